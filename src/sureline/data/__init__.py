@@ -1,0 +1,1 @@
+"""Tables in: sources of rows, file readers and the first pass."""

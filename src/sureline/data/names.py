@@ -1,0 +1,46 @@
+"""When two headers or labels are the same, and how to find the column that was meant."""
+
+import difflib
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+
+from sureline.errors import SurelineError
+
+
+def name_key(text: str) -> str:
+    """Equal for texts that differ only in case, spaces or character width."""
+    return "".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def commonest_spellings(counts: Mapping[str, int]) -> dict[str, str]:
+    """Map every spelling of a label to the commonest one; ties go to the first in code-point order."""
+    chosen: dict[str, str] = {}
+    for spelling in sorted(counts, key=lambda text: (-counts[text], text)):
+        chosen.setdefault(name_key(spelling), spelling)
+    return {spelling: chosen[name_key(spelling)] for spelling in counts}
+
+
+def find_column(wanted: str, names: Sequence[str]) -> str:
+    """The one of `names` that `wanted` means, or an error that suggests the nearest."""
+    if wanted in names:
+        return wanted
+    alike = [name for name in names if name_key(name) == name_key(wanted)]
+    if len(alike) == 1:
+        return alike[0]
+    by_key = {name_key(name): name for name in names}
+    nearest = alike or [by_key[key] for key in difflib.get_close_matches(name_key(wanted), by_key, n=1)]
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    raise SurelineError(f"There is no column {wanted!r}.{hint} The columns are {listed(map(repr, names), 20)}.")
+
+
+def listed(items: Iterable[str], most: int = 8) -> str:
+    """'a, b and c' for a message; past `most` items the rest are counted."""
+    shown = list(items)
+    if len(shown) > most:
+        shown = [*shown[: most - 1], f"{len(shown) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def counted(count: int, noun: str) -> str:
+    """'1 row', '1,200 rows'."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

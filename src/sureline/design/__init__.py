@@ -1,0 +1,1 @@
+"""Terms, and the blocks of rows that solvers multiply by."""

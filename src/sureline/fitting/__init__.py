@@ -1,0 +1,1 @@
+"""One recipe per model: first pass, design, solve, diagnose."""

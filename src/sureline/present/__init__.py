@@ -1,0 +1,1 @@
+"""What people see: summaries, pictures, reports and replays."""
