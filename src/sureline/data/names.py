@@ -2,7 +2,7 @@
 
 import difflib
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from sureline.errors import SurelineError
 
@@ -10,14 +10,6 @@ from sureline.errors import SurelineError
 def name_key(text: str) -> str:
     """Equal for texts that differ only in case, spaces or character width."""
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
-def commonest_spellings(counts: Mapping[str, int]) -> dict[str, str]:
-    """Map every spelling of a label to the commonest one; ties go to the first in code-point order."""
-    chosen: dict[str, str] = {}
-    for spelling in sorted(counts, key=lambda text: (-counts[text], text)):
-        chosen.setdefault(name_key(spelling), spelling)
-    return {spelling: chosen[name_key(spelling)] for spelling in counts}
 
 
 def find_column(wanted: str, names: Sequence[str]) -> str:

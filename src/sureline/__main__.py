@@ -1,0 +1,5 @@
+"""`python -m sureline`."""
+
+from sureline.cli import main
+
+main()

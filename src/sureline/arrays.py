@@ -1,0 +1,14 @@
+"""Names for the arrays that pass between layers."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vector = NDArray[np.float64]
+Matrix = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+AnyArray = NDArray[Any]
+
+EPSILON = float(np.finfo(np.float64).eps)

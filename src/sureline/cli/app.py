@@ -1,0 +1,57 @@
+"""The `sureline` program: its commands, and how it fails."""
+
+import io
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from sureline.cli.console import tell
+from sureline.cli.evaluate import evaluate
+from sureline.cli.fit import fit
+from sureline.cli.predict import predict
+from sureline.cli.replay import replay
+from sureline.cli.show import show
+from sureline.errors import SurelineError
+
+EXAMPLES = """\b
+Examples:
+  sureline fit penguins.csv -y sex -x body_mass_g --save sex.json --plot sex.png
+  sureline predict sex.json new_birds.xlsx -o predictions.xlsx
+  sureline evaluate sex.json next_year.csv
+  sureline replay penguins.csv -y sex -x body_mass_g -o replay.html
+"""
+
+
+@click.group(
+    epilog=EXAMPLES,
+    commands=[fit, predict, evaluate, show, replay],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="sureline", prog_name="sureline")
+def sureline() -> None:
+    """Fit lines, curves and decision boundaries to a table."""
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # an ASCII terminal still gets every line
+    # Being terminated unwinds like Ctrl-C, so that drafts and temporary folders are removed.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    try:
+        sureline(prog_name="sureline")
+    except SurelineError as error:
+        _fail(str(error))
+    except MemoryError:
+        _fail("The machine ran out of memory. Use fewer terms, or close other programs.")
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python tries again as it exits
+        _fail(f"Reading or writing failed: {error}. Check the disk, or the connection to the cluster.")
+
+
+def _fail(message: str) -> NoReturn:
+    tell(f"Error: {message}")
+    sys.exit(1)

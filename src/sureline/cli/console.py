@@ -1,0 +1,51 @@
+"""Results go to standard output; progress and warnings to standard error."""
+
+import json
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from sureline.data.progress import listening
+from sureline.present.terminal import printable
+
+QUIET_SECONDS = 1.5
+
+
+def tell(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def print_json(value: Any) -> None:
+    readable = json.dumps(value, ensure_ascii=False, allow_nan=False)
+    is_safe = sys.stdout.encoding.lower() == "utf-8" and printable(readable) == readable
+    print(json.dumps(value, ensure_ascii=not is_safe, indent=2), flush=True)
+
+
+@contextmanager
+def progress_bar(wanted: bool = True) -> Iterator[None]:
+    """On a terminal, work that is not over in a moment gets a bar, which goes when it ends."""
+    if not wanted or not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task, timer = bar.add_task("Working", total=None), threading.Timer(QUIET_SECONDS, bar.start)
+
+    def update(description: str, share_done: float) -> None:
+        # Short of the total, since rich stops the clock of a finished task, and there are several passes.
+        bar.update(task, description=printable(description), completed=0.999 * share_done, total=1)
+
+    timer.start()
+    try:
+        with listening(update):
+            yield
+    finally:
+        timer.cancel()
+        timer.join()
+        if bar.live.is_started:
+            bar.stop()

@@ -1,0 +1,56 @@
+"""`sureline evaluate`."""
+
+from contextlib import ExitStack
+
+import click
+
+from sureline.cli import options
+from sureline.cli.console import print_json, progress_bar
+from sureline.data.files.options import ReadOptions
+
+EXAMPLES = """\b
+Examples:
+  sureline evaluate sex.json next_year.csv
+  sureline evaluate sex.json held_out/ --json
+"""
+
+
+@click.command(epilog=EXAMPLES)
+@options.model_argument
+@options.data_argument
+@options.json_option
+@options.reading_options
+def evaluate(model_file: str, data: tuple[str, ...], as_json: bool, reading: ReadOptions) -> None:
+    """Score a saved model on rows whose target is known."""
+    from sureline.data.files.plan import read_for_scoring
+    from sureline.data.names import counted
+    from sureline.data.table import Column
+    from sureline.fitting.observations import Observations
+    from sureline.model.findings import Reading
+    from sureline.present.scores import confusion_table, score_table
+    from sureline.present.summary import describe_reading
+    from sureline.present.terminal import table_lines, wrapped
+    from sureline.storage import load_model
+
+    model = load_model(model_file).for_files()
+    outcome = model.outcome
+    is_labelled = any(isinstance(label, bool) for label in outcome.classes or ())
+    target = Column(outcome.name, "category" if is_labelled else outcome.kind)
+    with ExitStack() as cleanup, progress_bar():
+        sources = options.open_sources(data, [], cleanup)
+        table = read_for_scoring(sources, model.design.columns, target, model.weights, reading, cleanup)
+        seen = Observations.of(model, table)
+        scores = seen.scores()
+    if as_json:
+        print_json(scores)
+        return
+    facts = describe_reading(Reading.of(seen.data), outcome, table.weights is not None)
+    if scores["n_unseen"]:
+        facts.append(
+            f"Not scored, for a level that the model has not seen: {counted(scores['n_unseen'], 'row')} of those."
+        )
+    lines = [*(line for fact in (*facts, *table.origin.notes) for line in wrapped(fact)), ""]
+    lines += table_lines(score_table({"value": scores}))
+    if "confusion" in scores:
+        lines += ["", *table_lines(confusion_table(outcome, scores["confusion"]))]
+    print("\n".join(lines), flush=True)

@@ -1,0 +1,117 @@
+"""`sureline fit`."""
+
+import shlex
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from sureline.cli import options
+from sureline.cli.console import progress_bar, tell
+from sureline.cli.show import print_summary
+from sureline.data.files.options import ReadOptions
+from sureline.data.output import atomic_output, check_outputs
+from sureline.errors import SurelineError
+
+if TYPE_CHECKING:
+    from sureline.data.table import Table
+    from sureline.model import Model
+
+EXAMPLES = """\b
+Examples:
+  sureline fit penguins.csv -y sex -x body_mass_g --save sex.json
+  sureline fit penguins.csv -y sex -x body_mass_g --model curve --plot sex.png
+  sureline fit survey.xlsx -y weight --categorical site --report survey.html
+  sureline fit logs/ -y failed --json
+"""
+
+
+@click.command(epilog=EXAMPLES, short_help="Fit a model to a table, and print its summary.")
+@options.data_argument
+@options.choice_options
+@click.option("--degree", type=int, metavar="N", help="Add the powers of each numeric column up to N.")
+@click.option("--alpha", type=float, metavar="A", help="A ridge penalty; for a curve, a fixed smoothness.")
+@click.option(
+    "--linear", type=options.TEXT, multiple=True, metavar="COLUMN", help="For a curve: keep this column straight."
+)
+@click.option(
+    "--categorical", type=options.TEXT, multiple=True, metavar="COLUMN", help="Read this column as labels, not numbers."
+)
+@click.option("--save", type=options.OUTPUT, metavar="MODEL.json", help="Save the model.")
+@click.option("--plot", type=options.OUTPUT, metavar="FILE", help="Draw it, as .png, .svg or .pdf.")
+@click.option("--report", type=options.OUTPUT, metavar="FILE.html", help="Write a report with pictures and checks.")
+@options.json_option
+@click.option("--scheduler", metavar="ADDRESS", help="Fit on this Dask cluster, whose workers read the files.")
+@options.reading_options
+def fit(
+    data: tuple[str, ...],
+    target: str,
+    features: tuple[str, ...],
+    family: str,
+    weights: str | None,
+    positive: str | None,
+    categorical: tuple[str, ...],
+    save: Path | None,
+    plot: Path | None,
+    report: Path | None,
+    as_json: bool,
+    scheduler: str | None,
+    reading: ReadOptions,
+    **tuning: Any,
+) -> None:
+    """Fit a model to DATA: CSV, text, Excel, OpenDocument or Parquet files, a folder, or - for standard input."""
+    from sureline.data.files.plan import Request, read_files
+    from sureline.fitting.fit import fit as fit_table
+    from sureline.storage import save_model
+
+    settings = options.settings_for(family, positive, **_applicable(family, tuning))
+    options.check_suffix(plot, ".png", ".svg", ".pdf")
+    options.check_suffix(report, ".html", ".htm")
+    request, outputs = Request(target, features, weights, categorical), [save, plot, report]
+    with ExitStack() as cleanup, progress_bar():
+        if scheduler is None:
+            table = read_files(options.open_sources(data, outputs, cleanup), request, reading, cleanup)
+        else:
+            from sureline.cli.cluster import read_through
+
+            check_outputs(outputs, data)
+            table = read_through(scheduler, data, request, reading, cleanup)
+        model = fit_table(table, settings)
+        if save is not None:
+            save_model(model, save)
+        if plot is not None or report is not None:
+            _illustrate(model, table, plot, report)
+    if scheduler is not None and family == "perceptron":
+        tell("The perceptron's rule visits the rows one after another, so a cluster gives it room but no speed.")
+    if as_json or not sys.stdout.isatty():  # on a terminal the summary itself shows them
+        for sentence in model.findings.departures:
+            tell(f"Warning: {sentence}")
+    print_summary(model, as_json)
+    for path in filter(None, outputs):
+        tell(f"Wrote {path}")
+
+
+def _applicable(family: str, tuning: dict[str, Any]) -> dict[str, Any]:
+    given = {name: value for name, value in tuning.items() if value not in (None, ())}
+    allowed = {"curve": {"alpha", "linear"}, "perceptron": set()}.get(family, {"alpha", "degree"})
+    for name in sorted(given.keys() - allowed):
+        raise SurelineError(f"--{name} has no meaning for --model {family}. Omit it, or choose another model.")
+    return {"alpha": "auto", **given} if family == "curve" else given
+
+
+def _illustrate(model: "Model", table: "Table", plot: Path | None, report: Path | None) -> None:
+    from sureline.fitting.observations import Observations
+    from sureline.present.pictures.figure import model_figure
+    from sureline.present.pictures.style import write_figure
+    from sureline.present.report import report_page
+
+    seen = Observations.of(model, table)
+    if plot is not None:
+        with atomic_output(plot) as draft:
+            write_figure(model_figure(model, seen), draft, plot.suffix.lower()[1:])
+    if report is not None:
+        command = shlex.join(["sureline", *(options.TEXT.convert(word, None, None) for word in sys.argv[1:])])
+        with atomic_output(report) as draft:
+            draft.write_text(report_page(seen, command), encoding="utf-8")

@@ -1,0 +1,113 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from sureline.data.files.options import DATE_ORDERS, DELIMITERS, ReadOptions
+from sureline.data.output import check_outputs
+from sureline.errors import SurelineError
+
+if TYPE_CHECKING:
+    from sureline.data.files.sources import Source
+    from sureline.model import Settings
+
+Command = Callable[..., None]
+
+
+class _Text(click.ParamType):  # type: ignore[type-arg]
+    """Under an ASCII locale, Python passes on a Japanese name as undecoded bytes."""
+
+    name = "text"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> str:
+        return str(value).encode("utf-8", "surrogateescape").decode("utf-8", "replace")
+
+
+TEXT = _Text()
+OUTPUT = click.Path(path_type=Path, readable=False)
+
+data_argument = click.argument("data", nargs=-1, required=True)
+model_argument = click.argument("model_file", metavar="MODEL.json")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
+
+
+def _stacked(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+choice_options = _stacked(
+    click.option("-y", "target", type=TEXT, required=True, metavar="TARGET", help="The column to predict."),
+    click.option(
+        "-x",
+        "features",
+        type=TEXT,
+        multiple=True,
+        metavar="COLUMN",
+        help="A feature; repeat for more. Default: all other columns.",
+    ),
+    click.option(
+        "--model",
+        "family",
+        type=click.Choice(["auto", "linear", "logistic", "curve", "perceptron"]),
+        default="auto",
+        help="auto is logistic for a target with two values, and otherwise linear.",
+    ),
+    click.option(
+        "--weights", type=TEXT, metavar="COLUMN", help="A column that says how many rows each row stands for."
+    ),
+    click.option("--positive", type=TEXT, metavar="LABEL", help="The class to model, against all the rest."),
+)
+
+
+def reading_options(command: Command) -> Command:
+    """The command gets them together, as `reading`."""
+
+    @_stacked(
+        click.option("--encoding", help="Of a text file, such as utf-8 or cp932. Default: detected."),
+        click.option("--delimiter", metavar="|".join(DELIMITERS), help="Between cells. Default: detected."),
+        click.option("--sheet", type=TEXT, help="A workbook's sheet, by name or number."),
+        click.option("--header-row", type=click.IntRange(0), metavar="N", help="The row of column names; 0 for none."),
+        click.option("--decimal", metavar=".|,", help="The decimal mark, where 1,234 is ambiguous."),
+        click.option("--date-order", type=click.Choice(DATE_ORDERS), help="Where 01/02/2024 is ambiguous."),
+    )
+    @wraps(command)
+    def gathered(**values: Any) -> None:
+        names = ("encoding", "delimiter", "sheet", "header_row", "decimal", "date_order")
+        command(reading=ReadOptions(**{name: values.pop(name) for name in names}), **values)
+
+    return gathered
+
+
+def settings_for(family: str, positive: str | None, **more: Any) -> "Settings":
+    from sureline.model import Settings
+
+    if family == "linear" and positive is not None:
+        raise SurelineError("--positive picks a class, but a linear model has none. Use --model logistic.")
+    classify = {"linear": False, "logistic": True, "perceptron": True}.get(family)
+    chosen: Any = None if family == "auto" else family
+    return Settings(chosen, classify, positive, "drop", **more)
+
+
+def open_sources(data: tuple[str, ...], outputs: list[Path | None], cleanup: ExitStack, *others: str) -> list["Source"]:
+    """Find the data, and refuse any output that would overwrite it or one of the `others`."""
+    from sureline.data.files.sources import find_sources
+
+    sources = find_sources(data, cleanup)
+    redirected = ["/dev/stdin"] if "-" in data else []
+    check_outputs(outputs, [*(source.path for source in sources), *others, *redirected])
+    return sources
+
+
+def check_suffix(path: Path | None, *allowed: str) -> None:
+    if path is not None and path.suffix.lower() not in allowed:
+        raise SurelineError(f"Cannot write {path} in that format. End its name in {' or '.join(allowed)}.")

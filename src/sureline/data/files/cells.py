@@ -1,0 +1,179 @@
+"""From a column of cells to typed values. Nothing is guessed silently: a doubtful cell is a fault."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from sureline.arrays import Vector
+from sureline.data.batch import Values
+from sureline.data.files.dates import date_readings, parse_time
+from sureline.data.files.gaps import MISSING, MISSING_AMONG_NUMBERS
+from sureline.data.files.numbers import CURRENCIES, is_ambiguous, mark_evidence, readings
+from sureline.data.files.options import DATE_ORDERS
+from sureline.data.frames import as_feature, as_kind, typed
+from sureline.data.table import Kind
+
+INVISIBLE = " \t\r\n\u00a0\u3000\u200b\ufeff"
+
+
+@dataclass(frozen=True)
+class Ambiguity:
+    """A cell with two readings. It stops even a prediction, since one option settles the whole column."""
+
+    index: int
+    readings: str
+    remedy: str
+
+
+@dataclass(frozen=True)
+class Parsed:
+    values: Values
+    strays: list[int] = field(default_factory=list)  # cells that are neither of the column's kind nor gaps
+    ambiguity: Ambiguity | None = None
+
+
+def tidy(cells: pl.Series) -> pl.Series:
+    """Narrow, stripped, and null where a value is missing among numbers."""
+    text = cells.str.normalize("NFKC").str.strip_chars(INVISIBLE)
+    return text.set(text.str.to_lowercase().is_in(MISSING_AMONG_NUMBERS).fill_null(False), None)
+
+
+def guess_kind(name: str, cells: pl.Series) -> Kind | None:
+    """What most of the cells are; None where they are all missing."""
+    if cells.dtype != pl.String:
+        return as_feature(typed(cells.head(1), name), name, 0).kind
+    if cells.cast(pl.Float64, strict=False).is_finite().sum() > len(cells) / 2:
+        return "number"
+    filled = tidy(cells).drop_nulls()
+    if len(filled) == 0:
+        return None
+    found = readings(filled).select(value=pl.coalesce(".", ","), unit="unit").drop_nulls("value")
+    plain = found.filter(pl.col("unit").is_in(["", "%", *CURRENCIES]))
+    if len(plain) > len(filled) / 2 or (len(plain) > len(filled) / 5 and plain["value"].n_unique() > 10):
+        return "number"
+    some = filled.gather_every(len(filled) // 100 + 1).to_list()
+    if sum(bool(date_readings(cell)) for cell in some) > len(some) / 2:
+        return "date"
+    if sum(parse_time(cell) is not None for cell in some) > len(some) / 2:
+        return "time"
+    # Many values with a unit typed after each are measurements; a few, like 10mg and 20mg, are groups.
+    measured = len(found) > 0.8 * len(filled) and found["value"].n_unique() > 10 and found["unit"].n_unique() <= 3
+    return "number" if measured else "category"
+
+
+def decimal_evidence(cells: pl.Series) -> Counter[str]:
+    """Counts of the cells that need the mark '.', that need ',', and that allow either ('?')."""
+    if cells.dtype != pl.String:
+        return Counter()
+    found = readings(tidy(cells.filter(cells.str.contains("[.,．，]"))))
+    return +Counter({**mark_evidence(found), "?": int(is_ambiguous(found).sum())})
+
+
+@dataclass
+class ColumnParser:
+    """Reads one column chunk by chunk. What the first cells settle then holds for the rest."""
+
+    name: str
+    kind: Kind
+    decimal: str | None = None
+    date_order: str | None = None
+    unit: str | None = None
+    grouped: bool = False  # some 1,234 was read as over a thousand
+
+    def parse(self, cells: pl.Series) -> Parsed:
+        if cells.dtype != pl.String:
+            return Parsed(as_kind(typed(cells, self.name), self.name, self.kind))
+        if self.kind == "category":
+            labels = cells.str.strip_chars(INVISIBLE)
+            gaps = labels.str.normalize("NFKC").is_in(MISSING).fill_null(False)
+            return Parsed(typed(labels.set(gaps, None), self.name).values)
+        return self._numbers(cells) if self.kind == "number" else self._moments(tidy(cells))
+
+    @property
+    def remarks(self) -> list[str]:
+        """How cells were read, where that is more than their face value."""
+        found = {
+            "decimal comma": self.decimal == "," and self.kind == "number",
+            f"1{',' if self.decimal == '.' else '.'}234 read as 1234": self.grouped,
+            "12% read as 0.12": self.unit == "%",
+            f"in {self.unit}": self.unit not in (None, "", "%"),
+            "dates, counted in days": self.kind == "date",
+            "times, counted in hours": self.kind == "time",
+        }
+        return [remark for remark, applies in found.items() if applies]
+
+    def _numbers(self, cells: pl.Series) -> Parsed:
+        simple = cells
+        if self.decimal != ".":
+            simple = cells.set(cells.str.contains(".", literal=True).fill_null(False), None)
+            simple = simple.str.replace(",", ".", literal=True) if self.decimal == "," else simple
+        values: Vector = simple.cast(pl.Float64, strict=False).to_numpy(writable=True)
+        bare = np.flatnonzero(~np.isnan(values))
+        rest = np.flatnonzero(np.isnan(values) & cells.is_not_null().to_numpy())
+        text = tidy(cells.gather(rest))
+        rest, text = rest[text.is_not_null().to_numpy()], text.drop_nulls()
+        strays, ambiguity = [], None
+        if len(rest):
+            found = readings(text)
+            doubtful = is_ambiguous(found)
+            if doubtful.any() and self.decimal is None:
+                k = doubtful.arg_max() or 0
+                either = f"{found['.'][k]:g} or {found[','][k]:g}"
+                ambiguity = Ambiguity(int(rest[k]), either, "Give the decimal mark: --decimal . or --decimal ,")
+            first, second = (",", ".") if self.decimal == "," else (".", ",")
+            self.grouped |= bool((doubtful & (found[first].abs() > found[second].abs())).any())
+            value = found[first].fill_null(found[second])
+            if self.unit is None:
+                self.unit = _commonest_unit(found["unit"].filter(value.is_not_null()), len(bare))
+            fits = (found["unit"] == self.unit) | ((found["unit"] == "") & self._allows_bare())
+            values[rest] = value.set(~fits, None).to_numpy()
+            strays = rest[np.isnan(values[rest])].tolist()
+        if not self._allows_bare():  # 12 among percentages may be 12% or 1200%
+            strays = sorted([*strays, *bare[values[bare] != 0].tolist()])
+            values[strays] = np.nan
+        return Parsed(values, strays, ambiguity)
+
+    def _allows_bare(self) -> bool:
+        return self.unit in (None, "", *CURRENCIES)
+
+    def _moments(self, text: pl.Series) -> Parsed:
+        values = np.full(len(text), np.nan)
+        if self.kind == "date":  # long logs are nearly always in ISO form, which polars reads at full speed
+            iso = text.set(~text.str.contains(r"^\d{4}-").fill_null(False), None).str.replace("T", " ")
+            for form in ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d"):
+                days = np.asarray(typed(iso.str.to_datetime(form, strict=False, time_unit="us"), "").values)
+                values = np.fmin(values, days)
+        rest = np.flatnonzero(np.isnan(values) & text.is_not_null().to_numpy())
+        cells, ambiguity = text.gather(rest).to_list(), None
+        if self.kind == "time":
+            known = {cell: parse_time(cell) for cell in set(cells)}
+        else:
+            found = {cell: date_readings(cell) for cell in dict.fromkeys(cells)}
+            order, doubtful = self._settle_order(found)
+            known = {cell: each.get(order) for cell, each in found.items()}
+            if doubtful is not None:
+                remedy = "Give the order of day, month and year: --date-order dmy, mdy or ymd."
+                ambiguity = Ambiguity(int(rest[cells.index(doubtful)]), "more than one date", remedy)
+        values[rest] = np.array([known[cell] for cell in cells], dtype=np.float64)
+        return Parsed(values, rest[np.isnan(values[rest])].tolist(), ambiguity)
+
+    def _settle_order(self, found: dict[str, dict[str, float]]) -> tuple[str, str | None]:
+        """The order that reads the most cells, and a cell on which another order that does as well disagrees."""
+        if self.date_order is not None:
+            return self.date_order, None
+        reads = {order: sum(order in each for each in found.values()) for order in DATE_ORDERS}
+        best = [order for order in DATE_ORDERS if reads[order] == max(reads.values())]
+        if len(best) == 1:
+            self.date_order = best[0]
+        disputed = (cell for cell, each in found.items() if len({each.get(order) for order in best}) > 1)
+        return best[0], next(disputed, None)
+
+
+def _commonest_unit(units: pl.Series, n_bare: int) -> str:
+    counts = Counter(dict(units.value_counts().sort(units.name).iter_rows()))
+    counts[""] += n_bare
+    unit = counts.most_common(1)[0][0]
+    # A currency sign on only some of the amounts changes nothing.
+    return next((each for each, _ in counts.most_common() if each in CURRENCIES), "") if unit == "" else str(unit)

@@ -1,0 +1,168 @@
+"""Delimited text: CSV, TSV and space-separated."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+import chardet
+import clevercsv
+import numpy as np
+import polars as pl
+
+from sureline.data.files.gaps import MISSING
+from sureline.data.files.layout import Grid, find_layout
+from sureline.data.files.options import DELIMITERS, ReadOptions
+from sureline.data.files.sheet import Chunk, Header, Sheet, grid_chunk
+from sureline.errors import SurelineError
+
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp932", "cp1252"]
+DETECTION_BYTES = 2**22
+HEAD_CHARACTERS, CHUNK_CHARACTERS = 2**20, 2**24
+
+
+def open_text(path: Path, label: str, options: ReadOptions) -> Sheet:
+    encoding = options.encoding or _detect_encoding(path)
+    with _decoded(path, label, encoding) as stream:
+        head = _whole_records(stream, HEAD_CHARACTERS)
+    if "\0" in head:
+        raise SurelineError(
+            f"{label} is not {encoding} text. Give a workbook or a Parquet file its proper extension, "
+            "and for text give --encoding."
+        )
+    delimiter = DELIMITERS.get(options.delimiter or "", options.delimiter) or _detect_delimiter(head)
+    text = _Text(path, label, encoding, delimiter)
+    grid = text.grid(head, 1)
+    layout = find_layout(grid, options, label)
+    body, cells = grid[layout.n_before :], layout.header
+    if delimiter == " " and all(len(row) == len(cells) + 1 and row[0].isdigit() for row in body if row):
+        cells = ["", *cells]  # R's write.table leaves the row numbers without a header
+    header = Header.of(cells)
+    first = text.careful_chunk(body, layout.n_before + 1, header.names)
+    # Japanese spreadsheets never use a decimal comma; European ones save with semicolons or tabs.
+    japanese = re.search("[ぁ-ヿ一-鿿]", head[:2000]) is not None
+    usual_decimal = "." if delimiter in ", " or japanese else None
+    name = next(name for name, mark in DELIMITERS.items() if mark == delimiter)
+
+    def chunks(plain: Collection[str]) -> Iterator[Chunk]:
+        yield replace(first, share_done=0.0)
+        yield from text.later_chunks(len(grid) + 1, header.names, plain)
+
+    description = [encoding.lower(), f"{name}-separated", *layout.description]
+    return Sheet(label, header, first.cells, chunks, description, usual_decimal)
+
+
+def _detect_encoding(path: Path) -> str:
+    with path.open("rb") as file:
+        start = file.read(DETECTION_BYTES)
+    found = chardet.detect(
+        start, max_bytes=DETECTION_BYTES, include_encodings=["ascii", *ENCODINGS], compat_names=False
+    )
+    return (found["encoding"] or "ascii").replace("ascii", "utf-8")  # of which ASCII is a part
+
+
+def _detect_delimiter(head: str) -> str:
+    lines = (re.sub(" +", " ", line.strip(" ")) for line in islice(io.StringIO(head), 100) if line.strip())
+    sample = "".join(line for line in lines if len(line) < 20_000)[:50_000] or head[:50_000]
+    dialect = clevercsv.Sniffer().sniff(sample, delimiters=list(DELIMITERS.values())) if sample.strip() else None
+    return (dialect and dialect.delimiter) or ","
+
+
+@contextmanager
+def _decoded(path: Path, label: str, encoding: str) -> Iterator[TextIO]:
+    try:
+        with path.open(encoding=encoding) as stream:  # every kind of line end arrives as \n
+            yield stream
+    except UnicodeError:
+        raise SurelineError(
+            f"{label} is not {encoding} text throughout. Give --encoding (cp932 for Japanese Excel, cp1252 for "
+            "Western), or save it again as 'CSV UTF-8'."
+        ) from None
+    except LookupError as error:
+        if isinstance(error, KeyError | IndexError):
+            raise
+        raise SurelineError(f"There is no encoding {encoding!r}. Try {', '.join(ENCODINGS)}.") from None
+
+
+def _whole_records(stream: TextIO, size: int) -> str:
+    """About `size` characters, up to a line end that is not inside quotes."""
+    parts = [stream.read(size), stream.readline()]
+    quotes = sum(part.count('"') for part in parts if '"' in part)
+    # A lone quote, as in 5'10", never closes.
+    while quotes % 2 and len(parts) < 10_000 and parts[-1]:
+        parts.append(stream.readline())
+        quotes += parts[-1].count('"')
+    return "".join(parts)
+
+
+@dataclass(frozen=True)
+class _Text:
+    path: Path
+    label: str
+    encoding: str
+    delimiter: str
+
+    def grid(self, text: str, first_row: int) -> Grid:
+        lines: Iterator[str] = io.StringIO(text.rstrip("\x1a\n") + "\n")
+        if self.delimiter == " ":
+            lines = (line.replace("\t", " ").replace("\u3000", " ").strip() + "\n" for line in lines)
+        else:
+            lines = (re.sub(f'" +(?=[{self.delimiter}\n])', '"', line) if '" ' in line else line for line in lines)
+        grid: Grid = []
+        try:
+            grid.extend(csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True))
+        except csv.Error as error:
+            raise SurelineError(
+                f"Row {first_row + len(grid)} of {self.label} has a quote that is not closed properly ({error}). "
+                "Close it, and double any quote inside a quoted value."
+            ) from None
+        return grid
+
+    def careful_chunk(self, grid: Grid, first_row: int, names: list[str]) -> Chunk:
+        for number, row in enumerate(grid if self.delimiter == " " else (), start=first_row):
+            if 0 < len(row) < len(names) and not row[0].startswith("#"):
+                raise SurelineError(
+                    f"Row {number} of {self.label} has {len(row)} of the {len(names)} cells, and with spaces between "
+                    "cells there is no telling which is missing. Write NA in the gap, or give --delimiter."
+                )
+        return grid_chunk(grid, first_row, names, self.label)
+
+    def later_chunks(self, row: int, names: list[str], plain: Collection[str]) -> Iterator[Chunk]:
+        size = self.path.stat().st_size
+        with _decoded(self.path, self.label, self.encoding) as stream:
+            _whole_records(stream, HEAD_CHARACTERS)
+            while text := _whole_records(stream, CHUNK_CHARACTERS):
+                chunk = self._quick_chunk(text, row, names, plain) or self._quick_chunk(text, row, names, ())
+                chunk = chunk or self.careful_chunk(self.grid(text, row), row, names)
+                row += len(chunk.rows) + chunk.blank_lines
+                yield replace(chunk, share_done=stream.buffer.tell() / size)
+
+    def _quick_chunk(self, text: str, row: int, names: list[str], plain: Collection[str]) -> Chunk | None:
+        """polars reads a regular stretch many times faster. None where it is not regular."""
+        data = text.encode()
+        if self.delimiter == " " and (b"  " in data or b"\n " in data):
+            return None
+        schema = {name: pl.Float64 if name in plain else pl.String for name in names}
+        try:
+            cells = pl.read_csv(
+                data,
+                has_header=False,
+                separator=self.delimiter,
+                schema=schema,
+                null_values=sorted(MISSING) if plain else None,
+            )
+        except pl.exceptions.PolarsError:
+            return None
+        quoted = b'"' in data
+        if quoted and (
+            len(cells) != data.count(b"\n") + (data[-1:] != b"\n") or f'{self.delimiter} "'.encode() in data
+        ):
+            return None
+        if cells[:, -1].has_nulls() and (self.delimiter == " " or b"\n\n" in data or data[:1] == b"\n"):
+            return None
+        return Chunk(cells, np.arange(row, row + len(cells)))

@@ -1,0 +1,79 @@
+"""Keeping typed batches for later passes: in memory while they fit, then in a temporary folder."""
+
+import mmap
+import pickle
+import tempfile
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from sureline.data.batch import Batch, Category
+from sureline.data.rows import LocalRows, Rows
+from sureline.errors import SurelineError
+
+MEMORY_BUDGET = 256 * 2**20
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A batch on disk: the spans of its pickle and of each array, which are mapped rather than read."""
+
+    path: Path
+    spans: list[tuple[int, int]]
+
+
+def temporary_folder(cleanup: ExitStack) -> Path:
+    """Readable by this user only, and removed when `cleanup` closes, whatever the reason."""
+    return Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="sureline-")))
+
+
+def no_room(error: OSError) -> SurelineError:
+    return SurelineError(
+        f"Cannot write to the temporary folder {tempfile.gettempdir()}: {error.strerror or error}. "
+        "Make room there, or set TMPDIR to a folder with more."
+    )
+
+
+def spool(batches: Iterable[Batch], cleanup: ExitStack, threads: int) -> Rows[Batch]:
+    """There must be at least one batch."""
+    pieces: list[Batch | Stored] = []
+    held, folder = 0, None
+    for batch in batches:
+        for piece in batch.split():
+            held += _size(piece)
+            if held <= MEMORY_BUDGET:
+                pieces.append(piece)
+                continue
+            try:
+                folder = folder or temporary_folder(cleanup)
+                pieces.append(_store(piece, folder / str(len(pieces))))
+            except OSError as error:
+                raise no_room(error) from error
+    return LocalRows[Batch | Stored](pieces, threads).map(_load)
+
+
+def _size(batch: Batch) -> int:
+    labelled = [each for each in (*batch.categories, batch.target) if isinstance(each, Category)]
+    return 8 * len(batch) * (batch.width + 3) + sum(64 * len(each.levels) for each in labelled)
+
+
+def _store(batch: Batch, path: Path) -> Stored:
+    arrays: list[pickle.PickleBuffer] = []
+    outline = pickle.dumps(batch, protocol=5, buffer_callback=arrays.append)
+    spans = []
+    with path.open("wb") as file:
+        for part in (memoryview(outline), *(array.raw() for array in arrays)):
+            file.write(bytes(-file.tell() % 64))
+            spans.append((file.tell(), file.tell() + file.write(part)))
+    return Stored(path, spans)
+
+
+def _load(piece: Batch | Stored) -> Batch:
+    if isinstance(piece, Batch):
+        return piece
+    with piece.path.open("rb") as file:
+        content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    outline, *arrays = (content[start:stop] for start, stop in piece.spans)
+    batch: Batch = pickle.loads(outline, buffers=arrays)
+    return batch

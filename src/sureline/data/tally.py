@@ -1,0 +1,144 @@
+"""The first pass: what can be counted in each batch and merged."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from sureline.arrays import AnyArray, Mask
+from sureline.data.batch import Batch, Category, Label, Values
+
+MAX_TERMS = 5000
+# Spellings may merge later, so counting goes on past the number of levels that can be fitted.
+MAX_COUNTED_LABELS = 4 * MAX_TERMS
+MAX_COUNTED_NUMBERS = 100
+
+# A batch's columns are numbered: its numbers, its categories, then the target and the weights.
+Cell = tuple[int, int]  # position, column
+
+
+@dataclass(frozen=True)
+class Levels:
+    counts: Counter[Label] | None  # None once there are too many to keep
+    distinct: int  # exact while there are counts, and an upper bound after
+
+    def __add__(self, other: "Levels") -> "Levels":
+        if self.counts is None or other.counts is None:
+            return Levels(None, self.distinct + other.distinct)
+        counts = self.counts + other.counts
+        return Levels(counts if len(counts) <= MAX_COUNTED_LABELS else None, len(counts))
+
+
+@dataclass(frozen=True)
+class Tally:
+    n_rows: int
+    n_incomplete: int
+    n_used: int  # complete, and of positive weight
+    weight: float
+    missing: Counter[int]  # by column
+    first_missing: Cell | None
+    first_infinite: Cell | None
+    first_negative_weight: int | None
+    levels: tuple[Levels, ...]  # among the used rows, as is the next
+    classes: Levels
+
+    def __add__(self, other: "Tally") -> "Tally":
+        negative = self.first_negative_weight
+        return Tally(
+            self.n_rows + other.n_rows,
+            self.n_incomplete + other.n_incomplete,
+            self.n_used + other.n_used,
+            self.weight + other.weight,
+            self.missing + other.missing,
+            self.first_missing or other.first_missing,
+            self.first_infinite or other.first_infinite,
+            other.first_negative_weight if negative is None else negative,
+            tuple(a + b for a, b in zip(self.levels, other.levels, strict=True)),
+            self.classes + other.classes,
+        )
+
+
+def tally(batch: Batch, *, count_classes: bool, scan_numbers: bool) -> Tally:
+    gaps, infinities = find_faults(batch, scan_numbers)
+    usable = _usable(batch, gaps)
+    weight, target, categories = batch.weight, batch.target, batch.categories
+    negative = np.flatnonzero(weight is not None and weight < 0)
+    if usable is not None:
+        categories = tuple(category[usable] for category in categories)
+        weight = None if weight is None else weight[usable]
+        target = None if target is None else target[usable]
+    n_used = len(batch) if usable is None else int(np.count_nonzero(usable))
+    return Tally(
+        n_rows=len(batch),
+        n_incomplete=int(np.count_nonzero(np.logical_or.reduce(list(gaps.values())))) if gaps else 0,
+        n_used=n_used,
+        weight=float(n_used if weight is None else weight.sum(dtype=np.float64)),
+        missing=Counter({column: int(np.count_nonzero(mask)) for column, mask in gaps.items()}),
+        first_missing=_first_cell(batch, gaps),
+        first_infinite=_first_cell(batch, infinities),
+        first_negative_weight=int(batch.positions[negative[0]]) if len(negative) else None,
+        levels=tuple(map(count_levels, categories)),
+        classes=count_levels(target) if count_classes and target is not None else Levels(None, 0),
+    )
+
+
+def usable_rows(batch: Batch) -> Batch:
+    """Without the rows that have a gap or no weight."""
+    usable = _usable(batch, find_faults(batch)[0])
+    return batch if usable is None else batch.take(usable)
+
+
+def find_faults(batch: Batch, scan_numbers: bool = True) -> tuple[dict[int, Mask], dict[int, Mask]]:
+    """Where values are missing, and where they are infinite, for the columns that have any."""
+    numbers = batch.numbers
+    suspects: dict[int, Values | None] = dict(enumerate(batch.categories, start=len(numbers)))
+    suspects |= {batch.width: batch.target, batch.width + 1: batch.weight}
+    if scan_numbers and isinstance(numbers, tuple):
+        suspects |= dict(enumerate(numbers))
+    elif scan_numbers and not (finite := np.isfinite(numbers)).all():
+        suspects |= {j: numbers[j] for j in np.flatnonzero(~finite.all(axis=1)).tolist()}
+    gaps, infinities = {}, {}
+    for column, values in suspects.items():
+        if isinstance(values, Category):
+            gaps[column] = values.codes < 0
+        elif values is not None and values.dtype.kind == "f" and not np.isfinite(values).all():
+            gaps[column], infinities[column] = np.isnan(values), np.isinf(values)
+    return _occurring(gaps), _occurring(infinities)
+
+
+def count_levels(values: Values) -> Levels:
+    if not isinstance(values, Category):
+        return _count_numbers(values)
+    counts = np.bincount(values.codes)
+    present = np.flatnonzero(counts).tolist()
+    if len(present) > MAX_COUNTED_LABELS:
+        return Levels(None, len(present))
+    return Levels(Counter({values.levels[k]: int(counts[k]) for k in present}), len(present))
+
+
+def _count_numbers(values: AnyArray) -> Levels:
+    if len(values) == 0:
+        return Levels(Counter(), 0)
+    # Two classes are the usual case, and can be counted without sorting.
+    counts = {end.item(): int(np.count_nonzero(values == end)) for end in (values.min(), values.max())}
+    if sum(counts.values()) < len(values):
+        distinct, uses = np.unique(values, return_counts=True)
+        if len(distinct) > MAX_COUNTED_NUMBERS:
+            return Levels(None, len(distinct))
+        counts = dict(zip(distinct.tolist(), uses.tolist(), strict=True))
+    return Levels(Counter(counts), len(counts))
+
+
+def _usable(batch: Batch, gaps: dict[int, Mask]) -> Mask | None:
+    unusable = list(gaps.values())
+    if batch.weight is not None and not batch.weight.all():
+        unusable.append(batch.weight == 0)
+    return ~np.logical_or.reduce(unusable) if unusable else None
+
+
+def _occurring(masks: dict[int, Mask]) -> dict[int, Mask]:
+    return {column: mask for column, mask in masks.items() if mask.any()}
+
+
+def _first_cell(batch: Batch, masks: dict[int, Mask]) -> Cell | None:
+    return min(((int(batch.positions[mask.argmax()]), j) for j, mask in masks.items()), default=None)

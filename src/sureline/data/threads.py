@@ -1,0 +1,71 @@
+"""Running blocks on threads, with BLAS kept out of their way."""
+
+import contextvars
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+A = TypeVar("A")
+B = TypeVar("B")
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """None and -1 mean every core the process may use, -2 all but one, and so on."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if n_jobs is None:
+        return cores
+    return n_jobs if n_jobs > 0 else max(1, cores + 1 + n_jobs)
+
+
+def map_in_order(f: Callable[[A], B], items: Iterable[A], threads: int) -> Iterator[B]:
+    """Like `map`, on threads, with only a few results waiting at a time."""
+    pool = ThreadPoolExecutor(threads)
+    waiting: deque[Future[B]] = deque()
+    try:
+        for item in items:
+            # NumPy keeps its floating-point error settings in the context.
+            waiting.append(pool.submit(contextvars.copy_context().run, f, item))
+            if len(waiting) > 2 * threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+class _BlasLimit:
+    """The limit is process-wide, so the first fit to start sets it and the last to finish lifts it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.holders = 0
+        self.limit: Any = None
+
+    @contextmanager
+    def hold(self) -> Iterator[None]:
+        with self.lock:
+            if self.holders == 0:
+                self.limit = _blas_libraries().limit(limits=1)
+            self.holders += 1
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.holders -= 1
+                if self.holders == 0:
+                    self.limit.restore_original_limits()
+
+
+@cache
+def _blas_libraries() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+single_threaded_blas = _BlasLimit().hold

@@ -1,0 +1,92 @@
+"""The few machine operations that numba does not spell."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def jit(*liberties: str) -> Callable[[F], F]:
+    """Compile without the GIL, taking only the named liberties with floating-point arithmetic."""
+    options = {"nogil": True, "error_model": "numpy", "fastmath": set(liberties)}
+
+    def compile_function(function: F) -> F:
+        try:
+            return cast(F, numba.njit(cache=True, **options)(function))
+        except RuntimeError:  # neither the package's folder nor the user's cache can be written
+            return cast(F, numba.njit(**options)(function))
+
+    return compile_function
+
+
+def _loader(stored: Any) -> Any:
+    """A function that reads one value of this type at an address, as a float."""
+
+    def load(_: Any, address: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            # Offsetting a pointer, rather than its address, lets loops over it vectorise.
+            start = builder.inttoptr(args[0], cgutils.voidptr_t)
+            pointer = builder.bitcast(builder.gep(start, [args[1]]), context.get_data_type(stored).as_pointer())
+            return context.cast(builder, builder.load(pointer), stored, types.float64)
+
+        return types.float64(types.intp, types.intp), generate
+
+    return intrinsic(lambda context, address, offset: load(context, address))
+
+
+load_float64 = _loader(types.float64)
+load_float32 = _loader(types.float32)
+load_int64 = _loader(types.int64)
+load_byte = _loader(types.uint8)
+
+
+def _prefetch(_: Any, address: Any) -> Any:
+    """Ask for the cache line at an address. Any address is harmless."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        int32 = ir.IntType(32)
+        signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        for_reading, into_second_level, as_data = int32(0), int32(2), int32(1)
+        pointer = builder.inttoptr(args[0], cgutils.voidptr_t)
+        builder.call(function, [pointer, for_reading, into_second_level, as_data])
+        return context.get_dummy_value()
+
+    return types.void(types.intp), generate
+
+
+def _power_of_two(_: Any, exponent: Any) -> Any:
+    """2^exponent, written straight into a float's exponent bits."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        int64 = ir.IntType(64)
+        biased = builder.add(builder.sext(args[0], int64), int64(1023))
+        return builder.bitcast(builder.shl(biased, int64(52)), ir.DoubleType())
+
+    return types.float64(types.int32), generate
+
+
+def _extremum(name: str) -> Any:
+    """The lesser or greater of two floats, in a form whose running value vectorises."""
+
+    def choose(_: Any, a: Any, b: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            signature = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()] * 2)
+            function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.f64")
+            return builder.call(function, args, fastmath=("nnan", "nsz"))
+
+        return types.float64(types.float64, types.float64), generate
+
+    return intrinsic(choose)
+
+
+prefetch = intrinsic(_prefetch)
+power_of_two = intrinsic(_power_of_two)
+lesser = _extremum("minnum")
+greater = _extremum("maxnum")

@@ -1,0 +1,284 @@
+"""Fused loops: each row is read from memory once, into a tile that stays in cache.
+
+A tile holds the standardised slots of a few hundred rows, slots x rows, so every inner loop runs along
+rows and vectorises, however narrow the table. numba's cache notices edits to this file only.
+"""
+
+import math
+
+import numpy as np
+
+from sureline.arrays import AnyArray, Indices, Matrix, Vector
+from sureline.design.compiled.intrinsics import (
+    greater,
+    jit,
+    lesser,
+    load_byte,
+    load_float32,
+    load_float64,
+    load_int64,
+    power_of_two,
+    prefetch,
+)
+
+FLOAT64, FLOAT32, INT64, BYTE = range(4)
+TILE = 256
+PITCH = TILE + 8  # one cache line more, or all the slots would compete for the same cache sets
+
+EXP_SERIES = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
+ATANH_SERIES = tuple(1 / k for k in range(33, 0, -2))
+LN2_HIGH, LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
+
+Four = tuple[float, float, float, float]
+
+# Sums may be taken in any order. Elsewhere order matters: x - center must be rounded first.
+summing = jit("reassoc", "contract", "nsz")
+in_order = jit("contract")
+
+
+@in_order
+def _new_tile(slots: int) -> Matrix:
+    """Zeros that start on a cache line, with spare slots for the last square of the Gram matrix."""
+    size = (slots + 3) * PITCH
+    memory = np.zeros(size + 8)
+    skip = (8 - memory.ctypes.data // 8 % 8) % 8
+    return memory[skip : skip + size].reshape(slots + 3, PITCH)
+
+
+@in_order
+def _read(place: Indices, first: int, count: int, out: Vector) -> None:
+    stride, kind = place[1], place[2]
+    start = place[0] + first * stride
+    if kind == FLOAT64 and stride == 8:
+        for i in range(count):
+            out[i] = load_float64(start, 8 * i)
+    elif kind == FLOAT64:
+        for i in range(count):
+            out[i] = load_float64(start, stride * i)
+    elif kind == FLOAT32:
+        for i in range(count):
+            out[i] = load_float32(start, stride * i)
+    elif kind == INT64:
+        for i in range(count):
+            out[i] = load_int64(start, stride * i)
+    else:
+        for i in range(count):
+            out[i] = load_byte(start, stride * i)
+    for i in range(count, TILE):
+        out[i] = out[0]  # a real value, so that a short tile leaves the range alone
+
+
+@in_order
+def _fetch_ahead(places: Indices, column: int, first: int) -> None:
+    """Start loading this column's share of the next tile."""
+    stride = places[column, 1]
+    if stride <= 8:
+        start = places[column, 0] + first * stride
+        for offset in range(0, TILE * stride, 64):
+            prefetch(start + offset)
+    else:  # rows lie together, so each column fetches some whole rows
+        size = len(places) * (4 if places[0, 2] == FLOAT32 else 8)
+        rows = range(column * TILE // len(places), (column + 1) * TILE // len(places))
+        for i in rows:
+            start = places[0, 0] + (first + i) * stride
+            for offset in range(0, size, 64):
+                prefetch(start + offset)
+
+
+@in_order
+def _load_tile(
+    places: Indices,
+    degrees: Indices,
+    centers: Vector,
+    scales: Vector,
+    level_slots: AnyArray,
+    coef: Vector,
+    first: int,
+    tile: Matrix,
+    score: Vector,
+    extent: Matrix,
+) -> int:
+    """Fill the tile and the scores from row `first` on, and return how many rows there were."""
+    count = min(TILE, level_slots.shape[1] - first)
+    for i in range(TILE):
+        tile[0, i] = 1.0
+        score[i] = coef[0]
+    slot = 1
+    for j in range(len(places)):
+        u = tile[slot]
+        _read(places[j], first, count, u)
+        _fetch_ahead(places, j, first + TILE)
+        center, shrink, weight = centers[j], 1 / scales[j], coef[slot]
+        low, high = extent[0, j], extent[1, j]
+        for i in range(TILE):
+            low, high = lesser(low, u[i]), greater(high, u[i])
+        extent[0, j], extent[1, j] = low, high
+        for i in range(TILE):
+            u[i] = (u[i] - center) * shrink
+            score[i] += weight * u[i]
+        for power in range(slot + 1, slot + degrees[j]):
+            lower, higher, weight = tile[power - 1], tile[power], coef[power]
+            for i in range(TILE):
+                higher[i] = lower[i] * u[i]
+                score[i] += weight * higher[i]
+        slot += degrees[j]
+    for j in range(len(level_slots)):
+        for i in range(count):
+            score[i] += coef[level_slots[j, first + i]]
+    return count
+
+
+@in_order
+def _exp_of_minus(x: float) -> float:
+    """e^-x for x >= 0. Unlike the library's exp, it vectorises."""
+    bounded = 700.0 if x > 700.0 else x
+    halvings = np.int32(bounded * (1 / math.log(2)) + 0.5)
+    rest = (halvings * LN2_HIGH - bounded) + halvings * LN2_LOW
+    series = 0.0
+    for term in EXP_SERIES:
+        series = series * rest + term
+    return 0.0 if x > 700.0 else series * power_of_two(np.int32(-halvings))
+
+
+@in_order
+def _log_one_plus(x: float) -> float:
+    """log(1 + x) for x in [0, 1], as 2 atanh(x / (2 + x))."""
+    ratio = x / (2 + x)
+    square = ratio * ratio
+    series = 0.0
+    for term in ATANH_SERIES:
+        series = series * square + term
+    return 2 * ratio * series
+
+
+@in_order
+def _cross_entropy(score: Vector, y: Vector, weight: Vector, value: Vector, slope: Vector) -> None:
+    """Fill `value` and `slope`, and turn each weight into the row's curvature."""
+    for i in range(TILE):
+        slope[i] = _exp_of_minus(abs(score[i]))
+    for i in range(TILE):
+        value[i] = _log_one_plus(slope[i])
+    for i in range(TILE):
+        sign, odds = 2 * y[i] - 1, slope[i]
+        margin, likelier = sign * score[i], 1 / (1 + odds)
+        value[i] = weight[i] * (value[i] - (0.0 if margin > 0 else margin))
+        slope[i] = -sign * weight[i] * likelier * (odds if margin > 0 else 1.0)
+        weight[i] *= odds * likelier * likelier
+
+
+@summing
+def _dot(a: Vector, b: Vector) -> float:
+    total = 0.0
+    for i in range(TILE):
+        total += a[i] * b[i]
+    return total
+
+
+@summing
+def _add_multiples(sums: Four, factor: float, of: Four) -> Four:
+    return (sums[0] + factor * of[0], sums[1] + factor * of[1], sums[2] + factor * of[2], sums[3] + factor * of[3])
+
+
+@summing
+def _add_products(tile: Matrix, slots: int, gram: Matrix) -> None:
+    """Add tile @ tile.T to the lower triangle, in squares of 4 x 4 whose sums stay in registers."""
+    flat = tile.reshape(-1)
+    for row in range(0, slots, 4):
+        left = flat[row * PITCH :]
+        for column in range(0, row + 1, 4):
+            right = flat[column * PITCH :]
+            a = b = c = d = (0.0, 0.0, 0.0, 0.0)
+            for i in range(TILE):
+                others = (right[i], right[i + PITCH], right[i + 2 * PITCH], right[i + 3 * PITCH])
+                a = _add_multiples(a, left[i], others)
+                b = _add_multiples(b, left[i + PITCH], others)
+                c = _add_multiples(c, left[i + 2 * PITCH], others)
+                d = _add_multiples(d, left[i + 3 * PITCH], others)
+            for k in range(4):
+                gram[row, column + k] += a[k]
+                gram[row + 1, column + k] += b[k]
+                gram[row + 2, column + k] += c[k]
+                gram[row + 3, column + k] += d[k]
+
+
+@in_order
+def _add_levels(tile: Matrix, n_dense: int, slots: AnyArray, first: int, count: int, gram: Matrix) -> None:
+    """Each row adds to one row of the Gram matrix for each category. tile[0] holds sqrt(curvature)."""
+    for j in range(len(slots)):
+        for i in range(count):
+            slot, root = slots[j, first + i], tile[0, i]
+            for k in range(n_dense):
+                gram[slot, k] += root * tile[k, i]
+            for k in range(j + 1):
+                gram[slot, slots[k, first + i]] += root * root
+
+
+@in_order
+def add_quadratic(
+    places: Indices,
+    degrees: Indices,
+    centers: Vector,
+    scales: Vector,
+    level_slots: AnyArray,
+    target_and_weight: Indices,
+    target_scale: float,
+    logistic: bool,
+    coef: Vector,
+    gradient: Vector,
+    gram: Matrix,
+    extent: Matrix,
+) -> float:
+    """Add the rows to `gradient`, `gram` (unless it is empty) and `extent`, and return their loss."""
+    n_dense = 1 + degrees.sum()
+    weighted = len(target_and_weight) == 2
+    tile, work = _new_tile(n_dense), _new_tile(2)
+    score, y, weight, value, slope = work[0], work[1], work[2], work[3], work[4]
+    padded = n_dense + 3 if len(gram) else 0
+    products = np.zeros((padded, padded))
+    total = 0.0
+    for first in range(0, level_slots.shape[1], TILE):
+        count = _load_tile(places, degrees, centers, scales, level_slots, coef, first, tile, score, extent)
+        _read(target_and_weight[0], first, count, y)
+        if weighted:
+            _read(target_and_weight[1], first, count, weight)
+        for i in range(TILE):
+            weight[i] = 0.0 if i >= count else weight[i] if weighted else 1.0
+        if logistic:
+            _cross_entropy(score, y, weight, value, slope)
+        else:
+            for i in range(TILE):
+                error = score[i] - y[i] * (1 / target_scale)
+                slope[i] = weight[i] * error
+                value[i] = slope[i] * error / 2
+        total += _dot(tile[0], value)
+        for slot in range(n_dense):
+            gradient[slot] += _dot(tile[slot], slope)
+        for j in range(len(level_slots)):
+            for i in range(count):
+                gradient[level_slots[j, first + i]] += slope[i]
+        if len(gram):
+            if logistic or weighted or count < TILE:
+                for i in range(TILE):
+                    weight[i] = math.sqrt(weight[i])
+                for slot in range(n_dense):
+                    values = tile[slot]
+                    for i in range(TILE):
+                        values[i] *= weight[i]
+            _add_products(tile, n_dense, products)
+            _add_levels(tile, n_dense, level_slots, first, count, gram)
+    for row in range(padded - 3):
+        for column in range(row + 1):
+            gram[row, column] += products[row, column]
+    return total
+
+
+@in_order
+def fill_scores(
+    places: Indices, degrees: Indices, centers: Vector, scales: Vector, level_slots: AnyArray, coef: Vector, out: Vector
+) -> None:
+    tile, score = _new_tile(1 + degrees.sum()), np.empty(TILE)
+    extent = np.zeros((2, len(places)))
+    for first in range(0, len(out), TILE):
+        count = _load_tile(places, degrees, centers, scales, level_slots, coef, first, tile, score, extent)
+        for i in range(count):
+            out[first + i] = score[i]

@@ -1,0 +1,87 @@
+"""Gaussian bases along one feature."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sureline.arrays import Indices, Matrix, Vector
+
+WIDTH_PER_SPACING = 1.5
+REACH = 9.0  # widths from its centre, where a Gaussian has fallen below float64 rounding
+CENTERS_PER_PATCH = 8
+
+
+@dataclass(frozen=True)
+class Patch:
+    """Rows that lie close together, and the few bases that reach them."""
+
+    rows: Indices | slice
+    bases: Indices
+    values: Matrix  # bases x rows
+
+
+@dataclass(frozen=True)
+class Basis:
+    centers: Vector
+    widths: Vector
+    # The range of the data, outside which each basis follows its tangent. The textbook model has none.
+    span: tuple[float, float] | None = None
+
+    def __len__(self) -> int:
+        return len(self.centers)
+
+    def values(self, x: Vector, bases: Indices | slice = slice(None)) -> Matrix:
+        """exp(-((x - c) / s)^2 / 2), bases x rows."""
+        inside = x if self.span is None else np.clip(x, *self.span)
+        widths = self.widths[bases, None]
+        distance = inside - self.centers[bases, None]
+        distance /= widths
+        values = np.square(distance)
+        values *= -0.5
+        np.exp(values, out=values)
+        if self.span is not None and (inside != x).any():
+            values *= 1 - distance * (x - inside) / widths
+        return values
+
+    def patches(self, x: Vector) -> list[Patch]:
+        """All the values that matter, without the rows x bases matrix."""
+        if len(x) < 2000 or self.span is None:
+            return [Patch(slice(None), np.arange(len(self)), self.values(x))]
+        edges = self.centers[CENTERS_PER_PATCH::CENTERS_PER_PATCH]
+        stretch = np.searchsorted(edges, x).astype(np.int16)  # short integers sort in linear time
+        patches = []
+        for rows in np.split(np.argsort(stretch, kind="stable"), np.cumsum(np.bincount(stretch))[:-1]):
+            if len(rows):
+                near = x[rows]
+                low, high = np.clip([np.fmin.reduce(near), np.fmax.reduce(near)], *self.span)
+                gap = np.maximum(low - self.centers, self.centers - high)
+                bases = np.flatnonzero(gap < REACH * self.widths)
+                patches.append(Patch(rows, bases, self.values(near, bases)))
+        return patches
+
+    def roughness(self) -> Matrix:
+        """S such that w' S w is the integral of the squared second derivative, with x scaled to [0, 1]."""
+        low, high = self.span or (self.centers.min(), self.centers.max())
+        knots = np.unique(np.clip(np.r_[low, self.centers, high], low, high))
+        gaps = np.diff(knots)
+        # The midpoint rule, with six points in each gap between centres.
+        points = (knots[:-1, None] + gaps[:, None] * (np.arange(6) + 0.5) / 6).ravel()
+        distance = (points - self.centers[:, None]) / self.widths[:, None]
+        bend = (distance**2 - 1) * np.exp(-(distance**2) / 2) * ((high - low) / self.widths[:, None]) ** 2
+        bend *= np.sqrt(np.repeat(gaps / (high - low) / 6, 6))
+        return np.asarray(bend @ bend.T)
+
+
+def spread_basis(distinct: Vector, size: int) -> Basis:
+    """Centres evenly spaced on the average of two scales: x, and the rank of its distinct values."""
+    low, high = float(distinct[0]), float(distinct[-1])
+    blend = ((distinct - low) / (high - low) + np.linspace(0, 1, len(distinct))) / 2
+    centers = np.interp(np.linspace(0, 1, size), blend, distinct)
+    return Basis(centers, widths_for(centers), (low, high))
+
+
+def widths_for(centers: Vector) -> Vector:
+    order = np.argsort(centers)
+    widths = np.empty(len(centers))
+    widths[order] = WIDTH_PER_SPACING * np.gradient(centers[order])
+    return widths

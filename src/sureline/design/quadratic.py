@@ -1,0 +1,78 @@
+"""The one hot pass: a loss and its two derivatives, summed over rows."""
+
+import operator
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+
+import numpy as np
+
+from sureline.arrays import Matrix, Vector
+from sureline.data.rows import Rows
+from sureline.design.block import Block
+
+
+class NotFiniteError(ArithmeticError):
+    """A pass met a missing or infinite number, or one whose square overflows."""
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    value: float
+    gradient: Vector
+    hessian: Matrix  # empty unless asked for
+    # The range of each number comes free with a pass, and saves making one for it.
+    low: Vector
+    high: Vector
+
+    def __add__(self, other: "Quadratic") -> "Quadratic":
+        return Quadratic(
+            self.value + other.value,
+            self.gradient + other.gradient,
+            self.hessian + other.hessian,
+            np.minimum(self.low, other.low),
+            np.maximum(self.high, other.high),
+        )
+
+
+def loss(block: Block, score: Vector) -> tuple[Vector, Vector, Vector]:
+    """Each row's loss, slope and curvature: cross-entropy for classes, else half the squared error."""
+    if not block.outcome.classes:
+        error = score - block.y
+        return error**2 / 2, error, np.ones(len(block))
+    margin = block.sign * score
+    odds = np.exp(-np.abs(margin))  # of the less likely class, so it never overflows
+    likelier = 1 / (1 + odds)
+    wrong = np.where(margin > 0, odds * likelier, likelier)
+    return np.log1p(odds) - np.minimum(margin, 0), -block.sign * wrong, odds * likelier**2
+
+
+def block_quadratic(block: Block, *, coef: Vector, hessian: bool) -> Quadratic:
+    """One block's share. Only the lower triangle of its Hessian is filled."""
+    design = block.design
+    if block.compiled and not design.curves:
+        from sureline.design import compiled
+
+        return Quadratic(*compiled.quadratic(block, coef, hessian))
+    # Crossing a curve with the other terms writes them out, so those blocks go in chunks.
+    width = design.slots[design.curves[-1].name].bases.start + 8 if design.curves else 1
+    chunks = block.chunks(width, least_rows=4096)
+    return reduce(operator.add, (_numpy_quadratic(chunk, coef, hessian) for chunk in chunks))
+
+
+def _numpy_quadratic(block: Block, coef: Vector, hessian: bool) -> Quadratic:
+    value, slope, curvature = loss(block, block.matvec(coef))
+    weight = block.weight
+    gram = block.gram(weight * curvature) if hessian else np.empty((0, 0))
+    return Quadratic(float(weight @ value), block.rmatvec(weight * slope), gram, *block.extent)
+
+
+def total_quadratic(rows: Rows[Block], coef: Vector, *, hessian: bool = True) -> Quadratic:
+    total: Quadratic = rows.reduce(partial(block_quadratic, coef=coef, hessian=hessian), operator.add)
+    if not np.isfinite(total.gradient.sum() + total.hessian.trace()):
+        raise NotFiniteError
+    return replace(total, hessian=mirrored(total.hessian)) if hessian else total
+
+
+def mirrored(lower: Matrix) -> Matrix:
+    """The symmetric matrix with this lower triangle."""
+    return np.where(np.tri(len(lower), dtype=bool), lower, lower.T)

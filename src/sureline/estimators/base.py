@@ -1,0 +1,255 @@
+"""What all the estimators share: scikit-learn's conventions around one fitted `Model`."""
+
+import warnings
+from contextlib import ExitStack
+from functools import partial
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import DataConversionWarning, NotFittedError
+
+from sureline.arrays import AnyArray
+from sureline.data.frames import as_frame, column_names, columns_of
+from sureline.data.names import find_column
+from sureline.data.output import PathLike
+from sureline.data.threads import thread_count
+from sureline.design.block import Block
+from sureline.errors import SurelineError, SurelineWarning
+from sureline.estimators.inputs import Answer, Predictor, open_table
+from sureline.fitting.fit import fit
+from sureline.model import Model, Settings
+from sureline.model.settings import Family
+from sureline.present.summary import Summary
+from sureline.storage import save_model
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Estimator(BaseEstimator):  # type: ignore[misc]
+    _family: ClassVar[Family]
+    _classifies: ClassVar[bool]
+    _parameters: ClassVar[tuple[str, ...]]  # the fields of `Settings` that it takes
+    missing: str
+    n_jobs: int | None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to an array or a table. `y` and `sample_weight` are vectors, or names of columns of X.
+
+        A weight counts rows: 3 equals three copies.
+
+        >>> import sureline
+        >>> table = {"dose": [1, 2, 3, 4], "effect": [2.1, 3.9, 6.1, 7.9]}
+        >>> sureline.LinearRegression().fit(table, "effect").coef_.round(2)
+        array([1.96])
+        """
+        self.__dict__.pop("model_", None)  # a failed fit must not leave the last one to predict
+        if y is None:
+            raise SurelineError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        if getattr(y, "ndim", 1) == 2 and isinstance(y, np.ndarray) and y.shape[1] == 1:
+            message = "A column-vector y was passed when a 1d array was expected. It is used as a vector."
+            warnings.warn(message, DataConversionWarning, stacklevel=2)
+        settings = self._settings()
+        with ExitStack() as cleanup:
+            model = fit(open_table(X, y, sample_weight, cleanup, self._threads()), settings)
+        self._adopt(model)
+        for sentence in model.findings.departures:
+            warnings.warn(sentence, SurelineWarning, stacklevel=2)
+        return self
+
+    def summary(self) -> Summary:
+        """What was read, the equation, the terms and any notes.
+
+        >>> import sureline
+        >>> model = sureline.LinearRegression().fit([[0], [1], [2], [3]], [1.0, 3.1, 4.9, 7.0])
+        >>> round(model.summary().to_dict()["r_squared"], 3)
+        0.999
+        """
+        return Summary(self._fitted())
+
+    def plot(self, X: Any = None, y: Any = None, sample_weight: Any = None, *, ax: Any = None) -> "Figure":
+        """Draw the model, over the rows if they are given. Returns the matplotlib figure.
+
+        `ax` is an existing matplotlib Axes for a picture of one panel.
+
+        >>> import sureline
+        >>> X, y = [[0], [1], [2], [3]], [1.0, 3.1, 4.9, 7.0]
+        >>> sureline.LinearRegression().fit(X, y).plot(X, y).axes[0].get_xlabel()
+        'x0'
+        """
+        from sureline.estimators.plotting import plot
+
+        return plot(self._fitted(), X, y, sample_weight, ax, self._threads())
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as JSON, without any training rows. `sureline.load` reads it back.
+
+        >>> import sureline, tempfile
+        >>> model = sureline.LinearRegression().fit([[0], [1], [2]], [1.0, 3.1, 4.9])
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     model.save(f"{folder}/line.json")
+        """
+        save_model(self._fitted(), path)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "model_" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.missing == "drop"
+        return tags
+
+    def _settings(self) -> Settings:
+        values = {name: _plain(getattr(self, name)) for name in self._parameters}
+        return Settings(family=self._family, classify=self._classifies, **values)
+
+    def _threads(self) -> int:
+        if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
+            raise SurelineError(f"n_jobs is {self.n_jobs!r}, but must be None or a whole number other than 0.")
+        return thread_count(self.n_jobs)
+
+    def _adopt(self, model: Model) -> None:
+        self.model_ = model
+        self.n_features_in_ = len(model.inputs)
+        self.__dict__.pop("feature_names_in_", None)
+        if model.named:
+            self.feature_names_in_ = np.array(model.inputs, dtype=object)
+        terms = model.design.terms[int(model.design.intercept) :]
+        self.coef_: AnyArray = model.user_coef[terms]
+        self.intercept_: Any = float(model.user_coef[0])
+
+    def _fitted(self) -> Model:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self.model_
+
+    def _predict(self, X: Any, answer: Answer) -> Any:
+        return Predictor(self._fitted(), answer, type(self).__name__, self._threads())(X)
+
+    def _observed(self, X: Any, values: Any) -> Any:
+        """`score` takes names of columns wherever `fit` does."""
+        frame = as_frame(X)
+        if isinstance(values, str) and frame is not None:
+            return columns_of(frame, [find_column(values, column_names(frame))])[0]
+        return values
+
+    @classmethod
+    def _from_model(cls, model: Model) -> Self:
+        estimator = cls(**{name: getattr(model.settings, name) for name in cls._parameters})
+        estimator._adopt(model)
+        return estimator
+
+
+class WithIntervals(Estimator):
+    def predict_interval(self, X: Any, level: float = 0.95, kind: str = "mean") -> Any:
+        """Lower and upper bounds for each row: on the mean or the probability, or on a new "observation".
+
+        >>> import sureline
+        >>> model = sureline.LinearRegression().fit([[0], [1], [2], [3]], [1.0, 3.1, 4.9, 7.0])
+        >>> model.predict_interval([[1.5]]).round(2)
+        array([[3.8, 4.2]])
+        """
+        self._fitted().check_interval(level, kind)
+        return self._predict(X, partial(_interval, level=level, kind=kind))
+
+
+class Regressor(RegressorMixin, WithIntervals):  # type: ignore[misc]
+    _classifies = False
+
+    def predict(self, X: Any) -> Any:
+        """The fitted mean for each row. A table's columns are matched by name.
+
+        >>> import sureline
+        >>> sureline.LinearRegression().fit([[0], [1], [2]], [1.0, 3.1, 4.9]).predict([[1]]).round(2)
+        array([3.])
+        """
+        return self._predict(X, _scores)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R-squared on these rows."""
+        return float(super().score(X, self._observed(X, y), self._observed(X, sample_weight)))
+
+
+class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
+    _classifies = True
+
+    def predict(self, X: Any) -> Any:
+        """The likelier class of each row.
+
+        >>> import sureline
+        >>> sureline.Perceptron().fit([[0], [1], [4], [5]], list("aabb")).predict([[2], [3]]).tolist()
+        ['a', 'b']
+        """
+        self._fitted()
+        return self._predict(X, partial(_labels, classes=self.classes_))
+
+    def decision_function(self, X: Any) -> Any:
+        """Each row's score, positive for `classes_[1]`. Where there are probabilities it is their log-odds.
+
+        >>> import sureline
+        >>> sureline.Perceptron().fit([[0], [1], [4], [5]], list("aabb")).decision_function([[4]]).round(2)
+        array([1.])
+        """
+        return self._predict(X, _scores)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy on these rows."""
+        return float(super().score(X, self._observed(X, y), self._observed(X, sample_weight)))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def _adopt(self, model: Model) -> None:
+        super()._adopt(model)
+        classes = model.outcome.classes or ()
+        is_text = any(isinstance(label, str) for label in classes)
+        self.classes_ = np.array(classes, dtype=object if is_text else None)
+        self.coef_, self.intercept_ = self.coef_[None], np.array([self.intercept_])
+
+
+class ProbabilityClassifier(Classifier, WithIntervals):
+    def predict_proba(self, X: Any) -> Any:
+        """The probability of each of `classes_`, for each row.
+
+        >>> import sureline
+        >>> model = sureline.LogisticRegression().fit([[0], [0], [1], [1]], [0, 1, 0, 1], [3, 1, 1, 3])
+        >>> model.predict_proba([[1]]).round(2)
+        array([[0.25, 0.75]])
+        """
+        return self._predict(X, _probabilities)
+
+
+def _plain(value: Any) -> Any:
+    """Python's own numbers and tuples, which can be compared and saved."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, str) or not hasattr(value, "__len__"):
+        return value
+    return tuple(np.ravel(value).tolist())
+
+
+def _scores(model: Model, block: Block, scores: AnyArray) -> AnyArray:
+    return scores
+
+
+def _probabilities(model: Model, block: Block, scores: AnyArray) -> AnyArray:
+    both = np.empty((len(scores), 2))
+    with np.errstate(over="ignore", divide="ignore"):
+        odds = np.exp(scores)
+        np.divide(1, 1 + odds, out=both[:, 0])
+        np.divide(1, 1 + 1 / odds, out=both[:, 1])
+    return both
+
+
+def _labels(model: Model, block: Block, scores: AnyArray, classes: AnyArray) -> AnyArray:
+    labels: AnyArray = classes.take((scores > 0).view(np.int8))
+    gaps = np.isnan(scores)
+    return np.where(gaps, np.array(None), labels) if model.settings.missing == "drop" and gaps.any() else labels
+
+
+def _interval(model: Model, block: Block, scores: AnyArray, level: float, kind: str) -> AnyArray:
+    return model.interval(block, scores, level, kind)

@@ -1,0 +1,87 @@
+"""Choosing the source for whatever was passed as X."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sureline.arrays import AnyArray
+from sureline.data.batch import Batch
+from sureline.data.frames import is_instance
+from sureline.data.lazy import frames_of, lazy_table
+from sureline.data.memory import memory_table, prediction_batch
+from sureline.data.rows import LocalRows
+from sureline.data.table import Table, counted_from_zero
+from sureline.data.threads import single_threaded_blas
+from sureline.design.block import COMPILE_FROM_CELLS, Block
+from sureline.errors import SurelineError
+from sureline.model import Model
+from sureline.model.problems import obstacles
+
+# From a model, a block and its scores to one result for each row.
+Answer = Callable[[Model, Block, AnyArray], AnyArray]
+
+
+def is_dask(value: Any) -> bool:
+    return hasattr(type(value), "__dask_graph__")
+
+
+def open_table(X: Any, y: Any, weight: Any, cleanup: ExitStack, threads: int) -> Table:
+    if is_dask(X):
+        from sureline.data.dask_input import dask_table
+
+        return dask_table(X, y, weight)
+    if is_instance(X, "polars", "LazyFrame"):
+        return lazy_table(X, y, weight, cleanup, threads)
+    y, weight = (each.compute() if is_dask(each) else each for each in (y, weight))
+    return memory_table(X, y, weight, threads=threads)
+
+
+@dataclass(frozen=True)
+class Predictor:
+    model: Model
+    answer: Answer
+    owner: str
+    threads: int
+
+    def __call__(self, X: Any) -> Any:
+        if is_dask(X):
+            from sureline.data.dask_input import map_rows
+
+            nothing = self.model.rows_at({"": np.empty(0)})
+            return map_rows(X, Predictor(self.model, self.answer, self.owner, 1), self._answer_for(nothing))
+        if is_instance(X, "polars", "LazyFrame"):
+            return np.concatenate([self(frame) for frame in frames_of(X)])
+        model = self.model
+        batch = prediction_batch(X, model.design.columns, model.inputs, model.named, self.owner)
+        compiled = len(batch) * batch.width >= COMPILE_FROM_CELLS
+        pieces = batch.split()
+        if len(pieces) == 1:
+            return self._answer_for(model.block(batch, compiled=compiled))
+        with single_threaded_blas():
+            rows = LocalRows[Batch](pieces, self.threads)
+            return np.concatenate(
+                list(rows.each(lambda piece: self._answer_for(model.block(piece, compiled=compiled))))
+            )
+
+    def _answer_for(self, block: Block) -> AnyArray:
+        scores = self.model.scores(block)
+        if not np.isfinite(scores).all():
+            self._check(block, scores)
+        return self.answer(self.model, block, scores)
+
+    def _check(self, block: Block, scores: AnyArray) -> None:
+        """With missing='drop' a row with a gap gets no result. Anything else that stops a row is an error."""
+        forgiven = np.zeros(len(block), dtype=bool)
+        if self.model.settings.missing == "drop":
+            forgiven |= np.isnan(block.batch.number_matrix()).any(axis=0)
+            for category in block.batch.categories:
+                forgiven |= category.codes < 0
+        for row in np.flatnonzero(~np.isfinite(scores) & ~forgiven)[:1].tolist():
+            why = "; ".join(obstacles(block, row)) or "its values are too large"
+            raise SurelineError(
+                f"Cannot predict {counted_from_zero(int(block.batch.positions[row]))}: {why}. "
+                "Correct the row or leave it out."
+            )

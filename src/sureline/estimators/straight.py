@@ -1,0 +1,75 @@
+"""Lines and sigmoids."""
+
+from typing import Literal
+
+from sureline.estimators.base import ProbabilityClassifier, Regressor
+
+
+class LinearRegression(Regressor):
+    """Exact least squares, with standard errors.
+
+    degree: add the powers of each numeric column up to this one, without cross terms.
+    alpha: a ridge penalty on the standardised terms, never on the intercept.
+    missing: "raise", or "drop" to leave out rows with a missing value and count them.
+    n_jobs: threads; None is every core that the process may use.
+
+    >>> import sureline
+    >>> model = sureline.LinearRegression(degree=2).fit([[0], [1], [2], [3], [4]], [1, 2, 5, 10, 17])
+    >>> model.predict([[5]]).round(6)
+    array([26.])
+    """
+
+    _family = "linear"
+    _parameters = ("degree", "alpha", "fit_intercept", "missing")
+
+    def __init__(
+        self,
+        degree: int = 1,
+        alpha: float = 0.0,
+        fit_intercept: bool = True,
+        *,
+        missing: Literal["raise", "drop"] = "raise",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.degree = degree
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.missing = missing
+        self.n_jobs = n_jobs
+
+
+class LogisticRegression(ProbabilityClassifier):
+    """The probability of `classes_[1]` by maximum likelihood, or by Firth's estimate where that has none.
+
+    firth: "auto" uses Firth's estimate on separated classes and warns; False raises then; True always uses it.
+    inference: "profile" for likelihood-ratio tests and profile intervals, "wald" for Wald's, and "auto" for
+    the former wherever they are affordable. The other parameters are those of `LinearRegression`.
+
+    >>> import sureline
+    >>> penguins = sureline.read_table("examples/penguins.csv")
+    >>> model = sureline.LogisticRegression(missing="drop").fit(penguins[["body_mass_g"]], penguins["sex"])
+    >>> round(model.summary().to_dict()["boundary"][0]["x"])
+    4164
+    """
+
+    _family = "logistic"
+    _parameters = ("degree", "alpha", "fit_intercept", "firth", "inference", "missing")
+
+    def __init__(
+        self,
+        degree: int = 1,
+        alpha: float = 0.0,
+        fit_intercept: bool = True,
+        *,
+        firth: bool | Literal["auto"] = "auto",
+        inference: Literal["auto", "profile", "wald"] = "auto",
+        missing: Literal["raise", "drop"] = "raise",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.degree = degree
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.firth = firth
+        self.inference = inference
+        self.missing = missing
+        self.n_jobs = n_jobs

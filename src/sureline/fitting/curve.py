@@ -1,0 +1,149 @@
+"""The recipe for Gaussian-basis curves, of a number or of a probability."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from sureline.arrays import Indices, Matrix, Vector
+from sureline.data.rows import LocalRows
+from sureline.design.terms import Feature
+from sureline.fitting.bases import candidate_features
+from sureline.fitting.linear import Noise, fit_linear, solve_line
+from sureline.fitting.logistic import fit_logistic
+from sureline.fitting.overlap import attempt_likelihood, describe_separation
+from sureline.fitting.problem import Problem
+from sureline.fitting.redundancy import Terms
+from sureline.inference.wald import Term, Uncertainty, wald_terms
+from sureline.model import Model
+from sureline.model.findings import CurveSummary
+from sureline.solvers.reml import Smoothed, Smoothing, smooth_classes, smooth_regression
+from sureline.solvers.separation import Separation
+
+# Where the straight terms separate the classes, their prior: log-odds of about 5 for a typical distance.
+SEPARATED_RIDGE = 1 / 5**2
+
+
+@dataclass(frozen=True)
+class Straight:
+    """The fit without any bases, from which each size of basis starts."""
+
+    terms: Terms
+    coef: Vector
+    variation: float = 0.0
+    separation: Separation | None = None
+
+
+def fit_curve(problem: Problem) -> Model:
+    settings = problem.settings
+    fit_straight = fit_logistic if settings.classify else fit_linear
+    candidates = candidate_features(problem)
+    given = settings.centers is not None or settings.width is not None
+    if candidates and settings.alpha != "auto" and (given or settings.alpha == 0):
+        return fit_straight(problem.with_features(candidates[0]))
+    if candidates:
+        # Bases take the last slots, so the straight terms have the same ones with any basis or none.
+        plain = problem.with_features(tuple(replace(feature, basis=None) for feature in candidates[0]))
+        straight = _fit_straight(plain)
+        if problem.data.weight > len(straight.terms.free) + 1:
+            fits = (_smooth(problem.with_features(features), straight) for features in candidates)
+            return _model(*min(fits, key=lambda fit: fit[1].criterion), plain, straight)
+    remark = "Every feature stays straight: there are too few rows or distinct values for a curve."
+    model = fit_straight(replace(problem, settings=replace(settings, alpha=0.0)))
+    findings = replace(model.findings, remarks=(remark, *model.findings.remarks))
+    return replace(model, settings=settings, findings=findings)
+
+
+def _fit_straight(plain: Problem) -> Straight:
+    design = plain.design
+    if len(design.terms) == 0:
+        return Straight(Terms.none(design), np.zeros(design.n_slots))
+    if not plain.settings.classify:
+        line = solve_line(plain, design.terms)
+        return Straight(line.terms, line.fit.solution.coef, line.variation)
+    attempt = attempt_likelihood(plain, design.terms)
+    if isinstance(attempt.result, Separation):
+        return Straight(attempt.terms, np.zeros(design.n_slots), separation=attempt.result)
+    return Straight(attempt.terms, attempt.result.coef)
+
+
+def _smooth(problem: Problem, straight: Straight) -> tuple[Problem, Smoothed]:
+    design, data, alpha = problem.design, problem.data, problem.settings.alpha
+    start, base = np.zeros(design.n_slots), np.zeros(design.n_slots)
+    start[: len(straight.coef)] = straight.coef
+    if straight.separation is not None:
+        base[1 : design.n_straight] = SEPARATED_RIDGE
+    roughness = [(np.array(design.slots[feature.name].bases), _roughness(feature)) for feature in design.curves]
+    strengths = None if alpha == "auto" else np.full(len(roughness), np.log(float(alpha)))
+    task = Smoothing(problem.rows, straight.terms.free, roughness, base, strengths)
+    if not problem.settings.classify:
+        return problem, smooth_regression(task, start)
+    if not data.is_small and 0.01 < problem.sample.target.mean() < 0.99:
+        # The sample's curve saves most of the passes over all rows.
+        on_sample = replace(task, rows=LocalRows([problem.sample]), base=np.maximum(base, 1e-3))
+        start = smooth_classes(on_sample, start, with_drift=False).solution.coef
+    return problem, smooth_classes(task, start, with_drift=data.is_small)
+
+
+def _roughness(feature: Feature) -> Matrix:
+    """A given basis has no straight term to fall back on, so its weights themselves are held small."""
+    assert feature.basis is not None
+    return feature.basis.roughness() if feature.degree else np.eye(len(feature.basis))
+
+
+def _model(problem: Problem, fit: Smoothed, plain: Problem, straight: Straight) -> Model:
+    design, solution, freedom = problem.design, fit.solution, fit.freedom
+    found: dict[str, Any] = {"departures": straight.terms.departures()}
+    uncertainty: Uncertainty | None
+    if problem.settings.classify:
+        uncertainty = Uncertainty(solution.factor.free, solution.factor.inverse, design.n_slots)
+        found |= {"log_likelihood": -solution.loss, "separation": "none"}
+        if straight.separation is not None:
+            fact = describe_separation(plain, straight.terms, straight.separation)
+            found["separation"] = straight.separation.kind
+            found["departures"] += (f"{fact}. A light penalty on the straight terms keeps the curve finite.",)
+    else:
+        noise = Noise(problem, solution, float(freedom.sum()), straight.variation)
+        uncertainty = noise.uncertainty
+        found |= {**noise.findings(), "remarks": noise.remarks}
+    curves = tuple(
+        CurveSummary(f.name, float(freedom[_curve_slots(problem, f)].sum()), len(design.slots[f.name].bases))
+        for f in design.curves
+    )
+    return problem.model(
+        solution,
+        design.to_user_units(solution.coef) * problem.outcome.scale,
+        uncertainty,
+        method="reml" if problem.settings.alpha == "auto" else "penalised",
+        inference=None if uncertainty is None else "posterior",
+        terms=tuple(_shown_terms(problem, fit, uncertainty)),
+        dropped_terms=straight.terms.dropped,
+        curves=curves,
+        **found,
+    )
+
+
+def _curve_slots(problem: Problem, feature: Feature) -> Indices:
+    slots = problem.design.slots[feature.name]
+    return np.array([*slots.powers, *slots.bases])
+
+
+def _shown_terms(problem: Problem, fit: Smoothed, uncertainty: Uncertainty | None) -> list[Term]:
+    """The weights of a chosen basis mean nothing singly. Its curve is centred, and its mean joins the intercept."""
+    design, sample = problem.design, problem.sample
+    contrasts = design.to_user_units(np.eye(design.n_slots))
+    shown = set(fit.solution.factor.free.tolist())
+    means = sample.rmatvec(sample.weight / sample.weight.sum())
+    for feature in design.curves:
+        if feature.degree:
+            slots = _curve_slots(problem, feature)
+            contrasts[0, slots] = means[slots]
+            shown -= set(slots.tolist())
+    order = [slot for slot in design.names if slot in shown]
+    names, contrasts = [design.names[slot] for slot in order], contrasts[order] * problem.outcome.scale
+    coef = contrasts @ fit.solution.coef
+    if uncertainty is None:
+        return list(map(Term, names, coef.tolist()))
+    terms = wald_terms(names, coef, contrasts @ uncertainty.root_by_slot, uncertainty)
+    penalised = fit.penalty.diagonal()[order] > 0
+    return [replace(term, p_value=None) if held else term for term, held in zip(terms, penalised, strict=True)]

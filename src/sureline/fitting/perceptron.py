@@ -1,0 +1,123 @@
+"""The recipe for the perceptron: the rule, then a verdict that can be checked."""
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Literal
+
+import numpy as np
+
+from sureline.arrays import Matrix, Vector
+from sureline.data.names import counted
+from sureline.design.picking import lowest_rows
+from sureline.design.quadratic import total_quadratic
+from sureline.fitting.overlap import attempt_likelihood
+from sureline.fitting.problem import Problem
+from sureline.fitting.redundancy import Terms, choose_terms
+from sureline.inference.wald import Term, lengths
+from sureline.model import Model
+from sureline.model.findings import Verdict
+from sureline.solvers.firth import FirthLikelihood, firth_estimate
+from sureline.solvers.margin import settle, signed_scores, widest_margin
+from sureline.solvers.perceptron import count_errors, epochs
+from sureline.solvers.separation import Separation
+from sureline.solvers.solution import NotConvergedError, Solution
+
+# The exact solver settles what the epochs do not, so the rule gets a fixed amount of work: this many cells.
+CELL_BUDGET = 50_000_000
+EPOCHS_ON_OVERLAP = 50  # where it can never stop, later epochs hardly ever find a better line
+
+
+@dataclass(frozen=True)
+class Line:
+    coef: Vector
+    found_by: Literal["rule", "exact solver", "logistic regression"]
+    n_epochs: int
+    n_errors: float = 0.0
+
+
+def fit_perceptron(problem: Problem) -> Model:
+    design, rows = problem.design, problem.rows
+    sums = total_quadratic(rows, np.zeros(design.n_slots))
+    terms = choose_terms(problem, 4 * sums.hessian)
+    whitening = terms.rank.factor.root * np.sqrt(problem.data.weight)
+    exact = settle(rows, whitening, -terms.rank.factor.solve(sums.gradient), problem.sample)
+    most_epochs = min(problem.settings.max_epochs, max(1, CELL_BUDGET // (problem.data.n_rows * len(terms.free))))
+    margin, departures, kept = None, terms.departures(), terms.free
+    if exact.line is None:
+        line = _best_line(problem, terms, whitening, min(most_epochs, EPOCHS_ON_OVERLAP))
+    else:
+        line = _separating_line(problem, whitening, most_epochs, exact.line)
+        if problem.settings.max_margin:
+            # A column that follows from others still adds to the distance between rows, so only constants go.
+            varying = [slot for slot in design.terms.tolist()[1:] if _varies(slot, terms)]
+            try:
+                widest = widest_margin(rows, np.array(varying), _units(problem)[varying], line.coef)
+                line, kept = Line(widest, "exact solver", line.n_epochs), np.array([0, *varying])
+                terms = terms.keeping(kept)
+                departures = terms.departures()
+            except NotConvergedError:
+                departures += ("The widest margin was lost in rounding, so this is another line without errors.",)
+        nearest = lowest_rows(rows, partial(signed_scores, line=line.coef), 1).keys[0]
+        margin = float(nearest / lengths(design.to_user_units(line.coef)[None, 1:])[0])
+
+    user_coef, locate = design.to_user_units(line.coef), problem.data.table.origin.locate
+    witness = tuple(exact.witness.tolist())
+    verdict = Verdict(
+        exact.line is not None,
+        margin,
+        line.n_errors,
+        line.n_epochs,
+        line.found_by,
+        witness,
+        tuple(map(locate, witness)),
+    )
+    remark = (
+        f"No line separates the classes: none can get even these {counted(len(witness), 'row')} right. "
+        "For classes that overlap, logistic regression gives each row a probability instead."
+    )
+    return problem.model(
+        Solution(line.coef, terms.rank.factor, line.n_errors, sums.low, sums.high),
+        user_coef,
+        None,
+        method="perceptron",
+        terms=tuple(Term(design.names[slot], float(user_coef[slot])) for slot in kept.tolist()),
+        dropped_terms=terms.dropped,
+        verdict=verdict,
+        departures=departures,
+        remarks=() if verdict.separable else (remark,),
+    )
+
+
+def _separating_line(problem: Problem, whitening: Matrix, most_epochs: int, exact: Vector) -> Line:
+    for n_epochs, epoch in enumerate(islice(epochs(problem.rows, whitening), most_epochs), start=1):
+        coef = whitening @ epoch.weights
+        if epoch.mistakes == 0 and count_errors(problem.rows, [coef])[0] == 0:
+            return Line(coef, "rule", n_epochs)
+    return Line(exact, "exact solver", most_epochs)
+
+
+def _best_line(problem: Problem, terms: Terms, whitening: Matrix, most_epochs: int) -> Line:
+    """More epochs only add candidates, so they never make it worse."""
+    passed = list(islice(epochs(problem.rows, whitening), most_epochs))
+    lines = [whitening @ weights for epoch in passed for weights in (epoch.average, epoch.weights)]
+    # Rows sorted by class can keep the rule far from any good line.
+    logistic = attempt_likelihood(problem, terms.free).result
+    if isinstance(logistic, Separation):
+        logistic = firth_estimate(FirthLikelihood(problem.rows, terms.free), problem.design.n_slots)
+    lines.append(logistic.coef)
+    errors = count_errors(problem.rows, lines)
+    best = int(errors.argmin())
+    found_by: Literal["rule", "logistic regression"] = "rule" if best < len(lines) - 1 else "logistic regression"
+    return Line(lines[best], found_by, len(passed), float(errors[best]))
+
+
+def _varies(slot: int, terms: Terms) -> bool:
+    combination = terms.rank.dependencies.get(slot)
+    return combination is None or bool((np.abs(combination[terms.free[1:]]) > 1e-9).any())
+
+
+def _units(problem: Problem) -> Vector:
+    """What one unit of each slot is in the user's units."""
+    design = problem.design
+    return np.concatenate([[1], design.scales, np.ones(design.n_slots - design.n_dense)])

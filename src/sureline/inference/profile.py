@@ -1,0 +1,73 @@
+"""Likelihood-ratio tests and profile intervals, which hold where Wald's fail: on steep or sparse fits."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import special
+
+from sureline.arrays import Matrix, Vector
+from sureline.inference.wald import LEVEL, Term
+from sureline.solvers.factor import Factor
+from sureline.solvers.newton import Objective, minimise
+from sureline.solvers.solution import NotConvergedError, Solution
+
+TOLERANCE = 1e-9
+MAX_TRIES = 100
+
+
+def profile_terms(terms: list[Term], contrasts: Matrix, objective: Objective, fit: Solution) -> list[Term]:
+    """Each term's coefficient is its row of `contrasts` times the coefficients by slot."""
+    best = objective(fit.coef).value
+    profiled = []
+    for term, contrast in zip(terms, contrasts, strict=True):
+        assert term.std_err is not None
+        # In standard errors, so that the search is the same in any units.
+        profile = _Profile(objective, contrast / term.std_err, fit, best)
+        lower, upper = (term.coef + term.std_err * profile.bound(side) for side in (-1, 1))
+        profiled.append(replace(term, lower=lower, upper=upper, p_value=profile.p_value()))
+    return profiled
+
+
+@dataclass(frozen=True)
+class _Profile:
+    objective: Objective
+    contrast: Vector
+    fit: Solution
+    best: float
+
+    def p_value(self) -> float:
+        coef = self.fit.coef
+        guess = coef - self._path(self.fit.factor) * (self.contrast @ coef)
+        start = min(guess, np.zeros(len(coef)), key=lambda start: self.objective(start).value)
+        last = minimise(self.objective, start, TOLERANCE, self.contrast)
+        return float(special.chdtrc(1, max(2 * (last.local.value - self.best) - last.decrement, 0)))
+
+    def bound(self, side: int) -> float:
+        """Newton's method on the root of the likelihood-ratio statistic, which is nearly straight."""
+        goal = -float(special.ndtri((1 - LEVEL) / 2))
+        coef, path = self.fit.coef, side * self._path(self.fit.factor)
+        at, inside, outside, trial = 0.0, 0.0, math.inf, goal
+        for _ in range(MAX_TRIES):
+            start = coef + path * (trial - at)
+            if not self.objective(start).value < self.best + 20:  # too bold a stride to refit from
+                trial = (at + trial) / 2
+                continue
+            last = minimise(self.objective, start, TOLERANCE, self.contrast)
+            at, coef, path = trial, last.coef + last.step, side * self._path(last.slope.factor)
+            root = math.sqrt(max(2 * (last.local.value - self.best) - last.decrement, 0))
+            rise = float(last.slope.gradient @ path)
+            trial = at + (goal - root) * root / rise if rise > 0 and root > 0 else math.inf
+            inside, outside = (at, outside) if root < goal else (inside, at)
+            if abs(root - goal) < 1e-4 and abs(trial - at) < 1e-2 * at:
+                return side * trial
+            if outside - inside < 1e-9:
+                return side * at
+            if not inside < trial < min(outside, 4 * at):
+                trial = min((inside + outside) / 2, 4 * at)
+        raise NotConvergedError
+
+    def _path(self, factor: Factor) -> Vector:
+        """How all the coefficients follow as the profiled one moves by 1."""
+        path = factor.solve(self.contrast)
+        return np.asarray(path / (self.contrast @ path))

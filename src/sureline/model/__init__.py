@@ -1,0 +1,7 @@
+"""The fitted value: what was asked, what was found, and how to predict. It holds no training rows."""
+
+from sureline.model.findings import Findings
+from sureline.model.model import Model
+from sureline.model.settings import Settings
+
+__all__ = ["Findings", "Model", "Settings"]

@@ -1,0 +1,71 @@
+"""What a fit found, in the user's own names and units."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from sureline.data.dataset import Dataset
+from sureline.inference.boundary import Crossing
+from sureline.inference.wald import Term
+from sureline.solvers.separation import Kind as Separation
+
+Method = Literal["ols", "mle", "firth", "ridge", "reml", "penalised", "perceptron"]
+Inference = Literal["t", "wald", "profile", "posterior"]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What was read."""
+
+    n_rows: int
+    weight: float
+    n_dropped: int = 0
+    n_weightless: int = 0
+    missing: dict[str, int] = field(default_factory=dict)
+    description: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, data: Dataset) -> "Reading":
+        description = data.table.origin.description
+        return cls(data.n_rows, data.weight, data.n_dropped, data.n_weightless, data.missing, description)
+
+
+@dataclass(frozen=True)
+class CurveSummary:
+    name: str
+    edf: float  # effective degrees of freedom: 1 is a straight line
+    n_bases: int
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The perceptron's."""
+
+    separable: bool
+    margin: float | None
+    n_errors: float
+    n_epochs: int
+    found_by: Literal["rule", "exact solver", "logistic regression"]
+    witness: tuple[int, ...] = ()  # positions in the table
+    witness_rows: tuple[str, ...] = ()  # the same, as the user would look them up
+
+
+@dataclass(frozen=True)
+class Findings:
+    method: Method
+    reading: Reading
+    terms: tuple[Term, ...]
+    inference: Inference | None = None
+    dropped_terms: tuple[str, ...] = ()
+    separation: Separation | None = None
+    log_likelihood: float | None = None
+    residual_sd: float | None = None
+    r_squared: float | None = None
+    boundary: tuple[Crossing, ...] | None = None
+    curves: tuple[CurveSummary, ...] = ()
+    verdict: Verdict | None = None
+    departures: tuple[str, ...] = ()  # where the fit is not what was asked; these are warned of
+    remarks: tuple[str, ...] = ()
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (*self.departures, *self.remarks)

@@ -1,0 +1,85 @@
+"""One look for every picture, without touching matplotlib's global settings."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import IO, Any
+
+import matplotlib as mpl
+from matplotlib import dates, font_manager, ticker
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+
+from sureline.data.formatting import format_value
+from sureline.data.table import Kind
+from sureline.present.terminal import printable
+
+# Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
+BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
+INK, GREY = "#222222", "#777777"
+LEVEL_COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION)
+MARKERS = ("o", "^", "s", "D", "v", "P")
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    settings: Any = {
+        "font.family": ["DejaVu Sans", _japanese_font()],
+        "font.size": 10,
+        "text.usetex": False,
+        "text.parse_math": True,  # `literal` relies on it
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.titlesize": 11,
+        "axes.titlelocation": "left",
+        "axes.formatter.limits": (-5, 7),
+        "axes.formatter.useoffset": False,
+        "legend.frameon": False,
+        "legend.fontsize": 9,
+        "pdf.fonttype": 42,
+    }
+    with mpl.rc_context(settings), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # it is drawn as a box, which says as much
+        yield
+
+
+def literal(text: str, most: int = 48) -> str:
+    """Users' text, never mathematics, and short enough to leave room for the picture."""
+    text = printable(text)
+    return (text if len(text) <= most else text[: most - 1] + "…").replace("$", r"\$")
+
+
+def label_axis(axis: Axis, name: str, kind: Kind = "number") -> None:
+    axis.set_label_text(literal(name, 70))
+    if kind == "date":  # matplotlib, too, counts days since 1970
+        locator = dates.AutoDateLocator(maxticks=8)
+        axis.set_major_locator(locator)
+        axis.set_major_formatter(dates.ConciseDateFormatter(locator))
+    elif kind == "time":
+        axis.set_major_formatter(ticker.FuncFormatter(lambda x, _: format_value(x, kind).removesuffix(":00")))
+
+
+def write_figure(figure: Figure, file: Path | IO[bytes], kind: str, dpi: float = 150) -> None:
+    with house_style():
+        figure.savefig(file, format=kind, dpi=dpi, facecolor="white")
+
+
+def data_url(figure: Figure, dpi: float = 130) -> str:
+    buffer = io.BytesIO()
+    write_figure(figure, buffer, "png", dpi)
+    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+@cache
+def _japanese_font() -> str:
+    """Importing matplotlib-fontja would change the global font, so only its file is used."""
+    spec = find_spec("matplotlib_fontja")
+    assert spec is not None
+    path = Path(spec.origin or "").parent / "fonts" / "ipaexg.ttf"
+    font_manager.fontManager.addfont(path)
+    return "IPAexGothic"

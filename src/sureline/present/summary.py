@@ -1,0 +1,237 @@
+"""A model's summary: as text, as HTML and as plain data."""
+
+import math
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+from sureline.data.formatting import format_number, format_value
+from sureline.data.labels import label_text
+from sureline.data.names import counted, listed
+from sureline.data.table import Column
+from sureline.design.outcome import Outcome
+from sureline.inference.wald import Term
+from sureline.model import Model
+from sureline.model.findings import Reading
+from sureline.present.equation import boundary_line, equation
+from sureline.present.terminal import table_lines, wrapped
+
+MOST_TERMS_PRINTED = 20
+
+_METHODS = {
+    "ols": "least squares",
+    "mle": "maximum likelihood",
+    "firth": "Firth's penalised likelihood",
+    "ridge": "ridge penalty",
+    "reml": "smoothness chosen by REML",
+    "penalised": "smoothness set by alpha",
+    "perceptron": "mistake-driven rule",
+}
+_FAMILIES = {
+    "linear": "Linear regression",
+    "logistic": "Logistic regression",
+    "curve": "Gaussian-basis curve",
+    "perceptron": "Perceptron",
+}
+_INFERENCE = {
+    "t": "95% intervals and p-values from Student's t.",
+    "wald": "95% Wald intervals and Wald p-values.",
+    "profile": "95% profile-likelihood intervals and likelihood-ratio p-values.",
+    "posterior": "95% intervals and p-values given the smoothness.",
+}
+
+
+@dataclass(frozen=True)
+class OddsRatio:
+    name: str
+    step: float | None  # None for a level, which is compared with the reference
+    ratio: float | None
+    lower: float | None
+    upper: float | None
+
+
+class Summary:
+    """What a fit found. It prints as text, renders in a notebook, and `to_dict()` gives it as plain data.
+
+    >>> import sureline
+    >>> summary = sureline.LinearRegression().fit([[0], [1], [2], [3]], [1.0, 3.1, 4.9, 7.0]).summary()
+    >>> summary.to_dict()["equation"]
+    'y = 1.03 + 1.98 * x0'
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.findings = model, model.findings
+
+    def to_dict(self) -> dict[str, Any]:
+        """Strict JSON data: what does not apply is None."""
+        model, findings, verdict = self.model, self.findings, self.findings.verdict
+        classes = model.outcome.classes
+        summary: dict[str, Any] = {
+            "model": model.settings.family,
+            "method": findings.method,
+            "target": model.outcome.name,
+            "positive": None if classes is None else classes[1],
+            "n_rows": findings.reading.n_rows,
+            "n_dropped": findings.reading.n_dropped,
+            "read": list(findings.reading.description),
+            "equation": equation(model),
+            "terms": [asdict(term) for term in findings.terms],
+            "inference": findings.inference,
+            "dropped_terms": list(findings.dropped_terms),
+            "separation": findings.separation,
+            "log_likelihood": findings.log_likelihood,
+            "residual_sd": findings.residual_sd,
+            "r_squared": findings.r_squared,
+            "odds_ratios": [asdict(each) for each in self.odds_ratios.values()] or None,
+            "curves": [asdict(curve) for curve in findings.curves] or None,
+            "boundary": None if findings.boundary is None else [asdict(each) for each in findings.boundary],
+            "notes": list(findings.notes),
+        }
+        if verdict is not None:
+            summary |= asdict(verdict) | {"witness": list(verdict.witness), "witness_rows": list(verdict.witness_rows)}
+        return summary
+
+    def __str__(self) -> str:
+        lines = [line for text in (self.title, *self.reading) for line in wrapped(text)]
+        lines += ["", *wrapped(equation(self.model), "    ", breaks=" (?=[-+] )"), ""]
+        for rows in self.tables(MOST_TERMS_PRINTED):
+            lines += [*table_lines(rows), ""]
+        lines += [line for text in self.facts for line in wrapped(text)]
+        if self.findings.notes:
+            lines += ["", *(line for note in self.findings.notes for line in wrapped(f"Note: {note}"))]
+        return "\n".join(lines)
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        from sureline.present.pages import render
+
+        return render("summary.html", summary=self, equation=equation(self.model))
+
+    @property
+    def title(self) -> str:
+        family = _FAMILIES[self.model.settings.family or "linear"]
+        return f"{family} of {self.model.outcome.name} ({_METHODS[self.findings.method]})"
+
+    @property
+    def reading(self) -> list[str]:
+        return describe_reading(self.findings.reading, self.model.outcome, self.model.weights is not None)
+
+    def tables(self, most_terms: int | None = None) -> list[list[list[str]]]:
+        """Each is a header and rows of text."""
+        terms, tables = self.findings.terms, []
+        if terms:
+            rows = [self._term_cells(term) for term in terms[:most_terms]]
+            used = [name for name in rows[0] if any(row[name] for row in rows)]
+            tables.append([used, *([row[name] for name in used] for row in rows)])
+            if len(rows) < len(terms):
+                tables[0].append([f"({len(terms) - len(rows):,} more: see --json)", *[""] * (len(used) - 1)])
+        if curves := self.findings.curves:
+            cells = [[f"f({c.name})", f"{c.edf:.1f}", str(c.n_bases)] for c in curves[:most_terms]]
+            tables.append([["curve", "effective degrees of freedom", "bases"], *cells])
+        return tables
+
+    @property
+    def facts(self) -> list[str]:
+        findings, design = self.findings, self.model.design
+        facts = []
+        if findings.inference is not None:
+            sentence = _INFERENCE[findings.inference]
+            penalised = findings.method == "firth" and findings.inference == "profile"
+            facts.append(sentence.replace("95% ", "95% penalised ") if penalised else sentence)
+        references = [
+            f"{f.name}[{f.levels[0]}]" for f in design.categories if design.slots[f.name].levels[0] not in design.names
+        ]
+        facts += [f"Levels are compared with {listed(references)}."] if references else []
+        target = Column(self.model.outcome.name, self.model.outcome.kind)
+        for kind, unit in (("date", "days since 1970-01-01"), ("time", "hours")):
+            if names := [column.name for column in (*design.columns, target) if column.kind == kind]:
+                facts.append(f"In the equation, {listed(names)} counts {unit}.")
+        figures = {"R-squared": findings.r_squared, "residual SD": findings.residual_sd}
+        figures["log-likelihood"] = findings.log_likelihood
+        if shown := [f"{name} {format_number(value, 5)}" for name, value in figures.items() if value is not None]:
+            facts.append(f"Fit: {', '.join(shown)}.")
+        return [*facts, *self._boundary_facts(), *self._verdict_facts()]
+
+    @cached_property
+    def odds_ratios(self) -> dict[str, OddsRatio]:
+        by_name = self.model.steps() if self.model.gives_probability else {}
+        ratios = {}
+        for term in self.findings.terms:
+            if term.name in by_name:
+                step = by_name[term.name]
+                logs = (None if each is None else each * (step or 1) for each in (term.coef, term.lower, term.upper))
+                ratios[term.name] = OddsRatio(
+                    term.name, step, *(None if x is None or x > 700 else math.exp(x) for x in logs)
+                )
+        return ratios
+
+    def _term_cells(self, term: Term) -> dict[str, str]:
+        odds, p = self.odds_ratios.get(term.name), term.p_value
+        per = "" if odds is None or odds.step is None else f" per {odds.step:g}"
+        return {
+            "term": term.name,
+            "coef": format_number(term.coef),
+            "std err": "" if term.std_err is None else format_number(term.std_err),
+            "95% interval": ""
+            if term.lower is None or term.upper is None
+            else f"{format_number(term.lower)} to {format_number(term.upper)}",
+            "p-value": "" if p is None else f"{p:.2g}" if p > 1e-300 else "<1e-300",
+            "odds ratio": "" if odds is None or odds.ratio is None else format_number(odds.ratio) + per,
+        }
+
+    def _boundary_facts(self) -> list[str]:
+        found, feature = self.findings.boundary, self.model.design.features[0]
+        if found is None:
+            line = boundary_line(self.model)
+            return [f"Boundary: {line}"] if line else []
+        if not found:
+            return ["Boundary: none, as the prediction is the same class throughout."]
+        (extent,) = self.model.extents
+        largest = max(abs(extent.low), abs(extent.high))
+        digits = 4 + int(math.log10(max(largest / ((extent.high - extent.low) or largest or 1), 1)))
+        facts = []
+        for crossing in found:
+            x, lower, upper = (
+                "unbounded" if value is None else format_value(value, feature.kind, digits)
+                for value in asdict(crossing).values()
+            )
+            interval = "unbounded" if lower == upper == "unbounded" else f"{lower} to {upper}"
+            fact = f"Boundary: {feature.name} = {x}"
+            fact += f" (95% interval {interval})" if self.findings.inference else ""
+            facts.append(fact + ("." if extent.low <= crossing.x <= extent.high else ", outside the data."))
+        return facts
+
+    def _verdict_facts(self) -> list[str]:
+        verdict = self.findings.verdict
+        if verdict is None:
+            return []
+        finder = {"rule": "the rule", "exact solver": "the exact solver"}.get(verdict.found_by, verdict.found_by)
+        origin = f"The rule ran {counted(verdict.n_epochs, 'epoch')}, and {finder} found this line."
+        if verdict.margin is not None:
+            return [
+                f"Separable: no errors, and the nearest row is {format_number(verdict.margin)} from the boundary.",
+                origin,
+            ]
+        errors = format_number(verdict.n_errors, 6)
+        return [
+            f"Not separable. Rows that prove it: {listed(verdict.witness_rows, 12)}.",
+            f"The best line seen misclassifies {errors} of {format_number(self.findings.reading.weight, 6)} rows.",
+            origin,
+        ]
+
+
+def describe_reading(reading: Reading, outcome: Outcome, weighted: bool) -> list[str]:
+    rows = f"{counted(reading.n_rows, 'row')} used"
+    if weighted:
+        rows += f", with a total weight of {format_number(reading.weight, 6)}"
+    if reading.n_dropped:
+        gaps = listed((f"{name} in {count:,}" for name, count in reading.missing.items()), 5)
+        rows += f"; {reading.n_dropped:,} left out for missing values ({gaps})"
+    if reading.n_weightless:
+        rows += f"; {reading.n_weightless:,} left out for a weight of zero"
+    lines = [*(f"Read {line}" for line in reading.description), f"{rows}."]
+    if outcome.classes is not None:
+        other, modelled = map(label_text, outcome.classes)
+        lines.append(f"The class modelled is {outcome.name} = {modelled}, against {other}.")
+    return lines

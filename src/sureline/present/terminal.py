@@ -1,0 +1,42 @@
+"""Users' text on a terminal: it stays text, and lines up whatever its script."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+WIDTH = 100
+
+
+def printable(text: str) -> str:
+    """Control characters are shown by their escapes rather than obeyed."""
+    return "".join(
+        repr(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cf", "Cs", "Zl", "Zp") else char for char in text
+    )
+
+
+def display_width(text: str) -> int:
+    wide = sum(unicodedata.east_asian_width(char) in "WF" for char in text)
+    return len(text) + wide - sum(bool(unicodedata.combining(char)) for char in text)
+
+
+def table_lines(rows: Sequence[Sequence[str]]) -> list[str]:
+    """The first column is set to the left, and the others to the right."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(display_width, column)) for column in zip(*cells, strict=True)]
+    lines = []
+    for row in cells:
+        gaps = [" " * (width - display_width(cell)) for cell, width in zip(row, widths, strict=True)]
+        others = (gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True))
+        lines.append("  ".join([row[0] + gaps[0], *others]).rstrip())
+    return lines
+
+
+def wrapped(text: str, indent: str = "  ", breaks: str = " ") -> list[str]:
+    """Broken at spaces that match `breaks`; lines after the first are indented."""
+    lines: list[str] = []
+    for word in re.split(breaks, printable(text)):
+        if lines and display_width(f"{lines[-1]} {word}") <= WIDTH:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(indent * bool(lines) + word)
+    return lines

@@ -1,0 +1,114 @@
+"""Triangular factors of Z'WZ: by Cholesky where that is accurate, and by QR of the rows where it is not."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+from scipy.linalg import lapack
+
+from sureline.arrays import AnyArray, Indices, Matrix, Vector
+from sureline.data.rows import Rows
+from sureline.design.block import Block
+
+Weigh = Callable[[Block], Vector]
+
+
+@dataclass(frozen=True)
+class Factor:
+    """An upper triangle R whose R'R is the matrix of the `free` slots."""
+
+    free: Indices
+    triangle: Matrix
+    n_slots: int
+
+    @cached_property
+    def inverse(self) -> Matrix:
+        inverse, singular = lapack.dtrtri(self.triangle)
+        return np.full_like(self.triangle, np.inf) if singular else np.asarray(inverse)
+
+    @cached_property
+    def root(self) -> Matrix:
+        """T with a row for every slot, such that T T' is the inverse matrix and Z T is orthonormal."""
+        return self.on_all_slots(self.inverse)
+
+    @cached_property
+    def norms(self) -> Vector:
+        return np.asarray(np.linalg.norm(self.triangle, axis=0))
+
+    @cached_property
+    def inflation(self) -> float:
+        """The greatest variance inflation: Cholesky's relative error is about this times epsilon."""
+        inflation = (np.einsum("ij,ij->i", self.inverse, self.inverse) * self.norms**2).max()
+        return float(inflation) if np.isfinite(inflation) else np.inf
+
+    @property
+    def log_determinant(self) -> float:
+        return 2 * float(np.log(np.abs(self.triangle.diagonal())).sum())
+
+    def solve(self, by_slot: Vector) -> Vector:
+        return self.on_all_slots(self.inverse @ (by_slot[self.free] @ self.inverse))
+
+    def on_all_slots(self, by_term: AnyArray) -> AnyArray:
+        by_slot = np.zeros((self.n_slots, *by_term.shape[1:]))
+        by_slot[self.free] = by_term
+        return by_slot
+
+
+def cholesky(gram: Matrix, free: Indices) -> Factor | None:
+    triangle, failed = lapack.dpotrf(gram.take(free, 0).take(free, 1).T, overwrite_a=True)
+    return None if failed else Factor(free, triangle, len(gram))
+
+
+def factorise(
+    rows: Rows[Block], gram: Matrix, free: Indices, weigh: Weigh, *, limit: float, penalty: Matrix | None
+) -> Factor:
+    """Factor `gram` + `penalty`. Past `limit` of inflation, go back to the rows that gave it."""
+    factor = cholesky(gram if penalty is None else gram + penalty, free)
+    if factor is not None and factor.inflation <= limit:
+        return factor
+    triangle = row_triangle(rows, free, weigh)
+    if penalty is not None:
+        triangle = merge_triangles(triangle, _penalty_root(penalty[np.ix_(free, free)]))
+    square = np.zeros((len(free), len(free)))
+    square[: len(triangle)] = triangle
+    return Factor(free, square, len(gram))
+
+
+def row_weights(block: Block) -> Vector:
+    return block.weight
+
+
+def row_triangle(rows: Rows[Block], slots: Indices, weigh: Weigh) -> Matrix:
+    """The R of the QR decomposition of sqrt(W) Z. With few rows it is wider than tall."""
+    return rows.reduce(partial(_block_triangle, slots=slots, weigh=weigh), merge_triangles)
+
+
+def merge_triangles(upper: Matrix, lower: Matrix) -> Matrix:
+    """The R factor of two stacked matrices. Adding their R'R would square the condition number."""
+    stacked = np.empty((len(upper) + len(lower), upper.shape[1]), order="F")
+    stacked[: len(upper)], stacked[len(upper) :] = upper, lower
+    if len(stacked) == 0:
+        return stacked
+    # Unlike NumPy's qr, this call releases the GIL.
+    packed = lapack.dgeqrf(stacked, lwork=64 * stacked.shape[1], overwrite_a=True)[0]
+    return np.triu(np.asarray(packed[: min(stacked.shape)]))
+
+
+def _block_triangle(block: Block, slots: Indices, weigh: Weigh) -> Matrix:
+    weight = weigh(block)
+    if not weight.all():
+        block, weight = block.take(weight > 0), weight[weight > 0]
+    triangle, done = np.empty((0, len(slots))), 0
+    for chunk in block.chunks(4 * block.design.n_slots, least_rows=4 * len(slots)):
+        root = np.sqrt(weight[done : done + len(chunk), None])
+        triangle = merge_triangles(triangle, chunk.dense(slots) * root)
+        done += len(chunk)
+    return triangle
+
+
+def _penalty_root(penalty: Matrix) -> Matrix:
+    penalised = np.flatnonzero(penalty.diagonal())
+    root = np.zeros((len(penalised), len(penalty)))
+    root[:, penalised] = np.linalg.cholesky(penalty[np.ix_(penalised, penalised)]).T
+    return root

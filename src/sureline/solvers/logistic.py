@@ -1,0 +1,136 @@
+"""Maximum likelihood for two classes. It stops only with a proof that the maximum exists."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from sureline.arrays import Indices, Matrix, Vector
+from sureline.data.rows import Rows
+from sureline.design.block import Block
+from sureline.design.quadratic import loss, total_quadratic
+from sureline.design.terms import Design
+from sureline.solvers.factor import Factor, factorise
+from sureline.solvers.newton import Iterate, Local, Slope, newton_iterates
+from sureline.solvers.solution import NotConvergedError, Solution
+
+INFLATION_LIMIT = 1e8  # leaves standard errors eight digits
+PATIENCE = 15  # Newton steps; overlapping classes seldom need more
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    """The cross-entropy, plus coef' penalty coef / 2."""
+
+    rows: Rows[Block]
+    free: Indices
+    penalty: Matrix | None = None
+    inflation_limit: float = INFLATION_LIMIT
+
+    def __call__(self, coef: Vector) -> Local:
+        sums = total_quadratic(self.rows, coef)
+        pull = self.pull(coef)
+
+        def slope() -> Slope:
+            weigh = partial(curvatures, coef=coef)
+            limit, penalty = self.inflation_limit, self.penalty
+            factor = factorise(self.rows, sums.hessian, self.free, weigh, limit=limit, penalty=penalty)
+            return Slope(sums.gradient + pull, factor)
+
+        return Local(sums.value + float(pull @ coef) / 2, sums, slope)
+
+    def pull(self, coef: Vector) -> Vector:
+        return np.zeros(len(coef)) if self.penalty is None else self.penalty @ coef
+
+
+def curvatures(block: Block, *, coef: Vector) -> Vector:
+    """Each row's weight in the information. Rows far too certain to matter get 0, and can be passed over."""
+    curvature = loss(block, block.matvec(coef))[2]
+    return np.where(curvature > 1e-100, block.weight * curvature, 0.0)
+
+
+class DoubtfulError(ArithmeticError):
+    """The classes may be separated: Newton's method has not proved otherwise."""
+
+    def __init__(self, coef: Vector) -> None:
+        self.coef = coef
+
+
+def maximum_likelihood(
+    likelihood: Likelihood, design: Design, start: Vector, *, tolerance: float, exists: bool
+) -> Solution:
+    """Stop when no term would move any score by `tolerance`.
+
+    If a Newton step moves no score by 1 or more, the maximum is finite: the step yields positive weights
+    that balance the two classes. Unless the maximum is known to exist, doubt is raised rather than resolved.
+    """
+    coef, previous = start, np.inf
+    try:
+        for steps, iterate in enumerate(newton_iterates(likelihood, start)):
+            coef = iterate.coef
+            if not exists and (steps > PATIENCE or iterate.slope.factor.inflation > 1e10):
+                raise DoubtfulError(coef)
+            stalled = iterate.decrement >= previous / 2
+            if _has_settled(likelihood.rows, design, iterate, 1e-4 if stalled else tolerance):
+                return iterate.solution()
+            previous = iterate.decrement
+    except NotConvergedError:
+        if not exists:
+            raise DoubtfulError(coef) from None
+    raise NotConvergedError
+
+
+def _has_settled(rows: Rows[Block], design: Design, iterate: Iterate, tolerance: float) -> bool:
+    if iterate.movement > 10 * tolerance:
+        return False
+    sums = iterate.local.sums
+    reach = np.abs(iterate.step) * design.reach(sums.low, sums.high)
+    if reach.max() <= tolerance and reach.sum() <= 0.5:
+        return True
+    # The ranges overstate the step where terms cancel, or where a far-off row is fitted beyond doubt.
+    if reach.max() < 100 * iterate.movement and reach.sum() <= 0.5:
+        return False
+    return rows.reduce(partial(_furthest_move, coef=iterate.coef, step=iterate.step), max) <= tolerance
+
+
+def _furthest_move(block: Block, coef: Vector, step: Vector) -> float:
+    margin, move = block.sign * block.matvec(coef), block.sign * block.matvec(step)
+    counts = np.minimum(margin, margin + move) < 700  # beyond, a row's share of every sum is zero
+    return float(np.abs(move[counts]).max(initial=0))
+
+
+def approach(likelihood: Likelihood, coef: Vector, guess: Factor, *, tolerance: float, passes: int) -> Vector:
+    """Close in on the maximum with gradients alone: BFGS, from a `guess` at the Hessian.
+
+    This only saves Newton steps. It gives up as soon as progress is slow, and the answer never depends on it.
+    """
+    history: list[tuple[Vector, Vector]] = []  # steps, and the changes of gradient that they made
+    last: tuple[float, Vector, Vector] | None = None
+    sizes = [np.inf, np.inf]
+    for _ in range(passes):
+        sums = total_quadratic(likelihood.rows, coef, hessian=False)
+        pull = likelihood.pull(coef)
+        value, gradient = sums.value + float(pull @ coef) / 2, sums.gradient + pull
+        if last is not None:
+            if value > last[0] * (1 + 1e-12):
+                return last[1]
+            if (coef - last[1]) @ (gradient - last[2]) > 0:
+                history.append((coef - last[1], gradient - last[2]))
+        last = value, coef, gradient
+        step = -_bfgs_solve(guess, history, gradient)
+        coef = coef + step
+        size = float(np.abs(step).max())
+        expected_next = size * (size / sizes[-1] if len(sizes) > 2 else 1)
+        if expected_next <= tolerance or size > sizes[-2] > 0:
+            break
+        sizes.append(size)
+    return coef
+
+
+def _bfgs_solve(guess: Factor, history: list[tuple[Vector, Vector]], gradient: Vector) -> Vector:
+    if not history:
+        return guess.solve(gradient)
+    step, change = history[-1]
+    share = step @ gradient / (step @ change)
+    earlier = _bfgs_solve(guess, history[:-1], gradient - share * change)
+    return np.asarray(earlier + step * (share - change @ earlier / (step @ change)))

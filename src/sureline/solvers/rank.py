@@ -1,0 +1,146 @@
+"""Which terms are redundant. Of terms that repeat one another, the first is kept."""
+
+import operator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from sureline.arrays import EPSILON, Indices, Mask, Matrix, Vector
+from sureline.data.rows import Rows
+from sureline.design.block import Block
+from sureline.design.terms import Design
+from sureline.solvers.factor import Factor, cholesky, row_triangle, row_weights
+
+# What is left of a redundant term is rounding: ours in the factorisation, and the data's own. A spreadsheet
+# keeps 15 digits, which is up to 22 epsilon of a value before it is centred.
+OUR_ROUNDING, DATA_ROUNDING = 1000 * EPSILON, 50 * EPSILON
+
+# Cholesky gives standard errors to ten digits up to the first inflation, and to seven up to the second,
+# which is accepted where QR of the rows would take many seconds.
+INFLATION_LIMIT, COSTLY_INFLATION_LIMIT, COSTLY_QR = 1e5, 1e9, 5e10
+
+
+@dataclass(frozen=True)
+class Rank:
+    factor: Factor  # of the terms that are kept
+    # For each dropped slot, coefficients (1 on that slot) whose combination of the slots is zero.
+    dependencies: dict[int, Vector]
+
+
+def find_rank(rows: Rows[Block], design: Design, gram: Matrix, terms: Indices, n_rows: int) -> Rank:
+    """`gram` is Z'WZ. Only an ill-conditioned one costs a further pass."""
+    if n_rows * len(terms) ** 2 < COSTLY_QR:
+        factor = well_conditioned(design, gram, terms)
+        rank = None if factor is None else Rank(factor, {})
+    else:
+        factor = well_conditioned(design, gram, terms, COSTLY_INFLATION_LIMIT)
+        rank = Rank(factor, {}) if factor else _confirmed_guess(rows, design, gram, terms)
+    return rank or _eliminate(row_triangle(rows, terms, row_weights), terms, _Rounding.of(design, gram))
+
+
+def well_conditioned(design: Design, gram: Matrix, terms: Indices, limit: float = INFLATION_LIMIT) -> Factor | None:
+    """Cholesky's factor, if it is accurate and leaves no doubt that every term is needed."""
+    factor = cholesky(gram, terms)
+    if factor is None or factor.inflation > limit:
+        return None
+    rounding = _Rounding.of(design, gram)
+    # Column j of the inverse combines the terms into what is left of term j, at unit length.
+    noise = rounding.of_data[terms] @ np.abs(factor.inverse)
+    return factor if noise.max() < 1 else None
+
+
+@dataclass(frozen=True)
+class _Rounding:
+    """By slot, the length that rounding alone can reach."""
+
+    ours: Vector
+    of_data: Vector
+
+    @classmethod
+    def of(cls, design: Design, gram: Matrix) -> "_Rounding":
+        norms = np.sqrt(gram.diagonal())
+        uncentred = norms.copy()
+        uncentred[0] = 0  # the constant is exact
+        # Moving x by e moves u^k by k u^(k-1) e / scale.
+        slots = np.arange(1, design.n_dense)
+        power = slots - np.repeat(np.cumsum(design.degrees) - design.degrees, design.degrees)
+        offset = np.repeat(np.abs(design.centers) / design.scales, design.degrees)
+        uncentred[slots] += power * offset * norms[np.where(power == 1, 0, slots - 1)]
+        return cls(OUR_ROUNDING * norms, DATA_ROUNDING * uncentred)
+
+    def explains(self, remainder: float, slot: int, combination: Vector) -> bool:
+        return bool(remainder <= self.ours[slot] + self.of_data @ np.abs(combination))
+
+
+def _eliminate(triangle: Matrix, terms: Indices, rounding: _Rounding) -> Rank:
+    """Take the terms in order, drop each that the kept ones explain, and restore the triangle."""
+    n_slots = len(rounding.ours)
+    kept: list[int] = []
+    dependencies = {}
+    compact = np.zeros((len(triangle), len(triangle)), order="F")
+    inverse = np.zeros_like(compact)  # grows beside it, so that no step needs a solve
+    for j, slot in enumerate(terms.tolist()):
+        k = len(kept)
+        below = triangle[k : j + 1, j]
+        remainder = float(np.linalg.norm(below))
+        shares = inverse[:k, :k] @ triangle[:k, j]
+        combination = np.zeros(n_slots)
+        combination[slot], combination[kept] = 1, -shares
+        if rounding.explains(remainder, slot, combination):
+            dependencies[slot] = combination
+            continue
+        if len(below) > 1:  # a Householder reflection gathers the remainder on the diagonal
+            mirror = below.copy()
+            mirror[0] += np.copysign(remainder, mirror[0])
+            mirror /= np.linalg.norm(mirror)
+            triangle[k : j + 1, j:] -= np.outer(2 * mirror, mirror @ triangle[k : j + 1, j:])
+        compact[: k + 1, k] = triangle[: k + 1, j]
+        inverse[: k + 1, k] = np.append(-shares, 1) / compact[k, k]
+        kept.append(slot)
+    k = len(kept)
+    return Rank(Factor(np.array(kept, dtype=np.intp), compact[:k, :k], n_slots), dependencies)
+
+
+def _confirmed_guess(rows: Rows[Block], design: Design, gram: Matrix, terms: Indices) -> Rank | None:
+    """Guess the redundant terms from `gram`, and confirm them on the rows, at far less cost than QR."""
+    suspects = _suspects(gram[np.ix_(terms, terms)])
+    factor = well_conditioned(design, gram, terms[~suspects], COSTLY_INFLATION_LIMIT)
+    if factor is None:
+        return None
+    dropped = terms[suspects]
+    combinations = -factor.root @ (factor.root.T @ gram[:, dropped])
+    combinations[dropped, np.arange(len(dropped))] = 1
+    products = rows.reduce(partial(_products, combinations=combinations), operator.add)
+    # The Gram matrix's own rounding leaves a little that the kept terms can still explain.
+    explained = factor.root.T @ products[1:]
+    remainders = np.sqrt(np.maximum(products[0] - np.square(explained).sum(axis=0), 0))
+    combinations -= factor.root @ explained
+    dependencies = dict(zip(dropped.tolist(), combinations.T, strict=True))
+    rounding = _Rounding.of(design, gram)
+    confirmed = all(map(rounding.explains, remainders, dependencies, dependencies.values()))
+    return Rank(factor, dependencies) if confirmed else None
+
+
+def _suspects(gram: Matrix, panel: int = 128) -> Mask:
+    """Cholesky in panels, passing over every term whose pivot is lost in rounding. Overwrites `gram`."""
+    floor = 1e-11 * gram.diagonal()
+    suspects = np.zeros(len(gram), dtype=bool)
+    for start in range(0, len(gram), panel):
+        stop = min(start + panel, len(gram))
+        rows = gram[start:stop]
+        for j in range(start, stop):
+            row = gram[j, j:] - rows[: j - start, j] @ rows[: j - start, j:]
+            suspects[j] = row[0] <= floor[j]
+            gram[j, j:] = 0 if suspects[j] else row / np.sqrt(row[0])
+        gram[stop:, stop:] -= rows[:, stop:].T @ rows[:, stop:]
+    return suspects
+
+
+def _products(block: Block, combinations: Matrix) -> Matrix:
+    """For each combination v = Z c: v'Wv, and below it Z'Wv."""
+    products = np.empty((1 + len(combinations), combinations.shape[1]))
+    for k, combination in enumerate(combinations.T):
+        values = block.matvec(combination)
+        products[0, k], products[1:, k] = block.weight @ values**2, block.rmatvec(block.weight * values)
+    return products

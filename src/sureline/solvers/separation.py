@@ -1,0 +1,185 @@
+"""Whether a plane separates the classes, decided by linear programs on a growing set of rows."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from sureline.arrays import Indices, Matrix, Vector
+from sureline.data.rows import Rows
+from sureline.design.block import Block
+from sureline.design.picking import joined, lowest_rows
+from sureline.solvers.factor import Factor, row_triangle
+from sureline.solvers.solution import NotConvergedError
+
+Kind = Literal["none", "quasi", "complete"]
+
+# Margins are those of unit-length rows along a direction in the unit box. Rows this close to the plane lie on it.
+ON_THE_PLANE = 1e-10
+BOX = 1e3  # the programs are solved this much enlarged, to get below HiGHS's tolerance
+MAX_ROUNDS = 500
+
+
+@dataclass(frozen=True)
+class Separation:
+    kind: Kind
+    direction: Vector  # by slot; its plane has no row on the wrong side
+    one_sided: Indices  # slots that do it alone: levels of one class, and numbers with a threshold
+
+
+def find_separation(rows: Rows[Block], sample: Block, free: Indices, hint: Vector) -> Separation:
+    """`hint` is where Newton's method was heading."""
+    alone = _one_sided(rows, sample, free)
+    hardest = lowest_rows(rows, partial(_margins, direction=hint), 4 * len(free) + 100)
+    if hardest.keys[0] > ON_THE_PLANE * np.abs(hint).max():
+        return Separation("complete", hint, alone)
+    search = _Search(rows, _frame(rows, sample, free), hardest.block)
+    direction = np.zeros(len(hint))
+    if len(alone) == 0 or len(free) < 200:
+        # Summed over all rows: summed over the working set, it would miss a few separated rows among many.
+        total = rows.reduce(_unit_row_sum, operator.add) @ search.frame
+        direction = search.until_all_rows_hold(partial(_furthest_direction, total=total))
+        widest = -lowest_rows(rows, partial(_margins, direction=-direction), 1).keys[0]
+        if len(alone) == 0 and widest <= 1e-6:
+            return Separation("none", direction, alone)
+    strict = search.until_all_rows_hold(_widest_direction)
+    if strict.any() and lowest_rows(rows, partial(_margins, direction=strict), 1).keys[0] > 0:
+        return Separation("complete", strict, alone)
+    return Separation("quasi", direction, alone)
+
+
+def needed_slots(rows: Rows[Block], free: Indices, direction: Vector) -> Indices:
+    """Of a completely separating `direction`, the slots left when its length is made as small as can be."""
+    hardest = lowest_rows(rows, partial(_margins, direction=direction), 4 * len(free) + 100)
+    frame = np.eye(len(direction))[:, free]
+    sparse = _Search(rows, frame, hardest.block).until_all_rows_hold(_sparsest_direction)
+    return np.flatnonzero(sparse if sparse.any() else direction)
+
+
+Program = Callable[[Matrix], tuple[Vector, float]]
+
+
+@dataclass
+class _Search:
+    rows: Rows[Block]
+    frame: Matrix  # slots x coordinates of the programs
+    working: Block
+
+    def until_all_rows_hold(self, program: Program) -> Vector:
+        """Solve on the working rows; add the rows that fall short of the margin it claims; repeat."""
+        for _ in range(MAX_ROUNDS):
+            block = self.working
+            signed = block.matvec(self.frame) * (block.sign / _lengths(block))[:, None]
+            coordinates, claimed = program(signed)
+            direction = self.frame @ coordinates
+            if not direction.any():
+                return direction
+            known = block.batch.position_array()
+            floor = claimed / 2 if claimed > 0 else -ON_THE_PLANE
+            key = partial(_shortfalls, direction=direction, floor=floor, known=known)
+            short = lowest_rows(self.rows, key, 2 * self.frame.shape[1] + 100).block
+            if len(short) == 0:
+                return direction
+            self.working = joined(block, short)
+        raise NotConvergedError
+
+
+def _furthest_direction(signed: Matrix, total: Vector) -> tuple[Vector, float]:
+    """No row on the wrong side, and the sum of all margins as large as the box allows."""
+    size = np.abs(total).max()
+    if size == 0:
+        return total, 0.0
+    return _solve(-total / size, -signed, 0.0, [(-BOX, BOX)] * len(total)) / BOX, 0.0
+
+
+def _widest_direction(signed: Matrix) -> tuple[Vector, float]:
+    n, p = signed.shape
+    found = _solve(np.r_[np.zeros(p), -1], np.c_[-signed, np.ones(n)], 0.0, [(-BOX, BOX)] * (p + 1)) / BOX
+    return (found[:p], float(found[p])) if found[p] > ON_THE_PLANE / 50 else (np.zeros(p), 0.0)
+
+
+def _sparsest_direction(signed: Matrix) -> tuple[Vector, float]:
+    p = signed.shape[1]
+    cost = np.r_[0, np.ones(p - 1)]  # the first term is the intercept, which is free
+    try:
+        found = _solve(np.r_[cost, cost], np.c_[-signed, signed], -1.0, [(0, None)] * (2 * p))
+    except NotConvergedError:  # too thin a gap for unit margins
+        return np.zeros(p), 0.0
+    return found[:p] - found[p:], 1.0
+
+
+def _solve(cost: Vector, rows: Matrix, at_most: float, bounds: list[tuple[float, float | None]]) -> Vector:
+    from scipy.optimize import linprog  # slow to import, and overlapping classes seldom come here
+
+    for tolerance in (1e-9, 1e-7):
+        options = {"primal_feasibility_tolerance": tolerance, "dual_feasibility_tolerance": tolerance}
+        result = linprog(cost, A_ub=rows, b_ub=np.full(len(rows), at_most), bounds=bounds, options=options)
+        if result.status == 0:
+            return np.asarray(result.x)
+    raise NotConvergedError
+
+
+def _frame(rows: Rows[Block], sample: Block, free: Indices) -> Matrix:
+    """The terms themselves, or if they are nearly collinear, coordinates in which they are not."""
+    n_slots = sample.design.n_slots
+    if len(free) < 200:
+        triangle = row_triangle(rows, free, _inverse_square_lengths)
+        factor = Factor(free, triangle, n_slots)
+        if len(triangle) == len(free) and 1e6 < factor.inflation < np.inf:
+            return np.asarray(factor.root * factor.norms.max())
+    return np.eye(n_slots)[:, free]
+
+
+def _lengths(block: Block) -> Vector:
+    """Rows count by direction alone, so that one far-off row cannot dwarf the others."""
+    squares: Vector = np.einsum("ij,ij->j", block.powers, block.powers)
+    return np.sqrt(squares + len(block.level_slots))
+
+
+def _inverse_square_lengths(block: Block) -> Vector:
+    return _lengths(block) ** -2.0
+
+
+def _unit_row_sum(block: Block) -> Vector:
+    return block.rmatvec(block.sign / _lengths(block))
+
+
+def _margins(block: Block, direction: Vector) -> Vector:
+    return np.asarray(block.sign * block.matvec(direction) / _lengths(block))
+
+
+def _shortfalls(block: Block, direction: Vector, floor: float, known: Indices) -> Vector:
+    margins = _margins(block, direction)
+    return np.where((margins < floor) & ~np.isin(block.batch.position_array(), known), margins, np.inf)
+
+
+def _one_sided(rows: Rows[Block], sample: Block, free: Indices) -> Indices:
+    design = sample.design
+    (low0, high0), (low1, high1) = rows.reduce(_class_ranges, _widen)
+    found = np.zeros(design.n_slots, dtype=bool)
+    if design.intercept:  # a threshold anywhere will do
+        found[free] = ((high0 <= low1) | (high1 <= low0))[free]
+    else:
+        found[free] = (((high0 <= 0) & (low1 >= 0)) | ((high1 <= 0) & (low0 >= 0)))[free]
+    levels = slice(design.n_dense, design.n_straight)
+    found[levels] = (high0 != high1)[levels]  # reference levels too
+    found[0] = False
+    return np.flatnonzero(found)
+
+
+def _class_ranges(block: Block) -> Matrix:
+    """For each class, the least and greatest of each power, and which levels occur."""
+    ranges = np.zeros((2, 2, block.design.n_slots))
+    for k, rows in enumerate([~block.target, block.target]):
+        powers = block.powers[:, rows]
+        ranges[k, 0, : len(powers)] = powers.min(axis=1, initial=np.inf)
+        ranges[k, 1, : len(powers)] = powers.max(axis=1, initial=-np.inf)
+        ranges[k, 1, block.level_slots[:, rows]] = 1
+    return ranges
+
+
+def _widen(a: Matrix, b: Matrix) -> Matrix:
+    return np.stack([np.minimum(a[:, 0], b[:, 0]), np.maximum(a[:, 1], b[:, 1])], axis=1)
