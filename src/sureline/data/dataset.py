@@ -10,7 +10,7 @@ from itertools import count
 import numpy as np
 
 from sureline.data.batch import Batch, Category, Label, join
-from sureline.data.labels import label_text, merge_spellings
+from sureline.data.labels import merge_spellings
 from sureline.data.names import counted, listed
 from sureline.data.rows import Rows
 from sureline.data.table import Table
@@ -29,7 +29,7 @@ class Dataset:
     n_dropped: int
     n_weightless: int
     missing: dict[str, int]
-    levels: tuple[tuple[str, ...], ...]  # of each category, in code-point order
+    levels: tuple[Counter[Label], ...]  # of each category
     classes: Levels
     left_out: dict[str, str]  # column: why
 
@@ -73,7 +73,7 @@ def survey(
         n_dropped=counts.n_incomplete,
         n_weightless=counts.n_rows - counts.n_incomplete - counts.n_used,
         missing={names[column]: n for column, n in counts.missing.most_common()},
-        levels=tuple(_level_names(table, j, levels) for j, levels in enumerate(counts.levels)),
+        levels=tuple(_level_counts(table, j, levels) for j, levels in enumerate(counts.levels)),
         classes=classes,
         left_out=left_out,
     )
@@ -149,14 +149,13 @@ def _check(table: Table, counts: Tally, drop_missing: bool, left_out: dict[str, 
         raise SurelineError("Every weight is zero, so there is nothing to fit. Give some rows a weight.")
 
 
-def _level_names(table: Table, j: int, levels: Levels) -> tuple[str, ...]:
+def _level_counts(table: Table, j: int, levels: Levels) -> Counter[Label]:
     if levels.counts is None:
         raise SurelineError(
             f"{table.categories[j].name!r} has so many levels that the model would have over {MAX_TERMS:,} "
             "terms, which is the limit. Leave it out, or merge its levels into fewer."
         )
-    counts: Counter[Label] = merge_spellings(levels.counts) if table.origin.from_files else levels.counts
-    return tuple(sorted({label_text(label) for label in counts}))
+    return merge_spellings(levels.counts) if table.origin.from_files else levels.counts
 
 
 def _sample(table: Table, counts: Tally) -> Batch:

@@ -1,5 +1,6 @@
 """Labels: the levels of a category and the classes of a target."""
 
+import difflib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -17,6 +18,7 @@ def label_text(label: Label) -> str:
 
 def _label_key(label: Label) -> str:
     key = name_key(label_text(label))
+    key = key.rstrip(".,;。、") or key  # a stop typed after a word
     return key[:-2] if key.endswith(".0") and key[:-2].isdigit() else key
 
 
@@ -27,6 +29,15 @@ def merge_spellings(counts: Mapping[Label, int]) -> Counter[Label]:
     for label, count in counts.items():
         merged[chosen[label]] += count
     return merged
+
+
+def likely_typos(counts: Mapping[Label, int]) -> dict[str, str]:
+    """Labels of a row or two that nearly spell a common label, with that label."""
+    common = [label_text(label) for label, count in counts.items() if count >= 10]
+    rare = [label_text(label) for label, count in counts.items() if count <= 2 and len(counts) <= 30]
+    # Labels with digits, such as site11 and site12, are alike on purpose.
+    words = [label for label in rare if not any(map(str.isdigit, label))]
+    return {label: near for label in words for near in difflib.get_close_matches(label, common, 1, 0.8)}
 
 
 def commonest_spellings(counts: Mapping[Label, int]) -> dict[Label, Label]:

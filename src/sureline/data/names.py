@@ -16,7 +16,7 @@ def find_column(wanted: str, names: Sequence[str]) -> str:
     """The one of `names` that `wanted` means, or an error that suggests the nearest."""
     if wanted in names:
         return wanted
-    alike = [name for name in names if name_key(name) == name_key(wanted)]
+    alike = [name for name in names if name_key(name).replace("_", "") == name_key(wanted).replace("_", "")]
     if len(alike) == 1:
         return alike[0]
     by_key = {name_key(name): name for name in names}

@@ -9,6 +9,7 @@ from sureline.arrays import Indices, Matrix, Vector
 WIDTH_PER_SPACING = 1.5
 REACH = 9.0  # widths from its centre, where a Gaussian has fallen below float64 rounding
 CENTERS_PER_PATCH = 8
+UNEVEN = 20  # the ratio of the widest basis to the narrowest
 
 
 @dataclass(frozen=True)
@@ -59,8 +60,16 @@ class Basis:
                 patches.append(Patch(rows, bases, self.values(near, bases)))
         return patches
 
-    def roughness(self) -> Matrix:
-        """S such that w' S w is the integral of the squared second derivative, with x scaled to [0, 1]."""
+    @property
+    def is_uneven(self) -> bool:
+        return bool(self.widths.max() > UNEVEN * self.widths.min())
+
+    def roughness(self, *, by_spacing: bool) -> Matrix:
+        """S such that w' S w is the integral of the squared second derivative, with x scaled to [0, 1].
+
+        `by_spacing` measures x in local spacings of the centres instead, so that the curve is stiffer where
+        the data thin out.
+        """
         low, high = self.span or (self.centers.min(), self.centers.max())
         knots = np.unique(np.clip(np.r_[low, self.centers, high], low, high))
         gaps = np.diff(knots)
@@ -68,7 +77,10 @@ class Basis:
         points = (knots[:-1, None] + gaps[:, None] * (np.arange(6) + 0.5) / 6).ravel()
         distance = (points - self.centers[:, None]) / self.widths[:, None]
         bend = (distance**2 - 1) * np.exp(-(distance**2) / 2) * ((high - low) / self.widths[:, None]) ** 2
-        bend *= np.sqrt(np.repeat(gaps / (high - low) / 6, 6))
+        lengths = np.repeat(gaps / (high - low) / 6, 6)
+        if by_spacing:
+            lengths *= (np.interp(points, self.centers, self.widths) / self.widths.mean()) ** 3
+        bend *= np.sqrt(lengths)
         return np.asarray(bend @ bend.T)
 
 

@@ -1,12 +1,13 @@
 """The recipe for Gaussian-basis curves, of a number or of a probability."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector
 from sureline.data.rows import LocalRows
+from sureline.design.quadratic import total_quadratic
 from sureline.design.terms import Feature
 from sureline.fitting.bases import candidate_features
 from sureline.fitting.linear import Noise, fit_linear, solve_line
@@ -20,8 +21,10 @@ from sureline.model.findings import CurveSummary
 from sureline.solvers.reml import Smoothed, Smoothing, smooth_classes, smooth_regression
 from sureline.solvers.separation import Separation
 
-# Where the straight terms separate the classes, their prior: log-odds of about 5 for a typical distance.
+# Where the straight terms separate the classes, a prior of about 5 in log-odds for a standard deviation,
+# a level or a basis.
 SEPARATED_RIDGE = 1 / 5**2
+WORTH_MORE_BASES = 0.5  # in twice the log-likelihood; less is a tie, which the simpler basis wins
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Straight:
     coef: Vector
     variation: float = 0.0
     separation: Separation | None = None
+    gram: Matrix = field(default_factory=lambda: np.empty((0, 0)))  # only where the classes are separated
 
 
 def fit_curve(problem: Problem) -> Model:
@@ -46,8 +50,14 @@ def fit_curve(problem: Problem) -> Model:
         plain = problem.with_features(tuple(replace(feature, basis=None) for feature in candidates[0]))
         straight = _fit_straight(plain)
         if problem.data.weight > len(straight.terms.free) + 1:
-            fits = (_smooth(problem.with_features(features), straight) for features in candidates)
-            return _model(*min(fits, key=lambda fit: fit[1].criterion), plain, straight)
+            uneven = any(feature.basis is not None and feature.basis.is_uneven for feature in candidates[0])
+            measures = (False, True) if uneven and settings.alpha == "auto" and not given else (False,)
+            fits = (_smooth(problem.with_features(each), straight, way) for each in candidates for way in measures)
+            best = next(fits)
+            for fit in fits:
+                if fit[1].criterion < best[1].criterion - WORTH_MORE_BASES:
+                    best = fit
+            return _model(*best, plain, straight)
     remark = "Every feature stays straight: there are too few rows or distinct values for a curve."
     model = fit_straight(replace(problem, settings=replace(settings, alpha=0.0)))
     findings = replace(model.findings, remarks=(remark, *model.findings.remarks))
@@ -63,17 +73,23 @@ def _fit_straight(plain: Problem) -> Straight:
         return Straight(line.terms, line.fit.solution.coef, line.variation)
     attempt = attempt_likelihood(plain, design.terms)
     if isinstance(attempt.result, Separation):
-        return Straight(attempt.terms, np.zeros(design.n_slots), separation=attempt.result)
+        zero = np.zeros(design.n_slots)
+        gram = total_quadratic(plain.rows, zero).hessian
+        return Straight(attempt.terms, zero, separation=attempt.result, gram=gram)
     return Straight(attempt.terms, attempt.result.coef)
 
 
-def _smooth(problem: Problem, straight: Straight) -> tuple[Problem, Smoothed]:
+def _smooth(problem: Problem, straight: Straight, by_spacing: bool) -> tuple[Problem, Smoothed]:
     design, data, alpha = problem.design, problem.data, problem.settings.alpha
     start, base = np.zeros(design.n_slots), np.zeros(design.n_slots)
     start[: len(straight.coef)] = straight.coef
     if straight.separation is not None:
-        base[1 : design.n_straight] = SEPARATED_RIDGE
-    roughness = [(np.array(design.slots[feature.name].bases), _roughness(feature)) for feature in design.curves]
+        base[1:] = SEPARATED_RIDGE
+        gram = straight.gram[: design.n_dense, : design.n_dense] / straight.gram[0, 0]
+        base[: design.n_dense] *= gram.diagonal() - gram[0] ** 2 * design.intercept
+    roughness = [
+        (np.array(design.slots[feature.name].bases), _roughness(feature, by_spacing)) for feature in design.curves
+    ]
     strengths = None if alpha == "auto" else np.full(len(roughness), np.log(float(alpha)))
     task = Smoothing(problem.rows, straight.terms.free, roughness, base, strengths)
     if not problem.settings.classify:
@@ -85,10 +101,14 @@ def _smooth(problem: Problem, straight: Straight) -> tuple[Problem, Smoothed]:
     return problem, smooth_classes(task, start, with_drift=data.is_small)
 
 
-def _roughness(feature: Feature) -> Matrix:
+def _roughness(feature: Feature, by_spacing: bool) -> Matrix:
     """A given basis has no straight term to fall back on, so its weights themselves are held small."""
     assert feature.basis is not None
-    return feature.basis.roughness() if feature.degree else np.eye(len(feature.basis))
+    return (
+        feature.basis.roughness(by_spacing=by_spacing and feature.basis.is_uneven)
+        if feature.degree
+        else np.eye(len(feature.basis))
+    )
 
 
 def _model(problem: Problem, fit: Smoothed, plain: Problem, straight: Straight) -> Model:
@@ -101,7 +121,7 @@ def _model(problem: Problem, fit: Smoothed, plain: Problem, straight: Straight) 
         if straight.separation is not None:
             fact = describe_separation(plain, straight.terms, straight.separation)
             found["separation"] = straight.separation.kind
-            found["departures"] += (f"{fact}. A light penalty on the straight terms keeps the curve finite.",)
+            found["departures"] += (f"{fact}. A light penalty on all terms keeps the curve finite.",)
     else:
         noise = Noise(problem, solution, float(freedom.sum()), straight.variation)
         uncertainty = noise.uncertainty

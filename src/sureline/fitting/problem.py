@@ -8,6 +8,7 @@ import numpy as np
 
 from sureline.arrays import Vector
 from sureline.data.dataset import Dataset, thinned
+from sureline.data.labels import label_text, likely_typos
 from sureline.data.names import listed
 from sureline.data.rows import LocalRows, Rows
 from sureline.data.tally import MAX_TERMS
@@ -50,7 +51,7 @@ class Problem:
         on_means = settings.family != "curve" and settings.alpha != 0
         centers, spreads = centers_and_spreads(data, centred=centred, on_means=on_means)
         numbers = zip(centers.tolist(), power_of_two_near(spreads).tolist(), strict=True)
-        levels = iter(data.levels)
+        levels = (tuple(sorted(set(map(label_text, counts)))) for counts in data.levels)
         features = tuple(
             Feature(column.name, column.kind, levels=next(levels))
             if column.kind == "category"
@@ -90,12 +91,17 @@ class Problem:
         """`found` are the fields of `Findings`; what every fit reports about its data is added here."""
         data, origin = self.data, self.data.table.origin
         left_out = [f"{name!r} was left out because {why}." for name, why in data.left_out.items()]
+        typos = [
+            f"{column.name} = {rare!r} is fitted as a level of its own. If it is a slip for {common!r}, correct it."
+            for column, counts in zip(data.table.categories, data.levels, strict=True)
+            for rare, common in likely_typos(counts).items()
+        ]
         findings = Findings(reading=Reading.of(data), **found)
         findings = replace(
             findings,
             dropped_terms=(*data.left_out, *findings.dropped_terms),
             departures=(*left_out, *findings.departures),
-            remarks=(*findings.remarks, *origin.notes),
+            remarks=(*findings.remarks, *typos, *origin.notes),
         )
         extents = map(Extent, solution.low.tolist(), solution.high.tolist(), self._round_steps().tolist())
         return Model(

@@ -62,8 +62,7 @@ def widest_margin(rows: Rows[Block], slots: Indices, units: Vector, line: Vector
         working = _extended(working, lowest_rows(rows, key, 1).block)
     for _ in range(MAX_ROUNDS):
         line = _widest_on(working, slots, units, line)
-        known = working.batch.position_array()
-        key = partial(_scores_below, line=line, floor=1 - 1e-9, known=known)
+        key = partial(_scores_below, line=line, floor=1 - 1e-9, known=working.batch.position_array())
         inside = lowest_rows(rows, key, size).block
         if len(inside) == 0:
             return line
@@ -76,6 +75,19 @@ def signed_scores(block: Block, line: Vector) -> Vector:
 
 
 def _widest_on(block: Block, slots: Indices, units: Vector, line: Vector) -> Vector:
+    """A column in units far larger than the margin costs next to nothing to use, but drowns the others.
+
+    So such units are capped, at a size that changes the margin by under 1e-8, and the cap rises with the margin.
+    """
+    cap = 0.0
+    while True:
+        previous, cap = cap, 1e4 * float(np.linalg.norm(line[slots]) / np.linalg.norm(line[slots] / units))
+        if previous >= min(cap / 2, units.max()):
+            return line
+        line = _widest_in_units(block, slots, np.minimum(units, cap), line)
+
+
+def _widest_in_units(block: Block, slots: Indices, units: Vector, line: Vector) -> Vector:
     values, sign = block.dense(slots), block.sign
     nearest = values[np.abs(block.matvec(line)).argmin()]
     points = (values - nearest) * units

@@ -1,6 +1,7 @@
 """Curves at their REML smoothness: for a number, and by Laplace's approximation for two classes."""
 
 import operator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -35,7 +36,7 @@ class Smoothing:
         return np.concatenate([self.straight, *(slots for slots, _ in self.roughness)])
 
     def curves(self, gram: Matrix) -> list[Curve]:
-        return [Curve.of(slots, roughness, gram) for slots, roughness in self.roughness]
+        return [Curve.of(slots, roughness, gram, self.base[slots]) for slots, roughness in self.roughness]
 
 
 @dataclass(frozen=True)
@@ -93,23 +94,29 @@ def smooth_classes(task: Smoothing, start: Vector, *, with_drift: bool) -> Smoot
 
     if task.log_strengths is not None:
         return refit(task.log_strengths, start)[0]
+    weakest, strongest = np.transpose([(curve.weakest, curve.strongest) for curve in curves])
     drift = np.zeros(len(start))
     best, gradient, gram = refit(propose(start, sums.gradient, sums.hessian, drift, None), start)
     for _ in range(MAX_UPDATES):
         coef, root = best.solution.coef, best.solution.factor.root
         if with_drift:
             drift = task.rows.reduce(partial(leverages, coef=coef, root=root, heavy_rows=1), operator.add).gradient
-        change = propose(coef, gradient, gram, drift, best.log_strengths) - best.log_strengths
-        change = np.clip(change, -5, 5)
-        while np.abs(change).max() > 0.1:
-            trial = refit(best.log_strengths + change, coef)
-            if trial[0].criterion < best.criterion:
+        change = np.clip(propose(coef, gradient, gram, drift, best.log_strengths) - best.log_strengths, -5, 5)
+        before, stride = best, 1.0
+        # The proposal is only a direction: shorten it until it helps, or repeat it for as long as it does.
+        while np.abs(stride * change).max() > 0.1:
+            trial = None
+            with suppress(NotConvergedError):  # so weak a penalty that the classes all but separate
+                trial = refit(np.clip(best.log_strengths + stride * change, weakest, strongest), best.solution.coef)
+            if trial is not None and trial[0].criterion < best.criterion - 1e-3:
+                best, gradient, gram = trial
+                if stride < 1 or not with_drift:
+                    break
+                stride = min(2 * stride, 5 / np.abs(change).max())
+            elif best is before:
+                stride /= 3
+            else:
                 break
-            change /= 3
-        else:
-            return best
-        gain = best.criterion - trial[0].criterion
-        best, gradient, gram = trial
-        if gain < 0.01:
+        if before.criterion - best.criterion < 0.01:
             return best
     raise NotConvergedError

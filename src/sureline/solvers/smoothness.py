@@ -22,21 +22,21 @@ class Curve:
 
     slots: Indices
     roughness: Matrix
-    trace: Vector
+    ridge: Vector
     weakest: float
     strongest: float
 
     @classmethod
-    def of(cls, slots: Indices, roughness: Matrix, gram: Matrix) -> "Curve":
+    def of(cls, slots: Indices, roughness: Matrix, gram: Matrix, ridge: Vector) -> "Curve":
         support, own = gram.diagonal()[slots], roughness.diagonal()
         ratios = np.log(support[support > 1e-6 * support.max()] / own[support > 1e-6 * support.max()])
         steadied = roughness + np.diag(TRACE_OF_PENALTY * own)
         strongest = max(ratios.max() + 10, np.log(gram[0, 0]) + 4)
-        return cls(slots, steadied, TRACE_OF_GRAM * support, ratios.min() - 14, strongest)
+        return cls(slots, steadied, TRACE_OF_GRAM * support + ridge, ratios.min() - 14, strongest)
 
     def penalty(self, log_strength: float) -> Matrix:
         penalty = np.exp(log_strength) * self.roughness
-        penalty[np.diag_indices(len(penalty))] += self.trace
+        penalty[np.diag_indices(len(penalty))] += self.ridge
         return np.asarray(penalty)
 
     def log_determinant(self, log_strength: float) -> float:
@@ -58,7 +58,7 @@ class Working:
     pull: Vector
     squares: float
     straight: Indices
-    base: Vector  # a ridge on each straight slot, usually none
+    base: Vector  # a ridge on each slot, usually none
     # Residual degrees of freedom where the noise must be estimated. None for two classes, where it is known.
     freedom: float | None
     # For two classes the weights move with b, and log det(gram + penalty) / 2 with them, at this rate.
