@@ -19,8 +19,8 @@ class NotFiniteError(ArithmeticError):
 class Quadratic:
     value: float
     gradient: Vector
-    hessian: Matrix  # empty unless asked for
-    # The range of each number comes free with a pass, and saves making one for it.
+    # These are empty unless the Hessian was asked for. The range of each number comes free with it.
+    hessian: Matrix
     low: Vector
     high: Vector
 
@@ -62,8 +62,10 @@ def block_quadratic(block: Block, *, coef: Vector, hessian: bool) -> Quadratic:
 def _numpy_quadratic(block: Block, coef: Vector, hessian: bool) -> Quadratic:
     value, slope, curvature = loss(block, block.matvec(coef))
     weight = block.weight
-    gram = block.gram(weight * curvature) if hessian else np.empty((0, 0))
-    return Quadratic(float(weight @ value), block.rmatvec(weight * slope), gram, *block.extent)
+    total, gradient = float(weight @ value), block.rmatvec(weight * slope)
+    if hessian:
+        return Quadratic(total, gradient, block.gram(weight * curvature), *block.extent)
+    return Quadratic(total, gradient, np.empty((0, 0)), np.empty(0), np.empty(0))
 
 
 def total_quadratic(rows: Rows[Block], coef: Vector, *, hessian: bool = True) -> Quadratic:

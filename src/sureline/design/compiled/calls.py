@@ -44,7 +44,7 @@ def quadratic(block: Block, coef: Vector, hessian: bool) -> tuple[float, Vector,
     extras = _Located([block.target] if weight is None else [block.target, weight])
     size = design.n_slots if hessian else 0
     gradient, gram = np.zeros(design.n_slots), np.zeros((size, size))
-    extent = np.full((2, len(design.numbers)), [[np.inf], [-np.inf]])
+    extent = np.full((2, len(design.numbers) if hessian else 0), [[np.inf], [-np.inf]])
     value = kernels.add_quadratic(
         numbers.places,
         design.degrees,

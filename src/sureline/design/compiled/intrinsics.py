@@ -72,6 +72,23 @@ def _power_of_two(_: Any, exponent: Any) -> Any:
     return types.float64(types.int32), generate
 
 
+def polynomial(coefficients: list[float]) -> Any:
+    """A function of x with these coefficients, lowest power first, written out with no loop to get in the way."""
+
+    def evaluate(_: Any, x: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            terms, power = [ir.DoubleType()(each) for each in coefficients], args[0]
+            while len(terms) > 1:  # Estrin's scheme: pairs, then pairs of pairs, which run side by side
+                odd = [builder.fmul(term, power, flags=("contract",)) for term in terms[1::2]]
+                pairs = [builder.fadd(a, b, flags=("contract",)) for a, b in zip(terms[::2], odd, strict=False)]
+                terms, power = pairs + terms[2 * len(pairs) :], builder.fmul(power, power)
+            return terms[0]
+
+        return types.float64(types.float64), generate
+
+    return intrinsic(evaluate)
+
+
 def _extremum(name: str) -> Any:
     """The lesser or greater of two floats, in a form whose running value vectorises."""
 

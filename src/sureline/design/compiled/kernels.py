@@ -17,6 +17,7 @@ from sureline.design.compiled.intrinsics import (
     load_float32,
     load_float64,
     load_int64,
+    polynomial,
     power_of_two,
     prefetch,
 )
@@ -25,8 +26,8 @@ FLOAT64, FLOAT32, INT64, BYTE = range(4)
 TILE = 256
 PITCH = TILE + 8  # one cache line more, or all the slots would compete for the same cache sets
 
-EXP_SERIES = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
-ATANH_SERIES = tuple(1 / k for k in range(33, 0, -2))
+_exp_series = polynomial([1 / math.factorial(k) for k in range(14)])
+_atanh_series = polynomial([1 / k for k in range(1, 34, 2)])
 LN2_HIGH, LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
 
 Four = tuple[float, float, float, float]
@@ -99,6 +100,7 @@ def _load_tile(
     extent: Matrix,
 ) -> int:
     """Fill the tile and the scores from row `first` on, and return how many rows there were."""
+    for_gram = extent.size > 0
     count = min(TILE, level_slots.shape[1] - first)
     for i in range(TILE):
         tile[0, i] = 1.0
@@ -107,12 +109,14 @@ def _load_tile(
     for j in range(len(places)):
         u = tile[slot]
         _read(places[j], first, count, u)
-        _fetch_ahead(places, j, first + TILE)
+        if not for_gram:  # which fetches while it multiplies
+            _fetch_ahead(places, j, first + TILE)
         center, shrink, weight = centers[j], 1 / scales[j], coef[slot]
-        low, high = extent[0, j], extent[1, j]
-        for i in range(TILE):
-            low, high = lesser(low, u[i]), greater(high, u[i])
-        extent[0, j], extent[1, j] = low, high
+        if for_gram:
+            low, high = extent[0, j], extent[1, j]
+            for i in range(TILE):
+                low, high = lesser(low, u[i]), greater(high, u[i])
+            extent[0, j], extent[1, j] = low, high
         for i in range(TILE):
             u[i] = (u[i] - center) * shrink
             score[i] += weight * u[i]
@@ -134,21 +138,15 @@ def _exp_of_minus(x: float) -> float:
     bounded = 700.0 if x > 700.0 else x
     halvings = np.int32(bounded * (1 / math.log(2)) + 0.5)
     rest = (halvings * LN2_HIGH - bounded) + halvings * LN2_LOW
-    series = 0.0
-    for term in EXP_SERIES:
-        series = series * rest + term
-    return 0.0 if x > 700.0 else series * power_of_two(np.int32(-halvings))
+    value = _exp_series(rest) * power_of_two(np.int32(-halvings))
+    return 0.0 if x > 700.0 else value
 
 
 @in_order
 def _log_one_plus(x: float) -> float:
     """log(1 + x) for x in [0, 1], as 2 atanh(x / (2 + x))."""
     ratio = x / (2 + x)
-    square = ratio * ratio
-    series = 0.0
-    for term in ATANH_SERIES:
-        series = series * square + term
-    return 2 * ratio * series
+    return 2 * ratio * _atanh_series(ratio * ratio)
 
 
 @in_order
@@ -180,12 +178,17 @@ def _add_multiples(sums: Four, factor: float, of: Four) -> Four:
 
 
 @summing
-def _add_products(tile: Matrix, slots: int, gram: Matrix) -> None:
+def _add_products(tile: Matrix, slots: int, gram: Matrix, places: Indices, upcoming: int) -> None:
     """Add tile @ tile.T to the lower triangle, in squares of 4 x 4 whose sums stay in registers."""
-    flat = tile.reshape(-1)
+    flat, side = tile.reshape(-1), (slots + 3) // 4
+    done, fetched = 0, 0
     for row in range(0, slots, 4):
         left = flat[row * PITCH :]
         for column in range(0, row + 1, 4):
+            done += 1
+            while fetched * (side * (side + 1) // 2) < done * len(places):  # memory works while we multiply
+                _fetch_ahead(places, fetched, upcoming)
+                fetched += 1
             right = flat[column * PITCH :]
             a = b = c = d = (0.0, 0.0, 0.0, 0.0)
             for i in range(TILE):
@@ -264,7 +267,7 @@ def add_quadratic(
                     values = tile[slot]
                     for i in range(TILE):
                         values[i] *= weight[i]
-            _add_products(tile, n_dense, products)
+            _add_products(tile, n_dense, products, places, first + TILE)
             _add_levels(tile, n_dense, level_slots, first, count, gram)
     for row in range(padded - 3):
         for column in range(row + 1):
@@ -277,7 +280,7 @@ def fill_scores(
     places: Indices, degrees: Indices, centers: Vector, scales: Vector, level_slots: AnyArray, coef: Vector, out: Vector
 ) -> None:
     tile, score = _new_tile(1 + degrees.sum()), np.empty(TILE)
-    extent = np.zeros((2, len(places)))
+    extent = np.empty((2, 0))
     for first in range(0, len(out), TILE):
         count = _load_tile(places, degrees, centers, scales, level_slots, coef, first, tile, score, extent)
         for i in range(count):
