@@ -34,6 +34,7 @@ def assert_twins_agree(block):
     assert_allclose(np.tril(fast.hessian), np.tril(plain.hessian), rtol=1e-10, atol=1e-9)
     assert_allclose([fast.low, fast.high], [plain.low, plain.high], rtol=0)
     assert_allclose(block_quadratic(twin, coef=coef, hessian=False).gradient, plain.gradient, rtol=1e-10, atol=1e-9)
+    assert_allclose(twin.powers, block.powers, rtol=1e-15)
     assert_allclose(twin.matvec(coef), block.matvec(coef), rtol=1e-10, atol=1e-12)
 
 

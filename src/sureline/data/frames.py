@@ -28,14 +28,32 @@ def is_instance(value: object, module: str, *names: str) -> bool:
     return library is not None and isinstance(value, tuple(getattr(library, name) for name in names))
 
 
+@dataclass(frozen=True)
+class _DictFrame:
+    """Columns as they were given: a library would turn a NaN among labels into the label 'NaN'."""
+
+    columns: dict[Any, Any]
+
+    def __getitem__(self, name: Any) -> Any:
+        return self.columns[name]
+
+    def __len__(self) -> int:
+        shapes = {np.shape(column) for column in self.columns.values()} or {(0,)}
+        if len(shapes) > 1 or len(shape := shapes.pop()) != 1:
+            raise SurelineError("The columns of the dict differ in shape. Give each a list with a value for each row.")
+        return shape[0]
+
+
 def as_frame(table: Any) -> Any | None:
-    """A pandas or polars frame, or None for what is not a table."""
+    """Something with named `columns`, or None for what is not a table."""
     if is_instance(table, "pandas", "DataFrame") or is_instance(table, "polars", "DataFrame"):
         return table
-    if type(table) is dict or (hasattr(table, "__arrow_c_stream__") and hasattr(table, "schema")):
+    if type(table) is dict:
+        return _DictFrame(table)
+    if hasattr(table, "__arrow_c_stream__") and hasattr(table, "schema"):
         import polars as pl
 
-        return pl.DataFrame(table, strict=False)
+        return pl.DataFrame(table)
     return None
 
 

@@ -25,13 +25,13 @@ def memory_table(X: Any, y: Any, weight: Any, *, threads: int = 1, first_positio
         features = tuple(Column(f"x{j}") for j in range(matrix.shape[1]))
         numbers, categories, n_rows = matrix.T, (), len(matrix)
     else:
-        names = column_names(frame)
+        names, n_rows = column_names(frame), len(frame)
         y, weight = (find_column(each, names) if isinstance(each, str) else each for each in (y, weight))
         names = [name for name in names if not any(isinstance(e, str) and e == name for e in (y, weight))]
         found = zip(names, columns_of(frame, names), strict=True)
         columns = [as_feature(typed(column, name), name, first_position) for name, column in found]
         features = tuple(Column(name, column.kind) for name, column in zip(names, columns, strict=True))
-        (numbers, categories), n_rows = by_sort([column.values for column in columns]), len(frame)
+        numbers, categories = by_sort([column.values for column in columns])
     batch = Batch(numbers, categories, range(first_position, first_position + n_rows))
     return labelled_table(features, batch, frame, y, weight, threads)
 
@@ -56,13 +56,13 @@ def prediction_batch(X: Any, columns: Sequence[Column], inputs: Sequence[str], n
     """The model's `columns`: by name from a table, and by their place among the `inputs` from an array."""
     frame = as_frame(X)
     if frame is not None and (named or set(inputs) <= set(column_names(frame))):
-        available = column_names(frame)
+        available, n_rows = column_names(frame), len(frame)
         found = columns_of(frame, [find_column(column.name, available) for column in columns])
         values = [as_kind(typed(each, c.name), c.name, c.kind) for each, c in zip(found, columns, strict=True)]
-        return Batch(*by_sort(values), range(len(frame)))
+        return Batch(*by_sort(values), range(n_rows))
     if any(column.kind == "category" for column in columns):
         raise SurelineError("This model has categories, which an array cannot hold. Pass a table with named columns.")
-    matrix = as_matrix(X if frame is None else frame.to_numpy())
+    matrix = as_matrix(X if frame is None else np.array(columns_of(frame, column_names(frame))).T)
     if matrix.shape[1] != len(inputs):
         raise SurelineError(
             f"X has {matrix.shape[1]} features, but {owner} is expecting {len(inputs)} features as input. "

@@ -71,6 +71,10 @@ class Block:
     def powers(self) -> Matrix:
         """The constant and the powers of the standardised numbers, slots x rows."""
         design = self.design
+        if self.compiled and not design.curves:
+            from sureline.design import compiled
+
+            return compiled.powers(self)
         powers = np.empty((design.n_dense, len(self)))
         powers[0] = 1
         standard = powers[1:] if design.is_linear else np.empty((len(design.numbers), len(self)))

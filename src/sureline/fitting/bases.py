@@ -72,8 +72,10 @@ def candidate_features(problem: Problem) -> list[tuple[Feature, ...]]:
 def _sizes(problem: Problem, distinct: list[Vector]) -> list[int]:
     sizes = [min(SIZES[0], max(MOST_BASES // len(distinct), 10))]
     if problem.settings.alpha == "auto":
-        room = min(MOST_BASES, 2 * problem.data.weight) / len(distinct)
-        sizes += [size for size in SIZES[1:] if size <= room and size / 2 < max(map(len, distinct))]
+        # With more bases than there are different rows, a curve can pass through all of them.
+        counts = np.array([len(values) for values in distinct])
+        room = min(MOST_BASES, counts.max())
+        sizes += [size for size in SIZES[1:] if np.minimum(counts, size).sum() <= room and size / 2 < room]
     return sizes
 
 

@@ -15,7 +15,7 @@ from sureline.fitting.redundancy import STRONG_INFLATION, Terms, choose_terms, v
 from sureline.solvers.factor import cholesky
 from sureline.solvers.logistic import DoubtfulError, Likelihood, approach, maximum_likelihood
 from sureline.solvers.rank import Rank, well_conditioned
-from sureline.solvers.separation import Separation, find_separation, needed_slots
+from sureline.solvers.separation import Separation, find_separation, has_pure_level, needed_features
 from sureline.solvers.solution import Solution
 
 # How far any one term may still move a score. Standard errors are then right to half of this, and the
@@ -33,17 +33,18 @@ class Attempt:
 def attempt_likelihood(problem: Problem, candidates: Indices | None = None) -> Attempt:
     design, data = problem.design, problem.data
     start = np.zeros(design.n_slots)
-    if len(data.sample) == data.n_rows:
-        terms = choose_terms(problem, _gram(problem.rows, start), candidates)
-    else:
-        sample_rows = _sample_rows(problem)
-        sample_gram = _gram(sample_rows, start)
-        terms = _terms_proved_by_sample(problem, sample_gram, candidates)
+    sampled = len(data.sample) < data.n_rows
+    sample_rows = _sample_rows(problem) if sampled else problem.rows
+    sample_gram = _gram(sample_rows, start)
+    terms = (_terms_proved_by_sample if sampled else choose_terms)(problem, sample_gram, candidates)
+    exists = terms.penalty is not None
+    if design.categories and not exists and has_pure_level(problem.rows):
+        return Attempt(terms, find_separation(problem.rows, problem.sample, terms.free, start))
+    if sampled:
         start = _warm_start(problem, terms, sample_rows, sample_gram)
     likelihood = Likelihood(problem.rows, terms.free, terms.penalty)
     tolerance = SMALL_TOLERANCE if data.is_small else LARGE_TOLERANCE
     try:
-        exists = terms.penalty is not None
         return Attempt(terms, maximum_likelihood(likelihood, design, start, tolerance=tolerance, exists=exists))
     except DoubtfulError as doubt:
         separation = find_separation(problem.rows, problem.sample, terms.free, doubt.coef)
@@ -59,19 +60,17 @@ def describe_separation(problem: Problem, terms: Terms, separation: Separation) 
     design = problem.design
     alone = separation.one_sided
     if separation.kind == "complete":
-        by_number = alone[alone < design.n_dense]
-        slots = by_number if len(by_number) else needed_slots(problem.rows, terms.free, separation.direction)
-        slots = slots if len(by_number) else np.union1d(slots, alone)
-    else:
-        moving = np.flatnonzero(np.abs(separation.direction) > 1e-6 * np.abs(separation.direction).max())
-        # To move a pure reference level, all the others must move together; they are not to blame.
-        blamed = {design.owners[slot].name for slot in alone.tolist()}
-        slots = np.union1d(alone, [s for s in moving.tolist() if s and design.owners[s].name not in blamed]).astype(int)
-    names = [design.slot_name(slot) for slot in slots.tolist() if slot]
-    how = "completely" if separation.kind == "complete" else "quasi-completely"
-    if separation.kind == "quasi" and len(alone) == len(names) and (alone >= design.n_dense).all():
-        return f"All the rows with {listed(names, 20)} have the same outcome (quasi-complete separation)"
-    return f"The classes are {how} separated by {listed(names, 20)}"
+        by_number = [design.slot_name(slot) for slot in alone[alone < design.n_dense].tolist()]
+        names = by_number or needed_features(problem.rows, terms.free, separation.direction)
+        return f"The classes are completely separated by {listed(names, 20)}"
+    moving = np.flatnonzero(np.abs(separation.direction) > 1e-6 * np.abs(separation.direction).max())
+    # To move a pure reference level, all the others must move together; they are not to blame.
+    blamed = {design.owners[slot].name for slot in alone.tolist()}
+    slots = {*alone.tolist(), *(slot for slot in moving.tolist() if slot and design.owners[slot].name not in blamed)}
+    shown = listed(map(design.slot_name, sorted(slots)), 20)
+    if len(alone) == len(slots) and (alone >= design.n_dense).all():
+        return f"All the rows with {shown} have the same outcome (quasi-complete separation)"
+    return f"The classes are quasi-completely separated by {shown}"
 
 
 def _gram(rows: Rows[Block], zero: Vector) -> Matrix:
@@ -116,7 +115,7 @@ def _warm_start(problem: Problem, terms: Terms, sample_rows: Rows[Block], sample
         guess = cholesky(hessian + penalty, terms.free)
         if guess is None:
             return zero
-        coef = approach(likelihood, coef, guess, tolerance=2e-3, passes=12)
+        coef = approach(likelihood, coef, guess, sample_gram[0, 0], tolerance=2e-3, passes=12)
         sums = total_quadratic(sample_rows, coef)
         hessian, gradient = sums.hessian, sums.gradient + penalty @ coef
         guess = cholesky((hessian + penalty) / share, terms.free)
@@ -125,5 +124,5 @@ def _warm_start(problem: Problem, terms: Terms, sample_rows: Rows[Block], sample
             whole = Likelihood(problem.rows, terms.free, terms.penalty)
             passes = 6 + problem.design.n_dense // 20
             start = coef - guess.solve(gradient) / share
-            return approach(whole, start, guess, tolerance=LARGE_TOLERANCE / 10, passes=passes)
+            return approach(whole, start, guess, data.weight, tolerance=LARGE_TOLERANCE / 10, passes=passes)
     return zero

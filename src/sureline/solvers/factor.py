@@ -13,6 +13,9 @@ from sureline.design.block import Block
 
 Weigh = Callable[[Block], Vector]
 
+# QR of many rows this wide takes minutes, so there Cholesky's seven digits at this inflation are accepted.
+WIDE, COSTLY_INFLATION_LIMIT = 300, 1e9
+
 
 @dataclass(frozen=True)
 class Factor:
@@ -65,7 +68,7 @@ def factorise(
 ) -> Factor:
     """Factor `gram` + `penalty`. Past `limit` of inflation, go back to the rows that gave it."""
     factor = cholesky(gram if penalty is None else gram + penalty, free)
-    if factor is not None and factor.inflation <= limit:
+    if factor is not None and factor.inflation <= max(limit, COSTLY_INFLATION_LIMIT * (len(free) > WIDE)):
         return factor
     triangle = row_triangle(rows, free, weigh)
     if penalty is not None:

@@ -99,7 +99,9 @@ def _furthest_move(block: Block, coef: Vector, step: Vector) -> float:
     return float(np.abs(move[counts]).max(initial=0))
 
 
-def approach(likelihood: Likelihood, coef: Vector, guess: Factor, *, tolerance: float, passes: int) -> Vector:
+def approach(
+    likelihood: Likelihood, coef: Vector, guess: Factor, weight: float, *, tolerance: float, passes: int
+) -> Vector:
     """Close in on the maximum with gradients alone: BFGS, from a `guess` at the Hessian.
 
     This only saves Newton steps. It gives up as soon as progress is slow, and the answer never depends on it.
@@ -111,6 +113,8 @@ def approach(likelihood: Likelihood, coef: Vector, guess: Factor, *, tolerance: 
         sums = total_quadratic(likelihood.rows, coef, hessian=False)
         pull = likelihood.pull(coef)
         value, gradient = sums.value + float(pull @ coef) / 2, sums.gradient + pull
+        if last is None and value > 1.001 * weight * np.log(2):  # worse than zero: a far-off row is on the wrong side
+            return np.zeros(len(coef))
         if last is not None:
             if value > last[0] * (1 + 1e-12):
                 return last[1]

@@ -10,15 +10,14 @@ from sureline.arrays import EPSILON, Indices, Mask, Matrix, Vector
 from sureline.data.rows import Rows
 from sureline.design.block import Block
 from sureline.design.terms import Design
-from sureline.solvers.factor import Factor, cholesky, row_triangle, row_weights
+from sureline.solvers.factor import COSTLY_INFLATION_LIMIT, Factor, cholesky, row_triangle, row_weights
 
 # What is left of a redundant term is rounding: ours in the factorisation, and the data's own. A spreadsheet
 # keeps 15 digits, which is up to 22 epsilon of a value before it is centred.
 OUR_ROUNDING, DATA_ROUNDING = 1000 * EPSILON, 50 * EPSILON
 
-# Cholesky gives standard errors to ten digits up to the first inflation, and to seven up to the second,
-# which is accepted where QR of the rows would take many seconds.
-INFLATION_LIMIT, COSTLY_INFLATION_LIMIT, COSTLY_QR = 1e5, 1e9, 5e10
+INFLATION_LIMIT = 1e5  # up to here, Cholesky gives standard errors to ten digits
+COSTLY_QR = 5e10  # rows x terms^2
 
 
 @dataclass(frozen=True)

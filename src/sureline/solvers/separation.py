@@ -1,6 +1,7 @@
 """Whether a plane separates the classes, decided by linear programs on a growing set of rows."""
 
 import operator
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -8,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from sureline.arrays import Indices, Matrix, Vector
+from sureline.arrays import Indices, Mask, Matrix, Vector
 from sureline.data.rows import Rows
 from sureline.design.block import Block
 from sureline.design.picking import joined, lowest_rows
@@ -21,6 +22,7 @@ Kind = Literal["none", "quasi", "complete"]
 ON_THE_PLANE = 1e-10
 BOX = 1e3  # the programs are solved this much enlarged, to get below HiGHS's tolerance
 MAX_ROUNDS = 500
+MOST_TO_TRY_WITHOUT = 12
 
 
 @dataclass(frozen=True)
@@ -51,12 +53,32 @@ def find_separation(rows: Rows[Block], sample: Block, free: Indices, hint: Vecto
     return Separation("quasi", direction, alone)
 
 
-def needed_slots(rows: Rows[Block], free: Indices, direction: Vector) -> Indices:
-    """Of a completely separating `direction`, the slots left when its length is made as small as can be."""
-    hardest = lowest_rows(rows, partial(_margins, direction=direction), 4 * len(free) + 100)
-    frame = np.eye(len(direction))[:, free]
-    sparse = _Search(rows, frame, hardest.block).until_all_rows_hold(_sparsest_direction)
-    return np.flatnonzero(sparse if sparse.any() else direction)
+def has_pure_level(rows: Rows[Block]) -> bool:
+    """Whether all the rows of some level are of one class. That is separation, found in one light pass."""
+    others, hits = rows.reduce(_levels_by_class, operator.or_)
+    return bool((others != hits).any())
+
+
+def needed_features(rows: Rows[Block], free: Indices, direction: Vector) -> list[str]:
+    """A few features that separate the classes completely, as `direction` does with all of them."""
+    hardest = lowest_rows(rows, partial(_margins, direction=direction), 4 * len(free) + 100).block
+    design, identity = hardest.design, np.eye(len(direction))
+    owners = np.array([design.owners[slot].name if slot else None for slot in free.tolist()])
+    search = _Search(rows, identity, hardest)
+
+    def suffice(names: list[str]) -> bool:
+        search.frame = identity[:, free[[owner is None or owner in names for owner in owners]]]
+        try:
+            return bool(search.until_all_rows_hold(_widest_direction).any())
+        except NotConvergedError:
+            return False
+
+    ranked = list(dict.fromkeys(filter(None, owners[np.argsort(-np.abs(direction[free]))])))
+    needed = ranked[: bisect_left(range(len(ranked)), True, lo=1, key=lambda count: suffice(ranked[:count]))]
+    for name in needed[-2::-1] if len(needed) <= MOST_TO_TRY_WITHOUT else ():
+        if suffice(fewer := [other for other in needed if other != name]):
+            needed = fewer
+    return [feature.name for feature in design.features if feature.name in needed]
 
 
 Program = Callable[[Matrix], tuple[Vector, float]]
@@ -92,33 +114,24 @@ def _furthest_direction(signed: Matrix, total: Vector) -> tuple[Vector, float]:
     size = np.abs(total).max()
     if size == 0:
         return total, 0.0
-    return _solve(-total / size, -signed, 0.0, [(-BOX, BOX)] * len(total)) / BOX, 0.0
+    return _solve(-total / size, -signed), 0.0
 
 
 def _widest_direction(signed: Matrix) -> tuple[Vector, float]:
     n, p = signed.shape
-    found = _solve(np.r_[np.zeros(p), -1], np.c_[-signed, np.ones(n)], 0.0, [(-BOX, BOX)] * (p + 1)) / BOX
+    found = _solve(np.r_[np.zeros(p), -1], np.c_[-signed, np.ones(n)])
     return (found[:p], float(found[p])) if found[p] > ON_THE_PLANE / 50 else (np.zeros(p), 0.0)
 
 
-def _sparsest_direction(signed: Matrix) -> tuple[Vector, float]:
-    p = signed.shape[1]
-    cost = np.r_[0, np.ones(p - 1)]  # the first term is the intercept, which is free
-    try:
-        found = _solve(np.r_[cost, cost], np.c_[-signed, signed], -1.0, [(0, None)] * (2 * p))
-    except NotConvergedError:  # too thin a gap for unit margins
-        return np.zeros(p), 0.0
-    return found[:p] - found[p:], 1.0
-
-
-def _solve(cost: Vector, rows: Matrix, at_most: float, bounds: list[tuple[float, float | None]]) -> Vector:
+def _solve(cost: Vector, rows: Matrix) -> Vector:
+    """The x in the unit box of least cost, with rows @ x <= 0."""
     from scipy.optimize import linprog  # slow to import, and overlapping classes seldom come here
 
     for tolerance in (1e-9, 1e-7):
         options = {"primal_feasibility_tolerance": tolerance, "dual_feasibility_tolerance": tolerance}
-        result = linprog(cost, A_ub=rows, b_ub=np.full(len(rows), at_most), bounds=bounds, options=options)
+        result = linprog(cost, A_ub=rows, b_ub=np.zeros(len(rows)), bounds=(-BOX, BOX), options=options)
         if result.status == 0:
-            return np.asarray(result.x)
+            return np.asarray(result.x / BOX)
     raise NotConvergedError
 
 
@@ -173,12 +186,18 @@ def _one_sided(rows: Rows[Block], sample: Block, free: Indices) -> Indices:
 def _class_ranges(block: Block) -> Matrix:
     """For each class, the least and greatest of each power, and which levels occur."""
     ranges = np.zeros((2, 2, block.design.n_slots))
+    ranges[:, 1] = _levels_by_class(block)
     for k, rows in enumerate([~block.target, block.target]):
         powers = block.powers[:, rows]
         ranges[k, 0, : len(powers)] = powers.min(axis=1, initial=np.inf)
         ranges[k, 1, : len(powers)] = powers.max(axis=1, initial=-np.inf)
-        ranges[k, 1, block.level_slots[:, rows]] = 1
     return ranges
+
+
+def _levels_by_class(block: Block) -> Mask:
+    occurs = np.zeros((2, block.design.n_slots), dtype=bool)
+    occurs[block.target.view(np.int8), block.level_slots] = True
+    return occurs
 
 
 def _widen(a: Matrix, b: Matrix) -> Matrix:

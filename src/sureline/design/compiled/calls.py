@@ -63,10 +63,18 @@ def quadratic(block: Block, coef: Vector, hessian: bool) -> tuple[float, Vector,
 
 
 def scores(block: Block, coef: Vector) -> Vector:
-    design = block.design
-    numbers = _Located(block.batch.numbers)
-    result = np.empty(len(block))
-    kernels.fill_scores(
-        numbers.places, design.degrees, design.centers, design.scales, block.level_slots, np.array(coef), result
-    )
-    return result
+    found = np.empty(len(block))
+    _fill(block, coef, found, np.empty((0, 0)))
+    return found
+
+
+def powers(block: Block) -> Matrix:
+    found = np.empty((block.design.n_dense, len(block)))
+    _fill(block, np.zeros(block.design.n_slots), np.empty(len(block)), found)
+    return found
+
+
+def _fill(block: Block, coef: Vector, scores: Vector, powers: Matrix) -> None:
+    design, numbers = block.design, _Located(block.batch.numbers)
+    scaling = design.degrees, design.centers, design.scales
+    kernels.fill_rows(numbers.places, *scaling, block.level_slots, np.array(coef), scores, powers)

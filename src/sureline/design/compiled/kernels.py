@@ -276,12 +276,27 @@ def add_quadratic(
 
 
 @in_order
-def fill_scores(
-    places: Indices, degrees: Indices, centers: Vector, scales: Vector, level_slots: AnyArray, coef: Vector, out: Vector
+def fill_rows(
+    places: Indices,
+    degrees: Indices,
+    centers: Vector,
+    scales: Vector,
+    level_slots: AnyArray,
+    coef: Vector,
+    scores: Vector,
+    powers: Matrix,
 ) -> None:
+    """Write out each row's score, and its powers unless that matrix is empty."""
     tile, score = _new_tile(1 + degrees.sum()), np.empty(TILE)
     extent = np.empty((2, 0))
-    for first in range(0, len(out), TILE):
+    for first in range(0, len(scores), TILE):
         count = _load_tile(places, degrees, centers, scales, level_slots, coef, first, tile, score, extent)
-        for i in range(count):
-            out[first + i] = score[i]
+        _copy(score, scores[first : first + count])
+        for slot in range(len(powers)):
+            _copy(tile[slot], powers[slot, first : first + count])
+
+
+@in_order
+def _copy(values: Vector, out: Vector) -> None:
+    for i in range(len(out)):
+        out[i] = values[i]
