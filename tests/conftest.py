@@ -9,8 +9,8 @@ import matplotlib as mpl
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
-
 from samples import PENGUINS
+
 from sureline.cli import main
 
 mpl.use("agg")

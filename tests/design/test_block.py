@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-
 from samples import mixed, numbers
+
 from sureline import textbook
 from sureline.data.memory import memory_table
 from sureline.design.gaussians import spread_basis

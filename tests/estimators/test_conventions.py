@@ -3,13 +3,13 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from samples import ESTIMATORS, mixed, numbers, scores, target_for
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from samples import ESTIMATORS, mixed, numbers, scores, target_for
 from sureline import LinearRegression, LogisticRegression, SurelineError
 
 

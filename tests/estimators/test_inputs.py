@@ -6,9 +6,9 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from samples import ESTIMATORS, column, found, mixed, numbers, scores, target_for
 from scipy import sparse
 
-from samples import ESTIMATORS, column, found, mixed, numbers, scores, target_for
 from sureline import LinearRegression, LogisticRegression, SurelineError, SurelineWarning
 
 TABLES = {

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy.special import expit
-
 from oracles import exact_least_squares
 from samples import column, found, notes
+from scipy.special import expit
+
 from sureline import GaussianBasisClassifier, GaussianBasisRegression, SurelineError, SurelineWarning, textbook
 
 GRID = np.linspace(0.02, 0.98, 60)

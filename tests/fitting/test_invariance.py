@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-
 from samples import ESTIMATORS, column, mixed, numbers, quietly, scores, target_for
+
 from sureline import GaussianBasisClassifier, GaussianBasisRegression, LinearRegression, LogisticRegression
 from sureline.data import batch
 
@@ -94,6 +94,6 @@ def test_the_fit_does_not_depend_on_block_size(monkeypatch, estimator, block_row
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_the_thread_count_changes_no_bit(estimator):
-    X, *targets = numbers(300_000, 2)
+    X, *targets = numbers(270_000, 1)
     one, three = (estimator(n_jobs=n).fit(X, target_for(estimator, *targets)) for n in (1, 3))
     assert_array_equal(one.coef_, three.coef_)

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from sklearn.svm import SVC
-
 from oracles import separation_by_linear_program
 from samples import found, mixed, notes, numbers, quietly
+from sklearn.svm import SVC
+
 from sureline import LogisticRegression, Perceptron, textbook
 from sureline.solvers import compiled_rule, perceptron
 

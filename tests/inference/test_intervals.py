@@ -3,11 +3,11 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
+from oracles import firth_objective
+from samples import column, found, notes, numbers, quietly
 from scipy import stats
 from scipy.optimize import minimize_scalar
 
-from oracles import firth_objective
-from samples import column, found, notes, numbers, quietly
 from sureline import LinearRegression, LogisticRegression, SurelineError
 
 

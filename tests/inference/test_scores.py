@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from samples import numbers
 from scipy.special import expit
 from sklearn import metrics
 
-from samples import numbers
 from sureline.inference import scores
 from sureline.inference.scores import Errors, Ranking
 

@@ -6,9 +6,9 @@ import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-
 from oracles import exact_least_squares
 from samples import column, found, notes, numbers
+
 from sureline import LinearRegression
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
+from samples import column, found, numbers
 from sklearn import linear_model
 
-from samples import column, found, numbers
 from sureline import LogisticRegression, SurelineError
 from sureline.solvers import newton
 

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-
 from samples import column, found, mixed, notes, numbers, quietly, scores, target_for
+
 from sureline import LinearRegression, LogisticRegression, SurelineWarning
 from sureline.solvers import rank
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy.optimize import minimize
-
 from oracles import firth_objective, separation_by_linear_program
 from samples import column, found, numbers, quietly
+from scipy.optimize import minimize
+
 from sureline import LogisticRegression, SurelineError, SurelineWarning
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from sureline.data.names import decoded
 from sureline.data.progress import listening
 from sureline.present.terminal import printable
 
@@ -14,7 +15,7 @@ QUIET_SECONDS = 1.5
 
 
 def tell(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+    print(printable(decoded(message)), file=sys.stderr)
 
 
 def print_json(value: Any) -> None:

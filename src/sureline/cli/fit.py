@@ -12,6 +12,7 @@ from sureline.cli import options
 from sureline.cli.console import progress_bar, tell
 from sureline.cli.show import print_summary
 from sureline.data.files.options import ReadOptions
+from sureline.data.names import decoded
 from sureline.data.output import atomic_output, check_outputs
 from sureline.errors import SurelineError
 
@@ -112,6 +113,6 @@ def _illustrate(model: "Model", table: "Table", plot: Path | None, report: Path 
         with atomic_output(plot) as draft:
             write_figure(model_figure(model, seen), draft, plot.suffix.lower()[1:])
     if report is not None:
-        command = shlex.join(["sureline", *(options.TEXT.convert(word, None, None) for word in sys.argv[1:])])
+        command = shlex.join(["sureline", *map(decoded, sys.argv[1:])])
         with atomic_output(report) as draft:
             draft.write_text(report_page(seen, command), encoding="utf-8")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sureline.data.files.options import DATE_ORDERS, DELIMITERS, ReadOptions
+from sureline.data.names import decoded
 from sureline.data.output import check_outputs
 from sureline.errors import SurelineError
 
@@ -20,12 +21,10 @@ Command = Callable[..., None]
 
 
 class _Text(click.ParamType):  # type: ignore[type-arg]
-    """Under an ASCII locale, Python passes on a Japanese name as undecoded bytes."""
-
     name = "text"
 
     def convert(self, value: Any, param: Any, ctx: Any) -> str:
-        return str(value).encode("utf-8", "surrogateescape").decode("utf-8", "replace")
+        return decoded(value)
 
 
 TEXT = _Text()

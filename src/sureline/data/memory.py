@@ -110,13 +110,15 @@ def _is_scalar(value: Any) -> bool:
 
 
 def _vector(frame: Any, values: Any, role: str, n_rows: int) -> tuple[str, Typed]:
+    name = getattr(values, "name", None)
     if isinstance(values, str):
         if frame is None:
             raise SurelineError("An array has no named columns. Pass the values themselves, or pass a table as X.")
-        (values,) = columns_of(frame, [find_column(values, column_names(frame))])
+        name = find_column(values, column_names(frame))
+        (values,) = columns_of(frame, [name])
     elif (single := as_frame(values)) is not None and len(single.columns) == 1:
-        (values,) = columns_of(single, column_names(single))
-    name = getattr(values, "name", None)
+        (name,) = column_names(single)
+        (values,) = columns_of(single, [name])
     name = name if isinstance(name, str) and name else role
     shape = values.shape if hasattr(values, "shape") else np.asarray(values).shape
     if role == "y" and shape == (n_rows, 1):

@@ -12,6 +12,11 @@ def name_key(text: str) -> str:
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def decoded(argument: str) -> str:
+    """Under an ASCII locale, Python passes on a Japanese argument or file name as undecoded bytes."""
+    return argument.encode("utf-8", "surrogateescape").decode("utf-8", "replace")
+
+
 def find_column(wanted: str, names: Sequence[str]) -> str:
     """The one of `names` that `wanted` means, or an error that suggests the nearest."""
     if wanted in names:

@@ -1,5 +1,6 @@
 """The recipe for Gaussian-basis curves, of a number or of a probability."""
 
+import operator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector
 from sureline.data.rows import LocalRows
+from sureline.design.block import Block
 from sureline.design.quadratic import total_quadratic
 from sureline.design.terms import Feature
 from sureline.fitting.bases import candidate_features
@@ -18,6 +20,7 @@ from sureline.fitting.redundancy import Terms
 from sureline.inference.wald import Term, Uncertainty, wald_terms
 from sureline.model import Model
 from sureline.model.findings import CurveSummary
+from sureline.solvers.factor import Factor
 from sureline.solvers.reml import Smoothed, Smoothing, smooth_classes, smooth_regression
 from sureline.solvers.separation import Separation
 
@@ -148,12 +151,23 @@ def _curve_slots(problem: Problem, feature: Feature) -> Indices:
     return np.array([*slots.powers, *slots.bases])
 
 
+def _means(problem: Problem, factor: Factor) -> Vector:
+    """Of each slot. The first row of a regression's factor already holds them, if there is an intercept."""
+    if problem.settings.classify:
+        return np.asarray(problem.rows.reduce(_column_sums, operator.add) / problem.data.weight)
+    return factor.on_all_slots(factor.triangle[0] / factor.triangle[0, 0])
+
+
+def _column_sums(block: Block) -> Vector:
+    return np.sum([chunk.rmatvec(chunk.weight) for chunk in block.chunks(16)], axis=0, dtype=np.float64)
+
+
 def _shown_terms(problem: Problem, fit: Smoothed, uncertainty: Uncertainty | None) -> list[Term]:
     """The weights of a chosen basis mean nothing singly. Its curve is centred, and its mean joins the intercept."""
-    design, sample = problem.design, problem.sample
+    design = problem.design
     contrasts = design.to_user_units(np.eye(design.n_slots))
     shown = set(fit.solution.factor.free.tolist())
-    means = sample.rmatvec(sample.weight / sample.weight.sum())
+    means = _means(problem, fit.solution.factor)
     for feature in design.curves:
         if feature.degree:
             slots = _curve_slots(problem, feature)

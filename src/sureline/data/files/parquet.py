@@ -16,15 +16,14 @@ CELLS_PER_READ = 2**23
 
 def open_parquet(path: Path, label: str, part: range | None) -> Sheet:
     """`part` is the rows to read, counting from 0."""
-    with _explained(label):
-        table = _scan(path)
+    with _scanned(path, label) as table:
         head = table.head(2000).collect()
     part = range(count_rows(path, label)) if part is None else part
 
     def chunks(_: Collection[str]) -> Iterator[Chunk]:
         step = max(CELLS_PER_READ // max(head.width, 1), batch_rows(head.width))
         for start in range(part.start, max(part.stop, 1), step):
-            with _explained(label):
+            with _scanned(path, label) as table:
                 cells = table.slice(start, min(step, part.stop - start)).collect()
             # Row 1 is the header, as it would be in a spreadsheet.
             yield Chunk(cells, np.arange(len(cells)) + start + 2, (start + len(cells)) / max(part.stop, 1))
@@ -34,18 +33,15 @@ def open_parquet(path: Path, label: str, part: range | None) -> Sheet:
 
 
 def count_rows(path: Path, label: str) -> int:
-    with _explained(label):
-        return int(_scan(path).select(pl.len()).collect().item())
-
-
-def _scan(path: Path) -> pl.LazyFrame:
-    return pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
+    with _scanned(path, label) as table:
+        return int(table.select(pl.len()).collect().item())
 
 
 @contextmanager
-def _explained(label: str) -> Iterator[None]:
+def _scanned(path: Path, label: str) -> Iterator[pl.LazyFrame]:
     try:
-        yield
+        with path.open("rb") as file:  # polars would take a name for a pattern, and refuse one that is not UTF-8
+            yield pl.scan_parquet(file)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         reason = str(error).splitlines()[0]
         raise SurelineError(f"{label} cannot be read as Parquet ({reason}). Export it again.") from None

@@ -121,7 +121,8 @@ def locate_column(sheet: Sheet, wanted: str) -> str:
     try:
         name = find_column(wanted, sheet.header.names)
     except SurelineError as error:
-        raise SurelineError(f"{sheet.label} ({', '.join(sheet.description)}): {error}") from None
+        garbled = " If these look garbled, give --encoding." * sheet.description[0].startswith("cp")
+        raise SurelineError(f"{sheet.label} ({', '.join(sheet.description)}): {error}{garbled}") from None
     if name in sheet.header.repeated:
         raise SurelineError(f"{sheet.label} has two columns named {name!r}. Rename one of them.")
     return name

@@ -10,6 +10,7 @@ from pathlib import Path
 from sureline.data.files.options import ReadOptions
 from sureline.data.files.parquet import open_parquet
 from sureline.data.files.sheet import Sheet
+from sureline.data.names import decoded
 from sureline.data.output import PathLike
 from sureline.data.spool import no_room, temporary_folder
 from sureline.errors import SurelineError
@@ -28,7 +29,7 @@ class Source:
     def at(cls, path: Path, label: str) -> "Source":
         with _readable(label):
             status = path.stat()
-        return cls(path.absolute(), label, (status.st_size, status.st_mtime_ns))
+        return cls(path.absolute(), decoded(label), (status.st_size, status.st_mtime_ns))
 
     @property
     def is_parquet(self) -> bool:

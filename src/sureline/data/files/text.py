@@ -32,8 +32,8 @@ def open_text(path: Path, label: str, options: ReadOptions) -> Sheet:
         head = _whole_records(stream, HEAD_CHARACTERS)
     if "\0" in head:
         raise SurelineError(
-            f"{label} is not {encoding} text. Give a workbook or a Parquet file its proper extension, "
-            "and for text give --encoding."
+            f"{label} is not {encoding} text: it holds NUL bytes. Give a workbook or a Parquet file its proper "
+            "extension, and for text give --encoding."
         )
     delimiter = DELIMITERS.get(options.delimiter or "", options.delimiter) or _detect_delimiter(head)
     text = _Text(path, label, encoding, delimiter)
@@ -61,7 +61,11 @@ def _detect_encoding(path: Path) -> str:
     with path.open("rb") as file:
         start = file.read(DETECTION_BYTES)
     found = chardet.detect(
-        start, max_bytes=DETECTION_BYTES, include_encodings=["ascii", *ENCODINGS], compat_names=False
+        start,
+        max_bytes=DETECTION_BYTES,
+        include_encodings=["ascii", *ENCODINGS],
+        no_match_encoding="cp932",  # a table that repeats a few kanji does not look like Japanese prose
+        compat_names=False,
     )
     return (found["encoding"] or "ascii").replace("ascii", "utf-8")  # of which ASCII is a part
 

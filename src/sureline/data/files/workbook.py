@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, SheetTypeEnum, SheetVisibleEnum
 
 from sureline.data.files.layout import Grid, Layout, count_expected, find_layout
 from sureline.data.files.options import ReadOptions
@@ -13,16 +13,19 @@ from sureline.data.files.sheet import Header, Sheet, grid_chunk
 from sureline.data.names import listed, name_key
 from sureline.errors import SurelineError
 
+Merged = list[tuple[tuple[int, int], tuple[int, int]]]  # the first and last cell of each range
+
 
 def open_workbook(path: Path, label: str, options: ReadOptions) -> Sheet:
     try:
         with path.open("rb") as file:  # by content, since .xls is often an .xlsx renamed
             book = CalamineWorkbook.from_filelike(file)
-        grids = {name: _grid(book, name) for name in _candidates(book, label, options.sheet)}
+        sheets = {name: _cells(book, name) for name in _candidates(book, label, options.sheet)}
     except CalamineError as error:
         raise SurelineError(
             f"{label} cannot be opened as a workbook ({error}). Remove any password, or save it again as xlsx or CSV."
         ) from None
+    grids = {name: grid for name, (grid, _) in sheets.items()}
     layouts: dict[str, Layout] = {}
     for name, grid in grids.items():
         with suppress(SurelineError):
@@ -32,14 +35,14 @@ def open_workbook(path: Path, label: str, options: ReadOptions) -> Sheet:
 
     def merit(name: str) -> tuple[int, int]:
         layout = layouts[name]
-        return count_expected(layout.header, options.expected), (len(grids[name]) - layout.n_before) * len(
-            layout.header
-        )
+        n_cells = (len(grids[name]) - layout.n_before) * len(layout.header)
+        return count_expected(layout.header, options.expected), n_cells
 
     best = max(layouts, key=merit)
     # Of sheets with the same columns, such as one for each year, the first is the one that opens.
     alike = [name for name in layouts if _keys(layouts[name]) == _keys(layouts[best]) and merit(name)[1]] or [best]
     layout, header = layouts[alike[0]], Header.of(layouts[alike[0]].header)
+    _fill_down(*sheets[alike[0]], layout.n_before)
     chunk = grid_chunk(grids[alike[0]][layout.n_before :], layout.n_before + 1, header.names, label)
     others = listed(map(repr, alike[1:]))
     notes = [f"Only sheet {alike[0]!r} was read; {others} has the same columns. Choose with --sheet."] if others else []
@@ -64,9 +67,22 @@ def _candidates(book: CalamineWorkbook, label: str, wanted: str | int | None) ->
     return [found]
 
 
-def _grid(book: CalamineWorkbook, name: str) -> Grid:
+def _cells(book: CalamineWorkbook, name: str) -> tuple[Grid, Merged]:
     """Cells become text that reads back exactly, so that one reader serves every format."""
-    return [list(map(_text, row)) for row in book.get_sheet_by_name(name).to_python(skip_empty_area=False)]
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:  # OpenDocument
+        sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
+    return [list(map(_text, row)) for row in sheet.to_python(skip_empty_area=False)], merged
+
+
+def _fill_down(grid: Grid, merged: Merged, first_data_row: int) -> None:
+    """A cell merged over several rows belongs to each, though the file holds it only in the first."""
+    for (top, left), (bottom, right) in merged:
+        if top >= first_data_row and left == right < len(grid[0]):
+            for row in grid[top + 1 : bottom + 1]:
+                row[left] = grid[top][left]
 
 
 def _text(cell: object) -> str:

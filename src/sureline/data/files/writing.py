@@ -76,7 +76,8 @@ def _write_parquet(frames: Iterator[pl.DataFrame], path: Path, folder: Path) -> 
         for k, frame in enumerate(frames):
             frame.write_ipc(folder / str(k))
             parts.append(pl.scan_ipc(folder / str(k), glob=False))
-        pl.concat(parts, how="vertical_relaxed", parallel=False).sink_parquet(path)
+        with path.open("wb") as file:
+            pl.concat(parts, how="vertical_relaxed", parallel=False).sink_parquet(file)
     except pl.exceptions.ComputeError as error:  # how polars reports a full disk
         raise OSError(str(error)) from error
 

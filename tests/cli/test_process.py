@@ -1,0 +1,74 @@
+"""What shows only in a process of its own."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from samples import PENGUINS
+
+SURELINE = [sys.executable, "-m", "sureline"]
+SEX = ["-y", "sex", "-x", "body_mass_g"]
+
+
+def test_a_small_fit_loads_no_heavy_library():
+    run = subprocess.run([sys.executable, "-Ximporttime", *SURELINE[1:], "fit", PENGUINS, *SEX], capture_output=True)
+    loaded = {line.split("|")[-1].strip() for line in run.stderr.decode().splitlines()}
+    assert loaded & {"numpy", "sklearn", "numba", "matplotlib", "pandas", "scipy.stats"} == {"numpy"}
+
+
+def test_standard_input():
+    output = subprocess.check_output([*SURELINE, "fit", "-", *SEX, "--json"], input=PENGUINS.read_bytes())
+    assert json.loads(output)["n_rows"] == 333
+
+
+def test_japanese_under_an_ascii_locale(tmp_path):
+    (tmp_path / "鳥.csv").write_text(PENGUINS.read_text().replace("sex", "性別"), encoding="cp932")
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+
+    def run(*words):
+        return subprocess.check_output([*SURELINE, *words], cwd=tmp_path, env=ascii_only).decode("ascii")
+
+    assert "\\u6027\\u5225" in run("fit", "鳥.csv", "-y", "性別", "--save", "型.json")
+    assert run("predict", "型.json", "鳥.csv", "-o", "鳥.parquet") == ""
+    assert json.loads(run("evaluate", "型.json", "鳥.parquet", "--json"))["n_rows"] == 333
+    summary = json.loads(run("show", "型.json", "--json"))
+    assert (summary["target"], summary["read"][0][:5]) == ("性別", "鳥.csv")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM"])
+def test_an_interrupt_leaves_nothing_behind(tmp_path, stop):
+    with subprocess.Popen(
+        [*SURELINE, "fit", "-", *SEX, "--save", tmp_path / "m.json"],
+        stdin=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
+    ) as process:
+        process.stdin.write(PENGUINS.read_bytes() * 100)  # more than a pipe holds, so the copying has begun
+        assert list(tmp_path.iterdir())
+        process.send_signal(getattr(signal, stop))
+        assert b"Traceback" not in process.communicate(timeout=60)[1]
+    assert process.returncode != 0
+    assert not list(tmp_path.iterdir())
+
+
+def test_long_work_shows_a_bar_on_a_terminal():
+    pty = pytest.importorskip("pty")
+    terminal, its_end = pty.openpty()
+    with subprocess.Popen(
+        [*SURELINE, "fit", "-", *SEX, "--json"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=its_end,
+        env=os.environ | {"TERM": "xterm"},
+    ) as process:
+        os.close(its_end)
+        shown = b""
+        while b"Working" not in shown:  # it waits for its input until then
+            shown += os.read(terminal, 4096)
+        assert json.loads(process.communicate(PENGUINS.read_bytes(), timeout=60)[0])["n_rows"] == 333
+    os.close(terminal)

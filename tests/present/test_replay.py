@@ -1,0 +1,71 @@
+import pytest
+from PIL import Image
+from samples import PENGUINS
+
+LINE = "-y body_mass_g -x flipper_length_mm"
+LESSONS = {
+    "line": LINE,
+    "curve": f"{LINE} --model curve",
+    "sigmoid": "-y sex -x body_mass_g",
+    "sigmoid of two": "-y sex -x body_mass_g -x bill_depth_mm",
+    "perceptron": "-y species --positive Gentoo -x body_mass_g -x bill_depth_mm --model perceptron",
+}
+DRAWN = "[...document.querySelectorAll('.layer')].map(layer => layer.getAttribute('d')).join()"
+
+
+@pytest.fixture
+def replay(cli, open_page, tmp_path):
+    def page_for(words):
+        assert cli("replay", PENGUINS, *words.split(), "-o", "r.html").status == 0
+        assert (tmp_path / "r.html").stat().st_size < 2e6
+        return open_page(tmp_path / "r.html")
+
+    return page_for
+
+
+@pytest.mark.parametrize("lesson", LESSONS)
+def test_defaults_converge_on_raw_data_and_the_slider_moves_the_fit(replay, lesson):
+    page = replay(LESSONS[lesson])
+    assert page.get_attribute("#ending", "data-status") == "converged"
+    first = page.evaluate(DRAWN), page.inner_text("#caption")
+    page.press("#step", "End")
+    assert page.evaluate(DRAWN) != first[0]
+    assert page.inner_text("#caption") != first[1]
+    assert "nan" not in page.evaluate(DRAWN).lower()
+
+
+def test_play_runs_and_pauses(replay):
+    page = replay(LINE)
+    page.click("#play")
+    page.wait_for_function("() => document.getElementById('step').value > 2")
+    page.press("#step", "Home")
+    assert (page.inner_text("#play"), page.input_value("#step")) == ("Play", "0")
+
+
+@pytest.mark.parametrize("words", [f"{LINE} --rate 1.1", f"{LINE} --rate 1e30", "-y sex -x body_mass_g --rate 50"])
+def test_too_large_a_rate_diverges_and_says_so(replay, words):
+    assert "Diverged" in replay(words).inner_text("#ending")
+
+
+def test_a_long_run_is_thinned(replay):
+    page = replay(f"{LESSONS['curve']} --rate 0.0001 --steps 20000")
+    assert int(page.get_attribute("#step", "max")) < 500
+    assert "Still short" in page.inner_text("#ending")
+
+
+def test_the_perceptron_is_halted_on_overlap(replay):
+    assert "never stop" in replay(f"{LESSONS['sigmoid of two']} --model perceptron").inner_text("#ending")
+
+
+def test_a_gif_has_frames(cli):
+    cli("replay", PENGUINS, *LINE.split(), "--steps", 6, "--rate", 0.1, "-o", "r.gif")
+    with Image.open("r.gif") as gif:
+        assert gif.n_frames == 7
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [(f"{LINE} -x year", "needs 1 numeric feature"), (f"{LESSONS['perceptron']} --rate 1", "no rate")],
+)
+def test_what_cannot_be_replayed_is_refused(cli, words, cause):
+    assert cause in cli("replay", PENGUINS, *words.split(), "-o", "r.html").error

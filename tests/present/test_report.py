@@ -1,0 +1,68 @@
+import shlex
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose
+from samples import PENGUINS, numbers
+
+from sureline import LinearRegression, LogisticRegression
+from sureline.estimators.inputs import open_table
+from sureline.fitting.observations import Observations
+from sureline.fitting.validation import cross_validate
+
+MARKUP = "<img src=x onerror=alert(1)></script>"
+
+
+def observed(estimator, X, y):
+    return Observations.of(estimator.fit(X, y).model_, open_table(X, y, None, ExitStack(), 1))
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("-y sex -x body_mass_g", ["333 rows used", "P(sex = male)", "AUC", "predicted male", "Lack of fit", "Cook"]),
+        ("-y body_mass_g", ["species[Gentoo]", "RMSE", "cross-validated", "Cook"]),
+        ("-y body_mass_g -x bill_depth_mm -x sex --model curve", ["effective degrees of freedom", "RMSE"]),
+        ("-y sex -x body_mass_g -x bill_depth_mm --model perceptron", ["Not separable", "accuracy"]),
+    ],
+)
+def test_the_report_is_whole_and_offline(cli, open_page, tmp_path, words, expected):
+    command = ["fit", str(PENGUINS), *words.split(), "--report", "r.html"]
+    assert cli(*command).status == 0
+    page = open_page(tmp_path / "r.html")
+    text = page.inner_text("body")
+    assert [each for each in (*expected, shlex.join(["sureline", *command])) if each not in text] == []
+    assert page.evaluate("document.images.length > 0 && [...document.images].every(i => i.naturalWidth > 500)")
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+@pytest.mark.parametrize("words", ["fit --report page.html", "replay -o page.html"])
+def test_markup_in_a_name_stays_text(cli, open_page, tmp_path, penguins, words):
+    penguins.rename(columns={"sex": MARKUP}).replace("male", MARKUP + "!").to_csv("t.csv")
+    assert cli(*words.split(), "t.csv", "-y", MARKUP, "-x", "body_mass_g").status == 0
+    assert MARKUP + "!" in open_page(tmp_path / "page.html").inner_text("body")
+
+
+def test_a_notebook_gets_escaped_html():
+    html = LinearRegression().fit({MARKUP: [0, 1, 2]}, [1, 3, 4]).summary()._repr_html_()
+    assert "<table" in html
+    assert "<img" not in html
+
+
+@pytest.mark.parametrize("logistic", [False, True])
+def test_the_most_influential_rows_have_statsmodels_cooks_distance(logistic):
+    X, values, labels = numbers()
+    Z = sm.add_constant(X)
+    peer = sm.GLM(labels, Z, sm.families.Binomial()).fit(tol=1e-13) if logistic else sm.OLS(values, Z).fit()
+    seen = observed(LogisticRegression(), X, labels) if logistic else observed(LinearRegression(), X, values)
+    distance, picked = peer.get_influence().cooks_distance[0], seen.most_influential(5)
+    assert picked.block.batch.position_array().tolist() == np.argsort(-distance)[:5].tolist()
+    assert_allclose(-picked.keys, np.sort(distance)[:-6:-1], rtol=1e-5)
+
+
+def test_cross_validation_predicts_each_row_without_it():
+    X, y, _ = numbers(10, 2)
+    without = [LinearRegression().fit(np.delete(X, k, 0), np.delete(y, k)).predict(X[[k]])[0] for k in range(10)]
+    assert_allclose(cross_validate(observed(LinearRegression(), X, y)).scores, without)

@@ -1,0 +1,71 @@
+import json
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import ESTIMATORS, ROOT, found, mixed, numbers, scores, target_for
+
+import sureline
+
+KEPT = ROOT / "tests" / "models"
+EXPECTED = json.loads((KEPT / "expected.json").read_text())
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_files_of_every_released_format_open_whole(name, penguins):
+    """These files are never regenerated: a new format adds its own folder."""
+    model, expected = sureline.load(KEPT / name), EXPECTED[name]
+    assert type(model).__name__ == expected["estimator"]
+    assert_allclose(scores(model, penguins[::111]), expected["scores"], rtol=1e-9)
+    if "intervals" in expected:
+        assert_allclose(model.predict_interval(penguins[::111]), expected["intervals"], rtol=1e-9)
+    kept = json.loads((KEPT / name).read_text())["model"]["findings"]
+    assert found(model)["terms"] == kept["terms"]
+    assert found(model)["notes"] == kept["departures"] + kept["remarks"]
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+@pytest.mark.parametrize("make", [mixed, numbers])
+def test_a_loaded_model_is_the_same_bit_for_bit(estimator, make, tmp_path):
+    X, *targets = make()
+    model = estimator().fit(X, target_for(estimator, *targets))
+    model.save(tmp_path / "m.json")
+    loaded = sureline.load(tmp_path / "m.json")
+    assert (type(loaded), loaded.get_params(), found(loaded)) == (estimator, model.get_params(), found(model))
+    for method in {"predict", "predict_proba", "predict_interval", "decision_function"} & set(dir(model)):
+        assert_array_equal(getattr(loaded, method)(X), getattr(model, method)(X), strict=True)
+
+
+@pytest.mark.parametrize("classes", [(False, True), (-1, 1), (0.0, 1.0), ("いいえ", "はい"), ("0", "1")])
+def test_classes_keep_their_type(classes, tmp_path):
+    X, _, y = numbers()
+    model = sureline.LogisticRegression().fit(X, np.array(classes)[y])
+    model.save(tmp_path / "m.json")
+    assert repr(sureline.load(tmp_path / "m.json").classes_.tolist()) == repr(list(classes))
+
+
+def test_the_file_does_not_grow_with_the_rows(tmp_path):
+    sureline.LinearRegression().fit(*numbers(40_000)[:2]).save(tmp_path / "m.json")
+    assert (tmp_path / "m.json").stat().st_size < 4000
+
+
+def test_reformatting_the_file_does_no_harm(tmp_path):
+    document = json.loads((KEPT / "1/logistic.json").read_text())
+    (tmp_path / "m.json").write_text(json.dumps(document, sort_keys=True, indent=1), "utf-8-sig", newline="\r\n")
+    assert found(sureline.load(tmp_path / "m.json"))["terms"] == document["model"]["findings"]["terms"]
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda text: text[:500], "not whole JSON"),
+        (lambda text: text.replace("0.00", "0.01", 1), "checksum"),
+        (lambda text: text.replace('"format_version": 1', '"format_version": 99'), "newer sureline"),
+        (lambda text: "{}", "not a sureline model"),
+        (lambda text: "x,y\n1,2\n", "not a sureline model"),
+    ],
+)
+def test_a_damaged_file_is_refused_by_name(damage, cause, tmp_path):
+    (tmp_path / "mine.json").write_text(damage((KEPT / "1/logistic.json").read_text()))
+    with pytest.raises(sureline.SurelineError, match=f"(?=.*mine.json)(?=.*{cause})"):
+        sureline.load(tmp_path / "mine.json")
