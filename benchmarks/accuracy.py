@@ -5,6 +5,7 @@ NIST's regressions need their data: set NIST to a folder with Filip.csv and the 
 
 import csv
 import os
+import runpy
 from fractions import Fraction
 from pathlib import Path
 
@@ -16,7 +17,9 @@ from sklearn import linear_model
 import sureline
 from benchmarks.measure import print_table
 from benchmarks.problems import coefficients
-from tests.oracles import exact_least_squares
+
+# By path, since some peers install a top-level package called tests.
+exact_least_squares = runpy.run_path(str(Path(__file__).parent.parent / "tests/oracles.py"))["exact_least_squares"]
 
 NIST_DEGREES = {"Norris": 1, "Pontius": 2, "NoInt1": 1, "NoInt2": 1, "Filip": 10, "Longley": 1}
 NIST_DEGREES |= {f"Wampler{k}": 5 for k in range(1, 6)}

@@ -43,7 +43,7 @@ def table(tmp_path):
 @pytest.mark.parametrize(
     ("estimator", "target", "family"),
     [(LinearRegression, "value", "auto"), (LogisticRegression, "label", "auto"), (GaussianBasisRegression, "value", "curve")],
-)  # fmt: skip
+)
 def test_a_streamed_file_gives_the_fit_in_memory(cli, table, file, estimator, target, family):
     features = ["dose", "age", "site"]
     model = estimator(missing="drop").fit(table[features], table[target])

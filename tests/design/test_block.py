@@ -87,6 +87,14 @@ def test_the_kernels_take_weights_powers_and_levels(n, degree):
         assert_twins_agree(block_of(X, y, np.linspace(0.5, 3, n), degree=degree))
 
 
+@pytest.mark.parametrize("n", [13, 3000])
+def test_the_kernels_take_curves(n):
+    X, *targets = mixed(n)
+    for y in targets:
+        block = block_of(X.assign(skewed=np.exp(X["age"] / 4)), y, np.linspace(0.5, 3, n), family="curve", alpha="auto")
+        assert_twins_agree(block)
+
+
 @pytest.mark.parametrize("compiled", [False, True])
 def test_the_kernels_agree_with_the_textbook(compiled):
     X, _, t = numbers(500)

@@ -41,7 +41,7 @@ class _DictFrame:
         shapes = {np.shape(column) for column in self.columns.values()} or {(0,)}
         if len(shapes) > 1 or len(shape := shapes.pop()) != 1:
             raise SurelineError("The columns of the dict differ in shape. Give each a list with a value for each row.")
-        return shape[0]
+        return int(shape[0])
 
 
 def as_frame(table: Any) -> Any | None:

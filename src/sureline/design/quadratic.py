@@ -49,7 +49,8 @@ def loss(block: Block, score: Vector) -> tuple[Vector, Vector, Vector]:
 def block_quadratic(block: Block, *, coef: Vector, hessian: bool) -> Quadratic:
     """One block's share. Only the lower triangle of its Hessian is filled."""
     design = block.design
-    if block.compiled and not design.curves:
+    # Bases that the user gave may all lie far from the data, so none of their values can be neglected.
+    if block.compiled and all(feature.degree for feature in design.curves):
         from sureline.design import compiled
 
         return Quadratic(*compiled.quadratic(block, coef, hessian))

@@ -76,7 +76,8 @@ def _sizes(problem: Problem, distinct: list[Vector]) -> list[int]:
         counts = np.array([len(values) for values in distinct])
         room = min(MOST_BASES, counts.max())
         sizes += [size for size in SIZES[1:] if np.minimum(counts, size).sum() <= room and size / 2 < room]
-    return sizes
+    # Each size costs passes, and with many rows the penalty does all that fewer bases would.
+    return sizes if problem.data.is_small else sizes[-1:]
 
 
 def _given_basis(problem: Problem, values: Vector) -> Basis:

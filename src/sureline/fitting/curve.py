@@ -159,7 +159,7 @@ def _means(problem: Problem, factor: Factor) -> Vector:
 
 
 def _column_sums(block: Block) -> Vector:
-    return np.sum([chunk.rmatvec(chunk.weight) for chunk in block.chunks(16)], axis=0, dtype=np.float64)
+    return np.array([chunk.rmatvec(chunk.weight) for chunk in block.chunks(16)]).sum(axis=0)
 
 
 def _shown_terms(problem: Problem, fit: Smoothed, uncertainty: Uncertainty | None) -> list[Term]:

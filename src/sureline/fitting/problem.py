@@ -71,7 +71,9 @@ class Problem:
 
     @cached_property
     def compiled(self) -> bool:
-        return self.data.n_rows * (self.design.n_dense + len(self.design.categories)) >= COMPILE_FROM_CELLS
+        design = self.design
+        width = design.n_dense + len(design.categories) + 4 * len(design.curves)
+        return self.data.n_rows * width >= COMPILE_FROM_CELLS
 
     @cached_property
     def sample(self) -> Block:

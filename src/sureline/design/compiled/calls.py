@@ -7,6 +7,7 @@ import numpy as np
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.compiled import kernels
+from sureline.design.compiled.bands import new_bands, store_sums
 
 _READABLE = {
     np.dtype(np.float64): kernels.FLOAT64,
@@ -45,6 +46,7 @@ def quadratic(block: Block, coef: Vector, hessian: bool) -> tuple[float, Vector,
     size = design.n_slots if hessian else 0
     gradient, gram = np.zeros(design.n_slots), np.zeros((size, size))
     extent = np.full((2, len(design.numbers) if hessian else 0), [[np.inf], [-np.inf]])
+    bands = new_bands(design, coef, kernels.TILE) if design.curves else None
     value = kernels.add_quadratic(
         numbers.places,
         design.degrees,
@@ -58,7 +60,10 @@ def quadratic(block: Block, coef: Vector, hessian: bool) -> tuple[float, Vector,
         gradient,
         gram,
         extent,
+        bands,
     )
+    if bands is not None:
+        store_sums(bands, gradient, gram)
     return value, gradient, gram, extent[0], extent[1]
 
 

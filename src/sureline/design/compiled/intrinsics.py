@@ -4,12 +4,17 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from sureline.arrays import Vector
+
 F = TypeVar("F", bound=Callable[..., Any])
+
+GROUP = 8  # the floats in a cache line, and in the widest vector register
 
 
 def jit(*liberties: str) -> Callable[[F], F]:
@@ -23,6 +28,19 @@ def jit(*liberties: str) -> Callable[[F], F]:
             return cast(F, numba.njit(**options)(function))
 
     return compile_function
+
+
+# Sums may be taken in any order. Elsewhere order matters: x - center must be rounded first.
+summing = jit("reassoc", "contract", "nsz")
+in_order = jit("contract")
+
+
+@in_order
+def aligned_zeros(size: int) -> Vector:
+    """Zeros that start on a cache line."""
+    memory = np.zeros(size + GROUP)
+    skip = (GROUP - memory.ctypes.data // 8 % GROUP) % GROUP
+    return memory[skip : skip + size]
 
 
 def _loader(stored: Any) -> Any:

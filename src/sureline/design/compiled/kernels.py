@@ -9,41 +9,32 @@ import math
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
+from sureline.design.compiled.bands import Bands, add_band_gradient, add_band_products, load_bands
+from sureline.design.compiled.elementary import exp_of_minus, log_one_plus
 from sureline.design.compiled.intrinsics import (
+    aligned_zeros,
     greater,
-    jit,
+    in_order,
     lesser,
     load_byte,
     load_float32,
     load_float64,
     load_int64,
-    polynomial,
-    power_of_two,
     prefetch,
+    summing,
 )
 
 FLOAT64, FLOAT32, INT64, BYTE = range(4)
 TILE = 256
 PITCH = TILE + 8  # one cache line more, or all the slots would compete for the same cache sets
 
-_exp_series = polynomial([1 / math.factorial(k) for k in range(14)])
-_atanh_series = polynomial([1 / k for k in range(1, 34, 2)])
-LN2_HIGH, LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
-
 Four = tuple[float, float, float, float]
-
-# Sums may be taken in any order. Elsewhere order matters: x - center must be rounded first.
-summing = jit("reassoc", "contract", "nsz")
-in_order = jit("contract")
 
 
 @in_order
 def _new_tile(slots: int) -> Matrix:
-    """Zeros that start on a cache line, with spare slots for the last square of the Gram matrix."""
-    size = (slots + 3) * PITCH
-    memory = np.zeros(size + 8)
-    skip = (8 - memory.ctypes.data // 8 % 8) % 8
-    return memory[skip : skip + size].reshape(slots + 3, PITCH)
+    """With spare slots for the last square of the Gram matrix."""
+    return aligned_zeros((slots + 3) * PITCH).reshape(slots + 3, PITCH)
 
 
 @in_order
@@ -133,29 +124,12 @@ def _load_tile(
 
 
 @in_order
-def _exp_of_minus(x: float) -> float:
-    """e^-x for x >= 0. Unlike the library's exp, it vectorises."""
-    bounded = 700.0 if x > 700.0 else x
-    halvings = np.int32(bounded * (1 / math.log(2)) + 0.5)
-    rest = (halvings * LN2_HIGH - bounded) + halvings * LN2_LOW
-    value = _exp_series(rest) * power_of_two(np.int32(-halvings))
-    return 0.0 if x > 700.0 else value
-
-
-@in_order
-def _log_one_plus(x: float) -> float:
-    """log(1 + x) for x in [0, 1], as 2 atanh(x / (2 + x))."""
-    ratio = x / (2 + x)
-    return 2 * ratio * _atanh_series(ratio * ratio)
-
-
-@in_order
 def _cross_entropy(score: Vector, y: Vector, weight: Vector, value: Vector, slope: Vector) -> None:
     """Fill `value` and `slope`, and turn each weight into the row's curvature."""
     for i in range(TILE):
-        slope[i] = _exp_of_minus(abs(score[i]))
+        slope[i] = exp_of_minus(abs(score[i]))
     for i in range(TILE):
-        value[i] = _log_one_plus(slope[i])
+        value[i] = log_one_plus(slope[i])
     for i in range(TILE):
         sign, odds = 2 * y[i] - 1, slope[i]
         margin, likelier = sign * score[i], 1 / (1 + odds)
@@ -230,6 +204,7 @@ def add_quadratic(
     gradient: Vector,
     gram: Matrix,
     extent: Matrix,
+    bands: Bands | None,
 ) -> float:
     """Add the rows to `gradient`, `gram` (unless it is empty) and `extent`, and return their loss."""
     n_dense = 1 + degrees.sum()
@@ -241,6 +216,8 @@ def add_quadratic(
     total = 0.0
     for first in range(0, level_slots.shape[1], TILE):
         count = _load_tile(places, degrees, centers, scales, level_slots, coef, first, tile, score, extent)
+        if bands is not None:
+            load_bands(bands, tile, count, score)
         _read(target_and_weight[0], first, count, y)
         if weighted:
             _read(target_and_weight[1], first, count, weight)
@@ -259,6 +236,8 @@ def add_quadratic(
         for j in range(len(level_slots)):
             for i in range(count):
                 gradient[level_slots[j, first + i]] += slope[i]
+        if bands is not None:
+            add_band_gradient(bands, count, slope)
         if len(gram):
             if logistic or weighted or count < TILE:
                 for i in range(TILE):
@@ -269,6 +248,8 @@ def add_quadratic(
                         values[i] *= weight[i]
             _add_products(tile, n_dense, products, places, first + TILE)
             _add_levels(tile, n_dense, level_slots, first, count, gram)
+            if bands is not None:
+                add_band_products(bands, tile, n_dense, level_slots, first, count)
     for row in range(padded - 3):
         for column in range(row + 1):
             gram[row, column] += products[row, column]
