@@ -111,13 +111,13 @@ class Sweeper:
 
 
 def _filled_counts(cells: pl.DataFrame) -> Vector:
-    filled = [
-        column.str.strip_chars(INVISIBLE).str.len_bytes().fill_null(0) > 0
-        if column.dtype == pl.String
-        else column.is_not_null()
-        for column in cells
-    ]
-    return np.asarray(pl.DataFrame(filled).sum_horizontal().to_numpy())
+    counts = np.full(len(cells), float(cells.width))
+    for column in cells:
+        if column.dtype == pl.String:
+            counts -= (column.str.strip_chars(INVISIBLE).str.len_bytes().fill_null(0) == 0).to_numpy()
+        elif column.has_nulls():
+            counts -= column.is_null().to_numpy()
+    return counts
 
 
 def _repeated_headers(cells: pl.DataFrame) -> list[int]:

@@ -3,12 +3,12 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import chardet
 import clevercsv
@@ -19,17 +19,19 @@ from sureline.data.files.gaps import MISSING
 from sureline.data.files.layout import Grid, find_layout
 from sureline.data.files.options import DELIMITERS, ReadOptions
 from sureline.data.files.sheet import Chunk, Header, Sheet, grid_chunk
+from sureline.data.threads import map_in_order
 from sureline.errors import SurelineError
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp932", "cp1252"]
 DETECTION_BYTES = 2**22
-HEAD_CHARACTERS, CHUNK_CHARACTERS = 2**20, 2**24
+HEAD_CHARACTERS, CHUNK_CHARACTERS = 2**20, 2**23
+PARSERS = 2  # threads; each hands its text to polars, which uses all the cores
 
 
 def open_text(path: Path, label: str, options: ReadOptions) -> Sheet:
     encoding = options.encoding or _detect_encoding(path)
     with _decoded(path, label, encoding) as stream:
-        head = _whole_records(stream, HEAD_CHARACTERS)
+        head = _whole_records(stream, HEAD_CHARACTERS).decode()
     if "\0" in head:
         raise SurelineError(
             f"{label} is not {encoding} text: it holds NUL bytes. Give a workbook or a Parquet file its proper "
@@ -51,7 +53,7 @@ def open_text(path: Path, label: str, options: ReadOptions) -> Sheet:
 
     def chunks(plain: Collection[str]) -> Iterator[Chunk]:
         yield replace(first, share_done=0.0)
-        yield from text.later_chunks(len(grid) + 1, header.names, plain)
+        yield from text.later_chunks(len(grid) + 1, first.cells, plain)
 
     description = [encoding.lower(), f"{name}-separated", *layout.description]
     return Sheet(label, header, first.cells, chunks, description, usual_decimal)
@@ -93,15 +95,16 @@ def _decoded(path: Path, label: str, encoding: str) -> Iterator[TextIO]:
         raise SurelineError(f"There is no encoding {encoding!r}. Try {', '.join(ENCODINGS)}.") from None
 
 
-def _whole_records(stream: TextIO, size: int) -> str:
-    """About `size` characters, up to a line end that is not inside quotes."""
-    parts = [stream.read(size), stream.readline()]
-    quotes = sum(part.count('"') for part in parts if '"' in part)
+def _whole_records(stream: TextIO, size: int) -> bytes:
+    """About `size` characters as UTF-8, up to a line end that is not inside quotes."""
+    step = min(size, 2**16)  # small enough to stay in the cache while it is decoded and encoded
+    parts = [*(stream.read(step).encode() for _ in range(size // step)), stream.readline().encode()]
+    quotes = sum(part.count(b'"') for part in parts if b'"' in part)
     # A lone quote, as in 5'10", never closes.
     while quotes % 2 and len(parts) < 10_000 and parts[-1]:
-        parts.append(stream.readline())
-        quotes += parts[-1].count('"')
-    return "".join(parts)
+        parts.append(stream.readline().encode())
+        quotes += parts[-1].count(b'"')
+    return b"".join(parts)
 
 
 @dataclass(frozen=True)
@@ -136,37 +139,43 @@ class _Text:
                 )
         return grid_chunk(grid, first_row, names, self.label)
 
-    def later_chunks(self, row: int, names: list[str], plain: Collection[str]) -> Iterator[Chunk]:
-        size = self.path.stat().st_size
+    def later_chunks(self, row: int, head: pl.DataFrame, plain: Collection[str]) -> Iterator[Chunk]:
+        names, size = head.columns, self.path.stat().st_size
+        # polars tries every spelling on every cell, so it is told only of those that this file uses.
+        gaps = sorted({cell for name in plain for cell in head[name].filter(head[name].is_in(MISSING))} - {""})
+        typed = {name: pl.Float64 if name in plain else pl.String for name in names}
+
+        def parse(data: bytes) -> pl.DataFrame | str:
+            for schema, nulls in (typed, gaps), (dict.fromkeys(names, pl.String), []):
+                if (cells := self._regular_cells(data, schema, nulls)) is not None:
+                    return cells
+            return data.decode()
+
+        bytes(2**25 - 2**20)  # once glibc has freed a block this large, it reuses smaller ones rather than unmap them
         with _decoded(self.path, self.label, self.encoding) as stream:
             _whole_records(stream, HEAD_CHARACTERS)
-            while text := _whole_records(stream, CHUNK_CHARACTERS):
-                chunk = self._quick_chunk(text, row, names, plain) or self._quick_chunk(text, row, names, ())
-                chunk = chunk or self.careful_chunk(self.grid(text, row), row, names)
+            for parsed in map_in_order(parse, iter(lambda: _whole_records(stream, CHUNK_CHARACTERS), b""), PARSERS):
+                if isinstance(parsed, str):
+                    chunk = self.careful_chunk(self.grid(parsed, row), row, names)
+                else:
+                    chunk = Chunk(parsed, np.arange(row, row + len(parsed)))
                 row += len(chunk.rows) + chunk.blank_lines
                 yield replace(chunk, share_done=stream.buffer.tell() / size)
 
-    def _quick_chunk(self, text: str, row: int, names: list[str], plain: Collection[str]) -> Chunk | None:
+    def _regular_cells(self, data: bytes, schema: Mapping[str, Any], gaps: list[str]) -> pl.DataFrame | None:
         """polars reads a regular stretch many times faster. None where it is not regular."""
-        data = text.encode()
         if self.delimiter == " " and (b"  " in data or b"\n " in data):
             return None
-        schema = {name: pl.Float64 if name in plain else pl.String for name in names}
         try:
             cells = pl.read_csv(
-                data,
-                has_header=False,
-                separator=self.delimiter,
-                schema=schema,
-                null_values=sorted(MISSING) if plain else None,
-            )
+                data, has_header=False, separator=self.delimiter, schema=schema, null_values=gaps or None
+            ).rechunk()
         except pl.exceptions.PolarsError:
             return None
-        quoted = b'"' in data
-        if quoted and (
-            len(cells) != data.count(b"\n") + (data[-1:] != b"\n") or f'{self.delimiter} "'.encode() in data
-        ):
-            return None
+        if b'"' in data:
+            n_lines = data.count(b"\n") + (data[-1:] != b"\n")
+            if len(cells) != n_lines or f'{self.delimiter} "'.encode() in data:
+                return None
         if cells[:, -1].has_nulls() and (self.delimiter == " " or b"\n\n" in data or data[:1] == b"\n"):
             return None
-        return Chunk(cells, np.arange(row, row + len(cells)))
+        return cells
