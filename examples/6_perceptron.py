@@ -8,7 +8,7 @@ from sureline.textbook import perceptron_rule
 
 rng = np.random.default_rng(0)
 kind = np.tile([-1, 1], 10)
-insects = [300, 150] + np.outer(kind, [-60, 45]) + rng.normal(0, 35, (20, 2))
+insects = rng.normal([300, 150], 35, (20, 2)) + np.outer(kind, [-60, 45])
 
 rule = perceptron_rule(insects, kind)
 w0, w1, w2 = rule.w

@@ -4,7 +4,7 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, wait
 from numpy.testing import assert_allclose
 from samples import ESTIMATORS, column, found, mixed, numbers, quietly, scores, target_for
 
@@ -85,6 +85,19 @@ def test_the_workers_read_the_files(client, cli, tmp_path, suffix):
     assert_same_fit(on_cluster, cli(*options).json)
     assert "no speed" in cli(*options, "--model", "perceptron", "--scheduler", client.scheduler.address).err
     assert "no column 'z'" in cli("fit", "parts", "-y", "z", "--scheduler", client.scheduler.address).error
+
+
+def test_only_summaries_travel(client):
+    def sent():
+        return sum(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values())
+
+    X = da.random.default_rng(0).standard_normal((3_000_000, 10), chunks=(500_000, 10))
+    table = dd.from_dask_array(X, columns=list("abcdefghij"))
+    table = table.assign(y=table["a"] > table["b"]).drop(columns="a").persist()
+    wait(table)
+    before = sent()
+    LogisticRegression().fit(table, "y")
+    assert sent() - before < X.nbytes / 12  # half a partition; the sample is under that
 
 
 def test_without_dask_the_message_says_how_to_install_it(cli, monkeypatch):

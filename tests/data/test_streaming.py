@@ -42,7 +42,11 @@ def table(tmp_path):
 @pytest.mark.parametrize("file", ["t.csv", "t.parquet"])
 @pytest.mark.parametrize(
     ("estimator", "target", "family"),
-    [(LinearRegression, "value", "auto"), (LogisticRegression, "label", "auto"), (GaussianBasisRegression, "value", "curve")],
+    [
+        (LinearRegression, "value", "auto"),
+        (LogisticRegression, "label", "auto"),
+        (GaussianBasisRegression, "value", "curve"),
+    ],
 )
 def test_a_streamed_file_gives_the_fit_in_memory(cli, table, file, estimator, target, family):
     features = ["dose", "age", "site"]

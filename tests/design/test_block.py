@@ -64,6 +64,7 @@ LAYOUTS = {
     "int64": lambda X: (9 * X).astype(np.int64),
     "int8": lambda X: (9 * X).astype(np.int8),
     "big-endian": lambda X: X.astype(">f8"),
+    "unaligned": lambda X: np.frombuffer(b"." + X.tobytes(), offset=1).reshape(X.shape),
     "reversed": lambda X: X[::-1, ::-1],
     "strided": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
     "frame": lambda X: pd.DataFrame(X).astype({0: np.float32, 1: np.int64}),
@@ -71,7 +72,7 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("width", [2, 9, 37])
+@pytest.mark.parametrize("width", [2, 9, 43])
 def test_the_kernels_read_every_layout(layout, width):
     X, values, labels = numbers(700, width)
     for y in values, labels:

@@ -92,6 +92,15 @@ def test_one_bad_value_among_millions_is_found(estimator, value, cause):
         estimator().fit(X, target_for(estimator, *targets))
 
 
+@pytest.mark.parametrize("estimator", [LinearRegression, LogisticRegression])
+@pytest.mark.parametrize("row", [0, 123_457])
+def test_one_missing_target_among_millions_is_dropped(estimator, row):
+    X, *targets = numbers(250_000, 9)
+    y = target_for(estimator, *targets).astype(float)
+    y[row] = np.nan
+    assert found(estimator(missing="drop").fit(X, y))["n_dropped"] == 1
+
+
 def spoilt(X):
     return X.astype({"age": str}).assign(age=lambda table: table["age"].mask(table.index == 9, "5O"))
 

@@ -45,6 +45,11 @@ class Batch:
     def __len__(self) -> int:
         return len(self.positions)
 
+    def __sizeof__(self) -> int:
+        """Roughly. Dask reads this too, and would move a batch between workers if it seemed small."""
+        labelled = [each for each in (*self.categories, self.target) if isinstance(each, Category)]
+        return 8 * len(self) * (self.width + 2) + sum(64 * len(each.levels) for each in labelled)
+
     @property
     def width(self) -> int:
         return len(self.numbers) + len(self.categories)

@@ -43,7 +43,9 @@ def survey(
 ) -> Dataset:
     """Make the first pass. Without `scan_numbers`, the caller's own first pass must notice NaN and inf."""
     count_batch = partial(tally, count_classes=count_classes, scan_numbers=scan_numbers)
-    counts = table.rows.reduce(count_batch, operator.add)
+    # Counting a target alone is less work than handing out batches.
+    only_target = not scan_numbers and not table.categories
+    counts = count_batch(table.whole) if table.whole and only_target else table.rows.reduce(count_batch, operator.add)
     if counts.n_rows == 0:
         raise SurelineError("The table is empty: it has 0 samples (rows). Give it at least one row of data.")
     if not scan_numbers and not _looks_clean(table, counts):
@@ -178,7 +180,9 @@ def _gather(rows: Rows[Batch], stride: int) -> Batch:
 
 
 def _every_nth_row(batch: Batch, stride: int) -> list[Batch]:
-    picked = usable_rows(batch.take(batch.position_array() % stride == 0))
+    at = batch.positions
+    rows = np.arange(-at.start % stride, len(at), stride) if isinstance(at, range) else at % stride == 0
+    picked = usable_rows(batch.take(rows))
     return [replace(picked, categories=tuple(map(_without_unused_levels, picked.categories)))]
 
 

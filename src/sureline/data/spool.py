@@ -2,13 +2,14 @@
 
 import mmap
 import pickle
+import sys
 import tempfile
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from sureline.data.batch import Batch, Category
+from sureline.data.batch import Batch
 from sureline.data.rows import LocalRows, Rows
 from sureline.errors import SurelineError
 
@@ -41,7 +42,7 @@ def spool(batches: Iterable[Batch], cleanup: ExitStack, threads: int) -> Rows[Ba
     held, folder = 0, None
     for batch in batches:
         for piece in batch.split():
-            held += _size(piece)
+            held += sys.getsizeof(piece)
             if held <= MEMORY_BUDGET:
                 pieces.append(piece)
                 continue
@@ -51,11 +52,6 @@ def spool(batches: Iterable[Batch], cleanup: ExitStack, threads: int) -> Rows[Ba
             except OSError as error:
                 raise no_room(error) from error
     return LocalRows[Batch | Stored](pieces, threads).map(_load)
-
-
-def _size(batch: Batch) -> int:
-    labelled = [each for each in (*batch.categories, batch.target) if isinstance(each, Category)]
-    return 8 * len(batch) * (batch.width + 3) + sum(64 * len(each.levels) for each in labelled)
 
 
 def _store(batch: Batch, path: Path) -> Stored:

@@ -1,7 +1,7 @@
 """The first pass: what can be counted in each batch and merged."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -59,7 +59,8 @@ class Tally:
 
 
 def tally(batch: Batch, *, count_classes: bool, scan_numbers: bool) -> Tally:
-    gaps, infinities = find_faults(batch, scan_numbers)
+    unscanned = not (scan_numbers or count_classes or isinstance(batch.target, Category))
+    gaps, infinities = find_faults(replace(batch, target=None) if unscanned else batch, scan_numbers)
     usable = _usable(batch, gaps)
     weight, target, categories = batch.weight, batch.target, batch.categories
     negative = np.flatnonzero(weight is not None and weight < 0)

@@ -5,7 +5,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -25,8 +25,11 @@ def thread_count(n_jobs: int | None) -> int:
 
 
 def map_in_order(f: Callable[[A], B], items: Iterable[A], threads: int) -> Iterator[B]:
-    """Like `map`, on threads, with only a few results waiting at a time."""
-    pool = ThreadPoolExecutor(threads)
+    """Like `map`, on threads, with only a few results waiting at a time. `f` must not call this itself."""
+    if threads == 1:
+        yield from map(f, items)
+        return
+    pool = _pool(threads, os.getpid())
     waiting: deque[Future[B]] = deque()
     try:
         for item in items:
@@ -37,7 +40,13 @@ def map_in_order(f: Callable[[A], B], items: Iterable[A], threads: int) -> Itera
         while waiting:
             yield waiting.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        wait([future for future in waiting if not future.cancel()])
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Starting threads for every pass would cost a tenth of a fit. A forked process gets its own."""
+    return ThreadPoolExecutor(threads, "sureline")
 
 
 class _BlasLimit:

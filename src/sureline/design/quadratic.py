@@ -1,7 +1,7 @@
 """The one hot pass: a loss and its two derivatives, summed over rows."""
 
 import operator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial, reduce
 
 import numpy as np
@@ -54,9 +54,10 @@ def block_quadratic(block: Block, *, coef: Vector, hessian: bool) -> Quadratic:
         from sureline.design import compiled
 
         return Quadratic(*compiled.quadratic(block, coef, hessian))
+    if not design.curves:
+        return _numpy_quadratic(block, coef, hessian)
     # Crossing a curve with the other terms writes them out, so those blocks go in chunks.
-    width = design.slots[design.curves[-1].name].bases.start + 8 if design.curves else 1
-    chunks = block.chunks(width, least_rows=4096)
+    chunks = block.chunks(design.slots[design.curves[-1].name].bases.start + 8, least_rows=4096)
     return reduce(operator.add, (_numpy_quadratic(chunk, coef, hessian) for chunk in chunks))
 
 
@@ -73,9 +74,10 @@ def total_quadratic(rows: Rows[Block], coef: Vector, *, hessian: bool = True) ->
     total: Quadratic = rows.reduce(partial(block_quadratic, coef=coef, hessian=hessian), operator.add)
     if not np.isfinite(total.gradient.sum() + total.hessian.trace()):
         raise NotFiniteError
-    return replace(total, hessian=mirrored(total.hessian)) if hessian else total
+    return Quadratic(total.value, total.gradient, mirrored(total.hessian), total.low, total.high)
 
 
 def mirrored(lower: Matrix) -> Matrix:
     """The symmetric matrix with this lower triangle."""
-    return np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
+    index = np.arange(len(lower))
+    return np.where(index[:, None] >= index, lower, lower.T)

@@ -35,13 +35,16 @@ def attempt_likelihood(problem: Problem, candidates: Indices | None = None) -> A
     start = np.zeros(design.n_slots)
     sampled = len(data.sample) < data.n_rows
     sample_rows = _sample_rows(problem) if sampled else problem.rows
-    sample_gram = _gram(sample_rows, start)
+    at_zero = total_quadratic(sample_rows, start)
+    sample_gram = 4 * at_zero.hessian  # at zero every row's curvature is 1/4
     terms = (_terms_proved_by_sample if sampled else choose_terms)(problem, sample_gram, candidates)
     exists = terms.penalty is not None
     if design.categories and not exists and has_pure_level(problem.rows):
         return Attempt(terms, find_separation(problem.rows, problem.sample, terms.free, start))
     if sampled:
         start = _warm_start(problem, terms, sample_rows, sample_gram)
+    elif not exists:  # Newton's first step, which cannot overshoot, since the curvature only falls
+        start = -4 * terms.rank.factor.solve(at_zero.gradient)
     likelihood = Likelihood(problem.rows, terms.free, terms.penalty)
     tolerance = SMALL_TOLERANCE if data.is_small else LARGE_TOLERANCE
     try:
@@ -73,10 +76,6 @@ def describe_separation(problem: Problem, terms: Terms, separation: Separation) 
     return f"The classes are quasi-completely separated by {shown}"
 
 
-def _gram(rows: Rows[Block], zero: Vector) -> Matrix:
-    return 4 * total_quadratic(rows, zero).hessian  # at zero every row's curvature is 1/4
-
-
 def _sample_rows(problem: Problem) -> Rows[Block]:
     batch, threads = problem.data.sample, problem.data.table.threads
     pieces = batch.split(-(-len(batch) // max(4, len(batch.split()))))
@@ -94,7 +93,7 @@ def _terms_proved_by_sample(problem: Problem, sample_gram: Matrix, candidates: I
             numbers = factor.free < design.n_dense
             if variance_inflation(design, factor)[numbers].max(initial=0) < STRONG_INFLATION / 2:
                 return Terms(design, Rank(factor, {}))
-    return choose_terms(problem, _gram(problem.rows, np.zeros(design.n_slots)), candidates)
+    return choose_terms(problem, 4 * total_quadratic(problem.rows, np.zeros(design.n_slots)).hessian, candidates)
 
 
 def _warm_start(problem: Problem, terms: Terms, sample_rows: Rows[Block], sample_gram: Matrix) -> Vector:

@@ -1,5 +1,6 @@
 """Triangular factors of Z'WZ: by Cholesky where that is accurate, and by QR of the rows where it is not."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -37,13 +38,13 @@ class Factor:
 
     @cached_property
     def norms(self) -> Vector:
-        return np.asarray(np.linalg.norm(self.triangle, axis=0))
+        return np.asarray(np.sqrt(np.einsum("ij,ij->j", self.triangle, self.triangle)))
 
     @cached_property
     def inflation(self) -> float:
         """The greatest variance inflation: Cholesky's relative error is about this times epsilon."""
         inflation = (np.einsum("ij,ij->i", self.inverse, self.inverse) * self.norms**2).max()
-        return float(inflation) if np.isfinite(inflation) else np.inf
+        return float(inflation) if math.isfinite(inflation) else np.inf
 
     @property
     def log_determinant(self) -> float:

@@ -6,14 +6,14 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.block import Block
-from sureline.design.compiled import kernels
+from sureline.design.compiled import kernels, tiles
 from sureline.design.compiled.bands import new_bands, store_sums
 
 _READABLE = {
-    np.dtype(np.float64): kernels.FLOAT64,
-    np.dtype(np.float32): kernels.FLOAT32,
-    np.dtype(np.int64): kernels.INT64,
-    np.dtype(np.bool_): kernels.BYTE,
+    np.dtype(np.float64): tiles.FLOAT64,
+    np.dtype(np.float32): tiles.FLOAT32,
+    np.dtype(np.int64): tiles.INT64,
+    np.dtype(np.bool_): tiles.BYTE,
 }
 
 
@@ -36,7 +36,7 @@ class _Located:
 
 
 def _readable(values: AnyArray) -> AnyArray:
-    return values if values.dtype in _READABLE and values.flags.aligned else values.astype(np.float64)
+    return values if values.dtype in _READABLE else values.astype(np.float64)
 
 
 def quadratic(block: Block, coef: Vector, hessian: bool) -> tuple[float, Vector, Matrix, Vector, Vector]:
@@ -46,7 +46,7 @@ def quadratic(block: Block, coef: Vector, hessian: bool) -> tuple[float, Vector,
     size = design.n_slots if hessian else 0
     gradient, gram = np.zeros(design.n_slots), np.zeros((size, size))
     extent = np.full((2, len(design.numbers) if hessian else 0), [[np.inf], [-np.inf]])
-    bands = new_bands(design, coef, kernels.TILE) if design.curves else None
+    bands = new_bands(design, coef, tiles.TILE) if design.curves else None
     value = kernels.add_quadratic(
         numbers.places,
         design.degrees,

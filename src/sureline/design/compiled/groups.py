@@ -23,7 +23,7 @@ class _Writer:
         return self.builder.gep(self.builder.gep(data, [index]), [index.type(offset)])
 
     def load(self, address: Any) -> Any:
-        return self.builder.load(self.builder.bitcast(address, _VECTOR.as_pointer()), align=8)
+        return self.builder.load(self.builder.bitcast(address, _VECTOR.as_pointer()), align=1)
 
     def store(self, vector: Any, address: Any) -> None:
         self.builder.store(vector, self.builder.bitcast(address, _VECTOR.as_pointer()), align=8)
@@ -73,6 +73,28 @@ def _set_distances(_: Any, out: Any, at: Any, x: Any, centers: Any, factors: Any
     return types.void(_FLOATS, _INDEX, _FLOAT, _FLOATS, _FLOATS, _INDEX), generate
 
 
+def _transpose_square(_: Any, source: Any, stride: Any, out: Any, at: Any, pitch: Any) -> Any:
+    """out[at + j * pitch + k] = the j-th float from address source + k * stride."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
+        write, (source, stride, out, at, pitch) = _Writer(context, builder), args
+        addresses = (builder.add(source, builder.mul(stride, stride.type(k))) for k in range(GROUP))
+        rows = [write.load(builder.inttoptr(address, _VECTOR.as_pointer())) for address in addresses]
+        mask = ir.VectorType(ir.IntType(32), GROUP)
+        for bit in (1, 2, 4):  # swap this bit between the row's number and the column's
+            low = mask([GROUP + k - bit if k & bit else k for k in range(GROUP)])
+            high = mask([GROUP + k if k & bit else k + bit for k in range(GROUP)])
+            rows = [
+                builder.shuffle_vector(rows[j & ~bit], rows[j | bit], high if j & bit else low) for j in range(GROUP)
+            ]
+        for row in rows:
+            write.store(row, write.address(out, at))
+            at = builder.add(at, pitch)
+
+    return types.void(_INDEX, _INDEX, _FLOATS, _INDEX, _INDEX), generate
+
+
+transpose_square = intrinsic(_transpose_square)
 add_multiple = intrinsic(_add_multiple)
 add_outer = intrinsic(_add_outer)
 set_distances = intrinsic(_set_distances)

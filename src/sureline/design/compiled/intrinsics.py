@@ -44,14 +44,14 @@ def aligned_zeros(size: int) -> Vector:
 
 
 def _loader(stored: Any) -> Any:
-    """A function that reads one value of this type at an address, as a float."""
+    """A function that reads one value of this type at an address, as a float. Dask's arrays are not aligned."""
 
     def load(_: Any, address: Any) -> Any:
         def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
             # Offsetting a pointer, rather than its address, lets loops over it vectorise.
             start = builder.inttoptr(args[0], cgutils.voidptr_t)
             pointer = builder.bitcast(builder.gep(start, [args[1]]), context.get_data_type(stored).as_pointer())
-            return context.cast(builder, builder.load(pointer), stored, types.float64)
+            return context.cast(builder, builder.load(pointer, align=1), stored, types.float64)
 
         return types.float64(types.intp, types.intp), generate
 

@@ -1,8 +1,4 @@
-"""Fused loops: each row is read from memory once, into a tile that stays in cache.
-
-A tile holds the standardised slots of a few hundred rows, slots x rows, so every inner loop runs along
-rows and vectorises, however narrow the table. numba's cache notices edits to this file only.
-"""
+"""Fused loops over tiles: the loss with its derivatives, and the scores."""
 
 import math
 
@@ -10,117 +6,12 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.compiled.bands import Bands, add_band_gradient, add_band_products, load_bands
+from sureline.design.compiled.by_rows import FROM_WIDTH, add_rows, score_rows
 from sureline.design.compiled.elementary import exp_of_minus, log_one_plus
-from sureline.design.compiled.intrinsics import (
-    aligned_zeros,
-    greater,
-    in_order,
-    lesser,
-    load_byte,
-    load_float32,
-    load_float64,
-    load_int64,
-    prefetch,
-    summing,
-)
-
-FLOAT64, FLOAT32, INT64, BYTE = range(4)
-TILE = 256
-PITCH = TILE + 8  # one cache line more, or all the slots would compete for the same cache sets
+from sureline.design.compiled.intrinsics import in_order, summing
+from sureline.design.compiled.tiles import PITCH, TILE, fetch_ahead, lie_in_rows, load_tile, new_tile, read_column
 
 Four = tuple[float, float, float, float]
-
-
-@in_order
-def _new_tile(slots: int) -> Matrix:
-    """With spare slots for the last square of the Gram matrix."""
-    return aligned_zeros((slots + 3) * PITCH).reshape(slots + 3, PITCH)
-
-
-@in_order
-def _read(place: Indices, first: int, count: int, out: Vector) -> None:
-    stride, kind = place[1], place[2]
-    start = place[0] + first * stride
-    if kind == FLOAT64 and stride == 8:
-        for i in range(count):
-            out[i] = load_float64(start, 8 * i)
-    elif kind == FLOAT64:
-        for i in range(count):
-            out[i] = load_float64(start, stride * i)
-    elif kind == FLOAT32:
-        for i in range(count):
-            out[i] = load_float32(start, stride * i)
-    elif kind == INT64:
-        for i in range(count):
-            out[i] = load_int64(start, stride * i)
-    else:
-        for i in range(count):
-            out[i] = load_byte(start, stride * i)
-    for i in range(count, TILE):
-        out[i] = out[0]  # a real value, so that a short tile leaves the range alone
-
-
-@in_order
-def _fetch_ahead(places: Indices, column: int, first: int) -> None:
-    """Start loading this column's share of the next tile."""
-    stride = places[column, 1]
-    if stride <= 8:
-        start = places[column, 0] + first * stride
-        for offset in range(0, TILE * stride, 64):
-            prefetch(start + offset)
-    else:  # rows lie together, so each column fetches some whole rows
-        size = len(places) * (4 if places[0, 2] == FLOAT32 else 8)
-        rows = range(column * TILE // len(places), (column + 1) * TILE // len(places))
-        for i in rows:
-            start = places[0, 0] + (first + i) * stride
-            for offset in range(0, size, 64):
-                prefetch(start + offset)
-
-
-@in_order
-def _load_tile(
-    places: Indices,
-    degrees: Indices,
-    centers: Vector,
-    scales: Vector,
-    level_slots: AnyArray,
-    coef: Vector,
-    first: int,
-    tile: Matrix,
-    score: Vector,
-    extent: Matrix,
-) -> int:
-    """Fill the tile and the scores from row `first` on, and return how many rows there were."""
-    for_gram = extent.size > 0
-    count = min(TILE, level_slots.shape[1] - first)
-    for i in range(TILE):
-        tile[0, i] = 1.0
-        score[i] = coef[0]
-    slot = 1
-    for j in range(len(places)):
-        u = tile[slot]
-        _read(places[j], first, count, u)
-        if not for_gram:  # which fetches while it multiplies
-            _fetch_ahead(places, j, first + TILE)
-        center, shrink, weight = centers[j], 1 / scales[j], coef[slot]
-        if for_gram:
-            low, high = extent[0, j], extent[1, j]
-            for i in range(TILE):
-                low, high = lesser(low, u[i]), greater(high, u[i])
-            extent[0, j], extent[1, j] = low, high
-        for i in range(TILE):
-            u[i] = (u[i] - center) * shrink
-            score[i] += weight * u[i]
-        for power in range(slot + 1, slot + degrees[j]):
-            lower, higher, weight = tile[power - 1], tile[power], coef[power]
-            for i in range(TILE):
-                higher[i] = lower[i] * u[i]
-                score[i] += weight * higher[i]
-        slot += degrees[j]
-    for j in range(len(level_slots)):
-        for i in range(count):
-            score[i] += coef[level_slots[j, first + i]]
-    return count
 
 
 @in_order
@@ -161,7 +52,7 @@ def _add_products(tile: Matrix, slots: int, gram: Matrix, places: Indices, upcom
         for column in range(0, row + 1, 4):
             done += 1
             while fetched * (side * (side + 1) // 2) < done * len(places):  # memory works while we multiply
-                _fetch_ahead(places, fetched, upcoming)
+                fetch_ahead(places, fetched, upcoming)
                 fetched += 1
             right = flat[column * PITCH :]
             a = b = c = d = (0.0, 0.0, 0.0, 0.0)
@@ -209,18 +100,28 @@ def add_quadratic(
     """Add the rows to `gradient`, `gram` (unless it is empty) and `extent`, and return their loss."""
     n_dense = 1 + degrees.sum()
     weighted = len(target_and_weight) == 2
-    tile, work = _new_tile(n_dense), _new_tile(2)
+    tile, work = new_tile(n_dense), new_tile(2)
     score, y, weight, value, slope = work[0], work[1], work[2], work[3], work[4]
     padded = n_dense + 3 if len(gram) else 0
     products = np.zeros((padded, padded))
-    total = 0.0
-    for first in range(0, level_slots.shape[1], TILE):
-        count = _load_tile(places, degrees, centers, scales, level_slots, coef, first, tile, score, extent)
+    total, n = 0.0, level_slots.shape[1]
+    needs_tiles = len(gram) > 0 or len(coef) > n_dense or n_dense <= FROM_WIDTH or not lie_in_rows(places, degrees)
+    slopes, sums = np.zeros(len(scales)), np.zeros(len(scales))
+    for j in range(len(scales)):
+        slopes[j] = coef[1 + j] / scales[j]
+    for i in range(TILE):
+        tile[0, i] = 1
+    for first in range(0, n, TILE):
+        count, by_rows = TILE, first + TILE <= n and not needs_tiles
+        if by_rows:
+            score_rows(places[0], first, centers, coef[0], slopes, score[:TILE])
+        else:
+            count = load_tile(places, degrees, centers, scales, level_slots, coef, first, tile, score, extent)
         if bands is not None:
             load_bands(bands, tile, count, score)
-        _read(target_and_weight[0], first, count, y)
+        read_column(target_and_weight[0], first, count, y)
         if weighted:
-            _read(target_and_weight[1], first, count, weight)
+            read_column(target_and_weight[1], first, count, weight)
         for i in range(TILE):
             weight[i] = 0.0 if i >= count else weight[i] if weighted else 1.0
         if logistic:
@@ -231,8 +132,10 @@ def add_quadratic(
                 slope[i] = weight[i] * error
                 value[i] = slope[i] * error / 2
         total += _dot(tile[0], value)
-        for slot in range(n_dense):
+        for slot in range(1 if by_rows else n_dense):
             gradient[slot] += _dot(tile[slot], slope)
+        if by_rows:
+            add_rows(places[0], first, centers, slope[:TILE], sums)
         for j in range(len(level_slots)):
             for i in range(count):
                 gradient[level_slots[j, first + i]] += slope[i]
@@ -250,6 +153,8 @@ def add_quadratic(
             _add_levels(tile, n_dense, level_slots, first, count, gram)
             if bands is not None:
                 add_band_products(bands, tile, n_dense, level_slots, first, count)
+    for j in range(len(sums)):
+        gradient[1 + j] += sums[j] / scales[j]
     for row in range(padded - 3):
         for column in range(row + 1):
             gram[row, column] += products[row, column]
@@ -268,10 +173,10 @@ def fill_rows(
     powers: Matrix,
 ) -> None:
     """Write out each row's score, and its powers unless that matrix is empty."""
-    tile, score = _new_tile(1 + degrees.sum()), np.empty(TILE)
+    tile, score = new_tile(1 + degrees.sum()), np.empty(TILE)
     extent = np.empty((2, 0))
     for first in range(0, len(scores), TILE):
-        count = _load_tile(places, degrees, centers, scales, level_slots, coef, first, tile, score, extent)
+        count = load_tile(places, degrees, centers, scales, level_slots, coef, first, tile, score, extent)
         _copy(score, scores[first : first + count])
         for slot in range(len(powers)):
             _copy(tile[slot], powers[slot, first : first + count])
