@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench pictures
 
 demo: .venv/has-core
 	@mkdir -p build
@@ -18,6 +18,10 @@ lint: .venv/has-test .venv/has-lint
 
 bench: .venv/has-bench
 	$(BIN)/python -m benchmarks $(ONLY)
+
+pictures: demo
+	cp build/penguins.png docs/images/penguins.png
+	$(BIN)/python docs/images/draw.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

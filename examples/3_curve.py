@@ -6,7 +6,7 @@ import numpy as np
 import sureline
 from sureline.textbook import gaussian, gradient_descent
 
-rng = np.random.default_rng(0)
+rng = np.random.default_rng(1)
 x = rng.uniform(0, 15, (20, 1))
 y = np.log(10 * x[:, 0]) + rng.normal(0, 0.05, 20)
 centers = [0, 3, 6, 9, 12, 15]

@@ -168,7 +168,13 @@ class Regressor(RegressorMixin, WithIntervals):  # type: ignore[misc]
         return self._predict(X, _scores)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R-squared on these rows."""
+        """R-squared on these rows.
+
+        >>> import sureline
+        >>> X, y = [[0], [1], [2], [3]], [1.0, 3.1, 4.9, 7.0]
+        >>> round(sureline.LinearRegression().fit(X, y).score(X, y), 3)
+        0.999
+        """
         return float(super().score(X, self._observed(X, y), self._observed(X, sample_weight)))
 
 
@@ -195,7 +201,12 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         return self._predict(X, _scores)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy on these rows."""
+        """Accuracy on these rows.
+
+        >>> import sureline
+        >>> sureline.Perceptron().fit([[0], [1], [4], [5]], list("aabb")).score([[2], [3]], ["a", "a"])
+        0.5
+        """
         return float(super().score(X, self._observed(X, y), self._observed(X, sample_weight)))
 
     def __sklearn_tags__(self) -> Any:

@@ -2,6 +2,7 @@
 
 import operator
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -159,7 +160,7 @@ def _means(problem: Problem, factor: Factor) -> Vector:
 
 
 def _column_sums(block: Block) -> Vector:
-    return np.array([chunk.rmatvec(chunk.weight) for chunk in block.chunks(16)]).sum(axis=0)
+    return reduce(operator.add, (chunk.rmatvec(chunk.weight) for chunk in block.chunks(16)))
 
 
 def _shown_terms(problem: Problem, fit: Smoothed, uncertainty: Uncertainty | None) -> list[Term]:

@@ -1,0 +1,85 @@
+"""Every example in the docstrings, the README, docs/ and examples/ runs, and prints what is shown."""
+
+import doctest
+import importlib
+import inspect
+import pkgutil
+import re
+import runpy
+import shlex
+import shutil
+
+import pytest
+from matplotlib import pyplot
+from samples import ESTIMATORS, ROOT
+
+import sureline
+
+PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
+MODULES = [each.name for each in pkgutil.walk_packages(sureline.__path__, "sureline.") if "__" not in each.name]
+FLAGS = doctest.ELLIPSIS
+pytestmark = pytest.mark.filterwarnings("ignore:.*non-interactive")
+
+
+@pytest.fixture(autouse=True)
+def beside_the_examples(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    yield
+    pyplot.close("all")
+
+
+def blocks(text, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+def assert_shows(shown, printed):
+    assert doctest.OutputChecker().check_output(shown, printed, FLAGS), f"{shown}\nis not\n{printed}"
+
+
+def test_docstrings():
+    results = [doctest.testmod(importlib.import_module(name), optionflags=FLAGS) for name in MODULES]
+    assert sum(result.failed for result in results) == 0
+    assert sum(result.attempted for result in results) > 50
+
+
+def test_every_public_name_has_an_example():
+    public = [getattr(module, name) for module in (sureline, sureline.textbook) for name in module.__all__]
+    methods = (each for kind in ESTIMATORS for name, each in inspect.getmembers(kind, inspect.isfunction))
+    public += [each for each in methods if each.__module__.startswith("sureline") and each.__name__[0] != "_"]
+    assert {each.__name__ for each in public if ">>>" not in (each.__doc__ or "")} == set()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_sessions_commands_and_links(page, cli):
+    text = page.read_text(encoding="utf-8")
+    assert doctest.testfile(str(page), module_relative=False, encoding="utf-8", optionflags=FLAGS).failed == 0
+    for command, shown in re.findall(
+        r"^\$ sureline (.*)\n((?:[^$\n].*\n|\n)*)", "".join(blocks(text, "console")), re.M
+    ):
+        run = cli(*shlex.split(command))
+        assert run.status == 0, run.err
+        assert_shows(shown, run.out)
+    for file, anchor in re.findall(r"]\(([^)#:]*)#?([^):]*)\)", text):
+        target = page.parent / file if file else page
+        assert target.exists()
+        assert not anchor or f"# {anchor}\n".replace("-", " ") in target.read_text(encoding="utf-8").lower()
+
+
+def test_the_readme_example(capsys):
+    (example,) = blocks(PAGES[0].read_text(encoding="utf-8"), "python")
+    exec(example, {})
+    assert "P(sex = male)" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("number", range(1, 7))
+def test_the_tutorial_quotes_each_script_and_its_output(number, capsys):
+    (script,) = ROOT.glob(f"examples/{number}_*.py")
+    section = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8").split("\n## ")[number]
+    assert runpy.run_path(str(script))["figure"].axes
+    shown = ""
+    for block in blocks(section, "python"):
+        code, _, output = block.partition("\n# ")
+        assert code in script.read_text(encoding="utf-8")
+        shown += output.replace("\n# ", "\n")
+    assert_shows(shown, capsys.readouterr().out)
