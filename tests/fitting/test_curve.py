@@ -102,6 +102,16 @@ def test_a_probability_curve_finds_the_truth(n):
     assert np.std(probability - expit(2 * np.sin(7 * GRID))) < 2 / np.sqrt(n)
 
 
+@pytest.mark.parametrize("n", [3000, 60_000])
+def test_a_probability_curve_of_a_long_tailed_feature(n):
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(0, 2, n)
+    score = 8 * np.tanh(np.log(x) / 3) + np.sin(2 * np.log(x))
+    model = GaussianBasisClassifier().fit(x[:, None], rng.logistic(size=n) < score)
+    assert np.std(model.predict_proba(x[:, None])[:, 1] - expit(score)) < 2 / np.sqrt(n)
+    assert freedom(model)["x0"] < 45
+
+
 def test_separated_classes_give_a_finite_curve():
     X, _ = wave(80)
     with pytest.warns(SurelineWarning, match="separated by x0"):

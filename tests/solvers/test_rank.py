@@ -43,6 +43,14 @@ def test_a_sum_of_timestamps_is_redundant_at_their_own_rounding():
     assert found(quietly(LinearRegression(), table, y))["dropped_terms"] == ["end"]
 
 
+@pytest.mark.parametrize("n", [30_000, 130_000, 260_000])
+def test_rounding_over_many_equal_rows_does_not_pass_for_a_term(n):
+    for seed in range(6):
+        x, y, _ = numbers(n, 2, seed)
+        model = quietly(LinearRegression(4), np.c_[1000.0 * (x[:, 0] > 3.6), x[:, 1]], y)
+        assert found(model)["dropped_terms"] == ["x0^2", "x0^3", "x0^4"]
+
+
 def test_strong_collinearity_is_kept_with_a_note():
     X, y, _ = numbers()
     X[:, 1] = X[:, 0] + 1e-7 * X[:, 1]

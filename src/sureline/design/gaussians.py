@@ -9,7 +9,6 @@ from sureline.arrays import Indices, Matrix, Vector
 WIDTH_PER_SPACING = 1.5
 REACH = 9.0  # widths from its centre, where a Gaussian has fallen below float64 rounding
 CENTERS_PER_PATCH = 8
-UNEVEN = 20  # the ratio of the widest basis to the narrowest
 
 
 @dataclass(frozen=True)
@@ -61,8 +60,8 @@ class Basis:
         return patches
 
     @property
-    def is_uneven(self) -> bool:
-        return bool(self.widths.max() > UNEVEN * self.widths.min())
+    def unevenness(self) -> float:
+        return float(self.widths.max() / self.widths.min())
 
     def roughness(self, *, by_spacing: bool) -> Matrix:
         """S such that w' S w is the integral of the squared second derivative, with x scaled to [0, 1].

@@ -2,7 +2,7 @@
 
 import operator
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from sureline.arrays import Indices, Matrix, Vector
 from sureline.data.rows import LocalRows
 from sureline.design.block import Block
+from sureline.design.picking import lowest_rows
 from sureline.design.quadratic import total_quadratic
 from sureline.design.terms import Feature
 from sureline.fitting.bases import candidate_features
@@ -19,15 +20,20 @@ from sureline.fitting.overlap import attempt_likelihood, describe_separation
 from sureline.fitting.problem import Problem
 from sureline.fitting.redundancy import Terms
 from sureline.inference.wald import Term, Uncertainty, wald_terms
-from sureline.model import Model
+from sureline.model import Model, Settings
 from sureline.model.findings import CurveSummary
 from sureline.solvers.factor import Factor
+from sureline.solvers.margin import signed_scores
 from sureline.solvers.reml import Smoothed, Smoothing, smooth_classes, smooth_regression
 from sureline.solvers.separation import Separation
 
 # Where the straight terms separate the classes, a prior of about 5 in log-odds for a standard deviation,
 # a level or a basis.
 SEPARATED_RIDGE = 1 / 5**2
+# Where one basis is this many times wider than another, roughness may be measured by their spacing. For two classes
+# it must be, past the second ratio: a penalty weak enough for the middle would let the tails separate.
+UNEVEN, VERY_UNEVEN = 20, 500
+SURE, ABSURDLY_SURE = 7, 30  # in log-odds
 WORTH_MORE_BASES = 0.5  # in twice the log-likelihood; less is a tie, which the simpler basis wins
 
 
@@ -54,9 +60,8 @@ def fit_curve(problem: Problem) -> Model:
         plain = problem.with_features(tuple(replace(feature, basis=None) for feature in candidates[0]))
         straight = _fit_straight(plain)
         if problem.data.weight > len(straight.terms.free) + 1:
-            uneven = any(feature.basis is not None and feature.basis.is_uneven for feature in candidates[0])
-            measures = (False, True) if uneven and settings.alpha == "auto" and not given else (False,)
-            fits = (_smooth(problem.with_features(each), straight, way) for each in candidates for way in measures)
+            limits = _spacing_limits(settings, candidates[0]) if settings.alpha == "auto" and not given else (np.inf,)
+            fits = (_smooth(problem.with_features(each), straight, limit) for each in candidates for limit in limits)
             best = next(fits)
             for fit in fits:
                 if fit[1].criterion < best[1].criterion - WORTH_MORE_BASES:
@@ -80,10 +85,23 @@ def _fit_straight(plain: Problem) -> Straight:
         zero = np.zeros(design.n_slots)
         gram = total_quadratic(plain.rows, zero).hessian
         return Straight(attempt.terms, zero, separation=attempt.result, gram=gram)
-    return Straight(attempt.terms, attempt.result.coef)
+    return Straight(attempt.terms, _unless_sure_and_wrong(plain, attempt.result.coef, SURE))
 
 
-def _smooth(problem: Problem, straight: Straight, by_spacing: bool) -> tuple[Problem, Smoothed]:
+def _unless_sure_and_wrong(problem: Problem, start: Vector, log_odds: float) -> Vector:
+    """Such a row has a slope but no curvature, so a quadratic model promises a boundless gain. Zero is safe."""
+    worst = lowest_rows(problem.rows, partial(signed_scores, line=start), 1).keys[0]
+    return start if worst > -log_odds else np.zeros(len(start))
+
+
+def _spacing_limits(settings: Settings, features: tuple[Feature, ...]) -> tuple[float, ...]:
+    """For each way worth trying, the unevenness above which roughness is measured by spacing."""
+    most = VERY_UNEVEN if settings.classify else np.inf
+    in_doubt = any(f.basis is not None and UNEVEN < f.basis.unevenness <= most for f in features)
+    return (most, UNEVEN) if in_doubt else (most,)
+
+
+def _smooth(problem: Problem, straight: Straight, spacing_limit: float) -> tuple[Problem, Smoothed]:
     design, data, alpha = problem.design, problem.data, problem.settings.alpha
     start, base = np.zeros(design.n_slots), np.zeros(design.n_slots)
     start[: len(straight.coef)] = straight.coef
@@ -92,7 +110,7 @@ def _smooth(problem: Problem, straight: Straight, by_spacing: bool) -> tuple[Pro
         gram = straight.gram[: design.n_dense, : design.n_dense] / straight.gram[0, 0]
         base[: design.n_dense] *= gram.diagonal() - gram[0] ** 2 * design.intercept
     roughness = [
-        (np.array(design.slots[feature.name].bases), _roughness(feature, by_spacing)) for feature in design.curves
+        (np.array(design.slots[feature.name].bases), _roughness(feature, spacing_limit)) for feature in design.curves
     ]
     strengths = None if alpha == "auto" else np.full(len(roughness), np.log(float(alpha)))
     task = Smoothing(problem.rows, straight.terms.free, roughness, base, strengths)
@@ -101,18 +119,17 @@ def _smooth(problem: Problem, straight: Straight, by_spacing: bool) -> tuple[Pro
     if not data.is_small and 0.01 < problem.sample.target.mean() < 0.99:
         # The sample's curve saves most of the passes over all rows.
         on_sample = replace(task, rows=LocalRows([problem.sample]), base=np.maximum(base, 1e-3))
-        start = smooth_classes(on_sample, start, with_drift=False).solution.coef
+        rough = smooth_classes(on_sample, start, with_drift=False)
+        start = _unless_sure_and_wrong(problem, rough.solution.coef, ABSURDLY_SURE)  # as it can be beyond the sample
+        return problem, smooth_classes(task, start, rough.log_strengths, with_drift=False)
     return problem, smooth_classes(task, start, with_drift=data.is_small)
 
 
-def _roughness(feature: Feature, by_spacing: bool) -> Matrix:
+def _roughness(feature: Feature, spacing_limit: float) -> Matrix:
     """A given basis has no straight term to fall back on, so its weights themselves are held small."""
-    assert feature.basis is not None
-    return (
-        feature.basis.roughness(by_spacing=by_spacing and feature.basis.is_uneven)
-        if feature.degree
-        else np.eye(len(feature.basis))
-    )
+    basis = feature.basis
+    assert basis is not None
+    return basis.roughness(by_spacing=basis.unevenness > spacing_limit) if feature.degree else np.eye(len(basis))
 
 
 def _model(problem: Problem, fit: Smoothed, plain: Problem, straight: Straight) -> Model:

@@ -1,5 +1,6 @@
-"""Newton's method with step halving, for any objective that can describe itself locally."""
+"""Newton's method with a line search, for any objective that can describe itself locally."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -11,7 +12,8 @@ from sureline.design.quadratic import Quadratic
 from sureline.solvers.factor import Factor
 from sureline.solvers.solution import NotConvergedError, Solution
 
-MAX_STEPS, MAX_HALVINGS = 1000, 100
+MAX_STEPS, MAX_TRIALS = 1000, 100
+MAX_IDLE_STEPS = 5  # in a row, that are cut short and gain only rounding
 
 
 @dataclass(frozen=True)
@@ -54,22 +56,34 @@ class Iterate:
 
 def newton_iterates(objective: Objective, coef: Vector, fixed: Vector | None = None) -> Iterator[Iterate]:
     """Yield until the caller has seen enough. `fixed @ coef` keeps its starting value."""
-    local = objective(coef)
+    local, idle = objective(coef), 0
     for _ in range(MAX_STEPS):
         slope = local.slope()
         step, decrement = _newton_step(slope, fixed)
-        if not np.isfinite(decrement + step.sum()):
+        if not math.isfinite(decrement + step.sum()) or idle == MAX_IDLE_STEPS:
             break
         yield Iterate(coef, local, slope, step, decrement)
         rounding = 1e-12 * abs(local.value)
-        for _ in range(MAX_HALVINGS):
-            trial = objective(coef + step)
-            if trial.value <= local.value - 1e-4 * decrement + rounding:
-                break
-            step, decrement = step / 2, decrement / 2
-        else:
-            break
-        coef, local = coef + step, trial
+        share, trial = _shorten(objective, coef, step, local.value + rounding, decrement)
+        idle = idle + 1 if share < 1e-3 and trial.value > local.value - rounding else 0
+        coef, local = coef + share * step, trial
+    raise NotConvergedError
+
+
+def _shorten(objective: Objective, coef: Vector, step: Vector, ceiling: float, decrement: float) -> tuple[float, Local]:
+    """The share of the step to take, and what it leads to.
+
+    A far-off row that is fitted beyond doubt has no curvature, so the step can run into it as into a wall. Halving
+    would stop short, where the next step is as blind. Secants stop at the wall, where the row is felt.
+    """
+    share, last = 1.0, (np.inf, np.inf)
+    for _ in range(MAX_TRIALS):
+        trial = objective(coef + share * step)
+        if trial.value <= ceiling - 1e-4 * share * decrement:
+            return share, trial
+        excess = trial.value - (ceiling - share * decrement / 2)
+        secant = share - excess * (last[0] - share) / (last[1] - excess) if excess < last[1] < np.inf else 0.0
+        last, share = (share, excess), secant if 0 < secant < share else share / 2
     raise NotConvergedError
 
 

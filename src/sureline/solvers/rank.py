@@ -13,8 +13,10 @@ from sureline.design.terms import Design
 from sureline.solvers.factor import COSTLY_INFLATION_LIMIT, Factor, cholesky, row_triangle, row_weights
 
 # What is left of a redundant term is rounding: ours in the factorisation, and the data's own. A spreadsheet
-# keeps 15 digits, which is up to 22 epsilon of a value before it is centred.
+# keeps 15 digits, which is up to 22 epsilon of a value before it is centred. Ours grows with the rows of a chunk,
+# since repeated values all round the same way.
 OUR_ROUNDING, DATA_ROUNDING = 1000 * EPSILON, 50 * EPSILON
+ROWS_PER_ROUNDING, MOST_ROUNDINGS = 2000, 50
 
 INFLATION_LIMIT = 1e5  # up to here, Cholesky gives standard errors to ten digits
 COSTLY_QR = 5e10  # rows x terms^2
@@ -34,8 +36,8 @@ def find_rank(rows: Rows[Block], design: Design, gram: Matrix, terms: Indices, n
         rank = None if factor is None else Rank(factor, {})
     else:
         factor = well_conditioned(design, gram, terms, COSTLY_INFLATION_LIMIT)
-        rank = Rank(factor, {}) if factor else _confirmed_guess(rows, design, gram, terms)
-    return rank or _eliminate(row_triangle(rows, terms, row_weights), terms, _Rounding.of(design, gram))
+        rank = Rank(factor, {}) if factor else _confirmed_guess(rows, design, gram, terms, n_rows)
+    return rank or _eliminate(row_triangle(rows, terms, row_weights), terms, _Rounding.of(design, gram, n_rows))
 
 
 def well_conditioned(design: Design, gram: Matrix, terms: Indices, limit: float = INFLATION_LIMIT) -> Factor | None:
@@ -57,7 +59,7 @@ class _Rounding:
     of_data: Vector
 
     @classmethod
-    def of(cls, design: Design, gram: Matrix) -> "_Rounding":
+    def of(cls, design: Design, gram: Matrix, n_rows: int = 0) -> "_Rounding":
         norms = np.sqrt(gram.diagonal())
         uncentred = norms.copy()
         uncentred[0] = 0  # the constant is exact
@@ -66,7 +68,9 @@ class _Rounding:
         power = slots - np.repeat(np.cumsum(design.degrees) - design.degrees, design.degrees)
         offset = np.repeat(np.abs(design.centers) / design.scales, design.degrees)
         uncentred[slots] += power * offset * norms[np.where(power == 1, 0, slots - 1)]
-        return cls(OUR_ROUNDING * norms, DATA_ROUNDING * uncentred)
+        return cls(
+            OUR_ROUNDING * min(1 + n_rows / ROWS_PER_ROUNDING, MOST_ROUNDINGS) * norms, DATA_ROUNDING * uncentred
+        )
 
     def explains(self, remainder: float, slot: int, combination: Vector) -> bool:
         return bool(remainder <= self.ours[slot] + self.of_data @ np.abs(combination))
@@ -101,7 +105,7 @@ def _eliminate(triangle: Matrix, terms: Indices, rounding: _Rounding) -> Rank:
     return Rank(Factor(np.array(kept, dtype=np.intp), compact[:k, :k], n_slots), dependencies)
 
 
-def _confirmed_guess(rows: Rows[Block], design: Design, gram: Matrix, terms: Indices) -> Rank | None:
+def _confirmed_guess(rows: Rows[Block], design: Design, gram: Matrix, terms: Indices, n_rows: int) -> Rank | None:
     """Guess the redundant terms from `gram`, and confirm them on the rows, at far less cost than QR."""
     suspects = _suspects(gram[np.ix_(terms, terms)])
     factor = well_conditioned(design, gram, terms[~suspects], COSTLY_INFLATION_LIMIT)
@@ -116,7 +120,7 @@ def _confirmed_guess(rows: Rows[Block], design: Design, gram: Matrix, terms: Ind
     remainders = np.sqrt(np.maximum(products[0] - np.square(explained).sum(axis=0), 0))
     combinations -= factor.root @ explained
     dependencies = dict(zip(dropped.tolist(), combinations.T, strict=True))
-    rounding = _Rounding.of(design, gram)
+    rounding = _Rounding.of(design, gram, n_rows)
     confirmed = all(map(rounding.explains, remainders, dependencies, dependencies.values()))
     return Rank(factor, dependencies) if confirmed else None
 

@@ -72,10 +72,11 @@ def smooth_regression(task: Smoothing, start: Vector) -> Smoothed:
     return Smoothed(Solution(start + step, factor, loss, sums.low, sums.high), penalty, log_strengths, criterion)
 
 
-def smooth_classes(task: Smoothing, start: Vector, *, with_drift: bool) -> Smoothed:
+def smooth_classes(task: Smoothing, start: Vector, guess: Vector | None = None, *, with_drift: bool) -> Smoothed:
     """Alternate: choose the smoothness for the quadratic model at the current fit, then refit.
 
-    The drift of the weights costs a pass for each update, and matters only where rows are few.
+    `guess` is at the log strengths. The drift of the weights costs a pass for each update, and matters
+    only where rows are few.
     """
     sums = total_quadratic(task.rows, start)
     curves = task.curves(sums.hessian)
@@ -96,7 +97,8 @@ def smooth_classes(task: Smoothing, start: Vector, *, with_drift: bool) -> Smoot
         return refit(task.log_strengths, start)[0]
     weakest, strongest = np.transpose([(curve.weakest, curve.strongest) for curve in curves])
     drift = np.zeros(len(start))
-    best, gradient, gram = refit(propose(start, sums.gradient, sums.hessian, drift, None), start)
+    guess = propose(start, sums.gradient, sums.hessian, drift, None) if guess is None else guess
+    best, gradient, gram = refit(np.clip(guess, weakest, strongest), start)
     for _ in range(MAX_UPDATES):
         coef, root = best.solution.coef, best.solution.factor.root
         if with_drift:
