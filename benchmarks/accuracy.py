@@ -6,6 +6,7 @@ NIST's regressions need their data: set NIST to a folder with Filip.csv and the 
 import csv
 import os
 import runpy
+import warnings
 from fractions import Fraction
 from pathlib import Path
 
@@ -26,6 +27,7 @@ NIST_DEGREES |= {f"Wampler{k}": 5 for k in range(1, 6)}
 
 
 def run():
+    warnings.simplefilter("ignore")  # importing statsmodels turns some back on
     header = ["data", "sureline", "its standard errors", "scikit-learn", "statsmodels", "glum", "NumPy lstsq"]
     print_table("Correct digits in the worst coefficient", header, [_digits_on(*each) for each in _data_sets()])
     header = ["interval", "covered"]

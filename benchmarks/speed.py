@@ -48,7 +48,7 @@ def _race(X, y, logistic):
     fastest = min(seconds for seconds, _ in counting.values())
     # A shared machine's speed drifts, so the leaders and we take turns.
     runners = {name: fit for name, (seconds, fit) in counting.items() if seconds < 2 * fastest} | {"ours": ours}
-    times = dict.fromkeys(runners, np.inf)
+    times = {name: counting[name][0] if name in counting else np.inf for name in runners}
     for _ in range(ROUNDS):
         for name, fit in runners.items():
             times[name] = min(times[name], best_time(fit, repeats=3, budget=1)[0])

@@ -55,26 +55,28 @@ class _BlasLimit:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.holders = 0
-        self.limit: Any = None
+        self.before: list[tuple[Any, int]] = []
 
     @contextmanager
     def hold(self) -> Iterator[None]:
         with self.lock:
             if self.holders == 0:
-                self.limit = _blas_libraries().limit(limits=1)
+                self.before = [(library, library.num_threads) for library in _blas_libraries()]
+                for library, _ in self.before:
+                    library.set_num_threads(1)
             self.holders += 1
         try:
             yield
         finally:
             with self.lock:
                 self.holders -= 1
-                if self.holders == 0:
-                    self.limit.restore_original_limits()
+                for library, threads in () if self.holders else self.before:
+                    library.set_num_threads(threads)
 
 
 @cache
 def _blas_libraries() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 single_threaded_blas = _BlasLimit().hold

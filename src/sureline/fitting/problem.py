@@ -123,9 +123,9 @@ class Problem:
     def _round_steps(self) -> Vector:
         """The power of ten below each number's spread, but never a fraction of a count."""
         pilot = thinned(self.data.sample, PILOT_ROWS).number_matrix()
-        spreads = np.minimum(self.spreads, np.ptp(pilot, axis=1))
+        spreads = np.minimum(self.spreads, pilot.max(axis=1) - pilot.min(axis=1))
         steps = 10.0 ** np.floor(np.log10(np.where(spreads > 0, spreads, 1.0)))
-        return np.where((pilot == np.round(pilot)).all(axis=1), np.maximum(steps, 1), steps)
+        return np.where((pilot == np.rint(pilot)).all(axis=1), np.maximum(steps, 1), steps)
 
 
 def check_size(terms_by_column: dict[str, int]) -> None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import special
+from scipy.linalg import lapack
 
 from sureline.arrays import Matrix, Vector
 from sureline.design.block import Block
@@ -44,7 +45,7 @@ def _bends(block: Block, score: Vector, weight: Vector, most: int) -> Matrix:
     if most < 1:
         return np.empty((0, len(block)))
     order = np.argsort(score)
-    shares = np.linspace(0, weight.sum(), min(most, 5) + 2)[1:-1]
+    shares = np.arange(1, min(most, 5) + 1) * (weight.sum() / (min(most, 5) + 1))
     knots = score[order[np.searchsorted(np.cumsum(weight[order]), shares)]]
     hinges = np.abs(score - knots[:, None])
     numbers = block.powers[1:]
@@ -57,6 +58,6 @@ def _bends(block: Block, score: Vector, weight: Vector, most: int) -> Matrix:
 def _explained(gram: Matrix, gradient: Vector) -> tuple[float, int]:
     """gradient' gram^+ gradient, and the rank."""
     norms = np.sqrt(gram.diagonal()) + 1e-300
-    values, vectors = np.linalg.eigh(gram / norms / norms[:, None])
+    values, vectors, _ = lapack.dsyevd(gram / norms / norms[:, None])
     kept = values > 1e-9
     return float((np.square((gradient / norms) @ vectors[:, kept]) / values[kept]).sum()), int(kept.sum())

@@ -64,10 +64,9 @@ class _Rounding:
         uncentred = norms.copy()
         uncentred[0] = 0  # the constant is exact
         # Moving x by e moves u^k by k u^(k-1) e / scale.
-        slots = np.arange(1, design.n_dense)
-        power = slots - np.repeat(np.cumsum(design.degrees) - design.degrees, design.degrees)
-        offset = np.repeat(np.abs(design.centers) / design.scales, design.degrees)
-        uncentred[slots] += power * offset * norms[np.where(power == 1, 0, slots - 1)]
+        for feature in design.numbers:
+            for k, slot in enumerate(design.slots[feature.name].powers, start=1):
+                uncentred[slot] += k * abs(feature.center) / feature.scale * norms[0 if k == 1 else slot - 1]
         return cls(
             OUR_ROUNDING * min(1 + n_rows / ROWS_PER_ROUNDING, MOST_ROUNDINGS) * norms, DATA_ROUNDING * uncentred
         )

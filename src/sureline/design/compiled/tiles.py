@@ -123,10 +123,14 @@ def load_tile(
             low, high = extent[0, j], extent[1, j]
             for i in range(TILE):
                 low, high = lesser(low, u[i]), greater(high, u[i])
+                u[i] = (u[i] - center) * shrink
             extent[0, j], extent[1, j] = low, high
-        for i in range(TILE):
-            u[i] = (u[i] - center) * shrink
-            score[i] += weight * u[i]
+            for i in range(TILE if weight else 0):  # least squares starts with none
+                score[i] += weight * u[i]
+        else:
+            for i in range(TILE):
+                u[i] = (u[i] - center) * shrink
+                score[i] += weight * u[i]
         for power in range(slot + 1, slot + degrees[j]):
             lower, higher, weight = tile[power - 1], tile[power], coef[power]
             for i in range(TILE):
