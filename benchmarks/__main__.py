@@ -1,6 +1,8 @@
 """Run all the benchmarks, or those named: python -m benchmarks speed curves. Each prints Markdown."""
 
 import argparse
+import subprocess
+import sys
 import warnings
 from importlib import import_module
 
@@ -14,7 +16,11 @@ if __name__ == "__main__":
     names = parser.parse_args().names or NAMES
     if unknown := set(names) - set(NAMES):
         parser.error(f"no benchmark is called {unknown.pop()}")
-    warnings.simplefilter("ignore")  # the peers warn a great deal
-    print(describe_machine())
-    for name in names:
-        import_module(f"benchmarks.{name}").run()
+    if len(names) == 1:
+        warnings.simplefilter("ignore")  # the peers warn a great deal
+        print(f"\n{describe_machine()}")
+        import_module(f"benchmarks.{names[0]}").run()
+    else:
+        # Each has its own process: starting a Dask cluster holds every library loaded later to one thread.
+        for name in names:
+            subprocess.run([sys.executable, "-m", "benchmarks", name], check=True)

@@ -18,6 +18,7 @@ from sureline.fitting import fit
 def scratch(tmp_path, monkeypatch):
     """Makes a modest table go to disk in many pieces, and gives the temporary folder."""
     monkeypatch.setattr(spool, "MEMORY_BUDGET", 10_000)
+    monkeypatch.setattr(spool, "MEMORY_BUDGET_FOR_TEXT", 10_000)
     monkeypatch.setattr(text, "CHUNK_CHARACTERS", 2**18)
     monkeypatch.setattr(parquet, "CELLS_PER_READ", 2**15)
     folder = tmp_path / "scratch"

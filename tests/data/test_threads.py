@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from numpy.testing import assert_array_equal
+from samples import numbers
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from samples import numbers
 from sureline import LinearRegression
 from sureline.data.threads import map_in_order
 

@@ -13,7 +13,8 @@ from sureline.data.batch import Batch
 from sureline.data.rows import LocalRows, Rows
 from sureline.errors import SurelineError
 
-MEMORY_BUDGET = 256 * 2**20
+# With the libraries and the reader's own buffers, either stays under 1 GB. Parquet's buffers are the larger.
+MEMORY_BUDGET, MEMORY_BUDGET_FOR_TEXT = 256 * 2**20, 480 * 2**20
 
 
 @dataclass(frozen=True)
@@ -36,14 +37,15 @@ def no_room(error: OSError) -> SurelineError:
     )
 
 
-def spool(batches: Iterable[Batch], cleanup: ExitStack, threads: int) -> Rows[Batch]:
+def spool(batches: Iterable[Batch], cleanup: ExitStack, threads: int, from_text: bool = False) -> Rows[Batch]:
     """There must be at least one batch."""
+    budget = MEMORY_BUDGET_FOR_TEXT if from_text else MEMORY_BUDGET
     pieces: list[Batch | Stored] = []
     held, folder = 0, None
     for batch in batches:
         for piece in batch.split():
             held += sys.getsizeof(piece)
-            if held <= MEMORY_BUDGET:
+            if held <= budget:
                 pieces.append(piece)
                 continue
             try:

@@ -45,7 +45,7 @@ def attempt_likelihood(problem: Problem, candidates: Indices | None = None) -> A
         start = _warm_start(problem, terms, sample_rows, sample_gram)
     elif not exists:  # Newton's first step falls short, the more so the more it explains
         start = -4 * terms.rank.factor.solve(at_zero.gradient)
-        start /= max(1 + start @ at_zero.gradient / data.weight, 0.35) ** 0.7
+        start /= max(1 + float(start @ at_zero.gradient) / data.weight, 0.35) ** 0.7
     likelihood = Likelihood(problem.rows, terms.free, terms.penalty)
     tolerance = SMALL_TOLERANCE if data.is_small else LARGE_TOLERANCE
     try:

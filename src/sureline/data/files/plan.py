@@ -91,8 +91,8 @@ class Plan:
             for source in self.sources:
                 source.check_unchanged()
 
-        threads = thread_count(None)
-        return self.table(spool(batches(), cleanup, threads), description, threads)
+        threads, from_text = thread_count(None), not any(source.is_parquet for source in self.sources)
+        return self.table(spool(batches(), cleanup, threads, from_text), description, threads)
 
 
 def read_files(sources: Sequence[Source], request: Request, options: ReadOptions, cleanup: ExitStack) -> Table:
