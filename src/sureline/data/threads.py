@@ -70,8 +70,9 @@ class _BlasLimit:
         finally:
             with self.lock:
                 self.holders -= 1
-                for library, threads in () if self.holders else self.before:
-                    library.set_num_threads(threads)
+                if self.holders == 0:
+                    for library, threads in self.before:
+                        library.set_num_threads(threads)
 
 
 @cache

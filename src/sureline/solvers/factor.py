@@ -69,7 +69,9 @@ def factorise(
 ) -> Factor:
     """Factor `gram` + `penalty`. Past `limit` of inflation, go back to the rows that gave it."""
     factor = cholesky(gram if penalty is None else gram + penalty, free)
-    if factor is not None and factor.inflation <= max(limit, COSTLY_INFLATION_LIMIT * (len(free) > WIDE)):
+    if len(free) > WIDE:
+        limit = max(limit, COSTLY_INFLATION_LIMIT)
+    if factor is not None and factor.inflation <= limit:
         return factor
     triangle = row_triangle(rows, free, weigh)
     if penalty is not None:

@@ -31,13 +31,13 @@ class Rank:
 
 def find_rank(rows: Rows[Block], design: Design, gram: Matrix, terms: Indices, n_rows: int) -> Rank:
     """`gram` is Z'WZ. Only an ill-conditioned one costs a further pass."""
-    if n_rows * len(terms) ** 2 < COSTLY_QR:
-        factor = well_conditioned(design, gram, terms)
-        rank = None if factor is None else Rank(factor, {})
-    else:
-        factor = well_conditioned(design, gram, terms, COSTLY_INFLATION_LIMIT)
-        rank = Rank(factor, {}) if factor else _confirmed_guess(rows, design, gram, terms, n_rows)
-    return rank or _eliminate(row_triangle(rows, terms, row_weights), terms, _Rounding.of(design, gram, n_rows))
+    costly = n_rows * len(terms) ** 2 >= COSTLY_QR
+    factor = well_conditioned(design, gram, terms, COSTLY_INFLATION_LIMIT if costly else INFLATION_LIMIT)
+    if factor is not None:
+        return Rank(factor, {})
+    rounding = _Rounding.of(design, gram, n_rows)
+    guess = _confirmed_guess(rows, design, gram, terms, rounding) if costly else None
+    return guess or _eliminate(row_triangle(rows, terms, row_weights), terms, rounding)
 
 
 def well_conditioned(design: Design, gram: Matrix, terms: Indices, limit: float = INFLATION_LIMIT) -> Factor | None:
@@ -104,7 +104,9 @@ def _eliminate(triangle: Matrix, terms: Indices, rounding: _Rounding) -> Rank:
     return Rank(Factor(np.array(kept, dtype=np.intp), compact[:k, :k], n_slots), dependencies)
 
 
-def _confirmed_guess(rows: Rows[Block], design: Design, gram: Matrix, terms: Indices, n_rows: int) -> Rank | None:
+def _confirmed_guess(
+    rows: Rows[Block], design: Design, gram: Matrix, terms: Indices, rounding: _Rounding
+) -> Rank | None:
     """Guess the redundant terms from `gram`, and confirm them on the rows, at far less cost than QR."""
     suspects = _suspects(gram[np.ix_(terms, terms)])
     factor = well_conditioned(design, gram, terms[~suspects], COSTLY_INFLATION_LIMIT)
@@ -119,7 +121,6 @@ def _confirmed_guess(rows: Rows[Block], design: Design, gram: Matrix, terms: Ind
     remainders = np.sqrt(np.maximum(products[0] - np.square(explained).sum(axis=0), 0))
     combinations -= factor.root @ explained
     dependencies = dict(zip(dropped.tolist(), combinations.T, strict=True))
-    rounding = _Rounding.of(design, gram, n_rows)
     confirmed = all(map(rounding.explains, remainders, dependencies, dependencies.values()))
     return Rank(factor, dependencies) if confirmed else None
 
