@@ -9,7 +9,7 @@ from samples import column, mixed
 
 from sureline import GaussianBasisRegression, LinearRegression, LogisticRegression, SurelineError
 from sureline.data import spool
-from sureline.data.files import parquet, reader, text
+from sureline.data.files import parquet, reader, stretches
 from sureline.data.output import atomic_output
 from sureline.fitting import fit
 
@@ -19,7 +19,7 @@ def scratch(tmp_path, monkeypatch):
     """Makes a modest table go to disk in many pieces, and gives the temporary folder."""
     monkeypatch.setattr(spool, "MEMORY_BUDGET", 10_000)
     monkeypatch.setattr(spool, "MEMORY_BUDGET_FOR_TEXT", 10_000)
-    monkeypatch.setattr(text, "CHUNK_CHARACTERS", 2**18)
+    monkeypatch.setattr(stretches, "STRETCH_BYTES", 2**18)
     monkeypatch.setattr(parquet, "CELLS_PER_READ", 2**15)
     folder = tmp_path / "scratch"
     folder.mkdir()

@@ -1,5 +1,7 @@
 """The `sureline` program: its commands, and how it fails."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -36,6 +38,10 @@ def sureline() -> None:
 
 
 def main() -> None:
+    # Nearly every object here belongs to a library. Searching them for cycles, while they load and again as the
+    # program ends, would take a sixth of a command's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # an ASCII terminal still gets every line

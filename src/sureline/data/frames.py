@@ -4,7 +4,7 @@ import sys
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from sureline.data.batch import Category, Values
 from sureline.data.labels import as_category, without_blanks
 from sureline.data.table import Kind, counted_from_zero
 from sureline.errors import SurelineError
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,16 @@ def typed(column: Any, name: str) -> Typed:
     if is_instance(column, "pandas", "Series"):
         return _from_pandas(column, name)
     return _from_numpy(column, name)
+
+
+def factorize(text: "pl.Series") -> tuple[AnyArray, "pl.Series"]:
+    """Each cell's position among the distinct texts, which come in order of appearance. A null is -1."""
+    import polars as pl
+
+    distinct = text.drop_nulls().unique(maintain_order=True)
+    if len(distinct) == len(text):
+        return np.arange(len(text), dtype=np.int32), distinct
+    return text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy(), distinct
 
 
 def as_feature(column: Typed, name: str, first_position: int) -> Typed:
@@ -181,9 +194,7 @@ def _from_polars(column: Any, name: str) -> Typed:
     if dtype == pl.Boolean:
         return Typed("category", Category(column.cast(pl.Int8).fill_null(-1).to_numpy(), [False, True]))
     if dtype in (pl.String, pl.Categorical, pl.Enum):
-        text = column.cast(pl.String)
-        levels = text.drop_nulls().unique(maintain_order=True)
-        codes = text.cast(pl.Enum(levels)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+        codes, levels = factorize(column.cast(pl.String))
         return Typed("category", without_blanks(codes, levels.to_list()), declared=dtype != pl.String)
     raise SurelineError(f"{name!r} holds {dtype}, not numbers, dates or labels. Convert it or leave it out.")
 

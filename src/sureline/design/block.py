@@ -14,7 +14,7 @@ from sureline.design.gaussians import Patch
 from sureline.design.outcome import Outcome
 from sureline.design.terms import Design
 
-# Below this many cells in the whole table, NumPy is done before the compiled kernels have loaded.
+# Below this many cells in the whole table, the compiled kernels are not worth loading.
 COMPILE_FROM_CELLS = 500_000
 CELLS_PER_CHUNK = 2**18
 

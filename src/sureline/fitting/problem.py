@@ -22,7 +22,11 @@ from sureline.inference.wald import Uncertainty
 from sureline.model import Findings, Model, Settings
 from sureline.model.findings import Reading
 from sureline.model.model import Extent
+from sureline.model.settings import Family
 from sureline.solvers.solution import Solution
+
+# A command makes one fit, which alone must repay the loading of the compiled kernels. These fits make few passes.
+COMMAND_COMPILES_FROM_CELLS: dict[Family | None, int] = {"linear": 2**27, "logistic": 2**23}
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,8 @@ class Problem:
     def compiled(self) -> bool:
         design = self.design
         width = design.n_dense + len(design.categories) + 4 * len(design.curves)
-        return self.data.n_rows * width >= COMPILE_FROM_CELLS
+        raised = COMMAND_COMPILES_FROM_CELLS if self.data.table.origin.from_files else {}
+        return self.data.n_rows * width >= raised.get(self.settings.family, COMPILE_FROM_CELLS)
 
     @cached_property
     def sample(self) -> Block:

@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 from samples import PENGUINS, column
 
 import sureline
-from sureline.data.files import text
+from sureline.data.files import stretches
 
 NAMES = ["species", "bill_length_mm", "body_mass_g", "sex"]
 ROWS = pd.read_csv(PENGUINS, dtype=str, keep_default_na=False)[NAMES].to_numpy().tolist()
@@ -81,8 +81,8 @@ def assert_reads_as_the_clean_file(path, cli):
 @pytest.mark.parametrize("way", TEXTS)
 def test_text(way, chunked, cli, tmp_path, monkeypatch):
     if chunked:  # as a large file is read
-        monkeypatch.setattr(text, "HEAD_CHARACTERS", 1000)
-        monkeypatch.setattr(text, "CHUNK_CHARACTERS", 1500)
+        monkeypatch.setattr(stretches, "HEAD_BYTES", 1000)
+        monkeypatch.setattr(stretches, "STRETCH_BYTES", 1500)
     (tmp_path / "g[1].csv").write_bytes(TEXTS[way].encode())
     assert_reads_as_the_clean_file(tmp_path / "g[1].csv", cli)
 
@@ -138,7 +138,7 @@ def test_every_skipped_row_is_counted(cli, tmp_path):
 @pytest.mark.parametrize("chunked", [False, True])
 @pytest.mark.parametrize("stray", ["heavy", "37OO", "<3000", "3.7 kg"])
 def test_a_stray_word_is_an_error_naming_its_cell(stray, chunked, cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "HEAD_CHARACTERS", 1000 if chunked else 2**20)
+    monkeypatch.setattr(stretches, "HEAD_BYTES", 1000 if chunked else 2**20)
     (tmp_path / "p.csv").write_text(written([["Title"], NAMES, *ROWS[:200], ["Adelie", "40", stray, "male"], *ROWS]))
     assert f"'body_mass_g' is a column of numbers, but row 203 of p.csv has {stray!r}" in (
         cli("fit", "p.csv", "-y", "sex").error

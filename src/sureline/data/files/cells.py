@@ -7,13 +7,16 @@ import numpy as np
 import polars as pl
 
 from sureline.arrays import Vector
-from sureline.data.batch import Values
+from sureline.data.batch import Category, Values
 from sureline.data.files.dates import date_readings, parse_time
 from sureline.data.files.gaps import MISSING, MISSING_AMONG_NUMBERS
 from sureline.data.files.numbers import CURRENCIES, is_ambiguous, mark_evidence, readings
 from sureline.data.files.options import DATE_ORDERS
-from sureline.data.frames import as_feature, as_kind, typed
+from sureline.data.files.packed import PackedLabels
+from sureline.data.files.timestamps import regular_dates, regular_times
+from sureline.data.frames import as_feature, as_kind, factorize, typed
 from sureline.data.table import Kind
+from sureline.data.tally import MAX_TERMS
 
 INVISIBLE = " \t\r\n\u00a0\u3000\u200b\ufeff"
 
@@ -36,8 +39,13 @@ class Parsed:
 
 def tidy(cells: pl.Series) -> pl.Series:
     """Narrow, stripped, and null where a value is missing among numbers."""
-    text = cells.str.normalize("NFKC").str.strip_chars(INVISIBLE)
+    text = _narrow(cells).str.strip_chars(INVISIBLE)
     return text.set(text.str.to_lowercase().is_in(MISSING_AMONG_NUMBERS).fill_null(False), None)
+
+
+def _narrow(cells: pl.Series) -> pl.Series:
+    is_ascii = cells.str.len_bytes().sum() == cells.str.len_chars().sum()
+    return cells if is_ascii else cells.str.normalize("NFKC")
 
 
 def guess_kind(name: str, cells: pl.Series) -> Kind | None:
@@ -86,10 +94,8 @@ class ColumnParser:
         if cells.dtype != pl.String:
             return Parsed(as_kind(typed(cells, self.name), self.name, self.kind))
         if self.kind == "category":
-            labels = cells.str.strip_chars(INVISIBLE)
-            gaps = labels.str.normalize("NFKC").is_in(MISSING).fill_null(False)
-            return Parsed(typed(labels.set(gaps, None), self.name).values)
-        return self._numbers(cells) if self.kind == "number" else self._moments(tidy(cells))
+            return Parsed(_labels(cells))
+        return self._numbers(cells) if self.kind == "number" else self._moments(cells)
 
     @property
     def remarks(self) -> list[str]:
@@ -105,12 +111,10 @@ class ColumnParser:
         return [remark for remark, applies in found.items() if applies]
 
     def _numbers(self, cells: pl.Series) -> Parsed:
-        simple = cells
-        if self.decimal != ".":
-            simple = cells.set(cells.str.contains(".", literal=True).fill_null(False), None)
-            simple = simple.str.replace(",", ".", literal=True) if self.decimal == "," else simple
-        values: Vector = simple.cast(pl.Float64, strict=False).to_numpy(writable=True)
+        values = self._bare_numbers(cells)
         bare = np.flatnonzero(~np.isnan(values))
+        if len(bare) == len(cells) and self._allows_bare():
+            return Parsed(values)
         rest = np.flatnonzero(np.isnan(values) & cells.is_not_null().to_numpy())
         text = tidy(cells.gather(rest))
         rest, text = rest[text.is_not_null().to_numpy()], text.drop_nulls()
@@ -135,40 +139,66 @@ class ColumnParser:
             values[strays] = np.nan
         return Parsed(values, strays, ambiguity)
 
+    def _bare_numbers(self, cells: pl.Series) -> Vector:
+        """Cells of only digits and marks, which need no taking apart. NaN for the others."""
+        simple = cells
+        if self.decimal != ".":
+            simple = cells.set(cells.str.contains(".", literal=True).fill_null(False), None)
+            simple = simple.str.replace(",", ".", literal=True) if self.decimal == "," else simple
+        values = simple.cast(pl.Float64, strict=False)
+        if self.decimal is not None and values.null_count() > cells.null_count():
+            group = "," if self.decimal == "." else "."
+            thousands = f"^-?[1-9][0-9]{{0,2}}[{group}][0-9]{{3}}"
+            is_grouped = cells.str.contains(f"{thousands}(?:[{group}][0-9]{{3}})*(?:[{self.decimal}][0-9]+)?$")
+            if is_grouped.any():
+                self.grouped = self.grouped or cells.str.contains(f"{thousands}$").any()
+                digits = cells.str.replace_all(group, "", literal=True).str.replace(",", ".", literal=True)
+                values = digits.cast(pl.Float64, strict=False).zip_with(is_grouped, values)
+        return values.to_numpy(writable=True)
+
     def _allows_bare(self) -> bool:
         return self.unit in (None, "", *CURRENCIES)
 
-    def _moments(self, text: pl.Series) -> Parsed:
-        values = np.full(len(text), np.nan)
-        if self.kind == "date":  # long logs are nearly always in ISO form, which polars reads at full speed
-            iso = text.set(~text.str.contains(r"^\d{4}-").fill_null(False), None).str.replace("T", " ")
-            for form in ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d"):
-                days = np.asarray(typed(iso.str.to_datetime(form, strict=False, time_unit="us"), "").values)
-                values = np.fmin(values, days)
-        rest = np.flatnonzero(np.isnan(values) & text.is_not_null().to_numpy())
-        cells, ambiguity = text.gather(rest).to_list(), None
+    def _moments(self, cells: pl.Series) -> Parsed:
+        values = regular_dates(cells, self.date_order) if self.kind == "date" else regular_times(cells)
+        rest = np.flatnonzero(np.isnan(values) & cells.is_not_null().to_numpy())
+        if len(rest) == 0:
+            return Parsed(values)
+        codes, written = factorize(cells.gather(rest))
+        distinct, ambiguity = tidy(written), None
+        texts = distinct.fill_null("").to_list()
         if self.kind == "time":
-            known = {cell: parse_time(cell) for cell in set(cells)}
+            known = list(map(parse_time, texts))
         else:
-            found = {cell: date_readings(cell) for cell in dict.fromkeys(cells)}
+            found = list(map(date_readings, texts))
             order, doubtful = self._settle_order(found)
-            known = {cell: each.get(order) for cell, each in found.items()}
+            known = [each.get(order) for each in found]
             if doubtful is not None:
                 remedy = "Give the order of day, month and year: --date-order dmy, mdy or ymd."
-                ambiguity = Ambiguity(int(rest[cells.index(doubtful)]), "more than one date", remedy)
-        values[rest] = np.array([known[cell] for cell in cells], dtype=np.float64)
-        return Parsed(values, rest[np.isnan(values[rest])].tolist(), ambiguity)
+                ambiguity = Ambiguity(int(rest[np.argmax(codes == doubtful)]), "more than one date", remedy)
+        values[rest] = np.array(known, dtype=np.float64)[codes]
+        is_stray = np.isnan(values[rest]) & distinct.is_not_null().to_numpy()[codes]
+        return Parsed(values, rest[is_stray].tolist(), ambiguity)
 
-    def _settle_order(self, found: dict[str, dict[str, float]]) -> tuple[str, str | None]:
+    def _settle_order(self, found: list[dict[str, float]]) -> tuple[str, int | None]:
         """The order that reads the most cells, and a cell on which another order that does as well disagrees."""
         if self.date_order is not None:
             return self.date_order, None
-        reads = {order: sum(order in each for each in found.values()) for order in DATE_ORDERS}
+        reads = {order: sum(order in each for each in found) for order in DATE_ORDERS}
         best = [order for order in DATE_ORDERS if reads[order] == max(reads.values())]
         if len(best) == 1:
             self.date_order = best[0]
-        disputed = (cell for cell, each in found.items() if len({each.get(order) for order in best}) > 1)
+        disputed = (k for k, each in enumerate(found) if len({each.get(order) for order in best}) > 1)
         return best[0], next(disputed, None)
+
+
+def _labels(cells: pl.Series) -> Category:
+    """Each spelling is cleaned once, however many rows have it."""
+    codes, written = factorize(cells)
+    labels = written.str.strip_chars(INVISIBLE)
+    merged, levels = factorize(labels.set(_narrow(labels).str.strip_chars().is_in(MISSING), None))
+    codes = np.append(merged, np.int32(-1))[codes]
+    return Category(codes, levels.to_list() if len(levels) <= MAX_TERMS else PackedLabels.of(levels))
 
 
 def _commonest_unit(units: pl.Series, n_bare: int) -> str:

@@ -111,12 +111,15 @@ class Sweeper:
 
 
 def _filled_counts(cells: pl.DataFrame) -> Vector:
-    counts = np.full(len(cells), float(cells.width))
-    for column in cells:
-        if column.dtype == pl.String:
-            counts -= (column.str.strip_chars(INVISIBLE).str.len_bytes().fill_null(0) == 0).to_numpy()
-        elif column.has_nulls():
-            counts -= column.is_null().to_numpy()
+    """Exact up to 2, which is all that tells a row of data from an empty row or a remark."""
+    counts = np.zeros(len(cells))
+    for column in sorted(cells, key=lambda column: column.dtype == pl.String):
+        rows = np.flatnonzero(counts < 2)
+        if len(rows) == 0:
+            break
+        some = column if len(rows) == len(cells) else column.gather(rows)
+        filled = some.str.strip_chars(INVISIBLE).fill_null("") != "" if some.dtype == pl.String else some.is_not_null()
+        counts[rows] += filled.to_numpy()
     return counts
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from sureline.errors import SurelineError
 
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "space": " ", "bar": "|"}
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp932", "cp1252")  # those that are detected
 DATE_ORDERS = ("ymd", "dmy", "mdy")
 
 
@@ -20,6 +21,10 @@ class ReadOptions:
     expected: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except (LookupError, UnicodeError):
+            raise SurelineError(f"There is no encoding {self.encoding!r}. Try {', '.join(ENCODINGS)}.") from None
         if self.decimal not in (None, ".", ","):
             raise SurelineError(f"The decimal mark is {self.decimal!r}, but must be '.' or ','.")
         if self.date_order not in (None, *DATE_ORDERS):

@@ -1,6 +1,6 @@
 """Parquet files."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -20,7 +20,7 @@ def open_parquet(path: Path, label: str, part: range | None) -> Sheet:
         head = table.head(2000).collect()
     part = range(count_rows(path, label)) if part is None else part
 
-    def chunks(_: Collection[str]) -> Iterator[Chunk]:
+    def chunks(*_: object) -> Iterator[Chunk]:
         step = max(CELLS_PER_READ // max(head.width, 1), batch_rows(head.width))
         for start in range(part.start, max(part.stop, 1), step):
             with _scanned(path, label) as table:

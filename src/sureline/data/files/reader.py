@@ -68,9 +68,12 @@ class Reader:
 
     def chunks(self, *, keep_text: bool = False) -> Iterator[TypedChunk]:
         """With `keep_text`, the cells stay as the user typed them."""
-        plain = {self.names[p.name] for p in self.parsers if p.kind == "number" and p.decimal == "."}
+        marks = Counter(parser.decimal for parser in self.parsers if parser.kind == "number")
+        decimal = max(marks, key=marks.__getitem__, default=".")
+        text = {self.names[p.name] for p in self.parsers if p.kind != "number" or p.decimal != decimal}
+        numeric = set() if keep_text else set(self.sheet.header.names) - text
         sweeper = Sweeper(frozenset(self.names[c.name] for c in self.columns if c.kind != "category"))
-        for chunk, is_last in _marking_last(self.sheet.chunks(() if keep_text else plain)):
+        for chunk, is_last in _marking_last(self.sheet.chunks(numeric, decimal)):
             announce(f"Reading {self.sheet.label}", chunk.share_done)
             yield self._typed(chunk, sweeper, is_last)
         self.source.check_unchanged()

@@ -46,8 +46,8 @@ class Sheet:
     label: str
     header: Header
     head: pl.DataFrame  # the first rows: all of them, in a small file
-    # Given the columns that hold only plain numbers, which it may type itself. There is at least one chunk.
-    chunks: Callable[[Collection[str]], Iterator[Chunk]]
+    # Given the columns that it may type as numbers itself, and their decimal mark. There is at least one chunk.
+    chunks: Callable[[Collection[str], str | None], Iterator[Chunk]]
     description: list[str]
     usual_decimal: str | None = "."  # in files of this kind; None where either is usual
     hand_made: bool = True  # may have totals and footnotes

@@ -47,7 +47,7 @@ def open_workbook(path: Path, label: str, options: ReadOptions) -> Sheet:
     others = listed(map(repr, alike[1:]))
     notes = [f"Only sheet {alike[0]!r} was read; {others} has the same columns. Choose with --sheet."] if others else []
     description = [f"sheet {alike[0]!r}", *layout.description]
-    return Sheet(label, header, chunk.cells, lambda _: iter([chunk]), description, notes=notes)
+    return Sheet(label, header, chunk.cells, lambda *_: iter([chunk]), description, notes=notes)
 
 
 def _keys(layout: Layout) -> set[str]:

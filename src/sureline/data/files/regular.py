@@ -1,0 +1,86 @@
+"""Stretches of text that polars reads exactly as the careful reader would, and many times faster."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from sureline.arrays import AnyArray, Indices
+from sureline.data.files.gaps import MISSING
+from sureline.data.files.sheet import Chunk
+from sureline.data.files.stretches import occurrences
+
+QUOTE, LINE_FEED = b'"\n'
+
+
+@dataclass(frozen=True)
+class RegularReader:
+    names: list[str]
+    delimiter: str
+    decimal: str | None
+    plain: frozenset[str]  # columns that polars may type as numbers
+    gaps: list[str]
+
+    @classmethod
+    def like(cls, head: pl.DataFrame, delimiter: str, numeric: Collection[str], decimal: str | None) -> "RegularReader":
+        """Columns with units or thousands marks stay text, so that they do not hold up the others."""
+        plain, gaps = set(), set()
+        for name in numeric:
+            cells = head[name] if decimal == "." else head[name].str.replace_many([".", ","], ["?", "."])
+            words = set(head[name].filter(cells.cast(pl.Float64, strict=False).is_null()))
+            if words <= MISSING:
+                plain.add(name)
+                gaps |= words  # polars tries every spelling on every cell, so it is told only of those in use
+        return cls(head.columns, delimiter, decimal, frozenset(plain), sorted(gaps - {""}))
+
+    def read(self, data: bytes) -> Chunk | None:
+        """With rows numbered from 0. None where the stretch is not regular."""
+        codes = np.frombuffer(data, np.uint8)
+        quotes = np.flatnonzero(codes == QUOTE) if QUOTE in data else np.empty(0, np.intp)
+        if not self._quotes_enclose_cells(codes, quotes):
+            return None
+        if self.delimiter == " " and (data.startswith(b" ") or occurrences(data, b"  ") or occurrences(data, b"\n ")):
+            return None
+        body = data.lstrip(b"\n")  # polars counts the columns on the first line
+        cells = self._typed(body)
+        if cells is None and (cells := self._cells(body, frozenset(), [])) is None:
+            return None
+        if len(body) == len(data) and not cells[:, -1].has_nulls():
+            return Chunk(cells, np.arange(len(cells)))
+
+        line_ends = np.flatnonzero(codes == LINE_FEED)
+        is_blank = np.diff(line_ends[np.searchsorted(quotes, line_ends) % 2 == 0], prepend=-1) == 1
+        cells = cells.filter(~is_blank[len(data) - len(body) :]) if is_blank.any() else cells
+        # In a lone column a blank line is a gap, and between spaces a gap may be a cell left out.
+        if (cells.width == 1 and is_blank.any()) or (self.delimiter == " " and cells[:, -1].has_nulls()):
+            return None
+        return Chunk(cells, np.flatnonzero(~is_blank), blank_lines=int(is_blank.sum()))
+
+    def _quotes_enclose_cells(self, codes: AnyArray, quotes: Indices) -> bool:
+        """What polars makes of any other quoting is undefined."""
+        may_adjoin = np.zeros(256, dtype=bool)
+        may_adjoin[[QUOTE, LINE_FEED, ord(self.delimiter)]] = True
+        outside = (quotes[::2] - 1, quotes[1::2] + 1)
+        return len(quotes) % 2 == 0 and all(may_adjoin.take(codes.take(at, mode="clip")).all() for at in outside)
+
+    def _typed(self, data: bytes) -> pl.DataFrame | None:
+        cells = self._cells(data, self.plain, self.gaps) if self.plain else None
+        if cells is None or self.decimal == ".":
+            return cells
+        # polars takes any point for a decimal mark, but here 1.234 may be over a thousand.
+        in_text = sum(c.str.count_matches(".", literal=True).sum() for c in cells if c.dtype == pl.String)
+        return cells if in_text == occurrences(data, b".") else None
+
+    def _cells(self, data: bytes, numbers: frozenset[str], gaps: list[str]) -> pl.DataFrame | None:
+        try:
+            return pl.read_csv(
+                data,
+                has_header=False,
+                separator=self.delimiter,
+                schema={name: pl.Float64 if name in numbers else pl.String for name in self.names},
+                null_values=gaps or None,
+                decimal_comma=self.decimal == ",",
+            ).rechunk()
+        except pl.exceptions.PolarsError:
+            return None
