@@ -13,8 +13,12 @@ SURELINE = [sys.executable, "-m", "sureline"]
 SEX = ["-y", "sex", "-x", "body_mass_g"]
 
 
-def test_a_small_fit_loads_no_heavy_library():
-    run = subprocess.run([sys.executable, "-Ximporttime", *SURELINE[1:], "fit", PENGUINS, *SEX], capture_output=True)
+@pytest.mark.parametrize(("copies", "target"), [(1, "sex"), (700, "sex"), (700, "bill_length_mm")])
+def test_a_modest_fit_loads_no_heavy_library(tmp_path, copies, target):
+    header, *rows = PENGUINS.read_text().splitlines(keepends=True)
+    (tmp_path / "t.csv").write_text("".join([header, *rows * copies]))
+    command = ["fit", tmp_path / "t.csv", "-y", target, "-x", "body_mass_g", "-x", "species"]
+    run = subprocess.run([sys.executable, "-Ximporttime", *SURELINE[1:], *command], capture_output=True, check=True)
     loaded = {line.split("|")[-1].strip() for line in run.stderr.decode().splitlines()}
     assert loaded & {"numpy", "sklearn", "numba", "matplotlib", "pandas", "scipy.stats"} == {"numpy"}
 

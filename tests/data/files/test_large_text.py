@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import column
 
-from sureline import LinearRegression, SurelineError, read_table
+from sureline import LinearRegression, SurelineError, SurelineWarning, read_table
 from sureline.data import spool
 from sureline.data.files import stretches
 from sureline.data.files.dates import date_readings, parse_time
@@ -55,7 +55,9 @@ def test_stretches_are_the_whole_text_cut_outside_quotes(tmp_path, pieces, size,
     assert all(text.endswith("\n") and text.count('"') % 2 == 0 for text in found)
 
 
-CELLS = st.sampled_from(["", "1", "表", '"x,y"', '"two\n\nlines"', '"say ""hi"""', '""', "5'10\"", '"a"b', ' "a,b"'])
+CELLS = st.sampled_from(
+    ["", "1", "表", "x^", '"x,y"', '"two\n\nlines"', '"say ""hi"""', '""', "5'10\"", '"a"b', ' "a,b"']
+)
 
 
 @settings(max_examples=400)
@@ -116,6 +118,26 @@ def test_late_bytes_that_are_not_utf8_are_refused_in_any_column(saved, row):
 @pytest.mark.usefixtures("short_stretches")
 def test_an_end_of_file_mark_is_not_a_row(saved):
     assert len(read_table(saved("x,y\r\n" + "1,2\r\n" * 500 + "\x1a"))) == 500
+
+
+@pytest.mark.usefixtures("short_stretches")
+def test_between_spaces_a_late_gap_is_read_and_a_late_short_row_is_refused(saved):
+    lines = ["g x y", *['"a b" 1 NA', "c 2 3"] * 100]
+    assert read_table(saved("\n".join(lines)))["y"].to_list() == [None, 3] * 100
+    with pytest.raises(SurelineError, match=r"Row 202 .* which is missing"):
+        read_table(saved("\n".join([*lines, '"a b" 1', *lines[1:]])))
+
+
+@pytest.mark.usefixtures("short_stretches")
+def test_subtotals_are_found_among_rows_whose_real_label_is_total(saved):
+    group = [f"{'total' if k % 2 else 'partial'},{k}.1" for k in range(30)]
+    with pytest.warns(SurelineWarning, match="skipped 8 totals rows"):
+        assert len(read_table(saved("\n".join(["kind,x", *[*group, "total,438"] * 8])))) == 240
+
+
+@pytest.mark.usefixtures("short_stretches")
+def test_a_label_met_early_is_no_total_in_the_last_row(saved):
+    assert len(read_table(saved("\n".join(["level,x", "max,7", *["low,1", "high,2"] * 200, "max,8"])))) == 402
 
 
 @pytest.mark.parametrize("encoding", ["klingon", "hex"])

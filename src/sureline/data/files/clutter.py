@@ -1,16 +1,18 @@
 """Rows that are in the table but are not data: empty rows, repeated headers, totals and footnotes."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
-from sureline.arrays import Mask, Vector
+from sureline.arrays import Vector
 from sureline.data.files.cells import INVISIBLE
 from sureline.data.files.gaps import is_gap_among_numbers
 from sureline.data.files.sheet import Chunk
+from sureline.data.files.sums import Sums, Suspicion
 from sureline.data.names import name_key
 
 _TOTAL = (
@@ -27,9 +29,8 @@ class Sweeper:
     """Goes through one file's chunks in order."""
 
     numeric: frozenset[str]  # columns known to hold numbers, dates or times
-    sums: dict[str, float] = field(default_factory=dict)  # of the data so far, and next since the last total
-    recent: dict[str, float] = field(default_factory=dict)
-    n_data: int = 0
+    sums: Sums = field(default_factory=Sums)
+    word_uses: Counter[tuple[str, str]] = field(default_factory=Counter)  # by column and word
 
     def sweep(self, chunk: Chunk, numbers: Mapping[str, Vector], is_last: bool) -> dict[int, str]:
         """What each row that is not data is, by its index in the chunk."""
@@ -45,34 +46,35 @@ class Sweeper:
         while tail and tail[-1] in labels and labels[tail[-1]][1]:
             found[tail.pop()] = "totals row"
 
-        is_data, start = np.ones(len(cells), dtype=bool), 0
+        is_data = np.ones(len(cells), dtype=bool)
         is_data[list(found)] = False
-        # A last row of sums can go without a label.
-        for row in sorted({*labels, *tail[-1:]} - set(found)):
-            self._add(numbers, slice(start, row), is_data)
-            certain = row in labels and labels[row][0]
-            if certain or self._is_sum(numbers, row, is_data, labelled=row in labels):
-                found[row], is_data[row], self.recent = "totals row", False, {}
-            start = row
-        self._add(numbers, slice(start, None), is_data)
-        return found
+        suspects: dict[int, Suspicion] = dict.fromkeys(tail[-1:], "last")  # its sums can go without a label
+        suspects |= {row: "certain" if sure else "labelled" for row, (sure, _) in labels.items() if row not in found}
+        return found | dict.fromkeys(self.sums.totals(numbers, is_data, suspects), "totals row")
 
     def _total_labels(self, cells: pl.DataFrame) -> dict[int, tuple[bool, bool]]:
         """Rows with a word like Total. It can be a real label, as in a total knee replacement.
 
         For each: whether the word cannot be a label, and whether it is the only one in its column.
         """
-        labels = {}
+        labels: dict[int, tuple[bool, bool]] = {}
         for j, column in enumerate(cells):
             if column.dtype == pl.String and (j < 2 or column.name not in self.numeric):
                 rows = column.str.contains(_TOTAL).arg_true().to_list()
-                words = [name_key(word) for word in column.gather(rows)]
-                once = {word for word in set(words) if words.count(word) == 1}
-                for row, word in zip(rows, words, strict=True):
-                    certain = column.name in self.numeric or bool(_ALWAYS_A_TOTAL.search(word))
-                    if certain or word in once or re.search("total|sum|計", word):
-                        labels[row] = certain, word in once
+                written = column.gather(rows).to_list()
+                verdicts = self._verdicts(column.name, written)
+                labels |= {row: verdicts[cell] for row, cell in zip(rows, written, strict=True) if cell in verdicts}
         return labels
+
+    def _verdicts(self, name: str, written: list[str]) -> dict[str, tuple[bool, bool]]:
+        words = {cell: name_key(cell) for cell in set(written)}
+        self.word_uses.update((name, words[cell]) for cell in written)
+        verdicts = {}
+        for cell, word in words.items():
+            certain, once = name in self.numeric or bool(_ALWAYS_A_TOTAL.search(word)), self.word_uses[name, word] == 1
+            if certain or once or re.search("total|sum|計", word):
+                verdicts[cell] = certain, once
+        return verdicts
 
     def _remarks(self, chunk: Chunk, filled: Vector, tail: list[int]) -> list[int]:
         """Comments anywhere, and footnotes at the end: lone cells of text."""
@@ -86,28 +88,6 @@ class Sweeper:
             if text.startswith(("# ", "※")) or (row in at_end and (set_apart or _FOOTNOTE.match(text))):
                 remarks.append(row)
         return remarks
-
-    def _add(self, numbers: Mapping[str, Vector], rows: slice, is_data: Mask) -> None:
-        kept = is_data[rows]
-        self.n_data += int(kept.sum())
-        for name, values in numbers.items():
-            part = values[rows] if kept.all() else values[rows][kept]
-            total = float(part.sum())
-            total = float(np.nansum(part)) if np.isnan(total) else total
-            for sums in (self.sums, self.recent):
-                sums[name] = sums.get(name, 0.0) + total
-
-    def _is_sum(self, numbers: Mapping[str, Vector], row: int, is_data: Mask, labelled: bool) -> bool:
-        values = {name: column[row] for name, column in numbers.items() if np.isfinite(column[row])}
-        if not values or self.n_data < (2 if labelled else 5):
-            return False
-        # A sum stands out from what it adds up; without that, a last row like 1, 0 could match by chance.
-        above = (np.abs(numbers[name][:row][is_data[:row]]) for name in values)
-        stands_out = any(abs(v) > 2 * np.nanmax(a, initial=0) for v, a in zip(values.values(), above, strict=True))
-        return (labelled or stands_out) and any(
-            all(abs(value - sums.get(name, np.inf)) <= 1e-6 * abs(value) for name, value in values.items())
-            for sums in (self.sums, self.recent)
-        )
 
 
 def _filled_counts(cells: pl.DataFrame) -> Vector:

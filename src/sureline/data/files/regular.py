@@ -11,7 +11,9 @@ from sureline.data.files.gaps import MISSING
 from sureline.data.files.sheet import Chunk
 from sureline.data.files.stretches import occurrences
 
-QUOTE, LINE_FEED = b'"\n'
+QUOTE, LINE_FEED, SPACE = b'"\n '
+SIGNATURES = (b"x^", b"x\x01", "\ufeff".encode())  # at the start, polars takes these for zlib or an encoding's mark
+UNEVEN_SPACING = (b"  ", b"\n ", b" \n", b"\t", "\u3000".encode())
 
 
 @dataclass(frozen=True)
@@ -40,21 +42,24 @@ class RegularReader:
         quotes = np.flatnonzero(codes == QUOTE) if QUOTE in data else np.empty(0, np.intp)
         if not self._quotes_enclose_cells(codes, quotes):
             return None
-        if self.delimiter == " " and (data.startswith(b" ") or occurrences(data, b"  ") or occurrences(data, b"\n ")):
+        if self.delimiter == " " and (data[:1] == b" " or any(occurrences(data, mark) for mark in UNEVEN_SPACING)):
             return None
         body = data.lstrip(b"\n")  # polars counts the columns on the first line
+        if body.startswith(SIGNATURES):
+            return None
         cells = self._typed(body)
         if cells is None and (cells := self._cells(body, frozenset(), [])) is None:
             return None
         if len(body) == len(data) and not cells[:, -1].has_nulls():
             return Chunk(cells, np.arange(len(cells)))
 
-        line_ends = np.flatnonzero(codes == LINE_FEED)
-        is_blank = np.diff(line_ends[np.searchsorted(quotes, line_ends) % 2 == 0], prepend=-1) == 1
-        cells = cells.filter(~is_blank[len(data) - len(body) :]) if is_blank.any() else cells
-        # In a lone column a blank line is a gap, and between spaces a gap may be a cell left out.
-        if (cells.width == 1 and is_blank.any()) or (self.delimiter == " " and cells[:, -1].has_nulls()):
-            return None
+        is_blank = np.diff(_unquoted(LINE_FEED, codes, quotes), prepend=-1) == 1
+        if is_blank.any():
+            if cells.width == 1:  # in a lone column, a blank line is a gap
+                return None
+            cells = cells.filter(~is_blank[len(data) - len(body) :])
+        if self.delimiter == " " and len(_unquoted(SPACE, codes, quotes)) != len(cells) * (cells.width - 1):
+            return None  # a cell is left out, and there is no telling which
         return Chunk(cells, np.flatnonzero(~is_blank), blank_lines=int(is_blank.sum()))
 
     def _quotes_enclose_cells(self, codes: AnyArray, quotes: Indices) -> bool:
@@ -84,3 +89,8 @@ class RegularReader:
             ).rechunk()
         except pl.exceptions.PolarsError:
             return None
+
+
+def _unquoted(byte: int, codes: AnyArray, quotes: Indices) -> Indices:
+    found = np.flatnonzero(codes == byte)
+    return np.compress(np.searchsorted(quotes, found) % 2 == 0, found)
