@@ -8,7 +8,7 @@ from importlib import import_module
 
 from benchmarks.measure import describe_machine
 
-NAMES = ("speed", "overheads", "curves", "perceptron", "accuracy", "files", "cluster")
+NAMES = ("speed", "overheads", "curves", "perceptron", "accuracy", "files", "text", "cluster")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

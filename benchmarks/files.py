@@ -1,10 +1,6 @@
 """From large files to coefficients: whole commands, with their peak memory. Needs 15 GB of temporary disk."""
 
-import json
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -12,22 +8,11 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
+from benchmarks.commands import best_runs, gigabytes, sureline_fit
 from benchmarks.measure import duration, print_table, require
 
 COLUMNS, CHUNK = 20, 250_000
 TRUTH = np.r_[-1, np.linspace(-0.7, 0.7, COLUMNS)]
-PANDAS = """
-import json, sys, pandas as pd, statsmodels.api as sm
-table = pd.read_csv(sys.argv[1])
-fit = sm.Logit(table.pop("y"), sm.add_constant(table)).fit(disp=0)
-print(json.dumps({"terms": [{"coef": b, "std_err": s} for b, s in zip(fit.params, fit.bse)]}))
-"""
-# A small parent, since a child's peak starts at its parent's size.
-METER = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
-"""
 
 
 def run():
@@ -42,22 +27,15 @@ def run():
                 rows.append(
                     [
                         f"{n:,} x 20, {suffix}",
-                        _gigabytes(path.stat().st_size),
+                        gigabytes(path.stat().st_size),
                         duration(seconds),
                         growth,
-                        _gigabytes(peak),
+                        gigabytes(peak),
                     ]
                 )
                 tenth = seconds
             path.unlink()
         print_table("`sureline fit` on one file", ["file", "size", "time", "times the tenth", "peak memory"], rows)
-
-        _write(path, 2_500_000)
-        ours, theirs = _ours(path), _measure("-c", PANDAS, path)
-        require(np.allclose(ours[2], theirs[2], rtol=1e-6, atol=0), "we disagree with statsmodels")
-        row = [f"{duration(seconds)}, {_gigabytes(peak)}" for seconds, peak, _ in (ours, theirs)]
-        title = f"From a CSV of {_gigabytes(path.stat().st_size)} to standard errors"
-        print_table(title, ["sureline", "pandas and statsmodels", "ratio"], [[*row, f"**{theirs[0] / ours[0]:.1f}**"]])
 
 
 def _write(path, n):
@@ -72,22 +50,7 @@ def _write(path, n):
 
 
 def _ours(path):
-    found = _measure("-m", "sureline", "fit", path, "-y", "y", "--json")
-    coef, std_err = found[2].T
+    (found,) = best_runs([sureline_fit(path)], 2)
+    coef, std_err = np.transpose(list(found.terms.values()))
     require((np.abs(coef - TRUTH) < 5 * std_err).all(), f"the fit to {path.name} is far from the truth")
     return found
-
-
-def _measure(*arguments):
-    """The best of two runs: seconds, peak bytes, and each term's coefficient and standard error."""
-    times = []
-    for _ in range(2):
-        start = time.perf_counter()
-        output = subprocess.check_output([sys.executable, "-c", METER, sys.executable, *arguments], text=True)
-        times.append(time.perf_counter() - start)
-    summary, peak = output.rsplit(maxsplit=1)
-    return min(times), int(peak), np.array([[term["coef"], term["std_err"]] for term in json.loads(summary)["terms"]])
-
-
-def _gigabytes(size):
-    return f"{size / 1e9:.2f} GB"
