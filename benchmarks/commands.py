@@ -1,10 +1,14 @@
 """Whole Python commands that print a table of terms as JSON: their time, peak memory and answer."""
 
+import compileall
 import json
 import subprocess
 import sys
 import time
+from pathlib import Path
 from typing import NamedTuple
+
+import sureline
 
 # A small parent, since a child's peak starts at its parent's size.
 METER = """
@@ -21,6 +25,7 @@ class Run(NamedTuple):
 
 
 def sureline_fit(path):
+    compileall.compile_dir(Path(sureline.__file__).parent, quiet=1)  # as pip does, unless the install is editable
     return ["-m", "sureline", "fit", path, "-y", "y", "--json"]
 
 

@@ -13,6 +13,7 @@ from benchmarks.commands import best_runs, gigabytes, sureline_fit
 from benchmarks.measure import duration, print_table, require
 
 SIZE, CHUNK = 10**9, 50_000
+ENGINES = ("c", "pyarrow")
 SITES = ["京都", "大阪", "札幌", "東京", "福岡"]
 
 
@@ -84,13 +85,14 @@ def run():
         path = Path(folder) / "table.csv"
         for kind in KINDS:
             n = _write(path, kind)
-            ours, *peers = best_runs([sureline_fit(path), *(_pandas_fit(path, kind, e) for e in ("c", "pyarrow"))], 3)
-            row = [kind.name, f"{n / 1e6:.1f}", f"{duration(ours.seconds)}, {gigabytes(ours.peak)}"]
-            for peer in peers:
-                require(_agree(ours.terms, peer.terms), f"we disagree with statsmodels on {kind.name}")
-                row += [f"{duration(peer.seconds)}, {gigabytes(peer.peak)}", f"**{peer.seconds / ours.seconds:.1f}**"]
-            rows.append(row)
-    header = ["columns", "million rows", "sureline", "pandas and statsmodels", "ratio", "with pyarrow", "ratio"]
+            engines = [_pandas_fit(path, kind, engine) for engine in ENGINES]
+            faster = np.argmin([run.seconds for run in best_runs(engines, 1)])
+            ours, theirs = best_runs([sureline_fit(path), engines[faster]], 4)
+            require(_agree(ours.terms, theirs.terms), f"we disagree with statsmodels on {kind.name}")
+            costs = [f"{duration(run.seconds)}, {gigabytes(run.peak)}" for run in (ours, theirs)]
+            ratio = f"**{theirs.seconds / ours.seconds:.1f}**"
+            rows.append([kind.name, f"{n / 1e6:.1f}", *costs, ENGINES[faster], ratio])
+    header = ["columns", "million rows", "sureline", "pandas and statsmodels", "engine", "ratio"]
     print_table("From 1 GB of CSV to standard errors", header, rows)
 
 

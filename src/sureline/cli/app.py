@@ -40,7 +40,7 @@ def sureline() -> None:
 def main() -> None:
     # Nearly every object here belongs to a library. Searching them for cycles, while they load and again as the
     # program ends, would take a sixth of a command's time.
-    gc.set_threshold(50_000)
+    gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -14,7 +14,7 @@ from sureline.data.rows import LocalRows, Rows
 from sureline.errors import SurelineError
 
 # With the libraries and the reader's own buffers, either stays under 1 GB. Parquet's buffers are the larger.
-MEMORY_BUDGET, MEMORY_BUDGET_FOR_TEXT = 256 * 2**20, 480 * 2**20
+MEMORY_BUDGET, MEMORY_BUDGET_FOR_TEXT = 256 * 2**20, 440 * 2**20
 
 
 @dataclass(frozen=True)

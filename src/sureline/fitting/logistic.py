@@ -1,5 +1,7 @@
 """The recipe for logistic regression."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sureline.errors import SurelineError
@@ -33,7 +35,7 @@ def fit_logistic(problem: Problem) -> Model:
 
     objective: Objective
     if isinstance(result, Separation) or (asked != "auto" and asked):
-        objective = FirthLikelihood(problem.rows, terms.free)
+        objective = FirthLikelihood(replace(problem, many_passes=True).rows, terms.free)
         method, solution = "firth", firth_estimate(objective, problem.design.n_slots)
     else:
         objective = Likelihood(problem.rows, terms.free)

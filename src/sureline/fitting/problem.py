@@ -25,8 +25,8 @@ from sureline.model.model import Extent
 from sureline.model.settings import Family
 from sureline.solvers.solution import Solution
 
-# A command makes one fit, which alone must repay the loading of the compiled kernels. These fits make few passes.
-COMMAND_COMPILES_FROM_CELLS: dict[Family | None, int] = {"linear": 2**27, "logistic": 2**23}
+# A command makes one fit, which alone must repay the loading of the compiled kernels. These usually make few passes.
+COMMAND_COMPILES_FROM_CELLS: dict[Family | None, int] = {"linear": 2**27, "logistic": 2**26}
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class Problem:
     outcome: Outcome
     spreads: Vector  # of each number
     target_center: float  # of a numeric target, over its scale
+    many_passes: bool = False  # are known to lie ahead, whatever the family
 
     @classmethod
     def of(cls, data: Dataset, settings: Settings, inputs: tuple[str, ...]) -> "Problem":
@@ -77,7 +78,7 @@ class Problem:
     def compiled(self) -> bool:
         design = self.design
         width = design.n_dense + len(design.categories) + 4 * len(design.curves)
-        raised = COMMAND_COMPILES_FROM_CELLS if self.data.table.origin.from_files else {}
+        raised = COMMAND_COMPILES_FROM_CELLS if self.data.table.origin.from_files and not self.many_passes else {}
         return self.data.n_rows * width >= raised.get(self.settings.family, COMPILE_FROM_CELLS)
 
     @cached_property

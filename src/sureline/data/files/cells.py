@@ -52,7 +52,7 @@ def guess_kind(name: str, cells: pl.Series) -> Kind | None:
     """What most of the cells are; None where they are all missing."""
     if cells.dtype != pl.String:
         return as_feature(typed(cells.head(1), name), name, 0).kind
-    if cells.cast(pl.Float64, strict=False).is_finite().sum() > len(cells) / 2:
+    if cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).is_finite().sum() > len(cells) / 2:
         return "number"
     filled = tidy(cells).drop_nulls()
     if len(filled) == 0:

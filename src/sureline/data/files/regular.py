@@ -84,6 +84,7 @@ class RegularReader:
                 has_header=False,
                 separator=self.delimiter,
                 schema={name: pl.Float64 if name in numbers else pl.String for name in self.names},
+                quote_char='"' if QUOTE in data else None,
                 null_values=gaps or None,
                 decimal_comma=self.decimal == ",",
             ).rechunk()

@@ -60,7 +60,9 @@ def _with_line_feeds(blocks: Iterator[bytes]) -> Iterator[bytes]:
     for block in blocks:
         rest = block.removeprefix(b"\n") if after_return else block
         after_return = block.endswith(b"\r")
-        if occurrences(rest, b"\r") == occurrences(rest, b"\r\n"):
+        if b"\r" not in rest:
+            yield rest
+        elif occurrences(rest, b"\r") == occurrences(rest, b"\r\n"):
             yield rest.replace(b"\r", b"")  # ten times faster than replacing the pair
         else:
             yield rest.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
