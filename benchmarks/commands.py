@@ -29,9 +29,11 @@ def sureline_fit(path):
     return ["-m", "sureline", "fit", path, "-y", "y", "--json"]
 
 
-def best_runs(commands, rounds):
-    """The commands take turns. For each: its least time and its greatest peak."""
-    turns = [list(map(_run, commands)) for _ in range(rounds)]
+def best_runs(commands, rounds, seconds=0):
+    """The commands take turns, for at least so many rounds and seconds. For each: its least time and greatest peak."""
+    turns, end = [], time.perf_counter() + seconds
+    while len(turns) < rounds or time.perf_counter() < end:
+        turns.append(list(map(_run, commands)))
     return [
         Run(min(run.seconds for run in runs), max(run.peak for run in runs), runs[0].terms)
         for runs in zip(*turns, strict=True)

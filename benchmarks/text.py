@@ -87,7 +87,7 @@ def run():
             n = _write(path, kind)
             engines = [_pandas_fit(path, kind, engine) for engine in ENGINES]
             faster = np.argmin([run.seconds for run in best_runs(engines, 1)])
-            ours, theirs = best_runs([sureline_fit(path), engines[faster]], 4)
+            ours, theirs = best_runs([sureline_fit(path), engines[faster]], 3, seconds=100)
             require(_agree(ours.terms, theirs.terms), f"we disagree with statsmodels on {kind.name}")
             costs = [f"{duration(run.seconds)}, {gigabytes(run.peak)}" for run in (ours, theirs)]
             ratio = f"**{theirs.seconds / ours.seconds:.1f}**"
