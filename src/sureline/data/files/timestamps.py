@@ -1,4 +1,4 @@
-"""Dates and times as machines write them, which polars reads a hundred times faster than `dates.py`."""
+"""Dates and times as machines write them, which polars reads many times faster than `dates.py`."""
 
 import re
 
