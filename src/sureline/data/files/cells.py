@@ -195,9 +195,11 @@ class ColumnParser:
 def _labels(cells: pl.Series) -> Category:
     """Each spelling is cleaned once, however many rows have it."""
     codes, written = factorize(cells)
-    labels = written.str.strip_chars(INVISIBLE)
-    merged, levels = factorize(labels.set(_narrow(labels).str.strip_chars().is_in(MISSING), None))
-    codes = np.append(merged, np.int32(-1))[codes]
+    stripped = written.str.strip_chars(INVISIBLE)
+    levels = stripped.set(_narrow(stripped).str.strip_chars().is_in(MISSING), None)
+    if not levels.equals(written):
+        merged, levels = factorize(levels)
+        codes = np.append(merged, np.int32(-1))[codes]
     return Category(codes, levels.to_list() if len(levels) <= MAX_TERMS else PackedLabels.of(levels))
 
 
