@@ -6,8 +6,10 @@ import sys
 import tempfile
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
+import numpy as np
 
 from sureline.data.batch import Batch
 from sureline.data.rows import LocalRows, Rows
@@ -15,6 +17,7 @@ from sureline.errors import SurelineError
 
 # With the libraries and the reader's own buffers, either stays under 1 GB. Parquet's buffers are the larger.
 MEMORY_BUDGET, MEMORY_BUDGET_FOR_TEXT = 256 * 2**20, 440 * 2**20
+SLAB_CELLS = 2**23
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,27 @@ class Stored:
 
     path: Path
     spans: list[tuple[int, int]]
+
+
+class _Slabs:
+    """Holds each batch's numbers as one matrix, which spares every pass a copy.
+
+    The matrices share large arrays, for which NumPy asks for huge pages, and so most page faults are saved.
+    """
+
+    def __init__(self) -> None:
+        self.free, self.used = np.empty(0), 0
+
+    def hold(self, batch: Batch) -> Batch:
+        shape = len(batch.numbers), len(batch)
+        cells = shape[0] * shape[1]
+        if cells == 0:
+            return batch
+        if cells > len(self.free):
+            self.free = np.empty(max(cells, min(2 * self.used, SLAB_CELLS)))
+        matrix, self.free = self.free[:cells].reshape(shape), self.free[cells:]
+        self.used += cells
+        return replace(batch, numbers=np.stack(list(batch.numbers), out=matrix))
 
 
 def temporary_folder(cleanup: ExitStack) -> Path:
@@ -41,12 +65,12 @@ def spool(batches: Iterable[Batch], cleanup: ExitStack, threads: int, from_text:
     """There must be at least one batch."""
     budget = MEMORY_BUDGET_FOR_TEXT if from_text else MEMORY_BUDGET
     pieces: list[Batch | Stored] = []
-    held, folder = 0, None
+    held, folder, slabs = 0, None, _Slabs()
     for batch in batches:
         for piece in batch.split():
             held += sys.getsizeof(piece)
             if held <= budget:
-                pieces.append(piece)
+                pieces.append(slabs.hold(piece) if from_text else piece)
                 continue
             try:
                 folder = folder or temporary_folder(cleanup)

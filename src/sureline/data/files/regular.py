@@ -79,7 +79,7 @@ class RegularReader:
 
     def _cells(self, data: bytes, numbers: frozenset[str], gaps: list[str]) -> pl.DataFrame | None:
         try:
-            return pl.read_csv(
+            cells = pl.read_csv(
                 data,
                 has_header=False,
                 separator=self.delimiter,
@@ -87,9 +87,11 @@ class RegularReader:
                 quote_char='"' if QUOTE in data else None,
                 null_values=gaps or None,
                 decimal_comma=self.decimal == ",",
-            ).rechunk()
+            )
         except pl.exceptions.PolarsError:
             return None
+        # Text is searched several times, which is quicker in one piece. Numbers are only copied out.
+        return pl.DataFrame([column.rechunk() if column.dtype == pl.String else column for column in cells])
 
 
 def _unquoted(byte: int, codes: AnyArray, quotes: Indices) -> Indices:
