@@ -79,7 +79,7 @@ class Block:
         powers[0] = 1
         standard = powers[1:] if design.is_linear else np.empty((len(design.numbers), len(self)))
         np.subtract(self.batch.number_matrix(), design.centers[:, None], out=standard)
-        standard /= design.scales[:, None]
+        standard *= 1 / design.scales[:, None]  # exact, since they are powers of two
         if not design.is_linear:
             for feature, u in zip(design.numbers, standard, strict=True):
                 for k, slot in enumerate(design.slots[feature.name].powers):
@@ -129,7 +129,7 @@ class Block:
     def rmatvec(self, by_row: Vector) -> Vector:
         """Z' @ by_row."""
         product = np.zeros(self.design.n_slots)
-        product[: self.design.n_dense] = self.powers @ by_row
+        product[: self.design.n_dense] = np.dot(self.powers, by_row)  # for a small result, @ would hold the GIL
         for slots in self.level_slots:
             product += np.bincount(slots, by_row, len(product))
         for band in self.bands:
@@ -141,8 +141,8 @@ class Block:
         """The lower triangle of Z' diag(weight) Z. What is above the diagonal means nothing."""
         size, n_dense = self.design.n_slots, self.design.n_dense
         gram = np.zeros((size, size))
-        rooted = self.powers * np.sqrt(weight)
-        gram[:n_dense, :n_dense] = rooted @ rooted.T
+        rooted = self.powers if (weight == 1).all() else self.powers * np.sqrt(weight)
+        gram[:n_dense, :n_dense] = np.dot(rooted, rooted.T)
         if size == n_dense:
             return gram
         weighted = self.powers * weight

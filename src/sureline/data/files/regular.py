@@ -47,8 +47,8 @@ class RegularReader:
         body = data.lstrip(b"\n")  # polars counts the columns on the first line
         if body.startswith(SIGNATURES):
             return None
-        cells = self._typed(body)
-        if cells is None and (cells := self._cells(body, frozenset(), [])) is None:
+        cells = self._typed(body, quoted=len(quotes) > 0)
+        if cells is None and (cells := self._cells(body, frozenset(), [], quoted=len(quotes) > 0)) is None:
             return None
         if len(body) == len(data) and not cells[:, -1].has_nulls():
             return Chunk(cells, np.arange(len(cells)))
@@ -69,22 +69,22 @@ class RegularReader:
         outside = (quotes[::2] - 1, quotes[1::2] + 1)
         return len(quotes) % 2 == 0 and all(may_adjoin.take(codes.take(at, mode="clip")).all() for at in outside)
 
-    def _typed(self, data: bytes) -> pl.DataFrame | None:
-        cells = self._cells(data, self.plain, self.gaps) if self.plain else None
+    def _typed(self, data: bytes, quoted: bool) -> pl.DataFrame | None:
+        cells = self._cells(data, self.plain, self.gaps, quoted) if self.plain else None
         if cells is None or self.decimal == ".":
             return cells
         # polars takes any point for a decimal mark, but here 1.234 may be over a thousand.
         in_text = sum(c.str.count_matches(".", literal=True).sum() for c in cells if c.dtype == pl.String)
         return cells if in_text == occurrences(data, b".") else None
 
-    def _cells(self, data: bytes, numbers: frozenset[str], gaps: list[str]) -> pl.DataFrame | None:
+    def _cells(self, data: bytes, numbers: frozenset[str], gaps: list[str], quoted: bool) -> pl.DataFrame | None:
         try:
             cells = pl.read_csv(
                 data,
                 has_header=False,
                 separator=self.delimiter,
                 schema={name: pl.Float64 if name in numbers else pl.String for name in self.names},
-                quote_char='"' if QUOTE in data else None,
+                quote_char='"' if quoted else None,
                 null_values=gaps or None,
                 decimal_comma=self.decimal == ",",
             )
