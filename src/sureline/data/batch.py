@@ -41,6 +41,7 @@ class Batch:
     positions: range | Indices  # identify the rows within the whole table
     target: Values | None = None
     weight: AnyArray | None = None
+    n_usable: int | None = None  # where known: the rows that can be fitted, which then come before the others
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -80,13 +81,6 @@ class Batch:
         if isinstance(numbers, np.ndarray) and numbers.strides[0] <= 8 and len(numbers) >= 16:
             return self  # each row is a long run of memory
         return replace(self, numbers=np.array(numbers, dtype=np.float64, order="C"))
-
-    def select(self, numbers: Sequence[int], categories: Sequence[int]) -> "Batch":
-        return replace(
-            self,
-            numbers=tuple(self.numbers[j] for j in numbers),
-            categories=tuple(self.categories[j] for j in categories),
-        )
 
     def split(self, rows: int | None = None) -> list["Batch"]:
         """Views of about equal length; an empty batch gives one."""

@@ -14,7 +14,8 @@ from sureline.data.labels import merge_spellings
 from sureline.data.names import counted, listed
 from sureline.data.rows import Rows
 from sureline.data.table import Table
-from sureline.data.tally import MAX_TERMS, Levels, Tally, count_levels, tally, usable_rows
+from sureline.data.tally import MAX_TERMS, Levels, Tally, count_levels, tally
+from sureline.data.usable import usable_rows
 from sureline.errors import SurelineError
 
 SMALL_ROWS, SMALL_CELLS = 50_000, 2_000_000  # up to both, the sample is the whole table

@@ -1,18 +1,23 @@
 """Keeping typed batches for later passes: in memory while they fit, then in a temporary folder."""
 
 import mmap
+import operator
 import pickle
 import sys
 import tempfile
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from sureline.arrays import Matrix
 from sureline.data.batch import Batch
 from sureline.data.rows import LocalRows, Rows
+from sureline.data.threads import map_in_order
+from sureline.data.usable import usable_first
 from sureline.errors import SurelineError
 
 # With the libraries and the reader's own buffers, either stays under 1 GB. Parquet's buffers are the larger.
@@ -37,16 +42,13 @@ class _Slabs:
     def __init__(self) -> None:
         self.free, self.used = np.empty(0), 0
 
-    def hold(self, batch: Batch) -> Batch:
-        shape = len(batch.numbers), len(batch)
-        cells = shape[0] * shape[1]
-        if cells == 0:
-            return batch
+    def reserve(self, columns: int, rows: int) -> Matrix:
+        cells = columns * rows
         if cells > len(self.free):
             self.free = np.empty(max(cells, min(2 * self.used, SLAB_CELLS)))
-        matrix, self.free = self.free[:cells].reshape(shape), self.free[cells:]
+        matrix, self.free = self.free[:cells].reshape(columns, rows), self.free[cells:]
         self.used += cells
-        return replace(batch, numbers=np.stack(list(batch.numbers), out=matrix))
+        return matrix
 
 
 def temporary_folder(cleanup: ExitStack) -> Path:
@@ -54,30 +56,49 @@ def temporary_folder(cleanup: ExitStack) -> Path:
     return Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="sureline-")))
 
 
-def no_room(error: OSError) -> SurelineError:
-    return SurelineError(
-        f"Cannot write to the temporary folder {tempfile.gettempdir()}: {error.strerror or error}. "
-        "Make room there, or set TMPDIR to a folder with more."
-    )
+@contextmanager
+def needing_room() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SurelineError(
+            f"Cannot write to the temporary folder {tempfile.gettempdir()}: {error.strerror or error}. "
+            "Make room there, or set TMPDIR to a folder with more."
+        ) from error
 
 
 def spool(batches: Iterable[Batch], cleanup: ExitStack, threads: int, from_text: bool = False) -> Rows[Batch]:
     """There must be at least one batch."""
-    budget = MEMORY_BUDGET_FOR_TEXT if from_text else MEMORY_BUDGET
-    pieces: list[Batch | Stored] = []
-    held, folder, slabs = 0, None, _Slabs()
-    for batch in batches:
-        for piece in batch.split():
-            held += sys.getsizeof(piece)
-            if held <= budget:
-                pieces.append(slabs.hold(piece) if from_text else piece)
-                continue
-            try:
-                folder = folder or temporary_folder(cleanup)
-                pieces.append(_store(piece, folder / str(len(pieces))))
-            except OSError as error:
-                raise no_room(error) from error
+    pieces = list(map_in_order(operator.call, _keeping_jobs(batches, cleanup, from_text), threads))
     return LocalRows[Batch | Stored](pieces, threads).map(_load)
+
+
+def _keeping_jobs(
+    batches: Iterable[Batch], cleanup: ExitStack, from_text: bool
+) -> Iterator[Callable[[], Batch | Stored]]:
+    """Each piece is given its place in turn, and other threads put it there."""
+    budget = MEMORY_BUDGET_FOR_TEXT if from_text else MEMORY_BUDGET
+    held, folder, slabs = 0, None, _Slabs()
+    for number, piece in enumerate(piece for batch in batches for piece in batch.split()):
+        held += sys.getsizeof(piece)
+        if held > budget:
+            with needing_room():
+                folder = folder or temporary_folder(cleanup)
+            yield partial(_spill, piece, folder / str(number))
+        elif from_text and len(piece.numbers):
+            yield partial(_hold, piece, slabs.reserve(len(piece.numbers), len(piece)))
+        else:
+            yield partial(usable_first, piece)
+
+
+def _hold(batch: Batch, matrix: Matrix) -> Batch:
+    batch = usable_first(batch)
+    return replace(batch, numbers=np.stack(list(batch.numbers), out=matrix))
+
+
+def _spill(batch: Batch, path: Path) -> Stored:
+    with needing_room():
+        return _store(usable_first(batch), path)
 
 
 def _store(batch: Batch, path: Path) -> Stored:

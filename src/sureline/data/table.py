@@ -7,6 +7,7 @@ from typing import Literal
 
 from sureline.data.batch import Batch
 from sureline.data.rows import LocalRows, Rows
+from sureline.data.usable import keep_columns
 
 # All but categories are fitted as numbers: a date in days since 1970-01-01, a time in hours.
 Kind = Literal["number", "date", "time", "category"]
@@ -60,7 +61,7 @@ class Table:
         def kept(columns: Sequence[Column]) -> list[int]:
             return [j for j, column in enumerate(columns) if column.name not in names]
 
-        select = partial(Batch.select, numbers=kept(self.numbers), categories=kept(self.categories))
+        select = partial(keep_columns, numbers=kept(self.numbers), categories=kept(self.categories))
         return replace(
             self,
             features=tuple(column for column in self.features if column.name not in names),

@@ -7,6 +7,7 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Mask
 from sureline.data.batch import Batch, Category, Label, Values
+from sureline.data.usable import find_faults, usable_mask
 
 MAX_TERMS = 5000
 # Spellings may merge later, so counting goes on past the number of levels that can be fitted.
@@ -60,8 +61,9 @@ class Tally:
 
 def tally(batch: Batch, *, count_classes: bool, scan_numbers: bool) -> Tally:
     unscanned = not (scan_numbers or count_classes or isinstance(batch.target, Category))
+    scan_numbers = scan_numbers and batch.n_usable != len(batch)
     gaps, infinities = find_faults(replace(batch, target=None) if unscanned else batch, scan_numbers)
-    usable = _usable(batch, gaps)
+    usable = usable_mask(batch, gaps)
     weight, target, categories = batch.weight, batch.target, batch.categories
     negative = np.flatnonzero(weight is not None and weight < 0)
     if usable is not None:
@@ -81,30 +83,6 @@ def tally(batch: Batch, *, count_classes: bool, scan_numbers: bool) -> Tally:
         levels=tuple(map(count_levels, categories)),
         classes=count_levels(target) if count_classes and target is not None else Levels(None, 0),
     )
-
-
-def usable_rows(batch: Batch) -> Batch:
-    """Without the rows that have a gap or no weight."""
-    usable = _usable(batch, find_faults(batch)[0])
-    return batch if usable is None else batch.take(usable)
-
-
-def find_faults(batch: Batch, scan_numbers: bool = True) -> tuple[dict[int, Mask], dict[int, Mask]]:
-    """Where values are missing, and where they are infinite, for the columns that have any."""
-    numbers = batch.numbers
-    suspects: dict[int, Values | None] = dict(enumerate(batch.categories, start=len(numbers)))
-    suspects |= {batch.width: batch.target, batch.width + 1: batch.weight}
-    if scan_numbers and isinstance(numbers, tuple):
-        suspects |= dict(enumerate(numbers))
-    elif scan_numbers and not (finite := np.isfinite(numbers)).all():
-        suspects |= {j: numbers[j] for j in np.flatnonzero(~finite.all(axis=1)).tolist()}
-    gaps, infinities = {}, {}
-    for column, values in suspects.items():
-        if isinstance(values, Category):
-            gaps[column] = values.codes < 0
-        elif values is not None and values.dtype.kind == "f" and not np.isfinite(values).all():
-            gaps[column], infinities[column] = np.isnan(values), np.isinf(values)
-    return _occurring(gaps), _occurring(infinities)
 
 
 def count_levels(values: Values) -> Levels:
@@ -128,17 +106,6 @@ def _count_numbers(values: AnyArray) -> Levels:
             return Levels(None, len(distinct))
         counts = dict(zip(distinct.tolist(), uses.tolist(), strict=True))
     return Levels(Counter(counts), len(counts))
-
-
-def _usable(batch: Batch, gaps: dict[int, Mask]) -> Mask | None:
-    unusable = list(gaps.values())
-    if batch.weight is not None and not batch.weight.all():
-        unusable.append(batch.weight == 0)
-    return ~np.logical_or.reduce(unusable) if unusable else None
-
-
-def _occurring(masks: dict[int, Mask]) -> dict[int, Mask]:
-    return {column: mask for column, mask in masks.items() if mask.any()}
 
 
 def _first_cell(batch: Batch, masks: dict[int, Mask]) -> Cell | None:

@@ -13,6 +13,7 @@ from sureline.data.files.parquet import count_rows
 from sureline.data.files.plan import Plan, Request, plan_fit
 from sureline.data.files.sources import find_sources
 from sureline.data.table import Table
+from sureline.data.usable import usable_first
 
 CELLS_PER_PARTITION = 2**24
 
@@ -42,4 +43,5 @@ def _plan(paths: list[str], request: Request, options: ReadOptions) -> tuple[Pla
 
 def _read(plan: Plan, index: int, rows: range | None) -> tuple[list[Batch], str]:
     reader = plan.reader(index, rows)
-    return [piece for batch in plan.batches(index, reader) for piece in batch.split()], reader.description
+    pieces = [usable_first(piece) for batch in plan.batches(index, reader) for piece in batch.split()]
+    return pieces, reader.description

@@ -12,7 +12,7 @@ from sureline.data.files.parquet import open_parquet
 from sureline.data.files.sheet import Sheet
 from sureline.data.names import decoded
 from sureline.data.output import PathLike
-from sureline.data.spool import no_room, temporary_folder
+from sureline.data.spool import needing_room, temporary_folder
 from sureline.errors import SurelineError
 
 TEXT, PARQUET = (".csv", ".tsv", ".txt", ".dat"), (".parquet", ".pq")
@@ -88,12 +88,10 @@ def _copy_of_stream(path: Path, cleanup: ExitStack) -> Source:
     """A pipe can be read only once."""
     is_stdin = str(path) == "-"
     stream = sys.stdin.buffer if is_stdin else cleanup.enter_context(path.open("rb"))
-    try:
+    with needing_room():
         copy = temporary_folder(cleanup) / "input"
         with copy.open("wb") as file:
             shutil.copyfileobj(stream, file)
-    except OSError as error:
-        raise no_room(error) from error
     return Source.at(copy, "standard input" if is_stdin else str(path))
 
 
