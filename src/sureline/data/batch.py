@@ -1,5 +1,6 @@
 """A run of typed rows."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -49,7 +50,7 @@ class Batch:
     def __sizeof__(self) -> int:
         """Roughly. Dask reads this too, and would move a batch between workers if it seemed small."""
         labelled = [each for each in (*self.categories, self.target) if isinstance(each, Category)]
-        return 8 * len(self) * (self.width + 2) + sum(64 * len(each.levels) for each in labelled)
+        return 8 * len(self) * (self.width + 2) + sum(_size_of_levels(each.levels) for each in labelled)
 
     @property
     def width(self) -> int:
@@ -89,6 +90,10 @@ class Batch:
             return [self]
         edges = np.linspace(0, len(self), -(-len(self) // rows) + 1).astype(int).tolist()
         return [self.take(slice(edges[k], edges[k + 1])) for k in range(len(edges) - 1)]
+
+
+def _size_of_levels(levels: Sequence[Label]) -> int:
+    return 64 * len(levels) if isinstance(levels, list) else sys.getsizeof(levels)
 
 
 def batch_rows(width: int) -> int:

@@ -92,9 +92,10 @@ def factorize(text: "pl.Series") -> tuple[AnyArray, "pl.Series"]:
     """Each cell's position among the distinct texts, which come in order of appearance. A null is -1."""
     import polars as pl
 
+    # Identifiers are proved different in under half the time that listing them takes.
+    if not text.has_nulls() and text.head(100).is_unique().all() and text.n_unique() == len(text):
+        return np.arange(len(text), dtype=np.int32), text
     distinct = text.drop_nulls().unique(maintain_order=True)
-    if len(distinct) == len(text):
-        return np.arange(len(text), dtype=np.int32), distinct
     return text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy(), distinct
 
 

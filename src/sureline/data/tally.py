@@ -89,10 +89,10 @@ def count_levels(values: Values) -> Levels:
     if not isinstance(values, Category):
         return _count_numbers(values)
     counts = np.bincount(values.codes)
-    present = np.flatnonzero(counts).tolist()
+    present = np.flatnonzero(counts)
     if len(present) > MAX_COUNTED_LABELS:
         return Levels(None, len(present))
-    return Levels(Counter({values.levels[k]: int(counts[k]) for k in present}), len(present))
+    return Levels(Counter({values.levels[k]: int(counts[k]) for k in present.tolist()}), len(present))
 
 
 def _count_numbers(values: AnyArray) -> Levels:

@@ -7,18 +7,15 @@ import numpy as np
 import polars as pl
 
 from sureline.arrays import Vector
-from sureline.data.batch import Category, Values
+from sureline.data.batch import Values
 from sureline.data.files.dates import date_readings, parse_time
-from sureline.data.files.gaps import MISSING, MISSING_AMONG_NUMBERS
+from sureline.data.files.label_cells import LabelParser
 from sureline.data.files.numbers import CURRENCIES, is_ambiguous, mark_evidence, readings
 from sureline.data.files.options import DATE_ORDERS
-from sureline.data.files.packed import PackedLabels
+from sureline.data.files.tidying import tidy
 from sureline.data.files.timestamps import regular_dates, regular_times
 from sureline.data.frames import as_feature, as_kind, factorize, typed
 from sureline.data.table import Kind
-from sureline.data.tally import MAX_TERMS
-
-INVISIBLE = " \t\r\n\u00a0\u3000\u200b\ufeff"
 
 
 @dataclass(frozen=True)
@@ -35,17 +32,7 @@ class Parsed:
     values: Values
     strays: list[int] = field(default_factory=list)  # cells that are neither of the column's kind nor gaps
     ambiguity: Ambiguity | None = None
-
-
-def tidy(cells: pl.Series) -> pl.Series:
-    """Narrow, stripped, and null where a value is missing among numbers."""
-    text = _narrow(cells).str.strip_chars(INVISIBLE)
-    return text.set(text.str.to_lowercase().is_in(MISSING_AMONG_NUMBERS).fill_null(False), None)
-
-
-def _narrow(cells: pl.Series) -> pl.Series:
-    is_ascii = cells.str.len_bytes().sum() == cells.str.len_chars().sum()
-    return cells if is_ascii else cells.str.normalize("NFKC")
+    spellings: pl.Series | None = None  # of labels: every text in the cells is among these
 
 
 def guess_kind(name: str, cells: pl.Series) -> Kind | None:
@@ -89,12 +76,13 @@ class ColumnParser:
     date_order: str | None = None
     unit: str | None = None
     grouped: bool = False  # some 1,234 was read as over a thousand
+    labels: LabelParser = field(default_factory=LabelParser)
 
     def parse(self, cells: pl.Series) -> Parsed:
         if cells.dtype != pl.String:
             return Parsed(as_kind(typed(cells, self.name), self.name, self.kind))
         if self.kind == "category":
-            return Parsed(_labels(cells))
+            return Parsed(self.labels.parse(cells), spellings=self.labels.spellings)
         return self._numbers(cells) if self.kind == "number" else self._moments(cells)
 
     @property
@@ -190,17 +178,6 @@ class ColumnParser:
             self.date_order = best[0]
         disputed = (k for k, each in enumerate(found) if len({each.get(order) for order in best}) > 1)
         return best[0], next(disputed, None)
-
-
-def _labels(cells: pl.Series) -> Category:
-    """Each spelling is cleaned once, however many rows have it."""
-    codes, written = factorize(cells)
-    stripped = written.str.strip_chars(INVISIBLE)
-    levels = stripped.set(_narrow(stripped).str.strip_chars().is_in(MISSING), None)
-    if not levels.equals(written):
-        merged, levels = factorize(levels)
-        codes = np.append(merged, np.int32(-1))[codes]
-    return Category(codes, levels.to_list() if len(levels) <= MAX_TERMS else PackedLabels.of(levels))
 
 
 def _commonest_unit(units: pl.Series, n_bare: int) -> str:

@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from sureline.arrays import Vector
-from sureline.data.files.cells import INVISIBLE
 from sureline.data.files.gaps import is_gap_among_numbers
 from sureline.data.files.sheet import Chunk
 from sureline.data.files.sums import Sums, Suspicion
+from sureline.data.files.tidying import INVISIBLE
 from sureline.data.names import name_key
 
 _TOTAL = (
@@ -23,6 +23,8 @@ _ALWAYS_A_TOTAL = re.compile(r"(?i)sub\s*-?total|grand\s*total|[合総小]\s*計
 _FOOTNOTE = re.compile(r"(?i)[#*※]|(?:source|notes?|end)\b|注|出典|備考|以上|.*\S\s+\S+\s+\S")
 TAIL = 8  # rows at the end, where summaries and footnotes are
 
+Spellings = Mapping[str, pl.Series | None]  # by column, where known: its distinct texts, which are quicker to search
+
 
 @dataclass
 class Sweeper:
@@ -32,7 +34,7 @@ class Sweeper:
     sums: Sums = field(default_factory=Sums)
     word_uses: Counter[tuple[str, str]] = field(default_factory=Counter)  # by column and word
 
-    def sweep(self, chunk: Chunk, numbers: Mapping[str, Vector], is_last: bool) -> dict[int, str]:
+    def sweep(self, chunk: Chunk, numbers: Mapping[str, Vector], spellings: Spellings, is_last: bool) -> dict[int, str]:
         """What each row that is not data is, by its index in the chunk."""
         cells = chunk.cells
         filled = _filled_counts(cells)
@@ -42,7 +44,7 @@ class Sweeper:
         if cells.width > 1:
             found |= dict.fromkeys(self._remarks(chunk, filled, tail), "remark row")
         tail = [row for row in tail if row not in found]
-        labels = self._total_labels(cells)
+        labels = self._total_labels(cells, spellings)
         while tail and tail[-1] in labels and labels[tail[-1]][1]:
             found[tail.pop()] = "totals row"
 
@@ -52,13 +54,16 @@ class Sweeper:
         suspects |= {row: "certain" if sure else "labelled" for row, (sure, _) in labels.items() if row not in found}
         return found | dict.fromkeys(self.sums.totals(numbers, is_data, suspects), "totals row")
 
-    def _total_labels(self, cells: pl.DataFrame) -> dict[int, tuple[bool, bool]]:
+    def _total_labels(self, cells: pl.DataFrame, spellings: Spellings) -> dict[int, tuple[bool, bool]]:
         """Rows with a word like Total. It can be a real label, as in a total knee replacement.
 
         For each: whether the word cannot be a label, and whether it is the only one in its column.
         """
         labels: dict[int, tuple[bool, bool]] = {}
         for j, column in enumerate(cells):
+            known = spellings.get(column.name)
+            if known is not None and len(known) < len(column) / 2 and not known.str.contains(_TOTAL).any():
+                continue
             if column.dtype == pl.String and (j < 2 or column.name not in self.numeric):
                 rows = column.str.contains(_TOTAL).arg_true().to_list()
                 written = column.gather(rows).to_list()

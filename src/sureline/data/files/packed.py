@@ -25,6 +25,9 @@ class PackedLabels(Sequence[str]):
     def __len__(self) -> int:
         return len(self.edges) - 1
 
+    def __sizeof__(self) -> int:
+        return self.text.nbytes + self.edges.nbytes
+
     def __getitem__(self, index: Any) -> Any:
         k = range(len(self))[index]
         if isinstance(k, range):

@@ -101,7 +101,8 @@ class Reader:
             numbers = {
                 c.name: v for c in self.columns if c.kind == "number" and not isinstance(v := values[c.name], Category)
             }
-            clutter = sweeper.sweep(chunk, numbers, is_last)
+            spellings = {self.names[c.name]: each.spellings for c, each in zip(self.columns, parsed, strict=True)}
+            clutter = sweeper.sweep(chunk, numbers, spellings, is_last)
         self.skipped["empty row"] += chunk.blank_lines
         for row, what in clutter.items():
             self.skipped[what] += 1

@@ -1,0 +1,39 @@
+"""From a column of cells to labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from sureline.arrays import AnyArray
+from sureline.data.batch import Category
+from sureline.data.files.packed import PackedLabels
+from sureline.data.files.tidying import tidy_labels
+from sureline.data.frames import factorize
+from sureline.data.tally import MAX_TERMS
+
+
+class LabelParser:
+    """Each spelling is cleaned once, however many rows have it, and most chunks bring no new one."""
+
+    def __init__(self) -> None:
+        self.spellings = pl.Series(dtype=pl.String)
+        self._levels: Sequence[str] = []
+        self._merged: AnyArray | None = None  # each spelling's level, where cleaning changed any
+
+    def parse(self, cells: pl.Series) -> Category:
+        codes = self._known_codes(cells)
+        if codes is None:
+            codes, self.spellings = factorize(cells)
+            levels, self._merged = tidy_labels(self.spellings), None
+            if not levels.equals(self.spellings):
+                merged, levels = factorize(levels)
+                self._merged = np.append(merged, np.int32(-1))
+            self._levels = levels.to_list() if len(levels) <= MAX_TERMS else PackedLabels.of(levels)
+        return Category(codes if self._merged is None else self._merged[codes], self._levels)
+
+    def _known_codes(self, cells: pl.Series) -> AnyArray | None:
+        if not 0 < len(self.spellings) <= MAX_TERMS:
+            return None
+        codes = cells.cast(pl.Enum(self.spellings), strict=False).to_physical()
+        return codes.cast(pl.Int32).fill_null(-1).to_numpy() if codes.null_count() == cells.null_count() else None
