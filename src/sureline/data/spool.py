@@ -1,5 +1,6 @@
 """Keeping typed batches for later passes: in memory while they fit, then in a temporary folder."""
 
+import copy
 import mmap
 import operator
 import pickle
@@ -69,7 +70,7 @@ def needing_room() -> Iterator[None]:
 
 def spool(batches: Iterable[Batch], cleanup: ExitStack, threads: int, from_text: bool = False) -> Rows[Batch]:
     """There must be at least one batch."""
-    pieces = list(map_in_order(operator.call, _keeping_jobs(batches, cleanup, from_text), threads))
+    pieces = list(map_in_order(operator.call, _keeping_jobs(batches, cleanup, from_text), min(threads, 2)))
     return LocalRows[Batch | Stored](pieces, threads).map(_load)
 
 
@@ -93,7 +94,9 @@ def _keeping_jobs(
 
 def _hold(batch: Batch, matrix: Matrix) -> Batch:
     batch = usable_first(batch)
-    return replace(batch, numbers=np.stack(list(batch.numbers), out=matrix))
+    # As views, these would keep alive all that the reader made.
+    target, weight = copy.copy(batch.target), copy.copy(batch.weight)
+    return replace(batch, numbers=np.stack(list(batch.numbers), out=matrix), target=target, weight=weight)
 
 
 def _spill(batch: Batch, path: Path) -> Stored:

@@ -1,7 +1,7 @@
 """The compiled twin of the perceptron's rule. Importing this module loads numba."""
 
 from sureline.arrays import Matrix, Vector
-from sureline.design.compiled.intrinsics import jit
+from sureline.jit import jit
 
 
 @jit("reassoc", "contract")

@@ -23,8 +23,9 @@ from sureline.data.files.timestamps import regular_dates, regular_times
 NAMES = ["a", "b", "c"]
 
 
-@pytest.fixture
-def short_stretches(monkeypatch):
+@pytest.fixture(params=["polars", "compiled"])
+def short_stretches(monkeypatch, request):
+    monkeypatch.setattr("sureline.data.files.text.COMPILE_FROM_BYTES", 0 if request.param == "compiled" else 2**40)
     monkeypatch.setattr(stretches, "HEAD_BYTES", 200)
     monkeypatch.setattr(stretches, "STRETCH_BYTES", 300)
 
@@ -50,7 +51,7 @@ def test_stretches_are_the_whole_text_cut_outside_quotes(tmp_path, pieces, size,
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(stretches, "HEAD_BYTES", size)
         patch.setattr(stretches, "STRETCH_BYTES", size)
-        found = [stretch.data.decode() for stretch in stretches.stretches(path, encoding)]
+        found = [stretch.as_utf8().decode() for stretch in stretches.stretches(path, encoding)]
     assert "".join(found) == path.read_text(encoding) + "\n"
     assert all(text.endswith("\n") and text.count('"') % 2 == 0 for text in found)
 
@@ -113,6 +114,36 @@ def test_late_bytes_that_are_not_utf8_are_refused_in_any_column(saved, row):
     path = saved(b"\n".join([b"g,x,unused", *[b"a,1,a"] * 200, row, *[b"b,2,a"] * 200]))
     with pytest.raises(SurelineError, match="not utf-8 text throughout"):
         read_table(path, columns=["g", "x"], encoding="utf-8")
+
+
+@pytest.mark.usefixtures("short_stretches")
+def test_late_bytes_that_are_not_cp932_are_refused(saved):
+    path = saved(b"\n".join([b"g,x", *[b"a,1"] * 200, b"\x95,1", *[b"b,2"] * 200]))
+    with pytest.raises(SurelineError, match="not cp932 text throughout"):
+        read_table(path, encoding="cp932")
+
+
+@pytest.mark.usefixtures("short_stretches")
+@pytest.mark.parametrize("delimiter", ",|\t")
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp932", "euc_jp", "iso2022_jp"])
+def test_japanese_labels_keep_their_text_across_stretches(saved, encoding, delimiter):
+    rows = [(label, k / 4) for k in range(150) for label in ("ポ", "表ソ", "あ")]
+    path = saved("".join(f"{g}{delimiter}{x}\r\n" for g, x in [("群", "値"), *rows]), encoding)
+    assert read_table(path, encoding=encoding).rows() == rows
+
+
+@pytest.mark.usefixtures("short_stretches")
+def test_a_late_row_of_gaps_is_kept_and_an_empty_one_is_not(saved):
+    path = saved("\n".join(["x,y", "1,NA", *[*["1,2"] * 200, "NA,NA", *["1,2"] * 200, ","] * 2, *["3,4"] * 200]))
+    table = read_table(path)
+    assert (len(table), table["x"].is_null().arg_true().to_list()) == (1003, [201, 602])
+
+
+@pytest.mark.usefixtures("short_stretches")
+def test_labels_that_come_late_or_are_spelt_anew_are_read(saved):
+    cells = [*["a", " b"] * 200, "NA", *["a"] * 200, "c", "ＮＡ", *["b", "", "c "] * 200]
+    found = read_table(saved("\n".join(["g,x", *(f"{cell},1" for cell in cells)])))["g"]
+    assert found.to_list() == [cell.strip() if cell.islower() else None for cell in cells]
 
 
 @pytest.mark.usefixtures("short_stretches")

@@ -1,7 +1,8 @@
 """Stretches of text that polars reads exactly as the careful reader would, and many times faster."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,7 @@ import polars as pl
 from sureline.arrays import AnyArray, Indices
 from sureline.data.files.gaps import MISSING
 from sureline.data.files.sheet import Chunk
-from sureline.data.files.stretches import occurrences
+from sureline.data.files.stretches import Stretch, occurrences
 
 QUOTE, LINE_FEED, SPACE = b'"\n '
 SIGNATURES = (b"x^", b"x\x01", "\ufeff".encode())  # at the start, polars takes these for zlib or an encoding's mark
@@ -62,6 +63,27 @@ class RegularReader:
             return None  # a cell is left out, and there is no telling which
         return Chunk(cells, np.flatnonzero(~is_blank), blank_lines=int(is_blank.sum()))
 
+    def read_compiled(self, stretch: Stretch) -> Chunk | None:
+        """The same, for the most regular stretches. Only their text cells are decoded and handed to polars."""
+        # Spaces between cells have rules of their own, and in Japanese encodings a bar's byte can end a character.
+        if not self.plain or self.delimiter == " " or (self.delimiter == "|" and stretch.encoding != "utf-8"):
+            return None
+        from sureline.data.files.compiled.records import separate_numbers
+
+        is_number = np.array([name in self.plain for name in self.names])
+        found = separate_numbers(stretch.parts, is_number, self.delimiter, self.decimal)
+        if found is None:
+            return None
+        numbers, texts = (list(compress(self.names, mask)) for mask in (is_number, ~is_number))
+        columns = dict(zip(numbers, map(pl.Series, numbers, found.numbers), strict=True))
+        if texts:
+            data = replace(stretch, parts=[found.others]).as_utf8()
+            cells = replace(self, names=["", *texts])._cells(data, frozenset(), [], quoted=QUOTE in data)
+            if cells is None:
+                return None
+            columns |= cells.to_dict()
+        return Chunk(pl.DataFrame([columns[name] for name in self.names]), np.arange(found.numbers.shape[1]))
+
     def _quotes_enclose_cells(self, codes: AnyArray, quotes: Indices) -> bool:
         """What polars makes of any other quoting is undefined."""
         may_adjoin = np.zeros(256, dtype=bool)
@@ -71,6 +93,8 @@ class RegularReader:
 
     def _typed(self, data: bytes, quoted: bool) -> pl.DataFrame | None:
         cells = self._cells(data, self.plain, self.gaps, quoted) if self.plain else None
+        if cells is not None and self.gaps and _has_row_of_nulls(cells[list(self.plain)]):
+            return None  # only its text tells a row of NA from an empty one
         if cells is None or self.decimal == ".":
             return cells
         # polars takes any point for a decimal mark, but here 1.234 may be over a thousand.
@@ -92,6 +116,10 @@ class RegularReader:
             return None
         # Text is searched several times, which is quicker in one piece. Numbers are only copied out.
         return pl.DataFrame([column.rechunk() if column.dtype == pl.String else column for column in cells])
+
+
+def _has_row_of_nulls(cells: pl.DataFrame) -> bool:
+    return all(column.has_nulls() for column in cells) and bool(np.isnan(cells.to_numpy()).all(axis=1).any())
 
 
 def _unquoted(byte: int, codes: AnyArray, quotes: Indices) -> Indices:

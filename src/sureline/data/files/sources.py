@@ -4,7 +4,7 @@ import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sureline.data.files.options import ReadOptions
@@ -24,6 +24,7 @@ class Source:
     path: Path
     label: str
     stamp: tuple[int, int]  # size and time of change, when it was first seen
+    total_bytes: int = 0  # of all the files that were given with it
 
     @classmethod
     def at(cls, path: Path, label: str) -> "Source":
@@ -46,7 +47,7 @@ class Source:
                 return open_workbook(self.path, self.label, options)
             from sureline.data.files.text import open_text
 
-            return open_text(self.path, self.label, options)
+            return open_text(self.path, self.label, options, self.total_bytes)
 
     def check_unchanged(self) -> None:
         if Source.at(self.path, self.label).stamp != self.stamp:
@@ -69,7 +70,8 @@ def find_sources(paths: Sequence[PathLike], cleanup: ExitStack) -> list[Source]:
         if source.path.resolve() in seen:
             raise SurelineError(f"{source.label} is given twice, which would count its rows twice. Give it once.")
         seen.add(source.path.resolve())
-    return sources
+    total_bytes = sum(source.stamp[0] for source in sources)
+    return [replace(source, total_bytes=total_bytes) for source in sources]
 
 
 def _tables_in(folder: Path) -> list[Path]:

@@ -1,24 +1,31 @@
-"""Cutting a text file into stretches of whole records, as UTF-8 whose lines end in a line feed."""
+"""Cutting a text file into stretches of whole records, whose lines end in a line feed."""
 
 import codecs
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 
 HEAD_BYTES, STRETCH_BYTES = 2**20, 2**23
 BLOCK_BYTES = 2**18  # stays in the processor's cache while it is worked on
 LONGEST_QUOTATION = 2**20  # a lone quote, as in 5'10", never closes
+# In these, the bytes of line ends, quotes and digits are ASCII's, and never part of another character.
+CUT_UNDECODED = ("utf-8", "cp932", "shift_jis", "cp1252", "iso8859-1")
 
 
 @dataclass(frozen=True)
 class Stretch:
-    data: bytes
-    share_done: float
+    parts: list[bytes]
+    encoding: str
+    share_done: float = 1.0
     is_last: bool = False
+
+    def as_utf8(self) -> bytes:
+        """Whatever parses it checks its UTF-8."""
+        data = b"".join(self.parts)
+        return data if self.encoding == "utf-8" else data.decode(self.encoding).encode()
 
 
 def stretches(path: Path, encoding: str) -> Iterator[Stretch]:
@@ -26,15 +33,19 @@ def stretches(path: Path, encoding: str) -> Iterator[Stretch]:
     parts: list[bytes] = []
     held, quotes, wanted, size = 0, 0, HEAD_BYTES, path.stat().st_size
     with path.open("rb") as file:
-        for block in _with_line_feeds(_utf8_blocks(file, encoding)):
+        blocks: Iterator[bytes] = iter(partial(file.read, min(BLOCK_BYTES, HEAD_BYTES)), b"")
+        encoding = codecs.lookup(encoding).name.removesuffix("-sig")
+        if encoding not in CUT_UNDECODED:
+            blocks, encoding = map(str.encode, codecs.iterdecode(blocks, encoding)), "utf-8"
+        for block in _with_line_feeds(blocks):
             if held >= wanted and (end := _first_record_end(block, quotes, held >= wanted + LONGEST_QUOTATION)):
-                yield Stretch(b"".join([*parts, block[:end]]), file.tell() / size)
+                yield Stretch([*parts, block[:end]], encoding, file.tell() / size)
                 parts, held, quotes, wanted, block = [], 0, 0, STRETCH_BYTES, block[end:]
             parts.append(block)
             held += len(block)
             quotes += occurrences(block, b'"')
     last = b"".join(parts).rstrip(b"\x1a\n")
-    yield Stretch(last and last + b"\n", 1.0, is_last=True)
+    yield Stretch([last, b"\n"] if last else [], encoding, is_last=True)
 
 
 def occurrences(data: bytes, mark: bytes) -> int:
@@ -46,13 +57,6 @@ def occurrences(data: bytes, mark: bytes) -> int:
     for k in range(1, len(mark)):
         found &= codes[k : k + starts] == mark[k]
     return int(np.count_nonzero(found))
-
-
-def _utf8_blocks(file: BinaryIO, encoding: str) -> Iterator[bytes]:
-    blocks = iter(partial(file.read, min(BLOCK_BYTES, HEAD_BYTES)), b"")
-    if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
-        return blocks  # whatever parses a stretch checks its UTF-8
-    return (text.encode() for text in codecs.iterdecode(blocks, encoding))
 
 
 def _with_line_feeds(blocks: Iterator[bytes]) -> Iterator[bytes]:

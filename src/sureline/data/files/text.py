@@ -16,18 +16,20 @@ from sureline.data.files.options import DELIMITERS, ENCODINGS, ReadOptions
 from sureline.data.files.regular import RegularReader
 from sureline.data.files.sheet import Chunk, Header, Sheet, grid_chunk
 from sureline.data.files.stretches import Stretch, stretches
-from sureline.data.threads import map_in_order
+from sureline.data.threads import map_in_order, thread_count
 from sureline.errors import SurelineError
 
 DETECTION_BYTES = 2**22
-PARSERS = 2  # threads; each hands its text to polars, which uses all the cores
+COMPILE_FROM_BYTES = 2**29  # below, polars is done before numba has repaid its loading
+MOST_PARSERS = 4  # threads; each holds some text, and one that hands it to polars uses all the cores
 
 
-def open_text(path: Path, label: str, options: ReadOptions) -> Sheet:
+def open_text(path: Path, label: str, options: ReadOptions, total_bytes: int) -> Sheet:
+    """`total_bytes` is the size of all the files that are read with this one."""
     encoding = options.encoding or _detect_encoding(path)
     with _decoding(label, encoding):
         start = next(stretches(path, encoding))
-        head = start.data.decode("utf-8-sig")
+        head = start.as_utf8().decode("utf-8-sig")
     if "\0" in head:
         raise SurelineError(
             f"{label} is not {encoding} text: it holds NUL bytes. Give a workbook or a Parquet file its proper "
@@ -50,7 +52,8 @@ def open_text(path: Path, label: str, options: ReadOptions) -> Sheet:
     def chunks(numeric: Collection[str], decimal: str | None) -> Iterator[Chunk]:
         yield replace(first, share_done=0.0)
         if not start.is_last:
-            yield from text.later_chunks(len(grid) + 1, RegularReader.like(first.cells, delimiter, numeric, decimal))
+            regular = RegularReader.like(first.cells, delimiter, numeric, decimal)
+            yield from text.later_chunks(len(grid) + 1, regular, compiled=total_bytes >= COMPILE_FROM_BYTES)
 
     description = [encoding.lower(), f"{name}-separated", *layout.description]
     return Sheet(label, header, first.cells, chunks, description, usual_decimal)
@@ -123,14 +126,17 @@ class _Text:
                 )
         return grid_chunk(grid, first_row, names, self.label)
 
-    def later_chunks(self, row: int, regular: RegularReader) -> Iterator[Chunk]:
+    def later_chunks(self, row: int, regular: RegularReader, compiled: bool) -> Iterator[Chunk]:
         def parse(stretch: Stretch) -> tuple[Chunk | str, float]:
-            return regular.read(stretch.data) or stretch.data.decode(), stretch.share_done
+            if compiled and (chunk := regular.read_compiled(stretch)):
+                return chunk, stretch.share_done
+            data = stretch.as_utf8()
+            return regular.read(data) or data.decode(), stretch.share_done
 
         bytes(2**25 - 2**20)  # once glibc has freed a block this large, it reuses smaller ones rather than unmap them
         with _decoding(self.label, self.encoding):
             later = islice(stretches(self.path, self.encoding), 1, None)
-            for parsed, share_done in map_in_order(parse, later, PARSERS):
+            for parsed, share_done in map_in_order(parse, later, min(max(thread_count(None), 2), MOST_PARSERS)):
                 if isinstance(parsed, str):
                     chunk = self.careful_chunk(self.grid(parsed, row), row, regular.names)
                 else:

@@ -1,9 +1,7 @@
 """The few machine operations that numba does not spell."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
@@ -11,24 +9,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from sureline.arrays import Vector
-
-F = TypeVar("F", bound=Callable[..., Any])
+from sureline.jit import jit
 
 GROUP = 8  # the floats in a cache line, and in the widest vector register
-
-
-def jit(*liberties: str) -> Callable[[F], F]:
-    """Compile without the GIL, taking only the named liberties with floating-point arithmetic."""
-    options = {"nogil": True, "error_model": "numpy", "fastmath": set(liberties)}
-
-    def compile_function(function: F) -> F:
-        try:
-            return cast(F, numba.njit(cache=True, **options)(function))
-        except RuntimeError:  # neither the package's folder nor the user's cache can be written
-            return cast(F, numba.njit(**options)(function))
-
-    return compile_function
-
 
 # Sums may be taken in any order. Elsewhere order matters: x - center must be rounded first.
 summing = jit("reassoc", "contract", "nsz")
