@@ -2,6 +2,7 @@
 
 import csv
 import io
+import warnings
 from datetime import datetime
 
 import numpy as np
@@ -100,6 +101,32 @@ def test_a_late_point_among_decimal_commas_is_a_thousands_mark(saved):
 def test_a_late_mark_among_whole_numbers_is_still_ambiguous(saved, late):
     with pytest.raises(SurelineError, match=r"row 202 .* ambiguous"):
         read_table(saved("\n".join(["k;x", *["1;25"] * 200, f"1;{late}", *["1;25"] * 200])))
+
+
+@pytest.mark.usefixtures("short_stretches")
+@pytest.mark.parametrize("below", [[], ["Source: the harbour office"], ["-;-"]])
+@pytest.mark.parametrize(("cells", "values"), [("1,234;-2,5E-7", (1.234, -2.5e-7)), ("1234;-25", (1234, -25))])
+def test_numbers_keep_their_values_wherever_the_file_ends(saved, below, cells, values):
+    for n in range(10, 130, 3):
+        with warnings.catch_warnings(action="ignore", category=SurelineWarning):
+            table = read_table(saved("\n".join(["x;y", *[cells] * n, *below])), delimiter=";")
+        assert table.drop_nulls().rows() == [values] * n
+
+
+@pytest.mark.usefixtures("short_stretches")
+@pytest.mark.parametrize("cells", [["12", "NA", "12%"], ["NA", "12%", "NA", "12"], ["12", "NA", "12 kg"]])
+def test_bare_numbers_and_units_do_not_mix_however_far_apart(saved, cells):
+    path = saved("\n".join(["k,j,x", *(f"1,2,{cell}" for cell in cells for _ in range(200))]))
+    with pytest.raises(SurelineError, match="not like the others"):
+        read_table(path)
+
+
+@pytest.mark.usefixtures("short_stretches")
+@pytest.mark.parametrize(("early", "late", "value"), [("", "12%", 0.12), ("0", "12%", 0.12), ("5", "$12", 12)])
+def test_a_unit_may_first_appear_late(saved, early, late, value):
+    cells = [*[early] * 200, *["NA"] * 200, *[late] * 200, *["NA"] * 200, *[early] * 200]
+    found = read_table(saved("\n".join(["k,j,x", *(f"1,2,{cell}" for cell in cells)])))["x"]
+    assert (found[400], found[-1]) == (value, float(early) if early else None)
 
 
 @pytest.mark.usefixtures("short_stretches")

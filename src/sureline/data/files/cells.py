@@ -75,12 +75,14 @@ class ColumnParser:
     decimal: str | None = None
     date_order: str | None = None
     unit: str | None = None
+    had_bare: bool = False  # some number but zero had no unit
     grouped: bool = False  # some 1,234 was read as over a thousand
     labels: LabelParser = field(default_factory=LabelParser)
 
     def parse(self, cells: pl.Series) -> Parsed:
         if cells.dtype != pl.String:
-            return Parsed(as_kind(typed(cells, self.name), self.name, self.kind))
+            values = as_kind(typed(cells, self.name), self.name, self.kind)
+            return self._without_unit(np.asarray(values)) if self.kind == "number" else Parsed(values)
         if self.kind == "category":
             return Parsed(self.labels.parse(cells), spellings=self.labels.spellings)
         return self._numbers(cells) if self.kind == "number" else self._moments(cells)
@@ -101,8 +103,8 @@ class ColumnParser:
     def _numbers(self, cells: pl.Series) -> Parsed:
         values = self._bare_numbers(cells)
         bare = np.flatnonzero(~np.isnan(values))
-        if len(bare) == len(cells) and self._allows_bare():
-            return Parsed(values)
+        if len(bare) == len(cells):
+            return self._without_unit(values)
         rest = np.flatnonzero(np.isnan(values) & cells.is_not_null().to_numpy())
         text = tidy(cells.gather(rest))
         rest, text = rest[text.is_not_null().to_numpy()], text.drop_nulls()
@@ -118,14 +120,23 @@ class ColumnParser:
             self.grouped |= bool((doubtful & (found[first].abs() > found[second].abs())).any())
             value = found[first].fill_null(found[second])
             if self.unit is None:
-                self.unit = _commonest_unit(found["unit"].filter(value.is_not_null()), len(bare))
+                self.unit = _commonest_unit(
+                    found["unit"].filter(value.is_not_null()), len(bare) + self.had_bare * len(cells)
+                )
             fits = (found["unit"] == self.unit) | ((found["unit"] == "") & self._allows_bare())
             values[rest] = value.set(~fits, None).to_numpy()
             strays = rest[np.isnan(values[rest])].tolist()
-        if not self._allows_bare():  # 12 among percentages may be 12% or 1200%
-            strays = sorted([*strays, *bare[values[bare] != 0].tolist()])
-            values[strays] = np.nan
+        strays = sorted([*strays, *bare[self._without_unit(values[bare]).strays].tolist()])
+        values[strays] = np.nan
         return Parsed(values, strays, ambiguity)
+
+    def _without_unit(self, values: Vector) -> Parsed:
+        """12 among percentages may be 12% or 1200%, however far apart in the file they are."""
+        if self._allows_bare():
+            self.had_bare = self.had_bare or bool((np.abs(values) > 0).any())
+            return Parsed(values)
+        is_stray = np.abs(values) > 0
+        return Parsed(np.where(is_stray, np.nan, values), np.flatnonzero(is_stray).tolist())
 
     def _bare_numbers(self, cells: pl.Series) -> Vector:
         """Cells of only digits and marks, which need no taking apart. NaN for the others."""

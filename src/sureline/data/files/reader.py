@@ -73,7 +73,7 @@ class Reader:
         text = {self.names[p.name] for p in self.parsers if p.kind != "number" or p.decimal != decimal}
         numeric = set() if keep_text else set(self.sheet.header.names) - text
         sweeper = Sweeper(frozenset(self.names[c.name] for c in self.columns if c.kind != "category"))
-        for chunk, is_last in _marking_last(self.sheet.chunks(numeric, decimal)):
+        for chunk, is_last in _marking_last(self.sheet.chunks(numeric, decimal), decimal):
             announce(f"Reading {self.sheet.label}", chunk.share_done)
             yield self._typed(chunk, sweeper, is_last)
         self.source.check_unchanged()
@@ -156,14 +156,22 @@ def _decimal_marks(sheet: Sheet, names: list[str], given: str | None) -> dict[st
     return {name: mark_of(evidence[name]) for name in names}
 
 
-def _marking_last(chunks: Iterator[Chunk]) -> Iterator[tuple[Chunk, bool]]:
+def _marking_last(chunks: Iterator[Chunk], decimal: str | None) -> Iterator[tuple[Chunk, bool]]:
     held = next(chunks)
     for chunk in chunks:
         if len(chunk.rows) <= 2 * TAIL:  # the totals and the footnotes below them belong together
-            cells = pl.concat([held.cells, chunk.cells], how="vertical_relaxed")
+            cells = pl.concat(
+                [_typed_like(held.cells, chunk.cells, decimal), _typed_like(chunk.cells, held.cells, decimal)]
+            )
             blank_lines = held.blank_lines + chunk.blank_lines
             held = replace(chunk, cells=cells, rows=np.r_[held.rows, chunk.rows], blank_lines=blank_lines)
         else:
             yield held, False
             held = chunk
     yield held, True
+
+
+def _typed_like(cells: pl.DataFrame, other: pl.DataFrame, decimal: str | None) -> pl.DataFrame:
+    """Numbers turn back to text where `other` has text: with the file's own mark, or 1.234 could be a thousand."""
+    mixed = [column for column in cells if column.dtype != pl.String and other[column.name].dtype == pl.String]
+    return cells.with_columns(column.cast(pl.String).str.replace(".", decimal or ".", literal=True) for column in mixed)
