@@ -143,3 +143,19 @@ def test_a_stray_word_is_an_error_naming_its_cell(stray, chunked, cli, tmp_path,
     assert f"'body_mass_g' is a column of numbers, but row 203 of p.csv has {stray!r}" in (
         cli("fit", "p.csv", "-y", "sex").error
     )
+
+
+@pytest.mark.parametrize("gap", ["NA", "#N/A", "-", "不明", ""])
+@pytest.mark.parametrize("at", [0, 3])
+@pytest.mark.parametrize("measured", ["weight", "Na"])
+def test_an_early_row_with_a_name_and_no_measurement_is_not_the_header(gap, at, measured, tmp_path):
+    rows = [[f"bird {k}", f"nest {k}", gap if k == at else k + 0.5] for k in range(30)]
+    (tmp_path / "t.csv").write_text(written([["name", "home", measured], *rows]), encoding="utf-8")
+    table = sureline.read_table(tmp_path / "t.csv", encoding="utf-8")
+    assert table[measured].to_list() == [None if k == at else k + 0.5 for k in range(30)]
+
+
+def test_a_table_of_labels_alone_has_its_header_first(tmp_path):
+    rows = [["a", "u"], ["b", "v"], ["c", "w"], *[["x", "p"], ["x", "q"], ["x", "r"]] * 10]
+    (tmp_path / "t.csv").write_text(written([["group", "reply"], ["x", "p"], *rows]))
+    assert sureline.read_table(tmp_path / "t.csv")["group"].to_list() == ["x", *(row[0] for row in rows)]

@@ -110,7 +110,10 @@ class _Top:
 
     def is_data(self, r: int) -> bool:
         has_value = any(value and numeric for value, numeric in zip(self.values[r], self.numeric, strict=True))
-        return has_value or self.has_common_label(r) or all(map(is_gap_among_numbers, self.rows[r]))
+        under = [cell for cell, numeric in zip(self.rows[r], self.numeric, strict=True) if numeric]
+        # A name with no measurements is data. Na, however, heads a column of sodium.
+        has_only_gaps = all(is_gap_among_numbers(cell) and not re.fullmatch("[A-Z][a-z]+", cell) for cell in under)
+        return has_value or has_only_gaps or self.has_common_label(r) or all(map(is_gap_among_numbers, self.rows[r]))
 
     def is_units(self, r: int) -> bool:
         """Words under every column of numbers, and nothing that could be a mistyped number."""
@@ -132,6 +135,8 @@ class _Top:
 
     def _header_by_shape(self) -> int | None:
         """The last row of words before the first long run of data."""
+        if not any(self.numeric):
+            return self.full[0]
         runs: list[tuple[list[int], list[int]]] = [([], [])]
         for r in self.full:
             if not self.is_data(r) and runs[-1][1]:
@@ -139,8 +144,6 @@ class _Top:
             runs[-1][self.is_data(r)].append(r)
         enough = min(10, max(len(data) for _, data in runs))
         words, data = next(run for run in runs if len(run[1]) >= enough)
-        if not any(self.numeric):
-            return (words or data)[0]
         if words:
             headers = [r for r in words if not self._has_known_units(r) and not self._has_mistyped_number(r)]
             return headers[-1] if headers else words[0]
