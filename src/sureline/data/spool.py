@@ -22,7 +22,7 @@ from sureline.data.usable import usable_first
 from sureline.errors import SurelineError
 
 # With the libraries and the reader's own buffers, either stays under 1 GB. Parquet's buffers are the larger.
-MEMORY_BUDGET, MEMORY_BUDGET_FOR_TEXT = 256 * 2**20, 440 * 2**20
+MEMORY_BUDGET, MEMORY_BUDGET_FOR_TEXT = 256 * 2**20, 400 * 2**20
 SLAB_CELLS = 2**23
 
 
@@ -70,7 +70,7 @@ def needing_room() -> Iterator[None]:
 
 def spool(batches: Iterable[Batch], cleanup: ExitStack, threads: int, from_text: bool = False) -> Rows[Batch]:
     """There must be at least one batch."""
-    pieces = list(map_in_order(operator.call, _keeping_jobs(batches, cleanup, from_text), min(threads, 2)))
+    pieces = list(map_in_order(operator.call, _keeping_jobs(batches, cleanup, from_text), min(threads, 2), ahead=2))
     return LocalRows[Batch | Stored](pieces, threads).map(_load)
 
 

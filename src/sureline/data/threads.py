@@ -24,8 +24,8 @@ def thread_count(n_jobs: int | None) -> int:
     return n_jobs if n_jobs > 0 else max(1, cores + 1 + n_jobs)
 
 
-def map_in_order(f: Callable[[A], B], items: Iterable[A], threads: int) -> Iterator[B]:
-    """Like `map`, on threads, with only a few results waiting at a time. `f` must not call this itself."""
+def map_in_order(f: Callable[[A], B], items: Iterable[A], threads: int, ahead: int | None = None) -> Iterator[B]:
+    """Like `map`, on threads, working only a few items `ahead` of the caller. `f` must not call this itself."""
     if threads == 1:
         yield from map(f, items)
         return
@@ -35,7 +35,7 @@ def map_in_order(f: Callable[[A], B], items: Iterable[A], threads: int) -> Itera
         for item in items:
             # NumPy keeps its floating-point error settings in the context.
             waiting.append(pool.submit(contextvars.copy_context().run, f, item))
-            if len(waiting) > 2 * threads:
+            if len(waiting) > (ahead or 2 * threads):
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()

@@ -16,12 +16,12 @@ from sureline.data.files.options import DELIMITERS, ENCODINGS, ReadOptions
 from sureline.data.files.regular import RegularReader
 from sureline.data.files.sheet import Chunk, Header, Sheet, grid_chunk
 from sureline.data.files.stretches import Stretch, stretches
-from sureline.data.threads import map_in_order, thread_count
+from sureline.data.threads import map_in_order
 from sureline.errors import SurelineError
 
 DETECTION_BYTES = 2**22
 COMPILE_FROM_BYTES = 2**29  # below, polars is done before numba has repaid its loading
-MOST_PARSERS = 4  # threads; each holds some text, and one that hands it to polars uses all the cores
+PARSERS = 2  # threads; more would cost memory, and polars uses all the cores anyway
 
 
 def open_text(path: Path, label: str, options: ReadOptions, total_bytes: int) -> Sheet:
@@ -136,7 +136,7 @@ class _Text:
         bytes(2**25 - 2**20)  # once glibc has freed a block this large, it reuses smaller ones rather than unmap them
         with _decoding(self.label, self.encoding):
             later = islice(stretches(self.path, self.encoding), 1, None)
-            for parsed, share_done in map_in_order(parse, later, min(max(thread_count(None), 2), MOST_PARSERS)):
+            for parsed, share_done in map_in_order(parse, later, PARSERS):
                 if isinstance(parsed, str):
                     chunk = self.careful_chunk(self.grid(parsed, row), row, regular.names)
                 else:
