@@ -9,7 +9,7 @@ from samples import column, mixed
 
 from sureline import GaussianBasisRegression, LinearRegression, LogisticRegression, SurelineError
 from sureline.data import spool
-from sureline.data.files import parquet, reader, stretches
+from sureline.data.files import parquet, reader, sources, stretches
 from sureline.data.output import atomic_output
 from sureline.fitting import fit
 
@@ -40,7 +40,7 @@ def table(tmp_path):
 
 
 @pytest.mark.usefixtures("scratch")
-@pytest.mark.parametrize("file", ["t.csv", "t.parquet"])
+@pytest.mark.parametrize(("file", "compile_from"), [("t.csv", 2**40), ("t.csv", 0), ("t.parquet", 0)])
 @pytest.mark.parametrize(
     ("estimator", "target", "family"),
     [
@@ -49,7 +49,10 @@ def table(tmp_path):
         (GaussianBasisRegression, "value", "curve"),
     ],
 )
-def test_a_streamed_file_gives_the_fit_in_memory(cli, table, file, estimator, target, family):
+def test_a_streamed_file_gives_the_fit_in_memory(
+    cli, table, monkeypatch, file, compile_from, estimator, target, family
+):
+    monkeypatch.setattr(sources, "COMPILE_FROM_BYTES", compile_from)
     features = ["dose", "age", "site"]
     model = estimator(missing="drop").fit(table[features], table[target])
     options = ["-y", target, *(f"-x{name}" for name in features), "--model", family]

@@ -42,6 +42,8 @@ def main() -> None:
     # program ends, would take a sixth of a command's time.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # As it loads, each copy of OpenBLAS keeps its idle threads spinning for 2^28 cycles.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # an ASCII terminal still gets every line

@@ -189,7 +189,7 @@ def _every_nth_row(batch: Batch, stride: int) -> list[Batch]:
 
 def _without_unused_levels(category: Category) -> Category:
     used, codes = np.unique(category.codes, return_inverse=True)
-    return Category(codes, [category.levels[k] for k in used])
+    return Category(codes, [category.levels[k] for k in used.tolist()])
 
 
 def _prime_from(least: float) -> int:

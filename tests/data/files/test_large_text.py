@@ -15,7 +15,7 @@ from samples import column
 
 from sureline import LinearRegression, SurelineError, SurelineWarning, read_table
 from sureline.data import spool
-from sureline.data.files import stretches
+from sureline.data.files import sources, stretches
 from sureline.data.files.dates import date_readings, parse_time
 from sureline.data.files.regular import RegularReader
 from sureline.data.files.sheet import grid_chunk
@@ -26,7 +26,7 @@ NAMES = ["a", "b", "c"]
 
 @pytest.fixture(params=["polars", "compiled"])
 def short_stretches(monkeypatch, request):
-    monkeypatch.setattr("sureline.data.files.text.COMPILE_FROM_BYTES", 0 if request.param == "compiled" else 2**40)
+    monkeypatch.setattr(sources, "COMPILE_FROM_BYTES", 0 if request.param == "compiled" else 2**40)
     monkeypatch.setattr(stretches, "HEAD_BYTES", 200)
     monkeypatch.setattr(stretches, "STRETCH_BYTES", 300)
 

@@ -159,3 +159,16 @@ def test_a_table_of_labels_alone_has_its_header_first(tmp_path):
     rows = [["a", "u"], ["b", "v"], ["c", "w"], *[["x", "p"], ["x", "q"], ["x", "r"]] * 10]
     (tmp_path / "t.csv").write_text(written([["group", "reply"], ["x", "p"], *rows]))
     assert sureline.read_table(tmp_path / "t.csv")["group"].to_list() == ["x", *(row[0] for row in rows)]
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "cells"),
+    [
+        ("a,b", "on the ice; alone,2", ("on the ice; alone", 2)),
+        ("a, m;b, kg", "1,5;2,5", (1.5, 2.5)),
+        ("a;b", "1,5;2,5", (1.5, 2.5)),
+    ],
+)
+def test_even_commas_are_the_delimiter_unless_the_header_has_another(header, row, cells, tmp_path):
+    (tmp_path / "t.csv").write_text("\n".join([header, *[row] * 20]))
+    assert sureline.read_table(tmp_path / "t.csv").rows() == [cells] * 20

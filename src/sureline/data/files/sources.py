@@ -17,6 +17,7 @@ from sureline.errors import SurelineError
 
 TEXT, PARQUET = (".csv", ".tsv", ".txt", ".dat"), (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+COMPILE_FROM_BYTES = 2**29  # of text; with less, polars is done before numba has repaid its loading
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Source:
     path: Path
     label: str
     stamp: tuple[int, int]  # size and time of change, when it was first seen
-    total_bytes: int = 0  # of all the files that were given with it
+    compiled: bool = False  # it came with enough text for the compiled reader
 
     @classmethod
     def at(cls, path: Path, label: str) -> "Source":
@@ -47,7 +48,7 @@ class Source:
                 return open_workbook(self.path, self.label, options)
             from sureline.data.files.text import open_text
 
-            return open_text(self.path, self.label, options, self.total_bytes)
+            return open_text(self.path, self.label, options, self.compiled)
 
     def check_unchanged(self) -> None:
         if Source.at(self.path, self.label).stamp != self.stamp:
@@ -70,8 +71,8 @@ def find_sources(paths: Sequence[PathLike], cleanup: ExitStack) -> list[Source]:
         if source.path.resolve() in seen:
             raise SurelineError(f"{source.label} is given twice, which would count its rows twice. Give it once.")
         seen.add(source.path.resolve())
-    total_bytes = sum(source.stamp[0] for source in sources)
-    return [replace(source, total_bytes=total_bytes) for source in sources]
+    text_bytes = sum(source.stamp[0] for source in sources if source.path.suffix.lower() not in PARQUET + WORKBOOKS)
+    return [replace(source, compiled=text_bytes >= COMPILE_FROM_BYTES) for source in sources]
 
 
 def _tables_in(folder: Path) -> list[Path]:

@@ -20,12 +20,10 @@ from sureline.data.threads import map_in_order
 from sureline.errors import SurelineError
 
 DETECTION_BYTES = 2**22
-COMPILE_FROM_BYTES = 2**29  # below, polars is done before numba has repaid its loading
 PARSERS = 2  # threads; more would cost memory, and polars uses all the cores anyway
 
 
-def open_text(path: Path, label: str, options: ReadOptions, total_bytes: int) -> Sheet:
-    """`total_bytes` is the size of all the files that are read with this one."""
+def open_text(path: Path, label: str, options: ReadOptions, compiled: bool) -> Sheet:
     encoding = options.encoding or _detect_encoding(path)
     with _decoding(label, encoding):
         start = next(stretches(path, encoding))
@@ -53,7 +51,7 @@ def open_text(path: Path, label: str, options: ReadOptions, total_bytes: int) ->
         yield replace(first, share_done=0.0)
         if not start.is_last:
             regular = RegularReader.like(first.cells, delimiter, numeric, decimal)
-            yield from text.later_chunks(len(grid) + 1, regular, compiled=total_bytes >= COMPILE_FROM_BYTES)
+            yield from text.later_chunks(len(grid) + 1, regular, compiled)
 
     description = [encoding.lower(), f"{name}-separated", *layout.description]
     return Sheet(label, header, first.cells, chunks, description, usual_decimal)
@@ -75,7 +73,10 @@ def _detect_encoding(path: Path) -> str:
 def _detect_delimiter(head: str) -> str:
     lines = (re.sub(" +", " ", line.strip(" ")) for line in islice(io.StringIO(head), 100) if line.strip())
     sample = "".join(line for line in lines if len(line) < 20_000)[:50_000] or head[:50_000]
-    if not set(sample.strip()) & (set(DELIMITERS.values()) - {","}):
+    # If every line has as many commas as the first, any other delimiter would have to show in that one too.
+    commas = {line.count(",") for line in sample.splitlines()}
+    telling = sample.partition("\n")[0] if len(commas) == 1 and commas != {0} else sample.strip()
+    if not set(telling) & (set(DELIMITERS.values()) - {","}):
         return ","
     import clevercsv  # slow to import, and with nothing but commas there is no choice to make
 
