@@ -70,14 +70,15 @@ def needing_room() -> Iterator[None]:
 
 def spool(batches: Iterable[Batch], cleanup: ExitStack, threads: int, from_text: bool = False) -> Rows[Batch]:
     """There must be at least one batch."""
-    pieces = list(map_in_order(operator.call, _keeping_jobs(batches, cleanup, from_text), min(threads, 2), ahead=2))
+    helpers = min(threads, 2) if from_text else 1  # text keeps this thread busy, and Parquet has no memory to spare
+    pieces = list(map_in_order(operator.call, _keeping_jobs(batches, cleanup, from_text), helpers, ahead=2))
     return LocalRows[Batch | Stored](pieces, threads).map(_load)
 
 
 def _keeping_jobs(
     batches: Iterable[Batch], cleanup: ExitStack, from_text: bool
 ) -> Iterator[Callable[[], Batch | Stored]]:
-    """Each piece is given its place in turn, and other threads put it there."""
+    """Each piece is given its place in turn, so that any thread may put it there."""
     budget = MEMORY_BUDGET_FOR_TEXT if from_text else MEMORY_BUDGET
     held, folder, slabs = 0, None, _Slabs()
     for number, piece in enumerate(piece for batch in batches for piece in batch.split()):

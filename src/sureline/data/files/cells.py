@@ -120,9 +120,8 @@ class ColumnParser:
             self.grouped |= bool((doubtful & (found[first].abs() > found[second].abs())).any())
             value = found[first].fill_null(found[second])
             if self.unit is None:
-                self.unit = _commonest_unit(
-                    found["unit"].filter(value.is_not_null()), len(bare) + self.had_bare * len(cells)
-                )
+                n_bare = len(cells) + 1 if self.had_bare else len(bare)  # those of earlier chunks outvote any unit
+                self.unit = _commonest_unit(found["unit"].filter(value.is_not_null()), n_bare)
             fits = (found["unit"] == self.unit) | ((found["unit"] == "") & self._allows_bare())
             values[rest] = value.set(~fits, None).to_numpy()
             strays = rest[np.isnan(values[rest])].tolist()

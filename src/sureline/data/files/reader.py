@@ -160,9 +160,7 @@ def _marking_last(chunks: Iterator[Chunk], decimal: str | None) -> Iterator[tupl
     held = next(chunks)
     for chunk in chunks:
         if len(chunk.rows) <= 2 * TAIL:  # the totals and the footnotes below them belong together
-            cells = pl.concat(
-                [_typed_like(held.cells, chunk.cells, decimal), _typed_like(chunk.cells, held.cells, decimal)]
-            )
+            cells = _stacked(held.cells, chunk.cells, decimal)
             blank_lines = held.blank_lines + chunk.blank_lines
             held = replace(chunk, cells=cells, rows=np.r_[held.rows, chunk.rows], blank_lines=blank_lines)
         else:
@@ -171,7 +169,12 @@ def _marking_last(chunks: Iterator[Chunk], decimal: str | None) -> Iterator[tupl
     yield held, True
 
 
-def _typed_like(cells: pl.DataFrame, other: pl.DataFrame, decimal: str | None) -> pl.DataFrame:
-    """Numbers turn back to text where `other` has text: with the file's own mark, or 1.234 could be a thousand."""
-    mixed = [column for column in cells if column.dtype != pl.String and other[column.name].dtype == pl.String]
-    return cells.with_columns(column.cast(pl.String).str.replace(".", decimal or ".", literal=True) for column in mixed)
+def _stacked(upper: pl.DataFrame, lower: pl.DataFrame, decimal: str | None) -> pl.DataFrame:
+    """Numbers that meet text turn back to text: with the file's own mark, or 1.234 could be over a thousand."""
+
+    def like(column: pl.Series, other: pl.Series) -> pl.Series:
+        if column.dtype == pl.String or other.dtype != pl.String:
+            return column
+        return column.cast(pl.String).str.replace(".", decimal or ".", literal=True)
+
+    return pl.DataFrame([pl.concat([like(a, b), like(b, a)]) for a, b in zip(upper, lower, strict=True)])
