@@ -90,13 +90,18 @@ def typed(column: Any, name: str) -> Typed:
 
 def factorize(text: "pl.Series") -> tuple[AnyArray, "pl.Series"]:
     """Each cell's position among the distinct texts, which come in order of appearance. A null is -1."""
-    import polars as pl
-
     # Identifiers are proved different in under half the time that listing them takes.
     if not text.has_nulls() and text.head(100).is_unique().all() and text.n_unique() == len(text):
         return np.arange(len(text), dtype=np.int32), text
     distinct = text.drop_nulls().unique(maintain_order=True)
-    return text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1).to_numpy(), distinct
+    return codes_among(text, distinct), distinct
+
+
+def codes_among(text: "pl.Series", distinct: "pl.Series") -> AnyArray:
+    """Each cell's position in `distinct`, or -1."""
+    import polars as pl
+
+    return text.cast(pl.Enum(distinct), strict=False).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
 
 
 def as_feature(column: Typed, name: str, first_position: int) -> Typed:

@@ -9,7 +9,7 @@ from sureline.arrays import AnyArray
 from sureline.data.batch import Category
 from sureline.data.files.packed import PackedLabels
 from sureline.data.files.tidying import tidy_labels
-from sureline.data.frames import factorize
+from sureline.data.frames import codes_among, factorize
 from sureline.data.tally import MAX_TERMS
 
 
@@ -35,5 +35,5 @@ class LabelParser:
     def _known_codes(self, cells: pl.Series) -> AnyArray | None:
         if not 0 < len(self.spellings) <= MAX_TERMS:
             return None
-        codes = cells.cast(pl.Enum(self.spellings), strict=False).to_physical()
-        return codes.cast(pl.Int32).fill_null(-1).to_numpy() if codes.null_count() == cells.null_count() else None
+        codes = codes_among(cells, self.spellings)
+        return codes if np.count_nonzero(codes < 0) == cells.null_count() else None

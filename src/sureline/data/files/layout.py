@@ -110,14 +110,14 @@ class _Top:
 
     def is_data(self, r: int) -> bool:
         has_value = any(value and numeric for value, numeric in zip(self.values[r], self.numeric, strict=True))
-        under = [cell for cell, numeric in zip(self.rows[r], self.numeric, strict=True) if numeric]
+        under = self._under_numbers(r)
         # A name with no measurements is data. Na, however, heads a column of sodium.
         has_only_gaps = all(is_gap_among_numbers(cell) and not re.fullmatch("[A-Z][a-z]+", cell) for cell in under)
         return has_value or has_only_gaps or self.has_common_label(r) or all(map(is_gap_among_numbers, self.rows[r]))
 
     def is_units(self, r: int) -> bool:
         """Words under every column of numbers, and nothing that could be a mistyped number."""
-        under = [cell for cell, numeric in zip(self.rows[r], self.numeric, strict=True) if numeric]
+        under = self._under_numbers(r)
         words = [cell for cell in under if not is_gap_among_numbers(cell)]
         if not words or self.has_common_label(r) or r == max(self.rows):
             return False
@@ -153,14 +153,15 @@ class _Top:
         return first if stands_out and not self.has_common_label(first) else None
 
     def _has_known_units(self, r: int) -> bool:
-        under = [cell for cell, numeric in zip(self.rows[r], self.numeric, strict=True) if numeric and cell]
+        under = [cell for cell in self._under_numbers(r) if cell]
         known = sum(bool(_UNIT.fullmatch(cell.lower())) for cell in under)
         return 2 * known > len(under) and not any(_is_value(cell) and cell != "1" for cell in under)
 
     def _has_mistyped_number(self, r: int) -> bool:
-        return any(
-            numeric and re.match(r"\W*\d", cell) for cell, numeric in zip(self.rows[r], self.numeric, strict=True)
-        )
+        return any(re.match(r"\W*\d", cell) for cell in self._under_numbers(r))
+
+    def _under_numbers(self, r: int) -> list[str]:
+        return [cell for cell, numeric in zip(self.rows[r], self.numeric, strict=True) if numeric]
 
 
 def _is_value(cell: str) -> bool:

@@ -29,7 +29,7 @@ class PackedLabels(Sequence[str]):
         return self.text.nbytes + self.edges.nbytes
 
     def __getitem__(self, index: Any) -> Any:
-        k = range(len(self.edges) - 1)[index]
+        k = range(len(self))[index]
         if isinstance(k, range):
             return [self[each] for each in k]
         return self.text[self.edges.item(k) : self.edges.item(k + 1)].tobytes().decode()
