@@ -7,11 +7,11 @@ from sureline.errors import SurelineError, SurelineWarning
 
 if TYPE_CHECKING:
     from sureline import textbook
-    from sureline.data.files.read_table import read_table
     from sureline.estimators.curves import GaussianBasisClassifier, GaussianBasisRegression
     from sureline.estimators.loading import load
     from sureline.estimators.perceptron import Perceptron
     from sureline.estimators.straight import LinearRegression, LogisticRegression
+    from sureline.sources.files.read_table import read_table
 
 __all__ = [
     "GaussianBasisClassifier",
@@ -34,7 +34,7 @@ _HOMES = {
     "LogisticRegression": "estimators.straight",
     "Perceptron": "estimators.perceptron",
     "load": "estimators.loading",
-    "read_table": "data.files.read_table",
+    "read_table": "sources.files.read_table",
 }
 
 

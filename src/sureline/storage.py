@@ -12,9 +12,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from sureline.data.output import PathLike, atomic_output
 from sureline.errors import SurelineError
 from sureline.model import Model
+from sureline.output import PathLike, atomic_output
 
 FORMAT, FORMAT_VERSION = "sureline model", 1
 

@@ -7,12 +7,12 @@ from numpy.testing import assert_allclose
 from samples import mixed, numbers
 
 from sureline import textbook
-from sureline.data.memory import memory_table
 from sureline.design.gaussians import spread_basis
 from sureline.design.quadratic import block_quadratic, mirrored
 from sureline.fitting.bases import candidate_features
 from sureline.fitting.fit import pose
 from sureline.model import Settings
+from sureline.sources.memory import memory_table
 
 
 def block_of(X, y, weight=None, **settings):

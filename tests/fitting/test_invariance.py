@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import ESTIMATORS, column, mixed, numbers, quietly, scores, target_for
 
 from sureline import GaussianBasisClassifier, GaussianBasisRegression, LinearRegression, LogisticRegression
-from sureline.data import batch
+from sureline.table import batch
 
 # A curve's smoothness is searched for on a grid, so its fit is reproduced less closely.
 MODELS = {

@@ -4,8 +4,8 @@ from samples import numbers
 from scipy.special import expit
 from sklearn import metrics
 
-from sureline.inference import scores
-from sureline.inference.scores import Errors, Ranking
+from sureline.assess import scores
+from sureline.assess.scores import Errors, Ranking
 
 X, VALUES, LABELS = numbers(3000)
 WEIGHT = np.exp(X[:, 2])

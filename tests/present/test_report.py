@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose
 from samples import PENGUINS, numbers
 
 from sureline import LinearRegression, LogisticRegression
+from sureline.assess.observations import Observations
+from sureline.assess.validation import cross_validate
 from sureline.estimators.inputs import open_table
-from sureline.fitting.observations import Observations
-from sureline.fitting.validation import cross_validate
 
 MARKUP = "<img src=x onerror=alert(1)></script>"
 

@@ -16,6 +16,7 @@ from sureline.cli.fit import fit
 from sureline.cli.predict import predict
 from sureline.cli.replay import replay
 from sureline.cli.show import show
+from sureline.doors import through
 from sureline.errors import SurelineError
 
 EXAMPLES = """\b
@@ -50,7 +51,8 @@ def main() -> None:
     # Being terminated unwinds like Ctrl-C, so that drafts and temporary folders are removed.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     try:
-        sureline(prog_name="sureline")
+        with through("command"):
+            sureline(prog_name="sureline")
     except SurelineError as error:
         _fail(str(error))
     except MemoryError:

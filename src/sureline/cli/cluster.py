@@ -4,10 +4,10 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from sureline.data.files.options import ReadOptions
-from sureline.data.files.plan import Request
-from sureline.data.table import Table
 from sureline.errors import SurelineError
+from sureline.sources.files.options import ReadOptions
+from sureline.sources.files.plan import Request
+from sureline.table.table import Table
 
 CONNECT_SECONDS, WORKER_SECONDS = 10, 60
 
@@ -24,7 +24,7 @@ def read_through(
             "--scheduler needs Dask, which is not installed. Install the sureline[dask] extra: "
             'run pip install ".[dask]" in sureline\'s folder.'
         ) from None
-    from sureline.data.files.on_cluster import read_on_cluster
+    from sureline.sources.files.on_cluster import read_on_cluster
 
     dask: Any = distributed
 

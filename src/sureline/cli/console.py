@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sureline.data.names import decoded
-from sureline.data.progress import listening
+from sureline.names import decoded
 from sureline.present.terminal import printable
+from sureline.table.progress import listening
 
 QUIET_SECONDS = 1.5
 

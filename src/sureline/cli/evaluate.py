@@ -6,7 +6,7 @@ import click
 
 from sureline.cli import options
 from sureline.cli.console import print_json, progress_bar
-from sureline.data.files.options import ReadOptions
+from sureline.sources.files.options import ReadOptions
 
 EXAMPLES = """\b
 Examples:
@@ -22,15 +22,15 @@ Examples:
 @options.reading_options
 def evaluate(model_file: str, data: tuple[str, ...], as_json: bool, reading: ReadOptions) -> None:
     """Score a saved model on rows whose target is known."""
-    from sureline.data.files.plan import read_for_scoring
-    from sureline.data.names import counted
-    from sureline.data.table import Column
-    from sureline.fitting.observations import Observations
+    from sureline.assess.observations import Observations
     from sureline.model.findings import Reading
+    from sureline.names import counted
     from sureline.present.scores import confusion_table, score_table
     from sureline.present.summary import describe_reading
     from sureline.present.terminal import table_lines, wrapped
+    from sureline.sources.files.plan import read_for_scoring
     from sureline.storage import load_model
+    from sureline.table.table import Column
 
     model = load_model(model_file).for_files()
     outcome = model.outcome
@@ -44,12 +44,12 @@ def evaluate(model_file: str, data: tuple[str, ...], as_json: bool, reading: Rea
     if as_json:
         print_json(scores)
         return
-    facts = describe_reading(Reading.of(seen.data), outcome, table.weights is not None)
+    facts = describe_reading(Reading.of(seen.data), outcome, "weight" in table.roles)
     if scores["n_unseen"]:
         facts.append(
             f"Not scored, for a level that the model has not seen: {counted(scores['n_unseen'], 'row')} of those."
         )
-    lines = [*(line for fact in (*facts, *table.origin.notes) for line in wrapped(fact)), ""]
+    lines = [*(line for fact in (*facts, *map(str, table.origin.notes)) for line in wrapped(fact)), ""]
     lines += table_lines(score_table({"value": scores}))
     if "confusion" in scores:
         lines += ["", *table_lines(confusion_table(outcome, scores["confusion"]))]

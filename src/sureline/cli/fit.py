@@ -11,14 +11,14 @@ import click
 from sureline.cli import options
 from sureline.cli.console import progress_bar, tell
 from sureline.cli.show import print_summary
-from sureline.data.files.options import ReadOptions
-from sureline.data.names import decoded
-from sureline.data.output import atomic_output, check_outputs
 from sureline.errors import SurelineError
+from sureline.names import decoded
+from sureline.output import atomic_output, check_outputs
+from sureline.sources.files.options import ReadOptions
 
 if TYPE_CHECKING:
-    from sureline.data.table import Table
     from sureline.model import Model
+    from sureline.table.table import Table
 
 EXAMPLES = """\b
 Examples:
@@ -63,8 +63,8 @@ def fit(
     **tuning: Any,
 ) -> None:
     """Fit a model to DATA: CSV, text, Excel, OpenDocument or Parquet files, a folder, or - for standard input."""
-    from sureline.data.files.plan import Request, read_files
     from sureline.fitting.fit import fit as fit_table
+    from sureline.sources.files.plan import Request, read_files
     from sureline.storage import save_model
 
     settings = options.settings_for(family, positive, **_applicable(family, tuning))
@@ -103,7 +103,7 @@ def _applicable(family: str, tuning: dict[str, Any]) -> dict[str, Any]:
 
 
 def _illustrate(model: "Model", table: "Table", plot: Path | None, report: Path | None) -> None:
-    from sureline.fitting.observations import Observations
+    from sureline.assess.observations import Observations
     from sureline.present.pictures.figure import model_figure
     from sureline.present.pictures.style import write_figure
     from sureline.present.report import report_page

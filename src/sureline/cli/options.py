@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sureline.data.files.options import DATE_ORDERS, DELIMITERS, ReadOptions
-from sureline.data.names import decoded
-from sureline.data.output import check_outputs
 from sureline.errors import SurelineError
+from sureline.names import decoded
+from sureline.output import check_outputs
+from sureline.sources.files.options import DATE_ORDERS, DELIMITERS, ReadOptions
 
 if TYPE_CHECKING:
-    from sureline.data.files.sources import Source
     from sureline.model import Settings
+    from sureline.sources.files.sources import Source
 
 Command = Callable[..., None]
 
@@ -99,7 +99,7 @@ def settings_for(family: str, positive: str | None, **more: Any) -> "Settings":
 
 def open_sources(data: tuple[str, ...], outputs: list[Path | None], cleanup: ExitStack, *others: str) -> list["Source"]:
     """Find the data, and refuse any output that would overwrite it or one of the `others`."""
-    from sureline.data.files.sources import find_sources
+    from sureline.sources.files.sources import find_sources
 
     sources = find_sources(data, cleanup)
     redirected = ["/dev/stdin"] if "-" in data else []

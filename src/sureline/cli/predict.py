@@ -8,7 +8,7 @@ import click
 
 from sureline.cli import options
 from sureline.cli.console import progress_bar, tell
-from sureline.data.files.options import ReadOptions
+from sureline.sources.files.options import ReadOptions
 
 EXAMPLES = """\b
 Examples:
@@ -41,10 +41,10 @@ def predict(
     model_file: str, data: tuple[str, ...], output: Path | None, interval: str, level: float, reading: ReadOptions
 ) -> None:
     """Write DATA's columns, then prediction, probability, lower, upper and note: one row for each row."""
-    from sureline.data.files.writing import check_format, write_table
-    from sureline.data.threads import single_threaded_blas
     from sureline.present.predictions import Predictions
+    from sureline.sources.files.writing import check_format, write_table
     from sureline.storage import load_model
+    from sureline.table.threads import single_threaded_blas
 
     model = load_model(model_file).for_files()
     if model.uncertainty is not None:

@@ -7,8 +7,8 @@ import click
 
 from sureline.cli import options
 from sureline.cli.console import progress_bar, tell
-from sureline.data.files.options import ReadOptions
-from sureline.data.output import atomic_output
+from sureline.output import atomic_output
+from sureline.sources.files.options import ReadOptions
 
 EXAMPLES = """\b
 Examples:
@@ -49,9 +49,9 @@ def replay(
 
     The line and the curve take one feature, the sigmoid one or two, and the perceptron two.
     """
-    from sureline.data.files.plan import Request, read_files
-    from sureline.fitting.lesson import run_lesson
-    from sureline.present.replay import replay_page, write_gif
+    from sureline.sources.files.plan import Request, read_files
+    from sureline.teaching.lesson import run_lesson
+    from sureline.teaching.replay import replay_page, write_gif
 
     with ExitStack() as cleanup, progress_bar():
         sources = options.open_sources(data, [output], cleanup)

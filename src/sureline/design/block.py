@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
-from sureline.data.batch import Batch, Category, Selection
 from sureline.design.gaussians import Patch
 from sureline.design.outcome import Outcome
 from sureline.design.terms import Design
+from sureline.table.batch import Batch, Category, Selection
 
 # Below this many cells in the whole table, the compiled kernels are not worth loading.
 COMPILE_FROM_CELLS = 500_000

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from sureline.arrays import Mask
-from sureline.data.batch import Category, Label, Values
-from sureline.data.labels import LabelIndex, as_category
-from sureline.data.table import Kind
+from sureline.formatting import Kind
+from sureline.table.batch import Category, Label, Values
+from sureline.table.labels import LabelIndex, as_category
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from sureline.arrays import Vector
-from sureline.data.batch import join
-from sureline.data.rows import Rows
 from sureline.design.block import Block
+from sureline.table.batch import join
+from sureline.table.rows import Rows
 
 
 @dataclass(frozen=True)

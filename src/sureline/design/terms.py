@@ -13,9 +13,10 @@ from functools import cached_property
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Vector
-from sureline.data.labels import LabelIndex
-from sureline.data.table import Column, Kind
 from sureline.design.gaussians import Basis
+from sureline.formatting import Kind
+from sureline.table.labels import LabelIndex
+from sureline.table.table import Column
 
 
 @dataclass(frozen=True, eq=False)

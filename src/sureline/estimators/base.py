@@ -11,18 +11,18 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from sureline.arrays import AnyArray
-from sureline.data.frames import as_frame, column_names, columns_of
-from sureline.data.names import find_column
-from sureline.data.output import PathLike
-from sureline.data.threads import thread_count
 from sureline.design.block import Block
 from sureline.errors import SurelineError, SurelineWarning
 from sureline.estimators.inputs import Answer, Predictor, open_table
 from sureline.fitting.fit import fit
 from sureline.model import Model, Settings
 from sureline.model.settings import Family
+from sureline.names import find_column
+from sureline.output import PathLike
 from sureline.present.summary import Summary
+from sureline.sources.frames import as_frame, column_names, columns_of
 from sureline.storage import save_model
+from sureline.table.threads import thread_count
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from sureline.arrays import AnyArray
-from sureline.data.batch import Batch
-from sureline.data.frames import is_instance
-from sureline.data.lazy import frames_of, lazy_table
-from sureline.data.memory import memory_table, prediction_batch
-from sureline.data.rows import LocalRows
-from sureline.data.table import Table, counted_from_zero
-from sureline.data.threads import single_threaded_blas
 from sureline.design.block import COMPILE_FROM_CELLS, Block
 from sureline.errors import SurelineError
 from sureline.model import Model
 from sureline.model.problems import obstacles
+from sureline.sources.frames import is_instance
+from sureline.sources.lazy import frames_of, lazy_table
+from sureline.sources.memory import memory_table, prediction_batch
+from sureline.table.batch import Batch
+from sureline.table.rows import LocalRows
+from sureline.table.table import Table, counted_from_zero
+from sureline.table.threads import single_threaded_blas
 
 # From a model, a block and its scores to one result for each row.
 Answer = Callable[[Model, Block, AnyArray], AnyArray]
@@ -30,7 +30,7 @@ def is_dask(value: Any) -> bool:
 
 def open_table(X: Any, y: Any, weight: Any, cleanup: ExitStack, threads: int) -> Table:
     if is_dask(X):
-        from sureline.data.dask_input import dask_table
+        from sureline.sources.dask_input import dask_table
 
         return dask_table(X, y, weight)
     if is_instance(X, "polars", "LazyFrame"):
@@ -48,7 +48,7 @@ class Predictor:
 
     def __call__(self, X: Any) -> Any:
         if is_dask(X):
-            from sureline.data.dask_input import map_rows
+            from sureline.sources.dask_input import map_rows
 
             nothing = self.model.rows_at({"": np.empty(0)})
             return map_rows(X, Predictor(self.model, self.answer, self.owner, 1), self._answer_for(nothing))

@@ -1,10 +1,10 @@
 """From a model file back to an estimator."""
 
-from sureline.data.output import PathLike
 from sureline.estimators.base import Estimator
 from sureline.estimators.curves import GaussianBasisClassifier, GaussianBasisRegression
 from sureline.estimators.perceptron import Perceptron
 from sureline.estimators.straight import LinearRegression, LogisticRegression
+from sureline.output import PathLike
 from sureline.storage import load_model
 
 ESTIMATORS: tuple[type[Estimator], ...] = (

@@ -6,13 +6,13 @@ from typing import Any
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
-from sureline.data.frames import as_frame, is_instance
-from sureline.data.memory import labelled_table, prediction_batch
+from sureline.assess.observations import Observations
 from sureline.errors import SurelineError
 from sureline.estimators.inputs import is_dask, open_table
-from sureline.fitting.observations import Observations
 from sureline.model import Model
 from sureline.present.pictures.figure import model_figure
+from sureline.sources.frames import as_frame, is_instance
+from sureline.sources.memory import labelled_table, prediction_batch
 
 
 def plot(model: Model, X: Any, y: Any, weight: Any, ax: Any, threads: int) -> Figure:

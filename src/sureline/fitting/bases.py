@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 
 from sureline.arrays import Vector
-from sureline.data.batch import Batch
-from sureline.data.names import find_column
-from sureline.data.tally import MAX_TERMS
 from sureline.design.gaussians import WIDTH_PER_SPACING, Basis, spread_basis, widths_for
 from sureline.design.terms import Feature
 from sureline.errors import SurelineError
 from sureline.fitting.problem import Problem
+from sureline.names import find_column
+from sureline.policy import POLICY
+from sureline.table.batch import Batch
 
 FEWEST_VALUES_FOR_A_CURVE = 5
 SIZES = (40, 80, 160)
@@ -86,9 +86,9 @@ def _given_basis(problem: Problem, values: Vector) -> Basis:
         places = np.array(centers, dtype=np.float64)
     else:
         count = centers or 1 + math.ceil(WIDTH_PER_SPACING * (values[-1] - values[0]) / np.min(width or 1))
-        if count > MAX_TERMS:
+        if count > POLICY.most_terms:
             raise SurelineError(
-                f"The basis would have {count:,} centers, and the limit is {MAX_TERMS:,} terms. "
+                f"The basis would have {count:,} centers, and the limit is {POLICY.most_terms:,} terms. "
                 "Give fewer centers, or a larger width."
             )
         places = np.linspace(values[0], values[-1], count)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector
-from sureline.data.rows import LocalRows
 from sureline.design.block import Block
 from sureline.design.picking import lowest_rows
 from sureline.design.quadratic import total_quadratic
@@ -26,6 +25,7 @@ from sureline.solvers.factor import Factor
 from sureline.solvers.margin import signed_scores
 from sureline.solvers.reml import Smoothed, Smoothing, smooth_classes, smooth_regression
 from sureline.solvers.separation import Separation
+from sureline.table.rows import LocalRows
 
 # Where the straight terms separate the classes, a prior of about 5 in log-odds for a standard deviation,
 # a level or a basis.

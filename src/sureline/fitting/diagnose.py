@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from sureline.arrays import Vector
-from sureline.data.dataset import thinned
 from sureline.design.block import Block
 from sureline.fitting.problem import Problem
 from sureline.inference.boundary import Crossing, crossings, fieller
 from sureline.inference.lack_of_fit import lack_of_fit
 from sureline.model import Model
 from sureline.solvers.solution import Solution
+from sureline.table.survey import thinned
 
 MOST_TERMS_TO_CHECK, MOST_ROWS_TO_CHECK = 60, 2000
 POOR_FIT = 0.002

@@ -6,9 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from sureline.data.dataset import SMALL_CELLS, survey
-from sureline.data.table import Table
-from sureline.data.threads import single_threaded_blas
 from sureline.design.quadratic import NotFiniteError
 from sureline.errors import SurelineError
 from sureline.fitting.curve import fit_curve
@@ -20,7 +17,11 @@ from sureline.fitting.problem import Problem, check_size
 from sureline.fitting.target import is_classification
 from sureline.model import Model, Settings
 from sureline.model.settings import Family
+from sureline.policy import POLICY
 from sureline.solvers.solution import NotConvergedError
+from sureline.table.survey import survey
+from sureline.table.table import Table
+from sureline.table.threads import single_threaded_blas
 
 RECIPES: dict[Family, Callable[[Problem], Model]] = {
     "linear": fit_linear,
@@ -53,7 +54,7 @@ def fit(table: Table, settings: Settings) -> Model:
 
 def _can_check_on_the_way(table: Table, settings: Settings) -> bool:
     """Scanning a large array for NaN costs as much as fitting it, and the fit's own passes notice one anyway."""
-    large = table.whole is not None and len(table.whole) * table.whole.width > SMALL_CELLS
+    large = table.whole is not None and len(table.whole) * table.whole.width > POLICY.small_cells
     return large and settings.family in ("linear", "logistic") and settings.alpha == 0
 
 

@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector
-from sureline.data.batch import Batch
-from sureline.data.names import listed
-from sureline.data.rows import LocalRows, Rows
 from sureline.design.block import Block
 from sureline.design.quadratic import total_quadratic
 from sureline.fitting.problem import Problem
 from sureline.fitting.redundancy import STRONG_INFLATION, Terms, choose_terms, variance_inflation
+from sureline.names import listed
 from sureline.solvers.factor import cholesky
 from sureline.solvers.logistic import DoubtfulError, Likelihood, approach, maximum_likelihood
 from sureline.solvers.rank import Rank, well_conditioned
 from sureline.solvers.separation import Separation, find_separation, has_pure_level, needed_features
 from sureline.solvers.solution import Solution
+from sureline.table.batch import Batch
+from sureline.table.rows import LocalRows, Rows
 
 # How far any one term may still move a score. Standard errors are then right to half of this, and the
 # coefficients, which take that last step, to its square.

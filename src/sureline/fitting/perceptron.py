@@ -8,7 +8,6 @@ from typing import Literal
 import numpy as np
 
 from sureline.arrays import Matrix, Vector
-from sureline.data.names import counted
 from sureline.design.picking import lowest_rows
 from sureline.design.quadratic import total_quadratic
 from sureline.fitting.overlap import attempt_likelihood
@@ -17,6 +16,7 @@ from sureline.fitting.redundancy import Terms, choose_terms
 from sureline.inference.wald import Term, lengths
 from sureline.model import Model
 from sureline.model.findings import Verdict
+from sureline.names import counted
 from sureline.solvers.firth import FirthLikelihood, firth_estimate
 from sureline.solvers.margin import settle, signed_scores, widest_margin
 from sureline.solvers.perceptron import count_errors, epochs

@@ -7,11 +7,6 @@ from typing import Any
 import numpy as np
 
 from sureline.arrays import Vector
-from sureline.data.dataset import Dataset, thinned
-from sureline.data.labels import label_text, likely_typos
-from sureline.data.names import listed
-from sureline.data.rows import LocalRows, Rows
-from sureline.data.tally import MAX_TERMS
 from sureline.design.block import COMPILE_FROM_CELLS, Block
 from sureline.design.outcome import Outcome
 from sureline.design.terms import Design, Feature
@@ -23,7 +18,12 @@ from sureline.model import Findings, Model, Settings
 from sureline.model.findings import Reading
 from sureline.model.model import Extent
 from sureline.model.settings import Family
+from sureline.names import listed
+from sureline.policy import POLICY
 from sureline.solvers.solution import Solution
+from sureline.table.labels import label_text, likely_typos
+from sureline.table.rows import LocalRows, Rows
+from sureline.table.survey import Dataset, thinned
 
 # A command makes one fit, which alone must repay the loading of the compiled kernels. These usually make few passes.
 COMMAND_COMPILES_FROM_CELLS: dict[Family | None, int] = {"linear": 2**27, "logistic": 2**26}
@@ -98,7 +98,7 @@ class Problem:
     def model(self, solution: Solution, user_coef: Vector, uncertainty: Uncertainty | None, **found: Any) -> Model:
         """`found` are the fields of `Findings`; what every fit reports about its data is added here."""
         data, origin = self.data, self.data.table.origin
-        left_out = [f"{name!r} was left out because {why}." for name, why in data.left_out.items()]
+        left_out = map(str, data.left_out.values())
         typos = [
             f"{column.name} = {rare!r} is fitted as a level of its own. If it is a slip for {common!r}, correct it."
             for column, counts in zip(data.table.categories, data.levels, strict=True)
@@ -109,7 +109,7 @@ class Problem:
             findings,
             dropped_terms=(*data.left_out, *findings.dropped_terms),
             departures=(*left_out, *findings.departures),
-            remarks=(*findings.remarks, *typos, *origin.notes),
+            remarks=(*findings.remarks, *typos, *map(str, origin.notes)),
         )
         extents = map(Extent, solution.low.tolist(), solution.high.tolist(), self._round_steps().tolist())
         return Model(
@@ -117,7 +117,7 @@ class Problem:
             findings,
             self.inputs,
             origin.named,
-            data.table.weights,
+            data.table.roles["weight"].name if "weight" in data.table.roles else None,
             self.outcome,
             self.design,
             tuple(extents),
@@ -136,7 +136,7 @@ class Problem:
 
 def check_size(terms_by_column: dict[str, int]) -> None:
     total = sum(terms_by_column.values())
-    if total <= MAX_TERMS:
+    if total <= POLICY.most_terms:
         return
     largest = sorted(terms_by_column, key=lambda name: -terms_by_column[name])
     if terms_by_column[largest[0]] > 100:
@@ -144,6 +144,8 @@ def check_size(terms_by_column: dict[str, int]) -> None:
         remedy = "Leave that column out, or merge its levels into fewer."
     else:
         sizes = np.cumsum(list(terms_by_column.values()))
-        cause = f"it is passed at column {list(terms_by_column)[int(np.argmax(sizes > MAX_TERMS))]!r}"
+        cause = f"it is passed at column {list(terms_by_column)[int(np.argmax(sizes > POLICY.most_terms))]!r}"
         remedy = "Use fewer columns, or a lower degree."
-    raise SurelineError(f"The model would have {total:,} terms, and the limit is {MAX_TERMS:,}: {cause}. {remedy}")
+    raise SurelineError(
+        f"The model would have {total:,} terms, and the limit is {POLICY.most_terms:,}: {cause}. {remedy}"
+    )

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector
-from sureline.data.names import listed
 from sureline.design.terms import Design
 from sureline.errors import SurelineError
 from sureline.fitting.problem import Problem
+from sureline.names import listed
 from sureline.solvers.factor import Factor, factorise, row_weights
 from sureline.solvers.rank import INFLATION_LIMIT, Rank, find_rank
 

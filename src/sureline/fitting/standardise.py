@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector
-from sureline.data.batch import Batch
-from sureline.data.dataset import Dataset, thinned
 from sureline.design.quadratic import NotFiniteError
+from sureline.table.batch import Batch
+from sureline.table.survey import Dataset, thinned
 
 PILOT_ROWS = 400
 

@@ -2,13 +2,13 @@
 
 from contextlib import suppress
 
-from sureline.data.batch import Label
-from sureline.data.dataset import Dataset
-from sureline.data.labels import LabelIndex, label_text
-from sureline.data.names import listed
 from sureline.design.outcome import Outcome
 from sureline.errors import SurelineError
 from sureline.model import Settings
+from sureline.names import listed
+from sureline.table.batch import Label
+from sureline.table.labels import LabelIndex, label_text
+from sureline.table.survey import Dataset
 
 
 def is_classification(data: Dataset, settings: Settings) -> bool:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from sureline.data.dataset import Dataset
 from sureline.inference.boundary import Crossing
 from sureline.inference.wald import Term
 from sureline.solvers.separation import Kind as Separation
+from sureline.table.survey import Dataset
 
 Method = Literal["ols", "mle", "firth", "ridge", "reml", "penalised", "perceptron"]
 Inference = Literal["t", "wald", "profile", "posterior"]
@@ -25,7 +25,7 @@ class Reading:
 
     @classmethod
     def of(cls, data: Dataset) -> "Reading":
-        description = data.table.origin.description
+        description = tuple(map(str, data.table.origin.description))
         return cls(data.n_rows, data.weight, data.n_dropped, data.n_weightless, data.missing, description)
 
 

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import expit
 
 from sureline.arrays import Matrix, Vector
-from sureline.data.batch import Batch, Category
 from sureline.design.block import Block
 from sureline.design.outcome import Outcome
 from sureline.design.terms import Design
@@ -14,6 +13,7 @@ from sureline.errors import SurelineError
 from sureline.inference.wald import LEVEL, Uncertainty
 from sureline.model.findings import Findings
 from sureline.model.settings import Settings
+from sureline.table.batch import Batch, Category
 
 
 @dataclass(frozen=True)

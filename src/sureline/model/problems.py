@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sureline.data.formatting import format_value
-from sureline.data.labels import label_text
-from sureline.data.names import listed
 from sureline.design.block import Block
+from sureline.formatting import format_value
 from sureline.model.model import Model
+from sureline.names import listed
+from sureline.table.labels import label_text
 
 FAR = 0.5  # of the training range's length, beyond either end
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sureline.data.formatting import format_number, format_value
-from sureline.data.labels import label_text
+from sureline.formatting import format_number, format_value
 from sureline.model import Model
+from sureline.table.labels import label_text
 
 MOST_TERMS = 10
 

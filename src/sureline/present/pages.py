@@ -15,7 +15,9 @@ def render(template: str, **values: Any) -> str:
 @cache
 def _environment() -> jinja2.Environment:
     return jinja2.Environment(
-        loader=jinja2.PackageLoader("sureline.present"),
+        loader=jinja2.ChoiceLoader(
+            [jinja2.PackageLoader("sureline", f"{each}/templates") for each in ("present", "teaching")]
+        ),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

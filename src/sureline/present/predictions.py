@@ -8,19 +8,19 @@ import numpy as np
 import polars as pl
 
 from sureline.arrays import Mask, Vector
-from sureline.data.batch import Batch
-from sureline.data.files.cells import guess_kind
-from sureline.data.files.options import ReadOptions
-from sureline.data.files.plan import Plan, condensed
-from sureline.data.files.reader import TypedChunk, locate_column
-from sureline.data.files.sources import Source
-from sureline.data.formatting import format_value
-from sureline.data.labels import label_text
-from sureline.data.memory import by_sort
-from sureline.data.names import counted, name_key
 from sureline.design.block import Block
+from sureline.formatting import format_value
 from sureline.model import Model
 from sureline.model.problems import extrapolations, obstacles
+from sureline.names import counted, name_key
+from sureline.sources.files.cells import guess_kind
+from sureline.sources.files.options import ReadOptions
+from sureline.sources.files.plan import Plan, condensed
+from sureline.sources.files.reader import TypedChunk, locate_column
+from sureline.sources.files.sources import Source
+from sureline.sources.memory import by_sort
+from sureline.table.batch import Batch
+from sureline.table.labels import label_text
 
 RESULTS = ("prediction", "probability", "lower", "upper", "note")
 

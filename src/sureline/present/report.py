@@ -2,11 +2,10 @@
 
 from importlib.metadata import version
 
-from sureline.data.formatting import format_number, format_value
-from sureline.data.labels import label_text
-from sureline.data.names import counted
-from sureline.fitting.observations import Observations, observed_values, score_sums
-from sureline.fitting.validation import Validation, cross_validate
+from sureline.assess.observations import Observations, observed_values, score_sums
+from sureline.assess.validation import Validation, cross_validate
+from sureline.formatting import format_number, format_value
+from sureline.names import counted
 from sureline.present.equation import equation
 from sureline.present.pages import render
 from sureline.present.pictures.checks import checks_figure
@@ -14,6 +13,7 @@ from sureline.present.pictures.figure import model_figure
 from sureline.present.pictures.style import data_url
 from sureline.present.scores import confusion_table, score_table
 from sureline.present.summary import Summary
+from sureline.table.labels import label_text
 
 INFLUENTIAL_ROWS, MOST_FEATURES_SHOWN = 5, 6
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from sureline.data.formatting import format_number
-from sureline.data.labels import label_text
 from sureline.design.outcome import Outcome
+from sureline.formatting import format_number
+from sureline.table.labels import label_text
 
 _NAMES = {
     "accuracy": "accuracy",

@@ -5,16 +5,16 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
-from sureline.data.formatting import format_number, format_value
-from sureline.data.labels import label_text
-from sureline.data.names import counted, listed
-from sureline.data.table import Column
 from sureline.design.outcome import Outcome
+from sureline.formatting import format_number, format_value
 from sureline.inference.wald import Term
 from sureline.model import Model
 from sureline.model.findings import Reading
+from sureline.names import counted, listed
 from sureline.present.equation import boundary_line, equation
 from sureline.present.terminal import table_lines, wrapped
+from sureline.table.labels import label_text
+from sureline.table.table import Column
 
 MOST_TERMS_PRINTED = 20
 

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
-from sureline.data.rows import Rows
 from sureline.design.block import Block
+from sureline.table.rows import Rows
 
 Weigh = Callable[[Block], Vector]
 

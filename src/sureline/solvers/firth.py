@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector
-from sureline.data.rows import Rows
 from sureline.design.block import Block
 from sureline.design.picking import Picked, pick
 from sureline.design.quadratic import mirrored
@@ -15,6 +14,7 @@ from sureline.solvers.factor import Factor, cholesky
 from sureline.solvers.logistic import Likelihood, curvatures
 from sureline.solvers.newton import Local, Slope, minimise
 from sureline.solvers.solution import Solution
+from sureline.table.rows import Rows
 
 # The penalty's Hessian is a sum over pairs of rows, nearly all of it from the rows of most leverage.
 HEAVY_ROWS, MOST_TERMS_FOR_PAIRS = 1000, 200

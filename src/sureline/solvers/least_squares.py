@@ -8,13 +8,13 @@ from functools import partial
 import numpy as np
 
 from sureline.arrays import EPSILON, Matrix, Vector
-from sureline.data.rows import Rows
 from sureline.design.block import Block
 from sureline.design.exact import Double, exact_residuals
 from sureline.design.quadratic import Quadratic
 from sureline.design.terms import Design
 from sureline.solvers.factor import Factor
 from sureline.solvers.solution import NotConvergedError, Solution
+from sureline.table.rows import Rows
 
 MAX_REFINEMENTS = 20
 

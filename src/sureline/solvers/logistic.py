@@ -6,13 +6,13 @@ from functools import partial
 import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector
-from sureline.data.rows import Rows
 from sureline.design.block import Block
 from sureline.design.quadratic import loss, total_quadratic
 from sureline.design.terms import Design
 from sureline.solvers.factor import Factor, factorise
 from sureline.solvers.newton import Iterate, Local, Slope, newton_iterates
 from sureline.solvers.solution import NotConvergedError, Solution
+from sureline.table.rows import Rows
 
 INFLATION_LIMIT = 1e8  # leaves standard errors eight digits
 PATIENCE = 15  # Newton steps; overlapping classes seldom need more

@@ -12,10 +12,10 @@ import numpy as np
 from scipy.linalg import qr, solve_triangular
 
 from sureline.arrays import Indices, Matrix, Vector
-from sureline.data.rows import Rows
 from sureline.design.block import Block
 from sureline.design.picking import joined, lowest_rows
 from sureline.solvers.solution import NotConvergedError
+from sureline.table.rows import Rows
 
 MAX_ROUNDS = 500
 TOUCHING = 1e-13  # hulls nearer than this, in standard deviations, are not told apart by float64

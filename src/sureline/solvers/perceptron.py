@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 
 from sureline.arrays import Matrix, Vector
-from sureline.data.rows import Rows
 from sureline.design.block import Block
+from sureline.table.rows import Rows
 
 
 @dataclass(frozen=True)

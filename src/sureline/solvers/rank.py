@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from sureline.arrays import EPSILON, Indices, Mask, Matrix, Vector
-from sureline.data.rows import Rows
 from sureline.design.block import Block
 from sureline.design.terms import Design
 from sureline.solvers.factor import COSTLY_INFLATION_LIMIT, Factor, cholesky, row_triangle, row_weights
+from sureline.table.rows import Rows
 
 # What is left of a redundant term is rounding: ours in the factorisation, and the data's own. A spreadsheet
 # keeps 15 digits, which is up to 22 epsilon of a value before it is centred. Ours grows with the rows of a chunk,

@@ -8,7 +8,6 @@ from functools import partial
 import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector
-from sureline.data.rows import Rows
 from sureline.design.block import Block
 from sureline.design.quadratic import total_quadratic
 from sureline.solvers.factor import cholesky
@@ -17,6 +16,7 @@ from sureline.solvers.logistic import Likelihood
 from sureline.solvers.newton import minimise
 from sureline.solvers.smoothness import Curve, Working, choose_smoothness, total_penalty
 from sureline.solvers.solution import NotConvergedError, Solution
+from sureline.table.rows import Rows
 
 MAX_UPDATES = 40
 

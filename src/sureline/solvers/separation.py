@@ -10,11 +10,11 @@ from typing import Literal
 import numpy as np
 
 from sureline.arrays import Indices, Mask, Matrix, Vector
-from sureline.data.rows import Rows
 from sureline.design.block import Block
 from sureline.design.picking import joined, lowest_rows
 from sureline.solvers.factor import Factor, row_triangle
 from sureline.solvers.solution import NotConvergedError
+from sureline.table.rows import Rows
 
 Kind = Literal["none", "quasi", "complete"]
 

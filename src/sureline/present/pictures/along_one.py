@@ -6,11 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from sureline.arrays import Vector
-from sureline.data.batch import Category
-from sureline.data.formatting import format_value
+from sureline.assess.observations import Observations, observed_values
 from sureline.design.block import Block
 from sureline.design.terms import Feature
-from sureline.fitting.observations import Observations, observed_values
+from sureline.formatting import format_value
 from sureline.model import Model
 from sureline.present.pictures.points import (
     binned_means,
@@ -22,6 +21,7 @@ from sureline.present.pictures.points import (
     scatter_classes,
 )
 from sureline.present.pictures.style import BLUE, GREY, INK, LEVEL_COLOURS, MARKERS, VERMILION, label_axis, literal
+from sureline.table.batch import Category
 
 
 def grid_along(model: Model, feature: Feature, block: Block | None = None) -> Vector:

@@ -5,9 +5,9 @@ from matplotlib.figure import Figure
 from scipy import special
 
 from sureline.arrays import Vector
+from sureline.assess.observations import observed_values
+from sureline.assess.scores import Ranking
 from sureline.design.block import Block
-from sureline.fitting.observations import observed_values
-from sureline.inference.scores import Ranking
 from sureline.model import Model
 from sureline.present.pictures.points import MOST_POINTS, binned_means, class_label, scatter
 from sureline.present.pictures.style import BLUE, GREY, VERMILION, house_style, label_axis

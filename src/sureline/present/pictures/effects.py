@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
+from sureline.assess.observations import Observations
 from sureline.design.terms import Feature
-from sureline.fitting.observations import Observations
 from sureline.model import Model
 from sureline.present.pictures.along_one import grid_along
 from sureline.present.pictures.points import class_label, few

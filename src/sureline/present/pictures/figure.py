@@ -6,8 +6,8 @@ from functools import partial
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from sureline.assess.observations import Observations
 from sureline.errors import SurelineError
-from sureline.fitting.observations import Observations
 from sureline.model import Model
 from sureline.present.pictures.along_one import draw_along_one
 from sureline.present.pictures.effects import MOST_BARS, MOST_CURVES, bars, bent_features, draw_bars, draw_effect

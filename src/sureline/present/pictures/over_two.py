@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
 from sureline.arrays import Matrix
-from sureline.fitting.observations import Observations, observed_values
+from sureline.assess.observations import Observations, observed_values
 from sureline.model import Model
 from sureline.present.pictures.along_one import grid_along
 from sureline.present.pictures.points import class_label, few, legend_below, scatter, scatter_classes

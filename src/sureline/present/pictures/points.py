@@ -6,11 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from sureline.arrays import Matrix, Vector
-from sureline.data.dataset import thinned
-from sureline.data.labels import label_text
 from sureline.design.block import Block
 from sureline.design.outcome import Outcome
 from sureline.present.pictures.style import BLUE, MARKERS, ORANGE, literal
+from sureline.table.labels import label_text
+from sureline.table.survey import thinned
 
 MOST_POINTS = 5000
 

@@ -15,8 +15,7 @@ from matplotlib import dates, font_manager, ticker
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
-from sureline.data.formatting import format_value
-from sureline.data.table import Kind
+from sureline.formatting import Kind, format_value
 from sureline.present.terminal import printable
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.

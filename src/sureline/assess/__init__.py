@@ -1,0 +1,1 @@
+"""Questions put to a fitted model and some rows: scores, cross-validation and influence."""

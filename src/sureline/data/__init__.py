@@ -1,1 +1,0 @@
-"""Tables in: sources of rows, file readers and the first pass."""

@@ -1,0 +1,1 @@
+"""Formulas: their grammar, their expansion into terms, and the arithmetic inside them."""

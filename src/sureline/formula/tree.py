@@ -1,0 +1,118 @@
+"""A formula as plain data. It is never evaluated as Python."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from sureline.arrays import Vector
+
+ARITHMETIC: dict[str, Callable[..., Vector]] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "^": np.power,
+    "neg": np.negative,
+    "I": np.positive,
+    "log": np.log,
+    "log2": np.log2,
+    "log10": np.log10,
+    "sqrt": np.sqrt,
+    "exp": np.exp,
+    "abs": np.abs,
+}
+_PRECEDENCE = {"~": 0, "|": 1, "+": 2, "-": 2, "*": 3, "/": 3, ":": 4, "neg": 5, "^": 6}
+
+
+class Node(NamedTuple):
+    """An operator or a function of `args`; or a leaf, whose `op` is "column", "number" or "." (every other column)."""
+
+    op: str
+    args: tuple["Node", ...] = ()
+    value: str | float | None = None
+
+    @property
+    def name(self) -> str:
+        """As the summary shows it."""
+        return str(self.value) if self.op == "column" else self.text(quoted=False)
+
+    def text(self, quoted: bool = True) -> str:
+        """With `quoted`, it can be parsed again."""
+        if self.op == "column":
+            is_plain = re.fullmatch(r"(?![\d.]+([eE]\d+)?$)[\w.]+", str(self.value))
+            return f"`{self.value}`" if quoted and not is_plain else str(self.value)
+        if not self.args:
+            return self.op if self.value is None else repr(self.value).removesuffix(".0")
+        texts = [each.text(quoted) for each in self.args]
+        if self.op == "by":
+            return f"by={texts[0]}"
+        if self.op not in _PRECEDENCE:
+            return f"{self.op}({', '.join(texts)})"
+        for k, each in enumerate(self.args):
+            # Powers group from the right, and all else from the left.
+            if _PRECEDENCE.get(each.op, 9) < _PRECEDENCE[self.op] + (k == (self.op != "^")):
+                texts[k] = f"({texts[k]})"
+        return f"-{texts[0]}" if self.op == "neg" else self.op.join(texts)
+
+    def walk(self) -> Iterator["Node"]:
+        yield self
+        for each in self.args:
+            yield from each.walk()
+
+    @property
+    def columns(self) -> list[str]:
+        if self.op == "column":
+            return [str(self.value)]
+        return list(dict.fromkeys(str(each.value) for each in self.walk() if each.op == "column"))
+
+    def renamed(self, rename: Callable[[str], str]) -> "Node":
+        if self.op == "column":
+            return column(rename(str(self.value)))
+        return Node(self.op, tuple(each.renamed(rename) for each in self.args), self.value)
+
+    def evaluate(self, values: Callable[[str], Vector]) -> Vector:
+        """Arithmetic on the columns that `values` gives by name."""
+        if self.op == "column":
+            return values(str(self.value))
+        if self.op == "number":
+            return np.asarray(self.value, dtype=np.float64)
+        with np.errstate(all="ignore"):
+            return ARITHMETIC[self.op](*(each.evaluate(values) for each in self.args))
+
+
+def column(name: str) -> Node:
+    return Node("column", (), name)
+
+
+def number(value: float) -> Node:
+    return Node("number", (), float(value))
+
+
+def call(op: str, *args: Node) -> Node:
+    return Node(op, args)
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A formula multiplied out. Each term is a product of factors, and a factor is one of:
+
+    - a column, of numbers or of labels, or `C(column)`;
+    - arithmetic, such as `log(x)` or `I(a/b)`;
+    - `x^k`, a whole power from 2 up of a column or of arithmetic;
+    - `s(x)`, `s(x, z)` or `s(x, by(g))`, which stands alone in its term.
+    """
+
+    target: Node
+    terms: tuple[tuple[Node, ...], ...]  # in R's order: main effects, then pairs, and so on
+    intercept: bool = True
+    offsets: tuple[Node, ...] = ()
+    absorbed: str | None = None  # the column after |
+
+    def __str__(self) -> str:
+        terms = [":".join(factor.text() for factor in term) for term in self.terms]
+        terms += [call("offset", each).text() for each in self.offsets]
+        right = " + ".join(terms if self.intercept else ["0", *terms]) or "1"
+        return f"{self.target.text()} ~ {right}" + (f" | {column(self.absorbed).text()}" if self.absorbed else "")

@@ -1,0 +1,37 @@
+"""What a reading or a fit has to tell the user: typed facts, each of which says itself in whole sentences.
+
+A model file keeps the facts and not the words. So a note's name and fields are part of the file's format, while its
+wording can change, and follows the front door in use.
+"""
+
+import msgspec
+
+
+class Note(msgspec.Struct, frozen=True, tag=True, tag_field="note"):
+    def __str__(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def warns(self) -> bool:
+        """Whether the result departs from what was asked."""
+        return False
+
+
+class Departure(Note, frozen=True):
+    @property
+    def warns(self) -> bool:
+        return True
+
+
+class Recorded(Note, frozen=True):
+    """A sentence from a version 1 model file, which kept only the words."""
+
+    text: str
+    warned: bool = False
+
+    def __str__(self) -> str:
+        return self.text
+
+    @property
+    def warns(self) -> bool:
+        return self.warned

@@ -1,0 +1,27 @@
+"""The sizes at which a fit changes its method, and with it what the user is told. Tests move them."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Policy:
+    most_terms: int = 5000
+    # Up to both, the sample is the whole table, and Newton's method runs to the tighter tolerance.
+    small_rows: int = 50_000
+    small_cells: int = 2_000_000
+    every_digit_cells: int = 200_000  # least squares is refined to the last digit while that takes milliseconds
+    # Past these, rank and standard errors rest on Cholesky's factor at a higher condition number, as QR takes minutes.
+    costly_qr_work: float = 5e10  # rows x terms^2
+    costly_qr_terms: int = 300
+    # Profiles are given if an estimate from the size alone, which is repeatable, is under this.
+    profile_seconds: float = 0.5
+    profile_weight: float = 1e8  # beyond, a likelihood ratio is lost in the likelihood's rounding
+    lack_of_fit_rows: int = 2000
+    lack_of_fit_terms: int = 60
+    separation_terms: int = 200  # from here, pure levels are blamed without searching for other causes
+    perceptron_cells: int = 50_000_000  # the rule's work; the exact solver settles what that does not
+    validation_rows: int = 10_000
+    ten_fold_rows: int = 2000  # more get five folds
+
+
+POLICY = Policy()

@@ -1,0 +1,1 @@
+"""Where tables come from: arrays, data frames, Dask and files."""

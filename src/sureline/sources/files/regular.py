@@ -1,0 +1,127 @@
+"""Stretches of text that polars reads exactly as the careful reader would, and many times faster."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from itertools import compress
+
+import numpy as np
+import polars as pl
+
+from sureline.arrays import AnyArray, Indices
+from sureline.sources.files.gaps import MISSING
+from sureline.sources.files.sheet import Chunk
+from sureline.sources.files.stretches import Stretch, occurrences
+
+QUOTE, LINE_FEED, SPACE = b'"\n '
+SIGNATURES = (b"x^", b"x\x01", "\ufeff".encode())  # at the start, polars takes these for zlib or an encoding's mark
+UNEVEN_SPACING = (b"  ", b"\n ", b" \n", b"\t", "\u3000".encode())
+
+
+@dataclass(frozen=True)
+class RegularReader:
+    names: list[str]
+    delimiter: str
+    decimal: str | None
+    plain: frozenset[str]  # columns that polars may type as numbers
+    gaps: list[str]
+
+    @classmethod
+    def like(cls, head: pl.DataFrame, delimiter: str, numeric: Collection[str], decimal: str | None) -> "RegularReader":
+        """Columns with units or thousands marks stay text, so that they do not hold up the others."""
+        plain, gaps = set(), set()
+        for name in numeric:
+            cells = head[name] if decimal == "." else head[name].str.replace_many([".", ","], ["?", "."])
+            words = set(head[name].filter(cells.cast(pl.Float64, strict=False).is_null()))
+            if words <= MISSING:
+                plain.add(name)
+                gaps |= words  # polars tries every spelling on every cell, so it is told only of those in use
+        return cls(head.columns, delimiter, decimal, frozenset(plain), sorted(gaps - {""}))
+
+    def read(self, data: bytes) -> Chunk | None:
+        """With rows numbered from 0. None where the stretch is not regular."""
+        codes = np.frombuffer(data, np.uint8)
+        quotes = np.flatnonzero(codes == QUOTE) if QUOTE in data else np.empty(0, np.intp)
+        if not self._quotes_enclose_cells(codes, quotes):
+            return None
+        if self.delimiter == " " and (data[:1] == b" " or any(occurrences(data, mark) for mark in UNEVEN_SPACING)):
+            return None
+        body = data.lstrip(b"\n")  # polars counts the columns on the first line
+        if body.startswith(SIGNATURES):
+            return None
+        cells = self._typed(body, quoted=len(quotes) > 0)
+        if cells is None and (cells := self._cells(body, frozenset(), [], quoted=len(quotes) > 0)) is None:
+            return None
+        if len(body) == len(data) and not cells[:, -1].has_nulls():
+            return Chunk(cells, np.arange(len(cells)))
+
+        is_blank = np.diff(_unquoted(LINE_FEED, codes, quotes), prepend=-1) == 1
+        if is_blank.any():
+            if cells.width == 1:  # in a lone column, a blank line is a gap
+                return None
+            cells = cells.filter(~is_blank[len(data) - len(body) :])
+        if self.delimiter == " " and len(_unquoted(SPACE, codes, quotes)) != len(cells) * (cells.width - 1):
+            return None  # a cell is left out, and there is no telling which
+        return Chunk(cells, np.flatnonzero(~is_blank), blank_lines=int(is_blank.sum()))
+
+    def read_compiled(self, stretch: Stretch) -> Chunk | None:
+        """The same, for the most regular stretches. Only their text cells are decoded and handed to polars."""
+        # Spaces between cells have rules of their own, and in Japanese encodings a bar's byte can end a character.
+        if not self.plain or self.delimiter == " " or (self.delimiter == "|" and stretch.encoding != "utf-8"):
+            return None
+        from sureline.sources.files.compiled.records import separate_numbers
+
+        is_number = np.array([name in self.plain for name in self.names])
+        found = separate_numbers(stretch.parts, is_number, self.delimiter, self.decimal)
+        if found is None:
+            return None
+        numbers, texts = (list(compress(self.names, mask)) for mask in (is_number, ~is_number))
+        columns = dict(zip(numbers, map(pl.Series, numbers, found.numbers), strict=True))
+        if texts:
+            data = replace(stretch, parts=[found.others]).as_utf8()
+            cells = replace(self, names=["", *texts])._cells(data, frozenset(), [], quoted=QUOTE in data)
+            if cells is None:
+                return None
+            columns |= cells.to_dict()
+        return Chunk(pl.DataFrame([columns[name] for name in self.names]), np.arange(found.numbers.shape[1]))
+
+    def _quotes_enclose_cells(self, codes: AnyArray, quotes: Indices) -> bool:
+        """What polars makes of any other quoting is undefined."""
+        may_adjoin = np.zeros(256, dtype=bool)
+        may_adjoin[[QUOTE, LINE_FEED, ord(self.delimiter)]] = True
+        outside = (quotes[::2] - 1, quotes[1::2] + 1)
+        return len(quotes) % 2 == 0 and all(may_adjoin.take(codes.take(at, mode="clip")).all() for at in outside)
+
+    def _typed(self, data: bytes, quoted: bool) -> pl.DataFrame | None:
+        cells = self._cells(data, self.plain, self.gaps, quoted) if self.plain else None
+        if cells is not None and self.gaps and _has_row_of_nulls(cells[list(self.plain)]):
+            return None  # only its text tells a row of NA from an empty one
+        if cells is None or self.decimal == ".":
+            return cells
+        # polars takes any point for a decimal mark, but here 1.234 may be over a thousand.
+        in_text = sum(c.str.count_matches(".", literal=True).sum() for c in cells if c.dtype == pl.String)
+        return cells if in_text == occurrences(data, b".") else None
+
+    def _cells(self, data: bytes, numbers: frozenset[str], gaps: list[str], quoted: bool) -> pl.DataFrame | None:
+        try:
+            cells = pl.read_csv(
+                data,
+                has_header=False,
+                separator=self.delimiter,
+                schema={name: pl.Float64 if name in numbers else pl.String for name in self.names},
+                quote_char='"' if quoted else None,
+                null_values=gaps or None,
+                decimal_comma=self.decimal == ",",
+            )
+        except pl.exceptions.PolarsError:
+            return None
+        # Text is searched several times, which is quicker in one piece. Numbers are only copied out.
+        return pl.DataFrame([column.rechunk() if column.dtype == pl.String else column for column in cells])
+
+
+def _has_row_of_nulls(cells: pl.DataFrame) -> bool:
+    return all(column.has_nulls() for column in cells) and bool(np.isnan(cells.to_numpy()).all(axis=1).any())
+
+
+def _unquoted(byte: int, codes: AnyArray, quotes: Indices) -> Indices:
+    found = np.flatnonzero(codes == byte)
+    return np.compress(np.searchsorted(quotes, found) % 2 == 0, found)

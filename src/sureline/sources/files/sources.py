@@ -1,0 +1,106 @@
+"""The files that a command was given."""
+
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sureline.errors import SurelineError
+from sureline.names import decoded
+from sureline.output import PathLike
+from sureline.sources.files.options import ReadOptions
+from sureline.sources.files.parquet import open_parquet
+from sureline.sources.files.sheet import Sheet
+from sureline.sources.spool import needing_room, temporary_folder
+
+TEXT, PARQUET = (".csv", ".tsv", ".txt", ".dat"), (".parquet", ".pq")
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+COMPILE_FROM_BYTES = 2**29  # of text; with less, polars is done before numba has repaid its loading
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    label: str
+    stamp: tuple[int, int]  # size and time of change, when it was first seen
+    compiled: bool = False  # it came with enough text for the compiled reader
+
+    @classmethod
+    def at(cls, path: Path, label: str) -> "Source":
+        with _readable(label):
+            status = path.stat()
+        return cls(path.absolute(), decoded(label), (status.st_size, status.st_mtime_ns))
+
+    @property
+    def is_parquet(self) -> bool:
+        return self.path.suffix.lower() in PARQUET
+
+    def open(self, options: ReadOptions, part: range | None = None) -> Sheet:
+        with _readable(self.label):
+            if self.is_parquet:
+                return open_parquet(self.path, self.label, part)
+            # Each reader's libraries load only when it is needed.
+            if self.path.suffix.lower() in WORKBOOKS:
+                from sureline.sources.files.workbook import open_workbook
+
+                return open_workbook(self.path, self.label, options)
+            from sureline.sources.files.text import open_text
+
+            return open_text(self.path, self.label, options, self.compiled)
+
+    def check_unchanged(self) -> None:
+        if Source.at(self.path, self.label).stamp != self.stamp:
+            raise SurelineError(f"{self.label} changed while it was being read. Run again once it is finished.")
+
+
+def find_sources(paths: Sequence[PathLike], cleanup: ExitStack) -> list[Source]:
+    """A folder stands for the tables in it, in order of name, and - for standard input."""
+    sources: list[Source] = []
+    for given in paths:
+        path = Path(given)
+        if str(given) == "-" or path.is_fifo():
+            sources.append(_copy_of_stream(path, cleanup))
+        elif path.is_dir():
+            sources += [Source.at(file, str(file)) for file in _tables_in(path)]
+        else:
+            sources.append(Source.at(path, str(given)))
+    seen: set[Path] = set()
+    for source in sources:
+        if source.path.resolve() in seen:
+            raise SurelineError(f"{source.label} is given twice, which would count its rows twice. Give it once.")
+        seen.add(source.path.resolve())
+    text_bytes = sum(source.stamp[0] for source in sources if source.path.suffix.lower() not in PARQUET + WORKBOOKS)
+    return [replace(source, compiled=text_bytes >= COMPILE_FROM_BYTES) for source in sources]
+
+
+def _tables_in(folder: Path) -> list[Path]:
+    def is_table(file: Path) -> bool:
+        hidden = any(part.startswith((".", "_", "~$")) for part in file.relative_to(folder).parts)
+        return not hidden and file.is_file() and file.suffix.lower() in (*TEXT, *PARQUET, *WORKBOOKS)
+
+    files = sorted(filter(is_table, folder.rglob("*")))
+    files = [file for file in files if file.suffix.lower() != ".txt"] or files  # beside tables, text is a README
+    if not files:
+        raise SurelineError(f"The folder {folder} has no CSV, Parquet or workbook files. Name the files themselves.")
+    return files
+
+
+def _copy_of_stream(path: Path, cleanup: ExitStack) -> Source:
+    """A pipe can be read only once."""
+    is_stdin = str(path) == "-"
+    stream = sys.stdin.buffer if is_stdin else cleanup.enter_context(path.open("rb"))
+    with needing_room():
+        copy = temporary_folder(cleanup) / "input"
+        with copy.open("wb") as file:
+            shutil.copyfileobj(stream, file)
+    return Source.at(copy, "standard input" if is_stdin else str(path))
+
+
+@contextmanager
+def _readable(label: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SurelineError(f"Cannot read {label}: {error.strerror or error}. Check the name and the folder.") from None

@@ -1,0 +1,228 @@
+"""Columns of pandas, polars and Arrow tables, without copying their numbers."""
+
+import sys
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sureline.arrays import AnyArray
+from sureline.errors import SurelineError
+from sureline.formatting import Kind
+from sureline.table.batch import Category, Values
+from sureline.table.labels import as_category, without_blanks
+from sureline.table.table import counted_from_zero
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+@dataclass(frozen=True)
+class Typed:
+    kind: Kind
+    values: Values
+    declared: bool = False  # a category by its type, rather than text that we take for one
+
+
+def is_instance(value: object, module: str, *names: str) -> bool:
+    """Like `isinstance`, for libraries that need not be installed, and are not loaded just to ask."""
+    library = sys.modules.get(module)
+    return library is not None and isinstance(value, tuple(getattr(library, name) for name in names))
+
+
+@dataclass(frozen=True)
+class _DictFrame:
+    """Columns as they were given: a library would turn a NaN among labels into the label 'NaN'."""
+
+    columns: dict[Any, Any]
+
+    def __getitem__(self, name: Any) -> Any:
+        return self.columns[name]
+
+    def __len__(self) -> int:
+        shapes = {np.shape(column) for column in self.columns.values()} or {(0,)}
+        if len(shapes) > 1 or len(shape := shapes.pop()) != 1:
+            raise SurelineError("The columns of the dict differ in shape. Give each a list with a value for each row.")
+        return int(shape[0])
+
+
+def as_frame(table: Any) -> Any | None:
+    """Something with named `columns`, or None for what is not a table."""
+    if is_instance(table, "pandas", "DataFrame") or is_instance(table, "polars", "DataFrame"):
+        return table
+    if type(table) is dict:
+        return _DictFrame(table)
+    if hasattr(table, "__arrow_c_stream__") and hasattr(table, "schema"):
+        import polars as pl
+
+        return pl.DataFrame(table)
+    return None
+
+
+def column_names(frame: Any) -> list[str]:
+    names = [str(name) for name in frame.columns]
+    if len(set(names)) < len(names):
+        repeated = next(name for name in names if names.count(name) > 1)
+        raise SurelineError(f"Two columns are both named {repeated!r}. Rename one of them.")
+    return names
+
+
+def columns_of(frame: Any, wanted: list[str]) -> list[Any]:
+    original = dict(zip(column_names(frame), frame.columns, strict=True))
+    return [frame[original[name]] for name in wanted]
+
+
+def typed(column: Any, name: str) -> Typed:
+    """A Series of any of the three libraries, or anything that NumPy makes a vector of."""
+    if is_instance(column, "pyarrow", "Array", "ChunkedArray"):
+        import polars as pl
+
+        column = pl.Series(column)
+    if is_instance(column, "polars", "Series"):
+        return _from_polars(column, name)
+    if is_instance(column, "pandas", "Categorical", "Index"):
+        column = sys.modules["pandas"].Series(column)
+    if is_instance(column, "pandas", "Series"):
+        return _from_pandas(column, name)
+    return _from_numpy(column, name)
+
+
+def factorize(text: "pl.Series") -> tuple[AnyArray, "pl.Series"]:
+    """Each cell's position among the distinct texts, which come in order of appearance. A null is -1."""
+    # Identifiers are proved different in under half the time that listing them takes.
+    if not text.has_nulls() and text.head(100).is_unique().all() and text.n_unique() == len(text):
+        return np.arange(len(text), dtype=np.int32), text
+    distinct = text.drop_nulls().unique(maintain_order=True)
+    return codes_among(text, distinct), distinct
+
+
+def codes_among(text: "pl.Series", distinct: "pl.Series") -> AnyArray:
+    """Each cell's position in `distinct`, or -1."""
+    import polars as pl
+
+    return text.cast(pl.Enum(distinct), strict=False).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+
+
+def as_feature(column: Typed, name: str, first_position: int) -> Typed:
+    """Booleans become categories, and text that is really numbers is refused."""
+    if not isinstance(column.values, Category):
+        is_flag = column.values.dtype.kind == "b"
+        return Typed("category", Category(column.values.view(np.int8), [False, True])) if is_flag else column
+    if not column.declared:
+        _refuse_spoilt_numbers(column.values, name, first_position)
+    return column
+
+
+def as_kind(column: Typed, name: str, kind: Kind) -> Values:
+    """The column as the kind that a model, or another partition, has for it."""
+    values = column.values
+    if kind == "category":
+        return values if isinstance(values, Category) else as_category(values)
+    if isinstance(values, Category):
+        used = set(np.unique(values.codes).tolist())
+        try:
+            if kind != "number" and used - {-1}:
+                raise ValueError(values.levels[max(used)])
+            levels = [float(level) if k in used else np.nan for k, level in enumerate(values.levels)]
+        except ValueError as error:
+            raise SurelineError(f"{name!r} must hold {kind}s, but has text ({error}). Convert it first.") from None
+        return np.asarray(np.array([*levels, np.nan])[values.codes])
+    if column.kind != kind and not np.isnan(values).all():
+        raise SurelineError(f"{name!r} must hold {kind}s, but holds {column.kind}s. Convert it first.")
+    return values
+
+
+def _from_numpy(column: Any, name: str) -> Typed:
+    values = np.asarray(column)
+    if np.ma.is_masked(column):
+        values = np.where(column.mask, np.array(None), values)
+    elif values.dtype.kind == "U" and not isinstance(column, np.ndarray):
+        values = np.array(column, dtype=object)  # or a NaN in a list of text would become the label 'nan'
+    kind = values.dtype.kind
+    if kind in "biuf":
+        return Typed("number", values)
+    if kind == "M":
+        return Typed("date", (values - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
+    if kind == "m":
+        return Typed("time", values / np.timedelta64(1, "h"))
+    if kind == "c":
+        raise SurelineError(f"Complex data not supported: take the real part or the modulus of {name!r}.")
+    return _from_objects(values) if kind == "O" else Typed("category", as_category(values.astype(str)))
+
+
+def _from_objects(values: AnyArray) -> Typed:
+    category = as_category(values)
+    present = category.codes >= 0
+    types = set(map(type, values[present]))
+    if bool not in types and all(issubclass(each, Real | Decimal) for each in types):
+        whole = present.all() and all(issubclass(each, int | np.integer) for each in types)
+        return Typed("number", np.where(present, values, np.nan).astype(np.int64 if whole else np.float64))
+    if not any(issubclass(each, str | bool | Real) for each in types):
+        import polars as pl
+
+        series = pl.Series(np.where(present, values, np.array(None)).tolist(), strict=False)
+        if series.dtype.is_temporal():
+            return _from_polars(series, "")
+    return Typed("category", category)
+
+
+def _from_pandas(column: Any, name: str) -> Typed:
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype):
+        return _from_numpy(column.to_numpy(), name)
+    if dtype.name == "category":
+        return Typed("category", without_blanks(column.array.codes, dtype.categories.tolist()), declared=True)
+    if dtype.name.startswith("period"):
+        return _from_pandas(column.dt.to_timestamp(), name)
+    if dtype.kind in "Mm":
+        return _from_numpy(column.to_numpy(f"{dtype.kind}8[us]"), name)
+    if dtype.kind in "iuf":
+        whole = dtype.kind != "f" and not column.hasnans
+        return Typed("number", column.to_numpy(np.int64) if whole else column.to_numpy(np.float64, na_value=np.nan))
+    if dtype.kind == "O" and "str" not in dtype.name and "dictionary" not in dtype.name:
+        return _from_objects(column.to_numpy(object))
+    codes, levels = column.factorize()
+    return Typed("category", without_blanks(codes, levels.tolist()))
+
+
+def _from_polars(column: Any, name: str) -> Typed:
+    import polars as pl
+
+    dtype = column.dtype
+    if dtype.is_integer() or dtype.is_float():
+        narrow_gaps = column.has_nulls() or dtype in (pl.Int128, pl.UInt128)
+        return Typed("number", (column.cast(pl.Float64) if narrow_gaps else column).to_numpy())
+    if dtype.is_decimal() or dtype == pl.Null:
+        return Typed("number", column.cast(pl.Float64).to_numpy())
+    if dtype.is_temporal():
+        return _from_numpy((column.cast(pl.Duration("us")) if dtype == pl.Time else column).to_numpy(), name)
+    if dtype == pl.Boolean:
+        return Typed("category", Category(column.cast(pl.Int8).fill_null(-1).to_numpy(), [False, True]))
+    if dtype in (pl.String, pl.Categorical, pl.Enum):
+        codes, levels = factorize(column.cast(pl.String))
+        return Typed("category", without_blanks(codes, levels.to_list()), declared=dtype != pl.String)
+    raise SurelineError(f"{name!r} holds {dtype}, not numbers, dates or labels. Convert it or leave it out.")
+
+
+def _refuse_spoilt_numbers(category: Category, name: str, first_position: int) -> None:
+    """One mistyped cell makes pandas read a whole column as text, which must not pass for a category."""
+    if sum(map(_is_number, category.levels[:50])) < min(3, len(category.levels)):
+        return
+    numeric = np.array([*map(_is_number, category.levels), False])
+    rows_numeric, present = numeric[category.codes], category.codes >= 0
+    remedy = "Correct it and convert the column to numbers, or make it categorical if it holds labels."
+    if present.sum() / 2 < rows_numeric.sum() < present.sum():
+        row = int(np.argmax(present & ~rows_numeric))
+        stray, where = category.levels[category.codes[row]], counted_from_zero(first_position + row)
+        raise SurelineError(f"{name!r} is mostly numbers, but has {stray!r} in {where}. {remedy}")
+    if numeric[:-1].all() and len(numeric) > 10 and any("." in str(level) for level in category.levels):
+        raise SurelineError(f"{name!r} holds numbers as text, such as {category.levels[0]!r}. {remedy}")
+
+
+def _is_number(label: Any) -> bool:
+    try:
+        return bool(np.isfinite(float(label))) and not isinstance(label, bool) and "_" not in str(label)
+    except ValueError:
+        return False

@@ -1,0 +1,131 @@
+"""Arrays and data frames that are in memory, as one batch."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from sureline.arrays import AnyArray
+from sureline.errors import SurelineError
+from sureline.names import find_column
+from sureline.sources.frames import Typed, as_feature, as_frame, as_kind, column_names, columns_of, is_instance, typed
+from sureline.table.batch import Batch, Category, Role, Values
+from sureline.table.rows import LocalRows
+from sureline.table.table import Column, Origin, Table
+
+
+def memory_table(X: Any, y: Any, weight: Any, *, threads: int = 1, first_position: int = 0) -> Table:
+    """For fitting. `y` and `weight` are vectors, the names of columns of X, or None."""
+    frame = as_frame(X)
+    numbers: AnyArray | tuple[AnyArray, ...]
+    categories: tuple[Category, ...]
+    if frame is None:
+        matrix = as_matrix(X)
+        features = tuple(Column(f"x{j}") for j in range(matrix.shape[1]))
+        numbers, categories, n_rows = matrix.T, (), len(matrix)
+    else:
+        names, n_rows = column_names(frame), len(frame)
+        y, weight = (find_column(each, names) if isinstance(each, str) else each for each in (y, weight))
+        names = [name for name in names if not any(isinstance(e, str) and e == name for e in (y, weight))]
+        found = zip(names, columns_of(frame, names), strict=True)
+        columns = [as_feature(typed(column, name), name, first_position) for name, column in found]
+        features = tuple(Column(name, column.kind) for name, column in zip(names, columns, strict=True))
+        numbers, categories = by_sort([column.values for column in columns])
+    batch = Batch(numbers, categories, range(first_position, first_position + n_rows))
+    return labelled_table(features, batch, frame, y, weight, threads)
+
+
+def labelled_table(features: tuple[Column, ...], batch: Batch, frame: Any, y: Any, weight: Any, threads: int) -> Table:
+    """Add the target and the weights, which may name columns of `frame`, to a batch of features."""
+    n_rows = len(batch)
+    columns: dict[Role, Column] = {}
+    values: dict[Role, Values] = {}
+    if y is not None:
+        name, column = _vector(frame, y, "y", n_rows)
+        columns["target"], values["target"] = Column(name, column.kind), column.values
+    if weight is not None:
+        name, column = _vector(
+            frame, np.full(n_rows, weight) if _is_scalar(weight) else weight, "sample_weight", n_rows
+        )
+        columns["weight"], values["weight"] = Column(name), as_kind(column, name, "number")
+    batch = replace(batch, roles=values)
+    return Table(
+        features, LocalRows[Batch](batch.split(), threads), columns, Origin(named=frame is not None), batch, threads
+    )
+
+
+def prediction_batch(X: Any, columns: Sequence[Column], inputs: Sequence[str], named: bool, owner: str) -> Batch:
+    """The model's `columns`: by name from a table, and by their place among the `inputs` from an array."""
+    frame = as_frame(X)
+    if frame is not None and (named or set(inputs) <= set(column_names(frame))):
+        available, n_rows = column_names(frame), len(frame)
+        found = columns_of(frame, [find_column(column.name, available) for column in columns])
+        values = [as_kind(typed(each, c.name), c.name, c.kind) for each, c in zip(found, columns, strict=True)]
+        return Batch(*by_sort(values), range(n_rows))
+    if any(column.kind == "category" for column in columns):
+        raise SurelineError("This model has categories, which an array cannot hold. Pass a table with named columns.")
+    matrix = as_matrix(X if frame is None else np.array(columns_of(frame, column_names(frame))).T)
+    if matrix.shape[1] != len(inputs):
+        raise SurelineError(
+            f"X has {matrix.shape[1]} features, but {owner} is expecting {len(inputs)} features as input. "
+            "Pass the columns that it was fitted on, in the same order."
+        )
+    if len(columns) == len(inputs):
+        return Batch(matrix.T, (), range(len(matrix)))
+    return Batch(tuple(matrix[:, inputs.index(column.name)] for column in columns), (), range(len(matrix)))
+
+
+def as_matrix(X: Any) -> AnyArray:
+    if not isinstance(X, np.ndarray) and is_instance(X, "scipy.sparse", "sparray", "spmatrix"):
+        raise SurelineError(
+            "Sparse matrices are not supported. Pass X.toarray(), or a table with the categories as columns of labels."
+        )
+    try:
+        matrix = X.astype(np.float64).filled(np.nan) if np.ma.is_masked(X) else np.asarray(X)
+        if matrix.dtype.kind in "Mm":
+            matrix = np.asarray(typed(matrix, "X").values)
+        if matrix.dtype.kind not in "biufc":
+            matrix = matrix.astype(np.float64)
+    except ValueError as error:
+        raise SurelineError(
+            f"X is not a rectangle of numbers ({error}). For categories, pass a pandas or polars table."
+        ) from None
+    if matrix.dtype.kind == "c":
+        raise SurelineError("Complex data not supported: take the real part or the modulus of X.")
+    if matrix.ndim != 2:
+        raise SurelineError(
+            f"X must have rows and columns, but its shape is {matrix.shape}. Reshape your data: "
+            "X.reshape(-1, 1) or table[['name']] is one feature, and X.reshape(1, -1) is one row."
+        )
+    if matrix.shape[1] == 0:
+        raise SurelineError(f"X has 0 feature(s) (shape={matrix.shape}) while a minimum of 1 is required. Add one.")
+    return matrix
+
+
+def by_sort(columns: Sequence[Values]) -> tuple[tuple[AnyArray, ...], tuple[Category, ...]]:
+    numbers = tuple(values for values in columns if not isinstance(values, Category))
+    return numbers, tuple(values for values in columns if isinstance(values, Category))
+
+
+def _is_scalar(value: Any) -> bool:
+    return isinstance(value, int | float)
+
+
+def _vector(frame: Any, values: Any, role: str, n_rows: int) -> tuple[str, Typed]:
+    name = getattr(values, "name", None)
+    if isinstance(values, str):
+        if frame is None:
+            raise SurelineError("An array has no named columns. Pass the values themselves, or pass a table as X.")
+        name = find_column(values, column_names(frame))
+        (values,) = columns_of(frame, [name])
+    elif (single := as_frame(values)) is not None and len(single.columns) == 1:
+        (name,) = column_names(single)
+        (values,) = columns_of(single, [name])
+    name = name if isinstance(name, str) and name else role
+    shape = values.shape if hasattr(values, "shape") else np.asarray(values).shape
+    if role == "y" and shape == (n_rows, 1):
+        values = np.asarray(values)[:, 0]
+    elif shape != (n_rows,):
+        raise SurelineError(f"X has {n_rows:,} rows, but {role} has shape {shape}. Pass one value for each row.")
+    return name, typed(values, name)

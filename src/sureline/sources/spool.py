@@ -1,0 +1,126 @@
+"""Keeping typed batches for later passes: in memory while they fit, then in a temporary folder."""
+
+import copy
+import mmap
+import operator
+import pickle
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from sureline.arrays import Matrix
+from sureline.errors import SurelineError
+from sureline.table.batch import Batch
+from sureline.table.rows import LocalRows, Rows
+from sureline.table.threads import map_in_order
+from sureline.table.usable import usable_first
+
+# With the libraries and the reader's own buffers, either stays under 1 GB. Parquet's buffers are the larger.
+MEMORY_BUDGET, MEMORY_BUDGET_FOR_TEXT = 256 * 2**20, 400 * 2**20
+SLAB_CELLS = 2**23
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A batch on disk: the spans of its pickle and of each array, which are mapped rather than read."""
+
+    path: Path
+    spans: list[tuple[int, int]]
+
+
+class _Slabs:
+    """Holds each batch's numbers as one matrix, which spares every pass a copy.
+
+    The matrices share large arrays, for which NumPy asks for huge pages, and so most page faults are saved.
+    """
+
+    def __init__(self) -> None:
+        self.free, self.used = np.empty(0), 0
+
+    def reserve(self, columns: int, rows: int) -> Matrix:
+        cells = columns * rows
+        if cells > len(self.free):
+            self.free = np.empty(max(cells, min(2 * self.used, SLAB_CELLS)))
+        matrix, self.free = self.free[:cells].reshape(columns, rows), self.free[cells:]
+        self.used += cells
+        return matrix
+
+
+def temporary_folder(cleanup: ExitStack) -> Path:
+    """Readable by this user only, and removed when `cleanup` closes, whatever the reason."""
+    return Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="sureline-")))
+
+
+@contextmanager
+def needing_room() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SurelineError(
+            f"Cannot write to the temporary folder {tempfile.gettempdir()}: {error.strerror or error}. "
+            "Make room there, or set TMPDIR to a folder with more."
+        ) from error
+
+
+def spool(batches: Iterable[Batch], cleanup: ExitStack, threads: int, from_text: bool = False) -> Rows[Batch]:
+    """There must be at least one batch."""
+    helpers = min(threads, 2) if from_text else 1  # text keeps this thread busy, and Parquet has no memory to spare
+    pieces = list(map_in_order(operator.call, _keeping_jobs(batches, cleanup, from_text), helpers, ahead=2))
+    return LocalRows[Batch | Stored](pieces, threads).map(_load)
+
+
+def _keeping_jobs(
+    batches: Iterable[Batch], cleanup: ExitStack, from_text: bool
+) -> Iterator[Callable[[], Batch | Stored]]:
+    """Each piece is given its place in turn, so that any thread may put it there."""
+    budget = MEMORY_BUDGET_FOR_TEXT if from_text else MEMORY_BUDGET
+    held, folder, slabs = 0, None, _Slabs()
+    for number, piece in enumerate(piece for batch in batches for piece in batch.split()):
+        held += sys.getsizeof(piece)
+        if held > budget:
+            with needing_room():
+                folder = folder or temporary_folder(cleanup)
+            yield partial(_spill, piece, folder / str(number))
+        elif from_text and len(piece.numbers):
+            yield partial(_hold, piece, slabs.reserve(len(piece.numbers), len(piece)))
+        else:
+            yield partial(usable_first, piece)
+
+
+def _hold(batch: Batch, matrix: Matrix) -> Batch:
+    batch = usable_first(batch)
+    # As views, these would keep alive all that the reader made.
+    roles = {role: copy.copy(values) for role, values in batch.roles.items()}
+    return replace(batch, numbers=np.stack(list(batch.numbers), out=matrix), roles=roles)
+
+
+def _spill(batch: Batch, path: Path) -> Stored:
+    with needing_room():
+        return _store(usable_first(batch), path)
+
+
+def _store(batch: Batch, path: Path) -> Stored:
+    arrays: list[pickle.PickleBuffer] = []
+    outline = pickle.dumps(batch, protocol=5, buffer_callback=arrays.append)
+    spans = []
+    with path.open("wb") as file:
+        for part in (memoryview(outline), *(array.raw() for array in arrays)):
+            file.write(bytes(-file.tell() % 64))
+            spans.append((file.tell(), file.tell() + file.write(part)))
+    return Stored(path, spans)
+
+
+def _load(piece: Batch | Stored) -> Batch:
+    if isinstance(piece, Batch):
+        return piece
+    with piece.path.open("rb") as file:
+        content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    outline, *arrays = (content[start:stop] for start, stop in piece.spans)
+    batch: Batch = pickle.loads(outline, buffers=arrays)
+    return batch

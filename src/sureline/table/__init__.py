@@ -1,0 +1,1 @@
+"""Typed rows, however they are held, and the first pass over them."""

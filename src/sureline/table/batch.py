@@ -1,0 +1,139 @@
+"""A run of typed rows."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from sureline.arrays import AnyArray, Indices, Mask, Matrix
+
+Label = str | bool | int | float
+# What a column can be to a fit, other than a feature.
+Role = Literal["target", "weight", "trials", "cluster"]
+Selection = slice | Indices | Mask
+
+# Enough work to outweigh handing a batch to a thread, and little enough to copy without notice.
+CELLS_PER_BATCH = 2**20
+
+
+@dataclass(frozen=True)
+class Category:
+    """A column of labels, as positions in `levels`. A missing label is -1."""
+
+    codes: AnyArray
+    levels: Sequence[Label]
+
+    def __getitem__(self, rows: Selection) -> "Category":
+        return Category(self.codes[rows], self.levels)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+
+Values = AnyArray | Category
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The features of some rows, and their columns that have a role. Numbers keep the user's type and memory."""
+
+    # A sequence of columns: the transpose of the user's array, or one array for each.
+    numbers: AnyArray | tuple[AnyArray, ...]
+    categories: tuple[Category, ...]
+    positions: range | Indices  # identify the rows within the whole table
+    roles: Mapping[Role, Values] = field(default_factory=dict)
+    n_usable: int | None = None  # where known: the rows that can be fitted, which then come before the others
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __sizeof__(self) -> int:
+        """Roughly. Dask reads this too, and would move a batch between workers if it seemed small."""
+        labelled = [each for each in (*self.categories, *self.roles.values()) if isinstance(each, Category)]
+        return 8 * len(self) * (self.width + 2) + sum(_size_of_levels(each.levels) for each in labelled)
+
+    @property
+    def width(self) -> int:
+        return len(self.numbers) + len(self.categories)
+
+    @property
+    def target(self) -> Values:
+        return self.roles["target"]
+
+    @property
+    def weight(self) -> AnyArray | None:
+        return np.asarray(self.roles["weight"]) if "weight" in self.roles else None
+
+    def position_array(self) -> Indices:
+        at = self.positions
+        return np.arange(at.start, at.stop, at.step) if isinstance(at, range) else at
+
+    def number_matrix(self) -> Matrix:
+        """The numbers as float64, columns x rows."""
+        return np.asarray(self.numbers, dtype=np.float64).reshape(len(self.numbers), len(self))
+
+    def take(self, rows: Selection) -> "Batch":
+        numbers = self.numbers
+        return Batch(
+            tuple(column[rows] for column in numbers) if isinstance(numbers, tuple) else numbers.T[rows].T,
+            tuple(category[rows] for category in self.categories),
+            self.positions[rows] if isinstance(rows, slice) else self.position_array()[rows],
+            {role: values[rows] for role, values in self.roles.items()},
+        )
+
+    def compact(self) -> "Batch":
+        """With its numbers copied together, unless that would save little reading."""
+        numbers = self.numbers
+        if len(numbers) == 0 or numbers[0].strides[0] <= 64:
+            return self
+        if isinstance(numbers, np.ndarray) and numbers.strides[0] <= 8 and len(numbers) >= 16:
+            return self  # each row is a long run of memory
+        return replace(self, numbers=np.array(numbers, dtype=np.float64, order="C"))
+
+    def split(self, rows: int | None = None) -> list["Batch"]:
+        """Views of about equal length; an empty batch gives one."""
+        rows = rows or batch_rows(self.width)
+        if len(self) <= rows:
+            return [self]
+        edges = np.linspace(0, len(self), -(-len(self) // rows) + 1).astype(int).tolist()
+        return [self.take(slice(edges[k], edges[k + 1])) for k in range(len(edges) - 1)]
+
+
+def _size_of_levels(levels: Sequence[Label]) -> int:
+    return 64 * len(levels) if isinstance(levels, list) else sys.getsizeof(levels)
+
+
+def batch_rows(width: int) -> int:
+    return min(max(CELLS_PER_BATCH // max(width, 1), 4096), 131_072)
+
+
+def join(batches: Sequence[Batch]) -> Batch:
+    """The rows of several batches, copied into one."""
+    batches = [batch for batch in batches if len(batch)] or batches[:1]
+    first = batches[0]
+    if len(batches) == 1:
+        return first
+    return Batch(
+        np.concatenate([batch.number_matrix() for batch in batches], axis=1),
+        tuple(map(_join_categories, zip(*(batch.categories for batch in batches), strict=True))),
+        np.concatenate([batch.position_array() for batch in batches]),
+        {role: _join_values([batch.roles[role] for batch in batches]) for role in first.roles},
+    )
+
+
+def _join_values(parts: Sequence[Values]) -> Values:
+    categories = [part for part in parts if isinstance(part, Category)]
+    return _join_categories(categories) if categories else np.concatenate([np.asarray(p) for p in parts])
+
+
+def _join_categories(parts: Sequence[Category]) -> Category:
+    if all(part.levels is parts[0].levels for part in parts):
+        return Category(np.concatenate([part.codes for part in parts]), parts[0].levels)
+    known: dict[Label, int] = {}
+    codes = []
+    for part in parts:
+        recoded = [known.setdefault(level, len(known)) for level in part.levels]
+        codes.append(np.array([*recoded, -1], dtype=np.int32)[part.codes])
+    return Category(np.concatenate(codes), list(known))

@@ -1,0 +1,199 @@
+"""From a table to the rows that can be fitted: checked, counted and sampled."""
+
+import math
+import operator
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count
+
+import numpy as np
+
+from sureline.errors import SurelineError
+from sureline.names import counted, listed
+from sureline.notes.columns import LeftOut
+from sureline.policy import POLICY
+from sureline.table.batch import Batch, Category, Label, join
+from sureline.table.labels import merge_spellings
+from sureline.table.rows import Rows
+from sureline.table.table import Table
+from sureline.table.tally import Levels, Tally, count_levels, tally
+from sureline.table.usable import usable_rows
+
+
+@dataclass(frozen=True)
+class Dataset:
+    table: Table  # complete rows of positive weight, without the columns left out
+    sample: Batch  # rows spread evenly through it
+    n_rows: int
+    weight: float
+    n_dropped: int
+    n_weightless: int
+    missing: dict[str, int]
+    levels: tuple[Counter[Label], ...]  # of each category
+    classes: Levels
+    left_out: dict[str, LeftOut]  # by column
+    fractional_weights: bool
+
+    @property
+    def is_small(self) -> bool:
+        return len(self.sample) == self.n_rows
+
+
+def survey(
+    table: Table, *, drop_missing: bool, count_classes: bool, scan_numbers: bool = True, keep_columns: bool = False
+) -> Dataset:
+    """Make the first pass. Without `scan_numbers`, the caller's own first pass must notice NaN and inf."""
+    count_batch = partial(tally, count_classes=count_classes, scan_numbers=scan_numbers)
+    # Counting a target alone is less work than handing out batches.
+    only_target = not scan_numbers and not table.categories
+    counts = count_batch(table.whole) if table.whole and only_target else table.rows.reduce(count_batch, operator.add)
+    if counts.n_rows == 0:
+        raise SurelineError("The table is empty: it has 0 samples (rows). Give it at least one row of data.")
+    if not scan_numbers and not _looks_clean(table, counts):
+        return survey(table, drop_missing=drop_missing, count_classes=count_classes)
+    left_out: dict[str, LeftOut] = {}
+    while not keep_columns and (useless := _empty_columns(table, counts) or _identifiers(table, counts)):
+        left_out |= useless
+        table = table.without(useless)
+        counts = table.rows.reduce(count_batch, operator.add)
+    _check(table, counts, drop_missing, left_out)
+
+    sample = _sample(table, counts)
+    if len(sample) == counts.n_used:
+        table = table.holding(sample)
+    elif counts.n_used < counts.n_rows:
+        table = replace(table, rows=table.rows.map(usable_rows), whole=None)
+    names = _column_names(table)
+    classes = counts.classes
+    if table.origin.from_files and classes.counts:
+        merged = merge_spellings(classes.counts)
+        classes = Levels(merged, len(merged))
+    return Dataset(
+        table=table,
+        sample=sample,
+        n_rows=counts.n_used,
+        weight=counts.weight,
+        n_dropped=counts.n_incomplete,
+        n_weightless=counts.n_rows - counts.n_incomplete - counts.n_used,
+        missing={names[column]: n for column, n in counts.missing.most_common()},
+        levels=tuple(_level_counts(table, j, levels) for j, levels in enumerate(counts.levels)),
+        classes=classes,
+        left_out=left_out,
+        fractional_weights=counts.fractional_weights,
+    )
+
+
+def thinned(batch: Batch, most: int) -> Batch:
+    """A view of at most `most` rows, evenly spread."""
+    return batch if len(batch) <= most else batch.take(slice(None, None, _prime_from(len(batch) / most)))
+
+
+def _looks_clean(table: Table, counts: Tally) -> bool:
+    if table.whole is None or counts.n_used < counts.n_rows or table.origin.implicit:
+        return False
+    return bool(np.isfinite(thinned(table.whole, 256).number_matrix()).all())
+
+
+def _column_names(table: Table) -> list[str]:
+    return [column.name for column in (*table.numbers, *table.categories, *table.roles.values())]
+
+
+def _empty_columns(table: Table, counts: Tally) -> dict[str, LeftOut]:
+    """Columns that the user did not ask for, and that would cost (nearly) every row."""
+    if not table.origin.implicit:
+        return {}
+    empty = {}
+    for j, column in enumerate((*table.numbers, *table.categories)):
+        if counts.missing[j] == counts.n_rows:
+            empty[column.name] = LeftOut(column.name, "empty")
+        elif column.kind == "category" and counts.missing[j] > 0.8 * counts.n_rows:
+            empty[column.name] = LeftOut(column.name, "remarks")
+    return empty
+
+
+def _identifiers(table: Table, counts: Tally) -> dict[str, LeftOut]:
+    identifiers = {}
+    for j, (column, levels) in enumerate(zip(table.categories, counts.levels, strict=True)):
+        if counts.n_used <= 10 or levels.distinct < 0.9 * counts.n_used:
+            continue
+        if levels.counts is None:
+            # Batches counted the same values again; rows from all over the table show whether they repeat.
+            spread = _sample(table, counts).categories[j]
+            if count_levels(spread).distinct < 0.9 * len(spread):
+                continue
+        identifiers[column.name] = LeftOut(column.name, "identifier")
+    return identifiers
+
+
+def _check(table: Table, counts: Tally, drop_missing: bool, left_out: dict[str, LeftOut]) -> None:
+    names, locate = _column_names(table), table.origin.locate
+    if left_out and not table.features:
+        reasons = "".join(f" {note}" for note in left_out.values())
+        raise SurelineError(f"There is no feature to fit with.{reasons} Add a column of measurements.")
+    if counts.first_infinite:
+        position, column = counts.first_infinite
+        raise SurelineError(
+            f"{names[column]!r} is infinite (inf) in {locate(position)}. Correct the value or remove the row."
+        )
+    if counts.first_negative_weight is not None:
+        raise SurelineError(
+            f"The weight in {locate(counts.first_negative_weight)} is negative. Make "
+            f"every value of {table.roles['weight'].name!r} zero or more."
+        )
+    gaps = listed(f"{names[column]!r} in {counted(n, 'row')}" for column, n in counts.missing.most_common())
+    if counts.first_missing and not drop_missing:
+        raise SurelineError(
+            f"Values are missing (NaN or blank): {gaps}, first in {locate(counts.first_missing[0])}. "
+            "Fill them in, or set missing='drop' to leave those rows out."
+        )
+    if counts.n_incomplete == counts.n_rows:
+        raise SurelineError(f"Every row has a missing value: {gaps}. Leave out the emptiest columns.")
+    if counts.n_used == 0:
+        raise SurelineError("Every weight is zero, so there is nothing to fit. Give some rows a weight.")
+
+
+def _level_counts(table: Table, j: int, levels: Levels) -> Counter[Label]:
+    if levels.counts is None:
+        raise SurelineError(
+            f"{table.categories[j].name!r} has so many levels that the model would have over {POLICY.most_terms:,} "
+            "terms, which is the limit. Leave it out, or merge its levels into fewer."
+        )
+    return merge_spellings(levels.counts) if table.origin.from_files else levels.counts
+
+
+def _sample(table: Table, counts: Tally) -> Batch:
+    n, width = counts.n_used, max(len(table.features), 1)
+    size = max(min(20_000, 20_000_000 // width), min(n // 16, 4_000_000 // width, 131_072))
+    is_small = n <= POLICY.small_rows and n * width <= POLICY.small_cells
+    stride = 1 if is_small or n <= size else _prime_from(n / size)
+    if table.whole is not None and counts.n_used == counts.n_rows:
+        return table.whole.take(slice(None, None, stride)) if stride > 1 else table.whole
+    sample = _gather(table.rows, stride)
+    # The complete rows can fall between the strides, but hardly between those of many primes.
+    while len(sample) < n / stride / 4:
+        stride = _prime_from(stride + 1)
+        sample = _gather(table.rows, stride)
+    return sample
+
+
+def _gather(rows: Rows[Batch], stride: int) -> Batch:
+    return join(rows.reduce(partial(_every_nth_row, stride=stride), operator.add))
+
+
+def _every_nth_row(batch: Batch, stride: int) -> list[Batch]:
+    at = batch.positions
+    rows = np.arange(-at.start % stride, len(at), stride) if isinstance(at, range) else at % stride == 0
+    picked = usable_rows(batch.take(rows))
+    return [replace(picked, categories=tuple(map(_without_unused_levels, picked.categories)))]
+
+
+def _without_unused_levels(category: Category) -> Category:
+    used, codes = np.unique(category.codes, return_inverse=True)
+    return Category(codes, [category.levels[k] for k in used.tolist()])
+
+
+def _prime_from(least: float) -> int:
+    """Rows often come in cycles, and a prime stride rarely keeps step with one."""
+    candidates = count(max(math.ceil(least), 2))
+    return next(n for n in candidates if all(n % d for d in range(2, math.isqrt(n) + 1)))

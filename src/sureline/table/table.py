@@ -1,0 +1,71 @@
+"""A table as every source presents it: named, typed columns and their rows."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from sureline.formatting import Kind
+from sureline.notes import Note
+from sureline.table.batch import Batch, Role
+from sureline.table.rows import LocalRows, Rows
+from sureline.table.usable import keep_columns
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind = "number"
+
+
+def counted_from_zero(position: int) -> str:
+    return f"row {position} (counting from 0)"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a table's source adds to the fit: how to speak of its rows, and what reading it involved."""
+
+    locate: Callable[[int], str] = counted_from_zero
+    from_files: bool = False  # then labels match loosely
+    named: bool = True  # False for an array, whose columns are x0, x1, ...
+    implicit: bool = False  # the user chose no features, so those of no use may be left out
+    description: tuple[Note, ...] = ()
+    notes: tuple[Note, ...] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    features: tuple[Column, ...]
+    rows: Rows[Batch]
+    roles: Mapping[Role, Column] = field(default_factory=dict)  # in the order of each batch's
+    origin: Origin = field(default_factory=Origin)
+    whole: Batch | None = None  # all the rows, where they are in memory
+    threads: int = 1
+
+    @property
+    def target(self) -> Column:
+        return self.roles["target"]
+
+    @property
+    def numbers(self) -> list[Column]:
+        return [column for column in self.features if column.kind != "category"]
+
+    @property
+    def categories(self) -> list[Column]:
+        return [column for column in self.features if column.kind == "category"]
+
+    def holding(self, batch: Batch) -> "Table":
+        """The same columns with other rows."""
+        return replace(self, rows=LocalRows(batch.split(), self.threads), whole=batch)
+
+    def without(self, names: Collection[str]) -> "Table":
+        def kept(columns: Sequence[Column]) -> list[int]:
+            return [j for j, column in enumerate(columns) if column.name not in names]
+
+        select = partial(keep_columns, numbers=kept(self.numbers), categories=kept(self.categories))
+        return replace(
+            self,
+            features=tuple(column for column in self.features if column.name not in names),
+            rows=self.rows.map(select),
+            whole=None if self.whole is None else select(self.whole),
+        )

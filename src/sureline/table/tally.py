@@ -1,0 +1,114 @@
+"""The first pass: what can be counted in each batch and merged."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from sureline.arrays import AnyArray, Mask
+from sureline.policy import POLICY
+from sureline.table.batch import Batch, Category, Label, Values
+from sureline.table.usable import find_faults, usable_mask
+
+# Spellings may merge later, so counting goes on past the number of levels that can be fitted.
+MAX_COUNTED_LABELS = 4 * POLICY.most_terms
+MAX_COUNTED_NUMBERS = 100
+
+# A batch's columns are numbered: its numbers, its categories, then those with a role.
+Cell = tuple[int, int]  # position, column
+
+
+@dataclass(frozen=True)
+class Levels:
+    counts: Counter[Label] | None  # None once there are too many to keep
+    distinct: int  # exact while there are counts, and an upper bound after
+
+    def __add__(self, other: "Levels") -> "Levels":
+        if self.counts is None or other.counts is None:
+            return Levels(None, self.distinct + other.distinct)
+        counts = self.counts + other.counts
+        return Levels(counts if len(counts) <= MAX_COUNTED_LABELS else None, len(counts))
+
+
+@dataclass(frozen=True)
+class Tally:
+    n_rows: int
+    n_incomplete: int
+    n_used: int  # complete, and of positive weight
+    weight: float
+    missing: Counter[int]  # by column
+    fractional_weights: bool
+    first_missing: Cell | None
+    first_infinite: Cell | None
+    first_negative_weight: int | None
+    levels: tuple[Levels, ...]  # among the used rows, as is the next
+    classes: Levels
+
+    def __add__(self, other: "Tally") -> "Tally":
+        negative = self.first_negative_weight
+        return Tally(
+            self.n_rows + other.n_rows,
+            self.n_incomplete + other.n_incomplete,
+            self.n_used + other.n_used,
+            self.weight + other.weight,
+            self.missing + other.missing,
+            self.fractional_weights or other.fractional_weights,
+            self.first_missing or other.first_missing,
+            self.first_infinite or other.first_infinite,
+            other.first_negative_weight if negative is None else negative,
+            tuple(a + b for a, b in zip(self.levels, other.levels, strict=True)),
+            self.classes + other.classes,
+        )
+
+
+def tally(batch: Batch, *, count_classes: bool, scan_numbers: bool) -> Tally:
+    scan_numbers = scan_numbers and batch.n_usable != len(batch)
+    gaps, infinities = find_faults(batch, scan_numbers)
+    usable = usable_mask(batch, gaps)
+    weight, target, categories = batch.weight, batch.target, batch.categories
+    negative = np.flatnonzero(weight is not None and weight < 0)
+    if usable is not None:
+        categories = tuple(category[usable] for category in categories)
+        weight = None if weight is None else weight[usable]
+        target = target[usable]
+    n_used = len(batch) if usable is None else int(np.count_nonzero(usable))
+    return Tally(
+        n_rows=len(batch),
+        n_incomplete=int(np.count_nonzero(np.logical_or.reduce(list(gaps.values())))) if gaps else 0,
+        n_used=n_used,
+        weight=float(n_used if weight is None else weight.sum(dtype=np.float64)),
+        missing=Counter({column: int(np.count_nonzero(mask)) for column, mask in gaps.items()}),
+        fractional_weights=weight is not None and weight.dtype.kind == "f" and bool((weight != np.rint(weight)).any()),
+        first_missing=_first_cell(batch, gaps),
+        first_infinite=_first_cell(batch, infinities),
+        first_negative_weight=int(batch.positions[negative[0]]) if len(negative) else None,
+        levels=tuple(map(count_levels, categories)),
+        classes=count_levels(target) if count_classes else Levels(None, 0),
+    )
+
+
+def count_levels(values: Values) -> Levels:
+    if not isinstance(values, Category):
+        return _count_numbers(values)
+    counts = np.bincount(values.codes)
+    present = np.flatnonzero(counts)
+    if len(present) > MAX_COUNTED_LABELS:
+        return Levels(None, len(present))
+    return Levels(Counter({values.levels[k]: int(counts[k]) for k in present.tolist()}), len(present))
+
+
+def _count_numbers(values: AnyArray) -> Levels:
+    if len(values) == 0:
+        return Levels(Counter(), 0)
+    # Two classes are the usual case, and can be counted without sorting.
+    counts = {end.item(): int(np.count_nonzero(values == end)) for end in (values.min(), values.max())}
+    if sum(counts.values()) < len(values):
+        distinct, uses = np.unique(values, return_counts=True)
+        if len(distinct) > MAX_COUNTED_NUMBERS:
+            return Levels(None, len(distinct))
+        counts = dict(zip(distinct.tolist(), uses.tolist(), strict=True))
+    return Levels(Counter(counts), len(counts))
+
+
+def _first_cell(batch: Batch, masks: dict[int, Mask]) -> Cell | None:
+    return min(((int(batch.positions[mask.argmax()]), j) for j, mask in masks.items()), default=None)

@@ -1,0 +1,34 @@
+import multiprocessing
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from numpy.testing import assert_array_equal
+from samples import numbers
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from sureline import LinearRegression
+from sureline.table.threads import map_in_order
+
+
+def test_fits_at_the_same_time_agree_and_leave_blas_as_it_was():
+    X, y, _ = numbers(300_000)
+    with threadpool_limits(2), ThreadPoolExecutor(3) as pool:
+        before = threadpool_info()
+        fits = list(pool.map(lambda _: LinearRegression(n_jobs=2).fit(X, y).coef_, range(6)))
+        assert all(library in threadpool_info() for library in before)
+    assert_array_equal(fits, [fits[0]] * 6)
+
+
+def exit_with_a_sum():
+    sys.exit(sum(map_in_order(abs, [-3, 4], 2)))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_process_gets_its_own_threads():
+    assert list(map_in_order(abs, range(-9, 0), 2)) == list(range(9, 0, -1))
+    child = multiprocessing.get_context("fork").Process(target=exit_with_a_sum, daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 7
