@@ -35,7 +35,7 @@ class Parsed:
     spellings: pl.Series | None = None  # of labels: every text in the cells is among these
 
 
-def guess_kind(name: str, cells: pl.Series) -> Kind | None:
+def guess_kind(name: str, cells: pl.Series, prefer_numbers: bool = False) -> Kind | None:
     """What most of the cells are; None where they are all missing."""
     if cells.dtype != pl.String:
         return as_feature(typed(cells.head(1), name), name, 0).kind
@@ -54,8 +54,8 @@ def guess_kind(name: str, cells: pl.Series) -> Kind | None:
     if sum(parse_time(cell) is not None for cell in some) > len(some) / 2:
         return "time"
     # Many values with a unit typed after each are measurements; a few, like 10mg and 20mg, are groups.
-    measured = len(found) > 0.8 * len(filled) and found["value"].n_unique() > 10 and found["unit"].n_unique() <= 3
-    return "number" if measured else "category"
+    measured = found["value"].n_unique() > 10 and found["unit"].n_unique() <= 3
+    return "number" if len(found) > 0.8 * len(filled) and (measured or prefer_numbers) else "category"
 
 
 def decimal_evidence(cells: pl.Series) -> Counter[str]:

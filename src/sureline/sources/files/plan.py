@@ -1,6 +1,6 @@
 """Several files as one table: which columns to read, as what, and from where."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
@@ -27,10 +27,12 @@ ROWS_PER_FILE = 2**40  # a row's position is its file's index times this, plus i
 class Request:
     """Columns as the user named them."""
 
-    target: str
+    target: str | None  # None reads the columns as features, with no roles
     features: tuple[str, ...] = ()  # none means all the others
     weights: str | None = None
     categorical: tuple[str, ...] = ()
+    others: bool = False  # read all the other columns too, after the features
+    numeric: tuple[str, ...] = ()  # read as numbers even where they are a few values with a unit, such as 10 mg
 
 
 @dataclass(frozen=True)
@@ -133,33 +135,38 @@ def condensed(description: Sequence[str]) -> tuple[str, ...]:
 
 def plan_fit(sources: Sequence[Source], request: Request, options: ReadOptions) -> tuple[Plan, Sheet]:
     """The first rows settle each column's kind. Also returns the first file, opened."""
-    options = replace(options, expected=(request.target, *request.features))
+    options = replace(options, expected=tuple(filter(None, (request.target, *request.features))))
     sheet = sources[0].open(options)
-    target = locate_column(sheet, request.target)
+    target = None if request.target is None else locate_column(sheet, request.target)
     weights = None if request.weights is None else locate_column(sheet, request.weights)
     notes = list(sheet.notes)
-    if request.features:
-        names = list(dict.fromkeys(locate_column(sheet, name) for name in request.features))
-        if target in names:
-            raise SurelineError(f"{target!r} is the target, so it cannot also be a feature. Remove it from -x.")
-    else:
-        names = [locate_column(sheet, name) for name in _named_columns(sheet) if name not in (target, weights)]
-        nameless = [name for name in sorted(sheet.header.unnamed) if guess_kind(name, sheet.head[name])]
-        if nameless := [name for name in nameless if name not in (target, weights)]:
+    names = list(dict.fromkeys(locate_column(sheet, name) for name in request.features))
+    if target in names:
+        raise SurelineError(f"{target!r} is the target, so it cannot also be a feature. Remove it from -x.")
+    implicit = request.others or not request.features
+    if implicit:
+        taken = {target, weights, *names}
+        names += [locate_column(sheet, name) for name in _named_columns(sheet) if name not in taken]
+        nameless = [name for name in sorted(sheet.header.unnamed - taken) if guess_kind(name, sheet.head[name])]
+        if nameless:
             notes.append(f"Not used, for want of a header: {listed(nameless)}. Name such a column with -x to use it.")
-    if target == weights:
+    if target is not None and target == weights:
         raise SurelineError(f"{target!r} is the target, so it cannot also hold the weights. Choose another column.")
     categorical = {locate_column(sheet, name) for name in request.categorical}
-    columns = find_kinds(sources, sheet, [*names, target], categorical, options)
+    numeric = {locate_column(sheet, name) for name in request.numeric}
+    columns = find_kinds(sources, sheet, [*names, *filter(None, [target])], categorical, options, numeric)
+    roles = _roles(None if target is None else columns.pop(), weights)
     keys = frozenset(map(name_key, sheet.header.names))
-    implicit = not request.features
-    return Plan(
-        tuple(sources), options, tuple(columns[:-1]), _roles(columns[-1], weights), implicit, keys, tuple(notes)
-    ), sheet
+    return Plan(tuple(sources), options, tuple(columns), roles, implicit, keys, tuple(notes)), sheet
 
 
 def find_kinds(
-    sources: Sequence[Source], first: Sheet, names: list[str], categorical: set[str], options: ReadOptions
+    sources: Sequence[Source],
+    first: Sheet,
+    names: list[str],
+    categorical: set[str],
+    options: ReadOptions,
+    numeric: Collection[str] = (),
 ) -> list[Column]:
     kinds: dict[str, Kind | None] = {name: "category" if name in categorical else None for name in names}
     for index, source in enumerate(sources[:10]):
@@ -167,12 +174,13 @@ def find_kinds(
         if not undecided:
             break
         sheet = source.open(options) if index else first
-        kinds |= {name: guess_kind(name, sheet.head[locate_column(sheet, name)]) for name in undecided}
+        kinds |= {name: guess_kind(name, sheet.head[locate_column(sheet, name)], name in numeric) for name in undecided}
     return [Column(name, kind or "number") for name, kind in kinds.items()]
 
 
-def _roles(target: Column, weights: str | None) -> dict[Role, Column]:
-    return {"target": target, "weight": Column(weights)} if weights else {"target": target}
+def _roles(target: Column | None, weights: str | None) -> dict[Role, Column]:
+    roles: dict[Role, Column] = {} if target is None else {"target": target}
+    return {**roles, "weight": Column(weights)} if weights else roles
 
 
 def _named_columns(sheet: Sheet) -> list[str]:
