@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -12,17 +12,14 @@ from sureline.design.block import Block
 from sureline.formatting import format_value
 from sureline.model import Model
 from sureline.model.problems import extrapolations, obstacles
-from sureline.names import counted, name_key
-from sureline.sources.files.cells import guess_kind
+from sureline.names import counted
+from sureline.sources.files.copying import Copier
 from sureline.sources.files.options import ReadOptions
-from sureline.sources.files.plan import Plan, condensed
-from sureline.sources.files.reader import TypedChunk, locate_column
+from sureline.sources.files.reader import TypedChunk
 from sureline.sources.files.sources import Source
 from sureline.sources.memory import by_sort
 from sureline.table.batch import Batch
 from sureline.table.labels import label_text
-
-RESULTS = ("prediction", "probability", "lower", "upper", "note")
 
 
 @dataclass
@@ -36,20 +33,9 @@ class Predictions:
     read: list[str] = field(default_factory=list)
 
     def frames(self, sources: Sequence[Source], options: ReadOptions) -> Iterator[pl.DataFrame]:
-        columns = self.model.design.columns
-        options = replace(options, expected=tuple(column.name for column in columns))
-        first = sources[0].open(options)
-        names = first.header.names
-        plan = Plan(tuple(sources), options, columns, implicit=True, all_columns=frozenset(map(name_key, names)))
-        copied = [name for name in names if name not in first.header.unnamed or guess_kind(name, first.head[name])]
-        for index in range(len(sources)):
-            reader = plan.reader(index, sheet=None if index else first)
-            own = copied if index == 0 else [locate_column(reader.sheet, name) for name in copied]
-            for chunk in reader.chunks(keep_text=True):
-                inputs = (chunk.cells[a].alias(_apart(b, names)) for a, b in zip(own, copied, strict=True))
-                yield pl.DataFrame([*inputs, *self._results(chunk)])
-            reader.skipped.clear()  # every row is written
-            self.read += [reader.description, *reader.sheet.notes]
+        copier = Copier(sources, options)
+        yield from copier.beside(self.model.design.columns, self._results)
+        self.read = copier.account()
 
     def account(self) -> list[str]:
         line = f"Predicted {self.n_predicted:,} of {counted(self.n_rows, 'row')}."
@@ -57,7 +43,7 @@ class Predictions:
             line += f" Far outside the training range: {counted(self.n_far, 'row')}."
         if self.n_far or self.n_predicted < self.n_rows:
             line += " See the note column."
-        return [*(f"Read {each}" for each in condensed(self.read)), line]
+        return [*self.read, line]
 
     def _results(self, chunk: TypedChunk) -> list[pl.Series]:
         model, n = self.model, len(chunk.rows)
@@ -102,12 +88,3 @@ class Predictions:
         column = pl.repeat(None, len(failed), dtype=pl.String, eager=True).alias("note")
         rows = sorted(notes)
         return column.scatter(rows, ["; ".join(notes[row]) for row in rows]) if rows else column
-
-
-def _apart(name: str, names: list[str]) -> str:
-    """An input column keeps its cells when a result has its name."""
-    if name not in RESULTS:
-        return name
-    while name in names:
-        name += "_input"
-    return name
