@@ -3,6 +3,7 @@
 import math
 import operator
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
@@ -41,9 +42,18 @@ class Dataset:
 
 
 def survey(
-    table: Table, *, drop_missing: bool, count_classes: bool, scan_numbers: bool = True, keep_columns: bool = False
+    table: Table,
+    *,
+    drop_missing: bool,
+    count_classes: bool,
+    scan_numbers: bool = True,
+    keep_columns: bool = False,
+    named: Collection[str] = (),
 ) -> Dataset:
-    """Make the first pass. Without `scan_numbers`, the caller's own first pass must notice NaN and inf."""
+    """Make the first pass. Without `scan_numbers`, the caller's own first pass must notice NaN and inf.
+
+    The columns that the user `named` are never left out.
+    """
     count_batch = partial(tally, count_classes=count_classes, scan_numbers=scan_numbers)
     # Counting a target alone is less work than handing out batches.
     only_target = not scan_numbers and not table.categories
@@ -51,9 +61,11 @@ def survey(
     if counts.n_rows == 0:
         raise SurelineError("The table is empty: it has 0 samples (rows). Give it at least one row of data.")
     if not scan_numbers and not _looks_clean(table, counts):
-        return survey(table, drop_missing=drop_missing, count_classes=count_classes)
+        return survey(
+            table, drop_missing=drop_missing, count_classes=count_classes, keep_columns=keep_columns, named=named
+        )
     left_out: dict[str, LeftOut] = {}
-    while not keep_columns and (useless := _empty_columns(table, counts) or _identifiers(table, counts)):
+    while not keep_columns and (useless := _useless(table, counts, named)):
         left_out |= useless
         table = table.without(useless)
         counts = table.rows.reduce(count_batch, operator.add)
@@ -97,6 +109,13 @@ def _looks_clean(table: Table, counts: Tally) -> bool:
 
 def _column_names(table: Table) -> list[str]:
     return [column.name for column in (*table.numbers, *table.categories, *table.roles.values())]
+
+
+def _useless(table: Table, counts: Tally, named: Collection[str]) -> dict[str, LeftOut]:
+    for find in (_empty_columns, _identifiers):
+        if found := {name: note for name, note in find(table, counts).items() if name not in named}:
+            return found
+    return {}
 
 
 def _empty_columns(table: Table, counts: Tally) -> dict[str, LeftOut]:

@@ -15,6 +15,8 @@ from sureline.table.usable import keep_columns
 class Column:
     name: str
     kind: Kind = "number"
+    levels: tuple[str, ...] = ()  # as texts, in the order that a pandas categorical or a polars enum declares
+    ordered: bool = False  # an ordered categorical, or an enum
 
 
 def counted_from_zero(position: int) -> str:

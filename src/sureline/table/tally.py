@@ -65,12 +65,12 @@ def tally(batch: Batch, *, count_classes: bool, scan_numbers: bool) -> Tally:
     scan_numbers = scan_numbers and batch.n_usable != len(batch)
     gaps, infinities = find_faults(batch, scan_numbers)
     usable = usable_mask(batch, gaps)
-    weight, target, categories = batch.weight, batch.target, batch.categories
+    weight, target, categories = batch.weight, batch.roles.get("target"), batch.categories
     negative = np.flatnonzero(weight is not None and weight < 0)
     if usable is not None:
         categories = tuple(category[usable] for category in categories)
         weight = None if weight is None else weight[usable]
-        target = target[usable]
+        target = None if target is None else target[usable]
     n_used = len(batch) if usable is None else int(np.count_nonzero(usable))
     return Tally(
         n_rows=len(batch),
@@ -83,7 +83,7 @@ def tally(batch: Batch, *, count_classes: bool, scan_numbers: bool) -> Tally:
         first_infinite=_first_cell(batch, infinities),
         first_negative_weight=int(batch.positions[negative[0]]) if len(negative) else None,
         levels=tuple(map(count_levels, categories)),
-        classes=count_levels(target) if count_classes else Levels(None, 0),
+        classes=count_levels(target) if count_classes and target is not None else Levels(None, 0),
     )
 
 
