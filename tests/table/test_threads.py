@@ -8,7 +8,7 @@ from samples import numbers
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from sureline import LinearRegression
-from sureline.table.threads import map_in_order
+from sureline.table.threads import map_in_order, thread_count
 
 
 def test_fits_at_the_same_time_agree_and_leave_blas_as_it_was():
@@ -32,3 +32,9 @@ def test_a_forked_process_gets_its_own_threads():
     child.start()
     child.join(60)
     assert child.exitcode == 7
+
+
+@pytest.mark.parametrize("allowed", ["1", "1,4"])
+def test_omp_num_threads_limits_the_default(monkeypatch, allowed):
+    monkeypatch.setenv("OMP_NUM_THREADS", allowed)
+    assert [thread_count(n_jobs) for n_jobs in (None, -1, 3)] == [1, 1, 3]

@@ -1,6 +1,6 @@
 """Dask data frames and arrays, as a table whose rows stay where they are."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import accumulate
 from typing import Any
@@ -12,72 +12,63 @@ from dask.delayed import delayed
 
 from sureline.arrays import AnyArray
 from sureline.errors import SurelineError
+from sureline.sources.dask_order import in_step, partitions_of
 from sureline.sources.dask_rows import DaskRows
 from sureline.sources.memory import memory_table
 from sureline.table.batch import Batch
-from sureline.table.table import Table
+from sureline.table.table import Column, Table
 
 
 def dask_table(X: Any, y: Any, weight: Any) -> Table:
-    partitions = persist(*_partitions(X))
-    lengths = delayed(list)([delayed(len)(partition) for partition in partitions]).compute()
-    targets, weights = _aligned(y, lengths, "y"), _aligned(weight, lengths, "sample_weight")
+    partitions, lengths, vectors = in_step(X, {"y": y, "sample_weight": weight})
     # An empty partition can have lost its columns' types, so only a table with no rows at all uses one.
     used = [k for k, length in enumerate(lengths) if length] or [0]
     starts = [0, *accumulate(lengths)]
-    tables = [delayed(_partition_table)(partitions[k], targets[k], weights[k], starts[k]) for k in used]
+    tables = [delayed(_partition_table)(partitions[k], *(each[k] for each in vectors), starts[k]) for k in used]
     *pieces, outlines = persist(*map(delayed(_pieces), tables), delayed(list)(list(map(delayed(_outline), tables))))
-    first, *others = outlines.compute()
-    for outline in others:
-        pairs = zip(
-            (*first.features, *first.roles.values()), (*outline.features, *outline.roles.values()), strict=False
-        )
-        for a, b in pairs:
-            if a != b:
-                raise SurelineError(
-                    f"{a.name!r} holds a {a.kind} in one partition, but {b.name!r} a {b.kind} in another. "
-                    "Give the column one type with astype."
-                )
-    name = getattr(y, "name", None) if hasattr(y, "to_frame") else None
-    renamed = {"target": replace(first.target, name=name)} if isinstance(name, str) else {}
-    table: Table = replace(first, roles=first.roles | renamed, rows=DaskRows(pieces))
-    return table
+    found: list[Table] = outlines.compute()
+    features = zip(*(table.features for table in found), strict=False)
+    roles = {role: [table.roles[role] for table in found] for role in found[0].roles}
+    return replace(
+        found[0],
+        features=tuple(_agreed(columns, X) for columns in features),
+        roles={role: _agreed(columns, y if is_dask_collection(y) else X) for role, columns in roles.items()},
+        rows=DaskRows(pieces),
+    )
 
 
 def map_rows(X: Any, predict: Callable[[Any], AnyArray], example: AnyArray) -> Any:
     """A lazy Dask array of `predict` on each partition. `example` has the type and the width of its results."""
-    lengths = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * X.npartitions
+    partitions = partitions_of(X)
+    lengths = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(partitions)
     task = delayed(predict, pure=False)
     blocks = [
         da.from_delayed(task(partition), (length, *example.shape[1:]), meta=example[:0])
-        for partition, length in zip(_partitions(X), lengths, strict=True)
+        for partition, length in zip(partitions, lengths, strict=True)
     ]
     return da.concatenate(blocks)
 
 
-def _partitions(X: Any) -> list[Any]:
-    if not isinstance(X, da.Array):
-        return list(X.to_delayed())
-    whole_rows = X.rechunk({1: -1}) if X.ndim == 2 and X.numblocks[1] > 1 else X
-    return list(whole_rows.to_delayed().ravel())
+def _agreed(columns: Sequence[Column], source: Any) -> Column:
+    """The column of the whole table, from that of each partition."""
+    first = columns[0]
+    for other in columns:
+        if (first.name, first.kind) != (other.name, other.kind):
+            raise SurelineError(
+                f"{first.name!r} holds a {first.kind} in one partition, but {other.name!r} a {other.kind} in another. "
+                "Give the column one type with astype."
+            )
+    if first.levels and (len(set(columns)) > 1 or _has_unknown_levels(source, first.name)):
+        return Column(first.name, first.kind)
+    return first
 
 
-def _aligned(vector: Any, lengths: list[int], role: str) -> list[Any]:
-    """The part of `vector` that goes with each partition."""
-    if vector is None or isinstance(vector, str):
-        return [vector] * len(lengths)
-    if not is_dask_collection(vector):
-        vector = np.asarray(vector)
-    elif not isinstance(vector, da.Array):
-        vector = vector.to_dask_array(lengths=True)
-    elif np.isnan(vector.shape[0]):
-        vector = vector.copy().compute_chunk_sizes()
-    if len(vector) != sum(lengths):
-        raise SurelineError(f"X has {sum(lengths):,} rows, but {role} has {len(vector):,}. Pass one for each row.")
-    if isinstance(vector, np.ndarray):
-        return list(np.split(vector, np.cumsum(lengths)[:-1]))
-    filled = iter(vector.rechunk({0: tuple(filter(None, lengths)) or (0,)}).to_delayed().ravel())
-    return [next(filled) if length else np.empty(0) for length in lengths]
+def _has_unknown_levels(source: Any, name: str) -> bool:
+    """Then their order is only that in which a partition met them."""
+    if isinstance(source, da.Array):
+        return False
+    series = source if source.ndim == 1 else next((source[c] for c in source.columns if str(c) == name), None)
+    return series is not None and series.dtype == "category" and not series.cat.known
 
 
 def _partition_table(X: Any, y: Any, weight: Any, first_position: int) -> Table:

@@ -12,8 +12,8 @@ from sureline.arrays import AnyArray
 from sureline.errors import SurelineError
 from sureline.formatting import Kind
 from sureline.table.batch import Category, Values
-from sureline.table.labels import as_category, without_blanks
-from sureline.table.table import counted_from_zero
+from sureline.table.labels import as_category, label_text, without_blanks
+from sureline.table.table import Column, counted_from_zero
 
 if TYPE_CHECKING:
     import polars as pl
@@ -24,6 +24,11 @@ class Typed:
     kind: Kind
     values: Values
     declared: bool = False  # a category by its type, rather than text that we take for one
+    levels: tuple[str, ...] = ()
+    ordered: bool = False
+
+    def named(self, name: str) -> Column:
+        return Column(name, self.kind, self.levels, self.ordered)
 
 
 def is_instance(value: object, module: str, *names: str) -> bool:
@@ -50,14 +55,18 @@ class _DictFrame:
 
 def as_frame(table: Any) -> Any | None:
     """Something with named `columns`, or None for what is not a table."""
-    if is_instance(table, "pandas", "DataFrame") or is_instance(table, "polars", "DataFrame"):
+    if is_instance(table, "pandas", "DataFrame"):
         return table
+    if is_instance(table, "polars", "DataFrame"):
+        return table.drop(name for name in table.columns if name.startswith("__index_level_"))
     if type(table) is dict:
         return _DictFrame(table)
     if hasattr(table, "__arrow_c_stream__") and hasattr(table, "schema"):
         import polars as pl
 
-        return pl.DataFrame(table)
+        # Arrow keeps a pandas index as columns, unless it is a range.
+        index = (getattr(table.schema, "pandas_metadata", None) or {}).get("index_columns", ())
+        return pl.DataFrame(table).drop((name for name in index if isinstance(name, str)), strict=False)
     return None
 
 
@@ -149,16 +158,18 @@ def _from_numpy(column: Any, name: str) -> Typed:
         return Typed("time", values / np.timedelta64(1, "h"))
     if kind == "c":
         raise SurelineError(f"Complex data not supported: take the real part or the modulus of {name!r}.")
-    return _from_objects(values) if kind == "O" else Typed("category", as_category(values.astype(str)))
+    return _from_objects(values, name) if kind == "O" else Typed("category", as_category(values.astype(str)))
 
 
-def _from_objects(values: AnyArray) -> Typed:
+def _from_objects(values: AnyArray, name: str) -> Typed:
     category = as_category(values)
     present = category.codes >= 0
-    types = set(map(type, values[present]))
+    types = {bool if each is np.bool_ else each for each in set(map(type, values[present]))}
     if bool not in types and all(issubclass(each, Real | Decimal) for each in types):
         whole = present.all() and all(issubclass(each, int | np.integer) for each in types)
-        return Typed("number", np.where(present, values, np.nan).astype(np.int64 if whole else np.float64))
+        return Typed("number", _integers(values, name) if whole else _floats(np.where(present, values, np.nan), name))
+    if bool in types and set(category.levels) <= {0, 1}:  # True and 1 are equal, so either may stand for both
+        return Typed("category", Category(category.codes, list(map(bool, category.levels))))
     if not any(issubclass(each, str | bool | Real) for each in types):
         import polars as pl
 
@@ -168,21 +179,39 @@ def _from_objects(values: AnyArray) -> Typed:
     return Typed("category", category)
 
 
+def _integers(values: AnyArray, name: str) -> AnyArray:
+    """In a type that holds them exactly, if there is one."""
+    low, high = (int(values.min()), int(values.max())) if len(values) else (0, 0)
+    for dtype in (np.int64, np.uint64):
+        if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
+            return values.astype(dtype)
+    return _floats(values, name)
+
+
+def _floats(values: AnyArray, name: str) -> AnyArray:
+    try:
+        return values.astype(np.float64)
+    except OverflowError:
+        raise SurelineError(f"{name!r} has a number over 1e308, too large to compute with. Rescale it.") from None
+
+
 def _from_pandas(column: Any, name: str) -> Typed:
     dtype = column.dtype
     if isinstance(dtype, np.dtype):
         return _from_numpy(column.to_numpy(), name)
     if dtype.name == "category":
-        return Typed("category", without_blanks(column.array.codes, dtype.categories.tolist()), declared=True)
+        category = without_blanks(column.array.codes, dtype.categories.tolist())
+        return Typed("category", category, True, tuple(map(label_text, category.levels)), bool(dtype.ordered))
     if dtype.name.startswith("period"):
         return _from_pandas(column.dt.to_timestamp(), name)
     if dtype.kind in "Mm":
         return _from_numpy(column.to_numpy(f"{dtype.kind}8[us]"), name)
     if dtype.kind in "iuf":
-        whole = dtype.kind != "f" and not column.hasnans
-        return Typed("number", column.to_numpy(np.int64) if whole else column.to_numpy(np.float64, na_value=np.nan))
+        if dtype.kind == "f" or column.hasnans:
+            return Typed("number", column.to_numpy(np.float64, na_value=np.nan))
+        return Typed("number", column.to_numpy(f"{dtype.kind}8"))
     if dtype.kind == "O" and "str" not in dtype.name and "dictionary" not in dtype.name:
-        return _from_objects(column.to_numpy(object))
+        return _from_objects(column.to_numpy(object), name)
     codes, levels = column.factorize()
     return Typed("category", without_blanks(codes, levels.tolist()))
 
@@ -202,7 +231,8 @@ def _from_polars(column: Any, name: str) -> Typed:
         return Typed("category", Category(column.cast(pl.Int8).fill_null(-1).to_numpy(), [False, True]))
     if dtype in (pl.String, pl.Categorical, pl.Enum):
         codes, levels = factorize(column.cast(pl.String))
-        return Typed("category", without_blanks(codes, levels.to_list()), declared=dtype != pl.String)
+        order = tuple(filter(str.strip, dtype.categories)) if dtype == pl.Enum else ()
+        return Typed("category", without_blanks(codes, levels.to_list()), dtype != pl.String, order, dtype == pl.Enum)
     raise SurelineError(f"{name!r} holds {dtype}, not numbers, dates or labels. Convert it or leave it out.")
 
 

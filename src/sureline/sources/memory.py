@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from sureline.arrays import AnyArray
 from sureline.errors import SurelineError
 from sureline.names import find_column
 from sureline.sources.frames import Typed, as_feature, as_frame, as_kind, column_names, columns_of, is_instance, typed
+from sureline.sources.order import match_indexes, refuse_reordered
 from sureline.table.batch import Batch, Category, Role, Values
 from sureline.table.rows import LocalRows
 from sureline.table.table import Column, Origin, Table
@@ -30,7 +32,7 @@ def memory_table(X: Any, y: Any, weight: Any, *, threads: int = 1, first_positio
         names = [name for name in names if not any(isinstance(e, str) and e == name for e in (y, weight))]
         found = zip(names, columns_of(frame, names), strict=True)
         columns = [as_feature(typed(column, name), name, first_position) for name, column in found]
-        features = tuple(Column(name, column.kind) for name, column in zip(names, columns, strict=True))
+        features = tuple(column.named(name) for name, column in zip(names, columns, strict=True))
         numbers, categories = by_sort([column.values for column in columns])
     batch = Batch(numbers, categories, range(first_position, first_position + n_rows))
     return labelled_table(features, batch, frame, y, weight, threads)
@@ -39,11 +41,12 @@ def memory_table(X: Any, y: Any, weight: Any, *, threads: int = 1, first_positio
 def labelled_table(features: tuple[Column, ...], batch: Batch, frame: Any, y: Any, weight: Any, threads: int) -> Table:
     """Add the target and the weights, which may name columns of `frame`, to a batch of features."""
     n_rows = len(batch)
+    _check_indexes(frame, y, weight)
     columns: dict[Role, Column] = {}
     values: dict[Role, Values] = {}
     if y is not None:
         name, column = _vector(frame, y, "y", n_rows)
-        columns["target"], values["target"] = Column(name, column.kind), column.values
+        columns["target"], values["target"] = column.named(name), column.values
     if weight is not None:
         name, column = _vector(
             frame, np.full(n_rows, weight) if _is_scalar(weight) else weight, "sample_weight", n_rows
@@ -87,7 +90,7 @@ def as_matrix(X: Any) -> AnyArray:
             matrix = np.asarray(typed(matrix, "X").values)
         if matrix.dtype.kind not in "biufc":
             matrix = matrix.astype(np.float64)
-    except ValueError as error:
+    except (ValueError, OverflowError) as error:
         raise SurelineError(
             f"X is not a rectangle of numbers ({error}). For categories, pass a pandas or polars table."
         ) from None
@@ -108,11 +111,25 @@ def by_sort(columns: Sequence[Values]) -> tuple[tuple[AnyArray, ...], tuple[Cate
     return numbers, tuple(values for values in columns if isinstance(values, Category))
 
 
+def _check_indexes(frame: Any, y: Any, weight: Any) -> None:
+    columns = getattr(frame, "columns", None)
+    given = {repr(name): each for name, each in columns.items()} if isinstance(columns, dict) else {"X": frame}
+    indexed = {
+        name: each
+        for name, each in (given | {"y": y, "sample_weight": weight}).items()
+        if is_instance(each, "pandas", "Series", "DataFrame")
+    }
+    for a, b in pairwise(indexed):
+        refuse_reordered([match_indexes(indexed[a], indexed[b])], a, b)
+
+
 def _is_scalar(value: Any) -> bool:
-    return isinstance(value, int | float)
+    return isinstance(value, int | float | np.number)
 
 
 def _vector(frame: Any, values: Any, role: str, n_rows: int) -> tuple[str, Typed]:
+    if is_instance(values, "polars", "LazyFrame"):
+        raise SurelineError(f"{role} is lazy, but X is not. Collect one table that has both, and pass its columns.")
     name = getattr(values, "name", None)
     if isinstance(values, str):
         if frame is None:

@@ -16,6 +16,11 @@ def label_text(label: Label) -> str:
     return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
 
 
+def as_flag(label: Label) -> bool | None:
+    """Booleans, a spreadsheet's TRUE and FALSE, and 0 and 1 stand for one another. None for any other label."""
+    return {"false": False, "0": False, "true": True, "1": True}.get(label_text(label).lower())
+
+
 def _label_key(label: Label) -> str:
     key = name_key(label_text(label))
     key = key.rstrip(".,;。、") or key  # a stop typed after a word
@@ -55,12 +60,16 @@ class LabelIndex:
         self._exact = {label_text(label): k for k, label in enumerate(known)}
         keys = [_label_key(text) for text in self._exact] if loose else []
         uses = Counter(keys)
+        flags = [as_flag(label) for label in known]
+        self._flags = {} if None in flags or len(set(flags)) < len(flags) else {f: k for k, f in enumerate(flags)}
         self._loose = {key: k for k, key in enumerate(keys) if uses[key] == 1}
 
     def find(self, label: Label) -> int:
         """The label's position, or -1."""
         text = label if isinstance(label, str) else label_text(label)
         found = self._exact.get(text)
+        if found is None and self._flags:
+            found = self._flags.get(as_flag(text))
         return self._loose.get(_label_key(text), -1) if found is None else found
 
     def lookup(self, category: Category) -> Indices:

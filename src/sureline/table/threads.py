@@ -19,6 +19,10 @@ B = TypeVar("B")
 def thread_count(n_jobs: int | None) -> int:
     """None and -1 mean every core the process may use, -2 all but one, and so on."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # Batch systems, and joblib's workers, say through this how many are ours. A list is for nested loops.
+    allowed = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    if allowed.isdecimal() and int(allowed) > 0:
+        cores = min(cores, int(allowed))
     if n_jobs is None:
         return cores
     return n_jobs if n_jobs > 0 else max(1, cores + 1 + n_jobs)

@@ -1,0 +1,176 @@
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose
+from samples import column, mixed
+
+from sureline import LinearRegression, LogisticRegression, SurelineError
+from sureline.sources.dask_input import dask_table
+from sureline.sources.lazy import lazy_table
+from sureline.sources.memory import memory_table
+from sureline.table.table import Column
+
+KEYS = np.random.default_rng(0).permutation(4000)
+LEFT, RIGHT = pd.DataFrame({"key": KEYS, "x": KEYS * 1.0}), pd.DataFrame({"key": KEYS[::-1], "y": KEYS[::-1] * 3.0})
+LINE = LEFT.assign(y=3 * LEFT["x"] + np.cos(KEYS))
+
+
+def slope(*data):
+    return LinearRegression().fit(*data).coef_[0]
+
+
+def merged():
+    return dd.from_pandas(LEFT, npartitions=4).merge(dd.from_pandas(RIGHT, npartitions=4), on="key")
+
+
+def joined():
+    return pl.from_pandas(LEFT).lazy().join(pl.from_pandas(RIGHT).lazy(), on="key")
+
+
+def test_a_merged_dask_target_stays_with_its_rows():
+    table = merged()
+    table = table[table["x"] > 5]
+    assert slope(table[["x"]], 2 * table["y"], table["key"]) == pytest.approx(6)
+
+
+def test_partitions_that_differ_each_time_are_made_once():
+    table = dd.from_map(lambda _: LINE.sample(frac=1, ignore_index=True), range(3), meta=LINE[:0])
+    assert slope(table[["x"]], table["y"]) == pytest.approx(slope(LINE[["x"]], LINE["y"]))
+
+
+@pytest.mark.parametrize("y", [lambda t: t.select("y"), lambda t: t.select(pl.col("y") + 1), lambda t: pl.col("x") * 3])
+def test_a_joined_lazy_target_stays_with_its_rows(y):
+    table = joined()
+    assert slope(table.select("x"), y(table)) == pytest.approx(3)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        lambda: (merged()[["x"]], merged()["y"].compute()),
+        lambda: (merged()[["x"]].to_dask_array(), merged()["y"].to_dask_array()),
+        lambda: (joined().select("x"), joined().collect()["y"]),
+        lambda: (joined().select("x"), pl.from_pandas(RIGHT).lazy().select("y")),
+        lambda: (pl.from_pandas(LEFT).lazy().unique("key"), LINE["y"].to_numpy()),
+    ],
+)
+def test_a_target_from_another_run_of_a_shuffle_is_refused(data):
+    with pytest.raises(SurelineError, match="no fixed order"):
+        slope(*data())
+
+
+def test_columns_of_parquet_files_through_dask(tmp_path):
+    dd.from_pandas(LINE.assign(a=1.0, b=2.0, c="wide"), npartitions=8).to_parquet(tmp_path)
+    table, expected = dd.read_parquet(tmp_path), LinearRegression().fit(LINE[["x"]], LINE["y"])
+    for X in (table[["x"]], table[["x", "a", "b", "c"]].drop(columns=["a", "b", "c"])):
+        assert_allclose(LinearRegression().fit(X, table["y"]).predict(X).compute(), expected.predict(LINE))
+
+
+@pytest.mark.parametrize(
+    "y", [LINE["y"], LINE["y"].tolist(), dd.from_pandas(LINE["y"], npartitions=7), da.from_array(LINE["y"].values, 900)]
+)
+def test_a_target_cut_in_other_places(y):
+    assert slope(dd.from_pandas(LINE[["x"]], npartitions=3), y) == pytest.approx(slope(LINE[["x"]], LINE["y"]))
+
+
+@pytest.mark.parametrize("y", [LINE["y"][1:], np.ones(4001), pl.LazyFrame({"y": [1.0, 2.0]})])
+def test_a_lazy_frame_needs_one_target_for_each_row(y):
+    with pytest.raises(SurelineError, match="each row"):
+        slope(pl.from_pandas(LINE[["x"]]).lazy(), y)
+
+
+SORTED = LINE.sort_values("x")
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        (SORTED[["x"]], LINE["y"]),
+        (SORTED[["x"]], LINE[["y"]]),
+        (LINE[["x"]], "x", SORTED["key"]),
+        ({"x": SORTED["x"], "y": LINE["y"]}, "y"),
+        (dd.from_pandas(SORTED[["x"]], npartitions=3, sort=False), LINE["y"]),
+        (dd.from_pandas(SORTED[["x"]], npartitions=3, sort=False), dd.from_pandas(LINE["y"], npartitions=2)),
+    ],
+)
+def test_the_same_index_in_another_order_is_refused(data):
+    with pytest.raises(SurelineError, match="same index in different orders"):
+        slope(*data)
+
+
+def test_unrelated_indexes_are_matched_by_position():
+    assert slope(SORTED[["x"]][9:], SORTED["y"][9:].reset_index(drop=True)) == pytest.approx(3, rel=1e-4)
+
+
+@pytest.mark.parametrize("index", [None, "subject"])
+def test_an_index_kept_by_arrow_is_no_feature(index):
+    table = pa.Table.from_pandas(SORTED[["x", "y"]].rename_axis(index))
+    assert column(LinearRegression().fit(table, "y"), "name").tolist() == ["intercept", "x"]
+
+
+FLAG = KEYS % 3 == 0
+FLAGS = {
+    "bool": lambda: pd.DataFrame({"flag": FLAG}),
+    "int": lambda: pd.DataFrame({"flag": FLAG.astype(int)}),
+    "float": lambda: pd.DataFrame({"flag": FLAG.astype(float)}),
+    "nullable": lambda: pd.DataFrame({"flag": FLAG}, dtype="boolean"),
+    "mixed": lambda: pd.DataFrame({"flag": [int(f) if k % 2 else bool(f) for k, f in enumerate(FLAG)]}),
+    "polars": lambda: pl.DataFrame({"flag": FLAG}),
+}
+
+
+@pytest.mark.parametrize("kind", FLAGS)
+def test_booleans_and_zeros_and_ones_are_interchangeable(kind):
+    y, flags = LINE["y"].to_numpy(), FLAGS[kind]()
+    model = LinearRegression().fit(flags, y)
+    for other in FLAGS.values():
+        assert_allclose(model.predict(other()), np.where(FLAG, y[FLAG].mean(), y[~FLAG].mean()))
+    for estimator in (LinearRegression, LogisticRegression):
+        model, expected = (estimator().fit(LINE[["x"]], target) for target in (flags["flag"], FLAG))
+        assert_allclose(column(model), column(expected))
+
+
+@pytest.mark.parametrize("dtype", ["uint64", "UInt64", "uint64[pyarrow]", object])
+def test_integers_past_63_bits_keep_their_values(dtype):
+    x = pd.Series([k * 2**60 for k in range(16)], dtype=dtype)
+    assert slope(x.to_frame("x"), np.arange(16) + 0.0) == pytest.approx(2.0**-60, abs=0)
+    assert slope(np.arange(16)[:, None], x) == pytest.approx(2.0**60)
+    labels = pd.Series([2**64 - 1, 2**64 - 2] * 8, dtype=dtype)
+    assert LogisticRegression().fit(np.arange(16)[:, None], labels).classes_.tolist() == [2**64 - 2, 2**64 - 1]
+
+
+def test_integers_past_64_bits():
+    assert slope({"x": [k * 10**30 for k in range(-3, 4)]}, range(7)) == pytest.approx(1e-30, abs=0)
+    with pytest.raises(SurelineError, match="too large"):
+        slope({"x": [1, 2, 10**400]}, [1, 2, 3])
+
+
+def test_small_unsigned_targets_and_weights_do_not_wrap():
+    X, y, _ = mixed()
+    y, weight = (np.argsort(y) % 250).astype(np.uint8), np.full(300, 200, np.uint8)
+    narrow, wide = (LinearRegression().fit(X, y.astype(t), weight.astype(t)) for t in (np.uint8, float))
+    assert_allclose(column(narrow, "std_err"), column(wide, "std_err"))
+
+
+def test_a_declared_order_of_levels_is_carried():
+    order, text = ("low", "mid", "high"), pd.DataFrame({"dose": ["high", "low"] * 3, "y": ["mid", "low"] * 3})
+    declared, enums = text.astype(pd.CategoricalDtype(order, ordered=True)), pl.from_pandas(text).cast(pl.Enum(order))
+    spread = dd.from_pandas(declared, npartitions=2)
+    for table in (
+        memory_table(declared, "y", None),
+        memory_table(enums, "y", None),
+        lazy_table(enums.lazy().drop("y"), declared["y"], None, None, 1),
+        dask_table(spread, "y", None),
+        dask_table(spread[["dose"]], spread["y"], None),
+    ):
+        assert (*table.features, table.target) == tuple(Column(name, "category", order, True) for name in text)
+    for table in (
+        memory_table(text, None, None),
+        lazy_table(enums.lazy().cast(pl.Categorical), None, None, None, 1),
+        dask_table(dd.from_pandas(text, npartitions=2).astype("category"), None, None),
+    ):
+        assert (table.features, table.roles) == (tuple(Column(name, "category") for name in text), {})
