@@ -2,22 +2,24 @@
 
 from typing import Literal
 
-from sureline.doors import option
+from sureline.doors import door, option
 from sureline.notes import Departure, Note
 
 
 class LeftOut(Departure, frozen=True):
     column: str
-    reason: Literal["empty", "remarks", "identifier"]
+    reason: Literal["empty", "mostly empty", "identifier", "numbering"]
+    repeats: bool = False  # an identifier that several rows share, so that they may be related
 
     def __str__(self) -> str:
-        return {
-            "empty": f"{self.column!r} was left out because it is empty.",
-            "remarks": f"{self.column!r} was left out because it is mostly empty, like a column of remarks "
-            f"(name it with {option('columns')} to use it).",
-            "identifier": f"{self.column!r} was left out because its values are nearly all different, "
-            "like identifiers.",
+        remedy = f" (name it with {option('columns')} to use it)" if door() == "command" else " (name it to use it)"
+        why = {
+            "empty": "it is empty",
+            "mostly empty": f"it is empty in most rows, which would all be lost{remedy}",
+            "identifier": "its values are nearly all different, like identifiers",
+            "numbering": f"its name and its whole numbers mark it as an identifier{remedy}",
         }[self.reason]
+        return f"{self.column!r} was left out because {why}."
 
 
 class LikelyTypo(Note, frozen=True):

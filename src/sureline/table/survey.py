@@ -15,10 +15,11 @@ from sureline.names import counted, listed
 from sureline.notes.columns import LeftOut
 from sureline.policy import POLICY
 from sureline.table.batch import Batch, Category, Label, join
-from sureline.table.labels import merge_spellings
+from sureline.table.labels import as_flag, label_text, merge_spellings
 from sureline.table.rows import Rows
-from sureline.table.table import Table
+from sureline.table.table import Column, Table
 from sureline.table.tally import Levels, Tally, count_levels, tally
+from sureline.table.unwanted import empty_columns, mostly_empty_columns, numbered_identifiers
 from sureline.table.usable import usable_rows
 
 
@@ -70,6 +71,10 @@ def survey(
         table = table.without(useless)
         counts = table.rows.reduce(count_batch, operator.add)
     _check(table, counts, drop_missing, left_out)
+    if not count_classes and counts.classes.counts and _are_flags(counts.classes.counts):
+        table = _with_numeric_target(table)
+    if count_classes and not keep_columns:
+        _check_classes(table, counts)
 
     sample = _sample(table, counts)
     if len(sample) == counts.n_used:
@@ -112,23 +117,11 @@ def _column_names(table: Table) -> list[str]:
 
 
 def _useless(table: Table, counts: Tally, named: Collection[str]) -> dict[str, LeftOut]:
-    for find in (_empty_columns, _identifiers):
+    unasked = (empty_columns, numbered_identifiers, mostly_empty_columns) if table.origin.implicit else ()
+    for find in (*unasked, _identifiers):
         if found := {name: note for name, note in find(table, counts).items() if name not in named}:
             return found
     return {}
-
-
-def _empty_columns(table: Table, counts: Tally) -> dict[str, LeftOut]:
-    """Columns that the user did not ask for, and that would cost (nearly) every row."""
-    if not table.origin.implicit:
-        return {}
-    empty = {}
-    for j, column in enumerate((*table.numbers, *table.categories)):
-        if counts.missing[j] == counts.n_rows:
-            empty[column.name] = LeftOut(column.name, "empty")
-        elif column.kind == "category" and counts.missing[j] > 0.8 * counts.n_rows:
-            empty[column.name] = LeftOut(column.name, "remarks")
-    return empty
 
 
 def _identifiers(table: Table, counts: Tally) -> dict[str, LeftOut]:
@@ -141,7 +134,7 @@ def _identifiers(table: Table, counts: Tally) -> dict[str, LeftOut]:
             spread = _sample(table, counts).categories[j]
             if count_levels(spread).distinct < 0.9 * len(spread):
                 continue
-        identifiers[column.name] = LeftOut(column.name, "identifier")
+        identifiers[column.name] = LeftOut(column.name, "identifier", levels.distinct < counts.n_used)
     return identifiers
 
 
@@ -170,6 +163,41 @@ def _check(table: Table, counts: Tally, drop_missing: bool, left_out: dict[str, 
         raise SurelineError(f"Every row has a missing value: {gaps}. Leave out the emptiest columns.")
     if counts.n_used == 0:
         raise SurelineError("Every weight is zero, so there is nothing to fit. Give some rows a weight.")
+
+
+def _check_classes(table: Table, counts: Tally) -> None:
+    """With one of its two values gone, a target would pass for a measurement that never varies."""
+    kept, every = counts.classes, counts.classes + counts.lost_classes
+    if kept.counts and every.counts and (kept.distinct, every.distinct) == (1, 2):
+        ((lost, n),) = ((label, n) for label, n in every.counts.items() if label not in kept.counts)
+        names = _column_names(table)
+        gaps = listed(repr(names[column]) for column, _ in counts.missing_with_target.most_common())
+        causes = [f"a missing value (in {gaps})"] * bool(gaps)
+        causes += ["a weight of zero"] * (counts.n_used + counts.n_incomplete < counts.n_rows)
+        raise SurelineError(
+            f"The target {table.target.name!r} is left with only one class: every row where it is "
+            f"{label_text(lost)!r} ({counted(n, 'row')}) has {' or '.join(causes)}. So there is nothing to tell "
+            "apart. Complete those rows, or leave out the column at fault."
+        )
+
+
+def _are_flags(labels: Collection[Label]) -> bool:
+    return all(as_flag(label) is not None and not label_text(label).isdigit() for label in labels)
+
+
+def _with_numeric_target(table: Table) -> Table:
+    """Booleans that can have gaps arrive as labels, but a regression takes them as 0 and 1, like any others."""
+    whole = None if table.whole is None else _flags_as_numbers(table.whole)
+    roles = {**table.roles, "target": Column(table.target.name)}
+    return replace(table, rows=table.rows.map(_flags_as_numbers), roles=roles, whole=whole)
+
+
+def _flags_as_numbers(batch: Batch) -> Batch:
+    target = batch.target
+    if not isinstance(target, Category):
+        return batch
+    numbers = np.array([*map(as_flag, target.levels), None], dtype=np.float64)[target.codes]
+    return replace(batch, roles={**batch.roles, "target": numbers})
 
 
 def _level_counts(table: Table, j: int, levels: Levels) -> Counter[Label]:

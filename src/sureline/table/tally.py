@@ -37,12 +37,15 @@ class Tally:
     n_used: int  # complete, and of positive weight
     weight: float
     missing: Counter[int]  # by column
+    n_with_target: int
+    missing_with_target: Counter[int]
     fractional_weights: bool
     first_missing: Cell | None
     first_infinite: Cell | None
     first_negative_weight: int | None
     levels: tuple[Levels, ...]  # among the used rows, as is the next
     classes: Levels
+    lost_classes: Levels  # among the other rows
 
     def __add__(self, other: "Tally") -> "Tally":
         negative = self.first_negative_weight
@@ -52,12 +55,15 @@ class Tally:
             self.n_used + other.n_used,
             self.weight + other.weight,
             self.missing + other.missing,
+            self.n_with_target + other.n_with_target,
+            self.missing_with_target + other.missing_with_target,
             self.fractional_weights or other.fractional_weights,
             self.first_missing or other.first_missing,
             self.first_infinite or other.first_infinite,
             other.first_negative_weight if negative is None else negative,
             tuple(a + b for a, b in zip(self.levels, other.levels, strict=True)),
             self.classes + other.classes,
+            self.lost_classes + other.lost_classes,
         )
 
 
@@ -66,8 +72,15 @@ def tally(batch: Batch, *, count_classes: bool, scan_numbers: bool) -> Tally:
     gaps, infinities = find_faults(batch, scan_numbers)
     usable = usable_mask(batch, gaps)
     weight, target, categories = batch.weight, batch.roles.get("target"), batch.categories
+    count_classes = count_classes or isinstance(target, Category)
     negative = np.flatnonzero(weight is not None and weight < 0)
+    has_target = np.ones(len(batch) if gaps else 0, dtype=bool)
+    if target is not None and (no_target := gaps.get(batch.width + list(batch.roles).index("target"))) is not None:
+        has_target = ~no_target
+    lost = Levels(Counter(), 0)
     if usable is not None:
+        if count_classes and target is not None:
+            lost = count_levels(target[~usable & has_target if gaps else ~usable])
         categories = tuple(category[usable] for category in categories)
         weight = None if weight is None else weight[usable]
         target = None if target is None else target[usable]
@@ -78,12 +91,15 @@ def tally(batch: Batch, *, count_classes: bool, scan_numbers: bool) -> Tally:
         n_used=n_used,
         weight=float(n_used if weight is None else weight.sum(dtype=np.float64)),
         missing=Counter({column: int(np.count_nonzero(mask)) for column, mask in gaps.items()}),
+        n_with_target=int(np.count_nonzero(has_target)) if gaps else len(batch),
+        missing_with_target=Counter({j: int(np.count_nonzero(mask & has_target)) for j, mask in gaps.items()}),
         fractional_weights=weight is not None and weight.dtype.kind == "f" and bool((weight != np.rint(weight)).any()),
         first_missing=_first_cell(batch, gaps),
         first_infinite=_first_cell(batch, infinities),
         first_negative_weight=int(batch.positions[negative[0]]) if len(negative) else None,
         levels=tuple(map(count_levels, categories)),
         classes=count_levels(target) if count_classes and target is not None else Levels(None, 0),
+        lost_classes=lost,
     )
 
 

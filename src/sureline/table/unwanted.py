@@ -1,0 +1,86 @@
+"""Columns that the user did not ask for, and that would spoil a fit: identifiers, and those that are mostly empty."""
+
+import operator
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from sureline.notes.columns import LeftOut
+from sureline.table.batch import Batch
+from sureline.table.table import Table
+from sureline.table.tally import Tally
+
+_PEOPLE = "subj(ect)?|patient|participant|respondent|student|employee|customer|person|user"
+_THINGS = f"{_PEOPLE}|case|row|record|serial|sample|specimen|obs(ervation)?|household|member|account|animal|pat|id"
+# Both match a whole name, as lower-case words with one space between them.
+_IDENTIFIER = re.compile(
+    rf"(.* )?(id|uid|uuid|identifier|seqn)|id .*|row ?names?|unnamed 0|{_PEOPLE}"
+    rf"|(.* )?({_THINGS}) ?(id|no|nr|num|number|code|index)|.*((?<!原子)番号|コード|連番|通番|识别码|编号)"
+)
+# These name measurements too: NO is a gas, and an index may be one of prices.
+_PERHAPS_IDENTIFIER = re.compile(r"(.* )?(no|nr)|num|number|index|idx|row|obs|observation|case|record|serial|sample|#")
+KEPT_VALUES = 4096
+
+
+def empty_columns(table: Table, counts: Tally) -> dict[str, LeftOut]:
+    columns = enumerate((*table.numbers, *table.categories))
+    return {c.name: LeftOut(c.name, "empty") for j, c in columns if counts.missing[j] == counts.n_rows}
+
+
+def mostly_empty_columns(table: Table, counts: Tally) -> dict[str, LeftOut]:
+    """Judged on the rows that have a target, since the others are lost anyway."""
+    columns = enumerate((*table.numbers, *table.categories))
+    found = [column for j, column in columns if counts.missing_with_target[j] > counts.n_with_target / 2]
+    if len(found) == len(table.features):  # then the few measurements are all there is to fit
+        found = [column for column in found if column.kind == "category"]
+    return {column.name: LeftOut(column.name, "mostly empty") for column in found}
+
+
+def numbered_identifiers(table: Table, counts: Tally) -> dict[str, LeftOut]:
+    suspects = {
+        j: words
+        for j, column in enumerate(table.numbers)
+        if column.kind == "number"
+        and (_IDENTIFIER.fullmatch(words := _words(column.name)) or _PERHAPS_IDENTIFIER.fullmatch(words))
+    }
+    found = {}
+    for j, words in suspects.items():
+        values = table.rows.reduce(partial(_Lowest.of, column=j), operator.add)
+        if not values.whole or len(values.uses) <= 2:  # two values are a flag, and as good as two labels
+            continue
+        repeats = max(values.uses.values()) > 1
+        is_running = not repeats and max(values.uses) - min(values.uses) < 1.5 * len(values.uses)
+        if is_running or _IDENTIFIER.fullmatch(words):
+            name = table.numbers[j].name
+            found[name] = LeftOut(name, "numbering", repeats)
+    return found
+
+
+def _words(name: str) -> str:
+    """'PassengerId', 'passenger_id' and '乗客ＩＤ' all end in the word id."""
+    text = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name)).lower()
+    return " ".join(re.findall(r"[a-z]+|[0-9]+|#|[^\W\x00-\x7f]+", text))
+
+
+@dataclass(frozen=True)
+class _Lowest:
+    """How often a column's lowest values occur, which shows repeats however far apart they are, in little memory."""
+
+    whole: bool
+    uses: Counter[float]
+
+    @classmethod
+    def of(cls, batch: Batch, column: int) -> "_Lowest":
+        values = batch.numbers[column]
+        distinct, uses = np.unique(values[~np.isnan(values)], return_counts=True)
+        lowest = zip(distinct[:KEPT_VALUES].tolist(), uses[:KEPT_VALUES].tolist(), strict=True)
+        return cls(bool((distinct == np.rint(distinct)).all()), Counter(dict(lowest)))
+
+    def __add__(self, other: "_Lowest") -> "_Lowest":
+        return _Lowest(
+            self.whole and other.whole, Counter(dict(sorted((self.uses + other.uses).items())[:KEPT_VALUES]))
+        )
