@@ -6,6 +6,7 @@ import io
 import os
 import signal
 import sys
+from pathlib import Path
 from typing import NoReturn
 
 import click
@@ -18,6 +19,8 @@ from sureline.cli.replay import replay
 from sureline.cli.show import show
 from sureline.doors import through
 from sureline.errors import SurelineError
+
+ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 EXAMPLES = """\b
 Examples:
@@ -45,11 +48,14 @@ def main() -> None:
     atexit.register(gc.freeze)
     # As it loads, each copy of OpenBLAS keeps its idle threads spinning for 2^28 cycles.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # an ASCII terminal still gets every line
-    # Being terminated unwinds like Ctrl-C, so that drafts and temporary folders are removed.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    if "OMP_NUM_THREADS" in os.environ:
+        from sureline.table.threads import thread_count
+
+        os.environ.setdefault("POLARS_MAX_THREADS", str(thread_count(None)))
+    _prepare_streams()
+    for ending in ENDINGS:
+        if signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
+            signal.signal(ending, _unwind)
     try:
         with through("command"):
             sureline(prog_name="sureline")
@@ -60,6 +66,22 @@ def main() -> None:
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python tries again as it exits
         _fail(f"Reading or writing failed: {error}. Check the disk, or the connection to the cluster.")
+
+
+def _prepare_streams() -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # the caller closed it
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # an ASCII terminal still gets every line
+
+
+def _unwind(number: int, _: object) -> NoReturn:
+    """End as Ctrl-C does, so that drafts and temporary folders are removed."""
+    for ending in ENDINGS:
+        signal.signal(ending, signal.SIG_IGN)  # a closing terminal and its shell each send one
+    sys.exit(128 + number)
 
 
 def _fail(message: str) -> NoReturn:
