@@ -53,6 +53,6 @@ def predict(
         sources = options.open_sources(data, [output], cleanup, model_file)
         check_format(output)
         predictions = Predictions(model, level, interval)
-        write_table(predictions.frames(sources, reading), output)
+        write_table(predictions.frames(sources, reading), output, predictions.verbatim)
     for line in predictions.account():
         tell(line)

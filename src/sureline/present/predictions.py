@@ -31,9 +31,10 @@ class Predictions:
     n_predicted: int = 0
     n_far: int = 0
     read: list[str] = field(default_factory=list)
+    verbatim: set[str] = field(default_factory=set)
 
     def frames(self, sources: Sequence[Source], options: ReadOptions) -> Iterator[pl.DataFrame]:
-        copier = Copier(sources, options)
+        copier = Copier(sources, options, self.verbatim)
         yield from copier.beside(self.model.design.columns, self._results)
         self.read = copier.account()
 

@@ -1,0 +1,122 @@
+"""Writing a table as an Excel sheet. A value that Excel's own types would alter is written as text."""
+
+import math
+import re
+from collections.abc import Container, Iterator
+from contextlib import suppress
+from datetime import date, datetime, time
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import xlsxwriter
+
+from sureline.errors import SurelineError
+from sureline.sources.files.writing import as_text
+
+MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_576, 16_384, 32_767
+EXCEL_DIGITS, FLOAT_DIGITS = 15, 17
+_NUMBER = re.compile(
+    r"-?(0|[1-9][0-9]*)(?:\.([0-9]+)([eE][-+]?[0-9]{1,2})?|[eE][-+][0-9]{2})?"
+)  # 007 and 1E5 are codes
+_MOMENT = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]{1,6})?)?)?")
+_FIRST_DAY = date(1900, 3, 1)  # Excel has no earlier year, and takes 1900 for a leap year
+_REMEDY = "Write a .csv or .parquet file instead."
+
+
+def write_workbook(frames: Iterator[pl.DataFrame], path: Path, folder: Path, verbatim: Container[str]) -> None:
+    book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": str(folder)})
+    sheet, row = _Sheet(book), 0
+    for frame in frames:
+        if max(row, 1) + len(frame) > MOST_ROWS or frame.width > MOST_COLUMNS:
+            raise SurelineError(f"The table is too large for an Excel sheet. {_REMEDY}")
+        names, writers = frame.columns, [sheet.writer(column, verbatim) for column in frame]
+        if row == 0:
+            for j, name in enumerate(names):
+                sheet.text(0, j, name)
+            row = 1
+        for cells in frame.select(map(_plain, frame)).iter_rows():
+            for j, cell in enumerate(cells):
+                if cell is not None and cell != "":
+                    writers[j](row, j, cell)
+            row += 1
+    try:
+        book.close()
+    except xlsxwriter.exceptions.FileCreateError as error:
+        raise OSError(str(error)) from error
+    except xlsxwriter.exceptions.FileSizeError:
+        raise SurelineError(f"The table is too large for an Excel file. {_REMEDY}") from None
+
+
+def _plain(column: pl.Series) -> pl.Series:
+    if column.dtype == pl.Float64:
+        return column
+    text = as_text(column)
+    return text.str.to_uppercase() if column.dtype == pl.Boolean else text
+
+
+class _Sheet:
+    def __init__(self, book: Any) -> None:
+        self.book, self.sheet = book, book.add_worksheet("predictions")
+        self.formats: dict[str, Any] = {}
+        self.sheet.freeze_panes(1, 0)
+
+    def writer(self, column: pl.Series, verbatim: Container[str]) -> Any:
+        if column.dtype == pl.Float64:
+            return self.number
+        is_text = column.name in verbatim or column.dtype in (pl.Categorical, pl.Enum)
+        return self.text if is_text else self.value
+
+    def number(self, row: int, j: int, cell: float) -> None:
+        if math.isfinite(cell):
+            self.sheet.write_number(row, j, cell)
+        else:
+            self.text(row, j, str(cell))
+
+    def text(self, row: int, j: int, cell: str) -> None:
+        if len(cell) > MOST_CHARACTERS // 2 and len(cell.encode("utf-16-le")) > 2 * MOST_CHARACTERS:
+            raise SurelineError(
+                f"Row {row + 1} has {len(cell):,} characters in column {j + 1}, more than a cell of Excel holds "
+                f"({MOST_CHARACTERS:,}). {_REMEDY}"
+            )
+        if cell.startswith("<r>") and cell.endswith("</r>"):  # XlsxWriter would take it for its own markup
+            self.sheet.write_rich_string(row, j, "<", "r", cell[2:])
+        else:
+            self.sheet.write_string(row, j, cell)
+
+    def value(self, row: int, j: int, cell: str) -> None:
+        """Text that may stand for a number, a date or a boolean."""
+        if (number := _NUMBER.fullmatch(cell)) and _fits(cell, is_whole=number[2] is None):
+            padded = number[2] and not number[3] and number[2].endswith("0")
+            self.sheet.write_number(row, j, float(cell), self._format("0." + "0" * len(number[2])) if padded else None)
+        elif _MOMENT.fullmatch(cell) and (moment := _moment(cell)):
+            pattern = "yyyy-mm-dd" if moment.time() == time() else "yyyy-mm-dd hh:mm:ss"
+            self.sheet.set_column(j, j, 19)  # or Excel shows ####
+            self.sheet.write_datetime(row, j, moment, self._format(pattern))
+        elif cell in ("TRUE", "FALSE"):
+            self.sheet.write_boolean(row, j, cell == "TRUE")
+        else:
+            self.text(row, j, cell)
+
+    def _format(self, pattern: str) -> Any:
+        if pattern not in self.formats:
+            self.formats[pattern] = self.book.add_format({"num_format": pattern})
+        return self.formats[pattern]
+
+
+def _fits(number: str, is_whole: bool) -> bool:
+    """A fraction of up to 17 digits is a float written out, but a long whole number is a code."""
+    if len(number) <= EXCEL_DIGITS:
+        return True
+    digits = "".join(map(str, Decimal(number).as_tuple().digits))
+    return len(digits) <= EXCEL_DIGITS if is_whole else len(digits.rstrip("0")) <= FLOAT_DIGITS and len(number) <= 30
+
+
+def _moment(cell: str) -> datetime | None:
+    """None where Excel, which keeps milliseconds, cannot hold it."""
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(cell)
+        if moment.date() >= _FIRST_DAY and moment.microsecond % 1000 == 0:
+            return moment
+    return None
