@@ -43,14 +43,14 @@ def test_japanese_under_an_ascii_locale(tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM"])
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGHUP"])
 def test_an_interrupt_leaves_nothing_behind(tmp_path, stop):
     with subprocess.Popen(
         [*SURELINE, "fit", "-", *SEX, "--save", tmp_path / "m.json"],
         stdin=subprocess.PIPE,
         stderr=subprocess.PIPE,
         env=os.environ | {"TMPDIR": str(tmp_path)},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job ignores it
+        preexec_fn=lambda: signal.signal(getattr(signal, stop), signal.SIG_DFL),  # a background job ignores it
     ) as process:
         process.stdin.write(PENGUINS.read_bytes() * 100)  # more than a pipe holds, so the copying has begun
         assert list(tmp_path.iterdir())
@@ -76,3 +76,27 @@ def test_long_work_shows_a_bar_on_a_terminal():
             shown += os.read(terminal, 4096)
         assert json.loads(process.communicate(PENGUINS.read_bytes(), timeout=60)[0])["n_rows"] == 333
     os.close(terminal)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs preexec_fn")
+def test_closed_standard_input():
+    run = subprocess.run([*SURELINE, "fit", "-", *SEX], capture_output=True, preexec_fn=lambda: os.close(0))
+    assert run.stderr.startswith(b"Error: standard input")
+
+
+def test_a_picture_that_cannot_be_written_leaves_nothing_behind(cli, tmp_path):
+    resource = pytest.importorskip("resource")
+    assert cli("fit", PENGUINS, *SEX, "--plot", "fit.pdf").status == 0
+    before, limits = (tmp_path / "fit.pdf").read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (len(before) // 3, limits[1]))
+    try:
+        run = cli("fit", PENGUINS, *SEX, "--plot", "fit.pdf")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "Cannot write fit.pdf" in run.error
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+
+
+@pytest.mark.parametrize("output", ["n" * 300 + ".json", "nowhere/m.json", "."])
+def test_an_output_is_checked_before_any_reading(cli, output):
+    assert "Cannot write" in cli("fit", "absent.csv", *SEX, "--save", output).error

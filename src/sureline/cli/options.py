@@ -101,6 +101,7 @@ def open_sources(data: tuple[str, ...], outputs: list[Path | None], cleanup: Exi
     """Find the data, and refuse any output that would overwrite it or one of the `others`."""
     from sureline.sources.files.sources import find_sources
 
+    check_outputs(outputs, [])  # before a long pipe is copied
     sources = find_sources(data, cleanup)
     redirected = ["/dev/stdin"] if "-" in data else []
     check_outputs(outputs, [*(source.path for source in sources), *others, *redirected])

@@ -41,8 +41,8 @@ def predict(
     model_file: str, data: tuple[str, ...], output: Path | None, interval: str, level: float, reading: ReadOptions
 ) -> None:
     """Write DATA's columns, then prediction, probability, lower, upper and note: one row for each row."""
+    from sureline.present.export.writing import check_format, write_table
     from sureline.present.predictions import Predictions
-    from sureline.sources.files.writing import check_format, write_table
     from sureline.storage import load_model
     from sureline.table.threads import single_threaded_blas
 

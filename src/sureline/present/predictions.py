@@ -13,7 +13,7 @@ from sureline.formatting import format_value
 from sureline.model import Model
 from sureline.model.problems import extrapolations, obstacles
 from sureline.names import counted
-from sureline.sources.files.copying import Copier
+from sureline.present.export.copying import Copier
 from sureline.sources.files.options import ReadOptions
 from sureline.sources.files.reader import TypedChunk
 from sureline.sources.files.sources import Source

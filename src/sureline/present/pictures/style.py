@@ -64,8 +64,10 @@ def label_axis(axis: Axis, name: str, kind: Kind = "number") -> None:
 
 
 def write_figure(figure: Figure, file: Path | IO[bytes], kind: str, dpi: float = 150) -> None:
+    drawn = io.BytesIO()  # on a full disk, matplotlib's PDF writer fails again as it tidies up, and hides the cause
     with house_style():
-        figure.savefig(file, format=kind, dpi=dpi, facecolor="white")
+        figure.savefig(drawn, format=kind, dpi=dpi, facecolor="white")
+    (file.write_bytes if isinstance(file, Path) else file.write)(drawn.getvalue())
 
 
 def data_url(figure: Figure, dpi: float = 130) -> str:

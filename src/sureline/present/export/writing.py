@@ -36,7 +36,7 @@ def write_table(frames: Iterator[pl.DataFrame], path: Path | None, verbatim: Con
     suffix = path.suffix.lower()
     with atomic_output(path) as draft, ExitStack() as cleanup:
         if suffix == ".xlsx":
-            from sureline.sources.files.excel_output import write_workbook
+            from sureline.present.export.excel import write_workbook
 
             write_workbook(frames, draft, temporary_folder(cleanup), verbatim)
         elif suffix in (".parquet", ".pq"):

@@ -1,0 +1,1 @@
+"""Writing the rows of the user's files out again, with results beside them."""
