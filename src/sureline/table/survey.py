@@ -15,10 +15,11 @@ from sureline.names import counted, listed
 from sureline.notes.columns import LeftOut
 from sureline.policy import POLICY
 from sureline.table.batch import Batch, Category, Label, join
-from sureline.table.labels import as_flag, label_text, merge_spellings
+from sureline.table.labels import merge_spellings
 from sureline.table.rows import Rows
-from sureline.table.table import Column, Table
+from sureline.table.table import Table
 from sureline.table.tally import Levels, Tally, count_levels, tally
+from sureline.table.two_values import are_flags, refuse_lost_class, with_numeric_target
 from sureline.table.unwanted import empty_columns, mostly_empty_columns, numbered_identifiers
 from sureline.table.usable import usable_rows
 
@@ -71,17 +72,17 @@ def survey(
         table = table.without(useless)
         counts = table.rows.reduce(count_batch, operator.add)
     _check(table, counts, drop_missing, left_out)
-    if not count_classes and counts.classes.counts and _are_flags(counts.classes.counts):
-        table = _with_numeric_target(table)
+    if not count_classes and counts.classes.counts and are_flags(counts.classes.counts):
+        table = with_numeric_target(table)
     if count_classes and not keep_columns:
-        _check_classes(table, counts)
+        refuse_lost_class(table, counts)
 
     sample = _sample(table, counts)
     if len(sample) == counts.n_used:
         table = table.holding(sample)
     elif counts.n_used < counts.n_rows:
         table = replace(table, rows=table.rows.map(usable_rows), whole=None)
-    names = _column_names(table)
+    names = table.column_names
     classes = counts.classes
     if table.origin.from_files and classes.counts:
         merged = merge_spellings(classes.counts)
@@ -112,10 +113,6 @@ def _looks_clean(table: Table, counts: Tally) -> bool:
     return bool(np.isfinite(thinned(table.whole, 256).number_matrix()).all())
 
 
-def _column_names(table: Table) -> list[str]:
-    return [column.name for column in (*table.numbers, *table.categories, *table.roles.values())]
-
-
 def _useless(table: Table, counts: Tally, named: Collection[str]) -> dict[str, LeftOut]:
     unasked = (empty_columns, numbered_identifiers, mostly_empty_columns) if table.origin.implicit else ()
     for find in (*unasked, _identifiers):
@@ -139,7 +136,7 @@ def _identifiers(table: Table, counts: Tally) -> dict[str, LeftOut]:
 
 
 def _check(table: Table, counts: Tally, drop_missing: bool, left_out: dict[str, LeftOut]) -> None:
-    names, locate = _column_names(table), table.origin.locate
+    names, locate = table.column_names, table.origin.locate
     if left_out and not table.features:
         reasons = "".join(f" {note}" for note in left_out.values())
         raise SurelineError(f"There is no feature to fit with.{reasons} Add a column of measurements.")
@@ -163,41 +160,6 @@ def _check(table: Table, counts: Tally, drop_missing: bool, left_out: dict[str, 
         raise SurelineError(f"Every row has a missing value: {gaps}. Leave out the emptiest columns.")
     if counts.n_used == 0:
         raise SurelineError("Every weight is zero, so there is nothing to fit. Give some rows a weight.")
-
-
-def _check_classes(table: Table, counts: Tally) -> None:
-    """With one of its two values gone, a target would pass for a measurement that never varies."""
-    kept, every = counts.classes, counts.classes + counts.lost_classes
-    if kept.counts and every.counts and (kept.distinct, every.distinct) == (1, 2):
-        ((lost, n),) = ((label, n) for label, n in every.counts.items() if label not in kept.counts)
-        names = _column_names(table)
-        gaps = listed(repr(names[column]) for column, _ in counts.missing_with_target.most_common())
-        causes = [f"a missing value (in {gaps})"] * bool(gaps)
-        causes += ["a weight of zero"] * (counts.n_used + counts.n_incomplete < counts.n_rows)
-        raise SurelineError(
-            f"The target {table.target.name!r} is left with only one class: every row where it is "
-            f"{label_text(lost)!r} ({counted(n, 'row')}) has {' or '.join(causes)}. So there is nothing to tell "
-            "apart. Complete those rows, or leave out the column at fault."
-        )
-
-
-def _are_flags(labels: Collection[Label]) -> bool:
-    return all(as_flag(label) is not None and not label_text(label).isdigit() for label in labels)
-
-
-def _with_numeric_target(table: Table) -> Table:
-    """Booleans that can have gaps arrive as labels, but a regression takes them as 0 and 1, like any others."""
-    whole = None if table.whole is None else _flags_as_numbers(table.whole)
-    roles = {**table.roles, "target": Column(table.target.name)}
-    return replace(table, rows=table.rows.map(_flags_as_numbers), roles=roles, whole=whole)
-
-
-def _flags_as_numbers(batch: Batch) -> Batch:
-    target = batch.target
-    if not isinstance(target, Category):
-        return batch
-    numbers = np.array([*map(as_flag, target.levels), None], dtype=np.float64)[target.codes]
-    return replace(batch, roles={**batch.roles, "target": numbers})
 
 
 def _level_counts(table: Table, j: int, levels: Levels) -> Counter[Label]:

@@ -56,6 +56,11 @@ class Table:
     def categories(self) -> list[Column]:
         return [column for column in self.features if column.kind == "category"]
 
+    @property
+    def column_names(self) -> list[str]:
+        """In the order in which a batch's columns are numbered."""
+        return [column.name for column in (*self.numbers, *self.categories, *self.roles.values())]
+
     def holding(self, batch: Batch) -> "Table":
         """The same columns with other rows."""
         return replace(self, rows=LocalRows(batch.split(), self.threads), whole=batch)
