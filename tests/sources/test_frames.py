@@ -17,6 +17,7 @@ from sureline.table.table import Column
 KEYS = np.random.default_rng(0).permutation(4000)
 LEFT, RIGHT = pd.DataFrame({"key": KEYS, "x": KEYS * 1.0}), pd.DataFrame({"key": KEYS[::-1], "y": KEYS[::-1] * 3.0})
 LINE = LEFT.assign(y=3 * LEFT["x"] + np.cos(KEYS))
+SHUFFLED = pl.from_pandas(LINE).lazy().select(pl.all().gather(pl.int_range(pl.len()).shuffle()))
 
 
 def slope(*data):
@@ -37,6 +38,15 @@ def test_a_merged_dask_target_stays_with_its_rows():
     assert slope(table[["x"]], 2 * table["y"], table["key"]) == pytest.approx(6)
 
 
+def test_a_persisted_shuffle_has_a_fixed_order():
+    table = dd.from_pandas(LINE, npartitions=4).shuffle("key").persist()
+    assert slope(table[["x"]], table["y"].compute()) == pytest.approx(3, rel=1e-4)
+
+
+def test_a_polars_column_as_the_target_is_no_feature():
+    assert LinearRegression().fit(joined().select("x", "y"), pl.col("y")).n_features_in_ == 1
+
+
 def test_partitions_that_differ_each_time_are_made_once():
     table = dd.from_map(lambda _: LINE.sample(frac=1, ignore_index=True), range(3), meta=LINE[:0])
     assert slope(table[["x"]], table["y"]) == pytest.approx(slope(LINE[["x"]], LINE["y"]))
@@ -53,6 +63,7 @@ def test_a_joined_lazy_target_stays_with_its_rows(y):
     [
         lambda: (merged()[["x"]], merged()["y"].compute()),
         lambda: (merged()[["x"]].to_dask_array(), merged()["y"].to_dask_array()),
+        lambda: (SHUFFLED.select("x"), SHUFFLED.select("y")),
         lambda: (joined().select("x"), joined().collect()["y"]),
         lambda: (joined().select("x"), pl.from_pandas(RIGHT).lazy().select("y")),
         lambda: (pl.from_pandas(LEFT).lazy().unique("key"), LINE["y"].to_numpy()),

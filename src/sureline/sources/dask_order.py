@@ -49,6 +49,13 @@ def in_step(X: Any, given: dict[str, Any]) -> tuple[list[Any], list[int], list[l
     return parts["X"], lengths["X"], vectors
 
 
+def gathered(vector: Any, role: str) -> Any:
+    """A Dask vector for rows that are in memory, which came from another run of any shuffle."""
+    if _shuffles(partitions_of(vector, optimise=False)) and not getattr(vector, "known_divisions", False):
+        raise unsettled_order(role, "persist the table first")
+    return vector.compute()
+
+
 def partitions_of(X: Any, optimise: bool = True) -> list[Any]:
     if not isinstance(X, da.Array):
         return list(X.to_delayed(optimize_graph=optimise))
@@ -71,7 +78,9 @@ def _only_reads_parquet(collection: Any) -> bool:
 
 def _shuffles(partitions: list[Any]) -> set[str]:
     keys = partitions[0].__dask_graph__() if partitions else ()
-    return {key[0] for key in keys if isinstance(key, tuple) and str(key[0]).startswith(_SHUFFLES)}
+    names = {str(key[0] if isinstance(key, tuple) else key) for key in keys}
+    is_to_run = any("barrier-" in name for name in names)  # a persisted result keeps its task's name
+    return {name for name in names if is_to_run and name.startswith(_SHUFFLES)}
 
 
 def _spans(lengths: list[int]) -> "pairwise[tuple[int, int]]":

@@ -8,6 +8,7 @@ from itertools import chain
 from typing import Any
 
 from sureline.errors import SurelineError
+from sureline.sources.frames import is_instance
 from sureline.sources.memory import memory_table
 from sureline.sources.order import is_vector, rows_of, unsettled_order
 from sureline.sources.spool import spool
@@ -15,7 +16,10 @@ from sureline.table.batch import batch_rows
 from sureline.table.table import Table
 
 # How a plan shows the steps that may give their rows in another order each time.
-_UNORDERED = re.compile(r"^\s*(?:(?!ASOF|END)\w+ JOIN\b|(?:AGGREGATE|UNIQUE)\[maintain_order: false)", re.MULTILINE)
+_UNORDERED = re.compile(
+    r"^\s*(?:(?!ASOF|END)\w+ JOIN\b|(?:AGGREGATE|UNIQUE)\[maintain_order: false)|\.(?:shuffle|sample)\w*\(",
+    re.MULTILINE,
+)
 _HIDDEN = "__sureline_"
 
 
@@ -40,7 +44,7 @@ def lazy_table(lazy: Any, y: Any, weight: Any, cleanup: ExitStack, threads: int)
 
 
 def _tables(lazy: Any, y: Any, weight: Any) -> Iterator[Table]:
-    given = {"y": y, "sample_weight": weight}
+    given = {"y": _as_name(y), "sample_weight": _as_name(weight)}
     lazy, inside = _with_vectors(lazy, given)
     outside = {role: each for role, each in given.items() if is_vector(each) and role not in inside}
     done = 0
@@ -56,6 +60,11 @@ def _tables(lazy: Any, y: Any, weight: Any) -> Iterator[Table]:
     for role, vector in outside.items():
         if len(vector) != done:
             raise SurelineError(f"X has {done:,} rows, but {role} has more. Pass one value for each row.")
+
+
+def _as_name(vector: Any) -> Any:
+    """`pl.col("y")` means what "y" does, so that the column is no feature as well."""
+    return vector.meta.output_name() if is_instance(vector, "polars", "Expr") and vector.meta.is_column() else vector
 
 
 def _with_vectors(lazy: Any, given: dict[str, Any]) -> tuple[Any, dict[str, str]]:
