@@ -11,7 +11,8 @@ from sureline import GaussianBasisRegression, LinearRegression, LogisticRegressi
 from sureline.fitting import fit
 from sureline.output import atomic_output
 from sureline.sources import spool
-from sureline.sources.files import parquet, reader, sources, stretches
+from sureline.sources.files import reader
+from sureline.sources.files.formats import parquet, stretches
 
 
 @pytest.fixture
@@ -40,7 +41,7 @@ def table(tmp_path):
 
 
 @pytest.mark.usefixtures("scratch")
-@pytest.mark.parametrize(("file", "compile_from"), [("t.csv", 2**40), ("t.csv", 0), ("t.parquet", 0)])
+@pytest.mark.parametrize("file", ["t.csv", "t.parquet"])
 @pytest.mark.parametrize(
     ("estimator", "target", "family"),
     [
@@ -49,10 +50,7 @@ def table(tmp_path):
         (GaussianBasisRegression, "value", "curve"),
     ],
 )
-def test_a_streamed_file_gives_the_fit_in_memory(
-    cli, table, monkeypatch, file, compile_from, estimator, target, family
-):
-    monkeypatch.setattr(sources, "COMPILE_FROM_BYTES", compile_from)
+def test_a_streamed_file_gives_the_fit_in_memory(cli, table, file, estimator, target, family):
     features = ["dose", "age", "site"]
     model = estimator(missing="drop").fit(table[features], table[target])
     options = ["-y", target, *(f"-x{name}" for name in features), "--model", family]

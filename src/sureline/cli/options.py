@@ -11,7 +11,7 @@ import click
 from sureline.errors import SurelineError
 from sureline.names import decoded
 from sureline.output import check_outputs
-from sureline.sources.files.options import DATE_ORDERS, DELIMITERS, ReadOptions
+from sureline.sources.files.options import DATE_ORDERS, DELIMITERS, LABEL_RULES, ReadOptions
 
 if TYPE_CHECKING:
     from sureline.model import Settings
@@ -78,10 +78,14 @@ def reading_options(command: Command) -> Command:
         click.option("--header-row", type=click.IntRange(0), metavar="N", help="The row of column names; 0 for none."),
         click.option("--decimal", metavar=".|,", help="The decimal mark, where 1,234 is ambiguous."),
         click.option("--date-order", type=click.Choice(DATE_ORDERS), help="Where 01/02/2024 is ambiguous."),
+        click.option("--rows", metavar="FIRST:LAST", help="Where the data is, as a spreadsheet numbers rows."),
+        click.option("--na", type=TEXT, multiple=True, metavar="CODE", help="A gap, in place of the usual spellings."),
+        click.option("--labels", type=click.Choice(LABEL_RULES), help="Whether labels that differ in case are one."),
     )
     @wraps(command)
     def gathered(**values: Any) -> None:
-        names = ("encoding", "delimiter", "sheet", "header_row", "decimal", "date_order")
+        names = ("encoding", "delimiter", "sheet", "header_row", "decimal", "date_order", "rows", "na", "labels")
+        values["na"] = values["na"] or None
         command(reading=ReadOptions(**{name: values.pop(name) for name in names}), **values)
 
     return gathered

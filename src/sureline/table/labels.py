@@ -1,14 +1,23 @@
 """Labels: the levels of a category and the classes of a target."""
 
 import difflib
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices
-from sureline.names import name_key
+from sureline.doors import option
+from sureline.errors import SurelineError
+from sureline.names import listed
+from sureline.notes import Note
+from sureline.notes.reading import LabelsKeptApart, LabelsMerged
 from sureline.table.batch import Category, Label
+
+_GENOTYPE = re.compile(r"(?:([a-z])/?\1+)+")
 
 
 def label_text(label: Label) -> str:
@@ -21,19 +30,65 @@ def as_flag(label: Label) -> bool | None:
     return {"false": False, "0": False, "true": True, "1": True}.get(label_text(label).lower())
 
 
-def _label_key(label: Label) -> str:
-    key = name_key(label_text(label))
-    key = key.rstrip(".,;。、") or key  # a stop typed after a word
+def _cased_key(label: Label) -> str:
+    """Equal for labels that differ only in spaces, character width or a closing stop."""
+    key = "".join(unicodedata.normalize("NFKC", label_text(label)).split())
+    key = key.rstrip(".,;。、") or key
     return key[:-2] if key.endswith(".0") and key[:-2].isdigit() else key
 
 
-def merge_spellings(counts: Mapping[Label, int]) -> Counter[Label]:
-    """Count labels that differ only in case, spaces or width under their commonest spelling."""
-    chosen = commonest_spellings(counts)
+@dataclass(frozen=True)
+class Spellings:
+    """Which of a file's labels are one label, which then takes its commonest spelling."""
+
+    chosen: dict[Label, Label]  # for every spelling
+    notes: tuple[Note, ...] = ()
+    doubtful: tuple[str, ...] = ()  # kept apart, though they may be slips for one another
+
+    @classmethod
+    def of(cls, column: str, counts: Mapping[Label, int], rule: str) -> "Spellings":
+        """The rule is "exact", "merge", or "auto", under which case keeps short codes apart."""
+        if rule == "exact":
+            return cls({label: label for label in counts})
+        keys = {label: _cased_key(label) for label in sorted(counts, key=lambda k: (-counts[k], label_text(k)))}
+        cases: dict[str, list[str]] = {}
+        for key in dict.fromkeys(keys.values()):
+            cases.setdefault(key.casefold(), []).append(key)
+        is_answer = any(pair <= cases.keys() for pair in map(set, ("mf", "mw", "yn", "tf")))
+        apart = {k: each for k, each in cases.items() if rule == "auto" and not is_answer and _are_codes(k, each)}
+        first: dict[str, Label] = {}
+        chosen = {
+            label: first.setdefault(key if key.casefold() in apart else key.casefold(), label)
+            for label, key in keys.items()
+        }
+        merged = [(label_text(a), label_text(b)) for a, b in chosen.items() if a != b]
+        notes: list[Note] = [LabelsMerged(column, tuple(merged[:4]), len(merged))] if merged else []
+        notes += [LabelsKeptApart(column, tuple(sorted(each))) for each in list(apart.values())[:1]]
+        doubtful = next((each for key, each in apart.items() if not _GENOTYPE.fullmatch(key)), [])
+        return cls(chosen, tuple(notes), tuple(sorted(doubtful)))
+
+
+def merge_spellings(column: str, counts: Mapping[Label, int], rule: str) -> tuple[Counter[Label], tuple[Note, ...]]:
+    """The counts under each label's commonest spelling, and what to tell the user."""
+    spellings = Spellings.of(column, counts, rule)
+    if spellings.doubtful:
+        raise SurelineError(
+            f"{column!r} has {listed(map(repr, spellings.doubtful))}, which could be different codes or one code typed "
+            f"carelessly. Give {option('labels', 'exact')} or {option('labels', 'merge')}."
+        )
     merged: Counter[Label] = Counter()
     for label, count in counts.items():
-        merged[chosen[label]] += count
-    return merged
+        merged[spellings.chosen[label]] += count
+    return merged, spellings.notes
+
+
+def _are_codes(key: str, spellings: list[str]) -> bool:
+    """Whether case may be what tells these apart, as in AA and Aa, or mM and MM. In a word it is a slip."""
+    if len(spellings) < 2 or key in ("no", "ok", "ng", "ja", "si", "on", "up"):
+        return False
+    n_letters = sum(map(str.isalpha, key))
+    is_odd = any(not (each.islower() or each.isupper() or each.istitle()) for each in spellings)
+    return n_letters <= 2 or (n_letters == 3 and is_odd) or bool(_GENOTYPE.fullmatch(key))
 
 
 def likely_typos(counts: Mapping[Label, int]) -> dict[str, str]:
@@ -45,24 +100,15 @@ def likely_typos(counts: Mapping[Label, int]) -> dict[str, str]:
     return {label: near for label in words for near in difflib.get_close_matches(label, common, 1, 0.8)}
 
 
-def commonest_spellings(counts: Mapping[Label, int]) -> dict[Label, Label]:
-    """Map every spelling to the commonest of its label; ties go to the first in code-point order."""
-    chosen: dict[str, Label] = {}
-    for label in sorted(counts, key=lambda label: (-counts[label], label_text(label))):
-        chosen.setdefault(_label_key(label), label)
-    return {label: chosen[_label_key(label)] for label in counts}
-
-
 class LabelIndex:
     """Finds labels among known ones; `loose` forgives case, spaces and width where that is unambiguous."""
 
     def __init__(self, known: Sequence[Label], loose: bool) -> None:
         self._exact = {label_text(label): k for k, label in enumerate(known)}
-        keys = [_label_key(text) for text in self._exact] if loose else []
-        uses = Counter(keys)
+        keys = [_cased_key(text) for text in self._exact] if loose else []
         flags = [as_flag(label) for label in known]
         self._flags = {} if None in flags or len(set(flags)) < len(flags) else {f: k for k, f in enumerate(flags)}
-        self._loose = {key: k for k, key in enumerate(keys) if uses[key] == 1}
+        self._cased, self._folded = _where_unique(keys), _where_unique([key.casefold() for key in keys])
 
     def find(self, label: Label) -> int:
         """The label's position, or -1."""
@@ -70,11 +116,19 @@ class LabelIndex:
         found = self._exact.get(text)
         if found is None and self._flags:
             found = self._flags.get(as_flag(text))
-        return self._loose.get(_label_key(text), -1) if found is None else found
+        if found is None:
+            key = _cased_key(text)
+            found = self._cased.get(key, self._folded.get(key.casefold(), -1))
+        return found
 
     def lookup(self, category: Category) -> Indices:
         """Index this with the category's codes to get positions, and -1 for missing or unknown labels."""
         return np.array([*map(self.find, category.levels), -1])
+
+
+def _where_unique(keys: list[str]) -> dict[str, int]:
+    uses = Counter(keys)
+    return {key: k for k, key in enumerate(keys) if uses[key] == 1}
 
 
 def as_category(values: AnyArray) -> Category:

@@ -12,6 +12,7 @@ import numpy as np
 
 from sureline.errors import SurelineError
 from sureline.names import counted, listed
+from sureline.notes import Note
 from sureline.notes.columns import LeftOut
 from sureline.policy import POLICY
 from sureline.table.batch import Batch, Category, Label, join
@@ -83,10 +84,13 @@ def survey(
     elif counts.n_used < counts.n_rows:
         table = replace(table, rows=table.rows.map(usable_rows), whole=None)
     names = table.column_names
-    classes = counts.classes
-    if table.origin.from_files and classes.counts:
-        merged = merge_spellings(classes.counts)
-        classes = Levels(merged, len(merged))
+    merged = [_level_counts(table, j, levels) for j, levels in enumerate(counts.levels)]
+    classes, notes = counts.classes, [note for _, said in merged for note in said]
+    if classes.counts:
+        by_label, said = merge_spellings(table.target.name, classes.counts, table.origin.labels)
+        classes, notes = Levels(by_label, len(by_label)) if said else classes, [*notes, *said]
+    if notes:
+        table = replace(table, origin=replace(table.origin, notes=(*table.origin.notes, *notes)))
     return Dataset(
         table=table,
         sample=sample,
@@ -95,7 +99,7 @@ def survey(
         n_dropped=counts.n_incomplete,
         n_weightless=counts.n_rows - counts.n_incomplete - counts.n_used,
         missing={names[column]: n for column, n in counts.missing.most_common()},
-        levels=tuple(_level_counts(table, j, levels) for j, levels in enumerate(counts.levels)),
+        levels=tuple(levels for levels, _ in merged),
         classes=classes,
         left_out=left_out,
         fractional_weights=counts.fractional_weights,
@@ -162,13 +166,13 @@ def _check(table: Table, counts: Tally, drop_missing: bool, left_out: dict[str, 
         raise SurelineError("Every weight is zero, so there is nothing to fit. Give some rows a weight.")
 
 
-def _level_counts(table: Table, j: int, levels: Levels) -> Counter[Label]:
+def _level_counts(table: Table, j: int, levels: Levels) -> tuple[Counter[Label], tuple[Note, ...]]:
     if levels.counts is None:
         raise SurelineError(
             f"{table.categories[j].name!r} has so many levels that the model would have over {POLICY.most_terms:,} "
             "terms, which is the limit. Leave it out, or merge its levels into fewer."
         )
-    return merge_spellings(levels.counts) if table.origin.from_files else levels.counts
+    return merge_spellings(table.categories[j].name, levels.counts, table.origin.labels)
 
 
 def _sample(table: Table, counts: Tally) -> Batch:

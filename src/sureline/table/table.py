@@ -33,6 +33,7 @@ class Origin:
     implicit: bool = False  # the user chose no features, so those of no use may be left out
     description: tuple[Note, ...] = ()
     notes: tuple[Note, ...] = ()
+    labels: str = "exact"  # which spellings are one label: see `Spellings`
 
 
 @dataclass(frozen=True)

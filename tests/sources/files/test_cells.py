@@ -57,14 +57,14 @@ def test_a_time_zone_is_turned_to_utc(read):
 
 
 def test_an_ambiguous_date_is_refused_until_settled(read):
-    with pytest.raises(SurelineError, match=r"'01/02/2024' in column 'value', row 2 .* --date-order"):
+    with pytest.raises(SurelineError, match=r"'01/02/2024' in column 'value', row 2 .* date_order"):
         read("01/02/2024", "03/04/2024")
     assert read("01/02/2024", "03/04/2024", date_order="mdy")[0] == datetime(2024, 1, 2)
     assert read("01/02/2024", "13/04/2024")[0] == datetime(2024, 2, 1)
 
 
 def test_an_ambiguous_decimal_mark_is_refused_until_settled(read):
-    with pytest.raises(SurelineError, match=r"row 2 .* 1234 or 1\.234.* --decimal"):
+    with pytest.raises(SurelineError, match=r"row 2 .* 1234 or 1\.234.* decimal='\.'"):
         read("1,234", "2,500", delimiter=";")
     assert read("1,234", "2,500", delimiter=";", decimal=",") == [1.234, 2.5]
     assert read("1,234", "2,500", delimiter=",") == [1234, 2500]
@@ -86,10 +86,11 @@ def test_a_label_can_be_the_word_total(read):
     assert read(*["total", "partial"] * 3, "total") == [*["total", "partial"] * 3, "total"]
 
 
-def test_a_cell_merged_over_rows_belongs_to_each(tmp_path):
+@pytest.mark.parametrize("name", ["t.xlsx", "t.ods"])
+def test_a_cell_merged_over_rows_belongs_to_each(tmp_path, name):
     table = pd.DataFrame({"site": list("aaabb"), "plot": range(5), "x": [0.5, 1, 2, 4, 9]})
-    table.set_index(["site", "plot"]).to_excel(tmp_path / "t.xlsx", merge_cells=True)
-    assert read_table(tmp_path / "t.xlsx")["site"].to_list() == list("aaabb")
+    table.set_index(["site", "plot"]).to_excel(tmp_path / name, merge_cells=True)
+    assert read_table(tmp_path / name)["site"].to_list() == list("aaabb")
 
 
 def test_a_workbook_keeps_its_tiny_numbers_and_dates(tmp_path):

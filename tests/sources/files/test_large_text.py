@@ -15,18 +15,17 @@ from samples import column
 
 from sureline import LinearRegression, SurelineError, SurelineWarning, read_table
 from sureline.sources import spool
-from sureline.sources.files import sources, stretches
-from sureline.sources.files.dates import date_readings, parse_time
-from sureline.sources.files.regular import RegularReader
+from sureline.sources.files.cells.dates import date_readings, parse_time
+from sureline.sources.files.cells.timestamps import regular_dates, regular_times
+from sureline.sources.files.formats import stretches
+from sureline.sources.files.formats.regular import RegularReader
 from sureline.sources.files.sheet import grid_chunk
-from sureline.sources.files.timestamps import regular_dates, regular_times
 
 NAMES = ["a", "b", "c"]
 
 
-@pytest.fixture(params=["polars", "compiled"])
-def short_stretches(monkeypatch, request):
-    monkeypatch.setattr(sources, "COMPILE_FROM_BYTES", 0 if request.param == "compiled" else 2**40)
+@pytest.fixture
+def short_stretches(monkeypatch):
     monkeypatch.setattr(stretches, "HEAD_BYTES", 200)
     monkeypatch.setattr(stretches, "STRETCH_BYTES", 300)
 
@@ -52,7 +51,7 @@ def test_stretches_are_the_whole_text_cut_outside_quotes(tmp_path, pieces, size,
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(stretches, "HEAD_BYTES", size)
         patch.setattr(stretches, "STRETCH_BYTES", size)
-        found = [stretch.as_utf8().decode() for stretch in stretches.stretches(path, encoding)]
+        found = [stretch.data.decode() for stretch in stretches.stretches(path, encoding)]
     assert "".join(found) == path.read_text(encoding) + "\n"
     assert all(text.endswith("\n") and text.count('"') % 2 == 0 for text in found)
 

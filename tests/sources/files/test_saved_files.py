@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 from samples import PENGUINS, column
 
 import sureline
-from sureline.sources.files import stretches
+from sureline.sources.files.formats import stretches
 
 NAMES = ["species", "bill_length_mm", "body_mass_g", "sex"]
 ROWS = pd.read_csv(PENGUINS, dtype=str, keep_default_na=False)[NAMES].to_numpy().tolist()
@@ -66,7 +66,7 @@ TEXTS = {
     "mixed spellings": written().replace(",male", ", MALE ", 5).replace(",female", ",ｆｅｍａｌｅ", 3),
     **{f"gaps as {word!r}": with_gaps(word) for word in ("", "n/a", "#N/A", "#DIV/0!", "NULL", "欠損")},
 }
-pytestmark = pytest.mark.filterwarnings("ignore:.*skipped:sureline.SurelineWarning")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(skipped|were merged):sureline.SurelineWarning")
 
 
 def assert_reads_as_the_clean_file(path, cli):

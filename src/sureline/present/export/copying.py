@@ -8,7 +8,9 @@ import polars as pl
 
 from sureline.errors import SurelineError
 from sureline.names import name_key
-from sureline.sources.files.cells import guess_kind
+from sureline.notes import Note
+from sureline.notes.reading import FileRead
+from sureline.sources.files.cells.kinds import guess_kind
 from sureline.sources.files.options import ReadOptions
 from sureline.sources.files.plan import Plan, condensed
 from sureline.sources.files.reader import Reader, TypedChunk, locate_column
@@ -25,7 +27,8 @@ class Copier:
     sources: Sequence[Source]
     options: ReadOptions
     verbatim: set[str] = field(default_factory=set)  # the columns, as written, whose text is never a number or a date
-    _read: list[str] = field(default_factory=list)
+    _read: list[FileRead] = field(default_factory=list)
+    _notes: list[Note] = field(default_factory=list)
 
     def beside(
         self, columns: Sequence[Column], results: Callable[[TypedChunk], list[pl.Series]]
@@ -53,11 +56,11 @@ class Copier:
                         self.verbatim.add(written)
                     inputs.append((_with_points(cells) if cells.name in with_commas else cells).alias(written))
                 yield pl.DataFrame([*inputs, *added])
-            reader.skipped.clear()  # every row is written
-            self._read += [reader.description, *reader.sheet.notes]
+            self._read.append(reader.description)
+            self._notes += reader.sheet.notes
 
     def account(self) -> list[str]:
-        return [f"Read {each}" for each in condensed(self._read)]
+        return [f"Read {each}" for each in condensed(self._read)] + list(map(str, self._notes))
 
 
 def _styles(reader: Reader, options: ReadOptions) -> tuple[set[str], set[str]]:

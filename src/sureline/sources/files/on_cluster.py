@@ -6,10 +6,12 @@ from contextlib import ExitStack
 from dask.base import persist
 from dask.delayed import delayed
 
+from sureline.doors import Door, door, through
+from sureline.notes.reading import FileRead
 from sureline.sources.dask_rows import DaskRows
+from sureline.sources.files.formats.parquet import count_rows
 from sureline.sources.files.options import ReadOptions
-from sureline.sources.files.parquet import count_rows
-from sureline.sources.files.plan import Plan, Request, plan_fit
+from sureline.sources.files.plan import ROWS_PER_FILE, Plan, Request, plan_fit, without_rows
 from sureline.sources.files.sources import find_sources
 from sureline.table.batch import Batch
 from sureline.table.table import Table
@@ -21,17 +23,17 @@ Part = tuple[int, range | None]  # a file's index, and its rows if not all
 
 
 def read_on_cluster(paths: Sequence[str], request: Request, options: ReadOptions) -> Table:
-    plan, parts = delayed(_plan)(list(paths), request, options).compute()
+    plan, parts = delayed(_plan)(list(paths), request, options, door()).compute()
     shared = delayed([plan], traverse=False)[0]
-    read = [delayed(_read, nout=2)(shared, index, rows) for index, rows in parts]
+    read = [delayed(_read, nout=2)(shared, index, rows, door()) for index, rows in parts]
     *partitions, lines = persist(*(each[0] for each in read), delayed(list)([each[1] for each in read]))
     table: Table = plan.table(DaskRows(partitions), list(dict.fromkeys(lines.compute())))
     return table
 
 
-def _plan(paths: list[str], request: Request, options: ReadOptions) -> tuple[Plan, list[Part]]:
+def _plan(paths: list[str], request: Request, options: ReadOptions, front: Door) -> tuple[Plan, list[Part]]:
     """Parquet can be split by rows. Text has to be read from its start, so each file is one partition."""
-    with ExitStack() as cleanup:
+    with ExitStack() as cleanup, through(front):
         plan, _ = plan_fit(find_sources(paths, cleanup), request, options)
     step = CELLS_PER_PARTITION // len(plan.columns)
     parts: list[Part] = []
@@ -41,7 +43,10 @@ def _plan(paths: list[str], request: Request, options: ReadOptions) -> tuple[Pla
     return plan, parts
 
 
-def _read(plan: Plan, index: int, rows: range | None) -> tuple[list[Batch], str]:
-    reader = plan.reader(index, rows)
-    pieces = [usable_first(piece) for batch in plan.batches(index, reader) for piece in batch.split()]
-    return pieces, reader.description
+def _read(plan: Plan, index: int, rows: range | None, front: Door) -> tuple[list[Batch], FileRead]:
+    with through(front):
+        reader = plan.reader(index, rows)
+        batches = list(plan.batches(index, reader))
+    totals = [index * ROWS_PER_FILE + row for row in reader.sweeper.late]
+    batches = [without_rows(batch, totals) for batch in batches] if totals else batches
+    return [usable_first(piece) for batch in batches for piece in batch.split()], reader.description

@@ -1,12 +1,16 @@
 """What the user may say about a file, where the file itself does not settle it."""
 
+import re
+import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sureline.errors import SurelineError
+from sureline.names import listed
 
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "space": " ", "bar": "|"}
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp932", "cp1252")  # those that are detected
-DATE_ORDERS = ("ymd", "dmy", "mdy")
+DATE_ORDERS, LABEL_RULES = ("ymd", "dmy", "mdy"), ("exact", "merge")
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,9 @@ class ReadOptions:
     header_row: int | None = None  # from 1; 0 for a table without a header
     decimal: str | None = None
     date_order: str | None = None
+    rows: str | tuple[int | None, int | None] | None = None  # "FIRST:LAST", where either may be left out
+    na: Sequence[str | float] | str | float | None = None
+    labels: str | None = None
     # Names that the caller will ask for. They point out the header among titles, and the sheet among sheets.
     expected: tuple[str, ...] = ()
 
@@ -25,9 +32,20 @@ class ReadOptions:
             "a".encode(self.encoding or "utf-8")
         except (LookupError, UnicodeError):
             raise SurelineError(f"There is no encoding {self.encoding!r}. Try {', '.join(ENCODINGS)}.") from None
-        if self.decimal not in (None, ".", ","):
-            raise SurelineError(f"The decimal mark is {self.decimal!r}, but must be '.' or ','.")
-        if self.date_order not in (None, *DATE_ORDERS):
-            raise SurelineError(f"The date order is {self.date_order!r}, but must be ymd, dmy or mdy.")
-        if self.delimiter not in (None, *DELIMITERS, *DELIMITERS.values()):
-            raise SurelineError(f"The delimiter is {self.delimiter!r}, but must be one of {', '.join(DELIMITERS)}.")
+        for what, given, choices in (
+            ("decimal mark", self.decimal, (".", ",")),
+            ("date order", self.date_order, DATE_ORDERS),
+            ("delimiter", self.delimiter, (*DELIMITERS, *DELIMITERS.values())),
+            ("rule for labels", self.labels, LABEL_RULES),
+        ):
+            if given not in (None, *choices):
+                raise SurelineError(f"The {what} is {given!r}, but must be one of {listed(map(repr, choices[:5]))}.")
+        if not self.span or 1 < self.span.start <= (self.header_row or 0):
+            raise SurelineError(f"The rows are {self.rows!r}, but must be FIRST:LAST, in order and below the header.")
+
+    @property
+    def span(self) -> range:
+        """The numbers of the rows that may hold data."""
+        text = ":".join(str(end or "") for end in self.rows) if isinstance(self.rows, tuple | list) else self.rows
+        ends = re.fullmatch(r"([1-9]\d{0,15})?:(\d{0,16})", ":" if text is None else str(text))
+        return range(int(ends[1] or 1), int(ends[2] or sys.maxsize - 1) + 1) if ends else range(0)

@@ -1,14 +1,21 @@
 """Several files as one table: which columns to read, as what, and from where."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
+import numpy as np
+import polars as pl
+
+from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.formatting import Kind
-from sureline.names import counted, listed, name_key
-from sureline.notes import Recorded
-from sureline.sources.files.cells import guess_kind
+from sureline.names import find_column, listed, name_key
+from sureline.notes import Note
+from sureline.notes.reading import FileRead, Headerless, MoreFiles, NestedColumns
+from sureline.sources.files.cells.gaps import Gaps
+from sureline.sources.files.cells.kinds import guess_kind
 from sureline.sources.files.options import ReadOptions
 from sureline.sources.files.reader import Reader, locate_column
 from sureline.sources.files.sheet import Sheet
@@ -43,7 +50,7 @@ class Plan:
     roles: Mapping[Role, Column] = field(default_factory=dict)
     implicit: bool = False
     all_columns: frozenset[str] = frozenset()  # which every file must have, where the user named no features
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     @property
     def columns(self) -> list[Column]:
@@ -57,7 +64,7 @@ class Plan:
         if self.implicit and extra:
             raise SurelineError(
                 f"{source.label} has {listed(map(repr, extra))}, which {self.sources[0].label} lacks. "
-                "Give the files the same columns, or name the features with -x when fitting."
+                f"Give the files the same columns, or name the features with {option('columns')} when fitting."
             )
         return Reader(source, sheet, self.columns, self.options)
 
@@ -75,31 +82,33 @@ class Plan:
         index, row = divmod(position, ROWS_PER_FILE)
         return f"row {row}" if len(self.sources) == 1 else f"row {row} of {self.sources[index].label}"
 
-    def table(self, rows: Rows[Batch], description: Sequence[str], threads: int = 1) -> Table:
-        origin = Origin(
-            self.locate,
-            True,
-            True,
-            self.implicit,
-            tuple(map(Recorded, condensed(description))),
-            tuple(map(Recorded, self.notes)),
-        )
+    def table(self, rows: Rows[Batch], reads: Sequence[FileRead], threads: int = 1) -> Table:
+        description, labels = condensed(reads), self.options.labels or "auto"
+        origin = Origin(self.locate, True, True, self.implicit, description, self.notes, labels)
         return Table(self.features, rows, self.roles, origin, None, threads)
 
     def read(self, first: Sheet, cleanup: ExitStack) -> Table:
         """Parse every file once. The table lasts until `cleanup` closes."""
-        description: list[str] = []
+        reads: list[FileRead] = []
+        totals: list[int] = []
 
         def batches() -> Iterator[Batch]:
             for index in range(len(self.sources)):
                 reader = self.reader(index, sheet=None if index else first)
                 yield from self.batches(index, reader)
-                description.append(reader.description)
+                reads.append(reader.description)
+                totals.extend(index * ROWS_PER_FILE + row for row in reader.sweeper.late)
             for source in self.sources:
                 source.check_unchanged()
 
         threads, from_text = thread_count(None), not any(source.is_parquet for source in self.sources)
-        return self.table(spool(batches(), cleanup, threads, from_text), description, threads)
+        rows = spool(batches(), cleanup, threads, from_text)
+        return self.table(rows.map(partial(without_rows, positions=totals)) if totals else rows, reads, threads)
+
+
+def without_rows(batch: Batch, positions: Sequence[int]) -> Batch:
+    is_dropped = np.isin(batch.position_array(), positions)
+    return batch.take(~is_dropped) if is_dropped.any() else batch
 
 
 def read_files(sources: Sequence[Source], request: Request, options: ReadOptions, cleanup: ExitStack) -> Table:
@@ -118,63 +127,73 @@ def read_for_scoring(
     """By a saved model's column types. Its weights are used if these files have them."""
     options = replace(options, expected=tuple(column.name for column in (*features, target)))
     first = sources[0].open(options)
-    if weights is not None and name_key(weights) not in map(name_key, first.header.names):
+    try:
+        first.header.find(weights or "")
+    except SurelineError:
         weights = None
-    return Plan(tuple(sources), options, features, _roles(target, weights), notes=tuple(first.notes)).read(
-        first, cleanup
-    )
+    return Plan(tuple(sources), options, features, _roles(target, weights), notes=first.notes).read(first, cleanup)
 
 
-def condensed(description: Sequence[str]) -> tuple[str, ...]:
+def condensed(reads: Sequence[FileRead]) -> tuple[Note, ...]:
     """Many files are mostly alike, but none that lost rows may go unmentioned."""
-    if len(description) <= 4:
-        return tuple(description)
-    skipping = [line for line in description[1:] if "; skipped" in line]
-    return description[0], *skipping, counted(len(description) - 1 - len(skipping), "more file")
+    shown = [read for k, read in enumerate(reads) if k == 0 or len(reads) <= 4 or read.skipped]
+    return (*shown, MoreFiles(len(reads) - len(shown))) if len(shown) < len(reads) else tuple(shown)
 
 
 def plan_fit(sources: Sequence[Source], request: Request, options: ReadOptions) -> tuple[Plan, Sheet]:
     """The first rows settle each column's kind. Also returns the first file, opened."""
-    options = replace(options, expected=tuple(filter(None, (request.target, *request.features))))
+    asked = [name for name in (request.target, request.weights, *request.features) if name is not None]
+    options = replace(options, expected=tuple(asked))
     sheet = sources[0].open(options)
-    target = None if request.target is None else locate_column(sheet, request.target)
-    weights = None if request.weights is None else locate_column(sheet, request.weights)
-    notes = list(sheet.notes)
-    names = list(dict.fromkeys(locate_column(sheet, name) for name in request.features))
-    if target in names:
-        raise SurelineError(f"{target!r} is the target, so it cannot also be a feature. Remove it from -x.")
-    implicit = request.others or not request.features
-    if implicit:
-        taken = {target, weights, *names}
-        names += [locate_column(sheet, name) for name in _named_columns(sheet) if name not in taken]
-        nameless = [name for name in sorted(sheet.header.unnamed - taken) if guess_kind(name, sheet.head[name])]
-        if nameless:
-            notes.append(f"Not used, for want of a header: {listed(nameless)}. Name such a column with -x to use it.")
+    own = {name: locate_column(sheet, name) for name in asked}
+    target, weights = (None if name is None else own[name] for name in (request.target, request.weights))
+    if target in map(own.get, request.features):
+        raise SurelineError(
+            f"{target!r} is the target, so it cannot also be a feature. Remove it from {option('columns')}."
+        )
     if target is not None and target == weights:
         raise SurelineError(f"{target!r} is the target, so it cannot also hold the weights. Choose another column.")
-    categorical = {locate_column(sheet, name) for name in request.categorical}
-    numeric = {locate_column(sheet, name) for name in request.numeric}
-    columns = find_kinds(sources, sheet, [*names, *filter(None, [target])], categorical, options, numeric)
-    roles = _roles(None if target is None else columns.pop(), weights)
+    called = {name: called_as(name, found) for name, found in own.items()}
+    names, notes = list(dict.fromkeys(map(called.__getitem__, request.features))), list(sheet.notes)
+    if implicit := request.others or not request.features:
+        rest = [cells for cells in sheet.head if cells.name not in own.values()]
+        nested = [cells.name for cells in rest if cells.dtype.is_nested() or cells.dtype == pl.Binary]
+        rest = [cells for cells in rest if cells.name not in nested]
+        names += [cells.name for cells in rest if cells.name not in sheet.header.unnamed]
+        nameless = [c.name for c in rest if c.name in sheet.header.unnamed and guess_kind(c.name, c)]
+        notes += [note(tuple(left)) for note, left in ((Headerless, nameless), (NestedColumns, nested)) if left]
+    names += [] if request.target is None else [called[request.target]]
+    columns = find_kinds(sources, sheet, names, options, request.categorical, request.numeric)
+    roles = _roles(None if target is None else columns.pop(), called.get(request.weights or ""))
     keys = frozenset(map(name_key, sheet.header.names))
     return Plan(tuple(sources), options, tuple(columns), roles, implicit, keys, tuple(notes)), sheet
+
+
+def called_as(asked: str, own: str) -> str:
+    """A column keeps its header's spelling, unless it was asked for by a part of a header of several rows."""
+    with suppress(SurelineError):
+        return find_column(asked, [own])
+    return asked
 
 
 def find_kinds(
     sources: Sequence[Source],
     first: Sheet,
     names: list[str],
-    categorical: set[str],
     options: ReadOptions,
+    categorical: Collection[str],
     numeric: Collection[str] = (),
 ) -> list[Column]:
-    kinds: dict[str, Kind | None] = {name: "category" if name in categorical else None for name in names}
+    labelled, measured = ({locate_column(first, name) for name in each} for each in (categorical, numeric))
+    own, gaps = {name: locate_column(first, name) for name in names}, Gaps.of(options.na)
+    kinds: dict[str, Kind | None] = {name: "category" if own[name] in labelled else None for name in names}
     for index, source in enumerate(sources[:10]):
         undecided = [name for name, kind in kinds.items() if kind is None]
         if not undecided:
             break
         sheet = source.open(options) if index else first
-        kinds |= {name: guess_kind(name, sheet.head[locate_column(sheet, name)], name in numeric) for name in undecided}
+        for name in undecided:
+            kinds[name] = guess_kind(name, sheet.head[locate_column(sheet, name)], gaps, own[name] in measured)
     return [Column(name, kind or "number") for name, kind in kinds.items()]
 
 

@@ -9,14 +9,15 @@ import numpy as np
 import polars as pl
 
 from sureline.errors import SurelineWarning
+from sureline.notes import Note
 from sureline.output import PathLike
-from sureline.sources.files.cells import guess_kind
+from sureline.sources.files.cells.kinds import guess_kind, has_long_digits
 from sureline.sources.files.options import ReadOptions
-from sureline.sources.files.plan import Plan, find_kinds
+from sureline.sources.files.plan import Plan, called_as, find_kinds
 from sureline.sources.files.reader import locate_column
 from sureline.sources.files.sources import find_sources
 from sureline.table.batch import Category, Label, Values
-from sureline.table.labels import commonest_spellings, label_text
+from sureline.table.labels import Spellings, label_text
 from sureline.table.table import Column
 
 
@@ -31,6 +32,9 @@ def read_table(
     header_row: int | None = None,
     decimal: str | None = None,
     date_order: str | None = None,
+    rows: str | tuple[int | None, int | None] | None = None,
+    na: Sequence[str | float] | str | float | None = None,
+    labels: str | None = None,
 ) -> pl.DataFrame:
     """Read a CSV, text, Excel, OpenDocument or Parquet file, or a folder of them, as a polars table.
 
@@ -43,46 +47,63 @@ def read_table(
     ((344, 8), 11)
     """
     columns, categorical = ([each] if isinstance(each, str) else each for each in (columns, categorical))
-    options = ReadOptions(encoding, delimiter, sheet, header_row, decimal, date_order, tuple(columns))
+    options = ReadOptions(encoding, delimiter, sheet, header_row, decimal, date_order, rows, na, labels, tuple(columns))
     with ExitStack() as cleanup:
         sources = find_sources([path], cleanup)
         first = sources[0].open(options)
-        header = first.header
-        filled = [name for name in header.names if name not in header.unnamed or guess_kind(name, first.head[name])]
-        names = [locate_column(first, name) for name in columns or filled]
+        unnamed = first.header.unnamed if first.hand_made else {n for n in first.head.columns if "__index_level_" in n}
+        filled = [cells.name for cells in first.head if cells.name not in unnamed or guess_kind(cells.name, cells)]
+        names = {called_as(name, own): own for name in columns or filled for own in [locate_column(first, name)]}
         labelled = {locate_column(first, name) for name in categorical}
-        plan = Plan(tuple(sources), options, tuple(find_kinds(sources, first, names, labelled, options)))
+        # Parquet's own types are kept where a float would lose them, and whole numbers keep every digit.
+        native = {n: own for n, own in names.items() if _is_native(first.head[own]) and own not in labelled}
+        long = [n for n, own in names.items() if n not in native and has_long_digits(first.head[own])]
+        kinds = find_kinds(sources, first, [n for n in names if n not in native], options, [*categorical, *long])
+        plan = Plan(tuple(sources), options, tuple(kinds))
         readers = [plan.reader(index, sheet=None if index else first) for index in range(len(sources))]
-        chunks = [values for reader in readers for _, values in reader.clean_chunks()]
-    lost_rows = [reader.description for reader in readers if +reader.skipped - Counter({"empty row": 2**62})]
-    for sentence in (*first.notes, *lost_rows):
-        warnings.warn(sentence, SurelineWarning, stacklevel=2)
-    series = [_series(column, [chunk[column.name] for chunk in chunks]) for column in plan.features]
-    return pl.DataFrame(series).cast(dict.fromkeys(labelled, pl.Categorical))
+        chunks, is_data, copied = [], [], []
+        for reader in readers:
+            read = list(reader.clean_chunks())
+            chunks += [values for _, values in read]
+            is_data += [~np.isin(numbers, reader.sweeper.late) for numbers, _ in read]
+            own = {name: locate_column(reader.sheet, name) for name in native}
+            copied += [chunk.cells.select(**own) for chunk in reader.sheet.chunks((), None)] if native else []
+    notes: list[Note] = [*first.notes, *(reader.description for reader in readers if reader.description.lost_rows)]
+    series = {c.name: _series(c, [chunk[c.name] for chunk in chunks], labels or "auto", notes) for c in kinds}
+    series |= pl.concat(copied, how="vertical_relaxed").to_dict() if native else {}
+    for name in long:
+        whole = series[name].cast(pl.Int64, strict=False)
+        series[name] = whole if whole.count() == series[name].count() and names[name] not in labelled else series[name]
+    for note in notes:
+        warnings.warn(str(note), SurelineWarning, stacklevel=2)
+    table = pl.DataFrame({name: series[name] for name in names}).filter(np.concatenate(is_data))
+    return table.cast({name: pl.Categorical for name, own in names.items() if own in labelled})
 
 
-def _series(column: Column, parts: list[Values]) -> pl.Series:
+def _is_native(cells: pl.Series) -> bool:
+    return cells.dtype.is_nested() or cells.dtype == pl.Binary or (cells.dtype != pl.String and has_long_digits(cells))
+
+
+def _series(column: Column, parts: list[Values], rule: str, notes: list[Note]) -> pl.Series:
     categories = [part for part in parts if isinstance(part, Category)]
     if categories:
-        return _labels(column.name, categories)
+        return _labels(column.name, categories, rule, notes)
     values = pl.Series(column.name, np.concatenate([np.asarray(part) for part in parts]), nan_to_null=True)
     if column.kind == "number":
         whole = values.cast(pl.Int64, strict=False)
         return whole if whole.cast(pl.Float64).equals(values.cast(pl.Float64)) and whole.count() else values
-    microseconds = (values * (86_400e6 if column.kind == "date" else 3_600e6)).round().cast(pl.Int64)
-    return microseconds.cast(pl.Datetime("us") if column.kind == "date" else pl.Duration("us"))
+    # Far from 1970, a count of days no longer holds microseconds.
+    step = 1000 if column.kind == "date" and (values.abs() > 30_000).any() else 1
+    ticks = (values * (86_400e6 if column.kind == "date" else 3_600e6) / step).round().cast(pl.Int64) * step
+    return ticks.cast(pl.Datetime("us") if column.kind == "date" else pl.Duration("us"))
 
 
-def _labels(name: str, parts: list[Category]) -> pl.Series:
+def _labels(name: str, parts: list[Category], rule: str, notes: list[Note]) -> pl.Series:
     counts: Counter[Label] = Counter()
     for part in parts:
         uses = np.bincount(part.codes + 1, minlength=len(part.levels) + 1)[1:]
         counts.update(dict(zip(part.levels, uses.tolist(), strict=True)))
-    spelling = commonest_spellings(counts)
-    pieces = [
-        pl.Series(name, [None, *(label_text(spelling[level]) for level in part.levels)], pl.String).gather(
-            part.codes.astype(np.int64) + 1
-        )
-        for part in parts
-    ]
-    return pl.concat(pieces)
+    spellings = Spellings.of(name, counts, rule)
+    notes += spellings.notes
+    texts = ([None, *(label_text(spellings.chosen[level]) for level in part.levels)] for part in parts)
+    return pl.concat(pl.Series(name, t, pl.String).gather(p.codes + 1) for t, p in zip(texts, parts, strict=True))

@@ -4,20 +4,27 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import msgspec
 import numpy as np
 import polars as pl
 
-from sureline.arrays import Indices, Mask
+from sureline.arrays import Indices, Mask, Vector
+from sureline.doors import option
 from sureline.errors import SurelineError
-from sureline.names import counted, find_column, listed
-from sureline.sources.files.cells import ColumnParser, decimal_evidence, guess_kind
-from sureline.sources.files.clutter import TAIL, Sweeper
+from sureline.notes.reading import Aside, CellsRead, FileRead, Skipped, Way
+from sureline.sources.files.cells.doubts import Nines, region_doubt
+from sureline.sources.files.cells.gaps import UNCOMPUTED, Gaps
+from sureline.sources.files.cells.kinds import decimal_mark
+from sureline.sources.files.cells.parser import ColumnParser
+from sureline.sources.files.layout.clutter import TAIL, Sweeper
 from sureline.sources.files.options import ReadOptions
 from sureline.sources.files.sheet import Chunk, Sheet
 from sureline.sources.files.sources import Source
-from sureline.table.batch import Category, Values
+from sureline.table.batch import Values
 from sureline.table.progress import announce
 from sureline.table.table import Column
+
+WITNESSES = 8  # columns of numbers in which totals are sought
 
 
 @dataclass(frozen=True)
@@ -25,90 +32,114 @@ class TypedChunk:
     cells: pl.DataFrame
     rows: Indices
     values: dict[str, Values]
-    clutter: dict[int, str]  # by index in the chunk: what the row is, if not data
+    clutter: dict[int, Aside]  # by index in the chunk: what the row is, if not data
     strays: dict[int, list[tuple[Column, str]]]  # by index in the chunk: cells that are not of their column's kind
 
     @property
     def data(self) -> Mask | slice:
-        if not self.clutter:
-            return slice(None)
-        mask = np.ones(len(self.rows), dtype=bool)
-        mask[list(self.clutter)] = False
-        return mask
+        return ~np.isin(np.arange(len(self.rows)), list(self.clutter)) if self.clutter else slice(None)
 
 
 class Reader:
     def __init__(self, source: Source, sheet: Sheet, columns: Sequence[Column], options: ReadOptions) -> None:
-        self.source, self.sheet, self.columns = source, sheet, columns
+        self.source, self.sheet, self.columns, self.gaps = source, sheet, columns, Gaps.of(options.na)
         self.names = {column.name: locate_column(sheet, column.name) for column in columns}
-        numbers = [self.names[column.name] for column in columns if column.kind == "number"]
-        marks = _decimal_marks(sheet, numbers, options.decimal)
-        self.parsers = [
-            ColumnParser(column.name, column.kind, marks.get(self.names[column.name]), options.date_order)
-            for column in columns
-        ]
-        self.skipped: Counter[str] = Counter()
-        self.example_rows: dict[str, int] = {}
+        shapes = sheet.layout.block.shapes if sheet.layout else []
+        numbers = [name for name, shape in zip(sheet.header.names, shapes, strict=False) if shape == "number"]
+        chosen = [self.names[column.name] for column in columns if column.kind == "number"]
+        self.decimal = options.decimal or decimal_mark(sheet.head[list({*chosen, *numbers})], sheet.usual_decimal)
+        self.parsers = [ColumnParser(c.name, c.kind, options, self.decimal, options.date_order) for c in columns]
+        witnesses = numbers[:WITNESSES] if options.rows is None else []
+        self.witnesses = [ColumnParser(name, "number", options, self.decimal) for name in witnesses]
+        numeric = frozenset(self.names[column.name] for column in columns if column.kind != "category")
+        self.sweeper = Sweeper(sheet.layout.above if sheet.layout else [], numeric, bool(numbers or numeric))
+        self.skipped: Counter[Aside] = Counter()
+        self.first_rows: dict[Aside, int] = {}
 
     @property
-    def description(self) -> str:
+    def description(self) -> FileRead:
         """What was read and how, once all the chunks have been."""
-        by_remark: dict[str, list[str]] = {}
+        by_way: dict[tuple[Way, str], list[str]] = {}
         for parser in self.parsers:
-            for remark in parser.remarks:
-                by_remark.setdefault(remark, []).append(parser.name)
-        skipped = [
-            f"skipped {counted(n, what)}"
-            + (f" (row {self.example_rows[what]})" if n == 1 and what in self.example_rows else "")
-            for what, n in self.skipped.items()
-            if n
-        ]
-        how = [f"{listed(names, 3)}: {remark}" for remark, names in by_remark.items()]
-        return "; ".join([f"{self.sheet.label}: {', '.join(self.sheet.description)}", *skipped, *how])
+            for way in parser.ways:
+                by_way.setdefault((way, (parser.unit or "") * (way == "unit")), []).append(parser.name)
+        skipped = tuple(Skipped(what, n, self.first_rows.get(what, 0)) for what, n in self.skipped.items() if n)
+        cells = tuple(CellsRead(tuple(names), *way) for way, names in by_way.items())
+        return msgspec.structs.replace(self.sheet.read, skipped=skipped, cells=cells)
 
     def chunks(self, *, keep_text: bool = False) -> Iterator[TypedChunk]:
-        """With `keep_text`, the cells stay as the user typed them."""
-        marks = Counter(parser.decimal for parser in self.parsers if parser.kind == "number")
-        decimal = max(marks, key=marks.__getitem__, default=".")
-        text = {self.names[p.name] for p in self.parsers if p.kind != "number" or p.decimal != decimal}
+        """With `keep_text`, the cells stay as the user typed them, and no row of a chunk counts as skipped."""
+        text = {self.names[column.name] for column in self.columns if column.kind != "number"}
         numeric = set() if keep_text else set(self.sheet.header.names) - text
-        sweeper = Sweeper(frozenset(self.names[c.name] for c in self.columns if c.kind != "category"))
-        for chunk, is_last in _marking_last(self.sheet.chunks(numeric, decimal), decimal):
+        for chunk, is_last in _marking_last(self.sheet.chunks(numeric, self.decimal), self.decimal):
             announce(f"Reading {self.sheet.label}", chunk.share_done)
-            yield self._typed(chunk, sweeper, is_last)
+            self.skipped["empty row"] += chunk.blank_lines
+            for what, rows in chunk.aside.items():
+                self._count(what, rows)
+            yield self._typed(chunk, is_last)
         self.source.check_unchanged()
 
     def clean_chunks(self) -> Iterator[tuple[Indices, dict[str, Values]]]:
-        """The row numbers and values of the data rows. A stray cell is an error."""
+        """The row numbers and values of the data rows. A stray cell is an error.
+
+        A total near the top of a large file is known only at its end. The caller then drops `sweeper.late`.
+        """
+        nines = {column.name: Nines() for column in self.columns if column.kind == "number" and not self.gaps.given}
         for chunk in self.chunks():
             if chunk.strays:
                 self.source.check_unchanged()
                 row = min(chunk.strays)
-                column, cell = chunk.strays[row][0]
-                raise SurelineError(
-                    f"{column.name!r} is a column of {column.kind}s, but row {chunk.rows[row]} of {self.sheet.label} "
-                    f"has {cell!r}, which is not like the others. Correct it or empty the cell; if the column holds "
-                    f"labels, give --categorical."
-                )
+                raise SurelineError(self._stray(*chunk.strays[row][0], chunk.rows[row]))
+            for row, what in sorted(chunk.clutter.items()):
+                self._count(what, [int(chunk.rows[row])])
             data = chunk.data
-            yield chunk.rows[data], {name: values[data] for name, values in chunk.values.items()}
+            rows, values = chunk.rows[data], {name: each[data] for name, each in chunk.values.items()}
+            for name, watch in nines.items() if len(rows) else ():
+                watch.add(np.asarray(values[name]), rows)
+            yield rows, values
+        self._count("totals row", self.sweeper.late)
+        label, labelled = self.sheet.label, [] if self.gaps.given else self.parsers
+        doubts = [watch.doubt(name, label) for name, watch in nines.items()]
+        doubts += [region_doubt(each.name, set(each.labels.spellings[:300]), label) for each in labelled]
+        if self.sweeper.doubtful:
+            doubts.append(
+                f"Row {self.sweeper.doubtful} of {label} is labelled as a total or a mean, but is not that of the "
+                f"other rows. Remove it, or say which rows are data with {option('rows')}."
+            )
+        for doubt in filter(None, doubts):
+            raise SurelineError(doubt)
 
-    def _typed(self, chunk: Chunk, sweeper: Sweeper, is_last: bool) -> TypedChunk:
-        parsed = [parser.parse(chunk.cells[self.names[parser.name]]) for parser in self.parsers]
-        values = {column.name: each.values for column, each in zip(self.columns, parsed, strict=True)}
-        clutter = {}
+    def _count(self, what: Aside, rows: Sequence[int]) -> None:
+        if rows:
+            self.skipped[what] += len(rows)
+            self.first_rows[what] = min(self.first_rows.get(what, rows[0]), rows[0])
+
+    def _stray(self, column: Column, cell: str, row: int) -> str:
+        if cell == UNCOMPUTED:
+            return (
+                f"{column.name!r} in row {row} of {self.sheet.label} is a formula whose value was never stored. "
+                "Open the workbook in a spreadsheet, let it calculate, and save it."
+            )
+        return (
+            f"{column.name!r} is a column of {column.kind}s, but row {row} of {self.sheet.label} has "
+            f"{str(cell)[:60]!r}, which is not like the others. Correct it or empty the cell. Or give {option('na')} "
+            f"if it marks a gap, {option('rows')} or {option('header_row')} if the row is not data, "
+            f"{option('categorical')} if the column holds labels, or {option('decimal')} if the file mixes marks."
+        )
+
+    def _typed(self, chunk: Chunk, is_last: bool) -> TypedChunk:
+        parsed = [
+            (c, p.parse(chunk.cells[self.names[c.name]])) for c, p in zip(self.columns, self.parsers, strict=True)
+        ]
+        clutter: dict[int, Aside] = {}
         if self.sheet.hand_made:
-            numbers = {
-                c.name: v for c in self.columns if c.kind == "number" and not isinstance(v := values[c.name], Category)
-            }
-            spellings = {self.names[c.name]: each.spellings for c, each in zip(self.columns, parsed, strict=True)}
-            clutter = sweeper.sweep(chunk, numbers, spellings, is_last)
-        self.skipped["empty row"] += chunk.blank_lines
-        for row, what in clutter.items():
-            self.skipped[what] += 1
-            self.example_rows[what] = int(chunk.rows[row])
+            known = {self.names[column.name]: each for column, each in parsed if column.kind == "number"}
+            found = (known.get(each.name) or each.parse(chunk.cells[each.name]) for each in self.witnesses)
+            numbers: list[Vector] = [np.asarray(each.values) for each in found]
+            spellings = {self.names[column.name]: each.spellings for column, each in parsed}
+            clutter = self.sweeper.sweep(chunk, numbers, spellings, is_last)
         strays: dict[int, list[tuple[Column, str]]] = {}
-        for column, each in zip(self.columns, parsed, strict=True):
+        for column, each in parsed:
             cells = chunk.cells[self.names[column.name]]
             if (doubt := each.ambiguity) and doubt.index not in clutter:
                 raise SurelineError(
@@ -118,51 +149,27 @@ class Reader:
             for row in each.strays:
                 if row not in clutter:
                     strays.setdefault(row, []).append((column, cells[row]))
-        return TypedChunk(chunk.cells, chunk.rows, values, clutter, strays)
+        return TypedChunk(chunk.cells, chunk.rows, {c.name: each.values for c, each in parsed}, clutter, strays)
 
 
 def locate_column(sheet: Sheet, wanted: str) -> str:
     try:
-        name = find_column(wanted, sheet.header.names)
+        name = sheet.header.find(wanted)
     except SurelineError as error:
-        garbled = " If these look garbled, give --encoding." * sheet.description[0].startswith("cp")
-        raise SurelineError(f"{sheet.label} ({', '.join(sheet.description)}): {error}{garbled}") from None
+        garbled = f" If these look garbled, give {option('encoding')}." * (sheet.read.encoding or "").startswith("cp")
+        raise SurelineError(f"{sheet.label} ({sheet.read.form}): {error}{garbled}") from None
     if name in sheet.header.repeated:
         raise SurelineError(f"{sheet.label} has two columns named {name!r}. Rename one of them.")
     return name
 
 
-def _decimal_marks(sheet: Sheet, names: list[str], given: str | None) -> dict[str, str | None]:
-    """For each column: what its own cells show, else what other columns show, else what is usual."""
-    if given is not None:
-        return dict.fromkeys(names, given)
-    head, usual = sheet.head, sheet.usual_decimal
-    has_commas = [c.name for c in head if c.dtype == pl.String and c.str.contains("[0-9０-９][,，][0-9０-９]").any()]
-    if usual == "." and not set(has_commas) & set(names):
-        return dict.fromkeys(names, usual)
-    numeric = [column for column in head if column.name in names or guess_kind(column.name, column) == "number"]
-    evidence = {column.name: decimal_evidence(column) for column in numeric}
-    in_file = {mark for counts in evidence.values() for mark in ".," if counts[mark]}
-
-    def mark_of(counts: Counter[str]) -> str | None:
-        shown = {mark for mark in ".," if counts[mark]} or in_file
-        if len(shown) != 1:
-            return None if shown else usual
-        (mark,) = shown
-        # One slip of the finger must not multiply a whole column by a thousand.
-        support = sum(each[mark] for each in evidence.values())
-        return None if usual not in (None, mark) and 10 * support < counts["?"] else mark
-
-    return {name: mark_of(evidence[name]) for name in names}
-
-
 def _marking_last(chunks: Iterator[Chunk], decimal: str | None) -> Iterator[tuple[Chunk, bool]]:
     held = next(chunks)
     for chunk in chunks:
-        if len(chunk.rows) <= 2 * TAIL:  # the totals and the footnotes below them belong together
-            cells = _stacked(held.cells, chunk.cells, decimal)
-            blank_lines = held.blank_lines + chunk.blank_lines
-            held = replace(chunk, cells=cells, rows=np.r_[held.rows, chunk.rows], blank_lines=blank_lines)
+        if len(chunk.rows) <= 2 * TAIL and len(held.rows) < 2**22:  # totals and the footnotes below belong together
+            cells, rows = _stacked(held.cells, chunk.cells, decimal), np.r_[held.rows, chunk.rows]
+            aside = {k: [*held.aside.get(k, ()), *chunk.aside.get(k, ())] for k in {**held.aside, **chunk.aside}}
+            held = replace(chunk, cells=cells, rows=rows, blank_lines=held.blank_lines + chunk.blank_lines, aside=aside)
         else:
             yield held, False
             held = chunk

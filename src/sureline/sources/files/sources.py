@@ -4,20 +4,19 @@ import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from sureline.errors import SurelineError
 from sureline.names import decoded
 from sureline.output import PathLike
+from sureline.sources.files.formats.parquet import open_parquet
 from sureline.sources.files.options import ReadOptions
-from sureline.sources.files.parquet import open_parquet
 from sureline.sources.files.sheet import Sheet
 from sureline.sources.spool import needing_room, temporary_folder
 
 TEXT, PARQUET = (".csv", ".tsv", ".txt", ".dat"), (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-COMPILE_FROM_BYTES = 2**29  # of text; with less, polars is done before numba has repaid its loading
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,6 @@ class Source:
     path: Path
     label: str
     stamp: tuple[int, int]  # size and time of change, when it was first seen
-    compiled: bool = False  # it came with enough text for the compiled reader
 
     @classmethod
     def at(cls, path: Path, label: str) -> "Source":
@@ -40,15 +38,15 @@ class Source:
     def open(self, options: ReadOptions, part: range | None = None) -> Sheet:
         with _readable(self.label):
             if self.is_parquet:
-                return open_parquet(self.path, self.label, part)
+                return open_parquet(self.path, self.label, options.span, part)
             # Each reader's libraries load only when it is needed.
             if self.path.suffix.lower() in WORKBOOKS:
-                from sureline.sources.files.workbook import open_workbook
+                from sureline.sources.files.formats.workbook import open_workbook
 
                 return open_workbook(self.path, self.label, options)
-            from sureline.sources.files.text import open_text
+            from sureline.sources.files.formats.text import open_text
 
-            return open_text(self.path, self.label, options, self.compiled)
+            return open_text(self.path, self.label, options)
 
     def check_unchanged(self) -> None:
         if Source.at(self.path, self.label).stamp != self.stamp:
@@ -71,8 +69,7 @@ def find_sources(paths: Sequence[PathLike], cleanup: ExitStack) -> list[Source]:
         if source.path.resolve() in seen:
             raise SurelineError(f"{source.label} is given twice, which would count its rows twice. Give it once.")
         seen.add(source.path.resolve())
-    text_bytes = sum(source.stamp[0] for source in sources if source.path.suffix.lower() not in PARQUET + WORKBOOKS)
-    return [replace(source, compiled=text_bytes >= COMPILE_FROM_BYTES) for source in sources]
+    return sources
 
 
 def _tables_in(folder: Path) -> list[Path]:

@@ -42,12 +42,6 @@ def readings(cells: pl.Series) -> pl.DataFrame:
     return parts.select(value(".", ",").alias("."), value(",", ".").alias(","), unit.alias("unit"))
 
 
-def mark_evidence(found: pl.DataFrame) -> dict[str, int]:
-    """How many cells can be read with only one decimal mark, for each mark."""
-    point, comma = found["."].is_not_null(), found[","].is_not_null()
-    return {".": int((point & ~comma).sum()), ",": int((comma & ~point).sum())}
-
-
 def is_ambiguous(found: pl.DataFrame) -> pl.Series:
     """1,234 and 1.234 are either a little over one or over a thousand."""
     return (found["."] != found[","]).fill_null(False)

@@ -10,22 +10,14 @@ import numpy as np
 
 HEAD_BYTES, STRETCH_BYTES = 2**20, 2**23
 BLOCK_BYTES = 2**18  # stays in the processor's cache while it is worked on
-LONGEST_QUOTATION = 2**20  # a lone quote, as in 5'10", never closes
-# In these, the bytes of line ends, quotes and digits are ASCII's, and never part of another character.
-CUT_UNDECODED = ("utf-8", "cp932", "shift_jis", "cp1252", "iso8859-1")
+LONGEST_QUOTATION = 2**24  # a lone quote, as in 5'10", never closes
 
 
 @dataclass(frozen=True)
 class Stretch:
-    parts: list[bytes]
-    encoding: str
+    data: bytes  # whatever parses it checks its UTF-8
     share_done: float = 1.0
     is_last: bool = False
-
-    def as_utf8(self) -> bytes:
-        """Whatever parses it checks its UTF-8."""
-        data = b"".join(self.parts)
-        return data if self.encoding == "utf-8" else data.decode(self.encoding).encode()
 
 
 def stretches(path: Path, encoding: str) -> Iterator[Stretch]:
@@ -34,18 +26,17 @@ def stretches(path: Path, encoding: str) -> Iterator[Stretch]:
     held, quotes, wanted, size = 0, 0, HEAD_BYTES, path.stat().st_size
     with path.open("rb") as file:
         blocks: Iterator[bytes] = iter(partial(file.read, min(BLOCK_BYTES, HEAD_BYTES)), b"")
-        encoding = codecs.lookup(encoding).name.removesuffix("-sig")
-        if encoding not in CUT_UNDECODED:
-            blocks, encoding = map(str.encode, codecs.iterdecode(blocks, encoding)), "utf-8"
+        if not codecs.lookup(encoding).name.startswith("utf-8"):
+            blocks = map(str.encode, codecs.iterdecode(blocks, encoding))
         for block in _with_line_feeds(blocks):
             if held >= wanted and (end := _first_record_end(block, quotes, held >= wanted + LONGEST_QUOTATION)):
-                yield Stretch([*parts, block[:end]], encoding, file.tell() / size)
+                yield Stretch(b"".join([*parts, block[:end]]), file.tell() / size)
                 parts, held, quotes, wanted, block = [], 0, 0, STRETCH_BYTES, block[end:]
             parts.append(block)
             held += len(block)
             quotes += occurrences(block, b'"')
     last = b"".join(parts).rstrip(b"\x1a\n")
-    yield Stretch([last, b"\n"] if last else [], encoding, is_last=True)
+    yield Stretch(last and last + b"\n", is_last=True)
 
 
 def occurrences(data: bytes, mark: bytes) -> int:

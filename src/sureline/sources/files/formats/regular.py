@@ -1,16 +1,15 @@
 """Stretches of text that polars reads exactly as the careful reader would, and many times faster."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
-from itertools import compress
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from sureline.arrays import AnyArray, Indices
-from sureline.sources.files.gaps import MISSING
+from sureline.sources.files.cells.gaps import Gaps
+from sureline.sources.files.formats.stretches import occurrences
 from sureline.sources.files.sheet import Chunk
-from sureline.sources.files.stretches import Stretch, occurrences
 
 QUOTE, LINE_FEED, SPACE = b'"\n '
 SIGNATURES = (b"x^", b"x\x01", "\ufeff".encode())  # at the start, polars takes these for zlib or an encoding's mark
@@ -26,13 +25,15 @@ class RegularReader:
     gaps: list[str]
 
     @classmethod
-    def like(cls, head: pl.DataFrame, delimiter: str, numeric: Collection[str], decimal: str | None) -> "RegularReader":
+    def like(
+        cls, head: pl.DataFrame, delimiter: str, numeric: Collection[str], decimal: str | None, missing: Gaps
+    ) -> "RegularReader":
         """Columns with units or thousands marks stay text, so that they do not hold up the others."""
         plain, gaps = set(), set()
         for name in numeric:
             cells = head[name] if decimal == "." else head[name].str.replace_many([".", ","], ["?", "."])
             words = set(head[name].filter(cells.cast(pl.Float64, strict=False).is_null()))
-            if words <= MISSING:
+            if words <= missing.among_labels:
                 plain.add(name)
                 gaps |= words  # polars tries every spelling on every cell, so it is told only of those in use
         return cls(head.columns, delimiter, decimal, frozenset(plain), sorted(gaps - {""}))
@@ -62,27 +63,6 @@ class RegularReader:
         if self.delimiter == " " and len(_unquoted(SPACE, codes, quotes)) != len(cells) * (cells.width - 1):
             return None  # a cell is left out, and there is no telling which
         return Chunk(cells, np.flatnonzero(~is_blank), blank_lines=int(is_blank.sum()))
-
-    def read_compiled(self, stretch: Stretch) -> Chunk | None:
-        """The same, for the most regular stretches. Only their text cells are decoded and handed to polars."""
-        # Spaces between cells have rules of their own, and in Japanese encodings a bar's byte can end a character.
-        if not self.plain or self.delimiter == " " or (self.delimiter == "|" and stretch.encoding != "utf-8"):
-            return None
-        from sureline.sources.files.compiled.records import separate_numbers
-
-        is_number = np.array([name in self.plain for name in self.names])
-        found = separate_numbers(stretch.parts, is_number, self.delimiter, self.decimal)
-        if found is None:
-            return None
-        numbers, texts = (list(compress(self.names, mask)) for mask in (is_number, ~is_number))
-        columns = dict(zip(numbers, map(pl.Series, numbers, found.numbers), strict=True))
-        if texts:
-            data = replace(stretch, parts=[found.others]).as_utf8()
-            cells = replace(self, names=["", *texts])._cells(data, frozenset(), [], quoted=QUOTE in data)
-            if cells is None:
-                return None
-            columns |= cells.to_dict()
-        return Chunk(pl.DataFrame([columns[name] for name in self.names]), np.arange(found.numbers.shape[1]))
 
     def _quotes_enclose_cells(self, codes: AnyArray, quotes: Indices) -> bool:
         """What polars makes of any other quoting is undefined."""

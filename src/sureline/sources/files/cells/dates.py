@@ -11,7 +11,7 @@ _MONTHS = "january february march april may june july august september october n
 _ERAS = {"令和": 2018, "平成": 1988, "昭和": 1925, "大正": 1911, "r": 2018, "h": 1988, "s": 1925}
 
 _TIME = (
-    r"(?P<before>午前|午後)?\s*(?P<hour>\d{1,3})[:時](?P<minute>[0-5]?\d)分?"
+    r"(?P<before>午前|午後)?\s*(?P<hour>\d{1,4})[:時](?P<minute>[0-5]?\d)分?"
     r"(?::?(?P<second>[0-5]?\d(?:[.,]\d+)?)秒?)?\s*(?P<after>[ap]m)?"
 )
 _TIME_ALONE = re.compile(_TIME)

@@ -2,19 +2,22 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from sureline.arrays import Vector
+from sureline.doors import option
 from sureline.formatting import Kind
-from sureline.sources.files.dates import date_readings, parse_time
-from sureline.sources.files.label_cells import LabelParser
-from sureline.sources.files.numbers import CURRENCIES, is_ambiguous, mark_evidence, readings
-from sureline.sources.files.options import DATE_ORDERS
-from sureline.sources.files.tidying import tidy
-from sureline.sources.files.timestamps import regular_dates, regular_times
-from sureline.sources.frames import as_feature, as_kind, factorize, typed
+from sureline.notes.reading import Way
+from sureline.sources.files.cells.dates import date_readings, parse_time
+from sureline.sources.files.cells.gaps import UNCOMPUTED, Gaps
+from sureline.sources.files.cells.labels import LabelParser
+from sureline.sources.files.cells.numbers import CURRENCIES, is_ambiguous, readings
+from sureline.sources.files.cells.timestamps import regular_dates, regular_times
+from sureline.sources.files.options import DATE_ORDERS, ReadOptions
+from sureline.sources.frames import as_kind, factorize, typed
 from sureline.table.batch import Values
 
 
@@ -35,78 +38,60 @@ class Parsed:
     spellings: pl.Series | None = None  # of labels: every text in the cells is among these
 
 
-def guess_kind(name: str, cells: pl.Series, prefer_numbers: bool = False) -> Kind | None:
-    """What most of the cells are; None where they are all missing."""
-    if cells.dtype != pl.String:
-        return as_feature(typed(cells.head(1), name), name, 0).kind
-    if cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).is_finite().sum() > len(cells) / 2:
-        return "number"
-    filled = tidy(cells).drop_nulls()
-    if len(filled) == 0:
-        return None
-    found = readings(filled).select(value=pl.coalesce(".", ","), unit="unit").drop_nulls("value")
-    plain = found.filter(pl.col("unit").is_in(["", "%", *CURRENCIES]))
-    if len(plain) > len(filled) / 2 or (len(plain) > len(filled) / 5 and plain["value"].n_unique() > 10):
-        return "number"
-    some = filled.gather_every(len(filled) // 100 + 1).to_list()
-    if sum(bool(date_readings(cell)) for cell in some) > len(some) / 2:
-        return "date"
-    if sum(parse_time(cell) is not None for cell in some) > len(some) / 2:
-        return "time"
-    # Many values with a unit typed after each are measurements; a few, like 10mg and 20mg, are groups.
-    measured = found["value"].n_unique() > 10 and found["unit"].n_unique() <= 3
-    return "number" if len(found) > 0.8 * len(filled) and (measured or prefer_numbers) else "category"
-
-
-def decimal_evidence(cells: pl.Series) -> Counter[str]:
-    """Counts of the cells that need the mark '.', that need ',', and that allow either ('?')."""
-    if cells.dtype != pl.String:
-        return Counter()
-    found = readings(tidy(cells.filter(cells.str.contains("[.,．，]"))))
-    return +Counter({**mark_evidence(found), "?": int(is_ambiguous(found).sum())})
-
-
 @dataclass
 class ColumnParser:
     """Reads one column chunk by chunk. What the first cells settle then holds for the rest."""
 
     name: str
     kind: Kind
+    options: ReadOptions
     decimal: str | None = None
     date_order: str | None = None
     unit: str | None = None
     had_bare: bool = False  # some number but zero had no unit
     grouped: bool = False  # some 1,234 was read as over a thousand
-    labels: LabelParser = field(default_factory=LabelParser)
+
+    @cached_property
+    def gaps(self) -> Gaps:
+        return Gaps.of(self.options.na)
+
+    @cached_property
+    def labels(self) -> LabelParser:
+        return LabelParser(self.gaps, trims=self.options.labels != "exact")
 
     def parse(self, cells: pl.Series) -> Parsed:
+        cells = self.gaps.blanked(cells) if self.gaps.given else cells
         if cells.dtype != pl.String:
             values = as_kind(typed(cells, self.name), self.name, self.kind)
             return self._without_unit(np.asarray(values)) if self.kind == "number" else Parsed(values)
         if self.kind == "category":
-            return Parsed(self.labels.parse(cells), spellings=self.labels.spellings)
+            labels, spellings = self.labels.parse(cells), self.labels.spellings
+            strays = (cells == UNCOMPUTED).arg_true().to_list() if UNCOMPUTED in spellings else []
+            return Parsed(labels, strays, spellings=spellings)
         return self._numbers(cells) if self.kind == "number" else self._moments(cells)
 
     @property
-    def remarks(self) -> list[str]:
-        """How cells were read, where that is more than their face value."""
-        found = {
+    def ways(self) -> list[Way]:
+        found: dict[Way, bool] = {
             "decimal comma": self.decimal == "," and self.kind == "number",
-            f"1{',' if self.decimal == '.' else '.'}234 read as 1234": self.grouped,
-            "12% read as 0.12": self.unit == "%",
-            f"in {self.unit}": self.unit not in (None, "", "%"),
-            "dates, counted in days": self.kind == "date",
-            "times, counted in hours": self.kind == "time",
+            "comma groups" if self.decimal == "." else "point groups": self.grouped,
+            "percent": self.unit == "%",
+            "unit": self.unit not in (None, "", "%"),
+            "date": self.kind == "date",
+            "time": self.kind == "time",
+            "trimmed": self.kind == "category" and self.labels.has_merged,
         }
-        return [remark for remark, applies in found.items() if applies]
+        return [way for way, applies in found.items() if applies]
 
     def _numbers(self, cells: pl.Series) -> Parsed:
         values = self._bare_numbers(cells)
         bare = np.flatnonzero(~np.isnan(values))
-        if len(bare) == len(cells):
+        if len(bare) == len(cells) and not self.gaps.numbers:
             return self._without_unit(values)
         rest = np.flatnonzero(np.isnan(values) & cells.is_not_null().to_numpy())
-        text = tidy(cells.gather(rest))
+        text = self.gaps.tidy(cells.gather(rest))
+        if len(bare) == 0 and text.is_in(["TRUE", "FALSE", "True", "False"]).all():
+            text = text.str.to_lowercase().replace({"true": "1", "false": "0"})
         rest, text = rest[text.is_not_null().to_numpy()], text.drop_nulls()
         strays, ambiguity = [], None
         if len(rest):
@@ -115,10 +100,13 @@ class ColumnParser:
             if doubtful.any() and self.decimal is None:
                 k = doubtful.arg_max() or 0
                 either = f"{found['.'][k]:g} or {found[','][k]:g}"
-                ambiguity = Ambiguity(int(rest[k]), either, "Give the decimal mark: --decimal . or --decimal ,")
+                remedy = f"Give the decimal mark: {option('decimal', '.')} or {option('decimal', ',')}"
+                ambiguity = Ambiguity(int(rest[k]), either, remedy)
             first, second = (",", ".") if self.decimal == "," else (".", ",")
             self.grouped |= bool((doubtful & (found[first].abs() > found[second].abs())).any())
-            value = found[first].fill_null(found[second])
+            # Beside decimal points, 1,2 may be a list or a slip. Only the user can say that a file mixes marks.
+            is_settled = self.decimal is not None and self.options.decimal is None
+            value = found[first] if is_settled else found[first].fill_null(found[second])
             if self.unit is None:
                 n_bare = len(cells) + 1 if self.had_bare else len(bare)  # those of earlier chunks outvote any unit
                 self.unit = _commonest_unit(found["unit"].filter(value.is_not_null()), n_bare)
@@ -126,7 +114,7 @@ class ColumnParser:
             values[rest] = value.set(~fits, None).to_numpy()
             strays = rest[np.isnan(values[rest])].tolist()
         strays = sorted([*strays, *bare[self._without_unit(values[bare]).strays].tolist()])
-        values[strays] = np.nan
+        values[strays] = values[np.isin(values, self.gaps.numbers)] = np.nan
         return Parsed(values, strays, ambiguity)
 
     def _without_unit(self, values: Vector) -> Parsed:
@@ -163,7 +151,7 @@ class ColumnParser:
         if len(rest) == 0:
             return Parsed(values)
         codes, written = factorize(cells.gather(rest))
-        distinct, ambiguity = tidy(written), None
+        distinct, ambiguity = self.gaps.tidy(written), None
         texts = distinct.fill_null("").to_list()
         if self.kind == "time":
             known = list(map(parse_time, texts))
@@ -172,7 +160,7 @@ class ColumnParser:
             order, doubtful = self._settle_order(found)
             known = [each.get(order) for each in found]
             if doubtful is not None:
-                remedy = "Give the order of day, month and year: --date-order dmy, mdy or ymd."
+                remedy = f"Give the order of day, month and year with {option('date_order')}: dmy, mdy or ymd."
                 ambiguity = Ambiguity(int(rest[np.argmax(codes == doubtful)]), "more than one date", remedy)
         values[rest] = np.array(known, dtype=np.float64)[codes]
         is_stray = np.isnan(values[rest]) & distinct.is_not_null().to_numpy()[codes]

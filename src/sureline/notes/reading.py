@@ -1,0 +1,132 @@
+"""What was found in a file, and what was done about it."""
+
+from typing import Literal
+
+import msgspec
+
+from sureline.doors import option
+from sureline.names import counted, listed
+from sureline.notes import Note
+
+# What a row is, if it is not data.
+Aside = Literal["title row", "units row", "empty row", "repeated header", "remark row", "totals row", "outside row"]
+# How cells were read, where that is more than their face value.
+Way = Literal["decimal comma", "comma groups", "point groups", "percent", "unit", "date", "time", "trimmed"]
+
+
+class Skipped(msgspec.Struct, frozen=True):
+    what: Aside
+    count: int
+    first_row: int = 0  # 0 where it is not known
+
+    def __str__(self) -> str:
+        rows = counted(self.count, self.what)
+        if self.what == "outside row":
+            rows = f"{counted(self.count, 'row')} outside the table"
+        if not self.first_row or self.what == "empty row":
+            return f"skipped {rows}"
+        return f"skipped {rows} ({'' if self.count == 1 else 'from '}row {self.first_row})"
+
+
+class CellsRead(msgspec.Struct, frozen=True):
+    columns: tuple[str, ...]
+    way: Way
+    unit: str = ""
+
+    def __str__(self) -> str:
+        way = {
+            "decimal comma": "decimal comma",
+            "comma groups": "1,234 read as 1234",
+            "point groups": "1.234 read as 1234",
+            "percent": "12% read as 0.12",
+            "unit": f"in {self.unit}",
+            "date": "dates, counted in days",
+            "time": "times, counted in hours",
+            "trimmed": "labels merged that differ in the spaces around them",
+        }[self.way]
+        return f"{listed(self.columns, 3)}: {way}"
+
+
+class FileRead(Note, frozen=True):
+    """Text has an encoding and a delimiter, a workbook has a sheet, and Parquet has neither."""
+
+    file: str
+    encoding: str | None = None
+    delimiter: str | None = None
+    sheet: str | None = None
+    header_rows: tuple[int, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
+    cells: tuple[CellsRead, ...] = ()
+
+    @property
+    def lost_rows(self) -> bool:
+        return any(each.what != "empty row" for each in self.skipped)
+
+    @property
+    def form(self) -> str:
+        form = "Parquet" if self.sheet is None else f"sheet {self.sheet!r}"
+        form = f"{self.encoding}, {self.delimiter}-separated" if self.encoding else form
+        if len(rows := self.header_rows) > 1:
+            return f"{form}, header in rows {rows[0]} to {rows[-1]}"
+        return f"{form}, header in row {rows[0]}" if rows and rows[0] > 1 else form
+
+    def __str__(self) -> str:
+        return "; ".join([f"{self.file}: {self.form}", *map(str, (*self.skipped, *self.cells))])
+
+
+class MoreFiles(Note, frozen=True):
+    count: int
+
+    def __str__(self) -> str:
+        return counted(self.count, "more file")
+
+
+class OtherSheets(Note, frozen=True):
+    read: str
+    others: tuple[str, ...]
+
+    def __str__(self) -> str:
+        others = f"{listed(map(repr, self.others))} {'has' if len(self.others) == 1 else 'have'}"
+        return f"Only sheet {self.read!r} was read; {others} the same columns. Choose with {option('sheet')}."
+
+
+class Headerless(Note, frozen=True):
+    columns: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return (
+            f"Not used, for want of a header: {listed(self.columns)}. "
+            f"Name such a column with {option('columns')} to use it."
+        )
+
+
+class NestedColumns(Note, frozen=True):
+    columns: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"Not used, since their cells are lists, records or bytes: {listed(self.columns)}."
+
+
+class LabelsMerged(Note, frozen=True):
+    column: str
+    spellings: tuple[tuple[str, str], ...]  # the first few, each with the label that it was read as
+    count: int
+
+    def __str__(self) -> str:
+        shown = [f"{spelling!r} as {label!r}" for spelling, label in self.spellings]
+        shown += [counted(self.count - len(shown), "more spelling")] if self.count > len(shown) else []
+        return (
+            f"Labels of {self.column!r} were merged, reading {listed(shown)}. "
+            f"Give {option('labels', 'exact')} to keep them apart."
+        )
+
+
+class LabelsKeptApart(Note, frozen=True):
+    column: str
+    spellings: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return (
+            f"In {self.column!r}, {listed(map(repr, self.spellings))} were kept apart, since case can carry meaning "
+            f"in codes. Give {option('labels', 'merge')} if they are one label."
+        )

@@ -1,1 +1,0 @@
-"""A compiled twin of polars' number parsing, for very large text. Importing its modules loads numba."""

@@ -1,0 +1,155 @@
+"""Delimited text: CSV, TSV and space-separated."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+import clevercsv
+
+from sureline.doors import option
+from sureline.errors import SurelineError
+from sureline.notes.reading import FileRead
+from sureline.sources.files.formats.regular import RegularReader
+from sureline.sources.files.formats.stretches import Stretch, stretches
+from sureline.sources.files.layout.block import Grid
+from sureline.sources.files.layout.header import Layout, find_layout
+from sureline.sources.files.layout.row_names import has_row_names
+from sureline.sources.files.options import DELIMITERS, ReadOptions
+from sureline.sources.files.sheet import Chunk, Header, Sheet, table_chunk
+from sureline.table.threads import map_in_order
+
+DETECTION_BYTES = 2**22
+PARSERS = 2  # threads; more would cost memory, and polars uses all the cores anyway
+
+
+def open_text(path: Path, label: str, options: ReadOptions) -> Sheet:
+    encoding = options.encoding or _detect_encoding(path)
+    with _decoding(label, encoding):
+        start = next(stretches(path, encoding))
+        head = start.data.decode("utf-8-sig")
+    if "\0" in head:
+        raise SurelineError(
+            f"{label} is not {encoding} text: it holds NUL bytes. Give a workbook or a Parquet file its proper "
+            f"extension, and for text give {option('encoding')}."
+        )
+    delimiter = DELIMITERS.get(options.delimiter or "", options.delimiter) or _detect_delimiter(head)
+    grid = _grid(head, delimiter, 1, label)
+    if has_row_names(grid, head, options, label):
+        grid[0].insert(0, "")
+    layout = find_layout(grid, options, label)
+    rows = [grid[r] for r in layout.header]
+    header = Header.of(rows, max(map(len, rows or grid[layout.start : layout.start + 5] or grid)), label)
+    text = _Text(path, label, encoding, delimiter, layout, options.span, header.names)
+    first = text.careful_chunk(grid, 1)
+    # Japanese spreadsheets never use a decimal comma; European ones save with semicolons or tabs.
+    usual_decimal = "." if delimiter in ", " or re.search("[ぁ-ヿ一-鿿]", head[:2000]) else None
+    # Where the rows asked for come later, the earlier ones show what the columns hold.
+    shown = (first if len(first.rows) else replace(text, span=range(1, len(grid))).careful_chunk(grid, 1)).cells
+
+    def chunks(numeric: Collection[str], decimal: str | None) -> Iterator[Chunk]:
+        yield replace(first, share_done=0.0)
+        if not start.is_last:
+            regular = RegularReader.like(shown, delimiter, numeric, decimal, layout.block.gaps)
+            yield from text.after(first).later_chunks(len(grid) + 1, regular)
+
+    name = next(name for name, mark in DELIMITERS.items() if mark == delimiter)
+    read = FileRead(label, encoding.lower(), name, header_rows=tuple(r + 1 for r in layout.header))
+    return Sheet(read, header, shown, chunks, layout, usual_decimal)
+
+
+def _detect_encoding(path: Path) -> str:
+    with path.open("rb") as file:
+        start = file.read(DETECTION_BYTES)
+        start += file.readline()[:-1]  # so as not to end within a character
+    # A table is no prose, so no reading is ruled out for looking odd. Valid Unicode does not arise by accident.
+    matches = charset_normalizer.from_bytes(
+        start, cp_isolation=["utf_8", "utf_16", "cp932", "cp1252"], threshold=100, chunk_size=32
+    )
+    best = min(matches, key=lambda match: not match.encoding.startswith("utf"), default=None)
+    return "utf-8" if best is None else best.encoding.replace("_", "-") + "-sig" * (best.bom and "8" in best.encoding)
+
+
+def _detect_delimiter(head: str) -> str:
+    lines = (re.sub(" +", " ", line.strip(" ")) for line in islice(io.StringIO(head), 100) if line.strip())
+    sample = "".join(line for line in lines if len(line) < 20_000)[:20_000].rpartition("\n")[0] or head[:20_000]
+    dialect = clevercsv.Sniffer().sniff(sample, delimiters=list(DELIMITERS.values()))
+    return (dialect and dialect.delimiter) or ","
+
+
+@contextmanager
+def _decoding(label: str, encoding: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError:
+        raise SurelineError(
+            f"{label} is not {encoding} text throughout. Give {option('encoding')} (cp932 for Japanese Excel, cp1252 "
+            "for Western), or save it again as 'CSV UTF-8'."
+        ) from None
+
+
+def _grid(text: str, delimiter: str, first_row: int, label: str) -> Grid:
+    lines: Iterator[str] = io.StringIO(text)
+    if delimiter == " ":
+        lines = (line.replace("\t", " ").replace("\u3000", " ").strip() + "\n" for line in lines)
+    else:
+        lines = (re.sub(f'" +(?=[{delimiter}\n])', '"', line) if '" ' in line else line for line in lines)
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    grid: Grid = []
+    try:
+        grid.extend(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error as error:
+        raise SurelineError(
+            f"Row {first_row + len(grid)} of {label} has a quote that is not closed properly ({error}). "
+            "Close it, and double any quote inside a quoted value."
+        ) from None
+    return grid
+
+
+@dataclass(frozen=True)
+class _Text:
+    path: Path
+    label: str
+    encoding: str
+    delimiter: str
+    layout: Layout
+    span: range
+    names: list[str]
+
+    def after(self, chunk: Chunk) -> "_Text":
+        """Once the table has ended, no later row is part of it."""
+        has_ended = self.layout.seeks_end and chunk.aside.get("outside row")
+        return replace(self, layout=replace(self.layout, seeks_end=False), span=range(0)) if has_ended else self
+
+    def careful_chunk(self, grid: Grid, first_row: int) -> Chunk:
+        chunk = table_chunk(grid, first_row, self.layout, self.span, self.names, self.label)
+        for number in chunk.rows.tolist() if self.delimiter == " " else ():
+            if 0 < len(row := grid[number - first_row]) < len(self.names) and not row[0].startswith("#"):
+                raise SurelineError(
+                    f"Row {number} of {self.label} has {len(row)} of the {len(self.names)} cells, and with spaces "
+                    f"between cells there is no telling which is missing. Write NA in the gap, or give "
+                    f"{option('delimiter')} or {option('rows')}."
+                )
+        return chunk
+
+    def later_chunks(self, row: int, regular: RegularReader) -> Iterator[Chunk]:
+        def parse(stretch: Stretch) -> tuple[Chunk | None, Stretch]:
+            may_end = stretch.is_last and re.search(rb"\n[,;\t|]*\n", stretch.data[-(2**16) :])
+            return None if may_end else regular.read(stretch.data), stretch
+
+        bytes(2**25 - 2**20)  # once glibc has freed a block this large, it reuses smaller ones rather than unmap them
+        with _decoding(self.label, self.encoding):
+            for chunk, stretch in map_in_order(parse, islice(stretches(self.path, self.encoding), 1, None), PARSERS):
+                n = 0 if chunk is None else len(chunk.rows) + chunk.blank_lines
+                if chunk is not None and row in self.span and row + n - 1 in self.span:
+                    chunk = replace(chunk, rows=chunk.rows + row)
+                else:
+                    grid = _grid(stretch.data.decode(), self.delimiter, row, self.label)
+                    n, chunk = len(grid), self.careful_chunk(grid, row)
+                self, row = self.after(chunk), row + n
+                yield replace(chunk, share_done=stretch.share_done)

@@ -1,0 +1,1 @@
+"""Which rows of a sheet are its data, which its header, and which neither."""

@@ -1,0 +1,188 @@
+"""Totals, subtotals and means, known by their arithmetic. A label only lowers the evidence needed."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from sureline.arrays import AnyArray, Indices, Mask, Matrix
+
+_WORDS = {
+    "sum": r"(?:grand\s*|sub\s*-?)?totals?|sum|summe|(?:ins)?gesamt|totale|all|overall|"
+    r"[合総小]?\s*計|総合計|総数|全[国体]",
+    "mean": "average|avg|mean|平均値?",
+    "median": "median|中央値",
+    "std": r"s\.?d|stdev|std|標準偏差",
+    "min": "min(?:imum)?|最小値?",
+    "max": "max(?:imum)?|最大値?",
+    "count": "count",
+}
+SUMMARY_WORD = rf"(?i)^\W*(?:{'|'.join(_WORDS.values())})\W*$|^(?:total|all)\s|\s(?:sub)?total\W*$|計$"
+_NEVER_A_LEVEL = re.compile(r"grandtotal|[合総小]+計|総数|全国")
+MOST_LABELLED = 300_000  # a label on more rows than this is a level
+
+
+def statistic(label: str) -> str:
+    """What a summary's label names. One such as "East total" is a "part"."""
+    return next((name for name, words in _WORDS.items() if re.fullmatch(rf"(?i)\W*(?:{words})\W*", label)), "part")
+
+
+@dataclass
+class Totals:
+    """Goes through a file's chunks, keeping only the rows that could be totals, with the sums above each."""
+
+    sums: AnyArray | float = 0.0  # of each column's values, and then their counts
+    kept: list[tuple[Indices, AnyArray, Matrix, Matrix]] = field(default_factory=list)
+
+    def add(self, rows: Indices, numbers: Matrix, labels: Mapping[int, str]) -> None:
+        """`numbers` is columns x rows. `labels` has the summary words, by position."""
+        is_known = np.isfinite(numbers)
+        known, picked = np.where(is_known, numbers, 0.0), np.arange(len(rows))
+        labels = labels if sum(len(each[0]) for each in self.kept) < MOST_LABELLED else {}
+        if len(rows) > 5000:
+            sizes = np.abs(known)
+            share = (1 / (sizes.sum(axis=1) + 1e-300)) @ sizes
+            picked = np.unique([0, 1, len(rows) - 1, *labels, *np.argpartition(share, -100)[-100:]])
+        pieces = np.vstack([np.add.reduceat(each, picked, axis=1, dtype=np.float64) for each in (known, is_known)]).T
+        running = self.sums + np.cumsum(np.vstack([0 * pieces[0], pieces]), axis=0)
+        words = np.array([labels.get(k, "") for k in picked.tolist()], dtype=object)
+        self.kept.append((rows[picked], words, numbers.T[picked], running[:-1]))
+        self.sums = running[-1]
+
+    def find(self) -> tuple[list[int], list[int]]:
+        """The numbers of the rows that sum or average others, and of those that only claim to."""
+        rows, words, values, above = (np.concatenate(each) for each in zip(*self.kept, strict=True))
+        claims = _Claims.of(values)
+        below = self.sums - above - claims.own
+        found = _labelled(claims, words, above, below)
+        if not found.any():
+            found[_chain(claims, above) or [-1 - k for k in _chain(claims[::-1], below[::-1])]] = True
+        found |= _grand_total(claims, words != "", found, self.sums - claims.own[found].sum(axis=0))
+        rest, doubtful = np.flatnonzero(~found), []
+        for k in np.flatnonzero((words != "") & ~found).tolist():
+            is_lone = k in (rest[0], rest[-1]) and np.count_nonzero(words == words[k]) == 1
+            found[k] = is_lone and statistic(words[k]) == "sum" and np.isnan(values[k]).all()
+            is_large = is_lone and "total" in words[k] and (values[k] > 2 * claims.largest_but(k, ~found)).any()
+            is_mean = is_lone and statistic(words[k]) == "mean"
+            if not found[k] and (is_large or is_mean or _NEVER_A_LEVEL.fullmatch(words[k])):
+                doubtful.append(int(rows[k]))
+        return rows[found].tolist(), doubtful
+
+
+def closing_statistics(numbers: Matrix, labels: Mapping[int, str], start: int) -> range:
+    """Of the labelled rows from `start` on, those that give statistics of the rest. Max may also be a dog."""
+    n = numbers.shape[1]
+    for first in range(max(start, 2), n):
+        table = pl.DataFrame({str(j): column[:first] for j, column in enumerate(numbers)}, nan_to_null=True)
+        names = [statistic(labels[k]).replace("part", "sum") for k in range(first, n)]
+        expected = np.vstack([getattr(table, name)().cast(pl.Float64).to_numpy() for name in names])
+        is_right = _Claims.of(numbers.T[first:]).compare(expected, 0)[1]
+        if is_right[0] and (is_right.sum() > 1 or names[0] == "median"):
+            return range(first, n)
+    return range(0)
+
+
+@dataclass(frozen=True)
+class _Claims:
+    """Rows that may be totals."""
+
+    values: Matrix
+    unit: Matrix  # of each value's last digit
+    own: Matrix  # what each adds to the sums and counts
+
+    @classmethod
+    def of(cls, values: Matrix) -> "_Claims":
+        known, unit = np.nan_to_num(values, posinf=0, neginf=0), 1e-9 * np.abs(values)
+        for digits in range(6, -1, -1):
+            unit[np.isclose(known.clip(-1e15, 1e15).round(digits), known, rtol=1e-14, atol=0)] = 10.0**-digits
+        return cls(values, unit, np.hstack([known, np.isfinite(values)]))
+
+    def __getitem__(self, rows: Indices | slice) -> "_Claims":
+        return _Claims(self.values[rows], self.unit[rows], self.own[rows])
+
+    def largest_but(self, k: int, among: Mask) -> AnyArray:
+        others = among & (np.arange(len(among)) != k)
+        return np.abs(self.own[others, : self.values.shape[1]]).max(axis=0, initial=0)  # type: ignore[no-any-return]
+
+    def compare(self, expected: AnyArray, n_parts: AnyArray | int) -> tuple[Matrix, Mask]:
+        """The chance that each value comes this close by luck (1 if it misses), and whether a row's all do."""
+        size, miss = np.abs(self.values), np.abs(self.values - expected)
+        rounding = np.maximum(np.minimum(self.unit * (0.5 + np.sqrt(n_parts)), 0.01 * size), self.unit / 2)
+        is_close = miss <= rounding + 1e-9 * size
+        hits = is_close & (size > 0)
+        chance = np.where(hits, np.minimum((2 * miss + self.unit) / np.where(hits, size, 1), 1), 1)
+        return chance, np.logical_and(hits.any(axis=1), (is_close | np.isnan(size)).all(axis=1))
+
+    def as_sums(self, sums: AnyArray, most_chance: float, least_parts: int = 2) -> Mask:
+        total, counts = np.split(sums, 2, axis=-1)
+        chance, is_whole = self.compare(np.where(counts >= least_parts, total, np.nan), np.abs(counts))
+        return (chance.prod(axis=1) < most_chance) | is_whole  # type: ignore[no-any-return]
+
+    def as_means(self, sums: AnyArray) -> Mask:
+        total, counts = np.split(sums, 2, axis=-1)
+        return self.compare(total / np.where(counts > 1, counts, np.nan), 0)[1]
+
+
+def _labelled(claims: _Claims, words: AnyArray, above: Matrix, below: Matrix) -> Mask:
+    """A label marks totals if most of its rows sum their neighbours, or all of them together sum the rest."""
+    kinds = {word: statistic(word) for word in set(words) - {""}}
+    groups = np.array(["part" if kinds.get(word) == "part" else word for word in words], dtype=object)
+    at = np.flatnonzero([kinds.get(word) in ("sum", "mean", "part") for word in words])
+    found, some = np.zeros(len(words), dtype=bool), claims[at]
+    base = above[0] + claims.own[0] + below[0] - some.own.sum(axis=0)
+    upper, lower = above[at] - np.cumsum(some.own, axis=0) + some.own, below[at] - np.cumsum(some.own[::-1], 0)[::-1]
+    runs = (
+        base,
+        np.diff(upper, axis=0, prepend=0),
+        -np.diff(lower + some.own, axis=0, append=0),
+        above[at] + below[at],
+    )
+    is_sum = np.any([some.as_sums(run, 0.02) for run in runs], axis=0)
+    is_mean = np.any([some.as_means(run) for run in runs[:2]], axis=0)
+    for group in set(groups[at]):
+        members = groups[at] == group
+        agree = (is_mean if kinds.get(group) == "mean" else is_sum) & members
+        total, counts = np.split(some.own[members].sum(axis=0), 2)
+        # With as many rows as the rest, the label of a balanced design would share its sums.
+        together = _Claims.of(np.where((counts > 0) & (counts < 0.6 * base[len(total) :]), total, np.nan)[None])
+        if kinds.get(group) != "mean" and together.as_sums(base, 0.002)[0]:
+            found[at[members]] = True
+        elif agree.sum() > members.sum() / 2:
+            found[at[agree if group == "part" else members]] = True
+    return found
+
+
+def _chain(claims: _Claims, above: Matrix) -> list[int]:
+    """Subtotals of any name, each summing the rows since the last. They must cover all but a grand total."""
+    for start in range(min(2, len(above))):
+        links, evidence = [], 0.0
+        while start < len(above):
+            window = slice(start, start + 2000)
+            total, counts = np.split(above[window] - above[start], 2, axis=1)
+            chance, is_whole = claims[window].compare(np.where(counts > 1, total, np.nan), counts)
+            luck = chance.prod(axis=1)
+            if not (is_link := is_whole | (luck < 0.02)).any():
+                break
+            k = int(np.argmin(np.where(is_link, luck, 2)))
+            links.append(start + k)
+            start, evidence = start + k + 1, evidence - np.log10(luck[k] * (k + 1) + 1e-300)
+        if len(links) > 1 and start >= len(above) - 1 and evidence > 3 + len(links) / 4:
+            return links
+    return []
+
+
+def _grand_total(claims: _Claims, is_labelled: Mask, found: Mask, sums: AnyArray) -> Mask:
+    """A row of any name that sums all the others."""
+    total, counts = np.split(sums - claims.own, 2, axis=1)
+    chance, is_whole = claims.compare(np.where(counts > 2, total, np.nan), np.abs(counts))
+    luck, is_total = chance.prod(axis=1), np.zeros(len(found), dtype=bool)
+    for k in np.flatnonzero((luck < 0.02) & ~found)[:20].tolist():
+        hits = chance[k] < 1
+        share = (claims.largest_but(k, ~found)[hits] / np.abs(claims.values[k, hits])).min()
+        is_typical = is_whole[k] and (k in (0, len(found) - 1) or hits.sum() > 1)
+        # In a series that doubles, the last value is the sum of the others too.
+        is_clear = (share < 0.45 and (is_typical or luck[k] < 1e-4)) or (0.55 < share < 1 and luck[k] < 1e-7)
+        is_total[k] = is_labelled[k] or is_clear
+    return is_total
