@@ -3,7 +3,7 @@
 import re
 import sys
 from dataclasses import dataclass
-from itertools import islice, pairwise, zip_longest
+from itertools import dropwhile, islice, pairwise, zip_longest
 
 from sureline.doors import option
 from sureline.errors import SurelineError
@@ -44,7 +44,9 @@ def find_layout(grid: Grid, options: ReadOptions, label: str) -> Layout:
     named = max(rows, key=lambda r: (asked[r], n_filled(rows[r]) > 1, -r)) if any(asked.values()) else None
     named = named if given is None else given - 1 if given else None
     run = [r for r in rows if r >= first > 0] or _main_run(rows, named)
-    block = Block([rows[r] for r in run[len(run) // 3 :][-100:]], Gaps.of(options.na))
+    body = list(dropwhile(lambda row: {*map(shape, row)} == {"word"}, map(rows.__getitem__, run)))
+    body = body if 4 * len(body) >= len(run) else [rows[r] for r in run]
+    block = Block(body[len(body) // 3 :][-100:], Gaps.of(options.na))
     top = _Top(rows, block, {r for r in rows if asked[r]})
     data = first or top.first_data_row(run, -1 if named is None else named)
     header: list[int] = []
