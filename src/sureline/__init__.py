@@ -7,12 +7,10 @@ from sureline.errors import SurelineError, SurelineWarning
 
 if TYPE_CHECKING:
     from sureline import textbook
-    from sureline.estimators.curves import GaussianBasisClassifier, GaussianBasisRegression
-    from sureline.estimators.loading import load
-    from sureline.estimators.perceptron import Perceptron
-    from sureline.estimators.straight import LinearRegression, LogisticRegression
+    from sureline.estimators import *  # noqa: F403
     from sureline.sources.files.read_table import read_table
 
+# ruff: noqa: F405
 __all__ = [
     "GaussianBasisClassifier",
     "GaussianBasisRegression",
@@ -27,15 +25,7 @@ __all__ = [
 ]
 
 # scikit-learn takes over a second to import, and the command line does without it.
-_HOMES = {
-    "GaussianBasisClassifier": "estimators.curves",
-    "GaussianBasisRegression": "estimators.curves",
-    "LinearRegression": "estimators.straight",
-    "LogisticRegression": "estimators.straight",
-    "Perceptron": "estimators.perceptron",
-    "load": "estimators.loading",
-    "read_table": "sources.files.read_table",
-}
+_HOMES = {"read_table": "sources.files.read_table"}
 
 
 def __getattr__(name: str) -> Any:
@@ -43,9 +33,9 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version("sureline")
     if name == "textbook":
         return import_module("sureline.textbook")
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'sureline' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"sureline.{_HOMES[name]}"), name)
+    globals()[name] = getattr(import_module(f"sureline.{_HOMES.get(name, 'estimators')}"), name)
     return globals()[name]
 
 

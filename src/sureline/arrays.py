@@ -12,3 +12,7 @@ Mask = NDArray[np.bool_]
 AnyArray = NDArray[Any]
 
 EPSILON = float(np.finfo(np.float64).eps)
+
+
+def larger(a: AnyArray, b: AnyArray) -> AnyArray:
+    return np.asarray(np.maximum(a, b))

@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.ccallback import CFunc
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -37,3 +38,14 @@ def jit(*liberties: str, inline: bool = False) -> Callable[[F], F]:
         return cast(F, compiled)
 
     return compile_function
+
+
+def callback(signature: Any, function: Callable[..., Any]) -> Any:
+    """Compile to a C function, which a kernel can call by its `address`."""
+    compiled: Any = CFunc(
+        function, (signature.args, signature.return_type), {}, {"error_model": "numpy", "fastmath": {"contract"}}
+    )
+    with suppress(RuntimeError):
+        compiled._cache = _ForgivingCache(function)
+    compiled.compile()
+    return compiled

@@ -9,16 +9,16 @@ from samples import mixed, numbers
 from sureline import textbook
 from sureline.design.gaussians import spread_basis
 from sureline.design.quadratic import block_quadratic, mirrored
-from sureline.fitting.bases import candidate_features
-from sureline.fitting.fit import pose
-from sureline.model import Settings
+from sureline.fitting.prepare import prepare
+from sureline.fitting.recipes.bases import candidate_terms
 from sureline.sources.memory import memory_table
+from sureline.spec import Spec
 
 
 def block_of(X, y, weight=None, **settings):
-    problem = pose(memory_table(X, y, weight), Settings(**settings))
-    if settings.get("family") == "curve":
-        problem = problem.with_features(candidate_features(problem)[0])
+    problem = prepare(memory_table(X, y, weight), Spec(**settings))
+    if settings.get("learner") == "curve":
+        problem = problem.with_terms(candidate_terms(problem)[0])
     return replace(problem.sample, compiled=False)
 
 
@@ -32,13 +32,14 @@ def assert_twins_agree(block):
     assert fast.value == pytest.approx(plain.value, rel=1e-12)
     assert_allclose(fast.gradient, plain.gradient, rtol=1e-10, atol=1e-9)
     assert_allclose(np.tril(fast.hessian), np.tril(plain.hessian), rtol=1e-10, atol=1e-9)
-    assert_allclose([fast.low, fast.high], [plain.low, plain.high], rtol=0)
+    assert_allclose(fast.moments[:2], plain.moments[:2], rtol=0)
+    assert_allclose(fast.moments[2:], plain.moments[2:], rtol=1e-10, atol=1e-9)
     assert_allclose(block_quadratic(twin, coef=coef, hessian=False).gradient, plain.gradient, rtol=1e-10, atol=1e-9)
-    assert_allclose(twin.powers, block.powers, rtol=1e-15)
+    assert_allclose(twin.standard, block.standard, rtol=1e-15)
     assert_allclose(twin.matvec(coef), block.matvec(coef), rtol=1e-10, atol=1e-12)
 
 
-@pytest.mark.parametrize("settings", [{"degree": 3}, {"family": "curve", "alpha": "auto"}])
+@pytest.mark.parametrize("settings", [{"degree": 3}, {"learner": "curve", "alpha": "auto"}])
 def test_the_three_products_are_those_of_the_written_out_matrix(settings):
     X, y, _ = mixed(3000)
     block = block_of(X.assign(kind=np.resize(list("pqrstuv"), 3000)), y, **settings)
@@ -72,7 +73,7 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("width", [2, 9, 43])
+@pytest.mark.parametrize("width", [2, 9, 43, 110])
 def test_the_kernels_read_every_layout(layout, width):
     X, values, labels = numbers(700, width)
     for y in values, labels:
@@ -88,19 +89,11 @@ def test_the_kernels_take_weights_powers_and_levels(n, degree):
         assert_twins_agree(block_of(X, y, np.linspace(0.5, 3, n), degree=degree))
 
 
-@pytest.mark.parametrize("n", [13, 3000])
-def test_the_kernels_take_curves(n):
-    X, *targets = mixed(n)
-    for y in targets:
-        block = block_of(X.assign(skewed=np.exp(X["age"] / 4)), y, np.linspace(0.5, 3, n), family="curve", alpha="auto")
-        assert_twins_agree(block)
-
-
 @pytest.mark.parametrize("compiled", [False, True])
 def test_the_kernels_agree_with_the_textbook(compiled):
     X, _, t = numbers(500)
     block = replace(block_of(X, t), compiled=compiled)
-    coef, Z = some_coefficients(block), block.powers.T
+    coef, Z = some_coefficients(block), block.standard.T
 
     def loss(w):
         return len(t) * textbook.cross_entropy(textbook.sigmoid(Z @ w), t)

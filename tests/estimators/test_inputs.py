@@ -20,7 +20,7 @@ TABLES = {
     "objects": lambda table: table.astype(object),
     "nullable": lambda table: table.convert_dtypes(),
     "Arrow-backed": lambda table: table.convert_dtypes(dtype_backend="pyarrow"),
-    "unused levels": lambda table: table.astype({"site": pd.CategoricalDtype(["z", "c", "b", "a"])}),
+    "unused levels": lambda table: table.astype({"site": pd.CategoricalDtype(["z", "a", "b", "c"])}),
     "shuffled index": lambda table: table.set_axis(table.index[::-1]),
 }
 

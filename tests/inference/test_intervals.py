@@ -101,7 +101,7 @@ def test_a_slope_that_may_be_zero_leaves_the_boundary_unbounded():
 
 
 def test_lack_of_fit_is_noted_only_where_there_is_a_bend(penguins):
-    assert "--model curve" in notes(LogisticRegression().fit(penguins[["body_mass_g"]], penguins["sex"]))
+    assert "GaussianBasisClassifier" in notes(LogisticRegression().fit(penguins[["body_mass_g"]], penguins["sex"]))
     X, y, _ = numbers()
     assert "Lack of fit" in notes(LinearRegression().fit(X, y + X[:, 1] ** 2))
     samples = [numbers(seed=seed) for seed in range(100)]

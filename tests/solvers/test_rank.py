@@ -5,13 +5,13 @@ from numpy.testing import assert_allclose
 from samples import column, found, mixed, notes, numbers, quietly, scores, target_for
 
 from sureline import LinearRegression, LogisticRegression, SurelineWarning
-from sureline.solvers import rank
+from sureline.policy import POLICY
 
 
 @pytest.fixture(params=["QR", "confirmed guess"])
 def either_route(request, monkeypatch):
     if request.param != "QR":
-        monkeypatch.setattr(rank, "COSTLY_QR", 0)
+        monkeypatch.setattr(POLICY, "costly_qr_work", 0)
 
 
 @pytest.mark.usefixtures("either_route")

@@ -11,14 +11,25 @@ from sureline.assess.scores import Errors, Ranking
 from sureline.design.block import Block
 from sureline.design.picking import Picked, lowest_rows
 from sureline.errors import SurelineError
-from sureline.model import Model
+from sureline.fitting.frame import framed, to_read
+from sureline.model import Model, Prediction
 from sureline.names import listed
 from sureline.table.batch import Batch, Category
 from sureline.table.labels import label_text
 from sureline.table.rows import Rows
 from sureline.table.survey import Dataset, survey
-from sureline.table.table import Table
+from sureline.table.table import Column, Table
 from sureline.table.threads import single_threaded_blas
+
+
+def columns_to_score(model: Model) -> tuple[tuple[Column, ...], tuple[Column, ...]]:
+    """Those that labelled rows must have, and those of the other roles, which are used if they are there."""
+    outcome, target = model.outcome, model.roles["target"]
+    is_labelled = any(isinstance(label, bool) for label in outcome.classes or ())
+    own = (Column(name, "category" if is_labelled else outcome.kind) for name in target.columns)
+    needed = to_read([*model.design.columns, *own])
+    others = dict.fromkeys(name for node in model.roles.values() for name in node.columns)
+    return needed, tuple(Column(name) for name in others if name not in {column.name for column in needed})
 
 
 @dataclass(frozen=True)
@@ -30,10 +41,13 @@ class Observations:
 
     @classmethod
     def of(cls, model: Model, table: Table) -> "Observations":
-        known = {column.name for column in model.design.columns}
-        table = table.without({column.name for column in table.features} - known)
-        data = survey(table, drop_missing=True, count_classes=model.is_classifier, keep_columns=True)
-        if model.is_classifier:
+        """`table` has the user's own columns. A role that it does not fill is taken from them, if they allow."""
+        names = {column.name for column in table.features}
+        roles = {role: node for role, node in model.roles.items() if role in table.roles or names >= {*node.columns}}
+        takes_labels = model.family.takes_labels
+        table = framed(table, model.design.columns, roles)
+        data = survey(table, drop_missing=True, count_classes=takes_labels, keep_columns=True)
+        if takes_labels:
             _check_classes(model, data)
         elif isinstance(data.sample.target, Category):
             raise SurelineError(f"The model predicts a number, but {model.outcome.name!r} holds labels. Convert it.")
@@ -52,25 +66,20 @@ class Observations:
         if n_rows == 0:
             raise SurelineError("Every row has a level that the model has not seen. Check the file and its labels.")
         found: dict[str, Any] = sums.to_dict()
-        if self.model.settings.family == "perceptron":
+        if self.model.findings.verdict:
             found["log_loss"] = None
         counts = {"n_rows": n_rows, "n_dropped": self.data.n_dropped, "n_unseen": self.data.n_rows - n_rows}
         return counts | found
 
 
-def observed_values(block: Block) -> Vector:
-    """The target in the user's units, or 0 and 1."""
-    return block.target.astype(np.float64)
-
-
-def score_sums(block: Block, scores: Vector) -> Errors | Ranking:
-    if block.outcome.classes:
-        return Ranking.of(scores, block.target, block.weight)
-    return Errors.of(scores, observed_values(block), block.weight)
+def score_sums(model: Model, block: Block, scores: Vector) -> Errors | Ranking:
+    if model.family.has_boundary:
+        return Ranking.of(scores, block.y > 0, block.weight)
+    return Errors.of(model.response(scores), model.observed(block), block.weight)
 
 
 def _count_and_score(model: Model, block: Block) -> tuple[int, Any]:
-    return len(block), score_sums(block, model.scores(block))
+    return len(block), score_sums(model, block, Prediction(model, block).scores)
 
 
 def _add_pairs(a: tuple[int, Any], b: tuple[int, Any]) -> tuple[int, Any]:
@@ -79,7 +88,7 @@ def _add_pairs(a: tuple[int, Any], b: tuple[int, Any]) -> tuple[int, Any]:
 
 def _known_rows(model: Model, batch: Batch) -> Block:
     block = model.block(batch)
-    known = block.has_known_levels
+    known = block.is_known
     return block if known.all() else block.take(known)
 
 
@@ -100,12 +109,15 @@ def _is_elsewhere(block: Block, positions: tuple[int, ...]) -> Vector:
 
 def _minus_cooks_distance(model: Model, block: Block) -> Vector:
     assert model.uncertainty is not None
-    mean = model.response(model.scores(block))
-    spread = block.squared_lengths(model.uncertainty.root_by_slot) * model.outcome.scale**2
+    _, slope, curvature = block.derivatives(model.coef)
+    spread, findings = block.squared_lengths(model.uncertainty.root_by_slot), model.findings
     with np.errstate(all="ignore"):
-        # With the noise's variance v, a row weighs v in the information for two classes, and 1 / v otherwise.
-        noise = np.float64(model.findings.residual_sd or 0) ** 2
-        leverage = block.weight * spread * (mean * (1 - mean) if model.is_classifier else 1 / noise)
-        pull = block.weight * (observed_values(block) - mean) / (1 if model.is_classifier else noise)
-        distance = pull**2 * spread / (len(model.uncertainty.slots) * (1 - leverage) ** 2)
+        dispersion = np.float64(findings.dispersion or 1)
+        if findings.residual_sd is not None:
+            unit = model.outcome.weight_scale if model.weight_kind == "precision" else 1.0
+            dispersion = np.float64(findings.residual_sd / model.outcome.scale) ** 2 * unit
+        leverage = block.weight * curvature * spread / dispersion
+        distance = (
+            (block.weight * slope / dispersion) ** 2 * spread / (len(model.uncertainty.slots) * (1 - leverage) ** 2)
+        )
     return np.where(np.isfinite(distance) & (leverage < 1 - 1e-9), -distance, np.inf)

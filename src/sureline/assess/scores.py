@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sureline.arrays import Mask, Matrix, Vector
-from sureline.inference.wald import finite
+from sureline.inference.uncertainty import finite
 
 MOST_DISTINCT_SCORES = 1_000_000
 

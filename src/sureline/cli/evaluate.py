@@ -22,7 +22,7 @@ Examples:
 @options.reading_options
 def evaluate(model_file: str, data: tuple[str, ...], as_json: bool, reading: ReadOptions) -> None:
     """Score a saved model on rows whose target is known."""
-    from sureline.assess.observations import Observations
+    from sureline.assess.observations import Observations, columns_to_score
     from sureline.model.findings import Reading
     from sureline.names import counted
     from sureline.present.scores import confusion_table, score_table
@@ -30,21 +30,20 @@ def evaluate(model_file: str, data: tuple[str, ...], as_json: bool, reading: Rea
     from sureline.present.terminal import table_lines, wrapped
     from sureline.sources.files.plan import read_for_scoring
     from sureline.storage import load_model
-    from sureline.table.table import Column
 
     model = load_model(model_file).for_files()
     outcome = model.outcome
-    is_labelled = any(isinstance(label, bool) for label in outcome.classes or ())
-    target = Column(outcome.name, "category" if is_labelled else outcome.kind)
     with ExitStack() as cleanup, progress_bar():
         sources = options.open_sources(data, [], cleanup)
-        table = read_for_scoring(sources, model.design.columns, target, model.weights, reading, cleanup)
+        table = read_for_scoring(sources, *columns_to_score(model), reading, cleanup)
         seen = Observations.of(model, table)
         scores = seen.scores()
     if as_json:
         print_json(scores)
         return
-    facts = describe_reading(Reading.of(seen.data), outcome, "weight" in table.roles)
+    facts = describe_reading(
+        Reading.of(seen.data), outcome, model.weight_kind if "weight" in seen.data.table.roles else None
+    )
     if scores["n_unseen"]:
         facts.append(
             f"Not scored, for a level that the model has not seen: {counted(scores['n_unseen'], 'row')} of those."

@@ -11,7 +11,6 @@ import click
 from sureline.cli import options
 from sureline.cli.console import progress_bar, tell
 from sureline.cli.show import print_summary
-from sureline.errors import SurelineError
 from sureline.names import decoded
 from sureline.output import atomic_output, check_outputs
 from sureline.sources.files.options import ReadOptions
@@ -32,6 +31,12 @@ Examples:
 @click.command(epilog=EXAMPLES, short_help="Fit a model to a table, and print its summary.")
 @options.data_argument
 @options.choice_options
+@click.option(
+    "--weight-kind",
+    metavar="KIND",
+    help="count, precision or sampling. Default: count for whole numbers; else precision for a line, and sampling.",
+)
+@click.option("--errors", metavar="KIND", help="model, scaled or robust. Default: model.")
 @click.option("--degree", type=int, metavar="N", help="Add the powers of each numeric column up to N.")
 @click.option("--alpha", type=float, metavar="A", help="A ridge penalty; for a curve, a fixed smoothness.")
 @click.option(
@@ -50,9 +55,7 @@ def fit(
     data: tuple[str, ...],
     target: str,
     features: tuple[str, ...],
-    family: str,
     weights: str | None,
-    positive: str | None,
     categorical: tuple[str, ...],
     save: Path | None,
     plot: Path | None,
@@ -60,14 +63,15 @@ def fit(
     as_json: bool,
     scheduler: str | None,
     reading: ReadOptions,
-    **tuning: Any,
+    **keywords: Any,
 ) -> None:
     """Fit a model to DATA: CSV, text, Excel, OpenDocument or Parquet files, a folder, or - for standard input."""
     from sureline.fitting.fit import fit as fit_table
     from sureline.sources.files.plan import Request, read_files
+    from sureline.spec import Spec
     from sureline.storage import save_model
 
-    settings = options.settings_for(family, positive, **_applicable(family, tuning))
+    spec = Spec.of(**keywords)
     options.check_suffix(plot, ".png", ".svg", ".pdf")
     options.check_suffix(report, ".html", ".htm")
     request, outputs = Request(target, features, weights, categorical), [save, plot, report]
@@ -79,12 +83,12 @@ def fit(
 
             check_outputs(outputs, data)
             table = read_through(scheduler, data, request, reading, cleanup)
-        model = fit_table(table, settings)
+        model = fit_table(table, spec)
         if save is not None:
             save_model(model, save)
         if plot is not None or report is not None:
             _illustrate(model, table, plot, report)
-    if scheduler is not None and family == "perceptron":
+    if scheduler is not None and spec.learner == "perceptron":
         tell("The perceptron's rule visits the rows one after another, so a cluster gives it room but no speed.")
     if as_json or not sys.stdout.isatty():  # on a terminal the summary itself shows them
         for sentence in model.findings.departures:
@@ -92,14 +96,6 @@ def fit(
     print_summary(model, as_json)
     for path in filter(None, outputs):
         tell(f"Wrote {path}")
-
-
-def _applicable(family: str, tuning: dict[str, Any]) -> dict[str, Any]:
-    given = {name: value for name, value in tuning.items() if value not in (None, ())}
-    allowed = {"curve": {"alpha", "linear"}, "perceptron": set()}.get(family, {"alpha", "degree"})
-    for name in sorted(given.keys() - allowed):
-        raise SurelineError(f"--{name} has no meaning for --model {family}. Omit it, or choose another model.")
-    return {"alpha": "auto", **given} if family == "curve" else given
 
 
 def _illustrate(model: "Model", table: "Table", plot: Path | None, report: Path | None) -> None:

@@ -14,7 +14,6 @@ from sureline.output import check_outputs
 from sureline.sources.files.options import DATE_ORDERS, DELIMITERS, LABEL_RULES, ReadOptions
 
 if TYPE_CHECKING:
-    from sureline.model import Settings
     from sureline.sources.files.sources import Source
 
 Command = Callable[..., None]
@@ -56,14 +55,11 @@ choice_options = _stacked(
     ),
     click.option(
         "--model",
-        "family",
-        type=click.Choice(["auto", "linear", "logistic", "curve", "perceptron"]),
         default="auto",
-        help="auto is logistic for a target with two values, and otherwise linear.",
+        metavar="NAME",
+        help="A family, such as linear or logistic; or curve or perceptron. Default: as the target suits.",
     ),
-    click.option(
-        "--weights", type=TEXT, metavar="COLUMN", help="A column that says how many rows each row stands for."
-    ),
+    click.option("--weights", type=TEXT, metavar="COLUMN", help="A column of weights."),
     click.option("--positive", type=TEXT, metavar="LABEL", help="The class to model, against all the rest."),
 )
 
@@ -89,16 +85,6 @@ def reading_options(command: Command) -> Command:
         command(reading=ReadOptions(**{name: values.pop(name) for name in names}), **values)
 
     return gathered
-
-
-def settings_for(family: str, positive: str | None, **more: Any) -> "Settings":
-    from sureline.model import Settings
-
-    if family == "linear" and positive is not None:
-        raise SurelineError("--positive picks a class, but a linear model has none. Use --model logistic.")
-    classify = {"linear": False, "logistic": True, "perceptron": True}.get(family)
-    chosen: Any = None if family == "auto" else family
-    return Settings(chosen, classify, positive, "drop", **more)
 
 
 def open_sources(data: tuple[str, ...], outputs: list[Path | None], cleanup: ExitStack, *others: str) -> list["Source"]:

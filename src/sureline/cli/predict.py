@@ -41,6 +41,7 @@ def predict(
     model_file: str, data: tuple[str, ...], output: Path | None, interval: str, level: float, reading: ReadOptions
 ) -> None:
     """Write DATA's columns, then prediction, probability, lower, upper and note: one row for each row."""
+    from sureline.model.prediction import check_interval
     from sureline.present.export.writing import check_format, write_table
     from sureline.present.predictions import Predictions
     from sureline.storage import load_model
@@ -48,7 +49,7 @@ def predict(
 
     model = load_model(model_file).for_files()
     if model.uncertainty is not None:
-        model.check_interval(level, interval)
+        check_interval(model, level, interval)
     with ExitStack() as cleanup, progress_bar(output is not None or not sys.stdout.isatty()), single_threaded_blas():
         sources = options.open_sources(data, [output], cleanup, model_file)
         check_format(output)

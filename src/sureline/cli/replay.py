@@ -37,7 +37,7 @@ def replay(
     data: tuple[str, ...],
     target: str,
     features: tuple[str, ...],
-    family: str,
+    model: str,
     weights: str | None,
     positive: str | None,
     rate: float | None,
@@ -50,6 +50,7 @@ def replay(
     The line and the curve take one feature, the sigmoid one or two, and the perceptron two.
     """
     from sureline.sources.files.plan import Request, read_files
+    from sureline.spec import Spec
     from sureline.teaching.lesson import run_lesson
     from sureline.teaching.replay import replay_page, write_gif
 
@@ -57,7 +58,7 @@ def replay(
         sources = options.open_sources(data, [output], cleanup)
         options.check_suffix(output, ".html", ".htm", ".gif")
         table = read_files(sources, Request(target, features, weights), reading, cleanup)
-        lesson = run_lesson(table, options.settings_for(family, positive), rate, steps)
+        lesson = run_lesson(table, Spec.of(model, positive=positive), rate, steps)
         with atomic_output(output) as draft:
             if output.suffix.lower() == ".gif":
                 write_gif(lesson, draft)

@@ -1,18 +1,24 @@
-"""A batch seen through a design: a matrix that is multiplied by, but never built whole."""
+"""A batch seen through a design: a matrix Z that is multiplied by, but never built whole."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
-from sureline.design.gaussians import Patch
-from sureline.design.outcome import Outcome
-from sureline.design.terms import Design
-from sureline.table.batch import Batch, Category, Selection
+from sureline.design.design import Design
+from sureline.design.parts import CodedPart, DensePart, Part
+from sureline.design.terms import Scaled, Term
+from sureline.families import Family, Outcome
+from sureline.families.family import Derivatives
+from sureline.formula.tree import Node
+from sureline.table.batch import Batch, Selection
+
+if TYPE_CHECKING:
+    from sureline.design.compiled.passes import Passes
 
 # Below this many cells in the whole table, the compiled kernels are not worth loading.
 COMPILE_FROM_CELLS = 500_000
@@ -37,164 +43,186 @@ class Block:
         for batch in self.batch.split(max(CELLS_PER_CHUNK // width, least_rows)):
             yield self if batch is self.batch else replace(self, batch=batch)
 
-    @cached_property
-    def target(self) -> AnyArray:
-        """Whether each row is of the modelled class, or else the user's numbers as they are."""
-        target = self.batch.target
-        assert target is not None
-        if self.outcome.classes:
-            return self.outcome.is_positive(target)
-        assert not isinstance(target, Category)
-        return target
+    @property
+    def family(self) -> Family:
+        return self.outcome.family
+
+    @property
+    def uses_kernels(self) -> bool:
+        return self.compiled and not self.design.curved
 
     @cached_property
     def y(self) -> Vector:
-        return self.target.astype(np.float64) / self.outcome.scale
+        return self.family.observe(self.outcome, self.batch)
 
     @cached_property
     def sign(self) -> Vector:
-        """+1 for the modelled class and -1 for the other."""
-        return 2.0 * self.target - 1
+        """+1, -1 or 0: the way that each row's score can run off at no loss."""
+        return self.family.escapes(self.y)
 
     @cached_property
     def weight(self) -> Vector:
-        weight = self.batch.weight
-        return np.ones(len(self)) if weight is None else weight.astype(np.float64, copy=False)
-
-    @cached_property
-    def extent(self) -> tuple[Vector, Vector]:
-        """The least and the greatest value of each number."""
-        numbers = np.ascontiguousarray(self.batch.number_matrix())
-        return numbers.min(axis=1, initial=np.inf), numbers.max(axis=1, initial=-np.inf)
-
-    @cached_property
-    def powers(self) -> Matrix:
-        """The constant and the powers of the standardised numbers, slots x rows."""
-        design = self.design
-        if self.compiled and not design.curves:
-            from sureline.design import compiled
-
-            return compiled.powers(self)
-        powers = np.empty((design.n_dense, len(self)))
-        powers[0] = 1
-        standard = powers[1:] if design.is_linear else np.empty((len(design.numbers), len(self)))
-        np.subtract(self.batch.number_matrix(), design.centers[:, None], out=standard)
-        standard *= 1 / design.scales[:, None]  # exact, since they are powers of two
-        if not design.is_linear:
-            for feature, u in zip(design.numbers, standard, strict=True):
-                for k, slot in enumerate(design.slots[feature.name].powers):
-                    powers[slot] = powers[slot - 1] * u if k else u
-        return powers
-
-    @cached_property
-    def level_slots(self) -> NDArray[np.int32]:
-        """The slot of each row's level, categories x rows; -1 where it is missing or unknown."""
-        design = self.design
-        slots = np.empty((len(design.categories), len(self)), dtype=np.int32)
-        for j, category in enumerate(self.batch.categories):
-            found = design.level_indexes[j].lookup(category)
-            first = design.slots[design.categories[j].name].levels.start
-            slots[j] = np.where(found < 0, -1, found + first).astype(np.int32)[category.codes]
-        return slots
+        weight, scale = self.batch.weight, self.outcome.weight_scale
+        if weight is None:
+            return np.ones(len(self))
+        return weight.astype(np.float64, copy=False) if scale == 1 else weight * np.float64(scale)
 
     @property
-    def has_known_levels(self) -> Mask:
-        return np.asarray((self.level_slots >= 0).all(axis=0))
+    def is_weighted(self) -> bool:
+        return "weight" in self.batch.roles
 
     @cached_property
-    def bands(self) -> list[list[Patch]]:
-        """Each curve's patches, with their bases numbered as slots."""
-        bands = []
-        for feature, x in zip(self.design.numbers, self.batch.numbers, strict=True):
-            if feature.basis is not None:
-                first = self.design.slots[feature.name].bases.start
-                patches = feature.basis.patches(x.astype(np.float64))
-                bands.append([replace(patch, bases=patch.bases + first) for patch in patches])
-        return bands
+    def offset(self) -> Vector | None:
+        offsets = self.design.offsets
+        return np.sum([self.values(each) for each in offsets], axis=0) / self.outcome.scale if offsets else None
+
+    def values(self, expression: Node) -> Vector:
+        """In the user's units."""
+        return expression.on(self.batch, self.design.numbers)
+
+    @cached_property
+    def inputs(self) -> AnyArray | Sequence[AnyArray]:
+        """What the design's `centers` and `scales` apply to. The user's own columns are not copied."""
+        design, numbers = self.design, self.batch.numbers
+        if design.is_plain:
+            return numbers
+
+        def standardise(number: Scaled) -> Vector:
+            return (self.values(number.expression) - number.center) / number.scale
+
+        return [
+            self.values(single.expression) if single else term.multiplier(standardise)
+            for term, single in zip(design.multiplied, design.singles, strict=True)
+        ]
+
+    def kernels(self) -> "Passes":
+        from sureline.design.compiled.passes import Passes
+
+        design = self.design
+        starts = np.array([design.slots[term].start for term in design.coded], dtype=np.intp)
+        slots = np.empty((len(starts), len(self)), dtype=np.int32)
+        for term, start, out in zip(design.coded, starts.tolist(), slots, strict=True):
+            np.add(self.cells(term), start, out=out)
+        return Passes(self.inputs, design.centers, design.scales, design.n_dense, slots, design.input_of_slot[starts])
+
+    @cached_property
+    def standard(self) -> Matrix:
+        """The constant and the standardised inputs, each a row."""
+        if self.uses_kernels:
+            return self.kernels().standard(self.design.n_slots)
+        design = self.design
+        standard = np.empty((1 + len(design.multiplied), len(self)))
+        standard[0] = 1
+        if design.multiplied:
+            np.subtract(self.inputs, design.centers[:, None], out=standard[1:])
+            standard[1:] *= 1 / design.scales[:, None]  # exact, since they are powers of two
+        return standard
+
+    @cached_property
+    def levels(self) -> dict[str, AnyArray]:
+        """Each row's place among each category's levels; -1 where it is missing or unknown."""
+        found = zip(self.design.categories, self.batch.categories, strict=True)
+        return {name: self.design.level_indexes[name].lookup(each).astype(np.int32)[each.codes] for name, each in found}
+
+    def cells(self, term: Term) -> AnyArray:
+        *earlier, last = term.categories
+        cells = self.levels[last.name]
+        for each in reversed(earlier):
+            cells = np.maximum(cells * len(each.levels) + self.levels[each.name], -1)
+        return cells
+
+    @property
+    def is_known(self) -> Mask:
+        """Whether the fitted rows had each row's levels, and their combinations."""
+        known = np.ones(len(self), dtype=bool)
+        for levels in self.levels.values():
+            known &= levels >= 0
+        for term in self.design.coded:
+            if term.empty:
+                known &= ~np.isin(self.cells(term), term.empty)
+        return known
+
+    @cached_property
+    def coded(self) -> list[CodedPart]:
+        design, parts = self.design, []
+        for term in design.coded:
+            slots = design.slots[term]
+            multiplier = self.standard[design.input_of_slot[slots.start]] if term.numbers else None
+            parts.append(CodedPart(slice(slots.start, slots.stop), self.cells(term), multiplier))
+        return parts
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        design = self.design
+        parts: list[Part] = [DensePart(slice(0, design.n_dense), self.standard[: design.n_dense]), *self.coded]
+        for term in design.curved:
+            assert term.basis is not None
+            slots, x = design.slots[term], self.values(term.numbers[0].expression)
+            parts.append(DensePart(slice(slots.start, slots.stop), term.basis.values(x)))
+        return parts
 
     def matvec(self, coef: AnyArray) -> AnyArray:
         """Z @ coef, for a vector or a matrix with a row for each slot."""
-        if self.compiled and coef.ndim == 1 and not self.design.curves:
-            from sureline.design import compiled
+        if self.uses_kernels and coef.ndim == 1:
+            return self.kernels().matvec(coef)
+        first, *others = self.parts
+        product = first.matvec(coef)
+        for part in others:
+            product += part.matvec(coef)
+        return product
 
-            return compiled.scores(self, coef)
-        product = self.powers.T @ coef[: self.design.n_dense]
-        for slots in self.level_slots:
-            product += coef[slots]
-        for band in self.bands:
-            for patch in band:
-                product[patch.rows] += patch.values.T @ coef[patch.bases]
-        return np.asarray(product)
+    def scores(self, coef: Vector) -> Vector:
+        return self.matvec(coef) if self.offset is None else self.matvec(coef) + self.offset
+
+    def derivatives(self, coef: Vector) -> Derivatives:
+        """Of each row's loss, before its weight."""
+        return self.family.derivatives(self.scores(coef), self.y, self.outcome.shape)
 
     def rmatvec(self, by_row: Vector) -> Vector:
         """Z' @ by_row."""
-        product = np.zeros(self.design.n_slots)
-        product[: self.design.n_dense] = np.dot(self.powers, by_row)  # for a small result, @ would hold the GIL
-        for slots in self.level_slots:
-            product += np.bincount(slots, by_row, len(product))
-        for band in self.bands:
-            for patch in band:
-                product[patch.bases] += patch.values @ by_row[patch.rows]
-        return product
+        return np.concatenate([part.rmatvec(by_row) for part in self.parts])
 
     def gram(self, weight: Vector) -> Matrix:
         """The lower triangle of Z' diag(weight) Z. What is above the diagonal means nothing."""
-        size, n_dense = self.design.n_slots, self.design.n_dense
-        gram = np.zeros((size, size))
-        rooted = self.powers if (weight == 1).all() else self.powers * np.sqrt(weight)
-        gram[:n_dense, :n_dense] = np.dot(rooted, rooted.T)
-        if size == n_dense:
-            return gram
-        weighted = self.powers * weight
-        for slots in self.level_slots:
-            gram[:, :n_dense] += np.transpose([np.bincount(slots, row, size) for row in weighted])
-            gram[np.diag_indices(size)] += np.bincount(slots, weight, size)
-        for earlier, later in combinations(self.level_slots, 2):
-            np.add.at(gram, (later, earlier), weight)
-        if self.bands:
-            self._add_bands(gram, weight)
+        gram = np.zeros((self.design.n_slots, self.design.n_slots))
+        for k, part in enumerate(self.parts):
+            for earlier in self.parts[: k + 1]:
+                gram[part.slots, earlier.slots] = part.cross(earlier, weight)
         return gram
-
-    def _add_bands(self, gram: Matrix, weight: Vector) -> None:
-        first_slots = [self.design.slots[feature.name].bases.start for feature in self.design.curves]
-        earlier = self.dense(np.arange(first_slots[-1]))
-        for band, first in zip(self.bands, first_slots, strict=True):
-            for patch in band:
-                weighted = patch.values * weight[patch.rows]
-                gram[np.ix_(patch.bases, patch.bases)] += weighted @ patch.values.T
-                gram[patch.bases, :first] += weighted @ earlier[patch.rows, :first]
 
     def dense(self, slots: Indices) -> Matrix:
         """Rows x `slots` of Z itself. For chunks only."""
-        design = self.design
-        size = int(slots.max(initial=0)) + 1
-        if size <= design.n_dense:
-            return self.powers[slots].T
-        matrix = np.zeros((len(self), max(size, design.n_straight)))
-        matrix[:, : design.n_dense] = self.powers.T
-        rows = np.arange(len(self))
-        for level_slots in self.level_slots:
-            matrix[rows, level_slots] = 1
-        for band in self.bands:
-            for patch in band:
-                wanted = patch.bases < size
-                matrix[np.ix_(rows[patch.rows], patch.bases[wanted])] = patch.values[wanted].T
+        if slots.max(initial=0) < self.design.n_dense:
+            return self.standard[slots].T
+        matrix = np.zeros((len(self), self.design.n_slots))
+        for part in self.parts:
+            part.write(matrix)
         return matrix[:, slots]
 
     def squared_lengths(self, root: Matrix) -> Vector:
         """|z' root|^2 for each row z: a variance or a leverage. `root` has a row for each slot."""
         design = self.design
-        if not design.curves and 200 < design.n_slots - design.n_dense < len(self):
+        if not design.curved and 200 < design.n_slots - design.n_dense < len(self):
             return np.maximum(self._quadratic_forms(root @ root.T), 0)
-        parts = [np.square(chunk.matvec(root)).sum(axis=1) for chunk in self.chunks(max(root.shape))]
-        return np.concatenate(parts)
+        products = (chunk.matvec(root) for chunk in self.chunks(max(root.shape)))
+        return np.concatenate([np.einsum("ij,ij->i", each, each) for each in products])
 
     def _quadratic_forms(self, matrix: Matrix) -> Vector:
         """z' matrix z for each row z, at a cost that does not grow with the number of levels."""
-        n_dense, powers = self.design.n_dense, self.powers
-        forms: Vector = ((matrix[:n_dense, :n_dense] @ powers) * powers).sum(axis=0)
-        for slots in self.level_slots:
-            forms += 2 * (matrix[slots, :n_dense] * powers.T).sum(axis=1) + matrix[slots, slots]
-        for earlier, later in combinations(self.level_slots, 2):
-            forms += 2 * matrix[later, earlier]
+        n_dense = self.design.n_dense
+        dense = self.standard[:n_dense]
+        forms: Vector = ((matrix[:n_dense, :n_dense] @ dense) * dense).sum(axis=0)
+        for part in self.coded:
+            forms += 2 * (part.matvec(matrix[:, :n_dense]) * dense.T).sum(axis=1)
+            forms += part.times(part.matvec(matrix.diagonal()))
+        for a, b in combinations(self.coded, 2):
+            forms += 2 * a.times(b.times(matrix[a.slots, b.slots][a.codes, b.codes]))
         return forms
+
+    @cached_property
+    def moments(self) -> Matrix:
+        """For each input: its least and greatest value, and the weighted sums of its standardised value and square."""
+        inputs = np.ascontiguousarray(self.inputs, dtype=np.float64).reshape(len(self.design.multiplied), len(self))
+        standard = self.standard[1:]
+        ends = inputs.min(axis=1, initial=np.inf), inputs.max(axis=1, initial=-np.inf)
+        return np.array([*ends, standard @ self.weight, np.square(standard) @ self.weight])

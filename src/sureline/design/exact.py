@@ -4,15 +4,16 @@ The error-free sums and products are Knuth's and Dekker's, and the summation is 
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
-from sureline.arrays import AnyArray, Vector
+from sureline.arrays import AnyArray
 from sureline.design.block import Block
+from sureline.design.terms import Scaled
 
 
 @dataclass(frozen=True)
@@ -75,35 +76,40 @@ def exact_residuals(block: Block, *, coef: Double) -> Residuals:
 
 
 def _chunk_residuals(block: Block, coef: Double) -> Residuals:
-    size = block.design.n_slots
-    gradient = Double.of(np.zeros(size))
+    design = block.design
+    gradient = Double.of(np.zeros(design.n_slots))
     if len(block) == 0:
         return Residuals(0.0, gradient)
-    columns = _exact_columns(block)
-    error = Double.of(-block.y)
-    for slot, column in columns.items():
-        error += column * coef[slot]
-    for slots in block.level_slots:
-        error += coef[slots]
-    weighted = error if block.batch.weight is None else error * Double.of(block.weight)
-    for slot, column in columns.items():
-        total = (column * weighted).summed(np.sum)
-        gradient.high[slot], gradient.low[slot] = total.high, total.low
-    for slots in block.level_slots:
-        gradient += weighted.summed(partial(np.bincount, slots, minlength=size))
+    pieces = list(_pieces(block))
+    error = Double.of(-block.y) if block.offset is None else _exact_sum(block.offset, -block.y)
+    for slots, column in pieces:
+        error += coef[slots] if column is None else column * coef[slots]
+    weighted = error * Double.of(block.weight) if block.is_weighted else error
+    for slots, column in pieces:
+        products = weighted if column is None else column * weighted
+        if isinstance(slots, int):
+            total = products.summed(np.sum)
+            gradient.high[slots], gradient.low[slots] = total.high, total.low
+        else:
+            gradient += products.summed(partial(np.bincount, slots, minlength=design.n_slots))
     return Residuals(float(weighted.high @ error.high), gradient)
 
 
-def _exact_columns(block: Block) -> dict[int, Double]:
-    """All the slots but the levels. Even rounding a power to float64 would cost NIST's Filip six digits."""
+def _pieces(block: Block) -> Iterator[tuple[int | AnyArray, Double | None]]:
+    """A slot, or each row's, with its value there; None is 1.
+
+    Even rounding a power to float64 would cost NIST's Filip six digits.
+    """
+
+    def standardise(number: Scaled) -> Double:
+        return _exact_sum(block.values(number.expression) / number.scale, np.array(-number.center / number.scale))
+
     design = block.design
-    columns = {0: Double.of(np.ones(len(block)))}
-    for feature, values in zip(design.numbers, block.batch.numbers, strict=True):
-        x: Vector = values.astype(np.float64)
-        slots = design.slots[feature.name]
-        u = _exact_sum(x / feature.scale, np.array(-feature.center / feature.scale))
-        for k, slot in enumerate(slots.powers):
-            columns[slot] = columns[slot - 1] * u if k else u
-        if feature.basis is not None:
-            columns |= dict(zip(slots.bases, map(Double.of, feature.basis.values(x)), strict=True))
-    return columns
+    yield 0, None
+    for term in (*design.dense, *design.coded):
+        start = design.slots[term].start
+        slots = start + block.cells(term) if term.categories else start
+        yield slots, term.multiplier(standardise) if term.numbers else None
+    if design.curved:
+        bases = np.arange(design.n_straight, design.n_slots)
+        yield from zip(bases.tolist(), map(Double.of, block.dense(bases).T), strict=True)

@@ -4,20 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sureline.arrays import Indices, Matrix, Vector
+from sureline.arrays import Matrix, Vector
 
 WIDTH_PER_SPACING = 1.5
-REACH = 9.0  # widths from its centre, where a Gaussian has fallen below float64 rounding
-CENTERS_PER_PATCH = 8
-
-
-@dataclass(frozen=True)
-class Patch:
-    """Rows that lie close together, and the few bases that reach them."""
-
-    rows: Indices | slice
-    bases: Indices
-    values: Matrix  # bases x rows
 
 
 @dataclass(frozen=True)
@@ -30,11 +19,11 @@ class Basis:
     def __len__(self) -> int:
         return len(self.centers)
 
-    def values(self, x: Vector, bases: Indices | slice = slice(None)) -> Matrix:
+    def values(self, x: Vector) -> Matrix:
         """exp(-((x - c) / s)^2 / 2), bases x rows."""
         inside = x if self.span is None else np.clip(x, *self.span)
-        widths = self.widths[bases, None]
-        distance = inside - self.centers[bases, None]
+        widths = self.widths[:, None]
+        distance = inside - self.centers[:, None]
         distance /= widths
         values = np.square(distance)
         values *= -0.5
@@ -42,22 +31,6 @@ class Basis:
         if self.span is not None and (inside != x).any():
             values *= 1 - distance * (x - inside) / widths
         return values
-
-    def patches(self, x: Vector) -> list[Patch]:
-        """All the values that matter, without the rows x bases matrix."""
-        if len(x) < 2000 or self.span is None:
-            return [Patch(slice(None), np.arange(len(self)), self.values(x))]
-        edges = self.centers[CENTERS_PER_PATCH::CENTERS_PER_PATCH]
-        stretch = np.searchsorted(edges, x).astype(np.int16)  # short integers sort in linear time
-        patches = []
-        for rows in np.split(np.argsort(stretch, kind="stable"), np.cumsum(np.bincount(stretch))[:-1]):
-            if len(rows):
-                near = x[rows]
-                low, high = np.clip([np.fmin.reduce(near), np.fmax.reduce(near)], *self.span)
-                gap = np.maximum(low - self.centers, self.centers - high)
-                bases = np.flatnonzero(gap < REACH * self.widths)
-                patches.append(Patch(rows, bases, self.values(near, bases)))
-        return patches
 
     @property
     def unevenness(self) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 
 from sureline.arrays import Matrix, Vector
 from sureline.design.block import Block
+from sureline.families import FAMILIES
 from sureline.table.rows import Rows
 
 
@@ -19,62 +20,47 @@ class NotFiniteError(ArithmeticError):
 class Quadratic:
     value: float
     gradient: Vector
-    # These are empty unless the Hessian was asked for. The range of each number comes free with it.
+    # These are empty unless the Hessian was asked for. `Block.moments` come almost free with it.
     hessian: Matrix
-    low: Vector
-    high: Vector
+    moments: Matrix
 
     def __add__(self, other: "Quadratic") -> "Quadratic":
+        moments = merge_moments(self.moments, other.moments)
         return Quadratic(
-            self.value + other.value,
-            self.gradient + other.gradient,
-            self.hessian + other.hessian,
-            np.minimum(self.low, other.low),
-            np.maximum(self.high, other.high),
+            self.value + other.value, self.gradient + other.gradient, self.hessian + other.hessian, moments
         )
 
 
-def loss(block: Block, score: Vector) -> tuple[Vector, Vector, Vector]:
-    """Each row's loss, slope and curvature: cross-entropy for classes, else half the squared error."""
-    if not block.outcome.classes:
-        error = score - block.y
-        return error**2 / 2, error, np.ones(len(block))
-    margin = block.sign * score
-    odds = np.exp(-np.abs(margin))  # of the less likely class, so it never overflows
-    likelier = 1 / (1 + odds)
-    wrong = np.where(margin > 0, odds * likelier, likelier)
-    return np.log1p(odds) - np.minimum(margin, 0), -block.sign * wrong, odds * likelier**2
+def merge_moments(a: Matrix, b: Matrix) -> Matrix:
+    return np.array([np.minimum(a[0], b[0]), np.maximum(a[1], b[1]), *(a[2:] + b[2:])])
 
 
-def block_quadratic(block: Block, *, coef: Vector, hessian: bool) -> Quadratic:
-    """One block's share. Only the lower triangle of its Hessian is filled."""
-    design = block.design
-    # Bases that the user gave may all lie far from the data, so none of their values can be neglected.
-    if block.compiled and all(feature.degree for feature in design.curves):
-        from sureline.design import compiled
+def total_quadratic(rows: Rows[Block], coef: Vector, *, hessian: bool = True, starting: bool = False) -> Quadratic:
+    """With `starting`, the loss is half the squared distance from the family's starting scores.
 
-        return Quadratic(*compiled.quadratic(block, coef, hessian))
-    if not design.curves:
-        return _numpy_quadratic(block, coef, hessian)
-    # Crossing a curve with the other terms writes them out, so those blocks go in chunks.
-    chunks = block.chunks(design.slots[design.curves[-1].name].bases.start + 8, least_rows=4096)
-    return reduce(operator.add, (_numpy_quadratic(chunk, coef, hessian) for chunk in chunks))
-
-
-def _numpy_quadratic(block: Block, coef: Vector, hessian: bool) -> Quadratic:
-    value, slope, curvature = loss(block, block.matvec(coef))
-    weight = block.weight
-    total, gradient = float(weight @ value), block.rmatvec(weight * slope)
-    if hessian:
-        return Quadratic(total, gradient, block.gram(weight * curvature), *block.extent)
-    return Quadratic(total, gradient, np.empty((0, 0)), np.empty(0), np.empty(0))
-
-
-def total_quadratic(rows: Rows[Block], coef: Vector, *, hessian: bool = True) -> Quadratic:
-    total: Quadratic = rows.reduce(partial(block_quadratic, coef=coef, hessian=hessian), operator.add)
+    The Hessian is then the Gram matrix Z'WZ.
+    """
+    total = rows.reduce(partial(block_quadratic, coef=coef, hessian=hessian, starting=starting), operator.add)
     if not np.isfinite(total.gradient.sum() + total.hessian.trace()):
         raise NotFiniteError
-    return Quadratic(total.value, total.gradient, mirrored(total.hessian), total.low, total.high)
+    return Quadratic(total.value, total.gradient, mirrored(total.hessian), total.moments)
+
+
+def block_quadratic(block: Block, *, coef: Vector, hessian: bool, starting: bool = False) -> Quadratic:
+    """One block's share. Only the lower triangle of its Hessian is filled."""
+    if block.design.curved and len(chunks := list(block.chunks(block.design.n_slots, least_rows=4096))) > 1:
+        share = partial(block_quadratic, coef=coef, hessian=hessian, starting=starting)
+        return reduce(operator.add, (share(chunks.pop()) for _ in range(len(chunks))))
+    family, y = (FAMILIES["linear"], block.family.start(block.y)) if starting else (block.family, block.y)
+    if block.uses_kernels:
+        columns = y, block.weight if block.is_weighted else None, block.offset
+        return Quadratic(*block.kernels().quadratic(family.derivatives, block.outcome.shape, columns, coef, hessian))
+    loss, slope, curvature = family.derivatives(block.scores(coef), y, block.outcome.shape)
+    weight = block.weight
+    value, gradient = float(weight @ loss), block.rmatvec(weight * slope)
+    if hessian:
+        return Quadratic(value, gradient, block.gram(weight * curvature), block.moments)
+    return Quadratic(value, gradient, np.empty((0, 0)), np.empty((4, 0)))
 
 
 def mirrored(lower: Matrix) -> Matrix:

@@ -1,1 +1,8 @@
-"""The scikit-learn estimators."""
+"""The Python front door: the scikit-learn estimators, and the functions that give one."""
+
+from sureline.estimators.curves import GaussianBasisClassifier as GaussianBasisClassifier
+from sureline.estimators.curves import GaussianBasisRegression as GaussianBasisRegression
+from sureline.estimators.loading import load as load
+from sureline.estimators.perceptron import Perceptron as Perceptron
+from sureline.estimators.straight import LinearRegression as LinearRegression
+from sureline.estimators.straight import LogisticRegression as LogisticRegression

@@ -2,25 +2,27 @@
 
 import warnings
 from contextlib import ExitStack
+from dataclasses import KW_ONLY, dataclass, fields
 from functools import partial
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from sureline.arrays import AnyArray
-from sureline.design.block import Block
 from sureline.errors import SurelineError, SurelineWarning
 from sureline.estimators.inputs import Answer, Predictor, open_table
 from sureline.fitting.fit import fit
-from sureline.model import Model, Settings
-from sureline.model.settings import Family
+from sureline.model import Model, Prediction
+from sureline.model.prediction import check_interval
 from sureline.names import find_column
 from sureline.output import PathLike
 from sureline.present.summary import Summary
 from sureline.sources.frames import as_frame, column_names, columns_of
+from sureline.spec import Learner, Spec
 from sureline.storage import save_model
 from sureline.table.threads import thread_count
 
@@ -28,17 +30,21 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+@dataclass(eq=False, repr=False)
 class Estimator(BaseEstimator):  # type: ignore[misc]
-    _family: ClassVar[Family]
-    _classifies: ClassVar[bool]
-    _parameters: ClassVar[tuple[str, ...]]  # the fields of `Settings` that it takes
-    missing: str
-    n_jobs: int | None
+    """An estimator's fields are its parameters. All but `n_jobs` are fields of `Spec`."""
+
+    _family: ClassVar[str]
+    _learner: ClassVar[Learner] = "regression"
+
+    _: KW_ONLY
+    missing: Literal["raise", "drop"] = "raise"
+    n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to an array or a table. `y` and `sample_weight` are vectors, or names of columns of X.
 
-        A weight counts rows: 3 equals three copies.
+        Whole weights count rows: 3 equals three copies. `weight_kind` says what others mean.
 
         >>> import sureline
         >>> table = {"dose": [1, 2, 3, 4], "effect": [2.1, 3.9, 6.1, 7.9]}
@@ -51,12 +57,12 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         if getattr(y, "ndim", 1) == 2 and isinstance(y, np.ndarray) and y.shape[1] == 1:
             message = "A column-vector y was passed when a 1d array was expected. It is used as a vector."
             warnings.warn(message, DataConversionWarning, stacklevel=2)
-        settings = self._settings()
+        spec = self._spec()
         with ExitStack() as cleanup:
-            model = fit(open_table(X, y, sample_weight, cleanup, self._threads()), settings)
+            model = fit(open_table(X, y, sample_weight, cleanup, self._threads()), spec)
         self._adopt(model)
-        for sentence in model.findings.departures:
-            warnings.warn(sentence, SurelineWarning, stacklevel=2)
+        for note in model.findings.departures:
+            warnings.warn(str(note), SurelineWarning, stacklevel=2)
         return self
 
     def summary(self) -> Summary:
@@ -101,9 +107,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = self.missing == "drop"
         return tags
 
-    def _settings(self) -> Settings:
-        values = {name: _plain(getattr(self, name)) for name in self._parameters}
-        return Settings(family=self._family, classify=self._classifies, **values)
+    def _spec(self) -> Spec:
+        values = {each.name: _plain(getattr(self, each.name)) for each in fields(self) if each.name != "n_jobs"}
+        return Spec(self._family, self._learner, **{name: value for name, value in values.items() if value is not None})
 
     def _threads(self) -> int:
         if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
@@ -116,7 +122,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self.__dict__.pop("feature_names_in_", None)
         if model.named:
             self.feature_names_in_ = np.array(model.inputs, dtype=object)
-        terms = model.design.terms[int(model.design.intercept) :]
+        terms = model.design.candidates[int(model.design.intercept) :]
         self.coef_: AnyArray = model.user_coef[terms]
         self.intercept_: Any = float(model.user_coef[0])
 
@@ -125,8 +131,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self.model_
 
-    def _predict(self, X: Any, answer: Answer) -> Any:
-        return Predictor(self._fitted(), answer, type(self).__name__, self._threads())(X)
+    def _predict(self, X: Any, answer: Answer, kind: str = "mean") -> Any:
+        return Predictor(self._fitted(), answer, type(self).__name__, self._threads(), kind)(X)
 
     def _observed(self, X: Any, values: Any) -> Any:
         """`score` takes names of columns wherever `fit` does."""
@@ -137,12 +143,18 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def _from_model(cls, model: Model) -> Self:
-        estimator = cls(**{name: getattr(model.settings, name) for name in cls._parameters})
+        given: dict[str, Any] = vars(model.spec) | {"reference": model.spec.reference or None}
+        estimator = cls(**{each.name: given[each.name] for each in fields(cls) if each.name in given})
         estimator._adopt(model)
         return estimator
 
 
+@dataclass(eq=False, repr=False)
 class WithIntervals(Estimator):
+    _: KW_ONLY
+    weight_kind: Literal["auto", "count", "precision", "sampling"] = "auto"
+    errors: Literal["auto", "model", "scaled", "robust"] = "auto"
+
     def predict_interval(self, X: Any, level: float = 0.95, kind: str = "mean") -> Any:
         """Lower and upper bounds for each row: on the mean or the probability, or on a new "observation".
 
@@ -151,13 +163,11 @@ class WithIntervals(Estimator):
         >>> model.predict_interval([[1.5]]).round(2)
         array([[3.8, 4.2]])
         """
-        self._fitted().check_interval(level, kind)
-        return self._predict(X, partial(_interval, level=level, kind=kind))
+        check_interval(self._fitted(), level, kind)
+        return self._predict(X, partial(Prediction.interval, level=level, kind=kind), kind)
 
 
 class Regressor(RegressorMixin, WithIntervals):  # type: ignore[misc]
-    _classifies = False
-
     def predict(self, X: Any) -> Any:
         """The fitted mean for each row. A table's columns are matched by name.
 
@@ -165,7 +175,7 @@ class Regressor(RegressorMixin, WithIntervals):  # type: ignore[misc]
         >>> sureline.LinearRegression().fit([[0], [1], [2]], [1.0, 3.1, 4.9]).predict([[1]]).round(2)
         array([3.])
         """
-        return self._predict(X, _scores)
+        return self._predict(X, attrgetter("response"))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R-squared on these rows.
@@ -179,7 +189,7 @@ class Regressor(RegressorMixin, WithIntervals):  # type: ignore[misc]
 
 
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
-    _classifies = True
+    _family = "logistic"
 
     def predict(self, X: Any) -> Any:
         """The likelier class of each row.
@@ -198,7 +208,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         >>> sureline.Perceptron().fit([[0], [1], [4], [5]], list("aabb")).decision_function([[4]]).round(2)
         array([1.])
         """
-        return self._predict(X, _scores)
+        return self._predict(X, attrgetter("scores"))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy on these rows.
@@ -231,36 +241,19 @@ class ProbabilityClassifier(Classifier, WithIntervals):
         >>> model.predict_proba([[1]]).round(2)
         array([[0.25, 0.75]])
         """
-        return self._predict(X, _probabilities)
+        return self._predict(X, attrgetter("probabilities"))
 
 
 def _plain(value: Any) -> Any:
     """Python's own numbers and tuples, which can be compared and saved."""
     if isinstance(value, np.generic):
         return value.item()
-    if isinstance(value, str) or not hasattr(value, "__len__"):
+    if isinstance(value, str | dict) or not hasattr(value, "__len__"):
         return value
     return tuple(np.ravel(value).tolist())
 
 
-def _scores(model: Model, block: Block, scores: AnyArray) -> AnyArray:
-    return scores
-
-
-def _probabilities(model: Model, block: Block, scores: AnyArray) -> AnyArray:
-    both = np.empty((len(scores), 2))
-    with np.errstate(over="ignore", divide="ignore"):
-        odds = np.exp(scores)
-        np.divide(1, 1 + odds, out=both[:, 0])
-        np.divide(1, 1 + 1 / odds, out=both[:, 1])
-    return both
-
-
-def _labels(model: Model, block: Block, scores: AnyArray, classes: AnyArray) -> AnyArray:
-    labels: AnyArray = classes.take((scores > 0).view(np.int8))
-    gaps = np.isnan(scores)
-    return np.where(gaps, np.array(None), labels) if model.settings.missing == "drop" and gaps.any() else labels
-
-
-def _interval(model: Model, block: Block, scores: AnyArray, level: float, kind: str) -> AnyArray:
-    return model.interval(block, scores, level, kind)
+def _labels(prediction: Prediction, classes: AnyArray) -> AnyArray:
+    labels: AnyArray = classes.take(prediction.classes)
+    may_have_gaps = prediction.model.spec.missing == "drop"
+    return np.where(prediction.failed, np.array(None), labels) if may_have_gaps and prediction.failed.any() else labels

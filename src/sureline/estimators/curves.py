@@ -1,39 +1,26 @@
 """Curves from Gaussian bases."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from sureline.estimators.base import Estimator, ProbabilityClassifier, Regressor
-from sureline.model import Settings
+from sureline.estimators.base import ProbabilityClassifier, Regressor, WithIntervals
+from sureline.spec import Spec
 
 
-class _GaussianBasis(Estimator):
-    _family = "curve"
-    _parameters = ("centers", "width", "alpha", "linear", "fit_intercept", "missing")
+@dataclass(eq=False, repr=False)
+class _GaussianBasis(WithIntervals):
+    _learner = "curve"
 
-    def __init__(
-        self,
-        centers: Sequence[float] | int | None = None,
-        width: Sequence[float] | float | None = None,
-        alpha: float | Literal["auto"] = "auto",
-        linear: Sequence[str | int] = (),
-        fit_intercept: bool = True,
-        *,
-        missing: Literal["raise", "drop"] = "raise",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.centers = centers
-        self.width = width
-        self.alpha = alpha
-        self.linear = linear
-        self.fit_intercept = fit_intercept
-        self.missing = missing
-        self.n_jobs = n_jobs
+    centers: Sequence[float] | int | None = None
+    width: Sequence[float] | float | None = None
+    alpha: float | Literal["auto"] = "auto"
+    linear: Sequence[str | int] = ()
+    fit_intercept: bool = True
 
-    def _settings(self) -> Settings:
+    def _spec(self) -> Spec:
         named = [self.linear] if isinstance(self.linear, str | int) else self.linear
-        return replace(super()._settings(), linear=tuple(n if isinstance(n, str) else int(n) for n in named))
+        return replace(super()._spec(), linear=tuple(n if isinstance(n, str) else int(n) for n in named))
 
 
 class GaussianBasisRegression(_GaussianBasis, Regressor):
@@ -50,6 +37,8 @@ class GaussianBasisRegression(_GaussianBasis, Regressor):
     >>> sureline.GaussianBasisRegression().fit(x[:, None], y).predict([[1.57]]).round(1)
     array([1.])
     """
+
+    _family = "linear"
 
 
 class GaussianBasisClassifier(_GaussianBasis, ProbabilityClassifier):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,11 @@ import numpy as np
 from sureline.arrays import AnyArray
 from sureline.design.block import COMPILE_FROM_CELLS, Block
 from sureline.errors import SurelineError
-from sureline.model import Model
+from sureline.model import Model, Prediction
+from sureline.model.prediction import weight_columns, with_weights
 from sureline.model.problems import obstacles
-from sureline.sources.frames import is_instance
+from sureline.names import listed
+from sureline.sources.frames import as_frame, column_names, is_instance
 from sureline.sources.lazy import frames_of, lazy_table
 from sureline.sources.memory import memory_table, prediction_batch
 from sureline.table.batch import Batch
@@ -20,8 +22,7 @@ from sureline.table.rows import LocalRows
 from sureline.table.table import Table, counted_from_zero
 from sureline.table.threads import single_threaded_blas
 
-# From a model, a block and its scores to one result for each row.
-Answer = Callable[[Model, Block, AnyArray], AnyArray]
+Answer = Callable[[Prediction], AnyArray]  # one result for each row
 
 
 def is_dask(value: Any) -> bool:
@@ -45,17 +46,17 @@ class Predictor:
     answer: Answer
     owner: str
     threads: int
+    kind: str = "mean"  # of interval
 
     def __call__(self, X: Any) -> Any:
+        model = self.model
         if is_dask(X):
             from sureline.sources.dask_input import map_rows
 
-            nothing = self.model.rows_at({"": np.empty(0)})
-            return map_rows(X, Predictor(self.model, self.answer, self.owner, 1), self._answer_for(nothing))
+            return map_rows(X, replace(self, threads=1), self._answer_for(model.rows_at({"": np.empty(0)})))
         if is_instance(X, "polars", "LazyFrame"):
             return np.concatenate([self(frame) for frame in frames_of(X)])
-        model = self.model
-        batch = prediction_batch(X, model.design.columns, model.inputs, model.named, self.owner)
+        batch = self._with_weights(X, prediction_batch(X, model.design.columns, model.inputs, model.named, self.owner))
         compiled = len(batch) * batch.width >= COMPILE_FROM_CELLS
         pieces = batch.split()
         if len(pieces) == 1:
@@ -66,20 +67,33 @@ class Predictor:
                 list(rows.each(lambda piece: self._answer_for(model.block(piece, compiled=compiled))))
             )
 
-    def _answer_for(self, block: Block) -> AnyArray:
-        scores = self.model.scores(block)
-        if not np.isfinite(scores).all():
-            self._check(block, scores)
-        return self.answer(self.model, block, scores)
+    def _with_weights(self, X: Any, batch: Batch) -> Batch:
+        if not (columns := weight_columns(self.model, self.kind)):
+            return batch
+        names, frame = [column.name for column in columns], as_frame(X)
+        if frame is None or not set(names) <= set(column_names(frame)):
+            raise SurelineError(
+                "The fit has precision weights, so a new observation's interval depends on its own weight. "
+                f"Pass a table that has {listed(map(repr, names))} beside the features."
+            )
+        values = prediction_batch(X, columns, names, True, self.owner).numbers
+        return with_weights(self.model, batch, self.kind, dict(zip(names, values, strict=True)))
 
-    def _check(self, block: Block, scores: AnyArray) -> None:
+    def _answer_for(self, block: Block) -> AnyArray:
+        prediction = Prediction(self.model, block)
+        if not np.isfinite(prediction.scores).all():
+            self._check(prediction)
+        return self.answer(prediction)
+
+    def _check(self, prediction: Prediction) -> None:
         """With missing='drop' a row with a gap gets no result. Anything else that stops a row is an error."""
+        block = prediction.block
         forgiven = np.zeros(len(block), dtype=bool)
-        if self.model.settings.missing == "drop":
+        if self.model.spec.missing == "drop":
             forgiven |= np.isnan(block.batch.number_matrix()).any(axis=0)
             for category in block.batch.categories:
                 forgiven |= category.codes < 0
-        for row in np.flatnonzero(~np.isfinite(scores) & ~forgiven)[:1].tolist():
+        for row in np.flatnonzero(prediction.failed & ~forgiven)[:1].tolist():
             why = "; ".join(obstacles(block, row)) or "its values are too large"
             raise SurelineError(
                 f"Cannot predict {counted_from_zero(int(block.batch.positions[row]))}: {why}. "

@@ -1,19 +1,11 @@
 """From a model file back to an estimator."""
 
+from importlib import import_module
+
 from sureline.estimators.base import Estimator
-from sureline.estimators.curves import GaussianBasisClassifier, GaussianBasisRegression
-from sureline.estimators.perceptron import Perceptron
-from sureline.estimators.straight import LinearRegression, LogisticRegression
+from sureline.model import Model
 from sureline.output import PathLike
 from sureline.storage import load_model
-
-ESTIMATORS: tuple[type[Estimator], ...] = (
-    LinearRegression,
-    LogisticRegression,
-    GaussianBasisRegression,
-    GaussianBasisClassifier,
-    Perceptron,
-)
 
 
 def load(path: PathLike) -> Estimator:
@@ -25,6 +17,11 @@ def load(path: PathLike) -> Estimator:
     ...     sureline.load(f"{folder}/line.json").coef_.round(2)
     array([1.95])
     """
-    model = load_model(path)
-    wanted = model.settings.family, model.is_classifier
-    return next(each for each in ESTIMATORS if (each._family, each._classifies) == wanted)._from_model(model)
+    return estimator_of(load_model(path))
+
+
+def estimator_of(model: Model) -> Estimator:
+    public = vars(import_module("sureline.estimators")).values()
+    kinds: dict[tuple[str, str], type[Estimator]] = {(e._family, e._learner): e for e in public if isinstance(e, type)}
+    family = model.family.name
+    return kinds.get((family, model.spec.learner), kinds[family, "regression"])._from_model(model)

@@ -1,6 +1,6 @@
 """The perceptron."""
 
-from typing import Literal
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from sureline.estimators.base import Classifier
 from sureline.model import Model
 
 
+@dataclass(eq=False, repr=False)
 class Perceptron(Classifier):
     """The mistake-driven rule, ending in a verdict that can be checked.
 
@@ -23,21 +24,10 @@ class Perceptron(Classifier):
     (False, [0, 1, 2, 3])
     """
 
-    _family = "perceptron"
-    _parameters = ("max_epochs", "max_margin", "missing")
+    _learner = "perceptron"
 
-    def __init__(
-        self,
-        max_epochs: int = 1000,
-        max_margin: bool = True,
-        *,
-        missing: Literal["raise", "drop"] = "raise",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.max_epochs = max_epochs
-        self.max_margin = max_margin
-        self.missing = missing
-        self.n_jobs = n_jobs
+    max_epochs: int = 1000
+    max_margin: bool = True
 
     def _adopt(self, model: Model) -> None:
         super()._adopt(model)

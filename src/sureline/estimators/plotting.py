@@ -6,9 +6,10 @@ from typing import Any
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
-from sureline.assess.observations import Observations
+from sureline.assess.observations import Observations, columns_to_score
 from sureline.errors import SurelineError
 from sureline.estimators.inputs import is_dask, open_table
+from sureline.fitting.frame import to_read
 from sureline.model import Model
 from sureline.present.pictures.figure import model_figure
 from sureline.sources.frames import as_frame, is_instance
@@ -20,14 +21,23 @@ def plot(model: Model, X: Any, y: Any, weight: Any, ax: Any, threads: int) -> Fi
         return model_figure(model, None, pyplot.figure, ax)
     if y is None and not model.named:
         raise SurelineError("To draw the rows, pass y as well as X.")
-    y, columns = model.outcome.name if y is None else y, model.design.columns
+    needed, optional = columns_to_score(model)
     with ExitStack() as cleanup:
-        is_lazy = is_instance(X, "polars", "LazyFrame")
+        is_lazy, frame = is_instance(X, "polars", "LazyFrame"), as_frame(X)
+        names = X.collect_schema().names() if is_lazy else list(getattr(X if frame is None else frame, "columns", ()))
+        columns = needed if y is None else to_read(model.design.columns)
+        columns += tuple(each for each in optional if each.name in names)
         if is_lazy or is_dask(X):
-            names = [*(column.name for column in columns), *(each for each in (y, weight) if isinstance(each, str))]
-            chosen = X.select(names) if is_lazy else X[names] if model.named else X
-            table = open_table(chosen, y, weight, cleanup, threads)
+            chosen = [*(column.name for column in columns), *(each for each in (y, weight) if isinstance(each, str))]
+            X = (
+                X.select(list(dict.fromkeys(chosen)))
+                if is_lazy
+                else X[list(dict.fromkeys(chosen))]
+                if model.named
+                else X
+            )
+            table = open_table(X, y, weight, cleanup, threads)
         else:
             batch = prediction_batch(X, columns, model.inputs, model.named, "the model")
-            table = labelled_table(columns, batch, as_frame(X), y, weight, threads)
+            table = labelled_table(columns, batch, frame, y, weight, threads)
         return model_figure(model, Observations.of(model, table), pyplot.figure, ax)

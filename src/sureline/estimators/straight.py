@@ -1,15 +1,25 @@
 """Lines and sigmoids."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
-from sureline.estimators.base import ProbabilityClassifier, Regressor
+from sureline.estimators.base import ProbabilityClassifier, Regressor, WithIntervals
 
 
-class LinearRegression(Regressor):
+@dataclass(eq=False, repr=False)
+class Straight(WithIntervals):
+    degree: int = 1
+    alpha: float = 0.0
+    fit_intercept: bool = True
+
+
+class LinearRegression(Regressor, Straight):
     """Exact least squares, with standard errors.
 
     degree: add the powers of each numeric column up to this one, without cross terms.
     alpha: a ridge penalty on the standardised terms, never on the intercept.
+    weight_kind: "count", "precision" or "sampling". "auto" is the first for whole numbers.
+    errors: "model", "scaled" or "robust".
     missing: "raise", or "drop" to leave out rows with a missing value and count them.
     n_jobs: threads; None is every core that the process may use.
 
@@ -20,25 +30,10 @@ class LinearRegression(Regressor):
     """
 
     _family = "linear"
-    _parameters = ("degree", "alpha", "fit_intercept", "missing")
-
-    def __init__(
-        self,
-        degree: int = 1,
-        alpha: float = 0.0,
-        fit_intercept: bool = True,
-        *,
-        missing: Literal["raise", "drop"] = "raise",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.degree = degree
-        self.alpha = alpha
-        self.fit_intercept = fit_intercept
-        self.missing = missing
-        self.n_jobs = n_jobs
 
 
-class LogisticRegression(ProbabilityClassifier):
+@dataclass(eq=False, repr=False)
+class LogisticRegression(ProbabilityClassifier, Straight):
     """The probability of `classes_[1]` by maximum likelihood, or by Firth's estimate where that has none.
 
     firth: "auto" uses Firth's estimate on separated classes and warns; False raises then; True always uses it.
@@ -52,24 +47,6 @@ class LogisticRegression(ProbabilityClassifier):
     4164
     """
 
-    _family = "logistic"
-    _parameters = ("degree", "alpha", "fit_intercept", "firth", "inference", "missing")
-
-    def __init__(
-        self,
-        degree: int = 1,
-        alpha: float = 0.0,
-        fit_intercept: bool = True,
-        *,
-        firth: bool | Literal["auto"] = "auto",
-        inference: Literal["auto", "profile", "wald"] = "auto",
-        missing: Literal["raise", "drop"] = "raise",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.degree = degree
-        self.alpha = alpha
-        self.fit_intercept = fit_intercept
-        self.firth = firth
-        self.inference = inference
-        self.missing = missing
-        self.n_jobs = n_jobs
+    _: KW_ONLY
+    firth: bool | Literal["auto"] = "auto"
+    inference: Literal["auto", "profile", "wald"] = "auto"

@@ -1,1 +1,1 @@
-"""One recipe per model: first pass, design, solve, diagnose."""
+"""From a table and a spec to a model: the frame, the problem, a recipe, and its results."""

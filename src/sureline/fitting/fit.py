@@ -1,45 +1,40 @@
-"""From a table and settings to a model: the way in for both front doors."""
+"""From a table and a spec to a model: the way in for both front doors."""
 
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
 from sureline.design.quadratic import NotFiniteError
+from sureline.doors import option
 from sureline.errors import SurelineError
-from sureline.fitting.curve import fit_curve
-from sureline.fitting.diagnose import with_boundary
-from sureline.fitting.linear import fit_linear
-from sureline.fitting.logistic import fit_logistic
-from sureline.fitting.perceptron import fit_perceptron
-from sureline.fitting.problem import Problem, check_size
-from sureline.fitting.target import is_classification
-from sureline.model import Model, Settings
-from sureline.model.settings import Family
+from sureline.fitting.limits import check_size
+from sureline.fitting.prepare import prepare
+from sureline.fitting.problem import Problem
+from sureline.fitting.recipes.curve import estimate_curves, wants_curves
+from sureline.fitting.recipes.perceptron import fit_perceptron
+from sureline.fitting.recipes.straight import estimate_straight
+from sureline.fitting.resolve import Resolved
+from sureline.fitting.results.conclude import conclude
+from sureline.fitting.results.diagnose import with_boundary
+from sureline.model import Model
 from sureline.policy import POLICY
 from sureline.solvers.solution import NotConvergedError
-from sureline.table.survey import survey
+from sureline.spec import Spec
 from sureline.table.table import Table
 from sureline.table.threads import single_threaded_blas
 
-RECIPES: dict[Family, Callable[[Problem], Model]] = {
-    "linear": fit_linear,
-    "logistic": fit_logistic,
-    "curve": fit_curve,
-    "perceptron": fit_perceptron,
-}
 
-
-def fit(table: Table, settings: Settings) -> Model:
-    check_size({column.name: settings.degree for column in table.numbers})
+def fit(table: Table, spec: Spec, resolved: Resolved | None = None) -> Model:
+    """`resolved` is an earlier fit's formula, to be fitted again as it stands."""
+    if spec.formula is None:
+        check_size({column.name: spec.degree for column in table.numbers})
     # Overflow and division by zero are caught where they matter, by looking at the results.
     with single_threaded_blas(), np.errstate(all="ignore"):
         try:
-            if _can_check_on_the_way(table, settings):
+            if _can_check_on_the_way(table, spec):
                 with suppress(NotFiniteError):
-                    return _solve(pose(table, settings, scan_numbers=False))
-            return _solve(pose(table, settings))
+                    return _solve(prepare(table, spec, resolved, scan_numbers=False))
+            return _solve(prepare(table, spec, resolved))
         except NotFiniteError:
             raise SurelineError(
                 "Some value is so far from the rest of its column (over 1e150 times their spread) that its "
@@ -48,32 +43,21 @@ def fit(table: Table, settings: Settings) -> Model:
         except NotConvergedError:
             raise SurelineError(
                 "The fit did not converge, so there is no result. The terms are probably too nearly collinear for "
-                "float64: use fewer columns or a lower degree, or set a penalty with alpha."
+                f"float64: use fewer columns or a lower degree, or set a penalty with {option('alpha')}."
             ) from None
 
 
-def _can_check_on_the_way(table: Table, settings: Settings) -> bool:
+def _can_check_on_the_way(table: Table, spec: Spec) -> bool:
     """Scanning a large array for NaN costs as much as fitting it, and the fit's own passes notice one anyway."""
     large = table.whole is not None and len(table.whole) * table.whole.width > POLICY.small_cells
-    return large and settings.family in ("linear", "logistic") and settings.alpha == 0
-
-
-def pose(table: Table, settings: Settings, scan_numbers: bool = True) -> Problem:
-    """Make the first pass, and settle what the settings left to the data."""
-    data = survey(
-        table,
-        drop_missing=settings.missing == "drop",
-        count_classes=settings.classify is not False,
-        scan_numbers=scan_numbers,
-    )
-    classify = is_classification(data, settings)
-    settings = replace(settings, family=settings.family or ("logistic" if classify else "linear"), classify=classify)
-    return Problem.of(data, settings, tuple(column.name for column in table.features))
+    return large and spec.learner == "regression" and spec.alpha == 0 and spec.formula is None
 
 
 def _solve(problem: Problem) -> Model:
-    assert problem.settings.family is not None
-    model = RECIPES[problem.settings.family](problem)
+    if problem.spec.learner == "perceptron":
+        model = fit_perceptron(problem)
+    else:
+        model = conclude((estimate_curves if wants_curves(problem) else estimate_straight)(problem))
     if not np.isfinite(model.user_coef).all():
         raise NotFiniteError
     return with_boundary(model)

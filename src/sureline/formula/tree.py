@@ -1,13 +1,14 @@
 """A formula as plain data. It is never evaluated as Python."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from sureline.arrays import Vector
+from sureline.table.batch import Batch
 
 ARITHMETIC: dict[str, Callable[..., Vector]] = {
     "+": np.add,
@@ -73,14 +74,14 @@ class Node(NamedTuple):
             return column(rename(str(self.value)))
         return Node(self.op, tuple(each.renamed(rename) for each in self.args), self.value)
 
-    def evaluate(self, values: Callable[[str], Vector]) -> Vector:
-        """Arithmetic on the columns that `values` gives by name."""
+    def on(self, batch: Batch, places: Mapping[str, int]) -> Vector:
+        """The value of this arithmetic in each row. `places` says where each column is among the batch's numbers."""
         if self.op == "column":
-            return values(str(self.value))
+            return np.asarray(batch.numbers[places[str(self.value)]], dtype=np.float64)
         if self.op == "number":
-            return np.asarray(self.value, dtype=np.float64)
+            return np.broadcast_to(np.float64(self.value), len(batch))
         with np.errstate(all="ignore"):
-            return ARITHMETIC[self.op](*(each.evaluate(values) for each in self.args))
+            return ARITHMETIC[self.op](*(each.on(batch, places) for each in self.args))
 
 
 def column(name: str) -> Node:

@@ -6,21 +6,23 @@ from scipy.linalg import lapack
 
 from sureline.arrays import Matrix, Vector
 from sureline.design.block import Block
-from sureline.design.quadratic import loss
 from sureline.solvers.solution import Solution
 
 ROWS_PER_BEND = 15
 MOST_NUMBERS_TO_BEND = 10
 
 
-def lack_of_fit(block: Block, fit: Solution) -> float:
-    """The p-value. The block may be a sample, as what the model's own terms can explain is taken out."""
-    score = block.matvec(fit.coef)
-    _, slope, curvature = loss(block, score)
+def lack_of_fit(block: Block, fit: Solution, scaled: bool) -> float:
+    """The p-value. The block may be a sample, as what the model's own terms can explain is taken out.
+
+    With `scaled`, the dispersion is estimated.
+    """
+    score, family = block.matvec(fit.coef), block.family
+    _, slope, curvature = block.derivatives(fit.coef)
     weight = block.weight * curvature
-    # For two classes a row tells as much as 4 p (1 - p) of a measured one. Weights may not count rows.
-    information = min(weight.sum() * (4 if block.outcome.classes else 1), block.weight.sum())
-    if not block.outcome.classes:
+    # An event of probability p tells as much as 4 p (1 - p) of a measured row.
+    information = min(4 * weight.sum(), block.weight.sum())
+    if family.estimates_dispersion:
         information = min(information, len(block))
     bends = _bends(block, score, weight, int(information - len(fit.factor.free)) // ROWS_PER_BEND)
     if len(bends) == 0:
@@ -34,10 +36,10 @@ def lack_of_fit(block: Block, fit: Solution) -> float:
     gain, added = max(explained - explained_before, 0), rank - rank_before
     if added <= 0:
         return 1.0
-    if block.outcome.classes:
+    if not scaled:
         return float(special.chdtrc(added, gain))
-    freedom, left = information - rank, block.weight @ slope**2 - explained
-    return float(special.fdtrc(added, freedom, gain / added / (left / freedom))) if left > 0 else 0.0
+    df, left = information - rank, block.weight @ (slope**2 / curvature) - explained
+    return float(special.fdtrc(added, df, gain / added / (left / df))) if left > 0 else 0.0
 
 
 def _bends(block: Block, score: Vector, weight: Vector, most: int) -> Matrix:
@@ -48,8 +50,8 @@ def _bends(block: Block, score: Vector, weight: Vector, most: int) -> Matrix:
     shares = np.arange(1, min(most, 5) + 1) * (weight.sum() / (min(most, 5) + 1))
     knots = score[order[np.searchsorted(np.cumsum(weight[order]), shares)]]
     hinges = np.abs(score - knots[:, None])
-    numbers = block.powers[1:]
-    several = len(block.design.features) > 1 and block.design.is_linear
+    numbers = block.standard[1 : block.design.n_dense]
+    several = len(block.design.columns) > 1 and all(block.design.singles)
     if several and len(numbers) <= min(MOST_NUMBERS_TO_BEND, most - len(knots)):
         return np.vstack([hinges, np.abs(numbers)])
     return np.asarray(hinges)

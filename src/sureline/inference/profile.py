@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from sureline.arrays import Matrix, Vector
-from sureline.inference.wald import LEVEL, Term
+from sureline.inference.uncertainty import LEVEL, Coefficient
 from sureline.solvers.factor import Factor
 from sureline.solvers.newton import Objective, minimise
 from sureline.solvers.solution import NotConvergedError, Solution
@@ -16,7 +16,9 @@ TOLERANCE = 1e-9
 MAX_TRIES = 100
 
 
-def profile_terms(terms: list[Term], contrasts: Matrix, objective: Objective, fit: Solution) -> list[Term]:
+def profile_terms(
+    terms: list[Coefficient], contrasts: Matrix, objective: Objective, fit: Solution
+) -> list[Coefficient]:
     """Each term's coefficient is its row of `contrasts` times the coefficients by slot."""
     best = objective(fit.coef).value
     profiled = []
@@ -54,9 +56,9 @@ class _Profile:
                 trial = (at + trial) / 2
                 continue
             last = minimise(self.objective, start, TOLERANCE, self.contrast)
-            at, coef, path = trial, last.coef + last.step, side * self._path(last.slope.factor)
+            at, coef, path = trial, last.coef + last.step, side * self._path(last.second_order.factor)
             root = math.sqrt(max(2 * (last.local.value - self.best) - last.decrement, 0))
-            rise = float(last.slope.gradient @ path)
+            rise = float(last.second_order.gradient @ path)
             trial = at + (goal - root) * root / rise if rise > 0 and root > 0 else math.inf
             inside, outside = (at, outside) if root < goal else (inside, at)
             if abs(root - goal) < 1e-4 and abs(trial - at) < 1e-2 * at:

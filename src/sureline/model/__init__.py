@@ -2,6 +2,6 @@
 
 from sureline.model.findings import Findings
 from sureline.model.model import Model
-from sureline.model.settings import Settings
+from sureline.model.prediction import Prediction
 
-__all__ = ["Findings", "Model", "Settings"]
+__all__ = ["Findings", "Model", "Prediction"]

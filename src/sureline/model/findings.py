@@ -4,11 +4,13 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from sureline.inference.boundary import Crossing
-from sureline.inference.wald import Term
+from sureline.inference.uncertainty import Coefficient
+from sureline.notes import Note
 from sureline.solvers.separation import Kind as Separation
 from sureline.table.survey import Dataset
 
 Method = Literal["ols", "mle", "firth", "ridge", "reml", "penalised", "perceptron"]
+Errors = Literal["model", "scaled", "robust"]
 Inference = Literal["t", "wald", "profile", "posterior"]
 
 
@@ -21,11 +23,11 @@ class Reading:
     n_dropped: int = 0
     n_weightless: int = 0
     missing: dict[str, int] = field(default_factory=dict)
-    description: tuple[str, ...] = ()
+    description: tuple[Note, ...] = ()
 
     @classmethod
     def of(cls, data: Dataset) -> "Reading":
-        description = tuple(map(str, data.table.origin.description))
+        description = data.table.origin.description
         return cls(data.n_rows, data.weight, data.n_dropped, data.n_weightless, data.missing, description)
 
 
@@ -53,19 +55,24 @@ class Verdict:
 class Findings:
     method: Method
     reading: Reading
-    terms: tuple[Term, ...]
+    terms: tuple[Coefficient, ...]
     inference: Inference | None = None
+    errors: Errors | None = None
     dropped_terms: tuple[str, ...] = ()
     separation: Separation | None = None
+    edf: float | None = None  # the degrees of freedom used
     log_likelihood: float | None = None
+    aic: float | None = None
+    bic: float | None = None
+    dispersion: float | None = None
     residual_sd: float | None = None
     r_squared: float | None = None
     boundary: tuple[Crossing, ...] | None = None
     curves: tuple[CurveSummary, ...] = ()
     verdict: Verdict | None = None
-    departures: tuple[str, ...] = ()  # where the fit is not what was asked; these are warned of
-    remarks: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     @property
-    def notes(self) -> tuple[str, ...]:
-        return (*self.departures, *self.remarks)
+    def departures(self) -> list[Note]:
+        """Where the fit is not what was asked. These are warned of."""
+        return [note for note in self.notes if note.warns]

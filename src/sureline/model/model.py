@@ -1,53 +1,67 @@
-"""A fitted model, and its predictions."""
+"""A fitted model."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy.special import expit
 
-from sureline.arrays import Matrix, Vector
+from sureline.arrays import Vector
 from sureline.design.block import Block
-from sureline.design.outcome import Outcome
-from sureline.design.terms import Design
-from sureline.errors import SurelineError
-from sureline.inference.wald import LEVEL, Uncertainty
+from sureline.design.design import Design
+from sureline.families import Family, Outcome
+from sureline.formula.inverse import Inverse
+from sureline.formula.tree import Formula, Node
+from sureline.inference.uncertainty import Uncertainty
 from sureline.model.findings import Findings
-from sureline.model.settings import Settings
-from sureline.table.batch import Batch, Category
+from sureline.spec import Spec, WeightKind
+from sureline.table.batch import Batch, Category, Role
 
 
 @dataclass(frozen=True)
 class Extent:
-    """What the training values of one number were like."""
+    """What the training values of one column of numbers were like."""
 
     low: float
     high: float
-    step: float  # a round change that means something at this spread, for odds ratios
+    middle: float  # the mean
+    is_binary: bool = False  # it took only these two ends
 
 
 @dataclass(frozen=True)
 class Model:
-    settings: Settings
-    findings: Findings
+    spec: Spec
+    formula: Formula
+    roles: dict[Role, Node]  # the column or the arithmetic that filled each
+    weight_kind: WeightKind | None
     inputs: tuple[str, ...]  # the columns offered, with any that were left out
     named: bool  # False after fitting an array
-    weights: str | None
     outcome: Outcome
     design: Design
-    extents: tuple[Extent, ...]
+    extents: dict[str, Extent]
+    # The terms that can change alone: a number by a round step, and a level (None) from its reference.
+    steps: dict[str, float | None]
     user_coef: Vector  # by slot, of the terms as the user knows them
-    coef: Vector  # by slot, of the centred terms, in the target's units: predicting with these loses no digits
-    uncertainty: Uncertainty | None
+    coef: Vector  # by slot, as the solver found them: predicting with these loses no digits
+    uncertainty: Uncertainty | None  # of `coef`
+    findings: Findings
 
     @property
-    def is_classifier(self) -> bool:
-        return self.outcome.classes is not None
+    def family(self) -> Family:
+        return self.outcome.family
+
+    @cached_property
+    def inverse(self) -> Inverse | None:
+        """The way back from a target such as log(y) to its column's own units."""
+        return None if self.family.takes_labels else Inverse.of(self.formula.target)
 
     @property
-    def gives_probability(self) -> bool:
-        return self.is_classifier and self.settings.family != "perceptron"
+    def target(self) -> str:
+        """The name of what is predicted."""
+        return self.outcome.name if self.inverse is None else self.inverse.column
 
     def block(self, batch: Batch, *, compiled: bool = False) -> Block:
+        """`batch` holds the design's columns."""
         return Block(self.design, self.outcome, batch, compiled)
 
     def for_files(self) -> "Model":
@@ -55,62 +69,20 @@ class Model:
         design, outcome = replace(self.design, loose_labels=True), replace(self.outcome, loose_labels=True)
         return replace(self, design=design, outcome=outcome)
 
-    def scores(self, block: Block) -> Vector:
-        """The mean or the log-odds. It is not finite for a row with a gap or an unknown level."""
-        with np.errstate(all="ignore"):
-            scores: Vector = block.matvec(self.coef)
-        if self.design.categories:
-            scores[~block.has_known_levels] = np.nan
-        if self.design.curves:  # far from its centre a Gaussian is zero, even at infinity
-            scores[~np.isfinite(block.batch.number_matrix()).all(axis=0)] = np.nan
-        return scores
-
-    def half_widths(self, block: Block, level: float = LEVEL, kind: str = "mean") -> Vector:
-        """Of the intervals around the scores."""
-        self.check_interval(level, kind)
-        assert self.uncertainty is not None
-        scale = self.outcome.scale
-        with np.errstate(all="ignore"):
-            variance = block.squared_lengths(self.uncertainty.root_by_slot)
-        if kind == "observation":
-            variance += ((self.findings.residual_sd or 0.0) / scale) ** 2
-        return np.asarray(self.uncertainty.multiplier(level) * scale * np.sqrt(variance))
-
-    def interval(self, block: Block, scores: Vector, level: float = LEVEL, kind: str = "mean") -> Matrix:
-        reach = self.half_widths(block, level, kind)
-        return self.response(np.column_stack([scores - reach, scores + reach]))
+    def in_own_units(self, fitted: Vector) -> Vector:
+        return fitted if self.inverse is None else self.inverse(fitted)
 
     def response(self, scores: Vector) -> Vector:
-        """From scores to the target's mean: a probability for two classes."""
-        return np.asarray(expit(scores)) if self.is_classifier else scores
+        """The mean or the probability; for a transformed target, the median in its own units."""
+        return self.in_own_units(self.outcome.mean(scores))
 
-    def check_interval(self, level: float, kind: str) -> None:
-        if not 0 < level < 1:
-            raise SurelineError(f"level is {level!r}, but must be between 0 and 1, such as 0.95.")
-        if kind not in ("mean", "observation"):
-            raise SurelineError(f"kind is {kind!r}, but must be 'mean' or 'observation'.")
-        if kind == "observation" and self.is_classifier:
-            raise SurelineError("A new observation is a class, which has no interval. Use kind='mean'.")
-        if self.uncertainty is None:
-            raise SurelineError(
-                "This fit has no residual degrees of freedom, so it has no intervals. Fit more rows or fewer terms."
-            )
+    def observed(self, block: Block) -> Vector:
+        """The target, in the units of `response`."""
+        return self.in_own_units(block.y * self.outcome.scale)
 
-    def steps(self) -> dict[str, float | None]:
-        """The terms that can change alone: a number by a sensible step, and a level (None) from its reference."""
-        design = self.design
-        steps: dict[int, float | None] = {}
-        for feature, extent in zip(design.numbers, self.extents, strict=True):
-            if feature.degree == 1 and feature.basis is None:
-                steps[design.slots[feature.name].powers[0]] = extent.step
-        for feature in design.categories:
-            if (levels := design.slots[feature.name].levels)[0] not in design.names:
-                steps |= dict.fromkeys(levels[1:])
-        return {design.names[slot]: step for slot, step in steps.items()}
-
-    def rows_at(self, values: dict[str, Vector]) -> Block:
-        """Made-up rows: the given numbers, with every other feature at its centre or its first level."""
-        n = len(next(iter(values.values())))
-        numbers = tuple(values.get(feature.name, np.full(n, feature.center)) for feature in self.design.numbers)
-        categories = tuple(Category(np.zeros(n, dtype=np.int32), f.levels) for f in self.design.categories)
-        return self.block(Batch(numbers, categories, range(n)))
+    def rows_at(self, numbers: Mapping[str, Vector], levels: Mapping[str, int] = {}) -> Block:
+        """Made-up rows: the given numbers and levels, with every other column at its mean or its first level."""
+        n, design = len(next(iter(numbers.values()), [0])), self.design
+        values = tuple(numbers.get(name, np.full(n, self.extents[name].middle)) for name in design.numbers)
+        codes = (Category(np.full(n, levels.get(name, 0)), design.levels[name]) for name in design.categories)
+        return self.block(Batch(values, tuple(codes), range(n)))

@@ -13,26 +13,43 @@ from sureline.table.labels import label_text
 FAR = 0.5  # of the training range's length, beyond either end
 
 
-def obstacles(block: Block, row: int) -> Iterator[str]:
-    design, batch = block.design, block.batch
-    for feature, values in zip(design.numbers, batch.numbers, strict=True):
-        if not np.isfinite(values[row]):
-            yield f"{feature.name} is {'missing (NaN or blank)' if np.isnan(values[row]) else 'infinite (inf)'}"
-    for feature, category, slots in zip(design.categories, batch.categories, block.level_slots, strict=True):
-        if category.codes[row] < 0:
-            yield f"{feature.name} is missing"
-        elif slots[row] < 0:
-            label = label_text(category.levels[category.codes[row]])
-            known = listed(map(repr, feature.levels), 6)
-            yield f"{feature.name} is {label!r}, which the model has not seen (it knows {known})"
+def obstacles(block: Block, row: int) -> list[str]:
+    one = block.take(slice(row, row + 1))
+    return list(_in_columns(one)) or list(_in_terms(one))
+
+
+def _in_columns(row: Block) -> Iterator[str]:
+    design, batch = row.design, row.batch
+    for name, (value,) in zip(design.numbers, batch.numbers, strict=True):
+        if not np.isfinite(value):
+            yield f"{name} is missing (NaN or blank)" if np.isnan(value) else f"{name} is infinite (inf)"
+    for name, category in zip(design.categories, batch.categories, strict=True):
+        if category.codes[0] < 0:
+            yield f"{name} is missing"
+        elif row.levels[name][0] < 0:
+            label, known = label_text(category.levels[category.codes[0]]), listed(map(repr, design.levels[name]), 6)
+            yield f"{name} is {label!r}, which the model has not seen (it knows {known})"
+
+
+def _in_terms(row: Block) -> Iterator[str]:
+    design = row.design
+    for expression in dict.fromkeys([*(n.expression for term in design.terms for n in term.numbers), *design.offsets]):
+        if not np.isfinite(row.values(expression)[0]):
+            yield f"{expression.name} has no finite value"
+    for term in design.coded:
+        if (cell := int(row.cells(term)[0])) in term.empty:
+            yield f"the model has seen no row with {design.slot_names[design.slots[term][cell]]}"
+            return
 
 
 def extrapolations(model: Model, block: Block) -> Iterator[tuple[int, str]]:
     """Rows with a value far outside the training range, such as 42000 typed for 4200."""
-    for feature, extent, values in zip(model.design.numbers, model.extents, block.batch.numbers, strict=True):
+    numbers = (column for column in model.design.columns if column.kind != "category")
+    for column, values in zip(numbers, block.batch.numbers, strict=True):
+        extent = model.extents[column.name]
         slack = FAR * (extent.high - extent.low)
-        low, high = (format_value(end, feature.kind) for end in (extent.low, extent.high))
+        low, high = (format_value(end, column.kind) for end in (extent.low, extent.high))
         far = np.isfinite(values) & ((values < extent.low - slack) | (values > extent.high + slack))
         for row in np.flatnonzero(far).tolist():
-            value = format_value(float(values[row]), feature.kind)
-            yield row, f"{feature.name} = {value} is far outside the training range, {low} to {high}"
+            value = format_value(float(values[row]), column.kind)
+            yield row, f"{column.name} = {value} is far outside the training range, {low} to {high}"

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sureline.design.terms import Scaled
 from sureline.formatting import format_number, format_value
 from sureline.model import Model
 from sureline.table.labels import label_text
@@ -13,25 +14,27 @@ MOST_TERMS = 10
 
 
 def equation(model: Model) -> str:
-    findings, outcome = model.findings, model.outcome
+    findings, outcome, design = model.findings, model.outcome, model.design
     terms = [(term.name, term.coef) for term in findings.terms]
-    curved = [f"f({feature.name})" for feature in model.design.curves if feature.degree]
-    score = " + ".join(filter(None, [weighted_sum(terms, _digits_needed(model)), *curved[:MOST_TERMS]]))
+    curved = [f"f({term.name})" for term in design.curved if term.basis and term.basis.span]
+    offsets = [each.name for each in design.offsets]
+    score = " + ".join(filter(None, [weighted_sum(terms, _digits_needed(model)), *curved[:MOST_TERMS], *offsets]))
     score += " + ..." if len(curved) > MOST_TERMS else ""
+    mean = f"{model.family.inverse_link}({score})" if model.family.inverse_link else score
     if outcome.classes is None:
-        return f"{outcome.name} = {score}"
+        return f"{outcome.name} = {mean}"
     event = f"{outcome.name} = {label_text(outcome.classes[1])}"
-    return f"P({event}) = sigmoid({score})" if model.gives_probability else f"{event} where {score} > 0"
+    return f"{event} where {score} > 0" if findings.verdict else f"P({event}) = {mean}"
 
 
 def boundary_line(model: Model) -> str | None:
     """For a straight classifier of two numbers: the second as a function of the first."""
     design = model.design
-    if not model.is_classifier or len(design.features) != 2 or design.n_slots != 3 or len(design.numbers) != 2:
+    if not model.family.has_boundary or not design.is_plain or (len(design.numbers), design.n_slots) != (2, 3):
         return None
-    (first, second), (constant, across, up) = design.features, model.user_coef.tolist()
+    (first, second), (constant, across, up) = design.columns, model.user_coef.tolist()
     if abs(model.coef[2]) > 1e-12 * abs(model.coef[1]):
-        terms = [(first.name, -across / up), ("intercept", -constant / up)]
+        terms = [(design.terms[0].name, -across / up), ("intercept", -constant / up)]
         return f"{second.name} = {weighted_sum(terms, _digits_needed(model))}"
     return f"{first.name} = {format_value(-constant / across, first.kind)}" if across else None
 
@@ -48,9 +51,14 @@ def _digits_needed(model: Model) -> int:
     """Terms that cancel, as the powers of a calendar year do, need more digits to give the right answer."""
     design = model.design
     sizes = [
-        abs(model.user_coef[slot]) * max(abs(extent.low), abs(extent.high)) ** k
-        for feature, extent in zip(design.numbers, model.extents, strict=True)
-        for k, slot in enumerate(design.slots[feature.name].powers, start=1)
+        np.abs(model.user_coef[design.slots[term]]).max() * math.prod(_size(model, each) for each in term.numbers)
+        for term in design.multiplied
     ]
-    cancellation = max(sizes, default=0) / (np.abs(model.coef).max() or 1)
+    cancellation = max(sizes, default=0) / (np.abs(model.coef).max() * model.outcome.scale or 1)
     return int(min(3.5 + math.log10(max(cancellation, 4)), 15))
+
+
+def _size(model: Model, number: Scaled) -> float:
+    extent = model.extents.get(number.expression.name)
+    largest = abs(number.center) + number.scale if extent is None else max(abs(extent.low), abs(extent.high))
+    return float(np.float64(largest) ** number.power)

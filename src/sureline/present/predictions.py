@@ -9,8 +9,10 @@ import polars as pl
 
 from sureline.arrays import Mask, Vector
 from sureline.design.block import Block
+from sureline.fitting.frame import to_read
 from sureline.formatting import format_value
-from sureline.model import Model
+from sureline.model import Model, Prediction
+from sureline.model.prediction import weight_columns, with_weights
 from sureline.model.problems import extrapolations, obstacles
 from sureline.names import counted
 from sureline.present.export.copying import Copier
@@ -19,7 +21,7 @@ from sureline.sources.files.reader import TypedChunk
 from sureline.sources.files.sources import Source
 from sureline.sources.memory import by_sort
 from sureline.table.batch import Batch
-from sureline.table.labels import label_text
+from sureline.table.labels import as_category, label_text
 
 
 @dataclass
@@ -35,7 +37,9 @@ class Predictions:
 
     def frames(self, sources: Sequence[Source], options: ReadOptions) -> Iterator[pl.DataFrame]:
         copier = Copier(sources, options, self.verbatim)
-        yield from copier.beside(self.model.design.columns, self._results)
+        yield from copier.beside(
+            to_read([*self.model.design.columns, *weight_columns(self.model, self.interval)]), self._results
+        )
         self.read = copier.account()
 
     def account(self) -> list[str]:
@@ -48,21 +52,22 @@ class Predictions:
 
     def _results(self, chunk: TypedChunk) -> list[pl.Series]:
         model, n = self.model, len(chunk.rows)
-        block = model.block(Batch(*by_sort([chunk.values[column.name] for column in model.design.columns]), range(n)))
-        scores = model.scores(block)
-        scores[list(chunk.clutter)] = np.nan
-        failed = ~np.isfinite(scores)
-        scores[failed] = np.nan
-        bounds = np.full((n, 2), np.nan)
-        if model.uncertainty is not None:
-            bounds = model.interval(block, scores, self.level, self.interval)
+        values = [chunk.values[column.name] for column in model.design.columns]
+        for k, column in enumerate(model.design.columns):
+            if column.kind == "category" and isinstance(each := values[k], np.ndarray):
+                values[k] = as_category(each)
+        block = model.block(with_weights(model, Batch(*by_sort(values), range(n)), self.interval, chunk.values))
+        prediction = Prediction(model, block)
+        prediction.scores[list(chunk.clutter)] = np.nan
+        failed = prediction.failed
+        prediction.scores[failed] = np.nan
+        bounds = prediction.interval(self.level, self.interval) if model.uncertainty else np.full((n, 2), np.nan)
         if model.outcome.classes is None:
-            results = [self._values("prediction", scores)]
+            results = [self._values("prediction", prediction.response)]
         else:
             labels = pl.Series("prediction", [None, *map(label_text, model.outcome.classes)])
-            results = [labels.gather(np.where(failed, 0, 1 + (scores > 0)))]
-        if model.gives_probability:
-            results.append(self._values("probability", model.response(scores)))
+            results = [labels.gather(np.where(failed, 0, 1 + prediction.classes))]
+            results += [] if model.findings.verdict else [self._values("probability", prediction.response)]
         self.n_rows, self.n_predicted = self.n_rows + n, self.n_predicted + n - int(failed.sum())
         return [
             *results,
@@ -73,7 +78,7 @@ class Predictions:
 
     def _values(self, name: str, values: Vector) -> pl.Series:
         kind = self.model.outcome.kind
-        if self.model.is_classifier or kind == "number":
+        if self.model.outcome.classes or kind == "number":
             return pl.Series(name, values, nan_to_null=True)
         return pl.Series(name, [None if np.isnan(value) else format_value(value, kind) for value in values], pl.String)
 
@@ -81,7 +86,7 @@ class Predictions:
         notes: dict[int, list[str]] = defaultdict(list)
         for row in np.flatnonzero(failed).tolist():
             strays = [f"{c.name} is {cell!r}, which is not a {c.kind}" for c, cell in chunk.strays.get(row, ())]
-            notes[row] = [chunk.clutter[row]] if row in chunk.clutter else strays or list(obstacles(block, row))
+            notes[row] = [chunk.clutter[row]] if row in chunk.clutter else strays or obstacles(block, row)
         far = [(row, note) for row, note in extrapolations(self.model, block) if row not in chunk.clutter]
         for row, note in far:
             notes[row].append(note)

@@ -2,9 +2,10 @@
 
 from importlib.metadata import version
 
-from sureline.assess.observations import Observations, observed_values, score_sums
+from sureline.assess.observations import Observations, score_sums
 from sureline.assess.validation import Validation, cross_validate
 from sureline.formatting import format_number, format_value
+from sureline.model import Prediction
 from sureline.names import counted
 from sureline.present.equation import equation
 from sureline.present.pages import render
@@ -21,10 +22,10 @@ INFLUENTIAL_ROWS, MOST_FEATURES_SHOWN = 5, 6
 def report_page(seen: Observations, command: str) -> str:
     model, validation = seen.model, cross_validate(seen)
     scores = {"on the fitted rows": seen.scores()}
-    block, predicted = seen.sample, model.scores(seen.sample)
+    block, predicted = seen.sample, Prediction(model, seen.sample).scores
     if validation is not None:
         block, predicted = validation.block, validation.scores
-        found = score_sums(block, predicted).to_dict()
+        found = score_sums(model, block, predicted).to_dict()
         # A perceptron's scores are not on one scale from fold to fold.
         scores["cross-validated"] = found | ({"auc": None, "log_loss": None} if model.findings.verdict else {})
     confusion = list(scores.values())[-1].get("confusion")
@@ -61,18 +62,18 @@ def _influential_rows(seen: Observations) -> list[list[str]] | None:
     block, outcome = picked.block, model.outcome
     values = {
         f.name: [format_value(float(x), f.kind) for x in column]
-        for f, column in zip(model.design.numbers, block.batch.numbers, strict=True)
+        for f, column in zip(seen.data.table.numbers, block.batch.numbers, strict=True)
     }
-    for feature, category in zip(model.design.categories, block.batch.categories, strict=True):
+    for feature, category in zip(seen.data.table.categories, block.batch.categories, strict=True):
         values[feature.name] = [label_text(category.levels[code]) for code in category.codes]
     columns = [("row", [seen.data.table.origin.locate(int(at)).removeprefix("row ") for at in block.batch.positions])]
     columns.append(("Cook's distance", [format_number(-key, 2) for key in picked.keys]))
-    fitted = model.response(model.scores(block))
+    fitted = Prediction(model, block).response
     if outcome.classes:
-        columns.append((outcome.name, [label_text(outcome.classes[int(k)]) for k in block.target]))
+        columns.append((outcome.name, [label_text(outcome.classes[int(k)]) for k in block.y]))
         columns.append((f"P({label_text(outcome.classes[1])})", [format_number(p, 3) for p in fitted]))
     else:
-        columns.append((outcome.name, [format_value(y, outcome.kind) for y in observed_values(block)]))
+        columns.append((model.target, [format_value(y, outcome.kind) for y in model.observed(block)]))
         columns.append(("fitted", [format_value(y, outcome.kind, 4) for y in fitted]))
-    columns += [(feature.name, values[feature.name]) for feature in model.design.features[:MOST_FEATURES_SHOWN]]
+    columns += [(feature.name, values[feature.name]) for feature in model.design.columns[:MOST_FEATURES_SHOWN]]
     return [list(row) for row in zip(*([name, *cells] for name, cells in columns), strict=True)]

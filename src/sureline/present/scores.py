@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sureline.design.outcome import Outcome
+from sureline.families import Outcome
 from sureline.formatting import format_number
 from sureline.table.labels import label_text
 

@@ -5,14 +5,15 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
-from sureline.design.outcome import Outcome
+from sureline.families import Outcome
 from sureline.formatting import format_number, format_value
-from sureline.inference.wald import Term
+from sureline.inference.uncertainty import Coefficient
 from sureline.model import Model
 from sureline.model.findings import Reading
 from sureline.names import counted, listed
 from sureline.present.equation import boundary_line, equation
 from sureline.present.terminal import table_lines, wrapped
+from sureline.spec import WeightKind
 from sureline.table.labels import label_text
 from sureline.table.table import Column
 
@@ -27,11 +28,15 @@ _METHODS = {
     "penalised": "smoothness set by alpha",
     "perceptron": "mistake-driven rule",
 }
-_FAMILIES = {
-    "linear": "Linear regression",
-    "logistic": "Logistic regression",
-    "curve": "Gaussian-basis curve",
-    "perceptron": "Perceptron",
+_LEARNERS = {"curve": "Gaussian-basis curve", "perceptron": "Perceptron"}
+_ERRORS = {
+    "scaled": "Standard errors are scaled by Pearson's dispersion.",
+    "robust": "Standard errors are robust (HC3).",
+}
+_WEIGHTS = {
+    "count": "read as counts of rows",
+    "precision": "read as precisions (a row's variance is in inverse proportion)",
+    "sampling": "read as sampling weights",
 }
 _INFERENCE = {
     "t": "95% intervals and p-values from Student's t.",
@@ -42,7 +47,7 @@ _INFERENCE = {
 
 
 @dataclass(frozen=True)
-class OddsRatio:
+class Ratio:
     name: str
     step: float | None  # None for a level, which is compared with the reference
     ratio: float | None
@@ -67,25 +72,33 @@ class Summary:
         model, findings, verdict = self.model, self.findings, self.findings.verdict
         classes = model.outcome.classes
         summary: dict[str, Any] = {
-            "model": model.settings.family,
+            "model": model.spec.learner if model.spec.learner in _LEARNERS else model.family.name,
+            "family": None if verdict else model.family.name,
+            "formula": str(model.formula),
             "method": findings.method,
             "target": model.outcome.name,
             "positive": None if classes is None else classes[1],
             "n_rows": findings.reading.n_rows,
             "n_dropped": findings.reading.n_dropped,
-            "read": list(findings.reading.description),
+            "read": list(map(str, findings.reading.description)),
             "equation": equation(model),
             "terms": [asdict(term) for term in findings.terms],
             "inference": findings.inference,
+            "errors": findings.errors,
+            "weight_kind": model.weight_kind,
             "dropped_terms": list(findings.dropped_terms),
             "separation": findings.separation,
             "log_likelihood": findings.log_likelihood,
+            "aic": findings.aic,
+            "bic": findings.bic,
+            "dispersion": findings.dispersion,
             "residual_sd": findings.residual_sd,
             "r_squared": findings.r_squared,
-            "odds_ratios": [asdict(each) for each in self.odds_ratios.values()] or None,
+            "odds_ratios": None,
+            f"{model.family.ratio or 'odds'}_ratios": [asdict(each) for each in self.ratios.values()] or None,
             "curves": [asdict(curve) for curve in findings.curves] or None,
             "boundary": None if findings.boundary is None else [asdict(each) for each in findings.boundary],
-            "notes": list(findings.notes),
+            "notes": list(map(str, findings.notes)),
         }
         if verdict is not None:
             summary |= asdict(verdict) | {"witness": list(verdict.witness), "witness_rows": list(verdict.witness_rows)}
@@ -110,12 +123,12 @@ class Summary:
 
     @property
     def title(self) -> str:
-        family = _FAMILIES[self.model.settings.family or "linear"]
+        family = _LEARNERS.get(self.model.spec.learner, self.model.family.title)
         return f"{family} of {self.model.outcome.name} ({_METHODS[self.findings.method]})"
 
     @property
     def reading(self) -> list[str]:
-        return describe_reading(self.findings.reading, self.model.outcome, self.model.weights is not None)
+        return describe_reading(self.findings.reading, self.model.outcome, self.model.weight_kind)
 
     def tables(self, most_terms: int | None = None) -> list[list[list[str]]]:
         """Each is a header and rows of text."""
@@ -139,9 +152,9 @@ class Summary:
             sentence = _INFERENCE[findings.inference]
             penalised = findings.method == "firth" and findings.inference == "profile"
             facts.append(sentence.replace("95% ", "95% penalised ") if penalised else sentence)
-        references = [
-            f"{f.name}[{f.levels[0]}]" for f in design.categories if design.slots[f.name].levels[0] not in design.names
-        ]
+        facts += [_ERRORS[findings.errors]] if findings.errors in _ERRORS and findings.inference else []
+        coded = (each for term in design.terms for each in term.categories if each.contrasts)
+        references = list(dict.fromkeys(f"{each.name}[{each.levels[0]}]" for each in coded))
         facts += [f"Levels are compared with {listed(references)}."] if references else []
         target = Column(self.model.outcome.name, self.model.outcome.kind)
         for kind, unit in (("date", "days since 1970-01-01"), ("time", "hours")):
@@ -154,20 +167,20 @@ class Summary:
         return [*facts, *self._boundary_facts(), *self._verdict_facts()]
 
     @cached_property
-    def odds_ratios(self) -> dict[str, OddsRatio]:
-        by_name = self.model.steps() if self.model.gives_probability else {}
+    def ratios(self) -> dict[str, Ratio]:
+        by_name = self.model.steps if self.model.family.ratio and not self.findings.verdict else {}
         ratios = {}
         for term in self.findings.terms:
             if term.name in by_name:
                 step = by_name[term.name]
                 logs = (None if each is None else each * (step or 1) for each in (term.coef, term.lower, term.upper))
-                ratios[term.name] = OddsRatio(
+                ratios[term.name] = Ratio(
                     term.name, step, *(None if x is None or x > 700 else math.exp(x) for x in logs)
                 )
         return ratios
 
-    def _term_cells(self, term: Term) -> dict[str, str]:
-        odds, p = self.odds_ratios.get(term.name), term.p_value
+    def _term_cells(self, term: Coefficient) -> dict[str, str]:
+        odds, p = self.ratios.get(term.name), term.p_value
         per = "" if odds is None or odds.step is None else f" per {odds.step:g}"
         return {
             "term": term.name,
@@ -177,17 +190,19 @@ class Summary:
             if term.lower is None or term.upper is None
             else f"{format_number(term.lower)} to {format_number(term.upper)}",
             "p-value": "" if p is None else f"{p:.2g}" if p > 1e-300 else "<1e-300",
-            "odds ratio": "" if odds is None or odds.ratio is None else format_number(odds.ratio) + per,
+            f"{self.model.family.ratio} ratio": ""
+            if odds is None or odds.ratio is None
+            else format_number(odds.ratio) + per,
         }
 
     def _boundary_facts(self) -> list[str]:
-        found, feature = self.findings.boundary, self.model.design.features[0]
+        found = self.findings.boundary
         if found is None:
             line = boundary_line(self.model)
             return [f"Boundary: {line}"] if line else []
         if not found:
             return ["Boundary: none, as the prediction is the same class throughout."]
-        (extent,) = self.model.extents
+        (feature,), (extent,) = self.model.design.columns, self.model.extents.values()
         largest = max(abs(extent.low), abs(extent.high))
         digits = 4 + int(math.log10(max(largest / ((extent.high - extent.low) or largest or 1), 1)))
         facts = []
@@ -221,10 +236,10 @@ class Summary:
         ]
 
 
-def describe_reading(reading: Reading, outcome: Outcome, weighted: bool) -> list[str]:
+def describe_reading(reading: Reading, outcome: Outcome, weight_kind: WeightKind | None) -> list[str]:
     rows = f"{counted(reading.n_rows, 'row')} used"
-    if weighted:
-        rows += f", with a total weight of {format_number(reading.weight, 6)}"
+    if weight_kind:
+        rows += f", with a total weight of {format_number(reading.weight, 6)}, {_WEIGHTS[weight_kind]}"
     if reading.n_dropped:
         gaps = listed((f"{name} in {count:,}" for name, count in reading.missing.items()), 5)
         rows += f"; {reading.n_dropped:,} left out for missing values ({gaps})"

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+from rich.cells import cell_len, chop_cells
+
 WIDTH = 100
 
 
@@ -14,18 +16,13 @@ def printable(text: str) -> str:
     )
 
 
-def display_width(text: str) -> int:
-    wide = sum(unicodedata.east_asian_width(char) in "WF" for char in text)
-    return len(text) + wide - sum(bool(unicodedata.combining(char)) for char in text)
-
-
 def table_lines(rows: Sequence[Sequence[str]]) -> list[str]:
     """The first column is set to the left, and the others to the right."""
     cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(display_width, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     lines = []
     for row in cells:
-        gaps = [" " * (width - display_width(cell)) for cell, width in zip(row, widths, strict=True)]
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
         others = (gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True))
         lines.append("  ".join([row[0] + gaps[0], *others]).rstrip())
     return lines
@@ -35,8 +32,9 @@ def wrapped(text: str, indent: str = "  ", breaks: str = " ") -> list[str]:
     """Broken at spaces that match `breaks`; lines after the first are indented."""
     lines: list[str] = []
     for word in re.split(breaks, printable(text)):
-        if lines and display_width(f"{lines[-1]} {word}") <= WIDTH:
+        if lines and cell_len(f"{lines[-1]} {word}") <= WIDTH:
             lines[-1] += f" {word}"
-        else:
-            lines.append(indent * bool(lines) + word)
+        else:  # Japanese has no spaces, so one word can fill several lines
+            for piece in chop_cells(word, WIDTH - len(indent)) or [""]:
+                lines.append(indent * bool(lines) + piece)
     return lines

@@ -10,12 +10,13 @@ from scipy.linalg import lapack
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.block import Block
+from sureline.policy import POLICY
 from sureline.table.rows import Rows
 
 Weigh = Callable[[Block], Vector]
 
-# QR of many rows this wide takes minutes, so there Cholesky's seven digits at this inflation are accepted.
-WIDE, COSTLY_INFLATION_LIMIT = 300, 1e9
+# Where QR of the rows would take minutes, Cholesky's seven digits at this inflation are accepted.
+COSTLY_INFLATION_LIMIT = 1e9
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def factorise(
 ) -> Factor:
     """Factor `gram` + `penalty`. Past `limit` of inflation, go back to the rows that gave it."""
     factor = cholesky(gram if penalty is None else gram + penalty, free)
-    if len(free) > WIDE:
+    if len(free) > POLICY.costly_qr_terms:
         limit = max(limit, COSTLY_INFLATION_LIMIT)
     if factor is not None and factor.inflation <= limit:
         return factor

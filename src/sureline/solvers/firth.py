@@ -11,8 +11,8 @@ from sureline.design.block import Block
 from sureline.design.picking import Picked, pick
 from sureline.design.quadratic import mirrored
 from sureline.solvers.factor import Factor, cholesky
-from sureline.solvers.logistic import Likelihood, curvatures
-from sureline.solvers.newton import Local, Slope, minimise
+from sureline.solvers.likelihood import Likelihood, curvatures
+from sureline.solvers.newton import Local, SecondOrder, minimise
 from sureline.solvers.solution import Solution
 from sureline.table.rows import Rows
 
@@ -24,7 +24,7 @@ HEAVY_ROWS, MOST_TERMS_FOR_PAIRS = 1000, 200
 class Leverages:
     gradient: Vector  # of log det(information) / 2
     heavy: Picked | None = None
-    gram: Matrix | float = 0.0  # weighted by leverage x p (1 - p)
+    gram: Matrix | float = 0.0  # weighted by -leverage x s' / 2; see `_whitened_hessian`
 
     def __add__(self, other: "Leverages") -> "Leverages":
         heavy = self.heavy + other.heavy if self.heavy and other.heavy else None
@@ -38,24 +38,24 @@ class FirthLikelihood:
 
     def __call__(self, coef: Vector) -> Local:
         plain = Likelihood(self.rows, self.free, inflation_limit=1e6)(coef)
-        information = plain.slope().factor
+        information = plain.second_order().factor
 
-        def slope() -> Slope:
+        def second_order() -> SecondOrder:
             if len(self.free) > MOST_TERMS_FOR_PAIRS:
-                return self._wide_slope(coef, plain, information)
+                return self._wide_second_order(coef, plain, information)
             found = self.rows.reduce(partial(leverages, coef=coef, root=information.root), operator.add)
             assert found.heavy is not None
-            bend = _bend(found.heavy.block, coef, information.root)
-            return Slope(plain.sums.gradient - found.gradient, information, bend)
+            hessian = _whitened_hessian(found.heavy.block, coef, information.root)
+            return SecondOrder(plain.sums.gradient - found.gradient, information, hessian)
 
         penalty = information.log_determinant / 2
-        return Local(plain.value - penalty if np.isfinite(penalty) else np.inf, plain.sums, slope)
+        return Local(plain.value - penalty if np.isfinite(penalty) else np.inf, plain.sums, second_order)
 
-    def _wide_slope(self, coef: Vector, plain: Local, information: Factor) -> Slope:
+    def _wide_second_order(self, coef: Vector, plain: Local, information: Factor) -> SecondOrder:
         """Steer by the information of rows made heavier by their leverage, which is exact for levels alone."""
         found = self.rows.reduce(partial(_wide_leverages, coef=coef, root=information.root), operator.add)
         heavier = cholesky(plain.sums.hessian + mirrored(np.asarray(found.gram)), self.free)
-        return Slope(plain.sums.gradient - found.gradient, heavier or information)
+        return SecondOrder(plain.sums.gradient - found.gradient, heavier or information)
 
 
 def firth_estimate(objective: FirthLikelihood, n_slots: int) -> Solution:
@@ -63,37 +63,37 @@ def firth_estimate(objective: FirthLikelihood, n_slots: int) -> Solution:
     last = minimise(objective, np.zeros(n_slots), tolerance=1e-14)
     coef = last.coef + last.step
     plain = Likelihood(objective.rows, objective.free)(coef)
-    return Solution(coef, plain.slope().factor, plain.value, plain.sums.low, plain.sums.high)
+    return Solution(coef, plain.second_order().factor, plain.value, plain.sums.moments)
 
 
 def leverages(block: Block, *, coef: Vector, root: Matrix, heavy_rows: int = HEAVY_ROWS) -> Leverages:
-    block, weight, skew = _rows_that_count(block, coef)
+    block, weight, skew, _ = _rows_that_count(block, coef)
     leverage = weight * block.squared_lengths(root)
     return Leverages(block.rmatvec(leverage * skew / 2), pick(block, -leverage, heavy_rows))
 
 
 def _wide_leverages(block: Block, coef: Vector, root: Matrix) -> Leverages:
-    block, weight, skew = _rows_that_count(block, coef)
+    block, weight, skew, change = _rows_that_count(block, coef)
     leverage = weight * block.squared_lengths(root)
-    gram = block.gram(leverage * (1 - skew**2) / 4)
+    gram = block.gram(-leverage * change / 2)
     return Leverages(block.rmatvec(leverage * skew / 2), gram=gram)
 
 
-def _rows_that_count(block: Block, coef: Vector) -> tuple[Block, Vector, Vector]:
-    """The rows with any curvature, that curvature, and 1 - 2p."""
+def _rows_that_count(block: Block, coef: Vector) -> tuple[Block, Vector, Vector, Vector]:
+    """The rows with any curvature, that curvature, and the first two derivatives of its logarithm."""
     weight = curvatures(block, coef=coef)
     if not weight.all():
         block, weight = block.take(weight > 0), weight[weight > 0]
-    return block, weight, -np.tanh(block.matvec(coef) / 2)
+    return block, weight, *block.family.log_curvature_slopes(block.scores(coef), block.outcome.shape)
 
 
-def _bend(heavy: Block, coef: Vector, root: Matrix) -> Matrix:
+def _whitened_hessian(heavy: Block, coef: Vector, root: Matrix) -> Matrix:
     """The objective's Hessian in coordinates that whiten the information.
 
-    With v the whitened rows, q the hat matrix and s = 1 - 2p, it is
-    I + sum_i q_ii p_i (1 - p_i) v_i v_i' - sum_ij q_ij^2 (s_i v_i - s_j v_j)(s_i v_i - s_j v_j)' / 4.
+    With v the whitened rows, q the hat matrix and s the slope of a row's log curvature, it is
+    I - sum_i q_ii s'_i v_i v_i' / 2 - sum_ij q_ij^2 (s_i v_i - s_j v_j)(s_i v_i - s_j v_j)' / 4.
     """
-    heavy, weight, skew = _rows_that_count(heavy, coef)
+    heavy, weight, skew, change = _rows_that_count(heavy, coef)
     whitened = heavy.matvec(root)
     unit = whitened * np.sqrt(weight)[:, None]
     leverage = np.square(unit).sum(axis=1)
@@ -106,5 +106,5 @@ def _bend(heavy: Block, coef: Vector, root: Matrix) -> Matrix:
     else:
         closeness = np.square(unit @ unit.T)
         degree, paired = closeness.sum(axis=1), skewed.T @ closeness @ skewed
-    own = leverage * (1 - skew**2) / 4 - degree * skew**2 / 2
+    own = -leverage * change / 2 - degree * skew**2 / 2
     return np.asarray(np.eye(p) + (whitened.T * own) @ whitened + paired / 2)

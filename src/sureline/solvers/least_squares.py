@@ -9,9 +9,10 @@ import numpy as np
 
 from sureline.arrays import EPSILON, Matrix, Vector
 from sureline.design.block import Block
+from sureline.design.design import Design
 from sureline.design.exact import Double, exact_residuals
 from sureline.design.quadratic import Quadratic
-from sureline.design.terms import Design
+from sureline.design.units import to_user_units
 from sureline.solvers.factor import Factor
 from sureline.solvers.solution import NotConvergedError, Solution
 from sureline.table.rows import Rows
@@ -44,9 +45,9 @@ def least_squares(
     step = -factor.solve(sums.gradient)
     coef = Double.of(start) + Double.of(step)
     squares = _squares_after(step, 2 * sums.value, sums.gradient, penalty, start)
-    user_coef = design.to_user_units(coef.high)
+    user_coef = to_user_units(design, coef.high)
     # Errors are lengths in the space of fitted values; `spread` turns one into a bound on each coefficient.
-    spread = np.linalg.norm(design.to_user_units(factor.root), axis=1)[factor.free]
+    spread = np.linalg.norm(to_user_units(design, factor.root), axis=1)[factor.free]
     size = np.sqrt(2 * sums.value + np.square(factor.norms * step[factor.free]).sum())
 
     def is_accurate(error: float) -> bool:
@@ -73,7 +74,7 @@ def least_squares(
         if stalled and not error <= 1e-9 * size:
             raise NotConvergedError
         done = stalled or is_accurate(error) or error <= 1e-27 * size
-    return LeastSquares(Solution(coef.high, factor, squares / 2, sums.low, sums.high), user_coef, refinements)
+    return LeastSquares(Solution(coef.high, factor, squares / 2, sums.moments), user_coef, refinements)
 
 
 def _squares_after(step: Vector, squares: float, gradient: Vector, penalty: Matrix | None, coef: Vector) -> float:
@@ -84,4 +85,4 @@ def _squares_after(step: Vector, squares: float, gradient: Vector, penalty: Matr
 
 def _exactly_in_user_units(design: Design, coef: Double) -> Vector:
     fractions = [Fraction(high) + Fraction(low) for high, low in zip(coef.high, coef.low, strict=True)]
-    return design.to_user_units(np.array(fractions, dtype=object)).astype(np.float64)
+    return to_user_units(design, np.array(fractions, dtype=object)).astype(np.float64)

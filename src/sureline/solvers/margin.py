@@ -57,7 +57,7 @@ def widest_margin(rows: Rows[Block], slots: Indices, units: Vector, line: Vector
     """
     size = 4 * len(slots) + 50
     working = lowest_rows(rows, partial(signed_scores, line=line), size).block
-    for wanted in (True, False):
+    for wanted in (1, -1):
         key = partial(_scores_of_class, line=line, wanted=wanted)
         working = _extended(working, lowest_rows(rows, key, 1).block)
     for _ in range(MAX_ROUNDS):
@@ -75,7 +75,7 @@ def signed_scores(block: Block, line: Vector) -> Vector:
 
 
 def _widest_on(block: Block, slots: Indices, units: Vector, line: Vector) -> Vector:
-    """A column in units far larger than the margin costs next to nothing to use, but drowns the others.
+    """A column in units far larger than the margin adds almost nothing to the norm, and ruins the conditioning.
 
     So such units are capped, at a size that changes the margin by under 1e-8, and the cap rises with the margin.
     """
@@ -139,8 +139,8 @@ def _scores_below(block: Block, line: Vector, floor: float, known: Indices) -> V
     return keys
 
 
-def _scores_of_class(block: Block, line: Vector, wanted: bool) -> Vector:
-    return np.where(block.target == wanted, signed_scores(block, line), np.inf)
+def _scores_of_class(block: Block, line: Vector, wanted: int) -> Vector:
+    return np.where(block.sign == wanted, signed_scores(block, line), np.inf)
 
 
 def _extended(block: Block, more: Block) -> Block:

@@ -17,18 +17,18 @@ MAX_IDLE_STEPS = 5  # in a row, that are cut short and gain only rounding
 
 
 @dataclass(frozen=True)
-class Slope:
+class SecondOrder:
     gradient: Vector
     factor: Factor
     # The Hessian where R'R only approximates it, in the coordinates that make R'R the identity.
-    bend: Matrix | None = None
+    hessian: Matrix | None = None
 
 
 @dataclass(frozen=True)
 class Local:
     value: float
     sums: Quadratic  # of the loss alone
-    slope: Callable[[], Slope]  # can cost passes, so it is not asked for at a point that is turned down
+    second_order: Callable[[], SecondOrder]  # can cost passes, so it is not asked for at a point that is turned down
 
 
 Objective = Callable[[Vector], Local]
@@ -38,7 +38,7 @@ Objective = Callable[[Vector], Local]
 class Iterate:
     coef: Vector
     local: Local
-    slope: Slope
+    second_order: SecondOrder
     step: Vector
     decrement: float  # twice the fall that the step promises; it does not depend on units
 
@@ -51,18 +51,18 @@ class Iterate:
         """The last step is small enough to take unseen."""
         sums = self.local.sums
         loss = sums.value + self.step @ (sums.gradient + sums.hessian @ self.step / 2)
-        return Solution(self.coef + self.step, self.slope.factor, float(loss), sums.low, sums.high)
+        return Solution(self.coef + self.step, self.second_order.factor, float(loss), sums.moments)
 
 
 def newton_iterates(objective: Objective, coef: Vector, fixed: Vector | None = None) -> Iterator[Iterate]:
     """Yield until the caller has seen enough. `fixed @ coef` keeps its starting value."""
     local, idle = objective(coef), 0
     for _ in range(MAX_STEPS):
-        slope = local.slope()
-        step, decrement = _newton_step(slope, fixed)
+        second_order = local.second_order()
+        step, decrement = _newton_step(second_order, fixed)
         if not math.isfinite(decrement + step.sum()) or idle == MAX_IDLE_STEPS:
             break
-        yield Iterate(coef, local, slope, step, decrement)
+        yield Iterate(coef, local, second_order, step, decrement)
         rounding = 1e-12 * abs(local.value)
         share, trial = _shorten(objective, coef, step, local.value + rounding, decrement)
         idle = idle + 1 if share < 1e-3 and trial.value > local.value - rounding else 0
@@ -73,8 +73,9 @@ def newton_iterates(objective: Objective, coef: Vector, fixed: Vector | None = N
 def _shorten(objective: Objective, coef: Vector, step: Vector, ceiling: float, decrement: float) -> tuple[float, Local]:
     """The share of the step to take, and what it leads to.
 
-    A far-off row that is fitted beyond doubt has no curvature, so the step can run into it as into a wall. Halving
-    would stop short, where the next step is as blind. Secants stop at the wall, where the row is felt.
+    A far-off row that is fitted almost exactly adds no curvature, so a step can overshoot to where its loss rises
+    steeply. Halving would stop short of that, and the next step would overshoot again. A secant stops where the rise
+    begins, so that the next Hessian includes the row.
     """
     share, last = 1.0, (np.inf, np.inf)
     for _ in range(MAX_TRIALS):
@@ -83,7 +84,8 @@ def _shorten(objective: Objective, coef: Vector, step: Vector, ceiling: float, d
             return share, trial
         excess = trial.value - (ceiling - share * decrement / 2)
         secant = share - excess * (last[0] - share) / (last[1] - excess) if excess < last[1] < np.inf else 0.0
-        last, share = (share, excess), secant if 0 < secant < share else share / 2
+        crawls = secant > 0.99 * share and excess > share * decrement  # as it does down an exponential
+        last, share = (share, excess), secant if 0 < secant < share and not crawls else share / 2
     raise NotConvergedError
 
 
@@ -97,17 +99,17 @@ def minimise(objective: Objective, start: Vector, tolerance: float, fixed: Vecto
     raise NotConvergedError
 
 
-def _newton_step(slope: Slope, fixed: Vector | None) -> tuple[Vector, float]:
-    factor, bend = slope.factor, slope.bend
-    gradient = slope.gradient[factor.free] @ factor.inverse
+def _newton_step(second_order: SecondOrder, fixed: Vector | None) -> tuple[Vector, float]:
+    factor, hessian = second_order.factor, second_order.hessian
+    gradient = second_order.gradient[factor.free] @ factor.inverse
     if fixed is not None:
         normal = fixed[factor.free] @ factor.inverse
         normal /= np.linalg.norm(normal)
         gradient -= normal * (normal @ gradient)
-        if bend is not None:
+        if hessian is not None:
             across = np.eye(len(normal)) - np.outer(normal, normal)
-            bend = across @ bend @ across + np.outer(normal, normal)
-    step = gradient if bend is None else _solve_downhill(bend, gradient)
+            hessian = across @ hessian @ across + np.outer(normal, normal)
+    step = gradient if hessian is None else _solve_downhill(hessian, gradient)
     return factor.on_all_slots(-factor.inverse @ step), float(gradient @ step)
 
 

@@ -70,4 +70,4 @@ def count_errors(rows: Rows[Block], lines: list[Vector]) -> Vector:
 
 
 def _block_errors(block: Block, lines: list[Vector]) -> Vector:
-    return np.array([block.weight @ ((block.matvec(line) > 0) != block.target) for line in lines])
+    return np.array([block.weight @ ((block.matvec(line) > 0) != (block.sign > 0)) for line in lines])

@@ -8,7 +8,9 @@ import numpy as np
 
 from sureline.arrays import EPSILON, Indices, Mask, Matrix, Vector
 from sureline.design.block import Block
-from sureline.design.terms import Design
+from sureline.design.design import Design
+from sureline.design.units import uncentred_norms
+from sureline.policy import POLICY
 from sureline.solvers.factor import COSTLY_INFLATION_LIMIT, Factor, cholesky, row_triangle, row_weights
 from sureline.table.rows import Rows
 
@@ -19,7 +21,6 @@ OUR_ROUNDING, DATA_ROUNDING = 1000 * EPSILON, 50 * EPSILON
 ROWS_PER_ROUNDING, MOST_ROUNDINGS = 2000, 50
 
 INFLATION_LIMIT = 1e5  # up to here, Cholesky gives standard errors to ten digits
-COSTLY_QR = 5e10  # rows x terms^2
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Rank:
 
 def find_rank(rows: Rows[Block], design: Design, gram: Matrix, terms: Indices, n_rows: int) -> Rank:
     """`gram` is Z'WZ. Only an ill-conditioned one costs a further pass."""
-    costly = n_rows * len(terms) ** 2 >= COSTLY_QR
+    costly = n_rows * len(terms) ** 2 >= POLICY.costly_qr_work
     factor = well_conditioned(design, gram, terms, COSTLY_INFLATION_LIMIT if costly else INFLATION_LIMIT)
     if factor is not None:
         return Rank(factor, {})
@@ -61,14 +62,9 @@ class _Rounding:
     @classmethod
     def of(cls, design: Design, gram: Matrix, n_rows: int = 0) -> "_Rounding":
         norms = np.sqrt(gram.diagonal())
-        uncentred = norms.copy()
-        uncentred[0] = 0  # the constant is exact
-        # Moving x by e moves u^k by k u^(k-1) e / scale.
-        for feature in design.numbers:
-            for k, slot in enumerate(design.slots[feature.name].powers, start=1):
-                uncentred[slot] += k * abs(feature.center) / feature.scale * norms[0 if k == 1 else slot - 1]
         return cls(
-            OUR_ROUNDING * min(1 + n_rows / ROWS_PER_ROUNDING, MOST_ROUNDINGS) * norms, DATA_ROUNDING * uncentred
+            OUR_ROUNDING * min(1 + n_rows / ROWS_PER_ROUNDING, MOST_ROUNDINGS) * norms,
+            DATA_ROUNDING * uncentred_norms(design, norms),
         )
 
     def explains(self, remainder: float, slot: int, combination: Vector) -> bool:

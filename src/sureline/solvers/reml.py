@@ -12,7 +12,7 @@ from sureline.design.block import Block
 from sureline.design.quadratic import total_quadratic
 from sureline.solvers.factor import cholesky
 from sureline.solvers.firth import leverages
-from sureline.solvers.logistic import Likelihood
+from sureline.solvers.likelihood import Likelihood
 from sureline.solvers.newton import minimise
 from sureline.solvers.smoothness import Curve, Working, choose_smoothness, total_penalty
 from sureline.solvers.solution import NotConvergedError, Solution
@@ -47,7 +47,7 @@ class Smoothed:
     criterion: float  # lower is better, also between bases
 
     @property
-    def freedom(self) -> Vector:
+    def edf(self) -> Vector:
         """Each slot's effective degrees of freedom."""
         root = self.solution.factor.root
         return np.asarray(root.any(axis=1) - ((self.penalty @ root) * root).sum(axis=1))
@@ -57,9 +57,9 @@ def smooth_regression(task: Smoothing, start: Vector) -> Smoothed:
     """One pass. `start` is the straight fit, so that the sums hold only what it leaves."""
     sums = total_quadratic(task.rows, start)
     curves = task.curves(sums.hessian)
-    freedom = max(sums.hessian[0, 0] - len(task.straight), 0.0)
+    df = max(sums.hessian[0, 0] - len(task.straight), 0.0)
     no_drift = np.zeros(len(start))
-    problem = Working(sums.hessian, -sums.gradient, 2 * sums.value, task.straight, task.base, freedom, no_drift)
+    problem = Working(sums.hessian, -sums.gradient, 2 * sums.value, task.straight, task.base, df, no_drift)
     log_strengths, criterion = task.log_strengths, 0.0
     if log_strengths is None:
         log_strengths, criterion = choose_smoothness(problem, curves)
@@ -69,7 +69,7 @@ def smooth_regression(task: Smoothing, start: Vector) -> Smoothed:
         raise NotConvergedError
     step = -factor.solve(sums.gradient)
     loss = max(sums.value + float(step @ (sums.gradient + sums.hessian @ step / 2)), 0.0)
-    return Smoothed(Solution(start + step, factor, loss, sums.low, sums.high), penalty, log_strengths, criterion)
+    return Smoothed(Solution(start + step, factor, loss, sums.moments), penalty, log_strengths, criterion)
 
 
 def smooth_classes(task: Smoothing, start: Vector, guess: Vector | None = None, *, with_drift: bool) -> Smoothed:
@@ -89,7 +89,7 @@ def smooth_classes(task: Smoothing, start: Vector, guess: Vector | None = None, 
         penalty = total_penalty(curves, log_strengths, task.base)
         last = minimise(Likelihood(task.rows, task.free, penalty, inflation_limit=np.inf), coef, 1e-7)
         priors = sum(map(Curve.log_determinant, curves, log_strengths))
-        criterion = 2 * last.local.value + last.slope.factor.log_determinant - priors
+        criterion = 2 * last.local.value + last.second_order.factor.log_determinant - priors
         fit = Smoothed(last.solution(), penalty, log_strengths, criterion)
         return fit, last.local.sums.gradient + last.local.sums.hessian @ last.step, last.local.sums.hessian
 

@@ -1,4 +1,8 @@
-"""Whether a plane separates the classes, decided by linear programs on a growing set of rows."""
+"""Whether the estimate is infinite, decided by linear programs on a growing set of rows.
+
+It is if some direction moves a row's score the way that it can escape, and moves none any other way. For two classes,
+that is a plane which separates them.
+"""
 
 import operator
 from bisect import bisect_left
@@ -12,6 +16,8 @@ import numpy as np
 from sureline.arrays import Indices, Mask, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.picking import joined, lowest_rows
+from sureline.design.units import by_key, is_spanned
+from sureline.policy import POLICY
 from sureline.solvers.factor import Factor, row_triangle
 from sureline.solvers.solution import NotConvergedError
 from sureline.table.rows import Rows
@@ -40,11 +46,11 @@ def find_separation(rows: Rows[Block], sample: Block, free: Indices, hint: Vecto
         return Separation("complete", hint, alone)
     search = _Search(rows, _frame(rows, sample, free), hardest.block)
     direction = np.zeros(len(hint))
-    if len(alone) == 0 or len(free) < 200:
+    if len(alone) == 0 or len(free) < POLICY.separation_terms:
         # Summed over all rows: summed over the working set, it would miss a few separated rows among many.
         total = rows.reduce(_unit_row_sum, operator.add) @ search.frame
         direction = search.until_all_rows_hold(partial(_furthest_direction, total=total))
-        widest = -lowest_rows(rows, partial(_margins, direction=-direction), 1).keys[0]
+        widest = rows.reduce(partial(_widest_margin, direction=direction), max)
         if len(alone) == 0 and widest <= 1e-6:
             return Separation("none", direction, alone)
     strict = search.until_all_rows_hold(_widest_direction)
@@ -54,13 +60,13 @@ def find_separation(rows: Rows[Block], sample: Block, free: Indices, hint: Vecto
 
 
 def has_pure_level(rows: Rows[Block]) -> bool:
-    """Whether all the rows of some level are of one class. That is separation, found in one light pass."""
-    others, hits = rows.reduce(_levels_by_class, operator.or_)
-    return bool((others != hits).any())
+    """Whether all the rows of some level can escape the same way. That is separation, found in one light pass."""
+    falling, rising = rows.reduce(_levels_by_side, operator.or_)
+    return bool((falling != rising).any())
 
 
-def needed_features(rows: Rows[Block], free: Indices, direction: Vector) -> list[str]:
-    """A few features that separate the classes completely, as `direction` does with all of them."""
+def needed_terms(rows: Rows[Block], free: Indices, direction: Vector) -> list[str]:
+    """A few terms that separate the classes completely, as `direction` does with all of them."""
     hardest = lowest_rows(rows, partial(_margins, direction=direction), 4 * len(free) + 100).block
     design, identity = hardest.design, np.eye(len(direction))
     owners = np.array([design.owners[slot].name if slot else None for slot in free.tolist()])
@@ -78,7 +84,7 @@ def needed_features(rows: Rows[Block], free: Indices, direction: Vector) -> list
     for name in needed[-2::-1] if len(needed) <= MOST_TO_TRY_WITHOUT else ():
         if suffice(fewer := [other for other in needed if other != name]):
             needed = fewer
-    return [feature.name for feature in design.features if feature.name in needed]
+    return [term.name for term in design.terms if term.name in needed]
 
 
 Program = Callable[[Matrix], tuple[Vector, float]]
@@ -94,7 +100,8 @@ class _Search:
         """Solve on the working rows; add the rows that fall short of the margin it claims; repeat."""
         for _ in range(MAX_ROUNDS):
             block = self.working
-            signed = block.matvec(self.frame) * (block.sign / _lengths(block))[:, None]
+            unit = block.matvec(self.frame) / _lengths(block)[:, None]
+            signed = np.vstack([unit[block.sign >= 0], -unit[block.sign <= 0]])  # a row that cannot move is in both
             coordinates, claimed = program(signed)
             direction = self.frame @ coordinates
             if not direction.any():
@@ -138,7 +145,7 @@ def _solve(cost: Vector, rows: Matrix) -> Vector:
 def _frame(rows: Rows[Block], sample: Block, free: Indices) -> Matrix:
     """The terms themselves, or if they are nearly collinear, coordinates in which they are not."""
     n_slots = sample.design.n_slots
-    if len(free) < 200:
+    if len(free) < POLICY.separation_terms:
         triangle = row_triangle(rows, free, _inverse_square_lengths)
         factor = Factor(free, triangle, n_slots)
         if len(triangle) == len(free) and 1e6 < factor.inflation < np.inf:
@@ -148,8 +155,8 @@ def _frame(rows: Rows[Block], sample: Block, free: Indices) -> Matrix:
 
 def _lengths(block: Block) -> Vector:
     """Rows count by direction alone, so that one far-off row cannot dwarf the others."""
-    squares: Vector = np.einsum("ij,ij->j", block.powers, block.powers)
-    return np.sqrt(squares + len(block.level_slots))
+    squares: Vector = np.einsum("ij,ij->j", block.standard, block.standard)
+    return np.sqrt(squares + len(block.design.coded))
 
 
 def _inverse_square_lengths(block: Block) -> Vector:
@@ -161,7 +168,12 @@ def _unit_row_sum(block: Block) -> Vector:
 
 
 def _margins(block: Block, direction: Vector) -> Vector:
-    return np.asarray(block.sign * block.matvec(direction) / _lengths(block))
+    moves = block.matvec(direction) / _lengths(block)
+    return np.where(block.sign == 0, -np.abs(moves), block.sign * moves)
+
+
+def _widest_margin(block: Block, direction: Vector) -> float:
+    return float(_margins(block, direction).max(initial=0))
 
 
 def _shortfalls(block: Block, direction: Vector, floor: float, known: Indices) -> Vector:
@@ -171,7 +183,7 @@ def _shortfalls(block: Block, direction: Vector, floor: float, known: Indices) -
 
 def _one_sided(rows: Rows[Block], sample: Block, free: Indices) -> Indices:
     design = sample.design
-    (low0, high0), (low1, high1) = rows.reduce(_class_ranges, _widen)
+    (low0, high0), (low1, high1) = rows.reduce(_ranges_by_side, _widen)
     found = np.zeros(design.n_slots, dtype=bool)
     if design.intercept:  # a threshold anywhere will do
         found[free] = ((high0 <= low1) | (high1 <= low0))[free]
@@ -183,20 +195,31 @@ def _one_sided(rows: Rows[Block], sample: Block, free: Indices) -> Indices:
     return np.flatnonzero(found)
 
 
-def _class_ranges(block: Block) -> Matrix:
-    """For each class, the least and greatest of each power, and which levels occur."""
+def _sides(block: Block) -> tuple[Mask, Mask]:
+    """The rows whose scores may not rise, and those whose scores may not fall."""
+    return block.sign <= 0, block.sign >= 0
+
+
+def _ranges_by_side(block: Block) -> Matrix:
+    """For each side, the least and greatest of each dense slot, and which levels occur."""
+    n_dense = block.design.n_dense
     ranges = np.zeros((2, 2, block.design.n_slots))
-    ranges[:, 1] = _levels_by_class(block)
-    for k, rows in enumerate([~block.target, block.target]):
-        powers = block.powers[:, rows]
-        ranges[k, 0, : len(powers)] = powers.min(axis=1, initial=np.inf)
-        ranges[k, 1, : len(powers)] = powers.max(axis=1, initial=-np.inf)
+    ranges[:, 1] = _levels_by_side(block)
+    for k, rows in enumerate(_sides(block)):
+        values = block.standard[:n_dense, rows]
+        ranges[k, :, :n_dense] = values.min(axis=1, initial=np.inf), values.max(axis=1, initial=-np.inf)
     return ranges
 
 
-def _levels_by_class(block: Block) -> Mask:
-    occurs = np.zeros((2, block.design.n_slots), dtype=bool)
-    occurs[block.target.view(np.int8), block.level_slots] = True
+def _levels_by_side(block: Block) -> Mask:
+    """Of the cells whose score the model can move alone."""
+    design = block.design
+    occurs, terms = np.zeros((2, design.n_slots), dtype=bool), by_key(design.coded)
+    for (powers, names), term in terms.items():
+        if not powers and is_spanned((powers, names), terms, intercept=True):
+            cells = block.cells(term) + design.slots[term].start
+            for k, rows in enumerate(_sides(block)):
+                occurs[k, cells[rows]] = True
     return occurs
 
 

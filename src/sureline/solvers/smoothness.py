@@ -52,24 +52,24 @@ def total_penalty(curves: list[Curve], log_strengths: Vector, base: Vector) -> M
 
 @dataclass(frozen=True)
 class Working:
-    """A penalised least-squares problem: squares - 2 pull . b + b' (gram + penalty) b."""
+    """A penalised least-squares problem: squares - 2 score . b + b' (gram + penalty) b."""
 
     gram: Matrix
-    pull: Vector
+    score: Vector
     squares: float
     straight: Indices
     base: Vector  # a ridge on each slot, usually none
     # Residual degrees of freedom where the noise must be estimated. None for two classes, where it is known.
-    freedom: float | None
+    df: float | None
     # For two classes the weights move with b, and log det(gram + penalty) / 2 with them, at this rate.
     drift: Vector
 
     def criterion(self, penalised_squares: float, log_determinants: float) -> float:
         """Twice the negative restricted log-likelihood, up to a constant."""
-        if self.freedom is None:
+        if self.df is None:
             return penalised_squares + log_determinants
         floor = 1e-13 * self.squares + 1e-300  # an exact fit leaves only rounding, which may be negative
-        return float(self.freedom * np.log(max(penalised_squares, floor)) + log_determinants)
+        return float(self.df * np.log(max(penalised_squares, floor)) + log_determinants)
 
 
 def choose_smoothness(problem: Working, curves: list[Curve], start: Vector | None = None) -> tuple[Vector, float]:
@@ -91,7 +91,7 @@ def _along_one_curve(problem: Working, curves: list[Curve], chosen: Vector, j: i
     """Eliminate all other slots once, so that each trial strength costs only this curve's own matrices."""
     own, others = curves[j].slots, [k for k in range(len(curves)) if k != j]
     rest = np.concatenate([problem.straight, *(curves[k].slots for k in others)])
-    gram, sides = problem.gram[np.ix_(own, own)], np.c_[problem.pull, problem.drift]
+    gram, sides = problem.gram[np.ix_(own, own)], np.c_[problem.score, problem.drift]
     own_sides, squares = sides[own], problem.squares
     log_determinants = -sum(curves[k].log_determinant(chosen[k]) for k in others)
     if len(rest):
@@ -107,9 +107,9 @@ def _along_one_curve(problem: Working, curves: list[Curve], chosen: Vector, j: i
         upper, failed = lapack.dpotrf((gram + penalty).T, overwrite_a=True, clean=False)
         if failed:
             return np.inf
-        pull, drift = lapack.dtrtrs(upper, own_sides, trans=1)[0].T
+        score, drift = lapack.dtrtrs(upper, own_sides, trans=1)[0].T
         own_determinants = _log_determinant(upper) - _log_determinant(_upper(penalty))
-        return problem.criterion(squares - pull @ (pull - 2 * drift), log_determinants + own_determinants)
+        return problem.criterion(squares - score @ (score - 2 * drift), log_determinants + own_determinants)
 
     return criterion
 

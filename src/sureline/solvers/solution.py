@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sureline.arrays import Vector
+from sureline.arrays import Matrix, Vector
 from sureline.solvers.factor import Factor
 
 
@@ -15,5 +15,4 @@ class Solution:
     coef: Vector  # by slot
     factor: Factor  # of the Hessian there, with any quadratic penalty
     loss: float  # never penalised
-    low: Vector  # the range of each number
-    high: Vector
+    moments: Matrix  # of the design's inputs; see `Block.moments`

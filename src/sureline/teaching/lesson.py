@@ -8,15 +8,16 @@ from typing import Literal
 import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector
-from sureline.assess.observations import observed_values
 from sureline.design.block import Block
 from sureline.design.gaussians import WIDTH_PER_SPACING, spread_basis
 from sureline.errors import SurelineError
-from sureline.fitting.fit import fit, pose
+from sureline.fitting.fit import fit
+from sureline.fitting.prepare import prepare
 from sureline.fitting.problem import Problem
-from sureline.model import Settings
+from sureline.model import Prediction
 from sureline.names import counted, listed
 from sureline.sources.memory import memory_table
+from sureline.spec import Spec
 from sureline.table.survey import thinned
 from sureline.table.table import Table
 from sureline.teaching.descent import Descent, gradient_descent
@@ -60,7 +61,7 @@ class Task:
 
     def loss(self, w: Vector) -> float:
         z = self.matrix @ w
-        if self.problem.settings.family == "perceptron":
+        if self.problem.spec.learner == "perceptron":
             return float(self.block.weight @ (self.block.sign * z <= 0))
         return float(self.share @ (np.logaddexp(0, -self.block.sign * z) if self.classifies else (z - self.y) ** 2))
 
@@ -83,11 +84,15 @@ class Lesson:
     mistakes: Indices | None = None  # the perceptron's: the row that each point of the path gets wrong next
 
 
-def run_lesson(table: Table, settings: Settings, rate: float | None, steps: int | None) -> Lesson:
-    problem = pose(table, replace(settings, alpha=0.0))
+def observed_values(block: Block) -> Vector:
+    return block.y * block.outcome.scale
+
+
+def run_lesson(table: Table, spec: Spec, rate: float | None, steps: int | None) -> Lesson:
+    problem = prepare(table, replace(spec, alpha=0.0))
     _check_features(problem)
     task = _task(problem)
-    if problem.settings.family != "perceptron":
+    if problem.spec.learner != "perceptron":
         return _descend(task, rate, steps or DEFAULT_STEPS)
     if rate is not None:
         raise SurelineError("The perceptron has no rate: from a start at zero it would change nothing. Omit --rate.")
@@ -95,13 +100,14 @@ def run_lesson(table: Table, settings: Settings, rate: float | None, steps: int 
 
 
 def _check_features(problem: Problem) -> None:
-    family, design = problem.settings.family, problem.design
+    design, learner = problem.design, problem.spec.learner
+    family = problem.family.name if learner == "regression" else learner
     allowed = {"logistic": (1, 2), "perceptron": (2,)}.get(family or "", (1,))
-    if design.categories or len(design.features) not in allowed:
+    if design.categories or len(design.columns) not in allowed:
         wanted = " or ".join(map(str, allowed))
         raise SurelineError(
             f"A replay of the {family} model needs {wanted} numeric feature{'s' * (allowed != (1,))}, but was given "
-            f"{listed(repr(feature.name) for feature in design.features)}. Choose with -x."
+            f"{listed(repr(feature.name) for feature in design.columns)}. Choose with -x."
         )
 
 
@@ -114,7 +120,7 @@ def _task(problem: Problem) -> Task:
         raise SurelineError(
             "A feature is constant, or follows from the other, so there is nothing to watch. Change -x."
         )
-    if problem.settings.family == "curve":
+    if problem.spec.learner == "curve":
         distinct = np.unique(x)
         basis = spread_basis(distinct, min(N_BASES, len(distinct)))
         # Narrower than an exact solver would want: descent crawls where bases overlap.
@@ -134,9 +140,9 @@ def _whitened(x: Matrix, center: Vector, whitening: Matrix) -> Matrix:
 
 
 def _descend(task: Task, rate: float | None, steps: int) -> Lesson:
-    settings = Settings(classify=task.classifies, fit_intercept=False, inference="wald")
+    settings = Spec(task.block.family.name, fit_intercept=False, inference="wald")
     model = fit(memory_table(task.matrix, task.y, task.block.weight), settings)
-    exact, is_curve = model.user_coef[1:], task.problem.settings.family == "curve"
+    exact, is_curve = model.user_coef[1:], task.problem.spec.learner == "curve"
     start = np.ones(len(exact)) if is_curve else np.r_[1.0, -np.copysign(1, exact[1:])]
     best = task.loss(exact)
     close_enough = best + 1e-5 * best + 1e-8 * task.loss(start)
@@ -183,10 +189,10 @@ def _outcome(run: Descent, close_enough: float) -> tuple[Status, int]:
 
 def _apply_rule(task: Task, most_updates: int) -> Lesson:
     problem = task.problem
-    model = fit(problem.data.table.holding(task.block.batch), problem.settings)
+    model = fit(problem.data.table.holding(task.block.batch), problem.spec)
     assert model.findings.verdict is not None
     separable = model.findings.verdict.separable
-    exact = np.asarray(np.linalg.lstsq(task.matrix, model.scores(model.block(task.block.batch)))[0])
+    exact = np.asarray(np.linalg.lstsq(task.matrix, Prediction(model, model.block(task.block.batch)).scores)[0])
     path, mistakes, epochs, converged = [np.zeros(3)], list[int](), 0, False
     while not converged and len(mistakes) < most_updates and (separable or epochs < 20):
         run = perceptron_rule(task.matrix[:, 1:], task.block.sign, start=path[-1], max_epochs=1)

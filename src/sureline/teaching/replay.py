@@ -25,7 +25,7 @@ def replay_page(lesson: Lesson) -> str:
     scene, problem = build_scene(lesson, PAGE_FRAMES), lesson.task.problem
     _freeze(scene)
     width, height = scene.figure.bbox.size
-    reading = describe_reading(Reading.of(problem.data), problem.outcome, "weight" in problem.data.table.roles)
+    reading = describe_reading(Reading.of(problem.data), problem.outcome, problem.weight_kind)
     if len(lesson.task.block) < problem.data.n_rows:
         reading.append(f"The replay learns from {len(lesson.task.block):,} of them, taken from throughout the table.")
     frames = [
@@ -34,7 +34,7 @@ def replay_page(lesson: Lesson) -> str:
     ]
     return render(
         "replay.html",
-        title=f"Learning {problem.outcome.name} from {' and '.join(f.name for f in problem.design.features)}",
+        title=f"Learning {problem.outcome.name} from {' and '.join(f.name for f in problem.design.columns)}",
         method=lesson.method,
         ending=lesson.ending,
         status=lesson.status,

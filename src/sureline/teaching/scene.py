@@ -8,12 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sureline.arrays import Indices, Matrix, Vector
-from sureline.assess.observations import observed_values
 from sureline.formatting import format_number
 from sureline.present.equation import weighted_sum
 from sureline.present.pictures.points import class_label, class_strips, few, legend_below, scatter, scatter_classes
 from sureline.present.pictures.style import BLUE, GREEN, GREY, INK, VERMILION, house_style, label_axis
-from sureline.teaching.lesson import Lesson, Task
+from sureline.teaching.lesson import Lesson, Task, observed_values
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Scene:
 def build_scene(lesson: Lesson, most_frames: int) -> Scene:
     task, steps = lesson.task, _thinned_steps(len(lesson.path), most_frames)
     losses = np.array([task.loss(w) for w in lesson.path[steps]]) * task.scale**2
-    has_contours = lesson.path.shape[1] == 2 and task.problem.settings.family != "curve"
+    has_contours = lesson.path.shape[1] == 2 and task.problem.spec.learner != "curve"
     with house_style():
         figure = Figure(figsize=(12, 4.6), dpi=100, layout="constrained")
         axes = figure.subplots(1, 2 + has_contours, width_ratios=[1.4, 1, 1][: 2 + has_contours])
@@ -59,7 +58,7 @@ def _thinned_steps(count: int, most: int) -> Indices:
 
 def _along_one(ax: Axes, lesson: Lesson) -> list[Layer]:
     task, shown = lesson.task, few(lesson.task.block, 1500)
-    (feature,), outcome, x = shown.design.features, shown.outcome, shown.batch.number_matrix()[0]
+    (feature,), outcome, x = shown.design.columns, shown.outcome, shown.batch.number_matrix()[0]
     grid = np.union1d(np.linspace(task.x.min(), task.x.max(), 70), np.quantile(task.x, np.linspace(0, 1, 30)))
     terms = task.terms(grid[:, None])
     if task.classifies:
@@ -76,7 +75,7 @@ def _along_one(ax: Axes, lesson: Lesson) -> list[Layer]:
         return [np.column_stack([grid, task.response(each)]) for each in scores]
 
     layers = [Layer(ax, lambda step: curves((terms @ lesson.path[step])[None]))]
-    if task.problem.settings.family == "curve":
+    if task.problem.spec.learner == "curve":
         ax.plot([], [], color=GREEN, linewidth=0.9, label="weighted bases")
         layers.insert(0, Layer(ax, lambda step: curves((terms * lesson.path[step]).T), GREEN, 0.9))
     return layers
@@ -85,7 +84,7 @@ def _along_one(ax: Axes, lesson: Lesson) -> list[Layer]:
 def _over_two(ax: Axes, lesson: Lesson) -> list[Layer]:
     task, shown = lesson.task, few(lesson.task.block, 1500)
     scatter_classes(ax, shown, *shown.batch.number_matrix())
-    for axis, feature in zip((ax.xaxis, ax.yaxis), shown.design.features, strict=True):
+    for axis, feature in zip((ax.xaxis, ax.yaxis), shown.design.columns, strict=True):
         label_axis(axis, feature.name, feature.kind)
     ax.update_datalim(task.x)
     ax.autoscale_view()
@@ -161,7 +160,7 @@ def _loss_name(lesson: Lesson) -> str:
 def _caption(lesson: Lesson, step: int, loss: float) -> str:
     task = lesson.task
     caption = f"Step {step:,} of {len(lesson.path) - 1:,}: {_loss_name(lesson)} {format_number(loss)}"
-    if task.problem.settings.family == "curve":
+    if task.problem.spec.learner == "curve":
         return caption
     # The score is linear in x, so its values at a few points give its equation in the user's units.
     middle, size = task.x.mean(axis=0), np.ptp(task.x, axis=0)
@@ -169,6 +168,6 @@ def _caption(lesson: Lesson, step: int, loss: float) -> str:
         task.offset + task.scale * task.terms(np.vstack([middle, middle + np.diag(size)])) @ lesson.path[step]
     )
     slopes = (np.array(moved) - at_middle) / size
-    names = [feature.name for feature in task.block.design.features]
+    names = [feature.name for feature in task.block.design.columns]
     formula = weighted_sum([("intercept", at_middle - slopes @ middle), *zip(names, slopes, strict=True)], 4)
     return f"{caption}; {'score' if task.classifies else task.block.outcome.name} = {formula}"

@@ -1,8 +1,5 @@
-"""Compiled twins of the NumPy block operations. Importing this package loads numba.
+"""Compiled twins of the NumPy block operations. Importing any of these modules loads numba.
 
-numba notices an edit only to a function's own file: after changing one that others call, delete `__pycache__`.
+They take plain arrays and know nothing of designs. numba notices an edit only to a function's own file: after changing
+one that others call, delete `__pycache__`.
 """
-
-from sureline.design.compiled.calls import powers, quadratic, scores
-
-__all__ = ["powers", "quadratic", "scores"]

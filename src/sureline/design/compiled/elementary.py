@@ -1,29 +1,44 @@
-"""The exponential and the logarithm in forms that vectorise, as the C library's do not."""
+"""The families' elementary functions in forms that vectorise, as the C library's do not."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numba.extending import overload
 
-from sureline.design.compiled.intrinsics import in_order, polynomial, power_of_two
+from sureline.design.compiled.intrinsics import polynomial
+from sureline.families import elementary
+from sureline.families.elementary import LARGEST_EXPONENT
+
+INLINED: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "forceinline": True}
+LN2_HIGH, LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
+ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 _exp_series = polynomial([1 / math.factorial(k) for k in range(14)])
-_atanh_series = polynomial([1 / k for k in range(1, 34, 2)])
-LN2_HIGH, LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
+_atanh_series = polynomial([1 / k for k in range(1, 22, 2)])
 
 
-@in_order
-def exp_of_minus(x: float) -> float:
-    """e^-x for x >= 0."""
-    bounded = 700.0 if x > 700.0 else x
-    halvings = np.int32(bounded * (1 / math.log(2)) + 0.5)
-    rest = (halvings * LN2_HIGH - bounded) + halvings * LN2_LOW
-    value: float = _exp_series(rest) * power_of_two(np.int32(-halvings))
-    return 0.0 if x > 700.0 else value
+def _exp(x: Any) -> Any:
+    bounded = LARGEST_EXPONENT if x > LARGEST_EXPONENT else -700.0 if x < -700.0 else x
+    doublings = np.int32(np.floor(bounded * (1 / math.log(2)) + 0.5))
+    rest = (bounded - doublings * LN2_HIGH) - doublings * LN2_LOW
+    value = _exp_series(rest) * np.int64((doublings + 1023) << 52).view(np.float64)
+    return 0.0 if x < -700.0 else value
 
 
-@in_order
-def log_one_plus(x: float) -> float:
-    """log(1 + x) for x in [0, 1], as 2 atanh(x / (2 + x))."""
-    ratio = x / (2 + x)
-    series: float = _atanh_series(ratio * ratio)
-    return 2 * ratio * series
+def _log1p(x: Any) -> Any:
+    """1 + x is 2^k m with m near 1, and log m = 2 atanh((m - 1) / (m + 1))."""
+    k = (np.float64(1 + x).view(np.int64) - ROOT_HALF_BITS) >> 52
+    shrink = np.int64((1023 - k) << 52).view(np.float64)
+    excess = x * shrink + (shrink - 1)  # m - 1, without rounding 1 + x
+    ratio = excess / (2 + excess)
+    return np.int32(k) * math.log(2) + 2 * ratio * _atanh_series(ratio * ratio)
+
+
+def _where(condition: Any, a: Any, b: Any) -> Any:
+    return a if condition else b
+
+
+overload(elementary.exp, INLINED, strict=False)(lambda x: _exp)
+overload(elementary.log1p, INLINED, strict=False)(lambda x: _log1p)
+overload(elementary.where, INLINED, strict=False)(lambda condition, a, b: _where)

@@ -62,15 +62,38 @@ def _prefetch(_: Any, address: Any) -> Any:
     return types.void(types.intp), generate
 
 
-def _power_of_two(_: Any, exponent: Any) -> Any:
-    """2^exponent, written straight into a float's exponent bits."""
+def _call_address(_: Any, address: Any, pointers: Any, owners: Any) -> Any:
+    """Call a C function of pointers that returns nothing. Passing their `owners` keeps those alive until then."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        int64 = ir.IntType(64)
-        biased = builder.add(builder.sext(args[0], int64), int64(1023))
-        return builder.bitcast(builder.shl(biased, int64(52)), ir.DoubleType())
+        values = [builder.inttoptr(each, cgutils.voidptr_t) for each in cgutils.unpack_tuple(builder, args[1])]
+        signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t] * len(values))
+        builder.call(builder.inttoptr(args[0], signature.as_pointer()), values)
+        return context.get_dummy_value()
 
-    return types.float64(types.int32), generate
+    return types.void(types.intp, pointers, owners), generate
+
+
+def _transpose_square(_: Any, source: Any, stride: Any, out: Any, pitch: Any) -> Any:
+    """Copy 8 x 8 floats from one address to another, transposed. Rows are `stride` and `pitch` bytes apart."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
+        def row_at(start: Any, step: Any, k: int) -> Any:
+            address = builder.add(start, builder.mul(step, step.type(k)))
+            return builder.inttoptr(address, ir.VectorType(ir.DoubleType(), GROUP).as_pointer())
+
+        rows = [builder.load(row_at(args[0], args[1], k), align=1) for k in range(GROUP)]
+        mask = ir.VectorType(ir.IntType(32), GROUP)
+        for bit in (1, 2, 4):  # swap this bit between the row's number and the column's
+            low = mask([GROUP + k - bit if k & bit else k for k in range(GROUP)])
+            high = mask([GROUP + k if k & bit else k + bit for k in range(GROUP)])
+            rows = [
+                builder.shuffle_vector(rows[j & ~bit], rows[j | bit], high if j & bit else low) for j in range(GROUP)
+            ]
+        for k, row in enumerate(rows):
+            builder.store(row, row_at(args[2], args[3], k), align=8)
+
+    return types.void(types.intp, types.intp, types.intp, types.intp), generate
 
 
 def polynomial(coefficients: list[float]) -> Any:
@@ -105,6 +128,7 @@ def _extremum(name: str) -> Any:
 
 
 prefetch = intrinsic(_prefetch)
-power_of_two = intrinsic(_power_of_two)
+call_address = intrinsic(_call_address)
+transpose_square = intrinsic(_transpose_square)
 lesser = _extremum("minnum")
 greater = _extremum("maxnum")

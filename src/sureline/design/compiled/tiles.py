@@ -4,8 +4,9 @@ A tile holds the standardised slots of a few hundred rows, slots x rows, so ever
 rows and vectorises, however narrow the table.
 """
 
+import numpy as np
+
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
-from sureline.design.compiled.groups import transpose_square
 from sureline.design.compiled.intrinsics import (
     GROUP,
     aligned_zeros,
@@ -17,6 +18,7 @@ from sureline.design.compiled.intrinsics import (
     load_float64,
     load_int64,
     prefetch,
+    transpose_square,
 )
 
 FLOAT64, FLOAT32, INT64, BYTE = range(4)
@@ -54,22 +56,24 @@ def read_column(place: Indices, first: int, count: int, out: Vector) -> None:
 
 
 @in_order
-def lie_in_rows(places: Indices, degrees: Indices) -> bool:
+def lie_in_rows(places: Indices) -> bool:
     """Whether the slots are a group or more of neighbouring floats, as in a C-order array."""
     together = len(places) >= GROUP
     for j in range(len(places)):
         together &= places[j, 0] == places[0, 0] + 8 * j and places[j, 1] == places[0, 1]
-        together &= places[j, 2] == FLOAT64 and degrees[j] == 1
+        together &= places[j, 2] == FLOAT64
     return together
 
 
 @in_order
 def _read_rows(places: Indices, first: int, tile: Matrix) -> None:
-    width, stride, flat = len(places), places[0, 1], tile.reshape(-1)
+    width, stride, start = len(places), places[0, 1], np.intp(tile.ctypes.data)
     for i in range(0, TILE, GROUP):
         for group in range(0, width, GROUP):
             j = min(group, width - GROUP)
-            transpose_square(places[0, 0] + (first + i) * stride + 8 * j, stride, flat, (1 + j) * PITCH + i, PITCH)
+            transpose_square(
+                places[0, 0] + (first + i) * stride + 8 * j, stride, start + 8 * ((1 + j) * PITCH + i), 8 * PITCH
+            )
 
 
 @in_order
@@ -92,52 +96,46 @@ def fetch_ahead(places: Indices, column: int, first: int) -> None:
 @in_order
 def load_tile(
     places: Indices,
-    degrees: Indices,
     centers: Vector,
     scales: Vector,
-    level_slots: AnyArray,
+    n_dense: int,
+    slots: AnyArray,
+    multipliers: Indices,
     coef: Vector,
     first: int,
     tile: Matrix,
     score: Vector,
-    extent: Matrix,
+    moments: Matrix,
 ) -> int:
     """Fill the tile and the scores from row `first` on, and return how many rows there were."""
-    for_gram = extent.size > 0
-    count = min(TILE, level_slots.shape[1] - first)
+    for_gram = moments.size > 0
+    count = min(TILE, slots.shape[1] - first)
     for i in range(TILE):
         tile[0, i] = 1.0
         score[i] = coef[0]
-    is_read = count == TILE and lie_in_rows(places, degrees)
+    is_read = count == TILE and lie_in_rows(places)
     if is_read:
         _read_rows(places, first, tile)
-    slot = 1
     for j in range(len(places)):
-        u = tile[slot]
+        u = tile[1 + j]
         if not is_read:
             read_column(places[j], first, count, u)
-        if not for_gram:  # which fetches while it multiplies
-            fetch_ahead(places, j, first + TILE)
-        center, shrink, weight = centers[j], 1 / scales[j], coef[slot]
-        if for_gram:
-            low, high = extent[0, j], extent[1, j]
+        center, shrink, weight = centers[j], 1 / scales[j], coef[1 + j] if 1 + j < n_dense else 0.0
+        if for_gram:  # the product that follows fetches the next tile
+            low, high = moments[0, j], moments[1, j]
             for i in range(TILE):
                 low, high = lesser(low, u[i]), greater(high, u[i])
                 u[i] = (u[i] - center) * shrink
-            extent[0, j], extent[1, j] = low, high
+            moments[0, j], moments[1, j] = low, high
             for i in range(TILE if weight else 0):  # least squares starts with none
                 score[i] += weight * u[i]
         else:
+            fetch_ahead(places, j, first + TILE)
             for i in range(TILE):
                 u[i] = (u[i] - center) * shrink
                 score[i] += weight * u[i]
-        for power in range(slot + 1, slot + degrees[j]):
-            lower, higher, weight = tile[power - 1], tile[power], coef[power]
-            for i in range(TILE):
-                higher[i] = lower[i] * u[i]
-                score[i] += weight * higher[i]
-        slot += degrees[j]
-    for j in range(len(level_slots)):
+    for j in range(len(slots)):
+        values = tile[multipliers[j]]
         for i in range(count):
-            score[i] += coef[level_slots[j, first + i]]
+            score[i] += coef[np.uintp(slots[j, first + i])] * values[i]
     return count

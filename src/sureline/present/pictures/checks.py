@@ -5,7 +5,6 @@ from matplotlib.figure import Figure
 from scipy import special
 
 from sureline.arrays import Vector
-from sureline.assess.observations import observed_values
 from sureline.assess.scores import Ranking
 from sureline.design.block import Block
 from sureline.model import Model
@@ -15,12 +14,12 @@ from sureline.present.pictures.style import BLUE, GREY, VERMILION, house_style, 
 
 def checks_figure(model: Model, block: Block, scores: Vector) -> Figure:
     """Residuals for a number; the ROC curve and calibration for a probability."""
-    observed = observed_values(block)
+    observed = model.observed(block)
     with house_style():
         figure = Figure(figsize=(9.6, 4.2), layout="constrained")
         left, right = figure.subplots(1, 2)
-        if model.is_classifier:
-            left.plot(*Ranking.of(scores, block.target, block.weight).roc(), color=BLUE, linewidth=2)
+        if model.outcome.classes:
+            left.plot(*Ranking.of(scores, block.y > 0, block.weight).roc(), color=BLUE, linewidth=2)
             left.set_title("ROC curve")
             left.set_xlabel(f"share of {class_label(model.outcome, 0)} wrongly called")
             left.set_ylabel(f"share of {class_label(model.outcome, 1)} found")
@@ -30,6 +29,7 @@ def checks_figure(model: Model, block: Block, scores: Vector) -> Figure:
             for ax in (left, right):
                 ax.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=0.8, zorder=0)
             return figure
+        scores = model.response(scores)
         residuals, step = observed - scores, len(block) // MOST_POINTS + 1
         scatter(left, scores[::step], residuals[::step], len(block) // step, color=BLUE)
         left.axhline(0, color=GREY, linewidth=0.8)

@@ -21,7 +21,7 @@ def model_figure(
     model: Model, seen: Observations | None, new_figure: Callable[..., Figure] = Figure, ax: Axes | None = None
 ) -> Figure:
     design = model.design
-    levels = [len(feature.levels) for feature in design.categories]
+    levels = list(map(len, design.levels.values()))
     panels: list[Callable[[Axes], None]]
     size, over_rows = (7.2, 5.0), True
     if len(design.numbers) == 1 and len(levels) <= 1 and sum(levels) <= len(LEVEL_COLOURS):

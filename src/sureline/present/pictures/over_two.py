@@ -5,32 +5,42 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
 from sureline.arrays import Matrix
-from sureline.assess.observations import Observations, observed_values
-from sureline.model import Model
+from sureline.assess.observations import Observations
+from sureline.model import Model, Prediction
 from sureline.present.pictures.along_one import grid_along
-from sureline.present.pictures.points import class_label, few, legend_below, scatter, scatter_classes
+from sureline.present.pictures.points import (
+    class_label,
+    few,
+    gives_probability,
+    legend_below,
+    numbers_of,
+    scatter,
+    scatter_classes,
+)
 from sureline.present.pictures.style import INK, VERMILION, label_axis, literal
 
 CLASS_SHADES = LinearSegmentedColormap.from_list("classes", ["#B5D6EA", "#FFFFFF", "#F8E0AE"])
 
 
 def draw_over_two(ax: Axes, model: Model, seen: Observations | None) -> None:
-    first, second = model.design.numbers
+    first, second = numbers_of(model)
     shown = None if seen is None else few(seen.sample)
     ends = (grid_along(model, feature, shown)[[0, -1]] for feature in (first, second))
     pads = ((low, high, 0.05 * (high - low) or 1) for low, high in ends)
     across, up = np.meshgrid(*(np.linspace(low - pad, high + pad, 160) for low, high, pad in pads))
-    scores = model.scores(model.rows_at({first.name: across.ravel(), second.name: up.ravel()})).reshape(across.shape)
-    if not model.is_classifier:
-        shading = ax.contourf(across, up, scores, levels=12, cmap="viridis", alpha=0.55)
+    scores = Prediction(model, model.rows_at({first.name: across.ravel(), second.name: up.ravel()})).scores.reshape(
+        across.shape
+    )
+    if not model.outcome.classes:
+        shading = ax.contourf(across, up, model.response(scores), levels=12, cmap="viridis", alpha=0.55)
         ax.figure.colorbar(shading, ax=ax, label=literal(model.outcome.name))
         if shown is not None:
             x, y = shown.batch.number_matrix()
-            scatter(ax, x, y, len(x), c=observed_values(shown), cmap="viridis", norm=shading.norm).set(
+            scatter(ax, x, y, len(x), c=model.observed(shown), cmap="viridis", norm=shading.norm).set(
                 alpha=1, edgecolor="white", linewidth=0.4
             )
     else:
-        (_draw_probability if model.gives_probability else _draw_margin)(ax, model, across, up, scores)
+        (_draw_probability if gives_probability(model) else _draw_margin)(ax, model, across, up, scores)
         _contour(ax, across, up, scores, [0.0], "solid", "boundary")
         if seen is not None and shown is not None:
             scatter_classes(ax, shown, *shown.batch.number_matrix())

@@ -7,12 +7,22 @@ from matplotlib.axes import Axes
 
 from sureline.arrays import Matrix, Vector
 from sureline.design.block import Block
-from sureline.design.outcome import Outcome
+from sureline.families import Outcome
+from sureline.model import Model
 from sureline.present.pictures.style import BLUE, MARKERS, ORANGE, literal
 from sureline.table.labels import label_text
 from sureline.table.survey import thinned
+from sureline.table.table import Column
 
 MOST_POINTS = 5000
+
+
+def gives_probability(model: Model) -> bool:
+    return model.outcome.classes is not None and model.findings.verdict is None
+
+
+def numbers_of(model: Model) -> list[Column]:
+    return [column for column in model.design.columns if column.kind != "category"]
 
 
 def few(block: Block, most: int = MOST_POINTS) -> Block:
@@ -30,14 +40,14 @@ def scatter(ax: Axes, x: Vector, y: Vector, crowd: int, **style: Any) -> Any:
 
 def scatter_classes(ax: Axes, block: Block, x: Vector, y: Vector) -> None:
     for k, colour in enumerate((BLUE, ORANGE)):
-        rows = block.target == bool(k)
+        rows = block.y == k
         scatter(ax, x[rows], y[rows], len(x), color=colour, marker=MARKERS[k], label=class_label(block.outcome, k))
 
 
 def class_strips(block: Block) -> Vector:
     """Heights just outside 0 and 1, spread so that ties show."""
     jitter = np.random.default_rng(0).uniform(0.015, 0.075, len(block))
-    return np.where(block.target, 1 + jitter, -jitter)
+    return np.where(block.y, 1 + jitter, -jitter)
 
 
 def class_label(outcome: Outcome, k: int) -> str:

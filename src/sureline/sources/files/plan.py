@@ -118,20 +118,19 @@ def read_files(sources: Sequence[Source], request: Request, options: ReadOptions
 
 def read_for_scoring(
     sources: Sequence[Source],
-    features: tuple[Column, ...],
-    target: Column,
-    weights: str | None,
+    columns: tuple[Column, ...],
+    optional: tuple[Column, ...],
     options: ReadOptions,
     cleanup: ExitStack,
 ) -> Table:
-    """By a saved model's column types. Its weights are used if these files have them."""
-    options = replace(options, expected=tuple(column.name for column in (*features, target)))
+    """By a saved model's column types, and without roles. The `optional` columns are read if the files have them."""
+    options = replace(options, expected=tuple(column.name for column in columns))
     first = sources[0].open(options)
-    try:
-        first.header.find(weights or "")
-    except SurelineError:
-        weights = None
-    return Plan(tuple(sources), options, features, _roles(target, weights), notes=first.notes).read(first, cleanup)
+    for column in optional:
+        with suppress(SurelineError):
+            first.header.find(column.name)
+            columns += (column,)
+    return Plan(tuple(sources), options, columns, notes=first.notes).read(first, cleanup)
 
 
 def condensed(reads: Sequence[FileRead]) -> tuple[Note, ...]:

@@ -1,4 +1,4 @@
-"""Maximum likelihood for two classes. It stops only with a proof that the maximum exists."""
+"""Maximum likelihood. It stops only with a proof that the maximum exists."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -7,20 +7,20 @@ import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector
 from sureline.design.block import Block
-from sureline.design.quadratic import loss, total_quadratic
-from sureline.design.terms import Design
+from sureline.design.design import Design
+from sureline.design.quadratic import total_quadratic
 from sureline.solvers.factor import Factor, factorise
-from sureline.solvers.newton import Iterate, Local, Slope, newton_iterates
+from sureline.solvers.newton import Iterate, Local, SecondOrder, newton_iterates
 from sureline.solvers.solution import NotConvergedError, Solution
 from sureline.table.rows import Rows
 
 INFLATION_LIMIT = 1e8  # leaves standard errors eight digits
-PATIENCE = 15  # Newton steps; overlapping classes seldom need more
+PATIENCE = 15  # Newton steps; a finite maximum seldom needs more
 
 
 @dataclass(frozen=True)
 class Likelihood:
-    """The cross-entropy, plus coef' penalty coef / 2."""
+    """The family's loss, plus coef' penalty coef / 2."""
 
     rows: Rows[Block]
     free: Indices
@@ -29,28 +29,28 @@ class Likelihood:
 
     def __call__(self, coef: Vector) -> Local:
         sums = total_quadratic(self.rows, coef)
-        pull = self.pull(coef)
+        shrinkage = self.penalty_gradient(coef)
 
-        def slope() -> Slope:
+        def second_order() -> SecondOrder:
             weigh = partial(curvatures, coef=coef)
             limit, penalty = self.inflation_limit, self.penalty
             factor = factorise(self.rows, sums.hessian, self.free, weigh, limit=limit, penalty=penalty)
-            return Slope(sums.gradient + pull, factor)
+            return SecondOrder(sums.gradient + shrinkage, factor)
 
-        return Local(sums.value + float(pull @ coef) / 2, sums, slope)
+        return Local(sums.value + float(shrinkage @ coef) / 2, sums, second_order)
 
-    def pull(self, coef: Vector) -> Vector:
+    def penalty_gradient(self, coef: Vector) -> Vector:
         return np.zeros(len(coef)) if self.penalty is None else self.penalty @ coef
 
 
 def curvatures(block: Block, *, coef: Vector) -> Vector:
     """Each row's weight in the information. Rows far too certain to matter get 0, and can be passed over."""
-    curvature = loss(block, block.matvec(coef))[2]
+    curvature = block.derivatives(coef)[2]
     return np.where(curvature > 1e-100, block.weight * curvature, 0.0)
 
 
 class DoubtfulError(ArithmeticError):
-    """The classes may be separated: Newton's method has not proved otherwise."""
+    """The estimate may be infinite: Newton's method has not proved otherwise."""
 
     def __init__(self, coef: Vector) -> None:
         self.coef = coef
@@ -62,13 +62,13 @@ def maximum_likelihood(
     """Stop when no term would move any score by `tolerance`.
 
     If a Newton step moves no score by 1 or more, the maximum is finite: the step yields positive weights
-    that balance the two classes. Unless the maximum is known to exist, doubt is raised rather than resolved.
+    that balance the rows. Unless the maximum is known to exist, doubt is raised rather than resolved.
     """
     coef, previous = start, np.inf
     try:
         for steps, iterate in enumerate(newton_iterates(likelihood, start)):
             coef = iterate.coef
-            if not exists and (steps > PATIENCE or iterate.slope.factor.inflation > 1e10):
+            if not exists and (steps > PATIENCE or iterate.second_order.factor.inflation > 1e10):
                 raise DoubtfulError(coef)
             stalled = iterate.decrement >= previous / 2
             if _has_settled(likelihood.rows, design, iterate, 1e-4 if stalled else tolerance):
@@ -84,7 +84,7 @@ def _has_settled(rows: Rows[Block], design: Design, iterate: Iterate, tolerance:
     if iterate.movement > 10 * tolerance:
         return False
     sums = iterate.local.sums
-    reach = np.abs(iterate.step) * design.reach(sums.low, sums.high)
+    reach = np.abs(iterate.step) * design.reach(*sums.moments[:2])
     if reach.max() <= tolerance and reach.sum() <= 0.5:
         return True
     # The ranges overstate the step where terms cancel, or where a far-off row is fitted beyond doubt.
@@ -94,29 +94,30 @@ def _has_settled(rows: Rows[Block], design: Design, iterate: Iterate, tolerance:
 
 
 def _furthest_move(block: Block, coef: Vector, step: Vector) -> float:
-    margin, move = block.sign * block.matvec(coef), block.sign * block.matvec(step)
-    counts = np.minimum(margin, margin + move) < 700  # beyond, a row's share of every sum is zero
+    margin, move = block.sign * block.scores(coef), block.matvec(step)
+    counts = np.minimum(margin, margin + block.sign * move) < 700  # beyond, a row's share of every sum is zero
     return float(np.abs(move[counts]).max(initial=0))
 
 
-def approach(
-    likelihood: Likelihood, coef: Vector, guess: Factor, weight: float, *, tolerance: float, passes: int
+def quasi_newton(
+    likelihood: Likelihood, coef: Vector, guess: Factor, at_zero: float, *, tolerance: float, passes: int
 ) -> Vector:
     """Close in on the maximum with gradients alone: BFGS, from a `guess` at the Hessian.
 
     This only saves Newton steps. It gives up as soon as progress is slow, and the answer never depends on it.
+    `at_zero` is about the loss with no coefficients; a start that is worse is dropped.
     """
     history: list[tuple[Vector, Vector]] = []  # steps, and the changes of gradient that they made
     last: tuple[float, Vector, Vector] | None = None
     sizes = [np.inf, np.inf]
     for _ in range(passes):
         sums = total_quadratic(likelihood.rows, coef, hessian=False)
-        pull = likelihood.pull(coef)
-        value, gradient = sums.value + float(pull @ coef) / 2, sums.gradient + pull
-        if last is None and value > 1.001 * weight * np.log(2):  # worse than zero: a far-off row is on the wrong side
+        shrinkage = likelihood.penalty_gradient(coef)
+        value, gradient = sums.value + float(shrinkage @ coef) / 2, sums.gradient + shrinkage
+        if last is None and value > at_zero + 0.001 * abs(at_zero):  # a far-off row is badly fitted
             return np.zeros(len(coef))
         if last is not None:
-            if value > last[0] * (1 + 1e-12):
+            if value > last[0] + 1e-12 * abs(last[0]):
                 return last[1]
             if (coef - last[1]) @ (gradient - last[2]) > 0:
                 history.append((coef - last[1], gradient - last[2]))

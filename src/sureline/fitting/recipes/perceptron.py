@@ -10,21 +10,23 @@ import numpy as np
 from sureline.arrays import Matrix, Vector
 from sureline.design.picking import lowest_rows
 from sureline.design.quadratic import total_quadratic
-from sureline.fitting.overlap import attempt_likelihood
+from sureline.design.units import to_user_units
+from sureline.errors import SurelineError
 from sureline.fitting.problem import Problem
-from sureline.fitting.redundancy import Terms, choose_terms
-from sureline.inference.wald import Term, lengths
-from sureline.model import Model
-from sureline.model.findings import Verdict
-from sureline.names import counted
+from sureline.fitting.recipes.existence import attempt_likelihood
+from sureline.fitting.recipes.identify import Identified, identify
+from sureline.fitting.results.conclude import assemble
+from sureline.inference.uncertainty import Coefficient, lengths
+from sureline.model import Findings, Model
+from sureline.model.findings import Reading, Verdict
+from sureline.notes.fit import MarginLost, NotSeparable
+from sureline.policy import POLICY
 from sureline.solvers.firth import FirthLikelihood, firth_estimate
 from sureline.solvers.margin import settle, signed_scores, widest_margin
 from sureline.solvers.perceptron import count_errors, epochs
 from sureline.solvers.separation import Separation
-from sureline.solvers.solution import NotConvergedError, Solution
+from sureline.solvers.solution import NotConvergedError
 
-# The exact solver settles what the epochs do not, so the rule gets a fixed amount of work: this many cells.
-CELL_BUDGET = 50_000_000
 EPOCHS_ON_OVERLAP = 50  # where it can never stop, later epochs hardly ever find a better line
 
 
@@ -38,55 +40,57 @@ class Line:
 
 def fit_perceptron(problem: Problem) -> Model:
     design, rows = problem.design, problem.rows
-    sums = total_quadratic(rows, np.zeros(design.n_slots))
-    terms = choose_terms(problem, 4 * sums.hessian)
-    whitening = terms.rank.factor.root * np.sqrt(problem.data.weight)
+    if (
+        not (design.is_plain and design.intercept)
+        or design.offsets
+        or any(t[0].op == "s" for t in problem.formula.terms)
+    ):
+        raise SurelineError("The perceptron takes plain columns and an intercept. Use logistic regression for more.")
+    sums = total_quadratic(rows, np.zeros(design.n_slots), starting=True)
+    terms = identify(problem, sums.hessian)
+    whitening = terms.rank.factor.root * np.sqrt(problem.n)
     exact = settle(rows, whitening, -terms.rank.factor.solve(sums.gradient), problem.sample)
-    most_epochs = min(problem.settings.max_epochs, max(1, CELL_BUDGET // (problem.data.n_rows * len(terms.free))))
+    most_epochs = min(
+        problem.spec.max_epochs, max(1, POLICY.perceptron_cells // (problem.data.n_rows * len(terms.free)))
+    )
     margin, departures, kept = None, terms.departures(), terms.free
     if exact.line is None:
         line = _best_line(problem, terms, whitening, min(most_epochs, EPOCHS_ON_OVERLAP))
     else:
         line = _separating_line(problem, whitening, most_epochs, exact.line)
-        if problem.settings.max_margin:
+        if problem.spec.max_margin:
             # A column that follows from others still adds to the distance between rows, so only constants go.
-            varying = [slot for slot in design.terms.tolist()[1:] if _varies(slot, terms)]
+            varying = [slot for slot in design.candidates.tolist()[1:] if _varies(slot, terms)]
             try:
                 widest = widest_margin(rows, np.array(varying), _units(problem)[varying], line.coef)
                 line, kept = Line(widest, "exact solver", line.n_epochs), np.array([0, *varying])
                 terms = terms.keeping(kept)
                 departures = terms.departures()
             except NotConvergedError:
-                departures += ("The widest margin was lost in rounding, so this is another line without errors.",)
+                departures += (MarginLost(),)
         nearest = lowest_rows(rows, partial(signed_scores, line=line.coef), 1).keys[0]
-        margin = float(nearest / lengths(design.to_user_units(line.coef)[None, 1:])[0])
+        margin = float(nearest / lengths(to_user_units(design, line.coef)[None, 1:])[0])
 
-    user_coef, locate = design.to_user_units(line.coef), problem.data.table.origin.locate
+    user_coef, locate = to_user_units(design, line.coef), problem.data.table.origin.locate
     witness = tuple(exact.witness.tolist())
     verdict = Verdict(
         exact.line is not None,
         margin,
-        line.n_errors,
+        line.n_errors / problem.outcome.weight_scale,
         line.n_epochs,
         line.found_by,
         witness,
         tuple(map(locate, witness)),
     )
-    remark = (
-        f"No line separates the classes: none can get even these {counted(len(witness), 'row')} right. "
-        "For classes that overlap, logistic regression gives each row a probability instead."
-    )
-    return problem.model(
-        Solution(line.coef, terms.rank.factor, line.n_errors, sums.low, sums.high),
-        user_coef,
-        None,
-        method="perceptron",
-        terms=tuple(Term(design.names[slot], float(user_coef[slot])) for slot in kept.tolist()),
+    findings = Findings(
+        "perceptron",
+        Reading.of(problem.data),
+        tuple(Coefficient(design.names[slot], float(user_coef[slot])) for slot in kept.tolist()),
         dropped_terms=terms.dropped,
         verdict=verdict,
-        departures=departures,
-        remarks=() if verdict.separable else (remark,),
+        notes=departures if verdict.separable else (*departures, NotSeparable(len(witness))),
     )
+    return assemble(problem, line.coef, user_coef, sums.moments, None, findings)
 
 
 def _separating_line(problem: Problem, whitening: Matrix, most_epochs: int, exact: Vector) -> Line:
@@ -97,12 +101,12 @@ def _separating_line(problem: Problem, whitening: Matrix, most_epochs: int, exac
     return Line(exact, "exact solver", most_epochs)
 
 
-def _best_line(problem: Problem, terms: Terms, whitening: Matrix, most_epochs: int) -> Line:
+def _best_line(problem: Problem, terms: Identified, whitening: Matrix, most_epochs: int) -> Line:
     """More epochs only add candidates, so they never make it worse."""
     passed = list(islice(epochs(problem.rows, whitening), most_epochs))
     lines = [whitening @ weights for epoch in passed for weights in (epoch.average, epoch.weights)]
     # Rows sorted by class can keep the rule far from any good line.
-    logistic = attempt_likelihood(problem, terms.free).result
+    logistic = attempt_likelihood(problem, terms.free)[1]
     if isinstance(logistic, Separation):
         logistic = firth_estimate(FirthLikelihood(problem.rows, terms.free), problem.design.n_slots)
     lines.append(logistic.coef)
@@ -112,7 +116,7 @@ def _best_line(problem: Problem, terms: Terms, whitening: Matrix, most_epochs: i
     return Line(lines[best], found_by, len(passed), float(errors[best]))
 
 
-def _varies(slot: int, terms: Terms) -> bool:
+def _varies(slot: int, terms: Identified) -> bool:
     combination = terms.rank.dependencies.get(slot)
     return combination is None or bool((np.abs(combination[terms.free[1:]]) > 1e-9).any())
 

@@ -3,17 +3,19 @@
 import math
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
 from sureline.arrays import Vector
+from sureline.design.block import Block
 from sureline.design.gaussians import WIDTH_PER_SPACING, Basis, spread_basis, widths_for
-from sureline.design.terms import Feature
+from sureline.design.terms import Term
 from sureline.errors import SurelineError
 from sureline.fitting.problem import Problem
 from sureline.names import find_column
 from sureline.policy import POLICY
-from sureline.table.batch import Batch
+from sureline.spec import Spec
 
 FEWEST_VALUES_FOR_A_CURVE = 5
 SIZES = (40, 80, 160)
@@ -42,36 +44,45 @@ class Distinct:
         return cls(values[np.sort(np.argpartition(hashes, MOST_DISTINCT)[:MOST_DISTINCT])])
 
 
-def candidate_features(problem: Problem) -> list[tuple[Feature, ...]]:
-    """One set of features for each size of basis worth trying; none if everything stays straight."""
-    design, settings = problem.design, problem.settings
+def candidate_terms(problem: Problem) -> list[tuple[Term, ...]]:
+    """One set of terms for each size of basis worth trying; none if everything stays straight."""
+    design, spec = problem.design, problem.spec
     by_position: dict[str | int, str] = dict(enumerate(problem.inputs))
-    straight = {find_column(by_position.get(each, str(each)), problem.inputs) for each in settings.linear}
-    columns = [j for j, feature in enumerate(design.numbers) if feature.name not in straight]
-    found = problem.data.table.rows.reduce(partial(_distinct, columns=columns), _merge)
-    distinct = {design.numbers[j].name: each.values for j, each in zip(columns, found, strict=True)}
-    given = settings.centers is not None or settings.width is not None
+    straight = {find_column(by_position.get(each, str(each)), problem.inputs) for each in spec.linear}
+    asked = {term[0].args[0] for term in problem.formula.terms if term[0].op == "s"}
+    bending = [
+        term
+        for term, single in zip(design.dense, design.singles, strict=False)
+        if single and (single.expression in asked or (spec.learner == "curve" and term.name not in straight))
+    ]
+    found = problem.rows.reduce(partial(_distinct, terms=bending), _merge)
+    given = spec.centers is not None or spec.width is not None
     # The textbook model of a single feature is built as asked, however few its values.
-    fewest = 2 if given and len(design.features) == 1 else FEWEST_VALUES_FOR_A_CURVE
-    distinct = {name: values for name, values in distinct.items() if len(values) >= fewest}
+    fewest = 2 if given and len(design.terms) == 1 else FEWEST_VALUES_FOR_A_CURVE
+    distinct = {term: each.values for term, each in zip(bending, found, strict=True) if len(each.values) >= fewest}
     if not distinct:
         return []
 
-    def curved(feature: Feature, size: int) -> Feature:
-        if feature.name not in distinct:
-            return feature
-        values = distinct[feature.name]
+    def curved(term: Term, size: int) -> list[Term]:
+        if term not in distinct:
+            return [term]
+        values, line = distinct[term], replace(term, curve=term.name)
         if given:
-            return replace(feature, degree=0, basis=_given_basis(problem, values))
-        return replace(feature, basis=spread_basis(values, min(size, len(values))))
+            return [replace(line, basis=_given_basis(problem, values))]
+        return [line, replace(line, basis=spread_basis(values, min(size, len(values))))]
 
     sizes = [0] if given else _sizes(problem, list(distinct.values()))
-    return [tuple(curved(feature, size) for feature in design.features) for size in sizes]
+    return [tuple(each for term in design.terms for each in curved(term, size)) for size in sizes]
+
+
+def smoothness(spec: Spec) -> float | Literal["auto"]:
+    """A formula's curves choose their own unless `alpha` is set. For the curve estimators, 0 is no penalty."""
+    return spec.alpha if spec.learner == "curve" else spec.alpha or "auto"
 
 
 def _sizes(problem: Problem, distinct: list[Vector]) -> list[int]:
     sizes = [min(SIZES[0], max(MOST_BASES // len(distinct), 10))]
-    if problem.settings.alpha == "auto":
+    if smoothness(problem.spec) == "auto":
         # With more bases than there are different rows, a curve can pass through all of them.
         counts = np.array([len(values) for values in distinct])
         room = min(MOST_BASES, counts.max())
@@ -81,7 +92,7 @@ def _sizes(problem: Problem, distinct: list[Vector]) -> list[int]:
 
 
 def _given_basis(problem: Problem, values: Vector) -> Basis:
-    centers, width = problem.settings.centers, problem.settings.width
+    centers, width = problem.spec.centers, problem.spec.width
     if isinstance(centers, tuple):
         places = np.array(centers, dtype=np.float64)
     else:
@@ -95,8 +106,8 @@ def _given_basis(problem: Problem, values: Vector) -> Basis:
     return Basis(places, widths_for(places) if width is None else np.ones(len(places)) * width)
 
 
-def _distinct(batch: Batch, columns: list[int]) -> list[Distinct]:
-    return [Distinct.of(batch.numbers[j].astype(np.float64)) for j in columns]
+def _distinct(block: Block, terms: list[Term]) -> list[Distinct]:
+    return [Distinct.of(block.values(term.numbers[0].expression)) for term in terms]
 
 
 def _merge(first: list[Distinct], second: list[Distinct]) -> list[Distinct]:

@@ -1,0 +1,143 @@
+"""A model's terms, and where their coefficients are.
+
+Solvers work on *slots*: the constant, the terms of numbers alone, every cell of each term with a category, then the
+bases. A slot with no coefficient (a reference level, or the constant of a model without intercept) stays at zero.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sureline.arrays import Indices, Vector
+from sureline.design.terms import Scaled, Term
+from sureline.formula.tree import Node
+from sureline.table.labels import LabelIndex
+from sureline.table.table import Column
+
+
+@dataclass(frozen=True)
+class Design:
+    columns: tuple[Column, ...]  # the user's own, as a batch holds them
+    terms: tuple[Term, ...]  # in the user's order
+    intercept: bool = True
+    offsets: tuple[Node, ...] = ()
+    loose_labels: bool = False
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        """The place in a batch of each column of numbers."""
+        return {name: j for j, name in enumerate(each.name for each in self.columns if each.kind != "category")}
+
+    @cached_property
+    def categories(self) -> dict[str, int]:
+        return {name: j for j, name in enumerate(each.name for each in self.columns if each.kind == "category")}
+
+    @cached_property
+    def levels(self) -> dict[str, tuple[str, ...]]:
+        return {each.name: each.levels for term in self.terms for each in term.categories}
+
+    @cached_property
+    def level_indexes(self) -> dict[str, LabelIndex]:
+        return {name: LabelIndex(levels, self.loose_labels) for name, levels in self.levels.items()}
+
+    @cached_property
+    def dense(self) -> list[Term]:
+        return [term for term in self.terms if not term.categories and term.basis is None]
+
+    @cached_property
+    def coded(self) -> list[Term]:
+        return [term for term in self.terms if term.categories and term.basis is None]
+
+    @cached_property
+    def curved(self) -> list[Term]:
+        return [term for term in self.terms if term.basis is not None]
+
+    @cached_property
+    def slots(self) -> dict[Term, range]:
+        slots, start = {term: range(k, k + 1) for k, term in enumerate(self.dense, start=1)}, self.n_dense
+        for term in (*self.coded, *self.curved):
+            slots[term] = range(start, start + term.size)
+            start += term.size
+        return slots
+
+    @cached_property
+    def n_dense(self) -> int:
+        return 1 + len(self.dense)
+
+    @cached_property
+    def n_straight(self) -> int:
+        """The slots before the bases."""
+        return self.n_dense + sum(term.size for term in self.coded)
+
+    @cached_property
+    def n_slots(self) -> int:
+        return self.n_straight + sum(term.size for term in self.curved)
+
+    @cached_property
+    def names(self) -> dict[int, str]:
+        """The slots that have a coefficient, in the user's order."""
+        names = {0: "intercept"} if self.intercept else {}
+        for term in self.terms:
+            slots = self.slots[term]
+            if term.basis is not None:
+                prefix = f"{term.name}:" if len(self.curved) > 1 else ""
+                names |= {slot: f"{prefix}basis[{k}]" for k, slot in enumerate(slots)}
+            elif term.categories:
+                names |= {slot: name for slot, (name, free) in zip(slots, term.cells(), strict=True) if free}
+            else:
+                names[slots.start] = term.name
+        return names
+
+    @cached_property
+    def slot_names(self) -> dict[int, str]:
+        """With the reference levels too."""
+        cells = (zip(self.slots[term], term.cells(), strict=True) for term in self.coded)
+        return {slot: name for each in cells for slot, (name, _) in each} | self.names
+
+    @cached_property
+    def candidates(self) -> Indices:
+        return np.array(list(self.names), dtype=np.intp)
+
+    @cached_property
+    def owners(self) -> dict[int, Term]:
+        """The term of each slot but the constant."""
+        return {slot: term for term, slots in self.slots.items() for slot in slots}
+
+    @cached_property
+    def multiplied(self) -> list[Term]:
+        """The terms for which a pass needs a product of numbers: its *inputs*."""
+        return [*self.dense, *(term for term in self.coded if term.numbers)]
+
+    @cached_property
+    def singles(self) -> list[Scaled | None]:
+        """For each input, the number that is all of it. The pass itself scales these, so that none is copied."""
+        return [t.numbers[0] if len(t.numbers) == t.numbers[0].power == 1 else None for t in self.multiplied]
+
+    @cached_property
+    def centers(self) -> Vector:
+        return np.array([each.center if each else 0.0 for each in self.singles])
+
+    @cached_property
+    def scales(self) -> Vector:
+        return np.array([each.scale if each else 1.0 for each in self.singles])
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether the inputs are just the batch's numbers, each with a slot of its own."""
+        names = [each and each.expression.value for each in self.singles]
+        return len(names) == len(self.dense) and names == list(self.numbers)
+
+    @cached_property
+    def input_of_slot(self) -> Indices:
+        """The input that multiplies each slot, from 1; 0 for none."""
+        inputs = np.zeros(self.n_slots, dtype=np.intp)
+        inputs[: self.n_dense] = np.arange(self.n_dense)
+        for k, term in enumerate(self.multiplied[len(self.dense) :], start=self.n_dense):
+            inputs[self.slots[term]] = k
+        return inputs
+
+    def reach(self, low: Vector, high: Vector) -> Vector:
+        """The largest size of each slot's values, given the range of each input."""
+        furthest = np.maximum(high - self.centers, self.centers - low) / self.scales
+        return np.concatenate([[1.0], furthest])[self.input_of_slot]

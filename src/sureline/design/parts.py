@@ -1,0 +1,66 @@
+"""The parts of a design matrix. Each holds some slots of some rows, in the form that is cheapest to multiply."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sureline.arrays import AnyArray, Matrix, Vector
+
+
+@dataclass(frozen=True)
+class DensePart:
+    slots: slice
+    values: Matrix  # slots x rows
+
+    def matvec(self, coef: AnyArray) -> AnyArray:
+        return np.asarray(self.values.T @ coef[self.slots])
+
+    def rmatvec(self, by_row: Vector) -> Vector:
+        return np.asarray(np.dot(self.values, by_row))  # for a small result, @ would hold the GIL
+
+    def cross(self, earlier: "Part", weight: Vector) -> Matrix:
+        """Own slots x the slots of an earlier part, or of itself."""
+        if earlier is self:
+            rooted = self.values if (weight == 1).all() else self.values * np.sqrt(weight)
+            return np.asarray(np.dot(rooted, rooted.T))
+        if isinstance(earlier, DensePart):
+            return np.asarray(np.dot(self.values, (earlier.values * weight).T))
+        return earlier.cross(self, weight).T
+
+    def write(self, matrix: Matrix) -> None:
+        matrix[:, self.slots] = self.values.T
+
+
+@dataclass(frozen=True)
+class CodedPart:
+    """Each row is in one slot, where its value is 1 or its multiplier."""
+
+    slots: slice
+    codes: AnyArray  # from 0; -1 where a level is missing or unknown
+    multiplier: Vector | None = None
+
+    @property
+    def size(self) -> int:
+        return int(self.slots.stop - self.slots.start)
+
+    def times(self, by_row: AnyArray) -> AnyArray:
+        return by_row if self.multiplier is None else np.asarray((by_row.T * self.multiplier).T)
+
+    def matvec(self, coef: AnyArray) -> AnyArray:
+        return self.times(coef[self.slots][self.codes])
+
+    def rmatvec(self, by_row: Vector) -> Vector:
+        return np.asarray(np.bincount(self.codes, self.times(by_row), self.size), dtype=np.float64)
+
+    def cross(self, earlier: "Part", weight: Vector) -> Matrix:
+        if isinstance(earlier, DensePart):
+            return np.transpose([self.rmatvec(values * weight) for values in earlier.values])
+        pairs = self.codes * np.intp(earlier.size) + earlier.codes
+        sums = np.bincount(pairs, self.times(earlier.times(weight)), self.size * earlier.size)
+        return np.asarray(sums, dtype=np.float64).reshape(self.size, earlier.size)
+
+    def write(self, matrix: Matrix) -> None:
+        matrix[:, self.slots][np.arange(len(matrix)), self.codes] = 1 if self.multiplier is None else self.multiplier
+
+
+Part = DensePart | CodedPart

@@ -1,0 +1,9 @@
+"""The distributions of a target: one file each, and one entry here."""
+
+from sureline.families.binomial import Binomial
+from sureline.families.family import Family, Outcome
+from sureline.families.gaussian import Gaussian
+
+__all__ = ["FAMILIES", "Family", "Outcome"]
+
+FAMILIES: dict[str, Family] = {each.name: each for each in (Gaussian(), Binomial())}

@@ -1,0 +1,20 @@
+"""The functions that a family's derivatives may call. The compiled pass has a form of each that vectorises."""
+
+import numpy as np
+
+from sureline.arrays import Mask, Vector
+
+LARGEST_EXPONENT = 300.0  # a trial step this wild is turned down, and need not overflow the sums first
+
+
+def exp(x: Vector) -> Vector:
+    return np.exp(np.minimum(x, LARGEST_EXPONENT))
+
+
+def log1p(x: Vector) -> Vector:
+    """For x >= 0."""
+    return np.log1p(x)
+
+
+def where(condition: Mask, a: Vector | float, b: Vector | float) -> Vector:
+    return np.where(condition, a, b)

@@ -1,0 +1,120 @@
+"""What a family must say about one row. It knows nothing of the design."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from sureline.arrays import AnyArray, Mask, Matrix, Vector
+from sureline.doors import option
+from sureline.errors import SurelineError
+from sureline.formatting import Kind
+from sureline.spec import Spec, WeightKind
+from sureline.table.batch import Batch, Label
+from sureline.table.labels import LabelIndex
+from sureline.table.survey import Dataset
+
+Derivatives = tuple[Vector, Vector, Vector]  # a row's loss, and its first two derivatives by the score
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A target with its family, and what the data settled about it."""
+
+    family: "Family"
+    name: str
+    kind: Kind = "number"
+    scale: float = 1.0  # solvers see the target over this power of two, which keeps its squares in range
+    weight_scale: float = 1.0  # and the weights times this
+    shape: float = 0.0  # the family's own parameter, if it has one
+    classes: tuple[Label, ...] | None = None  # the reference comes first
+    against_rest: bool = False  # the reference stands for every other label
+    loose_labels: bool = False
+
+    @cached_property
+    def class_index(self) -> LabelIndex:
+        return LabelIndex(self.classes or (), self.loose_labels)
+
+    def knows(self, label: Label) -> bool:
+        return self.against_rest or self.class_index.find(label) >= 0
+
+    def mean(self, score: Vector) -> Vector:
+        """In the target's units."""
+        return self.family.mean(score) if self.scale == 1 else self.family.mean(score) * self.scale
+
+
+class Family:
+    name: ClassVar[str]  # as the `model` option has it
+    title: ClassVar[str]
+    inverse_link: ClassVar[str] = ""  # as the equation shows it
+    ratio: ClassVar[Literal["odds", "rate"] | None] = None  # what e^coefficient multiplies
+    requirement: ClassVar[str] = ""  # what each target must be, where `holds` can fail
+    fractional_weights: ClassVar[WeightKind] = "sampling"
+    takes_labels: ClassVar[bool] = False
+    is_quadratic: ClassVar[bool] = False  # one Newton step is exact
+    estimates_dispersion: ClassVar[bool] = False
+    has_constant: ClassVar[bool] = True  # the log-likelihood is not just minus the loss
+    can_escape: ClassVar[bool] = False  # the estimate may be infinite
+    has_boundary: ClassVar[bool] = False  # the prediction changes where the score crosses zero
+
+    @staticmethod
+    def derivatives(score: Vector, y: Vector, shape: float) -> Derivatives:
+        """Of the negative log-likelihood, up to a constant.
+
+        NumPy calls this on vectors and the compiled pass on numbers, so it may use only arithmetic and `elementary`.
+        """
+        raise NotImplementedError
+
+    def mean(self, score: Vector) -> Vector:
+        raise NotImplementedError
+
+    def variance(self, mean: Vector, shape: float) -> Vector:
+        """Up to the dispersion."""
+        raise NotImplementedError
+
+    def start(self, y: Vector) -> Vector:
+        """A finite score that suits each row. Newton's method starts from the least-squares fit to these."""
+        raise NotImplementedError
+
+    def constant(self, y: Vector, shape: float) -> Vector:
+        """Each row's log-likelihood plus its loss."""
+        raise NotImplementedError
+
+    def log_curvature_slopes(self, score: Vector, shape: float) -> tuple[Vector, Vector]:
+        """The first two derivatives of the logarithm of a row's information, which Firth's penalty needs."""
+        raise NotImplementedError
+
+    def escapes(self, y: Vector) -> Vector:
+        """+1, -1 or 0: the way that a row's score can run off at no loss."""
+        return np.zeros(len(y))
+
+    def holds(self, y: Vector) -> Mask:
+        return np.ones(len(y), dtype=bool)
+
+    def outcome(self, data: Dataset, spec: Spec, intercept: bool) -> Outcome:
+        target = data.table.target
+        if target.kind == "category":
+            raise SurelineError(
+                f"The target {target.name!r} holds labels, but a regression needs numbers. "
+                "Use logistic regression for classes, or choose a numeric target."
+            )
+        if spec.positive is not None:
+            raise SurelineError(
+                f"{option('positive')} picks a class, but a {self.name} model has none. "
+                f"Use {option('model', 'logistic')}."
+            )
+        return Outcome(self, target.name, target.kind)
+
+    def observe(self, outcome: Outcome, batch: Batch) -> Vector:
+        """The target as `derivatives` takes it."""
+        y = np.asarray(batch.target, dtype=np.float64)
+        return y if outcome.scale == 1 else y / outcome.scale
+
+    def likeliest(self, score: Vector) -> AnyArray:
+        """For a family that takes labels: each row's class, by its position."""
+        raise NotImplementedError
+
+    def probabilities(self, score: Vector) -> Matrix:
+        """For a family that takes labels: rows x classes."""
+        raise NotImplementedError

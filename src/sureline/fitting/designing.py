@@ -1,0 +1,149 @@
+"""A formula's design for one dataset: its levels, centres and scales."""
+
+import operator
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from sureline.arrays import Mask, Matrix, Vector, larger
+from sureline.design.block import Block
+from sureline.design.coding import code_terms, standardised
+from sureline.design.design import Design
+from sureline.design.quadratic import NotFiniteError
+from sureline.doors import option
+from sureline.errors import SurelineError
+from sureline.families import Outcome
+from sureline.families.classes import find_class
+from sureline.fitting.frame import evaluated, require_numbers
+from sureline.fitting.limits import check_terms
+from sureline.formula.tree import Formula, Node
+from sureline.names import find_column, listed
+from sureline.spec import Spec
+from sureline.table.batch import Batch, Label
+from sureline.table.labels import label_text
+from sureline.table.scaling import middle_and_spread, pilot, power_of_two_near
+from sureline.table.survey import Dataset
+from sureline.table.table import Column
+
+
+def build_design(data: Dataset, spec: Spec, formula: Formula, outcome: Outcome) -> Design:
+    """The straight terms. A curve starts as its straight part, and its recipe adds the bases."""
+    table = data.table
+    places = {column.name: j for j, column in enumerate(table.numbers)}
+    products = [term[0].args if term[0].op == "s" else term for term in formula.terms]
+    levels = _levels(data, spec, outcome)
+    coded = {
+        factor: levels[factor.columns[0]]
+        for term in products
+        for factor in term
+        if factor.op == "C" or (factor.op == "column" and factor.value not in places)
+    }
+    terms = code_terms(products, coded, formula.intercept)
+    check_terms(terms)
+    expressions = list(dict.fromkeys(number.expression for term in terms for number in term.numbers))
+    _check_arithmetic(data, [each for each in (*expressions, *formula.offsets) if each.op != "column"], formula, places)
+    values = partial(_values, expressions=expressions, places=places)
+    # A ridge penalty is on the centred terms, so then the centres matter and must be the means.
+    on_means = spec.learner != "curve" and spec.alpha != 0
+    centers, spreads = _centers_and_spreads(data, values, on_means)
+    centred = zip(centers.tolist(), power_of_two_near(spreads).tolist(), strict=True)
+    uncentred = power_of_two_near(np.maximum(spreads, np.abs(centers))).tolist()
+    scaled = standardised(
+        terms,
+        formula.intercept,
+        dict(zip(expressions, centred, strict=True)),
+        dict(zip(expressions, uncentred, strict=True)),
+    )
+    columns = tuple(Column(each.name, each.kind) if each.levels else each for each in table.features)
+    return _with_empty_cells(
+        data, Design(columns, scaled, formula.intercept, formula.offsets, table.origin.from_files), outcome
+    )
+
+
+def _levels(data: Dataset, spec: Spec, outcome: Outcome) -> dict[str, tuple[str, ...]]:
+    """Each category's, with the reference first."""
+    columns = {column.name: column for column in data.table.categories}
+    levels = {name: _in_order(counts, columns[name]) for name, counts in zip(columns, data.levels, strict=True)}
+    for typed, wanted in spec.reference.items():
+        name = find_column(typed, list(dict.fromkeys([*(each.name for each in data.table.features), outcome.name])))
+        if name in levels:
+            levels[name].insert(0, levels[name].pop(find_class(wanted, levels[name], columns[name])))
+        elif name != outcome.name or outcome.classes is None:
+            raise SurelineError(
+                f"{option('reference')} picks a level, but {name!r} is fitted as numbers. Write C({name}) in a formula"
+                + (f", or choose among {listed(map(repr, levels))}." if levels else ".")
+            )
+    return {name: tuple(each) for name, each in levels.items()}
+
+
+def _in_order(counts: Counter[Label], column: Column) -> list[str]:
+    """As declared; or else numbers by size, and text by code point."""
+    labels = sorted(counts, key=label_text if any(isinstance(label, str) for label in counts) else float)
+    declared = {level: k for k, level in enumerate(column.levels)}
+    return sorted(dict.fromkeys(map(label_text, labels)), key=lambda level: declared.get(level, len(declared)))
+
+
+def _check_arithmetic(data: Dataset, expressions: list[Node], formula: Formula, places: dict[str, int]) -> None:
+    labels = {column.name: column for column in data.table.categories if column.name not in places}
+    for expression in (*expressions, *formula.offsets, *(term[0] for term in formula.terms if term[0].op == "s")):
+        require_numbers(expression, labels)
+    if expressions:
+        check = partial(_check_rows, expressions=expressions, places=places, locate=data.table.origin.locate)
+        data.table.rows.reduce(check, operator.add)
+
+
+def _check_rows(batch: Batch, expressions: list[Node], places: dict[str, int], locate: Callable[[int], str]) -> int:
+    return len([evaluated(each, batch, places, locate) for each in expressions])
+
+
+def _values(batch: Batch, expressions: Sequence[Node], places: Mapping[str, int]) -> Matrix:
+    if [each.value for each in expressions] == list(places):
+        return batch.number_matrix()
+    return np.reshape([each.on(batch, places) for each in expressions], (len(expressions), len(batch)))
+
+
+def _centers_and_spreads(data: Dataset, values: Callable[[Batch], Matrix], on_means: bool) -> tuple[Vector, Vector]:
+    centers, spreads = middle_and_spread(values(pilot(data)), centred=True)
+    # A column can look constant in a few rows without being so.
+    furthest = partial(_furthest, values=values, centers=centers)
+    if not spreads.all():
+        spreads = np.where(spreads > 0, spreads, furthest(data.sample))
+    if not spreads.all() and not data.is_small:
+        spreads = np.where(spreads > 0, spreads, data.table.rows.reduce(furthest, larger))
+    if not np.isfinite(centers.sum() * 0 + spreads.sum() * 0):
+        raise NotFiniteError
+    if on_means:
+        centers = (
+            centers + data.table.rows.reduce(partial(_sums, values=values, centers=centers), operator.add) / data.weight
+        )
+    return centers, spreads
+
+
+def _furthest(batch: Batch, values: Callable[[Batch], Matrix], centers: Vector) -> Vector:
+    return np.asarray(np.abs(values(batch) - centers[:, None]).max(axis=1, initial=0))
+
+
+def _sums(batch: Batch, values: Callable[[Batch], Matrix], centers: Vector) -> Vector:
+    offsets = values(batch) - centers[:, None]
+    return np.asarray(offsets.sum(axis=1) if batch.weight is None else offsets @ batch.weight)
+
+
+def _with_empty_cells(data: Dataset, design: Design, outcome: Outcome) -> Design:
+    if not any(term.categories[1:] for term in design.terms):
+        return design
+    seen = _occupied(Block(design, outcome, data.sample))
+    if not seen.all() and not data.is_small:
+        seen = data.table.rows.map(partial(Block, design, outcome)).reduce(_occupied, operator.or_)
+    empty = {term: tuple(np.flatnonzero(~seen[design.slots[term]]).tolist()) for term in design.coded}
+    return replace(design, terms=tuple(replace(term, empty=empty.get(term, ())) for term in design.terms))
+
+
+def _occupied(block: Block) -> Mask:
+    design = block.design
+    seen = np.arange(design.n_slots) < design.n_dense
+    for term in design.coded:
+        seen[design.slots[term].start + block.cells(term)] = True
+    return seen

@@ -1,0 +1,31 @@
+"""What a recipe finds. All that follows from it is worked out alike for every recipe."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sureline.arrays import AnyArray, Indices, Vector
+from sureline.fitting.problem import Problem
+from sureline.model.findings import CurveSummary, Method
+from sureline.notes import Note
+from sureline.solvers.newton import Objective
+from sureline.solvers.separation import Kind as Separation
+from sureline.solvers.solution import Solution
+
+
+@dataclass(frozen=True)
+class Estimate:
+    problem: Problem  # with the design that was fitted
+    method: Method
+    solution: Solution
+    edf: float  # the degrees of freedom that the fit used
+    user_coef: Vector  # by slot
+    # The linear map, along the first axis, from the solver's coefficients to those that the summary shows.
+    report: Callable[[AnyArray], AnyArray]
+    shown: Indices  # the slots that it shows
+    dropped: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
+    objective: Objective | None = None  # to profile, if that is valid
+    variation: float | None = None  # for least squares, the target's sum of squares about the null model
+    separation: Separation | None = None
+    curves: tuple[CurveSummary, ...] = ()
+    penalised: frozenset[int] = frozenset()  # shown slots that a penalty holds, which get no p-value

@@ -1,0 +1,107 @@
+"""The model frame: from whatever columns a table has, to a design's columns and those with a role."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sureline.arrays import Vector
+from sureline.errors import SurelineError
+from sureline.formatting import format_number
+from sureline.formula.tree import Node
+from sureline.names import listed
+from sureline.table.batch import Batch, Category, Role, Values
+from sureline.table.labels import as_category
+from sureline.table.table import Column, Table
+from sureline.table.usable import keep_columns
+
+
+def framed(table: Table, columns: Sequence[Column], roles: Mapping[Role, Node]) -> Table:
+    """A column of numbers can be asked for as a category. A role that the table already fills is kept, unless it is
+    the column inside that role's arithmetic.
+    """
+    kept = {role for role, own in table.roles.items() if role not in roles or _is_filled(roles[role], own)}
+    filling = {role: node for role, node in roles.items() if role not in kept}
+    if not filling and tuple(columns) == table.features:
+        return table
+    numbers, categories = ({c.name: j for j, c in enumerate(each)} for each in (table.numbers, table.categories))
+    arrange = _Arrange(numbers, categories, tuple(columns), filling, table.origin.locate)
+    by_name = {column.name: column for column in table.features}
+    filled = {role: _role_column(role, node, by_name) for role, node in filling.items()}
+    table = replace(table, features=tuple(columns), roles={**table.roles, **filled})
+    return replace(table, rows=table.rows.map(arrange)) if table.whole is None else table.holding(arrange(table.whole))
+
+
+def to_read(columns: Iterable[Column]) -> tuple[Column, ...]:
+    """Each column once. One that is both a number and a category is read as numbers."""
+    by_name: dict[str, Column] = {}
+    for column in columns:
+        if column.name not in by_name or column.kind != "category":
+            by_name[column.name] = column
+    return tuple(by_name.values())
+
+
+def evaluated(expression: Node, batch: Batch, places: Mapping[str, int], locate: Callable[[int], str]) -> Vector:
+    """The arithmetic's values. One that is not finite, in a row with no gap, is an error."""
+    values = expression.on(batch, places)
+    if not np.isfinite(values).all():
+        inputs = {name: batch.numbers[places[name]] for name in expression.columns}
+        faults = np.flatnonzero(~np.isfinite(values) & np.isfinite(list(inputs.values())).all(axis=0))
+        for row in faults[:1].tolist():
+            where = listed(f"{name} = {format_number(float(each[row]), 6)}" for name, each in inputs.items())
+            raise SurelineError(
+                f"{expression.name} has no finite value in {locate(int(batch.positions[row]))}, where {where}. "
+                "Correct the row, leave it out, or change the formula: log(x + 1) allows zeros."
+            )
+    return values
+
+
+def require_numbers(expression: Node, columns: Mapping[str, Column]) -> None:
+    for name in expression.columns:
+        if name in columns and columns[name].kind == "category":
+            raise SurelineError(f"{expression.name} needs numbers, but {name!r} holds labels. Convert it first.")
+
+
+def _is_filled(node: Node, column: Column) -> bool:
+    return node.op == "column" or node.name == column.name
+
+
+def _role_column(role: Role, node: Node, columns: Mapping[str, Column]) -> Column:
+    if node.op == "C":
+        return Column(node.columns[0], "category")
+    if node.op != "column" or role in ("weight", "trials"):
+        require_numbers(node, columns)
+        return Column(node.name)
+    return columns[node.name]
+
+
+@dataclass(frozen=True)
+class _Arrange:
+    numbers: dict[str, int]
+    categories: dict[str, int]
+    columns: tuple[Column, ...]
+    roles: dict[Role, Node]
+    locate: Callable[[int], str]
+
+    def __call__(self, batch: Batch) -> Batch:
+        roles = {role: self._role(batch, role, node) for role, node in self.roles.items()}
+        labels = tuple(self._labels(batch, c.name) for c in self.columns if c.kind == "category")
+        n_usable = None if "weight" in roles else batch.n_usable
+        batch = replace(batch, categories=labels, roles={**batch.roles, **roles}, n_usable=n_usable)
+        numbers = [self.numbers[c.name] for c in self.columns if c.kind != "category"]
+        return keep_columns(batch, numbers, range(len(labels)))
+
+    def _labels(self, batch: Batch, name: str) -> Category:
+        if name in self.categories:
+            return batch.categories[self.categories[name]]
+        return as_category(batch.numbers[self.numbers[name]])
+
+    def _role(self, batch: Batch, role: Role, node: Node) -> Values:
+        if role in batch.roles:
+            own = replace(batch, numbers=(np.asarray(batch.roles[role]),))
+            return evaluated(node, own, {node.columns[0]: 0}, self.locate)
+        if node.op == "C" or (node.op == "column" and node.name in self.categories):
+            return self._labels(batch, node.columns[0])
+        if node.op == "column":
+            return np.asarray(batch.numbers[self.numbers[node.name]])
+        return evaluated(node, batch, self.numbers, self.locate)

@@ -1,0 +1,36 @@
+"""Refusing a model that is too large, before any work is spent on it."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from sureline.design.terms import Term
+from sureline.errors import SurelineError
+from sureline.names import listed
+from sureline.policy import POLICY
+
+
+def check_terms(terms: Sequence[Term]) -> None:
+    if sum(term.size for term in terms) <= POLICY.most_terms:
+        return
+    sizes: Counter[str] = Counter()
+    for term in terms:
+        # Reference cells take room too, and are most of a crossing of many short categories.
+        sizes[":".join(term.columns)] += max(term.n_coefficients, term.size // 2)
+    check_size(sizes)
+
+
+def check_size(sizes: Mapping[str, int]) -> None:
+    """`sizes` has the number of coefficients that each column or interaction gives."""
+    total, limit = sum(sizes.values()), POLICY.most_terms
+    if total <= limit:
+        return
+    largest = sorted(sizes, key=lambda name: -sizes[name])
+    if sizes[largest[0]] > 100:
+        cause = listed((f"{name!r} gives {sizes[name]:,}" for name in largest), 3)
+        remedy = "Leave that column out, or merge its levels into fewer."
+    else:
+        cause = f"it is passed at column {list(sizes)[int(np.argmax(np.cumsum(list(sizes.values())) > limit))]!r}"
+        remedy = "Use fewer columns, or a lower degree."
+    raise SurelineError(f"The model would have {total:,} terms, and the limit is {limit:,}: {cause}. {remedy}")

@@ -1,0 +1,1 @@
+"""Each recipe turns a `Problem` into an `Estimate`."""

@@ -1,0 +1,129 @@
+"""Which coefficients the data can identify, what penalty they bear, and what to say of the others."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sureline.arrays import AnyArray, Indices, Matrix, Vector
+from sureline.design.design import Design
+from sureline.design.units import to_user_units, uncentred_norms
+from sureline.errors import SurelineError
+from sureline.fitting.problem import Problem
+from sureline.notes import Note
+from sureline.notes.fit import Collinear, EmptyCells, Redundant
+from sureline.solvers.factor import Factor, factorise, row_weights
+from sureline.solvers.rank import INFLATION_LIMIT, Rank, find_rank
+
+STRONG_INFLATION = 100  # of a coefficient's variance, by its collinearity with the others
+
+
+@dataclass(frozen=True)
+class Identified:
+    design: Design
+    rank: Rank
+    penalty: Matrix | None = None
+
+    @classmethod
+    def none(cls, design: Design) -> "Identified":
+        return cls(design, Rank(Factor(design.candidates, np.empty((0, 0)), design.n_slots), {}))
+
+    def keeping(self, slots: Indices) -> "Identified":
+        """No longer counting these slots as dropped."""
+        dependencies = {slot: each for slot, each in self.rank.dependencies.items() if slot not in slots}
+        return replace(self, rank=replace(self.rank, dependencies=dependencies))
+
+    @property
+    def free(self) -> Indices:
+        return self.rank.factor.free
+
+    @property
+    def dropped(self) -> tuple[str, ...]:
+        return tuple(self.design.names[slot] for slot in self.rank.dependencies)
+
+    def edf(self, factor: Factor) -> float:
+        """The degrees of freedom used by a fit whose penalised Hessian has this factor."""
+        held = 0.0 if self.penalty is None else self.penalty.diagonal() @ np.square(factor.root).sum(axis=1)
+        return float(len(self.free) - held)
+
+    def report(self, by_slot: AnyArray) -> AnyArray:
+        return self.without_dropped(to_user_units(self.design, by_slot))
+
+    def without_dropped(self, user: AnyArray) -> AnyArray:
+        """Expanding (x - c)^2 yields some x. If x was dropped, that share goes to the terms it depends on."""
+        dropped = list(self.rank.dependencies)
+        if not dropped or not user[dropped].any():
+            return user
+        zero_sums = to_user_units(self.design, np.array(list(self.rank.dependencies.values())).T)
+        user = user - zero_sums @ np.linalg.solve(zero_sums[dropped], user[dropped])
+        user[dropped] = 0
+        return user
+
+    def notes(self) -> tuple[Note, ...]:
+        return (*self.departures(), *self._collinearity())
+
+    def departures(self) -> tuple[Note, ...]:
+        design = self.design
+        empty = [design.slots[term][cell] for term in design.coded for cell in term.empty]
+        redundant = tuple(
+            (design.names[slot], self._sources(combination))
+            for slot, combination in self.rank.dependencies.items()
+            if slot not in empty
+        )
+        notes: list[Note] = [EmptyCells(tuple(design.slot_names[slot] for slot in empty))] if empty else []
+        return (*notes, Redundant(redundant)) if redundant else tuple(notes)
+
+    def _collinearity(self) -> tuple[Note, ...]:
+        design = self.design
+        if self.penalty is not None or self.rank.factor.inflation < STRONG_INFLATION:
+            return ()
+        inflation = variance_inflation(design, self.rank.factor)
+        # Powers, products, the levels of a category and neighbouring bases are collinear by nature.
+        single = [False, *map(bool, design.singles[: len(design.dense)])]
+        involved = [
+            k
+            for k, slot in enumerate(self.free)
+            if slot < len(single) and single[slot] and inflation[k] > STRONG_INFLATION
+        ]
+        if len(involved) < (1 if all(design.singles) and design.intercept else 2):
+            return ()
+        names = tuple(design.names[self.free[k]] for k in involved)
+        return (Collinear(names, float(inflation[involved].max())),)
+
+    def _sources(self, combination: Vector) -> tuple[str, ...]:
+        shares = np.abs(combination[self.free]) * self.rank.factor.norms
+        return tuple(self.design.names[slot] for slot in self.free[shares > 1e-6 * shares.max()].tolist() if slot)
+
+
+def identify(problem: Problem, gram: Matrix, candidates: Indices | None = None) -> Identified:
+    """`gram` is Z'WZ. Under a ridge penalty only constants are dropped, since it settles the rest."""
+    design, alpha = problem.design, problem.spec.alpha
+    if alpha in (0, "auto") or candidates is not None:
+        slots = design.candidates if candidates is None else candidates
+        kept = Identified(design, find_rank(problem.rows, design, gram, slots, problem.data.n_rows))
+    else:
+        kept = _under_ridge(problem, gram, float(alpha) * problem.outcome.weight_scale)
+    if len(kept.free) == 0:
+        raise SurelineError("Every term is zero in every row, so there is nothing to fit. Add a column that varies.")
+    return kept
+
+
+def variance_inflation(design: Design, factor: Factor) -> Vector:
+    """Of each free term. The first row of the triangle is the part that the intercept explains."""
+    centred = factor.triangle[1:] if design.intercept else factor.triangle
+    return np.asarray(np.square(centred).sum(axis=0) * np.square(factor.inverse).sum(axis=1))
+
+
+def _under_ridge(problem: Problem, gram: Matrix, alpha: float) -> Identified:
+    design, slots = problem.design, problem.design.candidates
+    squares = gram.diagonal() / gram[0, 0]
+    means = gram[0] / gram[0, 0] if design.intercept else np.zeros(len(gram))
+    variance = squares - means**2
+    constant = variance <= 1e-14 * squares + (1e-14 * uncentred_norms(design, np.sqrt(squares))) ** 2
+    constant[0], variance[0] = False, 0
+    penalty = np.diag(alpha * variance * ~constant)
+    dependencies = {
+        slot: np.eye(1, len(gram), slot)[0] - means[slot] * np.eye(1, len(gram))[0]
+        for slot in slots[constant[slots]].tolist()
+    }
+    factor = factorise(problem.rows, gram, slots[~constant[slots]], row_weights, limit=INFLATION_LIMIT, penalty=penalty)
+    return Identified(design, Rank(factor, dependencies), penalty)

@@ -1,0 +1,75 @@
+"""Starting a large fit from its sample. That only saves passes: no answer depends on it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sureline.arrays import Indices, Matrix, Vector
+from sureline.design.block import Block
+from sureline.design.quadratic import Quadratic, total_quadratic
+from sureline.fitting.problem import Problem
+from sureline.fitting.recipes.identify import STRONG_INFLATION, Identified, identify, variance_inflation
+from sureline.solvers.factor import cholesky
+from sureline.solvers.likelihood import Likelihood, quasi_newton
+from sureline.solvers.rank import Rank, well_conditioned
+from sureline.table.batch import Batch
+from sureline.table.rows import LocalRows, Rows
+
+FEWEST_ROWS_ON_EACH_SIDE = 50
+
+
+def start_from_sample(problem: Problem, candidates: Indices | None, tolerance: float) -> tuple[Identified, Vector]:
+    rows = _sample_rows(problem)
+    sums = total_quadratic(rows, np.zeros(problem.design.n_slots), starting=True)
+    kept = _identified_by_sample(problem, sums.hessian, candidates)
+    return kept, _warm_start(problem, kept, rows, sums, tolerance)
+
+
+def _sample_rows(problem: Problem) -> Rows[Block]:
+    batch, threads = problem.data.sample, problem.data.table.threads
+    pieces = batch.split(-(-len(batch) // max(4, len(batch.split()))))
+    # Rows picked from separate columns are scattered in memory, and are about to be read many times.
+    blocks = LocalRows[Batch](pieces, threads).each(Batch.compact)
+    return LocalRows([replace(problem.sample, batch=piece) for piece in blocks], threads)
+
+
+def _identified_by_sample(problem: Problem, gram: Matrix, candidates: Indices | None) -> Identified:
+    """Terms that are plainly independent in some rows are so in all, which saves a pass."""
+    design = problem.design
+    if candidates is not None or problem.spec.alpha == 0:
+        factor = well_conditioned(design, gram, design.candidates if candidates is None else candidates)
+        if factor is not None:
+            numbers = factor.free < design.n_dense
+            if variance_inflation(design, factor)[numbers].max(initial=0) < STRONG_INFLATION / 2:
+                return Identified(design, Rank(factor, {}))
+    return identify(problem, total_quadratic(problem.rows, np.zeros(len(gram)), starting=True).hessian, candidates)
+
+
+def _warm_start(problem: Problem, kept: Identified, rows: Rows[Block], starting: Quadratic, tolerance: float) -> Vector:
+    """Fit the sample, then close in on all rows with gradients, steering by the sample's Hessian."""
+    sample, size, gram = problem.sample, problem.design.n_slots, starting.hessian
+    zero, share = np.zeros(size), gram[0, 0] / problem.n
+    # A light ridge keeps the sample's fit finite where a level is missing from it, or pure in it.
+    ridge = np.full(size, 1e-3 * problem.n / problem.data.n_rows)
+    ridge[problem.design.n_dense :] *= 300
+    penalty = np.diag(ridge) + (0.0 if kept.penalty is None else share * kept.penalty)
+    guess = cholesky(gram + penalty, kept.free)
+    if guess is None or min(np.sum(sample.sign >= 0), np.sum(sample.sign <= 0)) < FEWEST_ROWS_ON_EACH_SIDE:
+        return zero
+    likelihood, coef = Likelihood(rows, kept.free, penalty), -guess.solve(starting.gradient)
+    offset = np.zeros(len(sample)) if sample.offset is None else sample.offset
+    at_zero = float(sample.weight @ problem.family.derivatives(offset, sample.y, problem.outcome.shape)[0])
+    hessian = gram * np.mean(sample.take(slice(None, None, 16)).derivatives(coef)[2])
+    for _ in range(4):
+        if (guess := cholesky(hessian + penalty, kept.free)) is None:
+            return zero
+        coef = quasi_newton(likelihood, coef, guess, at_zero, tolerance=2e-3, passes=12)
+        sums = total_quadratic(rows, coef)
+        hessian, gradient = sums.hessian, sums.gradient + penalty @ coef
+        guess = cholesky((hessian + penalty) / share, kept.free)
+        # Good enough once the remaining step is well within the sample's own noise.
+        if guess is not None and gradient @ guess.solve(gradient) / share < 0.1 * len(kept.free):
+            whole, start = Likelihood(problem.rows, kept.free, kept.penalty), coef - guess.solve(gradient) / share
+            passes = 6 + problem.design.n_dense // 20
+            return quasi_newton(whole, start, guess, at_zero / share, tolerance=tolerance, passes=passes)
+    return zero

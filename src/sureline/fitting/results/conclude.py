@@ -1,0 +1,90 @@
+"""From an estimate to a model."""
+
+import math
+from dataclasses import replace
+
+from sureline.arrays import Matrix, Vector
+from sureline.fitting.estimate import Estimate
+from sureline.fitting.problem import Problem
+from sureline.fitting.results.coefficients import coefficients
+from sureline.fitting.results.covariance import choose_errors, uncertainty_of
+from sureline.fitting.results.diagnose import lack_of_fit_notes
+from sureline.fitting.results.extents import extents_and_steps
+from sureline.fitting.results.statistics import Statistics
+from sureline.inference.uncertainty import Uncertainty
+from sureline.model import Findings, Model
+from sureline.model.findings import Reading
+from sureline.notes import Note
+from sureline.notes.columns import LikelyTypo
+from sureline.notes.fit import ExactFit, NoResidualDf, Shrunk
+from sureline.table.labels import likely_typos
+
+
+def conclude(estimate: Estimate) -> Model:
+    problem, statistics = estimate.problem, Statistics(estimate)
+    errors = choose_errors(statistics)
+    uncertainty = uncertainty_of(statistics, errors)
+    terms, inference = coefficients(estimate, uncertainty, errors)
+    notes: list[Note] = []
+    if uncertainty is None:
+        notes.append(NoResidualDf(problem.n if problem.n < problem.data.n_rows else None))
+    elif statistics.is_exact:
+        notes.append(ExactFit())
+    checks = () if notes or estimate.method not in ("ols", "mle") else lack_of_fit_notes(estimate, errors)
+    notes += [*estimate.notes, *checks, *([Shrunk()] if estimate.method == "ridge" else [])]
+    # A quasi-likelihood has no AIC, and a ridge fit no fair one.
+    has_criteria = estimate.method != "ridge" and (errors != "scaled" or problem.family.estimates_dispersion)
+    has_dispersion = errors == "scaled" or (problem.family.estimates_dispersion and not problem.family.is_quadratic)
+    findings = Findings(
+        estimate.method,
+        Reading.of(problem.data),
+        tuple(terms),
+        inference,
+        errors=errors,
+        dropped_terms=estimate.dropped,
+        separation=estimate.separation,
+        edf=estimate.edf,
+        log_likelihood=statistics.log_likelihood,
+        aic=statistics.criterion(2) if has_criteria else None,
+        bic=statistics.criterion(math.log(problem.n)) if has_criteria else None,
+        dispersion=statistics.dispersion if has_dispersion else None,
+        residual_sd=statistics.residual_sd,
+        r_squared=statistics.r_squared,
+        curves=estimate.curves,
+        notes=tuple(notes),
+    )
+    solution = estimate.solution
+    return assemble(problem, solution.coef, estimate.user_coef, solution.moments, uncertainty, findings)
+
+
+def assemble(
+    problem: Problem,
+    coef: Vector,
+    user_coef: Vector,
+    moments: Matrix,
+    uncertainty: Uncertainty | None,
+    findings: Findings,
+) -> Model:
+    """Adds what every fit reports about its data."""
+    data, origin = problem.data, problem.data.table.origin
+    typos = [
+        LikelyTypo(column.name, rare, common)
+        for column, counts in zip(data.table.categories, data.levels, strict=True)
+        for rare, common in likely_typos(counts).items()
+    ]
+    notes = sorted([*data.left_out.values(), *findings.notes, *typos, *origin.notes], key=lambda note: not note.warns)
+    return Model(
+        problem.spec,
+        problem.formula,
+        problem.roles,
+        problem.weight_kind,
+        problem.inputs,
+        origin.named,
+        problem.outcome,
+        problem.design,
+        *extents_and_steps(problem, moments),
+        user_coef * problem.outcome.scale,
+        coef,
+        uncertainty,
+        replace(findings, dropped_terms=(*data.left_out, *findings.dropped_terms), notes=tuple(notes)),
+    )

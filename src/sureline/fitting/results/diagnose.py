@@ -1,0 +1,71 @@
+"""What every straight fit is checked for, and where a boundary lies."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sureline.arrays import Vector
+from sureline.design.block import Block
+from sureline.fitting.estimate import Estimate
+from sureline.inference.boundary import Crossing, crossings, fieller
+from sureline.inference.lack_of_fit import lack_of_fit
+from sureline.model import Model, Prediction
+from sureline.model.findings import Errors
+from sureline.notes import Note
+from sureline.notes.fit import LackOfFit, UnboundedBoundary
+from sureline.policy import POLICY
+from sureline.table.survey import thinned
+
+POOR_FIT = 0.002
+
+
+def lack_of_fit_notes(estimate: Estimate, errors: Errors) -> tuple[Note, ...]:
+    problem = estimate.problem
+    design, data = problem.design, problem.data
+    # The test rests on the family's variance, which robust errors doubt.
+    if design.n_slots > POLICY.lack_of_fit_terms or not design.numbers or design.curved or errors == "robust":
+        return ()
+    rows = thinned(data.sample, POLICY.lack_of_fit_rows)
+    block = problem.sample if rows is data.sample else Block(design, problem.outcome, rows)
+    p_value = lack_of_fit(block, estimate.solution, errors == "scaled" or problem.family.estimates_dispersion)
+    return (LackOfFit(problem.family.name, p_value),) if p_value < POOR_FIT else ()
+
+
+def with_boundary(model: Model) -> Model:
+    design, findings = model.design, model.findings
+    if not model.family.has_boundary or len(design.columns) != 1 or not design.numbers:
+        return model
+    is_line = design.is_plain and design.n_slots == 2 and not design.offsets
+    found, notes = _straight_boundary(model) if is_line else _curved_boundary(model), findings.notes
+    if findings.inference is None:
+        found = [Crossing(crossing.x) for crossing in found]
+    elif any(crossing.lower is None or crossing.upper is None for crossing in found):
+        notes += (UnboundedBoundary(design.columns[0].name),)
+    return replace(model, findings=replace(findings, boundary=tuple(found), notes=notes))
+
+
+def _straight_boundary(model: Model) -> list[Crossing]:
+    (center,), (scale,), uncertainty = model.design.centers.tolist(), model.design.scales.tolist(), model.uncertainty
+
+    def in_user_units(u: float | None) -> float | None:
+        return None if u is None else center + scale * u
+
+    if uncertainty is None:
+        found = fieller(model.coef, None, 0)
+    else:
+        found = fieller(model.coef, uncertainty.root_by_slot @ uncertainty.root_by_slot.T, uncertainty.multiplier())
+    return [Crossing(center + scale * c.x, in_user_units(c.lower), in_user_units(c.upper)) for c in found]
+
+
+def _curved_boundary(model: Model) -> list[Crossing]:
+    ((name, extent),) = model.extents.items()
+
+    def band(x: Vector) -> tuple[Vector, Vector]:
+        prediction = Prediction(model, model.rows_at({name: x}))
+        return prediction.scores, prediction.half_widths() if model.uncertainty else np.zeros(len(x))
+
+    knots = np.linspace(extent.low, extent.high, 100)
+    for term in model.design.curved:  # crossings can crowd where the centres do
+        assert term.basis is not None
+        knots = np.union1d(knots, np.clip(term.basis.centers, extent.low, extent.high))
+    return crossings(band, np.interp(np.arange(4 * len(knots) - 3) / 4, np.arange(len(knots)), knots))

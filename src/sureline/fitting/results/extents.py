@@ -1,0 +1,84 @@
+"""What the fitted columns were like. All the rows count, so that their order changes nothing."""
+
+import math
+import operator
+from collections import Counter
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from sureline.arrays import Mask, Matrix
+from sureline.design.block import Block
+from sureline.design.design import Design
+from sureline.design.quadratic import merge_moments
+from sureline.design.terms import Scaled, Term
+from sureline.fitting.problem import Problem
+from sureline.formula.tree import Node, column
+from sureline.model.model import Extent
+from sureline.table.scaling import power_of_two_near
+
+
+class _Spread(NamedTuple):
+    extent: Extent
+    sd: float
+
+
+def extents_and_steps(problem: Problem, moments: Matrix) -> tuple[dict[str, Extent], dict[str, float | None]]:
+    """`moments` are those of the design's inputs, which usually cover every column."""
+    design = problem.design
+    spreads = _spreads(design, moments, problem.n)
+    if unseen := [name for name in design.numbers if column(name) not in spreads]:
+        spreads |= _spreads_of_columns(problem, unseen)
+    return {name: spreads[column(name)].extent for name in design.numbers}, _steps(problem, spreads)
+
+
+def _spreads(design: Design, moments: Matrix, weight: float) -> dict[Node, _Spread]:
+    spreads = {}
+    for single, (low, high, first, second) in zip(design.singles, moments.T.tolist(), strict=True):
+        if single is not None:
+            shift = first / weight
+            mean = min(max(single.center + single.scale * shift, low), high)
+            sd = single.scale * math.sqrt(max(second / weight - shift * shift, 0))
+            # Only values that all lie at the two ends reach this bound on their spread.
+            is_binary = low < high and math.isclose(sd, math.sqrt(mean - low) * math.sqrt(high - mean), rel_tol=1e-10)
+            spreads[single.expression] = _Spread(Extent(low, high, mean, is_binary), sd)
+    return spreads
+
+
+def _spreads_of_columns(problem: Problem, names: list[str]) -> dict[Node, _Spread]:
+    firsts = np.array([problem.sample.values(column(name))[0] for name in names])
+    scalings = zip(names, firsts.tolist(), power_of_two_near(np.abs(firsts)).tolist(), strict=True)
+    terms = tuple(Term((Scaled(column(name), 1, center, scale),)) for name, center, scale in scalings)
+    design = Design(problem.design.columns, terms)
+    blocks = problem.data.table.rows.map(partial(Block, design, problem.outcome))
+    return _spreads(design, blocks.reduce(_moments, merge_moments), problem.n)
+
+
+def _moments(block: Block) -> Matrix:
+    return block.moments
+
+
+def _steps(problem: Problem, spreads: dict[Node, _Spread]) -> dict[str, float | None]:
+    """For a number, the power of ten below its spread, but never a fraction of a count."""
+    design = problem.design
+    uses = Counter(name for term in design.terms for name in term.columns)
+    alone = [term for term in design.terms if term.basis is None and all(uses[name] == 1 for name in term.columns)]
+    numbers = [t.numbers[0] for t in alone if not t.categories and len(t.numbers) == t.numbers[0].power == 1]
+    steps, doubtful = {}, []
+    for number in numbers:
+        extent, sd = spreads[number.expression]
+        # A standardised column is safely above 1.
+        steps[number.name] = 10.0 ** math.floor(math.log10(1.15 * sd)) if 0 < sd < math.inf else 1.0
+        if steps[number.name] < 1 and extent.low.is_integer() and extent.high.is_integer():
+            doubtful.append(number)
+    unsure = [each.expression for each in doubtful if not spreads[each.expression].extent.is_binary]
+    whole = problem.rows.reduce(partial(_are_whole, expressions=unsure), operator.and_) if unsure else ()
+    fractional = {expression for expression, is_whole in zip(unsure, whole, strict=True) if not is_whole}
+    steps |= {each.name: 1.0 for each in doubtful if each.expression not in fractional}
+    levels = (t for t in alone if not t.numbers and len(t.categories) == 1 and t.categories[0].contrasts)
+    return steps | {design.names[slot]: None for term in levels for slot in design.slots[term][1:]}
+
+
+def _are_whole(block: Block, expressions: list[Node]) -> Mask:
+    return np.array([np.array_equal(values, np.rint(values)) for values in map(block.values, expressions)])

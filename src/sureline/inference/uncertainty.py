@@ -1,0 +1,64 @@
+"""A covariance, and the delta method. Every standard error comes from here."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from sureline.arrays import AnyArray, Indices, Matrix, Vector
+
+LEVEL = 0.95
+
+
+@dataclass(frozen=True)
+class Coefficient:
+    name: str
+    coef: float
+    std_err: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    p_value: float | None = None
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """The covariance of the coefficients of `slots` is root @ root.T."""
+
+    slots: Indices
+    root: Matrix
+    n_slots: int
+    df: float | None = None  # of Student's t; None for the normal distribution
+
+    @cached_property
+    def root_by_slot(self) -> Matrix:
+        by_slot = np.zeros((self.n_slots, self.root.shape[1]))
+        by_slot[self.slots] = self.root
+        return by_slot
+
+    def multiplier(self, level: float = LEVEL) -> float:
+        """How many standard errors a two-sided interval reaches."""
+        tail = (1 - level) / 2
+        return -float(special.ndtri(tail) if self.df is None else special.stdtrit(self.df, tail))
+
+    def estimate(self, value: Vector, roots: Matrix, level: float = LEVEL) -> Matrix:
+        """Rows of standard errors, lower bounds, upper bounds and p-values.
+
+        `roots` is the values' Jacobian by the slots, times `root_by_slot`.
+        """
+        std_err = lengths(roots)
+        reach, below = self.multiplier(level) * std_err, -np.abs(value / std_err)
+        p_value = 2 * (special.ndtr(below) if self.df is None else special.stdtr(self.df, below))
+        return np.array([std_err, value - reach, value + reach, p_value])
+
+
+def lengths(rows: AnyArray) -> Vector:
+    """Euclidean lengths, even of entries whose squares would overflow or vanish."""
+    size = np.abs(rows).max(axis=1, initial=1e-300)
+    unit = rows / size[:, None]
+    return np.asarray(size * np.sqrt(np.einsum("ij,ij->i", unit, unit)))
+
+
+def finite(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None

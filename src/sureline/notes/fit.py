@@ -1,0 +1,130 @@
+"""Notes on a fit."""
+
+from typing import Literal
+
+from sureline.doors import door, option
+from sureline.names import counted, listed
+from sureline.notes import Departure, Note
+
+
+class Redundant(Departure, frozen=True):
+    terms: tuple[tuple[str, tuple[str, ...]], ...]  # each with those that it follows from
+
+    def __str__(self) -> str:
+        reasons = (
+            f"{name} (follows from {listed(others, 5)})" if others else f"{name} (constant)"
+            for name, others in self.terms
+        )
+        return f"Dropped as redundant, since the other terms already hold all that they tell: {listed(reasons, 10)}."
+
+
+class EmptyCells(Departure, frozen=True):
+    cells: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return f"No row has {listed(self.cells, 10)}, so nothing is estimated or predicted there."
+
+
+class Collinear(Note, frozen=True):
+    terms: tuple[str, ...]
+    inflation: float
+
+    def __str__(self) -> str:
+        return (
+            f"Strong collinearity: {listed(self.terms)} can nearly be worked out from the other terms (variance "
+            f"inflation up to {self.inflation:.3g}). Predictions are sound, but the separate coefficients are poorly "
+            f"determined. Drop one such column, or set {option('alpha')}."
+        )
+
+
+class NoResidualDf(Note, frozen=True):
+    weight: float | None = None  # the total, if it is less than the number of rows
+
+    def __str__(self) -> str:
+        cause = "" if self.weight is None else f"Weights count rows, and these add up to {self.weight:g}. "
+        return f"{cause}There are no more rows than terms, so there are no standard errors. Add rows."
+
+
+class ExactFit(Note, frozen=True):
+    def __str__(self) -> str:
+        return "The fit is exact to rounding, so its standard errors and p-values mean nothing."
+
+
+class Shrunk(Note, frozen=True):
+    def __str__(self) -> str:
+        return (
+            "A ridge penalty biases the coefficients towards zero, so they have no standard errors or p-values. "
+            "Intervals for predictions treat the penalty as a prior."
+        )
+
+
+class LackOfFit(Note, frozen=True):
+    family: str
+    p_value: float
+
+    def __str__(self) -> str:
+        evidence = "p < 0.0001" if self.p_value < 1e-4 else f"p = {self.p_value:.1g}"
+        estimator = {"linear": "GaussianBasisRegression", "logistic": "GaussianBasisClassifier"}.get(self.family)
+        curve = "s() in a formula" if estimator is None else estimator if door() == "python" else "--model curve"
+        fault = (
+            f"Lack of fit: the probabilities are badly calibrated as a plain sigmoid ({evidence})."
+            if self.family == "logistic"
+            else f"Lack of fit: the residuals follow a bend that the model misses ({evidence})."
+        )
+        return f"{fault} Try {curve}, or add another feature."
+
+
+class Separated(Note, frozen=True):
+    kind: Literal["complete", "quasi", "levels"]  # the last is quasi-complete, by pure levels alone
+    terms: tuple[str, ...]
+    classes: bool  # if not, the rows that escape have no events
+    remedy: Literal["firth", "firth as asked", "ridge", "none"]
+
+    @property
+    def warns(self) -> bool:
+        return self.remedy != "firth as asked"
+
+    def __str__(self) -> str:
+        terms, no_estimate = listed(self.terms, 20), "so no finite maximum-likelihood estimate exists"
+        fact = {
+            (True, "complete"): f"The classes are completely separated by {terms}, {no_estimate}.",
+            (True, "quasi"): f"The classes are quasi-completely separated by {terms}, {no_estimate}.",
+            (True, "levels"): f"All the rows with {terms} have the same outcome (quasi-complete separation), "
+            f"{no_estimate}.",
+            (False, "levels"): f"All the rows with {terms} have no events, {no_estimate}.",
+        }.get((self.classes, self.kind), f"Some rows with no events are set apart by {terms}, {no_estimate}.")
+        remedy = {
+            "ridge": "A light penalty on all terms keeps the curve finite.",
+            "none": f"Leave firth='auto', or set a penalty with {option('alpha')}.",
+        }.get(self.remedy, "Firth's penalised estimate is shown instead.")
+        return f"{fact} {remedy}"
+
+
+class UnboundedBoundary(Note, frozen=True):
+    column: str
+
+    def __str__(self) -> str:
+        return (
+            f"The 95% interval of a boundary is unbounded: the data cannot rule out that {self.column} makes no "
+            "difference there, so the boundary could lie anywhere on the open side."
+        )
+
+
+class AllStraight(Note, frozen=True):
+    def __str__(self) -> str:
+        return "Every feature stays straight: there are too few rows or distinct values for a curve."
+
+
+class MarginLost(Departure, frozen=True):
+    def __str__(self) -> str:
+        return "The widest margin was lost in rounding, so this is another line without errors."
+
+
+class NotSeparable(Note, frozen=True):
+    n_witnesses: int
+
+    def __str__(self) -> str:
+        return (
+            f"No line separates the classes: none can get even these {counted(self.n_witnesses, 'row')} right. "
+            "For classes that overlap, logistic regression gives each row a probability instead."
+        )

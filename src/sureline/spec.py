@@ -1,0 +1,133 @@
+"""What the user asked for. Both front doors reduce to this, and its fields are their keywords."""
+
+import math
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import Any, Literal
+
+from sureline.doors import option
+from sureline.errors import SurelineError
+from sureline.table.batch import Role
+
+Learner = Literal["regression", "curve", "perceptron"]
+WeightKind = Literal["count", "precision", "sampling"]
+
+MAX_DEGREE = 30
+_MEANINGLESS = {
+    "curve": {"degree", "firth", "inference"},
+    "perceptron": {"alpha", "degree", "errors", "firth", "inference", "linear"},
+}
+_CHOICES = {
+    "missing": ("raise", "drop"),
+    "weight_kind": ("auto", "count", "precision", "sampling"),
+    "errors": ("auto", "model", "scaled", "robust"),
+    "firth": ("auto", True, False),
+    "inference": ("auto", "profile", "wald"),
+    "fit_intercept": (True, False),
+    "max_margin": (True, False),
+}
+
+
+@dataclass(frozen=True)
+class Spec:
+    family: str | None = None  # None follows the target
+    learner: Learner = "regression"
+    missing: Literal["raise", "drop"] = "raise"
+    # The terms. Without a formula they are `features`, or else every column that has no role.
+    formula: str | None = None
+    features: tuple[str, ...] = ()
+    fit_intercept: bool = True
+    degree: int = 1
+    reference: dict[str, str] = field(default_factory=dict)
+    positive: str | None = None
+    weights: str | None = None  # a column or an expression
+    weight_kind: WeightKind | Literal["auto"] = "auto"
+    # Penalties.
+    alpha: float | Literal["auto"] = 0.0
+    firth: bool | Literal["auto"] = "auto"
+    # Uncertainty.
+    errors: Literal["auto", "model", "scaled", "robust"] = "auto"
+    inference: Literal["auto", "profile", "wald"] = "auto"
+    # Curves.
+    centers: int | tuple[float, ...] | None = None
+    width: float | tuple[float, ...] | None = None
+    linear: tuple[str | int, ...] = ()  # names or positions
+    # The perceptron.
+    max_epochs: int = 1000
+    max_margin: bool = True
+
+    @classmethod
+    def of(cls, model: str = "auto", **keywords: Any) -> "Spec":
+        """From the keywords of one call or command, which leaves out rows with gaps. None is a keyword not given."""
+        given = {name: value for name, value in keywords.items() if value is not None and value != ()}
+        for name in sorted(given.keys() & _MEANINGLESS.get(model, {"linear"})):
+            raise SurelineError(
+                f"{option(name)} has no meaning for {option('model', model)}. Omit it, or choose another model."
+            )
+        if model == "curve":
+            given.setdefault("alpha", "auto")
+            return cls(None, "curve", "drop", **given)
+        if model == "perceptron":
+            return cls("logistic", "perceptron", "drop", **given)
+        return cls(None if model == "auto" else model, "regression", "drop", **given)
+
+    @property
+    def roles(self) -> dict[Role, str]:
+        """The column or expression that the user gave for each role but the target's."""
+        given: dict[Role, str | None] = {"weight": self.weights}
+        return {role: text for role, text in given.items() if text is not None}
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                self._require(name, False, f"{', '.join(map(repr, choices[:-1]))} or {choices[-1]!r}")
+        for name in ("formula", "weights"):
+            self._require(name, isinstance(getattr(self, name), str | None), "text")
+        self._require("degree", _is_whole(self.degree, MAX_DEGREE), f"a whole number from 1 to {MAX_DEGREE}")
+        self._require("max_epochs", _is_whole(self.max_epochs), "a whole number from 1 up")
+        curve = self.learner == "curve"
+        valid_alpha = (curve and self.alpha == "auto") or (_is_number(self.alpha) and float(self.alpha) >= 0)
+        self._require("alpha", valid_alpha, "a number from 0 up, or 'auto'" if curve else "a number from 0 up")
+        self._check_basis()
+        self._check_together()
+
+    def _check_together(self) -> None:
+        if self.firth is True and self.alpha != 0:
+            raise SurelineError("firth=True and alpha are two penalties for the same job. Set only one of them.")
+        if self.formula is not None and self.features:
+            raise SurelineError(f"A formula names its own features. Omit {option('columns')}.")
+        if self.formula is not None and self.degree != 1:
+            raise SurelineError(f"A formula names its own powers. Omit {option('degree')}, and write poly(x, 3).")
+        if self.formula is not None and not self.fit_intercept:
+            raise SurelineError("A formula says whether it has an intercept. Omit fit_intercept, and write 0 + x.")
+        if self.inference == "profile" and self.errors in ("scaled", "robust"):
+            raise SurelineError(
+                f"A profile rests on the likelihood, which {option('errors', self.errors)} does not trust. "
+                f"Omit that or {option('inference', 'profile')}."
+            )
+
+    def _check_basis(self) -> None:
+        centers, width = self.centers, self.width
+        if isinstance(centers, tuple):
+            valid = len(centers) > 0 and all(map(_is_number, centers))
+            valid = valid and (width is not None or len(set(centers)) == len(centers) > 1)
+            self._require("centers", valid, "a list of numbers (two or more, all different, without width)")
+        elif centers is not None:
+            self._require("centers", _is_whole(centers) and centers > 1, "a list, or a count from 2 up")
+        if width is not None:
+            widths = width if isinstance(width, tuple) else (width,)
+            valid = all(_is_number(each) and each > 0 for each in widths)
+            valid = valid and (len(widths) == 1 or (isinstance(centers, tuple) and len(centers) == len(widths)))
+            self._require("width", valid, "a positive number, or one for each of the listed centers")
+
+    def _require(self, name: str, valid: bool, expected: str) -> None:
+        if not valid:
+            raise SurelineError(f"{option(name)} is {getattr(self, name)!r}, but must be {expected}.")
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _is_whole(value: Any, most: float = math.inf) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and 1 <= int(value) <= most

@@ -1,0 +1,82 @@
+"""Between a model and the file's schema."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from sureline.design.design import Design
+from sureline.design.gaussians import Basis
+from sureline.design.terms import Term
+from sureline.families import FAMILIES, Family, Outcome
+from sureline.formula.tree import Formula
+from sureline.inference.boundary import Crossing
+from sureline.inference.uncertainty import Coefficient, Uncertainty
+from sureline.model.findings import CurveSummary, Findings, Reading, Verdict
+from sureline.model.model import Extent, Model
+from sureline.spec import Spec
+from sureline.storage import schema
+from sureline.table.table import Column
+
+SAVED: list[type] = [
+    Basis,
+    Coefficient,
+    Column,
+    Crossing,
+    CurveSummary,
+    Design,
+    Extent,
+    Findings,
+    Formula,
+    Model,
+    Outcome,
+    Reading,
+    Spec,
+    Term,
+    Uncertainty,
+    Verdict,
+]
+_TO_FILE = {kind: getattr(schema, kind.__name__) for kind in SAVED}
+_FROM_FILE = {struct: kind for kind, struct in _TO_FILE.items()}
+
+
+def to_file(model: Model) -> Any:
+    return _mirrored(model, _TO_FILE)
+
+
+def from_file(content: Any) -> Any:
+    return _mirrored(content, _FROM_FILE)
+
+
+def _mirrored(value: Any, twins: Mapping[type, type]) -> Any:
+    kind = type(value)
+    if kind in twins:
+        # By the model's own fields, so that one which the schema lacks is an error and is never lost.
+        names = [each.name for each in fields(_FROM_FILE.get(kind, kind))]
+        return twins[kind](**{name: _mirrored(getattr(value, name), twins) for name in names})
+    if kind is dict:
+        return {key: _mirrored(each, twins) for key, each in value.items()}
+    return tuple(_mirrored(each, twins) for each in value) if kind is tuple else value
+
+
+def plain(value: Any) -> Any:
+    """A matrix's rows are written without their leading zeros, which halves a triangle and loses nothing."""
+    if isinstance(value, Family):
+        return value.name
+    if isinstance(value, np.ndarray) and value.ndim == 2:
+        return [(np.trim_zeros(row, "f") if k else row).tolist() for k, row in enumerate(value)]
+    return value.tolist()
+
+
+def revived(kind: Any, value: Any) -> Any:
+    if kind is Family:
+        if value not in FAMILIES:
+            raise ValueError(f"it has an unknown family, {value!r}")
+        return FAMILIES[value]
+    if value and isinstance(value[0], list):
+        matrix = np.zeros((len(value), len(value[0])))
+        for row, given in zip(matrix, value, strict=True):
+            row[len(row) - len(given) :] = given
+        return matrix
+    return np.array(value, dtype=kind.__args__[1].__args__[0])

@@ -1,0 +1,95 @@
+"""The model file: readable JSON, with a format version and a checksum."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from sureline.errors import SurelineError
+from sureline.model import Model
+from sureline.output import PathLike, atomic_output
+from sureline.storage import schema, version_1
+from sureline.storage.convert import from_file, plain, revived, to_file
+
+FORMAT, FORMAT_VERSION = "sureline model", 2
+REMEDY = "Restore it from a copy, or fit and save the model again."
+
+
+class _Envelope(msgspec.Struct):
+    """The model stays unparsed until the file is known to be one."""
+
+    format: Any = None
+    format_version: Any = None
+    checksum: Any = None
+    model: msgspec.Raw = msgspec.Raw(b"null")
+
+
+def save_model(model: Model, path: PathLike) -> None:
+    # Reading it back proves that the file will open, and gives each number the type that the checksum will see.
+    content = _decoded(msgspec.json.encode(to_file(model), enc_hook=plain), schema.Model)
+    values = json.loads(msgspec.json.encode(content, enc_hook=plain))
+    document = {"format": FORMAT, "format_version": FORMAT_VERSION, "checksum": _checksum(content), "model": values}
+    with atomic_output(path) as draft:
+        draft.write_text(_layout(document) + "\n", encoding="utf-8")
+
+
+def load_model(path: PathLike) -> Model:
+    envelope = _open(path)
+    version, text = envelope.format_version, bytes(envelope.model)
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise SurelineError(
+            f"{path} is from a newer sureline: its format version is {version}, and this one reads up to "
+            f"{FORMAT_VERSION}. Upgrade sureline."
+        )
+    try:
+        # The shape is checked before the checksum, which costs far more.
+        content = _decoded(text, version_1.File if version == 1 else schema.Model)
+        model: Model = version_1.migrated(content) if version == 1 else from_file(content)
+        if len(model.coef) < model.design.n_slots or len(model.user_coef) != len(model.coef):
+            raise ValueError("its coefficients do not match its terms")
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        raise SurelineError(f"The model file {path} is damaged: {error}. {REMEDY}") from None
+    if envelope.checksum != (version_1.checksum(text) if version == 1 else _checksum(content)):
+        raise SurelineError(f"The model file {path} is damaged or was edited: its checksum does not match. {REMEDY}")
+    return model
+
+
+def _open(path: PathLike) -> _Envelope:
+    envelope = _Envelope()
+    try:
+        with Path(path).open("rb") as file:
+            start = file.read(4096)
+            if b"{" in start[:64]:  # a table given in place of the model can be very large
+                envelope = _decoded((start + file.read()).decode(json.detect_encoding(start)), _Envelope)
+    except OSError as error:
+        raise SurelineError(f"Cannot read {path}: {error.strerror}. Check the name and the folder.") from None
+    except msgspec.ValidationError:
+        pass
+    except (ValueError, RecursionError) as error:
+        raise SurelineError(f"The model file {path} is damaged: it is not whole JSON ({error}). {REMEDY}") from None
+    if envelope.format != FORMAT:
+        raise SurelineError(f"{path} is not a sureline model file. Make one with fit --save, or model.save().")
+    return envelope
+
+
+def _decoded(text: bytes | str, kind: Any) -> Any:
+    return msgspec.json.decode(text, type=kind, dec_hook=revived)
+
+
+def _checksum(content: schema.Model) -> str:
+    """Of the values, so that changing the file's spacing, line ends or key order does no harm."""
+    return hashlib.sha256(msgspec.msgpack.encode(content, enc_hook=plain, order="sorted")).hexdigest()
+
+
+def _layout(value: Any, indent: str = "") -> str:
+    """Indented JSON, with each innermost list or object on one line."""
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    if not any(isinstance(item, dict | list) and item for item in items):
+        return json.dumps(value, ensure_ascii=False, allow_nan=False)
+    inner = indent + "  "
+    if isinstance(value, dict):
+        lines = [f"{inner}{_layout(key)}: {_layout(item, inner)}" for key, item in value.items()]
+        return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
+    return "[\n" + ",\n".join(inner + _layout(item, inner) for item in value) + f"\n{indent}]"

@@ -1,0 +1,202 @@
+"""Format version 2. Only what is declared here reaches a file.
+
+Each struct mirrors the class of the same name, attribute for attribute. To rename an attribute, keep its key with
+`field(name=...)`. A default here is what a file without that key means, so it never changes. Named tuples are written
+by position, and notes by their own fields.
+"""
+
+import pkgutil
+from functools import reduce
+from importlib import import_module
+from operator import or_
+from typing import TYPE_CHECKING, Literal
+
+import msgspec
+
+from sureline import notes
+from sureline.arrays import Indices, Matrix, Vector
+from sureline.design.terms import Coded, Scaled
+from sureline.families import Family
+from sureline.formatting import Kind
+from sureline.formula.tree import Node
+from sureline.table.batch import Label, Role
+
+
+def _kinds_of(note: type[notes.Note]) -> list[type[notes.Note]]:
+    return [note, *(kind for each in note.__subclasses__() for kind in _kinds_of(each))]
+
+
+for _module in pkgutil.iter_modules(notes.__path__):
+    import_module(f"{notes.__name__}.{_module.name}")
+AnyNote = notes.Note
+if not TYPE_CHECKING:
+    AnyNote = reduce(or_, _kinds_of(notes.Note))
+
+
+class Part(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
+    pass
+
+
+class Spec(Part):
+    family: str | None = None
+    learner: Literal["regression", "curve", "perceptron"] = "regression"
+    missing: str = "raise"
+    formula: str | None = None
+    features: tuple[str, ...] = ()
+    fit_intercept: bool = True
+    degree: int = 1
+    reference: dict[str, str] = {}
+    positive: str | None = None
+    weights: str | None = None
+    weight_kind: str = "auto"
+    alpha: float | Literal["auto"] = 0.0
+    firth: bool | Literal["auto"] = "auto"
+    errors: str = "auto"
+    inference: str = "auto"
+    centers: int | tuple[float, ...] | None = None
+    width: float | tuple[float, ...] | None = None
+    linear: tuple[str | int, ...] = ()
+    max_epochs: int = 1000
+    max_margin: bool = True
+
+
+class Formula(Part):
+    target: Node
+    terms: tuple[tuple[Node, ...], ...]
+    intercept: bool = True
+    offsets: tuple[Node, ...] = ()
+    absorbed: str | None = None
+
+
+class Outcome(Part):
+    family: Family
+    name: str
+    kind: Kind = "number"
+    scale: float = 1.0
+    weight_scale: float = 1.0
+    shape: float = 0.0
+    classes: tuple[Label, ...] | None = None
+    against_rest: bool = False
+    loose_labels: bool = False
+
+
+class Column(Part):
+    name: str
+    kind: Kind = "number"
+    levels: tuple[str, ...] = ()
+    ordered: bool = False
+
+
+class Basis(Part):
+    centers: Vector
+    widths: Vector
+    span: tuple[float, float] | None = None
+
+
+class Term(Part):
+    numbers: tuple[Scaled, ...] = ()
+    categories: tuple[Coded, ...] = ()
+    basis: Basis | None = None
+    order: tuple[int, ...] = ()
+    curve: str | None = None
+    empty: tuple[int, ...] = ()
+
+
+class Design(Part):
+    columns: tuple[Column, ...]
+    terms: tuple[Term, ...]
+    intercept: bool = True
+    offsets: tuple[Node, ...] = ()
+    loose_labels: bool = False
+
+
+class Extent(Part):
+    low: float
+    high: float
+    middle: float
+    is_binary: bool = False
+
+
+class Uncertainty(Part):
+    slots: Indices
+    root: Matrix
+    n_slots: int
+    df: float | None = None
+
+
+class Reading(Part):
+    n_rows: int
+    weight: float
+    n_dropped: int = 0
+    n_weightless: int = 0
+    missing: dict[str, int] = {}
+    description: tuple[AnyNote, ...] = ()
+
+
+class Coefficient(Part):
+    name: str
+    coef: float
+    std_err: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    p_value: float | None = None
+
+
+class Crossing(Part):
+    x: float
+    lower: float | None = None
+    upper: float | None = None
+
+
+class CurveSummary(Part):
+    name: str
+    edf: float
+    n_bases: int
+
+
+class Verdict(Part):
+    separable: bool
+    margin: float | None
+    n_errors: float
+    n_epochs: int
+    found_by: str
+    witness: tuple[int, ...] = ()
+    witness_rows: tuple[str, ...] = ()
+
+
+class Findings(Part):
+    method: str
+    reading: Reading
+    terms: tuple[Coefficient, ...]
+    inference: str | None = None
+    errors: str | None = None
+    dropped_terms: tuple[str, ...] = ()
+    separation: str | None = None
+    edf: float | None = None
+    log_likelihood: float | None = None
+    aic: float | None = None
+    bic: float | None = None
+    dispersion: float | None = None
+    residual_sd: float | None = None
+    r_squared: float | None = None
+    boundary: tuple[Crossing, ...] | None = None
+    curves: tuple[CurveSummary, ...] = ()
+    verdict: Verdict | None = None
+    notes: tuple[AnyNote, ...] = ()
+
+
+class Model(Part):
+    spec: Spec
+    formula: Formula
+    findings: Findings
+    roles: dict[Role, Node]
+    weight_kind: str | None
+    inputs: tuple[str, ...]
+    named: bool
+    outcome: Outcome
+    design: Design
+    extents: dict[str, Extent]
+    steps: dict[str, float | None]
+    user_coef: Vector
+    coef: Vector
+    uncertainty: Uncertainty | None
