@@ -17,6 +17,7 @@ __all__ = [
     "LinearRegression",
     "LogisticRegression",
     "Perceptron",
+    "PoissonRegression",
     "SurelineError",
     "SurelineWarning",
     "load",

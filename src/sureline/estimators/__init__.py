@@ -1,5 +1,6 @@
 """The Python front door: the scikit-learn estimators, and the functions that give one."""
 
+from sureline.estimators.counts import PoissonRegression as PoissonRegression
 from sureline.estimators.curves import GaussianBasisClassifier as GaussianBasisClassifier
 from sureline.estimators.curves import GaussianBasisRegression as GaussianBasisRegression
 from sureline.estimators.loading import load as load
