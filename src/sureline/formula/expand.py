@@ -1,0 +1,230 @@
+"""Multiply a formula out into its terms, with R's meaning and in R's order."""
+
+import math
+from collections.abc import Collection, Sequence
+from itertools import product
+
+from sureline.errors import SurelineError
+from sureline.formula.factors import factor, powers, quantity, whole, width
+from sureline.formula.functions import shown
+from sureline.formula.tree import Formula, Node, call, column
+from sureline.policy import POLICY
+
+Term = frozenset[Node]
+Terms = dict[Term, None]  # a set that keeps its order
+
+_OF_TERMS = ("+", "-", "*", "/", ":", "neg", ".", "|")
+_PRODUCTS_PER_TERM = 100  # most products can be repeats, so their number needs a limit of its own
+
+
+def expand(tree: Node, others: Sequence[str]) -> Formula:
+    """The terms of a parsed formula. `others` are the columns that a dot stands for."""
+    left, right = tree.args
+    target = factor(left) if left.op == "C" else quantity(left)
+    if target.op == "^":
+        target = call("I", target)
+    absorbed = None
+    if right.op == "|":
+        right, absorbed = right.args[0], _absorbed(right.args[1])
+    expansion = _Expansion([name for name in others if name != absorbed])
+    terms = expansion.in_order(expansion.terms(right))
+    _check_alone(terms)
+    offsets = tuple(term[0].args[0] for term in terms if term[0].op == "offset")
+    terms = _with_groups([term for term in terms if term[0].op != "offset"], absorbed)
+    # Absorbed levels span the intercept, whether or not it was asked for.
+    formula = Formula(target, tuple(terms), expansion.intercept or absorbed is not None, offsets, absorbed)
+    _check_sides(formula)
+    return formula
+
+
+class _Expansion:
+    def __init__(self, others: Sequence[str]) -> None:
+        self.others = others
+        self.intercept = True
+        self.places: dict[Node, int] = {}  # R orders a term's factors by where the formula first names them
+        self.dotted: Terms = {}
+        self.products = 0
+
+    def terms(self, node: Node, adding: bool = True) -> Terms:
+        """`adding` is false within what is being taken away, where 1 removes the intercept and 0 restores it."""
+        match node.op:
+            case "number" if node.value in (0, 1):
+                self.intercept = bool(node.value) == adding
+                return {}
+            case "number":
+                raise SurelineError(
+                    f"The number {node.text()} is not a term: only 0 and 1 are, for the intercept. Arithmetic goes "
+                    f"inside I(), and a column with that name in backticks, as in `{node.text()}`."
+                )
+            case ".":
+                self.dotted = self.dotted or {self._term(column(name)): None for name in self.others}
+                return self.dotted
+            case "+":
+                return self.terms(node.args[0], adding) | self.terms(node.args[1], adding)
+            case "-" | "neg":
+                kept = self.terms(node.args[0], adding) if node.op == "-" else {}
+                return self._without(kept, self.terms(node.args[-1], not adding))
+            case ":" | "*" | "/":
+                return self._crossed(node, adding)
+            case "^" if _is_crossing(node):
+                return self._raised(node, adding)
+            case "|":
+                raise SurelineError(
+                    f"{shown(node)} cannot be a term, as random effects are not fitted. For a level for each group, "
+                    "end the formula with one bar and one column, as in y ~ x | firm."
+                )
+        if node.op == "offset" and not adding:
+            raise SurelineError(f"An offset cannot be taken away. Write + offset(-({shown(node.args[0])})).")
+        return {self._term(factor(node)): None}
+
+    def _term(self, node: Node) -> Term:
+        _check_count(width(node))
+        for each in (node, *powers(node)):
+            self.places.setdefault(each, len(self.places))
+        return frozenset([node])
+
+    def _crossed(self, node: Node, adding: bool) -> Terms:
+        if not all(_has_factor(each) for each in node.args):
+            raise SurelineError(
+                f"In {shown(node)}, {node.op} joins terms, and a number is not one. For arithmetic, use I(), as in "
+                "I(x / 2). A column whose name is a number goes in backticks."
+            )
+        left, right = (self.terms(each, adding) for each in node.args)
+        if node.op == "/":
+            return left | self._products([frozenset().union(*left)], right) if left else {}
+        products = self._products(left, right)
+        return products if node.op == ":" else left | right | products
+
+    def _raised(self, node: Node, adding: bool) -> Terms:
+        order = whole(node.args[1])
+        if not order:
+            raise SurelineError(
+                f"{shown(node)} crosses terms, so its power must be a whole number from 1 up. For arithmetic, write "
+                f"I({shown(node)})."
+            )
+        terms = base = self.terms(node.args[0], adding)
+        for _ in range(order - 1):
+            before, terms = terms, self._products(base, terms)
+            if list(terms) == list(before):
+                break
+        return terms
+
+    def _products(self, left: Collection[Term], right: Collection[Term]) -> Terms:
+        self.products += len(left) * len(right)
+        _check_count(self.products // _PRODUCTS_PER_TERM)
+        found: Terms = {}
+        for one, other in product(left, right):
+            found[one | other] = None
+            _check_count(len(found))
+        return found
+
+    def _without(self, terms: Terms, removed: Terms) -> Terms:
+        gone = {frozenset(each) for term in removed for each in self._written_out(term)}
+        kept: Terms = {}
+        for term in terms:
+            parts = [frozenset(each) for each in self._written_out(term)] if _has_poly(term) else [term]
+            if gone.isdisjoint(parts):
+                kept[term] = None
+            else:
+                kept |= dict.fromkeys(each for each in parts if each not in gone)
+        return kept
+
+    def _written_out(self, term: Term) -> list[tuple[Node, ...]]:
+        """A term as ordered factors. Until here `poly` is one factor, as in R, so it is not crossed with itself."""
+        factors = sorted(term, key=self.places.__getitem__)
+        if not _has_poly(term):
+            return [tuple(factors)]
+        _check_count(math.prod(map(width, factors)))
+        parts = [each[::-1] for each in product(*map(powers, reversed(factors)))]  # the first varies fastest
+        if any(len(set(each)) < len(each) for each in parts):
+            raise SurelineError(
+                f"{_shown_term(factors)} multiplies a polynomial by one of its own powers. Raise its degree instead."
+            )
+        return parts
+
+    def in_order(self, terms: Terms) -> list[tuple[Node, ...]]:
+        _check_count(sum(math.prod(map(width, term)) for term in terms if term not in self.dotted))
+        found: dict[Term, tuple[Node, ...]] = {}
+        for term in sorted(terms, key=len):
+            for each in self._written_out(term):
+                found.setdefault(frozenset(each), each)
+        return list(found.values())
+
+
+def _shown_term(factors: Sequence[Node]) -> str:
+    return ":".join(map(shown, factors))
+
+
+def _has_poly(term: Term) -> bool:
+    return any(each.op == "poly" for each in term)
+
+
+def _has_factor(node: Node) -> bool:
+    return any(each.op in ("column", ".") for each in node.walk())
+
+
+def _is_crossing(node: Node) -> bool:
+    """Whether `^` crosses several terms, as opposed to raising one factor to a power."""
+    base = node.args[0]
+    return _is_crossing(base) if base.op == "^" else base.op in _OF_TERMS
+
+
+def _check_count(count: int) -> None:
+    if count > POLICY.most_terms:
+        raise SurelineError(
+            f"The formula multiplies out to more than {POLICY.most_terms:,} terms, which is the limit. Cross fewer "
+            "columns, or name the interactions that you want, as in a + b + c + a:b."
+        )
+
+
+def _absorbed(node: Node) -> str:
+    if node.op not in ("column", "C"):
+        raise SurelineError(
+            f"After | comes the name of one column, and {shown(node)} is not that. Keep the column with the most "
+            "levels there, and make any other a term, as in y ~ x + C(year) | firm."
+        )
+    return factor(node).columns[0]
+
+
+def _check_alone(terms: Sequence[tuple[Node, ...]]) -> None:
+    for term in (each for each in terms if len(each) > 1):
+        if any(each.op == "s" for each in term):
+            raise SurelineError(
+                f"A curve cannot be part of an interaction, as it is in {_shown_term(term)}. Write s(x, by=g) for a "
+                "curve for each group, or s(x, z) for a surface."
+            )
+        if any(each.op == "offset" for each in term):
+            raise SurelineError(
+                f"An offset has no coefficient, so it cannot be part of the interaction {_shown_term(term)}. Add it "
+                "by itself, as in y ~ a * b + offset(log(years))."
+            )
+
+
+def _as_labels(name: str) -> set[tuple[Node, ...]]:
+    return {(column(name),), (call("C", column(name)),)}
+
+
+def _with_groups(terms: Sequence[tuple[Node, ...]], absorbed: str | None) -> list[tuple[Node, ...]]:
+    """Each group of s(x, by=g) needs a level of its own, as its curve is centred."""
+    present = set(terms) | (_as_labels(absorbed) if absorbed else set())
+    completed = []
+    for term in terms:
+        if term[0].op == "s" and (by := term[0].args[-1]).op == "by" and present.isdisjoint(_as_labels(by.columns[0])):
+            completed.append(by.args)
+            present.add(by.args)
+        completed.append(term)
+    return completed
+
+
+def _check_sides(formula: Formula) -> None:
+    if not formula.terms and not formula.intercept:
+        raise SurelineError("The formula has no terms and no intercept, so there is nothing to fit. Add a term.")
+    if formula.absorbed and not _as_labels(formula.absorbed).isdisjoint(formula.terms):
+        raise SurelineError(f"{formula.absorbed!r} is both a term and the column after |. Keep one of the two.")
+    used = {name for term in (*formula.terms, formula.offsets) for each in term for name in each.columns}
+    # A change may be explained by its baseline, as in I(after - before) ~ before.
+    if (used | {formula.absorbed}).issuperset(formula.target.columns):
+        raise SurelineError(
+            f"The target {formula.target.name!r} is on both sides of ~, so it would be predicted from itself. Take "
+            f"{formula.target.columns[0]!r} out of the right side."
+        )

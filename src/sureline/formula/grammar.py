@@ -1,0 +1,184 @@
+"""From the text of a formula to its tree."""
+
+import math
+import re
+from collections.abc import Sequence
+from functools import cache
+from itertools import accumulate, groupby
+from typing import TYPE_CHECKING, Any
+
+from sureline.errors import SurelineError
+from sureline.formula.functions import FUNCTIONS, applied, check_arithmetic
+from sureline.formula.tree import Node, call, column, number
+
+if TYPE_CHECKING:
+    from lark import Lark, Token
+
+LONGEST = 100_000  # characters
+DEEPEST = 100  # levels of the tree, which is walked by recursion
+_LONGEST_CHAIN = 16
+
+_LETTER = r"[^\s~+\-*\/:^|,=`()（）]"
+_GRAMMAR = rf"""
+    formula: sum "~" bar
+    ?bar: sum | bar "|" sum -> given
+    ?sum: product ((PLUS | MINUS) product)*
+    ?product: interaction ((TIMES | OVER) interaction)*
+    ?interaction: signed (COLON signed)*
+    ?signed: power | MINUS signed -> negative | PLUS signed -> positive
+    ?power: atom | atom ("^" | "**") signed
+    ?atom: NUMBER | NAME | QUOTED | _OPEN bar _CLOSE | NAME _OPEN [argument ("," argument)*] _CLOSE -> function
+    argument: [NAME "="] bar
+
+    PLUS: "+"
+    MINUS: "-"
+    TIMES: "*"
+    OVER: "/"
+    COLON: ":"
+    _OPEN: "(" | "（"
+    _CLOSE: ")" | "）"
+    QUOTED: /`[^`]+`/
+    NUMBER.2: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?(?!{_LETTER}|（)/
+    // Full-width brackets belong to the name before them, as in 体重（ｇ）, unless that name is a function's.
+    NAME: /({"|".join(FUNCTIONS).replace(".", "[.]")})(?=（)|{_LETTER}+(（[^（）~]*）{_LETTER}*)*/
+    %ignore /\s+/
+"""
+# One character for one, so that a place in the narrowed text is the same place in the user's.
+_NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F) if chr(wide) not in "（）"} | str.maketrans(
+    "〜−", "~-"
+)
+
+
+def parse_formula(text: str) -> Node:
+    """The tree of `target ~ terms`.
+
+    >>> parse_formula("log(y) ～ (a + b) * `dose given`").text()
+    'log(y)~(a+b)*`dose given`'
+    """
+    return _parse(text, "formula")
+
+
+def parse_expression(text: str) -> Node:
+    """The tree of arithmetic on columns, such as `1 / conc^2`."""
+    return check_arithmetic(_parse(text, "sum"))
+
+
+@cache
+def _parser() -> "Lark":
+    from lark import Lark
+
+    return Lark(_GRAMMAR, parser="lalr", lexer="basic", start=["formula", "sum"])
+
+
+def _parse(text: str, start: str) -> Node:
+    from lark import UnexpectedCharacters, UnexpectedToken
+
+    noun = "formula" if start == "formula" else "expression"
+    if len(text) > LONGEST:
+        raise SurelineError(
+            f"The {noun} has {len(text):,} characters, and the limit is {LONGEST:,}. A dot stands for every other "
+            "column, as in y ~ . - id."
+        )
+    narrow = text.translate(_NARROW)
+    brackets = re.findall(r"[()（）]", re.sub(r"`[^`]*`", "", narrow))
+    _check_depth(max(accumulate(1 if each in "(（" else -1 for each in brackets), default=0))
+    if start == "formula" and "~" not in narrow:
+        raise SurelineError(
+            f"The formula {_around(text, 0)[0]!r} has no ~. Write the target, then ~, then the terms, as in y ~ a + b."
+        )
+    try:
+        parsed = _parser().parse(narrow, start=start)
+    except UnexpectedCharacters as error:  # any other character can start a token
+        raise _syntax_error(noun, text, error.pos_in_stream or 0, "this backtick does not enclose a name") from None
+    except UnexpectedToken as error:
+        place = len(text.rstrip()) if error.token.type == "$END" else error.token.start_pos
+        raise _syntax_error(noun, text, place, _fault(error.token, error.accepts)) from None
+    tree = _node(parsed, text, 0)
+    level, depth = [tree], 0
+    while level := [each for node in level for each in node.args]:
+        _check_depth(depth := depth + 1)
+    return tree
+
+
+def _check_depth(depth: int) -> None:
+    if depth > DEEPEST:
+        raise SurelineError(f"The formula is nested more than {DEEPEST} levels deep. Write it with fewer brackets.")
+
+
+def _node(parsed: Any, text: str, depth: int) -> Node:
+    _check_depth(depth)
+    if isinstance(parsed, str):
+        return _leaf(parsed, text)  # type: ignore[arg-type]
+
+    def below(child: Any) -> Node:
+        return _node(child, text, depth + 1)
+
+    children = parsed.children
+    match parsed.data:
+        case "formula" | "given" | "power":
+            return call({"formula": "~", "given": "|", "power": "^"}[parsed.data], *map(below, children))
+        case "negative":
+            return call("neg", below(children[1]))
+        case "positive":
+            return below(children[1])
+        case "function":
+            arguments = [each.children for each in children[1:] if each is not None]
+            return applied(str(children[0]), [(key and str(key), below(value)) for key, value in arguments])
+    return _chain([below(each) for each in children[::2]], [str(each) for each in children[1::2]])
+
+
+def _leaf(token: "Token", text: str) -> Node:
+    written = text[token.start_pos : token.end_pos]
+    if token.type == "NUMBER":
+        if math.isinf(float(token)):
+            raise SurelineError(
+                f"The number {written[:30]} is too large. If it is a column's name, put it in backticks."
+            )
+        return number(float(token))
+    if token.type == "QUOTED":
+        return column(written[1:-1])
+    return Node(".") if token == "." else column(written)
+
+
+def _chain(operands: Sequence[Node], operators: Sequence[str]) -> Node:
+    """Operands joined from the left. A long run of + or of - is summed first, to keep the tree shallow."""
+    tree = operands[0]
+    for op, pairs in groupby(zip(operators, operands[1:], strict=True), key=lambda pair: pair[0]):
+        run = [operand for _, operand in pairs]
+        for operand in [_balanced_sum(run)] if op in "+-" and len(run) > _LONGEST_CHAIN else run:
+            tree = call(op, tree, operand)
+    return tree
+
+
+def _balanced_sum(run: Sequence[Node]) -> Node:
+    half = len(run) // 2
+    return call("+", _balanced_sum(run[:half]), _balanced_sum(run[half:])) if half else run[0]
+
+
+def _fault(token: "Token", accepted: set[str]) -> str:
+    if token.type == "$END" and "NAME" not in accepted:
+        return "a bracket is still open" if "_CLOSE" in accepted else "~ and the terms should follow"
+    if token == "~":
+        return "a name should come before ~" if "NAME" in accepted else "~ belongs once, right after the target"
+    if "NAME" in accepted:
+        return "a name or a number should come here"
+    if token.type == "_CLOSE":
+        return "this bracket was never opened"
+    if token.type in ("NAME", "NUMBER", "QUOTED", "_OPEN"):
+        return "an operator such as + should come here. A name that holds a space goes in backticks, as in `body mass`"
+    return f"{token} cannot stand here. A name that holds it goes in backticks"
+
+
+def _around(text: str, place: int) -> tuple[str, str]:
+    """A line's worth of `text` around `place`, and the part of that which comes before the place."""
+    shown = "".join(each if each.isprintable() else " " for each in text)
+    before = ("..." if place > 30 else "") + shown[max(place - 30, 0) : place]
+    return before + shown[place : place + 30] + ("..." if len(text) > place + 30 else ""), before
+
+
+def _syntax_error(noun: str, text: str, place: int, fault: str) -> SurelineError:
+    from rich.cells import cell_len
+
+    line, before = _around(text, place)
+    pointer = " " * cell_len(before) + "^"
+    return SurelineError(f"The {noun} cannot be read at character {place + 1:,}: {fault}.\n  {line}\n  {pointer}")
