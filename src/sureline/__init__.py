@@ -20,6 +20,7 @@ __all__ = [
     "PoissonRegression",
     "SurelineError",
     "SurelineWarning",
+    "fit",
     "load",
     "read_table",
     "textbook",

@@ -44,6 +44,8 @@ class Observations:
         """`table` has the user's own columns. A role that it does not fill is taken from them, if they allow."""
         names = {column.name for column in table.features}
         roles = {role: node for role, node in model.roles.items() if role in table.roles or names >= {*node.columns}}
+        if "weight" in table.roles:  # given as they stand
+            roles.pop("weight", None)
         takes_labels = model.family.takes_labels
         table = framed(table, model.design.columns, roles)
         data = survey(table, drop_missing=True, count_classes=takes_labels, keep_columns=True)

@@ -23,6 +23,7 @@ EXAMPLES = """\b
 Examples:
   sureline fit penguins.csv -y sex -x body_mass_g --save sex.json
   sureline fit penguins.csv -y sex -x body_mass_g --model curve --plot sex.png
+  sureline fit penguins.csv -f "log(body_mass_g) ~ species * sex" --reference sex=male
   sureline fit survey.xlsx -y weight --categorical site --report survey.html
   sureline fit logs/ -y failed --json
 """
@@ -30,7 +31,15 @@ Examples:
 
 @click.command(epilog=EXAMPLES, short_help="Fit a model to a table, and print its summary.")
 @options.data_argument
+@click.option("-f", "--formula", type=options.TEXT, metavar="FORMULA", help='Such as "y ~ log(dose) * group".')
 @options.choice_options
+@click.option(
+    "--reference",
+    type=options.TEXT,
+    multiple=True,
+    metavar="COLUMN=LEVEL",
+    help="The level to compare the others with.",
+)
 @click.option(
     "--weight-kind",
     metavar="KIND",
@@ -53,9 +62,8 @@ Examples:
 @options.reading_options
 def fit(
     data: tuple[str, ...],
-    target: str,
-    features: tuple[str, ...],
-    weights: str | None,
+    target: str | None,
+    reference: tuple[str, ...],
     categorical: tuple[str, ...],
     save: Path | None,
     plot: Path | None,
@@ -67,22 +75,28 @@ def fit(
 ) -> None:
     """Fit a model to DATA: CSV, text, Excel, OpenDocument or Parquet files, a folder, or - for standard input."""
     from sureline.fitting.fit import fit as fit_table
+    from sureline.fitting.request import read_for
     from sureline.sources.files.plan import Request, read_files
     from sureline.spec import Spec
     from sureline.storage import save_model
 
-    spec = Spec.of(**keywords)
+    if (target is None) == (keywords["formula"] is None):
+        raise click.UsageError("Give either -y, the column to predict, or -f, a formula.")
+    if not all("=" in each for each in reference):
+        raise click.UsageError("--reference takes COLUMN=LEVEL, such as race=white.")
+    spec = Spec.of(reference=dict(each.split("=", 1) for each in reference), **keywords)
     options.check_suffix(plot, ".png", ".svg", ".pdf")
     options.check_suffix(report, ".html", ".htm")
-    request, outputs = Request(target, features, weights, categorical), [save, plot, report]
+    request, outputs = Request(target, categorical=categorical), [save, plot, report]
     with ExitStack() as cleanup, progress_bar():
         if scheduler is None:
-            table = read_files(options.open_sources(data, outputs, cleanup), request, reading, cleanup)
+            sources = options.open_sources(data, outputs, cleanup)
+            table = read_for(spec, request, lambda request: read_files(sources, request, reading, cleanup))
         else:
             from sureline.cli.cluster import read_through
 
             check_outputs(outputs, data)
-            table = read_through(scheduler, data, request, reading, cleanup)
+            table = read_for(spec, request, lambda request: read_through(scheduler, data, request, reading, cleanup))
         model = fit_table(table, spec)
         if save is not None:
             save_model(model, save)

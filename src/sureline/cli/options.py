@@ -44,7 +44,7 @@ def _stacked(*options: Callable[[Command], Command]) -> Callable[[Command], Comm
 
 
 choice_options = _stacked(
-    click.option("-y", "target", type=TEXT, required=True, metavar="TARGET", help="The column to predict."),
+    click.option("-y", "target", type=TEXT, metavar="TARGET", help="The column to predict."),
     click.option(
         "-x",
         "features",
@@ -59,7 +59,9 @@ choice_options = _stacked(
         metavar="NAME",
         help="A family, such as linear or logistic; or curve or perceptron. Default: as the target suits.",
     ),
-    click.option("--weights", type=TEXT, metavar="COLUMN", help="A column of weights."),
+    click.option(
+        "--weights", type=TEXT, metavar="COLUMN", help="A column of weights, or an expression such as 1/conc^2."
+    ),
     click.option("--positive", type=TEXT, metavar="LABEL", help="The class to model, against all the rest."),
 )
 

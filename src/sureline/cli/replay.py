@@ -35,7 +35,7 @@ Examples:
 @options.reading_options
 def replay(
     data: tuple[str, ...],
-    target: str,
+    target: str | None,
     features: tuple[str, ...],
     model: str,
     weights: str | None,
@@ -54,6 +54,8 @@ def replay(
     from sureline.teaching.lesson import run_lesson
     from sureline.teaching.replay import replay_page, write_gif
 
+    if target is None:
+        raise click.UsageError("Give -y, the column to predict.")
     with ExitStack() as cleanup, progress_bar():
         sources = options.open_sources(data, [output], cleanup)
         options.check_suffix(output, ".html", ".htm", ".gif")

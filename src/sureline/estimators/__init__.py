@@ -4,6 +4,7 @@ from sureline.estimators.counts import PoissonRegression as PoissonRegression
 from sureline.estimators.curves import GaussianBasisClassifier as GaussianBasisClassifier
 from sureline.estimators.curves import GaussianBasisRegression as GaussianBasisRegression
 from sureline.estimators.loading import load as load
+from sureline.estimators.one_call import fit as fit
 from sureline.estimators.perceptron import Perceptron as Perceptron
 from sureline.estimators.straight import LinearRegression as LinearRegression
 from sureline.estimators.straight import LogisticRegression as LogisticRegression

@@ -1,6 +1,7 @@
 """What all the estimators share: scikit-learn's conventions around one fitted `Model`."""
 
 import warnings
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import partial
@@ -14,7 +15,7 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from sureline.arrays import AnyArray
 from sureline.errors import SurelineError, SurelineWarning
-from sureline.estimators.inputs import Answer, Predictor, open_table
+from sureline.estimators.inputs import Answer, Predictor, table_for
 from sureline.fitting.fit import fit
 from sureline.model import Model, Prediction
 from sureline.model.prediction import check_interval
@@ -24,6 +25,7 @@ from sureline.present.summary import Summary
 from sureline.sources.frames import as_frame, column_names, columns_of
 from sureline.spec import Learner, Spec
 from sureline.storage import save_model
+from sureline.table.labels import label_text
 from sureline.table.threads import thread_count
 
 if TYPE_CHECKING:
@@ -38,10 +40,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     _learner: ClassVar[Learner] = "regression"
 
     _: KW_ONLY
+    formula: str | None = None
+    reference: Mapping[str, Any] | None = None
+    weights: str | None = None
     missing: Literal["raise", "drop"] = "raise"
     n_jobs: int | None = None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit to an array or a table. `y` and `sample_weight` are vectors, or names of columns of X.
 
         Whole weights count rows: 3 equals three copies. `weight_kind` says what others mean.
@@ -52,14 +57,14 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         array([1.96])
         """
         self.__dict__.pop("model_", None)  # a failed fit must not leave the last one to predict
-        if y is None:
+        if y is None and self.formula is None:
             raise SurelineError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         if getattr(y, "ndim", 1) == 2 and isinstance(y, np.ndarray) and y.shape[1] == 1:
             message = "A column-vector y was passed when a 1d array was expected. It is used as a vector."
             warnings.warn(message, DataConversionWarning, stacklevel=2)
         spec = self._spec()
         with ExitStack() as cleanup:
-            model = fit(open_table(X, y, sample_weight, cleanup, self._threads()), spec)
+            model = fit(table_for(spec, X, y, sample_weight, cleanup, self._threads()), spec)
         self._adopt(model)
         for note in model.findings.departures:
             warnings.warn(str(note), SurelineWarning, stacklevel=2)
@@ -108,13 +113,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _spec(self) -> Spec:
-        values = {each.name: _plain(getattr(self, each.name)) for each in fields(self) if each.name != "n_jobs"}
+        values = {each.name: plain(getattr(self, each.name)) for each in fields(self) if each.name != "n_jobs"}
         return Spec(self._family, self._learner, **{name: value for name, value in values.items() if value is not None})
 
     def _threads(self) -> int:
-        if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or self.n_jobs == 0):
-            raise SurelineError(f"n_jobs is {self.n_jobs!r}, but must be None or a whole number other than 0.")
-        return thread_count(self.n_jobs)
+        return threads_for(self.n_jobs)
 
     def _adopt(self, model: Model) -> None:
         self.model_ = model
@@ -244,11 +247,19 @@ class ProbabilityClassifier(Classifier, WithIntervals):
         return self._predict(X, attrgetter("probabilities"))
 
 
-def _plain(value: Any) -> Any:
+def threads_for(n_jobs: int | None) -> int:
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise SurelineError(f"n_jobs is {n_jobs!r}, but must be None or a whole number other than 0.")
+    return thread_count(n_jobs)
+
+
+def plain(value: Any) -> Any:
     """Python's own numbers and tuples, which can be compared and saved."""
     if isinstance(value, np.generic):
         return value.item()
-    if isinstance(value, str | dict) or not hasattr(value, "__len__"):
+    if isinstance(value, Mapping):
+        return {str(name): label_text(plain(label)) for name, label in value.items()}
+    if isinstance(value, str) or not hasattr(value, "__len__"):
         return value
     return tuple(np.ravel(value).tolist())
 

@@ -10,13 +10,16 @@ import numpy as np
 from sureline.arrays import AnyArray
 from sureline.design.block import COMPILE_FROM_CELLS, Block
 from sureline.errors import SurelineError
+from sureline.fitting.request import has_dot, named_columns
+from sureline.fitting.resolve import parsed, role_expression
 from sureline.model import Model, Prediction
 from sureline.model.prediction import weight_columns, with_weights
 from sureline.model.problems import obstacles
-from sureline.names import listed
-from sureline.sources.frames import as_frame, column_names, is_instance
+from sureline.names import find_column, listed
+from sureline.sources.frames import as_frame, column_names, columns_of, is_instance
 from sureline.sources.lazy import frames_of, lazy_table
 from sureline.sources.memory import memory_table, prediction_batch
+from sureline.spec import Spec
 from sureline.table.batch import Batch
 from sureline.table.rows import LocalRows
 from sureline.table.table import Table, counted_from_zero
@@ -38,6 +41,30 @@ def open_table(X: Any, y: Any, weight: Any, cleanup: ExitStack, threads: int) ->
         return lazy_table(X, y, weight, cleanup, threads)
     y, weight = (each.compute() if is_dask(each) else each for each in (y, weight))
     return memory_table(X, y, weight, threads=threads)
+
+
+def table_for(spec: Spec, X: Any, y: Any, weight: Any, cleanup: ExitStack, threads: int) -> Table:
+    """With a formula, only the columns that it needs are looked at."""
+    if spec.formula is None:
+        return open_table(X, y, weight, cleanup, threads)
+    if has_dot(spec):
+        table = open_table(X, y, weight, cleanup, threads)
+        return replace(table, origin=replace(table.origin, implicit=True))
+    frame, is_lazy = as_frame(X), is_instance(X, "polars", "LazyFrame")
+    if frame is None and not is_lazy and not (is_dask(X) and hasattr(X, "columns")):
+        return open_table(X, y, weight, cleanup, threads)
+    names = X.collect_schema().names() if is_lazy else column_names(X if frame is None else frame)
+    given = () if y is None else parsed(spec.formula).args[0].columns
+    wanted = [name for name in named_columns(spec) if name not in given]
+    wanted += [name for text in spec.roles.values() for name in role_expression(text, names).columns]
+    wanted += [each for each in (y, weight) if isinstance(each, str)]
+    chosen = list(dict.fromkeys(find_column(name, names) for name in wanted))
+    if frame is None or is_instance(frame, "pandas", "DataFrame"):
+        originals = dict(zip(names, names if is_lazy else X.columns, strict=True))
+        X = X.select(chosen) if is_lazy else X[[originals[name] for name in chosen]]
+    else:
+        X = dict(zip(chosen, columns_of(frame, chosen), strict=True))
+    return open_table(X, y, weight, cleanup, threads)
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,8 @@ def load(path: PathLike) -> Estimator:
 
 def estimator_of(model: Model) -> Estimator:
     public = vars(import_module("sureline.estimators")).values()
-    kinds: dict[tuple[str, str], type[Estimator]] = {(e._family, e._learner): e for e in public if isinstance(e, type)}
+    kinds: dict[tuple[str, str], type[Estimator]] = {
+        (e._family, e._learner): e for e in public if hasattr(e, "_family")
+    }
     family = model.family.name
     return kinds.get((family, model.spec.learner), kinds[family, "regression"])._from_model(model)

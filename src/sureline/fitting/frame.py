@@ -20,14 +20,12 @@ def framed(table: Table, columns: Sequence[Column], roles: Mapping[Role, Node]) 
     """A column of numbers can be asked for as a category. A role that the table already fills is kept, unless it is
     the column inside that role's arithmetic.
     """
-    kept = {role for role, own in table.roles.items() if role not in roles or _is_filled(roles[role], own)}
-    filling = {role: node for role, node in roles.items() if role not in kept}
+    filling = {r: node for r, node in roles.items() if r not in table.roles or node.name != table.roles[r].name}
     if not filling and tuple(columns) == table.features:
         return table
     numbers, categories = ({c.name: j for j, c in enumerate(each)} for each in (table.numbers, table.categories))
     arrange = _Arrange(numbers, categories, tuple(columns), filling, table.origin.locate)
-    by_name = {column.name: column for column in table.features}
-    filled = {role: _role_column(role, node, by_name) for role, node in filling.items()}
+    filled = {role: _role_column(table, role, node) for role, node in filling.items()}
     table = replace(table, features=tuple(columns), roles={**table.roles, **filled})
     return replace(table, rows=table.rows.map(arrange)) if table.whole is None else table.holding(arrange(table.whole))
 
@@ -62,11 +60,10 @@ def require_numbers(expression: Node, columns: Mapping[str, Column]) -> None:
             raise SurelineError(f"{expression.name} needs numbers, but {name!r} holds labels. Convert it first.")
 
 
-def _is_filled(node: Node, column: Column) -> bool:
-    return node.op == "column" or node.name == column.name
-
-
-def _role_column(role: Role, node: Node, columns: Mapping[str, Column]) -> Column:
+def _role_column(table: Table, role: Role, node: Node) -> Column:
+    columns = {column.name: column for column in table.features}
+    if role in table.roles:
+        columns[node.columns[0]] = replace(table.roles[role], name=node.columns[0])
     if node.op == "C":
         return Column(node.columns[0], "category")
     if node.op != "column" or role in ("weight", "trials"):
@@ -97,6 +94,9 @@ class _Arrange:
         return as_category(batch.numbers[self.numbers[name]])
 
     def _role(self, batch: Batch, role: Role, node: Node) -> Values:
+        if role in batch.roles and node.op in ("column", "C"):
+            given = batch.roles[role]
+            return as_category(given) if node.op == "C" and not isinstance(given, Category) else given
         if role in batch.roles:
             own = replace(batch, numbers=(np.asarray(batch.roles[role]),))
             return evaluated(node, own, {node.columns[0]: 0}, self.locate)

@@ -1,8 +1,11 @@
 """What a spec means for one table: a formula and roles, in that table's own column names."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
+from sureline.errors import SurelineError
 from sureline.formula.tree import Formula, Node, call, column, number
 from sureline.names import find_column
 from sureline.spec import Spec
@@ -18,11 +21,17 @@ class Resolved:
 
 
 def resolve(spec: Spec, table: Table, without: Collection[str] = ()) -> Resolved:
-    """`-x`, `--degree` and an estimator's X are other ways to say a formula."""
+    """`without` are the columns that turned out to be of no use."""
     names = [each.name for each in table.features]
     roles = {role: column(each.name) for role, each in table.roles.items()}
-    roles |= {role: _expression(text, names) for role, text in spec.roles.items() if role not in roles}
-    taken = {*without, *(node.name for role, node in roles.items() if role not in table.roles)}
+    for role, text in spec.roles.items():
+        if role in roles:
+            raise SurelineError(f"Both {text!r} and {roles[role].name!r} are given as the {role}. Give only one.")
+        roles[role] = role_expression(text, names)
+    taken = {*without, *(roles[role].name for role in spec.roles)}
+    if spec.formula is not None:
+        return _of_formula(parsed(spec.formula), names, taken, roles)
+    # -x, --degree and an estimator's X are other ways to say a formula.
     chosen = dict.fromkeys(find_column(name, names) for name in spec.features) or [n for n in names if n not in taken]
     numbers = {each.name for each in table.numbers} if spec.degree > 1 else ()
     terms = tuple(
@@ -34,8 +43,45 @@ def resolve(spec: Spec, table: Table, without: Collection[str] = ()) -> Resolved
     return Resolved(Formula(roles["target"], terms, bool(spec.fit_intercept)), roles)
 
 
-def _expression(text: str, names: Sequence[str]) -> Node:
-    return column(find_column(text, names))
+@lru_cache(32)
+def parsed(formula: str) -> Node:
+    from sureline.formula.grammar import parse_formula  # lark loads only for a formula
+
+    return parse_formula(formula)
+
+
+def role_expression(text: str, names: Sequence[str]) -> Node:
+    """A column, whatever its name holds, or else arithmetic."""
+    with suppress(SurelineError):
+        return column(find_column(text, names))
+    return (arithmetic_in(text) or column(text)).renamed(lambda name: find_column(name, names))
+
+
+def arithmetic_in(text: str) -> Node | None:
+    from sureline.formula.grammar import parse_expression
+
+    with suppress(SurelineError):
+        return parse_expression(text)
+    return None
+
+
+def _of_formula(tree: Node, names: list[str], taken: set[str], roles: dict[Role, Node]) -> Resolved:
+    from sureline.formula.expand import expand
+
+    left, right = tree.args
+    if "target" in roles and len(left.columns) != 1:
+        raise SurelineError(f"The target {left.name} is made of several columns, so y cannot hold it. Pass y=None.")
+    # A y that is given holds the target's column.
+    known = [*names, *(name for name in left.columns if "target" in roles and name not in names)]
+    left, right = (side.renamed(lambda name: find_column(name, known)) for side in (left, right))
+    offsets = (name for node in right.walk() if node.op == "offset" for name in node.columns)
+    taken = {*taken, *left.columns, *offsets}
+    formula = expand(call("~", left, right), [name for name in names if name not in taken])
+    if not formula.terms and not formula.intercept:
+        raise SurelineError("The formula has no terms and no intercept, so there is nothing to fit. Add one.")
+    if formula.absorbed or any(term[0].op == "s" and term[0].args[1:] for term in formula.terms):
+        raise SurelineError("Absorbed levels, curves by group and surfaces cannot be fitted.")
+    return Resolved(formula, {**roles, "target": formula.target}, right.columns)
 
 
 def columns_for(formula: Formula, table: Table) -> tuple[Column, ...]:
@@ -45,5 +91,5 @@ def columns_for(formula: Formula, table: Table) -> tuple[Column, ...]:
     for factor in (*(factor for term in formula.terms for factor in term), *formula.offsets):
         for name in factor.columns:
             own = by_name[name]
-            columns[Column(name, "category") if factor.op == "C" and own.kind != "category" else own] = None
+            columns[replace(own, kind="category") if factor.op == "C" else own] = None
     return tuple(columns)

@@ -1,0 +1,77 @@
+"""`sureline.fit`: a formula and a table, in one call."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import fields, replace
+from os import PathLike
+from typing import Any
+
+from sureline.errors import SurelineError, SurelineWarning
+from sureline.estimators.base import Estimator, plain, threads_for
+from sureline.estimators.inputs import table_for
+from sureline.estimators.loading import estimator_of
+from sureline.fitting.fit import fit as fit_table
+from sureline.fitting.request import read_for
+from sureline.names import listed
+from sureline.sources.files.options import ReadOptions
+from sureline.spec import Spec
+from sureline.table.table import Table
+
+_READING = {each.name for each in fields(ReadOptions)} - {"expected"} | {"categorical"}
+_OF_SPEC = {each.name for each in fields(Spec)} - {"family", "learner", "missing", "formula", "features"}
+
+
+def fit(
+    formula: str,
+    data: Any,
+    *,
+    model: str = "auto",
+    reference: Mapping[str, Any] | None = None,
+    weights: Any = None,
+    n_jobs: int | None = None,
+    **keywords: Any,
+) -> Estimator:
+    """Fit a formula to a table or a file. Rows with a gap in a used column are left out and counted.
+
+    model: a family such as "linear", "logistic" or "poisson". "auto" is logistic for labels, and otherwise linear.
+    reference: for a category or the target, the level that the others are compared with.
+    weights: a column, or an expression such as "1 / conc^2".
+    The other keywords are the estimators' and, for a file, `read_table`'s.
+
+    >>> import sureline
+    >>> model = sureline.fit("log(body_mass_g) ~ species * sex", "examples/penguins.csv", reference={"sex": "male"})
+    >>> model.predict({"species": ["Gentoo"], "sex": ["female"]}).round()
+    array([4671.])
+    """
+    if not isinstance(formula, str):
+        raise SurelineError('The formula comes first, as text: sureline.fit("y ~ x", table).')
+    if unknown := sorted(keywords.keys() - _READING - _OF_SPEC):
+        raise SurelineError(f"There is no keyword {unknown[0]}. The keywords are {listed(sorted(_OF_SPEC), 50)}.")
+    reading = {name: keywords.pop(name) for name in _READING & keywords.keys()}
+    is_vector = weights is not None and not isinstance(weights, str)
+    keywords |= {"formula": formula, "reference": reference, "weights": None if is_vector else weights}
+    spec = Spec.of(model, **{name: plain(value) for name, value in keywords.items()})
+    with ExitStack() as cleanup:
+        if not isinstance(data, str | PathLike):
+            if reading:
+                raise SurelineError(f"{listed(sorted(reading))} says how to read a file, but this is a table. Omit it.")
+            table = table_for(spec, data, None, weights if is_vector else None, cleanup, threads_for(n_jobs))
+        elif is_vector:
+            raise SurelineError("With a file, weights must name a column of it, or be an expression.")
+        else:
+            table = replace(_read(data, spec, cleanup, **reading), threads=threads_for(n_jobs))
+        estimator = estimator_of(fit_table(table, spec))
+    estimator.n_jobs = n_jobs
+    for note in estimator.model_.findings.departures:
+        warnings.warn(str(note), SurelineWarning, stacklevel=2)
+    return estimator
+
+
+def _read(path: Any, spec: Spec, cleanup: ExitStack, categorical: Sequence[str] = (), **reading: Any) -> Table:
+    from sureline.sources.files.plan import Request, read_files
+    from sureline.sources.files.sources import find_sources
+
+    sources, options = find_sources([path], cleanup), ReadOptions(**reading)
+    request = Request(None, categorical=(categorical,) if isinstance(categorical, str) else tuple(categorical))
+    return read_for(spec, request, lambda request: read_files(sources, request, options, cleanup))

@@ -1,0 +1,43 @@
+"""Which of a table's columns a spec needs, so that no others are read."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from sureline.errors import SurelineError
+from sureline.fitting.resolve import arithmetic_in, parsed
+from sureline.formula.tree import ARITHMETIC, Node
+from sureline.spec import Spec
+from sureline.table.table import Table
+
+if TYPE_CHECKING:
+    from sureline.sources.files.plan import Request
+
+_OF_NUMBERS = {*ARITHMETIC, "poly", "offset"} - {"+", "-", "*", "/", "^", "neg"}
+
+
+def has_dot(spec: Spec) -> bool:
+    """Whether the terms stand for every other column."""
+    return any(node.op == "." for node in parsed(spec.formula).walk()) if spec.formula else not spec.features
+
+
+def named_columns(spec: Spec) -> list[str]:
+    return parsed(spec.formula).columns if spec.formula else list(spec.features)
+
+
+def read_for(spec: Spec, request: "Request", read: Callable[["Request"], Table]) -> Table:
+    """Read files. A role's text is first taken for a column's name, and failing that for arithmetic."""
+
+    def attempt(of_roles: list[str], arithmetic: list[Node]) -> Table:
+        nodes = [node for node in parsed(spec.formula).walk() if node.op in _OF_NUMBERS] if spec.formula else []
+        numeric = tuple(name for node in (*nodes, *arithmetic) for name in node.columns)
+        names = [*named_columns(spec), *of_roles]
+        return read(replace(request, features=tuple(dict.fromkeys(names)), others=has_dot(spec), numeric=numeric))
+
+    texts = list(spec.roles.values())
+    if spec.weights is None or spec.weights.isidentifier() or (weights := arithmetic_in(spec.weights)) is None:
+        return attempt(texts, [])
+    with suppress(SurelineError):
+        return attempt(texts, [])
+    return attempt([*(text for text in texts if text != spec.weights), *weights.columns], [weights])
