@@ -12,10 +12,13 @@ if TYPE_CHECKING:
 
 # ruff: noqa: F405
 __all__ = [
+    "GammaRegression",
     "GaussianBasisClassifier",
     "GaussianBasisRegression",
     "LinearRegression",
     "LogisticRegression",
+    "NegativeBinomialRegression",
+    "OrdinalRegression",
     "Perceptron",
     "PoissonRegression",
     "SurelineError",

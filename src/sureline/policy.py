@@ -6,6 +6,7 @@ from dataclasses import dataclass
 @dataclass
 class Policy:
     most_terms: int = 5000
+    most_classes: int = 100
     # Up to both, the sample is the whole table, and Newton's method runs to the tighter tolerance.
     small_rows: int = 50_000
     small_cells: int = 2_000_000
@@ -17,6 +18,7 @@ class Policy:
     profile_seconds: float = 0.5
     profile_weight: float = 1e8  # beyond, a likelihood ratio is lost in the likelihood's rounding
     lack_of_fit_rows: int = 2000
+    proportional_odds_rows: int = 5000
     lack_of_fit_terms: int = 60
     separation_terms: int = 200  # from here, pure levels are blamed without searching for other causes
     perceptron_cells: int = 50_000_000  # the rule's work; the exact solver settles what that does not

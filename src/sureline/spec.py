@@ -1,6 +1,7 @@
 """What the user asked for. Both front doors reduce to this, and its fields are their keywords."""
 
 import math
+from collections.abc import Iterable, Set
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any, Literal
@@ -8,6 +9,7 @@ from typing import Any, Literal
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.table.batch import Role
+from sureline.table.labels import label_text
 
 Learner = Literal["regression", "curve", "perceptron"]
 WeightKind = Literal["count", "precision", "sampling"]
@@ -40,6 +42,8 @@ class Spec:
     degree: int = 1
     reference: dict[str, str] = field(default_factory=dict)
     positive: str | None = None
+    order: tuple[str, ...] = ()  # an ordinal target's classes, lowest first
+    trials: str | None = None  # the column that the target counts successes out of
     weights: str | None = None  # a column or an expression
     weight_kind: WeightKind | Literal["auto"] = "auto"
     # Penalties.
@@ -59,7 +63,11 @@ class Spec:
     @classmethod
     def of(cls, model: str = "auto", **keywords: Any) -> "Spec":
         """From the keywords of one call or command, which leaves out rows with gaps. None is a keyword not given."""
-        given = {name: value for name, value in keywords.items() if value is not None and value != ()}
+        given = {
+            name: value
+            for name, value in keywords.items()
+            if value is not None and not (isinstance(value, tuple) and not value)
+        }
         for name in sorted(given.keys() & _MEANINGLESS.get(model, {"linear"})):
             raise SurelineError(
                 f"{option(name)} has no meaning for {option('model', model)}. Omit it, or choose another model."
@@ -74,14 +82,21 @@ class Spec:
     @property
     def roles(self) -> dict[Role, str]:
         """The column or expression that the user gave for each role but the target's."""
-        given: dict[Role, str | None] = {"weight": self.weights}
+        given: dict[Role, str | None] = {"weight": self.weights, "trials": self.trials}
         return {role: text for role, text in given.items() if text is not None}
 
     def __post_init__(self) -> None:
+        order: Any = (
+            self.order.replace("、", ",").replace("，", ",").split(",") if isinstance(self.order, str) else self.order
+        )
+        self._require(
+            "order", isinstance(order, Iterable) and not isinstance(order, Set), "a list of classes, lowest first"
+        )
+        object.__setattr__(self, "order", tuple(map(label_text, order)))
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in choices:
                 self._require(name, False, f"{', '.join(map(repr, choices[:-1]))} or {choices[-1]!r}")
-        for name in ("formula", "weights"):
+        for name in ("formula", "weights", "trials"):
             self._require(name, isinstance(getattr(self, name), str | None), "text")
         self._require("degree", _is_whole(self.degree, MAX_DEGREE), f"a whole number from 1 to {MAX_DEGREE}")
         self._require("max_epochs", _is_whole(self.max_epochs), "a whole number from 1 up")
@@ -92,6 +107,19 @@ class Spec:
         self._check_together()
 
     def _check_together(self) -> None:
+        if self.order and (self.family != "ordinal" or self.learner != "regression"):
+            raise SurelineError(
+                f"{option('order')} ranks the classes of {option('model', 'ordinal')}. Add that, or omit it."
+            )
+        if self.trials is not None and (self.family not in (None, "logistic") or self.learner == "perceptron"):
+            raise SurelineError(
+                f"{option('trials')} makes a logistic model of k out of n, so it cannot go with another. Omit "
+                f"{option('model')}, or for a rate of counts write offset(log({self.trials})) in a formula."
+            )
+        if self.firth is True and self.family in ("linear", "gamma"):
+            raise SurelineError(
+                f"A {self.family} model's estimate is always finite, and has no Firth penalty. Omit firth."
+            )
         if self.firth is True and self.alpha != 0:
             raise SurelineError("firth=True and alpha are two penalties for the same job. Set only one of them.")
         if self.formula is not None and self.features:

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from sureline.arrays import Vector
-from sureline.assess.scores import Errors, Ranking
+from sureline.assess.scoring import score_sums, with_baseline
 from sureline.design.block import Block
 from sureline.design.picking import Picked, lowest_rows
 from sureline.errors import SurelineError
+from sureline.fitting.family_choice import check_targets
 from sureline.fitting.frame import framed, to_read
 from sureline.model import Model, Prediction
 from sureline.names import listed
@@ -27,7 +28,9 @@ def columns_to_score(model: Model) -> tuple[tuple[Column, ...], tuple[Column, ..
     outcome, target = model.outcome, model.roles["target"]
     is_labelled = any(isinstance(label, bool) for label in outcome.classes or ())
     own = (Column(name, "category" if is_labelled else outcome.kind) for name in target.columns)
-    needed = to_read([*model.design.columns, *own])
+    role = model.family.trials_role
+    trials = map(Column, model.roles[role].columns if role else ())
+    needed = to_read([*model.design.columns, *own, *trials])
     others = dict.fromkeys(name for node in model.roles.values() for name in node.columns)
     return needed, tuple(Column(name) for name in others if name not in {column.name for column in needed})
 
@@ -62,26 +65,19 @@ class Observations:
         """By Cook's distance, whose negative is the key."""
         return lowest_rows(self.rows, partial(_minus_cooks_distance, self.model), most)
 
-    def scores(self) -> dict[str, Any]:
+    def scores(self, threshold: float = 0.5) -> dict[str, Any]:
+        if self.model.family.requirement:
+            check_targets(self.rows, self.data.table.origin.locate)
         with single_threaded_blas():
-            n_rows, sums = self.rows.reduce(partial(_count_and_score, self.model), _add_pairs)
-        if n_rows == 0:
-            raise SurelineError("Every row has a level that the model has not seen. Check the file and its labels.")
-        found: dict[str, Any] = sums.to_dict()
-        if self.model.findings.verdict:
-            found["log_loss"] = None
-        counts = {"n_rows": n_rows, "n_dropped": self.data.n_dropped, "n_unseen": self.data.n_rows - n_rows}
-        return counts | found
+            n_rows, sums = self.rows.reduce(partial(_count_and_score, self.model, threshold=threshold), _add_pairs)
+            if n_rows == 0:
+                raise SurelineError("Every row has a level that the model has not seen. Check the file and its labels.")
+            found = with_baseline(self.model, self.rows, sums)
+        return {"n_rows": n_rows, "n_dropped": self.data.n_dropped, "n_unseen": self.data.n_rows - n_rows} | found
 
 
-def score_sums(model: Model, block: Block, scores: Vector) -> Errors | Ranking:
-    if model.family.has_boundary:
-        return Ranking.of(scores, block.y > 0, block.weight)
-    return Errors.of(model.response(scores), model.observed(block), block.weight)
-
-
-def _count_and_score(model: Model, block: Block) -> tuple[int, Any]:
-    return len(block), score_sums(model, block, Prediction(model, block).scores)
+def _count_and_score(model: Model, block: Block, threshold: float) -> tuple[int, Any]:
+    return len(block), score_sums(model, block, Prediction(model, block).scores, threshold)
 
 
 def _add_pairs(a: tuple[int, Any], b: tuple[int, Any]) -> tuple[int, Any]:

@@ -1,11 +1,12 @@
 """How well predictions match what was observed, in sums that merge."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import special
 
-from sureline.arrays import Mask, Matrix, Vector
+from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.inference.uncertainty import finite
 
 MOST_DISTINCT_SCORES = 1_000_000
@@ -13,60 +14,77 @@ MOST_DISTINCT_SCORES = 1_000_000
 
 @dataclass(frozen=True)
 class Errors:
+    """For a target of numbers."""
+
     weight: float
     mean: float  # of what was observed
     variation: float  # its sum of squares about the mean
     squared: float
     absolute: float
+    deviance: float | None = None  # for a log link
 
     @classmethod
-    def of(cls, predicted: Vector, observed: Vector, weight: Vector) -> "Errors":
+    def of(cls, predicted: Vector, observed: Vector, weight: Vector, deviance: Vector | None = None) -> "Errors":
         total, error = float(weight.sum()), predicted - observed
         mean = float(weight @ observed) / total if total else 0.0
-        return cls(total, mean, *(np.array([(observed - mean) ** 2, error**2, np.abs(error)]) @ weight).tolist())
+        sums = cls(total, mean, *(np.array([(observed - mean) ** 2, error**2, np.abs(error)]) @ weight).tolist())
+        return sums if deviance is None else replace(sums, deviance=float(weight @ deviance))
 
     def __add__(self, other: "Errors") -> "Errors":
         total, gap = self.weight + other.weight, other.mean - self.mean
         share = other.weight / total if total else 0.0
-        variation = self.variation + other.variation + gap**2 * self.weight * share
         return Errors(
-            total, self.mean + gap * share, variation, self.squared + other.squared, self.absolute + other.absolute
+            total,
+            self.mean + gap * share,
+            self.variation + other.variation + gap**2 * self.weight * share,
+            self.squared + other.squared,
+            self.absolute + other.absolute,
+            None if self.deviance is None or other.deviance is None else self.deviance + other.deviance,
         )
 
     def to_dict(self) -> dict[str, Any]:
-        return {
+        scores = {} if self.deviance is None else {"mean_deviance": finite(self.deviance / self.weight)}
+        return scores | {
             "rmse": finite(np.sqrt(self.squared / self.weight)),
             "mae": finite(self.absolute / self.weight),
-            "r_squared": finite(1 - self.squared / self.variation) if self.variation > 0 else None,
+            "r_squared": finite(round(1 - self.squared / self.variation, 14)) if self.variation > 0 else None,
         }
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """The weight of each class at each distinct score, lowest score first."""
+    """For two classes: the weight of each at each distinct score, lowest score first."""
 
     scores: Vector
     weights: Matrix  # classes x scores
     cross_entropy: float
+    confusion: Matrix  # observed class x predicted class
+    threshold: float = 0.5  # the probability above which the second class is predicted
 
     @classmethod
-    def of(cls, score: Vector, positive: Mask, weight: Vector) -> "Ranking":
-        entropy = float(weight @ np.logaddexp(0, np.where(positive, -score, score)))
-        return cls(*_by_distinct_score(score, np.array([weight * ~positive, weight * positive])), entropy)
+    def of(cls, score: Vector, share: AnyArray, weight: Vector, threshold: float = 0.5) -> "Ranking":
+        """`share` is the part of each row that is of the second class."""
+        weights, above = (
+            np.array([weight * (1 - share.astype(np.float64)), weight * share]),
+            score > special.logit(threshold),
+        )
+        entropy = float(weights[0] @ np.logaddexp(0, score) + weights[1] @ np.logaddexp(0, -score))
+        return cls(*_by_distinct_score(score, weights), entropy, weights @ np.array([~above, above]).T, threshold)
 
     def __add__(self, other: "Ranking") -> "Ranking":
         scores = np.concatenate([self.scores, other.scores])
         if len(scores) > MOST_DISTINCT_SCORES:  # keep 15 bits of each: the AUC moves by less than 1e-6
             fraction, exponent = np.frexp(scores)
             scores = np.ldexp(np.round(fraction * 2**15), exponent - 15)
-        weights = np.hstack([self.weights, other.weights])
-        return Ranking(*_by_distinct_score(scores, weights), self.cross_entropy + other.cross_entropy)
+        merged = _by_distinct_score(scores, np.hstack([self.weights, other.weights]))
+        return Ranking(
+            *merged, self.cross_entropy + other.cross_entropy, self.confusion + other.confusion, self.threshold
+        )
 
-    @property
-    def confusion(self) -> Matrix:
-        """Observed class x predicted class."""
-        above = self.scores > 0
-        return np.array([self.weights[:, ~above].sum(axis=1), self.weights[:, above].sum(axis=1)]).T
+    def without_features(self) -> "Ranking":
+        totals = self.confusion.sum(axis=1)
+        share = totals[1:] / totals.sum()
+        return Ranking.of(special.logit(share).clip(-700, 700), share, totals.sum(keepdims=True), self.threshold)
 
     def roc(self) -> Matrix:
         """The shares of each class that score above a falling threshold."""
@@ -74,16 +92,73 @@ class Ranking:
         return np.asarray(passed / passed[:, -1:])
 
     def to_dict(self) -> dict[str, Any]:
-        both = self.weights.any(axis=1).all()
-        confusion = self.confusion
-        counts = [int(count) if count.is_integer() else count for count in confusion.ravel().tolist()]
+        confusion, both = self.confusion, self.weights.any(axis=1).all()
         cells = ["true_negative", "false_positive", "false_negative", "true_positive"]
         return {
             "accuracy": float(confusion.trace() / confusion.sum()),
+            "recall": hit_rates(confusion)[1],
+            "precision": hit_rates(confusion.T)[1],
             "auc": float(np.trapezoid(*self.roc()[::-1])) if both else None,
             "log_loss": finite(self.cross_entropy / confusion.sum()),
-            "confusion": dict(zip(cells, counts, strict=True)),
+            "threshold": self.threshold,
+            "confusion": dict(zip(cells, _counts(confusion.ravel()), strict=True)),
         }
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """For many classes, of which the likeliest is predicted."""
+
+    labels: tuple[str, ...]
+    ordered: bool
+    confusion: Matrix  # observed class x predicted class
+    cross_entropy: float
+
+    @classmethod
+    def of(
+        cls, labels: tuple[str, ...], ordered: bool, y: AnyArray, chosen: AnyArray, loss: Vector, weight: Vector
+    ) -> "Confusion":
+        size = len(labels)
+        counts = np.bincount(y * size + chosen, weight, size * size).astype(np.float64)
+        return cls(labels, ordered, counts.reshape(size, size), float(weight @ loss))
+
+    def __add__(self, other: "Confusion") -> "Confusion":
+        return Confusion(
+            self.labels, self.ordered, self.confusion + other.confusion, self.cross_entropy + other.cross_entropy
+        )
+
+    def without_features(self) -> "Confusion":
+        totals = self.confusion.sum(axis=1)
+        confusion = np.outer(totals, np.arange(len(totals)) == totals.argmax())
+        return replace(
+            self, confusion=confusion, cross_entropy=-float(special.xlogy(totals, totals / totals.sum()).sum())
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        confusion, total, places = self.confusion, self.confusion.sum(), np.arange(len(self.labels))
+        steps = {"classes_off": float((confusion * np.abs(places[:, None] - places)).sum() / total)}
+        return {
+            "accuracy": float(confusion.trace() / total),
+            "log_loss": finite(self.cross_entropy / total),
+            **(steps if self.ordered else {}),
+            "recall": self._by_class(hit_rates(confusion)),
+            "precision": self._by_class(hit_rates(confusion.T)),
+            "confusion": self._by_class([self._by_class(_counts(row)) for row in confusion]),
+        }
+
+    def _by_class(self, values: list[Any]) -> dict[str, Any]:
+        return dict(zip(self.labels, values, strict=True))
+
+
+def hit_rates(confusion: Matrix) -> list[float | None]:
+    """Each row's share on the diagonal."""
+    rows = zip(confusion.diagonal().tolist(), confusion.sum(axis=1).tolist(), strict=True)
+    return [hits / total if total else None for hits, total in rows]
+
+
+def _counts(weights: Vector) -> list[float]:
+    """k / n times n is whole only to rounding."""
+    return [round(each) if abs(each - round(each)) <= 1e-12 * each else each for each in weights.tolist()]
 
 
 def _by_distinct_score(scores: Vector, weights: Matrix) -> tuple[Vector, Matrix]:

@@ -12,18 +12,23 @@ EXAMPLES = """\b
 Examples:
   sureline evaluate sex.json next_year.csv
   sureline evaluate sex.json held_out/ --json
+  sureline evaluate buyers.json next_year.csv --threshold 0.1
 """
 
 
 @click.command(epilog=EXAMPLES)
 @options.model_argument
 @options.data_argument
+@options.threshold_option
 @options.json_option
 @options.reading_options
-def evaluate(model_file: str, data: tuple[str, ...], as_json: bool, reading: ReadOptions) -> None:
+def evaluate(
+    model_file: str, data: tuple[str, ...], threshold: float | None, as_json: bool, reading: ReadOptions
+) -> None:
     """Score a saved model on rows whose target is known."""
     from sureline.assess.observations import Observations, columns_to_score
     from sureline.model.findings import Reading
+    from sureline.model.prediction import checked_threshold
     from sureline.names import counted
     from sureline.present.scores import confusion_table, score_table
     from sureline.present.summary import describe_reading
@@ -32,12 +37,12 @@ def evaluate(model_file: str, data: tuple[str, ...], as_json: bool, reading: Rea
     from sureline.storage import load_model
 
     model = load_model(model_file).for_files()
-    outcome = model.outcome
+    outcome, cutoff = model.outcome, checked_threshold(model, threshold)
     with ExitStack() as cleanup, progress_bar():
         sources = options.open_sources(data, [], cleanup)
         table = read_for_scoring(sources, *columns_to_score(model), reading, cleanup)
         seen = Observations.of(model, table)
-        scores = seen.scores()
+        scores = seen.scores(cutoff)
     if as_json:
         print_json(scores)
         return
@@ -48,8 +53,10 @@ def evaluate(model_file: str, data: tuple[str, ...], as_json: bool, reading: Rea
         facts.append(
             f"Not scored, for a level that the model has not seen: {counted(scores['n_unseen'], 'row')} of those."
         )
+    if threshold is not None:
+        facts.append(f"The modelled class is predicted where its probability is above {threshold:g}.")
     lines = [*(line for fact in (*facts, *map(str, table.origin.notes)) for line in wrapped(fact)), ""]
-    lines += table_lines(score_table({"value": scores}))
+    lines += table_lines(score_table({"model": scores}))
     if "confusion" in scores:
         lines += ["", *table_lines(confusion_table(outcome, scores["confusion"]))]
     print("\n".join(lines), flush=True)

@@ -33,6 +33,8 @@ Examples:
 @options.data_argument
 @click.option("-f", "--formula", type=options.TEXT, metavar="FORMULA", help='Such as "y ~ log(dose) * group".')
 @options.choice_options
+@click.option("--trials", type=options.TEXT, metavar="COLUMN", help="The target counts successes out of this many.")
+@click.option("--order", type=options.TEXT, metavar="A,B,C", help="For --model ordinal: the classes, lowest first.")
 @click.option(
     "--reference",
     type=options.TEXT,
@@ -45,7 +47,9 @@ Examples:
     metavar="KIND",
     help="count, precision or sampling. Default: count for whole numbers; else precision for a line, and sampling.",
 )
-@click.option("--errors", metavar="KIND", help="model, scaled or robust. Default: model.")
+@click.option(
+    "--errors", metavar="KIND", help="model, scaled or robust. Default: model, but scaled for overdispersed counts."
+)
 @click.option("--degree", type=int, metavar="N", help="Add the powers of each numeric column up to N.")
 @click.option("--alpha", type=float, metavar="A", help="A ridge penalty; for a curve, a fixed smoothness.")
 @click.option(

@@ -31,6 +31,9 @@ OUTPUT = click.Path(path_type=Path, readable=False)
 
 data_argument = click.argument("data", nargs=-1, required=True)
 model_argument = click.argument("model_file", metavar="MODEL.json")
+threshold_option = click.option(
+    "--threshold", type=float, metavar="P", help="For two classes: predict the modelled one above this probability."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
 
 

@@ -36,12 +36,19 @@ Examples:
     help="What lower and upper bound.",
 )
 @click.option("--level", type=float, default=0.95, show_default=True, help="Their confidence level.")
+@options.threshold_option
 @options.reading_options
 def predict(
-    model_file: str, data: tuple[str, ...], output: Path | None, interval: str, level: float, reading: ReadOptions
+    model_file: str,
+    data: tuple[str, ...],
+    output: Path | None,
+    interval: str,
+    level: float,
+    threshold: float | None,
+    reading: ReadOptions,
 ) -> None:
     """Write DATA's columns, then prediction, probability, lower, upper and note: one row for each row."""
-    from sureline.model.prediction import check_interval
+    from sureline.model.prediction import check_interval, checked_threshold
     from sureline.present.export.writing import check_format, write_table
     from sureline.present.predictions import Predictions
     from sureline.storage import load_model
@@ -53,7 +60,7 @@ def predict(
     with ExitStack() as cleanup, progress_bar(output is not None or not sys.stdout.isatty()), single_threaded_blas():
         sources = options.open_sources(data, [output], cleanup, model_file)
         check_format(output)
-        predictions = Predictions(model, level, interval)
+        predictions = Predictions(model, level, interval, checked_threshold(model, threshold))
         write_table(predictions.frames(sources, reading), output, predictions.verbatim)
     for line in predictions.account():
         tell(line)

@@ -10,10 +10,13 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
 from sureline.design.design import Design
+from sureline.design.layout import Layout
 from sureline.design.parts import CodedPart, DensePart, Part
 from sureline.design.terms import Scaled, Term
 from sureline.families import Family, Outcome
 from sureline.families.family import Derivatives
+from sureline.families.gaussian import Gaussian
+from sureline.families.several import SeveralScores
 from sureline.formula.tree import Node
 from sureline.table.batch import Batch, Selection
 
@@ -43,9 +46,19 @@ class Block:
         for batch in self.batch.split(max(CELLS_PER_CHUNK // width, least_rows)):
             yield self if batch is self.batch else replace(self, batch=batch)
 
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.of(self.outcome, self.design.n_slots)
+
     @property
     def family(self) -> Family:
         return self.outcome.family
+
+    @property
+    def several(self) -> SeveralScores:
+        """The family, where it is known to have several scores."""
+        assert isinstance(self.family, SeveralScores)
+        return self.family
 
     @property
     def uses_kernels(self) -> bool:
@@ -62,14 +75,27 @@ class Block:
 
     @cached_property
     def weight(self) -> Vector:
+        """In every sum."""
+        return self.copies if self.family.trials_role is None else self.copies * self.trials
+
+    @cached_property
+    def copies(self) -> Vector:
+        """The user's weights, without the trials."""
         weight, scale = self.batch.weight, self.outcome.weight_scale
-        if weight is None:
+        if weight is None or self.family.trials_role == "weight":
             return np.ones(len(self))
         return weight.astype(np.float64, copy=False) if scale == 1 else weight * np.float64(scale)
 
     @property
+    def trials(self) -> Vector:
+        role = self.family.trials_role
+        if role is None or role not in self.batch.roles:
+            return np.broadcast_to(1.0, len(self))
+        return np.asarray(self.batch.roles[role], dtype=np.float64)
+
+    @property
     def is_weighted(self) -> bool:
-        return "weight" in self.batch.roles
+        return "weight" in self.batch.roles or "trials" in self.batch.roles
 
     @cached_property
     def offset(self) -> Vector | None:
@@ -171,24 +197,39 @@ class Block:
             product += part.matvec(coef)
         return product
 
-    def scores(self, coef: Vector) -> Vector:
-        return self.matvec(coef) if self.offset is None else self.matvec(coef) + self.offset
+    def moves(self, coef: AnyArray) -> AnyArray:
+        """The scores without the offset: by row, then by score if there are several, then by column of `coef`."""
+        if not self.family.several_scores:
+            return self.matvec(coef)
+        matrix = self.layout.matrix(coef)
+        return self.matvec(matrix.reshape(len(matrix), -1)).reshape(len(self), *matrix.shape[1:])
+
+    def scores(self, coef: Vector) -> AnyArray:
+        moves = self.moves(coef)
+        return moves if self.offset is None else (moves.T + self.offset).T
 
     def derivatives(self, coef: Vector) -> Derivatives:
         """Of each row's loss, before its weight."""
         return self.family.derivatives(self.scores(coef), self.y, self.outcome.shape)
 
-    def rmatvec(self, by_row: Vector) -> Vector:
-        """Z' @ by_row."""
+    def rmatvec(self, by_row: AnyArray) -> AnyArray:
+        """Z' @ by_row, for a vector or a matrix."""
         return np.concatenate([part.rmatvec(by_row) for part in self.parts])
 
     def gram(self, weight: Vector) -> Matrix:
         """The lower triangle of Z' diag(weight) Z. What is above the diagonal means nothing."""
+        if self.uses_kernels:
+            return self._compiled_gram(weight)[0]
         gram = np.zeros((self.design.n_slots, self.design.n_slots))
         for k, part in enumerate(self.parts):
             for earlier in self.parts[: k + 1]:
                 gram[part.slots, earlier.slots] = part.cross(earlier, weight)
         return gram
+
+    def _compiled_gram(self, weight: Vector) -> tuple[Matrix, Matrix]:
+        """With the moments. It is the Hessian of any weighted least squares."""
+        zero = np.zeros(self.design.n_slots)
+        return self.kernels().quadratic(Gaussian.derivatives, 0.0, (weight, weight, None), zero, True)[2:]
 
     def dense(self, slots: Indices) -> Matrix:
         """Rows x `slots` of Z itself. For chunks only."""
@@ -203,11 +244,11 @@ class Block:
         """|z' root|^2 for each row z: a variance or a leverage. `root` has a row for each slot."""
         design = self.design
         if not design.curved and 200 < design.n_slots - design.n_dense < len(self):
-            return np.maximum(self._quadratic_forms(root @ root.T), 0)
+            return np.maximum(self.quadratic_forms(root @ root.T), 0)
         products = (chunk.matvec(root) for chunk in self.chunks(max(root.shape)))
         return np.concatenate([np.einsum("ij,ij->i", each, each) for each in products])
 
-    def _quadratic_forms(self, matrix: Matrix) -> Vector:
+    def quadratic_forms(self, matrix: Matrix) -> Vector:
         """z' matrix z for each row z, at a cost that does not grow with the number of levels."""
         n_dense = self.design.n_dense
         dense = self.standard[:n_dense]
@@ -222,6 +263,8 @@ class Block:
     @cached_property
     def moments(self) -> Matrix:
         """For each input: its least and greatest value, and the weighted sums of its standardised value and square."""
+        if self.uses_kernels:
+            return self._compiled_gram(self.weight)[1]
         inputs = np.ascontiguousarray(self.inputs, dtype=np.float64).reshape(len(self.design.multiplied), len(self))
         standard = self.standard[1:]
         ends = inputs.min(axis=1, initial=np.inf), inputs.max(axis=1, initial=-np.inf)

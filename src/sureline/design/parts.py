@@ -13,9 +13,9 @@ class DensePart:
     values: Matrix  # slots x rows
 
     def matvec(self, coef: AnyArray) -> AnyArray:
-        return np.asarray(self.values.T @ coef[self.slots])
+        return np.asarray(np.dot(coef[self.slots].T, self.values).T)  # each column of it lies together
 
-    def rmatvec(self, by_row: Vector) -> Vector:
+    def rmatvec(self, by_row: AnyArray) -> AnyArray:
         return np.asarray(np.dot(self.values, by_row))  # for a small result, @ would hold the GIL
 
     def cross(self, earlier: "Part", weight: Vector) -> Matrix:
@@ -49,7 +49,9 @@ class CodedPart:
     def matvec(self, coef: AnyArray) -> AnyArray:
         return self.times(coef[self.slots][self.codes])
 
-    def rmatvec(self, by_row: Vector) -> Vector:
+    def rmatvec(self, by_row: AnyArray) -> AnyArray:
+        if by_row.ndim == 2:
+            return np.reshape([self.rmatvec(each) for each in by_row.T], (-1, self.size)).T
         return np.asarray(np.bincount(self.codes, self.times(by_row), self.size), dtype=np.float64)
 
     def cross(self, earlier: "Part", weight: Vector) -> Matrix:
@@ -64,3 +66,9 @@ class CodedPart:
 
 
 Part = DensePart | CodedPart
+
+
+def mirrored(lower: Matrix) -> Matrix:
+    """The symmetric matrix with this lower triangle."""
+    index = np.arange(len(lower))
+    return np.where(index[:, None] >= index, lower, lower.T)

@@ -8,6 +8,8 @@ import numpy as np
 
 from sureline.arrays import Matrix, Vector
 from sureline.design.block import Block
+from sureline.design.parts import mirrored
+from sureline.design.several import flat_gram, flat_rmatvec
 from sureline.families import FAMILIES
 from sureline.table.rows import Rows
 
@@ -35,27 +37,41 @@ def merge_moments(a: Matrix, b: Matrix) -> Matrix:
     return np.array([np.minimum(a[0], b[0]), np.maximum(a[1], b[1]), *(a[2:] + b[2:])])
 
 
-def total_quadratic(rows: Rows[Block], coef: Vector, *, hessian: bool = True, starting: bool = False) -> Quadratic:
-    """With `starting`, the loss is half the squared distance from the family's starting scores.
+def total_quadratic(
+    rows: Rows[Block], coef: Vector, *, hessian: bool = True, starting: bool = False, expected: bool = False
+) -> Quadratic:
+    """With `expected`, the Hessian is the expected information.
 
-    The Hessian is then the Gram matrix Z'WZ.
+    With `starting`, the loss is half the squared distance of one score from the family's starting scores, and the
+    Hessian is the Gram matrix Z'WZ.
     """
-    total = rows.reduce(partial(block_quadratic, coef=coef, hessian=hessian, starting=starting), operator.add)
+    share = partial(block_quadratic, coef=coef, hessian=hessian, starting=starting, expected=expected)
+    total = rows.reduce(share, operator.add)
     if not np.isfinite(total.gradient.sum() + total.hessian.trace()):
         raise NotFiniteError
     return Quadratic(total.value, total.gradient, mirrored(total.hessian), total.moments)
 
 
-def block_quadratic(block: Block, *, coef: Vector, hessian: bool, starting: bool = False) -> Quadratic:
+def block_quadratic(
+    block: Block, *, coef: Vector, hessian: bool, starting: bool = False, expected: bool = False
+) -> Quadratic:
     """One block's share. Only the lower triangle of its Hessian is filled."""
-    if block.design.curved and len(chunks := list(block.chunks(block.design.n_slots, least_rows=4096))) > 1:
-        share = partial(block_quadratic, coef=coef, hessian=hessian, starting=starting)
-        return reduce(operator.add, (share(chunks.pop()) for _ in range(len(chunks))))
+    design, is_several = block.design, block.family.several_scores and not starting
+    if design.curved or is_several:
+        width = design.n_slots if design.curved else (design.n_dense + 3 * block.layout.n_scores) // 2
+        chunks = list(block.chunks(width, least_rows=max(4096, 8 * len(coef))))
+        if len(chunks) > 1:
+            share = partial(block_quadratic, coef=coef, hessian=hessian, starting=starting, expected=expected)
+            return reduce(operator.add, (share(chunks.pop()) for _ in range(len(chunks))))
+    if is_several:
+        return _several_quadratic(block, coef, hessian, expected)
     family, y = (FAMILIES["linear"], block.family.start(block.y)) if starting else (block.family, block.y)
+    derivatives = family.derivatives if expected or family.is_canonical else family.observed_derivatives
     if block.uses_kernels:
         columns = y, block.weight if block.is_weighted else None, block.offset
-        return Quadratic(*block.kernels().quadratic(family.derivatives, block.outcome.shape, columns, coef, hessian))
-    loss, slope, curvature = family.derivatives(block.scores(coef), y, block.outcome.shape)
+        return Quadratic(*block.kernels().quadratic(derivatives, block.outcome.shape, columns, coef, hessian))
+    score = block.matvec(coef) if block.offset is None else block.matvec(coef) + block.offset
+    loss, slope, curvature = derivatives(score, y, block.outcome.shape)
     weight = block.weight
     value, gradient = float(weight @ loss), block.rmatvec(weight * slope)
     if hessian:
@@ -63,7 +79,14 @@ def block_quadratic(block: Block, *, coef: Vector, hessian: bool, starting: bool
     return Quadratic(value, gradient, np.empty((0, 0)), np.empty((4, 0)))
 
 
-def mirrored(lower: Matrix) -> Matrix:
-    """The symmetric matrix with this lower triangle."""
-    index = np.arange(len(lower))
-    return np.where(index[:, None] >= index, lower, lower.T)
+def _several_quadratic(block: Block, coef: Vector, hessian: bool, expected: bool) -> Quadratic:
+    family, scores, weight = block.several, block.scores(coef), block.weight
+    loss, slopes = family.slopes(scores, block.y)
+    value, gradient = (
+        float(weight @ loss),
+        flat_rmatvec(block, slopes * weight[:, None] if block.is_weighted else slopes),
+    )
+    if not hessian:
+        return Quadratic(value, gradient, np.empty((0, 0)), np.empty((4, 0)))
+    pairs = family.information(scores) if expected else family.curvatures(scores, block.y)
+    return Quadratic(value, gradient, flat_gram(block, pairs, weight), block.moments)

@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
-from sureline.arrays import AnyArray
+from sureline.arrays import AnyArray, Indices
 from sureline.errors import SurelineError, SurelineWarning
 from sureline.estimators.inputs import Answer, Predictor, table_for
 from sureline.fitting.fit import fit
@@ -25,6 +25,7 @@ from sureline.present.summary import Summary
 from sureline.sources.frames import as_frame, column_names, columns_of
 from sureline.spec import Learner, Spec
 from sureline.storage import save_model
+from sureline.table.batch import Label
 from sureline.table.labels import label_text
 from sureline.table.threads import thread_count
 
@@ -146,7 +147,10 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def _from_model(cls, model: Model) -> Self:
-        given: dict[str, Any] = vars(model.spec) | {"reference": model.spec.reference or None}
+        given: dict[str, Any] = vars(model.spec) | {
+            "reference": model.spec.reference or None,
+            "order": model.spec.order or None,
+        }
         estimator = cls(**{each.name: given[each.name] for each in fields(cls) if each.name in given})
         estimator._adopt(model)
         return estimator
@@ -161,13 +165,15 @@ class WithIntervals(Estimator):
     def predict_interval(self, X: Any, level: float = 0.95, kind: str = "mean") -> Any:
         """Lower and upper bounds for each row: on the mean or the probability, or on a new "observation".
 
+        With several classes the shape is rows x classes x 2.
+
         >>> import sureline
         >>> model = sureline.LinearRegression().fit([[0], [1], [2], [3]], [1.0, 3.1, 4.9, 7.0])
         >>> model.predict_interval([[1.5]]).round(2)
         array([[3.8, 4.2]])
         """
         check_interval(self._fitted(), level, kind)
-        return self._predict(X, partial(Prediction.interval, level=level, kind=kind), kind)
+        return self._predict(X, partial(_interval, level=level, kind=kind), kind)
 
 
 class Regressor(RegressorMixin, WithIntervals):  # type: ignore[misc]
@@ -195,44 +201,59 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     _family = "logistic"
 
     def predict(self, X: Any) -> Any:
-        """The likelier class of each row.
+        """The likeliest class of each row; for k of n, the share of successes.
 
         >>> import sureline
         >>> sureline.Perceptron().fit([[0], [1], [4], [5]], list("aabb")).predict([[2], [3]]).tolist()
         ['a', 'b']
         """
-        self._fitted()
-        return self._predict(X, partial(_labels, classes=self.classes_))
+        outcome = self._fitted().outcome
+        if outcome.classes is None:
+            return self._predict(X, attrgetter("response"))
+        return self._predict(X, partial(_labels, classes=_as_array(outcome.classes)))
 
     def decision_function(self, X: Any) -> Any:
         """Each row's score, positive for `classes_[1]`. Where there are probabilities it is their log-odds.
+
+        With three or more classes there is a column for each, and the likeliest has the greatest.
 
         >>> import sureline
         >>> sureline.Perceptron().fit([[0], [1], [4], [5]], list("aabb")).decision_function([[4]]).round(2)
         array([1.])
         """
-        return self._predict(X, attrgetter("scores"))
+        return self._predict(X, _decisions)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy on these rows.
+        """Accuracy on these rows; for k of n, R-squared of the shares of successes.
 
         >>> import sureline
         >>> sureline.Perceptron().fit([[0], [1], [4], [5]], list("aabb")).score([[2], [3]], ["a", "a"])
         0.5
         """
-        return float(super().score(X, self._observed(X, y), self._observed(X, sample_weight)))
+        y, weight, model = self._observed(X, y), self._observed(X, sample_weight), self._fitted()
+        if model.outcome.classes is not None:
+            return float(super().score(X, y, weight))
+        if model.family.trials_role == "trials":
+            trials = np.asarray(self._observed(X, model.roles["trials"].name), dtype=np.float64)
+            y, weight = np.asarray(y) / np.maximum(trials, 1), trials * np.asarray(1 if weight is None else weight)
+        return float(RegressorMixin.score(self, X, y, weight))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
+        tags.classifier_tags.multi_class = self._learner == "regression"
         return tags
 
     def _adopt(self, model: Model) -> None:
         super()._adopt(model)
-        classes = model.outcome.classes or ()
-        is_text = any(isinstance(label, str) for label in classes)
-        self.classes_ = np.array(classes, dtype=object if is_text else None)
+        order, layout = _class_order(model), model.layout
+        self.classes_ = _as_array(model.outcome.classes or (0, 1))[order]
         self.coef_, self.intercept_ = self.coef_[None], np.array([self.intercept_])
+        if layout.copies > 1:
+            by_class = np.pad(layout.matrix(model.user_coef), ((0, 0), (1, 0)))[:, order]
+            self.coef_, self.intercept_ = (
+                by_class[model.design.candidates[int(model.design.intercept) :]].T,
+                by_class[0],
+            )
 
 
 class ProbabilityClassifier(Classifier, WithIntervals):
@@ -244,7 +265,7 @@ class ProbabilityClassifier(Classifier, WithIntervals):
         >>> model.predict_proba([[1]]).round(2)
         array([[0.25, 0.75]])
         """
-        return self._predict(X, attrgetter("probabilities"))
+        return self._predict(X, _probabilities)
 
 
 def threads_for(n_jobs: int | None) -> int:
@@ -262,6 +283,35 @@ def plain(value: Any) -> Any:
     if isinstance(value, str) or not hasattr(value, "__len__"):
         return value
     return tuple(np.ravel(value).tolist())
+
+
+def _as_array(classes: tuple[Label, ...]) -> AnyArray:
+    return np.array(classes, dtype=object if any(isinstance(label, str) for label in classes) else None)
+
+
+def _class_order(model: Model) -> slice | Indices:
+    """scikit-learn's scorers expect many classes sorted, wherever the reference is."""
+    classes = model.outcome.classes or ()
+    if model.layout.copies == 1:
+        return slice(None)
+    return np.argsort(list(map(label_text, classes)) if any(isinstance(each, str) for each in classes) else classes)
+
+
+def _probabilities(prediction: Prediction) -> AnyArray:
+    return prediction.probabilities[:, _class_order(prediction.model)]
+
+
+def _interval(prediction: Prediction, level: float, kind: str) -> AnyArray:
+    return prediction.interval(level, kind)[:, _class_order(prediction.model)]
+
+
+def _decisions(prediction: Prediction) -> AnyArray:
+    layout, scores = prediction.model.layout, prediction.scores
+    if layout.n_scores == 1:
+        return scores.ravel()
+    if layout.parallel:
+        return np.asarray(np.log(np.maximum(prediction.probabilities, 1e-300)))
+    return np.pad(scores, ((0, 0), (1, 0)))[:, _class_order(prediction.model)]
 
 
 def _labels(prediction: Prediction, classes: AnyArray) -> AnyArray:

@@ -25,5 +25,5 @@ def estimator_of(model: Model) -> Estimator:
     kinds: dict[tuple[str, str], type[Estimator]] = {
         (e._family, e._learner): e for e in public if hasattr(e, "_family")
     }
-    family = model.family.name
+    family = model.family.model
     return kinds.get((family, model.spec.learner), kinds[family, "regression"])._from_model(model)

@@ -33,9 +33,19 @@ class LinearRegression(Regressor, Straight):
 
 
 @dataclass(eq=False, repr=False)
-class LogisticRegression(ProbabilityClassifier, Straight):
-    """The probability of `classes_[1]` by maximum likelihood, or by Firth's estimate where that has none.
+class ByLikelihood(Straight):
+    _: KW_ONLY
+    firth: bool | Literal["auto"] = "auto"
+    inference: Literal["auto", "profile", "wald"] = "auto"
 
+
+@dataclass(eq=False, repr=False)
+class LogisticRegression(ProbabilityClassifier, ByLikelihood):
+    """The probability of each class by maximum likelihood, or by Firth's estimate where that has none.
+
+    With three or more classes, `coef_` has a row for each, and the reference's is zero.
+
+    trials: a column of X. Then y counts the successes out of it.
     firth: "auto" uses Firth's estimate on separated classes and warns; False raises then; True always uses it.
     inference: "profile" for likelihood-ratio tests and profile intervals, "wald" for Wald's, and "auto" for
     the former wherever they are affordable. The other parameters are those of `LinearRegression`.
@@ -48,5 +58,4 @@ class LogisticRegression(ProbabilityClassifier, Straight):
     """
 
     _: KW_ONLY
-    firth: bool | Literal["auto"] = "auto"
-    inference: Literal["auto", "profile", "wald"] = "auto"
+    trials: str | None = None

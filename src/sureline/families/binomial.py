@@ -9,6 +9,7 @@ from sureline.errors import SurelineError
 from sureline.families.classes import find_class, shown, sorted_classes
 from sureline.families.elementary import exp, log1p, where
 from sureline.families.family import Derivatives, Family, Outcome
+from sureline.families.multinomial import Multinomial
 from sureline.spec import Spec
 from sureline.table.batch import Batch, Category
 from sureline.table.labels import as_category, label_text
@@ -48,11 +49,14 @@ class Binomial(Family):
         target, from_files = data.table.target, data.table.origin.from_files
         labels = sorted_classes(data, spec)
         if spec.positive is None:
+            if len(labels) > 2 and spec.learner == "regression":
+                return Outcome(Multinomial(), target.name, target.kind, classes=tuple(labels), loose_labels=from_files)
             if len(labels) > 2:
                 remedy = "pick one with --positive" if door() == "command" else f"pass y == {labels[-1]!r}"
                 raise SurelineError(
                     f"The target {target.name!r} has {len(labels)} classes: {shown(labels)}. Only binary "
-                    f"classification is supported. To fit one class against the rest, {remedy}."
+                    f"classification is supported by a {spec.learner}. Use logistic regression, or to fit one class "
+                    f"against the rest, {remedy}."
                 )
             return Outcome(self, target.name, target.kind, classes=tuple(labels), loose_labels=from_files)
         positive = labels.pop(find_class(spec.positive, labels, target))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from sureline.doors import door, option
 from sureline.errors import SurelineError
 from sureline.names import listed
 from sureline.spec import Spec
@@ -16,10 +17,10 @@ def sorted_classes(data: Dataset, spec: Spec) -> list[Label]:
     """Two or more, with the reference first."""
     target, counts = data.table.target, data.classes.counts
     fractional = any(isinstance(label, float) and not label.is_integer() for label in counts or ())
-    if counts is None or (fractional and len(counts) > 2):
+    if counts is None or (fractional and len(counts) > 2 and spec.family != "ordinal"):
         raise SurelineError(
-            f"The target {target.name!r} has many values, not two classes (Unknown label type: continuous). "
-            "Fit a regression, or turn it into two classes first."
+            f"The target {target.name!r} has many values, not a few classes (Unknown label type: continuous). "
+            "Fit a regression, or turn it into classes first."
         )
     labels = list(counts)
     if data.table.origin.from_files:  # which hold all numbers as floats
@@ -35,15 +36,44 @@ def sorted_classes(data: Dataset, spec: Spec) -> list[Label]:
     return labels
 
 
+def ordered_classes(data: Dataset, spec: Spec) -> list[Label]:
+    """Lowest first. A level of the order that no row has is passed over."""
+    target, labels = data.table.target, sorted_classes(data, spec)
+    order = spec.order or (target.levels if target.ordered else ())
+    if not order:
+        if any(isinstance(label, str) for label in labels):
+            example = [label_text(label) for label in labels[:6]]
+            raise SurelineError(
+                f"The classes of {target.name!r} are text, {shown(labels)}, and their order is not known. List them, "
+                f"lowest first, in the form {option('order', example if door() == 'python' else ','.join(example))}."
+            )
+        return labels
+    places = [_place(wanted, labels) for wanted in order]
+    ordered = [labels[k] for k in places if k >= 0]
+    if absent := [label for label in labels if label not in ordered]:
+        raise SurelineError(
+            f"{target.name!r} has {shown(absent)}, which {option('order')} does not list. "
+            "List every class, lowest first, or correct those rows."
+        )
+    if len(ordered) > len(labels):
+        twice = [label for label in labels if ordered.count(label) > 1]
+        raise SurelineError(f"{option('order')} lists {shown(twice)} more than once. Give each class one place.")
+    return ordered
+
+
 def find_class(wanted: str, labels: Sequence[Label], column: Column) -> int:
+    found = _place(wanted, labels)
+    if found < 0:
+        raise SurelineError(f"No row has {column.name} = {wanted!r}. Choose among {shown(labels)}.")
+    return found
+
+
+def _place(wanted: str, labels: Sequence[Label]) -> int:
     label: Label = wanted
     if not any(isinstance(each, str | bool) for each in labels):
         with suppress(ValueError):
             label = float(wanted)
-    found = LabelIndex(labels, loose=True).find(label)
-    if found < 0:
-        raise SurelineError(f"No row has {column.name} = {wanted!r}. Choose among {shown(labels)}.")
-    return found
+    return LabelIndex(labels, loose=True).find(label)
 
 
 def shown(labels: Sequence[Label]) -> str:

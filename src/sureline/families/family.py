@@ -11,7 +11,7 @@ from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.formatting import Kind
 from sureline.spec import Spec, WeightKind
-from sureline.table.batch import Batch, Label
+from sureline.table.batch import Batch, Label, Role
 from sureline.table.labels import LabelIndex
 from sureline.table.survey import Dataset
 
@@ -45,7 +45,8 @@ class Outcome:
 
 
 class Family:
-    name: ClassVar[str]  # as the `model` option has it
+    name: ClassVar[str]
+    variant_of: ClassVar[str] = ""  # the model that turns into this one when the target calls for it
     title: ClassVar[str]
     inverse_link: ClassVar[str] = ""  # as the equation shows it
     ratio: ClassVar[Literal["odds", "rate"] | None] = None  # what e^coefficient multiplies
@@ -57,13 +58,29 @@ class Family:
     has_constant: ClassVar[bool] = True  # the log-likelihood is not just minus the loss
     can_escape: ClassVar[bool] = False  # the estimate may be infinite
     has_boundary: ClassVar[bool] = False  # the prediction changes where the score crosses zero
+    several_scores: ClassVar[bool] = False  # see `SeveralScores`
+    is_ordered: ClassVar[bool] = False
+    is_canonical: ClassVar[bool] = True  # the loss's curvature does not depend on the target
+    estimates_shape: ClassVar[bool] = False
+    may_overdisperse: ClassVar[bool] = False  # the variance follows from the mean, and the data can belie it
+    trials_role: ClassVar[Role | None] = None  # the column that says how many trials each row has
+
+    @property
+    def model(self) -> str:
+        """As the `model` option has it."""
+        return self.variant_of or self.name
 
     @staticmethod
     def derivatives(score: Vector, y: Vector, shape: float) -> Derivatives:
-        """Of the negative log-likelihood, up to a constant.
+        """Of the negative log-likelihood, up to a constant. The second is the expected one, as in R's `glm`.
 
         NumPy calls this on vectors and the compiled pass on numbers, so it may use only arithmetic and `elementary`.
         """
+        raise NotImplementedError
+
+    @staticmethod
+    def observed_derivatives(score: Vector, y: Vector, shape: float) -> Derivatives:
+        """With the true second derivative, for a family that is not canonical."""
         raise NotImplementedError
 
     def mean(self, score: Vector) -> Vector:
@@ -77,8 +94,16 @@ class Family:
         """A finite score that suits each row. Newton's method starts from the least-squares fit to these."""
         raise NotImplementedError
 
-    def constant(self, y: Vector, shape: float) -> Vector:
+    def constant(self, y: Vector, shape: float, trials: Vector) -> Vector:
         """Each row's log-likelihood plus its loss."""
+        raise NotImplementedError
+
+    def log_likelihood(self, loss: float, constant: float, n: float) -> float:
+        """From the sums over all rows."""
+        return constant - loss
+
+    def deviance(self, y: Vector, mean: Vector, shape: float) -> Vector:
+        """For a log link: twice what each row's loss exceeds its least by."""
         raise NotImplementedError
 
     def log_curvature_slopes(self, score: Vector, shape: float) -> tuple[Vector, Vector]:
@@ -89,7 +114,7 @@ class Family:
         """+1, -1 or 0: the way that a row's score can run off at no loss."""
         return np.zeros(len(y))
 
-    def holds(self, y: Vector) -> Mask:
+    def holds(self, y: Vector, trials: Vector) -> Mask:
         return np.ones(len(y), dtype=bool)
 
     def outcome(self, data: Dataset, spec: Spec, intercept: bool) -> Outcome:
@@ -101,7 +126,7 @@ class Family:
             )
         if spec.positive is not None:
             raise SurelineError(
-                f"{option('positive')} picks a class, but a {self.name} model has none. "
+                f"{option('positive')} picks a class, but a {self.model} model has none. "
                 f"Use {option('model', 'logistic')}."
             )
         return Outcome(self, target.name, target.kind)

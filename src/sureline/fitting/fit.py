@@ -1,6 +1,7 @@
 """From a table and a spec to a model: the way in for both front doors."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,16 +13,19 @@ from sureline.fitting.prepare import prepare
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.curve import estimate_curves, wants_curves
 from sureline.fitting.recipes.perceptron import fit_perceptron
+from sureline.fitting.recipes.shape import with_best_shape
 from sureline.fitting.recipes.straight import estimate_straight
 from sureline.fitting.resolve import Resolved
 from sureline.fitting.results.conclude import conclude
 from sureline.fitting.results.diagnose import with_boundary
 from sureline.model import Model
 from sureline.policy import POLICY
-from sureline.solvers.solution import NotConvergedError
+from sureline.solvers.solution import HigherMaximumError, NotConvergedError
 from sureline.spec import Spec
 from sureline.table.table import Table
 from sureline.table.threads import single_threaded_blas
+
+MOST_RESTARTS = 20
 
 
 def fit(table: Table, spec: Spec, resolved: Resolved | None = None) -> Model:
@@ -57,7 +61,17 @@ def _solve(problem: Problem) -> Model:
     if problem.spec.learner == "perceptron":
         model = fit_perceptron(problem)
     else:
-        model = conclude((estimate_curves if wants_curves(problem) else estimate_straight)(problem))
+        model = _at_highest_maximum(problem)
     if not np.isfinite(model.user_coef).all():
         raise NotFiniteError
     return with_boundary(model)
+
+
+def _at_highest_maximum(problem: Problem) -> Model:
+    recipe = estimate_curves if wants_curves(problem) else estimate_straight
+    for _ in range(MOST_RESTARTS):
+        try:
+            return conclude(with_best_shape(recipe, problem))
+        except HigherMaximumError as higher:
+            problem = replace(problem, start=higher.coef)
+    raise NotConvergedError

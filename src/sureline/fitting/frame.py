@@ -83,7 +83,7 @@ class _Arrange:
     def __call__(self, batch: Batch) -> Batch:
         roles = {role: self._role(batch, role, node) for role, node in self.roles.items()}
         labels = tuple(self._labels(batch, c.name) for c in self.columns if c.kind == "category")
-        n_usable = None if "weight" in roles else batch.n_usable
+        n_usable = None if "weight" in roles or "trials" in roles else batch.n_usable
         batch = replace(batch, categories=labels, roles={**batch.roles, **roles}, n_usable=n_usable)
         numbers = [self.numbers[c.name] for c in self.columns if c.kind != "category"]
         return keep_columns(batch, numbers, range(len(labels)))

@@ -5,8 +5,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from sureline.design.design import Design
+from sureline.design.layout import Layout
 from sureline.design.terms import Term
+from sureline.doors import option
 from sureline.errors import SurelineError
+from sureline.families import Outcome
 from sureline.names import listed
 from sureline.policy import POLICY
 
@@ -19,6 +23,20 @@ def check_terms(terms: Sequence[Term]) -> None:
         # Reference cells take room too, and are most of a crossing of many short categories.
         sizes[":".join(term.columns)] += max(term.n_coefficients, term.size // 2)
     check_size(sizes)
+
+
+def check_classes(layout: Layout, outcome: Outcome, design: Design) -> None:
+    n_classes, total = layout.n_scores + 1, layout.copies * len(design.names)
+    if n_classes > POLICY.most_classes:
+        raise SurelineError(
+            f"The target {outcome.name!r} has {n_classes:,} classes, and the limit is {POLICY.most_classes}. "
+            f"Merge them into fewer, or fit one against the rest with {option('positive')}."
+        )
+    if layout.copies > 1 and total > POLICY.most_terms:
+        raise SurelineError(
+            f"The model would have {total:,} terms, {len(design.names):,} for each class of {outcome.name!r} but one, "
+            f"and the limit is {POLICY.most_terms:,}. Use fewer columns, or merge classes or levels into fewer."
+        )
 
 
 def check_size(sizes: Mapping[str, int]) -> None:

@@ -1,10 +1,13 @@
 """A dataset seen through a design: what every recipe starts from."""
 
+import operator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
+from sureline.arrays import Vector
 from sureline.design.block import COMPILE_FROM_CELLS, Block
 from sureline.design.design import Design
+from sureline.design.layout import Layout
 from sureline.design.terms import Term
 from sureline.families import Family, Outcome
 from sureline.fitting.limits import check_terms
@@ -29,6 +32,11 @@ class Problem:
     design: Design
     outcome: Outcome
     many_passes: bool = False  # are known to lie ahead
+    start: Vector | None = None  # coefficients from an earlier fit of nearly the same problem
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.of(self.outcome, self.design.n_slots)
 
     @property
     def family(self) -> Family:
@@ -36,8 +44,13 @@ class Problem:
 
     @property
     def n(self) -> float:
-        """The number of observations, which is also the total of the weights that solvers see."""
+        """The number of observations."""
         return self.data.weight if self.weight_kind == "count" else float(self.data.n_rows)
+
+    @cached_property
+    def total_weight(self) -> float:
+        """As solvers see it, which is `n` unless rows have trials."""
+        return self.n if self.family.trials_role is None else self.rows.reduce(_total_weight, operator.add)
 
     def with_terms(self, terms: tuple[Term, ...]) -> "Problem":
         check_terms(terms)
@@ -63,3 +76,7 @@ class Problem:
         batches = self.data.sample.split()
         blocks = [self.sample] if len(batches) == 1 else list(map(block, batches))
         return LocalRows(blocks, self.data.table.threads)
+
+
+def _total_weight(block: Block) -> float:
+    return float(block.weight.sum())

@@ -31,14 +31,14 @@ def lack_of_fit(block: Block, fit: Solution, scaled: bool) -> float:
     columns = np.vstack([own, bends])
     rooted = columns * np.sqrt(weight)
     gram, gradient = rooted @ rooted.T, columns @ (block.weight * slope)
-    explained_before, rank_before = _explained(gram[: len(own), : len(own)], gradient[: len(own)])
-    explained, rank = _explained(gram, gradient)
-    gain, added = max(explained - explained_before, 0), rank - rank_before
+    before, rank_before = explained(gram[: len(own), : len(own)], gradient[: len(own)])
+    after, rank = explained(gram, gradient)
+    gain, added = max(after - before, 0), rank - rank_before
     if added <= 0:
         return 1.0
     if not scaled:
         return float(special.chdtrc(added, gain))
-    df, left = information - rank, block.weight @ (slope**2 / curvature) - explained
+    df, left = information - rank, block.weight @ (slope**2 / curvature) - after
     return float(special.fdtrc(added, df, gain / added / (left / df))) if left > 0 else 0.0
 
 
@@ -57,7 +57,7 @@ def _bends(block: Block, score: Vector, weight: Vector, most: int) -> Matrix:
     return np.asarray(hinges)
 
 
-def _explained(gram: Matrix, gradient: Vector) -> tuple[float, int]:
+def explained(gram: Matrix, gradient: Vector) -> tuple[float, int]:
     """gradient' gram^+ gradient, and the rank."""
     norms = np.sqrt(gram.diagonal()) + 1e-300
     values, vectors, _ = lapack.dsyevd(gram / norms / norms[:, None])

@@ -9,8 +9,8 @@ from scipy import special
 from sureline.arrays import Matrix, Vector
 from sureline.inference.uncertainty import LEVEL, Coefficient
 from sureline.solvers.factor import Factor
-from sureline.solvers.newton import Objective, minimise
-from sureline.solvers.solution import NotConvergedError, Solution
+from sureline.solvers.newton import Iterate, Objective, minimise
+from sureline.solvers.solution import HigherMaximumError, NotConvergedError, Solution
 
 TOLERANCE = 1e-9
 MAX_TRIES = 100
@@ -42,7 +42,7 @@ class _Profile:
         coef = self.fit.coef
         guess = coef - self._path(self.fit.factor) * (self.contrast @ coef)
         start = min(guess, np.zeros(len(coef)), key=lambda start: self.objective(start).value)
-        last = minimise(self.objective, start, TOLERANCE, self.contrast)
+        last = self._refit(start)
         return float(special.chdtrc(1, max(2 * (last.local.value - self.best) - last.decrement, 0)))
 
     def bound(self, side: int) -> float:
@@ -55,7 +55,7 @@ class _Profile:
             if not self.objective(start).value < self.best + 20:  # too bold a stride to refit from
                 trial = (at + trial) / 2
                 continue
-            last = minimise(self.objective, start, TOLERANCE, self.contrast)
+            last = self._refit(start)
             at, coef, path = trial, last.coef + last.step, side * self._path(last.second_order.factor)
             root = math.sqrt(max(2 * (last.local.value - self.best) - last.decrement, 0))
             rise = float(last.second_order.gradient @ path)
@@ -68,6 +68,12 @@ class _Profile:
             if not inside < trial < min(outside, 4 * at):
                 trial = min((inside + outside) / 2, 4 * at)
         raise NotConvergedError
+
+    def _refit(self, start: Vector) -> Iterate:
+        last = minimise(self.objective, start, TOLERANCE, self.contrast)
+        if last.local.value < self.best - 1e-6 - 1e-11 * abs(self.best):
+            raise HigherMaximumError(last.coef)
+        return last
 
     def _path(self, factor: Factor) -> Vector:
         """How all the coefficients follow as the profiled one moves by 1."""

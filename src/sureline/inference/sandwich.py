@@ -7,7 +7,8 @@ import numpy as np
 
 from sureline.arrays import Matrix, Vector
 from sureline.design.block import Block
-from sureline.design.quadratic import mirrored
+from sureline.design.parts import mirrored
+from sureline.design.several import flat_gram
 from sureline.solvers.likelihood import curvatures
 from sureline.solvers.solution import Solution
 from sureline.table.rows import Rows
@@ -22,7 +23,11 @@ def robust_root(rows: Rows[Block], fit: Solution, weights_count: bool) -> Matrix
 
 
 def _meat(block: Block, coef: Vector, root: Matrix, weights_count: bool) -> Matrix:
-    copies = block.weight if weights_count else 1.0
+    copies = block.copies if weights_count else 1.0
+    if block.family.several_scores:  # the plain sandwich
+        slopes = block.several.slopes(block.scores(coef), block.y)[1].T
+        pairs = ((a, b, slopes[a] * slopes[b]) for a in range(len(slopes)) for b in range(a + 1))
+        return flat_gram(block, pairs, block.weight**2 / copies)
     free = 1 - curvatures(block, coef=coef) * block.squared_lengths(root) / copies
     score = block.weight * block.derivatives(coef)[1]
     return block.gram(np.where(free > 1e-10, (score / free) ** 2 / copies, 0.0))

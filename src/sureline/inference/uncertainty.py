@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
+from sureline.table.batch import Label
 
 LEVEL = 0.95
 
@@ -20,6 +21,7 @@ class Coefficient:
     lower: float | None = None
     upper: float | None = None
     p_value: float | None = None
+    label: Label | None = None  # its class, where each has its own coefficients
 
 
 @dataclass(frozen=True)

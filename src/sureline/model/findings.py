@@ -69,6 +69,7 @@ class Findings:
     r_squared: float | None = None
     boundary: tuple[Crossing, ...] | None = None
     curves: tuple[CurveSummary, ...] = ()
+    cuts: tuple[Coefficient, ...] = ()  # between an ordinal model's classes
     verdict: Verdict | None = None
     notes: tuple[Note, ...] = ()
 

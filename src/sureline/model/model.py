@@ -9,6 +9,7 @@ import numpy as np
 from sureline.arrays import Vector
 from sureline.design.block import Block
 from sureline.design.design import Design
+from sureline.design.layout import Layout
 from sureline.families import Family, Outcome
 from sureline.formula.inverse import Inverse
 from sureline.formula.tree import Formula, Node
@@ -45,6 +46,10 @@ class Model:
     coef: Vector  # by slot, as the solver found them: predicting with these loses no digits
     uncertainty: Uncertainty | None  # of `coef`
     findings: Findings
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.of(self.outcome, self.design.n_slots)
 
     @property
     def family(self) -> Family:

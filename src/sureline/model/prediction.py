@@ -11,6 +11,7 @@ from sureline.design.block import Block
 from sureline.doors import door, option
 from sureline.errors import SurelineError
 from sureline.inference.uncertainty import LEVEL
+from sureline.model.class_intervals import class_intervals
 from sureline.model.model import Model
 from sureline.table.batch import Batch, Values
 from sureline.table.table import Column
@@ -35,7 +36,8 @@ class Prediction:
 
     @property
     def failed(self) -> Mask:
-        return ~np.isfinite(self.scores)
+        finite = np.isfinite(self.scores)
+        return ~(finite if finite.ndim == 1 else finite.all(axis=1))
 
     @property
     def response(self) -> Vector:
@@ -63,6 +65,9 @@ class Prediction:
         return np.asarray(model.uncertainty.multiplier(level) * np.sqrt(variance))
 
     def interval(self, level: float = LEVEL, kind: str = "mean") -> Matrix:
+        """Rows x 2; with several scores, rows x classes x 2."""
+        if self.model.family.several_scores:
+            return class_intervals(self.model, self.block, self.scores, level)
         reach = self.half_widths(level, kind)
         return self.model.response(np.column_stack([self.scores - reach, self.scores + reach]))
 
@@ -79,6 +84,16 @@ def with_weights(model: Model, batch: Batch, kind: str, values: Mapping[str, Val
         return batch
     own = Batch(tuple(np.asarray(values[name]) for name in names), (), batch.positions)
     return replace(batch, roles={"weight": model.roles["weight"].on(own, {name: j for j, name in enumerate(names)})})
+
+
+def checked_threshold(model: Model, threshold: float | None) -> float:
+    if threshold is None:
+        return 0.5
+    if not model.family.has_boundary or model.findings.verdict:
+        raise SurelineError(f"{option('threshold')} is for a model of two classes with probabilities. Omit it.")
+    if not 0 < threshold < 1:
+        raise SurelineError(f"{option('threshold')} is {threshold!r}, but must be between 0 and 1, such as 0.2.")
+    return threshold
 
 
 def check_interval(model: Model, level: float, kind: str) -> None:

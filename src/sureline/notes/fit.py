@@ -6,6 +6,19 @@ from sureline.doors import door, option
 from sureline.names import counted, listed
 from sureline.notes import Departure, Note
 
+Remedy = Literal["firth", "firth as asked", "ridge", "none"]  # for an estimate that is not finite
+
+
+def evidence(p_value: float) -> str:
+    return "p < 0.0001" if p_value < 1e-4 else f"p = {p_value:.1g}"
+
+
+def remedy_sentence(remedy: Remedy) -> str:
+    return {
+        "ridge": "A light penalty on all terms keeps the curve finite.",
+        "none": f"Leave firth='auto', or set a penalty with {option('alpha')}.",
+    }.get(remedy, "Firth's penalised estimate is shown instead.")
+
 
 class Redundant(Departure, frozen=True):
     terms: tuple[tuple[str, tuple[str, ...]], ...]  # each with those that it follows from
@@ -63,13 +76,12 @@ class LackOfFit(Note, frozen=True):
     p_value: float
 
     def __str__(self) -> str:
-        evidence = "p < 0.0001" if self.p_value < 1e-4 else f"p = {self.p_value:.1g}"
         estimator = {"linear": "GaussianBasisRegression", "logistic": "GaussianBasisClassifier"}.get(self.family)
         curve = "s() in a formula" if estimator is None else estimator if door() == "python" else "--model curve"
         fault = (
-            f"Lack of fit: the probabilities are badly calibrated as a plain sigmoid ({evidence})."
+            f"Lack of fit: the probabilities are badly calibrated as a plain sigmoid ({evidence(self.p_value)})."
             if self.family == "logistic"
-            else f"Lack of fit: the residuals follow a bend that the model misses ({evidence})."
+            else f"Lack of fit: the residuals follow a bend that the model misses ({evidence(self.p_value)})."
         )
         return f"{fault} Try {curve}, or add another feature."
 
@@ -78,7 +90,7 @@ class Separated(Note, frozen=True):
     kind: Literal["complete", "quasi", "levels"]  # the last is quasi-complete, by pure levels alone
     terms: tuple[str, ...]
     classes: bool  # if not, the rows that escape have no events
-    remedy: Literal["firth", "firth as asked", "ridge", "none"]
+    remedy: Remedy
 
     @property
     def warns(self) -> bool:
@@ -93,11 +105,7 @@ class Separated(Note, frozen=True):
             f"{no_estimate}.",
             (False, "levels"): f"All the rows with {terms} have no events, {no_estimate}.",
         }.get((self.classes, self.kind), f"Some rows with no events are set apart by {terms}, {no_estimate}.")
-        remedy = {
-            "ridge": "A light penalty on all terms keeps the curve finite.",
-            "none": f"Leave firth='auto', or set a penalty with {option('alpha')}.",
-        }.get(self.remedy, "Firth's penalised estimate is shown instead.")
-        return f"{fact} {remedy}"
+        return f"{fact} {remedy_sentence(self.remedy)}"
 
 
 class UnboundedBoundary(Note, frozen=True):

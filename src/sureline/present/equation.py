@@ -7,24 +7,45 @@ import numpy as np
 
 from sureline.design.terms import Scaled
 from sureline.formatting import format_number, format_value
+from sureline.inference.uncertainty import Coefficient
 from sureline.model import Model
 from sureline.table.labels import label_text
 
-MOST_TERMS = 10
+MOST_TERMS, MOST_CLASSES = 10, 4
 
 
 def equation(model: Model) -> str:
-    findings, outcome, design = model.findings, model.outcome, model.design
-    terms = [(term.name, term.coef) for term in findings.terms]
-    curved = [f"f({term.name})" for term in design.curved if term.basis and term.basis.span]
-    offsets = [each.name for each in design.offsets]
-    score = " + ".join(filter(None, [weighted_sum(terms, _digits_needed(model)), *curved[:MOST_TERMS], *offsets]))
-    score += " + ..." if len(curved) > MOST_TERMS else ""
+    findings, outcome = model.findings, model.outcome
+    if model.family.several_scores:
+        return _several_equations(model)
+    score = _score(model, findings.terms)
     mean = f"{model.family.inverse_link}({score})" if model.family.inverse_link else score
+    if model.family.trials_role == "trials":
+        return f"{outcome.name} / {model.roles['trials'].name} = {mean}"
     if outcome.classes is None:
         return f"{outcome.name} = {mean}"
     event = f"{outcome.name} = {label_text(outcome.classes[1])}"
     return f"{event} where {score} > 0" if findings.verdict else f"P({event}) = {mean}"
+
+
+def _several_equations(model: Model) -> str:
+    """One to a line."""
+    terms, (reference, *others) = model.findings.terms, model.outcome.classes or ()
+    if model.family.is_ordered:
+        return f"P({model.outcome.name} <= k) = sigmoid(cut[k] - ({_score(model, terms) or 0}))"
+    lines = [
+        f"log(P({label_text(label)}) / P({label_text(reference)})) = "
+        + (_score(model, [term for term in terms if term.label == label]) or "0")
+        for label in others[:MOST_CLASSES]
+    ]
+    return "\n".join(lines) + ("\n..." if len(others) > MOST_CLASSES else "")
+
+
+def _score(model: Model, terms: Sequence[Coefficient]) -> str:
+    design, straight = model.design, weighted_sum([(term.name, term.coef) for term in terms], _digits_needed(model))
+    curved = [f"f({term.name})" for term in design.curved if term.basis and term.basis.span]
+    score = " + ".join(filter(None, [straight, *curved[:MOST_TERMS], *(each.name for each in design.offsets)]))
+    return score + (" + ..." if len(curved) > MOST_TERMS else "")
 
 
 def boundary_line(model: Model) -> str | None:

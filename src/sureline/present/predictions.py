@@ -29,6 +29,7 @@ class Predictions:
     model: Model
     level: float
     interval: str
+    threshold: float = 0.5
     n_rows: int = 0
     n_predicted: int = 0
     n_far: int = 0
@@ -61,20 +62,32 @@ class Predictions:
         prediction.scores[list(chunk.clutter)] = np.nan
         failed = prediction.failed
         prediction.scores[failed] = np.nan
-        bounds = prediction.interval(self.level, self.interval) if model.uncertainty else np.full((n, 2), np.nan)
-        if model.outcome.classes is None:
-            results = [self._values("prediction", prediction.response)]
-        else:
-            labels = pl.Series("prediction", [None, *map(label_text, model.outcome.classes)])
-            results = [labels.gather(np.where(failed, 0, 1 + prediction.classes))]
-            results += [] if model.findings.verdict else [self._values("probability", prediction.response)]
         self.n_rows, self.n_predicted = self.n_rows + n, self.n_predicted + n - int(failed.sum())
-        return [
-            *results,
-            self._values("lower", bounds[:, 0]),
-            self._values("upper", bounds[:, 1]),
-            self._notes(chunk, block, failed),
-        ]
+        with np.errstate(all="ignore"):
+            return [*self._estimates(prediction), self._notes(chunk, block, failed)]
+
+    def _estimates(self, prediction: Prediction) -> list[pl.Series]:
+        model, response = self.model, prediction.response
+        classes = list(map(label_text, model.outcome.classes or ()))
+        bounds = np.full((*response.shape, 2), np.nan)
+        if model.uncertainty:
+            bounds = prediction.interval(self.level, self.interval)
+        if classes:
+            places = prediction.classes if self.threshold == 0.5 else response > self.threshold
+            chosen = np.where(prediction.failed, 0, 1 + places)
+            results = [pl.Series("prediction", [None, *classes]).gather(chosen)]
+        else:
+            results = [self._values("prediction", response)]
+        if model.family.several_scores:
+            by_name = {"probability": response, "lower": bounds[:, :, 0], "upper": bounds[:, :, 1]}
+            return results + [
+                self._values(f"{name}[{label}]", values[:, k])
+                for name, values in by_name.items()
+                for k, label in enumerate(classes)
+            ]
+        if model.family.has_boundary and not model.findings.verdict:
+            results.append(self._values("probability", response))
+        return [*results, self._values("lower", bounds[:, 0]), self._values("upper", bounds[:, 1])]
 
     def _values(self, name: str, values: Vector) -> pl.Series:
         kind = self.model.outcome.kind

@@ -2,14 +2,22 @@
 
 from typing import Any
 
+import numpy as np
+
+from sureline.assess.scores import hit_rates
 from sureline.families import Outcome
 from sureline.formatting import format_number
 from sureline.table.labels import label_text
 
 _NAMES = {
     "accuracy": "accuracy",
+    "classes_off": "mean classes off",
+    "recall": "recall",
+    "precision": "precision",
     "auc": "AUC",
     "log_loss": "log loss",
+    "mean_deviance": "mean deviance",
+    "deviance_explained": "deviance explained",
     "rmse": "RMSE",
     "mae": "MAE",
     "r_squared": "R-squared",
@@ -17,19 +25,27 @@ _NAMES = {
 
 
 def score_table(columns: dict[str, dict[str, Any]]) -> list[list[str]]:
-    """A column for each set of scores."""
-    keys = [key for key in _NAMES if any(scores.get(key) is not None for scores in columns.values())]
-    cells = [
-        ["" if scores.get(key) is None else format_number(scores[key]) for scores in columns.values()] for key in keys
-    ]
-    return [["score", *columns], *([_NAMES[key], *row] for key, row in zip(keys, cells, strict=True))]
+    """A column for each set of scores, and one for the first set's model with no features."""
+    first = next(iter(columns.values()))
+    columns = columns | ({"no features": first["no_features"]} if "no_features" in first else {})
+    keys = [key for key in _NAMES if any(isinstance(scores.get(key), float) for scores in columns.values())]
+    return [["score", *columns], *([_NAMES[key], *(_cell(each.get(key)) for each in columns.values())] for key in keys)]
 
 
-def confusion_table(outcome: Outcome, counts: dict[str, float]) -> list[list[str]]:
-    other, modelled = map(label_text, outcome.classes or ())
-    shown = {key: format_number(count, 6) for key, count in counts.items()}
-    return [
-        [outcome.name, f"predicted {other}", f"predicted {modelled}"],
-        [f"observed {other}", shown["true_negative"], shown["false_positive"]],
-        [f"observed {modelled}", shown["false_negative"], shown["true_positive"]],
-    ]
+def confusion_table(outcome: Outcome, counts: dict[str, Any]) -> list[list[str]]:
+    """With many classes, each one's recall and precision stand in the margins."""
+    labels = list(map(label_text, outcome.classes or ("failure", "success")))
+    if outcome.family.several_scores:
+        matrix = np.array([list(row.values()) for row in counts.values()], dtype=np.float64)
+        recalls = zip(matrix.tolist(), hit_rates(matrix), strict=True)
+        rows = [[*(_cell(n, 9) for n in row), _cell(recall)] for row, recall in recalls]
+        header = [f"{outcome.name}, predicted as", *labels, "recall"]
+        margin = [["precision", *map(_cell, hit_rates(matrix.T)), ""]]
+    else:
+        cells = [_cell(n, 9) for n in counts.values()]
+        rows, header, margin = [cells[:2], cells[2:]], [outcome.name, *(f"predicted {label}" for label in labels)], []
+    return [header, *([f"observed {label}", *row] for label, row in zip(labels, rows, strict=True)), *margin]
+
+
+def _cell(value: float | None, digits: int = 4) -> str:
+    return "" if value is None else format_number(value, digits)

@@ -14,6 +14,7 @@ from sureline.names import counted, listed
 from sureline.present.equation import boundary_line, equation
 from sureline.present.terminal import table_lines, wrapped
 from sureline.spec import WeightKind
+from sureline.table.batch import Label
 from sureline.table.labels import label_text
 from sureline.table.table import Column
 
@@ -53,6 +54,7 @@ class Ratio:
     ratio: float | None
     lower: float | None
     upper: float | None
+    label: Label | None = None
 
 
 class Summary:
@@ -72,17 +74,18 @@ class Summary:
         model, findings, verdict = self.model, self.findings, self.findings.verdict
         classes = model.outcome.classes
         summary: dict[str, Any] = {
-            "model": model.spec.learner if model.spec.learner in _LEARNERS else model.family.name,
+            "model": model.spec.learner if model.spec.learner in _LEARNERS else model.family.model,
             "family": None if verdict else model.family.name,
             "formula": str(model.formula),
             "method": findings.method,
             "target": model.outcome.name,
-            "positive": None if classes is None else classes[1],
+            "positive": None if classes is None or model.family.several_scores else classes[1],
+            "classes": None if classes is None else list(classes),
             "n_rows": findings.reading.n_rows,
             "n_dropped": findings.reading.n_dropped,
             "read": list(map(str, findings.reading.description)),
             "equation": equation(model),
-            "terms": [asdict(term) for term in findings.terms],
+            "terms": list(map(_with_class, findings.terms)),
             "inference": findings.inference,
             "errors": findings.errors,
             "weight_kind": model.weight_kind,
@@ -94,8 +97,11 @@ class Summary:
             "dispersion": findings.dispersion,
             "residual_sd": findings.residual_sd,
             "r_squared": findings.r_squared,
+            "theta": 1 / model.outcome.shape if model.outcome.shape else None,
+            "cuts": list(map(_with_class, findings.cuts)) or None,
             "odds_ratios": None,
-            f"{model.family.ratio or 'odds'}_ratios": [asdict(each) for each in self.ratios.values()] or None,
+            "rate_ratios": None,
+            f"{model.family.ratio or 'odds'}_ratios": list(map(_with_class, self.ratios.values())) or None,
             "curves": [asdict(curve) for curve in findings.curves] or None,
             "boundary": None if findings.boundary is None else [asdict(each) for each in findings.boundary],
             "notes": list(map(str, findings.notes)),
@@ -106,7 +112,11 @@ class Summary:
 
     def __str__(self) -> str:
         lines = [line for text in (self.title, *self.reading) for line in wrapped(text)]
-        lines += ["", *wrapped(equation(self.model), "    ", breaks=" (?=[-+] )"), ""]
+        lines += [
+            "",
+            *(line for each in equation(self.model).split("\n") for line in wrapped(each, "    ", breaks=" (?=[-+] )")),
+            "",
+        ]
         for rows in self.tables(MOST_TERMS_PRINTED):
             lines += [*table_lines(rows), ""]
         lines += [line for text in self.facts for line in wrapped(text)]
@@ -139,6 +149,10 @@ class Summary:
             tables.append([used, *([row[name] for name in used] for row in rows)])
             if len(rows) < len(terms):
                 tables[0].append([f"({len(terms) - len(rows):,} more: see --json)", *[""] * (len(used) - 1)])
+        if self.findings.cuts:
+            rows = [self._term_cells(cut) for cut in self.findings.cuts[:most_terms]]
+            used = [name for name in rows[0] if rows[0][name]]
+            tables.append([["cut", *used[1:]], *([row[name] for name in used] for row in rows)])
         if curves := self.findings.curves:
             cells = [[f"f({c.name})", f"{c.edf:.1f}", str(c.n_bases)] for c in curves[:most_terms]]
             tables.append([["curve", "effective degrees of freedom", "bases"], *cells])
@@ -161,28 +175,30 @@ class Summary:
             if names := [column.name for column in (*design.columns, target) if column.kind == kind]:
                 facts.append(f"In the equation, {listed(names)} counts {unit}.")
         figures = {"R-squared": findings.r_squared, "residual SD": findings.residual_sd}
+        figures["theta"] = 1 / self.model.outcome.shape if self.model.outcome.shape else None
+        figures["dispersion"] = None if self.model.family.is_quadratic else findings.dispersion
         figures["log-likelihood"] = findings.log_likelihood
         if shown := [f"{name} {format_number(value, 5)}" for name, value in figures.items() if value is not None]:
             facts.append(f"Fit: {', '.join(shown)}.")
         return [*facts, *self._boundary_facts(), *self._verdict_facts()]
 
     @cached_property
-    def ratios(self) -> dict[str, Ratio]:
+    def ratios(self) -> dict[Coefficient, Ratio]:
         by_name = self.model.steps if self.model.family.ratio and not self.findings.verdict else {}
         ratios = {}
         for term in self.findings.terms:
             if term.name in by_name:
                 step = by_name[term.name]
                 logs = (None if each is None else each * (step or 1) for each in (term.coef, term.lower, term.upper))
-                ratios[term.name] = Ratio(
-                    term.name, step, *(None if x is None or x > 700 else math.exp(x) for x in logs)
-                )
+                ratio, lower, upper = (None if x is None or x > 700 else math.exp(x) for x in logs)
+                ratios[term] = Ratio(term.name, step, ratio, lower, upper, term.label)
         return ratios
 
     def _term_cells(self, term: Coefficient) -> dict[str, str]:
-        odds, p = self.ratios.get(term.name), term.p_value
+        odds, p = self.ratios.get(term), term.p_value
         per = "" if odds is None or odds.step is None else f" per {odds.step:g}"
         return {
+            "class": "" if term.label is None else label_text(term.label),
             "term": term.name,
             "coef": format_number(term.coef),
             "std err": "" if term.std_err is None else format_number(term.std_err),
@@ -236,6 +252,12 @@ class Summary:
         ]
 
 
+def _with_class(row: Coefficient | Ratio) -> dict[str, Any]:
+    values = asdict(row)
+    label = values.pop("label")
+    return values if label is None else {"class": label, **values}
+
+
 def describe_reading(reading: Reading, outcome: Outcome, weight_kind: WeightKind | None) -> list[str]:
     rows = f"{counted(reading.n_rows, 'row')} used"
     if weight_kind:
@@ -244,9 +266,18 @@ def describe_reading(reading: Reading, outcome: Outcome, weight_kind: WeightKind
         gaps = listed((f"{name} in {count:,}" for name, count in reading.missing.items()), 5)
         rows += f"; {reading.n_dropped:,} left out for missing values ({gaps})"
     if reading.n_weightless:
-        rows += f"; {reading.n_weightless:,} left out for a weight of zero"
+        cause = "no trials or a weight of zero" if outcome.family.trials_role == "trials" else "a weight of zero"
+        rows += f"; {reading.n_weightless:,} left out for {cause}"
     lines = [*(f"Read {line}" for line in reading.description), f"{rows}."]
-    if outcome.classes is not None:
+    if outcome.family.trials_role == "weight":
+        lines.append(f"{outcome.name} is read as a share of successes, and each weight as its number of trials.")
+    if outcome.family.several_scores:
+        labels = list(map(label_text, outcome.classes or ()))
+        if outcome.family.is_ordered:
+            lines.append(f"The classes are {' < '.join(labels)}. A positive coefficient favours the higher ones.")
+        else:
+            lines.append(f"Each class of {outcome.name} is compared with {labels[0]}.")
+    elif outcome.classes is not None:
         other, modelled = map(label_text, outcome.classes)
         lines.append(f"The class modelled is {outcome.name} = {modelled}, against {other}.")
     return lines

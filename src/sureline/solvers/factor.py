@@ -10,10 +10,11 @@ from scipy.linalg import lapack
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.block import Block
+from sureline.design.several import flat_rows
 from sureline.policy import POLICY
 from sureline.table.rows import Rows
 
-Weigh = Callable[[Block], Vector]
+Weigh = Callable[[Block], AnyArray]  # each row's weight; with several scores, a matrix of scores x scores
 
 # Where QR of the rows would take minutes, Cholesky's seven digits at this inflation are accepted.
 COSTLY_INFLATION_LIMIT = 1e9
@@ -104,12 +105,25 @@ def merge_triangles(upper: Matrix, lower: Matrix) -> Matrix:
 
 def _block_triangle(block: Block, slots: Indices, weigh: Weigh) -> Matrix:
     weight = weigh(block)
+    if weight.ndim == 3:
+        return _several_triangle(block, slots, weight)
     if not weight.all():
         block, weight = block.take(weight > 0), weight[weight > 0]
     triangle, done = np.empty((0, len(slots))), 0
     for chunk in block.chunks(4 * block.design.n_slots, least_rows=4 * len(slots)):
         root = np.sqrt(weight[done : done + len(chunk), None])
         triangle = merge_triangles(triangle, chunk.dense(slots) * root)
+        done += len(chunk)
+    return triangle
+
+
+def _several_triangle(block: Block, free: Indices, weight: AnyArray) -> Matrix:
+    """Each row gives one for each eigenvector of its weight."""
+    triangle, done = np.empty((0, len(free))), 0
+    for chunk in block.chunks(4 * block.design.n_slots * block.layout.n_scores, least_rows=4 * len(free)):
+        values, vectors = np.linalg.eigh(weight[done : done + len(chunk)])
+        for roots in (vectors * np.sqrt(np.maximum(values, 0))[:, None]).transpose(2, 0, 1):
+            triangle = merge_triangles(triangle, flat_rows(chunk, roots, free))
         done += len(chunk)
     return triangle
 

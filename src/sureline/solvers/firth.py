@@ -8,9 +8,10 @@ import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector
 from sureline.design.block import Block
+from sureline.design.parts import mirrored
 from sureline.design.picking import Picked, pick
-from sureline.design.quadratic import mirrored
 from sureline.solvers.factor import Factor, cholesky
+from sureline.solvers.firth_several import SecantFirthLikelihood
 from sureline.solvers.likelihood import Likelihood, curvatures
 from sureline.solvers.newton import Local, SecondOrder, minimise
 from sureline.solvers.solution import Solution
@@ -37,7 +38,7 @@ class FirthLikelihood:
     free: Indices
 
     def __call__(self, coef: Vector) -> Local:
-        plain = Likelihood(self.rows, self.free, inflation_limit=1e6)(coef)
+        plain = Likelihood(self.rows, self.free, inflation_limit=1e6, expected=True)(coef)
         information = plain.second_order().factor
 
         def second_order() -> SecondOrder:
@@ -58,11 +59,11 @@ class FirthLikelihood:
         return SecondOrder(plain.sums.gradient - found.gradient, heavier or information)
 
 
-def firth_estimate(objective: FirthLikelihood, n_slots: int) -> Solution:
-    """There can be several maxima. This is the one reached from zero, never from a diverged plain fit."""
-    last = minimise(objective, np.zeros(n_slots), tolerance=1e-14)
+def firth_estimate(objective: FirthLikelihood | SecantFirthLikelihood, start: Vector) -> Solution:
+    """There can be several maxima, so start from zero or a known higher one, and never from a diverged plain fit."""
+    last = minimise(objective, start, tolerance=1e-14 if isinstance(objective, FirthLikelihood) else 1e-18)
     coef = last.coef + last.step
-    plain = Likelihood(objective.rows, objective.free)(coef)
+    plain = Likelihood(objective.rows, objective.free, expected=True)(coef)
     return Solution(coef, plain.second_order().factor, plain.value, plain.sums.moments)
 
 

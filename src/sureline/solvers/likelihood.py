@@ -5,10 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from sureline.arrays import Indices, Matrix, Vector
+from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.design import Design
+from sureline.design.layout import Layout
 from sureline.design.quadratic import total_quadratic
+from sureline.families.several import SeveralScores
 from sureline.solvers.factor import Factor, factorise
 from sureline.solvers.newton import Iterate, Local, SecondOrder, newton_iterates
 from sureline.solvers.solution import NotConvergedError, Solution
@@ -26,13 +28,14 @@ class Likelihood:
     free: Indices
     penalty: Matrix | None = None
     inflation_limit: float = INFLATION_LIMIT
+    expected: bool = False  # the Hessian is the expected information
 
     def __call__(self, coef: Vector) -> Local:
-        sums = total_quadratic(self.rows, coef)
+        sums = total_quadratic(self.rows, coef, expected=self.expected)
         shrinkage = self.penalty_gradient(coef)
 
         def second_order() -> SecondOrder:
-            weigh = partial(curvatures, coef=coef)
+            weigh = partial(curvatures, coef=coef, expected=self.expected)
             limit, penalty = self.inflation_limit, self.penalty
             factor = factorise(self.rows, sums.hessian, self.free, weigh, limit=limit, penalty=penalty)
             return SecondOrder(sums.gradient + shrinkage, factor)
@@ -43,9 +46,16 @@ class Likelihood:
         return np.zeros(len(coef)) if self.penalty is None else self.penalty @ coef
 
 
-def curvatures(block: Block, *, coef: Vector) -> Vector:
+def curvatures(block: Block, *, coef: Vector, expected: bool = True) -> AnyArray:
     """Each row's weight in the information. Rows far too certain to matter get 0, and can be passed over."""
-    curvature = block.derivatives(coef)[2]
+    family, scores = block.family, block.scores(coef)
+    if isinstance(family, SeveralScores):
+        matrices = np.zeros((*scores.shape, scores.shape[1]))
+        for a, b, values in family.information(scores) if expected else family.curvatures(scores, block.y):
+            matrices[:, a, b] = matrices[:, b, a] = block.weight * values
+        return matrices
+    derivatives = family.derivatives if expected or family.is_canonical else family.observed_derivatives
+    curvature = derivatives(scores, block.y, block.outcome.shape)[2]
     return np.where(curvature > 1e-100, block.weight * curvature, 0.0)
 
 
@@ -57,7 +67,7 @@ class DoubtfulError(ArithmeticError):
 
 
 def maximum_likelihood(
-    likelihood: Likelihood, design: Design, start: Vector, *, tolerance: float, exists: bool
+    likelihood: Likelihood, design: Design, layout: Layout, start: Vector, *, tolerance: float, exists: bool
 ) -> Solution:
     """Stop when no term would move any score by `tolerance`.
 
@@ -71,7 +81,7 @@ def maximum_likelihood(
             if not exists and (steps > PATIENCE or iterate.second_order.factor.inflation > 1e10):
                 raise DoubtfulError(coef)
             stalled = iterate.decrement >= previous / 2
-            if _has_settled(likelihood.rows, design, iterate, 1e-4 if stalled else tolerance):
+            if has_settled(likelihood.rows, design, layout, iterate, 1e-4 if stalled else tolerance):
                 return iterate.solution()
             previous = iterate.decrement
     except NotConvergedError:
@@ -80,11 +90,11 @@ def maximum_likelihood(
     raise NotConvergedError
 
 
-def _has_settled(rows: Rows[Block], design: Design, iterate: Iterate, tolerance: float) -> bool:
+def has_settled(rows: Rows[Block], design: Design, layout: Layout, iterate: Iterate, tolerance: float) -> bool:
     if iterate.movement > 10 * tolerance:
         return False
     sums = iterate.local.sums
-    reach = np.abs(iterate.step) * design.reach(*sums.moments[:2])
+    reach = np.abs(iterate.step) * layout.padded(design.reach(*sums.moments[:2]), 1.0)
     if reach.max() <= tolerance and reach.sum() <= 0.5:
         return True
     # The ranges overstate the step where terms cancel, or where a far-off row is fitted beyond doubt.
@@ -94,6 +104,10 @@ def _has_settled(rows: Rows[Block], design: Design, iterate: Iterate, tolerance:
 
 
 def _furthest_move(block: Block, coef: Vector, step: Vector) -> float:
+    if block.family.several_scores:
+        moves = np.abs(block.moves(step)).max(axis=1)
+        is_felt = block.several.slopes(block.scores(coef), block.y)[1].any(axis=1)
+        return float(moves[is_felt].max(initial=0))
     margin, move = block.sign * block.scores(coef), block.matvec(step)
     counts = np.minimum(margin, margin + block.sign * move) < 700  # beyond, a row's share of every sum is zero
     return float(np.abs(move[counts]).max(initial=0))

@@ -13,12 +13,13 @@ from typing import Literal
 
 import numpy as np
 
-from sureline.arrays import Indices, Mask, Matrix, Vector
+from sureline.arrays import Indices, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.picking import joined, lowest_rows
-from sureline.design.units import by_key, is_spanned
 from sureline.policy import POLICY
 from sureline.solvers.factor import Factor, row_triangle
+from sureline.solvers.inequalities import lengths, margins, total_inequality, widest_margin, written_out
+from sureline.solvers.one_sided import one_sided
 from sureline.solvers.solution import NotConvergedError
 from sureline.table.rows import Rows
 
@@ -38,48 +39,42 @@ class Separation:
     one_sided: Indices  # slots that do it alone: levels of one class, and numbers with a threshold
 
 
-def find_separation(rows: Rows[Block], sample: Block, free: Indices, hint: Vector) -> Separation:
-    """`hint` is where Newton's method was heading."""
-    alone = _one_sided(rows, sample, free)
-    hardest = lowest_rows(rows, partial(_margins, direction=hint), 4 * len(free) + 100)
+def find_separation(rows: Rows[Block], sample: Block, slots: Indices, hint: Vector) -> Separation:
+    """`slots` are the free ones, and `hint` is where Newton's method was heading."""
+    alone, free = one_sided(rows, sample, slots), sample.layout.free(slots)
+    hardest = lowest_rows(rows, partial(margins, direction=hint), 4 * len(slots) + 100)
     if hardest.keys[0] > ON_THE_PLANE * np.abs(hint).max():
         return Separation("complete", hint, alone)
-    search = _Search(rows, _frame(rows, sample, free), hardest.block)
+    search = _Search(rows, _frame(rows, sample, slots), hardest.block)
     direction = np.zeros(len(hint))
     if len(alone) == 0 or len(free) < POLICY.separation_terms:
         # Summed over all rows: summed over the working set, it would miss a few separated rows among many.
-        total = rows.reduce(_unit_row_sum, operator.add) @ search.frame
+        total = rows.reduce(total_inequality, operator.add) @ search.frame
         direction = search.until_all_rows_hold(partial(_furthest_direction, total=total))
-        widest = rows.reduce(partial(_widest_margin, direction=direction), max)
+        widest = rows.reduce(partial(widest_margin, direction=direction), max)
         if len(alone) == 0 and widest <= 1e-6:
             return Separation("none", direction, alone)
     strict = search.until_all_rows_hold(_widest_direction)
-    if strict.any() and lowest_rows(rows, partial(_margins, direction=strict), 1).keys[0] > 0:
+    if strict.any() and lowest_rows(rows, partial(margins, direction=strict), 1).keys[0] > 0:
         return Separation("complete", strict, alone)
     return Separation("quasi", direction, alone)
 
 
-def has_pure_level(rows: Rows[Block]) -> bool:
-    """Whether all the rows of some level can escape the same way. That is separation, found in one light pass."""
-    falling, rising = rows.reduce(_levels_by_side, operator.or_)
-    return bool((falling != rising).any())
-
-
 def needed_terms(rows: Rows[Block], free: Indices, direction: Vector) -> list[str]:
     """A few terms that separate the classes completely, as `direction` does with all of them."""
-    hardest = lowest_rows(rows, partial(_margins, direction=direction), 4 * len(free) + 100).block
-    design, identity = hardest.design, np.eye(len(direction))
+    hardest = lowest_rows(rows, partial(margins, direction=direction), 4 * len(free) + 100).block
+    design, layout, identity = hardest.design, hardest.layout, np.eye(len(direction))
     owners = np.array([design.owners[slot].name if slot else None for slot in free.tolist()])
     search = _Search(rows, identity, hardest)
 
     def suffice(names: list[str]) -> bool:
-        search.frame = identity[:, free[[owner is None or owner in names for owner in owners]]]
+        search.frame = identity[:, layout.free(free[[owner is None or owner in names for owner in owners]])]
         try:
             return bool(search.until_all_rows_hold(_widest_direction).any())
         except NotConvergedError:
             return False
 
-    ranked = list(dict.fromkeys(filter(None, owners[np.argsort(-np.abs(direction[free]))])))
+    ranked = list(dict.fromkeys(filter(None, owners[np.argsort(-np.abs(layout.matrix(direction)[free]).max(axis=1))])))
     needed = ranked[: bisect_left(range(len(ranked)), True, lo=1, key=lambda count: suffice(ranked[:count]))]
     for name in needed[-2::-1] if len(needed) <= MOST_TO_TRY_WITHOUT else ():
         if suffice(fewer := [other for other in needed if other != name]):
@@ -100,8 +95,7 @@ class _Search:
         """Solve on the working rows; add the rows that fall short of the margin it claims; repeat."""
         for _ in range(MAX_ROUNDS):
             block = self.working
-            unit = block.matvec(self.frame) / _lengths(block)[:, None]
-            signed = np.vstack([unit[block.sign >= 0], -unit[block.sign <= 0]])  # a row that cannot move is in both
+            signed = written_out(block, self.frame)
             coordinates, claimed = program(signed)
             direction = self.frame @ coordinates
             if not direction.any():
@@ -109,7 +103,7 @@ class _Search:
             known = block.batch.position_array()
             floor = claimed / 2 if claimed > 0 else -ON_THE_PLANE
             key = partial(_shortfalls, direction=direction, floor=floor, known=known)
-            short = lowest_rows(self.rows, key, 2 * self.frame.shape[1] + 100).block
+            short = lowest_rows(self.rows, key, 2 * self.frame.shape[1] // block.layout.copies + 100).block
             if len(short) == 0:
                 return direction
             self.working = joined(block, short)
@@ -144,84 +138,20 @@ def _solve(cost: Vector, rows: Matrix) -> Vector:
 
 def _frame(rows: Rows[Block], sample: Block, free: Indices) -> Matrix:
     """The terms themselves, or if they are nearly collinear, coordinates in which they are not."""
-    n_slots = sample.design.n_slots
+    n_slots, layout = sample.design.n_slots, sample.layout
+    frame = np.eye(layout.size)[:, layout.free(free)]
     if len(free) < POLICY.separation_terms:
         triangle = row_triangle(rows, free, _inverse_square_lengths)
         factor = Factor(free, triangle, n_slots)
         if len(triangle) == len(free) and 1e6 < factor.inflation < np.inf:
-            return np.asarray(factor.root * factor.norms.max())
-    return np.eye(n_slots)[:, free]
-
-
-def _lengths(block: Block) -> Vector:
-    """Rows count by direction alone, so that one far-off row cannot dwarf the others."""
-    squares: Vector = np.einsum("ij,ij->j", block.standard, block.standard)
-    return np.sqrt(squares + len(block.design.coded))
+            return layout.in_each_copy(lambda terms: factor.root @ terms[free] * factor.norms.max(), frame)
+    return frame
 
 
 def _inverse_square_lengths(block: Block) -> Vector:
-    return _lengths(block) ** -2.0
-
-
-def _unit_row_sum(block: Block) -> Vector:
-    return block.rmatvec(block.sign / _lengths(block))
-
-
-def _margins(block: Block, direction: Vector) -> Vector:
-    moves = block.matvec(direction) / _lengths(block)
-    return np.where(block.sign == 0, -np.abs(moves), block.sign * moves)
-
-
-def _widest_margin(block: Block, direction: Vector) -> float:
-    return float(_margins(block, direction).max(initial=0))
+    return lengths(block) ** -2.0
 
 
 def _shortfalls(block: Block, direction: Vector, floor: float, known: Indices) -> Vector:
-    margins = _margins(block, direction)
-    return np.where((margins < floor) & ~np.isin(block.batch.position_array(), known), margins, np.inf)
-
-
-def _one_sided(rows: Rows[Block], sample: Block, free: Indices) -> Indices:
-    design = sample.design
-    (low0, high0), (low1, high1) = rows.reduce(_ranges_by_side, _widen)
-    found = np.zeros(design.n_slots, dtype=bool)
-    if design.intercept:  # a threshold anywhere will do
-        found[free] = ((high0 <= low1) | (high1 <= low0))[free]
-    else:
-        found[free] = (((high0 <= 0) & (low1 >= 0)) | ((high1 <= 0) & (low0 >= 0)))[free]
-    levels = slice(design.n_dense, design.n_straight)
-    found[levels] = (high0 != high1)[levels]  # reference levels too
-    found[0] = False
-    return np.flatnonzero(found)
-
-
-def _sides(block: Block) -> tuple[Mask, Mask]:
-    """The rows whose scores may not rise, and those whose scores may not fall."""
-    return block.sign <= 0, block.sign >= 0
-
-
-def _ranges_by_side(block: Block) -> Matrix:
-    """For each side, the least and greatest of each dense slot, and which levels occur."""
-    n_dense = block.design.n_dense
-    ranges = np.zeros((2, 2, block.design.n_slots))
-    ranges[:, 1] = _levels_by_side(block)
-    for k, rows in enumerate(_sides(block)):
-        values = block.standard[:n_dense, rows]
-        ranges[k, :, :n_dense] = values.min(axis=1, initial=np.inf), values.max(axis=1, initial=-np.inf)
-    return ranges
-
-
-def _levels_by_side(block: Block) -> Mask:
-    """Of the cells whose score the model can move alone."""
-    design = block.design
-    occurs, terms = np.zeros((2, design.n_slots), dtype=bool), by_key(design.coded)
-    for (powers, names), term in terms.items():
-        if not powers and is_spanned((powers, names), terms, intercept=True):
-            cells = block.cells(term) + design.slots[term].start
-            for k, rows in enumerate(_sides(block)):
-                occurs[k, cells[rows]] = True
-    return occurs
-
-
-def _widen(a: Matrix, b: Matrix) -> Matrix:
-    return np.stack([np.minimum(a[:, 0], b[:, 0]), np.maximum(a[:, 1], b[:, 1])], axis=1)
+    found = margins(block, direction)
+    return np.where((found < floor) & ~np.isin(block.batch.position_array(), known), found, np.inf)

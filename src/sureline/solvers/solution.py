@@ -10,9 +10,16 @@ class NotConvergedError(ArithmeticError):
     """The solver gave up. There is no result."""
 
 
+class HigherMaximumError(ArithmeticError):
+    """A penalised likelihood can have several maxima, and a search met a higher one than the fit's."""
+
+    def __init__(self, coef: Vector) -> None:
+        self.coef = coef
+
+
 @dataclass(frozen=True)
 class Solution:
-    coef: Vector  # by slot
+    coef: Vector  # by slot, or with several scores as `Layout` has them
     factor: Factor  # of the Hessian there, with any quadratic penalty
     loss: float  # never penalised
     moments: Matrix  # of the design's inputs; see `Block.moments`

@@ -47,7 +47,7 @@ def load_model(path: PathLike) -> Model:
         # The shape is checked before the checksum, which costs far more.
         content = _decoded(text, version_1.File if version == 1 else schema.Model)
         model: Model = version_1.migrated(content) if version == 1 else from_file(content)
-        if len(model.coef) < model.design.n_slots or len(model.user_coef) != len(model.coef):
+        if len(model.coef) < model.layout.size or len(model.user_coef) != len(model.coef):
             raise ValueError("its coefficients do not match its terms")
     except (ValueError, LookupError, TypeError, RecursionError) as error:
         raise SurelineError(f"The model file {path} is damaged: {error}. {REMEDY}") from None

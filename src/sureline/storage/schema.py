@@ -47,6 +47,8 @@ class Spec(Part):
     degree: int = 1
     reference: dict[str, str] = {}
     positive: str | None = None
+    order: tuple[str, ...] = ()
+    trials: str | None = None
     weights: str | None = None
     weight_kind: str = "auto"
     alpha: float | Literal["auto"] = 0.0
@@ -140,6 +142,7 @@ class Coefficient(Part):
     lower: float | None = None
     upper: float | None = None
     p_value: float | None = None
+    label: Label | None = None
 
 
 class Crossing(Part):
@@ -181,6 +184,7 @@ class Findings(Part):
     r_squared: float | None = None
     boundary: tuple[Crossing, ...] | None = None
     curves: tuple[CurveSummary, ...] = ()
+    cuts: tuple[Coefficient, ...] = ()
     verdict: Verdict | None = None
     notes: tuple[AnyNote, ...] = ()
 

@@ -15,7 +15,8 @@ from sureline.design.units import to_user_units
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.bases import candidate_terms, smoothness
-from sureline.fitting.recipes.existence import attempt_likelihood, separation_note
+from sureline.fitting.recipes.blame import blame
+from sureline.fitting.recipes.existence import attempt_likelihood
 from sureline.fitting.recipes.identify import Identified
 from sureline.fitting.recipes.least_squares import solve_line
 from sureline.fitting.recipes.straight import estimate_straight
@@ -133,7 +134,7 @@ def _estimate(problem: Problem, fit: Smoothed, plain: Problem, straight: Straigh
     design, solution, edf = problem.design, fit.solution, fit.edf
     notes, separation = straight.kept.departures(), straight.separation
     if separation is not None:
-        notes += (separation_note(plain, straight.kept, separation, "ridge"),)
+        notes += (blame(plain, straight.kept.free, separation, "ridge"),)
     contrasts, shown = to_user_units(design, np.eye(design.n_slots)), set(solution.factor.free.tolist())
     means, curves = _means(problem, fit), []
     for term in design.curved:
@@ -164,7 +165,7 @@ def _means(problem: Problem, fit: Smoothed) -> Vector:
     factor = fit.solution.factor
     if problem.family.is_quadratic:
         return factor.on_all_slots(factor.triangle[0] / factor.triangle[0, 0])
-    return np.asarray(problem.rows.reduce(_column_sums, operator.add) / problem.n)
+    return np.asarray(problem.rows.reduce(_column_sums, operator.add) / problem.total_weight)
 
 
 def _column_sums(block: Block) -> Vector:

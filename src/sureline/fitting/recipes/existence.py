@@ -1,18 +1,20 @@
-"""Finding the maximum of the likelihood, or finding out that there is none, and why."""
+"""Finding the maximum of the likelihood, or finding out that there is none."""
 
-from typing import Literal
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
-from sureline.arrays import Indices
+from sureline.arrays import Indices, Vector
 from sureline.design.quadratic import total_quadratic
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.identify import Identified, identify
 from sureline.fitting.recipes.warm_start import start_from_sample
-from sureline.notes.fit import Separated
-from sureline.solvers.likelihood import DoubtfulError, Likelihood, maximum_likelihood
-from sureline.solvers.separation import Separation, find_separation, has_pure_level, needed_terms
-from sureline.solvers.solution import Solution
+from sureline.solvers.likelihood import DoubtfulError, Likelihood, has_settled, maximum_likelihood
+from sureline.solvers.newton import newton_iterates
+from sureline.solvers.one_sided import has_pure_level
+from sureline.solvers.separation import Separation, find_separation
+from sureline.solvers.solution import NotConvergedError, Solution
 
 # How far any one term may still move a score. Standard errors are then right to half of this, and the
 # coefficients, which take that last step, to its square.
@@ -20,45 +22,39 @@ SMALL_TOLERANCE, LARGE_TOLERANCE = 1e-9, 2e-6
 
 
 def attempt_likelihood(problem: Problem, candidates: Indices | None = None) -> tuple[Identified, Solution | Separation]:
-    design, zero = problem.design, np.zeros(problem.design.n_slots)
-    exists = not problem.family.can_escape or (candidates is None and problem.spec.alpha not in (0, "auto"))
-    is_separated = not exists and bool(design.coded) and has_pure_level(problem.rows)
-    if problem.data.is_small or is_separated:
-        sums = total_quadratic(problem.rows, zero, starting=True)
+    design, layout, family, is_small = problem.design, problem.layout, problem.family, problem.data.is_small
+    exists = not family.can_escape or (candidates is None and problem.spec.alpha not in (0, "auto"))
+    is_separated = not exists and bool(design.coded) and has_pure_level(problem.rows, family)
+    zero, known = np.zeros(layout.size), problem.start if candidates is None else None
+    if is_small or is_separated:
+        sums = total_quadratic(problem.rows, np.zeros(design.n_slots), starting=True)
         kept = identify(problem, sums.hessian, candidates)
-        start = -kept.rank.factor.solve(sums.gradient)
+        start = layout.padded(-kept.rank.factor.solve(sums.gradient)) if known is None else known
     else:
-        kept, start = start_from_sample(problem, candidates, LARGE_TOLERANCE / 10)
+        kept, start = start_from_sample(problem, candidates, LARGE_TOLERANCE / 10, known)
     if is_separated:
         return kept, find_separation(problem.rows, problem.sample, kept.free, zero)
-    likelihood = Likelihood(problem.rows, kept.free, kept.penalty)
-    tolerance = SMALL_TOLERANCE if problem.data.is_small else LARGE_TOLERANCE
+    penalty = None if kept.penalty is None else layout.penalty(kept.penalty)
+    likelihood = Likelihood(problem.rows, layout.free(kept.free), penalty)
     try:
-        return kept, maximum_likelihood(likelihood, design, start, tolerance=tolerance, exists=exists)
+        return kept, _maximum(problem, likelihood, start, exists)
     except DoubtfulError as doubt:
         separation = find_separation(problem.rows, problem.sample, kept.free, doubt.coef)
         if separation.kind != "none":
             return kept, separation
     # From zero, since the start may be what went wrong.
-    return kept, maximum_likelihood(likelihood, design, zero, tolerance=tolerance, exists=True)
+    return kept, _maximum(problem, likelihood, zero, exists=True)
 
 
-def separation_note(
-    problem: Problem,
-    kept: Identified,
-    separation: Separation,
-    remedy: Literal["firth", "firth as asked", "ridge", "none"],
-) -> Separated:
-    """Names the columns or levels that are responsible."""
-    design, alone, classes = problem.design, separation.one_sided, problem.family.takes_labels
-    if separation.kind == "complete":
-        by_number = [design.slot_names[slot] for slot in alone[alone < design.n_dense].tolist()]
-        names = by_number or needed_terms(problem.rows, kept.free, separation.direction)
-        return Separated("complete", tuple(names), classes, remedy)
-    moving = np.flatnonzero(np.abs(separation.direction) > 1e-6 * np.abs(separation.direction).max())
-    # To move a pure reference level, all the others must move together; they are not to blame.
-    blamed = {name for slot in alone.tolist() for name in design.owners[slot].columns}
-    others = (slot for slot in moving.tolist() if slot and not blamed.issuperset(design.owners[slot].columns))
-    slots = sorted({*alone.tolist(), *others})
-    by_levels = len(alone) == len(slots) and (alone >= design.n_dense).all()
-    return Separated("levels" if by_levels else "quasi", tuple(design.slot_names[k] for k in slots), classes, remedy)
+def _maximum(problem: Problem, likelihood: Likelihood, start: Vector, exists: bool) -> Solution:
+    """Standard errors come from the expected information, where a family of one score has two."""
+    design, layout, is_small = problem.design, problem.layout, problem.data.is_small
+    tolerance, scoring = SMALL_TOLERANCE if is_small else LARGE_TOLERANCE, replace(likelihood, expected=True)
+    if not problem.family.is_canonical and not is_small:  # a good start needs only the one pass that gives it
+        with suppress(NotConvergedError):
+            if has_settled(problem.rows, design, layout, first := next(newton_iterates(scoring, start)), tolerance):
+                return first.solution()
+    solution = maximum_likelihood(likelihood, design, layout, start, tolerance=tolerance, exists=exists)
+    if problem.family.is_canonical:
+        return solution
+    return replace(solution, factor=scoring(solution.coef).second_order().factor)

@@ -1,13 +1,21 @@
 """The recipe for maximum likelihood, and for Firth's estimate where that has none."""
 
 from dataclasses import replace
+from functools import partial
 
+import numpy as np
+
+from sureline.arrays import Vector
+from sureline.design.quadratic import total_quadratic
 from sureline.errors import SurelineError
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
-from sureline.fitting.recipes.existence import attempt_likelihood, separation_note
+from sureline.fitting.recipes.blame import blame
+from sureline.fitting.recipes.existence import attempt_likelihood
+from sureline.fitting.recipes.identify import Identified
 from sureline.model.findings import Method
 from sureline.solvers.firth import FirthLikelihood, firth_estimate
+from sureline.solvers.firth_several import SecantFirthLikelihood
 from sureline.solvers.likelihood import Likelihood
 from sureline.solvers.newton import Objective
 from sureline.solvers.separation import Separation
@@ -15,34 +23,47 @@ from sureline.solvers.separation import Separation
 
 def estimate_likelihood(problem: Problem) -> Estimate:
     kept, result = attempt_likelihood(problem)
-    notes, firth = kept.notes(), problem.spec.firth
+    layout, notes, firth = problem.layout, kept.notes(), problem.spec.firth
+    free, report = layout.free(kept.free), partial(layout.in_each_copy, kept.report)
     if isinstance(result, Separation):
-        note = separation_note(
-            problem, kept, result, "firth" if firth == "auto" else "firth as asked" if firth else "none"
-        )
+        note = blame(problem, kept.free, result, "firth" if firth == "auto" else "firth as asked" if firth else "none")
         if not firth:
             raise SurelineError(str(note))
         notes = (*notes, note) if note.warns else (note, *notes)
     objective: Objective
     method: Method
     if isinstance(result, Separation) or (firth != "auto" and firth):
-        objective = FirthLikelihood(replace(problem, many_passes=True).rows, kept.free)
-        method, solution = "firth", firth_estimate(objective, problem.design.n_slots)
+        kind = SecantFirthLikelihood if problem.family.several_scores else FirthLikelihood
+        objective = penalised = kind(replace(problem, many_passes=True).rows, free)
+        method, solution = "firth", firth_estimate(penalised, _firth_start(problem, kept))
     else:
-        objective = Likelihood(problem.rows, kept.free)
+        objective = Likelihood(problem.rows, free)
         method, solution = "mle" if kept.penalty is None else "ridge", result
+    held = 0.0
+    if kept.penalty is not None:
+        held = float((solution.factor.root * (layout.penalty(kept.penalty) @ solution.factor.root)).sum())
     # A ridge fit exists either way, so then nobody asked.
     checked = kept.penalty is None and problem.family.can_escape
     return Estimate(
         problem,
         method,
         solution,
-        kept.edf(solution.factor),
-        kept.report(solution.coef),
-        kept.report,
-        kept.free,
+        len(free) - held,
+        report(solution.coef),
+        report,
+        layout.places(kept.free[1:] if layout.parallel else kept.free),  # cuts stand for the intercept
         kept.dropped,
         notes,
         objective,
         separation=result.kind if isinstance(result, Separation) else "none" if checked else None,
     )
+
+
+def _firth_start(problem: Problem, kept: Identified) -> Vector:
+    """Zero is no natural place for counts, whose scale is their own."""
+    if problem.start is not None:
+        return problem.start
+    if problem.family.ratio == "odds" and not problem.design.offsets:
+        return np.zeros(problem.layout.size)
+    sums = total_quadratic(problem.rows, np.zeros(problem.design.n_slots), starting=True)
+    return problem.layout.padded(-kept.rank.factor.solve(sums.gradient))

@@ -18,11 +18,13 @@ from sureline.table.rows import LocalRows, Rows
 FEWEST_ROWS_ON_EACH_SIDE = 50
 
 
-def start_from_sample(problem: Problem, candidates: Indices | None, tolerance: float) -> tuple[Identified, Vector]:
+def start_from_sample(
+    problem: Problem, candidates: Indices | None, tolerance: float, known: Vector | None = None
+) -> tuple[Identified, Vector]:
     rows = _sample_rows(problem)
     sums = total_quadratic(rows, np.zeros(problem.design.n_slots), starting=True)
     kept = _identified_by_sample(problem, sums.hessian, candidates)
-    return kept, _warm_start(problem, kept, rows, sums, tolerance)
+    return kept, _warm_start(problem, kept, rows, sums, tolerance) if known is None else known
 
 
 def _sample_rows(problem: Problem) -> Rows[Block]:
@@ -47,29 +49,43 @@ def _identified_by_sample(problem: Problem, gram: Matrix, candidates: Indices | 
 
 def _warm_start(problem: Problem, kept: Identified, rows: Rows[Block], starting: Quadratic, tolerance: float) -> Vector:
     """Fit the sample, then close in on all rows with gradients, steering by the sample's Hessian."""
-    sample, size, gram = problem.sample, problem.design.n_slots, starting.hessian
-    zero, share = np.zeros(size), gram[0, 0] / problem.n
+    sample, layout, gram = problem.sample, problem.layout, starting.hessian
+    zero, free, share = np.zeros(layout.size), layout.free(kept.free), gram[0, 0] / problem.total_weight
     # A light ridge keeps the sample's fit finite where a level is missing from it, or pure in it.
-    ridge = np.full(size, 1e-3 * problem.n / problem.data.n_rows)
+    ridge = np.full(layout.n_slots, 1e-3 * problem.total_weight / problem.data.n_rows)
     ridge[problem.design.n_dense :] *= 300
-    penalty = np.diag(ridge) + (0.0 if kept.penalty is None else share * kept.penalty)
-    guess = cholesky(gram + penalty, kept.free)
-    if guess is None or min(np.sum(sample.sign >= 0), np.sum(sample.sign <= 0)) < FEWEST_ROWS_ON_EACH_SIDE:
+    by_slot = np.diag(ridge) + (0.0 if kept.penalty is None else share * kept.penalty)
+    guess = cholesky(gram + by_slot, kept.free)
+    if guess is None:
         return zero
-    likelihood, coef = Likelihood(rows, kept.free, penalty), -guess.solve(starting.gradient)
-    offset = np.zeros(len(sample)) if sample.offset is None else sample.offset
-    at_zero = float(sample.weight @ problem.family.derivatives(offset, sample.y, problem.outcome.shape)[0])
-    hessian = gram * np.mean(sample.take(slice(None, None, 16)).derivatives(coef)[2])
+    coef, penalty = layout.padded(-guess.solve(starting.gradient)), layout.penalty(by_slot)
+    if not _has_enough_of_each(sample):
+        return coef if problem.family.ratio == "rate" else zero
+    likelihood = Likelihood(rows, free, penalty)
+    if problem.family.several_scores:
+        sums = total_quadratic(rows, zero)
+        at_zero, hessian = sums.value, sums.hessian
+    else:
+        offset = np.zeros(len(sample)) if sample.offset is None else sample.offset
+        at_zero = float(sample.weight @ problem.family.derivatives(offset, sample.y, problem.outcome.shape)[0])
+        hessian = gram * np.mean(sample.take(slice(None, None, 16)).derivatives(coef)[2])
     for _ in range(4):
-        if (guess := cholesky(hessian + penalty, kept.free)) is None:
+        if (guess := cholesky(hessian + penalty, free)) is None:
             return zero
         coef = quasi_newton(likelihood, coef, guess, at_zero, tolerance=2e-3, passes=12)
         sums = total_quadratic(rows, coef)
         hessian, gradient = sums.hessian, sums.gradient + penalty @ coef
-        guess = cholesky((hessian + penalty) / share, kept.free)
+        guess = cholesky((hessian + penalty) / share, free)
         # Good enough once the remaining step is well within the sample's own noise.
-        if guess is not None and gradient @ guess.solve(gradient) / share < 0.1 * len(kept.free):
-            whole, start = Likelihood(problem.rows, kept.free, kept.penalty), coef - guess.solve(gradient) / share
-            passes = 6 + problem.design.n_dense // 20
+        if guess is not None and gradient @ guess.solve(gradient) / share < 0.1 * len(free):
+            whole = Likelihood(problem.rows, free, None if kept.penalty is None else layout.penalty(kept.penalty))
+            start, passes = coef - guess.solve(gradient) / share, 6 + layout.copies * problem.design.n_dense // 20
             return quasi_newton(whole, start, guess, at_zero / share, tolerance=tolerance, passes=passes)
-    return zero
+    return coef if problem.family.ratio == "rate" else zero
+
+
+def _has_enough_of_each(sample: Block) -> bool:
+    if sample.family.several_scores:
+        counts = np.bincount(sample.y.astype(np.intp), minlength=sample.layout.n_scores + 1)
+        return bool(counts.min() >= FEWEST_ROWS_ON_EACH_SIDE / 2)
+    return bool(min(np.sum(sample.sign >= 0), np.sum(sample.sign <= 0)) >= FEWEST_ROWS_ON_EACH_SIDE)

@@ -1,10 +1,12 @@
 """The table of coefficients: Wald's intervals, or the profile likelihood's where they are affordable."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from sureline.errors import SurelineError
+from sureline.families.ordinal import ladder
 from sureline.fitting.estimate import Estimate
 from sureline.inference.profile import profile_terms
 from sureline.inference.uncertainty import Coefficient, Uncertainty, finite
@@ -12,20 +14,23 @@ from sureline.model.findings import Errors, Inference
 from sureline.policy import POLICY
 from sureline.solvers.firth import HEAVY_ROWS
 from sureline.solvers.solution import NotConvergedError
+from sureline.table.labels import label_text
 
 
 def coefficients(
     estimate: Estimate, uncertainty: Uncertainty | None, errors: Errors
 ) -> tuple[list[Coefficient], Inference | None]:
     problem, shown = estimate.problem, estimate.shown
-    names = [problem.design.names[slot] for slot in shown.tolist()]
+    copies, slots = np.divmod(shown, problem.design.n_slots)
+    names, classes = [problem.design.names[slot] for slot in slots.tolist()], problem.outcome.classes or ()
+    labels = [classes[k + 1] if problem.layout.copies > 1 else None for k in copies.tolist()]
     values = estimate.report(estimate.solution.coef) if estimate.curves else estimate.user_coef
     coef = values[shown] * problem.outcome.scale
     if uncertainty is None or estimate.method == "ridge":
-        return list(map(Coefficient, names, coef.tolist())), None
+        return [Coefficient(*row[:2], label=row[2]) for row in zip(names, coef.tolist(), labels, strict=True)], None
     roots = estimate.report(uncertainty.root_by_slot)[shown] * problem.outcome.scale
-    rows = zip(names, coef.tolist(), uncertainty.estimate(coef, roots).T.tolist(), strict=True)
-    wald = [Coefficient(name, value, *map(finite, rest)) for name, value, rest in rows]
+    rows = zip(names, coef.tolist(), uncertainty.estimate(coef, roots).T.tolist(), labels, strict=True)
+    wald = [replace(Coefficient(name, value, *map(finite, rest)), label=label) for name, value, rest, label in rows]
     if estimate.curves:
         held = (slot in estimate.penalised for slot in shown.tolist())
         return [replace(each, p_value=None) if next(held) else each for each in wald], "posterior"
@@ -47,12 +52,28 @@ def coefficients(
         return wald, "wald"
 
 
+def cuts(estimate: Estimate, uncertainty: Uncertainty | None) -> tuple[Coefficient, ...]:
+    """Between ordered classes, with Wald's intervals. That a cut is zero means nothing, so they have no p-values."""
+    layout, labels = estimate.problem.layout, map(label_text, estimate.problem.outcome.classes or ())
+    if not layout.parallel:
+        return ()
+    names = [f"{below}|{above}" for below, above in pairwise(labels)]
+    values = ladder(layout.n_scores) - layout.matrix(estimate.user_coef)[0]
+    if uncertainty is None or estimate.method == "ridge":
+        return tuple(map(Coefficient, names, values.tolist()))
+    roots = layout.matrix(estimate.report(uncertainty.root_by_slot))[0]
+    return tuple(map(Coefficient, names, values.tolist(), *uncertainty.estimate(values, roots)[:3].tolist()))
+
+
 def can_afford_profiles(estimate: Estimate) -> bool:
-    data, p = estimate.problem.data, len(estimate.shown)
-    if not data.is_small or estimate.problem.n > POLICY.profile_weight:
+    problem, p = estimate.problem, len(estimate.shown)
+    # Vast weights or counts leave a likelihood ratio lost in rounding, and make Wald's exact.
+    if not problem.data.is_small or max(problem.total_weight, abs(estimate.solution.loss) / 20) > POLICY.profile_weight:
         return False
-    n = data.n_rows
+    n, layout = problem.data.n_rows, problem.layout
     one_pass = 7e-5 + n * (2e-8 + 2e-9 * p + 1e-10 * p**2)
+    if problem.family.several_scores:
+        one_pass += (1e-5 + 2e-8 * n) * (3 * layout.n_scores + layout.copies**2)
     if estimate.method == "firth":
         heavy = min(n, HEAVY_ROWS)
         one_pass = 3 * one_pass + 1e-10 * heavy * min(heavy, p**2) * (p + 20)

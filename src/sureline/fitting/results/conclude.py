@@ -6,9 +6,9 @@ from dataclasses import replace
 from sureline.arrays import Matrix, Vector
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
-from sureline.fitting.results.coefficients import coefficients
+from sureline.fitting.results.coefficients import coefficients, cuts
 from sureline.fitting.results.covariance import choose_errors, uncertainty_of
-from sureline.fitting.results.diagnose import lack_of_fit_notes
+from sureline.fitting.results.diagnose import lack_of_fit_notes, suitability_notes
 from sureline.fitting.results.extents import extents_and_steps
 from sureline.fitting.results.statistics import Statistics
 from sureline.inference.uncertainty import Uncertainty
@@ -17,6 +17,7 @@ from sureline.model.findings import Reading
 from sureline.notes import Note
 from sureline.notes.columns import LikelyTypo
 from sureline.notes.fit import ExactFit, NoResidualDf, Shrunk
+from sureline.notes.outcomes import Overdispersed
 from sureline.table.labels import likely_typos
 
 
@@ -31,7 +32,14 @@ def conclude(estimate: Estimate) -> Model:
     elif statistics.is_exact:
         notes.append(ExactFit())
     checks = () if notes or estimate.method not in ("ols", "mle") else lack_of_fit_notes(estimate, errors)
-    notes += [*estimate.notes, *checks, *([Shrunk()] if estimate.method == "ridge" else [])]
+    notes += [
+        *estimate.notes,
+        *suitability_notes(estimate),
+        *checks,
+        *([Shrunk()] if estimate.method == "ridge" else []),
+    ]
+    if errors == "scaled" and problem.spec.errors == "auto":
+        notes.append(Overdispersed(problem.family.name, statistics.pearson / statistics.df))
     # A quasi-likelihood has no AIC, and a ridge fit no fair one.
     has_criteria = estimate.method != "ridge" and (errors != "scaled" or problem.family.estimates_dispersion)
     has_dispersion = errors == "scaled" or (problem.family.estimates_dispersion and not problem.family.is_quadratic)
@@ -51,6 +59,7 @@ def conclude(estimate: Estimate) -> Model:
         residual_sd=statistics.residual_sd,
         r_squared=statistics.r_squared,
         curves=estimate.curves,
+        cuts=cuts(estimate, uncertainty),
         notes=tuple(notes),
     )
     solution = estimate.solution

@@ -19,7 +19,21 @@ def choose_errors(statistics: Statistics) -> Errors:
             f"The weights are read as sampling weights, which need robust errors, so {other} cannot be used. "
             f"Omit it, or give {option('weight_kind', 'count')} if each weight counts rows."
         )
-    return asked if asked != "auto" else "robust" if is_sampled else "model"
+    if asked == "scaled" and not statistics.has_dispersion:
+        raise SurelineError(
+            f"A row of one trial or one class cannot be overdispersed, so {option('errors', 'scaled')} has no meaning "
+            f"here. Omit it, or use {option('errors', 'robust')}."
+        )
+    if asked != "auto" or is_sampled:
+        return "robust" if asked == "auto" else asked
+    if not statistics.is_overdispersed:
+        return "model"
+    if problem.spec.inference == "profile":
+        raise SurelineError(
+            f"The counts are overdispersed, so the intervals of {option('inference', 'profile')} would be too narrow. "
+            f"Omit it for scaled errors, or give {option('errors', 'model')} to have them anyway."
+        )
+    return "scaled"
 
 
 def uncertainty_of(statistics: Statistics, errors: Errors) -> Uncertainty | None:

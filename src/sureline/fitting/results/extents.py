@@ -27,7 +27,7 @@ class _Spread(NamedTuple):
 def extents_and_steps(problem: Problem, moments: Matrix) -> tuple[dict[str, Extent], dict[str, float | None]]:
     """`moments` are those of the design's inputs, which usually cover every column."""
     design = problem.design
-    spreads = _spreads(design, moments, problem.n)
+    spreads = _spreads(design, moments, problem.total_weight)
     if unseen := [name for name in design.numbers if column(name) not in spreads]:
         spreads |= _spreads_of_columns(problem, unseen)
     return {name: spreads[column(name)].extent for name in design.numbers}, _steps(problem, spreads)
@@ -52,7 +52,7 @@ def _spreads_of_columns(problem: Problem, names: list[str]) -> dict[Node, _Sprea
     terms = tuple(Term((Scaled(column(name), 1, center, scale),)) for name, center, scale in scalings)
     design = Design(problem.design.columns, terms)
     blocks = problem.data.table.rows.map(partial(Block, design, problem.outcome))
-    return _spreads(design, blocks.reduce(_moments, merge_moments), problem.n)
+    return _spreads(design, blocks.reduce(_moments, merge_moments), problem.total_weight)
 
 
 def _moments(block: Block) -> Matrix:

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
+from scipy import special
 
 from sureline.arrays import Vector
 from sureline.design.block import Block
 from sureline.fitting.estimate import Estimate
 from sureline.inference.uncertainty import finite
+
+OVERDISPERSED_BELOW = 0.01  # the p-value of Pearson's chi-squared
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,20 @@ class Statistics:
     def dispersion(self) -> float | None:
         return self.pearson / self.df if self.df else None
 
+    @cached_property
+    def has_dispersion(self) -> bool:
+        """Rows of one trial have none."""
+        problem = self.estimate.problem
+        if problem.family.trials_role is not None:
+            return bool(_has_several_trials(problem.sample) or problem.rows.reduce(_has_several_trials, max))
+        return not problem.family.takes_labels
+
+    @property
+    def is_overdispersed(self) -> bool:
+        if not (self.estimate.problem.family.may_overdisperse and self.df and self.has_dispersion):
+            return False
+        return bool(special.chdtrc(self.df, self.pearson) < OVERDISPERSED_BELOW)
+
     @property
     def is_exact(self) -> bool:
         estimate = self.estimate
@@ -45,14 +62,19 @@ class Statistics:
         if problem.weight_kind == "sampling":
             return None
         if not problem.family.is_quadratic:
-            return finite(self._row_sums[1] - loss if problem.family.has_constant else -loss)
+            return finite(
+                problem.family.log_likelihood(
+                    loss, self._row_sums[1] if problem.family.has_constant else 0.0, problem.n
+                )
+            )
         precision = problem.rows.reduce(_log_weights, np.add) if problem.weight_kind == "precision" else 0.0
         variance = np.log(2 * loss / problem.n) + 2 * math.log(problem.outcome.scale)
         return finite((precision - problem.n * (math.log(2 * math.pi) + variance + 1)) / 2)
 
     def criterion(self, cost: float) -> float | None:
         """AIC at a `cost` of 2 for each parameter, and BIC at log n."""
-        parameters = self.estimate.edf + self.estimate.problem.family.estimates_dispersion
+        family = self.estimate.problem.family
+        parameters = self.estimate.edf + family.estimates_dispersion + family.estimates_shape
         return None if self.log_likelihood is None else cost * parameters - 2 * self.log_likelihood
 
     @property
@@ -79,8 +101,12 @@ def _row_sums(block: Block, coef: Vector) -> Vector:
     family, shape = block.family, block.outcome.shape
     mean = family.mean(block.scores(coef))
     squares = (block.y - mean) ** 2 / np.maximum(family.variance(mean, shape), 1e-300)
-    constant = block.weight @ family.constant(block.y, shape) if family.has_constant else 0.0
+    constant = block.weight @ family.constant(block.y, shape, block.trials) if family.has_constant else 0.0
     return np.array([block.weight @ squares, constant])
+
+
+def _has_several_trials(block: Block) -> bool:
+    return bool((block.trials > 1).any())
 
 
 def _log_weights(block: Block) -> float:

@@ -1,0 +1,149 @@
+"""Counts, amounts and classes, with raw columns and standard errors, beside a peer whose answer agrees with ours."""
+
+import shutil
+import subprocess
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import statsmodels.api as sm
+from glum import GeneralizedLinearRegressor
+from scipy.special import expit, softmax
+from sklearn import linear_model
+
+import sureline
+from benchmarks import problems
+from benchmarks.measure import best_time, duration, print_table, require
+
+OUR_TOLERANCE, PEER_TOLERANCE = 1e-6, 1e-4
+CLM = """
+data <- as.data.frame(matrix(readBin(commandArgs(TRUE)[1], "double", 21 * 500000), ncol = 21, byrow = TRUE))
+data$V21 <- factor(data$V21, ordered = TRUE)
+seconds <- system.time(fit <- suppressWarnings(ordinal::clm(V21 ~ ., data = data)))[["elapsed"]]
+cat(format(c(seconds, fit$beta, sqrt(diag(solve(fit$Hessian, tol = 0)))[-(1:4)]), digits = 15))
+"""
+
+
+def run():
+    rows = [*_log_links(), _negative_binomial(), _five_classes(), _five_ordered_classes()]
+    print_table("Other outcomes", ["fit", "sureline", "peer", "ratio"], rows)
+
+
+def _table(rows, columns, n_scores=1):
+    """Raw columns, scores of unit spread, and the columns standardised with a constant."""
+    X, rng = problems.numeric(rows, columns, raw=True).X, np.random.default_rng(1)
+    standard = (X - X.mean(axis=0)) / X.std(axis=0)
+    scores = standard @ rng.standard_normal((columns, n_scores))
+    return X, (scores / scores.std(axis=0)).squeeze(), np.c_[np.ones(rows), standard], rng
+
+
+def _log_links():
+    X, score, Z, rng = _table(1_000_000, 50)
+    mean = np.exp(0.5 + score / 2)
+    for name, y in (("Poisson", rng.poisson(mean)), ("gamma", rng.gamma(2, mean / 2))):
+        is_count = name == "Poisson"
+        ours, model = _ours(sureline.PoissonRegression() if is_count else sureline.GammaRegression(), X, y)
+        fitted = model.predict(X)
+        dispersion = 1 if is_count else np.sum((y / fitted - 1) ** 2) / (len(y) - Z.shape[1])
+        weight = fitted if is_count else np.ones(len(y))
+        _check(model, X, Z.T @ ((y / fitted - 1) * weight) / dispersion, (Z.T * weight) @ Z / dispersion)
+        scikit = linear_model.PoissonRegressor if is_count else linear_model.GammaRegressor
+        peers = {
+            "glum": GeneralizedLinearRegressor(family=name.lower(), alpha=0),
+            "scikit-learn newton-cholesky": scikit(alpha=0, solver="newton-cholesky"),
+        }
+        times = {peer: _peer(partial(_slopes, each, X, y), model.coef_, X) for peer, each in peers.items()}
+        yield _row(f"{name}, 1,000,000 x 50", ours, *min(times.items(), key=lambda item: item[1]))
+
+
+def _negative_binomial():
+    X, score, Z, rng = _table(500_000, 20)
+    y = rng.negative_binomial(2, 2 / (2 + np.exp(1 + score / 2)))
+    ours, model = _ours(sureline.NegativeBinomialRegression(), X, y)
+    fitted = model.predict(X)
+    shrink = 1 / (1 + fitted / model.theta_)
+    _check(model, X, Z.T @ ((y - fitted) * shrink), (Z.T * (fitted * shrink)) @ Z)
+
+    def peer():  # its default, BFGS, does not converge on raw columns
+        found = sm.NegativeBinomial(y, np.c_[np.ones(len(y)), X]).fit(method="newton", disp=0).params
+        require(abs(found[-1] * model.theta_ - 1) < OUR_TOLERANCE, "theta differs from statsmodels'")
+        return found[1:-1]
+
+    return _row("negative binomial, 500,000 x 20", ours, "statsmodels", _peer(peer, model.coef_, X))
+
+
+def _five_classes():
+    X, scores, Z, rng = _table(500_000, 20, 5)
+    y = (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+    ours, model = _ours(sureline.LogisticRegression(), X, y)
+    shares = softmax(model.intercept_ + X @ model.coef_.T, axis=1).T
+    others = range(1, 5)
+    information = np.block([[(Z.T * (shares[a] * ((a == b) - shares[b]))) @ Z for b in others] for a in others])
+    _check(model, X, np.concatenate([Z.T @ ((y == a) - shares[a]) for a in others]), information)
+
+    def peer():
+        found = linear_model.LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-5).fit(X, y).coef_
+        return found - found[0]
+
+    return _row("five classes, 500,000 x 20", ours, "scikit-learn newton-cholesky", _peer(peer, model.coef_, X))
+
+
+def _five_ordered_classes():
+    X, score, _, rng = _table(500_000, 20)
+    y = (rng.random(len(X))[:, None] > expit(np.array([-1.5, -0.5, 0.5, 1.5]) - score[:, None])).sum(axis=1)
+    name = "five ordered classes, 500,000 x 20"
+    ours, model = _ours(sureline.OrdinalRegression(), X, y)
+    if (
+        not shutil.which("Rscript")
+        or subprocess.run(["Rscript", "-e", "library(ordinal)"], capture_output=True).returncode
+    ):
+        return [name, duration(ours), "skipped: R's ordinal package is not installed", ""]
+    with tempfile.TemporaryDirectory() as folder:
+        np.c_[X, y].tofile(path := Path(folder) / "table.bin")
+        printed = subprocess.run(["Rscript", "-e", CLM, path], capture_output=True, text=True, check=True).stdout
+    seconds, *found = map(float, printed.split())
+    terms = model.summary().to_dict()["terms"]
+    expected = np.array([term[key] for key in ("coef", "std_err") for term in terms])
+    require(np.abs(expected / found - 1).max() < 10 * OUR_TOLERANCE, "the ordinal fit differs from clm's")
+    return _row(name, ours, "R's ordinal::clm", seconds)
+
+
+def _ours(estimator, X, y):
+    estimator.fit(X, y)  # loads the kernels
+    return best_time(partial(estimator.fit, X, y), budget=1.5)
+
+
+def _check(model, X, gradient, information):
+    """By plain NumPy on the standardised columns: Newton's method has no step left, and the errors are right."""
+    covariance, width = np.linalg.inv(information), X.shape[1] + 1
+    coef, std_err = (
+        np.reshape([t[key] for t in model.summary().to_dict()["terms"]], (-1, width)) for key in ("coef", "std_err")
+    )
+    step, expected = (
+        each.reshape(-1, width)[:, 1:] for each in (covariance @ gradient, np.sqrt(covariance.diagonal()))
+    )
+    require(np.abs(step).max() <= OUR_TOLERANCE * np.abs(coef[:, 1:] * X.std(axis=0)).max(), "a coefficient is off")
+    require(np.abs(std_err[:, 1:] * X.std(axis=0) / expected - 1).max() <= OUR_TOLERANCE, "a standard error is off")
+
+
+def _slopes(estimator, X, y):
+    return estimator.fit(X, y).coef_
+
+
+def _peer(fit, slopes, X):
+    """Its time, or infinity if its answer is wrong."""
+    start = time.perf_counter()
+    found = fit()
+    seconds, spread = time.perf_counter() - start, X.std(axis=0)
+    if seconds < 3:
+        seconds = min(seconds, best_time(fit, repeats=1)[0])
+    return (
+        seconds if np.abs((found - slopes) * spread).max() <= PEER_TOLERANCE * np.abs(slopes * spread).max() else np.inf
+    )
+
+
+def _row(name, ours, peer, seconds):
+    require(seconds < np.inf, f"{peer} disagrees with us on {name}")
+    return [name, duration(ours), f"{peer}, {duration(seconds)}", f"**{seconds / ours:.1f}**"]

@@ -1,0 +1,63 @@
+"""The scores that suit a model's outcome, beside those of the model with no features."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from sureline.arrays import AnyArray, Vector
+from sureline.assess.scores import Confusion, Errors, Ranking
+from sureline.design.block import Block
+from sureline.model import Model
+from sureline.table.labels import label_text
+from sureline.table.rows import Rows
+
+Sums = Errors | Ranking | Confusion
+
+
+def score_sums(model: Model, block: Block, scores: AnyArray, threshold: float = 0.5) -> Sums:
+    family = model.family
+    if family.several_scores:
+        labels, loss = tuple(map(label_text, model.outcome.classes or ())), block.several.slopes(scores, block.y)[0]
+        return Confusion.of(labels, family.is_ordered, block.y, family.likeliest(scores), loss, block.weight)
+    if family.has_boundary:
+        return Ranking.of(scores, block.y, block.weight, threshold)
+    return _errors(model, block, model.response(scores))
+
+
+def with_baseline(model: Model, rows: Rows[Block], sums: Sums) -> dict[str, Any]:
+    """`sums` are those of `rows`. The model with no features is fitted to the same rows, so no constant does better."""
+    scores = sums.to_dict()
+    if isinstance(sums, Errors):
+        rate = sums.mean * sums.weight / rows.reduce(_total_exposure, np.add)
+        baseline = rows.reduce(partial(_constant_errors, model, rate=rate), Errors.__add__).to_dict()
+    else:
+        baseline = sums.without_features().to_dict()
+    if "mean_deviance" in scores:
+        own, most = scores["mean_deviance"], baseline["mean_deviance"]
+        scores["deviance_explained"] = 1 - own / most if most and own is not None else None
+        baseline["deviance_explained"] = 0.0 if most else None
+    if model.findings.verdict:  # a perceptron gives no probabilities
+        scores["log_loss"] = baseline["log_loss"] = scores["threshold"] = baseline["threshold"] = None
+    return scores | {"no_features": baseline}
+
+
+def _errors(model: Model, block: Block, predicted: Vector) -> Errors:
+    observed, family = model.observed(block), model.family
+    with np.errstate(all="ignore"):
+        has_deviance = family.ratio == "rate" and model.inverse is None
+        deviance = family.deviance(observed, predicted, model.outcome.shape) if has_deviance else None
+        return Errors.of(predicted, observed, block.weight, deviance)
+
+
+def _exposure(block: Block) -> Vector:
+    """A rate's offset is no feature, so the model without features keeps it."""
+    return np.exp(block.offset) if block.offset is not None and block.family.ratio == "rate" else np.ones(len(block))
+
+
+def _total_exposure(block: Block) -> float:
+    return float(block.weight @ _exposure(block))
+
+
+def _constant_errors(model: Model, block: Block, rate: float) -> Errors:
+    return _errors(model, block, rate * _exposure(block))

@@ -1,0 +1,58 @@
+"""Sums over rows that have several scores each. J is a row's matrix of scores x flat coefficients."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from sureline.arrays import AnyArray, Indices, Matrix, Vector
+from sureline.design.block import Block
+from sureline.design.parts import mirrored
+from sureline.families.several import Pairs
+
+
+def flat_rmatvec(block: Block, by_score: Matrix) -> Vector:
+    """The sum of J' g, where `by_score` has each row's g."""
+    return block.layout.flat(block.rmatvec(by_score))
+
+
+def flat_rows(block: Block, by_score: Matrix, free: Indices) -> Matrix:
+    """Each row's g' J, written out for the `free` coefficients. For chunks only."""
+    slots = block.dense(np.arange(block.design.n_slots)).T
+    return np.asarray(block.layout.flat(slots[:, None] * by_score.T)[free].T)
+
+
+def flat_gram(block: Block, pairs: Pairs, weight: Vector) -> Matrix:
+    """The lower triangle of the sum of weight J' W J, for each row's positive semidefinite W."""
+    layout, size = block.layout, block.design.n_slots
+    gram = np.zeros((layout.size, layout.size))
+    if not layout.parallel:
+        for a, b, values in pairs:
+            gram[a * size : (a + 1) * size, b * size : (b + 1) * size] = _signed_gram(block, weight * values)
+        return gram
+    row_sums, totals = np.zeros((layout.n_scores, len(block))), np.zeros((layout.n_scores,) * 2)
+    for a, b, values in pairs:
+        totals[a, b] = weight @ values
+        for score in {a, b}:
+            row_sums[score] += values
+    row_sums *= weight
+    gram[:size, :size] = block.gram(np.maximum(row_sums.sum(axis=0), 0))
+    gram[size:] = np.hstack([-block.rmatvec(row_sums[1:].T).T, totals[1:, 1:]])
+    return gram
+
+
+def score_covariances(block: Block, covariance: Matrix, pairs: Iterable[tuple[int, int]]) -> AnyArray:
+    """J covariance J', as scores x scores x rows. Entries outside `pairs` and their mirror images are zero."""
+    layout = block.layout
+    found = np.zeros((layout.n_scores, layout.n_scores, len(block)))
+    for a, b in pairs:
+        between = layout.column(layout.column(covariance, a).T, b)
+        found[a, b] = found[b, a] = block.quadratic_forms((between + between.T) / 2)
+    return found
+
+
+def _signed_gram(block: Block, weight: Vector) -> Matrix:
+    """`Block.gram` takes the roots of its weights, so each sign goes by itself."""
+    if weight.min(initial=0) >= 0:
+        return mirrored(block.gram(weight))
+    below = mirrored(block.gram(np.maximum(-weight, 0)))
+    return -below if weight.max() <= 0 else mirrored(block.gram(np.maximum(weight, 0))) - below

@@ -1,0 +1,71 @@
+"""What the families with a score for each class but one have in common. Scores are rows x (classes - 1)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
+from sureline.families.family import Family, Outcome
+from sureline.table.batch import Batch, Category
+from sureline.table.labels import as_category
+
+# A symmetric matrix of scores x scores for each row, as its entries (a, b, by row) with a >= b. The rest are zero.
+Pairs = Iterator[tuple[int, int, Vector]]
+
+
+class SeveralScores(Family):
+    ratio = "odds"
+    takes_labels = can_escape = several_scores = True
+    has_constant = False
+
+    def slopes(self, scores: Matrix, y: Vector) -> tuple[Vector, Matrix]:
+        """Each row's loss, and its derivatives by the scores."""
+        raise NotImplementedError
+
+    def curvatures(self, scores: Matrix, y: Vector) -> Pairs:
+        """The second derivatives."""
+        return self.information(scores)
+
+    def information(self, scores: Matrix) -> Pairs:
+        """Their expectation."""
+        raise NotImplementedError
+
+    def leverage_slopes(self, scores: Matrix, covariances: AnyArray) -> Matrix:
+        """The derivatives of trace(covariances @ information) by the scores, which Firth's penalty needs."""
+        raise NotImplementedError
+
+    def probability_slopes(self, scores: Matrix) -> AnyArray:
+        """Rows x classes x scores."""
+        raise NotImplementedError
+
+    def rivals(self, y: Vector, n_scores: int) -> tuple[Indices, Indices]:
+        """Pairs of scores, by row: its likelihood never falls while each first one gains on the second.
+
+        They are numbered from 1, and 0 stands for a score that stays at zero.
+        """
+        raise NotImplementedError
+
+    def lacking(self, occurs: Mask) -> Mask:
+        """From the classes that occur in each level (classes x levels), those whose absence lets it escape."""
+        raise NotImplementedError
+
+    def mean(self, score: AnyArray) -> AnyArray:
+        return self.probabilities(score)
+
+    def start(self, y: Vector) -> Vector:
+        return np.zeros(len(y))  # which makes the classes equally likely
+
+    def likeliest(self, score: AnyArray) -> AnyArray:
+        return np.asarray(self.probabilities(score).argmax(axis=1))
+
+    def observe(self, outcome: Outcome, batch: Batch) -> AnyArray:
+        """Each row's place among the classes."""
+        target, classes = batch.target, outcome.classes or ()
+        if not isinstance(target, Category):
+            if not any(isinstance(label, str) for label in classes):
+                places = np.zeros(len(target), dtype=np.intp)
+                for k, label in enumerate(classes[1:], start=1):
+                    places += k * (target == label)
+                return places
+            target = as_category(target)
+        return np.asarray(outcome.class_index.lookup(target)[target.codes])

@@ -1,0 +1,87 @@
+"""Notes on whether a model suits its target."""
+
+from typing import Literal
+
+from sureline.doors import option
+from sureline.names import listed
+from sureline.notes import Departure, Note
+from sureline.notes.fit import Remedy, evidence, remedy_sentence
+
+Looks = Literal["counts", "proportions", "class codes"]
+
+
+class Overdispersed(Departure, frozen=True):
+    family: str
+    dispersion: float
+
+    def __str__(self) -> str:
+        is_count = self.family == "poisson"
+        other = f" {option('model', 'negbin')} models the extra spread instead." if is_count else ""
+        return (
+            f"The counts are overdispersed: they vary {self.dispersion:.3g} times as much as a "
+            f"{'Poisson' if is_count else 'binomial'} model allows. So the standard errors are scaled, to "
+            f"{self.dispersion**0.5:.3g} times the plain ones.{other}"
+        )
+
+
+class NoExtraSpread(Note, frozen=True):
+    def __str__(self) -> str:
+        return "The counts vary no more than a Poisson model allows, so theta is infinite and this is the Poisson fit."
+
+
+class ClassesApart(Note, frozen=True):
+    """Separation among three or more classes."""
+
+    target: str
+    remedy: Remedy
+    terms: tuple[str, ...] = ()
+    apart: tuple[tuple[str, tuple[str, ...]], ...] = ()  # classes, each with those that the terms part it from
+    lacking: tuple[tuple[str, tuple[str, ...]], ...] = ()  # levels, each with the classes that it has no row of
+
+    @property
+    def warns(self) -> bool:
+        return self.remedy != "firth as asked"
+
+    def __str__(self) -> str:
+        if self.lacking:
+            cells = (f"{level} has none of {_quoted(classes)}" for level, classes in self.lacking)
+            fact = f"Some levels lack a class of {self.target} (quasi-complete separation): {listed(cells, 10)}"
+        else:
+            pairs = (f"{one!r} from {_quoted(others)}" for one, others in self.apart)
+            fact = f"Classes of {self.target} are separated by {listed(self.terms, 20)}: {'; '.join(pairs)}"
+        return f"{fact}. So no finite maximum-likelihood estimate exists. {remedy_sentence(self.remedy)}"
+
+
+class OddsNotProportional(Note, frozen=True):
+    term: str  # the worst
+    p_value: float
+
+    def __str__(self) -> str:
+        return (
+            f"The odds are not proportional ({evidence(self.p_value)}): the effect of {self.term} differs from one cut "
+            f"to the next, and its coefficient is only an average. "
+            f"{option('model', 'logistic')} gives each class its own."
+        )
+
+
+class WrongModel(Note, frozen=True):
+    target: str
+    looks_like: Looks
+    symptom: Literal["impossible", "spread"]
+
+    def __str__(self) -> str:
+        symptom = {
+            ("counts", "impossible"): "the line predicts negative ones",
+            ("proportions", "impossible"): "the line predicts less than none or more than all",
+            ("class codes", "impossible"): "the line predicts values beyond them",
+        }.get((self.looks_like, self.symptom), "their spread changes with their mean")
+        remedy = {
+            "counts": f"{option('model', 'poisson')} or {option('model', 'negbin')}",
+            "proportions": f"the successes as the target, with their totals as {option('trials')}",
+            "class codes": f"{option('model', 'ordinal')}, or {option('model', 'logistic')} if they have no order",
+        }[self.looks_like]
+        return f"{self.target} looks like {self.looks_like}, and {symptom}, so least squares may mislead. Try {remedy}."
+
+
+def _quoted(labels: tuple[str, ...]) -> str:
+    return listed(map(repr, labels), 5)

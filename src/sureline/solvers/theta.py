@@ -1,0 +1,54 @@
+"""The negative binomial's shape, 1 / theta, by maximum likelihood at given means."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from sureline.arrays import Vector
+from sureline.design.block import Block
+from sureline.families.negbin import theta_slopes
+from sureline.solvers.solution import NotConvergedError
+from sureline.table.rows import Rows
+
+MAX_STEPS, LONGEST_STEP = 200, 2.0  # in log theta
+NEGLIGIBLE = 1e-9  # extra variance, as a share of the Poisson variance
+
+
+def best_shape(rows: Rows[Block], coef: Vector, start: float) -> float:
+    """Zero where the counts are no more spread than Poisson's. From a `start` of zero, moments give one."""
+    shape, floor = start, 0.0
+    if start == 0:
+        if (bounds := _leaving_zero(rows, coef)) is None:
+            return 0.0
+        shape, floor = bounds
+    at, low, high = -math.log(shape), -math.inf, math.inf
+    for _ in range(MAX_STEPS):
+        theta = math.exp(at)
+        first, second = rows.reduce(partial(_slopes, coef=coef, theta=theta), np.add).tolist()
+        slope, curvature = theta * first, -theta * (first + theta * second)
+        low, high = (at, high) if slope > 0 else (low, at)
+        step = slope / curvature if abs(slope) < LONGEST_STEP * curvature else math.copysign(LONGEST_STEP, slope)
+        if abs(step) < 1e-5 or high - low < 1e-9:  # Newton's method leaves the square of its last step
+            return math.exp(-min(max(at + step, low), high))
+        if step > 0.5 and high == math.inf and start:  # perhaps on the way to the Poisson limit
+            return best_shape(rows, coef, 0.0)
+        if 1 / theta < floor:
+            return 0.0
+        at = at + step if low < at + step < high else (low + high) / 2
+    raise NotConvergedError
+
+
+def _leaving_zero(rows: Rows[Block], coef: Vector) -> tuple[float, float] | None:
+    """A first shape and the least that matters, unless the likelihood falls as the shape leaves zero."""
+    excess, squares, total = rows.reduce(partial(_moments, coef=coef), np.add).tolist()
+    return (excess / squares, NEGLIGIBLE * total / squares) if excess > NEGLIGIBLE * total else None
+
+
+def _moments(block: Block, coef: Vector) -> Vector:
+    mean = np.exp(block.scores(coef))
+    return np.array([(block.y - mean) ** 2 - block.y, mean**2, mean]) @ block.weight
+
+
+def _slopes(block: Block, coef: Vector, theta: float) -> Vector:
+    return np.array([block.weight @ each for each in theta_slopes(block.y, np.exp(block.scores(coef)), theta)])

@@ -1,0 +1,96 @@
+"""Where no finite estimate exists: that is decided, named, and met with the penalised estimate."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from outcome_samples import fit, outcomes
+from samples import column, found, notes, quietly
+from scipy import optimize
+from scipy.special import expit, softmax
+
+import sureline
+
+TABLE = outcomes(120)
+AT_C = TABLE["site"] == "c"
+
+
+def shares(flat, X, ordered):
+    if not ordered:
+        return softmax(np.c_[np.zeros(len(X)), np.c_[np.ones(len(X)), X] @ flat.reshape(2, -1).T], axis=1)
+    return np.diff(expit(np.r_[-np.inf, flat[-2:], np.inf] - (X @ flat[:-2])[:, None]), axis=1)
+
+
+def penalised(flat, X, y, ordered):
+    """The log-likelihood plus half the log determinant of the information, from numerical slopes."""
+    p = shares(flat, X, ordered)
+    steps = 1e-5 * np.eye(len(flat))
+    slopes = np.array([shares(flat + h, X, ordered) - shares(flat - h, X, ordered) for h in steps]) / 2e-5
+    return (
+        np.log(p[np.arange(len(y)), y]).sum() + np.linalg.slogdet(np.einsum("anc,bnc->ab", slopes, slopes / p))[1] / 2
+    )
+
+
+def is_separated(X, y, ordered):
+    """By one linear program on every inequality."""
+    rows = []
+    for x, own in zip(X, y, strict=True):
+        if ordered:
+            rows += [sign * np.r_[x, -np.eye(2)[k]] for sign, k in ((1, own - 1), (-1, own)) if 0 <= k < 2]
+        else:
+            rows += [np.kron((np.eye(3)[own] - np.eye(3)[k])[1:], np.r_[1, x]) for k in range(3) if k != own]
+    return optimize.linprog(-np.sum(rows, axis=0), -np.array(rows), np.zeros(len(rows)), bounds=(-1, 1)).fun < -1e-7
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_the_verdict_is_the_linear_programs_and_the_estimate_is_a_maximum(ordered):
+    verdicts = set()
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        X = rng.integers(-2, 3, (15, 2)).astype(float)
+        y = np.argsort(np.argsort(X[:, 0] + rng.normal(0, 0.3 + seed / 30, 15))) // 5
+        kind = sureline.OrdinalRegression if ordered else sureline.LogisticRegression
+        model, expected = quietly(kind(inference="wald"), X, y), is_separated(X, y, ordered)
+        assert (found(model)["method"] == "firth") == expected, seed
+        verdicts.add(expected)
+        if expected:
+            flat = np.r_[model.coef_, model.cuts_] if ordered else column(model)
+            around = [penalised(flat + sign * h, X, y, ordered) for h in 1e-3 * np.eye(len(flat)) for sign in (-1, 1)]
+            assert max(around) < penalised(flat, X, y, ordered) + 1e-8, seed
+    assert verdicts == {False, True}
+
+
+def test_a_level_that_lacks_a_class_gets_half_a_row_of_each():
+    table = TABLE.assign(kind=TABLE["kind"].mask(AT_C & (TABLE["kind"] == "r"), "p"))
+    with pytest.warns(sureline.SurelineWarning, match=r"site\[c\] has none of 'r'"):
+        model = sureline.fit("kind ~ site", table)
+    counts = pd.crosstab(table["site"], table["kind"]).to_numpy() + 0.5
+    assert_allclose(model.predict_proba({"site": list("abc")}), counts / counts.sum(axis=1, keepdims=True), rtol=1e-7)
+    assert found(model)["inference"] == "profile"
+
+
+def test_the_separated_class_is_named():
+    model = fit("kind", TABLE.assign(kind=TABLE["kind"].mask(TABLE["x"] > 1, "far")), "x")
+    assert "separated by x: 'far' from 'p', 'q' and 'r'" in notes(model)
+
+
+@pytest.mark.parametrize(("case", "value"), [("poisson", 0), ("negbin", 0), ("hits", 0), ("grade", "top")])
+def test_a_level_with_one_outcome_is_named_and_gets_a_finite_estimate(case, value):
+    table = TABLE.assign(**{case: TABLE[case].mask(AT_C, value)})
+    model = fit(case, table)
+    assert found(model)["method"] == "firth"
+    assert "site[c]" in notes(model)
+    assert 3 < abs(column(model)[-1]) < 8
+    with pytest.raises(sureline.SurelineError, match="no finite"):
+        fit(case, table, firth=False)
+
+
+def test_a_level_with_no_events_gets_half_an_event():
+    table = TABLE.assign(poisson=TABLE["poisson"].mask(AT_C, 0))
+    sums = table.groupby("site")[["poisson", "n"]].sum()
+    rates = fit("poisson", table, "site + offset(log(n))").predict({"site": list("abc"), "n": [1, 1, 1]})
+    assert_allclose(rates, (sums["poisson"] + 0.5) / sums["n"], rtol=1e-8)
+
+
+def test_a_level_in_a_middle_class_has_an_ordinal_estimate():
+    assert found(fit("grade", TABLE.assign(grade=TABLE["grade"].mask(AT_C, "fair"))))["method"] == "mle"
