@@ -31,7 +31,9 @@ def test_a_rate_with_an_offset():
     peer = glm(TABLE["poisson"], sm.families.Poisson(), offset=np.log(TABLE["n"].to_numpy()))
     agree(model, peer)
     assert_allclose([found(model)[key] for key in ("log_likelihood", "aic")], [peer.llf, peer.aic])
-    assert_allclose(model.predict_interval(TABLE), peer.get_prediction().conf_int(), rtol=1e-7)
+    assert_allclose(
+        model.predict_interval(TABLE), peer.get_prediction(Z, offset=peer.model.offset).conf_int(), rtol=1e-7
+    )
 
 
 def test_overdispersed_counts_get_scaled_errors_and_a_warning():

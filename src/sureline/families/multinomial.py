@@ -3,7 +3,7 @@
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
-from sureline.families.several import Pairs, SeveralScores
+from sureline.families.several import Pairs, SeveralScores, own_places
 
 
 class Multinomial(SeveralScores):
@@ -15,7 +15,7 @@ class Multinomial(SeveralScores):
         return np.asarray(odds.T)
 
     def slopes(self, scores: Matrix, y: Vector) -> tuple[Vector, Matrix]:
-        shifted, own = _below_top(scores), y * len(y) + np.arange(len(y))
+        shifted, own = _below_top(scores), own_places(y)
         odds, own_score = np.exp(shifted), shifted.take(own)
         own_odds = odds.take(own)
         odds.put(own, 0)

@@ -14,7 +14,7 @@ from sureline.errors import SurelineError
 from sureline.families.classes import ordered_classes
 from sureline.families.elementary import LARGEST_EXPONENT, exp
 from sureline.families.family import Outcome
-from sureline.families.several import Pairs, SeveralScores
+from sureline.families.several import Pairs, SeveralScores, own_places
 from sureline.spec import Spec
 from sureline.table.survey import Dataset
 
@@ -45,7 +45,7 @@ class Ordinal(SeveralScores):
         return np.asarray(expit(edges[:-1]) * expit(-edges[1:]) * -np.expm1(edges[1:] - edges[:-1])).T
 
     def slopes(self, scores: Matrix, y: Vector) -> tuple[Vector, Matrix]:
-        edges, own = _edges(scores), y * len(y) + np.arange(len(y))
+        edges, own = _edges(scores), own_places(y)
         reached, passed = edges.take(own), edges.take(own + len(y))
         short, over, inside = _odds(-reached), _odds(passed), np.maximum(1 - _odds(passed - reached), 0)
         beyond = np.maximum(np.maximum(-reached, passed) - LARGEST_EXPONENT, 0)
@@ -57,7 +57,7 @@ class Ordinal(SeveralScores):
         return loss, edges[1:-1].T
 
     def curvatures(self, scores: Matrix, y: Vector) -> Pairs:
-        edges, own = _edges(scores), y * len(y) + np.arange(len(y))
+        edges, own = _edges(scores), own_places(y)
         reached, passed = edges.take(own), edges.take(own + len(y))
         inside = np.maximum(1 - _odds(passed - reached), LEAST_GAP)
         squeeze = (1 - inside) / inside**2

@@ -69,3 +69,8 @@ class SeveralScores(Family):
                 return places
             target = as_category(target)
         return np.asarray(outcome.class_index.lookup(target)[target.codes])
+
+
+def own_places(y: AnyArray) -> Indices:
+    """Where each row's own class is, in a flattened matrix of classes x rows."""
+    return np.asarray(y * len(y) + np.arange(len(y)))

@@ -1,5 +1,7 @@
 """k successes out of n trials. Solvers see the share k / n, with n times the weight."""
 
+from typing import ClassVar
+
 import numpy as np
 from scipy import special
 
@@ -9,14 +11,14 @@ from sureline.errors import SurelineError
 from sureline.families.binomial import Binomial
 from sureline.families.family import Family, Outcome
 from sureline.spec import Spec
-from sureline.table.batch import Batch
+from sureline.table.batch import Batch, Role
 from sureline.table.survey import Dataset
 
 
 class Trials(Binomial):
     name, variant_of, title = "binomial", "logistic", "Logistic regression for k of n"
     requirement = "whole numbers, with the successes from 0 up to the trials"
-    trials_role = "trials"
+    trials_role: ClassVar[Role | None] = "trials"
     takes_labels = False
     has_constant = may_overdisperse = True
 
@@ -30,7 +32,7 @@ class Trials(Binomial):
         return Family.outcome(self, data, spec, intercept)
 
     def observe(self, outcome: Outcome, batch: Batch) -> Vector:
-        return np.asarray(batch.target, dtype=np.float64) / np.asarray(batch.roles["trials"])
+        return np.asarray(batch.target, dtype=np.float64) / np.asarray(batch.roles["trials"], dtype=np.float64)
 
     def holds(self, y: Vector, trials: Vector) -> Mask:
         successes = y * trials

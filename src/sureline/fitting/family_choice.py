@@ -1,5 +1,6 @@
 """Which family a target gets, and whether that family can hold every row of it."""
 
+import operator
 from collections.abc import Callable
 from functools import partial
 
@@ -41,7 +42,7 @@ def check_targets(rows: Rows[Block], locate: Callable[[int], str]) -> None:
 def check_events(rows: Rows[Block], sample: Block) -> None:
     """Refuses counts that could all escape the same way, as a target of one class is refused."""
     if sample.family.can_escape and not _sides(sample).all():
-        falling, rising = rows.reduce(_sides, np.logical_or)
+        falling, rising = rows.reduce(_sides, operator.or_)
         if not (falling and rising):
             raise SurelineError(
                 f"{sample.outcome.name!r} has {'no events' if falling else 'only successes'} in the rows used, so "
@@ -84,7 +85,7 @@ def _weights_are_trials(data: Dataset, spec: Spec) -> bool:
         return False
     if not _roundings(thinned(data.sample, 500))[0].any():
         return False
-    fits, shown = data.table.rows.reduce(_roundings, np.logical_and)
+    fits, shown = data.table.rows.reduce(_roundings, operator.and_)
     return bool((fits & shown).any())
 
 

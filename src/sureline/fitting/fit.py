@@ -58,10 +58,7 @@ def _can_check_on_the_way(table: Table, spec: Spec) -> bool:
 
 
 def _solve(problem: Problem) -> Model:
-    if problem.spec.learner == "perceptron":
-        model = fit_perceptron(problem)
-    else:
-        model = _at_highest_maximum(problem)
+    model = fit_perceptron(problem) if problem.spec.learner == "perceptron" else _at_highest_maximum(problem)
     if not np.isfinite(model.user_coef).all():
         raise NotFiniteError
     return with_boundary(model)

@@ -37,7 +37,7 @@ class Prediction:
     @property
     def failed(self) -> Mask:
         finite = np.isfinite(self.scores)
-        return ~(finite if finite.ndim == 1 else finite.all(axis=1))
+        return np.asarray(~(finite if finite.ndim == 1 else finite.all(axis=1)))
 
     @property
     def response(self) -> Vector:

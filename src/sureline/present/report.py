@@ -2,7 +2,8 @@
 
 from importlib.metadata import version
 
-from sureline.assess.observations import Observations, score_sums
+from sureline.assess.observations import Observations
+from sureline.assess.scoring import score_sums
 from sureline.assess.validation import Validation, cross_validate
 from sureline.formatting import format_number, format_value
 from sureline.model import Prediction

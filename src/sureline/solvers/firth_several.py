@@ -1,5 +1,6 @@
 """Firth's penalty where a row has several scores."""
 
+import operator
 from collections import deque
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -31,7 +32,7 @@ class SecantFirthLikelihood:
 
         def second_order() -> SecondOrder:
             covariance = information.root @ information.root.T
-            pull = self.rows.reduce(partial(_penalty_gradient, coef=coef, covariance=covariance), np.add)
+            pull = self.rows.reduce(partial(_penalty_gradient, coef=coef, covariance=covariance), operator.add)
             self.points.append((coef, pull, plain.sums.gradient))
             return SecondOrder(plain.sums.gradient - pull, information, self._whitened_hessian(information))
 

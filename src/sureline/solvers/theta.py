@@ -1,6 +1,7 @@
 """The negative binomial's shape, 1 / theta, by maximum likelihood at given means."""
 
 import math
+import operator
 from functools import partial
 
 import numpy as np
@@ -25,7 +26,7 @@ def best_shape(rows: Rows[Block], coef: Vector, start: float) -> float:
     at, low, high = -math.log(shape), -math.inf, math.inf
     for _ in range(MAX_STEPS):
         theta = math.exp(at)
-        first, second = rows.reduce(partial(_slopes, coef=coef, theta=theta), np.add).tolist()
+        first, second = rows.reduce(partial(_slopes, coef=coef, theta=theta), operator.add).tolist()
         slope, curvature = theta * first, -theta * (first + theta * second)
         low, high = (at, high) if slope > 0 else (low, at)
         step = slope / curvature if abs(slope) < LONGEST_STEP * curvature else math.copysign(LONGEST_STEP, slope)
@@ -41,13 +42,13 @@ def best_shape(rows: Rows[Block], coef: Vector, start: float) -> float:
 
 def _leaving_zero(rows: Rows[Block], coef: Vector) -> tuple[float, float] | None:
     """A first shape and the least that matters, unless the likelihood falls as the shape leaves zero."""
-    excess, squares, total = rows.reduce(partial(_moments, coef=coef), np.add).tolist()
+    excess, squares, total = rows.reduce(partial(_moments, coef=coef), operator.add).tolist()
     return (excess / squares, NEGLIGIBLE * total / squares) if excess > NEGLIGIBLE * total else None
 
 
 def _moments(block: Block, coef: Vector) -> Vector:
     mean = np.exp(block.scores(coef))
-    return np.array([(block.y - mean) ** 2 - block.y, mean**2, mean]) @ block.weight
+    return np.array([block.weight @ each for each in ((block.y - mean) ** 2 - block.y, mean**2, mean)])
 
 
 def _slopes(block: Block, coef: Vector, theta: float) -> Vector:

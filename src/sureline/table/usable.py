@@ -31,7 +31,7 @@ def usable_mask(batch: Batch, gaps: dict[int, Mask]) -> Mask | None:
     unusable = list(gaps.values())
     if batch.weight is not None and not batch.weight.all():
         unusable.append(batch.weight == 0)
-    if "trials" in batch.roles and not np.all(batch.roles["trials"]):  # none out of none tells nothing
+    if "trials" in batch.roles and not np.asarray(batch.roles["trials"]).all():  # none out of none tells nothing
         unusable.append((np.asarray(batch.roles["trials"]) == 0) & (batch.target == 0))
     return ~np.logical_or.reduce(unusable) if unusable else None
 

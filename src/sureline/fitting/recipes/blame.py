@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from sureline.arrays import Indices, Matrix, Vector
+from sureline.arrays import Indices, Matrix, Vector, larger
 from sureline.design.block import Block
 from sureline.fitting.problem import Problem
 from sureline.notes import Note
@@ -51,7 +51,7 @@ def _classes_apart(problem: Problem, slots: Indices, separation: Separation, rem
     else:
         moving = _moving(np.abs(problem.layout.matrix(direction)).max(axis=1))
         terms = list(dict.fromkeys(design.owners[slot].name for slot in moving))
-    widest = problem.rows.reduce(partial(_widest_by_pair, direction=direction), np.maximum)
+    widest = problem.rows.reduce(partial(_widest_by_pair, direction=direction), larger)
     parted = np.maximum(widest, widest.T) > 1e-6 * widest.max()
     apart: list[tuple[str, tuple[str, ...]]] = []
     while parted.any() and len(apart) < MOST_CLASSES_NAMED:

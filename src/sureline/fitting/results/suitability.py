@@ -64,4 +64,4 @@ def _grows_with(squares: Vector, size: Vector) -> bool:
     if squares[size >= upper].mean() < UNEQUAL_RATIO * squares[size <= lower].mean():
         return False
     ranks = [np.searchsorted(np.sort(each), each) for each in (squares, size)]
-    return bool(special.ndtr(-np.corrcoef(ranks)[0, 1] * np.sqrt(n - 1)) < UNEQUAL_BELOW)
+    return bool(special.ndtr(-np.asarray(np.corrcoef(ranks))[0, 1] * np.sqrt(n - 1)) < UNEQUAL_BELOW)
