@@ -1,0 +1,168 @@
+"""A table of text as Word, Excel, Markdown or LaTeX. In each, users' text stays text."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sureline.errors import SurelineError
+from sureline.names import listed
+from sureline.output import PathLike, atomic_output
+from sureline.present.paper.digits import Cell, Figure
+from sureline.present.terminal import display_width, printable
+
+
+class Line(NamedTuple):
+    cells: Sequence[Cell]  # those left off the end are empty
+    indented: bool = False
+
+
+@dataclass(frozen=True)
+class PaperTable:
+    title: str
+    header: Sequence[str]
+    lines: Sequence[Line]
+    footnote: str
+
+    def save(self, path: PathLike) -> None:
+        check_table_format(path)
+        with atomic_output(path) as draft:
+            _WRITERS[Path(path).suffix.lower()](self, draft)
+
+    def texts(self, escape: Callable[[str], str] = str, indent: str = "") -> list[list[str]]:
+        """The header and the lines, all of one length."""
+        rows = []
+        for line in (Line(self.header), *self.lines):
+            first, *others = (escape(_shown(str(cell))) for cell in line.cells)
+            rows.append([indent * line.indented + first, *others, *[""] * (len(self.header) - len(line.cells))])
+        return rows
+
+    @property
+    def widths(self) -> list[int]:
+        """In characters."""
+        return [min(max(map(display_width, column)), 50) + 3 for column in zip(*self.texts(indent="  "), strict=True)]
+
+
+def check_table_format(path: PathLike | None) -> None:
+    if path is not None and Path(path).suffix.lower() not in _WRITERS:
+        raise SurelineError(f"Cannot write a table to {path}. The formats are {listed(_WRITERS)}: end its name in one.")
+
+
+def _shown(text: str) -> str:
+    """XML cannot hold control characters, or these two."""
+    return re.sub("[\ufffe\uffff]", "\ufffd", printable(text))
+
+
+def _write_word(table: PaperTable, path: Path) -> None:
+    import docx
+    from docx.enum.text import WD_ALIGN_PARAGRAPH
+    from docx.shared import Inches, Pt
+
+    document = docx.Document()
+    document.core_properties.author = document.core_properties.comments = ""
+    section, style = document.sections[0], document.styles["Normal"]
+    section.left_margin = section.right_margin = Inches(1)
+    style.font.name, style.font.size = "Times New Roman", Pt(10)
+    style.paragraph_format.space_before = style.paragraph_format.space_after = Pt(2)
+    style.paragraph_format.line_spacing = 1
+    document.add_paragraph().add_run(_shown(table.title)).bold = True
+
+    grid, widths = document.add_table(0, len(table.header)), table.widths
+    grid.autofit = False
+    for column, width in zip(grid.columns, widths, strict=True):
+        column.width = Inches(6.5 * width / sum(widths))
+    for texts, line in zip(table.texts(), (Line(table.header), *table.lines), strict=True):
+        first, *others = paragraphs = [cell.paragraphs[0] for cell in grid.add_row().cells]
+        for paragraph, text in zip(paragraphs, texts, strict=True):
+            paragraph.add_run(text).bold = line.cells is table.header
+        first.paragraph_format.left_indent = Pt(12 * line.indented)
+        for paragraph in others:
+            paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT
+    _rule(grid.rows[0], "top", "bottom")
+    _rule(grid.rows[-1], "bottom")
+    grid.rows[0]._tr.get_or_add_trPr().append(_word_element("<w:tblHeader/>"))  # repeated on each page
+    document.add_paragraph().add_run(_shown(table.footnote)).font.size = Pt(9)
+    document.save(str(path))
+
+
+def _rule(row: Any, *sides: str) -> None:
+    """python-docx has no call for a cell's borders."""
+    lines = "".join(f'<w:{side} w:val="single" w:sz="6" w:color="000000"/>' for side in sides)
+    for cell in row.cells:
+        cell._tc.get_or_add_tcPr().append(_word_element(f"<w:tcBorders>{lines}</w:tcBorders>"))
+
+
+def _word_element(xml: str) -> Any:
+    from docx.oxml import parse_xml
+    from docx.oxml.ns import nsdecls
+
+    return parse_xml(f"<w:body {nsdecls('w')}>{xml}</w:body>")[0]
+
+
+def _write_excel(table: PaperTable, path: Path) -> None:
+    import io
+
+    import xlsxwriter
+
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
+        sheet, widths, last = book.add_worksheet("table"), table.widths, len(table.lines) + 1
+        sheet.hide_gridlines(2)
+        sheet.write_string(0, 0, _shown(table.title), book.add_format({"bold": True}))
+        lines = zip(table.texts(), (Line(table.header), *table.lines), strict=True)
+        for row, (texts, line) in enumerate(lines, start=1):
+            for j, text in enumerate(texts):
+                look: dict[str, Any] = {"align": "right"} if j else {"indent": int(line.indented)}
+                look |= {"bold": row == 1, "top": int(row == 1), "bottom": int(row in (1, last))}
+                if j < len(line.cells) and isinstance(figure := line.cells[j], Figure):
+                    pattern = re.sub(r"\d", "0", re.sub(r"^-?\d+", "0", text)).replace("e-", "e+").upper()
+                    sheet.write_number(row, j, figure.value, book.add_format(look | {"num_format": pattern}))
+                else:
+                    sheet.write_string(row, j, text, book.add_format(look))
+        for j, width in enumerate(widths):
+            sheet.set_column(j, j, width)
+        footnote, wrapping = _shown(table.footnote), book.add_format({"text_wrap": True, "valign": "top"})
+        sheet.merge_range(last + 1, 0, last + 1, len(widths) - 1, "", wrapping)
+        sheet.write_string(last + 1, 0, footnote, wrapping)
+        sheet.set_row(last + 1, 15 * (1 + display_width(footnote) // sum(widths)))  # merged cells do not grow
+    path.write_bytes(content.getvalue())
+
+
+def _write_markdown(table: PaperTable, path: Path) -> None:
+    def escape(text: str) -> str:
+        # Neither <0.001 nor the underscore inside a word is markup.
+        return re.sub(r"[\\`*\[\]|~$&@#]|<(?!0\.)|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", r"\\\g<0>", text)
+
+    title, footnote = (escape(_shown(text)) for text in (table.title, table.footnote))
+    body = _tabulated(table.texts(escape, "&emsp;"), "pipe")
+    path.write_text(f"**{title}**\n\n{body}\n\n{footnote}\n", encoding="utf-8")
+
+
+_LATEX = {char: "\\" + char for char in "&%$#_{}"} | {char: f"{{{char}}}" for char in "[]*`"}
+_LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "×": r"$\times$"}
+
+
+def _write_latex(table: PaperTable, path: Path) -> None:
+    def escape(text: str) -> str:
+        text = re.sub(r"-(?=-)", "-{}", text.translate(str.maketrans(_LATEX)))  # or -- is set as one dash
+        return re.sub(r"(?<![^ (])-(?=\d)", "$-$", text)
+
+    title, footnote = (escape(_shown(text)) for text in (table.title, table.footnote))
+    lines = [r"\begin{table}[ht]", r"\centering", rf"\caption{{{title}}}"]
+    lines += [
+        _tabulated(table.texts(escape, r"\quad "), "latex_raw"),
+        rf"\par\smallskip{{\footnotesize {footnote}\par}}",
+    ]
+    path.write_text("\n".join([*lines, r"\end{table}", ""]), encoding="utf-8")
+
+
+def _tabulated(rows: list[list[str]], style: str) -> str:
+    from tabulate import tabulate
+
+    alignment = ["left", *["right"] * (len(rows[0]) - 1)]
+    return tabulate(rows[1:], rows[0], style, disable_numparse=True, colalign=alignment)
+
+
+_WRITERS = {".docx": _write_word, ".xlsx": _write_excel, ".md": _write_markdown, ".tex": _write_latex}

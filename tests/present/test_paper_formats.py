@@ -1,0 +1,97 @@
+"""Each format is read back by another library, and holds the text that it was given."""
+
+import html
+import re
+
+import docx
+import openpyxl
+import pytest
+from markdown_it import MarkdownIt
+
+from sureline import SurelineError
+from sureline.present.paper.digits import Figure, estimate_cells, p_cell, ratio_cells
+from sureline.present.paper.writing import Line, PaperTable
+
+AWKWARD = [
+    "=1+1",
+    "{=A1}",
+    "a|b",
+    "<b>x</b>",
+    "*a* _b_ `c`",
+    "[a](b)",
+    r"\input{x} 5% $y$ #1 &amp;",
+    "体重（ｇ）",
+    "007",
+]
+TABLE = PaperTable(
+    "Of <y> & *z*",
+    ["Term", "Estimate", "p"],
+    [Line(["site"]), *(Line([text, Figure(-1.2345, "-1.23"), "<0.001"], indented=True) for text in AWKWARD)],
+    "=n is 9_000.",
+)
+
+
+def test_word(tmp_path):
+    TABLE.save(tmp_path / "t.docx")
+    document = docx.Document(tmp_path / "t.docx")
+    assert [[cell.text for cell in row.cells] for row in document.tables[0].rows] == TABLE.texts()
+    assert [paragraph.text for paragraph in document.paragraphs] == [TABLE.title, TABLE.footnote]
+
+
+def test_excel_has_whole_numbers_and_no_formulas(tmp_path):
+    TABLE.save(tmp_path / "t.XLSX")
+    rows = list(openpyxl.load_workbook(tmp_path / "t.XLSX").active.rows)
+    assert [row[0].value for row in rows] == [TABLE.title, "Term", "site", *AWKWARD, TABLE.footnote]
+    assert {row[0].data_type for row in rows} == {"s"}
+    assert (rows[3][1].value, rows[3][1].number_format) == (-1.2345, "0.00")
+
+
+def test_markdown(tmp_path):
+    TABLE.save(tmp_path / "t.md")
+    page = MarkdownIt().enable("table").render((tmp_path / "t.md").read_text(encoding="utf-8"))
+    cells = [html.unescape(cell).strip() for cell in re.findall(r"<t[dh] [^>]*>([^<]*)</t", page)]
+    assert cells == [cell for row in TABLE.texts() for cell in row]
+
+
+def test_latex(tmp_path):
+    TABLE.save(tmp_path / "t.tex")
+    text = (tmp_path / "t.tex").read_text(encoding="utf-8")
+    assert r"\textbackslash{}input\{x\} 5\% \$y\$ \#1 \&amp;" in text
+    assert {len(re.findall(r"(?<!\\)&", line)) for line in text.splitlines() if line.endswith(r"\\")} == {2}
+    assert "$-$1.23" in text
+
+
+@pytest.mark.parametrize("suffix", [".docx", ".xlsx", ".md", ".tex"])
+def test_control_characters_are_shown(tmp_path, suffix):
+    PaperTable("a\x00", ["b\n\nc", "d"], [Line(["\x1b[2J\ufffe", "1"])], "\x07").save(tmp_path / f"t{suffix}")
+    assert suffix.endswith("x") or not re.search(r"[\x00\x07\x1b]", (tmp_path / f"t{suffix}").read_text("utf-8"))
+
+
+def test_another_format_is_refused(tmp_path):
+    with pytest.raises(SurelineError, match=r"\.docx, \.xlsx, \.md and \.tex"):
+        TABLE.save(tmp_path / "t.pdf")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("cells", "values", "shown"),
+    [
+        (estimate_cells, (3.21071, 2.0203, 4.4011), "3.2; 2.0 to 4.4"),
+        (estimate_cells, (-5872.09, -6482.3, -5261.9), "-5872; -6482 to -5262"),
+        (estimate_cells, (0.0021771, 0.001512, 0.002842), "0.00218; 0.00151 to 0.00284"),
+        (estimate_cells, (-0.001, -1.5, 1.498), "0.0; -1.5 to 1.5"),
+        (estimate_cells, (2.5e-9, 1.1e-9, 3.9e-9), "2.5e-09; 1.1e-09 to 3.9e-09"),
+        (estimate_cells, (1.23456, None, None), "1.235; "),
+        (ratio_cells, (2.0219, 1.0818, 3.8006), "2.02; 1.08 to 3.80"),
+        (ratio_cells, (1.00412, 1.00131, 1.00694), "1.0041; 1.0013 to 1.0069"),
+        (ratio_cells, (12.34, 0.00456, 456.7), "12.3; 0.0046 to 457"),
+        (ratio_cells, (12.34, 2, None), "12.3; 2.00 to unbounded"),
+    ],
+)
+def test_digits_follow_the_interval(cells, values, shown):
+    assert "; ".join(map(str, cells(*values))) == shown
+
+
+def test_p_values():
+    shown = [str(p_cell(p)) for p in (1e-9, 0.0012, 0.0496, 0.0504, 0.314, 1, None)]
+    assert shown == ["<0.001", "0.001", "0.0496", "0.050", "0.31", ">0.99", ""]
