@@ -17,7 +17,7 @@ WeightKind = Literal["count", "precision", "sampling"]
 MAX_DEGREE = 30
 _MEANINGLESS = {
     "curve": {"degree", "firth", "inference"},
-    "perceptron": {"alpha", "degree", "errors", "firth", "inference", "linear"},
+    "perceptron": {"alpha", "cluster", "degree", "errors", "firth", "inference", "linear"},
 }
 _CHOICES = {
     "missing": ("raise", "drop"),
@@ -51,6 +51,7 @@ class Spec:
     firth: bool | Literal["auto"] = "auto"
     # Uncertainty.
     errors: Literal["auto", "model", "scaled", "robust"] = "auto"
+    cluster: str | None = None  # the column whose values mark related rows
     inference: Literal["auto", "profile", "wald"] = "auto"
     # Curves.
     centers: int | tuple[float, ...] | None = None
@@ -82,7 +83,7 @@ class Spec:
     @property
     def roles(self) -> dict[Role, str]:
         """The column or expression that the user gave for each role but the target's."""
-        given: dict[Role, str | None] = {"weight": self.weights, "trials": self.trials}
+        given: dict[Role, str | None] = {"weight": self.weights, "trials": self.trials, "cluster": self.cluster}
         return {role: text for role, text in given.items() if text is not None}
 
     def __post_init__(self) -> None:
@@ -98,6 +99,7 @@ class Spec:
                 self._require(name, False, f"{', '.join(map(repr, choices[:-1]))} or {choices[-1]!r}")
         for name in ("formula", "weights", "trials"):
             self._require(name, isinstance(getattr(self, name), str | None), "text")
+        self._require("cluster", isinstance(self.cluster, str | None), "the name of a column")
         self._require("degree", _is_whole(self.degree, MAX_DEGREE), f"a whole number from 1 to {MAX_DEGREE}")
         self._require("max_epochs", _is_whole(self.max_epochs), "a whole number from 1 up")
         curve = self.learner == "curve"
@@ -133,6 +135,11 @@ class Spec:
                 f"A profile rests on the likelihood, which {option('errors', self.errors)} does not trust. "
                 f"Omit that or {option('inference', 'profile')}."
             )
+        for name in ("errors", "inference") if self.cluster is not None else ():
+            if (value := getattr(self, name)) in ("model", "scaled", "profile"):
+                raise SurelineError(
+                    f"{option(name, value)} takes rows as independent, and {option('cluster')} as related. Omit one."
+                )
 
     def _check_basis(self) -> None:
         centers, width = self.centers, self.width

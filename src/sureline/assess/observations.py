@@ -31,7 +31,7 @@ def columns_to_score(model: Model) -> tuple[tuple[Column, ...], tuple[Column, ..
     role = model.family.trials_role
     trials = map(Column, model.roles[role].columns if role else ())
     needed = to_read([*model.design.columns, *own, *trials])
-    others = dict.fromkeys(name for node in model.roles.values() for name in node.columns)
+    others = dict.fromkeys(name for role, node in model.roles.items() if role != "cluster" for name in node.columns)
     return needed, tuple(Column(name) for name in others if name not in {column.name for column in needed})
 
 

@@ -50,6 +50,7 @@ Examples:
 @click.option(
     "--errors", metavar="KIND", help="model, scaled or robust. Default: model, but scaled for overdispersed counts."
 )
+@click.option("--cluster", type=options.TEXT, metavar="COLUMN", help="Allow for related rows, such as one patient's.")
 @click.option("--degree", type=int, metavar="N", help="Add the powers of each numeric column up to N.")
 @click.option("--alpha", type=float, metavar="A", help="A ridge penalty; for a curve, a fixed smoothness.")
 @click.option(

@@ -161,6 +161,7 @@ class WithIntervals(Estimator):
     _: KW_ONLY
     weight_kind: Literal["auto", "count", "precision", "sampling"] = "auto"
     errors: Literal["auto", "model", "scaled", "robust"] = "auto"
+    cluster: str | None = None
 
     def predict_interval(self, X: Any, level: float = 0.95, kind: str = "mean") -> Any:
         """Lower and upper bounds for each row: on the mean or the probability, or on a new "observation".

@@ -20,6 +20,7 @@ class LinearRegression(Regressor, Straight):
     alpha: a ridge penalty on the standardised terms, never on the intercept.
     weight_kind: "count", "precision" or "sampling". "auto" is the first for whole numbers.
     errors: "model", "scaled" or "robust".
+    cluster: a column of X whose values mark related rows, for errors that allow for them.
     missing: "raise", or "drop" to leave out rows with a missing value and count them.
     n_jobs: threads; None is every core that the process may use.
 

@@ -27,7 +27,7 @@ def resolve(spec: Spec, table: Table, without: Collection[str] = ()) -> Resolved
     for role, text in spec.roles.items():
         if role in roles:
             raise SurelineError(f"Both {text!r} and {roles[role].name!r} are given as the {role}. Give only one.")
-        roles[role] = role_expression(text, names)
+        roles[role] = column(find_column(text, names)) if role == "cluster" else role_expression(text, names)
     taken = {*without, *(roles[role].name for role in spec.roles)}
     if spec.formula is not None:
         return _of_formula(parsed(spec.formula), names, taken, roles)

@@ -19,20 +19,30 @@ class Grouping:
     codes: Indices  # for each row, a position in `keys`
 
     @classmethod
-    def of(cls, values: Values) -> "Grouping":
-        if isinstance(values, Category):
-            import polars as pl
-
-            present = cls.of(values.codes)
-            labels = [label_text(values.levels[k]) for k in present.keys.tolist()]
-            # Among a million labels, two share a hash once in 40 million fits.
-            return cls(pl.Series(labels, dtype=pl.String).hash().to_numpy().view(np.int64), present.codes)
-        return cls(*_distinct(_whole_numbers(values)))
+    def of(cls, values: Values, spellings: str = "exact") -> "Grouping":
+        """`spellings` is the table's rule for which labels are one."""
+        if not isinstance(values, Category):
+            return cls(*_distinct(_whole_numbers(values)))
+        present = cls.of(values.codes)
+        merged = cls.of(_hashes([label_text(values.levels[k]) for k in present.keys.tolist()], spellings))
+        return cls(merged.keys, merged.codes[present.codes])
 
     def adder(self, multiplier: Vector) -> Any:
         """Clusters x rows: its product with a matrix multiplies each row, and adds up those of a cluster."""
         n = len(self.codes)
         return sparse.csc_array((multiplier, self.codes, np.arange(n + 1)), shape=(len(self.keys), n))
+
+
+def _hashes(labels: list[str], spellings: str) -> Indices:
+    """Among a million labels, two share a hash once in 40 million fits."""
+    import polars as pl
+
+    text = pl.Series(labels, dtype=pl.String)
+    if spellings != "exact":
+        text = text.str.normalize("NFKC").str.replace_all(r"\s", "")
+        is_word = text.str.count_matches(r"\p{L}") > (0 if spellings == "merge" else 2)  # case can tell codes apart
+        text = text.str.to_lowercase().zip_with(is_word, text)
+    return text.hash().to_numpy().view(np.int64)
 
 
 def _whole_numbers(values: AnyArray) -> Indices:
@@ -59,6 +69,18 @@ class Sums:
     keys: Indices
     dense: Matrix
     coded: Any
+    places: Indices  # among the coefficients: of the dense columns, then of the coded ones
+
+    def gram(self, root: Matrix) -> Matrix:
+        """U'U, where U is these rows times `root`."""
+        of_dense, of_coded = np.split(root[self.places], [self.dense.shape[1]])
+        if len(of_coded) > 200:  # U would be large, so accept the square of the condition number
+            across = of_coded.T @ (self.coded.T @ self.dense) @ of_dense
+            gram = of_dense.T @ (self.dense.T @ self.dense) @ of_dense + across + across.T
+            return np.asarray(gram + of_coded.T @ ((self.coded.T @ self.coded) @ of_coded))
+        chunks = (slice(start, start + 2**14) for start in range(0, len(self.keys), 2**14))
+        products = (self.dense[rows] @ of_dense + self.coded[rows] @ of_coded for rows in chunks)
+        return np.asarray(sum(each.T @ each for each in products))
 
 
 @dataclass(frozen=True)
@@ -70,10 +92,13 @@ class ClusterSums:
     def __add__(self, other: "ClusterSums") -> "ClusterSums":
         both = ClusterSums(self.pieces + other.pieces)
         first, *waiting = (len(piece.keys) for piece in both.pieces)
-        return both if sum(waiting) < first else ClusterSums((both.total(),))
+        return both if sum(waiting) < max(first, 2**16) else ClusterSums((both.total(),))
 
     def total(self) -> Sums:
+        if len(self.pieces) == 1:
+            return self.pieces[0]
         grouping = Grouping.of(np.concatenate([piece.keys for piece in self.pieces]))
         adder = grouping.adder(np.ones(len(grouping.codes)))
         dense = adder @ np.concatenate([piece.dense for piece in self.pieces])
-        return Sums(grouping.keys, dense, sparse.csr_array(adder @ sparse.vstack([p.coded for p in self.pieces])))
+        coded = sparse.csr_array(adder @ sparse.vstack([piece.coded for piece in self.pieces]))
+        return Sums(grouping.keys, dense, coded, self.pieces[0].places)

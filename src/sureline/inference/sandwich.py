@@ -1,33 +1,101 @@
-"""A covariance that does not rest on the family's variance."""
+"""Covariances that do not rest on the family's variance.
+
+Each is T M T', where T T' is the inverse of the information. The *meat* M would be the identity if the model held.
+"""
 
 import operator
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
+from scipy import sparse
 
 from sureline.arrays import Matrix, Vector
 from sureline.design.block import Block
-from sureline.design.parts import mirrored
+from sureline.design.parts import CodedPart, mirrored
+from sureline.design.quadratic import total_quadratic
 from sureline.design.several import flat_gram
+from sureline.inference.clusters import ClusterSums, Grouping, Sums
+from sureline.solvers.factor import row_triangle
 from sureline.solvers.likelihood import curvatures
 from sureline.solvers.solution import Solution
 from sureline.table.rows import Rows
 
+QR_FROM_INFLATION = 1e7  # where a Gram matrix would leave under nine digits
 
-def robust_root(rows: Rows[Block], fit: Solution, weights_count: bool) -> Matrix:
+
+def robust_meat(rows: Rows[Block], fit: Solution, weights_count: bool, one_score: bool) -> Matrix:
     """HC3: each row's score is divided by 1 - leverage. A row that counts as several has the leverage of one."""
+    factor = fit.factor
+    squares = partial(_squared_scores, coef=fit.coef, root=factor.root, weights_count=weights_count)
+    if one_score and factor.inflation > QR_FROM_INFLATION:
+        half = row_triangle(rows, factor.free, squares) @ factor.inverse
+        return half.T @ half
+    gram = partial(_gram, squares) if one_score else partial(_plain_gram, fit.coef, weights_count)
+    return factor.root.T @ mirrored(rows.reduce(gram, operator.add)) @ factor.root
+
+
+def cluster_meat(rows: Rows[Block], fit: Solution, spellings: str) -> tuple[Matrix, int]:
+    """From the scores summed by cluster, with no correction. Also gives the number of clusters."""
+    sums = rows.reduce(partial(_cluster_scores, coef=fit.coef, spellings=spellings), operator.add).total()
+    return sums.gram(fit.factor.root), len(sums.keys)
+
+
+def penalty_meat(rows: Rows[Block], fit: Solution) -> Matrix:
+    """A penalty's share of the information. Adding it allows for the bias, as the model's own covariance does."""
     root = fit.factor.root
-    meat = rows.reduce(partial(_meat, coef=fit.coef, root=root, weights_count=weights_count), operator.add)
-    values, vectors = np.linalg.eigh(root.T @ mirrored(meat) @ root)
-    return np.asarray(fit.factor.inverse @ (vectors * np.sqrt(np.maximum(values, 0))))
+    return np.eye(root.shape[1]) - root.T @ total_quadratic(rows, fit.coef, expected=True).hessian @ root
 
 
-def _meat(block: Block, coef: Vector, root: Matrix, weights_count: bool) -> Matrix:
+def sandwich_root(fit: Solution, meat: Matrix) -> Matrix:
+    values, vectors = np.linalg.eigh(meat)
+    # With fewer clusters than coefficients it is singular, and tests must be able to see that.
+    return np.asarray(fit.factor.inverse @ (vectors * np.sqrt(np.where(values > 1e-14 * values[-1], values, 0))))
+
+
+def _squared_scores(block: Block, coef: Vector, root: Matrix, weights_count: bool) -> Vector:
     copies = block.copies if weights_count else 1.0
-    if block.family.several_scores:  # the plain sandwich
-        slopes = block.several.slopes(block.scores(coef), block.y)[1].T
-        pairs = ((a, b, slopes[a] * slopes[b]) for a in range(len(slopes)) for b in range(a + 1))
-        return flat_gram(block, pairs, block.weight**2 / copies)
     free = 1 - curvatures(block, coef=coef) * block.squared_lengths(root) / copies
     score = block.weight * block.derivatives(coef)[1]
-    return block.gram(np.where(free > 1e-10, (score / free) ** 2 / copies, 0.0))
+    return np.where(free > 1e-10, (score / free) ** 2 / copies, 0.0)
+
+
+def _gram(weigh: "partial[Vector]", block: Block) -> Matrix:
+    return block.gram(weigh(block))
+
+
+def _plain_gram(coef: Vector, weights_count: bool, block: Block) -> Matrix:
+    """With several scores, a row has no one leverage."""
+    slopes = block.several.slopes(block.scores(coef), block.y)[1].T
+    pairs = ((a, b, slopes[a] * slopes[b]) for a in range(len(slopes)) for b in range(a + 1))
+    return flat_gram(block, pairs, block.weight**2 / (block.copies if weights_count else 1.0))
+
+
+def _cluster_scores(block: Block, coef: Vector, spellings: str) -> ClusterSums:
+    chunks = block.chunks(block.design.n_slots, least_rows=4096) if block.design.curved else [block]
+    return reduce(operator.add, (ClusterSums((_summed(chunk, coef, spellings),)) for chunk in chunks))
+
+
+def _summed(block: Block, coef: Vector, spellings: str) -> Sums:
+    grouping, layout = Grouping.of(block.batch.roles["cluster"], spellings), block.layout
+    if block.family.several_scores:
+        slopes = block.several.slopes(block.scores(coef), block.y)[1].T * block.weight
+    else:
+        slopes = (block.derivatives(coef)[1] * block.weight)[None]
+    n_clusters, places = len(grouping.keys), np.arange(layout.size)
+    dense, coded, dense_places, coded_places = [], [sparse.csr_array((n_clusters, 0))], [], []
+    for k, slope in enumerate(slopes.sum(axis=0, keepdims=True) if layout.parallel else slopes):
+        for part in block.parts:
+            own = places[k * layout.n_slots :][part.slots]
+            if isinstance(part, CodedPart):
+                cells = part.times(slope), (grouping.codes, part.codes)
+                coded.append(sparse.csr_array(cells, shape=(n_clusters, part.size)))
+                coded_places.append(own)
+            else:
+                dense.append(grouping.adder(slope) @ part.values.T)
+                dense_places.append(own)
+    if layout.parallel:
+        dense.append(grouping.adder(np.full(len(block), -1.0)) @ slopes[1:].T)
+        dense_places.append(places[layout.n_slots :])
+    return Sums(
+        grouping.keys, np.hstack(dense), sparse.hstack(coded, "csr"), np.concatenate(dense_places + coded_places)
+    )

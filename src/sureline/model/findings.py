@@ -10,7 +10,7 @@ from sureline.solvers.separation import Kind as Separation
 from sureline.table.survey import Dataset
 
 Method = Literal["ols", "mle", "firth", "ridge", "reml", "penalised", "perceptron"]
-Errors = Literal["model", "scaled", "robust"]
+Errors = Literal["model", "scaled", "robust", "cluster"]
 Inference = Literal["t", "wald", "profile", "posterior"]
 
 
@@ -58,6 +58,7 @@ class Findings:
     terms: tuple[Coefficient, ...]
     inference: Inference | None = None
     errors: Errors | None = None
+    n_clusters: int | None = None
     dropped_terms: tuple[str, ...] = ()
     separation: Separation | None = None
     edf: float | None = None  # the degrees of freedom used

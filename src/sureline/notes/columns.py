@@ -19,7 +19,8 @@ class LeftOut(Departure, frozen=True):
             "identifier": "its values are nearly all different, like identifiers",
             "numbering": f"its name and its whole numbers mark it as an identifier{remedy}",
         }[self.reason]
-        return f"{self.column!r} was left out because {why}."
+        related = f" Its values repeat: if rows that share one are related, give {option('cluster', self.column)}."
+        return f"{self.column!r} was left out because {why}.{related * self.repeats}"
 
 
 class LikelyTypo(Note, frozen=True):

@@ -88,6 +88,7 @@ class Summary:
             "terms": list(map(_with_class, findings.terms)),
             "inference": findings.inference,
             "errors": findings.errors,
+            "n_clusters": findings.n_clusters,
             "weight_kind": model.weight_kind,
             "dropped_terms": list(findings.dropped_terms),
             "separation": findings.separation,
@@ -167,6 +168,8 @@ class Summary:
             penalised = findings.method == "firth" and findings.inference == "profile"
             facts.append(sentence.replace("95% ", "95% penalised ") if penalised else sentence)
         facts += [_ERRORS[findings.errors]] if findings.errors in _ERRORS and findings.inference else []
+        if findings.n_clusters and findings.inference:
+            facts.append(f"Standard errors allow for {findings.n_clusters:,} clusters of {self.model.spec.cluster}.")
         coded = (each for term in design.terms for each in term.categories if each.contrasts)
         references = list(dict.fromkeys(f"{each.name}[{each.levels[0]}]" for each in coded))
         facts += [f"Levels are compared with {listed(references)}."] if references else []

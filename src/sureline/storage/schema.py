@@ -54,6 +54,7 @@ class Spec(Part):
     alpha: float | Literal["auto"] = 0.0
     firth: bool | Literal["auto"] = "auto"
     errors: str = "auto"
+    cluster: str | None = None
     inference: str = "auto"
     centers: int | tuple[float, ...] | None = None
     width: float | tuple[float, ...] | None = None
@@ -173,6 +174,7 @@ class Findings(Part):
     terms: tuple[Coefficient, ...]
     inference: str | None = None
     errors: str | None = None
+    n_clusters: int | None = None
     dropped_terms: tuple[str, ...] = ()
     separation: str | None = None
     edf: float | None = None

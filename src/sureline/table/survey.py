@@ -198,7 +198,8 @@ def _every_nth_row(batch: Batch, stride: int) -> list[Batch]:
     at = batch.positions
     rows = np.arange(-at.start % stride, len(at), stride) if isinstance(at, range) else at % stride == 0
     picked = usable_rows(batch.take(rows))
-    return [replace(picked, categories=tuple(map(_without_unused_levels, picked.categories)))]
+    roles = {role: _without_unused_levels(v) if isinstance(v, Category) else v for role, v in picked.roles.items()}
+    return [replace(picked, categories=tuple(map(_without_unused_levels, picked.categories)), roles=roles)]
 
 
 def _without_unused_levels(category: Category) -> Category:

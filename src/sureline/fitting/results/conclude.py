@@ -7,7 +7,7 @@ from sureline.arrays import Matrix, Vector
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
 from sureline.fitting.results.coefficients import coefficients, cuts
-from sureline.fitting.results.covariance import choose_errors, uncertainty_of
+from sureline.fitting.results.covariance import choose_errors, cluster_notes, count_clusters, uncertainty_of
 from sureline.fitting.results.diagnose import lack_of_fit_notes, suitability_notes
 from sureline.fitting.results.extents import extents_and_steps
 from sureline.fitting.results.statistics import Statistics
@@ -26,6 +26,7 @@ def conclude(estimate: Estimate) -> Model:
     errors = choose_errors(statistics)
     uncertainty = uncertainty_of(statistics, errors)
     terms, inference = coefficients(estimate, uncertainty, errors)
+    n_clusters = count_clusters(errors, uncertainty)
     notes: list[Note] = []
     if uncertainty is None:
         notes.append(NoResidualDf(problem.n if problem.n < problem.data.n_rows else None))
@@ -36,6 +37,7 @@ def conclude(estimate: Estimate) -> Model:
         *estimate.notes,
         *suitability_notes(estimate),
         *checks,
+        *cluster_notes(problem, n_clusters),
         *([Shrunk()] if estimate.method == "ridge" else []),
     ]
     if errors == "scaled" and problem.spec.errors == "auto":
@@ -49,6 +51,7 @@ def conclude(estimate: Estimate) -> Model:
         tuple(terms),
         inference,
         errors=errors,
+        n_clusters=n_clusters,
         dropped_terms=estimate.dropped,
         separation=estimate.separation,
         edf=estimate.edf,

@@ -2,16 +2,24 @@
 
 import math
 
+from sureline.arrays import Matrix
 from sureline.doors import option
 from sureline.errors import SurelineError
+from sureline.fitting.problem import Problem
 from sureline.fitting.results.statistics import Statistics
-from sureline.inference.sandwich import robust_root
+from sureline.inference.sandwich import cluster_meat, penalty_meat, robust_meat, sandwich_root
 from sureline.inference.uncertainty import Uncertainty
 from sureline.model.findings import Errors
+from sureline.notes import Note
+from sureline.notes.clusters import ClusterIsTerm, FewClusters
+
+FEW_CLUSTERS = 30
 
 
 def choose_errors(statistics: Statistics) -> Errors:
     problem = statistics.estimate.problem
+    if "cluster" in problem.roles:
+        return "cluster"
     asked, is_sampled = problem.spec.errors, problem.weight_kind == "sampling"
     if is_sampled and (asked in ("model", "scaled") or problem.spec.inference == "profile"):
         other = option("inference", "profile") if asked in ("auto", "robust") else option("errors", asked)
@@ -43,8 +51,41 @@ def uncertainty_of(statistics: Statistics, errors: Errors) -> Uncertainty | None
     df = statistics.df if problem.family.estimates_dispersion or errors == "scaled" else None
     if df == 0:
         return None
+    dispersion = 1.0 if df is None else statistics.pearson / df
+    if errors in ("model", "scaled"):
+        root = factor.inverse if df is None else factor.inverse * math.sqrt(dispersion)
+        return Uncertainty(factor.free, root, factor.n_slots, df)
     if errors == "robust":
-        root = robust_root(problem.rows, solution, problem.weight_kind == "count")
+        meat = robust_meat(problem.rows, solution, problem.weight_kind == "count", not problem.family.several_scores)
     else:
-        root = factor.inverse if df is None else factor.inverse * math.sqrt(statistics.pearson / df)
-    return Uncertainty(factor.free, root, factor.n_slots, df)
+        meat, df = _clustered(statistics)
+    if statistics.estimate.edf < len(factor.free) - 1e-6:
+        meat = meat + dispersion * penalty_meat(problem.rows, solution)
+    return Uncertainty(factor.free, sandwich_root(solution, meat), factor.n_slots, df)
+
+
+def _clustered(statistics: Statistics) -> tuple[Matrix, float]:
+    problem = statistics.estimate.problem
+    name = problem.roles["cluster"].name
+    if name in problem.formula.target.columns:
+        raise SurelineError(f"{name!r} is the target, so it cannot also mark the clusters. Choose another column.")
+    meat, count = cluster_meat(problem.rows, statistics.estimate.solution, problem.data.table.origin.labels)
+    if count < 2:
+        raise SurelineError(
+            f"Every row has the same {name!r}, and one cluster cannot show how clusters vary. "
+            f"Omit {option('cluster')}, or give a column that tells them apart."
+        )
+    correction = count / (count - 1) * ((problem.n - 1) / statistics.df if problem.family.is_quadratic else 1)
+    return meat * correction, count - 1.0
+
+
+def count_clusters(errors: Errors, uncertainty: Uncertainty | None) -> int | None:
+    return round(uncertainty.df + 1) if errors == "cluster" and uncertainty and uncertainty.df else None
+
+
+def cluster_notes(problem: Problem, count: int | None) -> list[Note]:
+    if count is None:
+        return []
+    name = problem.roles["cluster"].name
+    notes: list[Note] = [ClusterIsTerm(name)] if name in problem.design.levels else []
+    return [*notes, FewClusters(count)] if count < FEW_CLUSTERS else notes

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rich.cells import cell_len
+
 from sureline.errors import SurelineError
 from sureline.names import listed
 from sureline.output import PathLike, atomic_output
 from sureline.present.paper.digits import Cell, Figure
-from sureline.present.terminal import display_width, printable
+from sureline.present.terminal import printable
 
 
 class Line(NamedTuple):
@@ -41,7 +43,7 @@ class PaperTable:
     @property
     def widths(self) -> list[int]:
         """In characters."""
-        return [min(max(map(display_width, column)), 50) + 3 for column in zip(*self.texts(indent="  "), strict=True)]
+        return [min(max(map(cell_len, column)), 50) + 3 for column in zip(*self.texts(indent="  "), strict=True)]
 
 
 def check_table_format(path: PathLike | None) -> None:
@@ -125,7 +127,7 @@ def _write_excel(table: PaperTable, path: Path) -> None:
         footnote, wrapping = _shown(table.footnote), book.add_format({"text_wrap": True, "valign": "top"})
         sheet.merge_range(last + 1, 0, last + 1, len(widths) - 1, "", wrapping)
         sheet.write_string(last + 1, 0, footnote, wrapping)
-        sheet.set_row(last + 1, 15 * (1 + display_width(footnote) // sum(widths)))  # merged cells do not grow
+        sheet.set_row(last + 1, 15 * (1 + cell_len(footnote) // sum(widths)))  # merged cells do not grow
     path.write_bytes(content.getvalue())
 
 
