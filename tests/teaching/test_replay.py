@@ -1,4 +1,5 @@
 import pytest
+from looking import INCOME, QUESTION, page_faults, survey
 from PIL import Image
 from samples import PENGUINS
 
@@ -42,6 +43,32 @@ def test_play_runs_and_pauses(replay):
     assert (page.inner_text("#play"), page.input_value("#step")) == ("Play", "0")
 
 
+def test_the_keys_work_wherever_the_focus_is_and_back_keeps_the_picture_with_the_slider(replay):
+    page = replay(LINE)
+    for focus in "h1", "#play", "#step":
+        page.click(focus)
+        for key in "Home", "ArrowRight", "ArrowRight", "ArrowLeft":
+            page.keyboard.press(key)
+        assert page.inner_text("#caption").startswith("Step 1 of")
+        for label in "Pause", "Play":
+            page.keyboard.press("Space")
+            assert page.inner_text("#play") == label
+    page.keyboard.press("End")
+    page.goto("about:blank")
+    page.go_back()
+    assert page.inner_text("#caption").startswith(f"Step {page.input_value('#step')} of")
+
+
+def test_long_labels_fit_a_phone_a_laptop_and_paper(cli, open_page, tmp_path):
+    survey().to_csv("t.csv", index=False)
+    cli("replay", "t.csv", "-y", QUESTION, "-x", INCOME, "-o", "r.html")
+    page = open_page(tmp_path / "r.html")
+    assert page_faults(page) == []
+    assert page.evaluate(
+        "[caption, ...document.querySelectorAll('svg')].every(e => e.getBoundingClientRect().bottom < 680)"
+    )
+
+
 @pytest.mark.parametrize("words", [f"{LINE} --rate 1.1", f"{LINE} --rate 1e30", "-y sex -x body_mass_g --rate 50"])
 def test_too_large_a_rate_diverges_and_says_so(replay, words):
     assert "Diverged" in replay(words).inner_text("#ending")
@@ -65,7 +92,12 @@ def test_a_gif_has_frames(cli):
 
 @pytest.mark.parametrize(
     ("words", "cause"),
-    [(f"{LINE} -x year", "needs 1 numeric feature"), (f"{LESSONS['perceptron']} --rate 1", "no rate")],
+    [
+        (f"{LINE} -x year", "needs 1 numeric feature"),
+        (f"{LESSONS['perceptron']} --rate 1", "no rate"),
+        (f"{LESSONS['perceptron']} --coordinatewise", "Omit --coordinatewise"),
+        (f"{LESSONS['sigmoid']} --model curve --raw", "--raw would change nothing"),
+    ],
 )
 def test_what_cannot_be_replayed_is_refused(cli, words, cause):
     assert cause in cli("replay", PENGUINS, *words.split(), "-o", "r.html").error

@@ -14,6 +14,7 @@ EXAMPLES = """\b
 Examples:
   sureline replay penguins.csv -y sex -x body_mass_g -o sigmoid.html
   sureline replay penguins.csv -y body_mass_g -x flipper_length_mm --rate 1.1 -o diverging.gif
+  sureline replay people.csv -y weight -x height --raw --coordinatewise -o valley.html
   sureline replay penguins.csv -y species --positive Gentoo --model perceptron \\
       -x bill_depth_mm -x body_mass_g -o perceptron.html
 """
@@ -26,8 +27,10 @@ Examples:
     "--rate",
     type=click.FloatRange(0, 1e100, min_open=True),
     metavar="R",
-    help="The learning rate, on standardised data. Default: one that converges.",
+    help="The learning rate. Default: one that does not diverge.",
 )
+@click.option("--raw", is_flag=True, help="Learn from the columns as they are, without standardising them.")
+@click.option("--coordinatewise", is_flag=True, help="Move one parameter at a time; a step is then a sweep over all.")
 @click.option("--steps", type=click.IntRange(1, 100_000), metavar="N", help="The most steps to take, up to 100,000.")
 @click.option(
     "-o", "output", type=options.OUTPUT, required=True, metavar="FILE", help="An .html page with a slider, or a .gif."
@@ -41,6 +44,8 @@ def replay(
     weights: str | None,
     positive: str | None,
     rate: float | None,
+    raw: bool,
+    coordinatewise: bool,
     steps: int | None,
     output: Path,
     reading: ReadOptions,
@@ -52,6 +57,7 @@ def replay(
     from sureline.sources.files.plan import Request, read_files
     from sureline.spec import Spec
     from sureline.teaching.lesson import run_lesson
+    from sureline.teaching.material import material_from
     from sureline.teaching.replay import replay_page, write_gif
 
     if target is None:
@@ -60,7 +66,8 @@ def replay(
         sources = options.open_sources(data, [output], cleanup)
         options.check_suffix(output, ".html", ".htm", ".gif")
         table = read_files(sources, Request(target, features, weights), reading, cleanup)
-        lesson = run_lesson(table, Spec.of(model, positive=positive), rate, steps)
+        material = material_from(table, Spec.of(model, positive=positive))
+        lesson = run_lesson(material, rate, steps, raw=raw, coordinatewise=coordinatewise)
         with atomic_output(output) as draft:
             if output.suffix.lower() == ".gif":
                 write_gif(lesson, draft)

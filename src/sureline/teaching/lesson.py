@@ -1,201 +1,137 @@
-"""The textbook learner, run on the user's rows, with every step kept for a replay."""
+"""The textbook learner, run on the user's rows, with every move kept for a replay."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector
-from sureline.design.block import Block
-from sureline.design.gaussians import WIDTH_PER_SPACING, spread_basis
 from sureline.errors import SurelineError
-from sureline.fitting.fit import fit
-from sureline.fitting.prepare import prepare
-from sureline.fitting.problem import Problem
-from sureline.model import Prediction
-from sureline.names import counted, listed
-from sureline.sources.memory import memory_table
-from sureline.spec import Spec
-from sureline.table.survey import thinned
-from sureline.table.table import Table
+from sureline.names import counted
 from sureline.teaching.descent import Descent, gradient_descent
-from sureline.teaching.functions import gaussian, sigmoid
+from sureline.teaching.material import Material
 from sureline.teaching.perceptron import perceptron_rule
+from sureline.teaching.task import Task
 
-MOST_ROWS, DEFAULT_STEPS, N_BASES = 5000, 3000, 8
+DEFAULT_STEPS, BOUNCES_SHOWN = 3000, 60
 
 Status = Literal["converged", "max_steps", "diverged"]
 
 
 @dataclass(frozen=True)
-class Task:
-    """Scores are terms(x) @ w. Features and target are standardised first, or no single rate would suit them."""
-
-    problem: Problem
-    block: Block
-    terms: Callable[[Matrix], Matrix]
-    offset: float = 0.0
-    scale: float = 1.0
-
-    @cached_property
-    def x(self) -> Matrix:
-        return self.block.batch.number_matrix().T
-
-    @cached_property
-    def y(self) -> Vector:
-        return (observed_values(self.block) - self.offset) / self.scale
-
-    @cached_property
-    def matrix(self) -> Matrix:
-        return self.terms(self.x)
-
-    @cached_property
-    def share(self) -> Vector:
-        return self.block.weight / float(self.block.weight.sum())
-
-    @property
-    def classifies(self) -> bool:
-        return self.block.outcome.classes is not None
-
-    def loss(self, w: Vector) -> float:
-        z = self.matrix @ w
-        if self.problem.spec.learner == "perceptron":
-            return float(self.block.weight @ (self.block.sign * z <= 0))
-        return float(self.share @ (np.logaddexp(0, -self.block.sign * z) if self.classifies else (z - self.y) ** 2))
-
-    def gradient(self, w: Vector) -> Vector:
-        z = self.matrix @ w
-        return np.asarray((self.share * (sigmoid(z) - self.y if self.classifies else 2 * (z - self.y))) @ self.matrix)
-
-    def response(self, scores: Vector) -> Vector:
-        return sigmoid(scores) if self.classifies else self.offset + self.scale * scores
-
-
-@dataclass(frozen=True)
 class Lesson:
     task: Task
-    path: Matrix
-    exact: Vector
+    path: Matrix  # the weights at the start and after each move
     status: Status
     method: str
     ending: str
+    goal: str  # what the dashed line is
+    moves_per_step: int = 1  # more in a sweep, which moves each weight in turn
     mistakes: Indices | None = None  # the perceptron's: the row that each point of the path gets wrong next
 
 
-def observed_values(block: Block) -> Vector:
-    return block.y * block.outcome.scale
-
-
-def run_lesson(table: Table, spec: Spec, rate: float | None, steps: int | None) -> Lesson:
-    problem = prepare(table, replace(spec, alpha=0.0))
-    _check_features(problem)
-    task = _task(problem)
-    if problem.spec.learner != "perceptron":
-        return _descend(task, rate, steps or DEFAULT_STEPS)
+def run_lesson(
+    material: Material, rate: float | None, steps: int | None, *, raw: bool = False, coordinatewise: bool = False
+) -> Lesson:
+    task = Task.of(material, raw)
+    if raw and material.learner == "curve" and material.classes:
+        raise SurelineError("A curve of two classes standardises nothing, so --raw would change nothing. Omit it.")
+    if material.learner != "perceptron":
+        return _descend(task, rate, steps or DEFAULT_STEPS, coordinatewise)
     if rate is not None:
         raise SurelineError("The perceptron has no rate: from a start at zero it would change nothing. Omit --rate.")
+    if coordinatewise:
+        raise SurelineError("The perceptron's rule moves all its weights at once. Omit --coordinatewise.")
     return _apply_rule(task, steps or DEFAULT_STEPS)
 
 
-def _check_features(problem: Problem) -> None:
-    design, learner = problem.design, problem.spec.learner
-    family = problem.family.name if learner == "regression" else learner
-    allowed = {"logistic": (1, 2), "perceptron": (2,)}.get(family or "", (1,))
-    if design.categories or len(design.columns) not in allowed:
-        wanted = " or ".join(map(str, allowed))
-        raise SurelineError(
-            f"A replay of the {family} model needs {wanted} numeric feature{'s' * (allowed != (1,))}, but was given "
-            f"{listed(repr(feature.name) for feature in design.columns)}. Choose with -x."
-        )
-
-
-def _task(problem: Problem) -> Task:
-    block = Block(problem.design, problem.outcome, thinned(problem.data.sample, MOST_ROWS))
-    x, y = block.batch.number_matrix().T, observed_values(block)
-    center, spread = x.mean(axis=0), x.std(axis=0)
-    covariance = np.atleast_2d(np.cov((x - center) / np.where(spread > 0, spread, 1), rowvar=False, ddof=0))
-    if np.linalg.eigvalsh(covariance)[0] < 1e-12:
-        raise SurelineError(
-            "A feature is constant, or follows from the other, so there is nothing to watch. Change -x."
-        )
-    if problem.spec.learner == "curve":
-        distinct = np.unique(x)
-        basis = spread_basis(distinct, min(N_BASES, len(distinct)))
-        # Narrower than an exact solver would want: descent crawls where bases overlap.
-        terms: Callable[[Matrix], Matrix] = partial(
-            gaussian, center=basis.centers, width=0.65 * basis.widths / WIDTH_PER_SPACING
-        )
-    else:
-        whitening = np.linalg.inv(np.linalg.cholesky(covariance)).T / spread[:, None]
-        terms = partial(_whitened, center=center, whitening=whitening)
-    if problem.outcome.classes:
-        return Task(problem, block, terms)
-    return Task(problem, block, terms, float(y.mean()), float(y.std()) or 1.0)
-
-
-def _whitened(x: Matrix, center: Vector, whitening: Matrix) -> Matrix:
-    return np.column_stack([np.ones(len(x)), (x - center) @ whitening])
-
-
-def _descend(task: Task, rate: float | None, steps: int) -> Lesson:
-    settings = Spec(task.block.family.name, fit_intercept=False, inference="wald")
-    model = fit(memory_table(task.matrix, task.y, task.block.weight), settings)
-    exact, is_curve = model.user_coef[1:], task.problem.spec.learner == "curve"
-    start = np.ones(len(exact)) if is_curve else np.r_[1.0, -np.copysign(1, exact[1:])]
-    best = task.loss(exact)
-    close_enough = best + 1e-5 * best + 1e-8 * task.loss(start)
-
-    # A gentle fixed rate shows the most. Where it is too slow, the step lengths are searched for.
-    steepest = np.linalg.eigvalsh((task.matrix.T * task.share) @ task.matrix)[-1] * (0.25 if task.classifies else 2)
-    gentle = float(f"{(1 if is_curve else 0.2) / steepest:.1g}")
-    for chosen, in_turn in [(rate, False)] if rate else [(gentle, False), (None, False), (None, True)]:
+def _descend(task: Task, rate: float | None, steps: int, coordinatewise: bool) -> Lesson:
+    material, best = task.material, task.best
+    start = np.ones(len(best)) if material.bumps else np.r_[1.0, -np.copysign(1, best[1:])] * (not task.raw)
+    gentle = _gentle_rate(task, coordinatewise)
+    # A gentle fixed rate shows the most. Where it is too slow the step lengths are searched for, unless the
+    # slowness is the lesson, or there is no end to reach.
+    tries: list[tuple[float | None, bool]] = [(rate or gentle, coordinatewise)]
+    if not (rate or task.raw or material.separated):
+        tries += dict.fromkeys([(None, coordinatewise), (None, True)])
+    for chosen, in_turn in tries:
         run = gradient_descent(
             task.loss, start, rate=chosen, steps=steps, gradient=task.gradient, coordinatewise=in_turn
         )
-        if run.values[-1] <= close_enough:
+        status, last = _outcome(task, run)
+        if status == "converged":
             break
-    status, last = _outcome(run, close_enough)
-    method = "Gradient descent on standardised data, " + (
-        f"at rate {chosen:g}" if chosen else "searching each step's length"
-    )
-    method += ", one weight at a time." if in_turn else "."
-    ending = {
-        "converged": f"Converged to the exact fit in {counted(last, 'step')}.",
-        "max_steps": f"Still short of the exact fit after {counted(last, 'step')}: try more --steps or another --rate.",
-        "diverged": f"Diverged: the rate is too large, so each step overshoots. Try --rate {gentle:g}.",
-    }[status]
-    if model.findings.method == "firth" and status != "diverged":
-        status, last = "max_steps", len(run.path) - 1
-        ending = "The classes are separated, so descent steepens the sigmoid for ever. The exact fit is Firth's."
-    return Lesson(task, run.path[: last + 1], exact, status, method, ending)
+    method = f"Gradient descent on {'raw' if task.raw else 'standardised'} data, "
+    method += f"at rate {chosen:g}" if chosen else "searching each step's length"
+    method += ", one parameter at a time." if in_turn else "."
+    goal = "Firth's fit" if material.separated else "best fit of these bases" if material.bumps else "exact fit"
+    ending = _ending(task, status, goal, counted(last, "sweep" if in_turn else "step"), gentle)
+    path = run.path[: last + 1]
+    return Lesson(task, _moves(path) if in_turn else path, status, method, ending, goal, len(best) if in_turn else 1)
 
 
-def _outcome(run: Descent, close_enough: float) -> tuple[Status, int]:
+def _gentle_rate(task: Task, coordinatewise: bool) -> float:
+    """A share of 1 / the loss's greatest curvature. Twice that would diverge."""
+    hessian = task.root.T @ task.root * (0.25 if task.classifies else 2)
+    steepest = hessian.diagonal().max() if coordinatewise else np.linalg.eigvalsh(hessian)[-1]
+    return float(f"{(1 if task.raw or task.material.bumps else 0.2) / steepest:.1g}")
+
+
+def _moves(sweeps: Matrix) -> Matrix:
+    """Within a sweep, the weights already moved have their new values and the others their old ones."""
+    moved = np.tri(sweeps.shape[1], dtype=bool)
+    return np.vstack([sweeps[0], *np.where(moved, sweeps[1:, None], sweeps[:-1, None])])
+
+
+def _outcome(task: Task, run: Descent) -> tuple[Status, int]:
     """How the run ended, and the last step worth showing."""
-    values = run.values
-    if values[-1] <= close_enough:
-        return "converged", int(np.argmax(values <= close_enough))
+    values, last = run.values, len(run.values) - 1
+    if not task.material.separated and _has_arrived(task, run.x):
+        return "converged", next((k + 1 for k in range(last, -1, -1) if not _has_arrived(task, run.path[k])), 0)
     # The cross-entropy's slope is bounded, so too large a rate bounces for ever rather than blowing up.
-    bouncing = (np.diff(values[len(values) // 2 :]) > -1e-14 * values[0]).any() and np.ptp(
-        run.path[-2:], axis=0
-    ).max() > 1e-3
+    rises = (np.diff(values[last // 2 :]) > -1e-14 * values[0]).any()
+    bouncing = rises and np.linalg.norm(task.root @ (run.x - run.path[-2])) > 1e-3 * np.sqrt(values.min())
     if run.status != "diverged" and not bouncing:
-        return "max_steps", len(values) - 1
+        return "max_steps", last
     blown_up = np.flatnonzero(values > 1e8 * values[0])
-    return "diverged", int(blown_up[0]) if len(blown_up) else min(len(values) - 1, 150 if bouncing else len(values))
+    return "diverged", int(blown_up[0]) if len(blown_up) else min(last, BOUNCES_SHOWN if bouncing else last)
+
+
+def _has_arrived(task: Task, w: Vector) -> bool:
+    """The loss is no guide: near its floor it hardly changes while a weak slope is still far off."""
+    gap = np.linalg.norm(task.root @ (w - task.best)) / (1 if task.classifies else task.y.std() or 1)
+    if task.material.bumps:
+        return bool(gap < 1e-3)  # no equation is shown, and this is less than a pixel
+    exact = task.material.best
+    # A coefficient that is zero but for rounding has no digits to match.
+    return bool(gap < 1e-10 or (gap < 1e-3 and task.equation(task.coefficients(w)) == task.equation(exact)))
+
+
+def _ending(task: Task, status: Status, goal: str, taken: str, gentle: float) -> str:
+    material = task.material
+    if status == "diverged":
+        return f"Diverged: the rate is too large, so each step overshoots. Try --rate {gentle:g}."
+    if material.separated:
+        return (
+            "The classes are separated, so no exact fit exists, and descent steepens the sigmoid for ever. "
+            "The dashed line is Firth's penalised fit."
+        )
+    if len(material.x) < material.n_rows:
+        goal += f" to a sample of {len(material.x):,} rows"
+    if status == "converged":
+        return f"Converged to the {goal} in {taken}."
+    short, narrowness = f"Still short of the {goal} after {taken}", np.linalg.cond(task.root)
+    if task.raw and not material.bumps and narrowness > 10:
+        valley = f"the loss is a valley {float(f'{narrowness:.2g}'):,.0f} times as long as it is wide"
+        return f"{short}: {valley}. Try more --steps, or omit --raw."
+    return f"{short}: try more --steps or another --rate."
 
 
 def _apply_rule(task: Task, most_updates: int) -> Lesson:
-    problem = task.problem
-    model = fit(problem.data.table.holding(task.block.batch), problem.spec)
-    assert model.findings.verdict is not None
-    separable = model.findings.verdict.separable
-    exact = np.asarray(np.linalg.lstsq(task.matrix, Prediction(model, model.block(task.block.batch)).scores)[0])
+    separable = task.material.separated
     path, mistakes, epochs, converged = [np.zeros(3)], list[int](), 0, False
-    while not converged and len(mistakes) < most_updates and (separable or epochs < 20):
-        run = perceptron_rule(task.matrix[:, 1:], task.block.sign, start=path[-1], max_epochs=1)
+    while not converged and len(mistakes) <= most_updates and (separable or epochs < 20):
+        run = perceptron_rule(task.matrix[:, 1:], task.sign, start=path[-1], max_epochs=1)
         path += list(run.path[1:])
         mistakes += run.mistakes.tolist()
         epochs, converged = epochs + 1, run.converged
@@ -203,9 +139,16 @@ def _apply_rule(task: Task, most_updates: int) -> Lesson:
     if converged:
         ending = f"Converged: no mistakes are left after {updates} in {counted(epochs, 'epoch')}."
     elif separable:
-        ending = f"A line without errors exists, but the rule has not found one in {updates}: try more --steps."
+        ending = f"A line without errors exists, but the rule has not found one in {updates}: try more --steps"
+        ending += ", or omit --raw." if task.raw else "."
     else:
         ending = f"No line separates these classes, so the rule would never stop. It was halted after {updates}."
-    method = "The perceptron's rule on whitened features; a step is one mistake."
-    status: Status = "converged" if converged else "max_steps"
-    return Lesson(task, np.array(path[: most_updates + 1]), exact, status, method, ending, np.array(mistakes))
+    return Lesson(
+        task,
+        np.array(path[: most_updates + 1]),
+        "converged" if converged else "max_steps",
+        f"The perceptron's rule on {'raw' if task.raw else 'whitened'} features; a step is one mistake.",
+        ending,
+        "one line without errors" if separable else "fewest errors found",
+        mistakes=np.array(mistakes[:most_updates]),
+    )

@@ -5,17 +5,16 @@ import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, Any
 
 import matplotlib as mpl
-from matplotlib import dates, font_manager, ticker
+from matplotlib import dates, ticker
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from sureline.formatting import Kind, format_value
+from sureline.present.pictures.text import font_families
 from sureline.present.terminal import printable
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
@@ -23,12 +22,21 @@ BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "
 INK, GREY = "#222222", "#777777"
 LEVEL_COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION)
 MARKERS = ("o", "^", "s", "D", "v", "P")
+_COLOURS = (*LEVEL_COLOURS, "#332288", "#999933", "#882255", GREY)
+
+
+def colour_of(k: int) -> str:
+    return _COLOURS[k % len(_COLOURS)]
+
+
+def marker_of(k: int) -> str:
+    return MARKERS[k % len(MARKERS)]
 
 
 @contextmanager
 def house_style() -> Iterator[None]:
     settings: Any = {
-        "font.family": ["DejaVu Sans", _japanese_font()],
+        "font.family": font_families(),
         "font.size": 10,
         "text.usetex": False,
         "text.parse_math": True,  # `literal` relies on it
@@ -40,6 +48,8 @@ def house_style() -> Iterator[None]:
         "axes.formatter.useoffset": False,
         "legend.frameon": False,
         "legend.fontsize": 9,
+        "legend.title_fontsize": 9,
+        "text.hinting": "no_hinting",  # so that text is as wide as it was measured, at any resolution
         "pdf.fonttype": 42,
     }
     with mpl.rc_context(settings), warnings.catch_warnings():
@@ -74,13 +84,3 @@ def data_url(figure: Figure, dpi: float = 130) -> str:
     buffer = io.BytesIO()
     write_figure(figure, buffer, "png", dpi)
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
-
-
-@cache
-def _japanese_font() -> str:
-    """Importing matplotlib-fontja would change the global font, so only its file is used."""
-    spec = find_spec("matplotlib_fontja")
-    assert spec is not None
-    path = Path(spec.origin or "").parent / "fonts" / "ipaexg.ttf"
-    font_manager.fontManager.addfont(path)
-    return "IPAexGothic"

@@ -1,0 +1,42 @@
+"""Drawing rows, so that ten of them and a million both read well."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from sureline.arrays import Matrix, Vector
+from sureline.present.pictures.style import colour_of, marker_of
+from sureline.present.pictures.text import literal, text_width
+
+MOST_POINTS = 5000
+
+
+def scatter(ax: Axes, x: Vector, y: Vector, crowd: int, **style: Any) -> Any:
+    """The more points there are in all, the smaller and fainter each."""
+    size, alpha = np.clip(900 / np.sqrt(crowd + 400) - 8, 4, 32), np.clip(14 / np.sqrt(crowd + 1), 0.25, 0.85)
+    return ax.scatter(x, y, **{"s": size, "alpha": alpha, "linewidths": 0, "rasterized": crowd > 2000} | style)
+
+
+def scatter_classes(ax: Axes, x: Vector, y: Vector, codes: Any, target: str, classes: Sequence[str]) -> None:
+    """A long name is left to the title, so that it cannot crowd out the classes."""
+    for k, label in enumerate(classes):
+        text = f"{target} = {label}" if text_width(target, 9) < 70 and len(classes) == 2 else label
+        scatter(ax, x[codes == k], y[codes == k], len(x), color=colour_of(k), marker=marker_of(k), label=literal(text))
+
+
+def class_strips(positive: Any) -> Vector:
+    """Heights just outside 0 and 1, spread so that ties show."""
+    jitter = np.random.default_rng(0).uniform(0.015, 0.075, len(positive))
+    return np.where(positive, 1 + jitter, -jitter)
+
+
+def binned_means(x: Vector, y: Vector, weight: Vector, bins: int) -> Matrix:
+    """The mean x and mean y of groups of about equal weight. Ties stay together."""
+    distinct, which = np.unique(x, return_inverse=True)
+    mass = np.bincount(which, weight)
+    middles = (np.cumsum(mass) - mass / 2) / mass.sum()
+    group = which if len(distinct) <= bins else (middles * bins).astype(int)[which]
+    totals = np.bincount(group, weight)
+    return np.array([np.bincount(group, weight * values)[totals > 0] / totals[totals > 0] for values in (x, y)])

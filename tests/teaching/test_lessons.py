@@ -1,0 +1,114 @@
+import re
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from looking import AGE, INCOME, QUESTION, picture_faults, survey
+from numpy.testing import assert_allclose
+
+from sureline import LinearRegression, LogisticRegression, textbook
+from sureline.sources.memory import memory_table
+from sureline.spec import Spec
+from sureline.teaching.frames import captions, chosen_moves
+from sureline.teaching.lesson import run_lesson
+from sureline.teaching.material import material_from
+from sureline.teaching.scene import build_scene
+
+RNG = np.random.default_rng(0)
+HEIGHT = RNG.normal(1.75, 0.1, (20, 1))
+WEIGHT = 22 * HEIGHT[:, 0] ** 2 + RNG.normal(0, 2, 20)
+PLANE = RNG.normal(size=(200, 2))
+MIXED = PLANE.sum(axis=1) + RNG.normal(size=200) > 0
+
+
+def lesson_on(X, y, model="auto", rate=None, steps=None, weight=None, **how):
+    return run_lesson(material_from(memory_table(X, y, weight), Spec.of(model)), rate, steps, **how)
+
+
+@pytest.mark.parametrize("slope", [0.001, 0.03, 5])
+@pytest.mark.parametrize("shift", [0, 2000])
+@pytest.mark.parametrize("classes", [False, True])
+def test_converged_means_the_equation_that_fit_prints(slope, shift, classes):
+    x, noise = np.tile(PLANE[:, :1], (2, 1)), np.r_[PLANE[:, 1], -PLANE[:, 1]]  # the noise adds no trend
+    y = slope * x[:, 0] + noise > 0 if classes else slope * x[:, 0] + noise + 7
+    y[0] = ~y[0] if classes else y[0]
+    lesson = lesson_on(x + shift, y)
+    printed = (LogisticRegression if classes else LinearRegression)().fit(x + shift, y).summary().to_dict()["equation"]
+    assert lesson.status == "converged"
+    last = captions(lesson, chosen_moves(lesson, 100))[-1][1]
+    assert [each for each in zip(last.split(), printed.split(), strict=True) if each[0] != each[1]] == []
+
+
+def test_a_weighted_table_learns_as_its_rows_written_out():
+    counts = np.arange(20) % 4 + 1
+    written = lesson_on(HEIGHT.repeat(counts, axis=0), WEIGHT.repeat(counts))
+    assert_allclose(lesson_on(HEIGHT, WEIGHT, weight=counts).path, written.path, atol=1e-12)
+
+
+def test_raw_and_coordinatewise_is_the_textbooks_own_descent():
+    lesson = lesson_on(HEIGHT, WEIGHT, rate=0.5, steps=50, raw=True, coordinatewise=True)
+    textbooks = textbook.gradient_descent(
+        lambda v: np.mean((v[0] + v[1] * HEIGHT[:, 0] - WEIGHT) ** 2), [0, 0], rate=0.5, steps=50, coordinatewise=True
+    )
+    assert_allclose(lesson.path[::2], textbooks.path, rtol=1e-6, atol=1e-6)
+    assert ((np.diff(lesson.path, axis=0) != 0).sum(axis=1) == 1).all()
+    assert re.search(r"a valley \d\d times as long", lesson.ending)
+    assert lesson_on(HEIGHT, WEIGHT, rate=0.5, raw=True).status == "diverged"
+
+
+@pytest.mark.parametrize("how", [{"rate": 3}, {"rate": 0.5, "raw": True}, {"rate": 0.99, "steps": 400}])
+def test_every_point_of_the_path_drawn_is_on_the_path_taken(how):
+    lesson = lesson_on(HEIGHT, WEIGHT, **how)
+    scene = build_scene(lesson, 30)
+    panel = scene.panels[2]
+    taken = panel.ax.transData.transform(lesson.path[:, ::-1]) @ [1, 1j]
+    drawn = [line for frame in range(len(scene.moves)) for line in panel.pixels(panel.layers[0], frame)]
+    points = np.vstack([*drawn, *((line[1:] + line[:-1]) / 2 for line in drawn)]) @ [1, 1j]
+    start, stride = taken[:-1, None], np.diff(taken)[:, None]
+    nearest = start + stride * np.clip(((points - start) / stride).real, 0, 1)
+    assert np.abs(points - nearest).min(axis=0).max() < 0.5
+
+
+@pytest.mark.parametrize("steps", [300, 301])
+def test_a_bouncing_line_bounces_in_every_frame(steps):
+    lesson = lesson_on(HEIGHT, WEIGHT, rate=0.999, steps=steps)
+    moves = chosen_moves(lesson, 60)
+    assert (moves[0], moves[-1]) == (0, steps)
+    assert len(moves) <= 60
+    side = np.sign(lesson.path[moves, 1] - lesson.task.best[1])
+    assert (side[1:] == -side[:-1]).all()
+
+
+def test_a_ringed_row_is_wrong_now_and_makes_the_next_frames_move():
+    lesson = lesson_on(PLANE, MIXED, "perceptron", raw=True)
+    scene = build_scene(lesson, 60)
+    assert len(lesson.path) > 500
+    rings = [scene.panels[0].layers[1].lines(frame)[0] for frame in range(len(scene.moves))]
+    assert sum(map(len, rings)) >= 29
+    for ring, (now, then) in zip(rings, pairwise(lesson.path[scene.moves]), strict=False):
+        for point in ring:
+            signed = np.r_[1, point] * (2 * MIXED[(point == PLANE).all(axis=1)] - 1)
+            assert signed @ now <= 0
+            assert_allclose(then - now, signed)
+
+
+@pytest.mark.parametrize(
+    ("model", "y"), [("perceptron", MIXED), ("perceptron", PLANE[:, 0] > 0), ("auto", PLANE[:, 0] > 0)]
+)
+def test_nothing_is_called_exact_where_no_exact_fit_exists(model, y):
+    panels = build_scene(lesson_on(PLANE, y, model, steps=50), 10).panels
+    assert "exact" not in " ".join(text.get_text() for panel in panels for text in panel.ax.get_legend().texts)
+
+
+def test_a_sample_is_not_called_the_whole():
+    x = np.linspace(0, 1, 12_000)[:, None]
+    assert "exact fit to a sample of 4,000 rows" in lesson_on(x, np.sin(9 * x[:, 0])).ending
+
+
+@pytest.mark.parametrize("words", [["-y", QUESTION, "-x", AGE], ["-y", INCOME], ["-y", QUESTION]])
+def test_long_labels_fit_their_panels(cli, monkeypatch, words):
+    survey().to_csv("t.csv", index=False)
+    scenes = []
+    monkeypatch.setattr("sureline.teaching.replay.replay_page", lambda each: scenes.append(build_scene(each, 9)) or "")
+    assert cli("replay", "t.csv", *words, "-x", AGE if INCOME in words else INCOME, "-o", "r.html").status == 0
+    assert [fault for panel in scenes[0].panels for fault in picture_faults(panel.figure)] == []
