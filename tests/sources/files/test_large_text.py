@@ -15,8 +15,7 @@ from samples import column
 
 from sureline import LinearRegression, SurelineError, SurelineWarning, read_table
 from sureline.sources import spool
-from sureline.sources.files.cells.dates import date_readings, parse_time
-from sureline.sources.files.cells.timestamps import regular_dates, regular_times
+from sureline.sources.files.cells.dates import date_readings, on_the_hour, parse_time
 from sureline.sources.files.formats import stretches
 from sureline.sources.files.formats.regular import RegularReader
 from sureline.sources.files.sheet import grid_chunk
@@ -209,21 +208,17 @@ def test_an_unknown_encoding_is_named(saved, encoding):
     clock=st.sampled_from(["", " %H:%M", " %H:%M:%S", "T%H:%M:%S.%f", "T%H:%M:%SZ", " %H:%M-03:30", "T%H:%M:%S+09:00"]),
     padded=st.booleans(),
 )
-def test_regular_dates_are_what_the_careful_reader_finds(moment, day, clock, padded):
+def test_a_timestamp_is_its_hour_plus_the_rest(moment, day, clock, padded):
     cell, order = moment.strftime(day + clock), "mdy" if day.startswith("%m") else "dmy"
     cell = cell if padded else cell.replace("/0", "/").replace(" 0", " ")
-    assert regular_dates(pl.Series([cell]), order)[0] == pytest.approx(date_readings(cell)[order], rel=0, abs=1e-9)
+    (day,), (hours,) = on_the_hour(pl.Series([cell]))
+    assert date_readings(day)[order] + hours / 24 == pytest.approx(date_readings(cell)[order], rel=0, abs=1e-9)
 
 
-@pytest.mark.parametrize("odd", ["24-03-05 09:30:00", "2024-02-30 09:30:00", "2024-03-05 09:30:60", "05-03-2024 9:30"])
-def test_odd_dates_are_left_to_the_careful_reader(odd):
-    assert np.isnan(regular_dates(pl.Series(["2024-03-05 09:30:00", odd]), None)).tolist() == [False, True]
-
-
-def test_regular_times_are_what_the_careful_reader_finds():
-    cells = ["9:30", "09:30:15", "23:59:59.25", "0:00"]
-    assert regular_times(pl.Series(cells)) == pytest.approx(list(map(parse_time, cells)))
-    assert np.isnan(regular_times(pl.Series(["9:30", "9:5", "25:00", "1:15 PM"]))[1:]).all()
+def test_a_time_is_its_hour_plus_the_rest():
+    cells = ["9:30", "09:30:15", "23:59:59.25", "0:00", "25:00", "1:15 PM", "100:30", "1:15:30 PM", "0:01:02,5"]
+    rest, hours = on_the_hour(pl.Series(cells))
+    assert list(map(parse_time, rest)) + hours == pytest.approx(list(map(parse_time, cells)))
 
 
 @pytest.mark.parametrize("budget", [0, 2**30])

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import msgspec
 import numpy as np
@@ -16,7 +16,7 @@ from sureline.sources.files.cells.doubts import Nines, region_doubt
 from sureline.sources.files.cells.gaps import UNCOMPUTED, Gaps
 from sureline.sources.files.cells.kinds import decimal_mark
 from sureline.sources.files.cells.parser import ColumnParser
-from sureline.sources.files.layout.clutter import TAIL, Sweeper
+from sureline.sources.files.layout.clutter import Sweeper
 from sureline.sources.files.options import ReadOptions
 from sureline.sources.files.sheet import Chunk, Sheet
 from sureline.sources.files.sources import Source
@@ -71,12 +71,12 @@ class Reader:
         """With `keep_text`, the cells stay as the user typed them, and no row of a chunk counts as skipped."""
         text = {self.names[column.name] for column in self.columns if column.kind != "number"}
         numeric = set() if keep_text else set(self.sheet.header.names) - text
-        for chunk, is_last in _marking_last(self.sheet.chunks(numeric, self.decimal), self.decimal):
+        for chunk in self.sheet.chunks(numeric, self.decimal):
             announce(f"Reading {self.sheet.label}", chunk.share_done)
             self.skipped["empty row"] += chunk.blank_lines
             for what, rows in chunk.aside.items():
                 self._count(what, rows)
-            yield self._typed(chunk, is_last)
+            yield self._typed(chunk)
         self.source.check_unchanged()
 
     def clean_chunks(self) -> Iterator[tuple[Indices, dict[str, Values]]]:
@@ -127,7 +127,7 @@ class Reader:
             f"{option('categorical')} if the column holds labels, or {option('decimal')} if the file mixes marks."
         )
 
-    def _typed(self, chunk: Chunk, is_last: bool) -> TypedChunk:
+    def _typed(self, chunk: Chunk) -> TypedChunk:
         parsed = [
             (c, p.parse(chunk.cells[self.names[c.name]])) for c, p in zip(self.columns, self.parsers, strict=True)
         ]
@@ -137,7 +137,7 @@ class Reader:
             found = (known.get(each.name) or each.parse(chunk.cells[each.name]) for each in self.witnesses)
             numbers: list[Vector] = [np.asarray(each.values) for each in found]
             spellings = {self.names[column.name]: each.spellings for column, each in parsed}
-            clutter = self.sweeper.sweep(chunk, numbers, spellings, is_last)
+            clutter = self.sweeper.sweep(chunk, numbers, spellings)
         strays: dict[int, list[tuple[Column, str]]] = {}
         for column, each in parsed:
             cells = chunk.cells[self.names[column.name]]
@@ -161,27 +161,3 @@ def locate_column(sheet: Sheet, wanted: str) -> str:
     if name in sheet.header.repeated:
         raise SurelineError(f"{sheet.label} has two columns named {name!r}. Rename one of them.")
     return name
-
-
-def _marking_last(chunks: Iterator[Chunk], decimal: str | None) -> Iterator[tuple[Chunk, bool]]:
-    held = next(chunks)
-    for chunk in chunks:
-        if len(chunk.rows) <= 2 * TAIL and len(held.rows) < 2**22:  # totals and the footnotes below belong together
-            cells, rows = _stacked(held.cells, chunk.cells, decimal), np.r_[held.rows, chunk.rows]
-            aside = {k: [*held.aside.get(k, ()), *chunk.aside.get(k, ())] for k in {**held.aside, **chunk.aside}}
-            held = replace(chunk, cells=cells, rows=rows, blank_lines=held.blank_lines + chunk.blank_lines, aside=aside)
-        else:
-            yield held, False
-            held = chunk
-    yield held, True
-
-
-def _stacked(upper: pl.DataFrame, lower: pl.DataFrame, decimal: str | None) -> pl.DataFrame:
-    """Numbers that meet text turn back to text: with the file's own mark, or 1.234 could be over a thousand."""
-
-    def like(column: pl.Series, other: pl.Series) -> pl.Series:
-        if column.dtype == pl.String or other.dtype != pl.String:
-            return column
-        return column.cast(pl.String).str.replace(".", decimal or ".", literal=True)
-
-    return pl.DataFrame([pl.concat([like(a, b), like(b, a)]) for a, b in zip(upper, lower, strict=True)])

@@ -30,6 +30,10 @@ class Chunk:
     blank_lines: int = 0  # passed over, since a line with no cells at all is not a row
     aside: Mapping[Aside, Sequence[int]] = field(default_factory=dict)  # the numbers of rows above or below the data
 
+    @property
+    def is_last(self) -> bool:
+        return self.share_done == 1
+
 
 @dataclass(frozen=True)
 class Header:

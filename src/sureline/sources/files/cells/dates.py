@@ -4,6 +4,9 @@ import re
 from contextlib import suppress
 from datetime import date
 
+import polars as pl
+
+from sureline.arrays import Vector
 from sureline.sources.files.options import DATE_ORDERS
 
 _EPOCH = date(1970, 1, 1).toordinal()
@@ -24,6 +27,17 @@ _DAY_FIRST = re.compile(
     r"(?:(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[-\s]*)?(?P<month>[a-z]{3,9})\.?[-\s,]*(?P<year>\d{4}|\d\d)"
 )
 _MONTH_FIRST = re.compile(r"(?P<month>[a-z]{3,9})\.?\s+(?P<day>\d\d?)(?:st|nd|rd|th)?,?\s+(?P<year>\d{4})")
+
+
+def on_the_hour(cells: pl.Series) -> tuple[pl.Series, Vector]:
+    """The cells without their minutes and seconds, and those in hours. Timestamps all differ, but few hours do."""
+    start, minutes, rest = cells.str.splitn(":", 3).struct.unnest().fill_null("")
+    zone = rest.str.strip_chars_start("0123456789.")
+    seconds = rest.str.strip_suffix(zone).replace("", "0").cast(pl.Float64, strict=False)
+    whole = minutes.cast(pl.UInt8, strict=False)
+    is_clock = (minutes.str.len_bytes() == 2) & (whole < 60) & (seconds < 60) & ~zone.str.starts_with(",")
+    hours = ((whole / 60 + seconds / 3600) * is_clock).fill_null(0)
+    return (start + ":00" + zone).zip_with(is_clock.fill_null(False), cells), hours.to_numpy()
 
 
 def parse_time(cell: str) -> float | None:

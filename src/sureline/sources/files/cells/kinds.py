@@ -48,12 +48,10 @@ def has_long_digits(cells: pl.Series) -> bool:
 
 def decimal_mark(head: pl.DataFrame, usual: str | None) -> str | None:
     """What the columns of numbers show, else what is usual. A cell that needs the other mark is then a stray."""
-    texts = [cells.filter(cells.str.contains("[.,．，]")) for cells in head if cells.dtype == pl.String]
-    if not texts or (
-        usual == "." and not any(cells.str.contains("[0-9０-９][,，][0-9０-９]").any() for cells in texts)
-    ):
+    cells = pl.concat([pl.Series([""]), *(column for column in head if column.dtype == pl.String)])
+    if usual == "." and not cells.str.contains("[0-9０-９][,，][0-9０-９]").any():
         return usual
-    found = readings(USUAL_GAPS.tidy(pl.concat([cells.alias("") for cells in texts])))
+    found = readings(USUAL_GAPS.tidy(cells.filter(cells.str.contains("[.,．，]"))))
     support = {mark: (found[mark].is_not_null() & found[other].is_null()).sum() for mark, other in (".,", ",.")}
     if not any(support.values()) or (usual and support[usual]):
         return usual

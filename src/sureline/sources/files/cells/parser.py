@@ -11,11 +11,10 @@ from sureline.arrays import Vector
 from sureline.doors import option
 from sureline.formatting import Kind
 from sureline.notes.reading import Way
-from sureline.sources.files.cells.dates import date_readings, parse_time
+from sureline.sources.files.cells.dates import date_readings, on_the_hour, parse_time
 from sureline.sources.files.cells.gaps import UNCOMPUTED, Gaps
 from sureline.sources.files.cells.labels import LabelParser
 from sureline.sources.files.cells.numbers import CURRENCIES, is_ambiguous, readings
-from sureline.sources.files.cells.timestamps import regular_dates, regular_times
 from sureline.sources.files.options import DATE_ORDERS, ReadOptions
 from sureline.sources.frames import as_kind, factorize, typed
 from sureline.table.batch import Values
@@ -146,11 +145,8 @@ class ColumnParser:
         return self.unit in (None, "", *CURRENCIES)
 
     def _moments(self, cells: pl.Series) -> Parsed:
-        values = regular_dates(cells, self.date_order) if self.kind == "date" else regular_times(cells)
-        rest = np.flatnonzero(np.isnan(values) & cells.is_not_null().to_numpy())
-        if len(rest) == 0:
-            return Parsed(values)
-        codes, written = factorize(cells.gather(rest))
+        rest, hours = on_the_hour(cells)
+        codes, written = factorize(rest)
         distinct, ambiguity = self.gaps.tidy(written), None
         texts = distinct.fill_null("").to_list()
         if self.kind == "time":
@@ -158,13 +154,13 @@ class ColumnParser:
         else:
             found = list(map(date_readings, texts))
             order, doubtful = self._settle_order(found)
-            known = [each.get(order) for each in found]
+            known, hours = [each.get(order) for each in found], hours / 24
             if doubtful is not None:
                 remedy = f"Give the order of day, month and year with {option('date_order')}: dmy, mdy or ymd."
-                ambiguity = Ambiguity(int(rest[np.argmax(codes == doubtful)]), "more than one date", remedy)
-        values[rest] = np.array(known, dtype=np.float64)[codes]
-        is_stray = np.isnan(values[rest]) & distinct.is_not_null().to_numpy()[codes]
-        return Parsed(values, rest[is_stray].tolist(), ambiguity)
+                ambiguity = Ambiguity(int(np.argmax(codes == doubtful)), "more than one date", remedy)
+        values = np.array([*known, None], dtype=np.float64)[codes] + hours
+        is_stray = np.isnan(values) & np.append(distinct.is_not_null(), False)[codes]
+        return Parsed(values, np.flatnonzero(is_stray).tolist(), ambiguity)
 
     def _settle_order(self, found: list[dict[str, float]]) -> tuple[str, int | None]:
         """The order that reads the most cells, and a cell on which another order that does as well disagrees."""

@@ -16,27 +16,28 @@ LONGEST_QUOTATION = 2**24  # a lone quote, as in 5'10", never closes
 @dataclass(frozen=True)
 class Stretch:
     data: bytes  # whatever parses it checks its UTF-8
-    share_done: float = 1.0
-    is_last: bool = False
+    share_done: float
 
 
 def stretches(path: Path, encoding: str) -> Iterator[Stretch]:
-    """A short head, then longer stretches. There is at least one, and the last has no blank lines at its end."""
+    """A short head, then longer stretches. The last is long enough to hold both the totals and the footnotes."""
     parts: list[bytes] = []
     held, quotes, wanted, size = 0, 0, HEAD_BYTES, path.stat().st_size
     with path.open("rb") as file:
-        blocks: Iterator[bytes] = iter(partial(file.read, min(BLOCK_BYTES, HEAD_BYTES)), b"")
+        step = min(BLOCK_BYTES, HEAD_BYTES)
+        blocks: Iterator[bytes] = iter(partial(file.read, step), b"")
         if not codecs.lookup(encoding).name.startswith("utf-8"):
             blocks = map(str.encode, codecs.iterdecode(blocks, encoding))
         for block in _with_line_feeds(blocks):
-            if held >= wanted and (end := _first_record_end(block, quotes, held >= wanted + LONGEST_QUOTATION)):
+            is_due = held >= wanted and file.tell() + step <= size
+            if is_due and (end := _first_record_end(block, quotes, held >= wanted + LONGEST_QUOTATION)):
                 yield Stretch(b"".join([*parts, block[:end]]), file.tell() / size)
                 parts, held, quotes, wanted, block = [], 0, 0, STRETCH_BYTES, block[end:]
             parts.append(block)
             held += len(block)
             quotes += occurrences(block, b'"')
     last = b"".join(parts).rstrip(b"\x1a\n")
-    yield Stretch(last and last + b"\n", is_last=True)
+    yield Stretch(last and last + b"\n", 1.0)
 
 
 def occurrences(data: bytes, mark: bytes) -> int:

@@ -6,11 +6,10 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 
 import charset_normalizer
-import clevercsv
 
 from sureline.doors import option
 from sureline.errors import SurelineError
@@ -53,8 +52,8 @@ def open_text(path: Path, label: str, options: ReadOptions) -> Sheet:
     shown = (first if len(first.rows) else replace(text, span=range(1, len(grid))).careful_chunk(grid, 1)).cells
 
     def chunks(numeric: Collection[str], decimal: str | None) -> Iterator[Chunk]:
-        yield replace(first, share_done=0.0)
-        if not start.is_last:
+        yield replace(first, share_done=start.share_done)
+        if start.share_done < 1:
             regular = RegularReader.like(shown, delimiter, numeric, decimal, layout.block.gaps)
             yield from text.after(first).later_chunks(len(grid) + 1, regular)
 
@@ -76,8 +75,12 @@ def _detect_encoding(path: Path) -> str:
 
 
 def _detect_delimiter(head: str) -> str:
+    import clevercsv  # slow to import, and not needed if the delimiter is given
+
     lines = (re.sub(" +", " ", line.strip(" ")) for line in islice(io.StringIO(head), 100) if line.strip())
-    sample = "".join(line for line in lines if len(line) < 20_000)[:20_000].rpartition("\n")[0] or head[:20_000]
+    starts = accumulate(line for line in lines if len(line) < 20_000)
+    whole = [start for start in starts if len(start) < 20_000 and start.count('"') % 2 == 0]
+    sample = whole[-1] if whole else head[:20_000]
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=list(DELIMITERS.values()))
     return (dialect and dialect.delimiter) or ","
 
@@ -139,7 +142,7 @@ class _Text:
 
     def later_chunks(self, row: int, regular: RegularReader) -> Iterator[Chunk]:
         def parse(stretch: Stretch) -> tuple[Chunk | None, Stretch]:
-            may_end = stretch.is_last and re.search(rb"\n[,;\t|]*\n", stretch.data[-(2**16) :])
+            may_end = stretch.share_done == 1 and re.search(rb"\n[,;\t|]*\n", stretch.data[-(2**16) :])
             return None if may_end else regular.read(stretch.data), stretch
 
         bytes(2**25 - 2**20)  # once glibc has freed a block this large, it reuses smaller ones rather than unmap them

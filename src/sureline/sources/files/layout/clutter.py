@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from sureline.arrays import Vector
+from sureline.arrays import Indices, Vector
 from sureline.names import name_key
 from sureline.notes.reading import Aside
 from sureline.sources.files.cells.gaps import INVISIBLE, Gaps
@@ -32,26 +32,24 @@ class Sweeper:
     late: list[int] = field(default_factory=list)  # rows of earlier chunks that the last showed to be totals
     doubtful: int | None = None  # a row that is labelled as a total, and is not shown to be one
 
-    def sweep(self, chunk: Chunk, numbers: Sequence[Vector], spellings: Spellings, is_last: bool) -> dict[int, Aside]:
+    def sweep(self, chunk: Chunk, numbers: Sequence[Vector], spellings: Spellings) -> dict[int, Aside]:
         """What each row that is not data is, by its index in the chunk. Totals are sought among the `numbers`."""
         filled = _filled_counts(chunk.cells)
         found: dict[int, Aside] = dict.fromkeys(np.flatnonzero(filled == 0).tolist(), "empty row")
         found |= dict.fromkeys(self._repeats(chunk.cells), "repeated header")
         if chunk.cells.width > 1:
-            tail = np.flatnonzero(filled > 0)[-TAIL:].tolist() if is_last else []
+            tail = np.flatnonzero(filled > 0)[-TAIL:].tolist() if chunk.is_last else []
             found |= dict.fromkeys(_remarks(chunk, filled, tail, found), "remark row")
         if numbers:
             at = np.delete(np.arange(len(filled)), list(found))
-            found |= dict.fromkeys(self._totals(chunk, at, numbers, spellings, is_last), "totals row")
+            found |= dict.fromkeys(self._totals(chunk, at, numbers, spellings), "totals row")
         return found
 
-    def _totals(
-        self, chunk: Chunk, at: np.ndarray, numbers: Sequence[Vector], spellings: Spellings, is_last: bool
-    ) -> list[int]:
+    def _totals(self, chunk: Chunk, at: Indices, numbers: Sequence[Vector], spellings: Spellings) -> list[int]:
         labels, certain = self._labels(chunk.cells if len(at) == len(chunk.rows) else chunk.cells[at], spellings)
         matrix, start = np.stack(numbers), len(at)
         matrix = matrix if len(at) == len(chunk.rows) else matrix[:, at]
-        while is_last and start - 1 in labels and start > len(at) - TAIL:
+        while chunk.is_last and start - 1 in labels and start > len(at) - TAIL:
             start -= 1
         found = {*certain, *closing_statistics(matrix, labels, start)}
         if found:
@@ -60,7 +58,7 @@ class Sweeper:
         rows = chunk.rows[at[data] if found else at]
         if len(rows):
             self.totals.add(rows, matrix[:, data] if found else matrix, labels)
-        if is_last and self.totals.kept:
+        if chunk.is_last and self.totals.kept:
             totals, doubtful = self.totals.find()
             self.late = np.setdiff1d(totals, rows).tolist()
             found |= set(np.flatnonzero(np.isin(chunk.rows[at], totals)).tolist())
