@@ -14,7 +14,6 @@ from pathlib import Path
 
 import numpy as np
 
-from sureline.arrays import Matrix
 from sureline.errors import SurelineError
 from sureline.table.batch import Batch
 from sureline.table.rows import LocalRows, Rows
@@ -23,7 +22,6 @@ from sureline.table.usable import usable_first
 
 # With the libraries and the reader's own buffers, either stays under 1 GB. Parquet's buffers are the larger.
 MEMORY_BUDGET, MEMORY_BUDGET_FOR_TEXT = 256 * 2**20, 400 * 2**20
-SLAB_CELLS = 2**23
 
 
 @dataclass(frozen=True)
@@ -32,24 +30,6 @@ class Stored:
 
     path: Path
     spans: list[tuple[int, int]]
-
-
-class _Slabs:
-    """Holds each batch's numbers as one matrix, which spares every pass a copy.
-
-    The matrices share large arrays, for which NumPy asks for huge pages, and so most page faults are saved.
-    """
-
-    def __init__(self) -> None:
-        self.free, self.used = np.empty(0), 0
-
-    def reserve(self, columns: int, rows: int) -> Matrix:
-        cells = columns * rows
-        if cells > len(self.free):
-            self.free = np.empty(max(cells, min(2 * self.used, SLAB_CELLS)))
-        matrix, self.free = self.free[:cells].reshape(columns, rows), self.free[cells:]
-        self.used += cells
-        return matrix
 
 
 def temporary_folder(cleanup: ExitStack) -> Path:
@@ -80,7 +60,7 @@ def _keeping_jobs(
 ) -> Iterator[Callable[[], Batch | Stored]]:
     """Each piece is given its place in turn, so that any thread may put it there."""
     budget = MEMORY_BUDGET_FOR_TEXT if from_text else MEMORY_BUDGET
-    held, folder, slabs = 0, None, _Slabs()
+    held, folder = 0, None
     for number, piece in enumerate(piece for batch in batches for piece in batch.split()):
         held += sys.getsizeof(piece)
         if held > budget:
@@ -88,16 +68,17 @@ def _keeping_jobs(
                 folder = folder or temporary_folder(cleanup)
             yield partial(_spill, piece, folder / str(number))
         elif from_text and len(piece.numbers):
-            yield partial(_hold, piece, slabs.reserve(len(piece.numbers), len(piece)))
+            yield partial(_hold, piece)
         else:
             yield partial(usable_first, piece)
 
 
-def _hold(batch: Batch, matrix: Matrix) -> Batch:
+def _hold(batch: Batch) -> Batch:
+    """With its numbers as one matrix, which spares every pass a copy."""
     batch = usable_first(batch)
     # As views, these would keep alive all that the reader made.
     roles = {role: copy.copy(values) for role, values in batch.roles.items()}
-    return replace(batch, numbers=np.stack(list(batch.numbers), out=matrix), roles=roles)
+    return replace(batch, numbers=np.stack(list(batch.numbers), dtype=np.float64), roles=roles)
 
 
 def _spill(batch: Batch, path: Path) -> Stored:

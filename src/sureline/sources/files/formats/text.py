@@ -145,7 +145,6 @@ class _Text:
             may_end = stretch.share_done == 1 and re.search(rb"\n[,;\t|]*\n", stretch.data[-(2**16) :])
             return None if may_end else regular.read(stretch.data), stretch
 
-        bytes(2**25 - 2**20)  # once glibc has freed a block this large, it reuses smaller ones rather than unmap them
         with _decoding(self.label, self.encoding):
             for chunk, stretch in map_in_order(parse, islice(stretches(self.path, self.encoding), 1, None), PARSERS):
                 n = 0 if chunk is None else len(chunk.rows) + chunk.blank_lines
