@@ -185,3 +185,18 @@ def test_a_declared_order_of_levels_is_carried():
         dask_table(dd.from_pandas(text, npartitions=2).astype("category"), None, None),
     ):
         assert (table.features, table.roles) == (tuple(Column(name, "category") for name in text), {})
+
+
+def test_a_score_keeps_each_target_with_its_row():
+    model, table, lazy = LinearRegression().fit(LEFT[["x"]], 3 * LEFT["x"]), merged(), joined()
+    assert model.score(table[["x"]], table["y"]) == pytest.approx(1)
+    assert model.score(table, "y") == pytest.approx(1)
+    assert model.score(lazy.select("x"), lazy.select("y")) == pytest.approx(1)
+    with pytest.raises(SurelineError, match="index"):
+        model.score(LINE[["x"]].sort_values("x"), LINE["y"])
+
+
+def test_a_shuffled_target_for_rows_in_memory_is_refused():
+    table = merged()
+    with pytest.raises(SurelineError, match="no fixed order"):
+        slope(table[["x"]].compute(), table["y"])

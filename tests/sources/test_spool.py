@@ -10,7 +10,6 @@ from sureline.table.batch import Batch, Category
 @pytest.mark.parametrize("width", [0, 1, 3])
 @pytest.mark.parametrize("budget", [0, 5_000, 10**6])
 def test_batches_from_text_come_back_as_they_were(monkeypatch, width, budget):
-    monkeypatch.setattr(spool, "SLAB_CELLS", 100)
     monkeypatch.setattr(spool, "MEMORY_BUDGET_FOR_TEXT", budget)
     rng = np.random.default_rng(0)
     batches = [

@@ -12,17 +12,17 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
+from sklearn.metrics import accuracy_score, r2_score
 
 from sureline.arrays import AnyArray, Indices
 from sureline.errors import SurelineError, SurelineWarning
 from sureline.estimators.inputs import Answer, Predictor, table_for
+from sureline.estimators.scored import scored_rows
 from sureline.fitting.fit import fit
 from sureline.model import Model, Prediction
 from sureline.model.prediction import check_interval
-from sureline.names import find_column
 from sureline.output import PathLike
 from sureline.present.summary import Summary
-from sureline.sources.frames import as_frame, column_names, columns_of
 from sureline.spec import Learner, Spec
 from sureline.storage import save_model
 from sureline.table.batch import Label
@@ -138,13 +138,6 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _predict(self, X: Any, answer: Answer, kind: str = "mean") -> Any:
         return Predictor(self._fitted(), answer, type(self).__name__, self._threads(), kind)(X)
 
-    def _observed(self, X: Any, values: Any) -> Any:
-        """`score` takes names of columns wherever `fit` does."""
-        frame = as_frame(X)
-        if isinstance(values, str) and frame is not None:
-            return columns_of(frame, [find_column(values, column_names(frame))])[0]
-        return values
-
     @classmethod
     def _from_model(cls, model: Model) -> Self:
         given: dict[str, Any] = vars(model.spec) | {
@@ -188,14 +181,15 @@ class Regressor(RegressorMixin, WithIntervals):  # type: ignore[misc]
         return self._predict(X, attrgetter("response"))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R-squared on these rows.
+        """R-squared on these rows; with missing="drop", on those without a gap.
 
         >>> import sureline
         >>> X, y = [[0], [1], [2], [3]], [1.0, 3.1, 4.9, 7.0]
         >>> round(sureline.LinearRegression().fit(X, y).score(X, y), 3)
         0.999
         """
-        return float(super().score(X, self._observed(X, y), self._observed(X, sample_weight)))
+        observed, predicted, weight = scored_rows(self._fitted(), self.predict, X, y, sample_weight)
+        return float(r2_score(observed, predicted, sample_weight=weight))
 
 
 class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
@@ -231,13 +225,9 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         >>> sureline.Perceptron().fit([[0], [1], [4], [5]], list("aabb")).score([[2], [3]], ["a", "a"])
         0.5
         """
-        y, weight, model = self._observed(X, y), self._observed(X, sample_weight), self._fitted()
-        if model.outcome.classes is not None:
-            return float(super().score(X, y, weight))
-        if model.family.trials_role == "trials":
-            trials = np.asarray(self._observed(X, model.roles["trials"].name), dtype=np.float64)
-            y, weight = np.asarray(y) / np.maximum(trials, 1), trials * np.asarray(1 if weight is None else weight)
-        return float(RegressorMixin.score(self, X, y, weight))
+        observed, predicted, weight = scored_rows(self._fitted(), self.predict, X, y, sample_weight)
+        metric = r2_score if self._fitted().outcome.classes is None else accuracy_score
+        return float(metric(observed, predicted, sample_weight=weight))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

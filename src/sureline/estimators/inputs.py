@@ -39,8 +39,16 @@ def open_table(X: Any, y: Any, weight: Any, cleanup: ExitStack, threads: int) ->
         return dask_table(X, y, weight)
     if is_instance(X, "polars", "LazyFrame"):
         return lazy_table(X, y, weight, cleanup, threads)
-    y, weight = (each.compute() if is_dask(each) else each for each in (y, weight))
+    y, weight = in_memory(y, weight)
     return memory_table(X, y, weight, threads=threads)
+
+
+def in_memory(y: Any, weight: Any) -> tuple[Any, Any]:
+    if not (is_dask(y) or is_dask(weight)):
+        return y, weight
+    from sureline.sources.dask_order import gathered
+
+    return gathered(y, "y"), gathered(weight, "sample_weight")
 
 
 def table_for(spec: Spec, X: Any, y: Any, weight: Any, cleanup: ExitStack, threads: int) -> Table:

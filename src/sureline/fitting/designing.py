@@ -28,6 +28,8 @@ from sureline.table.scaling import middle_and_spread, pilot, power_of_two_near
 from sureline.table.survey import Dataset
 from sureline.table.table import Column
 
+_FLAGS = (("False", "True"), ("FALSE", "TRUE"), ("false", "true"))
+
 
 def build_design(data: Dataset, spec: Spec, formula: Formula, outcome: Outcome) -> Design:
     """The straight terms. A curve starts as its straight part, and its recipe adds the bases."""
@@ -81,6 +83,8 @@ def _levels(data: Dataset, spec: Spec, outcome: Outcome) -> dict[str, tuple[str,
 
 def _in_order(counts: Counter[Label], column: Column) -> list[str]:
     """As declared; or else numbers by size, and text by code point."""
+    if len(counts) == 1 and (flags := next((pair for pair in _FLAGS if label_text(*counts) in pair), None)):
+        return list(flags)  # like a column of zeros, it loses its term, but rows of the other value can be predicted
     labels = sorted(counts, key=label_text if any(isinstance(label, str) for label in counts) else float)
     declared = {level: k for k, level in enumerate(column.levels)}
     return sorted(dict.fromkeys(map(label_text, labels)), key=lambda level: declared.get(level, len(declared)))

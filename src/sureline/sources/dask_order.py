@@ -51,6 +51,8 @@ def in_step(X: Any, given: dict[str, Any]) -> tuple[list[Any], list[int], list[l
 
 def gathered(vector: Any, role: str) -> Any:
     """A Dask vector for rows that are in memory, which came from another run of any shuffle."""
+    if not is_dask_collection(vector):
+        return vector
     if _shuffles(partitions_of(vector, optimise=False)) and not getattr(vector, "known_divisions", False):
         raise unsettled_order(role, "persist the table first")
     return vector.compute()

@@ -44,6 +44,14 @@ def lazy_table(lazy: Any, y: Any, weight: Any, cleanup: ExitStack, threads: int)
 
 
 def _tables(lazy: Any, y: Any, weight: Any) -> Iterator[Table]:
+    done = 0
+    for frame, own_y, own_weight in frames_in_step(lazy, y, weight):
+        yield memory_table(frame, own_y, own_weight, first_position=done)
+        done += len(frame)
+
+
+def frames_in_step(lazy: Any, y: Any, weight: Any) -> Iterator[tuple[Any, Any, Any]]:
+    """Each frame, with its own part of the target and of the weights."""
     given = {"y": _as_name(y), "sample_weight": _as_name(weight)}
     lazy, inside = _with_vectors(lazy, given)
     outside = {role: each for role, each in given.items() if is_vector(each) and role not in inside}
@@ -54,8 +62,7 @@ def _tables(lazy: Any, y: Any, weight: Any) -> Iterator[Table]:
             if len(vector) < done + len(frame):
                 raise SurelineError(f"X has more rows than the {len(vector):,} of {role}. Pass one value for each row.")
             parts[role] = rows_of(vector, done, done + len(frame))
-        features = frame.drop(_HIDDEN + role for role in inside)
-        yield memory_table(features, parts["y"], parts["sample_weight"], first_position=done)
+        yield frame.drop(_HIDDEN + role for role in inside), parts["y"], parts["sample_weight"]
         done += len(frame)
     for role, vector in outside.items():
         if len(vector) != done:

@@ -20,9 +20,9 @@ REMEDY = "Restore it from a copy, or fit and save the model again."
 class _Envelope(msgspec.Struct):
     """The model stays unparsed until the file is known to be one."""
 
-    format: Any = None
-    format_version: Any = None
-    checksum: Any = None
+    format: str | None = None
+    format_version: int | float | str | None = None
+    checksum: str | None = None
     model: msgspec.Raw = msgspec.Raw(b"null")
 
 
