@@ -66,7 +66,7 @@ def block_quadratic(
     if is_several:
         return _several_quadratic(block, coef, hessian, expected)
     family, y = (FAMILIES["linear"], block.family.start(block.y)) if starting else (block.family, block.y)
-    derivatives = family.derivatives if expected or family.is_canonical else family.observed_derivatives
+    derivatives = family.derivatives_for(expected=expected)
     if block.uses_kernels:
         columns = y, block.weight if block.is_weighted else None, block.offset
         return Quadratic(*block.kernels().quadratic(derivatives, block.outcome.shape, columns, coef, hessian))

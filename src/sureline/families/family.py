@@ -1,5 +1,6 @@
 """What a family must say about one row. It knows nothing of the design."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Literal
@@ -82,6 +83,9 @@ class Family:
     def observed_derivatives(score: Vector, y: Vector, shape: float) -> Derivatives:
         """With the true second derivative, for a family that is not canonical."""
         raise NotImplementedError
+
+    def derivatives_for(self, *, expected: bool) -> Callable[[Vector, Vector, float], Derivatives]:
+        return self.derivatives if expected or self.is_canonical else self.observed_derivatives
 
     def mean(self, score: Vector) -> Vector:
         raise NotImplementedError

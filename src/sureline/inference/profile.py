@@ -7,49 +7,59 @@ import numpy as np
 from scipy import special
 
 from sureline.arrays import Matrix, Vector
+from sureline.inference.all_ends import all_ends
 from sureline.inference.uncertainty import LEVEL, Coefficient
 from sureline.solvers.factor import Factor
+from sureline.solvers.likelihood import Likelihood
 from sureline.solvers.newton import Iterate, Objective, minimise
 from sureline.solvers.solution import HigherMaximumError, NotConvergedError, Solution
 
 TOLERANCE = 1e-9
 MAX_TRIES = 100
+GOAL = -float(special.ndtri((1 - LEVEL) / 2))
 
 
 def profile_terms(
-    terms: list[Coefficient], contrasts: Matrix, objective: Objective, fit: Solution
+    terms: list[Coefficient], contrasts: Matrix, objective: Objective, fit: Solution, one_score: bool
 ) -> list[Coefficient]:
     """Each term's coefficient is its row of `contrasts` times the coefficients by slot."""
-    best = objective(fit.coef).value
-    profiled = []
-    for term, contrast in zip(terms, contrasts, strict=True):
-        assert term.std_err is not None
-        # In standard errors, so that the search is the same in any units.
-        profile = _Profile(objective, contrast / term.std_err, fit, best)
-        lower, upper = (term.coef + term.std_err * profile.bound(side) for side in (-1, 1))
-        profiled.append(replace(term, lower=lower, upper=upper, p_value=profile.p_value()))
-    return profiled
+    # In standard errors, so that the search is the same in any units.
+    contrasts = contrasts / np.array([[term.std_err] for term in terms])
+    ends = np.full((3, len(terms)), np.nan)
+    if isinstance(objective, Likelihood) and one_score:
+        ends = all_ends(objective.rows, fit, contrasts, GOAL)
+    if np.isnan(ends).any():
+        best = objective(fit.coef).value
+        for end, k in np.argwhere(np.isnan(ends)).tolist():
+            profile = _Profile(objective, contrasts[k], fit, best)
+            ends[end, k] = profile.statistic() if end == 2 else profile.bound(2 * end - 1)
+    ends[2] = special.chdtrc(1, np.maximum(ends[2], 0))
+    return [
+        replace(term, lower=term.coef + term.std_err * below, upper=term.coef + term.std_err * above, p_value=p_value)
+        for term, (below, above, p_value) in zip(terms, ends.T.tolist(), strict=True)
+    ]
 
 
 @dataclass(frozen=True)
 class _Profile:
+    """A search for one end at a time, with the safeguards that steep fits and Firth's penalty need."""
+
     objective: Objective
     contrast: Vector
     fit: Solution
     best: float
 
-    def p_value(self) -> float:
+    def statistic(self) -> float:
         coef = self.fit.coef
         guess = coef - self._path(self.fit.factor) * (self.contrast @ coef)
         start = min(guess, np.zeros(len(coef)), key=lambda start: self.objective(start).value)
         last = self._refit(start)
-        return float(special.chdtrc(1, max(2 * (last.local.value - self.best) - last.decrement, 0)))
+        return 2 * (last.local.value - self.best) - last.decrement
 
     def bound(self, side: int) -> float:
         """Newton's method on the root of the likelihood-ratio statistic, which is nearly straight."""
-        goal = -float(special.ndtri((1 - LEVEL) / 2))
         coef, path = self.fit.coef, side * self._path(self.fit.factor)
-        at, inside, outside, trial = 0.0, 0.0, math.inf, goal
+        at, inside, outside, trial = 0.0, 0.0, math.inf, GOAL
         for _ in range(MAX_TRIES):
             start = coef + path * (trial - at)
             if not self.objective(start).value < self.best + 20:  # too bold a stride to refit from
@@ -59,9 +69,9 @@ class _Profile:
             at, coef, path = trial, last.coef + last.step, side * self._path(last.second_order.factor)
             root = math.sqrt(max(2 * (last.local.value - self.best) - last.decrement, 0))
             rise = float(last.second_order.gradient @ path)
-            trial = at + (goal - root) * root / rise if rise > 0 and root > 0 else math.inf
-            inside, outside = (at, outside) if root < goal else (inside, at)
-            if abs(root - goal) < 1e-4 and abs(trial - at) < 1e-2 * at:
+            trial = at + (GOAL - root) * root / rise if rise > 0 and root > 0 else math.inf
+            inside, outside = (at, outside) if root < GOAL else (inside, at)
+            if abs(root - GOAL) < 1e-4 and abs(trial - at) < 1e-2 * at:
                 return side * trial
             if outside - inside < 1e-9:
                 return side * at

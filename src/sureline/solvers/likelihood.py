@@ -54,7 +54,7 @@ def curvatures(block: Block, *, coef: Vector, expected: bool = True) -> AnyArray
         for a, b, values in family.information(scores) if expected else family.curvatures(scores, block.y):
             matrices[:, a, b] = matrices[:, b, a] = block.weight * values
         return matrices
-    derivatives = family.derivatives if expected or family.is_canonical else family.observed_derivatives
+    derivatives = family.derivatives_for(expected=expected)
     curvature = derivatives(scores, block.y, block.outcome.shape)[2]
     return np.where(curvature > 1e-100, block.weight * curvature, 0.0)
 

@@ -43,7 +43,8 @@ def coefficients(
         return wald, "wald"
     contrasts = estimate.report(np.eye(uncertainty.n_slots))[shown]
     try:
-        return profile_terms(wald, contrasts, estimate.objective, estimate.solution), "profile"
+        one_score = not problem.family.several_scores
+        return profile_terms(wald, contrasts, estimate.objective, estimate.solution, one_score), "profile"
     except NotConvergedError:
         if asked == "profile":
             raise SurelineError(
