@@ -76,7 +76,7 @@ def test_the_temporary_folder_goes_whatever_ends_the_fit(cli, table, scratch, mo
         assert list(scratch.glob("*/*"))
         raise fault
 
-    monkeypatch.setitem(fit.RECIPES, "linear", interrupted)
+    monkeypatch.setattr(fit, "estimate_straight", interrupted)
     assert cli("fit", "t.csv", "-y", "value", "--save", "m.json").status != 0
     assert not (tmp_path / "m.json").exists()
 

@@ -134,15 +134,20 @@ class Block:
     @cached_property
     def standard(self) -> Matrix:
         """The constant and the standardised inputs, each a row."""
-        if self.uses_kernels:
-            return self.kernels().standard(self.design.n_slots)
+        return self.kernels().standard(self.design.n_slots) if self.uses_kernels else self._standard_and_ends[0]
+
+    @cached_property
+    def _standard_and_ends(self) -> tuple[Matrix, Matrix]:
+        """The inputs' ends are found on the way, while each lies together in memory."""
         design = self.design
         standard = np.empty((1 + len(design.multiplied), len(self)))
-        standard[0] = 1
+        standard[0], inputs = 1, standard[1:]
         if design.multiplied:
-            np.subtract(self.inputs, design.centers[:, None], out=standard[1:])
-            standard[1:] *= 1 / design.scales[:, None]  # exact, since they are powers of two
-        return standard
+            inputs[:] = self.inputs
+        ends = np.array([inputs.min(axis=1, initial=np.inf), inputs.max(axis=1, initial=-np.inf)])
+        inputs -= design.centers[:, None]
+        inputs *= 1 / design.scales[:, None]  # exact, since they are powers of two
+        return standard, ends
 
     @cached_property
     def levels(self) -> dict[str, AnyArray]:
@@ -265,7 +270,6 @@ class Block:
         """For each input: its least and greatest value, and the weighted sums of its standardised value and square."""
         if self.uses_kernels:
             return self._compiled_gram(self.weight)[1]
-        inputs = np.ascontiguousarray(self.inputs, dtype=np.float64).reshape(len(self.design.multiplied), len(self))
-        standard = self.standard[1:]
-        ends = inputs.min(axis=1, initial=np.inf), inputs.max(axis=1, initial=-np.inf)
-        return np.array([*ends, standard @ self.weight, np.square(standard) @ self.weight])
+        standard, ends = self._standard_and_ends
+        weighted = standard[1:] * self.weight if self.is_weighted else standard[1:]
+        return np.array([*ends, standard[1:] @ self.weight, np.vecdot(weighted, standard[1:])])

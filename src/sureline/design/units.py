@@ -38,12 +38,10 @@ def lower_powers(term: Term) -> Iterator[tuple[tuple[int, ...], Key]]:
 
 
 def to_user_units(design: Design, by_slot: AnyArray) -> AnyArray:
-    """Along the first axis. An array of Fractions is turned exactly."""
+    """Along the first axis. Unless the design is plain, an array of Fractions is turned exactly."""
     result = by_slot.copy()
     if design.is_plain:
         numbers, centers, scales = slice(1, design.n_dense), design.centers, design.scales
-        if by_slot.dtype == object:
-            centers, scales = (np.array(list(map(Fraction, each)), dtype=object) for each in (centers, scales))
         result[numbers] = (by_slot[numbers].T / scales).T
         result[0] -= centers @ result[numbers]
         return result

@@ -7,7 +7,7 @@ from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.doors import door
 from sureline.errors import SurelineError
 from sureline.families.classes import find_class, shown, sorted_classes
-from sureline.families.elementary import exp, log1p, where
+from sureline.families.elementary import exp, log1p
 from sureline.families.family import Derivatives, Family, Outcome
 from sureline.families.multinomial import Multinomial
 from sureline.spec import Spec
@@ -25,9 +25,9 @@ class Binomial(Family):
     def derivatives(score: Vector, y: Vector, shape: float) -> Derivatives:
         odds = exp(-np.abs(score))  # of the less likely class, so that nothing overflows or cancels
         likelier = 1 / (1 + odds)
-        up = score > 0
+        up = 1.0 * (score > 0)
         miss, unlikelier = up - y, odds * likelier
-        return log1p(odds) + miss * score, miss + where(up, -unlikelier, unlikelier), unlikelier * likelier
+        return log1p(odds) + miss * score, miss + (1.0 - 2.0 * up) * unlikelier, unlikelier * likelier
 
     def mean(self, score: Vector) -> Vector:
         return np.asarray(expit(score))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sureline.arrays import Mask, Vector
+from sureline.arrays import Vector
 
 LARGEST_EXPONENT = 300.0  # a trial step this wild is turned down, and need not overflow the sums first
 
@@ -14,7 +14,3 @@ def exp(x: Vector) -> Vector:
 def log1p(x: Vector) -> Vector:
     """For x >= 0."""
     return np.log1p(x)
-
-
-def where(condition: Mask, a: Vector | float, b: Vector | float) -> Vector:
-    return np.where(condition, a, b)

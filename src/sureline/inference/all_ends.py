@@ -6,17 +6,17 @@ right. The coordinates are those in which the fit is at zero and its information
 
 import operator
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 
-from sureline.arrays import AnyArray, Matrix, Vector
+from sureline.arrays import Matrix, Vector
 from sureline.design.block import Block
 from sureline.solvers.solution import Solution
 from sureline.table.rows import Rows
 
 MAX_STEPS, MOST_TERMS = 12, 120
-TOLERANCE = 1e-7  # of the log-likelihood
+BOUND_TOLERANCE, TEST_TOLERANCE = 1e-5, 3e-7  # of the log-likelihood
 CELLS_IN_CACHE = 2**14
 
 
@@ -24,9 +24,9 @@ def all_ends(rows: Rows[Block], fit: Solution, contrasts: Matrix, goal: float) -
     """For each contrast: how far it falls and rises before the root of the likelihood-ratio statistic is `goal`, and
     that statistic where it is zero. NaN is an end that did not settle.
     """
-    root, p = fit.factor.root, len(contrasts)
+    root, size, p = fit.factor.root, len(fit.factor.free), len(contrasts)
     found = np.full(3 * p, np.nan)
-    if root.shape[1] > MOST_TERMS:
+    if size > MOST_TERMS:
         return found.reshape(3, p)
     normals, sides = np.tile(contrasts @ root, (3, 1)), np.repeat([-1.0, 1.0, 0.0], p)
     zeros = np.tile(-contrasts @ fit.coef, 3)
@@ -36,7 +36,7 @@ def all_ends(rows: Rows[Block], fit: Solution, contrasts: Matrix, goal: float) -
     with suppress(np.linalg.LinAlgError):
         for _ in range(MAX_STEPS):
             sums = rows.reduce(partial(_sums, coef=fit.coef, root=root, points=points), operator.add)
-            value, gradient, hessian = sums[:, 0], sums[:, 1 : 1 + root.shape[1]], sums[:, _square(root.shape[1])]
+            value, gradient, hessian = sums[:, 0], sums[:, 1 : 1 + size], sums[:, 1 + size :].reshape(-1, size, size)
             normal, side = normals[ends], sides[ends]
             downhill, path = np.linalg.solve(hessian, np.stack([gradient, normal], axis=2)).transpose(2, 0, 1)
             # Along `path` from its own minimum, the quadratic model's statistic is floor + stride^2 variance.
@@ -46,11 +46,11 @@ def all_ends(rows: Rows[Block], fit: Solution, contrasts: Matrix, goal: float) -
             step = stride[:, None] * path - downhill
             points = points + step
             # No family's curvature changes faster than its score does, which bounds the model's error.
-            size = np.vecdot(step, np.matvec(hessian, step))
-            error = size * np.linalg.norm(step, axis=1) * reach / 6
+            error = np.vecdot(step, np.matvec(hessian, step)) * np.linalg.norm(step, axis=1) * reach / 6
+            error /= np.where(side, BOUND_TOLERANCE, TEST_TOLERANCE)
             results = np.where(side, np.vecdot(normal, points), floor + stride**2 * variance)
-            found[ends] = np.where(error < TOLERANCE, results, np.nan)
-            ends, points = ends[error >= TOLERANCE], points[error >= TOLERANCE]
+            found[ends] = np.where(error < 1, results, np.nan)
+            ends, points = ends[error >= 1], points[error >= 1]
             if len(ends) == 0:
                 break
     return found.reshape(3, p)
@@ -61,23 +61,16 @@ def _longest_row(block: Block, root: Matrix) -> float:
 
 
 def _sums(block: Block, coef: Vector, root: Matrix, points: Matrix) -> Matrix:
-    """For each point: the loss, its gradient, and the lower triangle of its Hessian."""
+    """For each point: the loss, its gradient and its Hessian. The last only steers, so single precision is enough."""
     (m, p), shape, derivatives = points.shape, block.outcome.shape, block.family.derivatives_for(expected=False)
-    whitened, scores = block.matvec(root).T, block.scores(coef)
-    weighted = whitened * block.weight if block.is_weighted else whitened
-    sums, (left, right) = np.zeros((m, 1 + p + p * (p + 1) // 2)), np.tril_indices(p)
-    size = max(CELLS_IN_CACHE // max(m, p), 256)
+    whitened, scores, sums = block.matvec(root).T, block.scores(coef), np.zeros((m, 1 + p + p * p))
+    size, single = max(CELLS_IN_CACHE // m, 128), whitened.astype(np.float32)
     for rows in (slice(start, start + size) for start in range(0, len(block), size)):
-        plain, heavy = whitened[:, rows], weighted[:, rows]
-        loss, slope, curvature = derivatives(points @ plain + scores[rows], block.y[rows], shape)
+        loss, slope, curvature = derivatives(points @ whitened[:, rows] + scores[rows], block.y[rows], shape)
+        if block.is_weighted:
+            slope, curvature = slope * block.weight[rows], curvature * block.weight[rows]
         sums[:, 0] += loss @ block.weight[rows]
-        sums[:, 1 : 1 + p] += slope @ heavy.T
-        sums[:, 1 + p :] += curvature @ (plain[left] * heavy[right]).T
+        sums[:, 1 : 1 + p] += slope @ whitened[:, rows].T
+        weighted = curvature.astype(np.float32)[:, None] * single[:, rows]
+        sums[:, 1 + p :] += (weighted.reshape(m * p, -1) @ single[:, rows].T).reshape(m, -1)
     return sums
-
-
-@cache
-def _square(p: int) -> AnyArray:
-    """Where each entry of the Hessian is among the sums."""
-    lower, upper = np.maximum.outer(range(p), range(p)), np.minimum.outer(range(p), range(p))
-    return np.asarray(1 + p + lower * (lower + 1) // 2 + upper)

@@ -84,5 +84,11 @@ def _squares_after(step: Vector, squares: float, gradient: Vector, penalty: Matr
 
 
 def _exactly_in_user_units(design: Design, coef: Double) -> Vector:
+    if design.is_plain:  # the scales are powers of two, so only the intercept's sum can round
+        user = to_user_units(design, coef.high)
+        user[0] = (
+            (Double.of(np.append(1, -design.centers / design.scales)) * coef[: design.n_dense]).summed(np.sum).high
+        )
+        return user
     fractions = [Fraction(high) + Fraction(low) for high, low in zip(coef.high, coef.low, strict=True)]
     return to_user_units(design, np.array(fractions, dtype=object)).astype(np.float64)

@@ -35,10 +35,5 @@ def _log1p(x: Any) -> Any:
     return np.int32(k) * math.log(2) + 2 * ratio * _atanh_series(ratio * ratio)
 
 
-def _where(condition: Any, a: Any, b: Any) -> Any:
-    return a if condition else b
-
-
 overload(elementary.exp, INLINED, strict=False)(lambda x: _exp)
 overload(elementary.log1p, INLINED, strict=False)(lambda x: _log1p)
-overload(elementary.where, INLINED, strict=False)(lambda condition, a, b: _where)
