@@ -5,10 +5,13 @@ import subprocess
 import sys
 import warnings
 from importlib import import_module
+from pathlib import Path
 
 from benchmarks.measure import describe_machine
 
-NAMES = ("speed", "overheads", "curves", "perceptron", "accuracy", "files", "text", "cluster")
+NAMES = sorted(
+    path.stem for path in Path(__file__).parent.glob("[a-z]*.py") if "\ndef run():" in path.read_text("utf-8")
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -25,8 +25,8 @@ def best_time(f, repeats=7, budget=6.0):
     return min(times), result
 
 
-def time_per_call(f, calls):
-    return best_time(lambda: [f() for _ in range(calls)])[0] / calls
+def time_per_call(f, calls, **limits):
+    return best_time(lambda: [f() for _ in range(calls)], **limits)[0] / calls
 
 
 def peak_bytes(f):

@@ -43,7 +43,7 @@ def _race(X, y, logistic):
         require(error <= OUR_TOLERANCE, f"a {key} is off by {error:.1g} of itself")
 
     field = peers.LOGISTIC if logistic else peers.LEAST_SQUARES
-    tried = {name: _qualify(fit, X, y, answer) for name, fit in field.items() if is_array or name == "glum"}
+    tried = {name: qualify(fit, X, y, answer) for name, fit in field.items() if is_array or name == "glum"}
     counting = {name: found for name, found in tried.items() if found}
     fastest = min(seconds for seconds, _ in counting.values())
     # A shared machine's speed drifts, so the leaders and we take turns.
@@ -61,7 +61,7 @@ def _race(X, y, logistic):
     return [*row, f"{peak_bytes(ours) / size:.0%}"], by_peer
 
 
-def _qualify(fit, X, y, answer):
+def qualify(fit, X, y, answer):
     """A peer's time and call at its default tolerance or, if that is wrong, at the loosest that is right."""
     for tolerance in (None, 1e-5, 1e-6, 1e-8):
         start = time.perf_counter()
