@@ -7,6 +7,8 @@ from dataclasses import dataclass
 class Policy:
     most_terms: int = 5000
     most_classes: int = 100
+    most_level_cells: int = 200_000_000  # absorbed levels x other terms
+    many_levels: int = 256  # from here a category is eliminated, and its intervals are Wald's unless asked otherwise
     # Up to both, the sample is the whole table, and Newton's method runs to the tighter tolerance.
     small_rows: int = 50_000
     small_cells: int = 2_000_000

@@ -51,7 +51,9 @@ class Observations:
             roles.pop("weight", None)
         takes_labels = model.family.takes_labels
         table = framed(table, model.design.columns, roles)
-        data = survey(table, drop_missing=True, count_classes=takes_labels, keep_columns=True)
+        data = survey(
+            table, drop_missing=True, count_classes=takes_labels, keep_columns=True, absorbed=model.formula.absorbed
+        )
         if takes_labels:
             _check_classes(model, data)
         elif isinstance(data.sample.target, Category):

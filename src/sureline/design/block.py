@@ -4,14 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
+from sureline.design.arrow import Arrow
 from sureline.design.design import Design
 from sureline.design.layout import Layout
-from sureline.design.parts import CodedPart, DensePart, Part
+from sureline.design.parts import CodedPart, DensePart, Part, lower_gram
+from sureline.design.split_root import SplitRoot
 from sureline.design.terms import Scaled, Term
 from sureline.families import Family, Outcome
 from sureline.families.family import Derivatives
@@ -62,7 +64,8 @@ class Block:
 
     @property
     def uses_kernels(self) -> bool:
-        return self.compiled and not self.design.curved
+        design = self.design  # a kernel's sums have a row for every level, which few rows would not repay
+        return self.compiled and not design.curved and design.n_slots - design.n_narrow <= len(self)
 
     @cached_property
     def y(self) -> Vector:
@@ -129,7 +132,8 @@ class Block:
         slots = np.empty((len(starts), len(self)), dtype=np.int32)
         for term, start, out in zip(design.coded, starts.tolist(), slots, strict=True):
             np.add(self.cells(term), start, out=out)
-        return Passes(self.inputs, design.centers, design.scales, design.n_dense, slots, design.input_of_slot[starts])
+        multipliers = design.input_of_slot[starts]
+        return Passes(self.inputs, design.centers, design.scales, design.n_dense, slots, multipliers, design.n_narrow)
 
     @cached_property
     def standard(self) -> Matrix:
@@ -221,15 +225,11 @@ class Block:
         """Z' @ by_row, for a vector or a matrix."""
         return np.concatenate([part.rmatvec(by_row) for part in self.parts])
 
-    def gram(self, weight: Vector) -> Matrix:
-        """The lower triangle of Z' diag(weight) Z. What is above the diagonal means nothing."""
+    def gram(self, weight: Vector) -> Any:
+        """The lower triangle of Z' diag(weight) Z. With eliminated levels it is an `Arrow`."""
         if self.uses_kernels:
             return self._compiled_gram(weight)[0]
-        gram = np.zeros((self.design.n_slots, self.design.n_slots))
-        for k, part in enumerate(self.parts):
-            for earlier in self.parts[: k + 1]:
-                gram[part.slots, earlier.slots] = part.cross(earlier, weight)
-        return gram
+        return Arrow.of_parts(self.parts, weight) if self.design.eliminated else lower_gram(self.parts, weight)
 
     def _compiled_gram(self, weight: Vector) -> tuple[Matrix, Matrix]:
         """With the moments. It is the Hessian of any weighted least squares."""
@@ -240,14 +240,21 @@ class Block:
         """Rows x `slots` of Z itself. For chunks only."""
         if slots.max(initial=0) < self.design.n_dense:
             return self.standard[slots].T
-        matrix = np.zeros((len(self), self.design.n_slots))
-        for part in self.parts:
+        parts = [part for part in self.parts if part.slots.start <= slots.max()]
+        matrix = np.zeros((len(self), parts[-1].slots.stop))
+        for part in parts:
             part.write(matrix)
         return matrix[:, slots]
 
-    def squared_lengths(self, root: Matrix) -> Vector:
+    def squared_lengths(self, root: Matrix | SplitRoot) -> Vector:
         """|z' root|^2 for each row z: a variance or a leverage. `root` has a row for each slot."""
         design = self.design
+        if isinstance(root, SplitRoot):
+            chunks = (
+                (chunk.coded[-1].codes + design.n_narrow, chunk.matvec(root.loadings))
+                for chunk in self.chunks(design.n_narrow)
+            )
+            return np.maximum(np.concatenate([root.squared_lengths(*each) for each in chunks]), 0)
         if not design.curved and 200 < design.n_slots - design.n_dense < len(self):
             return np.maximum(self.quadratic_forms(root @ root.T), 0)
         products = (chunk.matvec(root) for chunk in self.chunks(max(root.shape)))

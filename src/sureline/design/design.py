@@ -47,7 +47,21 @@ class Design:
 
     @cached_property
     def coded(self) -> list[Term]:
-        return [term for term in self.terms if term.categories and term.basis is None]
+        coded = [term for term in self.terms if term.categories and term.basis is None]
+        return sorted(coded, key=lambda term: term.eliminated)
+
+    @cached_property
+    def eliminated(self) -> Term | None:
+        return self.coded[-1] if self.coded and self.coded[-1].eliminated else None
+
+    @cached_property
+    def absorbed(self) -> Term | None:
+        return self.eliminated if self.eliminated and self.eliminated.absorbed else None
+
+    @cached_property
+    def n_narrow(self) -> int:
+        """The slots before the eliminated levels."""
+        return self.n_slots - (self.eliminated.size if self.eliminated else 0)
 
     @cached_property
     def curved(self) -> list[Term]:
@@ -77,8 +91,10 @@ class Design:
     @cached_property
     def names(self) -> dict[int, str]:
         """The slots that have a coefficient, in the user's order."""
-        names = {0: "intercept"} if self.intercept else {}
+        names = {0: "intercept"} if self.intercept and not self.absorbed else {}
         for term in self.terms:
+            if term.absorbed:
+                continue
             slots = self.slots[term]
             if term.basis is not None:
                 prefix = f"{term.name}:" if len(self.curved) > 1 else ""
@@ -92,7 +108,7 @@ class Design:
     @cached_property
     def slot_names(self) -> dict[int, str]:
         """With the reference levels too."""
-        cells = (zip(self.slots[term], term.cells(), strict=True) for term in self.coded)
+        cells = (zip(self.slots[term], term.cells(), strict=True) for term in self.coded if not term.absorbed)
         return {slot: name for each in cells for slot, (name, _) in each} | self.names
 
     @cached_property
@@ -101,8 +117,8 @@ class Design:
 
     @cached_property
     def owners(self) -> dict[int, Term]:
-        """The term of each slot but the constant."""
-        return {slot: term for term, slots in self.slots.items() for slot in slots}
+        """The term of each slot but the constant and the absorbed levels."""
+        return {slot: term for term, slots in self.slots.items() if not term.absorbed for slot in slots}
 
     @cached_property
     def multiplied(self) -> list[Term]:

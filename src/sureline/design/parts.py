@@ -1,6 +1,8 @@
 """The parts of a design matrix. Each holds some slots of some rows, in the form that is cheapest to multiply."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -68,7 +70,18 @@ class CodedPart:
 Part = DensePart | CodedPart
 
 
-def mirrored(lower: Matrix) -> Matrix:
-    """The symmetric matrix with this lower triangle."""
+def lower_gram(parts: Sequence[Part], weight: Vector) -> Matrix:
+    """What is above the diagonal means nothing."""
+    gram = np.zeros((parts[-1].slots.stop,) * 2)
+    for k, part in enumerate(parts):
+        for earlier in parts[: k + 1]:
+            gram[part.slots, earlier.slots] = part.cross(earlier, weight)
+    return gram
+
+
+def mirrored(lower: Any) -> Any:
+    """The symmetric matrix with this lower triangle. An `Arrow` is symmetric as it is."""
+    if not isinstance(lower, np.ndarray):
+        return lower
     index = np.arange(len(lower))
     return np.where(index[:, None] >= index, lower, lower.T)

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Vector
 from sureline.design.design import Design
+from sureline.design.split_root import SplitRoot
 from sureline.design.terms import Term
 from sureline.formula.tree import Node
 
@@ -37,8 +39,10 @@ def lower_powers(term: Term) -> Iterator[tuple[tuple[int, ...], Key]]:
         yield powers, key_of(zip((n.expression for n in term.numbers), powers, strict=True), names)
 
 
-def to_user_units(design: Design, by_slot: AnyArray) -> AnyArray:
+def to_user_units(design: Design, by_slot: Any) -> Any:
     """Along the first axis. Unless the design is plain, an array of Fractions is turned exactly."""
+    if isinstance(by_slot, SplitRoot):
+        return by_slot.mapped(partial(to_user_units, design))
     result = by_slot.copy()
     if design.is_plain:
         numbers, centers, scales = slice(1, design.n_dense), design.centers, design.scales
@@ -106,5 +110,5 @@ def _cells(design: Design, term: Term | None, like: Term) -> Indices:
         return np.zeros([1] * max(len(like.categories), 1), dtype=np.intp)
     own, wanted = ([each.name for each in t.categories] for t in (term, like))
     absent = [name for name in wanted if name not in own]
-    cells = np.array(design.slots[term]).reshape([*term.shape, *[1] * len(absent)], order="F")
+    cells = (design.slots[term].start + np.arange(term.size)).reshape([*term.shape, *[1] * len(absent)], order="F")
     return np.atleast_1d(cells.transpose([[*own, *absent].index(name) for name in wanted]))

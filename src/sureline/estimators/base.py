@@ -105,6 +105,14 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """
         save_model(self._fitted(), path)
 
+    @property
+    def levels_(self) -> dict[str, float]:
+        """After fitting `y ~ x | firm`, each firm's intercept."""
+        model = self._fitted()
+        if (term := model.design.absorbed) is None:
+            raise AttributeError("Only a model with absorbed levels, such as y ~ x | firm, has levels_.")
+        return dict(zip(term.categories[0].levels, model.user_coef[model.design.n_narrow :].tolist(), strict=True))
+
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in vars(self)
 
@@ -126,7 +134,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self.__dict__.pop("feature_names_in_", None)
         if model.named:
             self.feature_names_in_ = np.array(model.inputs, dtype=object)
-        terms = model.design.candidates[int(model.design.intercept) :]
+        terms = model.design.candidates[model.design.candidates > 0]
         self.coef_: AnyArray = model.user_coef[terms]
         self.intercept_: Any = float(model.user_coef[0])
 

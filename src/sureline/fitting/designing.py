@@ -13,6 +13,7 @@ from sureline.design.block import Block
 from sureline.design.coding import code_terms, standardised
 from sureline.design.design import Design
 from sureline.design.quadratic import NotFiniteError
+from sureline.design.terms import Term
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.families import Outcome
@@ -23,7 +24,7 @@ from sureline.formula.tree import Formula, Node
 from sureline.names import find_column, listed
 from sureline.spec import Spec
 from sureline.table.batch import Batch, Label
-from sureline.table.labels import label_text
+from sureline.table.labels import label_text, label_texts
 from sureline.table.scaling import middle_and_spread, pilot, power_of_two_near
 from sureline.table.survey import Dataset
 from sureline.table.table import Column
@@ -35,7 +36,7 @@ def build_design(data: Dataset, spec: Spec, formula: Formula, outcome: Outcome) 
     """The straight terms. A curve starts as its straight part, and its recipe adds the bases."""
     table = data.table
     places = {column.name: j for j, column in enumerate(table.numbers)}
-    products = [term[0].args if term[0].op == "s" else term for term in formula.terms]
+    products = [term[0].args if term[0].op == "s" else term for term in formula.all_terms]
     levels = _levels(data, spec, outcome)
     coded = {
         factor: levels[factor.columns[0]]
@@ -44,6 +45,8 @@ def build_design(data: Dataset, spec: Spec, formula: Formula, outcome: Outcome) 
         if factor.op == "C" or (factor.op == "column" and factor.value not in places)
     }
     terms = code_terms(products, coded, formula.intercept)
+    if formula.absorbed:
+        terms[0] = Term((), (terms[0].categories[0]._replace(contrasts=False),), eliminated=True, absorbed=True)
     check_terms(terms)
     expressions = list(dict.fromkeys(number.expression for term in terms for number in term.numbers))
     _check_arithmetic(data, [each for each in (*expressions, *formula.offsets) if each.op != "column"], formula, places)
@@ -85,9 +88,10 @@ def _in_order(counts: Counter[Label], column: Column) -> list[str]:
     """As declared; or else numbers by size, and text by code point."""
     if len(counts) == 1 and (flags := next((pair for pair in _FLAGS if label_text(*counts) in pair), None)):
         return list(flags)  # like a column of zeros, it loses its term, but rows of the other value can be predicted
-    labels = sorted(counts, key=label_text if any(isinstance(label, str) for label in counts) else float)
+    is_text = any(issubclass(each, str) for each in set(map(type, counts)))
+    texts = list(dict.fromkeys(sorted(label_texts(counts)) if is_text else label_texts(sorted(counts))))
     declared = {level: k for k, level in enumerate(column.levels)}
-    return sorted(dict.fromkeys(map(label_text, labels)), key=lambda level: declared.get(level, len(declared)))
+    return sorted(texts, key=lambda level: declared.get(level, len(declared))) if declared else texts
 
 
 def _check_arithmetic(data: Dataset, expressions: list[Node], formula: Formula, places: dict[str, int]) -> None:

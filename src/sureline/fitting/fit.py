@@ -12,6 +12,7 @@ from sureline.fitting.limits import check_size
 from sureline.fitting.prepare import prepare
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.curve import estimate_curves, wants_curves
+from sureline.fitting.recipes.levels import estimate_with_levels, with_elimination
 from sureline.fitting.recipes.perceptron import fit_perceptron
 from sureline.fitting.recipes.shape import with_best_shape
 from sureline.fitting.recipes.straight import estimate_straight
@@ -66,6 +67,8 @@ def _solve(problem: Problem) -> Model:
 
 def _at_highest_maximum(problem: Problem) -> Model:
     recipe = estimate_curves if wants_curves(problem) else estimate_straight
+    if recipe is estimate_straight and (problem := with_elimination(problem)).design.eliminated:
+        recipe = estimate_with_levels
     for _ in range(MOST_RESTARTS):
         try:
             return conclude(with_best_shape(recipe, problem))

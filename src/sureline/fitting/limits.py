@@ -11,11 +11,15 @@ from sureline.design.terms import Term
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.families import Outcome
+from sureline.fitting.absorbed import check_absorbed_size
 from sureline.names import listed
 from sureline.policy import POLICY
 
 
 def check_terms(terms: Sequence[Term]) -> None:
+    if terms and terms[0].absorbed:
+        check_absorbed_size(terms)
+        terms = terms[1:]
     if sum(term.size for term in terms) <= POLICY.most_terms:
         return
     sizes: Counter[str] = Counter()
@@ -47,7 +51,7 @@ def check_size(sizes: Mapping[str, int]) -> None:
     largest = sorted(sizes, key=lambda name: -sizes[name])
     if sizes[largest[0]] > 100:
         cause = listed((f"{name!r} gives {sizes[name]:,}" for name in largest), 3)
-        remedy = "Leave that column out, or merge its levels into fewer."
+        remedy = "Leave that column out, merge its levels into fewer, or absorb it with a formula such as y ~ x | firm."
     else:
         cause = f"it is passed at column {list(sizes)[int(np.argmax(np.cumsum(list(sizes.values())) > limit))]!r}"
         remedy = "Use fewer columns, or a lower degree."

@@ -5,6 +5,7 @@ from dataclasses import replace
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.families import FAMILIES, MODELS, Family
+from sureline.fitting.absorbed import check_absorbed
 from sureline.fitting.designing import build_design
 from sureline.fitting.family_choice import check_events, check_targets, choose_family
 from sureline.fitting.frame import framed
@@ -24,6 +25,7 @@ def prepare(table: Table, spec: Spec, resolved: Resolved | None = None, scan_num
         choices = listed(map(repr, ["auto", *MODELS, "curve", "perceptron"]), 20)
         raise SurelineError(f"{option('model')} is {spec.family!r}, but the models are {choices}.")
     meaning = resolved or resolve(spec, table)
+    check_absorbed(spec, meaning.formula)
     data = survey(
         framed(table, columns_for(meaning.formula, table), meaning.roles),
         drop_missing=spec.missing == "drop",
@@ -31,10 +33,12 @@ def prepare(table: Table, spec: Spec, resolved: Resolved | None = None, scan_num
         scan_numbers=scan_numbers,
         keep_columns=resolved is not None,
         named=meaning.named,
+        absorbed=meaning.formula.absorbed,
     )
     formula = resolve(spec, table, without=data.left_out).formula if data.left_out else meaning.formula
     outcome = choose_family(data, spec, formula.target).outcome(data, spec, formula.intercept)
     family = outcome.family
+    check_absorbed(spec, formula, family)
     weight_kind = _weight_kind(data, spec, family, meaning.roles.get("weight"))
     if weight_kind not in (None, "count"):
         outcome = replace(outcome, weight_scale=data.n_rows / data.weight)

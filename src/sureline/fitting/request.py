@@ -26,6 +26,13 @@ def named_columns(spec: Spec) -> list[str]:
     return parsed(spec.formula).columns if spec.formula else list(spec.features)
 
 
+def _only_absorbed(spec: Spec) -> list[str]:
+    """Codes such as 0012 and A7 are then read as they are written."""
+    if spec.formula is None or (right := parsed(spec.formula).args[1]).op != "|":
+        return []
+    return [name for name in right.args[1].columns[:1] if name not in right.args[0].columns]
+
+
 def read_for(spec: Spec, request: "Request", read: Callable[["Request"], Table]) -> Table:
     """Read files. A role's text is first taken for a column's name, and failing that for arithmetic."""
 
@@ -33,7 +40,8 @@ def read_for(spec: Spec, request: "Request", read: Callable[["Request"], Table])
         nodes = [node for node in parsed(spec.formula).walk() if node.op in _OF_NUMBERS] if spec.formula else []
         numeric = tuple(name for node in (*nodes, *arithmetic) for name in node.columns)
         names = [*named_columns(spec), *of_roles]
-        return read(replace(request, features=tuple(dict.fromkeys(names)), others=has_dot(spec), numeric=numeric))
+        asked = replace(request, features=tuple(dict.fromkeys(names)), others=has_dot(spec), numeric=numeric)
+        return read(replace(asked, categorical=(*request.categorical, *_only_absorbed(spec))))
 
     texts = list(spec.roles.values())
     if spec.weights is None or spec.weights.isidentifier() or (weights := arithmetic_in(spec.weights)) is None:

@@ -79,8 +79,8 @@ def _of_formula(tree: Node, names: list[str], taken: set[str], roles: dict[Role,
     formula = expand(call("~", left, right), [name for name in names if name not in taken])
     if not formula.terms and not formula.intercept:
         raise SurelineError("The formula has no terms and no intercept, so there is nothing to fit. Add one.")
-    if formula.absorbed or any(term[0].op == "s" and term[0].args[1:] for term in formula.terms):
-        raise SurelineError("Absorbed levels, curves by group and surfaces cannot be fitted.")
+    if any(term[0].op == "s" and term[0].args[1:] for term in formula.terms):
+        raise SurelineError("Curves by group and surfaces cannot be fitted.")
     return Resolved(formula, {**roles, "target": formula.target}, right.columns)
 
 
@@ -88,7 +88,7 @@ def columns_for(formula: Formula, table: Table) -> tuple[Column, ...]:
     """Those that the terms and offsets use. One inside C() is a category, and may be there as a number too."""
     by_name = {each.name: each for each in table.features}
     columns: dict[Column, None] = {}
-    for factor in (*(factor for term in formula.terms for factor in term), *formula.offsets):
+    for factor in (*(factor for term in formula.all_terms for factor in term), *formula.offsets):
         for name in factor.columns:
             own = by_name[name]
             columns[replace(own, kind="category") if factor.op == "C" else own] = None

@@ -112,6 +112,11 @@ class Formula:
     offsets: tuple[Node, ...] = ()
     absorbed: str | None = None  # the column after |
 
+    @property
+    def all_terms(self) -> tuple[tuple[Node, ...], ...]:
+        """With the absorbed levels, which come first."""
+        return self.terms if self.absorbed is None else ((call("C", column(self.absorbed)),), *self.terms)
+
     def __str__(self) -> str:
         terms = [":".join(factor.text() for factor in term) for term in self.terms]
         terms += [call("offset", each).text() for each in self.offsets]

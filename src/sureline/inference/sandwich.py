@@ -10,11 +10,14 @@ import numpy as np
 from scipy import sparse
 
 from sureline.arrays import Matrix, Vector
+from sureline.design.arrow import Arrow
 from sureline.design.block import Block
 from sureline.design.parts import CodedPart, mirrored
 from sureline.design.quadratic import total_quadratic
 from sureline.design.several import flat_gram
+from sureline.design.split_root import SplitRoot
 from sureline.inference.clusters import ClusterSums, Grouping, Sums
+from sureline.solvers.elimination import Eliminated
 from sureline.solvers.factor import row_triangle
 from sureline.solvers.likelihood import curvatures
 from sureline.solvers.solution import Solution
@@ -34,9 +37,24 @@ def robust_meat(rows: Rows[Block], fit: Solution, weights_count: bool, one_score
     return factor.root.T @ mirrored(rows.reduce(gram, operator.add)) @ factor.root
 
 
+def robust_level_root(rows: Rows[Block], fit: Solution, weights_count: bool) -> SplitRoot:
+    """The same covariance, where levels were eliminated."""
+    assert isinstance(fit.factor, Eliminated)
+    squares = partial(_squared_scores, coef=fit.coef, root=fit.factor.root, weights_count=weights_count)
+    meat = rows.reduce(partial(_gram, squares), operator.add)
+    assert isinstance(meat, Arrow)
+    is_doubtful = fit.factor.inflation > QR_FROM_INFLATION
+    half = Eliminated.by_qr(rows, meat, fit.factor.free, squares).rest.triangle if is_doubtful else None
+    return fit.factor.sandwich(meat, half)[fit.factor.free]
+
+
+def cluster_sums(rows: Rows[Block], fit: Solution, spellings: str) -> Sums:
+    return rows.reduce(partial(_cluster_scores, coef=fit.coef, spellings=spellings), operator.add).total()
+
+
 def cluster_meat(rows: Rows[Block], fit: Solution, spellings: str) -> tuple[Matrix, int]:
     """From the scores summed by cluster, with no correction. Also gives the number of clusters."""
-    sums = rows.reduce(partial(_cluster_scores, coef=fit.coef, spellings=spellings), operator.add).total()
+    sums = cluster_sums(rows, fit, spellings)
     return sums.gram(fit.factor.root), len(sums.keys)
 
 

@@ -72,7 +72,7 @@ class Summary:
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON data: what does not apply is None."""
         model, findings, verdict = self.model, self.findings, self.findings.verdict
-        classes = model.outcome.classes
+        classes, absorbed = model.outcome.classes, model.design.absorbed
         summary: dict[str, Any] = {
             "model": model.spec.learner if model.spec.learner in _LEARNERS else model.family.model,
             "family": None if verdict else model.family.name,
@@ -90,6 +90,7 @@ class Summary:
             "errors": findings.errors,
             "n_clusters": findings.n_clusters,
             "weight_kind": model.weight_kind,
+            "absorbed": absorbed and {"column": absorbed.name, "n_levels": absorbed.size},
             "dropped_terms": list(findings.dropped_terms),
             "separation": findings.separation,
             "log_likelihood": findings.log_likelihood,
@@ -173,6 +174,8 @@ class Summary:
         coded = (each for term in design.terms for each in term.categories if each.contrasts)
         references = list(dict.fromkeys(f"{each.name}[{each.levels[0]}]" for each in coded))
         facts += [f"Levels are compared with {listed(references)}."] if references else []
+        if design.absorbed:
+            facts.append(f"Absorbed: {counted(design.absorbed.size, 'level')} of {design.absorbed.name}.")
         target = Column(self.model.outcome.name, self.model.outcome.kind)
         for kind, unit in (("date", "days since 1970-01-01"), ("time", "hours")):
             if names := [column.name for column in (*design.columns, target) if column.kind == kind]:

@@ -4,15 +4,20 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.linalg import lapack
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
+from sureline.design.arrow import Arrow
 from sureline.design.block import Block
 from sureline.design.several import flat_rows
 from sureline.policy import POLICY
 from sureline.table.rows import Rows
+
+if TYPE_CHECKING:
+    from sureline.solvers.elimination import Eliminated
 
 Weigh = Callable[[Block], AnyArray]  # each row's weight; with several scores, a matrix of scores x scores
 
@@ -30,6 +35,8 @@ class Factor:
 
     @cached_property
     def inverse(self) -> Matrix:
+        if len(self.free) == 0:  # which LAPACK refuses
+            return self.triangle
         inverse, singular = lapack.dtrtri(self.triangle)
         return np.full_like(self.triangle, np.inf) if singular else np.asarray(inverse)
 
@@ -52,6 +59,10 @@ class Factor:
     def log_determinant(self) -> float:
         return 2 * float(np.log(np.abs(self.triangle.diagonal())).sum())
 
+    def variance_inflations(self, centred: bool) -> Vector:
+        """Of each free term. The first row of the triangle is the part that an intercept explains."""
+        return np.asarray(np.square(self.triangle[int(centred) :]).sum(axis=0) * np.square(self.inverse).sum(axis=1))
+
     def solve(self, by_slot: Vector) -> Vector:
         return self.on_all_slots(self.inverse @ (by_slot[self.free] @ self.inverse))
 
@@ -61,58 +72,79 @@ class Factor:
         return by_slot
 
 
-def cholesky(gram: Matrix, free: Indices) -> Factor | None:
+def cholesky(gram: Matrix | Arrow, free: Indices) -> Factor | None:
+    if isinstance(gram, Arrow):
+        return _eliminated().by_cholesky(gram, free)
     triangle, failed = lapack.dpotrf(gram.take(free, 0).take(free, 1).T, overwrite_a=True)
     return None if failed else Factor(free, triangle, len(gram))
 
 
 def factorise(
-    rows: Rows[Block], gram: Matrix, free: Indices, weigh: Weigh, *, limit: float, penalty: Matrix | None
+    rows: Rows[Block], gram: Any, free: Indices, weigh: Weigh, *, limit: float, penalty: Matrix | None
 ) -> Factor:
     """Factor `gram` + `penalty`. Past `limit` of inflation, go back to the rows that gave it."""
     factor = cholesky(gram if penalty is None else gram + penalty, free)
-    if len(free) > POLICY.costly_qr_terms:
+    if (len(gram.lower) if isinstance(gram, Arrow) else len(free)) > POLICY.costly_qr_terms:
         limit = max(limit, COSTLY_INFLATION_LIMIT)
     if factor is not None and factor.inflation <= limit:
         return factor
+    if isinstance(gram, Arrow):
+        return _eliminated().by_qr(rows, gram, free, weigh)
     triangle = row_triangle(rows, free, weigh)
     if penalty is not None:
         triangle = merge_triangles(triangle, _penalty_root(penalty[np.ix_(free, free)]))
-    square = np.zeros((len(free), len(free)))
+    return Factor(free, squared(triangle), len(gram))
+
+
+def _eliminated() -> "type[Eliminated]":
+    from sureline.solvers.elimination import Eliminated  # which is built on this module
+
+    return Eliminated
+
+
+def squared(triangle: Matrix) -> Matrix:
+    """With rows of zeros for those that it lacks."""
+    square = np.zeros((triangle.shape[1],) * 2)
     square[: len(triangle)] = triangle
-    return Factor(free, square, len(gram))
+    return square
 
 
 def row_weights(block: Block) -> Vector:
     return block.weight
 
 
-def row_triangle(rows: Rows[Block], slots: Indices, weigh: Weigh) -> Matrix:
-    """The R of the QR decomposition of sqrt(W) Z. With few rows it is wider than tall."""
-    return rows.reduce(partial(_block_triangle, slots=slots, weigh=weigh), merge_triangles)
+def row_triangle(rows: Rows[Block], slots: Indices, weigh: Weigh, means: Matrix | None = None) -> Matrix:
+    """The R of the QR decomposition of sqrt(W) Z. With few rows it is wider than tall.
+
+    `means` has a row for each eliminated level, which is first taken from that level's rows of Z.
+    """
+    return rows.reduce(partial(_block_triangle, slots=slots, weigh=weigh, means=means), merge_triangles)
 
 
 def merge_triangles(upper: Matrix, lower: Matrix) -> Matrix:
     """The R factor of two stacked matrices. Adding their R'R would square the condition number."""
     stacked = np.empty((len(upper) + len(lower), upper.shape[1]), order="F")
     stacked[: len(upper)], stacked[len(upper) :] = upper, lower
-    if len(stacked) == 0:
-        return stacked
+    if stacked.size == 0:
+        return stacked[:0]
     # Unlike NumPy's qr, this call releases the GIL.
     packed = lapack.dgeqrf(stacked, lwork=64 * stacked.shape[1], overwrite_a=True)[0]
     return np.triu(np.asarray(packed[: min(stacked.shape)]))
 
 
-def _block_triangle(block: Block, slots: Indices, weigh: Weigh) -> Matrix:
+def _block_triangle(block: Block, slots: Indices, weigh: Weigh, means: Matrix | None) -> Matrix:
     weight = weigh(block)
     if weight.ndim == 3:
         return _several_triangle(block, slots, weight)
     if not weight.all():
         block, weight = block.take(weight > 0), weight[weight > 0]
     triangle, done = np.empty((0, len(slots))), 0
-    for chunk in block.chunks(4 * block.design.n_slots, least_rows=4 * len(slots)):
+    for chunk in block.chunks(
+        4 * (block.design.n_slots if means is None else block.design.n_narrow), least_rows=4 * len(slots) + 1
+    ):
         root = np.sqrt(weight[done : done + len(chunk), None])
-        triangle = merge_triangles(triangle, chunk.dense(slots) * root)
+        values = chunk.dense(slots) if means is None else chunk.dense(slots) - means[chunk.coded[-1].codes]
+        triangle = merge_triangles(triangle, values * root)
         done += len(chunk)
     return triangle
 

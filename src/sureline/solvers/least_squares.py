@@ -12,6 +12,7 @@ from sureline.design.block import Block
 from sureline.design.design import Design
 from sureline.design.exact import Double, exact_residuals
 from sureline.design.quadratic import Quadratic
+from sureline.design.split_root import row_lengths
 from sureline.design.units import to_user_units
 from sureline.solvers.factor import Factor
 from sureline.solvers.solution import NotConvergedError, Solution
@@ -47,7 +48,7 @@ def least_squares(
     squares = _squares_after(step, 2 * sums.value, sums.gradient, penalty, start)
     user_coef = to_user_units(design, coef.high)
     # Errors are lengths in the space of fitted values; `spread` turns one into a bound on each coefficient.
-    spread = np.linalg.norm(to_user_units(design, factor.root), axis=1)[factor.free]
+    spread = row_lengths(to_user_units(design, factor.root))[factor.free]
     size = np.sqrt(2 * sums.value + np.square(factor.norms * step[factor.free]).sum())
 
     def is_accurate(error: float) -> bool:
@@ -90,5 +91,8 @@ def _exactly_in_user_units(design: Design, coef: Double) -> Vector:
             (Double.of(np.append(1, -design.centers / design.scales)) * coef[: design.n_dense]).summed(np.sum).high
         )
         return user
-    fractions = [Fraction(high) + Fraction(low) for high, low in zip(coef.high, coef.low, strict=True)]
-    return to_user_units(design, np.array(fractions, dtype=object)).astype(np.float64)
+    exact = coef[: design.n_narrow if design.absorbed else None]  # absorbed levels are many, and are not shown
+    fractions = [Fraction(high) + Fraction(low) for high, low in zip(exact.high, exact.low, strict=True)]
+    return to_user_units(
+        design, np.concatenate([np.array(fractions, dtype=object), coef.high[len(fractions) :]])
+    ).astype(np.float64)

@@ -7,10 +7,12 @@ from functools import partial
 import numpy as np
 
 from sureline.arrays import EPSILON, Indices, Mask, Matrix, Vector
+from sureline.design.arrow import Arrow
 from sureline.design.block import Block
 from sureline.design.design import Design
 from sureline.design.units import uncentred_norms
 from sureline.policy import POLICY
+from sureline.solvers.elimination import Eliminated, split, within_triangle
 from sureline.solvers.factor import COSTLY_INFLATION_LIMIT, Factor, cholesky, row_triangle, row_weights
 from sureline.table.rows import Rows
 
@@ -30,26 +32,34 @@ class Rank:
     dependencies: dict[int, Vector]
 
 
-def find_rank(rows: Rows[Block], design: Design, gram: Matrix, terms: Indices, n_rows: int) -> Rank:
+def find_rank(rows: Rows[Block], design: Design, gram: Matrix | Arrow, terms: Indices, n_rows: int) -> Rank:
     """`gram` is Z'WZ. Only an ill-conditioned one costs a further pass."""
-    costly = n_rows * len(terms) ** 2 >= POLICY.costly_qr_work
+    is_arrow = isinstance(gram, Arrow)
+    if design.absorbed and isinstance(gram, Arrow):
+        terms = np.concatenate([terms, design.n_narrow + np.flatnonzero(gram.weights)])
+    costly = n_rows * (design.n_narrow if is_arrow else len(terms)) ** 2 >= POLICY.costly_qr_work
     factor = well_conditioned(design, gram, terms, COSTLY_INFLATION_LIMIT if costly else INFLATION_LIMIT)
     if factor is not None:
         return Rank(factor, {})
     rounding = _Rounding.of(design, gram, n_rows)
+    if isinstance(gram, Arrow):
+        return _rank_among_levels(rows, design, gram, terms, rounding)
     guess = _confirmed_guess(rows, design, gram, terms, rounding) if costly else None
     return guess or _eliminate(row_triangle(rows, terms, row_weights), terms, rounding)
 
 
-def well_conditioned(design: Design, gram: Matrix, terms: Indices, limit: float = INFLATION_LIMIT) -> Factor | None:
+def well_conditioned(
+    design: Design, gram: Matrix | Arrow, terms: Indices, limit: float = INFLATION_LIMIT
+) -> Factor | None:
     """Cholesky's factor, if it is accurate and leaves no doubt that every term is needed."""
     factor = cholesky(gram, terms)
     if factor is None or factor.inflation > limit:
         return None
     rounding = _Rounding.of(design, gram)
     # Column j of the inverse combines the terms into what is left of term j, at unit length.
-    noise = rounding.of_data[terms] @ np.abs(factor.inverse)
-    return factor if noise.max() < 1 else None
+    dense = factor.rest if isinstance(factor, Eliminated) else factor
+    noise = rounding.of_data[dense.free] @ np.abs(dense.inverse)
+    return factor if noise.max(initial=0) < 1 else None
 
 
 @dataclass(frozen=True)
@@ -60,7 +70,7 @@ class _Rounding:
     of_data: Vector
 
     @classmethod
-    def of(cls, design: Design, gram: Matrix, n_rows: int = 0) -> "_Rounding":
+    def of(cls, design: Design, gram: Matrix | Arrow, n_rows: int = 0) -> "_Rounding":
         norms = np.sqrt(gram.diagonal())
         return cls(
             OUR_ROUNDING * min(1 + n_rows / ROWS_PER_ROUNDING, MOST_ROUNDINGS) * norms,
@@ -98,6 +108,38 @@ def _eliminate(triangle: Matrix, terms: Indices, rounding: _Rounding) -> Rank:
         kept.append(slot)
     k = len(kept)
     return Rank(Factor(np.array(kept, dtype=np.intp), compact[:k, :k], n_slots), dependencies)
+
+
+def _rank_among_levels(rows: Rows[Block], design: Design, gram: Arrow, terms: Indices, rounding: _Rounding) -> Rank:
+    """The levels go first. Unless they are absorbed, the choice of what to drop is then put in the user's order."""
+    (others, levels), width = split(gram, terms), design.n_narrow
+    within = within_triangle(rows, gram, others, row_weights)
+    triangle = Eliminated.of_within(gram, terms, within).rest.triangle
+    dependencies = {}
+    for slot, each in _eliminate(
+        triangle, others, _Rounding(rounding.ours[:width], rounding.of_data[:width])
+    ).dependencies.items():
+        dependencies[slot] = np.pad(each, (0, gram.n_levels))
+        dependencies[slot][width + levels] = -(gram.means @ each)[levels]
+    if dependencies and not design.absorbed:
+        dependencies = _dropping_the_last(np.array(list(dependencies.values())), terms, np.sqrt(gram.diagonal()))
+    free = terms[~np.isin(terms, list(dependencies))]
+    return Rank(Eliminated.of_within(gram, free, within[:, np.isin(others, free)]), dependencies)
+
+
+def _dropping_the_last(zero_sums: Matrix, terms: Indices, norms: Vector) -> dict[int, Vector]:
+    """The same dependencies, recombined so that each ends on a term of its own."""
+    weights, ends = np.where(norms > 0, norms, 1)[terms], {}
+    waiting = list(range(len(zero_sums)))
+    while waiting:
+        shares = np.abs(zero_sums[np.ix_(waiting, terms)]) * weights
+        shares /= shares.max(axis=1, keepdims=True)
+        last = int(np.flatnonzero(shares.max(axis=0) > 1e-9)[-1])
+        ends[last] = row = waiting.pop(int(shares[:, last].argmax()))
+        pivot = zero_sums[row] / zero_sums[row, terms[last]]
+        zero_sums -= np.outer(zero_sums[:, terms[last]], pivot)
+        zero_sums[row] = pivot
+    return {int(terms[last]): zero_sums[row] for last, row in sorted(ends.items())}
 
 
 def _confirmed_guess(

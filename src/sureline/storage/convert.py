@@ -8,6 +8,7 @@ import numpy as np
 
 from sureline.design.design import Design
 from sureline.design.gaussians import Basis
+from sureline.design.split_root import SplitRoot, sparse_matrix
 from sureline.design.terms import Term
 from sureline.families import FAMILIES, Family, Outcome
 from sureline.formula.tree import Formula
@@ -51,6 +52,10 @@ def from_file(content: Any) -> Any:
 
 def _mirrored(value: Any, twins: Mapping[type, type]) -> Any:
     kind = type(value)
+    if kind is Uncertainty and isinstance(value.root, SplitRoot):
+        return schema.Uncertainty(value.slots, value.n_slots, None, value.df, _split_to_file(value.root))
+    if kind is schema.Uncertainty and value.root is None:
+        return Uncertainty(value.slots, _split_from_file(value.split), value.n_slots, value.df)
     if kind in twins:
         # By the model's own fields, so that one which the schema lacks is an error and is never lost.
         names = [each.name for each in fields(_FROM_FILE.get(kind, kind))]
@@ -58,6 +63,21 @@ def _mirrored(value: Any, twins: Mapping[type, type]) -> Any:
     if kind is dict:
         return {key: _mirrored(each, twins) for key, each in value.items()}
     return tuple(_mirrored(each, twins) for each in value) if kind is tuple else value
+
+
+def _split_to_file(root: SplitRoot) -> schema.SplitRoot:
+    own = root.own
+    return schema.SplitRoot(own.data, own.indices, own.indptr, root.shape[1], root.loadings.T, root.shared)
+
+
+def _split_from_file(saved: schema.SplitRoot | None) -> SplitRoot:
+    if saved is None:
+        raise ValueError("its covariance is missing")
+    n_rows = len(saved.starts) - 1
+    rows = np.repeat(np.arange(n_rows), np.diff(saved.starts))
+    own = sparse_matrix(saved.values, rows, saved.columns, (n_rows, saved.width))
+    loadings = np.ascontiguousarray(saved.loadings.reshape(-1, n_rows).T)
+    return SplitRoot(own, loadings, saved.shared if len(saved.shared) else np.empty((0, 0)))
 
 
 def plain(value: Any) -> Any:

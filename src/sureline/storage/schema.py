@@ -103,6 +103,8 @@ class Term(Part):
     order: tuple[int, ...] = ()
     curve: str | None = None
     empty: tuple[int, ...] = ()
+    eliminated: bool = False
+    absorbed: bool = False
 
 
 class Design(Part):
@@ -120,11 +122,23 @@ class Extent(Part):
     is_binary: bool = False
 
 
+class SplitRoot(Part):
+    """`own` is in compressed rows, and `loadings` is transposed, which keeps the lists few."""
+
+    values: Vector
+    columns: Indices
+    starts: Indices
+    width: int
+    loadings: Matrix
+    shared: Matrix
+
+
 class Uncertainty(Part):
     slots: Indices
-    root: Matrix
     n_slots: int
+    root: Matrix | None = None
     df: float | None = None
+    split: SplitRoot | None = None  # in place of the root
 
 
 class Reading(Part):

@@ -4,8 +4,10 @@ import difflib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 
@@ -23,6 +25,11 @@ _GENOTYPE = re.compile(r"(?:([a-z])/?\1+)+")
 def label_text(label: Label) -> str:
     """1.0 and 1 are one label: a column of whole numbers turns to floats over a single gap."""
     return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
+
+
+def label_texts(labels: Iterable[Label]) -> list[str]:
+    labels = list(labels)
+    return list(map(label_text if any(issubclass(each, float) for each in set(map(type, labels))) else str, labels))
 
 
 def as_flag(label: Label) -> bool | None:
@@ -70,6 +77,8 @@ class Spellings:
 
 def merge_spellings(column: str, counts: Mapping[Label, int], rule: str) -> tuple[Counter[Label], tuple[Note, ...]]:
     """The counts under each label's commonest spelling, and what to tell the user."""
+    if rule == "exact":
+        return Counter(counts), ()
     spellings = Spellings.of(column, counts, rule)
     if spellings.doubtful:
         raise SurelineError(
@@ -93,8 +102,10 @@ def _are_codes(key: str, spellings: list[str]) -> bool:
 
 def likely_typos(counts: Mapping[Label, int]) -> dict[str, str]:
     """Labels of a row or two that nearly spell a common label, with that label."""
+    if len(counts) > 30:
+        return {}
     common = [label_text(label) for label, count in counts.items() if count >= 10]
-    rare = [label_text(label) for label, count in counts.items() if count <= 2 and len(counts) <= 30]
+    rare = [label_text(label) for label, count in counts.items() if count <= 2]
     # Labels with digits, such as site11 and site12, are alike on purpose.
     words = [label for label in rare if not any(map(str.isdigit, label))]
     return {label: near for label in words for near in difflib.get_close_matches(label, common, 1, 0.8)}
@@ -104,11 +115,15 @@ class LabelIndex:
     """Finds labels among known ones; `loose` forgives case, spaces and width where that is unambiguous."""
 
     def __init__(self, known: Sequence[Label], loose: bool) -> None:
-        self._exact = {label_text(label): k for k, label in enumerate(known)}
-        keys = [_cased_key(text) for text in self._exact] if loose else []
-        flags = [as_flag(label) for label in known]
+        self._exact, self._loose = dict(zip(label_texts(known), range(len(known)), strict=True)), loose
+        self._last: tuple[Sequence[Label], Indices] | None = None
+        flags = [as_flag(label) for label in known[:3]]
         self._flags = {} if None in flags or len(set(flags)) < len(flags) else {f: k for k, f in enumerate(flags)}
-        self._cased, self._folded = _where_unique(keys), _where_unique([key.casefold() for key in keys])
+
+    @cached_property
+    def _forgiving(self) -> tuple[dict[str, int], dict[str, int]]:
+        keys = [_cased_key(text) for text in self._exact] if self._loose else []
+        return _where_unique(keys), _where_unique([key.casefold() for key in keys])
 
     def find(self, label: Label) -> int:
         """The label's position, or -1."""
@@ -117,13 +132,20 @@ class LabelIndex:
         if found is None and self._flags:
             found = self._flags.get(as_flag(text))
         if found is None:
-            key = _cased_key(text)
-            found = self._cased.get(key, self._folded.get(key.casefold(), -1))
+            key, (cased, folded) = _cased_key(text), self._forgiving
+            found = cased.get(key, folded.get(key.casefold(), -1))
         return found
 
     def lookup(self, category: Category) -> Indices:
         """Index this with the category's codes to get positions, and -1 for missing or unknown labels."""
-        return np.array([*map(self.find, category.levels), -1])
+        if (last := self._last) is not None and last[0] is category.levels:  # as all the batches of one frame share
+            return last[1]
+        texts = label_texts(category.levels)
+        found = np.array([*map(self._exact.get, texts, repeat(-1)), -1], dtype=np.int32)
+        for k in np.flatnonzero(found[:-1] < 0).tolist():
+            found[k] = self.find(texts[k])
+        self._last = category.levels, found
+        return found
 
 
 def _where_unique(keys: list[str]) -> dict[str, int]:
@@ -137,8 +159,12 @@ def as_category(values: AnyArray) -> Category:
         known: dict[object, int] = {}
         codes = np.array([known.setdefault(value, len(known)) for value in values], dtype=np.int32)
         return without_blanks(codes, list(known))
+    if values.dtype.kind == "i" and len(values) and int(values.max()) - int(low := values.min()) <= 4 * len(values):
+        offsets = np.subtract(values, low, dtype=np.intp)  # close together, so counting is quicker than sorting
+        present = np.bincount(offsets) > 0
+        return Category((np.cumsum(present, dtype=np.int32) - 1)[offsets], (np.flatnonzero(present) + low).tolist())
     levels, inverse = np.unique(values, return_inverse=True)
-    return without_blanks(inverse.astype(np.int32), list(levels))
+    return without_blanks(inverse.astype(np.int32), levels.tolist() if levels.dtype.kind in "biufU" else list(levels))
 
 
 def without_blanks(codes: AnyArray, values: Sequence[object]) -> Category:

@@ -17,6 +17,7 @@ from sureline.notes.columns import LeftOut
 from sureline.policy import POLICY
 from sureline.table.batch import Batch, Category, Label, join
 from sureline.table.labels import merge_spellings
+from sureline.table.many_labels import count_many
 from sureline.table.rows import Rows
 from sureline.table.table import Table
 from sureline.table.tally import Levels, Tally, count_levels, tally
@@ -52,12 +53,14 @@ def survey(
     scan_numbers: bool = True,
     keep_columns: bool = False,
     named: Collection[str] = (),
+    absorbed: str | None = None,
 ) -> Dataset:
     """Make the first pass. Without `scan_numbers`, the caller's own first pass must notice NaN and inf.
 
-    The columns that the user `named` are never left out.
+    The columns that the user `named` are never left out. The `absorbed` one may have any number of levels.
     """
-    count_batch = partial(tally, count_classes=count_classes, scan_numbers=scan_numbers)
+    many = next((j for j, column in enumerate(table.categories) if column.name == absorbed), None)
+    count_batch = partial(tally, count_classes=count_classes, scan_numbers=scan_numbers, uncounted=many)
     # Counting a target alone is less work than handing out batches.
     only_target = not scan_numbers and not table.categories
     counts = count_batch(table.whole) if table.whole and only_target else table.rows.reduce(count_batch, operator.add)
@@ -84,7 +87,10 @@ def survey(
     elif counts.n_used < counts.n_rows:
         table = replace(table, rows=table.rows.map(usable_rows), whole=None)
     names = table.column_names
-    merged = [_level_counts(table, j, levels) for j, levels in enumerate(counts.levels)]
+    merged = [
+        _level_counts(table, j, Levels(count_many(table, j), 0) if j == many else levels)
+        for j, levels in enumerate(counts.levels)
+    ]
     classes, notes = counts.classes, [note for _, said in merged for note in said]
     if classes.counts:
         by_label, said = merge_spellings(table.target.name, classes.counts, table.origin.labels)
@@ -170,7 +176,8 @@ def _level_counts(table: Table, j: int, levels: Levels) -> tuple[Counter[Label],
     if levels.counts is None:
         raise SurelineError(
             f"{table.categories[j].name!r} has so many levels that the model would have over {POLICY.most_terms:,} "
-            "terms, which is the limit. Leave it out, or merge its levels into fewer."
+            "terms, which is the limit. Leave it out, merge its levels into fewer, or absorb it with a formula such "
+            "as y ~ x | firm."
         )
     return merge_spellings(table.categories[j].name, levels.counts, table.origin.labels)
 

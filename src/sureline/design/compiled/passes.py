@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
+from sureline.design.arrow import Arrow
 from sureline.design.compiled import kernels, products, tiles
 from sureline.design.compiled.losses import compiled_loss
 
@@ -28,7 +29,9 @@ class Passes:
         n_dense: int,
         slots: AnyArray,
         multipliers: Indices,
+        n_narrow: int,
     ) -> None:
+        self._n_narrow = n_narrow
         self._inputs = _Located(inputs)
         self._rows = self._inputs.places, centers, scales, n_dense, slots, multipliers
         self._n_rows, self._n_inputs = slots.shape[1], len(centers)
@@ -40,17 +43,19 @@ class Passes:
         columns: tuple[Vector, Vector | None, Vector | None],
         coef: Vector,
         hessian: bool,
-    ) -> tuple[float, Vector, Matrix, Matrix]:
+    ) -> tuple[float, Vector, Any, Matrix]:
         """`columns` are the target, the weights and the offset."""
         located = _Located([columns[0] if each is None else each for each in columns])
         located.places[[each is None for each in columns], 0] = 0
-        gradient, gram = np.zeros(len(coef)), np.zeros((len(coef),) * 2 if hessian else (0, 0))
+        is_arrow = hessian and self._n_narrow < len(coef)
+        width = self._n_narrow + is_arrow
+        gradient, gram = np.zeros(len(coef)), np.zeros((len(coef), width) if hessian else (0, 0))
         moments = np.full((4, self._n_inputs if hessian else 0), [[np.inf], [-np.inf], [0], [0]])
         functions = compiled_loss(derivatives).address, products.SYRK
         value = kernels.add_quadratic(
             *self._rows, located.places, *functions, float(shape), np.array(coef), gradient, gram, moments
         )
-        return value, gradient, gram, moments
+        return value, gradient, Arrow.of_rows(gram) if is_arrow else gram, moments
 
     def matvec(self, coef: Vector) -> Vector:
         scores = np.empty(self._n_rows)

@@ -17,7 +17,7 @@ Four = tuple[float, float, float, float]
 def add_by_blas(syrk: int, tile: Matrix, slots: int, gram: Matrix) -> None:
     """Add tile @ tile.T to the lower triangle. To Fortran, both matrices are transposed."""
     flags = np.array([ord("U"), ord("T")], dtype=np.uint8)
-    sizes, one = np.array([slots, TILE, PITCH, len(gram)], dtype=np.int32), np.ones(1)
+    sizes, one = np.array([slots, TILE, PITCH, gram.shape[1]], dtype=np.int32), np.ones(1)
     flag, size, unit = np.intp(flags.ctypes.data), np.intp(sizes.ctypes.data), np.intp(one.ctypes.data)
     arguments = flag, flag + 1, size, size + 4, unit, tile.ctypes.data, size + 8, unit, gram.ctypes.data, size + 12
     call_address(syrk, arguments, (flags, sizes, one))
@@ -59,7 +59,11 @@ def add_by_squares(tile: Matrix, slots: int, gram: Matrix, places: Indices, upco
 def add_coded(
     tile: Matrix, n_dense: int, slots: AnyArray, multipliers: Indices, first: int, count: int, gram: Matrix
 ) -> None:
-    """Each row adds to one row of the Gram matrix for each coded part. The tile holds sqrt(curvature) x its values."""
+    """Each row adds to one row of the Gram matrix for each coded part. The tile holds sqrt(curvature) x its values.
+
+    Eliminated levels share the last column, which then holds their diagonal.
+    """
+    last = np.uintp(gram.shape[1] - 1)
     for j in range(len(slots)):
         values = tile[multipliers[j]]
         for i in range(count):
@@ -67,4 +71,4 @@ def add_coded(
             for k in range(n_dense):
                 gram[slot, k] += value * tile[k, i]
             for k in range(j + 1):
-                gram[slot, np.uintp(slots[k, first + i])] += value * tile[np.uintp(multipliers[k]), i]
+                gram[slot, min(np.uintp(slots[k, first + i]), last)] += value * tile[np.uintp(multipliers[k]), i]

@@ -9,6 +9,7 @@ from sureline.arrays import Indices, Vector
 from sureline.design.quadratic import total_quadratic
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.identify import Identified, identify
+from sureline.fitting.recipes.level_likelihood import despite_doubt, with_matching_totals
 from sureline.fitting.recipes.warm_start import start_from_sample
 from sureline.solvers.likelihood import DoubtfulError, Likelihood, has_settled, maximum_likelihood
 from sureline.solvers.newton import newton_iterates
@@ -24,12 +25,14 @@ SMALL_TOLERANCE, LARGE_TOLERANCE = 1e-9, 2e-6
 def attempt_likelihood(problem: Problem, candidates: Indices | None = None) -> tuple[Identified, Solution | Separation]:
     design, layout, family, is_small = problem.design, problem.layout, problem.family, problem.data.is_small
     exists = not family.can_escape or (candidates is None and problem.spec.alpha not in (0, "auto"))
-    is_separated = not exists and bool(design.coded) and has_pure_level(problem.rows, family)
+    is_separated = not exists and bool(design.coded) and not design.absorbed and has_pure_level(problem.rows, family)
     zero, known = np.zeros(layout.size), problem.start if candidates is None else None
-    if is_small or is_separated:
+    if is_small or is_separated or design.eliminated:
         sums = total_quadratic(problem.rows, np.zeros(design.n_slots), starting=True)
         kept = identify(problem, sums.hessian, candidates)
         start = layout.padded(-kept.rank.factor.solve(sums.gradient)) if known is None else known
+        if design.eliminated and known is None and not is_separated and (design.absorbed or not kept.dropped):
+            start = with_matching_totals(problem, start)
     else:
         kept, start = start_from_sample(problem, candidates, LARGE_TOLERANCE / 10, known)
     if is_separated:
@@ -39,6 +42,8 @@ def attempt_likelihood(problem: Problem, candidates: Indices | None = None) -> t
     try:
         return kept, _maximum(problem, likelihood, start, exists)
     except DoubtfulError as doubt:
+        if design.absorbed:
+            return kept, despite_doubt(problem, likelihood, doubt.coef, kept.rank.factor.inflation)
         separation = find_separation(problem.rows, problem.sample, kept.free, doubt.coef)
         if separation.kind != "none":
             return kept, separation

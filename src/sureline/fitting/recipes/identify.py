@@ -91,7 +91,9 @@ class Identified:
 
     def _sources(self, combination: Vector) -> tuple[str, ...]:
         shares = np.abs(combination[self.free]) * self.rank.factor.norms
-        return tuple(self.design.names[slot] for slot in self.free[shares > 1e-6 * shares.max()].tolist() if slot)
+        slots, absorbed = self.free[shares > 1e-6 * shares.max()], self.design.absorbed
+        names = (self.design.names.get(slot, absorbed.name if absorbed else "") for slot in slots.tolist() if slot)
+        return tuple(dict.fromkeys(names))
 
 
 def identify(problem: Problem, gram: Matrix, candidates: Indices | None = None) -> Identified:
@@ -108,9 +110,7 @@ def identify(problem: Problem, gram: Matrix, candidates: Indices | None = None) 
 
 
 def variance_inflation(design: Design, factor: Factor) -> Vector:
-    """Of each free term. The first row of the triangle is the part that the intercept explains."""
-    centred = factor.triangle[1:] if design.intercept else factor.triangle
-    return np.asarray(np.square(centred).sum(axis=0) * np.square(factor.inverse).sum(axis=1))
+    return factor.variance_inflations(design.intercept)
 
 
 def _under_ridge(problem: Problem, gram: Matrix, alpha: float) -> Identified:

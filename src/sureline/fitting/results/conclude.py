@@ -17,6 +17,7 @@ from sureline.model.findings import Reading
 from sureline.notes import Note
 from sureline.notes.columns import LikelyTypo
 from sureline.notes.fit import ExactFit, NoResidualDf, Shrunk
+from sureline.notes.levels import Singletons
 from sureline.notes.outcomes import Overdispersed
 from sureline.table.labels import likely_typos
 
@@ -40,6 +41,8 @@ def conclude(estimate: Estimate) -> Model:
         *cluster_notes(problem, n_clusters),
         *([Shrunk()] if estimate.method == "ridge" else []),
     ]
+    if statistics.lone_levels is not None:
+        notes.append(Singletons(str(problem.formula.absorbed), int(statistics.lone_levels.sum())))
     if errors == "scaled" and problem.spec.errors == "auto":
         notes.append(Overdispersed(problem.family.name, statistics.pearson / statistics.df))
     # A quasi-likelihood has no AIC, and a ridge fit no fair one.

@@ -1,17 +1,29 @@
 """Which errors a fit gets, and their covariance."""
 
 import math
+from functools import partial
+
+import numpy as np
 
 from sureline.arrays import Matrix
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.fitting.problem import Problem
 from sureline.fitting.results.statistics import Statistics
-from sureline.inference.sandwich import cluster_meat, penalty_meat, robust_meat, sandwich_root
+from sureline.inference.level_sandwich import LevelClusters, without_levels
+from sureline.inference.sandwich import (
+    cluster_meat,
+    cluster_sums,
+    penalty_meat,
+    robust_level_root,
+    robust_meat,
+    sandwich_root,
+)
 from sureline.inference.uncertainty import Uncertainty
 from sureline.model.findings import Errors
 from sureline.notes import Note
 from sureline.notes.clusters import ClusterIsTerm, FewClusters
+from sureline.solvers.elimination import Eliminated
 
 FEW_CLUSTERS = 30
 
@@ -55,6 +67,11 @@ def uncertainty_of(statistics: Statistics, errors: Errors) -> Uncertainty | None
     if errors in ("model", "scaled"):
         root = factor.inverse if df is None else factor.inverse * math.sqrt(dispersion)
         return Uncertainty(factor.free, root, factor.n_slots, df)
+    if problem.design.eliminated and errors == "robust":
+        root = robust_level_root(problem.rows, solution, problem.weight_kind == "count")
+        return Uncertainty(factor.free, root, factor.n_slots, df)
+    if problem.design.eliminated:
+        return _clustered_with_levels(statistics)
     if errors == "robust":
         meat = robust_meat(problem.rows, solution, problem.weight_kind == "count", not problem.family.several_scores)
     else:
@@ -66,17 +83,38 @@ def uncertainty_of(statistics: Statistics, errors: Errors) -> Uncertainty | None
 
 def _clustered(statistics: Statistics) -> tuple[Matrix, float]:
     problem = statistics.estimate.problem
+    meat, count = cluster_meat(problem.rows, statistics.estimate.solution, problem.data.table.origin.labels)
+    return meat * _correction(problem, count, problem.n, statistics.df), count - 1.0
+
+
+def _clustered_with_levels(statistics: Statistics) -> Uncertainty:
+    """As in fixest, absorbed levels of one row are left out, and levels within clusters cost no degrees of freedom."""
+    problem, solution = statistics.estimate.problem, statistics.estimate.solution
+    factor, rows, n, df = solution.factor, problem.rows, problem.n, statistics.df
+    assert isinstance(factor, Eliminated)
+    if (lone := statistics.lone_levels) is not None:
+        rows, n = rows.map(partial(without_levels, levels=lone)), n - np.count_nonzero(lone)
+    clusters = LevelClusters(factor, cluster_sums(rows, solution, problem.data.table.origin.labels))
+    if problem.design.absorbed and clusters.hold_the_levels:
+        df = n - len(factor.rest.free) - 1
+    correction = _correction(problem, count := len(clusters.sums.keys), n, df)
+    if problem.design.absorbed:
+        root = clusters.absorbed_root(correction, statistics.dispersion or 1.0)
+    else:
+        root = clusters.root() * math.sqrt(correction)
+    return Uncertainty(factor.free, root[factor.free], factor.n_slots, count - 1.0)
+
+
+def _correction(problem: Problem, count: int, n: float, df: float) -> float:
     name = problem.roles["cluster"].name
     if name in problem.formula.target.columns:
         raise SurelineError(f"{name!r} is the target, so it cannot also mark the clusters. Choose another column.")
-    meat, count = cluster_meat(problem.rows, statistics.estimate.solution, problem.data.table.origin.labels)
     if count < 2:
         raise SurelineError(
             f"Every row has the same {name!r}, and one cluster cannot show how clusters vary. "
             f"Omit {option('cluster')}, or give a column that tells them apart."
         )
-    correction = count / (count - 1) * ((problem.n - 1) / statistics.df if problem.family.is_quadratic else 1)
-    return meat * correction, count - 1.0
+    return count / (count - 1) * ((n - 1) / df if problem.family.is_quadratic else 1)
 
 
 def count_clusters(errors: Errors, uncertainty: Uncertainty | None) -> int | None:
@@ -87,5 +125,7 @@ def cluster_notes(problem: Problem, count: int | None) -> list[Note]:
     if count is None:
         return []
     name = problem.roles["cluster"].name
-    notes: list[Note] = [ClusterIsTerm(name)] if name in problem.design.levels else []
+    notes: list[Note] = (
+        [ClusterIsTerm(name)] if name in problem.design.levels and name != problem.formula.absorbed else []
+    )
     return [*notes, FewClusters(count)] if count < FEW_CLUSTERS else notes

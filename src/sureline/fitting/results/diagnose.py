@@ -29,7 +29,13 @@ def lack_of_fit_notes(estimate: Estimate, errors: Errors) -> tuple[Note, ...]:
         return _proportional_odds_notes(estimate, errors)
     # The test rests on the family's variance, which robust errors doubt.
     is_robust = errors in ("robust", "cluster")
-    if design.n_slots > POLICY.lack_of_fit_terms or not design.numbers or design.curved or is_robust:
+    if (
+        design.n_slots > POLICY.lack_of_fit_terms
+        or not design.numbers
+        or design.curved
+        or design.eliminated
+        or is_robust
+    ):
         return ()
     rows = thinned(data.sample, POLICY.lack_of_fit_rows)
     block = problem.sample if rows is data.sample else Block(design, problem.outcome, rows)

@@ -7,9 +7,10 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import special
 
-from sureline.arrays import Vector
+from sureline.arrays import Mask, Vector
 from sureline.design.block import Block
 from sureline.fitting.estimate import Estimate
+from sureline.inference.level_sandwich import lone_levels
 from sureline.inference.uncertainty import finite
 
 OVERDISPERSED_BELOW = 0.01  # the p-value of Pearson's chi-squared
@@ -90,6 +91,16 @@ class Statistics:
     def r_squared(self) -> float | None:
         variation = self.estimate.variation
         return max(1 - self.pearson / variation, 0.0) if variation is not None and variation > 0 else None
+
+    @cached_property
+    def lone_levels(self) -> Mask | None:
+        """The absorbed levels of a single row, if there are any."""
+        problem = self.estimate.problem
+        name = problem.formula.absorbed
+        if name is None or 1 not in problem.data.levels[problem.design.categories[name]].values():
+            return None
+        lone = lone_levels(problem.rows, problem.weight_kind == "count")
+        return lone if lone.any() else None
 
     @cached_property
     def _row_sums(self) -> Vector:

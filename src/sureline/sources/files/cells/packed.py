@@ -1,7 +1,8 @@
 """Very many labels, such as a column of identifiers, kept without a Python object for each."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,10 @@ class PackedLabels(Sequence[str]):
 
     def __sizeof__(self) -> int:
         return self.text.nbytes + self.edges.nbytes
+
+    def __iter__(self) -> Iterator[str]:
+        text = self.text.tobytes()
+        return (text[start:stop].decode() for start, stop in pairwise(self.edges.tolist()))
 
     def __getitem__(self, index: Any) -> Any:
         k = range(len(self))[index]

@@ -1,0 +1,99 @@
+"""The recipe for a model with many levels: the straight one, with the largest category eliminated."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from sureline.arrays import AnyArray, Mask, Vector
+from sureline.design.block import Block
+from sureline.design.split_root import SplitRoot
+from sureline.fitting.estimate import Estimate
+from sureline.fitting.problem import Problem
+from sureline.fitting.recipes.straight import estimate_straight
+from sureline.notes import Note
+from sureline.notes.levels import NoEvents
+from sureline.policy import POLICY
+from sureline.table.batch import Batch
+
+NEVER = -1000.0  # a score whose e^score is exactly zero
+
+
+def with_elimination(problem: Problem) -> Problem:
+    """Mark the largest category, if it has so many levels that eliminating them pays."""
+    spec, terms = problem.spec, problem.design.terms
+    plain = [term for term in problem.design.coded if not term.numbers and len(term.categories) == 1]
+    largest = max(plain, key=lambda term: term.size, default=None)
+    if largest is None or largest.size < POLICY.many_levels or problem.design.eliminated:
+        return problem
+    if problem.family.can_escape or spec.alpha != 0 or spec.inference == "profile":
+        return problem
+    return problem.with_terms(tuple(replace(term, eliminated=True) if term is largest else term for term in terms))
+
+
+def estimate_with_levels(problem: Problem) -> Estimate:
+    if problem.design.absorbed and problem.family.can_escape:
+        return _without_empty_levels(problem)
+    return as_shown(estimate_straight(problem))
+
+
+def as_shown(estimate: Estimate) -> Estimate:
+    """Absorbed levels hold the intercept, and are not listed."""
+    design = estimate.problem.design
+    estimate = replace(estimate, report=partial(_report, estimate.report), objective=None)
+    if design.absorbed is None:
+        return estimate
+    user_coef = estimate.user_coef.copy()
+    user_coef[design.n_narrow :] += user_coef[0]
+    user_coef[0] = 0
+    return replace(estimate, user_coef=user_coef, shown=estimate.shown[estimate.shown < design.n_narrow])
+
+
+def _report(report: Callable[[AnyArray], AnyArray], by_slot: Any) -> Any:
+    return by_slot.mapped(report) if isinstance(by_slot, SplitRoot) else report(by_slot)
+
+
+def _without_empty_levels(problem: Problem) -> Estimate:
+    """A level with no events has a rate of zero whatever the coefficients are, so its rows tell nothing of them."""
+    design, data = problem.design, problem.data
+    assert design.absorbed is not None
+    has_events = problem.rows.reduce(_has_events, operator.or_)
+    if has_events.all():
+        return as_shown(estimate_straight(problem))
+    keep = partial(_rows_of, like=replace(problem.sample, batch=data.sample.take(slice(0))), levels=has_events)
+    table, sample = replace(data.table, rows=data.table.rows.map(keep), whole=None), keep(data.sample)
+    n_rows, weight = table.rows.reduce(_size, operator.add).tolist()
+    if len(sample) == 0:
+        sample = table.rows.reduce(_some_rows, partial(max, key=len))
+    kept = replace(data, table=table, sample=sample, n_rows=int(n_rows), weight=weight)
+    scale = 1.0 if problem.weight_kind in (None, "count") else n_rows / weight
+    fewer = replace(problem, data=kept, outcome=replace(problem.outcome, weight_scale=scale))
+    estimate = as_shown(estimate_straight(fewer))
+    empty = design.n_narrow + np.flatnonzero(~has_events)
+    estimate.solution.coef[empty] = estimate.user_coef[empty] = NEVER
+    note: Note = NoEvents(design.absorbed.name, len(empty), data.n_rows - kept.n_rows)
+    return replace(estimate, notes=(*estimate.notes, note))
+
+
+def _has_events(block: Block) -> Mask:
+    term = block.design.absorbed
+    assert term is not None
+    found = np.zeros(term.size, dtype=bool)
+    found[block.cells(term)[block.sign == 0]] = True
+    return found
+
+
+def _rows_of(batch: Batch, like: Block, levels: Mask) -> Batch:
+    assert like.design.absorbed is not None
+    return batch.take(levels[replace(like, batch=batch).cells(like.design.absorbed)])
+
+
+def _size(batch: Batch) -> Vector:
+    return np.array([len(batch), len(batch) if batch.weight is None else batch.weight.sum(dtype=np.float64)])
+
+
+def _some_rows(batch: Batch) -> Batch:
+    return batch.take(np.arange(min(len(batch), 1000)))

@@ -1,0 +1,68 @@
+"""Robust and clustered covariances of a fit whose levels were eliminated."""
+
+import operator
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from sureline.arrays import Mask, Matrix, Vector
+from sureline.design.block import Block
+from sureline.design.split_root import SplitRoot, sparse_matrix, square_root
+from sureline.inference.clusters import Sums
+from sureline.solvers.elimination import Eliminated
+from sureline.table.rows import Rows
+
+
+@dataclass(frozen=True)
+class LevelClusters:
+    """The scores, summed by cluster."""
+
+    factor: Eliminated
+    sums: Sums
+
+    @cached_property
+    def _cells(self) -> tuple[Vector, Vector, Vector]:
+        """The cluster, the level's slot and the sum, for each pair of a cluster and a level that has rows."""
+        entries = self.sums.coded.tocoo()
+        slots = self.sums.places[self.sums.dense.shape[1] :][entries.col]
+        is_level = slots >= self.factor.rest.n_slots
+        return entries.row[is_level], slots[is_level], entries.data[is_level]
+
+    @cached_property
+    def _shared(self) -> Matrix:
+        """Other terms x clusters."""
+        of_dense, of_coded = np.split(self.factor.loadings[self.sums.places], [self.sums.dense.shape[1]])
+        return np.asarray(self.sums.dense @ of_dense + self.sums.coded @ of_coded).T
+
+    @property
+    def hold_the_levels(self) -> bool:
+        """Whether each level lies within one cluster."""
+        return bool(np.bincount(self._cells[1].astype(np.intp)).max(initial=0) <= 1)
+
+    def root(self) -> SplitRoot:
+        factor, (clusters, slots, sums) = self.factor, self._cells
+        inverse_weights = np.zeros(factor.n_slots)
+        inverse_weights[factor.rest.n_slots + factor.levels] = 1 / factor.weights
+        own = sparse_matrix(sums * inverse_weights[slots], slots, clusters, (factor.n_slots, len(self.sums.keys)))
+        return SplitRoot(own, factor.loadings, self._shared)
+
+    def absorbed_root(self, correction: float, dispersion: float) -> SplitRoot:
+        """A level within one cluster has no spread among clusters, so each level's own error is the model's."""
+        shared = square_root(self._shared) * np.sqrt(correction)
+        return self.factor.with_own(np.sqrt(dispersion / self.factor.weights), shared)
+
+
+def lone_levels(rows: Rows[Block], weights_count: bool) -> Mask:
+    """Those of a single row."""
+    sizes = rows.reduce(partial(_sizes, weights_count=weights_count), operator.add)
+    return (sizes > 0) & (sizes <= 1)
+
+
+def without_levels(block: Block, levels: Mask) -> Block:
+    return block.take(~levels[block.cells(block.design.coded[-1])])
+
+
+def _sizes(block: Block, weights_count: bool) -> Vector:
+    term = block.design.coded[-1]
+    return np.bincount(block.cells(term), block.copies if weights_count else None, term.size)

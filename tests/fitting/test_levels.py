@@ -1,0 +1,213 @@
+"""Absorbed levels and large categories, against the same model with every level written out."""
+
+import json
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from click.testing import CliRunner
+
+import sureline
+from sureline.cli.app import sureline as command
+from sureline.fitting import problem
+from sureline.policy import POLICY
+from sureline.table import batch
+
+approx = pytest.approx
+pytestmark = pytest.mark.filterwarnings("ignore::sureline.SurelineWarning")
+
+
+def panel(n_firms=40, n=400, seed=0):
+    rng = np.random.default_rng(seed)
+    firm = np.concatenate([np.arange(2 * n_firms) // 2, rng.integers(n_firms, size=n - 2 * n_firms)])
+    level = rng.normal(size=n_firms)[firm]
+    table = pd.DataFrame({"firm": [f"f{k:04}" for k in firm], "x": 50 + level + rng.normal(size=n)})
+    table["z"], table["year"] = rng.uniform(1, 3, size=n), rng.choice(list("abcd"), size=n)
+    table["size"], table["state"], table["wave"] = 0.1 * level + 7, firm % 13, rng.integers(9, size=n)
+    score = 0.3 * (table.x - 50) - 0.2 * table.z + 0.3 * level
+    table["y"], table["count"] = score + rng.normal(size=n) * table.z, rng.poisson(np.exp(2.5 + score))
+    table["copies"], table["w"] = rng.integers(1, 4, size=n), rng.uniform(0.5, 2, size=n)
+    table["amount"], table["yes"] = rng.gamma(3, np.exp(score)), rng.logistic(size=n) < score
+    table["spread"] = rng.poisson(np.exp(3 + score) * rng.gamma(4, 0.25, size=n))
+    return table.sample(frac=1, random_state=0).reset_index(drop=True)
+
+
+def figures(model, names=None):
+    terms = {each["name"]: each for each in model.summary().to_dict()["terms"]}
+    return np.array([[terms[name]["coef"], terms[name]["std_err"]] for name in names or terms])
+
+
+def names_of(model):
+    return [each["name"] for each in model.summary().to_dict()["terms"]]
+
+
+@pytest.fixture(params=["one block", "thin blocks", "compiled"])
+def route(request, monkeypatch):
+    if request.param == "thin blocks":
+        monkeypatch.setattr(batch, "batch_rows", lambda width: 35)
+    if request.param == "compiled":
+        monkeypatch.setattr(problem, "COMPILE_FROM_CELLS", 0)
+
+
+@pytest.mark.parametrize(
+    ("left", "options"),
+    [
+        ("y ~ x + z", {}),
+        ("y ~ poly(x, 2) + z * year", {"weights": "w"}),
+        ("y ~ x + z", {"weights": "copies", "errors": "robust"}),
+        ("y ~ x + year", {"cluster": "wave"}),
+        ("count ~ x + year + offset(log(z))", {"model": "poisson", "inference": "wald"}),
+        ("count ~ x + z", {"model": "poisson", "weights": "w"}),
+    ],
+)
+def test_absorbing_equals_a_term_for_each_level(left, options, route):
+    table = panel()
+    absorbed, whole = (sureline.fit(f"{left} {sign} firm", table, **options) for sign in "|+")
+    names = names_of(absorbed)
+    assert names == [name for name in names_of(whole) if name != "intercept" and "firm" not in name]
+    assert figures(absorbed) == approx(figures(whole, names), rel=1e-7)
+    assert absorbed.coef_ == approx(figures(whole, names)[:, 0])
+    assert absorbed.predict(table) == approx(whole.predict(table))
+    if "cluster" not in options:
+        assert absorbed.predict_interval(table) == approx(whole.predict_interval(table))
+    for key in ("aic", "r_squared", "residual_sd"):
+        assert absorbed.summary().to_dict()[key] == approx(whole.summary().to_dict()[key])
+
+
+def test_the_levels_are_intercepts():
+    table = panel()
+    model = sureline.fit("y ~ x | firm", table)
+    assert list(table.firm.map(model.levels_) + model.coef_[0] * table.x) == approx(model.predict(table))
+    assert model.intercept_ == 0
+    assert sureline.fit("y ~ 1 | firm", table).levels_ == approx(table.groupby("firm").y.mean().to_dict())
+
+
+@pytest.mark.parametrize("cluster", ["firm", "state"])
+def test_levels_within_clusters_cost_no_degrees_of_freedom_and_single_rows_do_not_count(cluster):
+    table = panel()
+    x, y = (table[["x", "y"]] - table.groupby("firm")[["x", "y"]].transform("mean")).to_numpy().T
+    slope = x @ y / (x @ x)
+    scores, n = pd.Series(x * (y - slope * x)).groupby(table[cluster]).sum(), len(x)
+    variance = scores @ scores / (x @ x) ** 2 * len(scores) / (len(scores) - 1) * (n - 1) / (n - 2)
+    lone = table[:25].assign(firm=[f"lone{k}" for k in range(25)], state=range(100, 125))
+    for rows in (table, pd.concat([table, lone])):
+        model = sureline.fit("y ~ x | firm", rows, cluster=cluster)
+        assert figures(model)[0] == approx([slope, np.sqrt(variance)])
+    assert "25 levels of a single row" in " ".join(model.summary().to_dict()["notes"])
+    assert model.predict(lone) == approx(lone.y)
+
+
+def test_a_feature_that_is_constant_within_levels_is_dropped_by_name():
+    table = panel().assign(both=lambda t: 3 * t.x + t["size"])
+    with pytest.warns(sureline.SurelineWarning, match=r"size \(follows from firm\).*both \(follows from x and firm\)"):
+        model = sureline.fit("y ~ size + x + both | firm", table)
+    assert figures(model) == approx(figures(sureline.fit("y ~ x | firm", table)))
+    assert names_of(sureline.fit("y ~ size | firm", table, cluster="firm")) == []
+
+
+def test_a_feature_that_barely_varies_within_levels_keeps_its_digits():
+    table = panel()
+    far = table.assign(x=table.x + 2.0**20 * table.state)
+    for options in ({}, {"errors": "robust"}, {"cluster": "firm"}):
+        fits = (sureline.fit("y ~ x + z | firm", each, **options) for each in (far, table))
+        assert figures(next(fits)) == approx(figures(next(fits)), rel=1e-6)
+
+
+def test_levels_with_no_events_are_predicted_zero_and_change_nothing(tmp_path):
+    table = panel()
+    quiet = table[:30].assign(firm=["none1", "none2", "a"] * 10, count=0, year="e")
+    fit = lambda rows: sureline.fit("count ~ x + year | firm", rows, model="poisson", errors="scaled")  # noqa: E731
+    fit(pd.concat([quiet, table])).save(tmp_path / "m.json")
+    model = sureline.load(tmp_path / "m.json")
+    assert figures(model) == approx(figures(fit(table)))
+    assert not model.predict(quiet).any()
+    assert "zero in 3 levels of firm" in " ".join(model.summary().to_dict()["notes"])
+
+
+def test_a_term_that_picks_out_zeros_is_named():
+    table = panel()
+    table["closed"] = np.arange(len(table)) < 12
+    table.loc[table.closed, "count"] = 0
+    with pytest.raises(sureline.SurelineError, match=r"no finite estimate for closed\[True\]:"):
+        sureline.fit("count ~ x + closed | firm", table, model="poisson")
+
+
+def test_counts_of_very_different_sizes_converge():
+    table = panel(200, 800)
+    table["count"] *= np.where(np.arange(800) % 7 == 0, 10**5, np.arange(800) % 2)
+    model = sureline.fit("count ~ x | firm", table, model="poisson")
+    errors = table["count"] - model.predict(table)
+    assert errors.groupby(table.firm).sum().abs().max() < 1e-4
+    assert abs(errors @ table.x) < 1e-2
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "message"),
+    [
+        ("yes ~ x | firm", {}, "incidental parameter"),
+        ("count ~ x | firm", {"model": "negbin"}, "dispersion"),
+        ("y ~ s(x) | firm", {}, "curve"),
+        ("y ~ x | firm", {"alpha": 1}, "alpha"),
+        ("y ~ x | firm", {"reference": {"firm": "f0001"}}, "no reference"),
+        ("count ~ x | firm", {"model": "poisson", "inference": "profile"}, "profile"),
+    ],
+)
+def test_what_cannot_be_absorbed_says_why(formula, options, message):
+    with pytest.raises(sureline.SurelineError, match=message):
+        sureline.fit(formula, panel(), **options)
+
+
+def test_an_unknown_level_is_not_predicted():
+    table = panel()
+    with pytest.raises(sureline.SurelineError, match="'new', which the model has not seen"):
+        sureline.fit("y ~ x | firm", table).predict(table.assign(firm="new"))
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ x + firm + year", {}),
+        ("y ~ 0 + firm + x", {"errors": "robust"}),
+        ("y ~ size + C(state) + firm + x", {}),
+        ("y ~ firm + size + x", {"cluster": "wave"}),
+        ("amount ~ x + firm", {"model": "gamma"}),
+    ],
+)
+def test_a_large_category_gives_the_dense_answer(formula, options, monkeypatch, tmp_path):
+    table = panel(260, 1500)
+    sureline.fit(formula, table, **options).save(tmp_path / "m.json")
+    model = sureline.load(tmp_path / "m.json")
+    assert model.model_.design.eliminated
+    monkeypatch.setattr(POLICY, "many_levels", 1000)
+    dense = sureline.fit(formula, table, **options)
+    assert names_of(model) == names_of(dense)
+    assert figures(model) == approx(figures(dense), rel=1e-6, abs=1e-8)
+    assert model.predict_interval(table) == approx(dense.predict_interval(table), rel=1e-6)
+    assert model.summary().to_dict()["method"] == dense.summary().to_dict()["method"]
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + firm"])
+def test_levels_by_levels_is_never_held(formula):
+    table = panel(3000, 12_000)
+    sureline.fit(formula, panel(260, 1000))  # loads the libraries
+    tracemalloc.start()
+    sureline.fit(formula, table).summary().to_dict()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 3000**2 * 8 / 5
+
+
+def test_files_and_lazy_frames_of_many_levels_give_the_same_fit(tmp_path):
+    table = panel(25_000, 60_000)[["y", "x", "firm"]]
+    expected = sureline.fit("y ~ x | firm", table, cluster="firm")
+    lazy = sureline.fit("y ~ x | firm", pl.LazyFrame(table.to_dict("list")), cluster="firm")
+    assert figures(lazy) == approx(figures(expected))
+    data, saved = str(tmp_path / "t.csv"), str(tmp_path / "m.json")
+    table.assign(firm=table.firm.str[1:]).to_csv(data, index=False)
+    done = CliRunner().invoke(command, ["fit", data, "-f", "y ~ x | firm", "--cluster", "firm", "--save", saved])
+    assert "25,000 levels of firm" in done.output, done.exception
+    assert figures(sureline.load(saved)) == approx(figures(expected))
+    scored = CliRunner().invoke(command, ["evaluate", saved, data, "--json"])
+    assert json.loads(scored.output)["r_squared"] == approx(expected.summary().to_dict()["r_squared"])
