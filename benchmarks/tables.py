@@ -17,7 +17,7 @@ MOST_ROWS = 2000  # of each table, to keep the run short
 CAUSES = {
     "is a gap": "`NA`",
     "code for a gap": "`-999` or the like",
-    "as a total": "a total",
+    "like a total": "a total",
     "ambiguous": "a date or number",
     "not like": "a cell",
 }

@@ -91,3 +91,13 @@ def test_a_column_without_a_name_is_kept_if_any_row_fills_it(predict):
     rows = "x,y,,\n" + "1,2,,\n" * 5000 + "2,3,late,\n"
     found = predict("csv", rows)
     assert (list(found), found["column3"][-1]) == (["x", "y", "column3"], "late")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_a_database_s_infinite_date_is_copied(predict, suffix):
+    until = pl.Series([2**63 - 1, None]).cast(pl.Datetime("us"))
+    assert predict(suffix, pl.DataFrame({"x": [1, 2], "until": until}))["until"] == [
+        "294247-01-10T04:00:54.775807",
+        None,
+    ]
+    assert sureline.read_table("0.parquet")["until"].to_physical()[0] > 9e18

@@ -179,3 +179,15 @@ def test_parquet_s_lists_and_index_are_no_features_and_its_dates_may_be_far_off(
     assert (read["day"].dt.date().to_list(), read["tags"].to_list()) == (days, [["a"]] * 5)
     pl.DataFrame({"end": [datetime(9999, 12, 31, 23, 59, 59)]}).write_parquet(tmp_path / "t.parquet")
     assert read_table(tmp_path / "t.parquet").item() == datetime(9999, 12, 31, 23, 59, 59)
+
+
+def test_every_code_for_a_gap_is_named(tmp_path):
+    (tmp_path / "t.csv").write_text("x\n" + "\n".join(map(str, [*range(20), -888, -999, -999.25])))
+    with pytest.raises(SurelineError, match=r"na=\['-999.25', '-999', '-888', 'NA'\]"):
+        read_table(tmp_path / "t.csv")
+
+
+def test_a_rare_comma_among_whole_numbers_is_no_decimal_mark(tmp_path):
+    (tmp_path / "t.csv").write_text("x,answer\n" + "".join(f"{k},{k % 5}\n" for k in range(20)) + '20,"1,2"\n')
+    with pytest.raises(SurelineError, match="'1,2'"):
+        read_table(tmp_path / "t.csv")

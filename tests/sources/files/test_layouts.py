@@ -102,6 +102,23 @@ SHEETS = {
     "R's row names": '"x" "y"\n' + lines('"{n}" {x} {y}'),
     "R's row names with commas": "x,y\n" + lines("car {n}a,{x},{y}"),
     "R's row names and an empty last column": "x\ty\tnote\n" + lines("{n}\t{x}\t{y}\t"),
+    "R's row names between a comment and notes": '# from R\n"x"\t"y"\n'
+    + lines('"{n}"\t{x}\t{y}')
+    + "\nchecked twice\n",
+    "R's row names before an id": "id x y\n" + lines("{n} 10{n} {x} {y}"),
+    "R's row names that are dates": "x,y\n" + lines("2024-01-{n:02},{x},{y}"),
+    "a total above its subtotals": f"k,x,y\nWorld,{SUM_X},{SUM_Y}\nAsia,200,300\nRest,{SUM_X - 200},{SUM_Y - 300}\n"
+    + lines("s{n},{x},{y}"),
+    "a total of amounts with units": "k,x,y\n" + lines("s{n},{x}kg,{y}人") + f"合計,{SUM_X}kg,{SUM_Y}人\n",
+    "a total beyond many rates": "k"
+    + "".join(f",r{j}" for j in range(9))
+    + f",x,y\nJapan{',3.3' * 9},{SUM_X},{SUM_Y}\n"
+    + lines("s{n}" + ",{n}.{y}" * 9 + ",{x},{y}"),
+    "the means of all on top": f"k,x,y\n全体,{SUM_X / 24:.1f},{SUM_Y / 24:.1f}\n" + lines("s{n},{x},{y}"),
+    "a mean, its error and n": "k,x,y\n"
+    + lines("{n},{x},{y}")
+    + f"Mean,{SUM_X / 24:.1f},{SUM_Y / 24:.1f}\nSEM,2.4,4.9\nn,24,24\n",
+    "a source below": "k,x,y\n" + lines("s{n},{x},{y}") + "資料：港湾局\n",
     "a counter and spare delimiters": "id,x,y\n" + lines("{n},{x},{y},"),
     "a survey": QUALTRICS + lines("R_{n}z,{x},{y}"),
     "weather": JMA.format("") + lines("2024/4/{n},{y},8,{x},8"),
@@ -223,6 +240,24 @@ def test_a_total_that_does_not_add_up_is_refused_until_the_rows_are_given(read):
     with pytest.raises(SurelineError, match=r"Row 26 .* rows"):
         read(text)
     assert (len(read(text, rows="2:25")), len(read(text, rows=(2, None)))) == (24, 25)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        f"World,{SUM_X}.0,{SUM_Y}\n" + lines("s{n},{x},{y}") + f"World,{SUM_X},{SUM_Y}\n",
+        lines("s{n},{x},{y}") + f"North,{SUM_X},{SUM_Y}\n" + lines("t{n},{x},{y}", slice(9)),
+        lines("s{n},{x},{y}") + f"計,{SUM_X + 90},{SUM_Y + 200}\n",
+    ],
+)
+def test_a_total_of_only_some_rows_is_refused(read, rows):
+    with pytest.raises(SurelineError, match="looks like a total"):
+        read("k,x,y\n" + rows)
+
+
+def test_a_joined_part_with_its_columns_in_another_order_is_refused(read):
+    with pytest.raises(SurelineError, match="row 27"):
+        read("x,y\n" + lines("{x},{y}") + "\ny,x\n" + lines("{y},{x}"))
 
 
 def test_given_rows_are_data_and_the_others_are_counted(cli, read):

@@ -60,7 +60,9 @@ def _write_text(frames: Iterator[pl.DataFrame], file: IO[bytes], separator: str,
 
 
 def _inert(column: pl.Series, on_terminal: bool) -> pl.Series:
-    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Date, pl.Datetime, pl.Time):
+    if column.dtype.is_numeric() or (
+        column.dtype in (pl.Boolean, pl.Date, pl.Datetime, pl.Time) and not _is_far(column)
+    ):
         return column
     text = as_text(column).replace("", None)
     if on_terminal:
@@ -72,7 +74,16 @@ def _inert(column: pl.Series, on_terminal: bool) -> pl.Series:
 def as_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_nested() or column.dtype in (pl.Duration, pl.Binary):
         return pl.Series(column.name, [None if cell is None else str(cell) for cell in column.to_list()], pl.String)
+    if _is_far(column):
+        return pl.Series(column.name, column.to_numpy().astype(str)).replace("NaT", None)
     return column.cast(pl.String)
+
+
+def _is_far(column: pl.Series) -> bool:
+    """Polars cannot write a date past the year 262,000, and databases store "infinity" as one."""
+    if column.dtype not in (pl.Date, pl.Datetime):
+        return False
+    return bool((abs(column.drop_nulls().to_numpy().astype("datetime64[D]").astype(int)) > 9e7).any())
 
 
 def _write_parquet(frames: Iterator[pl.DataFrame], path: Path, folder: Path) -> None:

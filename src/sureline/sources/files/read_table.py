@@ -94,7 +94,8 @@ def _series(column: Column, parts: list[Values], rule: str, notes: list[Note]) -
         return whole if whole.cast(pl.Float64).equals(values.cast(pl.Float64)) and whole.count() else values
     # Far from 1970, a count of days no longer holds microseconds.
     step = 1000 if column.kind == "date" and (values.abs() > 30_000).any() else 1
-    ticks = (values * (86_400e6 if column.kind == "date" else 3_600e6) / step).round().cast(pl.Int64) * step
+    ticks = (values * (86_400e6 if column.kind == "date" else 3_600e6)).clip(-9.2e18, 9.2e18)  # a database's "infinity"
+    ticks = (ticks / step).round().cast(pl.Int64) * step
     return ticks.cast(pl.Datetime("us") if column.kind == "date" else pl.Duration("us"))
 
 

@@ -24,7 +24,7 @@ from sureline.table.batch import Values
 from sureline.table.progress import announce
 from sureline.table.table import Column
 
-WITNESSES = 8  # columns of numbers in which totals are sought
+WITNESSES = 8  # columns of numbers in which totals are sought, in a large file
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,10 @@ class Reader:
         chosen = [self.names[column.name] for column in columns if column.kind == "number"]
         self.decimal = options.decimal or decimal_mark(sheet.head[list({*chosen, *numbers})], sheet.usual_decimal)
         self.parsers = [ColumnParser(c.name, c.kind, options, self.decimal, options.date_order) for c in columns]
-        witnesses = numbers[:WITNESSES] if options.rows is None else []
+        amounts = [
+            name for name, shape in zip(sheet.header.names, shapes, strict=False) if shape in ("number", "measure")
+        ]
+        witnesses = amounts[: WITNESSES if source.stamp[0] > 2**20 else None] if options.rows is None else []
         self.witnesses = [ColumnParser(name, "number", options, self.decimal) for name in witnesses]
         numeric = frozenset(self.names[column.name] for column in columns if column.kind != "category")
         self.sweeper = Sweeper(sheet.layout.above if sheet.layout else [], numeric, bool(numbers or numeric))
@@ -103,7 +106,7 @@ class Reader:
         doubts += [region_doubt(each.name, set(each.labels.spellings[:300]), label) for each in labelled]
         if self.sweeper.doubtful:
             doubts.append(
-                f"Row {self.sweeper.doubtful} of {label} is labelled as a total or a mean, but is not that of the "
+                f"Row {self.sweeper.doubtful} of {label} looks like a total or a mean, but is not that of all the "
                 f"other rows. Remove it, or say which rows are data with {option('rows')}."
             )
         for doubt in filter(None, doubts):

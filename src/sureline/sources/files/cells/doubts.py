@@ -1,50 +1,51 @@
 """Columns in which a code for a gap may be a value, or a value may be a code for a gap."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from sureline.arrays import Indices, Vector
 from sureline.doors import option
 
-_NINES = re.compile(r"-?99+(\.(0|9+))?")
-_PLACES = {"EU", "EMEA", "APAC", "LATAM", "AF", "OC", "ASIA", "ZA", "BW", "ZW"}
+_NINES = re.compile(r"-?99+(\.(0|9+))?|-?99+[78]\.0|-(88+|77+)\.0|-999\.25")
+_PLACES = {"EU", "EMEA", "APAC", "LATAM", "AF", "OC", "ASIA", "ZA", "BW", "ZW", "US", "JP", "GB"}
 
 
 @dataclass
 class Nines:
     """Watches a column for a code such as -999 at either end of its range, and far from the other values."""
 
-    code: float | None = None
-    row: int = 0
+    codes: dict[float, int] = field(default_factory=dict)  # each with its first row
     low: float = np.inf  # of the other values
     high: float = -np.inf
     n_others: int = 0
 
     def add(self, values: Vector, rows: Indices) -> None:
-        for _ in range(3):
+        for _ in range(5):
             ends = float(np.fmin.reduce(values, initial=None)), float(np.fmax.reduce(values, initial=None))
             code = max((end for end in ends if _NINES.fullmatch(str(end))), key=abs, default=None)
             if code is None or (values == code).all():
                 break
-            if self.code is None or abs(code) > abs(self.code):
-                self.code, self.row = code, int(rows[np.argmax(values == code)])
+            self.codes.setdefault(code, int(rows[np.argmax(values == code)]))
             values = np.where(values == code, np.nan, values)
         if code is None and not np.isnan(ends[0]):
             self.low, self.high = min(self.low, ends[0]), max(self.high, ends[1])
-            self.n_others += len(values) if self.code is None else int(np.count_nonzero(~np.isnan(values)))
+            self.n_others += int(np.count_nonzero(~np.isnan(values))) if self.codes else len(values)
 
     def doubt(self, name: str, label: str) -> str | None:
-        if self.code is None or self.n_others < 5 or self.low == self.high:
+        far = {
+            str(code).removesuffix(".0"): row
+            for code, row in self.codes.items()
+            if max(self.low - code, code - self.high) >= (3 if abs(code) < 100 else 2) * (self.high - self.low)
+            or code < 0 <= self.low
+        }
+        if not far or self.n_others < 5 or self.low == self.high:
             return None
-        distance, spread = max(self.low - self.code, self.code - self.high), self.high - self.low
-        if distance < (3 if abs(self.code) < 100 else 2) * spread and not self.code < 0 <= self.low:
-            return None
-        code = str(self.code).removesuffix(".0")
+        code, row = next(iter(far.items()))
         return (
-            f"{name!r} has {code} in row {self.row} of {label}, far from its other values ({self.low:g} to "
-            f"{self.high:g}), like a code for a gap. Give {option('na', [code, 'NA'])} if it is one, or "
+            f"{name!r} has {code} in row {row} of {label}, far from its other values ({self.low:g} to "
+            f"{self.high:g}), like a code for a gap. Give {option('na', [*far, 'NA'])} if it is one, or "
             f"{option('na', ['NA'])} if it is a real value."
         )
 
@@ -53,7 +54,9 @@ def region_doubt(name: str, spellings: set[str], label: str) -> str | None:
     """NA is also North America, and Namibia."""
     if "NA" not in spellings or not all(re.fullmatch("[A-Z]{2,5}|", each) for each in spellings):
         return None
-    if not spellings & _PLACES and not (re.search("(?i)region|continent|country", name) and len(spellings) > 1):
+    if not spellings & _PLACES and not (
+        re.search("(?i)region|continent|country|market|iso|地域|国", name) and len(spellings) > 1
+    ):
         return None
     return (
         f"{name!r} of {label} has NA among codes of places, so it could be a gap or a place. "

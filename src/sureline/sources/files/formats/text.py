@@ -39,8 +39,9 @@ def open_text(path: Path, label: str, options: ReadOptions) -> Sheet:
         )
     delimiter = DELIMITERS.get(options.delimiter or "", options.delimiter) or _detect_delimiter(head)
     grid = _grid(head, delimiter, 1, label)
-    if has_row_names(grid, head, options, label):
-        grid[0].insert(0, "")
+    top = next((r for r, row in enumerate(grid) if row and not row[0].startswith("#")), 0)
+    if has_row_names(grid, top, head, options, label):
+        grid[top].insert(0, "")
     layout = find_layout(grid, options, label)
     rows = [grid[r] for r in layout.header]
     header = Header.of(rows, max(map(len, rows or grid[layout.start : layout.start + 5] or grid)), label)

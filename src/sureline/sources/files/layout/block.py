@@ -130,8 +130,8 @@ class Block:
             first = next(following, None)
             if first is None:
                 return r if self.usual > 1 else len(grid)
-            is_ours = first in above or self.is_data(first) or self.has_results(first) or self.label_votes(first)[0]
-            if is_ours or all(map(self.gaps.has, first)) or any(re.search(SUMMARY_WORD, cell) for cell in first[:1]):
+            is_ours = sorted(first) in map(sorted, above) or not self._is_remark(first) or self.label_votes(first)[0]
+            if is_ours or re.search(SUMMARY_WORD, first[0]):
                 continue
             is_table = self.is_heading(first, n_filled(first) != self.usual) and not is_double_spaced
             if is_table or not any(map(self.is_data, islice(following, 500))):

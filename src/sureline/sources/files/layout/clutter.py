@@ -15,7 +15,10 @@ from sureline.sources.files.layout.block import COLUMNS_TO_LOOK_AT, Row
 from sureline.sources.files.layout.totals import SUMMARY_WORD, Totals, closing_statistics, statistic
 from sureline.sources.files.sheet import Chunk
 
-_FOOTNOTE = re.compile(r"(?i)[#*※]|(?:source|notes?|end)\b|>>|注|出典|備考|以上|.*\S\s+\S+\s+\S")
+_FOOTNOTE = re.compile(r"(?i)[#*※]|(?:source|notes?|end)\b|>>|[(（]?注|出典|資料|備考|以上|.*\S\s+\S+\s+\S")
+_STATISTIC = re.compile(
+    r"(?i)n|s\.?e\.?m?|var(iance)?|%?(cv|rsd)%?|range|分散|標準誤差|[件人個]数"
+)  # only below a mean
 TAIL = 8  # rows at the end, where summaries and footnotes are
 
 Spellings = Mapping[str, pl.Series | None]  # by column, where known: its distinct texts, which are quicker to search
@@ -49,7 +52,11 @@ class Sweeper:
         labels, certain = self._labels(chunk.cells if len(at) == len(chunk.rows) else chunk.cells[at], spellings)
         matrix, start = np.stack(numbers), len(at)
         matrix = matrix if len(at) == len(chunk.rows) else matrix[:, at]
-        while chunk.is_last and start - 1 in labels and start > len(at) - TAIL:
+        while chunk.is_last and start > max(len(at) - TAIL, 0):
+            if start - 1 not in labels and not any(
+                _STATISTIC.fullmatch(str(c)) for c in chunk.cells.row(at[start - 1])
+            ):
+                break
             start -= 1
         found = {*certain, *closing_statistics(matrix, labels, start)}
         if found:

@@ -1,6 +1,7 @@
 """R's write.table leaves the column of row names without a header cell, so its header is one cell short."""
 
 import re
+from itertools import takewhile
 
 from sureline.errors import SurelineError
 from sureline.names import name_key
@@ -8,26 +9,29 @@ from sureline.sources.files.layout.block import Grid, shape
 from sureline.sources.files.options import ReadOptions
 
 _COUNTER = re.compile(
-    r"(?i)(.*[\W_])?(id|n[or]?|i|index|row|#|t|time|day|trial|run|sample|subject|obs)\.?|.*番号|日|回"
+    r"(?i)(.*[\W_])?(id|n[or]?|i|index|row|#|t|time|da(y|te)|trial|run|sample|subject|obs)\.?|.*番号|日付?|回"
 )
 _REMARKS = re.compile(r"(?i)(note|comment|remark|memo)s?|備考|メモ")
 
 
-def has_row_names(grid: Grid, text: str, options: ReadOptions, label: str) -> bool:
-    """A delimiter at the end of each row of data looks the same, if the last column is empty."""
-    names, body = grid[0] if grid else [], [row for row in grid[1:200] if row]
-    first = [row[0] for row in body]
-    if not body or options.header_row not in (None, 1) or any(len(row) != len(names) + 1 for row in body):
+def has_row_names(grid: Grid, top: int, text: str, options: ReadOptions, label: str) -> bool:
+    """`top` is the first row that is no comment. A delimiter at the end of each row of data can look the same."""
+    names, body = grid[top] if grid else [], list(takewhile(bool, grid[top + 1 : top + 200]))
+    if not body or options.header_row not in (None, top + 1) or any(len(row) != len(names) + 1 for row in body):
         return False
+    first, second, *_ = zip(*body, strict=True)
     if len(set(first)) < len(first) or not all(names) or "number" in map(shape, names[:1]):
         return False
     if len(names) == 1 and "number" not in {shape(cell) for cell in body[0][1:]}:
         return False  # a title, above a header of two names
-    is_counted = first == [str(k + 1) for k in range(len(first))]
-    is_quoted = re.match(r'".*\n"\d+"[^"]{2}', text) is not None
-    if not is_quoted and (_COUNTER.fullmatch(names[0]) or not all(c.isdigit() or shape(c) == "word" for c in first)):
+    is_counted = first == tuple(str(k + 1) for k in range(len(first)))
+    is_quoted, is_full = re.search(r'"\n"\d+"[^"]{2}', text[:20_000]) is not None, any(row[-1] for row in body)
+    # A name such as id may be that of the first cells, unless the second are in order too.
+    is_running = is_full and second == tuple(sorted(second, key=lambda cell: (len(cell), cell)))
+    is_named = _COUNTER.fullmatch(names[0]) and not is_running
+    if not is_quoted and (is_named or any(shape(cell) == "number" and not cell.isdigit() for cell in first)):
         return False
-    if is_quoted or any(row[-1] for row in body) or (is_counted and _REMARKS.fullmatch(names[-1])):
+    if is_quoted or is_full or (is_counted and _REMARKS.fullmatch(names[-1])):
         return True
     if is_counted and len(names) > 2 and name_key(names[-1]) not in map(name_key, options.expected):
         raise SurelineError(

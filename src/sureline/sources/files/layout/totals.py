@@ -57,14 +57,16 @@ class Totals:
         claims = _Claims.of(values)
         below = self.sums - above - claims.own
         found = _labelled(claims, words, above, below)
-        if not found.any():
-            found[_chain(claims, above) or [-1 - k for k in _chain(claims[::-1], below[::-1])]] = True
+        for step, before in ((1, above), (-1, below[::-1])):
+            if not found.any():
+                found[::step][_stack(claims[::step], before, self.sums) or _chain(claims[::step], before)] = True
         found |= _grand_total(claims, words != "", found, self.sums - claims.own[found].sum(axis=0))
-        rest, doubtful = np.flatnonzero(~found), []
+        rest, doubtful = np.flatnonzero(~found), [] if found.any() else rows[_outsized(claims, above, below)].tolist()
         for k in np.flatnonzero((words != "") & ~found).tolist():
             is_lone = k in (rest[0], rest[-1]) and np.count_nonzero(words == words[k]) == 1
             found[k] = is_lone and statistic(words[k]) == "sum" and np.isnan(values[k]).all()
-            is_large = is_lone and "total" in words[k] and (values[k] > 2 * claims.largest_but(k, ~found)).any()
+            is_sum = "total" in words[k] or statistic(words[k]) == "sum"
+            is_large = is_lone and is_sum and (values[k] > 2 * claims.largest_but(k, ~found)).any()
             is_mean = is_lone and statistic(words[k]) == "mean"
             if not found[k] and (is_large or is_mean or _NEVER_A_LEVEL.fullmatch(words[k])):
                 doubtful.append(int(rows[k]))
@@ -76,10 +78,10 @@ def closing_statistics(numbers: Matrix, labels: Mapping[int, str], start: int) -
     n = numbers.shape[1]
     for first in range(max(start, 2), n):
         table = pl.DataFrame({str(j): column[:first] for j, column in enumerate(numbers)}, nan_to_null=True)
-        names = [statistic(labels[k]).replace("part", "sum") for k in range(first, n)]
+        names = [statistic(labels.get(k, "")).replace("part", "sum") for k in range(first, n)]
         expected = np.vstack([getattr(table, name)().cast(pl.Float64).to_numpy() for name in names])
-        is_right = _Claims.of(numbers.T[first:]).compare(expected, 0)[1]
-        if is_right[0] and (is_right.sum() > 1 or names[0] == "median"):
+        chance, is_right = _Claims.of(numbers.T[first:]).compare(expected, 0)
+        if is_right[0] and (is_right.sum() > 1 or names[0] == "median" or (names[0] == "std" and chance.prod() < 1e-3)):
             return range(first, n)
     return range(0)
 
@@ -143,7 +145,8 @@ def _labelled(claims: _Claims, words: AnyArray, above: Matrix, below: Matrix) ->
     is_mean = np.any([some.as_means(run) for run in runs[:2]], axis=0)
     for group in set(groups[at]):
         members = groups[at] == group
-        agree = (is_mean if kinds.get(group) == "mean" else is_sum) & members
+        is_whole_group = group in ("all", "overall", "全体", "全国") and members.sum() == 1  # a survey gives its means
+        agree = (is_mean if kinds.get(group) == "mean" else is_sum | (is_mean & is_whole_group)) & members
         total, counts = np.split(some.own[members].sum(axis=0), 2)
         # With as many rows as the rest, the label of a balanced design would share its sums.
         together = _Claims.of(np.where((counts > 0) & (counts < 0.6 * base[len(total) :]), total, np.nan)[None])
@@ -152,6 +155,29 @@ def _labelled(claims: _Claims, words: AnyArray, above: Matrix, below: Matrix) ->
         elif agree.sum() > members.sum() / 2:
             found[at[agree if group == "part" else members]] = True
     return found
+
+
+def _stack(claims: _Claims, above: Matrix, sums: AnyArray) -> list[int]:
+    """A total with its subtotals right after it, as in the nation, its cities and its villages, before the data."""
+    runs = above[2:30] - above[1:2]
+    first = claims[np.zeros(len(runs), dtype=np.intp)]
+    rest = sums - claims.own[0] - runs
+    is_cut = first.as_sums(runs, 1e-4) & first.as_sums(rest, 1e-4) & (rest[:, -1] > runs[:, -1])
+    luck = first.compare(np.split(runs, 2, axis=1)[0], 1)[0].prod(axis=1)
+    return next((list(range(k + 2)) for k in np.flatnonzero(is_cut & (luck < 1e-3)).tolist()), [])
+
+
+def _outsized(claims: _Claims, above: Matrix, below: Matrix) -> list[int]:
+    """Rows that sum too exactly for luck, though not all the others: a lone subtotal, or a total given twice."""
+    for sums in (above, below, (above + below) / 2):
+        total, counts = np.split(sums, 2, axis=1)
+        chance, is_whole = claims.compare(np.where(counts > 3, total, np.nan), np.abs(counts))
+        for k in np.flatnonzero(is_whole & (chance.prod(axis=1) < 1e-5) & ((chance < 1).sum(axis=1) > 1)).tolist():
+            # Few rows come near a total. In a series that doubles, the one before is half.
+            shares = np.abs(claims.values[:, chance[k] < 1] / claims.values[k, chance[k] < 1]).min(axis=1)
+            if (shares > 0.6).sum() <= min(3, len(sums) / 4) and not (abs(shares - 0.5) < 0.01).any():
+                return [k]
+    return []
 
 
 def _chain(claims: _Claims, above: Matrix) -> list[int]:
