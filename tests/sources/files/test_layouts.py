@@ -260,6 +260,11 @@ def test_a_joined_part_with_its_columns_in_another_order_is_refused(read):
         read("x,y\n" + lines("{x},{y}") + "\ny,x\n" + lines("{y},{x}"))
 
 
+def test_a_lone_column_of_labels_is_not_split_at_its_spaces(read):
+    states = ["Ohio", "New York", "New Mexico", "North Dakota", "Utah"]
+    assert read("state\n" + "\n".join(states))["state"].to_list() == states
+
+
 def test_given_rows_are_data_and_the_others_are_counted(cli, read):
     read("k,x,y\n" + lines("s{n},{x},{y}") + f"Total,{SUM_X},{SUM_Y}\nby,hand,and,eye\n", rows=":26")
     found = cli("fit", "t.csv", "-y", "y", "-x", "x", "--rows", "4:26", "--json").json

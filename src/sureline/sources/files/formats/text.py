@@ -83,7 +83,9 @@ def _detect_delimiter(head: str) -> str:
     whole = [start for start in starts if len(start) < 20_000 and start.count('"') % 2 == 0]
     sample = whole[-1] if whole else head[:20_000]
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=list(DELIMITERS.values()))
-    return (dialect and dialect.delimiter) or ","
+    # One name over words alone is a column of labels, such as New York.
+    is_list = dialect and dialect.delimiter == " " and not re.search(r"\A.* |\s-?\.?\d", sample)
+    return "," if is_list else (dialect and dialect.delimiter) or ","
 
 
 @contextmanager
