@@ -9,7 +9,7 @@ import numpy as np
 from sureline.arrays import Vector
 from sureline.assess.scoring import score_sums, with_baseline
 from sureline.design.block import Block
-from sureline.design.picking import Picked, lowest_rows
+from sureline.design.picking import lowest_rows
 from sureline.errors import SurelineError
 from sureline.fitting.family_choice import check_targets
 from sureline.fitting.frame import framed, to_read
@@ -63,10 +63,6 @@ class Observations:
     def at(self, positions: tuple[int, ...]) -> Block:
         return lowest_rows(self.rows, partial(_is_elsewhere, positions=positions), max(len(positions), 1)).block
 
-    def most_influential(self, most: int) -> Picked:
-        """By Cook's distance, whose negative is the key."""
-        return lowest_rows(self.rows, partial(_minus_cooks_distance, self.model), most)
-
     def scores(self, threshold: float = 0.5) -> dict[str, Any]:
         if self.model.family.requirement:
             check_targets(self.rows, self.data.table.origin.locate)
@@ -105,19 +101,3 @@ def _check_classes(model: Model, data: Dataset) -> None:
 
 def _is_elsewhere(block: Block, positions: tuple[int, ...]) -> Vector:
     return np.where(np.isin(block.batch.position_array(), positions), 0, np.inf)
-
-
-def _minus_cooks_distance(model: Model, block: Block) -> Vector:
-    assert model.uncertainty is not None
-    _, slope, curvature = block.derivatives(model.coef)
-    spread, findings = block.squared_lengths(model.uncertainty.root_by_slot), model.findings
-    with np.errstate(all="ignore"):
-        dispersion = np.float64(findings.dispersion or 1)
-        if findings.residual_sd is not None:
-            unit = model.outcome.weight_scale if model.weight_kind == "precision" else 1.0
-            dispersion = np.float64(findings.residual_sd / model.outcome.scale) ** 2 * unit
-        leverage = block.weight * curvature * spread / dispersion
-        distance = (
-            (block.weight * slope / dispersion) ** 2 * spread / (len(model.uncertainty.slots) * (1 - leverage) ** 2)
-        )
-    return np.where(np.isfinite(distance) & (leverage < 1 - 1e-9), -distance, np.inf)

@@ -1,51 +1,100 @@
 """Cross-validation: each row is predicted by a fit that never saw it."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sureline.arrays import Vector
+from sureline.arrays import AnyArray, Indices
 from sureline.assess.observations import Observations
+from sureline.assess.written_out import WrittenOut, written_out
 from sureline.design.block import Block
 from sureline.errors import SurelineError
 from sureline.fitting.fit import fit
 from sureline.fitting.resolve import Resolved
-from sureline.model import Prediction
+from sureline.inference.clusters import Grouping
+from sureline.model import Model, Prediction
+from sureline.names import listed
 from sureline.policy import POLICY
-from sureline.table.survey import thinned
+from sureline.table.batch import Batch
+from sureline.table.labels import label_text
 
 
 @dataclass(frozen=True)
 class Validation:
-    folds: int
-    block: Block  # the rows that could be predicted
-    scores: Vector
-    n_unpredicted: int  # their level, or their class, occurs in no other fold
+    tried: Block  # the rows, with any counts written out
+    fold: Indices
+    scores: AnyArray  # not finite where there is no prediction
+    n_unseen: int  # rows with a level that no other fold has
+    failures: Counter[str]  # how many folds could not be fitted, for each cause
+    n_failed: int  # their rows
+
+    @property
+    def folds(self) -> int:
+        return int(self.fold.max()) + 1
+
+    @property
+    def predicted(self) -> Indices:
+        return np.flatnonzero(np.isfinite(self.scores.reshape(len(self.fold), -1)).all(axis=1))
+
+    @property
+    def is_usable(self) -> bool:
+        return len(self.predicted) >= max(3, len(self.fold) / 2)
 
 
-def cross_validate(seen: Observations) -> Validation | None:
-    """None where the table is too small to be split."""
-    model, batch = seen.model, thinned(seen.sample.batch, POLICY.validation_rows)
-    block = model.block(batch)
-    folds = min(len(batch), 10 if len(batch) <= POLICY.ten_fold_rows else 5)
-    # Shuffle, the same way each time, and deal each class round the folds.
-    order = np.random.default_rng(0).permutation(len(batch))
-    if model.family.takes_labels:
-        order = order[np.argsort(block.y[order], kind="stable")]
-    fold = np.argsort(order) % folds
-    table, resolved = seen.data.table, Resolved(model.formula, model.roles)
-    curved = {term.name for term in model.design.curved}
-    linear = tuple(name for name in model.design.numbers if name not in curved) if curved else ()
-    spec = replace(model.spec, inference="wald", linear=linear, weight_kind=model.weight_kind or "auto")
-    scores = np.full(len(batch), np.nan)
-    for k in range(folds):
+def cross_validate(seen: Observations) -> Validation:
+    model = seen.model
+    rows = written_out(model, seen.sample, POLICY.validation_rows)
+    batch, fold = rows.block.batch, _folds(seen, rows)
+    scores = np.full_like(Prediction(model, rows.block).scores, np.nan)
+    failures, n_unseen, n_failed = Counter[str](), 0, 0
+    for k in range(fold.max() + 1):
+        mine = fold == k
         try:
-            trained = fit(table.holding(batch.take(fold != k)), spec, resolved)
-        except SurelineError:
+            trained = _refitted(seen, batch.take(~mine))
+        except SurelineError as error:
+            failures[str(error)] += 1
+            n_failed += int(mine.sum())
             continue
-        held_out = Prediction(trained, trained.block(batch.take(fold == k)))
-        scores[fold == k] = held_out.scores * (trained.outcome.scale / model.outcome.scale)
-    predicted = np.isfinite(scores)
-    if predicted.sum() < max(3, len(batch) / 2):
-        return None
-    return Validation(folds, block.take(predicted), scores[predicted], int((~predicted).sum()))
+        held_out = trained.block(batch.take(mine))
+        scores[mine] = Prediction(trained, held_out).scores * (trained.outcome.scale / model.outcome.scale)
+        n_unseen += int((~held_out.is_known).sum())
+    return Validation(rows.block, fold, scores, n_unseen, failures, n_failed)
+
+
+def _folds(seen: Observations, rows: WrittenOut) -> Indices:
+    """Shuffled, the same way each time, and dealt round: whole clusters if there are any, or each class in turn."""
+    block, rng = rows.block, np.random.default_rng(0)
+    count = 10 if len(block) <= POLICY.ten_fold_rows else 5
+    if "cluster" in block.batch.roles:
+        grouping = Grouping.of(block.batch.roles["cluster"], seen.data.table.origin.labels)
+        return np.asarray(rng.permutation(len(grouping.keys))[grouping.codes] % count)
+    order = rows.order[rng.permutation(len(block))]
+    if block.family.ratio == "odds":
+        order = order[np.argsort(block.y[order], kind="stable")]
+    return np.argsort(order) % count
+
+
+def _refitted(seen: Observations, batch: Batch) -> Model:
+    """The same model, with nothing left to chance or spent on its errors."""
+    model, table = seen.model, seen.data.table
+    curved = {name for term in model.design.curved for name in term.columns}
+    is_curve = model.spec.learner == "curve" and curved
+    spec = replace(
+        model.spec,
+        family=model.family.model,
+        inference="wald",
+        errors="auto",
+        cluster=None,
+        linear=tuple(name for name in model.design.numbers if name not in curved) if is_curve else (),
+        weight_kind=model.weight_kind or "auto",
+    )
+    table = replace(table, roles={role: each for role, each in table.roles.items() if role != "cluster"})
+    batch = replace(batch, roles={role: batch.roles[role] for role in table.roles})
+    trained = fit(
+        table.holding(batch), spec, Resolved(model.formula, {role: model.roles[role] for role in table.roles})
+    )
+    if model.family.several_scores and trained.outcome.classes != model.outcome.classes:
+        lost = (repr(label_text(each)) for each in model.outcome.classes or () if not trained.outcome.knows(each))
+        raise SurelineError(f"The other folds have no row of the class {listed(lost)}.")
+    return trained

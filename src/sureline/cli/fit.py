@@ -61,6 +61,9 @@ Examples:
 )
 @click.option("--save", type=options.OUTPUT, metavar="MODEL.json", help="Save the model.")
 @click.option("--plot", type=options.OUTPUT, metavar="FILE", help="Draw it, as .png, .svg or .pdf.")
+@click.option(
+    "--plot-x", type=options.TEXT, multiple=True, metavar="COLUMN", help="Draw the prediction along this feature."
+)
 @click.option("--report", type=options.OUTPUT, metavar="FILE.html", help="Write a report with pictures and checks.")
 @options.json_option
 @click.option("--scheduler", metavar="ADDRESS", help="Fit on this Dask cluster, whose workers read the files.")
@@ -72,6 +75,7 @@ def fit(
     categorical: tuple[str, ...],
     save: Path | None,
     plot: Path | None,
+    plot_x: tuple[str, ...],
     report: Path | None,
     as_json: bool,
     scheduler: str | None,
@@ -90,6 +94,8 @@ def fit(
     if not all("=" in each for each in reference):
         raise click.UsageError("--reference takes COLUMN=LEVEL, such as race=white.")
     spec = Spec.of(reference=dict(each.split("=", 1) for each in reference), **keywords)
+    if plot_x and plot is None and report is None:
+        raise click.UsageError("--plot-x chooses a picture, so it needs --plot or --report.")
     options.check_suffix(plot, ".png", ".svg", ".pdf")
     options.check_suffix(report, ".html", ".htm")
     request, outputs = Request(target, categorical=categorical), [save, plot, report]
@@ -106,7 +112,7 @@ def fit(
         if save is not None:
             save_model(model, save)
         if plot is not None or report is not None:
-            _illustrate(model, table, plot, report)
+            _illustrate(model, table, plot_x, plot, report)
     if scheduler is not None and spec.learner == "perceptron":
         tell("The perceptron's rule visits the rows one after another, so a cluster gives it room but no speed.")
     if as_json or not sys.stdout.isatty():  # on a terminal the summary itself shows them
@@ -117,17 +123,20 @@ def fit(
         tell(f"Wrote {path}")
 
 
-def _illustrate(model: "Model", table: "Table", plot: Path | None, report: Path | None) -> None:
+def _illustrate(model: "Model", table: "Table", along: tuple[str, ...], plot: Path | None, report: Path | None) -> None:
     from sureline.assess.observations import Observations
-    from sureline.present.pictures.figure import model_figure
+    from sureline.present.pictures.choice import drawings_of
+    from sureline.present.pictures.figure import figure_of
     from sureline.present.pictures.style import write_figure
     from sureline.present.report import report_page
+    from sureline.present.summary import Summary
 
     seen = Observations.of(model, table)
+    drawings = drawings_of(model, seen, along)
     if plot is not None:
         with atomic_output(plot) as draft:
-            write_figure(model_figure(model, seen), draft, plot.suffix.lower()[1:])
+            write_figure(figure_of(drawings, Summary(model).title), draft, plot.suffix.lower()[1:])
     if report is not None:
         command = shlex.join(["sureline", *map(decoded, sys.argv[1:])])
         with atomic_output(report) as draft:
-            draft.write_text(report_page(seen, command), encoding="utf-8")
+            draft.write_text(report_page(seen, drawings, command), encoding="utf-8")

@@ -11,14 +11,16 @@ from sureline.errors import SurelineError
 from sureline.estimators.inputs import is_dask, open_table
 from sureline.fitting.frame import to_read
 from sureline.model import Model
-from sureline.present.pictures.figure import model_figure
+from sureline.present.pictures.choice import drawings_of
+from sureline.present.pictures.figure import draw_into, figure_of
+from sureline.present.summary import Summary
 from sureline.sources.frames import as_frame, is_instance
 from sureline.sources.memory import labelled_table, prediction_batch
 
 
-def plot(model: Model, X: Any, y: Any, weight: Any, ax: Any, threads: int) -> Figure:
+def plot(model: Model, X: Any, y: Any, weight: Any, ax: Any, threads: int, along: Any = None) -> Figure:
     if X is None:
-        return model_figure(model, None, pyplot.figure, ax)
+        return _figure(model, None, along, ax)
     if y is None and not model.named:
         raise SurelineError("To draw the rows, pass y as well as X.")
     needed, optional = columns_to_score(model)
@@ -40,4 +42,14 @@ def plot(model: Model, X: Any, y: Any, weight: Any, ax: Any, threads: int) -> Fi
         else:
             batch = prediction_batch(X, columns, model.inputs, model.named, "the model")
             table = labelled_table(columns, batch, frame, y, weight, threads)
-        return model_figure(model, Observations.of(model, table), pyplot.figure, ax)
+        return _figure(model, Observations.of(model, table), along, ax)
+
+
+def _figure(model: Model, seen: Observations | None, along: Any, ax: Any) -> Figure:
+    names = [] if along is None else along if isinstance(along, list | tuple) else [along]
+    if not all(isinstance(name, str) for name in names):
+        raise SurelineError("x is the name of a feature, or a pair of names. The rows go in X.")
+    drawings = drawings_of(model, seen, names)
+    return (
+        figure_of(drawings, Summary(model).title, new_figure=pyplot.figure) if ax is None else draw_into(ax, drawings)
+    )

@@ -1,17 +1,24 @@
 """One offline page about a fit, fit to send to a colleague."""
 
+from collections.abc import Sequence
 from importlib.metadata import version
 
+import numpy as np
+
+from sureline.assess.influence import most_influential
 from sureline.assess.observations import Observations
 from sureline.assess.scoring import score_sums
 from sureline.assess.validation import Validation, cross_validate
+from sureline.assess.written_out import counts_of
+from sureline.design.block import Block
 from sureline.formatting import format_number, format_value
-from sureline.model import Prediction
+from sureline.formula.tree import column
+from sureline.model import Model, Prediction
 from sureline.names import counted
 from sureline.present.equation import equation
 from sureline.present.pages import render
-from sureline.present.pictures.checks import checks_figure
-from sureline.present.pictures.figure import model_figure
+from sureline.present.pictures.checks import Checked, check_drawings
+from sureline.present.pictures.figure import NARROW, Drawing, figure_of
 from sureline.present.pictures.style import data_url
 from sureline.present.scores import confusion_table, score_table
 from sureline.present.summary import Summary
@@ -20,61 +27,91 @@ from sureline.table.labels import label_text
 INFLUENTIAL_ROWS, MOST_FEATURES_SHOWN = 5, 6
 
 
-def report_page(seen: Observations, command: str) -> str:
+def report_page(seen: Observations, drawings: Sequence[Drawing], command: str) -> str:
     model, validation = seen.model, cross_validate(seen)
     scores = {"on the fitted rows": seen.scores()}
-    block, predicted = seen.sample, Prediction(model, seen.sample).scores
-    if validation is not None:
-        block, predicted = validation.block, validation.scores
-        found = score_sums(model, block, predicted).to_dict()
+    checked = Checked(model, validation.tried, Prediction(model, validation.tried).scores)
+    if validation.is_usable:
+        checked = Checked(model, validation.tried.take(validation.predicted), validation.scores[validation.predicted])
+        found = score_sums(model, checked.block, checked.scores).to_dict()
         # A perceptron's scores are not on one scale from fold to fold.
         scores["cross-validated"] = found | ({"auc": None, "log_loss": None} if model.findings.verdict else {})
     confusion = list(scores.values())[-1].get("confusion")
+    checks = {} if model.findings.verdict else check_drawings(checked)
     return render(
         "report.html",
         summary=Summary(model),
         equation=equation(model),
-        picture=data_url(model_figure(model, seen)),
-        validation=_describe(validation, seen.data.n_rows),
+        pictures=list(map(_narrow, drawings)),
+        wide=data_url(figure_of(drawings)) if len(drawings) == 1 else None,
+        validation=_describe(validation, seen),
+        faults=_faults(validation),
         scores=score_table(scores),
-        checks=None if model.findings.verdict else data_url(checks_figure(model, block, predicted)),
+        checks={title: _narrow(drawing) for title, drawing in checks.items()},
         confusion=confusion and confusion_table(model.outcome, confusion),
         influential=_influential_rows(seen),
+        has_counts=counts_of(model, seen.sample) is not None,
         command=command,
         version=version("sureline"),
     )
 
 
-def _describe(validation: Validation | None, n_rows: int) -> str:
-    if validation is None:
-        return "There are too few rows to cross-validate, so all this is on the fitted rows, which flatters the model."
-    used = len(validation.block) + validation.n_unpredicted
-    rows = "each row" if used == n_rows else f"each of {used:,} rows from throughout the table"
-    text = f"In {validation.folds}-fold cross-validation, {rows} is predicted by a fit that did not see it. "
-    if validation.n_unpredicted:
-        text += f"{counted(validation.n_unpredicted, 'row')} had a level or a class that no other fold has. "
-    return text + "The checks below use those predictions."
+def _narrow(drawing: Drawing) -> str:
+    return data_url(figure_of([drawing], width=NARROW))
+
+
+def _describe(validation: Validation, seen: Observations) -> str:
+    if not validation.is_usable:
+        return "Too few rows could be cross-validated, so all this is on the fitted rows, which flatters the model."
+    model, used, counts = seen.model, len(validation.tried), counts_of(seen.model, seen.sample)
+    unit = "row" if counts is None else "trial" if model.family.trials_role else "counted observation"
+    is_whole = seen.data.is_small and used == (len(seen.sample) if counts is None else round(counts.sum()))
+    rows = f"each {unit}" if is_whole else f"each of {used:,} {unit}s from throughout the table"
+    unseen = f"any row of the same {model.roles['cluster'].name}" if "cluster" in model.roles else "it"
+    text = f"In {validation.folds}-fold cross-validation, {rows} is predicted by a fit that did not see {unseen}."
+    return f"{text} The checks below use those predictions."
+
+
+def _faults(validation: Validation) -> list[str]:
+    """Each cause for which a row has no prediction."""
+    faults = [
+        f"{count} of the {validation.folds} folds could not be predicted, because the fit to the rest failed: {cause}"
+        for cause, count in validation.failures.items()
+    ]
+    if validation.n_unseen:
+        faults.append(f"{counted(validation.n_unseen, 'row')} had a level that no other fold has, and no prediction.")
+    if other := len(validation.tried) - len(validation.predicted) - validation.n_unseen - validation.n_failed:
+        faults.append(f"{counted(other, 'row')} had no finite prediction from the other folds.")
+    return faults
 
 
 def _influential_rows(seen: Observations) -> list[list[str]] | None:
     model = seen.model
-    if model.uncertainty is None or not len((picked := seen.most_influential(INFLUENTIAL_ROWS)).block):
+    if model.uncertainty is None or not len((picked := most_influential(model, seen.rows, INFLUENTIAL_ROWS)).block):
         return None
-    block, outcome = picked.block, model.outcome
-    values = {
-        f.name: [format_value(float(x), f.kind) for x in column]
-        for f, column in zip(seen.data.table.numbers, block.batch.numbers, strict=True)
-    }
-    for feature, category in zip(seen.data.table.categories, block.batch.categories, strict=True):
-        values[feature.name] = [label_text(category.levels[code]) for code in category.codes]
-    columns = [("row", [seen.data.table.origin.locate(int(at)).removeprefix("row ") for at in block.batch.positions])]
+    block, locate = picked.block, seen.data.table.origin.locate
+    columns = [("row", [locate(int(at)).removeprefix("row ") for at in block.batch.positions])]
     columns.append(("Cook's distance", [format_number(-key, 2) for key in picked.keys]))
-    fitted = Prediction(model, block).response
-    if outcome.classes:
-        columns.append((outcome.name, [label_text(outcome.classes[int(k)]) for k in block.y]))
-        columns.append((f"P({label_text(outcome.classes[1])})", [format_number(p, 3) for p in fitted]))
-    else:
-        columns.append((model.target, [format_value(y, outcome.kind) for y in model.observed(block)]))
-        columns.append(("fitted", [format_value(y, outcome.kind, 4) for y in fitted]))
-    columns += [(feature.name, values[feature.name]) for feature in model.design.columns[:MOST_FEATURES_SHOWN]]
+    columns += _observed_and_fitted(model, block)
+    for feature in model.design.columns[:MOST_FEATURES_SHOWN]:
+        if feature.kind == "category":
+            labels = block.batch.categories[model.design.categories[feature.name]]
+            columns.append((feature.name, [label_text(labels.levels[code]) for code in labels.codes]))
+        else:
+            values = block.values(column(feature.name)).tolist()
+            columns.append((feature.name, [format_value(x, feature.kind) for x in values]))
     return [list(row) for row in zip(*([name, *cells] for name, cells in columns), strict=True)]
+
+
+def _observed_and_fitted(model: Model, block: Block) -> list[tuple[str, list[str]]]:
+    outcome, fitted, name = model.outcome, Prediction(model, block).response, "fitted"
+    if outcome.classes:
+        observed, name = [label_text(outcome.classes[int(k)]) for k in block.y], f"P({label_text(outcome.classes[1])})"
+        if model.family.several_scores:
+            fitted, name = fitted[np.arange(len(block)), block.y], "its probability"
+    elif model.family.trials_role:
+        observed = [f"{share * n:.0f} of {n:.0f}" for share, n in zip(block.y, block.trials, strict=True)]
+    else:
+        observed = [format_value(y, outcome.kind) for y in model.observed(block)]
+    kind = "number" if model.family.ratio else outcome.kind
+    return [(model.target, observed), (name, [format_value(y, kind, 4) for y in fitted])]

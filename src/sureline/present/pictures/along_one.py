@@ -1,115 +1,139 @@
-"""A model along one number: the data, the curve, its band and the boundary."""
-
-from dataclasses import replace
+"""A model along one number: the rows, a curve and its band for each group or class, and any boundary."""
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from sureline.arrays import Vector
-from sureline.assess.observations import Observations
+from sureline.arrays import AnyArray, Vector
 from sureline.design.block import Block
 from sureline.formatting import format_value
-from sureline.formula.tree import column
-from sureline.model import Model, Prediction
-from sureline.present.pictures.points import (
-    binned_means,
-    class_label,
-    class_strips,
-    few,
-    gives_probability,
-    legend_below,
-    numbers_of,
-    scatter,
-    scatter_classes,
-)
-from sureline.present.pictures.style import BLUE, GREY, INK, LEVEL_COLOURS, MARKERS, VERMILION, label_axis, literal
-from sureline.table.batch import Category
-from sureline.table.table import Column
+from sureline.present.pictures.layout import annotate
+from sureline.present.pictures.marks import binned_means, class_strips, rug, scatter, scatter_classes, sizes_for
+from sureline.present.pictures.series import Series, label_feature, label_response, series_of
+from sureline.present.pictures.style import GREY, INK, VERMILION, dashes_of
+from sureline.present.pictures.view import View, classes_of, gives_probability, observed_shares, values_of
+
+MOST_BANDS = 6  # more would hide the lines
 
 
-def grid_along(model: Model, feature: Column, block: Block | None = None) -> Vector:
-    ends = [model.extents[feature.name].low, model.extents[feature.name].high]
-    if block is not None and len(block):
-        values = block.values(column(feature.name))
-        ends += [values.min(), values.max()]
-    grid = np.linspace(min(ends), max(ends), 600)
-    for term in model.design.curved:
-        if term.basis is not None and term.name == feature.name:
-            grid = np.union1d(grid, np.clip(term.basis.centers, grid[0], grid[-1]))
-    return grid
+def grid_along(view: View) -> Vector:
+    """Evenly spaced, and closer where the rows are, which is where a curve can bend sharply."""
+    grid = view.grid(view.names[0], 500)
+    if view.shown is not None and len(view.shown):
+        return np.union1d(grid, np.quantile(values_of(view.shown, view.names[0]), np.linspace(0, 1, 200)))
+    return np.union1d(grid, grid[0] + (grid[10] - grid[0]) * np.geomspace(1e-3, 1, 40))
 
 
-def draw_along_one(ax: Axes, model: Model, seen: Observations | None) -> None:
-    """One number, perhaps with one category, whose levels each get a curve."""
-    (feature,), categories = numbers_of(model), model.design.categories
-    shown = None if seen is None else few(seen.sample)
-    grid = grid_along(model, feature, shown)
-    rows = model.rows_at({feature.name: grid})
-    if categories:
-        _draw_levels(ax, model, rows, shown)
-    else:
-        if seen is not None and shown is not None:
-            _draw_rows(ax, model, seen, shown)
-        _draw_curve(ax, model, rows, INK if model.outcome.classes else VERMILION, "fit", "95% band")
-        _draw_boundary(ax, model, grid)
-    label_axis(ax.xaxis, feature.name, feature.kind)
-    if model.outcome.classes:
-        ax.set_ylabel(
-            f"P({class_label(model.outcome, 1)})" if gives_probability(model) else class_label(model.outcome, 1)
-        )
-        ax.set_ylim(-0.1, 1.1)
-    else:
-        label_axis(ax.yaxis, model.target, model.outcome.kind)
-    legend_below(ax)
+def draw_along_one(ax: Axes, view: View) -> None:
+    model, name, every = view.model, view.names[0], series_of(ax, view)
+    label_feature(ax.xaxis, view, name)
+    label_response(ax.yaxis, view)
+    is_share, grid, bands = model.family.ratio == "odds", grid_along(view), []
+    if view.sample is not None and view.shown is not None:
+        (_draw_outcomes if is_share else _draw_numbers)(ax, view, view.sample, view.shown, every)
+    for k, series in enumerate(every):
+        if k == 0 or series.setting:
+            x = _own_stretch(view, series, grid)
+            mean, ends = view.predicted({name: x, **series.setting})
+        if np.isnan(mean).all():  # no fitted row had these levels together
+            continue
+        colour = series.colour if series.label else INK if is_share else VERMILION
+        label = series.label or ("median" if model.inverse else "fit")
+        ax.plot(x, mean[:, series.column], color=colour, linewidth=2, linestyle=dashes_of(k), label=label)
+        if ends is not None and len(every) <= MOST_BANDS:
+            bands.append((x, ends[:, series.column], colour))
+    _draw_bands(ax, bands, "95% band" if len(every) == 1 else None)
+    if is_share and not view.is_adjusted:
+        margin = 0.1 if model.family.takes_labels and not model.family.several_scores else 0.04
+        ax.set_ylim(-margin, 1 + margin)
+    if len(view.features) == 1:
+        _draw_boundary(ax, view, grid)
+    annotate(ax, view.note())
 
 
-def _draw_rows(ax: Axes, model: Model, seen: Observations, shown: Block) -> None:
-    x = shown.batch.number_matrix()[0]
-    if not model.outcome.classes:
-        scatter(ax, x, model.observed(shown), len(x), color=BLUE, label="rows")
+def _own_stretch(view: View, series: Series, grid: Vector) -> Vector:
+    """A group's curve ends where its rows do."""
+    if view.sample is None or not (series.setting or view.only):
+        return grid
+    own = values_of(view.sample, view.names[0])[series.has(view.sample)]
+    return np.unique(grid.clip(own.min(), own.max())) if len(own) and np.ptp(own) else grid
+
+
+def _draw_bands(ax: Axes, bands: list[tuple[Vector, AnyArray, str]], label: str | None) -> None:
+    """A band that flares where rows are few runs off the picture, rather than flatten the rest of it."""
+    scale = ax.yaxis.get_transform()
+    drawn = scale.transform(np.array(ax.get_ylim()))
+    for x, ends, colour in bands:
+        ax.fill_between(x, *ends.clip(-1e100, 1e100).T, color=colour, alpha=0.16, linewidth=0, label=label)
+    if bands:
+        lower, upper = (scale.transform(each) for each in np.vstack([ends for _, ends, _ in bands]).T)
+        low, high = np.fmin(drawn[0], np.nanmedian(lower)), np.fmax(drawn[1], np.nanmedian(upper))
+        most = np.array([2 * low - high, 2 * high - low])
+        if np.isfinite(most).all() and (np.nanmin(lower) < most[0] or np.nanmax(upper) > most[1]):
+            limits = np.clip([min(low, np.nanmin(lower)), max(high, np.nanmax(upper))], *most)
+            ax.set_ylim(*scale.inverted().transform(limits))
+
+
+def _draw_numbers(ax: Axes, view: View, sample: Block, shown: Block, every: list[Series]) -> None:
+    x, heights = values_of(shown, view.names[0]), view.heights(shown)
+    sizes = sizes_for(shown.weight if view.model.weight_kind in ("count", "sampling") else np.ones(len(x)))
+    label = "rows, adjusted" if view.held.keys() - set(view.exposures) else "rows"
+    for series in every:
+        mine, style = series.has(shown), {"color": series.colour, "marker": series.marker}
+        scatter(ax, x[mine], heights[mine], len(x), s=sizes[mine], label=None if series.label else label, **style)
+
+
+def _draw_outcomes(ax: Axes, view: View, sample: Block, shown: Block, every: list[Series]) -> None:
+    model, x = view.model, values_of(shown, view.names[0])
+    if view.is_adjusted:  # shares that mix the held columns would seem to contradict the curve
+        rug(ax, x)
         return
-    scatter_classes(ax, shown, x, class_strips(shown))
-    sample = seen.sample
-    bins = int(min(np.sqrt(sample.weight.sum()) / 1.5, 30))
-    if gives_probability(model) and bins >= 4:
-        shares = binned_means(sample.batch.number_matrix()[0], model.observed(sample), sample.weight, bins)
-        ax.plot(*shares, "o", markerfacecolor="white", markeredgecolor=INK, markersize=5, label="observed share")
+    if model.family.trials_role is not None:
+        sizes = sizes_for(shown.weight)
+        for series in every:
+            mine, style = series.has(shown), {"color": series.colour, "marker": series.marker}
+            label = None if series.label else "observed, sized by trials" if np.ptp(sizes) else "observed"
+            scatter(ax, x[mine], shown.y[mine], len(x), s=sizes[mine], label=label, **style)
+        return
+    if model.family.several_scores:
+        rug(ax, x)
+    elif len(every) == 1:
+        scatter_classes(ax, x, class_strips(shown.y), shown.y, model.target, classes_of(model))
+    else:
+        for series in every:
+            mine = series.has(shown)
+            scatter(ax, x[mine], class_strips(shown.y)[mine], len(x), color=series.colour, marker=series.marker)
+    if gives_probability(model):
+        _draw_shares(ax, view, sample, every)
 
 
-def _draw_levels(ax: Axes, model: Model, rows: Block, shown: Block | None) -> None:
-    ((name, levels),) = model.design.levels.items()
-    for k, level in enumerate(levels):
-        if shown is not None:
-            mine = shown.levels[name] == k
-            heights = class_strips(shown) if model.outcome.classes else model.observed(shown)
-            x = shown.batch.number_matrix()[0]
-            scatter(ax, x[mine], heights[mine], len(shown), color=LEVEL_COLOURS[k], marker=MARKERS[k])
-        batch = replace(rows.batch, categories=(Category(np.full(len(rows), k), levels),))
-        _draw_curve(ax, model, model.block(batch), LEVEL_COLOURS[k], literal(f"{name} = {level}"), None)
+def _draw_shares(ax: Axes, view: View, sample: Block, every: list[Series]) -> None:
+    scale, shares = ax.xaxis.get_transform(), observed_shares(view.model, sample)
+    x, style = scale.transform(values_of(sample, view.names[0])), {"markerfacecolor": "white", "markersize": 5}
+    drawn = False
+    for series in every if len(every) <= MOST_BANDS else ():
+        mine = series.has(sample)
+        bins = int(min(np.sqrt(sample.weight[mine].sum()) / 1.5, 30 if len(every) == 1 else 12))
+        if bins >= 4:
+            places, found = binned_means(x[mine], shares[mine, series.column], sample.weight[mine], bins)
+            colour = series.colour if series.label else INK
+            ax.plot(scale.inverted().transform(places), found, "o", markeredgecolor=colour, gid="shares", **style)
+            drawn = True
+    if drawn:
+        ax.plot([], [], "o", markeredgecolor=INK, label="observed share", **style)
 
 
-def _draw_curve(ax: Axes, model: Model, rows: Block, colour: str, label: str, band_label: str | None) -> None:
-    grid, scores = rows.batch.number_matrix()[0], Prediction(model, rows).scores
-    stepped = model.findings.verdict is not None
-    ax.plot(grid, scores > 0 if stepped else model.response(scores), color=colour, linewidth=2, label=label)
-    if model.uncertainty is not None:
-        lower, upper = Prediction(model, rows).interval().T
-        ax.fill_between(grid, lower, upper, color=colour, alpha=0.16, linewidth=0, label=band_label)
-
-
-def _draw_boundary(ax: Axes, model: Model, grid: Vector) -> None:
-    kind = numbers_of(model)[0].kind
-    visible = [crossing for crossing in model.findings.boundary or () if grid[0] <= crossing.x <= grid[-1]]
+def _draw_boundary(ax: Axes, view: View, grid: Vector) -> None:
+    findings, kind = view.model.findings, view.features[view.names[0]].kind
+    visible = [crossing for crossing in findings.boundary or () if grid[0] <= crossing.x <= grid[-1]]
     places = ", ".join(format_value(crossing.x, kind, 4) for crossing in visible[:3]) + ", …" * (len(visible) > 3)
+    label = f"{'boundary:' if view.model.family.takes_labels else '50% at'} {places}"
     for k, crossing in enumerate(visible):
-        ax.axvline(
-            crossing.x, color=VERMILION, linestyle="--", linewidth=1.2, label=None if k else f"boundary: {places}"
-        )
-        if model.findings.inference is not None:
+        ax.axvline(crossing.x, color=VERMILION, linestyle="--", linewidth=1.2, label=None if k else label)
+        if findings.inference is not None:
             ends = [
                 grid[0] if crossing.lower is None else crossing.lower,
                 grid[-1] if crossing.upper is None else crossing.upper,
             ]
             ax.plot(np.clip(ends, grid[0], grid[-1]), [0.5, 0.5], color=VERMILION, linewidth=3, solid_capstyle="butt")
-    if visible and gives_probability(model):
+    if visible and gives_probability(view.model):
         ax.axhline(0.5, color=GREY, linewidth=0.5, zorder=0)

@@ -1,47 +1,130 @@
 """Pictures of how well a model predicts."""
 
+from dataclasses import dataclass
+from functools import cached_property, partial
+
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 from scipy import special
 
-from sureline.arrays import Vector
+from sureline.arrays import AnyArray, Vector
 from sureline.assess.scores import Ranking
 from sureline.design.block import Block
-from sureline.model import Model
-from sureline.present.pictures.points import MOST_POINTS, binned_means, class_label, scatter
-from sureline.present.pictures.style import BLUE, GREY, VERMILION, house_style, label_axis
+from sureline.model import Model, Prediction
+from sureline.present.pictures.figure import Drawing
+from sureline.present.pictures.marks import MOST_POINTS, binned_means, scatter
+from sureline.present.pictures.series import series_of
+from sureline.present.pictures.style import BLUE, GREY, VERMILION, dashes_of
+from sureline.present.pictures.ticks import label_axis
+from sureline.present.pictures.view import View, classes_of, observed_shares
+
+MOST_PATTERNS = 20
 
 
-def checks_figure(model: Model, block: Block, scores: Vector) -> Figure:
-    """Residuals for a number; the ROC curve and calibration for a probability."""
-    observed = model.observed(block)
-    with house_style():
-        figure = Figure(figsize=(9.6, 4.2), layout="constrained")
-        left, right = figure.subplots(1, 2)
-        if model.outcome.classes:
-            left.plot(*Ranking.of(scores, block.y > 0, block.weight).roc(), color=BLUE, linewidth=2)
-            left.set_title("ROC curve")
-            left.set_xlabel(f"share of {class_label(model.outcome, 0)} wrongly called")
-            left.set_ylabel(f"share of {class_label(model.outcome, 1)} found")
-            bins = int(np.clip(block.weight.sum() / 25, 3, 12))
-            right.plot(*binned_means(model.response(scores), observed, block.weight, bins), "o-", color=BLUE)
-            right.set(title="Calibration", xlabel="predicted probability", ylabel="observed share")
-            for ax in (left, right):
-                ax.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=0.8, zorder=0)
-            return figure
-        scores = model.response(scores)
-        residuals, step = observed - scores, len(block) // MOST_POINTS + 1
-        scatter(left, scores[::step], residuals[::step], len(block) // step, color=BLUE)
-        left.axhline(0, color=GREY, linewidth=0.8)
-        if len(block) >= 60:
-            left.plot(*binned_means(scores, residuals, block.weight, min(len(block) // 20, 15)), color=VERMILION)
-        left.set(
-            title="Residuals, and their local mean" if len(block) >= 60 else "Residuals", ylabel="observed - predicted"
-        )
-        label_axis(left.xaxis, f"predicted {model.outcome.name}", model.outcome.kind)
-        order = np.argsort(residuals)
-        normal = special.ndtri((np.cumsum(block.weight[order]) - block.weight[order] / 2) / block.weight.sum())
-        scatter(right, normal, residuals[order], min(len(block), 1000), color=BLUE)
-        right.plot(normal, residuals.mean() + residuals.std() * normal, color=GREY, linestyle="--", linewidth=0.8)
-        right.set(title="Are the residuals normal?", xlabel="normal quantile", ylabel="residual")
-    return figure
+@dataclass(frozen=True)
+class Checked:
+    """Rows, with any counts written out, and the scores that were predicted for them."""
+
+    model: Model
+    block: Block
+    scores: AnyArray
+
+    @cached_property
+    def predicted(self) -> AnyArray:
+        """With the columns of `observed_shares`."""
+        return self.model.response(self.scores).reshape(len(self.block), -1)
+
+    def calibration(self, column: int, observed: Vector) -> AnyArray:
+        """The mean prediction and the mean observation, in groups of like predictions."""
+        predicted, weight = self.predicted[:, column], self.block.weight
+        # Rows alike in every feature stay together. Parted by fold, they would zigzag: the more of a class a fold
+        # holds, the fewer the fit without it has seen.
+        fitted = Prediction(self.model, self.block).response.reshape(len(weight), -1)[:, column].astype(np.float32)
+        if 1 < len(np.unique(fitted)) <= min(MOST_PATTERNS, len(weight) / 5):
+            return np.array([binned_means(fitted, each, weight, MOST_PATTERNS)[1] for each in (predicted, observed)])
+        return binned_means(predicted, observed, weight, int(np.clip(len(weight) / 25, 3, 12)))
+
+
+def check_drawings(checked: Checked) -> dict[str, Drawing]:
+    """By their titles."""
+    family = checked.model.family
+    if family.ratio == "odds":
+        chosen = {"ROC curve": _draw_roc, "Calibration": _draw_calibration}
+    elif family.is_quadratic:
+        chosen = {"Residuals": _draw_residuals, "Are the residuals normal?": _draw_quantiles}
+    else:
+        chosen = {"Residuals": _draw_residuals, "Calibration": _draw_calibration}
+    return {title: Drawing(partial(draw, checked=checked, title=title), shape=0.85) for title, draw in chosen.items()}
+
+
+def _draw_roc(ax: Axes, checked: Checked, title: str) -> None:
+    model, block = checked.model, checked.block
+    shares, several = observed_shares(model, block), model.family.several_scores
+    for series in series_of(ax, View(model, None, ())):
+        own = shares[:, series.column]
+        if own.min() < 1 and own.max() > 0:
+            ranking = Ranking.of(checked.predicted[:, series.column] if several else checked.scores, own, block.weight)
+            ax.plot(*ranking.roc(), color=series.colour, linestyle=dashes_of(series.column), label=series.label or None)
+    names = ["other classes", "class"] if several else [f"{model.target} = {each}" for each in classes_of(model)]
+    other, own_name = names or ["failures", "successes"]
+    label_axis(ax.xaxis, f"share of {other} wrongly called")
+    label_axis(ax.yaxis, f"share of {own_name} found")
+    ax.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=0.8, zorder=0)
+    ax.set_title(title + " of each class against the rest" * several)
+
+
+def _draw_calibration(ax: Axes, checked: Checked, title: str) -> None:
+    model, ends = checked.model, []
+    shares, is_share = observed_shares(model, checked.block), model.family.ratio == "odds"
+    for series in series_of(ax, View(model, None, ())):
+        points = checked.calibration(series.column, shares[:, series.column])
+        ax.plot(*points, marker=series.marker, markersize=5, color=series.colour, label=series.label or None)
+        ends += [points.min(), points.max()]
+    ax.plot(*[[min(ends), max(ends)]] * 2, color=GREY, linestyle="--", linewidth=0.8, zorder=0)
+    label_axis(ax.xaxis, "predicted probability" if is_share else f"predicted {model.target}")
+    label_axis(ax.yaxis, "observed share" if is_share else "observed mean")
+    ax.set_title(title)
+
+
+def _residuals(checked: Checked) -> tuple[Vector, Vector, str]:
+    """On the fitted scale: the predictions, residuals whose spread should be even, and their name."""
+    model, block, outcome = checked.model, checked.block, checked.model.outcome
+    predicted = outcome.mean(checked.scores)
+    residuals, name = block.y * outcome.scale - predicted, "observed - predicted"
+    if not model.family.is_quadratic:
+        residuals, name = residuals / np.sqrt(model.family.variance(predicted, outcome.shape)), "Pearson residual"
+    if model.weight_kind == "precision":
+        residuals, name = residuals * np.sqrt(block.weight), f"{name}, weighted"
+    return predicted, residuals, name
+
+
+def _shares_of_rows(checked: Checked) -> Vector:
+    """Precisions are already in the residuals."""
+    return np.ones(len(checked.block)) if checked.model.weight_kind == "precision" else checked.block.weight
+
+
+def _draw_residuals(ax: Axes, checked: Checked, title: str) -> None:
+    (predicted, residuals, name), outcome = _residuals(checked), checked.model.outcome
+    n, step = len(predicted), len(predicted) // MOST_POINTS + 1
+    is_logged = outcome.family.ratio == "rate" and 0 < 20 * predicted.min() < predicted.max()
+    label_axis(ax.xaxis, f"predicted {outcome.name}", outcome.kind, log=is_logged)
+    label_axis(ax.yaxis, name)
+    scatter(ax, predicted[::step], residuals[::step], n // step, color=BLUE)
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    if n >= 60:
+        ax.plot(*binned_means(predicted, residuals, _shares_of_rows(checked), min(n // 20, 15)), color=VERMILION)
+    ax.set_title(title + ", and their local mean" * (n >= 60))
+
+
+def _draw_quantiles(ax: Axes, checked: Checked, title: str) -> None:
+    _, residuals, name = _residuals(checked)
+    order = np.argsort(residuals)
+    residuals, weight = residuals[order], _shares_of_rows(checked)[order]
+    normal = special.ndtri((np.cumsum(weight) - weight / 2) / weight.sum())
+    mean = np.average(residuals, weights=weight)
+    spread = np.sqrt(np.average((residuals - mean) ** 2, weights=weight))
+    scatter(ax, normal, residuals, min(len(normal), 1000), color=BLUE)
+    ax.plot(normal, mean + spread * normal, color=GREY, linestyle="--", linewidth=0.8)
+    label_axis(ax.xaxis, "normal quantile")
+    label_axis(ax.yaxis, name)
+    ax.set_title(title)

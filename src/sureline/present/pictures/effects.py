@@ -3,86 +3,99 @@
 from dataclasses import dataclass
 
 import numpy as np
-from matplotlib import ticker
 from matplotlib.axes import Axes
 
-from sureline.assess.observations import Observations
-from sureline.design.terms import Scaled
-from sureline.formula.tree import column
 from sureline.model import Model, Prediction
 from sureline.present.pictures.along_one import grid_along
-from sureline.present.pictures.points import class_label, few, gives_probability, numbers_of
-from sureline.present.pictures.style import BLUE, GREY, INK, label_axis, literal
-from sureline.table.table import Column
+from sureline.present.pictures.layout import annotate, name_rows, title_legend
+from sureline.present.pictures.marks import rug
+from sureline.present.pictures.series import label_feature
+from sureline.present.pictures.style import BLUE, GREY, INK, colour_of, marker_of
+from sureline.present.pictures.text import literal
+from sureline.present.pictures.ticks import label_axis
+from sureline.present.pictures.view import View, classes_of, values_of
+from sureline.table.labels import label_text
 
-MOST_BARS, MOST_CURVES = 25, 8
+MOST_BARS = 25
 
 
 @dataclass(frozen=True)
-class Bar:
-    label: str
-    effect: float
-    lower: float
-    upper: float
-
-
-def bent_features(model: Model) -> list[Column]:
-    return [feature for feature in numbers_of(model) if Scaled(column(feature.name)).name not in model.steps]
-
-
-def bars(model: Model) -> list[Bar]:
+class Chart:
     """Each straight term's effect over a sensible step, which makes terms in different units comparable."""
-    steps = model.steps
-    found = []
-    for term in model.findings.terms:
-        if term.name in steps:
-            step = steps[term.name]
-            label = literal(term.name, 36) + ("" if step is None else f"  (+{step:g})")
-            values = [term.coef if value is None else value for value in (term.coef, term.lower, term.upper)]
-            found.append(Bar(label, *(value * (step or 1) for value in values)))
-    return found
+
+    # By term, then by class ("" where classes share a coefficient): the effect and the ends of its interval.
+    effects: dict[str, dict[str, list[float]]]
+    n_terms: int
+
+    @classmethod
+    def of(cls, model: Model) -> "Chart":
+        every: dict[str, dict[str, list[float]]] = {}
+        for term in model.findings.terms:
+            if term.name in model.steps:
+                step, label = model.steps[term.name], "" if term.label is None else label_text(term.label)
+                values = [(term.coef if x is None else x) * (step or 1) for x in (term.coef, term.lower, term.upper)]
+                every.setdefault(term.name + ("" if step is None else f"  (+{step:,.15g})"), {})[label] = values
+        sizes = {name: max(abs(each[0]) for each in by_class.values()) for name, by_class in every.items()}
+        most = max(2 * MOST_BARS // max([2, *map(len, every.values())]), 5)
+        largest = set(sorted(sizes, key=lambda name: -sizes[name])[:most])
+        return cls({name: by_class for name, by_class in every.items() if name in largest}, len(every))
+
+    @property
+    def classes(self) -> list[str]:
+        return list(dict.fromkeys(label for by_class in self.effects.values() for label in by_class))
 
 
-def draw_bars(ax: Axes, model: Model, every: list[Bar]) -> None:
-    largest = sorted(range(len(every)), key=lambda k: -abs(every[k].effect))[:MOST_BARS]
-    shown = [every[k] for k in sorted(largest)]
-    values = np.array([[bar.effect, bar.lower, bar.upper] for bar in shown])
-    if gives_probability(model):
-        values = np.exp(np.clip(values, -100, 100))
-        ax.set_xscale("log")
-        ax.xaxis.set_major_locator(
-            ticker.LogLocator(subs=(1, 2, 5) if values.max() / values.min() < 300 else (1,), numticks=9)
-        )
-        ax.xaxis.set_major_formatter(ticker.FuncFormatter(lambda x, _: f"{x:g}"))
-        ax.xaxis.set_minor_formatter(ticker.NullFormatter())
-        what = f"odds ratio for {class_label(model.outcome, 1)}"
-    else:
-        what = "change in the score" if model.outcome.classes else f"change in {literal(model.outcome.name)}"
-    heights = -np.arange(len(shown))
-    ax.axvline(1 if gives_probability(model) else 0, color=GREY, linewidth=0.8)
-    ax.hlines(heights, values[:, 1], values[:, 2], color=BLUE, linewidth=2)
-    ax.plot(values[:, 0], heights, "o", color=INK, markersize=5)
-    ax.set_yticks(heights, [bar.label for bar in shown])
-    ax.set_ylim(0.4 - len(shown), 0.6)
-    what += ", with 95% interval" if model.findings.inference else ""
-    ax.set_xlabel(what + (f"\n(the {len(shown)} largest of {len(every):,} terms)" if len(shown) < len(every) else ""))
+def draw_chart(ax: Axes, model: Model, chart: Chart) -> None:
+    is_ratio = model.family.ratio is not None and model.findings.verdict is None
+    what = _chart_quantity(model) + (", with 95% interval" if model.findings.inference else "")
+    label_axis(ax.xaxis, what, log=is_ratio)
+    ax.axvline(1 if is_ratio else 0, color=GREY, linewidth=0.8)
+    labels = chart.classes
+    for k, label in enumerate(labels):
+        values = np.array([by_class.get(label, [np.nan] * 3) for by_class in chart.effects.values()])
+        values = np.exp(values.clip(-100, 100)) if is_ratio else values
+        heights = -np.arange(len(values)) - 0.7 / len(labels) * (k - (len(labels) - 1) / 2)
+        own = classes_of(model).index(label) if label else 0
+        ax.hlines(heights, values[:, 1], values[:, 2], color=colour_of(own), linewidth=2, gid="intervals")
+        colour = colour_of(own) if label else INK
+        ax.plot(values[:, 0], heights, marker_of(own), color=colour, markersize=5, label=literal(label) or None)
+    if any(labels):
+        title_legend(ax, literal(model.target))
+    name_rows(ax, list(chart.effects))
+    if len(chart.effects) < chart.n_terms:
+        annotate(ax, f"the {len(chart.effects)} largest of {chart.n_terms:,} terms")
 
 
-def draw_effect(ax: Axes, model: Model, feature: Column, seen: Observations | None) -> None:
+def _chart_quantity(model: Model) -> str:
+    family, name, classes = model.family, model.outcome.name, classes_of(model)
+    if model.findings.verdict:
+        return "change in the score"
+    if family.is_ordered:
+        return f"odds ratio for a higher {name}"
+    if family.several_scores:
+        return f"odds ratio against {classes[0]}"
+    if family.ratio is not None:
+        return f"{family.ratio} ratio for {name}" + (f" = {classes[1]}" if classes else "")
+    return f"change in {name}"
+
+
+def draw_effect(ax: Axes, view: View) -> None:
     """The curve about its own mean, so that the band shows its shape's uncertainty and not the intercept's."""
-    grid = grid_along(model, feature)
-    x = grid if seen is None else few(seen.sample, 1000).batch.number_matrix()[numbers_of(model).index(feature)]
-    on_grid, on_rows = model.rows_at({feature.name: grid}), model.rows_at({feature.name: x})
-    effect = Prediction(model, on_grid).scores - Prediction(model, on_rows).scores.mean()
+    model, (name,), grid = view.model, view.names, grid_along(view)
+    x = grid if view.shown is None else values_of(view.shown, name)
+    weight = None if view.shown is None else view.shown.weight
+    on_grid, on_rows = view.rows({name: grid}), view.rows({name: x})
+    effect = Prediction(model, on_grid).scores - np.average(Prediction(model, on_rows).scores, weights=weight)
     effect *= model.outcome.scale
+    label_feature(ax.xaxis, view, name)
+    scales = {"odds": "the log-odds", "rate": f"log({model.outcome.name})", None: model.outcome.name}
+    label_axis(ax.yaxis, f"effect on {scales[model.family.ratio]}")
     ax.axhline(0, color=GREY, linewidth=0.5)
     ax.plot(grid, effect, color=BLUE, linewidth=2)
     if model.uncertainty is not None:
         root = model.uncertainty.root_by_slot
-        spread = np.linalg.norm(on_grid.matvec(root) - on_rows.matvec(root).mean(axis=0), axis=1)
+        spread = np.linalg.norm(on_grid.matvec(root) - np.average(on_rows.matvec(root), 0, weight), axis=1)
         reach = model.uncertainty.multiplier() * model.outcome.scale * spread
         ax.fill_between(grid, effect - reach, effect + reach, color=BLUE, alpha=0.18, linewidth=0)
-    if seen is not None:
-        ax.plot(x, np.full(len(x), 0.02), "|", color=INK, alpha=0.25, markersize=6, transform=ax.get_xaxis_transform())
-    label_axis(ax.xaxis, feature.name, feature.kind)
-    ax.set_ylabel("effect on the log-odds" if model.outcome.classes else f"effect on {literal(model.outcome.name, 24)}")
+    if view.shown is not None:
+        rug(ax, x)

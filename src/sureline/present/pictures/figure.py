@@ -1,59 +1,58 @@
-"""Which picture suits a model."""
+"""From drawings to figures: all in one for a file, or one each for a page."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from sureline.assess.observations import Observations
 from sureline.errors import SurelineError
-from sureline.model import Model
-from sureline.present.pictures.along_one import draw_along_one
-from sureline.present.pictures.effects import MOST_BARS, MOST_CURVES, bars, bent_features, draw_bars, draw_effect
-from sureline.present.pictures.over_two import draw_over_two
-from sureline.present.pictures.points import few
-from sureline.present.pictures.style import GREY, LEVEL_COLOURS, house_style, literal
-from sureline.present.summary import Summary
+from sureline.present.pictures.layout import lay_out, lay_out_axes
+from sureline.present.pictures.style import house_style
+from sureline.present.pictures.text import literal
+
+# In inches. Ten-point text stays legible when a narrow figure is shrunk to a phone.
+NARROW, WIDE, TWO_ABREAST = 4.3, 7.2, 9.8
 
 
-def model_figure(
-    model: Model, seen: Observations | None, new_figure: Callable[..., Figure] = Figure, ax: Axes | None = None
+@dataclass(frozen=True)
+class Drawing:
+    """One panel, yet to be drawn."""
+
+    draw: Callable[[Axes], None]
+    height: float | None = None  # in inches, for a list of names, which needs as much at any width
+    shape: float = 0.66  # otherwise, as a share of the width
+
+    def height_at(self, width: float) -> float:
+        return self.height or max(self.shape * width, 3.4)
+
+
+def figure_of(
+    drawings: Sequence[Drawing], title: str = "", width: float | None = None, new_figure: Callable[..., Figure] = Figure
 ) -> Figure:
-    design = model.design
-    levels = list(map(len, design.levels.values()))
-    panels: list[Callable[[Axes], None]]
-    size, over_rows = (7.2, 5.0), True
-    if len(design.numbers) == 1 and len(levels) <= 1 and sum(levels) <= len(LEVEL_COLOURS):
-        panels = [partial(draw_along_one, model=model, seen=seen)]
-    elif len(design.numbers) == 2 and not levels:
-        panels, size = [partial(draw_over_two, model=model, seen=seen)], (7.2, 5.8)
-    else:
-        chart, over_rows = bars(model), False
-        panels = [partial(draw_effect, model=model, feature=f, seen=seen) for f in bent_features(model)[:MOST_CURVES]]
-        height = 1.6 + 0.3 * min(len(chart), MOST_BARS)
-        size = (
-            (9.6, max(3.2, height) * (len(panels) // 2 + bool(chart or len(panels) % 2))) if panels else (7.2, height)
-        )
-        panels += [partial(draw_bars, model=model, every=chart)] if chart else []
-    if ax is not None and len(panels) > 1:
-        raise SurelineError(f"This model's picture has {len(panels)} panels, so it needs its own figure. Omit ax.")
-
+    columns = min(len(drawings), 2)
+    width = width or (WIDE if columns == 1 else TWO_ABREAST)
+    rows = [drawings[start : start + columns] for start in range(0, len(drawings), columns)]
+    heights = [max(each.height_at(width / columns) for each in row) for row in rows]
     with house_style():
-        if ax is not None and panels:
-            panels[0](ax)
-            figure = ax.get_figure(root=True)
-            assert figure is not None
-            return figure
-        figure = new_figure(figsize=size, layout="constrained")
-        for k, draw in enumerate(panels):
-            draw(figure.add_subplot(-(-len(panels) // 2), min(len(panels), 2), k + 1))
-        figure.suptitle(literal(Summary(model).title, 80), x=0.02, horizontalalignment="left", fontsize=11)
-        if (
-            over_rows
-            and seen is not None
-            and len(few(seen.sample)) < len(seen.sample) + seen.data.n_rows - len(seen.data.sample)
-        ):
-            caption = f"{len(few(seen.sample)):,} of {seen.data.n_rows:,} rows drawn"
-            figure.axes[0].set_title(caption, loc="right", color=GREY, fontsize=8)
+        figure = new_figure(figsize=(width, sum(heights) + 0.3 * bool(title)), layout="constrained")
+        grid = figure.add_gridspec(len(rows), columns, height_ratios=[height - 0.6 for height in heights])
+        for k, drawing in enumerate(drawings):
+            drawing.draw(figure.add_subplot(grid[k]))
+        if title:
+            figure.suptitle(literal(title), x=0.02, horizontalalignment="left", fontsize=11)
+        lay_out(figure)
+    return figure
+
+
+def draw_into(ax: Axes, drawings: Sequence[Drawing]) -> Figure:
+    """The user's own Axes."""
+    if len(drawings) > 1:
+        raise SurelineError(f"This model's picture has {len(drawings)} panels, so it needs its own figure. Omit ax.")
+    figure = ax.get_figure(root=True)
+    assert figure is not None
+    others = set(figure.axes) - {ax}
+    with house_style():
+        drawings[0].draw(ax)
+        lay_out_axes([each for each in figure.axes if each not in others])
     return figure

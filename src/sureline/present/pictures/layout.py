@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.transforms import ScaledTranslation
 
-from sureline.present.pictures.text import font_families, text_width, wrap
+from sureline.present.pictures.text import font_families, literal, text_width, wrap
 
 LEGEND_SIZE, HANDLE_AND_GAP = 9, 4  # the second in units of the first
 NAME_LINES, NAME_SHARE = 3, 0.42  # of the names down the side of a chart
@@ -43,12 +43,24 @@ def title_legend(ax: Axes, title: str) -> None:
     ax.legend([], [], title=title)
 
 
+def annotate(ax: Axes, note: str) -> None:
+    """Small print above a panel."""
+    ax.set_title(literal(note), loc="left", size=9, color="#555555")
+
+
+def name_rows(ax: Axes, names: Sequence[str], title: str = "") -> None:
+    """Down the side of a chart, at heights 0, -1 and so on."""
+    ax.set_yticks([-k for k in range(len(names))], list(map(literal, names)))
+    ax.set(ylim=(0.45 - len(names), 0.55), ylabel=literal(title))
+
+
 class _Words:
     """A panel's words as they were given, to be broken afresh whenever its size changes."""
 
     def __init__(self, ax: Axes) -> None:
         self.ax, legend = ax, ax.get_legend()
         self.title, self.across, self.up = ax.get_title("left"), ax.get_xlabel(), ax.get_ylabel()
+        self.heading = next(t for t in ax.get_children() if isinstance(t, Text) and t.get_text() == self.title)
         self.legend_title = "" if legend is None else legend.get_title().get_text()
         has_names = isinstance(ax.yaxis.get_major_locator(), ticker.FixedLocator) and ax.get_label() != "<colorbar>"
         self.names = [label.get_text() for label in ax.get_yticklabels()] if has_names else []
@@ -63,7 +75,7 @@ class _Words:
             lines = int(min(max(height / len(self.names) // 11, 1), NAME_LINES))
             names = [wrap(name, room, 9, lines) for name in self.names]
             ax.set_yticks(ax.get_yticks(), names, family=font_families(), size=9, linespacing=1.1)
-        title = ax.set_title(self.title, loc="left")
+        title = self.heading
         _fit(title, self.title, width, 3)
         _fit(ax.xaxis.label, self.across, width, 4)
         _fit(ax.yaxis.label, self.up, height, 3)

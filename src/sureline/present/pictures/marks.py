@@ -7,7 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from sureline.arrays import Matrix, Vector
-from sureline.present.pictures.style import colour_of, marker_of
+from sureline.present.pictures.layout import title_legend
+from sureline.present.pictures.style import INK, class_colours, marker_of
 from sureline.present.pictures.text import literal, text_width
 
 MOST_POINTS = 5000
@@ -15,15 +16,35 @@ MOST_POINTS = 5000
 
 def scatter(ax: Axes, x: Vector, y: Vector, crowd: int, **style: Any) -> Any:
     """The more points there are in all, the smaller and fainter each."""
-    size, alpha = np.clip(900 / np.sqrt(crowd + 400) - 8, 4, 32), np.clip(14 / np.sqrt(crowd + 1), 0.25, 0.85)
-    return ax.scatter(x, y, **{"s": size, "alpha": alpha, "linewidths": 0, "rasterized": crowd > 2000} | style)
+    alpha = np.clip(14 / np.sqrt(crowd + 1), 0.25, 0.85)
+    return ax.scatter(x, y, **{"s": _size(crowd), "alpha": alpha, "linewidths": 0, "rasterized": crowd > 2000} | style)
 
 
-def scatter_classes(ax: Axes, x: Vector, y: Vector, codes: Any, target: str, classes: Sequence[str]) -> None:
-    """A long name is left to the title, so that it cannot crowd out the classes."""
-    for k, label in enumerate(classes):
-        text = f"{target} = {label}" if text_width(target, 9) < 70 and len(classes) == 2 else label
-        scatter(ax, x[codes == k], y[codes == k], len(x), color=colour_of(k), marker=marker_of(k), label=literal(text))
+def sizes_for(weight: Vector) -> Vector:
+    """Areas in proportion to the weights, as far as they stay visible and modest."""
+    return _size(len(weight)) * np.clip(weight / (weight.mean() if len(weight) else 1), 0.25, 6)
+
+
+def _size(crowd: int) -> float:
+    return float(np.clip(900 / np.sqrt(crowd + 400) - 8, 4, 32))
+
+
+def scatter_classes(
+    ax: Axes, x: Vector, y: Vector, codes: Any, target: str, classes: Sequence[str], ordered: bool = False
+) -> None:
+    """A long name is left to the legend's title, so that it cannot crowd out the classes."""
+    is_short = text_width(target, 9) < 70 and len(classes) == 2
+    if not is_short and ax.get_legend() is None:
+        title_legend(ax, literal(target))
+    for k, (label, colour) in enumerate(zip(classes, class_colours(len(classes), ordered), strict=True)):
+        text = literal(f"{target} = {label}" if is_short else label)
+        scatter(ax, x[codes == k], y[codes == k], len(x), color=colour, marker=marker_of(k), label=text)
+
+
+def rug(ax: Axes, x: Vector) -> None:
+    """Where the rows are."""
+    x = x[:: len(x) // 1000 + 1]
+    ax.plot(x, np.full(len(x), 0.015), "|", color=INK, alpha=0.25, markersize=6, transform=ax.get_xaxis_transform())
 
 
 def class_strips(positive: Any) -> Vector:

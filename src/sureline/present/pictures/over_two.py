@@ -1,89 +1,120 @@
-"""A model over two numbers: contours, or the perceptron's line with its margin or its witnesses."""
+"""A model over two numbers: contours, a boundary with its band, the regions of classes, or the perceptron's line."""
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.colors import LinearSegmentedColormap, LogNorm, Normalize
 
-from sureline.arrays import Matrix
-from sureline.assess.observations import Observations
-from sureline.model import Model, Prediction
-from sureline.present.pictures.along_one import grid_along
-from sureline.present.pictures.points import (
-    class_label,
-    few,
-    gives_probability,
-    legend_below,
-    numbers_of,
-    scatter,
-    scatter_classes,
-)
-from sureline.present.pictures.style import INK, VERMILION, label_axis, literal
+from sureline.arrays import AnyArray, Matrix
+from sureline.model import Prediction
+from sureline.present.pictures.layout import annotate, title_legend
+from sureline.present.pictures.marks import scatter, scatter_classes, sizes_for
+from sureline.present.pictures.series import label_feature, label_response
+from sureline.present.pictures.style import GREY, INK, VERMILION, class_colours
+from sureline.present.pictures.text import literal
+from sureline.present.pictures.view import View, classes_of, gives_probability, values_of
 
 CLASS_SHADES = LinearSegmentedColormap.from_list("classes", ["#B5D6EA", "#FFFFFF", "#F8E0AE"])
+SHARE_COLOURS = LinearSegmentedColormap.from_list("shares", ["#0072B2", "#FFFFFF", "#E69F00"])
+
+Mesh = tuple[Matrix, Matrix]
 
 
-def draw_over_two(ax: Axes, model: Model, seen: Observations | None) -> None:
-    first, second = numbers_of(model)
-    shown = None if seen is None else few(seen.sample)
-    ends = (grid_along(model, feature, shown)[[0, -1]] for feature in (first, second))
-    pads = ((low, high, 0.05 * (high - low) or 1) for low, high in ends)
-    across, up = np.meshgrid(*(np.linspace(low - pad, high + pad, 160) for low, high, pad in pads))
-    scores = Prediction(model, model.rows_at({first.name: across.ravel(), second.name: up.ravel()})).scores.reshape(
-        across.shape
-    )
-    if not model.outcome.classes:
-        shading = ax.contourf(across, up, model.response(scores), levels=12, cmap="viridis", alpha=0.55)
-        ax.figure.colorbar(shading, ax=ax, label=literal(model.outcome.name))
-        if shown is not None:
-            x, y = shown.batch.number_matrix()
-            scatter(ax, x, y, len(x), c=model.observed(shown), cmap="viridis", norm=shading.norm).set(
-                alpha=1, edgecolor="white", linewidth=0.4
-            )
+def draw_over_two(ax: Axes, view: View) -> None:
+    model, (first, second) = view.model, view.names
+    across, up = np.meshgrid(view.grid(first, 140, 0.04), view.grid(second, 140, 0.04))
+    prediction, mesh = Prediction(model, view.rows({first: across.ravel(), second: up.ravel()})), (across, up)
+    label_feature(ax.xaxis, view, first)
+    label_feature(ax.yaxis, view, second)
+    if model.family.several_scores:
+        _draw_regions(ax, view, mesh, prediction.probabilities.T.reshape(-1, *across.shape))
+    elif model.family.has_boundary:
+        scores = prediction.scores.reshape(across.shape)
+        (_draw_probability if gives_probability(model) else _draw_margin)(ax, view, mesh, scores)
+        _contour(ax, mesh, scores, [0.0], "solid", "boundary" if model.family.takes_labels else "50%")
+        if model.uncertainty is not None:
+            _draw_band(ax, mesh, scores, prediction.half_widths().reshape(across.shape))
     else:
-        (_draw_probability if gives_probability(model) else _draw_margin)(ax, model, across, up, scores)
-        _contour(ax, across, up, scores, [0.0], "solid", "boundary")
-        if seen is not None and shown is not None:
-            scatter_classes(ax, shown, *shown.batch.number_matrix())
-            _ring_witnesses(ax, model, seen)
-        legend_below(ax)
-    label_axis(ax.xaxis, first.name, first.kind)
-    label_axis(ax.yaxis, second.name, second.kind)
+        _draw_surface(ax, view, mesh, prediction.response.reshape(across.shape))
+    if view.shown is not None and model.family.ratio == "odds":
+        _draw_outcomes(ax, view)
+    annotate(ax, view.note())
 
 
-def _draw_probability(ax: Axes, model: Model, across: Matrix, up: Matrix, scores: Matrix) -> None:
+def _draw_surface(ax: Axes, view: View, mesh: Mesh, mean: Matrix) -> None:
+    shown, is_logged = view.shown, view.target_is_logged
+    heights = np.empty(0) if shown is None else view.heights(shown)
+    # Far from the rows, a rate or a polynomial can dwarf all that was observed.
+    spanned = heights if len(heights) and np.ptp(heights) > 0 else mean[np.isfinite(mean)]
+    low, high = spanned.min(), spanned.max() + 1e-6 * (abs(spanned.max()) or 1) * (np.ptp(spanned) == 0)
+    levels = (np.geomspace if is_logged else np.linspace)(low, high, 15)
+    norm = (LogNorm if is_logged else Normalize)(low, high)
+    shading = ax.contourf(*mesh, mean.clip(low, high), levels=levels, norm=norm, cmap="viridis", alpha=0.6)
+    label_response(ax.figure.colorbar(shading, ax=ax).ax.yaxis, view)
+    if shown is not None:
+        x, y = (values_of(shown, name) for name in view.names)
+        edge = {"edgecolors": "white", "linewidths": 0.4 * (len(x) < 1500)}
+        scatter(ax, x, y, len(x), c=heights, cmap="viridis", norm=norm, alpha=1, **edge)
+
+
+def _draw_regions(ax: Axes, view: View, mesh: Mesh, shares: AnyArray) -> None:
+    """Each class where it is the likeliest."""
+    labels, (runner_up, top) = classes_of(view.model), np.sort(shares, axis=0)[-2:]
+    for label, colour, own in zip(
+        labels, class_colours(len(labels), view.model.family.is_ordered), shares, strict=True
+    ):
+        with np.errstate(all="ignore"):  # logarithms are nearly straight between the points of the mesh
+            lead = np.log(own / np.where(own == top, runner_up, top)).clip(-700, 700)
+        if (lead > 0).any():
+            ax.contourf(*mesh, lead, levels=[0, 701], colors=[colour], alpha=0.17).set_gid(f"region {label}")
+            ax.contour(*mesh, lead, levels=[0], colors=INK, linewidths=0.8)
+        if view.shown is None:
+            ax.fill([], [], color=colour, alpha=0.3, linewidth=0, label=literal(label))
+    title_legend(ax, literal(f"{view.model.target}, shaded where likeliest"))
+
+
+def _draw_probability(ax: Axes, view: View, mesh: Mesh, scores: Matrix) -> None:
     levels = [0, 0.05, 0.25, 0.5, 0.75, 0.95, 1]
-    shading = ax.contourf(across, up, model.response(scores), levels=levels, cmap=CLASS_SHADES)
-    ax.figure.colorbar(shading, ax=ax, label=f"P({class_label(model.outcome, 1)})", spacing="proportional")
-    ax.contour(across, up, model.response(scores), levels=levels[1:-1], colors="#999999", linewidths=0.5)
+    shading = ax.contourf(*mesh, view.model.response(scores), levels=levels, cmap=CLASS_SHADES)
+    ax.figure.colorbar(shading, ax=ax, label=literal(view.quantity), spacing="proportional")
 
 
-def _draw_margin(ax: Axes, model: Model, across: Matrix, up: Matrix, scores: Matrix) -> None:
-    reach = np.abs(scores).max() + 1
-    ax.contourf(across, up, scores, levels=[-reach, 0, reach], colors=["#E6F1F7", "#FDF5E5"])
-    verdict = model.findings.verdict
+def _draw_band(ax: Axes, mesh: Mesh, scores: Matrix, reach: Matrix) -> None:
+    """Where the interval of the probability holds one half."""
+    ratio = scores / np.maximum(reach, 1e-100)
+    if np.nanmin(ratio) < 1 and np.nanmax(ratio) > -1:
+        ax.contourf(*mesh, ratio, levels=[-1, 1], colors=[INK], alpha=0.16).set_gid("band")
+        ax.contour(*mesh, ratio, levels=[-1, 1], colors=GREY, linewidths=0.5, linestyles="solid")
+        ax.fill([], [], color=INK, alpha=0.16, linewidth=0, label="95% band")
+
+
+def _draw_margin(ax: Axes, view: View, mesh: Mesh, scores: Matrix) -> None:
+    reach, verdict = np.nanmax(np.abs(scores)) + 1, view.model.findings.verdict
+    ax.contourf(*mesh, scores, levels=[-reach, 0, reach], colors=["#E6F1F7", "#FDF5E5"])
     if verdict is not None and verdict.margin is not None:
-        edge = verdict.margin * float(np.hypot(*model.user_coef[1:]))
-        _contour(ax, across, up, scores, [-edge, edge], "dashed", f"margin {verdict.margin:.3g}")
+        edge = verdict.margin * float(np.linalg.norm(view.model.user_coef[1:]))
+        _contour(ax, mesh, scores, [-edge, edge], "dashed", f"margin {verdict.margin:.3g}")
 
 
-def _contour(ax: Axes, across: Matrix, up: Matrix, scores: Matrix, levels: list[float], style: str, label: str) -> None:
-    width = 1.8 if style == "solid" else 1
-    ax.contour(across, up, scores, levels=levels, colors=INK, linestyles=style, linewidths=width)
-    ax.plot([], [], color=INK, linestyle=style, linewidth=width, label=label)
+def _contour(ax: Axes, mesh: Mesh, scores: Matrix, levels: list[float], style: str, label: str) -> None:
+    if any(np.nanmin(scores) < level < np.nanmax(scores) for level in levels):
+        width = 1.8 if style == "solid" else 1
+        ax.contour(*mesh, scores, levels=levels, colors=INK, linestyles=style, linewidths=width).set_gid(label)
+        ax.plot([], [], color=INK, linestyle=style, linewidth=width, label=label)
 
 
-def _ring_witnesses(ax: Axes, model: Model, seen: Observations) -> None:
-    verdict = model.findings.verdict
+def _draw_outcomes(ax: Axes, view: View) -> None:
+    model, shown, seen, verdict = view.model, view.shown, view.seen, view.model.findings.verdict
+    assert shown is not None
+    assert seen is not None
+    x, y = (values_of(shown, name) for name in view.names)
+    if not model.family.takes_labels:
+        style = {"cmap": SHARE_COLOURS, "vmin": 0, "vmax": 1, "alpha": 1, "edgecolors": INK, "linewidths": 0.5}
+        scatter(ax, x, y, len(x), c=shown.y, s=sizes_for(shown.weight), label="observed share", **style)
+        return
+    scatter_classes(ax, x, y, shown.y, model.target, classes_of(model), model.family.is_ordered)
     # The witnesses are known by their positions, which mean nothing in another table.
     if verdict is not None and verdict.witness and seen.data.n_rows == model.findings.reading.n_rows:
-        x, y = seen.at(verdict.witness).batch.number_matrix()
-        ax.plot(
-            x,
-            y,
-            "o",
-            markersize=13,
-            markerfacecolor="none",
-            markeredgecolor=VERMILION,
-            markeredgewidth=2,
-            label="no line separates these",
-        )
+        witnesses = seen.at(verdict.witness)
+        x, y = (values_of(witnesses, name) for name in view.names)
+        ring = {"markerfacecolor": "none", "markeredgecolor": VERMILION}
+        ax.plot(x, y, "o", markersize=13, markeredgewidth=2, label="no line separates these", **ring)

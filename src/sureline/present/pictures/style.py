@@ -9,24 +9,30 @@ from pathlib import Path
 from typing import IO, Any
 
 import matplotlib as mpl
-from matplotlib import dates, ticker
-from matplotlib.axis import Axis
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
-from sureline.formatting import Kind, format_value
 from sureline.present.pictures.text import font_families
-from sureline.present.terminal import printable
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
 INK, GREY = "#222222", "#777777"
-LEVEL_COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION)
 MARKERS = ("o", "^", "s", "D", "v", "P")
-_COLOURS = (*LEVEL_COLOURS, "#332288", "#999933", "#882255", GREY)
+_COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, "#332288", "#999933", "#882255", GREY)
 
 
 def colour_of(k: int) -> str:
     return _COLOURS[k % len(_COLOURS)]
+
+
+def class_colours(count: int, ordered: bool) -> list[str]:
+    """Ordered classes run from dark to light."""
+    return [to_hex(mpl.colormaps["viridis"](0.88 * k / (count - 1))) if ordered else colour_of(k) for k in range(count)]
+
+
+def dashes_of(k: int) -> str:
+    """They change when the colours run out."""
+    return ("solid", "dashed", "dotted", "dashdot")[k // len(_COLOURS) % 4]
 
 
 def marker_of(k: int) -> str:
@@ -57,22 +63,6 @@ def house_style() -> Iterator[None]:
         yield
 
 
-def literal(text: str, most: int = 48) -> str:
-    """Users' text, never mathematics, and short enough to leave room for the picture."""
-    text = printable(text)
-    return (text if len(text) <= most else text[: most - 1] + "…").replace("$", r"\$")
-
-
-def label_axis(axis: Axis, name: str, kind: Kind = "number") -> None:
-    axis.set_label_text(literal(name, 70))
-    if kind == "date":  # matplotlib, too, counts days since 1970
-        locator = dates.AutoDateLocator(maxticks=8)
-        axis.set_major_locator(locator)
-        axis.set_major_formatter(dates.ConciseDateFormatter(locator))
-    elif kind == "time":
-        axis.set_major_formatter(ticker.FuncFormatter(lambda x, _: format_value(x, kind).removesuffix(":00")))
-
-
 def write_figure(figure: Figure, file: Path | IO[bytes], kind: str, dpi: float = 150) -> None:
     drawn = io.BytesIO()  # on a full disk, matplotlib's PDF writer fails again as it tidies up, and hides the cause
     with house_style():
@@ -80,7 +70,7 @@ def write_figure(figure: Figure, file: Path | IO[bytes], kind: str, dpi: float =
     (file.write_bytes if isinstance(file, Path) else file.write)(drawn.getvalue())
 
 
-def data_url(figure: Figure, dpi: float = 130) -> str:
+def data_url(figure: Figure, dpi: float = 160) -> str:
     buffer = io.BytesIO()
     write_figure(figure, buffer, "png", dpi)
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()

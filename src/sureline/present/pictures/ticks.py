@@ -75,7 +75,9 @@ class _Roomy(ticker.Locator):
         return ticks
 
     def nonsingular(self, v0: float, v1: float) -> tuple[float, float]:
-        return (ticker.LogLocator() if self.log else ticker.AutoLocator()).nonsingular(v0, v1)
+        usual = ticker.LogLocator() if self.log else ticker.AutoLocator()
+        usual.set_axis(self.axis)
+        return usual.nonsingular(v0, v1)
 
     def _choices(self, low: float, high: float) -> Iterator[Any]:
         if self.log and high > 6 * low:

@@ -1,0 +1,96 @@
+"""Which panels suit a model."""
+
+from collections.abc import Sequence, Sized
+from functools import partial
+
+from sureline.assess.observations import Observations
+from sureline.doors import door
+from sureline.errors import SurelineError
+from sureline.model import Model
+from sureline.names import find_column, listed
+from sureline.present.pictures.along_one import draw_along_one
+from sureline.present.pictures.by_level import draw_by_level, level_names
+from sureline.present.pictures.effects import Chart, draw_chart, draw_effect
+from sureline.present.pictures.figure import Drawing
+from sureline.present.pictures.over_two import draw_over_two
+from sureline.present.pictures.view import View, classes_of, features_of, levels_of
+
+MOST_GROUPS, MOST_PANELS = 10, 8
+
+
+def drawings_of(model: Model, seen: Observations | None, along: Sequence[str] = ()) -> list[Drawing]:
+    """`along` names one or two features to draw the prediction by."""
+    features = features_of(model)
+    if along:
+        return _of_view(View(model, seen, _asked(model, along)))
+    if len(features) <= 2 and len(names := _arranged(model, list(features))) == len(features):
+        return _of_view(View(model, seen, names))
+    drawings = [each for names in _uncharted(model) for each in _of_part(View(model, seen, names))][:MOST_PANELS]
+    chart = Chart.of(model)
+    if chart.effects:
+        drawings.append(Drawing(partial(draw_chart, model=model, chart=chart), _height(chart.effects, chart.classes)))
+    return drawings or _of_view(View(model, seen, tuple(features)[:1]))
+
+
+def _asked(model: Model, along: Sequence[str]) -> tuple[str, ...]:
+    features, keyword = list(features_of(model)), "x" if door() == "python" else "--plot-x"
+    try:
+        names = list(dict.fromkeys(find_column(name, features) for name in along))
+    except SurelineError as error:
+        raise SurelineError(f"{keyword} must name a feature of the model. {error}") from None
+    if len(names) > 2:
+        raise SurelineError(f"A picture has room for two features, but {keyword} names {listed(names)}. Omit some.")
+    if len(names) == 1:  # one curve would hide that it differs by group
+        partners = (name for term in model.design.terms if names[0] in term.columns for name in term.columns)
+        return (names[0], *[name for name in partners if name != names[0] and _can_group(model, name)][:1])
+    if len(arranged := _arranged(model, names)) < 2:
+        raise SurelineError(f"A picture can tell {MOST_GROUPS} groups apart, and these have more. Give {keyword} one.")
+    return arranged
+
+
+def _can_group(model: Model, name: str) -> bool:
+    return 0 < len(levels_of(model, name)) <= MOST_GROUPS
+
+
+def _arranged(model: Model, names: Sequence[str]) -> tuple[str, ...]:
+    """The column for the axis, then any that can be drawn with it: a second number, or groups."""
+    counts = {name: len(levels_of(model, name)) for name in names}
+    if model.findings.verdict and not model.design.levels:  # the perceptron's plane, even of 0/1 columns
+        return tuple(names[:2])
+    ordered = sorted(names, key=lambda name: (counts[name] > 0, counts[name] <= MOST_GROUPS))
+    return (*ordered[:1], *[name for name in ordered[1:] if counts[name] <= MOST_GROUPS][:1])
+
+
+def _uncharted(model: Model) -> list[tuple[str, ...]]:
+    """The columns of the terms that no one coefficient describes: curves, powers and interactions."""
+    design = model.design
+    terms = (term for term in design.terms if design.names.get(design.slots[term][-1]) not in model.steps)
+    found = {frozenset(names): names for names in (_arranged(model, term.columns) for term in terms) if names}
+    in_pairs = {name for names in found if len(names) == 2 for name in names}
+    return [names for names in found.values() if len(names) == 2 or names[0] not in in_pairs]
+
+
+def _of_part(view: View) -> list[Drawing]:
+    terms = [term for term in view.model.design.terms if view.names[0] in term.columns]
+    if all(len(term.columns) == 1 for term in terms) and any(term.basis is not None for term in terms):
+        return [Drawing(partial(draw_effect, view=view))]
+    return _of_view(view)
+
+
+def _of_view(whole: View) -> list[Drawing]:
+    model, drawings = whole.model, []
+    is_plane = model.findings.verdict is not None and not model.design.levels
+    for view in whole.panels():
+        counts = [0 if is_plane else len(levels_of(model, name)) for name in view.names]
+        if not counts or counts[0]:
+            series = classes_of(model) if model.family.several_scores else range(max([1, *counts[1:]]))
+            drawings.append(Drawing(partial(draw_by_level, view=view), _height(level_names(view), series) + 0.5))
+        elif counts == [0, 0]:
+            drawings.append(Drawing(partial(draw_over_two, view=view), shape=0.78))
+        else:
+            drawings.append(Drawing(partial(draw_along_one, view=view)))
+    return drawings
+
+
+def _height(rows: Sized, series: Sized) -> float:
+    return max(0.9 + len(rows) * max(0.34, 0.16 * len(series)), 2.2)

@@ -1,0 +1,214 @@
+"""A model seen along one or two of its columns, with the others held still. Every picture draws from one of these."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import islice, product
+from typing import Any
+
+import numpy as np
+
+from sureline.arrays import AnyArray, Matrix, Vector
+from sureline.assess.observations import Observations
+from sureline.assess.written_out import counts_of, written_out
+from sureline.design.block import Block
+from sureline.formatting import format_value
+from sureline.formula.tree import column
+from sureline.model import Model, Prediction
+from sureline.names import listed
+from sureline.present.pictures.marks import MOST_POINTS
+from sureline.table.labels import label_text
+from sureline.table.survey import thinned
+from sureline.table.table import Column
+
+LOGS = ("log", "log2", "log10")
+MOST_HELD_NAMED = 4
+
+
+def features_of(model: Model) -> dict[str, Column]:
+    """The columns that terms are made from, in the formula's order. An exposure is none."""
+    design = model.design
+    columns = {each.name: each for each in sorted(design.columns, key=lambda each: each.kind == "category")}
+    return {name: columns[name] for term in design.terms for name in term.columns}
+
+
+def levels_of(model: Model, name: str) -> dict[str, float]:
+    """Each level's text and its code; or the two values of a column such as 0/1. Other numbers have none."""
+    if name in model.design.levels:
+        return {level: k for k, level in enumerate(model.design.levels[name])}
+    extent = model.extents[name]
+    ends = (extent.low, extent.high) if extent.is_binary else ()
+    return {format_value(value, features_of(model)[name].kind, 15): value for value in ends}
+
+
+def values_of(block: Block, name: str) -> AnyArray:
+    """As `levels_of` codes them."""
+    return block.levels[name] if name in block.design.levels else block.values(column(name))
+
+
+def classes_of(model: Model) -> list[str]:
+    return list(map(label_text, model.outcome.classes or ()))
+
+
+def observed_shares(model: Model, block: Block) -> Matrix:
+    """Rows x classes where there are several scores; otherwise one column, the target in its own units."""
+    if model.family.several_scores:
+        return np.asarray(block.y[:, None] == np.arange(len(classes_of(model))), dtype=np.float64)
+    return model.observed(block)[:, None]
+
+
+def gives_probability(model: Model) -> bool:
+    return model.family.ratio == "odds" and model.findings.verdict is None
+
+
+@dataclass(frozen=True)
+class View:
+    model: Model
+    seen: Observations | None
+    names: tuple[str, ...]  # the columns that vary
+    only: Mapping[str, float] = field(default_factory=dict)  # the level of the rows shown, in one of several panels
+
+    @cached_property
+    def features(self) -> dict[str, Column]:
+        return features_of(self.model)
+
+    @cached_property
+    def exposures(self) -> list[str]:
+        """The columns of offset(log(...)): a rate is drawn for one unit of each."""
+        logged = (each.args[0] for each in self.model.design.offsets if each.op == "log")
+        names = [each.name for each in logged if each.op == "column" and each.name not in self.features]
+        return names if self.model.family.ratio == "rate" else []
+
+    @cached_property
+    def held(self) -> dict[str, float]:
+        """A number is held at its mean, and a category or a 0/1 column at its reference."""
+        model, design, varying = self.model, self.model.design, {*self.names, *self.only}
+        extents = {name: model.extents[name] for name in design.numbers if name not in varying}
+        held = {name: extent.low if extent.is_binary else extent.middle for name, extent in extents.items()}
+        held |= dict.fromkeys(self.exposures, 1.0)
+        names = [name for name in design.levels if name not in varying]
+        if not any(term.empty for term in design.terms):
+            return held | dict.fromkeys(names, 0)
+        # No row may have had all the references at once, so take the first levels that occur together.
+        ranges = (range(len(design.levels[name])) for name in (*names, *varying) if name in design.levels)
+        cells = np.array(list(islice(product(*ranges), 10_000))).T
+        tried = dict(zip([*names, *(name for name in varying if name in design.levels)], cells, strict=True))
+        first = int(self._made(held | tried).is_known.argmax())
+        return held | {name: int(tried[name][first]) for name in names}
+
+    @property
+    def is_adjusted(self) -> bool:
+        """Whether the rows differ in something that the picture holds still."""
+        return bool(self.held)
+
+    @cached_property
+    def sample(self) -> Block | None:
+        if self.seen is None:
+            return None
+        block = self.seen.sample
+        for name, value in self.only.items():
+            block = block.take(values_of(block, name) == value)
+        return block
+
+    @cached_property
+    def shown(self) -> Block | None:
+        """The rows to draw. One that counts several of a class is drawn that often, as classes are spread out."""
+        block = self.sample
+        if block is None or (self.model.family.takes_labels and counts_of(self.model, block) is not None):
+            return block and written_out(self.model, block, MOST_POINTS).block
+        return Block(block.design, block.outcome, thinned(block.batch, MOST_POINTS))
+
+    def rows(self, settings: Mapping[str, Any]) -> Block:
+        """Made-up rows. `settings` gives each column that varies a value, or one for each row."""
+        return self._made({**self.held, **self.only, **settings})
+
+    def predicted(self, settings: Mapping[str, Any]) -> tuple[Matrix, AnyArray | None]:
+        """With the columns of `observed_shares`; and their intervals along a last axis, if there are any."""
+        rows = self.rows(settings)
+        prediction = Prediction(self.model, rows)
+        if self.model.findings.verdict is not None:
+            return np.where(prediction.failed, np.nan, prediction.classes)[:, None], None
+        with np.errstate(all="ignore"):
+            mean = prediction.response.reshape(len(rows), -1)
+            return mean, None if self.model.uncertainty is None else prediction.interval().reshape(*mean.shape, 2)
+
+    def heights(self, block: Block) -> Vector:
+        """A target of numbers, moved by what the model says the held columns add to each row."""
+        model = self.model
+        if not self.is_adjusted:
+            return model.observed(block)
+        there = self.rows({name: values_of(block, name) for name in self.names})
+        shift = Prediction(model, there).scores - Prediction(model, block).scores
+        moved = block.y * np.exp(shift) if model.family.ratio == "rate" else block.y + shift
+        return model.in_own_units(moved * model.outcome.scale)
+
+    def is_logged(self, name: str) -> bool:
+        """Whether the model knows this column only through its logarithm."""
+        nodes = [node for term in self.model.design.terms for each in term.numbers for node in each.expression.walk()]
+        logged = sum(node.op in LOGS and node.args == (column(name),) for node in nodes)
+        return 0 < logged == nodes.count(column(name))
+
+    @property
+    def target_is_logged(self) -> bool:
+        inverse = self.model.inverse
+        return inverse is not None and inverse.function in LOGS and inverse.constant == 0
+
+    def grid(self, name: str, count: int, pad: float = 0.0) -> Vector:
+        """Evenly along the column's axis, over the fitted rows and those shown, and a share `pad` beyond."""
+        ends = np.array([self.model.extents[name].low, self.model.extents[name].high])
+        values = np.append(ends, [] if self.shown is None else values_of(self.shown, name))
+        logged = self.is_logged(name)
+        values = np.log(values[values > 0]) if logged else values
+        beyond = pad * (np.ptp(values) or 20)
+        places = np.linspace(values.min() - beyond, values.max() + beyond, count)
+        return np.exp(places) if logged else places
+
+    @property
+    def quantity(self) -> str:
+        """What `predicted` gives."""
+        model, family = self.model, self.model.family
+        if family.several_scores:
+            return "probability"
+        if family.takes_labels:
+            event = f"{model.target} = {classes_of(model)[1]}"
+            return f"P({event})" if gives_probability(model) else event
+        if family.trials_role == "trials":
+            return f"{model.target} / {model.roles['trials'].name}"
+        return " / ".join([model.target, *self.exposures])
+
+    def note(self, draws_rows: bool = True) -> str:
+        """What is held, and how many rows are left out."""
+        parts = [self._setting(name, value) for name, value in self.only.items()]
+        if held := [name for name in self.held if name not in self.exposures]:
+            if len(held) > MOST_HELD_NAMED:
+                parts.append(f"{len(held):,} other columns at their mean or reference")
+            else:
+                parts.append(f"at {listed(self._setting(name, self.held[name]) for name in held)}")
+        seen, sample = self.seen, self.sample
+        if draws_rows and seen is not None and sample is not None and self.shown is not None:
+            is_thinned = len(self.shown) < len(sample) or not seen.data.is_small
+            parts += [f"{len(self.shown):,} of {seen.data.n_rows:,} rows drawn"] * is_thinned
+        return "; ".join(parts)
+
+    def _setting(self, name: str, value: float) -> str:
+        design = self.model.design
+        if name in design.levels:
+            return f"{name} = {design.levels[name][int(value)]}"
+        kind = next(each.kind for each in design.columns if each.name == name)
+        return f"{name} = {format_value(round(value) if kind == 'date' else value, kind, 4)}"
+
+    def _made(self, settings: Mapping[str, Any]) -> Block:
+        design, n = self.model.design, max(map(np.size, settings.values()), default=1)
+        full = {name: np.broadcast_to(value, n) for name, value in settings.items()}
+        codes: Any = {name: full[name].astype(np.intp) for name in design.levels if name in full}
+        for name in codes.keys() & design.numbers.keys():  # C(x) and x, in one formula
+            full[name] = np.array(design.levels[name], dtype=np.float64)[codes[name]]
+        return self.model.rows_at(full, codes)
+
+    def panels(self) -> list["View"]:
+        """Colour tells classes apart, so several classes get a panel for each level of a second column."""
+        if len(self.names) < 2 or not self.model.family.several_scores:
+            return [self]
+        first, second = self.names
+        levels = levels_of(self.model, second).values()
+        return [replace(self, names=(first,), only={second: value}) for value in levels] or [self]
