@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from samples import PENGUINS, numbers
 
 from sureline import LinearRegression, LogisticRegression
+from sureline.assess.influence import most_influential
 from sureline.assess.observations import Observations
 from sureline.assess.validation import cross_validate
 from sureline.estimators.inputs import open_table
@@ -57,7 +58,7 @@ def test_the_most_influential_rows_have_statsmodels_cooks_distance(logistic):
     Z = sm.add_constant(X)
     peer = sm.GLM(labels, Z, sm.families.Binomial()).fit(tol=1e-13) if logistic else sm.OLS(values, Z).fit()
     seen = observed(LogisticRegression(), X, labels) if logistic else observed(LinearRegression(), X, values)
-    distance, picked = peer.get_influence().cooks_distance[0], seen.most_influential(5)
+    distance, picked = peer.get_influence().cooks_distance[0], most_influential(seen.model, seen.rows, 5)
     assert picked.block.batch.position_array().tolist() == np.argsort(-distance)[:5].tolist()
     assert_allclose(-picked.keys, np.sort(distance)[:-6:-1], rtol=1e-5)
 

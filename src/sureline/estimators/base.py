@@ -81,9 +81,12 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """
         return Summary(self._fitted())
 
-    def plot(self, X: Any = None, y: Any = None, sample_weight: Any = None, *, ax: Any = None) -> "Figure":
+    def plot(
+        self, X: Any = None, y: Any = None, sample_weight: Any = None, *, x: Any = None, ax: Any = None
+    ) -> "Figure":
         """Draw the model, over the rows if they are given. Returns the matplotlib figure.
 
+        `x` names a feature, or two, to draw the prediction along, with the others held still.
         `ax` is an existing matplotlib Axes for a picture of one panel.
 
         >>> import sureline
@@ -93,7 +96,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """
         from sureline.estimators.plotting import plot
 
-        return plot(self._fitted(), X, y, sample_weight, ax, self._threads())
+        return plot(self._fitted(), X, y, sample_weight, ax, self._threads(), x)
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, without any training rows. `sureline.load` reads it back.

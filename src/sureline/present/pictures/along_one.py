@@ -9,7 +9,7 @@ from sureline.formatting import format_value
 from sureline.present.pictures.layout import annotate
 from sureline.present.pictures.marks import binned_means, class_strips, rug, scatter, scatter_classes, sizes_for
 from sureline.present.pictures.series import Series, label_feature, label_response, series_of
-from sureline.present.pictures.style import GREY, INK, VERMILION, dashes_of
+from sureline.present.pictures.style import GREY, HOLLOW, INK, VERMILION, dashes_of
 from sureline.present.pictures.view import View, classes_of, gives_probability, observed_shares, values_of
 
 MOST_BANDS = 6  # more would hide the lines
@@ -42,6 +42,8 @@ def draw_along_one(ax: Axes, view: View) -> None:
         if ends is not None and len(every) <= MOST_BANDS:
             bands.append((x, ends[:, series.column], colour))
     _draw_bands(ax, bands, "95% band" if len(every) == 1 else None)
+    if any(line.get_gid() == "shares" for line in ax.lines):
+        ax.plot([], [], "o", markeredgecolor=INK, label="observed share", **HOLLOW)
     if is_share and not view.is_adjusted:
         margin = 0.1 if model.family.takes_labels and not model.family.several_scores else 0.04
         ax.set_ylim(-margin, 1 + margin)
@@ -108,18 +110,14 @@ def _draw_outcomes(ax: Axes, view: View, sample: Block, shown: Block, every: lis
 
 def _draw_shares(ax: Axes, view: View, sample: Block, every: list[Series]) -> None:
     scale, shares = ax.xaxis.get_transform(), observed_shares(view.model, sample)
-    x, style = scale.transform(values_of(sample, view.names[0])), {"markerfacecolor": "white", "markersize": 5}
-    drawn = False
+    x = scale.transform(values_of(sample, view.names[0]))
     for series in every if len(every) <= MOST_BANDS else ():
         mine = series.has(sample)
         bins = int(min(np.sqrt(sample.weight[mine].sum()) / 1.5, 30 if len(every) == 1 else 12))
         if bins >= 4:
             places, found = binned_means(x[mine], shares[mine, series.column], sample.weight[mine], bins)
             colour = series.colour if series.label else INK
-            ax.plot(scale.inverted().transform(places), found, "o", markeredgecolor=colour, gid="shares", **style)
-            drawn = True
-    if drawn:
-        ax.plot([], [], "o", markeredgecolor=INK, label="observed share", **style)
+            ax.plot(scale.inverted().transform(places), found, "o", markeredgecolor=colour, gid="shares", **HOLLOW)
 
 
 def _draw_boundary(ax: Axes, view: View, grid: Vector) -> None:

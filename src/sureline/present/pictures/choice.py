@@ -1,6 +1,6 @@
 """Which panels suit a model."""
 
-from collections.abc import Sequence, Sized
+from collections.abc import Sequence
 from functools import partial
 
 from sureline.assess.observations import Observations
@@ -12,7 +12,9 @@ from sureline.present.pictures.along_one import draw_along_one
 from sureline.present.pictures.by_level import draw_by_level, level_names
 from sureline.present.pictures.effects import Chart, draw_chart, draw_effect
 from sureline.present.pictures.figure import Drawing
+from sureline.present.pictures.layout import NAME_LINES
 from sureline.present.pictures.over_two import draw_over_two
+from sureline.present.pictures.text import text_width
 from sureline.present.pictures.view import View, classes_of, features_of, levels_of
 
 MOST_GROUPS, MOST_PANELS = 10, 8
@@ -27,8 +29,9 @@ def drawings_of(model: Model, seen: Observations | None, along: Sequence[str] = 
         return _of_view(View(model, seen, names))
     drawings = [each for names in _uncharted(model) for each in _of_part(View(model, seen, names))][:MOST_PANELS]
     chart = Chart.of(model)
-    if chart.effects:
-        drawings.append(Drawing(partial(draw_chart, model=model, chart=chart), _height(chart.effects, chart.classes)))
+    if chart.rows:
+        height = _height([row.label for row in chart.rows], 0.15 * len(chart.classes))
+        drawings.append(Drawing(partial(draw_chart, model=model, chart=chart), height))
     return drawings or _of_view(View(model, seen, tuple(features)[:1]))
 
 
@@ -83,8 +86,9 @@ def _of_view(whole: View) -> list[Drawing]:
     for view in whole.panels():
         counts = [0 if is_plane else len(levels_of(model, name)) for name in view.names]
         if not counts or counts[0]:
-            series = classes_of(model) if model.family.several_scores else range(max([1, *counts[1:]]))
-            drawings.append(Drawing(partial(draw_by_level, view=view), _height(level_names(view), series) + 0.5))
+            n_series = len(classes_of(model)) if model.family.several_scores else max([1, *counts[1:]])
+            height = _height(level_names(view), min(0.22 * n_series + 0.1, 1.5)) + 0.8
+            drawings.append(Drawing(partial(draw_by_level, view=view), height))
         elif counts == [0, 0]:
             drawings.append(Drawing(partial(draw_over_two, view=view), shape=0.78))
         else:
@@ -92,5 +96,7 @@ def _of_view(whole: View) -> list[Drawing]:
     return drawings
 
 
-def _height(rows: Sized, series: Sized) -> float:
-    return max(0.9 + len(rows) * max(0.34, 0.16 * len(series)), 2.2)
+def _height(names: Sequence[str], least_row: float) -> float:
+    """In inches. A long name takes up to three lines."""
+    lines = min(1 + max(text_width(name, 9) for name in names) // 125, NAME_LINES)
+    return max(0.9 + len(names) * max(0.1 + 0.15 * lines, least_row), 2.2)

@@ -1,6 +1,7 @@
 """A model of many features: a chart of its terms, and each curve's effect."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,7 +11,7 @@ from sureline.present.pictures.along_one import grid_along
 from sureline.present.pictures.layout import annotate, name_rows, title_legend
 from sureline.present.pictures.marks import rug
 from sureline.present.pictures.series import label_feature
-from sureline.present.pictures.style import BLUE, GREY, INK, colour_of, marker_of
+from sureline.present.pictures.style import BLUE, GREY, HOLLOW, INK, colour_of, marker_of
 from sureline.present.pictures.text import literal
 from sureline.present.pictures.ticks import label_axis
 from sureline.present.pictures.view import View, classes_of, values_of
@@ -20,11 +21,19 @@ MOST_BARS = 25
 
 
 @dataclass(frozen=True)
+class Row:
+    label: str
+    # By class, or under "" where there is only one: the effect and the ends of its interval. A reference has none.
+    effects: dict[str, list[float]]
+    starts_feature: bool = True
+
+
+@dataclass(frozen=True)
 class Chart:
     """Each straight term's effect over a sensible step, which makes terms in different units comparable."""
 
-    # By term, then by class ("" where classes share a coefficient): the effect and the ends of its interval.
-    effects: dict[str, dict[str, list[float]]]
+    rows: list[Row]
+    n_shown: int
     n_terms: int
 
     @classmethod
@@ -32,38 +41,51 @@ class Chart:
         every: dict[str, dict[str, list[float]]] = {}
         for term in model.findings.terms:
             if term.name in model.steps:
-                step, label = model.steps[term.name], "" if term.label is None else label_text(term.label)
-                values = [(term.coef if x is None else x) * (step or 1) for x in (term.coef, term.lower, term.upper)]
-                every.setdefault(term.name + ("" if step is None else f"  (+{step:,.15g})"), {})[label] = values
+                step, label = model.steps[term.name] or 1, "" if term.label is None else label_text(term.label)
+                values = [step * (term.coef if x is None else x) for x in (term.coef, term.lower, term.upper)]
+                every.setdefault(term.name, {})[label] = values
         sizes = {name: max(abs(each[0]) for each in by_class.values()) for name, by_class in every.items()}
         most = max(2 * MOST_BARS // max([2, *map(len, every.values())]), 5)
-        largest = set(sorted(sizes, key=lambda name: -sizes[name])[:most])
-        return cls({name: by_class for name, by_class in every.items() if name in largest}, len(every))
+        largest, rows = set(sorted(sizes, key=lambda name: -sizes[name])[:most]), []
+        for term in model.design.terms:
+            if not term.categories and term.name in largest:
+                rows.append(Row(f"{term.name}  (+{model.steps[term.name]:,.15g})", every[term.name]))
+            elif len(term.categories) == 1 and not term.numbers:
+                levels = term.categories[0].levels
+                cells = ((level, name) for level, (name, _) in zip(levels, term.cells(), strict=True))
+                own = [Row(level, every[name], False) for level, name in cells if name in largest]
+                rows += [Row(f"{term.name}: {levels[0]}", {}), *own] if own else []
+        return cls(rows, len(largest), len(every))
 
     @property
     def classes(self) -> list[str]:
-        return list(dict.fromkeys(label for by_class in self.effects.values() for label in by_class))
+        return list(dict.fromkeys(label for row in self.rows for label in row.effects))
 
 
 def draw_chart(ax: Axes, model: Model, chart: Chart) -> None:
     is_ratio = model.family.ratio is not None and model.findings.verdict is None
     what = _chart_quantity(model) + (", with 95% interval" if model.findings.inference else "")
     label_axis(ax.xaxis, what, log=is_ratio)
-    ax.axvline(1 if is_ratio else 0, color=GREY, linewidth=0.8)
-    labels = chart.classes
+    labels, middles, no_effect = chart.classes, -np.arange(len(chart.rows)), float(is_ratio)
+    ax.axvline(no_effect, color=GREY, linewidth=0.8)
     for k, label in enumerate(labels):
-        values = np.array([by_class.get(label, [np.nan] * 3) for by_class in chart.effects.values()])
+        values = np.array([row.effects.get(label, [np.nan] * 3) for row in chart.rows])
         values = np.exp(values.clip(-100, 100)) if is_ratio else values
-        heights = -np.arange(len(values)) - 0.7 / len(labels) * (k - (len(labels) - 1) / 2)
+        heights = middles - 0.7 / len(labels) * (k - (len(labels) - 1) / 2)
         own = classes_of(model).index(label) if label else 0
         ax.hlines(heights, values[:, 1], values[:, 2], color=colour_of(own), linewidth=2, gid="intervals")
-        colour = colour_of(own) if label else INK
-        ax.plot(values[:, 0], heights, marker_of(own), color=colour, markersize=5, label=literal(label) or None)
+        style: Any = {"color": colour_of(own) if label else INK, "markersize": 5, "gid": "effects"}
+        ax.plot(values[:, 0], heights, marker_of(own), label=literal(label) or None, **style)
+    if references := [middle for middle, row in zip(middles, chart.rows, strict=True) if not row.effects]:
+        ax.plot([no_effect] * len(references), references, "o", label="reference", markeredgecolor=GREY, **HOLLOW)
+        for middle, row in zip(middles[1:], chart.rows[1:], strict=True):
+            if row.starts_feature:
+                ax.axhline(middle + 0.5, color="#DDDDDD", linewidth=0.6, zorder=0)
     if any(labels):
         title_legend(ax, literal(model.target))
-    name_rows(ax, list(chart.effects))
-    if len(chart.effects) < chart.n_terms:
-        annotate(ax, f"the {len(chart.effects)} largest of {chart.n_terms:,} terms")
+    name_rows(ax, [row.label for row in chart.rows])
+    if chart.n_shown < chart.n_terms:
+        annotate(ax, f"the {chart.n_shown} largest of {chart.n_terms:,} terms")
 
 
 def _chart_quantity(model: Model) -> str:
