@@ -23,6 +23,7 @@ __all__ = [
     "PoissonRegression",
     "SurelineError",
     "SurelineWarning",
+    "compare",
     "fit",
     "load",
     "read_table",

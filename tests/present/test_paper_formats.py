@@ -76,11 +76,11 @@ def test_another_format_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("cells", "values", "shown"),
     [
-        (estimate_cells, (3.21071, 2.0203, 4.4011), "3.2; 2.0 to 4.4"),
+        (estimate_cells, (3.21071, 2.0203, 4.4011), "3.21; 2.02 to 4.40"),
         (estimate_cells, (-5872.09, -6482.3, -5261.9), "-5872; -6482 to -5262"),
         (estimate_cells, (0.0021771, 0.001512, 0.002842), "0.00218; 0.00151 to 0.00284"),
-        (estimate_cells, (-0.001, -1.5, 1.498), "0.0; -1.5 to 1.5"),
-        (estimate_cells, (2.5e-9, 1.1e-9, 3.9e-9), "2.5e-09; 1.1e-09 to 3.9e-09"),
+        (estimate_cells, (-0.001, -1.5, 1.498), "0.00; -1.50 to 1.50"),
+        (estimate_cells, (2.5e-9, 1.1e-9, 3.9e-9), "2.50e-09; 1.10e-09 to 3.90e-09"),
         (estimate_cells, (1.23456, None, None), "1.235; "),
         (ratio_cells, (2.0219, 1.0818, 3.8006), "2.02; 1.08 to 3.80"),
         (ratio_cells, (1.00412, 1.00131, 1.00694), "1.0041; 1.0013 to 1.0069"),

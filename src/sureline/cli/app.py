@@ -15,6 +15,7 @@ from sureline.cli.console import tell
 from sureline.cli.evaluate import evaluate
 from sureline.cli.fit import fit
 from sureline.cli.predict import predict
+from sureline.cli.questions import compare, effects, invert
 from sureline.cli.replay import replay
 from sureline.cli.show import show
 from sureline.doors import through
@@ -33,7 +34,7 @@ Examples:
 
 @click.group(
     epilog=EXAMPLES,
-    commands=[fit, predict, evaluate, show, replay],
+    commands=[fit, predict, evaluate, effects, invert, compare, show, replay],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="sureline", prog_name="sureline")

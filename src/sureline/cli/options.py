@@ -37,6 +37,21 @@ threshold_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
 
 
+def _check_table(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
+    check_suffix(path, ".docx", ".xlsx", ".md", ".tex")
+    return path
+
+
+table_option = click.option(
+    "--table",
+    "table_file",
+    type=OUTPUT,
+    callback=_check_table,
+    metavar="FILE",
+    help="Write the table for a paper, as .docx, .xlsx, .md or .tex.",
+)
+
+
 def _stacked(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for option in reversed(options):

@@ -9,5 +9,6 @@ from sureline.estimators.outcomes import NegativeBinomialRegression as NegativeB
 from sureline.estimators.outcomes import OrdinalRegression as OrdinalRegression
 from sureline.estimators.outcomes import PoissonRegression as PoissonRegression
 from sureline.estimators.perceptron import Perceptron as Perceptron
+from sureline.estimators.questions import compare as compare
 from sureline.estimators.straight import LinearRegression as LinearRegression
 from sureline.estimators.straight import LogisticRegression as LogisticRegression

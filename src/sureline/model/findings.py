@@ -3,8 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from sureline.arrays import Matrix
 from sureline.inference.boundary import Crossing
+from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Coefficient
+from sureline.model.fingerprint import Fingerprint
 from sureline.notes import Note
 from sureline.solvers.separation import Kind as Separation
 from sureline.table.survey import Dataset
@@ -71,6 +74,11 @@ class Findings:
     boundary: tuple[Crossing, ...] | None = None
     curves: tuple[CurveSummary, ...] = ()
     cuts: tuple[Coefficient, ...] = ()  # between an ordinal model's classes
+    tests: tuple[TermTest, ...] = ()  # only those that need the rows; see `term_tests`
+    # The root of the terms' covariance, where a change of units alone does not give it.
+    term_roots: Matrix | None = field(default=None, compare=False)
+    loss: float | None = None  # on the solver's scale
+    fingerprint: Fingerprint | None = None
     verdict: Verdict | None = None
     notes: tuple[Note, ...] = ()
 

@@ -96,10 +96,15 @@ def checked_threshold(model: Model, threshold: float | None) -> float:
     return threshold
 
 
-def check_interval(model: Model, level: float, kind: str) -> None:
-    keyword = "kind" if door() == "python" else "interval"
+def check_level(level: float) -> None:
     if not 0 < level < 1:
         raise SurelineError(f"{option('level')} is {level!r}, but must be between 0 and 1, such as 0.95.")
+
+
+def check_interval(model: Model, level: float, kind: str, flag: str = "interval") -> None:
+    """`flag` is what the command calls `kind`."""
+    keyword = "kind" if door() == "python" else flag
+    check_level(level)
     if kind not in ("mean", "observation"):
         raise SurelineError(f"kind is {kind!r}, but must be 'mean' or 'observation'.")
     if kind == "observation" and model.family.takes_labels:

@@ -3,47 +3,36 @@
 import math
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from sureline.assess.term_tests import term_tests
 from sureline.families import Outcome
 from sureline.formatting import format_number, format_value
+from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Coefficient
 from sureline.model import Model
 from sureline.model.findings import Reading
 from sureline.names import counted, listed
+from sureline.output import PathLike
+from sureline.present import methods
 from sureline.present.equation import boundary_line, equation
+from sureline.present.paper.entries import exponentiated, measure
+from sureline.present.paper.frames import frame_of
+from sureline.present.paper.of_model import model_rows, model_table
+from sureline.present.term_table import MOST_TERMS_PRINTED, coefficient_table, cut_table, printed_tests, test_table
 from sureline.present.terminal import table_lines, wrapped
 from sureline.spec import WeightKind
 from sureline.table.batch import Label
 from sureline.table.labels import label_text
 from sureline.table.table import Column
 
-MOST_TERMS_PRINTED = 20
+if TYPE_CHECKING:
+    import polars as pl
 
-_METHODS = {
-    "ols": "least squares",
-    "mle": "maximum likelihood",
-    "firth": "Firth's penalised likelihood",
-    "ridge": "ridge penalty",
-    "reml": "smoothness chosen by REML",
-    "penalised": "smoothness set by alpha",
-    "perceptron": "mistake-driven rule",
-}
-_LEARNERS = {"curve": "Gaussian-basis curve", "perceptron": "Perceptron"}
-_ERRORS = {
-    "scaled": "Standard errors are scaled by Pearson's dispersion.",
-    "robust": "Standard errors are robust (HC3).",
-}
 _WEIGHTS = {
     "count": "read as counts of rows",
     "precision": "read as precisions (a row's variance is in inverse proportion)",
     "sampling": "read as sampling weights",
-}
-_INFERENCE = {
-    "t": "95% intervals and p-values from Student's t.",
-    "wald": "95% Wald intervals and Wald p-values.",
-    "profile": "95% profile-likelihood intervals and likelihood-ratio p-values.",
-    "posterior": "95% intervals and p-values given the smoothness.",
 }
 
 
@@ -74,7 +63,7 @@ class Summary:
         model, findings, verdict = self.model, self.findings, self.findings.verdict
         classes, absorbed = model.outcome.classes, model.design.absorbed
         summary: dict[str, Any] = {
-            "model": model.spec.learner if model.spec.learner in _LEARNERS else model.family.model,
+            "model": model.spec.learner if model.spec.learner in methods.LEARNERS else model.family.model,
             "family": None if verdict else model.family.name,
             "formula": str(model.formula),
             "method": findings.method,
@@ -86,6 +75,7 @@ class Summary:
             "read": list(map(str, findings.reading.description)),
             "equation": equation(model),
             "terms": list(map(_with_class, findings.terms)),
+            "tests": [dict(vars(test)) for test in self.tests],
             "inference": findings.inference,
             "errors": findings.errors,
             "n_clusters": findings.n_clusters,
@@ -112,6 +102,14 @@ class Summary:
             summary |= asdict(verdict) | {"witness": list(verdict.witness), "witness_rows": list(verdict.witness_rows)}
         return summary
 
+    def to_frame(self) -> "pl.DataFrame":
+        """The table for a paper, with every digit: a row for each term and level, reference levels too."""
+        return frame_of(model_rows(self.model, self.tests))
+
+    def save(self, path: PathLike) -> None:
+        """Write the table for a paper, as .docx, .xlsx, .md or .tex."""
+        model_table(self.model, self.tests).save(path)
+
     def __str__(self) -> str:
         lines = [line for text in (self.title, *self.reading) for line in wrapped(text)]
         lines += [
@@ -135,8 +133,7 @@ class Summary:
 
     @property
     def title(self) -> str:
-        family = _LEARNERS.get(self.model.spec.learner, self.model.family.title)
-        return f"{family} of {self.model.outcome.name} ({_METHODS[self.findings.method]})"
+        return methods.title(self.model)
 
     @property
     def reading(self) -> list[str]:
@@ -144,33 +141,19 @@ class Summary:
 
     def tables(self, most_terms: int | None = None) -> list[list[list[str]]]:
         """Each is a header and rows of text."""
-        terms, tables = self.findings.terms, []
-        if terms:
-            rows = [self._term_cells(term) for term in terms[:most_terms]]
-            used = [name for name in rows[0] if any(row[name] for row in rows)]
-            tables.append([used, *([row[name] for name in used] for row in rows)])
-            if len(rows) < len(terms):
-                tables[0].append([f"({len(terms) - len(rows):,} more: see --json)", *[""] * (len(used) - 1)])
-        if self.findings.cuts:
-            rows = [self._term_cells(cut) for cut in self.findings.cuts[:most_terms]]
-            used = [name for name in rows[0] if rows[0][name]]
-            tables.append([["cut", *used[1:]], *([row[name] for name in used] for row in rows)])
+        tables = [coefficient_table(self.model, most_terms)] if self.findings.terms else []
+        tables += [cut_table(self.findings.cuts[:most_terms])] if self.findings.cuts else []
         if curves := self.findings.curves:
             cells = [[f"f({c.name})", f"{c.edf:.1f}", str(c.n_bases)] for c in curves[:most_terms]]
             tables.append([["curve", "effective degrees of freedom", "bases"], *cells])
-        return tables
+        return [*tables, test_table(self._printed_tests, most_terms)] if self._printed_tests else tables
 
     @property
     def facts(self) -> list[str]:
         findings, design = self.findings, self.model.design
-        facts = []
-        if findings.inference is not None:
-            sentence = _INFERENCE[findings.inference]
-            penalised = findings.method == "firth" and findings.inference == "profile"
-            facts.append(sentence.replace("95% ", "95% penalised ") if penalised else sentence)
-        facts += [_ERRORS[findings.errors]] if findings.errors in _ERRORS and findings.inference else []
-        if findings.n_clusters and findings.inference:
-            facts.append(f"Standard errors allow for {findings.n_clusters:,} clusters of {self.model.spec.cluster}.")
+        facts = methods.inference_sentences(self.model)
+        facts += [methods.tests_sentence(self._printed_tests)] if self._printed_tests else []
+        facts += methods.interaction_sentences(self.model, ratio) if (ratio := measure(self.model)) else []
         coded = (each for term in design.terms for each in term.categories if each.contrasts)
         references = list(dict.fromkeys(f"{each.name}[{each.levels[0]}]" for each in coded))
         facts += [f"Levels are compared with {listed(references)}."] if references else []
@@ -180,10 +163,10 @@ class Summary:
         for kind, unit in (("date", "days since 1970-01-01"), ("time", "hours")):
             if names := [column.name for column in (*design.columns, target) if column.kind == kind]:
                 facts.append(f"In the equation, {listed(names)} counts {unit}.")
-        figures = {"R-squared": findings.r_squared, "residual SD": findings.residual_sd}
+        figures = {methods.r_squared_name(self.model): findings.r_squared, "residual SD": findings.residual_sd}
         figures["theta"] = 1 / self.model.outcome.shape if self.model.outcome.shape else None
         figures["dispersion"] = None if self.model.family.is_quadratic else findings.dispersion
-        figures["log-likelihood"] = findings.log_likelihood
+        figures |= {"log-likelihood": findings.log_likelihood, "AIC": findings.aic, "BIC": findings.bic}
         if shown := [f"{name} {format_number(value, 5)}" for name, value in figures.items() if value is not None]:
             facts.append(f"Fit: {', '.join(shown)}.")
         return [*facts, *self._boundary_facts(), *self._verdict_facts()]
@@ -195,27 +178,16 @@ class Summary:
         for term in self.findings.terms:
             if term.name in by_name:
                 step = by_name[term.name]
-                logs = (None if each is None else each * (step or 1) for each in (term.coef, term.lower, term.upper))
-                ratio, lower, upper = (None if x is None or x > 700 else math.exp(x) for x in logs)
-                ratios[term] = Ratio(term.name, step, ratio, lower, upper, term.label)
+                ratios[term] = Ratio(term.name, step, *exponentiated(term, step), term.label)
         return ratios
 
-    def _term_cells(self, term: Coefficient) -> dict[str, str]:
-        odds, p = self.ratios.get(term), term.p_value
-        per = "" if odds is None or odds.step is None else f" per {odds.step:g}"
-        return {
-            "class": "" if term.label is None else label_text(term.label),
-            "term": term.name,
-            "coef": format_number(term.coef),
-            "std err": "" if term.std_err is None else format_number(term.std_err),
-            "95% interval": ""
-            if term.lower is None or term.upper is None
-            else f"{format_number(term.lower)} to {format_number(term.upper)}",
-            "p-value": "" if p is None else f"{p:.2g}" if p > 1e-300 else "<1e-300",
-            f"{self.model.family.ratio} ratio": ""
-            if odds is None or odds.ratio is None
-            else format_number(odds.ratio) + per,
-        }
+    @cached_property
+    def tests(self) -> list[TermTest]:
+        return term_tests(self.model)
+
+    @cached_property
+    def _printed_tests(self) -> list[TermTest]:
+        return printed_tests(self.model, self.tests)
 
     def _boundary_facts(self) -> list[str]:
         found = self.findings.boundary

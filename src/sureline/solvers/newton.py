@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from sureline.arrays import Matrix, Vector
+from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.design.quadratic import Quadratic
 from sureline.solvers.factor import Factor
 from sureline.solvers.solution import NotConvergedError, Solution
@@ -54,7 +54,7 @@ class Iterate:
         return Solution(self.coef + self.step, self.second_order.factor, float(loss), sums.moments)
 
 
-def newton_iterates(objective: Objective, coef: Vector, fixed: Vector | None = None) -> Iterator[Iterate]:
+def newton_iterates(objective: Objective, coef: Vector, fixed: AnyArray | None = None) -> Iterator[Iterate]:
     """Yield until the caller has seen enough. `fixed @ coef` keeps its starting value."""
     local, idle = objective(coef), 0
     for _ in range(MAX_STEPS):
@@ -89,7 +89,7 @@ def _shorten(objective: Objective, coef: Vector, step: Vector, ceiling: float, d
     raise NotConvergedError
 
 
-def minimise(objective: Objective, start: Vector, tolerance: float, fixed: Vector | None = None) -> Iterate:
+def minimise(objective: Objective, start: Vector, tolerance: float, fixed: AnyArray | None = None) -> Iterate:
     """Stop at a decrement below `tolerance`, or where rounding keeps a small one from falling further."""
     previous = np.inf
     for iterate in newton_iterates(objective, start, fixed):
@@ -99,16 +99,16 @@ def minimise(objective: Objective, start: Vector, tolerance: float, fixed: Vecto
     raise NotConvergedError
 
 
-def _newton_step(second_order: SecondOrder, fixed: Vector | None) -> tuple[Vector, float]:
+def _newton_step(second_order: SecondOrder, fixed: AnyArray | None) -> tuple[Vector, float]:
     factor, hessian = second_order.factor, second_order.hessian
     gradient = second_order.gradient[factor.free] @ factor.inverse
     if fixed is not None:
-        normal = fixed[factor.free] @ factor.inverse
-        normal /= np.linalg.norm(normal)
-        gradient -= normal * (normal @ gradient)
+        normals = (fixed[..., factor.free] @ factor.inverse).T
+        normals = np.linalg.qr(normals)[0] if fixed.ndim == 2 else normals[:, None] / np.linalg.norm(normals)
+        gradient -= normals @ (gradient @ normals)
         if hessian is not None:
-            across = np.eye(len(normal)) - np.outer(normal, normal)
-            hessian = across @ hessian @ across + np.outer(normal, normal)
+            across = np.eye(len(normals)) - (along := normals @ normals.T)
+            hessian = across @ hessian @ across + along
     step = gradient if hessian is None else _solve_downhill(hessian, gradient)
     return factor.on_all_slots(-factor.inverse @ step), float(gradient @ step)
 

@@ -13,8 +13,10 @@ from sureline.design.terms import Term
 from sureline.families import FAMILIES, Family, Outcome
 from sureline.formula.tree import Formula
 from sureline.inference.boundary import Crossing
+from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Coefficient, Uncertainty
 from sureline.model.findings import CurveSummary, Findings, Reading, Verdict
+from sureline.model.fingerprint import Fingerprint
 from sureline.model.model import Extent, Model
 from sureline.spec import Spec
 from sureline.storage import schema
@@ -29,12 +31,14 @@ SAVED: list[type] = [
     Design,
     Extent,
     Findings,
+    Fingerprint,
     Formula,
     Model,
     Outcome,
     Reading,
     Spec,
     Term,
+    TermTest,
     Uncertainty,
     Verdict,
 ]

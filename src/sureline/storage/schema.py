@@ -172,6 +172,22 @@ class CurveSummary(Part):
     n_bases: int
 
 
+class TermTest(Part):
+    name: str
+    df: float
+    statistic: float | None = None
+    p_value: float | None = None
+    kind: str = "Wald"
+
+
+class Fingerprint(Part):
+    mean: float
+    root_mean_square: float
+    places: int = 0
+    levels: dict[str, int] = {}
+    products: dict[str, float] = {}
+
+
 class Verdict(Part):
     separable: bool
     margin: float | None
@@ -201,6 +217,10 @@ class Findings(Part):
     boundary: tuple[Crossing, ...] | None = None
     curves: tuple[CurveSummary, ...] = ()
     cuts: tuple[Coefficient, ...] = ()
+    tests: tuple[TermTest, ...] = ()
+    term_roots: Matrix | None = None
+    loss: float | None = None
+    fingerprint: Fingerprint | None = None
     verdict: Verdict | None = None
     notes: tuple[AnyNote, ...] = ()
 

@@ -5,12 +5,14 @@ from itertools import pairwise
 
 import numpy as np
 
+from sureline.arrays import Matrix
 from sureline.errors import SurelineError
 from sureline.families.ordinal import ladder
 from sureline.fitting.estimate import Estimate
 from sureline.inference.profile import profile_terms
 from sureline.inference.uncertainty import Coefficient, Uncertainty, finite
 from sureline.model.findings import Errors, Inference
+from sureline.model.groups import dense_root
 from sureline.policy import POLICY
 from sureline.solvers.firth import HEAVY_ROWS
 from sureline.solvers.solution import NotConvergedError
@@ -51,6 +53,15 @@ def coefficients(
                 "The profile likelihood could not be followed to the end of every interval. Use inference='wald'."
             ) from None
         return wald, "wald"
+
+
+def roots_to_keep(estimate: Estimate, uncertainty: Uncertainty | None) -> Matrix | None:
+    """Centring a curve, or sharing out a dropped term, is more than the model's design can repeat."""
+    if uncertainty is None or len(estimate.shown) == 0 or not (estimate.curves or estimate.dropped):
+        return None
+    if estimate.problem.design.eliminated and not estimate.problem.design.absorbed:
+        return None  # it would be levels x levels
+    return dense_root(estimate.report(uncertainty.root_by_slot)[estimate.shown] * estimate.problem.outcome.scale)
 
 
 def cuts(estimate: Estimate, uncertainty: Uncertainty | None) -> tuple[Coefficient, ...]:

@@ -6,12 +6,14 @@ from dataclasses import replace
 from sureline.arrays import Matrix, Vector
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
-from sureline.fitting.results.coefficients import coefficients, cuts
+from sureline.fitting.results.coefficients import coefficients, cuts, roots_to_keep
 from sureline.fitting.results.covariance import choose_errors, cluster_notes, count_clusters, uncertainty_of
 from sureline.fitting.results.diagnose import lack_of_fit_notes, suitability_notes
 from sureline.fitting.results.extents import extents_and_steps
+from sureline.fitting.results.fingerprint import fingerprint
+from sureline.fitting.results.ratio_tests import ratio_tests
 from sureline.fitting.results.statistics import Statistics
-from sureline.inference.uncertainty import Uncertainty
+from sureline.inference.uncertainty import Uncertainty, finite
 from sureline.model import Findings, Model
 from sureline.model.findings import Reading
 from sureline.notes import Note
@@ -66,6 +68,9 @@ def conclude(estimate: Estimate) -> Model:
         r_squared=statistics.r_squared,
         curves=estimate.curves,
         cuts=cuts(estimate, uncertainty),
+        tests=ratio_tests(estimate, terms) if inference == "profile" else (),
+        term_roots=roots_to_keep(estimate, uncertainty) if inference else None,
+        loss=finite(estimate.solution.loss),
         notes=tuple(notes),
     )
     solution = estimate.solution
@@ -101,5 +106,10 @@ def assemble(
         user_coef * problem.outcome.scale,
         coef,
         uncertainty,
-        replace(findings, dropped_terms=(*data.left_out, *findings.dropped_terms), notes=tuple(notes)),
+        replace(
+            findings,
+            dropped_terms=(*data.left_out, *findings.dropped_terms),
+            fingerprint=fingerprint(problem),
+            notes=tuple(notes),
+        ),
     )

@@ -27,7 +27,7 @@ def fixed(value: float | None, decimals: int) -> Cell:
 
 
 def estimate_cells(value: float | None, lower: float | None, upper: float | None) -> tuple[Cell, str]:
-    """An estimate and its interval, to the place of the second digit of the interval's half-width."""
+    """An estimate and its interval, to the place of the second digit of a third of the interval's half-width."""
     places = decimals_for(value, lower, upper)
     return fixed(value, places), _interval(fixed(lower, places), fixed(upper, places))
 
@@ -47,7 +47,7 @@ def decimals_for(value: float | None, lower: float | None, upper: float | None) 
     if lower is None or upper is None or upper <= lower:
         return 3 - _magnitude(value or 1)
     # An exact fit's interval is only rounding error.
-    return min(1 - _magnitude((upper - lower) / 2), 9 - _magnitude(value or upper))
+    return min(1 - _magnitude((upper - lower) / 6), 9 - _magnitude(value or upper))
 
 
 def p_cell(p_value: float | None) -> Cell:

@@ -18,6 +18,7 @@ from sureline.present.terminal import printable
 class Line(NamedTuple):
     cells: Sequence[Cell]  # those left off the end are empty
     indented: bool = False
+    is_heading: bool = False
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def _write_word(table: PaperTable, path: Path) -> None:
     for texts, line in zip(table.texts(), (Line(table.header), *table.lines), strict=True):
         first, *others = paragraphs = [cell.paragraphs[0] for cell in grid.add_row().cells]
         for paragraph, text in zip(paragraphs, texts, strict=True):
-            paragraph.add_run(text).bold = line.cells is table.header
+            paragraph.add_run(text).bold = line.cells is table.header or line.is_heading
         first.paragraph_format.left_indent = Pt(12 * line.indented)
         for paragraph in others:
             paragraph.alignment = WD_ALIGN_PARAGRAPH.RIGHT
@@ -116,7 +117,7 @@ def _write_excel(table: PaperTable, path: Path) -> None:
         for row, (texts, line) in enumerate(lines, start=1):
             for j, text in enumerate(texts):
                 look: dict[str, Any] = {"align": "right"} if j else {"indent": int(line.indented)}
-                look |= {"bold": row == 1, "top": int(row == 1), "bottom": int(row in (1, last))}
+                look |= {"bold": row == 1 or line.is_heading, "top": int(row == 1), "bottom": int(row in (1, last))}
                 if j < len(line.cells) and isinstance(figure := line.cells[j], Figure):
                     pattern = re.sub(r"\d", "0", re.sub(r"^-?\d+", "0", text)).replace("e-", "e+").upper()
                     sheet.write_number(row, j, figure.value, book.add_format(look | {"num_format": pattern}))

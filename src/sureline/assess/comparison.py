@@ -1,0 +1,147 @@
+"""Comparing fits of the same rows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from scipy import special
+
+from sureline.assess.nesting import added_terms, adds_shape, is_nested
+from sureline.assess.term_tests import wald_test
+from sureline.errors import SurelineError
+from sureline.inference.hypotheses import TermTest, from_chi_squared
+from sureline.model import Model
+from sureline.model.groups import rows_by_term, term_roots
+from sureline.names import counted, name_key
+from sureline.notes import Note
+from sureline.notes.answers import NoTest, UnlikeLikelihoods, Untested
+
+
+@dataclass(frozen=True)
+class NestedTest:
+    smaller: int  # models are numbered from 1
+    larger: int
+    test: TermTest
+
+
+def compare_models(models: Sequence[Model]) -> tuple[list[NestedTest], list[Note]]:
+    """Tests each model against the one before it."""
+    if len(models) < 2:
+        raise SurelineError("A comparison needs two models or more.")
+    for k, model in enumerate(models, start=1):
+        if model.findings.verdict:
+            raise SurelineError(f"Model {k} is a perceptron, which has no likelihood. Fit a logistic regression.")
+        if model.findings.fingerprint is None:
+            raise SurelineError(f"Model {k} does not record which rows it was fitted to. Fit it again to compare it.")
+        for j, earlier in enumerate(models[: k - 1], start=1):
+            if fault := _other_target(earlier, model) or _other_rows(earlier, model):
+                raise SurelineError(f"Models {j} and {k} cannot be compared: {fault}")
+    tests: list[NestedTest] = []
+    notes: list[Note] = [UnlikeLikelihoods()] if len({each.family.estimates_dispersion for each in models}) > 1 else []
+    for k in range(1, len(models)):
+        a, b = sorted((k, k + 1), key=lambda number: _size(models[number - 1]))
+        found = _test(models[a - 1], models[b - 1])
+        if isinstance(found, TermTest):
+            tests.append(NestedTest(a, b, found))
+        else:
+            notes.append(NoTest(k, k + 1, found))
+    return tests, notes
+
+
+def _other_target(a: Model, b: Model) -> str | None:
+    first, second = (name_key(each.outcome.name) for each in (a, b))
+    if first != second and a.named and b.named:
+        return f"one predicts {a.outcome.name}, and the other {b.outcome.name}. Fit the same target, on one scale."
+    if a.roles.get("trials") != b.roles.get("trials"):
+        return "they do not count the target out of the same trials. Fit both with the same."
+    return None
+
+
+def _other_rows(a: Model, b: Model) -> str | None:
+    one, other = a.findings.reading, b.findings.reading
+    mine, theirs = a.findings.fingerprint, b.findings.fingerprint
+    assert mine is not None and theirs is not None  # noqa: PT018
+    has_gaps = one.n_dropped or other.n_dropped
+    remedy = "Remove the rows that have a gap in any column of either, and fit both again."
+    remedy = remedy if has_gaps else "Fit both to the same table."
+    if one.n_rows != other.n_rows:
+        return f"one was fitted to {counted(one.n_rows, 'row')}, and the other to {other.n_rows:,}. {remedy}"
+    if one.n_dropped == other.n_dropped and one.missing != other.missing and mine.places != theirs.places:
+        return f"they left out different rows for gaps. {remedy}"
+    size, same_weights = mine.root_mean_square, a.roles.get("weight") == b.roles.get("weight")
+    if not (_agree(mine.mean, theirs.mean, size) and _agree(size, theirs.root_mean_square, size)):
+        return f"their values of {a.outcome.name} differ, so they have other rows or other classes. {remedy}"
+    if {a.weight_kind, b.weight_kind} - {None, "precision"} or same_weights:
+        if a.weight_kind != b.weight_kind or not _agree(one.weight, other.weight, one.weight):
+            return "their rows have different weights. Fit both with the same."
+        same_weights = True
+    differing = [name for name, checksum in mine.levels.items() if theirs.levels.get(name, checksum) != checksum]
+    for name in a.extents.keys() & b.extents.keys() if a.named and b.named else ():
+        x, z = a.extents[name], b.extents[name]
+        largest = max(abs(x.low), abs(x.high))
+        # The mean is weighted, and by the trials too.
+        is_weighted_alike = same_weights and a.family.trials_role == b.family.trials_role
+        pairs = [(x.low, z.low), (x.high, z.high), *[(x.middle, z.middle)] * is_weighted_alike]
+        products = [each.products[name] for each in (mine, theirs) if name in each.products]
+        if not all(_agree(*pair, largest) for pair in pairs) or (
+            products and not _agree(products[0], products[-1], largest * size)
+        ):
+            differing.append(name)
+    return f"their values of {min(differing)} differ, so they have other rows. {remedy}" if differing else None
+
+
+def _agree(a: float, b: float, size: float) -> bool:
+    return math.isclose(a, b, rel_tol=0, abs_tol=1e-11 * size)
+
+
+def _size(model: Model) -> float:
+    return (model.findings.edf or 0.0) + model.family.estimates_shape
+
+
+def _test(smaller: Model, larger: Model) -> TermTest | Untested:
+    """With the larger model's kind of errors."""
+    df, less, more = _size(larger) - _size(smaller), smaller.findings, larger.findings
+    if not is_nested(smaller, larger):
+        return "not nested"
+    if df < 1e-6:
+        return "same"
+    if less.inference is None or more.inference is None or larger.uncertainty is None:
+        return "no errors"
+    if less.errors in ("robust", "cluster") and (less.errors, less.n_clusters) != (more.errors, more.n_clusters):
+        return "other errors"
+    if {less.method, more.method} <= {"ols", "mle"} and more.errors in ("model", "scaled"):
+        return _by_likelihood(smaller, larger, round(df), larger.uncertainty.df)
+    added = added_terms(smaller.design, larger.design)
+    if added is None or adds_shape(smaller, larger):
+        return "not by terms"
+    if curves := {term.curve for term in added if term.basis is not None}:
+        own = [test for test in more.tests if {test.name} == curves or {test.name} == {f"s({c})" for c in curves}]
+        is_all = all(term.curve in curves for term in added) and any(term.basis is None for term in added)
+        return own[0] if own and is_all else "curves"
+    by_term = rows_by_term(larger.design, more.terms)
+    rows = [k for term in added for k in by_term.get(term, ())]
+    if not rows or any(term not in by_term for term in added) or (not more.curves and len(rows) != round(df)):
+        return "same" if not added else "not by terms"
+    test = wald_test(larger, term_roots(larger), "", rows, [])
+    return "too many" if test.p_value is None else test
+
+
+def _by_likelihood(smaller: Model, larger: Model, df: int, residual_df: float | None) -> TermTest | Untested:
+    less, more = smaller.findings, larger.findings
+    if residual_df is not None:  # the fall in deviance, over the larger model's dispersion
+        if less.loss is None or more.loss is None:
+            return "no errors"
+        fall = 2 * (less.loss * (smaller.outcome.scale / larger.outcome.scale) ** 2 - more.loss)
+        dispersion = 2 * more.loss / residual_df if larger.family.is_quadratic else more.dispersion
+        if not dispersion or larger.family.estimates_shape:
+            return "no errors"
+        return from_chi_squared("", df, fall / dispersion, "F", residual_df)
+    if less.log_likelihood is None or more.log_likelihood is None:
+        return "no errors"
+    test = from_chi_squared("", df, 2 * (more.log_likelihood - less.log_likelihood), "likelihood ratio")
+    if not adds_shape(smaller, larger):
+        return test
+    # The shape is on its boundary in the smaller model, so half the time it adds nothing.
+    assert test.statistic is not None and test.p_value is not None  # noqa: PT018
+    without = special.chdtrc(df - 1, test.statistic) if df > 1 else float(test.statistic < 1e-8)
+    return replace(test, p_value=float(test.p_value + without) / 2)

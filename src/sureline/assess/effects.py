@@ -1,0 +1,181 @@
+"""Average effects, adjusted means and their differences, in the target's own terms."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, product
+from typing import Any
+
+import numpy as np
+
+from sureline.arrays import AnyArray
+from sureline.assess.altered import Subdesign
+from sureline.assess.averages import Averages, Question, average
+from sureline.design.block import COMPILE_FROM_CELLS
+from sureline.doors import option
+from sureline.errors import SurelineError
+from sureline.fitting.frame import framed, to_read
+from sureline.formatting import format_value
+from sureline.inference.hypotheses import holm
+from sureline.inference.uncertainty import LEVEL, finite
+from sureline.model import Model
+from sureline.model.prediction import check_level
+from sureline.model.response import class_names
+from sureline.names import find_column
+from sureline.notes import Note
+from sureline.notes.answers import NotAveraged, NotEstimable, Unweighted
+from sureline.policy import POLICY
+from sureline.table.batch import Role
+from sureline.table.table import Column, Table
+
+FIGURES = ("estimate", "std_err", "lower", "upper", "p_value")
+
+
+@dataclass(frozen=True)
+class Estimates:
+    rows: list[dict[str, Any]]  # text, then figures
+    n_rows: int  # averaged over
+    notes: tuple[Note, ...]
+    level: float
+    by: tuple[str, ...] = ()
+
+
+def columns_to_average(model: Model) -> tuple[tuple[Column, ...], tuple[Column, ...]]:
+    """Those that the rows must have, and those that weight them if they are there."""
+    needed = to_read(model.design.columns)
+    names = dict.fromkeys(name for role in _counting_roles(model) for name in model.roles[role].columns)
+    return needed, tuple(Column(name) for name in names if name not in {each.name for each in needed})
+
+
+def effects(model: Model, table: Table, level: float = LEVEL) -> Estimates:
+    """`table` has the user's own columns, or the design's."""
+    _check(model, level)
+    questions, labels, places, start = [], [], [], 0
+    for name in _features(model):
+        levels = _levels(model, name)
+        settings = [{name: value} for value in levels.values()]
+        questions.append(Question(Subdesign(model.design, [name]), settings, only_differences=True))
+        for k, text in list(enumerate(levels))[1:] if levels else [(0, None)]:
+            labels.append({"feature": name, "level": text})
+            places.append((start + k, start if levels else -1))
+        start += len(levels) or 1
+    if not labels:
+        raise SurelineError("The model has no feature that varies, so there are no effects. Add one.")
+    return _estimates(model, *_averages(model, table, questions), labels, places, level)
+
+
+def means(model: Model, table: Table, by: Sequence[str], differences: bool = False, level: float = LEVEL) -> Estimates:
+    """With every row set to each level of `by`, or to each combination of several columns' levels."""
+    _check(model, level)
+    names = list(dict.fromkeys(find_column(str(name), _features(model)) for name in by))
+    levels = [_levels(model, name) for name in names]
+    if not names or not all(levels):
+        fault = f"{names[levels.index({})]!r} is a number, which has no levels" if names else "No column is named"
+        raise SurelineError(f"{fault}. Give {option('by')} a category or a 0/1 column; C(x) makes a number one.")
+    count = int(np.prod([float(len(each)) for each in levels]))
+    if (asked := count * (count - 1) // 2 if differences else count) > POLICY.most_terms:
+        raise SurelineError(f"That asks for {asked:,} estimates, and the limit is {POLICY.most_terms:,}. Merge levels.")
+    texts = [", ".join(cell) for cell in product(*levels)]
+    settings = [dict(zip(names, cell, strict=True)) for cell in product(*(each.values() for each in levels))]
+    found = _averages(model, table, [Question(Subdesign(model.design, names), settings, differences)])
+    if differences:
+        pairs = [(b, a) for a, b in combinations(range(count), 2)]
+        labels = [{"level": texts[b], "versus": texts[a]} for b, a in pairs]
+        return replace(_estimates(model, *found, labels, pairs, level, adjust=True), by=tuple(names))
+    estimates = _estimates(model, *found, [{"level": text} for text in texts], [(k, -1) for k in range(count)], level)
+    lowest, highest = {"sigmoid": (0.0, 1.0), "softmax": (0.0, 1.0), "exp": (0.0, np.inf)}.get(
+        model.family.inverse_link, (-np.inf, np.inf)
+    )
+    for row in estimates.rows:
+        del row["p_value"]  # nobody asks whether a mean is zero
+        if row["lower"] is not None:
+            row["lower"], row["upper"] = max(row["lower"], lowest), min(row["upper"], highest)
+    return replace(estimates, by=tuple(names))
+
+
+def _counting_roles(model: Model) -> list[Role]:
+    """Those that say how many a row stands for. A precision does not."""
+    roles: list[Role] = ["trials"] if model.weight_kind == "precision" else ["weight", "trials"]
+    return [role for role in roles if role in model.roles]
+
+
+def _averages(model: Model, table: Table, questions: Sequence[Question]) -> tuple[Averages, list[Note]]:
+    kinds = {each.name: each.kind for each in table.features}
+    for each in model.design.columns:
+        if each.name not in kinds or (kinds[each.name] == "category" and each.kind != "category"):
+            raise SurelineError(f"The model needs a column {each.name!r} of {each.kind}s, and these rows have none.")
+    wanted = {role: model.roles[role] for role in _counting_roles(model) if role not in table.roles}
+    roles = {role: node for role, node in wanted.items() if kinds.keys() >= {*node.columns}}
+    compiled = table.whole is not None and len(table.whole) * table.whole.width >= COMPILE_FROM_CELLS
+    found = average(model, framed(table, model.design.columns, roles).rows, questions, compiled)
+    notes: list[Note] = [Unweighted(node.name) for role, node in wanted.items() if role not in roles]
+    return found, [*notes, NotAveraged(found.n_left_out)] if found.n_left_out else notes
+
+
+def _check(model: Model, level: float) -> None:
+    check_level(level)
+    if model.findings.verdict:
+        raise SurelineError("A perceptron gives no probabilities to average. Fit a logistic regression.")
+
+
+def _features(model: Model) -> list[str]:
+    names = dict.fromkeys(name for term in model.design.terms for name in term.columns)
+    return [name for name in names if name != model.formula.absorbed]
+
+
+def _levels(model: Model, name: str) -> dict[str, str | float]:
+    """By their text, with the reference first. A number has none, unless it is a 0/1 column."""
+    if name in model.design.levels:
+        return {level: level for level in model.design.levels[name]}
+    extent = model.extents[name]
+    is_flag = extent.is_binary and (extent.low, extent.high) == (0, 1)
+    return {format_value(value, "number"): value for value in (0.0, 1.0) if is_flag}
+
+
+def _estimates(
+    model: Model,
+    found: Averages,
+    notes: list[Note],
+    labels: Sequence[dict[str, Any]],
+    places: Sequence[tuple[int, int]],
+    level: float,
+    adjust: bool = False,
+) -> Estimates:
+    """Each is one average less another, by their `places`; -1 is zero."""
+    first, second = np.array(places, dtype=np.intp).reshape(-1, 2).T
+
+    def contrasted(by_answer: AnyArray) -> AnyArray:
+        padded = np.concatenate([by_answer, np.zeros((1, *by_answer.shape[1:]))])
+        return np.asarray(padded[first] - padded[second]).swapaxes(0, 1)
+
+    rows, unknown, is_estimated = [], {}, _is_estimated(model)
+    classes: Sequence[str | None] = class_names(model) or ()
+    with np.errstate(all="ignore"):
+        values, jacobians = contrasted(found.values), contrasted(found.jacobians)
+        for label, value, jacobian in zip(classes or [None], values, jacobians, strict=True):
+            # A redundant column was dropped, and has no estimate that the others do not hold.
+            is_fitted = np.abs(jacobian).sum(axis=2) @ is_estimated > 0
+            figures = np.full((len(FIGURES), len(value)), np.nan)
+            figures[0] = np.where(is_fitted, value, np.nan)
+            if model.uncertainty is not None and model.findings.inference is not None:
+                roots = model.layout.flat(jacobian.transpose(1, 2, 0)).T @ model.uncertainty.root_by_slot
+                figures[1:, is_fitted] = model.uncertainty.estimate(value, roots, level)[:, is_fitted]
+            if adjust:
+                figures[-1] = holm(figures[-1])
+            for text, each in zip(labels, figures.T.tolist(), strict=True):
+                rows.append(
+                    ({} if label is None else {"class": label})
+                    | text
+                    | dict(zip(FIGURES, map(finite, each), strict=True))
+                )
+                if rows[-1]["estimate"] is None:
+                    unknown[(" less " if adjust else " = ").join(filter(None, text.values()))] = True
+    return Estimates(rows, found.n_rows, (*notes, NotEstimable(tuple(unknown))) if unknown else tuple(notes), level)
+
+
+def _is_estimated(model: Model) -> AnyArray:
+    """By slot."""
+    dropped = set(model.findings.dropped_terms)
+    slots = [slot for slot, name in model.design.names.items() if name not in dropped]
+    marks = np.zeros(model.design.n_slots)
+    marks[slots] = 1
+    return marks

@@ -1,0 +1,169 @@
+"""Inverse prediction: the value of one column at which the model gives a stated mean or probability."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+
+from sureline.arrays import Vector
+from sureline.doors import door, option
+from sureline.errors import SurelineError
+from sureline.formatting import EPOCH, Kind, format_number, format_value
+from sureline.inference.boundary import Crossing, crossings
+from sureline.inference.uncertainty import LEVEL, lengths
+from sureline.model import Model, Prediction
+from sureline.model.prediction import check_interval, check_level, weight_columns, with_weights
+from sureline.model.response import class_names, mean_and_slopes
+from sureline.names import find_column, listed
+from sureline.notes import Note
+from sureline.notes.answers import FarCrossing, NoCrossing, OpenInterval, SeveralCrossings
+from sureline.table.batch import Batch
+from sureline.table.labels import LabelIndex
+
+
+@dataclass(frozen=True)
+class Inversion:
+    model: Model
+    column: str  # to solve for
+    numbers: dict[str, float]  # the others, with any that the weight needs
+    levels: dict[str, int]
+    chosen_class: int | None
+    kind: str
+    level: float
+
+    @classmethod
+    def of(cls, model: Model, at: Mapping[str, Any], kind: str = "mean", level: float = LEVEL) -> "Inversion":
+        if model.findings.verdict:
+            raise SurelineError("A perceptron gives no probabilities to invert. Fit a logistic regression.")
+        check_level(level)
+        if kind != "mean":
+            check_interval(model, level, kind, "kind")
+        design, classes = model.design, class_names(model)
+        kinds: dict[str, Kind] = {each.name: each.kind for each in (*weight_columns(model, kind), *design.columns)}
+        kinds.pop(model.target, None)  # a weight such as 1 / y^2 takes the reading itself
+        kinds |= {model.target: "category"} if classes else {}
+        given = {find_column(str(name), list(kinds)): value for name, value in at.items()}
+        free = [name for name in design.numbers if name not in given and name not in design.categories]
+        if not free:
+            raise SurelineError(f"No numeric feature is left to solve for. The model needs one, not in {option('at')}.")
+        if unset := [name for name in kinds if name not in given and name != free[0]]:
+            example = f"--at {unset[0]}=..." if door() == "command" else f"at={{{unset[0]!r}: ...}}"
+            raise SurelineError(
+                f"The answer for {free[0]!r} depends on {listed(map(repr, unset))} too. "
+                f"Fix every column but the one to solve for, as in {example}."
+            )
+        levels = {name: _place(name, given[name], each) for name, each in design.levels.items()}
+        chosen = _place(model.target, given.pop(model.target), classes) if classes else None
+        numbers = {n: _number(n, v, kinds[n]) for n, v in given.items() if n in design.numbers or n not in levels}
+        return cls(model, free[0], numbers, levels, chosen, kind, level)
+
+    def solve(self, value: float) -> tuple[list[Crossing], list[Note]]:
+        """The crossings within the data. Failing those, and not for a curve, the nearest on each side."""
+        value = _number("The value", value, "number")
+        goal, extent = self._goal(value), self.model.extents[self.column]
+
+        def band(x: Vector) -> tuple[Vector, Vector]:
+            centre, reach = self._band(x, value)
+            return centre - goal, reach
+
+        with np.errstate(all="ignore"):
+            centre, reach = band(self._grid)
+            is_defined = np.isfinite(centre + reach)
+            if not is_defined.any():
+                raise SurelineError(f"The model predicts nothing at those values. Check {option('at')}.")
+            grid, centre, reach = (each[is_defined] for each in (self._grid, centre, reach))
+            # The sign also changes across a pole, where the mean is nowhere near the value.
+            near = 1e-6 * np.abs(centre[(grid >= extent.low) & (grid <= extent.high)]).max(initial=0)
+            everywhere = [each for each in crossings(band, grid) if abs(band(np.array([each.x]))[0][0]) <= near]
+        slack = 1e-9 * (extent.high - extent.low)
+        inside = [each for each in everywhere if extent.low - slack <= each.x <= extent.high + slack]
+        below, above = [c for c in everywhere if c.x < extent.low], [c for c in everywhere if c.x > extent.high]
+        found = inside or below[-1:] + above[:1]
+        # If a line's band holds the value at both far ends, its slope may have either sign, and no bound holds.
+        is_open = not self._is_curved and len(everywhere) == 1 and (np.abs(centre) <= reach)[[0, -1]].all()
+        has_bounds = self.model.uncertainty is not None
+        found = [Crossing(c.x) if not has_bounds or (is_open and None in (c.lower, c.upper)) else c for c in found]
+
+        text, span = format_number(value, 6), " to ".join(map(self.shown, (extent.low, extent.high)))
+        notes: list[Note] = [] if found else [NoCrossing(text, self.column, span if self._is_curved else None)]
+        notes += [FarCrossing(text, self.column, span)] if found and not inside else []
+        notes += [SeveralCrossings(text, self.column, len(found))] if len(found) > 1 else []
+        is_unbounded = has_bounds and any(None in (each.lower, each.upper) for each in found)
+        return found, notes + [OpenInterval(text, self.column)] * is_unbounded
+
+    def shown(self, x: float) -> str:
+        extent = self.model.extents[self.column]
+        kind = next(each.kind for each in self.model.design.columns if each.name == self.column)
+        far = max(abs(extent.low), abs(extent.high)) / (extent.high - extent.low or math.inf)
+        return format_value(x, kind, 4 + int(math.log10(max(far, 1))))
+
+    def _goal(self, value: float) -> float:
+        """On the scale of the band."""
+        model, link = self.model, self.model.family.inverse_link
+        if link in ("sigmoid", "softmax"):
+            if not 0 < value < 1:
+                raise SurelineError(f"The model gives a probability, never {value:g}. Ask for one such as 0.5 for 50%.")
+            return float(logit(value))
+        reading = Batch((np.array([value]),), (), range(1))
+        fitted = value if model.inverse is None else model.formula.target.on(reading, {model.target: 0})[0]
+        with np.errstate(all="ignore"):
+            goal = float(np.log(fitted) if link else fitted / model.outcome.scale)
+        if not math.isfinite(goal):
+            raise SurelineError(f"The model can never give {model.target} = {value:g}. Ask for a higher value.")
+        return goal
+
+    def _band(self, x: Vector, value: float) -> tuple[Vector, Vector]:
+        model, uncertainty = self.model, self.model.uncertainty
+        numbers = {self.column: x} | {name: np.full(len(x), each) for name, each in self.numbers.items()}
+        rows = model.rows_at(numbers, self.levels)
+        batch = with_weights(model, rows.batch, self.kind, {model.target: np.full(len(x), value)} | numbers)
+        prediction = Prediction(model, replace(rows, batch=batch))
+        if self.chosen_class is None:
+            return prediction.scores, prediction.half_widths(self.level, self.kind) if uncertainty else np.zeros(len(x))
+        shares, slopes = mean_and_slopes(model, prediction.scores)
+        own, rest = shares[:, self.chosen_class], np.delete(shares, self.chosen_class, axis=1).sum(axis=1)
+        if uncertainty is None:
+            return np.log(own / rest), np.zeros(len(x))
+        by_slot = model.layout.matrix(uncertainty.root_by_slot).swapaxes(0, 1)
+        roots = sum(rows.matvec(each) * slopes[:, self.chosen_class, [k]] for k, each in enumerate(by_slot))
+        return np.log(own / rest), uncertainty.multiplier(self.level) * lengths(np.asarray(roots)) / (own * rest)
+
+    @cached_property
+    def _is_curved(self) -> bool:
+        return any(self.column in term.columns for term in self.model.design.curved)
+
+    @cached_property
+    def _grid(self) -> Vector:
+        """Fine across the data, on a plain scale and a logarithmic one. A formula is followed far beyond them."""
+        extent = self.model.extents[self.column]
+        low, high = extent.low, extent.high
+        inside = np.union1d(np.linspace(low, high, 2049), np.geomspace(low, high, 513) if low > 0 else [])
+        if self._is_curved:
+            return inside
+        reach = (high - low) * np.geomspace(1e-3, 1e12, 600)
+        small = max(abs(low), abs(high)) * np.geomspace(1e-30, 1, 600)
+        return np.unique(np.concatenate([inside, low - reach, high + reach, small, -small, [0]]))
+
+
+def _place(name: str, label: Any, known: Any) -> int:
+    if (place := LabelIndex(known, loose=True).find(label)) < 0:
+        raise SurelineError(f"{name!r} has no level {label!r} in the model. Choose among {listed(map(repr, known))}.")
+    return place
+
+
+def _number(name: str, value: Any, kind: Kind) -> float:
+    try:
+        if kind == "date":
+            return (datetime.fromisoformat(str(value)) - EPOCH).total_seconds() / 86_400
+        if math.isfinite(number := float(value)):
+            return number
+    except (TypeError, ValueError):
+        pass
+    raise SurelineError(
+        f"{name} is {value!r}, but must be {'a date such as 2024-01-31' if kind == 'date' else 'a number'}."
+    )

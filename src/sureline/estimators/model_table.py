@@ -1,0 +1,59 @@
+"""A fitted model's columns, from whatever was passed as data."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+from sureline.estimators.inputs import is_dask, open_table
+from sureline.model import Model
+from sureline.names import find_column
+from sureline.sources.frames import as_frame, column_names, is_instance
+from sureline.sources.memory import labelled_table, prediction_batch
+from sureline.table.table import Column, Table
+
+
+def model_table(
+    model: Model,
+    columns: tuple[Column, ...],
+    optional: tuple[Column, ...],
+    X: Any,
+    y: Any,
+    weight: Any,
+    cleanup: ExitStack,
+    threads: int,
+) -> Table:
+    """The `optional` columns are taken if X has them."""
+    if isinstance(X, str | PathLike):
+        return _read(columns, optional, X, y, weight, cleanup, threads)
+    is_lazy, frame = is_instance(X, "polars", "LazyFrame"), as_frame(X)
+    if is_lazy or is_dask(X):
+        names = X.collect_schema().names() if is_lazy else list(getattr(X, "columns", ()))
+        if names and model.named:
+            chosen = [each.name for each in (*columns, *(each for each in optional if each.name in names))]
+            chosen = [find_column(name, names) for name in (*chosen, y, weight) if isinstance(name, str)]
+            X = X.select(list(dict.fromkeys(chosen))) if is_lazy else X[list(dict.fromkeys(chosen))]
+        return open_table(X, y, weight, cleanup, threads)
+    columns += tuple(each for each in optional if frame is not None and each.name in column_names(frame))
+    batch = prediction_batch(X, columns, model.inputs, model.named, "the model")
+    return labelled_table(columns, batch, frame, y, weight, threads)
+
+
+def _read(
+    columns: tuple[Column, ...],
+    optional: tuple[Column, ...],
+    path: Any,
+    y: Any,
+    weight: Any,
+    cleanup: ExitStack,
+    threads: int,
+) -> Table:
+    from sureline.errors import SurelineError
+    from sureline.sources.files.options import ReadOptions
+    from sureline.sources.files.plan import read_for_scoring
+    from sureline.sources.files.sources import find_sources
+
+    if y is not None or weight is not None:
+        raise SurelineError("A file gives its own columns. To pass others, read it first with sureline.read_table.")
+    table = read_for_scoring(find_sources([path], cleanup), columns, optional, ReadOptions(), cleanup)
+    return replace(table, threads=threads)

@@ -1,0 +1,54 @@
+"""Taking a fit's fingerprint."""
+
+import math
+import operator
+import zlib
+from functools import partial
+
+import numpy as np
+
+from sureline.arrays import Vector
+from sureline.design.block import Block
+from sureline.fitting.problem import Problem
+from sureline.model.fingerprint import Fingerprint
+from sureline.table.labels import label_text
+
+
+def fingerprint(problem: Problem) -> Fingerprint:
+    data, outcome = problem.data, problem.outcome
+    # A class stands for the same number, whichever is the reference.
+    labels = outcome.classes or ()
+    values = np.array([_checksum(each) / 2**32 if isinstance(each, str) else each for each in labels], dtype=float)
+    sums = partial(_sums, values=values, with_places=data.n_dropped > 0)
+    total, squares, places = problem.rows.reduce(sums, operator.add).tolist()
+    counts = zip(data.table.categories, data.levels, strict=True)
+    levels = {
+        column.name: _checksum(repr(sorted((label_text(label), n) for label, n in each.items())))
+        for column, each in counts
+        if column.name in problem.design.levels and len(each) <= 1000
+    }
+    products = {}
+    if data.is_small and 0 < len(problem.design.numbers) <= 100:
+        means = data.sample.number_matrix() @ (_target(problem.sample, values) * (outcome.scale / data.n_rows))
+        named = zip(problem.design.numbers, means.tolist(), strict=True)
+        products = {name: mean for name, mean in named if math.isfinite(mean)}
+    size = math.sqrt(min(squares / data.n_rows, 1e300)) * outcome.scale
+    return Fingerprint(total / data.n_rows * outcome.scale, size, int(places), levels, products)
+
+
+def _checksum(text: str) -> int:
+    return zlib.crc32(text.encode(errors="replace"))
+
+
+def _target(block: Block, values: Vector) -> Vector:
+    if len(values) == 2:
+        return np.asarray(values[0] + (values[1] - values[0]) * block.y)
+    return values[block.y.astype(np.intp)] if len(values) else block.y
+
+
+def _sums(block: Block, values: Vector, with_places: bool) -> Vector:
+    y, places = _target(block, values), 0
+    if with_places:
+        scrambled = block.batch.position_array().astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        places = ((scrambled * scrambled) >> np.uint64(44)).sum()
+    return np.array([y.sum(), np.dot(y, y), places])

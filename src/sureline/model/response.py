@@ -1,0 +1,30 @@
+"""The mean as a function of the scores, with its derivatives, in one shape for every family."""
+
+import numpy as np
+
+from sureline.arrays import AnyArray, Matrix
+from sureline.design.block import Block
+from sureline.families.several import SeveralScores
+from sureline.model.model import Model
+from sureline.table.labels import label_text
+
+
+def class_names(model: Model) -> list[str] | None:
+    """Where each class has a mean of its own."""
+    return list(map(label_text, model.outcome.classes or ())) if model.family.several_scores else None
+
+
+def score_matrix(block: Block, coef: Matrix) -> Matrix:
+    """Rows x scores, from slots x scores."""
+    scores = block.matvec(coef[:, 0])[:, None] if coef.shape[1] == 1 else block.matvec(coef)
+    return np.asarray(scores if block.offset is None else scores + block.offset[:, None])
+
+
+def mean_and_slopes(model: Model, scores: Matrix) -> tuple[Matrix, AnyArray]:
+    """Rows x classes, and rows x classes x scores. A transformed target stays on the fitted scale."""
+    family = model.family
+    if isinstance(family, SeveralScores):
+        return family.probabilities(scores), family.probability_slopes(scores)
+    mean, link = model.outcome.mean(scores[:, 0]), family.inverse_link
+    slopes = mean * (1 - mean) if link == "sigmoid" else mean if link else np.full(len(mean), model.outcome.scale)
+    return mean[:, None], slopes[:, None, None]

@@ -1,0 +1,69 @@
+"""How a model was fitted, in words."""
+
+from collections.abc import Sequence
+
+from sureline.inference.hypotheses import TermTest
+from sureline.model import Model
+from sureline.names import listed
+
+METHODS = {
+    "ols": "least squares",
+    "mle": "maximum likelihood",
+    "firth": "Firth's penalised likelihood",
+    "ridge": "ridge penalty",
+    "reml": "smoothness chosen by REML",
+    "penalised": "smoothness set by alpha",
+    "perceptron": "mistake-driven rule",
+}
+LEARNERS = {"curve": "Gaussian-basis curve", "perceptron": "Perceptron"}
+_INFERENCE = {
+    "t": "95% intervals and p-values from Student's t.",
+    "wald": "95% Wald intervals and Wald p-values.",
+    "profile": "95% profile-likelihood intervals and likelihood-ratio p-values.",
+    "posterior": "95% intervals and p-values given the smoothness.",
+}
+TESTS = {"F": "F", "likelihood ratio": "likelihood-ratio", "Wald": "Wald"}
+
+
+def title(model: Model) -> str:
+    family = LEARNERS.get(model.spec.learner, model.family.title)
+    return f"{family} of {model.outcome.name} ({METHODS[model.findings.method]})"
+
+
+def inference_sentences(model: Model) -> list[str]:
+    findings = model.findings
+    if findings.inference is None:
+        return []
+    sentence, is_penalised = _INFERENCE[findings.inference], findings.method == "firth"
+    if is_penalised and findings.inference == "profile":
+        sentence = sentence.replace("95% ", "95% penalised ")
+    return [sentence, *errors_sentences(model)]
+
+
+def errors_sentences(model: Model) -> list[str]:
+    findings = model.findings
+    if findings.n_clusters:
+        return [f"Standard errors allow for {findings.n_clusters:,} clusters of {model.spec.cluster}."]
+    if findings.errors == "robust":
+        return [f"Standard errors are robust ({'sandwich' if model.family.several_scores else 'HC3'})."]
+    return ["Standard errors are scaled by Pearson's dispersion."] if findings.errors == "scaled" else []
+
+
+def tests_sentence(tests: Sequence[TermTest]) -> str:
+    kinds = listed(dict.fromkeys(TESTS[test.kind] for test in tests))
+    return f"Whole terms have type II {kinds} tests: each after all terms but those that contain it."
+
+
+def interaction_sentences(model: Model, ratio: str | None) -> list[str]:
+    """What readers most often get wrong."""
+    if not any(len(term.numbers) + len(term.categories) > 1 and term.basis is None for term in model.design.terms):
+        return []
+    sentence = (
+        f"A term in an interaction has this {ratio or 'coefficient'} only at the other's reference level or zero."
+    )
+    return [sentence + (" The interaction's own is a ratio of such ratios." if ratio else "")]
+
+
+def r_squared_name(model: Model) -> str:
+    is_centred = model.design.intercept or model.formula.absorbed
+    return "R-squared" if is_centred else "uncentred R-squared"

@@ -1,0 +1,77 @@
+"""A model's coefficients as a paper lists them: by term, with reference levels, and as ratios where those are usual."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby, product
+
+from sureline.design.terms import Term
+from sureline.inference.uncertainty import Coefficient
+from sureline.model import Model
+from sureline.model.groups import rows_by_term
+from sureline.table.labels import label_text
+
+
+@dataclass(frozen=True)
+class Entry:
+    label: str | None  # its class
+    term: Term | None  # None for the intercept
+    level: str | None
+    coefficient: Coefficient | None  # None for a reference level, and for one that could not be estimated
+    is_reference: bool = False
+    step: float | None = None  # of a number, which a ratio is for
+
+    @property
+    def p_value(self) -> float | None:
+        return None if self.coefficient is None else self.coefficient.p_value
+
+    @property
+    def name(self) -> str:
+        return "intercept" if self.term is None else self.term.name
+
+
+def measure(model: Model) -> str | None:
+    """What e^coefficient is called, where it means anything."""
+    ratio = None if model.findings.verdict else model.family.ratio
+    return ratio and ("mean ratio" if model.family.estimates_dispersion else f"{ratio} ratio")
+
+
+def exponentiated(coefficient: Coefficient, step: float | None) -> tuple[float | None, float | None, float | None]:
+    """The ratio and its bounds."""
+    logs = (coefficient.coef, coefficient.lower, coefficient.upper)
+    ratio, lower, upper = (None if x is None or x * (step or 1) > 700 else math.exp(x * (step or 1)) for x in logs)
+    return ratio, lower, upper
+
+
+def figures(model: Model, entry: Entry) -> tuple[float | None, float | None, float | None]:
+    """The estimate and its bounds, on the table's scale."""
+    found = entry.coefficient
+    if found is None:
+        return (float(bool(measure(model))) if entry.is_reference else None), None, None
+    return exponentiated(found, entry.step) if measure(model) else (found.coef, found.lower, found.upper)
+
+
+def entries(model: Model) -> list[Entry]:
+    """Beside ratios the intercept, which is none, is left out. So are the weights of a basis."""
+    design, is_ratio, found = model.design, bool(measure(model)), []
+    for label, group in groupby(model.findings.terms, lambda each: each.label):
+        own = list(group)
+        text, by_term = None if label is None else label_text(label), rows_by_term(design, own)
+        if None in by_term and not is_ratio:
+            found.append(Entry(text, None, None, own[by_term[None][0]]))
+        for term in design.terms:
+            if term.basis is None and (term in by_term or term.curve is None) and not term.absorbed:
+                step = model.steps.get(term.name) if is_ratio else None
+                by_name = {own[k].name: own[k] for k in by_term.get(term, ())}
+                found += [replace(each, label=text, step=step) for each in _of_term(term, by_name)]
+    return found
+
+
+def _of_term(term: Term, by_name: dict[str, Coefficient]) -> Iterator[Entry]:
+    if not term.categories:
+        yield Entry(None, term, None, by_name.get(term.name))
+        return
+    cells = product(*(each.levels for each in reversed(term.categories)))
+    for levels, (name, is_free) in zip(cells, term.cells(), strict=True):
+        if is_free or (len(term.categories) == 1 and not term.numbers):
+            yield Entry(None, term, " \N{MULTIPLICATION SIGN} ".join(reversed(levels)), by_name.get(name), not is_free)

@@ -1,0 +1,119 @@
+"""One model's table for a paper."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+from sureline.formatting import format_number
+from sureline.inference.hypotheses import TermTest
+from sureline.model import Model
+from sureline.model.groups import whole_terms
+from sureline.present import methods
+from sureline.present.paper.digits import Cell, estimate_cells, p_cell, ratio_cells
+from sureline.present.paper.entries import Entry, entries, figures, measure
+from sureline.present.paper.writing import Line, PaperTable
+from sureline.table.labels import label_text
+
+
+def model_rows(model: Model, tests: Sequence[TermTest]) -> list[dict[str, Any]]:
+    """The same table as plain data, with every digit."""
+    ratio, p_values, rows = measure(model), {test.name: test.p_value for test in tests}, []
+    for entry in entries(model):
+        row: dict[str, Any] = {"class": entry.label} if model.layout.copies > 1 else {}
+        row |= {"term": entry.name, "level": entry.level, "reference": entry.is_reference}
+        row |= {"per": entry.step} if ratio else {}
+        row |= zip(((ratio or "coef").replace(" ", "_"), "lower", "upper"), figures(model, entry), strict=True)
+        row["p_value"] = entry.p_value
+        rows.append(row | {"term_p_value": p_values.get(entry.name)})
+    return rows
+
+
+def model_table(model: Model, tests: Sequence[TermTest]) -> PaperTable:
+    """A column gives the whole terms' tests, where they say more than a coefficient's own."""
+    groups = whole_terms(model.design, model.findings.terms)
+    alone = {each.term.name for each in groups if len(each.rows) == 1 and not each.relatives}
+    whole, found = {test.name: test for test in tests if test.name not in alone}, entries(model)
+    lines, unshown = [], dict(whole)
+    for label, of_class in groupby(found, lambda entry: entry.label):
+        lines += [] if label is None else [Line([class_heading(model, label)], is_heading=True)]
+        for _, group in groupby(of_class, lambda entry: entry.term):
+            first, *others = group
+            test = unshown.pop(first.name, None) if label is None else None
+            overall = p_cell(None if test is None else test.p_value)
+            if first.level is None:
+                lines.append(Line([term_label(first), *_cells(model, first), overall]))
+                continue
+            lines.append(Line([term_label(first), "", "", "", overall]))
+            lines += [Line([each.level or "", *_cells(model, each)], indented=True) for each in (first, *others)]
+    lines += [Line(["All classes"], is_heading=True)] if unshown and model.layout.copies > 1 else []
+    lines += [Line([_crossed(name), "", "", "", p_cell(test.p_value)]) for name, test in unshown.items()]
+    header = ["Term", (measure(model) or "coefficient").capitalize()]
+    header += ["95% CI", "p-value"] * bool(model.findings.inference) + ["Overall p"] * bool(whole)
+    lines = [line._replace(cells=line.cells[: len(header)]) for line in lines]
+    footnote = [*sample_sentences(model), *methods.inference_sentences(model)]
+    footnote += (
+        [methods.tests_sentence(list(whole.values())).replace("Whole terms have", "Overall p is from")] if whole else []
+    )
+    footnote += [*methods.interaction_sentences(model, measure(model)), *_fit_sentences(model)]
+    return PaperTable(methods.title(model), header, lines, " ".join(footnote))
+
+
+def class_heading(model: Model, label: str) -> str:
+    return f"{label} against {label_text((model.outcome.classes or ('',))[0])}"
+
+
+def term_label(entry: Entry) -> str:
+    if entry.term is None:
+        return "Intercept"
+    factors = [each.name for each in entry.term.numbers] + [each.name for each in entry.term.categories]
+    name = " \N{MULTIPLICATION SIGN} ".join(factors[k] for k in entry.term.order or range(len(factors)))
+    return name if entry.step in (None, 1) else f"{name}, per {format_number(entry.step or 1)}"
+
+
+def estimate_and_interval(model: Model, entry: Entry) -> tuple[Cell, str]:
+    if entry.coefficient is None:
+        return "Reference" if entry.is_reference else "Not estimable", ""
+    return (ratio_cells if measure(model) else estimate_cells)(*figures(model, entry))
+
+
+def sample_sentences(model: Model) -> list[str]:
+    reading, outcome = model.findings.reading, model.outcome
+    size = f"n = {reading.n_rows:,}"
+    if model.weight_kind == "count":
+        size = f"n = {reading.weight:,.0f}, counted by {model.roles['weight'].name} in {reading.n_rows:,} rows"
+    elif model.weight_kind:
+        size += f", with {model.weight_kind} weights {model.roles['weight'].name}"
+    if role := model.family.trials_role:
+        size += f" rows, each of {outcome.name} out of {model.roles[role].name}"
+    sentences = [size + (f"; {reading.n_dropped:,} left out for missing values." if reading.n_dropped else ".")]
+    labels = list(map(label_text, outcome.classes or ()))
+    if model.family.is_ordered:
+        sentences.append(f"The odds are of a higher class, in the order {' < '.join(labels)}.")
+    elif len(labels) == 2:
+        sentences.append(f"The odds are of {outcome.name} = {labels[1]}, against {labels[0]}.")
+    return sentences
+
+
+def _cells(model: Model, entry: Entry) -> list[Cell]:
+    return [*estimate_and_interval(model, entry), p_cell(entry.p_value)]
+
+
+def _crossed(name: str) -> str:
+    return name.replace(":", " \N{MULTIPLICATION SIGN} ")
+
+
+def _fit_sentences(model: Model) -> list[str]:
+    findings = model.findings
+    sentences = [f"The model includes {each.name} as an offset." for each in model.design.offsets]
+    sentences += [f"Each {model.formula.absorbed} has a level of its own."] if model.formula.absorbed else []
+    if findings.r_squared is not None:
+        name = methods.r_squared_name(model)
+        sentences.append(f"{name[0].upper()}{name[1:]} = {r_squared_text(findings.r_squared)}.")
+    return [*sentences, "CI, confidence interval."] if findings.inference else sentences
+
+
+def r_squared_text(value: float) -> str:
+    """A calibration's 0.99987 is not 1.000."""
+    return next(
+        (text for places in range(3, 8) if (text := f"{value:.{places}f}")[-2:] != "99" and float(text) < 1), "1"
+    )
