@@ -65,6 +65,7 @@ Examples:
     "--plot-x", type=options.TEXT, multiple=True, metavar="COLUMN", help="Draw the prediction along this feature."
 )
 @click.option("--report", type=options.OUTPUT, metavar="FILE.html", help="Write a report with pictures and checks.")
+@options.table_option
 @options.json_option
 @click.option("--scheduler", metavar="ADDRESS", help="Fit on this Dask cluster, whose workers read the files.")
 @options.reading_options
@@ -77,6 +78,7 @@ def fit(
     plot: Path | None,
     plot_x: tuple[str, ...],
     report: Path | None,
+    table_file: Path | None,
     as_json: bool,
     scheduler: str | None,
     reading: ReadOptions,
@@ -85,6 +87,7 @@ def fit(
     """Fit a model to DATA: CSV, text, Excel, OpenDocument or Parquet files, a folder, or - for standard input."""
     from sureline.fitting.fit import fit as fit_table
     from sureline.fitting.request import read_for
+    from sureline.present.summary import Summary
     from sureline.sources.files.plan import Request, read_files
     from sureline.spec import Spec
     from sureline.storage import save_model
@@ -98,7 +101,7 @@ def fit(
         raise click.UsageError("--plot-x chooses a picture, so it needs --plot or --report.")
     options.check_suffix(plot, ".png", ".svg", ".pdf")
     options.check_suffix(report, ".html", ".htm")
-    request, outputs = Request(target, categorical=categorical), [save, plot, report]
+    request, outputs = Request(target, categorical=categorical), [save, plot, report, table_file]
     with ExitStack() as cleanup, progress_bar():
         if scheduler is None:
             sources = options.open_sources(data, outputs, cleanup)
@@ -111,6 +114,8 @@ def fit(
         model = fit_table(table, spec)
         if save is not None:
             save_model(model, save)
+        if table_file is not None:
+            Summary(model).save(table_file)
         if plot is not None or report is not None:
             _illustrate(model, table, plot_x, plot, report)
     if scheduler is not None and spec.learner == "perceptron":

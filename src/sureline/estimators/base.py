@@ -17,6 +17,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from sureline.arrays import AnyArray, Indices
 from sureline.errors import SurelineError, SurelineWarning
 from sureline.estimators.inputs import Answer, Predictor, table_for
+from sureline.estimators.questions import Questions
 from sureline.estimators.scored import scored_rows
 from sureline.fitting.fit import fit
 from sureline.model import Model, Prediction
@@ -161,7 +162,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
 
 @dataclass(eq=False, repr=False)
-class WithIntervals(Estimator):
+class WithIntervals(Estimator, Questions):
     _: KW_ONLY
     weight_kind: Literal["auto", "count", "precision", "sampling"] = "auto"
     errors: Literal["auto", "model", "scaled", "robust"] = "auto"

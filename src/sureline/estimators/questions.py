@@ -35,7 +35,7 @@ class Questions:
         >>> import sureline
         >>> model = sureline.fit("body_mass_g ~ species * sex", "examples/penguins.csv")
         >>> model.effects("examples/penguins.csv").filter(feature="sex")["estimate"].round().to_list()
-        [667.0]
+        [668.0]
         """
         from sureline.assess.effects import effects
 

@@ -1,0 +1,96 @@
+"""Clustered errors beside statsmodels, effects beside the fit, and how often their intervals hold the truth."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import statsmodels.api as sm
+from scipy.special import expit
+
+import sureline
+from benchmarks.measure import best_time, duration, peak_bytes, print_table, require
+
+ROWS, COLUMNS, SAMPLES = 1_000_000, 10, 2000
+
+
+def run():
+    rows = [_clustered(10_000), _clustered(500_000)]
+    header = ["clusters", "sureline", "statsmodels", "ratio", "memory, ours and theirs"]
+    print_table("Clustered least squares, 1,000,000 x 10", header, rows)
+    print_table("Effects of ten features, 1,000,000 rows", ["model", "fit", "effects", "effects / fit"], _effects())
+    print_table(
+        f"Coverage of 95% intervals in {SAMPLES:,} clustered samples", ["interval", "clustered", "plain"], _coverage()
+    )
+
+
+def _table():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.standard_normal((ROWS, COLUMNS)), columns=[f"x{j}" for j in range(COLUMNS)])
+    return table, table.to_numpy() @ rng.standard_normal(COLUMNS) / 4, rng
+
+
+def _clustered(count):
+    table, score, rng = _table()
+    firm = rng.integers(count, size=ROWS)
+    y, Z = score + rng.standard_normal(count)[firm] + rng.standard_normal(ROWS), sm.add_constant(table.to_numpy())
+    ours = partial(sureline.LinearRegression(cluster="firm").fit, table.assign(firm=firm), y)
+
+    def theirs():
+        return sm.OLS(y, Z).fit(cov_type="cluster", cov_kwds={"groups": firm}).bse
+
+    ours()  # loads the kernels
+    (seconds, model), (peer, errors) = best_time(ours, budget=1), best_time(theirs, budget=2)
+    require(np.allclose(np.sqrt(model.covariance().diagonal()), errors, rtol=1e-8), "clustered errors differ")
+    memory = " and ".join(f"{peak_bytes(each) / 1e6:.0f} MB" for each in (ours, theirs))
+    return [f"{len(np.unique(firm)):,}", duration(seconds), duration(peer), f"**{peer / seconds:.1f}**", memory]
+
+
+def _effects():
+    table, score, rng = _table()
+    table = table.assign(y=score + rng.standard_normal(ROWS), event=rng.random(ROWS) < expit(score))
+    table["kind"] = (np.c_[0 * score, score, -score] + rng.gumbel(size=(ROWS, 3))).argmax(axis=1)
+    plain = " + ".join(f"x{j}" for j in range(COLUMNS))
+    for name, formula, model in (
+        ("least squares", f"y ~ {plain}", "linear"),
+        ("logistic", f"event ~ {plain}", "logistic"),
+        ("logistic, with x0:x1 and x2^2", f"event ~ {plain} + x0:x1 + x2^2", "logistic"),
+        ("three classes", f"kind ~ {plain}", "logistic"),
+    ):
+        fit = partial(sureline.fit, formula, table, model=model)
+        fit()
+        fitting, fitted = best_time(fit, repeats=3, budget=1)
+        seconds, found = best_time(partial(fitted.effects, table), repeats=3, budget=1)
+        predict = getattr(fitted, "predict_proba", fitted.predict)
+        below, above = (predict(table.assign(x0=table["x0"] + step)).mean(axis=0) for step in (-1e-4, 1e-4))
+        ours = found.filter(feature="x0")["estimate"][-1]
+        require(np.isclose(ours, np.ravel(above - below)[-1] / 2e-4, rtol=1e-6), f"an effect is off for {name}")
+        yield [name, duration(fitting), duration(seconds), f"**{seconds / fitting:.1f}**"]
+
+
+def _coverage():
+    """Fifty clusters of eight rows, half of them treated. A cluster's rows share some of their x and of their luck."""
+    rng, firm = np.random.default_rng(0), np.repeat(np.arange(50), 8)
+    x, treated = rng.standard_normal(400) + rng.standard_normal(50)[firm], firm % 2
+    score = x / 2 + 0.8 * treated - 0.3
+    truths = {
+        "least squares, a slope": 0.5,
+        "least squares, a treatment given by cluster": 0.8,
+        "logistic, the effect of a number": (expit(score) * expit(-score)).mean() / 2,
+        "logistic, the effect of that treatment": (expit(x / 2 + 0.5) - expit(x / 2 - 0.3)).mean(),
+    }
+    covered = np.zeros((len(truths), 2))
+    for _ in range(SAMPLES):
+        luck = np.where(rng.random(400) < 0.6, rng.random(50)[firm], rng.random(400))
+        noise = rng.standard_normal(400) + rng.standard_normal(50)[firm]
+        table = {"x": x, "treated": treated, "firm": firm, "y": score + noise, "event": luck < expit(score)}
+        for j, cluster in enumerate(("firm", None)):
+            found = sureline.fit("y ~ x + treated", table, cluster=cluster).summary().to_dict()["terms"][1:]
+            found += (
+                sureline.fit("event ~ x + treated", table, cluster=cluster, inference="wald").effects(table).to_dicts()
+            )
+            covered[:, j] += [
+                row["lower"] <= true <= row["upper"] for row, true in zip(found, truths.values(), strict=True)
+            ]
+    return [
+        [name, *(f"{share:.1%}" for share in shares)] for name, shares in zip(truths, covered / SAMPLES, strict=True)
+    ]

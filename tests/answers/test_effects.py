@@ -1,0 +1,140 @@
+"""Effects and means, against predictions on altered tables and a numerical delta method."""
+
+import copy
+from dataclasses import replace
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import statsmodels.formula.api as smf
+from outcome_samples import CASES, fit, outcomes
+
+import sureline
+from sureline import SurelineError, SurelineWarning
+
+
+def average(model, table):
+    has_classes = model.model_.outcome.classes is not None
+    predicted = model.predict_proba(table) if has_classes else model.predict(table)[:, None]
+    by_class = np.average(predicted, axis=0, weights=table["n"] if getattr(model, "trials", None) else None)
+    return by_class[1:] if len(by_class) == 2 else by_class
+
+
+def by_hand(model, quantity):
+    """Its value and standard error."""
+    fitted, moved, slopes = model.model_, copy.copy(model), []
+    for direction in np.asarray(fitted.uncertainty.root_by_slot).T:
+        ends = []
+        for step in (-1e-3, 1e-3):
+            moved.model_ = replace(fitted, coef=fitted.coef + step * direction)
+            ends.append(quantity(moved))
+        slopes.append((ends[1] - ends[0]) / 2e-3)
+    return quantity(model), np.linalg.norm(slopes, axis=0)
+
+
+def assert_effects(model, table, features):
+    table, found = {name: values.to_numpy() for name, values in table.items()}, model.effects(table)
+    for feature, level in features:
+        if level is None:
+            above, below, step = (
+                table | {feature: table[feature] + 1e-4},
+                table | {feature: table[feature] - 1e-4},
+                2e-4,
+            )
+        else:
+            above, below, step = *(table | {feature: np.full(len(table["x"]), each)} for each in (level, "a")), 1
+        value, error = by_hand(model, lambda m, a=above, b=below, h=step: (average(m, a) - average(m, b)) / h)
+        rows = found.filter(feature=feature) if level is None else found.filter(feature=feature, level=level)
+        assert rows["estimate"].to_numpy() == pytest.approx(value, rel=1e-5, abs=1e-9)
+        assert rows["std_err"].to_numpy() == pytest.approx(error, rel=1e-4)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_effects_pass_through_every_term_of_a_column(case):
+    table = outcomes(120)
+    assert_effects(fit(case, table, "x + log(age) * site"), table, [("x", None), ("age", None), ("site", "c")])
+
+
+@pytest.mark.parametrize("formula", ["x ~ age^2 * site + gamma:age + age", "x ~ s(age) + site", "high ~ s(age) + site"])
+def test_effects_of_powers_products_and_curves(formula):
+    table = outcomes(120).assign(x=lambda t: t["x"] + np.sin(t["age"] / 4), high=lambda t: t["x"] > 0)
+    assert_effects(sureline.fit(formula, table), table, [("age", None), ("site", "b")])
+
+
+def test_logistic_effects_agree_with_statsmodels():
+    table = outcomes().assign(high=lambda t: (t["poisson"] > 3).astype(int), b=lambda t: (t["site"] == "b").astype(int))
+    peer = smf.logit("high ~ x + age + b", table).fit(disp=0).get_margeff(dummy=True)
+    found = sureline.fit("high ~ x + age + b", table).effects(table)
+    assert found.columns == ["feature", "level", "estimate", "std_err", "lower", "upper", "p_value"]
+    assert found["level"].to_list() == [None, None, "1"]
+    assert found["estimate"].to_numpy() == pytest.approx(peer.margeff)
+    assert found["std_err"].to_numpy() == pytest.approx(peer.margeff_se)
+
+
+def test_a_lines_effects_are_its_coefficients_on_the_fitted_scale():
+    table = outcomes()
+    model = sureline.fit("log(gamma) ~ x + site", table, errors="robust")
+    for ours, term in zip(model.effects(table).to_dicts(), model.summary().to_dict()["terms"][1:], strict=True):
+        assert [ours[key] for key in ("estimate", "lower", "p_value")] == pytest.approx(
+            [term[key] for key in ("coef", "lower", "p_value")]
+        )
+
+
+def test_means_and_their_differences():
+    table = outcomes()
+    model = sureline.fit("gamma ~ site", table)
+    assert model.means(table, by="site")["estimate"].to_numpy() == pytest.approx(
+        table.groupby("site")["gamma"].mean().to_numpy()
+    )
+    pairs = model.means(table, by="site", differences=True)
+    peer = smf.ols("gamma ~ site", table).fit().t_test_pairwise("site", method="holm").result_frame
+    assert pairs.select("level", "versus").rows() == [("b", "a"), ("c", "a"), ("c", "b")]
+    assert pairs.select("estimate", "std_err", "p_value").to_numpy() == pytest.approx(
+        peer[["coef", "std err", "pvalue-holm"]].to_numpy()
+    )
+
+
+def test_each_levels_class_probabilities_add_up_to_one():
+    table = outcomes()
+    found = fit("grade", table).means(table, by="site")
+    assert found["class"].unique(maintain_order=True).to_list() == CASES["grade"]["order"]
+    assert found.group_by("level").agg(pl.sum("estimate"))["estimate"].to_numpy() == pytest.approx(1)
+
+
+def test_effects_do_not_depend_on_where_the_rows_are_or_how_they_are_counted(tmp_path):
+    table = outcomes()
+    model = fit("poisson", table, "x * site + C(copies)")
+    table.to_parquet(tmp_path / "t.parquet")
+    expected = model.effects(table).select("estimate", "std_err").to_numpy()
+    for rows in (tmp_path / "t.parquet", pl.scan_parquet(tmp_path / "t.parquet"), dd.from_pandas(table, 3)):
+        assert model.effects(rows).select("estimate", "std_err").to_numpy() == pytest.approx(expected)
+    many = pd.concat([table] * 600)
+    assert model.effects(many).select("estimate", "std_err").to_numpy() == pytest.approx(expected)
+
+    copied, counted = table.loc[table.index.repeat(table["copies"])], fit("poisson", table, weights="copies")
+    assert counted.effects(table)["std_err"].to_numpy() == pytest.approx(
+        fit("poisson", copied).effects(copied)["std_err"].to_numpy()
+    )
+    with pytest.warns(SurelineWarning, match="weighted by copies"):
+        counted.effects(table.drop(columns="copies"))
+
+
+def test_rows_with_gaps_are_not_averaged():
+    table = outcomes()
+    model, spoilt = fit("poisson", table), table.assign(x=table["x"].mask(table.index < 9))
+    assert model.effects(spoilt)["estimate"].to_numpy() == pytest.approx(
+        model.effects(table[9:])["estimate"].to_numpy()
+    )
+    with pytest.raises(SurelineError, match="no row to average"):
+        model.effects(table.assign(site="z"))
+    with pytest.raises(SurelineError, match="has no levels"):
+        model.means(table, by="x")
+
+
+def test_a_combination_that_no_row_had_gives_no_estimate():
+    table = outcomes().query("not (site == 'c' and copies == 3)")
+    with pytest.warns(SurelineWarning, match="no estimate for c"):
+        found = fit("poisson", table, "site * C(copies)").means(table, by="site")
+    assert found["estimate"].is_null().to_list() == [False, False, True]

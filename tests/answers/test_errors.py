@@ -1,0 +1,155 @@
+"""Robust and clustered errors, against statsmodels and against the sandwich worked out by hand."""
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from outcome_samples import CASES, fit, means, outcomes
+from scipy.special import expit, stdtrit
+
+import sureline
+from sureline import SurelineError, SurelineWarning
+
+
+def panel(n=400, clusters=40, seed=0):
+    rng = np.random.default_rng(seed)
+    firm = rng.integers(clusters, size=n)
+    x = rng.normal(size=n) + rng.normal(size=clusters)[firm]
+    y = x + rng.normal(size=n) + rng.normal(size=clusters)[firm]
+    return pd.DataFrame({"x": x, "g": rng.choice(list("abc"), n), "firm": firm, "y": y})
+
+
+def errors(model):
+    return np.array([term["std_err"] for term in model.summary().to_dict()["terms"]])
+
+
+@pytest.mark.parametrize("levels", [3, 210])
+def test_clustered_least_squares_agrees_with_statsmodels(levels):
+    table = panel(900).assign(g=np.arange(900) % levels)
+    peer = smf.ols("y ~ C(g) + x", table).fit(cov_type="cluster", cov_kwds={"groups": table["firm"]}, use_t=True)
+    model = sureline.fit("y ~ C(g) + x", table, cluster="firm")
+    summary = model.summary().to_dict()
+    assert model.covariance() == pytest.approx(peer.cov_params().to_numpy(), rel=1e-7, abs=1e-11)
+    assert [term["p_value"] for term in summary["terms"]] == pytest.approx(peer.pvalues.to_numpy())
+    assert (summary["errors"], summary["n_clusters"]) == ("cluster", 40)
+    at = table[:3]
+    assert np.diff(model.predict_interval(at))[:, 0] / 2 == pytest.approx(
+        peer.get_prediction(at).se_mean * stdtrit(39, 0.975)
+    )
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_copies_of_a_row_in_one_cluster_add_nothing(case):
+    table = outcomes(150).assign(row=range(150))
+    once, thrice = (fit(case, each, cluster="row") for each in (table, pd.concat([table] * 3)))
+    counted = fit(case, table.assign(three=3), cluster="row", weights="three")
+    assert errors(thrice) == pytest.approx(errors(once), rel=1e-6)
+    assert errors(counted) == pytest.approx(errors(once), rel=1e-6)
+    assert thrice.predict_interval(table[:4]) == pytest.approx(once.predict_interval(table[:4]), rel=1e-6)
+    assert means(once, table) == pytest.approx(means(fit(case, table), table))
+
+
+@pytest.mark.parametrize("case", ["kind", "grade"])
+def test_clusters_of_one_row_give_the_plain_sandwich(case):
+    table = outcomes().assign(row=range(300))
+    plain = fit(case, table, "x * site", errors="robust").covariance()
+    assert fit(case, table, "x * site", cluster="row").covariance() == pytest.approx(
+        plain * 300 / 299, rel=1e-7, abs=1e-12
+    )
+
+
+def test_a_clusters_rows_may_lie_in_any_partition_or_file_under_any_spelling(tmp_path):
+    table = panel()
+    expected = errors(sureline.fit("y ~ x * g", table, cluster="firm"))
+    named = table.assign(firm="Firm " + table["firm"].astype(str))
+    for each in (table.assign(firm=table["firm"] / 8), table.assign(firm=2**60 + table["firm"]), named):
+        assert errors(sureline.fit("y ~ x * g", each, cluster="firm")) == pytest.approx(expected)
+    assert errors(sureline.fit("y ~ x * g", dd.from_pandas(named, 4), cluster="firm")) == pytest.approx(expected)
+    named[:200].to_csv(tmp_path / "a.csv", index=False)
+    named[200:].assign(firm=named["firm"].str.upper().str.replace(" ", "")).to_csv(tmp_path / "b.csv", index=False)
+    assert errors(sureline.fit("y ~ x * g", tmp_path, cluster="firm")) == pytest.approx(expected)
+
+
+def test_long_numbers_in_a_file_stay_different_clusters(tmp_path):
+    table = panel()
+    table.assign(firm=10**17 + table["firm"]).to_csv(tmp_path / "t.csv", index=False)
+    assert sureline.fit("y ~ x", tmp_path / "t.csv", cluster="firm").summary().to_dict()["n_clusters"] == 40
+
+
+def test_many_clusters_over_many_batches():
+    table = panel(300_000, 150_000)
+    model = sureline.LinearRegression(cluster="firm").fit(table[["x", "firm"]], table["y"])
+    Z = np.c_[np.ones(len(table)), table["x"]]
+    scores = pd.DataFrame(Z * (table["y"] - model.predict(table)).to_numpy()[:, None]).groupby(table["firm"]).sum()
+    half, count = scores.to_numpy() @ np.linalg.inv(Z.T @ Z), len(scores)
+    assert model.covariance() == pytest.approx(half.T @ half * count / (count - 1) * 299_999 / 299_998)
+
+
+@pytest.mark.parametrize("options", [{"errors": "robust"}, {"cluster": "firm"}])
+def test_near_collinearity_costs_a_sandwich_no_digits(options):
+    table = panel()
+    table["z"] = np.round(np.random.default_rng(1).normal(size=400) * 2**10) / 2**32
+    table["x"] = np.round(table["x"] * 2**10) / 2**10
+    near = sureline.fit("y ~ x + both", table.assign(both=table["x"] + table["z"]), **options)
+    assert errors(near)[2] == pytest.approx(errors(sureline.fit("y ~ x + z", table, **options))[2], rel=1e-6)
+
+
+def test_a_curves_band_widens_for_copies_in_one_cluster():
+    table = panel(150).assign(row=range(150), y=lambda t: np.sin(2 * t["x"]) + (t["y"] - t["x"]) / 4)
+    copied, at = pd.concat([table] * 9), {"x": np.linspace(-1, 1, 9)}
+    naive, clustered = (sureline.fit("y ~ s(x)", copied, cluster=each) for each in (None, "row"))
+    assert np.diff(clustered.predict_interval(at)).mean() > 2 * np.diff(naive.predict_interval(at)).mean()
+
+
+def test_what_cannot_be_clustered_is_refused():
+    table = panel().assign(one=1)
+    for options, message in [
+        ({"cluster": "one"}, "one cluster"),
+        ({"cluster": "y"}, "is the target"),
+        ({"cluster": "firm + g"}, "no column"),
+        ({"cluster": table["firm"]}, "the name of a column"),
+        ({"cluster": "firm", "errors": "model"}, "independent"),
+        ({"cluster": "firm", "inference": "profile"}, "independent"),
+    ]:
+        with pytest.raises(SurelineError, match=message):
+            sureline.fit("y ~ x", table, **options)
+
+
+def test_notes_on_clusters(cli):
+    table = panel(clusters=8)
+    table.rename(columns={"firm": "patient_id"}).to_csv("t.csv", index=False)
+    assert "--cluster patient_id" in cli("fit", "t.csv", "-y", "y").err
+    summary = cli("fit", "t.csv", "-y", "y", "--cluster", "patient_id", "--json").json
+    assert "only 8 clusters" in summary["notes"][0]
+    assert [term["name"] for term in summary["terms"]] == ["intercept", "x", "g[b]", "g[c]"]
+    with pytest.warns(SurelineWarning, match="single cluster"):
+        sureline.fit("y ~ x + C(firm)", table, cluster="firm")
+
+
+def holds(row, truth):
+    return row["lower"] <= truth <= row["upper"]
+
+
+def test_clustered_intervals_cover_where_plain_ones_do_not():
+    tables = [{name: each.to_numpy() for name, each in panel(400, 50, seed).items()} for seed in range(400)]
+    clustered, plain = (
+        np.mean([holds(sureline.fit("y ~ x", t, cluster=each).summary().to_dict()["terms"][1], 1) for t in tables])
+        for each in ("firm", None)
+    )
+    assert 0.92 <= clustered <= 0.975
+    assert plain < 0.85
+
+
+def test_clustered_effects_cover():
+    """Rows of a cluster share some of their luck, and each has the stated probability."""
+    rng, firm, covered = np.random.default_rng(0), np.repeat(np.arange(60), 6), []
+    x, treated = rng.normal(size=360) + rng.normal(size=60)[firm], firm % 2
+    chance = expit(x / 2 + 0.8 * treated - 0.3)
+    truths = (chance * (1 - chance)).mean() / 2, (expit(x / 2 + 0.5) - expit(x / 2 - 0.3)).mean()
+    for _ in range(300):
+        luck = np.where(rng.random(360) < 0.6, rng.random(60)[firm], rng.random(360))
+        table = {"x": x, "treated": treated, "firm": firm, "y": luck < chance}
+        effects = sureline.fit("y ~ x + treated", table, cluster="firm").effects(table)
+        covered.append(list(map(holds, effects.to_dicts(), truths)))
+    assert np.mean(covered, axis=0) == pytest.approx([0.95, 0.95], abs=0.03)

@@ -1,0 +1,76 @@
+"""Inverse predictions: each is checked by predicting from it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from outcome_samples import fit, outcomes
+
+import sureline
+from sureline import SurelineError, SurelineWarning
+
+CONC = np.repeat([0.5, 1, 2, 5, 10, 20, 50], 2)
+STANDARDS = pd.DataFrame({"conc": CONC, "area": 3 + 40 * CONC * (1 + np.random.default_rng(0).normal(0, 0.03, 14))})
+
+
+def assert_inverts(model, column, value, kind="mean", at=None, pick=slice(None)):
+    found = model.invert(value, kind, at)
+    assert found
+    for each in found:
+        rows = pd.DataFrame({column: [each["x"], each["lower"], each["upper"]], **(at or {})})
+        predicted = model.predict(rows) if pick == slice(None) else model.predict_proba(rows)[:, pick]
+        bounds = model.predict_interval(rows[1:], kind=kind)[:, pick]
+        assert each["lower"] < each["x"] < each["upper"]
+        assert predicted[0] == pytest.approx(value)
+        assert np.abs(bounds - value).min(axis=1) == pytest.approx(0, abs=1e-7 * abs(value))
+    return found
+
+
+@pytest.mark.parametrize("kind", ["mean", "observation"])
+@pytest.mark.parametrize(
+    ("formula", "weights"),
+    [
+        ("area ~ conc", None),
+        ("area ~ conc", "1/conc^2"),
+        ("log(area) ~ log(conc)", None),
+        ("area ~ conc + conc^2", None),
+    ],
+)
+def test_a_calibration_reads_an_unknown(formula, weights, kind):
+    assert len(assert_inverts(sureline.fit(formula, STANDARDS, weights=weights), "conc", 300, kind)) == 1
+
+
+@pytest.mark.parametrize(("case", "value"), [("hits", 0.6), ("poisson", 4), ("gamma", 3)])
+def test_the_dose_for_a_mean_with_the_others_fixed(case, value):
+    model = fit(case, outcomes(), "log(age) + x * site", cluster="copies" if case == "gamma" else None)
+    assert_inverts(model, "age", value, at={"x": 0.2, "site": "b"})
+    with pytest.raises(SurelineError, match="depends on 'x'"):
+        model.invert(value, at={"site": "b"})
+
+
+def test_one_of_several_classes():
+    model = fit("kind", outcomes(900), "x")
+    assert_inverts(model, "x", 0.5, at={"kind": "q"}, pick=1)
+
+
+def test_a_curve_may_cross_several_times_or_never():
+    x = np.linspace(0, 6, 200)
+    model = sureline.fit("y ~ s(x)", {"x": x, "y": np.sin(x) + np.random.default_rng(0).normal(0, 0.1, 200)})
+    assert [each["x"] for each in assert_inverts(model, "x", 0.5)] == pytest.approx([np.pi / 6, 5 * np.pi / 6], abs=0.1)
+    with pytest.warns(SurelineWarning, match="at no value of x within the data"):
+        assert model.invert(3) == []
+
+
+def test_a_doubtful_slope_bounds_nothing():
+    (found,) = sureline.fit("y ~ x", {"x": [1, 2, 3, 4, 5], "y": [2.0, 1, 3, 1.5, 2.5]}).invert(2.1)
+    assert found == {"x": pytest.approx(3 + 0.1 / 0.15), "lower": None, "upper": None}
+
+
+def test_extrapolations_and_impossible_values_are_told():
+    with pytest.warns(SurelineWarning, match="extrapolation"):
+        assert_inverts(sureline.fit("area ~ conc", STANDARDS), "conc", 1e5)
+    with pytest.raises(SurelineError, match="probability"):
+        fit("hits", outcomes(), "x").invert(50)
+    with pytest.raises(SurelineError, match="never give"):
+        sureline.fit("log(area) ~ conc", STANDARDS).invert(-1)
+    with pytest.warns(SurelineWarning, match="at no value"):  # the sign changes only at the pole
+        assert sureline.fit("area ~ 0 + I(1/conc)", STANDARDS).invert(0) == []

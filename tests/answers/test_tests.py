@@ -1,0 +1,134 @@
+"""Tests of whole terms, and comparisons of models."""
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from outcome_samples import CASES, fit, outcomes
+from scipy.stats import chi2
+
+import sureline
+from sureline import SurelineError
+
+
+def by_term(model):
+    return {test["name"]: test for test in model.summary().to_dict()["tests"]}
+
+
+def nested(*models):
+    (test,) = sureline.compare(*models).to_dict()["tests"]
+    return test
+
+
+@pytest.mark.parametrize("errors", ["model", "robust"])
+def test_type_two_tests_agree_with_statsmodels(errors):
+    table, formula = outcomes(), "gamma ~ x * site + age"
+    peer = sm.stats.anova_lm(smf.ols(formula, table).fit(), typ=2, robust="hc3" if errors == "robust" else None)
+    ours = by_term(sureline.fit(formula, table, errors=errors))
+    for name in ("age", "x:site") if errors == "robust" else ("x", "site", "age", "x:site"):
+        assert [ours[name][key] for key in ("df", "statistic", "p_value")] == pytest.approx(
+            peer.loc[name, ["df", "F", "PR(>F)"]].to_list()
+        )
+
+
+@pytest.mark.parametrize("case", ["poisson", "hits", "kind", "grade"])
+def test_a_terms_likelihood_ratio_is_that_of_refitting_without_it(case):
+    table = outcomes(150)
+    tests = by_term(fit(case, table, "x * site", inference="profile"))
+    for name, smaller, larger in [("site", "x", "x + site"), ("x:site", "x + site", "x * site")]:
+        expected = nested(fit(case, table, smaller, errors="model"), fit(case, table, larger, errors="model"))
+        assert tests[name]["kind"] == expected["kind"] == "likelihood ratio"
+        assert [tests[name]["df"], tests[name]["statistic"]] == pytest.approx([expected["df"], expected["statistic"]])
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_wald_tests_and_the_covariance_survive_saving_and_another_reference(case, tmp_path):
+    table = outcomes().assign(twice=lambda t: 2 * t["age"])
+    for terms in ("x * site + age", "x * site + age + twice + twice^2"):
+        model = fit(case, table, terms, errors="robust")
+        model.save(tmp_path / "m.json")
+        loaded = sureline.load(tmp_path / "m.json")
+        assert np.sqrt(loaded.covariance().diagonal()) == pytest.approx(
+            [t["std_err"] for t in model.summary().to_dict()["terms"]]
+        )
+        assert by_term(loaded) == by_term(model)
+        other = by_term(fit(case, table, terms, errors="robust", reference={"site": "c"}))
+        assert [t["statistic"] for t in other.values()] == pytest.approx(
+            [t["statistic"] for t in by_term(model).values()]
+        )
+
+
+def test_too_few_clusters_cannot_test_a_wide_term():
+    test = by_term(sureline.fit("gamma ~ C(n)", outcomes(), cluster="site"))["n"]
+    assert (test["df"], test["statistic"], test["p_value"]) == (10, None, None)
+
+
+@pytest.mark.parametrize(
+    ("smaller", "larger"), [("1", "x + site"), ("copies", "C(copies)"), ("x + site", "site / x"), ("x", "0 + site + x")]
+)
+def test_nested_lines_get_the_f_test_in_either_order(smaller, larger):
+    table = outcomes()
+    ours = [sureline.fit(f"gamma ~ {terms}", table) for terms in (smaller, larger)]
+    peers = [smf.ols(f"gamma ~ {terms}", table).fit() for terms in (smaller, larger)]
+    for test in (nested(*ours), nested(*ours[::-1])):
+        assert [test["statistic"], test["p_value"], test["df"]] == pytest.approx(peers[1].compare_f_test(peers[0]))
+
+
+def test_models_that_are_not_nested_get_no_test():
+    table = outcomes()
+    for terms in ("log(age) + x", "x + site", "age + x + offset(x)"):
+        found = sureline.compare(sureline.fit("gamma ~ age", table), sureline.fit(f"gamma ~ {terms}", table)).to_dict()
+        assert found["tests"] == []
+        assert "neither is a special case" in found["notes"][0]
+
+
+def test_a_comparison_uses_the_models_own_errors():
+    table = outcomes()
+    smaller, larger = (fit("poisson", table, terms, cluster="n") for terms in ("x", "x + site"))
+    assert nested(smaller, larger)["p_value"] == pytest.approx(by_term(larger)["site"]["p_value"])
+    assert sureline.compare(smaller, fit("poisson", table, "x + site")).to_dict()["tests"] == []
+
+    peers = [
+        smf.glm(f"gamma ~ {t}", table, family=sm.families.Gamma(sm.families.links.Log())).fit()
+        for t in ("x", "x + site")
+    ]
+    expected = (peers[0].deviance - peers[1].deviance) / 2 / peers[1].scale
+    assert nested(fit("gamma", table, "x"), fit("gamma", table, "x + site"))["statistic"] == pytest.approx(
+        expected, rel=1e-5
+    )
+
+
+def test_the_poisson_is_on_the_boundary_of_the_negative_binomial():
+    table = outcomes(40)
+    test = nested(fit("negbin", table, model="poisson", errors="model"), fit("negbin", table))
+    assert (test["df"], test["p_value"]) == (1, pytest.approx(chi2.sf(test["statistic"], 1) / 2))
+
+
+def test_other_rows_or_targets_are_refused_even_from_files(tmp_path):
+    table = outcomes().assign(high=lambda t: t["poisson"] > 3)
+    first, second = table.index[table["high"]][:2]
+    gaps = table.assign(x=table["x"].mask(table.index == first), age=table["age"].mask(table.index == second))
+    for a, b, message in [
+        (("gamma ~ x", table), ("log(gamma) ~ x + age", table), "same target"),
+        (("gamma ~ x", table), ("gamma ~ x + age", table[1:]), "300 rows"),
+        (("gamma ~ 1", table[:-1]), ("gamma ~ x", table[1:]), "values of gamma"),
+        (("high ~ x", gaps), ("high ~ age", gaps), "different rows"),
+        (("high ~ x", table.drop(first)), ("high ~ x + age", table.drop(second)), "values of x"),
+        (("gamma ~ x", table), ("gamma ~ x + age", table.assign(gamma=table["gamma"].to_numpy()[::-1])), "values of x"),
+    ]:
+        for name, arguments in (("a", a), ("b", b)):
+            sureline.fit(*arguments).save(tmp_path / name)
+        with pytest.raises(SurelineError, match=message):
+            sureline.compare(tmp_path / "a", sureline.load(tmp_path / "b"))
+    with pytest.raises(SurelineError, match="different weights"):
+        sureline.compare(sureline.fit("gamma ~ x", table), sureline.fit("gamma ~ x + age", table, weights="copies"))
+
+
+def test_the_order_the_source_and_the_reference_do_not_stop_a_comparison(tmp_path):
+    table = outcomes()
+    table.sample(frac=1, random_state=0).to_csv(tmp_path / "t.csv", index=False)
+    smaller, larger = (
+        fit("kind", table, "x + site"),
+        fit("kind", tmp_path / "t.csv", reference={"kind": "r", "site": "b"}),
+    )
+    assert nested(smaller, larger)["statistic"] == pytest.approx(nested(smaller, fit("kind", table))["statistic"])
