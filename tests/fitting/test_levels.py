@@ -172,7 +172,10 @@ def test_an_unknown_level_is_not_predicted():
         ("y ~ 0 + firm + x", {"errors": "robust"}),
         ("y ~ size + C(state) + firm + x", {}),
         ("y ~ firm + size + x", {"cluster": "wave"}),
+        ("count ~ x + firm", {"model": "poisson", "errors": "robust"}),
         ("amount ~ x + firm", {"model": "gamma"}),
+        ("spread ~ x + firm", {"model": "negbin"}),
+        ("yes ~ x + firm", {}),
     ],
 )
 def test_a_large_category_gives_the_dense_answer(formula, options, monkeypatch, tmp_path):
@@ -188,7 +191,7 @@ def test_a_large_category_gives_the_dense_answer(formula, options, monkeypatch, 
     assert model.summary().to_dict()["method"] == dense.summary().to_dict()["method"]
 
 
-@pytest.mark.parametrize("formula", ["y ~ x + firm"])
+@pytest.mark.parametrize("formula", ["y ~ x + firm", "yes ~ x + firm"])
 def test_levels_by_levels_is_never_held(formula):
     table = panel(3000, 12_000)
     sureline.fit(formula, panel(260, 1000))  # loads the libraries

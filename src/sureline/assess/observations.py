@@ -35,6 +35,24 @@ def columns_to_score(model: Model) -> tuple[tuple[Column, ...], tuple[Column, ..
     return needed, tuple(Column(name) for name in others if name not in {column.name for column in needed})
 
 
+def labelled_rows(model: Model, table: Table, drop_missing: bool = True) -> Dataset:
+    """`table` has the user's own columns. A role that it does not fill is taken from them, if they allow."""
+    names = {column.name for column in table.features}
+    roles = {role: node for role, node in model.roles.items() if role in table.roles or names >= {*node.columns}}
+    if "weight" in table.roles:  # given as they stand
+        roles.pop("weight", None)
+    takes_labels = model.family.takes_labels
+    table = framed(table, model.design.columns, roles)
+    data = survey(
+        table, drop_missing=drop_missing, count_classes=takes_labels, keep_columns=True, absorbed=model.formula.absorbed
+    )
+    if takes_labels:
+        _check_classes(model, data)
+    elif isinstance(data.sample.target, Category):
+        raise SurelineError(f"The model predicts a number, but {model.outcome.name!r} holds labels. Convert it.")
+    return data
+
+
 @dataclass(frozen=True)
 class Observations:
     model: Model
@@ -44,20 +62,7 @@ class Observations:
 
     @classmethod
     def of(cls, model: Model, table: Table) -> "Observations":
-        """`table` has the user's own columns. A role that it does not fill is taken from them, if they allow."""
-        names = {column.name for column in table.features}
-        roles = {role: node for role, node in model.roles.items() if role in table.roles or names >= {*node.columns}}
-        if "weight" in table.roles:  # given as they stand
-            roles.pop("weight", None)
-        takes_labels = model.family.takes_labels
-        table = framed(table, model.design.columns, roles)
-        data = survey(
-            table, drop_missing=True, count_classes=takes_labels, keep_columns=True, absorbed=model.formula.absorbed
-        )
-        if takes_labels:
-            _check_classes(model, data)
-        elif isinstance(data.sample.target, Category):
-            raise SurelineError(f"The model predicts a number, but {model.outcome.name!r} holds labels. Convert it.")
+        data = labelled_rows(model, table)
         return cls(model, data, data.table.rows.map(partial(_known_rows, model)), _known_rows(model, data.sample))
 
     def at(self, positions: tuple[int, ...]) -> Block:

@@ -81,6 +81,10 @@ class Arrow:
         sums = self.by_level[:, :-1]
         return np.concatenate([self.corner @ others + levels @ sums, sums @ others + self.weights * levels])
 
+    def dense(self) -> Matrix:
+        sums = self.by_level[:, :-1]
+        return np.block([[self.corner, sums.T], [sums, np.diag(self.weights)]])
+
     def diagonal(self) -> Vector:
         return np.concatenate([self.lower.diagonal(), self.weights])
 

@@ -49,7 +49,7 @@ def build_design(data: Dataset, spec: Spec, formula: Formula, outcome: Outcome) 
         terms[0] = Term((), (terms[0].categories[0]._replace(contrasts=False),), eliminated=True, absorbed=True)
     check_terms(terms)
     expressions = list(dict.fromkeys(number.expression for term in terms for number in term.numbers))
-    _check_arithmetic(data, [each for each in (*expressions, *formula.offsets) if each.op != "column"], formula, places)
+    check_arithmetic(data, [each for each in (*expressions, *formula.offsets) if each.op != "column"], formula, places)
     values = partial(_values, expressions=expressions, places=places)
     # A ridge penalty is on the centred terms, so then the centres matter and must be the means.
     on_means = spec.learner != "curve" and spec.alpha != 0
@@ -71,7 +71,7 @@ def build_design(data: Dataset, spec: Spec, formula: Formula, outcome: Outcome) 
 def _levels(data: Dataset, spec: Spec, outcome: Outcome) -> dict[str, tuple[str, ...]]:
     """Each category's, with the reference first."""
     columns = {column.name: column for column in data.table.categories}
-    levels = {name: _in_order(counts, columns[name]) for name, counts in zip(columns, data.levels, strict=True)}
+    levels = {name: in_order(counts, columns[name]) for name, counts in zip(columns, data.levels, strict=True)}
     for typed, wanted in spec.reference.items():
         name = find_column(typed, list(dict.fromkeys([*(each.name for each in data.table.features), outcome.name])))
         if name in levels:
@@ -84,7 +84,7 @@ def _levels(data: Dataset, spec: Spec, outcome: Outcome) -> dict[str, tuple[str,
     return {name: tuple(each) for name, each in levels.items()}
 
 
-def _in_order(counts: Counter[Label], column: Column) -> list[str]:
+def in_order(counts: Counter[Label], column: Column) -> list[str]:
     """As declared; or else numbers by size, and text by code point."""
     if len(counts) == 1 and (flags := next((pair for pair in _FLAGS if label_text(*counts) in pair), None)):
         return list(flags)  # like a column of zeros, it loses its term, but rows of the other value can be predicted
@@ -94,7 +94,7 @@ def _in_order(counts: Counter[Label], column: Column) -> list[str]:
     return sorted(texts, key=lambda level: declared.get(level, len(declared))) if declared else texts
 
 
-def _check_arithmetic(data: Dataset, expressions: list[Node], formula: Formula, places: dict[str, int]) -> None:
+def check_arithmetic(data: Dataset, expressions: list[Node], formula: Formula, places: dict[str, int]) -> None:
     labels = {column.name: column for column in data.table.categories if column.name not in places}
     for expression in (*expressions, *formula.offsets, *(term[0] for term in formula.terms if term[0].op == "s")):
         require_numbers(expression, labels)
@@ -142,14 +142,14 @@ def _sums(batch: Batch, values: Callable[[Batch], Matrix], centers: Vector) -> V
 def _with_empty_cells(data: Dataset, design: Design, outcome: Outcome) -> Design:
     if not any(term.categories[1:] for term in design.terms):
         return design
-    seen = _occupied(Block(design, outcome, data.sample))
+    seen = occupied(Block(design, outcome, data.sample))
     if not seen.all() and not data.is_small:
-        seen = data.table.rows.map(partial(Block, design, outcome)).reduce(_occupied, operator.or_)
+        seen = data.table.rows.map(partial(Block, design, outcome)).reduce(occupied, operator.or_)
     empty = {term: tuple(np.flatnonzero(~seen[design.slots[term]]).tolist()) for term in design.coded}
     return replace(design, terms=tuple(replace(term, empty=empty.get(term, ())) for term in design.terms))
 
 
-def _occupied(block: Block) -> Mask:
+def occupied(block: Block) -> Mask:
     design = block.design
     seen = np.arange(design.n_slots) < design.n_dense
     for term in design.coded:

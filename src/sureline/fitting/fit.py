@@ -1,6 +1,7 @@
 """From a table and a spec to a model: the way in for both front doors."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import numpy as np
@@ -33,13 +34,19 @@ def fit(table: Table, spec: Spec, resolved: Resolved | None = None) -> Model:
     """`resolved` is an earlier fit's formula, to be fitted again as it stands."""
     if spec.formula is None:
         check_size({column.name: spec.degree for column in table.numbers})
-    # Overflow and division by zero are caught where they matter, by looking at the results.
+    with solving():
+        if _can_check_on_the_way(table, spec):
+            with suppress(NotFiniteError):
+                return _solve(prepare(table, spec, resolved, scan_numbers=False))
+        return _solve(prepare(table, spec, resolved))
+
+
+@contextmanager
+def solving() -> Iterator[None]:
+    """Overflow and division by zero are caught where they matter, by looking at the results."""
     with single_threaded_blas(), np.errstate(all="ignore"):
         try:
-            if _can_check_on_the_way(table, spec):
-                with suppress(NotFiniteError):
-                    return _solve(prepare(table, spec, resolved, scan_numbers=False))
-            return _solve(prepare(table, spec, resolved))
+            yield
         except NotFiniteError:
             raise SurelineError(
                 "Some value is so far from the rest of its column (over 1e150 times their spread) that its "

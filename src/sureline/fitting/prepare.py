@@ -39,7 +39,7 @@ def prepare(table: Table, spec: Spec, resolved: Resolved | None = None, scan_num
     outcome = choose_family(data, spec, formula.target).outcome(data, spec, formula.intercept)
     family = outcome.family
     check_absorbed(spec, formula, family)
-    weight_kind = _weight_kind(data, spec, family, meaning.roles.get("weight"))
+    weight_kind = weight_kind_of(data, spec, family, meaning.roles.get("weight"))
     if weight_kind not in (None, "count"):
         outcome = replace(outcome, weight_scale=data.n_rows / data.weight)
     inputs = tuple(column.name for column in table.features)
@@ -52,7 +52,7 @@ def prepare(table: Table, spec: Spec, resolved: Resolved | None = None, scan_num
     return problem
 
 
-def _weight_kind(data: Dataset, spec: Spec, family: Family, weights: Node | None) -> WeightKind | None:
+def weight_kind_of(data: Dataset, spec: Spec, family: Family, weights: Node | None) -> WeightKind | None:
     if weights is None:
         if spec.weight_kind != "auto":
             raise SurelineError(f"{option('weight_kind')} says what weights mean, but there are none. Give weights.")

@@ -12,6 +12,8 @@ from sureline.design.terms import Term
 from sureline.families import Family, Outcome
 from sureline.fitting.limits import check_terms
 from sureline.formula.tree import Formula, Node
+from sureline.model.memory import Memory
+from sureline.solvers.earlier import Continued, Earlier
 from sureline.spec import Spec, WeightKind
 from sureline.table.batch import Role
 from sureline.table.rows import LocalRows, Rows
@@ -33,6 +35,9 @@ class Problem:
     outcome: Outcome
     many_passes: bool = False  # are known to lie ahead
     start: Vector | None = None  # coefficients from an earlier fit of nearly the same problem
+    # In an update: what the rows that are gone left behind, and their quadratic in this design's slots.
+    memory: Memory | None = None
+    earlier: Earlier | None = None
 
     @cached_property
     def layout(self) -> Layout:
@@ -70,6 +75,8 @@ class Problem:
     @cached_property
     def rows(self) -> Rows[Block]:
         block = partial(Block, self.design, self.outcome, compiled=self.compiled)
+        if self.earlier is not None:
+            return Continued(self.data.table.rows.map(block), self.earlier)
         if not self.data.is_small:
             return self.data.table.rows.map(block)
         # Small blocks are kept, with the products that they cache.

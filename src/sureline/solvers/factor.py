@@ -14,6 +14,7 @@ from sureline.design.arrow import Arrow
 from sureline.design.block import Block
 from sureline.design.several import flat_rows
 from sureline.policy import POLICY
+from sureline.solvers.earlier import Continued
 from sureline.table.rows import Rows
 
 if TYPE_CHECKING:
@@ -118,7 +119,8 @@ def row_triangle(rows: Rows[Block], slots: Indices, weigh: Weigh, means: Matrix 
 
     `means` has a row for each eliminated level, which is first taken from that level's rows of Z.
     """
-    return rows.reduce(partial(_block_triangle, slots=slots, weigh=weigh, means=means), merge_triangles)
+    triangle = rows.reduce(partial(_block_triangle, slots=slots, weigh=weigh, means=means), merge_triangles)
+    return merge_triangles(triangle, rows.earlier.stand_ins(slots, means)) if isinstance(rows, Continued) else triangle
 
 
 def merge_triangles(upper: Matrix, lower: Matrix) -> Matrix:

@@ -55,7 +55,7 @@ class FirthLikelihood:
     def _wide_second_order(self, coef: Vector, plain: Local, information: Factor) -> SecondOrder:
         """Steer by the information of rows made heavier by their leverage, which is exact for levels alone."""
         found = self.rows.reduce(partial(_wide_leverages, coef=coef, root=information.root), operator.add)
-        heavier = cholesky(plain.sums.hessian + mirrored(np.asarray(found.gram)), self.free)
+        heavier = cholesky(plain.sums.hessian + mirrored(found.gram), self.free)
         return SecondOrder(plain.sums.gradient - found.gradient, heavier or information)
 
 

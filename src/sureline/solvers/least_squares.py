@@ -75,7 +75,7 @@ def least_squares(
         if stalled and not error <= 1e-9 * size:
             raise NotConvergedError
         done = stalled or is_accurate(error) or error <= 1e-27 * size
-    return LeastSquares(Solution(coef.high, factor, squares / 2, sums.moments), user_coef, refinements)
+    return LeastSquares(Solution(coef.high, factor, squares / 2, sums.moments, (start, sums)), user_coef, refinements)
 
 
 def _squares_after(step: Vector, squares: float, gradient: Vector, penalty: Matrix | None, coef: Vector) -> float:

@@ -11,6 +11,7 @@ from sureline.design.design import Design
 from sureline.design.layout import Layout
 from sureline.design.quadratic import total_quadratic
 from sureline.families.several import SeveralScores
+from sureline.solvers.earlier import Continued
 from sureline.solvers.factor import Factor, factorise
 from sureline.solvers.newton import Iterate, Local, SecondOrder, newton_iterates
 from sureline.solvers.solution import NotConvergedError, Solution
@@ -32,6 +33,8 @@ class Likelihood:
 
     def __call__(self, coef: Vector) -> Local:
         sums = total_quadratic(self.rows, coef, expected=self.expected)
+        if isinstance(self.rows, Continued):
+            sums = self.rows.earlier.added_to(sums, coef, self.expected)
         shrinkage = self.penalty_gradient(coef)
 
         def second_order() -> SecondOrder:

@@ -12,6 +12,7 @@ from sureline.design.block import Block
 from sureline.design.design import Design
 from sureline.design.units import uncentred_norms
 from sureline.policy import POLICY
+from sureline.solvers.earlier import Continued
 from sureline.solvers.elimination import Eliminated, split, within_triangle
 from sureline.solvers.factor import COSTLY_INFLATION_LIMIT, Factor, cholesky, row_triangle, row_weights
 from sureline.table.rows import Rows
@@ -44,7 +45,9 @@ def find_rank(rows: Rows[Block], design: Design, gram: Matrix | Arrow, terms: In
     rounding = _Rounding.of(design, gram, n_rows)
     if isinstance(gram, Arrow):
         return _rank_among_levels(rows, design, gram, terms, rounding)
-    guess = _confirmed_guess(rows, design, gram, terms, rounding) if costly else None
+    guess = (
+        _confirmed_guess(rows, design, gram, terms, rounding) if costly and not isinstance(rows, Continued) else None
+    )
     return guess or _eliminate(row_triangle(rows, terms, row_weights), terms, rounding)
 
 

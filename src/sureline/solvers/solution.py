@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from sureline.arrays import Matrix, Vector
+from sureline.design.quadratic import Quadratic
 from sureline.solvers.factor import Factor
 
 
@@ -23,3 +24,5 @@ class Solution:
     factor: Factor  # of the Hessian there, with any quadratic penalty
     loss: float  # never penalised
     moments: Matrix  # of the design's inputs; see `Block.moments`
+    sums: tuple[Vector, Quadratic] | None = None  # a point at or near it, and the loss's derivatives there
+    information: Matrix | None = None  # the expected Hessian, where those have another

@@ -60,6 +60,9 @@ def _maximum(problem: Problem, likelihood: Likelihood, start: Vector, exists: bo
             if has_settled(problem.rows, design, layout, first := next(newton_iterates(scoring, start)), tolerance):
                 return first.solution()
     solution = maximum_likelihood(likelihood, design, layout, start, tolerance=tolerance, exists=exists)
-    if problem.family.is_canonical:
-        return solution
-    return replace(solution, factor=scoring(solution.coef).second_order().factor)
+    return solution if problem.family.is_canonical else with_expected_information(likelihood, solution)
+
+
+def with_expected_information(likelihood: Likelihood, solution: Solution) -> Solution:
+    scoring = replace(likelihood, expected=True)(solution.coef)
+    return replace(solution, factor=scoring.second_order().factor, information=scoring.sums.hessian)

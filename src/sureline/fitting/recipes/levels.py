@@ -29,7 +29,7 @@ def with_elimination(problem: Problem) -> Problem:
     largest = max(plain, key=lambda term: term.size, default=None)
     if largest is None or largest.size < POLICY.many_levels or problem.design.eliminated:
         return problem
-    if problem.family.can_escape or spec.alpha != 0 or spec.inference == "profile":
+    if problem.family.several_scores or spec.alpha != 0 or spec.inference == "profile":
         return problem
     return problem.with_terms(tuple(replace(term, eliminated=True) if term is largest else term for term in terms))
 

@@ -14,17 +14,19 @@ from sureline.fitting.recipes.blame import blame
 from sureline.fitting.recipes.existence import attempt_likelihood
 from sureline.fitting.recipes.identify import Identified
 from sureline.model.findings import Method
+from sureline.notes import Note
 from sureline.solvers.firth import FirthLikelihood, firth_estimate
 from sureline.solvers.firth_several import SecantFirthLikelihood
 from sureline.solvers.likelihood import Likelihood
 from sureline.solvers.newton import Objective
 from sureline.solvers.separation import Separation
+from sureline.solvers.solution import Solution
 
 
 def estimate_likelihood(problem: Problem) -> Estimate:
     kept, result = attempt_likelihood(problem)
     layout, notes, firth = problem.layout, kept.notes(), problem.spec.firth
-    free, report = layout.free(kept.free), partial(layout.in_each_copy, kept.report)
+    free = layout.free(kept.free)
     if isinstance(result, Separation):
         note = blame(problem, kept.free, result, "firth" if firth == "auto" else "firth as asked" if firth else "none")
         if not firth:
@@ -39,7 +41,15 @@ def estimate_likelihood(problem: Problem) -> Estimate:
     else:
         objective = Likelihood(problem.rows, free)
         method, solution = "mle" if kept.penalty is None else "ridge", result
-    held = 0.0
+    estimate = replace(as_estimate(problem, kept, method, solution, notes), objective=objective)
+    return replace(estimate, separation=result.kind) if isinstance(result, Separation) else estimate
+
+
+def as_estimate(
+    problem: Problem, kept: Identified, method: Method, solution: Solution, notes: tuple[Note, ...]
+) -> Estimate:
+    layout, held = problem.layout, 0.0
+    free, report = layout.free(kept.free), partial(layout.in_each_copy, kept.report)
     if kept.penalty is not None:
         held = float((solution.factor.root * (layout.penalty(kept.penalty) @ solution.factor.root)).sum())
     # A ridge fit exists either way, so then nobody asked.
@@ -54,8 +64,7 @@ def estimate_likelihood(problem: Problem) -> Estimate:
         layout.places(kept.free[1:] if layout.parallel else kept.free),  # cuts stand for the intercept
         kept.dropped,
         notes,
-        objective,
-        separation=result.kind if isinstance(result, Separation) else "none" if checked else None,
+        separation="none" if checked else None,
     )
 
 

@@ -25,6 +25,8 @@ POOR_FIT = 0.002
 def lack_of_fit_notes(estimate: Estimate, errors: Errors) -> tuple[Note, ...]:
     problem = estimate.problem
     design, data = problem.design, problem.data
+    if problem.earlier is not None:  # the tests need all the rows that were fitted
+        return ()
     if problem.family.several_scores:
         return _proportional_odds_notes(estimate, errors)
     # The test rests on the family's variance, which robust errors doubt.

@@ -31,7 +31,18 @@ class Statistics:
         """Pearson's chi-squared, on the solver's scale."""
         if self.estimate.problem.family.is_quadratic:
             return 2 * self.estimate.solution.loss
-        return float(self._row_sums[0])
+        memory = self.estimate.problem.memory
+        return float(self._row_sums[0]) + (memory.pearson if memory else 0.0)
+
+    @cached_property
+    def constant(self) -> float:
+        """The part of the log-likelihood that no coefficient changes. For least squares, the weights' logarithms."""
+        problem, own = self.estimate.problem, 0.0
+        if problem.family.is_quadratic and problem.weight_kind == "precision":
+            own = problem.rows.reduce(_log_weights, np.add)
+        elif not problem.family.is_quadratic and problem.family.has_constant:
+            own = self._row_sums[1]
+        return float(own) + (problem.memory.constant if problem.memory else 0.0)
 
     @property
     def dispersion(self) -> float | None:
@@ -41,6 +52,8 @@ class Statistics:
     def has_dispersion(self) -> bool:
         """Rows of one trial have none."""
         problem = self.estimate.problem
+        if problem.memory is not None and problem.memory.has_dispersion:
+            return True
         if problem.family.trials_role is not None:
             return bool(_has_several_trials(problem.sample) or problem.rows.reduce(_has_several_trials, max))
         return not problem.family.takes_labels
@@ -63,14 +76,9 @@ class Statistics:
         if problem.weight_kind == "sampling":
             return None
         if not problem.family.is_quadratic:
-            return finite(
-                problem.family.log_likelihood(
-                    loss, self._row_sums[1] if problem.family.has_constant else 0.0, problem.n
-                )
-            )
-        precision = problem.rows.reduce(_log_weights, np.add) if problem.weight_kind == "precision" else 0.0
+            return finite(problem.family.log_likelihood(loss, self.constant, problem.n))
         variance = np.log(2 * loss / problem.n) + 2 * math.log(problem.outcome.scale)
-        return finite((precision - problem.n * (math.log(2 * math.pi) + variance + 1)) / 2)
+        return finite((self.constant - problem.n * (math.log(2 * math.pi) + variance + 1)) / 2)
 
     def criterion(self, cost: float) -> float | None:
         """AIC at a `cost` of 2 for each parameter, and BIC at log n."""

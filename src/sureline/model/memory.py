@@ -1,0 +1,41 @@
+"""What a fit's rows leave behind, so that it can go on without them: their loss, as a quadratic about the estimate."""
+
+from dataclasses import dataclass
+
+from sureline.arrays import Matrix, Vector
+from sureline.design.arrow import Arrow
+from sureline.design.parts import mirrored
+
+
+@dataclass(frozen=True)
+class Curvature:
+    """Z'WZ over every slot. New rows can give a coefficient to one that had none."""
+
+    upper: Matrix  # only its upper triangle is read, and saved
+    of_levels: Matrix | None = None  # `Arrow.by_level`, transposed
+    triangle: Matrix | None = None  # the R factor of the rows about any levels' means, where Z'WZ loses digits
+
+    @classmethod
+    def of(cls, gram: Matrix | Arrow, triangle: Matrix | None = None) -> "Curvature":
+        return cls(gram.corner, gram.by_level.T, triangle) if isinstance(gram, Arrow) else cls(gram, None, triangle)
+
+    @property
+    def gram(self) -> Matrix | Arrow:
+        if self.of_levels is None:
+            return mirrored(self.upper.T)  # type: ignore[no-any-return]
+        return Arrow(self.upper.T, ((None, self.of_levels.T),), self.of_levels.shape[1])
+
+
+@dataclass(frozen=True)
+class Memory:
+    """On the solver's scale. No penalty is in it."""
+
+    hessian: Curvature
+    loss: float
+    pearson: float = 0.0
+    constant: float = 0.0  # of the log-likelihood
+    has_dispersion: bool = True
+    information: Curvature | None = None  # the expected Hessian, where that is another
+    gradient: Vector | None = None  # which only a penalty keeps from zero
+    plain: Curvature | None = None  # under the rows' own weights, which set a penalty's scales
+    error: float = 0.0  # what earlier updates may have cost, in standard errors

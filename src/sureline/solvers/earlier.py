@@ -1,0 +1,92 @@
+"""Rows that are gone, and stand in every sum as their quadratic."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy.linalg import lapack
+
+from sureline.arrays import Indices, Matrix, Vector
+from sureline.design.arrow import Arrow
+from sureline.design.block import Block
+from sureline.design.quadratic import Quadratic
+from sureline.table.rows import Rows
+
+C = TypeVar("C")
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Earlier:
+    coef: Vector
+    loss: float
+    gradient: Vector
+    hessian: Any  # a matrix, or an `Arrow`
+    information: Any
+    triangle: Matrix | None = None  # see `Curvature`
+
+    def at(self, coef: Vector) -> "Earlier":
+        """The same quadratic, about another point."""
+        step = coef - self.coef
+        if self.triangle is None:
+            rise = self.hessian @ step
+            squares = step @ rise
+        else:
+            rise, squares = self._by_triangle(step)
+        return replace(
+            self, coef=coef, loss=float(self.loss + step @ self.gradient + squares / 2), gradient=self.gradient + rise
+        )
+
+    def added_to(self, sums: Quadratic, coef: Vector, expected: bool = False) -> Quadratic:
+        here = self.at(coef)
+        hessian = sums.hessian + (self.information if expected else self.hessian)
+        return Quadratic(sums.value + here.loss, sums.gradient + here.gradient, hessian, sums.moments)
+
+    def stand_ins(self, slots: Indices, means: Matrix | None) -> Matrix:
+        """Rows that have the earlier ones' Gram matrix, about the `means` of any eliminated levels."""
+        if means is None:
+            return self._root[:, slots]
+        weights, own = self.hessian.weights, self.hessian.means[:, slots]
+        return np.vstack([self._root[:, slots], ((own - means) * np.sqrt(weights)[:, None])[weights > 0]])
+
+    def _by_triangle(self, step: Vector) -> tuple[Vector, float]:
+        others, levels = np.split(step, [self._root.shape[1]])
+        moves = self._root @ others
+        if not isinstance(self.hessian, Arrow):
+            return moves @ self._root, float(moves @ moves)
+        shifts = self.hessian.means @ others + levels
+        pulls = self.hessian.weights * shifts
+        return np.append(moves @ self._root + pulls @ self.hessian.means, pulls), float(moves @ moves + shifts @ pulls)
+
+    @cached_property
+    def _root(self) -> Matrix:
+        """Cholesky's factor with pivoting, which leaves out what is only rounding."""
+        if self.triangle is not None:
+            return self.triangle
+        is_arrow = isinstance(self.hessian, Arrow)
+        gram, squares = (self.hessian.within, self.hessian.lower) if is_arrow else (self.hessian, self.hessian)
+        norms = np.sqrt(np.where(squares.diagonal() > 0, squares.diagonal(), 1))
+        unit = gram / norms / norms[:, None]
+        if unit.diagonal().max() <= 1e-12:  # LAPACK takes its first pivot unseen
+            return np.empty((0, len(norms)))
+        triangle, order, rank, _ = lapack.dpstrf(unit, tol=1e-12)
+        return np.asarray(np.triu(triangle[:rank])[:, np.argsort(order)] * norms)
+
+
+@dataclass(frozen=True)
+class Continued(Rows[Block]):
+    """New rows. `row_triangle` and `Likelihood` add the earlier ones, and every other pass sees only the new."""
+
+    new: Rows[Block]
+    earlier: Earlier
+
+    def map(self, f: Callable[[Block], C]) -> Rows[C]:
+        return self.new.map(f)
+
+    def reduce(self, f: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+        return self.new.reduce(f, merge)
+
+    def fold(self, step: Callable[[T, Block], T], state: T) -> T:
+        return self.new.fold(step, state)
