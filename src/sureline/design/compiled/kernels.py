@@ -5,11 +5,10 @@ import math
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
-from sureline.design.compiled.by_rows import FROM_WIDTH, add_rows, score_rows
 from sureline.design.compiled.intrinsics import call_address, in_order, summing
 from sureline.design.compiled.losses import LOSS, SCORE, SHAPE, SLOPE, TARGET, WEIGHT
-from sureline.design.compiled.products import BLAS_FROM_WIDTH, add_by_blas, add_by_squares, add_coded
-from sureline.design.compiled.tiles import TILE, lie_in_rows, load_tile, new_tile, read_column
+from sureline.design.compiled.products import add_by_blas, add_by_squares, add_coded
+from sureline.design.compiled.tiles import TILE, load_tile, new_tile, read_column
 
 
 @summing
@@ -50,25 +49,16 @@ def add_quadratic(
     """Add the rows to `gradient`, and to `gram` and `moments` unless they are empty. Returns their loss.
 
     `columns` are the places of the target, the weights and the offset, with an address of 0 for one that is absent.
+    `syrk` is the address of the BLAS routine, or 0 where it is the slower.
     """
     n, n_inputs, weighted = slots.shape[1], len(places), columns[1, 0] != 0
     tile, work = new_tile(1 + n_inputs), new_tile(SHAPE + 1)
     score, weight, slope, spare = work[SCORE], work[WEIGHT], work[SLOPE], work[SHAPE + 1]
     work[SHAPE, 0] = shape
-    padded = n_dense + 3 if len(gram) and n_dense < BLAS_FROM_WIDTH else 0
+    padded = n_dense + 3 if len(gram) and not syrk else 0
     squares, sums, total = np.zeros((padded, padded)), np.zeros((n_inputs, 2)), 0.0
-    needs_tiles = len(gram) > 0 or len(slots) > 0 or n_dense <= FROM_WIDTH or not lie_in_rows(places)
-    slopes, by_column = np.zeros(n_inputs), np.zeros(n_inputs)
-    for j in range(n_dense - 1):
-        slopes[j] = coef[1 + j] / scales[j]
-    for i in range(TILE):
-        tile[0, i] = 1
     for first in range(0, n, TILE):
-        count, by_rows = TILE, first + TILE <= n and not needs_tiles
-        if by_rows:
-            score_rows(places[0], first, centers, coef[0], slopes, score[:TILE])
-        else:
-            count = load_tile(places, centers, scales, n_dense, slots, multipliers, coef, first, tile, score, moments)
+        count = load_tile(places, centers, scales, n_dense, slots, multipliers, coef, first, tile, score, moments)
         if columns[2, 0]:
             read_column(columns[2], first, count, spare)
             for i in range(TILE):
@@ -80,10 +70,8 @@ def add_quadratic(
             weight[i] = 0.0 if i >= count else weight[i] if weighted else 1.0
         call_address(loss_function, (work.ctypes.data,), work)
         total += _dot(tile[0], work[LOSS])
-        for slot in range(1 if by_rows else n_dense):
+        for slot in range(n_dense):
             gradient[slot] += _dot(tile[slot], slope)
-        if by_rows:
-            add_rows(places[0], first, centers, slope[:TILE], by_column)
         for j in range(len(slots)):
             values = tile[multipliers[j]]
             for i in range(count):
@@ -98,8 +86,6 @@ def add_quadratic(
         else:
             add_by_blas(syrk, tile, n_dense, gram)
         add_coded(tile, n_dense, slots, multipliers, first, count, gram)
-    for j in range(n_dense - 1):
-        gradient[1 + j] += by_column[j] / scales[j]
     for j in range(moments.shape[1]):
         moments[2, j], moments[3, j] = sums[j, 0], sums[j, 1]
     for row in range(padded - 3):

@@ -31,7 +31,7 @@ class Passes:
         multipliers: Indices,
         n_narrow: int,
     ) -> None:
-        self._n_narrow = n_narrow
+        self._n_narrow, self._syrk = n_narrow, products.SYRK if n_dense >= products.BLAS_FROM_WIDTH else 0
         self._inputs = _Located(inputs)
         self._rows = self._inputs.places, centers, scales, n_dense, slots, multipliers
         self._n_rows, self._n_inputs = slots.shape[1], len(centers)
@@ -51,7 +51,7 @@ class Passes:
         width = self._n_narrow + is_arrow
         gradient, gram = np.zeros(len(coef)), np.zeros((len(coef), width) if hessian else (0, 0))
         moments = np.full((4, self._n_inputs if hessian else 0), [[np.inf], [-np.inf], [0], [0]])
-        functions = compiled_loss(derivatives).address, products.SYRK
+        functions = compiled_loss(derivatives).address, self._syrk
         value = kernels.add_quadratic(
             *self._rows, located.places, *functions, float(shape), np.array(coef), gradient, gram, moments
         )

@@ -1,6 +1,7 @@
 """Adding a tile's rows to the Gram matrix."""
 
 import numpy as np
+from llvmlite import binding
 from numba.extending import get_cython_function_address
 
 from sureline.arrays import AnyArray, Indices, Matrix
@@ -8,7 +9,8 @@ from sureline.design.compiled.intrinsics import call_address, in_order, summing
 from sureline.design.compiled.tiles import PITCH, TILE, fetch_ahead
 
 SYRK: int = get_cython_function_address("scipy.linalg.cython_blas", "dsyrk")
-BLAS_FROM_WIDTH = 100
+# A square's sums fit AVX-512's registers, and then beat BLAS until a tile outgrows the cache.
+BLAS_FROM_WIDTH = 1500 if binding.get_host_cpu_features().get("avx512f") else 60
 
 Four = tuple[float, float, float, float]
 

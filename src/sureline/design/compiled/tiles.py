@@ -56,7 +56,7 @@ def read_column(place: Indices, first: int, count: int, out: Vector) -> None:
 
 
 @in_order
-def lie_in_rows(places: Indices) -> bool:
+def _lie_in_rows(places: Indices) -> bool:
     """Whether the slots are a group or more of neighbouring floats, as in a C-order array."""
     together = len(places) >= GROUP
     for j in range(len(places)):
@@ -113,7 +113,7 @@ def load_tile(
     for i in range(TILE):
         tile[0, i] = 1.0
         score[i] = coef[0]
-    is_read = count == TILE and lie_in_rows(places)
+    is_read = count == TILE and _lie_in_rows(places)
     if is_read:
         _read_rows(places, first, tile)
     for j in range(len(places)):
