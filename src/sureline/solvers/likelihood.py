@@ -126,7 +126,7 @@ def quasi_newton(
     """
     history: list[tuple[Vector, Vector]] = []  # steps, and the changes of gradient that they made
     last: tuple[float, Vector, Vector] | None = None
-    sizes = [np.inf, np.inf]
+    sizes, scale = [np.inf, np.inf], 1.0
     for _ in range(passes):
         sums = total_quadratic(likelihood.rows, coef, hessian=False)
         shrinkage = likelihood.penalty_gradient(coef)
@@ -137,9 +137,10 @@ def quasi_newton(
             if value > last[0] + 1e-12 * abs(last[0]):
                 return last[1]
             if (coef - last[1]) @ (gradient - last[2]) > 0:
-                history.append((coef - last[1], gradient - last[2]))
+                history.append((coef - last[1], change := gradient - last[2]))
+                scale = float(history[-1][0] @ change / (change @ guess.solve(change)))
         last = value, coef, gradient
-        step = -_bfgs_solve(guess, history, gradient)
+        step = -_bfgs_solve(guess, history, gradient, scale)
         coef = coef + step
         size = float(np.abs(step).max())
         expected_next = size * (size / sizes[-1] if len(sizes) > 2 else 1)
@@ -149,10 +150,10 @@ def quasi_newton(
     return coef
 
 
-def _bfgs_solve(guess: Factor, history: list[tuple[Vector, Vector]], gradient: Vector) -> Vector:
+def _bfgs_solve(guess: Factor, history: list[tuple[Vector, Vector]], gradient: Vector, scale: float) -> Vector:
     if not history:
-        return guess.solve(gradient)
+        return scale * guess.solve(gradient)
     step, change = history[-1]
     share = step @ gradient / (step @ change)
-    earlier = _bfgs_solve(guess, history[:-1], gradient - share * change)
+    earlier = _bfgs_solve(guess, history[:-1], gradient - share * change, scale)
     return np.asarray(earlier + step * (share - change @ earlier / (step @ change)))

@@ -10,7 +10,7 @@ from sureline.design.quadratic import total_quadratic
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.identify import Identified, identify
 from sureline.fitting.recipes.level_likelihood import despite_doubt, with_matching_totals
-from sureline.fitting.recipes.warm_start import start_from_sample
+from sureline.fitting.recipes.warm_start import start_from_gram, start_from_sample
 from sureline.solvers.likelihood import DoubtfulError, Likelihood, has_settled, maximum_likelihood
 from sureline.solvers.newton import newton_iterates
 from sureline.solvers.one_sided import has_pure_level
@@ -30,9 +30,11 @@ def attempt_likelihood(problem: Problem, candidates: Indices | None = None) -> t
     if is_small or is_separated or design.eliminated:
         sums = total_quadratic(problem.rows, np.zeros(design.n_slots), starting=True)
         kept = identify(problem, sums.hessian, candidates)
-        start = layout.padded(-kept.rank.factor.solve(sums.gradient)) if known is None else known
-        if design.eliminated and known is None and not is_separated and (design.absorbed or not kept.dropped):
-            start = with_matching_totals(problem, start)
+        start = zero if known is None else known
+        if known is None and not is_separated:
+            start = start_from_gram(problem, kept, sums, SMALL_TOLERANCE / 20)
+            if design.eliminated and (design.absorbed or not kept.dropped):
+                start = with_matching_totals(problem, start)
     else:
         kept, start = start_from_sample(problem, candidates, LARGE_TOLERANCE / 10, known)
     if is_separated:

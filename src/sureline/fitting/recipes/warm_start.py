@@ -1,4 +1,4 @@
-"""Starting a large fit from its sample. That only saves passes: no answer depends on it."""
+"""Where Newton's method starts: for a large table, from its sample. That only saves passes: no answer depends on it."""
 
 from dataclasses import replace
 
@@ -16,6 +16,20 @@ from sureline.table.batch import Batch
 from sureline.table.rows import LocalRows, Rows
 
 FEWEST_ROWS_ON_EACH_SIDE = 50
+COSTLY_HESSIAN_SLOTS = 100
+
+
+def start_from_gram(problem: Problem, kept: Identified, starting: Quadratic, tolerance: float) -> Vector:
+    """The least-squares fit to the starting scores. Where a Hessian costs many gradients, they close in from there."""
+    design, sample = problem.design, problem.sample
+    coef = problem.layout.padded(-kept.rank.factor.solve(starting.gradient))
+    if design.n_dense < COSTLY_HESSIAN_SLOTS or design.eliminated or problem.family.several_scores:
+        return coef
+    hessian = starting.hessian * np.mean(sample.derivatives(coef)[2])
+    if (guess := cholesky(hessian if kept.penalty is None else hessian + kept.penalty, kept.free)) is None:
+        return coef
+    likelihood = Likelihood(problem.rows, kept.free, kept.penalty)
+    return quasi_newton(likelihood, coef, guess, np.inf, tolerance=tolerance, passes=design.n_dense // 10)
 
 
 def start_from_sample(
