@@ -4,6 +4,7 @@ from contextlib import ExitStack
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from looking import INCOME, JOB, QUESTION, page_faults, survey
 from numpy.testing import assert_allclose
 from samples import PENGUINS, numbers
 
@@ -27,6 +28,8 @@ def observed(estimator, X, y):
         ("-y body_mass_g", ["species[Gentoo]", "RMSE", "cross-validated", "Cook"]),
         ("-y body_mass_g -x bill_depth_mm -x sex --model curve", ["effective degrees of freedom", "RMSE"]),
         ("-y sex -x body_mass_g -x bill_depth_mm --model perceptron", ["Not separable", "accuracy"]),
+        ("-y species -x body_mass_g", ["observed Gentoo", "cross-validated", "its probability"]),
+        ("-y body_mass_g -x sex --model gamma --cluster island", ["mean deviance", "any row of the same island"]),
     ],
 )
 def test_the_report_is_whole_and_offline(cli, open_page, tmp_path, words, expected):
@@ -36,7 +39,14 @@ def test_the_report_is_whole_and_offline(cli, open_page, tmp_path, words, expect
     text = page.inner_text("body")
     assert [each for each in (*expected, shlex.join(["sureline", *command])) if each not in text] == []
     assert page.evaluate("document.images.length > 0 && [...document.images].every(i => i.naturalWidth > 500)")
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert page_faults(page) == []
+
+
+@pytest.mark.parametrize("target", [QUESTION, INCOME, JOB], ids=["two classes", "yen", "many classes"])
+def test_long_labels_leave_every_number_whole_on_a_phone_a_laptop_and_paper(cli, open_page, tmp_path, target):
+    survey().to_csv("t.csv", index=False)
+    assert cli("fit", "t.csv", "-y", target, "--report", "r.html").status == 0
+    assert page_faults(open_page(tmp_path / "r.html")) == []
 
 
 @pytest.mark.parametrize("words", ["fit --report page.html", "replay -o page.html"])

@@ -1,0 +1,93 @@
+"""The report's cross-validation, calibration and influence."""
+
+from contextlib import ExitStack
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import sureline
+from sureline.assess import validation
+from sureline.assess.influence import most_influential
+from sureline.assess.observations import Observations
+from sureline.assess.scoring import score_sums
+from sureline.assess.validation import cross_validate
+from sureline.estimators.inputs import open_table
+from sureline.present.pictures.checks import Checked
+
+GROUPED = pd.DataFrame({"dose": [1, 2, 3, 4, 5], "dead": [3, 11, 24, 41, 47], "n": 50})
+COUNTED = pd.concat([GROUPED.assign(dead=1, n=GROUPED["dead"]), GROUPED.assign(dead=0, n=50 - GROUPED["dead"])])
+
+
+def seen_by(formula, table, **how):
+    model = sureline.fit(formula, table, **how).model_
+    return Observations.of(model, open_table(table, model.roles["target"].name, None, ExitStack(), 1))
+
+
+def written(table):
+    return table.iloc[np.repeat(np.arange(len(table)), table["n"])].sample(frac=1, random_state=0)
+
+
+def checks(seen):
+    found, model = cross_validate(seen), seen.model
+    scores = score_sums(model, found.tried, found.scores).to_dict()
+    calibration = Checked(model, found.tried, found.scores).calibration(0, model.observed(found.tried))
+    return scores.get("log_loss") or scores["rmse"], -most_influential(model, seen.rows, 1).keys[0], calibration
+
+
+@pytest.mark.parametrize("most_rows", [10_000, 120])
+def test_weights_k_of_n_and_the_written_out_rows_agree(monkeypatch, most_rows):
+    monkeypatch.setattr(validation.POLICY, "validation_rows", most_rows)
+    expected = checks(seen_by("dead ~ dose", written(COUNTED)))
+    for table, how in [
+        (COUNTED, {"weights": "n"}),
+        (GROUPED, {"trials": "n"}),
+        (GROUPED.assign(dead=GROUPED["dead"] / 50), {"weights": "n"}),
+    ]:
+        for found, right in zip(checks(seen_by("dead ~ dose", table, **how)), expected, strict=True):
+            assert_allclose(found, right, rtol=1e-6)
+    assert_allclose(expected[2][1], GROUPED["dead"] / 50, atol=1e-12 if most_rows > 250 else 0.05)
+
+
+@pytest.mark.parametrize("model", ["linear", "poisson", "gamma", "ordinal", "logistic"])
+def test_counted_rows_check_as_written_out_in_every_family(model):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=30), "y": rng.integers(1, 4, 30), "n": rng.integers(1, 5, 30)})
+    counted, plain = seen_by("y ~ x", table, model=model, weights="n"), seen_by("y ~ x", written(table), model=model)
+    assert_allclose(checks(counted)[:2], checks(plain)[:2], rtol=1e-5)
+
+
+@pytest.mark.parametrize("how", [{"errors": "robust"}, {"cluster": "island"}])
+@pytest.mark.parametrize("formula", ["body_mass_g ~ bill_depth_mm + sex", "species ~ body_mass_g"])
+def test_influence_does_not_depend_on_the_kind_of_errors(penguins, formula, how):
+    both = seen_by(formula, penguins), seen_by(formula, penguins, **how)
+    assert_allclose(*(most_influential(each.model, each.rows, 5).keys for each in both), rtol=1e-5)
+
+
+def test_with_many_classes_the_distance_is_close_to_that_of_fitting_again(penguins):
+    seen = seen_by("species ~ body_mass_g", penguins)
+    picked = most_influential(seen.model, seen.rows, 1)
+    whole, without = (
+        sureline.fit("species ~ body_mass_g", rows) for rows in (penguins, penguins.drop(picked.block.batch.positions))
+    )
+    change = np.subtract(*([term["coef"] for term in each.summary().to_dict()["terms"]] for each in (whole, without)))
+    assert -picked.keys[0] == pytest.approx(change @ np.linalg.solve(whole.covariance(), change) / 4, rel=0.1)
+
+
+def test_a_cluster_is_predicted_from_the_other_clusters_alone(penguins):
+    found = cross_validate(seen := seen_by("body_mass_g ~ flipper_length_mm", penguins, cluster="island"))
+    assert found.folds == 3
+    for _, rows in penguins.groupby("island"):
+        line = np.polyfit(*penguins.drop(rows.index)[["flipper_length_mm", "body_mass_g"]].to_numpy().T, 1)
+        assert_allclose(seen.model.response(found.scores)[rows.index], np.polyval(line, rows["flipper_length_mm"]))
+
+
+def test_each_cause_of_a_missing_prediction_is_told_apart(cli, tmp_path):
+    table = pd.DataFrame({"x": np.arange(60) % 7, "site": [*"ab" * 29, "a", "c"], "y": ["z", *"pqq" * 19, "p", "q"]})
+    table.to_csv("t.csv", index=False)
+    assert cli("fit", "t.csv", "-y", "y", "--report", "r.html").status == 0
+    page = (tmp_path / "r.html").read_text()
+    assert "1 of the 10 folds could not be predicted" in page
+    assert "no row of the class &#39;z&#39;" in page
+    assert "1 row had a level that no other fold has" in page
