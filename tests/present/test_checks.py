@@ -33,7 +33,7 @@ def checks(seen):
     found, model = cross_validate(seen), seen.model
     scores = score_sums(model, found.tried, found.scores).to_dict()
     calibration = Checked(model, found.tried, found.scores).calibration(0, model.observed(found.tried))
-    return scores.get("log_loss") or scores["rmse"], -most_influential(model, seen.rows, 1).keys[0], calibration
+    return scores.get("log_loss") or scores["rmse"], -most_influential(seen, 1).keys[0], calibration
 
 
 @pytest.mark.parametrize("most_rows", [10_000, 120])
@@ -62,12 +62,12 @@ def test_counted_rows_check_as_written_out_in_every_family(model):
 @pytest.mark.parametrize("formula", ["body_mass_g ~ bill_depth_mm + sex", "species ~ body_mass_g"])
 def test_influence_does_not_depend_on_the_kind_of_errors(penguins, formula, how):
     both = seen_by(formula, penguins), seen_by(formula, penguins, **how)
-    assert_allclose(*(most_influential(each.model, each.rows, 5).keys for each in both), rtol=1e-5)
+    assert_allclose(*(most_influential(each, 5).keys for each in both), rtol=1e-5)
 
 
 def test_with_many_classes_the_distance_is_close_to_that_of_fitting_again(penguins):
     seen = seen_by("species ~ body_mass_g", penguins)
-    picked = most_influential(seen.model, seen.rows, 1)
+    picked = most_influential(seen, 1)
     whole, without = (
         sureline.fit("species ~ body_mass_g", rows) for rows in (penguins, penguins.drop(picked.block.batch.positions))
     )

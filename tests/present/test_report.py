@@ -68,7 +68,7 @@ def test_the_most_influential_rows_have_statsmodels_cooks_distance(logistic):
     Z = sm.add_constant(X)
     peer = sm.GLM(labels, Z, sm.families.Binomial()).fit(tol=1e-13) if logistic else sm.OLS(values, Z).fit()
     seen = observed(LogisticRegression(), X, labels) if logistic else observed(LinearRegression(), X, values)
-    distance, picked = peer.get_influence().cooks_distance[0], most_influential(seen.model, seen.rows, 5)
+    distance, picked = peer.get_influence().cooks_distance[0], most_influential(seen, 5)
     assert picked.block.batch.position_array().tolist() == np.argsort(-distance)[:5].tolist()
     assert_allclose(-picked.keys, np.sort(distance)[:-6:-1], rtol=1e-5)
 

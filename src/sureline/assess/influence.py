@@ -1,58 +1,42 @@
 """Cook's distance: how far the fit would move without one observation."""
 
-import operator
 from functools import partial
 
 import numpy as np
 
 from sureline.arrays import Matrix, Vector
+from sureline.assess.observations import Observations
+from sureline.assess.refitting import refitted
 from sureline.design.block import Block
-from sureline.design.parts import mirrored
 from sureline.design.picking import Picked, lowest_rows
-from sureline.design.several import flat_gram, score_covariances
+from sureline.design.several import score_covariances
 from sureline.model import Model
-from sureline.table.rows import Rows
 
 
-def most_influential(model: Model, rows: Rows[Block], most: int) -> Picked:
+def most_influential(seen: Observations, most: int) -> Picked | None:
     """The keys are minus the distances. A row that counts several observations has that of the furthest one."""
-    assert model.uncertainty is not None
-    findings, root, dispersion = model.findings, model.uncertainty.root_by_slot, 1.0
+    model = seen.model
+    if model.uncertainty is not None and model.findings.errors in ("robust", "cluster"):
+        model = refitted(model, seen.data.table)  # leverage rests on the information, which a sandwich hides
+    findings, dispersion = model.findings, 1.0
     if findings.residual_sd is not None:
         unit = model.outcome.weight_scale if model.weight_kind == "precision" else 1.0
         dispersion = (findings.residual_sd / model.outcome.scale) ** 2 * unit
     elif model.family.estimates_dispersion or findings.errors == "scaled":
-        dispersion = findings.dispersion or 1.0
-    with np.errstate(all="ignore"):
-        # Leverage rests on the information, which a sandwich covariance no longer tells.
-        root = root / np.sqrt(dispersion) if findings.errors in ("model", "scaled") else _information_root(model, rows)
+        dispersion = findings.dispersion or 0.0
+    if model.uncertainty is None or dispersion == 0:
+        return None
+    root = model.uncertainty.root_by_slot * dispersion**-0.5
     # One trial cannot be overdispersed.
     unit = (findings.edf or len(model.uncertainty.slots)) * (1.0 if model.family.trials_role else dispersion)
+    picked = lowest_rows(seen.rows, partial(_key, model, root, unit), most)
+    return picked if len(picked.block) else None
+
+
+def _key(model: Model, root: Matrix, unit: float, block: Block) -> Vector:
     distance = _of_several_scores if model.family.several_scores else _of_one_score
-    return lowest_rows(rows, partial(_key, distance=partial(distance, model, root), unit=unit), most)
-
-
-def _information_root(model: Model, rows: Rows[Block]) -> Matrix:
-    assert model.uncertainty is not None
-    slots = model.uncertainty.slots
-    gram = mirrored(rows.reduce(partial(_information, model.coef), operator.add))[np.ix_(slots, slots)]
-    sizes = np.sqrt(gram.diagonal()).clip(1e-150)
-    values, vectors = np.linalg.eigh(gram / np.outer(sizes, sizes))
-    kept = values > 1e-12 * values[-1]
-    root = np.zeros((len(model.coef), kept.sum()))
-    root[slots] = vectors[:, kept] / np.sqrt(values[kept]) / sizes[:, None]
-    return root
-
-
-def _information(coef: Vector, block: Block) -> Matrix:
-    if block.family.several_scores:
-        return flat_gram(block, block.several.information(block.scores(coef)), block.weight)
-    return block.gram(block.weight * block.derivatives(coef)[2])
-
-
-def _key(block: Block, distance: "partial[Vector]", unit: float) -> Vector:
     with np.errstate(all="ignore"):
-        found = distance(block) / unit
+        found = distance(model, root, model.block(block.batch)) / unit
     return np.where(np.isfinite(found), -found, np.inf)
 
 

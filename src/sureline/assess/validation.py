@@ -1,17 +1,16 @@
 """Cross-validation: each row is predicted by a fit that never saw it."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices
 from sureline.assess.observations import Observations
+from sureline.assess.refitting import refitted
 from sureline.assess.written_out import WrittenOut, written_out
 from sureline.design.block import Block
 from sureline.errors import SurelineError
-from sureline.fitting.fit import fit
-from sureline.fitting.resolve import Resolved
 from sureline.inference.clusters import Grouping
 from sureline.model import Model, Prediction
 from sureline.names import listed
@@ -51,7 +50,7 @@ def cross_validate(seen: Observations) -> Validation:
     for k in range(fold.max() + 1):
         mine = fold == k
         try:
-            trained = _refitted(seen, batch.take(~mine))
+            trained = _trained(seen, batch.take(~mine))
         except SurelineError as error:
             failures[str(error)] += 1
             n_failed += int(mine.sum())
@@ -75,25 +74,8 @@ def _folds(seen: Observations, rows: WrittenOut) -> Indices:
     return np.argsort(order) % count
 
 
-def _refitted(seen: Observations, batch: Batch) -> Model:
-    """The same model, with nothing left to chance or spent on its errors."""
-    model, table = seen.model, seen.data.table
-    curved = {name for term in model.design.curved for name in term.columns}
-    is_curve = model.spec.learner == "curve" and curved
-    spec = replace(
-        model.spec,
-        family=model.family.model,
-        inference="wald",
-        errors="auto",
-        cluster=None,
-        linear=tuple(name for name in model.design.numbers if name not in curved) if is_curve else (),
-        weight_kind=model.weight_kind or "auto",
-    )
-    table = replace(table, roles={role: each for role, each in table.roles.items() if role != "cluster"})
-    batch = replace(batch, roles={role: batch.roles[role] for role in table.roles})
-    trained = fit(
-        table.holding(batch), spec, Resolved(model.formula, {role: model.roles[role] for role in table.roles})
-    )
+def _trained(seen: Observations, batch: Batch) -> Model:
+    model, trained = seen.model, refitted(seen.model, seen.data.table.holding(batch))
     if model.family.several_scores and trained.outcome.classes != model.outcome.classes:
         lost = (repr(label_text(each)) for each in model.outcome.classes or () if not trained.outcome.knows(each))
         raise SurelineError(f"The other folds have no row of the class {listed(lost)}.")

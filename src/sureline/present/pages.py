@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 from markupsafe import Markup, escape
@@ -11,7 +11,8 @@ from rich.cells import cell_len
 
 from sureline.present.terminal import printable
 
-WHOLE_CELL = 14  # characters: a cell of one word no longer than this is never broken
+WIDEST_COLUMN = 16  # characters that a column can insist on
+_UNBROKEN = r"\d{4}-\d\d-\d\d|(?<![\w#.])-?\d[\d.,]{0,17}(?:e[-+]\d{1,3})?(?![\w;])"
 
 
 def render(template: str, **values: Any) -> str:
@@ -30,22 +31,29 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.filters |= {"prose": _prose, "width": cell_len}
-    environment.globals |= {"whole_cell": WHOLE_CELL, "measure": _measure}
+    environment.filters |= {"prose": _prose}
+    environment.globals |= {"measure": _measure}
     return environment
 
 
 def _prose(text: object) -> Markup:
-    """A browser would break a line inside 9.8e-27, and inside a date."""
+    """A browser would break a line inside 9.8e-27 or a date, and in a narrow cell inside any number."""
     escaped = str(escape(printable(str(text))))
-    return Markup(re.sub(r"-?\d[\d.]{0,17}e-\d{1,3}|\d{4}-\d\d-\d\d", r'<span class="whole">\g<0></span>', escaped))
+    return Markup(re.sub(_UNBROKEN, r'<span class="whole">\g<0></span>', escaped))
 
 
-def _measure(rows: Sequence[Sequence[str]]) -> tuple[list[int], int]:
-    """The least width of each column, in characters, and of the whole table with its padding."""
-    widths = []
+class _Column(NamedTuple):
+    width: int  # the least, in digits
+    is_text: bool
+
+
+def _measure(rows: Sequence[Sequence[str]]) -> tuple[list[_Column], int]:
+    """With the least width of the whole table."""
+    columns = []
     for header, *cells in zip(*rows, strict=True):
-        words = [*re.split("[ -]", header), *" ".join(cells).split()]
+        words = [*re.split(" |(?<=..)-", header), *" ".join(cells).split()]
         longest_word, longest_cell = (max(map(cell_len, each), default=0) for each in (words, cells))
-        widths.append(min(max(longest_word, longest_cell // 3), WHOLE_CELL) + 1)
-    return widths, sum(widths) + 2 * len(widths)
+        is_text = any(re.match(r"[^\d<+.-]", cell) for cell in cells)
+        least = max(longest_word, longest_cell // 3) if is_text else longest_word
+        columns.append(_Column(min(least, WIDEST_COLUMN), is_text))
+    return columns, sum(column.width + 2 for column in columns) - 1

@@ -87,7 +87,7 @@ def _faults(validation: Validation) -> list[str]:
 
 def _influential_rows(seen: Observations) -> list[list[str]] | None:
     model = seen.model
-    if model.uncertainty is None or not len((picked := most_influential(model, seen.rows, INFLUENTIAL_ROWS)).block):
+    if (picked := most_influential(seen, INFLUENTIAL_ROWS)) is None:
         return None
     block, locate = picked.block, seen.data.table.origin.locate
     columns = [("row", [locate(int(at)).removeprefix("row ") for at in block.batch.positions])]

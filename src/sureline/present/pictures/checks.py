@@ -12,7 +12,7 @@ from sureline.assess.scores import Ranking
 from sureline.design.block import Block
 from sureline.model import Model, Prediction
 from sureline.present.pictures.figure import Drawing
-from sureline.present.pictures.marks import MOST_POINTS, binned_means, scatter
+from sureline.present.pictures.marks import MOST_POINTS, binned_means, class_labels, scatter
 from sureline.present.pictures.series import series_of
 from sureline.present.pictures.style import BLUE, GREY, VERMILION, dashes_of
 from sureline.present.pictures.ticks import label_axis
@@ -42,7 +42,9 @@ class Checked:
         fitted = Prediction(self.model, self.block).response.reshape(len(weight), -1)[:, column].astype(np.float32)
         if 1 < len(np.unique(fitted)) <= min(MOST_PATTERNS, len(weight) / 5):
             return np.array([binned_means(fitted, each, weight, MOST_PATTERNS)[1] for each in (predicted, observed)])
-        return binned_means(predicted, observed, weight, int(np.clip(len(weight) / 25, 3, 12)))
+        return binned_means(
+            predicted, observed, weight, int(np.clip(len(weight) / 25 / self.predicted.shape[1], 3, 12))
+        )
 
 
 def check_drawings(checked: Checked) -> dict[str, Drawing]:
@@ -65,7 +67,7 @@ def _draw_roc(ax: Axes, checked: Checked, title: str) -> None:
         if own.min() < 1 and own.max() > 0:
             ranking = Ranking.of(checked.predicted[:, series.column] if several else checked.scores, own, block.weight)
             ax.plot(*ranking.roc(), color=series.colour, linestyle=dashes_of(series.column), label=series.label or None)
-    names = ["other classes", "class"] if several else [f"{model.target} = {each}" for each in classes_of(model)]
+    names = ["other classes", "class"] if several else class_labels(model.target, classes_of(model))
     other, own_name = names or ["failures", "successes"]
     label_axis(ax.xaxis, f"share of {other} wrongly called")
     label_axis(ax.yaxis, f"share of {own_name} found")

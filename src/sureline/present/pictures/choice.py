@@ -67,7 +67,8 @@ def _arranged(model: Model, names: Sequence[str]) -> tuple[str, ...]:
 def _uncharted(model: Model) -> list[tuple[str, ...]]:
     """The columns of the terms that no one coefficient describes: curves, powers and interactions."""
     design = model.design
-    terms = (term for term in design.terms if design.names.get(design.slots[term][-1]) not in model.steps)
+    last_names = {term: design.names.get(design.slots[term][-1]) for term in design.terms if not term.absorbed}
+    terms = (term for term, name in last_names.items() if name not in model.steps)
     found = {frozenset(names): names for names in (_arranged(model, term.columns) for term in terms) if names}
     in_pairs = {name for names in found if len(names) == 2 for name in names}
     return [names for names in found.values() if len(names) == 2 or names[0] not in in_pairs]

@@ -12,7 +12,7 @@ from sureline.present.pictures.layout import annotate, name_rows, title_legend
 from sureline.present.pictures.marks import rug
 from sureline.present.pictures.series import label_feature
 from sureline.present.pictures.style import BLUE, GREY, HOLLOW, INK, colour_of, marker_of
-from sureline.present.pictures.text import literal
+from sureline.present.pictures.text import literal, text_width
 from sureline.present.pictures.ticks import label_axis
 from sureline.present.pictures.view import View, classes_of, values_of
 from sureline.table.labels import label_text
@@ -23,9 +23,10 @@ MOST_BARS = 25
 @dataclass(frozen=True)
 class Row:
     label: str
-    # By class, or under "" where there is only one: the effect and the ends of its interval. A reference has none.
+    # By class, or under "" where there is only one: the effect and the ends of its interval.
     effects: dict[str, list[float]]
     starts_feature: bool = True
+    is_reference: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,11 @@ class Chart:
         for term in model.design.terms:
             if not term.categories and term.name in largest:
                 rows.append(Row(f"{term.name}  (+{model.steps[term.name]:,.15g})", every[term.name]))
-            elif len(term.categories) == 1 and not term.numbers:
+            elif len(term.categories) == 1 and not (term.numbers or term.absorbed):
                 levels = term.categories[0].levels
                 cells = ((level, name) for level, (name, _) in zip(levels, term.cells(), strict=True))
                 own = [Row(level, every[name], False) for level, name in cells if name in largest]
-                rows += [Row(f"{term.name}: {levels[0]}", {}), *own] if own else []
+                rows += [*_reference_rows(term.name, levels[0]), *own] if own else []
         return cls(rows, len(largest), len(every))
 
     @property
@@ -62,10 +63,15 @@ class Chart:
         return list(dict.fromkeys(label for row in self.rows for label in row.effects))
 
 
+def _reference_rows(name: str, level: str) -> list[Row]:
+    if text_width(name + level, 9) < 200:
+        return [Row(f"{name}: {level}", {}, is_reference=True)]
+    return [Row(name, {}), Row(level, {}, starts_feature=False, is_reference=True)]
+
+
 def draw_chart(ax: Axes, model: Model, chart: Chart) -> None:
     is_ratio = model.family.ratio is not None and model.findings.verdict is None
-    what = _chart_quantity(model) + (", with 95% interval" if model.findings.inference else "")
-    label_axis(ax.xaxis, what, log=is_ratio)
+    label_axis(ax.xaxis, _chart_quantity(model), log=is_ratio)
     labels, middles, no_effect = chart.classes, -np.arange(len(chart.rows)), float(is_ratio)
     ax.axvline(no_effect, color=GREY, linewidth=0.8)
     for k, label in enumerate(labels):
@@ -76,7 +82,7 @@ def draw_chart(ax: Axes, model: Model, chart: Chart) -> None:
         ax.hlines(heights, values[:, 1], values[:, 2], color=colour_of(own), linewidth=2, gid="intervals")
         style: Any = {"color": colour_of(own) if label else INK, "markersize": 5, "gid": "effects"}
         ax.plot(values[:, 0], heights, marker_of(own), label=literal(label) or None, **style)
-    if references := [middle for middle, row in zip(middles, chart.rows, strict=True) if not row.effects]:
+    if references := [middle for middle, row in zip(middles, chart.rows, strict=True) if row.is_reference]:
         ax.plot([no_effect] * len(references), references, "o", label="reference", markeredgecolor=GREY, **HOLLOW)
         for middle, row in zip(middles[1:], chart.rows[1:], strict=True):
             if row.starts_feature:
@@ -84,8 +90,8 @@ def draw_chart(ax: Axes, model: Model, chart: Chart) -> None:
     if any(labels):
         title_legend(ax, literal(model.target))
     name_rows(ax, [row.label for row in chart.rows])
-    if chart.n_shown < chart.n_terms:
-        annotate(ax, f"the {chart.n_shown} largest of {chart.n_terms:,} terms")
+    notes = [f"the {chart.n_shown} largest of {chart.n_terms:,} terms"] * (chart.n_shown < chart.n_terms)
+    annotate(ax, ", ".join(notes + ["with 95% intervals"] * bool(model.findings.inference)))
 
 
 def _chart_quantity(model: Model) -> str:

@@ -29,16 +29,20 @@ def _size(crowd: int) -> float:
     return float(np.clip(900 / np.sqrt(crowd + 400) - 8, 4, 32))
 
 
+def class_labels(target: str, classes: Sequence[str]) -> list[str]:
+    """A long name is left out, so that it cannot crowd out the classes."""
+    is_short = text_width(target, 9) < 70 and len(classes) == 2
+    return [f"{target} = {label}" if is_short else label for label in classes]
+
+
 def scatter_classes(
     ax: Axes, x: Vector, y: Vector, codes: Any, target: str, classes: Sequence[str], ordered: bool = False
 ) -> None:
-    """A long name is left to the legend's title, so that it cannot crowd out the classes."""
-    is_short = text_width(target, 9) < 70 and len(classes) == 2
-    if not is_short and ax.get_legend() is None:
+    labels = class_labels(target, classes)
+    if labels == list(classes) and ax.get_legend() is None:
         title_legend(ax, literal(target))
-    for k, (label, colour) in enumerate(zip(classes, class_colours(len(classes), ordered), strict=True)):
-        text = literal(f"{target} = {label}" if is_short else label)
-        scatter(ax, x[codes == k], y[codes == k], len(x), color=colour, marker=marker_of(k), label=text)
+    for k, (label, colour) in enumerate(zip(labels, class_colours(len(classes), ordered), strict=True)):
+        scatter(ax, x[codes == k], y[codes == k], len(x), color=colour, marker=marker_of(k), label=literal(label))
 
 
 def rug(ax: Axes, x: Vector) -> None:

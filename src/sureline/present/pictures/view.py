@@ -26,10 +26,10 @@ MOST_HELD_NAMED = 4
 
 
 def features_of(model: Model) -> dict[str, Column]:
-    """The columns that terms are made from, in the formula's order. An exposure is none."""
+    """The columns that terms are made from, in the formula's order. An exposure or an absorbed column is none."""
     design = model.design
     columns = {each.name: each for each in sorted(design.columns, key=lambda each: each.kind == "category")}
-    return {name: columns[name] for term in design.terms for name in term.columns}
+    return {name: columns[name] for term in design.terms if not term.absorbed for name in term.columns}
 
 
 def levels_of(model: Model, name: str) -> dict[str, float]:
