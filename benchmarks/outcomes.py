@@ -112,7 +112,7 @@ def _five_ordered_classes():
 
 def _ours(estimator, X, y):
     estimator.fit(X, y)  # loads the kernels
-    return best_time(partial(estimator.fit, X, y), budget=1.5)
+    return best_time(partial(estimator.fit, X, y), budget=1.0)
 
 
 def _check(model, X, gradient, information):

@@ -196,11 +196,23 @@ class Block:
             parts.append(DensePart(slice(slots.start, slots.stop), term.basis.values(x)))
         return parts
 
+    @cached_property
+    def _factors(self) -> list[Part]:
+        """The parts to multiply by. Many short categories cost less written out than crossed pair by pair."""
+        design, n = self.design, max(len(self), 1)
+        crossings = len(design.coded) * (design.n_dense + len(design.coded) / 2)
+        if self.compiled or n * design.n_slots > 4 * CELLS_PER_CHUNK or design.n_slots**2 > crossings * (100 + 1e5 / n):
+            return self.parts
+        values = np.zeros((design.n_slots, len(self)))
+        for part in self.parts:
+            part.write(values.T)
+        return [DensePart(slice(0, design.n_slots), values)]
+
     def matvec(self, coef: AnyArray) -> AnyArray:
         """Z @ coef, for a vector or a matrix with a row for each slot."""
         if self.uses_kernels and coef.ndim == 1:
             return self.kernels().matvec(coef)
-        first, *others = self.parts
+        first, *others = self._factors
         product = first.matvec(coef)
         for part in others:
             product += part.matvec(coef)
@@ -223,13 +235,13 @@ class Block:
 
     def rmatvec(self, by_row: AnyArray) -> AnyArray:
         """Z' @ by_row, for a vector or a matrix."""
-        return np.concatenate([part.rmatvec(by_row) for part in self.parts])
+        return np.concatenate([part.rmatvec(by_row) for part in self._factors])
 
     def gram(self, weight: Vector) -> Any:
         """The lower triangle of Z' diag(weight) Z. With eliminated levels it is an `Arrow`."""
         if self.uses_kernels:
             return self._compiled_gram(weight)[0]
-        return Arrow.of_parts(self.parts, weight) if self.design.eliminated else lower_gram(self.parts, weight)
+        return Arrow.of_parts(self.parts, weight) if self.design.eliminated else lower_gram(self._factors, weight)
 
     def _compiled_gram(self, weight: Vector) -> tuple[Matrix, Matrix]:
         """With the moments. It is the Hessian of any weighted least squares."""

@@ -1,6 +1,6 @@
 """Sums over rows that have several scores each. J is a row's matrix of scores x flat coefficients."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -40,14 +40,12 @@ def flat_gram(block: Block, pairs: Pairs, weight: Vector) -> Matrix:
     return gram
 
 
-def score_covariances(block: Block, covariance: Matrix, pairs: Iterable[tuple[int, int]]) -> AnyArray:
-    """J covariance J', as scores x scores x rows. Entries outside `pairs` and their mirror images are zero."""
+def score_roots(block: Block, root: Matrix) -> Iterator[tuple[Block, AnyArray]]:
+    """Chunks, each with J root as rows x scores x columns. Forming the covariance first would square its condition."""
     layout = block.layout
-    found = np.zeros((layout.n_scores, layout.n_scores, len(block)))
-    for a, b in pairs:
-        between = layout.column(layout.column(covariance, a).T, b)
-        found[a, b] = found[b, a] = block.quadratic_forms((between + between.T) / 2)
-    return found
+    by_slot = layout.matrix(root).reshape(layout.n_slots, -1)
+    for chunk in block.chunks(by_slot.shape[1] // 4 + 1, least_rows=32):
+        yield chunk, np.ascontiguousarray(chunk.matvec(by_slot)).reshape(len(chunk), layout.n_scores, root.shape[1])
 
 
 def _signed_gram(block: Block, weight: Vector) -> Matrix:

@@ -1,5 +1,7 @@
 """Three or more classes with no order. Each score is a class's log-odds against the reference."""
 
+from functools import cache
+
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
@@ -32,10 +34,18 @@ class Multinomial(SeveralScores):
             for b in range(1, a):
                 yield a - 1, b - 1, -shares[a] * shares[b]
 
-    def leverage_slopes(self, scores: Matrix, covariances: AnyArray) -> Matrix:
-        shares = self.probabilities(scores).T[1:]
-        spreads = np.einsum("aan->an", covariances) - 2 * np.einsum("abn,bn->an", covariances, shares)
-        return np.asarray(shares * (spreads - (shares * spreads).sum(axis=0))).T
+    def links(self, scores: Matrix) -> tuple[Indices, Indices, Matrix]:
+        shares = self.probabilities(scores).T
+        a, b, _ = _class_pairs(len(shares))
+        return a, b, shares[a] * shares[b]
+
+    def log_weight_slopes(self, scores: Matrix, shares: Matrix) -> Matrix:
+        members = _class_pairs(scores.shape[1] + 1)[2]
+        return np.asarray(shares.T @ members - 2 * self.probabilities(scores) * shares.sum(axis=0)[:, None])[:, 1:]
+
+    def penalised_curvatures(self, scores: Matrix, y: Vector, shares: Matrix) -> Pairs:
+        heavier = 1 + 2 * shares.sum(axis=0)
+        return ((a, b, heavier * values) for a, b, values in self.information(scores))
 
     def probability_slopes(self, scores: Matrix) -> AnyArray:
         shares = self.probabilities(scores)
@@ -55,6 +65,13 @@ class Multinomial(SeveralScores):
 def complements(shares: Matrix) -> Matrix:
     """1 - shares (classes x rows), as the sum of the other classes, which does not cancel."""
     return np.asarray((1 - np.eye(len(shares))) @ shares)
+
+
+@cache
+def _class_pairs(n_classes: int) -> tuple[Indices, Indices, Matrix]:
+    """With a matrix of pairs x classes that marks each one's members."""
+    a, b = np.tril_indices(n_classes, -1)
+    return a, b, np.eye(n_classes)[a] + np.eye(n_classes)[b]
 
 
 def _below_top(scores: Matrix) -> Matrix:

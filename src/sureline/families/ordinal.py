@@ -19,7 +19,6 @@ from sureline.spec import Spec
 from sureline.table.survey import Dataset
 
 FAR = 1e100  # stands for the infinite log-odds beyond the two ends
-TINY = 1e-300
 LEAST_GAP = 1e-100  # keeps the derivatives finite at a trial step that crosses two cuts
 
 
@@ -57,35 +56,41 @@ class Ordinal(SeveralScores):
         return loss, edges[1:-1].T
 
     def curvatures(self, scores: Matrix, y: Vector) -> Pairs:
-        edges, own = _edges(scores), own_places(y)
-        reached, passed = edges.take(own), edges.take(own + len(y))
-        inside = np.maximum(1 - _odds(passed - reached), LEAST_GAP)
-        squeeze = (1 - inside) / inside**2
-        edges[:] = 0
-        edges.put(own, _density(reached) + squeeze)
-        edges.put(own + len(y), _density(passed) + squeeze)
-        for k, diagonal in enumerate(edges[1:-1]):
-            yield k, k, diagonal
-            if k:
-                yield k, k - 1, -squeeze * (y == k)
+        edges, occurs = _edges(scores)[1:-1], y == np.arange(scores.shape[1] + 1)[:, None]
+        inside = _inside(edges, 1)
+        return _banded(_density(edges) * (occurs[1:] | occurs[:-1]), {1: occurs[1:-1] * ((1 - inside) / inside**2)})
 
     def information(self, scores: Matrix) -> Pairs:
-        density, down, up = self._ratios(scores)
-        for k in range(len(density)):
-            yield k, k, density[k] * (down[k] + up[k])
-            if k:
-                yield k, k - 1, -density[k] * up[k - 1]
+        weights, m = self.links(scores)[2], scores.shape[1]
+        return _banded(weights[:m], {1: weights[m:]})
 
-    def leverage_slopes(self, scores: Matrix, covariances: AnyArray) -> Matrix:
-        # The trace is the sum over classes of p u'Vu, where u, the slope of log p, has two entries: up and -down.
-        density, down, up = self._ratios(scores)
-        own, nothing = np.einsum("aan->an", covariances), np.zeros((1, len(scores)))
-        between = np.einsum("aan->an", covariances[1:, :-1])
-        of_above = own * up - np.vstack([between * down[1:], nothing])  # (V u)_k, for the class above score k
-        of_below = np.vstack([nothing, between * up[:-1]]) - own * down
-        forms = np.vstack([nothing, up * of_above]) - np.vstack([down * of_below, nothing])
-        skew = -np.tanh(_edges(scores)[1:-1] / 2)
-        return np.asarray(density * (2 * skew * (of_above - of_below) - np.diff(forms, axis=0))).T
+    def links(self, scores: Matrix) -> tuple[Indices, Indices, Matrix]:
+        # Each score by itself, then each with the next. Every weight is a product of sigmoids and 1 - e^-gap.
+        edges, own = _edges(scores), np.arange(1, scores.shape[1] + 1)
+        up, down = expit(edges), expit(-edges)
+        alone = up[1:-1] * down[1:-1] * up[:-2] * down[2:] * _inside(edges, 2)
+        weights = np.vstack([alone, down[1:-2] * up[2:-1] / _inside(edges[1:-1], 1)])
+        return np.concatenate([own, own[:-1]]), np.concatenate([0 * own, own[1:]]), weights
+
+    def log_weight_slopes(self, scores: Matrix, shares: Matrix) -> Matrix:
+        edges = _edges(scores)[1:-1]
+        ups, downs, gaps = _powers(shares)
+        slopes = ups * expit(-edges) - downs * expit(edges)
+        for apart, powers in gaps.items():
+            push = powers * (1 / _inside(edges, apart) - 1)
+            slopes[:-apart] += push
+            slopes[apart:] -= push
+        return np.asarray(slopes.T)
+
+    def penalised_curvatures(self, scores: Matrix, y: Vector, shares: Matrix) -> Pairs:
+        ups, downs, gaps = _powers(shares)
+        occurs = y == np.arange(len(ups) + 1)[:, None]
+        gaps[1] += occurs[1:-1]
+        edges = _edges(scores)[1:-1]
+        for apart, powers in gaps.items():
+            inside = _inside(edges, apart)
+            gaps[apart] = powers * (1 - inside) / inside**2
+        return _banded((ups + downs + occurs[1:] + occurs[:-1]) * _density(edges), gaps)
 
     def probability_slopes(self, scores: Matrix) -> AnyArray:
         m = scores.shape[1]
@@ -100,12 +105,6 @@ class Ordinal(SeveralScores):
     def lacking(self, occurs: Mask) -> Mask:
         return np.asarray(~occurs & (occurs.sum(axis=0) == 1) & (occurs[0] | occurs[-1]))
 
-    def _ratios(self, scores: Matrix) -> tuple[Matrix, Matrix, Matrix]:
-        """By score and row: the density, and its ratios to the probabilities of the classes below and above."""
-        density, shares = _density(_edges(scores)[1:-1]), self.probabilities(scores).T
-        shares = np.where(shares > 0, np.maximum(shares, TINY), 1)
-        return density, density / shares[:-1], density / shares[1:]
-
 
 def ladder(n_scores: int) -> Vector:
     """The cuts where every coefficient is zero."""
@@ -118,6 +117,31 @@ def _edges(scores: Matrix) -> Matrix:
     edges[0], edges[-1] = FAR, -FAR
     np.subtract(scores.T, ladder(scores.shape[1])[:, None], out=edges[1:-1])
     return edges
+
+
+def _inside(edges: Matrix, apart: int) -> Matrix:
+    """1 - e^-gap, between edges so far apart. It is the same in every row, so there is one column."""
+    return np.asarray(np.maximum(-np.expm1(edges[apart:, :1] - edges[:-apart, :1]), LEAST_GAP))
+
+
+def _powers(shares: Matrix) -> tuple[Matrix, Matrix, dict[int, Matrix]]:
+    """In the product of weight^share: the powers of each sigmoid(edge), each sigmoid(-edge), and each `_inside`."""
+    alone, between = np.split(shares, [(len(shares) + 1) // 2])
+    ups, downs = alone.copy(), alone.copy()
+    ups[:-1] += alone[1:]
+    ups[1:] += between
+    downs[1:] += alone[:-1]
+    downs[:-1] += between
+    return ups, downs, {1: -between, 2: alone[1:-1]}
+
+
+def _banded(own: Matrix, gaps: dict[int, Matrix]) -> Pairs:
+    """The matrix of own score^2 + the squares of the differences between scores so far apart, with these weights."""
+    for apart, weights in gaps.items():
+        own[:-apart] += weights
+        own[apart:] += weights
+        yield from ((k + apart, k, -values) for k, values in enumerate(weights))
+    yield from ((k, k, values) for k, values in enumerate(own))
 
 
 def _odds(log_odds: AnyArray) -> AnyArray:

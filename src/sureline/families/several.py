@@ -30,8 +30,19 @@ class SeveralScores(Family):
         """Their expectation."""
         raise NotImplementedError
 
-    def leverage_slopes(self, scores: Matrix, covariances: AnyArray) -> Matrix:
-        """The derivatives of trace(covariances @ information) by the scores, which Firth's penalty needs."""
+    def links(self, scores: Matrix) -> tuple[Indices, Indices, Matrix]:
+        """The information as a sum of weight (score a - score b)^2: a, b, and the weights as links x rows.
+
+        Firth's penalty treats each link as a row of one score. Scores are numbered as in `rivals`.
+        """
+        raise NotImplementedError
+
+    def log_weight_slopes(self, scores: Matrix, shares: Matrix) -> Matrix:
+        """By row, the derivatives of the sum over links of share x log weight."""
+        raise NotImplementedError
+
+    def penalised_curvatures(self, scores: Matrix, y: Vector, shares: Matrix) -> Pairs:
+        """The second derivatives of the loss less that sum."""
         raise NotImplementedError
 
     def probability_slopes(self, scores: Matrix) -> AnyArray:

@@ -77,8 +77,9 @@ def _at_highest_maximum(problem: Problem) -> Model:
     if recipe is estimate_straight and (problem := with_elimination(problem)).design.eliminated:
         recipe = estimate_with_levels
     for _ in range(MOST_RESTARTS):
+        estimate = with_best_shape(recipe, problem)
         try:
-            return conclude(with_best_shape(recipe, problem))
+            return conclude(estimate)
         except HigherMaximumError as higher:
-            problem = replace(problem, start=higher.coef)
+            problem = replace(problem, start=higher.coef, outcome=estimate.problem.outcome)
     raise NotConvergedError

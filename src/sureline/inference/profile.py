@@ -14,7 +14,7 @@ from sureline.solvers.likelihood import Likelihood
 from sureline.solvers.newton import Iterate, Objective, minimise
 from sureline.solvers.solution import HigherMaximumError, NotConvergedError, Solution
 
-TOLERANCE = 1e-9
+TOLERANCE = 1e-7
 MAX_TRIES = 100
 GOAL = -float(special.ndtri((1 - LEVEL) / 2))
 

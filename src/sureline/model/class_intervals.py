@@ -5,7 +5,7 @@ from scipy.special import expit
 
 from sureline.arrays import AnyArray, Matrix
 from sureline.design.block import Block
-from sureline.design.several import score_covariances
+from sureline.design.several import score_roots
 from sureline.families.multinomial import complements
 from sureline.model.model import Model
 
@@ -15,16 +15,13 @@ TINY = 1e-300
 def class_intervals(model: Model, block: Block, scores: Matrix, level: float) -> AnyArray:
     """Rows x classes x 2."""
     assert model.uncertainty is not None
-    root, m = model.uncertainty.root_by_slot, model.layout.n_scores
-    covariance, pairs = root @ root.T, [(a, b) for a in range(m) for b in range(a + 1)]
-    intervals, done = np.empty((len(block), m + 1, 2)), 0
-    for chunk in block.chunks(m * m + block.design.n_dense):
-        rows = slice(done, done := done + len(chunk))
-        with np.errstate(all="ignore"):
+    intervals, done = np.empty((len(block), model.layout.n_scores + 1, 2)), 0
+    with np.errstate(all="ignore"):
+        for chunk, roots in score_roots(block, model.uncertainty.root_by_slot):
+            rows = slice(done, done := done + len(chunk))
             shares = np.maximum(block.several.probabilities(scores[rows]), TINY)
             rest = complements(shares.T).T
-            slopes = block.several.probability_slopes(scores[rows]) / (shares * rest)[:, :, None]
-            spread = slopes @ score_covariances(chunk, covariance, pairs).transpose(2, 0, 1)
-            reach = model.uncertainty.multiplier(level) * np.sqrt(np.maximum((spread * slopes).sum(axis=2), 0))
+            spread = block.several.probability_slopes(scores[rows]) / (shares * rest)[:, :, None] @ roots
+            reach = model.uncertainty.multiplier(level) * np.sqrt(np.vecdot(spread, spread))
             intervals[rows] = expit(np.log(shares / rest)[:, :, None] + reach[:, :, None] * [-1, 1])
     return intervals

@@ -1,7 +1,8 @@
 """Firth's estimate: the maximum of log-likelihood + log det(information) / 2, which is always finite."""
 
 import operator
-from dataclasses import dataclass
+from collections import deque
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -10,8 +11,10 @@ from sureline.arrays import Indices, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.parts import mirrored
 from sureline.design.picking import Picked, pick
+from sureline.design.quadratic import total_quadratic
+from sureline.design.several import flat_gram, flat_rmatvec, score_roots
+from sureline.families import Family
 from sureline.solvers.factor import Factor, cholesky
-from sureline.solvers.firth_several import SecantFirthLikelihood
 from sureline.solvers.likelihood import Likelihood, curvatures
 from sureline.solvers.newton import Local, SecondOrder, minimise
 from sureline.solvers.solution import Solution
@@ -19,6 +22,7 @@ from sureline.table.rows import Rows
 
 # The penalty's Hessian is a sum over pairs of rows, nearly all of it from the rows of most leverage.
 HEAVY_ROWS, MOST_TERMS_FOR_PAIRS = 1000, 200
+REMEMBERED_POINTS = 25
 
 
 @dataclass(frozen=True)
@@ -36,17 +40,27 @@ class Leverages:
 class FirthLikelihood:
     rows: Rows[Block]
     free: Indices
+    family: Family
+    # With several scores: the last few points, each with its gradient.
+    points: deque[tuple[Vector, Vector]] = field(default_factory=lambda: deque(maxlen=REMEMBERED_POINTS))
 
     def __call__(self, coef: Vector) -> Local:
-        plain = Likelihood(self.rows, self.free, inflation_limit=1e6, expected=True)(coef)
+        limit = 1e8 if self.family.several_scores else 1e6
+        plain = Likelihood(self.rows, self.free, inflation_limit=limit, expected=True)(coef)
+        if not np.isfinite(plain.value):  # two cuts have crossed
+            return plain
         information = plain.second_order().factor
 
         def second_order() -> SecondOrder:
+            if self.family.several_scores:
+                return self._secant_second_order(coef, plain, information)
             if len(self.free) > MOST_TERMS_FOR_PAIRS:
                 return self._wide_second_order(coef, plain, information)
             found = self.rows.reduce(partial(leverages, coef=coef, root=information.root), operator.add)
             assert found.heavy is not None
             hessian = _whitened_hessian(found.heavy.block, coef, information.root)
+            if not self.family.is_canonical:
+                hessian += information.root.T @ (self._observed(coef, plain) - plain.sums.hessian) @ information.root
             return SecondOrder(plain.sums.gradient - found.gradient, information, hessian)
 
         penalty = information.log_determinant / 2
@@ -55,13 +69,29 @@ class FirthLikelihood:
     def _wide_second_order(self, coef: Vector, plain: Local, information: Factor) -> SecondOrder:
         """Steer by the information of rows made heavier by their leverage, which is exact for levels alone."""
         found = self.rows.reduce(partial(_wide_leverages, coef=coef, root=information.root), operator.add)
-        heavier = cholesky(plain.sums.hessian + mirrored(found.gram), self.free)
+        heavier = cholesky(self._observed(coef, plain) + mirrored(found.gram), self.free)
         return SecondOrder(plain.sums.gradient - found.gradient, heavier or information)
 
+    def _observed(self, coef: Vector, plain: Local) -> Matrix:
+        return plain.sums.hessian if self.family.is_canonical else total_quadratic(self.rows, coef).hessian
 
-def firth_estimate(objective: FirthLikelihood | SecantFirthLikelihood, start: Vector) -> Solution:
+    def _secant_second_order(self, coef: Vector, plain: Local, information: Factor) -> SecondOrder:
+        """The Hessian without its sum over pairs, which BFGS learns from how the gradient has changed."""
+        found = self.rows.reduce(partial(_link_leverages, coef=coef, root=information.root), operator.add)
+        factor = cholesky(mirrored(found.gram), self.free) or information
+        self.points.append((coef, gradient := plain.sums.gradient - found.gradient))
+        steps, changes = np.diff(np.array(self.points), axis=0)[:, :, self.free].swapaxes(0, 1)
+        hessian = np.eye(len(self.free))
+        for step, change in zip(steps @ factor.triangle.T, changes @ factor.inverse, strict=True):
+            if (curvature := step @ change) > 0.005 * (step @ step) > 1e-20:
+                expected = hessian @ step
+                hessian += np.array([change / curvature, expected / -(step @ expected)]).T @ [change, expected]
+        return SecondOrder(gradient, factor, hessian)
+
+
+def firth_estimate(objective: FirthLikelihood, start: Vector) -> Solution:
     """There can be several maxima, so start from zero or a known higher one, and never from a diverged plain fit."""
-    last = minimise(objective, start, tolerance=1e-14 if isinstance(objective, FirthLikelihood) else 1e-18)
+    last = minimise(objective, start, tolerance=1e-16 if objective.family.several_scores else 1e-14)
     coef = last.coef + last.step
     plain = Likelihood(objective.rows, objective.free, expected=True)(coef)
     return Solution(coef, plain.second_order().factor, plain.value, plain.sums.moments)
@@ -78,6 +108,19 @@ def _wide_leverages(block: Block, coef: Vector, root: Matrix) -> Leverages:
     leverage = weight * block.squared_lengths(root)
     gram = block.gram(-leverage * change / 2)
     return Leverages(block.rmatvec(leverage * skew / 2), gram=gram)
+
+
+def _link_leverages(block: Block, coef: Vector, root: Matrix) -> Leverages:
+    """A row of several scores acts as one row for each of its links. The Gram matrix includes the loss's own."""
+    family, scores, m = block.several, block.scores(coef), block.layout.n_scores
+    covariances = np.zeros((m + 1, m + 1, len(block)))
+    covariances[1:, 1:] = np.concatenate([each @ each.mT for _, each in score_roots(block, root)]).T
+    a, b, weights = family.links(scores)
+    shares = weights * np.maximum(covariances[a, a] + covariances[b, b] - 2 * covariances[a, b], 0) / 2
+    gradient = flat_rmatvec(block, family.log_weight_slopes(scores, shares) * block.weight[:, None])
+    return Leverages(
+        gradient, gram=flat_gram(block, family.penalised_curvatures(scores, block.y, shares), block.weight)
+    )
 
 
 def _rows_that_count(block: Block, coef: Vector) -> tuple[Block, Vector, Vector, Vector]:

@@ -16,7 +16,6 @@ from sureline.fitting.recipes.identify import Identified
 from sureline.model.findings import Method
 from sureline.notes import Note
 from sureline.solvers.firth import FirthLikelihood, firth_estimate
-from sureline.solvers.firth_several import SecantFirthLikelihood
 from sureline.solvers.likelihood import Likelihood
 from sureline.solvers.newton import Objective
 from sureline.solvers.separation import Separation
@@ -35,8 +34,8 @@ def estimate_likelihood(problem: Problem) -> Estimate:
     objective: Objective
     method: Method
     if isinstance(result, Separation) or (firth != "auto" and firth):
-        kind = SecantFirthLikelihood if problem.family.several_scores else FirthLikelihood
-        objective = penalised = kind(replace(problem, many_passes=True).rows, free)
+        rows = replace(problem, many_passes=True).rows
+        objective = penalised = FirthLikelihood(rows, free, problem.family)
         method, solution = "firth", firth_estimate(penalised, _firth_start(problem, kept))
     else:
         objective = Likelihood(problem.rows, free)

@@ -108,7 +108,9 @@ def _best_line(problem: Problem, terms: Identified, whitening: Matrix, most_epoc
     # Rows sorted by class can keep the rule far from any good line.
     logistic = attempt_likelihood(problem, terms.free)[1]
     if isinstance(logistic, Separation):
-        logistic = firth_estimate(FirthLikelihood(problem.rows, terms.free), np.zeros(problem.design.n_slots))
+        logistic = firth_estimate(
+            FirthLikelihood(problem.rows, terms.free, problem.family), np.zeros(problem.design.n_slots)
+        )
     lines.append(logistic.coef)
     errors = count_errors(problem.rows, lines)
     best = int(errors.argmin())

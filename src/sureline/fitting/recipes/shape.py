@@ -19,7 +19,7 @@ SMALL_TOLERANCE, LARGE_TOLERANCE, TUNED_TOLERANCE, TUNED_ROUNDS = 1e-9, 1e-6, 1e
 def with_best_shape(recipe: Callable[[Problem], Estimate], problem: Problem) -> Estimate:
     if not problem.family.estimates_shape:
         return recipe(problem)
-    shape, last_change = 0.0, math.inf
+    shape, last_change = problem.outcome.shape, math.inf
     for rounds in range(MAX_ROUNDS):
         estimate = recipe(problem)
         fitted, coef = estimate.problem, estimate.solution.coef
@@ -31,6 +31,6 @@ def with_best_shape(recipe: Callable[[Problem], Estimate], problem: Problem) -> 
         if change <= tolerance or last_change <= change < 1e-5 or (is_tuned and rounds == TUNED_ROUNDS):
             return estimate if shape else replace(estimate, notes=(*estimate.notes, NoExtraSpread()))
         shape, last_change = better, change
-        known = coef if estimate.method in ("mle", "ridge") and not is_tuned else problem.start
+        known = coef if estimate.method in ("mle", "ridge", "firth") and not is_tuned else problem.start
         problem = replace(problem, outcome=replace(problem.outcome, shape=shape), start=known)
     raise NotConvergedError
