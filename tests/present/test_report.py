@@ -24,8 +24,14 @@ def observed(estimator, X, y):
 @pytest.mark.parametrize(
     ("words", "expected"),
     [
-        ("-y sex -x body_mass_g", ["333 rows used", "P(sex = male)", "AUC", "predicted male", "Lack of fit", "Cook"]),
-        ("-y body_mass_g", ["species[Gentoo]", "RMSE", "cross-validated", "Cook"]),
+        (
+            "-y sex -x body_mass_g",
+            ["333 rows used", "P(sex = male)", "AUC", "predicted male", "Lack of fit", "percentage"],
+        ),
+        (
+            "-y body_mass_g",
+            ["species[Gentoo]", "whole term", "Average effects on body_mass_g", "RMSE", "cross-validated", "Cook"],
+        ),
         ("-y body_mass_g -x bill_depth_mm -x sex --model curve", ["effective degrees of freedom", "RMSE"]),
         ("-y sex -x body_mass_g -x bill_depth_mm --model perceptron", ["Not separable", "accuracy"]),
         ("-y species -x body_mass_g", ["observed Gentoo", "cross-validated", "its probability"]),

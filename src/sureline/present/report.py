@@ -5,45 +5,53 @@ from importlib.metadata import version
 
 import numpy as np
 
+from sureline.assess.effects import effects
 from sureline.assess.influence import most_influential
 from sureline.assess.observations import Observations
-from sureline.assess.scoring import score_sums
+from sureline.assess.scoring import score_sums, with_baseline
 from sureline.assess.validation import Validation, cross_validate
 from sureline.assess.written_out import counts_of
 from sureline.design.block import Block
+from sureline.errors import SurelineError
 from sureline.formatting import format_number, format_value
 from sureline.formula.tree import column
 from sureline.model import Model, Prediction
 from sureline.names import counted
+from sureline.present.answers import AverageTable
 from sureline.present.equation import equation
 from sureline.present.pages import render
 from sureline.present.pictures.checks import Checked, check_drawings
 from sureline.present.pictures.figure import NARROW, Drawing, figure_of
 from sureline.present.pictures.style import data_url
+from sureline.present.pictures.view import features_of
 from sureline.present.scores import confusion_table, score_table
 from sureline.present.summary import Summary
 from sureline.table.labels import label_text
+from sureline.table.rows import LocalRows
 
 INFLUENTIAL_ROWS, MOST_FEATURES_SHOWN = 5, 6
+MOST_TERMS, MOST_EFFECTS = 1000, 200
 
 
 def report_page(seen: Observations, drawings: Sequence[Drawing], command: str) -> str:
-    model, validation = seen.model, cross_validate(seen)
+    model, summary, validation = seen.model, Summary(seen.model), cross_validate(seen)
     scores = {"on the fitted rows": seen.scores()}
     checked = Checked(model, validation.tried, Prediction(model, validation.tried).scores)
     if validation.is_usable:
         checked = Checked(model, validation.tried.take(validation.predicted), validation.scores[validation.predicted])
-        found = score_sums(model, checked.block, checked.scores).to_dict()
+        found = with_baseline(model, LocalRows([checked.block], 1), score_sums(model, checked.block, checked.scores))
         # A perceptron's scores are not on one scale from fold to fold.
-        scores["cross-validated"] = found | ({"auc": None, "log_loss": None} if model.findings.verdict else {})
+        scores["cross-validated"] = found | ({"auc": None} if model.findings.verdict else {})
     confusion = list(scores.values())[-1].get("confusion")
     checks = {} if model.findings.verdict else check_drawings(checked)
     return render(
         "report.html",
-        summary=Summary(model),
+        summary=summary,
         equation=equation(model),
         pictures=list(map(_narrow, drawings)),
         wide=data_url(figure_of(drawings)) if len(drawings) == 1 else None,
+        tables=summary.tables(MOST_TERMS),
+        effects=_effects(seen),
         validation=_describe(validation, seen),
         faults=_faults(validation),
         scores=score_table(scores),
@@ -58,6 +66,21 @@ def report_page(seen: Observations, drawings: Sequence[Drawing], command: str) -
 
 def _narrow(drawing: Drawing) -> str:
     return data_url(figure_of([drawing], width=NARROW))
+
+
+def _effects(seen: Observations) -> AverageTable | str | None:
+    """Or why there are none."""
+    model = seen.model
+    if model.findings.verdict or not (features := features_of(model)):
+        return None
+    levels = model.design.levels
+    count = sum(len(levels[name]) - 1 if name in levels else 1 for name in features) * model.layout.n_scores
+    if count > MOST_EFFECTS:
+        return f"There are more than {MOST_EFFECTS} of them. Save the model, and list them with sureline effects."
+    try:
+        return AverageTable(model, effects(model, seen.data.table))
+    except SurelineError as error:
+        return str(error)
 
 
 def _describe(validation: Validation, seen: Observations) -> str:

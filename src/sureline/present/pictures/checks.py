@@ -55,7 +55,7 @@ def check_drawings(checked: Checked) -> dict[str, Drawing]:
     elif family.is_quadratic:
         chosen = {"Residuals": _draw_residuals, "Are the residuals normal?": _draw_quantiles}
     else:
-        chosen = {"Residuals": _draw_residuals, "Calibration": _draw_calibration}
+        chosen = {"Residuals": _draw_residuals, "Observed and predicted": _draw_agreement}
     return {title: Drawing(partial(draw, checked=checked, title=title), shape=0.85) for title, draw in chosen.items()}
 
 
@@ -77,14 +77,25 @@ def _draw_roc(ax: Axes, checked: Checked, title: str) -> None:
 
 def _draw_calibration(ax: Axes, checked: Checked, title: str) -> None:
     model, ends = checked.model, []
-    shares, is_share = observed_shares(model, checked.block), model.family.ratio == "odds"
+    shares = observed_shares(model, checked.block)
     for series in series_of(ax, View(model, None, ())):
         points = checked.calibration(series.column, shares[:, series.column])
         ax.plot(*points, marker=series.marker, markersize=5, color=series.colour, label=series.label or None)
         ends += [points.min(), points.max()]
     ax.plot(*[[min(ends), max(ends)]] * 2, color=GREY, linestyle="--", linewidth=0.8, zorder=0)
-    label_axis(ax.xaxis, "predicted probability" if is_share else f"predicted {model.target}")
-    label_axis(ax.yaxis, "observed share" if is_share else "observed mean")
+    label_axis(ax.xaxis, "predicted probability")
+    label_axis(ax.yaxis, "observed share")
+    ax.set_title(title)
+
+
+def _draw_agreement(ax: Axes, checked: Checked, title: str) -> None:
+    model, step = checked.model, len(checked.block) // MOST_POINTS + 1
+    predicted, observed = checked.predicted[::step, 0], model.observed(checked.block)[::step]
+    is_logged = 0 < 20 * min(predicted.min(), observed.min()) < observed.max()
+    label_axis(ax.xaxis, f"predicted {model.target}", log=is_logged)
+    label_axis(ax.yaxis, f"observed {model.target}", log=is_logged)
+    scatter(ax, predicted, observed, len(observed), color=BLUE)
+    ax.plot(*[[predicted.min(), predicted.max()]] * 2, color=GREY, linestyle="--", linewidth=0.8)
     ax.set_title(title)
 
 
