@@ -9,7 +9,7 @@ from sureline.assess.observations import Observations
 from sureline.assess.refitting import refitted
 from sureline.design.block import Block
 from sureline.design.picking import Picked, lowest_rows
-from sureline.design.several import score_covariances
+from sureline.design.several import score_roots
 from sureline.model import Model
 
 
@@ -55,10 +55,10 @@ def _of_one_score(model: Model, root: Matrix, block: Block) -> Vector:
 
 
 def _of_several_scores(model: Model, root: Matrix, block: Block) -> Vector:
-    m, covariance, found = model.layout.n_scores, root @ root.T, []
-    for chunk in block.chunks(m * m + block.design.n_dense):
+    m, found = model.layout.n_scores, []
+    for chunk, roots in score_roots(block, root):
         scores, weight = chunk.scores(model.coef), _weight_of_one(model, chunk)
-        spread = score_covariances(chunk, covariance, [(a, b) for a in range(m) for b in range(a + 1)]).T
+        spread = roots @ roots.swapaxes(1, 2)
         information = np.zeros_like(spread)
         for a, b, values in chunk.several.information(scores):
             information[:, a, b] = information[:, b, a] = weight * values
