@@ -37,7 +37,7 @@ def run():
 
 def round_trip(table, path):
     """A table that is refused must come back whole with the options that the refusals name."""
-    table.to_csv(path, index=False, na_rep="NA")
+    table.to_csv(path, index=False, na_rep="NA", lineterminator="\r\n")  # or a cell with a return is not quoted
     try:
         if _same(table, read_table(path)):
             return "read whole"
@@ -48,7 +48,10 @@ def round_trip(table, path):
         cause = next((cause for words, cause in CAUSES.items() if words in str(error)), "its layout")
         outcome = f"refused for {cause}; whole with options"
     labels = [str(name) for name, cells in table.items() if not pd.api.types.is_numeric_dtype(cells)]
-    settled = read_table(path, delimiter="comma", header_row=1, rows="2:", na=["NA"], categorical=labels)
+    try:
+        settled = read_table(path, delimiter="comma", header_row=1, rows="2:", na=["NA"], categorical=labels)
+    except SurelineError:
+        return "wrong"
     return outcome if _same(table, settled) else "wrong"
 
 

@@ -172,3 +172,10 @@ def test_a_table_of_labels_alone_has_its_header_first(tmp_path):
 def test_even_commas_are_the_delimiter_unless_the_header_has_another(header, row, cells, tmp_path):
     (tmp_path / "t.csv").write_text("\n".join([header, *[row] * 20]))
     assert sureline.read_table(tmp_path / "t.csv").rows() == [cells] * 20
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "ods"])
+def test_a_cell_merged_over_rows_belongs_to_each(suffix, tmp_path):
+    table = pd.DataFrame({"site": list("aaabb"), "plot": [1, 2, 3, 1, 2], "y": [4, 9, 2, 7, 5]})
+    table.set_index(["site", "plot"]).to_excel(tmp_path / f"t.{suffix}")
+    assert sureline.read_table(tmp_path / f"t.{suffix}").to_dict(as_series=False) == table.to_dict("list")
