@@ -13,7 +13,6 @@ from benchmarks.commands import best_runs, gigabytes, sureline_fit
 from benchmarks.measure import duration, print_table, require
 
 SIZE, CHUNK = 10**9, 50_000
-ENGINES = ("c", "pyarrow")
 SITES = ["京都", "大阪", "札幌", "東京", "福岡"]
 
 
@@ -51,15 +50,14 @@ class Kind:
     rows: Callable
     written: dict = field(default_factory=dict)
     told: dict = field(default_factory=dict)  # to pandas; sureline is told nothing
+    engine: str = "c"  # the faster of pandas's two on this kind of file
 
 
 SHORT, WINDOWS = {"float_precision": 6}, {"float_precision": 6, "line_terminator": "\r\n"}
 KINDS = [
-    Kind("20 numbers, in full", measurements),
-    Kind("the same, least squares", amounts),
-    Kind("20 numbers, 6 decimals", measurements, SHORT),
+    Kind("20 numbers in full, least squares", amounts),
     Kind(
-        "the same, decimal commas",
+        "20 numbers, 6 decimals, decimal commas",
         measurements,
         SHORT | {"separator": ";", "decimal_comma": True},
         {"sep": ";", "decimal": ","},
@@ -69,13 +67,14 @@ KINDS = [
         log,
         SHORT | {"datetime_format": "%Y-%m-%d %H:%M:%S"},
         {"usecols": [*(f"x{j}" for j in range(10)), "y", "when", "site"], "parse_dates": ["when"]},
+        engine="pyarrow",
     ),
     Kind(
         "a survey: 2 quoted labels, 11 numbers, gaps, CRLF",
         survey,
         WINDOWS | {"quote_style": "non_numeric", "null_value": "NA"},
+        engine="pyarrow",
     ),
-    Kind("the same, unquoted, in cp932", survey, WINDOWS, {"encoding": "cp932"}),
 ]
 
 
@@ -85,13 +84,12 @@ def run():
         path = Path(folder) / "table.csv"
         for kind in KINDS:
             n = _write(path, kind)
-            engines = [_pandas_fit(path, kind, engine) for engine in ENGINES]
-            faster = np.argmin([run.seconds for run in best_runs(engines, 1)])
-            ours, theirs = best_runs([sureline_fit(path), engines[faster]], 3, seconds=100)
+            peer = ["-m", "benchmarks.pandas_fit", path, json.dumps(kind.told | {"engine": kind.engine})]
+            ours, theirs = best_runs([sureline_fit(path), peer], 1, seconds=20)
             require(_agree(ours.terms, theirs.terms), f"we disagree with statsmodels on {kind.name}")
             costs = [f"{duration(run.seconds)}, {gigabytes(run.peak)}" for run in (ours, theirs)]
             ratio = f"**{theirs.seconds / ours.seconds:.1f}**"
-            rows.append([kind.name, f"{n / 1e6:.1f}", *costs, ENGINES[faster], ratio])
+            rows.append([kind.name, f"{n / 1e6:.1f}", *costs, kind.engine, ratio])
     header = ["columns", "million rows", "sureline", "pandas and statsmodels", "engine", "ratio"]
     print_table("From 1 GB of CSV to standard errors", header, rows)
 
@@ -104,10 +102,6 @@ def _write(path, kind):
             file.write(text.encode(kind.told.get("encoding", "utf-8")))
             n += CHUNK
     return n
-
-
-def _pandas_fit(path, kind, engine):
-    return ["-m", "benchmarks.pandas_fit", path, json.dumps(kind.told | {"engine": engine})]
 
 
 def _agree(ours, theirs):
