@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+MAX_DEGREE = 30
+
 
 @dataclass
 class Policy:

@@ -8,13 +8,13 @@ from typing import Any, Literal
 
 from sureline.doors import option
 from sureline.errors import SurelineError
+from sureline.policy import MAX_DEGREE
 from sureline.table.batch import Role
 from sureline.table.labels import label_text
 
 Learner = Literal["regression", "curve", "perceptron"]
 WeightKind = Literal["count", "precision", "sampling"]
 
-MAX_DEGREE = 30
 _MEANINGLESS = {
     "curve": {"degree", "firth", "inference"},
     "perceptron": {"alpha", "cluster", "degree", "errors", "firth", "inference", "linear"},
@@ -94,6 +94,7 @@ class Spec:
             "order", isinstance(order, Iterable) and not isinstance(order, Set), "a list of classes, lowest first"
         )
         object.__setattr__(self, "order", tuple(map(label_text, order)))
+        self._require("reference", isinstance(self.reference, dict), "a dict such as {'race': 'white'}")
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in choices:
                 self._require(name, False, f"{', '.join(map(repr, choices[:-1]))} or {choices[-1]!r}")

@@ -10,14 +10,15 @@ import numpy as np
 from sureline.arrays import AnyArray
 from sureline.design.block import COMPILE_FROM_CELLS, Block
 from sureline.errors import SurelineError
-from sureline.fitting.request import has_dot, named_columns
+from sureline.fitting.request import has_dot, named_columns, numeric_columns
 from sureline.fitting.resolve import parsed, role_expression
 from sureline.model import Model, Prediction
 from sureline.model.prediction import weight_columns, with_weights
 from sureline.model.problems import obstacles
-from sureline.names import find_column, listed
+from sureline.names import find_column, listed, name_key
 from sureline.sources.frames import as_frame, column_names, columns_of, is_instance
 from sureline.sources.lazy import frames_of, lazy_table
+from sureline.sources.measurements import with_measurements
 from sureline.sources.memory import memory_table, prediction_batch
 from sureline.spec import Spec
 from sureline.table.batch import Batch
@@ -55,6 +56,15 @@ def table_for(spec: Spec, X: Any, y: Any, weight: Any, cleanup: ExitStack, threa
     """With a formula, only the columns that it needs are looked at."""
     if spec.formula is None:
         return open_table(X, y, weight, cleanup, threads)
+    table = _named_in_formula(spec, X, y, weight, cleanup, threads)
+    names = [column.name for column in table.features]
+    in_arithmetic = [role_expression(spec.weights, names)] if spec.weights else []
+    used = [name for name in numeric_columns(spec, in_arithmetic) if name_key(name) in map(name_key, names)]
+    return with_measurements(table, (find_column(name, names) for name in used))
+
+
+def _named_in_formula(spec: Spec, X: Any, y: Any, weight: Any, cleanup: ExitStack, threads: int) -> Table:
+    assert spec.formula is not None
     if has_dot(spec):
         table = open_table(X, y, weight, cleanup, threads)
         return replace(table, origin=replace(table.origin, implicit=True))
@@ -91,6 +101,10 @@ class Predictor:
             return map_rows(X, replace(self, threads=1), self._answer_for(model.rows_at({"": np.empty(0)})))
         if is_instance(X, "polars", "LazyFrame"):
             return np.concatenate([self(frame) for frame in frames_of(X)])
+        if model.spec.formula is not None and model.named and len(model.inputs) > 1 and as_frame(X) is None:
+            raise SurelineError(
+                f"A formula finds columns by name. Pass a table with {listed(map(repr, model.inputs))}."
+            )
         batch = self._with_weights(X, prediction_batch(X, model.design.columns, model.inputs, model.named, self.owner))
         compiled = len(batch) * batch.width >= COMPILE_FROM_CELLS
         pieces = batch.split()

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sureline.arrays import Vector
+from sureline.arrays import AnyArray, Vector
 from sureline.errors import SurelineError
 from sureline.formatting import format_number
-from sureline.formula.tree import Node
+from sureline.formula.tree import Node, call, number
 from sureline.names import listed
 from sureline.table.batch import Batch, Category, Role, Values
 from sureline.table.labels import as_category
 from sureline.table.table import Column, Table
-from sureline.table.usable import keep_columns
+from sureline.table.usable import find_faults, keep_columns
 
 
 def framed(table: Table, columns: Sequence[Column], roles: Mapping[Role, Node]) -> Table:
@@ -40,18 +40,24 @@ def to_read(columns: Iterable[Column]) -> tuple[Column, ...]:
 
 
 def evaluated(expression: Node, batch: Batch, places: Mapping[str, int], locate: Callable[[int], str]) -> Vector:
-    """The arithmetic's values. One that is not finite, in a row with no gap, is an error."""
+    """The arithmetic's values. One that is not finite is an error, unless its row has a gap and so is not fitted."""
     values = expression.on(batch, places)
-    if not np.isfinite(values).all():
-        inputs = {name: batch.numbers[places[name]] for name in expression.columns}
-        faults = np.flatnonzero(~np.isfinite(values) & np.isfinite(list(inputs.values())).all(axis=0))
-        for row in faults[:1].tolist():
-            where = listed(f"{name} = {format_number(float(each[row]), 6)}" for name, each in inputs.items())
-            raise SurelineError(
-                f"{expression.name} has no finite value in {locate(int(batch.positions[row]))}, where {where}. "
-                "Correct the row, leave it out, or change the formula: log(x + 1) allows zeros."
-            )
-    return values
+    if np.isfinite(values).all():
+        return values
+    inputs = {name: batch.numbers[places[name]] for name in expression.columns}
+    faults = ~np.isfinite(values) & np.isfinite(list(inputs.values())).all(axis=0)
+    has_gap = np.logical_or.reduce([np.zeros(len(batch), dtype=bool), *find_faults(batch)[0].values()])
+    for row in np.flatnonzero(faults & ~has_gap)[:1].tolist():
+        where = listed(f"{name} = {format_number(float(each[row]), 6)}" for name, each in inputs.items())
+        is_log_of_zero = expression.op.startswith("log") and values[row] == -np.inf
+        instead = (
+            f", as in {call(expression.op, call('+', *expression.args, number(1))).text()}" if is_log_of_zero else ""
+        )
+        raise SurelineError(
+            f"{expression.name} has no finite value in {locate(int(batch.positions[row]))}, where {where}. "
+            f"Correct the row, leave it out, or change the formula{instead}."
+        )
+    return np.where(faults, np.nan, values)
 
 
 def require_numbers(expression: Node, columns: Mapping[str, Column]) -> None:
@@ -98,10 +104,17 @@ class _Arrange:
             given = batch.roles[role]
             return as_category(given) if node.op == "C" and not isinstance(given, Category) else given
         if role in batch.roles:
-            own = replace(batch, numbers=(np.asarray(batch.roles[role]),))
-            return evaluated(node, own, {node.columns[0]: 0}, self.locate)
+            return self._evaluated(batch, node, {node.columns[0]: np.asarray(batch.roles[role])})
         if node.op == "C" or (node.op == "column" and node.name in self.categories):
             return self._labels(batch, node.columns[0])
         if node.op == "column":
             return np.asarray(batch.numbers[self.numbers[node.name]])
-        return evaluated(node, batch, self.numbers, self.locate)
+        return self._evaluated(batch, node, {name: batch.numbers[self.numbers[name]] for name in node.columns})
+
+    def _evaluated(self, batch: Batch, node: Node, inputs: dict[str, AnyArray]) -> Vector:
+        """Beside the design's columns alone, since a gap in any other does not leave a row out."""
+        used = [column.name for column in self.columns]
+        numbers = {name: batch.numbers[self.numbers[name]] for name in used if name in self.numbers} | inputs
+        labels = tuple(batch.categories[self.categories[name]] for name in used if name in self.categories)
+        own = replace(batch, numbers=tuple(numbers.values()), categories=labels)
+        return evaluated(node, own, {name: j for j, name in enumerate(numbers)}, self.locate)

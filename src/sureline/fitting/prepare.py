@@ -11,7 +11,7 @@ from sureline.fitting.family_choice import check_events, check_targets, choose_f
 from sureline.fitting.frame import framed
 from sureline.fitting.limits import check_classes
 from sureline.fitting.problem import Problem
-from sureline.fitting.resolve import Resolved, columns_for, resolve
+from sureline.fitting.resolve import Resolved, columns_for, input_names, resolve
 from sureline.formula.tree import Node
 from sureline.names import listed
 from sureline.spec import Spec, WeightKind
@@ -42,7 +42,7 @@ def prepare(table: Table, spec: Spec, resolved: Resolved | None = None, scan_num
     weight_kind = weight_kind_of(data, spec, family, meaning.roles.get("weight"))
     if weight_kind not in (None, "count"):
         outcome = replace(outcome, weight_scale=data.n_rows / data.weight)
-    inputs = tuple(column.name for column in table.features)
+    inputs = input_names(table, spec, formula, meaning.roles)
     design = build_design(data, spec, formula, outcome)
     problem = Problem(data, spec, formula, meaning.roles, weight_kind, inputs, design, outcome)
     check_classes(problem.layout, outcome, design)

@@ -13,10 +13,12 @@ from sureline.families import Family, Outcome
 from sureline.fitting.limits import check_terms
 from sureline.formula.tree import Formula, Node
 from sureline.model.memory import Memory
+from sureline.policy import POLICY
 from sureline.solvers.earlier import Continued, Earlier
 from sureline.spec import Spec, WeightKind
 from sureline.table.batch import Role
 from sureline.table.rows import LocalRows, Rows
+from sureline.table.subset import subset
 from sureline.table.survey import Dataset
 
 # A command makes one fit, which alone must repay the loading of the compiled kernels.
@@ -71,6 +73,12 @@ class Problem:
     @cached_property
     def sample(self) -> Block:
         return Block(self.design, self.outcome, self.data.sample, self.compiled)
+
+    @cached_property
+    def checked(self) -> Block:
+        """The rows on which the fit is checked."""
+        rows = subset(self.data, POLICY.lack_of_fit_rows)
+        return self.sample if rows is self.data.sample else Block(self.design, self.outcome, rows)
 
     @cached_property
     def rows(self) -> Rows[Block]:

@@ -33,12 +33,22 @@ def _only_absorbed(spec: Spec) -> list[str]:
     return [name for name in right.args[1].columns[:1] if name not in right.args[0].columns]
 
 
+def numeric_columns(spec: Spec, arithmetic: list[Node]) -> tuple[str, ...]:
+    """Those that a function of the formula, or this other arithmetic, takes as numbers."""
+    nodes = list(arithmetic)
+    for node in parsed(spec.formula).walk() if spec.formula else ():
+        if node.op in _OF_NUMBERS or (node.op == "^" and node.args[0].op == "column"):
+            nodes.append(node)
+        elif node.op == "s":
+            nodes += [each for each in node.args if each.op != "by"]
+    return tuple(name for node in nodes for name in node.columns)
+
+
 def read_for(spec: Spec, request: "Request", read: Callable[["Request"], Table]) -> Table:
     """Read files. A role's text is first taken for a column's name, and failing that for arithmetic."""
 
     def attempt(of_roles: list[str], arithmetic: list[Node]) -> Table:
-        nodes = [node for node in parsed(spec.formula).walk() if node.op in _OF_NUMBERS] if spec.formula else []
-        numeric = tuple(name for node in (*nodes, *arithmetic) for name in node.columns)
+        numeric = numeric_columns(spec, arithmetic)
         names = [*named_columns(spec), *of_roles]
         asked = replace(request, features=tuple(dict.fromkeys(names)), others=has_dot(spec), numeric=numeric)
         return read(replace(asked, categorical=(*request.categorical, *_only_absorbed(spec))))

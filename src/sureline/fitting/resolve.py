@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from sureline.errors import SurelineError
+from sureline.fitting.frame import require_numbers
 from sureline.formula.tree import Formula, Node, call, column, number
 from sureline.names import find_column
 from sureline.spec import Spec
@@ -91,5 +92,17 @@ def columns_for(formula: Formula, table: Table) -> tuple[Column, ...]:
     for factor in (*(factor for term in formula.all_terms for factor in term), *formula.offsets):
         for name in factor.columns:
             own = by_name[name]
+            if factor.op == "^":
+                require_numbers(factor, by_name)
             columns[replace(own, kind="category") if factor.op == "C" else own] = None
     return tuple(columns)
+
+
+def input_names(table: Table, spec: Spec, formula: Formula, roles: dict[Role, Node]) -> tuple[str, ...]:
+    """The columns offered as features. A formula finds its target and weights among them, but those are none."""
+    names = [each.name for each in table.features]
+    if spec.formula is None or not table.origin.named:
+        return tuple(names)
+    of_roles = {name for node in roles.values() for name in node.columns}
+    used = {each.name for each in columns_for(formula, table)}
+    return tuple(name for name in names if name in used or name not in of_roles)

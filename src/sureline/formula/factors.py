@@ -3,6 +3,7 @@
 from sureline.errors import SurelineError
 from sureline.formula.functions import OF_NUMBERS, check_arithmetic, shown
 from sureline.formula.tree import Node, call, number
+from sureline.policy import MAX_DEGREE
 
 
 def factor(node: Node) -> Node:
@@ -15,8 +16,10 @@ def factor(node: Node) -> Node:
         case "offset":
             return call("offset", check_arithmetic(node.args[0]))
         case "poly":
-            if not (whole(node.args[1]) or 0) >= 1:
-                raise SurelineError(f"The degree in {shown(node)} must be a whole number from 1 up, as in poly(x, 3).")
+            if not 1 <= (whole(node.args[1]) or 0) <= MAX_DEGREE:
+                raise SurelineError(
+                    f"The degree in {shown(node)} must be a whole number from 1 to {MAX_DEGREE}, as in poly(x, 3)."
+                )
             return call("poly", quantity(node.args[0]), node.args[1])
         case "s":
             return _curve(node)
@@ -32,7 +35,7 @@ def quantity(node: Node) -> Node:
     check_arithmetic(node)
     while node.op == "I":
         node = node.args[0]
-    if node.op == "^" and _stands_alone(node.args[0]) and (degree := whole(node.args[1])):
+    if node.op == "^" and _stands_alone(node.args[0]) and 0 < (degree := whole(node.args[1]) or 0) <= MAX_DEGREE:
         return power(quantity(node.args[0]), degree)
     return node if _stands_alone(node) else call("I", node)
 

@@ -43,7 +43,9 @@ def _instead_of(name: str) -> str:
     match name.removeprefix("np.").lower():
         case "cbind":
             return f"For successes out of a total, make the successes the target and give {option('trials')}."
-        case "relevel":
+        case "scale" | "center" | "standardize":
+            return "A fit needs no scaling. For other units, write the arithmetic, as in I((x - 50) / 10)."
+        case "relevel" | "treatment":
             return f"Choose a reference level with {option('reference')}."
         case "ns" | "bs" | "cr" | "rcs" | "te" | "lo":
             return "For a curve write s(x), and for a surface s(x, z)."

@@ -164,6 +164,10 @@ def _fault(token: "Token", accepted: set[str]) -> str:
         return "a name or a number should come here"
     if token.type == "_CLOSE":
         return "this bracket was never opened"
+    if token == "%in%":
+        return "for b nested in a, write a / b"
+    if token[0] in "<>=!&":
+        return "a formula makes no comparisons, so add a column of labels to the table"
     if token.type in ("NAME", "NUMBER", "QUOTED", "_OPEN"):
         return "an operator such as + should come here. A name that holds a space goes in backticks, as in `body mass`"
     return f"{token} cannot stand here. A name that holds it goes in backticks"

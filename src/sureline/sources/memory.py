@@ -11,6 +11,7 @@ from sureline.arrays import AnyArray
 from sureline.errors import SurelineError
 from sureline.names import find_column
 from sureline.sources.frames import Typed, as_feature, as_frame, as_kind, column_names, columns_of, is_instance, typed
+from sureline.sources.measurements import measured
 from sureline.sources.order import match_indexes, refuse_reordered
 from sureline.table.batch import Batch, Category, Role, Values
 from sureline.table.rows import LocalRows
@@ -64,7 +65,7 @@ def prediction_batch(X: Any, columns: Sequence[Column], inputs: Sequence[str], n
     if frame is not None and (named or set(inputs) <= set(column_names(frame))):
         available, n_rows = column_names(frame), len(frame)
         found = columns_of(frame, [find_column(column.name, available) for column in columns])
-        values = [as_kind(typed(each, c.name), c.name, c.kind) for each, c in zip(found, columns, strict=True)]
+        values = [_as_fitted(typed(each, c.name), c) for each, c in zip(found, columns, strict=True)]
         return Batch(*by_sort(values), range(n_rows))
     if any(column.kind == "category" for column in columns):
         raise SurelineError("This model has categories, which an array cannot hold. Pass a table with named columns.")
@@ -74,9 +75,15 @@ def prediction_batch(X: Any, columns: Sequence[Column], inputs: Sequence[str], n
             f"X has {matrix.shape[1]} features, but {owner} is expecting {len(inputs)} features as input. "
             "Pass the columns that it was fitted on, in the same order."
         )
-    if len(columns) == len(inputs):
+    if [column.name for column in columns] == list(inputs):
         return Batch(matrix.T, (), range(len(matrix)))
     return Batch(tuple(matrix[:, inputs.index(column.name)] for column in columns), (), range(len(matrix)))
+
+
+def _as_fitted(given: Typed, column: Column) -> Values:
+    if column.unit and isinstance(given.values, Category):
+        return measured(given.values, column.name, column.unit)
+    return as_kind(given, column.name, column.kind)
 
 
 def as_matrix(X: Any) -> AnyArray:

@@ -88,6 +88,7 @@ class Column(Part):
     kind: Kind = "number"
     levels: tuple[str, ...] = ()
     ordered: bool = False
+    unit: str = ""
 
 
 class Basis(Part):

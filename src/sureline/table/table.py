@@ -17,6 +17,7 @@ class Column:
     kind: Kind = "number"
     levels: tuple[str, ...] = ()  # as texts, in the order that a pandas categorical or a polars enum declares
     ordered: bool = False  # an ordered categorical, or an enum
+    unit: str = ""  # of numbers that a data frame gave as labels, such as 10 mg
 
 
 def counted_from_zero(position: int) -> str:

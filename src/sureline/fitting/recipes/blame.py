@@ -1,11 +1,15 @@
 """Naming the columns, levels and classes that make an estimate infinite."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector, larger
 from sureline.design.block import Block
+from sureline.design.cells import Cell, cell_of, coarsest, enclosing
+from sureline.design.design import Design
+from sureline.design.terms import Term
 from sureline.fitting.problem import Problem
 from sureline.notes import Note
 from sureline.notes.fit import Remedy, Separated
@@ -25,14 +29,58 @@ def blame(problem: Problem, slots: Indices, separation: Separation, remedy: Reme
     design, alone, classes = problem.design, separation.one_sided, problem.family.ratio == "odds"
     if separation.kind == "complete":
         by_number = [design.slot_names[slot] for slot in alone[alone < design.n_dense].tolist()]
-        names = by_number or needed_terms(problem.rows, slots, separation.direction)
+        names = by_number or _highest(design, needed_terms(problem.rows, slots, separation.direction))
         return Separated("complete", tuple(names), classes, remedy)
+    numbers, pure = alone[alone < design.n_dense].tolist(), alone[alone >= design.n_dense].tolist()
+    named = {slot: design.slot_names[slot] for slot in (*numbers, *coarsest(design, pure))}
+    others = _other_causes(design, separation.direction, numbers, pure)
+    names = [name for _, name in sorted((named | others).items())]
+    return Separated("quasi" if numbers or others else "levels", tuple(names), classes, remedy)
+
+
+def _other_causes(design: Design, direction: Vector, numbers: list[int], pure: list[int]) -> dict[int, str]:
+    """By slot: what moves along the direction, and not merely on account of these numbers and pure cells."""
     # To move a pure reference level, all the others must move together; they are not to blame.
-    blamed = {name for slot in alone.tolist() for name in design.owners[slot].columns}
-    others = (slot for slot in _moving(separation.direction) if not blamed.issuperset(design.owners[slot].columns))
-    named = sorted({*alone.tolist(), *others})
-    by_levels = len(alone) == len(named) and (alone >= design.n_dense).all()
-    return Separated("levels" if by_levels else "quasi", tuple(design.slot_names[k] for k in named), classes, remedy)
+    blamed = {name for slot in (*numbers, *pure) for name in design.owners[slot].columns}
+    moving = [slot for slot in _moving(direction) if slot in design.owners]
+    highest = _highest(design, [design.owners[slot].name for slot in moving])
+    causes = {}
+    for term in dict.fromkeys(design.owners[slot] for slot in moving):
+        is_led = any(_factors(design.owners[slot]) <= _factors(term) for slot in numbers)
+        if term.name not in highest or is_led or blamed.issuperset(term.columns):
+            continue
+        if term.numbers and term.categories:
+            causes |= _sloping_cells(design, term, direction, {cell_of(design, slot) for slot in pure})
+        elif len(term.categories) > 1:
+            causes[design.slots[term].start] = term.name
+        else:
+            causes |= {slot: design.slot_names[slot] for slot in moving if slot in design.slots[term]}
+    return causes
+
+
+def _sloping_cells(design: Design, term: Term, direction: Vector, pure: set[Cell]) -> dict[int, str]:
+    """The cells whose own slope moves. That is a sum over terms, and a reference cell has no slot of its own in it."""
+    alike = [each for each in design.multiplied if set(each.numbers) == set(term.numbers)]
+    shares = {cell_of(design, slot): direction[slot] for each in alike for slot in design.slots[each]}
+    slots = [slot for k, slot in enumerate(design.slots[term]) if k not in term.empty]
+    found = {}
+    for slot in slots:
+        around = enclosing(cell_of(design, slot))
+        slope = sum(shares.get(cell, 0.0) for cell in around)
+        if abs(slope) > 1e-6 * np.abs(direction).max() and pure.isdisjoint(around):
+            found[slot] = design.slot_names[slot]
+    return {slots[0]: term.name} if len(found) == len(slots) else found
+
+
+def _factors(term: Term) -> set[str]:
+    return {each.name for each in term.numbers} | {each.name for each in term.categories}
+
+
+def _highest(design: Design, names: Sequence[str]) -> list[str]:
+    """Without the terms that are part of another, since x:z moves x and z with it."""
+    factors = {term.name: _factors(term) for term in design.terms if term.name in names}
+    products = [each for each in factors.values() if len(each) > 1]
+    return [name for name, own in factors.items() if not any(own < other for other in products)]
 
 
 def _moving(by_slot: Vector) -> list[int]:
@@ -44,7 +92,11 @@ def _classes_apart(problem: Problem, slots: Indices, separation: Separation, rem
     labels = np.array(list(map(label_text, problem.outcome.classes or ())), dtype=object)
     if len(separation.one_sided) and separation.kind != "complete":
         lacks = lacking_classes(problem.rows, problem.family)
-        levels = ((design.slot_names[slot], tuple(labels[lacks[:, slot]])) for slot in separation.one_sided.tolist())
+        cells = separation.one_sided.tolist()
+        own = np.zeros_like(lacks)
+        for lacking, named in zip(lacks, own, strict=True):
+            named[coarsest(design, (slot for slot in cells if lacking[slot]))] = True
+        levels = ((design.slot_names[slot], tuple(labels[own[:, slot]])) for slot in cells if own[:, slot].any())
         return ClassesApart(target, remedy, lacking=tuple(levels))
     if separation.kind == "complete":
         terms = needed_terms(problem.rows, slots, direction)
@@ -58,7 +110,7 @@ def _classes_apart(problem: Problem, slots: Indices, separation: Separation, rem
         one = int(parted.sum(axis=1).argmax())
         apart.append((labels[one], tuple(labels[parted[one]])))
         parted[one] = parted[:, one] = False
-    return ClassesApart(target, remedy, tuple(terms), tuple(apart))
+    return ClassesApart(target, remedy, tuple(_highest(design, terms)), tuple(apart))
 
 
 def _widest_by_pair(block: Block, direction: Vector) -> Matrix:

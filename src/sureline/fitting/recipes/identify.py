@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
+from sureline.design.cells import coarsest
 from sureline.design.design import Design
 from sureline.design.units import to_user_units, uncentred_norms
 from sureline.errors import SurelineError
@@ -69,7 +70,8 @@ class Identified:
             for slot, combination in self.rank.dependencies.items()
             if slot not in empty
         )
-        notes: list[Note] = [EmptyCells(tuple(design.slot_names[slot] for slot in empty))] if empty else []
+        named = coarsest(design, empty)
+        notes: list[Note] = [EmptyCells(tuple(design.slot_names[slot] for slot in named))] if empty else []
         return (*notes, Redundant(redundant)) if redundant else tuple(notes)
 
     def _collinearity(self) -> tuple[Note, ...]:
@@ -78,7 +80,9 @@ class Identified:
             return ()
         inflation = variance_inflation(design, self.rank.factor)
         # Powers, products, the levels of a category and neighbouring bases are collinear by nature.
-        single = [False, *map(bool, design.singles[: len(design.dense)])]
+        by_group = {number.expression for term in design.coded for number in term.numbers}
+        singles = design.singles[: len(design.dense)]
+        single = [False, *(each is not None and each.expression not in by_group for each in singles)]
         involved = [
             k
             for k, slot in enumerate(self.free)

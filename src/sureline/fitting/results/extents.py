@@ -63,6 +63,7 @@ def _steps(problem: Problem, spreads: dict[Node, _Spread]) -> dict[str, float | 
     """For a number, the power of ten below its spread, but never a fraction of a count."""
     design = problem.design
     uses = Counter(name for term in design.terms for name in term.columns)
+    uses.update(name for offset in design.offsets for name in offset.columns)
     alone = [term for term in design.terms if term.basis is None and all(uses[name] == 1 for name in term.columns)]
     numbers = [t.numbers[0] for t in alone if not t.categories and len(t.numbers) == t.numbers[0].power == 1]
     steps, doubtful = {}, []

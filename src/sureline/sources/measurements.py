@@ -1,0 +1,71 @@
+"""Labels such as `10 mg` in a data frame, which a formula uses as numbers."""
+
+import operator
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from sureline.arrays import Vector
+from sureline.errors import SurelineError
+from sureline.names import listed
+from sureline.table.batch import Batch, Category, Label
+from sureline.table.labels import label_text
+from sureline.table.table import Column, Table
+
+
+def with_measurements(table: Table, names: Iterable[str]) -> Table:
+    """Those of these categories whose labels are all numbers in one unit become the table's last numbers."""
+    for name in dict.fromkeys(names):
+        places = {column.name: j for j, column in enumerate(table.categories)}
+        if name not in places:
+            continue
+        units = table.rows.reduce(partial(_units_in, place=places[name]), operator.or_)
+        if len(units) > 1 and None not in units:
+            shown = listed(sorted(unit or "none" for unit in units))
+            raise SurelineError(f"{name!r} has several units ({shown}). Convert its values to one of them.")
+        for unit in (each for each in units if each is not None and len(units) == 1):
+            features = (*(each for each in table.features if each.name != name), Column(name, unit=unit))
+            convert = partial(_converted, place=places[name], name=name, unit=unit)
+            table = replace(table, features=features, rows=table.rows.map(convert))
+            table = table if table.whole is None else table.holding(convert(table.whole))
+    return table
+
+
+def measured(labels: Category, name: str, unit: str) -> Vector:
+    """Each row's number of this unit."""
+    used = _used(labels)
+    values = np.full(len(labels.levels) + 1, np.nan)
+    for k, (value, own) in zip(used, _readings([labels.levels[k] for k in used]), strict=True):
+        if own != unit:
+            raise SurelineError(f"{name!r} is in {unit}, but has {labels.levels[k]!r}. Convert it first.")
+        values[k] = value
+    return np.asarray(values[labels.codes])
+
+
+def _used(labels: Category) -> list[int]:
+    return [k for k in np.unique(labels.codes).tolist() if k >= 0]
+
+
+def _readings(labels: Sequence[Label]) -> list[tuple[float, str | None]]:
+    """A label that is no number has no unit. Nor has 1,250, which could be either of two."""
+    import polars as pl
+
+    from sureline.sources.files.cells.numbers import is_ambiguous, readings
+
+    cells = pl.Series([unicodedata.normalize("NFKC", label_text(each)).strip() for each in labels], dtype=pl.String)
+    found = readings(cells)
+    is_clear = found["."].is_not_null() & ~(is_ambiguous(found) & cells.str.contains(","))
+    return found.select(".", pl.when(is_clear).then("unit")).rows()
+
+
+def _units_in(batch: Batch, place: int) -> set[str | None]:
+    labels = batch.categories[place]
+    return {unit for _, unit in _readings([labels.levels[k] for k in _used(labels)])}
+
+
+def _converted(batch: Batch, place: int, name: str, unit: str) -> Batch:
+    others = batch.categories[:place] + batch.categories[place + 1 :]
+    return replace(batch, numbers=(*batch.numbers, measured(batch.categories[place], name, unit)), categories=others)
