@@ -228,6 +228,7 @@ def test_the_log_of_zero_names_its_row_unless_that_is_left_out(table, formula):
         ("y ~ __import__(x)", {}, "no function"),
         ("y ~ x", {"weights": "1 / event"}, "1/event has no finite value in row"),
         ("y ~ g", {"reference": {"g": "d"}}, "Choose among 'a', 'b' and 'c'"),
+        ("y ~ g", {"reference": {"h": "u"}}, "a column that the model uses"),
         ("y ~ x", {"reference": {"x": 1}}, r"Write C\(x\)"),
         ("y ~ g", {"reference": "g=a"}, "must be a dict"),
     ],

@@ -73,7 +73,11 @@ def _levels(data: Dataset, spec: Spec, outcome: Outcome) -> dict[str, tuple[str,
     columns = {column.name: column for column in data.table.categories}
     levels = {name: in_order(counts, columns[name]) for name, counts in zip(columns, data.levels, strict=True)}
     for typed, wanted in spec.reference.items():
-        name = find_column(typed, list(dict.fromkeys([*(each.name for each in data.table.features), outcome.name])))
+        used = list(dict.fromkeys([*(each.name for each in data.table.features), outcome.name]))
+        try:
+            name = find_column(typed, used)
+        except SurelineError as error:
+            raise SurelineError(f"{option('reference')} takes a column that the model uses. {error}") from None
         if name in levels:
             levels[name].insert(0, levels[name].pop(find_class(wanted, levels[name], columns[name])))
         elif name != outcome.name or outcome.classes is None:

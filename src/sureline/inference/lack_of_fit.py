@@ -1,4 +1,10 @@
-"""Does a straight model miss a bend? A score test of bends in the score and in each number."""
+"""Does a straight model miss a bend or an interaction? Score tests of columns that it could have had."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, combinations
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -6,60 +12,179 @@ from scipy.linalg import lapack
 
 from sureline.arrays import Matrix, Vector
 from sureline.design.block import Block
+from sureline.design.terms import Term
 from sureline.solvers.solution import Solution
 
 ROWS_PER_BEND = 15
+ROWS_PER_PRODUCT = 8
 MOST_NUMBERS_TO_BEND = 10
+MOST_TERMS_TO_CROSS = 5
+MOST_PRODUCTS = 60
+MOST_INTERACTIONS = 3
+LEAST_EVENTS = 2.0  # expected where a product is not zero; with fewer, one event would look like an interaction
 
 
-def lack_of_fit(block: Block, fit: Solution, scaled: bool) -> float:
-    """The p-value. The block may be a sample, as what the model's own terms can explain is taken out.
+class Miss(NamedTuple):
+    crossed: tuple[Term, ...]  # the two terms of an interaction, or none for a bend
+    p_value: float  # an interaction's allows for the number tried
+    bent: Term | None = None  # the number that bends most, if that can be told
 
-    With `scaled`, the dispersion is estimated.
+
+def lack_of_fit(block: Block, fit: Solution, scaled: bool, below: float) -> list[Miss]:
+    """The misses with a p-value below this: interactions, then a bend. Each is tested after those before it.
+
+    The block may be a sample, as what the model's own terms can explain is taken out. With `scaled`, the dispersion is
+    estimated.
     """
-    score, family = block.matvec(fit.coef), block.family
     _, slope, curvature = block.derivatives(fit.coef)
     weight = block.weight * curvature
     # An event of probability p tells as much as 4 p (1 - p) of a measured row.
     information = min(4 * weight.sum(), block.weight.sum())
-    if family.estimates_dispersion:
+    if block.family.estimates_dispersion:
         information = min(information, len(block))
-    bends = _bends(block, score, weight, int(information - len(fit.factor.free)) // ROWS_PER_BEND)
-    if len(bends) == 0:
-        return 1.0
+    spare = int(information - len(fit.factor.free))
+    bends, numbers = _bends(block, block.matvec(fit.coef), weight, spare // ROWS_PER_BEND)
+    products = dict(_products(block, fit.coef, weight, spare // ROWS_PER_PRODUCT))
+    if not products and len(bends) == 0:
+        return []
     own = block.matvec(fit.factor.root).T
-    columns = np.vstack([own, bends])
-    rooted = columns * np.sqrt(weight)
-    gram, gradient = rooted @ rooted.T, columns @ (block.weight * slope)
-    before, rank_before = explained(gram[: len(own), : len(own)], gradient[: len(own)])
-    after, rank = explained(gram, gradient)
-    gain, added = max(after - before, 0), rank - rank_before
-    if added <= 0:
-        return 1.0
-    if not scaled:
-        return float(special.chdtrc(added, gain))
-    df, left = information - rank, block.weight @ (slope**2 / curvature) - after
-    return float(special.fdtrc(added, df, gain / added / (left / df))) if left > 0 else 0.0
+    pearson = float(block.weight @ (slope**2 / curvature)) if scaled else None
+
+    def tests_after(taken: Matrix) -> _ScoreTests:
+        columns = np.concatenate([*products.values(), bends, taken])
+        tests = _ScoreTests.of(columns * np.sqrt(weight), columns @ (block.weight * slope), information, pearson)
+        return tests.after(slice(len(columns) - len(taken), None))
+
+    start, places = 0, {}
+    for pair, each in products.items():
+        places[pair] = slice(start, start := start + len(each))
+    tests, misses = tests_after(own), []
+    likely = {pair: place for pair, place in places.items() if tests.p_value(place) * len(places) < below}
+    if likely:
+        # Where x and z go together, x z looks like x^2. So an interaction must also beat its numbers' own bends.
+        strict = tests_after(
+            np.concatenate([own, *(_own_bends(block, t, weight) for t in {*chain(*likely)} if t.numbers)])
+        )
+        while likely and len(misses) < MOST_INTERACTIONS:
+            pair = min(likely, key=lambda each: (strict.p_value(places[each]), -strict.gain(places[each])[0]))
+            place = likely.pop(pair)
+            if (p_value := strict.p_value(place) * len(places)) >= below:
+                break
+            misses.append(Miss(pair, p_value))
+            tests, strict = tests.after(place), strict.after(place)
+    end = start + len(bends)
+    if end > start and (p_value := tests.p_value(slice(start, end))) < below:
+        gains = {term: tests.gain(slice(k, k + 1))[0] for k, term in enumerate(numbers, end - len(numbers))}
+        misses.append(Miss((), p_value, max(gains, key=gains.__getitem__, default=None)))
+    return misses
 
 
-def _bends(block: Block, score: Vector, weight: Vector, most: int) -> Matrix:
-    """Hinges at weighted quantiles of the score, and at the centre of each number."""
-    if most < 1:
-        return np.empty((0, len(block)))
+@dataclass(frozen=True)
+class _ScoreTests:
+    """Of columns of unit length, less what the columns already taken explain."""
+
+    gram: Matrix
+    gradient: Vector
+    df: float
+    pearson: float | None  # None where the dispersion is known
+    noise: float  # the rounding in it
+
+    @classmethod
+    def of(cls, rooted: Matrix, gradient: Vector, df: float, pearson: float | None) -> "_ScoreTests":
+        gram = rooted @ rooted.T
+        norms = np.sqrt(gram.diagonal()) + 1e-150
+        return cls(gram / norms / norms[:, None], gradient / norms, df, pearson, 1e-9 * (pearson or 0))
+
+    def gain(self, place: slice) -> tuple[float, int]:
+        """The statistic, and its degrees of freedom."""
+        whitened = self.gradient[place] @ _inverse_root(self.gram[place, place])
+        return float(whitened @ whitened), len(whitened)
+
+    def p_value(self, place: slice) -> float:
+        gain, rank = self.gain(place)
+        if rank == 0 or rank >= self.df or gain <= self.noise:
+            return 1.0
+        if self.pearson is None:
+            return float(special.chdtrc(rank, gain))
+        df, left = self.df - rank, self.pearson - gain
+        return float(special.fdtrc(rank, df, gain / rank / (left / df))) if left > 0 else 0.0
+
+    def after(self, place: slice) -> "_ScoreTests":
+        root = _inverse_root(self.gram[place, place])
+        shares, whitened = self.gram[:, place] @ root, self.gradient[place] @ root
+        pearson = None if self.pearson is None else self.pearson - float(whitened @ whitened)
+        gram, gradient = self.gram - shares @ shares.T, self.gradient - shares @ whitened
+        return _ScoreTests(gram, gradient, self.df - len(whitened), pearson, self.noise)
+
+
+def _bends(block: Block, score: Vector, weight: Vector, most: int) -> tuple[Matrix, list[Term]]:
+    """Hinges at weighted quantiles of the score, then one at the mean of each of the numbers returned."""
+    design = block.design
+    if most < 1 or not design.numbers:
+        return np.empty((0, len(block))), []
     order = np.argsort(score)
     shares = np.arange(1, min(most, 5) + 1) * (weight.sum() / (min(most, 5) + 1))
     knots = score[order[np.searchsorted(np.cumsum(weight[order]), shares)]]
     hinges = np.abs(score - knots[:, None])
-    numbers = block.standard[1 : block.design.n_dense]
-    several = len(block.design.columns) > 1 and all(block.design.singles)
-    if several and len(numbers) <= min(MOST_NUMBERS_TO_BEND, most - len(knots)):
-        return np.vstack([hinges, np.abs(numbers)])
-    return np.asarray(hinges)
+    singles = [k for k, single in enumerate(design.singles[: len(design.dense)]) if single]
+    if len(design.columns) == 1 or len(singles) > min(MOST_NUMBERS_TO_BEND, most - len(knots)):
+        return hinges, []
+    numbers = block.standard[1:][singles]
+    numbers -= (numbers @ weight / weight.sum())[:, None]
+    return np.concatenate([hinges, np.abs(numbers)]), [design.dense[k] for k in singles]
+
+
+def _products(block: Block, coef: Vector, weight: Vector, most: int) -> Iterator[tuple[tuple[Term, ...], Matrix]]:
+    """Interactions that the model lacks. The likeliest are between the main effects that move the score most."""
+    design = block.design
+    effects = [term for term in design.terms if sum(each.power for each in term.numbers) + len(term.categories) == 1]
+    if len(effects) < 2 or most < 1:
+        return
+    columns = {term: _own_columns(block, term) for term in effects}
+    if len(effects) > 2:
+        moves = np.array([coef[design.slots[t].stop - len(z) : design.slots[t].stop] @ z for t, z in columns.items()])
+        spreads = np.square(moves) @ weight - np.square(moves @ weight) / weight.sum()
+        effects = [effects[k] for k in np.argsort(-spreads)[:MOST_TERMS_TO_CROSS].tolist()]
+    room, taken = MOST_PRODUCTS, [set(term.columns) for term in design.terms if term not in columns]
+    for a, b in combinations(effects, 2):
+        names = {*a.columns, *b.columns}
+        is_new = len(names) == len(a.columns) + len(b.columns) and not any(names <= each for each in taken)
+        if not is_new or len(columns[a]) * len(columns[b]) > min(most, room):
+            continue
+        products = (columns[a][:, None] * columns[b]).reshape(-1, len(block))
+        if not block.family.estimates_dispersion and (a.categories or b.categories):
+            products = products[(products != 0) @ weight >= LEAST_EVENTS]
+        if len(products):
+            room -= len(products)
+            yield tuple(sorted((a, b), key=design.terms.index)), products
+
+
+def _own_columns(block: Block, term: Term) -> Matrix:
+    """A main effect's, each a row."""
+    if term.numbers:
+        slots = block.design.slots[term]
+        return block.standard[slots.start : slots.stop]
+    return np.asarray(block.cells(term) == np.arange(1, term.size)[:, None], dtype=np.float64)
+
+
+def _own_bends(block: Block, term: Term, weight: Vector) -> Matrix:
+    """The square and the cube of a number, and hinges at its quartiles."""
+    (x,) = _own_columns(block, term)
+    x = x - x @ weight / weight.sum()
+    return np.array([x * x, x * x * x, *np.abs(x - np.quantile(x, [0.25, 0.5, 0.75])[:, None])])
+
+
+def _inverse_root(gram: Matrix) -> Matrix:
+    """R with R R' = gram^+, for columns that were of unit length."""
+    if len(gram) == 1:
+        return np.full((1, 1), 1 / math.sqrt(gram[0, 0])) if gram[0, 0] > 1e-9 else np.empty((1, 0))
+    values, vectors, _ = lapack.dsyevd(gram)
+    kept = values > 1e-9
+    return np.asarray(vectors[:, kept] / np.sqrt(values[kept]))
 
 
 def explained(gram: Matrix, gradient: Vector) -> tuple[float, int]:
     """gradient' gram^+ gradient, and the rank."""
-    norms = np.sqrt(gram.diagonal()) + 1e-300
-    values, vectors, _ = lapack.dsyevd(gram / norms / norms[:, None])
-    kept = values > 1e-9
-    return float((np.square((gradient / norms) @ vectors[:, kept]) / values[kept]).sum()), int(kept.sum())
+    norms = np.sqrt(gram.diagonal()) + 1e-150
+    whitened = (gradient / norms) @ _inverse_root(gram / norms / norms[:, None])
+    return float(whitened @ whitened), len(whitened)

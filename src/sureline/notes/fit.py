@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from sureline.doors import door, option
+from sureline.doors import option
 from sureline.names import counted, listed
 from sureline.notes import Departure, Note
 
@@ -69,21 +69,6 @@ class Shrunk(Note, frozen=True):
             "A ridge penalty biases the coefficients towards zero, so they have no standard errors or p-values. "
             "Intervals for predictions treat the penalty as a prior."
         )
-
-
-class LackOfFit(Note, frozen=True):
-    family: str
-    p_value: float
-
-    def __str__(self) -> str:
-        estimator = {"linear": "GaussianBasisRegression", "logistic": "GaussianBasisClassifier"}.get(self.family)
-        curve = "s() in a formula" if estimator is None else estimator if door() == "python" else "--model curve"
-        fault = (
-            f"Lack of fit: the probabilities are badly calibrated as a plain sigmoid ({evidence(self.p_value)})."
-            if self.family == "logistic"
-            else f"Lack of fit: the residuals follow a bend that the model misses ({evidence(self.p_value)})."
-        )
-        return f"{fault} Try {curve}, or add another feature."
 
 
 class Separated(Note, frozen=True):

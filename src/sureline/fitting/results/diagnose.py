@@ -7,6 +7,7 @@ import numpy as np
 from sureline.arrays import Vector
 from sureline.design.block import Block
 from sureline.fitting.estimate import Estimate
+from sureline.fitting.results.misses import notes_of_misses
 from sureline.fitting.results.suitability import wrong_model_notes
 from sureline.inference.boundary import Crossing, crossings, fieller
 from sureline.inference.lack_of_fit import lack_of_fit
@@ -14,44 +15,34 @@ from sureline.inference.proportional_odds import proportional_odds
 from sureline.model import Model, Prediction
 from sureline.model.findings import Errors
 from sureline.notes import Note
-from sureline.notes.fit import LackOfFit, UnboundedBoundary
+from sureline.notes.fit import UnboundedBoundary
 from sureline.notes.outcomes import OddsNotProportional
 from sureline.policy import POLICY
-from sureline.table.survey import thinned
+from sureline.table.subset import subset
 
 POOR_FIT = 0.002
 
 
 def lack_of_fit_notes(estimate: Estimate, errors: Errors) -> tuple[Note, ...]:
     problem = estimate.problem
-    design, data = problem.design, problem.data
+    design = problem.design
     if problem.earlier is not None:  # the tests need all the rows that were fitted
         return ()
     if problem.family.several_scores:
         return _proportional_odds_notes(estimate, errors)
     # The test rests on the family's variance, which robust errors doubt.
     is_robust = errors in ("robust", "cluster")
-    if (
-        design.n_slots > POLICY.lack_of_fit_terms
-        or not design.numbers
-        or design.curved
-        or design.eliminated
-        or is_robust
-    ):
+    if design.n_slots > POLICY.lack_of_fit_terms or design.curved or design.eliminated or is_robust:
         return ()
-    rows = thinned(data.sample, POLICY.lack_of_fit_rows)
-    block = problem.sample if rows is data.sample else Block(design, problem.outcome, rows)
-    p_value = lack_of_fit(block, estimate.solution, errors == "scaled" or problem.family.estimates_dispersion)
-    return (LackOfFit(problem.family.model, p_value),) if p_value < POOR_FIT else ()
+    scaled = errors == "scaled" or problem.family.estimates_dispersion
+    return notes_of_misses(problem, lack_of_fit(problem.checked, estimate.solution, scaled, POOR_FIT))
 
 
 def suitability_notes(estimate: Estimate) -> tuple[Note, ...]:
     problem = estimate.problem
     if estimate.method != "ols" or problem.formula.target.op != "column" or not problem.design.terms:
         return ()
-    rows = thinned(problem.data.sample, POLICY.lack_of_fit_rows)
-    block = problem.sample if rows is problem.data.sample else Block(problem.design, problem.outcome, rows)
-    return wrong_model_notes(block, estimate.solution.coef, problem.weight_kind == "precision")
+    return wrong_model_notes(problem.checked, estimate.solution.coef, problem.weight_kind == "precision")
 
 
 def _proportional_odds_notes(estimate: Estimate, errors: Errors) -> tuple[Note, ...]:
@@ -59,7 +50,7 @@ def _proportional_odds_notes(estimate: Estimate, errors: Errors) -> tuple[Note, 
     slots = free[free < problem.design.n_slots]
     if not problem.family.is_ordered or len(slots) > POLICY.lack_of_fit_terms or errors != "model":
         return ()
-    block = Block(problem.design, problem.outcome, thinned(problem.data.sample, POLICY.proportional_odds_rows))
+    block = Block(problem.design, problem.outcome, subset(problem.data, POLICY.proportional_odds_rows))
     p_value, term = proportional_odds(block, estimate.solution.coef, slots)
     return (OddsNotProportional(term, p_value),) if p_value < POOR_FIT else ()
 
