@@ -45,8 +45,11 @@ def test_classes_keep_their_type(classes, tmp_path):
 
 
 def test_the_file_does_not_grow_with_the_rows(tmp_path):
-    sureline.LinearRegression().fit(*numbers(40_000)[:2]).save(tmp_path / "m.json")
-    assert (tmp_path / "m.json").stat().st_size < 4000
+    sizes = []
+    for n_rows in (400, 40_000):
+        sureline.LinearRegression().fit(*numbers(n_rows)[:2]).save(tmp_path / "m.json")
+        sizes.append((tmp_path / "m.json").stat().st_size)
+    assert sizes[1] < min(sizes[0] + 200, 5000)
 
 
 def test_reformatting_the_file_does_no_harm(tmp_path):

@@ -178,4 +178,5 @@ def _is_estimated(model: Model) -> AnyArray:
     slots = [slot for slot, name in model.design.names.items() if name not in dropped]
     marks = np.zeros(model.design.n_slots)
     marks[slots] = 1
+    marks[model.design.n_narrow if model.design.absorbed else len(marks) :] = 1
     return marks

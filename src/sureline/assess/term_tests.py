@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from sureline.design.split_root import SplitRoot
 from sureline.inference.hypotheses import TermTest, from_chi_squared, wald
 from sureline.model import Model
 from sureline.model.groups import dense_root, term_roots, whole_terms
@@ -23,7 +24,7 @@ def term_tests(model: Model) -> list[TermTest]:
         name, first = group.term.name, findings.terms[group.rows[0]]
         if name in made:
             tests.append(made.pop(name))
-        elif len(group.rows) + len(group.relatives) > MOST_TESTED:
+        elif len(group.rows) + len(group.relatives) > MOST_TESTED and not group.term.eliminated:
             tests.append(TermTest(name, len(group.rows)))
         elif len(group.rows) > 1 or group.relatives or not first.std_err or first.p_value is None:
             tests.append(wald_test(model, roots(), name, group.rows, group.relatives))
@@ -40,9 +41,10 @@ def wald_test(model: Model, roots: Any, name: str, rows: list[int], given: list[
     assert model.uncertainty is not None
     both, terms, clusters = given + rows, model.findings.terms, model.findings.n_clusters
     is_testable = len(both) <= MOST_TESTED and (clusters is None or len(both) < clusters)
-    chi_squared = (
-        wald(np.array([terms[k].coef for k in both]), dense_root(roots[both]), len(given)) if is_testable else None
-    )
+    values, is_split = np.array([terms[k].coef for k in both]), isinstance(roots, SplitRoot)
+    chi_squared = roots[both].chi_squared(values) if is_split and clusters is None and not given else None
+    if chi_squared is None and is_testable:
+        chi_squared = wald(values, dense_root(roots[both]), len(given))
     return from_chi_squared(
         name, len(rows), chi_squared, "F" if model.family.is_quadratic else "Wald", model.uncertainty.df
     )

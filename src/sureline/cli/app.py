@@ -18,6 +18,7 @@ from sureline.cli.predict import predict
 from sureline.cli.questions import compare, effects, invert
 from sureline.cli.replay import replay
 from sureline.cli.show import show
+from sureline.cli.update import update
 from sureline.doors import through
 from sureline.errors import SurelineError
 
@@ -34,7 +35,7 @@ Examples:
 
 @click.group(
     epilog=EXAMPLES,
-    commands=[fit, predict, evaluate, effects, invert, compare, show, replay],
+    commands=[fit, update, predict, evaluate, effects, invert, compare, show, replay],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="sureline", prog_name="sureline")

@@ -76,6 +76,18 @@ class SplitRoot:
         unit = SplitRoot(self.own.multiply(1 / size[:, None]).tocsr(), self.loadings / size[:, None], self.shared)
         return np.asarray(size * np.sqrt(np.maximum(unit.squared_lengths(np.arange(len(self)), unit.loadings), 0)))
 
+    def chi_squared(self, values: Vector) -> float | None:
+        """Of `values` with this root, by Woodbury's identity. None unless each row has an error all its own."""
+        own, across, square = self._products
+        if not (own > 0).all() or np.bincount(self.own.indices).max() > 1:
+            return None
+        spread = self.loadings @ square
+        left = spread if across is None else np.hstack([spread, self.loadings, across])
+        right = spread if across is None else np.hstack([spread, across, self.loadings])
+        scaled = values / own
+        inner = np.eye(left.shape[1]) + right.T @ (left / own[:, None])
+        return float(values @ scaled - scaled @ left @ np.linalg.solve(inner, scaled @ right))
+
     def narrowed(self) -> Matrix:
         """A dense root of the same covariance, without the columns that only other rows' levels need."""
         used = np.zeros(self.shape[1], dtype=bool)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from contextlib import ExitStack
+from copy import copy
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import partial
 from numbers import Integral
@@ -71,6 +72,25 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         for note in model.findings.departures:
             warnings.warn(str(note), SurelineWarning, stacklevel=2)
         return self
+
+    def update(self, X: Any, y: Any = None, sample_weight: Any = None, **reading: Any) -> Self:
+        """A new model, of the earlier rows and these. It is exact for least squares, and otherwise approximate.
+
+        X is a table or a file that has the target too; or give `y`, as for `fit`. A file takes `read_table`'s keywords.
+
+        >>> import sureline
+        >>> model = sureline.fit("y ~ x", {"x": [0, 1, 2], "y": [1.0, 3.1, 4.9]})
+        >>> model.update({"x": [3], "y": [7.0]}).coef_.round(2)
+        array([1.98])
+        """
+        from sureline.estimators.updates import updated
+
+        model = updated(self._fitted(), X, y, sample_weight, type(self).__name__, self._threads(), reading)
+        estimator = copy(self)
+        estimator._adopt(model)
+        for note in model.findings.departures:
+            warnings.warn(str(note), SurelineWarning, stacklevel=2)
+        return estimator
 
     def summary(self) -> Summary:
         """What was read, the equation, the terms and any notes.

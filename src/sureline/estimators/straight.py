@@ -1,9 +1,20 @@
 """Lines and sigmoids."""
 
+from collections.abc import Callable
+from copy import copy
 from dataclasses import KW_ONLY, dataclass
-from typing import Literal
+from typing import Any, Literal, Self
 
+import numpy as np
+
+from sureline.errors import SurelineError
 from sureline.estimators.base import ProbabilityClassifier, Regressor, WithIntervals
+from sureline.names import listed
+from sureline.table.labels import label_texts
+
+
+class _NoPartialFitError(SurelineError, AttributeError):
+    """scikit-learn asks whether an estimator has the method, and a user is told why not."""
 
 
 @dataclass(eq=False, repr=False)
@@ -11,6 +22,35 @@ class Straight(WithIntervals):
     degree: int = 1
     alpha: float = 0.0
     fit_intercept: bool = True
+
+    @property
+    def partial_fit(self) -> Callable[..., Self]:
+        """`partial_fit(X, y, sample_weight=None, classes=None)` is `fit` at first, and then `update` in place.
+
+        >>> import sureline
+        >>> model = sureline.LinearRegression().partial_fit([[0], [1], [2]], [1.0, 3.1, 4.9])
+        >>> model.partial_fit([[3]], [7.0]).coef_.round(2)
+        array([1.98])
+        """
+        from sureline.fitting.updating.refusals import REFIT, refusal_of_options
+
+        if reason := refusal_of_options(vars(self)):
+            raise _NoPartialFitError(f"{reason} {REFIT}")
+        return self._partial_fit
+
+    def _partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None, classes: Any = None) -> Self:
+        if self.__sklearn_is_fitted__():
+            fitted = self.update(X, y, sample_weight)
+        else:
+            fitted = copy(self).fit(X, y, sample_weight)
+        known = set(label_texts(np.ravel(getattr(fitted, "classes_", ())).tolist()))
+        if classes is not None and known != set(label_texts(np.ravel(classes).tolist())):
+            raise SurelineError(
+                f"The rows so far have the classes {listed(sorted(known))}, which are not those in classes. "
+                "The first batch must have every class."
+            )
+        self._adopt(fitted.model_)
+        return self
 
 
 class LinearRegression(Regressor, Straight):

@@ -15,6 +15,7 @@ from sureline.formula.inverse import Inverse
 from sureline.formula.tree import Formula, Node
 from sureline.inference.uncertainty import Uncertainty
 from sureline.model.findings import Findings
+from sureline.model.memory import Memory
 from sureline.spec import Spec, WeightKind
 from sureline.table.batch import Batch, Category, Role
 
@@ -46,6 +47,7 @@ class Model:
     coef: Vector  # by slot, as the solver found them: predicting with these loses no digits
     uncertainty: Uncertainty | None  # of `coef`
     findings: Findings
+    memory: Memory | None = None  # for updates
 
     @cached_property
     def layout(self) -> Layout:

@@ -51,7 +51,7 @@ class Iterate:
         """The last step is small enough to take unseen."""
         sums = self.local.sums
         loss = sums.value + self.step @ (sums.gradient + sums.hessian @ self.step / 2)
-        return Solution(self.coef + self.step, self.second_order.factor, float(loss), sums.moments)
+        return Solution(self.coef + self.step, self.second_order.factor, float(loss), sums.moments, (self.coef, sums))
 
 
 def newton_iterates(objective: Objective, coef: Vector, fixed: AnyArray | None = None) -> Iterator[Iterate]:

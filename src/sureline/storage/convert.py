@@ -17,6 +17,7 @@ from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Coefficient, Uncertainty
 from sureline.model.findings import CurveSummary, Findings, Reading, Verdict
 from sureline.model.fingerprint import Fingerprint
+from sureline.model.memory import Curvature, Memory
 from sureline.model.model import Extent, Model
 from sureline.spec import Spec
 from sureline.storage import schema
@@ -26,6 +27,8 @@ SAVED: list[type] = [
     Basis,
     Coefficient,
     Column,
+    Curvature,
+    Memory,
     Crossing,
     CurveSummary,
     Design,
@@ -60,6 +63,8 @@ def _mirrored(value: Any, twins: Mapping[type, type]) -> Any:
         return schema.Uncertainty(value.slots, value.n_slots, None, value.df, _split_to_file(value.root))
     if kind is schema.Uncertainty and value.root is None:
         return Uncertainty(value.slots, _split_from_file(value.split), value.n_slots, value.df)
+    if kind is Curvature:
+        return schema.Curvature(np.triu(value.upper), value.of_levels, value.triangle)
     if kind in twins:
         # By the model's own fields, so that one which the schema lacks is an error and is never lost.
         names = [each.name for each in fields(_FROM_FILE.get(kind, kind))]

@@ -226,6 +226,24 @@ class Findings(Part):
     notes: tuple[AnyNote, ...] = ()
 
 
+class Curvature(Part):
+    upper: Matrix
+    of_levels: Matrix | None = None
+    triangle: Matrix | None = None
+
+
+class Memory(Part):
+    hessian: Curvature
+    loss: float
+    pearson: float = 0.0
+    constant: float = 0.0
+    has_dispersion: bool = True
+    information: Curvature | None = None
+    gradient: Vector | None = None
+    plain: Curvature | None = None
+    error: float = 0.0
+
+
 class Model(Part):
     spec: Spec
     formula: Formula
@@ -241,3 +259,4 @@ class Model(Part):
     user_coef: Vector
     coef: Vector
     uncertainty: Uncertainty | None
+    memory: Memory | None = None

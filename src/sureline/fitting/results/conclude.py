@@ -12,10 +12,12 @@ from sureline.fitting.results.diagnose import lack_of_fit_notes, suitability_not
 from sureline.fitting.results.extents import extents_and_steps
 from sureline.fitting.results.fingerprint import fingerprint
 from sureline.fitting.results.ratio_tests import ratio_tests
+from sureline.fitting.results.remember import remember
 from sureline.fitting.results.statistics import Statistics
 from sureline.inference.uncertainty import Uncertainty, finite
 from sureline.model import Findings, Model
 from sureline.model.findings import Reading
+from sureline.model.memory import Memory
 from sureline.notes import Note
 from sureline.notes.columns import LikelyTypo
 from sureline.notes.fit import ExactFit, NoResidualDf, Shrunk
@@ -74,7 +76,8 @@ def conclude(estimate: Estimate) -> Model:
         notes=tuple(notes),
     )
     solution = estimate.solution
-    return assemble(problem, solution.coef, estimate.user_coef, solution.moments, uncertainty, findings)
+    memory = remember(statistics, errors)
+    return assemble(problem, solution.coef, estimate.user_coef, solution.moments, uncertainty, findings, memory)
 
 
 def assemble(
@@ -84,6 +87,7 @@ def assemble(
     moments: Matrix,
     uncertainty: Uncertainty | None,
     findings: Findings,
+    memory: Memory | None = None,
 ) -> Model:
     """Adds what every fit reports about its data."""
     data, origin = problem.data, problem.data.table.origin
@@ -109,7 +113,8 @@ def assemble(
         replace(
             findings,
             dropped_terms=(*data.left_out, *findings.dropped_terms),
-            fingerprint=fingerprint(problem),
+            fingerprint=fingerprint(problem) if problem.earlier is None else None,
             notes=tuple(notes),
         ),
+        memory,
     )

@@ -1,0 +1,50 @@
+"""Keeping what an update will need. Most fits have it at hand."""
+
+import numpy as np
+
+from sureline.arrays import Matrix
+from sureline.design.arrow import Arrow
+from sureline.design.quadratic import total_quadratic
+from sureline.fitting.estimate import Estimate
+from sureline.fitting.results.statistics import Statistics
+from sureline.model.findings import Errors
+from sureline.model.memory import Curvature, Memory
+from sureline.policy import POLICY
+from sureline.solvers.factor import row_triangle, row_weights
+from sureline.solvers.rank import INFLATION_LIMIT
+
+
+def remember(statistics: Statistics, errors: Errors) -> Memory | None:
+    """None for a fit that cannot be updated. `updating.refusals` says why."""
+    estimate = statistics.estimate
+    problem, solution = estimate.problem, estimate.solution
+    is_exact, is_ridge = problem.family.is_quadratic, estimate.method == "ridge"
+    if solution.sums is None or estimate.curves or problem.spec.alpha == "auto" or errors not in ("model", "scaled"):
+        return None
+    if estimate.method == "firth" or (problem.design.absorbed and not is_exact):
+        return None
+    (at, sums), plain = solution.sums, None
+    if is_ridge and not is_exact and problem.earlier is None:
+        plain = Curvature.of(total_quadratic(problem.rows, np.zeros(problem.design.n_slots), starting=True).hessian)
+    return Memory(
+        Curvature.of(sums.hessian, _triangle(estimate, sums.hessian) if is_exact else None),
+        solution.loss,
+        statistics.pearson if statistics.has_dispersion else 0.0,
+        statistics.constant,
+        statistics.has_dispersion,
+        None if solution.information is None else Curvature.of(solution.information),
+        sums.gradient + sums.hessian @ (solution.coef - at) if is_ridge else None,
+        plain,
+    )
+
+
+def _triangle(estimate: Estimate, gram: Matrix | Arrow) -> Matrix | None:
+    """Where the fit itself needed QR."""
+    problem, factor, width = estimate.problem, estimate.solution.factor, estimate.problem.design.n_narrow
+    if factor.inflation <= INFLATION_LIMIT or problem.data.n_rows * width**2 >= POLICY.costly_qr_work:
+        return None
+    if isinstance(gram, Arrow):
+        return row_triangle(problem.rows, np.arange(width), row_weights, gram.means)
+    if len(factor.free) == width and estimate.method == "ols" and (np.diff(factor.free) > 0).all():
+        return factor.triangle
+    return row_triangle(problem.rows, np.arange(width), row_weights)

@@ -1,0 +1,186 @@
+"""Updating by maximum likelihood, where the earlier rows' quadratic is only near their loss.
+
+What it misses as the estimate moves is of the third order. New rows like the earlier ones miss the same in proportion,
+and can be measured, so that much is put back. What cannot be put back is estimated, and too much is refused.
+"""
+
+import math
+import operator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from sureline.arrays import Matrix, Vector
+from sureline.design.block import Block
+from sureline.design.quadratic import total_quadratic
+from sureline.errors import SurelineError
+from sureline.fitting.estimate import Estimate
+from sureline.fitting.problem import Problem
+from sureline.fitting.recipes.existence import with_expected_information
+from sureline.fitting.recipes.identify import Identified, identify
+from sureline.fitting.recipes.likelihood import as_estimate
+from sureline.fitting.updating.growth import Growth
+from sureline.fitting.updating.refusals import REFIT
+from sureline.model import Model
+from sureline.solvers.earlier import Earlier
+from sureline.solvers.factor import cholesky
+from sureline.solvers.likelihood import DoubtfulError, Likelihood, maximum_likelihood
+from sureline.solvers.one_sided import has_pure_level
+from sureline.solvers.solution import Solution
+from sureline.table.batch import Batch
+
+TOLERANCE = 1e-7
+MOST_ERROR = 0.1  # in standard errors
+ROWS_A_TERM = 100
+MARGIN_FOR_FEW_ROWS = 4  # below that, new rows stand in poorly: simulated errors reached this multiple of the estimate
+
+
+def update_likelihood(problem: Problem, growth: Growth, plain: Matrix | None) -> tuple[Estimate, float]:
+    """Also gives an estimate of its error, in standard errors. `plain` is Z'WZ of all the rows, for a penalty."""
+    earlier, memory, n_slots = problem.earlier, growth.model.memory, problem.design.n_slots
+    assert earlier is not None
+    assert memory is not None
+    gram = total_quadratic(problem.rows, np.zeros(n_slots), starting=True).hessian if plain is None else plain
+    by_slot = replace(earlier, hessian=earlier.information[:n_slots, :n_slots])
+    kept = identify(replace(problem, earlier=by_slot), gram + by_slot.hessian if plain is None else gram)
+    solution = _maximum(problem, kept, earlier.coef)
+    if problem.family.estimates_shape:
+        problem = _with_new_shape(problem, solution.coef)
+        solution = _maximum(problem, kept, solution.coef)
+    corrected, error = _corrected(problem, growth, solution)
+    error *= MARGIN_FOR_FEW_ROWS if _had_few_rows(growth.model) else 1
+    assert solution.sums is not None
+    error += memory.error * math.sqrt(earlier.hessian[0, 0] / solution.sums[1].hessian[0, 0])
+    if not error <= MOST_ERROR:
+        raise SurelineError(_too_far(problem, growth))
+    problem = replace(problem, earlier=corrected)
+    solution = _maximum(problem, kept, solution.coef)
+    return as_estimate(problem, kept, "mle" if plain is None else "ridge", solution, kept.notes()), error
+
+
+def _maximum(problem: Problem, kept: Identified, start: Vector) -> Solution:
+    layout, rows = problem.layout, problem.rows
+    likelihood = Likelihood(
+        rows, layout.free(kept.free), None if kept.penalty is None else layout.penalty(kept.penalty)
+    )
+    start = _on_free(likelihood, start)
+    try:
+        solution = maximum_likelihood(likelihood, problem.design, layout, start, tolerance=TOLERANCE, exists=False)
+    except DoubtfulError:
+        cause = "a new level has only one outcome" if has_pure_level(rows, problem.family) else "they are separated"
+        raise SurelineError(
+            f"With the new rows some coefficient has no finite estimate, as {cause}, and Firth's estimate needs "
+            f"every row. Wait for more rows. Or else: {REFIT}"
+        ) from None
+    return solution if problem.family.is_canonical else with_expected_information(likelihood, solution)
+
+
+def _on_free(likelihood: Likelihood, coef: Vector) -> Vector:
+    """The same scores of the earlier rows, should a slot that had a coefficient now be redundant."""
+    if not np.delete(coef, likelihood.free).any():
+        return coef
+    local = likelihood(coef)
+    return local.second_order().factor.solve(local.sums.hessian @ coef)
+
+
+def _corrected(problem: Problem, growth: Growth, solution: Solution) -> tuple[Earlier, float]:
+    """The earlier rows' quadratic about the new estimate, and the error that may remain."""
+    earlier, model, places = problem.earlier, growth.model, np.ix_(growth.places, growth.places)
+    assert earlier is not None
+    assert solution.sums is not None
+    old = replace(model, outcome=problem.outcome)
+    alike = problem.data.table.rows.map(partial(_of_known_levels, old.block(problem.data.sample.take(slice(0)))))
+    coef, moved = solution.coef[growth.places], earlier.at(solution.coef)
+    step, hessian = coef - model.coef, earlier.hessian[places]
+    before, after = total_quadratic(alike, model.coef), total_quadratic(alike, coef)
+    squares, new_squares = float(step @ hessian @ step), float(step @ before.hessian @ step)
+    ratio = squares / new_squares if new_squares > 0 else 0.0
+    n_alike = alike.reduce(len, operator.add)
+    share = _trust(model, n_alike)
+
+    def grown(change: Matrix) -> Matrix:
+        matrix = np.zeros(earlier.hessian.shape)
+        matrix[places] = share * ratio * change
+        return matrix
+
+    gradient = moved.gradient.copy()
+    gradient[growth.places] += ratio * (after.gradient - before.gradient - before.hessian @ step)
+    corrected = replace(moved, gradient=gradient)
+    change = information = grown(after.hessian - before.hessian)
+    if not problem.family.is_canonical:
+        ends = [total_quadratic(alike, each, expected=True).hessian for each in (coef, model.coef)]
+        information = grown(ends[0] - ends[1])
+    if cholesky(solution.sums[1].hessian + 2 * change, solution.factor.free) is not None:
+        corrected = replace(corrected, hessian=moved.hessian + change, information=moved.information + information)
+    total = solution.sums[1].hessian[places].diagonal()
+    return corrected, _remaining_error(model, step, hessian, before.hessian * ratio, total, n_alike)
+
+
+def _remaining_error(model: Model, step: Vector, hessian: Matrix, stand_in: Matrix, total: Vector, n: int) -> float:
+    """The third-order term in the worst direction, times how far `n` new rows fail to stand in for the earlier.
+
+    The directions are the constant and each level. For each, the term is half the weighted squares of its rows' moves.
+    """
+    design, layout, diagonal = model.design, model.layout, hessian.diagonal()
+    slots = layout.places(np.flatnonzero((design.input_of_slot == 0) & (diagonal[: design.n_slots] > 0)))
+    weights, constants = diagonal[slots], layout.places(np.zeros(1, dtype=np.intp))
+    moves = np.maximum(np.square((hessian @ step)[slots] / weights), step @ hessian @ step / diagonal[constants].sum())
+    unlike = np.abs(1 - stand_in.diagonal()[slots] / weights) + _distance(hessian, stand_in, n)
+    share = _trust(model, n)
+    missed = share * np.minimum(unlike, 2) + (1 - share) / 2 + np.sqrt(moves) / 2
+    return float((weights * moves / 2 * missed / np.sqrt(total[slots])).max())
+
+
+def _trust(model: Model, n: int) -> float:
+    """A few rows show the curvature only along themselves, and cannot show how like the others they are."""
+    return min(1.0, n / (10 * max(len(model.findings.terms), 1)))
+
+
+def _distance(hessian: Matrix, stand_in: Matrix, n: int) -> float:
+    """Mahalanobis's, between the mean rows of the two, beyond what chance gives `n` rows."""
+    if stand_in[0, 0] == 0:
+        return 1.0
+    apart = stand_in[0] / stand_in[0, 0] - hessian[0] / hessian[0, 0]
+    solved, _, rank, _ = np.linalg.lstsq(hessian / hessian[0, 0], apart, rcond=1e-10)
+    return math.sqrt(max(apart @ solved - 4 * rank / n, 0))
+
+
+def _had_few_rows(model: Model) -> bool:
+    return model.findings.reading.weight < ROWS_A_TERM * len(model.findings.terms)
+
+
+def _of_known_levels(like: Block, batch: Batch) -> Block:
+    block = replace(like, batch=batch)
+    return block if (known := block.is_known).all() else block.take(known)
+
+
+def _with_new_shape(problem: Problem, coef: Vector) -> Problem:
+    """The negative binomial's 1 / theta takes one step of its moment equation. Every row's weight follows it."""
+    earlier, shape = problem.earlier, problem.outcome.shape
+    assert earlier is not None
+    excess, squares, before, n_new = problem.rows.reduce(partial(_shape_sums, coef=coef), operator.add)
+    earlier_squares = earlier.information[0, 0] ** 2 / max(problem.n - n_new, 1.0)
+    outcome = replace(problem.outcome, shape=max(shape + float(excess / (squares + earlier_squares)), 0.0))
+    change = replace(problem, outcome=outcome).rows.reduce(partial(_shape_sums, coef=coef), operator.add)[2] / before
+    earlier = replace(earlier, hessian=earlier.hessian * change, information=earlier.information * change)
+    return replace(problem, outcome=outcome, earlier=earlier)
+
+
+def _shape_sums(block: Block, coef: Vector) -> Vector:
+    mean, shape = np.exp(block.scores(coef)), block.outcome.shape
+    excess, information = (block.y - mean) ** 2 - block.y - shape * mean**2, mean / (1 + shape * mean)
+    return np.array([excess / (1 + shape * mean) ** 2, information**2, information, np.ones(len(mean))]) @ block.weight
+
+
+def _too_far(problem: Problem, growth: Growth) -> str:
+    reading, n_terms = growth.model.findings.reading, len(growth.model.findings.terms)
+    cause = (
+        f"The earlier fit had {reading.n_rows:,} rows for {n_terms:,} terms, and needs about {ROWS_A_TERM} for each."
+        if _had_few_rows(growth.model)
+        else "The new rows disagree with the earlier ones, or the earlier ones had few events or a rare level."
+    )
+    return (
+        f"An update of a {problem.family.model} model is approximate, and these rows move the estimate so far that it "
+        f"could be off by over a tenth of a standard error. {cause} {REFIT}"
+    )

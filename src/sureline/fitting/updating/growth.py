@@ -1,0 +1,131 @@
+"""A design with room for the levels that new rows bring, and the earlier rows' sums in its slots."""
+
+import operator
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from sureline.arrays import Indices, Matrix, Vector
+from sureline.design.arrow import Arrow
+from sureline.design.block import Block
+from sureline.design.design import Design
+from sureline.design.layout import Layout
+from sureline.fitting.designing import in_order, occupied
+from sureline.fitting.limits import check_terms
+from sureline.model import Model
+from sureline.model.memory import Curvature
+from sureline.names import name_key
+from sureline.solvers.earlier import Earlier
+from sureline.table.batch import Category, Label
+from sureline.table.labels import label_texts
+from sureline.table.survey import Dataset
+from sureline.table.table import Column
+
+
+@dataclass(frozen=True)
+class Growth:
+    model: Model
+    design: Design
+
+    @classmethod
+    def of(cls, model: Model, data: Dataset) -> "Growth":
+        """Centres and scales stay as they were. Only least squares goes on eliminating levels."""
+        old, found = model.design, zip(data.table.categories, data.levels, strict=True)
+        levels = {column.name: _levels(model, column, counts) for column, counts in found}
+        terms = tuple(
+            replace(
+                term,
+                categories=tuple(each._replace(levels=levels[each.name]) for each in term.categories),
+                eliminated=term.eliminated and model.family.is_quadratic,
+            )
+            for term in old.terms
+        )
+        check_terms(terms)
+        growth = cls(model, replace(old, terms=terms))
+        return growth._with_empty_cells(data) if any(term.categories[1:] for term in terms) else growth
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.of(self.model.outcome, self.design.n_slots)
+
+    @cached_property
+    def slots(self) -> Indices:
+        """Where each earlier slot is now."""
+        old, new = self.model.design, self.design
+        places = {name: new.level_indexes[name].lookup(Category(np.empty(0), old.levels[name])) for name in old.levels}
+        slots = np.arange(old.n_slots)
+        for before, after in zip(old.terms, new.terms, strict=True):
+            if before.categories:
+                cells = np.ix_(*(places[each.name][:-1] for each in before.categories))
+                moved = np.ravel_multi_index(cells, after.shape, order="F").ravel(order="F")
+                slots[old.slots[before].start : old.slots[before].stop] = new.slots[after].start + moved
+        return slots
+
+    @cached_property
+    def places(self) -> Indices:
+        """The same among the flat coefficients."""
+        return self.layout.free(self.slots)
+
+    def earlier(self) -> Earlier:
+        memory = self.model.memory
+        assert memory is not None
+        hessian, triangle = self.gram(memory.hessian), memory.hessian.triangle
+        information = hessian if memory.information is None else self.gram(memory.information)
+        gradient = np.zeros(self.layout.size) if memory.gradient is None else self._vector(memory.gradient)
+        triangle = None if triangle is None else self._columns(triangle)
+        return Earlier(self._vector(self.model.coef), memory.loss, gradient, hessian, information, triangle)
+
+    def gram(self, curvature: Curvature) -> Any:
+        gram, design = curvature.gram, self.design
+        if isinstance(gram, Arrow) and design.eliminated:
+            width = len(gram.lower)
+            by_level = np.zeros((design.eliminated.size, design.n_narrow + 1))
+            by_level[self.slots[width:] - design.n_narrow] = np.c_[self._columns(gram.by_level[:, :-1]), gram.weights]
+            return Arrow(self._columns(self._columns(gram.corner).T), ((None, by_level),), len(by_level))
+        is_flat = len(gram) == len(self.places)
+        places, size = (self.places, self.layout.size) if is_flat else (self.slots, design.n_slots)
+        grown = np.zeros((size, size))
+        grown[np.ix_(places, places)] = gram.dense() if isinstance(gram, Arrow) else gram
+        return grown
+
+    def _vector(self, flat: Vector) -> Vector:
+        grown = np.zeros(self.layout.size)
+        grown[self.places] = flat
+        return grown
+
+    def _columns(self, matrix: Matrix) -> Matrix:
+        """It has one for each slot but the eliminated levels."""
+        grown = np.zeros((len(matrix), self.design.n_narrow))
+        grown[:, self.slots[: matrix.shape[1]]] = matrix
+        return grown
+
+    def _with_empty_cells(self, data: Dataset) -> "Growth":
+        old, new = self.model.design, self.design
+        seen = data.table.rows.map(partial(Block, new, self.model.outcome)).reduce(occupied, operator.or_)
+        seen[np.delete(self.slots, [old.slots[term][cell] for term in old.coded for cell in term.empty])] = True
+        empty = {term: tuple(np.flatnonzero(~seen[new.slots[term]]).tolist()) for term in new.coded}
+        terms = tuple(replace(term, empty=empty.get(term, ())) for term in new.terms)
+        return replace(self, design=replace(new, terms=terms))
+
+
+def _levels(model: Model, column: Column, counts: Counter[Label]) -> tuple[str, ...]:
+    """In the order that one fit of all the rows would give. After an order that was declared, new levels go last."""
+    known, labels = model.design.levels[column.name], list(counts)
+    places = model.design.level_indexes[column.name].lookup(Category(np.empty(0), labels))[:-1]
+    unseen = [labels[k] for k in np.flatnonzero(places < 0).tolist()]
+    if not unseen:
+        return known
+    texts = label_texts(unseen)
+    if column.name == model.formula.absorbed:
+        return (*known, *texts)
+    n_fixed = int(name_key(column.name) in map(name_key, model.spec.reference))
+    movable = [*known[n_fixed:], *texts]
+    orders = [in_order(Counter(movable), column)]
+    if all(text.lstrip("-").replace(".", "", 1).isdecimal() for text in movable) and not column.levels:
+        orders.insert(isinstance(unseen[0], str) and not model.design.loose_labels, sorted(movable, key=float))
+    new = set(texts)
+    keeping = (order for order in orders if tuple(each for each in order if each not in new) == known[n_fixed:])
+    return (*known[:n_fixed], *next(keeping, movable))

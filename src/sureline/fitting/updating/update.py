@@ -1,0 +1,117 @@
+"""From a model and a table of new rows to the model of all the rows."""
+
+import math
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from sureline.design.quadratic import total_quadratic
+from sureline.doors import option
+from sureline.errors import SurelineError
+from sureline.fitting.designing import check_arithmetic
+from sureline.fitting.estimate import Estimate
+from sureline.fitting.family_choice import check_targets
+from sureline.fitting.fit import solving
+from sureline.fitting.prepare import weight_kind_of
+from sureline.fitting.problem import Problem
+from sureline.fitting.recipes.levels import as_shown
+from sureline.fitting.results.conclude import conclude
+from sureline.fitting.results.diagnose import with_boundary
+from sureline.fitting.results.extents import extents_and_steps
+from sureline.fitting.updating.approximate import update_likelihood
+from sureline.fitting.updating.exact import update_least_squares
+from sureline.fitting.updating.growth import Growth
+from sureline.fitting.updating.refusals import REFIT
+from sureline.formula.tree import column
+from sureline.model import Model
+from sureline.model.memory import Curvature
+from sureline.model.model import Extent
+from sureline.notes.columns import LeftOut
+from sureline.notes.updates import Updated
+from sureline.spec import WeightKind
+from sureline.table.survey import Dataset
+
+
+def update(model: Model, data: Dataset) -> Model:
+    """`model` has passed `check_updatable`, and `data` has its design's columns and its roles."""
+    with solving():
+        growth = Growth.of(model, data)
+        new = _problem(model, growth, data)
+        problem = replace(new, data=_with_earlier_counts(model, data), earlier=growth.earlier(), memory=model.memory)
+        assert model.memory is not None
+        plain, error = model.memory.plain and growth.gram(model.memory.plain), 0.0
+        if plain is not None:
+            plain = plain + total_quadratic(new.rows, np.zeros(len(plain)), starting=True).hessian
+        if model.family.is_quadratic:
+            estimate = update_least_squares(problem)
+            estimate = as_shown(estimate) if problem.design.eliminated else estimate
+        else:
+            estimate, error = update_likelihood(problem, growth, plain)
+        updated = conclude(replace(estimate, notes=(*estimate.notes, Updated(data.n_rows, model.family.is_quadratic))))
+        assert updated.memory is not None
+        memory = replace(updated.memory, plain=None if plain is None else Curvature.of(plain), error=error)
+        extents, steps = _extents_and_steps(model, new, estimate)
+        return with_boundary(replace(updated, named=model.named, memory=memory, extents=extents, steps=steps))
+
+
+def _problem(model: Model, growth: Growth, data: Dataset) -> Problem:
+    """Of the new rows alone."""
+    design, roles = growth.design, dict(model.roles)
+    if missing := [role for role in model.spec.roles if role not in data.table.roles]:
+        raise SurelineError(f"The model takes its {missing[0]} from {roles[missing[0]].name}, which the new rows lack.")
+    if "weight" in roles and "weight" not in data.table.roles:
+        raise SurelineError("The earlier rows had weights, so the new ones need them too. Pass sample_weight.")
+    if "weight" in data.table.roles:
+        roles.setdefault("weight", column(data.table.roles["weight"].name))
+    expressions = [*(each.expression for term in design.terms for each in term.numbers), *design.offsets]
+    check_arithmetic(data, [each for each in expressions if each.op != "column"], model.formula, design.numbers)
+    kind = _weight_kind(model, weight_kind_of(data, model.spec, model.family, roles.get("weight")))
+    problem = Problem(data, model.spec, model.formula, roles, kind, model.inputs, design, model.outcome)
+    if model.family.requirement:
+        check_targets(problem.rows, data.table.origin.locate)
+    return problem
+
+
+def _weight_kind(model: Model, found: WeightKind | None) -> WeightKind | None:
+    """`found` is how the new weights alone would be read."""
+    if model.weight_kind == "precision":
+        return "precision"
+    if found == "sampling" or (found == "precision" and model.weight_kind == "count"):
+        raise SurelineError(
+            f"The new weights are not all whole, so they would be read as {found} weights, and the earlier rows were "
+            f"not fitted so. Start from a fit that has {option('weight_kind')}. Or else: {REFIT}"
+        )
+    return found
+
+
+def _with_earlier_counts(model: Model, data: Dataset) -> Dataset:
+    earlier = model.findings.reading
+    return replace(
+        data,
+        n_rows=data.n_rows + earlier.n_rows,
+        weight=data.weight + earlier.weight,
+        n_dropped=data.n_dropped + earlier.n_dropped,
+        n_weightless=data.n_weightless + earlier.n_weightless,
+        missing=dict((Counter(earlier.missing) + Counter(data.missing)).most_common()),
+        levels=tuple(Counter() for _ in data.levels),  # the earlier ones are not known
+        left_out={note.column: note for note in model.findings.notes if isinstance(note, LeftOut)},
+    )
+
+
+def _extents_and_steps(
+    model: Model, new: Problem, estimate: Estimate
+) -> tuple[dict[str, Extent], dict[str, float | None]]:
+    """A number keeps the step that its ratio was given for."""
+    scale = model.outcome.weight_scale
+    weighed = replace(new, data=replace(new.data, weight=new.data.weight * scale), weight_kind="count")
+    extents, steps = extents_and_steps(weighed, estimate.solution.moments)
+    share = new.data.weight / estimate.problem.data.weight
+    merged = {name: _merged(model.extents[name], extent, share) for name, extent in extents.items()}
+    return merged, steps | {name: step for name, step in model.steps.items() if step is not None}
+
+
+def _merged(a: Extent, b: Extent, share: float) -> Extent:
+    values = {a.low, a.high, b.low, b.high}
+    is_binary = len(values) == 2 and all(each.is_binary or each.low == each.high for each in (a, b))
+    return Extent(min(values), max(values), math.fsum([a.middle * (1 - share), b.middle * share]), is_binary)
