@@ -45,7 +45,8 @@ def title_legend(ax: Axes, title: str) -> None:
 
 def annotate(ax: Axes, note: str) -> None:
     """Small print above a panel."""
-    ax.set_title(literal(note), loc="left", size=9, color="#555555")
+    if note:
+        ax.set_title(literal(note), loc="left", size=9, color="#555555")
 
 
 def name_rows(ax: Axes, names: Sequence[str], title: str = "") -> None:
