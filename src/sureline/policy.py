@@ -14,6 +14,7 @@ class Policy:
     # Up to both, the sample is the whole table, and Newton's method runs to the tighter tolerance.
     small_rows: int = 50_000
     small_cells: int = 2_000_000
+    sample_rows: int = 20_000  # at least, of a larger table, unless it is very wide
     every_digit_cells: int = 200_000  # least squares is refined to the last digit while that takes milliseconds
     # Past these, rank and standard errors rest on Cholesky's factor at a higher condition number, as QR takes minutes.
     costly_qr_work: float = 5e10  # rows x terms^2

@@ -4,11 +4,13 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from oracles import firth_objective
-from samples import column, found, notes, numbers, quietly
+from samples import column, found, mixed, notes, numbers, quietly
 from scipy import stats
 from scipy.optimize import minimize_scalar
 
+import sureline
 from sureline import LinearRegression, LogisticRegression, SurelineError
+from sureline.inference import all_ends
 
 
 def test_least_squares_agrees_with_statsmodels(penguins):
@@ -115,3 +117,23 @@ def test_meaningless_intervals_are_refused(options, cause):
     X, _, y = numbers()
     with pytest.raises(SurelineError, match=cause):
         LogisticRegression().fit(X, y).predict_interval(X, **options)
+
+
+@pytest.mark.parametrize("rows", [15, 60, 3000])
+@pytest.mark.parametrize("model", ["logistic", "poisson", "negbin"])
+def test_all_ends_at_once_are_those_of_the_search_for_each(monkeypatch, rows, model):
+    X, value, label = mixed(rows, seed=3)
+    y = label if model == "logistic" else np.random.default_rng(0).poisson(np.exp(value))
+
+    def fitted():
+        return sureline.fit(
+            "y ~ dose + age", X.assign(y=y, w=1 + X.index % 3), model=model, weights="w", errors="model"
+        )
+
+    together = fitted()
+    monkeypatch.setattr(all_ends, "MOST_TERMS", 0)
+    apart = fitted()
+    assert found(together)["inference"] == "profile"
+    for key in ("lower", "upper"):
+        assert_allclose((column(together, key) - column(apart, key)) / column(apart, "std_err"), 0, atol=1e-5)
+    assert_allclose(column(together, "p_value"), column(apart, "p_value"), rtol=1e-6)

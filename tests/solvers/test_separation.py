@@ -9,6 +9,7 @@ from samples import column, found, numbers, quietly
 from scipy.optimize import minimize
 
 from sureline import LogisticRegression, SurelineError, SurelineWarning
+from sureline.policy import POLICY
 
 
 @settings(max_examples=150)
@@ -92,3 +93,18 @@ def test_many_levels_some_of_them_pure():
         model = LogisticRegression().fit(table, y)
     expected = (np.bincount(codes, y) + 0.5) / (np.bincount(codes) + 1)
     assert_allclose(model.predict_proba(table)[:, 1], expected[codes], rtol=1e-6)
+
+
+@pytest.mark.parametrize("as_level", [False, True])
+def test_a_rare_pure_indicator_in_a_large_table_gets_the_estimate_of_a_small_one(monkeypatch, as_level):
+    X, _, y = numbers(60_000)
+    rare = (y == 1) & (np.arange(len(y)) % 5000 == 1)
+    table = {"a": X[:, 0], "b": X[:, 1], "rare": np.where(rare, "yes", "no") if as_level else rare * 1.0}
+    with pytest.warns(SurelineWarning, match="rare"):
+        large = LogisticRegression().fit(table, y)
+    monkeypatch.setattr(POLICY, "small_rows", 10**6)
+    with pytest.warns(SurelineWarning, match="rare"):
+        small = LogisticRegression(inference="wald").fit(table, y)
+    assert found(large)["notes"] == found(small)["notes"]
+    for key in ("coef", "std_err"):
+        assert_allclose(column(large, key), column(small, key), rtol=1e-8)

@@ -2,13 +2,15 @@
 
 import operator
 from collections import deque
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector
 from sureline.design.block import Block
+from sureline.design.design import Design
 from sureline.design.parts import mirrored
 from sureline.design.picking import Picked, pick
 from sureline.design.quadratic import total_quadratic
@@ -17,11 +19,11 @@ from sureline.families import Family
 from sureline.solvers.factor import Factor, cholesky
 from sureline.solvers.likelihood import Likelihood, curvatures
 from sureline.solvers.newton import Local, SecondOrder, minimise
-from sureline.solvers.solution import Solution
+from sureline.solvers.solution import NotConvergedError, Solution
 from sureline.table.rows import Rows
 
 # The penalty's Hessian is a sum over pairs of rows, nearly all of it from the rows of most leverage.
-HEAVY_ROWS, MOST_TERMS_FOR_PAIRS = 1000, 200
+HEAVY_ROWS, MOST_LEVELS_FOR_PAIRS = 1000, 200
 REMEMBERED_POINTS = 25
 
 
@@ -41,6 +43,9 @@ class FirthLikelihood:
     rows: Rows[Block]
     free: Indices
     family: Family
+    design: Design
+    # The rows of most leverage, and the others' share of the penalty's gradient, if that is held as it was.
+    held: tuple[Block, Vector] | None = None
     # With several scores: the last few points, each with its gradient.
     points: deque[tuple[Vector, Vector]] = field(default_factory=lambda: deque(maxlen=REMEMBERED_POINTS))
 
@@ -54,9 +59,9 @@ class FirthLikelihood:
         def second_order() -> SecondOrder:
             if self.family.several_scores:
                 return self._secant_second_order(coef, plain, information)
-            if len(self.free) > MOST_TERMS_FOR_PAIRS:
+            if not self.has_pairs:
                 return self._wide_second_order(coef, plain, information)
-            found = self.rows.reduce(partial(leverages, coef=coef, root=information.root), operator.add)
+            found = self._leverages(coef, information.root)
             assert found.heavy is not None
             hessian = _whitened_hessian(found.heavy.block, coef, information.root)
             if not self.family.is_canonical:
@@ -65,6 +70,28 @@ class FirthLikelihood:
 
         penalty = information.log_determinant / 2
         return Local(plain.value - penalty if np.isfinite(penalty) else np.inf, plain.sums, second_order)
+
+    @property
+    def has_pairs(self) -> bool:
+        """Whether the heavy rows can stand for all in the sum over pairs."""
+        design = self.design
+        if self.family.several_scores or design.eliminated:
+            return False
+        return len(self.free) <= HEAVY_ROWS and design.n_slots - design.n_dense <= MOST_LEVELS_FOR_PAIRS
+
+    def near(self, coef: Vector) -> "FirthLikelihood":
+        """Nearly the same while the light rows move little, and no longer in need of their leverages."""
+        root = Likelihood(self.rows, self.free, expected=True)(coef).second_order().factor.root
+        found = self._leverages(coef, root)
+        assert found.heavy is not None
+        heavy = found.heavy.block
+        return replace(self, held=(heavy, found.gradient - leverages(heavy, coef=coef, root=root).gradient))
+
+    def _leverages(self, coef: Vector, root: Matrix) -> Leverages:
+        if self.held is None:
+            return self.rows.reduce(partial(leverages, coef=coef, root=root), operator.add)
+        found = leverages(self.held[0], coef=coef, root=root)
+        return replace(found, gradient=found.gradient + self.held[1])
 
     def _wide_second_order(self, coef: Vector, plain: Local, information: Factor) -> SecondOrder:
         """Steer by the information of rows made heavier by their leverage, which is exact for levels alone."""
@@ -89,9 +116,18 @@ class FirthLikelihood:
         return SecondOrder(gradient, factor, hessian)
 
 
-def firth_estimate(objective: FirthLikelihood, start: Vector) -> Solution:
-    """There can be several maxima, so start from zero or a known higher one, and never from a diverged plain fit."""
-    last = minimise(objective, start, tolerance=1e-16 if objective.family.several_scores else 1e-14)
+def firth_estimate(objective: FirthLikelihood, start: Vector, is_near: bool = False) -> Solution:
+    """There can be several maxima, so start from zero or a known higher one, and never from a diverged plain fit.
+
+    A start `is_near` if it already fits all but a few of very many rows.
+    """
+    tolerance = 1e-16 if objective.family.several_scores else 1e-14
+    if is_near and objective.has_pairs:
+        tolerance = 1e-9  # the last step, which is then taken, leaves far less
+        with suppress(NotConvergedError):
+            rough = minimise(objective.near(start), start, 1e-4)
+            start = rough.coef + rough.step
+    last = minimise(objective, start, tolerance)
     coef = last.coef + last.step
     plain = Likelihood(objective.rows, objective.free, expected=True)(coef)
     return Solution(coef, plain.second_order().factor, plain.value, plain.sums.moments)

@@ -55,7 +55,7 @@ def _ranges_by_side(block: Block) -> Matrix:
     ranges = np.zeros((2, 2, block.design.n_slots))
     ranges[:, 1] = _levels_by_side(block)
     for k, rows in enumerate(_sides(block)):
-        values = block.standard[:n_dense, rows]
+        values = block.standard[:n_dense].compress(rows, axis=1)
         ranges[k, :, :n_dense] = values.min(axis=1, initial=np.inf), values.max(axis=1, initial=-np.inf)
     return ranges
 

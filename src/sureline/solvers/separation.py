@@ -37,6 +37,7 @@ class Separation:
     kind: Kind
     direction: Vector  # by slot; its plane has no row on the wrong side
     one_sided: Indices  # slots that do it alone: levels of one class, and numbers with a threshold
+    start: Vector | None = None  # where the other slots are known to be nearly fitted
 
 
 def find_separation(rows: Rows[Block], sample: Block, slots: Indices, hint: Vector) -> Separation:
@@ -77,7 +78,10 @@ def needed_terms(rows: Rows[Block], free: Indices, direction: Vector) -> list[st
             return False
 
     ranked = list(dict.fromkeys(filter(None, owners[np.argsort(-np.abs(layout.matrix(direction)[free]).max(axis=1))])))
-    needed = ranked[: bisect_left(range(len(ranked)), True, lo=1, key=lambda count: suffice(ranked[:count]))]
+    # Programs of hundreds of terms take seconds, and so long a list would help nobody.
+    most = len(ranked) if len(free) < POLICY.separation_terms else min(len(ranked), MOST_TO_TRY_WITHOUT + 1)
+    count = bisect_left(range(most), True, lo=1, key=lambda count: suffice(ranked[:count]))
+    needed = ranked[:count] if count < most else ranked
     for name in needed[-2::-1] if len(needed) <= MOST_TO_TRY_WITHOUT else ():
         if suffice(fewer := [other for other in needed if other != name]):
             needed = fewer

@@ -184,7 +184,7 @@ def _level_counts(table: Table, j: int, levels: Levels) -> tuple[Counter[Label],
 
 def _sample(table: Table, counts: Tally) -> Batch:
     n, width = counts.n_used, max(len(table.features), 1)
-    size = max(min(20_000, 20_000_000 // width), min(n // 16, 4_000_000 // width, 131_072))
+    size = max(min(POLICY.sample_rows, 20_000_000 // width), min(n // 16, 4_000_000 // width, 131_072))
     is_small = n <= POLICY.small_rows and n * width <= POLICY.small_cells
     stride = 1 if is_small or n <= size else _prime_from(n / size)
     if table.whole is not None and counts.n_used == counts.n_rows:

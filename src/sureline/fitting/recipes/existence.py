@@ -6,16 +6,20 @@ from dataclasses import replace
 import numpy as np
 
 from sureline.arrays import Indices, Vector
+from sureline.design.block import Block
 from sureline.design.quadratic import total_quadratic
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.identify import Identified, identify
 from sureline.fitting.recipes.level_likelihood import despite_doubt, with_matching_totals
 from sureline.fitting.recipes.warm_start import start_from_gram, start_from_sample
+from sureline.policy import POLICY
 from sureline.solvers.likelihood import DoubtfulError, Likelihood, has_settled, maximum_likelihood
 from sureline.solvers.newton import newton_iterates
-from sureline.solvers.one_sided import has_pure_level
+from sureline.solvers.one_sided import has_pure_level, one_sided
 from sureline.solvers.separation import Separation, find_separation
 from sureline.solvers.solution import NotConvergedError, Solution
+from sureline.table.rows import LocalRows
+from sureline.table.survey import thinned
 
 # How far any one term may still move a score. Standard errors are then right to half of this, and the
 # coefficients, which take that last step, to its square.
@@ -27,7 +31,7 @@ def attempt_likelihood(problem: Problem, candidates: Indices | None = None) -> t
     exists = not family.can_escape or (candidates is None and problem.spec.alpha not in (0, "auto"))
     is_separated = not exists and bool(design.coded) and not design.absorbed and has_pure_level(problem.rows, family)
     zero, known = np.zeros(layout.size), problem.start if candidates is None else None
-    if is_small or is_separated or design.eliminated:
+    if is_small or design.eliminated:
         sums = total_quadratic(problem.rows, np.zeros(design.n_slots), starting=True)
         kept = identify(problem, sums.hessian, candidates)
         start = zero if known is None else known
@@ -37,8 +41,8 @@ def attempt_likelihood(problem: Problem, candidates: Indices | None = None) -> t
                 start = with_matching_totals(problem, start)
     else:
         kept, start = start_from_sample(problem, candidates, LARGE_TOLERANCE / 10, known)
-    if is_separated:
-        return kept, find_separation(problem.rows, problem.sample, kept.free, zero)
+        if not exists and (plain := _plainly_separated(problem, kept.free, start)):
+            return kept, plain
     penalty = None if kept.penalty is None else layout.penalty(kept.penalty)
     likelihood = Likelihood(problem.rows, layout.free(kept.free), penalty)
     try:
@@ -51,6 +55,20 @@ def attempt_likelihood(problem: Problem, candidates: Indices | None = None) -> t
             return kept, separation
     # From zero, since the start may be what went wrong.
     return kept, _maximum(problem, likelihood, zero, exists=True)
+
+
+def _plainly_separated(problem: Problem, slots: Indices, start: Vector) -> Separation | None:
+    """In a large table: by single slots, while the classes overlap otherwise. No other cause is searched for."""
+    if problem.family.several_scores:
+        return None
+    few = Block(problem.design, problem.outcome, thinned(problem.data.sample, 10 * len(slots) + 200))
+    # What is one-sided in all the rows is so in some, which usually saves the pass.
+    for rows in LocalRows([few]), LocalRows([problem.sample]), problem.rows:
+        if len(alone := one_sided(rows, few, slots)) == 0:
+            return None
+    if len(slots) >= POLICY.separation_terms or find_separation(LocalRows([few]), few, slots, start).kind == "complete":
+        return None
+    return Separation("quasi", np.zeros(len(start)), alone, np.where(np.isin(range(len(start)), alone), 0, start))
 
 
 def _maximum(problem: Problem, likelihood: Likelihood, start: Vector, exists: bool) -> Solution:

@@ -35,8 +35,10 @@ def estimate_likelihood(problem: Problem) -> Estimate:
     method: Method
     if isinstance(result, Separation) or (firth != "auto" and firth):
         rows = replace(problem, many_passes=True).rows
-        objective = penalised = FirthLikelihood(rows, free, problem.family)
-        method, solution = "firth", firth_estimate(penalised, _firth_start(problem, kept))
+        objective = penalised = FirthLikelihood(rows, free, problem.family, problem.design)
+        near = result.start if isinstance(result, Separation) else None
+        start = _firth_start(problem, kept) if near is None else near
+        method, solution = "firth", firth_estimate(penalised, start, near is not None)
     else:
         objective = Likelihood(problem.rows, free)
         method, solution = "mle" if kept.penalty is None else "ridge", result

@@ -109,7 +109,7 @@ def _best_line(problem: Problem, terms: Identified, whitening: Matrix, most_epoc
     logistic = attempt_likelihood(problem, terms.free)[1]
     if isinstance(logistic, Separation):
         logistic = firth_estimate(
-            FirthLikelihood(problem.rows, terms.free, problem.family), np.zeros(problem.design.n_slots)
+            FirthLikelihood(problem.rows, terms.free, problem.family, problem.design), np.zeros(problem.design.n_slots)
         )
     lines.append(logistic.coef)
     errors = count_errors(problem.rows, lines)
