@@ -9,8 +9,8 @@ from samples import mixed, numbers
 from sureline import textbook
 from sureline.design.gaussians import spread_basis
 from sureline.design.quadratic import block_quadratic, mirrored
+from sureline.fitting.curves.bases import find_curves, with_bases
 from sureline.fitting.prepare import prepare
-from sureline.fitting.recipes.bases import candidate_terms
 from sureline.sources.memory import memory_table
 from sureline.spec import Spec
 
@@ -18,7 +18,8 @@ from sureline.spec import Spec
 def block_of(X, y, weight=None, **settings):
     problem = prepare(memory_table(X, y, weight), Spec(**settings))
     if settings.get("learner") == "curve":
-        problem = problem.with_terms(candidate_terms(problem)[0])
+        curves, _ = find_curves(problem)
+        problem = with_bases(problem, curves, [each.term(each.basis(0)) for each in curves])
     return replace(problem.sample, compiled=False)
 
 

@@ -12,7 +12,7 @@ from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
 from sureline.design.arrow import Arrow
 from sureline.design.design import Design
 from sureline.design.layout import Layout
-from sureline.design.parts import CodedPart, DensePart, Part, lower_gram
+from sureline.design.parts import CodedPart, DensePart, Part, by_group, lower_gram
 from sureline.design.split_root import SplitRoot
 from sureline.design.terms import Scaled, Term
 from sureline.families import Family, Outcome
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 # Below this many cells in the whole table, the compiled kernels are not worth loading.
 COMPILE_FROM_CELLS = 500_000
 CELLS_PER_CHUNK = 2**18
+ROWS_WITH_BASES = 4096  # whose Gaussians are held at once
 
 
 @dataclass(frozen=True)
@@ -189,17 +190,37 @@ class Block:
     @cached_property
     def parts(self) -> list[Part]:
         design = self.design
-        parts: list[Part] = [DensePart(slice(0, design.n_dense), self.standard[: design.n_dense]), *self.coded]
-        for term in design.curved:
-            assert term.basis is not None
-            slots, x = design.slots[term], self.values(term.numbers[0].expression)
-            parts.append(DensePart(slice(slots.start, slots.stop), term.basis.values(x)))
-        return parts
+        dense = DensePart(slice(0, design.n_dense), self.standard[: design.n_dense])
+        return [dense, *self.coded, *map(self.curve_part, design.curved)]
+
+    def features(self, term: Term) -> list[Vector]:
+        """What a basis is of."""
+        return [
+            self.values(n.expression) ** n.power if n.power > 1 else self.values(n.expression) for n in term.numbers
+        ]
+
+    def curve_part(self, term: Term) -> Part:
+        assert term.basis is not None
+        slots, values = self.design.slots[term], term.basis.values(*self.features(term))
+        if term.categories:
+            values = by_group(values, self.cells(term), term.shape[0])
+        return DensePart(slice(slots.start, slots.stop), values)
+
+    @property
+    def is_bulky(self) -> bool:
+        """Whether its parts would take too much memory, so that it is multiplied piece by piece."""
+        return bool(self.design.curved) and len(self) > ROWS_WITH_BASES
+
+    def _pieces(self) -> Iterator[tuple["Block", slice]]:
+        step = min(max(CELLS_PER_CHUNK // 2 // self.design.n_slots, 256), ROWS_WITH_BASES)
+        return ((self.take(rows), rows) for rows in (slice(k, k + step) for k in range(0, len(self), step)))
 
     @cached_property
     def _factors(self) -> list[Part]:
         """The parts to multiply by. Many short categories cost less written out than crossed pair by pair."""
         design, n = self.design, max(len(self), 1)
+        if design.curved:
+            return self.parts
         crossings = len(design.coded) * (design.n_dense + len(design.coded) / 2)
         if self.compiled or n * design.n_slots > 4 * CELLS_PER_CHUNK or design.n_slots**2 > crossings * (100 + 1e5 / n):
             return self.parts
@@ -212,6 +233,8 @@ class Block:
         """Z @ coef, for a vector or a matrix with a row for each slot."""
         if self.uses_kernels and coef.ndim == 1:
             return self.kernels().matvec(coef)
+        if self.is_bulky:
+            return np.concatenate([piece.matvec(coef) for piece, _ in self._pieces()])
         first, *others = self._factors
         product = first.matvec(coef)
         for part in others:
@@ -235,12 +258,16 @@ class Block:
 
     def rmatvec(self, by_row: AnyArray) -> AnyArray:
         """Z' @ by_row, for a vector or a matrix."""
+        if self.is_bulky:
+            return np.asarray(sum(piece.rmatvec(by_row[rows]) for piece, rows in self._pieces()))
         return np.concatenate([part.rmatvec(by_row) for part in self._factors])
 
     def gram(self, weight: Vector) -> Any:
         """The lower triangle of Z' diag(weight) Z. With eliminated levels it is an `Arrow`."""
         if self.uses_kernels:
             return self._compiled_gram(weight)[0]
+        if self.is_bulky:
+            return sum(piece.gram(np.broadcast_to(weight, len(self))[rows]) for piece, rows in self._pieces())
         return Arrow.of_parts(self.parts, weight) if self.design.eliminated else lower_gram(self._factors, weight)
 
     def _compiled_gram(self, weight: Vector) -> tuple[Matrix, Matrix]:

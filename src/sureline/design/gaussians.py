@@ -1,12 +1,14 @@
-"""Gaussian bases along one feature."""
+"""Gaussian bases along one feature, and over two."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from sureline.arrays import Matrix, Vector
 
 WIDTH_PER_SPACING = 1.5
+FAINTEST = -345.0  # a lower exponent, or the product of two, would underflow, which is many times slower
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,24 @@ class Basis:
         distance /= widths
         values = np.square(distance)
         values *= -0.5
-        np.exp(values, out=values)
+        np.exp(np.maximum(values, FAINTEST, out=values), out=values)
         if self.span is not None and (inside != x).any():
             values *= 1 - distance * (x - inside) / widths
         return values
+
+    def slopes(self, values: Matrix, x: Vector) -> list[Matrix]:
+        """The derivatives of `values` within the span."""
+        widths = self.widths[:, None]
+        return [values * ((self.centers[:, None] - x) / widths) / widths]
+
+    @property
+    def is_given(self) -> bool:
+        return self.span is None
+
+    @property
+    def places(self) -> Matrix:
+        """The centres, features x bases."""
+        return self.centers[None]
 
     @property
     def unevenness(self) -> float:
@@ -56,12 +72,60 @@ class Basis:
         return np.asarray(bend @ bend.T)
 
 
+@dataclass(frozen=True)
+class Surface:
+    """Gaussians over two features, each the product of one along either. Far from the data they vanish."""
+
+    places: Matrix  # the centres, features x bases
+    widths: Vector  # for each feature
+    is_given: ClassVar[bool] = False
+    unevenness: ClassVar[float] = 1.0
+
+    def __len__(self) -> int:
+        return int(self.places.shape[1])
+
+    def values(self, x: Vector, z: Vector) -> Matrix:
+        """Bases x rows."""
+        values = np.square(self._distances(0, x))
+        values += np.square(self._distances(1, z))
+        values *= -0.5
+        return np.asarray(np.exp(np.maximum(values, FAINTEST, out=values), out=values))
+
+    def slopes(self, values: Matrix, x: Vector, z: Vector) -> list[Matrix]:
+        return [values * self._distances(axis, each) / -self.widths[axis] for axis, each in enumerate((x, z))]
+
+    def roughness(self, *, by_spacing: bool) -> Matrix:
+        """The Gaussians' own kernel, which makes the surface a Gaussian process."""
+        return self.values(*self.places)
+
+    def _distances(self, axis: int, x: Vector) -> Matrix:
+        distances = x - self.places[axis, :, None]
+        distances /= self.widths[axis]
+        return np.asarray(distances)
+
+
+def spread_over(distinct: Vector, size: int) -> Vector:
+    """Points evenly spaced on the average of two scales: x, and the rank of its distinct values."""
+    blend = ((distinct - distinct[0]) / (distinct[-1] - distinct[0]) + np.linspace(0, 1, len(distinct))) / 2
+    return np.asarray(np.interp(np.linspace(0, 1, size), blend, distinct))
+
+
 def spread_basis(distinct: Vector, size: int) -> Basis:
-    """Centres evenly spaced on the average of two scales: x, and the rank of its distinct values."""
-    low, high = float(distinct[0]), float(distinct[-1])
-    blend = ((distinct - low) / (high - low) + np.linspace(0, 1, len(distinct))) / 2
-    centers = np.interp(np.linspace(0, 1, size), blend, distinct)
-    return Basis(centers, widths_for(centers), (low, high))
+    centers = spread_over(distinct, size)
+    return Basis(centers, widths_for(centers), (float(distinct[0]), float(distinct[-1])))
+
+
+def spread_surface(distinct: Matrix, size: int) -> Surface:
+    """Each centre is the point farthest from those before it. The widths are the standard deviations."""
+    centred = distinct - distinct.mean(axis=1, keepdims=True)
+    reach = np.abs(centred).max(axis=1)  # so that no square overflows
+    spreads = reach * (centred / reach[:, None]).std(axis=1)
+    x, z = centred / spreads[:, None]
+    chosen, gaps = [int(np.argmin(np.round(x * x + z * z, 9)))], np.full(len(x), np.inf)
+    while len(chosen) < min(size, len(x)):
+        np.minimum(gaps, (x - x[chosen[-1]]) ** 2 + (z - z[chosen[-1]]) ** 2, out=gaps)
+        chosen.append(int(np.argmax(gaps >= gaps.max() * (1 - 1e-9))))  # on a grid, rounding must not break the ties
+    return Surface(distinct[:, chosen], spreads)
 
 
 def widths_for(centers: Vector) -> Vector:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -56,7 +56,7 @@ class CodedPart:
             return np.reshape([self.rmatvec(each) for each in by_row.T], (-1, self.size)).T
         return np.asarray(np.bincount(self.codes, self.times(by_row), self.size), dtype=np.float64)
 
-    def cross(self, earlier: "Part", weight: Vector) -> Matrix:
+    def cross(self, earlier: "DensePart | CodedPart", weight: Vector) -> Matrix:
         if isinstance(earlier, DensePart):
             return np.transpose([self.rmatvec(values * weight) for values in earlier.values])
         pairs = self.codes * np.intp(earlier.size) + earlier.codes
@@ -67,7 +67,24 @@ class CodedPart:
         matrix[:, self.slots][np.arange(len(matrix)), self.codes] = 1 if self.multiplier is None else self.multiplier
 
 
-Part = DensePart | CodedPart
+class Part(Protocol):
+    @property
+    def slots(self) -> slice: ...
+
+    def matvec(self, coef: AnyArray) -> AnyArray: ...
+
+    def rmatvec(self, by_row: AnyArray) -> AnyArray: ...
+
+    def cross(self, earlier: Any, weight: Vector) -> Matrix: ...
+
+    def write(self, matrix: Matrix) -> None: ...
+
+
+def by_group(values: Matrix, groups: AnyArray, n_groups: int) -> Matrix:
+    """Bases x rows, with a copy of the bases for each group, which is zero in the rows of the others."""
+    copies = np.zeros((n_groups, *values.shape))
+    copies[groups, :, np.arange(len(groups))] = values.T
+    return copies.reshape(n_groups * len(values), len(groups))
 
 
 def lower_gram(parts: Sequence[Part], weight: Vector) -> Matrix:

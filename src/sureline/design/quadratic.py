@@ -57,7 +57,7 @@ def block_quadratic(
 ) -> Quadratic:
     """One block's share. Only the lower triangle of its Hessian is filled."""
     design, is_several = block.design, block.family.several_scores and not starting
-    if design.curved or is_several:
+    if block.is_bulky or (is_several and not design.curved):
         width = design.n_slots if design.curved else (design.n_dense + 3 * block.layout.n_scores) // 2
         chunks = list(block.chunks(width, least_rows=max(4096, 8 * len(coef))))
         if len(chunks) > 1:

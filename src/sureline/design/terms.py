@@ -8,7 +8,7 @@ from itertools import product
 from operator import mul
 from typing import NamedTuple, TypeVar
 
-from sureline.design.gaussians import Basis
+from sureline.design.gaussians import Basis, Surface
 from sureline.formula.tree import Node, call, number
 
 T = TypeVar("T")
@@ -37,11 +37,11 @@ class Coded(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """Its slots are its cells, with the first category varying fastest; or its bases; or just one."""
+    """Its slots are its cells, with the first category varying fastest; or its bases, in each cell; or just one."""
 
     numbers: tuple[Scaled, ...] = ()
     categories: tuple[Coded, ...] = ()
-    basis: Basis | None = None  # of the numbers, in their own units
+    basis: Basis | Surface | None = None  # of the numbers, in their own units
     order: tuple[int, ...] = ()  # how the name lists the numbers and then the categories, if not in that order
     curve: str | None = None  # the curve that it is part of
     empty: tuple[int, ...] = ()  # the cells that no fitted row was in
@@ -58,11 +58,11 @@ class Term:
 
     @property
     def size(self) -> int:
-        return len(self.basis) if self.basis is not None else math.prod(self.shape)
+        return (len(self.basis or ()) or 1) * math.prod(self.shape)
 
     @property
     def n_coefficients(self) -> int:
-        return len(self.basis or ()) or math.prod(len(each.levels) - each.contrasts for each in self.categories)
+        return (len(self.basis or ()) or 1) * math.prod(len(each.levels) - each.contrasts for each in self.categories)
 
     @property
     def columns(self) -> list[str]:

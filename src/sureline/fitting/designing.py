@@ -20,7 +20,8 @@ from sureline.families import Outcome
 from sureline.families.classes import find_class
 from sureline.fitting.frame import evaluated, require_numbers
 from sureline.fitting.limits import check_terms
-from sureline.formula.tree import Formula, Node
+from sureline.formula.curves import features_and_group, straight_products
+from sureline.formula.tree import Formula, Node, call
 from sureline.names import find_column, listed
 from sureline.spec import Spec
 from sureline.table.batch import Batch, Label
@@ -36,7 +37,7 @@ def build_design(data: Dataset, spec: Spec, formula: Formula, outcome: Outcome) 
     """The straight terms. A curve starts as its straight part, and its recipe adds the bases."""
     table = data.table
     places = {column.name: j for j, column in enumerate(table.numbers)}
-    products = [term[0].args if term[0].op == "s" else term for term in formula.all_terms]
+    products = straight_products(formula.all_terms)
     levels = _levels(data, spec, outcome)
     coded = {
         factor: levels[factor.columns[0]]
@@ -100,7 +101,8 @@ def in_order(counts: Counter[Label], column: Column) -> list[str]:
 
 def check_arithmetic(data: Dataset, expressions: list[Node], formula: Formula, places: dict[str, int]) -> None:
     labels = {column.name: column for column in data.table.categories if column.name not in places}
-    for expression in (*expressions, *formula.offsets, *(term[0] for term in formula.terms if term[0].op == "s")):
+    curves = (call("s", *features_and_group(term[0])[0]) for term in formula.terms if term[0].op == "s")
+    for expression in (*expressions, *formula.offsets, *curves):
         require_numbers(expression, labels)
     if expressions:
         check = partial(_check_rows, expressions=expressions, places=places, locate=data.table.origin.locate)

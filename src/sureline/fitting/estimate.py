@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sureline.arrays import AnyArray, Indices, Vector
 from sureline.fitting.problem import Problem
+from sureline.inference.flatness import Shape
 from sureline.model.findings import CurveSummary, Method
 from sureline.notes import Note
 from sureline.solvers.newton import Objective
@@ -28,4 +29,5 @@ class Estimate:
     variation: float | None = None  # for least squares, the target's sum of squares about the null model
     separation: Separation | None = None
     curves: tuple[CurveSummary, ...] = ()
+    shapes: tuple[Shape, ...] = ()  # for the test of each curve
     penalised: frozenset[int] = frozenset()  # shown slots that a penalty holds, which get no p-value

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from sureline.errors import SurelineError
 from sureline.fitting.frame import require_numbers
+from sureline.formula.curves import straight_products, with_groups_as_labels
 from sureline.formula.tree import Formula, Node, call, column, number
 from sureline.names import find_column
 from sureline.spec import Spec
@@ -31,7 +32,8 @@ def resolve(spec: Spec, table: Table, without: Collection[str] = ()) -> Resolved
         roles[role] = column(find_column(text, names)) if role == "cluster" else role_expression(text, names)
     taken = {*without, *(roles[role].name for role in spec.roles)}
     if spec.formula is not None:
-        return _of_formula(parsed(spec.formula), names, taken, roles)
+        found = _of_formula(parsed(spec.formula), names, taken, roles)
+        return replace(found, formula=with_groups_as_labels(found.formula, {each.name for each in table.categories}))
     # -x, --degree and an estimator's X are other ways to say a formula.
     chosen = dict.fromkeys(find_column(name, names) for name in spec.features) or [n for n in names if n not in taken]
     numbers = {each.name for each in table.numbers} if spec.degree > 1 else ()
@@ -80,8 +82,6 @@ def _of_formula(tree: Node, names: list[str], taken: set[str], roles: dict[Role,
     formula = expand(call("~", left, right), [name for name in names if name not in taken])
     if not formula.terms and not formula.intercept:
         raise SurelineError("The formula has no terms and no intercept, so there is nothing to fit. Add one.")
-    if any(term[0].op == "s" and term[0].args[1:] for term in formula.terms):
-        raise SurelineError("Curves by group and surfaces cannot be fitted.")
     return Resolved(formula, {**roles, "target": formula.target}, right.columns)
 
 
@@ -89,7 +89,7 @@ def columns_for(formula: Formula, table: Table) -> tuple[Column, ...]:
     """Those that the terms and offsets use. One inside C() is a category, and may be there as a number too."""
     by_name = {each.name: each for each in table.features}
     columns: dict[Column, None] = {}
-    for factor in (*(factor for term in formula.all_terms for factor in term), *formula.offsets):
+    for factor in (*(factor for term in straight_products(formula.all_terms) for factor in term), *formula.offsets):
         for name in factor.columns:
             own = by_name[name]
             if factor.op == "^":

@@ -64,13 +64,13 @@ def newton_iterates(objective: Objective, coef: Vector, fixed: AnyArray | None =
             break
         yield Iterate(coef, local, second_order, step, decrement)
         rounding = 1e-12 * abs(local.value)
-        share, trial = _shorten(objective, coef, step, local.value + rounding, decrement)
+        share, trial = shorten(objective, coef, step, local.value + rounding, decrement)
         idle = idle + 1 if share < 1e-3 and trial.value > local.value - rounding else 0
         coef, local = coef + share * step, trial
     raise NotConvergedError
 
 
-def _shorten(objective: Objective, coef: Vector, step: Vector, ceiling: float, decrement: float) -> tuple[float, Local]:
+def shorten(objective: Objective, coef: Vector, step: Vector, ceiling: float, decrement: float) -> tuple[float, Local]:
     """The share of the step to take, and what it leads to.
 
     A far-off row that is fitted almost exactly adds no curvature, so a step can overshoot to where its loss rises

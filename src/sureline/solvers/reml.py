@@ -1,124 +1,192 @@
-"""Curves at their REML smoothness: for a number, and by Laplace's approximation for two classes."""
+"""Curves at their REML smoothness. Each pass gives a working least-squares problem, in which it is chosen anew."""
 
 import operator
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
+from scipy import special
 
 from sureline.arrays import Indices, Matrix, Vector
 from sureline.design.block import Block
-from sureline.design.quadratic import total_quadratic
-from sureline.solvers.factor import cholesky
+from sureline.design.quadratic import Quadratic, total_quadratic
+from sureline.families import Family
 from sureline.solvers.firth import leverages
 from sureline.solvers.likelihood import Likelihood
-from sureline.solvers.newton import minimise
-from sureline.solvers.smoothness import Curve, Working, choose_smoothness, total_penalty
+from sureline.solvers.newton import shorten
+from sureline.solvers.smoothness import Choice, Penalty, Working, choose_smoothness
 from sureline.solvers.solution import NotConvergedError, Solution
 from sureline.table.rows import Rows
 
-MAX_UPDATES = 40
+MAX_PASSES, MAX_TUNED_PASSES = 200, 40
+MAX_BINNED_SQUARES = 12  # passes of least squares, each of which should gain several digits
+REACH = 4.0  # how far one reweighting is trusted to move the logarithm of a strength
+WORTH = 0.5  # in twice the log-likelihood; less is a tie, which the simpler model wins
+OVERDISPERSED_BELOW = 0.01
+
+
+@dataclass(frozen=True)
+class Roughness:
+    slots: slice
+    held: Matrix  # see `Penalty.of`
+    matrix: Matrix
+    other: Matrix | None = None  # another measure, which is taken unless it does worse
 
 
 @dataclass(frozen=True)
 class Smoothing:
-    """What is to be fitted: unpenalised `straight` slots, and a roughness matrix for each curve's slots."""
+    """What is to be fitted: unpenalised `straight` coefficients, and curves."""
 
     rows: Rows[Block]
+    family: Family
+    n: float
     straight: Indices
-    roughness: list[tuple[Indices, Matrix]]
-    base: Vector
-    log_strengths: Vector | None  # None to choose them
+    curves: list[Roughness]
+    base: Vector  # a ridge on each coefficient, usually none
+    strength: float | None  # the logarithm of every curve's; None to choose them
+    may_scale: bool  # counts that are overdispersed are smoothed as such
+    is_binned: bool  # the Gram matrix is close, and the gradient all but exact
 
-    @property
+    @cached_property
     def free(self) -> Indices:
-        return np.concatenate([self.straight, *(slots for slots, _ in self.roughness)])
-
-    def curves(self, gram: Matrix) -> list[Curve]:
-        return [Curve.of(slots, roughness, gram, self.base[slots]) for slots, roughness in self.roughness]
+        return np.r_[self.straight, *(each.slots for each in self.curves)]  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True)
 class Smoothed:
-    solution: Solution
-    penalty: Matrix
-    log_strengths: Vector
-    criterion: float  # lower is better, also between bases
+    choice: Choice
+    sums: Quadratic  # where its working problem was made
+    dispersion: float
+
+    @cached_property
+    def solution(self) -> Solution:
+        """The last step is small enough to take unseen."""
+        loss = self.sums.value + self.choice.change_of_loss
+        return Solution(
+            self.choice.coef, self.choice.factor, loss if self.sums.value < 0 else max(loss, 0.0), self.sums.moments
+        )
+
+    @cached_property
+    def kept(self) -> Matrix:
+        """The share of each coefficient that the penalty leaves, and what it passes to the others."""
+        root = self.choice.factor.root
+        return np.asarray(np.diag(root.any(axis=1)) - root @ (self.choice.penalty @ root).T)
 
     @property
     def edf(self) -> Vector:
-        """Each slot's effective degrees of freedom."""
-        root = self.solution.factor.root
-        return np.asarray(root.any(axis=1) - ((self.penalty @ root) * root).sum(axis=1))
+        """Each coefficient's effective degrees of freedom."""
+        return self.kept.diagonal()
+
+    def beats(self, other: "Smoothed", family: Family) -> bool:
+        """By REML, whatever their bases."""
+        own, others = self.choice, other.choice
+        if family.is_quadratic:
+            return own.criterion < others.criterion - WORTH
+        misfit = 2 * (self.solution.loss - other.solution.loss) + own.roughness - others.roughness
+        return misfit / max(self.dispersion, other.dispersion) + own.log_determinants - others.log_determinants < -WORTH
 
 
-def smooth_regression(task: Smoothing, start: Vector) -> Smoothed:
-    """One pass. `start` is the straight fit, so that the sums hold only what it leaves."""
-    sums = total_quadratic(task.rows, start)
-    curves = task.curves(sums.hessian)
-    df = max(sums.hessian[0, 0] - len(task.straight), 0.0)
-    no_drift = np.zeros(len(start))
-    problem = Working(sums.hessian, -sums.gradient, 2 * sums.value, task.straight, task.base, df, no_drift)
-    log_strengths, criterion = task.log_strengths, 0.0
-    if log_strengths is None:
-        log_strengths, criterion = choose_smoothness(problem, curves)
-    penalty = total_penalty(curves, log_strengths, task.base)
-    factor = cholesky(sums.hessian + penalty, task.free)
-    if factor is None:
-        raise NotConvergedError
-    step = -factor.solve(sums.gradient)
-    loss = max(sums.value + float(step @ (sums.gradient + sums.hessian @ step / 2)), 0.0)
-    return Smoothed(Solution(start + step, factor, loss, sums.moments), penalty, log_strengths, criterion)
+def smooth(task: Smoothing, start: Vector) -> Smoothed:
+    sums = total_quadratic(task.rows, start, expected=True)
+
+    def penalty(curve: Roughness, matrix: Matrix) -> Penalty:
+        return Penalty.of(curve.slots, matrix, curve.held, sums.hessian, task.base[curve.slots])
+
+    first = [penalty(each, each.matrix) for each in task.curves]
+    problem, dispersion = _working(task, start, sums, None)
+    fit = _settle(task, Smoothed(_first_choice(task, problem, first), sums, dispersion))
+    if all(each.other is None for each in task.curves):
+        return fit
+    others = [
+        own if each.other is None else penalty(each, each.other) for each, own in zip(task.curves, first, strict=True)
+    ]
+    other = replace(fit, choice=_first_choice(task, fit.choice.problem, others, fit.choice))
+    if other.choice.criterion > fit.choice.criterion + WORTH:
+        return fit
+    other = _settle(task, other)
+    return fit if fit.beats(other, task.family) else other
 
 
-def smooth_classes(task: Smoothing, start: Vector, guess: Vector | None = None, *, with_drift: bool) -> Smoothed:
-    """Alternate: choose the smoothness for the quadratic model at the current fit, then refit.
+def _first_choice(task: Smoothing, problem: Working, penalties: list[Penalty], near: Choice | None = None) -> Choice:
+    if task.strength is not None:
+        return choose_smoothness(
+            problem, penalties, np.full(len(penalties), task.strength), np.zeros(len(penalties)), 0
+        )
+    start = np.array([(each.weakest + each.strongest) / 2 for each in penalties])
+    if near is not None:
+        start = np.where([a is b for a, b in zip(penalties, near.penalties, strict=True)], near.strengths, start)
+    sweeps = 30 if task.family.is_quadratic else 4
+    return choose_smoothness(
+        replace(problem, drift=0 * problem.drift), penalties, start, np.full(len(start), np.inf), sweeps
+    )
 
-    `guess` is at the log strengths. The drift of the weights costs a pass for each update, and matters
-    only where rows are few.
-    """
-    sums = total_quadratic(task.rows, start)
-    curves = task.curves(sums.hessian)
 
-    def propose(coef: Vector, gradient: Vector, gram: Matrix, drift: Vector, near: Vector | None) -> Vector:
-        problem = Working(gram, gram @ coef - gradient, 0.0, task.straight, task.base, None, drift)
-        return choose_smoothness(problem, curves, near)[0]
-
-    def refit(log_strengths: Vector, coef: Vector) -> tuple[Smoothed, Vector, Matrix]:
-        penalty = total_penalty(curves, log_strengths, task.base)
-        last = minimise(Likelihood(task.rows, task.free, penalty, inflation_limit=np.inf), coef, 1e-7)
-        priors = sum(map(Curve.log_determinant, curves, log_strengths))
-        criterion = 2 * last.local.value + last.second_order.factor.log_determinant - priors
-        fit = Smoothed(last.solution(), penalty, log_strengths, criterion)
-        return fit, last.local.sums.gradient + last.local.sums.hessian @ last.step, last.local.sums.hessian
-
-    if task.log_strengths is not None:
-        return refit(task.log_strengths, start)[0]
-    weakest, strongest = np.transpose([(curve.weakest, curve.strongest) for curve in curves])
-    drift = np.zeros(len(start))
-    guess = propose(start, sums.gradient, sums.hessian, drift, None) if guess is None else guess
-    best, gradient, gram = refit(np.clip(guess, weakest, strongest), start)
-    for _ in range(MAX_UPDATES):
-        coef, root = best.solution.coef, best.solution.factor.root
-        if with_drift:
-            drift = task.rows.reduce(partial(leverages, coef=coef, root=root, heavy_rows=1), operator.add).gradient
-        change = np.clip(propose(coef, gradient, gram, drift, best.log_strengths) - best.log_strengths, -5, 5)
-        before, stride = best, 1.0
-        # The proposal is only a direction: shorten it until it helps, or repeat it for as long as it does.
-        while np.abs(stride * change).max() > 0.1:
-            trial = None
-            with suppress(NotConvergedError):  # so weak a penalty that the classes all but separate
-                trial = refit(np.clip(best.log_strengths + stride * change, weakest, strongest), best.solution.coef)
-            if trial is not None and trial[0].criterion < best.criterion - 1e-3:
-                best, gradient, gram = trial
-                if stride < 1 or not with_drift:
-                    break
-                stride = min(2 * stride, 5 / np.abs(change).max())
-            elif best is before:
-                stride /= 3
-            else:
-                break
-        if before.criterion - best.criterion < 0.01:
-            return best
+def _settle(task: Smoothing, fit: Smoothed) -> Smoothed:
+    """Step, and choose again, until neither changes anything. A strength that turns back gets a shorter reach."""
+    is_quadratic, size = task.family.is_quadratic, len(task.curves)
+    reach, last = np.full(size, 0.0 if task.strength is not None else np.inf if is_quadratic else REACH), np.zeros(size)
+    # One step solves exact least squares, unless it gains so much that the rest is lost in rounding.
+    if is_quadratic and not task.is_binned and fit.choice.squares > 1e-6 * fit.choice.problem.squares:
+        return fit
+    tolerance, previous = 0.05 if task.is_binned else 1e-3, np.inf
+    for passes in range(MAX_BINNED_SQUARES if is_quadratic and task.is_binned else MAX_PASSES):
+        before = fit.choice
+        coef, sums = _step(task, fit)
+        problem, dispersion = _working(task, coef, sums, fit)
+        if passes >= MAX_TUNED_PASSES:
+            reach[:] = 0
+        choice = choose_smoothness(problem, before.penalties, before.strengths, reach, 30 if is_quadratic else 3)
+        fit, change = Smoothed(choice, sums, dispersion), choice.strengths - before.strengths
+        is_stalled = choice.decrement > previous / 2 and choice.decrement < 1e-13 * (sums.hessian.diagonal() @ coef**2)
+        if choice.decrement <= tolerance * dispersion or is_stalled:
+            return fit
+        turned = (change * last < 0) & (passes > 1)
+        reach = np.where(
+            turned, np.maximum(np.abs(change), np.abs(last)) / 2, np.minimum(1.5 * reach, np.maximum(reach, REACH))
+        )
+        last, previous = change, choice.decrement
     raise NotConvergedError
+
+
+def _step(task: Smoothing, fit: Smoothed) -> tuple[Vector, Quadratic]:
+    choice, coef = fit.choice, fit.choice.problem.coef
+    if task.family.is_quadratic:
+        sums = total_quadratic(task.rows, choice.coef, hessian=False)
+        return choice.coef, replace(fit.sums, value=sums.value, gradient=sums.gradient)
+    value = fit.sums.value + float(coef @ choice.penalty @ coef) / 2
+    rounding = 1e-12 * (abs(value) + choice.penalty.diagonal() @ coef**2)
+    objective = Likelihood(task.rows, task.free, choice.penalty, expected=True)
+    share, local = shorten(objective, coef, choice.step, value + rounding, choice.decrement)
+    return coef + share * choice.step, local.sums
+
+
+def _working(task: Smoothing, coef: Vector, sums: Quadratic, last: Smoothed | None) -> tuple[Working, float]:
+    """With the dispersion."""
+    family, drift, squares = task.family, np.zeros(len(coef)), 2 * sums.value
+    is_scaled, df = family.estimates_dispersion, max(task.n - len(task.straight), 1e-6)
+    if not family.is_quadratic and (is_scaled or task.may_scale):
+        squares = task.rows.reduce(partial(_pearson, coef=coef), operator.add)
+        left = df if last is None else max(task.n - last.edf.sum(), 1.0)
+        is_scaled = is_scaled or special.chdtrc(left, squares) < OVERDISPERSED_BELOW
+    # The drift costs more than a pass, and matters only where rows are few.
+    if last is not None and family.can_escape and not (family.several_scores or task.is_binned):
+        share = partial(leverages, coef=coef, root=last.choice.factor.root, heavy_rows=1)
+        drift = task.rows.reduce(share, operator.add).gradient
+    squares = squares if is_scaled else 0.0
+    problem = Working(
+        coef,
+        squares,
+        sums.gradient,
+        sums.hessian,
+        task.free,
+        task.base,
+        df if is_scaled else None,
+        drift,
+        1e-4 if task.is_binned else 1e-13,
+    )
+    return problem, squares / df if is_scaled else 1.0
+
+
+def _pearson(block: Block, coef: Vector) -> float:
+    _, slope, curvature = block.derivatives(coef)
+    return float(block.weight @ (slope**2 / np.maximum(curvature, 1e-300)))

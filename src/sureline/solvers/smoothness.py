@@ -1,147 +1,187 @@
 """How smooth each curve should be: restricted maximum likelihood (REML), from a Gram matrix alone."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import solve_triangular
 
 from sureline.arrays import Indices, Matrix, Vector
+from sureline.solvers.factor import Factor, cholesky
 from sureline.solvers.solution import NotConvergedError
 
 # Neighbouring Gaussians nearly repeat one another. A trace of ridge, far below anything that the data can
 # tell, keeps both the penalty and the penalised Gram matrix positive definite in floating point.
 TRACE_OF_PENALTY, TRACE_OF_GRAM = 1e-10, 1e-12
-GRID_STEP = 2.0  # in the logarithm of a penalty's strength
-MAX_SWEEPS = 10
+# The changes that are tried in the logarithm of a strength. Beyond, the profile is lost in rounding.
+STEP = 0.25
+CHANGES = np.arange(-14, 14 + STEP, STEP)
+ENOUGH = 1e-3  # a gain in the criterion that is not worth another sweep
 
 
 @dataclass(frozen=True)
-class Curve:
-    """One curve's slots, and its penalty as a function of the log of its strength."""
+class Penalty:
+    """One curve's: its strength times `roughness`, plus a fixed part."""
 
-    slots: Indices
+    slots: slice
     roughness: Matrix
-    ridge: Vector
-    weakest: float
+    fixed_root: Matrix
+    weakest: float  # in logarithms, like every strength here
     strongest: float
 
     @classmethod
-    def of(cls, slots: Indices, roughness: Matrix, gram: Matrix, ridge: Vector) -> "Curve":
-        support, own = gram.diagonal()[slots], roughness.diagonal()
-        ratios = np.log(support[support > 1e-6 * support.max()] / own[support > 1e-6 * support.max()])
+    def of(cls, slots: slice, roughness: Matrix, held: Matrix, gram: Matrix, ridge: Vector) -> "Penalty":
+        """The rows of `held` are combinations to keep near zero, in proportion to the weight of the data."""
+        support, own = gram.diagonal()[slots] + 1e-100, roughness.diagonal()
+        ratios = np.log(support / own)[support > 1e-6 * support.max()]
         steadied = roughness + np.diag(TRACE_OF_PENALTY * own)
-        strongest = max(ratios.max() + 10, np.log(gram[0, 0]) + 4)
-        return cls(slots, steadied, TRACE_OF_GRAM * support + ridge, ratios.min() - 14, strongest)
+        fixed = np.vstack([np.diag(np.sqrt(TRACE_OF_GRAM * support + ridge)), held * np.sqrt(support.sum())])
+        return cls(slots, steadied, fixed, ratios.min() - 14, max(ratios.max() + 10, np.log(gram[0, 0]) + 4))
 
-    def penalty(self, log_strength: float) -> Matrix:
-        penalty = np.exp(log_strength) * self.roughness
-        penalty[np.diag_indices(len(penalty))] += self.ridge
-        return np.asarray(penalty)
+    @cached_property
+    def fixed(self) -> Matrix:
+        return self.fixed_root.T @ self.fixed_root
 
-    def log_determinant(self, log_strength: float) -> float:
-        return _log_determinant(_upper(self.penalty(log_strength)))
+    @cached_property
+    def root(self) -> Matrix:
+        """R, with R'R the roughness."""
+        return np.linalg.cholesky(self.roughness).T
 
+    @cached_property
+    def _fixed_ratios(self) -> Vector:
+        relative = solve_triangular(self.root, self.fixed_root.T, trans="T", check_finite=False)
+        return np.maximum(np.linalg.eigvalsh(relative @ relative.T), 0)
 
-def total_penalty(curves: list[Curve], log_strengths: Vector, base: Vector) -> Matrix:
-    penalty = np.diag(base)
-    for curve, log_strength in zip(curves, log_strengths, strict=True):
-        penalty[np.ix_(curve.slots, curve.slots)] = curve.penalty(log_strength)
-    return penalty
+    def log_determinants(self, strengths: Vector) -> Vector:
+        own = np.log(np.exp(strengths)[:, None] + self._fixed_ratios).sum(axis=1)
+        return np.asarray(own + 2 * np.log(self.root.diagonal()).sum())
 
 
 @dataclass(frozen=True)
 class Working:
-    """A penalised least-squares problem: squares - 2 score . b + b' (gram + penalty) b."""
+    """Twice the loss near `coef`: squares + 2 gradient . step + step' gram step."""
 
-    gram: Matrix
-    score: Vector
+    coef: Vector
     squares: float
-    straight: Indices
-    base: Vector  # a ridge on each slot, usually none
-    # Residual degrees of freedom where the noise must be estimated. None for two classes, where it is known.
-    df: float | None
-    # For two classes the weights move with b, and log det(gram + penalty) / 2 with them, at this rate.
-    drift: Vector
+    gradient: Vector
+    gram: Matrix
+    free: Indices
+    base: Vector  # a ridge on each coefficient outside the curves, usually none
+    df: float | None  # residual, where the dispersion must be estimated
+    drift: Vector  # where the weights move with the coefficients, log det(gram + penalty) / 2 does so at this rate
+    resolution: float  # the least share of the squares that the Gram matrix can tell from nothing
 
-    def criterion(self, penalised_squares: float, log_determinants: float) -> float:
+    def criterion(self, penalised_squares: Vector, log_determinants: Vector) -> Vector:
         """Twice the negative restricted log-likelihood, up to a constant."""
         if self.df is None:
             return penalised_squares + log_determinants
-        floor = 1e-13 * self.squares + 1e-300  # an exact fit leaves only rounding, which may be negative
-        return float(self.df * np.log(max(penalised_squares, floor)) + log_determinants)
+        floor = self.resolution * self.squares + 1e-300
+        return np.asarray(self.df * np.log(np.maximum(penalised_squares, floor)) + log_determinants)
 
 
-def choose_smoothness(problem: Working, curves: list[Curve], start: Vector | None = None) -> tuple[Vector, float]:
-    """The log strengths and their criterion. Each is searched in turn, over its whole range at first."""
-    chosen = np.array([(c.weakest + c.strongest) / 2 for c in curves]) if start is None else start.copy()
-    best = np.inf
-    for sweep in range(MAX_SWEEPS):
-        before = best
-        for j, curve in enumerate(curves):
-            criterion = _along_one_curve(problem, curves, chosen, j)
-            everywhere = start is None and sweep < 2
-            chosen[j], best = _search(criterion, curve, None if everywhere else chosen[j])
-        if len(curves) == 1 or before - best < 0.05:
+@dataclass(frozen=True)
+class Choice:
+    """A working problem, solved at some strengths."""
+
+    problem: Working
+    penalties: Sequence[Penalty]
+    strengths: Vector
+    penalty: Matrix
+    factor: Factor
+    step: Vector
+    decrement: float  # twice the fall in the penalised loss that the step promises
+
+    @classmethod
+    def of(cls, problem: Working, penalties: Sequence[Penalty], strengths: Vector) -> "Choice | None":
+        penalty = np.diag(problem.base)
+        for each, strength in zip(penalties, strengths, strict=True):
+            penalty[each.slots, each.slots] = np.exp(strength) * each.roughness + each.fixed
+        if (factor := cholesky(problem.gram + penalty, problem.free)) is None:
+            return None
+        gradient = problem.gradient + penalty @ problem.coef
+        step = -factor.solve(gradient)
+        return cls(problem, penalties, strengths, penalty, factor, step, -float(gradient @ step))
+
+    @cached_property
+    def coef(self) -> Vector:
+        return self.problem.coef + self.step
+
+    @cached_property
+    def change_of_loss(self) -> float:
+        return float(self.step @ (self.problem.gradient + self.problem.gram @ self.step / 2))
+
+    @cached_property
+    def roughness(self) -> float:
+        """Twice the penalty."""
+        return float(self.coef @ self.penalty @ self.coef)
+
+    @cached_property
+    def squares(self) -> float:
+        """With the penalty."""
+        return self.problem.squares + 2 * self.change_of_loss + self.roughness
+
+    @cached_property
+    def log_determinants(self) -> float:
+        priors = (each.log_determinants(at) for each, at in zip(self.penalties, self.strengths[:, None], strict=True))
+        return self.factor.log_determinant - float(np.sum(list(priors)))
+
+    @cached_property
+    def criterion(self) -> float:
+        drift = 2 * self.problem.drift @ self.step
+        return float(self.problem.criterion(np.array(self.squares), self.log_determinants + drift))
+
+    def best_change(self, j: int, least: float, most: float) -> tuple[float, float]:
+        """Of one strength while the others stay, and what it gains. The criterion can have several minima.
+
+        Seen through its penalty's root, the curve's covariance has eigenvalues from 0 to 1. They give the criterion
+        at every other strength with no more factoring.
+        """
+        penalty, strength = self.penalties[j], self.strengths[j]
+        root = np.exp(strength / 2) * penalty.root
+        spread = root @ self.factor.root[penalty.slots]
+        held, directions = np.linalg.eigh(spread @ spread.T)
+        coef = root @ self.coef[penalty.slots] @ directions
+        drift = spread @ (self.problem.drift @ self.factor.root) @ directions
+
+        def criteria(changes: Vector) -> Vector:
+            extra = np.expm1(changes)[:, None]
+            stiffening = 1 + extra * np.clip(held, 0, 1)
+            shrinkage = coef * extra / stiffening
+            determinants = np.log(stiffening).sum(axis=1) - penalty.log_determinants(strength + changes)
+            return self.problem.criterion(self.squares + shrinkage @ coef, determinants - 2 * shrinkage @ drift)
+
+        best = float(np.clip(CHANGES, least, most)[np.argmin(criteria(np.clip(CHANGES, least, most)))])
+        below, at, above, now = criteria(np.array([best - STEP, best, best + STEP, 0.0]))
+        if below > at < above:  # the foot of the parabola
+            best = float(np.clip(best + STEP / 2 * (below - above) / (below + above - 2 * at), least, most))
+            at = criteria(np.array([best]))[0]
+        return best, max(now - at, 0.0)
+
+
+def choose_smoothness(
+    problem: Working, penalties: Sequence[Penalty], start: Vector, reach: Vector, sweeps: int
+) -> Choice:
+    """Move all the strengths at once, each to its own best within `reach` of its start."""
+    weakest, strongest = np.transpose([(each.weakest, each.strongest) for each in penalties])
+    low, high = (
+        np.minimum(np.maximum(start - reach, weakest), start),
+        np.maximum(np.minimum(start + reach, strongest), start),
+    )
+    best = Choice.of(problem, penalties, start)
+    if best is None:
+        raise NotConvergedError
+    for _ in range(sweeps if reach.any() else 0):
+        at = best.strengths
+        changes, gains = np.transpose([best.best_change(j, low[j] - at[j], high[j] - at[j]) for j in range(len(at))])
+        # Curves that can stand in for one another overshoot together. One alone cannot.
+        for moves in (changes, changes * (gains >= gains.max() / 2), changes * (np.arange(len(at)) == gains.argmax())):
+            trial = Choice.of(problem, penalties, at + moves)
+            if trial is not None and trial.criterion <= best.criterion - gains.max() / 2 + ENOUGH / 10:
+                best = trial
+                break
+        else:
             break
-    return chosen, best
-
-
-def _along_one_curve(problem: Working, curves: list[Curve], chosen: Vector, j: int) -> Callable[[float], float]:
-    """Eliminate all other slots once, so that each trial strength costs only this curve's own matrices."""
-    own, others = curves[j].slots, [k for k in range(len(curves)) if k != j]
-    rest = np.concatenate([problem.straight, *(curves[k].slots for k in others)])
-    gram, sides = problem.gram[np.ix_(own, own)], np.c_[problem.score, problem.drift]
-    own_sides, squares = sides[own], problem.squares
-    log_determinants = -sum(curves[k].log_determinant(chosen[k]) for k in others)
-    if len(rest):
-        upper = _upper((problem.gram + total_penalty(curves, chosen, problem.base))[np.ix_(rest, rest)])
-        link = solve_triangular(upper, problem.gram[np.ix_(rest, own)], trans="T", check_finite=False)
-        solved = solve_triangular(upper, sides[rest], trans="T", check_finite=False)
-        gram, own_sides = gram - link.T @ link, own_sides - link.T @ solved
-        squares -= solved[:, 0] @ (solved[:, 0] - 2 * solved[:, 1])
-        log_determinants += _log_determinant(upper)
-
-    def criterion(log_strength: float) -> float:
-        penalty = curves[j].penalty(log_strength)
-        upper, failed = lapack.dpotrf((gram + penalty).T, overwrite_a=True, clean=False)
-        if failed:
-            return np.inf
-        score, drift = lapack.dtrtrs(upper, own_sides, trans=1)[0].T
-        own_determinants = _log_determinant(upper) - _log_determinant(_upper(penalty))
-        return problem.criterion(squares - score @ (score - 2 * drift), log_determinants + own_determinants)
-
-    return criterion
-
-
-def _search(criterion: Callable[[float], float], curve: Curve, near: float | None) -> tuple[float, float]:
-    """A grid, since the criterion can have several minima; then downhill in ever shorter steps."""
-    values: dict[float, float] = {}
-
-    def best_of(points: list[float]) -> float:
-        for point in points:
-            if curve.weakest <= point <= curve.strongest and point not in values:
-                values[point] = criterion(point)
-        return min(values, key=lambda point: (values[point], -point))
-
-    grid = np.arange(curve.strongest, curve.weakest, -GRID_STEP).tolist()
-    best = best_of(grid if near is None else [float(np.clip(near, curve.weakest, curve.strongest))])
-    step = GRID_STEP / 2
-    while step > 0.03:
-        previous, best = best, best_of([best - step, best + step])
-        if near is None or best == previous:
-            step /= 2
-    if not np.isfinite(values[best]):
-        raise NotConvergedError
-    return best, values[best]
-
-
-def _upper(matrix: Matrix) -> Matrix:
-    upper, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
-    if failed:
-        raise NotConvergedError
-    return np.asarray(upper)
-
-
-def _log_determinant(upper: Matrix) -> float:
-    return 2 * float(np.log(upper.diagonal()).sum())
+        if gains.sum() < ENOUGH or (len(at) == 1 and abs(changes[0]) < CHANGES[-1] / 2):
+            break
+    return best

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sureline.design.design import Design
-from sureline.design.gaussians import Basis
+from sureline.design.gaussians import Basis, Surface
 from sureline.design.split_root import SplitRoot, sparse_matrix
 from sureline.design.terms import Term
 from sureline.families import FAMILIES, Family, Outcome
@@ -40,6 +40,7 @@ SAVED: list[type] = [
     Outcome,
     Reading,
     Spec,
+    Surface,
     Term,
     TermTest,
     Uncertainty,

@@ -91,16 +91,21 @@ class Column(Part):
     unit: str = ""
 
 
-class Basis(Part):
+class Basis(Part, tag=True):
     centers: Vector
     widths: Vector
     span: tuple[float, float] | None = None
 
 
+class Surface(Part, tag=True):
+    places: Matrix
+    widths: Vector
+
+
 class Term(Part):
     numbers: tuple[Scaled, ...] = ()
     categories: tuple[Coded, ...] = ()
-    basis: Basis | None = None
+    basis: Basis | Surface | None = None
     order: tuple[int, ...] = ()
     curve: str | None = None
     empty: tuple[int, ...] = ()

@@ -14,6 +14,8 @@ from sureline.fitting.results.fingerprint import fingerprint
 from sureline.fitting.results.ratio_tests import ratio_tests
 from sureline.fitting.results.remember import remember
 from sureline.fitting.results.statistics import Statistics
+from sureline.inference.flatness import flatness_test
+from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Uncertainty, finite
 from sureline.model import Findings, Model
 from sureline.model.findings import Reading
@@ -70,7 +72,7 @@ def conclude(estimate: Estimate) -> Model:
         r_squared=statistics.r_squared,
         curves=estimate.curves,
         cuts=cuts(estimate, uncertainty),
-        tests=ratio_tests(estimate, terms) if inference == "profile" else (),
+        tests=ratio_tests(estimate, terms) if inference == "profile" else _flatness_tests(estimate, uncertainty),
         term_roots=roots_to_keep(estimate, uncertainty) if inference else None,
         loss=finite(estimate.solution.loss),
         notes=tuple(notes),
@@ -78,6 +80,11 @@ def conclude(estimate: Estimate) -> Model:
     solution = estimate.solution
     memory = remember(statistics, errors)
     return assemble(problem, solution.coef, estimate.user_coef, solution.moments, uncertainty, findings, memory)
+
+
+def _flatness_tests(estimate: Estimate, uncertainty: Uncertainty | None) -> tuple[TermTest, ...]:
+    coef, is_squares = estimate.solution.coef, estimate.problem.family.is_quadratic
+    return tuple(flatness_test(each, coef, uncertainty, is_squares) for each in estimate.shapes) if uncertainty else ()
 
 
 def assemble(

@@ -91,5 +91,5 @@ def _curved_boundary(model: Model) -> list[Crossing]:
     knots = np.linspace(extent.low, extent.high, 100)
     for term in model.design.curved:  # crossings can crowd where the centres do
         assert term.basis is not None
-        knots = np.union1d(knots, np.clip(term.basis.centers, extent.low, extent.high))
+        knots = np.union1d(knots, np.clip(term.basis.places[0], extent.low, extent.high))
     return crossings(band, np.interp(np.arange(4 * len(knots) - 3) / 4, np.arange(len(knots)), knots))

@@ -1,0 +1,176 @@
+"""Which terms bend, and the Gaussian bases that each may use."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Literal
+
+import numpy as np
+
+from sureline.arrays import Vector
+from sureline.design.block import Block
+from sureline.design.coding import split_power
+from sureline.design.distinct import Distinct
+from sureline.design.gaussians import WIDTH_PER_SPACING, Basis, Surface, spread_basis, spread_surface, widths_for
+from sureline.design.terms import Term
+from sureline.design.units import by_key, key_of
+from sureline.errors import SurelineError
+from sureline.fitting.problem import Problem
+from sureline.formula.curves import features_and_group
+from sureline.formula.tree import Node, call
+from sureline.names import find_column
+from sureline.policy import POLICY
+from sureline.spec import Spec
+
+FEWEST_VALUES_FOR_A_CURVE = 5
+FIRST_SIZE, LARGEST_SIZE, SURFACE_SIZE = 40, 320, 150
+MOST_BASES, FEWEST_BASES = 1000, 8  # over all curves; beyond the first, each gets fewer, down to the second
+MOST_GROUPS = 200
+SURFACE_WIDTHS = tuple(2.5 / 1.5**k for k in range(9))  # in standard deviations, down to 0.1
+FIRST_WIDTH = 3
+
+
+@dataclass(frozen=True)
+class Curve:
+    """One s() of the formula. Its `level` says how fine its basis is."""
+
+    node: Node
+    lines: tuple[Term, ...]  # its straight terms
+    distinct: Distinct
+    first_size: int = FIRST_SIZE
+
+    @property
+    def label(self) -> str:
+        group = features_and_group(self.node)[1]
+        return ", ".join([line.numbers[0].name for line in self.lines] + ([f"by={group.columns[0]}"] if group else []))
+
+    @property
+    def is_surface(self) -> bool:
+        return len(self.lines) == 2
+
+    @property
+    def n_groups(self) -> int:
+        return self.lines[0].size
+
+    @property
+    def first_level(self) -> int:
+        return FIRST_WIDTH if self.is_surface else 0
+
+    def size(self, level: int) -> int:
+        """Of each group's basis."""
+        if self.is_surface:
+            return min(SURFACE_SIZE * self.first_size // FIRST_SIZE, len(self.distinct))
+        return min(self.first_size << level, len(self.distinct))
+
+    def term(self, basis: Basis | Surface) -> Term:
+        numbers = tuple(line.numbers[0] for line in self.lines)
+        groups = tuple(each._replace(contrasts=False) for each in self.lines[0].categories)
+        return Term(numbers, groups, basis, curve=self.label)
+
+    def basis(self, level: int) -> Basis | Surface:
+        if self.is_surface:
+            return replace(self._surface, widths=self._surface.widths * SURFACE_WIDTHS[level])
+        return spread_basis(self.distinct.keys, self.size(level))
+
+    @cached_property
+    def _surface(self) -> Surface:
+        return spread_surface(self.distinct.points, self.size(0))
+
+
+def smoothness(spec: Spec) -> float | Literal["auto"]:
+    """A formula's curves choose their own unless `alpha` is set. For the curve estimators, 0 is no penalty."""
+    return spec.alpha if spec.learner == "curve" else spec.alpha or "auto"
+
+
+def is_given(spec: Spec) -> bool:
+    return spec.centers is not None or spec.width is not None
+
+
+def find_curves(problem: Problem) -> tuple[list[Curve], list[Node]]:
+    """With those of the formula that have too few values to bend."""
+    nodes = [*(asked := [term[0] for term in problem.formula.terms if term[0].op == "s"]), *_implied(problem, asked)]
+    lines = [_lines(problem, node) for node in nodes]
+    found = problem.rows.reduce(partial(_distinct, lines=lines), _merge)
+    # The textbook model of a single feature is built as asked, however few its values.
+    fewest = 2 if is_given(problem.spec) and len(problem.design.terms) == 1 else FEWEST_VALUES_FOR_A_CURVE
+    curves = [
+        Curve(node, own, distinct)
+        for node, own, distinct in zip(nodes, lines, found, strict=True)
+        if len(distinct) >= fewest and np.ptp(distinct.points, axis=1).all()
+    ]
+    for curve in curves:
+        _check(problem, curve)
+    shares = sum(SURFACE_SIZE / FIRST_SIZE if each.is_surface else each.n_groups for each in curves)
+    size = min(FIRST_SIZE, max(int(MOST_BASES / (shares or 1)), FEWEST_BASES))
+    bending = [each.node for each in curves]
+    return [replace(each, first_size=size) for each in curves], [node for node in asked if node not in bending]
+
+
+def with_bases(problem: Problem, curves: Sequence[Curve], bases: Sequence[Term]) -> Problem:
+    """Each follows its straight terms. A given basis replaces them."""
+    owners = {line: curve.label for curve in reversed(curves) for line in curve.lines}
+    places = {term: k for k, term in enumerate(problem.design.terms)}
+    terms = [
+        (places[term], replace(term, curve=owners[term]) if term in owners else term)
+        for term in places
+        if not (term in owners and is_given(problem.spec))
+    ]
+    terms += [(max(map(places.__getitem__, curve.lines)), term) for curve, term in zip(curves, bases, strict=True)]
+    return problem.with_terms(tuple(term for _, term in sorted(terms, key=lambda each: each[0])))
+
+
+def given_basis(spec: Spec, values: Vector) -> Basis:
+    centers, width = spec.centers, spec.width
+    if isinstance(centers, tuple):
+        places = np.array(centers, dtype=np.float64)
+    else:
+        count = centers or 1 + math.ceil(WIDTH_PER_SPACING * (values[-1] - values[0]) / np.min(width or 1))
+        if count > POLICY.most_terms:
+            raise SurelineError(
+                f"The basis would have {count:,} centers, and the limit is {POLICY.most_terms:,} terms. "
+                "Give fewer centers, or a larger width."
+            )
+        places = np.linspace(values[0], values[-1], count)
+    return Basis(places, widths_for(places) if width is None else np.ones(len(places)) * width)
+
+
+def _implied(problem: Problem, asked: list[Node]) -> list[Node]:
+    """The curve estimators bend every lone number that is not to stay `linear`."""
+    design, spec = problem.design, problem.spec
+    if spec.learner != "curve":
+        return []
+    by_position: dict[str | int, str] = dict(enumerate(problem.inputs))
+    straight = {find_column(by_position.get(each, str(each)), problem.inputs) for each in spec.linear}
+    taken = {each for node in asked for each in node.args}
+    return [
+        call("s", single.expression)
+        for term, single in zip(design.dense, design.singles, strict=False)
+        if single and single.expression not in taken and term.name not in straight
+    ]
+
+
+def _lines(problem: Problem, node: Node) -> tuple[Term, ...]:
+    features, group = features_and_group(node)
+    terms = by_key(problem.design.terms)
+    return tuple(terms[key_of([split_power(each)], group.columns if group else ())] for each in features)
+
+
+def _check(problem: Problem, curve: Curve) -> None:
+    if is_given(problem.spec) and (curve.is_surface or curve.n_groups > 1):
+        raise SurelineError(f"centers and width are for a plain curve, and not for {curve.node.name}. Omit them.")
+    if curve.n_groups > min(MOST_GROUPS, max(problem.n / 3, 1)):
+        (group,) = curve.lines[0].categories
+        raise SurelineError(
+            f"s({curve.label}) would be {curve.n_groups:,} curves, one for each value of {group.name!r}. The limit is "
+            f"{MOST_GROUPS}, with three rows for each. Merge them into fewer groups, or if {group.name!r} is a "
+            f"measurement, write s({curve.lines[0].numbers[0].name}, {group.name})."
+        )
+
+
+def _distinct(block: Block, lines: list[tuple[Term, ...]]) -> list[Distinct]:
+    return [Distinct.of(*(block.features(line)[0] for line in own)) for own in lines]
+
+
+def _merge(first: list[Distinct], second: list[Distinct]) -> list[Distinct]:
+    return [a + b for a, b in zip(first, second, strict=True)]
