@@ -8,6 +8,12 @@ MAX_DEGREE = 30
 @dataclass
 class Policy:
     most_terms: int = 5000
+    # With a penalty: the columns of an array or a sparse matrix, named terms, and coefficients over all classes.
+    most_penalised_terms: int = 2**20
+    most_named_terms: int = 100_000
+    most_penalised_coefficients: int = 4_000_000
+    most_gathered_values: int = 250_000_000  # of a wide table that is not in memory
+    banded_terms: int = 1000  # a tuned or sparse ridge keeps its covariance up to here
     most_classes: int = 100
     most_level_cells: int = 200_000_000  # absorbed levels x other terms
     many_levels: int = 256  # from here a category is eliminated, and its intervals are Wald's unless asked otherwise

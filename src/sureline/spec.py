@@ -16,8 +16,8 @@ Learner = Literal["regression", "curve", "perceptron"]
 WeightKind = Literal["count", "precision", "sampling"]
 
 _MEANINGLESS = {
-    "curve": {"degree", "firth", "inference"},
-    "perceptron": {"alpha", "cluster", "degree", "errors", "firth", "inference", "linear"},
+    "curve": {"degree", "firth", "inference", "l1_ratio"},
+    "perceptron": {"alpha", "cluster", "degree", "errors", "firth", "inference", "l1_ratio", "linear"},
 }
 _CHOICES = {
     "missing": ("raise", "drop"),
@@ -48,6 +48,7 @@ class Spec:
     weight_kind: WeightKind | Literal["auto"] = "auto"
     # Penalties.
     alpha: float | Literal["auto"] = 0.0
+    l1_ratio: float = 0.0  # the lasso's share of the penalty
     firth: bool | Literal["auto"] = "auto"
     # Uncertainty.
     errors: Literal["auto", "model", "scaled", "robust"] = "auto"
@@ -103,9 +104,9 @@ class Spec:
         self._require("cluster", isinstance(self.cluster, str | None), "the name of a column")
         self._require("degree", _is_whole(self.degree, MAX_DEGREE), f"a whole number from 1 to {MAX_DEGREE}")
         self._require("max_epochs", _is_whole(self.max_epochs), "a whole number from 1 up")
-        curve = self.learner == "curve"
-        valid_alpha = (curve and self.alpha == "auto") or (_is_number(self.alpha) and float(self.alpha) >= 0)
-        self._require("alpha", valid_alpha, "a number from 0 up, or 'auto'" if curve else "a number from 0 up")
+        valid_alpha = self.alpha == "auto" or (_is_number(self.alpha) and float(self.alpha) >= 0)
+        self._require("alpha", valid_alpha, "a number from 0 up, or 'auto'")
+        self._require("l1_ratio", _is_number(self.l1_ratio) and 0 <= self.l1_ratio <= 1, "a number from 0 to 1")
         self._check_basis()
         self._check_together()
 
@@ -122,6 +123,10 @@ class Spec:
         if self.firth is True and self.family in ("linear", "gamma"):
             raise SurelineError(
                 f"A {self.family} model's estimate is always finite, and has no Firth penalty. Omit firth."
+            )
+        if self.l1_ratio and self.alpha == 0:
+            raise SurelineError(
+                f"{option('l1_ratio')} divides a penalty, but none is set. Add {option('alpha', 'auto')}, or a number."
             )
         if self.firth is True and self.alpha != 0:
             raise SurelineError("firth=True and alpha are two penalties for the same job. Set only one of them.")

@@ -121,7 +121,7 @@ def spoilt(X):
         (lambda X, y: (X.set_axis(["a", "a", "b"], axis=1), y), "both named 'a'"),
         (lambda X, y: (X["age"].to_numpy(), y), "Reshape"),
         (lambda X, y: (X.to_numpy(), y), "pass a pandas or polars table"),
-        (lambda X, y: (sparse.eye_array(300), y), "Sparse"),
+        (lambda X, y: (sparse.eye_array(300, 2**20 + 1), y), "limit is 1,048,576"),
         (lambda X, y: (X.assign(age=np.r_[1e300, X["age"][1:]]), y), "overflows"),
     ],
 )

@@ -59,11 +59,11 @@ def test_strong_collinearity_is_kept_with_a_note():
     assert "Strong collinearity: x0 and x1" in notes(model)
 
 
-def test_more_terms_than_rows():
-    X, y, _ = numbers(5, 9)
-    model = quietly(LinearRegression(), X, y)
-    assert found(model)["dropped_terms"] == ["x4", "x5", "x6", "x7", "x8"]
-    assert_allclose(model.predict(X), y)
+def test_two_points_give_their_line_whatever_the_degree():
+    with pytest.warns(SurelineWarning, match="redundant"):
+        model = LinearRegression(degree=3).fit([[1], [3]], [2, 6])
+    assert found(model)["dropped_terms"] == ["x0^2", "x0^3"]
+    assert model.predict([[10]]) == pytest.approx([20])
 
 
 def test_the_square_of_a_two_valued_column_is_dropped():

@@ -29,6 +29,13 @@ Examples:
 """
 
 
+def _penalty(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text.strip().lower()  # the spec says what is wrong with any word but auto
+
+
 @click.command(epilog=EXAMPLES, short_help="Fit a model to a table, and print its summary.")
 @options.data_argument
 @click.option("-f", "--formula", type=options.TEXT, metavar="FORMULA", help='Such as "y ~ log(dose) * group".')
@@ -52,7 +59,8 @@ Examples:
 )
 @click.option("--cluster", type=options.TEXT, metavar="COLUMN", help="Allow for related rows, such as one patient's.")
 @click.option("--degree", type=int, metavar="N", help="Add the powers of each numeric column up to N.")
-@click.option("--alpha", type=float, metavar="A", help="A ridge penalty; for a curve, a fixed smoothness.")
+@click.option("--alpha", type=_penalty, metavar="A", help="A penalty, or auto to tune it; for a curve, the smoothness.")
+@click.option("--l1-ratio", type=float, metavar="R", help="0 makes the penalty a ridge (the default), and 1 the lasso.")
 @click.option(
     "--linear", type=options.TEXT, multiple=True, metavar="COLUMN", help="For a curve: keep this column straight."
 )

@@ -1,6 +1,6 @@
 """A batch seen through a design: a matrix Z that is multiplied by, but never built whole."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -13,6 +13,7 @@ from sureline.design.arrow import Arrow
 from sureline.design.design import Design
 from sureline.design.layout import Layout
 from sureline.design.parts import CodedPart, DensePart, Part, by_group, lower_gram
+from sureline.design.sparse_part import SparsePart
 from sureline.design.split_root import SplitRoot
 from sureline.design.terms import Scaled, Term
 from sureline.families import Family, Outcome
@@ -21,6 +22,7 @@ from sureline.families.gaussian import Gaussian
 from sureline.families.several import SeveralScores
 from sureline.formula.tree import Node
 from sureline.table.batch import Batch, Selection
+from sureline.table.sparse import SparseNumbers
 
 if TYPE_CHECKING:
     from sureline.design.compiled.passes import Passes
@@ -65,8 +67,14 @@ class Block:
 
     @property
     def uses_kernels(self) -> bool:
+        if self.is_sparse or self.design.n_unlisted:
+            return False
         design = self.design  # a kernel's sums have a row for every level, which few rows would not repay
         return self.compiled and not design.curved and design.n_slots - design.n_narrow <= len(self)
+
+    @property
+    def is_sparse(self) -> bool:
+        return isinstance(self.batch.numbers, SparseNumbers)
 
     @cached_property
     def y(self) -> Vector:
@@ -111,7 +119,7 @@ class Block:
         return expression.on(self.batch, self.design.numbers)
 
     @cached_property
-    def inputs(self) -> AnyArray | Sequence[AnyArray]:
+    def inputs(self) -> Any:
         """What the design's `centers` and `scales` apply to. The user's own columns are not copied."""
         design, numbers = self.design, self.batch.numbers
         if design.is_plain:
@@ -189,7 +197,12 @@ class Block:
 
     @cached_property
     def parts(self) -> list[Part]:
-        design = self.design
+        design, numbers = self.design, self.batch.numbers
+        if design.n_unlisted or (self.is_sparse and design.is_plain and not design.curved and not design.centers.any()):
+            constant, rest = DensePart(slice(0, 1), np.ones((1, len(self)))), slice(1, design.n_slots)
+            if not isinstance(numbers, SparseNumbers):
+                return [constant, DensePart(rest, self.batch.number_matrix())]
+            return [constant, SparsePart(rest, numbers.matrix if design.n_unlisted else numbers.over(design.scales))]
         dense = DensePart(slice(0, design.n_dense), self.standard[: design.n_dense])
         return [dense, *self.coded, *map(self.curve_part, design.curved)]
 
@@ -316,6 +329,8 @@ class Block:
         """For each input: its least and greatest value, and the weighted sums of its standardised value and square."""
         if self.uses_kernels:
             return self._compiled_gram(self.weight)[1]
+        if isinstance(numbers := self.batch.numbers, SparseNumbers) and isinstance(part := self.parts[-1], SparsePart):
+            return np.empty((4, 0)) if self.design.n_unlisted else np.array([*numbers.ends(), *part.sums(self.weight)])
         standard, ends = self._standard_and_ends
         weighted = standard[1:] * self.weight if self.is_weighted else standard[1:]
         return np.array([*ends, standard[1:] @ self.weight, np.vecdot(weighted, standard[1:])])

@@ -37,8 +37,12 @@ def standardised(
     intercept: bool,
     centred: Mapping[Node, tuple[float, float]],
     uncentred: Mapping[Node, float],
+    as_written: bool = False,
 ) -> tuple[Term, ...]:
-    """Give each number its `centred` centre and scale, if the model has all that multiplying it out would add."""
+    """Give each number its `centred` centre and scale, if the model has all that multiplying it out would add.
+
+    Powers and products stay `as_written` for a lasso, whose zeros must be those of the user's own terms.
+    """
     index = cache(partial(by_key, terms))  # most models never need it
 
     def scaled(term: Term) -> Term:
@@ -47,7 +51,7 @@ def standardised(
                 (Scaled(term.numbers[0].expression, 1, *centred[term.numbers[0].expression]),), curve=term.curve
             )
         numbers = [n._replace(scale=uncentred[n.expression]) for n in term.numbers]
-        for k, n in enumerate(term.numbers):
+        for k, n in enumerate(() if as_written else term.numbers):
             trial = [*numbers[:k], Scaled(n.expression, n.power, *centred[n.expression]), *numbers[k + 1 :]]
             *lower, _ = lower_powers(replace(term, numbers=tuple(trial)))
             if all(is_spanned(key, index(), intercept) for _, key in lower):

@@ -23,6 +23,8 @@ class Design:
     intercept: bool = True
     offsets: tuple[Node, ...] = ()
     loose_labels: bool = False
+    # The columns of a matrix that is too wide to describe one by one. They come as they are, after the constant.
+    n_unlisted: int = 0
 
     @cached_property
     def numbers(self) -> dict[str, int]:
@@ -82,7 +84,7 @@ class Design:
     @cached_property
     def n_straight(self) -> int:
         """The slots before the bases."""
-        return self.n_dense + sum(term.size for term in self.coded)
+        return self.n_dense + self.n_unlisted + sum(term.size for term in self.coded)
 
     @cached_property
     def n_slots(self) -> int:
@@ -103,7 +105,10 @@ class Design:
                 names |= {slot: name for slot, (name, free) in zip(slots, term.cells(), strict=True) if free}
             else:
                 names[slots.start] = term.name
-        return names
+        return names | {slot: self.name_of(slot) for slot in range(1, 1 + self.n_unlisted)}
+
+    def name_of(self, slot: int) -> str:
+        return self.names[slot] if not self.n_unlisted else f"x{slot - 1}" if slot else "intercept"
 
     @cached_property
     def slot_names(self) -> dict[int, str]:
@@ -113,6 +118,8 @@ class Design:
 
     @cached_property
     def candidates(self) -> Indices:
+        if self.n_unlisted:
+            return np.arange(not self.intercept, self.n_slots)
         return np.array(list(self.names), dtype=np.intp)
 
     @cached_property

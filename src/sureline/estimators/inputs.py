@@ -16,15 +16,18 @@ from sureline.model import Model, Prediction
 from sureline.model.prediction import weight_columns, with_weights
 from sureline.model.problems import obstacles
 from sureline.names import find_column, listed, name_key
+from sureline.policy import POLICY
 from sureline.sources.frames import as_frame, column_names, columns_of, is_instance
 from sureline.sources.lazy import frames_of, lazy_table
+from sureline.sources.matrices import is_sparse
 from sureline.sources.measurements import with_measurements
-from sureline.sources.memory import memory_table, prediction_batch
+from sureline.sources.memory import matrix_table, memory_table, prediction_batch
 from sureline.spec import Spec
 from sureline.table.batch import Batch
 from sureline.table.rows import LocalRows
 from sureline.table.table import Table, counted_from_zero
 from sureline.table.threads import single_threaded_blas
+from sureline.table.usable import find_faults
 
 Answer = Callable[[Prediction], AnyArray]  # one result for each row
 
@@ -55,6 +58,9 @@ def in_memory(y: Any, weight: Any) -> tuple[Any, Any]:
 def table_for(spec: Spec, X: Any, y: Any, weight: Any, cleanup: ExitStack, threads: int) -> Table:
     """With a formula, only the columns that it needs are looked at."""
     if spec.formula is None:
+        is_matrix = is_sparse(X) or (isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] > POLICY.most_terms)
+        if is_matrix and spec.learner == "regression" and spec.degree == 1 and not spec.roles:
+            return matrix_table(X, y, weight, threads)
         return open_table(X, y, weight, cleanup, threads)
     table = _named_in_formula(spec, X, y, weight, cleanup, threads)
     names = [column.name for column in table.features]
@@ -105,7 +111,10 @@ class Predictor:
             raise SurelineError(
                 f"A formula finds columns by name. Pass a table with {listed(map(repr, model.inputs))}."
             )
-        batch = self._with_weights(X, prediction_batch(X, model.design.columns, model.inputs, model.named, self.owner))
+        batch = prediction_batch(
+            X, model.design.columns, model.inputs, model.named, self.owner, model.design.n_unlisted
+        )
+        batch = self._with_weights(X, batch)
         compiled = len(batch) * batch.width >= COMPILE_FROM_CELLS
         pieces = batch.split()
         if len(pieces) == 1:
@@ -139,9 +148,8 @@ class Predictor:
         block = prediction.block
         forgiven = np.zeros(len(block), dtype=bool)
         if self.model.spec.missing == "drop":
-            forgiven |= np.isnan(block.batch.number_matrix()).any(axis=0)
-            for category in block.batch.categories:
-                forgiven |= category.codes < 0
+            for gaps in find_faults(block.batch)[0].values():
+                forgiven |= gaps
         for row in np.flatnonzero(prediction.failed & ~forgiven)[:1].tolist():
             why = "; ".join(obstacles(block, row)) or "its values are too large"
             raise SurelineError(

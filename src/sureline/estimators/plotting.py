@@ -16,7 +16,7 @@ from sureline.present.summary import Summary
 
 
 def plot(model: Model, X: Any, y: Any, weight: Any, ax: Any, threads: int, along: Any = None) -> Figure:
-    if X is None:
+    if X is None or model.design.n_unlisted:  # then only the path is drawn
         return _figure(model, None, along, ax)
     if y is None and not model.named:
         raise SurelineError("To draw the rows, pass y as well as X.")

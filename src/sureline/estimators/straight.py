@@ -20,8 +20,15 @@ class _NoPartialFitError(SurelineError, AttributeError):
 @dataclass(eq=False, repr=False)
 class Straight(WithIntervals):
     degree: int = 1
-    alpha: float = 0.0
+    alpha: float | Literal["auto"] = 0.0
     fit_intercept: bool = True
+    _: KW_ONLY
+    l1_ratio: float = 0.0
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.degree == 1 and self.formula is None
+        return tags
 
     @property
     def partial_fit(self) -> Callable[..., Self]:
@@ -57,7 +64,8 @@ class LinearRegression(Regressor, Straight):
     """Exact least squares, with standard errors.
 
     degree: add the powers of each numeric column up to this one, without cross terms.
-    alpha: a ridge penalty on the standardised terms, never on the intercept.
+    alpha: a penalty on the standardised terms, never on the intercept. "auto" tunes it by cross-validation.
+    l1_ratio: 0 makes the penalty a ridge, 1 the lasso, and a number between the elastic net.
     weight_kind: "count", "precision" or "sampling". "auto" is the first for whole numbers.
     errors: "model", "scaled" or "robust".
     cluster: a column of X whose values mark related rows, for errors that allow for them.

@@ -19,7 +19,7 @@ from sureline.errors import SurelineError
 from sureline.families import Outcome
 from sureline.families.classes import find_class
 from sureline.fitting.frame import evaluated, require_numbers
-from sureline.fitting.limits import check_terms
+from sureline.fitting.limits import check_terms, most_terms
 from sureline.formula.curves import features_and_group, straight_products
 from sureline.formula.tree import Formula, Node, call
 from sureline.names import find_column, listed
@@ -27,6 +27,7 @@ from sureline.spec import Spec
 from sureline.table.batch import Batch, Label
 from sureline.table.labels import label_text, label_texts
 from sureline.table.scaling import middle_and_spread, pilot, power_of_two_near
+from sureline.table.sparse import SparseNumbers
 from sureline.table.survey import Dataset
 from sureline.table.table import Column
 
@@ -36,6 +37,8 @@ _FLAGS = (("False", "True"), ("FALSE", "TRUE"), ("false", "true"))
 def build_design(data: Dataset, spec: Spec, formula: Formula, outcome: Outcome) -> Design:
     """The straight terms. A curve starts as its straight part, and its recipe adds the bases."""
     table = data.table
+    if table.n_unlisted:
+        return Design((), (), formula.intercept, n_unlisted=table.n_unlisted)
     places = {column.name: j for j, column in enumerate(table.numbers)}
     products = straight_products(formula.all_terms)
     levels = _levels(data, spec, outcome)
@@ -48,12 +51,12 @@ def build_design(data: Dataset, spec: Spec, formula: Formula, outcome: Outcome) 
     terms = code_terms(products, coded, formula.intercept)
     if formula.absorbed:
         terms[0] = Term((), (terms[0].categories[0]._replace(contrasts=False),), eliminated=True, absorbed=True)
-    check_terms(terms)
+    check_terms(terms, most_terms(spec, sum(term.size for term in terms), data.n_rows))
     expressions = list(dict.fromkeys(number.expression for term in terms for number in term.numbers))
     check_arithmetic(data, [each for each in (*expressions, *formula.offsets) if each.op != "column"], formula, places)
     values = partial(_values, expressions=expressions, places=places)
-    # A ridge penalty is on the centred terms, so then the centres matter and must be the means.
-    on_means = spec.learner != "curve" and spec.alpha != 0
+    # A ridge penalty is on the centred terms, so then the centres of products matter and must be the means.
+    on_means = spec.learner != "curve" and spec.alpha != 0 and not spec.l1_ratio and not all(map(_is_lone, products))
     centers, spreads = _centers_and_spreads(data, values, on_means)
     centred = zip(centers.tolist(), power_of_two_near(spreads).tolist(), strict=True)
     uncentred = power_of_two_near(np.maximum(spreads, np.abs(centers))).tolist()
@@ -62,11 +65,16 @@ def build_design(data: Dataset, spec: Spec, formula: Formula, outcome: Outcome) 
         formula.intercept,
         dict(zip(expressions, centred, strict=True)),
         dict(zip(expressions, uncentred, strict=True)),
+        as_written=spec.l1_ratio > 0,
     )
     columns = tuple(Column(each.name, each.kind) if each.levels else each for each in table.features)
     return _with_empty_cells(
         data, Design(columns, scaled, formula.intercept, formula.offsets, table.origin.from_files), outcome
     )
+
+
+def _is_lone(factors: Sequence[Node]) -> bool:
+    return len(factors) == 1 and factors[0].op not in ("^", "s")
 
 
 def _levels(data: Dataset, spec: Spec, outcome: Outcome) -> dict[str, tuple[str, ...]]:
@@ -120,6 +128,8 @@ def _values(batch: Batch, expressions: Sequence[Node], places: Mapping[str, int]
 
 
 def _centers_and_spreads(data: Dataset, values: Callable[[Batch], Matrix], on_means: bool) -> tuple[Vector, Vector]:
+    if isinstance(data.sample.numbers, SparseNumbers):  # centring would fill it
+        return np.zeros(data.sample.width), data.table.rows.reduce(_largest, larger)
     centers, spreads = middle_and_spread(values(pilot(data)), centred=True)
     # A column can look constant in a few rows without being so.
     furthest = partial(_furthest, values=values, centers=centers)
@@ -134,6 +144,12 @@ def _centers_and_spreads(data: Dataset, values: Callable[[Batch], Matrix], on_me
             centers + data.table.rows.reduce(partial(_sums, values=values, centers=centers), operator.add) / data.weight
         )
     return centers, spreads
+
+
+def _largest(batch: Batch) -> Vector:
+    assert isinstance(batch.numbers, SparseNumbers)
+    low, high = batch.numbers.ends()
+    return np.maximum(-low, high)
 
 
 def _furthest(batch: Batch, values: Callable[[Batch], Matrix], centers: Vector) -> Vector:

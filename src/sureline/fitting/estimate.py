@@ -7,6 +7,7 @@ from sureline.arrays import AnyArray, Indices, Vector
 from sureline.fitting.problem import Problem
 from sureline.inference.flatness import Shape
 from sureline.model.findings import CurveSummary, Method
+from sureline.model.path import PenaltyPath
 from sureline.notes import Note
 from sureline.solvers.newton import Objective
 from sureline.solvers.separation import Kind as Separation
@@ -28,6 +29,7 @@ class Estimate:
     objective: Objective | None = None  # to profile, if that is valid
     variation: float | None = None  # for least squares, the target's sum of squares about the null model
     separation: Separation | None = None
+    path: PenaltyPath | None = None
     curves: tuple[CurveSummary, ...] = ()
     shapes: tuple[Shape, ...] = ()  # for the test of each curve
     penalised: frozenset[int] = frozenset()  # shown slots that a penalty holds, which get no p-value

@@ -9,7 +9,8 @@ import numpy as np
 from sureline.design.quadratic import NotFiniteError
 from sureline.doors import option
 from sureline.errors import SurelineError
-from sureline.fitting.limits import check_size
+from sureline.fitting.limits import check_columns
+from sureline.fitting.penalised.when import is_penalised, with_default_penalty
 from sureline.fitting.prepare import prepare
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.curve import estimate_curves, wants_curves
@@ -33,7 +34,7 @@ MOST_RESTARTS = 20
 def fit(table: Table, spec: Spec, resolved: Resolved | None = None) -> Model:
     """`resolved` is an earlier fit's formula, to be fitted again as it stands."""
     if spec.formula is None:
-        check_size({column.name: spec.degree for column in table.numbers})
+        check_columns(table, spec)
     with solving():
         if _can_check_on_the_way(table, spec):
             with suppress(NotFiniteError):
@@ -62,11 +63,18 @@ def solving() -> Iterator[None]:
 def _can_check_on_the_way(table: Table, spec: Spec) -> bool:
     """Scanning a large array for NaN costs as much as fitting it, and the fit's own passes notice one anyway."""
     large = table.whole is not None and len(table.whole) * table.whole.width > POLICY.small_cells
-    return large and spec.learner == "regression" and spec.alpha == 0 and spec.formula is None
+    return large and spec.learner == "regression" and spec.formula is None
 
 
 def _solve(problem: Problem) -> Model:
-    model = fit_perceptron(problem) if problem.spec.learner == "perceptron" else _at_highest_maximum(problem)
+    asked = problem.spec
+    problem, note = with_default_penalty(problem)
+    if is_penalised(problem):
+        from sureline.fitting.penalised.conclude import fit_penalised  # numba loads only when it is needed
+
+        model = fit_penalised(problem, asked, note)
+    else:
+        model = fit_perceptron(problem) if asked.learner == "perceptron" else _at_highest_maximum(problem)
     if not np.isfinite(model.user_coef).all():
         raise NotFiniteError
     return with_boundary(model)

@@ -14,38 +14,76 @@ from sureline.families import Outcome
 from sureline.fitting.absorbed import check_absorbed_size
 from sureline.names import listed
 from sureline.policy import POLICY
+from sureline.spec import Spec
+from sureline.table.table import Table
 
 
-def check_terms(terms: Sequence[Term]) -> None:
+def most_terms(spec: Spec, n_terms: int, n_rows: int | None) -> int:
+    """More are allowed with a penalty, which is the default where they outnumber the rows."""
+    may_be_wide = n_rows is None or n_terms >= n_rows
+    is_allowed = spec.learner == "regression" and (spec.alpha != 0 or may_be_wide)
+    return POLICY.most_named_terms if is_allowed else POLICY.most_terms
+
+
+def check_columns(table: Table, spec: Spec) -> None:
+    n_terms = len(table.features) * spec.degree
+    if n_terms > POLICY.most_terms:
+        limit = most_terms(spec, n_terms, None if table.whole is None else len(table.whole))
+        check_size({column.name: spec.degree for column in table.numbers}, limit)
+
+
+def check_terms(terms: Sequence[Term], limit: int | None = None) -> None:
     if terms and terms[0].absorbed:
         check_absorbed_size(terms)
         terms = terms[1:]
-    if sum(term.size for term in terms) <= POLICY.most_terms:
+    if sum(term.size for term in terms) <= (limit or POLICY.most_terms):
         return
     sizes: Counter[str] = Counter()
     for term in terms:
         # Reference cells take room too, and are most of a crossing of many short categories.
         sizes[":".join(term.columns)] += max(term.n_coefficients, term.size // 2)
-    check_size(sizes)
+    check_size(sizes, limit or POLICY.most_terms)
 
 
-def check_classes(layout: Layout, outcome: Outcome, design: Design) -> None:
-    n_classes, total = layout.n_scores + 1, layout.copies * len(design.names)
+def check_classes(layout: Layout, outcome: Outcome) -> None:
+    n_classes = layout.n_scores + 1
     if n_classes > POLICY.most_classes:
         raise SurelineError(
             f"The target {outcome.name!r} has {n_classes:,} classes, and the limit is {POLICY.most_classes}. "
             f"Merge them into fewer, or fit one against the rest with {option('positive')}."
         )
-    if layout.copies > 1 and total > POLICY.most_terms:
+
+
+def check_penalised_size(layout: Layout, design: Design) -> None:
+    total, limit = (layout.copies + (layout.copies > 1)) * len(design.candidates), POLICY.most_penalised_coefficients
+    if total > limit:
         raise SurelineError(
-            f"The model would have {total:,} terms, {len(design.names):,} for each class of {outcome.name!r} but one, "
-            f"and the limit is {POLICY.most_terms:,}. Use fewer columns, or merge classes or levels into fewer."
+            f"The model would have {total:,} coefficients, {len(design.candidates):,} for each class, and the limit is "
+            f"{limit:,}. Use fewer columns, or merge classes into fewer."
         )
 
 
-def check_size(sizes: Mapping[str, int]) -> None:
+def check_unpenalised_size(layout: Layout, outcome: Outcome, design: Design) -> None:
+    if layout.size <= POLICY.most_terms:
+        return
+    if design.n_unlisted:
+        raise SurelineError(
+            f"X has {design.n_unlisted:,} columns, and without a penalty the limit is {POLICY.most_terms:,} terms. "
+            f"Use fewer, or give {option('alpha', 'auto')}."
+        )
+    check_terms(design.terms)
+    total = layout.copies * len(design.names)
+    if layout.copies > 1 and total > POLICY.most_terms:
+        raise SurelineError(
+            f"The model would have {total:,} terms, {len(design.names):,} for each class of {outcome.name!r} but one, "
+            f"and the limit is {POLICY.most_terms:,}. Use fewer columns, merge classes or levels into fewer, or set a "
+            f"penalty with {option('alpha', 'auto')}."
+        )
+
+
+def check_size(sizes: Mapping[str, int], limit: int) -> None:
     """`sizes` has the number of coefficients that each column or interaction gives."""
-    total, limit = sum(sizes.values()), POLICY.most_terms
+    total = sum(sizes.values())
     if total <= limit:
         return
     largest = sorted(sizes, key=lambda name: -sizes[name])
@@ -55,4 +93,6 @@ def check_size(sizes: Mapping[str, int]) -> None:
     else:
         cause = f"it is passed at column {list(sizes)[int(np.argmax(np.cumsum(list(sizes.values())) > limit))]!r}"
         remedy = "Use fewer columns, or a lower degree."
+    if total <= POLICY.most_named_terms:
+        remedy += f" A straight model with {option('alpha', 'auto')} takes up to {POLICY.most_named_terms:,}."
     raise SurelineError(f"The model would have {total:,} terms, and the limit is {limit:,}: {cause}. {remedy}")

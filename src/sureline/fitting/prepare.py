@@ -45,7 +45,7 @@ def prepare(table: Table, spec: Spec, resolved: Resolved | None = None, scan_num
     inputs = input_names(table, spec, formula, meaning.roles)
     design = build_design(data, spec, formula, outcome)
     problem = Problem(data, spec, formula, meaning.roles, weight_kind, inputs, design, outcome)
-    check_classes(problem.layout, outcome, design)
+    check_classes(problem.layout, outcome)
     if family.requirement:
         check_targets(problem.rows, table.origin.locate)
         check_events(problem.rows, problem.sample)

@@ -8,11 +8,12 @@ from sureline.inference.boundary import Crossing
 from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Coefficient
 from sureline.model.fingerprint import Fingerprint
+from sureline.model.path import PenaltyPath
 from sureline.notes import Note
 from sureline.solvers.separation import Kind as Separation
 from sureline.table.survey import Dataset
 
-Method = Literal["ols", "mle", "firth", "ridge", "reml", "penalised", "perceptron"]
+Method = Literal["ols", "mle", "firth", "ridge", "lasso", "elastic net", "reml", "penalised", "perceptron"]
 Errors = Literal["model", "scaled", "robust", "cluster"]
 Inference = Literal["t", "wald", "profile", "posterior"]
 
@@ -79,6 +80,7 @@ class Findings:
     term_roots: Matrix | None = field(default=None, compare=False)
     loss: float | None = None  # on the solver's scale
     fingerprint: Fingerprint | None = None
+    path: PenaltyPath | None = None
     verdict: Verdict | None = None
     notes: tuple[Note, ...] = ()
 

@@ -13,6 +13,7 @@ from sureline.errors import SurelineError
 from sureline.inference.uncertainty import LEVEL
 from sureline.model.class_intervals import class_intervals
 from sureline.model.model import Model
+from sureline.policy import POLICY
 from sureline.table.batch import Batch, Values
 from sureline.table.table import Column
 
@@ -111,6 +112,11 @@ def check_interval(model: Model, level: float, kind: str, flag: str = "interval"
         raise SurelineError(f"A new observation is a class, which has no interval. Use {option(keyword, 'mean')}.")
     if kind == "observation" and not model.family.is_quadratic:
         raise SurelineError(f"Only least squares bounds a new observation. Use {option(keyword, 'mean')}.")
+    if model.uncertainty is None and model.findings.path is not None:
+        raise SurelineError(
+            f"This {model.findings.method} fit has no intervals, as it keeps no covariance. A ridge fit of up to "
+            f"{POLICY.banded_terms:,} terms has them."
+        )
     if model.uncertainty is None:
         raise SurelineError(
             "This fit has no residual degrees of freedom, so it has no intervals. Fit more rows or fewer terms."

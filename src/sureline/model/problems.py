@@ -9,6 +9,7 @@ from sureline.formatting import format_value
 from sureline.model.model import Model
 from sureline.names import listed
 from sureline.table.labels import label_text
+from sureline.table.usable import find_faults
 
 FAR = 0.5  # of the training range's length, beyond either end
 
@@ -20,9 +21,10 @@ def obstacles(block: Block, row: int) -> list[str]:
 
 def _in_columns(row: Block) -> Iterator[str]:
     design, batch = row.design, row.batch
-    for name, (value,) in zip(design.numbers, batch.numbers, strict=True):
-        if not np.isfinite(value):
-            yield f"{name} is missing (NaN or blank)" if np.isnan(value) else f"{name} is infinite (inf)"
+    (gaps, infinities), names = find_faults(batch), list(design.numbers)
+    for j in sorted(j for j in gaps | infinities if j < len(batch.numbers)):
+        name = design.name_of(1 + j) if design.n_unlisted else names[j]
+        yield f"{name} is missing (NaN or blank)" if j in gaps else f"{name} is infinite (inf)"
     for name, category in zip(design.categories, batch.categories, strict=True):
         if category.codes[0] < 0:
             yield f"{name} is missing"

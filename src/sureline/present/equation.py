@@ -9,6 +9,7 @@ from sureline.design.terms import Scaled
 from sureline.formatting import format_number, format_value
 from sureline.inference.uncertainty import Coefficient
 from sureline.model import Model
+from sureline.present.penalty import kept_terms
 from sureline.table.labels import label_text
 
 MOST_TERMS, MOST_CLASSES = 10, 4
@@ -18,7 +19,7 @@ def equation(model: Model) -> str:
     findings, outcome = model.findings, model.outcome
     if model.family.several_scores:
         return _several_equations(model)
-    score = _score(model, findings.terms)
+    score = _score(model, kept_terms(model)) or "0"
     mean = f"{model.family.inverse_link}({score})" if model.family.inverse_link else score
     if model.family.trials_role == "trials":
         return f"{outcome.name} / {model.roles['trials'].name} = {mean}"
@@ -30,7 +31,7 @@ def equation(model: Model) -> str:
 
 def _several_equations(model: Model) -> str:
     """One to a line."""
-    terms, (reference, *others) = model.findings.terms, model.outcome.classes or ()
+    terms, (reference, *others) = kept_terms(model), model.outcome.classes or ()
     if model.family.is_ordered:
         return f"P({model.outcome.name} <= k) = sigmoid(cut[k] - ({_score(model, terms) or 0}))"
     lines = [

@@ -11,6 +11,8 @@ METHODS = {
     "mle": "maximum likelihood",
     "firth": "Firth's penalised likelihood",
     "ridge": "ridge penalty",
+    "lasso": "lasso",
+    "elastic net": "elastic net",
     "reml": "smoothness chosen by REML",
     "penalised": "smoothness set by alpha",
     "perceptron": "mistake-driven rule",

@@ -19,6 +19,7 @@ from sureline.present.equation import boundary_line, equation
 from sureline.present.paper.entries import exponentiated, measure
 from sureline.present.paper.frames import frame_of
 from sureline.present.paper.of_model import model_rows, model_table
+from sureline.present.penalty import kept_terms, penalty_facts, penalty_keys
 from sureline.present.term_table import MOST_TERMS_PRINTED, coefficient_table, cut_table, printed_tests, test_table
 from sureline.present.terminal import table_lines, wrapped
 from sureline.spec import WeightKind
@@ -96,6 +97,7 @@ class Summary:
             f"{model.family.ratio or 'odds'}_ratios": list(map(_with_class, self.ratios.values())) or None,
             "curves": [asdict(curve) for curve in findings.curves] or None,
             "boundary": None if findings.boundary is None else [asdict(each) for each in findings.boundary],
+            **penalty_keys(model),
             "notes": list(map(str, findings.notes)),
         }
         if verdict is not None:
@@ -141,7 +143,7 @@ class Summary:
 
     def tables(self, most_terms: int | None = None) -> list[list[list[str]]]:
         """Each is a header and rows of text."""
-        tables = [coefficient_table(self.model, most_terms)] if self.findings.terms else []
+        tables = [coefficient_table(self.model, most_terms)] if kept_terms(self.model) else []
         tables += [cut_table(self.findings.cuts[:most_terms])] if self.findings.cuts else []
         if curves := self.findings.curves:
             cells = [[f"f({c.name})", f"{c.edf:.1f}", str(c.n_bases)] for c in curves[:most_terms]]
@@ -151,7 +153,7 @@ class Summary:
     @property
     def facts(self) -> list[str]:
         findings, design = self.findings, self.model.design
-        facts = methods.inference_sentences(self.model)
+        facts = penalty_facts(self.model) + methods.inference_sentences(self.model)
         facts += [methods.tests_sentence(self._printed_tests)] if self._printed_tests else []
         facts += methods.interaction_sentences(self.model, ratio) if (ratio := measure(self.model)) else []
         coded = (each for term in design.terms for each in term.categories if each.contrasts)

@@ -12,6 +12,7 @@ from sureline.inference.uncertainty import Coefficient
 from sureline.model import Model
 from sureline.model.groups import slots_of, whole_terms
 from sureline.present.paper.entries import exponentiated, measure
+from sureline.present.penalty import kept_terms
 from sureline.table.labels import label_text
 
 MOST_TERMS_PRINTED = 20
@@ -20,7 +21,7 @@ Rows = list[list[str]]  # a header, then the others
 
 def coefficient_table(model: Model, most: int | None) -> Rows:
     """Where a term has a ratio, the interval shown is the ratio's, and stands beside it."""
-    design, terms, ratio = model.design, model.findings.terms, measure(model)
+    design, terms, ratio = model.design, kept_terms(model), measure(model)
     owners = [design.owners.get(slot) for slot in slots_of(design, terms)]
     runs = [list(run) for _, run in groupby(range(len(terms)), lambda k: (terms[k].label, owners[k]))]
     with_ratio = _with_ratios(model) if ratio else set()

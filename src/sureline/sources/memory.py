@@ -10,11 +10,14 @@ import numpy as np
 from sureline.arrays import AnyArray
 from sureline.errors import SurelineError
 from sureline.names import find_column
+from sureline.policy import POLICY
 from sureline.sources.frames import Typed, as_feature, as_frame, as_kind, column_names, columns_of, is_instance, typed
+from sureline.sources.matrices import check_width, is_sparse, sparse_numbers
 from sureline.sources.measurements import measured
 from sureline.sources.order import match_indexes, refuse_reordered
 from sureline.table.batch import Batch, Category, Role, Values
 from sureline.table.rows import LocalRows
+from sureline.table.sparse import SparseNumbers
 from sureline.table.table import Column, Origin, Table
 
 
@@ -59,25 +62,44 @@ def labelled_table(features: tuple[Column, ...], batch: Batch, frame: Any, y: An
     )
 
 
-def prediction_batch(X: Any, columns: Sequence[Column], inputs: Sequence[str], named: bool, owner: str) -> Batch:
+def matrix_table(X: Any, y: Any, weight: Any, threads: int) -> Table:
+    """For a straight fit of a sparse matrix or a wide array. Past the plain limit, the columns are not listed."""
+    numbers, n_rows = _as_numbers(X)
+    check_width(len(numbers))
+    n_unlisted = len(numbers) if len(numbers) > POLICY.most_terms else 0
+    features = tuple(Column(f"x{j}") for j in range(len(numbers) - n_unlisted))
+    table = labelled_table(features, Batch(numbers, (), range(n_rows)), None, y, weight, threads)
+    return replace(table, n_unlisted=n_unlisted)
+
+
+def _as_numbers(X: Any) -> tuple[AnyArray | SparseNumbers, int]:
+    if is_sparse(X):
+        return sparse_numbers(X), X.shape[0]
+    matrix = as_matrix(X)
+    return matrix.T, len(matrix)
+
+
+def prediction_batch(
+    X: Any, columns: Sequence[Column], inputs: Sequence[str], named: bool, owner: str, n_unlisted: int = 0
+) -> Batch:
     """The model's `columns`: by name from a table, and by their place among the `inputs` from an array."""
     frame = as_frame(X)
-    if frame is not None and (named or set(inputs) <= set(column_names(frame))):
+    if frame is not None and not n_unlisted and (named or set(inputs) <= set(column_names(frame))):
         available, n_rows = column_names(frame), len(frame)
         found = columns_of(frame, [find_column(column.name, available) for column in columns])
         values = [_as_fitted(typed(each, c.name), c) for each, c in zip(found, columns, strict=True)]
         return Batch(*by_sort(values), range(n_rows))
     if any(column.kind == "category" for column in columns):
         raise SurelineError("This model has categories, which an array cannot hold. Pass a table with named columns.")
-    matrix = as_matrix(X if frame is None else np.array(columns_of(frame, column_names(frame))).T)
-    if matrix.shape[1] != len(inputs):
+    numbers, n_rows = _as_numbers(X if frame is None else np.array(columns_of(frame, column_names(frame))).T)
+    if len(numbers) != (width := n_unlisted or len(inputs)):
         raise SurelineError(
-            f"X has {matrix.shape[1]} features, but {owner} is expecting {len(inputs)} features as input. "
+            f"X has {len(numbers)} features, but {owner} is expecting {width} features as input. "
             "Pass the columns that it was fitted on, in the same order."
         )
     if [column.name for column in columns] == list(inputs):
-        return Batch(matrix.T, (), range(len(matrix)))
-    return Batch(tuple(matrix[:, inputs.index(column.name)] for column in columns), (), range(len(matrix)))
+        return Batch(numbers, (), range(n_rows))
+    return Batch(tuple(numbers[inputs.index(column.name)] for column in columns), (), range(n_rows))
 
 
 def _as_fitted(given: Typed, column: Column) -> Values:
@@ -87,9 +109,10 @@ def _as_fitted(given: Typed, column: Column) -> Values:
 
 
 def as_matrix(X: Any) -> AnyArray:
-    if not isinstance(X, np.ndarray) and is_instance(X, "scipy.sparse", "sparray", "spmatrix"):
+    if is_sparse(X):
         raise SurelineError(
-            "Sparse matrices are not supported. Pass X.toarray(), or a table with the categories as columns of labels."
+            "Sparse matrices are fitted as they stand, so they cannot go with a formula, a degree, a curve, the "
+            "perceptron, or an option that names a column. Omit that, or pass X.toarray()."
         )
     try:
         matrix = X.astype(np.float64).filled(np.nan) if np.ma.is_masked(X) else np.asarray(X)

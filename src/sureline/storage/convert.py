@@ -19,6 +19,7 @@ from sureline.model.findings import CurveSummary, Findings, Reading, Verdict
 from sureline.model.fingerprint import Fingerprint
 from sureline.model.memory import Curvature, Memory
 from sureline.model.model import Extent, Model
+from sureline.model.path import PenaltyPath
 from sureline.spec import Spec
 from sureline.storage import schema
 from sureline.table.table import Column
@@ -38,6 +39,7 @@ SAVED: list[type] = [
     Formula,
     Model,
     Outcome,
+    PenaltyPath,
     Reading,
     Spec,
     Surface,

@@ -52,6 +52,7 @@ class Spec(Part):
     weights: str | None = None
     weight_kind: str = "auto"
     alpha: float | Literal["auto"] = 0.0
+    l1_ratio: float = 0.0
     firth: bool | Literal["auto"] = "auto"
     errors: str = "auto"
     cluster: str | None = None
@@ -119,6 +120,7 @@ class Design(Part):
     intercept: bool = True
     offsets: tuple[Node, ...] = ()
     loose_labels: bool = False
+    n_unlisted: int = 0
 
 
 class Extent(Part):
@@ -204,6 +206,18 @@ class Verdict(Part):
     witness_rows: tuple[str, ...] = ()
 
 
+class PenaltyPath(Part):
+    alphas: tuple[float, ...]
+    chosen: int
+    n_kept: tuple[int, ...]
+    n_terms: int
+    traces: dict[str, tuple[float, ...]]
+    n_folds: int = 0
+    measure: str | None = None
+    scores: tuple[float | None, ...] = ()
+    std_errs: tuple[float | None, ...] = ()
+
+
 class Findings(Part):
     method: str
     reading: Reading
@@ -227,6 +241,7 @@ class Findings(Part):
     term_roots: Matrix | None = None
     loss: float | None = None
     fingerprint: Fingerprint | None = None
+    path: PenaltyPath | None = None
     verdict: Verdict | None = None
     notes: tuple[AnyNote, ...] = ()
 

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Mask, Matrix
+from sureline.table.sparse import SparseNumbers
 
 Label = str | bool | int | float
 # What a column can be to a fit, other than a feature.
@@ -40,7 +41,7 @@ class Batch:
     """The features of some rows, and their columns that have a role. Numbers keep the user's type and memory."""
 
     # A sequence of columns: the transpose of the user's array, or one array for each.
-    numbers: AnyArray | tuple[AnyArray, ...]
+    numbers: AnyArray | tuple[AnyArray, ...] | SparseNumbers
     categories: tuple[Category, ...]
     positions: range | Indices  # identify the rows within the whole table
     roles: Mapping[Role, Values] = field(default_factory=dict)
@@ -76,8 +77,12 @@ class Batch:
 
     def take(self, rows: Selection) -> "Batch":
         numbers = self.numbers
+        if isinstance(numbers, tuple):
+            numbers = tuple(column[rows] for column in numbers)
+        else:
+            numbers = numbers.take(rows) if isinstance(numbers, SparseNumbers) else numbers.T[rows].T
         return Batch(
-            tuple(column[rows] for column in numbers) if isinstance(numbers, tuple) else numbers.T[rows].T,
+            numbers,
             tuple(category[rows] for category in self.categories),
             self.positions[rows] if isinstance(rows, slice) else self.position_array()[rows],
             {role: values[rows] for role, values in self.roles.items()},
@@ -86,7 +91,7 @@ class Batch:
     def compact(self) -> "Batch":
         """With its numbers copied together, unless that would save little reading."""
         numbers = self.numbers
-        if len(numbers) == 0 or numbers[0].strides[0] <= 64:
+        if isinstance(numbers, SparseNumbers) or len(numbers) == 0 or numbers[0].strides[0] <= 64:
             return self
         if isinstance(numbers, np.ndarray) and numbers.strides[0] <= 8 and len(numbers) >= 16:
             return self  # each row is a long run of memory
@@ -116,7 +121,9 @@ def join(batches: Sequence[Batch]) -> Batch:
     if len(batches) == 1:
         return first
     return Batch(
-        np.concatenate([batch.number_matrix() for batch in batches], axis=1),
+        SparseNumbers.joined([batch.numbers for batch in batches])
+        if isinstance(first.numbers, SparseNumbers)
+        else np.concatenate([batch.number_matrix() for batch in batches], axis=1),
         tuple(map(_join_categories, zip(*(batch.categories for batch in batches), strict=True))),
         np.concatenate([batch.position_array() for batch in batches]),
         {role: _join_values([batch.roles[role] for batch in batches]) for role in first.roles},

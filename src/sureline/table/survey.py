@@ -23,7 +23,7 @@ from sureline.table.table import Table
 from sureline.table.tally import Levels, Tally, count_levels, tally
 from sureline.table.two_values import are_flags, refuse_lost_class, with_numeric_target
 from sureline.table.unwanted import empty_columns, mostly_empty_columns, numbered_identifiers
-from sureline.table.usable import usable_rows
+from sureline.table.usable import find_faults, usable_rows
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def thinned(batch: Batch, most: int) -> Batch:
 def _looks_clean(table: Table, counts: Tally) -> bool:
     if table.whole is None or counts.n_used < counts.n_rows or table.origin.implicit:
         return False
-    return bool(np.isfinite(thinned(table.whole, 256).number_matrix()).all())
+    return not any(find_faults(thinned(table.whole, 256)))
 
 
 def _useless(table: Table, counts: Tally, named: Collection[str]) -> dict[str, LeftOut]:

@@ -45,6 +45,7 @@ class Table:
     origin: Origin = field(default_factory=Origin)
     whole: Batch | None = None  # all the rows, where they are in memory
     threads: int = 1
+    n_unlisted: int = 0  # in place of the features: see `Design`
 
     @property
     def target(self) -> Column:
@@ -61,7 +62,8 @@ class Table:
     @property
     def column_names(self) -> list[str]:
         """In the order in which a batch's columns are numbered."""
-        return [column.name for column in (*self.numbers, *self.categories, *self.roles.values())]
+        names = [column.name for column in (*self.numbers, *self.categories, *self.roles.values())]
+        return [*(f"x{j}" for j in range(self.n_unlisted)), *names]
 
     def holding(self, batch: Batch) -> "Table":
         """The same columns with other rows."""

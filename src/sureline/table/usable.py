@@ -7,13 +7,16 @@ import numpy as np
 
 from sureline.arrays import Mask
 from sureline.table.batch import Batch, Category, Values
+from sureline.table.sparse import SparseNumbers
 
 
 def find_faults(batch: Batch, scan_numbers: bool = True) -> tuple[dict[int, Mask], dict[int, Mask]]:
     """Where values are missing, and where they are infinite, for the columns that have any."""
     numbers = batch.numbers
     suspects: dict[int, Values] = dict(enumerate((*batch.categories, *batch.roles.values()), start=len(numbers)))
-    if scan_numbers and isinstance(numbers, tuple):
+    if isinstance(numbers, SparseNumbers):
+        suspects |= {j: numbers[j] for j in numbers.not_finite()}
+    elif scan_numbers and isinstance(numbers, tuple):
         suspects |= dict(enumerate(numbers))
     elif scan_numbers and not (finite := np.isfinite(numbers)).all():
         suspects |= {j: numbers[j] for j in np.flatnonzero(~finite.all(axis=1)).tolist()}

@@ -24,7 +24,7 @@ def coefficients(
 ) -> tuple[list[Coefficient], Inference | None]:
     problem, shown = estimate.problem, estimate.shown
     copies, slots = np.divmod(shown, problem.design.n_slots)
-    names, classes = [problem.design.names[slot] for slot in slots.tolist()], problem.outcome.classes or ()
+    names, classes = [problem.design.name_of(slot) for slot in slots.tolist()], problem.outcome.classes or ()
     labels = [classes[k + 1] if problem.layout.copies > 1 else None for k in copies.tolist()]
     values = estimate.report(estimate.solution.coef) if estimate.curves else estimate.user_coef
     coef = values[shown] * problem.outcome.scale

@@ -71,6 +71,7 @@ def conclude(estimate: Estimate) -> Model:
         residual_sd=statistics.residual_sd,
         r_squared=statistics.r_squared,
         curves=estimate.curves,
+        path=estimate.path,
         cuts=cuts(estimate, uncertainty),
         tests=ratio_tests(estimate, terms) if inference == "profile" else _flatness_tests(estimate, uncertainty),
         term_roots=roots_to_keep(estimate, uncertainty) if inference else None,

@@ -14,6 +14,7 @@ from sureline.present.pictures.effects import Chart, draw_chart, draw_effect
 from sureline.present.pictures.figure import Drawing
 from sureline.present.pictures.layout import NAME_LINES
 from sureline.present.pictures.over_two import draw_over_two
+from sureline.present.pictures.path import path_drawings
 from sureline.present.pictures.text import text_width
 from sureline.present.pictures.view import View, classes_of, features_of, levels_of
 
@@ -25,6 +26,9 @@ def drawings_of(model: Model, seen: Observations | None, along: Sequence[str] = 
     features = features_of(model)
     if along:
         return _of_view(View(model, seen, _asked(model, along)))
+    if (path := model.findings.path) and path.n_terms:
+        is_simple = 0 < len(features) <= 2 and len(names := _arranged(model, list(features))) == len(features)
+        return [*(_of_view(View(model, seen, names)) if is_simple else ()), *path_drawings(path)]
     if len(features) <= 2 and len(names := _arranged(model, list(features))) == len(features):
         return _of_view(View(model, seen, names))
     drawings = [each for names in _uncharted(model) for each in _of_part(View(model, seen, names))][:MOST_PANELS]

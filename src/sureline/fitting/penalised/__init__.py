@@ -1,0 +1,1 @@
+"""The recipe for a lasso, an elastic net or a tuned ridge."""

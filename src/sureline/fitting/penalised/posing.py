@@ -1,0 +1,189 @@
+"""From a problem to the loss that a penalised solver works on: by Gram matrices, by passes, or by columns."""
+
+import math
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from sureline.arrays import Mask, Matrix, Vector
+from sureline.design.block import Block
+from sureline.design.design import Design
+from sureline.design.layout import Layout
+from sureline.design.quadratic import NotFiniteError, merge_moments
+from sureline.design.units import uncentred_norms
+from sureline.errors import SurelineError
+from sureline.fitting.penalised.folds import Folds
+from sureline.fitting.problem import Problem
+from sureline.policy import POLICY
+from sureline.solvers.penalised.coefficients import own_layout
+from sureline.solvers.penalised.columns import Columns
+from sureline.solvers.penalised.losses import Folded, Loss
+from sureline.solvers.penalised.tall import ByGrams, ByPasses
+from sureline.solvers.penalised.wide import ByColumns
+from sureline.table.batch import Batch, batch_rows, join
+from sureline.table.rows import LocalRows, Rows
+from sureline.table.sparse import SparseNumbers
+
+MOST_GRAM_TERMS = 2000  # each fold has a matrix
+MOST_ROTATED_ROWS = 2000
+MOST_KEPT_CELLS = 2**25  # of standardised copies, which save each pass some work
+
+
+@dataclass(frozen=True)
+class Posed:
+    loss: Loss
+    layout: Layout  # of the solver's own coefficients
+    spreads: Vector  # by the solver's column: 0 for a constant or a reference level
+    start: float  # a score that suits the target
+    rows: Rows[Folded]
+    fold_weights: Vector
+    moments: Matrix  # see `Block.moments`
+    slot_spreads: Vector
+    to_slots: Callable[[Vector], Vector] = np.asarray  # from one score's coefficients
+
+
+def pose(problem: Problem, folds: Folds) -> Posed:
+    design, layout, y = problem.design, problem.layout, problem.sample.y
+    start = float(np.median(problem.family.start(y[:1000]))) if design.intercept else 0.0
+    if problem.sample.offset is not None and design.intercept:
+        start -= float(np.median(problem.sample.offset))
+    start = 0.0 if problem.family.takes_labels else start
+    if not _is_tall(problem):
+        return _by_columns(problem, folds, start)
+    rows, loss = _folded(problem, folds), None
+    if problem.family.is_quadratic:
+        loss = ByGrams(rows, folds.count, start * np.eye(1, design.n_slots)[0])
+        sums, squares, moments = loss.total.hessian[0], loss.total.hessian.diagonal(), loss.total.moments
+        fold_weights = loss.fold_weights
+    else:
+        sums, squares, fold_weights, moments = rows.reduce(partial(_piece_sums, n_folds=folds.count), _merge_sums)
+    spreads = _spreads(problem, sums / sums[0], squares / sums[0])
+    passes = loss or ByPasses(rows, folds.count, layout)
+    return Posed(passes, own_layout(layout), spreads, start, rows, fold_weights, moments, spreads)
+
+
+def _is_tall(problem: Problem) -> bool:
+    """Whether a Hessian is smaller than the table itself."""
+    size, n_rows = own_layout(problem.layout).size, problem.data.n_rows
+    if size > MOST_GRAM_TERMS or problem.design.n_slots > n_rows:
+        return False
+    return size <= 100 or size * problem.design.n_slots <= n_rows * _values_a_row(problem)
+
+
+def _values_a_row(problem: Problem) -> float:
+    design, sample = problem.design, problem.data.sample
+    if isinstance(sample.numbers, SparseNumbers):
+        return 1 + int(sample.numbers.matrix.nnz) / len(sample)
+    return design.n_dense + design.n_unlisted + len(design.coded)
+
+
+def _folded(problem: Problem, folds: Folds) -> Rows[Folded]:
+    fold = partial(_with_folds, folds=folds)
+    if folds.table is not None:
+        return LocalRows([fold(replace(problem.sample, batch=folds.table))])
+    whole, threads = problem.data.table.whole, problem.data.table.threads
+    if whole is None:
+        return problem.rows.map(fold)
+    # Each fold of a piece must repay a matrix of its own, and the pieces share out evenly among two or four threads.
+    count = len(whole) / max(batch_rows(whole.width), 32 * problem.design.n_slots * problem.family.is_quadratic)
+    count = 1 if count <= 1 else 4 * math.ceil(count / 4)
+    blocks = LocalRows[Block](
+        [replace(problem.sample, batch=b) for b in whole.split(math.ceil(len(whole) / count))], threads
+    )
+    if problem.family.is_quadratic:
+        return blocks.map(fold)
+    pieces = LocalRows[Folded](list(blocks.each(fold)), threads)
+    return pieces.map(_afresh) if len(whole) * _values_a_row(problem) > MOST_KEPT_CELLS else pieces
+
+
+def _afresh(piece: Folded) -> Folded:
+    """So that what a pass works out is not kept."""
+    return Folded(replace(piece.block), piece.folds)
+
+
+def _with_folds(block: Block, folds: Folds) -> Folded:
+    return Folded(block, folds.of(block))
+
+
+_Sums = tuple[Vector, Vector, Vector, Matrix]
+
+
+def _piece_sums(piece: Folded, n_folds: int) -> _Sums:
+    block = piece.block
+    sums, squares = Columns.of(block).sums(block.weight)
+    return sums, squares, _fold_weights(piece, n_folds), block.moments
+
+
+def _merge_sums(a: _Sums, b: _Sums) -> _Sums:
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2], merge_moments(a[3], b[3])
+
+
+def _fold_weights(piece: Folded, n_folds: int) -> Vector:
+    return np.asarray(np.bincount(piece.folds, piece.block.weight, n_folds)[:n_folds], dtype=np.float64)
+
+
+def _spreads(problem: Problem, means: Vector, squares: Vector, taken: Vector | float = 0.0) -> Vector:
+    """Standard deviations, or without an intercept root mean squares. `taken` was subtracted from each column."""
+    if not np.isfinite(squares).all():
+        raise NotFiniteError
+    design = problem.design
+    variance = squares - means**2 * design.intercept
+    rounding = 1e-14 * (uncentred_norms(design, np.sqrt(squares)) + np.abs(taken))
+    variance[0] = 0
+    return np.sqrt(np.where((variance > 1e-14 * squares + rounding**2) & _has_coefficient(design), variance, 0.0))
+
+
+def _by_columns(problem: Problem, folds: Folds, start: float) -> Posed:
+    design, layout = problem.design, problem.layout
+    batch = folds.table or _all_rows(problem)
+    block = Block(design, problem.outcome, batch)
+    piece, weight = _with_folds(block, folds), block.weight
+    columns, slots = Columns.of(block).arranged(_has_coefficient(design))
+
+    def by_slot(values: Vector) -> Vector:
+        return np.asarray(np.bincount(slots, values, design.n_slots), dtype=np.float64)
+
+    taken = columns.centre(weight) if design.intercept else np.zeros(len(columns))
+    means, squares = (each / weight.sum() for each in columns.sums(weight))
+    slot_spreads = _spreads(problem, by_slot(means), by_slot(squares), by_slot(taken))
+    spreads = slot_spreads[slots]
+    back: Callable[[Vector], Vector] = np.asarray
+    if not problem.spec.l1_ratio and len(block) < min(MOST_ROTATED_ROWS, len(columns.dense)):
+        scales = np.divide(1, spreads, out=np.zeros(len(spreads)), where=spreads > 0)
+        columns, back = columns.rotated(means * design.intercept, scales)
+        spreads = np.minimum(np.arange(len(columns)), 1.0)
+
+    def to_slots(coef: Vector) -> Vector:
+        coef = back(coef)
+        found = by_slot(coef)
+        found[0] -= np.dot(coef, taken)
+        return found
+
+    layout = replace(layout, n_slots=len(columns))
+    loss = ByColumns(piece, layout, columns, problem.data.table.threads)
+    fold_weights, rows = _fold_weights(piece, folds.count), LocalRows[Folded]([piece])
+    return Posed(loss, own_layout(layout), spreads, start, rows, fold_weights, block.moments, slot_spreads, to_slots)
+
+
+def _has_coefficient(design: Design) -> Mask:
+    return np.bincount(design.candidates, minlength=design.n_slots) > 0
+
+
+def _all_rows(problem: Problem) -> Batch:
+    table, n_values = problem.data.table, problem.data.n_rows * _values_a_row(problem)
+    if table.whole is not None:
+        return table.whole
+    if n_values > POLICY.most_gathered_values and not isinstance(problem.data.sample.numbers, SparseNumbers):
+        raise SurelineError(
+            f"A penalised fit of {problem.layout.size:,} terms needs all the rows in memory at once. They hold "
+            f"{n_values:,.0f} values, and the limit for gathering them is {POLICY.most_gathered_values:,}. Use fewer "
+            "columns or rows, or load the table into memory first."
+        )
+    return join(table.rows.reduce(_listed, operator.add))
+
+
+def _listed(batch: Batch) -> list[Batch]:
+    return [batch]

@@ -1,0 +1,87 @@
+"""Which fits the penalised recipe makes, and what cannot go with it. Importing this module does not load numba."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from sureline.doors import option
+from sureline.errors import SurelineError
+from sureline.fitting.designing import build_design
+from sureline.fitting.limits import check_penalised_size, check_unpenalised_size
+from sureline.fitting.problem import Problem
+from sureline.fitting.recipes.curve import wants_curves
+from sureline.notes.penalty import MoreTermsThanRows
+from sureline.policy import POLICY
+from sureline.table.sparse import SparseNumbers
+
+LEAST_TUNED_ROWS = 3  # two points give their line
+COPIES_MATTER_FROM = 12  # numbers in a row
+
+
+def with_default_penalty(problem: Problem) -> tuple[Problem, MoreTermsThanRows | None]:
+    """A tuned ridge, if nothing else was asked for and there are more terms than rows."""
+    spec, design = problem.spec, problem.design
+    if spec.alpha != 0 or spec.firth is True or not is_straight(problem):
+        return problem, None
+    n_terms = len(design.candidates) - sum(len(term.empty) for term in design.coded)
+    n_numbers = design.n_dense + design.n_unlisted - (not design.intercept)
+    if n_terms <= problem.n and (n_numbers < COPIES_MATTER_FROM or not problem.data.is_small):
+        return problem, None
+    n_rows = _different_rows(problem, n_terms)
+    if n_rows < LEAST_TUNED_ROWS or (n_terms <= problem.n and n_numbers <= n_rows):
+        return problem, None
+    spec = replace(spec, alpha="auto")
+    if not design.is_plain:  # then the penalty depends on the centres
+        design = build_design(problem.data, spec, problem.formula, problem.outcome)
+    return replace(problem, spec=spec, design=design), MoreTermsThanRows(n_terms, n_rows)
+
+
+def _different_rows(problem: Problem, enough: int) -> int:
+    """Copies of a row settle no more than it does. Counting stops at `enough`."""
+    if not problem.data.is_small:
+        return problem.data.n_rows
+    sample = problem.sample
+    if len(np.unique(sample.y[: 2 * enough])) >= enough:
+        return enough
+    # Single precision hides the rounding of a product, which depends on where the row is.
+    mixed = sample.matvec(np.cos(np.outer(np.arange(problem.design.n_slots), [1, math.e]))).astype(np.float32)
+    return len(np.unique(np.column_stack([mixed, sample.y]), axis=0))
+
+
+def is_straight(problem: Problem) -> bool:
+    return problem.spec.learner == "regression" and not wants_curves(problem) and not problem.formula.absorbed
+
+
+def is_penalised(problem: Problem) -> bool:
+    """A ridge that can be factored has the plain recipe, which gives it bands. Refuses what cannot be done."""
+    spec = problem.spec
+    if spec.l1_ratio and not is_straight(problem):
+        raise SurelineError(
+            f"{option('l1_ratio')} cannot go with a curve, whose penalty is on its roughness. Omit it, or use poly()."
+        )
+    if spec.alpha == 0 or not is_straight(problem):
+        check_unpenalised_size(problem.layout, problem.outcome, problem.design)
+        return False
+    if not has_bands(problem):
+        check_penalised_size(problem.layout, problem.design)
+        _refuse_inference(problem)
+    return spec.alpha == "auto" or not has_bands(problem)
+
+
+def has_bands(problem: Problem) -> bool:
+    """Whether it is a ridge with so few terms that their covariance is kept."""
+    is_light = problem.spec.alpha == "auto" or isinstance(problem.data.sample.numbers, SparseNumbers)
+    most = POLICY.banded_terms if is_light else POLICY.most_terms + 1
+    size = problem.layout.copies * len(problem.design.candidates)
+    return not problem.spec.l1_ratio and not problem.design.n_unlisted and size <= most
+
+
+def _refuse_inference(problem: Problem) -> None:
+    spec = problem.spec
+    asked = [option(name, getattr(spec, name)) for name in ("errors", "inference") if getattr(spec, name) != "auto"]
+    if "cluster" in problem.roles and spec.alpha != "auto":
+        asked.append(option("cluster"))
+    if asked:
+        fit = "A lasso or elastic net" if spec.l1_ratio else "A ridge fit of so many terms"
+        raise SurelineError(f"{fit} has no standard errors, so {asked[0]} would change nothing. Omit it.")

@@ -1,0 +1,121 @@
+"""A whole design matrix, held by its columns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+
+from sureline.arrays import Indices, Mask, Matrix, Vector
+from sureline.design.block import Block
+from sureline.design.parts import CodedPart, DensePart, Part
+from sureline.design.sparse_part import SparsePart
+from sureline.solvers.penalised.descent import Hessian
+from sureline.table.threads import map_in_order
+
+CELLS_PER_THREAD = 200_000
+
+
+@dataclass(frozen=True)
+class Columns:
+    dense: Matrix  # columns x rows, starting with the constant
+    others: sparse.csr_array  # the same way round
+
+    @classmethod
+    def of(cls, block: Block) -> "Columns":
+        dense = [part.values for part in block.parts if isinstance(part, DensePart)]
+        others = [_compressed(part) for part in block.parts if not isinstance(part, DensePart)]
+        stacked = np.empty((sum(map(len, dense)), len(block)))
+        return cls(np.concatenate(dense, out=stacked), sparse.vstack([_none(len(block)), *others], format="csr"))
+
+    @cached_property
+    def unweighted(self) -> Hessian:
+        others, ones = self.others, np.ones((1, 1, self.dense.shape[1]))
+        return Hessian(self.dense, others.data, others.indices.astype(np.uint32), others.indptr.astype(np.uint64), ones)
+
+    def arranged(self, wanted: Mask) -> tuple["Columns", Indices]:
+        """Those `wanted` that are not empty, and where each was. The well filled become dense, to be centred."""
+        n_dense, n_rows = self.dense.shape
+        counts = np.diff(self.others.indptr) * wanted[n_dense:]
+        filled, others = np.flatnonzero(counts > n_rows / 3), np.flatnonzero((counts > 0) & (counts <= n_rows / 3))
+        dense = np.vstack([self.dense, self.others[filled].toarray()]) if len(filled) else self.dense
+        places = np.concatenate([np.arange(n_dense), n_dense + filled, n_dense + others])
+        return Columns(dense, self.others[others]), places
+
+    def compressed(self) -> "Columns":
+        return Columns(self.dense[:0], sparse.vstack([sparse.csr_array(self.dense), self.others], format="csr"))
+
+    def __len__(self) -> int:
+        return len(self.dense) + int(self.others.shape[0])
+
+    def rmatvec(self, by_row: Matrix, threads: int = 1) -> Matrix:
+        """`by_row` @ Z. Each thread takes a run of the columns."""
+        product, transposed = np.empty((len(by_row), len(self))), np.ascontiguousarray(by_row.T)
+
+        def fill(run: tuple[int, Matrix | sparse.csr_array]) -> None:
+            first, columns = run
+            out = product[:, first : first + columns.shape[0]]
+            if isinstance(columns, np.ndarray):
+                np.matmul(by_row, columns.T, out=out)
+            else:
+                out[:] = (columns @ transposed).T
+
+        list(map_in_order(fill, self._runs, threads if len(self._runs) > 2 else 1))
+        return product
+
+    @cached_property
+    def _runs(self) -> list[tuple[int, Matrix | sparse.csr_array]]:
+        runs = []
+        for first, columns in ((0, self.dense), (len(self.dense), self.others)):
+            edges = np.linspace(0, columns.shape[0], 2 + min(columns.size // CELLS_PER_THREAD, 3)).astype(int)
+            runs += [(first + a, columns[a:b]) for a, b in pairwise(edges) if a < b]
+        return runs
+
+    def centre(self, weight: Vector) -> Vector:
+        """Centre the dense columns in place, and give what was taken from each column."""
+        means = np.zeros(len(self))
+        means[1 : len(self.dense)] = self.dense[1:] @ weight / weight.sum()
+        self.dense[1:] -= means[1 : len(self.dense), None]
+        return means
+
+    def sums(self, weight: Vector) -> tuple[Vector, Vector]:
+        """Of each column's values, and of their squares."""
+        squares = np.einsum("ji,ji,i->j", self.dense, self.dense, weight), self.others.power(2) @ weight
+        return self.rmatvec(weight[None])[0], np.concatenate(squares)
+
+    def rotated(self, means: Vector, scales: Vector) -> tuple["Columns", Callable[[Vector], Vector]]:
+        """The principal components of (Z - means) * scales, and the way back from their coefficients to Z's.
+
+        A ridge penalty is the same on either, and there are no more components than rows.
+        """
+        n_dense, n_rows = self.dense.shape
+        dense, others = self.dense * scales[:n_dense, None], sparse.diags_array(scales[n_dense:]) @ self.others
+        middle = means * scales
+        overlap = middle[:n_dense] @ dense + middle[n_dense:] @ others
+        kernel = dense.T @ dense + (others.T @ others).toarray() - overlap - overlap[:, None] + middle @ middle
+        squares, vectors = np.linalg.eigh(kernel)
+        kept = squares > 1e-12 * squares[-1]
+        lengths, vectors = np.sqrt(squares[kept]), vectors.T[kept]
+
+        def back(coef: Vector) -> Vector:
+            by_row = coef[1:] / lengths @ vectors
+            result: Vector = (self.rmatvec(by_row[None])[0] - by_row.sum() * means) * scales**2
+            result[0] = coef[0] - result @ means
+            return result
+
+        return Columns(np.vstack([np.ones(n_rows), lengths[:, None] * vectors]), _none(n_rows)), back
+
+
+def _none(n_rows: int) -> sparse.csr_array:
+    return sparse.csr_array((0, n_rows))
+
+
+def _compressed(part: Part) -> sparse.csr_array:
+    if isinstance(part, SparsePart):
+        return part.values.T.tocsr()
+    assert isinstance(part, CodedPart)
+    n_rows = len(part.codes)
+    cells = part.codes, np.arange(n_rows)
+    return sparse.csr_array((part.times(np.ones(n_rows)), cells), shape=(part.size, n_rows))

@@ -1,0 +1,112 @@
+"""The penalties that are tried, and the choice among them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sureline.arrays import Indices, Matrix, Vector
+from sureline.solvers.penalised.losses import Point
+from sureline.solvers.penalised.newton import Fits
+
+LENGTH = 100
+TALL_DEPTH, WIDE_DEPTH = 1e-4, 1e-2  # the last penalty over the first, as in glmnet
+MOST_REMEMBERED = 2000
+
+
+@dataclass
+class Trail:
+    """What was met on the way. Of each fit of all the rows it keeps only the largest standardised coefficients."""
+
+    standardise: Callable[[Vector], Vector]
+    alphas: list[float] = field(default_factory=list)
+    held_out: list[list[float]] = field(default_factory=list)  # each fold's loss
+    n_kept: list[int] = field(default_factory=list)
+    largest: list[tuple[Indices, Vector]] = field(default_factory=list)
+    chosen: int = 0
+
+    def add(self, alpha: float, points: list[Point]) -> None:
+        count, largest = self._largest(points[-1])
+        self.alphas.append(alpha)
+        self.held_out.append([point.held_out for point in points[:-1]])
+        self.n_kept.append(count)
+        self.largest.append(largest)
+
+    def correct(self, point: Point) -> None:
+        """With the exact fit at the chosen penalty."""
+        self.n_kept[self.chosen], self.largest[self.chosen] = self._largest(point)
+
+    def _largest(self, point: Point) -> tuple[int, tuple[Indices, Vector]]:
+        values = self.standardise(point.coef)
+        kept = largest = np.flatnonzero(values != 0)
+        if len(kept) > MOST_REMEMBERED:
+            largest = kept[np.argpartition(-np.abs(values[kept]), MOST_REMEMBERED)[:MOST_REMEMBERED]]
+        return len(kept), (largest, values[largest])
+
+    def traces(self, places: Indices) -> Matrix:
+        """Places x penalties."""
+        return np.array([(kept == places[:, None]) @ values for kept, values in self.largest]).T
+
+
+def follow(fits: Fits, trail: Trail, alpha: float, steepest: float, steps: int) -> Point:
+    """One penalty. Coming down to it in steps keeps the working set small."""
+    if fits.l1 and (first := steepest / fits.l1) > alpha:
+        for heavier in np.geomspace(first, max(alpha, 1e-6 * first), steps + 1)[:-1].tolist():
+            fits.advance(heavier)
+            trail.add(heavier, fits.points)
+    point = fits.finish(alpha, fits.points[-1].coef)
+    trail.chosen = len(trail.alphas)
+    trail.add(alpha, fits.points)
+    return point
+
+
+def tune(fits: Fits, trail: Trail, steepest: float, curvature: float, wide: bool) -> Point:
+    """`steepest` is the largest standardised gradient with no term kept, and `curvature` the constant's."""
+    first, last = _ends(fits, steepest, curvature, WIDE_DEPTH if wide else TALL_DEPTH)
+    best, least, gain = fits.points, math.inf, 0.0
+    for step in range(2 * LENGTH):
+        # With little noise the best penalty lies beyond the usual end, so the path goes on while the error falls.
+        if step >= LENGTH and not gain > 1e-3 * abs(least):
+            break
+        fits.advance(first * (last / first) ** (step / (LENGTH - 1)))
+        trail.add(fits.alphas[-1], fits.points)
+        gain = least - sum(trail.held_out[-1])
+        if gain > 0:
+            best, least = list(fits.points), sum(trail.held_out[-1])
+    trail.chosen = _choose(fits, trail, best)
+    point = fits.finish(trail.alphas[trail.chosen], best[-1].coef)
+    trail.correct(point)
+    return point
+
+
+def _choose(fits: Fits, trail: Trail, near: list[Point]) -> int:
+    """The errors on the path are rough. Every one that might be the least is made exact."""
+    errors, doubt = np.sum(trail.held_out, axis=1), 0.0
+    is_rough = np.ones(len(errors), dtype=bool)
+    while True:
+        # Rounding must not choose, since it depends on the order of the rows. The heavier penalty wins a tie.
+        chosen = int(np.argmax(errors <= errors.min() + 1e-9 * abs(errors.min())))
+        distance = np.abs(np.arange(len(errors)) - chosen)
+        rivals = np.flatnonzero(is_rough & ((distance <= 1) | (errors < errors[chosen] + doubt)))
+        if len(rivals) == 0:
+            return chosen
+        step = int(rivals[distance[rivals].argmin()])
+        near = fits.refine(trail.alphas[step], near)
+        trail.held_out[step] = [point.held_out for point in near[:-1]]
+        exact = sum(trail.held_out[step])
+        doubt = max(doubt, 2 * abs(exact - errors[step])) if math.isfinite(exact + errors[step]) else doubt
+        errors[step], is_rough[step] = exact, False
+
+
+def _ends(fits: Fits, steepest: float, curvature: float, depth: float) -> tuple[float, float]:
+    """From where the penalty leaves nothing, to where both its parts are light."""
+    ends = []
+    if fits.l1:
+        first = max(steepest, fits.rounding) / fits.l1
+        ends.append((first, depth * first))
+    if fits.l2:
+        # No direction has more curvature than all the standardised terms together.
+        ends.append((100 * curvature * int(fits.free.sum()) / fits.l2, depth * curvature / fits.l2))
+    first, last = np.min(ends, axis=0).tolist()
+    return first, last
