@@ -131,7 +131,7 @@ def _observed_and_fitted(model: Model, block: Block) -> list[tuple[str, list[str
     if outcome.classes:
         observed, name = [label_text(outcome.classes[int(k)]) for k in block.y], f"P({label_text(outcome.classes[1])})"
         if model.family.several_scores:
-            fitted, name = fitted[np.arange(len(block)), block.y], "its probability"
+            fitted, name = fitted[np.arange(len(block)), block.y.astype(np.intp)], "its probability"
     elif model.family.trials_role:
         observed = [f"{share * n:.0f} of {n:.0f}" for share, n in zip(block.y, block.trials, strict=True)]
     else:

@@ -44,7 +44,7 @@ def draw_along_one(ax: Axes, view: View) -> None:
     _draw_bands(ax, bands, "95% band" if len(every) == 1 else None)
     if any(line.get_gid() == "shares" for line in ax.lines):
         ax.plot([], [], "o", markeredgecolor=INK, label="observed share", **HOLLOW)
-    if is_share and not view.is_adjusted:
+    if is_share and not view.is_adjusted and len(every) <= MOST_BANDS:
         margin = 0.1 if model.family.takes_labels and not model.family.several_scores else 0.04
         ax.set_ylim(-margin, 1 + margin)
     if len(view.features) == 1:

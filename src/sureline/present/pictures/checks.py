@@ -39,7 +39,7 @@ class Checked:
         predicted, weight = self.predicted[:, column], self.block.weight
         # Rows alike in every feature stay together. Parted by fold, they would zigzag: the more of a class a fold
         # holds, the fewer the fit without it has seen.
-        fitted = Prediction(self.model, self.block).response.reshape(len(weight), -1)[:, column].astype(np.float32)
+        fitted = Prediction(self.model, self.block).response.reshape(len(weight), -1)[:, column].round(9)
         if 1 < len(np.unique(fitted)) <= min(MOST_PATTERNS, len(weight) / 5):
             return np.array([binned_means(fitted, each, weight, MOST_PATTERNS)[1] for each in (predicted, observed)])
         return binned_means(

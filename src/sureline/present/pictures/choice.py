@@ -1,7 +1,10 @@
 """Which panels suit a model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+
+from matplotlib.axes import Axes
 
 from sureline.assess.observations import Observations
 from sureline.doors import door
@@ -12,7 +15,7 @@ from sureline.present.pictures.along_one import draw_along_one
 from sureline.present.pictures.by_level import draw_by_level, level_names
 from sureline.present.pictures.effects import Chart, draw_chart, draw_effect
 from sureline.present.pictures.figure import Drawing
-from sureline.present.pictures.layout import NAME_LINES
+from sureline.present.pictures.layout import NAME_LINES, annotate
 from sureline.present.pictures.over_two import draw_over_two
 from sureline.present.pictures.path import path_drawings
 from sureline.present.pictures.text import text_width
@@ -31,7 +34,10 @@ def drawings_of(model: Model, seen: Observations | None, along: Sequence[str] = 
         return [*(_of_view(View(model, seen, names)) if is_simple else ()), *path_drawings(path)]
     if len(features) <= 2 and len(names := _arranged(model, list(features))) == len(features):
         return _of_view(View(model, seen, names))
-    drawings = [each for names in _uncharted(model) for each in _of_part(View(model, seen, names))][:MOST_PANELS]
+    drawings = [each for names in _uncharted(model) for each in _of_part(View(model, seen, names))]
+    if left_out := len(drawings[MOST_PANELS:]):
+        last = drawings[MOST_PANELS - 1]
+        drawings[MOST_PANELS - 1 :] = [replace(last, draw=partial(_draw_last, last, left_out))]
     chart = Chart.of(model)
     if chart.rows:
         height = _height([row.label for row in chart.rows], 0.15 * len(chart.classes))
@@ -39,8 +45,17 @@ def drawings_of(model: Model, seen: Observations | None, along: Sequence[str] = 
     return drawings or _of_view(View(model, seen, tuple(features)[:1]))
 
 
+def _keyword() -> str:
+    return "x" if door() == "python" else "--plot-x"
+
+
+def _draw_last(last: Drawing, left_out: int, ax: Axes) -> None:
+    last.draw(ax)
+    annotate(ax, f"{left_out:,} more not drawn: choose with {_keyword()}")
+
+
 def _asked(model: Model, along: Sequence[str]) -> tuple[str, ...]:
-    features, keyword = list(features_of(model)), "x" if door() == "python" else "--plot-x"
+    features, keyword = list(features_of(model)), _keyword()
     try:
         names = list(dict.fromkeys(find_column(name, features) for name in along))
     except SurelineError as error:

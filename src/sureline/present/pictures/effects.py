@@ -11,7 +11,7 @@ from sureline.present.pictures.along_one import grid_along
 from sureline.present.pictures.layout import annotate, name_rows, title_legend
 from sureline.present.pictures.marks import rug
 from sureline.present.pictures.series import label_feature
-from sureline.present.pictures.style import BLUE, GREY, HOLLOW, INK, colour_of, marker_of
+from sureline.present.pictures.style import BLUE, GREY, HOLLOW, INK, RULE, colour_of, marker_of
 from sureline.present.pictures.text import literal, text_width
 from sureline.present.pictures.ticks import label_axis
 from sureline.present.pictures.view import View, classes_of, values_of
@@ -40,11 +40,11 @@ class Chart:
     @classmethod
     def of(cls, model: Model) -> "Chart":
         every: dict[str, dict[str, list[float]]] = {}
-        for term in model.findings.terms:
-            if term.name in model.steps:
-                step, label = model.steps[term.name] or 1, "" if term.label is None else label_text(term.label)
-                values = [step * (term.coef if x is None else x) for x in (term.coef, term.lower, term.upper)]
-                every.setdefault(term.name, {})[label] = values
+        for each in model.findings.terms:
+            if each.name in model.steps:
+                step, label = model.steps[each.name] or 1, "" if each.label is None else label_text(each.label)
+                values = [step * (each.coef if x is None else x) for x in (each.coef, each.lower, each.upper)]
+                every.setdefault(each.name, {})[label] = values
         sizes = {name: max(abs(each[0]) for each in by_class.values()) for name, by_class in every.items()}
         most = max(2 * MOST_BARS // max([2, *map(len, every.values())]), 5)
         largest, rows = set(sorted(sizes, key=lambda name: -sizes[name])[:most]), []
@@ -86,7 +86,7 @@ def draw_chart(ax: Axes, model: Model, chart: Chart) -> None:
         ax.plot([no_effect] * len(references), references, "o", label="reference", markeredgecolor=GREY, **HOLLOW)
         for middle, row in zip(middles[1:], chart.rows[1:], strict=True):
             if row.starts_feature:
-                ax.axhline(middle + 0.5, color="#DDDDDD", linewidth=0.6, zorder=0)
+                ax.axhline(middle + 0.5, color=RULE, linewidth=0.6, zorder=0)
     if any(labels):
         title_legend(ax, literal(model.target))
     name_rows(ax, [row.label for row in chart.rows])

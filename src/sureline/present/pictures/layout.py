@@ -44,9 +44,11 @@ def title_legend(ax: Axes, title: str) -> None:
 
 
 def annotate(ax: Axes, note: str) -> None:
-    """Small print above a panel."""
+    """Small print above a panel, after any that is there."""
     if note:
-        ax.set_title(literal(note), loc="left", size=9, color="#555555")
+        ax.set_title(
+            "; ".join(filter(None, [ax.get_title("left"), literal(note)])), loc="left", size=9, color="#555555"
+        )
 
 
 def name_rows(ax: Axes, names: Sequence[str], title: str = "") -> None:

@@ -22,7 +22,7 @@ def scatter(ax: Axes, x: Vector, y: Vector, crowd: int, **style: Any) -> Any:
 
 def sizes_for(weight: Vector) -> Vector:
     """Areas in proportion to the weights, as far as they stay visible and modest."""
-    return _size(len(weight)) * np.clip(weight / (weight.mean() if len(weight) else 1), 0.25, 6)
+    return np.asarray(_size(len(weight)) * np.clip(weight / (weight.mean() if len(weight) else 1), 0.25, 6))
 
 
 def _size(crowd: int) -> float:

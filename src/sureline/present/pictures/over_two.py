@@ -48,7 +48,7 @@ def _draw_surface(ax: Axes, view: View, mesh: Mesh, mean: Matrix) -> None:
     low, high = spanned.min(), spanned.max() + 1e-6 * (abs(spanned.max()) or 1) * (np.ptp(spanned) == 0)
     levels = (np.geomspace if is_logged else np.linspace)(low, high, 15)
     norm = (LogNorm if is_logged else Normalize)(low, high)
-    shading = ax.contourf(*mesh, mean.clip(low, high), levels=levels, norm=norm, cmap="viridis", alpha=0.6)
+    shading = ax.contourf(*mesh, mean, levels=levels, norm=norm, cmap="viridis", alpha=0.6, extend="both")
     label_response(ax.figure.colorbar(shading, ax=ax).ax.yaxis, view)
     if shown is not None:
         x, y = (values_of(shown, name) for name in view.names)
@@ -116,5 +116,4 @@ def _draw_outcomes(ax: Axes, view: View) -> None:
     if verdict is not None and verdict.witness and seen.data.n_rows == model.findings.reading.n_rows:
         witnesses = seen.at(verdict.witness)
         x, y = (values_of(witnesses, name) for name in view.names)
-        ring = {"markerfacecolor": "none", "markeredgecolor": VERMILION}
-        ax.plot(x, y, "o", markersize=13, markeredgewidth=2, label="no line separates these", **ring)
+        ax.plot(x, y, "o", markersize=13, markeredgewidth=2, label="no line separates these", mfc="none", mec=VERMILION)

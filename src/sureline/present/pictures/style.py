@@ -16,7 +16,7 @@ from sureline.present.pictures.text import font_families
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
-INK, GREY = "#222222", "#777777"
+INK, GREY, RULE = "#222222", "#777777", "#DDDDDD"
 HOLLOW: dict[str, Any] = {"markerfacecolor": "white", "markersize": 5}
 MARKERS = ("o", "^", "s", "D", "v", "P")
 _COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, "#332288", "#999933", "#882255", GREY)
