@@ -48,9 +48,10 @@ def has_long_digits(cells: pl.Series) -> bool:
 
 def decimal_mark(head: pl.DataFrame, usual: str | None) -> str | None:
     """What the columns of numbers show, else what is usual. A cell that needs the other mark is then a stray."""
-    cells = pl.concat([pl.Series([""]), *(column for column in head if column.dtype == pl.String)])
-    if usual == "." and not any((c.str.contains("[,，]").mean() or 0) > 1 / 3 for c in head if c.dtype == pl.String):  # type: ignore[operator]
+    texts = [column for column in head if column.dtype == pl.String]
+    if usual == "." and not any(3 * column.str.contains("[,，]").sum() > len(column) for column in texts):
         return usual  # a rare 1,2 among whole numbers may be two answers
+    cells = pl.concat([pl.Series([""]), *texts])
     found = readings(USUAL_GAPS.tidy(cells.filter(cells.str.contains("[.,．，]"))))
     support = {mark: (found[mark].is_not_null() & found[other].is_null()).sum() for mark, other in (".,", ",.")}
     if not any(support.values()) or (usual and support[usual]):

@@ -57,9 +57,9 @@ class Totals:
         claims = _Claims.of(values)
         below = self.sums - above - claims.own
         found = _labelled(claims, words, above, below)
-        for step, before in ((1, above), (-1, below[::-1])):
+        for step, before, after in ((1, above, below), (-1, below[::-1], above[::-1])):
             if not found.any():
-                found[::step][_stack(claims[::step], before, self.sums) or _chain(claims[::step], before)] = True
+                found[::step][_stack(claims[::step], before, after) or _chain(claims[::step], before)] = True
         found |= _grand_total(claims, words != "", found, self.sums - claims.own[found].sum(axis=0))
         rest, doubtful = np.flatnonzero(~found), [] if found.any() else rows[_outsized(claims, above, below)].tolist()
         for k in np.flatnonzero((words != "") & ~found).tolist():
@@ -157,11 +157,11 @@ def _labelled(claims: _Claims, words: AnyArray, above: Matrix, below: Matrix) ->
     return found
 
 
-def _stack(claims: _Claims, above: Matrix, sums: AnyArray) -> list[int]:
+def _stack(claims: _Claims, above: Matrix, below: Matrix) -> list[int]:
     """A total with its subtotals right after it, as in the nation, its cities and its villages, before the data."""
     runs = above[2:30] - above[1:2]
     first = claims[np.zeros(len(runs), dtype=np.intp)]
-    rest = sums - claims.own[0] - runs
+    rest = below[0] - runs
     is_cut = first.as_sums(runs, 1e-4) & first.as_sums(rest, 1e-4) & (rest[:, -1] > runs[:, -1])
     luck = first.compare(np.split(runs, 2, axis=1)[0], 1)[0].prod(axis=1)
     return next((list(range(k + 2)) for k in np.flatnonzero(is_cut & (luck < 1e-3)).tolist()), [])
