@@ -153,3 +153,15 @@ def test_clustered_effects_cover():
         effects = sureline.fit("y ~ x + treated", table, cluster="firm").effects(table)
         covered.append(list(map(holds, effects.to_dicts(), truths)))
     assert np.mean(covered, axis=0) == pytest.approx([0.95, 0.95], abs=0.03)
+
+
+def test_a_term_that_rests_on_one_cluster_is_warned_of():
+    table = panel().assign(treated=lambda t: t["firm"] == 3)
+    with pytest.warns(SurelineWarning, match=r"estimate of treated\[True\] rests on a single cluster"):
+        sureline.fit("y ~ x + treated + g", table, cluster="firm")
+
+
+def test_a_levels_only_row_keeps_the_models_variance():
+    table = panel().assign(g=["a"] * 399 + ["b"])
+    robust, plain = (errors(sureline.fit("y ~ x + g", table, errors=each))[-1] for each in ("robust", "model"))
+    assert robust == pytest.approx(plain, rel=0.01)

@@ -132,3 +132,13 @@ def test_the_order_the_source_and_the_reference_do_not_stop_a_comparison(tmp_pat
         fit("kind", tmp_path / "t.csv", reference={"kind": "r", "site": "b"}),
     )
     assert nested(smaller, larger)["statistic"] == pytest.approx(nested(smaller, fit("kind", table))["statistic"])
+
+
+def test_arrays_are_nested_only_if_their_columns_are_the_same():
+    table = outcomes()
+    a, b, c = (
+        sureline.LinearRegression().fit(table[names].to_numpy(), table["gamma"].to_numpy())
+        for names in (["x"], ["x", "age"], ["n", "age"])
+    )
+    assert nested(a, b)["df"] == 1
+    assert sureline.compare(a, c).to_dict()["tests"] == []

@@ -1,5 +1,6 @@
 """Whether one model is a special case of another."""
 
+import math
 from collections.abc import Hashable
 
 from sureline.design.design import Design
@@ -19,6 +20,11 @@ def is_nested(smaller: Model, larger: Model) -> bool:
         return False
     if not {(each.curve, each.name) for each in a.curved} <= {(each.curve, each.name) for each in b.curved}:
         return False
+    # An array's columns are known only by their places, where another array may have others.
+    for name in smaller.extents.keys() & larger.extents.keys() if not (smaller.named and larger.named) else ():
+        x, z = smaller.extents[name], larger.extents[name]
+        if (x.low, x.high) != (z.low, z.high) or not math.isclose(x.middle, z.middle, abs_tol=1e-11 * (x.high - x.low)):
+            return False
     terms = by_key(b.terms)
     whole = [key for key in terms if is_spanned(key, terms, b.intercept)]
     needed = [*by_key(a.terms), *([(frozenset(), frozenset())] if a.intercept and not b.intercept else [])]

@@ -24,7 +24,7 @@ def profile_terms(
 ) -> list[Coefficient]:
     """Each term's coefficient is its row of `contrasts` times the coefficients by slot."""
     # In standard errors, so that the search is the same in any units.
-    contrasts = contrasts / np.array([[term.std_err] for term in terms])
+    contrasts = contrasts / np.array([term.std_err for term in terms])[:, None]
     ends = np.full((3, len(terms)), np.nan)
     if isinstance(objective, Likelihood) and one_score:
         ends = all_ends(objective.rows, fit, contrasts, GOAL)

@@ -26,10 +26,10 @@ from sureline.table.rows import Rows
 QR_FROM_INFLATION = 1e7  # where a Gram matrix would leave under nine digits
 
 
-def robust_meat(rows: Rows[Block], fit: Solution, weights_count: bool, one_score: bool) -> Matrix:
+def robust_meat(rows: Rows[Block], fit: Solution, weights_count: bool, one_score: bool, dispersion: float) -> Matrix:
     """HC3: each row's score is divided by 1 - leverage. A row that counts as several has the leverage of one."""
     factor = fit.factor
-    squares = partial(_squared_scores, coef=fit.coef, root=factor.root, weights_count=weights_count)
+    squares = partial(_squared_scores, fit.coef, factor.root, weights_count, dispersion)
     if one_score and factor.inflation > QR_FROM_INFLATION:
         half = row_triangle(rows, factor.free, squares) @ factor.inverse
         return half.T @ half
@@ -37,10 +37,10 @@ def robust_meat(rows: Rows[Block], fit: Solution, weights_count: bool, one_score
     return factor.root.T @ mirrored(rows.reduce(gram, operator.add)) @ factor.root
 
 
-def robust_level_root(rows: Rows[Block], fit: Solution, weights_count: bool) -> SplitRoot:
+def robust_level_root(rows: Rows[Block], fit: Solution, weights_count: bool, dispersion: float) -> SplitRoot:
     """The same covariance, where levels were eliminated."""
     assert isinstance(fit.factor, Eliminated)
-    squares = partial(_squared_scores, coef=fit.coef, root=fit.factor.root, weights_count=weights_count)
+    squares = partial(_squared_scores, fit.coef, fit.factor.root, weights_count, dispersion)
     meat = rows.reduce(partial(_gram, squares), operator.add)
     assert isinstance(meat, Arrow)
     is_doubtful = fit.factor.inflation > QR_FROM_INFLATION
@@ -70,11 +70,13 @@ def sandwich_root(fit: Solution, meat: Matrix) -> Matrix:
     return np.asarray(fit.factor.inverse @ (vectors * np.sqrt(np.where(values > 1e-14 * values[-1], values, 0))))
 
 
-def _squared_scores(block: Block, coef: Vector, root: Matrix, weights_count: bool) -> Vector:
+def _squared_scores(coef: Vector, root: Matrix, weights_count: bool, dispersion: float, block: Block) -> Vector:
+    """A row that is fitted exactly, as a level's only one is, cannot show its own variance. It gets the model's."""
     copies = block.copies if weights_count else 1.0
-    free = 1 - curvatures(block, coef=coef) * block.squared_lengths(root) / copies
+    information = curvatures(block, coef=coef)
+    free = 1 - information * block.squared_lengths(root) / copies
     score = block.weight * block.derivatives(coef)[1]
-    return np.where(free > 1e-10, (score / free) ** 2 / copies, 0.0)
+    return np.where(free > 1e-10, (score / free) ** 2 / copies, dispersion * information)
 
 
 def _gram(weigh: "partial[Vector]", block: Block) -> Matrix:

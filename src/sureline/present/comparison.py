@@ -154,6 +154,10 @@ class Comparison:
                 estimate, interval = estimate_and_interval(model, entry)
                 row = levels.setdefault(entry.level, [""] * len(self.models))
                 row[k] = f"{estimate} ({interval})" if interval else estimate
+            for curve in model.findings.curves:
+                headings.setdefault(None, [])
+                levels = cells.setdefault(None, {}).setdefault(f"f({curve.name})", {})
+                levels.setdefault(None, [""] * len(self.models))[k] = f"Curve ({curve.edf:.1f} df)"
         lines = []
         for heading, terms in cells.items():
             lines += headings[heading]

@@ -44,7 +44,7 @@ def conclude(estimate: Estimate) -> Model:
         *estimate.notes,
         *suitability_notes(estimate),
         *checks,
-        *cluster_notes(problem, n_clusters),
+        *cluster_notes(estimate, uncertainty, n_clusters),
         *([Shrunk()] if estimate.method == "ridge" else []),
     ]
     if statistics.lone_levels is not None:

@@ -8,6 +8,7 @@ import numpy as np
 from sureline.arrays import Matrix
 from sureline.doors import option
 from sureline.errors import SurelineError
+from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
 from sureline.fitting.results.statistics import Statistics
 from sureline.inference.level_sandwich import LevelClusters, without_levels
@@ -19,10 +20,10 @@ from sureline.inference.sandwich import (
     robust_meat,
     sandwich_root,
 )
-from sureline.inference.uncertainty import Uncertainty
+from sureline.inference.uncertainty import Uncertainty, lengths
 from sureline.model.findings import Errors
 from sureline.notes import Note
-from sureline.notes.clusters import ClusterIsTerm, FewClusters
+from sureline.notes.clusters import ClusterIsTerm, FewClusters, OneCluster
 from sureline.solvers.elimination import Eliminated
 
 FEW_CLUSTERS = 30
@@ -67,13 +68,14 @@ def uncertainty_of(statistics: Statistics, errors: Errors) -> Uncertainty | None
     if errors in ("model", "scaled"):
         root = factor.inverse if df is None else factor.inverse * math.sqrt(dispersion)
         return Uncertainty(factor.free, root, factor.n_slots, df)
+    weights_count = problem.weight_kind == "count"
     if problem.design.eliminated and errors == "robust":
-        root = robust_level_root(problem.rows, solution, problem.weight_kind == "count")
+        root = robust_level_root(problem.rows, solution, weights_count, dispersion)
         return Uncertainty(factor.free, root, factor.n_slots, df)
     if problem.design.eliminated:
         return _clustered_with_levels(statistics)
     if errors == "robust":
-        meat = robust_meat(problem.rows, solution, problem.weight_kind == "count", not problem.family.several_scores)
+        meat = robust_meat(problem.rows, solution, weights_count, not problem.family.several_scores, dispersion)
     else:
         meat, df = _clustered(statistics)
     if statistics.estimate.edf < len(factor.free) - 1e-6:
@@ -121,11 +123,24 @@ def count_clusters(errors: Errors, uncertainty: Uncertainty | None) -> int | Non
     return round(uncertainty.df + 1) if errors == "cluster" and uncertainty and uncertainty.df else None
 
 
-def cluster_notes(problem: Problem, count: int | None) -> list[Note]:
-    if count is None:
+def cluster_notes(estimate: Estimate, uncertainty: Uncertainty | None, count: int | None) -> list[Note]:
+    if count is None or uncertainty is None:
         return []
+    problem, notes = estimate.problem, list[Note]()
     name = problem.roles["cluster"].name
-    notes: list[Note] = (
-        [ClusterIsTerm(name)] if name in problem.design.levels and name != problem.formula.absorbed else []
-    )
+    if name in problem.design.levels and name != problem.formula.absorbed:
+        notes.append(ClusterIsTerm(name))
+    elif not problem.design.eliminated and (lone := _resting_on_one_cluster(estimate, uncertainty, count)):
+        notes.append(OneCluster(tuple(lone)))
     return [*notes, FewClusters(count)] if count < FEW_CLUSTERS else notes
+
+
+def _resting_on_one_cluster(estimate: Estimate, uncertainty: Uncertainty, count: int) -> list[str]:
+    """Such a term makes that cluster's score zero, so the covariance is singular though there are clusters enough."""
+    factor, n_lost = estimate.solution.factor, int(np.count_nonzero(~uncertainty.root.any(axis=0)))
+    if not 0 < n_lost < len(factor.free) < count:
+        return []
+    lost = np.linalg.svd(factor.triangle @ uncertainty.root)[0][:, -n_lost:]
+    roots, design = estimate.report(factor.root)[estimate.shown], estimate.problem.design
+    slots = estimate.shown[lengths(roots @ lost) > 1e-4 * lengths(roots)] % design.n_slots
+    return list(dict.fromkeys(design.names[slot] for slot in slots.tolist()))

@@ -19,8 +19,13 @@ def fingerprint(problem: Problem) -> Fingerprint:
     # A class stands for the same number, whichever is the reference.
     labels = outcome.classes or ()
     values = np.array([_checksum(each) / 2**32 if isinstance(each, str) else each for each in labels], dtype=float)
-    sums = partial(_sums, values=values, with_places=data.n_dropped > 0)
-    total, squares, places = problem.rows.reduce(sums, operator.add).tolist()
+    if labels and data.classes.counts and not data.n_dropped:  # the survey has counted them
+        own = values[[max(outcome.class_index.find(label), 0) for label in data.classes.counts]]
+        sizes = np.array(list(data.classes.counts.values()), dtype=float)
+        total, squares, places = float(sizes @ own), float(sizes @ own**2), 0.0
+    else:
+        sums = partial(_sums, values=values, with_places=data.n_dropped > 0)
+        total, squares, places = problem.rows.reduce(sums, operator.add).tolist()
     counts = zip(data.table.categories, data.levels, strict=True)
     levels = {
         column.name: _checksum(repr(sorted((label_text(label), n) for label, n in each.items())))

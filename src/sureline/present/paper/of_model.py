@@ -8,6 +8,7 @@ from sureline.formatting import format_number
 from sureline.inference.hypotheses import TermTest
 from sureline.model import Model
 from sureline.model.groups import whole_terms
+from sureline.names import listed
 from sureline.present import methods
 from sureline.present.paper.digits import Cell, estimate_cells, p_cell, ratio_cells
 from sureline.present.paper.entries import Entry, entries, figures, measure
@@ -33,7 +34,7 @@ def model_table(model: Model, tests: Sequence[TermTest]) -> PaperTable:
     groups = whole_terms(model.design, model.findings.terms)
     alone = {each.term.name for each in groups if len(each.rows) == 1 and not each.relatives}
     whole, found = {test.name: test for test in tests if test.name not in alone}, entries(model)
-    lines, unshown = [], dict(whole)
+    lines, unshown, straight = [], dict(whole), {each.term.name for each in groups}
     for label, of_class in groupby(found, lambda entry: entry.label):
         lines += [] if label is None else [Line([class_heading(model, label)], is_heading=True)]
         for _, group in groupby(of_class, lambda entry: entry.term):
@@ -46,7 +47,8 @@ def model_table(model: Model, tests: Sequence[TermTest]) -> PaperTable:
             lines.append(Line([term_label(first), "", "", "", overall]))
             lines += [Line([each.level or "", *_cells(model, each)], indented=True) for each in (first, *others)]
     lines += [Line(["All classes"], is_heading=True)] if unshown and model.layout.copies > 1 else []
-    lines += [Line([_crossed(name), "", "", "", p_cell(test.p_value)]) for name, test in unshown.items()]
+    for name, test in unshown.items():
+        lines.append(Line([_crossed(name), "" if name in straight else "Curve", "", "", p_cell(test.p_value)]))
     header = ["Term", (measure(model) or "coefficient").capitalize()]
     header += ["95% CI", "p-value"] * bool(model.findings.inference) + ["Overall p"] * bool(whole)
     lines = [line._replace(cells=line.cells[: len(header)]) for line in lines]
@@ -90,7 +92,7 @@ def sample_sentences(model: Model) -> list[str]:
     if model.family.is_ordered:
         sentences.append(f"The odds are of a higher class, in the order {' < '.join(labels)}.")
     elif len(labels) == 2:
-        sentences.append(f"The odds are of {outcome.name} = {labels[1]}, against {labels[0]}.")
+        sentences.append(f"The class modelled is {outcome.name} = {labels[1]}, against {labels[0]}.")
     return sentences
 
 
@@ -106,10 +108,17 @@ def _fit_sentences(model: Model) -> list[str]:
     findings = model.findings
     sentences = [f"The model includes {each.name} as an offset." for each in model.design.offsets]
     sentences += [f"Each {model.formula.absorbed} has a level of its own."] if model.formula.absorbed else []
-    if findings.r_squared is not None:
+    if (ratio := measure(model)) and (unreferenced := _without_reference(model)):
+        sentences.append(f"Each level of {listed(unreferenced)} shows its own {ratio.split()[0]}, which is no ratio.")
+    if findings.r_squared is not None and model.design.terms:
         name = methods.r_squared_name(model)
         sentences.append(f"{name[0].upper()}{name[1:]} = {r_squared_text(findings.r_squared)}.")
     return [*sentences, "CI, confidence interval."] if findings.inference else sentences
+
+
+def _without_reference(model: Model) -> list[str]:
+    plain = (term for term in model.design.coded if not term.numbers and not term.absorbed)
+    return [term.name for term in plain if not any(each.contrasts for each in term.categories)]
 
 
 def r_squared_text(value: float) -> str:
