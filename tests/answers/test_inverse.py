@@ -74,3 +74,8 @@ def test_extrapolations_and_impossible_values_are_told():
         sureline.fit("log(area) ~ conc", STANDARDS).invert(-1)
     with pytest.warns(SurelineWarning, match="at no value"):  # the sign changes only at the pole
         assert sureline.fit("area ~ 0 + I(1/conc)", STANDARDS).invert(0) == []
+
+
+def test_a_flat_model_has_no_inverse():
+    with pytest.raises(SurelineError, match="at every value of x"):
+        sureline.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [2, 2, 2, 2]}).invert(2)

@@ -79,6 +79,8 @@ class Inversion:
             grid, centre, reach = (each[is_defined] for each in (self._grid, centre, reach))
             # The sign also changes across a pole, where the mean is nowhere near the value.
             near = 1e-6 * np.abs(centre[(grid >= extent.low) & (grid <= extent.high)]).max(initial=0)
+            if np.abs(centre).max() <= 1e-14 * abs(goal):
+                raise SurelineError(f"The model is flat: it gives {value:g} at every value of {self.column}.")
             everywhere = [each for each in crossings(band, grid) if abs(band(np.array([each.x]))[0][0]) <= near]
         slack = 1e-9 * (extent.high - extent.low)
         inside = [each for each in everywhere if extent.low - slack <= each.x <= extent.high + slack]
