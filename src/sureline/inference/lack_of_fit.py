@@ -1,7 +1,7 @@
 """Does a straight model miss a bend or an interaction? Score tests of columns that it could have had."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, combinations
 from typing import NamedTuple
@@ -43,15 +43,15 @@ def lack_of_fit(block: Block, fit: Solution, scaled: bool, below: float) -> list
     if block.family.estimates_dispersion:
         information = min(information, len(block))
     spare = int(information - len(fit.factor.free))
-    bends, numbers = _bends(block, block.matvec(fit.coef), weight, spare // ROWS_PER_BEND)
+    bends = _bends(block, block.matvec(fit.coef), weight, spare // ROWS_PER_BEND)
     products = dict(_products(block, fit.coef, weight, spare // ROWS_PER_PRODUCT))
     if not products and len(bends) == 0:
         return []
     own = block.matvec(fit.factor.root).T
     pearson = float(block.weight @ (slope**2 / curvature)) if scaled else None
 
-    def tests_after(taken: Matrix) -> _ScoreTests:
-        columns = np.concatenate([*products.values(), bends, taken])
+    def tests_after(taken: Matrix, tried: Sequence[Matrix] = (*products.values(), bends)) -> _ScoreTests:
+        columns = np.concatenate([*tried, taken])
         tests = _ScoreTests.of(columns * np.sqrt(weight), columns @ (block.weight * slope), information, pearson)
         return tests.after(slice(len(columns) - len(taken), None))
 
@@ -72,9 +72,10 @@ def lack_of_fit(block: Block, fit: Solution, scaled: bool, below: float) -> list
                 break
             misses.append(Miss(pair, p_value))
             tests, strict = tests.after(place), strict.after(place)
-    end = start + len(bends)
-    if end > start and (p_value := tests.p_value(slice(start, end))) < below:
-        gains = {term: tests.gain(slice(k, k + 1))[0] for k, term in enumerate(numbers, end - len(numbers))}
+    if len(bends) and (p_value := tests.p_value(slice(start, start + len(bends)))) < below:
+        terms, hinges = _hinges_of_numbers(block, weight)
+        alone = tests_after(own, [hinges])
+        gains = {term: alone.gain(slice(k, k + 1))[0] for k, term in enumerate(terms)}
         misses.append(Miss((), p_value, max(gains, key=gains.__getitem__, default=None)))
     return misses
 
@@ -117,21 +118,25 @@ class _ScoreTests:
         return _ScoreTests(gram, gradient, self.df - len(whitened), pearson, self.noise)
 
 
-def _bends(block: Block, score: Vector, weight: Vector, most: int) -> tuple[Matrix, list[Term]]:
-    """Hinges at weighted quantiles of the score, then one at the mean of each of the numbers returned."""
+def _bends(block: Block, score: Vector, weight: Vector, most: int) -> Matrix:
+    """Hinges at weighted quantiles of the score, and at the mean of each number."""
     design = block.design
     if most < 1 or not design.numbers:
-        return np.empty((0, len(block))), []
+        return np.empty((0, len(block)))
     order = np.argsort(score)
     shares = np.arange(1, min(most, 5) + 1) * (weight.sum() / (min(most, 5) + 1))
     knots = score[order[np.searchsorted(np.cumsum(weight[order]), shares)]]
     hinges = np.abs(score - knots[:, None])
+    if len(design.columns) == 1 or len(design.dense) > min(MOST_NUMBERS_TO_BEND, most - len(knots)):
+        return np.asarray(hinges)
+    return np.concatenate([hinges, _hinges_of_numbers(block, weight)[1]])
+
+
+def _hinges_of_numbers(block: Block, weight: Vector) -> tuple[list[Term], Matrix]:
+    design = block.design
     singles = [k for k, single in enumerate(design.singles[: len(design.dense)]) if single]
-    if len(design.columns) == 1 or len(singles) > min(MOST_NUMBERS_TO_BEND, most - len(knots)):
-        return hinges, []
     numbers = block.standard[1:][singles]
-    numbers -= (numbers @ weight / weight.sum())[:, None]
-    return np.concatenate([hinges, np.abs(numbers)]), [design.dense[k] for k in singles]
+    return [design.dense[k] for k in singles], np.abs(numbers - (numbers @ weight / weight.sum())[:, None])
 
 
 def _products(block: Block, coef: Vector, weight: Vector, most: int) -> Iterator[tuple[tuple[Term, ...], Matrix]]:
