@@ -108,6 +108,21 @@ def test_a_column_with_units_is_numbers_inside_a_function(table, tmp_path, terms
         model.predict(typed.assign(dose="5 g"))
 
 
+def test_a_file_in_another_unit_is_not_predicted(table, cli):
+    table.assign(dose=[f"{each:g} mg" for each in table["dose"]]).to_csv("t.csv", index=False)
+    cli("fit", "t.csv", "-f", "y ~ log(dose)", "--save", "m.json")
+    expected = sureline.fit("y ~ log(dose)", table).predict({"dose": [3]})[0]
+    assert sureline.load("m.json").predict({"dose": ["3 mg"]})[0] == pytest.approx(expected)
+    for cell in ("3 mg", "3"):
+        pd.DataFrame({"dose": [cell], "y": [1]}).to_csv("new.csv", index=False)
+        assert f"{expected:.9f}"[:-1] in cli("predict", "m.json", "new.csv").out
+    pd.DataFrame({"dose": ["3 g", "4 g"], "y": [1, 2]}).to_csv("new.csv", index=False)
+    run = cli("predict", "m.json", "new.csv")
+    assert f"{expected:.4f}"[:-1] not in run.out
+    assert "'3 g', which is not a number of mg" in run.out + run.err
+    assert "column of mg" in cli("evaluate", "m.json", "new.csv").error
+
+
 def test_units_stay_labels_outside_a_function_and_are_never_mixed(table):
     typed = table.assign(dose=[f"{each:g} mg" for each in table["dose"]])
     assert "dose[5 mg]" in column(sureline.fit("y ~ dose", typed), "name")

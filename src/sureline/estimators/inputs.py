@@ -134,6 +134,8 @@ class Predictor:
                 "The fit has precision weights, so a new observation's interval depends on its own weight. "
                 f"Pass a table that has {listed(map(repr, names))} beside the features."
             )
+        fitted = {column.name: column for column in self.model.design.columns if column.unit}
+        columns = [fitted.get(column.name, column) for column in columns]
         values = prediction_batch(X, columns, names, True, self.owner).numbers
         return with_weights(self.model, batch, self.kind, dict(zip(names, values, strict=True)))
 

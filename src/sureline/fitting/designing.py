@@ -18,7 +18,7 @@ from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.families import Outcome
 from sureline.families.classes import find_class
-from sureline.fitting.frame import evaluated, require_numbers
+from sureline.fitting.frame import as_fitted, evaluated, require_numbers
 from sureline.fitting.limits import check_terms, most_terms
 from sureline.formula.curves import features_and_group, straight_products
 from sureline.formula.tree import Formula, Node, call
@@ -67,7 +67,7 @@ def build_design(data: Dataset, spec: Spec, formula: Formula, outcome: Outcome) 
         dict(zip(expressions, uncentred, strict=True)),
         as_written=spec.l1_ratio > 0,
     )
-    columns = tuple(Column(each.name, each.kind) if each.levels else each for each in table.features)
+    columns = as_fitted(table)
     return _with_empty_cells(
         data, Design(columns, scaled, formula.intercept, formula.offsets, table.origin.from_files), outcome
     )

@@ -10,6 +10,8 @@ from sureline.errors import SurelineError
 from sureline.formatting import format_number
 from sureline.formula.tree import Node, call, number
 from sureline.names import listed
+from sureline.notes.reading import FileRead
+from sureline.sources.measurements import with_measurements
 from sureline.table.batch import Batch, Category, Role, Values
 from sureline.table.labels import as_category
 from sureline.table.table import Column, Table
@@ -23,11 +25,22 @@ def framed(table: Table, columns: Sequence[Column], roles: Mapping[Role, Node]) 
     filling = {r: node for r, node in roles.items() if r not in table.roles or node.name != table.roles[r].name}
     if not filling and tuple(columns) == table.features:
         return table
+    table = _with_units_read(table, columns)
     numbers, categories = ({c.name: j for j, c in enumerate(each)} for each in (table.numbers, table.categories))
     arrange = _Arrange(numbers, categories, tuple(columns), filling, table.origin.locate)
     filled = {role: _role_column(table, role, node) for role, node in filling.items()}
     table = replace(table, features=tuple(columns), roles={**table.roles, **filled})
     return replace(table, rows=table.rows.map(arrange)) if table.whole is None else table.holding(arrange(table.whole))
+
+
+def as_fitted(table: Table) -> tuple[Column, ...]:
+    """The features as a model keeps them: without declared levels, and with the unit that their cells had."""
+    files = (note for note in table.origin.description if isinstance(note, FileRead))
+    units = {name: cells.unit for file in files for cells in file.cells if cells.unit for name in cells.columns}
+    return tuple(
+        Column(c.name, c.kind, unit=units.get(c.name, c.unit)) if c.levels or c.name in units else c
+        for c in table.features
+    )
 
 
 def to_read(columns: Iterable[Column]) -> tuple[Column, ...]:
@@ -64,6 +77,16 @@ def require_numbers(expression: Node, columns: Mapping[str, Column]) -> None:
     for name in expression.columns:
         if name in columns and columns[name].kind == "category":
             raise SurelineError(f"{expression.name} needs numbers, but {name!r} holds labels. Convert it first.")
+
+
+def _with_units_read(table: Table, columns: Sequence[Column]) -> Table:
+    """A model's column of numbers may come as labels, which must then be numbers of its unit."""
+    labels = {each.name for each in table.categories}
+    for column in (each for each in columns if each.kind != "category" and each.name in labels):
+        table = with_measurements(table, [column.name])
+        if not column.unit or table.features[-1] != column:
+            raise SurelineError(f"{column.name!r} must hold {column.unit or column.kind + 's'}. Convert it first.")
+    return table
 
 
 def _role_column(table: Table, role: Role, node: Node) -> Column:

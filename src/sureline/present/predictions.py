@@ -98,7 +98,10 @@ class Predictions:
     def _notes(self, chunk: TypedChunk, block: Block, failed: Mask) -> pl.Series:
         notes: dict[int, list[str]] = defaultdict(list)
         for row in np.flatnonzero(failed).tolist():
-            strays = [f"{c.name} is {cell!r}, which is not a {c.kind}" for c, cell in chunk.strays.get(row, ())]
+            strays = [
+                f"{c.name} is {cell!r}, which is not a {c.kind}" + f" of {c.unit}" * bool(c.unit)
+                for c, cell in chunk.strays.get(row, ())
+            ]
             notes[row] = [chunk.clutter[row]] if row in chunk.clutter else strays or obstacles(block, row)
         far = [(row, note) for row, note in extrapolations(self.model, block) if row not in chunk.clutter]
         for row, note in far:

@@ -39,7 +39,7 @@ def measured(labels: Category, name: str, unit: str) -> Vector:
     used = _used(labels)
     values = np.full(len(labels.levels) + 1, np.nan)
     for k, (value, own) in zip(used, _readings([labels.levels[k] for k in used]), strict=True):
-        if own != unit:
+        if own not in (unit, ""):
             raise SurelineError(f"{name!r} is in {unit}, but has {labels.levels[k]!r}. Convert it first.")
         values[k] = value
     return np.asarray(values[labels.codes])

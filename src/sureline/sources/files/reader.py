@@ -48,7 +48,9 @@ class Reader:
         numbers = [name for name, shape in zip(sheet.header.names, shapes, strict=False) if shape == "number"]
         chosen = [self.names[column.name] for column in columns if column.kind == "number"]
         self.decimal = options.decimal or decimal_mark(sheet.head[list({*chosen, *numbers})], sheet.usual_decimal)
-        self.parsers = [ColumnParser(c.name, c.kind, options, self.decimal, options.date_order) for c in columns]
+        self.parsers = [
+            ColumnParser(c.name, c.kind, options, self.decimal, options.date_order, fitted_unit=c.unit) for c in columns
+        ]
         amounts = [
             name for name, shape in zip(sheet.header.names, shapes, strict=False) if shape in ("number", "measure")
         ]
@@ -124,7 +126,8 @@ class Reader:
                 "Open the workbook in a spreadsheet, let it calculate, and save it."
             )
         return (
-            f"{column.name!r} is a column of {column.kind}s, but row {row} of {self.sheet.label} has "
+            f"{column.name!r} is a column of {column.unit or column.kind + 's'}, but row {row} of "
+            f"{self.sheet.label} has "
             f"{str(cell)[:60]!r}, which is not like the others. Correct it or empty the cell. Or give {option('na')} "
             f"if it marks a gap, {option('rows')} or {option('header_row')} if the row is not data, "
             f"{option('categorical')} if the column holds labels, or {option('decimal')} if the file mixes marks."

@@ -47,6 +47,7 @@ class ColumnParser:
     decimal: str | None = None
     date_order: str | None = None
     unit: str | None = None
+    fitted_unit: str = ""  # a model's; a cell in any other is a stray
     had_bare: bool = False  # some number but zero had no unit
     grouped: bool = False  # some 1,234 was read as over a thousand
 
@@ -109,6 +110,7 @@ class ColumnParser:
             if self.unit is None:
                 n_bare = len(cells) + 1 if self.had_bare else len(bare)  # those of earlier chunks outvote any unit
                 self.unit = _commonest_unit(found["unit"].filter(value.is_not_null()), n_bare)
+                self.unit = self.unit and (self.fitted_unit or self.unit)
             fits = (found["unit"] == self.unit) | ((found["unit"] == "") & self._allows_bare())
             values[rest] = value.set(~fits, None).to_numpy()
             strays = rest[np.isnan(values[rest])].tolist()
