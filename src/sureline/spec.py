@@ -79,6 +79,8 @@ class Spec:
             return cls(None, "curve", "drop", **given)
         if model == "perceptron":
             return cls("logistic", "perceptron", "drop", **given)
+        if model == "auto" and "order" in given:
+            model = "ordinal"
         return cls(None if model == "auto" else model, "regression", "drop", **given)
 
     @property
@@ -113,7 +115,7 @@ class Spec:
     def _check_together(self) -> None:
         if self.order and (self.family != "ordinal" or self.learner != "regression"):
             raise SurelineError(
-                f"{option('order')} ranks the classes of {option('model', 'ordinal')}. Add that, or omit it."
+                f"{option('order')} ranks the classes of {option('model', 'ordinal')}. Use that model, or omit it."
             )
         if self.trials is not None and (self.family not in (None, "logistic") or self.learner == "perceptron"):
             raise SurelineError(

@@ -133,7 +133,7 @@ def test_ordered_classes():
     assert np.abs(covariance @ peer.score(ours)).max() < 1e-5
     errors = [*column(model, "std_err"), found(model)["cuts"][0]["std_err"]]
     assert_allclose(errors, np.sqrt(covariance.diagonal())[:5], rtol=1e-4)
-    assert_allclose(model.predict_proba(TABLE), peer.predict(ours), rtol=1e-9)
+    assert_allclose(model.predict_proba(TABLE), peer.predict(ours)[:, np.argsort(model.order_)], rtol=1e-9)
     assert found(model)["log_likelihood"] == pytest.approx(peer.loglike(ours))
 
 
@@ -152,3 +152,13 @@ def test_at_a_profile_bound_the_likelihood_has_fallen_by_the_critical_value(case
         held = fit(case, TABLE.assign(held=bound * TABLE["x"]), "age + site + offset(held)")
         fall = found(model)["log_likelihood"] - found(held)["log_likelihood"]
         assert 2 * fall == pytest.approx(stats.chi2.ppf(0.95, 1), rel=1e-5)
+
+
+def test_a_gamma_profile_holds_the_dispersion_fixed():
+    model, family = fit("gamma", TABLE, inference="profile"), sm.families.Gamma(sm.families.links.Log())
+    whole, y = glm(TABLE["gamma"], family), TABLE["gamma"].to_numpy()
+    for key in "lower", "upper":
+        held = sm.GLM(y, np.delete(Z, 1, 1), family, offset=column(model, key)[1] * Z[:, 1]).fit(tol=1e-13)
+        assert (held.deviance - whole.deviance) / whole.scale == pytest.approx(stats.chi2.ppf(0.95, 1), rel=1e-5)
+    rise = sm.GLM(y, Z[:, :3], family).fit(tol=1e-13).deviance - whole.deviance
+    assert found(model)["tests"][-1]["statistic"] == pytest.approx(rise / whole.scale, rel=1e-6)

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from outcome_samples import CASES, SLOPE, fit, means, outcomes
 from samples import column, found
+from sklearn.metrics import get_scorer
 from sklearn.utils.estimator_checks import check_estimator
 
 import sureline
@@ -85,14 +86,33 @@ def test_the_reference_class_changes_no_probability():
     assert_array_equal(model.predict(TABLE), model.classes_[model.decision_function(TABLE).argmax(axis=1)])
 
 
-@pytest.mark.parametrize(("case", "options"), [*((case, {}) for case in CASES), ("negbin", {"model": "poisson"})])
-def test_intervals_cover_the_truth(case, options):
+@pytest.mark.parametrize(("case", "cluster"), [*((case, 1) for case in CASES), ("poisson", 4)])
+def test_intervals_cover_the_truth(case, cluster):
     table, covered = outcomes(120 * 150, seed=1), 0
+    table["poisson"] *= cluster  # events that come in fours are overdispersed
     for start in range(0, len(table), 150):
-        terms = found(fit(case, table[start : start + 150], **options))["terms"]
+        terms = found(fit(case, table[start : start + 150]))["terms"]
         term = next(each for each in terms if each["name"] == "x")
         covered += term["lower"] < SLOPE < term["upper"]
     assert 0.88 <= covered / 120 <= 0.995
+
+
+@pytest.mark.parametrize(
+    ("case", "model"), [("poisson", "poisson"), ("negbin", "negbin"), ("negbin", "poisson"), ("gamma", "gamma")]
+)
+def test_new_observations_fall_in_their_intervals(case, model):
+    new = outcomes(5000, seed=2)
+    lower, upper = fit(case, TABLE, model=model).predict_interval(new, 0.9, "observation").T
+    # Whole bounds hold at least the share asked for, and their insides at most that.
+    assert np.mean((lower <= new[case]) & (new[case] <= upper)) > 0.88
+    assert np.mean((lower < new[case]) & (new[case] < upper)) < 0.92
+
+
+@pytest.mark.parametrize("case", ["kind", "grade"])
+def test_scikit_learns_scorers_match_probabilities_to_classes(case):
+    model = fit(case, TABLE)
+    score = get_scorer("neg_log_loss")(model, TABLE, TABLE[case])
+    assert score == pytest.approx(found(model)["log_likelihood"] / len(TABLE))
 
 
 @pytest.mark.filterwarnings("ignore::sureline.SurelineWarning", "ignore::sklearn.exceptions.SkipTestWarning")

@@ -94,3 +94,26 @@ def test_a_level_with_no_events_gets_half_an_event():
 
 def test_a_level_in_a_middle_class_has_an_ordinal_estimate():
     assert found(fit("grade", TABLE.assign(grade=TABLE["grade"].mask(AT_C, "fair"))))["method"] == "mle"
+
+
+def test_the_penalised_negative_binomial_converges_where_the_spread_is_vast():
+    rng = np.random.default_rng(0)
+    table = outcomes(400).assign(negbin=rng.negative_binomial(0.03, 0.005, 400))
+    model = fit("negbin", table.assign(negbin=table["negbin"].mask(table["site"] == "c", 0)), inference="profile")
+    assert found(model)["method"] == "firth"
+    assert 0.01 < model.theta_ < 0.06
+
+
+def test_a_profile_that_meets_a_higher_maximum_moves_the_fit_there():
+    X = np.array([[0.2, 3.5, -0.7, 0, -0.4, -0.4, 0.2, -0.1], [0.3, 1, -0.7, 0.5, 0.8, 0.8, -1.5, -0.4]]).T
+    Z, y = np.c_[np.ones(8), X], np.array([1, 1, 0, 1, 0, 0, 1, 0])
+
+    def loss(coef):
+        p = expit(Z @ coef)
+        return -np.log(np.where(y, p, 1 - p)).sum() - np.linalg.slogdet((Z.T * p * (1 - p)) @ Z)[1] / 2
+
+    nearest, highest = (
+        optimize.minimize(loss, start, method="Nelder-Mead", tol=1e-9) for start in ([0.1] * 3, [1, 6, 1])
+    )
+    assert highest.fun < nearest.fun - 0.01
+    assert_allclose(column(quietly(sureline.LogisticRegression(), X, y)), highest.x, rtol=1e-5)

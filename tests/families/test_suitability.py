@@ -30,7 +30,7 @@ def test_a_target_that_the_family_cannot_hold_is_refused_with_its_row(case, valu
         ("grade", {"order": ["low", "fair", "low", "good", "top"]}, "'low' more than once"),
         ("grade", {"positive": "top"}, "positive picks one class"),
         ("grade", {"terms": "0 + x"}, "cuts are its intercepts"),
-        ("kind", {"order": list("pqr")}, "order ranks"),
+        ("kind", {"order": list("pqr"), "model": "logistic"}, "order ranks"),
         ("kind", {"errors": "scaled"}, "cannot be overdispersed"),
         ("kind", {"trials": "n"}, "must count the successes"),
         ("poisson", {"trials": "n"}, "offset"),
@@ -57,7 +57,7 @@ def test_rows_of_no_trials_are_left_out():
 def test_an_ordered_categorical_needs_no_order():
     order = ["none", *CASES["grade"]["order"]]
     table = TABLE.assign(grade=pd.Categorical(TABLE["grade"], order, ordered=True))
-    assert fit("grade", table, order=None).classes_.tolist() == order[1:]
+    assert fit("grade", table, order=None).order_ == order[1:]
 
 
 def test_odds_that_are_not_proportional_are_noted_with_their_term():
@@ -81,7 +81,24 @@ def wrong_model_cases():
     yield np.arange(6), [0.0, 0.17, 0.37, 0.55, 0.74, 0.93], None
 
 
-@pytest.mark.parametrize(("x", "y", "advice"), wrong_model_cases())
+@pytest.mark.parametrize(("x", "y", "advice"), list(wrong_model_cases()))
 def test_least_squares_names_the_model_to_try(x, y, advice):
     said = [note for note in found(sureline.fit("y ~ x", {"x": x, "y": y}))["notes"] if "looks like" in note]
     assert [advice in note for note in said] == ([True] if advice else [])
+
+
+@pytest.mark.parametrize("order", [["2", "9", "10", "11"], ["Zero", "one", "two", "three"]])
+def test_numbers_held_as_text_need_no_order(order):
+    table = TABLE.assign(grade=TABLE["grade"].map(dict(zip(CASES["grade"]["order"], order, strict=True))))
+    assert fit("grade", table, order=None).order_ == order
+
+
+def test_an_order_asks_for_the_ordinal_model():
+    assert found(sureline.fit("grade ~ x", TABLE, order=CASES["grade"]["order"]))["model"] == "ordinal"
+
+
+def test_the_errors_of_fractional_counts_do_not_depend_on_their_unit():
+    with pytest.warns(sureline.SurelineWarning, match="not all whole"):
+        model = sureline.fit("poisson ~ x", TABLE.assign(poisson=TABLE["poisson"] / 1000), model="poisson")
+    counted = fit("poisson", TABLE, "x", errors="scaled")
+    assert column(model, "std_err") == pytest.approx(column(counted, "std_err"))

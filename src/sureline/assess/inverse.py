@@ -43,6 +43,8 @@ class Inversion:
         check_level(level)
         if kind != "mean":
             check_interval(model, level, kind, "kind")
+            if not model.family.is_quadratic:
+                raise SurelineError(f"Only least squares inverts a single reading. Use {option('kind', 'mean')}.")
         design, classes = model.design, class_names(model)
         kinds: dict[str, Kind] = {each.name: each.kind for each in (*weight_columns(model, kind), *design.columns)}
         kinds.pop(model.target, None)  # a weight such as 1 / y^2 takes the reading itself

@@ -41,7 +41,7 @@ def _penalty(text: str) -> float | str:
 @click.option("-f", "--formula", type=options.TEXT, metavar="FORMULA", help='Such as "y ~ log(dose) * group".')
 @options.choice_options
 @click.option("--trials", type=options.TEXT, metavar="COLUMN", help="The target counts successes out of this many.")
-@click.option("--order", type=options.TEXT, metavar="A,B,C", help="For --model ordinal: the classes, lowest first.")
+@click.option("--order", type=options.TEXT, metavar="A,B,C", help="Fit ordered classes: list them, lowest first.")
 @click.option(
     "--reference",
     type=options.TEXT,

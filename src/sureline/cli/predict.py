@@ -8,6 +8,7 @@ import click
 
 from sureline.cli import options
 from sureline.cli.console import progress_bar, tell
+from sureline.errors import SurelineError
 from sureline.sources.files.options import ReadOptions
 
 EXAMPLES = """\b
@@ -55,6 +56,8 @@ def predict(
     from sureline.table.threads import single_threaded_blas
 
     model = load_model(model_file).for_files()
+    if threshold is not None and model.family.trials_role:
+        raise SurelineError("For k of n the prediction is a share, not a class, so it has no --threshold. Omit it.")
     if model.uncertainty is not None:
         check_interval(model, level, interval)
     with ExitStack() as cleanup, progress_bar(output is not None or not sys.stdout.isatty()), single_threaded_blas():

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sureline.estimators.base import ProbabilityClassifier, Regressor
-from sureline.estimators.straight import ByLikelihood, Straight
+from sureline.estimators.straight import ByLikelihood
 from sureline.model import Model
 
 
@@ -49,10 +49,10 @@ class NegativeBinomialRegression(LogLink, ByLikelihood):
         self.theta_ = 1 / model.outcome.shape if model.outcome.shape else np.inf
 
 
-class GammaRegression(LogLink, Straight):
+class GammaRegression(LogLink, ByLikelihood):
     """Positive amounts, whose mean is e^score and whose spread is in proportion to it.
 
-    The parameters are those of `LinearRegression`.
+    The parameters are those of `LinearRegression`. Intervals use Student's t, unless `inference` is "profile".
 
     >>> import sureline
     >>> sureline.GammaRegression().fit([[0], [0], [1], [1]], [1.5, 2.5, 6.0, 10.0]).predict([[0], [1]]).round(6)
@@ -64,7 +64,9 @@ class GammaRegression(LogLink, Straight):
 
 @dataclass(eq=False, repr=False)
 class OrdinalRegression(ProbabilityClassifier, ByLikelihood):
-    """Ordered classes: P(y <= `classes_[k]`) = sigmoid(`cuts_[k]` - X @ `coef_`).
+    """Ordered classes: P(y <= `order_[k]`) = sigmoid(`cuts_[k]` - X @ `coef_`).
+
+    `classes_` and the columns of `predict_proba` are sorted, as scikit-learn's scorers assume.
 
     order: the classes, lowest first. Numbers and ordered categoricals need none. The other parameters are those of
     `LogisticRegression`.
@@ -88,4 +90,5 @@ class OrdinalRegression(ProbabilityClassifier, ByLikelihood):
     def _adopt(self, model: Model) -> None:
         super()._adopt(model)
         self.coef_, self.intercept_ = self.coef_[0], 0.0
+        self.order_ = list(model.outcome.classes or ())
         self.cuts_ = np.array([cut.coef for cut in model.findings.cuts])

@@ -1,5 +1,6 @@
 """The classes of a target."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -11,6 +12,8 @@ from sureline.table.batch import Label
 from sureline.table.labels import LabelIndex, label_text
 from sureline.table.survey import Dataset
 from sureline.table.table import Column
+
+_SPELLED = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 
 
 def sorted_classes(data: Dataset, spec: Spec) -> list[Label]:
@@ -41,13 +44,13 @@ def ordered_classes(data: Dataset, spec: Spec) -> list[Label]:
     target, labels = data.table.target, sorted_classes(data, spec)
     order = spec.order or (target.levels if target.ordered else ())
     if not order:
-        if any(isinstance(label, str) for label in labels):
-            example = [label_text(label) for label in labels[:6]]
-            raise SurelineError(
-                f"The classes of {target.name!r} are text, {shown(labels)}, and their order is not known. List them, "
-                f"lowest first, in the form {option('order', example if door() == 'python' else ','.join(example))}."
-            )
-        return labels
+        if None not in (numbers := list(map(_number, labels))) and len(set(numbers)) == len(labels):
+            return sorted(labels, key=lambda label: _number(label) or 0)
+        example = [label_text(label) for label in labels[:6]]
+        raise SurelineError(
+            f"The classes of {target.name!r} are text, {shown(labels)}, and their order is not known. List them, "
+            f"lowest first, in the form {option('order', example if door() == 'python' else ','.join(example))}."
+        )
     places = [_place(wanted, labels) for wanted in order]
     ordered = [labels[k] for k in places if k >= 0]
     if absent := [label for label in labels if label not in ordered]:
@@ -59,6 +62,14 @@ def ordered_classes(data: Dataset, spec: Spec) -> list[Label]:
         twice = [label for label in labels if ordered.count(label) > 1]
         raise SurelineError(f"{option('order')} lists {shown(twice)} more than once. Give each class one place.")
     return ordered
+
+
+def _number(label: Label) -> float | None:
+    """A number says where it belongs, also when it is held as text or spelled out."""
+    text = label_text(label).strip().lower()
+    if text in _SPELLED:
+        return _SPELLED.index(text)
+    return float(label) if not isinstance(label, str) or re.fullmatch(r"[+-]?\d+(\.\d+)?", text) else None
 
 
 def find_class(wanted: str, labels: Sequence[Label], column: Column) -> int:

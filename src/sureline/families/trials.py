@@ -16,7 +16,7 @@ from sureline.table.survey import Dataset
 
 
 class Trials(Binomial):
-    name, variant_of, title = "binomial", "logistic", "Logistic regression for k of n"
+    name, variant_of, title = "binomial", "logistic", "Binomial logistic regression"
     requirement = "whole numbers, with the successes from 0 up to the trials"
     trials_role: ClassVar[Role | None] = "trials"
     takes_labels = False

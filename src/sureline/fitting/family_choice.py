@@ -69,7 +69,7 @@ def _first_fault(block: Block, locate: Callable[[int], str]) -> list[tuple[int, 
             else "Correct the row, or choose another model."
         )
         fact = f"{block.outcome.name!r} is {value} in {locate(position)}"
-        return [(position, f"{fact}, but a {family.name} model needs {family.requirement}. {remedy}")]
+        return [(position, f"{fact}, but this model needs {family.requirement}. {remedy}")]
     return []
 
 

@@ -13,6 +13,7 @@ from sureline.errors import SurelineError
 from sureline.inference.uncertainty import LEVEL
 from sureline.model.class_intervals import class_intervals
 from sureline.model.model import Model
+from sureline.model.new_observations import observation_bounds
 from sureline.policy import POLICY
 from sureline.table.batch import Batch, Values
 from sureline.table.table import Column
@@ -69,8 +70,19 @@ class Prediction:
         """Rows x 2; with several scores, rows x classes x 2."""
         if self.model.family.several_scores:
             return class_intervals(self.model, self.block, self.scores, level)
+        if kind == "observation" and not self.model.family.is_quadratic:
+            return self._observation_bounds(level)
         reach = self.half_widths(level, kind)
         return self.model.response(np.column_stack([self.scores - reach, self.scores + reach]))
+
+    def _observation_bounds(self, level: float) -> Matrix:
+        model, block = self.model, self.block
+        assert model.uncertainty is not None
+        own = block.batch.weight if weight_columns(model, "observation") else None
+        with np.errstate(all="ignore"):
+            variance = block.squared_lengths(model.uncertainty.root_by_slot)
+            weight = 1.0 if own is None else np.where(own > 0, own, np.nan)
+            return observation_bounds(model, self.scores, variance, weight, level)
 
 
 def weight_columns(model: Model, kind: str) -> list[Column]:
@@ -111,7 +123,13 @@ def check_interval(model: Model, level: float, kind: str, flag: str = "interval"
     if kind == "observation" and model.family.takes_labels:
         raise SurelineError(f"A new observation is a class, which has no interval. Use {option(keyword, 'mean')}.")
     if kind == "observation" and not model.family.is_quadratic:
-        raise SurelineError(f"Only least squares bounds a new observation. Use {option(keyword, 'mean')}.")
+        if model.family.ratio != "rate" or model.inverse is not None:
+            raise SurelineError(f"This model bounds only its mean or probability. Use {option(keyword, 'mean')}.")
+        if model.family.may_overdisperse and model.findings.errors in ("robust", "cluster"):
+            raise SurelineError(
+                "Robust errors do not trust the Poisson spread, so they cannot bound a new count. "
+                f"Use {option(keyword, 'mean')}, or fit {option('model', 'negbin')}."
+            )
     if model.uncertainty is None and model.findings.path is not None:
         raise SurelineError(
             f"This {model.findings.method} fit has no intervals, as it keeps no covariance. A ridge fit of up to "

@@ -13,8 +13,15 @@ Looks = Literal["counts", "proportions", "class codes"]
 class Overdispersed(Departure, frozen=True):
     family: str
     dispersion: float
+    has_fractions: bool = False
 
     def __str__(self) -> str:
+        if self.has_fractions:
+            return (
+                "The target is not all whole numbers, so its variance need not equal its mean. The standard errors are "
+                f"scaled to the spread in the data, to {self.dispersion**0.5:.3g} times the plain ones. For a rate, "
+                "fit the counts, and write offset(log(exposure)) in a formula."
+            )
         is_count = self.family == "poisson"
         other = f" {option('model', 'negbin')} models the extra spread instead." if is_count else ""
         return (
@@ -77,7 +84,8 @@ class WrongModel(Note, frozen=True):
         }.get((self.looks_like, self.symptom), "their spread changes with their mean")
         remedy = {
             "counts": f"{option('model', 'poisson')} or {option('model', 'negbin')}",
-            "proportions": f"the successes as the target, with their totals as {option('trials')}",
+            "proportions": f"shares from 0 to 1 with their totals as {option('weights')}, "
+            f"or the successes with their totals as {option('trials')}",
             "class codes": f"{option('model', 'ordinal')}, or {option('model', 'logistic')} if they have no order",
         }[self.looks_like]
         return f"{self.target} looks like {self.looks_like}, and {symptom}, so least squares may mislead. Try {remedy}."

@@ -9,6 +9,7 @@ from sureline.arrays import Matrix
 from sureline.errors import SurelineError
 from sureline.families.ordinal import ladder
 from sureline.fitting.estimate import Estimate
+from sureline.fitting.results.dispersed import over_dispersion
 from sureline.inference.profile import profile_terms
 from sureline.inference.uncertainty import Coefficient, Uncertainty, finite
 from sureline.model.findings import Errors, Inference
@@ -36,16 +37,16 @@ def coefficients(
     if estimate.curves:
         held = (slot in estimate.penalised for slot in shown.tolist())
         return [replace(each, p_value=None) if next(held) else each for each in wald], "posterior"
-    if uncertainty.df is not None:
-        return wald, "t"
     asked = problem.spec.inference
+    if uncertainty.df is not None and (asked != "profile" or estimate.objective is None):
+        return wald, "t"
     if estimate.objective is None or errors != "model" or asked == "wald":
         return wald, "wald"
     if asked == "auto" and not can_afford_profiles(estimate):
         return wald, "wald"
     contrasts = estimate.report(np.eye(uncertainty.n_slots))[shown]
     try:
-        one_score = not problem.family.several_scores
+        estimate, one_score = over_dispersion(estimate), not problem.family.several_scores
         return profile_terms(wald, contrasts, estimate.objective, estimate.solution, one_score), "profile"
     except NotConvergedError:
         if asked == "profile":
@@ -88,5 +89,5 @@ def can_afford_profiles(estimate: Estimate) -> bool:
         one_pass += (1e-5 + 2e-8 * n) * (3 * layout.n_scores + layout.copies**2)
     if estimate.method == "firth":
         heavy = min(n, HEAVY_ROWS)
-        one_pass = 3 * one_pass + 1e-10 * heavy * min(heavy, p**2) * (p + 20)
+        one_pass = (5 if layout.parallel else 3) * one_pass + 1e-10 * heavy * min(heavy, p**2) * (p + 20)
     return 20 * p * one_pass < POLICY.profile_seconds

@@ -4,6 +4,7 @@ import numpy as np
 
 from sureline.arrays import Matrix
 from sureline.fitting.estimate import Estimate
+from sureline.fitting.results.dispersed import over_dispersion
 from sureline.inference.hypotheses import TermTest, from_chi_squared
 from sureline.inference.profile import TOLERANCE
 from sureline.inference.uncertainty import Coefficient
@@ -17,6 +18,7 @@ def ratio_tests(estimate: Estimate, terms: list[Coefficient]) -> tuple[TermTest,
     design = estimate.problem.design
     if design.is_plain and not design.coded and len(terms) <= design.n_slots and all(each.p_value for each in terms):
         return ()
+    estimate = over_dispersion(estimate)
     contrasts = estimate.report(np.eye(len(estimate.solution.coef)))[estimate.shown]
     losses: dict[frozenset[int], float] = {}
 

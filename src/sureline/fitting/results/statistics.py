@@ -62,7 +62,12 @@ class Statistics:
     def is_overdispersed(self) -> bool:
         if not (self.estimate.problem.family.may_overdisperse and self.df and self.has_dispersion):
             return False
-        return bool(special.chdtrc(self.df, self.pearson) < OVERDISPERSED_BELOW)
+        return bool(special.chdtrc(self.df, self.pearson) < OVERDISPERSED_BELOW) or self.has_fractions
+
+    @property
+    def has_fractions(self) -> bool:
+        """Counts that are not whole are in some unit, and the Poisson variance would depend on it."""
+        return bool(self._row_sums[2])
 
     @property
     def is_exact(self) -> bool:
@@ -116,12 +121,20 @@ class Statistics:
 
 
 def _row_sums(block: Block, coef: Vector) -> Vector:
-    """Pearson's chi-squared, and the constant of the log-likelihood."""
+    """Pearson's chi-squared, the constant of the log-likelihood, and how many counts are fractions."""
     family, shape = block.family, block.outcome.shape
     mean = family.mean(block.scores(coef))
     squares = (block.y - mean) ** 2 / np.maximum(family.variance(mean, shape), 1e-300)
     constant = block.weight @ family.constant(block.y, shape, block.trials) if family.has_constant else 0.0
-    return np.array([block.weight @ squares, constant])
+    is_count = family.may_overdisperse and family.trials_role is None
+    return np.array([block.weight @ squares, constant, _fractions(block) if is_count else 0])
+
+
+def _fractions(block: Block) -> int:
+    """A rate that its weight turns into a count is none."""
+    rows = np.flatnonzero(block.y != np.rint(block.y))
+    counts = block.y[rows] * (1 if block.batch.weight is None else block.batch.weight[rows])
+    return int(np.count_nonzero(np.abs(counts - np.rint(counts)) > 1e-6 * counts))
 
 
 def _has_several_trials(block: Block) -> bool:
