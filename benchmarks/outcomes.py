@@ -29,6 +29,28 @@ cat(format(c(seconds, fit$beta, sqrt(diag(solve(fit$Hessian, tol = 0)))[-(1:4)])
 def run():
     rows = [*_log_links(), _negative_binomial(), _five_classes(), _five_ordered_classes()]
     print_table("Other outcomes", ["fit", "sureline", "peer", "ratio"], rows)
+    print_table("Coverage of 95% intervals, in 1,000 samples of 60 rows", ["outcome", "covered"], _coverage())
+
+
+def _coverage(samples=1000, n=60, slope=0.5):
+    rng = np.random.default_rng(0)
+    cases = {
+        "three classes": (lambda z: (np.c_[0 * z, z, -z] + rng.gumbel(size=(n, 3))).argmax(axis=1), "logistic"),
+        "four ordered classes": (lambda z: np.searchsorted([-1, 0, 1], z + rng.logistic(size=n)), "ordinal"),
+        "k of 8": (lambda z: rng.binomial(8, expit(z)), "auto"),
+        "Poisson": (lambda z: rng.poisson(np.exp(1 + z)), "poisson"),
+        "Poisson, with events in fours": (lambda z: 4 * rng.poisson(np.exp(1 + z)), "poisson"),
+        "negative binomial": (lambda z: rng.negative_binomial(2, 2 / (2 + np.exp(1 + z))), "negbin"),
+        "gamma": (lambda z: rng.gamma(3, np.exp(z)), "gamma"),
+    }
+    for name, (draw, model) in cases.items():
+        covered, trials = 0, "n" if model == "auto" else None
+        for x in rng.standard_normal((samples, n)):
+            table = {"x": x, "y": draw(slope * x), "n": np.full(n, 8)}
+            terms = sureline.fit("y ~ x", table, model=model, trials=trials).summary().to_dict()["terms"]
+            term = next(each for each in terms if each["name"] == "x")
+            covered += term["lower"] < slope < term["upper"]
+        yield [name, f"{covered / samples:.1%}"]
 
 
 def _table(rows, columns, n_scores=1):
