@@ -316,7 +316,7 @@ def _as_array(classes: tuple[Label, ...]) -> AnyArray:
 def _class_order(model: Model) -> slice | Indices:
     """scikit-learn's scorers expect many classes sorted, wherever the reference is."""
     classes = model.outcome.classes or ()
-    if model.layout.copies == 1:
+    if model.layout.n_scores == 1:
         return slice(None)
     return np.argsort(list(map(label_text, classes)) if any(isinstance(each, str) for each in classes) else classes)
 
@@ -334,7 +334,7 @@ def _decisions(prediction: Prediction) -> AnyArray:
     if layout.n_scores == 1:
         return scores.ravel()
     if layout.parallel:
-        return np.asarray(np.log(np.maximum(prediction.probabilities, 1e-300)))
+        return np.asarray(np.log(np.maximum(_probabilities(prediction), 1e-300)))
     return np.pad(scores, ((0, 0), (1, 0)))[:, _class_order(prediction.model)]
 
 

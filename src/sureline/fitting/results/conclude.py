@@ -50,7 +50,7 @@ def conclude(estimate: Estimate) -> Model:
     if statistics.lone_levels is not None:
         notes.append(Singletons(str(problem.formula.absorbed), int(statistics.lone_levels.sum())))
     if errors == "scaled" and problem.spec.errors == "auto":
-        notes.append(Overdispersed(problem.family.name, statistics.pearson / statistics.df))
+        notes.append(Overdispersed(problem.family.name, statistics.pearson / statistics.df, statistics.has_fractions))
     # A quasi-likelihood has no AIC, and a ridge fit no fair one.
     has_criteria = estimate.method != "ridge" and (errors != "scaled" or problem.family.estimates_dispersion)
     has_dispersion = errors == "scaled" or (problem.family.estimates_dispersion and not problem.family.is_quadratic)
