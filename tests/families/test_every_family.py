@@ -102,7 +102,7 @@ def test_intervals_cover_the_truth(case, cluster):
 )
 def test_new_observations_fall_in_their_intervals(case, model):
     new = outcomes(5000, seed=2)
-    lower, upper = fit(case, TABLE, model=model).predict_interval(new, 0.9, "observation").T
+    lower, upper = fit(case, outcomes(5000), model=model).predict_interval(new, 0.9, "observation").T
     # Whole bounds hold at least the share asked for, and their insides at most that.
     assert np.mean((lower <= new[case]) & (new[case] <= upper)) > 0.88
     assert np.mean((lower < new[case]) & (new[case] < upper)) < 0.92
@@ -118,5 +118,5 @@ def test_scikit_learns_scorers_match_probabilities_to_classes(case):
 @pytest.mark.filterwarnings("ignore::sureline.SurelineWarning", "ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("name", ["Poisson", "NegativeBinomial", "Gamma", "Ordinal"])
 def test_scikit_learns_checks(name):
-    results = check_estimator(getattr(sureline, f"{name}Regression")())
+    results = check_estimator(getattr(sureline, f"{name}Regression")(inference="wald"))
     assert sum(result["status"] == "passed" for result in results) > 40
