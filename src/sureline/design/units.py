@@ -1,7 +1,6 @@
 """From the coefficients of centred and scaled terms to those of the terms as the user wrote them."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from functools import partial
@@ -20,10 +19,11 @@ Key = tuple[frozenset[tuple[Node, int]], frozenset[str]]  # a term's powers, and
 
 
 def key_of(powers: Iterable[tuple[Node, int]], categories: Iterable[str]) -> Key:
-    total: Counter[Node] = Counter()
+    total: dict[Node, int] = {}
     for expression, power in powers:
-        total[expression] += power
-    return frozenset((+total).items()), frozenset(categories)
+        if power:
+            total[expression] = total.get(expression, 0) + power
+    return frozenset(total.items()), frozenset(categories)
 
 
 def by_key(terms: Iterable[Term]) -> dict[Key, Term]:
@@ -108,6 +108,8 @@ def _cells(design: Design, term: Term | None, like: Term) -> Indices:
     """The slots of a term, or of the constant, with an axis for each category of `like`."""
     if term is None:
         return np.zeros([1] * max(len(like.categories), 1), dtype=np.intp)
+    if not like.categories:
+        return np.array(design.slots[term])
     own, wanted = ([each.name for each in t.categories] for t in (term, like))
     absent = [name for name in wanted if name not in own]
     cells = (design.slots[term].start + np.arange(term.size)).reshape([*term.shape, *[1] * len(absent)], order="F")

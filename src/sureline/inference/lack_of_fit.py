@@ -58,7 +58,8 @@ def lack_of_fit(block: Block, fit: Solution, scaled: bool, below: float) -> list
     start, places = 0, {}
     for pair, each in products.items():
         places[pair] = slice(start, start := start + len(each))
-    tests, misses = tests_after(own), []
+    tests = tests_after(own)
+    misses: list[Miss] = []
     likely = {pair: place for pair, place in places.items() if tests.p_value(place) * len(places) < below}
     if likely:
         # Where x and z go together, x z looks like x^2. So an interaction must also beat its numbers' own bends.

@@ -88,6 +88,7 @@ def _count_keys(batch: Batch, key: Key) -> list[tuple[AnyArray, AnyArray]]:
 def _a_row_of_each(batch: Batch, key: Key, wanted: AnyArray) -> list[Batch]:
     keys = key(batch)
     # A table of the keys' first bits rules out most rows, which are then not sorted.
-    rows = np.flatnonzero(np.isin(*((each >> np.uint64(46)).astype(np.int32) for each in (keys, wanted)), kind="table"))
+    tops, wanted_tops = ((each >> np.uint64(46)).astype(np.int32) for each in (keys, wanted))
+    rows = np.flatnonzero(np.isin(tops, wanted_tops, kind="table"))
     distinct, first = np.unique(keys[rows], return_index=True)
     return [batch.take(rows[first[np.isin(distinct, wanted)]])]

@@ -44,7 +44,7 @@ def _other_causes(design: Design, direction: Vector, numbers: list[int], pure: l
     blamed = {name for slot in (*numbers, *pure) for name in design.owners[slot].columns}
     moving = [slot for slot in _moving(direction) if slot in design.owners]
     highest = _highest(design, [design.owners[slot].name for slot in moving])
-    causes = {}
+    causes: dict[int, str] = {}
     for term in dict.fromkeys(design.owners[slot] for slot in moving):
         is_led = any(_factors(design.owners[slot]) <= _factors(term) for slot in numbers)
         if term.name not in highest or is_led or blamed.issuperset(term.columns):
