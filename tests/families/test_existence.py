@@ -70,7 +70,7 @@ def test_a_level_that_lacks_a_class_gets_half_a_row_of_each():
 
 
 def test_the_separated_class_is_named():
-    model = fit("kind", TABLE.assign(kind=TABLE["kind"].mask(TABLE["x"] > 1, "far")), "x")
+    model = fit("kind", TABLE.assign(kind=TABLE["kind"].mask(TABLE["x"] > 1, "far")))
     assert "separated by x: 'far' from 'p', 'q' and 'r'" in notes(model)
 
 

@@ -286,7 +286,7 @@ class Block:
     def _compiled_gram(self, weight: Vector) -> tuple[Matrix, Matrix]:
         """With the moments. It is the Hessian of any weighted least squares."""
         zero = np.zeros(self.design.n_slots)
-        return self.kernels().quadratic(Gaussian.derivatives, 0.0, (weight, weight, None), zero, True)[2:]
+        return self.kernels().quadratic(Gaussian.derivatives, 0.0, (weight, weight, None), zero, True)[2:4]
 
     def dense(self, slots: Indices) -> Matrix:
         """Rows x `slots` of Z itself. For chunks only."""

@@ -25,11 +25,12 @@ class Quadratic:
     # These are empty unless the Hessian was asked for. `Block.moments` come almost free with it.
     hessian: Matrix
     moments: Matrix
+    pearson: float = np.nan  # chi-squared, which a compiled pass gives with the expected Hessian
 
     def __add__(self, other: "Quadratic") -> "Quadratic":
-        moments = merge_moments(self.moments, other.moments)
+        moments, pearson = merge_moments(self.moments, other.moments), self.pearson + other.pearson
         return Quadratic(
-            self.value + other.value, self.gradient + other.gradient, self.hessian + other.hessian, moments
+            self.value + other.value, self.gradient + other.gradient, self.hessian + other.hessian, moments, pearson
         )
 
 
@@ -49,7 +50,7 @@ def total_quadratic(
     total = rows.reduce(share, operator.add)
     if not np.isfinite(total.gradient.sum() + total.hessian.trace()):
         raise NotFiniteError
-    return Quadratic(total.value, total.gradient, mirrored(total.hessian), total.moments)
+    return Quadratic(total.value, total.gradient, mirrored(total.hessian), total.moments, total.pearson)
 
 
 def block_quadratic(
@@ -69,7 +70,8 @@ def block_quadratic(
     derivatives = family.derivatives_for(expected=expected)
     if block.uses_kernels:
         columns = y, block.weight if block.is_weighted else None, block.offset
-        return Quadratic(*block.kernels().quadratic(derivatives, block.outcome.shape, columns, coef, hessian))
+        sums = block.kernels().quadratic(derivatives, block.outcome.shape, columns, coef, hessian)
+        return Quadratic(*sums[:4], sums[4] if hessian and derivatives is block.family.derivatives else np.nan)
     score = block.matvec(coef) if block.offset is None else block.matvec(coef) + block.offset
     loss, slope, curvature = derivatives(score, y, block.outcome.shape)
     weight = block.weight

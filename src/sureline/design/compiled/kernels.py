@@ -20,6 +20,14 @@ def _dot(a: Vector, b: Vector) -> float:
 
 
 @summing
+def _chi_squared(slope: Vector, curvature: Vector) -> float:
+    total = 0.0
+    for i in range(TILE):
+        total += slope[i] * slope[i] / (curvature[i] + 1e-300)
+    return total
+
+
+@summing
 def _add_moments(values: Vector, weight: Vector, sums: Vector) -> None:
     first = second = 0.0
     for i in range(TILE):
@@ -45,8 +53,10 @@ def add_quadratic(
     gradient: Vector,
     gram: Matrix,
     moments: Matrix,
-) -> float:
-    """Add the rows to `gradient`, and to `gram` and `moments` unless they are empty. Returns their loss.
+) -> tuple[float, float]:
+    """Add the rows to `gradient`, and to `gram` and `moments` unless they are empty.
+
+    Returns their loss, and with `gram` the sum of slope^2 / curvature.
 
     `columns` are the places of the target, the weights and the offset, with an address of 0 for one that is absent.
     `syrk` is the address of the BLAS routine, or 0 where it is the slower.
@@ -57,6 +67,7 @@ def add_quadratic(
     work[SHAPE, 0] = shape
     padded = n_dense + 3 if len(gram) and not syrk else 0
     squares, sums, total = np.zeros((padded, padded)), np.zeros((n_inputs, 2)), 0.0
+    pearson = 0.0
     for first in range(0, n, TILE):
         count = load_tile(places, centers, scales, n_dense, slots, multipliers, coef, first, tile, score, moments)
         if columns[2, 0]:
@@ -80,6 +91,7 @@ def add_quadratic(
             continue
         for j in range(n_inputs):
             _add_moments(tile[1 + j], weight, sums[j])
+        pearson += _chi_squared(slope, score)
         _weigh(tile, 1 + n_inputs, score)
         if padded:
             add_by_squares(tile, n_dense, squares, places, first + TILE)
@@ -91,7 +103,7 @@ def add_quadratic(
     for row in range(padded - 3):
         for column in range(row + 1):
             gram[row, column] += squares[row, column]
-    return total
+    return total, pearson
 
 
 @in_order

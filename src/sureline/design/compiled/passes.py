@@ -43,7 +43,7 @@ class Passes:
         columns: tuple[Vector, Vector | None, Vector | None],
         coef: Vector,
         hessian: bool,
-    ) -> tuple[float, Vector, Any, Matrix]:
+    ) -> tuple[float, Vector, Any, Matrix, float]:
         """`columns` are the target, the weights and the offset."""
         located = _Located([columns[0] if each is None else each for each in columns])
         located.places[[each is None for each in columns], 0] = 0
@@ -52,10 +52,10 @@ class Passes:
         gradient, gram = np.zeros(len(coef)), np.zeros((len(coef), width) if hessian else (0, 0))
         moments = np.full((4, self._n_inputs if hessian else 0), [[np.inf], [-np.inf], [0], [0]])
         functions = compiled_loss(derivatives).address, self._syrk
-        value = kernels.add_quadratic(
+        value, pearson = kernels.add_quadratic(
             *self._rows, located.places, *functions, float(shape), np.array(coef), gradient, gram, moments
         )
-        return value, gradient, Arrow.of_rows(gram) if is_arrow else gram, moments
+        return value, gradient, Arrow.of_rows(gram) if is_arrow else gram, moments, pearson
 
     def matvec(self, coef: Vector) -> Vector:
         scores = np.empty(self._n_rows)

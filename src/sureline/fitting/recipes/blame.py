@@ -1,11 +1,12 @@
 """Naming the columns, levels and classes that make an estimate infinite."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 
-from sureline.arrays import Indices, Matrix, Vector, larger
+from sureline.arrays import Indices, Mask, Matrix, Vector, larger
 from sureline.design.block import Block
 from sureline.design.cells import Cell, cell_of, coarsest, enclosing
 from sureline.design.design import Design
@@ -14,9 +15,11 @@ from sureline.fitting.problem import Problem
 from sureline.notes import Note
 from sureline.notes.fit import Remedy, Separated
 from sureline.notes.outcomes import ClassesApart
+from sureline.policy import POLICY
 from sureline.solvers.inequalities import gains
 from sureline.solvers.one_sided import lacking_classes
-from sureline.solvers.separation import Separation, needed_terms
+from sureline.solvers.separation import MOST_TO_TRY_WITHOUT, Separation, find_separation, needed_terms
+from sureline.solvers.solution import NotConvergedError
 from sureline.table.labels import label_text
 
 MOST_CLASSES_NAMED = 5
@@ -101,16 +104,38 @@ def _classes_apart(problem: Problem, slots: Indices, separation: Separation, rem
     if separation.kind == "complete":
         terms = needed_terms(problem.rows, slots, direction)
     else:
-        moving = _moving(np.abs(problem.layout.matrix(direction)).max(axis=1))
-        terms = list(dict.fromkeys(design.owners[slot].name for slot in moving))
-    widest = problem.rows.reduce(partial(_widest_by_pair, direction=direction), larger)
-    parted = np.maximum(widest, widest.T) > 1e-6 * widest.max()
+        terms = _parting_terms(problem, slots, direction)
+    parted = _parted(problem, direction)
     apart: list[tuple[str, tuple[str, ...]]] = []
     while parted.any() and len(apart) < MOST_CLASSES_NAMED:
         one = int(parted.sum(axis=1).argmax())
         apart.append((labels[one], tuple(labels[parted[one]])))
         parted[one] = parted[:, one] = False
     return ClassesApart(target, remedy, tuple(_highest(design, terms)), tuple(apart))
+
+
+def _parting_terms(problem: Problem, slots: Indices, direction: Vector) -> list[str]:
+    """The linear program's direction also leans on terms that it could do without."""
+    design, layout, parted = problem.design, problem.layout, _parted(problem, direction)
+    sizes = np.abs(layout.matrix(direction)).max(axis=1)
+    terms = list(dict.fromkeys(design.owners[slot].name for slot in sorted(_moving(sizes), key=lambda k: sizes[k])))
+    is_quick = len(terms) <= MOST_TO_TRY_WITHOUT and layout.size < POLICY.separation_terms
+    for name in terms[:] if is_quick else ():
+        if not (fewer := [other for other in terms if other != name]):
+            break
+        kept = slots[[slot == 0 or design.owners[slot].name in fewer for slot in slots.tolist()]]
+        hint = direction * np.isin(np.arange(layout.size), layout.free(kept))
+        with suppress(NotConvergedError):
+            found = find_separation(problem.rows, problem.sample, kept, hint)
+            if found.kind != "none" and (_parted(problem, found.direction) >= parted).all():
+                terms = fewer
+    return [term.name for term in design.terms if term.name in terms]
+
+
+def _parted(problem: Problem, direction: Vector) -> Mask:
+    """Classes x classes."""
+    widest = problem.rows.reduce(partial(_widest_by_pair, direction=direction), larger)
+    return np.asarray(np.maximum(widest, widest.T) > 1e-6 * widest.max())
 
 
 def _widest_by_pair(block: Block, direction: Vector) -> Matrix:

@@ -31,8 +31,12 @@ class Statistics:
         """Pearson's chi-squared, on the solver's scale."""
         if self.estimate.problem.family.is_quadratic:
             return 2 * self.estimate.solution.loss
-        memory = self.estimate.problem.memory
-        return float(self._row_sums[0]) + (memory.pearson if memory else 0.0)
+        problem, solution = self.estimate.problem, self.estimate.solution
+        # A large table is spared a pass. The solver's last was as close to the estimate as the standard errors need.
+        if not problem.data.is_small and solution.sums and math.isfinite(known := solution.sums[1].pearson):
+            return known
+        earlier = problem.memory.pearson if problem.memory else 0.0
+        return earlier + float(problem.rows.reduce(partial(_pearson, coef=solution.coef), np.add))
 
     @cached_property
     def constant(self) -> float:
@@ -41,7 +45,7 @@ class Statistics:
         if problem.family.is_quadratic and problem.weight_kind == "precision":
             own = problem.rows.reduce(_log_weights, np.add)
         elif not problem.family.is_quadratic and problem.family.has_constant:
-            own = self._row_sums[1]
+            own = self._target_sums[0]
         return float(own) + (problem.memory.constant if problem.memory else 0.0)
 
     @property
@@ -67,7 +71,7 @@ class Statistics:
     @property
     def has_fractions(self) -> bool:
         """Counts that are not whole are in some unit, and the Poisson variance would depend on it."""
-        return bool(self._row_sums[2])
+        return bool(self._target_sums[1])
 
     @property
     def is_exact(self) -> bool:
@@ -116,18 +120,22 @@ class Statistics:
         return lone if lone.any() else None
 
     @cached_property
-    def _row_sums(self) -> Vector:
-        return self.estimate.problem.rows.reduce(partial(_row_sums, coef=self.estimate.solution.coef), np.add)
+    def _target_sums(self) -> Vector:
+        return self.estimate.problem.rows.reduce(_target_sums, np.add)
 
 
-def _row_sums(block: Block, coef: Vector) -> Vector:
-    """Pearson's chi-squared, the constant of the log-likelihood, and how many counts are fractions."""
+def _pearson(block: Block, coef: Vector) -> float:
+    mean = block.family.mean(block.scores(coef))
+    variance = np.maximum(block.family.variance(mean, block.outcome.shape), 1e-300)
+    return float(block.weight @ ((block.y - mean) ** 2 / variance))
+
+
+def _target_sums(block: Block) -> Vector:
+    """The constant of the log-likelihood, and how many counts are fractions."""
     family, shape = block.family, block.outcome.shape
-    mean = family.mean(block.scores(coef))
-    squares = (block.y - mean) ** 2 / np.maximum(family.variance(mean, shape), 1e-300)
     constant = block.weight @ family.constant(block.y, shape, block.trials) if family.has_constant else 0.0
     is_count = family.may_overdisperse and family.trials_role is None
-    return np.array([block.weight @ squares, constant, _fractions(block) if is_count else 0])
+    return np.array([constant, _fractions(block) if is_count else 0])
 
 
 def _fractions(block: Block) -> int:
