@@ -57,7 +57,16 @@ def test_effects_pass_through_every_term_of_a_column(case):
     assert_effects(fit(case, table, "x + log(age) * site"), table, [("x", None), ("age", None), ("site", "c")])
 
 
-@pytest.mark.parametrize("formula", ["x ~ age^2 * site + gamma:age + age", "x ~ s(age) + site", "high ~ s(age) + site"])
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "x ~ age^2 * site + gamma:age + age",
+        "x ~ s(age) + site",
+        "high ~ s(age) + site",
+        "x ~ s(age, by=site)",
+        "x ~ s(age, gamma) + site",
+    ],
+)
 def test_effects_of_powers_products_and_curves(formula):
     table = outcomes(120).assign(x=lambda t: t["x"] + np.sin(t["age"] / 4), high=lambda t: t["x"] > 0)
     assert_effects(sureline.fit(formula, table), table, [("age", None), ("site", "b")])

@@ -142,3 +142,12 @@ def test_arrays_are_nested_only_if_their_columns_are_the_same():
     )
     assert nested(a, b)["df"] == 1
     assert sureline.compare(a, c).to_dict()["tests"] == []
+
+
+def test_a_comparison_with_curves():
+    table = outcomes().assign(y=lambda t: np.sin(2 * t["x"]) + t["gamma"] / 9)
+    models = [sureline.fit(f"y ~ {terms}", table) for terms in ("1", "s(x)", "s(x) + site", "s(x, by=site)")]
+    found = sureline.compare(*models).to_dict()
+    expected = by_term(models[1])["s(x)"], by_term(models[2])["site"]
+    assert [test["p_value"] for test in found["tests"]] == pytest.approx([test["p_value"] for test in expected])
+    assert "differ by a curve" in found["notes"][0]

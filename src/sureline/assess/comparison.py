@@ -40,6 +40,8 @@ def compare_models(models: Sequence[Model]) -> tuple[list[NestedTest], list[Note
     notes: list[Note] = [UnlikeLikelihoods()] if len({each.family.estimates_dispersion for each in models}) > 1 else []
     for k in range(1, len(models)):
         a, b = sorted((k, k + 1), key=lambda number: _size(models[number - 1]))
+        if not is_nested(models[a - 1], models[b - 1]):  # another term can smooth a curve, and so lower the size
+            a, b = b, a
         found = _test(models[a - 1], models[b - 1])
         if isinstance(found, TermTest):
             tests.append(NestedTest(a, b, found))
@@ -103,21 +105,21 @@ def _test(smaller: Model, larger: Model) -> TermTest | Untested:
     df, less, more = _size(larger) - _size(smaller), smaller.findings, larger.findings
     if not is_nested(smaller, larger):
         return "not nested"
-    if df < 1e-6:
-        return "same"
     if less.inference is None or more.inference is None or larger.uncertainty is None:
         return "no errors"
+    if df < 1e-6 and not more.curves:
+        return "same"
     if less.errors in ("robust", "cluster") and (less.errors, less.n_clusters) != (more.errors, more.n_clusters):
         return "other errors"
     if {less.method, more.method} <= {"ols", "mle"} and more.errors in ("model", "scaled"):
         return _by_likelihood(smaller, larger, round(df), larger.uncertainty.df)
     added = added_terms(smaller.design, larger.design)
     if added is None or adds_shape(smaller, larger):
-        return "not by terms"
+        return "curves" if more.curves else "not by terms"
     if curves := {term.curve for term in added if term.basis is not None}:
-        own = [test for test in more.tests if {test.name} == curves or {test.name} == {f"s({c})" for c in curves}]
+        own = [test for test in more.tests if {test.name} == {f"s({name})" for name in curves}]
         is_all = all(term.curve in curves for term in added) and any(term.basis is None for term in added)
-        return own[0] if own and is_all else "curves"
+        return own[0] if own and is_all and own[0].p_value is not None else "curves"
     by_term = rows_by_term(larger.design, more.terms)
     rows = [k for term in added for k in by_term.get(term, ())]
     if not rows or any(term not in by_term for term in added) or (not more.curves and len(rows) != round(df)):

@@ -66,6 +66,8 @@ def effects(model: Model, table: Table, level: float = LEVEL) -> Estimates:
 def means(model: Model, table: Table, by: Sequence[str], differences: bool = False, level: float = LEVEL) -> Estimates:
     """With every row set to each level of `by`, or to each combination of several columns' levels."""
     _check(model, level)
+    if model.formula.absorbed in by:
+        raise SurelineError(f"The levels of {model.formula.absorbed!r} are absorbed. Fit it as a term to compare them.")
     names = list(dict.fromkeys(find_column(str(name), _features(model)) for name in by))
     levels = [_levels(model, name) for name in names]
     if not names or not all(levels):

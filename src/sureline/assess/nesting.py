@@ -7,6 +7,7 @@ from sureline.design.design import Design
 from sureline.design.terms import Term
 from sureline.design.units import Key, by_key, is_spanned
 from sureline.model import Model
+from sureline.model.groups import factors_of
 
 
 def is_nested(smaller: Model, larger: Model) -> bool:
@@ -18,7 +19,7 @@ def is_nested(smaller: Model, larger: Model) -> bool:
         return False
     if smaller.roles.get("weight") != larger.roles.get("weight") or set(a.offsets) != set(b.offsets):
         return False
-    if not {(each.curve, each.name) for each in a.curved} <= {(each.curve, each.name) for each in b.curved}:
+    if not all(any(factors_of(each) <= factors_of(other) for other in b.curved) for each in a.curved):
         return False
     # An array's columns are known only by their places, where another array may have others.
     for name in smaller.extents.keys() & larger.extents.keys() if not (smaller.named and larger.named) else ():

@@ -53,12 +53,13 @@ def errors_sentences(model: Model) -> list[str]:
 
 def tests_sentence(tests: Sequence[TermTest]) -> str:
     kinds = listed(dict.fromkeys(TESTS[test.kind] for test in tests))
-    return f"Whole terms have type II {kinds} tests: each after all terms but those that contain it."
+    sentence = f"Whole terms have type II {kinds} tests: each after all terms but those that contain it."
+    return sentence + " A curve's is that it is flat." * any(test.name.startswith("s(") for test in tests)
 
 
 def interaction_sentences(model: Model, ratio: str | None) -> list[str]:
     """What readers most often get wrong."""
-    if not any(len(term.numbers) + len(term.categories) > 1 and term.basis is None for term in model.design.terms):
+    if not any(len(term.numbers) + len(term.categories) > 1 and term.curve is None for term in model.design.terms):
         return []
     sentence = (
         f"A term in an interaction has this {ratio or 'coefficient'} only at the other's reference level or zero."

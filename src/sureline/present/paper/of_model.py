@@ -13,6 +13,7 @@ from sureline.present import methods
 from sureline.present.paper.digits import Cell, estimate_cells, p_cell, ratio_cells
 from sureline.present.paper.entries import Entry, entries, figures, measure
 from sureline.present.paper.writing import Line, PaperTable
+from sureline.present.penalty import penalty_facts
 from sureline.table.labels import label_text
 
 
@@ -106,7 +107,8 @@ def _crossed(name: str) -> str:
 
 def _fit_sentences(model: Model) -> list[str]:
     findings = model.findings
-    sentences = [f"The model includes {each.name} as an offset." for each in model.design.offsets]
+    sentences = penalty_facts(model)[:1]
+    sentences += [f"The model includes {each.name} as an offset." for each in model.design.offsets]
     sentences += [f"Each {model.formula.absorbed} has a level of its own."] if model.formula.absorbed else []
     if (ratio := measure(model)) and (unreferenced := _without_reference(model)):
         sentences.append(f"Each level of {listed(unreferenced)} shows its own {ratio.split()[0]}, which is no ratio.")
