@@ -8,7 +8,7 @@ from scipy import sparse
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.table.batch import Category, Values
-from sureline.table.labels import label_text
+from sureline.table.labels import label_texts
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Grouping:
         if not isinstance(values, Category):
             return cls(*_distinct(_whole_numbers(values)))
         present = cls.of(values.codes)
-        merged = cls.of(_hashes([label_text(values.levels[k]) for k in present.keys.tolist()], spellings))
+        merged = cls.of(_hashes(label_texts(values.labels_at(present.keys)), spellings))
         return cls(merged.keys, merged.codes[present.codes])
 
     def adder(self, multiplier: Vector) -> Any:

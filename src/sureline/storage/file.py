@@ -86,7 +86,7 @@ def _checksum(content: schema.Model) -> str:
 def _layout(value: Any, indent: str = "") -> str:
     """Indented JSON, with each innermost list or object on one line."""
     items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    if not any(isinstance(item, dict | list) and item for item in items):
+    if {dict, list}.isdisjoint(map(type, items)) or not any(isinstance(item, dict | list) and item for item in items):
         return json.dumps(value, ensure_ascii=False, allow_nan=False)
     inner = indent + "  "
     if isinstance(value, dict):

@@ -32,6 +32,11 @@ class Category:
     def __len__(self) -> int:
         return len(self.codes)
 
+    def labels_at(self, places: AnyArray) -> list[Label]:
+        """Packed levels are far quicker to unpack together than one by one."""
+        levels = self.levels if 20 * len(places) < len(self.levels) else list(self.levels)
+        return list(map(levels.__getitem__, places.tolist()))
+
 
 Values = AnyArray | Category
 
@@ -141,6 +146,9 @@ def _join_categories(parts: Sequence[Category]) -> Category:
     known: dict[Label, int] = {}
     codes = []
     for part in parts:
-        recoded = [known.setdefault(level, len(known)) for level in part.levels]
-        codes.append(np.array([*recoded, -1], dtype=np.int32)[part.codes])
+        is_many = len(part.levels) > max(len(part), 1000)  # a few rows of a batch that had a great many levels
+        places = np.unique(part.codes[part.codes >= 0]) if is_many else np.arange(len(part.levels))
+        recoded = np.full(len(part.levels) + 1, -1, dtype=np.int32)
+        recoded[places] = [known.setdefault(level, len(known)) for level in part.labels_at(places)]
+        codes.append(recoded[part.codes])
     return Category(np.concatenate(codes), list(known))

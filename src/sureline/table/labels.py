@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
+from typing import cast
 
 import numpy as np
 
@@ -29,7 +30,9 @@ def label_text(label: Label) -> str:
 
 def label_texts(labels: Iterable[Label]) -> list[str]:
     labels = list(labels)
-    return list(map(label_text if any(issubclass(each, float) for each in set(map(type, labels))) else str, labels))
+    if (kinds := set(map(type, labels))) == {str}:
+        return cast("list[str]", labels)
+    return list(map(label_text if any(issubclass(each, float) for each in kinds) else str, labels))
 
 
 def as_flag(label: Label) -> bool | None:
@@ -39,6 +42,8 @@ def as_flag(label: Label) -> bool | None:
 
 def _cased_key(label: Label) -> str:
     """Equal for labels that differ only in spaces, character width or a closing stop."""
+    if isinstance(label, str) and label.isascii() and label.isalnum():
+        return label
     key = "".join(unicodedata.normalize("NFKC", label_text(label)).split())
     key = key.rstrip(".,;。、") or key
     return key[:-2] if key.endswith(".0") and key[:-2].isdigit() else key
@@ -77,7 +82,7 @@ class Spellings:
 
 def merge_spellings(column: str, counts: Mapping[Label, int], rule: str) -> tuple[Counter[Label], tuple[Note, ...]]:
     """The counts under each label's commonest spelling, and what to tell the user."""
-    if rule == "exact":
+    if rule == "exact" or len(set(map(str.casefold, map(_cased_key, counts)))) == len(counts):
         return Counter(counts), ()
     spellings = Spellings.of(column, counts, rule)
     if spellings.doubtful:

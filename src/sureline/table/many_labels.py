@@ -20,8 +20,7 @@ def _counts(batch: Batch, column: int) -> Counter[Label]:
     category = batch.categories[column]
     counts = np.bincount(category.codes, minlength=len(category.levels))
     present = np.flatnonzero(counts)
-    levels = category.levels if 4 * len(present) < len(counts) else list(category.levels)
-    return Counter(dict(zip(map(levels.__getitem__, present.tolist()), counts[present].tolist(), strict=True)))
+    return Counter(dict(zip(category.labels_at(present), counts[present].tolist(), strict=True)))
 
 
 def _added(first: Counter[Label], second: Counter[Label]) -> Counter[Label]:

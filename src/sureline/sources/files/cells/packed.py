@@ -30,6 +30,8 @@ class PackedLabels(Sequence[str]):
         return self.text.nbytes + self.edges.nbytes
 
     def __iter__(self) -> Iterator[str]:
+        if len(self) and self.text.all():  # so a zero byte can part them
+            return iter(np.insert(self.text, self.edges[1:-1], 0).tobytes().decode().split("\0"))
         text = self.text.tobytes()
         return (text[start:stop].decode() for start, stop in pairwise(self.edges.tolist()))
 
