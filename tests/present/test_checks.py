@@ -5,6 +5,8 @@ from contextlib import ExitStack
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
+from markupsafe import Markup
 from numpy.testing import assert_allclose
 
 import sureline
@@ -65,14 +67,14 @@ def test_influence_does_not_depend_on_the_kind_of_errors(penguins, formula, how)
     assert_allclose(*(most_influential(each, 5).keys for each in both), rtol=1e-5)
 
 
-def test_with_many_classes_the_distance_is_close_to_that_of_fitting_again(penguins):
-    seen = seen_by("species ~ body_mass_g", penguins)
-    picked = most_influential(seen, 1)
-    whole, without = (
-        sureline.fit("species ~ body_mass_g", rows) for rows in (penguins, penguins.drop(picked.block.batch.positions))
-    )
-    change = np.subtract(*([term["coef"] for term in each.summary().to_dict()["terms"]] for each in (whole, without)))
-    assert -picked.keys[0] == pytest.approx(change @ np.linalg.solve(whole.covariance(), change) / 4, rel=0.1)
+def test_with_many_classes_the_distance_is_that_of_one_newton_step_without_the_row(penguins):
+    seen = seen_by("species ~ bill_depth_mm", penguins)
+    picked, y = most_influential(seen, 1), pd.Categorical(penguins["species"]).codes
+    X, rest = sm.add_constant(penguins["bill_depth_mm"].to_numpy()), penguins.index != picked.block.batch.positions[0]
+    whole, without = sm.MNLogit(y, X), sm.MNLogit(y[rest], X[rest])
+    coef = whole.fit(disp=0).params.ravel("F")
+    step = np.linalg.solve(without.hessian(coef), without.score(coef))
+    assert picked.keys[0] == pytest.approx(step @ whole.hessian(coef) @ step / 4, rel=1e-5)
 
 
 def test_a_cluster_is_predicted_from_the_other_clusters_alone(penguins):
@@ -87,7 +89,27 @@ def test_each_cause_of_a_missing_prediction_is_told_apart(cli, tmp_path):
     table = pd.DataFrame({"x": np.arange(60) % 7, "site": [*"ab" * 29, "a", "c"], "y": ["z", *"pqq" * 19, "p", "q"]})
     table.to_csv("t.csv", index=False)
     assert cli("fit", "t.csv", "-y", "y", "--report", "r.html").status == 0
-    page = (tmp_path / "r.html").read_text()
+    page = Markup((tmp_path / "r.html").read_text()).striptags()
     assert "1 of the 10 folds could not be predicted" in page
-    assert "no row of the class &#39;z&#39;" in page
+    assert "no row of the class 'z'" in page
     assert "1 row had a level that no other fold has" in page
+
+
+@pytest.mark.parametrize("how", [{"alpha": "auto", "l1_ratio": 1, "cluster": "island"}, {"alpha": 3, "l1_ratio": 1}])
+def test_a_lasso_is_validated(penguins, how):
+    found = cross_validate(seen_by("body_mass_g ~ flipper_length_mm + sex", penguins, **how))
+    assert (found.failures, len(found.predicted)) == ({}, len(penguins))
+
+
+def test_a_sample_of_the_rows_gets_its_share_of_a_given_penalty(monkeypatch):
+    monkeypatch.setattr(validation.POLICY, "validation_rows", 200)
+    x = np.linspace(-1, 1, 4000)
+    found = cross_validate(seen := seen_by("y ~ x", pd.DataFrame({"x": x, "y": x}), alpha=len(x)))
+    assert seen.model.user_coef[1] == pytest.approx(0.5, abs=0.001)
+    slope = np.polyfit(found.tried.batch.numbers[0], seen.model.response(found.scores), 1)[0]
+    assert slope == pytest.approx(0.9 / 1.9, abs=0.01)  # nine folds of ten, against the penalty of ten
+
+
+def test_absorbed_levels_check_as_their_dummies_do(penguins):
+    both = (seen_by(f"body_mass_g ~ bill_depth_mm {join} species", penguins, errors="robust") for join in "+|")
+    assert_allclose(*(checks(each)[:2] for each in both), rtol=1e-6)

@@ -89,7 +89,7 @@ def test_a_class_is_shaded_where_it_is_predicted(penguins):
         assert (region.contains_points(penguins[["bill_length_mm", "bill_depth_mm"]]) == (predicted == name)).all()
 
 
-@pytest.mark.parametrize("terms", ["bill_depth_mm * body_mass_g"])
+@pytest.mark.parametrize("terms", ["bill_depth_mm * body_mass_g", "s(bill_depth_mm, body_mass_g)"])
 def test_the_boundary_is_at_one_half_and_its_band_ends_where_an_interval_does(penguins, terms):
     model = sureline.fit(f"sex ~ {terms}", penguins)
     ax, names = model.plot(penguins).axes[0], ["bill_depth_mm", "body_mass_g"]

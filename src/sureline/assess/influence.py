@@ -6,7 +6,7 @@ import numpy as np
 
 from sureline.arrays import Matrix, Vector
 from sureline.assess.observations import Observations
-from sureline.assess.refitting import refitted
+from sureline.assess.refitting import with_plain_errors
 from sureline.design.block import Block
 from sureline.design.picking import Picked, lowest_rows
 from sureline.design.several import score_roots
@@ -17,7 +17,9 @@ def most_influential(seen: Observations, most: int) -> Picked | None:
     """The keys are minus the distances. A row that counts several observations has that of the furthest one."""
     model = seen.model
     if model.uncertainty is not None and model.findings.errors in ("robust", "cluster"):
-        model = refitted(model, seen.data.table)  # leverage rests on the information, which a sandwich hides
+        # Leverage rests on the information, which a sandwich hides.
+        alpha = model.findings.path.alpha if model.findings.path else model.spec.alpha
+        model = with_plain_errors(model, seen.data.table, alpha=alpha)
     findings, dispersion = model.findings, 1.0
     if findings.residual_sd is not None:
         unit = model.outcome.weight_scale if model.weight_kind == "precision" else 1.0

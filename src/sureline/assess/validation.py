@@ -7,8 +7,8 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Indices
 from sureline.assess.observations import Observations
-from sureline.assess.refitting import refitted
-from sureline.assess.written_out import WrittenOut, written_out
+from sureline.assess.refitting import refitted, with_plain_errors
+from sureline.assess.written_out import WrittenOut, counts_of, written_out
 from sureline.design.block import Block
 from sureline.errors import SurelineError
 from sureline.inference.clusters import Grouping
@@ -27,6 +27,7 @@ class Validation:
     n_unseen: int  # rows with a level that no other fold has
     failures: Counter[str]  # how many folds could not be fitted, for each cause
     n_failed: int  # their rows
+    share: float  # of the table's observations that were tried
 
     @property
     def folds(self) -> int:
@@ -44,13 +45,13 @@ class Validation:
 def cross_validate(seen: Observations) -> Validation:
     model = seen.model
     rows = written_out(model, seen.sample, POLICY.validation_rows)
-    batch, fold = rows.block.batch, _folds(seen, rows)
+    batch, fold, share = rows.block.batch, _folds(seen, rows), _share_tried(seen, rows.block)
     scores = np.full_like(Prediction(model, rows.block).scores, np.nan)
     failures, n_unseen, n_failed = Counter[str](), 0, 0
     for k in range(fold.max() + 1):
         mine = fold == k
         try:
-            trained = _trained(seen, batch.take(~mine))
+            trained = _trained(seen, batch.take(~mine), share)
         except SurelineError as error:
             failures[str(error)] += 1
             n_failed += int(mine.sum())
@@ -58,7 +59,7 @@ def cross_validate(seen: Observations) -> Validation:
         held_out = trained.block(batch.take(mine))
         scores[mine] = Prediction(trained, held_out).scores * (trained.outcome.scale / model.outcome.scale)
         n_unseen += int((~held_out.is_known).sum())
-    return Validation(rows.block, fold, scores, n_unseen, failures, n_failed)
+    return Validation(rows.block, fold, scores, n_unseen, failures, n_failed, share)
 
 
 def _folds(seen: Observations, rows: WrittenOut) -> Indices:
@@ -74,8 +75,17 @@ def _folds(seen: Observations, rows: WrittenOut) -> Indices:
     return np.argsort(order) % count
 
 
-def _trained(seen: Observations, batch: Batch) -> Model:
-    model, trained = seen.model, refitted(seen.model, seen.data.table.holding(batch))
+def _share_tried(seen: Observations, tried: Block) -> float:
+    counts = counts_of(seen.model, seen.sample)
+    return float(len(tried) / (seen.data.n_rows * (1 if counts is None else counts.mean())))
+
+
+def _trained(seen: Observations, batch: Batch, share: float) -> Model:
+    model, alpha = seen.model, seen.model.spec.alpha
+    # A tuned penalty is tuned again within the fold. A given one is set against a sum over rows, so a sample of them
+    # gets its share.
+    refit = refitted if model.findings.path else with_plain_errors
+    trained = refit(model, seen.data.table.holding(batch), alpha=alpha if alpha == "auto" else alpha * share)
     if model.family.several_scores and trained.outcome.classes != model.outcome.classes:
         lost = (repr(label_text(each)) for each in model.outcome.classes or () if not trained.outcome.knows(each))
         raise SurelineError(f"The other folds have no row of the class {listed(lost)}.")

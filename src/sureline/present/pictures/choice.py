@@ -29,10 +29,10 @@ def drawings_of(model: Model, seen: Observations | None, along: Sequence[str] = 
     features = features_of(model)
     if along:
         return _of_view(View(model, seen, _asked(model, along)))
+    is_simple = len(features) <= 2 and len(names := _arranged(model, list(features))) == len(features)
     if (path := model.findings.path) and path.n_terms:
-        is_simple = 0 < len(features) <= 2 and len(names := _arranged(model, list(features))) == len(features)
-        return [*(_of_view(View(model, seen, names)) if is_simple else ()), *path_drawings(path)]
-    if len(features) <= 2 and len(names := _arranged(model, list(features))) == len(features):
+        return [*(_of_view(View(model, seen, names)) if is_simple and features else ()), *path_drawings(path)]
+    if is_simple:
         return _of_view(View(model, seen, names))
     drawings = [each for names in _uncharted(model) for each in _of_part(View(model, seen, names))]
     if left_out := len(drawings[MOST_PANELS:]):
@@ -56,6 +56,8 @@ def _draw_last(last: Drawing, left_out: int, ax: Axes) -> None:
 
 def _asked(model: Model, along: Sequence[str]) -> tuple[str, ...]:
     features, keyword = list(features_of(model)), _keyword()
+    if not features:
+        raise SurelineError(f"This model has no named features to draw along. Omit {keyword}.")
     try:
         names = list(dict.fromkeys(find_column(name, features) for name in along))
     except SurelineError as error:
