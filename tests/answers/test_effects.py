@@ -19,7 +19,9 @@ def average(model, table):
     has_classes = model.model_.outcome.classes is not None
     predicted = model.predict_proba(table) if has_classes else model.predict(table)[:, None]
     by_class = np.average(predicted, axis=0, weights=table["n"] if getattr(model, "trials", None) else None)
-    return by_class[1:] if len(by_class) == 2 else by_class
+    if len(by_class) > 2:  # effects list the classes as the summary does
+        return by_class[[list(model.classes_).index(label) for label in model.model_.outcome.classes]]
+    return by_class[-1:]
 
 
 def by_hand(model, quantity):

@@ -82,6 +82,7 @@ def test_another_format_is_refused(tmp_path):
         (estimate_cells, (-0.001, -1.5, 1.498), "0.00; -1.50 to 1.50"),
         (estimate_cells, (2.5e-9, 1.1e-9, 3.9e-9), "2.50e-09; 1.10e-09 to 3.90e-09"),
         (estimate_cells, (1.23456, None, None), "1.235; "),
+        (ratio_cells, (1.326, 0.9983, 1.76), "1.33; 0.998 to 1.76"),
         (ratio_cells, (2.0219, 1.0818, 3.8006), "2.02; 1.08 to 3.80"),
         (ratio_cells, (1.00412, 1.00131, 1.00694), "1.0041; 1.0013 to 1.0069"),
         (ratio_cells, (12.34, 0.00456, 456.7), "12.3; 0.0046 to 457"),

@@ -38,7 +38,9 @@ def ratio_cells(value: float | None, lower: float | None, upper: float | None) -
 
     def cell(ratio: float | None) -> Cell:
         size = _magnitude(ratio or 1)
-        return fixed(ratio, max(needed, 2 - size if size >= 0 else 1 - size))
+        places = max(needed, 2 - size if size >= 0 else 1 - size)
+        # Which side of 1 a bound is on matters more than a tidy column.
+        return fixed(ratio, next((n for n in range(places, 5) if ratio == 1 or round(ratio or 0, n) != 1), places))
 
     return cell(value), _interval(cell(lower), cell(upper))
 
