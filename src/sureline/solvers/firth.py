@@ -25,6 +25,7 @@ from sureline.table.rows import Rows
 # The penalty's Hessian is a sum over pairs of rows, nearly all of it from the rows of most leverage.
 HEAVY_ROWS, MOST_LEVELS_FOR_PAIRS = 1000, 200
 REMEMBERED_POINTS = 25
+NEAR = 3.0  # in standard errors; further off, the curvature was another
 
 
 @dataclass(frozen=True)
@@ -107,9 +108,11 @@ class FirthLikelihood:
         found = self.rows.reduce(partial(_link_leverages, coef=coef, root=information.root), operator.add)
         factor = cholesky(mirrored(found.gram), self.free) or information
         self.points.append((coef, gradient := plain.sums.gradient - found.gradient))
-        steps, changes = np.diff(np.array(self.points), axis=0)[:, :, self.free].swapaxes(0, 1)
+        places, slopes = np.array(self.points)[:, :, self.free].swapaxes(0, 1)
+        places, slopes = places @ factor.triangle.T, slopes @ factor.inverse
+        near = np.square(places - places[-1]).sum(axis=1) < NEAR**2
         hessian = np.eye(len(self.free))
-        for step, change in zip(steps @ factor.triangle.T, changes @ factor.inverse, strict=True):
+        for step, change in zip(np.diff(places[near], axis=0), np.diff(slopes[near], axis=0), strict=True):
             if (curvature := step @ change) > 0.005 * (step @ step) > 1e-20:
                 expected = hessian @ step
                 hessian += np.array([change / curvature, expected / -(step @ expected)]).T @ [change, expected]

@@ -89,5 +89,5 @@ def can_afford_profiles(estimate: Estimate) -> bool:
         one_pass += (1e-5 + 2e-8 * n) * (3 * layout.n_scores + layout.copies**2)
     if estimate.method == "firth":
         heavy = min(n, HEAVY_ROWS)
-        one_pass = (5 if layout.parallel else 3) * one_pass + 1e-10 * heavy * min(heavy, p**2) * (p + 20)
+        one_pass = (7 if layout.parallel else 3) * one_pass + 1e-10 * heavy * min(heavy, p**2) * (p + 20)
     return 20 * p * one_pass < POLICY.profile_seconds
