@@ -5,12 +5,24 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
+from sureline.assess.observations import columns_to_score
+from sureline.errors import SurelineError
 from sureline.estimators.inputs import is_dask, open_table
+from sureline.fitting.frame import to_read
 from sureline.model import Model
 from sureline.names import find_column
 from sureline.sources.frames import as_frame, column_names, is_instance
 from sureline.sources.memory import labelled_table, prediction_batch
 from sureline.table.table import Column, Table
+
+
+def labelled_table_for(
+    model: Model, X: Any, y: Any, weight: Any, cleanup: ExitStack, threads: int, owner: str = "the model"
+) -> Table:
+    """With their targets: to draw the model over, or to update it with. Without `y`, those are a column of X."""
+    needed, optional = columns_to_score(model)
+    columns = needed if y is None else to_read(model.design.columns)
+    return model_table(model, columns, optional, X, y, weight, cleanup, threads, owner)
 
 
 def model_table(
@@ -22,6 +34,7 @@ def model_table(
     weight: Any,
     cleanup: ExitStack,
     threads: int,
+    owner: str = "the model",
 ) -> Table:
     """The `optional` columns are taken if X has them."""
     if isinstance(X, str | PathLike):
@@ -35,7 +48,7 @@ def model_table(
             X = X.select(list(dict.fromkeys(chosen))) if is_lazy else X[list(dict.fromkeys(chosen))]
         return open_table(X, y, weight, cleanup, threads)
     columns += tuple(each for each in optional if frame is not None and each.name in column_names(frame))
-    batch = prediction_batch(X, columns, model.inputs, model.named, "the model")
+    batch = prediction_batch(X, columns, model.inputs, model.named, owner)
     return labelled_table(columns, batch, frame, y, weight, threads)
 
 
@@ -48,7 +61,6 @@ def _read(
     cleanup: ExitStack,
     threads: int,
 ) -> Table:
-    from sureline.errors import SurelineError
     from sureline.sources.files.options import ReadOptions
     from sureline.sources.files.plan import read_for_scoring
     from sureline.sources.files.sources import find_sources

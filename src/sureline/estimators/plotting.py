@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from sureline.assess.observations import Observations
 from sureline.errors import SurelineError
-from sureline.estimators.labelled import labelled_table_for
+from sureline.estimators.model_table import labelled_table_for
 from sureline.model import Model
 from sureline.present.pictures.choice import drawings_of
 from sureline.present.pictures.figure import draw_into, figure_of

@@ -7,7 +7,7 @@ from typing import Any
 
 from sureline.assess.observations import columns_to_score, labelled_rows
 from sureline.errors import SurelineError
-from sureline.estimators.labelled import labelled_table_for
+from sureline.estimators.model_table import labelled_table_for
 from sureline.fitting.updating.refusals import check_updatable
 from sureline.fitting.updating.update import update
 from sureline.model import Model

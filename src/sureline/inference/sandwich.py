@@ -11,14 +11,15 @@ from scipy import sparse
 
 from sureline.arrays import Matrix, Vector
 from sureline.design.arrow import Arrow
+from sureline.design.binned import BinnedPart
 from sureline.design.block import Block
-from sureline.design.parts import CodedPart, mirrored
+from sureline.design.parts import CodedPart, DensePart, mirrored
 from sureline.design.quadratic import total_quadratic
 from sureline.design.several import flat_gram
 from sureline.design.split_root import SplitRoot
 from sureline.inference.clusters import ClusterSums, Grouping, Sums
 from sureline.solvers.elimination import Eliminated
-from sureline.solvers.factor import row_triangle
+from sureline.solvers.factor import Weigh, row_triangle
 from sureline.solvers.likelihood import curvatures
 from sureline.solvers.solution import Solution
 from sureline.table.rows import Rows
@@ -34,7 +35,7 @@ def robust_meat(rows: Rows[Block], fit: Solution, weights_count: bool, one_score
         half = row_triangle(rows, factor.free, squares) @ factor.inverse
         return half.T @ half
     gram = partial(_gram, squares) if one_score else partial(_plain_gram, fit.coef, weights_count)
-    return factor.root.T @ mirrored(rows.reduce(gram, operator.add)) @ factor.root
+    return np.asarray(factor.root.T @ mirrored(rows.reduce(gram, operator.add)) @ factor.root)
 
 
 def robust_level_root(rows: Rows[Block], fit: Solution, weights_count: bool, dispersion: float) -> SplitRoot:
@@ -49,7 +50,8 @@ def robust_level_root(rows: Rows[Block], fit: Solution, weights_count: bool, dis
 
 
 def cluster_sums(rows: Rows[Block], fit: Solution, spellings: str) -> Sums:
-    return rows.reduce(partial(_cluster_scores, coef=fit.coef, spellings=spellings), operator.add).total()
+    pieces: ClusterSums = rows.reduce(partial(_cluster_scores, coef=fit.coef, spellings=spellings), operator.add)
+    return pieces.total()
 
 
 def cluster_meat(rows: Rows[Block], fit: Solution, spellings: str) -> tuple[Matrix, int]:
@@ -79,8 +81,9 @@ def _squared_scores(coef: Vector, root: Matrix, weights_count: bool, dispersion:
     return np.where(free > 1e-10, (score / free) ** 2 / copies, dispersion * information)
 
 
-def _gram(weigh: "partial[Vector]", block: Block) -> Matrix:
-    return block.gram(weigh(block))
+def _gram(weigh: Weigh, block: Block) -> Matrix | Arrow:
+    gram: Matrix | Arrow = block.gram(weigh(block))
+    return gram
 
 
 def _plain_gram(coef: Vector, weights_count: bool, block: Block) -> Matrix:
@@ -111,6 +114,7 @@ def _summed(block: Block, coef: Vector, spellings: str) -> Sums:
                 coded.append(sparse.csr_array(cells, shape=(n_clusters, part.size)))
                 coded_places.append(own)
             else:
+                assert isinstance(part, DensePart | BinnedPart)  # a sparse matrix has no column to cluster by
                 dense.append(grouping.adder(slope) @ part.values.T)
                 dense_places.append(own)
     if layout.parallel:

@@ -70,8 +70,8 @@ def uncertainty_of(statistics: Statistics, errors: Errors) -> Uncertainty | None
         return Uncertainty(factor.free, root, factor.n_slots, df)
     weights_count = problem.weight_kind == "count"
     if problem.design.eliminated and errors == "robust":
-        root = robust_level_root(problem.rows, solution, weights_count, dispersion)
-        return Uncertainty(factor.free, root, factor.n_slots, df)
+        split = robust_level_root(problem.rows, solution, weights_count, dispersion)
+        return Uncertainty(factor.free, split, factor.n_slots, df)
     if problem.design.eliminated:
         return _clustered_with_levels(statistics)
     if errors == "robust":
