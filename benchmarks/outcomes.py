@@ -1,11 +1,7 @@
 """Counts, amounts and classes, with raw columns and standard errors, beside a peer whose answer agrees with ours."""
 
-import shutil
-import subprocess
-import tempfile
 import time
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import statsmodels.api as sm
@@ -16,10 +12,11 @@ from sklearn import linear_model
 import sureline
 from benchmarks import problems
 from benchmarks.measure import best_time, duration, print_table, require
+from benchmarks.rscript import run_r
 
 OUR_TOLERANCE, PEER_TOLERANCE = 1e-6, 1e-4
 CLM = """
-data <- as.data.frame(matrix(readBin(commandArgs(TRUE)[1], "double", 21 * 500000), ncol = 21, byrow = TRUE))
+data <- as.data.frame(matrix(read("table"), ncol = 21, byrow = TRUE))
 data$V21 <- factor(data$V21, ordered = TRUE)
 seconds <- system.time(fit <- suppressWarnings(ordinal::clm(V21 ~ ., data = data)))[["elapsed"]]
 cat(format(c(seconds, fit$beta, sqrt(diag(solve(fit$Hessian, tol = 0)))[-(1:4)]), digits = 15))
@@ -117,15 +114,9 @@ def _five_ordered_classes():
     y = (rng.random(len(X))[:, None] > expit(np.array([-1.5, -0.5, 0.5, 1.5]) - score[:, None])).sum(axis=1)
     name = "five ordered classes, 500,000 x 20"
     ours, model = _ours(sureline.OrdinalRegression(), X, y)
-    if (
-        not shutil.which("Rscript")
-        or subprocess.run(["Rscript", "-e", "library(ordinal)"], capture_output=True).returncode
-    ):
+    if (printed := run_r("ordinal", CLM, table=np.c_[X, y])) is None:
         return [name, duration(ours), "skipped: R's ordinal package is not installed", ""]
-    with tempfile.TemporaryDirectory() as folder:
-        np.c_[X, y].tofile(path := Path(folder) / "table.bin")
-        printed = subprocess.run(["Rscript", "-e", CLM, path], capture_output=True, text=True, check=True).stdout
-    seconds, *found = map(float, printed.split())
+    seconds, *found = printed
     terms = model.summary().to_dict()["terms"]
     expected = np.array([term[key] for key in ("coef", "std_err") for term in terms])
     require(np.abs(expected / found - 1).max() < 10 * OUR_TOLERANCE, "the ordinal fit differs from clm's")

@@ -97,6 +97,7 @@ class Questions:
         from sureline.estimators.model_table import model_table
         from sureline.present.paper.frames import frame_of
 
+        self._fitted().require_listed("give effects or means")
         model = self._fitted().for_files() if isinstance(data, str | PathLike) else self._fitted()
         with ExitStack() as cleanup:
             table = model_table(model, *columns_to_average(model), data, None, weight, cleanup, self._threads())

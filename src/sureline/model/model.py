@@ -10,6 +10,7 @@ from sureline.arrays import Vector
 from sureline.design.block import Block
 from sureline.design.design import Design
 from sureline.design.layout import Layout
+from sureline.errors import SurelineError
 from sureline.families import Family, Outcome
 from sureline.formula.inverse import Inverse
 from sureline.formula.tree import Formula, Node
@@ -71,8 +72,20 @@ class Model:
         """`batch` holds the design's columns."""
         return Block(self.design, self.outcome, batch, compiled)
 
+    @property
+    def formula_text(self) -> str:
+        return str(replace(self.formula, terms=((Node("."),),)) if self.design.n_unlisted else self.formula)
+
+    def require_listed(self, wanted: str) -> None:
+        if self.design.n_unlisted:
+            raise SurelineError(
+                f"This model is of a matrix of {self.design.n_unlisted:,} columns, which it does not describe one by "
+                f"one, so it cannot {wanted}. In Python it predicts from a matrix, and coef_ has every coefficient."
+            )
+
     def for_files(self) -> "Model":
         """The same model, matching labels as the file reader does."""
+        self.require_listed("find them in a file")
         design, outcome = replace(self.design, loose_labels=True), replace(self.outcome, loose_labels=True)
         return replace(self, design=design, outcome=outcome)
 
@@ -92,4 +105,5 @@ class Model:
         n, design = len(next(iter(numbers.values()), [0])), self.design
         values = tuple(numbers.get(name, np.full(n, self.extents[name].middle)) for name in design.numbers)
         codes = (Category(np.full(n, levels.get(name, 0)), design.levels[name]) for name in design.categories)
-        return self.block(Batch(values, tuple(codes), range(n)))
+        numbers_or_zeros = np.broadcast_to(0.0, (design.n_unlisted, n)) if design.n_unlisted else values
+        return self.block(Batch(numbers_or_zeros, tuple(codes), range(n)))

@@ -18,6 +18,7 @@ class PenaltyPath:
     measure: Measure | None = None
     scores: tuple[float | None, ...] = ()  # None where some held-out row overflows
     std_errs: tuple[float | None, ...] = ()
+    baseline: float | None = None  # the score with no terms
 
     @property
     def alpha(self) -> float:

@@ -38,7 +38,7 @@ class Comparison:
         """Models are numbered from 1."""
         models = [
             {
-                "formula": str(model.formula),
+                "formula": model.formula_text,
                 "family": model.family.name,
                 "method": model.findings.method,
                 "errors": model.findings.errors,
@@ -132,7 +132,7 @@ class Comparison:
         lines = []
         for k, model in enumerate(self.models, start=1):
             text = " ".join([f"{methods.title(model)}.", *methods.errors_sentences(model)])
-            lines.append(f"Model {k}: {model.formula}. {text}" if with_formula else f"Model {k}: {text[:-1]}")
+            lines.append(f"Model {k}: {model.formula_text}. {text}" if with_formula else f"Model {k}: {text[:-1]}")
         return lines
 
     def _measures(self) -> str:

@@ -15,7 +15,7 @@ def penalty_keys(model: Model) -> dict[str, Any]:
         return keys
     scores: dict[str, Any] = {"folds": path.n_folds, "measure": path.measure}
     if path.n_folds:
-        scores |= {"score": path.scores[path.chosen], "std_err": path.std_errs[path.chosen], "baseline": path.scores[0]}
+        scores |= {"score": path.scores[path.chosen], "std_err": path.std_errs[path.chosen], "baseline": path.baseline}
     return keys | {"n_kept": path.n_kept[path.chosen], "cross_validation": scores if path.n_folds else None}
 
 
@@ -29,7 +29,7 @@ def penalty_facts(model: Model) -> list[str]:
         fact += f" that keeps each {model.roles['cluster'].columns[0]} whole" if "cluster" in model.roles else ""
     counted = "coefficients, over all the classes" if model.layout.copies > 1 else "terms"
     facts = [f"{fact}." + (f" It keeps {path.n_kept[path.chosen]:,} of {path.n_terms:,} {counted}." if ratio else "")]
-    if path.n_folds and None not in (figures := [path.scores[path.chosen], path.std_errs[path.chosen], path.scores[0]]):
+    if path.n_folds and None not in (figures := [path.scores[path.chosen], path.std_errs[path.chosen], path.baseline]):
         score, std_err, baseline = (format_number(each or 0.0) for each in figures)
         facts.append(f"Cross-validated {path.measure}: {score} (std err {std_err}), against {baseline} with no terms.")
     return facts

@@ -66,7 +66,7 @@ class Summary:
         summary: dict[str, Any] = {
             "model": model.spec.learner if model.spec.learner in methods.LEARNERS else model.family.model,
             "family": None if verdict else model.family.name,
-            "formula": str(model.formula),
+            "formula": model.formula_text,
             "method": findings.method,
             "target": model.outcome.name,
             "positive": None if classes is None or model.family.several_scores else classes[1],

@@ -42,7 +42,7 @@ def one_sided(rows: Rows[Block], sample: Block, free: Indices) -> Indices:
     return np.flatnonzero(found)
 
 
-def _sides(block: Block) -> list[Mask]:
+def row_sides(block: Block) -> list[Mask]:
     """The rows whose scores may not rise, and those whose scores may not fall; with several scores, each class's."""
     if block.family.several_scores:
         return [block.y == k for k in range(block.layout.n_scores + 1)]
@@ -54,7 +54,7 @@ def _ranges_by_side(block: Block) -> Matrix:
     n_dense = block.design.n_dense
     ranges = np.zeros((2, 2, block.design.n_slots))
     ranges[:, 1] = _levels_by_side(block)
-    for k, rows in enumerate(_sides(block)):
+    for k, rows in enumerate(row_sides(block)):
         values = block.standard[:n_dense].compress(rows, axis=1)
         ranges[k, :, :n_dense] = values.min(axis=1, initial=np.inf), values.max(axis=1, initial=-np.inf)
     return ranges
@@ -62,7 +62,7 @@ def _ranges_by_side(block: Block) -> Matrix:
 
 def _levels_by_side(block: Block) -> Mask:
     """Of the cells whose score the model can move alone."""
-    design, sides = block.design, _sides(block)
+    design, sides = block.design, row_sides(block)
     occurs, terms = np.zeros((len(sides), design.n_slots), dtype=bool), by_key(design.coded)
     for (powers, names), term in terms.items():
         if not powers and is_spanned((powers, names), terms, intercept=True):

@@ -216,6 +216,7 @@ class PenaltyPath(Part):
     measure: str | None = None
     scores: tuple[float | None, ...] = ()
     std_errs: tuple[float | None, ...] = ()
+    baseline: float | None = None
 
 
 class Findings(Part):

@@ -12,7 +12,7 @@ from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.fitting.problem import Problem
 from sureline.inference.clusters import Grouping
-from sureline.solvers.one_sided import _sides
+from sureline.solvers.one_sided import row_sides
 from sureline.solvers.penalised.hashing import hash_rows, hash_values, mixed
 from sureline.solvers.penalised.losses import NEVER_HELD
 from sureline.table.batch import Batch, Category, join
@@ -32,12 +32,12 @@ class Folds:
     dealt: Indices | None = None  # the fold of each of those
     table: Batch | None = None  # rows to be used in place of the user's, whose positions are their folds
 
-    always_fitted: tuple[int, ...] = ()  # the `_sides` that lie in one fold, and without which no fit is finite
+    always_fitted: tuple[int, ...] = ()  # the `row_sides` that lie in one fold, and without which no fit is finite
 
     def of(self, block: Block) -> Indices:
         folds = self._of(block.batch)
         for side in self.always_fitted:
-            folds = np.where(_sides(block)[side], NEVER_HELD, folds)
+            folds = np.where(row_sides(block)[side], NEVER_HELD, folds)
         return folds
 
     def _of(self, batch: Batch) -> Indices:
@@ -71,7 +71,7 @@ def choose_folds(problem: Problem) -> Folds:
 def _occurs(block: Block, folds: Folds) -> Mask:
     """Sides x folds."""
     of_rows = folds.of(block)
-    return np.array([np.bincount(of_rows[side], minlength=folds.count) > 0 for side in _sides(block)])
+    return np.array([np.bincount(of_rows[side], minlength=folds.count) > 0 for side in row_sides(block)])
 
 
 def _by_values(problem: Problem) -> Folds:

@@ -70,6 +70,11 @@ def _is_tall(problem: Problem) -> bool:
     size, n_rows = own_layout(problem.layout).size, problem.data.n_rows
     if size > MOST_GRAM_TERMS or problem.design.n_slots > n_rows:
         return False
+    if isinstance(numbers := problem.data.sample.numbers, SparseNumbers):
+        # A column with no zeros may lie far from zero, and only the other route centres it.
+        is_full = np.bincount(numbers.matrix.indices).max(initial=0) == numbers.matrix.shape[0]
+        if is_full or not problem.family.is_quadratic:
+            return False
     return size <= 100 or size * problem.design.n_slots <= n_rows * _values_a_row(problem)
 
 

@@ -37,7 +37,7 @@ def estimate_penalised(problem: Problem) -> Estimate:
     start = np.zeros(posed.layout.size)
     start[0] = posed.start
     steepest = fits.begin(start)
-    null_loss, trail = fits.points[-1].loss, Trail(partial(standardised, posed))
+    trail = Trail(partial(standardised, posed), list(fits.points))
     if spec.alpha == "auto":
         point = tune(fits, trail, steepest, _curvature(problem, fits), wide=problem.n < len(design.candidates))
     else:
@@ -65,7 +65,7 @@ def estimate_penalised(problem: Problem) -> Estimate:
         report,
         shown,
         notes=tuple(notes),
-        variation=2 * null_loss if problem.family.is_quadratic else None,
+        variation=2 * trail.without_terms[-1].loss if problem.family.is_quadratic else None,
         path=path,
     )
 

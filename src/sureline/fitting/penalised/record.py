@@ -41,7 +41,8 @@ def record(problem: Problem, posed: Posed, trail: Trail) -> PenaltyPath:
 
 
 def _with_scores(path: PenaltyPath, problem: Problem, posed: Posed, trail: Trail) -> PenaltyPath:
-    family, weights, sums = problem.family, posed.fold_weights, np.array(trail.held_out)
+    family, weights = problem.family, posed.fold_weights
+    sums = np.array([[point.held_out for point in trail.without_terms[:-1]], *trail.held_out])
     measure: Measure = "log loss"
     if family.is_quadratic:
         measure, sums = "mean squared error", 2 * np.maximum(sums, 0) * np.float64(problem.outcome.scale) ** 2
@@ -55,8 +56,9 @@ def _with_scores(path: PenaltyPath, problem: Problem, posed: Posed, trail: Trail
         path,
         n_folds=len(weights),
         measure=measure,
-        scores=tuple(map(finite, scores)),
-        std_errs=tuple(map(finite, std_errs)),
+        scores=tuple(map(finite, scores[1:])),
+        std_errs=tuple(map(finite, std_errs[1:])),
+        baseline=finite(scores[0]),
     )
 
 

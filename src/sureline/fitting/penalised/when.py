@@ -26,10 +26,11 @@ def with_default_penalty(problem: Problem) -> tuple[Problem, MoreTermsThanRows |
         return problem, None
     n_terms = len(design.candidates) - sum(len(term.empty) for term in design.coded)
     n_numbers = design.n_dense + design.n_unlisted - (not design.intercept)
-    if n_terms <= problem.n and (n_numbers < COPIES_MATTER_FROM or not problem.data.is_small):
+    is_wide = n_terms > max(problem.n, problem.data.n_rows)
+    if not is_wide and (n_numbers < COPIES_MATTER_FROM or not problem.data.is_small):
         return problem, None
     n_rows = _different_rows(problem, n_terms)
-    if n_rows < LEAST_TUNED_ROWS or (n_terms <= problem.n and n_numbers <= n_rows):
+    if n_rows < LEAST_TUNED_ROWS or (not is_wide and n_numbers <= n_rows):
         return problem, None
     spec = replace(spec, alpha="auto")
     if not design.is_plain:  # then the penalty depends on the centres

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby, product
 
-from sureline.design.terms import Term
+from sureline.design.terms import Scaled, Term
+from sureline.formula.tree import column
 from sureline.inference.uncertainty import Coefficient
 from sureline.model import Model
 from sureline.model.groups import rows_by_term
@@ -52,19 +53,28 @@ def figures(model: Model, entry: Entry) -> tuple[float | None, float | None, flo
 
 
 def entries(model: Model) -> list[Entry]:
-    """Beside ratios the intercept, which is none, is left out. So are the weights of a basis."""
+    """Beside ratios the intercept, which is none, is left out. So are the weights of a basis, and a lasso's zeros."""
     design, is_ratio, found = model.design, bool(measure(model)), []
     for label, group in groupby(model.findings.terms, lambda each: each.label):
         own = list(group)
         text, by_term = None if label is None else label_text(label), rows_by_term(design, own)
+        if design.n_unlisted:
+            found += [Entry(text, _unlisted(each.name), None, each) for each in own]
+            continue
         if None in by_term and not is_ratio:
             found.append(Entry(text, None, None, own[by_term[None][0]]))
         for term in design.terms:
+            if model.spec.l1_ratio and not any(own[k].coef for k in by_term.get(term, ())):
+                continue
             if term.basis is None and (term in by_term or term.curve is None) and not term.absorbed:
                 step = model.steps.get(term.name) if is_ratio else None
                 by_name = {own[k].name: own[k] for k in by_term.get(term, ())}
                 found += [replace(each, label=text, step=step) for each in _of_term(term, by_name)]
     return found
+
+
+def _unlisted(name: str) -> Term | None:
+    return None if name == "intercept" else Term((Scaled(column(name)),))
 
 
 def _of_term(term: Term, by_name: dict[str, Coefficient]) -> Iterator[Entry]:

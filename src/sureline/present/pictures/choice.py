@@ -28,6 +28,7 @@ def drawings_of(model: Model, seen: Observations | None, along: Sequence[str] = 
     """`along` names one or two features to draw the prediction by."""
     features = features_of(model)
     if along:
+        model.require_listed("be drawn along one")
         return _of_view(View(model, seen, _asked(model, along)))
     is_simple = len(features) <= 2 and len(names := _arranged(model, list(features))) == len(features)
     if (path := model.findings.path) and path.n_terms:

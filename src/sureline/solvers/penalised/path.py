@@ -20,6 +20,7 @@ class Trail:
     """What was met on the way. Of each fit of all the rows it keeps only the largest standardised coefficients."""
 
     standardise: Callable[[Vector], Vector]
+    without_terms: list[Point]
     alphas: list[float] = field(default_factory=list)
     held_out: list[list[float]] = field(default_factory=list)  # each fold's loss
     n_kept: list[int] = field(default_factory=list)
