@@ -70,8 +70,9 @@ def test_nearly_collinear_terms_keep_their_digits(case):
 
 
 @every_family
-def test_a_saved_model_is_the_same_model(case, tmp_path):
-    model = fit(case, TABLE)
+@pytest.mark.parametrize("errors", ["auto", "robust"])
+def test_a_saved_model_is_the_same_model(case, errors, tmp_path):
+    model = fit(case, TABLE, errors=errors)
     model.save(tmp_path / "m.json")
     loaded = sureline.load(tmp_path / "m.json")
     assert (type(loaded), found(loaded), str(loaded.summary())) == (type(model), found(model), str(model.summary()))

@@ -50,7 +50,7 @@ def score_roots(block: Block, root: Matrix) -> Iterator[tuple[Block, AnyArray]]:
 
 def _signed_gram(block: Block, weight: Vector) -> Matrix:
     """`Block.gram` takes the roots of its weights, so each sign goes by itself."""
-    if weight.min(initial=0) >= 0:
-        return mirrored(block.gram(weight))
-    below = mirrored(block.gram(np.maximum(-weight, 0)))
-    return -below if weight.max() <= 0 else mirrored(block.gram(np.maximum(weight, 0))) - below
+    if not weight.min(initial=0) < 0:
+        return np.asarray(mirrored(block.gram(weight)))
+    below = _signed_gram(block, np.maximum(-weight, 0))
+    return -below if weight.max() <= 0 else _signed_gram(block, np.maximum(weight, 0)) - below

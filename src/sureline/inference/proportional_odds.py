@@ -28,7 +28,8 @@ def proportional_odds(block: Block, coef: Vector, slots: Indices) -> tuple[float
     cuts = np.unique(usable[np.linspace(0, len(usable) - 1, MOST_CUTS).round().astype(int)]).tolist()
 
     def gram(a: int, b: int) -> Vector:
-        return mirrored(block.gram(block.weight * above[:, max(a, b)] * below[:, min(a, b)]))[np.ix_(slots, slots)]
+        whole: Vector = mirrored(block.gram(block.weight * above[:, max(a, b)] * below[:, min(a, b)]))
+        return whole[np.ix_(slots, slots)]
 
     # One Newton step of each cut's own regression, and the covariance of those steps.
     inverses = {a: np.linalg.pinv(gram(a, a), hermitian=True) for a in cuts}

@@ -90,7 +90,7 @@ class FirthLikelihood:
 
     def _leverages(self, coef: Vector, root: Matrix) -> Leverages:
         if self.held is None:
-            return self.rows.reduce(partial(leverages, coef=coef, root=root), operator.add)
+            return self.rows.reduce(partial(leverages, coef=coef, root=root), Leverages.__add__)
         found = leverages(self.held[0], coef=coef, root=root)
         return replace(found, gradient=found.gradient + self.held[1])
 

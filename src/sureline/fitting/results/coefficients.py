@@ -47,6 +47,7 @@ def coefficients(
     contrasts = estimate.report(np.eye(uncertainty.n_slots))[shown]
     try:
         estimate, one_score = over_dispersion(estimate), not problem.family.several_scores
+        assert estimate.objective is not None
         return profile_terms(wald, contrasts, estimate.objective, estimate.solution, one_score), "profile"
     except NotConvergedError:
         if asked == "profile":
