@@ -45,7 +45,7 @@ def test_a_level_that_separates_is_found_in_a_sparse_matrix():
     assert_allclose(ours.coef_, dense.coef_, rtol=1e-4, atol=1e-6)
 
 
-def test_a_million_columns_take_little_memory_and_can_be_saved(tmp_path):
+def test_a_million_columns_take_little_memory():
     X, y = words(2000, 1_000_000)
     tracemalloc.start()
     model = LinearRegression(alpha=150, l1_ratio=1).fit(X, y)
@@ -69,6 +69,11 @@ def test_unlisted_columns_are_saved_drawn_and_checked(tmp_path):
     assert loaded.plot(X, y).axes[0].get_xlabel() == "penalty (alpha)"
     with pytest.raises(SurelineError, match=f"'x{X.indices[X.indptr[5]]}' in 1 row, first in row 5"):
         LinearRegression(alpha=9, l1_ratio=1).fit(X, y)
+    assert loaded.summary().to_frame()["term"].to_list() == column(loaded, "name").tolist()
+    assert found(loaded)["formula"] == "y ~ ."
+    for question in (lambda: loaded.effects(X), lambda: loaded.update(X, y), lambda: loaded.invert(1)):
+        with pytest.raises(SurelineError, match="matrix of 6,000 columns"):
+            question()
     with pytest.raises(SurelineError, match="expecting 6000"):
         loaded.predict(X[:, :50])
 

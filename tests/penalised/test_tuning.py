@@ -52,7 +52,7 @@ def test_counts_are_scored_by_their_deviance():
     for k in range(10):
         predicted[folds == k] = y[folds != k].mean()
     assert found(model)["cross_validation"]["baseline"] == pytest.approx(
-        metrics.mean_poisson_deviance(y, predicted), 0.02
+        metrics.mean_poisson_deviance(y, predicted), 1e-9
     )
 
 

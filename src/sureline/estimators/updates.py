@@ -16,6 +16,7 @@ from sureline.sources.files.options import ReadOptions
 
 
 def updated(model: Model, X: Any, y: Any, weight: Any, owner: str, threads: int, reading: dict[str, Any]) -> Model:
+    model.require_listed("be updated")
     with ExitStack() as cleanup:
         if isinstance(X, str | PathLike):
             from sureline.sources.files.plan import read_for_scoring
