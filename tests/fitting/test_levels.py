@@ -3,6 +3,7 @@
 import json
 import tracemalloc
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -188,6 +189,7 @@ def test_a_large_category_gives_the_dense_answer(formula, options, monkeypatch, 
     assert names_of(model) == names_of(dense)
     assert figures(model) == approx(figures(dense), rel=1e-6, abs=1e-8)
     assert model.predict_interval(table) == approx(dense.predict_interval(table), rel=1e-6)
+    assert statistics_of(model) == approx(statistics_of(dense), rel=1e-5)
     assert model.summary().to_dict()["method"] == dense.summary().to_dict()["method"]
 
 
@@ -214,3 +216,35 @@ def test_files_and_lazy_frames_of_many_levels_give_the_same_fit(tmp_path):
     assert figures(sureline.load(saved)) == approx(figures(expected))
     scored = CliRunner().invoke(command, ["evaluate", saved, data, "--json"])
     assert json.loads(scored.output)["r_squared"] == approx(expected.summary().to_dict()["r_squared"])
+
+
+def statistics_of(model):
+    return {each["name"]: each["statistic"] or 0 for each in model.summary().to_dict()["tests"]}
+
+
+@pytest.mark.parametrize(("target", "options"), [("y", {}), ("count", {"model": "poisson", "errors": "robust"})])
+def test_questions_get_the_answers_of_a_term_for_each_level(target, options):
+    table = panel()
+    absorbed, whole = (sureline.fit(f"{target} ~ x * year {sign} firm", table, **options) for sign in "|+")
+    expected = whole.effects(table).filter(pl.col("feature") != "firm")
+    assert absorbed.effects(table)[:, 2:].to_numpy() == approx(expected[:, 2:].to_numpy(), rel=1e-5)
+    assert absorbed.means(table, by="year")[:, 1:].to_numpy() == approx(whole.means(table, by="year")[:, 1:].to_numpy())
+    assert statistics_of(absorbed) == approx(
+        {name: each for name, each in statistics_of(whole).items() if name != "firm"}
+    )
+    assert np.sqrt(np.diagonal(absorbed.covariance())) == approx(figures(absorbed)[:, 1])
+
+
+def test_absorbed_levels_are_tested_against_a_model_without_them():
+    table = panel()
+    compared = sureline.compare(sureline.fit("y ~ x", table), sureline.fit("y ~ x | firm", table)).to_dict()
+    assert compared["tests"][0]["statistic"] == approx(statistics_of(sureline.fit("y ~ x + firm", table))["firm"])
+
+
+def test_a_cluster_gives_the_same_fit_and_update():
+    table = panel(300, 2000)
+    spread = dd.from_pandas(table, npartitions=5)
+    for formula, options in (("count ~ x | firm", {"model": "poisson", "cluster": "firm"}), ("y ~ x | firm", {})):
+        model = sureline.fit(formula, spread, **options)
+        assert figures(model) == approx(figures(sureline.fit(formula, table, **options)))
+    assert figures(sureline.fit(formula, table[:500]).update(dd.from_pandas(table[500:], 3))) == approx(figures(model))
