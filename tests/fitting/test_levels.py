@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from click.testing import CliRunner
+from matplotlib.text import Text
 
 import sureline
 from sureline.cli.app import sureline as command
@@ -164,6 +165,16 @@ def test_an_unknown_level_is_not_predicted():
     table = panel()
     with pytest.raises(sureline.SurelineError, match="'new', which the model has not seen"):
         sureline.fit("y ~ x | firm", table).predict(table.assign(firm="new"))
+    with pytest.raises(sureline.SurelineError, match="has not seen"):
+        sureline.fit("y ~ x | firm", table.assign(firm=True)).predict(table.assign(firm=False))
+
+
+def test_the_picture_is_of_the_median_level_that_has_events():
+    table = panel()
+    table.loc[table.firm < "f0025", "count"] = 0
+    model = sureline.fit("count ~ x | firm", table, model="poisson")
+    median = sorted((level, firm) for firm, level in model.levels_.items())[25 + 7][1]
+    assert f"firm = {median}" in " ".join(each.get_text() for each in model.plot(table).findobj(Text))
 
 
 @pytest.mark.parametrize(

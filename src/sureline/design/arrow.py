@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from sureline.arrays import AnyArray, Matrix, Vector
-from sureline.design.parts import CodedPart, Part, lower_gram, mirrored
+from sureline.design.parts import CodedPart, DensePart, Part, lower_gram, mirrored
 
 Piece = tuple[AnyArray | None, Matrix]  # levels, or None for all in order; and for each, its row of `Arrow.by_level`
 
@@ -26,7 +26,9 @@ class Arrow:
         assert isinstance(levels, CodedPart)
         is_thin = len(weight) < levels.size
         own = CodedPart(slice(0, len(weight)), np.arange(len(weight))) if is_thin else levels
-        sums = np.column_stack([*(own.cross(each, weight) for each in others), own.rmatvec(weight)])
+        crossed = [own.cross(each, weight) for each in others if isinstance(each, DensePart | CodedPart)]
+        assert len(crossed) == len(others), "only straight terms go with eliminated levels"
+        sums = np.column_stack([*crossed, own.rmatvec(weight)])
         return cls(lower_gram(others, weight), ((levels.codes if is_thin else None, sums),), levels.size)
 
     @classmethod

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -275,13 +275,15 @@ class Block:
             return np.asarray(sum(piece.rmatvec(by_row[rows]) for piece, rows in self._pieces()))
         return np.concatenate([part.rmatvec(by_row) for part in self._factors])
 
-    def gram(self, weight: Vector) -> Any:
+    def gram(self, weight: Vector) -> Matrix:
         """The lower triangle of Z' diag(weight) Z. With eliminated levels it is an `Arrow`."""
         if self.uses_kernels:
             return self._compiled_gram(weight)[0]
         if self.is_bulky:
             return sum(piece.gram(np.broadcast_to(weight, len(self))[rows]) for piece, rows in self._pieces())
-        return Arrow.of_parts(self.parts, weight) if self.design.eliminated else lower_gram(self._factors, weight)
+        return cast(
+            Matrix, Arrow.of_parts(self.parts, weight) if self.design.eliminated else lower_gram(self._factors, weight)
+        )
 
     def _compiled_gram(self, weight: Vector) -> tuple[Matrix, Matrix]:
         """With the moments. It is the Hessian of any weighted least squares."""

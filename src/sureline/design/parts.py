@@ -96,7 +96,7 @@ def lower_gram(parts: Sequence[Part], weight: Vector) -> Matrix:
     return gram
 
 
-def mirrored(lower: Any) -> Any:
+def mirrored(lower: Matrix) -> Matrix:
     """The symmetric matrix with this lower triangle. An `Arrow` is symmetric as it is."""
     if not isinstance(lower, np.ndarray):
         return lower

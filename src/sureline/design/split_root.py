@@ -116,4 +116,4 @@ def sparse_matrix(values: Vector, rows: AnyArray, columns: AnyArray, shape: tupl
 
 def square_root(wide: Matrix) -> Matrix:
     """A root of wide @ wide.T that is no wider than it is tall."""
-    return np.asarray(np.linalg.qr(wide.T, mode="r").T) if wide.shape[1] > len(wide) else wide
+    return np.asarray(np.linalg.qr(wide.T, mode="r")).T if wide.shape[1] > len(wide) else wide

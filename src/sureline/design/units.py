@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -39,10 +39,10 @@ def lower_powers(term: Term) -> Iterator[tuple[tuple[int, ...], Key]]:
         yield powers, key_of(zip((n.expression for n in term.numbers), powers, strict=True), names)
 
 
-def to_user_units(design: Design, by_slot: Any) -> Any:
+def to_user_units(design: Design, by_slot: AnyArray) -> AnyArray:
     """Along the first axis. Unless the design is plain, an array of Fractions is turned exactly."""
-    if isinstance(by_slot, SplitRoot):
-        return by_slot.mapped(partial(to_user_units, design))
+    if isinstance(root := cast(object, by_slot), SplitRoot):
+        return cast(AnyArray, root.mapped(partial(to_user_units, design)))
     result = by_slot.copy()
     if design.is_plain:
         numbers, centers, scales = slice(1, design.n_dense), design.centers, design.scales

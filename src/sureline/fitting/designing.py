@@ -13,7 +13,7 @@ from sureline.design.block import Block
 from sureline.design.coding import code_terms, standardised
 from sureline.design.design import Design
 from sureline.design.quadratic import NotFiniteError
-from sureline.design.terms import Term
+from sureline.design.terms import Coded, Term
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.families import Outcome
@@ -50,7 +50,10 @@ def build_design(data: Dataset, spec: Spec, formula: Formula, outcome: Outcome) 
     }
     terms = code_terms(products, coded, formula.intercept)
     if formula.absorbed:
-        terms[0] = Term((), (terms[0].categories[0]._replace(contrasts=False),), eliminated=True, absorbed=True)
+        own = levels[formula.absorbed]
+        counts = data.levels[[each.name for each in table.categories].index(formula.absorbed)]
+        seen = own if len(counts) > 1 else tuple(label_texts(counts))  # and not both values of a flag
+        terms[0] = Term((), (Coded(formula.absorbed, seen, contrasts=False),), eliminated=True, absorbed=True)
     check_terms(terms, most_terms(spec, sum(term.size for term in terms), data.n_rows))
     expressions = list(dict.fromkeys(number.expression for term in terms for number in term.numbers))
     check_arithmetic(data, [each for each in (*expressions, *formula.offsets) if each.op != "column"], formula, places)

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from sureline.arrays import Mask, Matrix, Vector
+from sureline.arrays import Indices, Mask, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.split_root import SplitRoot, sparse_matrix, square_root
 from sureline.inference.clusters import Sums
@@ -22,7 +22,7 @@ class LevelClusters:
     sums: Sums
 
     @cached_property
-    def _cells(self) -> tuple[Vector, Vector, Vector]:
+    def _cells(self) -> tuple[Indices, Indices, Vector]:
         """The cluster, the level's slot and the sum, for each pair of a cluster and a level that has rows."""
         entries = self.sums.coded.tocoo()
         slots = self.sums.places[self.sums.dense.shape[1] :][entries.col]
@@ -38,7 +38,7 @@ class LevelClusters:
     @property
     def hold_the_levels(self) -> bool:
         """Whether each level lies within one cluster."""
-        return bool(np.bincount(self._cells[1].astype(np.intp)).max(initial=0) <= 1)
+        return bool(np.bincount(self._cells[1]).max(initial=0) <= 1)
 
     def root(self) -> SplitRoot:
         factor, (clusters, slots, sums) = self.factor, self._cells
@@ -56,7 +56,7 @@ class LevelClusters:
 def lone_levels(rows: Rows[Block], weights_count: bool) -> Mask:
     """Those of a single row."""
     sizes = rows.reduce(partial(_sizes, weights_count=weights_count), operator.add)
-    return (sizes > 0) & (sizes <= 1)
+    return np.asarray((sizes > 0) & (sizes <= 1))
 
 
 def without_levels(block: Block, levels: Mask) -> Block:
@@ -65,4 +65,4 @@ def without_levels(block: Block, levels: Mask) -> Block:
 
 def _sizes(block: Block, weights_count: bool) -> Vector:
     term = block.design.coded[-1]
-    return np.bincount(block.cells(term), block.copies if weights_count else None, term.size)
+    return np.asarray(np.bincount(block.cells(term), block.copies if weights_count else None, term.size), np.float64)

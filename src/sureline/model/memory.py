@@ -22,7 +22,7 @@ class Curvature:
     @property
     def gram(self) -> Matrix | Arrow:
         if self.of_levels is None:
-            return mirrored(self.upper.T)  # type: ignore[no-any-return]
+            return mirrored(self.upper.T)
         return Arrow(self.upper.T, ((None, self.of_levels.T),), self.of_levels.shape[1])
 
 

@@ -66,7 +66,7 @@ class Eliminated(Factor):
         return self.root[self.free]
 
     @cached_property
-    def triangle(self) -> Any:  # type: ignore[override]
+    def triangle(self) -> Any:
         others, size = self.free < self.rest.n_slots, len(self.free)
         roots, width = np.sqrt(self.weights), len(self.rest.free)
         own = sparse_matrix(roots, np.arange(width, size), np.flatnonzero(~others), (size, size))

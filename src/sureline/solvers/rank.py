@@ -135,7 +135,7 @@ def _dropping_the_last(zero_sums: Matrix, terms: Indices, norms: Vector) -> dict
     weights, ends = np.where(norms > 0, norms, 1)[terms], {}
     waiting = list(range(len(zero_sums)))
     while waiting:
-        shares = np.abs(zero_sums[np.ix_(waiting, terms)]) * weights
+        shares = np.abs(zero_sums[waiting][:, terms]) * weights
         shares /= shares.max(axis=1, keepdims=True)
         last = int(np.flatnonzero(shares.max(axis=0) > 1e-9)[-1])
         ends[last] = row = waiting.pop(int(shares[:, last].argmax()))

@@ -146,7 +146,7 @@ class LabelIndex:
         if (last := self._last) is not None and last[0] is category.levels:  # as all the batches of one frame share
             return last[1]
         texts = label_texts(category.levels)
-        found = np.array([*map(self._exact.get, texts, repeat(-1)), -1], dtype=np.int32)
+        found = np.array([*map(self._exact.get, texts, repeat(-1)), -1])
         for k in np.flatnonzero(found[:-1] < 0).tolist():
             found[k] = self.find(texts[k])
         self._last = category.levels, found

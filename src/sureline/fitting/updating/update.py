@@ -40,9 +40,10 @@ def update(model: Model, data: Dataset) -> Model:
         new = _problem(model, growth, data)
         problem = replace(new, data=_with_earlier_counts(model, data), earlier=growth.earlier(), memory=model.memory)
         assert model.memory is not None
-        plain, error = model.memory.plain and growth.gram(model.memory.plain), 0.0
-        if plain is not None:
-            plain = plain + total_quadratic(new.rows, np.zeros(len(plain)), starting=True).hessian
+        plain, error = None, 0.0
+        if model.memory.plain is not None:
+            sums = total_quadratic(new.rows, np.zeros(new.design.n_slots), starting=True)
+            plain = growth.gram(model.memory.plain) + sums.hessian
         if model.family.is_quadratic:
             estimate = update_least_squares(problem)
             estimate = as_shown(estimate) if problem.design.eliminated else estimate

@@ -87,6 +87,11 @@ class View:
         held = {name: extent.low if extent.is_binary else extent.middle for name, extent in extents.items()}
         held |= dict.fromkeys(self.exposures, 1.0)
         names = [name for name in design.levels if name not in varying]
+        if design.absorbed and design.absorbed.name in names:  # it has no reference, so take the median level
+            names.remove(design.absorbed.name)
+            levels = model.coef[design.n_narrow :]
+            order = np.argsort(levels)[np.count_nonzero(model.response(levels) == 0) * bool(model.family.ratio) :]
+            held[design.absorbed.name] = int(order[len(order) // 2])
         if not any(term.empty for term in design.terms):
             return held | dict.fromkeys(names, 0)
         # No row may have had all the references at once, so take the first levels that occur together.
@@ -139,6 +144,7 @@ class View:
             return model.observed(block)
         there = self.rows({name: values_of(block, name) for name in self.names})
         shift = Prediction(model, there).scores - Prediction(model, block).scores
+        shift[np.isfinite(shift) & (block.y == 0) & bool(model.family.ratio)] = 0  # its own rate may be zero
         moved = block.y * np.exp(shift) if model.family.ratio == "rate" else block.y + shift
         return model.in_own_units(moved * model.outcome.scale)
 
