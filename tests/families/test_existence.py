@@ -117,3 +117,8 @@ def test_a_profile_that_meets_a_higher_maximum_moves_the_fit_there():
     )
     assert highest.fun < nearest.fun - 0.01
     assert_allclose(column(quietly(sureline.LogisticRegression(), X, y)), highest.x, rtol=1e-5)
+
+
+def test_a_far_off_first_row_of_the_top_class_leaves_an_ordinal_fit_alone():
+    far = pd.concat([TABLE[:1].assign(x=1e15, grade="top"), TABLE])
+    assert_allclose(column(fit("grade", far)), column(fit("grade", TABLE)), rtol=1e-6)

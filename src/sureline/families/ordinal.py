@@ -120,8 +120,8 @@ def _edges(scores: Matrix) -> Matrix:
 
 
 def _inside(edges: Matrix, apart: int) -> Matrix:
-    """1 - e^-gap, between edges so far apart. It is the same in every row, so there is one column."""
-    return np.asarray(np.maximum(-np.expm1(edges[apart:, :1] - edges[:-apart, :1]), LEAST_GAP))
+    """1 - e^-gap, between edges so far apart."""
+    return np.asarray(np.maximum(-np.expm1(edges[apart:] - edges[:-apart]), LEAST_GAP))
 
 
 def _powers(shares: Matrix) -> tuple[Matrix, Matrix, dict[int, Matrix]]:
