@@ -106,7 +106,7 @@ class Search:
         curve = self.curves[j]
         sizes = [each.size(level + (each is curve)) for each, level in zip(self.curves, levels, strict=True)]
         total = sum(size * each.n_groups for size, each in zip(sizes, self.curves, strict=True))
-        different = min(max(len(each.distinct) * each.n_groups for each in self.curves), self.plain.n)
+        different = min(max(len(each.distinct) * each.n_groups for each in self.curves), self.plain.data.n_rows)
         most = LARGEST_SIZE if total <= different / 2 else LARGEST_SIZE // 2
         return curve.size(levels[j]) < sizes[j] <= most and total <= min(MOST_BASES, different)
 
@@ -172,12 +172,11 @@ class Search:
 
     @cached_property
     def _may_scale(self) -> bool:
-        problem = self.plain
-        return (
-            problem.family.may_overdisperse
-            and problem.spec.errors != "model"
-            and (problem.family.trials_role is None or problem.total_weight > problem.n * (1 + 1e-9))
-        )
+        problem, family = self.plain, self.plain.family
+        if family.estimates_shape:  # until it has one
+            return problem.outcome.shape == 0
+        has_dispersion = family.trials_role is None or problem.total_weight > problem.n * (1 + 1e-9)
+        return family.may_overdisperse and problem.spec.errors != "model" and has_dispersion
 
 
 def _roughness(problem: Problem, term: Term) -> list[Roughness]:
