@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from sureline.arrays import AnyArray, Matrix, Vector
-from sureline.design.parts import CodedPart, DensePart, Part, lower_gram, mirrored
+from sureline.design.parts import CodedPart, DensePart, lower_gram, mirrored
 
 Piece = tuple[AnyArray | None, Matrix]  # levels, or None for all in order; and for each, its row of `Arrow.by_level`
 
@@ -21,7 +22,7 @@ class Arrow:
     n_levels: int
 
     @classmethod
-    def of_parts(cls, parts: Sequence[Part], weight: Vector) -> "Arrow":
+    def of_parts(cls, parts: Sequence[Any], weight: Vector) -> "Arrow":
         *others, levels = parts
         assert isinstance(levels, CodedPart)
         is_thin = len(weight) < levels.size

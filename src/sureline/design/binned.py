@@ -101,7 +101,8 @@ class BinMeans:
         cells = self.part.cells
         if earlier is self:
             halves = (table * np.sqrt(weights) for table, weights in self.squares)
-            return np.asarray(block_diag(*sum(np.array([np.dot(each.T, each) for each in half]) for half in halves)))
+            blocks = np.sum([[np.dot(each.T, each) for each in half] for half in halves], axis=0)
+            return np.asarray(block_diag(*blocks))
         if not isinstance(earlier, BinMeans):
             assert isinstance(earlier, DensePart | CodedPart)
             return _onto_slots(self.means, cells.cross(earlier, weight))

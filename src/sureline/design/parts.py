@@ -20,7 +20,7 @@ class DensePart:
     def rmatvec(self, by_row: AnyArray) -> AnyArray:
         return np.asarray(np.dot(self.values, by_row))  # for a small result, @ would hold the GIL
 
-    def cross(self, earlier: "Part", weight: Vector) -> Matrix:
+    def cross(self, earlier: "DensePart | CodedPart", weight: Vector) -> Matrix:
         """Own slots x the slots of an earlier part, or of itself."""
         if earlier is self:
             rooted = self.values if (weight == 1).all() else self.values * np.sqrt(weight)
@@ -75,8 +75,6 @@ class Part(Protocol):
 
     def rmatvec(self, by_row: AnyArray) -> AnyArray: ...
 
-    def cross(self, earlier: Any, weight: Vector) -> Matrix: ...
-
     def write(self, matrix: Matrix) -> None: ...
 
 
@@ -87,8 +85,8 @@ def by_group(values: Matrix, groups: AnyArray, n_groups: int) -> Matrix:
     return copies.reshape(n_groups * len(values), len(groups))
 
 
-def lower_gram(parts: Sequence[Part], weight: Vector) -> Matrix:
-    """What is above the diagonal means nothing."""
+def lower_gram(parts: Sequence[Any], weight: Vector) -> Matrix:
+    """Of parts that can `cross` those before them. What is above the diagonal means nothing."""
     gram = np.zeros((parts[-1].slots.stop,) * 2)
     for k, part in enumerate(parts):
         for earlier in parts[: k + 1]:

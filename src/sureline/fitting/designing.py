@@ -18,6 +18,7 @@ from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.families import Outcome
 from sureline.families.classes import find_class
+from sureline.fitting.curves.groups import check_groups
 from sureline.fitting.frame import as_fitted, evaluated, require_numbers
 from sureline.fitting.limits import check_terms, most_terms
 from sureline.formula.curves import features_and_group, straight_products
@@ -42,6 +43,7 @@ def build_design(data: Dataset, spec: Spec, formula: Formula, outcome: Outcome) 
     places = {column.name: j for j, column in enumerate(table.numbers)}
     products = straight_products(formula.all_terms)
     levels = _levels(data, spec, outcome)
+    check_groups(formula, levels, max(data.weight, data.n_rows))
     coded = {
         factor: levels[factor.columns[0]]
         for term in products

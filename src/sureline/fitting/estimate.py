@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from sureline.arrays import AnyArray, Indices, Vector
+from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.fitting.problem import Problem
 from sureline.inference.flatness import Shape
 from sureline.model.findings import CurveSummary, Method
@@ -32,4 +32,5 @@ class Estimate:
     path: PenaltyPath | None = None
     curves: tuple[CurveSummary, ...] = ()
     shapes: tuple[Shape, ...] = ()  # for the test of each curve
+    bias: Matrix | None = None  # the penalty, as a sandwich should allow for it
     penalised: frozenset[int] = frozenset()  # shown slots that a penalty holds, which get no p-value

@@ -1,5 +1,6 @@
 """Notes on curves."""
 
+from sureline.doors import option
 from sureline.names import listed
 from sureline.notes import Note
 
@@ -9,3 +10,13 @@ class StaysStraight(Note, frozen=True):
 
     def __str__(self) -> str:
         return f"A curve needs five distinct values, so a straight line stands for {listed(self.curves)}."
+
+
+class FollowsCopies(Note, frozen=True):
+    weights: str
+
+    def __str__(self) -> str:
+        return (
+            f"The curve follows the rows closely, as each is read as {self.weights} identical copies. If a row is the "
+            f"mean of that many, give {option('weight_kind', 'precision')}."
+        )

@@ -1,6 +1,7 @@
 """Curves at their REML smoothness. Each pass gives a working least-squares problem, in which it is chosen anew."""
 
 import operator
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -20,6 +21,7 @@ from sureline.table.rows import Rows
 
 MAX_PASSES, MAX_TUNED_PASSES = 200, 40
 MAX_BINNED_SQUARES = 12  # passes of least squares, each of which should gain several digits
+SWEEPS, FEW_SWEEPS = 30, 3  # over the strengths; few, where the next reweighting will move them anyway
 REACH = 4.0  # how far one reweighting is trusted to move the logarithm of a strength
 WORTH = 0.5  # in twice the log-likelihood; less is a tie, which the simpler model wins
 OVERDISPERSED_BELOW = 0.01
@@ -49,7 +51,7 @@ class Smoothing:
 
     @cached_property
     def free(self) -> Indices:
-        return np.r_[self.straight, *(each.slots for each in self.curves)]  # type: ignore[no-any-return]
+        return np.asarray(np.r_[self.straight, *(each.slots for each in self.curves)])
 
 
 @dataclass(frozen=True)
@@ -57,14 +59,14 @@ class Smoothed:
     choice: Choice
     sums: Quadratic  # where its working problem was made
     dispersion: float
+    is_squares: bool
 
     @cached_property
     def solution(self) -> Solution:
         """The last step is small enough to take unseen."""
         loss = self.sums.value + self.choice.change_of_loss
-        return Solution(
-            self.choice.coef, self.choice.factor, loss if self.sums.value < 0 else max(loss, 0.0), self.sums.moments
-        )
+        loss = max(loss, 0.0) if self.is_squares else loss  # an exact fit leaves rounding
+        return Solution(self.choice.coef, self.choice.factor, loss, self.sums.moments)
 
     @cached_property
     def kept(self) -> Matrix:
@@ -77,10 +79,10 @@ class Smoothed:
         """Each coefficient's effective degrees of freedom."""
         return self.kept.diagonal()
 
-    def beats(self, other: "Smoothed", family: Family) -> bool:
+    def beats(self, other: "Smoothed") -> bool:
         """By REML, whatever their bases."""
         own, others = self.choice, other.choice
-        if family.is_quadratic:
+        if self.is_squares:
             return own.criterion < others.criterion - WORTH
         misfit = 2 * (self.solution.loss - other.solution.loss) + own.roughness - others.roughness
         return misfit / max(self.dispersion, other.dispersion) + own.log_determinants - others.log_determinants < -WORTH
@@ -94,7 +96,7 @@ def smooth(task: Smoothing, start: Vector) -> Smoothed:
 
     first = [penalty(each, each.matrix) for each in task.curves]
     problem, dispersion = _working(task, start, sums, None)
-    fit = _settle(task, Smoothed(_first_choice(task, problem, first), sums, dispersion))
+    fit = _settle(task, Smoothed(_first_choice(task, problem, first), sums, dispersion, task.family.is_quadratic))
     if all(each.other is None for each in task.curves):
         return fit
     others = [
@@ -104,46 +106,54 @@ def smooth(task: Smoothing, start: Vector) -> Smoothed:
     if other.choice.criterion > fit.choice.criterion + WORTH:
         return fit
     other = _settle(task, other)
-    return fit if fit.beats(other, task.family) else other
+    return fit if fit.beats(other) else other
+
+
+def refit(task: Smoothing, fit: Smoothed, strengths: Vector) -> Smoothed:
+    choice = _fixed_choice(fit.choice.problem, fit.choice.penalties, strengths)
+    return _settle(task, replace(fit, choice=choice), is_fixed=True)
+
+
+def _fixed_choice(problem: Working, penalties: Sequence[Penalty], strengths: Vector) -> Choice:
+    if (choice := Choice.of(problem, penalties, strengths)) is None:
+        raise NotConvergedError
+    return choice
 
 
 def _first_choice(task: Smoothing, problem: Working, penalties: list[Penalty], near: Choice | None = None) -> Choice:
     if task.strength is not None:
-        return choose_smoothness(
-            problem, penalties, np.full(len(penalties), task.strength), np.zeros(len(penalties)), 0
-        )
+        return _fixed_choice(problem, penalties, np.full(len(penalties), task.strength))
     start = np.array([(each.weakest + each.strongest) / 2 for each in penalties])
     if near is not None:
         start = np.where([a is b for a, b in zip(penalties, near.penalties, strict=True)], near.strengths, start)
-    sweeps = 30 if task.family.is_quadratic else 4
-    return choose_smoothness(
-        replace(problem, drift=0 * problem.drift), penalties, start, np.full(len(start), np.inf), sweeps
-    )
+    first = _fixed_choice(replace(problem, drift=0 * problem.drift), penalties, start)
+    return choose_smoothness(first, np.full(len(start), np.inf), SWEEPS if task.family.is_quadratic else FEW_SWEEPS + 1)
 
 
-def _settle(task: Smoothing, fit: Smoothed) -> Smoothed:
+def _settle(task: Smoothing, fit: Smoothed, *, is_fixed: bool = False) -> Smoothed:
     """Step, and choose again, until neither changes anything. A strength that turns back gets a shorter reach."""
     is_quadratic, size = task.family.is_quadratic, len(task.curves)
-    reach, last = np.full(size, 0.0 if task.strength is not None else np.inf if is_quadratic else REACH), np.zeros(size)
+    reach, last = np.full(size, np.inf if is_quadratic else REACH), np.zeros(size)
     # One step solves exact least squares, unless it gains so much that the rest is lost in rounding.
     if is_quadratic and not task.is_binned and fit.choice.squares > 1e-6 * fit.choice.problem.squares:
-        return fit
+        return replace(fit, dispersion=fit.choice.squares / (fit.choice.problem.df or 1))
     tolerance, previous = 0.05 if task.is_binned else 1e-3, np.inf
     for passes in range(MAX_BINNED_SQUARES if is_quadratic and task.is_binned else MAX_PASSES):
         before = fit.choice
         coef, sums = _step(task, fit)
         problem, dispersion = _working(task, coef, sums, fit)
-        if passes >= MAX_TUNED_PASSES:
-            reach[:] = 0
-        choice = choose_smoothness(problem, before.penalties, before.strengths, reach, 30 if is_quadratic else 3)
-        fit, change = Smoothed(choice, sums, dispersion), choice.strengths - before.strengths
+        choice = _fixed_choice(problem, before.penalties, before.strengths)
+        if passes < MAX_TUNED_PASSES and not is_fixed and task.strength is None:
+            choice = choose_smoothness(choice, reach, SWEEPS if is_quadratic else FEW_SWEEPS)
+        fit, change = Smoothed(choice, sums, dispersion, is_quadratic), choice.strengths - before.strengths
         is_stalled = choice.decrement > previous / 2 and choice.decrement < 1e-13 * (sums.hessian.diagonal() @ coef**2)
         if choice.decrement <= tolerance * dispersion or is_stalled:
             return fit
-        turned = (change * last < 0) & (passes > 1)
-        reach = np.where(
-            turned, np.maximum(np.abs(change), np.abs(last)) / 2, np.minimum(1.5 * reach, np.maximum(reach, REACH))
+        shorter, longer = (
+            np.maximum(np.abs(change), np.abs(last)) / 2,
+            np.minimum(1.5 * reach, np.maximum(reach, REACH)),
         )
+        reach = np.where((change * last < 0) & (passes > 1), shorter, longer)
         last, previous = change, choice.decrement
     raise NotConvergedError
 
@@ -154,7 +164,7 @@ def _step(task: Smoothing, fit: Smoothed) -> tuple[Vector, Quadratic]:
         sums = total_quadratic(task.rows, choice.coef, hessian=False)
         return choice.coef, replace(fit.sums, value=sums.value, gradient=sums.gradient)
     value = fit.sums.value + float(coef @ choice.penalty @ coef) / 2
-    rounding = 1e-12 * (abs(value) + choice.penalty.diagonal() @ coef**2)
+    rounding = 1e-12 * (abs(value) + float(choice.penalty.diagonal() @ coef**2))
     objective = Likelihood(task.rows, task.free, choice.penalty, expected=True)
     share, local = shorten(objective, coef, choice.step, value + rounding, choice.decrement)
     return coef + share * choice.step, local.sums
@@ -172,18 +182,9 @@ def _working(task: Smoothing, coef: Vector, sums: Quadratic, last: Smoothed | No
     if last is not None and family.can_escape and not (family.several_scores or task.is_binned):
         share = partial(leverages, coef=coef, root=last.choice.factor.root, heavy_rows=1)
         drift = task.rows.reduce(share, operator.add).gradient
-    squares = squares if is_scaled else 0.0
-    problem = Working(
-        coef,
-        squares,
-        sums.gradient,
-        sums.hessian,
-        task.free,
-        task.base,
-        df if is_scaled else None,
-        drift,
-        1e-4 if task.is_binned else 1e-13,
-    )
+    squares, residual_df = (squares, df) if is_scaled else (0.0, None)
+    resolution = 1e-4 if task.is_binned else 1e-13
+    problem = Working(coef, sums.gradient, sums.hessian, squares, residual_df, task.free, task.base, drift, resolution)
     return problem, squares / df if is_scaled else 1.0
 
 

@@ -9,7 +9,6 @@ from scipy.linalg import solve_triangular
 
 from sureline.arrays import Indices, Matrix, Vector
 from sureline.solvers.factor import Factor, cholesky
-from sureline.solvers.solution import NotConvergedError
 
 # Neighbouring Gaussians nearly repeat one another. A trace of ridge, far below anything that the data can
 # tell, keeps both the penalty and the penalised Gram matrix positive definite in floating point.
@@ -46,7 +45,7 @@ class Penalty:
     @cached_property
     def root(self) -> Matrix:
         """R, with R'R the roughness."""
-        return np.linalg.cholesky(self.roughness).T
+        return np.asarray(np.linalg.cholesky(self.roughness).T, dtype=np.float64)
 
     @cached_property
     def _fixed_ratios(self) -> Vector:
@@ -63,12 +62,12 @@ class Working:
     """Twice the loss near `coef`: squares + 2 gradient . step + step' gram step."""
 
     coef: Vector
-    squares: float
     gradient: Vector
     gram: Matrix
+    squares: float
+    df: float | None  # residual, where the dispersion must be estimated
     free: Indices
     base: Vector  # a ridge on each coefficient outside the curves, usually none
-    df: float | None  # residual, where the dispersion must be estimated
     drift: Vector  # where the weights move with the coefficients, log det(gram + penalty) / 2 does so at this rate
     resolution: float  # the least share of the squares that the Gram matrix can tell from nothing
 
@@ -131,11 +130,11 @@ class Choice:
         drift = 2 * self.problem.drift @ self.step
         return float(self.problem.criterion(np.array(self.squares), self.log_determinants + drift))
 
-    def best_change(self, j: int, least: float, most: float) -> tuple[float, float]:
+    def best_change(self, j: int, least: float, most: float, inflation: float = 1.0) -> tuple[float, float]:
         """Of one strength while the others stay, and what it gains. The criterion can have several minima.
 
         Seen through its penalty's root, the curve's covariance has eigenvalues from 0 to 1. They give the criterion
-        at every other strength with no more factoring.
+        at every other strength with no more factoring. The noise is taken to be `inflation` times what it seems.
         """
         penalty, strength = self.penalties[j], self.strengths[j]
         root = np.exp(strength / 2) * penalty.root
@@ -149,7 +148,9 @@ class Choice:
             stiffening = 1 + extra * np.clip(held, 0, 1)
             shrinkage = coef * extra / stiffening
             determinants = np.log(stiffening).sum(axis=1) - penalty.log_determinants(strength + changes)
-            return self.problem.criterion(self.squares + shrinkage @ coef, determinants - 2 * shrinkage @ drift)
+            return self.problem.criterion(
+                self.squares + shrinkage @ coef / inflation, determinants - 2 * shrinkage @ drift
+            )
 
         best = float(np.clip(CHANGES, least, most)[np.argmin(criteria(np.clip(CHANGES, least, most)))])
         below, at, above, now = criteria(np.array([best - STEP, best, best + STEP, 0.0]))
@@ -159,19 +160,12 @@ class Choice:
         return best, max(now - at, 0.0)
 
 
-def choose_smoothness(
-    problem: Working, penalties: Sequence[Penalty], start: Vector, reach: Vector, sweeps: int
-) -> Choice:
-    """Move all the strengths at once, each to its own best within `reach` of its start."""
+def choose_smoothness(best: Choice, reach: Vector, sweeps: int) -> Choice:
+    """Move all the strengths at once, each to its own best within `reach` of where it is."""
+    problem, penalties, start = best.problem, best.penalties, best.strengths
     weakest, strongest = np.transpose([(each.weakest, each.strongest) for each in penalties])
-    low, high = (
-        np.minimum(np.maximum(start - reach, weakest), start),
-        np.maximum(np.minimum(start + reach, strongest), start),
-    )
-    best = Choice.of(problem, penalties, start)
-    if best is None:
-        raise NotConvergedError
-    for _ in range(sweeps if reach.any() else 0):
+    low, high = np.clip(weakest, start - reach, start), np.clip(strongest, start, start + reach)
+    for _ in range(sweeps):
         at = best.strengths
         changes, gains = np.transpose([best.best_change(j, low[j] - at[j], high[j] - at[j]) for j in range(len(at))])
         # Curves that can stand in for one another overshoot together. One alone cannot.

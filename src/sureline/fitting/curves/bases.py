@@ -26,7 +26,6 @@ from sureline.spec import Spec
 FEWEST_VALUES_FOR_A_CURVE = 5
 FIRST_SIZE, LARGEST_SIZE, SURFACE_SIZE = 40, 320, 150
 MOST_BASES, FEWEST_BASES = 1000, 8  # over all curves; beyond the first, each gets fewer, down to the second
-MOST_GROUPS = 200
 SURFACE_WIDTHS = tuple(2.5 / 1.5**k for k in range(9))  # in standard deviations, down to 0.1
 FIRST_WIDTH = 3
 
@@ -159,13 +158,6 @@ def _lines(problem: Problem, node: Node) -> tuple[Term, ...]:
 def _check(problem: Problem, curve: Curve) -> None:
     if is_given(problem.spec) and (curve.is_surface or curve.n_groups > 1):
         raise SurelineError(f"centers and width are for a plain curve, and not for {curve.node.name}. Omit them.")
-    if curve.n_groups > min(MOST_GROUPS, max(problem.n / 3, 1)):
-        (group,) = curve.lines[0].categories
-        raise SurelineError(
-            f"s({curve.label}) would be {curve.n_groups:,} curves, one for each value of {group.name!r}. The limit is "
-            f"{MOST_GROUPS}, with three rows for each. Merge them into fewer groups, or if {group.name!r} is a "
-            f"measurement, write s({curve.lines[0].numbers[0].name}, {group.name})."
-        )
 
 
 def _distinct(block: Block, lines: list[tuple[Term, ...]]) -> list[Distinct]:

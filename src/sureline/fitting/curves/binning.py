@@ -15,8 +15,9 @@ from sureline.solvers.reml import Smoothed
 from sureline.table.rows import LocalRows, Rows
 from sureline.table.survey import thinned
 
-KEPT_CELLS = 2**24  # up to here, blocks are kept with their rows' bins
+KEPT_CELLS = 6_000_000  # blocks are kept, with their rows' bins, if they would hold no more numbers
 CHECKED_ROWS, TOLERATED_SHARE = 1000, 0.2  # of a standard error
+LEAST_ERROR = 1e-5  # of the curves' size: what holding the bases off the straight line can cost
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class BinnedProblem(Problem):
     @cached_property
     def rows(self) -> Rows[Block]:
         rows = self.data.table.rows.map(partial(BinnedBlock, self.design, self.outcome, bins=self.bins))
-        cells = self.data.n_rows * (len(self.design.columns) + 3 * len(self.bins))
+        cells = self.data.n_rows * (3 + 2 * len(self.design.columns) + 3 * len(self.bins))
         if isinstance(rows, LocalRows) and cells <= KEPT_CELLS:
             return LocalRows(list(rows.each(lambda block: block)), rows.threads)
         return rows
@@ -39,10 +40,8 @@ def binned(problem: Problem, bins: Mapping[Term, Bins]) -> BinnedProblem:
 def is_faithful(problem: BinnedProblem, fit: Smoothed) -> bool:
     """Whether the binned scores differ from the exact ones by far less than their standard errors."""
     batch, coef = thinned(problem.data.sample, CHECKED_ROWS), fit.solution.coef
-    exact, near = (
-        Block(problem.design, problem.outcome, batch),
-        BinnedBlock(problem.design, problem.outcome, batch, bins=problem.bins),
-    )
-    slots = coef[: problem.design.n_slots]
-    error = np.mean(np.square(exact.matvec(slots) - near.matvec(slots)))
+    design, outcome, slots = problem.design, problem.outcome, coef[: problem.design.n_slots]
+    exact = Block(design, outcome, batch).matvec(slots)
+    near = BinnedBlock(design, outcome, batch, bins=problem.bins).matvec(slots)
+    error = np.mean(np.square(exact - near)) + LEAST_ERROR**2 * np.var(exact)
     return bool(error * fit.sums.hessian[0, 0] <= TOLERATED_SHARE**2 * fit.dispersion * fit.edf.sum())

@@ -61,7 +61,8 @@ def centring(problem: Problem, fit: Smoothed, chosen: Sequence[Piece]) -> Matrix
     constant = [0] if design.intercept else next((design.slots[term] for term in whole), [0])
     for piece in chosen:
         moved[piece.slots, piece.slots] = 0
-        moved[np.ix_([piece.level] if piece.level else constant, piece.slots)] = sums[piece.slots] / sums[piece.level]
+        levels = np.array([piece.level] if piece.level else constant)
+        moved[levels[:, None], piece.slots] = sums[piece.slots] / sums[piece.level]
     moved[: design.n_slots] = to_user_units(design, moved[: design.n_slots])
     return moved
 

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from sureline.arrays import Matrix, Vector
 from sureline.design.bins import Bins
-from sureline.design.gaussians import Basis, Surface
 from sureline.design.terms import Term
 from sureline.fitting.curves.bases import (
     LARGEST_SIZE,
@@ -22,19 +21,15 @@ from sureline.fitting.curves.bases import (
     with_bases,
 )
 from sureline.fitting.curves.binning import BinnedProblem, binned, is_faithful
+from sureline.fitting.curves.clustered import stiffened
 from sureline.fitting.curves.growth import doublings_to_try
+from sureline.fitting.curves.penalties import smoothing
 from sureline.fitting.curves.straight import Straight
 from sureline.fitting.problem import Problem
 from sureline.policy import POLICY
-from sureline.solvers.reml import Roughness, Smoothed, Smoothing, smooth
+from sureline.solvers.reml import Smoothed, smooth
 from sureline.solvers.solution import NotConvergedError
 
-# Where one basis is this many times wider than another, roughness may be measured by their spacing. Where an estimate
-# can be infinite it must be, past the second ratio: a penalty weak enough for the middle would let the tails escape.
-UNEVEN, VERY_UNEVEN = 20, 500
-# The bases could make a straight line too, and the spread within bins would then seem to tell the two apart. A faint
-# penalty, which still far outweighs that spread, leaves the line to the straight terms.
-FAINT, FAINT_FOR_SURFACE = 0.005, 0.03
 SURFACE_COST = 8  # it has about this many times the nodes of a curve
 
 
@@ -44,6 +39,12 @@ class Fitted:
     bases: list[Term]  # for each curve
     problem: Problem
     smoothed: Smoothed
+    design_effects: Vector | float = 1.0  # of clusters, by coefficient
+
+    @property
+    def bias(self) -> Matrix:
+        """A stiffer penalty for clustered rows stands for more noise, and not for a flatter truth."""
+        return self.smoothed.choice.penalty * self.design_effects
 
 
 @dataclass(frozen=True)
@@ -62,13 +63,25 @@ class Search:
 
     def best(self) -> Fitted:
         best = self._fit(tuple(each.first_level for each in self.curves))
-        if smoothness(self.plain.spec) == "auto" and not is_given(self.plain.spec):
+        is_tuned = smoothness(self.plain.spec) == "auto"
+        if is_tuned and not is_given(self.plain.spec):
             for j in (j for j, each in enumerate(self.curves) if each.is_surface):
                 best = self._best_width(best, j)
-            best = self._grown(best)
-        if isinstance(best.problem, BinnedProblem) and not is_faithful(best.problem, best.smoothed):
-            return replace(self, is_exact=True)._fit(best.levels, best)
+            search, best = self._faithful(best)
+            best = best if (grown := search._grown(best)) is best else search._faithful(grown)[1]
+        else:
+            best = self._faithful(best)[1]
+        if is_tuned and "cluster" in self.plain.roles:
+            smoothed, effects = stiffened(best.problem, smoothing(best.problem, self.straight), best.smoothed)
+            return replace(best, smoothed=smoothed, design_effects=effects)
         return best
+
+    def _faithful(self, fitted: Fitted) -> tuple["Search", Fitted]:
+        """Data so precise that the bins would show are fitted from their own rows."""
+        if not isinstance(fitted.problem, BinnedProblem) or is_faithful(fitted.problem, fitted.smoothed):
+            return self, fitted
+        exact = replace(self, is_exact=True)
+        return exact, exact._fit(fitted.levels, fitted)
 
     def _best_width(self, best: Fitted, j: int) -> Fitted:
         """Narrower for as long as that does better, or else wider."""
@@ -111,11 +124,10 @@ class Search:
         return curve.size(levels[j]) < sizes[j] <= most and total <= min(MOST_BASES, different)
 
     def _better(self, levels: tuple[int, ...], best: Fitted, ties: bool = False) -> Fitted:
+        """A tie goes to the simpler, which with `ties` is the new one."""
         with suppress(NotConvergedError):
-            trial, family = self._fit(levels, best), self.plain.family
-            wins = (
-                not best.smoothed.beats(trial.smoothed, family) if ties else trial.smoothed.beats(best.smoothed, family)
-            )
+            trial = self._fit(levels, best)
+            wins = not best.smoothed.beats(trial.smoothed) if ties else trial.smoothed.beats(best.smoothed)
             return trial if wins else best
         return best
 
@@ -136,23 +148,8 @@ class Search:
         if not self.is_exact:
             with suppress(NotConvergedError):
                 quick = binned(problem, {term: self._bins[term] for term in bases})
-                return Fitted(levels, bases, quick, self._smooth(quick, start))
-        return Fitted(levels, bases, problem, self._smooth(problem, start))
-
-    def _smooth(self, problem: Problem, start: Vector) -> Smoothed:
-        alpha, layout = smoothness(problem.spec), problem.layout
-        task = Smoothing(
-            problem.rows,
-            problem.family,
-            problem.n,
-            layout.free(self.straight.kept.free),
-            [each for term in problem.design.curved for each in _roughness(problem, term)],
-            layout.padded(self.straight.ridge(problem.design)),
-            None if alpha == "auto" else float(np.log(alpha * problem.outcome.weight_scale)),
-            self._may_scale,
-            isinstance(problem, BinnedProblem),
-        )
-        return smooth(task, start)
+                return Fitted(levels, bases, quick, smooth(smoothing(quick, self.straight), start))
+        return Fitted(levels, bases, problem, smooth(smoothing(problem, self.straight), start))
 
     def _moved(self, near: Fitted, problem: Problem, bases: list[Term]) -> Vector:
         """The same curves, as nearly as the new bases can make them."""
@@ -161,7 +158,7 @@ class Search:
         for curve, before, after in zip(self.curves, near.bases, bases, strict=True):
             assert before.basis is not None
             assert after.basis is not None
-            weights = coef[old.slots[before]].reshape(curve.n_groups, -1).T
+            weights: Any = coef[old.slots[before]].reshape(curve.n_groups, -1).T
             if before is not after:
                 points = np.hstack([after.basis.places, curve.distinct.points[:, :: len(curve.distinct) // 1000 + 1]])
                 values = after.basis.values(*points)
@@ -169,35 +166,3 @@ class Search:
                 weights = np.linalg.solve(gram + 1e-8 * np.diag(gram.diagonal()), sums)
             start[design.slots[after]] = weights.T.ravel()
         return np.asarray(start)
-
-    @cached_property
-    def _may_scale(self) -> bool:
-        problem, family = self.plain, self.plain.family
-        if family.estimates_shape:  # until it has one
-            return problem.outcome.shape == 0
-        has_dispersion = family.trials_role is None or problem.total_weight > problem.n * (1 + 1e-9)
-        return family.may_overdisperse and problem.spec.errors != "model" and has_dispersion
-
-
-def _roughness(problem: Problem, term: Term) -> list[Roughness]:
-    """For each group."""
-    basis, slots = term.basis, problem.design.slots[term]
-    assert basis is not None
-    most = VERY_UNEVEN if problem.family.can_escape else np.inf
-    if is_given(problem.spec):  # it has no straight term to fall back on, so its weights themselves are held small
-        matrices = [np.eye(len(basis))]
-    elif smoothness(problem.spec) != "auto" or basis.unevenness <= UNEVEN:
-        matrices = [basis.roughness(by_spacing=False)]
-    else:
-        matrices = [basis.roughness(by_spacing=each) for each in (True, False)[: 1 + (basis.unevenness <= most)]]
-    held = _slopes(basis) * (0 if basis.is_given else FAINT_FOR_SURFACE if term.numbers[1:] else FAINT)
-    return [Roughness(slice(start, start + len(basis)), held, *matrices) for start in slots[:: len(basis)]]
-
-
-def _slopes(basis: Basis | Surface) -> Matrix:
-    """Each Gaussian's covariance with each standardised feature, over the centres."""
-    centred = basis.places - basis.places.mean(axis=1, keepdims=True)
-    centred /= np.abs(centred).max(axis=1, keepdims=True) + 1e-300
-    return np.asarray(centred / (centred.std(axis=1, keepdims=True) + 1e-300) @ basis.values(*basis.places).T) / len(
-        basis
-    )

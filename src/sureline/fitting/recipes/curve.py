@@ -16,7 +16,7 @@ from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.blame import blame
 from sureline.fitting.recipes.straight import estimate_straight
 from sureline.notes import Note
-from sureline.notes.curves import StaysStraight
+from sureline.notes.curves import FollowsCopies, StaysStraight
 from sureline.notes.fit import AllStraight
 
 
@@ -71,6 +71,8 @@ def _estimate(fitted: Fitted, straight: Straight, notes: tuple[Note, ...]) -> Es
         if not problem.spec.firth:
             raise SurelineError(str(notes[-1]))
     curves = list(pieces(design))
+    if _follows_copies(problem, fit.edf.sum()):
+        notes += (FollowsCopies(problem.roles["weight"].name),)
     chosen = [] if is_given(problem.spec) else curves
     hidden = {slot for each in chosen for slot in each.slots.tolist()} | ({0} if layout.parallel else set())
     shown = set(solution.factor.free.tolist()) - hidden
@@ -88,5 +90,13 @@ def _estimate(fitted: Fitted, straight: Straight, notes: tuple[Note, ...]) -> Es
         separation=separation.kind if separation else "none" if problem.family.can_escape else None,
         curves=tuple(each.summary(fit) for each in curves),
         shapes=tuple(each.shape(fit) for each in curves),
+        bias=fitted.bias,
         penalised=frozenset(np.flatnonzero(fit.choice.penalty.diagonal()).tolist()),
     )
+
+
+def _follows_copies(problem: Problem, edf: float) -> bool:
+    """Copies of a row agree exactly, which makes the noise seem small. Whole numbers need not mean copies."""
+    is_guessed = problem.weight_kind == "count" and problem.spec.weight_kind == "auto"
+    is_rough = edf > min(problem.data.n_rows / 2, 30 * len(problem.design.curved)) and problem.n > problem.data.n_rows
+    return is_guessed and is_rough and problem.family.estimates_dispersion and smoothness(problem.spec) == "auto"

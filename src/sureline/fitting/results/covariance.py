@@ -78,7 +78,9 @@ def uncertainty_of(statistics: Statistics, errors: Errors) -> Uncertainty | None
         meat = robust_meat(problem.rows, solution, weights_count, not problem.family.several_scores, dispersion)
     else:
         meat, df = _clustered(statistics)
-    if statistics.estimate.edf < len(factor.free) - 1e-6:
+    if statistics.estimate.bias is not None:
+        meat = meat + dispersion * factor.root.T @ statistics.estimate.bias @ factor.root
+    elif statistics.estimate.edf < len(factor.free) - 1e-6:
         meat = meat + dispersion * penalty_meat(problem.rows, solution)
     return Uncertainty(factor.free, sandwich_root(solution, meat), factor.n_slots, df)
 

@@ -1,0 +1,212 @@
+"""s(x), s(x, by=g) and s(x, z) in formulas."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from samples import column, found, notes
+from scipy.special import expit, logit
+
+import sureline
+from sureline import SurelineError
+from sureline.policy import POLICY
+
+BY_GROUP = "s(x, by=g) + s(z) + v"
+# The target with its offset, the options, and the score from the prediction.
+FAMILIES = {
+    "linear": ("y ~ ", {}, lambda model, rows: model.predict(rows)),
+    "logistic": ("event ~ ", {}, lambda model, rows: logit(model.predict_proba(rows)[:, 1])),
+    "k of n": ("k ~ ", {"trials": "t"}, lambda model, rows: logit(model.predict(rows))),
+    "poisson": ("count ~ offset(log(t)) + ", {"model": "poisson"}, lambda m, rows: np.log(m.predict(rows) / rows["t"])),
+    "negbin": ("spread ~ ", {"model": "negbin"}, lambda model, rows: np.log(model.predict(rows))),
+    "gamma": ("amount ~ ", {"model": "gamma"}, lambda model, rows: np.log(model.predict(rows))),
+    "ordinal": ("grade ~ ", {"model": "ordinal"}, lambda model, rows: -logit(model.predict_proba(rows)[:, 0])),
+}
+
+
+def table(n, seed=0):
+    rng = np.random.default_rng(seed)
+    x, z, v, g, t = (
+        rng.random(n),
+        rng.normal(size=n),
+        rng.normal(size=n),
+        rng.choice(["a", "b"], n),
+        rng.integers(1, 6, n),
+    )
+    score = np.where(g == "a", np.sin(7 * x), x) + np.tanh(2 * z) / 2 + 0.3 * v
+    mean, latent = np.exp(score), score + rng.logistic(size=n)
+    return pd.DataFrame(
+        {"x": x, "z": z, "v": v, "g": g, "t": t, "score": score, "y": score + rng.normal(0, 0.5, n)}
+        | {"event": latent > 0, "grade": np.digitize(latent, [0, 1, 2]), "k": rng.binomial(t, expit(score))}
+        | {"count": rng.poisson(t * mean), "spread": rng.poisson(mean * rng.gamma(2, 0.5, n))}
+        | {"amount": rng.gamma(4, mean / 4), "family": np.arange(n) // 20}
+    )
+
+
+def by_name(model, key, value):
+    return {each["name"]: each[value] for each in found(model)[key]}
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_binned_and_exact_curves_agree_and_find_the_truth(family, monkeypatch):
+    (start, options, scores), rows = FAMILIES[family], table(2500)
+    binned = sureline.fit(start + BY_GROUP, rows, **options)
+    monkeypatch.setattr(POLICY, "exact_curve_rows", len(rows))
+    exact = sureline.fit(start + BY_GROUP, rows, **options)
+    error = np.sqrt(np.mean((scores(exact, rows) - rows["score"]) ** 2))
+    assert error < 0.2
+    assert np.std(scores(binned, rows) - scores(exact, rows)) < error / 10
+    assert_allclose(column(binned, "std_err"), column(exact, "std_err"), rtol=0.01)
+    assert by_name(binned, "terms", "coef")["v"] == pytest.approx(0.3, abs=3 * by_name(binned, "terms", "std_err")["v"])
+    edf = by_name(binned, "curves", "edf")
+    assert edf["x:g[a]"] > 4 > edf["x:g[b]"]
+    assert by_name(binned, "tests", "p_value")["s(x):g[a]"] < 1e-10
+
+
+@pytest.mark.parametrize("options", [{}, {"errors": "robust"}, {"cluster": "family"}, {"weights": "1 / t"}])
+def test_binning_changes_no_band(options, monkeypatch):
+    rows = table(2100)
+    binned = sureline.fit("y ~ " + BY_GROUP, rows, **options).predict_interval(rows)
+    monkeypatch.setattr(POLICY, "exact_curve_rows", len(rows))
+    exact = sureline.fit("y ~ " + BY_GROUP, rows, **options).predict_interval(rows)
+    assert (np.abs(binned - exact) < np.diff(exact) / 100).all()
+
+
+def test_a_binned_surface_is_the_exact_one(monkeypatch):
+    rows = table(1500)
+    exact = sureline.fit("y ~ s(x, z) + s(v)", rows).predict_interval(rows)
+    monkeypatch.setattr(POLICY, "exact_curve_rows", 0)
+    binned = sureline.fit("y ~ s(x, z) + s(v)", rows).predict_interval(rows)
+    assert (np.abs(binned - exact) < np.diff(exact) / 20).all()
+
+
+def test_the_fit_does_not_depend_on_how_the_rows_are_ordered_or_split(monkeypatch):
+    rows = table(9000)
+    whole = sureline.fit("event ~ " + BY_GROUP, rows)
+    monkeypatch.setattr("sureline.table.batch.CELLS_PER_BATCH", 1)
+    monkeypatch.setattr("sureline.fitting.curves.binning.KEPT_CELLS", 0)
+    split = sureline.fit("event ~ " + BY_GROUP, rows.sort_values("x"))
+    assert_allclose(split.predict_interval(rows), whole.predict_interval(rows), atol=1e-5)
+
+
+@pytest.mark.parametrize("noise", [1e-3, 1e-5])
+def test_a_precise_curve_stays_precise(noise):
+    rng = np.random.default_rng(0)
+    x = rng.random(10_000)
+    model = sureline.fit("y ~ s(x)", {"x": x, "y": np.sin(3 * x) + rng.normal(0, noise, len(x))})
+    assert found(model)["residual_sd"] == pytest.approx(noise, rel=0.05)
+
+
+def test_far_off_rows_do_not_upset_the_bins():
+    rng = np.random.default_rng(0)
+    x = rng.random(12_000)
+    y = np.sin(9 * x) + rng.normal(0, 0.1, len(x))
+    model = sureline.fit("y ~ s(x)", {"x": np.r_[1e4, 300, -50, x[3:]], "y": y})
+    assert np.std(model.predict({"x": x}) - np.sin(9 * x)) < 0.01
+
+
+@pytest.mark.parametrize("n", [1000, 60_000])
+def test_the_number_of_bases_follows_the_data(n):
+    rng = np.random.default_rng(0)
+    x, z = rng.random((2, n))
+    model = sureline.fit("y ~ s(x) + s(z)", {"x": x, "z": z, "y": np.sin(5 * x) + np.sin(170 * z) + rng.normal(size=n)})
+    sizes = by_name(model, "curves", "n_bases")
+    assert sizes["x"] == 40 < sizes["z"]
+
+
+def test_each_group_has_its_own_mean_as_its_level():
+    rows = table(400).assign(h=lambda rows: (rows["g"] == "b") + 1)
+    model, means = sureline.fit("y ~ s(x, by=h)", rows), rows.groupby("h")["y"].mean()
+    assert by_name(model, "terms", "coef") == pytest.approx({"intercept": means[1], "h[2]": means[2] - means[1]})
+    assert found(model)["equation"].endswith(" + f(x, by=h)")
+    for same in "y ~ h + s(x, by=h)", "y ~ s(x, by=C(h))", "y ~ 0 + s(x, by=h)":
+        assert_allclose(sureline.fit(same, rows).predict(rows), model.predict(rows), atol=1e-3)
+
+
+def test_a_curve_takes_in_its_own_straight_term():
+    rows = table(300)
+    model = sureline.fit("y ~ x + s(x)", rows)
+    assert_allclose(model.predict(rows), sureline.fit("y ~ s(x)", rows).predict(rows))
+    assert not found(model)["notes"]
+
+
+def test_a_surface_finds_a_round_boundary():
+    rng = np.random.default_rng(0)
+    (x, z), angles = rng.normal(size=(2, 500)), np.linspace(0, 2 * np.pi, 30)
+    model = sureline.fit("y ~ s(x, z)", {"x": x, "z": 1000 * z, "y": rng.logistic(size=500) < 3 - 3 * (x**2 + z**2)})
+    lower, upper = model.predict_interval({"x": np.cos(angles), "z": 1000 * np.sin(angles)}).T
+    assert np.mean((lower < 0.5) & (upper > 0.5)) > 0.8
+    assert (upper - lower < 0.45).all()
+    assert list(by_name(model, "tests", "df")) == ["s(x, z)"]
+
+
+@pytest.mark.parametrize("terms", ["s(x, by=g)", "s(x, z) + s(v^2)"])
+def test_a_saved_model_is_the_same(terms, tmp_path):
+    rows = table(200)
+    model = sureline.fit(f"y ~ {terms}", rows)
+    model.save(tmp_path / "model.json")
+    loaded = sureline.load(tmp_path / "model.json")
+    assert np.array_equal(loaded.predict_interval(rows), model.predict_interval(rows))
+    assert found(loaded) == found(model)
+
+
+def test_overdispersed_counts_are_smoothed_as_such():
+    rng = np.random.default_rng(0)
+    x = rng.random(400)
+    rows = {"x": x, "y": rng.poisson(200 * np.exp(x) * rng.gamma(4, 1 / 4, len(x)))}
+    assert by_name(sureline.fit("y ~ s(x)", rows, model="poisson", errors="scaled"), "curves", "edf")["x"] < 5
+    assert by_name(sureline.fit("y ~ s(x)", rows, model="poisson", errors="model"), "curves", "edf")["x"] > 20
+
+
+@pytest.mark.parametrize("classes", [False, True])
+def test_the_test_of_flatness_holds_its_level(classes):
+    rng, p_values = np.random.default_rng(0), []
+    for _ in range(80):
+        noise = rng.normal(size=400)
+        rows = {"x": rng.integers(20, size=400), "g": np.arange(400) % 4, "y": noise > 0 if classes else noise}
+        p_values += [each["p_value"] for each in found(sureline.fit("y ~ s(x, by=g)", rows))["tests"][1:]]
+    assert 0.02 <= np.mean(np.array(p_values) < 0.05) <= 0.09
+    assert 0.4 <= np.median(p_values) <= 0.6
+
+
+def test_a_straight_curve_has_the_test_of_its_slope():
+    rows = table(300)
+    (curve,), (line,) = (found(sureline.fit(f, rows, alpha=a))["tests"] for f, a in (("y ~ s(v)", 1e6), ("y ~ v", 0)))
+    assert (curve["df"], curve["statistic"]) == (1, pytest.approx(line["statistic"], rel=1e-3))
+
+
+def test_a_curve_of_few_values_is_said_to_stay_straight():
+    assert "straight line stands for s(grade)" in notes(sureline.fit("y ~ s(x) + s(grade)", table(100)))
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "cause"),
+    [
+        ("y ~ s(x, by=z)", {}, r"3,000 curves.*s\(x, z\)"),
+        ("y ~ s(x, g)", {}, "'g' holds labels"),
+        ("t ~ s(x)", {"model": "logistic"}, "5 classes, and a curve is for two"),
+        ("event ~ s(x)", {"firth": True}, "firth"),
+        ("event ~ s(x)", {"inference": "profile"}, "inference"),
+        ("y ~ s(x, z)", {"centers": 5}, "plain curve"),
+    ],
+)
+def test_what_cannot_go_with_a_curve_is_refused(formula, options, cause):
+    with pytest.raises(SurelineError, match=cause):
+        sureline.fit(formula, table(3000), **options)
+
+
+def test_whole_weights_that_make_a_curve_rough_are_pointed_out():
+    rows = table(100).assign(t=30)
+    assert "weight_kind='precision'" in notes(sureline.fit("y ~ s(x)", rows, weights="t"))
+    assert by_name(sureline.fit("y ~ s(x)", rows, weights="t", weight_kind="precision"), "curves", "edf")["x"] < 8
+
+
+def test_a_curve_does_not_draw_the_noise_of_clusters():
+    rng, family, p_values, edf = np.random.default_rng(0), np.arange(400) // 8, [], []
+    for _ in range(20):
+        rows = {"x": rng.random(50)[family], "family": family, "y": rng.normal(size=50)[family] + rng.normal(size=400)}
+        summary = found(sureline.fit("y ~ s(x)", rows, cluster="family"))
+        p_values.append(summary["tests"][0]["p_value"])
+        edf.append(summary["curves"][0]["edf"])
+    assert np.median(edf) < 2
+    assert np.sum(np.array(p_values) < 0.05) <= 3
