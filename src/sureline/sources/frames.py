@@ -18,6 +18,8 @@ from sureline.table.table import Column, counted_from_zero
 if TYPE_CHECKING:
     import polars as pl
 
+INDEX_NAMES = ("__index_level_", "__null_dask_index__")  # of the columns in which Arrow keeps an unnamed index
+
 
 @dataclass(frozen=True)
 class Typed:
@@ -58,7 +60,7 @@ def as_frame(table: Any) -> Any | None:
     if is_instance(table, "pandas", "DataFrame"):
         return table
     if is_instance(table, "polars", "DataFrame"):
-        return table.drop(name for name in table.columns if name.startswith("__index_level_"))
+        return table.drop(name for name in table.columns if name.startswith(INDEX_NAMES))
     if type(table) is dict:
         return _DictFrame(table)
     if hasattr(table, "__arrow_c_stream__") and hasattr(table, "schema"):

@@ -51,8 +51,7 @@ def read_table(
     with ExitStack() as cleanup:
         sources = find_sources([path], cleanup)
         first = sources[0].open(options)
-        unnamed = first.header.unnamed if first.hand_made else {n for n in first.head.columns if "__index_level_" in n}
-        filled = [cells.name for cells in first.head if cells.name not in unnamed or guess_kind(cells.name, cells)]
+        filled = [c.name for c in first.head if c.name not in first.header.unnamed or guess_kind(c.name, c)]
         names = {called_as(name, own): own for name in columns or filled for own in [locate_column(first, name)]}
         labelled = {locate_column(first, name) for name in categorical}
         # Parquet's own types are kept where a float would lose them, and whole numbers keep every digit.

@@ -14,9 +14,10 @@ _MONTHS = "january february march april may june july august september october n
 _ERAS = {"令和": 2018, "平成": 1988, "昭和": 1925, "大正": 1911, "r": 2018, "h": 1988, "s": 1925}
 
 _TIME = (
-    r"(?P<before>午前|午後)?\s*(?P<hour>\d{1,4})[:時](?P<minute>[0-5]?\d)分?"
-    r"(?::?(?P<second>[0-5]?\d(?:[.,]\d+)?)秒?)?\s*(?P<after>[ap]m)?"
+    r"(?P<before>午前|午後)?\s*(?P<hour>\d{1,4})[:時](?P<minute>[0-5]?\d)"
+    r"(?:[:分](?P<second>[0-5]?\d(?:[.,]\d+)?)秒?|分)?\s*(?P<after>[ap]m)?"
 )
+LAP = r"^(\d{1,3}):([0-5]\d[.,]\d+)$"  # a stopwatch's minutes and seconds
 _TIME_ALONE = re.compile(_TIME)
 _TIME_AT_END = re.compile(rf"(?:[\s,t]+|(?<=日)){_TIME}\s*(?:z|utc|(?P<zone>[-+]\d\d):?(?P<zone_minutes>\d\d)?)?$")
 _WEEKDAY = re.compile(r"\s*\([月火水木金土日]\)|^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+")
@@ -41,6 +42,8 @@ def on_the_hour(cells: pl.Series) -> tuple[pl.Series, Vector]:
 
 
 def parse_time(cell: str) -> float | None:
+    if lap := re.fullmatch(LAP, cell):
+        return int(lap[1]) / 60 + float(lap[2].replace(",", ".")) / 3600
     found = _TIME_ALONE.fullmatch(cell.lower())
     return _hours(found) if found and re.search(r":\d\d|時", cell) else None
 

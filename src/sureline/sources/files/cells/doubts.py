@@ -8,7 +8,7 @@ import numpy as np
 from sureline.arrays import Indices, Vector
 from sureline.doors import option
 
-_NINES = re.compile(r"-?99+(\.(0|9+))?|-?99+[78]\.0|-(88+|77+)\.0|-999\.25")
+_NINES = re.compile(r"-?99+(\.(0|9+))?|-?99+[78]\.0|-(88+|77+)\.0|-999\.25|(-9|-?3276[78]|65535)\.0|.*e\+3\d")
 _PLACES = {"EU", "EMEA", "APAC", "LATAM", "AF", "OC", "ASIA", "ZA", "BW", "ZW", "US", "JP", "GB"}
 
 
@@ -52,11 +52,10 @@ class Nines:
 
 def region_doubt(name: str, spellings: set[str], label: str) -> str | None:
     """NA is also North America, and Namibia."""
-    if "NA" not in spellings or not all(re.fullmatch("[A-Z]{2,5}|", each) for each in spellings):
-        return None
-    if not spellings & _PLACES and not (
-        re.search("(?i)region|continent|country|market|iso|地域|国", name) and len(spellings) > 1
-    ):
+    are_codes = all(re.fullmatch("[A-Z]{2,5}|", each) for each in spellings) and len(spellings) > 1
+    is_named = spellings & _PLACES or re.search("(?i)region|continent|country|market|iso|地域|国", name)
+    lacks_america = "Europe" in spellings and len(spellings) < 9 and not re.search("(?i)america|US", str(spellings))
+    if "NA" not in spellings or not ((are_codes and is_named) or lacks_america):
         return None
     return (
         f"{name!r} of {label} has NA among codes of places, so it could be a gap or a place. "

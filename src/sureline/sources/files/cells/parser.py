@@ -11,13 +11,15 @@ from sureline.arrays import Vector
 from sureline.doors import option
 from sureline.formatting import Kind
 from sureline.notes.reading import Way
-from sureline.sources.files.cells.dates import date_readings, on_the_hour, parse_time
+from sureline.sources.files.cells.dates import LAP, date_readings, on_the_hour, parse_time
 from sureline.sources.files.cells.gaps import UNCOMPUTED, Gaps
 from sureline.sources.files.cells.labels import LabelParser
 from sureline.sources.files.cells.numbers import CURRENCIES, is_ambiguous, readings
 from sureline.sources.files.options import DATE_ORDERS, ReadOptions
 from sureline.sources.frames import as_kind, factorize, typed
 from sureline.table.batch import Values
+
+DITTO = ("〃", "同上")  # the label above
 
 
 @dataclass(frozen=True)
@@ -65,9 +67,7 @@ class ColumnParser:
             values = as_kind(typed(cells, self.name), self.name, self.kind)
             return self._without_unit(np.asarray(values)) if self.kind == "number" else Parsed(values)
         if self.kind == "category":
-            labels, spellings = self.labels.parse(cells), self.labels.spellings
-            strays = (cells == UNCOMPUTED).arg_true().to_list() if UNCOMPUTED in spellings else []
-            return Parsed(labels, strays, spellings=spellings)
+            return self._labels(cells)
         return self._numbers(cells) if self.kind == "number" else self._moments(cells)
 
     @property
@@ -82,6 +82,15 @@ class ColumnParser:
             "trimmed": self.kind == "category" and self.labels.has_merged,
         }
         return [way for way, applies in found.items() if applies]
+
+    def _labels(self, cells: pl.Series) -> Parsed:
+        labels = self.labels.parse(cells)
+        if self.labels.spellings.is_in(DITTO).any():
+            above = cells.set(cells.is_in([*DITTO, ""]), None).forward_fill().fill_null(cells)
+            labels = self.labels.parse(cells := above.zip_with(cells.is_in(DITTO).fill_null(False), cells))
+        unread = self.labels.spellings.is_in([UNCOMPUTED, *DITTO]).any()
+        strays = cells.is_in([UNCOMPUTED, *DITTO]).arg_true().to_list() if unread else []
+        return Parsed(labels, strays, spellings=self.labels.spellings)
 
     def _numbers(self, cells: pl.Series) -> Parsed:
         values = self._bare_numbers(cells)
@@ -147,6 +156,8 @@ class ColumnParser:
         return self.unit in (None, "", *CURRENCIES)
 
     def _moments(self, cells: pl.Series) -> Parsed:
+        if self.kind == "time" and cells.str.contains(LAP).any():
+            cells = cells.str.replace(r"^(\d+:\d\d)$", "${1}.0")  # beside 12:30.5, 13:02 is minutes too
         rest, hours = on_the_hour(cells)
         codes, written = factorize(rest)
         distinct, ambiguity = self.gaps.tidy(written), None

@@ -11,6 +11,7 @@ import polars as pl
 from sureline.errors import SurelineError
 from sureline.notes.reading import FileRead
 from sureline.sources.files.sheet import Chunk, Header, Sheet
+from sureline.sources.frames import INDEX_NAMES
 from sureline.table.batch import batch_rows
 
 CELLS_PER_READ = 2**23
@@ -33,7 +34,7 @@ def open_parquet(path: Path, label: str, span: range, part: range | None) -> She
             yield Chunk(cells, np.arange(len(cells)) + start + 2, (start + len(cells)) / max(part.stop, 1))
 
     # A pandas index is no feature, with a name or without.
-    header = Header(head.columns, frozenset(n for n in head.columns if n.startswith("__index_level_") or n in index))
+    header = Header(head.columns, frozenset(n for n in head.columns if n.startswith(INDEX_NAMES) or n in index))
     return Sheet(FileRead(label), header, head, chunks)
 
 

@@ -18,7 +18,7 @@ from sureline.sources.files.formats.regular import RegularReader
 from sureline.sources.files.formats.stretches import Stretch, stretches
 from sureline.sources.files.layout.block import Grid
 from sureline.sources.files.layout.header import Layout, find_layout
-from sureline.sources.files.layout.row_names import has_row_names
+from sureline.sources.files.layout.row_names import has_row_names, uncommented
 from sureline.sources.files.options import DELIMITERS, ReadOptions
 from sureline.sources.files.sheet import Chunk, Header, Sheet, table_chunk
 from sureline.table.threads import map_in_order
@@ -40,6 +40,8 @@ def open_text(path: Path, label: str, options: ReadOptions) -> Sheet:
     delimiter = DELIMITERS.get(options.delimiter or "", options.delimiter) or _detect_delimiter(head)
     grid = _grid(head, delimiter, 1, label)
     top = next((r for r, row in enumerate(grid) if row and not row[0].startswith("#")), 0)
+    if top and options.header_row != 0:
+        grid[top - 1] = uncommented(grid[top - 1], grid[top], options.expected)
     if has_row_names(grid, top, head, options, label):
         grid[top].insert(0, "")
     layout = find_layout(grid, options, label)

@@ -109,6 +109,8 @@ def _text(cell: object, in_hours: bool) -> str:
         return text + "0" if re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text) else text  # 1.2340 cannot be 1234
     if in_hours and isinstance(cell, date):  # that calendar has a 29 February 1900
         cell = datetime.fromisoformat(str(cell)) - datetime(1899, 12, 31 if cell.month < 3 else 30)
+    if isinstance(cell, str) and (span := re.fullmatch(r"PT(\d+)H(\d+)M([\d.]+)S", cell)):
+        return ":".join(span.groups())  # OpenDocument's 24 hours and more
     if isinstance(cell, timedelta):
         minutes, seconds = divmod(cell.total_seconds(), 60)
         return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}"

@@ -20,7 +20,7 @@ COLUMNS_TO_LOOK_AT = 60
 # What people type in place of a measurement, and slips such as 4O.
 _RESULT = re.compile(
     r"(?i)[<>≤≥~].*|[-.,\dol]*\d[-.,\dol]*|n\.?[dt]\.?|b[dl][lq]|trace|absent|pending|lost|dead|fail(ed)?|error|tbd|"
-    r"not? .*|欠席|不検出|未検出"
+    r"broken|refused|skipped|not? .*|欠席|故障|不検出|未検出|測定不[能可]"
 )
 
 
@@ -134,9 +134,15 @@ class Block:
             if is_ours or re.search(SUMMARY_WORD, first[0]):
                 continue
             is_table = self.is_heading(first, n_filled(first) != self.usual) and not is_double_spaced
-            if is_table or not any(map(self.is_data, islice(following, 500))):
+            if is_table or not any(self.is_data(row) and not self._is_remark(row) for row in islice(following, 500)):
                 return r
         return len(grid)
 
     def _is_remark(self, row: Row) -> bool:
+        """A note can hold a number, as in `slope, 1.2`, but fills fewer cells than any row of data."""
+        is_thin = n_filled(row) <= self.usual / 2 and n_filled(row) < min(
+            map(n_filled, self.body[:-10] or self.body[:1])
+        )
+        if (is_thin and shape(next(filter(None, row), "")) == "word") or re.fullmatch("n|件数", row[0]):
+            return not self.label_votes(row)[0]
         return not (self.is_data(row) or self.has_results(row) or all(map(self.gaps.has, row)))

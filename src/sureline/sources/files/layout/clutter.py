@@ -12,14 +12,18 @@ from sureline.names import name_key
 from sureline.notes.reading import Aside
 from sureline.sources.files.cells.gaps import INVISIBLE, Gaps
 from sureline.sources.files.layout.block import COLUMNS_TO_LOOK_AT, Row
-from sureline.sources.files.layout.totals import SUMMARY_WORD, Totals, closing_statistics, statistic
+from sureline.sources.files.layout.totals import (
+    STATISTIC,
+    SUMMARY_WORD,
+    UNDER_MEAN,
+    Totals,
+    closing_statistics,
+    statistic,
+)
 from sureline.sources.files.sheet import Chunk
 
 _FOOTNOTE = re.compile(r"(?i)[#*※]|(?:source|notes?|end)\b|>>|[(（]?注|出典|資料|備考|以上|.*\S\s+\S+\s+\S")
-_STATISTIC = re.compile(
-    r"(?i)n|s\.?e\.?m?|var(iance)?|%?(cv|rsd)%?|range|分散|標準誤差|[件人個]数"
-)  # only below a mean
-TAIL = 8  # rows at the end, where summaries and footnotes are
+TAIL = 12  # rows at the end, where summaries and footnotes are
 
 Spellings = Mapping[str, pl.Series | None]  # by column, where known: its distinct texts, which are quicker to search
 
@@ -52,12 +56,11 @@ class Sweeper:
         labels, certain = self._labels(chunk.cells if len(at) == len(chunk.rows) else chunk.cells[at], spellings)
         matrix, start = np.stack(numbers), len(at)
         matrix = matrix if len(at) == len(chunk.rows) else matrix[:, at]
-        while chunk.is_last and start > max(len(at) - TAIL, 0):
-            if start - 1 not in labels and not any(
-                _STATISTIC.fullmatch(str(c)) for c in chunk.cells.row(at[start - 1])
-            ):
+        for k in range(len(at))[: -TAIL - 1 : -1] if chunk.is_last else ():
+            may_close = k in labels or 2 * np.isnan(matrix[:, k]).sum() > len(matrix)
+            if not may_close and not any(re.match(STATISTIC, str(cell)) for cell in chunk.cells.row(at[k])):
                 break
-            start -= 1
+            start = k
         found = {*certain, *closing_statistics(matrix, labels, start)}
         if found:
             data = np.delete(np.arange(len(at)), list(found))
@@ -88,7 +91,8 @@ class Sweeper:
                 words = dict(zip(rows, map(keys.__getitem__, column.gather(rows)), strict=True))
                 if column.name in self.numeric:
                     certain += [k for k, word in words.items() if statistic(word) in ("sum", "mean") and word != "all"]
-                labels = words | labels
+                means = {cell for cell, key in keys.items() if re.search("mean|average|avg|平均", key)}
+                labels = words | labels | _under(column, column.is_in(means).arg_true())
         return labels, certain
 
     def _repeats(self, cells: pl.DataFrame) -> list[int]:
@@ -102,6 +106,17 @@ class Sweeper:
             if self.has_values or (same == suspects and len(row) > 1 and 20 * len(same) < len(cells)):
                 found += same
         return found
+
+
+def _under(column: pl.Series, means: pl.Series) -> dict[int, str]:
+    """The SD, SEM and n below each mean. A label on more rows than the means have, such as N, is a group's."""
+    found: dict[int, str] = {}
+    rows, below = means, column.shift(-1)
+    while len(rows := rows.filter(below.gather(rows).str.contains(STATISTIC)) + 1):
+        if column.is_in(column.gather(rows).implode()).sum() > len(means):
+            break
+        found |= dict.fromkeys(rows, UNDER_MEAN)
+    return found
 
 
 def _spells(cells: Sequence[str | None], keys: list[str]) -> bool:

@@ -146,7 +146,7 @@ class _Top:
                 units.append(r)
             elif (
                 block.is_heading(row)
-                or row[0].startswith('{"ImportId"')
+                or any(self.rows.get(each, ("",))[0].startswith('{"ImportId"') for each in (r, r + 1))
                 or (is_plain and (is_certain or vague or r in self.asked - {first}) and not block.label_votes(row)[0])
                 or (self._has_years(r) and (vague or block.is_heading(self.rows.get(r + 1, ()))))
             ):

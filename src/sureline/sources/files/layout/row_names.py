@@ -1,4 +1,4 @@
-"""R's write.table leaves the column of row names without a header cell, so its header is one cell short."""
+"""Headers that programs write out of step with the data: R's is one cell short, and NumPy's is a comment."""
 
 import re
 from itertools import takewhile
@@ -12,6 +12,14 @@ _COUNTER = re.compile(
     r"(?i)(.*[\W_])?(id|n[or]?|i|index|row|#|t|time|da(y|te)|trial|run|sample|subject|obs)\.?|.*番号|日付?|回"
 )
 _REMARKS = re.compile(r"(?i)(note|comment|remark|memo)s?|備考|メモ")
+
+
+def uncommented(comment: list[str], first: list[str], expected: tuple[str, ...]) -> list[str]:
+    """The names in a comment that has one for each of the values right below it; any other comment as it is."""
+    if not comment or comment[0] in expected or "word" in map(shape, first) or re.search("[:=]|^# of", comment[0]):
+        return comment
+    names = list(filter(None, [comment[0].lstrip("# "), *comment[1:]]))
+    return names if len(names) == len(first) > 1 else comment
 
 
 def has_row_names(grid: Grid, top: int, text: str, options: ReadOptions, label: str) -> bool:

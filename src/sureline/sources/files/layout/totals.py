@@ -1,6 +1,7 @@
 """Totals, subtotals and means, known by their arithmetic. A label only lowers the evidence needed."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -12,14 +13,22 @@ from sureline.arrays import AnyArray, Indices, Mask, Matrix
 _WORDS = {
     "sum": r"(?:grand\s*|sub\s*-?)?totals?|sum|summe|(?:ins)?gesamt|totale|all|overall|"
     r"[合総小]?\s*計|総合計|総数|全[国体]",
-    "mean": "average|avg|mean|平均値?",
+    "mean": r"(?:(?:grand|overall|national)\s*)?(?:average|avg|mean)|(?:全[国体]の?|総)?平均[値点]?",
     "median": "median|中央値",
     "std": r"s\.?d|stdev|std|標準偏差",
     "min": "min(?:imum)?|最小値?",
     "max": "max(?:imum)?|最大値?",
     "count": "count",
 }
-SUMMARY_WORD = rf"(?i)^\W*(?:{'|'.join(_WORDS.values())})\W*$|^(?:total|all)\s|\s(?:sub)?total\W*$|計$"
+SUMMARY_WORD = (
+    rf"(?i)^\W*(?:{'|'.join(_WORDS.values())})\W*$|^(?:total|all)\s|\s(?:(?:sub)?total|mean|average)\W*$|(?:計|平均)$"
+)
+# These say nothing by themselves, but go with a total or a mean above them.
+STATISTIC = (
+    r"(?i)^(?:n|s\.?e\.?m?\.?|var(?:iance)?|%?(?:cv|rsd)\W*|range|(?:25|50|75)%|分散|標準誤差|変動係数|[件人個]数|"
+    rf"構成比|割合|前年比|{'|'.join(list(_WORDS.values())[2:])})$"
+)
+UNDER_MEAN = "under a mean"  # the label of such a row
 _NEVER_A_LEVEL = re.compile(r"grandtotal|[合総小]+計|総数|全国")
 MOST_LABELLED = 300_000  # a label on more rows than this is a level
 
@@ -44,7 +53,7 @@ class Totals:
         if len(rows) > 5000:
             sizes = np.abs(known)
             share = (1 / (sizes.sum(axis=1) + 1e-300)) @ sizes
-            picked = np.unique([0, 1, len(rows) - 1, *labels, *np.argpartition(share, -100)[-100:]])
+            picked = np.unique([0, 1, *picked[-3:], *labels, *np.argpartition(share, -100)[-100:]])
         pieces = np.vstack([np.add.reduceat(each, picked, axis=1, dtype=np.float64) for each in (known, is_known)]).T
         running = self.sums + np.cumsum(np.vstack([0 * pieces[0], pieces]), axis=0)
         words = np.array([labels.get(k, "") for k in picked.tolist()], dtype=object)
@@ -61,16 +70,11 @@ class Totals:
             if not found.any():
                 found[::step][_stack(claims[::step], before, after) or _chain(claims[::step], before)] = True
         found |= _grand_total(claims, words != "", found, self.sums - claims.own[found].sum(axis=0))
-        rest, doubtful = np.flatnonzero(~found), [] if found.any() else rows[_outsized(claims, above, below)].tolist()
-        for k in np.flatnonzero((words != "") & ~found).tolist():
-            is_lone = k in (rest[0], rest[-1]) and np.count_nonzero(words == words[k]) == 1
-            found[k] = is_lone and statistic(words[k]) == "sum" and np.isnan(values[k]).all()
-            is_sum = "total" in words[k] or statistic(words[k]) == "sum"
-            is_large = is_lone and is_sum and (values[k] > 2 * claims.largest_but(k, ~found)).any()
-            is_mean = is_lone and statistic(words[k]) == "mean"
-            if not found[k] and (is_large or is_mean or _NEVER_A_LEVEL.fullmatch(words[k])):
-                doubtful.append(int(rows[k]))
-        return rows[found].tolist(), doubtful
+        last = np.arange(len(rows))[-3:]
+        found[last] |= _bare_means(claims[last], above[last], claims.spread)
+        doubtful = [] if found.any() else _outsized(claims, above, below)
+        doubtful += _unproven(claims, words, found, self.sums)
+        return rows[found].tolist(), rows[doubtful].tolist()
 
 
 def closing_statistics(numbers: Matrix, labels: Mapping[int, str], start: int) -> range:
@@ -97,12 +101,17 @@ class _Claims:
     @classmethod
     def of(cls, values: Matrix) -> "_Claims":
         known, unit = np.nan_to_num(values, posinf=0, neginf=0), 1e-9 * np.abs(values)
-        for digits in range(6, -1, -1):
-            unit[np.isclose(known.clip(-1e15, 1e15).round(digits), known, rtol=1e-14, atol=0)] = 10.0**-digits
+        clipped, slack = known.clip(-1e15, 1e15), 1e-14 * np.abs(known)
+        for digits in range(10, -1, -1):
+            unit[np.abs(clipped.round(digits) - known) <= slack] = 10.0**-digits
         return cls(values, unit, np.hstack([known, np.isfinite(values)]))
 
     def __getitem__(self, rows: Indices | slice) -> "_Claims":
         return _Claims(self.values[rows], self.unit[rows], self.own[rows])
+
+    @property
+    def spread(self) -> AnyArray:
+        return np.asarray(np.ma.masked_invalid(self.values.clip(-1e100, 1e100)).std(axis=0).filled(0))
 
     def largest_but(self, k: int, among: Mask) -> AnyArray:
         others = among & (np.arange(len(among)) != k)
@@ -130,7 +139,9 @@ class _Claims:
 def _labelled(claims: _Claims, words: AnyArray, above: Matrix, below: Matrix) -> Mask:
     """A label marks totals if most of its rows sum their neighbours, or all of them together sum the rest."""
     kinds = {word: statistic(word) for word in set(words) - {""}}
-    groups = np.array(["part" if kinds.get(word) == "part" else word for word in words], dtype=object)
+    parts = {word for word, kind in kinds.items() if kind == "part" and word != UNDER_MEAN}
+    shared = {word: "mean" if re.search("(mean|average|平均)$", word) else "part" for word in parts}
+    groups = np.array([shared.get(word, word) for word in words], dtype=object)
     at = np.flatnonzero([kinds.get(word) in ("sum", "mean", "part") for word in words])
     found, some = np.zeros(len(words), dtype=bool), claims[at]
     base = above[0] + claims.own[0] + below[0] - some.own.sum(axis=0)
@@ -143,18 +154,45 @@ def _labelled(claims: _Claims, words: AnyArray, above: Matrix, below: Matrix) ->
     )
     is_sum = np.any([some.as_sums(run, 0.02) for run in runs], axis=0)
     is_mean = np.any([some.as_means(run) for run in runs[:2]], axis=0)
-    for group in set(groups[at]):
-        members = groups[at] == group
+    for group in set(groups[at]) - {UNDER_MEAN}:
+        members, averages = groups[at] == group, statistic(group) == "mean"
         is_whole_group = group in ("all", "overall", "全体", "全国") and members.sum() == 1  # a survey gives its means
-        agree = (is_mean if kinds.get(group) == "mean" else is_sum | (is_mean & is_whole_group)) & members
+        agree = (is_mean if averages else is_sum | (is_mean & is_whole_group)) & members
         total, counts = np.split(some.own[members].sum(axis=0), 2)
         # With as many rows as the rest, the label of a balanced design would share its sums.
         together = _Claims.of(np.where((counts > 0) & (counts < 0.6 * base[len(total) :]), total, np.nan)[None])
-        if kinds.get(group) != "mean" and together.as_sums(base, 0.002)[0]:
+        if not averages and together.as_sums(base, 0.002)[0]:
             found[at[members]] = True
         elif agree.sum() > members.sum() / 2:
             found[at[agree if group == "part" else members]] = True
+    for k in np.flatnonzero(words == UNDER_MEAN):
+        found[k] = found[k - 1]
     return found
+
+
+def _bare_means(claims: _Claims, above: Matrix, spread: AnyArray) -> Mask:
+    """Means typed under their columns with no label, in more digits than luck would give, and the SD below them."""
+    luck = np.nanprod(claims.unit / np.maximum(spread, claims.unit), axis=1)
+    return np.logical_or.accumulate(claims.as_means(above) & (luck < 1e-5))
+
+
+def _unproven(claims: _Claims, words: AnyArray, found: Mask, sums: AnyArray) -> list[int]:
+    """Rows whose label and place are a summary's, without its arithmetic. One with no values at all is `found`."""
+    rest, uses, doubtful = np.flatnonzero(~found), Counter(words), []
+    total, counts = np.split(sums, 2)
+    for k in np.flatnonzero((words != "") & ~found).tolist():
+        kind, values = statistic(words[k]), claims.values[k]
+        is_claimed = bool(_NEVER_A_LEVEL.fullmatch(words[k]))
+        if k in (rest[0], rest[-1]) and uses[words[k]] == 1:
+            found[k] = kind == "sum" and np.isnan(values).all()
+            is_large = (values > 2 * claims.largest_but(k, ~found)).any()
+            # A mean over cases, under the means of groups of several sizes, is only near theirs.
+            is_off = np.abs(values - total / np.maximum(counts, 1)) > claims.spread / 2
+            is_central = len(values) > 2 and not is_off.any()
+            is_claimed |= kind == "mean" or (kind == "sum" and (is_large or is_central))
+            is_claimed |= "total" in words[k] and is_large
+        doubtful += [k] if is_claimed and not found[k] else []
+    return doubtful
 
 
 def _stack(claims: _Claims, above: Matrix, below: Matrix) -> list[int]:
