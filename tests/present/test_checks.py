@@ -113,3 +113,10 @@ def test_a_sample_of_the_rows_gets_its_share_of_a_given_penalty(monkeypatch):
 def test_absorbed_levels_check_as_their_dummies_do(penguins):
     both = (seen_by(f"body_mass_g ~ bill_depth_mm {join} species", penguins, errors="robust") for join in "+|")
     assert_allclose(*(checks(each)[:2] for each in both), rtol=1e-6)
+
+
+def test_of_many_absorbed_levels_whole_ones_are_sampled(monkeypatch):
+    monkeypatch.setattr(validation.POLICY, "validation_rows", 300)
+    x, y = np.random.default_rng(0).normal(size=(2, 3000))
+    found = cross_validate(seen_by("y ~ x | firm", pd.DataFrame({"x": x, "y": y, "firm": np.arange(3000) // 10})))
+    assert (len(found.predicted), found.share) == (300, 0.1)

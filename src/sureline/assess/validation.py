@@ -2,14 +2,16 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from sureline.arrays import AnyArray, Indices
+from sureline.arrays import AnyArray, Indices, Vector
 from sureline.assess.observations import Observations
 from sureline.assess.refitting import refitted, with_plain_errors
 from sureline.assess.written_out import WrittenOut, counts_of, written_out
 from sureline.design.block import Block
+from sureline.design.picking import lowest_rows
 from sureline.errors import SurelineError
 from sureline.inference.clusters import Grouping
 from sureline.model import Model, Prediction
@@ -17,6 +19,8 @@ from sureline.names import listed
 from sureline.policy import POLICY
 from sureline.table.batch import Batch
 from sureline.table.labels import label_text
+
+ROWS_PER_LEVEL = 20  # in an even sample, enough to fit and predict nearly every level
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ class Validation:
 
 def cross_validate(seen: Observations) -> Validation:
     model = seen.model
-    rows = written_out(model, seen.sample, POLICY.validation_rows)
+    rows = written_out(model, _sample(seen), POLICY.validation_rows)
     batch, fold, share = rows.block.batch, _folds(seen, rows), _share_tried(seen, rows.block)
     scores = np.full_like(Prediction(model, rows.block).scores, np.nan)
     failures, n_unseen, n_failed = Counter[str](), 0, 0
@@ -60,6 +64,18 @@ def cross_validate(seen: Observations) -> Validation:
         scores[mine] = Prediction(trained, held_out).scores * (trained.outcome.scale / model.outcome.scale)
         n_unseen += int((~held_out.is_known).sum())
     return Validation(rows.block, fold, scores, n_unseen, failures, n_failed, share)
+
+
+def _sample(seen: Observations) -> Block:
+    """Whole levels where many are absorbed: rows from throughout the table would each be alone in theirs."""
+    absorbed, most = seen.model.design.absorbed, POLICY.validation_rows
+    if absorbed is None or seen.data.n_rows <= most or absorbed.size * ROWS_PER_LEVEL <= most:
+        return seen.sample
+    return lowest_rows(seen.rows, partial(_scrambled_level, name=absorbed.columns[0]), most).block
+
+
+def _scrambled_level(block: Block, name: str) -> Vector:
+    return np.asarray(block.levels[name] * (5**0.5 - 1) / 2 % 1)
 
 
 def _folds(seen: Observations, rows: WrittenOut) -> Indices:

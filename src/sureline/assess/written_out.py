@@ -20,9 +20,14 @@ class WrittenOut:
 
 def counts_of(model: Model, block: Block) -> Vector | None:
     """How many observations each row stands for, if that is not always one."""
-    if model.weight_kind == "count" and block.is_weighted:
+    if _weights_count(model, block):
         return block.weight
     return block.trials if model.family.trials_role else None
+
+
+def _weights_count(model: Model, block: Block) -> bool:
+    """A fraction of a row cannot be written out, so such weights stay weights."""
+    return model.weight_kind == "count" and "weight" in block.batch.roles and not (block.copies % 1).any()
 
 
 def written_out(model: Model, block: Block, most: int) -> WrittenOut:
@@ -43,6 +48,6 @@ def written_out(model: Model, block: Block, most: int) -> WrittenOut:
     roles = dict(batch.roles)
     if role:
         roles |= {"target": y[chosen], role: np.ones(taken)}
-    if model.weight_kind == "count" and "weight" in roles:
+    if _weights_count(model, block):
         roles["weight"] = np.ones(taken)
     return WrittenOut(model.block(replace(batch, roles=roles)), np.argsort(in_table_order))

@@ -89,4 +89,5 @@ class _Roomy(ticker.Locator):
                 yield 10.0 ** np.arange(first - first % stride, last + 1, stride)
             return
         for bins in (8, 6, 5, 4, 3, 2, 1):
-            yield ticker.MaxNLocator(bins, steps=[1, 2, 5, 10], integer=self.whole).tick_values(low, high)
+            locator = ticker.MaxNLocator(bins, steps=[1, 2, 5, 10], integer=self.whole, min_n_ticks=min(bins, 2))
+            yield locator.tick_values(low, high)
