@@ -12,6 +12,7 @@ from matplotlib.transforms import ScaledTranslation
 from sureline.present.pictures.text import font_families, literal, text_width, wrap
 
 LEGEND_SIZE, HANDLE_AND_GAP = 9, 4  # the second in units of the first
+USABLE = 0.96  # of a line: a figure that the user saves has hinted text, which is a little wider
 NAME_LINES, NAME_SHARE = 3, 0.42  # of the names down the side of a chart
 
 
@@ -78,7 +79,7 @@ class _Words:
             lines = int(min(max(height / len(self.names) // 11, 1), NAME_LINES))
             names = [wrap(name, room, 9, lines) for name in self.names]
             ax.set_yticks(ax.get_yticks(), names, family=font_families(), size=9, linespacing=1.1)
-        title = self.heading
+        title, width, height = self.heading, USABLE * width, USABLE * height
         _fit(title, self.title, width, 3)
         _fit(ax.xaxis.label, self.across, width, 4)
         _fit(ax.yaxis.label, self.up, height, 3)

@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from sureline.arrays import Matrix, Vector
-from sureline.present.pictures.layout import title_legend
 from sureline.present.pictures.style import INK, class_colours, marker_of
 from sureline.present.pictures.text import literal, text_width
 
@@ -39,8 +38,6 @@ def scatter_classes(
     ax: Axes, x: Vector, y: Vector, codes: Any, target: str, classes: Sequence[str], ordered: bool = False
 ) -> None:
     labels = class_labels(target, classes)
-    if labels == list(classes) and ax.get_legend() is None:
-        title_legend(ax, literal(target))
     for k, (label, colour) in enumerate(zip(labels, class_colours(len(classes), ordered), strict=True)):
         scatter(ax, x[codes == k], y[codes == k], len(x), color=colour, marker=marker_of(k), label=literal(label))
 

@@ -7,7 +7,7 @@ from matplotlib.colors import LinearSegmentedColormap, LogNorm, Normalize
 from sureline.arrays import AnyArray, Matrix
 from sureline.model import Prediction
 from sureline.present.pictures.layout import annotate, title_legend
-from sureline.present.pictures.marks import scatter, scatter_classes, sizes_for
+from sureline.present.pictures.marks import class_labels, scatter, scatter_classes, sizes_for
 from sureline.present.pictures.series import label_feature, label_response
 from sureline.present.pictures.style import GREY, INK, VERMILION, class_colours
 from sureline.present.pictures.text import literal
@@ -111,7 +111,10 @@ def _draw_outcomes(ax: Axes, view: View) -> None:
         style = {"cmap": SHARE_COLOURS, "vmin": 0, "vmax": 1, "alpha": 1, "edgecolors": INK, "linewidths": 0.5}
         scatter(ax, x, y, len(x), c=shown.y, s=sizes_for(shown.weight), label="observed share", **style)
         return
-    scatter_classes(ax, x, y, shown.y, model.target, classes_of(model), model.family.is_ordered)
+    classes = classes_of(model)
+    scatter_classes(ax, x, y, shown.y, model.target, classes, model.family.is_ordered)
+    if not model.family.several_scores and class_labels(model.target, classes) == classes:
+        title_legend(ax, literal(model.target))
     # The witnesses are known by their positions, which mean nothing in another table.
     if verdict is not None and verdict.witness and seen.data.n_rows == model.findings.reading.n_rows:
         witnesses = seen.at(verdict.witness)
