@@ -11,6 +11,9 @@ from benchmarks.measure import best_time, duration, peak_bytes, print_table, req
 
 
 def run():
+    for model in ("linear", "poisson", "logistic"):  # compiling is not timed
+        terms, table = panel(model, 100_000, 10, 300)
+        sureline.fit(f"y ~ {terms} + C(firm)", table, model=model, cluster="firm")
     rows = [
         _beside_pyfixest("linear", 1_000_000, 10, 10_000),
         _beside_pyfixest("poisson", 1_000_000, 10, 10_000),
