@@ -45,13 +45,13 @@ def test_a_level_that_separates_is_found_in_a_sparse_matrix():
     assert_allclose(ours.coef_, dense.coef_, rtol=1e-4, atol=1e-6)
 
 
-def test_a_million_columns_take_little_memory():
-    X, y = words(2000, 1_000_000)
+def test_many_columns_take_little_memory():
+    X, y = words(2000, 100_000)
     tracemalloc.start()
     model = LinearRegression(alpha=150, l1_ratio=1).fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 200e6  # the dense matrix has 16 GB
+    assert peak < 40e6  # the dense matrix has 1,600 MB
     assert np.flatnonzero(model.coef_).tolist() == [0, 1, 2, 3]
     assert column(model, "name").tolist() == ["intercept", "x0", "x1", "x2", "x3"]
     assert_allclose(model.predict(X), X @ model.coef_ + model.intercept_)

@@ -150,3 +150,20 @@ def test_the_command_line_the_file_and_the_picture(cli):
 def test_what_cannot_work_is_refused_by_name(terms, options, cause):
     with pytest.raises(SurelineError, match=cause):
         sureline.fit(f"gamma ~ {terms}", outcomes(40), **options)
+
+
+@pytest.mark.parametrize("case", ["exact", "years", "spectra", "one event", "lone class", "separated classes"])
+def test_hard_paths_are_followed_to_their_end(case):
+    X, y, _ = numbers(60, 3)
+    waves, first = numbers(60, 50)[0].cumsum(axis=1).cumsum(axis=1), np.arange(60) == 0
+    estimator, X, y = {
+        "exact": (LinearRegression(), X, X[:, 0]),
+        "years": (LinearRegression(degree=4), 2000 + 9 * X[:, :1], np.sin(X[:, 0]) + y / 99),
+        "spectra": (LinearRegression(), waves, waves[:, 20] - waves[:, 30] + y),
+        "one event": (sureline.PoissonRegression(), X, 1 * first),
+        "lone class": (sureline.OrdinalRegression(), X, np.where(first, 1, 2 * (y > 0))),
+        "separated classes": (LogisticRegression(), X, np.digitize(X[:, 0], [-1, 0, 1])),
+    }[case]
+    scores = found(estimator.set_params(**LASSO).fit(X, y))["cross_validation"]
+    assert len(estimator.model_.findings.path.alphas) >= 100
+    assert scores["score"] <= scores["baseline"] * (1 if case in ("one event", "lone class") else 0.5)

@@ -13,7 +13,7 @@ from sureline.solvers.penalised.losses import Loss, Point
 from sureline.solvers.solution import NotConvergedError
 from sureline.table.threads import map_in_order
 
-MAX_STEPS, MAX_HALVINGS = 200, 60
+MAX_STEPS, MAX_CUTS = 200, 16
 MOST_ROUNDING = 1e5
 # How closely the optimality conditions must hold, as a share of the penalty's pull on one term. Neighbours on a
 # path differ by 0.05 to 0.09 of it.
@@ -95,19 +95,21 @@ class Fits:
         raise NotConvergedError
 
     def _step(self, fits: list[int], coefs: list[Vector], penalties: dict[int, Penalty], is_guess: bool) -> None:
-        """Go to `coefs`, or as far towards them as lowers the objective. A guess need not point downhill at all."""
-        for _ in range(MAX_HALVINGS):
+        """Go to `coefs`, or as far towards them as lowers the objective.
+
+        A guess need not point downhill at all, and a borrowed Hessian can be far off. The next attempt does better.
+        """
+        for cuts in range(MAX_CUTS):
             refused = {}
             for fit, trial in zip(fits, self.loss.at(fits, coefs), strict=True):
                 last = self.points[fit]
                 if _is_better(trial, last, penalties[fit], self.rounding):
                     self.points[fit] = trial
                 else:
-                    refused[fit] = (trial.coef + last.coef) / 2
+                    refused[fit] = last.coef + (trial.coef - last.coef) / (2 + cuts**2)
             if is_guess or not refused:
                 return
             fits, coefs = list(refused), list(refused.values())
-        raise NotConvergedError
 
     def _pull(self, penalty: Penalty, coef: Vector) -> float:
         if not penalty.l2:
@@ -126,5 +128,6 @@ def _each(steps: list[Any], threads: int) -> list[Vector]:
 def _is_better(trial: Point, last: Point, penalty: Penalty, rounding: float) -> bool:
     (first, second, _), (last_first, last_second, _) = (sizes(penalty.spreads, each.coef) for each in (trial, last))
     rise = trial.loss - last.loss + penalty.l1 * (first - last_first) + penalty.l2 * (second - last_second) / 2
-    rounding = 100 * rounding * (1 + second) + 1e-11 * (abs(last.loss) + penalty.l1 * first + penalty.l2 * second)
+    objective = abs(last.loss) + penalty.l1 * last_first + penalty.l2 * last_second
+    rounding = 100 * rounding * (1 + last_second) + 1e-11 * objective
     return rise <= rounding and math.isfinite(trial.gradient[0])

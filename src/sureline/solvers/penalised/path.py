@@ -76,6 +76,10 @@ def tune(fits: Fits, trail: Trail, steepest: float, curvature: float, wide: bool
         if gain > 0:
             best, least = list(fits.points), sum(trail.held_out[-1])
     trail.chosen = _choose(fits, trail, best)
+    # The first penalty leaves the whole fit no term, though some folds may have one. So no terms is a rival too.
+    nothing = [point.held_out for point in trail.without_terms[:-1]]
+    if trail.n_kept[0] == 0 and (trail.chosen == 0 or sum(nothing) <= sum(trail.held_out[trail.chosen])):
+        trail.chosen, trail.held_out[0], best = 0, nothing, trail.without_terms
     point = fits.finish(trail.alphas[trail.chosen], best[-1].coef)
     trail.correct(point)
     return point
