@@ -84,8 +84,12 @@ class Batch:
         numbers = self.numbers
         if isinstance(numbers, tuple):
             numbers = tuple(column[rows] for column in numbers)
+        elif isinstance(numbers, SparseNumbers):
+            numbers = numbers.take(rows)
+        elif isinstance(rows, np.ndarray) and rows.dtype.kind == "i" and numbers.flags.f_contiguous:
+            numbers = numbers.T.take(rows, axis=0).T  # twice as fast as indexing, where each row lies together
         else:
-            numbers = numbers.take(rows) if isinstance(numbers, SparseNumbers) else numbers.T[rows].T
+            numbers = numbers.T[rows].T
         return Batch(
             numbers,
             tuple(category[rows] for category in self.categories),
