@@ -24,6 +24,16 @@ def test_files_of_every_released_format_open_whole(name, penguins):
     assert found(model)["notes"] == kept["departures"] + kept["remarks"]
 
 
+@pytest.mark.parametrize("name", ["named_intercept.json", "named_intercept_alone.json"])
+def test_a_released_file_with_a_column_named_intercept(name, penguins):
+    model, X = sureline.load(KEPT / "1" / name), penguins[["bill_depth_mm", "flipper_length_mm"]]
+    X = X.rename(columns={"bill_depth_mm": "intercept"})
+    again = sureline.LinearRegression(fit_intercept=model.fit_intercept).fit(X, penguins["body_mass_g"])
+    assert found(model)["terms"] == [pytest.approx(term) for term in found(again)["terms"]]
+    assert found(model)["equation"] == found(again)["equation"]
+    assert_allclose(model.covariance(), again.covariance())
+
+
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 @pytest.mark.parametrize("make", [mixed, numbers])
 def test_a_loaded_model_is_the_same_bit_for_bit(estimator, make, tmp_path):

@@ -20,7 +20,11 @@ def test_the_summary_starts_with_what_was_read_and_fits_one_screen(cli):
 
 def test_both_front_doors_and_the_saved_model_agree(cli, penguins):
     fit = cli(*SEX, "--json", "--save", "m.json").json
-    assert fit == cli("show", "m.json", "--json").json == found(sureline.load("m.json"))
+    assert fit == cli("show", "m.json", "--json").json
+    (note,) = fit["notes"]  # which names its remedy as the door in use spells it
+    assert "Try --model curve" in note
+    in_python = note.replace("--model curve", "GaussianBasisClassifier")
+    assert found(sureline.load("m.json")) == fit | {"notes": [in_python]}
     assert cli("show", "m.json").out == cli(*SEX).out
     assert_allclose(column(fit), column(sureline.LogisticRegression().fit(penguins[["body_mass_g"]], penguins["sex"])))
 
@@ -68,12 +72,15 @@ def test_a_date_is_shown_as_a_date(cli):
     ("words", "cause"),
     [
         ("-y sex -x body_mas_g", "Did you mean 'body_mass_g'"),
-        ("-y species", "--positive"),
+        ("-y species --model perceptron", "--positive"),
         ("-y sex --positive hen", "Choose among 'female' and 'male'"),
         ("-y sex -x sex", "cannot also be a feature"),
         ("-y sex --model linear", "holds labels"),
         ("-y sex --model perceptron --degree 2", "no meaning"),
         ("-y sex --weights island", "column of numbers"),
+        ("-y sex --weights 1/(year", "a bracket is still open"),
+        ("-y sex --reference island=Dream --reference island=Biscoe", "two levels"),
+        ("-y sex --reference sex=male --positive male", "Omit one of the two"),
         ("-y sex --save nowhere/m.json", "folder does not exist"),
         ("-y sex --save .", "folder"),
         ("-y sex --plot p.bmp", ".png or .svg or .pdf"),

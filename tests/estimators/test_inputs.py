@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import ESTIMATORS, column, found, mixed, numbers, scores, target_for
 from scipy import sparse
 
-from sureline import LinearRegression, LogisticRegression, SurelineError, SurelineWarning
+from sureline import LinearRegression, LogisticRegression, Perceptron, SurelineError, SurelineWarning
 
 TABLES = {
     "polars": pl.from_pandas,
@@ -111,7 +111,6 @@ def spoilt(X):
         (lambda X, y: (X[:0], y[:0]), "empty"),
         (lambda X, y: (X, "dos"), "Did you mean 'dose'"),
         (lambda X, y: (X, 0 * y), "one class"),
-        (lambda X, y: (X, "site"), "3 classes"),
         (lambda X, y: (X, "age"), "many values"),
         (lambda X, y: (X, y[1:]), "300 rows"),
         (lambda X, y: (X, y, np.r_[1, -1, np.ones(298)]), "row 1 .* is negative"),
@@ -129,6 +128,13 @@ def test_bad_input_gets_its_cause(change, cause):
     X, _, y = mixed()
     with pytest.raises(SurelineError, match=cause):
         LogisticRegression().fit(*change(X, y))
+
+
+def test_only_logistic_regression_takes_three_classes():
+    X, _, _ = mixed()
+    assert len(LogisticRegression().fit(X, "site").classes_) == 3
+    with pytest.raises(SurelineError, match="3 classes"):
+        Perceptron().fit(X, "site")
 
 
 @pytest.mark.parametrize(

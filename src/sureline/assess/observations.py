@@ -12,7 +12,7 @@ from sureline.design.block import Block
 from sureline.design.picking import lowest_rows
 from sureline.errors import SurelineError
 from sureline.fitting.family_choice import check_targets
-from sureline.fitting.frame import framed, to_read
+from sureline.fitting.frame import framed, to_read, with_units_read
 from sureline.model import Model, Prediction
 from sureline.names import listed
 from sureline.table.batch import Batch, Category
@@ -25,14 +25,14 @@ from sureline.table.threads import single_threaded_blas
 
 def columns_to_score(model: Model) -> tuple[tuple[Column, ...], tuple[Column, ...]]:
     """Those that labelled rows must have, and those of the other roles, which are used if they are there."""
-    outcome, target = model.outcome, model.roles["target"]
+    outcome = model.outcome
     is_labelled = any(isinstance(label, bool) for label in outcome.classes or ())
-    own = (Column(name, "category" if is_labelled else outcome.kind) for name in target.columns)
+    own = model.role_columns("target", "category" if is_labelled else outcome.kind)
     role = model.family.trials_role
-    trials = map(Column, model.roles[role].columns if role else ())
+    trials = model.role_columns(role) if role else []
     needed = to_read([*model.design.columns, *own, *trials])
-    others = dict.fromkeys(name for role, node in model.roles.items() if role != "cluster" for name in node.columns)
-    return needed, tuple(Column(name) for name in others if name not in {column.name for column in needed})
+    others = to_read(each for role in model.roles if role != "cluster" for each in model.role_columns(role))
+    return needed, tuple(each for each in others if each.name not in {column.name for column in needed})
 
 
 def labelled_rows(model: Model, table: Table, drop_missing: bool = True) -> Dataset:
@@ -42,6 +42,7 @@ def labelled_rows(model: Model, table: Table, drop_missing: bool = True) -> Data
     if "weight" in table.roles:  # given as they stand
         roles.pop("weight", None)
     takes_labels = model.family.takes_labels
+    table = with_units_read(table, [Column(name, unit=unit) for name, unit in model.units.items()])
     table = framed(table, model.design.columns, roles)
     data = survey(
         table, drop_missing=drop_missing, count_classes=takes_labels, keep_columns=True, absorbed=model.formula.absorbed

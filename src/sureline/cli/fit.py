@@ -104,7 +104,10 @@ def fit(
         raise click.UsageError("Give either -y, the column to predict, or -f, a formula.")
     if not all("=" in each for each in reference):
         raise click.UsageError("--reference takes COLUMN=LEVEL, such as race=white.")
-    spec = Spec.of(reference=dict(each.split("=", 1) for each in reference), **keywords)
+    levels = dict(each.split("=", 1) for each in reference)
+    if len(levels) < len(set(reference)):
+        raise click.UsageError("--reference gives one column two levels. Keep one.")
+    spec = Spec.of(reference=levels, **keywords)
     if plot_x and plot is None and report is None:
         raise click.UsageError("--plot-x chooses a picture, so it needs --plot or --report.")
     options.check_suffix(plot, ".png", ".svg", ".pdf")

@@ -17,12 +17,12 @@ from sklearn.metrics import accuracy_score, r2_score
 
 from sureline.arrays import AnyArray, Indices
 from sureline.errors import SurelineError, SurelineWarning
-from sureline.estimators.inputs import Answer, Predictor, table_for
+from sureline.estimators.inputs import Answer, Predictor, table_for, without_borrowed_name
 from sureline.estimators.questions import Questions
 from sureline.estimators.scored import scored_rows
 from sureline.fitting.fit import fit
 from sureline.model import Model, Prediction
-from sureline.model.prediction import check_interval
+from sureline.model.prediction import check_interval, weight_columns
 from sureline.output import PathLike
 from sureline.present.summary import Summary
 from sureline.spec import Learner, Spec
@@ -68,7 +68,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         spec = self._spec()
         with ExitStack() as cleanup:
             model = fit(table_for(spec, X, y, sample_weight, cleanup, self._threads()), spec)
-        self._adopt(model)
+        self._adopt(without_borrowed_name(model, sample_weight))
         for note in model.findings.departures:
             warnings.warn(str(note), SurelineWarning, stacklevel=2)
         return self
@@ -168,8 +168,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self.model_
 
-    def _predict(self, X: Any, answer: Answer, kind: str = "mean") -> Any:
-        return Predictor(self._fitted(), answer, type(self).__name__, self._threads(), kind)(X)
+    def _predict(self, X: Any, answer: Answer, kind: str = "mean", weight: Any = None) -> Any:
+        return Predictor(self._fitted(), answer, type(self).__name__, self._threads(), kind, weight)(X)
 
     @classmethod
     def _from_model(cls, model: Model) -> Self:
@@ -189,10 +189,11 @@ class WithIntervals(Estimator, Questions):
     errors: Literal["auto", "model", "scaled", "robust"] = "auto"
     cluster: str | None = None
 
-    def predict_interval(self, X: Any, level: float = 0.95, kind: str = "mean") -> Any:
+    def predict_interval(self, X: Any, level: float = 0.95, kind: str = "mean", sample_weight: Any = None) -> Any:
         """Lower and upper bounds for each row: on the mean or the probability, or on a new "observation".
 
-        With several classes the shape is rows x classes x 2.
+        With several classes the shape is rows x classes x 2. After a fit with precision weights, a new observation
+        has a weight of its own: `sample_weight`, or else the one that the fit's `weights` give for its row.
 
         >>> import sureline
         >>> model = sureline.LinearRegression().fit([[0], [1], [2], [3]], [1.0, 3.1, 4.9, 7.0])
@@ -200,7 +201,9 @@ class WithIntervals(Estimator, Questions):
         array([[3.8, 4.2]])
         """
         check_interval(self._fitted(), level, kind)
-        return self._predict(X, partial(_interval, level=level, kind=kind), kind)
+        if sample_weight is not None and not weight_columns(self.model_, kind):
+            raise SurelineError("sample_weight is for kind='observation', after a fit with precision weights. Omit it.")
+        return self._predict(X, partial(_interval, level=level, kind=kind), kind, sample_weight)
 
 
 class Regressor(RegressorMixin, WithIntervals):  # type: ignore[misc]

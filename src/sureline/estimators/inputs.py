@@ -12,6 +12,7 @@ from sureline.design.block import COMPILE_FROM_CELLS, Block
 from sureline.errors import SurelineError
 from sureline.fitting.request import has_dot, named_columns, numeric_columns
 from sureline.fitting.resolve import parsed, role_expression
+from sureline.formula.tree import column
 from sureline.model import Model, Prediction
 from sureline.model.prediction import weight_columns, with_weights
 from sureline.model.problems import obstacles
@@ -21,7 +22,7 @@ from sureline.sources.frames import as_frame, column_names, columns_of, is_insta
 from sureline.sources.lazy import frames_of, lazy_table
 from sureline.sources.matrices import is_sparse
 from sureline.sources.measurements import with_measurements
-from sureline.sources.memory import matrix_table, memory_table, prediction_batch
+from sureline.sources.memory import labelled_table, matrix_table, memory_table, prediction_batch
 from sureline.spec import Spec
 from sureline.table.batch import Batch
 from sureline.table.rows import LocalRows
@@ -91,6 +92,13 @@ def _named_in_formula(spec: Spec, X: Any, y: Any, weight: Any, cleanup: ExitStac
     return open_table(X, y, weight, cleanup, threads)
 
 
+def without_borrowed_name(model: Model, weight: Any) -> Model:
+    """1 / table["sd"] ** 2 is still named sd, but a new row's sd is not its weight."""
+    if model.weight_kind != "precision" or weight is None or isinstance(weight, str):
+        return model
+    return replace(model, roles={**model.roles, "weight": column("sample_weight")})
+
+
 @dataclass(frozen=True)
 class Predictor:
     model: Model
@@ -98,6 +106,7 @@ class Predictor:
     owner: str
     threads: int
     kind: str = "mean"  # of interval
+    weight: Any = None  # of each new observation
 
     def __call__(self, X: Any) -> Any:
         model = self.model
@@ -128,14 +137,16 @@ class Predictor:
     def _with_weights(self, X: Any, batch: Batch) -> Batch:
         if not (columns := weight_columns(self.model, self.kind)):
             return batch
+        if self.weight is not None:
+            weighted = labelled_table((), batch, as_frame(X), None, self.weight, 1).whole
+            assert weighted is not None
+            return weighted
         names, frame = [column.name for column in columns], as_frame(X)
         if frame is None or not set(names) <= set(column_names(frame)):
             raise SurelineError(
                 "The fit has precision weights, so a new observation's interval depends on its own weight. "
-                f"Pass a table that has {listed(map(repr, names))} beside the features."
+                f"Give sample_weight, or pass a table that has {listed(map(repr, names))} beside the features."
             )
-        fitted = {column.name: column for column in self.model.design.columns if column.unit}
-        columns = [fitted.get(column.name, column) for column in columns]
         values = prediction_batch(X, columns, names, True, self.owner).numbers
         return with_weights(self.model, batch, self.kind, dict(zip(names, values, strict=True)))
 

@@ -9,10 +9,11 @@ from typing import Any
 
 from sureline.errors import SurelineError, SurelineWarning
 from sureline.estimators.base import Estimator, plain, threads_for
-from sureline.estimators.inputs import table_for
+from sureline.estimators.inputs import table_for, without_borrowed_name
 from sureline.estimators.loading import estimator_of
 from sureline.fitting.fit import fit as fit_table
 from sureline.fitting.request import read_for
+from sureline.fitting.resolve import parsed
 from sureline.names import listed
 from sureline.sources.files.options import ReadOptions
 from sureline.spec import Spec
@@ -52,6 +53,9 @@ def fit(
     is_vector = weights is not None and not isinstance(weights, str)
     keywords |= {"formula": formula, "reference": reference, "weights": None if is_vector else weights}
     spec = Spec.of(model, **{name: plain(value) for name, value in keywords.items()})
+    _check_used(spec, {name for name, value in keywords.items() if value is not None})
+    if isinstance(data, list | tuple):
+        raise SurelineError("A formula finds columns by name. Pass a data frame, a dict of columns, or one path.")
     with ExitStack() as cleanup:
         if not isinstance(data, str | PathLike):
             if reading:
@@ -61,11 +65,20 @@ def fit(
             raise SurelineError("With a file, weights must name a column of it, or be an expression.")
         else:
             table = replace(_read(data, spec, cleanup, **reading), threads=threads_for(n_jobs))
-        estimator = estimator_of(fit_table(table, spec))
+        estimator = estimator_of(without_borrowed_name(fit_table(table, spec), weights))
     estimator.n_jobs = n_jobs
     for note in estimator.model_.findings.departures:
         warnings.warn(str(note), SurelineWarning, stacklevel=2)
     return estimator
+
+
+def _check_used(spec: Spec, given: set[str]) -> None:
+    """Each estimator has only its own parameters, but this call takes them all."""
+    has_curves = spec.learner == "curve" or any(node.op == "s" for node in parsed(spec.formula).walk())
+    for name in sorted(given & {"centers", "width"}) if not has_curves else ():
+        raise SurelineError(f"{name} shapes a curve, but the formula has none. Omit it, or write s(x).")
+    for name in sorted(given & {"max_epochs", "max_margin"}) if spec.learner != "perceptron" else ():
+        raise SurelineError(f"{name} is for model='perceptron'. Omit it, or choose that model.")
 
 
 def _read(path: Any, spec: Spec, cleanup: ExitStack, categorical: Sequence[str] = (), **reading: Any) -> Table:

@@ -11,9 +11,10 @@ from sureline.arrays import AnyArray
 from sureline.errors import SurelineError
 from sureline.estimators.inputs import in_memory, is_dask
 from sureline.model import Model
-from sureline.sources.frames import as_frame, is_instance
+from sureline.sources.frames import Typed, as_frame, as_kind, is_instance
 from sureline.sources.lazy import frames_in_step
-from sureline.sources.memory import labelled_table
+from sureline.sources.measurements import measured
+from sureline.sources.memory import labelled_table, prediction_batch
 from sureline.table.batch import Batch, Category, Values
 
 
@@ -48,7 +49,8 @@ def _scored(model: Model, predict: Callable[[Any], Any], X: Any, y: Any, weight:
 
     if y is None:
         raise SurelineError("score needs y: the observed values, or the name of their column.")
-    observed, weights = map(_plain, checked(y, 1.0 if weight is None else weight))
+    given, weights = checked(y, 1.0 if weight is None else weight)
+    observed, weights = _plain(_as_predicted(model, X, y, given)), _plain(weights)
     if model.family.trials_role == "trials":
         trials = np.asarray(checked(model.roles["trials"].name, None)[0])
         observed, weights = observed / np.maximum(trials, 1), weights * trials
@@ -64,6 +66,23 @@ def _scored(model: Model, predict: Callable[[Any], Any], X: Any, y: Any, weight:
         )
     # The metrics take numbers and booleans for labels only if they are typed as such.
     return [np.array(each[~is_gap].tolist()) if each.dtype == object else each[~is_gap] for each in columns]
+
+
+def _as_predicted(model: Model, X: Any, y: Any, given: Values) -> Values:
+    """As in `fit`, y holds the target's column, which arithmetic such as I(mass / 1000) has yet to work on."""
+    target = model.roles["target"]
+    names = target.columns
+    if isinstance(given, Category) and (unit := model.units.get(names[0])):
+        given = measured(given, names[0], unit)
+    if target.op in ("column", "C") or model.inverse is not None or (len(names) > 1 and not isinstance(y, str)):
+        return given
+    if len(names) == 1:
+        rows = Batch((np.asarray(as_kind(Typed("number", given), names[0], "number")),), (), range(len(_plain(given))))
+    elif y in names:
+        rows = prediction_batch(X, model.role_columns("target", model.outcome.kind), names, True, "the model")
+    else:
+        return given
+    return target.on(rows, {name: j for j, name in enumerate(names)})
 
 
 def _plain(values: Values) -> AnyArray:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from sureline.doors import door, option
 from sureline.errors import SurelineError
-from sureline.names import listed
+from sureline.names import find_column, listed
 from sureline.spec import Spec
 from sureline.table.batch import Label
 from sureline.table.labels import LabelIndex, label_text
@@ -34,9 +34,25 @@ def sorted_classes(data: Dataset, spec: Spec) -> list[Label]:
             f"The target {target.name!r} has only one class, {shown(labels)}, in the rows used, so there is "
             "nothing to tell apart. Include rows of a second class."
         )
-    if target.name in spec.reference:
-        labels.insert(0, labels.pop(find_class(spec.reference[target.name], labels, target)))
+    if (wanted := reference_class(data, spec)) is not None:
+        first = find_class(wanted, labels, target)
+        if spec.positive is not None and (len(labels) > 2 or first == find_class(spec.positive, labels, target)):
+            raise SurelineError(
+                f"{option('positive', spec.positive)} is compared with all the rest, so {option('reference')} cannot "
+                f"make {wanted!r} the class that it is compared with. Omit one of the two."
+            )
+        labels.insert(0, labels.pop(first))
     return labels
+
+
+def reference_class(data: Dataset, spec: Spec) -> str | None:
+    """The one given for the target, whose name may be typed as loosely as any column's."""
+    target = data.table.target.name
+    for typed, wanted in spec.reference.items():
+        with suppress(SurelineError):
+            if find_column(typed, list({*(each.name for each in data.table.features), target})) == target:
+                return wanted
+    return None
 
 
 def ordered_classes(data: Dataset, spec: Spec) -> list[Label]:

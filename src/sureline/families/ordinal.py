@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
 from sureline.doors import option
 from sureline.errors import SurelineError
-from sureline.families.classes import ordered_classes
+from sureline.families.classes import ordered_classes, reference_class
 from sureline.families.elementary import LARGEST_EXPONENT, exp
 from sureline.families.family import Outcome
 from sureline.families.several import Pairs, SeveralScores, own_places
@@ -30,7 +30,7 @@ class Ordinal(SeveralScores):
         target = data.table.target
         if not intercept:
             raise SurelineError("An ordinal model's cuts are its intercepts, so it needs them. Keep the intercept.")
-        if spec.positive is not None or target.name in spec.reference:
+        if spec.positive is not None or reference_class(data, spec) is not None:
             other = "reference" if spec.positive is None else "positive"
             raise SurelineError(
                 f"{option(other)} picks one class of {target.name!r}, but an ordinal model ranks them all. "

@@ -12,13 +12,15 @@ from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.families import FAMILIES, Family
 from sureline.formatting import format_number
-from sureline.formula.tree import Node
+from sureline.formula.tree import Node, call, column
+from sureline.sources.measurements import common_unit
 from sureline.spec import Spec
 from sureline.table.batch import Batch
 from sureline.table.rows import Rows
 from sureline.table.survey import Dataset, thinned
 
 MOST_DIGITS = 7  # a share with more is as good as exact, also as a float32
+MOST_CLASSES_WITH_A_UNIT = 10
 
 
 def choose_family(data: Dataset, spec: Spec, target: Node) -> Family:
@@ -30,7 +32,23 @@ def choose_family(data: Dataset, spec: Spec, target: Node) -> Family:
     if not is_labelled and _weights_are_trials(data, spec):
         return FAMILIES["proportion"]
     is_class = spec.family or is_labelled or (data.classes.distinct == 2 and target.op == "column")
+    if spec.family is None and spec.positive is None:
+        _check_not_measured(data)
+    if spec.firth is True and not is_class:
+        raise SurelineError(
+            f"{target.name!r} is fitted by least squares, which has no Firth penalty. Omit firth, or choose a model."
+        )
     return FAMILIES["logistic" if is_class else "linear"]
+
+
+def _check_not_measured(data: Dataset) -> None:
+    """A data frame's 4.2 mm, 11.5 mm and so on are text, but not classes."""
+    labels, name = list(data.classes.counts or ()), data.table.target.name
+    if data.table.target.kind == "category" and len(labels) > MOST_CLASSES_WITH_A_UNIT and common_unit(labels):
+        raise SurelineError(
+            f"The target {name!r} holds measurements as text, such as {labels[0]!r}. To fit them as numbers, write "
+            f"{call('I', column(name)).text()} in a formula. If they are classes, give {option('model', 'logistic')}."
+        )
 
 
 def check_targets(rows: Rows[Block], locate: Callable[[int], str]) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from sureline.design.quadratic import NotFiniteError
 from sureline.doors import option
 from sureline.errors import SurelineError
+from sureline.fitting.frame import units_of
 from sureline.fitting.limits import check_columns
 from sureline.fitting.penalised.when import is_penalised, with_default_penalty
 from sureline.fitting.prepare import prepare
@@ -38,8 +39,8 @@ def fit(table: Table, spec: Spec, resolved: Resolved | None = None) -> Model:
     with solving():
         if _can_check_on_the_way(table, spec):
             with suppress(NotFiniteError):
-                return _solve(prepare(table, spec, resolved, scan_numbers=False))
-        return _solve(prepare(table, spec, resolved))
+                return _with_units(_solve(prepare(table, spec, resolved, scan_numbers=False)), table)
+        return _with_units(_solve(prepare(table, spec, resolved)), table)
 
 
 @contextmanager
@@ -64,6 +65,12 @@ def _can_check_on_the_way(table: Table, spec: Spec) -> bool:
     """Scanning a large array for NaN costs as much as fitting it, and the fit's own passes notice one anyway."""
     large = table.whole is not None and len(table.whole) * table.whole.width > POLICY.small_cells
     return large and spec.learner == "regression" and spec.formula is None
+
+
+def _with_units(model: Model, table: Table) -> Model:
+    of_roles = {name for node in model.roles.values() for name in node.columns}
+    units = {name: unit for name, unit in units_of(table).items() if name in of_roles}
+    return replace(model, units=units) if units else model
 
 
 def _solve(problem: Problem) -> Model:

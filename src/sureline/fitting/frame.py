@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sureline.arrays import AnyArray, Vector
+from sureline.doors import option
 from sureline.errors import SurelineError
-from sureline.formatting import format_number
+from sureline.formatting import Kind, format_number
 from sureline.formula.tree import Node, call, number
 from sureline.names import listed
 from sureline.notes.reading import FileRead
@@ -25,18 +26,25 @@ def framed(table: Table, columns: Sequence[Column], roles: Mapping[Role, Node]) 
     filling = {r: node for r, node in roles.items() if r not in table.roles or node.name != table.roles[r].name}
     if not filling and tuple(columns) == table.features:
         return table
-    table = _with_units_read(table, columns)
+    table = with_units_read(table, to_read(columns))
     numbers, categories = ({c.name: j for j, c in enumerate(each)} for each in (table.numbers, table.categories))
-    arrange = _Arrange(numbers, categories, tuple(columns), filling, table.origin.locate)
+    kinds = {c.name: c.kind for c in table.numbers}
+    arrange = _Arrange(numbers, categories, kinds, tuple(columns), filling, table.origin.locate)
     filled = {role: _role_column(table, role, node) for role, node in filling.items()}
     table = replace(table, features=tuple(columns), roles={**table.roles, **filled})
     return replace(table, rows=table.rows.map(arrange)) if table.whole is None else table.holding(arrange(table.whole))
 
 
-def as_fitted(table: Table) -> tuple[Column, ...]:
-    """The features as a model keeps them: without declared levels, and with the unit that their cells had."""
+def units_of(table: Table) -> dict[str, str]:
+    """Of the columns whose cells had one."""
     files = (note for note in table.origin.description if isinstance(note, FileRead))
     units = {name: cells.unit for file in files for cells in file.cells if cells.unit for name in cells.columns}
+    return {each.name: each.unit for each in table.features if each.unit} | units
+
+
+def as_fitted(table: Table) -> tuple[Column, ...]:
+    """The features as a model keeps them: without declared levels, and with the unit that their cells had."""
+    units = units_of(table)
     return tuple(
         Column(c.name, c.kind, unit=units.get(c.name, c.unit)) if c.levels or c.name in units else c
         for c in table.features
@@ -44,11 +52,11 @@ def as_fitted(table: Table) -> tuple[Column, ...]:
 
 
 def to_read(columns: Iterable[Column]) -> tuple[Column, ...]:
-    """Each column once. One that is both a number and a category is read as numbers."""
+    """Each column once. One that is both a number and a category is read as numbers, as is one with a unit."""
     by_name: dict[str, Column] = {}
     for column in columns:
         if column.name not in by_name or column.kind != "category":
-            by_name[column.name] = column
+            by_name[column.name] = replace(column, kind="number") if column.unit else column
     return tuple(by_name.values())
 
 
@@ -79,7 +87,7 @@ def require_numbers(expression: Node, columns: Mapping[str, Column]) -> None:
             raise SurelineError(f"{expression.name} needs numbers, but {name!r} holds labels. Convert it first.")
 
 
-def _with_units_read(table: Table, columns: Sequence[Column]) -> Table:
+def with_units_read(table: Table, columns: Sequence[Column]) -> Table:
     """A model's column of numbers may come as labels, which must then be numbers of its unit."""
     labels = {each.name for each in table.categories}
     for column in (each for each in columns if each.kind != "category" and each.name in labels):
@@ -95,6 +103,9 @@ def _role_column(table: Table, role: Role, node: Node) -> Column:
         columns[node.columns[0]] = replace(table.roles[role], name=node.columns[0])
     if node.op == "C":
         return Column(node.columns[0], "category")
+    if node.op == "column" and role in ("weight", "trials") and columns[node.name].kind == "category":
+        keyword = option("weights" if role == "weight" else role)
+        raise SurelineError(f"{keyword} takes a column of numbers, but {node.name!r} holds labels. Choose another.")
     if node.op != "column" or role in ("weight", "trials"):
         require_numbers(node, columns)
         return Column(node.name)
@@ -105,22 +116,25 @@ def _role_column(table: Table, role: Role, node: Node) -> Column:
 class _Arrange:
     numbers: dict[str, int]
     categories: dict[str, int]
+    kinds: dict[str, Kind]  # of the numbers
     columns: tuple[Column, ...]
     roles: dict[Role, Node]
     locate: Callable[[int], str]
 
     def __call__(self, batch: Batch) -> Batch:
         roles = {role: self._role(batch, role, node) for role, node in self.roles.items()}
-        labels = tuple(self._labels(batch, c.name) for c in self.columns if c.kind == "category")
+        labels = tuple(
+            self._labels(batch, c.name, self.kinds.get(c.name, "number")) for c in self.columns if c.kind == "category"
+        )
         n_usable = None if "weight" in roles or "trials" in roles else batch.n_usable
         batch = replace(batch, categories=labels, roles={**batch.roles, **roles}, n_usable=n_usable)
         numbers = [self.numbers[c.name] for c in self.columns if c.kind != "category"]
         return keep_columns(batch, numbers, range(len(labels)))
 
-    def _labels(self, batch: Batch, name: str) -> Category:
+    def _labels(self, batch: Batch, name: str, kind: Kind = "number") -> Category:
         if name in self.categories:
             return batch.categories[self.categories[name]]
-        return as_category(batch.numbers[self.numbers[name]])
+        return as_category(batch.numbers[self.numbers[name]], kind)
 
     def _role(self, batch: Batch, role: Role, node: Node) -> Values:
         if role in batch.roles and node.op in ("column", "C"):

@@ -1,13 +1,13 @@
 """Which of a table's columns a spec needs, so that no others are read."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from sureline.errors import SurelineError
+from sureline.families import FAMILIES
 from sureline.fitting.resolve import arithmetic_in, parsed
-from sureline.formula.tree import ARITHMETIC, Node
+from sureline.formula.tree import ARITHMETIC, Node, column
 from sureline.spec import Spec
 from sureline.table.table import Table
 
@@ -33,9 +33,18 @@ def _only_absorbed(spec: Spec) -> list[str]:
     return [name for name in right.args[1].columns[:1] if name not in right.args[0].columns]
 
 
+def _only_coded(spec: Spec) -> tuple[str, ...]:
+    """The columns that the formula names nowhere but inside C()."""
+    nodes = list(parsed(spec.formula).walk()) if spec.formula else []
+    coded = [name for node in nodes if node.op == "C" for name in node.columns]
+    return tuple(name for name in coded if coded.count(name) == nodes.count(column(name)))
+
+
 def numeric_columns(spec: Spec, arithmetic: list[Node]) -> tuple[str, ...]:
     """Those that a function of the formula, or this other arithmetic, takes as numbers."""
     nodes = list(arithmetic)
+    if spec.formula and spec.family in FAMILIES and not FAMILIES[spec.family].takes_labels:
+        nodes.append(parsed(spec.formula).args[0])
     for node in parsed(spec.formula).walk() if spec.formula else ():
         if node.op in _OF_NUMBERS or (node.op == "^" and node.args[0].op == "column"):
             nodes.append(node)
@@ -51,11 +60,15 @@ def read_for(spec: Spec, request: "Request", read: Callable[["Request"], Table])
         numeric = numeric_columns(spec, arithmetic)
         names = [*named_columns(spec), *of_roles]
         asked = replace(request, features=tuple(dict.fromkeys(names)), others=has_dot(spec), numeric=numeric)
-        return read(replace(asked, categorical=(*request.categorical, *_only_absorbed(spec))))
+        categorical = (*request.categorical, *_only_absorbed(spec))
+        return read(replace(asked, categorical=categorical, coded=_only_coded(spec)))
 
     texts = list(spec.roles.values())
-    if spec.weights is None or spec.weights.isidentifier() or (weights := arithmetic_in(spec.weights)) is None:
+    if spec.weights is None:
         return attempt(texts, [])
-    with suppress(SurelineError):
-        return attempt(texts, [])
+    try:
+        return attempt(texts, [column(spec.weights)])
+    except SurelineError:
+        if spec.weights.isidentifier() or (weights := arithmetic_in(spec.weights)) is None:
+            raise
     return attempt([*(text for text in texts if text != spec.weights), *weights.columns], [weights])

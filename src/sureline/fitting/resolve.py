@@ -61,10 +61,14 @@ def role_expression(text: str, names: Sequence[str]) -> Node:
 
 
 def arithmetic_in(text: str) -> Node | None:
+    """None if it cannot be read, as it may be a misspelt name. A reciprocal is no name."""
     from sureline.formula.grammar import parse_expression
 
-    with suppress(SurelineError):
+    try:
         return parse_expression(text)
+    except SurelineError:
+        if text.replace(" ", "").startswith("1/"):
+            raise
     return None
 
 

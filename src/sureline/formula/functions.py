@@ -15,7 +15,8 @@ FUNCTIONS = (*OF_NUMBERS, "poly", "C", "factor", "as.factor", "s", "offset")
 def applied(name: str, arguments: Sequence[tuple[str | None, Node]]) -> Node:
     """The node for a call, from its arguments and their keywords."""
     if name not in FUNCTIONS:
-        raise SurelineError(f"There is no function {name!r} in formulas. {_instead_of(name)}")
+        written = f"{name}({', '.join(value.name for _, value in arguments)})"
+        raise SurelineError(f"There is no function {name!r} in formulas. {_instead_of(name, written[:60])}")
     args, by = [], []
     for keyword, value in arguments:
         if keyword is None or (name, keyword) == ("poly", "degree"):
@@ -39,7 +40,7 @@ def _usage(name: str) -> str:
     return "Write log(x), log2(x) or log10(x)." if name == "log" else f"Write {name}(x)."
 
 
-def _instead_of(name: str) -> str:
+def _instead_of(name: str, written: str) -> str:
     match name.removeprefix("np.").lower():
         case "cbind":
             return f"For successes out of a total, make the successes the target and give {option('trials')}."
@@ -57,7 +58,7 @@ def _instead_of(name: str) -> str:
             known = {each.lower(): each for each in FUNCTIONS}
             nearest = difflib.get_close_matches(plain, known, n=1)
     hint = f"Did you mean {known[nearest[0]]!r}? " if nearest else ""
-    return f"{hint}The functions are {listed(FUNCTIONS, 20)}. A column's name that holds brackets goes in backticks."
+    return f"{hint}The functions are {listed(FUNCTIONS, 20)}. A column's name goes in backticks: `{written}`."
 
 
 def check_arithmetic(node: Node) -> Node:

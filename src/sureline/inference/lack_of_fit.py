@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, combinations
+from itertools import chain, combinations, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -76,7 +76,8 @@ def lack_of_fit(block: Block, fit: Solution, scaled: bool, below: float) -> list
     if len(bends) and (p_value := tests.p_value(slice(start, start + len(bends)))) < below:
         terms, hinges = _hinges_of_numbers(block, weight)
         alone = tests_after(own, [hinges])
-        gains = {term: alone.gain(slice(k, k + 1))[0] for k, term in enumerate(terms)}
+        can_bend = (len(np.unique(_own_columns(block, term))) > 2 for term in terms)
+        gains = {term: alone.gain(slice(k, k + 1))[0] for k, term in compress(enumerate(terms), can_bend)}
         misses.append(Miss((), p_value, max(gains, key=gains.__getitem__, default=None)))
     return misses
 

@@ -1,7 +1,7 @@
 """A fitted model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from sureline.design.design import Design
 from sureline.design.layout import Layout
 from sureline.errors import SurelineError
 from sureline.families import Family, Outcome
+from sureline.formatting import Kind
 from sureline.formula.inverse import Inverse
 from sureline.formula.tree import Formula, Node
 from sureline.inference.uncertainty import Uncertainty
@@ -19,6 +20,7 @@ from sureline.model.findings import Findings
 from sureline.model.memory import Memory
 from sureline.spec import Spec, WeightKind
 from sureline.table.batch import Batch, Category, Role
+from sureline.table.table import Column
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class Model:
     uncertainty: Uncertainty | None  # of `coef`
     findings: Findings
     memory: Memory | None = None  # for updates
+    units: dict[str, str] = field(default_factory=dict)  # of the columns in `roles` whose cells had one, as in 10 mg
 
     @cached_property
     def layout(self) -> Layout:
@@ -67,6 +70,9 @@ class Model:
     def target(self) -> str:
         """The name of what is predicted."""
         return self.outcome.name if self.inverse is None else self.inverse.column
+
+    def role_columns(self, role: Role, kind: Kind = "number") -> list[Column]:
+        return [Column(name, kind, unit=self.units.get(name, "")) for name in self.roles[role].columns]
 
     def block(self, batch: Batch, *, compiled: bool = False) -> Block:
         """`batch` holds the design's columns."""

@@ -88,7 +88,7 @@ class Prediction:
 def weight_columns(model: Model, kind: str) -> list[Column]:
     """The columns that give a new row its own weight, where its interval depends on that."""
     is_needed = kind == "observation" and model.weight_kind == "precision"
-    return list(map(Column, model.roles["weight"].columns)) if is_needed else []
+    return model.role_columns("weight") if is_needed else []
 
 
 def with_weights(model: Model, batch: Batch, kind: str, values: Mapping[str, Values]) -> Batch:

@@ -130,7 +130,7 @@ def as_kind(column: Typed, name: str, kind: Kind) -> Values:
     """The column as the kind that a model, or another partition, has for it."""
     values = column.values
     if kind == "category":
-        return values if isinstance(values, Category) else as_category(values)
+        return values if isinstance(values, Category) else as_category(values, column.kind)
     if isinstance(values, Category):
         used = set(np.unique(values.codes).tolist())
         try:

@@ -12,7 +12,7 @@ from sureline.arrays import Vector
 from sureline.errors import SurelineError
 from sureline.names import listed
 from sureline.table.batch import Batch, Category, Label
-from sureline.table.labels import label_text
+from sureline.table.labels import as_flag, label_text
 from sureline.table.table import Column, Table
 
 
@@ -45,17 +45,24 @@ def measured(labels: Category, name: str, unit: str) -> Vector:
     return np.asarray(values[labels.codes])
 
 
+def common_unit(labels: Sequence[Label]) -> str | None:
+    """The unit, if these are all numbers of one."""
+    units = {unit for _, unit in _readings(labels)}
+    return units.pop() if len(units) == 1 else None
+
+
 def _used(labels: Category) -> list[int]:
     return [k for k in np.unique(labels.codes).tolist() if k >= 0]
 
 
 def _readings(labels: Sequence[Label]) -> list[tuple[float, str | None]]:
-    """A label that is no number has no unit. Nor has 1,250, which could be either of two."""
+    """True is 1. A label that is no number has no unit. Nor has 1,250, which could be either of two."""
     import polars as pl
 
     from sureline.sources.files.cells.numbers import is_ambiguous, readings
 
-    cells = pl.Series([unicodedata.normalize("NFKC", label_text(each)).strip() for each in labels], dtype=pl.String)
+    texts = (label_text(each if (flag := as_flag(each)) is None else int(flag)) for each in labels)
+    cells = pl.Series([unicodedata.normalize("NFKC", each).strip() for each in texts], dtype=pl.String)
     found = readings(cells)
     is_clear = found["."].is_not_null() & ~(is_ambiguous(found) & cells.str.contains(","))
     return found.select(".", pl.when(is_clear).then("unit")).rows()

@@ -104,7 +104,7 @@ def prediction_batch(
 
 def _as_fitted(given: Typed, column: Column) -> Values:
     if column.unit and isinstance(given.values, Category):
-        return measured(given.values, column.name, column.unit)
+        given = Typed("number", measured(given.values, column.name, column.unit))
     return as_kind(given, column.name, column.kind)
 
 

@@ -281,3 +281,4 @@ class Model(Part):
     coef: Vector
     uncertainty: Uncertainty | None
     memory: Memory | None = None
+    units: dict[str, str] = {}

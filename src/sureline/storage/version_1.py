@@ -97,7 +97,7 @@ def migrated(old: File) -> Model:
         old.user_coef,
         old.coef / old.outcome.scale,
         None if kept is None else Uncertainty(kept.slots, kept.root, kept.n_slots, kept.freedom),
-        _findings(old.findings),
+        _findings(old.findings, design.intercept),
     )
 
 
@@ -125,12 +125,17 @@ def _spec(settings: dict[str, Any], family: str) -> Spec:
     return spec
 
 
-def _findings(old: dict[str, Any]) -> Any:
+def _findings(old: dict[str, Any], has_intercept: bool) -> Any:
     def recorded(sentences: list[str], warned: bool = False) -> list[Any]:
         return [msgspec.to_builtins(Recorded(text, warned)) for text in sentences]
 
     fields = {name: value for name, value in old.items() if name not in ("departures", "remarks")}
     fields["notes"] = recorded(old["departures"], warned=True) + recorded(old["remarks"])
     fields["reading"] = old["reading"] | {"description": recorded(old["reading"]["description"])}
+    # A column named intercept had the same name as the constant, which comes first.
+    renamed, first = {"intercept": Scaled(column("intercept")).name}, int(has_intercept)
+    others = [term | {"name": renamed.get(term["name"], term["name"])} for term in old["terms"][first:]]
+    fields["terms"] = old["terms"][:first] + others
+    fields["dropped_terms"] = [renamed.get(name, name) for name in old["dropped_terms"]]
     fields["errors"] = None if old["verdict"] else "model"
     return from_file(msgspec.convert(fields, schema.Findings, dec_hook=revived))

@@ -15,6 +15,7 @@ import numpy as np
 from sureline.arrays import AnyArray, Indices
 from sureline.doors import option
 from sureline.errors import SurelineError
+from sureline.formatting import Kind, format_value
 from sureline.names import listed
 from sureline.notes import Note
 from sureline.notes.reading import LabelsKeptApart, LabelsMerged
@@ -158,8 +159,11 @@ def _where_unique(keys: list[str]) -> dict[str, int]:
     return {key: k for k, key in enumerate(keys) if uses[key] == 1}
 
 
-def as_category(values: AnyArray) -> Category:
-    """Labels from an array of any type. None, NaN and blank text are missing."""
+def as_category(values: AnyArray, kind: Kind = "number") -> Category:
+    """Labels from an array of any type. None, NaN and blank text are missing. Dates and times are written as such."""
+    if kind in ("date", "time"):
+        numbers = as_category(values)
+        return Category(numbers.codes, [format_value(float(each), kind, 17) for each in numbers.levels])
     if values.dtype.kind == "O":
         known: dict[object, int] = {}
         codes = np.array([known.setdefault(value, len(known)) for value in values], dtype=np.int32)

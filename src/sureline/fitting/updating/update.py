@@ -53,7 +53,9 @@ def update(model: Model, data: Dataset) -> Model:
         assert updated.memory is not None
         memory = replace(updated.memory, plain=None if plain is None else Curvature.of(plain), error=error)
         extents, steps = _extents_and_steps(model, new, estimate)
-        return with_boundary(replace(updated, named=model.named, memory=memory, extents=extents, steps=steps))
+        return with_boundary(
+            replace(updated, named=model.named, units=model.units, memory=memory, extents=extents, steps=steps)
+        )
 
 
 def _problem(model: Model, growth: Growth, data: Dataset) -> Problem:

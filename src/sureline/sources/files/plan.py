@@ -40,6 +40,7 @@ class Request:
     categorical: tuple[str, ...] = ()
     others: bool = False  # read all the other columns too, after the features
     numeric: tuple[str, ...] = ()  # read as numbers even where they are a few values with a unit, such as 10 mg
+    coded: tuple[str, ...] = ()  # wanted as labels, so dates and times among them are read as they are written
 
 
 @dataclass(frozen=True)
@@ -163,6 +164,8 @@ def plan_fit(sources: Sequence[Source], request: Request, options: ReadOptions) 
         notes += [note(tuple(left)) for note, left in ((Headerless, nameless), (NestedColumns, nested)) if left]
     names += [] if request.target is None else [called[request.target]]
     columns = find_kinds(sources, sheet, names, options, request.categorical, request.numeric)
+    coded = {called.get(name) for name in request.coded}
+    columns = [replace(c, kind="category") if c.name in coded and c.kind != "number" else c for c in columns]
     roles = _roles(None if target is None else columns.pop(), called.get(request.weights or ""))
     keys = frozenset(map(name_key, sheet.header.names))
     return Plan(tuple(sources), options, tuple(columns), roles, implicit, keys, tuple(notes)), sheet

@@ -13,6 +13,8 @@ USUAL_GAPS = Gaps()
 
 def guess_kind(name: str, cells: pl.Series, gaps: Gaps = USUAL_GAPS, prefer_numbers: bool = False) -> Kind | None:
     """What most of the cells are; None where they are all missing."""
+    if prefer_numbers and cells.dtype == pl.Boolean:
+        return "number"
     if cells.dtype != pl.String:
         return as_feature(typed(cells.head(1), name), name, 0).kind
     values = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
@@ -22,6 +24,8 @@ def guess_kind(name: str, cells: pl.Series, gaps: Gaps = USUAL_GAPS, prefer_numb
     filled = gaps.tidy(cells).drop_nulls()
     if len(filled) == 0:
         return "category" if gaps.blanked(cells).drop_nulls().n_unique() > 1 else None  # such as *, ** and ***
+    if prefer_numbers and filled.str.to_lowercase().is_in(["true", "false"]).all():
+        return "number"
     found = (
         readings(filled.replace(UNCOMPUTED, "0")).select(value=pl.coalesce(".", ","), unit="unit").drop_nulls("value")
     )
