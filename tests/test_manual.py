@@ -8,6 +8,7 @@ import re
 import runpy
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 from matplotlib import pyplot
@@ -70,6 +71,7 @@ def test_the_readme_example(capsys):
     (example,) = blocks(PAGES[0].read_text(encoding="utf-8"), "python")
     exec(example, {})
     assert "P(sex = male)" in capsys.readouterr().out
+    assert Path("table.docx").exists()
 
 
 @pytest.mark.parametrize("number", range(1, 7))
