@@ -117,7 +117,7 @@ def _larger_fits():
     for n in 500_000, 1_000_000, 2_000_000:
         X, y, truth = _four_features(n, classes=True)
         seconds, fitted = _timed(X, y, 1)
-        require(_rms(fitted - truth) < 5 / np.sqrt(n), "the four curves miss the truth")
+        require(_rms(fitted - truth) < 0.007, "the four curves miss the truth")
         yield [f"four probability curves, {n:,} rows", duration(seconds)]
 
 

@@ -140,6 +140,12 @@ def test_a_surface_finds_a_round_boundary():
     assert list(by_name(model, "tests", "df")) == ["s(x, z)"]
 
 
+def test_a_surface_keeps_no_row_as_a_centre():
+    rows = table(100)
+    (surface,) = sureline.fit("y ~ s(x, z)", rows).model_.design.curved
+    assert np.abs(surface.basis.places[0][:, None] - rows["x"].to_numpy()).min() > 1e-8
+
+
 @pytest.mark.parametrize("terms", ["s(x, by=g)", "s(x, z) + s(v^2)"])
 def test_a_saved_model_is_the_same(terms, tmp_path):
     rows = table(200)

@@ -3,12 +3,14 @@ import sys
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster, wait
 from numpy.testing import assert_allclose
 from samples import ESTIMATORS, column, found, mixed, numbers, quietly, scores, target_for
 
-from sureline import LinearRegression, LogisticRegression, SurelineError
+from sureline import LinearRegression, LogisticRegression, SurelineError, fit
+from sureline.policy import POLICY
 from sureline.sources import dask_rows as cluster_rows
 
 
@@ -123,3 +125,13 @@ def test_a_worker_killed_during_the_fit_changes_nothing(client, monkeypatch):
     model = LogisticRegression().fit(*spread)
     assert workers - set(client.nthreads())
     assert found(model) == found(expected)
+
+
+@pytest.mark.usefixtures("client")
+def test_binned_curves_by_group(monkeypatch):
+    monkeypatch.setattr(POLICY, "small_rows", 1000)
+    rng, n = np.random.default_rng(0), 24_000
+    table = pd.DataFrame({"x": rng.random(n), "z": rng.normal(size=n), "g": rng.choice(["a", "b"], n)})
+    table["y"] = np.sin(6 * table["x"]) * (table["g"] == "a") + np.tanh(table["z"]) + rng.normal(size=n)
+    model, expected = (fit("y ~ s(x, by=g) + s(z)", each) for each in (in_partitions(table, 0, 50, 9000), table))
+    assert_allclose(model.predict_interval(table), expected.predict_interval(table), atol=1e-4)

@@ -8,6 +8,7 @@ import numpy as np
 from sureline.arrays import Matrix, Vector
 
 WIDTH_PER_SPACING = 1.5
+LATTICE = 16  # points to a standard deviation
 FAINTEST = -345.0  # a lower exponent, or the product of two, would underflow, which is many times slower
 
 
@@ -116,16 +117,21 @@ def spread_basis(distinct: Vector, size: int) -> Basis:
 
 
 def spread_surface(distinct: Matrix, size: int) -> Surface:
-    """Each centre is the point farthest from those before it. The widths are the standard deviations."""
-    centred = distinct - distinct.mean(axis=1, keepdims=True)
-    reach = np.abs(centred).max(axis=1)  # so that no square overflows
-    spreads = reach * (centred / reach[:, None]).std(axis=1)
-    x, z = centred / spreads[:, None]
-    chosen, gaps = [int(np.argmin(np.round(x * x + z * z, 9)))], np.full(len(x), np.inf)
-    while len(chosen) < min(size, len(x)):
-        np.minimum(gaps, (x - x[chosen[-1]]) ** 2 + (z - z[chosen[-1]]) ** 2, out=gaps)
-        chosen.append(int(np.argmax(gaps >= gaps.max() * (1 - 1e-9))))  # on a grid, rounding must not break the ties
-    return Surface(distinct[:, chosen], spreads)
+    """Each centre is the point farthest from those before it. The widths are the standard deviations.
+
+    The points are rounded to a lattice, so that a saved model gives away no row.
+    """
+    means = distinct.mean(axis=1, keepdims=True)
+    reach = np.abs(distinct - means).max(axis=1, keepdims=True)  # so that no square overflows
+    spreads = reach * ((distinct - means) / reach).std(axis=1, keepdims=True)
+    x, z = np.rint((distinct - means) / spreads * LATTICE)
+    points = np.unique(x + 1j * z)
+    chosen: list[complex] = []
+    gaps = np.full(len(points), np.inf)
+    for _ in range(min(size, len(points))):
+        chosen.append(points[np.argmax(gaps) if chosen else np.argmin(np.abs(points))])
+        np.minimum(gaps, (points.real - chosen[-1].real) ** 2 + (points.imag - chosen[-1].imag) ** 2, out=gaps)
+    return Surface(means + np.array([np.real(chosen), np.imag(chosen)]) / LATTICE * spreads, spreads[:, 0])
 
 
 def widths_for(centers: Vector) -> Vector:
