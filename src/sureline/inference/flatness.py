@@ -1,4 +1,4 @@
-"""The test that a curve is flat, after Wood (2013, Biometrika 100, 221)."""
+"""The test that a curve is flat, on the lines of mgcv's."""
 
 import math
 from dataclasses import dataclass
