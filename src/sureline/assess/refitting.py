@@ -14,7 +14,7 @@ def refitted(model: Model, table: Table, **changes: Any) -> Model:
     """With the same family and terms, but for these `changes` to its spec."""
     curved = {name for term in model.design.curved for name in term.columns}
     is_curve = model.spec.learner == "curve" and curved
-    settled = {
+    settled: dict[str, Any] = {
         "family": model.family.model,
         "linear": tuple(name for name in model.design.numbers if name not in curved) if is_curve else (),
         "weight_kind": model.weight_kind or "auto",
@@ -26,7 +26,8 @@ def refitted(model: Model, table: Table, **changes: Any) -> Model:
 def with_plain_errors(model: Model, table: Table, **changes: Any) -> Model:
     """Those cost least, and their covariance is the inverse of the information."""
     if "cluster" in table.roles:
-        whole, roles = table.whole, {role: each for role, each in table.roles.items() if role != "cluster"}
+        whole, roles = table.whole, dict(table.roles)
+        del roles["cluster"]
         table = replace(table, roles=roles, rows=table.rows.map(_unclustered))
         table = table if whole is None else table.holding(_unclustered(whole))
     if model.weight_kind == "sampling":  # precisions give the same estimate, and do not insist on robust errors
