@@ -61,6 +61,12 @@ def test_logarithms_are_drawn_in_the_columns_own_units_on_log_axes(penguins):
     assert_allclose(np.log(y), np.polyval(np.polyfit(*np.log(rows), 1), np.log(x)))
 
 
+@pytest.mark.parametrize("terms", ["bill_depth_mm * sex", "species * sex", "bill_depth_mm + bill_length_mm"])
+def test_a_logged_target_is_called_a_median(penguins, terms):
+    figure = sureline.fit(f"log(body_mass_g) ~ {terms}", penguins).plot(penguins)
+    assert any("median" in text for text, _ in drawn_words(figure))
+
+
 def test_k_of_n_shows_the_observed_proportions_sized_by_their_trials():
     model = sureline.fit("dead ~ log(dose)", DOSES, trials="n")
     (ax,) = model.plot(DOSES).axes

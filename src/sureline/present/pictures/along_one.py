@@ -78,7 +78,7 @@ def _draw_bands(ax: Axes, bands: list[tuple[Vector, AnyArray, str]], label: str 
 def _draw_numbers(ax: Axes, view: View, sample: Block, shown: Block, every: list[Series]) -> None:
     x, heights = values_of(shown, view.names[0]), view.heights(shown)
     sizes = sizes_for(shown.weight if view.model.weight_kind in ("count", "sampling") else np.ones(len(x)))
-    label = "rows, adjusted" if view.held.keys() - set(view.exposures) else "rows"
+    label = "rows, adjusted" if view.moves_rows else "rows"
     for series in every:
         mine, style = series.has(shown), {"color": series.colour, "marker": series.marker}
         scatter(ax, x[mine], heights[mine], len(x), s=sizes[mine], label=None if series.label else label, **style)

@@ -34,7 +34,7 @@ def draw_by_level(ax: Axes, view: View) -> None:
             mine = series.has(shown) & np.isin(own, codes)
             places = middles[np.searchsorted(codes, own[mine])].astype(np.float64)
             places += np.random.default_rng(k).uniform(-0.3, 0.3, len(places)) * step
-            label = None if series.label else "rows, adjusted" if view.held.keys() - set(view.exposures) else "rows"
+            label = None if series.label else "rows, adjusted" if view.moves_rows else "rows"
             scatter(ax, view.heights(shown)[mine], places, len(shown), color=series.colour, alpha=0.3, label=label)
         if ends is not None:
             colour = INK if shown is not None else series.colour

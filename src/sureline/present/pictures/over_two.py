@@ -49,7 +49,8 @@ def _draw_surface(ax: Axes, view: View, mesh: Mesh, mean: Matrix) -> None:
     levels = (np.geomspace if is_logged else np.linspace)(low, high, 15)
     norm = (LogNorm if is_logged else Normalize)(low, high)
     shading = ax.contourf(*mesh, mean, levels=levels, norm=norm, cmap="viridis", alpha=0.6, extend="both")
-    label_response(ax.figure.colorbar(shading, ax=ax).ax.yaxis, view)
+    label_response(axis := ax.figure.colorbar(shading, ax=ax).ax.yaxis, view)
+    axis.set_label_text("median " * (view.model.inverse is not None) + axis.get_label_text())
     if shown is not None:
         x, y = (values_of(shown, name) for name in view.names)
         edge = {"edgecolors": "white", "linewidths": 0.4 * (len(x) < 1500)}

@@ -40,7 +40,8 @@ def series_of(ax: Axes, view: View) -> list[Series]:
         return [Series(literal(label), colours[k], marker_of(k), column=k) for k, label in enumerate(labels)]
     if len(view.names) < 2:
         return [Series()]
-    title_legend(ax, literal(name := view.names[1]))
+    name, remarks = view.names[1], ["medians"] * (model.inverse is not None) + ["rows adjusted"] * view.moves_rows
+    title_legend(ax, literal(f"{name} ({'; '.join(remarks)})" if remarks else name))
     levels = enumerate(levels_of(model, name).items())
     return [Series(literal(label), colour_of(k), marker_of(k), {name: value}) for k, (label, value) in levels]
 

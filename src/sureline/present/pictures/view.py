@@ -106,6 +106,11 @@ class View:
         """Whether the rows differ in something that the picture holds still."""
         return bool(self.held)
 
+    @property
+    def moves_rows(self) -> bool:
+        """Whether `heights` are more than the observed values, or the observed rates."""
+        return self.seen is not None and self.model.family.ratio != "odds" and len(self.held) > len(self.exposures)
+
     @cached_property
     def sample(self) -> Block | None:
         if self.seen is None:
