@@ -124,3 +124,21 @@ def test_what_cannot_be_used_is_refused(table, formula, keywords, cause):
 def test_no_curve_is_suggested_for_a_column_of_two_values(table):
     table = table.assign(flag=table.smokes * 1, y=table.y + 100)
     assert "s(x)" in notes(sureline.fit("y ~ 0 + flag + x", pd.concat([table] * 3)))
+
+
+def test_a_column_named_like_a_term(table):
+    X = table[["x"]].assign(**{"x^2": table.sd})
+    with pytest.raises(SurelineError, match=r"Two terms would be named x\^2"):
+        sureline.fit("y ~ . + x^2", X.assign(y=table.y))
+    expected = ols("y ~ x + I(x ** 2) + sd + I(sd ** 2)", table).fit().cov_params()
+    assert_allclose(LinearRegression(degree=2).fit(X, table.y).covariance(), expected)
+
+
+def test_predictions_say_what_they_are(table, cli):
+    table.to_csv("t.csv", index=False)
+    fit = cli("fit", "t.csv", "-f", "log(y) ~ C(dose)", "--reference", "dose＝5", "--save", "m.json")
+    assert "Predictions are medians of y" in fit.out
+    assert "compared with dose[5]" in fit.out
+    assert "Each is a median of y." in cli("predict", "m.json", "t.csv", "-o", "out.csv").err
+    cli("fit", "t.csv", "-f", "I(1/y) ~ x", "--save", "m.json")
+    assert "Each is of I(1/y)." in cli("predict", "m.json", "t.csv", "-o", "out.csv").err

@@ -102,6 +102,7 @@ def fit(
 
     if (target is None) == (keywords["formula"] is None):
         raise click.UsageError("Give either -y, the column to predict, or -f, a formula.")
+    reference = tuple(each if "=" in each else each.replace("＝", "=", 1) for each in reference)
     if not all("=" in each for each in reference):
         raise click.UsageError("--reference takes COLUMN=LEVEL, such as race=white.")
     levels = dict(each.split("=", 1) for each in reference)

@@ -55,7 +55,9 @@ def prepare(table: Table, spec: Spec, resolved: Resolved | None = None, scan_num
 def weight_kind_of(data: Dataset, spec: Spec, family: Family, weights: Node | None) -> WeightKind | None:
     if weights is None:
         if spec.weight_kind != "auto":
-            raise SurelineError(f"{option('weight_kind')} says what weights mean, but there are none. Give weights.")
+            raise SurelineError(
+                f"{option('weight_kind')} says what weights mean, but there are none. Give {option('weights')}."
+            )
         return None
     if family.trials_role == "weight":
         return None

@@ -86,7 +86,19 @@ def _of_formula(tree: Node, names: list[str], taken: set[str], roles: dict[Role,
     formula = expand(call("~", left, right), [name for name in names if name not in taken])
     if not formula.terms and not formula.intercept:
         raise SurelineError("The formula has no terms and no intercept, so there is nothing to fit. Add one.")
+    _check_names(formula)
     return Resolved(formula, {**roles, "target": formula.target}, right.columns)
+
+
+def _check_names(formula: Formula) -> None:
+    """A column named log(x), made by hand, could not be told from the formula's own log(x)."""
+    named: dict[str, tuple[Node, ...]] = {}
+    for term in formula.terms:
+        if named.setdefault(name := ":".join(each.name for each in term), term) != term:
+            raise SurelineError(
+                f"Two terms would be named {name}, as a column is named like a part of the formula. Rename the "
+                "column, or leave one of the two out."
+            )
 
 
 def columns_for(formula: Formula, table: Table) -> tuple[Column, ...]:

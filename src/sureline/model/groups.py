@@ -1,8 +1,10 @@
 """The summary's coefficients: gathered into whole terms, and with their covariance."""
 
-from collections.abc import Hashable, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -29,8 +31,12 @@ def factors_of(term: Term) -> frozenset[Hashable]:
 
 
 def slots_of(design: Design, coefficients: Sequence[Coefficient]) -> list[int]:
-    slots = {name: slot for slot, name in design.names.items()}
-    return [slots[each.name] for each in coefficients]
+    """A column named x^2 shares its name with the square of x. Such terms come in the order of their slots."""
+    slots: dict[str, list[int]] = {}
+    for slot, name in design.names.items():
+        slots.setdefault(name, []).append(slot)
+    met: defaultdict[Hashable, Iterator[int]] = defaultdict(count)
+    return [slots[each.name][next(met[each.label, each.name])] for each in coefficients]
 
 
 def rows_by_term(design: Design, coefficients: Sequence[Coefficient]) -> dict[Term | None, list[int]]:

@@ -45,6 +45,10 @@ class Predictions:
 
     def account(self) -> list[str]:
         line = f"Predicted {self.n_predicted:,} of {counted(self.n_rows, 'row')}."
+        if self.model.inverse:
+            line += f" Each is a median of {self.model.target}."
+        elif self.model.formula.target.op not in ("column", "C"):
+            line += f" Each is of {self.model.target}."
         if self.n_far:
             line += f" Far outside the training range: {counted(self.n_far, 'row')}."
         if self.n_far or self.n_predicted < self.n_rows:

@@ -159,6 +159,8 @@ class Summary:
         coded = (each for term in design.terms for each in term.categories if each.contrasts)
         references = list(dict.fromkeys(f"{each.name}[{each.levels[0]}]" for each in coded))
         facts += [f"Levels are compared with {listed(references)}."] if references else []
+        if self.model.inverse:
+            facts.append(f"Predictions are medians of {self.model.target}, in its own units.")
         if design.absorbed:
             facts.append(f"Absorbed: {counted(design.absorbed.size, 'level')} of {design.absorbed.name}.")
         target = Column(self.model.outcome.name, self.model.outcome.kind)
