@@ -28,7 +28,7 @@ from sureline.table.rows import LocalRows, Rows
 from sureline.table.sparse import SparseNumbers
 
 MOST_GRAM_TERMS = 2000  # each fold has a matrix
-MOST_ROTATED_ROWS = 2000
+MOST_ROTATED_ROWS = 4000
 MOST_KEPT_CELLS = 2**25  # of standardised copies, which save each pass some work
 
 
