@@ -8,6 +8,7 @@ import pytest
 from sureline import SurelineError
 from sureline.formula.grammar import parse_expression, parse_formula
 from sureline.formula.tree import call, column
+from sureline.table.batch import Batch
 
 
 @pytest.mark.parametrize(
@@ -50,7 +51,7 @@ def test_other_spellings(written, plain):
 def test_arithmetic_has_the_usual_precedence(text):
     x = np.array([0.5, 3.0])
     tree = parse_expression(text)
-    assert tree.evaluate({"x": x}.get) == pytest.approx(eval(text.replace("^", "**")))
+    assert tree.on(Batch((x,), (), range(2)), {"x": 0}) == pytest.approx(eval(text.replace("^", "**")))
     assert parse_expression(tree.text()) == tree
 
 

@@ -1,7 +1,9 @@
 """A fitted formula takes the user's own columns again: with their units, dates, booleans and weights."""
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from samples import column, found, notes
@@ -142,3 +144,12 @@ def test_predictions_say_what_they_are(table, cli):
     assert "Each is a median of y." in cli("predict", "m.json", "t.csv", "-o", "out.csv").err
     cli("fit", "t.csv", "-f", "I(1/y) ~ x", "--save", "m.json")
     assert "Each is of I(1/y)." in cli("predict", "m.json", "t.csv", "-o", "out.csv").err
+
+
+@pytest.mark.parametrize("spread", [lambda t: pl.from_pandas(t).lazy(), lambda t: dd.from_pandas(t, 2)])
+def test_streamed_tables_take_the_same_columns(table, spread):
+    formula, measured = "I(y / 10) ~ C(day) + I(smokes * x)", spread(in_units(table, y="mm"))
+    model, peer = sureline.fit(formula, measured), ols(formula.replace("smokes", "1 * smokes"), table).fit()
+    assert_allclose(np.asarray(model.predict(measured)), peer.fittedvalues)
+    assert model.score(measured, "y") == pytest.approx(peer.rsquared)
+    assert_allclose(column(model.update(measured)), peer.params)

@@ -92,7 +92,7 @@ def with_units_read(table: Table, columns: Sequence[Column]) -> Table:
     labels = {each.name for each in table.categories}
     for column in (each for each in columns if each.kind != "category" and each.name in labels):
         table = with_measurements(table, [column.name])
-        if not column.unit or table.features[-1] != column:
+        if table.features[-1] != column:
             raise SurelineError(f"{column.name!r} must hold {column.unit or column.kind + 's'}. Convert it first.")
     return table
 
