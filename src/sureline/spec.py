@@ -1,6 +1,7 @@
 """What the user asked for. Both front doors reduce to this, and its fields are their keywords."""
 
 import math
+import reprlib
 from collections.abc import Iterable, Set
 from dataclasses import dataclass, field
 from numbers import Integral, Real
@@ -103,7 +104,7 @@ class Spec:
                 self._require(name, False, f"{', '.join(map(repr, choices[:-1]))} or {choices[-1]!r}")
         for name in ("formula", "weights", "trials"):
             self._require(name, isinstance(getattr(self, name), str | None), "text")
-        self._require("cluster", isinstance(self.cluster, str | None), "the name of a column")
+        self._require("cluster", isinstance(self.cluster, str | None), "the name of one column")
         self._require("degree", _is_whole(self.degree, MAX_DEGREE), f"a whole number from 1 to {MAX_DEGREE}")
         self._require("max_epochs", _is_whole(self.max_epochs), "a whole number from 1 up")
         valid_alpha = self.alpha == "auto" or (_is_number(self.alpha) and float(self.alpha) >= 0)
@@ -165,7 +166,7 @@ class Spec:
 
     def _require(self, name: str, valid: bool, expected: str) -> None:
         if not valid:
-            raise SurelineError(f"{option(name)} is {getattr(self, name)!r}, but must be {expected}.")
+            raise SurelineError(f"{option(name)} is {reprlib.repr(getattr(self, name))}, but must be {expected}.")
 
 
 def _is_number(value: Any) -> bool:

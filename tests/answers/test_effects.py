@@ -149,3 +149,18 @@ def test_a_combination_that_no_row_had_gives_no_estimate():
     with pytest.warns(SurelineWarning, match="no estimate for c"):
         found = fit("poisson", table, "site * C(copies)").means(table, by="site")
     assert found["estimate"].is_null().to_list() == [False, False, True]
+
+
+def test_means_of_a_logged_target_come_in_its_own_units_too():
+    table = outcomes()
+    found = sureline.fit("log10(gamma) ~ site", table).means(table, by="site")
+    geometric = np.exp(np.log(table["gamma"]).groupby(table["site"]).mean())
+    assert found["median"].to_list() == pytest.approx(list(geometric))
+    assert np.log10(found["median_lower", "median", "median_upper"]) == pytest.approx(
+        found["lower", "estimate", "upper"].to_numpy()
+    )
+
+
+def test_a_column_of_the_table_that_the_model_lacks_is_named_as_such():
+    with pytest.raises(SurelineError, match="model has no feature 'site'"):
+        sureline.fit("gamma ~ x", outcomes()).means(outcomes(), by="site")

@@ -1,12 +1,17 @@
 """Inverse predictions: each is checked by predicting from it."""
 
+import json
+from datetime import datetime
+
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from outcome_samples import fit, outcomes
 
 import sureline
 from sureline import SurelineError, SurelineWarning
+from sureline.cli.questions import invert
 
 CONC = np.repeat([0.5, 1, 2, 5, 10, 20, 50], 2)
 STANDARDS = pd.DataFrame({"conc": CONC, "area": 3 + 40 * CONC * (1 + np.random.default_rng(0).normal(0, 0.03, 14))})
@@ -79,3 +84,24 @@ def test_extrapolations_and_impossible_values_are_told():
 def test_a_flat_model_has_no_inverse():
     with pytest.raises(SurelineError, match="at every value of x"):
         sureline.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [2, 2, 2, 2]}).invert(2)
+
+
+def test_a_parabola_is_not_followed_round_a_turn_beyond_the_data():
+    x = np.linspace(1, 10, 10)
+    for sign in (1, -1):
+        bent = sureline.fit("y ~ x + x^2", {"x": sign * x, "y": 20 * x + x**2})
+        with pytest.warns(SurelineWarning, match="extrapolation"):
+            assert [each["x"] for each in bent.invert(384)] == pytest.approx([sign * 12])  # and not -32
+    valley = sureline.fit("y ~ x + x^2", {"x": x, "y": (x - 5) ** 2})
+    with pytest.warns(SurelineWarning, match="extrapolation"):
+        assert [each["x"] for each in valley.invert(100)] == pytest.approx([-5, 15])
+
+
+def test_the_answer_for_a_date_is_a_date(tmp_path):
+    table = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=4), "purity": [100.1, 98.9, 97.9, 97.1]})
+    model = sureline.fit("purity ~ day", table)
+    (found,) = model.invert(98.5)
+    assert found["lower"] < found["x"] == datetime(2024, 1, 2, 12) < found["upper"]
+    model.save(tmp_path / "m.json")
+    printed = CliRunner().invoke(invert, [str(tmp_path / "m.json"), "98.5", "--json"]).stdout
+    assert json.loads(printed)["values"][0]["crossings"][0]["x"] == "2024-01-02T12:00:00"

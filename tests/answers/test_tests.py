@@ -64,7 +64,16 @@ def test_too_few_clusters_cannot_test_a_wide_term():
 
 
 @pytest.mark.parametrize(
-    ("smaller", "larger"), [("1", "x + site"), ("copies", "C(copies)"), ("x + site", "site / x"), ("x", "0 + site + x")]
+    ("smaller", "larger"),
+    [
+        ("1", "x + site"),
+        ("copies", "C(copies)"),
+        ("x + site", "site / x"),
+        ("x", "0 + site + x"),
+        ("I(x + 2 * n)", "x + n"),
+        ("age", "I((age - 50) / 1e9) + x"),
+        ("I(x - n)", "I(x + age) + I(n + age) + site"),
+    ],
 )
 def test_nested_lines_get_the_f_test_in_either_order(smaller, larger):
     table = outcomes()
@@ -76,10 +85,38 @@ def test_nested_lines_get_the_f_test_in_either_order(smaller, larger):
 
 def test_models_that_are_not_nested_get_no_test():
     table = outcomes()
-    for terms in ("log(age) + x", "x + site", "age + x + offset(x)"):
+    for terms in ("log(age) + x", "x + site", "age + n + offset(x)", "I(age + x) + n", "0 + I(age - 50) + x"):
         found = sureline.compare(sureline.fit("gamma ~ age", table), sureline.fit(f"gamma ~ {terms}", table)).to_dict()
         assert found["tests"] == []
         assert "neither is a special case" in found["notes"][0]
+
+
+def test_an_offset_is_tested_against_a_free_coefficient():
+    table = outcomes()
+    for target, family in (("poisson", sm.families.Poisson()), ("gamma", sm.families.Gaussian())):
+        options = {"model": "poisson" if target == "poisson" else "linear", "errors": "model"}
+        fixed, free = (
+            sureline.fit(f"{target} ~ x + {t}", table, **options) for t in ("offset(log(age))", "log10(age)")
+        )
+        less = smf.glm(f"{target} ~ x", table, family=family, offset=np.log(table["age"])).fit()
+        more = smf.glm(f"{target} ~ x + np.log(age)", table, family=family).fit()
+        test = nested(fixed, free)
+        assert (test["df"], test["statistic"]) == (1, pytest.approx((less.deviance - more.deviance) / more.scale))
+    assert ["Offset:", "log(age)", "Yes", "No"] in [
+        line.split() for line in str(sureline.compare(fixed, free)).split("\n")
+    ]
+    # A Wald test of the added term would ask whether it is 0, and not 1.
+    robust = sureline.fit("gamma ~ x + log(age)", table, errors="robust")
+    assert sureline.compare(fixed, robust).to_dict()["tests"] == []
+
+
+def test_a_comparison_says_which_class_each_model_is_of():
+    table = outcomes().assign(high=lambda t: np.where(t["poisson"] > 3, "yes", "no"))
+    a, b = sureline.fit("high ~ x", table), sureline.fit("high ~ x + age", table, positive="no")
+    _, first, second = " ".join(str(sureline.compare(a, b)).split()).split("Model ")[:3]
+    assert ("high = yes" in first, "high = no" in second) == (True, True)
+    a, b = (sureline.fit(f"high ~ {t} + offset(x)", table, positive=p) for t, p in (("1", "yes"), ("age", "no")))
+    assert sureline.compare(a, b).to_dict()["tests"] == []
 
 
 def test_a_comparison_uses_the_models_own_errors():

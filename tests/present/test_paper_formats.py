@@ -96,3 +96,10 @@ def test_digits_follow_the_interval(cells, values, shown):
 def test_p_values():
     shown = [str(p_cell(p)) for p in (1e-9, 0.0012, 0.0496, 0.0504, 0.314, 1, None)]
     assert shown == ["<0.001", "0.001", "0.0496", "0.050", "0.31", ">0.99", ""]
+
+
+def test_latex_spells_out_the_symbols_that_pdflatex_lacks(tmp_path):
+    table = {"group": ["≥65", "TNF-α", "CO₂", "Δλ"] * 2, "y": [1, 2, 3, 4, 2, 4, 5, 7]}
+    sureline.fit("y ~ group", table).summary().save(tmp_path / "t.tex")
+    text = (tmp_path / "t.tex").read_text(encoding="ascii")
+    assert all(each in text for each in (r"$\geq$65", r"TNF-$\alpha$", "CO${}_2$", r"$\Delta$$\lambda$"))

@@ -104,7 +104,7 @@ def _test(smaller: Model, larger: Model) -> TermTest | Untested:
     """With the larger model's kind of errors."""
     df, less, more = _size(larger) - _size(smaller), smaller.findings, larger.findings
     if not is_nested(smaller, larger):
-        return "not nested"
+        return "not nested" if smaller.roles.get("weight") == larger.roles.get("weight") else "other weights"
     if less.inference is None or more.inference is None or larger.uncertainty is None:
         return "no errors"
     if df < 1e-6 and not more.curves:

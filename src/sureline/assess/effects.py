@@ -1,7 +1,7 @@
 """Average effects, adjusted means and their differences, in the target's own terms."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations, product
 from typing import Any
 
@@ -20,7 +20,7 @@ from sureline.inference.uncertainty import LEVEL, finite
 from sureline.model import Model
 from sureline.model.prediction import check_level
 from sureline.model.response import class_names
-from sureline.names import find_column
+from sureline.names import find_column, listed
 from sureline.notes import Note
 from sureline.notes.answers import NotAveraged, NotEstimable, Unweighted
 from sureline.policy import POLICY
@@ -28,6 +28,7 @@ from sureline.table.batch import Role
 from sureline.table.table import Column, Table
 
 FIGURES = ("estimate", "std_err", "lower", "upper", "p_value")
+MEDIANS = {"median": "estimate", "median_lower": "lower", "median_upper": "upper"}  # and what each is made from
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Estimates:
     n_rows: int  # averaged over
     notes: tuple[Note, ...]
     level: float
+    weights: tuple[str, ...]  # of the rows in the average
     by: tuple[str, ...] = ()
 
 
@@ -68,7 +70,7 @@ def means(model: Model, table: Table, by: Sequence[str], differences: bool = Fal
     _check(model, level)
     if model.formula.absorbed in by:
         raise SurelineError(f"The levels of {model.formula.absorbed!r} are absorbed. Fit it as a term to compare them.")
-    names = list(dict.fromkeys(find_column(str(name), _features(model)) for name in by))
+    names = list(dict.fromkeys(find_feature(str(name), _features(model)) for name in by))
     levels = [_levels(model, name) for name in names]
     if not names or not all(levels):
         fault = f"{names[levels.index({})]!r} is a number, which has no levels" if names else "No column is named"
@@ -80,10 +82,14 @@ def means(model: Model, table: Table, by: Sequence[str], differences: bool = Fal
     settings = [dict(zip(names, cell, strict=True)) for cell in product(*(each.values() for each in levels))]
     found = _averages(model, table, [Question(Subdesign(model.design, names), settings, differences)])
     if differences:
+        if count < 2:
+            raise SurelineError(f"{listed(map(repr, names))} has only one level, so there is no difference to give.")
         pairs = [(b, a) for a, b in combinations(range(count), 2)]
         labels = [{"level": texts[b], "versus": texts[a]} for b, a in pairs]
-        return replace(_estimates(model, *found, labels, pairs, level, adjust=True), by=tuple(names))
-    estimates = _estimates(model, *found, [{"level": text} for text in texts], [(k, -1) for k in range(count)], level)
+        return _estimates(model, *found, labels, pairs, level, names)
+    estimates = _estimates(
+        model, *found, [{"level": text} for text in texts], [(k, -1) for k in range(count)], level, names
+    )
     lowest, highest = {"sigmoid": (0.0, 1.0), "softmax": (0.0, 1.0), "exp": (0.0, np.inf)}.get(
         model.family.inverse_link, (-np.inf, np.inf)
     )
@@ -91,7 +97,19 @@ def means(model: Model, table: Table, by: Sequence[str], differences: bool = Fal
         del row["p_value"]  # nobody asks whether a mean is zero
         if row["lower"] is not None:
             row["lower"], row["upper"] = max(row["lower"], lowest), min(row["upper"], highest)
-    return replace(estimates, by=tuple(names))
+        if model.inverse is not None:
+            fitted = np.array([row[key] for key in MEDIANS.values()], dtype=np.float64)
+            row |= zip(MEDIANS, map(finite, model.inverse(fitted).tolist()), strict=True)
+    return estimates
+
+
+def find_feature(wanted: str, names: Sequence[str]) -> str:
+    """The table may well have a column that the model does not."""
+    try:
+        return find_column(wanted, names)
+    except SurelineError:
+        others = f"It has {listed(map(repr, names), 20)}." if names else "It has none at all."
+        raise SurelineError(f"The model has no feature {wanted!r}. {others}") from None
 
 
 def _counting_roles(model: Model) -> list[Role]:
@@ -100,7 +118,7 @@ def _counting_roles(model: Model) -> list[Role]:
     return [role for role in roles if role in model.roles]
 
 
-def _averages(model: Model, table: Table, questions: Sequence[Question]) -> tuple[Averages, list[Note]]:
+def _averages(model: Model, table: Table, questions: Sequence[Question]) -> tuple[Averages, list[Note], list[str]]:
     kinds = {each.name: each.kind for each in table.features}
     for each in model.design.columns:
         if each.name not in kinds or (kinds[each.name] == "category" and each.kind != "category"):
@@ -110,7 +128,9 @@ def _averages(model: Model, table: Table, questions: Sequence[Question]) -> tupl
     compiled = table.whole is not None and len(table.whole) * table.whole.width >= COMPILE_FROM_CELLS
     found = average(model, framed(table, model.design.columns, roles).rows, questions, compiled)
     notes: list[Note] = [Unweighted(node.name) for role, node in wanted.items() if role not in roles]
-    return found, [*notes, NotAveraged(found.n_left_out)] if found.n_left_out else notes
+    notes += [NotAveraged(found.n_left_out)] if found.n_left_out else []
+    weights = [*(each.name for each in table.roles.values()), *(node.name for node in roles.values())]
+    return found, notes, weights
 
 
 def _check(model: Model, level: float) -> None:
@@ -137,10 +157,11 @@ def _estimates(
     model: Model,
     found: Averages,
     notes: list[Note],
+    weights: list[str],
     labels: Sequence[dict[str, Any]],
     places: Sequence[tuple[int, int]],
     level: float,
-    adjust: bool = False,
+    by: Sequence[str] = (),
 ) -> Estimates:
     """Each is one average less another, by their `places`; -1 is zero."""
     first, second = np.array(places, dtype=np.intp).reshape(-1, 2).T
@@ -161,7 +182,7 @@ def _estimates(
             if model.uncertainty is not None and model.findings.inference is not None:
                 roots = model.layout.flat(jacobian.transpose(1, 2, 0)).T @ model.uncertainty.root_by_slot
                 figures[1:, is_fitted] = model.uncertainty.estimate(value, roots, level)[:, is_fitted]
-            if adjust:
+            if "versus" in labels[0]:
                 figures[-1] = holm(figures[-1])
             for text, each in zip(labels, figures.T.tolist(), strict=True):
                 rows.append(
@@ -170,8 +191,10 @@ def _estimates(
                     | dict(zip(FIGURES, map(finite, each), strict=True))
                 )
                 if rows[-1]["estimate"] is None:
-                    unknown[(" less " if adjust else " = ").join(filter(None, text.values()))] = True
-    return Estimates(rows, found.n_rows, (*notes, NotEstimable(tuple(unknown))) if unknown else tuple(notes), level)
+                    name = (" less " if by else " = ").join(filter(None, text.values()))
+                    unknown[f"{', '.join(by)} = {name}" if by else name] = True
+    notes = [*notes, NotEstimable(tuple(unknown))] if unknown else notes
+    return Estimates(rows, found.n_rows, tuple(notes), level, tuple(weights), tuple(by))
 
 
 def _is_estimated(model: Model) -> AnyArray:

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from datetime import datetime
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import logit
 
 from sureline.arrays import Vector
+from sureline.assess.effects import find_feature
 from sureline.doors import door, option
 from sureline.errors import SurelineError
 from sureline.formatting import EPOCH, Kind, format_number, format_value
@@ -19,7 +20,7 @@ from sureline.inference.uncertainty import LEVEL, lengths
 from sureline.model import Model, Prediction
 from sureline.model.prediction import check_interval, check_level, weight_columns, with_weights
 from sureline.model.response import class_names, mean_and_slopes
-from sureline.names import find_column, listed
+from sureline.names import listed
 from sureline.notes import Note
 from sureline.notes.answers import FarCrossing, NoCrossing, OpenInterval, SeveralCrossings
 from sureline.table.batch import Batch
@@ -35,6 +36,7 @@ class Inversion:
     chosen_class: int | None
     kind: str
     level: float
+    at: dict[str, Any]  # the other features, as given
 
     @classmethod
     def of(cls, model: Model, at: Mapping[str, Any], kind: str = "mean", level: float = LEVEL) -> "Inversion":
@@ -50,7 +52,7 @@ class Inversion:
         kinds: dict[str, Kind] = {each.name: each.kind for each in (*weight_columns(model, kind), *design.columns)}
         kinds.pop(model.target, None)  # a weight such as 1 / y^2 takes the reading itself
         kinds |= {model.target: "category"} if classes else {}
-        given = {find_column(str(name), list(kinds)): value for name, value in at.items()}
+        given = {find_feature(str(name), list(kinds)): value for name, value in at.items()}
         free = [name for name in design.numbers if name not in given and name not in design.categories]
         if not free:
             raise SurelineError(f"No numeric feature is left to solve for. The model needs one, not in {option('at')}.")
@@ -63,10 +65,10 @@ class Inversion:
         levels = {name: _place(name, given[name], each) for name, each in design.levels.items()}
         chosen = _place(model.target, given.pop(model.target), classes) if classes else None
         numbers = {n: _number(n, v, kinds[n]) for n, v in given.items() if n in design.numbers or n not in levels}
-        return cls(model, free[0], numbers, levels, chosen, kind, level)
+        return cls(model, free[0], numbers, levels, chosen, kind, level, given)
 
     def solve(self, value: float) -> tuple[list[Crossing], list[Note]]:
-        """The crossings within the data. Failing those, and not for a curve, the nearest on each side."""
+        """The crossings within the data. Failing those, and not for a curve, the nearest beyond them."""
         value = _number("The value", value, "number")
         goal, extent = self._goal(value), self.model.extents[self.column]
 
@@ -87,8 +89,7 @@ class Inversion:
             everywhere = [each for each in crossings(band, grid) if abs(band(np.array([each.x]))[0][0]) <= near]
         slack = 1e-9 * (extent.high - extent.low)
         inside = [each for each in everywhere if extent.low - slack <= each.x <= extent.high + slack]
-        below, above = [c for c in everywhere if c.x < extent.low], [c for c in everywhere if c.x > extent.high]
-        found = inside or below[-1:] + above[:1]
+        found = inside or self._nearest_outside(everywhere, grid, centre)
         # If a line's band holds the value at both far ends, its slope may have either sign, and no bound holds.
         is_open = not self._is_curved and len(everywhere) == 1 and (np.abs(centre) <= reach)[[0, -1]].all()
         has_bounds = self.model.uncertainty is not None
@@ -101,11 +102,27 @@ class Inversion:
         is_unbounded = has_bounds and any(None in (each.lower, each.upper) for each in found)
         return found, notes + [OpenInterval(text, self.column)] * is_unbounded
 
+    def plain(self, crossing: Crossing) -> dict[str, Any]:
+        """In the column's own units, so that of a date is a datetime. One beyond the calendar is no bound."""
+        return {key: _date(x) if self._column_kind == "date" else x for key, x in asdict(crossing).items()}
+
     def shown(self, x: float) -> str:
         extent = self.model.extents[self.column]
-        kind = next(each.kind for each in self.model.design.columns if each.name == self.column)
         far = max(abs(extent.low), abs(extent.high)) / (extent.high - extent.low or math.inf)
-        return format_value(x, kind, 4 + int(math.log10(max(far, 1))))
+        return format_value(x, self._column_kind, 4 + int(math.log10(max(far, 1))))
+
+    def _nearest_outside(self, everywhere: list[Crossing], grid: Vector, centre: Vector) -> list[Crossing]:
+        """One a side. A parabola's far root, past a turn that no row shows, gives way to one that follows the data."""
+        extent = self.model.extents[self.column]
+        below, above = [c for c in everywhere if c.x < extent.low], [c for c in everywhere if c.x > extent.high]
+
+        def is_direct(crossing: Crossing) -> bool:
+            start, end = sorted((crossing.x, min(max(crossing.x, extent.low), extent.high)))
+            gaps = np.abs(centre[(grid >= start) & (grid <= end)])
+            return bool(gaps.max() <= gaps[0 if crossing.x > extent.high else -1] * (1 + 1e-9))
+
+        nearest = below[-1:] + above[:1]
+        return nearest if len(nearest) < 2 else list(filter(is_direct, nearest)) or nearest
 
     def _goal(self, value: float) -> float:
         """On the scale of the band."""
@@ -139,6 +156,10 @@ class Inversion:
         return np.log(own / rest), uncertainty.multiplier(self.level) * lengths(np.asarray(roots)) / (own * rest)
 
     @cached_property
+    def _column_kind(self) -> Kind:
+        return next(each.kind for each in self.model.design.columns if each.name == self.column)
+
+    @cached_property
     def _is_curved(self) -> bool:
         return any(self.column in term.columns for term in self.model.design.curved)
 
@@ -153,6 +174,13 @@ class Inversion:
         reach = (high - low) * np.geomspace(1e-3, 1e12, 600)
         small = max(abs(low), abs(high)) * np.geomspace(1e-30, 1, 600)
         return np.unique(np.concatenate([inside, low - reach, high + reach, small, -small, [0]]))
+
+
+def _date(days: float | None) -> datetime | None:
+    try:
+        return None if days is None else EPOCH + timedelta(seconds=round(days * 86_400))
+    except OverflowError:
+        return None
 
 
 def _place(name: str, label: Any, known: Any) -> int:

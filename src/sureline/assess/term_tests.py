@@ -1,5 +1,6 @@
 """Type II tests: each whole term after all the others, except those that contain it."""
 
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -19,7 +20,9 @@ def term_tests(model: Model) -> list[TermTest]:
     findings = model.findings
     if findings.inference is None or model.uncertainty is None:
         return []
-    made, tests, roots = {test.name: test for test in findings.tests}, [], cache(partial(term_roots, model))
+    # A saved file gives every df back as a float.
+    made = {test.name: test if test.df % 1 else replace(test, df=int(test.df)) for test in findings.tests}
+    tests, roots = [], cache(partial(term_roots, model))
     for group in whole_terms(model.design, findings.terms):
         name, first = group.term.name, findings.terms[group.rows[0]]
         if name in made:

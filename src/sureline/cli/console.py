@@ -5,6 +5,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Any
 
 from sureline.names import decoded
@@ -19,9 +20,9 @@ def tell(message: str) -> None:
 
 
 def print_json(value: Any) -> None:
-    readable = json.dumps(value, ensure_ascii=False, allow_nan=False)
-    is_safe = sys.stdout.encoding.lower() == "utf-8" and printable(readable) == readable
-    print(json.dumps(value, ensure_ascii=not is_safe, indent=2), flush=True)
+    readable = json.dumps(value, ensure_ascii=False, allow_nan=False, default=datetime.isoformat)
+    is_safe = (sys.stdout.encoding or "utf-8").lower() == "utf-8" and printable(readable) == readable
+    print(json.dumps(value, ensure_ascii=not is_safe, indent=2, default=datetime.isoformat), flush=True)
 
 
 @contextmanager

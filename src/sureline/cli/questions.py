@@ -4,7 +4,6 @@ import sys
 import unicodedata
 from collections.abc import Iterable
 from contextlib import ExitStack
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -116,7 +115,7 @@ def invert(
     _warn((note for _, _, notes in answers for note in notes), as_json)
     if as_json:
         rows = [
-            {"value": value, "crossings": list(map(asdict, found)), "notes": list(map(str, notes))}
+            {"value": value, "crossings": list(map(inversion.plain, found)), "notes": list(map(str, notes))}
             for value, found, notes in answers
         ]
         print_json({"feature": inversion.column, "kind": kind, "values": rows})

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
 from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -66,7 +65,7 @@ class Questions:
 
     def invert(
         self, value: float, kind: str = "mean", at: Mapping[str, Any] | None = None, *, level: float = 0.95
-    ) -> list[dict[str, float | None]]:
+    ) -> list[dict[str, Any]]:
         """Where the mean or probability equals `value`, in the column's own units. An open bound is None.
 
         kind: "mean", or "observation" where `value` is one new reading.
@@ -79,9 +78,10 @@ class Questions:
         """
         from sureline.assess.inverse import Inversion
 
-        found, notes = Inversion.of(self._fitted(), at or {}, kind, level).solve(value)
+        inversion = Inversion.of(self._fitted(), at or {}, kind, level)
+        found, notes = inversion.solve(value)
         _warn(notes, stacklevel=3)
-        return [asdict(each) for each in found]
+        return list(map(inversion.plain, found))
 
     def covariance(self) -> Matrix:
         """Of the summary's terms, in their order.

@@ -5,7 +5,9 @@ from typing import Literal
 from sureline.names import counted, listed
 from sureline.notes import Departure, Note
 
-Untested = Literal["not nested", "same", "no errors", "other errors", "not by terms", "curves", "too many"]
+Untested = Literal[
+    "not nested", "other weights", "same", "no errors", "other errors", "not by terms", "curves", "too many"
+]
 
 
 class NotAveraged(Note, frozen=True):
@@ -76,7 +78,8 @@ class NoTest(Note, frozen=True):
     def __str__(self) -> str:
         why = {
             "not nested": "neither is a special case of the other",
-            "same": "they have the same terms",
+            "other weights": "they weight the rows differently",
+            "same": "they are the same model, though perhaps written differently",
             "no errors": "one has no standard errors, as it is penalised or fits exactly",
             "other errors": "only the smaller has its robust or clustered errors; fit both alike",
             "not by terms": "these errors can test only whole terms that the smaller model leaves out",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sureline.assess.effects import Estimates
+from sureline.assess.effects import MEDIANS, Estimates
 from sureline.assess.inverse import Inversion
 from sureline.formatting import format_number
 from sureline.inference.boundary import Crossing
@@ -13,11 +13,13 @@ from sureline.names import counted, listed
 from sureline.notes import Note
 from sureline.present import methods
 from sureline.present.paper.digits import estimate_cells, p_cell
-from sureline.present.paper.of_model import sample_sentences
+from sureline.present.paper.of_model import size_sentence
 from sureline.present.paper.writing import Line, PaperTable
 from sureline.present.term_table import Rows, p_text
 from sureline.present.terminal import table_lines, wrapped
 from sureline.table.labels import label_text
+
+_UNITS = {"date": "a day", "time": "an hour"}
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,14 @@ class AverageTable:
             facts = [f"Each mean is the average prediction over {rows}, all set to one level of {by}."]
         else:
             facts = [f"Averaged over {rows}: per unit of a number, or from the reference to each level."]
+        facts += [f"The rows are weighted by {listed(self.found.weights)}."] * bool(self.found.weights)
+        facts += [f"Each row keeps its own offset, {each.name}." for each in self.model.design.offsets]
+        if not by:
+            asked = {row["feature"] for row in self.found.rows}
+            timed = (each for each in self.model.design.columns if each.name in asked and each.kind in _UNITS)
+            facts += [f"The unit of {each.name} is {_UNITS[each.kind]}." for each in timed]
+        if self._has_medians:
+            facts += [f"The median is the estimate turned back into the units of {self.model.target}."]
         if self.model.findings.inference is not None:
             facts += [f"{_percent(self.found.level)} intervals by the delta method."]
             facts += methods.errors_sentences(self.model)
@@ -51,10 +61,14 @@ class AverageTable:
 
     def rows(self) -> Rows:
         header = [*self._labels, "estimate", "std err", f"{_percent(self.found.level)} interval", "p-value"]
+        header += [f"median {self.model.target}", "its interval"] * self._has_medians
         rows = []
         for row in self.found.rows:
             estimate, std_err, lower, upper = ("" if x is None else format_number(x) for x in self._figures(row))
             figures = [estimate or "none", std_err, lower and f"{lower} to {upper}", p_text(row.get("p_value"))]
+            if self._has_medians:
+                median, lower, upper = ("" if row[key] is None else format_number(row[key]) for key in MEDIANS)
+                figures += [median, lower and f"{lower} to {upper}"]
             rows.append([*(row[name] or "" for name in self._labels), *figures])
         used = [j for j in range(len(header)) if any(row[j] for row in rows)]
         return [[row[j] for j in used] for row in (header, *rows)]
@@ -63,12 +77,14 @@ class AverageTable:
         labels = [name for name in self._labels if any(row[name] for row in self.found.rows)]
         header = [*map(str.capitalize, labels), "Estimate", f"{_percent(self.found.level)} CI"]
         header += ["p-value"] if "p_value" in self.found.rows[0] else []
+        header += [f"Median {self.model.target}", header[-1]] * self._has_medians
         lines = []
         for row in self.found.rows:
             estimate, _, lower, upper = self._figures(row)
             cells = [*(row[name] or "" for name in labels), *estimate_cells(estimate, lower, upper)]
+            cells += estimate_cells(*(row[key] for key in MEDIANS)) if self._has_medians else ()
             lines.append(Line([*cells, p_cell(row.get("p_value"))][: len(header)]))
-        footnote = [f"{methods.title(self.model)}.", sample_sentences(self.model)[0], *self.facts]
+        footnote = [f"{methods.title(self.model)}.", size_sentence(self.model), *self.facts]
         return PaperTable(self.title, header, lines, " ".join([*footnote, *map(str, self.found.notes)]))
 
     def __str__(self) -> str:
@@ -81,6 +97,10 @@ class AverageTable:
     @property
     def _has_pairs(self) -> bool:
         return "versus" in self.found.rows[0]
+
+    @property
+    def _has_medians(self) -> bool:
+        return "median" in self.found.rows[0]
 
     @property
     def _is_share(self) -> bool:
@@ -102,7 +122,7 @@ def inverse_text(inversion: Inversion, answers: Sequence[tuple[float, list[Cross
             interval = "unbounded" if each.lower is each.upper is None else f"{lower} to {upper}"
             rows.append([format_number(value, 6), inversion.shown(each.x), interval][: len(rows[0])])
         rows += [] if found else [[format_number(value, 6), "none", ""][: len(rows[0])]]
-    facts = []
+    facts = [f"With {listed((f'{n} = {v}' for n, v in inversion.at.items()), 20)}."] * bool(inversion.at)
     if has_bounds and inversion.kind == "observation":
         facts.append("Each interval allows for the noise of one new reading.")
     elif has_bounds and model.family.is_quadratic:

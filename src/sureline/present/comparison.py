@@ -14,9 +14,10 @@ from sureline.present.paper.entries import entries, figures, measure
 from sureline.present.paper.frames import frame_of
 from sureline.present.paper.of_model import (
     class_heading,
+    class_sentences,
     estimate_and_interval,
     r_squared_text,
-    sample_sentences,
+    size_sentence,
     term_label,
 )
 from sureline.present.paper.writing import Line, PaperTable
@@ -76,7 +77,7 @@ class Comparison:
             cells: list[Cell] = [""] * len(self.models)
             cells[each.larger - 1] = p_cell(each.test.p_value)
             lines.append(Line([f"p against model {each.smaller}", *cells]))
-        footnote = [self._measures(), *dict.fromkeys(s for model in self.models for s in sample_sentences(model))]
+        footnote = [self._measures(), *dict.fromkeys(map(size_sentence, self.models)), *self._shared_classes]
         footnote += [f"{name}." for name in self._descriptions(with_formula=False)]
         footnote += dict.fromkeys(
             s for model in self.models for s in methods.interaction_sentences(model, measure(model))
@@ -106,6 +107,7 @@ class Comparison:
         return [
             *self._descriptions(with_formula=True),
             f"{self.models[0].findings.reading.n_rows:,} rows used by each.",
+            *self._shared_classes,
         ]
 
     @property
@@ -128,10 +130,18 @@ class Comparison:
     def _header(self) -> list[str]:
         return ["Term", *(f"Model {k}" for k in range(1, len(self.models) + 1))]
 
+    @property
+    def _shared_classes(self) -> list[str]:
+        """Unless they differ. One model's ratios may then be the inverses of another's, so each says its own."""
+        first, *others = map(class_sentences, self.models)
+        return first if all(each == first for each in others) else []
+
     def _descriptions(self, with_formula: bool) -> list[str]:
         lines = []
         for k, model in enumerate(self.models, start=1):
-            text = " ".join([f"{methods.title(model)}.", *methods.errors_sentences(model)])
+            classes = [] if self._shared_classes else class_sentences(model)
+            text = " ".join([f"{methods.title(model)}.", *classes, *methods.errors_sentences(model)])
+            text += f" Weighted by {model.roles['weight'].name}." if model.weight_kind else ""
             lines.append(f"Model {k}: {model.formula_text}. {text}" if with_formula else f"Model {k}: {text[:-1]}")
         return lines
 
@@ -139,7 +149,8 @@ class Comparison:
         names = [f"{measure(model) or 'coefficient'}s" for model in self.models]
         if len(set(names)) > 1:
             names = [f"{name} for model {k}" for k, name in enumerate(names, start=1)]
-        return f"The figures are {', '.join(dict.fromkeys(names))}, with 95% intervals."
+        has_intervals = any(model.findings.inference for model in self.models)
+        return f"The figures are {', '.join(dict.fromkeys(names))}{', with 95% intervals' * has_intervals}."
 
     def _term_lines(self) -> list[Line]:
         # By class, term and level, each in the order that it first appears.
@@ -173,6 +184,14 @@ class Comparison:
     def _fit_lines(self) -> list[Line]:
         findings = [model.findings for model in self.models]
         rows: dict[str, list[Cell]] = {
+            **{
+                f"A level for each {name}": ["Yes" if model.formula.absorbed == name else "No" for model in self.models]
+                for name in filter(None, (model.formula.absorbed for model in self.models))
+            },
+            **{
+                f"Offset: {offset.name}": ["Yes" if offset in model.design.offsets else "No" for model in self.models]
+                for offset in (each for model in self.models for each in model.design.offsets)
+            },
             "Coefficients": [fixed(each.edf, 0 if (each.edf or 0) % 1 == 0 else 1) for each in findings],
             "R-squared": [
                 "" if each.r_squared is None else r_squared_text(each.r_squared) + " (uncentred)" * is_uncentred

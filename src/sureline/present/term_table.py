@@ -35,7 +35,7 @@ def coefficient_table(model: Model, most: int | None) -> Rows:
             if owners[k] in with_ratio:
                 step = model.steps.get(terms[k].name)
                 value, lower, upper = exponentiated(terms[k], step)
-                per = "" if step is None else f" per {step:g}"
+                per = "" if step is None or (step == 1 and _is_flag(model, terms[k].name)) else f" per {step:g}"
                 rows[-1][ratio or ""] = "" if value is None else format_number(value) + per
                 rows[-1]["its 95% interval"] = _interval(lower, upper) if terms[k].lower is not None else ""
         if shown < len(run):
@@ -76,6 +76,12 @@ def test_cells(test: TermTest) -> list[str]:
 
 def p_text(p_value: float | None) -> str:
     return "" if p_value is None else f"{p_value:.2g}" if p_value > 1e-300 else "<1e-300"
+
+
+def _is_flag(model: Model, name: str) -> bool:
+    """Its ratio is of one value against the other."""
+    extent = model.extents.get(name)
+    return extent is not None and extent.is_binary and extent.high - extent.low == 1
 
 
 def _with_ratios(model: Model) -> set[Term | None]:

@@ -53,7 +53,7 @@ def model_table(model: Model, tests: Sequence[TermTest]) -> PaperTable:
     header = ["Term", (measure(model) or "coefficient").capitalize()]
     header += ["95% CI", "p-value"] * bool(model.findings.inference) + ["Overall p"] * bool(whole)
     lines = [line._replace(cells=line.cells[: len(header)]) for line in lines]
-    footnote = [*sample_sentences(model), *methods.inference_sentences(model)]
+    footnote = [size_sentence(model), *class_sentences(model), *methods.inference_sentences(model)]
     footnote += (
         [methods.tests_sentence(list(whole.values())).replace("Whole terms have", "Overall p is from")] if whole else []
     )
@@ -79,7 +79,7 @@ def estimate_and_interval(model: Model, entry: Entry) -> tuple[Cell, str]:
     return (ratio_cells if measure(model) else estimate_cells)(*figures(model, entry))
 
 
-def sample_sentences(model: Model) -> list[str]:
+def size_sentence(model: Model) -> str:
     reading, outcome = model.findings.reading, model.outcome
     size = f"n = {reading.n_rows:,}"
     if model.weight_kind == "count":
@@ -88,13 +88,16 @@ def sample_sentences(model: Model) -> list[str]:
         size += f", with {model.weight_kind} weights {model.roles['weight'].name}"
     if role := model.family.trials_role:
         size += f" rows, each of {outcome.name} out of {model.roles[role].name}"
-    sentences = [size + (f"; {reading.n_dropped:,} left out for missing values." if reading.n_dropped else ".")]
-    labels = list(map(label_text, outcome.classes or ()))
+    return size + (f"; {reading.n_dropped:,} left out for missing values." if reading.n_dropped else ".")
+
+
+def class_sentences(model: Model) -> list[str]:
+    labels = list(map(label_text, model.outcome.classes or ()))
     if model.family.is_ordered:
-        sentences.append(f"The odds are of a higher class, in the order {' < '.join(labels)}.")
-    elif len(labels) == 2:
-        sentences.append(f"The class modelled is {outcome.name} = {labels[1]}, against {labels[0]}.")
-    return sentences
+        return [f"The odds are of a higher class, in the order {' < '.join(labels)}."]
+    if len(labels) == 2:
+        return [f"The class modelled is {model.outcome.name} = {labels[1]}, against {labels[0]}."]
+    return []
 
 
 def _cells(model: Model, entry: Entry) -> list[Cell]:

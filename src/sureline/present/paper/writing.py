@@ -1,6 +1,7 @@
 """A table of text as Word, Excel, Markdown or LaTeX. In each, users' text stays text."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -112,6 +113,7 @@ def _write_excel(table: PaperTable, path: Path) -> None:
     with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
         sheet, widths, last = book.add_worksheet("table"), table.widths, len(table.lines) + 1
         sheet.hide_gridlines(2)
+        sheet.fit_to_pages(1, 0)  # printed one page wide
         sheet.write_string(0, 0, _shown(table.title), book.add_format({"bold": True}))
         lines = zip(table.texts(), (Line(table.header), *table.lines), strict=True)
         for row, (texts, line) in enumerate(lines, start=1):
@@ -144,7 +146,26 @@ def _write_markdown(table: PaperTable, path: Path) -> None:
 
 _LATEX = {char: "\\" + char for char in "&%$#_{}"} | {char: f"{{{char}}}" for char in "[]*`"}
 _LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "×": r"$\times$"}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}"}
+# pdfLaTeX stops at these, which labels such as "≥65" and "TNF-α" often hold.
+_SYMBOLS = {
+    "×": r"\times",
+    "≠": r"\neq",
+    "≈": r"\approx",
+    "−": "-",
+    "′": "'",
+    "∞": r"\infty",
+    "ο": "o",
+    "ς": r"\varsigma",
+}
+_SYMBOLS |= dict.fromkeys("≥≧", r"\geq") | dict.fromkeys("≤≦", r"\leq")
+_SYMBOLS |= {
+    letter: "\\" + (str.capitalize if letter.isupper() else str.lower)(unicodedata.name(letter).split()[-1])
+    for letter in "αβγδεζηθικμνξπρστυφχψωΓΔΘΞΠΣΥΦΨΩ"
+} | {"λ": r"\lambda", "Λ": r"\Lambda"}
+_SYMBOLS |= {char: f"{{}}_{k}" for k, char in enumerate("₀₁₂₃₄₅₆₇₈₉")}
+_SYMBOLS |= {char: f"{{}}^{plain}" for char, plain in zip("⁰⁴⁵⁶⁷⁸⁹⁺⁻", "0456789+-", strict=True)}
+_LATEX |= {char: f"${symbol}$" for char, symbol in _SYMBOLS.items()}
 
 
 def _write_latex(table: PaperTable, path: Path) -> None:
@@ -158,7 +179,10 @@ def _write_latex(table: PaperTable, path: Path) -> None:
         _tabulated(table.texts(escape, r"\quad "), "latex_raw"),
         rf"\par\smallskip{{\footnotesize {footnote}\par}}",
     ]
-    path.write_text("\n".join([*lines, r"\end{table}", ""]), encoding="utf-8")
+    text = "\n".join([*lines, r"\end{table}", ""])
+    if re.search("[\u3040-\u30ff\u4e00-\u9fff]", text):
+        text = "% For the Japanese text, use LuaLaTeX with the luatexja package, or upLaTeX.\n" + text
+    path.write_text(text, encoding="utf-8")
 
 
 def _tabulated(rows: list[list[str]], style: str) -> str:
