@@ -146,7 +146,7 @@ def test_rows_with_gaps_are_not_averaged():
 
 def test_a_combination_that_no_row_had_gives_no_estimate():
     table = outcomes().query("not (site == 'c' and copies == 3)")
-    with pytest.warns(SurelineWarning, match="no estimate for c"):
+    with pytest.warns(SurelineWarning, match="no estimate for site = c"):
         found = fit("poisson", table, "site * C(copies)").means(table, by="site")
     assert found["estimate"].is_null().to_list() == [False, False, True]
 

@@ -95,11 +95,12 @@ def test_near_collinearity_costs_a_sandwich_no_digits(options):
     assert errors(near)[2] == pytest.approx(errors(sureline.fit("y ~ x + z", table, **options))[2], rel=1e-6)
 
 
-def test_a_curves_band_widens_for_copies_in_one_cluster():
+def test_copies_in_one_cluster_do_not_narrow_a_curves_band():
     table = panel(150).assign(row=range(150), y=lambda t: np.sin(2 * t["x"]) + (t["y"] - t["x"]) / 4)
     copied, at = pd.concat([table] * 9), {"x": np.linspace(-1, 1, 9)}
-    naive, clustered = (sureline.fit("y ~ s(x)", copied, cluster=each) for each in (None, "row"))
-    assert np.diff(clustered.predict_interval(at)).mean() > 2 * np.diff(naive.predict_interval(at)).mean()
+    fits = (sureline.fit("y ~ s(x)", table), sureline.fit("y ~ s(x)", copied, cluster="row"))
+    once, clustered = (np.diff(each.predict_interval(at)).mean() for each in fits)
+    assert clustered == pytest.approx(once, rel=0.1)
 
 
 def test_what_cannot_be_clustered_is_refused():
@@ -108,7 +109,7 @@ def test_what_cannot_be_clustered_is_refused():
         ({"cluster": "one"}, "one cluster"),
         ({"cluster": "y"}, "is the target"),
         ({"cluster": "firm + g"}, "no column"),
-        ({"cluster": table["firm"]}, "the name of a column"),
+        ({"cluster": table["firm"]}, "the name of one column"),
         ({"cluster": "firm", "errors": "model"}, "independent"),
         ({"cluster": "firm", "inference": "profile"}, "independent"),
     ]:
@@ -165,3 +166,21 @@ def test_a_levels_only_row_keeps_the_models_variance():
     table = panel().assign(g=["a"] * 399 + ["b"])
     robust, plain = (errors(sureline.fit("y ~ x + g", table, errors=each))[-1] for each in ("robust", "model"))
     assert robust == pytest.approx(plain, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "spelt",
+    [
+        lambda k, file: f"1.{k}",  # 1.10 is not 1.1
+        lambda k, file: f"{k - 1}b" if k % 9 == 1 else f"{k}.0" if file else k,
+        lambda k, file: f"{k:04}" if file else k,  # a spreadsheet dropped the zeros from one
+    ],
+)
+def test_a_files_cluster_codes_tell_the_same_clusters_apart(spelt, tmp_path):
+    table = panel()
+    for file in (0, 1):
+        table.assign(firm=[spelt(k, file) for k in table["firm"]])[file::2].to_csv(
+            tmp_path / f"{file}.csv", index=False
+        )
+    expected = errors(sureline.fit("y ~ x", table, cluster="firm"))
+    assert errors(sureline.fit("y ~ x", tmp_path, cluster="firm")) == pytest.approx(expected)

@@ -8,6 +8,7 @@ import openpyxl
 import pytest
 from markdown_it import MarkdownIt
 
+import sureline
 from sureline import SurelineError
 from sureline.present.paper.digits import Figure, estimate_cells, p_cell, ratio_cells
 from sureline.present.paper.writing import Line, PaperTable

@@ -8,6 +8,7 @@ from sureline.errors import SurelineError
 from sureline.families import FAMILIES
 from sureline.fitting.resolve import arithmetic_in, parsed
 from sureline.formula.tree import ARITHMETIC, Node, column
+from sureline.names import name_key
 from sureline.spec import Spec
 from sureline.table.table import Table
 
@@ -61,9 +62,11 @@ def read_for(spec: Spec, request: "Request", read: Callable[["Request"], Table])
         names = [*named_columns(spec), *of_roles]
         asked = replace(request, features=tuple(dict.fromkeys(names)), others=has_dot(spec), numeric=numeric)
         categorical = (*request.categorical, *_only_absorbed(spec))
-        return read(replace(asked, categorical=categorical, coded=_only_coded(spec)))
+        return read(replace(asked, categorical=categorical, coded=_only_coded(spec), identifiers=identifiers))
 
     texts = list(spec.roles.values())
+    is_term = name_key(spec.cluster or "") in map(name_key, named_columns(spec))
+    identifiers = () if spec.cluster is None or is_term else (spec.cluster,)
     if spec.weights is None:
         return attempt(texts, [])
     try:

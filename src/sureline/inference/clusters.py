@@ -39,7 +39,7 @@ def _hashes(labels: list[str], spellings: str) -> Indices:
 
     text = pl.Series(labels, dtype=pl.String)
     if spellings != "exact":
-        text = text.str.normalize("NFKC").str.replace_all(r"\s", "")
+        text = text.str.normalize("NFKC").str.replace_all(r"\s", "").str.replace(r"^(\d+)\.0$", "${1}")
         is_word = text.str.count_matches(r"\p{L}") > (0 if spellings == "merge" else 2)  # case can tell codes apart
         text = text.str.to_lowercase().zip_with(is_word, text)
     return text.hash().to_numpy().view(np.int64)

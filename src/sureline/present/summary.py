@@ -201,6 +201,8 @@ class Summary:
         if not found:
             return ["Boundary: none, as the prediction is the same class throughout."]
         (feature,), (extent,) = self.model.design.columns, self.model.extents.values()
+        if extent.is_binary and (extent.low, extent.high) == (0, 1):  # two groups, with nothing between them
+            return []
         largest = max(abs(extent.low), abs(extent.high))
         digits = 4 + int(math.log10(max(largest / ((extent.high - extent.low) or largest or 1), 1)))
         facts = []

@@ -15,7 +15,7 @@ from sureline.names import find_column, listed, name_key
 from sureline.notes import Note
 from sureline.notes.reading import FileRead, Headerless, MoreFiles, NestedColumns
 from sureline.sources.files.cells.gaps import Gaps
-from sureline.sources.files.cells.kinds import guess_kind
+from sureline.sources.files.cells.kinds import guess_kind, has_codes
 from sureline.sources.files.options import ReadOptions
 from sureline.sources.files.reader import Reader, locate_column
 from sureline.sources.files.sheet import Sheet
@@ -41,6 +41,7 @@ class Request:
     others: bool = False  # read all the other columns too, after the features
     numeric: tuple[str, ...] = ()  # read as numbers even where they are a few values with a unit, such as 10 mg
     coded: tuple[str, ...] = ()  # wanted as labels, so dates and times among them are read as they are written
+    identifiers: tuple[str, ...] = ()  # which only tell rows apart, so 30b is no slip, and 1.10 is not 1.1
 
 
 @dataclass(frozen=True)
@@ -166,6 +167,10 @@ def plan_fit(sources: Sequence[Source], request: Request, options: ReadOptions) 
     columns = find_kinds(sources, sheet, names, options, request.categorical, request.numeric)
     coded = {called.get(name) for name in request.coded}
     columns = [replace(c, kind="category") if c.name in coded and c.kind != "number" else c for c in columns]
+    for k, column in enumerate(columns):
+        is_identifier = column.kind == "number" and column.name in map(called.get, request.identifiers)
+        if is_identifier and has_codes(sheet.head[locate_column(sheet, column.name)], Gaps.of(options.na)):
+            columns[k] = replace(column, kind="category")
     roles = _roles(None if target is None else columns.pop(), called.get(request.weights or ""))
     keys = frozenset(map(name_key, sheet.header.names))
     return Plan(tuple(sources), options, tuple(columns), roles, implicit, keys, tuple(notes)), sheet

@@ -42,6 +42,14 @@ def guess_kind(name: str, cells: pl.Series, gaps: Gaps = USUAL_GAPS, prefer_numb
     return "number" if len(found) > 0.8 * len(filled) and (measured or prefer_numbers) else "category"
 
 
+def has_codes(cells: pl.Series, gaps: Gaps) -> bool:
+    """Whether all have a digit, but some are no whole number. A word, such as unknown, may stand for a gap."""
+    if cells.dtype != pl.String:
+        return False
+    filled = gaps.tidy(cells).drop_nulls()
+    return filled.str.contains(r"\d").all() and not filled.str.contains(r"^-?\d+(,\d{3})*(\.0+)?$").all()
+
+
 def has_long_digits(cells: pl.Series) -> bool:
     """Whether a column of whole numbers has one that a float would round."""
     whole = cells.cast(pl.Int128, strict=False) if cells.dtype == pl.String or cells.dtype.is_integer() else None
