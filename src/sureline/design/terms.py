@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import product
 from operator import mul
 from typing import NamedTuple, TypeVar
@@ -64,7 +64,7 @@ class Term:
     def n_coefficients(self) -> int:
         return (len(self.basis or ()) or 1) * math.prod(len(each.levels) - each.contrasts for each in self.categories)
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
         """The user's columns that it is made from."""
         of_numbers = (name for each in self.numbers for name in each.expression.columns)

@@ -71,6 +71,8 @@ def _sums(block: Block, coef: Vector, root: Matrix, points: Matrix) -> Matrix:
             slope, curvature = slope * block.weight[rows], curvature * block.weight[rows]
         sums[:, 0] += loss @ block.weight[rows]
         sums[:, 1 : 1 + p] += slope @ whitened[:, rows].T
-        weighted = curvature.astype(np.float32)[:, None] * single[:, rows]
-        sums[:, 1 + p :] += (weighted.reshape(m * p, -1) @ single[:, rows].T).reshape(m, -1)
+        # Of the three factors, the two with fewer products go together first.
+        fewer, more = sorted([curvature.astype(np.float32), single[:, rows]], key=len)
+        hessians = more @ (fewer[:, None] * single[:, rows]).reshape(len(fewer) * p, -1).T
+        sums[:, 1 + p :] += (hessians if m > p else hessians.T).reshape(m, -1)
     return sums

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from sureline.arrays import Vector
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.fitting.designing import build_design
@@ -13,6 +14,7 @@ from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.curve import wants_curves
 from sureline.notes.penalty import MoreTermsThanRows
 from sureline.policy import POLICY
+from sureline.table.batch import Batch
 from sureline.table.sparse import SparseNumbers
 
 LEAST_TUNED_ROWS = 3  # two points give their line
@@ -43,11 +45,16 @@ def _different_rows(problem: Problem, enough: int) -> int:
     if not problem.data.is_small:
         return problem.data.n_rows
     sample = problem.sample
-    if len(np.unique(sample.y[: 2 * enough])) >= enough:
+    head = sample.batch.take(slice(2 * enough))
+    if any(len(set(values.tolist())) >= enough for values in (sample.y[: 2 * enough], *_first_numbers(head))):
         return enough
     # Single precision hides the rounding of a product, which depends on where the row is.
     mixed = sample.matvec(np.cos(np.outer(np.arange(problem.design.n_slots), [1, math.e]))).astype(np.float32)
     return len(np.unique(np.column_stack([mixed, sample.y]), axis=0))
+
+
+def _first_numbers(batch: Batch) -> list[Vector]:
+    return [] if isinstance(batch.numbers, SparseNumbers) else list(batch.numbers[:8])
 
 
 def is_straight(problem: Problem) -> bool:

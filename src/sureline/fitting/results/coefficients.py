@@ -33,7 +33,10 @@ def coefficients(
         return [Coefficient(*row[:2], label=row[2]) for row in zip(names, coef.tolist(), labels, strict=True)], None
     roots = estimate.report(uncertainty.root_by_slot)[shown] * problem.outcome.scale
     rows = zip(names, coef.tolist(), uncertainty.estimate(coef, roots).T.tolist(), labels, strict=True)
-    wald = [replace(Coefficient(name, value, *map(finite, rest)), label=label) for name, value, rest, label in rows]
+    wald = [
+        Coefficient(name, value, finite(std_err), finite(lower), finite(upper), finite(p_value), label)
+        for name, value, (std_err, lower, upper, p_value), label in rows
+    ]
     if estimate.curves:
         held = (slot in estimate.penalised for slot in shown.tolist())
         return [replace(each, p_value=None) if next(held) else each for each in wald], "posterior"
