@@ -1,0 +1,143 @@
+"""A batch as a model reads it: each row's target, weight, offset, inputs and levels."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from sureline.arrays import AnyArray, Mask, Vector
+from sureline.design.design import Design
+from sureline.design.layout import Layout
+from sureline.design.terms import Scaled, Term
+from sureline.families import Family, Outcome
+from sureline.families.several import SeveralScores
+from sureline.formula.tree import Node
+from sureline.table.batch import Batch, Selection
+from sureline.table.sparse import SparseNumbers
+
+CELLS_PER_CHUNK = 2**18
+
+
+@dataclass(frozen=True)
+class ModelRows:
+    design: Design
+    outcome: Outcome
+    batch: Batch
+
+    def __len__(self) -> int:
+        return len(self.batch)
+
+    def take(self, rows: Selection) -> Self:
+        return replace(self, batch=self.batch.take(rows))
+
+    def chunks(self, width: int, least_rows: int = 256) -> Iterator[Self]:
+        """Pieces for which a matrix of `width` columns stays small."""
+        for batch in self.batch.split(max(CELLS_PER_CHUNK // width, least_rows)):
+            yield self if batch is self.batch else replace(self, batch=batch)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout.of(self.outcome, self.design.n_slots)
+
+    @property
+    def family(self) -> Family:
+        return self.outcome.family
+
+    @property
+    def several(self) -> SeveralScores:
+        """The family, where it is known to have several scores."""
+        assert isinstance(self.family, SeveralScores)
+        return self.family
+
+    @property
+    def is_sparse(self) -> bool:
+        return isinstance(self.batch.numbers, SparseNumbers)
+
+    @cached_property
+    def y(self) -> Vector:
+        return self.family.observe(self.outcome, self.batch)
+
+    @cached_property
+    def sign(self) -> Vector:
+        """+1, -1 or 0: the way that each row's score can run off at no loss."""
+        return self.family.escapes(self.y)
+
+    @cached_property
+    def weight(self) -> Vector:
+        """In every sum."""
+        return self.copies if self.family.trials_role is None else self.copies * self.trials
+
+    @cached_property
+    def copies(self) -> Vector:
+        """The user's weights, without the trials."""
+        weight, scale = self.batch.weight, self.outcome.weight_scale
+        if weight is None or self.family.trials_role == "weight":
+            return np.ones(len(self))
+        return weight.astype(np.float64, copy=False) if scale == 1 else weight * np.float64(scale)
+
+    @property
+    def trials(self) -> Vector:
+        role = self.family.trials_role
+        if role is None or role not in self.batch.roles:
+            return np.broadcast_to(1.0, len(self))
+        return np.asarray(self.batch.roles[role], dtype=np.float64)
+
+    @property
+    def is_weighted(self) -> bool:
+        return "weight" in self.batch.roles or "trials" in self.batch.roles
+
+    @cached_property
+    def offset(self) -> Vector | None:
+        offsets = self.design.offsets
+        return np.sum([self.values(each) for each in offsets], axis=0) / self.outcome.scale if offsets else None
+
+    def values(self, expression: Node) -> Vector:
+        """In the user's units."""
+        return expression.on(self.batch, self.design.numbers)
+
+    @cached_property
+    def inputs(self) -> Any:
+        """What the design's `centers` and `scales` apply to. The user's own columns are not copied."""
+        design, numbers = self.design, self.batch.numbers
+        if design.is_plain:
+            return numbers
+
+        def standardise(number: Scaled) -> Vector:
+            return (self.values(number.expression) - number.center) / number.scale
+
+        return [
+            self.values(single.expression) if single else term.multiplier(standardise)
+            for term, single in zip(design.multiplied, design.singles, strict=True)
+        ]
+
+    @cached_property
+    def levels(self) -> dict[str, AnyArray]:
+        """Each row's place among each category's levels; -1 where it is missing or unknown."""
+        found = zip(self.design.categories, self.batch.categories, strict=True)
+        return {name: self.design.level_indexes[name].lookup(each).astype(np.int32)[each.codes] for name, each in found}
+
+    def cells(self, term: Term) -> AnyArray:
+        *earlier, last = term.categories
+        cells = self.levels[last.name]
+        for each in reversed(earlier):
+            cells = np.maximum(cells * len(each.levels) + self.levels[each.name], -1)
+        return cells
+
+    @property
+    def is_known(self) -> Mask:
+        """Whether the fitted rows had each row's levels, and their combinations."""
+        known = np.ones(len(self), dtype=bool)
+        for levels in self.levels.values():
+            known &= levels >= 0
+        for term in self.design.coded:
+            if term.empty:
+                known &= ~np.isin(self.cells(term), term.empty)
+        return known
+
+    def features(self, term: Term) -> list[Vector]:
+        """What a basis is of."""
+        return [
+            self.values(n.expression) ** n.power if n.power > 1 else self.values(n.expression) for n in term.numbers
+        ]
