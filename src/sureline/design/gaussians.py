@@ -30,7 +30,7 @@ class Basis:
         distance /= widths
         values = np.square(distance)
         values *= -0.5
-        np.exp(np.maximum(values, FAINTEST, out=values), out=values)
+        np.exp(values if self.is_given else np.maximum(values, FAINTEST, out=values), out=values)
         if self.span is not None and (inside != x).any():
             values *= 1 - distance * (x - inside) / widths
         return values
