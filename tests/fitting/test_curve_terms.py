@@ -216,3 +216,11 @@ def test_a_curve_does_not_draw_the_noise_of_clusters():
         edf.append(summary["curves"][0]["edf"])
     assert np.median(edf) < 2
     assert np.sum(np.array(p_values) < 0.05) <= 3
+
+
+def test_curves_that_lack_room_are_pointed_out(monkeypatch):
+    rows = table(400).assign(y=lambda rows: np.sin(15 * rows["x"]) + rows["v"] / 20)
+    assert "no room" not in notes(sureline.fit("y ~ s(x, by=g)", rows))
+    monkeypatch.setattr("sureline.fitting.curves.bases.MOST_BASES", 20)
+    monkeypatch.setattr("sureline.fitting.curves.search.MOST_BASES", 20)
+    assert "no room for more bases in s(x, by=g)" in notes(sureline.fit("y ~ s(x, by=g)", rows))

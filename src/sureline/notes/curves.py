@@ -20,3 +20,13 @@ class FollowsCopies(Note, frozen=True):
             f"The curve follows the rows closely, as each is read as {self.weights} identical copies. If a row is the "
             f"mean of that many, give {option('weight_kind', 'precision')}."
         )
+
+
+class FewBases(Note, frozen=True):
+    curves: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return (
+            f"There is no room for more bases in {listed(self.curves)}, and most are in use, so finer detail may be "
+            "missing from the fit and its band. Fit fewer curves at once, or a smaller region."
+        )

@@ -25,7 +25,7 @@ from sureline.spec import Spec
 
 FEWEST_VALUES_FOR_A_CURVE = 5
 FIRST_SIZE, LARGEST_SIZE, SURFACE_SIZE = 40, 320, 150
-MOST_BASES, FEWEST_BASES = 1000, 8  # over all curves; beyond the first, each gets fewer, down to the second
+MOST_BASES, FEWEST_BASES = 1000, 10  # over all curves; beyond the first, each gets fewer, down to the second
 SURFACE_WIDTHS = tuple(2.5 / 1.5**k for k in range(9))  # in standard deviations, down to 0.1
 FIRST_WIDTH = 3
 

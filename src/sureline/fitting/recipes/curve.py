@@ -7,7 +7,7 @@ import numpy as np
 from sureline.design.units import to_user_units
 from sureline.doors import option
 from sureline.errors import SurelineError
-from sureline.fitting.curves.bases import find_curves, given_basis, is_given, smoothness, with_bases
+from sureline.fitting.curves.bases import FIRST_SIZE, Curve, find_curves, given_basis, is_given, smoothness, with_bases
 from sureline.fitting.curves.report import centring, pieces
 from sureline.fitting.curves.search import Fitted, Search
 from sureline.fitting.curves.straight import Straight, fit_straight
@@ -16,8 +16,10 @@ from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.blame import blame
 from sureline.fitting.recipes.straight import estimate_straight
 from sureline.notes import Note
-from sureline.notes.curves import FollowsCopies, StaysStraight
+from sureline.notes.curves import FewBases, FollowsCopies, StaysStraight
 from sureline.notes.fit import AllStraight
+
+CRAMPED_FROM = 0.65  # of its bases, as degrees of freedom
 
 
 def wants_curves(problem: Problem) -> bool:
@@ -41,7 +43,8 @@ def estimate_curves(problem: Problem) -> Estimate:
         straight = fit_straight(problem.with_terms(terms) if replaced else problem)
         if problem.n > len(straight.kept.free) + 1:
             notes = (StaysStraight(tuple(each.name for each in unbent)),) if unbent else ()
-            return _estimate(Search.of(problem, curves, straight).best(), straight, notes)
+            fitted = Search.of(problem, curves, straight).best()
+            return _estimate(fitted, straight, notes + _cramped(fitted, curves))
     estimate = estimate_straight(replace(problem, spec=replace(spec, alpha=0.0)))
     return replace(estimate, problem=problem, notes=(AllStraight(), *estimate.notes))
 
@@ -100,3 +103,14 @@ def _follows_copies(problem: Problem, edf: float) -> bool:
     is_guessed = problem.weight_kind == "count" and problem.spec.weight_kind == "auto"
     is_rough = edf > min(problem.data.n_rows / 2, 30 * len(problem.design.curved)) and problem.n > problem.data.n_rows
     return is_guessed and is_rough and problem.family.estimates_dispersion and smoothness(problem.spec) == "auto"
+
+
+def _cramped(fitted: Fitted, curves: list[Curve]) -> tuple[Note, ...]:
+    """A surface cannot grow, and nor can one of many curves."""
+    labels, design = [], fitted.problem.design
+    for curve, term in zip(curves, fitted.bases, strict=True):
+        size = term.size // curve.n_groups
+        used = fitted.smoothed.edf[design.slots[term]].reshape(-1, size).sum(axis=1).max() / size
+        is_capped = (curve.is_surface or curve.first_size < FIRST_SIZE) and 2 * size < len(curve.distinct)
+        labels += [f"s({curve.label})"] if is_capped and used > CRAMPED_FROM else []
+    return (FewBases(tuple(labels)),) if labels and not is_given(fitted.problem.spec) else ()
