@@ -14,7 +14,7 @@ from sureline.table.batch import Role
 from sureline.table.labels import label_text
 
 Learner = Literal["regression", "curve", "perceptron"]
-WeightKind = Literal["count", "precision", "sampling"]
+WeightKind = Literal["count", "precision", "sampling", "exposure"]
 
 _MEANINGLESS = {
     "curve": {"degree", "firth", "inference", "l1_ratio"},
@@ -22,7 +22,7 @@ _MEANINGLESS = {
 }
 _CHOICES = {
     "missing": ("raise", "drop"),
-    "weight_kind": ("auto", "count", "precision", "sampling"),
+    "weight_kind": ("auto", "count", "precision", "sampling", "exposure"),
     "errors": ("auto", "model", "scaled", "robust"),
     "firth": ("auto", True, False),
     "inference": ("auto", "profile", "wald"),

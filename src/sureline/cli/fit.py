@@ -52,7 +52,8 @@ def _penalty(text: str) -> float | str:
 @click.option(
     "--weight-kind",
     metavar="KIND",
-    help="count, precision or sampling. Default: count for whole numbers; else precision for a line, and sampling.",
+    help="count, precision, sampling or exposure. Default: exposure for a Poisson rate; count for whole numbers; "
+    "else precision for a line, and sampling.",
 )
 @click.option(
     "--errors", metavar="KIND", help="model, scaled or robust. Default: model, but scaled for overdispersed counts."

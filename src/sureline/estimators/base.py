@@ -185,7 +185,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 @dataclass(eq=False, repr=False)
 class WithIntervals(Estimator, Questions):
     _: KW_ONLY
-    weight_kind: Literal["auto", "count", "precision", "sampling"] = "auto"
+    weight_kind: Literal["auto", "count", "precision", "sampling", "exposure"] = "auto"
     errors: Literal["auto", "model", "scaled", "robust"] = "auto"
     cluster: str | None = None
 

@@ -101,17 +101,54 @@ def _weights_are_trials(data: Dataset, spec: Spec) -> bool:
         return False
     if data.table.target.kind != "number" or set(data.classes.counts or [0.5]) <= {0, 1}:
         return False
-    if not _roundings(thinned(data.sample, 500))[0].any():
+    return _makes_counts(data, most=1)
+
+
+def weights_are_exposures(data: Dataset, spec: Spec, family: Family, weights: Node) -> bool:
+    """Whether the target is a rate that its weights turn into counts. Only a Poisson model can take it so."""
+    is_count = family.ratio == "rate" and not family.estimates_dispersion
+    if spec.weight_kind != "exposure":
+        if spec.weight_kind != "auto" or not is_count or not data.table.rows.reduce(_has_fractions, max):
+            return False
+        # Any rounded number would pass beside large sampling weights, so fractional ones must give exact counts.
+        if not (data.table.rows.reduce(_is_exact, min) if data.fractional_weights else _makes_counts(data, np.inf)):
+            return False
+    if not is_count:
+        raise SurelineError(
+            f"{option('weight_kind', 'exposure')} is for rates of events. Use {option('model', 'poisson')}, or omit it."
+        )
+    if family.estimates_shape:
+        raise SurelineError(
+            f"{data.table.target.name!r} is a rate, with its exposure as the weight, but a negative binomial's spread "
+            f"depends on the count itself. Fit the counts, with offset(log({weights.name})) in a formula and no "
+            f"weights, or use {option('model', 'poisson')}."
+        )
+    return True
+
+
+def _has_fractions(batch: Batch) -> bool:
+    target = np.asarray(batch.target)
+    return bool((target != np.rint(target)).any())
+
+
+def _is_exact(batch: Batch) -> bool:
+    counts = np.asarray(batch.target, dtype=np.float64) * np.asarray(batch.weight)
+    return bool((np.abs(counts - np.rint(counts)) <= np.minimum(1e-6 * counts, 0.01)).all())
+
+
+def _makes_counts(data: Dataset, most: float) -> bool:
+    """Whether each target, from 0 to `most`, is a whole number over its weight, to the rounding shown."""
+    if not _roundings(thinned(data.sample, 500), most)[0].any():
         return False
-    fits, shown = data.table.rows.reduce(_roundings, operator.and_)
+    fits, shown = data.table.rows.reduce(partial(_roundings, most=most), operator.and_)
     return bool((fits & shown).any())
 
 
-def _roundings(batch: Batch) -> Mask:
+def _roundings(batch: Batch, most: float) -> Mask:
     """For each number of decimals, then of digits: whether the shares are k / n to that, and are rounded to that."""
     share, trials = np.asarray(batch.target, dtype=np.float64), np.asarray(batch.weight)
     found = np.zeros((2, 2 * MOST_DIGITS), dtype=bool)
-    if ((share < 0) | (share > 1)).any():
+    if ((share < 0) | (share > most)).any():
         return found
     error = np.abs(share - np.rint(share * trials) / trials)
     size = 10 ** np.ceil(np.log10(np.where(share > 0, share, 1)))

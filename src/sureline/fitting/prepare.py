@@ -7,7 +7,7 @@ from sureline.errors import SurelineError
 from sureline.families import FAMILIES, MODELS, Family
 from sureline.fitting.absorbed import check_absorbed
 from sureline.fitting.designing import build_design
-from sureline.fitting.family_choice import check_events, check_targets, choose_family
+from sureline.fitting.family_choice import check_events, check_targets, choose_family, weights_are_exposures
 from sureline.fitting.frame import framed
 from sureline.fitting.limits import check_classes
 from sureline.fitting.problem import Problem
@@ -40,7 +40,7 @@ def prepare(table: Table, spec: Spec, resolved: Resolved | None = None, scan_num
     family = outcome.family
     check_absorbed(spec, formula, family)
     weight_kind = weight_kind_of(data, spec, family, meaning.roles.get("weight"))
-    if weight_kind not in (None, "count"):
+    if weight_kind in ("precision", "sampling"):
         outcome = replace(outcome, weight_scale=data.n_rows / data.weight)
     inputs = input_names(table, spec, formula, meaning.roles)
     design = build_design(data, spec, formula, outcome)
@@ -61,6 +61,8 @@ def weight_kind_of(data: Dataset, spec: Spec, family: Family, weights: Node | No
         return None
     if family.trials_role == "weight":
         return None
+    if weights_are_exposures(data, spec, family, weights):
+        return "exposure"
     if spec.weight_kind != "auto":
         return spec.weight_kind
     # 1 / x^2 is no count, even where it happens to be whole.

@@ -56,7 +56,9 @@ class Problem:
 
     @cached_property
     def total_weight(self) -> float:
-        """As solvers see it, which is `n` unless rows have trials."""
+        """As solvers see it, which is `n` unless rows have trials or exposures."""
+        if self.weight_kind == "exposure":
+            return self.data.weight
         return self.n if self.family.trials_role is None else self.rows.reduce(_total_weight, operator.add)
 
     def with_terms(self, terms: tuple[Term, ...]) -> "Problem":

@@ -34,6 +34,7 @@ _WEIGHTS = {
     "count": "read as counts of rows",
     "precision": "read as precisions (a row's variance is in inverse proportion)",
     "sampling": "read as sampling weights",
+    "exposure": "read as exposures (a row's rate times its weight is a count)",
 }
 
 

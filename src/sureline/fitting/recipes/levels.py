@@ -69,7 +69,7 @@ def _without_empty_levels(problem: Problem) -> Estimate:
     if len(sample) == 0:
         sample = table.rows.reduce(_some_rows, partial(max, key=len))
     kept = replace(data, table=table, sample=sample, n_rows=int(n_rows), weight=weight)
-    scale = 1.0 if problem.weight_kind in (None, "count") else n_rows / weight
+    scale = n_rows / weight if problem.weight_kind in ("precision", "sampling") else 1.0
     fewer = replace(problem, data=kept, outcome=replace(problem.outcome, weight_scale=scale))
     estimate = as_shown(estimate_straight(fewer))
     empty = design.n_narrow + np.flatnonzero(~has_events)

@@ -64,9 +64,11 @@ class Statistics:
 
     @property
     def is_overdispersed(self) -> bool:
-        if not (self.estimate.problem.family.may_overdisperse and self.df and self.has_dispersion):
+        family = self.estimate.problem.family
+        if not ((family.may_overdisperse or family.estimates_shape) and self.df and self.has_dispersion):
             return False
-        return bool(special.chdtrc(self.df, self.pearson) < OVERDISPERSED_BELOW) or self.has_fractions
+        is_wider = family.may_overdisperse and special.chdtrc(self.df, self.pearson) < OVERDISPERSED_BELOW
+        return bool(is_wider) or self.has_fractions
 
     @property
     def has_fractions(self) -> bool:
@@ -76,8 +78,12 @@ class Statistics:
     @property
     def is_exact(self) -> bool:
         estimate = self.estimate
-        level = estimate.problem.n * estimate.solution.coef[0] ** 2
-        return estimate.variation is not None and self.pearson <= 1e-28 * (estimate.variation + level)
+        if estimate.variation is not None:
+            level = estimate.problem.n * estimate.solution.coef[0] ** 2
+            return bool(self.pearson <= 1e-28 * (estimate.variation + level))
+        if estimate.problem.family.estimates_dispersion:
+            return self.pearson <= 1e-26 * estimate.problem.n
+        return self.is_overdispersed and bool(self.pearson <= 1e-26 * self._target_sums[2])
 
     @cached_property
     def log_likelihood(self) -> float | None:
@@ -121,7 +127,8 @@ class Statistics:
 
     @cached_property
     def _target_sums(self) -> Vector:
-        return self.estimate.problem.rows.reduce(_target_sums, np.add)
+        problem = self.estimate.problem
+        return problem.rows.reduce(_rate_sums if problem.weight_kind == "exposure" else _target_sums, np.add)
 
 
 def _pearson(block: Block, coef: Vector) -> float:
@@ -131,18 +138,19 @@ def _pearson(block: Block, coef: Vector) -> float:
 
 
 def _target_sums(block: Block) -> Vector:
-    """The constant of the log-likelihood, and how many counts are fractions."""
+    """The constant of the log-likelihood, how many counts are fractions, and their total."""
     family, shape = block.family, block.outcome.shape
     constant = block.weight @ family.constant(block.y, shape, block.trials) if family.has_constant else 0.0
-    is_count = family.may_overdisperse and family.trials_role is None
-    return np.array([constant, _fractions(block) if is_count else 0])
+    is_count = family.ratio == "rate" and not family.estimates_dispersion
+    fractions = np.count_nonzero(block.y != np.rint(block.y)) if is_count else 0
+    return np.array([constant, fractions, block.weight @ block.y if fractions else 0.0])
 
 
-def _fractions(block: Block) -> int:
-    """A rate that its weight turns into a count is none."""
-    rows = np.flatnonzero(block.y != np.rint(block.y))
-    counts = block.y[rows] * (1 if block.batch.weight is None else block.batch.weight[rows])
-    return int(np.count_nonzero(np.abs(counts - np.rint(counts)) > 1e-6 * counts))
+def _rate_sums(block: Block) -> Vector:
+    """The same for the counts behind rates, as if the logarithms of the exposures were an offset."""
+    counts = block.y * block.weight
+    constant = block.family.constant(counts, 0.0, block.trials).sum() + counts @ np.log(block.weight)
+    return np.array([constant, 0, 0])
 
 
 def _has_several_trials(block: Block) -> bool:

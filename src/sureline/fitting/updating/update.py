@@ -78,8 +78,10 @@ def _problem(model: Model, growth: Growth, data: Dataset) -> Problem:
 
 def _weight_kind(model: Model, found: WeightKind | None) -> WeightKind | None:
     """`found` is how the new weights alone would be read."""
-    if model.weight_kind == "precision":
-        return "precision"
+    if model.weight_kind in ("precision", "exposure"):
+        return model.weight_kind
+    if found == "exposure":
+        raise SurelineError(f"The new rows are rates with exposures, and the earlier rows were not read so. {REFIT}")
     if found == "sampling" or (found == "precision" and model.weight_kind == "count"):
         raise SurelineError(
             f"The new weights are not all whole, so they would be read as {found} weights, and the earlier rows were "

@@ -106,14 +106,15 @@ def _residuals(checked: Checked) -> tuple[Vector, Vector, str]:
     residuals, name = block.y * outcome.scale - predicted, "observed - predicted"
     if not model.family.is_quadratic:
         residuals, name = residuals / np.sqrt(model.family.variance(predicted, outcome.shape)), "Pearson residual"
-    if model.weight_kind == "precision":
+    if model.weight_kind in ("precision", "exposure"):
         residuals, name = residuals * np.sqrt(block.weight), f"{name}, weighted"
     return predicted, residuals, name
 
 
 def _shares_of_rows(checked: Checked) -> Vector:
     """Precisions are already in the residuals."""
-    return np.ones(len(checked.block)) if checked.model.weight_kind == "precision" else checked.block.weight
+    is_counted = checked.model.weight_kind not in ("precision", "exposure")
+    return checked.block.weight if is_counted else np.ones(len(checked.block))
 
 
 def _draw_residuals(ax: Axes, checked: Checked, title: str) -> None:
