@@ -102,6 +102,8 @@ class Spec:
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in choices:
                 self._require(name, False, f"{', '.join(map(repr, choices[:-1]))} or {choices[-1]!r}")
+        if _is_whole(self.trials):
+            object.__setattr__(self, "trials", str(self.trials))
         for name in ("formula", "weights", "trials"):
             self._require(name, isinstance(getattr(self, name), str | None), "text")
         self._require("cluster", isinstance(self.cluster, str | None), "the name of one column")

@@ -40,7 +40,9 @@ def _penalty(text: str) -> float | str:
 @options.data_argument
 @click.option("-f", "--formula", type=options.TEXT, metavar="FORMULA", help='Such as "y ~ log(dose) * group".')
 @options.choice_options
-@click.option("--trials", type=options.TEXT, metavar="COLUMN", help="The target counts successes out of this many.")
+@click.option(
+    "--trials", type=options.TEXT, metavar="COLUMN", help="The target counts successes out of this column or number."
+)
 @click.option("--order", type=options.TEXT, metavar="A,B,C", help="Fit ordered classes: list them, lowest first.")
 @click.option(
     "--reference",

@@ -52,7 +52,9 @@ def _scored(model: Model, predict: Callable[[Any], Any], X: Any, y: Any, weight:
     given, weights = checked(y, 1.0 if weight is None else weight)
     observed, weights = _plain(_as_predicted(model, X, y, given)), _plain(weights)
     if model.family.trials_role == "trials":
-        trials = np.asarray(checked(model.roles["trials"].name, None)[0])
+        names = (node := model.roles["trials"]).columns
+        inputs = Batch(tuple(np.asarray(checked(name, None)[0]) for name in names), (), rows.positions)
+        trials = node.on(inputs, {name: j for j, name in enumerate(names)})
         observed, weights = observed / np.maximum(trials, 1), weights * trials
     columns = [observed, predicted, weights]
     is_gap = np.any([np.equal(each, np.array(None)) if each.dtype == object else each != each for each in columns], 0)

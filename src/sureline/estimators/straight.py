@@ -94,7 +94,7 @@ class LogisticRegression(ProbabilityClassifier, ByLikelihood):
 
     With three or more classes, `coef_` has a row for each, and the reference's is zero.
 
-    trials: a column of X. Then y counts the successes out of it.
+    trials: a column of X, or one number for every row. Then y counts the successes out of it.
     firth: "auto" uses Firth's estimate on separated classes and warns; False raises then; True always uses it.
     inference: "profile" for likelihood-ratio tests and profile intervals, "wald" for Wald's, and "auto" for
     the former wherever they are affordable. The other parameters are those of `LinearRegression`.
@@ -107,4 +107,4 @@ class LogisticRegression(ProbabilityClassifier, ByLikelihood):
     """
 
     _: KW_ONLY
-    trials: str | None = None
+    trials: str | int | None = None

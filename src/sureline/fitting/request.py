@@ -64,14 +64,20 @@ def read_for(spec: Spec, request: "Request", read: Callable[["Request"], Table])
         categorical = (*request.categorical, *_only_absorbed(spec))
         return read(replace(asked, categorical=categorical, coded=_only_coded(spec), identifiers=identifiers))
 
-    texts = list(spec.roles.values())
+    def settle(names: list[str], arithmetic: list[Node], texts: list[str]) -> Table:
+        if not texts:
+            return attempt(names, arithmetic)
+        text, *rest = texts
+        try:
+            return settle([*names, text], [*arithmetic, column(text)], rest)
+        except SurelineError:
+            if text.isidentifier() or (node := arithmetic_in(text)) is None:
+                raise
+        if request.target is not None and name_key(request.target) in map(name_key, node.columns):
+            raise SurelineError(f'{text} uses the target, so the model needs a formula: -f "{request.target} ~ ...".')
+        return settle([*names, *node.columns], [*arithmetic, node], rest)
+
     is_term = name_key(spec.cluster or "") in map(name_key, named_columns(spec))
     identifiers = () if spec.cluster is None or is_term else (spec.cluster,)
-    if spec.weights is None:
-        return attempt(texts, [])
-    try:
-        return attempt(texts, [column(spec.weights)])
-    except SurelineError:
-        if spec.weights.isidentifier() or (weights := arithmetic_in(spec.weights)) is None:
-            raise
-    return attempt([*(text for text in texts if text != spec.weights), *weights.columns], [weights])
+    amounts = [text for text in (spec.weights, spec.trials) if text is not None]
+    return settle([] if spec.cluster is None else [spec.cluster], [], amounts)

@@ -29,7 +29,8 @@ def resolve(spec: Spec, table: Table, without: Collection[str] = ()) -> Resolved
     for role, text in spec.roles.items():
         if role in roles:
             raise SurelineError(f"Both {text!r} and {roles[role].name!r} are given as the {role}. Give only one.")
-        roles[role] = column(find_column(text, names)) if role == "cluster" else role_expression(text, names)
+        is_name = role == "cluster" or (role == "weight" and text.strip().isdecimal())
+        roles[role] = column(find_column(text, names)) if is_name else role_expression(text, names)
     taken = {*without, *(roles[role].name for role in spec.roles)}
     if spec.formula is not None:
         found = _of_formula(parsed(spec.formula), names, taken, roles)
@@ -64,6 +65,8 @@ def arithmetic_in(text: str) -> Node | None:
     """None if it cannot be read, as it may be a misspelt name. A reciprocal is no name."""
     from sureline.formula.grammar import parse_expression
 
+    if text.strip().isdecimal():  # the same in every row, as trials often are
+        return number(int(text))
     try:
         return parse_expression(text)
     except SurelineError:

@@ -40,6 +40,11 @@ class Node(NamedTuple):
         """As the summary shows it."""
         return str(self.value) if self.op == "column" else self.text(quoted=False)
 
+    @property
+    def operand(self) -> str:
+        """Its name, to stand beside an operator."""
+        return f"({self.name})" if self.op in _PRECEDENCE else self.name
+
     def text(self, quoted: bool = True) -> str:
         """With `quoted`, it can be parsed again."""
         if self.op == "column":

@@ -22,7 +22,7 @@ def equation(model: Model) -> str:
     score = _score(model, kept_terms(model)) or "0"
     mean = f"{model.family.inverse_link}({score})" if model.family.inverse_link else score
     if model.family.trials_role == "trials":
-        return f"{outcome.name} / {model.roles['trials'].name} = {mean}"
+        return f"{outcome.name} / {model.roles['trials'].operand} = {mean}"
     if outcome.classes is None:
         return f"{outcome.name} = {mean}"
     event = f"{outcome.name} = {label_text(outcome.classes[1])}"

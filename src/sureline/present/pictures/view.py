@@ -184,7 +184,7 @@ class View:
             event = f"{model.target} = {classes_of(model)[1]}"
             return f"P({event})" if gives_probability(model) else event
         if family.trials_role == "trials":
-            return f"{model.target} / {model.roles['trials'].name}"
+            return f"{model.target} / {model.roles['trials'].operand}"
         return " / ".join([model.target, *self.exposures])
 
     def note(self, draws_rows: bool = True) -> str:
