@@ -50,7 +50,7 @@ def test_stretches_are_the_whole_text_cut_outside_quotes(tmp_path, pieces, size,
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(stretches, "HEAD_BYTES", size)
         patch.setattr(stretches, "STRETCH_BYTES", size)
-        found = [stretch.data.decode() for stretch in stretches.stretches(path, encoding)]
+        found = [data.decode() for data, _ in stretches.stretches(path, encoding)]
     assert "".join(found) == path.read_text(encoding) + "\n"
     assert all(text.endswith("\n") and text.count('"') % 2 == 0 for text in found)
 

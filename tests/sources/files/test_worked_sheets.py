@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 from sureline import LinearRegression, SurelineError, SurelineWarning, read_table
+from sureline.sources.files.formats import stretches
 
 VALUES = np.random.default_rng(3).normal([20, 300, 5], [4, 70, 1], (18, 3)).round(2)
 
@@ -36,8 +37,6 @@ ENDINGS = {
     "shares under the total": line("合計", TOTAL) + "構成比,100,100,100\n",
     "a correlation under the statistics": ",,,\n" + line("平均", MEAN) + line("標準偏差", SD) + "相関係数,0.93,,\n",
     "describe": pd.DataFrame(VALUES).describe().to_csv(header=False),
-    "means with no label": line("", MEAN),
-    "means and SD with no label": line("", MEAN) + line("", SD),
     "the nation's mean": line("全国平均", MEAN),
     "notes with numbers": "\nslope,-5.3\nyear,2020\n",
     "counts": "\nn,18,18,18\n",
@@ -59,14 +58,29 @@ def test_each_group_may_have_its_own_statistics(read, labels):
     assert np.array_equal(read(text)[:, 1:].to_numpy(), VALUES)
 
 
+def test_statistics_may_be_named_in_a_column_of_doses(read):
+    text = "dose,y\n" + "".join(f"{d},4\n{d},5\n{d},9\nMean,6\nSD,2.65\n" for d in (1, 2, 4))
+    assert read(text).rows() == [(d, y) for d in (1, 2, 4) for y in (4, 5, 9)]
+
+
+def test_a_design_s_centre_points_are_data(read):
+    runs = [(a, b, c) for a in (100, 200) for b in (1000, 3000) for c in (1, 2)] + [(150, 2000, 1.5)] * 2
+    assert read("a,b,c\n" + "".join(f"{a},{b},{c}\n" for a, b, c in runs)).rows() == runs
+
+
 def test_levels_named_like_statistics_are_data(read):
     levels = ["Below average", "Average", "Above average", "SD", "N", "SE"] * 3
     assert read("level,a,b,c\n" + "".join(map(line, levels, VALUES)))["level"].to_list() == levels
 
 
-@pytest.mark.parametrize("label", ["All", "全国平均"])
-def test_a_weighted_mean_is_refused_until_the_rows_are_given(read, label):
-    text = "name,a,b,c\n" + body() + line(label, np.average(VALUES, axis=0, weights=np.arange(18) + 5))
+WEIGHTED = np.average(VALUES, axis=0, weights=np.arange(18) + 5)
+
+
+@pytest.mark.parametrize(
+    "ending", [line("All", WEIGHTED), line("全国平均", WEIGHTED), line("", MEAN), line("", MEAN) + line("", SD)]
+)
+def test_a_weighted_or_unlabelled_mean_is_refused_until_the_rows_are_given(read, ending):
+    text = "name,a,b,c\n" + body() + ending
     with pytest.raises(SurelineError, match=r"Row 20 .* rows"):
         read(text)
     assert np.array_equal(read(text, rows=":19")[:, 1:].to_numpy(), VALUES)
@@ -93,6 +107,13 @@ def test_ditto_marks_are_the_label_above(read):
     assert read("群,x\nA,1\n〃,5\n,2\n同上,7\nB,3\n〃,4\n")["群"].to_list() == ["A", "A", None, "A", "B", "B"]
     with pytest.raises(SurelineError, match="row 2"):
         read("群,x\n〃,1\nA,5\nA,2\n")
+
+
+def test_ditto_marks_carry_across_stretches(read, monkeypatch):
+    monkeypatch.setattr(stretches, "HEAD_BYTES", 9000)
+    monkeypatch.setattr(stretches, "STRETCH_BYTES", 9000)
+    text = "".join(f"{'〃' if k % 1000 else 'ABCD'[k // 1000]},{k % 7}\n" for k in range(4000))
+    assert read("群,x\n" + text)["群"].to_list() == sorted("ABCD" * 1000)
 
 
 def test_a_stopwatch_gives_minutes_and_seconds(read):

@@ -13,7 +13,7 @@ from sureline.notes.reading import FileRead
 from sureline.sources.files.cells.kinds import guess_kind
 from sureline.sources.files.options import ReadOptions
 from sureline.sources.files.plan import Plan, condensed
-from sureline.sources.files.reader import Reader, TypedChunk, locate_column
+from sureline.sources.files.reader import Reader, TypedChunk
 from sureline.sources.files.sheet import Sheet
 from sureline.sources.files.sources import Source
 from sureline.table.table import Column
@@ -37,7 +37,7 @@ class Copier:
         options = replace(self.options, expected=tuple(column.name for column in columns))
         first = self.sources[0].open(options)
         keys = frozenset(map(name_key, first.header.names))
-        plan = Plan(tuple(self.sources), options, tuple(columns), implicit=True, all_columns=keys)
+        plan = Plan(tuple(self.sources), options, tuple(columns), all_columns=keys)
         copied: list[str] = []
         for index in range(len(self.sources)):
             reader = plan.reader(index, sheet=None if index else first)
@@ -67,7 +67,7 @@ def _styles(reader: Reader, options: ReadOptions) -> tuple[set[str], set[str]]:
     """The columns of numbers with decimal commas, and the columns of text that must stay text."""
     sheet = reader.sheet
     texts = [cells for cells in sheet.head if cells.dtype == pl.String]
-    kinds = {cells.name: guess_kind(cells.name, cells) if sheet.hand_made else "category" for cells in texts}
+    kinds = {cells.name: guess_kind(cells.name, cells) if sheet.layout else "category" for cells in texts}
     for column in reader.columns:
         cells = sheet.head[reader.names[column.name]]
         # Whole numbers lose nothing by being written as numbers, but the labels 1.1 and 1.10 would become one.
@@ -76,7 +76,7 @@ def _styles(reader: Reader, options: ReadOptions) -> tuple[set[str], set[str]]:
     numbers = [Column(name) for name, kind in kinds.items() if kind in ("number", None)]
     unique = replace(sheet, header=replace(sheet.header, repeated=frozenset()))
     marks = {parser.name: parser.decimal for parser in Reader(reader.source, unique, numbers, options).parsers}
-    flags = {cells.name for cells in texts if sheet.hand_made and cells.is_in(["TRUE", "FALSE", ""]).all()}
+    flags = {cells.name for cells in texts if sheet.layout and cells.is_in(["TRUE", "FALSE", ""]).all()}
     doubtful = {name for name, mark in marks.items() if mark is None and sheet.head[name].str.contains("[.,]").any()}
     labels = {name for name, kind in kinds.items() if kind == "category"}
     return {name for name, mark in marks.items() if mark == ","}, labels - flags | doubtful
@@ -97,7 +97,7 @@ def _is_padding(cells: pl.Series, sheet: Sheet) -> bool:
 def _matched(cells: pl.DataFrame, names: list[str], first: Sheet, sheet: Sheet) -> list[pl.Series]:
     """The columns of any file's `cells` that go under the first file's `names`."""
     present = set(cells.columns)
-    own = [n if n in present or n in first.header.unnamed else locate_column(sheet, n) for n in names]
+    own = [n if n in present or n in first.header.unnamed else sheet.find(n) for n in names]
     for name in sorted(present - set(own)):
         if not _is_padding(cells[name], sheet):
             raise SurelineError(

@@ -9,7 +9,6 @@ from sureline.errors import SurelineError
 from sureline.names import listed
 
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "space": " ", "bar": "|"}
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp932", "cp1252")  # those that are detected
 DATE_ORDERS, LABEL_RULES = ("ymd", "dmy", "mdy"), ("exact", "merge")
 
 
@@ -31,7 +30,7 @@ class ReadOptions:
         try:
             "a".encode(self.encoding or "utf-8")
         except (LookupError, UnicodeError):
-            raise SurelineError(f"There is no encoding {self.encoding!r}. Try {', '.join(ENCODINGS)}.") from None
+            raise SurelineError(f"There is no encoding {self.encoding!r}. Try utf-8, cp932 or cp1252.") from None
         for what, given, choices in (
             ("decimal mark", self.decimal, (".", ",")),
             ("date order", self.date_order, DATE_ORDERS),

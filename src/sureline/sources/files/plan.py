@@ -17,7 +17,7 @@ from sureline.notes.reading import FileRead, Headerless, MoreFiles, NestedColumn
 from sureline.sources.files.cells.gaps import Gaps
 from sureline.sources.files.cells.kinds import guess_kind, has_codes
 from sureline.sources.files.options import ReadOptions
-from sureline.sources.files.reader import Reader, locate_column
+from sureline.sources.files.reader import Reader
 from sureline.sources.files.sheet import Sheet
 from sureline.sources.files.sources import Source
 from sureline.sources.memory import by_sort
@@ -50,8 +50,7 @@ class Plan:
     options: ReadOptions
     features: tuple[Column, ...]
     roles: Mapping[Role, Column] = field(default_factory=dict)
-    implicit: bool = False
-    all_columns: frozenset[str] = frozenset()  # which every file must have, where the user named no features
+    all_columns: frozenset[str] | None = None  # which every file must have, where the user named no features
     notes: tuple[Note, ...] = ()
 
     @property
@@ -62,8 +61,8 @@ class Plan:
         source = self.sources[index]
         source.check_unchanged()
         sheet = sheet or source.open(self.options, part)
-        extra = [name for name in _named_columns(sheet) if name_key(name) not in self.all_columns]
-        if self.implicit and extra:
+        named = [name for name in sheet.header.names if name not in sheet.header.unnamed]
+        if self.all_columns and (extra := [name for name in named if name_key(name) not in self.all_columns]):
             raise SurelineError(
                 f"{source.label} has {listed(map(repr, extra))}, which {self.sources[0].label} lacks. "
                 f"Give the files the same columns, or name the features with {option('columns')} when fitting."
@@ -86,7 +85,7 @@ class Plan:
 
     def table(self, rows: Rows[Batch], reads: Sequence[FileRead], threads: int = 1) -> Table:
         description, labels = condensed(reads), self.options.labels or "auto"
-        origin = Origin(self.locate, True, True, self.implicit, description, self.notes, labels)
+        origin = Origin(self.locate, True, True, bool(self.all_columns), description, self.notes, labels)
         return Table(self.features, rows, self.roles, origin, None, threads)
 
     def read(self, first: Sheet, cleanup: ExitStack) -> Table:
@@ -130,7 +129,7 @@ def read_for_scoring(
     first = sources[0].open(options)
     for column in optional:
         with suppress(SurelineError):
-            first.header.find(column.name)
+            first.find(column.name)
             columns += (column,)
     return Plan(tuple(sources), options, columns, notes=first.notes).read(first, cleanup)
 
@@ -146,7 +145,7 @@ def plan_fit(sources: Sequence[Source], request: Request, options: ReadOptions) 
     asked = [name for name in (request.target, request.weights, *request.features) if name is not None]
     options = replace(options, expected=tuple(asked))
     sheet = sources[0].open(options)
-    own = {name: locate_column(sheet, name) for name in asked}
+    own = {name: sheet.find(name) for name in asked}
     target, weights = (None if name is None else own[name] for name in (request.target, request.weights))
     if target in map(own.get, request.features):
         raise SurelineError(
@@ -169,11 +168,12 @@ def plan_fit(sources: Sequence[Source], request: Request, options: ReadOptions) 
     columns = [replace(c, kind="category") if c.name in coded and c.kind != "number" else c for c in columns]
     for k, column in enumerate(columns):
         is_identifier = column.kind == "number" and column.name in map(called.get, request.identifiers)
-        if is_identifier and has_codes(sheet.head[locate_column(sheet, column.name)], Gaps.of(options.na)):
+        if is_identifier and has_codes(sheet.head[sheet.find(column.name)], Gaps.of(options.na)):
             columns[k] = replace(column, kind="category")
-    roles = _roles(None if target is None else columns.pop(), called.get(request.weights or ""))
-    keys = frozenset(map(name_key, sheet.header.names))
-    return Plan(tuple(sources), options, tuple(columns), roles, implicit, keys, tuple(notes)), sheet
+    roles: dict[Role, Column] = {} if target is None else {"target": columns.pop()}
+    roles |= {"weight": Column(called[request.weights])} if request.weights else {}
+    keys = frozenset(map(name_key, sheet.header.names)) if implicit else None
+    return Plan(tuple(sources), options, tuple(columns), roles, keys, tuple(notes)), sheet
 
 
 def called_as(asked: str, own: str) -> str:
@@ -191,8 +191,8 @@ def find_kinds(
     categorical: Collection[str],
     numeric: Collection[str] = (),
 ) -> list[Column]:
-    labelled, measured = ({locate_column(first, name) for name in each} for each in (categorical, numeric))
-    own, gaps = {name: locate_column(first, name) for name in names}, Gaps.of(options.na)
+    labelled, measured = ({first.find(name) for name in each} for each in (categorical, numeric))
+    own, gaps = {name: first.find(name) for name in names}, Gaps.of(options.na)
     kinds: dict[str, Kind | None] = {name: "category" if own[name] in labelled else None for name in names}
     for index, source in enumerate(sources[:10]):
         undecided = [name for name, kind in kinds.items() if kind is None]
@@ -200,14 +200,5 @@ def find_kinds(
             break
         sheet = source.open(options) if index else first
         for name in undecided:
-            kinds[name] = guess_kind(name, sheet.head[locate_column(sheet, name)], gaps, own[name] in measured)
+            kinds[name] = guess_kind(name, sheet.head[sheet.find(name)], gaps, own[name] in measured)
     return [Column(name, kind or "number") for name, kind in kinds.items()]
-
-
-def _roles(target: Column | None, weights: str | None) -> dict[Role, Column]:
-    roles: dict[Role, Column] = {} if target is None else {"target": target}
-    return {**roles, "weight": Column(weights)} if weights else roles
-
-
-def _named_columns(sheet: Sheet) -> list[str]:
-    return [name for name in sheet.header.names if name not in sheet.header.unnamed]

@@ -14,7 +14,6 @@ from sureline.output import PathLike
 from sureline.sources.files.cells.kinds import guess_kind, has_long_digits
 from sureline.sources.files.options import ReadOptions
 from sureline.sources.files.plan import Plan, called_as, find_kinds
-from sureline.sources.files.reader import locate_column
 from sureline.sources.files.sources import find_sources
 from sureline.table.batch import Category, Label, Values
 from sureline.table.labels import Spellings, label_text
@@ -52,8 +51,8 @@ def read_table(
         sources = find_sources([path], cleanup)
         first = sources[0].open(options)
         filled = [c.name for c in first.head if c.name not in first.header.unnamed or guess_kind(c.name, c)]
-        names = {called_as(name, own): own for name in columns or filled for own in [locate_column(first, name)]}
-        labelled = {locate_column(first, name) for name in categorical}
+        names = {called_as(name, own): own for name in columns or filled for own in [first.find(name)]}
+        labelled = {first.find(name) for name in categorical}
         # Parquet's own types are kept where a float would lose them, and whole numbers keep every digit.
         native = {n: own for n, own in names.items() if _is_native(first.head[own]) and own not in labelled}
         long = [n for n, own in names.items() if n not in native and has_long_digits(first.head[own])]
@@ -65,7 +64,7 @@ def read_table(
             read = list(reader.clean_chunks())
             chunks += [values for _, values in read]
             is_data += [~np.isin(numbers, reader.sweeper.late) for numbers, _ in read]
-            own = {name: locate_column(reader.sheet, name) for name in native}
+            own = {name: reader.sheet.find(name) for name in native}
             copied += [chunk.cells.select(**own) for chunk in reader.sheet.chunks((), None)] if native else []
     notes: list[Note] = [*first.notes, *(reader.description for reader in readers if reader.description.lost_rows)]
     series = {c.name: _series(c, [chunk[c.name] for chunk in chunks], labels or "auto", notes) for c in kinds}

@@ -1,6 +1,5 @@
 """Reading chosen columns of one file as typed values, with an account of every row."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -35,31 +34,22 @@ class TypedChunk:
     clutter: dict[int, Aside]  # by index in the chunk: what the row is, if not data
     strays: dict[int, list[tuple[Column, str]]]  # by index in the chunk: cells that are not of their column's kind
 
-    @property
-    def data(self) -> Mask | slice:
-        return ~np.isin(np.arange(len(self.rows)), list(self.clutter)) if self.clutter else slice(None)
-
 
 class Reader:
     def __init__(self, source: Source, sheet: Sheet, columns: Sequence[Column], options: ReadOptions) -> None:
         self.source, self.sheet, self.columns, self.gaps = source, sheet, columns, Gaps.of(options.na)
-        self.names = {column.name: locate_column(sheet, column.name) for column in columns}
-        shapes = sheet.layout.block.shapes if sheet.layout else []
-        numbers = [name for name, shape in zip(sheet.header.names, shapes, strict=False) if shape == "number"]
-        chosen = [self.names[column.name] for column in columns if column.kind == "number"]
-        self.decimal = options.decimal or decimal_mark(sheet.head[list({*chosen, *numbers})], sheet.usual_decimal)
-        self.parsers = [
-            ColumnParser(c.name, c.kind, options, self.decimal, options.date_order, fitted_unit=c.unit) for c in columns
-        ]
-        amounts = [
-            name for name, shape in zip(sheet.header.names, shapes, strict=False) if shape in ("number", "measure")
-        ]
-        witnesses = amounts[: WITNESSES if source.stamp[0] > 2**20 else None] if options.rows is None else []
+        self.names = {column.name: sheet.find(column.name) for column in columns}
+        shapes = dict(zip(sheet.header.names, sheet.layout.block.shapes if sheet.layout else [], strict=False))
+        numbers = {name for name, shape in shapes.items() if shape == "number"}
+        chosen = {self.names[column.name] for column in columns if column.kind == "number"}
+        self.decimal = options.decimal or decimal_mark(sheet.head[list(chosen | numbers)], sheet.usual_decimal)
+        self.parsers = [ColumnParser(c.name, c.kind, options, self.decimal, c.unit) for c in columns]
+        amounts = [name for name, shape in shapes.items() if shape in ("number", "measure") and options.rows is None]
+        witnesses = amounts[: WITNESSES if source.stamp[0] > 2**20 else None]
         self.witnesses = [ColumnParser(name, "number", options, self.decimal) for name in witnesses]
         numeric = frozenset(self.names[column.name] for column in columns if column.kind != "category")
         self.sweeper = Sweeper(sheet.layout.above if sheet.layout else [], numeric, bool(numbers or numeric))
-        self.skipped: Counter[Aside] = Counter()
-        self.first_rows: dict[Aside, int] = {}
+        self.skipped = {"empty row": Skipped("empty row", 0)}
 
     @property
     def description(self) -> FileRead:
@@ -68,7 +58,7 @@ class Reader:
         for parser in self.parsers:
             for way in parser.ways:
                 by_way.setdefault((way, (parser.unit or "") * (way == "unit")), []).append(parser.name)
-        skipped = tuple(Skipped(what, n, self.first_rows.get(what, 0)) for what, n in self.skipped.items() if n)
+        skipped = tuple(each for each in self.skipped.values() if each.count)
         cells = tuple(CellsRead(tuple(names), *way) for way, names in by_way.items())
         return msgspec.structs.replace(self.sheet.read, skipped=skipped, cells=cells)
 
@@ -78,7 +68,7 @@ class Reader:
         numeric = set() if keep_text else set(self.sheet.header.names) - text
         for chunk in self.sheet.chunks(numeric, self.decimal):
             announce(f"Reading {self.sheet.label}", chunk.share_done)
-            self.skipped["empty row"] += chunk.blank_lines
+            self._count("empty row", [0] * chunk.blank_lines)
             for what, rows in chunk.aside.items():
                 self._count(what, rows)
             yield self._typed(chunk)
@@ -97,7 +87,7 @@ class Reader:
                 raise SurelineError(self._stray(*chunk.strays[row][0], chunk.rows[row]))
             for row, what in sorted(chunk.clutter.items()):
                 self._count(what, [int(chunk.rows[row])])
-            data = chunk.data
+            data: Mask | slice = ~np.isin(chunk.rows, chunk.rows[list(chunk.clutter)]) if chunk.clutter else slice(None)
             rows, values = chunk.rows[data], {name: each[data] for name, each in chunk.values.items()}
             for name, watch in nines.items() if len(rows) else ():
                 watch.add(np.asarray(values[name]), rows)
@@ -108,16 +98,16 @@ class Reader:
         doubts += [region_doubt(each.name, set(each.labels.spellings[:300]), label) for each in labelled]
         if self.sweeper.doubtful:
             doubts.append(
-                f"Row {self.sweeper.doubtful} of {label} looks like a total or a mean, but is not that of all the "
-                f"other rows. Remove it, or say which rows are data with {option('rows')}."
+                f"Row {self.sweeper.doubtful} of {label} looks like a total or a mean, but could be data. "
+                f"Remove it, or say which rows are data with {option('rows')}."
             )
         for doubt in filter(None, doubts):
             raise SurelineError(doubt)
 
     def _count(self, what: Aside, rows: Sequence[int]) -> None:
         if rows:
-            self.skipped[what] += len(rows)
-            self.first_rows[what] = min(self.first_rows.get(what, rows[0]), rows[0])
+            so_far = self.skipped.get(what, Skipped(what, 0, rows[0]))
+            self.skipped[what] = Skipped(what, so_far.count + len(rows), min(so_far.first_row, rows[0]))
 
     def _stray(self, column: Column, cell: str, row: int) -> str:
         if cell == UNCOMPUTED:
@@ -125,11 +115,11 @@ class Reader:
                 f"{column.name!r} in row {row} of {self.sheet.label} is a formula whose value was never stored. "
                 "Open the workbook in a spreadsheet, let it calculate, and save it."
             )
+        kind = "labels" if column.kind == "category" else column.unit or f"{column.kind}s"
         return (
-            f"{column.name!r} is a column of {column.unit or column.kind + 's'}, but row {row} of "
-            f"{self.sheet.label} has "
-            f"{str(cell)[:60]!r}, which is not like the others. Correct it or empty the cell. Or give {option('na')} "
-            f"if it marks a gap, {option('rows')} or {option('header_row')} if the row is not data, "
+            f"{column.name!r} is a column of {kind}, but row {row} of {self.sheet.label} "
+            f"has {str(cell)[:60]!r}, which is not like the others. Correct it or empty the cell. Or give "
+            f"{option('na')} if it marks a gap, {option('rows')} or {option('header_row')} if the row is not data, "
             f"{option('categorical')} if the column holds labels, or {option('decimal')} if the file mixes marks."
         )
 
@@ -138,7 +128,7 @@ class Reader:
             (c, p.parse(chunk.cells[self.names[c.name]])) for c, p in zip(self.columns, self.parsers, strict=True)
         ]
         clutter: dict[int, Aside] = {}
-        if self.sheet.hand_made:
+        if self.sheet.layout:
             known = {self.names[column.name]: each for column, each in parsed if column.kind == "number"}
             found = (known.get(each.name) or each.parse(chunk.cells[each.name]) for each in self.witnesses)
             numbers: list[Vector] = [np.asarray(each.values) for each in found]
@@ -147,23 +137,12 @@ class Reader:
         strays: dict[int, list[tuple[Column, str]]] = {}
         for column, each in parsed:
             cells = chunk.cells[self.names[column.name]]
-            if (doubt := each.ambiguity) and doubt.index not in clutter:
+            for row in each.ambiguous.keys() - clutter:
                 raise SurelineError(
-                    f"{cells[doubt.index]!r} in column {column.name!r}, row {chunk.rows[doubt.index]} of "
-                    f"{self.sheet.label}, is ambiguous: it could be {doubt.readings}. {doubt.remedy}"
+                    f"{cells[row]!r} in column {column.name!r}, row {chunk.rows[row]} of {self.sheet.label}, "
+                    f"is ambiguous: it could be {each.ambiguous[row]}"
                 )
             for row in each.strays:
                 if row not in clutter:
                     strays.setdefault(row, []).append((column, cells[row]))
         return TypedChunk(chunk.cells, chunk.rows, {c.name: each.values for c, each in parsed}, clutter, strays)
-
-
-def locate_column(sheet: Sheet, wanted: str) -> str:
-    try:
-        name = sheet.header.find(wanted)
-    except SurelineError as error:
-        garbled = f" If these look garbled, give {option('encoding')}." * (sheet.read.encoding or "").startswith("cp")
-        raise SurelineError(f"{sheet.label} ({sheet.read.form}): {error}{garbled}") from None
-    if name in sheet.header.repeated:
-        raise SurelineError(f"{sheet.label} has two columns named {name!r}. Rename one of them.")
-    return name

@@ -1,10 +1,9 @@
 """What every format gives: named columns of cells, in chunks, with their row numbers."""
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from itertools import pairwise, zip_longest
 
 import numpy as np
@@ -29,10 +28,6 @@ class Chunk:
     share_done: float = 1.0
     blank_lines: int = 0  # passed over, since a line with no cells at all is not a row
     aside: Mapping[Aside, Sequence[int]] = field(default_factory=dict)  # the numbers of rows above or below the data
-
-    @property
-    def is_last(self) -> bool:
-        return self.share_done == 1
 
 
 @dataclass(frozen=True)
@@ -74,23 +69,6 @@ class Header:
         repeated = frozenset(name for name, cell in names.items() if cell and uses[cell] > 1)
         return cls(list(names), unnamed, repeated, parts if len(rows) > 1 else ())
 
-    @cached_property
-    def _known(self) -> frozenset[str]:
-        return frozenset(self.names)
-
-    def find(self, wanted: str) -> str:
-        """A name from any row selects the column with nothing more below it, or else the only one that has it."""
-        if wanted in self._known:
-            return wanted
-        with suppress(SurelineError):
-            return find_column(wanted, self.names)
-        key, pairs = name_key(wanted), list(zip(self.names, self.parts, strict=False))
-        having = [(name, parts) for name, parts in pairs if key in map(name_key, parts)]
-        found = [name for name, parts in having if name_key(parts[-1]) == key] or [name for name, _ in having]
-        if len(found) > 1:
-            raise SurelineError(f"{wanted!r} heads several columns: {listed(map(repr, found))}. Give one's whole name.")
-        return found[0] if found else find_column(wanted, self.names)
-
 
 @dataclass(frozen=True)
 class Sheet:
@@ -107,21 +85,40 @@ class Sheet:
     def label(self) -> str:
         return self.read.file
 
-    @property
-    def hand_made(self) -> bool:
-        return self.layout is not None
+    def find(self, wanted: str) -> str:
+        """A name from any row selects the column with nothing more below it, or else the only one that has it."""
+        try:
+            name = (
+                wanted
+                if self.head.get_column(wanted, default=None) is not None
+                else find_column(wanted, self.header.names)
+            )
+        except SurelineError as error:
+            key, pairs = name_key(wanted), zip(self.header.names, self.header.parts, strict=False)
+            having = {name: parts[-1] for name, parts in pairs if key in map(name_key, parts)}
+            found = [name for name, lowest in having.items() if name_key(lowest) == key] or list(having)
+            if len(found) != 1:
+                several = f"{wanted!r} heads several columns: {listed(map(repr, found))}. Give one's whole name."
+                hint = f" If these look garbled, give {option('encoding')}." * str(self.read.encoding).startswith("cp")
+                raise SurelineError(f"{self.label} ({self.read.form}): {several if found else error}{hint}") from None
+            name = found[0]
+        if name in self.header.repeated:
+            raise SurelineError(f"{self.label} has two columns named {name!r}. Rename one of them.")
+        return name
 
 
-def table_chunk(grid: Grid, first_row: int, layout: Layout, span: range, names: list[str], label: str) -> Chunk:
-    """The rows of a grid that are the table's: those in `span` if the user gave one, or else all but what follows."""
-    start = layout.start if first_row == 1 else 0
+def table_chunk(grid: Grid, first_row: int, layout: Layout, names: list[str], label: str) -> Chunk:
+    """The rows of a grid that are the table's: those that the user gave, or else all but what follows."""
+    start, span = layout.start if first_row == 1 else 0, layout.span
     aside = {what: [r + 1 for r in rows] for what, rows in layout.aside.items()} if first_row == 1 else {}
     begin = min(max(start, span.start - first_row), len(grid))
-    stop = layout.block.end(grid, begin, layout.above) if layout.seeks_end else max(span.stop - first_row, begin)
-    outside = [r for r in (*range(start, begin), *range(stop, len(grid))) if any(map(str.strip, grid[r]))]
-    aside["outside row"] = [r + first_row for r in outside]
-    chunk = grid_chunk(grid[begin:stop], first_row + begin, names, label)
-    return Chunk(chunk.cells, chunk.rows, blank_lines=chunk.blank_lines, aside=aside)
+    stop = (
+        layout.block.end(grid, begin, layout.above) if span.stop == sys.maxsize else max(span.stop - first_row, begin)
+    )
+    outside = [r + first_row for r in (*range(start, begin), *range(stop, len(grid))) if any(map(str.strip, grid[r]))]
+    return replace(
+        grid_chunk(grid[begin:stop], first_row + begin, names, label), aside={**aside, "outside row": outside}
+    )
 
 
 def grid_chunk(grid: Grid, first_row: int, names: list[str], label: str) -> Chunk:

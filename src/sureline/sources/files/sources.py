@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -64,11 +65,9 @@ def find_sources(paths: Sequence[PathLike], cleanup: ExitStack) -> list[Source]:
             sources += [Source.at(file, str(file)) for file in _tables_in(path)]
         else:
             sources.append(Source.at(path, str(given)))
-    seen: set[Path] = set()
-    for source in sources:
-        if source.path.resolve() in seen:
-            raise SurelineError(f"{source.label} is given twice, which would count its rows twice. Give it once.")
-        seen.add(source.path.resolve())
+    for path, n in Counter(source.path.resolve() for source in sources).items():
+        if n > 1:
+            raise SurelineError(f"{path.name} is given twice, which would count its rows twice. Give it once.")
     return sources
 
 
@@ -88,10 +87,8 @@ def _copy_of_stream(path: Path, cleanup: ExitStack) -> Source:
     """A pipe can be read only once."""
     is_stdin = str(path) == "-"
     stream = sys.stdin.buffer if is_stdin else cleanup.enter_context(path.open("rb"))
-    with needing_room():
-        copy = temporary_folder(cleanup) / "input"
-        with copy.open("wb") as file:
-            shutil.copyfileobj(stream, file)
+    with needing_room(), (copy := temporary_folder(cleanup) / "input").open("wb") as file:
+        shutil.copyfileobj(stream, file)
     return Source.at(copy, "standard input" if is_stdin else str(path))
 
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -23,19 +22,11 @@ DITTO = ("〃", "同上")  # the label above
 
 
 @dataclass(frozen=True)
-class Ambiguity:
-    """A cell with two readings. It stops even a prediction, since one option settles the whole column."""
-
-    index: int
-    readings: str
-    remedy: str
-
-
-@dataclass(frozen=True)
 class Parsed:
     values: Values
     strays: list[int] = field(default_factory=list)  # cells that are neither of the column's kind nor gaps
-    ambiguity: Ambiguity | None = None
+    # A cell's two readings, and the remedy. It stops even a prediction, since one option settles the whole column.
+    ambiguous: dict[int, str] = field(default_factory=dict)
     spellings: pl.Series | None = None  # of labels: every text in the cells is among these
 
 
@@ -47,28 +38,22 @@ class ColumnParser:
     kind: Kind
     options: ReadOptions
     decimal: str | None = None
-    date_order: str | None = None
-    unit: str | None = None
     fitted_unit: str = ""  # a model's; a cell in any other is a stray
+    unit: str | None = None
+    last_label: str = DITTO[0]  # of the chunk before
     had_bare: bool = False  # some number but zero had no unit
     grouped: bool = False  # some 1,234 was read as over a thousand
 
-    @cached_property
-    def gaps(self) -> Gaps:
-        return Gaps.of(self.options.na)
-
-    @cached_property
-    def labels(self) -> LabelParser:
-        return LabelParser(self.gaps, trims=self.options.labels != "exact")
+    def __post_init__(self) -> None:
+        self.gaps, self.date_order = Gaps.of(self.options.na), self.options.date_order
+        self.labels = LabelParser(self.gaps, trims=self.options.labels != "exact")
 
     def parse(self, cells: pl.Series) -> Parsed:
         cells = self.gaps.blanked(cells) if self.gaps.given else cells
         if cells.dtype != pl.String:
             values = as_kind(typed(cells, self.name), self.name, self.kind)
             return self._without_unit(np.asarray(values)) if self.kind == "number" else Parsed(values)
-        if self.kind == "category":
-            return self._labels(cells)
-        return self._numbers(cells) if self.kind == "number" else self._moments(cells)
+        return {"category": self._labels, "number": self._numbers}.get(self.kind, self._moments)(cells)
 
     @property
     def ways(self) -> list[Way]:
@@ -86,8 +71,9 @@ class ColumnParser:
     def _labels(self, cells: pl.Series) -> Parsed:
         labels = self.labels.parse(cells)
         if self.labels.spellings.is_in(DITTO).any():
-            above = cells.set(cells.is_in([*DITTO, ""]), None).forward_fill().fill_null(cells)
+            above = cells.set(cells.is_in([*DITTO, ""]), None).forward_fill().fill_null(self.last_label)
             labels = self.labels.parse(cells := above.zip_with(cells.is_in(DITTO).fill_null(False), cells))
+        self.last_label = next(filter(None, cells.tail(100).reverse()), self.last_label)
         unread = self.labels.spellings.is_in([UNCOMPUTED, *DITTO]).any()
         strays = cells.is_in([UNCOMPUTED, *DITTO]).arg_true().to_list() if unread else []
         return Parsed(labels, strays, spellings=self.labels.spellings)
@@ -102,15 +88,14 @@ class ColumnParser:
         if len(bare) == 0 and text.is_in(["TRUE", "FALSE", "True", "False"]).all():
             text = text.str.to_lowercase().replace({"true": "1", "false": "0"})
         rest, text = rest[text.is_not_null().to_numpy()], text.drop_nulls()
-        strays, ambiguity = [], None
+        strays, ambiguous = [], {}
         if len(rest):
             found = readings(text)
             doubtful = is_ambiguous(found)
             if doubtful.any() and self.decimal is None:
                 k = doubtful.arg_max() or 0
-                either = f"{found['.'][k]:g} or {found[','][k]:g}"
                 remedy = f"Give the decimal mark: {option('decimal', '.')} or {option('decimal', ',')}"
-                ambiguity = Ambiguity(int(rest[k]), either, remedy)
+                ambiguous[int(rest[k])] = f"{found['.'][k]:g} or {found[','][k]:g}. {remedy}"
             first, second = (",", ".") if self.decimal == "," else (".", ",")
             self.grouped |= bool((doubtful & (found[first].abs() > found[second].abs())).any())
             # Beside decimal points, 1,2 may be a list or a slip. Only the user can say that a file mixes marks.
@@ -125,7 +110,7 @@ class ColumnParser:
             strays = rest[np.isnan(values[rest])].tolist()
         strays = sorted([*strays, *bare[self._without_unit(values[bare]).strays].tolist()])
         values[strays] = values[np.isin(values, self.gaps.numbers)] = np.nan
-        return Parsed(values, strays, ambiguity)
+        return Parsed(values, strays, ambiguous)
 
     def _without_unit(self, values: Vector) -> Parsed:
         """12 among percentages may be 12% or 1200%, however far apart in the file they are."""
@@ -160,7 +145,7 @@ class ColumnParser:
             cells = cells.str.replace(r"^(\d+:\d\d)$", "${1}.0")  # beside 12:30.5, 13:02 is minutes too
         rest, hours = on_the_hour(cells)
         codes, written = factorize(rest)
-        distinct, ambiguity = self.gaps.tidy(written), None
+        distinct, ambiguous = self.gaps.tidy(written), {}
         texts = distinct.fill_null("").to_list()
         if self.kind == "time":
             known = list(map(parse_time, texts))
@@ -170,10 +155,10 @@ class ColumnParser:
             known, hours = [each.get(order) for each in found], hours / 24
             if doubtful is not None:
                 remedy = f"Give the order of day, month and year with {option('date_order')}: dmy, mdy or ymd."
-                ambiguity = Ambiguity(int(np.argmax(codes == doubtful)), "more than one date", remedy)
+                ambiguous[int(np.argmax(codes == doubtful))] = f"more than one date. {remedy}"
         values = np.array([*known, None], dtype=np.float64)[codes] + hours
         is_stray = np.isnan(values) & np.append(distinct.is_not_null(), False)[codes]
-        return Parsed(values, np.flatnonzero(is_stray).tolist(), ambiguity)
+        return Parsed(values, np.flatnonzero(is_stray).tolist(), ambiguous)
 
     def _settle_order(self, found: list[dict[str, float]]) -> tuple[str, int | None]:
         """The order that reads the most cells, and a cell on which another order that does as well disagrees."""

@@ -1,5 +1,6 @@
 """Stretches of text that polars reads exactly as the careful reader would, and many times faster."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -13,7 +14,6 @@ from sureline.sources.files.sheet import Chunk
 
 QUOTE, LINE_FEED, SPACE = b'"\n '
 SIGNATURES = (b"x^", b"x\x01", "\ufeff".encode())  # at the start, polars takes these for zlib or an encoding's mark
-UNEVEN_SPACING = (b"  ", b"\n ", b" \n", b"\t", "\u3000".encode())
 
 
 @dataclass(frozen=True)
@@ -38,16 +38,14 @@ class RegularReader:
                 gaps |= words  # polars tries every spelling on every cell, so it is told only of those in use
         return cls(head.columns, delimiter, decimal, frozenset(plain), sorted(gaps - {""}))
 
-    def read(self, data: bytes) -> Chunk | None:
-        """With rows numbered from 0. None where the stretch is not regular."""
+    def read(self, data: bytes, share_done: float = 0) -> Chunk | None:
+        """With rows numbered from 0. None where the stretch is not regular, or notes may end it."""
+        if share_done == 1 and re.search(rb"\n[,;\t|]*\n", data[-(2**16) :]):
+            return None
         codes = np.frombuffer(data, np.uint8)
         quotes = np.flatnonzero(codes == QUOTE) if QUOTE in data else np.empty(0, np.intp)
-        if not self._quotes_enclose_cells(codes, quotes):
-            return None
-        if self.delimiter == " " and (data[:1] == b" " or any(occurrences(data, mark) for mark in UNEVEN_SPACING)):
-            return None
         body = data.lstrip(b"\n")  # polars counts the columns on the first line
-        if body.startswith(SIGNATURES):
+        if body.startswith(SIGNATURES) or not self._is_plain(data, codes, quotes):
             return None
         cells = self._typed(body, quoted=len(quotes) > 0)
         if cells is None and (cells := self._cells(body, frozenset(), [], quoted=len(quotes) > 0)) is None:
@@ -64,8 +62,12 @@ class RegularReader:
             return None  # a cell is left out, and there is no telling which
         return Chunk(cells, np.flatnonzero(~is_blank), blank_lines=int(is_blank.sum()))
 
-    def _quotes_enclose_cells(self, codes: AnyArray, quotes: Indices) -> bool:
-        """What polars makes of any other quoting is undefined."""
+    def _is_plain(self, data: bytes, codes: AnyArray, quotes: Indices) -> bool:
+        """Single spaces part the cells, and quotes enclose them. What polars makes of other quoting is undefined."""
+        if self.delimiter == " ":
+            beside = codes.take(np.add.outer([-1, 1], np.flatnonzero(codes == SPACE)), mode="clip")
+            if (beside <= SPACE).any() or b"\t" in data or "\u3000".encode() in data:
+                return False
         may_adjoin = np.zeros(256, dtype=bool)
         may_adjoin[[QUOTE, LINE_FEED, ord(self.delimiter)]] = True
         outside = (quotes[::2] - 1, quotes[1::2] + 1)
@@ -73,7 +75,8 @@ class RegularReader:
 
     def _typed(self, data: bytes, quoted: bool) -> pl.DataFrame | None:
         cells = self._cells(data, self.plain, self.gaps, quoted) if self.plain else None
-        if cells is not None and self.gaps and _has_row_of_nulls(cells[list(self.plain)]):
+        may_be_void = cells is not None and self.gaps and all(cells[name].has_nulls() for name in self.plain)
+        if cells is not None and may_be_void and np.isnan(cells[list(self.plain)].to_numpy()).all(axis=1).any():
             return None  # only its text tells a row of NA from an empty one
         if cells is None or self.decimal == ".":
             return cells
@@ -96,10 +99,6 @@ class RegularReader:
             return None
         # Text is searched several times, which is quicker in one piece. Numbers are only copied out.
         return pl.DataFrame([column.rechunk() if column.dtype == pl.String else column for column in cells])
-
-
-def _has_row_of_nulls(cells: pl.DataFrame) -> bool:
-    return all(column.has_nulls() for column in cells) and bool(np.isnan(cells.to_numpy()).all(axis=1).any())
 
 
 def _unquoted(byte: int, codes: AnyArray, quotes: Indices) -> Indices:

@@ -3,9 +3,10 @@
 import csv
 import io
 import re
+import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import accumulate, islice
 from pathlib import Path
 
@@ -15,9 +16,9 @@ from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.notes.reading import FileRead
 from sureline.sources.files.formats.regular import RegularReader
-from sureline.sources.files.formats.stretches import Stretch, stretches
+from sureline.sources.files.formats.stretches import stretches
 from sureline.sources.files.layout.block import Grid
-from sureline.sources.files.layout.header import Layout, find_layout
+from sureline.sources.files.layout.header import find_layout
 from sureline.sources.files.layout.row_names import has_row_names, uncommented
 from sureline.sources.files.options import DELIMITERS, ReadOptions
 from sureline.sources.files.sheet import Chunk, Header, Sheet, table_chunk
@@ -30,8 +31,8 @@ PARSERS = 2  # threads; more would cost memory, and polars uses all the cores an
 def open_text(path: Path, label: str, options: ReadOptions) -> Sheet:
     encoding = options.encoding or _detect_encoding(path)
     with _decoding(label, encoding):
-        start = next(stretches(path, encoding))
-        head = start.data.decode("utf-8-sig")
+        start, share = next(stretches(path, encoding))
+        head = start.decode("utf-8-sig")
     if "\0" in head:
         raise SurelineError(
             f"{label} is not {encoding} text: it holds NUL bytes. Give a workbook or a Parquet file its proper "
@@ -47,18 +48,43 @@ def open_text(path: Path, label: str, options: ReadOptions) -> Sheet:
     layout = find_layout(grid, options, label)
     rows = [grid[r] for r in layout.header]
     header = Header.of(rows, max(map(len, rows or grid[layout.start : layout.start + 5] or grid)), label)
-    text = _Text(path, label, encoding, delimiter, layout, options.span, header.names)
-    first = text.careful_chunk(grid, 1)
     # Japanese spreadsheets never use a decimal comma; European ones save with semicolons or tabs.
     usual_decimal = "." if delimiter in ", " or re.search("[ぁ-ヿ一-鿿]", head[:2000]) else None
+
+    def careful(grid: Grid, first_row: int, span: range) -> Chunk:
+        chunk = table_chunk(grid, first_row, replace(layout, span=span), header.names, label)
+        for number in chunk.rows.tolist() if delimiter == " " else ():
+            if 0 < len(row := grid[number - first_row]) < len(header.names) and not row[0].startswith("#"):
+                raise SurelineError(
+                    f"Row {number} of {label} has {len(row)} of the {len(header.names)} cells, and with spaces "
+                    f"between cells there is no telling which is missing. Write NA in the gap, or give "
+                    f"{option('delimiter')} or {option('rows')}."
+                )
+        return chunk
+
+    first = replace(careful(grid, 1, layout.span), share_done=share)
     # Where the rows asked for come later, the earlier ones show what the columns hold.
-    shown = (first if len(first.rows) else replace(text, span=range(1, len(grid))).careful_chunk(grid, 1)).cells
+    shown = (first if len(first.rows) else careful(grid, 1, range(1, len(grid)))).cells
 
     def chunks(numeric: Collection[str], decimal: str | None) -> Iterator[Chunk]:
-        yield replace(first, share_done=start.share_done)
-        if start.share_done < 1:
-            regular = RegularReader.like(shown, delimiter, numeric, decimal, layout.block.gaps)
-            yield from text.after(first).later_chunks(len(grid) + 1, regular)
+        yield first
+        if share == 1:
+            return
+        regular = RegularReader.like(shown, delimiter, numeric, decimal, layout.block.gaps)
+        chunk, row, span = first, len(grid) + 1, layout.span
+        later = islice(stretches(path, encoding), 1, None)
+        with _decoding(label, encoding):
+            for quick, data, done in map_in_order(lambda each: (regular.read(*each), *each), later, PARSERS):
+                if span.stop == sys.maxsize and chunk.aside.get("outside row"):
+                    span = range(0)  # once the table has ended, no later row is part of it
+                n = 0 if quick is None else len(quick.rows) + quick.blank_lines
+                if quick is not None and row in span and row + n - 1 in span:
+                    chunk = replace(quick, rows=quick.rows + row)
+                else:
+                    lines = _grid(data.decode(), delimiter, row, label)
+                    n, chunk = len(lines), careful(lines, row, span)
+                row += n
+                yield replace(chunk, share_done=done)
 
     name = next(name for name, mark in DELIMITERS.items() if mark == delimiter)
     read = FileRead(label, encoding.lower(), name, header_rows=tuple(r + 1 for r in layout.header))
@@ -117,46 +143,3 @@ def _grid(text: str, delimiter: str, first_row: int, label: str) -> Grid:
             "Close it, and double any quote inside a quoted value."
         ) from None
     return grid
-
-
-@dataclass(frozen=True)
-class _Text:
-    path: Path
-    label: str
-    encoding: str
-    delimiter: str
-    layout: Layout
-    span: range
-    names: list[str]
-
-    def after(self, chunk: Chunk) -> "_Text":
-        """Once the table has ended, no later row is part of it."""
-        has_ended = self.layout.seeks_end and chunk.aside.get("outside row")
-        return replace(self, layout=replace(self.layout, seeks_end=False), span=range(0)) if has_ended else self
-
-    def careful_chunk(self, grid: Grid, first_row: int) -> Chunk:
-        chunk = table_chunk(grid, first_row, self.layout, self.span, self.names, self.label)
-        for number in chunk.rows.tolist() if self.delimiter == " " else ():
-            if 0 < len(row := grid[number - first_row]) < len(self.names) and not row[0].startswith("#"):
-                raise SurelineError(
-                    f"Row {number} of {self.label} has {len(row)} of the {len(self.names)} cells, and with spaces "
-                    f"between cells there is no telling which is missing. Write NA in the gap, or give "
-                    f"{option('delimiter')} or {option('rows')}."
-                )
-        return chunk
-
-    def later_chunks(self, row: int, regular: RegularReader) -> Iterator[Chunk]:
-        def parse(stretch: Stretch) -> tuple[Chunk | None, Stretch]:
-            may_end = stretch.share_done == 1 and re.search(rb"\n[,;\t|]*\n", stretch.data[-(2**16) :])
-            return None if may_end else regular.read(stretch.data), stretch
-
-        with _decoding(self.label, self.encoding):
-            for chunk, stretch in map_in_order(parse, islice(stretches(self.path, self.encoding), 1, None), PARSERS):
-                n = 0 if chunk is None else len(chunk.rows) + chunk.blank_lines
-                if chunk is not None and row in self.span and row + n - 1 in self.span:
-                    chunk = replace(chunk, rows=chunk.rows + row)
-                else:
-                    grid = _grid(stretch.data.decode(), self.delimiter, row, self.label)
-                    n, chunk = len(grid), self.careful_chunk(grid, row)
-                self, row = self.after(chunk), row + n
-                yield replace(chunk, share_done=stretch.share_done)

@@ -48,7 +48,7 @@ def open_workbook(path: Path, label: str, options: ReadOptions) -> Sheet:
         if layout.start <= top < len(grid) and left == right < len(grid[top]):
             for row in filter(None, grid[top + 1 : bottom + 1]):
                 row[left] = grid[top][left]  # a cell merged over several rows belongs to each
-    chunk = table_chunk(grid, 1, layout, options.span, header.names, label)
+    chunk = table_chunk(grid, 1, layout, header.names, label)
     read = FileRead(label, sheet=chosen, header_rows=tuple(r + 1 for r in layout.header))
     notes = (OtherSheets(chosen, tuple(others)),) if others else ()
     return Sheet(read, header, chunk.cells, lambda *_: iter([chunk]), layout, notes=notes)

@@ -45,7 +45,7 @@ class Sweeper:
         found: dict[int, Aside] = dict.fromkeys(np.flatnonzero(filled == 0).tolist(), "empty row")
         found |= dict.fromkeys(self._repeats(chunk.cells), "repeated header")
         if chunk.cells.width > 1:
-            tail = np.flatnonzero(filled > 0)[-TAIL:].tolist() if chunk.is_last else []
+            tail = np.flatnonzero(filled > 0)[-TAIL:].tolist() if chunk.share_done == 1 else []
             found |= dict.fromkeys(_remarks(chunk, filled, tail, found), "remark row")
         if numbers:
             at = np.delete(np.arange(len(filled)), list(found))
@@ -56,7 +56,7 @@ class Sweeper:
         labels, certain = self._labels(chunk.cells if len(at) == len(chunk.rows) else chunk.cells[at], spellings)
         matrix, start = np.stack(numbers), len(at)
         matrix = matrix if len(at) == len(chunk.rows) else matrix[:, at]
-        for k in range(len(at))[: -TAIL - 1 : -1] if chunk.is_last else ():
+        for k in range(len(at))[: -TAIL - 1 : -1] if chunk.share_done == 1 else ():
             may_close = k in labels or 2 * np.isnan(matrix[:, k]).sum() > len(matrix)
             if not may_close and not any(re.match(STATISTIC, str(cell)) for cell in chunk.cells.row(at[k])):
                 break
@@ -68,7 +68,7 @@ class Sweeper:
         rows = chunk.rows[at[data] if found else at]
         if len(rows):
             self.totals.add(rows, matrix[:, data] if found else matrix, labels)
-        if chunk.is_last and self.totals.kept:
+        if chunk.share_done == 1 and self.totals.kept:
             totals, doubtful = self.totals.find()
             self.late = np.setdiff1d(totals, rows).tolist()
             found |= set(np.flatnonzero(np.isin(chunk.rows[at], totals)).tolist())
@@ -89,10 +89,12 @@ class Sweeper:
                 rows = column.str.contains(SUMMARY_WORD).arg_true()
                 keys = {cell: name_key(cell) for cell in column.gather(rows).unique()}
                 words = dict(zip(rows, map(keys.__getitem__, column.gather(rows)), strict=True))
+                means = {cell for cell, key in keys.items() if re.search("mean|average|avg|平均", key)}
+                under = _under(column, column.is_in(means).arg_true()) if means else {}
                 if column.name in self.numeric:
                     certain += [k for k, word in words.items() if statistic(word) in ("sum", "mean") and word != "all"]
-                means = {cell for cell, key in keys.items() if re.search("mean|average|avg|平均", key)}
-                labels = words | labels | _under(column, column.is_in(means).arg_true())
+                    certain += under
+                labels = words | labels | under
         return labels, certain
 
     def _repeats(self, cells: pl.DataFrame) -> list[int]:

@@ -1,7 +1,6 @@
 """A sheet's layout: first its block of data, then the header above it, then what follows."""
 
 import re
-import sys
 from dataclasses import dataclass
 from itertools import dropwhile, islice, pairwise, zip_longest
 
@@ -27,7 +26,7 @@ class Layout:
     start: int  # the first row after the header and units
     aside: dict[Aside, list[int]]
     above: list[Row]  # joined files repeat these among the data
-    seeks_end: bool  # the user has not said where the data ends
+    span: range  # the numbers of the rows that may hold data
 
 
 def find_layout(grid: Grid, options: ReadOptions, label: str) -> Layout:
@@ -62,9 +61,7 @@ def find_layout(grid: Grid, options: ReadOptions, label: str) -> Layout:
     start = max(header + units) + 1 if header else first or top.after_preamble(data)
     titles = [r for r in rows if r < (header[0] if header else start)]
     above = [row for r, row in rows.items() if r < start]
-    return Layout(
-        block, header, start, {"title row": titles, "units row": units}, above[-12:], options.span.stop == sys.maxsize
-    )
+    return Layout(block, header, start, {"title row": titles, "units row": units}, above[-12:], options.span)
 
 
 def count_expected(cells: Row, expected: tuple[str, ...]) -> int:

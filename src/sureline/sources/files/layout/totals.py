@@ -70,10 +70,10 @@ class Totals:
             if not found.any():
                 found[::step][_stack(claims[::step], before, after) or _chain(claims[::step], before)] = True
         found |= _grand_total(claims, words != "", found, self.sums - claims.own[found].sum(axis=0))
-        last = np.arange(len(rows))[-3:]
-        found[last] |= _bare_means(claims[last], above[last], claims.spread)
         doubtful = [] if found.any() else _outsized(claims, above, below)
-        doubtful += _unproven(claims, words, found, self.sums)
+        doubtful += _unproven(claims, words, found, np.asarray(self.sums))
+        last = np.flatnonzero(~found & (np.arange(len(rows)) >= len(rows) - 3))
+        doubtful += last[_bare_means(claims[last], above[last], claims.spread)].tolist()
         return rows[found].tolist(), rows[doubtful].tolist()
 
 
@@ -100,7 +100,8 @@ class _Claims:
 
     @classmethod
     def of(cls, values: Matrix) -> "_Claims":
-        known, unit = np.nan_to_num(values, posinf=0, neginf=0), 1e-9 * np.abs(values)
+        values = np.where(np.isinf(values), np.nan, values)
+        known, unit = np.nan_to_num(values), 1e-9 * np.abs(values)
         clipped, slack = known.clip(-1e15, 1e15), 1e-14 * np.abs(known)
         for digits in range(10, -1, -1):
             unit[np.abs(clipped.round(digits) - known) <= slack] = 10.0**-digits
@@ -140,7 +141,7 @@ def _labelled(claims: _Claims, words: AnyArray, above: Matrix, below: Matrix) ->
     """A label marks totals if most of its rows sum their neighbours, or all of them together sum the rest."""
     kinds = {word: statistic(word) for word in set(words) - {""}}
     parts = {word for word, kind in kinds.items() if kind == "part" and word != UNDER_MEAN}
-    shared = {word: "mean" if re.search("(mean|average|平均)$", word) else "part" for word in parts}
+    shared = {word: "(mean)" if re.search("(mean|average|平均)$", word) else "part" for word in parts}
     groups = np.array([shared.get(word, word) for word in words], dtype=object)
     at = np.flatnonzero([kinds.get(word) in ("sum", "mean", "part") for word in words])
     found, some = np.zeros(len(words), dtype=bool), claims[at]
@@ -171,9 +172,10 @@ def _labelled(claims: _Claims, words: AnyArray, above: Matrix, below: Matrix) ->
 
 
 def _bare_means(claims: _Claims, above: Matrix, spread: AnyArray) -> Mask:
-    """Means typed under their columns with no label, in more digits than luck would give, and the SD below them."""
-    luck = np.nanprod(claims.unit / np.maximum(spread, claims.unit), axis=1)
-    return np.logical_or.accumulate(claims.as_means(above) & (luck < 1e-5))
+    """Means typed under their columns with no label, in more digits than luck would give. Or gaps filled with them."""
+    is_fine = claims.unit < 0.05  # the centre point of a design is the mean of the other runs too, but is round
+    luck = np.prod(claims.unit / np.maximum(spread, claims.unit), axis=1, where=is_fine)
+    return np.logical_and(claims.as_means(above), luck < 1e-5)
 
 
 def _unproven(claims: _Claims, words: AnyArray, found: Mask, sums: AnyArray) -> list[int]:
