@@ -27,6 +27,7 @@ def find_column(wanted: str, names: Sequence[str]) -> str:
     by_key = {name_key(name): name for name in names}
     nearest = alike or [by_key[key] for key in difflib.get_close_matches(name_key(wanted), by_key, n=1)]
     nearest = nearest or [name for key, name in by_key.items() if key.startswith(name_key(wanted) + "(")]  # a unit
+    nearest = nearest or sorted((name for key, name in by_key.items() if name_key(wanted) in key), key=len)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     raise SurelineError(f"There is no column {wanted!r}.{hint} The columns are {listed(map(repr, names), 20)}.")
 

@@ -91,6 +91,11 @@ def test_a_survey_of_words_alone_has_its_three_header_rows(read):
     assert read(top + "Yes,M\nNo,F\n" * 4, columns=["Q1"])["Q1"].to_list() == ["Yes", "No"] * 4
 
 
+def test_a_name_without_its_code_and_unit_is_met_with_the_whole(read):
+    with pytest.raises(SurelineError, match="Did you mean 'A4101_出生数【人】'"):
+        read("地域,A4101_出生数【人】\n北,5\n南,7\n", columns=["出生数"])
+
+
 def test_a_row_joined_to_the_header_is_told_of(tmp_path):
     (tmp_path / "t.csv").write_text("a,b\nfirst,second\n1,5\n2,3\n4,4\n")
     with pytest.warns(SurelineWarning, match="header in rows 1 to 2"):
