@@ -106,8 +106,8 @@ def test_the_target_is_arithmetic(text, target):
         ("y ~ a + (1 | g)", "random effects"),
         ("y ~ a | g + h", "one column"),
         ("y ~ a + g | g", "Keep one"),
-        ("y ~ poly(a, 1e12)", "5,000 terms"),
-        ("y ~ poly(a, 100):poly(b, 100)", "5,000 terms"),
+        ("y ~ poly(a, 1e12)", "from 1 to 30"),
+        ("y ~ poly(a, 30):poly(b, 30):poly(c, 30)", "5,000 terms"),
         ("y ~ " + "*".join(f"x{k}" for k in range(60)), "5,000 terms"),
     ],
 )

@@ -153,3 +153,10 @@ def test_streamed_tables_take_the_same_columns(table, spread):
     assert_allclose(np.asarray(model.predict(measured)), peer.fittedvalues)
     assert model.score(measured, "y") == pytest.approx(peer.rsquared)
     assert_allclose(column(model.update(measured)), peer.params)
+
+
+def test_no_odds_ratio_is_printed_for_a_term_in_an_interaction(table):
+    lines = str(sureline.fit("smokes ~ sd + x * C(dose)", table).summary()).splitlines()
+    start = next(k for k, line in enumerate(lines) if line.startswith("term"))
+    edge = lines[start].index("p-value") + len("p-value")
+    assert [line.split()[0] for line in lines[start + 1 : start + 9] if line[edge:].strip()] == ["sd"]

@@ -156,7 +156,8 @@ class Summary:
         findings, design = self.findings, self.model.design
         facts = penalty_facts(self.model) + methods.inference_sentences(self.model)
         facts += [methods.tests_sentence(self._printed_tests)] if self._printed_tests else []
-        facts += methods.interaction_sentences(self.model, ratio) if (ratio := measure(self.model)) else []
+        if (ratio := measure(self.model)) and methods.interaction_sentences(self.model, ratio):
+            facts.append(f"A term in an interaction has no single {ratio}, as its effect depends on the other.")
         coded = (each for term in design.terms for each in term.categories if each.contrasts)
         references = list(dict.fromkeys(f"{each.name}[{each.levels[0]}]" for each in coded))
         facts += [f"Levels are compared with {listed(references)}."] if references else []

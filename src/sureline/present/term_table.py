@@ -1,10 +1,8 @@
 """The summary's tables of coefficients and of whole terms, as rows of text."""
 
-from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
-from sureline.design.terms import Term
 from sureline.doors import door
 from sureline.formatting import format_number
 from sureline.inference.hypotheses import TermTest
@@ -24,7 +22,9 @@ def coefficient_table(model: Model, most: int | None) -> Rows:
     design, terms, ratio = model.design, kept_terms(model), measure(model)
     owners = [design.owners.get(slot) for slot in slots_of(design, terms)]
     runs = [list(run) for _, run in groupby(range(len(terms)), lambda k: (terms[k].label, owners[k]))]
-    with_ratio = _with_ratios(model) if ratio else set()
+    with_ratio = {
+        owner for owner, term in zip(owners, terms, strict=True) if ratio and owner and term.name in model.steps
+    }
     # The intercept's own interval is seldom wanted, and is not worth a column.
     is_all_ratios = any(owners) and all(term is None or term in with_ratio for term in owners)
     rows = []
@@ -82,18 +82,6 @@ def _is_flag(model: Model, name: str) -> bool:
     """Its ratio is of one value against the other."""
     extent = model.extents.get(name)
     return extent is not None and extent.is_binary and extent.high - extent.low == 1
-
-
-def _with_ratios(model: Model) -> set[Term | None]:
-    """Not one power of a polynomial, or a part of a curve, which cannot change alone."""
-    design = model.design
-    forms = Counter(
-        name for expression, _ in {n[:2] for t in design.terms for n in t.numbers} for name in expression.columns
-    )
-    forms.update(name for term in design.curved for name in term.columns)
-    # Without a reference, e^coefficient is a level's own odds or rate.
-    compared = (t for t in design.terms if t.numbers or any(each.contrasts for each in t.categories))
-    return {t for t in compared if all(forms[name] == 1 for n in t.numbers for name in n.expression.columns)}
 
 
 def _shares(sizes: list[int], most: int | None) -> list[int]:
