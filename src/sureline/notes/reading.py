@@ -60,8 +60,7 @@ class FileRead(Note, frozen=True):
 
     @property
     def lost_rows(self) -> bool:
-        """Under a name, a row of words may have been meant as data."""
-        return len(self.header_rows) > 1 or any(each.what != "empty row" for each in self.skipped)
+        return any(each.what != "empty row" for each in self.skipped)
 
     @property
     def form(self) -> str:

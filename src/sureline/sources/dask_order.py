@@ -39,8 +39,10 @@ def in_step(X: Any, given: dict[str, Any]) -> tuple[list[Any], list[int], list[l
                 f"X has {sum(lengths['X']):,} rows, but {role} has {sum(theirs):,}. Pass one for each row."
             )
         spans = list(_spans(lengths["X"]))
-        if role in lazy:
-            cut = parts[role] if theirs == lengths["X"] else [_span_of(parts[role], theirs, *span) for span in spans]
+        if role in lazy and theirs == lengths["X"]:
+            cut = parts[role]
+        elif role in lazy:  # at once, since a cluster forgets the parts when nothing here refers to them
+            cut = list(persist(*(_span_of(parts[role], theirs, *span) for span in spans)))
         else:
             cut = [delayed(rows_of(vector, *span), traverse=False) for span in spans]
         if all(hasattr(each, "reset_index") for each in (X, vector)):

@@ -66,7 +66,9 @@ def read_table(
             is_data += [~np.isin(numbers, reader.sweeper.late) for numbers, _ in read]
             own = {name: reader.sheet.find(name) for name in native}
             copied += [chunk.cells.select(**own) for chunk in reader.sheet.chunks((), None)] if native else []
-    notes: list[Note] = [*first.notes, *(reader.description for reader in readers if reader.description.lost_rows)]
+    # Below a row that names every column by itself, a row of words may have been meant as data.
+    may_be_data = len({parts[0] for parts in first.header.parts if parts}) == len(first.header.names)
+    notes: list[Note] = [*first.notes, *(r.description for r in readers if may_be_data or r.description.lost_rows)]
     series = {c.name: _series(c, [chunk[c.name] for chunk in chunks], labels or "auto", notes) for c in kinds}
     series |= pl.concat(copied, how="vertical_relaxed").to_dict() if native else {}
     for name in long:
