@@ -164,3 +164,24 @@ def test_means_of_a_logged_target_come_in_its_own_units_too():
 def test_a_column_of_the_table_that_the_model_lacks_is_named_as_such():
     with pytest.raises(SurelineError, match="model has no feature 'site'"):
         sureline.fit("gamma ~ x", outcomes()).means(outcomes(), by="site")
+
+
+@pytest.mark.filterwarnings("ignore::sureline.SurelineWarning")
+@pytest.mark.parametrize(
+    ("terms", "unknown"),
+    [
+        ("treated * after + x | firm", {"treated"}),
+        ("treated * after + x + C(firm)", {"treated", "firm"}),
+        ("after + C(year) + x", {"after", "year"}),
+        ("C(year) + C(after) + x", {"after"}),
+        ("x + age + I(x + age)", set()),
+        ("year + C(year) + x", set()),
+    ],
+)
+def test_no_effect_rests_on_which_redundant_term_was_dropped(terms, unknown):
+    table = outcomes().assign(firm=np.arange(300) // 4, year=np.arange(300) % 4)
+    table = table.assign(treated=table["firm"] % 2, after=table["year"] // 2)
+    model = sureline.fit(f"gamma ~ {terms}", table)
+    assert set(model.effects(table).filter(pl.col("estimate").is_null())["feature"]) == unknown
+    for name in unknown:
+        assert model.means(table, by=name)["estimate"].is_null().all()

@@ -184,3 +184,23 @@ def test_a_files_cluster_codes_tell_the_same_clusters_apart(spelt, tmp_path):
         )
     expected = errors(sureline.fit("y ~ x", table, cluster="firm"))
     assert errors(sureline.fit("y ~ x", tmp_path, cluster="firm")) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("options", [{"errors": "robust"}, {"cluster": "n"}])
+@pytest.mark.parametrize(("case", "pure"), [("poisson", 0), ("hits", 0), ("kind", "p")])
+def test_a_sandwich_does_not_take_separation_for_certainty(case, pure, options):
+    table = outcomes()
+    table[case] = table[case].mask(table["site"] == "c", pure)
+    plain, robust = fit(case, table, errors="model"), fit(case, table, **options)
+    assert errors(plain)[-1] > 1
+    assert errors(robust)[-1] == pytest.approx(errors(plain)[-1], rel=0.05)
+
+
+@pytest.mark.parametrize("options", [{"errors": "robust"}, {"cluster": "n"}])
+@pytest.mark.parametrize("pure", [0, 599])
+def test_nor_does_it_among_many_levels(pure, options):
+    table = outcomes(4800).assign(level=np.arange(4800) % 600)
+    table["poisson"] = table["poisson"].mask(table["level"] == pure, 0)
+    plain, robust = (fit("poisson", table, "x + C(level)", **each) for each in ({"errors": "model"}, options))
+    assert plain.model_.design.eliminated
+    assert errors(robust)[-1] == pytest.approx(errors(plain)[-1], rel=0.1)

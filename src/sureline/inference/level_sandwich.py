@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
+from scipy import sparse
 
 from sureline.arrays import Indices, Mask, Matrix, Vector
 from sureline.design.block import Block
@@ -51,6 +52,15 @@ class LevelClusters:
         """A level within one cluster has no spread among clusters, so each level's own error is the model's."""
         shared = square_root(self._shared) * np.sqrt(correction)
         return self.factor.with_own(np.sqrt(dispersion / self.factor.weights), shared)
+
+
+def at_least(root: SplitRoot, model: SplitRoot) -> SplitRoot:
+    """With more columns, which raise each level's own variance, and the other terms' meat, to the model's."""
+    values, vectors = np.linalg.eigh(root.shared @ root.shared.T)
+    shared = vectors * np.sqrt(np.maximum(1 - values, 0))
+    lacking = np.maximum(model.own.power(2).sum(axis=1) - root.own.power(2).sum(axis=1), 0)
+    own = [sparse.csr_array((len(root), len(values))), root.own, sparse.diags_array(np.sqrt(lacking))]
+    return SplitRoot(sparse.hstack(own, format="csr"), root.loadings, np.hstack([shared, root.shared]))
 
 
 def lone_levels(rows: Rows[Block], weights_count: bool) -> Mask:

@@ -66,8 +66,10 @@ def penalty_meat(rows: Rows[Block], fit: Solution) -> Matrix:
     return np.eye(root.shape[1]) - root.T @ total_quadratic(rows, fit.coef, expected=True).hessian @ root
 
 
-def sandwich_root(fit: Solution, meat: Matrix) -> Matrix:
+def sandwich_root(fit: Solution, meat: Matrix, at_least_model: bool = False) -> Matrix:
     values, vectors = np.linalg.eigh(meat)
+    if at_least_model:
+        values = np.maximum(values, 1)
     # With fewer clusters than coefficients it is singular, and tests must be able to see that.
     return np.asarray(fit.factor.inverse @ (vectors * np.sqrt(np.where(values > 1e-14 * values[-1], values, 0))))
 

@@ -6,12 +6,13 @@ from functools import partial
 import numpy as np
 
 from sureline.arrays import Matrix
+from sureline.design.split_root import SplitRoot
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
 from sureline.fitting.results.statistics import Statistics
-from sureline.inference.level_sandwich import LevelClusters, without_levels
+from sureline.inference.level_sandwich import LevelClusters, at_least, without_levels
 from sureline.inference.sandwich import (
     cluster_meat,
     cluster_sums,
@@ -69,11 +70,14 @@ def uncertainty_of(statistics: Statistics, errors: Errors) -> Uncertainty | None
         root = factor.inverse if df is None else factor.inverse * math.sqrt(dispersion)
         return Uncertainty(factor.free, root, factor.n_slots, df)
     weights_count = problem.weight_kind == "count"
-    if problem.design.eliminated and errors == "robust":
-        split = robust_level_root(problem.rows, solution, weights_count, dispersion)
-        return Uncertainty(factor.free, split, factor.n_slots, df)
+    # Separated rows have next to no residuals, which a sandwich would take for certainty.
+    is_separated = statistics.estimate.separation not in (None, "none")
     if problem.design.eliminated:
-        return _clustered_with_levels(statistics)
+        if errors == "robust":
+            split = robust_level_root(problem.rows, solution, weights_count, dispersion)
+        else:
+            split, df = _clustered_with_levels(statistics)
+        return Uncertainty(factor.free, at_least(split, factor.inverse) if is_separated else split, factor.n_slots, df)
     if errors == "robust":
         meat = robust_meat(problem.rows, solution, weights_count, not problem.family.several_scores, dispersion)
     else:
@@ -82,7 +86,7 @@ def uncertainty_of(statistics: Statistics, errors: Errors) -> Uncertainty | None
         meat = meat + dispersion * factor.root.T @ statistics.estimate.bias @ factor.root
     elif statistics.estimate.edf < len(factor.free) - 1e-6:
         meat = meat + dispersion * penalty_meat(problem.rows, solution)
-    return Uncertainty(factor.free, sandwich_root(solution, meat), factor.n_slots, df)
+    return Uncertainty(factor.free, sandwich_root(solution, meat, is_separated), factor.n_slots, df)
 
 
 def _clustered(statistics: Statistics) -> tuple[Matrix, float]:
@@ -91,7 +95,7 @@ def _clustered(statistics: Statistics) -> tuple[Matrix, float]:
     return meat * _correction(problem, count, problem.n, statistics.df), count - 1.0
 
 
-def _clustered_with_levels(statistics: Statistics) -> Uncertainty:
+def _clustered_with_levels(statistics: Statistics) -> tuple[SplitRoot, float]:
     """As in fixest, absorbed levels of one row are left out, and levels within clusters cost no degrees of freedom."""
     problem, solution = statistics.estimate.problem, statistics.estimate.solution
     factor, rows, n, df = solution.factor, problem.rows, problem.n, statistics.df
@@ -106,7 +110,7 @@ def _clustered_with_levels(statistics: Statistics) -> Uncertainty:
         root = clusters.absorbed_root(correction, statistics.dispersion or 1.0)
     else:
         root = clusters.root() * math.sqrt(correction)
-    return Uncertainty(factor.free, root[factor.free], factor.n_slots, count - 1.0)
+    return root[factor.free], count - 1.0
 
 
 def _correction(problem: Problem, count: int, n: float, df: float) -> float:
