@@ -5,11 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from click.testing import CliRunner
 from outcome_samples import CASES, fit, means, outcomes
 from scipy.special import expit, stdtrit
 
 import sureline
 from sureline import SurelineError, SurelineWarning
+from sureline.cli.fit import fit as fit_command
 
 
 def panel(n=400, clusters=40, seed=0):
@@ -204,3 +206,8 @@ def test_nor_does_it_among_many_levels(pure, options):
     plain, robust = (fit("poisson", table, "x + C(level)", **each) for each in ({"errors": "model"}, options))
     assert plain.model_.design.eliminated
     assert errors(robust)[-1] == pytest.approx(errors(plain)[-1], rel=0.1)
+
+
+def test_two_way_clustering_is_refused_rather_than_halved():
+    result = CliRunner().invoke(fit_command, ["panel.csv", "-y", "y", "--cluster", "firm", "--cluster", "year"])
+    assert (result.exit_code, "no two-way clustering" in result.stderr) == (2, True)

@@ -60,7 +60,7 @@ def _penalty(text: str) -> float | str:
 @click.option(
     "--errors", metavar="KIND", help="model, scaled or robust. Default: model, but scaled for overdispersed counts."
 )
-@click.option("--cluster", type=options.TEXT, metavar="COLUMN", help="Allow for related rows, such as one patient's.")
+@options.cluster_option
 @click.option("--degree", type=int, metavar="N", help="Add the powers of each numeric column up to N.")
 @click.option("--alpha", type=_penalty, metavar="A", help="A penalty, or auto to tune it; for a curve, the smoothness.")
 @click.option("--l1-ratio", type=float, metavar="R", help="0 makes the penalty a ridge (the default), and 1 the lasso.")

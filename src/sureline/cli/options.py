@@ -37,6 +37,26 @@ threshold_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
 
 
+def _one_cluster(context: click.Context, parameter: click.Parameter, names: tuple[str, ...]) -> str | None:
+    """Keeping the last, as other options do, would pass for two-way clustering."""
+    if len(set(names)) > 1:
+        raise click.UsageError(
+            "--cluster takes one column: there is no two-way clustering. "
+            "Cluster by the one with more levels, and add the other as a term, such as C(year)."
+        )
+    return names[0] if names else None
+
+
+cluster_option = click.option(
+    "--cluster",
+    type=TEXT,
+    multiple=True,
+    callback=_one_cluster,
+    metavar="COLUMN",
+    help="Allow for related rows, such as one patient's.",
+)
+
+
 def _check_table(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
     check_suffix(path, ".docx", ".xlsx", ".md", ".tex")
     return path

@@ -12,6 +12,7 @@ from sureline.design.block import Block
 from sureline.design.split_root import SplitRoot, sparse_matrix, square_root
 from sureline.inference.clusters import Sums
 from sureline.solvers.elimination import Eliminated
+from sureline.solvers.factor import Factor
 from sureline.table.rows import Rows
 
 
@@ -54,11 +55,12 @@ class LevelClusters:
         return self.factor.with_own(np.sqrt(dispersion / self.factor.weights), shared)
 
 
-def at_least(root: SplitRoot, model: SplitRoot) -> SplitRoot:
+def at_least(root: SplitRoot, factor: Factor) -> SplitRoot:
     """With more columns, which raise each level's own variance, and the other terms' meat, to the model's."""
+    assert isinstance(factor, Eliminated)
     values, vectors = np.linalg.eigh(root.shared @ root.shared.T)
     shared = vectors * np.sqrt(np.maximum(1 - values, 0))
-    lacking = np.maximum(model.own.power(2).sum(axis=1) - root.own.power(2).sum(axis=1), 0)
+    lacking = np.maximum(factor.inverse.own.power(2).sum(axis=1) - root.own.power(2).sum(axis=1), 0)
     own = [sparse.csr_array((len(root), len(values))), root.own, sparse.diags_array(np.sqrt(lacking))]
     return SplitRoot(sparse.hstack(own, format="csr"), root.loadings, np.hstack([shared, root.shared]))
 

@@ -5,6 +5,7 @@ Each is T M T', where T T' is the inverse of the information. The *meat* M would
 
 import operator
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -34,7 +35,7 @@ def robust_meat(rows: Rows[Block], fit: Solution, weights_count: bool, one_score
     if one_score and factor.inflation > QR_FROM_INFLATION:
         half = row_triangle(rows, factor.free, squares) @ factor.inverse
         return half.T @ half
-    gram = partial(_gram, squares) if one_score else partial(_plain_gram, fit.coef, weights_count)
+    gram: Any = partial(_gram, squares) if one_score else partial(_plain_gram, fit.coef, weights_count)
     return np.asarray(factor.root.T @ mirrored(rows.reduce(gram, operator.add)) @ factor.root)
 
 

@@ -44,10 +44,11 @@ def inference_sentences(model: Model) -> list[str]:
 
 def errors_sentences(model: Model) -> list[str]:
     findings = model.findings
+    raised = ["Because of separation, none is below the model's own."] * (findings.separation not in (None, "none"))
     if findings.n_clusters:
-        return [f"Standard errors allow for {findings.n_clusters:,} clusters of {model.spec.cluster}."]
+        return [f"Standard errors allow for {findings.n_clusters:,} clusters of {model.spec.cluster}.", *raised]
     if findings.errors == "robust":
-        return [f"Standard errors are robust ({'sandwich' if model.family.several_scores else 'HC3'})."]
+        return [f"Standard errors are robust ({'sandwich' if model.family.several_scores else 'HC3'}).", *raised]
     return ["Standard errors are scaled by Pearson's dispersion."] if findings.errors == "scaled" else []
 
 

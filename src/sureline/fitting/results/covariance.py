@@ -77,7 +77,7 @@ def uncertainty_of(statistics: Statistics, errors: Errors) -> Uncertainty | None
             split = robust_level_root(problem.rows, solution, weights_count, dispersion)
         else:
             split, df = _clustered_with_levels(statistics)
-        return Uncertainty(factor.free, at_least(split, factor.inverse) if is_separated else split, factor.n_slots, df)
+        return Uncertainty(factor.free, at_least(split, factor) if is_separated else split, factor.n_slots, df)
     if errors == "robust":
         meat = robust_meat(problem.rows, solution, weights_count, not problem.family.several_scores, dispersion)
     else:
