@@ -211,3 +211,12 @@ def test_nor_does_it_among_many_levels(pure, options):
 def test_two_way_clustering_is_refused_rather_than_halved():
     result = CliRunner().invoke(fit_command, ["panel.csv", "-y", "y", "--cluster", "firm", "--cluster", "year"])
     assert (result.exit_code, "no two-way clustering" in result.stderr) == (2, True)
+
+
+def test_the_caution_for_a_level_of_one_cluster_follows_its_error(tmp_path):
+    table = panel().assign(g=lambda t: t["g"].mask(t["firm"] == 0, "solo"))
+    with pytest.warns(SurelineWarning) as caught:
+        model = sureline.fit("y ~ x + g", table, cluster="firm")
+    model.summary().save(tmp_path / "t.md")
+    assert str(caught[0].message) in (tmp_path / "t.md").read_text(encoding="utf-8").replace("\\", "")
+    assert str(caught[0].message) in " ".join(str(sureline.compare(model, model)).split())

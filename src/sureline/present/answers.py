@@ -55,7 +55,7 @@ class AverageTable:
             facts += [f"The median is the estimate turned back into the units of {self.model.target}."]
         if self.model.findings.inference is not None:
             facts += [f"{_percent(self.found.level)} intervals by the delta method."]
-            facts += methods.errors_sentences(self.model)
+            facts += [*methods.errors_sentences(self.model), *methods.cluster_cautions(self.model)]
             facts += ["The p-values are adjusted by Holm's method, and the intervals are not."] * self._has_pairs
         return facts
 
@@ -127,7 +127,7 @@ def inverse_text(inversion: Inversion, answers: Sequence[tuple[float, list[Cross
         facts.append("Each interval allows for the noise of one new reading.")
     elif has_bounds and model.family.is_quadratic:
         facts.append("Each interval takes its value as exact. For one new reading, add --kind observation.")
-    facts += methods.errors_sentences(model) if has_bounds else []
+    facts += [*methods.errors_sentences(model), *methods.cluster_cautions(model)] if has_bounds else []
     notes = [note for _, _, each in answers for note in each]
     return _page(f"{column} for a given {subject.removeprefix('the ')}", rows, facts, notes)
 

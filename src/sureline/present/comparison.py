@@ -140,7 +140,14 @@ class Comparison:
         lines = []
         for k, model in enumerate(self.models, start=1):
             classes = [] if self._shared_classes else class_sentences(model)
-            text = " ".join([f"{methods.title(model)}.", *classes, *methods.errors_sentences(model)])
+            text = " ".join(
+                [
+                    f"{methods.title(model)}.",
+                    *classes,
+                    *methods.errors_sentences(model),
+                    *methods.cluster_cautions(model),
+                ]
+            )
             text += f" Weighted by {model.roles['weight'].name}." if model.weight_kind else ""
             lines.append(f"Model {k}: {model.formula_text}. {text}" if with_formula else f"Model {k}: {text[:-1]}")
         return lines

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sureline.inference.hypotheses import TermTest
 from sureline.model import Model
 from sureline.names import listed
+from sureline.notes.clusters import ClusterIsTerm, FewClusters, OneCluster
 
 METHODS = {
     "ols": "least squares",
@@ -50,6 +51,11 @@ def errors_sentences(model: Model) -> list[str]:
     if findings.errors == "robust":
         return [f"Standard errors are robust ({'sandwich' if model.family.several_scores else 'HC3'}).", *raised]
     return ["Standard errors are scaled by Pearson's dispersion."] if findings.errors == "scaled" else []
+
+
+def cluster_cautions(model: Model) -> list[str]:
+    """The summary has them among its notes. They must follow the errors wherever else those are shown."""
+    return [str(note) for note in model.findings.notes if isinstance(note, ClusterIsTerm | FewClusters | OneCluster)]
 
 
 def tests_sentence(tests: Sequence[TermTest]) -> str:

@@ -54,6 +54,7 @@ def model_table(model: Model, tests: Sequence[TermTest]) -> PaperTable:
     header += ["95% CI", "p-value"] * bool(model.findings.inference) + ["Overall p"] * bool(whole)
     lines = [line._replace(cells=line.cells[: len(header)]) for line in lines]
     footnote = [size_sentence(model), *class_sentences(model), *methods.inference_sentences(model)]
+    footnote += methods.cluster_cautions(model)
     footnote += (
         [methods.tests_sentence(list(whole.values())).replace("Whole terms have", "Overall p is from")] if whole else []
     )
