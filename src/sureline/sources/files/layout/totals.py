@@ -175,7 +175,7 @@ def _bare_means(claims: _Claims, above: Matrix, spread: AnyArray) -> Mask:
     """Means typed under their columns with no label, in more digits than luck would give. Or gaps filled with them."""
     is_fine = claims.unit < 0.05  # the centre point of a design is the mean of the other runs too, but is round
     luck = np.prod(claims.unit / np.maximum(spread, claims.unit), axis=1, where=is_fine)
-    return np.logical_and(claims.as_means(above), luck < 1e-5)
+    return np.asarray(claims.as_means(above) & (luck < 1e-5))
 
 
 def _unproven(claims: _Claims, words: AnyArray, found: Mask, sums: AnyArray) -> list[int]:
