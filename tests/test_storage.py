@@ -1,6 +1,8 @@
 import json
+from datetime import date, timedelta
 
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import ESTIMATORS, ROOT, found, mixed, numbers, scores, target_for
@@ -82,3 +84,10 @@ def test_a_damaged_file_is_refused_by_name(damage, cause, tmp_path):
     (tmp_path / "mine.json").write_text(damage((KEPT / "1/logistic.json").read_text()))
     with pytest.raises(sureline.SurelineError, match=f"(?=.*mine.json)(?=.*{cause})"):
         sureline.load(tmp_path / "mine.json")
+
+
+def test_a_version_1_model_still_knows_parquets_dates_as_labels(cli):
+    days, hours = [date(2020, 1, 1), date(2020, 1, 2)], [timedelta(hours=1), timedelta(hours=2)]
+    pl.DataFrame({"day": days, "dur": hours, "x": [0.1257302210933933, -0.1321048632913019]}).write_parquet("t.parquet")
+    cli("predict", KEPT / "1/parquet_dates.json", "t.parquet", "-o", "out.csv")
+    assert_allclose(pl.read_csv("out.csv")["prediction"], [-0.3663088082996847, 0.08480322131175405])

@@ -131,12 +131,20 @@ class LabelIndex:
         keys = [_cased_key(text) for text in self._exact] if self._loose else []
         return _where_unique(keys), _where_unique([key.casefold() for key in keys])
 
+    @cached_property
+    def _counts_of_time(self) -> dict[str, int]:
+        """A version 1 model holds Parquet's dates and durations as counts of days and hours."""
+        counts = [(float(text), k) for text, k in self._exact.items() if re.fullmatch(r"-?\d+(\.\d+)?", text)]
+        return {format_value(count, kind, 17): k for count, k in counts for kind in ("date", "time")}
+
     def find(self, label: Label) -> int:
         """The label's position, or -1."""
         text = label if isinstance(label, str) else label_text(label)
         found = self._exact.get(text)
         if found is None and self._flags:
             found = self._flags.get(as_flag(text))
+        if found is None and self._loose and re.match(r"\d+[-:]\d", text):
+            found = self._counts_of_time.get(text)
         if found is None:
             key, (cased, folded) = _cased_key(text), self._forgiving
             found = cased.get(key, folded.get(key.casefold(), -1))
