@@ -16,10 +16,11 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.metrics import accuracy_score, r2_score
 
 from sureline.arrays import AnyArray, Indices
-from sureline.errors import SurelineError, SurelineWarning
+from sureline.errors import SurelineError
 from sureline.estimators.inputs import Answer, Predictor, table_for, without_borrowed_name
 from sureline.estimators.questions import Questions
 from sureline.estimators.scored import scored_rows
+from sureline.estimators.warning import warn_of
 from sureline.fitting.fit import fit
 from sureline.model import Model, Prediction
 from sureline.model.prediction import check_interval, weight_columns
@@ -69,8 +70,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         with ExitStack() as cleanup:
             model = fit(table_for(spec, X, y, sample_weight, cleanup, self._threads()), spec)
         self._adopt(without_borrowed_name(model, sample_weight))
-        for note in model.findings.departures:
-            warnings.warn(str(note), SurelineWarning, stacklevel=2)
+        warn_of(model.findings.notes)
         return self
 
     def update(self, X: Any, y: Any = None, sample_weight: Any = None, **reading: Any) -> Self:
@@ -88,8 +88,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         model = updated(self._fitted(), X, y, sample_weight, type(self).__name__, self._threads(), reading)
         estimator = copy(self)
         estimator._adopt(model)
-        for note in model.findings.departures:
-            warnings.warn(str(note), SurelineWarning, stacklevel=2)
+        warn_of(model.findings.notes)
         return estimator
 
     def summary(self) -> Summary:

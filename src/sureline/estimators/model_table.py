@@ -1,12 +1,12 @@
 """A fitted model's columns, from whatever was passed as data."""
 
 from contextlib import ExitStack
-from dataclasses import replace
 from os import PathLike
 from typing import Any
 
 from sureline.assess.observations import columns_to_score
 from sureline.errors import SurelineError
+from sureline.estimators.files import read_columns
 from sureline.estimators.inputs import is_dask, open_table
 from sureline.fitting.frame import to_read
 from sureline.model import Model
@@ -38,7 +38,9 @@ def model_table(
 ) -> Table:
     """The `optional` columns are taken if X has them."""
     if isinstance(X, str | PathLike):
-        return _read(columns, optional, X, y, weight, cleanup, threads)
+        if y is not None or weight is not None:
+            raise SurelineError("A file gives its own columns. To pass others, read it first with sureline.read_table.")
+        return read_columns(X, columns, optional, cleanup, threads)
     is_lazy, frame = is_instance(X, "polars", "LazyFrame"), as_frame(X)
     if is_lazy or is_dask(X):
         names = X.collect_schema().names() if is_lazy else list(getattr(X, "columns", ()))
@@ -50,22 +52,3 @@ def model_table(
     columns += tuple(each for each in optional if frame is not None and each.name in column_names(frame))
     batch = prediction_batch(X, columns, model.inputs, model.named, owner)
     return labelled_table(columns, batch, frame, y, weight, threads)
-
-
-def _read(
-    columns: tuple[Column, ...],
-    optional: tuple[Column, ...],
-    path: Any,
-    y: Any,
-    weight: Any,
-    cleanup: ExitStack,
-    threads: int,
-) -> Table:
-    from sureline.sources.files.options import ReadOptions
-    from sureline.sources.files.plan import read_for_scoring
-    from sureline.sources.files.sources import find_sources
-
-    if y is not None or weight is not None:
-        raise SurelineError("A file gives its own columns. To pass others, read it first with sureline.read_table.")
-    table = read_for_scoring(find_sources([path], cleanup), columns, optional, ReadOptions(), cleanup)
-    return replace(table, threads=threads)

@@ -1,23 +1,22 @@
 """`sureline.fit`: a formula and a table, in one call."""
 
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import fields, replace
+from dataclasses import fields
 from os import PathLike
 from typing import Any
 
-from sureline.errors import SurelineError, SurelineWarning
+from sureline.errors import SurelineError
 from sureline.estimators.base import Estimator, plain, threads_for
+from sureline.estimators.files import read_to_fit, refuse_reading
 from sureline.estimators.inputs import table_for, without_borrowed_name
 from sureline.estimators.loading import estimator_of
+from sureline.estimators.warning import warn_of
 from sureline.fitting.fit import fit as fit_table
-from sureline.fitting.request import read_for
 from sureline.fitting.resolve import parsed
 from sureline.names import listed
 from sureline.sources.files.options import ReadOptions
 from sureline.spec import Spec
-from sureline.table.table import Table
 
 _READING = {each.name for each in fields(ReadOptions)} - {"expected"} | {"categorical"}
 _OF_SPEC = {each.name for each in fields(Spec)} - {"family", "learner", "missing", "formula", "features"}
@@ -58,17 +57,15 @@ def fit(
         raise SurelineError("A formula finds columns by name. Pass a data frame, a dict of columns, or one path.")
     with ExitStack() as cleanup:
         if not isinstance(data, str | PathLike):
-            if reading:
-                raise SurelineError(f"{listed(sorted(reading))} says how to read a file, but this is a table. Omit it.")
+            refuse_reading(reading)
             table = table_for(spec, data, None, weights if is_vector else None, cleanup, threads_for(n_jobs))
         elif is_vector:
             raise SurelineError("With a file, weights must name a column of it, or be an expression.")
         else:
-            table = replace(_read(data, spec, cleanup, **reading), threads=threads_for(n_jobs))
+            table = read_to_fit(data, spec, cleanup, threads_for(n_jobs), **reading)
         estimator = estimator_of(without_borrowed_name(fit_table(table, spec), weights))
     estimator.n_jobs = n_jobs
-    for note in estimator.model_.findings.departures:
-        warnings.warn(str(note), SurelineWarning, stacklevel=2)
+    warn_of(estimator.model_.findings.notes)
     return estimator
 
 
@@ -79,12 +76,3 @@ def _check_used(spec: Spec, given: set[str]) -> None:
         raise SurelineError(f"{name} shapes a curve, but the formula has none. Omit it, or write s(x).")
     for name in sorted(given & {"max_epochs", "max_margin"}) if spec.learner != "perceptron" else ():
         raise SurelineError(f"{name} is for model='perceptron'. Omit it, or choose that model.")
-
-
-def _read(path: Any, spec: Spec, cleanup: ExitStack, categorical: Sequence[str] = (), **reading: Any) -> Table:
-    from sureline.sources.files.plan import Request, read_files
-    from sureline.sources.files.sources import find_sources
-
-    sources, options = find_sources([path], cleanup), ReadOptions(**reading)
-    request = Request(None, categorical=(categorical,) if isinstance(categorical, str) else tuple(categorical))
-    return read_for(spec, request, lambda request: read_files(sources, request, options, cleanup))

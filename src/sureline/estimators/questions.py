@@ -1,6 +1,5 @@
 """The questions that a fitted estimator answers, and `sureline.compare`."""
 
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -8,10 +7,10 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from sureline.arrays import Matrix
-from sureline.errors import SurelineError, SurelineWarning
+from sureline.errors import SurelineError
+from sureline.estimators.warning import warn_of
 from sureline.model import Model
 from sureline.model.groups import covariance
-from sureline.notes import Note
 
 if TYPE_CHECKING:
     import polars as pl
@@ -80,7 +79,7 @@ class Questions:
 
         inversion = Inversion.of(self._fitted(), at or {}, kind, level)
         found, notes = inversion.solve(value)
-        _warn(notes, stacklevel=3)
+        warn_of(notes)
         return list(map(inversion.plain, found))
 
     def covariance(self) -> Matrix:
@@ -102,7 +101,7 @@ class Questions:
         with ExitStack() as cleanup:
             table = model_table(model, *columns_to_average(model), data, None, weight, cleanup, self._threads())
             found = question(model, table)
-        _warn(found.notes, stacklevel=4)
+        warn_of(found.notes, stacklevel=3)
         return frame_of(found.rows)
 
 
@@ -120,9 +119,3 @@ def compare(*models: Any) -> "Comparison":
     if not all(isinstance(each, str | PathLike) or hasattr(each, "_fitted") for each in models):
         raise SurelineError("compare takes fitted models, one after another: sureline.compare(a, b).")
     return Comparison([load_model(each) if isinstance(each, str | PathLike) else each._fitted() for each in models])
-
-
-def _warn(notes: Iterable[Note], stacklevel: int) -> None:
-    for note in notes:
-        if note.warns:
-            warnings.warn(str(note), SurelineWarning, stacklevel=stacklevel)
