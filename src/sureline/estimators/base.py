@@ -6,18 +6,19 @@ from contextlib import ExitStack
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import partial
-from numbers import Integral
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import r2_score
 
-from sureline.arrays import AnyArray, Indices
+from sureline.arrays import AnyArray
 from sureline.errors import SurelineError
-from sureline.estimators.inputs import Answer, Predictor, table_for, without_borrowed_name
+from sureline.estimators.inputs import table_for, without_borrowed_name
+from sureline.estimators.keywords import threads_for
+from sureline.estimators.predictor import Answer, Predictor, class_order
 from sureline.estimators.questions import Questions
 from sureline.estimators.scored import scored_rows
 from sureline.estimators.warning import warn_of
@@ -28,9 +29,6 @@ from sureline.output import PathLike
 from sureline.present.summary import Summary
 from sureline.spec import Learner, Spec
 from sureline.storage import save_model
-from sureline.table.batch import Label
-from sureline.table.labels import label_text
-from sureline.table.threads import thread_count
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -145,7 +143,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _spec(self) -> Spec:
-        values = {each.name: plain(getattr(self, each.name)) for each in fields(self) if each.name != "n_jobs"}
+        values = {each.name: as_builtin(getattr(self, each.name)) for each in fields(self) if each.name != "n_jobs"}
         return Spec(self._family, self._learner, **{name: value for name, value in values.items() if value is not None})
 
     def _threads(self) -> int:
@@ -227,120 +225,5 @@ class Regressor(RegressorMixin, WithIntervals):  # type: ignore[misc]
         return float(r2_score(observed, predicted, sample_weight=weight))
 
 
-class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
-    _family = "logistic"
-
-    def predict(self, X: Any) -> Any:
-        """The likeliest class of each row; for k of n, the share of successes.
-
-        >>> import sureline
-        >>> sureline.Perceptron().fit([[0], [1], [4], [5]], list("aabb")).predict([[2], [3]]).tolist()
-        ['a', 'b']
-        """
-        outcome = self._fitted().outcome
-        if outcome.classes is None:
-            return self._predict(X, attrgetter("response"))
-        return self._predict(X, partial(_labels, classes=_as_array(outcome.classes)))
-
-    def decision_function(self, X: Any) -> Any:
-        """Each row's score, positive for `classes_[1]`. Where there are probabilities it is their log-odds.
-
-        With three or more classes there is a column for each, and the likeliest has the greatest.
-
-        >>> import sureline
-        >>> sureline.Perceptron().fit([[0], [1], [4], [5]], list("aabb")).decision_function([[4]]).round(2)
-        array([1.])
-        """
-        return self._predict(X, _decisions)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy on these rows; for k of n, R-squared of the shares of successes.
-
-        >>> import sureline
-        >>> sureline.Perceptron().fit([[0], [1], [4], [5]], list("aabb")).score([[2], [3]], ["a", "a"])
-        0.5
-        """
-        observed, predicted, weight = scored_rows(self._fitted(), self.predict, X, y, sample_weight)
-        metric = r2_score if self._fitted().outcome.classes is None else accuracy_score
-        return float(metric(observed, predicted, sample_weight=weight))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = self._learner == "regression"
-        return tags
-
-    def _adopt(self, model: Model) -> None:
-        super()._adopt(model)
-        order, layout = _class_order(model), model.layout
-        self.classes_ = _as_array(model.outcome.classes or (0, 1))[order]
-        self.coef_, self.intercept_ = self.coef_[None], np.array([self.intercept_])
-        if layout.copies > 1:
-            by_class = np.pad(layout.matrix(model.user_coef), ((0, 0), (1, 0)))[:, order]
-            self.coef_, self.intercept_ = (
-                by_class[model.design.candidates[int(model.design.intercept) :]].T,
-                by_class[0],
-            )
-
-
-class ProbabilityClassifier(Classifier, WithIntervals):
-    def predict_proba(self, X: Any) -> Any:
-        """The probability of each of `classes_`, for each row.
-
-        >>> import sureline
-        >>> model = sureline.LogisticRegression().fit([[0], [0], [1], [1]], [0, 1, 0, 1], [3, 1, 1, 3])
-        >>> model.predict_proba([[1]]).round(2)
-        array([[0.25, 0.75]])
-        """
-        return self._predict(X, _probabilities)
-
-
-def threads_for(n_jobs: int | None) -> int:
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise SurelineError(f"n_jobs is {n_jobs!r}, but must be None or a whole number other than 0.")
-    return thread_count(n_jobs)
-
-
-def plain(value: Any) -> Any:
-    """Python's own numbers and tuples, which can be compared and saved."""
-    if isinstance(value, np.generic):
-        return value.item()
-    if isinstance(value, Mapping):
-        return {str(name): label_text(plain(label)) for name, label in value.items()}
-    if isinstance(value, str) or not hasattr(value, "__len__"):
-        return value
-    return tuple(np.ravel(value).tolist())
-
-
-def _as_array(classes: tuple[Label, ...]) -> AnyArray:
-    return np.array(classes, dtype=object if any(isinstance(label, str) for label in classes) else None)
-
-
-def _class_order(model: Model) -> slice | Indices:
-    """scikit-learn's scorers expect many classes sorted, wherever the reference is."""
-    classes = model.outcome.classes or ()
-    if model.layout.n_scores == 1:
-        return slice(None)
-    return np.argsort(list(map(label_text, classes)) if any(isinstance(each, str) for each in classes) else classes)
-
-
-def _probabilities(prediction: Prediction) -> AnyArray:
-    return prediction.probabilities[:, _class_order(prediction.model)]
-
-
 def _interval(prediction: Prediction, level: float, kind: str) -> AnyArray:
-    return prediction.interval(level, kind)[:, _class_order(prediction.model)]
-
-
-def _decisions(prediction: Prediction) -> AnyArray:
-    layout, scores = prediction.model.layout, prediction.scores
-    if layout.n_scores == 1:
-        return scores.ravel()
-    if layout.parallel:
-        return np.asarray(np.log(np.maximum(_probabilities(prediction), 1e-300)))
-    return np.pad(scores, ((0, 0), (1, 0)))[:, _class_order(prediction.model)]
-
-
-def _labels(prediction: Prediction, classes: AnyArray) -> AnyArray:
-    labels: AnyArray = classes.take(prediction.classes)
-    may_have_gaps = prediction.model.spec.missing == "drop"
-    return np.where(prediction.failed, np.array(None), labels) if may_have_gaps and prediction.failed.any() else labels
+    return prediction.interval(level, kind)[:, class_order(prediction.model)]

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from sureline.estimators.base import ProbabilityClassifier, Regressor, WithIntervals
+from sureline.estimators.base import Regressor, WithIntervals
+from sureline.estimators.classifiers import ProbabilityClassifier
 from sureline.spec import Spec
 
 

@@ -7,9 +7,10 @@ from os import PathLike
 from typing import Any
 
 from sureline.errors import SurelineError
-from sureline.estimators.base import Estimator, plain, threads_for
+from sureline.estimators.base import Estimator
 from sureline.estimators.files import read_to_fit, refuse_reading
 from sureline.estimators.inputs import table_for, without_borrowed_name
+from sureline.estimators.keywords import as_builtin, threads_for
 from sureline.estimators.loading import estimator_of
 from sureline.estimators.warning import warn_of
 from sureline.fitting.fit import fit as fit_table
@@ -51,7 +52,7 @@ def fit(
     reading = {name: keywords.pop(name) for name in _READING & keywords.keys()}
     is_vector = weights is not None and not isinstance(weights, str)
     keywords |= {"formula": formula, "reference": reference, "weights": None if is_vector else weights}
-    spec = Spec.of(model, **{name: plain(value) for name, value in keywords.items()})
+    spec = Spec.of(model, **{name: as_builtin(value) for name, value in keywords.items()})
     _check_used(spec, {name for name, value in keywords.items() if value is not None})
     if isinstance(data, list | tuple):
         raise SurelineError("A formula finds columns by name. Pass a data frame, a dict of columns, or one path.")

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from sureline.estimators.base import ProbabilityClassifier, Regressor
+from sureline.estimators.base import Regressor
+from sureline.estimators.classifiers import ProbabilityClassifier
 from sureline.estimators.straight import ByLikelihood
 from sureline.model import Model
 

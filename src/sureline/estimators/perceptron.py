@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sureline.estimators.base import Classifier
+from sureline.estimators.classifiers import Classifier
 from sureline.model import Model
 
 

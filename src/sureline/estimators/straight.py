@@ -8,7 +8,8 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from sureline.errors import SurelineError
-from sureline.estimators.base import ProbabilityClassifier, Regressor, WithIntervals
+from sureline.estimators.base import Regressor, WithIntervals
+from sureline.estimators.classifiers import ProbabilityClassifier
 from sureline.names import listed
 from sureline.table.labels import label_texts
 
