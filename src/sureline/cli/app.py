@@ -11,11 +11,13 @@ from typing import NoReturn
 
 import click
 
+from sureline.cli.compare import compare
 from sureline.cli.console import tell
+from sureline.cli.effects import effects
 from sureline.cli.evaluate import evaluate
 from sureline.cli.fit import fit
+from sureline.cli.invert import invert
 from sureline.cli.predict import predict
-from sureline.cli.questions import compare, effects, invert
 from sureline.cli.replay import replay
 from sureline.cli.show import show
 from sureline.cli.update import update

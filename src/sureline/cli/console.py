@@ -3,20 +3,36 @@
 import json
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from sureline.names import decoded
 from sureline.present.terminal import printable
 from sureline.table.progress import listening
+
+if TYPE_CHECKING:
+    from sureline.notes import Note
 
 QUIET_SECONDS = 1.5
 
 
 def tell(message: str) -> None:
     print(printable(decoded(message)), file=sys.stderr)
+
+
+def warn_of(notes: Iterable["Note"], as_json: bool) -> None:
+    """Of those that depart from what was asked. On a terminal the result itself shows them."""
+    for note in notes:
+        if note.warns and (as_json or not sys.stdout.isatty()):
+            tell(f"Warning: {note}")
+
+
+def tell_written(*paths: Path | None) -> None:
+    for path in filter(None, paths):
+        tell(f"Wrote {path}")
 
 
 def print_json(value: Any) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sureline.cli import options
-from sureline.cli.console import progress_bar, tell
+from sureline.cli.console import progress_bar, tell, tell_written, warn_of
 from sureline.cli.show import print_summary
 from sureline.names import decoded
 from sureline.output import atomic_output, check_outputs
@@ -135,12 +135,9 @@ def fit(
             _illustrate(model, table, plot_x, plot, report)
     if scheduler is not None and spec.learner == "perceptron":
         tell("The perceptron's rule visits the rows one after another, so a cluster gives it room but no speed.")
-    if as_json or not sys.stdout.isatty():  # on a terminal the summary itself shows them
-        for sentence in model.findings.departures:
-            tell(f"Warning: {sentence}")
+    warn_of(model.findings.notes, as_json)
     print_summary(model, as_json)
-    for path in filter(None, outputs):
-        tell(f"Wrote {path}")
+    tell_written(*outputs)
 
 
 def _illustrate(model: "Model", table: "Table", along: tuple[str, ...], plot: Path | None, report: Path | None) -> None:

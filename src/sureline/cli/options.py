@@ -34,6 +34,7 @@ model_argument = click.argument("model_file", metavar="MODEL.json")
 threshold_option = click.option(
     "--threshold", type=float, metavar="P", help="For two classes: predict the modelled one above this probability."
 )
+level_option = click.option("--level", type=float, default=0.95, metavar="P", help="Of the intervals. Default: 0.95.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of text.")
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from sureline.cli import options
-from sureline.cli.console import print_json, tell
+from sureline.cli.console import print_json, tell_written
 from sureline.output import check_outputs
 
 if TYPE_CHECKING:
@@ -34,8 +34,7 @@ def show(model_file: str, table_file: Path | None, as_json: bool) -> None:
     if table_file is not None:
         Summary(model).save(table_file)
     print_summary(model, as_json)
-    if table_file is not None:
-        tell(f"Wrote {table_file}")
+    tell_written(table_file)
 
 
 def print_summary(model: "Model", as_json: bool) -> None:

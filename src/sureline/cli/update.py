@@ -1,13 +1,12 @@
 """`sureline update`."""
 
-import sys
 from contextlib import ExitStack
 from pathlib import Path
 
 import click
 
 from sureline.cli import options
-from sureline.cli.console import progress_bar, tell
+from sureline.cli.console import progress_bar, tell, warn_of
 from sureline.cli.show import print_summary
 from sureline.sources.files.options import ReadOptions
 
@@ -40,8 +39,6 @@ def update(model_file: str, data: tuple[str, ...], save: Path | None, as_json: b
         model = update_model(model, labelled_rows(model, table))
         if save is not None:
             save_model(model, save)
-    if as_json or not sys.stdout.isatty():  # on a terminal the summary itself shows them
-        for sentence in model.findings.departures:
-            tell(f"Warning: {sentence}")
+    warn_of(model.findings.notes, as_json)
     print_summary(model, as_json)
     tell("Nothing was saved. Add --save to keep the updated model." if save is None else f"Wrote {save}")
