@@ -11,8 +11,8 @@ from sureline.assess.scoring import score_sums, with_baseline
 from sureline.design.block import Block
 from sureline.design.picking import lowest_rows
 from sureline.errors import SurelineError
-from sureline.fitting.family_choice import check_targets
 from sureline.fitting.frame import framed, to_read, with_units_read
+from sureline.fitting.targets import check_targets
 from sureline.model import Model, Prediction
 from sureline.names import listed
 from sureline.table.batch import Batch, Category

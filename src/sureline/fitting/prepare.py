@@ -4,18 +4,19 @@ from dataclasses import replace
 
 from sureline.doors import option
 from sureline.errors import SurelineError
-from sureline.families import FAMILIES, MODELS, Family
+from sureline.families import FAMILIES, MODELS
 from sureline.fitting.absorbed import check_absorbed
 from sureline.fitting.designing import build_design
-from sureline.fitting.family_choice import check_events, check_targets, choose_family, weights_are_exposures
+from sureline.fitting.family_choice import choose_family
 from sureline.fitting.frame import framed
 from sureline.fitting.limits import check_classes
 from sureline.fitting.problem import Problem
 from sureline.fitting.resolve import Resolved, columns_for, input_names, resolve
-from sureline.formula.tree import Node
+from sureline.fitting.targets import check_events, check_targets
+from sureline.fitting.weights import weight_kind_of
 from sureline.names import listed
-from sureline.spec import Spec, WeightKind
-from sureline.table.survey import Dataset, survey
+from sureline.spec import Spec
+from sureline.table.survey import survey
 from sureline.table.table import Table
 
 
@@ -50,21 +51,3 @@ def prepare(table: Table, spec: Spec, resolved: Resolved | None = None, scan_num
         check_targets(problem.rows, table.origin.locate)
         check_events(problem.rows, problem.sample)
     return problem
-
-
-def weight_kind_of(data: Dataset, spec: Spec, family: Family, weights: Node | None) -> WeightKind | None:
-    if weights is None:
-        if spec.weight_kind != "auto":
-            raise SurelineError(
-                f"{option('weight_kind')} says what weights mean, but there are none. Give {option('weights')}."
-            )
-        return None
-    if family.trials_role == "weight":
-        return None
-    if weights_are_exposures(data, spec, family, weights):
-        return "exposure"
-    if spec.weight_kind != "auto":
-        return spec.weight_kind
-    # 1 / x^2 is no count, even where it happens to be whole.
-    is_count = not data.fractional_weights and not any(each.op in ("/", "^") for each in weights.walk())
-    return "count" if is_count else family.fractional_weights

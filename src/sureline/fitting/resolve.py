@@ -87,8 +87,6 @@ def _of_formula(tree: Node, names: list[str], taken: set[str], roles: dict[Role,
     offsets = (name for node in right.walk() if node.op == "offset" for name in node.columns)
     taken = {*taken, *left.columns, *offsets}
     formula = expand(call("~", left, right), [name for name in names if name not in taken])
-    if not formula.terms and not formula.intercept:
-        raise SurelineError("The formula has no terms and no intercept, so there is nothing to fit. Add one.")
     _check_names(formula)
     return Resolved(formula, {**roles, "target": formula.target}, right.columns)
 

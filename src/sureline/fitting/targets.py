@@ -1,0 +1,58 @@
+"""Whether a family can hold every row of the target."""
+
+import operator
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from sureline.arrays import Mask
+from sureline.design.block import Block
+from sureline.doors import option
+from sureline.errors import SurelineError
+from sureline.formatting import format_number
+from sureline.table.rows import Rows
+
+
+def check_targets(rows: Rows[Block], locate: Callable[[int], str]) -> None:
+    """Refuses the first row that the family cannot hold."""
+    for fault in rows.reduce(partial(_first_fault, locate=locate), _earlier)[:1]:
+        raise SurelineError(fault[1])
+
+
+def check_events(rows: Rows[Block], sample: Block) -> None:
+    """Refuses counts that could all escape the same way, as a target of one class is refused."""
+    if sample.family.can_escape and not _sides(sample).all():
+        falling, rising = rows.reduce(_sides, operator.or_)
+        if not (falling and rising):
+            raise SurelineError(
+                f"{sample.outcome.name!r} has {'no events' if falling else 'only successes'} in the rows used, so "
+                "there is nothing to compare. Include rows that have some " + ("events." if falling else "failures.")
+            )
+
+
+def _sides(block: Block) -> Mask:
+    return np.array([(block.sign <= 0).any(), (block.sign >= 0).any()])
+
+
+def _first_fault(block: Block, locate: Callable[[int], str]) -> list[tuple[int, str]]:
+    family, batch = block.family, block.batch
+    with np.errstate(all="ignore"):
+        faults = np.flatnonzero(~family.holds(block.y, block.trials))
+    for row in faults[:1].tolist():
+        value, position = format_number(float(np.asarray(batch.target)[row]), 6), int(batch.positions[row])
+        if family.trials_role == "trials":
+            value += f" out of {format_number(float(block.trials[row]), 6)}"
+        is_share = family.trials_role == "trials" and 0 < np.asarray(batch.target)[row] < 1
+        remedy = (
+            f"For a proportion, give the trials as {option('weights')}."
+            if is_share
+            else "Correct the row, or choose another model."
+        )
+        fact = f"{block.outcome.name!r} is {value} in {locate(position)}"
+        return [(position, f"{fact}, but this model needs {family.requirement}. {remedy}")]
+    return []
+
+
+def _earlier(a: list[tuple[int, str]], b: list[tuple[int, str]]) -> list[tuple[int, str]]:
+    return sorted(a + b)[:1]

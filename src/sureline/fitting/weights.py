@@ -1,0 +1,98 @@
+"""What the weights mean: counts, precisions, sampling weights, exposures or trials."""
+
+import operator
+from functools import partial
+
+import numpy as np
+
+from sureline.arrays import Mask
+from sureline.doors import option
+from sureline.errors import SurelineError
+from sureline.families import Family
+from sureline.formula.tree import Node
+from sureline.spec import Spec, WeightKind
+from sureline.table.batch import Batch
+from sureline.table.survey import Dataset, thinned
+
+MOST_DIGITS = 7  # a share with more is as good as exact, also as a float32
+
+
+def weight_kind_of(data: Dataset, spec: Spec, family: Family, weights: Node | None) -> WeightKind | None:
+    if weights is None:
+        if spec.weight_kind != "auto":
+            raise SurelineError(
+                f"{option('weight_kind')} says what weights mean, but there are none. Give {option('weights')}."
+            )
+        return None
+    if family.trials_role == "weight":
+        return None
+    if _weights_are_exposures(data, spec, family, weights):
+        return "exposure"
+    if spec.weight_kind != "auto":
+        return spec.weight_kind
+    # 1 / x^2 is no count, even where it happens to be whole.
+    is_count = not data.fractional_weights and not any(each.op in ("/", "^") for each in weights.walk())
+    return "count" if is_count else family.fractional_weights
+
+
+def weights_are_trials(data: Dataset, spec: Spec) -> bool:
+    """Whether the target is a proportion that its weights turn into counts, to the rounding shown."""
+    if data.sample.weight is None or data.fractional_weights or spec.weight_kind != "auto":
+        return False
+    if data.table.target.kind != "number" or set(data.classes.counts or [0.5]) <= {0, 1}:
+        return False
+    return _makes_counts(data, most=1)
+
+
+def _weights_are_exposures(data: Dataset, spec: Spec, family: Family, weights: Node) -> bool:
+    """Whether the target is a rate that its weights turn into counts. Only a Poisson model can take it so."""
+    is_count = family.ratio == "rate" and not family.estimates_dispersion
+    if spec.weight_kind != "exposure":
+        if spec.weight_kind != "auto" or not is_count or not data.table.rows.reduce(_has_fractions, max):
+            return False
+        # Any rounded number would pass beside large sampling weights, so fractional ones must give exact counts.
+        if not (data.table.rows.reduce(_is_exact, min) if data.fractional_weights else _makes_counts(data, np.inf)):
+            return False
+    if not is_count:
+        raise SurelineError(
+            f"{option('weight_kind', 'exposure')} is for rates of events. Use {option('model', 'poisson')}, or omit it."
+        )
+    if family.estimates_shape:
+        raise SurelineError(
+            f"{data.table.target.name!r} is a rate, with its exposure as the weight, but a negative binomial's spread "
+            f"depends on the count itself. Fit the counts, with offset(log({weights.name})) in a formula and no "
+            f"weights, or use {option('model', 'poisson')}."
+        )
+    return True
+
+
+def _has_fractions(batch: Batch) -> bool:
+    target = np.asarray(batch.target)
+    return bool((target != np.rint(target)).any())
+
+
+def _is_exact(batch: Batch) -> bool:
+    counts = np.asarray(batch.target, dtype=np.float64) * np.asarray(batch.weight)
+    return bool((np.abs(counts - np.rint(counts)) <= np.minimum(1e-6 * counts, 0.01)).all())
+
+
+def _makes_counts(data: Dataset, most: float) -> bool:
+    """Whether each target, from 0 to `most`, is a whole number over its weight, to the rounding shown."""
+    if not _roundings(thinned(data.sample, 500), most)[0].any():
+        return False
+    fits, shown = data.table.rows.reduce(partial(_roundings, most=most), operator.and_)
+    return bool((fits & shown).any())
+
+
+def _roundings(batch: Batch, most: float) -> Mask:
+    """For each number of decimals, then of digits: whether the shares are k / n to that, and are rounded to that."""
+    share, trials = np.asarray(batch.target, dtype=np.float64), np.asarray(batch.weight)
+    found = np.zeros((2, 2 * MOST_DIGITS), dtype=bool)
+    if ((share < 0) | (share > most)).any():
+        return found
+    error = np.abs(share - np.rint(share * trials) / trials)
+    size = 10 ** np.ceil(np.log10(np.where(share > 0, share, 1)))
+    for k, unit in enumerate(scale * 0.1**digits for scale in (1, size) for digits in range(1, MOST_DIGITS + 1)):
+        is_rounded = (np.abs(share - np.rint(share / unit) * unit) <= 1e-7 * share).all()
+        found[:, k] = (error <= 0.5000001 * unit + 1e-7 * share).all(), is_rounded or (k + 1) % MOST_DIGITS == 0
+    return found
