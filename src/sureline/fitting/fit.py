@@ -20,8 +20,8 @@ from sureline.fitting.recipes.perceptron import fit_perceptron
 from sureline.fitting.recipes.shape import with_best_shape
 from sureline.fitting.recipes.straight import estimate_straight
 from sureline.fitting.resolve import Resolved
+from sureline.fitting.results.boundary import with_boundary
 from sureline.fitting.results.conclude import conclude
-from sureline.fitting.results.diagnose import with_boundary
 from sureline.model import Model
 from sureline.policy import POLICY
 from sureline.solvers.solution import HigherMaximumError, NotConvergedError

@@ -14,8 +14,8 @@ from sureline.fitting.estimate import Estimate
 from sureline.fitting.fit import solving
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.levels import as_shown
+from sureline.fitting.results.boundary import with_boundary
 from sureline.fitting.results.conclude import conclude
-from sureline.fitting.results.diagnose import with_boundary
 from sureline.fitting.results.extents import extents_and_steps
 from sureline.fitting.targets import check_targets
 from sureline.fitting.updating.approximate import update_likelihood
