@@ -1,18 +1,15 @@
 """Does a straight model miss a bend or an interaction? Score tests of columns that it could have had."""
 
-import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain, combinations, compress
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
-from scipy.linalg import lapack
 
 from sureline.arrays import Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.terms import Term
+from sureline.inference.score_tests import ScoreTests
 from sureline.solvers.solution import Solution
 
 ROWS_PER_BEND = 15
@@ -50,9 +47,9 @@ def lack_of_fit(block: Block, fit: Solution, scaled: bool, below: float) -> list
     own = block.matvec(fit.factor.root).T
     pearson = float(block.weight @ (slope**2 / curvature)) if scaled else None
 
-    def tests_after(taken: Matrix, tried: Sequence[Matrix] = (*products.values(), bends)) -> _ScoreTests:
+    def tests_after(taken: Matrix, tried: Sequence[Matrix] = (*products.values(), bends)) -> ScoreTests:
         columns = np.concatenate([*tried, taken])
-        tests = _ScoreTests.of(columns * np.sqrt(weight), columns @ (block.weight * slope), information, pearson)
+        tests = ScoreTests.of(columns * np.sqrt(weight), columns @ (block.weight * slope), information, pearson)
         return tests.after(slice(len(columns) - len(taken), None))
 
     start, places = 0, {}
@@ -80,44 +77,6 @@ def lack_of_fit(block: Block, fit: Solution, scaled: bool, below: float) -> list
         gains = {term: alone.gain(slice(k, k + 1))[0] for k, term in compress(enumerate(terms), can_bend)}
         misses.append(Miss((), p_value, max(gains, key=gains.__getitem__, default=None)))
     return misses
-
-
-@dataclass(frozen=True)
-class _ScoreTests:
-    """Of columns of unit length, less what the columns already taken explain."""
-
-    gram: Matrix
-    gradient: Vector
-    df: float
-    pearson: float | None  # None where the dispersion is known
-    noise: float  # the rounding in it
-
-    @classmethod
-    def of(cls, rooted: Matrix, gradient: Vector, df: float, pearson: float | None) -> "_ScoreTests":
-        gram = rooted @ rooted.T
-        norms = np.sqrt(gram.diagonal()) + 1e-150
-        return cls(gram / norms / norms[:, None], gradient / norms, df, pearson, 1e-9 * (pearson or 0))
-
-    def gain(self, place: slice) -> tuple[float, int]:
-        """The statistic, and its degrees of freedom."""
-        whitened = self.gradient[place] @ _inverse_root(self.gram[place, place])
-        return float(whitened @ whitened), len(whitened)
-
-    def p_value(self, place: slice) -> float:
-        gain, rank = self.gain(place)
-        if rank == 0 or rank >= self.df or gain <= self.noise:
-            return 1.0
-        if self.pearson is None:
-            return float(special.chdtrc(rank, gain))
-        df, left = self.df - rank, self.pearson - gain
-        return float(special.fdtrc(rank, df, gain / rank / (left / df))) if left > 0 else 0.0
-
-    def after(self, place: slice) -> "_ScoreTests":
-        root = _inverse_root(self.gram[place, place])
-        shares, whitened = self.gram[:, place] @ root, self.gradient[place] @ root
-        pearson = None if self.pearson is None else self.pearson - float(whitened @ whitened)
-        gram, gradient = self.gram - shares @ shares.T, self.gradient - shares @ whitened
-        return _ScoreTests(gram, gradient, self.df - len(whitened), pearson, self.noise)
 
 
 def _bends(block: Block, score: Vector, weight: Vector, most: int) -> Matrix:
@@ -179,19 +138,3 @@ def _own_bends(block: Block, term: Term, weight: Vector) -> Matrix:
     (x,) = _own_columns(block, term)
     x = x - x @ weight / weight.sum()
     return np.array([x * x, x * x * x, *np.abs(x - np.quantile(x, [0.25, 0.5, 0.75])[:, None])])
-
-
-def _inverse_root(gram: Matrix) -> Matrix:
-    """R with R R' = gram^+, for columns that were of unit length."""
-    if len(gram) == 1:
-        return np.full((1, 1), 1 / math.sqrt(gram[0, 0])) if gram[0, 0] > 1e-9 else np.empty((1, 0))
-    values, vectors, _ = lapack.dsyevd(gram)
-    kept = values > 1e-9
-    return np.asarray(vectors[:, kept] / np.sqrt(values[kept]))
-
-
-def explained(gram: Matrix, gradient: Vector) -> tuple[float, int]:
-    """gradient' gram^+ gradient, and the rank."""
-    norms = np.sqrt(gram.diagonal()) + 1e-150
-    whitened = (gradient / norms) @ _inverse_root(gram / norms / norms[:, None])
-    return float(whitened @ whitened), len(whitened)

@@ -6,7 +6,7 @@ from scipy import special
 from sureline.arrays import Indices, Vector
 from sureline.design.block import Block
 from sureline.design.parts import mirrored
-from sureline.inference.lack_of_fit import explained
+from sureline.inference.score_tests import score_statistic
 
 # The test cries wolf at a cut with few rows on one side, so such cuts are left out of it.
 ROWS_PER_TERM, FEWEST_ROWS, MOST_CUTS = 3, 15, 5
@@ -38,7 +38,7 @@ def proportional_odds(block: Block, coef: Vector, slots: Indices) -> tuple[float
 
     def test(tested: Indices) -> tuple[float, int]:
         differences = np.kron(np.diff(np.eye(len(cuts)), axis=0), np.eye(len(slots))[tested])
-        return explained(differences @ covariance @ differences.T, differences @ np.concatenate(steps))
+        return score_statistic(differences @ covariance @ differences.T, differences @ np.concatenate(steps))
 
     statistic, df = test(np.arange(1, len(slots)))
     owners = np.array(["", *(design.owners[slot].name for slot in slots[1:].tolist())])

@@ -118,7 +118,6 @@ def _summed(block: Block, coef: Vector, spellings: str) -> Sums:
                 coded_places.append(own)
             else:
                 assert isinstance(part, DensePart | BinnedPart)  # a sparse matrix has no column to cluster by
-                assert isinstance(part, DensePart | BinnedPart)
                 dense.append(grouping.adder(slope) @ part.values.T)
                 dense_places.append(own)
     if layout.parallel:
