@@ -4,7 +4,8 @@ import numpy as np
 
 from sureline.arrays import Matrix, Vector
 from sureline.table.batch import Batch
-from sureline.table.survey import Dataset, thinned
+from sureline.table.sample import thinned
+from sureline.table.survey import Dataset
 
 PILOT_ROWS = 400
 

@@ -11,7 +11,8 @@ from sureline.arrays import AnyArray
 from sureline.policy import POLICY
 from sureline.table.batch import Batch, Category, Values, join
 from sureline.table.labels import label_text
-from sureline.table.survey import Dataset, thinned
+from sureline.table.sample import thinned
+from sureline.table.survey import Dataset
 
 Key = Callable[[Batch], AnyArray]
 

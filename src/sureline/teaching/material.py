@@ -18,7 +18,7 @@ from sureline.present.summary import describe_reading
 from sureline.sources.memory import memory_table
 from sureline.spec import Spec
 from sureline.table.labels import label_text
-from sureline.table.survey import thinned
+from sureline.table.sample import thinned
 from sureline.table.table import Column, Table
 from sureline.teaching.functions import gaussian
 

@@ -18,7 +18,7 @@ from sureline.model import Model, Prediction
 from sureline.names import listed
 from sureline.present.pictures.marks import MOST_POINTS
 from sureline.table.labels import label_text
-from sureline.table.survey import thinned
+from sureline.table.sample import thinned
 from sureline.table.table import Column
 
 LOGS = ("log", "log2", "log10")
