@@ -1,18 +1,17 @@
 """Comparing fits of the same rows."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from scipy import special
 
 from sureline.assess.nesting import added_terms, adds_shape, is_nested
+from sureline.assess.same_data import rows_mismatch, target_mismatch
 from sureline.assess.term_tests import wald_test
 from sureline.errors import SurelineError
 from sureline.inference.hypotheses import TermTest, from_chi_squared
 from sureline.model import Model
 from sureline.model.groups import rows_by_term, term_roots
-from sureline.names import counted, name_key
 from sureline.notes import Note
 from sureline.notes.answers import NoTest, UnlikeLikelihoods, Untested
 
@@ -34,7 +33,7 @@ def compare_models(models: Sequence[Model]) -> tuple[list[NestedTest], list[Note
         if model.findings.fingerprint is None:
             raise SurelineError(f"Model {k} does not record which rows it was fitted to. Fit it again to compare it.")
         for j, earlier in enumerate(models[: k - 1], start=1):
-            if fault := _other_target(earlier, model) or _other_rows(earlier, model):
+            if fault := target_mismatch(earlier, model) or rows_mismatch(earlier, model):
                 raise SurelineError(f"Models {j} and {k} cannot be compared: {fault}")
     tests: list[NestedTest] = []
     notes: list[Note] = [UnlikeLikelihoods()] if len({each.family.estimates_dispersion for each in models}) > 1 else []
@@ -48,52 +47,6 @@ def compare_models(models: Sequence[Model]) -> tuple[list[NestedTest], list[Note
         else:
             notes.append(NoTest(k, k + 1, found))
     return tests, notes
-
-
-def _other_target(a: Model, b: Model) -> str | None:
-    first, second = (name_key(each.outcome.name) for each in (a, b))
-    if first != second and a.named and b.named:
-        return f"one predicts {a.outcome.name}, and the other {b.outcome.name}. Fit the same target, on one scale."
-    if a.roles.get("trials") != b.roles.get("trials"):
-        return "they do not count the target out of the same trials. Fit both with the same."
-    return None
-
-
-def _other_rows(a: Model, b: Model) -> str | None:
-    one, other = a.findings.reading, b.findings.reading
-    mine, theirs = a.findings.fingerprint, b.findings.fingerprint
-    assert mine is not None and theirs is not None  # noqa: PT018
-    has_gaps = one.n_dropped or other.n_dropped
-    remedy = "Remove the rows that have a gap in any column of either, and fit both again."
-    remedy = remedy if has_gaps else "Fit both to the same table."
-    if one.n_rows != other.n_rows:
-        return f"one was fitted to {counted(one.n_rows, 'row')}, and the other to {other.n_rows:,}. {remedy}"
-    if one.n_dropped == other.n_dropped and one.missing != other.missing and mine.places != theirs.places:
-        return f"they left out different rows for gaps. {remedy}"
-    size, same_weights = mine.root_mean_square, a.roles.get("weight") == b.roles.get("weight")
-    if not (_agree(mine.mean, theirs.mean, size) and _agree(size, theirs.root_mean_square, size)):
-        return f"their values of {a.outcome.name} differ, so they have other rows or other classes. {remedy}"
-    if {a.weight_kind, b.weight_kind} - {None, "precision"} or same_weights:
-        if a.weight_kind != b.weight_kind or not _agree(one.weight, other.weight, one.weight):
-            return "their rows have different weights. Fit both with the same."
-        same_weights = True
-    differing = [name for name, checksum in mine.levels.items() if theirs.levels.get(name, checksum) != checksum]
-    for name in a.extents.keys() & b.extents.keys() if a.named and b.named else ():
-        x, z = a.extents[name], b.extents[name]
-        largest = max(abs(x.low), abs(x.high))
-        # The mean is weighted, and by the trials too.
-        is_weighted_alike = same_weights and a.family.trials_role == b.family.trials_role
-        pairs = [(x.low, z.low), (x.high, z.high), *[(x.middle, z.middle)] * is_weighted_alike]
-        products = [each.products[name] for each in (mine, theirs) if name in each.products]
-        if not all(_agree(*pair, largest) for pair in pairs) or (
-            products and not _agree(products[0], products[-1], largest * size)
-        ):
-            differing.append(name)
-    return f"their values of {min(differing)} differ, so they have other rows. {remedy}" if differing else None
-
-
-def _agree(a: float, b: float, size: float) -> bool:
-    return math.isclose(a, b, rel_tol=0, abs_tol=1e-11 * size)
 
 
 def _size(model: Model) -> float:
