@@ -19,7 +19,7 @@ from sureline.formatting import format_value
 from sureline.inference.hypotheses import holm
 from sureline.inference.uncertainty import LEVEL, finite
 from sureline.model import Model
-from sureline.model.prediction import check_level
+from sureline.model.checks import check_level
 from sureline.model.response import class_names
 from sureline.names import find_column, listed
 from sureline.notes import Note

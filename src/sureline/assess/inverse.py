@@ -18,7 +18,8 @@ from sureline.formatting import EPOCH, Kind, format_number, format_value
 from sureline.inference.boundary import Crossing, crossings
 from sureline.inference.uncertainty import LEVEL, lengths
 from sureline.model import Model, Prediction
-from sureline.model.prediction import check_interval, check_level, weight_columns, with_weights
+from sureline.model.checks import check_interval, check_level
+from sureline.model.prediction import weight_columns, with_weights
 from sureline.model.response import class_names, mean_and_slopes
 from sureline.names import listed
 from sureline.notes import Note
