@@ -17,7 +17,7 @@ from sklearn.metrics import r2_score
 from sureline.arrays import AnyArray
 from sureline.errors import SurelineError
 from sureline.estimators.inputs import table_for, without_borrowed_name
-from sureline.estimators.keywords import threads_for
+from sureline.estimators.keywords import as_builtin, threads_for
 from sureline.estimators.predictor import Answer, Predictor, class_order
 from sureline.estimators.questions import Questions
 from sureline.estimators.scored import scored_rows

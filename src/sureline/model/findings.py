@@ -83,8 +83,3 @@ class Findings:
     path: PenaltyPath | None = None
     verdict: Verdict | None = None
     notes: tuple[Note, ...] = ()
-
-    @property
-    def departures(self) -> list[Note]:
-        """Where the fit is not what was asked. These are warned of."""
-        return [note for note in self.notes if note.warns]
