@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 # Below this many cells in the whole table, the compiled kernels are not worth loading.
 COMPILE_FROM_CELLS = 500_000
+MOST_SLOTS_IN_PRODUCTS = 32
 ROWS_WITH_BASES = 4096  # whose Gaussians are held at once
 
 
@@ -175,6 +176,17 @@ class Block(ModelRows):
         for part in parts:
             part.write(matrix)
         return matrix[:, slots]
+
+    @cached_property
+    def products(self) -> Matrix | None:
+        """Pairs of slots x rows, as `np.tril_indices` lists them, if there are few. One matrix product with these
+        gives many Gram matrices, or many quadratic forms.
+        """
+        n_slots = self.design.n_slots
+        if self.compiled or n_slots > MOST_SLOTS_IN_PRODUCTS or len(self) * n_slots**2 > 16 * CELLS_PER_CHUNK:
+            return None
+        values = np.ascontiguousarray(self.dense(np.arange(n_slots)).T)
+        return np.concatenate([values[: k + 1] * values[k] for k in range(n_slots)])
 
     def squared_lengths(self, root: Matrix | SplitRoot) -> Vector:
         """|z' root|^2 for each row z: a variance or a leverage. `root` has a row for each slot."""

@@ -1,6 +1,7 @@
 """Sums over rows that have several scores each. J is a row's matrix of scores x flat coefficients."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
@@ -25,6 +26,11 @@ def flat_gram(block: Block, pairs: Pairs, weight: Vector) -> Matrix:
     """The lower triangle of the sum of weight J' W J, for each row's positive semidefinite W."""
     layout, size = block.layout, block.design.n_slots
     gram = np.zeros((layout.size, layout.size))
+    if not layout.parallel and block.products is not None:
+        first, second, values = map(np.array, zip(*pairs, strict=True))
+        sums = (values * weight) @ block.products.T
+        gram.reshape(layout.n_scores, size, layout.n_scores, size)[first, :, second] = sums[:, _places(size)]
+        return gram
     if not layout.parallel:
         for a, b, values in pairs:
             gram[a * size : (a + 1) * size, b * size : (b + 1) * size] = _signed_gram(block, weight * values)
@@ -46,6 +52,29 @@ def score_roots(block: Block, root: Matrix) -> Iterator[tuple[Block, AnyArray]]:
     by_slot = layout.matrix(root).reshape(layout.n_slots, -1)
     for chunk in block.chunks(by_slot.shape[1] // 4 + 1, least_rows=32):
         yield chunk, np.ascontiguousarray(chunk.matvec(by_slot)).reshape(len(chunk), layout.n_scores, root.shape[1])
+
+
+def contrast_variances(block: Block, root: Matrix, a: Indices, b: Indices, is_steady: bool) -> Matrix:
+    """Contrasts x rows, for score a - score b. Score 0 stays at zero. A `root` that `is_steady` may be squared."""
+    if not is_steady or block.products is None:
+        return of_contrasts(np.concatenate([each @ each.mT for _, each in score_roots(block, root)]), a, b)
+    by_score = np.concatenate([np.zeros((1, *(roots := block.layout.matrix(root).swapaxes(0, 1)).shape[1:])), roots])
+    contrasts, size = by_score[a] - by_score[b], block.design.n_slots
+    forms = (contrasts @ contrasts.mT * (2 - np.eye(size)))[:, np.tri(size, dtype=bool)]
+    return np.asarray(np.maximum(forms @ block.products, 0))
+
+
+def of_contrasts(covariances: AnyArray, a: Indices, b: Indices) -> Matrix:
+    """The same, from each row's covariance of scores x scores."""
+    padded = np.zeros((covariances.shape[1] + 1, covariances.shape[1] + 1, len(covariances)))
+    padded[1:, 1:] = covariances.T
+    return np.asarray(np.maximum(padded[a, a] + padded[b, b] - 2 * padded[a, b], 0))
+
+
+@cache
+def _places(size: int) -> Indices:
+    """Slots x slots: where each pair is among `Block.products`."""
+    return np.asarray(mirrored(np.cumsum(np.tri(size, dtype=np.intp)).reshape(size, size) - 1))
 
 
 def _signed_gram(block: Block, weight: Vector) -> Matrix:

@@ -14,11 +14,11 @@ from sureline.design.design import Design
 from sureline.design.parts import mirrored
 from sureline.design.picking import Picked, pick
 from sureline.design.quadratic import total_quadratic
-from sureline.design.several import flat_gram, flat_rmatvec, score_roots
+from sureline.design.several import contrast_variances, flat_gram, flat_rmatvec
 from sureline.families import Family
 from sureline.solvers.factor import Factor, cholesky
-from sureline.solvers.likelihood import Likelihood, curvatures
-from sureline.solvers.newton import Local, SecondOrder, minimise
+from sureline.solvers.likelihood import INFLATION_LIMIT, Likelihood, curvatures
+from sureline.solvers.newton import Local, Objective, SecondOrder, minimise
 from sureline.solvers.solution import NotConvergedError, Solution
 from sureline.table.rows import Rows
 
@@ -40,6 +40,24 @@ class Leverages:
 
 
 @dataclass(frozen=True)
+class Trail:
+    """The last few points, each with its gradient."""
+
+    points: deque[tuple[Vector, Vector]] = field(default_factory=lambda: deque(maxlen=REMEMBERED_POINTS))
+
+    def second_order(self, coef: Vector, gradient: Vector, factor: Factor) -> SecondOrder:
+        """At one more point, where `factor` approximates the Hessian."""
+        self.points.append((coef, gradient))
+        places, slopes = np.array(self.points)[:, :, factor.free].swapaxes(0, 1)
+        places, slopes = (factor.triangle @ places.T).T, slopes @ factor.inverse
+        near = np.square(places - places[-1]).sum(axis=1) < NEAR**2
+        steps, changes = np.diff(places[near], axis=0), np.diff(slopes[near], axis=0)
+        least = 0.005 * np.vecdot(steps, steps)
+        is_curved = (np.vecdot(steps, changes) > least) & (least > 1e-20)
+        return SecondOrder(gradient, factor, secants=list(zip(steps[is_curved], changes[is_curved], strict=True)))
+
+
+@dataclass(frozen=True)
 class FirthLikelihood:
     rows: Rows[Block]
     free: Indices
@@ -47,11 +65,10 @@ class FirthLikelihood:
     design: Design
     # The rows of most leverage, and the others' share of the penalty's gradient, if that is held as it was.
     held: tuple[Block, Vector] | None = None
-    # With several scores: the last few points, each with its gradient.
-    points: deque[tuple[Vector, Vector]] = field(default_factory=lambda: deque(maxlen=REMEMBERED_POINTS))
+    trail: Trail = field(default_factory=Trail)  # with several scores
 
     def __call__(self, coef: Vector) -> Local:
-        limit = 1e8 if self.family.several_scores else 1e6
+        limit = INFLATION_LIMIT if self.family.several_scores else 1e6
         plain = Likelihood(self.rows, self.free, inflation_limit=limit, expected=True)(coef)
         if not np.isfinite(plain.value):  # two cuts have crossed
             return plain
@@ -70,7 +87,8 @@ class FirthLikelihood:
             return SecondOrder(plain.sums.gradient - found.gradient, information, hessian)
 
         penalty = information.log_determinant / 2
-        return Local(plain.value - penalty if np.isfinite(penalty) else np.inf, plain.sums, second_order)
+        noise = 1e-15 * min(information.inflation, limit)  # of the determinant
+        return Local(plain.value - penalty if np.isfinite(penalty) else np.inf, plain.sums, second_order, noise)
 
     @property
     def has_pairs(self) -> bool:
@@ -105,24 +123,19 @@ class FirthLikelihood:
 
     def _secant_second_order(self, coef: Vector, plain: Local, information: Factor) -> SecondOrder:
         """The Hessian without its sum over pairs, which BFGS learns from how the gradient has changed."""
-        found = self.rows.reduce(partial(_link_leverages, coef=coef, root=information.root), operator.add)
+        is_steady = information.inflation <= INFLATION_LIMIT  # then Cholesky's factor has lost those digits already
+        share = partial(_link_leverages, coef=coef, root=information.root, is_steady=is_steady)
+        found = self.rows.reduce(share, operator.add)
         factor = cholesky(mirrored(found.gram), self.free) or information
-        self.points.append((coef, gradient := plain.sums.gradient - found.gradient))
-        places, slopes = np.array(self.points)[:, :, self.free].swapaxes(0, 1)
-        places, slopes = places @ factor.triangle.T, slopes @ factor.inverse
-        near = np.square(places - places[-1]).sum(axis=1) < NEAR**2
-        hessian = np.eye(len(self.free))
-        for step, change in zip(np.diff(places[near], axis=0), np.diff(slopes[near], axis=0), strict=True):
-            if (curvature := step @ change) > 0.005 * (step @ step) > 1e-20:
-                expected = hessian @ step
-                hessian += np.array([change / curvature, expected / -(step @ expected)]).T @ [change, expected]
-        return SecondOrder(gradient, factor, hessian)
+        return self.trail.second_order(coef, plain.sums.gradient - found.gradient, factor)
 
 
-def firth_estimate(objective: FirthLikelihood, start: Vector, is_near: bool = False) -> Solution:
+def firth_estimate(
+    objective: FirthLikelihood, start: Vector, is_near: bool = False, quicker: Objective | None = None
+) -> Solution:
     """There can be several maxima, so start from zero or a known higher one, and never from a diverged plain fit.
 
-    A start `is_near` if it already fits all but a few of very many rows.
+    A start `is_near` if it already fits all but a few of very many rows. `quicker` is the same objective.
     """
     tolerance = 1e-16 if objective.family.several_scores else 1e-14
     if is_near and objective.has_pairs:
@@ -130,7 +143,7 @@ def firth_estimate(objective: FirthLikelihood, start: Vector, is_near: bool = Fa
         with suppress(NotConvergedError):
             rough = minimise(objective.near(start), start, 1e-4)
             start = rough.coef + rough.step
-    last = minimise(objective, start, tolerance)
+    last = minimise(quicker or objective, start, tolerance)
     coef = last.coef + last.step
     plain = Likelihood(objective.rows, objective.free, expected=True)(coef)
     return Solution(coef, plain.second_order().factor, plain.value, plain.sums.moments)
@@ -139,7 +152,9 @@ def firth_estimate(objective: FirthLikelihood, start: Vector, is_near: bool = Fa
 def leverages(block: Block, *, coef: Vector, root: Matrix, heavy_rows: int = HEAVY_ROWS) -> Leverages:
     block, weight, skew, _ = _rows_that_count(block, coef)
     leverage = weight * block.squared_lengths(root)
-    return Leverages(block.rmatvec(leverage * skew / 2), pick(block, -leverage, heavy_rows))
+    is_all_heavy = len(block) <= heavy_rows and not block.compiled  # then it keeps the products that it has cached
+    heavy = Picked(block, -leverage, heavy_rows) if is_all_heavy else pick(block, -leverage, heavy_rows)
+    return Leverages(block.rmatvec(leverage * skew / 2), heavy)
 
 
 def _wide_leverages(block: Block, coef: Vector, root: Matrix) -> Leverages:
@@ -149,13 +164,11 @@ def _wide_leverages(block: Block, coef: Vector, root: Matrix) -> Leverages:
     return Leverages(block.rmatvec(leverage * skew / 2), gram=gram)
 
 
-def _link_leverages(block: Block, coef: Vector, root: Matrix) -> Leverages:
+def _link_leverages(block: Block, coef: Vector, root: Matrix, is_steady: bool) -> Leverages:
     """A row of several scores acts as one row for each of its links. The Gram matrix includes the loss's own."""
-    family, scores, m = block.several, block.scores(coef), block.layout.n_scores
-    covariances = np.zeros((m + 1, m + 1, len(block)))
-    covariances[1:, 1:] = np.concatenate([each @ each.mT for _, each in score_roots(block, root)]).T
+    family, scores = block.several, block.scores(coef)
     a, b, weights = family.links(scores)
-    shares = weights * np.maximum(covariances[a, a] + covariances[b, b] - 2 * covariances[a, b], 0) / 2
+    shares = weights * contrast_variances(block, root, a, b, is_steady) / 2
     gradient = flat_rmatvec(block, family.log_weight_slopes(scores, shares) * block.weight[:, None])
     return Leverages(
         gradient, gram=flat_gram(block, family.penalised_curvatures(scores, block.y, shares), block.weight)

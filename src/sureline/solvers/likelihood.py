@@ -13,7 +13,7 @@ from sureline.design.quadratic import total_quadratic
 from sureline.families.several import SeveralScores
 from sureline.solvers.earlier import Continued
 from sureline.solvers.factor import Factor, factorise
-from sureline.solvers.newton import Iterate, Local, SecondOrder, newton_iterates
+from sureline.solvers.newton import Iterate, Local, SecondOrder, bfgs_solve, newton_iterates
 from sureline.solvers.solution import NotConvergedError, Solution
 from sureline.table.rows import Rows
 
@@ -140,7 +140,7 @@ def quasi_newton(
                 history.append((coef - last[1], change := gradient - last[2]))
                 scale = float(history[-1][0] @ change / (change @ guess.solve(change)))
         last = value, coef, gradient
-        step = -_bfgs_solve(guess, history, gradient, scale)
+        step = -bfgs_solve(history, gradient, partial(_scaled_solve, guess, scale))
         coef = coef + step
         size = float(np.abs(step).max())
         expected_next = size * (size / sizes[-1] if len(sizes) > 2 else 1)
@@ -150,10 +150,5 @@ def quasi_newton(
     return coef
 
 
-def _bfgs_solve(guess: Factor, history: list[tuple[Vector, Vector]], gradient: Vector, scale: float) -> Vector:
-    if not history:
-        return scale * guess.solve(gradient)
-    step, change = history[-1]
-    share = step @ gradient / (step @ change)
-    earlier = _bfgs_solve(guess, history[:-1], gradient - share * change, scale)
-    return np.asarray(earlier + step * (share - change @ earlier / (step @ change)))
+def _scaled_solve(guess: Factor, scale: float, gradient: Vector) -> Vector:
+    return scale * guess.solve(gradient)

@@ -1,7 +1,7 @@
 """Newton's method with a line search, for any objective that can describe itself locally."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from sureline.solvers.factor import Factor
 from sureline.solvers.solution import NotConvergedError, Solution
 
 MAX_STEPS, MAX_TRIALS = 1000, 100
+SECANT_STALLS = 8  # BFGS often rises for a few steps, while it learns a flat direction
 MAX_IDLE_STEPS = 5  # in a row, that are cut short and gain only rounding
 
 
@@ -22,6 +23,8 @@ class SecondOrder:
     factor: Factor
     # The Hessian where R'R only approximates it, in the coordinates that make R'R the identity.
     hessian: Matrix | None = None
+    # Or, in the same coordinates, steps and the changes of gradient that they made, from which BFGS learns it.
+    secants: Sequence[tuple[Vector, Vector]] = ()
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Local:
     value: float
     sums: Quadratic  # of the loss alone
     second_order: Callable[[], SecondOrder]  # can cost passes, so it is not asked for at a point that is turned down
+    noise: float = 0.0  # of the value, beyond that of a sum
 
 
 Objective = Callable[[Vector], Local]
@@ -63,7 +67,7 @@ def newton_iterates(objective: Objective, coef: Vector, fixed: AnyArray | None =
         if not math.isfinite(decrement + step.sum()) or idle == MAX_IDLE_STEPS:
             break
         yield Iterate(coef, local, second_order, step, decrement)
-        rounding = 1e-12 * abs(local.value)
+        rounding = 1e-12 * abs(local.value) + local.noise
         share, trial = shorten(objective, coef, step, local.value + rounding, decrement)
         idle = idle + 1 if share < 1e-3 and trial.value > local.value - rounding else 0
         coef, local = coef + share * step, trial
@@ -91,11 +95,12 @@ def shorten(objective: Objective, coef: Vector, step: Vector, ceiling: float, de
 
 def minimise(objective: Objective, start: Vector, tolerance: float, fixed: AnyArray | None = None) -> Iterate:
     """Stop at a decrement below `tolerance`, or where rounding keeps a small one from falling further."""
-    previous = np.inf
+    least, stalls = np.inf, 0
     for iterate in newton_iterates(objective, start, fixed):
-        if iterate.decrement <= tolerance or previous <= iterate.decrement < 1e-6:
+        stalls = stalls + 1 if least <= iterate.decrement < 1e-6 else 0
+        if iterate.decrement <= tolerance or stalls > (SECANT_STALLS if iterate.second_order.secants else 0):
             return iterate
-        previous = iterate.decrement
+        least = min(least, iterate.decrement) if stalls else iterate.decrement
     raise NotConvergedError
 
 
@@ -109,8 +114,27 @@ def _newton_step(second_order: SecondOrder, fixed: AnyArray | None) -> tuple[Vec
         if hessian is not None:
             across = np.eye(len(normals)) - (along := normals @ normals.T)
             hessian = across @ hessian @ across + along
-    step = gradient if hessian is None else _solve_downhill(hessian, gradient)
-    return factor.on_all_slots(-factor.inverse @ step), float(gradient @ step)
+    if hessian is not None:
+        step = _solve_downhill(hessian, gradient)
+    elif fixed is None or not second_order.secants:
+        step = bfgs_solve(second_order.secants, gradient)
+    else:
+        both = bfgs_solve(second_order.secants, np.column_stack([gradient, normals]))
+        across = normals.T @ both
+        step = both[:, 0] - both[:, 1:] @ np.linalg.solve(across[:, 1:], across[:, 0])
+    return factor.on_all_slots(-(factor.inverse @ step)), float(gradient @ step)
+
+
+def bfgs_solve(
+    secants: Sequence[tuple[Vector, Vector]], gradient: AnyArray, guess: Callable[[AnyArray], AnyArray] = np.asarray
+) -> AnyArray:
+    """Divide by the Hessian that BFGS learns from a `guess` at that division, without forming it."""
+    if not secants:
+        return guess(gradient)
+    step, change = secants[-1]
+    share = step @ gradient / (curvature := step @ change)
+    earlier = bfgs_solve(secants[:-1], gradient - np.multiply.outer(change, share), guess)
+    return np.asarray(earlier + np.multiply.outer(step, share - change @ earlier / curvature))
 
 
 def _solve_downhill(hessian: Matrix, gradient: Vector) -> Vector:

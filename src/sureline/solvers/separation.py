@@ -136,6 +136,7 @@ def _solve(cost: Vector, rows: Matrix) -> Vector:
 
     for tolerance in (1e-9, 1e-7):
         options = {"primal_feasibility_tolerance": tolerance, "dual_feasibility_tolerance": tolerance}
+        options["presolve"] = False  # it finds nothing in dense rows, and takes half the time
         result = linprog(cost, A_ub=rows, b_ub=np.zeros(len(rows)), bounds=(-BOX, BOX), options=options)
         if result.status == 0:
             return np.asarray(result.x / BOX)

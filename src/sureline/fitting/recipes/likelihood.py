@@ -16,6 +16,7 @@ from sureline.fitting.recipes.identify import Identified
 from sureline.model.findings import Method
 from sureline.notes import Note
 from sureline.solvers.firth import FirthLikelihood, firth_estimate
+from sureline.solvers.firth_levels import by_levels
 from sureline.solvers.likelihood import Likelihood
 from sureline.solvers.newton import Objective
 from sureline.solvers.separation import Separation
@@ -38,7 +39,8 @@ def estimate_likelihood(problem: Problem) -> Estimate:
         objective = penalised = FirthLikelihood(rows, free, problem.family, problem.design)
         near = result.start if isinstance(result, Separation) else None
         start = _firth_start(problem, kept) if near is None else near
-        method, solution = "firth", firth_estimate(penalised, start, near is not None)
+        quicker = by_levels(problem.sample, kept.free) if problem.data.is_small else None
+        method, solution = "firth", firth_estimate(penalised, start, near is not None, quicker)
     else:
         objective = Likelihood(problem.rows, free)
         method, solution = "mle" if kept.penalty is None else "ridge", result
