@@ -5,12 +5,14 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from samples import column
-from scipy.special import softmax
 
 import sureline
 from sureline.design import block
 from sureline.fitting.recipes import likelihood
 from sureline.solvers import firth_levels
+from sureline.solvers.factor import Factor
+from sureline.solvers.firth import Trail
+from sureline.solvers.newton import Local, minimise
 
 pytestmark = pytest.mark.filterwarnings("ignore::sureline.SurelineWarning")
 
@@ -52,13 +54,12 @@ def test_products_of_slots_change_nothing(monkeypatch):
     assert_allclose(column(quick), column(plain), atol=1e-6)
 
 
-def test_a_flat_maximum_is_followed_to_its_end():
-    """Classes in bands of a number leave the determinant noisy, which must not stop the search."""
-    rng = np.random.default_rng(0)
-    bands = np.sort(rng.integers(0, 7, 500))
-    X = np.c_[bands + rng.uniform(0, 0.02, 500), rng.normal(size=(500, 3))]
-    models = (
-        sureline.LogisticRegression(inference="wald").fit(X[rows], bands[rows])
-        for rows in (slice(None), slice(None, None, -1))
-    )
-    assert_allclose(*(softmax(model.decision_function(X), axis=1) for model in models), atol=1e-7)
+def test_a_flat_minimum_is_followed_to_its_end_through_a_noisy_value():
+    rng, trail, guess = np.random.default_rng(0), Trail(), Factor(np.arange(30), np.eye(30), 30)
+    curvatures = np.geomspace(0.01, 1.5, 30)
+
+    def objective(x):
+        value = curvatures @ x**2 / 2 + rng.uniform(0, 1e-8)
+        return Local(value, None, lambda: trail.second_order(x, curvatures * x, guess), noise=1e-8)
+
+    assert np.abs(minimise(objective, np.full(30, 0.1), 1e-16).coef).max() < 1e-6

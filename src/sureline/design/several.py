@@ -74,7 +74,8 @@ def of_contrasts(covariances: AnyArray, a: Indices, b: Indices) -> Matrix:
 @cache
 def _places(size: int) -> Indices:
     """Slots x slots: where each pair is among `Block.products`."""
-    return np.asarray(mirrored(np.cumsum(np.tri(size, dtype=np.intp)).reshape(size, size) - 1))
+    row, column = np.sort(np.indices((size, size)), axis=0)[::-1]
+    return np.asarray(row * (row + 1) // 2 + column)
 
 
 def _signed_gram(block: Block, weight: Vector) -> Matrix:
