@@ -102,7 +102,7 @@ def test_nothing_is_called_exact_where_no_exact_fit_exists(model, y):
 
 def test_a_sample_is_not_called_the_whole():
     x = np.linspace(0, 1, 12_000)[:, None]
-    assert "exact fit to a sample of 4,000 rows" in lesson_on(x, np.sin(9 * x[:, 0])).ending
+    assert "exact fit to a sample of 5,000 rows" in lesson_on(x, np.sin(9 * x[:, 0])).ending
 
 
 @pytest.mark.parametrize("words", [["-y", QUESTION, "-x", AGE], ["-y", INCOME], ["-y", QUESTION]])

@@ -1,12 +1,13 @@
 """Labelled rows seen through a fitted model: to score it on, or to draw it over."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from sureline.arrays import Vector
+from sureline.assess.sampling import class_chances, row_chances, sampled
 from sureline.assess.scoring import score_sums, with_baseline
 from sureline.design.block import Block
 from sureline.design.picking import lowest_rows
@@ -59,12 +60,25 @@ class Observations:
     model: Model
     data: Dataset
     rows: Rows[Block]  # complete, and with levels that the model knows
-    sample: Block
 
     @classmethod
     def of(cls, model: Model, table: Table) -> "Observations":
         data = labelled_rows(model, table)
-        return cls(model, data, data.table.rows.map(partial(_known_rows, model)), _known_rows(model, data.sample))
+        return cls(model, data, data.table.rows.map(partial(_known_rows, model)))
+
+    @cached_property
+    def sample(self) -> Block:
+        """All the rows of a small table. Of a large one, a rare class has more than its share."""
+        return _known_rows(self.model, self.data.sample if self.data.is_small else sampled(self.rows, self._chances))
+
+    @cached_property
+    def _chances(self) -> Vector:
+        share = len(self.data.sample) / self.data.n_rows
+        return class_chances(self.rows, share) if self.model.family.ratio == "odds" else np.array([share])
+
+    def multiples(self, block: Block) -> Vector:
+        """How many of the table's rows each of these rows of the sample stands for."""
+        return np.ones(len(block)) if self.data.is_small else 1 / row_chances(block, self._chances)
 
     def at(self, positions: tuple[int, ...]) -> Block:
         return lowest_rows(self.rows, partial(_is_elsewhere, positions=positions), max(len(positions), 1)).block

@@ -1,24 +1,26 @@
 """Cross-validation: each row is predicted by a fit that never saw it."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from sureline.arrays import AnyArray, Indices, Vector
+from sureline.arrays import AnyArray, Indices, Mask, Vector
 from sureline.assess.observations import Observations
 from sureline.assess.refitting import refitted, with_plain_errors
-from sureline.assess.written_out import WrittenOut, counts_of, written_out
+from sureline.assess.sampling import scrambled
+from sureline.assess.written_out import WrittenOut, written_out
 from sureline.design.block import Block
 from sureline.design.picking import lowest_rows
 from sureline.errors import SurelineError
+from sureline.formula.tree import column
 from sureline.inference.clusters import Grouping
 from sureline.model import Model, Prediction
 from sureline.names import listed
 from sureline.policy import POLICY
-from sureline.table.batch import Batch
 from sureline.table.labels import label_text
+from sureline.table.table import Column
 
 ROWS_PER_LEVEL = 20  # in an even sample, enough to fit and predict nearly every level
 
@@ -32,6 +34,7 @@ class Validation:
     failures: Counter[str]  # how many folds could not be fitted, for each cause
     n_failed: int  # their rows
     share: float  # of the table's observations that were tried
+    is_reweighted: bool  # see `WrittenOut`
 
     @property
     def folds(self) -> int:
@@ -43,19 +46,21 @@ class Validation:
 
     @property
     def is_usable(self) -> bool:
-        return len(self.predicted) >= max(3, len(self.fold) / 2)
+        """The fold that holds all of one class fails, and the rest would then seem to be predicted perfectly."""
+        has_one_class = self.tried.family.ratio == "odds" and len(np.unique(self.tried.y[self.predicted])) < 2
+        return len(self.predicted) >= max(3, len(self.fold) / 2) and not has_one_class
 
 
 def cross_validate(seen: Observations) -> Validation:
     model = seen.model
-    rows = written_out(model, _sample(seen), POLICY.validation_rows)
-    batch, fold, share = rows.block.batch, _folds(seen, rows), _share_tried(seen, rows.block)
+    rows = written_out(model, *_sample(seen), POLICY.validation_rows)
+    batch, fold = rows.block.batch, _folds(seen, rows)
     scores = np.full_like(Prediction(model, rows.block).scores, np.nan)
     failures, n_unseen, n_failed = Counter[str](), 0, 0
     for k in range(fold.max() + 1):
         mine = fold == k
         try:
-            trained = _trained(seen, batch.take(~mine), share)
+            trained = _trained(seen, rows, ~mine)
         except SurelineError as error:
             failures[str(error)] += 1
             n_failed += int(mine.sum())
@@ -63,19 +68,20 @@ def cross_validate(seen: Observations) -> Validation:
         held_out = trained.block(batch.take(mine))
         scores[mine] = Prediction(trained, held_out).scores * (trained.outcome.scale / model.outcome.scale)
         n_unseen += int((~held_out.is_known).sum())
-    return Validation(rows.block, fold, scores, n_unseen, failures, n_failed, share)
+    return Validation(rows.block, fold, scores, n_unseen, failures, n_failed, rows.share, rows.is_reweighted)
 
 
-def _sample(seen: Observations) -> Block:
+def _sample(seen: Observations) -> tuple[Block, Vector]:
     """Whole levels where many are absorbed: rows from throughout the table would each be alone in theirs."""
     absorbed, most = seen.model.design.absorbed, POLICY.validation_rows
     if absorbed is None or seen.data.n_rows <= most or absorbed.size * ROWS_PER_LEVEL <= most:
-        return seen.sample
-    return lowest_rows(seen.rows, partial(_scrambled_level, name=absorbed.columns[0]), most).block
+        return seen.sample, seen.multiples(seen.sample)
+    block = lowest_rows(seen.rows, partial(_scrambled_level, name=absorbed.columns[0]), most).block
+    return block, np.full(len(block), seen.data.n_rows / len(block))
 
 
 def _scrambled_level(block: Block, name: str) -> Vector:
-    return np.asarray(block.levels[name] * (5**0.5 - 1) / 2 % 1)
+    return scrambled(block.levels[name])
 
 
 def _folds(seen: Observations, rows: WrittenOut) -> Indices:
@@ -91,17 +97,16 @@ def _folds(seen: Observations, rows: WrittenOut) -> Indices:
     return np.argsort(order) % count
 
 
-def _share_tried(seen: Observations, tried: Block) -> float:
-    counts = counts_of(seen.model, seen.sample)
-    return float(len(tried) / (seen.data.n_rows * (1 if counts is None else counts.mean())))
-
-
-def _trained(seen: Observations, batch: Batch, share: float) -> Model:
-    model, alpha = seen.model, seen.model.spec.alpha
+def _trained(seen: Observations, rows: WrittenOut, kept: Mask) -> Model:
+    model, alpha, table = seen.model, seen.model.spec.alpha, seen.data.table.holding(rows.block.batch.take(kept))
+    if rows.is_reweighted and "weight" not in table.roles:
+        table = replace(table, roles={**table.roles, "weight": Column("weight")})
+        model = replace(model, roles={**model.roles, "weight": column("weight")}, weight_kind="count")
     # A tuned penalty is tuned again within the fold. A given one is set against a sum over rows, so a sample of them
-    # gets its share.
+    # gets its share, unless its weights count the whole table.
+    share = 1 if rows.is_reweighted and model.weight_kind in ("count", None) else rows.share
     refit = refitted if model.findings.path else with_plain_errors
-    trained = refit(model, seen.data.table.holding(batch), alpha=alpha if alpha == "auto" else alpha * share)
+    trained = refit(model, table, alpha=alpha if alpha == "auto" else alpha * share)
     if model.family.several_scores and trained.outcome.classes != model.outcome.classes:
         lost = (repr(label_text(each)) for each in model.outcome.classes or () if not trained.outcome.knows(each))
         raise SurelineError(f"The other folds have no row of the class {listed(lost)}.")

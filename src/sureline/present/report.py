@@ -91,6 +91,8 @@ def _describe(validation: Validation, seen: Observations) -> str:
     rows = f"each {unit}" if validation.share > 1 - 1e-9 else f"each of {used:,} {unit}s from throughout the table"
     unseen = f"any row of the same {model.roles['cluster'].name}" if "cluster" in model.roles else "it"
     text = f"In {validation.folds}-fold cross-validation, {rows} is predicted by a fit that did not see {unseen}."
+    if validation.is_reweighted:
+        text += " A rare class has more than its share of them, so they are weighted to stand for the whole table."
     return f"{text} The checks below use those predictions."
 
 

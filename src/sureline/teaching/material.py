@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from sureline.arrays import Matrix, Vector
+from sureline.assess.sampling import sampled, scattered
 from sureline.design.block import Block
 from sureline.design.gaussians import WIDTH_PER_SPACING, spread_basis
 from sureline.errors import SurelineError
@@ -18,7 +19,6 @@ from sureline.present.summary import describe_reading
 from sureline.sources.memory import memory_table
 from sureline.spec import Spec
 from sureline.table.labels import label_text
-from sureline.table.sample import thinned
 from sureline.table.table import Column, Table
 from sureline.teaching.functions import gaussian
 
@@ -52,7 +52,8 @@ def material_from(table: Table, spec: Spec) -> Material:
         )
     family = problem.family.name if spec.learner == "regression" else spec.learner
     _check_features(family, design.columns)
-    block = Block(design, outcome, thinned(problem.data.sample, MOST_ROWS))
+    batch = sampled(problem.rows, np.array([2 * MOST_ROWS / problem.data.n_rows]))
+    block = scattered(Block(design, outcome, batch), MOST_ROWS)
     x, y, bumps = block.batch.number_matrix().T, block.y * np.float64(outcome.scale), None
     _check_spread(x)
     if family == "curve":

@@ -12,7 +12,7 @@ from sureline.assess.scores import Ranking
 from sureline.design.block import Block
 from sureline.model import Model, Prediction
 from sureline.present.pictures.figure import Drawing
-from sureline.present.pictures.marks import MOST_POINTS, binned_means, class_labels, scatter
+from sureline.present.pictures.marks import binned_means, class_labels, scatter
 from sureline.present.pictures.series import series_of
 from sureline.present.pictures.style import BLUE, GREY, VERMILION, dashes_of
 from sureline.present.pictures.ticks import label_axis
@@ -89,8 +89,8 @@ def _draw_calibration(ax: Axes, checked: Checked, title: str) -> None:
 
 
 def _draw_agreement(ax: Axes, checked: Checked, title: str) -> None:
-    model, step = checked.model, len(checked.block) // MOST_POINTS + 1
-    predicted, observed = checked.predicted[::step, 0], model.observed(checked.block)[::step]
+    model = checked.model
+    predicted, observed = checked.predicted[:, 0], model.observed(checked.block)
     is_logged = 0 < 20 * min(predicted.min(), observed.min()) < observed.max()
     label_axis(ax.xaxis, f"predicted {model.target}", log=is_logged)
     label_axis(ax.yaxis, f"observed {model.target}", log=is_logged)
@@ -119,11 +119,11 @@ def _shares_of_rows(checked: Checked) -> Vector:
 
 def _draw_residuals(ax: Axes, checked: Checked, title: str) -> None:
     (predicted, residuals, name), outcome = _residuals(checked), checked.model.outcome
-    n, step = len(predicted), len(predicted) // MOST_POINTS + 1
+    n = len(predicted)
     is_logged = outcome.family.ratio == "rate" and 0 < 20 * predicted.min() < predicted.max()
     label_axis(ax.xaxis, f"predicted {outcome.name}", outcome.kind, log=is_logged)
     label_axis(ax.yaxis, name)
-    scatter(ax, predicted[::step], residuals[::step], n // step, color=BLUE)
+    scatter(ax, predicted, residuals, n, color=BLUE)
     ax.axhline(0, color=GREY, linewidth=0.8)
     if n >= 60:
         ax.plot(*binned_means(predicted, residuals, _shares_of_rows(checked), min(n // 20, 15)), color=VERMILION)

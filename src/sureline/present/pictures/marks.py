@@ -44,7 +44,7 @@ def scatter_classes(
 
 def rug(ax: Axes, x: Vector) -> None:
     """Where the rows are."""
-    x = x[:: len(x) // 1000 + 1]
+    x = np.sort(x)[:: len(x) // 1000 + 1]
     ax.plot(x, np.full(len(x), 0.015), "|", color=INK, alpha=0.25, markersize=6, transform=ax.get_xaxis_transform())
 
 

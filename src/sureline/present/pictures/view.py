@@ -10,7 +10,8 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.assess.observations import Observations
-from sureline.assess.written_out import counts_of, written_out
+from sureline.assess.sampling import class_shares, scattered
+from sureline.assess.written_out import WrittenOut, written_out
 from sureline.design.block import Block
 from sureline.formatting import format_value
 from sureline.formula.tree import column
@@ -18,7 +19,6 @@ from sureline.model import Model, Prediction
 from sureline.names import listed
 from sureline.present.pictures.marks import MOST_POINTS
 from sureline.table.labels import label_text
-from sureline.table.sample import thinned
 from sureline.table.table import Column
 
 LOGS = ("log", "log2", "log10")
@@ -52,9 +52,7 @@ def classes_of(model: Model) -> list[str]:
 
 def observed_shares(model: Model, block: Block) -> Matrix:
     """Rows x classes where there are several scores; otherwise one column, the target in its own units."""
-    if model.family.several_scores:
-        return np.asarray(block.y[:, None] == np.arange(len(classes_of(model))), dtype=np.float64)
-    return model.observed(block)[:, None]
+    return class_shares(block) if model.family.several_scores else model.observed(block)[:, None]
 
 
 def gives_probability(model: Model) -> bool:
@@ -121,12 +119,16 @@ class View:
         return block
 
     @cached_property
+    def _written(self) -> WrittenOut | None:
+        """A row that counts several of a class is drawn that often, as classes are spread out."""
+        if self.seen is None or not self.sample or not self.model.family.takes_labels:
+            return None
+        return written_out(self.model, self.sample, self.seen.multiples(self.sample), MOST_POINTS)
+
+    @cached_property
     def shown(self) -> Block | None:
-        """The rows to draw. One that counts several of a class is drawn that often, as classes are spread out."""
-        block = self.sample
-        if block is None or (self.model.family.takes_labels and counts_of(self.model, block) is not None):
-            return block and written_out(self.model, block, MOST_POINTS).block
-        return Block(block.design, block.outcome, thinned(block.batch, MOST_POINTS))
+        """The rows to draw."""
+        return self._written.block if self._written else self.sample and scattered(self.sample, MOST_POINTS)
 
     def rows(self, settings: Mapping[str, Any]) -> Block:
         """Made-up rows. `settings` gives each column that varies a value, or one for each row."""
@@ -199,6 +201,7 @@ class View:
         if draws_rows and seen is not None and sample is not None and self.shown is not None:
             is_thinned = len(self.shown) < len(sample) or not seen.data.is_small
             parts += [f"{len(self.shown):,} of {seen.data.n_rows:,} rows drawn"] * is_thinned
+            parts += ["a rare class has more than its share of them"] * bool(self._written and self._written.is_reweighted)
         return "; ".join(parts)
 
     def _setting(self, name: str, value: float) -> str:
