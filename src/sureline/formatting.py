@@ -1,5 +1,6 @@
 """Values as people read them."""
 
+import math
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -23,3 +24,16 @@ def format_value(value: float, kind: Kind, digits: int = 6) -> str:
         minutes, seconds = divmod(round(value * 3600), 60)
         return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
     return format_number(value, digits)
+
+
+def format_amount(value: float, kind: Kind, digits: int) -> str:
+    """Where it is only read, and never typed back in: 12,000,000 rather than 1.2e+07. A year has no comma."""
+    if kind != "number" or not 1e4 <= abs(value) < 1e15:
+        return format_value(value, kind, digits)
+    return f"{round(value, max(digits - 1 - int(math.log10(abs(value))), 0)):,}".removesuffix(".0")
+
+
+def digits_between(low: float, high: float) -> int:
+    """Four, and those that all values from `low` to `high` have in common, as years do."""
+    largest = max(abs(low), abs(high))
+    return min(4 + int(math.log10(max(largest / ((high - low) or largest or 1), 1))), 13)

@@ -16,6 +16,7 @@ from sureline.assess.observations import Observations
 from sureline.assess.scoring import score_sums
 from sureline.assess.validation import cross_validate
 from sureline.estimators.inputs import open_table
+from sureline.present.influential import influential_table
 from sureline.present.pictures.checks import Checked
 
 GROUPED = pd.DataFrame({"dose": [1, 2, 3, 4, 5], "dead": [3, 11, 24, 41, 47], "n": 50})
@@ -108,6 +109,39 @@ def test_a_sample_of_the_rows_gets_its_share_of_a_given_penalty(monkeypatch):
     assert seen.model.user_coef[1] == pytest.approx(0.5, abs=0.001)
     slope = np.polyfit(found.tried.batch.numbers[0], seen.model.response(found.scores), 1)[0]
     assert slope == pytest.approx(0.9 / 1.9, abs=0.01)  # nine folds of ten, against the penalty of ten
+
+
+@pytest.mark.parametrize(
+    ("formula", "how"),
+    [
+        ("y ~ x", {}),
+        ("y ~ x", {"alpha": 30}),
+        ("y ~ x", {"weights": "w"}),
+        ("y ~ x", {"trials": "n", "errors": "robust"}),
+        ("kind ~ x", {}),
+    ],
+)
+def test_a_rare_class_of_a_large_table_is_validated(monkeypatch, formula, how):
+    monkeypatch.setattr(validation.POLICY, "validation_rows", 2100)
+    rng = np.random.default_rng(0)
+    x, chance, w = rng.normal(size=60_000), *rng.random((2, 60_000))
+    y = (chance < np.exp(x - 7.5)).astype(int)
+    table = pd.DataFrame({"x": x, "y": y, "w": w + 0.5, "n": 2, "kind": np.where(y, "c", np.where(w < 0.5, "a", "b"))})
+    found = cross_validate(seen := seen_by(formula, table, **how))
+    scores, fitted = score_sums(seen.model, found.tried, found.scores).to_dict(), seen.scores()
+    assert (found.failures, np.sum(found.tried.y == found.tried.y.max())) == ({}, y.sum())
+    assert scores["log_loss"] == pytest.approx(fitted["log_loss"], rel=0.015)
+
+
+def test_folds_without_the_only_event_are_not_called_perfect():
+    assert not cross_validate(seen_by("y ~ x", pd.DataFrame({"x": np.arange(40), "y": np.arange(40) == 20}))).is_usable
+
+
+def test_influential_rows_show_the_digits_that_differ_and_whole_yen():
+    x = np.arange(9.0)
+    table = pd.DataFrame({"yen": 3e12 + 1e11 * x, "mass": 1000 + 1e-5 * (x + 9 * (x == 8))})
+    assert influential_table(seen_by("mass ~ yen", table))[1][2:] == ["1000.00017", "1000.000114", "3,800,000,000,000"]
+    assert influential_table(seen_by("yen ~ x", table.assign(x=x))) is None  # an exact fit
 
 
 def test_absorbed_levels_check_as_their_dummies_do(penguins):

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from samples import PENGUINS
 
 import sureline
+from sureline.present.pictures.text import wrap
 
 DOSES = pd.DataFrame({"dose": [1, 3, 10, 30, 100], "dead": [1, 4, 9, 30, 19], "n": [20, 20, 20, 40, 20]})
 
@@ -153,6 +154,40 @@ def test_along_one_of_many_features_the_others_are_held_and_the_rows_keep_their_
     assert_allclose(up - held(across), penguins["body_mass_g"] - model.predict(penguins), atol=1e-8)
 
 
+@pytest.mark.parametrize(("n", "period"), [(8000, 2), (59_500, 3)])
+def test_rows_that_come_in_a_cycle_are_all_drawn_alike(n, period):
+    table = pd.DataFrame({"x": np.linspace(0, 1, n), "visit": np.resize([*"abc"[:period]], n), "y": np.cos(range(n))})
+    (ax,) = sureline.fit("y ~ x + visit", table).plot(table).axes
+    counts = [len(each.get_offsets()) for each in ax.collections if type(each) is PathCollection]
+    assert_allclose(counts, [5000 / period] * period, rtol=0.02)
+
+
+def test_a_rare_class_is_drawn_with_its_true_shares_on_an_axis_that_shows_them():
+    x = np.linspace(0, 1, 60_000)
+    table = pd.DataFrame({"x": x, "y": np.random.default_rng(0).random(len(x)) < x / 500})
+    (ax,) = sureline.fit("y ~ x", table).plot(table).axes
+    assert len(drawn(ax, "y = True").get_offsets()) == table["y"].sum()
+    assert line(ax, "shares")[1].mean() == pytest.approx(table["y"].mean(), rel=0.02)
+    assert ax.get_ylim()[1] < 0.01
+    assert "rare class" in ax.get_title("left").replace("\n", " ")
+
+
+def test_years_have_whole_ticks_and_a_boundary_between_them():
+    table = pd.DataFrame({"year": [2021, 2022, 2023], "k": [2, 7, 9], "n": 10})
+    model = sureline.fit("k ~ year", table, trials="n")
+    words = [text for text, _ in drawn_words(model.plot(table))]
+    assert [word for word in words if word.startswith("202")] == ["2021", "2022", "2023"]
+    (crossing,) = model.model_.findings.boundary
+    assert f"50% at {crossing.x:.3f}" in words
+
+
+def test_yen_are_written_out_where_they_are_held_and_in_a_step():
+    model = sureline.fit(f"`{QUESTION}` ~ .", survey())
+    note = model.plot(x=AGE).axes[0].get_title("left").replace("\n", "")
+    assert f"{survey()[INCOME].mean():,.0f}" in note
+    assert "per 1,000,000" in str(model.summary())
+
+
 def test_plot_x_on_the_command_line(cli, tmp_path):
     words = ["fit", PENGUINS, "-f", "sex ~ body_mass_g * species + bill_depth_mm", "--plot-x"]
     assert cli(*words, "body_mass_g", "--plot", "p.svg").status == 0
@@ -174,3 +209,7 @@ def test_long_labels_are_neither_cut_off_nor_overprinted(formula, expected):
     figure = sureline.fit(formula.format(QUESTION, INCOME, AGE, JOB), survey()).plot(survey())
     assert picture_faults(figure) == []
     assert set(expected) <= {text for text, _ in drawn_words(figure)}
+
+
+def test_a_label_does_not_end_in_a_line_of_one_character():
+    assert wrap("最も近いものをお選びください", 135, 10, 3) == "最も近いものをお選び\nください"

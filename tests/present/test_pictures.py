@@ -18,7 +18,6 @@ def close_figures():
 
 
 def words_in(figure):
-    figure.savefig(io.BytesIO(), dpi=30)
     return " ".join(text.get_text() for text in figure.findobj(mpl.text.Text))
 
 
@@ -43,17 +42,20 @@ def test_the_curve_drawn_is_the_models(penguins):
 
 
 def test_many_rows_are_thinned_and_the_picture_says_so():
-    X, y, _ = numbers(300_000, 1)
+    X, y, _ = numbers(60_000, 1)
     figure = LinearRegression().fit(X, y).plot(X, y)
-    assert 1000 < sum(len(points.get_offsets()) for points in figure.findobj(PathCollection)) < 20_000
-    assert "of 300,000 rows drawn" in words_in(figure)
+    (points,) = (each for each in figure.axes[0].collections if type(each) is PathCollection)
+    assert len(points.get_offsets()) == 5000
+    assert "5,000 of 60,000 rows drawn" in words_in(figure)
 
 
 @pytest.mark.filterwarnings("error::UserWarning")  # which is how a missing glyph shows
 def test_japanese_and_dollars_are_drawn_as_typed_and_settings_are_left_alone():
     before, x = dict(mpl.rcParams), np.arange(9.0)
     table = {"体重（ｇ）": x, r"$\frac{ and $": x**2}
-    assert "体重（ｇ）" in words_in(LinearRegression().fit(table, r"$\frac{ and $").plot(table))
+    figure = LinearRegression().fit(table, r"$\frac{ and $").plot(table)
+    figure.savefig(io.BytesIO(), dpi=30)
+    assert "体重（ｇ）" in words_in(figure)
     assert dict(mpl.rcParams) == before
 
 

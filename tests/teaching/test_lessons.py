@@ -100,6 +100,19 @@ def test_nothing_is_called_exact_where_no_exact_fit_exists(model, y):
     assert "exact" not in " ".join(text.get_text() for panel in panels for text in panel.ax.get_legend().texts)
 
 
+def test_a_few_steps_are_the_first_steps_of_the_whole_run():
+    assert_allclose(lesson_on(HEIGHT, WEIGHT, steps=5).path, lesson_on(HEIGHT, WEIGHT).path[:6])
+
+
+def test_a_crawl_along_a_valley_costs_no_more_than_its_steps():
+    calls = []
+    run = textbook.gradient_descent(
+        lambda v: calls.append(v) or (v[0] - 1) ** 2, [0], rate=1e-16, steps=1000, gradient=lambda v: 2 * (v - 1)
+    )
+    assert run.status == "max_steps"
+    assert len(calls) < 3000
+
+
 def test_a_sample_is_not_called_the_whole():
     x = np.linspace(0, 1, 12_000)[:, None]
     assert "exact fit to a sample of 5,000 rows" in lesson_on(x, np.sin(9 * x[:, 0])).ending

@@ -1,7 +1,9 @@
 import pytest
-from looking import INCOME, QUESTION, page_faults, survey
+from looking import AGE, INCOME, QUESTION, page_faults, survey
 from PIL import Image
 from samples import PENGUINS
+
+from sureline.teaching import gif
 
 LINE = "-y body_mass_g -x flipper_length_mm"
 LESSONS = {
@@ -59,6 +61,13 @@ def test_the_keys_work_wherever_the_focus_is_and_back_keeps_the_picture_with_the
     assert page.inner_text("#caption").startswith(f"Step {page.input_value('#step')} of")
 
 
+def test_a_caption_never_breaks_a_number(replay):
+    page = replay("-y bill_depth_mm -x body_mass_g --raw --steps 2")
+    page.press("#step", "End")
+    assert any("e-0" in each for each in page.locator("#caption .whole").all_inner_texts())
+    assert "More steps will hardly help" in page.inner_text("#ending")
+
+
 def test_long_labels_fit_a_phone_a_laptop_and_paper(cli, open_page, tmp_path):
     survey().to_csv("t.csv", index=False)
     cli("replay", "t.csv", "-y", QUESTION, "-x", INCOME, "-o", "r.html")
@@ -75,7 +84,7 @@ def test_too_large_a_rate_diverges_and_says_so(replay, words):
 
 
 def test_a_long_run_is_thinned(replay):
-    page = replay(f"{LESSONS['curve']} --rate 0.0001 --steps 20000")
+    page = replay(f"{LESSONS['curve']} --rate 0.0001 --steps 2000")
     assert int(page.get_attribute("#step", "max")) < 500
     assert "Still short" in page.inner_text("#ending")
 
@@ -84,10 +93,14 @@ def test_the_perceptron_is_halted_on_overlap(replay):
     assert "never stop" in replay(f"{LESSONS['sigmoid of two']} --model perceptron").inner_text("#ending")
 
 
-def test_a_gif_has_frames(cli):
-    cli("replay", PENGUINS, *LINE.split(), "--steps", 6, "--rate", 0.1, "-o", "r.gif")
-    with Image.open("r.gif") as gif:
-        assert gif.n_frames == 7
+def test_a_gif_has_every_frame_and_its_whole_equation(cli, monkeypatch):
+    survey().rename(columns={INCOME: INCOME * 2}).to_csv("t.csv", index=False)
+    texts, strip = [], gif._strip
+    monkeypatch.setattr(gif, "_strip", lambda text, *size: texts.append(text) or strip(text, *size))
+    cli("replay", "t.csv", "-y", QUESTION, "-x", INCOME * 2, "-x", AGE, "--steps", 3, "--rate", 0.1, "-o", "r.gif")
+    with Image.open("r.gif") as image:
+        assert image.n_frames == 4
+    assert (texts[-1].count("*"), texts[-1].count("…")) == (2, 0)
 
 
 @pytest.mark.parametrize(

@@ -11,11 +11,14 @@ from sureline.design.block import Block
 from sureline.design.picking import Picked, lowest_rows
 from sureline.design.several import score_roots
 from sureline.model import Model
+from sureline.notes.fit import ExactFit
 
 
 def most_influential(seen: Observations, most: int) -> Picked | None:
     """The keys are minus the distances. A row that counts several observations has that of the furthest one."""
     model = seen.model
+    if any(isinstance(note, ExactFit) for note in model.findings.notes):  # its residuals are rounding errors
+        return None
     if model.uncertainty is not None and model.findings.errors in ("robust", "cluster"):
         # Leverage rests on the information, which a sandwich hides.
         alpha = model.findings.path.alpha if model.findings.path else model.spec.alpha

@@ -34,7 +34,8 @@ def class_shares(block: Block) -> Matrix:
 
 def class_chances(rows: Rows[Block], share: float) -> Vector:
     """For each class, the chance that a row of it is sampled: `share`, or more for a rare one."""
-    return np.clip(ROWS_PER_CLASS / np.maximum(rows.reduce(_rows_by_class, np.add), 1), share, 1)
+    counts = rows.reduce(_rows_by_class, operator.add)
+    return np.asarray(np.clip(ROWS_PER_CLASS / np.maximum(counts, 1), share, 1))
 
 
 def row_chances(block: Block, chances: Vector) -> Vector:

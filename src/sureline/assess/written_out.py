@@ -48,7 +48,8 @@ def written_out(model: Model, block: Block, multiples: Vector, most: int) -> Wri
     is_reweighted = bool(totals.sum() > most and (quotas[totals > 0] < least).any())
     strata = [(by_value, most)]
     if is_reweighted:
-        strata = [(by_value[classes[by_value] == k], max(quotas[k], least)) for k in np.flatnonzero(totals)]
+        quotas = np.maximum((1 - RARE) * quotas, least)
+        strata = [(by_value[classes[by_value] == k], quotas[k]) for k in np.flatnonzero(totals)]
     picks, weight = [], np.ones(len(rows))
     for own, quota in strata:
         ends, taken = np.cumsum(in_table[own]), min(quota, counts[own].sum())

@@ -56,9 +56,10 @@ def replay(
     """
     from sureline.sources.files.plan import Request, read_files
     from sureline.spec import Spec
+    from sureline.teaching.gif import write_gif
     from sureline.teaching.lesson import run_lesson
     from sureline.teaching.material import material_from
-    from sureline.teaching.replay import replay_page, write_gif
+    from sureline.teaching.replay import replay_page
 
     if target is None:
         raise click.UsageError("Give -y, the column to predict.")

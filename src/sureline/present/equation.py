@@ -43,7 +43,7 @@ def _several_equations(model: Model) -> str:
 
 
 def _score(model: Model, terms: Sequence[Coefficient]) -> str:
-    design, straight = model.design, weighted_sum([(term.name, term.coef) for term in terms], _digits_needed(model))
+    design, straight = model.design, weighted_sum([(term.name, term.coef) for term in terms], digits_needed(model))
     curved = [f"f({term.curve})" for term in design.curved if term.basis and not term.basis.is_given]
     level = f"level[{design.absorbed.name}]" if design.absorbed else ""
     score = " + ".join(filter(None, [straight, level, *curved[:MOST_TERMS], *(each.name for each in design.offsets)]))
@@ -58,7 +58,7 @@ def boundary_line(model: Model) -> str | None:
     (first, second), (constant, across, up) = design.columns, model.user_coef.tolist()
     if abs(model.coef[2]) > 1e-12 * abs(model.coef[1]):
         terms = [(design.terms[0].name, -across / up), ("intercept", -constant / up)]
-        return f"{second.name} = {weighted_sum(terms, _digits_needed(model))}"
+        return f"{second.name} = {weighted_sum(terms, digits_needed(model))}"
     return f"{first.name} = {format_value(-constant / across, first.kind)}" if across else None
 
 
@@ -70,7 +70,7 @@ def weighted_sum(terms: Sequence[tuple[str, float]], digits: int) -> str:
     return text + (f" + ... ({len(terms) - MOST_TERMS:,} more terms)" if len(terms) > MOST_TERMS else "")
 
 
-def _digits_needed(model: Model) -> int:
+def digits_needed(model: Model) -> int:
     """Terms that cancel, as the powers of a calendar year do, need more digits to give the right answer."""
     design = model.design
     sizes = [

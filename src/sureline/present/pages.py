@@ -12,7 +12,9 @@ from rich.cells import cell_len
 from sureline.present.terminal import printable
 
 WIDEST_COLUMN = 16  # characters that a column can insist on
-_UNBROKEN = r"\d{4}-\d\d-\d\d|(?<![\w#.])-?\d[\d.,]{0,17}(?:e[-+]\d{1,3})?(?![\w;])"
+_UNBROKEN = re.compile(
+    r"\d{4}-\d\d-\d\d|(?<![\w#.])-?\d[\d.,]{0,19}(?:e[-+]\d{1,3})?(?![\w;])|(?<!\S)--?[a-z][a-z1-]{0,15}(?![\w-])"
+)
 
 
 def render(template: str, **values: Any) -> str:
@@ -31,15 +33,15 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.filters |= {"prose": _prose}
+    environment.filters |= {"prose": prose}
     environment.globals |= {"measure": _measure}
     return environment
 
 
-def _prose(text: object) -> Markup:
-    """A browser would break a line inside 9.8e-27 or a date, and in a narrow cell inside any number."""
+def prose(text: object) -> Markup:
+    """A browser would break a line inside 9.8e-27, a date or an --option, and in a narrow cell inside any number."""
     escaped = str(escape(printable(str(text))))
-    return Markup(re.sub(_UNBROKEN, r'<span class="whole">\g<0></span>', escaped))
+    return Markup(_UNBROKEN.sub(r'<span class="whole">\g<0></span>', escaped))
 
 
 class _Column(NamedTuple):

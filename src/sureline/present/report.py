@@ -3,33 +3,28 @@
 from collections.abc import Sequence
 from importlib.metadata import version
 
-import numpy as np
-
 from sureline.assess.effects import effects
-from sureline.assess.influence import most_influential
 from sureline.assess.observations import Observations
 from sureline.assess.scoring import score_sums, with_baseline
 from sureline.assess.validation import Validation, cross_validate
 from sureline.assess.written_out import counts_of
-from sureline.design.block import Block
 from sureline.errors import SurelineError
-from sureline.formatting import format_number, format_value
-from sureline.formula.tree import column
-from sureline.model import Model, Prediction
+from sureline.model import Prediction
 from sureline.names import counted
 from sureline.present.answers import AverageTable
 from sureline.present.equation import equation
+from sureline.present.influential import influential_table
 from sureline.present.pages import render
 from sureline.present.pictures.checks import Checked, check_drawings
+from sureline.present.pictures.columns import (
+    features_of,
+)
 from sureline.present.pictures.figure import NARROW, Drawing, figure_of
 from sureline.present.pictures.style import data_url
-from sureline.present.pictures.view import features_of
 from sureline.present.scores import confusion_table, score_table
 from sureline.present.summary import Summary
-from sureline.table.labels import label_text
 from sureline.table.rows import LocalRows
 
-INFLUENTIAL_ROWS, MOST_FEATURES_SHOWN = 5, 6
 MOST_TERMS, MOST_EFFECTS = 1000, 200
 
 
@@ -57,7 +52,7 @@ def report_page(seen: Observations, drawings: Sequence[Drawing], command: str) -
         scores=score_table(scores),
         checks={title: _narrow(drawing) for title, drawing in checks.items()},
         confusion=confusion and confusion_table(model.outcome, confusion),
-        influential=_influential_rows(seen),
+        influential=influential_table(seen),
         has_counts=counts_of(model, seen.sample) is not None,
         command=command,
         version=version("sureline"),
@@ -107,35 +102,3 @@ def _faults(validation: Validation) -> list[str]:
     if other := len(validation.tried) - len(validation.predicted) - validation.n_unseen - validation.n_failed:
         faults.append(f"{counted(other, 'row')} had no finite prediction from the other folds.")
     return faults
-
-
-def _influential_rows(seen: Observations) -> list[list[str]] | None:
-    model = seen.model
-    if (picked := most_influential(seen, INFLUENTIAL_ROWS)) is None:
-        return None
-    block, locate = picked.block, seen.data.table.origin.locate
-    columns = [("row", [locate(int(at)).removeprefix("row ") for at in block.batch.positions])]
-    columns.append(("Cook's distance", [format_number(-key, 2) for key in picked.keys]))
-    columns += _observed_and_fitted(model, block)
-    for feature in model.design.columns[:MOST_FEATURES_SHOWN]:
-        if feature.kind == "category":
-            labels = block.batch.categories[model.design.categories[feature.name]]
-            columns.append((feature.name, [label_text(labels.levels[code]) for code in labels.codes]))
-        else:
-            values = block.values(column(feature.name)).tolist()
-            columns.append((feature.name, [format_value(x, feature.kind) for x in values]))
-    return [list(row) for row in zip(*([name, *cells] for name, cells in columns), strict=True)]
-
-
-def _observed_and_fitted(model: Model, block: Block) -> list[tuple[str, list[str]]]:
-    outcome, fitted, name = model.outcome, Prediction(model, block).response, "fitted"
-    if outcome.classes:
-        observed, name = [label_text(outcome.classes[int(k)]) for k in block.y], f"P({label_text(outcome.classes[1])})"
-        if model.family.several_scores:
-            fitted, name = fitted[np.arange(len(block)), block.y.astype(np.intp)], "its probability"
-    elif model.family.trials_role:
-        observed = [f"{share * n:.0f} of {n:.0f}" for share, n in zip(block.y, block.trials, strict=True)]
-    else:
-        observed = [format_value(y, outcome.kind) for y in model.observed(block)]
-    kind = "number" if model.family.ratio else outcome.kind
-    return [(model.target, observed), (name, [format_value(y, kind, 4) for y in fitted])]

@@ -38,14 +38,14 @@ def confusion_table(outcome: Outcome, counts: dict[str, Any]) -> list[list[str]]
     if outcome.family.several_scores:
         matrix = np.array([list(row.values()) for row in counts.values()], dtype=np.float64)
         recalls = zip(matrix.tolist(), hit_rates(matrix), strict=True)
-        rows = [[*(_cell(n, 9) for n in row), _cell(recall)] for row, recall in recalls]
+        rows = [[*(_cell(n) for n in row), _cell(recall)] for row, recall in recalls]
         header = [f"{outcome.name}, predicted as", *labels, "recall"]
         margin = [["precision", *map(_cell, hit_rates(matrix.T)), ""]]
     else:
-        cells = [_cell(n, 9) for n in counts.values()]
+        cells = [_cell(n) for n in counts.values()]
         rows, header, margin = [cells[:2], cells[2:]], [outcome.name, *(f"predicted {label}" for label in labels)], []
     return [header, *([f"observed {label}", *row] for label, row in zip(labels, rows, strict=True)), *margin]
 
 
-def _cell(value: float | None, digits: int = 4) -> str:
-    return "" if value is None else format_number(value, digits)
+def _cell(value: float | None) -> str:
+    return "" if value is None else format_number(value)

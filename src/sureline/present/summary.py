@@ -1,13 +1,12 @@
 """A model's summary: as text, as HTML and as plain data."""
 
-import math
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from sureline.assess.term_tests import term_tests
 from sureline.families import Outcome
-from sureline.formatting import format_number, format_value
+from sureline.formatting import digits_between, format_number, format_value
 from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Coefficient
 from sureline.model import Model
@@ -205,9 +204,7 @@ class Summary:
         (feature,), (extent,) = self.model.design.columns, self.model.extents.values()
         if extent.is_binary and (extent.low, extent.high) == (0, 1):  # two groups, with nothing between them
             return []
-        largest = max(abs(extent.low), abs(extent.high))
-        digits = 4 + int(math.log10(max(largest / ((extent.high - extent.low) or largest or 1), 1)))
-        facts = []
+        digits, facts = digits_between(extent.low, extent.high), []
         for crossing in found:
             x, lower, upper = (
                 "unbounded" if value is None else format_value(value, feature.kind, digits)

@@ -35,7 +35,7 @@ def coefficient_table(model: Model, most: int | None) -> Rows:
             if owners[k] in with_ratio:
                 step = model.steps.get(terms[k].name)
                 value, lower, upper = exponentiated(terms[k], step)
-                per = "" if step is None or (step == 1 and _is_flag(model, terms[k].name)) else f" per {step:g}"
+                per = "" if step is None or (step == 1 and _is_flag(model, terms[k].name)) else f" per {step:,.15g}"
                 rows[-1][ratio or ""] = "" if value is None else format_number(value) + per
                 rows[-1]["its 95% interval"] = _interval(lower, upper) if terms[k].lower is not None else ""
         if shown < len(run):

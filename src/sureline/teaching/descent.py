@@ -61,7 +61,8 @@ def gradient_descent(
         return numerical_gradient(f, x) if j is None else partial_derivative(f, x, j) * along
 
     rates = dict.fromkeys(range(len(x)) if coordinatewise else [None], rate or 1.0)
-    for _ in range(steps):
+    next_check = 0
+    for step in range(steps):
         for j in rates:
             uphill = slope(x, j)
             rates[j] = rate or search_rate(f, x, uphill, rates[j] or 1.0)
@@ -72,8 +73,11 @@ def gradient_descent(
             values.append(value)
         if not np.isfinite(value + x.sum()) or has_diverged(values, finished=False):
             return Descent(np.array(path), np.array(values), "diverged")
-        if (np.abs(x - path[-2]) <= 1e-11 * np.maximum(np.abs(x), 1e-3)).all() and is_at_minimum(f, x, values[0]):
-            return Descent(np.array(path), np.array(values), "converged")
-        if (x == path[-2]).all():
+        is_still, is_slow = (x == path[-2]).all(), (np.abs(x - path[-2]) <= 1e-11 * np.maximum(np.abs(x), 1e-3)).all()
+        if is_slow and (is_still or step >= min(next_check, steps - 1)):
+            if is_at_minimum(f, x, values[0]):
+                return Descent(np.array(path), np.array(values), "converged")
+            next_check = step + step // 8  # it costs hundreds of steps, and a crawl along a valley can last for ever
+        if is_still:
             break
     return Descent(np.array(path), np.array(values), "diverged" if has_diverged(values, True) else "max_steps")

@@ -13,7 +13,7 @@ from sureline.teaching.material import Material
 from sureline.teaching.perceptron import perceptron_rule
 from sureline.teaching.task import Task
 
-DEFAULT_STEPS, BOUNCES_SHOWN = 3000, 60
+DEFAULT_STEPS, MOST_STEPS, BOUNCES_SHOWN = 3000, 100_000, 60
 
 Status = Literal["converged", "max_steps", "diverged"]
 
@@ -50,9 +50,9 @@ def _descend(task: Task, rate: float | None, steps: int, coordinatewise: bool) -
     start = np.ones(len(best)) if material.bumps else np.r_[1.0, -np.copysign(1, best[1:])] * (not task.raw)
     gentle = _gentle_rate(task, coordinatewise)
     # A gentle fixed rate shows the most. Where it is too slow the step lengths are searched for, unless the
-    # slowness is the lesson, or there is no end to reach.
+    # slowness is the lesson, there is no end to reach, or only the first steps were asked for.
     tries: list[tuple[float | None, bool]] = [(rate or gentle, coordinatewise)]
-    if not (rate or task.raw or material.separated):
+    if not (rate or task.raw or material.separated or steps < DEFAULT_STEPS):
         tries += dict.fromkeys([(None, coordinatewise), (None, True)])
     for chosen, in_turn in tries:
         run = gradient_descent(
@@ -123,7 +123,9 @@ def _ending(task: Task, status: Status, goal: str, taken: str, gentle: float) ->
     short, narrowness = f"Still short of the {goal} after {taken}", np.linalg.cond(task.root)
     if task.raw and not material.bumps and narrowness > 10:
         valley = f"the loss is a valley {float(f'{narrowness:.2g}'):,.0f} times as long as it is wide"
-        return f"{short}: {valley}. Try more --steps, or omit --raw."
+        # At the best rate, a step removes about 1 / narrowness^2 of the gap, and four digits take ten such lifetimes.
+        advice = "Try more --steps, or omit" if 10 * narrowness**2 < MOST_STEPS else "More steps will hardly help: omit"
+        return f"{short}: {valley}. {advice} --raw."
     return f"{short}: try more --steps or another --rate."
 
 

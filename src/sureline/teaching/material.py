@@ -14,7 +14,7 @@ from sureline.fitting.fit import fit
 from sureline.fitting.prepare import prepare
 from sureline.model.findings import Reading
 from sureline.names import listed
-from sureline.present.equation import _digits_needed
+from sureline.present.equation import digits_needed
 from sureline.present.summary import describe_reading
 from sureline.sources.memory import memory_table
 from sureline.spec import Spec
@@ -76,7 +76,7 @@ def material_from(table: Table, spec: Spec) -> Material:
         bumps,
         model.user_coef[bumps is not None :],
         verdict.separable if verdict else model.findings.method == "firth",
-        _digits_needed(model),
+        digits_needed(model),
     )
 
 

@@ -13,6 +13,7 @@ from sureline.present.pictures.layout import lay_out
 from sureline.present.pictures.style import VERMILION, house_style
 
 SIZE = (4.3, 3.3)  # in inches, before its legend: 10-point text stays legible across a phone
+PIXELS_PER_POINT = 100 / 72
 
 
 @dataclass(frozen=True)

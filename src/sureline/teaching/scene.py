@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from sureline.arrays import Indices, Matrix, Vector
 from sureline.present.pictures.marks import class_strips, scatter, scatter_classes
 from sureline.present.pictures.style import BLUE, GREEN, INK, VERMILION
-from sureline.present.pictures.ticks import label_axis
+from sureline.present.pictures.ticks import is_whole, label_axis
 from sureline.teaching.frames import captions, chosen_moves
 from sureline.teaching.landscape import draw_contours, draw_losses
 from sureline.teaching.lesson import Lesson
@@ -22,6 +22,11 @@ class Scene:
     panels: list[Panel]
     moves: Indices  # one for each frame
     captions: list[tuple[str, str]]
+
+    @property
+    def milliseconds(self) -> int:
+        """For each frame."""
+        return int(np.clip(8000 / len(self.moves), 80, 600))
 
 
 def build_scene(lesson: Lesson, most_frames: int) -> Scene:
@@ -45,7 +50,7 @@ def _along_one(ax: Axes, lesson: Lesson, moves: Indices) -> list[Layer]:
         label_axis(ax.yaxis, target.name, target.kind)
     ax.plot(grid, task.response(terms @ task.best), color=INK, linestyle="--", linewidth=1.3, label=lesson.goal)
     ax.plot([], [], color=VERMILION, linewidth=2.2, label="current fit")
-    label_axis(ax.xaxis, feature.name, feature.kind)
+    label_axis(ax.xaxis, feature.name, feature.kind, whole=is_whole(x))
     ax.margins(y=0.05 if task.classifies else 0.15)
     ax.set_title("The data")
 
@@ -62,8 +67,8 @@ def _along_one(ax: Axes, lesson: Lesson, moves: Indices) -> list[Layer]:
 def _over_two(ax: Axes, lesson: Lesson, moves: Indices) -> list[Layer]:
     task, material, mistakes = lesson.task, lesson.task.material, lesson.mistakes
     scatter_classes(ax, material.x[:, 0], material.x[:, 1], material.y, material.target.name, material.classes)
-    for axis, feature in zip((ax.xaxis, ax.yaxis), material.features, strict=True):
-        label_axis(axis, feature.name, feature.kind)
+    for axis, feature, x in zip((ax.xaxis, ax.yaxis), material.features, material.x.T, strict=True):
+        label_axis(axis, feature.name, feature.kind, whole=is_whole(x))
     ax.autoscale_view()
     ax.set(title="The data", autoscale_on=False)
     for line in _level_lines(task, task.best, [0]):

@@ -6,11 +6,15 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from sureline.present.pictures.columns import (
+    levels_of,
+    values_of,
+)
 from sureline.present.pictures.layout import annotate, name_rows
 from sureline.present.pictures.marks import scatter
 from sureline.present.pictures.series import label_response, series_of
 from sureline.present.pictures.style import INK, RULE
-from sureline.present.pictures.view import View, levels_of, values_of
+from sureline.present.pictures.view import View
 
 MOST_LEVELS = 25
 

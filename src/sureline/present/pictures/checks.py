@@ -11,12 +11,16 @@ from sureline.arrays import AnyArray, Vector
 from sureline.assess.scores import Ranking
 from sureline.design.block import Block
 from sureline.model import Model, Prediction
+from sureline.present.pictures.columns import (
+    classes_of,
+    observed_shares,
+)
 from sureline.present.pictures.figure import Drawing
 from sureline.present.pictures.marks import binned_means, class_labels, scatter
 from sureline.present.pictures.series import series_of
 from sureline.present.pictures.style import BLUE, GREY, VERMILION, dashes_of
 from sureline.present.pictures.ticks import label_axis
-from sureline.present.pictures.view import View, classes_of, observed_shares
+from sureline.present.pictures.view import View
 
 MOST_PATTERNS = 20
 

@@ -13,13 +13,18 @@ from sureline.model import Model
 from sureline.names import find_column, listed
 from sureline.present.pictures.along_one import draw_along_one
 from sureline.present.pictures.by_level import draw_by_level, level_names
+from sureline.present.pictures.columns import (
+    classes_of,
+    features_of,
+    levels_of,
+)
 from sureline.present.pictures.effects import Chart, draw_chart, draw_effect
 from sureline.present.pictures.figure import Drawing
-from sureline.present.pictures.layout import NAME_LINES, annotate
+from sureline.present.pictures.layout import NAME_LINES, NAME_SHARE, annotate
 from sureline.present.pictures.over_two import draw_over_two
 from sureline.present.pictures.path import path_drawings
 from sureline.present.pictures.text import text_width
-from sureline.present.pictures.view import View, classes_of, features_of, levels_of
+from sureline.present.pictures.view import View
 
 MOST_GROUPS, MOST_PANELS = 10, 8
 
@@ -41,7 +46,7 @@ def drawings_of(model: Model, seen: Observations | None, along: Sequence[str] = 
         drawings[MOST_PANELS - 1 :] = [replace(last, draw=partial(_draw_last, last, left_out))]
     chart = Chart.of(model)
     if chart.rows:
-        height = _height([row.label for row in chart.rows], 0.15 * len(chart.classes))
+        height = partial(_height, [row.label for row in chart.rows], 0.15 * len(chart.classes), 0)
         drawings.append(Drawing(partial(draw_chart, model=model, chart=chart), height))
     return drawings or _of_view(View(model, seen, tuple(features)[:1]))
 
@@ -110,7 +115,7 @@ def _of_view(whole: View) -> list[Drawing]:
         counts = [0 if is_plane else len(levels_of(model, name)) for name in view.names]
         if not counts or counts[0]:
             n_series = len(classes_of(model)) if model.family.several_scores else max([1, *counts[1:]])
-            height = _height(level_names(view), min(0.22 * n_series + 0.1, 1.5)) + 0.8
+            height = partial(_height, level_names(view), min(0.22 * n_series + 0.1, 1.5), 0.8)
             drawings.append(Drawing(partial(draw_by_level, view=view), height))
         elif counts == [0, 0]:
             drawings.append(Drawing(partial(draw_over_two, view=view), shape=0.78))
@@ -119,7 +124,7 @@ def _of_view(whole: View) -> list[Drawing]:
     return drawings
 
 
-def _height(names: Sequence[str], least_row: float) -> float:
+def _height(names: Sequence[str], least_row: float, extra: float, width: float) -> float:
     """In inches. A long name takes up to three lines."""
-    lines = min(1 + max(text_width(name, 9) for name in names) // 125, NAME_LINES)
-    return max(0.9 + len(names) * max(0.1 + 0.15 * lines, least_row), 2.2)
+    lines = min(1 + max(text_width(name, 9) for name in names) // (0.95 * NAME_SHARE * 72 * width), NAME_LINES)
+    return max(0.9 + len(names) * max(0.1 + 0.15 * lines, least_row), 2.2) + extra

@@ -8,13 +8,17 @@ from matplotlib.axes import Axes
 
 from sureline.model import Model, Prediction
 from sureline.present.pictures.along_one import grid_along
+from sureline.present.pictures.columns import (
+    classes_of,
+    values_of,
+)
 from sureline.present.pictures.layout import annotate, name_rows, title_legend
 from sureline.present.pictures.marks import rug
 from sureline.present.pictures.series import label_feature
 from sureline.present.pictures.style import BLUE, GREY, HOLLOW, INK, RULE, colour_of, marker_of
 from sureline.present.pictures.text import literal, text_width
 from sureline.present.pictures.ticks import label_axis
-from sureline.present.pictures.view import View, classes_of, values_of
+from sureline.present.pictures.view import View
 from sureline.table.labels import label_text
 
 MOST_BARS = 25
@@ -27,6 +31,10 @@ class Row:
     effects: dict[str, list[float]]
     starts_feature: bool = True
     is_reference: bool = False
+
+    @property
+    def is_heading(self) -> bool:
+        return not (self.effects or self.is_reference)
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,7 @@ class Chart:
         sizes = {name: max(abs(each[0]) for each in by_class.values()) for name, by_class in every.items()}
         most = max(2 * MOST_BARS // max([2, *map(len, every.values())]), 5)
         largest, rows = set(sorted(sizes, key=lambda name: -sizes[name])[:most]), []
+        has_headings = any(text_width(name + each[0], 9) > 200 for name, each in model.design.levels.items())
         for term in model.design.terms:
             if not term.categories and term.name in largest:
                 rows.append(Row(f"{term.name}  (+{model.steps[term.name]:,.15g})", every[term.name]))
@@ -55,7 +64,7 @@ class Chart:
                 levels = term.categories[0].levels
                 cells = ((level, name) for level, (name, _) in zip(levels, term.cells(), strict=True))
                 own = [Row(level, every[name], False) for level, name in cells if name in largest]
-                rows += [*_reference_rows(term.name, levels[0]), *own] if own else []
+                rows += [*_reference_rows(term.name, levels[0], has_headings), *own] if own else []
         return cls(rows, len(largest), len(every))
 
     @property
@@ -63,8 +72,8 @@ class Chart:
         return list(dict.fromkeys(label for row in self.rows for label in row.effects))
 
 
-def _reference_rows(name: str, level: str) -> list[Row]:
-    if text_width(name + level, 9) < 200:
+def _reference_rows(name: str, level: str, has_heading: bool) -> list[Row]:
+    if not has_heading:
         return [Row(f"{name}: {level}", {}, is_reference=True)]
     return [Row(name, {}), Row(level, {}, starts_feature=False, is_reference=True)]
 
@@ -90,6 +99,9 @@ def draw_chart(ax: Axes, model: Model, chart: Chart) -> None:
     if any(labels):
         title_legend(ax, literal(model.target))
     name_rows(ax, [row.label for row in chart.rows])
+    for tick, row in zip(ax.yaxis.get_major_ticks(), chart.rows, strict=True):
+        tick.tick1line.set_visible(not row.is_heading)
+        tick.label1.set_color(GREY if row.is_heading else INK)
     notes = [f"the {chart.n_shown} largest of {chart.n_terms:,} terms"] * (chart.n_shown < chart.n_terms)
     annotate(ax, ", ".join(notes + ["with 95% intervals"] * bool(model.findings.inference)))
 

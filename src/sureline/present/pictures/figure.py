@@ -20,11 +20,11 @@ class Drawing:
     """One panel, yet to be drawn."""
 
     draw: Callable[[Axes], None]
-    height: float | None = None  # in inches, for a list of names, which needs as much at any width
+    height: Callable[[float], float] | None = None  # in inches at each width, for a list of names
     shape: float = 0.66  # otherwise, as a share of the width
 
     def height_at(self, width: float) -> float:
-        return self.height or max(self.shape * width, 3.4)
+        return self.height(width) if self.height else max(self.shape * width, 3.4)
 
 
 def figure_of(

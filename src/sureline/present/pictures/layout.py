@@ -80,7 +80,7 @@ class _Words:
             names = [wrap(name, room, 9, lines) for name in self.names]
             ax.set_yticks(ax.get_yticks(), names, family=font_families(), size=9, linespacing=1.1)
         title, width, height = self.heading, USABLE * width, USABLE * height
-        _fit(title, self.title, width, 3)
+        _fit(title, self.title, width, 12)  # it holds numbers, so it is better long than cut
         _fit(ax.xaxis.label, self.across, width, 4)
         _fit(ax.yaxis.label, self.up, height, 3)
         return _extra_height(title) + _extra_height(ax.xaxis.label) + self._fit_legend(width)

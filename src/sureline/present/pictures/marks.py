@@ -39,7 +39,8 @@ def scatter_classes(
 ) -> None:
     labels = class_labels(target, classes)
     for k, (label, colour) in enumerate(zip(labels, class_colours(len(classes), ordered), strict=True)):
-        scatter(ax, x[codes == k], y[codes == k], len(x), color=colour, marker=marker_of(k), label=literal(label))
+        crowd = min(len(x), 2 * len(labels) * int(np.sum(codes == k)))  # a rare class must not be lost in it
+        scatter(ax, x[codes == k], y[codes == k], crowd, color=colour, marker=marker_of(k), label=literal(label))
 
 
 def rug(ax: Axes, x: Vector) -> None:

@@ -3,17 +3,24 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, LogNorm, Normalize
+from matplotlib.ticker import MaxNLocator
 
 from sureline.arrays import AnyArray, Matrix
 from sureline.model import Prediction
+from sureline.present.pictures.columns import (
+    classes_of,
+    gives_probability,
+    values_of,
+)
 from sureline.present.pictures.layout import annotate, title_legend
 from sureline.present.pictures.marks import class_labels, scatter, scatter_classes, sizes_for
 from sureline.present.pictures.series import label_feature, label_response
 from sureline.present.pictures.style import GREY, INK, VERMILION, class_colours
 from sureline.present.pictures.text import literal
-from sureline.present.pictures.view import View, classes_of, gives_probability, values_of
+from sureline.present.pictures.view import View
 
 CLASS_SHADES = LinearSegmentedColormap.from_list("classes", ["#B5D6EA", "#FFFFFF", "#F8E0AE"])
+RARE_SHADES = LinearSegmentedColormap.from_list("rare", ["#FFFFFF", "#F3CB7A"])
 SHARE_COLOURS = LinearSegmentedColormap.from_list("shares", ["#0072B2", "#FFFFFF", "#E69F00"])
 
 Mesh = tuple[Matrix, Matrix]
@@ -74,8 +81,12 @@ def _draw_regions(ax: Axes, view: View, mesh: Mesh, shares: AnyArray) -> None:
 
 
 def _draw_probability(ax: Axes, view: View, mesh: Mesh, scores: Matrix) -> None:
-    levels = [0, 0.05, 0.25, 0.5, 0.75, 0.95, 1]
-    shading = ax.contourf(*mesh, view.model.response(scores), levels=levels, cmap=CLASS_SHADES)
+    probability = view.model.response(scores)
+    if 0 < (highest := np.nanmax(probability)) < 0.25:  # the usual levels would be all one shade
+        levels = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(0, highest)
+        shading = ax.contourf(*mesh, probability, levels=levels, cmap=RARE_SHADES)
+    else:
+        shading = ax.contourf(*mesh, probability, levels=[0, 0.05, 0.25, 0.5, 0.75, 0.95, 1], cmap=CLASS_SHADES)
     ax.figure.colorbar(shading, ax=ax, label=literal(view.quantity), spacing="proportional")
 
 

@@ -8,11 +8,16 @@ from matplotlib.axis import Axis
 
 from sureline.arrays import Mask
 from sureline.design.block import Block
+from sureline.present.pictures.columns import (
+    classes_of,
+    levels_of,
+    values_of,
+)
 from sureline.present.pictures.layout import title_legend
 from sureline.present.pictures.style import BLUE, class_colours, colour_of, marker_of
 from sureline.present.pictures.text import literal
 from sureline.present.pictures.ticks import label_axis
-from sureline.present.pictures.view import View, classes_of, levels_of, values_of
+from sureline.present.pictures.view import View
 
 
 @dataclass(frozen=True)
@@ -53,4 +58,4 @@ def label_response(axis: Axis, view: View) -> None:
 
 
 def label_feature(axis: Axis, view: View, name: str) -> None:
-    label_axis(axis, name, view.features[name].kind, log=view.is_logged(name))
+    label_axis(axis, name, view.features[name].kind, log=view.is_logged(name), whole=view.is_whole(name))

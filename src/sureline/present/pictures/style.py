@@ -53,6 +53,7 @@ def house_style() -> Iterator[None]:
         "axes.titlelocation": "left",
         "axes.formatter.limits": (-5, 7),
         "axes.formatter.useoffset": False,
+        "figure.constrained_layout.h_pad": 0.07,
         "legend.frameon": False,
         "legend.fontsize": 9,
         "legend.title_fontsize": 9,

@@ -44,13 +44,24 @@ def wrap(text: str, width: float, size: float, most_lines: int) -> str:
 
     Too long a text loses its middle, because the end is what tells `question = Yes` from `question = No`.
     """
-    lines = [line for part in text.replace(r"\$", "$").split("\n") for line in _lines(part, width, size)]
+    lines = [line for part in text.replace(r"\$", "$").split("\n") for line in _even_lines(part, width, size)]
     if len(lines) > most_lines:
         kept, rest = lines[: most_lines - 1], "".join(lines[most_lines - 1 :]).rstrip()
         room = width - text_width("…", size)
         end = _start_of(rest[::-1], 0.6 * room, size)[::-1]
         lines = [*kept, f"{_start_of(rest, room - text_width(end, size), size)}…{end}"]
     return "\n".join(line.rstrip() for line in lines).replace("$", r"\$")
+
+
+def _even_lines(text: str, width: float, size: float) -> list[str]:
+    """A last line of a character or two takes some from the line above."""
+    lines = _lines(text, width, size)
+    if len(lines) > 1 and text_width(lines[-1], size) < 3 * size:
+        last_two = lines[-2] + lines[-1]
+        longest = max(text_width(word, size) for word in _WORD.findall(last_two))
+        if longest < 0.75 * width and len(evened := _lines(last_two, 0.75 * width, size)) == 2:
+            lines[-2:] = evened
+    return lines
 
 
 def _lines(text: str, width: float, size: float) -> list[str]:

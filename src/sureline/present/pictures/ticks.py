@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib import dates, ticker
 from matplotlib.axis import Axis
 
+from sureline.arrays import Vector
 from sureline.formatting import Kind, format_value
 from sureline.present.pictures.text import literal, text_width
 
@@ -26,6 +27,11 @@ def label_axis(axis: Axis, name: str, kind: Kind = "number", *, log: bool = Fals
     axis.set_major_locator(_Roomy(log, whole))
     clock = ticker.FuncFormatter(lambda x, _: format_value(x, kind).removesuffix(":00"))
     axis.set_major_formatter(clock if kind == "time" else _Plain(log))
+
+
+def is_whole(values: Vector) -> bool:
+    """0 and 1 may be the ends of a share."""
+    return bool(len(values) and np.ptp(values) > 1 and not (values % 1).any())
 
 
 class _Plain(ticker.Formatter):

@@ -10,53 +10,26 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.assess.observations import Observations
-from sureline.assess.sampling import class_shares, scattered
+from sureline.assess.sampling import scattered
 from sureline.assess.written_out import WrittenOut, written_out
 from sureline.design.block import Block
-from sureline.formatting import format_value
+from sureline.formatting import digits_between, format_amount
 from sureline.formula.tree import column
 from sureline.model import Model, Prediction
 from sureline.names import listed
+from sureline.present.pictures.columns import (
+    classes_of,
+    features_of,
+    gives_probability,
+    levels_of,
+    values_of,
+)
 from sureline.present.pictures.marks import MOST_POINTS
-from sureline.table.labels import label_text
+from sureline.present.pictures.ticks import is_whole
 from sureline.table.table import Column
 
 LOGS = ("log", "log2", "log10")
 MOST_HELD_NAMED = 4
-
-
-def features_of(model: Model) -> dict[str, Column]:
-    """The columns that terms are made from, in the formula's order. An exposure or an absorbed column is none."""
-    design = model.design
-    columns = {each.name: each for each in sorted(design.columns, key=lambda each: each.kind == "category")}
-    return {name: columns[name] for term in design.terms if not term.absorbed for name in term.columns}
-
-
-def levels_of(model: Model, name: str) -> dict[str, float]:
-    """Each level's text and its code; or the two values of a column such as 0/1. Other numbers have none."""
-    if name in model.design.levels:
-        return {level: k for k, level in enumerate(model.design.levels[name])}
-    extent = model.extents[name]
-    ends = (extent.low, extent.high) if extent.is_binary else ()
-    return {format_value(value, features_of(model)[name].kind, 15): value for value in ends}
-
-
-def values_of(block: Block, name: str) -> AnyArray:
-    """As `levels_of` codes them."""
-    return block.levels[name] if name in block.design.levels else block.values(column(name))
-
-
-def classes_of(model: Model) -> list[str]:
-    return list(map(label_text, model.outcome.classes or ()))
-
-
-def observed_shares(model: Model, block: Block) -> Matrix:
-    """Rows x classes where there are several scores; otherwise one column, the target in its own units."""
-    return class_shares(block) if model.family.several_scores else model.observed(block)[:, None]
-
-
-def gives_probability(model: Model) -> bool:
-    return model.family.ratio == "odds" and model.findings.verdict is None
 
 
 @dataclass(frozen=True)
@@ -161,6 +134,11 @@ class View:
         logged = sum(node.op in LOGS and node.args == (column(name),) for node in nodes)
         return 0 < logged == nodes.count(column(name))
 
+    def is_whole(self, name: str) -> bool:
+        """Whether the column counts, as years do, so that a tick between its values would mean nothing."""
+        extent = self.model.extents[name]
+        return is_whole(np.array([extent.low, extent.high]) if self.shown is None else values_of(self.shown, name))
+
     @property
     def target_is_logged(self) -> bool:
         inverse = self.model.inverse
@@ -201,7 +179,8 @@ class View:
         if draws_rows and seen is not None and sample is not None and self.shown is not None:
             is_thinned = len(self.shown) < len(sample) or not seen.data.is_small
             parts += [f"{len(self.shown):,} of {seen.data.n_rows:,} rows drawn"] * is_thinned
-            parts += ["a rare class has more than its share of them"] * bool(self._written and self._written.is_reweighted)
+            if self._written and self._written.is_reweighted:
+                parts.append("a rare class has more than its share of the points")
         return "; ".join(parts)
 
     def _setting(self, name: str, value: float) -> str:
@@ -209,7 +188,9 @@ class View:
         if name in design.levels:
             return f"{name} = {design.levels[name][int(value)]}"
         kind = next(each.kind for each in design.columns if each.name == name)
-        return f"{name} = {format_value(round(value) if kind == 'date' else value, kind, 4)}"
+        extent = self.model.extents[name]
+        value = round(value) if kind == "date" and extent.high - extent.low > 30 else value
+        return f"{name} = {format_amount(value, kind, digits_between(extent.low, extent.high))}"
 
     def _made(self, settings: Mapping[str, Any]) -> Block:
         design, n = self.model.design, max(map(np.size, settings.values()), default=1)
