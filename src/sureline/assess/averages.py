@@ -96,7 +96,7 @@ class _Averager:
 
     def answer(self, question: Question) -> list[Total]:
         terms, design = question.terms, question.terms.design
-        is_linear = not self.model.family.inverse_link
+        is_linear = self.model.family.is_quadratic
         if (
             not question.settings
             and design.is_plain

@@ -91,9 +91,7 @@ def means(model: Model, table: Table, by: Sequence[str], differences: bool = Fal
     estimates = _estimates(
         model, *found, [{"level": text} for text in texts], [(k, -1) for k in range(count)], level, names
     )
-    lowest, highest = {"sigmoid": (0.0, 1.0), "softmax": (0.0, 1.0), "exp": (0.0, np.inf)}.get(
-        model.family.inverse_link, (-np.inf, np.inf)
-    )
+    lowest, highest = model.family.mean_range
     for row in estimates.rows:
         del row["p_value"]  # nobody asks whether a mean is zero
         if row["lower"] is not None:

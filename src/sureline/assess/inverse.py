@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import logit
 
 from sureline.arrays import Vector
 from sureline.assess.effects import find_feature
@@ -127,15 +126,15 @@ class Inversion:
 
     def _goal(self, value: float) -> float:
         """On the scale of the band."""
-        model, link = self.model, self.model.family.inverse_link
-        if link in ("sigmoid", "softmax"):
+        model, family = self.model, self.model.family
+        if family.predicts_probability:
             if not 0 < value < 1:
                 raise SurelineError(f"The model gives a probability, never {value:g}. Ask for one such as 0.5 for 50%.")
-            return float(logit(value))
+            return family.link(value)
         reading = Batch((np.array([value]),), (), range(1))
         fitted = value if model.inverse is None else model.formula.target.on(reading, {model.target: 0})[0]
         with np.errstate(all="ignore"):
-            goal = float(np.log(fitted) if link else fitted / model.outcome.scale)
+            goal = family.link(float(fitted / model.outcome.scale))
         if not math.isfinite(goal):
             raise SurelineError(f"The model can never give {model.target} = {value:g}. Ask for a higher value.")
         return goal

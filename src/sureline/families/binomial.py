@@ -1,7 +1,7 @@
 """Two classes, whose log-odds are the score."""
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.doors import door
@@ -18,6 +18,7 @@ from sureline.table.survey import Dataset
 
 class Binomial(Family):
     name, title, inverse_link, ratio = "logistic", "Logistic regression", "sigmoid", "odds"
+    mean_range = (0.0, 1.0)
     takes_labels = can_escape = has_boundary = True
     has_constant = False
 
@@ -31,6 +32,12 @@ class Binomial(Family):
 
     def mean(self, score: Vector) -> Vector:
         return np.asarray(expit(score))
+
+    def link(self, mean: float) -> float:
+        return float(logit(mean))
+
+    def mean_slope(self, mean: Vector) -> Vector:
+        return mean * (1 - mean)
 
     def variance(self, mean: Vector, shape: float) -> Vector:
         return mean * (1 - mean)

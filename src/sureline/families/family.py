@@ -50,14 +50,17 @@ class Family:
     variant_of: ClassVar[str] = ""  # the model that turns into this one when the target calls for it
     title: ClassVar[str]
     inverse_link: ClassVar[str] = ""  # as the equation shows it
+    mean_range: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
     ratio: ClassVar[Literal["odds", "rate"] | None] = None  # what e^coefficient multiplies
     requirement: ClassVar[str] = ""  # what each target must be, where `holds` can fail
     fractional_weights: ClassVar[WeightKind] = "sampling"
     takes_labels: ClassVar[bool] = False
+    is_count: ClassVar[bool] = False
     is_quadratic: ClassVar[bool] = False  # one Newton step is exact
     estimates_dispersion: ClassVar[bool] = False
     has_constant: ClassVar[bool] = True  # the log-likelihood is not just minus the loss
     can_escape: ClassVar[bool] = False  # the estimate may be infinite
+    can_absorb: ClassVar[bool] = False  # a level for every few rows biases nothing else
     has_boundary: ClassVar[bool] = False  # the prediction changes where the score crosses zero
     several_scores: ClassVar[bool] = False  # see `SeveralScores`
     is_ordered: ClassVar[bool] = False
@@ -70,6 +73,10 @@ class Family:
     def model(self) -> str:
         """As the `model` option has it."""
         return self.variant_of or self.name
+
+    @property
+    def predicts_probability(self) -> bool:
+        return self.mean_range == (0, 1)
 
     @staticmethod
     def derivatives(score: Vector, y: Vector, shape: float) -> Derivatives:
@@ -88,6 +95,14 @@ class Family:
         return self.derivatives if expected or self.is_canonical else self.observed_derivatives
 
     def mean(self, score: Vector) -> Vector:
+        raise NotImplementedError
+
+    def link(self, mean: float) -> float:
+        """The inverse of `mean`; with several scores, the log-odds of one class."""
+        raise NotImplementedError
+
+    def mean_slope(self, mean: Vector) -> Vector:
+        """The derivative of the mean by the score."""
         raise NotImplementedError
 
     def variance(self, mean: Vector, shape: float) -> Vector:

@@ -6,11 +6,12 @@ import numpy as np
 
 from sureline.arrays import Mask, Vector
 from sureline.families.elementary import exp
-from sureline.families.family import Derivatives, Family
+from sureline.families.family import Derivatives
+from sureline.families.log_linear import LogLinear
 
 
-class Gamma(Family):
-    name, title, inverse_link, ratio = "gamma", "Gamma regression", "exp", "rate"
+class Gamma(LogLinear):
+    name, title = "gamma", "Gamma regression"
     requirement = "amounts above zero"
     estimates_dispersion = True
     is_canonical = False
@@ -24,10 +25,6 @@ class Gamma(Family):
     def observed_derivatives(score: Vector, y: Vector, shape: float) -> Derivatives:
         share = y * exp(-score)
         return share + score, 1 - share, share
-
-    def mean(self, score: Vector) -> Vector:
-        with np.errstate(over="ignore"):
-            return np.exp(score)
 
     def variance(self, mean: Vector, shape: float) -> Vector:
         return mean * mean

@@ -14,7 +14,7 @@ from sureline.table.survey import Dataset
 class Gaussian(Family):
     name, title = "linear", "Linear regression"
     fractional_weights = "precision"
-    is_quadratic = estimates_dispersion = True
+    is_quadratic = estimates_dispersion = can_absorb = True
 
     @staticmethod
     def derivatives(score: Vector, y: Vector, shape: float) -> Derivatives:
@@ -34,3 +34,9 @@ class Gaussian(Family):
         outcome = super().outcome(data, spec, intercept)
         middle, spread = middle_and_spread(self.observe(outcome, pilot(data))[None], intercept)
         return replace(outcome, scale=float(power_of_two_near(spread if spread[0] else np.abs(middle))[0]))
+
+    def link(self, mean: float) -> float:
+        return mean
+
+    def mean_slope(self, mean: Vector) -> Vector:
+        return np.ones(len(mean))

@@ -18,7 +18,7 @@ SERIES_FROM_THETA = 1e3  # beyond, differences of the digamma function would can
 class NegativeBinomial(Poisson):
     name, title = "negbin", "Negative binomial regression"
     estimates_shape = True
-    is_canonical = may_overdisperse = False
+    is_canonical = can_absorb = may_overdisperse = False
 
     @staticmethod
     def derivatives(score: Vector, y: Vector, shape: float) -> Derivatives:

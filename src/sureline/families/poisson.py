@@ -7,22 +7,19 @@ from scipy import special
 
 from sureline.arrays import Mask, Vector
 from sureline.families.elementary import exp
-from sureline.families.family import Derivatives, Family
+from sureline.families.family import Derivatives
+from sureline.families.log_linear import LogLinear
 
 
-class Poisson(Family):
-    name, title, inverse_link, ratio = "poisson", "Poisson regression", "exp", "rate"
+class Poisson(LogLinear):
+    name, title = "poisson", "Poisson regression"
     requirement = "counts of zero or more"
-    can_escape = may_overdisperse = True
+    is_count = can_escape = can_absorb = may_overdisperse = True
 
     @staticmethod
     def derivatives(score: Vector, y: Vector, shape: float) -> Derivatives:
         mean = exp(score)
         return mean - y * score, mean - y, mean
-
-    def mean(self, score: Vector) -> Vector:
-        with np.errstate(over="ignore"):
-            return np.exp(score)
 
     def variance(self, mean: Vector, shape: float) -> Vector:
         return mean

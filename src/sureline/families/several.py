@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import logit
 
 from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
 from sureline.families.family import Family, Outcome
@@ -14,7 +15,7 @@ Pairs = Iterator[tuple[int, int, Vector]]
 
 
 class SeveralScores(Family):
-    ratio = "odds"
+    ratio, mean_range = "odds", (0.0, 1.0)
     takes_labels = can_escape = several_scores = True
     has_constant = False
 
@@ -62,6 +63,9 @@ class SeveralScores(Family):
 
     def mean(self, score: AnyArray) -> AnyArray:
         return self.probabilities(score)
+
+    def link(self, mean: float) -> float:
+        return float(logit(mean))
 
     def start(self, y: Vector) -> Vector:
         return np.zeros(len(y))  # which makes the classes equally likely

@@ -5,13 +5,11 @@ from collections.abc import Sequence
 from sureline.design.terms import Term
 from sureline.doors import option
 from sureline.errors import SurelineError
-from sureline.families import Family
+from sureline.families import FAMILIES, Family
 from sureline.formula.tree import Formula, column
 from sureline.names import name_key
 from sureline.policy import POLICY
 from sureline.spec import Spec
-
-ABSORBING = ("linear", "poisson")
 
 
 def check_absorbed(spec: Spec, formula: Formula, family: Family | None = None) -> None:
@@ -20,19 +18,19 @@ def check_absorbed(spec: Spec, formula: Formula, family: Family | None = None) -
         return
     name = column(formula.absorbed).text()
     as_term = f"Where each level has many rows, write + C({name}) in place of | {name}"
-    model = spec.family if family is None else family.model
+    family = family or FAMILIES.get(spec.family or "")
     if spec.learner == "perceptron":
         raise SurelineError(f"A perceptron cannot absorb levels. Write + C({name}) in place of | {name}.")
-    if model is not None and model not in ABSORBING:
+    if family is not None and not family.can_absorb:
         cause = (
             "its dispersion, and so every standard error, would be biased"
-            if model in ("gamma", "negbin")
+            if family.ratio == "rate"
             else "the errors of the levels would bias the other coefficients, however many levels there are"
         )
-        other = {"gamma": "poisson", "negbin": "poisson"}.get(model, "linear")
+        other = "poisson" if family.ratio == "rate" else "linear"
         raise SurelineError(
-            f"Only least squares and Poisson models can absorb the levels after |. In a {model} model with few rows "
-            f"to a level, {cause} (the incidental parameter problem). {as_term}. Otherwise use "
+            f"Only least squares and Poisson models can absorb the levels after |. In a {family.model} model with few "
+            f"rows to a level, {cause} (the incidental parameter problem). {as_term}. Otherwise use "
             f"{option('model', other)} with {option('cluster', formula.absorbed)}."
         )
     if spec.learner == "curve" or any(term[0].op == "s" for term in formula.terms):

@@ -47,14 +47,13 @@ def weights_are_trials(data: Dataset, spec: Spec) -> bool:
 
 def _weights_are_exposures(data: Dataset, spec: Spec, family: Family, weights: Node) -> bool:
     """Whether the target is a rate that its weights turn into counts. Only a Poisson model can take it so."""
-    is_count = family.ratio == "rate" and not family.estimates_dispersion
     if spec.weight_kind != "exposure":
-        if spec.weight_kind != "auto" or not is_count or not data.table.rows.reduce(_has_fractions, max):
+        if spec.weight_kind != "auto" or not family.is_count or not data.table.rows.reduce(_has_fractions, max):
             return False
         # Any rounded number would pass beside large sampling weights, so fractional ones must give exact counts.
         if not (data.table.rows.reduce(_is_exact, min) if data.fractional_weights else _makes_counts(data, np.inf)):
             return False
-    if not is_count:
+    if not family.is_count:
         raise SurelineError(
             f"{option('weight_kind', 'exposure')} is for rates of events. Use {option('model', 'poisson')}, or omit it."
         )

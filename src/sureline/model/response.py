@@ -25,6 +25,5 @@ def mean_and_slopes(model: Model, scores: Matrix) -> tuple[Matrix, AnyArray]:
     family = model.family
     if isinstance(family, SeveralScores):
         return family.probabilities(scores), family.probability_slopes(scores)
-    mean, link = model.outcome.mean(scores[:, 0]), family.inverse_link
-    slopes = mean * (1 - mean) if link == "sigmoid" else mean if link else np.full(len(mean), model.outcome.scale)
-    return mean[:, None], slopes[:, None, None]
+    mean, scale = family.mean(scores[:, 0]), model.outcome.scale
+    return scale * mean[:, None], scale * family.mean_slope(mean)[:, None, None]

@@ -104,7 +104,7 @@ class AverageTable:
 
     @property
     def _is_share(self) -> bool:
-        return self.model.family.takes_labels or self.model.family.trials_role is not None
+        return self.model.family.predicts_probability
 
     def _figures(self, row: dict[str, Any]) -> list[float | None]:
         scale = 100 if self._is_share else 1

@@ -141,8 +141,7 @@ def _target_sums(block: Block) -> Vector:
     """The constant of the log-likelihood, how many counts are fractions, and their total."""
     family, shape = block.family, block.outcome.shape
     constant = block.weight @ family.constant(block.y, shape, block.trials) if family.has_constant else 0.0
-    is_count = family.ratio == "rate" and not family.estimates_dispersion
-    fractions = np.count_nonzero(block.y != np.rint(block.y)) if is_count else 0
+    fractions = np.count_nonzero(block.y != np.rint(block.y)) if family.is_count else 0
     return np.array([constant, fractions, block.weight @ block.y if fractions else 0.0])
 
 
