@@ -33,7 +33,7 @@ def check_absorbed(spec: Spec, formula: Formula, family: Family | None = None) -
             f"rows to a level, {cause} (the incidental parameter problem). {as_term}. Otherwise use "
             f"{option('model', other)} with {option('cluster', formula.absorbed)}."
         )
-    if spec.learner == "curve" or any(term[0].op == "s" for term in formula.terms):
+    if spec.learner == "curve" or formula.curves:
         raise SurelineError(f"A curve cannot go with absorbed levels. Use poly(x, 3) for it. {as_term}.")
     asked = {"alpha": spec.alpha != 0, "firth": spec.firth is True, "inference": spec.inference == "profile"}
     for keyword in filter(asked.__getitem__, asked):

@@ -114,7 +114,7 @@ def in_order(counts: Counter[Label], column: Column) -> list[str]:
 
 def check_arithmetic(data: Dataset, expressions: list[Node], formula: Formula, places: dict[str, int]) -> None:
     labels = {column.name: column for column in data.table.categories if column.name not in places}
-    curves = (call("s", *features_and_group(term[0])[0]) for term in formula.terms if term[0].op == "s")
+    curves = (call("s", *features_and_group(curve)[0]) for curve in formula.curves)
     for expression in (*expressions, *formula.offsets, *curves):
         require_numbers(expression, labels)
     if expressions:

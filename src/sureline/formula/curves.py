@@ -32,7 +32,7 @@ def straight_products(terms: Sequence[Product]) -> list[Product]:
 
 def with_groups_as_labels(formula: Formula, labels: Collection[str]) -> Formula:
     """A column after by= names groups even if it holds numbers, and so it does as a term of its own."""
-    groups = {group for term in formula.terms if term[0].op == "s" and (group := features_and_group(term[0])[1])}
+    groups = {group for curve in formula.curves if (group := features_and_group(curve)[1])}
     coded = {each: call("C", each) for each in groups if each.op == "column" and each.value not in labels}
 
     def recoded(node: Node) -> Node:

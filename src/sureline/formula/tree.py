@@ -122,6 +122,10 @@ class Formula:
         """With the absorbed levels, which come first."""
         return self.terms if self.absorbed is None else ((call("C", column(self.absorbed)),), *self.terms)
 
+    @property
+    def curves(self) -> list[Node]:
+        return [term[0] for term in self.terms if term[0].op == "s"]
+
     def __str__(self) -> str:
         terms = [":".join(factor.text() for factor in term) for term in self.terms]
         terms += [call("offset", each).text() for each in self.offsets]

@@ -88,7 +88,8 @@ def is_given(spec: Spec) -> bool:
 
 def find_curves(problem: Problem) -> tuple[list[Curve], list[Node]]:
     """With those of the formula that have too few values to bend."""
-    nodes = [*(asked := [term[0] for term in problem.formula.terms if term[0].op == "s"]), *_implied(problem, asked)]
+    asked = problem.formula.curves
+    nodes = [*asked, *_implied(problem, asked)]
     lines = [_lines(problem, node) for node in nodes]
     found = problem.rows.reduce(partial(_distinct, lines=lines), _merge)
     # The textbook model of a single feature is built as asked, however few its values.

@@ -10,7 +10,7 @@ MOST_GROUPS, FEWEST_ROWS = 200, 3
 
 
 def check_groups(formula: Formula, levels: Mapping[str, Sized], n: float) -> None:
-    for curve in (term[0] for term in formula.terms if term[0].op == "s"):
+    for curve in formula.curves:
         (feature, *_), group = features_and_group(curve)
         if group is not None and (count := len(levels[name := group.columns[0]])) > min(MOST_GROUPS, n / FEWEST_ROWS):
             raise SurelineError(

@@ -23,7 +23,7 @@ CRAMPED_FROM = 0.65  # of its bases, as degrees of freedom
 
 
 def wants_curves(problem: Problem) -> bool:
-    return problem.spec.learner == "curve" or any(term[0].op == "s" for term in problem.formula.terms)
+    return problem.spec.learner == "curve" or bool(problem.formula.curves)
 
 
 def estimate_curves(problem: Problem) -> Estimate:

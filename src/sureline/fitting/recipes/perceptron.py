@@ -40,11 +40,7 @@ class Line:
 
 def fit_perceptron(problem: Problem) -> Model:
     design, rows = problem.design, problem.rows
-    if (
-        not (design.is_plain and design.intercept)
-        or design.offsets
-        or any(t[0].op == "s" for t in problem.formula.terms)
-    ):
+    if not (design.is_plain and design.intercept) or design.offsets or problem.formula.curves:
         raise SurelineError("The perceptron takes plain columns and an intercept. Use logistic regression for more.")
     sums = total_quadratic(rows, np.zeros(design.n_slots), starting=True)
     terms = identify(problem, sums.hessian)
