@@ -9,6 +9,7 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.design.parts import CodedPart, DensePart, lower_gram, mirrored
+from sureline.table.groups import group_adder
 
 Piece = tuple[AnyArray | None, Matrix]  # levels, or None for all in order; and for each, its row of `Arrow.by_level`
 
@@ -48,7 +49,7 @@ class Arrow:
         whole = [sums for levels, sums in self.pieces if levels is None]
         if thin := [(levels, sums) for levels, sums in self.pieces if levels is not None]:
             levels, sums = (np.concatenate(each) for each in zip(*thin, strict=True))
-            whole.append(sums_by(levels, self.n_levels, sums))
+            whole.append(group_adder(levels, self.n_levels) @ sums)
         return sum(whole[1:], whole[0])
 
     @property
@@ -93,12 +94,3 @@ class Arrow:
 
     def trace(self) -> float:
         return float(self.diagonal().sum())
-
-
-def sums_by(groups: AnyArray, n_groups: int, values: Matrix, weight: Vector | None = None) -> Matrix:
-    """The weighted rows of `values`, added up within each group."""
-    from scipy import sparse
-
-    weight = np.ones(len(groups)) if weight is None else weight
-    starts = np.arange(len(groups) + 1, dtype=np.int32)
-    return np.asarray(sparse.csc_array((weight, groups, starts), shape=(n_groups, len(groups))) @ values)

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.table.batch import Category, Values
+from sureline.table.groups import close_integers, group_adder
 from sureline.table.labels import label_texts
 
 
@@ -22,15 +23,14 @@ class Grouping:
     def of(cls, values: Values, spellings: str = "exact") -> "Grouping":
         """`spellings` is the table's rule for which labels are one."""
         if not isinstance(values, Category):
-            return cls(*_distinct(_whole_numbers(values)))
+            keys = _whole_numbers(values)
+            return cls(*(close_integers(keys) or np.unique(keys, return_inverse=True)))
         present = cls.of(values.codes)
         merged = cls.of(_hashes(label_texts(values.labels_at(present.keys)), spellings))
         return cls(merged.keys, merged.codes[present.codes])
 
-    def adder(self, multiplier: Vector) -> Any:
-        """Clusters x rows: its product with a matrix multiplies each row, and adds up those of a cluster."""
-        n = len(self.codes)
-        return sparse.csc_array((multiplier, self.codes, np.arange(n + 1)), shape=(len(self.keys), n))
+    def adder(self, weight: Vector | None = None) -> Any:
+        return group_adder(self.codes, len(self.keys), weight)
 
 
 def _hashes(labels: list[str], spellings: str) -> Indices:
@@ -52,14 +52,6 @@ def _whole_numbers(values: AnyArray) -> Indices:
     with np.errstate(invalid="ignore"):
         whole = values.astype(np.int64)
     return np.where(whole == values, whole, values.astype(np.float64, copy=False).view(np.int64))
-
-
-def _distinct(keys: Indices) -> tuple[Indices, Indices]:
-    if len(keys) == 0 or int(keys.max()) - int(low := keys.min()) > 8 * len(keys):
-        return np.unique(keys, return_inverse=True)
-    offsets = keys - low  # close together, so counting is quicker than sorting
-    present = np.bincount(offsets) > 0
-    return np.flatnonzero(present) + low, (np.cumsum(present) - 1)[offsets]
 
 
 @dataclass(frozen=True)
@@ -98,7 +90,7 @@ class ClusterSums:
         if len(self.pieces) == 1:
             return self.pieces[0]
         grouping = Grouping.of(np.concatenate([piece.keys for piece in self.pieces]))
-        adder = grouping.adder(np.ones(len(grouping.codes)))
+        adder = grouping.adder()
         dense = adder @ np.concatenate([piece.dense for piece in self.pieces])
         coded = sparse.csr_array(adder @ sparse.vstack([piece.coded for piece in self.pieces]))
         return Sums(grouping.keys, dense, coded, self.pieces[0].places)

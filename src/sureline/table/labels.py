@@ -20,6 +20,7 @@ from sureline.names import listed
 from sureline.notes import Note
 from sureline.notes.reading import LabelsKeptApart, LabelsMerged
 from sureline.table.batch import Category, Label
+from sureline.table.groups import close_integers
 
 _GENOTYPE = re.compile(r"(?:([a-z])/?\1+)+")
 
@@ -176,10 +177,8 @@ def as_category(values: AnyArray, kind: Kind = "number") -> Category:
         known: dict[object, int] = {}
         codes = np.array([known.setdefault(value, len(known)) for value in values], dtype=np.int32)
         return without_blanks(codes, list(known))
-    if values.dtype.kind == "i" and len(values) and int(values.max()) - int(low := values.min()) <= 4 * len(values):
-        offsets = np.subtract(values, low, dtype=np.intp)  # close together, so counting is quicker than sorting
-        present = np.bincount(offsets) > 0
-        return Category((np.cumsum(present, dtype=np.int32) - 1)[offsets], (np.flatnonzero(present) + low).tolist())
+    if values.dtype.kind == "i" and (found := close_integers(values, np.int32)):
+        return Category(found[1], found[0].tolist())
     levels, inverse = np.unique(values, return_inverse=True)
     return without_blanks(inverse.astype(np.int32), levels.tolist() if levels.dtype.kind in "biufU" else list(levels))
 

@@ -26,6 +26,11 @@ class Rows(Protocol[B_co]):
         """Carry a state through the pieces, one after another."""
 
 
+def add_each(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:
+    """The merge for a pass that gives several sums."""
+    return [a + b for a, b in zip(first, second, strict=True)]
+
+
 def apply_all(steps: Sequence[Callable[[Any], Any]], piece: Any) -> Any:
     for step in steps:
         piece = step(piece)

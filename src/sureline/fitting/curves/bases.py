@@ -22,6 +22,7 @@ from sureline.formula.tree import Node, call
 from sureline.names import find_column
 from sureline.policy import POLICY
 from sureline.spec import Spec
+from sureline.table.rows import add_each
 
 FEWEST_VALUES_FOR_A_CURVE = 5
 FIRST_SIZE, LARGEST_SIZE, SURFACE_SIZE = 40, 320, 150
@@ -91,7 +92,7 @@ def find_curves(problem: Problem) -> tuple[list[Curve], list[Node]]:
     asked = problem.formula.curves
     nodes = [*asked, *_implied(problem, asked)]
     lines = [_lines(problem, node) for node in nodes]
-    found = problem.rows.reduce(partial(_distinct, lines=lines), _merge)
+    found = problem.rows.reduce(partial(_distinct, lines=lines), add_each)
     # The textbook model of a single feature is built as asked, however few its values.
     fewest = 2 if is_given(problem.spec) and len(problem.design.terms) == 1 else FEWEST_VALUES_FOR_A_CURVE
     curves = [
@@ -163,7 +164,3 @@ def _check(problem: Problem, curve: Curve) -> None:
 
 def _distinct(block: Block, lines: list[tuple[Term, ...]]) -> list[Distinct]:
     return [Distinct.of(*(block.features(line)[0] for line in own)) for own in lines]
-
-
-def _merge(first: list[Distinct], second: list[Distinct]) -> list[Distinct]:
-    return [a + b for a, b in zip(first, second, strict=True)]

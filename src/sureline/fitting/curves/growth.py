@@ -1,6 +1,5 @@
 """Whether a curve may need a finer basis. This only says what is worth trying; REML decides."""
 
-import operator
 from collections.abc import Sequence
 from functools import partial
 
@@ -15,6 +14,7 @@ from sureline.design.terms import Term
 from sureline.fitting.curves.binning import BinnedProblem
 from sureline.fitting.problem import Problem
 from sureline.solvers.reml import Smoothed
+from sureline.table.rows import add_each
 
 MOST_USED, MUCH_USED = 0.75, 0.4  # of its bases, as degrees of freedom
 STRETCHES_PER_BASIS = 16
@@ -24,7 +24,7 @@ UNLIKELY, DOUBTFUL = 1e-3, 0.05
 
 def doublings_to_try(problem: Problem, fit: Smoothed, terms: Sequence[Term]) -> list[int]:
     """A curve may use most of its basis. Or it may use little, as its waves are too short, and leave them all over."""
-    sums = problem.rows.reduce(partial(_residuals, coef=fit.solution.coef, terms=terms), _merge)
+    sums = problem.rows.reduce(partial(_residuals, coef=fit.solution.coef, terms=terms), add_each)
     doublings, is_cheap = [], not isinstance(problem, BinnedProblem)
     for term, (slopes, variances) in zip(terms, sums, strict=True):
         size = len(term.basis or ())
@@ -68,7 +68,3 @@ def _residuals(block: Block, coef: Vector, terms: Sequence[Term]) -> list[AnyArr
         stretch += size * block.cells(term) if term.categories else 0
         sums.append(np.reshape([np.bincount(stretch, each, size * n_groups) for each in by_row], (2, n_groups, size)))
     return sums
-
-
-def _merge(first: list[AnyArray], second: list[AnyArray]) -> list[AnyArray]:
-    return list(map(operator.add, first, second))
