@@ -103,9 +103,7 @@ def _add_pairs(a: tuple[int, Any], b: tuple[int, Any]) -> tuple[int, Any]:
 
 
 def _known_rows(model: Model, batch: Batch) -> Block:
-    block = model.block(batch)
-    known = block.is_known
-    return block if known.all() else block.take(known)
+    return model.block(batch).known_rows()
 
 
 def _check_classes(model: Model, data: Dataset) -> None:

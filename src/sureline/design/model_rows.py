@@ -136,6 +136,9 @@ class ModelRows:
                 known &= ~np.isin(self.cells(term), term.empty)
         return known
 
+    def known_rows(self) -> Self:
+        return self if (known := self.is_known).all() else self.take(known)
+
     def features(self, term: Term) -> list[Vector]:
         """What a basis is of."""
         return [

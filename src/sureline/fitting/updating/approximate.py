@@ -151,8 +151,7 @@ def _had_few_rows(model: Model) -> bool:
 
 
 def _of_known_levels(like: Block, batch: Batch) -> Block:
-    block = replace(like, batch=batch)
-    return block if (known := block.is_known).all() else block.take(known)
+    return replace(like, batch=batch).known_rows()
 
 
 def _with_new_shape(problem: Problem, coef: Vector) -> Problem:
