@@ -2,18 +2,19 @@
 
 import numpy as np
 
-from sureline.arrays import Indices
-from sureline.design.quadratic import total_quadratic
+from sureline.arrays import Indices, Vector
+from sureline.design.quadratic import Quadratic, total_quadratic
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.identify import Identified, identify
 from sureline.policy import POLICY
 from sureline.solvers.least_squares import LeastSquares, least_squares
+from sureline.solvers.solution import Solution
 from sureline.table.scaling import pilot
 
 
 def solve_line(problem: Problem, candidates: Indices | None = None) -> tuple[Identified, LeastSquares, float]:
-    """Also gives the target's sum of squares: about its mean, or without an intercept about zero."""
+    """Also gives the `total_squares`."""
     design = problem.design
     start = np.zeros(design.n_slots)
     if design.intercept:  # so that a far-off target loses no digits
@@ -25,17 +26,28 @@ def solve_line(problem: Problem, candidates: Indices | None = None) -> tuple[Ide
     fit = least_squares(
         problem.rows, design, start, sums, kept.rank.factor, penalty=kept.penalty, every_digit=every_digit
     )
-    return kept, fit, float(2 * sums.value - design.intercept * sums.gradient[0] ** 2 / sums.hessian[0, 0])
+    return kept, fit, total_squares(sums, design.intercept)
+
+
+def total_squares(sums: Quadratic, intercept: bool) -> float:
+    """The target's, about its mean or without an intercept about zero. `sums` are at a constant fit."""
+    return float(2 * sums.value - intercept * sums.gradient[0] ** 2 / sums.hessian[0, 0])
 
 
 def estimate_least_squares(problem: Problem) -> Estimate:
     kept, fit, variation = solve_line(problem)
+    return line_estimate(problem, kept, fit.solution, kept.without_dropped(fit.user_coef), variation)
+
+
+def line_estimate(
+    problem: Problem, kept: Identified, solution: Solution, user_coef: Vector, variation: float
+) -> Estimate:
     return Estimate(
         problem,
         "ols" if kept.penalty is None else "ridge",
-        fit.solution,
-        kept.edf(fit.solution.factor),
-        kept.without_dropped(fit.user_coef),
+        solution,
+        kept.edf(solution.factor),
+        user_coef,
         kept.report,
         kept.free,
         kept.dropped,

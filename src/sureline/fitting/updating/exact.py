@@ -6,6 +6,7 @@ from sureline.design.quadratic import total_quadratic
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.identify import identify
+from sureline.fitting.recipes.least_squares import line_estimate, total_squares
 from sureline.solvers.solution import Solution
 
 MOST_PASSES = 6
@@ -18,7 +19,7 @@ def update_least_squares(problem: Problem) -> Estimate:
     if design.intercept:  # the earlier rows' mean, so that a far-off target loses no digits
         coef[0] = (earlier.hessian @ earlier.coef - earlier.gradient)[0] / earlier.hessian[0, 0]
     sums = earlier.added_to(total_quadratic(problem.rows, coef), coef)
-    variation = float(2 * sums.value - design.intercept * sums.gradient[0] ** 2 / sums.hessian[0, 0])
+    variation = total_squares(sums, design.intercept)
     kept, previous = identify(problem, sums.hessian), np.inf
     factor = kept.rank.factor
     # The first step solves it. The others take up rounding, and the last sums give the loss without cancelling.
@@ -30,15 +31,5 @@ def update_least_squares(problem: Problem) -> Estimate:
             break
         coef, previous = coef - step, decrement
         sums = earlier.added_to(total_quadratic(problem.rows, coef), coef)
-    return Estimate(
-        problem,
-        "ols" if kept.penalty is None else "ridge",
-        Solution(coef, factor, max(sums.value, 0.0), sums.moments, (coef, sums)),
-        kept.edf(factor),
-        kept.report(coef),
-        kept.report,
-        kept.free,
-        kept.dropped,
-        kept.notes(),
-        variation=variation,
-    )
+    solution = Solution(coef, factor, max(sums.value, 0.0), sums.moments, (coef, sums))
+    return line_estimate(problem, kept, solution, kept.report(coef), variation)
