@@ -5,7 +5,7 @@ from scipy.special import expit
 from sklearn import metrics
 
 from sureline.assess import scores
-from sureline.assess.scores import Errors, Ranking
+from sureline.assess.scores import ErrorSums, Ranking
 
 X, VALUES, LABELS = numbers(3000)
 WEIGHT = np.exp(X[:, 2])
@@ -17,7 +17,7 @@ def in_two_parts(kind, *columns):
 
 def test_errors_merge_to_scikit_learns():
     pair = VALUES + 1e6, X[:, 0] + 1e6
-    assert in_two_parts(Errors, *pair[::-1], WEIGHT).to_dict() == pytest.approx(
+    assert in_two_parts(ErrorSums, *pair[::-1], WEIGHT).to_dict() == pytest.approx(
         {
             "rmse": metrics.root_mean_squared_error(*pair, sample_weight=WEIGHT),
             "mae": metrics.mean_absolute_error(*pair, sample_weight=WEIGHT),

@@ -70,6 +70,6 @@ def _of_several_scores(model: Model, root: Matrix, block: Block) -> Vector:
         free = np.eye(m) - information @ spread
         is_free = np.linalg.det(free) > 1e-9
         free[~is_free] = np.eye(m)
-        pull = np.linalg.solve(free, (weight[:, None] * chunk.several.slopes(scores, chunk.y)[1])[:, :, None])
-        found.append(np.where(is_free, (pull * (spread @ pull)).sum(axis=(1, 2)), np.nan))
+        gradient = np.linalg.solve(free, (weight[:, None] * chunk.several.slopes(scores, chunk.y)[1])[:, :, None])
+        found.append(np.where(is_free, (gradient * (spread @ gradient)).sum(axis=(1, 2)), np.nan))
     return np.concatenate(found)

@@ -13,7 +13,7 @@ MOST_DISTINCT_SCORES = 1_000_000
 
 
 @dataclass(frozen=True)
-class Errors:
+class ErrorSums:
     """For a target of numbers."""
 
     weight: float
@@ -24,16 +24,16 @@ class Errors:
     deviance: float | None = None  # for a log link
 
     @classmethod
-    def of(cls, predicted: Vector, observed: Vector, weight: Vector, deviance: Vector | None = None) -> "Errors":
+    def of(cls, predicted: Vector, observed: Vector, weight: Vector, deviance: Vector | None = None) -> "ErrorSums":
         total, error = float(weight.sum()), predicted - observed
         mean = float(weight @ observed) / total if total else 0.0
         sums = cls(total, mean, *(np.array([(observed - mean) ** 2, error**2, np.abs(error)]) @ weight).tolist())
         return sums if deviance is None else replace(sums, deviance=float(weight @ deviance))
 
-    def __add__(self, other: "Errors") -> "Errors":
+    def __add__(self, other: "ErrorSums") -> "ErrorSums":
         total, gap = self.weight + other.weight, other.mean - self.mean
         share = other.weight / total if total else 0.0
-        return Errors(
+        return ErrorSums(
             total,
             self.mean + gap * share,
             self.variation + other.variation + gap**2 * self.weight * share,

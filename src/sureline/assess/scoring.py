@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from sureline.arrays import AnyArray, Vector
-from sureline.assess.scores import Confusion, Errors, Ranking
+from sureline.assess.scores import Confusion, ErrorSums, Ranking
 from sureline.design.block import Block
 from sureline.model import Model
 from sureline.table.labels import label_text
 from sureline.table.rows import Rows
 
-Sums = Errors | Ranking | Confusion
+Sums = ErrorSums | Ranking | Confusion
 
 
 def score_sums(model: Model, block: Block, scores: AnyArray, threshold: float = 0.5) -> Sums:
@@ -28,9 +28,9 @@ def score_sums(model: Model, block: Block, scores: AnyArray, threshold: float = 
 def with_baseline(model: Model, rows: Rows[Block], sums: Sums) -> dict[str, Any]:
     """`sums` are those of `rows`. The model with no features is fitted to the same rows, so no constant does better."""
     scores = sums.to_dict()
-    if isinstance(sums, Errors):
+    if isinstance(sums, ErrorSums):
         rate = sums.mean * sums.weight / rows.reduce(_total_exposure, np.add)
-        baseline = rows.reduce(partial(_constant_errors, model, rate=rate), Errors.__add__).to_dict()
+        baseline = rows.reduce(partial(_constant_errors, model, rate=rate), ErrorSums.__add__).to_dict()
     else:
         baseline = sums.without_features().to_dict()
     if "mean_deviance" in scores:
@@ -42,12 +42,12 @@ def with_baseline(model: Model, rows: Rows[Block], sums: Sums) -> dict[str, Any]
     return scores | {"no_features": baseline}
 
 
-def _errors(model: Model, block: Block, predicted: Vector) -> Errors:
+def _errors(model: Model, block: Block, predicted: Vector) -> ErrorSums:
     observed, family = model.observed(block), model.family
     with np.errstate(all="ignore"):
         has_deviance = family.ratio == "rate" and model.inverse is None
         deviance = family.deviance(observed, predicted, model.outcome.shape) if has_deviance else None
-        return Errors.of(predicted, observed, block.weight, deviance)
+        return ErrorSums.of(predicted, observed, block.weight, deviance)
 
 
 def _exposure(block: Block) -> Vector:
@@ -59,5 +59,5 @@ def _total_exposure(block: Block) -> float:
     return float(block.weight @ _exposure(block))
 
 
-def _constant_errors(model: Model, block: Block, rate: float) -> Errors:
+def _constant_errors(model: Model, block: Block, rate: float) -> ErrorSums:
     return _errors(model, block, rate * _exposure(block))

@@ -65,12 +65,12 @@ class Basis:
         # The midpoint rule, with six points in each gap between centres.
         points = (knots[:-1, None] + gaps[:, None] * (np.arange(6) + 0.5) / 6).ravel()
         distance = (points - self.centers[:, None]) / self.widths[:, None]
-        bend = (distance**2 - 1) * np.exp(-(distance**2) / 2) * ((high - low) / self.widths[:, None]) ** 2
+        second_derivative = (distance**2 - 1) * np.exp(-(distance**2) / 2) * ((high - low) / self.widths[:, None]) ** 2
         lengths = np.repeat(gaps / (high - low) / 6, 6)
         if by_spacing:
             lengths *= (np.interp(points, self.centers, self.widths) / self.widths.mean()) ** 3
-        bend *= np.sqrt(lengths)
-        return np.asarray(bend @ bend.T)
+        second_derivative *= np.sqrt(lengths)
+        return np.asarray(second_derivative @ second_derivative.T)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.fitting.problem import Problem
-from sureline.inference.flatness import Shape
+from sureline.inference.flatness import FittedCurve
 from sureline.model.findings import CurveSummary, Method
 from sureline.model.path import PenaltyPath
 from sureline.notes import Note
@@ -31,6 +31,6 @@ class Estimate:
     separation: Separation | None = None
     path: PenaltyPath | None = None
     curves: tuple[CurveSummary, ...] = ()
-    shapes: tuple[Shape, ...] = ()  # for the test of each curve
+    shapes: tuple[FittedCurve, ...] = ()  # for the test of each curve
     bias: Matrix | None = None  # the penalty, as a sandwich should allow for it
     penalised: frozenset[int] = frozenset()  # shown slots that a penalty holds, which get no p-value

@@ -10,8 +10,8 @@ from sureline.formula.functions import shown
 from sureline.formula.tree import Formula, Node, call, column
 from sureline.policy import POLICY
 
-Term = frozenset[Node]
-Terms = dict[Term, None]  # a set that keeps its order
+Factors = frozenset[Node]
+Products = dict[Factors, None]  # a set that keeps its order
 
 _OF_TERMS = ("+", "-", "*", "/", ":", "neg", ".", "|")
 _PRODUCTS_PER_TERM = 100  # most products can be repeats, so their number needs a limit of its own
@@ -42,10 +42,10 @@ class _Expansion:
         self.others = others
         self.intercept = True
         self.places: dict[Node, int] = {}  # R orders a term's factors by where the formula first names them
-        self.dotted: Terms = {}
+        self.dotted: Products = {}
         self.products = 0
 
-    def terms(self, node: Node, adding: bool = True) -> Terms:
+    def terms(self, node: Node, adding: bool = True) -> Products:
         """`adding` is false within what is being taken away, where 1 removes the intercept and 0 restores it."""
         match node.op:
             case "number" if node.value in (0, 1):
@@ -77,13 +77,13 @@ class _Expansion:
             raise SurelineError(f"An offset cannot be taken away. Write + offset(-({shown(node.args[0])})).")
         return {self._term(factor(node)): None}
 
-    def _term(self, node: Node) -> Term:
+    def _term(self, node: Node) -> Factors:
         _check_count(width(node))
         for each in (node, *powers(node)):
             self.places.setdefault(each, len(self.places))
         return frozenset([node])
 
-    def _crossed(self, node: Node, adding: bool) -> Terms:
+    def _crossed(self, node: Node, adding: bool) -> Products:
         if not all(_has_factor(each) for each in node.args):
             raise SurelineError(
                 f"In {shown(node)}, {node.op} joins terms, and a number is not one. For arithmetic, use I(), as in "
@@ -95,7 +95,7 @@ class _Expansion:
         products = self._products(left, right)
         return products if node.op == ":" else left | right | products
 
-    def _raised(self, node: Node, adding: bool) -> Terms:
+    def _raised(self, node: Node, adding: bool) -> Products:
         order = whole(node.args[1])
         if not order:
             raise SurelineError(
@@ -109,18 +109,18 @@ class _Expansion:
                 break
         return terms
 
-    def _products(self, left: Collection[Term], right: Collection[Term]) -> Terms:
+    def _products(self, left: Collection[Factors], right: Collection[Factors]) -> Products:
         self.products += len(left) * len(right)
         _check_count(self.products // _PRODUCTS_PER_TERM)
-        found: Terms = {}
+        found: Products = {}
         for one, other in product(left, right):
             found[one | other] = None
             _check_count(len(found))
         return found
 
-    def _without(self, terms: Terms, removed: Terms) -> Terms:
+    def _without(self, terms: Products, removed: Products) -> Products:
         gone = {frozenset(each) for term in removed for each in self._written_out(term)}
-        kept: Terms = {}
+        kept: Products = {}
         for term in terms:
             parts = [frozenset(each) for each in self._written_out(term)] if _has_poly(term) else [term]
             if gone.isdisjoint(parts):
@@ -129,7 +129,7 @@ class _Expansion:
                 kept |= dict.fromkeys(each for each in parts if each not in gone)
         return kept
 
-    def _written_out(self, term: Term) -> list[tuple[Node, ...]]:
+    def _written_out(self, term: Factors) -> list[tuple[Node, ...]]:
         """A term as ordered factors. Until here `poly` is one factor, as in R, so it is not crossed with itself."""
         factors = sorted(term, key=self.places.__getitem__)
         if not _has_poly(term):
@@ -142,9 +142,9 @@ class _Expansion:
             )
         return parts
 
-    def in_order(self, terms: Terms) -> list[tuple[Node, ...]]:
+    def in_order(self, terms: Products) -> list[tuple[Node, ...]]:
         _check_count(sum(math.prod(map(width, term)) for term in terms if term not in self.dotted))
-        found: dict[Term, tuple[Node, ...]] = {}
+        found: dict[Factors, tuple[Node, ...]] = {}
         for term in sorted(terms, key=len):
             for each in self._written_out(term):
                 found.setdefault(frozenset(each), each)
@@ -155,7 +155,7 @@ def _shown_term(factors: Sequence[Node]) -> str:
     return ":".join(map(shown, factors))
 
 
-def _has_poly(term: Term) -> bool:
+def _has_poly(term: Factors) -> bool:
     return any(each.op == "poly" for each in term)
 
 

@@ -11,24 +11,24 @@ from sureline.inference.uncertainty import Uncertainty
 
 
 @dataclass(frozen=True)
-class Shape:
+class FittedCurve:
     name: str
     slots: Indices
     gram: Matrix  # of its slots over the rows, about their means
     rank: float  # how many directions the penalty leaves to the data
 
 
-def flatness_test(shape: Shape, coef: Vector, uncertainty: Uncertainty, is_least_squares: bool) -> TermTest:
+def flatness_test(curve: FittedCurve, coef: Vector, uncertainty: Uncertainty, is_least_squares: bool) -> TermTest:
     """Wald's, on the leading directions of the centred curve's covariance. The others hold only the penalty."""
     kind: Kind = "F" if is_least_squares else "Wald"
-    roots = uncertainty.root_by_slot[shape.slots]
-    sizes = np.sqrt(np.maximum(shape.gram.diagonal(), 1e-300))
-    values, vectors = np.linalg.eigh(shape.gram / sizes / sizes[:, None])
+    roots = uncertainty.root_by_slot[curve.slots]
+    sizes = np.sqrt(np.maximum(curve.gram.diagonal(), 1e-300))
+    values, vectors = np.linalg.eigh(curve.gram / sizes / sizes[:, None])
     on_rows = (vectors * np.sqrt(np.where(values > 1e-14 * values[-1], values, 0))).T * sizes
     spread = on_rows @ roots
     variances, directions = np.linalg.eigh(spread @ spread.T)
-    df = min(max(math.ceil(shape.rank - 0.05), 1), len(variances))
+    df = min(max(math.ceil(curve.rank - 0.05), 1), len(variances))
     if not variances[-df] > 1e-14 * variances[-1]:
-        return from_chi_squared(shape.name, df, None, kind)
-    along = (on_rows @ coef[shape.slots] @ directions)[-df:]
-    return from_chi_squared(shape.name, df, float(np.sum(along**2 / variances[-df:])), kind, uncertainty.df)
+        return from_chi_squared(curve.name, df, None, kind)
+    along = (on_rows @ coef[curve.slots] @ directions)[-df:]
+    return from_chi_squared(curve.name, df, float(np.sum(along**2 / variances[-df:])), kind, uncertainty.df)

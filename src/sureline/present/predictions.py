@@ -19,7 +19,7 @@ from sureline.present.export.copying import Copier
 from sureline.sources.files.options import ReadOptions
 from sureline.sources.files.reader import TypedChunk
 from sureline.sources.files.sources import Source
-from sureline.sources.memory import by_sort
+from sureline.sources.memory import numbers_and_categories
 from sureline.table.batch import Batch
 from sureline.table.labels import as_category, label_text
 
@@ -61,7 +61,9 @@ class Predictions:
         for k, column in enumerate(model.design.columns):
             if column.kind == "category" and isinstance(each := values[k], np.ndarray):
                 values[k] = as_category(each)
-        block = model.block(with_weights(model, Batch(*by_sort(values), range(n)), self.interval, chunk.values))
+        block = model.block(
+            with_weights(model, Batch(*numbers_and_categories(values), range(n)), self.interval, chunk.values)
+        )
         prediction = Prediction(model, block)
         prediction.scores[list(chunk.clutter)] = np.nan
         failed = prediction.failed

@@ -57,8 +57,10 @@ class Earlier:
         if not isinstance(self.hessian, Arrow):
             return moves @ self._root, float(moves @ moves)
         shifts = self.hessian.means @ others + levels
-        pulls = self.hessian.weights * shifts
-        return np.append(moves @ self._root + pulls @ self.hessian.means, pulls), float(moves @ moves + shifts @ pulls)
+        gradients = self.hessian.weights * shifts
+        return np.append(moves @ self._root + gradients @ self.hessian.means, gradients), float(
+            moves @ moves + shifts @ gradients
+        )
 
     @cached_property
     def _root(self) -> Matrix:

@@ -37,7 +37,7 @@ def memory_table(X: Any, y: Any, weight: Any, *, threads: int = 1, first_positio
         found = zip(names, columns_of(frame, names), strict=True)
         columns = [as_feature(typed(column, name), name, first_position) for name, column in found]
         features = tuple(column.named(name) for name, column in zip(names, columns, strict=True))
-        numbers, categories = by_sort([column.values for column in columns])
+        numbers, categories = numbers_and_categories([column.values for column in columns])
     batch = Batch(numbers, categories, range(first_position, first_position + n_rows))
     return labelled_table(features, batch, frame, y, weight, threads)
 
@@ -88,7 +88,7 @@ def prediction_batch(
         available, n_rows = column_names(frame), len(frame)
         found = columns_of(frame, [find_column(column.name, available) for column in columns])
         values = [_as_fitted(typed(each, c.name), c) for each, c in zip(found, columns, strict=True)]
-        return Batch(*by_sort(values), range(n_rows))
+        return Batch(*numbers_and_categories(values), range(n_rows))
     if any(column.kind == "category" for column in columns):
         raise SurelineError("This model has categories, which an array cannot hold. Pass a table with named columns.")
     numbers, n_rows = _as_numbers(X if frame is None else np.array(columns_of(frame, column_names(frame))).T)
@@ -136,7 +136,7 @@ def as_matrix(X: Any) -> AnyArray:
     return matrix
 
 
-def by_sort(columns: Sequence[Values]) -> tuple[tuple[AnyArray, ...], tuple[Category, ...]]:
+def numbers_and_categories(columns: Sequence[Values]) -> tuple[tuple[AnyArray, ...], tuple[Category, ...]]:
     numbers = tuple(values for values in columns if not isinstance(values, Category))
     return numbers, tuple(values for values in columns if isinstance(values, Category))
 

@@ -12,7 +12,7 @@ from sureline.design.design import Design
 from sureline.design.terms import Term
 from sureline.design.units import by_key, key_of, to_user_units
 from sureline.fitting.problem import Problem
-from sureline.inference.flatness import Shape
+from sureline.inference.flatness import FittedCurve
 from sureline.model.findings import CurveSummary
 from sureline.solvers.reml import Smoothed
 
@@ -30,11 +30,11 @@ class Piece:
     def summary(self, fit: Smoothed) -> CurveSummary:
         return CurveSummary(self.name, float(fit.edf[self.slots].sum()), self.n_bases)
 
-    def shape(self, fit: Smoothed) -> Shape:
+    def shape(self, fit: Smoothed) -> FittedCurve:
         gram, kept, slots = fit.sums.hessian, fit.kept, self.slots
         sums = gram[self.level, slots]
         centred = gram[np.ix_(slots, slots)] - np.outer(sums, sums) / gram[self.level, self.level]
-        return Shape(
+        return FittedCurve(
             self.test_name, slots, centred, float(2 * fit.edf[slots].sum() - np.sum(kept[slots].T * kept[:, slots]))
         )
 

@@ -20,7 +20,7 @@ from sureline.sources.files.options import ReadOptions
 from sureline.sources.files.reader import Reader
 from sureline.sources.files.sheet import Sheet
 from sureline.sources.files.sources import Source
-from sureline.sources.memory import by_sort
+from sureline.sources.memory import numbers_and_categories
 from sureline.sources.spool import spool
 from sureline.table.batch import Batch, Role
 from sureline.table.rows import Rows
@@ -74,7 +74,7 @@ class Plan:
             regular = len(rows) and rows[-1] - rows[0] == len(rows) - 1
             offset = index * ROWS_PER_FILE
             yield Batch(
-                *by_sort([values[column.name] for column in self.features]),
+                *numbers_and_categories([values[column.name] for column in self.features]),
                 range(offset + int(rows[0]), offset + int(rows[-1]) + 1) if regular else rows + offset,
                 {role: values[column.name] for role, column in self.roles.items()},
             )
