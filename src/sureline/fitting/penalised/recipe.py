@@ -10,7 +10,7 @@ from sureline.arrays import Mask, Vector
 from sureline.design.units import to_user_units
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.penalised.folds import Folds, choose_folds
-from sureline.fitting.penalised.posing import Posed, pose
+from sureline.fitting.penalised.formulation import Formulation, formulate
 from sureline.fitting.penalised.record import record, standardised
 from sureline.fitting.penalised.when import has_bands
 from sureline.fitting.problem import Problem
@@ -32,18 +32,18 @@ SMALL_STEPS, LARGE_STEPS = 30, 10
 def estimate_penalised(problem: Problem) -> Estimate:
     spec, design, layout = problem.spec, problem.design, problem.layout
     folds = choose_folds(problem) if spec.alpha == "auto" else Folds(0)
-    posed = pose(problem, folds)
-    fits = _fits(problem, posed)
-    start = np.zeros(posed.layout.size)
-    start[0] = posed.start
+    formulation = formulate(problem, folds)
+    fits = _fits(problem, formulation)
+    start = np.zeros(formulation.layout.size)
+    start[0] = formulation.start
     steepest = fits.begin(start)
-    trail = Trail(partial(standardised, posed), list(fits.points))
+    trail = Trail(partial(standardised, formulation), list(fits.points))
     if spec.alpha == "auto":
         point = tune(fits, trail, steepest, _curvature(problem, fits), wide=problem.n < len(design.candidates))
     else:
         point = follow(fits, trail, spec.alpha, steepest, SMALL_STEPS if problem.data.is_small else LARGE_STEPS)
-    coef = to_family(layout, posed.layout.in_each_copy(posed.to_slots, point.coef))
-    path = record(problem, posed, trail)
+    coef = to_family(layout, formulation.layout.in_each_copy(formulation.to_slots, point.coef))
+    path = record(problem, formulation, trail)
     notes: list[Note] = [NothingPredicts()] if path.n_folds and not trail.chosen and path.n_terms else []
     if has_bands(problem):
         estimate = estimate_straight(replace(problem, spec=replace(spec, alpha=path.alpha), start=coef))
@@ -59,7 +59,9 @@ def estimate_penalised(problem: Problem) -> Estimate:
     return Estimate(
         problem,
         method,
-        Solution(coef, no_factor, max(point.loss, 0.0) if problem.family.is_quadratic else point.loss, posed.moments),
+        Solution(
+            coef, no_factor, max(point.loss, 0.0) if problem.family.is_quadratic else point.loss, formulation.moments
+        ),
         math.nan,
         report(coef),
         report,
@@ -70,13 +72,13 @@ def estimate_penalised(problem: Problem) -> Estimate:
     )
 
 
-def _fits(problem: Problem, posed: Posed) -> Fits:
+def _fits(problem: Problem, formulation: Formulation) -> Fits:
     outcome, ratio, total = problem.outcome, problem.spec.l1_ratio, problem.total_weight
-    shares: Vector = 1 - posed.fold_weights / total
+    shares: Vector = 1 - formulation.fold_weights / total
     return Fits(
-        posed.loss,
-        posed.layout.padded(posed.spreads),
-        _free(problem, posed),
+        formulation.loss,
+        formulation.layout.padded(formulation.spreads),
+        _free(problem, formulation),
         # The solver's target, and so its coefficients, are the user's over `scale`.
         ratio * outcome.weight_scale / outcome.scale,
         (1 - ratio) * outcome.weight_scale,
@@ -86,11 +88,11 @@ def _fits(problem: Problem, posed: Posed) -> Fits:
     )
 
 
-def _free(problem: Problem, posed: Posed) -> Mask:
-    by_column = posed.spreads > 0
+def _free(problem: Problem, formulation: Formulation) -> Mask:
+    by_column = formulation.spreads > 0
     by_column[0] = problem.design.intercept
-    free = posed.layout.padded(by_column, 1).astype(bool)
-    free[0] &= posed.layout.copies == 1  # only the differences between the classes' intercepts count
+    free = formulation.layout.padded(by_column, 1).astype(bool)
+    free[0] &= formulation.layout.copies == 1  # only the differences between the classes' intercepts count
     return free
 
 

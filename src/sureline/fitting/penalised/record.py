@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from sureline.arrays import Vector
-from sureline.fitting.penalised.posing import Posed
+from sureline.fitting.penalised.formulation import Formulation
 from sureline.fitting.problem import Problem
 from sureline.inference.uncertainty import finite
 from sureline.model.path import Measure, PenaltyPath
@@ -19,14 +19,16 @@ from sureline.table.labels import label_text
 MOST_TRACES = 40
 
 
-def standardised(posed: Posed, coef: Vector) -> Vector:
+def standardised(formulation: Formulation, coef: Vector) -> Vector:
     """The penalised coefficients by slot, per standard deviation."""
-    layout = posed.layout
-    return np.concatenate([posed.to_slots(layout.column(coef, k)) * posed.slot_spreads for k in range(layout.copies)])
+    layout = formulation.layout
+    return np.concatenate(
+        [formulation.to_slots(layout.column(coef, k)) * formulation.slot_spreads for k in range(layout.copies)]
+    )
 
 
-def record(problem: Problem, posed: Posed, trail: Trail) -> PenaltyPath:
-    design, outcome, copies = problem.design, problem.outcome, posed.layout.copies
+def record(problem: Problem, formulation: Formulation, trail: Trail) -> PenaltyPath:
+    design, outcome, copies = problem.design, problem.outcome, formulation.layout.copies
     # The largest at the chosen penalty, and then of those that come in later.
     ranked = [kept[np.argsort(-np.abs(values))] for kept, values in (trail.largest[trail.chosen], trail.largest[-1])]
     places = np.array(list(dict.fromkeys(np.concatenate(ranked).tolist()))[:MOST_TRACES], dtype=np.intp)
@@ -37,17 +39,17 @@ def record(problem: Problem, posed: Posed, trail: Trail) -> PenaltyPath:
     path = PenaltyPath(
         tuple(trail.alphas), trail.chosen, tuple(trail.n_kept), n_terms, dict(zip(names, traces, strict=True))
     )
-    return _with_scores(path, problem, posed, trail) if np.count_nonzero(posed.fold_weights) > 1 else path
+    return _with_scores(path, problem, formulation, trail) if np.count_nonzero(formulation.fold_weights) > 1 else path
 
 
-def _with_scores(path: PenaltyPath, problem: Problem, posed: Posed, trail: Trail) -> PenaltyPath:
-    family, weights = problem.family, posed.fold_weights
+def _with_scores(path: PenaltyPath, problem: Problem, formulation: Formulation, trail: Trail) -> PenaltyPath:
+    family, weights = problem.family, formulation.fold_weights
     sums = np.array([[point.held_out for point in trail.without_terms[:-1]], *trail.held_out])
     measure: Measure = "log loss"
     if family.is_quadratic:
         measure, sums = "mean squared error", 2 * np.maximum(sums, 0) * np.float64(problem.outcome.scale) ** 2
     elif family.ratio == "rate":
-        least = posed.rows.reduce(partial(_least_losses, n_folds=len(weights)), operator.add)
+        least = formulation.rows.reduce(partial(_least_losses, n_folds=len(weights)), operator.add)
         measure, sums = "mean deviance", 2 * (sums - least)
     scores, used = sums.sum(axis=1) / weights.sum(), weights > 0
     variances = np.average((sums[:, used] / weights[used] - scores[:, None]) ** 2, axis=1, weights=weights[used])

@@ -33,7 +33,7 @@ MOST_KEPT_CELLS = 2**25  # of standardised copies, which save each pass some wor
 
 
 @dataclass(frozen=True)
-class Posed:
+class Formulation:
     loss: Loss
     layout: Layout  # of the solver's own coefficients
     spreads: Vector  # by the solver's column: 0 for a constant or a reference level
@@ -45,7 +45,7 @@ class Posed:
     to_slots: Callable[[Vector], Vector] = np.asarray  # from one score's coefficients
 
 
-def pose(problem: Problem, folds: Folds) -> Posed:
+def formulate(problem: Problem, folds: Folds) -> Formulation:
     design, layout, y = problem.design, problem.layout, problem.sample.y
     start = float(np.median(problem.family.start(y[:1000]))) if design.intercept else 0.0
     if problem.sample.offset is not None and design.intercept:
@@ -62,7 +62,7 @@ def pose(problem: Problem, folds: Folds) -> Posed:
         sums, squares, fold_weights, moments = rows.reduce(partial(_piece_sums, n_folds=folds.count), _merge_sums)
     spreads = _spreads(problem, sums / sums[0], squares / sums[0])
     passes = loss or ByPasses(rows, folds.count, layout)
-    return Posed(passes, own_layout(layout), spreads, start, rows, fold_weights, moments, spreads)
+    return Formulation(passes, own_layout(layout), spreads, start, rows, fold_weights, moments, spreads)
 
 
 def _is_tall(problem: Problem) -> bool:
@@ -141,7 +141,7 @@ def _spreads(problem: Problem, means: Vector, squares: Vector, taken: Vector | f
     return np.sqrt(np.where((variance > 1e-14 * squares + rounding**2) & _has_coefficient(design), variance, 0.0))
 
 
-def _by_columns(problem: Problem, folds: Folds, start: float) -> Posed:
+def _by_columns(problem: Problem, folds: Folds, start: float) -> Formulation:
     design, layout = problem.design, problem.layout
     batch = folds.table or _all_rows(problem)
     block = Block(design, problem.outcome, batch)
@@ -170,7 +170,9 @@ def _by_columns(problem: Problem, folds: Folds, start: float) -> Posed:
     layout = replace(layout, n_slots=len(columns))
     loss = ByColumns(piece, layout, columns, problem.data.table.threads)
     fold_weights, rows = _fold_weights(piece, folds.count), LocalRows[Folded]([piece])
-    return Posed(loss, own_layout(layout), spreads, start, rows, fold_weights, block.moments, slot_spreads, to_slots)
+    return Formulation(
+        loss, own_layout(layout), spreads, start, rows, fold_weights, block.moments, slot_spreads, to_slots
+    )
 
 
 def _has_coefficient(design: Design) -> Mask:
