@@ -15,7 +15,6 @@ from sureline.design.block import COMPILE_FROM_CELLS
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.fitting.frame import framed, to_read
-from sureline.formatting import format_value
 from sureline.inference.hypotheses import holm
 from sureline.inference.uncertainty import LEVEL, finite
 from sureline.model import Model
@@ -134,8 +133,7 @@ def _averages(model: Model, table: Table, questions: Sequence[Question]) -> tupl
 
 def _check(model: Model, level: float) -> None:
     check_level(level)
-    if model.findings.verdict:
-        raise SurelineError("A perceptron gives no probabilities to average. Fit a logistic regression.")
+    model.require_probabilities("average")
 
 
 def _features(model: Model) -> list[str]:
@@ -147,9 +145,7 @@ def _levels(model: Model, name: str) -> dict[str, str | float]:
     """By their text, with the reference first. A number has none, unless it is a 0/1 column."""
     if name in model.design.levels:
         return {level: level for level in model.design.levels[name]}
-    extent = model.extents[name]
-    is_flag = extent.is_binary and (extent.low, extent.high) == (0, 1)
-    return {format_value(value, "number"): value for value in (0.0, 1.0) if is_flag}
+    return {"0": 0.0, "1": 1.0} if model.extents[name].is_indicator else {}
 
 
 def _estimates(

@@ -21,8 +21,7 @@ def most_influential(seen: Observations, most: int) -> Picked | None:
         return None
     if model.uncertainty is not None and model.findings.errors in ("robust", "cluster"):
         # Leverage rests on the information, which a sandwich hides.
-        alpha = model.findings.path.alpha if model.findings.path else model.spec.alpha
-        model = with_plain_errors(model, seen.data.table, alpha=alpha)
+        model = with_plain_errors(model, seen.data.table, alpha=model.alpha)
     findings, dispersion = model.findings, 1.0
     if findings.residual_sd is not None:
         unit = model.outcome.weight_scale if model.weight_kind == "precision" else 1.0

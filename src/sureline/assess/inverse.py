@@ -40,8 +40,7 @@ class Inversion:
 
     @classmethod
     def of(cls, model: Model, at: Mapping[str, Any], kind: str = "mean", level: float = LEVEL) -> "Inversion":
-        if model.findings.verdict:
-            raise SurelineError("A perceptron gives no probabilities to invert. Fit a logistic regression.")
+        model.require_probabilities("invert")
         model.require_listed("be inverted")
         check_level(level)
         if kind != "mean":

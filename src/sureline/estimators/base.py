@@ -153,7 +153,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _adopt(self, model: Model) -> None:
         self.model_ = model
         self.n_features_in_ = len(model.inputs) + model.design.n_unlisted
-        self.alpha_ = model.findings.path.alpha if model.findings.path else model.spec.alpha
+        self.alpha_ = model.alpha
         self.__dict__.pop("feature_names_in_", None)
         if model.named:
             self.feature_names_in_ = np.array(model.inputs, dtype=object)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -31,6 +32,10 @@ class Extent:
     high: float
     middle: float  # the mean
     is_binary: bool = False  # it took only these two ends
+
+    @property
+    def is_indicator(self) -> bool:
+        return self.is_binary and (self.low, self.high) == (0, 1)
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,11 @@ class Model:
         """The name of what is predicted."""
         return self.outcome.name if self.inverse is None else self.inverse.column
 
+    @property
+    def alpha(self) -> float | Literal["auto"]:
+        """The penalty, as tuned if it was. A curve's smoothness stays "auto"."""
+        return self.findings.path.alpha if self.findings.path else self.spec.alpha
+
     def role_columns(self, role: Role, kind: Kind = "number") -> list[Column]:
         return [Column(name, kind, unit=self.units.get(name, "")) for name in self.roles[role].columns]
 
@@ -88,6 +98,10 @@ class Model:
                 f"This model is of a matrix of {self.design.n_unlisted:,} columns, which it does not describe one by "
                 f"one, so it cannot {wanted}. In Python it predicts from a matrix, and coef_ has every coefficient."
             )
+
+    def require_probabilities(self, wanted: str) -> None:
+        if self.findings.verdict:
+            raise SurelineError(f"A perceptron gives no probabilities to {wanted}. Fit a logistic regression.")
 
     def for_files(self) -> "Model":
         """The same model, matching labels as the file reader does."""
