@@ -9,7 +9,6 @@ from sureline.arrays import AnyArray, Vector
 from sureline.assess.scores import Confusion, ErrorSums, Ranking
 from sureline.design.block import Block
 from sureline.model import Model
-from sureline.table.labels import label_text
 from sureline.table.rows import Rows
 
 Sums = ErrorSums | Ranking | Confusion
@@ -18,7 +17,7 @@ Sums = ErrorSums | Ranking | Confusion
 def score_sums(model: Model, block: Block, scores: AnyArray, threshold: float = 0.5) -> Sums:
     family = model.family
     if family.several_scores:
-        labels, loss = tuple(map(label_text, model.outcome.classes or ())), block.several.slopes(scores, block.y)[0]
+        labels, loss = tuple(model.outcome.class_texts), block.several.slopes(scores, block.y)[0]
         return Confusion.of(labels, family.is_ordered, block.y, family.likeliest(scores), loss, block.weight)
     if family.has_boundary:
         return Ranking.of(scores, block.y, block.weight, threshold)

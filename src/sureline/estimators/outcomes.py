@@ -47,7 +47,7 @@ class NegativeBinomialRegression(LogLink, ByLikelihood):
 
     def _adopt(self, model: Model) -> None:
         super()._adopt(model)
-        self.theta_ = 1 / model.outcome.shape if model.outcome.shape else np.inf
+        self.theta_ = model.outcome.theta or np.inf
 
 
 class GammaRegression(LogLink, ByLikelihood):

@@ -13,7 +13,7 @@ from sureline.errors import SurelineError
 from sureline.formatting import Kind
 from sureline.spec import Spec, WeightKind
 from sureline.table.batch import Batch, Label, Role
-from sureline.table.labels import LabelIndex
+from sureline.table.labels import LabelIndex, label_text
 from sureline.table.survey import Dataset
 
 Derivatives = tuple[Vector, Vector, Vector]  # a row's loss, and its first two derivatives by the score
@@ -36,6 +36,15 @@ class Outcome:
     @cached_property
     def class_index(self) -> LabelIndex:
         return LabelIndex(self.classes or (), self.loose_labels)
+
+    @property
+    def class_texts(self) -> list[str]:
+        return list(map(label_text, self.classes or ()))
+
+    @property
+    def theta(self) -> float | None:
+        """The negative binomial's, where it is finite."""
+        return 1 / self.shape if self.shape else None
 
     def knows(self, label: Label) -> bool:
         return self.against_rest or self.class_index.find(label) >= 0

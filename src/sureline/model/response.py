@@ -6,12 +6,11 @@ from sureline.arrays import AnyArray, Matrix
 from sureline.design.block import Block
 from sureline.families.several import SeveralScores
 from sureline.model.model import Model
-from sureline.table.labels import label_text
 
 
 def class_names(model: Model) -> list[str] | None:
     """Where each class has a mean of its own."""
-    return list(map(label_text, model.outcome.classes or ())) if model.family.several_scores else None
+    return model.outcome.class_texts if model.family.several_scores else None
 
 
 def score_matrix(block: Block, coef: Matrix) -> Matrix:

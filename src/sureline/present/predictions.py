@@ -21,7 +21,7 @@ from sureline.sources.files.reader import TypedChunk
 from sureline.sources.files.sources import Source
 from sureline.sources.memory import numbers_and_categories
 from sureline.table.batch import Batch
-from sureline.table.labels import as_category, label_text
+from sureline.table.labels import as_category
 
 
 @dataclass
@@ -74,7 +74,7 @@ class Predictions:
 
     def _estimates(self, prediction: Prediction) -> list[pl.Series]:
         model, response = self.model, prediction.response
-        classes = list(map(label_text, model.outcome.classes or ()))
+        classes = model.outcome.class_texts
         bounds = np.full((*response.shape, 2), np.nan)
         if model.uncertainty:
             bounds = prediction.interval(self.level, self.interval)

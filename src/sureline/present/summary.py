@@ -90,7 +90,7 @@ class Summary:
             "dispersion": findings.dispersion,
             "residual_sd": findings.residual_sd,
             "r_squared": findings.r_squared,
-            "theta": 1 / model.outcome.shape if model.outcome.shape else None,
+            "theta": model.outcome.theta,
             "cuts": list(map(_with_class, findings.cuts)) or None,
             "odds_ratios": None,
             "rate_ratios": None,
@@ -169,7 +169,7 @@ class Summary:
             if names := [column.name for column in (*design.columns, target) if column.kind == kind]:
                 facts.append(f"In the equation, {listed(names)} counts {unit}.")
         figures = {methods.r_squared_name(self.model): findings.r_squared, "residual SD": findings.residual_sd}
-        figures["theta"] = 1 / self.model.outcome.shape if self.model.outcome.shape else None
+        figures["theta"] = self.model.outcome.theta
         figures["dispersion"] = None if self.model.family.is_quadratic else findings.dispersion
         figures |= {"log-likelihood": findings.log_likelihood, "AIC": findings.aic, "BIC": findings.bic}
         if shown := [f"{name} {format_number(value, 5)}" for name, value in figures.items() if value is not None]:
@@ -255,7 +255,7 @@ def describe_reading(reading: Reading, outcome: Outcome, weight_kind: WeightKind
     if outcome.family.trials_role == "weight":
         lines.append(f"{outcome.name} is read as a share of successes, and each weight as its number of trials.")
     if outcome.family.several_scores:
-        labels = list(map(label_text, outcome.classes or ()))
+        labels = outcome.class_texts
         if outcome.family.is_ordered:
             lines.append(f"The classes are {' < '.join(labels)}. A positive coefficient favours the higher ones.")
         else:

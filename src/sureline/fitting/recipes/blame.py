@@ -20,7 +20,6 @@ from sureline.solvers.inequalities import gains
 from sureline.solvers.one_sided import lacking_classes
 from sureline.solvers.separation import MOST_TO_TRY_WITHOUT, Separation, find_separation, needed_terms
 from sureline.solvers.solution import NotConvergedError
-from sureline.table.labels import label_text
 
 MOST_CLASSES_NAMED = 5
 
@@ -92,7 +91,7 @@ def _moving(by_slot: Vector) -> list[int]:
 
 def _classes_apart(problem: Problem, slots: Indices, separation: Separation, remedy: Remedy) -> ClassesApart:
     design, target, direction = problem.design, problem.outcome.name, separation.direction
-    labels = np.array(list(map(label_text, problem.outcome.classes or ())), dtype=object)
+    labels = np.array(problem.outcome.class_texts, dtype=object)
     if len(separation.one_sided) and separation.kind != "complete":
         lacks = lacking_classes(problem.rows, problem.family)
         cells = separation.one_sided.tolist()

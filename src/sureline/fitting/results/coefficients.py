@@ -17,7 +17,6 @@ from sureline.model.groups import dense_root
 from sureline.policy import POLICY
 from sureline.solvers.firth import HEAVY_ROWS
 from sureline.solvers.solution import NotConvergedError
-from sureline.table.labels import label_text
 
 
 def coefficients(
@@ -71,7 +70,7 @@ def roots_to_keep(estimate: Estimate, uncertainty: Uncertainty | None) -> Matrix
 
 def cuts(estimate: Estimate, uncertainty: Uncertainty | None) -> tuple[Coefficient, ...]:
     """Between ordered classes, with Wald's intervals. That a cut is zero means nothing, so they have no p-values."""
-    layout, labels = estimate.problem.layout, map(label_text, estimate.problem.outcome.classes or ())
+    layout, labels = estimate.problem.layout, estimate.problem.outcome.class_texts
     if not layout.parallel:
         return ()
     names = [f"{below}|{above}" for below, above in pairwise(labels)]

@@ -93,7 +93,7 @@ def size_sentence(model: Model) -> str:
 
 
 def class_sentences(model: Model) -> list[str]:
-    labels = list(map(label_text, model.outcome.classes or ()))
+    labels = model.outcome.class_texts
     if model.family.is_ordered:
         return [f"The odds are of a higher class, in the order {' < '.join(labels)}."]
     if len(labels) == 2:
