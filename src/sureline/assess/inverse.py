@@ -13,7 +13,7 @@ from sureline.arrays import Vector
 from sureline.assess.effects import find_feature
 from sureline.doors import door, option
 from sureline.errors import SurelineError
-from sureline.formatting import EPOCH, Kind, format_number, format_value
+from sureline.formatting import EPOCH, Kind, digits_between, format_number, format_value
 from sureline.inference.boundary import Crossing, crossings
 from sureline.inference.uncertainty import LEVEL, lengths
 from sureline.model import Model, Prediction
@@ -107,8 +107,7 @@ class Inversion:
 
     def shown(self, x: float) -> str:
         extent = self.model.extents[self.column]
-        far = max(abs(extent.low), abs(extent.high)) / (extent.high - extent.low or math.inf)
-        return format_value(x, self._column_kind, 4 + int(math.log10(max(far, 1))))
+        return format_value(x, self._column_kind, digits_between(extent.low, extent.high))
 
     def _nearest_outside(self, everywhere: list[Crossing], grid: Vector, centre: Vector) -> list[Crossing]:
         """One a side. A parabola's far root, past a turn that no row shows, gives way to one that follows the data."""

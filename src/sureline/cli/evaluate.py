@@ -32,7 +32,7 @@ def evaluate(
     from sureline.names import counted
     from sureline.present.scores import confusion_table, score_table
     from sureline.present.summary import describe_reading
-    from sureline.present.terminal import table_lines, wrapped
+    from sureline.present.terminal import paragraphs, table_lines
     from sureline.sources.files.plan import read_for_scoring
     from sureline.storage import load_model
 
@@ -55,7 +55,7 @@ def evaluate(
         )
     if threshold is not None:
         facts.append(f"The modelled class is predicted where its probability is above {threshold:g}.")
-    lines = [*(line for fact in (*facts, *map(str, table.origin.notes)) for line in wrapped(fact)), ""]
+    lines = [*paragraphs([*facts, *map(str, table.origin.notes)]), ""]
     lines += table_lines(score_table({"model": scores}))
     if "confusion" in scores:
         lines += ["", *table_lines(confusion_table(outcome, scores["confusion"]))]

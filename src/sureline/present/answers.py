@@ -15,8 +15,8 @@ from sureline.present import methods
 from sureline.present.paper.digits import estimate_cells, p_cell
 from sureline.present.paper.of_model import size_sentence
 from sureline.present.paper.writing import Line, PaperTable
-from sureline.present.term_table import Rows, p_text
-from sureline.present.terminal import table_lines, wrapped
+from sureline.present.term_table import Rows, crossing_interval, p_text
+from sureline.present.terminal import paragraphs, table_lines, wrapped
 from sureline.table.labels import label_text
 
 _UNITS = {"date": "a day", "time": "an hour"}
@@ -118,8 +118,7 @@ def inverse_text(inversion: Inversion, answers: Sequence[tuple[float, list[Cross
     rows = [[subject.removeprefix("the "), column, *[f"{_percent(inversion.level)} interval"] * has_bounds]]
     for value, found, _ in answers:
         for each in found:
-            lower, upper = ("unbounded" if end is None else inversion.shown(end) for end in (each.lower, each.upper))
-            interval = "unbounded" if each.lower is each.upper is None else f"{lower} to {upper}"
+            interval = crossing_interval(each, inversion.shown)
             rows.append([format_number(value, 6), inversion.shown(each.x), interval][: len(rows[0])])
         rows += [] if found else [[format_number(value, 6), "none", ""][: len(rows[0])]]
     facts = [f"With {listed((f'{n} = {v}' for n, v in inversion.at.items()), 20)}."] * bool(inversion.at)
@@ -149,5 +148,5 @@ def _percent(level: float) -> str:
 
 
 def _page(title: str, rows: Rows, facts: Sequence[str], notes: Sequence[Note]) -> str:
-    below = [line for text in (*facts, *(f"Note: {note}" for note in notes)) for line in wrapped(text)]
+    below = paragraphs([*facts, *(f"Note: {note}" for note in notes)])
     return "\n".join([*wrapped(title), "", *table_lines(rows), *[""] * bool(below), *below])

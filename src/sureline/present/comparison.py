@@ -22,7 +22,7 @@ from sureline.present.paper.of_model import (
 )
 from sureline.present.paper.writing import Line, PaperTable
 from sureline.present.term_table import MOST_TERMS_PRINTED, p_text, test_cells
-from sureline.present.terminal import table_lines, wrapped
+from sureline.present.terminal import paragraphs, table_lines
 
 if TYPE_CHECKING:
     import polars as pl
@@ -86,10 +86,10 @@ class Comparison:
         PaperTable(self.title, self._header, lines, " ".join([*footnote, *map(str, self.notes)])).save(path)
 
     def __str__(self) -> str:
-        lines = [line for text in (self.title, *self.reading) for line in wrapped(text)]
+        lines = paragraphs([self.title, *self.reading])
         for rows in self.tables(2 * MOST_TERMS_PRINTED):
             lines += ["", *table_lines(rows)]
-        return "\n".join([*lines, "", *(line for text in self.facts for line in wrapped(text))])
+        return "\n".join([*lines, "", *paragraphs(self.facts)])
 
     __repr__ = __str__
 

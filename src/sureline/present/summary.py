@@ -1,7 +1,7 @@
 """A model's summary: as text, as HTML and as plain data."""
 
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from sureline.assess.term_tests import term_tests
@@ -19,8 +19,15 @@ from sureline.present.paper.entries import exponentiated, measure
 from sureline.present.paper.frames import frame_of
 from sureline.present.paper.of_model import model_rows, model_table
 from sureline.present.penalty import kept_terms, penalty_facts, penalty_keys
-from sureline.present.term_table import MOST_TERMS_PRINTED, coefficient_table, cut_table, printed_tests, test_table
-from sureline.present.terminal import table_lines, wrapped
+from sureline.present.term_table import (
+    MOST_TERMS_PRINTED,
+    coefficient_table,
+    crossing_interval,
+    cut_table,
+    printed_tests,
+    test_table,
+)
+from sureline.present.terminal import paragraphs, table_lines, wrapped
 from sureline.spec import WeightKind
 from sureline.table.batch import Label
 from sureline.table.labels import label_text
@@ -113,7 +120,7 @@ class Summary:
         model_table(self.model, self.tests).save(path)
 
     def __str__(self) -> str:
-        lines = [line for text in (self.title, *self.reading) for line in wrapped(text)]
+        lines = paragraphs([self.title, *self.reading])
         lines += [
             "",
             *(line for each in equation(self.model).split("\n") for line in wrapped(each, "    ", breaks=" (?=[-+] )")),
@@ -121,9 +128,9 @@ class Summary:
         ]
         for rows in self.tables(MOST_TERMS_PRINTED):
             lines += [*table_lines(rows), ""]
-        lines += [line for text in self.facts for line in wrapped(text)]
+        lines += paragraphs(self.facts)
         if self.findings.notes:
-            lines += ["", *(line for note in self.findings.notes for line in wrapped(f"Note: {note}"))]
+            lines += ["", *paragraphs(f"Note: {note}" for note in self.findings.notes)]
         return "\n".join(lines)
 
     __repr__ = __str__
@@ -202,17 +209,12 @@ class Summary:
         if not found:
             return ["Boundary: none, as the prediction is the same class throughout."]
         (feature,), (extent,) = self.model.design.columns, self.model.extents.values()
-        if extent.is_binary and (extent.low, extent.high) == (0, 1):  # two groups, with nothing between them
+        if extent.is_indicator:  # two groups, with nothing between them
             return []
-        digits, facts = digits_between(extent.low, extent.high), []
+        shown, facts = partial(format_value, kind=feature.kind, digits=digits_between(extent.low, extent.high)), []
         for crossing in found:
-            x, lower, upper = (
-                "unbounded" if value is None else format_value(value, feature.kind, digits)
-                for value in asdict(crossing).values()
-            )
-            interval = "unbounded" if lower == upper == "unbounded" else f"{lower} to {upper}"
-            fact = f"Boundary: {feature.name} = {x}"
-            fact += f" (95% interval {interval})" if self.findings.inference else ""
+            fact = f"Boundary: {feature.name} = {shown(crossing.x)}"
+            fact += f" (95% interval {crossing_interval(crossing, shown)})" if self.findings.inference else ""
             facts.append(fact + ("." if extent.low <= crossing.x <= extent.high else ", outside the data."))
         return facts
 

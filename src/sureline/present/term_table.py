@@ -1,10 +1,11 @@
 """The summary's tables of coefficients and of whole terms, as rows of text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 
 from sureline.doors import door
 from sureline.formatting import format_number
+from sureline.inference.boundary import Crossing
 from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Coefficient
 from sureline.model import Model
@@ -111,3 +112,9 @@ def _interval(lower: float | None, upper: float | None) -> str:
 def _used(rows: list[dict[str, str]]) -> Rows:
     names = [name for name in {name: None for row in rows for name in row} if any(row.get(name) for row in rows)]
     return [names, *([row.get(name, "") for name in names] for row in rows)]
+
+
+def crossing_interval(crossing: Crossing, shown: Callable[[float], str]) -> str:
+    if crossing.lower is None and crossing.upper is None:
+        return "unbounded"
+    return " to ".join("unbounded" if end is None else shown(end) for end in (crossing.lower, crossing.upper))

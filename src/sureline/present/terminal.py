@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from rich.cells import cell_len, chop_cells
 
@@ -38,3 +38,8 @@ def wrapped(text: str, indent: str = "  ", breaks: str = " ") -> list[str]:
             for piece in chop_cells(word, WIDTH - len(indent)) or [""]:
                 lines.append(indent * bool(lines) + piece)
     return lines
+
+
+def paragraphs(texts: Iterable[str]) -> list[str]:
+    """The lines of each in turn."""
+    return [line for text in texts for line in wrapped(text)]
