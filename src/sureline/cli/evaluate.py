@@ -30,8 +30,8 @@ def evaluate(
     from sureline.model.checks import checked_threshold
     from sureline.model.findings import Reading
     from sureline.names import counted
+    from sureline.present.reading import describe_reading
     from sureline.present.scores import confusion_table, score_table
-    from sureline.present.summary import describe_reading
     from sureline.present.terminal import paragraphs, table_lines
     from sureline.sources.files.plan import read_for_scoring
     from sureline.storage import load_model

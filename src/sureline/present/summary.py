@@ -1,47 +1,37 @@
 """A model's summary: as text, as HTML and as plain data."""
 
 from dataclasses import asdict, dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from sureline.assess.term_tests import term_tests
-from sureline.families import Outcome
-from sureline.formatting import digits_between, format_number, format_value
+from sureline.formatting import format_number
 from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Coefficient
 from sureline.model import Model
-from sureline.model.findings import Reading
 from sureline.names import counted, listed
 from sureline.output import PathLike
 from sureline.present import methods
-from sureline.present.equation import boundary_line, equation
+from sureline.present.boundary import boundary_facts, verdict_facts
+from sureline.present.equation import equation
 from sureline.present.paper.entries import exponentiated, measure
 from sureline.present.paper.frames import frame_of
 from sureline.present.paper.of_model import model_rows, model_table
 from sureline.present.penalty import kept_terms, penalty_facts, penalty_keys
+from sureline.present.reading import describe_reading
 from sureline.present.term_table import (
     MOST_TERMS_PRINTED,
     coefficient_table,
-    crossing_interval,
     cut_table,
     printed_tests,
     test_table,
 )
 from sureline.present.terminal import paragraphs, table_lines, wrapped
-from sureline.spec import WeightKind
 from sureline.table.batch import Label
-from sureline.table.labels import label_text
 from sureline.table.table import Column
 
 if TYPE_CHECKING:
     import polars as pl
-
-_WEIGHTS = {
-    "count": "read as counts of rows",
-    "precision": "read as precisions (a row's variance is in inverse proportion)",
-    "sampling": "read as sampling weights",
-    "exposure": "read as exposures (a row's rate times its weight is a count)",
-}
 
 
 @dataclass(frozen=True)
@@ -181,7 +171,7 @@ class Summary:
         figures |= {"log-likelihood": findings.log_likelihood, "AIC": findings.aic, "BIC": findings.bic}
         if shown := [f"{name} {format_number(value, 5)}" for name, value in figures.items() if value is not None]:
             facts.append(f"Fit: {', '.join(shown)}.")
-        return [*facts, *self._boundary_facts(), *self._verdict_facts()]
+        return [*facts, *boundary_facts(self.model), *verdict_facts(self.model)]
 
     @cached_property
     def ratios(self) -> dict[Coefficient, Ratio]:
@@ -201,68 +191,8 @@ class Summary:
     def _printed_tests(self) -> list[TermTest]:
         return printed_tests(self.model, self.tests)
 
-    def _boundary_facts(self) -> list[str]:
-        found = self.findings.boundary
-        if found is None:
-            line = boundary_line(self.model)
-            return [f"Boundary: {line}"] if line else []
-        if not found:
-            return ["Boundary: none, as the prediction is the same class throughout."]
-        (feature,), (extent,) = self.model.design.columns, self.model.extents.values()
-        if extent.is_indicator:  # two groups, with nothing between them
-            return []
-        shown, facts = partial(format_value, kind=feature.kind, digits=digits_between(extent.low, extent.high)), []
-        for crossing in found:
-            fact = f"Boundary: {feature.name} = {shown(crossing.x)}"
-            fact += f" (95% interval {crossing_interval(crossing, shown)})" if self.findings.inference else ""
-            facts.append(fact + ("." if extent.low <= crossing.x <= extent.high else ", outside the data."))
-        return facts
-
-    def _verdict_facts(self) -> list[str]:
-        verdict = self.findings.verdict
-        if verdict is None:
-            return []
-        finder = {"rule": "the rule", "exact solver": "the exact solver"}.get(verdict.found_by, verdict.found_by)
-        origin = f"The rule ran {counted(verdict.n_epochs, 'epoch')}, and {finder} found this line."
-        if verdict.margin is not None:
-            return [
-                f"Separable: no errors, and the nearest row is {format_number(verdict.margin)} from the boundary.",
-                origin,
-            ]
-        errors = format_number(verdict.n_errors, 6)
-        return [
-            f"Not separable. Rows that prove it: {listed(verdict.witness_rows, 12)}.",
-            f"The best line seen misclassifies {errors} of {format_number(self.findings.reading.weight, 6)} rows.",
-            origin,
-        ]
-
 
 def _with_class(row: Coefficient | Ratio) -> dict[str, Any]:
     values = asdict(row)
     label = values.pop("label")
     return values if label is None else {"class": label, **values}
-
-
-def describe_reading(reading: Reading, outcome: Outcome, weight_kind: WeightKind | None) -> list[str]:
-    rows = f"{counted(reading.n_rows, 'row')} used"
-    if weight_kind:
-        rows += f", with a total weight of {format_number(reading.weight, 6)}, {_WEIGHTS[weight_kind]}"
-    if reading.n_dropped:
-        gaps = listed((f"{name} in {count:,}" for name, count in reading.missing.items()), 5)
-        rows += f"; {reading.n_dropped:,} left out for missing values ({gaps})"
-    if reading.n_weightless:
-        cause = "no trials or a weight of zero" if outcome.family.trials_role == "trials" else "a weight of zero"
-        rows += f"; {reading.n_weightless:,} left out for {cause}"
-    lines = [*(f"Read {line}" for line in reading.description), f"{rows}."]
-    if outcome.family.trials_role == "weight":
-        lines.append(f"{outcome.name} is read as a share of successes, and each weight as its number of trials.")
-    if outcome.family.several_scores:
-        labels = outcome.class_texts
-        if outcome.family.is_ordered:
-            lines.append(f"The classes are {' < '.join(labels)}. A positive coefficient favours the higher ones.")
-        else:
-            lines.append(f"Each class of {outcome.name} is compared with {labels[0]}.")
-    elif outcome.classes is not None:
-        other, modelled = map(label_text, outcome.classes)
-        lines.append(f"The class modelled is {outcome.name} = {modelled}, against {other}.")
-    return lines

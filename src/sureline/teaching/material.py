@@ -15,7 +15,7 @@ from sureline.fitting.prepare import prepare
 from sureline.model.findings import Reading
 from sureline.names import listed
 from sureline.present.equation import digits_needed
-from sureline.present.summary import describe_reading
+from sureline.present.reading import describe_reading
 from sureline.sources.memory import memory_table
 from sureline.spec import Spec
 from sureline.table.labels import label_text
