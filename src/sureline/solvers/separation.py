@@ -50,7 +50,8 @@ def find_separation(rows: Rows[Block], sample: Block, slots: Indices, hint: Vect
         return Separation("complete", hint, alone)
     search = _Search(rows, _frame(rows, sample, slots), hardest.block)
     direction = np.zeros(len(hint))
-    if len(alone) == 0 or len(free) < POLICY.separation_terms:
+    # Among several classes, the levels that lack one are named, and no other cause is.
+    if len(alone) == 0 or (len(free) < POLICY.separation_terms and not sample.family.several_scores):
         # Summed over all rows: summed over the working set, it would miss a few separated rows among many.
         total = rows.reduce(total_inequality, operator.add) @ search.frame
         direction = search.until_all_rows_hold(partial(_furthest_direction, total=total))
@@ -134,9 +135,9 @@ def _solve(cost: Vector, rows: Matrix) -> Vector:
     """The x in the unit box of least cost, with rows @ x <= 0."""
     from scipy.optimize import linprog  # slow to import, and overlapping classes seldom come here
 
-    for tolerance in (1e-9, 1e-7):
+    for tolerance in (1e-9, 1e-7, 1e-5):  # nearly collinear terms leave ties that only the last can settle
         options = {"primal_feasibility_tolerance": tolerance, "dual_feasibility_tolerance": tolerance}
-        options["presolve"] = False  # it finds nothing in dense rows, and takes half the time
+        options["presolve"] = tolerance > 1e-9  # it seldom finds anything in dense rows, and takes half the time
         result = linprog(cost, A_ub=rows, b_ub=np.zeros(len(rows)), bounds=(-BOX, BOX), options=options)
         if result.status == 0:
             return np.asarray(result.x / BOX)
