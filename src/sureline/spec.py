@@ -146,6 +146,11 @@ class Spec:
                 f"A profile rests on the likelihood, which {option('errors', self.errors)} does not trust. "
                 f"Omit that or {option('inference', 'profile')}."
             )
+        if self.inference == "profile" and self.alpha != 0:
+            raise SurelineError(
+                f"With {option('alpha')} the coefficients are biased, and have no intervals. "
+                f"Omit that or {option('inference', 'profile')}."
+            )
         for name in ("errors", "inference") if self.cluster is not None else ():
             if (value := getattr(self, name)) in ("model", "scaled", "profile"):
                 raise SurelineError(

@@ -159,6 +159,7 @@ def test_an_update_that_moves_too_far_is_refused():
     ("formula", "options", "message"),
     [
         ("y ~ s(x)", {}, "A curve cannot"),
+        ("y ~ s(copies)", {"alpha": 5}, "A curve cannot"),
         ("y ~ x + z", {"alpha": "auto"}, "A tuned penalty"),
         ("y ~ x + z", {"alpha": 1, "l1_ratio": 1}, "lasso"),
         ("y ~ x", {"errors": "robust"}, "Robust errors cannot"),

@@ -143,6 +143,7 @@ def test_the_command_line_the_file_and_the_picture(cli):
         ("x", {"alpha": "best"}, "or 'auto'"),
         ("s(x)", LASSO, "l1_ratio cannot go with a curve"),
         ("x | site", LASSO, "alpha"),
+        ("x", {"alpha": 1, "inference": "profile"}, "have no intervals"),
         ("x", LASSO | {"errors": "robust"}, "errors='robust' would change nothing"),
         ("x", {"alpha": 1, "l1_ratio": 1, "cluster": "site"}, "cluster would change nothing"),
     ],

@@ -41,7 +41,7 @@ def check_updatable(model: Model) -> None:
 
 def _refusal_of_fit(model: Model) -> str | None:
     findings, design = model.findings, model.design
-    if design.curved or findings.curves:
+    if any(term[0].op == "s" for term in model.formula.terms):  # even one that had too few rows to bend
         return _BY_OPTION["learner", "curve"]
     if findings.errors == "robust":
         return _ROBUST
