@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
-from scipy import special
 
 from sureline.arrays import Indices, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.quadratic import Quadratic, total_quadratic
 from sureline.families import Family
+from sureline.solvers.dispersion import pearson_chi_squared, shows_overdispersion
 from sureline.solvers.firth import leverages
 from sureline.solvers.likelihood import Likelihood
 from sureline.solvers.newton import shorten
@@ -24,7 +24,6 @@ MAX_BINNED_SQUARES = 12  # passes of least squares, each of which should gain se
 SWEEPS, FEW_SWEEPS = 30, 3  # over the strengths; few, where the next reweighting will move them anyway
 REACH = 4.0  # how far one reweighting is trusted to move the logarithm of a strength
 WORTH = 0.5  # in twice the log-likelihood; less is a tie, which the simpler model wins
-OVERDISPERSED_BELOW = 0.01
 
 
 @dataclass(frozen=True)
@@ -175,9 +174,9 @@ def _working(task: Smoothing, coef: Vector, sums: Quadratic, last: Smoothed | No
     family, drift, squares = task.family, np.zeros(len(coef)), 2 * sums.value
     is_scaled, df = family.estimates_dispersion, max(task.n - len(task.straight), 1e-6)
     if not family.is_quadratic and (is_scaled or task.may_scale):
-        squares = task.rows.reduce(partial(_pearson, coef=coef), operator.add)
+        squares = pearson_chi_squared(task.rows, coef)
         left = df if last is None else max(task.n - last.edf.sum(), 1.0)
-        is_scaled = is_scaled or special.chdtrc(left, squares) < OVERDISPERSED_BELOW
+        is_scaled = is_scaled or shows_overdispersion(squares, left)
     # The drift costs more than a pass, and matters only where rows are few.
     if last is not None and family.can_escape and not (family.several_scores or task.is_binned):
         share = partial(leverages, coef=coef, root=last.choice.factor.root, heavy_rows=1)
@@ -186,8 +185,3 @@ def _working(task: Smoothing, coef: Vector, sums: Quadratic, last: Smoothed | No
     resolution = 1e-4 if task.is_binned else 1e-13
     problem = Working(coef, sums.gradient, sums.hessian, squares, residual_df, task.free, task.base, drift, resolution)
     return problem, squares / df if is_scaled else 1.0
-
-
-def _pearson(block: Block, coef: Vector) -> float:
-    _, slope, curvature = block.derivatives(coef)
-    return float(block.weight @ (slope**2 / np.maximum(curvature, 1e-300)))

@@ -2,18 +2,16 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
-from scipy import special
 
 from sureline.arrays import Mask, Vector
 from sureline.design.block import Block
 from sureline.fitting.estimate import Estimate
 from sureline.inference.level_sandwich import lone_levels
 from sureline.inference.uncertainty import finite
-
-OVERDISPERSED_BELOW = 0.01  # the p-value of Pearson's chi-squared
+from sureline.solvers.dispersion import pearson_chi_squared, shows_overdispersion
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ class Statistics:
         if not problem.data.is_small and solution.sums and math.isfinite(known := solution.sums[1].pearson):
             return known
         earlier = problem.memory.pearson if problem.memory else 0.0
-        return earlier + float(problem.rows.reduce(partial(_pearson, coef=solution.coef), np.add))
+        return earlier + pearson_chi_squared(problem.rows, solution.coef)
 
     @cached_property
     def constant(self) -> float:
@@ -67,8 +65,7 @@ class Statistics:
         family = self.estimate.problem.family
         if not ((family.may_overdisperse or family.estimates_shape) and self.df and self.has_dispersion):
             return False
-        is_wider = family.may_overdisperse and special.chdtrc(self.df, self.pearson) < OVERDISPERSED_BELOW
-        return bool(is_wider) or self.has_fractions
+        return (family.may_overdisperse and shows_overdispersion(self.pearson, self.df)) or self.has_fractions
 
     @property
     def has_fractions(self) -> bool:
@@ -129,12 +126,6 @@ class Statistics:
     def _target_sums(self) -> Vector:
         problem = self.estimate.problem
         return problem.rows.reduce(_rate_sums if problem.weight_kind == "exposure" else _target_sums, np.add)
-
-
-def _pearson(block: Block, coef: Vector) -> float:
-    mean = block.family.mean(block.scores(coef))
-    variance = np.maximum(block.family.variance(mean, block.outcome.shape), 1e-300)
-    return float(block.weight @ ((block.y - mean) ** 2 / variance))
 
 
 def _target_sums(block: Block) -> Vector:
