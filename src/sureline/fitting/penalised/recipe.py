@@ -22,7 +22,7 @@ from sureline.notes.penalty import NothingPredicts
 from sureline.solvers.factor import Factor
 from sureline.solvers.penalised.coefficients import to_family
 from sureline.solvers.penalised.newton import Fits
-from sureline.solvers.penalised.path import Trail, follow, tune
+from sureline.solvers.penalised.path import History, follow, tune
 from sureline.solvers.solution import Solution
 
 # On the way to a given penalty. Many make a better picture, and few save passes.
@@ -37,14 +37,14 @@ def estimate_penalised(problem: Problem) -> Estimate:
     start = np.zeros(formulation.layout.size)
     start[0] = formulation.start
     steepest = fits.begin(start)
-    trail = Trail(partial(standardised, formulation), list(fits.points))
+    history = History(partial(standardised, formulation), list(fits.points))
     if spec.alpha == "auto":
-        point = tune(fits, trail, steepest, _curvature(problem, fits), wide=problem.n < len(design.candidates))
+        point = tune(fits, history, steepest, _curvature(problem, fits), wide=problem.n < len(design.candidates))
     else:
-        point = follow(fits, trail, spec.alpha, steepest, SMALL_STEPS if problem.data.is_small else LARGE_STEPS)
+        point = follow(fits, history, spec.alpha, steepest, SMALL_STEPS if problem.data.is_small else LARGE_STEPS)
     coef = to_family(layout, formulation.layout.in_each_copy(formulation.to_slots, point.coef))
-    path = record(problem, formulation, trail)
-    notes: list[Note] = [NothingPredicts()] if path.n_folds and not trail.chosen and path.n_terms else []
+    path = record(problem, formulation, history)
+    notes: list[Note] = [NothingPredicts()] if path.n_folds and not history.chosen and path.n_terms else []
     if has_bands(problem):
         estimate = estimate_straight(replace(problem, spec=replace(spec, alpha=path.alpha), start=coef))
         return replace(estimate, problem=problem, path=path, notes=(*estimate.notes, *notes))
@@ -67,7 +67,7 @@ def estimate_penalised(problem: Problem) -> Estimate:
         report,
         shown,
         notes=tuple(notes),
-        variation=2 * trail.without_terms[-1].loss if problem.family.is_quadratic else None,
+        variation=2 * history.without_terms[-1].loss if problem.family.is_quadratic else None,
         path=path,
     )
 

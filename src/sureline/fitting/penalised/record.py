@@ -13,7 +13,7 @@ from sureline.fitting.problem import Problem
 from sureline.inference.uncertainty import finite
 from sureline.model.path import Measure, PenaltyPath
 from sureline.solvers.penalised.losses import Folded
-from sureline.solvers.penalised.path import Trail
+from sureline.solvers.penalised.path import History
 from sureline.table.labels import label_text
 
 MOST_TRACES = 40
@@ -27,24 +27,26 @@ def standardised(formulation: Formulation, coef: Vector) -> Vector:
     )
 
 
-def record(problem: Problem, formulation: Formulation, trail: Trail) -> PenaltyPath:
+def record(problem: Problem, formulation: Formulation, history: History) -> PenaltyPath:
     design, outcome, copies = problem.design, problem.outcome, formulation.layout.copies
     # The largest at the chosen penalty, and then of those that come in later.
-    ranked = [kept[np.argsort(-np.abs(values))] for kept, values in (trail.largest[trail.chosen], trail.largest[-1])]
+    ranked = [
+        kept[np.argsort(-np.abs(values))] for kept, values in (history.largest[history.chosen], history.largest[-1])
+    ]
     places = np.array(list(dict.fromkeys(np.concatenate(ranked).tolist()))[:MOST_TRACES], dtype=np.intp)
     labels = [f" ({label_text(label)})" for label in outcome.classes or ()] if copies > 1 else [""]
     names = (design.name_of(place % design.n_slots) + labels[place // design.n_slots] for place in places.tolist())
-    traces = (tuple(float(f"{x:.5g}") for x in trace) for trace in (trail.traces(places) * outcome.scale).tolist())
+    traces = (tuple(float(f"{x:.5g}") for x in trace) for trace in (history.traces(places) * outcome.scale).tolist())
     n_terms = copies * (len(design.candidates) - design.intercept)
     path = PenaltyPath(
-        tuple(trail.alphas), trail.chosen, tuple(trail.n_kept), n_terms, dict(zip(names, traces, strict=True))
+        tuple(history.alphas), history.chosen, tuple(history.n_kept), n_terms, dict(zip(names, traces, strict=True))
     )
-    return _with_scores(path, problem, formulation, trail) if np.count_nonzero(formulation.fold_weights) > 1 else path
+    return _with_scores(path, problem, formulation, history) if np.count_nonzero(formulation.fold_weights) > 1 else path
 
 
-def _with_scores(path: PenaltyPath, problem: Problem, formulation: Formulation, trail: Trail) -> PenaltyPath:
+def _with_scores(path: PenaltyPath, problem: Problem, formulation: Formulation, history: History) -> PenaltyPath:
     family, weights = problem.family, formulation.fold_weights
-    sums = np.array([[point.held_out for point in trail.without_terms[:-1]], *trail.held_out])
+    sums = np.array([[point.held_out for point in history.without_terms[:-1]], *history.held_out])
     measure: Measure = "log loss"
     if family.is_quadratic:
         measure, sums = "mean squared error", 2 * np.maximum(sums, 0) * np.float64(problem.outcome.scale) ** 2

@@ -65,7 +65,7 @@ def row_sums(piece: Folded, fit: int, moves: Matrix) -> RowSums:
         loss, slopes = block.several.slopes(scores.T, block.y)
         slopes, curvature = slopes.T, np.zeros(1)
     else:
-        derivatives = family.derivatives if family.is_canonical else family.observed_derivatives
+        derivatives = family.derivatives_for(expected=False)
         loss, slope, curvature = derivatives(scores[0], block.y, block.outcome.shape)
         slopes = slope[None]
     held = piece.folds == fit

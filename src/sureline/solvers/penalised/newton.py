@@ -15,7 +15,7 @@ from sureline.table.threads import map_in_order
 
 MAX_STEPS, MAX_CUTS = 200, 16
 MOST_ROUNDING = 1e5
-# How closely the optimality conditions must hold, as a share of the penalty's pull on one term. Neighbours on a
+# How closely the optimality conditions must hold, as a share of the penalty's slope on one term. Neighbours on a
 # path differ by 0.05 to 0.09 of it.
 ON_THE_PATH, NEAR_THE_BEST, AT_THE_END = 1e-2, 1e-5, 1e-10
 
@@ -76,7 +76,9 @@ class Fits:
         for attempt in range(MAX_STEPS):
             # Nearly collinear terms round more than that, which shows only when steps stop helping.
             floor = self.rounding * min(2.0 ** max(attempt - 12, 0), MOST_ROUNDING)
-            tolerances = {fit: max(share * self._pull(penalties[fit], self.points[fit].coef), floor) for fit in fits}
+            tolerances = {
+                fit: max(share * self._penalty_slope(penalties[fit], self.points[fit].coef), floor) for fit in fits
+            }
             misses = {fit: violation(penalties[fit], self.points[fit].coef, self.points[fit].gradient) for fit in fits}
             fits = [fit for fit in fits if misses[fit] > tolerances[fit]]
             if not fits:
@@ -111,7 +113,7 @@ class Fits:
                 return
             fits, coefs = list(refused), list(refused.values())
 
-    def _pull(self, penalty: Penalty, coef: Vector) -> float:
+    def _penalty_slope(self, penalty: Penalty, coef: Vector) -> float:
         if not penalty.l2:
             return penalty.l1
         _, squares, count = sizes(self.spreads, coef)

@@ -16,7 +16,7 @@ MOST_REMEMBERED = 2000
 
 
 @dataclass
-class Trail:
+class History:
     """What was met on the way. Of each fit of all the rows it keeps only the largest standardised coefficients."""
 
     standardise: Callable[[Vector], Vector]
@@ -50,19 +50,19 @@ class Trail:
         return np.array([(kept == places[:, None]) @ values for kept, values in self.largest]).T
 
 
-def follow(fits: Fits, trail: Trail, alpha: float, steepest: float, steps: int) -> Point:
+def follow(fits: Fits, history: History, alpha: float, steepest: float, steps: int) -> Point:
     """One penalty. Coming down to it in steps keeps the working set small."""
     if fits.l1 and (first := steepest / fits.l1) > alpha:
         for heavier in np.geomspace(first, max(alpha, 1e-6 * first), steps + 1)[:-1].tolist():
             fits.advance(heavier)
-            trail.add(heavier, fits.points)
+            history.add(heavier, fits.points)
     point = fits.finish(alpha, fits.points[-1].coef)
-    trail.chosen = len(trail.alphas)
-    trail.add(alpha, fits.points)
+    history.chosen = len(history.alphas)
+    history.add(alpha, fits.points)
     return point
 
 
-def tune(fits: Fits, trail: Trail, steepest: float, curvature: float, wide: bool) -> Point:
+def tune(fits: Fits, history: History, steepest: float, curvature: float, wide: bool) -> Point:
     """`steepest` is the largest standardised gradient with no term kept, and `curvature` the constant's."""
     first, last = _ends(fits, steepest, curvature, WIDE_DEPTH if wide else TALL_DEPTH)
     best, least, gain = fits.points, math.inf, 0.0
@@ -71,23 +71,23 @@ def tune(fits: Fits, trail: Trail, steepest: float, curvature: float, wide: bool
         if step >= LENGTH and not gain > 1e-3 * abs(least):
             break
         fits.advance(first * (last / first) ** (step / (LENGTH - 1)))
-        trail.add(fits.alphas[-1], fits.points)
-        gain = least - sum(trail.held_out[-1])
+        history.add(fits.alphas[-1], fits.points)
+        gain = least - sum(history.held_out[-1])
         if gain > 0:
-            best, least = list(fits.points), sum(trail.held_out[-1])
-    trail.chosen = _choose(fits, trail, best)
+            best, least = list(fits.points), sum(history.held_out[-1])
+    history.chosen = _choose(fits, history, best)
     # The first penalty leaves the whole fit no term, though some folds may have one. So no terms is a rival too.
-    nothing = [point.held_out for point in trail.without_terms[:-1]]
-    if trail.n_kept[0] == 0 and (trail.chosen == 0 or sum(nothing) <= sum(trail.held_out[trail.chosen])):
-        trail.chosen, trail.held_out[0], best = 0, nothing, trail.without_terms
-    point = fits.finish(trail.alphas[trail.chosen], best[-1].coef)
-    trail.correct(point)
+    nothing = [point.held_out for point in history.without_terms[:-1]]
+    if history.n_kept[0] == 0 and (history.chosen == 0 or sum(nothing) <= sum(history.held_out[history.chosen])):
+        history.chosen, history.held_out[0], best = 0, nothing, history.without_terms
+    point = fits.finish(history.alphas[history.chosen], best[-1].coef)
+    history.correct(point)
     return point
 
 
-def _choose(fits: Fits, trail: Trail, near: list[Point]) -> int:
+def _choose(fits: Fits, history: History, near: list[Point]) -> int:
     """The errors on the path are rough. Every one that might be the least is made exact."""
-    errors, doubt = np.sum(trail.held_out, axis=1), 0.0
+    errors, doubt = np.sum(history.held_out, axis=1), 0.0
     is_rough = np.ones(len(errors), dtype=bool)
     while True:
         # Rounding must not choose, since it depends on the order of the rows. The heavier penalty wins a tie.
@@ -97,9 +97,9 @@ def _choose(fits: Fits, trail: Trail, near: list[Point]) -> int:
         if len(rivals) == 0:
             return chosen
         step = int(rivals[distance[rivals].argmin()])
-        near = fits.refine(trail.alphas[step], near)
-        trail.held_out[step] = [point.held_out for point in near[:-1]]
-        exact = sum(trail.held_out[step])
+        near = fits.refine(history.alphas[step], near)
+        history.held_out[step] = [point.held_out for point in near[:-1]]
+        exact = sum(history.held_out[step])
         doubt = max(doubt, 2 * abs(exact - errors[step])) if math.isfinite(exact + errors[step]) else doubt
         errors[step], is_rough[step] = exact, False
 

@@ -1,10 +1,8 @@
 """The loss of a table with few terms. It is read piece by piece, wherever it is, and its Hessians are matrices."""
 
-import operator
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +13,7 @@ from sureline.design.quadratic import Quadratic, block_quadratic
 from sureline.solvers.penalised.coefficients import own_hessian, to_family
 from sureline.solvers.penalised.descent import Hessian, product
 from sureline.solvers.penalised.losses import NEVER_HELD, Folded, Point, by_score, gradients, row_sums
-from sureline.table.rows import Rows
+from sureline.table.rows import Rows, add_each
 
 
 class ByPasses:
@@ -27,14 +25,14 @@ class ByPasses:
         self.wasted = 0  # gradients, since the Hessians were renewed
 
     def at(self, fits: Sequence[int], coefs: Sequence[Vector]) -> list[Point]:
-        return self.rows.reduce(partial(_piece_points, fits=fits, coefs=coefs), _add_each)
+        return self.rows.reduce(partial(_piece_points, fits=fits, coefs=coefs), add_each)
 
     def hessians(self, fits: Sequence[int], points: Sequence[Point], attempt: int) -> list[Hessian]:
         self.wasted += len(fits) * (attempt > 0)
         coefs = [to_family(self.layout, point.coef) for point in points]
         cost = len(coefs[0]) / 5  # of a Hessian, in gradients
         if attempt > 3 + min(cost / 5, 8) or not self.n_folds:
-            own = self.rows.reduce(partial(_own_quadratics, fits=fits, coefs=coefs), _add_each)
+            own = self.rows.reduce(partial(_own_quadratics, fits=fits, coefs=coefs), add_each)
             self.kept |= zip(fits, map(self._hessian, own), strict=True)
         elif len(self.kept) <= self.n_folds or self.wasted > cost:
             # One fit's curvature is close to the others', and then the folds' shares add up to them all.
@@ -75,7 +73,7 @@ class ByGrams:
 
 
 def _fold_quadratics(rows: Rows[Folded], folds: Sequence[int], coef: Vector) -> list[Quadratic]:
-    return rows.reduce(partial(_piece_quadratics, folds=folds, coef=coef), _add_each)
+    return rows.reduce(partial(_piece_quadratics, folds=folds, coef=coef), add_each)
 
 
 def _piece_quadratics(piece: Folded, folds: Sequence[int], coef: Vector) -> list[Quadratic]:
@@ -101,7 +99,3 @@ def _piece_points(piece: Folded, fits: Sequence[int], coefs: Sequence[Vector]) -
 def _leaving_each_out(shares: list[AnyArray], n_folds: int) -> list[AnyArray]:
     total = sum(shares[1:], shares[0])
     return [*(total - share for share in shares[:n_folds]), total]
-
-
-def _add_each(first: list[Any], second: list[Any]) -> list[Any]:
-    return list(map(operator.add, first, second))
