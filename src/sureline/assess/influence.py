@@ -10,6 +10,7 @@ from sureline.assess.refitting import with_plain_errors
 from sureline.design.block import Block
 from sureline.design.picking import Picked, lowest_rows
 from sureline.design.several import score_roots
+from sureline.families.several import pair_matrices
 from sureline.model import Model
 from sureline.notes.fit import ExactFit
 
@@ -63,10 +64,7 @@ def _of_several_scores(model: Model, root: Matrix, block: Block) -> Vector:
     for chunk, roots in score_roots(block, root):
         scores, weight = chunk.scores(model.coef), _weight_of_one(model, chunk)
         spread = roots @ roots.swapaxes(1, 2)
-        information = np.zeros_like(spread)
-        for a, b, values in chunk.several.information(scores):
-            information[:, a, b] = information[:, b, a] = weight * values
-        free = np.eye(m) - information @ spread
+        free = np.eye(m) - pair_matrices(chunk.several.information(scores), weight, m) @ spread
         is_free = np.linalg.det(free) > 1e-9
         free[~is_free] = np.eye(m)
         gradient = np.linalg.solve(free, (weight[:, None] * chunk.several.slopes(scores, chunk.y)[1])[:, :, None])

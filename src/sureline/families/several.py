@@ -89,3 +89,11 @@ class SeveralScores(Family):
 def own_places(y: AnyArray) -> Indices:
     """Where each row's own class is, in a flattened matrix of classes x rows."""
     return np.asarray(y * len(y) + np.arange(len(y)))
+
+
+def pair_matrices(pairs: Pairs, weight: Vector, n_scores: int) -> AnyArray:
+    """Rows x scores x scores, each times its row's weight."""
+    matrices = np.zeros((len(weight), n_scores, n_scores))
+    for a, b, values in pairs:
+        matrices[:, a, b] = matrices[:, b, a] = weight * values
+    return matrices

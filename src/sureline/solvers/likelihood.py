@@ -10,7 +10,7 @@ from sureline.design.block import Block
 from sureline.design.design import Design
 from sureline.design.layout import Layout
 from sureline.design.quadratic import total_quadratic
-from sureline.families.several import SeveralScores
+from sureline.families.several import SeveralScores, pair_matrices
 from sureline.solvers.earlier import Continued
 from sureline.solvers.factor import Factor, factorise
 from sureline.solvers.newton import Iterate, Local, SecondOrder, bfgs_solve, newton_iterates
@@ -53,10 +53,8 @@ def curvatures(block: Block, *, coef: Vector, expected: bool = True) -> AnyArray
     """Each row's weight in the information. Rows far too certain to matter get 0, and can be passed over."""
     family, scores = block.family, block.scores(coef)
     if isinstance(family, SeveralScores):
-        matrices = np.zeros((*scores.shape, scores.shape[1]))
-        for a, b, values in family.information(scores) if expected else family.curvatures(scores, block.y):
-            matrices[:, a, b] = matrices[:, b, a] = block.weight * values
-        return matrices
+        pairs = family.information(scores) if expected else family.curvatures(scores, block.y)
+        return pair_matrices(pairs, block.weight, scores.shape[1])
     derivatives = family.derivatives_for(expected=expected)
     curvature = derivatives(scores, block.y, block.outcome.shape)[2]
     return np.where(curvature > 1e-100, block.weight * curvature, 0.0)
