@@ -10,7 +10,8 @@ from sureline.design.quadratic import Quadratic, total_quadratic
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.identify import STRONG_INFLATION, Identified, identify, variance_inflation
 from sureline.solvers.factor import cholesky
-from sureline.solvers.likelihood import Likelihood, quasi_newton
+from sureline.solvers.likelihood import Likelihood
+from sureline.solvers.quasi_newton import quasi_newton
 from sureline.solvers.rank import Rank, well_conditioned
 from sureline.table.batch import Batch
 from sureline.table.rows import LocalRows, Rows
