@@ -11,8 +11,8 @@ from sureline.design.block import COMPILE_FROM_CELLS, Block
 from sureline.errors import SurelineError
 from sureline.estimators.inputs import is_dask
 from sureline.model import Model, Prediction
+from sureline.model.obstacles import obstacles
 from sureline.model.prediction import weight_columns, with_weights
-from sureline.model.problems import obstacles
 from sureline.names import listed
 from sureline.sources.frames import as_frame, column_names, is_instance
 from sureline.sources.lazy import frames_of

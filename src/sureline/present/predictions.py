@@ -12,8 +12,8 @@ from sureline.design.block import Block
 from sureline.fitting.frame import to_read
 from sureline.formatting import format_value
 from sureline.model import Model, Prediction
+from sureline.model.obstacles import extrapolations, obstacles
 from sureline.model.prediction import weight_columns, with_weights
-from sureline.model.problems import extrapolations, obstacles
 from sureline.names import counted
 from sureline.present.export.copying import Copier
 from sureline.sources.files.options import ReadOptions

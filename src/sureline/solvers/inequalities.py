@@ -23,7 +23,7 @@ def margins(block: Block, direction: Vector) -> Vector:
     return np.where(block.sign == 0, -np.abs(moves), block.sign * moves)
 
 
-def widest_margin(block: Block, direction: Vector) -> float:
+def greatest_margin(block: Block, direction: Vector) -> float:
     return float((gains if block.family.several_scores else margins)(block, direction).max(initial=0))
 
 
@@ -35,7 +35,7 @@ def gains(block: Block, direction: AnyArray) -> AnyArray:
     return np.asarray((moves[rows, own] - moves[rows, rival]) / lengths(block).reshape(-1, *[1] * (moves.ndim - 2)))
 
 
-def written_out(block: Block, frame: Matrix) -> Matrix:
+def inequality_matrix(block: Block, frame: Matrix) -> Matrix:
     """Inequalities x the directions of `frame`."""
     if block.family.several_scores:
         return gains(block, frame).reshape(-1, frame.shape[1])

@@ -18,7 +18,7 @@ from sureline.design.block import Block
 from sureline.design.picking import joined, lowest_rows
 from sureline.policy import POLICY
 from sureline.solvers.factor import Factor, row_triangle
-from sureline.solvers.inequalities import lengths, margins, total_inequality, widest_margin, written_out
+from sureline.solvers.inequalities import greatest_margin, inequality_matrix, lengths, margins, total_inequality
 from sureline.solvers.one_sided import one_sided
 from sureline.solvers.solution import NotConvergedError
 from sureline.table.rows import Rows
@@ -55,7 +55,7 @@ def find_separation(rows: Rows[Block], sample: Block, slots: Indices, hint: Vect
         # Summed over all rows: summed over the working set, it would miss a few separated rows among many.
         total = rows.reduce(total_inequality, operator.add) @ search.frame
         direction = search.until_all_rows_hold(partial(_furthest_direction, total=total))
-        widest = rows.reduce(partial(widest_margin, direction=direction), max)
+        widest = rows.reduce(partial(greatest_margin, direction=direction), max)
         if len(alone) == 0 and widest <= 1e-6:
             return Separation("none", direction, alone)
     strict = search.until_all_rows_hold(_widest_direction)
@@ -102,7 +102,7 @@ class _Search:
         """Solve on the working rows; add the rows that fall short of the margin it claims; repeat."""
         for _ in range(MAX_ROUNDS):
             block = self.working
-            signed = written_out(block, self.frame)
+            signed = inequality_matrix(block, self.frame)
             coordinates, claimed = program(signed)
             direction = self.frame @ coordinates
             if not direction.any():
