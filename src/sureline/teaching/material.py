@@ -18,7 +18,6 @@ from sureline.present.equation import digits_needed
 from sureline.present.reading import describe_reading
 from sureline.sources.memory import memory_table
 from sureline.spec import Spec
-from sureline.table.labels import label_text
 from sureline.table.table import Column, Table
 from sureline.teaching.functions import gaussian
 
@@ -67,7 +66,7 @@ def material_from(table: Table, spec: Spec) -> Material:
         "curve" if family == "curve" else "perceptron" if verdict else "straight",
         tuple(design.columns),
         Column(outcome.name, outcome.kind),
-        tuple(map(label_text, outcome.classes or ())),
+        tuple(outcome.class_texts),
         x,
         y,
         block.weight,

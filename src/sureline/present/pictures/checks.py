@@ -12,7 +12,6 @@ from sureline.assess.scores import Ranking
 from sureline.design.block import Block
 from sureline.model import Model, Prediction
 from sureline.present.pictures.columns import (
-    classes_of,
     observed_shares,
 )
 from sureline.present.pictures.figure import Drawing
@@ -71,7 +70,7 @@ def _draw_roc(ax: Axes, checked: Checked, title: str) -> None:
         if own.min() < 1 and own.max() > 0:
             ranking = Ranking.of(checked.predicted[:, series.column] if several else checked.scores, own, block.weight)
             ax.plot(*ranking.roc(), color=series.colour, linestyle=dashes_of(series.column), label=series.label or None)
-    names = ["other classes", "class"] if several else class_labels(model.target, classes_of(model))
+    names = ["other classes", "class"] if several else class_labels(model.target, model.outcome.class_texts)
     other, own_name = names or ["failures", "successes"]
     label_axis(ax.xaxis, f"share of {other} wrongly called")
     label_axis(ax.yaxis, f"share of {own_name} found")

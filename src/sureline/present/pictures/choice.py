@@ -14,7 +14,6 @@ from sureline.names import find_column, listed
 from sureline.present.pictures.along_one import draw_along_one
 from sureline.present.pictures.by_level import draw_by_level, level_names
 from sureline.present.pictures.columns import (
-    classes_of,
     features_of,
     levels_of,
 )
@@ -114,7 +113,7 @@ def _of_view(whole: View) -> list[Drawing]:
     for view in whole.panels():
         counts = [0 if is_plane else len(levels_of(model, name)) for name in view.names]
         if not counts or counts[0]:
-            n_series = len(classes_of(model)) if model.family.several_scores else max([1, *counts[1:]])
+            n_series = len(model.outcome.class_texts) if model.family.several_scores else max([1, *counts[1:]])
             height = partial(_height, level_names(view), min(0.22 * n_series + 0.1, 1.5), 0.8)
             drawings.append(Drawing(partial(draw_by_level, view=view), height))
         elif counts == [0, 0]:

@@ -6,7 +6,6 @@ from sureline.design.block import Block
 from sureline.formatting import format_value
 from sureline.formula.tree import column
 from sureline.model import Model
-from sureline.table.labels import label_text
 from sureline.table.table import Column
 
 
@@ -29,10 +28,6 @@ def levels_of(model: Model, name: str) -> dict[str, float]:
 def values_of(block: Block, name: str) -> AnyArray:
     """As `levels_of` codes them."""
     return block.levels[name] if name in block.design.levels else block.values(column(name))
-
-
-def classes_of(model: Model) -> list[str]:
-    return list(map(label_text, model.outcome.classes or ()))
 
 
 def observed_shares(model: Model, block: Block) -> Matrix:

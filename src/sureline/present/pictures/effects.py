@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from sureline.model import Model, Prediction
 from sureline.present.pictures.along_one import grid_along
 from sureline.present.pictures.columns import (
-    classes_of,
     values_of,
 )
 from sureline.present.pictures.layout import annotate, name_rows, title_legend
@@ -87,7 +86,7 @@ def draw_chart(ax: Axes, model: Model, chart: Chart) -> None:
         values = np.array([row.effects.get(label, [np.nan] * 3) for row in chart.rows])
         values = np.exp(values.clip(-100, 100)) if is_ratio else values
         heights = middles - 0.7 / len(labels) * (k - (len(labels) - 1) / 2)
-        own = classes_of(model).index(label) if label else 0
+        own = model.outcome.class_texts.index(label) if label else 0
         ax.hlines(heights, values[:, 1], values[:, 2], color=colour_of(own), linewidth=2, gid="intervals")
         style: Any = {"color": colour_of(own) if label else INK, "markersize": 5, "gid": "effects"}
         ax.plot(values[:, 0], heights, marker_of(own), label=literal(label) or None, **style)
@@ -107,7 +106,7 @@ def draw_chart(ax: Axes, model: Model, chart: Chart) -> None:
 
 
 def _chart_quantity(model: Model) -> str:
-    family, name, classes = model.family, model.outcome.name, classes_of(model)
+    family, name, classes = model.family, model.outcome.name, model.outcome.class_texts
     if model.findings.verdict:
         return "change in the score"
     if family.is_ordered:

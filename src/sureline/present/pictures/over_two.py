@@ -8,7 +8,6 @@ from matplotlib.ticker import MaxNLocator
 from sureline.arrays import AnyArray, Matrix
 from sureline.model import Prediction
 from sureline.present.pictures.columns import (
-    classes_of,
     gives_probability,
     values_of,
 )
@@ -66,7 +65,7 @@ def _draw_surface(ax: Axes, view: View, mesh: Mesh, mean: Matrix) -> None:
 
 def _draw_regions(ax: Axes, view: View, mesh: Mesh, shares: AnyArray) -> None:
     """Each class where it is the likeliest."""
-    labels, (runner_up, top) = classes_of(view.model), np.sort(shares, axis=0)[-2:]
+    labels, (runner_up, top) = view.model.outcome.class_texts, np.sort(shares, axis=0)[-2:]
     for label, colour, own in zip(
         labels, class_colours(len(labels), view.model.family.is_ordered), shares, strict=True
     ):
@@ -123,7 +122,7 @@ def _draw_outcomes(ax: Axes, view: View) -> None:
         style = {"cmap": SHARE_COLOURS, "vmin": 0, "vmax": 1, "alpha": 1, "edgecolors": INK, "linewidths": 0.5}
         scatter(ax, x, y, len(x), c=shown.y, s=sizes_for(shown.weight), label="observed share", **style)
         return
-    classes = classes_of(model)
+    classes = model.outcome.class_texts
     scatter_classes(ax, x, y, shown.y, model.target, classes, model.family.is_ordered)
     if not model.family.several_scores and class_labels(model.target, classes) == classes:
         title_legend(ax, literal(model.target))

@@ -6,7 +6,6 @@ from matplotlib.axes import Axes
 from sureline.arrays import Vector
 from sureline.design.block import Block
 from sureline.present.pictures.columns import (
-    classes_of,
     gives_probability,
     observed_shares,
     values_of,
@@ -57,7 +56,7 @@ def _draw_proportions(ax: Axes, view: View, shown: Block, every: list[Series]) -
 def _draw_strips(ax: Axes, view: View, shown: Block, every: list[Series], top: float) -> None:
     model, heights = view.model, top * class_strips(shown.y)
     if len(every) == 1:
-        scatter_classes(ax, values_of(shown, view.names[0]), heights, shown.y, model.target, classes_of(model))
+        scatter_classes(ax, values_of(shown, view.names[0]), heights, shown.y, model.target, model.outcome.class_texts)
     else:
         _draw_points(ax, view, shown, heights, every, "", sizes_for(np.ones(len(shown))))
     if top < 1:  # that strip is not at a probability of its own height

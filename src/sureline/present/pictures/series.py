@@ -9,7 +9,6 @@ from matplotlib.axis import Axis
 from sureline.arrays import Mask
 from sureline.design.block import Block
 from sureline.present.pictures.columns import (
-    classes_of,
     levels_of,
     values_of,
 )
@@ -40,7 +39,7 @@ def series_of(ax: Axes, view: View) -> list[Series]:
     model = view.model
     if model.family.several_scores:
         title_legend(ax, literal(model.target))
-        labels = classes_of(model)
+        labels = model.outcome.class_texts
         colours = class_colours(len(labels), model.family.is_ordered)
         return [Series(literal(label), colours[k], marker_of(k), column=k) for k, label in enumerate(labels)]
     if len(view.names) < 2:

@@ -18,7 +18,6 @@ from sureline.formula.tree import column
 from sureline.model import Model, Prediction
 from sureline.names import listed
 from sureline.present.pictures.columns import (
-    classes_of,
     features_of,
     gives_probability,
     levels_of,
@@ -161,7 +160,7 @@ class View:
         if family.several_scores:
             return "probability"
         if family.takes_labels:
-            event = f"{model.target} = {classes_of(model)[1]}"
+            event = f"{model.target} = {model.outcome.class_texts[1]}"
             return f"P({event})" if gives_probability(model) else event
         if family.trials_role == "trials":
             return f"{model.target} / {model.roles['trials'].operand}"
