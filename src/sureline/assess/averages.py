@@ -129,7 +129,7 @@ class _Averager:
         return np.dot(weight, mean), jacobian
 
     def _own_share(self, terms: Subdesign, altered: Block, weight: Vector) -> Total:
-        """Of a mean that is the score itself."""
+        """What these terms alone add to the total, where the mean is the score itself."""
         jacobian = np.zeros(len(self.coef))
         jacobian[terms.slots] = altered.rmatvec(weight)
         value = jacobian @ self.coef + (0.0 if altered.offset is None else weight @ altered.offset)

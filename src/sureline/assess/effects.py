@@ -102,7 +102,7 @@ def means(model: Model, table: Table, by: Sequence[str], differences: bool = Fal
 
 
 def find_feature(wanted: str, names: Sequence[str]) -> str:
-    """The table may well have a column that the model does not."""
+    """Like `find_column`, but its error speaks of the model, since the table may well have that column."""
     try:
         return find_column(wanted, names)
     except SurelineError:

@@ -48,7 +48,7 @@ def is_nested(smaller: Model, larger: Model) -> bool:
 
 
 def adds_shape(smaller: Model, larger: Model) -> bool:
-    """As the negative binomial does to the Poisson."""
+    """Whether the larger's family is the smaller's plus a shape, as the negative binomial is the Poisson's."""
     is_special_case = isinstance(larger.family, type(smaller.family))
     return is_special_case and larger.family.estimates_shape and not smaller.family.estimates_shape
 

@@ -24,7 +24,7 @@ def refitted(model: Model, table: Table, **changes: Any) -> Model:
 
 
 def with_plain_errors(model: Model, table: Table, **changes: Any) -> Model:
-    """Those cost least, and their covariance is the inverse of the information."""
+    """Refit with Wald's model-based errors, the cheapest, whose covariance is the inverse of the information."""
     if "cluster" in table.roles:
         whole, roles = table.whole, dict(table.roles)
         del roles["cluster"]

@@ -66,7 +66,7 @@ class ModelRows:
 
     @cached_property
     def weight(self) -> Vector:
-        """In every sum."""
+        """Each row's weight in every sum: the user's, times its trials."""
         return self.copies if self.family.trials_role is None else self.copies * self.trials
 
     @cached_property
@@ -140,7 +140,7 @@ class ModelRows:
         return self if (known := self.is_known).all() else self.take(known)
 
     def features(self, term: Term) -> list[Vector]:
-        """What a basis is of."""
+        """The values at which a term's basis is evaluated."""
         return [
             self.values(n.expression) ** n.power if n.power > 1 else self.values(n.expression) for n in term.numbers
         ]

@@ -19,7 +19,7 @@ from sureline.table.table import Column, Table
 def labelled_table_for(
     model: Model, X: Any, y: Any, weight: Any, cleanup: ExitStack, threads: int, owner: str = "the model"
 ) -> Table:
-    """With their targets: to draw the model over, or to update it with. Without `y`, those are a column of X."""
+    """Rows with their targets, to draw the model over or update it with. Without `y`, X has the target too."""
     needed, optional = columns_to_score(model)
     columns = needed if y is None else to_read(model.design.columns)
     return model_table(model, columns, optional, X, y, weight, cleanup, threads, owner)

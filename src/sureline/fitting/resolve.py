@@ -62,7 +62,7 @@ def role_expression(text: str, names: Sequence[str]) -> Node:
 
 
 def arithmetic_in(text: str) -> Node | None:
-    """None if it cannot be read, as it may be a misspelt name. A reciprocal is no name."""
+    """None if it cannot be read, as it may be a misspelt name. Text that starts with 1/ is never taken for one."""
     from sureline.formula.grammar import parse_expression
 
     if text.strip().isdecimal():  # the same in every row, as trials often are
@@ -116,7 +116,7 @@ def columns_for(formula: Formula, table: Table) -> tuple[Column, ...]:
 
 
 def input_names(table: Table, spec: Spec, formula: Formula, roles: dict[Role, Node]) -> tuple[str, ...]:
-    """The columns offered as features. A formula finds its target and weights among them, but those are none."""
+    """The columns offered as features. A formula finds its target and weights among them, which are left out."""
     names = [each.name for each in table.features]
     if spec.formula is None or not table.origin.named:
         return tuple(names)

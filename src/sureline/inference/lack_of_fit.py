@@ -126,7 +126,7 @@ def _products(block: Block, coef: Vector, weight: Vector, most: int) -> Iterator
 
 
 def _own_columns(block: Block, term: Term) -> Matrix:
-    """A main effect's, each a row."""
+    """The columns of a main effect, as columns x rows."""
     if term.numbers:
         slots = block.design.slots[term]
         return block.standard[slots.start : slots.stop]

@@ -66,7 +66,7 @@ def at_least(root: SplitRoot, factor: Factor) -> SplitRoot:
 
 
 def lone_levels(rows: Rows[Block], weights_count: bool) -> Mask:
-    """Those of a single row."""
+    """Which eliminated levels have a single row."""
     sizes = rows.reduce(partial(_sizes, weights_count=weights_count), operator.add)
     return np.asarray((sizes > 0) & (sizes <= 1))
 

@@ -8,7 +8,7 @@ from sureline.design.block import Block
 from sureline.design.parts import mirrored
 from sureline.inference.score_tests import score_statistic
 
-# The test cries wolf at a cut with few rows on one side, so such cuts are left out of it.
+# A cut with few rows on one side gives false alarms, so such cuts are left out of the test.
 ROWS_PER_TERM, FEWEST_ROWS, MOST_CUTS = 3, 15, 5
 
 

@@ -44,7 +44,7 @@ class CurveSummary:
 
 @dataclass(frozen=True)
 class Verdict:
-    """The perceptron's."""
+    """Whether the perceptron's classes can be separated, and the evidence."""
 
     separable: bool
     margin: float | None

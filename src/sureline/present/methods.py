@@ -65,7 +65,7 @@ def tests_sentence(tests: Sequence[TermTest]) -> str:
 
 
 def interaction_sentences(model: Model, ratio: str | None) -> list[str]:
-    """What readers most often get wrong."""
+    """That a term in an interaction has no single effect, which readers often miss."""
     if not any(len(term.numbers) + len(term.categories) > 1 and term.curve is None for term in model.design.terms):
         return []
     sentence = (

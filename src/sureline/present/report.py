@@ -64,7 +64,7 @@ def _narrow(drawing: Drawing) -> str:
 
 
 def _effects(seen: Observations) -> AverageTable | str | None:
-    """Or why there are none."""
+    """The average effects, or a sentence on why there are none."""
     model = seen.model
     if model.findings.verdict or not (features := features_of(model)):
         return None

@@ -54,7 +54,7 @@ def cut_table(cuts: Sequence[Coefficient]) -> Rows:
 
 
 def printed_tests(model: Model, tests: Sequence[TermTest]) -> list[TermTest]:
-    """A lone number's is its coefficient's own."""
+    """Without the tests of lone numbers, which would repeat their coefficients' p-values."""
     plain = {
         group.term.name
         for group in whole_terms(model.design, model.findings.terms)

@@ -20,7 +20,7 @@ class Statistics:
 
     @cached_property
     def df(self) -> float:
-        """Residual."""
+        """The residual degrees of freedom."""
         df = self.estimate.problem.n - self.estimate.edf
         return df if df > 1e-6 else 0.0
 
@@ -52,7 +52,7 @@ class Statistics:
 
     @cached_property
     def has_dispersion(self) -> bool:
-        """Rows of one trial have none."""
+        """Whether a dispersion can be estimated. It cannot from classes, or from rows of one trial."""
         problem = self.estimate.problem
         if problem.memory is not None and problem.memory.has_dispersion:
             return True
@@ -100,7 +100,7 @@ class Statistics:
 
     @property
     def residual_sd(self) -> float | None:
-        """Of a row whose weight is 1."""
+        """For a row whose weight is 1."""
         problem = self.estimate.problem
         if self.estimate.variation is None or self.dispersion is None:
             return None
