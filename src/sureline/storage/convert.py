@@ -92,7 +92,7 @@ def _split_from_file(saved: schema.SplitRoot | None) -> SplitRoot:
     return SplitRoot(own, loadings, saved.shared if len(saved.shared) else np.empty((0, 0)))
 
 
-def plain(value: Any) -> Any:
+def encode_value(value: Any) -> Any:
     """A matrix's rows are written without their leading zeros, which halves a triangle and loses nothing."""
     if isinstance(value, Family):
         return value.name
@@ -101,7 +101,7 @@ def plain(value: Any) -> Any:
     return value.tolist()
 
 
-def revived(kind: Any, value: Any) -> Any:
+def decode_value(kind: Any, value: Any) -> Any:
     if kind is Family:
         if value not in FAMILIES:
             raise ValueError(f"it has an unknown family, {value!r}")

@@ -11,7 +11,7 @@ from sureline.errors import SurelineError
 from sureline.model import Model
 from sureline.output import PathLike, atomic_output
 from sureline.storage import schema, version_1
-from sureline.storage.convert import from_file, plain, revived, to_file
+from sureline.storage.convert import decode_value, encode_value, from_file, to_file
 
 FORMAT, FORMAT_VERSION = "sureline model", 2
 REMEDY = "Restore it from a copy, or fit and save the model again."
@@ -28,8 +28,8 @@ class _Envelope(msgspec.Struct):
 
 def save_model(model: Model, path: PathLike) -> None:
     # Reading it back proves that the file will open, and gives each number the type that the checksum will see.
-    content = _decoded(msgspec.json.encode(to_file(model), enc_hook=plain), schema.Model)
-    values = json.loads(msgspec.json.encode(content, enc_hook=plain))
+    content = _decoded(msgspec.json.encode(to_file(model), enc_hook=encode_value), schema.Model)
+    values = json.loads(msgspec.json.encode(content, enc_hook=encode_value))
     document = {"format": FORMAT, "format_version": FORMAT_VERSION, "checksum": _checksum(content), "model": values}
     with atomic_output(path) as draft:
         draft.write_text(_layout(document) + "\n", encoding="utf-8")
@@ -75,12 +75,12 @@ def _open(path: PathLike) -> _Envelope:
 
 
 def _decoded(text: bytes | str, kind: Any) -> Any:
-    return msgspec.json.decode(text, type=kind, dec_hook=revived)
+    return msgspec.json.decode(text, type=kind, dec_hook=decode_value)
 
 
 def _checksum(content: schema.Model) -> str:
     """Of the values, so that changing the file's spacing, line ends or key order does no harm."""
-    return hashlib.sha256(msgspec.msgpack.encode(content, enc_hook=plain, order="sorted")).hexdigest()
+    return hashlib.sha256(msgspec.msgpack.encode(content, enc_hook=encode_value, order="sorted")).hexdigest()
 
 
 def _layout(value: Any, indent: str = "") -> str:

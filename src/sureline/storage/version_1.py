@@ -17,7 +17,7 @@ from sureline.model.model import Extent, Model
 from sureline.notes import Recorded
 from sureline.spec import Spec
 from sureline.storage import schema
-from sureline.storage.convert import from_file, revived
+from sureline.storage.convert import decode_value, from_file
 from sureline.table.batch import Label, Role
 from sureline.table.table import Column
 
@@ -138,4 +138,4 @@ def _findings(old: dict[str, Any], has_intercept: bool) -> Any:
     fields["terms"] = old["terms"][:first] + others
     fields["dropped_terms"] = [renamed.get(name, name) for name in old["dropped_terms"]]
     fields["errors"] = None if old["verdict"] else "model"
-    return from_file(msgspec.convert(fields, schema.Findings, dec_hook=revived))
+    return from_file(msgspec.convert(fields, schema.Findings, dec_hook=decode_value))
