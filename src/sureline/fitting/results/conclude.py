@@ -6,8 +6,9 @@ from dataclasses import replace
 from sureline.arrays import Matrix, Vector
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
+from sureline.fitting.results.clusters import cluster_notes, count_clusters
 from sureline.fitting.results.coefficients import coefficients, cuts, roots_to_keep
-from sureline.fitting.results.covariance import choose_errors, cluster_notes, count_clusters, uncertainty_of
+from sureline.fitting.results.covariance import choose_errors, uncertainty_of
 from sureline.fitting.results.diagnose import lack_of_fit_notes, suitability_notes
 from sureline.fitting.results.extents import extents_and_steps
 from sureline.fitting.results.fingerprint import fingerprint

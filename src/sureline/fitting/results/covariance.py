@@ -9,7 +9,6 @@ from sureline.arrays import Matrix
 from sureline.design.split_root import SplitRoot
 from sureline.doors import option
 from sureline.errors import SurelineError
-from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
 from sureline.fitting.results.statistics import Statistics
 from sureline.inference.level_sandwich import LevelClusters, at_least, without_levels
@@ -21,13 +20,9 @@ from sureline.inference.sandwich import (
     robust_meat,
     sandwich_root,
 )
-from sureline.inference.uncertainty import Uncertainty, lengths
+from sureline.inference.uncertainty import Uncertainty
 from sureline.model.findings import Errors
-from sureline.notes import Note
-from sureline.notes.clusters import ClusterIsTerm, FewClusters, OneCluster
 from sureline.solvers.elimination import Eliminated
-
-FEW_CLUSTERS = 30
 
 
 def choose_errors(statistics: Statistics) -> Errors:
@@ -123,30 +118,3 @@ def _correction(problem: Problem, count: int, n: float, df: float) -> float:
             f"Omit {option('cluster')}, or give a column that tells them apart."
         )
     return count / (count - 1) * ((n - 1) / df if problem.family.is_quadratic else 1)
-
-
-def count_clusters(errors: Errors, uncertainty: Uncertainty | None) -> int | None:
-    return round(uncertainty.df + 1) if errors == "cluster" and uncertainty and uncertainty.df else None
-
-
-def cluster_notes(estimate: Estimate, uncertainty: Uncertainty | None, count: int | None) -> list[Note]:
-    if count is None or uncertainty is None:
-        return []
-    problem, notes = estimate.problem, list[Note]()
-    name = problem.roles["cluster"].name
-    if name in problem.design.levels and name != problem.formula.absorbed:
-        notes.append(ClusterIsTerm(name))
-    elif not problem.design.eliminated and (lone := _resting_on_one_cluster(estimate, uncertainty, count)):
-        notes.append(OneCluster(tuple(lone)))
-    return [*notes, FewClusters(count)] if count < FEW_CLUSTERS else notes
-
-
-def _resting_on_one_cluster(estimate: Estimate, uncertainty: Uncertainty, count: int) -> list[str]:
-    """Such a term makes that cluster's score zero, so the covariance is singular though there are clusters enough."""
-    factor, n_lost = estimate.solution.factor, int(np.count_nonzero(~uncertainty.root.any(axis=0)))
-    if not 0 < n_lost < len(factor.free) < count:
-        return []
-    lost = np.linalg.svd(factor.triangle @ uncertainty.root)[0][:, -n_lost:]
-    roots, design = estimate.report(factor.root)[estimate.shown], estimate.problem.design
-    slots = estimate.shown[lengths(roots @ lost) > 1e-4 * lengths(roots)] % design.n_slots
-    return list(dict.fromkeys(design.names[slot] for slot in slots.tolist()))
