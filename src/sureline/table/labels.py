@@ -1,11 +1,9 @@
 """Labels: the levels of a category and the classes of a target."""
 
-import difflib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import repeat
 from typing import cast
@@ -13,16 +11,9 @@ from typing import cast
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices
-from sureline.doors import option
-from sureline.errors import SurelineError
 from sureline.formatting import Kind, format_value
-from sureline.names import listed
-from sureline.notes import Note
-from sureline.notes.reading import LabelsKeptApart, LabelsMerged
 from sureline.table.batch import Category, Label
 from sureline.table.groups import close_integers
-
-_GENOTYPE = re.compile(r"(?:([a-z])/?\1+)+")
 
 
 def label_text(label: Label) -> str:
@@ -42,80 +33,13 @@ def as_flag(label: Label) -> bool | None:
     return {"false": False, "0": False, "true": True, "1": True}.get(label_text(label).lower())
 
 
-def _cased_key(label: Label) -> str:
+def cased_key(label: Label) -> str:
     """Equal for labels that differ only in spaces, character width or a closing stop."""
     if isinstance(label, str) and label.isascii() and label.isalnum():
         return label
     key = "".join(unicodedata.normalize("NFKC", label_text(label)).split())
     key = key.rstrip(".,;。、") or key
     return key[:-2] if key.endswith(".0") and key[:-2].isdigit() else key
-
-
-@dataclass(frozen=True)
-class Spellings:
-    """Which of a file's labels are one label, which then takes its commonest spelling."""
-
-    chosen: dict[Label, Label]  # for every spelling
-    notes: tuple[Note, ...] = ()
-    doubtful: tuple[str, ...] = ()  # kept apart, though they may be slips for one another
-
-    @classmethod
-    def of(cls, column: str, counts: Mapping[Label, int], rule: str) -> "Spellings":
-        """The rule is "exact", "merge", or "auto", under which case keeps short codes apart."""
-        if rule == "exact":
-            return cls({label: label for label in counts})
-        keys = {label: _cased_key(label) for label in sorted(counts, key=lambda k: (-counts[k], label_text(k)))}
-        cases: dict[str, list[str]] = {}
-        for key in dict.fromkeys(keys.values()):
-            cases.setdefault(key.casefold(), []).append(key)
-        is_answer = any(pair <= cases.keys() for pair in map(set, ("mf", "mw", "yn", "tf")))
-        apart = {k: each for k, each in cases.items() if rule == "auto" and not is_answer and _are_codes(k, each)}
-        first: dict[str, Label] = {}
-        chosen = {
-            label: first.setdefault(key if key.casefold() in apart else key.casefold(), label)
-            for label, key in keys.items()
-        }
-        merged = [(label_text(a), label_text(b)) for a, b in chosen.items() if a != b]
-        notes: list[Note] = [LabelsMerged(column, tuple(merged[:4]), len(merged))] if merged else []
-        notes += [LabelsKeptApart(column, tuple(sorted(each))) for each in list(apart.values())[:1]]
-        doubtful = next((each for key, each in apart.items() if not _GENOTYPE.fullmatch(key)), [])
-        return cls(chosen, tuple(notes), tuple(sorted(doubtful)))
-
-
-def merge_spellings(column: str, counts: Mapping[Label, int], rule: str) -> tuple[Counter[Label], tuple[Note, ...]]:
-    """The counts under each label's commonest spelling, and what to tell the user."""
-    if rule == "exact" or len(set(map(str.casefold, map(_cased_key, counts)))) == len(counts):
-        return Counter(counts), ()
-    spellings = Spellings.of(column, counts, rule)
-    if spellings.doubtful:
-        raise SurelineError(
-            f"{column!r} has {listed(map(repr, spellings.doubtful))}, which could be different codes or one code typed "
-            f"carelessly. Give {option('labels', 'exact')} or {option('labels', 'merge')}."
-        )
-    merged: Counter[Label] = Counter()
-    for label, count in counts.items():
-        merged[spellings.chosen[label]] += count
-    return merged, spellings.notes
-
-
-def _are_codes(key: str, spellings: list[str]) -> bool:
-    """Whether case may be what tells these apart, as in AA and Aa, or mM and MM. In a word it is a slip."""
-    if len(spellings) < 2 or key in ("no", "ok", "ng", "ja", "si", "on", "up"):
-        return False
-    n_letters = sum(map(str.isalpha, key))
-    is_odd = any(not (each.islower() or each.isupper() or each.istitle()) for each in spellings)
-    return n_letters <= 2 or (n_letters == 3 and is_odd) or bool(_GENOTYPE.fullmatch(key))
-
-
-def likely_typos(counts: Mapping[Label, int]) -> dict[str, str]:
-    """Labels of a row or two that nearly spell a common label, with that label."""
-    if len(counts) > 30:
-        return {}
-    common = [label_text(label) for label, count in counts.items() if count >= 10]
-    rare = [label_text(label) for label, count in counts.items() if count <= 2]
-    # Labels with digits, such as site11 and site12, are alike on purpose.
-    words = [label for label in rare if not any(map(str.isdigit, label))]
-    return {label: near for label in words for near in difflib.get_close_matches(label, common, 1, 0.8)}
 
 
 class LabelIndex:
@@ -129,7 +53,7 @@ class LabelIndex:
 
     @cached_property
     def _forgiving(self) -> tuple[dict[str, int], dict[str, int]]:
-        keys = [_cased_key(text) for text in self._exact] if self._loose else []
+        keys = [cased_key(text) for text in self._exact] if self._loose else []
         return _where_unique(keys), _where_unique([key.casefold() for key in keys])
 
     @cached_property
@@ -147,7 +71,7 @@ class LabelIndex:
         if found is None and self._loose and re.match(r"\d+[-:]\d", text):
             found = self._counts_of_time.get(text)
         if found is None:
-            key, (cased, folded) = _cased_key(text), self._forgiving
+            key, (cased, folded) = cased_key(text), self._forgiving
             found = cased.get(key, folded.get(key.casefold(), -1))
         return found
 

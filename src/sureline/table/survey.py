@@ -12,9 +12,9 @@ from sureline.notes import Note
 from sureline.notes.columns import LeftOut
 from sureline.policy import POLICY
 from sureline.table.batch import Batch, Label
-from sureline.table.labels import merge_spellings
 from sureline.table.many_labels import count_many
 from sureline.table.sample import draw_sample, thinned
+from sureline.table.spellings import merge_spellings
 from sureline.table.table import Table
 from sureline.table.tally import Levels, Tally, count_levels, tally
 from sureline.table.two_values import are_flags, refuse_lost_class, with_numeric_target
