@@ -14,7 +14,7 @@ OVERDISPERSED_BELOW = 0.01  # a p-value
 
 
 def pearson_chi_squared(rows: Rows[Block], coef: Vector) -> float:
-    return rows.reduce(partial(_chi_squared, coef=coef), operator.add)
+    return float(rows.reduce(partial(_chi_squared, coef=coef), operator.add))
 
 
 def shows_overdispersion(chi_squared: float, df: float) -> bool:
@@ -22,6 +22,5 @@ def shows_overdispersion(chi_squared: float, df: float) -> bool:
 
 
 def _chi_squared(block: Block, coef: Vector) -> float:
-    mean = block.family.mean(block.scores(coef))
-    variance = np.maximum(block.family.variance(mean, block.outcome.shape), 1e-300)
-    return float(block.weight @ ((block.y - mean) ** 2 / variance))
+    _, slope, curvature = block.derivatives(coef)
+    return float(block.weight @ (slope**2 / np.maximum(curvature, 1e-300)))
