@@ -4,12 +4,12 @@ Solvers work on *slots*: the constant, the terms of numbers alone, every cell of
 bases. A slot with no coefficient (a reference level, or the constant of a model without intercept) stays at zero.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from sureline.arrays import Indices, Vector
+from sureline.arrays import Indices, Mask, Vector
 from sureline.design.terms import Scaled, Term
 from sureline.formula.tree import Node
 from sureline.table.labels import LabelIndex
@@ -126,6 +126,16 @@ class Design:
     def owners(self) -> dict[int, Term]:
         """The term of each slot but the constant and the absorbed levels."""
         return {slot: term for term, slots in self.slots.items() if not term.absorbed for slot in slots}
+
+    @cached_property
+    def empty_slots(self) -> list[int]:
+        """The cells that no fitted row was in."""
+        return [self.slots[term][cell] for term in self.coded for cell in term.empty]
+
+    def with_empty_cells(self, occupied: Mask) -> "Design":
+        """`occupied` is by slot."""
+        empty = {term: tuple(np.flatnonzero(~occupied[self.slots[term]]).tolist()) for term in self.coded}
+        return replace(self, terms=tuple(replace(term, empty=empty.get(term, ())) for term in self.terms))
 
     @cached_property
     def multiplied(self) -> list[Term]:

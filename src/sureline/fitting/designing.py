@@ -3,7 +3,6 @@
 import operator
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -172,8 +171,7 @@ def _with_empty_cells(data: Dataset, design: Design, outcome: Outcome) -> Design
     seen = occupied(Block(design, outcome, data.sample))
     if not seen.all() and not data.is_small:
         seen = data.table.rows.map(partial(Block, design, outcome)).reduce(occupied, operator.or_)
-    empty = {term: tuple(np.flatnonzero(~seen[design.slots[term]]).tolist()) for term in design.coded}
-    return replace(design, terms=tuple(replace(term, empty=empty.get(term, ())) for term in design.terms))
+    return design.with_empty_cells(seen)
 
 
 def occupied(block: Block) -> Mask:

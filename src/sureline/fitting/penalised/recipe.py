@@ -48,7 +48,7 @@ def estimate_penalised(problem: Problem) -> Estimate:
     if has_bands(problem):
         estimate = estimate_straight(replace(problem, spec=replace(spec, alpha=path.alpha), start=coef))
         return replace(estimate, problem=problem, path=path, notes=(*estimate.notes, *notes))
-    if empty := [design.slot_names[design.slots[term][cell]] for term in design.coded for cell in term.empty]:
+    if empty := [design.slot_names[slot] for slot in design.empty_slots]:
         notes.append(EmptyCells(tuple(empty)))
     report = partial(layout.in_each_copy, partial(to_user_units, design))
     shown = layout.places(design.candidates[1:] if layout.parallel else design.candidates)

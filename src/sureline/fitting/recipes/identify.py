@@ -63,8 +63,7 @@ class Identified:
         return (*self.departures(), *self._collinearity())
 
     def departures(self) -> tuple[Note, ...]:
-        design = self.design
-        empty = [design.slots[term][cell] for term in design.coded for cell in term.empty]
+        design, empty = self.design, self.design.empty_slots
         redundant = tuple(
             (design.names[slot], self._sources(combination))
             for slot, combination in self.rank.dependencies.items()
@@ -78,7 +77,7 @@ class Identified:
         design = self.design
         if self.penalty is not None or self.rank.factor.inflation < STRONG_INFLATION:
             return ()
-        inflation = variance_inflation(design, self.rank.factor)
+        inflation = self.rank.factor.variance_inflations(design.intercept)
         # Powers, products, the levels of a category and neighbouring bases are collinear by nature.
         by_group = {number.expression for term in design.coded for number in term.numbers}
         singles = design.singles[: len(design.dense)]
@@ -111,10 +110,6 @@ def identify(problem: Problem, gram: Matrix, candidates: Indices | None = None) 
     if len(kept.free) == 0:
         raise SurelineError("Every term is zero in every row, so there is nothing to fit. Add a column that varies.")
     return kept
-
-
-def variance_inflation(design: Design, factor: Factor) -> Vector:
-    return factor.variance_inflations(design.intercept)
 
 
 def _under_ridge(problem: Problem, gram: Matrix, alpha: float) -> Identified:

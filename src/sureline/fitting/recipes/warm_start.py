@@ -8,7 +8,7 @@ from sureline.arrays import Indices, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.quadratic import Quadratic, total_quadratic
 from sureline.fitting.problem import Problem
-from sureline.fitting.recipes.identify import STRONG_INFLATION, Identified, identify, variance_inflation
+from sureline.fitting.recipes.identify import STRONG_INFLATION, Identified, identify
 from sureline.solvers.factor import cholesky
 from sureline.solvers.likelihood import Likelihood
 from sureline.solvers.quasi_newton import quasi_newton
@@ -57,7 +57,7 @@ def _identified_by_sample(problem: Problem, gram: Matrix, candidates: Indices | 
         factor = well_conditioned(design, gram, design.candidates if candidates is None else candidates)
         if factor is not None:
             numbers = factor.free < design.n_dense
-            if variance_inflation(design, factor)[numbers].max(initial=0) < STRONG_INFLATION / 2:
+            if factor.variance_inflations(design.intercept)[numbers].max(initial=0) < STRONG_INFLATION / 2:
                 return Identified(design, Rank(factor, {}))
     return identify(problem, total_quadratic(problem.rows, np.zeros(len(gram)), starting=True).hessian, candidates)
 

@@ -105,10 +105,8 @@ class Growth:
     def _with_empty_cells(self, data: Dataset) -> "Growth":
         old, new = self.model.design, self.design
         seen = data.table.rows.map(partial(Block, new, self.model.outcome)).reduce(occupied, operator.or_)
-        seen[np.delete(self.slots, [old.slots[term][cell] for term in old.coded for cell in term.empty])] = True
-        empty = {term: tuple(np.flatnonzero(~seen[new.slots[term]]).tolist()) for term in new.coded}
-        terms = tuple(replace(term, empty=empty.get(term, ())) for term in new.terms)
-        return replace(self, design=replace(new, terms=terms))
+        seen[np.delete(self.slots, old.empty_slots)] = True
+        return replace(self, design=new.with_empty_cells(seen))
 
 
 def _levels(model: Model, column: Column, counts: Counter[Label]) -> tuple[str, ...]:
