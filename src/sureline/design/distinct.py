@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sureline.arrays import AnyArray, Matrix, Vector
+from sureline.table.hashing import GOLDEN
 
 MOST_DISTINCT = 8192
 
@@ -42,6 +43,6 @@ class Distinct:
         for values in every.points:
             hashes += values.view(np.uint64)
             for _ in range(2):
-                hashes = (hashes ^ (hashes >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+                hashes = (hashes ^ (hashes >> np.uint64(32))) * GOLDEN
         hashes[[*every.points.argmin(axis=1), *every.points.argmax(axis=1)]] = 0
         return cls(every.keys[np.sort(np.argpartition(hashes, MOST_DISTINCT)[:MOST_DISTINCT])])

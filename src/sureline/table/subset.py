@@ -1,7 +1,6 @@
 """A few rows of a table for a check, chosen by their values so that the order of the rows changes nothing."""
 
 import operator
-import zlib
 from collections.abc import Callable
 from functools import partial
 
@@ -10,13 +9,12 @@ import numpy as np
 from sureline.arrays import AnyArray
 from sureline.policy import POLICY
 from sureline.table.batch import Batch, Category, Values, join
-from sureline.table.labels import label_text
+from sureline.table.hashing import GOLDEN, label_checksums
 from sureline.table.sample import thinned
 from sureline.table.survey import Dataset
 
 Key = Callable[[Batch], AnyArray]
 
-_ODD = np.uint64(0x9E3779B97F4A7C15)
 _DISTINCT_SHARE = 0.85
 
 
@@ -52,11 +50,10 @@ def _keys(batch: Batch, places: list[int]) -> AnyArray:
         if place:
             keys ^= keys >> np.uint64(29)
         if isinstance(values := columns[place], Category):
-            texts = (label_text(level).encode(errors="replace") for level in values.levels)
-            keys += np.fromiter(map(zlib.crc32, texts), np.uint64)[values.codes]
+            keys += label_checksums(values)
         else:
             keys += np.asarray(values, dtype=np.float64).view(np.uint64)
-        keys *= _ODD
+        keys *= GOLDEN
     return keys
 
 

@@ -10,12 +10,13 @@ from sureline.arrays import AnyArray, Indices, Mask
 from sureline.design.block import Block
 from sureline.doors import option
 from sureline.errors import SurelineError
+from sureline.fitting.penalised.row_hashes import hash_rows
 from sureline.fitting.problem import Problem
 from sureline.inference.clusters import Grouping
 from sureline.solvers.one_sided import row_sides
-from sureline.solvers.penalised.hashing import hash_rows, hash_values, mixed
 from sureline.solvers.penalised.losses import NEVER_HELD
 from sureline.table.batch import Batch, Category, join
+from sureline.table.hashing import hash_values, mixed
 
 N_FOLDS = 10
 MOST_DEALT = 2000  # more distinct rows fill the folds evenly by chance

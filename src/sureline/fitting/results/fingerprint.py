@@ -2,7 +2,6 @@
 
 import math
 import operator
-import zlib
 from functools import partial
 
 import numpy as np
@@ -11,6 +10,7 @@ from sureline.arrays import Vector
 from sureline.design.block import Block
 from sureline.fitting.problem import Problem
 from sureline.model.fingerprint import Fingerprint
+from sureline.table.hashing import GOLDEN, checksum
 from sureline.table.labels import label_text
 
 
@@ -18,7 +18,7 @@ def fingerprint(problem: Problem) -> Fingerprint:
     data, outcome = problem.data, problem.outcome
     # A class stands for the same number, whichever is the reference.
     labels = outcome.classes or ()
-    values = np.array([_checksum(each) / 2**32 if isinstance(each, str) else each for each in labels], dtype=float)
+    values = np.array([checksum(each) / 2**32 if isinstance(each, str) else each for each in labels], dtype=float)
     if labels and data.classes.counts and not data.n_dropped:  # the survey has counted them
         own = values[[max(outcome.class_index.find(label), 0) for label in data.classes.counts]]
         sizes = np.array(list(data.classes.counts.values()), dtype=float)
@@ -28,7 +28,7 @@ def fingerprint(problem: Problem) -> Fingerprint:
         total, squares, places = problem.rows.reduce(sums, operator.add).tolist()
     counts = zip(data.table.categories, data.levels, strict=True)
     levels = {
-        column.name: _checksum(repr(sorted((label_text(label), n) for label, n in each.items())))
+        column.name: checksum(repr(sorted((label_text(label), n) for label, n in each.items())))
         for column, each in counts
         if column.name in problem.design.levels and len(each) <= 1000
     }
@@ -41,10 +41,6 @@ def fingerprint(problem: Problem) -> Fingerprint:
     return Fingerprint(total / data.n_rows * outcome.scale, size, int(places), levels, products)
 
 
-def _checksum(text: str) -> int:
-    return zlib.crc32(text.encode(errors="replace"))
-
-
 def _target(block: Block, values: Vector) -> Vector:
     if len(values) == 2:
         return np.asarray(values[0] + (values[1] - values[0]) * block.y)
@@ -54,6 +50,6 @@ def _target(block: Block, values: Vector) -> Vector:
 def _sums(block: Block, values: Vector, with_places: bool) -> Vector:
     y, places = _target(block, values), 0
     if with_places:
-        scrambled = block.batch.position_array().astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        scrambled = block.batch.position_array().astype(np.uint64) * GOLDEN
         places = ((scrambled * scrambled) >> np.uint64(44)).sum()
     return np.array([y.sum(), np.dot(y, y), places])

@@ -1,14 +1,13 @@
 """A number for each row that depends on its values alone. Importing this module loads numba."""
 
 from functools import lru_cache
-from zlib import crc32
 
 import numpy as np
 
 from sureline.arrays import AnyArray
 from sureline.jit import jit
-from sureline.table.batch import Batch, Category, Values
-from sureline.table.labels import label_text
+from sureline.table.batch import Batch
+from sureline.table.hashing import hash_values, mixed
 from sureline.table.sparse import SparseNumbers
 
 _SIGN = 2**31  # all that tells -0.0 from 0.0
@@ -26,12 +25,6 @@ def hash_rows(batch: Batch) -> AnyArray:
     for values in (*batch.categories, batch.target):
         hashes = mixed(hashes + hash_values(values))
     return hashes
-
-
-def hash_values(values: Values) -> AnyArray:
-    if not isinstance(values, Category):
-        return mixed((values.astype(np.float64) + 0.0).view(np.uint64))
-    return mixed(np.array([crc32(label_text(level).encode()) for level in values.levels], np.uint64))[values.codes]
 
 
 def _halves(numbers: AnyArray) -> AnyArray:
@@ -52,11 +45,3 @@ def _sum_rows(halves: AnyArray, multipliers: AnyArray) -> AnyArray:
             total += np.uint64(np.uint32(halves[i, j] * (halves[i, j] != _SIGN))) * np.uint64(multipliers[j])
         sums[i] = total
     return sums
-
-
-def mixed(bits: AnyArray) -> AnyArray:
-    """The last step of SplitMix64, by which every bit comes to depend on every other."""
-    bits = bits + np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        bits = (bits ^ (bits >> shift)) * np.uint64(factor)
-    return np.asarray(bits ^ (bits >> 31))
