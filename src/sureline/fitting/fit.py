@@ -11,7 +11,7 @@ from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.fitting.frame import units_of
 from sureline.fitting.limits import check_columns
-from sureline.fitting.penalised.when import is_penalised, with_default_penalty
+from sureline.fitting.penalised.applicability import is_penalised, with_default_penalty
 from sureline.fitting.prepare import prepare
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.curve import estimate_curves, wants_curves

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from sureline.fitting.estimate import Estimate
+from sureline.fitting.penalised.applicability import has_bands
 from sureline.fitting.penalised.recipe import estimate_penalised
-from sureline.fitting.penalised.when import has_bands
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.shape import with_best_shape
 from sureline.fitting.results.coefficients import coefficients, cuts

@@ -9,10 +9,10 @@ import numpy as np
 from sureline.arrays import Mask, Vector
 from sureline.design.units import to_user_units
 from sureline.fitting.estimate import Estimate
+from sureline.fitting.penalised.applicability import has_bands
 from sureline.fitting.penalised.folds import Folds, choose_folds
 from sureline.fitting.penalised.formulation import Formulation, formulate
 from sureline.fitting.penalised.record import record, standardised
-from sureline.fitting.penalised.when import has_bands
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.straight import estimate_straight
 from sureline.model.findings import Method
