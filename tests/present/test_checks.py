@@ -119,6 +119,7 @@ def test_a_sample_of_the_rows_gets_its_share_of_a_given_penalty(monkeypatch):
         ("y ~ x", {"weights": "w"}),
         ("y ~ x", {"trials": "n", "errors": "robust"}),
         ("kind ~ x", {}),
+        ("y ~ x + offset(log(n))", {"model": "poisson"}),
     ],
 )
 def test_a_rare_class_of_a_large_table_is_validated(monkeypatch, formula, how):
@@ -130,7 +131,8 @@ def test_a_rare_class_of_a_large_table_is_validated(monkeypatch, formula, how):
     found = cross_validate(seen := seen_by(formula, table, **how))
     scores, fitted = score_sums(seen.model, found.tried, found.scores).to_dict(), seen.scores()
     assert (found.failures, np.sum(found.tried.y == found.tried.y.max())) == ({}, y.sum())
-    assert scores["log_loss"] == pytest.approx(fitted["log_loss"], rel=0.015)
+    loss = "log_loss" if "log_loss" in scores else "mean_deviance"
+    assert scores[loss] == pytest.approx(fitted[loss], rel=0.015)
 
 
 def test_folds_without_the_only_event_are_not_called_perfect():

@@ -74,7 +74,7 @@ class Observations:
     @cached_property
     def _chances(self) -> Vector:
         share = len(self.data.sample) / self.data.n_rows
-        return class_chances(self.rows, share) if self.model.family.ratio == "odds" else np.array([share])
+        return class_chances(self.rows, share) if self.model.family.ratio else np.array([share])
 
     def multiples(self, block: Block) -> Vector:
         """How many of the table's rows each of these rows of the sample stands for."""

@@ -26,10 +26,11 @@ def scattered(block: Block, most: int) -> Block:
 
 
 def class_shares(block: Block) -> Matrix:
-    """Rows x classes. Failures and successes are two, and a target of numbers is all of one."""
+    """Rows x classes. Failures and successes are two, as are counts of zero and the rest. Other numbers are one."""
     if block.family.several_scores:
         return np.asarray(block.y[:, None] == np.arange(len(block.outcome.classes or ())), dtype=np.float64)
-    return np.column_stack([1 - block.y, block.y]) if block.family.ratio == "odds" else np.ones((len(block), 1))
+    events = block.y if block.family.ratio == "odds" else block.y > 0
+    return np.column_stack([1 - events, events]) if block.family.ratio else np.ones((len(block), 1))
 
 
 def class_chances(rows: Rows[Block], share: float) -> Vector:

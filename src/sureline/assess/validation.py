@@ -104,7 +104,7 @@ def _trained(seen: Observations, rows: WrittenOut, kept: Mask) -> Model:
         model = replace(model, roles={**model.roles, "weight": column("weight")}, weight_kind="count")
     # A tuned penalty is tuned again within the fold. A given one is set against a sum over rows, so a sample of them
     # gets its share, unless its weights count the whole table.
-    share = 1 if rows.is_reweighted and model.weight_kind in ("count", None) else rows.share
+    share = 1 if rows.is_reweighted and model.weight_kind not in ("sampling", "precision") else rows.share
     refit = refitted if model.findings.path else with_plain_errors
     trained = refit(model, table, alpha=alpha if alpha == "auto" else alpha * share)
     if model.family.several_scores and trained.outcome.classes != model.outcome.classes:

@@ -45,7 +45,9 @@ def written_out(model: Model, block: Block, multiples: Vector, most: int) -> Wri
     by_value, in_table = np.lexsort([*keys[::-1], y]), counts * multiples[rows]
     totals, least = np.bincount(classes, in_table), max(RARE * most / shares.shape[1], 1)
     quotas = totals * (most / totals.sum())
-    is_reweighted = bool(totals.sum() > most and (quotas[totals > 0] < least).any())
+    is_rare = (quotas > 0) & (quotas < least)
+    is_rare[0] &= model.family.ratio != "rate"  # counts of zero are not missed
+    is_reweighted = bool(totals.sum() > most and is_rare.any())
     strata = [(by_value, most)]
     if is_reweighted:
         quotas = np.maximum((1 - RARE) * quotas, least)

@@ -52,6 +52,7 @@ def report_page(seen: Observations, drawings: Sequence[Drawing], command: str) -
         scores=score_table(scores),
         checks={title: _narrow(drawing) for title, drawing in checks.items()},
         confusion=confusion and confusion_table(model.outcome, confusion),
+        is_estimated=validation.is_reweighted,
         influential=influential_table(seen),
         has_counts=counts_of(model, seen.sample) is not None,
         command=command,
@@ -87,7 +88,7 @@ def _describe(validation: Validation, seen: Observations) -> str:
     unseen = f"any row of the same {model.roles['cluster'].name}" if "cluster" in model.roles else "it"
     text = f"In {validation.folds}-fold cross-validation, {rows} is predicted by a fit that did not see {unseen}."
     if validation.is_reweighted:
-        text += " A rare class has more than its share of them, so they are weighted to stand for the whole table."
+        text += " A rare outcome has more than its share of them, so they are weighted to stand for the whole table."
     return f"{text} The checks below use those predictions."
 
 
