@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from markupsafe import Markup
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import sureline
@@ -16,8 +17,9 @@ from sureline.assess.observations import Observations
 from sureline.assess.scoring import score_sums
 from sureline.assess.validation import cross_validate
 from sureline.estimators.inputs import open_table
+from sureline.model import Prediction
 from sureline.present.influential import influential_table
-from sureline.present.pictures.checks import Checked
+from sureline.present.pictures.checks import Checked, check_drawings
 
 GROUPED = pd.DataFrame({"dose": [1, 2, 3, 4, 5], "dead": [3, 11, 24, 41, 47], "n": 50})
 COUNTED = pd.concat([GROUPED.assign(dead=1, n=GROUPED["dead"]), GROUPED.assign(dead=0, n=50 - GROUPED["dead"])])
@@ -119,7 +121,7 @@ def test_a_sample_of_the_rows_gets_its_share_of_a_given_penalty(monkeypatch):
         ("y ~ x", {"weights": "w"}),
         ("y ~ x", {"trials": "n", "errors": "robust"}),
         ("kind ~ x", {}),
-        ("y ~ x + offset(log(n))", {"model": "poisson"}),
+        ("y ~ x + offset(log(n))", {"model": "poisson", "errors": "robust"}),
     ],
 )
 def test_a_rare_class_of_a_large_table_is_validated(monkeypatch, formula, how):
@@ -133,6 +135,19 @@ def test_a_rare_class_of_a_large_table_is_validated(monkeypatch, formula, how):
     assert (found.failures, np.sum(found.tried.y == found.tried.y.max())) == ({}, y.sum())
     loss = "log_loss" if "log_loss" in scores else "mean_deviance"
     assert scores[loss] == pytest.approx(fitted[loss], rel=0.015)
+
+
+@pytest.mark.filterwarnings("ignore::sureline.errors.SurelineWarning")
+def test_residuals_are_drawn_where_a_level_has_no_events():
+    site = np.arange(90) % 9
+    seen = seen_by(
+        "y ~ x | site",
+        pd.DataFrame({"x": np.cos(range(90)), "site": site, "y": site * (np.arange(90) % 2)}),
+        model="poisson",
+    )
+    checked = Checked(seen.model, seen.sample, Prediction(seen.model, seen.sample).scores)
+    check_drawings(checked)["Residuals"].draw(ax := Figure().subplots())
+    assert np.isfinite(ax.lines[-1].get_xydata()).all()
 
 
 def test_folds_without_the_only_event_are_not_called_perfect():

@@ -108,7 +108,8 @@ def _residuals(checked: Checked) -> tuple[Vector, Vector, str]:
     predicted = outcome.mean(checked.scores)
     residuals, name = block.y * outcome.scale - predicted, "observed - predicted"
     if not model.family.is_quadratic:
-        residuals, name = residuals / np.sqrt(model.family.variance(predicted, outcome.shape)), "Pearson residual"
+        spread = np.sqrt(model.family.variance(predicted, outcome.shape))  # none in a level without events
+        residuals, name = residuals / np.where(spread > 0, spread, np.nan), "Pearson residual"
     if model.weight_kind in ("precision", "exposure"):
         residuals, name = residuals * np.sqrt(block.weight), f"{name}, weighted"
     return predicted, residuals, name
@@ -129,7 +130,8 @@ def _draw_residuals(ax: Axes, checked: Checked, title: str) -> None:
     scatter(ax, predicted, residuals, n, color=BLUE)
     ax.axhline(0, color=GREY, linewidth=0.8)
     if n >= 60:
-        ax.plot(*binned_means(predicted, residuals, _shares_of_rows(checked), min(n // 20, 15)), color=VERMILION)
+        x, y, weight = (each[np.isfinite(residuals)] for each in (predicted, residuals, _shares_of_rows(checked)))
+        ax.plot(*binned_means(x, y, weight, min(n // 20, 15)), color=VERMILION)
     ax.set_title(title + ", and their local mean" * (n >= 60))
 
 
