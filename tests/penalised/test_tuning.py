@@ -1,5 +1,7 @@
 """Choosing the penalty, and the default where terms outnumber rows."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -11,6 +13,7 @@ from sklearn import linear_model, metrics
 
 import sureline
 from sureline import LinearRegression, LogisticRegression, SurelineError, SurelineWarning
+from sureline.fitting.penalised import formulation
 from sureline.fitting.penalised.folds import choose_folds
 from sureline.fitting.prepare import prepare
 from sureline.policy import POLICY
@@ -42,6 +45,34 @@ def test_the_choice_and_its_score_are_lasso_cvs(n, p):
     assert found(model)["alpha"] == model.alpha_ == pytest.approx(n * peer.alpha_)
     assert found(model)["cross_validation"]["score"] == pytest.approx(peer.mse_path_.mean(axis=1).min(), rel=1e-4)
     assert_allclose(model.coef_, peer.coef_, atol=1e-6)
+
+
+@pytest.mark.parametrize(("n", "p", "intercept"), [(40, 70, True), (40, 70, False), (130, 110, True)])
+def test_a_ridge_is_scored_by_refitting_without_each_fold(n, p, intercept):
+    (X, y), weight = genes(n, p), np.arange(n) % 3 + 1
+    model = LinearRegression(alpha="auto", fit_intercept=intercept)
+    path = model.fit(X, y, sample_weight=weight).model_.findings.path
+    folds, centred = folds_of(model, X, y), X - intercept * np.average(X, axis=0, weights=weight)
+    X = X / np.sqrt(np.average(centred**2, axis=0, weights=weight))
+    for step, tolerance in ((path.chosen, 1e-9), (30, 1e-3), (99, 1e-3)):
+        misses = np.empty(n)
+        for rows in folds != np.arange(10)[:, None]:
+            peer = linear_model.Ridge(path.alphas[step] * weight[rows].sum() / weight.sum(), fit_intercept=intercept)
+            misses[~rows] = y[~rows] - peer.fit(X[rows], y[rows], weight[rows]).predict(X[~rows])
+        assert path.scores[step] == pytest.approx(np.average(misses**2, weights=weight), rel=tolerance)
+
+
+@pytest.mark.parametrize("case", ["gamma", "hits", "kind", "grade"])
+def test_quadratics_along_a_tall_path_change_no_choice(case, monkeypatch):
+    table = outcomes(3000)
+    table.loc[:3, "site"] = "rare"
+    fit = partial(sureline.fit, f"{case} ~ x + age + site", table, **CASES[case], **LASSO)
+    quick = fit().model_.findings.path
+    monkeypatch.setattr(formulation, "MOST_SKETCHED_TERMS", 0)
+    slow = fit().model_.findings.path
+    assert quick.chosen == slow.chosen
+    assert quick.scores[quick.chosen] == pytest.approx(slow.scores[slow.chosen], rel=1e-7)
+    assert_allclose(quick.scores, slow.scores, rtol=2e-3)
 
 
 def test_counts_are_scored_by_their_deviance():

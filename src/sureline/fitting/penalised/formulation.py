@@ -21,6 +21,8 @@ from sureline.policy import POLICY
 from sureline.solvers.penalised.coefficients import own_layout
 from sureline.solvers.penalised.columns import Columns
 from sureline.solvers.penalised.losses import Folded, Loss
+from sureline.solvers.penalised.newton import Fits
+from sureline.solvers.penalised.shortcuts import RidgeFits, SketchedFits
 from sureline.solvers.penalised.tall import ByGrams, ByPasses
 from sureline.solvers.penalised.wide import ByColumns
 from sureline.table.batch import Batch, batch_rows, join
@@ -28,6 +30,7 @@ from sureline.table.rows import LocalRows, Rows
 from sureline.table.sparse import SparseNumbers
 
 MOST_GRAM_TERMS = 2000  # each fold has a matrix
+MOST_SKETCHED_TERMS = 300  # beyond, a Hessian costs more than the passes that it saves
 MOST_ROTATED_ROWS = 4000
 MOST_KEPT_CELLS = 2**25  # of standardised copies, which save each pass some work
 
@@ -43,6 +46,7 @@ class Formulation:
     moments: Matrix  # see `Block.moments`
     slot_spreads: Vector
     to_slots: Callable[[Vector], Vector] = np.asarray  # from one score's coefficients
+    fits: Callable[..., Fits] = Fits
 
 
 def formulate(problem: Problem, folds: Folds) -> Formulation:
@@ -53,22 +57,36 @@ def formulate(problem: Problem, folds: Folds) -> Formulation:
     start = 0.0 if problem.family.takes_labels else start
     if not _is_tall(problem):
         return _by_columns(problem, folds, start)
-    rows, loss = _folded(problem, folds), None
+    rows, own = _folded(problem, folds), own_layout(layout)
+    fits: Callable[..., Fits] = Fits
+    loss: Loss
     if problem.family.is_quadratic:
-        loss = ByGrams(rows, folds.count, start * np.eye(1, design.n_slots)[0])
-        sums, squares, moments = loss.total.hessian[0], loss.total.hessian.diagonal(), loss.total.moments
-        fold_weights = loss.fold_weights
+        loss = grams = ByGrams(rows, folds.count, layout, start * np.eye(1, design.n_slots)[0])
+        sums, squares, moments = grams.total.hessian[0], grams.total.hessian.diagonal(), grams.total.moments
+        fold_weights = grams.fold_weights
     else:
-        sums, squares, fold_weights, moments = rows.reduce(partial(_piece_sums, n_folds=folds.count), _merge_sums)
+        loss, share = ByPasses(rows, folds.count, layout), partial(_piece_sums, n_folds=folds.count)
+        sums, squares, fold_weights, moments, reach = rows.reduce(share, _merge_sums)
+        if folds.count and own.size <= MOST_SKETCHED_TERMS:
+            fits = partial(SketchedFits, reach=own.padded(reach, 1))
     spreads = _spreads(problem, sums / sums[0], squares / sums[0])
-    passes = loss or ByPasses(rows, folds.count, layout)
-    return Formulation(passes, own_layout(layout), spreads, start, rows, fold_weights, moments, spreads)
+    return Formulation(loss, own, spreads, start, rows, fold_weights, moments, spreads, fits=fits)
+
+
+def _is_rotated(problem: Problem, n_rows: int, n_dense: int) -> bool:
+    """Whether it is a ridge with so few rows for its dense terms that the rows x rows matrix is the quickest way."""
+    most = 2 * n_dense if problem.family.is_quadratic and n_dense > 100 else n_dense
+    return not problem.spec.l1_ratio and n_rows < min(MOST_ROTATED_ROWS, most)
 
 
 def _is_tall(problem: Problem) -> bool:
     """Whether a Hessian is smaller than the table itself."""
     size, n_rows = own_layout(problem.layout).size, problem.data.n_rows
-    if size > MOST_GRAM_TERMS or problem.design.n_slots > n_rows:
+    if (
+        size > MOST_GRAM_TERMS
+        or problem.design.n_slots > n_rows
+        or _is_rotated(problem, n_rows, problem.design.n_dense)
+    ):
         return False
     if isinstance(numbers := problem.data.sample.numbers, SparseNumbers):
         # A column with no zeros may lie far from zero, and only the other route centres it.
@@ -93,15 +111,20 @@ def _folded(problem: Problem, folds: Folds) -> Rows[Folded]:
     if whole is None:
         return problem.rows.map(fold)
     # Each fold of a piece must repay a matrix of its own, and the pieces share out evenly among two or four threads.
-    count = len(whole) / max(batch_rows(whole.width), 32 * problem.design.n_slots * problem.family.is_quadratic)
+    size = batch_rows(whole.width)
+    count = len(whole) / (max(3 * size, 32 * problem.design.n_slots) if problem.family.is_quadratic else size)
     count = 1 if count <= 1 else 4 * math.ceil(count / 4)
     blocks = LocalRows[Block](
         [replace(problem.sample, batch=b) for b in whole.split(math.ceil(len(whole) / count))], threads
     )
     if problem.family.is_quadratic:
         return blocks.map(fold)
-    pieces = LocalRows[Folded](list(blocks.each(fold)), threads)
-    return pieces.map(_afresh) if len(whole) * _values_a_row(problem) > MOST_KEPT_CELLS else pieces
+    pieces = list(blocks.each(fold))
+    if len(whole) * _values_a_row(problem) > MOST_KEPT_CELLS:
+        return LocalRows[Folded](pieces, threads).map(_afresh)
+    if folds.count and problem.design.n_slots <= MOST_SKETCHED_TERMS:
+        pieces = [piece._replace(kept=list(piece.by_fold(folds.count))) for piece in pieces]
+    return LocalRows(pieces, threads)
 
 
 def _afresh(piece: Folded) -> Folded:
@@ -113,17 +136,16 @@ def _with_folds(block: Block, folds: Folds) -> Folded:
     return Folded(block, folds.of(block))
 
 
-_Sums = tuple[Vector, Vector, Vector, Matrix]
+_Sums = tuple[Vector, Vector, Vector, Matrix, Vector]
 
 
 def _piece_sums(piece: Folded, n_folds: int) -> _Sums:
-    block = piece.block
-    sums, squares = Columns.of(block).sums(block.weight)
-    return sums, squares, _fold_weights(piece, n_folds), block.moments
+    block, columns = piece.block, Columns.of(piece.block)
+    return *columns.sums(block.weight), _fold_weights(piece, n_folds), block.moments, columns.reach()
 
 
 def _merge_sums(a: _Sums, b: _Sums) -> _Sums:
-    return a[0] + b[0], a[1] + b[1], a[2] + b[2], merge_moments(a[3], b[3])
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2], merge_moments(a[3], b[3]), np.maximum(a[4], b[4])
 
 
 def _fold_weights(piece: Folded, n_folds: int) -> Vector:
@@ -156,10 +178,12 @@ def _by_columns(problem: Problem, folds: Folds, start: float) -> Formulation:
     slot_spreads = _spreads(problem, by_slot(means), by_slot(squares), by_slot(taken))
     spreads = slot_spreads[slots]
     back: Callable[[Vector], Vector] = np.asarray
-    if not problem.spec.l1_ratio and len(block) < min(MOST_ROTATED_ROWS, len(columns.dense)):
+    fits: Callable[..., Fits] = Fits
+    if _is_rotated(problem, len(block), len(columns.dense)):
         scales = np.divide(1, spreads, out=np.zeros(len(spreads)), where=spreads > 0)
-        columns, back = columns.rotated(means * design.intercept, scales)
+        columns, back = columns.rotated(weight, means * design.intercept, scales)
         spreads = np.minimum(np.arange(len(columns)), 1.0)
+        fits = partial(RidgeFits, piece=piece, components=columns.dense) if problem.family.is_quadratic else Fits
 
     def to_slots(coef: Vector) -> Vector:
         coef = back(coef)
@@ -169,10 +193,8 @@ def _by_columns(problem: Problem, folds: Folds, start: float) -> Formulation:
 
     layout = replace(layout, n_slots=len(columns))
     loss = ByColumns(piece, layout, columns, problem.data.table.threads)
-    fold_weights, rows = _fold_weights(piece, folds.count), LocalRows[Folded]([piece])
-    return Formulation(
-        loss, own_layout(layout), spreads, start, rows, fold_weights, block.moments, slot_spreads, to_slots
-    )
+    fold_weights, rows, own = _fold_weights(piece, folds.count), LocalRows[Folded]([piece]), own_layout(layout)
+    return Formulation(loss, own, spreads, start, rows, fold_weights, block.moments, slot_spreads, to_slots, fits)
 
 
 def _has_coefficient(design: Design) -> Mask:

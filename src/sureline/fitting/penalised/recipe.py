@@ -75,7 +75,7 @@ def estimate_penalised(problem: Problem) -> Estimate:
 def _fits(problem: Problem, formulation: Formulation) -> Fits:
     outcome, ratio, total = problem.outcome, problem.spec.l1_ratio, problem.total_weight
     shares: Vector = 1 - formulation.fold_weights / total
-    return Fits(
+    return formulation.fits(
         formulation.loss,
         formulation.layout.padded(formulation.spreads),
         _free(problem, formulation),

@@ -85,8 +85,12 @@ class Columns:
         squares = np.einsum("ji,ji,i->j", self.dense, self.dense, weight), self.others.power(2) @ weight
         return self.rmatvec(weight[None])[0], np.concatenate(squares)
 
-    def rotated(self, means: Vector, scales: Vector) -> tuple["Columns", Callable[[Vector], Vector]]:
-        """The principal components of (Z - means) * scales, and the way back from their coefficients to Z's.
+    def reach(self) -> Vector:
+        """The greatest size of a value in each column."""
+        return np.concatenate([np.abs(self.dense).max(axis=1), abs(self.others).max(axis=1).toarray()])
+
+    def rotated(self, weight: Vector, means: Vector, scales: Vector) -> tuple["Columns", Callable[[Vector], Vector]]:
+        """The weighted principal components of (Z - means) * scales, and the way back from their coefficients to Z's.
 
         A ridge penalty is the same on either, and there are no more components than rows.
         """
@@ -95,17 +99,18 @@ class Columns:
         middle = means * scales
         overlap = middle[:n_dense] @ dense + middle[n_dense:] @ others
         kernel = dense.T @ dense + (others.T @ others).toarray() - overlap - overlap[:, None] + middle @ middle
-        squares, vectors = np.linalg.eigh(kernel)
+        roots = np.sqrt(weight)
+        squares, vectors = np.linalg.eigh(kernel * roots * roots[:, None])
         kept = squares > 1e-12 * squares[-1]
         lengths, vectors = np.sqrt(squares[kept]), vectors.T[kept]
 
         def back(coef: Vector) -> Vector:
-            by_row = coef[1:] / lengths @ vectors
+            by_row = coef[1:] / lengths @ vectors * roots
             result: Vector = (self.rmatvec(by_row[None])[0] - by_row.sum() * means) * scales**2
             result[0] = coef[0] - result @ means
             return result
 
-        return Columns(np.vstack([np.ones(n_rows), lengths[:, None] * vectors]), _none(n_rows)), back
+        return Columns(np.vstack([np.ones(n_rows), lengths[:, None] * vectors / roots]), _none(n_rows)), back
 
 
 def _none(n_rows: int) -> sparse.csr_array:

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sureline.arrays import AnyArray, Indices, Mask, Vector
+from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
 from sureline.jit import jit
 
 Place = tuple[Vector, Vector]  # coefficients, and the gradient of the loss there
 
 SWEEPS_A_ROUND = 6
 MAX_ROUNDS = 40
+FACTORED_A_STEP = 10  # terms
 _compiled = jit("reassoc", "contract")
 _inlined = jit("reassoc", "contract", inline=True)
 
@@ -207,6 +208,36 @@ def _sweep(
 
 
 @_compiled
+def _cholesky(matrix: Matrix, support: Indices, scaling: Vector) -> Matrix:
+    """With 1 / `scaling` on the diagonal. Lasso terms may be collinear, so no pivot is let near zero."""
+    factor = np.empty((len(support), len(support)))
+    for a, j in enumerate(support):
+        for b in range(a + 1):
+            rest = matrix[j, support[b]] if b < a else (1 + 1e-7) / scaling[a]
+            for c in range(b):
+                rest -= factor[a, c] * factor[b, c]
+            factor[a, b] = rest / factor[b, b] if b < a else np.sqrt(max(rest, 1e-7 / scaling[a]))
+    return factor
+
+
+@_compiled
+def _solve(factor: Matrix, residual: Vector, scaling: Vector) -> Vector:
+    """Those with no `scaling` have reached zero, and are left out."""
+    found = np.empty(len(residual))
+    for a in range(len(found)):
+        rest = residual[a] if scaling[a] else 0.0
+        for b in range(a):
+            rest -= factor[a, b] * found[b]
+        found[a] = rest / factor[a, a]
+    for a in range(len(found) - 1, -1, -1):
+        value = found[a] / factor[a, a]
+        for b in range(a):
+            found[b] -= factor[a, b] * value
+        found[a] = value if scaling[a] else 0.0
+    return found
+
+
+@_compiled
 def _conjugate_gradients(
     hessian: Hessian,
     gradient: Vector,
@@ -226,16 +257,20 @@ def _conjugate_gradients(
         shrinking = spreads[j] * (np.copysign(l1, coef[j]) + l2 * spreads[j] * coef[j])
         residual[k] = -(gradient[j] + _read(hessian, j, image) + shrinking)
         scaling[k] = 1 / (diagonal[j] + l2 * spreads[j] ** 2)
+    # Correlated terms would take many steps. A factor of their Hessian ends that, where it costs no more than they do.
+    is_factored = len(hessian.weights) == 0 and len(support) < FACTORED_A_STEP * steps
+    factor = _cholesky(hessian.dense, support if is_factored else support[:0], scaling)
     for _ in range(steps):
+        downhill = _solve(factor, residual, scaling) if is_factored else scaling * residual
         size, worst, curvature, room, first = 0.0, 0.0, 0.0, np.inf, -1
         for k, j in enumerate(support):
-            size += scaling[k] * residual[k] ** 2
+            size += downhill[k] * residual[k]
             worst = max(worst, abs(residual[k]) / (spreads[j] if spreads[j] else 1.0) if scaling[k] else 0.0)
         if worst <= tolerance / 2:
             return
         change.fill(0.0)
         for k, j in enumerate(support):
-            direction[k] = scaling[k] * residual[k] + size / previous * direction[k] if scaling[k] else 0.0
+            direction[k] = downhill[k] + size / previous * direction[k] if scaling[k] else 0.0
             _move(hessian, j, direction[k], change)
             if l1 * spreads[j] and direction[k] * coef[j] < 0 and -coef[j] / direction[k] < room:
                 room, first = -coef[j] / direction[k], k

@@ -1,7 +1,7 @@
 """The loss of several fits at once. Fit k leaves out the rows of fold k; a fit past the last fold leaves out none."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -19,9 +19,13 @@ NEVER_HELD = 99  # in place of a fold, for a row that is in every fit
 class Folded(NamedTuple):
     block: Block
     folds: Indices
+    kept: Sequence[Block] = ()  # `by_fold`, where it is read often and there is room
 
-    def fold(self, k: int) -> Block:
-        return self.block.take(np.flatnonzero(self.folds == k))
+    def by_fold(self, n_folds: int) -> Iterator[Block]:
+        """And last, for a family that can have them, the rows that are never held out."""
+        folds = self.folds.astype(np.uint8)
+        wanted = [*range(n_folds), NEVER_HELD] if self.block.family.can_escape else range(n_folds)
+        return (self.block.take(np.flatnonzero(folds == k)) for k in wanted)
 
 
 @dataclass(frozen=True)

@@ -38,17 +38,17 @@ class Fits:
 
     def begin(self, start: Vector) -> float:
         """Fit only what bears no penalty. Returns the least l1 penalty for which that is the whole fit."""
-        fits = range(len(self.shares))
-        self.points = self.loss.at(fits, [start] * len(fits))
-        self._converge(dict.fromkeys(fits, Penalty(0.0, 0.0, self.spreads, self.free & (self.spreads == 0))), 0.0)
+        fits, constants = range(len(self.shares)), Penalty(0.0, 0.0, self.spreads, self.free & (self.spreads == 0))
+        self.points = self.loss.at(fits[-1:], [start]) * len(fits)
+        self._converge({fits[-1]: constants}, 0.0)  # which brings the folds close
+        self.points = self.loss.at(fits, [self.points[-1].coef] * len(fits))
+        self._converge(dict.fromkeys(fits, constants), 0.0)
         penalised = self.free & (self.spreads > 0)
         return float(np.abs(self.points[-1].gradient[penalised] / self.spreads[penalised]).max(initial=0))
 
     def advance(self, alpha: float) -> None:
         """Move every fit to a lighter penalty, starting from the line through the last two."""
-        ahead = 0.0
-        if len(self.alphas) > 1:
-            ahead = (alpha - self.alphas[-1]) / (self.alphas[-1] - self.alphas[-2])
+        ahead = self._ahead(alpha)
         points = list(self.points)
         penalties = {fit: self._penalty(alpha * share) for fit, share in enumerate(self.shares)}
         self._converge(penalties, ON_THE_PATH, ahead)
@@ -66,6 +66,9 @@ class Fits:
         (self.points[last],) = self.loss.at([last], [near])
         self._converge({last: self._penalty(alpha)}, AT_THE_END)
         return self.points[last]
+
+    def _ahead(self, alpha: float) -> float:
+        return (alpha - self.alphas[-1]) / (self.alphas[-1] - self.alphas[-2]) if len(self.alphas) > 1 else 0.0
 
     def _penalty(self, alpha: float) -> Penalty:
         return Penalty(alpha * self.l1, alpha * self.l2, self.spreads, self.free)

@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
+from scipy.linalg.blas import dgemm
 
 from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.design.layout import Layout
 from sureline.design.parts import mirrored
 from sureline.design.quadratic import Quadratic, block_quadratic
-from sureline.solvers.penalised.coefficients import own_hessian, to_family
+from sureline.solvers.penalised.coefficients import from_family, own_hessian, to_family
 from sureline.solvers.penalised.descent import Hessian, product
-from sureline.solvers.penalised.losses import NEVER_HELD, Folded, Point, by_score, gradients, row_sums
+from sureline.solvers.penalised.losses import Folded, Point, by_score, gradients, row_sums
 from sureline.table.rows import Rows, add_each
+
+ROWS_AT_ONCE = 8192
+ALWAYS_CORRECTED_TERMS = 300  # with more, only a fit that is slow repays it
 
 
 class ByPasses:
@@ -22,7 +26,14 @@ class ByPasses:
     def __init__(self, rows: Rows[Folded], n_folds: int, layout: Layout) -> None:
         self.rows, self.n_folds, self.layout = rows, n_folds, layout
         self.kept: dict[int, Matrix] = {}
+        self.last: dict[int, Point] = {}
         self.wasted = 0  # gradients, since the Hessians were renewed
+
+    def around(self, coef: Vector) -> "ByGrams":
+        """One fit's curvature is close to the others', and then the folds' shares add up to them all."""
+        grams = ByGrams(self.rows, self.n_folds, self.layout, coef)
+        self.kept, self.wasted = dict(enumerate(grams.grams)), 0
+        return grams
 
     def at(self, fits: Sequence[int], coefs: Sequence[Vector]) -> list[Point]:
         return self.rows.reduce(partial(_piece_points, fits=fits, coefs=coefs), add_each)
@@ -33,24 +44,23 @@ class ByPasses:
         cost = len(coefs[0]) / 5  # of a Hessian, in gradients
         if attempt > 3 + min(cost / 5, 8) or not self.n_folds:
             own = self.rows.reduce(partial(_own_quadratics, fits=fits, coefs=coefs), add_each)
-            self.kept |= zip(fits, map(self._hessian, own), strict=True)
-        elif len(self.kept) <= self.n_folds or self.wasted > cost:
-            # One fit's curvature is close to the others', and then the folds' shares add up to them all.
-            shares = _fold_quadratics(self.rows, [*range(self.n_folds), NEVER_HELD], coefs[-1])
-            self.kept = dict(enumerate(_leaving_each_out(list(map(self._hessian, shares)), self.n_folds)))
-            self.wasted = 0
+            self.kept |= zip(fits, (each.hessian for each in _own(self.layout, own)), strict=True)
+        else:
+            if len(self.kept) <= self.n_folds or self.wasted > 5 * cost:
+                self.around(points[-1].coef)
+            for fit, point in zip(fits, points, strict=True):
+                if attempt > 1 or len(point.coef) <= ALWAYS_CORRECTED_TERMS:
+                    _correct(self.kept[fit], self.last.get(fit, point), point)
+        self.last |= zip(fits, points, strict=True)
         return [Hessian(self.kept[fit]) for fit in fits]
-
-    def _hessian(self, quadratic: Quadratic) -> Matrix:
-        return own_hessian(self.layout, mirrored(quadratic.hessian))
 
 
 class ByGrams:
-    """Least squares: after one pass, each fold's loss is known everywhere."""
+    """After one pass, each fold's loss as a quadratic about `origin`. For least squares that is exact everywhere."""
 
-    def __init__(self, rows: Rows[Folded], n_folds: int, origin: Vector) -> None:
-        folds = _fold_quadratics(rows, range(n_folds) or [NEVER_HELD], origin)
-        folds = [replace(each, hessian=mirrored(each.hessian)) for each in folds]
+    def __init__(self, rows: Rows[Folded], n_folds: int, layout: Layout, origin: Vector) -> None:
+        share = partial(_piece_quadratics, n_folds=n_folds, coef=to_family(layout, origin))
+        folds = _own(layout, rows.reduce(share, add_each))
         self.origin, self.total = origin, sum(folds[1:], folds[0])
         self.fold_weights = np.array([each.hessian[0, 0] for each in folds[:n_folds]])
         self.values, self.gradients, self.grams = (
@@ -72,12 +82,24 @@ class ByGrams:
         return [Hessian(self.grams[fit]) for fit in fits]
 
 
-def _fold_quadratics(rows: Rows[Folded], folds: Sequence[int], coef: Vector) -> list[Quadratic]:
-    return rows.reduce(partial(_piece_quadratics, folds=folds, coef=coef), add_each)
+def _correct(hessian: Matrix, before: Point, after: Point) -> None:
+    """BFGS, in place. It teaches a borrowed Hessian where this fit differs, as at a level that its fold holds."""
+    step, change = after.coef - before.coef, after.gradient - before.gradient
+    expected = hessian @ step
+    found, assumed = step @ change, step @ expected
+    if 0 < 1e-3 * assumed < found < 1e3 * assumed:
+        dgemm(1, np.array([change / found, -expected / assumed]).T, [change, expected], 1, hessian.T, overwrite_c=True)
 
 
-def _piece_quadratics(piece: Folded, folds: Sequence[int], coef: Vector) -> list[Quadratic]:
-    blocks = map(piece.fold, folds) if len(folds) > 1 else [piece.block]
+def _own(layout: Layout, quadratics: list[Quadratic]) -> list[Quadratic]:
+    return [
+        replace(each, gradient=from_family(layout, each.gradient), hessian=own_hessian(layout, mirrored(each.hessian)))
+        for each in quadratics
+    ]
+
+
+def _piece_quadratics(piece: Folded, n_folds: int, coef: Vector) -> list[Quadratic]:
+    blocks = (piece.kept or piece.by_fold(n_folds)) if n_folds else [piece.block]
     return [block_quadratic(block, coef=coef, hessian=True) for block in blocks]
 
 
@@ -88,7 +110,12 @@ def _own_quadratics(piece: Folded, fits: Sequence[int], coefs: Sequence[Vector])
 
 
 def _piece_points(piece: Folded, fits: Sequence[int], coefs: Sequence[Vector]) -> list[Point]:
-    block, layout = piece.block, piece.block.layout
+    block, layout, design = piece.block, piece.block.layout, piece.block.design
+    if block.compiled and design.n_dense < 20 * len(design.coded):
+        # For so many products at once, categories are quicker written out, a few rows at a time.
+        runs = (slice(k, k + ROWS_AT_ONCE) for k in range(0, max(len(block), 1), ROWS_AT_ONCE))
+        chunks = (Folded(replace(block.take(run), compiled=False), piece.folds[run]) for run in runs)
+        return reduce(add_each, (_piece_points(chunk, fits, coefs) for chunk in chunks))
     moves = block.matvec(np.concatenate([by_score(layout, coef) for coef in coefs]).T)
     by_fit = np.ascontiguousarray(moves.T).reshape(len(coefs), layout.n_scores, len(block))
     sums = list(map(partial(row_sums, piece), fits, by_fit))
