@@ -181,6 +181,12 @@ def test_a_straight_curve_has_the_test_of_its_slope():
     assert (curve["df"], curve["statistic"]) == (1, pytest.approx(line["statistic"], rel=1e-3))
 
 
+@pytest.mark.parametrize(("target", "flag", "options"), [("y", True, {}), ("event", False, {"cluster": "t"})])
+def test_a_curve_for_a_group_of_no_rows_is_refused(target, flag, options):
+    with pytest.raises(SurelineError, match=rf"no row for the curve s\(x\):flag\[{not flag}\]"):
+        sureline.fit(f"{target} ~ s(x, by=flag)", table(100).assign(flag=flag), **options)
+
+
 def test_a_curve_of_few_values_is_said_to_stay_straight():
     assert "straight line stands for s(grade)" in notes(sureline.fit("y ~ s(x) + s(grade)", table(100)))
 

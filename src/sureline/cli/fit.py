@@ -24,6 +24,8 @@ Examples:
   sureline fit penguins.csv -y sex -x body_mass_g --save sex.json
   sureline fit penguins.csv -y sex -x body_mass_g --model curve --plot sex.png
   sureline fit penguins.csv -f "log(body_mass_g) ~ species * sex" --reference sex=male
+  sureline fit births.xlsx -f "low ~ age + race + smoke" --table odds.docx
+  sureline fit ships.csv -f "incidents ~ type + offset(log(months))" --model poisson
   sureline fit survey.xlsx -y weight --categorical site --report survey.html
   sureline fit logs/ -y failed --json
 """
@@ -58,7 +60,9 @@ def _penalty(text: str) -> float | str:
     "else precision for a line, and sampling.",
 )
 @click.option(
-    "--errors", metavar="KIND", help="model, scaled or robust. Default: model, but scaled for overdispersed counts."
+    "--errors",
+    metavar="KIND",
+    help="model, scaled or robust. Default: scaled for overdispersed counts, robust for sampling weights, else model.",
 )
 @options.cluster_option
 @click.option("--degree", type=int, metavar="N", help="Add the powers of each numeric column up to N.")

@@ -90,13 +90,14 @@ choice_options = _stacked(
         type=TEXT,
         multiple=True,
         metavar="COLUMN",
-        help="A feature; repeat for more. Default: all other columns.",
+        help="A feature; repeat for more. Default: every other usable column.",
     ),
     click.option(
         "--model",
         default="auto",
         metavar="NAME",
-        help="A family, such as linear or logistic; or curve or perceptron. Default: as the target suits.",
+        help="linear, logistic, ordinal, poisson, negbin, gamma, curve or perceptron. "
+        "Default: logistic for labels or two values, else linear.",
     ),
     click.option(
         "--weights", type=TEXT, metavar="COLUMN", help="A column of weights, or an expression such as 1/conc^2."

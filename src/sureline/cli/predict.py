@@ -36,7 +36,7 @@ Examples:
     show_default=True,
     help="What lower and upper bound.",
 )
-@click.option("--level", type=float, default=0.95, show_default=True, help="Their confidence level.")
+@click.option("--level", type=float, default=0.95, metavar="P", show_default=True, help="Their confidence level.")
 @options.threshold_option
 @options.reading_options
 def predict(

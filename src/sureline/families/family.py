@@ -154,7 +154,7 @@ class Family:
             )
         if spec.positive is not None:
             raise SurelineError(
-                f"{option('positive')} picks a class, but a {self.model} model has none. "
+                f"{option('positive')} picks a class, but this {self.model} model has none. "
                 f"Use {option('model', 'logistic')}."
             )
         return Outcome(self, target.name, target.kind)

@@ -29,7 +29,7 @@ def check_absorbed(spec: Spec, formula: Formula, family: Family | None = None) -
         )
         other = "poisson" if family.ratio == "rate" else "linear"
         raise SurelineError(
-            f"Only least squares and Poisson models can absorb the levels after |. In a {family.model} model with few "
+            f"Only least squares and Poisson models can absorb the levels after |. In {family.model} models with few "
             f"rows to a level, {cause} (the incidental parameter problem). {as_term}. Otherwise use "
             f"{option('model', other)} with {option('cluster', formula.absorbed)}."
         )

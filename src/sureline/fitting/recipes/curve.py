@@ -74,6 +74,9 @@ def _estimate(fitted: Fitted, straight: Straight, notes: tuple[Note, ...]) -> Es
         if not problem.spec.firth:
             raise SurelineError(str(notes[-1]))
     curves = list(pieces(design))
+    # A column of booleans has both levels, even where no row has one of them.
+    for empty in (each for each in curves if each.level and not fit.sums.hessian[each.level, each.level]):
+        raise SurelineError(f"There is no row for the curve {empty.test_name}, so there is only one group. Omit by=.")
     if _follows_copies(problem, fit.edf.sum()):
         notes += (FollowsCopies(problem.roles["weight"].name),)
     chosen = [] if is_given(problem.spec) else curves

@@ -180,6 +180,6 @@ def _too_far(problem: Problem, growth: Growth) -> str:
         else "The new rows disagree with the earlier ones, or the earlier ones had few events or a rare level."
     )
     return (
-        f"An update of a {problem.family.model} model is approximate, and these rows move the estimate so far that it "
-        f"could be off by over a tenth of a standard error. {cause} {REFIT}"
+        f"An update of this {problem.family.model} model is approximate, and these rows move the estimate so far that "
+        f"it could be off by over a tenth of a standard error. {cause} {REFIT}"
     )
