@@ -91,9 +91,11 @@ def _by_values(problem: Problem) -> Folds:
             f"Cross-validation needs two {'clusters' if clustered else 'different rows'}, and there is only one. "
             f"Give {option('alpha')} a number."
         )
-    # Dealing in the order of the target gives each fold its share of every class, and of the high and low values.
+    # Dealing in the order of the target does not depend on the columns' units, and shares out every class.
     target = distinct.rows.target
     order = np.argsort(hash_values(target) if isinstance(target, Category) else target, kind="stable")
+    if not problem.family.takes_labels:  # folds with matching values would hide how uncertain the score is
+        order = order[np.argsort(mixed(np.arange(size, dtype=np.uint64)))]
     count = min(N_FOLDS, size)
     return Folds(count, spellings, distinct.hashes, (np.arange(size) if clustered else np.argsort(order)) % count)
 
