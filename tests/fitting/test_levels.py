@@ -259,3 +259,23 @@ def test_a_cluster_gives_the_same_fit_and_update():
         model = sureline.fit(formula, spread, **options)
         assert figures(model) == approx(figures(sureline.fit(formula, table, **options)))
     assert figures(sureline.fit(formula, table[:500]).update(dd.from_pandas(table[500:], 3))) == approx(figures(model))
+
+
+def test_more_levels_and_terms_than_rows_are_refused():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(20, 18))).add_prefix("x").assign(firm=list("abcd") * 5)
+    with pytest.raises(sureline.SurelineError, match="outnumber the 20 rows"):
+        sureline.fit("x0 ~ . | firm", table)
+    assert sureline.fit("x0 ~ . + C(firm)", table).summary().to_dict()["method"] == "ridge"
+
+
+def test_collinearity_is_judged_within_the_absorbed_levels():
+    table = panel()
+    table["x"] += 1000 * table["size"]
+    assert "collinearity" not in str(sureline.fit("y ~ x + z | firm", table).summary())
+    table["twin"] = table.z + 0.01 * table.w
+    (note,) = sureline.fit("y ~ x + z + twin | firm", table).summary().to_dict()["notes"]
+    within = table[["x", "z", "twin"]] - table.groupby("firm")[["x", "z", "twin"]].transform("mean")
+    assert "collinearity: z and twin" in note
+    assert f"{np.linalg.inv(within.corr()).diagonal().max():.3g}" in note
+    assert "alpha" not in note

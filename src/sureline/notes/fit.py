@@ -41,12 +41,14 @@ class EmptyCells(Departure, frozen=True):
 class Collinear(Note, frozen=True):
     terms: tuple[str, ...]
     inflation: float
+    can_penalise: bool = True
 
     def __str__(self) -> str:
+        penalty = f", or set {option('alpha')}" if self.can_penalise else ""
         return (
             f"Strong collinearity: {listed(self.terms)} can nearly be worked out from the other terms (variance "
-            f"inflation up to {self.inflation:.3g}). Predictions are sound, but the separate coefficients are poorly "
-            f"determined. Drop one such column, or set {option('alpha')}."
+            f"inflation up to {self.inflation:.3g}). That leaves the separate coefficients poorly "
+            f"determined. Drop one such column{penalty}."
         )
 
 

@@ -93,6 +93,10 @@ class Eliminated(Factor):
         sums = np.concatenate([self.gram.corner[0], self.gram.weights])[self.free]
         return np.asarray((self.norms**2 - centred * sums**2 / self.gram[0, 0]) * self.inverse.lengths() ** 2)
 
+    def inflations_within(self) -> Vector:
+        """Of the other free slots about their levels' means."""
+        return np.asarray((np.square(self.rest.root).sum(axis=1) * self.gram.within.diagonal())[self.rest.free])
+
     def solve(self, by_slot: Vector) -> Vector:
         solved: Vector = self.loadings @ (by_slot @ self.loadings)
         slots = self.rest.n_slots + self.levels

@@ -12,6 +12,7 @@ from sureline.errors import SurelineError
 from sureline.fitting.problem import Problem
 from sureline.notes import Note
 from sureline.notes.fit import Collinear, EmptyCells, Redundant
+from sureline.solvers.elimination import Eliminated
 from sureline.solvers.factor import Factor, factorise, row_weights
 from sureline.solvers.rank import INFLATION_LIMIT, Rank, find_rank
 
@@ -77,7 +78,11 @@ class Identified:
         design = self.design
         if self.penalty is not None or self.rank.factor.inflation < STRONG_INFLATION:
             return ()
-        inflation = self.rank.factor.variance_inflations(design.intercept)
+        factor = self.rank.factor
+        if design.absorbed and isinstance(factor, Eliminated):  # likeness to the levels is why they are absorbed
+            inflation = factor.inflations_within()
+        else:
+            inflation = factor.variance_inflations(design.intercept)
         # Powers, products, the levels of a category and neighbouring bases are collinear by nature.
         by_group = {number.expression for term in design.coded for number in term.numbers}
         singles = design.singles[: len(design.dense)]
@@ -90,7 +95,7 @@ class Identified:
         if len(involved) < (1 if all(design.singles) and design.intercept else 2):
             return ()
         names = tuple(design.names[self.free[k]] for k in involved)
-        return (Collinear(names, float(inflation[involved].max())),)
+        return (Collinear(names, float(inflation[involved].max()), design.absorbed is None),)
 
     def _sources(self, combination: Vector) -> tuple[str, ...]:
         shares = np.abs(combination[self.free]) * self.rank.factor.norms

@@ -11,6 +11,7 @@ import numpy as np
 from sureline.arrays import AnyArray, Mask, Vector
 from sureline.design.block import Block
 from sureline.design.split_root import SplitRoot
+from sureline.errors import SurelineError
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.straight import estimate_straight
@@ -35,9 +36,17 @@ def with_elimination(problem: Problem) -> Problem:
 
 
 def estimate_with_levels(problem: Problem) -> Estimate:
-    if problem.design.absorbed and problem.family.can_escape:
-        return _without_empty_levels(problem)
-    return as_shown(estimate_straight(problem))
+    absorbed = problem.design.absorbed
+    estimate = _without_empty_levels(problem) if absorbed and problem.family.can_escape else estimate_straight(problem)
+    estimate = as_shown(estimate)
+    # Like two points, one row to spare gives its line.
+    if absorbed and estimate.dropped and len(estimate.shown) > 2 and estimate.edf >= estimate.problem.data.n_rows:
+        raise SurelineError(
+            f"The levels of {absorbed.name} and the other terms outnumber the {estimate.problem.data.n_rows:,} rows, "
+            f"so any target would be fitted exactly. Use fewer terms, or write + C({absorbed.name}) in place of "
+            f"| {absorbed.name}, which gives a tuned ridge."
+        )
+    return estimate
 
 
 def as_shown(estimate: Estimate) -> Estimate:
@@ -62,7 +71,7 @@ def _without_empty_levels(problem: Problem) -> Estimate:
     assert design.absorbed is not None
     has_events = problem.rows.reduce(_has_events, operator.or_)
     if has_events.all():
-        return as_shown(estimate_straight(problem))
+        return estimate_straight(problem)
     keep = partial(_rows_of, like=replace(problem.sample, batch=data.sample.take(slice(0))), levels=has_events)
     table, sample = replace(data.table, rows=data.table.rows.map(keep), whole=None), keep(data.sample)
     n_rows, weight = table.rows.reduce(_size, operator.add).tolist()
@@ -71,9 +80,9 @@ def _without_empty_levels(problem: Problem) -> Estimate:
     kept = replace(data, table=table, sample=sample, n_rows=int(n_rows), weight=weight)
     scale = n_rows / weight if problem.weight_kind in ("precision", "sampling") else 1.0
     fewer = replace(problem, data=kept, outcome=replace(problem.outcome, weight_scale=scale))
-    estimate = as_shown(estimate_straight(fewer))
+    estimate = estimate_straight(fewer)
     empty = design.n_narrow + np.flatnonzero(~has_events)
-    estimate.solution.coef[empty] = estimate.user_coef[empty] = NEVER
+    estimate.solution.coef[empty], estimate.user_coef[empty] = NEVER, NEVER - estimate.user_coef[0]
     note: Note = NoEvents(design.absorbed.name, len(empty), data.n_rows - kept.n_rows)
     return replace(estimate, notes=(*estimate.notes, note))
 
