@@ -207,3 +207,53 @@ def test_the_command_updates_a_saved_model_in_place(tmp_path, monkeypatch):
     table = pd.concat([old, new.replace("North ", "north")])
     for model in (sureline.load("m.json"), from_python):
         assert_equal_fits(model, sureline.fit("y ~ x + g", table), table)
+
+
+@pytest.mark.parametrize("size", [1, 5])
+def test_batches_with_more_terms_than_rows_end_in_exact_least_squares(size):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40, 14))
+    y = X.sum(axis=1) + rng.normal(size=40)
+    model = sureline.LinearRegression()
+    for end in range(size, 41, size):
+        model.partial_fit(X[end - size : end], y[end - size : end])
+        if end == 10:
+            assert model.coef_ == approx(sureline.LinearRegression(alpha=model.alpha_).fit(X[:10], y[:10]).coef_)
+            assert "still more terms (15) than rows (10)" in " ".join(str(model.summary()).split())
+    assert_equal_fits(model, sureline.LinearRegression().fit(X, y), X)
+    assert model.alpha_ == 0
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + g", "y ~ log(z) + x:z + x * h + g"])
+def test_a_first_month_with_a_row_for_each_level_is_updated_exactly(formula, tmp_path):
+    table = rows(36).assign(g=list("abcdefghijkl") * 3)
+    first = sureline.fit(formula, table[:12])
+    assert facts(first)["method"] == "ridge"
+    first.save(tmp_path / "m.json")
+    assert_equal_fits(sureline.load(tmp_path / "m.json").update(table[12:]), sureline.fit(formula, table), table)
+    with pytest.raises(sureline.SurelineError, match=r"tuned penalty.*for 13 rows"):
+        first.update(table[12:13].assign(g="new"))
+
+
+def test_a_changed_option_is_not_ignored():
+    table = rows(40)
+    X, y = table[["x", "z"]], table.y
+    with pytest.raises(sureline.SurelineError, match="you changed alpha"):
+        sureline.LinearRegression().fit(X, y).set_params(alpha=5).partial_fit(X, y)
+    model = sureline.LinearRegression().fit(X, y).set_params(missing="drop")
+    assert facts(model.partial_fit(X, y.mask(table.index < 3)))["n_rows"] == 77
+
+
+def test_theta_is_that_of_all_the_rows_even_if_they_are_not_quite_negative_binomial(tmp_path):
+    rng = np.random.default_rng(0)
+    table = rows(8000)
+    table["visits"] = rng.poisson(np.exp(0.5 * table.z + 1.2 * rng.normal(size=8000)))
+    model = sureline.fit("visits ~ z + g", table[:2000], model="negbin", inference="wald")
+    for start in range(2000, 8000, 2000):
+        model.save(tmp_path / "m.json")
+        model = sureline.load(tmp_path / "m.json").update(table[start : start + 2000])
+    whole = sureline.fit("visits ~ z + g", table, model="negbin", inference="wald")
+    assert facts(model)["theta"] == approx(facts(whole)["theta"], rel=0.005)
+    assert facts(model)["aic"] == approx(facts(whole)["aic"], abs=1)
+    assert figures(model, "std_err") == approx(figures(whole, "std_err"), rel=0.01)
+    assert (np.abs(figures(model, "coef") - figures(whole, "coef")) < 0.05 * figures(whole, "std_err")).all()

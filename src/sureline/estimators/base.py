@@ -82,12 +82,17 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         >>> model.update({"x": [3], "y": [7.0]}).coef_.round(2)
         array([1.98])
         """
-        from sureline.estimators.updates import updated
+        estimator = self._updated(X, y, sample_weight, reading, streaming=False)
+        warn_of(estimator.model_.findings.notes)
+        return estimator
 
-        model = updated(self._fitted(), X, y, sample_weight, type(self).__name__, self._threads(), reading)
+    def _updated(self, X: Any, y: Any, weight: Any, reading: dict[str, Any], streaming: bool) -> Self:
+        from sureline.estimators.updates import updated, with_options
+
+        model = with_options(self._fitted(), self._spec(), self._from_model(self.model_)._spec())
+        model = updated(model, X, y, weight, type(self).__name__, self._threads(), reading, streaming)
         estimator = copy(self)
         estimator._adopt(model)
-        warn_of(model.findings.notes)
         return estimator
 
     def summary(self) -> Summary:

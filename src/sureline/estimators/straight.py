@@ -10,6 +10,7 @@ import numpy as np
 from sureline.errors import SurelineError
 from sureline.estimators.base import Regressor, WithIntervals
 from sureline.estimators.classifiers import ProbabilityClassifier
+from sureline.estimators.warning import warn_of
 from sureline.names import listed
 from sureline.table.labels import label_texts
 
@@ -48,7 +49,8 @@ class Straight(WithIntervals):
 
     def _partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None, classes: Any = None) -> Self:
         if self.__sklearn_is_fitted__():
-            fitted = self.update(X, y, sample_weight)
+            fitted = self._updated(X, y, sample_weight, {}, streaming=True)
+            warn_of(fitted.model_.findings.notes)
         else:
             fitted = copy(self).fit(X, y, sample_weight)
         known = set(label_texts(np.ravel(getattr(fitted, "classes_", ())).tolist()))

@@ -39,3 +39,4 @@ class Memory:
     gradient: Vector | None = None  # which only a penalty keeps from zero
     plain: Curvature | None = None  # under the rows' own weights, which set a penalty's scales
     error: float = 0.0  # what earlier updates may have cost, in standard errors
+    by_shape: Vector | None = None  # a negative binomial's `shape_slopes`

@@ -1,7 +1,7 @@
 """Notes on a model that was updated with new rows."""
 
 from sureline.names import counted
-from sureline.notes import Note
+from sureline.notes import Departure, Note
 
 
 class Updated(Note, frozen=True):
@@ -15,4 +15,15 @@ class Updated(Note, frozen=True):
         return (
             f"{start}. The update is approximate, since only a summary of the earlier rows is kept: expect each "
             "coefficient within a tenth of a standard error of the fit of all the rows at once."
+        )
+
+
+class StillWide(Departure, frozen=True):
+    n_terms: int
+    n_rows: int
+
+    def __str__(self) -> str:
+        return (
+            f"There are still more terms ({self.n_terms:,}) than rows ({self.n_rows:,}), so a ridge penalty stands in, "
+            "which only a fit of all the rows at once could tune. With enough rows, an update is exact least squares."
         )

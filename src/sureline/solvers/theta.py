@@ -40,6 +40,20 @@ def best_shape(rows: Rows[Block], coef: Vector, start: float) -> float:
     raise NotConvergedError
 
 
+def shape_slopes(rows: Rows[Block], coef: Vector) -> Vector:
+    """Derivatives by the shape: the loss's first and second, the constant's information's, and the gradient's."""
+    return rows.reduce(partial(_shape_slopes, coef=coef), operator.add)
+
+
+def _shape_slopes(block: Block, coef: Vector) -> Vector:
+    mean, shape = np.exp(block.scores(coef)), block.outcome.shape
+    theta = 1 / shape if shape else 1e6 * max(mean.max(initial=1), block.y.max(initial=1))
+    first, second = (block.weight @ each for each in theta_slopes(block.y, mean, theta))
+    spread = 1 + shape * mean
+    own = theta**2 * first, -(theta**3) * (2 * first + theta * second), -block.weight @ (mean / spread) ** 2
+    return np.concatenate([own, block.rmatvec(block.weight * (block.y - mean) * mean / spread**2)])
+
+
 def _leaving_zero(rows: Rows[Block], coef: Vector) -> tuple[float, float] | None:
     """A first shape and the least that matters, unless the likelihood falls as the shape leaves zero."""
     excess, squares, total = rows.reduce(partial(_moments, coef=coef), operator.add).tolist()

@@ -263,6 +263,7 @@ class Memory(Part):
     gradient: Vector | None = None
     plain: Curvature | None = None
     error: float = 0.0
+    by_shape: Vector | None = None
 
 
 class Model(Part):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from sureline.arrays import Vector
+from sureline.design.design import Design
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.fitting.designing import build_design
@@ -26,7 +27,7 @@ def with_default_penalty(problem: Problem) -> tuple[Problem, MoreTermsThanRows |
     spec, design = problem.spec, problem.design
     if spec.alpha != 0 or spec.firth is True or not is_straight(problem):
         return problem, None
-    n_terms = len(design.candidates) - sum(len(term.empty) for term in design.coded)
+    n_terms = count_terms(design)
     n_numbers = design.n_dense + design.n_unlisted - (not design.intercept)
     is_wide = n_terms > max(problem.n, problem.data.n_rows)
     if not is_wide and (n_numbers < COPIES_MATTER_FROM or not problem.data.is_small):
@@ -38,6 +39,10 @@ def with_default_penalty(problem: Problem) -> tuple[Problem, MoreTermsThanRows |
     if not design.is_plain:  # then the penalty depends on the centres
         design = build_design(problem.data, spec, problem.formula, problem.outcome)
     return replace(problem, spec=spec, design=design), MoreTermsThanRows(n_terms, n_rows)
+
+
+def count_terms(design: Design) -> int:
+    return len(design.candidates) - sum(len(term.empty) for term in design.coded)
 
 
 def _different_rows(problem: Problem, enough: int) -> int:

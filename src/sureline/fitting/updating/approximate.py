@@ -22,6 +22,7 @@ from sureline.fitting.recipes.identify import Identified, identify
 from sureline.fitting.recipes.likelihood import as_estimate
 from sureline.fitting.updating.growth import Growth
 from sureline.fitting.updating.refusals import REFIT
+from sureline.fitting.updating.shape import new_shape
 from sureline.model import Model
 from sureline.solvers.earlier import Earlier
 from sureline.solvers.factor import cholesky
@@ -36,8 +37,8 @@ ROWS_A_TERM = 100
 MARGIN_FOR_FEW_ROWS = 4  # below that, new rows stand in poorly: simulated errors reached this multiple of the estimate
 
 
-def update_likelihood(problem: Problem, growth: Growth, plain: Matrix | None) -> tuple[Estimate, float]:
-    """Also gives an estimate of its error, in standard errors. `plain` is Z'WZ of all the rows, for a penalty."""
+def update_likelihood(problem: Problem, growth: Growth, plain: Matrix | None) -> tuple[Estimate, float, Vector | None]:
+    """Also gives the new memory's `error` and `by_shape`. `plain` is Z'WZ of all the rows, for a penalty."""
     earlier, memory, n_slots = problem.earlier, growth.model.memory, problem.design.n_slots
     assert earlier is not None
     assert memory is not None
@@ -45,10 +46,11 @@ def update_likelihood(problem: Problem, growth: Growth, plain: Matrix | None) ->
     by_slot = replace(earlier, hessian=earlier.information[:n_slots, :n_slots])
     kept = identify(replace(problem, earlier=by_slot), gram + by_slot.hessian if plain is None else gram)
     solution = _maximum(problem, kept, earlier.coef)
+    by_shape, error = None, 0.0
     if problem.family.estimates_shape:
-        problem = _with_new_shape(problem, solution.coef)
-        solution = _maximum(problem, kept, solution.coef)
-    corrected, error = _corrected(problem, growth, solution)
+        problem, solution, by_shape, error = new_shape(problem, growth, solution, lambda p, at: _maximum(p, kept, at))
+    corrected, remaining = _corrected(problem, growth, solution)
+    error += remaining
     error *= MARGIN_FOR_FEW_ROWS if _had_few_rows(growth.model) else 1
     assert solution.sums is not None
     error += memory.error * math.sqrt(earlier.hessian[0, 0] / solution.sums[1].hessian[0, 0])
@@ -56,7 +58,7 @@ def update_likelihood(problem: Problem, growth: Growth, plain: Matrix | None) ->
         raise SurelineError(_too_far(problem, growth))
     problem = replace(problem, earlier=corrected)
     solution = _maximum(problem, kept, solution.coef)
-    return as_estimate(problem, kept, "mle" if plain is None else "ridge", solution, kept.notes()), error
+    return as_estimate(problem, kept, "mle" if plain is None else "ridge", solution, kept.notes()), error, by_shape
 
 
 def _maximum(problem: Problem, kept: Identified, start: Vector) -> Solution:
@@ -71,7 +73,7 @@ def _maximum(problem: Problem, kept: Identified, start: Vector) -> Solution:
         cause = "a new level has only one outcome" if has_pure_level(rows, problem.family) else "they are separated"
         raise SurelineError(
             f"With the new rows some coefficient has no finite estimate, as {cause}, and Firth's estimate needs "
-            f"every row. Wait for more rows. Or else: {REFIT}"
+            "every row. Wait for more rows, or fit them all together."
         ) from None
     return solution if problem.family.is_canonical else with_expected_information(likelihood, solution)
 
@@ -152,24 +154,6 @@ def _had_few_rows(model: Model) -> bool:
 
 def _of_known_levels(like: Block, batch: Batch) -> Block:
     return replace(like, batch=batch).known_rows()
-
-
-def _with_new_shape(problem: Problem, coef: Vector) -> Problem:
-    """The negative binomial's 1 / theta takes one step of its moment equation. Every row's weight follows it."""
-    earlier, shape = problem.earlier, problem.outcome.shape
-    assert earlier is not None
-    excess, squares, before, n_new = problem.rows.reduce(partial(_shape_sums, coef=coef), operator.add)
-    earlier_squares = earlier.information[0, 0] ** 2 / max(problem.n - n_new, 1.0)
-    outcome = replace(problem.outcome, shape=max(shape + float(excess / (squares + earlier_squares)), 0.0))
-    change = replace(problem, outcome=outcome).rows.reduce(partial(_shape_sums, coef=coef), operator.add)[2] / before
-    earlier = replace(earlier, hessian=earlier.hessian * change, information=earlier.information * change)
-    return replace(problem, outcome=outcome, earlier=earlier)
-
-
-def _shape_sums(block: Block, coef: Vector) -> Vector:
-    mean, shape = np.exp(block.scores(coef)), block.outcome.shape
-    excess, information = (block.y - mean) ** 2 - block.y - shape * mean**2, mean / (1 + shape * mean)
-    return np.array([excess / (1 + shape * mean) ** 2, information**2, information, np.ones(len(mean))]) @ block.weight
 
 
 def _too_far(problem: Problem, growth: Growth) -> str:

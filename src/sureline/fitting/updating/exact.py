@@ -1,18 +1,43 @@
 """Updating least squares, whose loss is its own quadratic."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sureline.design.quadratic import total_quadratic
+from sureline.errors import SurelineError
 from sureline.fitting.estimate import Estimate
+from sureline.fitting.penalised.when import LEAST_TUNED_ROWS, count_terms
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.identify import identify
 from sureline.fitting.recipes.least_squares import line_estimate, total_squares
+from sureline.fitting.updating.refusals import REFIT
+from sureline.model.path import PenaltyPath
+from sureline.notes.updates import StillWide
 from sureline.solvers.solution import Solution
 
 MOST_PASSES = 6
 
 
-def update_least_squares(problem: Problem) -> Estimate:
+def update_least_squares(problem: Problem, may_stay_wide: bool) -> Estimate:
+    """While there are more terms than rows, a ridge stands in. It leaves no mark on later updates."""
+    n_terms, n_rows = count_terms(problem.design), problem.data.n_rows
+    is_wide = n_terms > max(problem.n, n_rows) and n_rows >= LEAST_TUNED_ROWS
+    if not is_wide or problem.spec.alpha != 0 or problem.design.eliminated:
+        return _least_squares(problem)
+    if not may_stay_wide:
+        raise SurelineError(
+            f"With more terms than rows the fit has a tuned penalty, which cannot be updated, and there would still be "
+            f"{n_terms:,} terms for {n_rows:,} rows. {REFIT} Or add at least {n_terms - n_rows:,} more in one update."
+        )
+    alpha = float(n_terms)  # as if the terms together explained half of the target's variance
+    estimate = _least_squares(replace(problem, spec=replace(problem.spec, alpha=alpha)))
+    n_penalised = len(estimate.shown) - problem.design.intercept
+    path = PenaltyPath((alpha,), 0, (n_penalised,), n_penalised, {})
+    return replace(estimate, path=path, notes=(StillWide(n_terms, n_rows), *estimate.notes))
+
+
+def _least_squares(problem: Problem) -> Estimate:
     design, earlier = problem.design, problem.earlier
     assert earlier is not None
     coef = np.zeros(design.n_slots)

@@ -74,9 +74,9 @@ class Growth:
         assert memory is not None
         hessian, triangle = self.gram(memory.hessian), memory.hessian.triangle
         information = hessian if memory.information is None else self.gram(memory.information)
-        gradient = np.zeros(self.layout.size) if memory.gradient is None else self._vector(memory.gradient)
+        gradient = np.zeros(self.layout.size) if memory.gradient is None else self.vector(memory.gradient)
         triangle = None if triangle is None else self._columns(triangle)
-        return Earlier(self._vector(self.model.coef), memory.loss, gradient, hessian, information, triangle)
+        return Earlier(self.vector(self.model.coef), memory.loss, gradient, hessian, information, triangle)
 
     def gram(self, curvature: Curvature) -> Any:
         gram, design = curvature.gram, self.design
@@ -91,7 +91,7 @@ class Growth:
         grown[np.ix_(places, places)] = gram.dense() if isinstance(gram, Arrow) else gram
         return grown
 
-    def _vector(self, flat: Vector) -> Vector:
+    def vector(self, flat: Vector) -> Vector:
         grown = np.zeros(self.layout.size)
         grown[self.places] = flat
         return grown

@@ -50,7 +50,7 @@ def _refusal_of_fit(model: Model) -> str | None:
             "The earlier rows were separated, and have only Firth's estimate, which cannot be updated: they are too "
             "few for a summary of them to hold."
         )
-    if findings.method not in ("ols", "mle") and model.spec.alpha == 0:
+    if findings.method not in ("ols", "mle") and model.spec.alpha == 0 and model.memory is None:
         return "With more terms than rows the fit has a tuned penalty, which cannot be updated."
     if design.absorbed and not model.family.is_quadratic:
         return "With absorbed levels only least squares can be updated, as each level has too few rows for a summary."

@@ -33,25 +33,33 @@ from sureline.spec import WeightKind
 from sureline.table.survey import Dataset
 
 
-def update(model: Model, data: Dataset) -> Model:
-    """`model` has passed `check_updatable`, and `data` has its design's columns and its roles."""
+def update(model: Model, data: Dataset, streaming: bool = False) -> Model:
+    """`model` has passed `check_updatable`, and `data` has its design's columns and its roles.
+
+    A tuned penalty gives way to an untuned one only when `streaming`, where more batches are sure to follow.
+    """
     with solving():
         growth = Growth.of(model, data)
         new = _problem(model, growth, data)
         problem = replace(new, data=_with_earlier_counts(model, data), earlier=growth.earlier(), memory=model.memory)
         assert model.memory is not None
-        plain, error = None, 0.0
+        plain, error, by_shape = None, 0.0, None
         if model.memory.plain is not None:
             sums = total_quadratic(new.rows, np.zeros(new.design.n_slots), starting=True)
             plain = growth.gram(model.memory.plain) + sums.hessian
         if model.family.is_quadratic:
-            estimate = update_least_squares(problem)
+            path = model.findings.path
+            estimate = update_least_squares(problem, streaming or not (path and path.n_folds))
             estimate = as_shown(estimate) if problem.design.eliminated else estimate
         else:
-            estimate, error = update_likelihood(problem, growth, plain)
-        updated = conclude(replace(estimate, notes=(*estimate.notes, Updated(data.n_rows, model.family.is_quadratic))))
+            estimate, error, by_shape = update_likelihood(problem, growth, plain)
+        if estimate.path is None:
+            estimate = replace(estimate, notes=(*estimate.notes, Updated(data.n_rows, model.family.is_quadratic)))
+        updated = replace(conclude(estimate), spec=model.spec)
         assert updated.memory is not None
-        memory = replace(updated.memory, plain=None if plain is None else Curvature.of(plain), error=error)
+        memory = replace(
+            updated.memory, plain=None if plain is None else Curvature.of(plain), error=error, by_shape=by_shape
+        )
         extents, steps = _extents_and_steps(model, new, estimate)
         return with_boundary(
             replace(updated, named=model.named, units=model.units, memory=memory, extents=extents, steps=steps)
@@ -85,7 +93,7 @@ def _weight_kind(model: Model, found: WeightKind | None) -> WeightKind | None:
     if found == "sampling" or (found == "precision" and model.weight_kind == "count"):
         raise SurelineError(
             f"The new weights are not all whole, so they would be read as {found} weights, and the earlier rows were "
-            f"not fitted so. Start from a fit that has {option('weight_kind')}. Or else: {REFIT}"
+            f"not fitted so. Give the first fit {option('weight_kind', 'precision')} if they are such. {REFIT}"
         )
     return found
 
