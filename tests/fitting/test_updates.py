@@ -10,6 +10,7 @@ from scipy.special import expit
 
 import sureline
 from sureline.cli.app import sureline as command
+from sureline.policy import POLICY
 
 approx = pytest.approx
 pytestmark = pytest.mark.filterwarnings("ignore::sureline.SurelineWarning")
@@ -145,6 +146,17 @@ def test_a_new_level_of_a_logistic_model_is_fitted_unless_it_has_one_outcome():
     assert figures(model.update(new), "coef") == approx(figures(whole, "coef"), rel=0.01, abs=0.005)
     with pytest.raises(sureline.SurelineError, match="a new level has only one outcome"):
         model.update(new.assign(yes=new.yes | (new.g == "a")))
+
+
+@pytest.mark.parametrize(("target", "model"), [("yes", "logistic"), ("count", "poisson"), ("amount", "gamma")])
+def test_a_likelihood_whose_largest_category_was_eliminated_is_updated_as_any_other(target, model, monkeypatch):
+    old, new, formula = rows(1000), rows(1000, 1, "abcd"), f"{target} ~ g + x + h"
+    plain = sureline.fit(formula, old, model=model).update(new)
+    monkeypatch.setattr(POLICY, "many_levels", 3)
+    first = sureline.fit(formula, old, model=model)
+    assert first.model_.design.eliminated
+    for key in ("coef", "std_err"):
+        assert figures(first.update(new), key) == approx(figures(plain, key), rel=1e-4)
 
 
 def test_an_update_that_moves_too_far_is_refused():

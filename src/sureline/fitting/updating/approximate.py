@@ -12,8 +12,9 @@ from functools import partial
 import numpy as np
 
 from sureline.arrays import Matrix, Vector
+from sureline.design.arrow import Arrow
 from sureline.design.block import Block
-from sureline.design.quadratic import total_quadratic
+from sureline.design.quadratic import Quadratic, total_quadratic
 from sureline.errors import SurelineError
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
@@ -95,7 +96,7 @@ def _corrected(problem: Problem, growth: Growth, solution: Solution) -> tuple[Ea
     alike = problem.data.table.rows.map(partial(_of_known_levels, old.block(problem.data.sample.take(slice(0)))))
     coef, moved = solution.coef[growth.places], earlier.at(solution.coef)
     step, hessian = coef - model.coef, earlier.hessian[places]
-    before, after = total_quadratic(alike, model.coef), total_quadratic(alike, coef)
+    before, after = _dense(total_quadratic(alike, model.coef)), _dense(total_quadratic(alike, coef))
     squares, new_squares = float(step @ hessian @ step), float(step @ before.hessian @ step)
     ratio = squares / new_squares if new_squares > 0 else 0.0
     n_alike = alike.reduce(len, operator.add)
@@ -111,12 +112,17 @@ def _corrected(problem: Problem, growth: Growth, solution: Solution) -> tuple[Ea
     corrected = replace(moved, gradient=gradient)
     change = information = grown(after.hessian - before.hessian)
     if not problem.family.is_canonical:
-        ends = [total_quadratic(alike, each, expected=True).hessian for each in (coef, model.coef)]
+        ends = [_dense(total_quadratic(alike, each, expected=True)).hessian for each in (coef, model.coef)]
         information = grown(ends[0] - ends[1])
     if cholesky(solution.sums[1].hessian + 2 * change, solution.factor.free) is not None:
         corrected = replace(corrected, hessian=moved.hessian + change, information=moved.information + information)
     total = solution.sums[1].hessian[places].diagonal()
     return corrected, _remaining_error(model, step, hessian, before.hessian * ratio, total, n_alike)
+
+
+def _dense(sums: Quadratic) -> Quadratic:
+    """The earlier design may have eliminated a large category, which an approximate update holds whole."""
+    return replace(sums, hessian=sums.hessian.dense()) if isinstance(sums.hessian, Arrow) else sums
 
 
 def _remaining_error(model: Model, step: Vector, hessian: Matrix, stand_in: Matrix, total: Vector, n: int) -> float:
