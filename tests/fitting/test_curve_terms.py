@@ -97,11 +97,12 @@ def test_a_precise_curve_stays_precise(noise):
     assert found(model)["residual_sd"] == pytest.approx(noise, rel=0.05)
 
 
-def test_far_off_rows_do_not_upset_the_bins():
+@pytest.mark.parametrize("far", [1e4, 1e12])
+def test_far_off_rows_do_not_upset_the_bins(far):
     rng = np.random.default_rng(0)
     x = rng.random(12_000)
     y = np.sin(9 * x) + rng.normal(0, 0.1, len(x))
-    model = sureline.fit("y ~ s(x)", {"x": np.r_[1e4, 300, -50, x[3:]], "y": y})
+    model = sureline.fit("y ~ s(x)", {"x": np.r_[far, 300, -50, x[3:]], "y": y})
     assert np.std(model.predict({"x": x}) - np.sin(9 * x)) < 0.01
 
 
@@ -138,6 +139,15 @@ def test_a_surface_finds_a_round_boundary():
     assert np.mean((lower < 0.5) & (upper > 0.5)) > 0.8
     assert (upper - lower < 0.45).all()
     assert list(by_name(model, "tests", "df")) == ["s(x, z)"]
+
+
+def test_classes_that_only_a_curved_boundary_separates_have_a_useful_band():
+    x, z = np.random.default_rng(0).normal(size=(2, 200))
+    model = sureline.fit("y ~ s(x, z)", {"x": x, "z": z, "y": x**2 + z**2 < 1.3})
+    lower, upper = model.predict_interval({"x": [0, 1.14, 1.8], "z": [0, 0, 0]}).T
+    assert lower[0] > 0.5 > upper[2]
+    assert lower[1] < 0.5 < upper[1]
+    assert "separates the classes" in notes(model)
 
 
 def test_a_surface_keeps_no_row_as_a_centre():
@@ -188,7 +198,59 @@ def test_a_curve_for_a_group_of_no_rows_is_refused(target, flag, options):
 
 
 def test_a_curve_of_few_values_is_said_to_stay_straight():
-    assert "straight line stands for s(grade)" in notes(sureline.fit("y ~ s(x) + s(grade)", table(100)))
+    rows = table(100).assign(h=np.arange(100) % 2)
+    assert "straight line stands for s(h)" in notes(sureline.fit("y ~ s(x) + s(h)", rows))
+
+
+@pytest.mark.parametrize("doses", [[0, 1, 2], [0, 1, 10, 100]])
+def test_a_curve_that_is_asked_for_bends_over_a_few_doses(doses):
+    means, which = np.array([0.0, 2, 1, -1])[: len(doses)], np.arange(60) % len(doses)
+    rows = {"x": np.take(doses, which), "y": means[which] + np.random.default_rng(0).normal(0, 0.1, 60)}
+    assert_allclose(sureline.fit("y ~ s(x)", rows).predict({"x": doses}), means, atol=0.08)
+
+
+AWKWARD = {
+    "a stray value": lambda x: np.r_[99999, x[1:]],
+    "skewed": lambda x: np.exp(5 * x),
+    "a long tail": lambda x: np.exp(12 * x),
+    "a long lower tail": lambda x: -np.exp(12 * x),
+    "two tails": lambda x: np.sinh(20 * x - 10),
+}
+
+
+@pytest.mark.parametrize("kind", AWKWARD)
+def test_a_surface_sees_the_rows_that_a_tail_crowds_together(kind, monkeypatch, tmp_path):
+    rows = table(400).assign(y=lambda rows: np.sin(6 * rows["x"]) + 0.3 * rows["v"])
+    truth, rows["x"] = np.sin(6 * rows["x"]), AWKWARD[kind](rows["x"].to_numpy())
+    sureline.fit("y ~ s(x, z)", rows).save(tmp_path / "model.json")
+    exact = sureline.load(tmp_path / "model.json").predict(rows)
+    assert np.std(exact - truth) < 0.15
+    monkeypatch.setattr(POLICY, "exact_curve_rows", 0)
+    assert np.std(sureline.fit("y ~ s(x, z)", rows).predict(rows) - exact) < 0.01
+
+
+@pytest.mark.parametrize("n", [200, 2500])
+@pytest.mark.parametrize(
+    ("target", "options"),
+    [
+        (lambda score: score > 0.5, {}),
+        (lambda score: 5 * (score > 0.5), {"trials": "five"}),
+        (lambda score: np.digitize(score, [-0.5, 0.5]), {"model": "ordinal"}),
+    ],
+)
+def test_a_curve_that_separates_the_outcomes_is_not_called_flat(target, options, n):
+    rows = table(n).assign(y=lambda rows: target(np.sin(6 * rows["x"])), five=5)
+    p_values = by_name(sureline.fit("y ~ s(x) + s(z)", rows, **options), "tests", "p_value")
+    assert p_values["s(x)"] < 1e-30
+    assert p_values["s(z)"] > 0.05
+
+
+def test_a_steep_curve_is_tested_against_the_model_without_it():
+    rows = table(200).assign(y=lambda rows: np.sin(6 * rows["x"]) + rows["z"] / 8 > 0.5)
+    curved, flat = (found(sureline.fit(formula, rows)) for formula in ("y ~ s(x) + v", "y ~ v"))
+    statistic = next(each["statistic"] for each in curved["tests"] if each["name"] == "s(x)")
+    unpenalised, edf = 2 * (curved["log_likelihood"] - flat["log_likelihood"]), curved["curves"][0]["edf"]
+    assert unpenalised - 2 * edf < statistic < unpenalised
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ import numpy as np
 from sureline.arrays import Indices, Matrix, Vector
 from sureline.design.distinct import MOST_DISTINCT, Distinct
 from sureline.design.gaussians import Basis, Surface, spread_over
+from sureline.design.squeeze import Squeeze
 
 NODES_PER_WIDTH = 64
 REACH = 8  # in widths; beyond, a Gaussian is zero to fourteen digits
@@ -32,8 +33,7 @@ class Bins:
         if isinstance(basis, Basis):
             nodes = _along_curve(basis, distinct.keys[0], distinct.keys[-1])
             return cls(basis, (distinct.keys if len(distinct) < min(len(nodes), MOST_DISTINCT) else nodes,))
-        axes = map(np.unique, distinct.points)
-        return cls(basis, tuple(x if len(x) <= SURFACE_NODES else spread_over(x, SURFACE_NODES) for x in axes))
+        return cls(basis, tuple(map(_along_surface, basis.squeezes, map(np.unique, distinct.points))))
 
     def __len__(self) -> int:
         return math.prod(map(len, self.axes))
@@ -75,6 +75,10 @@ def _along_curve(basis: Basis, low: float, high: float) -> Vector:
     narrowest = np.where(reaches, basis.widths[:, None], basis.widths.max()).min(axis=0)
     scale = np.r_[0, np.cumsum(np.diff(breaks) / narrowest)]
     return np.asarray(np.interp(np.linspace(0, scale[-1], round(scale[-1] * NODES_PER_WIDTH) + 1), scale, breaks))
+
+
+def _along_surface(squeeze: Squeeze, x: Vector) -> Vector:
+    return x if len(x) <= SURFACE_NODES else squeeze.undone(spread_over(squeeze(x), SURFACE_NODES))
 
 
 def _nearest(nodes: Vector, x: Vector) -> Indices:

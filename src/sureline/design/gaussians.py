@@ -6,8 +6,10 @@ from typing import ClassVar
 import numpy as np
 
 from sureline.arrays import Matrix, Vector
+from sureline.design.squeeze import Squeeze
 
 WIDTH_PER_SPACING = 1.5
+WIDEST = 5000  # in distances to the nearest centre
 LATTICE = 16  # points to a standard deviation
 FAINTEST = -345.0  # a lower exponent, or the product of two, would underflow, which is many times slower
 
@@ -78,7 +80,8 @@ class Surface:
     """Gaussians over two features, each the product of one along either. Far from the data they vanish."""
 
     places: Matrix  # the centres, features x bases
-    widths: Vector  # for each feature
+    widths: Vector  # for each feature, once squeezed
+    squeezes: tuple[Squeeze, ...] = (Squeeze(), Squeeze())
     is_given: ClassVar[bool] = False
     unevenness: ClassVar[float] = 1.0
 
@@ -93,14 +96,18 @@ class Surface:
         return np.asarray(np.exp(np.maximum(values, FAINTEST, out=values), out=values))
 
     def slopes(self, values: Matrix, x: Vector, z: Vector) -> list[Matrix]:
-        return [values * self._distances(axis, each) / -self.widths[axis] for axis, each in enumerate((x, z))]
+        return [
+            values * self._distances(axis, each) * (self.squeezes[axis].slope(each) / -self.widths[axis])
+            for axis, each in enumerate((x, z))
+        ]
 
     def roughness(self, *, by_spacing: bool) -> Matrix:
         """The Gaussians' own kernel, which makes the surface a Gaussian process."""
         return self.values(*self.places)
 
     def _distances(self, axis: int, x: Vector) -> Matrix:
-        distances = x - self.places[axis, :, None]
+        squeeze = self.squeezes[axis]
+        distances = squeeze(x) - squeeze(self.places[axis])[:, None]
         distances /= self.widths[axis]
         return np.asarray(distances)
 
@@ -113,7 +120,10 @@ def spread_over(distinct: Vector, size: int) -> Vector:
 
 def spread_basis(distinct: Vector, size: int) -> Basis:
     centers = spread_over(distinct, size)
-    return Basis(centers, widths_for(centers), (float(distinct[0]), float(distinct[-1])))
+    # The last Gaussian before a vast gap must stay narrow enough to shape the rows beside it.
+    gaps = np.r_[np.inf, np.diff(centers), np.inf]
+    widths = np.minimum(widths_for(centers), WIDEST * np.minimum(gaps[:-1], gaps[1:]))
+    return Basis(centers, widths, (float(distinct[0]), float(distinct[-1])))
 
 
 def spread_surface(distinct: Matrix, size: int) -> Surface:
@@ -121,9 +131,10 @@ def spread_surface(distinct: Matrix, size: int) -> Surface:
 
     The points are rounded to a lattice, so that a saved model gives away no row.
     """
+    squeezes = tuple(map(Squeeze.of, distinct))
+    distinct = np.array([squeeze(each) for squeeze, each in zip(squeezes, distinct, strict=True)])
     means = distinct.mean(axis=1, keepdims=True)
-    reach = np.abs(distinct - means).max(axis=1, keepdims=True)  # so that no square overflows
-    spreads = reach * ((distinct - means) / reach).std(axis=1, keepdims=True)
+    spreads = np.array([[squeeze.spread(each)] for squeeze, each in zip(squeezes, distinct, strict=True)])
     x, z = np.rint((distinct - means) / spreads * LATTICE)
     points = np.unique(x + 1j * z)
     chosen: list[complex] = []
@@ -131,7 +142,9 @@ def spread_surface(distinct: Matrix, size: int) -> Surface:
     for _ in range(min(size, len(points))):
         chosen.append(points[np.argmax(gaps) if chosen else np.argmin(np.abs(points))])
         np.minimum(gaps, (points.real - chosen[-1].real) ** 2 + (points.imag - chosen[-1].imag) ** 2, out=gaps)
-    return Surface(means + np.array([np.real(chosen), np.imag(chosen)]) / LATTICE * spreads, spreads[:, 0])
+    squeezed = means + np.array([np.real(chosen), np.imag(chosen)]) / LATTICE * spreads
+    places = np.array([squeeze.undone(each) for squeeze, each in zip(squeezes, squeezed, strict=True)])
+    return Surface(places, spreads[:, 0], squeezes)
 
 
 def widths_for(centers: Vector) -> Vector:

@@ -9,7 +9,15 @@ class StaysStraight(Note, frozen=True):
     curves: tuple[str, ...]
 
     def __str__(self) -> str:
-        return f"A curve needs five distinct values, so a straight line stands for {listed(self.curves)}."
+        return f"A curve needs three distinct values, so a straight line stands for {listed(self.curves)}."
+
+
+class CurvesSeparate(Note, frozen=True):
+    def __str__(self) -> str:
+        return (
+            "A curved boundary separates the classes, or nearly, so the data cannot say how sharp it is. A light "
+            "penalty on all terms keeps the probabilities and their band from the extremes."
+        )
 
 
 class FollowsCopies(Note, frozen=True):

@@ -87,7 +87,8 @@ class Smoothed:
         return misfit / max(self.dispersion, other.dispersion) + own.log_determinants - others.log_determinants < -WORTH
 
 
-def smooth(task: Smoothing, start: Vector) -> Smoothed:
+def smooth(task: Smoothing, start: Vector, rival: Smoothed | None = None) -> Smoothed:
+    """A fit that starts at its `rival`'s curves is left unfinished if its first pass promises nothing better."""
     sums = total_quadratic(task.rows, start, expected=True)
 
     def penalty(curve: Roughness, matrix: Matrix) -> Penalty:
@@ -95,13 +96,21 @@ def smooth(task: Smoothing, start: Vector) -> Smoothed:
 
     first = [penalty(each, each.matrix) for each in task.curves]
     problem, dispersion = _working(task, start, sums, None)
-    fit = _settle(task, Smoothed(_first_choice(task, problem, first), sums, dispersion, task.family.is_quadratic))
-    if all(each.other is None for each in task.curves):
-        return fit
     others = [
         own if each.other is None else penalty(each, each.other) for each, own in zip(task.curves, first, strict=True)
     ]
-    other = replace(fit, choice=_first_choice(task, fit.choice.problem, others, fit.choice))
+
+    def otherwise(fit: Smoothed) -> Smoothed:
+        return replace(fit, choice=_first_choice(task, fit.choice.problem, others, fit.choice))
+
+    fit = Smoothed(_first_choice(task, problem, first), sums, dispersion, task.family.is_quadratic)
+    has_other = any(each.other is not None for each in task.curves)
+    if rival is not None and not (fit.beats(rival) or (has_other and otherwise(fit).beats(rival))):
+        return fit
+    fit = _settle(task, fit)
+    if not has_other:
+        return fit
+    other = otherwise(fit)
     if other.choice.criterion > fit.choice.criterion + WORTH:
         return fit
     other = _settle(task, other)

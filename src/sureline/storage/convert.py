@@ -9,6 +9,7 @@ import numpy as np
 from sureline.design.design import Design
 from sureline.design.gaussians import Basis, Surface
 from sureline.design.split_root import SplitRoot, sparse_matrix
+from sureline.design.squeeze import Squeeze
 from sureline.design.terms import Term
 from sureline.families import FAMILIES, Family, Outcome
 from sureline.formula.tree import Formula
@@ -42,6 +43,7 @@ SAVED: list[type] = [
     PenaltyPath,
     Reading,
     Spec,
+    Squeeze,
     Surface,
     Term,
     TermTest,

@@ -98,9 +98,15 @@ class Basis(Part, tag=True):
     span: tuple[float, float] | None = None
 
 
+class Squeeze(Part):
+    origin: float = 0.0
+    scale: float | None = None
+
+
 class Surface(Part, tag=True):
     places: Matrix
     widths: Vector
+    squeezes: tuple[Squeeze, Squeeze] = (Squeeze(), Squeeze())
 
 
 class Term(Part):

@@ -24,7 +24,7 @@ from sureline.policy import POLICY
 from sureline.spec import Spec
 from sureline.table.rows import add_each
 
-FEWEST_VALUES_FOR_A_CURVE = 5
+FEWEST_VALUES, FEWEST_IF_ASKED = 5, 3  # for a column to bend; with s() written round it
 FIRST_SIZE, LARGEST_SIZE, SURFACE_SIZE = 40, 320, 150
 MOST_BASES, FEWEST_BASES = 1000, 10  # over all curves; beyond the first, each gets fewer, down to the second
 SURFACE_WIDTHS = tuple(2.5 / 1.5**k for k in range(9))  # in standard deviations, down to 0.1
@@ -94,11 +94,11 @@ def find_curves(problem: Problem) -> tuple[list[Curve], list[Node]]:
     lines = [_lines(problem, node) for node in nodes]
     found = problem.rows.reduce(partial(_distinct, lines=lines), add_each)
     # The textbook model of a single feature is built as asked, however few its values.
-    fewest = 2 if is_given(problem.spec) and len(problem.design.terms) == 1 else FEWEST_VALUES_FOR_A_CURVE
+    fewest = 2 if is_given(problem.spec) and len(problem.design.terms) == 1 else FEWEST_VALUES
     curves = [
         Curve(node, own, distinct)
         for node, own, distinct in zip(nodes, lines, found, strict=True)
-        if len(distinct) >= fewest and np.ptp(distinct.points, axis=1).all()
+        if len(distinct) >= (FEWEST_IF_ASKED if node in asked else fewest) and np.ptp(distinct.points, axis=1).all()
     ]
     for curve in curves:
         _check(problem, curve)

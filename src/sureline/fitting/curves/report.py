@@ -28,7 +28,7 @@ class Piece:
     level: int  # the slot of the constant over its rows
 
     def summary(self, fit: Smoothed) -> CurveSummary:
-        return CurveSummary(self.name, float(fit.edf[self.slots].sum()), self.n_bases)
+        return CurveSummary(self.name, max(float(fit.edf[self.slots].sum()), 0.0), self.n_bases)
 
     def shape(self, fit: Smoothed) -> FittedCurve:
         gram, kept, slots = fit.sums.hessian, fit.kept, self.slots

@@ -106,9 +106,11 @@ class Search:
             for doubling in range(max(doublings)):
                 for j, wanted in zip(growing, doublings, strict=True):
                     levels[j] += wanted > doubling and self._has_room(levels, j)
+                if not self.is_exact and doubling + 1 < max(doublings):  # each trial costs a pass over many rows
+                    continue
                 if (finer := tuple(levels)) not in tried:
                     tried.add(finer)
-                    if (best := self._better(finer, best)) is not start:
+                    if (best := self._better(finer, best, is_finer=True)) is not start:
                         break
             if best is start:
                 break
@@ -123,10 +125,10 @@ class Search:
         most = LARGEST_SIZE if total <= different / 2 else LARGEST_SIZE // 2
         return curve.size(levels[j]) < sizes[j] <= most and total <= min(MOST_BASES, different)
 
-    def _better(self, levels: tuple[int, ...], best: Fitted, ties: bool = False) -> Fitted:
+    def _better(self, levels: tuple[int, ...], best: Fitted, *, ties: bool = False, is_finer: bool = False) -> Fitted:
         """A tie goes to the simpler, which with `ties` is the new one."""
         with suppress(NotConvergedError):
-            trial = self._fit(levels, best)
+            trial = self._fit(levels, best, best.smoothed if is_finer else None)
             wins = not best.smoothed.beats(trial.smoothed) if ties else trial.smoothed.beats(best.smoothed)
             return trial if wins else best
         return best
@@ -140,7 +142,7 @@ class Search:
                 self._bins[term] = Bins.of(basis, curve.distinct)
         return self._terms[j, level]
 
-    def _fit(self, levels: tuple[int, ...], near: Fitted | None = None) -> Fitted:
+    def _fit(self, levels: tuple[int, ...], near: Fitted | None = None, rival: Smoothed | None = None) -> Fitted:
         """Where the bins steer too poorly, the rows themselves must."""
         bases = [self._term(j, level) for j, level in enumerate(levels)]
         problem = with_bases(self.plain, self.curves, bases)
@@ -148,7 +150,7 @@ class Search:
         if not self.is_exact:
             with suppress(NotConvergedError):
                 quick = binned(problem, {term: self._bins[term] for term in bases})
-                return Fitted(levels, bases, quick, smooth(smoothing(quick, self.straight), start))
+                return Fitted(levels, bases, quick, smooth(smoothing(quick, self.straight), start, rival))
         return Fitted(levels, bases, problem, smooth(smoothing(problem, self.straight), start))
 
     def _moved(self, near: Fitted, problem: Problem, bases: list[Term]) -> Vector:

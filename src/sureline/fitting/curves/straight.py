@@ -15,7 +15,7 @@ from sureline.fitting.recipes.identify import Identified
 from sureline.fitting.recipes.least_squares import solve_line
 from sureline.solvers.separation import Separation
 
-# Where the straight terms have no finite estimate, a prior of about 5 in the score for a standard deviation,
+# Where there is no finite estimate, a prior of about 5 in the score for a standard deviation,
 # a level or a basis.
 SEPARATED_RIDGE = 1 / 5**2
 SURE = 7  # in log-odds
@@ -28,6 +28,7 @@ class Straight:
     coef: Vector
     variation: float | None = None
     separation: Separation | None = None
+    is_parted_by_curves: bool = False  # though not by the straight terms
 
     def start(self, problem: Problem) -> Vector:
         """Bases take the last slots, so the straight terms have the same ones with any basis or none."""
@@ -37,7 +38,7 @@ class Straight:
     def ridge(self, design: Design) -> Vector:
         """By slot."""
         ridge = np.zeros(design.n_slots)
-        if self.separation is not None:
+        if self.separation is not None or self.is_parted_by_curves:
             gram = total_quadratic(self.problem.rows, np.zeros(design.n_straight), starting=True).hessian
             dense = gram[: design.n_dense, : design.n_dense] / gram[0, 0]
             ridge[1:] = SEPARATED_RIDGE

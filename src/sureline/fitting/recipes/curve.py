@@ -10,13 +10,14 @@ from sureline.errors import SurelineError
 from sureline.fitting.curves.bases import FIRST_SIZE, Curve, find_curves, given_basis, is_given, smoothness, with_bases
 from sureline.fitting.curves.report import centring, pieces
 from sureline.fitting.curves.search import Fitted, Search
+from sureline.fitting.curves.steep import has_run_away, shapes
 from sureline.fitting.curves.straight import Straight, fit_straight
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.blame import blame
 from sureline.fitting.recipes.straight import estimate_straight
 from sureline.notes import Note
-from sureline.notes.curves import FewBases, FollowsCopies, StaysStraight
+from sureline.notes.curves import CurvesSeparate, FewBases, FollowsCopies, StaysStraight
 from sureline.notes.fit import AllStraight
 
 CRAMPED_FROM = 0.65  # of its bases, as degrees of freedom
@@ -44,6 +45,9 @@ def estimate_curves(problem: Problem) -> Estimate:
         if problem.n > len(straight.kept.free) + 1:
             notes = (StaysStraight(tuple(each.name for each in unbent)),) if unbent else ()
             fitted = Search.of(problem, curves, straight).best()
+            if spec.firth and alpha == "auto" and has_run_away(fitted.problem, fitted.smoothed, straight):
+                straight, notes = replace(straight, is_parted_by_curves=True), (*notes, CurvesSeparate())
+                fitted = Search.of(problem, curves, straight).best()
             return _estimate(fitted, straight, notes + _cramped(fitted, curves))
     estimate = estimate_straight(replace(problem, spec=replace(spec, alpha=0.0)))
     return replace(estimate, problem=problem, notes=(AllStraight(), *estimate.notes))
@@ -95,7 +99,7 @@ def _estimate(fitted: Fitted, straight: Straight, notes: tuple[Note, ...]) -> Es
         variation=straight.variation,
         separation=separation.kind if separation else "none" if problem.family.can_escape else None,
         curves=tuple(each.summary(fit) for each in curves),
-        shapes=tuple(each.shape(fit) for each in curves),
+        shapes=shapes(problem, fit, straight, curves),
         bias=fitted.bias,
         penalised=frozenset(np.flatnonzero(fit.choice.penalty.diagonal()).tolist()),
     )

@@ -74,7 +74,9 @@ def conclude(estimate: Estimate) -> Model:
         curves=estimate.curves,
         path=estimate.path,
         cuts=cuts(estimate, uncertainty),
-        tests=ratio_tests(estimate, terms) if inference == "profile" else _flatness_tests(estimate, uncertainty),
+        tests=ratio_tests(estimate, terms)
+        if inference == "profile"
+        else _flatness_tests(statistics, uncertainty, errors),
         term_roots=roots_to_keep(estimate, uncertainty) if inference else None,
         loss=finite(estimate.solution.loss),
         notes=tuple(notes),
@@ -84,9 +86,12 @@ def conclude(estimate: Estimate) -> Model:
     return assemble(problem, solution.coef, estimate.user_coef, solution.moments, uncertainty, findings, memory)
 
 
-def _flatness_tests(estimate: Estimate, uncertainty: Uncertainty | None) -> tuple[TermTest, ...]:
+def _flatness_tests(statistics: Statistics, uncertainty: Uncertainty | None, errors: str) -> tuple[TermTest, ...]:
+    if uncertainty is None or not (estimate := statistics.estimate).shapes:
+        return ()
+    dispersion = statistics.dispersion if errors == "scaled" else 1.0 if errors == "model" else None
     coef, is_squares = estimate.solution.coef, estimate.problem.family.is_quadratic
-    return tuple(flatness_test(each, coef, uncertainty, is_squares) for each in estimate.shapes) if uncertainty else ()
+    return tuple(flatness_test(each, coef, uncertainty, is_squares, dispersion) for each in estimate.shapes)
 
 
 def assemble(
