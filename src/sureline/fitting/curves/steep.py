@@ -20,10 +20,10 @@ from sureline.solvers.likelihood import Likelihood
 from sureline.solvers.newton import minimise
 from sureline.solvers.reml import Smoothed
 from sureline.solvers.solution import NotConvergedError
-from sureline.table.survey import thinned
+from sureline.table.sample import thinned
 
 STEEP = 8.0  # a rise in the score, over the middle 80% of the curve's rows
-CERTAIN = 10.0  # in log-odds
+CERTAIN = 5.0  # in log-odds
 
 
 def has_run_away(problem: Problem, fit: Smoothed, straight: Straight) -> bool:
@@ -31,8 +31,8 @@ def has_run_away(problem: Problem, fit: Smoothed, straight: Straight) -> bool:
     if not problem.family.has_boundary or straight.separation is not None:
         return False
     sample = _sample(problem)
-    sizes = np.abs(sample.matvec(fit.solution.coef))
-    if np.mean(sizes > CERTAIN) <= 0.5:
+    sizes = np.abs(scores := sample.matvec(fit.solution.coef))
+    if np.median(sizes) <= CERTAIN or min(scores.max(), -scores.min()) <= CERTAIN:  # one class may just be rare
         return False
     errors = np.linalg.norm(sample.matvec(fit.solution.factor.root), axis=1)
     return bool(np.mean((sizes > CERTAIN) & (sizes < 2 * errors)) > 0.5)

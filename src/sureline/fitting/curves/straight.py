@@ -8,6 +8,7 @@ import numpy as np
 from sureline.arrays import Vector
 from sureline.design.block import Block
 from sureline.design.design import Design
+from sureline.design.gaussians import Surface
 from sureline.design.quadratic import total_quadratic
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.existence import attempt_likelihood
@@ -43,6 +44,9 @@ class Straight:
             dense = gram[: design.n_dense, : design.n_dense] / gram[0, 0]
             ridge[1:] = SEPARATED_RIDGE
             ridge[: design.n_dense] *= dense.diagonal() - dense[0] ** 2 * design.intercept
+            for term in design.curved:
+                if isinstance(basis := term.basis, Surface):  # dozens of its Gaussians add up at any point
+                    ridge[design.slots[term]] *= np.square(basis.values(*basis.places)).sum(axis=0).mean()
         return ridge
 
 

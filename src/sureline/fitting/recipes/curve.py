@@ -43,7 +43,7 @@ def estimate_curves(problem: Problem) -> Estimate:
         terms = tuple(term for term in problem.design.terms if term not in replaced)
         straight = fit_straight(problem.with_terms(terms) if replaced else problem)
         if problem.n > len(straight.kept.free) + 1:
-            notes = (StaysStraight(tuple(each.name for each in unbent)),) if unbent else ()
+            notes: tuple[Note, ...] = (StaysStraight(tuple(each.name for each in unbent)),) if unbent else ()
             fitted = Search.of(problem, curves, straight).best()
             if spec.firth and alpha == "auto" and has_run_away(fitted.problem, fitted.smoothed, straight):
                 straight, notes = replace(straight, is_parted_by_curves=True), (*notes, CurvesSeparate())
