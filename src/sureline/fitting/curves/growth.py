@@ -28,11 +28,16 @@ def doublings_to_try(problem: Problem, fit: Smoothed, terms: Sequence[Term]) -> 
     doublings, is_cheap = [], not isinstance(problem, BinnedProblem)
     for term, (slopes, variances) in zip(terms, sums, strict=True):
         size = len(term.basis or ())
-        used = fit.edf[problem.design.slots[term]].reshape(-1, size).sum(axis=1).max() / size
+        used = share_used(problem, fit, term)
         chances = _chances(slopes, variances * fit.dispersion, size)
         is_full = used > MOST_USED or (used > MUCH_USED and (is_cheap or chances[0] < DOUBTFUL))
         doublings.append(max([int(is_full), *(k + 1 for k, chance in enumerate(chances) if chance < UNLIKELY)]))
     return doublings
+
+
+def share_used(problem: Problem, fit: Smoothed, term: Term) -> float:
+    """Degrees of freedom per basis, in the group with the most."""
+    return float(fit.edf[problem.design.slots[term]].reshape(-1, len(term.basis or ())).mean(axis=1).max())
 
 
 def _chances(slopes: AnyArray, variances: AnyArray, size: int) -> list[float]:

@@ -8,6 +8,7 @@ from sureline.design.units import to_user_units
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.fitting.curves.bases import FIRST_SIZE, Curve, find_curves, given_basis, is_given, smoothness, with_bases
+from sureline.fitting.curves.growth import share_used
 from sureline.fitting.curves.report import centring, pieces
 from sureline.fitting.curves.search import Fitted, Search
 from sureline.fitting.curves.steep import has_run_away, shapes
@@ -114,10 +115,9 @@ def _follows_copies(problem: Problem, edf: float) -> bool:
 
 def _cramped(fitted: Fitted, curves: list[Curve]) -> tuple[Note, ...]:
     """A surface cannot grow, and nor can one of many curves."""
-    labels, design = [], fitted.problem.design
+    labels = []
     for curve, term in zip(curves, fitted.bases, strict=True):
-        size = term.size // curve.n_groups
-        used = fitted.smoothed.edf[design.slots[term]].reshape(-1, size).sum(axis=1).max() / size
+        size, used = term.size // curve.n_groups, share_used(fitted.problem, fitted.smoothed, term)
         is_capped = (curve.is_surface or curve.first_size < FIRST_SIZE) and 2 * size < len(curve.distinct)
         labels += [f"s({curve.label})"] if is_capped and used > CRAMPED_FROM else []
     return (FewBases(tuple(labels)),) if labels and not is_given(fitted.problem.spec) else ()
