@@ -1,6 +1,7 @@
 """The one hot pass: a loss and its two derivatives, summed over rows."""
 
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
 
@@ -38,15 +39,17 @@ def merge_moments(a: Matrix, b: Matrix) -> Matrix:
     return np.array([np.minimum(a[0], b[0]), np.maximum(a[1], b[1]), *(a[2:] + b[2:])])
 
 
-def total_quadratic(
-    rows: Rows[Block], coef: Vector, *, hessian: bool = True, starting: bool = False, expected: bool = False
-) -> Quadratic:
-    """With `expected`, the Hessian is the expected information.
+def total_quadratic(rows: Rows[Block], coef: Vector, *, hessian: bool = True, expected: bool = False) -> Quadratic:
+    """With `expected`, the Hessian is the expected information."""
+    return _total(rows, partial(block_quadratic, coef=coef, hessian=hessian, expected=expected))
 
-    With `starting`, the loss is half the squared distance of one score from the family's starting scores, and the
-    Hessian is the Gram matrix Z'WZ.
-    """
-    share = partial(block_quadratic, coef=coef, hessian=hessian, starting=starting, expected=expected)
+
+def starting_quadratic(rows: Rows[Block], n_slots: int) -> Quadratic:
+    """At zero, of least squares on the family's starting scores. Its Hessian is the Gram matrix Z'WZ."""
+    return _total(rows, partial(block_quadratic, coef=np.zeros(n_slots), hessian=True, starting=True))
+
+
+def _total(rows: Rows[Block], share: Callable[[Block], Quadratic]) -> Quadratic:
     total = rows.reduce(share, operator.add)
     if not np.isfinite(total.gradient.sum() + total.hessian.trace()):
         raise NotFiniteError

@@ -9,7 +9,7 @@ from sureline.arrays import Vector
 from sureline.design.block import Block
 from sureline.design.design import Design
 from sureline.design.gaussians import Surface
-from sureline.design.quadratic import total_quadratic
+from sureline.design.quadratic import starting_quadratic, total_quadratic
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.existence import attempt_likelihood
 from sureline.fitting.recipes.identify import Identified
@@ -40,7 +40,7 @@ class Straight:
         """By slot."""
         ridge = np.zeros(design.n_slots)
         if self.separation is not None or self.is_parted_by_curves:
-            gram = total_quadratic(self.problem.rows, np.zeros(design.n_straight), starting=True).hessian
+            gram = starting_quadratic(self.problem.rows, design.n_straight).hessian
             dense = gram[: design.n_dense, : design.n_dense] / gram[0, 0]
             ridge[1:] = SEPARATED_RIDGE
             ridge[: design.n_dense] *= dense.diagonal() - dense[0] ** 2 * design.intercept
@@ -61,7 +61,7 @@ def fit_straight(plain: Problem) -> Straight:
     kept, result = attempt_likelihood(plain, design.candidates)
     if isinstance(result, Separation):
         if family.ratio == "rate" or design.offsets:  # zero is no natural place for counts
-            sums = total_quadratic(plain.rows, np.zeros(design.n_slots), starting=True)
+            sums = starting_quadratic(plain.rows, design.n_slots)
             zero = plain.layout.padded(-kept.rank.factor.solve(sums.gradient))
         return Straight(plain, kept, zero, separation=result)
     # A row that is sure and wrong has a slope but no curvature, so a quadratic model promises a boundless gain.

@@ -7,7 +7,7 @@ import numpy as np
 
 from sureline.arrays import Indices, Vector
 from sureline.design.block import Block
-from sureline.design.quadratic import total_quadratic
+from sureline.design.quadratic import starting_quadratic
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.identify import Identified, identify
 from sureline.fitting.recipes.level_likelihood import despite_doubt, with_matching_totals
@@ -32,7 +32,7 @@ def attempt_likelihood(problem: Problem, candidates: Indices | None = None) -> t
     is_separated = not exists and bool(design.coded) and not design.absorbed and has_pure_level(problem.rows, family)
     zero, known = np.zeros(layout.size), problem.start if candidates is None else None
     if is_small or design.eliminated:
-        sums = total_quadratic(problem.rows, np.zeros(design.n_slots), starting=True)
+        sums = starting_quadratic(problem.rows, design.n_slots)
         kept = identify(problem, sums.hessian, candidates)
         start = zero if known is None else known
         if known is None and not is_separated:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from sureline.arrays import Vector
-from sureline.design.quadratic import total_quadratic
+from sureline.design.quadratic import starting_quadratic
 from sureline.errors import SurelineError
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
@@ -77,5 +77,5 @@ def _firth_start(problem: Problem, kept: Identified) -> Vector:
         return problem.start
     if problem.family.ratio == "odds" and not problem.design.offsets:
         return np.zeros(problem.layout.size)
-    sums = total_quadratic(problem.rows, np.zeros(problem.design.n_slots), starting=True)
+    sums = starting_quadratic(problem.rows, problem.design.n_slots)
     return problem.layout.padded(-kept.rank.factor.solve(sums.gradient))

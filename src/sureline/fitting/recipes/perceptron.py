@@ -9,7 +9,7 @@ import numpy as np
 
 from sureline.arrays import Matrix, Vector
 from sureline.design.picking import lowest_rows
-from sureline.design.quadratic import total_quadratic
+from sureline.design.quadratic import starting_quadratic
 from sureline.design.units import to_user_units
 from sureline.errors import SurelineError
 from sureline.fitting.problem import Problem
@@ -42,7 +42,7 @@ def fit_perceptron(problem: Problem) -> Model:
     design, rows = problem.design, problem.rows
     if not (design.is_plain and design.intercept) or design.offsets or problem.formula.curves:
         raise SurelineError("The perceptron takes plain columns and an intercept. Use logistic regression for more.")
-    sums = total_quadratic(rows, np.zeros(design.n_slots), starting=True)
+    sums = starting_quadratic(rows, design.n_slots)
     terms = identify(problem, sums.hessian)
     whitening = terms.rank.factor.root * np.sqrt(problem.n)
     exact = settle(rows, whitening, -terms.rank.factor.solve(sums.gradient), problem.sample)

@@ -6,7 +6,7 @@ import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector
 from sureline.design.block import Block
-from sureline.design.quadratic import Quadratic, total_quadratic
+from sureline.design.quadratic import Quadratic, starting_quadratic, total_quadratic
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.identify import STRONG_INFLATION, Identified, identify
 from sureline.solvers.factor import cholesky
@@ -37,7 +37,7 @@ def start_from_sample(
     problem: Problem, candidates: Indices | None, tolerance: float, known: Vector | None = None
 ) -> tuple[Identified, Vector]:
     rows = _sample_rows(problem)
-    sums = total_quadratic(rows, np.zeros(problem.design.n_slots), starting=True)
+    sums = starting_quadratic(rows, problem.design.n_slots)
     kept = _identified_by_sample(problem, sums.hessian, candidates)
     return kept, _warm_start(problem, kept, rows, sums, tolerance) if known is None else known
 
@@ -59,7 +59,7 @@ def _identified_by_sample(problem: Problem, gram: Matrix, candidates: Indices | 
             numbers = factor.free < design.n_dense
             if factor.variance_inflations(design.intercept)[numbers].max(initial=0) < STRONG_INFLATION / 2:
                 return Identified(design, Rank(factor, {}))
-    return identify(problem, total_quadratic(problem.rows, np.zeros(len(gram)), starting=True).hessian, candidates)
+    return identify(problem, starting_quadratic(problem.rows, len(gram)).hessian, candidates)
 
 
 def _warm_start(problem: Problem, kept: Identified, rows: Rows[Block], starting: Quadratic, tolerance: float) -> Vector:

@@ -4,7 +4,7 @@ import numpy as np
 
 from sureline.arrays import Matrix
 from sureline.design.arrow import Arrow
-from sureline.design.quadratic import total_quadratic
+from sureline.design.quadratic import starting_quadratic
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.results.statistics import Statistics
 from sureline.model.findings import Errors
@@ -27,7 +27,7 @@ def remember(statistics: Statistics, errors: Errors) -> Memory | None:
         return None
     (at, sums), plain = solution.sums, None
     if is_ridge and not is_exact and problem.earlier is None:
-        plain = Curvature.of(total_quadratic(problem.rows, np.zeros(problem.design.n_slots), starting=True).hessian)
+        plain = Curvature.of(starting_quadratic(problem.rows, problem.design.n_slots).hessian)
     has_shape = problem.family.estimates_shape and problem.earlier is None
     return Memory(
         Curvature.of(sums.hessian, _triangle(estimate, sums.hessian) if is_exact else None),

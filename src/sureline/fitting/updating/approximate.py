@@ -14,7 +14,7 @@ import numpy as np
 from sureline.arrays import Matrix, Vector
 from sureline.design.arrow import Arrow
 from sureline.design.block import Block
-from sureline.design.quadratic import Quadratic, total_quadratic
+from sureline.design.quadratic import Quadratic, starting_quadratic, total_quadratic
 from sureline.errors import SurelineError
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
@@ -43,7 +43,7 @@ def update_likelihood(problem: Problem, growth: Growth, plain: Matrix | None) ->
     earlier, memory, n_slots = problem.earlier, growth.model.memory, problem.design.n_slots
     assert earlier is not None
     assert memory is not None
-    gram = total_quadratic(problem.rows, np.zeros(n_slots), starting=True).hessian if plain is None else plain
+    gram = starting_quadratic(problem.rows, n_slots).hessian if plain is None else plain
     by_slot = replace(earlier, hessian=earlier.information[:n_slots, :n_slots])
     kept = identify(replace(problem, earlier=by_slot), gram + by_slot.hessian if plain is None else gram)
     solution = _maximum(problem, kept, earlier.coef)

@@ -4,9 +4,7 @@ import math
 from collections import Counter
 from dataclasses import replace
 
-import numpy as np
-
-from sureline.design.quadratic import total_quadratic
+from sureline.design.quadratic import starting_quadratic
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.fitting.designing import check_arithmetic
@@ -45,7 +43,7 @@ def update(model: Model, data: Dataset, streaming: bool = False) -> Model:
         assert model.memory is not None
         plain, error, by_shape = None, 0.0, None
         if model.memory.plain is not None:
-            sums = total_quadratic(new.rows, np.zeros(new.design.n_slots), starting=True)
+            sums = starting_quadratic(new.rows, new.design.n_slots)
             plain = growth.gram(model.memory.plain) + sums.hessian
         if model.family.is_quadratic:
             path = model.findings.path
