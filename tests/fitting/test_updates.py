@@ -245,6 +245,8 @@ def test_a_first_month_with_a_row_for_each_level_is_updated_exactly(formula, tmp
     assert_equal_fits(sureline.load(tmp_path / "m.json").update(table[12:]), sureline.fit(formula, table), table)
     with pytest.raises(sureline.SurelineError, match=r"tuned penalty.*for 13 rows"):
         first.update(table[12:13].assign(g="new"))
+    with pytest.raises(sureline.SurelineError, match=r"tuned penalty.*for 12 rows"):
+        first.update(table[:12])
 
 
 def test_a_changed_option_is_not_ignored():

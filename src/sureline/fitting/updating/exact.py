@@ -19,13 +19,17 @@ from sureline.solvers.solution import Solution
 MOST_PASSES = 6
 
 
-def update_least_squares(problem: Problem, may_stay_wide: bool) -> Estimate:
-    """While there are more terms than rows, a ridge stands in. It leaves no mark on later updates."""
-    n_terms, n_rows = count_terms(problem.design), problem.data.n_rows
-    is_wide = n_terms > max(problem.n, n_rows) and n_rows >= LEAST_TUNED_ROWS
-    if not is_wide or problem.spec.alpha != 0 or problem.design.eliminated:
+def update_least_squares(problem: Problem, before: PenaltyPath | None, streaming: bool) -> Estimate:
+    """While there are more terms than rows, a ridge stands in, as one did `before`. It leaves no lasting mark."""
+    if problem.spec.alpha != 0 or problem.design.eliminated or problem.data.n_rows < LEAST_TUNED_ROWS:
         return _least_squares(problem)
-    if not may_stay_wide:
+    n_terms, n_rows = count_terms(problem.design), problem.data.n_rows
+    if n_terms <= max(problem.n, n_rows):
+        plain = _least_squares(problem)
+        if before is None or not plain.dropped or plain.solution.loss > 1e-12 * (plain.variation or 0):
+            return plain
+        n_rows = round(plain.edf)  # the others are copies, which settle nothing
+    if before is not None and before.n_folds and not streaming:
         raise SurelineError(
             f"With more terms than rows the fit has a tuned penalty, which cannot be updated, and there would still be "
             f"{n_terms:,} terms for {n_rows:,} rows. {REFIT} Or add at least {n_terms - n_rows:,} more in one update."

@@ -46,8 +46,7 @@ def update(model: Model, data: Dataset, streaming: bool = False) -> Model:
             sums = starting_quadratic(new.rows, new.design.n_slots)
             plain = growth.gram(model.memory.plain) + sums.hessian
         if model.family.is_quadratic:
-            path = model.findings.path
-            estimate = update_least_squares(problem, streaming or not (path and path.n_folds))
+            estimate = update_least_squares(problem, model.findings.path, streaming)
             estimate = as_shown(estimate) if problem.design.eliminated else estimate
         else:
             estimate, error, by_shape = update_likelihood(problem, growth, plain)
