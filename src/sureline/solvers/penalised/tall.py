@@ -46,10 +46,13 @@ class ByPasses:
             own = self.rows.reduce(partial(_own_quadratics, fits=fits, coefs=coefs), add_each)
             self.kept |= zip(fits, (each.hessian for each in _own(self.layout, own)), strict=True)
         else:
-            if len(self.kept) <= self.n_folds or self.wasted > 5 * cost:
+            # With few terms or many classes, a Hessian takes far longer than its arithmetic.
+            is_small = len(points[0].coef) <= ALWAYS_CORRECTED_TERMS
+            patience = 5 if is_small or self.layout.copies > 1 else 1
+            if len(self.kept) <= self.n_folds or self.wasted > patience * cost:
                 self.around(points[-1].coef)
             for fit, point in zip(fits, points, strict=True):
-                if attempt > 1 or len(point.coef) <= ALWAYS_CORRECTED_TERMS:
+                if attempt > 1 or is_small:
                     _correct(self.kept[fit], self.last.get(fit, point), point)
         self.last |= zip(fits, points, strict=True)
         return [Hessian(self.kept[fit]) for fit in fits]
