@@ -35,7 +35,7 @@ def drawings_of(model: Model, seen: Observations | None, along: Sequence[str] = 
         model.require_listed("be drawn along one")
         return _of_view(View(model, seen, _asked(model, along)))
     is_simple = len(features) <= 2 and len(names := _arranged(model, list(features))) == len(features)
-    if (path := model.findings.path) and path.n_terms:
+    if (path := model.findings.path) and path.n_terms and (path.traces or model.spec.alpha != 0):
         return [*(_of_view(View(model, seen, names)) if is_simple and features else ()), *path_drawings(path)]
     if is_simple:
         return _of_view(View(model, seen, names))
