@@ -5,12 +5,12 @@ import subprocess
 import sys
 import warnings
 from importlib import import_module
-from pathlib import Path
 
 from benchmarks.measure import describe_machine
 
-NAMES = sorted(
-    path.stem for path in Path(__file__).parent.glob("[a-z]*.py") if "\ndef run():" in path.read_text("utf-8")
+NAMES = (
+    *("speed", "sizes", "overheads", "formulas", "outcomes", "curves", "answers", "wide", "levels", "perceptron"),
+    *("features", "survey", "accuracy", "tables", "files", "text", "cluster"),
 )
 
 if __name__ == "__main__":
