@@ -26,6 +26,7 @@ BEYOND = {
     "lack_of_fit_terms": 0,
     "proportional_odds_rows": 400,
     "separation_terms": 0,
+    "costly_separation_terms": 0,
 }
 FITS = {
     "line": ("value ~ dose + age + site", {}),

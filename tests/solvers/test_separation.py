@@ -108,3 +108,19 @@ def test_a_rare_pure_indicator_in_a_large_table_gets_the_estimate_of_a_small_one
     assert found(large)["notes"] == found(small)["notes"]
     for key in ("coef", "std_err"):
         assert_allclose(column(large, key), column(small, key), rtol=1e-8)
+
+
+@pytest.mark.parametrize(("mixed_rows", "kind"), [(0, "complete"), (3, "quasi")])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_pure_levels_of_a_wide_model_need_no_linear_program(monkeypatch, n_classes, mixed_rows, kind):
+    level = np.arange(420) // 6
+    y = np.where(np.arange(420) < mixed_rows, 1, level % n_classes)
+    monkeypatch.setattr(POLICY, "costly_separation_terms", 50)
+    monkeypatch.setattr("sureline.solvers.separation._solve", None)
+    with pytest.warns(SurelineWarning, match="level"):
+        assert (
+            found(LogisticRegression(inference="wald").fit({"level": level.astype(str).astype(object) + "x"}, y))[
+                "separation"
+            ]
+            == kind
+        )

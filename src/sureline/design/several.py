@@ -10,6 +10,8 @@ from sureline.design.block import Block
 from sureline.design.parts import mirrored
 from sureline.families.several import Pairs
 
+MANY_LEVELS = 60  # from here, looking up their covariances costs less than multiplying by a root
+
 
 def flat_rmatvec(block: Block, by_score: Matrix) -> Vector:
     """The sum of J' g, where `by_score` has each row's g."""
@@ -56,6 +58,13 @@ def score_roots(block: Block, root: Matrix) -> Iterator[tuple[Block, AnyArray]]:
 
 def contrast_variances(block: Block, root: Matrix, a: Indices, b: Indices, is_steady: bool) -> Matrix:
     """Contrasts x rows, for score a - score b. Score 0 stays at zero. A `root` that `is_steady` may be squared."""
+    design, column = block.design, block.layout.column
+    if is_steady and not design.curved and MANY_LEVELS < design.n_slots - design.n_dense < len(block):
+        covariance, found = root @ root.T, np.zeros((block.layout.n_scores,) * 2 + (len(block),))
+        for j, k in zip(*np.tril_indices(len(found)), strict=True):
+            between = column(column(covariance, j).T, k)
+            found[j, k] = found[k, j] = block.quadratic_forms((between + between.T) / 2)
+        return of_contrasts(found.T, a, b)
     if not is_steady or block.products is None:
         return of_contrasts(np.concatenate([each @ each.mT for _, each in score_roots(block, root)]), a, b)
     by_score = np.concatenate([np.zeros((1, *(roots := block.layout.matrix(root).swapaxes(0, 1)).shape[1:])), roots])

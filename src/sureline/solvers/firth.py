@@ -149,7 +149,10 @@ def firth_estimate(
     return Solution(coef, plain.second_order().factor, plain.value, plain.sums.moments)
 
 
-def leverages(block: Block, *, coef: Vector, root: Matrix, heavy_rows: int = HEAVY_ROWS) -> Leverages:
+def leverages(block: Block, *, coef: Vector, root: Matrix, heavy_rows: int | None = None) -> Leverages:
+    # Where leverage is spread evenly a few rows steer badly, and with few terms all of a small table's are cheap.
+    is_cheap = not block.compiled and len(block) * root.shape[1] ** 2 <= 2**21
+    heavy_rows = heavy_rows or max(HEAVY_ROWS, min(len(block), 10_000) * is_cheap)
     block, weight, skew, _ = _rows_that_count(block, coef)
     leverage = weight * block.squared_lengths(root)
     is_all_heavy = len(block) <= heavy_rows and not block.compiled  # then it keeps the products that it has cached

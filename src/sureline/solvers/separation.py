@@ -43,7 +43,8 @@ class Separation:
 def find_separation(rows: Rows[Block], sample: Block, slots: Indices, hint: Vector) -> Separation:
     """`slots` are the free ones, and `hint` is where Newton's method was heading."""
     alone, free = one_sided(rows, sample, slots), sample.layout.free(slots)
-    if sample.design.eliminated and (alone >= sample.design.n_dense).any():  # the programs would take levels x levels
+    is_costly = sample.design.eliminated or len(free) >= POLICY.costly_separation_terms
+    if is_costly and (alone >= sample.design.n_dense).any():  # the programs would take levels x levels
         return Separation("quasi", np.zeros(len(hint)), alone)
     hardest = lowest_rows(rows, partial(margins, direction=hint), 4 * len(slots) + 100)
     if hardest.keys[0] > ON_THE_PLANE * np.abs(hint).max():

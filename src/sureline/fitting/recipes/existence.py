@@ -43,6 +43,8 @@ def attempt_likelihood(problem: Problem, candidates: Indices | None = None) -> t
         kept, start = start_from_sample(problem, candidates, LARGE_TOLERANCE / 10, known)
         if not exists and (plain := _plainly_separated(problem, kept.free, start)):
             return kept, plain
+    if is_separated:
+        return kept, find_separation(problem.rows, problem.sample, kept.free, zero)
     penalty = None if kept.penalty is None else layout.penalty(kept.penalty)
     likelihood = Likelihood(problem.rows, layout.free(kept.free), penalty)
     try:

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from sureline.arrays import Vector
+from sureline.design.block import Block
 from sureline.design.quadratic import starting_quadratic
 from sureline.errors import SurelineError
 from sureline.fitting.estimate import Estimate
@@ -17,9 +18,10 @@ from sureline.model.findings import Method
 from sureline.notes import Note
 from sureline.solvers.firth import FirthLikelihood, firth_estimate
 from sureline.solvers.firth_levels import by_levels
+from sureline.solvers.inequalities import margins
 from sureline.solvers.likelihood import Likelihood
 from sureline.solvers.newton import Objective
-from sureline.solvers.separation import Separation
+from sureline.solvers.separation import Kind, Separation
 from sureline.solvers.solution import Solution
 
 
@@ -45,7 +47,20 @@ def estimate_likelihood(problem: Problem) -> Estimate:
         objective = Likelihood(problem.rows, free)
         method, solution = "mle" if kept.penalty is None else "ridge", result
     estimate = replace(as_estimate(problem, kept, method, solution, notes), objective=objective)
-    return replace(estimate, separation=result.kind) if isinstance(result, Separation) else estimate
+    return (
+        replace(estimate, separation=_kind(problem, result, solution)) if isinstance(result, Separation) else estimate
+    )
+
+
+def _kind(problem: Problem, found: Separation, firth: Solution) -> Kind:
+    """Where the linear programs were spared, Firth's own estimate may prove the separation complete."""
+    if found.direction.any() or found.start is not None:
+        return found.kind
+    return "complete" if problem.rows.reduce(partial(_least_margin, firth.coef), min) > 0 else found.kind
+
+
+def _least_margin(coef: Vector, block: Block) -> float:
+    return float(margins(block, coef).min(initial=np.inf))
 
 
 def as_estimate(
