@@ -17,7 +17,7 @@ SHAPES = {
     "1,000,000 x 10 and 1,110 levels": partial(problems.with_categories, 1_000_000),
 }
 OUR_TOLERANCE, PEER_TOLERANCE = 1e-6, 1e-4
-ROUNDS = 5
+ROUNDS = 2
 
 
 def run():

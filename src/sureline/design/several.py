@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import combinations_with_replacement
 
 import numpy as np
 
@@ -61,7 +62,7 @@ def contrast_variances(block: Block, root: Matrix, a: Indices, b: Indices, is_st
     design, column = block.design, block.layout.column
     if is_steady and not design.curved and MANY_LEVELS < design.n_slots - design.n_dense < len(block):
         covariance, found = root @ root.T, np.zeros((block.layout.n_scores,) * 2 + (len(block),))
-        for j, k in zip(*np.tril_indices(len(found)), strict=True):
+        for j, k in combinations_with_replacement(range(len(found)), 2):
             between = column(column(covariance, j).T, k)
             found[j, k] = found[k, j] = block.quadratic_forms((between + between.T) / 2)
         return of_contrasts(found.T, a, b)
