@@ -83,3 +83,23 @@ def test_cross_validation_predicts_each_row_without_it():
     X, y, _ = numbers(10, 2)
     without = [LinearRegression().fit(np.delete(X, k, 0), np.delete(y, k)).predict(X[[k]])[0] for k in range(10)]
     assert_allclose(cross_validate(observed(LinearRegression(), X, y)).scores, without)
+
+
+@pytest.mark.parametrize(
+    ("options", "weighted"),
+    [("", False), ("--weights w --weight-kind precision", False), ("--weights w", True), ("--cluster w", False)],
+)
+def test_the_reports_effects_are_those_of_the_command(cli, tmp_path, penguins, options, weighted):
+    penguins.assign(w=1 + (penguins["species"] == "Gentoo") * (1 + penguins.index % 40)).to_csv("t.csv", index=False)
+    cli("fit", "t.csv", "-f", "body_mass_g ~ species * sex", *options.split(), "--save", "m.json", "--report", "r.html")
+    page, printed = (tmp_path / "r.html").read_text(encoding="utf-8"), cli("effects", "m.json", "t.csv").out
+    estimate = next(line.split()[2] for line in printed.splitlines() if line.startswith("sex "))
+    assert f">{estimate}<" in page
+    assert page.count("weighted by w.") == page.count("rows are weighted by") == weighted
+
+
+def test_weights_given_to_effects_count_even_if_the_fit_had_none(penguins):
+    model = LinearRegression(formula="body_mass_g ~ species * sex").fit(penguins)
+    is_gentoo = (penguins["species"] == "Gentoo").to_numpy()
+    weighted, alone = model.effects(penguins, sample_weight=is_gentoo * 1.0), model.effects(penguins[is_gentoo])
+    assert_allclose(weighted["estimate"], alone["estimate"])

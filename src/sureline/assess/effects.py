@@ -1,7 +1,8 @@
 """Average effects, adjusted means and their differences, in the target's own terms."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations, product
 from typing import Any
 
@@ -24,7 +25,7 @@ from sureline.names import find_column, listed
 from sureline.notes import Note
 from sureline.notes.answers import NotAveraged, NotEstimable, Unweighted
 from sureline.policy import POLICY
-from sureline.table.batch import Role
+from sureline.table.batch import Batch, Role
 from sureline.table.table import Column, Table
 
 FIGURES = ("estimate", "std_err", "lower", "upper", "p_value")
@@ -108,6 +109,16 @@ def find_feature(wanted: str, names: Sequence[str]) -> str:
     except SurelineError:
         others = f"It has {listed(map(repr, names), 20)}." if names else "It has none at all."
         raise SurelineError(f"The model has no feature {wanted!r}. {others}") from None
+
+
+def to_average(model: Model, table: Table) -> Table:
+    """A fit's own table, with only the roles that weight an average."""
+    kept = {role: column for role, column in table.roles.items() if role in _counting_roles(model)}
+    return replace(table, roles=kept, rows=table.rows.map(partial(_keep_roles, roles=list(kept))), whole=None)
+
+
+def _keep_roles(batch: Batch, roles: list[Role]) -> Batch:
+    return replace(batch, roles={role: batch.roles[role] for role in roles})
 
 
 def _counting_roles(model: Model) -> list[Role]:

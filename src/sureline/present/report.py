@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from sureline.assess.effects import effects
+from sureline.assess.effects import effects, to_average
 from sureline.assess.observations import Observations
 from sureline.assess.scoring import score_sums, with_baseline
 from sureline.assess.validation import Validation, cross_validate
@@ -74,7 +74,7 @@ def _effects(seen: Observations) -> AverageTable | str | None:
     if count > MOST_EFFECTS:
         return f"There are more than {MOST_EFFECTS} of them. Save the model, and list them with sureline effects."
     try:
-        return AverageTable(model, effects(model, seen.data.table))
+        return AverageTable(model, effects(model, to_average(model, seen.data.table)))
     except SurelineError as error:
         return str(error)
 
