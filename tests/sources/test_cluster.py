@@ -1,5 +1,6 @@
 import sys
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -17,7 +18,10 @@ from sureline.sources import dask_rows as cluster_rows
 @pytest.fixture(scope="module")
 def client():
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(processes=True, **options) as cluster, Client(cluster) as client:
+    # Dask's own balancing now and then hands a partition to an idle worker, which would count as our traffic.
+    with dask.config.set({"distributed.scheduler.work-stealing": False}):
+        cluster = LocalCluster(processes=True, **options)
+    with cluster, Client(cluster) as client:
         yield client
 
 

@@ -30,11 +30,13 @@ class DaskRows(Rows[B]):
         return DaskRows(self.partitions, (*self.steps, f))
 
     def reduce(self, f: Callable[[B], T], merge: Callable[[T, T], T]) -> T:
-        work = _shared(_Work((*self.steps, f), merge))
-        results = [delayed(_Work.reduce)(work, partition) for partition in self.partitions]
+        # Each task carries its work. Were that a task of its own, Dask could bring a partition to it.
+        work = _Work((*self.steps, f), merge)
+        results = list(map(delayed(work.reduce, pure=False), self.partitions))
+        merged = delayed(_Work((), merge).merge, pure=False)
         while len(results) > 1:
             groups = (results[k : k + FAN_IN] for k in range(0, len(results), FAN_IN))
-            results = [delayed(_Work.merge)(work, *group) for group in groups]
+            results = [merged(*group) for group in groups]
         result: T = results[0].compute(optimize_graph=False)
         return result
 
