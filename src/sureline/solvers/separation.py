@@ -60,9 +60,13 @@ def find_separation(rows: Rows[Block], sample: Block, slots: Indices, hint: Vect
         if len(alone) == 0 and widest <= 1e-6:
             return Separation("none", direction, alone)
     strict = search.until_all_rows_hold(_widest_direction)
-    if strict.any() and lowest_rows(rows, partial(margins, direction=strict), 1).keys[0] > 0:
+    if strict.any() and separates_completely(rows, strict):
         return Separation("complete", strict, alone)
     return Separation("quasi", direction, alone)
+
+
+def separates_completely(rows: Rows[Block], direction: Vector) -> bool:
+    return bool(lowest_rows(rows, partial(margins, direction=direction), 1).keys[0] > 0)
 
 
 def needed_terms(rows: Rows[Block], free: Indices, direction: Vector) -> list[str]:

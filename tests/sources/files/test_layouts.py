@@ -9,7 +9,7 @@ import openpyxl
 import pytest
 from samples import column
 
-from sureline import SurelineError, SurelineWarning, read_table
+from sureline import SurelineError, read_table
 from sureline.sources.files.formats import stretches
 
 XY = [(k * 17 % 41 + 3, k * 34 % 82 + k * k % 11 + 6) for k in range(24)]
@@ -18,16 +18,6 @@ SUM_X, SUM_Y = map(sum, zip(*XY, strict=True))
 
 def lines(form, part=slice(None)):
     return "".join([form.format(n=n, x=x, y=y) + "\n" for n, (x, y) in enumerate(XY, 1)][part])
-
-
-@pytest.fixture
-def read(tmp_path):
-    def table(text, **options):
-        (tmp_path / "t.csv").write_text(text, encoding="utf-8")
-        with warnings.catch_warnings(action="ignore", category=SurelineWarning):
-            return read_table(tmp_path / "t.csv", **options)
-
-    return table
 
 
 def dressed(rng):

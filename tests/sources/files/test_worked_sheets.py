@@ -1,6 +1,5 @@
 """Sheets that people have worked in: statistics under the data, ditto marks, stopwatch times and loggers' codes."""
 
-import warnings
 from zipfile import ZipFile
 
 import numpy as np
@@ -20,16 +19,6 @@ def line(label, values):
 
 def body(values=VALUES):
     return "".join(line(f"s{k}", row) for k, row in enumerate(values))
-
-
-@pytest.fixture
-def read(tmp_path):
-    def table(text, **options):
-        (tmp_path / "t.csv").write_text(text, encoding="utf-8")
-        with warnings.catch_warnings(action="ignore", category=SurelineWarning):
-            return read_table(tmp_path / "t.csv", **options)
-
-    return table
 
 
 MEAN, SD, TOTAL = VALUES.mean(axis=0), VALUES.std(axis=0, ddof=1), VALUES.sum(axis=0)

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from sureline.arrays import Vector
-from sureline.design.block import Block
 from sureline.design.quadratic import starting_quadratic
 from sureline.errors import SurelineError
 from sureline.fitting.estimate import Estimate
@@ -18,10 +17,9 @@ from sureline.model.findings import Method
 from sureline.notes import Note
 from sureline.solvers.firth import FirthLikelihood, firth_estimate
 from sureline.solvers.firth_levels import by_levels
-from sureline.solvers.inequalities import margins
 from sureline.solvers.likelihood import Likelihood
 from sureline.solvers.newton import Objective
-from sureline.solvers.separation import Kind, Separation
+from sureline.solvers.separation import Kind, Separation, separates_completely
 from sureline.solvers.solution import Solution
 
 
@@ -56,11 +54,7 @@ def _kind(problem: Problem, found: Separation, firth: Solution) -> Kind:
     """Where the linear programs were spared, Firth's own estimate may prove the separation complete."""
     if found.direction.any() or found.start is not None:
         return found.kind
-    return "complete" if problem.rows.reduce(partial(_least_margin, firth.coef), min) > 0 else found.kind
-
-
-def _least_margin(coef: Vector, block: Block) -> float:
-    return float(margins(block, coef).min(initial=np.inf))
+    return "complete" if separates_completely(problem.rows, firth.coef) else found.kind
 
 
 def as_estimate(
