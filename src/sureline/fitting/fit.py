@@ -77,7 +77,7 @@ def _solve(problem: Problem) -> Model:
     asked = problem.spec
     problem, note = with_default_penalty(problem)
     if is_penalised(problem):
-        from sureline.fitting.penalised.conclude import fit_penalised  # numba loads only when it is needed
+        from sureline.fitting.penalised.recipe import fit_penalised  # numba loads only when it is needed
 
         model = fit_penalised(problem, asked, note)
     else:

@@ -18,19 +18,15 @@ from sureline.errors import SurelineError
 from sureline.fitting.penalised.folds import Folds
 from sureline.fitting.problem import Problem
 from sureline.policy import POLICY
-from sureline.solvers.penalised.coefficients import own_layout
-from sureline.solvers.penalised.columns import Columns
-from sureline.solvers.penalised.losses import Folded, Loss
-from sureline.solvers.penalised.newton import Fits
-from sureline.solvers.penalised.shortcuts import RidgeFits, SketchedFits
-from sureline.solvers.penalised.tall import ByGrams, ByPasses
-from sureline.solvers.penalised.wide import ByColumns
+from sureline.solvers.penalised.columns import ColumnLoss, Columns
+from sureline.solvers.penalised.losses import Folded, Loss, QuadraticLoss, StreamedLoss, symmetric_layout
+from sureline.solvers.penalised.newton import FoldFits, QuadraticFits, RidgeFits
 from sureline.table.batch import Batch, batch_rows, join
 from sureline.table.rows import LocalRows, Rows
 from sureline.table.sparse import SparseNumbers
 
 MOST_GRAM_TERMS = 2000  # each fold has a matrix
-MOST_SKETCHED_TERMS = 300  # beyond, a Hessian costs more than the passes that it saves
+MOST_QUADRATIC_TERMS = 300  # beyond, a Hessian costs more than the passes that it saves
 MOST_ROTATED_ROWS = 4000
 MOST_KEPT_CELLS = 2**25  # of standardised copies, which save each pass some work
 
@@ -46,7 +42,7 @@ class Formulation:
     moments: Matrix  # see `Block.moments`
     slot_spreads: Vector
     to_slots: Callable[[Vector], Vector] = np.asarray  # from one score's coefficients
-    fits: Callable[..., Fits] = Fits
+    fits: Callable[..., FoldFits] = FoldFits
 
 
 def formulate(problem: Problem, folds: Folds) -> Formulation:
@@ -57,18 +53,18 @@ def formulate(problem: Problem, folds: Folds) -> Formulation:
     start = 0.0 if problem.family.takes_labels else start
     if not _is_tall(problem):
         return _by_columns(problem, folds, start)
-    rows, own = _folded(problem, folds), own_layout(layout)
-    fits: Callable[..., Fits] = Fits
+    rows, own = _folded(problem, folds), symmetric_layout(layout)
+    fits: Callable[..., FoldFits] = FoldFits
     loss: Loss
     if problem.family.is_quadratic:
-        loss = grams = ByGrams(rows, folds.count, layout, start * np.eye(1, design.n_slots)[0])
+        loss = grams = QuadraticLoss(rows, folds.count, layout, start * np.eye(1, design.n_slots)[0])
         sums, squares, moments = grams.total.hessian[0], grams.total.hessian.diagonal(), grams.total.moments
         fold_weights = grams.fold_weights
     else:
-        loss, share = ByPasses(rows, folds.count, layout), partial(_piece_sums, n_folds=folds.count)
-        sums, squares, fold_weights, moments, reach = rows.reduce(share, _merge_sums)
-        if folds.count and own.size <= MOST_SKETCHED_TERMS:
-            fits = partial(SketchedFits, reach=own.padded(reach, 1))
+        loss, share = StreamedLoss(rows, folds.count, layout), partial(_piece_sums, n_folds=folds.count)
+        sums, squares, fold_weights, moments, max_abs = rows.reduce(share, _merge_sums)
+        if folds.count and own.size <= MOST_QUADRATIC_TERMS:
+            fits = partial(QuadraticFits, max_abs=own.padded(max_abs, 1))
     spreads = _spreads(problem, sums / sums[0], squares / sums[0])
     return Formulation(loss, own, spreads, start, rows, fold_weights, moments, spreads, fits=fits)
 
@@ -81,7 +77,7 @@ def _is_rotated(problem: Problem, n_rows: int, n_dense: int) -> bool:
 
 def _is_tall(problem: Problem) -> bool:
     """Whether a Hessian is smaller than the table itself."""
-    size, n_rows = own_layout(problem.layout).size, problem.data.n_rows
+    size, n_rows = symmetric_layout(problem.layout).size, problem.data.n_rows
     if (
         size > MOST_GRAM_TERMS
         or problem.design.n_slots > n_rows
@@ -122,7 +118,7 @@ def _folded(problem: Problem, folds: Folds) -> Rows[Folded]:
     pieces = list(blocks.each(fold))
     if len(whole) * _values_a_row(problem) > MOST_KEPT_CELLS:
         return LocalRows[Folded](pieces, threads).map(_afresh)
-    if folds.count and problem.design.n_slots <= MOST_SKETCHED_TERMS:
+    if folds.count and problem.design.n_slots <= MOST_QUADRATIC_TERMS:
         pieces = [piece._replace(kept=list(piece.by_fold(folds.count))) for piece in pieces]
     return LocalRows(pieces, threads)
 
@@ -141,7 +137,7 @@ _Sums = tuple[Vector, Vector, Vector, Matrix, Vector]
 
 def _piece_sums(piece: Folded, n_folds: int) -> _Sums:
     block, columns = piece.block, Columns.of(piece.block)
-    return *columns.sums(block.weight), _fold_weights(piece, n_folds), block.moments, columns.reach()
+    return *columns.sums(block.weight), _fold_weights(piece, n_folds), block.moments, columns.max_abs()
 
 
 def _merge_sums(a: _Sums, b: _Sums) -> _Sums:
@@ -178,12 +174,12 @@ def _by_columns(problem: Problem, folds: Folds, start: float) -> Formulation:
     slot_spreads = _spreads(problem, by_slot(means), by_slot(squares), by_slot(taken))
     spreads = slot_spreads[slots]
     back: Callable[[Vector], Vector] = np.asarray
-    fits: Callable[..., Fits] = Fits
+    fits: Callable[..., FoldFits] = FoldFits
     if _is_rotated(problem, len(block), len(columns.dense)):
         scales = np.divide(1, spreads, out=np.zeros(len(spreads)), where=spreads > 0)
         columns, back = columns.rotated(weight, means * design.intercept, scales)
         spreads = np.minimum(np.arange(len(columns)), 1.0)
-        fits = partial(RidgeFits, piece=piece, components=columns.dense) if problem.family.is_quadratic else Fits
+        fits = partial(RidgeFits, piece=piece, components=columns.dense) if problem.family.is_quadratic else FoldFits
 
     def to_slots(coef: Vector) -> Vector:
         coef = back(coef)
@@ -192,8 +188,8 @@ def _by_columns(problem: Problem, folds: Folds, start: float) -> Formulation:
         return found
 
     layout = replace(layout, n_slots=len(columns))
-    loss = ByColumns(piece, layout, columns, problem.data.table.threads)
-    fold_weights, rows, own = _fold_weights(piece, folds.count), LocalRows[Folded]([piece]), own_layout(layout)
+    loss = ColumnLoss(piece, layout, columns, problem.data.table.threads)
+    fold_weights, rows, own = _fold_weights(piece, folds.count), LocalRows[Folded]([piece]), symmetric_layout(layout)
     return Formulation(loss, own, spreads, start, rows, fold_weights, block.moments, slot_spreads, to_slots, fits)
 
 

@@ -1,6 +1,7 @@
 """The recipe for a lasso, an elastic net, and a ridge that is tuned or too wide to factor."""
 
 import math
+import operator
 from dataclasses import replace
 from functools import partial
 
@@ -12,21 +13,52 @@ from sureline.fitting.estimate import Estimate
 from sureline.fitting.penalised.applicability import has_bands
 from sureline.fitting.penalised.folds import Folds, choose_folds
 from sureline.fitting.penalised.formulation import Formulation, formulate
-from sureline.fitting.penalised.record import record, standardised
 from sureline.fitting.problem import Problem
+from sureline.fitting.recipes.shape import with_best_shape
 from sureline.fitting.recipes.straight import estimate_straight
-from sureline.model.findings import Method
+from sureline.fitting.results.coefficients import coefficients, cuts
+from sureline.fitting.results.conclude import assemble, conclude
+from sureline.fitting.results.statistics import Statistics
+from sureline.inference.uncertainty import finite
+from sureline.model import Findings, Model
+from sureline.model.findings import Method, Reading
+from sureline.model.path import Measure, PenaltyPath
 from sureline.notes import Note
 from sureline.notes.fit import EmptyCells
-from sureline.notes.penalty import NothingPredicts
+from sureline.notes.penalty import NothingPredicts, Penalised
 from sureline.solvers.factor import Factor
-from sureline.solvers.penalised.coefficients import to_family
-from sureline.solvers.penalised.newton import Fits
+from sureline.solvers.penalised.losses import Folded, to_family
+from sureline.solvers.penalised.newton import FoldFits
 from sureline.solvers.penalised.path import History, follow, tune
 from sureline.solvers.solution import Solution
+from sureline.spec import Spec
+from sureline.table.labels import label_text
 
 # On the way to a given penalty. Many make a better picture, and few save passes.
 SMALL_STEPS, LARGE_STEPS = 30, 10
+MOST_TRACES = 40
+
+
+def fit_penalised(problem: Problem, asked: Spec, note: Note | None) -> Model:
+    """`note` says why the problem has a penalty that was not `asked` for."""
+    estimate = with_best_shape(estimate_penalised, problem)
+    estimate = replace(estimate, notes=(note, *estimate.notes)) if note else estimate
+    return replace(conclude(estimate) if has_bands(problem) else _without_covariance(estimate), spec=asked)
+
+
+def _without_covariance(estimate: Estimate) -> Model:
+    problem, solution, statistics = estimate.problem, estimate.solution, Statistics(estimate)
+    findings = Findings(
+        estimate.method,
+        Reading.of(problem.data),
+        tuple(coefficients(estimate, None, "model")[0]),
+        log_likelihood=None if problem.family.is_quadratic else statistics.log_likelihood,
+        r_squared=statistics.r_squared,
+        cuts=cuts(estimate, None),
+        path=estimate.path,
+        notes=(*estimate.notes, Penalised(bool(problem.spec.l1_ratio))),
+    )
+    return assemble(problem, solution.coef, estimate.user_coef, solution.moments, None, findings)
 
 
 def estimate_penalised(problem: Problem) -> Estimate:
@@ -36,12 +68,12 @@ def estimate_penalised(problem: Problem) -> Estimate:
     fits = _fits(problem, formulation)
     start = np.zeros(formulation.layout.size)
     start[0] = formulation.start
-    steepest = fits.begin(start)
+    max_gradient = fits.begin(start)
     history = History(partial(standardised, formulation), list(fits.points))
     if spec.alpha == "auto":
-        point = tune(fits, history, steepest, _curvature(problem, fits), wide=problem.n < len(design.candidates))
+        point = tune(fits, history, max_gradient, _curvature(problem, fits), wide=problem.n < len(design.candidates))
     else:
-        point = follow(fits, history, spec.alpha, steepest, SMALL_STEPS if problem.data.is_small else LARGE_STEPS)
+        point = follow(fits, history, spec.alpha, max_gradient, SMALL_STEPS if problem.data.is_small else LARGE_STEPS)
     coef = to_family(layout, formulation.layout.in_each_copy(formulation.to_slots, point.coef))
     path = record(problem, formulation, history)
     notes: list[Note] = [NothingPredicts()] if path.n_folds and not history.chosen and path.n_terms else []
@@ -72,7 +104,7 @@ def estimate_penalised(problem: Problem) -> Estimate:
     )
 
 
-def _fits(problem: Problem, formulation: Formulation) -> Fits:
+def _fits(problem: Problem, formulation: Formulation) -> FoldFits:
     outcome, ratio, total = problem.outcome, problem.spec.l1_ratio, problem.total_weight
     shares: Vector = 1 - formulation.fold_weights / total
     return formulation.fits(
@@ -96,7 +128,7 @@ def _free(problem: Problem, formulation: Formulation) -> Mask:
     return free
 
 
-def _curvature(problem: Problem, fits: Fits) -> float:
+def _curvature(problem: Problem, fits: FoldFits) -> float:
     """Of the loss along a standardised term, roughly, where no term is kept."""
     if problem.family.is_quadratic:
         return problem.total_weight
@@ -112,3 +144,58 @@ def _size_of_slopes(problem: Problem) -> float:
     if family.takes_labels or (family.estimates_dispersion and not family.is_quadratic):
         return 1.0
     return float(np.abs(problem.sample.y).mean()) + 1.0 * family.is_quadratic or 1.0
+
+
+def standardised(formulation: Formulation, coef: Vector) -> Vector:
+    """The penalised coefficients by slot, per standard deviation."""
+    layout = formulation.layout
+    return np.concatenate(
+        [formulation.to_slots(layout.column(coef, k)) * formulation.slot_spreads for k in range(layout.copies)]
+    )
+
+
+def record(problem: Problem, formulation: Formulation, history: History) -> PenaltyPath:
+    design, outcome, copies = problem.design, problem.outcome, formulation.layout.copies
+    # The largest at the chosen penalty, and then of those that come in later.
+    ranked = [
+        kept[np.argsort(-np.abs(values))] for kept, values in (history.largest[history.chosen], history.largest[-1])
+    ]
+    places = np.array(list(dict.fromkeys(np.concatenate(ranked).tolist()))[:MOST_TRACES], dtype=np.intp)
+    labels = [f" ({label_text(label)})" for label in outcome.classes or ()] if copies > 1 else [""]
+    names = (design.name_of(place % design.n_slots) + labels[place // design.n_slots] for place in places.tolist())
+    traces = (tuple(float(f"{x:.5g}") for x in trace) for trace in (history.traces(places) * outcome.scale).tolist())
+    n_terms = copies * (len(design.candidates) - design.intercept)
+    path = PenaltyPath(
+        tuple(history.alphas), history.chosen, tuple(history.n_kept), n_terms, dict(zip(names, traces, strict=True))
+    )
+    return _with_scores(path, problem, formulation, history) if np.count_nonzero(formulation.fold_weights) > 1 else path
+
+
+def _with_scores(path: PenaltyPath, problem: Problem, formulation: Formulation, history: History) -> PenaltyPath:
+    family, weights = problem.family, formulation.fold_weights
+    sums = np.array([[point.held_out for point in history.without_terms[:-1]], *history.held_out])
+    measure: Measure = "log loss"
+    if family.is_quadratic:
+        measure, sums = "mean squared error", 2 * np.maximum(sums, 0) * np.float64(problem.outcome.scale) ** 2
+    elif family.ratio == "rate":
+        least = formulation.rows.reduce(partial(_least_losses, n_folds=len(weights)), operator.add)
+        measure, sums = "mean deviance", 2 * (sums - least)
+    scores, used = sums.sum(axis=1) / weights.sum(), weights > 0
+    variances = np.average((sums[:, used] / weights[used] - scores[:, None]) ** 2, axis=1, weights=weights[used])
+    std_errs = np.sqrt(variances) / math.sqrt(used.sum() - 1)
+    return replace(
+        path,
+        n_folds=len(weights),
+        measure=measure,
+        scores=tuple(map(finite, scores[1:])),
+        std_errs=tuple(map(finite, std_errs[1:])),
+        baseline=finite(scores[0]),
+    )
+
+
+def _least_losses(piece: Folded, n_folds: int) -> Vector:
+    """Of each fold, were every row fitted exactly."""
+    block, family, shape = piece.block, piece.block.family, piece.block.outcome.shape
+    score = family.start(block.y)
+    least = family.derivatives(score, block.y, shape)[0] - family.deviance(block.y, family.mean(score), shape) / 2
+    return np.asarray(np.bincount(piece.folds, block.weight * least, n_folds)[:n_folds], dtype=np.float64)

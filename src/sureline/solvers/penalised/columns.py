@@ -1,21 +1,24 @@
-"""A whole design matrix, held by its columns."""
+"""A wide or sparse design matrix, held by its columns, and its loss. No Hessian is ever multiplied out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
-from sureline.arrays import Indices, Mask, Matrix, Vector
+from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
 from sureline.design.block import Block
+from sureline.design.layout import Layout
 from sureline.design.parts import CodedPart, DensePart, Part
 from sureline.design.sparse_part import SparsePart
-from sureline.solvers.penalised.descent import Hessian
+from sureline.solvers.penalised.descent import Hessian, product
+from sureline.solvers.penalised.losses import Folded, Point, RowSums, by_score, gradients, row_sums
 from sureline.table.threads import map_in_order
 
 CELLS_PER_THREAD = 200_000
+THREADS_FROM_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,7 @@ class Columns:
         squares = np.einsum("ji,ji,i->j", self.dense, self.dense, weight), self.others.power(2) @ weight
         return self.rmatvec(weight[None])[0], np.concatenate(squares)
 
-    def reach(self) -> Vector:
+    def max_abs(self) -> Vector:
         """The greatest size of a value in each column."""
         return np.concatenate([np.abs(self.dense).max(axis=1), abs(self.others).max(axis=1).toarray()])
 
@@ -124,3 +127,37 @@ def _compressed(part: Part) -> sparse.csr_array:
     n_rows = len(part.codes)
     cells = part.codes, np.arange(n_rows)
     return sparse.csr_array((part.times(np.ones(n_rows)), cells), shape=(part.size, n_rows))
+
+
+class ColumnLoss:
+    def __init__(self, piece: Folded, layout: Layout, columns: Columns, threads: int) -> None:
+        self.piece, self.layout, self.columns, self.threads = piece, layout, columns, threads
+        self.form = columns.unweighted if layout.n_scores == 1 else columns.compressed().unweighted
+
+    def at(self, fits: Sequence[int], coefs: Sequence[Vector]) -> list[Point]:
+        def sums_of(k: int) -> RowSums:
+            moves = np.array([product(self.columns.unweighted, each) for each in by_score(self.layout, coefs[k])])
+            return row_sums(self.piece, fits[k], moves)
+
+        threads = self.threads if len(self.piece.folds) > THREADS_FROM_ROWS else 1
+        sums = list(map_in_order(sums_of, range(len(fits)), threads))
+        found = gradients(self.layout, partial(self.columns.rmatvec, threads=self.threads), sums)
+        return [Point(c, s.loss, s.held_out, g, s.by_row) for c, s, g in zip(coefs, sums, found, strict=True)]
+
+    def hessians(self, fits: Sequence[int], points: Sequence[Point], attempt: int) -> list[Hessian]:
+        return [self._hessian(fit, np.asarray(point.by_row)) for fit, point in zip(fits, points, strict=True)]
+
+    def _hessian(self, fit: int, by_row: AnyArray) -> Hessian:
+        block, n_scores = self.piece.block, self.layout.n_scores
+        if not block.family.several_scores:
+            return self.form._replace(weights=by_row[None, None])
+        training = block.weight * (self.piece.folds != fit)
+        if not self.layout.parallel:
+            shares = np.ascontiguousarray(block.family.probabilities(by_row.T).T)
+            return self.form._replace(weights=(shares * training)[None], shares=shares)
+        weights = np.zeros((n_scores, n_scores, len(block)))
+        for a, b, values in block.several.curvatures(by_row.T, block.y):
+            weights[a, b] = weights[b, a] = values * training
+        # From the scores to what they share, and how far each lies below the first.
+        lift = Layout(1, n_scores, parallel=True).flat
+        return self.form._replace(weights=np.ascontiguousarray(lift(lift(weights[None]).swapaxes(0, 1)[None])))

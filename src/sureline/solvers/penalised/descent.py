@@ -1,6 +1,7 @@
 """Minimising a quadratic plus an elastic net. Importing this module loads numba.
 
-Coordinate descent finds which coefficients are zero. Where it is slow, conjugate gradients settle the others.
+Coordinate descent (Friedman, Hastie and Tibshirani 2010) finds which coefficients are zero. Where it is slow,
+preconditioned conjugate gradients solve for the others.
 """
 
 from typing import NamedTuple
@@ -35,7 +36,7 @@ class Hessian(NamedTuple):
     shares: AnyArray = np.empty((0, 0))
 
 
-class Penalty(NamedTuple):
+class ElasticNet(NamedTuple):
     """The sum of l1 |s c| + l2 (s c)^2 / 2 over coefficients c with spreads s. Those not `free` stay at zero."""
 
     l1: float
@@ -129,7 +130,7 @@ def _excess(l1: float, l2: float, spread: float, coef: float, gradient: float) -
 
 
 @_compiled
-def violation(penalty: Penalty, coef: Vector, gradient: Vector) -> float:
+def kkt_violation(penalty: ElasticNet, coef: Vector, gradient: Vector) -> float:
     """The most by which any optimality condition fails. It is zero at the minimum, and nowhere else."""
     l1, l2, spreads, free = penalty
     worst = 0.0
@@ -160,7 +161,9 @@ def product(hessian: Hessian, coef: Vector) -> Vector:
 
 
 @_compiled
-def descend(hessian: Hessian, here: Place, before: Place, ahead: float, penalty: Penalty, tolerance: float) -> Vector:
+def descend(
+    hessian: Hessian, here: Place, before: Place, ahead: float, penalty: ElasticNet, tolerance: float
+) -> Vector:
     """The minimum of the penalty plus a quadratic, to within `tolerance` of its conditions.
 
     The quadratic is around a place `ahead` times as far beyond `here` as that is from `before`. Only the working set
@@ -188,7 +191,7 @@ def _sweep(
     hessian: Hessian,
     gradient: Vector,
     diagonal: Vector,
-    penalty: Penalty,
+    penalty: ElasticNet,
     working: Indices,
     coef: Vector,
     image: AnyArray,
@@ -208,7 +211,7 @@ def _sweep(
 
 
 @_compiled
-def _cholesky(matrix: Matrix, support: Indices, scaling: Vector) -> Matrix:
+def _preconditioner(matrix: Matrix, support: Indices, scaling: Vector) -> Matrix:
     """With 1 / `scaling` on the diagonal. Lasso terms may be collinear, so no pivot is let near zero."""
     factor = np.empty((len(support), len(support)))
     for a, j in enumerate(support):
@@ -242,7 +245,7 @@ def _conjugate_gradients(
     hessian: Hessian,
     gradient: Vector,
     diagonal: Vector,
-    penalty: Penalty,
+    penalty: ElasticNet,
     support: Indices,
     coef: Vector,
     image: AnyArray,
@@ -259,7 +262,7 @@ def _conjugate_gradients(
         scaling[k] = 1 / (diagonal[j] + l2 * spreads[j] ** 2)
     # Correlated terms would take many steps. A factor of their Hessian ends that, where it costs no more than they do.
     is_factored = len(hessian.weights) == 0 and len(support) < FACTORED_A_STEP * steps
-    factor = _cholesky(hessian.dense, support if is_factored else support[:0], scaling)
+    factor = _preconditioner(hessian.dense, support if is_factored else support[:0], scaling)
     for _ in range(steps):
         downhill = _solve(factor, residual, scaling) if is_factored else scaling * residual
         size, worst, curvature, room, first = 0.0, 0.0, 0.0, np.inf, -1

@@ -8,7 +8,7 @@ import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector
 from sureline.solvers.penalised.losses import Point
-from sureline.solvers.penalised.newton import Fits
+from sureline.solvers.penalised.newton import FoldFits
 
 LENGTH = 100
 TALL_DEPTH, WIDE_DEPTH = 1e-4, 1e-2  # the last penalty over the first, as in glmnet
@@ -50,9 +50,9 @@ class History:
         return np.array([(kept == places[:, None]) @ values for kept, values in self.largest]).T
 
 
-def follow(fits: Fits, history: History, alpha: float, steepest: float, steps: int) -> Point:
+def follow(fits: FoldFits, history: History, alpha: float, max_gradient: float, steps: int) -> Point:
     """One penalty. Coming down to it in steps keeps the working set small."""
-    if fits.l1 and (first := steepest / fits.l1) > alpha:
+    if fits.l1 and (first := max_gradient / fits.l1) > alpha:
         for heavier in np.geomspace(first, max(alpha, 1e-6 * first), steps + 1)[:-1].tolist():
             fits.advance(heavier)
             history.add(heavier, fits.points)
@@ -62,9 +62,9 @@ def follow(fits: Fits, history: History, alpha: float, steepest: float, steps: i
     return point
 
 
-def tune(fits: Fits, history: History, steepest: float, curvature: float, wide: bool) -> Point:
-    """`steepest` is the largest standardised gradient with no term kept, and `curvature` the constant's."""
-    first, last = _ends(fits, steepest, curvature, WIDE_DEPTH if wide else TALL_DEPTH)
+def tune(fits: FoldFits, history: History, max_gradient: float, curvature: float, wide: bool) -> Point:
+    """`max_gradient` is the largest standardised gradient with no term kept, and `curvature` the constant's."""
+    first, last = _ends(fits, max_gradient, curvature, WIDE_DEPTH if wide else TALL_DEPTH)
     best, least, gain = fits.points, math.inf, 0.0
     for step in range(2 * LENGTH):
         # With little noise the best penalty lies beyond the usual end, so the path goes on while the error falls.
@@ -76,7 +76,7 @@ def tune(fits: Fits, history: History, steepest: float, curvature: float, wide: 
         if gain > 0:
             best, least = list(fits.points), sum(history.held_out[-1])
     history.chosen = _choose(fits, history, best)
-    # The first penalty leaves the whole fit no term, though some folds may have one. So no terms is a rival too.
+    # The first penalty leaves the whole fit no term, though some folds may have one. So the null model competes too.
     nothing = [point.held_out for point in history.without_terms[:-1]]
     if history.n_kept[0] == 0 and (history.chosen == 0 or sum(nothing) <= sum(history.held_out[history.chosen])):
         history.chosen, history.held_out[0], best = 0, nothing, history.without_terms
@@ -85,30 +85,32 @@ def tune(fits: Fits, history: History, steepest: float, curvature: float, wide: 
     return point
 
 
-def _choose(fits: Fits, history: History, near: list[Point]) -> int:
-    """The errors on the path are rough. Every one that might be the least is made exact."""
-    errors, doubt = np.sum(history.held_out, axis=1), 0.0
-    is_rough = np.ones(len(errors), dtype=bool)
+def _choose(fits: FoldFits, history: History, near: list[Point]) -> int:
+    """The errors on the path are approximate. Every one that might be the least is made exact."""
+    errors, uncertainty = np.sum(history.held_out, axis=1), 0.0
+    is_approximate = np.ones(len(errors), dtype=bool)
     while True:
         # Rounding must not choose, since it depends on the order of the rows. The heavier penalty wins a tie.
         chosen = int(np.argmax(errors <= errors.min() + 1e-9 * abs(errors.min())))
         distance = np.abs(np.arange(len(errors)) - chosen)
-        rivals = np.flatnonzero(is_rough & ((distance <= 1) | (errors < errors[chosen] + doubt)))
-        if len(rivals) == 0:
+        candidates = np.flatnonzero(is_approximate & ((distance <= 1) | (errors < errors[chosen] + uncertainty)))
+        if len(candidates) == 0:
             return chosen
-        step = int(rivals[distance[rivals].argmin()])
+        step = int(candidates[distance[candidates].argmin()])
         near = fits.refine(history.alphas[step], near)
         history.held_out[step] = [point.held_out for point in near[:-1]]
         exact = sum(history.held_out[step])
-        doubt = max(doubt, 2 * abs(exact - errors[step])) if math.isfinite(exact + errors[step]) else doubt
-        errors[step], is_rough[step] = exact, False
+        uncertainty = (
+            max(uncertainty, 2 * abs(exact - errors[step])) if math.isfinite(exact + errors[step]) else uncertainty
+        )
+        errors[step], is_approximate[step] = exact, False
 
 
-def _ends(fits: Fits, steepest: float, curvature: float, depth: float) -> tuple[float, float]:
+def _ends(fits: FoldFits, max_gradient: float, curvature: float, depth: float) -> tuple[float, float]:
     """From where the penalty leaves nothing, to where both its parts are light."""
     ends = []
     if fits.l1:
-        first = max(steepest, fits.rounding) / fits.l1
+        first = max(max_gradient, fits.rounding) / fits.l1
         ends.append((first, depth * first))
     if fits.l2:
         # No direction has more curvature than all the standardised terms together.
