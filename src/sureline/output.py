@@ -1,26 +1,47 @@
-"""Writing a file whole or not at all."""
+"""Writing files whole or not at all."""
 
 import os
 import secrets
 import shutil
 import stat
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from sureline.errors import SurelineError
+from sureline.language import _
 
 PathLike = str | os.PathLike[str]
+
+_held: ContextVar[ExitStack | None] = ContextVar("held", default=None)
+
+
+@contextmanager
+def outputs_together() -> Iterator[None]:
+    """Hold back every file written inside, until the whole block has succeeded.
+
+    They take their places in reverse order. So write first the one that a retry must find unchanged, such as a model.
+    """
+    with ExitStack() as held:
+        token = _held.set(held)
+        try:
+            yield
+        finally:
+            _held.reset(token)
 
 
 @contextmanager
 def atomic_output(path: PathLike) -> Iterator[Path]:
-    """Yield a draft to write. It replaces `path` only if the block finishes."""
-    with _draft_for(path) as (draft, target):
-        yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
-        draft.replace(target)
+    """Yield a draft to write. It replaces `path` only if the block finishes, and any `outputs_together` around it."""
+    with ExitStack() as own:
+        draft = own.enter_context(_replacing(path))
+        with _explained(path):
+            yield draft
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
+        if held := _held.get():
+            held.push(own.pop_all())
 
 
 def check_writable(path: PathLike) -> None:
@@ -30,28 +51,49 @@ def check_writable(path: PathLike) -> None:
 
 
 @contextmanager
+def _replacing(path: PathLike) -> Iterator[Path]:
+    with _draft_for(path) as (draft, target):
+        yield draft
+        with _explained(path):
+            draft.replace(target)
+
+
+@contextmanager
 def _draft_for(path: PathLike) -> Iterator[tuple[Path, Path]]:
     """An empty file beside the real place of `path`, and that place."""
     target = Path(os.path.realpath(path))
     draft = target.parent / f".sureline-{secrets.token_hex(6)}{target.suffix}"
     try:
-        if not target.parent.is_dir():
-            raise SurelineError(f"Cannot write {path}: its folder does not exist. Make it, or choose another.")
-        with suppress(FileNotFoundError):
-            if not stat.S_ISREG(target.stat().st_mode):
-                raise SurelineError(f"Cannot write {path}: it is a folder or a device. Give a file name.")
-            if not os.access(target, os.W_OK):
-                raise SurelineError(f"Cannot write {path}: permission denied. Choose another place.")
-        draft.touch(exist_ok=False)
-        if target.exists():
-            shutil.copymode(target, draft)  # a private file stays private
+        with _explained(path):
+            _check_place(path, target)
+            draft.touch(exist_ok=False)
+            if target.exists():
+                shutil.copymode(target, draft)  # a private file stays private
         yield draft, target
-    except OSError as error:
-        reason = error.strerror or error
-        raise SurelineError(f"Cannot write {path}: {reason}. Choose another place, or make room there.") from error
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def _check_place(path: PathLike, target: Path) -> None:
+    if not target.parent.is_dir():
+        raise SurelineError(_("Cannot write {path}: its folder does not exist. Make it, or choose another.", path=path))
+    with suppress(FileNotFoundError):
+        if not stat.S_ISREG(target.stat().st_mode):
+            raise SurelineError(_("Cannot write {path}: it is a folder or a device. Give a file name.", path=path))
+        if not os.access(target, os.W_OK):
+            raise SurelineError(_("Cannot write {path}: permission denied. Choose another place.", path=path))
+
+
+@contextmanager
+def _explained(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        reason = error.strerror or error
+        raise SurelineError(
+            _("Cannot write {path}: {reason}. Choose another place, or make room there.", path=path, reason=reason)
+        ) from error
 
 
 def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike]) -> None:
@@ -62,7 +104,9 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike]
         check_writable(output)
         target = Path(output).resolve()
         if target.exists() and any(target.samefile(source) for source in sources):
-            raise SurelineError(f"{output} is an input, and writing would overwrite it. Choose another name.")
+            raise SurelineError(
+                _("{path} is an input, and writing would overwrite it. Choose another name.", path=output)
+            )
         if target in taken:
-            raise SurelineError(f"Two outputs are both named {output}. Give each its own name.")
+            raise SurelineError(_("Two outputs are both named {path}. Give each its own name.", path=output))
         taken.add(target)

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from samples import PENGUINS
@@ -100,3 +101,29 @@ def test_a_picture_that_cannot_be_written_leaves_nothing_behind(cli, tmp_path):
 @pytest.mark.parametrize("output", ["n" * 300 + ".json", "nowhere/m.json", "."])
 def test_an_output_is_checked_before_any_reading(cli, output):
     assert "Cannot write" in cli("fit", "absent.csv", *SEX, "--save", output).error
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize(("stream", "n_rows"), [("stdout", 333), ("stderr", 666)])
+def test_an_update_replaces_the_model_only_if_it_succeeds(cli, tmp_path, stream, n_rows):
+    cli("fit", PENGUINS, *SEX, "--save", "m.json")
+    with Path("/dev/full").open("w") as full:
+        run = subprocess.run([*SURELINE, "update", "m.json", PENGUINS, "--save", "m.json"], **{stream: full})
+    assert (run.returncode == 0, cli("show", "m.json", "--json").json["n_rows"]) == (n_rows == 666, n_rows)
+    assert [each.name for each in tmp_path.iterdir()] == ["m.json"]
+
+
+def test_a_failed_picture_keeps_the_other_outputs_as_they_were(cli, tmp_path):
+    (tmp_path / "m.json").write_text("earlier")
+    assert cli("fit", PENGUINS, *SEX, "--save", "m.json", "--table", "t.md", "--plot", "p.png", "--plot-x", "no").error
+    assert [each.name for each in tmp_path.iterdir()] == ["m.json"]
+    assert (tmp_path / "m.json").read_text() == "earlier"
+
+
+def test_what_is_sent_names_no_folder(cli, tmp_path):
+    (folder := tmp_path / "secret").mkdir()
+    (folder / "t.csv").write_text(PENGUINS.read_text())
+    outputs = [f"--save={folder}/m.json", "--report", "./secret//r.html", "--table", folder / "t.md"]
+    assert cli("fit", folder / "t.csv", *SEX, *outputs).status == 0
+    assert not any("secret" in (folder / name).read_text() for name in ("m.json", "r.html", "t.md"))
+    assert "sureline fit t.csv -y sex -x body_mass_g --save=m.json --report r.html" in (folder / "r.html").read_text()

@@ -1,6 +1,7 @@
 """Results go to standard output; progress and warnings to standard error."""
 
 import json
+import os
 import sys
 import threading
 from collections.abc import Iterable, Iterator
@@ -31,8 +32,12 @@ def warn_of(notes: Iterable["Note"], as_json: bool) -> None:
 
 
 def tell_written(*paths: Path | None) -> None:
-    for path in filter(None, paths):
-        tell(f"Wrote {path}")
+    """The work is done by now, so being unable to say so is no failure."""
+    try:
+        for path in filter(None, paths):
+            tell(f"Wrote {path}")
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())  # or Python tries again as it exits
 
 
 def print_json(value: Any) -> None:

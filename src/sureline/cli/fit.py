@@ -1,6 +1,5 @@
 """`sureline fit`."""
 
-import shlex
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,8 +10,7 @@ import click
 from sureline.cli import options
 from sureline.cli.console import progress_bar, tell, tell_written, warn_of
 from sureline.cli.show import print_summary
-from sureline.names import decoded
-from sureline.output import atomic_output, check_outputs
+from sureline.output import atomic_output, check_outputs, outputs_together
 from sureline.sources.files.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -121,35 +119,45 @@ def fit(
     options.check_suffix(plot, ".png", ".svg", ".pdf")
     options.check_suffix(report, ".html", ".htm")
     request, outputs = Request(target, categorical=categorical), [save, plot, report, table_file]
-    with ExitStack() as cleanup, progress_bar():
-        if scheduler is None:
-            sources = options.open_sources(data, outputs, cleanup)
-            table = read_for(spec, request, lambda request: read_files(sources, request, reading, cleanup))
-        else:
-            from sureline.cli.cluster import read_through
+    with outputs_together():
+        with ExitStack() as cleanup, progress_bar():
+            if scheduler is None:
+                sources = options.open_sources(data, outputs, cleanup)
+                table = read_for(spec, request, lambda request: read_files(sources, request, reading, cleanup))
+            else:
+                from sureline.cli.cluster import read_through
 
-            check_outputs(outputs, data)
-            table = read_for(spec, request, lambda request: read_through(scheduler, data, request, reading, cleanup))
-        model = fit_table(table, spec)
-        if save is not None:
-            save_model(model, save)
-        if table_file is not None:
-            Summary(model).save(table_file)
-        if plot is not None or report is not None:
-            _illustrate(model, table, plot_x, plot, report)
-    if scheduler is not None and spec.learner == "perceptron":
-        tell("The perceptron's rule visits the rows one after another, so a cluster gives it room but no speed.")
-    warn_of(model.findings.notes, as_json)
-    print_summary(model, as_json)
+                check_outputs(outputs, data)
+                table = read_for(
+                    spec, request, lambda request: read_through(scheduler, data, request, reading, cleanup)
+                )
+            model = fit_table(table, spec)
+            if save is not None:
+                save_model(model, save)
+            if table_file is not None:
+                Summary(model).save(table_file)
+            if plot is not None or report is not None:
+                _illustrate(model, table, plot_x, plot, report, [*data, *filter(None, outputs)])
+        if scheduler is not None and spec.learner == "perceptron":
+            tell("The perceptron's rule visits the rows one after another, so a cluster gives it room but no speed.")
+        warn_of(model.findings.notes, as_json)
+        print_summary(model, as_json)
     tell_written(*outputs)
 
 
-def _illustrate(model: "Model", table: "Table", along: tuple[str, ...], plot: Path | None, report: Path | None) -> None:
+def _illustrate(
+    model: "Model",
+    table: "Table",
+    along: tuple[str, ...],
+    plot: Path | None,
+    report: Path | None,
+    paths: list[str | Path],
+) -> None:
     from sureline.assess.observations import Observations
     from sureline.present.pictures.choice import drawings_of
     from sureline.present.pictures.figure import figure_of
     from sureline.present.pictures.style import write_figure
-    from sureline.present.report import report_page
+    from sureline.present.report import command_without_folders, report_page
     from sureline.present.summary import Summary
 
     seen = Observations.of(model, table)
@@ -158,6 +166,6 @@ def _illustrate(model: "Model", table: "Table", along: tuple[str, ...], plot: Pa
         with atomic_output(plot) as draft:
             write_figure(figure_of(drawings, Summary(model).title), draft, plot.suffix.lower()[1:])
     if report is not None:
-        command = shlex.join(["sureline", *map(decoded, sys.argv[1:])])
+        command = command_without_folders(sys.argv[1:], paths)
         with atomic_output(report) as draft:
             draft.write_text(report_page(seen, drawings, command), encoding="utf-8")

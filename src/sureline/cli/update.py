@@ -6,8 +6,9 @@ from pathlib import Path
 import click
 
 from sureline.cli import options
-from sureline.cli.console import progress_bar, tell, warn_of
+from sureline.cli.console import progress_bar, tell, tell_written, warn_of
 from sureline.cli.show import print_summary
+from sureline.output import outputs_together
 from sureline.sources.files.options import ReadOptions
 
 EXAMPLES = """\b
@@ -37,8 +38,11 @@ def update(model_file: str, data: tuple[str, ...], save: Path | None, as_json: b
         sources = options.open_sources(data, [save], cleanup)
         table = read_for_scoring(sources, *columns_to_score(model), reading, cleanup)
         model = update_model(model, labelled_rows(model, table))
+    with outputs_together():  # a retry after a failure must not count the rows twice
         if save is not None:
             save_model(model, save)
-    warn_of(model.findings.notes, as_json)
-    print_summary(model, as_json)
-    tell("Nothing was saved. Add --save to keep the updated model." if save is None else f"Wrote {save}")
+        warn_of(model.findings.notes, as_json)
+        print_summary(model, as_json)
+    if save is None:
+        tell("Nothing was saved. Add --save to keep the updated model.")
+    tell_written(save)

@@ -1,7 +1,10 @@
 """What a fit found, in the user's own names and units."""
 
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import Literal
+
+from msgspec import structs
 
 from sureline.arrays import Matrix
 from sureline.inference.boundary import Crossing
@@ -10,6 +13,7 @@ from sureline.inference.uncertainty import Coefficient
 from sureline.model.fingerprint import Fingerprint
 from sureline.model.path import PenaltyPath
 from sureline.notes import Note
+from sureline.notes.reading import FileRead
 from sureline.solvers.separation import Kind as Separation
 from sureline.table.survey import Dataset
 
@@ -31,7 +35,11 @@ class Reading:
 
     @classmethod
     def of(cls, data: Dataset) -> "Reading":
-        description = data.table.origin.description
+        # A model is sent to other people, so it names the files without their folders.
+        description = tuple(
+            structs.replace(note, file=PurePath(note.file).name) if isinstance(note, FileRead) else note
+            for note in data.table.origin.description
+        )
         return cls(data.n_rows, data.weight, data.n_dropped, data.n_weightless, data.missing, description)
 
 

@@ -1,7 +1,9 @@
 """One offline page about a fit, fit to send to a colleague."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterable, Sequence
 from importlib.metadata import version
+from pathlib import Path
 
 from sureline.assess.effects import effects, to_average
 from sureline.assess.observations import Observations
@@ -10,7 +12,7 @@ from sureline.assess.validation import Validation, cross_validate
 from sureline.assess.written_out import counts_of
 from sureline.errors import SurelineError
 from sureline.model import Prediction
-from sureline.names import counted
+from sureline.names import counted, decoded
 from sureline.present.answers import AverageTable
 from sureline.present.equation import equation
 from sureline.present.influential import influential_table
@@ -26,6 +28,17 @@ from sureline.present.summary import Summary
 from sureline.table.rows import LocalRows
 
 MOST_TERMS, MOST_EFFECTS = 1000, 200
+
+
+def command_without_folders(arguments: Iterable[str], paths: Iterable[str | Path]) -> str:
+    """The command as typed, but with each of its `paths` as a bare name, since a report is sent to other people."""
+    names = {Path(each): Path(each).name or "." for each in paths}
+
+    def shown(argument: str) -> str:
+        flag, equals, value = argument.partition("=") if argument.startswith("--") else ("", "", argument)
+        return flag + equals + names.get(Path(value), value) if value else argument
+
+    return shlex.join(["sureline", *(decoded(shown(each)) for each in arguments)])
 
 
 def report_page(seen: Observations, drawings: Sequence[Drawing], command: str) -> str:
