@@ -91,7 +91,7 @@ def means(model: Model, table: Table, by: Sequence[str], differences: bool = Fal
     estimates = _estimates(
         model, *found, [{"level": text} for text in texts], [(k, -1) for k in range(count)], level, names
     )
-    lowest, highest = model.family.mean_range
+    lowest, highest = model.family.kind.mean_range
     for row in estimates.rows:
         del row["p_value"]  # nobody asks whether a mean is zero
         if row["lower"] is not None:

@@ -33,7 +33,7 @@ def most_influential(seen: Observations, most: int) -> Picked | None:
         return None
     root = model.uncertainty.root_by_slot * dispersion**-0.5
     # One trial cannot be overdispersed.
-    unit = (findings.edf or len(model.uncertainty.slots)) * (1.0 if model.family.trials_role else dispersion)
+    unit = (findings.edf or len(model.uncertainty.slots)) * (1.0 if model.family.kind.trials_role else dispersion)
     picked = lowest_rows(seen.rows, partial(_key, model, root, unit), most)
     return picked if len(picked.block) else None
 
@@ -51,7 +51,7 @@ def _weight_of_one(model: Model, block: Block) -> Vector:
 
 def _of_one_score(model: Model, root: Matrix, block: Block) -> Vector:
     _, slope, curvature = block.derivatives(model.coef)
-    if model.family.trials_role:  # of a success or of a failure, whichever the row has and is less expected
+    if model.family.kind.trials_role:  # of a success or of a failure, whichever the row has and is less expected
         mean = slope + block.y
         slope = np.maximum((1 - mean) * (block.y > 0), mean * (block.y < 1))
     weight, spread = _weight_of_one(model, block), block.squared_lengths(root)

@@ -125,7 +125,7 @@ class Inversion:
     def _goal(self, value: float) -> float:
         """On the scale of the band."""
         model, family = self.model, self.model.family
-        if family.predicts_probability:
+        if family.kind.predicts_probability:
             if not 0 < value < 1:
                 raise SurelineError(f"The model gives a probability, never {value:g}. Ask for one such as 0.5 for 50%.")
             return family.link(value)

@@ -19,7 +19,7 @@ def is_nested(smaller: Model, larger: Model) -> bool:
     a, b = smaller.design, larger.design
     if not (smaller.family.name == larger.family.name or adds_shape(smaller, larger)):
         return False
-    if smaller.family.is_ordered and smaller.outcome.classes not in _both_ways(larger):
+    if smaller.family.kind.is_ordered and smaller.outcome.classes not in _both_ways(larger):
         return False
     if smaller.roles.get("weight") != larger.roles.get("weight"):
         return False

@@ -29,7 +29,7 @@ def columns_to_score(model: Model) -> tuple[tuple[Column, ...], tuple[Column, ..
     outcome = model.outcome
     is_labelled = any(isinstance(label, bool) for label in outcome.classes or ())
     own = model.role_columns("target", "category" if is_labelled else outcome.kind)
-    role = model.family.trials_role
+    role = model.family.kind.trials_role
     trials = model.role_columns(role) if role else []
     needed = to_read([*model.design.columns, *own, *trials])
     others = to_read(each for role in model.roles if role != "cluster" for each in model.role_columns(role))
@@ -42,7 +42,7 @@ def labelled_rows(model: Model, table: Table, drop_missing: bool = True) -> Data
     roles = {role: node for role, node in model.roles.items() if role in table.roles or names >= {*node.columns}}
     if "weight" in table.roles:  # given as they stand
         roles.pop("weight", None)
-    takes_labels = model.family.takes_labels
+    takes_labels = model.family.kind.takes_labels
     table = with_units_read(table, [Column(name, unit=unit) for name, unit in model.units.items()])
     table = framed(table, model.design.columns, roles)
     data = survey(
@@ -74,7 +74,7 @@ class Observations:
     @cached_property
     def _chances(self) -> Vector:
         share = len(self.data.sample) / self.data.n_rows
-        return class_chances(self.rows, share) if self.model.family.ratio else np.array([share])
+        return np.array([share]) if self.model.family.is_quadratic else class_chances(self.rows, share)
 
     def multiples(self, block: Block) -> Vector:
         """How many of the table's rows each of these rows of the sample stands for."""
@@ -84,7 +84,7 @@ class Observations:
         return lowest_rows(self.rows, partial(_is_elsewhere, positions=positions), max(len(positions), 1)).block
 
     def scores(self, threshold: float = 0.5) -> dict[str, Any]:
-        if self.model.family.requirement:
+        if self.model.family.kind.requirement:
             check_targets(self.rows, self.data.table.origin.locate)
         with single_threaded_blas():
             n_rows, sums = self.rows.reduce(partial(_count_and_score, self.model, threshold=threshold), _add_pairs)

@@ -38,7 +38,7 @@ def rows_mismatch(a: Model, b: Model) -> str | None:
         x, z = a.extents[name], b.extents[name]
         largest = max(abs(x.low), abs(x.high))
         # The mean is weighted, and by the trials too.
-        is_weighted_alike = same_weights and a.family.trials_role == b.family.trials_role
+        is_weighted_alike = same_weights and a.family.kind.trials_role == b.family.kind.trials_role
         pairs = [(x.low, z.low), (x.high, z.high), *[(x.middle, z.middle)] * is_weighted_alike]
         products = [each.products[name] for each in (mine, theirs) if name in each.products]
         if not all(_agree(*pair, largest) for pair in pairs) or (

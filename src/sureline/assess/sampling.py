@@ -29,8 +29,8 @@ def class_shares(block: Block) -> Matrix:
     """Rows x classes. Failures and successes are two, as are counts of zero and the rest. Other numbers are one."""
     if block.family.several_scores:
         return np.asarray(block.y[:, None] == np.arange(len(block.outcome.classes or ())), dtype=np.float64)
-    events = block.y if block.family.ratio == "odds" else block.y > 0
-    return np.column_stack([1 - events, events]) if block.family.ratio else np.ones((len(block), 1))
+    events = block.y if block.family.kind.predicts_probability else block.y > 0
+    return np.ones((len(block), 1)) if block.family.is_quadratic else np.column_stack([1 - events, events])
 
 
 def class_chances(rows: Rows[Block], share: float) -> Vector:

@@ -18,8 +18,8 @@ def score_sums(model: Model, block: Block, scores: AnyArray, threshold: float = 
     family = model.family
     if family.several_scores:
         labels, loss = tuple(model.outcome.class_texts), block.several.slopes(scores, block.y)[0]
-        return Confusion.of(labels, family.is_ordered, block.y, family.likeliest(scores), loss, block.weight)
-    if family.has_boundary:
+        return Confusion.of(labels, family.kind.is_ordered, block.y, family.likeliest(scores), loss, block.weight)
+    if family.kind.has_boundary:
         return Ranking.of(scores, block.y, block.weight, threshold)
     return _errors(model, block, model.response(scores))
 
@@ -44,14 +44,14 @@ def with_baseline(model: Model, rows: Rows[Block], sums: Sums) -> dict[str, Any]
 def _errors(model: Model, block: Block, predicted: Vector) -> ErrorSums:
     observed, family = model.observed(block), model.family
     with np.errstate(all="ignore"):
-        has_deviance = family.ratio == "rate" and model.inverse is None
+        has_deviance = family.is_log_linear and model.inverse is None
         deviance = family.deviance(observed, predicted, model.outcome.shape) if has_deviance else None
         return ErrorSums.of(predicted, observed, block.weight, deviance)
 
 
 def _exposure(block: Block) -> Vector:
     """A rate's offset is no feature, so the model without features keeps it."""
-    return np.exp(block.offset) if block.offset is not None and block.family.ratio == "rate" else np.ones(len(block))
+    return np.exp(block.offset) if block.offset is not None and block.family.is_log_linear else np.ones(len(block))
 
 
 def _total_exposure(block: Block) -> float:

@@ -47,7 +47,7 @@ class Validation:
     @property
     def is_usable(self) -> bool:
         """The fold that holds all of one class fails, and the rest would then seem to be predicted perfectly."""
-        has_one_class = self.tried.family.ratio == "odds" and len(np.unique(self.tried.y[self.predicted])) < 2
+        has_one_class = self.tried.family.kind.predicts_probability and len(np.unique(self.tried.y[self.predicted])) < 2
         return len(self.predicted) >= max(3, len(self.fold) / 2) and not has_one_class
 
 
@@ -92,7 +92,7 @@ def _folds(seen: Observations, rows: WrittenOut) -> Indices:
         grouping = Grouping.of(block.batch.roles["cluster"], seen.data.table.origin.labels)
         return np.asarray(rng.permutation(len(grouping.keys))[grouping.codes] % count)
     order = rows.order[rng.permutation(len(block))]
-    if block.family.ratio == "odds":
+    if block.family.kind.predicts_probability:
         order = order[np.argsort(block.y[order], kind="stable")]
     return np.argsort(order) % count
 

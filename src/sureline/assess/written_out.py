@@ -26,7 +26,7 @@ def counts_of(model: Model, block: Block) -> Vector | None:
     """How many observations each row stands for, if that is not always one."""
     if _weights_count(model, block):
         return block.weight
-    return block.trials if model.family.trials_role else None
+    return block.trials if model.family.kind.trials_role else None
 
 
 def _weights_count(model: Model, block: Block) -> bool:
@@ -39,14 +39,14 @@ def written_out(model: Model, block: Block, multiples: Vector, most: int) -> Wri
     counts = counts_of(model, block)
     shares = class_shares(block) * (1 if counts is None else counts[:, None])
     rows, classes = np.nonzero(shares)
-    counts, y = shares[rows, classes], classes.astype(np.float64) if model.family.trials_role else block.y[rows]
+    counts, y = shares[rows, classes], classes.astype(np.float64) if model.family.kind.trials_role else block.y[rows]
     numbers = [block.values(column(name)) for name in list(block.design.numbers)[:SORTING_COLUMNS]]
     keys = [each[rows] for each in (*numbers, *block.levels.values())]
     by_value, in_table = np.lexsort([*keys[::-1], y]), counts * multiples[rows]
     totals, least = np.bincount(classes, in_table), max(RARE * most / shares.shape[1], 1)
     quotas = totals * (most / totals.sum())
     is_rare = (quotas > 0) & (quotas < least)
-    is_rare[0] &= model.family.ratio != "rate"  # counts of zero are not missed
+    is_rare[0] &= not model.family.is_log_linear  # counts of zero are not missed
     is_reweighted = bool(totals.sum() > most and is_rare.any())
     strata = [(by_value, most)]
     if is_reweighted:
@@ -65,7 +65,7 @@ def written_out(model: Model, block: Block, multiples: Vector, most: int) -> Wri
     chosen = chosen[in_table_order]
     batch = block.batch.take(rows[chosen])
     roles = dict(batch.roles)
-    if role := model.family.trials_role:
+    if role := model.family.kind.trials_role:
         roles |= {"target": y[chosen], role: np.ones(len(chosen))}
     if _weights_count(model, block):
         roles["weight"] = np.ones(len(chosen))

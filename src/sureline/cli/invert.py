@@ -43,7 +43,7 @@ def invert(
         raise click.UsageError("--at takes COLUMN=VALUE, such as sex=male.")
     model = load_model(model_file).for_files()
     inversion = Inversion.of(model, dict(each.split("=", 1) for each in at), kind, level)
-    numbers = [_number(text, is_share=model.family.predicts_probability) for text in values]
+    numbers = [_number(text, is_share=model.family.kind.predicts_probability) for text in values]
     answers = [(value, *inversion.solve(value)) for value in numbers]
     warn_of((note for _, _, notes in answers for note in notes), as_json)
     if as_json:

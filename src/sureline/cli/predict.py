@@ -56,7 +56,7 @@ def predict(
     from sureline.table.threads import single_threaded_blas
 
     model = load_model(model_file).for_files()
-    if threshold is not None and model.family.trials_role:
+    if threshold is not None and model.family.kind.trials_role:
         raise SurelineError("For k of n the prediction is a share, not a class, so it has no --threshold. Omit it.")
     if model.uncertainty is not None:
         check_interval(model, level, interval)

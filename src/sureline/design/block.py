@@ -15,8 +15,8 @@ from sureline.design.parts import CodedPart, DensePart, Part, by_group, lower_gr
 from sureline.design.sparse_part import SparsePart
 from sureline.design.split_root import SplitRoot
 from sureline.design.terms import Term
-from sureline.families.family import Derivatives
-from sureline.families.gaussian import Gaussian
+from sureline.families import FAMILIES
+from sureline.families.links import Derivatives
 from sureline.table.sparse import SparseNumbers
 
 if TYPE_CHECKING:
@@ -165,7 +165,8 @@ class Block(ModelRows):
     def _compiled_gram(self, weight: Vector) -> tuple[Matrix, Matrix]:
         """With the moments. It is the Hessian of any weighted least squares."""
         zero = np.zeros(self.design.n_slots)
-        return self.kernels().quadratic(Gaussian.derivatives, 0.0, (weight, weight, None), zero, True)[2:4]
+        squares = FAMILIES["linear"].derivatives
+        return self.kernels().quadratic(squares, 0.0, (weight, weight, None), zero, True)[2:4]
 
     def dense(self, slots: Indices) -> Matrix:
         """Rows x `slots` of Z itself. For chunks only."""

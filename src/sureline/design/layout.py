@@ -27,7 +27,7 @@ class Layout:
     @classmethod
     def of(cls, outcome: Outcome, n_slots: int) -> "Layout":
         family = outcome.family
-        return cls(n_slots, len(outcome.classes or ()) - 1 if family.several_scores else 1, family.is_ordered)
+        return cls(n_slots, len(outcome.classes or ()) - 1 if family.several_scores else 1, family.kind.is_ordered)
 
     @property
     def copies(self) -> int:

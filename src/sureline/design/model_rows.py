@@ -57,7 +57,7 @@ class ModelRows:
 
     @cached_property
     def y(self) -> Vector:
-        return self.family.observe(self.outcome, self.batch)
+        return self.outcome.observe(self.batch)
 
     @cached_property
     def sign(self) -> Vector:
@@ -67,19 +67,19 @@ class ModelRows:
     @cached_property
     def weight(self) -> Vector:
         """Each row's weight in every sum: the user's, times its trials."""
-        return self.copies if self.family.trials_role is None else self.copies * self.trials
+        return self.copies if self.family.kind.trials_role is None else self.copies * self.trials
 
     @cached_property
     def copies(self) -> Vector:
         """The user's weights, without the trials."""
         weight, scale = self.batch.weight, self.outcome.weight_scale
-        if weight is None or self.family.trials_role == "weight":
+        if weight is None or self.family.kind.trials_role == "weight":
             return np.ones(len(self))
         return weight.astype(np.float64, copy=False) if scale == 1 else weight * np.float64(scale)
 
     @property
     def trials(self) -> Vector:
-        role = self.family.trials_role
+        role = self.family.kind.trials_role
         if role is None or role not in self.batch.roles:
             return np.broadcast_to(1.0, len(self))
         return np.asarray(self.batch.roles[role], dtype=np.float64)

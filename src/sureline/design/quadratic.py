@@ -74,7 +74,8 @@ def block_quadratic(
     if block.uses_kernels:
         columns = y, block.weight if block.is_weighted else None, block.offset
         sums = block.kernels().quadratic(derivatives, block.outcome.shape, columns, coef, hessian)
-        return Quadratic(*sums[:4], sums[4] if hessian and derivatives is block.family.derivatives else np.nan)
+        has_pearson = hessian and family is block.family and derivatives is family.derivatives
+        return Quadratic(*sums[:4], sums[4] if has_pearson else np.nan)
     score = block.matvec(coef) if block.offset is None else block.matvec(coef) + block.offset
     loss, slope, curvature = derivatives(score, y, block.outcome.shape)
     weight = block.weight

@@ -51,7 +51,7 @@ def _scored(model: Model, predict: Callable[[Any], Any], X: Any, y: Any, weight:
         raise SurelineError("score needs y: the observed values, or the name of their column.")
     given, weights = checked(y, 1.0 if weight is None else weight)
     observed, weights = _plain(_as_predicted(model, X, y, given)), _plain(weights)
-    if model.family.trials_role == "trials":
+    if model.family.kind.trials_role == "trials":
         names = (node := model.roles["trials"]).columns
         inputs = Batch(tuple(np.asarray(checked(name, None)[0]) for name in names), (), rows.positions)
         trials = node.on(inputs, {name: j for j, name in enumerate(names)})

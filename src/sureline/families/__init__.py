@@ -1,17 +1,24 @@
-"""The distributions of a target: one file each, and one entry here."""
+"""The table of families."""
 
-from sureline.families.binomial import Binomial
+from sureline.families.distributions import Binomial, Gamma, Gaussian, NegativeBinomial, Poisson
 from sureline.families.family import Family, Outcome
-from sureline.families.gamma import Gamma
-from sureline.families.gaussian import Gaussian
-from sureline.families.multinomial import Multinomial
-from sureline.families.negbin import NegativeBinomial
+from sureline.families.kinds import Amounts, Counts, OrderedLabels, OutcomeKind, Proportions, Successes, TwoLabels
+from sureline.families.links import Identity, Log, Logit
+from sureline.families.multinomial import MULTINOMIAL
 from sureline.families.ordinal import Ordinal
-from sureline.families.poisson import Poisson
-from sureline.families.trials import Proportion, Trials
 
 __all__ = ["FAMILIES", "MODELS", "Family", "Outcome"]
 
-_ALL = Gaussian, Binomial, Trials, Proportion, Multinomial, Ordinal, Poisson, NegativeBinomial, Gamma
-FAMILIES: dict[str, Family] = {each.name: each() for each in _ALL}
-MODELS = tuple(name for name, family in FAMILIES.items() if not family.variant_of)  # as the `model` option has them
+_ALL = (
+    Gaussian("linear", "linear", "Linear regression", OutcomeKind(), Identity()),
+    Binomial("logistic", "logistic", "Logistic regression", TwoLabels(), Logit()),
+    Binomial("binomial", "logistic", "Binomial logistic regression", Successes(), Logit()),
+    Binomial("proportion", "logistic", "Binomial logistic regression", Proportions(), Logit()),
+    MULTINOMIAL,
+    Ordinal("ordinal", "ordinal", "Ordinal logistic regression", OrderedLabels(), Logit()),
+    Poisson("poisson", "poisson", "Poisson regression", Counts(), Log()),
+    NegativeBinomial("negbin", "negbin", "Negative binomial regression", Counts(), Log()),
+    Gamma("gamma", "gamma", "Gamma regression", Amounts(), Log()),
+)
+FAMILIES: dict[str, Family] = {each.name: each for each in _ALL}
+MODELS = tuple(dict.fromkeys(each.model for each in _ALL))

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 
 from sureline.doors import door, option
 from sureline.errors import SurelineError
@@ -14,6 +16,17 @@ from sureline.table.survey import Dataset
 from sureline.table.table import Column
 
 _SPELLED = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+
+
+@dataclass(frozen=True)
+class Classes:
+    labels: tuple[Label, ...] = ()  # the reference comes first; a target of numbers has none
+    loose: bool = False  # case, spaces and width are forgiven
+    against_rest: bool = False  # the reference stands for every other label
+
+    @cached_property
+    def index(self) -> LabelIndex:
+        return LabelIndex(self.labels, self.loose)
 
 
 def sorted_classes(data: Dataset, spec: Spec) -> list[Label]:

@@ -1,22 +1,23 @@
-"""What a family must say about one row. It knows nothing of the design."""
+"""A family is a distribution, a link and a kind of outcome. It speaks of one row, and knows nothing of the design."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 import numpy as np
 
-from sureline.arrays import AnyArray, Mask, Matrix, Vector
-from sureline.doors import option
-from sureline.errors import SurelineError
+from sureline.arrays import AnyArray, Matrix, Vector
+from sureline.families.classes import Classes
+from sureline.families.kinds import OutcomeKind
+from sureline.families.links import Derivatives, Link, Log
 from sureline.formatting import Kind
-from sureline.spec import Spec, WeightKind
-from sureline.table.batch import Batch, Label, Role
+from sureline.spec import Spec
+from sureline.table.batch import Batch, Label
 from sureline.table.labels import LabelIndex, label_text
 from sureline.table.survey import Dataset
 
-Derivatives = tuple[Vector, Vector, Vector]  # a row's loss, and its first two derivatives by the score
+Loss = Callable[[Vector, Vector, float], Derivatives]  # of the score, the target and the shape
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,12 @@ class Outcome:
     loose_labels: bool = False
 
     @cached_property
+    def _classes(self) -> Classes:
+        return Classes(self.classes or (), self.loose_labels, self.against_rest)
+
+    @property
     def class_index(self) -> LabelIndex:
-        return LabelIndex(self.classes or (), self.loose_labels)
+        return self._classes.index
 
     @property
     def class_texts(self) -> list[str]:
@@ -49,70 +54,65 @@ class Outcome:
     def knows(self, label: Label) -> bool:
         return self.against_rest or self.class_index.find(label) >= 0
 
+    def observe(self, batch: Batch) -> Vector:
+        """The target as the family's loss takes it."""
+        y = self.family.kind.observe(batch, self._classes)
+        return y if self.scale == 1 else y / self.scale
+
     def mean(self, score: Vector) -> Vector:
         """In the target's units."""
         return self.family.mean(score) if self.scale == 1 else self.family.mean(score) * self.scale
 
 
+@dataclass(frozen=True)
 class Family:
-    name: ClassVar[str]
-    variant_of: ClassVar[str] = ""  # the model that turns into this one when the target calls for it
-    title: ClassVar[str]
-    inverse_link: ClassVar[str] = ""  # as the equation shows it
-    mean_range: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
-    ratio: ClassVar[Literal["odds", "rate"] | None] = None  # what e^coefficient multiplies
-    requirement: ClassVar[str] = ""  # what each target must be, where `holds` can fail
-    fractional_weights: ClassVar[WeightKind] = "sampling"
-    takes_labels: ClassVar[bool] = False
-    is_count: ClassVar[bool] = False
+    """Each subclass is a distribution."""
+
+    name: str  # as the model file has it
+    model: str  # as the `model` option has it
+    title: str
+    kind: OutcomeKind
+    link: Link
+
     is_quadratic: ClassVar[bool] = False  # one Newton step is exact
-    estimates_dispersion: ClassVar[bool] = False
-    has_constant: ClassVar[bool] = True  # the log-likelihood is not just minus the loss
-    can_escape: ClassVar[bool] = False  # the estimate may be infinite
-    can_absorb: ClassVar[bool] = False  # a level for every few rows biases nothing else
-    has_boundary: ClassVar[bool] = False  # the prediction changes where the score crosses zero
     several_scores: ClassVar[bool] = False  # see `SeveralScores`
-    is_ordered: ClassVar[bool] = False
-    is_canonical: ClassVar[bool] = True  # the loss's curvature does not depend on the target
+    estimates_dispersion: ClassVar[bool] = False
     estimates_shape: ClassVar[bool] = False
-    may_overdisperse: ClassVar[bool] = False  # the variance follows from the mean, and the data can belie it
-    trials_role: ClassVar[Role | None] = None  # the column that says how many trials each row has
+    can_absorb: ClassVar[bool] = False  # a level for every few rows biases nothing else
 
     @property
-    def model(self) -> str:
-        """As the `model` option has it."""
-        return self.variant_of or self.name
+    def is_log_linear(self) -> bool:
+        return isinstance(self.link, Log)
 
     @property
-    def predicts_probability(self) -> bool:
-        return self.mean_range == (0, 1)
+    def is_canonical(self) -> bool:
+        """Whether the loss's curvature is free of the target."""
+        return self.derivatives_for(expected=False) is self.derivatives
 
-    @staticmethod
-    def derivatives(score: Vector, y: Vector, shape: float) -> Derivatives:
-        """Of the negative log-likelihood, up to a constant. The second is the expected one, as in R's `glm`.
+    @property
+    def can_escape(self) -> bool:
+        """Whether the estimate may be infinite, as it may if a target can lie at an end of the mean's range."""
+        return self.kind.is_count or self.kind.predicts_probability
 
-        NumPy calls this on vectors and the compiled pass on numbers, so it may use only arithmetic and `elementary`.
+    @property
+    def may_overdisperse(self) -> bool:
+        """Whether the variance follows from the mean, so that the data can belie it."""
+        return self.can_escape and not (self.kind.takes_labels or self.estimates_shape)
+
+    @property
+    def derivatives(self) -> Loss:
+        """With the expected curvature, as in R's `glm`."""
+        return self.derivatives_for(expected=True)
+
+    def derivatives_for(self, *, expected: bool) -> Loss:
+        """The negative log-likelihood, up to a constant, with its slope and its expected or observed curvature.
+
+        NumPy calls it on vectors and the compiled pass on numbers, so it may use only arithmetic and `elementary`.
         """
         raise NotImplementedError
 
-    @staticmethod
-    def observed_derivatives(score: Vector, y: Vector, shape: float) -> Derivatives:
-        """With the true second derivative, for a family that is not canonical."""
-        raise NotImplementedError
-
-    def derivatives_for(self, *, expected: bool) -> Callable[[Vector, Vector, float], Derivatives]:
-        return self.derivatives if expected or self.is_canonical else self.observed_derivatives
-
     def mean(self, score: Vector) -> Vector:
-        raise NotImplementedError
-
-    def link(self, mean: float) -> float:
-        """The inverse of `mean`; with several scores, the log-odds of one class."""
-        raise NotImplementedError
-
-    def mean_slope(self, mean: Vector) -> Vector:
-        """The derivative of the mean by the score."""
-        raise NotImplementedError
+        return self.link.inverse(score)
 
     def variance(self, mean: Vector, shape: float) -> Vector:
         """Up to the dispersion."""
@@ -142,27 +142,16 @@ class Family:
         """+1, -1 or 0: the way that a row's score can run off at no loss."""
         return np.zeros(len(y))
 
-    def holds(self, y: Vector, trials: Vector) -> Mask:
-        return np.ones(len(y), dtype=bool)
-
     def outcome(self, data: Dataset, spec: Spec, intercept: bool) -> Outcome:
-        target = data.table.target
-        if target.kind == "category":
-            raise SurelineError(
-                f"The target {target.name!r} holds labels, but a regression needs numbers. "
-                "Use logistic regression for classes, or choose a numeric target."
-            )
-        if spec.positive is not None:
-            raise SurelineError(
-                f"{option('positive')} picks a class, but this {self.model} model has none. "
-                f"Use {option('model', 'logistic')}."
-            )
-        return Outcome(self, target.name, target.kind)
-
-    def observe(self, outcome: Outcome, batch: Batch) -> Vector:
-        """The target as `derivatives` takes it."""
-        y = np.asarray(batch.target, dtype=np.float64)
-        return y if outcome.scale == 1 else y / outcome.scale
+        target, found = data.table.target, self.kind.classes(data, spec, intercept)
+        return Outcome(
+            self,
+            target.name,
+            target.kind,
+            classes=found.labels or None,
+            against_rest=found.against_rest,
+            loose_labels=found.loose,
+        )
 
     def likeliest(self, score: Vector) -> AnyArray:
         """For a family that takes labels: each row's class, by its position."""

@@ -5,12 +5,12 @@ from functools import cache
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
+from sureline.families.kinds import Labels
+from sureline.families.links import Softmax
 from sureline.families.several import Pairs, SeveralScores, own_places
 
 
 class Multinomial(SeveralScores):
-    name, variant_of, title, inverse_link = "multinomial", "logistic", "Multinomial logistic regression", "softmax"
-
     def probabilities(self, score: AnyArray) -> Matrix:
         odds = np.exp(_below_top(score))
         odds /= odds.sum(axis=0)
@@ -60,6 +60,9 @@ class Multinomial(SeveralScores):
 
     def lacking(self, occurs: Mask) -> Mask:
         return np.asarray(~occurs & occurs.any(axis=0))
+
+
+MULTINOMIAL = Multinomial("multinomial", "logistic", "Multinomial logistic regression", Labels(), Softmax())
 
 
 def complements(shares: Matrix) -> Matrix:

@@ -9,36 +9,14 @@ import numpy as np
 from scipy.special import expit, logit
 
 from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
-from sureline.doors import option
-from sureline.errors import SurelineError
-from sureline.families.classes import ordered_classes, reference_class
 from sureline.families.elementary import LARGEST_EXPONENT, exp
-from sureline.families.family import Outcome
 from sureline.families.several import Pairs, SeveralScores, own_places
-from sureline.spec import Spec
-from sureline.table.survey import Dataset
 
 FAR = 1e100  # stands for the infinite log-odds beyond the two ends
 LEAST_GAP = 1e-100  # keeps the derivatives finite at a trial step that crosses two cuts
 
 
 class Ordinal(SeveralScores):
-    name, title, inverse_link = "ordinal", "Ordinal logistic regression", "sigmoid"
-    is_ordered = True
-
-    def outcome(self, data: Dataset, spec: Spec, intercept: bool) -> Outcome:
-        target = data.table.target
-        if not intercept:
-            raise SurelineError("An ordinal model's cuts are its intercepts, so it needs them. Keep the intercept.")
-        if spec.positive is not None or reference_class(data, spec) is not None:
-            other = "reference" if spec.positive is None else "positive"
-            raise SurelineError(
-                f"{option(other)} picks one class of {target.name!r}, but an ordinal model ranks them all. "
-                f"Use {option('order')} instead."
-            )
-        classes = tuple(ordered_classes(data, spec))
-        return Outcome(self, target.name, target.kind, classes=classes, loose_labels=data.table.origin.from_files)
-
     def probabilities(self, score: AnyArray) -> Matrix:
         edges = _edges(score)
         return np.asarray(expit(edges[:-1]) * expit(-edges[1:]) * -np.expm1(edges[1:] - edges[:-1])).T

@@ -3,21 +3,20 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import logit
 
 from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
-from sureline.families.family import Family, Outcome
-from sureline.table.batch import Batch, Category
-from sureline.table.labels import as_category
+from sureline.families.family import Family
 
 # A symmetric matrix of scores x scores for each row, as its entries (a, b, by row) with a >= b. The rest are zero.
 Pairs = Iterator[tuple[int, int, Vector]]
 
 
 class SeveralScores(Family):
-    ratio, mean_range = "odds", (0.0, 1.0)
-    takes_labels = can_escape = several_scores = True
-    has_constant = False
+    several_scores = True
+
+    @property
+    def is_canonical(self) -> bool:
+        return True  # of ordered classes too, whose errors come from the observed information, as in `MASS::polr`
 
     def slopes(self, scores: Matrix, y: Vector) -> tuple[Vector, Matrix]:
         """Each row's loss, and its derivatives by the scores."""
@@ -64,26 +63,11 @@ class SeveralScores(Family):
     def mean(self, score: AnyArray) -> AnyArray:
         return self.probabilities(score)
 
-    def link(self, mean: float) -> float:
-        return float(logit(mean))
-
     def start(self, y: Vector) -> Vector:
         return np.zeros(len(y))  # which makes the classes equally likely
 
     def likeliest(self, score: AnyArray) -> AnyArray:
         return np.asarray(self.probabilities(score).argmax(axis=1))
-
-    def observe(self, outcome: Outcome, batch: Batch) -> AnyArray:
-        """Each row's place among the classes."""
-        target, classes = batch.target, outcome.classes or ()
-        if not isinstance(target, Category):
-            if not any(isinstance(label, str) for label in classes):
-                places = np.zeros(len(target), dtype=np.intp)
-                for k, label in enumerate(classes[1:], start=1):
-                    places += k * (target == label)
-                return places
-            target = as_category(target)
-        return np.asarray(outcome.class_index.lookup(target)[target.codes])
 
 
 def own_places(y: AnyArray) -> Indices:

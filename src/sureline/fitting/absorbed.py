@@ -24,10 +24,10 @@ def check_absorbed(spec: Spec, formula: Formula, family: Family | None = None) -
     if family is not None and not family.can_absorb:
         cause = (
             "its dispersion, and so every standard error, would be biased"
-            if family.ratio == "rate"
+            if family.is_log_linear
             else "the errors of the levels would bias the other coefficients, however many levels there are"
         )
-        other = "poisson" if family.ratio == "rate" else "linear"
+        other = "poisson" if family.is_log_linear else "linear"
         raise SurelineError(
             f"Only least squares and Poisson models can absorb the levels after |. In {family.model} models with few "
             f"rows to a level, {cause} (the incidental parameter problem). {as_term}. Otherwise use "

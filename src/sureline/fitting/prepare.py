@@ -30,7 +30,7 @@ def prepare(table: Table, spec: Spec, resolved: Resolved | None = None, scan_num
     data = survey(
         framed(table, columns_for(meaning.formula, table), meaning.roles),
         drop_missing=spec.missing == "drop",
-        count_classes=spec.family is None or FAMILIES[spec.family].takes_labels,
+        count_classes=spec.family is None or FAMILIES[spec.family].kind.takes_labels,
         scan_numbers=scan_numbers,
         keep_columns=resolved is not None,
         named=meaning.named,
@@ -47,7 +47,7 @@ def prepare(table: Table, spec: Spec, resolved: Resolved | None = None, scan_num
     design = build_design(data, spec, formula, outcome)
     problem = Problem(data, spec, formula, meaning.roles, weight_kind, inputs, design, outcome)
     check_classes(problem.layout, outcome)
-    if family.requirement:
+    if family.kind.requirement:
         check_targets(problem.rows, table.origin.locate)
         check_events(problem.rows, problem.sample)
     return problem

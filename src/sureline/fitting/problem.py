@@ -59,7 +59,7 @@ class Problem:
         """As solvers see it, which is `n` unless rows have trials or exposures."""
         if self.weight_kind == "exposure":
             return self.data.weight
-        return self.n if self.family.trials_role is None else self.rows.reduce(_total_weight, operator.add)
+        return self.n if self.family.kind.trials_role is None else self.rows.reduce(_total_weight, operator.add)
 
     def with_terms(self, terms: tuple[Term, ...]) -> "Problem":
         check_terms(terms)

@@ -44,7 +44,7 @@ def _only_coded(spec: Spec) -> tuple[str, ...]:
 def numeric_columns(spec: Spec, arithmetic: list[Node]) -> tuple[str, ...]:
     """Those that a function of the formula, or this other arithmetic, takes as numbers."""
     nodes = list(arithmetic)
-    if spec.formula and spec.family in FAMILIES and not FAMILIES[spec.family].takes_labels:
+    if spec.formula and spec.family in FAMILIES and not FAMILIES[spec.family].kind.takes_labels:
         nodes.append(parsed(spec.formula).args[0])
     for node in parsed(spec.formula).walk() if spec.formula else ():
         if node.op in _OF_NUMBERS or (node.op == "^" and node.args[0].op == "column"):

@@ -38,19 +38,19 @@ def _sides(block: Block) -> Mask:
 def _first_fault(block: Block, locate: Callable[[int], str]) -> list[tuple[int, str]]:
     family, batch = block.family, block.batch
     with np.errstate(all="ignore"):
-        faults = np.flatnonzero(~family.holds(block.y, block.trials))
+        faults = np.flatnonzero(~family.kind.holds(block.y, block.trials))
     for row in faults[:1].tolist():
         value, position = format_number(float(np.asarray(batch.target)[row]), 6), int(batch.positions[row])
-        if family.trials_role == "trials":
+        if family.kind.trials_role == "trials":
             value += f" out of {format_number(float(block.trials[row]), 6)}"
-        is_share = family.trials_role == "trials" and 0 < np.asarray(batch.target)[row] < 1
+        is_share = family.kind.trials_role == "trials" and 0 < np.asarray(batch.target)[row] < 1
         remedy = (
             f"For a proportion, give the trials as {option('weights')}."
             if is_share
             else "Correct the row, or choose another model."
         )
         fact = f"{block.outcome.name!r} is {value} in {locate(position)}"
-        return [(position, f"{fact}, but this model needs {family.requirement}. {remedy}")]
+        return [(position, f"{fact}, but this model needs {family.kind.requirement}. {remedy}")]
     return []
 
 

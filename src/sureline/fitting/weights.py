@@ -25,7 +25,7 @@ def weight_kind_of(data: Dataset, spec: Spec, family: Family, weights: Node | No
                 f"{option('weight_kind')} says what weights mean, but there are none. Give {option('weights')}."
             )
         return None
-    if family.trials_role == "weight":
+    if family.kind.trials_role == "weight":
         return None
     if _weights_are_exposures(data, spec, family, weights):
         return "exposure"
@@ -33,7 +33,7 @@ def weight_kind_of(data: Dataset, spec: Spec, family: Family, weights: Node | No
         return spec.weight_kind
     # 1 / x^2 is no count, even where it happens to be whole.
     is_count = not data.fractional_weights and not any(each.op in ("/", "^") for each in weights.walk())
-    return "count" if is_count else family.fractional_weights
+    return "count" if is_count else "precision" if family.is_quadratic else "sampling"
 
 
 def weights_are_trials(data: Dataset, spec: Spec) -> bool:
@@ -48,12 +48,12 @@ def weights_are_trials(data: Dataset, spec: Spec) -> bool:
 def _weights_are_exposures(data: Dataset, spec: Spec, family: Family, weights: Node) -> bool:
     """Whether the target is a rate that its weights turn into counts. Only a Poisson model can take it so."""
     if spec.weight_kind != "exposure":
-        if spec.weight_kind != "auto" or not family.is_count or not data.table.rows.reduce(_has_fractions, max):
+        if spec.weight_kind != "auto" or not family.kind.is_count or not data.table.rows.reduce(_has_fractions, max):
             return False
         # Any rounded number would pass beside large sampling weights, so fractional ones must give exact counts.
         if not (data.table.rows.reduce(_is_exact, min) if data.fractional_weights else _makes_counts(data, np.inf)):
             return False
-    if not family.is_count:
+    if not family.kind.is_count:
         raise SurelineError(
             f"{option('weight_kind', 'exposure')} is for rates of events. Use {option('model', 'poisson')}, or omit it."
         )

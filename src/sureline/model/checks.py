@@ -9,7 +9,7 @@ from sureline.policy import POLICY
 def checked_threshold(model: Model, threshold: float | None) -> float:
     if threshold is None:
         return 0.5
-    if not model.family.has_boundary or model.findings.verdict:
+    if not model.family.kind.has_boundary or model.findings.verdict:
         raise SurelineError(f"{option('threshold')} is for a model of two classes with probabilities. Omit it.")
     if not 0 < threshold < 1:
         raise SurelineError(f"{option('threshold')} is {threshold!r}, but must be between 0 and 1, such as 0.2.")
@@ -27,10 +27,10 @@ def check_interval(model: Model, level: float, kind: str, flag: str = "interval"
     check_level(level)
     if kind not in ("mean", "observation"):
         raise SurelineError(f"kind is {kind!r}, but must be 'mean' or 'observation'.")
-    if kind == "observation" and model.family.takes_labels:
+    if kind == "observation" and model.family.kind.takes_labels:
         raise SurelineError(f"A new observation is a class, which has no interval. Use {option(keyword, 'mean')}.")
     if kind == "observation" and not model.family.is_quadratic:
-        if model.family.ratio != "rate" or model.inverse is not None:
+        if not model.family.is_log_linear or model.inverse is not None:
             raise SurelineError(f"This model bounds only its mean or probability. Use {option(keyword, 'mean')}.")
         if model.family.may_overdisperse and model.findings.errors in ("robust", "cluster"):
             raise SurelineError(

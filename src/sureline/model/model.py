@@ -69,7 +69,7 @@ class Model:
     @cached_property
     def inverse(self) -> Inverse | None:
         """The way back from a target such as log(y) to its column's own units."""
-        return None if self.family.takes_labels else Inverse.of(self.formula.target)
+        return None if self.family.kind.takes_labels else Inverse.of(self.formula.target)
 
     @property
     def target(self) -> str:

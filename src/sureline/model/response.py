@@ -25,4 +25,4 @@ def mean_and_slopes(model: Model, scores: Matrix) -> tuple[Matrix, AnyArray]:
     if isinstance(family, SeveralScores):
         return family.probabilities(scores), family.probability_slopes(scores)
     mean, scale = family.mean(scores[:, 0]), model.outcome.scale
-    return scale * mean[:, None], scale * family.mean_slope(mean)[:, None, None]
+    return scale * mean[:, None], scale * family.link.slope(scores[:, 0])[:, None, None]

@@ -104,7 +104,7 @@ class AverageTable:
 
     @property
     def _is_share(self) -> bool:
-        return self.model.family.predicts_probability
+        return self.model.family.kind.predicts_probability
 
     def _figures(self, row: dict[str, Any]) -> list[float | None]:
         scale = 100 if self._is_share else 1
@@ -133,7 +133,7 @@ def inverse_text(inversion: Inversion, answers: Sequence[tuple[float, list[Cross
 
 def _subject(model: Model, chosen_class: int | None = None) -> str:
     outcome, family = model.outcome, model.family
-    if family.trials_role is not None:
+    if family.kind.trials_role is not None:
         return f"the share of {outcome.name}"
     if family.several_scores and chosen_class is None:
         return f"the probability of each class of {outcome.name}"

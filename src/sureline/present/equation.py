@@ -20,8 +20,8 @@ def equation(model: Model) -> str:
     if model.family.several_scores:
         return _several_equations(model)
     score = _score(model, kept_terms(model)) or "0"
-    mean = f"{model.family.inverse_link}({score})" if model.family.inverse_link else score
-    if model.family.trials_role == "trials":
+    mean = f"{model.family.link.inverse_name}({score})" if model.family.link.inverse_name else score
+    if model.family.kind.trials_role == "trials":
         return f"{outcome.name} / {model.roles['trials'].operand} = {mean}"
     if outcome.classes is None:
         return f"{outcome.name} = {mean}"
@@ -32,7 +32,7 @@ def equation(model: Model) -> str:
 def _several_equations(model: Model) -> str:
     """One to a line."""
     terms, (reference, *others) = kept_terms(model), model.outcome.classes or ()
-    if model.family.is_ordered:
+    if model.family.kind.is_ordered:
         return f"P({model.outcome.name} <= k) = sigmoid(cut[k] - ({_score(model, terms) or 0}))"
     lines = [
         f"log(P({label_text(label)}) / P({label_text(reference)})) = "
@@ -53,7 +53,7 @@ def _score(model: Model, terms: Sequence[Coefficient]) -> str:
 def boundary_line(model: Model) -> str | None:
     """For a straight classifier of two numbers: the second as a function of the first."""
     design = model.design
-    if not model.family.has_boundary or not design.is_plain or (len(design.numbers), design.n_slots) != (2, 3):
+    if not model.family.kind.has_boundary or not design.is_plain or (len(design.numbers), design.n_slots) != (2, 3):
         return None
     (first, second), (constant, across, up) = design.columns, model.user_coef.tolist()
     if abs(model.coef[2]) > 1e-12 * abs(model.coef[1]):

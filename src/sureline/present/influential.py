@@ -40,13 +40,13 @@ def _observed_and_fitted(seen: Observations, block: Block) -> list[tuple[str, li
         observed, name = [label_text(outcome.classes[int(k)]) for k in block.y], f"P({label_text(outcome.classes[1])})"
         if model.family.several_scores:
             fitted, name = fitted[np.arange(len(block)), block.y.astype(np.intp)], "its probability"
-    elif model.family.trials_role:
+    elif model.family.kind.trials_role:
         observed = [f"{share * n:.0f} of {n:.0f}" for share, n in zip(block.y, block.trials, strict=True)]
     else:
         every = model.observed(seen.sample)
         digits = digits_between(every.min(), every.max())
         observed = _cells(model.observed(block), outcome.kind, digits + 2)
-    kind = "number" if model.family.ratio else outcome.kind
+    kind = outcome.kind if model.family.is_quadratic else "number"
     return [(model.target, observed), (name, _cells(fitted, kind, digits))]
 
 

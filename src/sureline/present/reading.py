@@ -23,14 +23,14 @@ def describe_reading(reading: Reading, outcome: Outcome, weight_kind: WeightKind
         gaps = listed((f"{name} in {count:,}" for name, count in reading.missing.items()), 5)
         rows += f"; {reading.n_dropped:,} left out for missing values ({gaps})"
     if reading.n_weightless:
-        cause = "no trials or a weight of zero" if outcome.family.trials_role == "trials" else "a weight of zero"
+        cause = "no trials or a weight of zero" if outcome.family.kind.trials_role == "trials" else "a weight of zero"
         rows += f"; {reading.n_weightless:,} left out for {cause}"
     lines = [*(f"Read {line}" for line in reading.description), f"{rows}."]
-    if outcome.family.trials_role == "weight":
+    if outcome.family.kind.trials_role == "weight":
         lines.append(f"{outcome.name} is read as a share of successes, and each weight as its number of trials.")
     if outcome.family.several_scores:
         labels = outcome.class_texts
-        if outcome.family.is_ordered:
+        if outcome.family.kind.is_ordered:
             lines.append(f"The classes are {' < '.join(labels)}. A positive coefficient favours the higher ones.")
         else:
             lines.append(f"Each class of {outcome.name} is compared with {labels[0]}.")

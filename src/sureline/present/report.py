@@ -96,7 +96,7 @@ def _describe(validation: Validation, seen: Observations) -> str:
     if not validation.is_usable:
         return "Too few rows could be cross-validated, so all this is on the fitted rows, which flatters the model."
     model, used, counts = seen.model, len(validation.tried), counts_of(seen.model, seen.sample)
-    unit = "row" if counts is None else "trial" if model.family.trials_role else "counted observation"
+    unit = "row" if counts is None else "trial" if model.family.kind.trials_role else "counted observation"
     rows = f"each {unit}" if validation.share > 1 - 1e-9 else f"each of {used:,} {unit}s from throughout the table"
     unseen = f"any row of the same {model.roles['cluster'].name}" if "cluster" in model.roles else "it"
     text = f"In {validation.folds}-fold cross-validation, {rows} is predicted by a fit that did not see {unseen}."

@@ -8,7 +8,7 @@ import numpy as np
 
 from sureline.arrays import Vector
 from sureline.design.block import Block
-from sureline.families.negbin import theta_slopes
+from sureline.families.distributions import theta_slopes
 from sureline.solvers.solution import NotConvergedError
 from sureline.table.rows import Rows
 

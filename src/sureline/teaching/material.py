@@ -44,7 +44,7 @@ class Material:
 def material_from(table: Table, spec: Spec) -> Material:
     problem = prepare(table, replace(spec, alpha=0.0))
     design, outcome = problem.design, problem.outcome
-    if problem.family.name not in ("linear", "logistic") or problem.family.several_scores or problem.family.trials_role:
+    if problem.family.name not in ("linear", "logistic"):
         raise SurelineError(
             f"A replay learns a number by least squares, or two classes, and {outcome.name!r} would be neither. "
             "Choose --model linear, or one class against the rest with --positive."

@@ -38,7 +38,7 @@ def _may_scale(problem: Problem) -> bool:
     family = problem.family
     if family.estimates_shape:  # until it has one
         return problem.outcome.shape == 0
-    has_dispersion = family.trials_role is None or problem.total_weight > problem.n * (1 + 1e-9)
+    has_dispersion = family.kind.trials_role is None or problem.total_weight > problem.n * (1 + 1e-9)
     return family.may_overdisperse and problem.spec.errors != "model" and has_dispersion
 
 

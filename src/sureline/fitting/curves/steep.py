@@ -28,7 +28,7 @@ CERTAIN = 5.0  # in log-odds
 
 def has_run_away(problem: Problem, fit: Smoothed, straight: Straight) -> bool:
     """Whether most rows are given their class for certain, though the band leaves it in doubt."""
-    if not problem.family.has_boundary or straight.separation is not None:
+    if not problem.family.kind.has_boundary or straight.separation is not None:
         return False
     sample = _sample(problem)
     sizes = np.abs(scores := sample.matvec(fit.solution.coef))

@@ -60,12 +60,12 @@ def fit_straight(plain: Problem) -> Straight:
         return Straight(plain, kept, line.solution.coef, variation)
     kept, result = attempt_likelihood(plain, design.candidates)
     if isinstance(result, Separation):
-        if family.ratio == "rate" or design.offsets:  # zero is no natural place for counts
+        if family.is_log_linear or design.offsets:  # zero is no natural place for counts
             sums = starting_quadratic(plain.rows, design.n_slots)
             zero = plain.layout.padded(-kept.rank.factor.solve(sums.gradient))
         return Straight(plain, kept, zero, separation=result)
     # A row that is sure and wrong has a slope but no curvature, so a quadratic model promises a boundless gain.
-    is_safe = not family.has_boundary or plain.rows.reduce(partial(_worst, coef=result.coef), min) > -SURE
+    is_safe = not family.kind.has_boundary or plain.rows.reduce(partial(_worst, coef=result.coef), min) > -SURE
     return Straight(plain, kept, result.coef if is_safe or design.offsets else zero)
 
 

@@ -94,7 +94,7 @@ def _by_values(problem: Problem) -> Folds:
     # Dealing in the order of the target does not depend on the columns' units, and shares out every class.
     target = distinct.rows.target
     order = np.argsort(hash_values(target) if isinstance(target, Category) else target, kind="stable")
-    if not problem.family.takes_labels:  # folds with matching values would hide how uncertain the score is
+    if not problem.family.kind.takes_labels:  # folds with matching values would hide how uncertain the score is
         order = order[np.argsort(mixed(np.arange(size, dtype=np.uint64)))]
     count = min(N_FOLDS, size)
     return Folds(count, spellings, distinct.hashes, (np.arange(size) if clustered else np.argsort(order)) % count)

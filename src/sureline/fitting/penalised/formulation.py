@@ -50,7 +50,7 @@ def formulate(problem: Problem, folds: Folds) -> Formulation:
     start = float(np.median(problem.family.start(y[:1000]))) if design.intercept else 0.0
     if problem.sample.offset is not None and design.intercept:
         start -= float(np.median(problem.sample.offset))
-    start = 0.0 if problem.family.takes_labels else start
+    start = 0.0 if problem.family.kind.takes_labels else start
     if not _is_tall(problem):
         return _by_columns(problem, folds, start)
     rows, own = _folded(problem, folds), symmetric_layout(layout)

@@ -141,7 +141,7 @@ def _curvature(problem: Problem, fits: FoldFits) -> float:
 def _size_of_slopes(problem: Problem) -> float:
     """Of what is subtracted to give a row's slope, which sets its rounding."""
     family = problem.family
-    if family.takes_labels or (family.estimates_dispersion and not family.is_quadratic):
+    if family.kind.takes_labels or (family.estimates_dispersion and not family.is_quadratic):
         return 1.0
     return float(np.abs(problem.sample.y).mean()) + 1.0 * family.is_quadratic or 1.0
 
@@ -177,7 +177,7 @@ def _with_scores(path: PenaltyPath, problem: Problem, formulation: Formulation, 
     measure: Measure = "log loss"
     if family.is_quadratic:
         measure, sums = "mean squared error", 2 * np.maximum(sums, 0) * np.float64(problem.outcome.scale) ** 2
-    elif family.ratio == "rate":
+    elif family.is_log_linear:
         least = formulation.rows.reduce(partial(_least_losses, n_folds=len(weights)), operator.add)
         measure, sums = "mean deviance", 2 * (sums - least)
     scores, used = sums.sum(axis=1) / weights.sum(), weights > 0

@@ -28,7 +28,7 @@ def blame(problem: Problem, slots: Indices, separation: Separation, remedy: Reme
     """`slots` are the free ones."""
     if problem.family.several_scores:
         return _classes_apart(problem, slots, separation, remedy)
-    design, alone, classes = problem.design, separation.one_sided, problem.family.ratio == "odds"
+    design, alone, classes = problem.design, separation.one_sided, problem.family.kind.predicts_probability
     if separation.kind == "complete":
         by_number = [design.slot_names[slot] for slot in alone[alone < design.n_dense].tolist()]
         names = by_number or _highest(design, needed_terms(problem.rows, slots, separation.direction))

@@ -18,7 +18,7 @@ def solve_line(problem: Problem, candidates: Indices | None = None) -> tuple[Ide
     design = problem.design
     start = np.zeros(design.n_slots)
     if design.intercept:  # so that a far-off target loses no digits
-        y = problem.family.observe(problem.outcome, pilot(problem.data))
+        y = problem.outcome.observe(pilot(problem.data))
         start[0] = np.sort(y)[len(y) // 2]
     sums = total_quadratic(problem.rows, start)
     kept = identify(problem, sums.hessian, candidates)

@@ -22,7 +22,7 @@ def with_matching_totals(problem: Problem, coef: Vector) -> Vector:
 
     One level far from its start would otherwise shorten every Newton step, for all the others too.
     """
-    if problem.family.ratio != "rate":
+    if not problem.family.is_log_linear:
         return coef
     sums, first = total_quadratic(problem.rows, coef, expected=True), problem.design.n_narrow
     ratios = 1 - sums.gradient[first:] / sums.hessian.diagonal()[first:]

@@ -84,7 +84,7 @@ def _firth_start(problem: Problem, kept: Identified) -> Vector:
     """Zero is no natural place for counts, whose scale is their own."""
     if problem.start is not None:
         return problem.start
-    if problem.family.ratio == "odds" and not problem.design.offsets:
+    if problem.family.kind.predicts_probability and not problem.design.offsets:
         return np.zeros(problem.layout.size)
     sums = starting_quadratic(problem.rows, problem.design.n_slots)
     return problem.layout.padded(-kept.rank.factor.solve(sums.gradient))

@@ -75,7 +75,7 @@ def _warm_start(problem: Problem, kept: Identified, rows: Rows[Block], starting:
         return zero
     coef, penalty = layout.padded(-guess.solve(starting.gradient)), layout.penalty(by_slot)
     if not _has_enough_of_each(sample):
-        return coef if problem.family.ratio == "rate" else zero
+        return coef if problem.family.is_log_linear else zero
     likelihood = Likelihood(rows, free, penalty)
     if problem.family.several_scores:
         sums = total_quadratic(rows, zero)
@@ -96,7 +96,7 @@ def _warm_start(problem: Problem, kept: Identified, rows: Rows[Block], starting:
             whole = Likelihood(problem.rows, free, None if kept.penalty is None else layout.penalty(kept.penalty))
             start, passes = coef - guess.solve(gradient) / share, 6 + layout.copies * problem.design.n_dense // 20
             return quasi_newton(whole, start, guess, at_zero / share, tolerance=tolerance, passes=passes)
-    return coef if problem.family.ratio == "rate" else zero
+    return coef if problem.family.is_log_linear else zero
 
 
 def _has_enough_of_each(sample: Block) -> bool:

@@ -12,7 +12,7 @@ from sureline.notes.fit import UnboundedBoundary
 
 def with_boundary(model: Model) -> Model:
     design, findings = model.design, model.findings
-    if not model.family.has_boundary or len(design.columns) != 1 or not design.numbers:
+    if not model.family.kind.has_boundary or len(design.columns) != 1 or not design.numbers:
         return model
     is_line = design.is_plain and design.n_slots == 2 and not design.offsets
     found, notes = _straight_boundary(model) if is_line else _curved_boundary(model), findings.notes

@@ -40,7 +40,7 @@ def suitability_notes(estimate: Estimate) -> tuple[Note, ...]:
 def _proportional_odds_notes(estimate: Estimate, errors: Errors) -> tuple[Note, ...]:
     problem, free = estimate.problem, estimate.solution.factor.free
     slots = free[free < problem.design.n_slots]
-    if not problem.family.is_ordered or len(slots) > POLICY.lack_of_fit_terms or errors != "model":
+    if not problem.family.kind.is_ordered or len(slots) > POLICY.lack_of_fit_terms or errors != "model":
         return ()
     block = Block(problem.design, problem.outcome, subset(problem.data, POLICY.proportional_odds_rows))
     p_value, term = proportional_odds(block, estimate.solution.coef, slots)

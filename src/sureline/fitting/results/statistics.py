@@ -42,7 +42,7 @@ class Statistics:
         problem, own = self.estimate.problem, 0.0
         if problem.family.is_quadratic and problem.weight_kind == "precision":
             own = problem.rows.reduce(_log_weights, np.add)
-        elif not problem.family.is_quadratic and problem.family.has_constant:
+        elif not (problem.family.is_quadratic or problem.family.kind.takes_labels):
             own = self._target_sums[0]
         return float(own) + (problem.memory.constant if problem.memory else 0.0)
 
@@ -56,9 +56,9 @@ class Statistics:
         problem = self.estimate.problem
         if problem.memory is not None and problem.memory.has_dispersion:
             return True
-        if problem.family.trials_role is not None:
+        if problem.family.kind.trials_role is not None:
             return bool(_has_several_trials(problem.sample) or problem.rows.reduce(_has_several_trials, max))
-        return not problem.family.takes_labels
+        return not problem.family.kind.takes_labels
 
     @property
     def is_overdispersed(self) -> bool:
@@ -131,8 +131,8 @@ class Statistics:
 def _target_sums(block: Block) -> Vector:
     """The constant of the log-likelihood, how many counts are fractions, and their total."""
     family, shape = block.family, block.outcome.shape
-    constant = block.weight @ family.constant(block.y, shape, block.trials) if family.has_constant else 0.0
-    fractions = np.count_nonzero(block.y != np.rint(block.y)) if family.is_count else 0
+    constant = 0.0 if family.kind.takes_labels else block.weight @ family.constant(block.y, shape, block.trials)
+    fractions = np.count_nonzero(block.y != np.rint(block.y)) if family.kind.is_count else 0
     return np.array([constant, fractions, block.weight @ block.y if fractions else 0.0])
 
 

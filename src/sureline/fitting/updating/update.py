@@ -76,7 +76,7 @@ def _problem(model: Model, growth: Growth, data: Dataset) -> Problem:
     check_arithmetic(data, [each for each in expressions if each.op != "column"], model.formula, design.numbers)
     kind = _weight_kind(model, weight_kind_of(data, model.spec, model.family, roles.get("weight")))
     problem = Problem(data, model.spec, model.formula, roles, kind, model.inputs, design, model.outcome)
-    if model.family.requirement:
+    if model.family.kind.requirement:
         check_targets(problem.rows, data.table.origin.locate)
     return problem
 

@@ -87,14 +87,14 @@ def size_sentence(model: Model) -> str:
         size = f"n = {reading.weight:,.0f}, counted by {model.roles['weight'].name} in {reading.n_rows:,} rows"
     elif model.weight_kind:
         size += f", with {model.weight_kind} weights {model.roles['weight'].name}"
-    if role := model.family.trials_role:
+    if role := model.family.kind.trials_role:
         size += f" rows, each of {outcome.name} out of {model.roles[role].name}"
     return size + (f"; {reading.n_dropped:,} left out for missing values." if reading.n_dropped else ".")
 
 
 def class_sentences(model: Model) -> list[str]:
     labels = model.outcome.class_texts
-    if model.family.is_ordered:
+    if model.family.kind.is_ordered:
         return [f"The odds are of a higher class, in the order {' < '.join(labels)}."]
     if len(labels) == 2:
         return [f"The class modelled is {model.outcome.name} = {labels[1]}, against {labels[0]}."]

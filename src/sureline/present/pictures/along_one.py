@@ -28,7 +28,7 @@ def draw_along_one(ax: Axes, view: View) -> None:
     model, name, every = view.model, view.names[0], series_of(ax, view)
     label_feature(ax.xaxis, view, name)
     label_response(ax.yaxis, view)
-    is_share, grid, bands = model.family.ratio == "odds", grid_along(view), []
+    is_share, grid, bands = model.family.kind.predicts_probability, grid_along(view), []
     if view.shown is not None and not is_share:
         draw_numbers(ax, view, view.shown, every)
     for k, series in enumerate(every):
@@ -79,7 +79,7 @@ def _draw_boundary(ax: Axes, view: View, grid: Vector) -> None:
     extent = view.model.extents[view.names[0]]
     digits = digits_between(extent.low, extent.high)
     places = "; ".join(format_amount(each.x, kind, digits) for each in visible[:3]) + "; …" * (len(visible) > 3)
-    label = f"{'boundary:' if view.model.family.takes_labels else '50% at'} {places}"
+    label = f"{'boundary:' if view.model.family.kind.takes_labels else '50% at'} {places}"
     for k, crossing in enumerate(visible):
         ax.axvline(crossing.x, color=VERMILION, linestyle="--", linewidth=1.2, label=None if k else label)
         if findings.inference is not None:

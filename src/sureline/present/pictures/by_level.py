@@ -27,8 +27,8 @@ def draw_by_level(ax: Axes, view: View) -> None:
     model, every, names = view.model, series_of(ax, view), level_names(view)
     levels = levels_of(model, view.names[0]) if view.names else {names[0]: 0.0}
     codes, step = np.array([levels[name] for name in names]), 0.76 / len(every)
-    is_share = model.family.ratio == "odds"
-    shown = view.shown if not is_share or (model.family.trials_role and not view.is_adjusted) else None
+    is_share = model.family.kind.predicts_probability
+    shown = view.shown if not is_share or (model.family.kind.trials_role and not view.is_adjusted) else None
     label_response(ax.xaxis, view)
     for k, series in enumerate(every):
         middles = -np.arange(len(names)) - step * (k - (len(every) - 1) / 2)

@@ -53,7 +53,7 @@ class Checked:
 def check_drawings(checked: Checked) -> dict[str, Drawing]:
     """By their titles."""
     family = checked.model.family
-    if family.ratio == "odds":
+    if family.kind.predicts_probability:
         chosen = {"ROC curve": _draw_roc, "Calibration": _draw_calibration}
     elif family.is_quadratic:
         chosen = {"Residuals": _draw_residuals, "Are the residuals normal?": _draw_quantiles}
@@ -124,7 +124,7 @@ def _shares_of_rows(checked: Checked) -> Vector:
 def _draw_residuals(ax: Axes, checked: Checked, title: str) -> None:
     (predicted, residuals, name), outcome = _residuals(checked), checked.model.outcome
     n = len(predicted)
-    is_logged = outcome.family.ratio == "rate" and 0 < 20 * predicted.min() < predicted.max()
+    is_logged = outcome.family.is_log_linear and 0 < 20 * predicted.min() < predicted.max()
     label_axis(ax.xaxis, f"predicted {outcome.name}", outcome.kind, log=is_logged)
     label_axis(ax.yaxis, name)
     scatter(ax, predicted, residuals, n, color=BLUE)

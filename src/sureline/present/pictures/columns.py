@@ -36,4 +36,4 @@ def observed_shares(model: Model, block: Block) -> Matrix:
 
 
 def gives_probability(model: Model) -> bool:
-    return model.family.ratio == "odds" and model.findings.verdict is None
+    return model.family.kind.predicts_probability and model.findings.verdict is None

@@ -78,7 +78,7 @@ def _reference_rows(name: str, level: str, has_heading: bool) -> list[Row]:
 
 
 def draw_chart(ax: Axes, model: Model, chart: Chart) -> None:
-    is_ratio = model.family.ratio is not None and model.findings.verdict is None
+    is_ratio = model.family.link.ratio is not None and model.findings.verdict is None
     label_axis(ax.xaxis, _chart_quantity(model), log=is_ratio)
     labels, middles, no_effect = chart.classes, -np.arange(len(chart.rows)), float(is_ratio)
     ax.axvline(no_effect, color=GREY, linewidth=0.8)
@@ -109,12 +109,12 @@ def _chart_quantity(model: Model) -> str:
     family, name, classes = model.family, model.outcome.name, model.outcome.class_texts
     if model.findings.verdict:
         return "change in the score"
-    if family.is_ordered:
+    if family.kind.is_ordered:
         return f"odds ratio for a higher {name}"
     if family.several_scores:
         return f"odds ratio against {classes[0]}"
-    if family.ratio is not None:
-        return f"{family.ratio} ratio for {name}" + (f" = {classes[1]}" if classes else "")
+    if family.link.ratio is not None:
+        return f"{family.link.ratio} ratio for {name}" + (f" = {classes[1]}" if classes else "")
     return f"change in {name}"
 
 
@@ -128,7 +128,7 @@ def draw_effect(ax: Axes, view: View) -> None:
     effect *= model.outcome.scale
     label_feature(ax.xaxis, view, name)
     scales = {"odds": "the log-odds", "rate": f"log({model.outcome.name})", None: model.outcome.name}
-    label_axis(ax.yaxis, f"effect on {scales[model.family.ratio]}")
+    label_axis(ax.yaxis, f"effect on {scales[model.family.link.ratio]}")
     ax.axhline(0, color=GREY, linewidth=0.5)
     ax.plot(grid, effect, color=BLUE, linewidth=2)
     if model.uncertainty is not None:

@@ -33,15 +33,15 @@ def draw_over_two(ax: Axes, view: View) -> None:
     label_feature(ax.yaxis, view, second)
     if model.family.several_scores:
         _draw_regions(ax, view, mesh, prediction.probabilities.T.reshape(-1, *across.shape))
-    elif model.family.has_boundary:
+    elif model.family.kind.has_boundary:
         scores = prediction.scores.reshape(across.shape)
         (_draw_probability if gives_probability(model) else _draw_margin)(ax, view, mesh, scores)
-        _contour(ax, mesh, scores, [0.0], "solid", "boundary" if model.family.takes_labels else "50%")
+        _contour(ax, mesh, scores, [0.0], "solid", "boundary" if model.family.kind.takes_labels else "50%")
         if model.uncertainty is not None:
             _draw_band(ax, mesh, scores, prediction.half_widths().reshape(across.shape))
     else:
         _draw_surface(ax, view, mesh, prediction.response.reshape(across.shape))
-    if view.shown is not None and model.family.ratio == "odds":
+    if view.shown is not None and model.family.kind.predicts_probability:
         _draw_outcomes(ax, view)
     annotate(ax, view.note())
 
@@ -67,7 +67,7 @@ def _draw_regions(ax: Axes, view: View, mesh: Mesh, shares: AnyArray) -> None:
     """Each class where it is the likeliest."""
     labels, (runner_up, top) = view.model.outcome.class_texts, np.sort(shares, axis=0)[-2:]
     for label, colour, own in zip(
-        labels, class_colours(len(labels), view.model.family.is_ordered), shares, strict=True
+        labels, class_colours(len(labels), view.model.family.kind.is_ordered), shares, strict=True
     ):
         with np.errstate(all="ignore"):  # logarithms are nearly straight between the points of the mesh
             lead = np.log(own / np.where(own == top, runner_up, top)).clip(-700, 700)
@@ -118,12 +118,12 @@ def _draw_outcomes(ax: Axes, view: View) -> None:
     assert shown is not None
     assert seen is not None
     x, y = (values_of(shown, name) for name in view.names)
-    if not model.family.takes_labels:
+    if not model.family.kind.takes_labels:
         style = {"cmap": SHARE_COLOURS, "vmin": 0, "vmax": 1, "alpha": 1, "edgecolors": INK, "linewidths": 0.5}
         scatter(ax, x, y, len(x), c=shown.y, s=sizes_for(shown.weight), label="observed share", **style)
         return
     classes = model.outcome.class_texts
-    scatter_classes(ax, x, y, shown.y, model.target, classes, model.family.is_ordered)
+    scatter_classes(ax, x, y, shown.y, model.target, classes, model.family.kind.is_ordered)
     if not model.family.several_scores and class_labels(model.target, classes) == classes:
         title_legend(ax, literal(model.target))
     # The witnesses are known by their positions, which mean nothing in another table.

@@ -27,17 +27,17 @@ def draw_numbers(ax: Axes, view: View, shown: Block, every: list[Series]) -> Non
 def draw_outcomes(ax: Axes, view: View, every: list[Series]) -> None:
     """After the curves. Where those and the shares all stay low, the axis ends soon above them."""
     model, shown = view.model, view.shown
-    has_strips = model.family.takes_labels and not model.family.several_scores
+    has_strips = model.family.kind.takes_labels and not model.family.several_scores
     if view.is_adjusted:  # shares that mix the held columns would seem to contradict the curve
         if shown is not None:
             rug(ax, values_of(shown, view.names[0]))
         return
-    if shown is not None and model.family.trials_role:
+    if shown is not None and model.family.kind.trials_role:
         _draw_proportions(ax, view, shown, every)
     elif view.sample is not None and gives_probability(model):
         _draw_shares(ax, view, view.sample, every)
     highest = max((np.nanmax(line.get_ydata(), initial=0) for line in ax.lines), default=1)
-    if model.family.trials_role and shown is not None:
+    if model.family.kind.trials_role and shown is not None:
         highest = max(highest, shown.y.max(initial=0))
     top = 1.3 * highest if 0 < highest < RARE else 1.0
     if shown is not None and model.family.several_scores:

@@ -40,7 +40,7 @@ def series_of(ax: Axes, view: View) -> list[Series]:
     if model.family.several_scores:
         title_legend(ax, literal(model.target))
         labels = model.outcome.class_texts
-        colours = class_colours(len(labels), model.family.is_ordered)
+        colours = class_colours(len(labels), model.family.kind.is_ordered)
         return [Series(literal(label), colours[k], marker_of(k), column=k) for k, label in enumerate(labels)]
     if len(view.names) < 2:
         return [Series()]
@@ -52,7 +52,7 @@ def series_of(ax: Axes, view: View) -> list[Series]:
 
 def label_response(axis: Axis, view: View) -> None:
     model = view.model
-    is_number = model.family.ratio != "odds"
+    is_number = not model.family.kind.predicts_probability
     label_axis(axis, view.quantity, model.outcome.kind if is_number else "number", log=view.target_is_logged)
 
 

@@ -47,7 +47,7 @@ class View:
         """The columns of offset(log(...)): a rate is drawn for one unit of each."""
         logged = (each.args[0] for each in self.model.design.offsets if each.op == "log")
         names = [each.name for each in logged if each.op == "column" and each.name not in self.features]
-        return names if self.model.family.ratio == "rate" else []
+        return names if self.model.family.is_log_linear else []
 
     @cached_property
     def held(self) -> dict[str, float]:
@@ -60,7 +60,7 @@ class View:
         if design.absorbed and design.absorbed.name in names:  # it has no reference, so take the median level
             names.remove(design.absorbed.name)
             levels = model.coef[design.n_narrow :]
-            order = np.argsort(levels)[np.count_nonzero(model.response(levels) == 0) * bool(model.family.ratio) :]
+            order = np.argsort(levels)[np.count_nonzero(model.response(levels) == 0) * model.family.can_escape :]
             held[design.absorbed.name] = int(order[len(order) // 2])
         if not any(term.empty for term in design.terms):
             return held | dict.fromkeys(names, 0)
@@ -79,7 +79,11 @@ class View:
     @property
     def moves_rows(self) -> bool:
         """Whether `heights` are more than the observed values, or the observed rates."""
-        return self.seen is not None and self.model.family.ratio != "odds" and len(self.held) > len(self.exposures)
+        return (
+            self.seen is not None
+            and not self.model.family.kind.predicts_probability
+            and len(self.held) > len(self.exposures)
+        )
 
     @cached_property
     def sample(self) -> Block | None:
@@ -93,7 +97,7 @@ class View:
     @cached_property
     def _written(self) -> WrittenOut | None:
         """A row that counts several of a class is drawn that often, as classes are spread out."""
-        if self.seen is None or not self.sample or not self.model.family.takes_labels:
+        if self.seen is None or not self.sample or not self.model.family.kind.takes_labels:
             return None
         return written_out(self.model, self.sample, self.seen.multiples(self.sample), MOST_POINTS)
 
@@ -123,8 +127,8 @@ class View:
             return model.observed(block)
         there = self.rows({name: values_of(block, name) for name in self.names})
         shift = Prediction(model, there).scores - Prediction(model, block).scores
-        shift[np.isfinite(shift) & (block.y == 0) & bool(model.family.ratio)] = 0  # its own rate may be zero
-        moved = block.y * np.exp(shift) if model.family.ratio == "rate" else block.y + shift
+        shift[np.isfinite(shift) & (block.y == 0) & model.family.can_escape] = 0  # its own rate may be zero
+        moved = block.y * np.exp(shift) if model.family.is_log_linear else block.y + shift
         return model.in_own_units(moved * model.outcome.scale)
 
     def is_logged(self, name: str) -> bool:
@@ -159,10 +163,10 @@ class View:
         model, family = self.model, self.model.family
         if family.several_scores:
             return "probability"
-        if family.takes_labels:
+        if family.kind.takes_labels:
             event = f"{model.target} = {model.outcome.class_texts[1]}"
             return f"P({event})" if gives_probability(model) else event
-        if family.trials_role == "trials":
+        if family.kind.trials_role == "trials":
             return f"{model.target} / {model.roles['trials'].operand}"
         return " / ".join([model.target, *self.exposures])
 
