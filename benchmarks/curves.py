@@ -47,6 +47,7 @@ REAL = [  # the columns are y, x, z and w; then our terms, and mgcv's with its f
     ("datasets", "quakes", "stations mag depth", "s(x) + s(z)", "s(x, k = 15) + s(z, k = 20)", "poisson"),
     ("datasets", "quakes", "depth lat long", "s(x, z)", "s(x, z, k = 60)", "gaussian"),
     ("MASS", "synth.tr", "yc xs ys", "s(x, z)", "s(x, z, k = 60)", "binomial"),
+    ("MASS", "topo", "z x y", "s(x, z)", "s(x, z)", "gaussian"),
 ]
 MODELS = {"gaussian": "linear", "binomial": "logistic", "poisson": "poisson"}
 

@@ -115,9 +115,21 @@ def test_the_number_of_bases_follows_the_data(n):
     assert sizes["x"] == 40 < sizes["z"]
 
 
-def test_each_group_has_its_own_mean_as_its_level():
-    rows = table(400).assign(h=lambda rows: (rows["g"] == "b") + 1)
-    model, means = sureline.fit("y ~ s(x, by=h)", rows), rows.groupby("h")["y"].mean()
+@pytest.mark.parametrize("n", [70, 3000])
+def test_a_group_with_two_values_gets_its_line_in_any_order_of_rows(n):
+    rows = table(n).assign(g=np.where(np.arange(n) < 10, "two", "many"))
+    rows.loc[:9, "x"], between = [0.3, 0.4] * 5, {"x": [0.3, 0.35, 0.4, 0.9], "g": ["two"] * 4}
+    fits = [sureline.fit("y ~ s(x, by=g)", rows.sample(frac=1, random_state=k)) for k in range(3)]
+    bands = [each.predict_interval(between) for each in fits]
+    assert_allclose(bands, [bands[0]] * 3, rtol=1e-3)
+    widths = np.ptp(bands[0], axis=1)
+    assert widths[1] == pytest.approx(widths[0] / np.sqrt(2), rel=0.01)
+
+
+def test_groups_are_compared_at_equal_x():
+    rows = table(400).assign(h=lambda rows: (rows["g"] == "b") + 1).eval("x = x + h / 3")
+    model = sureline.fit("y ~ s(x, by=h)", rows)
+    means = {h: model.predict(rows.assign(h=h)).mean() for h in (1, 2)}
     assert by_name(model, "terms", "coef") == pytest.approx({"intercept": means[1], "h[2]": means[2] - means[1]})
     assert found(model)["equation"].endswith(" + f(x, by=h)")
     for same in "y ~ h + s(x, by=h)", "y ~ s(x, by=C(h))", "y ~ 0 + s(x, by=h)":
@@ -151,9 +163,11 @@ def test_classes_that_only_a_curved_boundary_separates_have_a_useful_band():
 
 
 def test_a_surface_keeps_no_row_as_a_centre():
-    rows = table(100)
+    rows = table(30)
     (surface,) = sureline.fit("y ~ s(x, z)", rows).model_.design.curved
-    assert np.abs(surface.basis.places[0][:, None] - rows["x"].to_numpy()).min() > 1e-8
+    points = rows[["x", "z"]].to_numpy()
+    distances = np.linalg.norm((points[:, None] - surface.basis.places.T) / points.std(axis=0), axis=2)
+    assert np.median(distances.min(axis=1)) > 0.25
 
 
 @pytest.mark.parametrize("terms", ["s(x, by=g)", "s(x, z) + s(v^2)"])

@@ -5,12 +5,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from sureline.arrays import Matrix, Vector
+from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.design.squeeze import Squeeze
 
 WIDTH_PER_SPACING = 1.5
 WIDEST = 5000  # in distances to the nearest centre
-LATTICE = 16  # points to a standard deviation
+FINEST_LATTICE, FEWEST_CENTERS = 1 / 16, 16  # of a surface; the spacing is in standard deviations
 FAINTEST = -345.0  # a lower exponent, or the product of two, would underflow, which is many times slower
 
 
@@ -102,8 +102,14 @@ class Surface:
         ]
 
     def roughness(self, *, by_spacing: bool) -> Matrix:
-        """The Gaussians' own kernel, which makes the surface a Gaussian process."""
-        return self.values(*self.places)
+        """The precision of the weights, if the surface is a Gaussian process with covariance C at the centres.
+
+        C sums kernels of 1, 2 and 4 widths, each with a variance that grows as its width squared, like a thin plate's.
+        """
+        kernel = self.values(*self.places)
+        covariance = sum(width**2 * kernel ** (1 / width**2) for width in (1, 2, 4)) + 1e-10 * np.eye(len(self))
+        root = np.linalg.solve(np.linalg.cholesky(covariance), kernel)
+        return np.asarray(root.T @ root)
 
     def _distances(self, axis: int, x: Vector) -> Matrix:
         squeeze = self.squeezes[axis]
@@ -127,24 +133,26 @@ def spread_basis(distinct: Vector, size: int) -> Basis:
 
 
 def spread_surface(distinct: Matrix, size: int) -> Surface:
-    """Each centre is the point farthest from those before it. The widths are the standard deviations.
+    """The centres are the corners of the occupied cells of a lattice, and the widths are the standard deviations.
 
-    The points are rounded to a lattice, so that a saved model gives away no row.
+    The lattice is the finest with at most `size` such corners, so a saved model tells only roughly where rows were.
     """
     squeezes = tuple(map(Squeeze.of, distinct))
     distinct = np.array([squeeze(each) for squeeze, each in zip(squeezes, distinct, strict=True)])
     means = distinct.mean(axis=1, keepdims=True)
     spreads = np.array([[squeeze.spread(each)] for squeeze, each in zip(squeezes, distinct, strict=True)])
-    x, z = np.rint((distinct - means) / spreads * LATTICE)
-    points = np.unique(x + 1j * z)
-    chosen: list[complex] = []
-    gaps = np.full(len(points), np.inf)
-    for _ in range(min(size, len(points))):
-        chosen.append(points[np.argmax(gaps) if chosen else np.argmin(np.abs(points))])
-        np.minimum(gaps, (points.real - chosen[-1].real) ** 2 + (points.imag - chosen[-1].imag) ** 2, out=gaps)
-    squeezed = means + np.array([np.real(chosen), np.imag(chosen)]) / LATTICE * spreads
+    spacing, standard = FINEST_LATTICE, (distinct - means) / spreads
+    while len(corners := _corners(standard / spacing)) > (most := max(size, FEWEST_CENTERS)):
+        spacing *= max(1.03, (len(corners) / most) ** 0.25)
+    squeezed = means + np.array([corners.real, corners.imag]) * spacing * spreads
     places = np.array([squeeze.undone(each) for squeeze, each in zip(squeezes, squeezed, strict=True)])
     return Surface(places, spreads[:, 0], squeezes)
+
+
+def _corners(points: Matrix) -> AnyArray:
+    """Of the unit squares that hold these points, as complex numbers."""
+    x, z = np.floor(points)
+    return np.unique(np.unique(x + 1j * z)[:, None] + [0, 1, 1j, 1 + 1j])
 
 
 def widths_for(centers: Vector) -> Vector:

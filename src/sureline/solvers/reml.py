@@ -23,6 +23,7 @@ MAX_PASSES, MAX_TUNED_PASSES = 200, 40
 MAX_BINNED_SQUARES = 12  # passes of least squares, each of which should gain several digits
 SWEEPS, FEW_SWEEPS = 30, 3  # over the strengths; few, where the next reweighting will move them anyway
 REACH = 4.0  # how far one reweighting is trusted to move the logarithm of a strength
+NO_FREEDOM = 1e-5  # in effective degrees of freedom, under a middling penalty
 WORTH = 0.5  # in twice the log-likelihood; less is a tie, which the simpler model wins
 
 
@@ -133,8 +134,14 @@ def _first_choice(task: Smoothing, problem: Working, penalties: list[Penalty], n
         return _fixed_choice(problem, penalties, np.full(len(penalties), task.strength))
     start = np.array([(each.weakest + each.strongest) / 2 for each in penalties])
     if near is not None:
-        start = np.where([a is b for a, b in zip(penalties, near.penalties, strict=True)], near.strengths, start)
+        is_same = [a.roughness is b.roughness for a, b in zip(penalties, near.penalties, strict=True)]
+        start = np.where(is_same, near.strengths, start)
     first = _fixed_choice(replace(problem, drift=0 * problem.drift), penalties, start)
+    # Bases that add nothing to the straight terms, as over two values of x, leave the criterion flat: they stay zero.
+    edf = np.einsum("ij,ij->i", problem.gram @ first.factor.root, first.factor.root)
+    if any(idle := [edf[each.slots].sum() < NO_FREEDOM for each in penalties]):
+        penalties = [replace(p, weakest=p.strongest) if pin else p for p, pin in zip(penalties, idle, strict=True)]
+        first = _fixed_choice(first.problem, penalties, np.where(idle, [each.strongest for each in penalties], start))
     return choose_smoothness(first, np.full(len(start), np.inf), SWEEPS if task.family.is_quadratic else FEW_SWEEPS + 1)
 
 

@@ -53,7 +53,10 @@ def pieces(design: Design) -> Iterator[Piece]:
 
 
 def centring(problem: Problem, fit: Smoothed, chosen: Sequence[Piece]) -> Matrix:
-    """From the solver's coefficients to those shown: each curve's mean joins the intercept, or its group's level."""
+    """From the solver's coefficients to those shown: each curve's mean joins the intercept, or its group's level.
+
+    The mean is over the rows of all the groups, so that their levels compare them at equal x.
+    """
     design, moved = problem.design, np.eye(problem.layout.size)
     sums = fit.sums.hessian[0] if problem.family.is_quadratic else problem.rows.reduce(_column_sums, operator.add)
     # Without an intercept, the levels of one category stand for it.
@@ -62,7 +65,8 @@ def centring(problem: Problem, fit: Smoothed, chosen: Sequence[Piece]) -> Matrix
     for piece in chosen:
         moved[piece.slots, piece.slots] = 0
         levels = np.array([piece.level] if piece.level else constant)
-        moved[levels[:, None], piece.slots] = sums[piece.slots] / sums[piece.level]
+        groups = [each for each in chosen if design.owners[each.slots[-1]] is design.owners[piece.slots[-1]]]
+        moved[levels[:, None], piece.slots] = sum(sums[each.slots] for each in groups) / sums[0]
     moved[: design.n_slots] = to_user_units(design, moved[: design.n_slots])
     return moved
 
