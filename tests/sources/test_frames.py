@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from samples import column, mixed
 
 from sureline import LinearRegression, LogisticRegression, SurelineError
-from sureline.sources.dask_input import dask_table
+from sureline.sources.dask_tables import dask_table
 from sureline.sources.lazy import lazy_table
 from sureline.sources.memory import memory_table
 from sureline.table.table import Column

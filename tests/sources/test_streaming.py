@@ -11,8 +11,7 @@ from sureline import GaussianBasisRegression, LinearRegression, LogisticRegressi
 from sureline.fitting import fit
 from sureline.output import atomic_output
 from sureline.sources import spool
-from sureline.sources.files import reader
-from sureline.sources.files.formats import parquet, stretches
+from sureline.sources.files import columnar, reader, stretches
 
 
 @pytest.fixture
@@ -21,7 +20,7 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.setattr(spool, "MEMORY_BUDGET", 10_000)
     monkeypatch.setattr(spool, "MEMORY_BUDGET_FOR_TEXT", 10_000)
     monkeypatch.setattr(stretches, "STRETCH_BYTES", 2**18)
-    monkeypatch.setattr(parquet, "CELLS_PER_READ", 2**15)
+    monkeypatch.setattr(columnar, "CELLS_PER_READ", 2**15)
     folder = tmp_path / "scratch"
     folder.mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(folder))

@@ -14,9 +14,8 @@ from sureline.names import find_column, name_key
 from sureline.policy import POLICY
 from sureline.sources.frames import as_frame, column_names, columns_of, is_instance
 from sureline.sources.lazy import lazy_table
-from sureline.sources.matrices import is_sparse
 from sureline.sources.measurements import with_measurements
-from sureline.sources.memory import matrix_table, memory_table
+from sureline.sources.memory import is_sparse, matrix_table, memory_table
 from sureline.spec import Spec
 from sureline.table.table import Table
 
@@ -27,7 +26,7 @@ def is_dask(value: Any) -> bool:
 
 def open_table(X: Any, y: Any, weight: Any, cleanup: ExitStack, threads: int) -> Table:
     if is_dask(X):
-        from sureline.sources.dask_input import dask_table
+        from sureline.sources.dask_tables import dask_table
 
         return dask_table(X, y, weight)
     if is_instance(X, "polars", "LazyFrame"):
@@ -39,7 +38,7 @@ def open_table(X: Any, y: Any, weight: Any, cleanup: ExitStack, threads: int) ->
 def in_memory(y: Any, weight: Any) -> tuple[Any, Any]:
     if not (is_dask(y) or is_dask(weight)):
         return y, weight
-    from sureline.sources.dask_order import gathered
+    from sureline.sources.dask_tables import gathered
 
     return gathered(y, "y"), gathered(weight, "sample_weight")
 

@@ -39,7 +39,7 @@ class Predictor:
     def __call__(self, X: Any) -> Any:
         model = self.model
         if is_dask(X):
-            from sureline.sources.dask_input import map_rows
+            from sureline.sources.dask_tables import map_rows
 
             return map_rows(X, replace(self, threads=1), self._answer_for(model.rows_at({"": np.empty(0)})))
         if is_instance(X, "polars", "LazyFrame"):

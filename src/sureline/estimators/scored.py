@@ -25,7 +25,7 @@ def scored_rows(model: Model, predict: Callable[[Any], Any], X: Any, y: Any, wei
         from dask.base import compute
         from dask.delayed import delayed
 
-        from sureline.sources.dask_order import in_step
+        from sureline.sources.dask_tables import in_step
 
         partitions, _, vectors = in_step(X, {"y": y, "sample_weight": weight})
         parts = list(compute(*map(delayed(score), partitions, *vectors)))

@@ -59,7 +59,7 @@ def _readings(labels: Sequence[Label]) -> list[tuple[float, str | None]]:
     """True is 1. A label that is no number has no unit. Nor has 1,250, which could be either of two."""
     import polars as pl
 
-    from sureline.sources.files.cells.numbers import is_ambiguous, readings
+    from sureline.sources.files.cells import is_ambiguous, readings
 
     texts = (label_text(each if (flag := as_flag(each)) is None else int(flag)) for each in labels)
     cells = pl.Series([unicodedata.normalize("NFKC", each).strip() for each in texts], dtype=pl.String)

@@ -1,4 +1,4 @@
-"""Arrays and data frames that are in memory, as one batch."""
+"""Arrays, sparse matrices and data frames that are in memory, as one batch."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,7 +12,6 @@ from sureline.errors import SurelineError
 from sureline.names import find_column
 from sureline.policy import POLICY
 from sureline.sources.frames import Typed, as_feature, as_frame, as_kind, column_names, columns_of, is_instance, typed
-from sureline.sources.matrices import check_width, is_sparse, sparse_numbers
 from sureline.sources.measurements import measured
 from sureline.sources.order import match_indexes, refuse_reordered
 from sureline.table.batch import Batch, Category, Role, Values
@@ -176,3 +175,31 @@ def _vector(frame: Any, values: Any, role: str, n_rows: int) -> tuple[str, Typed
     elif shape != (n_rows,):
         raise SurelineError(f"X has {n_rows:,} rows, but {role} has shape {shape}. Pass one value for each row.")
     return name, typed(values, name)
+
+
+def is_sparse(X: Any) -> bool:
+    return not isinstance(X, np.ndarray) and is_instance(X, "scipy.sparse", "sparray", "spmatrix")
+
+
+def sparse_numbers(X: Any) -> SparseNumbers:
+    """CSR of float64 is used as it stands, and the user's matrix is never changed."""
+    from scipy import sparse
+
+    if X.ndim != 2 or X.shape[1] == 0:
+        raise SurelineError(f"X must have rows and columns, but its shape is {X.shape}. Reshape your data.")
+    if X.dtype.kind == "c":
+        raise SurelineError("Complex data not supported: take the real part or the modulus of X.")
+    check_width(X.shape[1])
+    matrix = sparse.csr_array(X, dtype=np.float64)
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return SparseNumbers(matrix)
+
+
+def check_width(n_columns: int) -> None:
+    if n_columns > POLICY.most_penalised_terms:
+        raise SurelineError(
+            f"X has {n_columns:,} columns, and the limit is {POLICY.most_penalised_terms:,}. Leave out the rarest, or "
+            "hash them into fewer."
+        )

@@ -15,10 +15,10 @@ from samples import column
 
 from sureline import LinearRegression, SurelineError, SurelineWarning, read_table
 from sureline.sources import spool
-from sureline.sources.files.cells.dates import date_readings, on_the_hour, parse_time
-from sureline.sources.files.formats import stretches
-from sureline.sources.files.formats.regular import RegularReader
+from sureline.sources.files import stretches
+from sureline.sources.files.cells import date_readings, on_the_hour, parse_time
 from sureline.sources.files.sheet import grid_chunk
+from sureline.sources.files.stretches import RegularReader
 
 NAMES = ["a", "b", "c"]
 

@@ -10,7 +10,7 @@ import pytest
 from samples import column
 
 from sureline import SurelineError, read_table
-from sureline.sources.files.formats import stretches
+from sureline.sources.files import stretches
 
 XY = [(k * 17 % 41 + 3, k * 34 % 82 + k * k % 11 + 6) for k in range(24)]
 SUM_X, SUM_Y = map(sum, zip(*XY, strict=True))

@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 from samples import PENGUINS, column
 
 import sureline
-from sureline.sources.files.formats import stretches
+from sureline.sources.files import stretches
 
 NAMES = ["species", "bill_length_mm", "body_mass_g", "sex"]
 ROWS = pd.read_csv(PENGUINS, dtype=str, keep_default_na=False)[NAMES].to_numpy().tolist()

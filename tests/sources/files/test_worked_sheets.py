@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from sureline import LinearRegression, SurelineError, SurelineWarning, read_table
-from sureline.sources.files.formats import stretches
+from sureline.sources.files import stretches
 
 VALUES = np.random.default_rng(3).normal([20, 300, 5], [4, 70, 1], (18, 3)).round(2)
 

@@ -10,7 +10,7 @@ from sureline.errors import SurelineError
 from sureline.names import name_key
 from sureline.notes import Note
 from sureline.notes.reading import FileRead
-from sureline.sources.files.cells.kinds import guess_kind
+from sureline.sources.files.cells import guess_kind
 from sureline.sources.files.options import ReadOptions
 from sureline.sources.files.plan import Plan, condensed
 from sureline.sources.files.reader import Reader, TypedChunk

@@ -8,8 +8,8 @@ from dask.delayed import delayed
 
 from sureline.doors import Door, door, through
 from sureline.notes.reading import FileRead
-from sureline.sources.dask_rows import DaskRows
-from sureline.sources.files.formats.parquet import count_rows
+from sureline.sources.dask_tables import DaskRows
+from sureline.sources.files.columnar import count_rows
 from sureline.sources.files.options import ReadOptions
 from sureline.sources.files.plan import ROWS_PER_FILE, Plan, Request, plan_fit, without_rows
 from sureline.sources.files.sources import find_sources

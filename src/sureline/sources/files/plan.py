@@ -14,8 +14,7 @@ from sureline.formatting import Kind
 from sureline.names import find_column, listed, name_key
 from sureline.notes import Note
 from sureline.notes.reading import FileRead, Headerless, MoreFiles, NestedColumns
-from sureline.sources.files.cells.gaps import Gaps
-from sureline.sources.files.cells.kinds import guess_kind, has_codes
+from sureline.sources.files.cells import Gaps, guess_kind, has_codes
 from sureline.sources.files.options import ReadOptions
 from sureline.sources.files.reader import Reader
 from sureline.sources.files.sheet import Sheet

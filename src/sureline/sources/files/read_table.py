@@ -11,7 +11,7 @@ import polars as pl
 from sureline.errors import SurelineWarning
 from sureline.notes import Note
 from sureline.output import PathLike
-from sureline.sources.files.cells.kinds import guess_kind, has_long_digits
+from sureline.sources.files.cells import guess_kind, has_long_digits
 from sureline.sources.files.options import ReadOptions
 from sureline.sources.files.plan import Plan, called_as, find_kinds
 from sureline.sources.files.sources import find_sources

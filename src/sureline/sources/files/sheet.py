@@ -15,8 +15,7 @@ from sureline.errors import SurelineError
 from sureline.names import find_column, listed, name_key
 from sureline.notes import Note
 from sureline.notes.reading import Aside, FileRead
-from sureline.sources.files.layout.block import Grid
-from sureline.sources.files.layout.header import Layout
+from sureline.sources.files.layout import Grid, Layout
 
 MOST_COLUMNS = 30_000
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from sureline.errors import SurelineError
 from sureline.names import decoded
 from sureline.output import PathLike
-from sureline.sources.files.formats.parquet import open_parquet
+from sureline.sources.files.columnar import open_parquet
 from sureline.sources.files.options import ReadOptions
 from sureline.sources.files.sheet import Sheet
 from sureline.sources.spool import needing_room, temporary_folder
@@ -42,10 +42,10 @@ class Source:
                 return open_parquet(self.path, self.label, options.span, part)
             # Each reader's libraries load only when it is needed.
             if self.path.suffix.lower() in WORKBOOKS:
-                from sureline.sources.files.formats.workbook import open_workbook
+                from sureline.sources.files.workbook import open_workbook
 
                 return open_workbook(self.path, self.label, options)
-            from sureline.sources.files.formats.text import open_text
+            from sureline.sources.files.text import open_text
 
             return open_text(self.path, self.label, options)
 

@@ -1,22 +1,34 @@
 """From a column of cells to typed values. Nothing is guessed silently: a doubtful cell is a fault."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from sureline.arrays import Vector
+from sureline.arrays import AnyArray, Vector
 from sureline.doors import option
 from sureline.formatting import Kind
 from sureline.notes.reading import Way
-from sureline.sources.files.cells.dates import LAP, date_readings, on_the_hour, parse_time
-from sureline.sources.files.cells.gaps import UNCOMPUTED, Gaps
-from sureline.sources.files.cells.labels import LabelParser
-from sureline.sources.files.cells.numbers import CURRENCIES, is_ambiguous, readings
+from sureline.policy import POLICY
+from sureline.sources.files.cells import (
+    CURRENCIES,
+    INVISIBLE,
+    LAP,
+    UNCOMPUTED,
+    Gaps,
+    date_readings,
+    is_ambiguous,
+    on_the_hour,
+    parse_time,
+    readings,
+)
 from sureline.sources.files.options import DATE_ORDERS, ReadOptions
-from sureline.sources.frames import as_kind, factorize, typed
-from sureline.table.batch import Values
+from sureline.sources.frames import as_kind, codes_among, factorize, typed
+from sureline.table.batch import Category, Values
 
 DITTO = ("〃", "同上")  # the label above
 
@@ -178,3 +190,63 @@ def _commonest_unit(units: pl.Series, n_bare: int) -> str:
     unit = counts.most_common(1)[0][0]
     # A currency sign on only some of the amounts changes nothing.
     return next((each for each, _ in counts.most_common() if each in CURRENCIES), "") if unit == "" else str(unit)
+
+
+class LabelParser:
+    """Each spelling is cleaned once, however many rows have it, and most chunks bring no new one."""
+
+    def __init__(self, gaps: Gaps, trims: bool) -> None:
+        self.gaps, self.trims, self.has_merged = gaps, trims, False
+        self.spellings = pl.Series(dtype=pl.String)
+        self._levels: Sequence[str] = []
+        self._merged: AnyArray | None = None  # each spelling's level, where cleaning changed any
+
+    def parse(self, cells: pl.Series) -> Category:
+        codes = self._known_codes(cells)
+        if codes is None:
+            codes, self.spellings = factorize(cells)
+            levels, self._merged = self.gaps.blanked(self.spellings), None
+            levels = levels.str.strip_chars(INVISIBLE) if self.trims else levels
+            if not levels.equals(self.spellings):
+                merged, levels = factorize(levels)
+                self.has_merged |= bool(np.count_nonzero(merged >= 0) > len(levels))
+                self._merged = np.append(merged, np.int32(-1))
+            self._levels = levels.to_list() if len(levels) <= POLICY.most_terms else PackedLabels.of(levels)
+        return Category(codes if self._merged is None else self._merged[codes], self._levels)
+
+    def _known_codes(self, cells: pl.Series) -> AnyArray | None:
+        if not 0 < len(self.spellings) <= POLICY.most_terms:
+            return None
+        codes = codes_among(cells, self.spellings)
+        return codes if np.count_nonzero(codes < 0) == cells.null_count() else None
+
+
+@dataclass(frozen=True, eq=False)
+class PackedLabels(Sequence[str]):
+    """Being arrays, they cost a pass nothing until one is asked for: the spool maps arrays rather than reading them."""
+
+    text: AnyArray  # UTF-8
+    edges: AnyArray
+
+    @classmethod
+    def of(cls, labels: pl.Series) -> "PackedLabels":
+        text = np.frombuffer(labels.str.join("").item().encode(), np.uint8)
+        return cls(text, np.append(0, np.cumsum(labels.str.len_bytes().to_numpy(), dtype=np.int64)))
+
+    def __len__(self) -> int:
+        return len(self.edges) - 1
+
+    def __sizeof__(self) -> int:
+        return self.text.nbytes + self.edges.nbytes
+
+    def __iter__(self) -> Iterator[str]:
+        if len(self) and self.text.all():  # so a zero byte can part them
+            return iter(np.insert(self.text, self.edges[1:-1], 0).tobytes().decode().split("\0"))
+        text = self.text.tobytes()
+        return (text[start:stop].decode() for start, stop in pairwise(self.edges.tolist()))
+
+    def __getitem__(self, index: Any) -> Any:
+        k = range(len(self))[index]
+        if isinstance(k, range):
+            return [self[each] for each in k]
+        return self.text[self.edges.item(k) : self.edges.item(k + 1)].tobytes().decode()

@@ -1,0 +1,253 @@
+"""Dask data frames and arrays, as a table whose rows stay where they are."""
+
+import functools
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, pairwise
+from typing import Any, TypeVar
+
+import dask.array as da
+import numpy as np
+from dask.base import compute, is_dask_collection, persist
+from dask.delayed import delayed
+
+from sureline.arrays import AnyArray
+from sureline.doors import Door, door, through
+from sureline.errors import SurelineError
+from sureline.sources.memory import memory_table
+from sureline.sources.order import is_vector, match_indexes, refuse_reordered, rows_of, unsettled_order
+from sureline.table.batch import Batch
+from sureline.table.rows import Rows, apply_all
+from sureline.table.table import Column, Table
+from sureline.table.threads import single_threaded_blas
+
+
+def dask_table(X: Any, y: Any, weight: Any) -> Table:
+    partitions, lengths, vectors = in_step(X, {"y": y, "sample_weight": weight})
+    # An empty partition can have lost its columns' types, so only a table with no rows at all uses one.
+    used = [k for k, length in enumerate(lengths) if length] or [0]
+    starts = [0, *accumulate(lengths)]
+    tables = [delayed(_partition_table)(partitions[k], *(each[k] for each in vectors), starts[k]) for k in used]
+    *pieces, outlines = persist(*map(delayed(_pieces), tables), delayed(list)(list(map(delayed(_outline), tables))))
+    found: list[Table] = outlines.compute()
+    features = zip(*(table.features for table in found), strict=False)
+    roles = {role: [table.roles[role] for table in found] for role in found[0].roles}
+    return replace(
+        found[0],
+        features=tuple(_agreed(columns, X) for columns in features),
+        roles={role: _agreed(columns, y if is_dask_collection(y) else X) for role, columns in roles.items()},
+        rows=DaskRows(pieces),
+    )
+
+
+def map_rows(X: Any, predict: Callable[[Any], AnyArray], example: AnyArray) -> Any:
+    """A lazy Dask array of `predict` on each partition. `example` has the type and the width of its results."""
+    partitions = partitions_of(X)
+    lengths = X.chunks[0] if isinstance(X, da.Array) else [np.nan] * len(partitions)
+    task = delayed(predict, pure=False)
+    blocks = [
+        da.from_delayed(task(partition), (length, *example.shape[1:]), meta=example[:0])
+        for partition, length in zip(partitions, lengths, strict=True)
+    ]
+    return da.concatenate(blocks)
+
+
+def _agreed(columns: Sequence[Column], source: Any) -> Column:
+    """The column of the whole table, from that of each partition."""
+    first = columns[0]
+    for other in columns:
+        if (first.name, first.kind) != (other.name, other.kind):
+            raise SurelineError(
+                f"{first.name!r} holds a {first.kind} in one partition, but {other.name!r} a {other.kind} in another. "
+                "Give the column one type with astype."
+            )
+    if first.levels and (len(set(columns)) > 1 or _has_unknown_levels(source, first.name)):
+        return Column(first.name, first.kind)
+    return first
+
+
+def _has_unknown_levels(source: Any, name: str) -> bool:
+    """Then their order is only that in which a partition met them."""
+    if isinstance(source, da.Array):
+        return False
+    series = source if source.ndim == 1 else next((source[c] for c in source.columns if str(c) == name), None)
+    return series is not None and series.dtype == "category" and not series.cat.known
+
+
+def _partition_table(X: Any, y: Any, weight: Any, first_position: int) -> Table:
+    return memory_table(X, y, weight, first_position=first_position)
+
+
+def _pieces(table: Table) -> list[Batch]:
+    assert table.whole is not None
+    return table.whole.split()
+
+
+def _outline(table: Table) -> Table:
+    """The columns, without any rows."""
+    return replace(table, rows=DaskRows([]), whole=None)
+
+
+# The tasks that give their rows in whatever order those happen to arrive.
+_SHUFFLES = ("diskshuffle-", "p2pshuffle-", "hashjoinp2p-")
+
+
+def in_step(X: Any, given: dict[str, Any]) -> tuple[list[Any], list[int], list[list[Any]]]:
+    """The partitions of X, computed; their lengths; and for each of the `given` vectors, its part for each."""
+    lazy = {"X": X} | {role: each for role, each in given.items() if is_dask_collection(each)}
+    # Optimised, each would get its own copy of the steps that they share, and two runs need not agree.
+    optimise = len(lazy) == 1 or all(map(_only_reads_parquet, lazy.values()))
+    parts = {role: partitions_of(each, optimise) for role, each in lazy.items()}
+    for role, vector in given.items():
+        is_indexed = all(getattr(each, "known_divisions", False) for each in (X, vector))
+        if is_vector(vector) and not is_indexed and _shuffles(parts["X"]) != _shuffles(parts.get(role, [])):
+            raise unsettled_order(role, "persist the table first")
+    (parts,) = persist(parts)
+    (lengths,) = compute({role: list(map(delayed(len), each)) for role, each in parts.items()})
+    vectors = []
+    for role, vector in given.items():
+        if not is_vector(vector):
+            vectors.append([vector] * len(parts["X"]))
+            continue
+        theirs = lengths[role] if role in lazy else [len(vector)]
+        if sum(theirs) != sum(lengths["X"]):
+            raise SurelineError(
+                f"X has {sum(lengths['X']):,} rows, but {role} has {sum(theirs):,}. Pass one for each row."
+            )
+        spans = list(_spans(lengths["X"]))
+        if role in lazy and theirs == lengths["X"]:
+            cut = parts[role]
+        elif role in lazy:  # at once, since a cluster forgets the parts when nothing here refers to them
+            cut = list(persist(*(_span_of(parts[role], theirs, *span) for span in spans)))
+        else:
+            cut = [delayed(rows_of(vector, *span), traverse=False) for span in spans]
+        if all(hasattr(each, "reset_index") for each in (X, vector)):
+            refuse_reordered(compute(*map(delayed(match_indexes), parts["X"], cut)), "X", role)
+        vectors.append(cut)
+    return parts["X"], lengths["X"], vectors
+
+
+def gathered(vector: Any, role: str) -> Any:
+    """A Dask vector for rows that are in memory, which came from another run of any shuffle."""
+    if not is_dask_collection(vector):
+        return vector
+    if _shuffles(partitions_of(vector, optimise=False)) and not getattr(vector, "known_divisions", False):
+        raise unsettled_order(role, "persist the table first")
+    return vector.compute()
+
+
+def partitions_of(X: Any, optimise: bool = True) -> list[Any]:
+    if not isinstance(X, da.Array):
+        return list(X.to_delayed(optimize_graph=optimise))
+    whole_rows = X.rechunk({1: -1}) if X.ndim == 2 and X.numblocks[1] > 1 else X
+    return list(whole_rows.to_delayed(optimize_graph=optimise).ravel())
+
+
+def _only_reads_parquet(collection: Any) -> bool:
+    """Such rows always come in one order, and optimising spares reading the other columns."""
+    if isinstance(collection, da.Array):
+        return False
+    from dask.dataframe.dask_expr._expr import Blockwise, MapPartitions
+    from dask.dataframe.dask_expr.io import IO, ReadParquet
+
+    return all(
+        isinstance(step, ReadParquet) or (isinstance(step, Blockwise) and not isinstance(step, IO | MapPartitions))
+        for step in collection.expr.walk()
+    )
+
+
+def _shuffles(partitions: list[Any]) -> set[str]:
+    keys = partitions[0].__dask_graph__() if partitions else ()
+    names = {str(key[0] if isinstance(key, tuple) else key) for key in keys}
+    is_to_run = any("barrier-" in name for name in names)  # a persisted result keeps its task's name
+    return {name for name in names if is_to_run and name.startswith(_SHUFFLES)}
+
+
+def _spans(lengths: list[int]) -> "pairwise[tuple[int, int]]":
+    return pairwise([0, *accumulate(lengths)])
+
+
+def _span_of(partitions: list[Any], lengths: list[int], start: int, stop: int) -> Any:
+    pieces = [
+        delayed(rows_of)(partition, max(start - first, 0), stop - first)
+        for partition, (first, end) in zip(partitions, _spans(lengths), strict=True)
+        if max(first, start) < min(end, stop)
+    ]
+    return delayed(_joined)(pieces) if pieces else delayed(rows_of)(partitions[0], 0, 0)
+
+
+def _joined(pieces: list[Any]) -> Any:
+    if isinstance(pieces[0], np.ndarray):
+        return (np.ma if np.ma.isMaskedArray(pieces[0]) else np).concatenate(pieces)
+    return sys.modules["pandas"].concat(pieces)
+
+
+B = TypeVar("B")
+C = TypeVar("C")
+T = TypeVar("T")
+
+FAN_IN = 8
+
+
+@dataclass(frozen=True)
+class DaskRows(Rows[B]):
+    """Each partition is a task that gives a list of pieces. Dask recomputes those of a lost worker."""
+
+    partitions: Sequence[Any]
+    steps: tuple[Callable[[Any], Any], ...] = ()
+
+    def map(self, f: Callable[[B], C]) -> Rows[C]:
+        return DaskRows(self.partitions, (*self.steps, f))
+
+    def reduce(self, f: Callable[[B], T], merge: Callable[[T, T], T]) -> T:
+        # Each task carries its work. Were that a task of its own, Dask could bring a partition to it.
+        work = _Work((*self.steps, f), merge)
+        results = list(map(delayed(work.reduce, pure=False), self.partitions))
+        merged = delayed(_Work((), merge).merge, pure=False)
+        while len(results) > 1:
+            groups = (results[k : k + FAN_IN] for k in range(0, len(results), FAN_IN))
+            results = [merged(*group) for group in groups]
+        result: T = results[0].compute(optimize_graph=False)
+        return result
+
+    def fold(self, step: Callable[[T, B], T], state: T) -> T:
+        work, carried = _shared(_Work(self.steps, step)), _shared(state)
+        for partition in self.partitions:
+            carried = delayed(_Work.fold)(work, carried, partition)
+        result: T = carried.compute(optimize_graph=False)
+        return result
+
+
+@dataclass(frozen=True)
+class _Work:
+    steps: tuple[Callable[[Any], Any], ...]
+    combine: Callable[[Any, Any], Any]
+    door: Door = field(default_factory=door)  # for the messages that a worker raises
+
+    def reduce(self, pieces: list[Any]) -> Any:
+        return self.fold(None, pieces)
+
+    def fold(self, state: Any, pieces: list[Any]) -> Any:
+        with single_threaded_blas(), np.errstate(all="ignore"), through(self.door):
+            results = (apply_all(self.steps, piece) for piece in pieces)
+            return functools.reduce(self.combine, results, next(results) if state is None else state)
+
+    def merge(self, *results: Any) -> Any:
+        with single_threaded_blas():
+            return functools.reduce(self.combine, results)
+
+
+class _Opaque:
+    """Keeps Dask from looking inside a value for tasks."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __call__(self) -> Any:
+        return self.value
+
+
+def _shared(value: Any) -> Any:
+    """One task that gives `value`, so that it is sent once rather than with every partition."""
+    return delayed(_Opaque(value), pure=False)()

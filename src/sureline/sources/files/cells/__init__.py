@@ -1,1 +1,0 @@
-"""From cells as people write them to typed values."""

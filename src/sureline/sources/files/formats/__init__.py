@@ -1,1 +1,0 @@
-"""From the bytes of each format to a sheet of cells."""

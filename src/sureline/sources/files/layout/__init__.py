@@ -1,1 +1,0 @@
-"""Which rows of a sheet are its data, which its header, and which neither."""
