@@ -14,8 +14,7 @@ from sureline.errors import SurelineError
 from sureline.model import Model, Prediction
 from sureline.model.response import mean_and_slopes, score_matrix
 from sureline.table.batch import Batch
-from sureline.table.rows import Rows
-from sureline.table.threads import single_threaded_blas
+from sureline.table.rows import Rows, single_threaded_blas
 
 SCORE_STEP = 2.0**-16
 

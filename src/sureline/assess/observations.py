@@ -18,10 +18,9 @@ from sureline.model import Model, Prediction
 from sureline.names import listed
 from sureline.table.batch import Batch, Category
 from sureline.table.labels import label_text
-from sureline.table.rows import Rows
+from sureline.table.rows import Rows, single_threaded_blas
 from sureline.table.survey import Dataset, survey
 from sureline.table.table import Column, Table
-from sureline.table.threads import single_threaded_blas
 
 
 def columns_to_score(model: Model) -> tuple[tuple[Column, ...], tuple[Column, ...]]:

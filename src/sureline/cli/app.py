@@ -53,7 +53,7 @@ def main() -> None:
     # As it loads, each copy of OpenBLAS keeps its idle threads spinning for 2^28 cycles.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     if "OMP_NUM_THREADS" in os.environ:
-        from sureline.table.threads import thread_count
+        from sureline.table.rows import thread_count
 
         os.environ.setdefault("POLARS_MAX_THREADS", str(thread_count(None)))
     _prepare_streams()

@@ -53,7 +53,7 @@ def predict(
     from sureline.present.export.writing import check_format, write_table
     from sureline.present.predictions import Predictions
     from sureline.storage import load_model
-    from sureline.table.threads import single_threaded_blas
+    from sureline.table.rows import single_threaded_blas
 
     model = load_model(model_file).for_files()
     if threshold is not None and model.family.kind.trials_role:

@@ -9,7 +9,7 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.design.parts import CodedPart, DensePart, lower_gram, mirrored
-from sureline.table.groups import group_adder
+from sureline.table.labels import group_adder
 
 Piece = tuple[AnyArray | None, Matrix]  # levels, or None for all in order; and for each, its row of `Arrow.by_level`
 

@@ -17,7 +17,7 @@ from sureline.design.split_root import SplitRoot
 from sureline.design.terms import Term
 from sureline.families import FAMILIES
 from sureline.families.links import Derivatives
-from sureline.table.sparse import SparseNumbers
+from sureline.table.batch import SparseNumbers
 
 if TYPE_CHECKING:
     from sureline.design.compiled.passes import Passes

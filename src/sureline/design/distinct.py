@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sureline.arrays import AnyArray, Matrix, Vector
-from sureline.table.hashing import GOLDEN
+from sureline.table.sampling import GOLDEN
 
 MOST_DISTINCT = 8192
 

@@ -14,8 +14,7 @@ from sureline.design.terms import Scaled, Term
 from sureline.families import Family, Outcome
 from sureline.families.several import SeveralScores
 from sureline.formula.tree import Node
-from sureline.table.batch import Batch, Selection
-from sureline.table.sparse import SparseNumbers
+from sureline.table.batch import Batch, Selection, SparseNumbers
 
 CELLS_PER_CHUNK = 2**18
 

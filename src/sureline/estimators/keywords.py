@@ -8,7 +8,7 @@ import numpy as np
 
 from sureline.errors import SurelineError
 from sureline.table.labels import label_text
-from sureline.table.threads import thread_count
+from sureline.table.rows import thread_count
 
 
 def threads_for(n_jobs: int | None) -> int:

@@ -19,9 +19,8 @@ from sureline.sources.lazy import frames_of
 from sureline.sources.memory import labelled_table, prediction_batch
 from sureline.table.batch import Batch
 from sureline.table.labels import label_text
-from sureline.table.rows import LocalRows
+from sureline.table.rows import LocalRows, single_threaded_blas
 from sureline.table.table import counted_from_zero
-from sureline.table.threads import single_threaded_blas
 from sureline.table.usable import find_faults
 
 Answer = Callable[[Prediction], AnyArray]  # one result for each row

@@ -13,8 +13,7 @@ from sureline.families.family import Family, Loss, Outcome
 from sureline.families.links import Derivatives, Logit
 from sureline.families.multinomial import MULTINOMIAL
 from sureline.spec import Spec
-from sureline.table.scaling import middle_and_spread, pilot, power_of_two_near
-from sureline.table.survey import Dataset
+from sureline.table.survey import Dataset, middle_and_spread, pilot, power_of_two_near
 
 NEARLY_ZERO = 1e-100  # a shape that gives the Poisson limit to the last digit
 SERIES_FROM_THETA = 1e3  # beyond, differences of the digamma function would cancel

@@ -24,11 +24,9 @@ from sureline.formula.curves import features_and_group, straight_products
 from sureline.formula.tree import Formula, Node, call
 from sureline.names import find_column, listed
 from sureline.spec import Spec
-from sureline.table.batch import Batch, Label
+from sureline.table.batch import Batch, Label, SparseNumbers
 from sureline.table.labels import label_text, label_texts
-from sureline.table.scaling import middle_and_spread, pilot, power_of_two_near
-from sureline.table.sparse import SparseNumbers
-from sureline.table.survey import Dataset
+from sureline.table.survey import Dataset, middle_and_spread, pilot, power_of_two_near
 from sureline.table.table import Column
 
 _FLAGS = (("False", "True"), ("FALSE", "TRUE"), ("false", "true"))

@@ -26,8 +26,8 @@ from sureline.model import Model
 from sureline.policy import POLICY
 from sureline.solvers.solution import HigherMaximumError, NotConvergedError
 from sureline.spec import Spec
+from sureline.table.rows import single_threaded_blas
 from sureline.table.table import Table
-from sureline.table.threads import single_threaded_blas
 
 MOST_RESTARTS = 20
 

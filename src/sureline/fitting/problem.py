@@ -18,7 +18,6 @@ from sureline.solvers.earlier import Continued, Earlier
 from sureline.spec import Spec, WeightKind
 from sureline.table.batch import Role
 from sureline.table.rows import LocalRows, Rows
-from sureline.table.subset import subset
 from sureline.table.survey import Dataset
 
 # A command makes one fit, which alone must repay the loading of the compiled kernels.
@@ -79,7 +78,7 @@ class Problem:
     @cached_property
     def checked(self) -> Block:
         """The rows on which the fit is checked."""
-        rows = subset(self.data, POLICY.lack_of_fit_rows)
+        rows = self.data.subset(POLICY.lack_of_fit_rows)
         return self.sample if rows is self.data.sample else Block(self.design, self.outcome, rows)
 
     @cached_property

@@ -12,7 +12,7 @@ from sureline.families import Family
 from sureline.formula.tree import Node
 from sureline.spec import Spec, WeightKind
 from sureline.table.batch import Batch
-from sureline.table.sample import thinned
+from sureline.table.sampling import thinned
 from sureline.table.survey import Dataset
 
 MOST_DIGITS = 7  # a share with more is as good as exact, also as a float32

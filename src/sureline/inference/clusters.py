@@ -8,8 +8,7 @@ from scipy import sparse
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.table.batch import Category, Values
-from sureline.table.groups import close_integers, group_adder
-from sureline.table.labels import label_texts
+from sureline.table.labels import close_integers, group_adder, label_texts
 
 
 @dataclass(frozen=True)

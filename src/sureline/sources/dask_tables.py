@@ -18,9 +18,8 @@ from sureline.errors import SurelineError
 from sureline.sources.memory import memory_table
 from sureline.sources.order import is_vector, match_indexes, refuse_reordered, rows_of, unsettled_order
 from sureline.table.batch import Batch
-from sureline.table.rows import Rows, apply_all
+from sureline.table.rows import Rows, apply_all, single_threaded_blas
 from sureline.table.table import Column, Table
-from sureline.table.threads import single_threaded_blas
 
 
 def dask_table(X: Any, y: Any, weight: Any) -> Table:

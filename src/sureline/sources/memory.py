@@ -14,9 +14,8 @@ from sureline.policy import POLICY
 from sureline.sources.frames import Typed, as_feature, as_frame, as_kind, column_names, columns_of, is_instance, typed
 from sureline.sources.measurements import measured
 from sureline.sources.order import match_indexes, refuse_reordered
-from sureline.table.batch import Batch, Category, Role, Values
+from sureline.table.batch import Batch, Category, Role, SparseNumbers, Values
 from sureline.table.rows import LocalRows
-from sureline.table.sparse import SparseNumbers
 from sureline.table.table import Column, Origin, Table
 
 

@@ -16,8 +16,7 @@ import numpy as np
 
 from sureline.errors import SurelineError
 from sureline.table.batch import Batch
-from sureline.table.rows import LocalRows, Rows
-from sureline.table.threads import map_in_order
+from sureline.table.rows import LocalRows, Rows, map_in_order
 from sureline.table.usable import usable_first
 
 # With the libraries and the reader's own buffers, either stays under 1 GB. Parquet's buffers are the larger.

@@ -6,18 +6,19 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
+
+from sureline.arrays import Matrix, Vector
 from sureline.errors import SurelineError
 from sureline.names import counted, listed
 from sureline.notes import Note
 from sureline.notes.columns import LeftOut
 from sureline.policy import POLICY
-from sureline.table.batch import Batch, Label
-from sureline.table.many_labels import count_many
-from sureline.table.sample import draw_sample, thinned
-from sureline.table.spellings import merge_spellings
-from sureline.table.table import Table
-from sureline.table.tally import Levels, Tally, count_levels, tally
-from sureline.table.two_values import are_flags, refuse_lost_class, with_numeric_target
+from sureline.table.batch import Batch, Category, Label
+from sureline.table.labels import as_flag, label_text, merge_spellings
+from sureline.table.sampling import draw_sample, sample_by_value, thinned
+from sureline.table.table import Column, Table
+from sureline.table.tally import Levels, Tally, count_levels, count_many, tally
 from sureline.table.unwanted import empty_columns, mostly_empty_columns, numbered_identifiers
 from sureline.table.usable import find_faults, usable_rows
 
@@ -39,6 +40,12 @@ class Dataset:
     @property
     def is_small(self) -> bool:
         return len(self.sample) == self.n_rows
+
+    def subset(self, size: int) -> Batch:
+        """About `size` rows for a check, or all if there are no more. The order of the rows changes nothing."""
+        if self.n_rows <= size:
+            return self.sample
+        return sample_by_value(self.table.rows, self.sample, self.n_rows, size, list(map(len, self.levels)))
 
 
 def survey(
@@ -171,3 +178,58 @@ def _level_counts(table: Table, j: int, levels: Levels) -> tuple[Counter[Label],
             "as y ~ x | firm."
         )
     return merge_spellings(table.categories[j].name, levels.counts, table.origin.labels)
+
+
+def refuse_lost_class(table: Table, counts: Tally) -> None:
+    """With one of its two values gone, a target would pass for a measurement that never varies."""
+    kept, every = counts.classes, counts.classes + counts.lost_classes
+    if kept.counts and every.counts and (kept.distinct, every.distinct) == (1, 2):
+        ((lost, n),) = ((label, n) for label, n in every.counts.items() if label not in kept.counts)
+        names = table.column_names
+        gaps = listed(repr(names[column]) for column, _ in counts.missing_with_target.most_common())
+        causes = [f"a missing value (in {gaps})"] * bool(gaps)
+        causes += ["a weight of zero"] * (counts.n_used + counts.n_incomplete < counts.n_rows)
+        raise SurelineError(
+            f"The target {table.target.name!r} is left with only one class: every row where it is "
+            f"{label_text(lost)!r} ({counted(n, 'row')}) has {' or '.join(causes)}. So there is nothing to tell "
+            "apart. Complete those rows, or leave out the column at fault."
+        )
+
+
+def are_flags(labels: Collection[Label]) -> bool:
+    return all(as_flag(label) is not None and not label_text(label).isdigit() for label in labels)
+
+
+def with_numeric_target(table: Table) -> Table:
+    """Booleans that can have gaps arrive as labels, but a regression takes them as 0 and 1, like any others."""
+    whole = None if table.whole is None else _flags_as_numbers(table.whole)
+    roles = {**table.roles, "target": Column(table.target.name)}
+    return replace(table, rows=table.rows.map(_flags_as_numbers), roles=roles, whole=whole)
+
+
+def _flags_as_numbers(batch: Batch) -> Batch:
+    target = batch.target
+    if not isinstance(target, Category):
+        return batch
+    numbers = np.array([*map(as_flag, target.levels), None], dtype=np.float64)[target.codes]
+    return replace(batch, roles={**batch.roles, "target": numbers})
+
+
+PILOT_ROWS = 400
+
+
+def pilot(data: Dataset) -> Batch:
+    return thinned(data.sample, PILOT_ROWS)
+
+
+def middle_and_spread(columns: Matrix, centred: bool) -> tuple[Vector, Vector]:
+    """Medians and upper quartiles of the distance from them, which one far-off row does not move."""
+    n = columns.shape[1]
+    middle = np.sort(columns, axis=1)[:, n // 2] if centred else np.zeros(len(columns))
+    distance = np.sort(np.abs(columns - middle[:, None]), axis=1)
+    quartile = distance[:, 3 * n // 4]
+    return middle, np.where(quartile > 1e-9 * distance[:, 9 * n // 10], quartile, distance[:, -1])
+
+
+def power_of_two_near(spreads: Vector) -> Vector:
+    return np.asarray(np.ldexp(1.0, np.minimum(np.maximum(np.frexp(spreads)[1] - 1, -1000), 1000)))

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from sureline.arrays import AnyArray, Mask
 from sureline.policy import POLICY
 from sureline.table.batch import Batch, Category, Label, Values
+from sureline.table.table import Table
 from sureline.table.usable import find_faults, usable_mask
 
 # Spellings may merge later, so counting goes on past the number of levels that can be fitted.
@@ -129,3 +131,22 @@ def _count_numbers(values: AnyArray) -> Levels:
 
 def _first_cell(batch: Batch, masks: dict[int, Mask]) -> Cell | None:
     return min(((int(batch.positions[mask.argmax()]), j) for j, mask in masks.items()), default=None)
+
+
+def count_many(table: Table, column: int) -> Counter[Label]:
+    """`column` is a place among the categories. The rows have no gaps."""
+    if table.whole is not None:
+        return _counts(table.whole, column)
+    return table.rows.reduce(partial(_counts, column=column), _added)
+
+
+def _counts(batch: Batch, column: int) -> Counter[Label]:
+    category = batch.categories[column]
+    counts = np.bincount(category.codes, minlength=len(category.levels))
+    present = np.flatnonzero(counts)
+    return Counter(dict(zip(category.labels_at(present), counts[present].tolist(), strict=True)))
+
+
+def _added(first: Counter[Label], second: Counter[Label]) -> Counter[Label]:
+    first.update(second)  # in place, as a copy for each batch would cost levels x batches
+    return first

@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from sureline.arrays import Mask
-from sureline.table.batch import Batch, Category, Values
-from sureline.table.sparse import SparseNumbers
+from sureline.table.batch import Batch, Category, SparseNumbers, Values
 
 
 def find_faults(batch: Batch, scan_numbers: bool = True) -> tuple[dict[int, Mask], dict[int, Mask]]:

@@ -13,7 +13,7 @@ from sureline.design.terms import Term
 from sureline.fitting.problem import Problem
 from sureline.solvers.reml import Smoothed
 from sureline.table.rows import LocalRows, Rows
-from sureline.table.sample import thinned
+from sureline.table.sampling import thinned
 
 KEPT_CELLS = 6_000_000  # blocks are kept, with their rows' bins, if they would hold no more numbers
 CHECKED_ROWS, TOLERATED_SHARE = 1000, 0.2  # of a standard error

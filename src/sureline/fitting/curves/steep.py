@@ -20,7 +20,7 @@ from sureline.solvers.likelihood import Likelihood
 from sureline.solvers.newton import minimise
 from sureline.solvers.reml import Smoothed
 from sureline.solvers.solution import NotConvergedError
-from sureline.table.sample import thinned
+from sureline.table.sampling import thinned
 
 STEEP = 8.0  # a rise in the score, over the middle 80% of the curve's rows
 CERTAIN = 5.0  # in log-odds

@@ -15,8 +15,7 @@ from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.curve import wants_curves
 from sureline.notes.penalty import MoreTermsThanRows
 from sureline.policy import POLICY
-from sureline.table.batch import Batch
-from sureline.table.sparse import SparseNumbers
+from sureline.table.batch import Batch, SparseNumbers
 
 LEAST_TUNED_ROWS = 3  # two points give their line
 COPIES_MATTER_FROM = 12  # numbers in a row

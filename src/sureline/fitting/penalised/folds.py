@@ -16,7 +16,7 @@ from sureline.inference.clusters import Grouping
 from sureline.solvers.one_sided import row_sides
 from sureline.solvers.penalised.losses import NEVER_HELD
 from sureline.table.batch import Batch, Category, join
-from sureline.table.hashing import hash_values, mixed
+from sureline.table.sampling import hash_values, mixed
 
 N_FOLDS = 10
 MOST_DEALT = 2000  # more distinct rows fill the folds evenly by chance

@@ -21,9 +21,8 @@ from sureline.policy import POLICY
 from sureline.solvers.penalised.columns import ColumnLoss, Columns
 from sureline.solvers.penalised.losses import Folded, Loss, QuadraticLoss, StreamedLoss, symmetric_layout
 from sureline.solvers.penalised.newton import FoldFits, QuadraticFits, RidgeFits
-from sureline.table.batch import Batch, batch_rows, join
+from sureline.table.batch import Batch, SparseNumbers, batch_rows, join
 from sureline.table.rows import LocalRows, Rows
-from sureline.table.sparse import SparseNumbers
 
 MOST_GRAM_TERMS = 2000  # each fold has a matrix
 MOST_QUADRATIC_TERMS = 300  # beyond, a Hessian costs more than the passes that it saves

@@ -6,9 +6,8 @@ import numpy as np
 
 from sureline.arrays import AnyArray
 from sureline.jit import jit
-from sureline.table.batch import Batch
-from sureline.table.hashing import hash_values, mixed
-from sureline.table.sparse import SparseNumbers
+from sureline.table.batch import Batch, SparseNumbers
+from sureline.table.sampling import hash_values, mixed
 
 _SIGN = 2**31  # all that tells -0.0 from 0.0
 

@@ -19,7 +19,7 @@ from sureline.solvers.one_sided import has_pure_level, one_sided
 from sureline.solvers.separation import Separation, find_separation
 from sureline.solvers.solution import NotConvergedError, Solution
 from sureline.table.rows import LocalRows
-from sureline.table.sample import thinned
+from sureline.table.sampling import thinned
 
 # How far any one term may still move a score. Standard errors are then right to half of this, and the
 # coefficients, which take that last step, to its square.

@@ -10,7 +10,7 @@ from sureline.fitting.recipes.identify import Identified, identify
 from sureline.policy import POLICY
 from sureline.solvers.least_squares import LeastSquares, least_squares
 from sureline.solvers.solution import Solution
-from sureline.table.scaling import pilot
+from sureline.table.survey import pilot
 
 
 def solve_line(problem: Problem, candidates: Indices | None = None) -> tuple[Identified, LeastSquares, float]:

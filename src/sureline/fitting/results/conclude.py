@@ -26,7 +26,7 @@ from sureline.notes.columns import LikelyTypo
 from sureline.notes.fit import ExactFit, NoResidualDf, Shrunk
 from sureline.notes.levels import Singletons
 from sureline.notes.outcomes import Overdispersed
-from sureline.table.spellings import likely_typos
+from sureline.table.labels import likely_typos
 
 
 def conclude(estimate: Estimate) -> Model:

@@ -10,7 +10,6 @@ from sureline.model.findings import Errors
 from sureline.notes import Note
 from sureline.notes.outcomes import OddsNotProportional
 from sureline.policy import POLICY
-from sureline.table.subset import subset
 
 POOR_FIT = 0.002
 
@@ -42,6 +41,6 @@ def _proportional_odds_notes(estimate: Estimate, errors: Errors) -> tuple[Note, 
     slots = free[free < problem.design.n_slots]
     if not problem.family.kind.is_ordered or len(slots) > POLICY.lack_of_fit_terms or errors != "model":
         return ()
-    block = Block(problem.design, problem.outcome, subset(problem.data, POLICY.proportional_odds_rows))
+    block = Block(problem.design, problem.outcome, problem.data.subset(POLICY.proportional_odds_rows))
     p_value, term = proportional_odds(block, estimate.solution.coef, slots)
     return (OddsNotProportional(term, p_value),) if p_value < POOR_FIT else ()

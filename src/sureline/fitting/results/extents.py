@@ -16,7 +16,7 @@ from sureline.design.terms import Scaled, Term
 from sureline.fitting.problem import Problem
 from sureline.formula.tree import Node, column
 from sureline.model.model import Extent
-from sureline.table.scaling import power_of_two_near
+from sureline.table.survey import power_of_two_near
 
 
 class _Spread(NamedTuple):

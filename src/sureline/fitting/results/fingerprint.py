@@ -10,8 +10,8 @@ from sureline.arrays import Vector
 from sureline.design.block import Block
 from sureline.fitting.problem import Problem
 from sureline.model.fingerprint import Fingerprint
-from sureline.table.hashing import GOLDEN, checksum
 from sureline.table.labels import label_text
+from sureline.table.sampling import GOLDEN, checksum
 
 
 def fingerprint(problem: Problem) -> Fingerprint:

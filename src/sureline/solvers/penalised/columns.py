@@ -15,7 +15,7 @@ from sureline.design.parts import CodedPart, DensePart, Part
 from sureline.design.sparse_part import SparsePart
 from sureline.solvers.penalised.descent import Hessian, product
 from sureline.solvers.penalised.losses import Folded, Point, RowSums, by_score, gradients, row_sums
-from sureline.table.threads import map_in_order
+from sureline.table.rows import map_in_order
 
 CELLS_PER_THREAD = 200_000
 THREADS_FROM_ROWS = 2000

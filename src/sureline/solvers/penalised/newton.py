@@ -17,7 +17,7 @@ from sureline.arrays import Mask, Matrix, Vector
 from sureline.solvers.penalised.descent import ElasticNet, descend, kkt_violation, sizes
 from sureline.solvers.penalised.losses import Folded, Loss, Point, QuadraticLoss, StreamedLoss
 from sureline.solvers.solution import NotConvergedError
-from sureline.table.threads import map_in_order
+from sureline.table.rows import map_in_order
 
 MAX_STEPS, MAX_BACKTRACKS = 200, 16
 MOST_ROUNDING = 1e5

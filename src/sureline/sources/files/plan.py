@@ -22,9 +22,8 @@ from sureline.sources.files.sources import Source
 from sureline.sources.memory import numbers_and_categories
 from sureline.sources.spool import spool
 from sureline.table.batch import Batch, Role
-from sureline.table.rows import Rows
+from sureline.table.rows import Rows, thread_count
 from sureline.table.table import Column, Origin, Table
-from sureline.table.threads import thread_count
 
 ROWS_PER_FILE = 2**40  # a row's position is its file's index times this, plus its row number
 

@@ -16,8 +16,7 @@ from sureline.sources.files.options import ReadOptions
 from sureline.sources.files.plan import Plan, called_as, find_kinds
 from sureline.sources.files.sources import find_sources
 from sureline.table.batch import Category, Label, Values
-from sureline.table.labels import label_text
-from sureline.table.spellings import Spellings
+from sureline.table.labels import Spellings, label_text
 from sureline.table.table import Column
 
 

@@ -20,7 +20,7 @@ from sureline.sources.files.layout import Grid, find_layout, shape
 from sureline.sources.files.options import DELIMITERS, ReadOptions
 from sureline.sources.files.sheet import Chunk, Header, Sheet, table_chunk
 from sureline.sources.files.stretches import RegularReader, stretches
-from sureline.table.threads import map_in_order
+from sureline.table.rows import map_in_order
 
 DETECTION_BYTES = 2**22
 PARSERS = 2  # threads; more would cost memory, and polars uses all the cores anyway

@@ -8,7 +8,7 @@ from samples import numbers
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from sureline import LinearRegression
-from sureline.table.threads import map_in_order, thread_count
+from sureline.table.rows import map_in_order, thread_count
 
 
 def test_fits_at_the_same_time_agree_and_leave_blas_as_it_was():
