@@ -92,6 +92,24 @@ def test_a_level_with_no_events_gets_half_an_event():
     assert_allclose(rates, (sums["poisson"] + 0.5) / sums["n"], rtol=1e-8)
 
 
+@pytest.mark.parametrize("model", ["poisson", "negbin"])
+@pytest.mark.parametrize("n_levels", [40, 300])
+def test_sparse_levels_do_not_inflate_the_predicted_counts(model, n_levels):
+    rng = np.random.default_rng(0)
+    level = np.r_[np.zeros(400, dtype=int), rng.integers(0, n_levels, 5 * n_levels)]
+    table = pd.DataFrame({"level": level, "y": rng.poisson(np.where(level, 0.2, 1))})
+    with pytest.warns(sureline.SurelineWarning, match="weakened"):
+        predicted = sureline.fit("y ~ C(level)", table, model=model).predict(table)
+    assert predicted.sum() == pytest.approx(1.01 * table["y"].sum(), rel=2e-3)
+    assert predicted[0] == pytest.approx(table["y"][level == 0].mean(), rel=1e-3)
+
+
+def test_firths_penalty_is_whole_when_it_is_asked_for():
+    table = pd.DataFrame({"level": np.repeat(np.arange(20), 3), "y": np.arange(60) % 7 == 0}).astype(int)
+    predicted = sureline.fit("y ~ C(level)", table, model="poisson", firth=True).predict(table[::3])
+    assert_allclose(predicted, (table.groupby("level")["y"].sum() + 0.5) / 3, rtol=1e-7)
+
+
 def test_a_level_in_a_middle_class_has_an_ordinal_estimate():
     assert found(fit("grade", TABLE.assign(grade=TABLE["grade"].mask(AT_C, "fair"))))["method"] == "mle"
 

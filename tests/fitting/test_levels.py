@@ -279,3 +279,18 @@ def test_collinearity_is_judged_within_the_absorbed_levels():
     assert "collinearity: z and twin" in note
     assert f"{np.linalg.inv(within.corr()).diagonal().max():.3g}" in note
     assert "alpha" not in note
+
+
+@pytest.mark.filterwarnings("ignore::sureline.SurelineWarning")
+@pytest.mark.parametrize("states", ["| state", "+ C(state)"])
+@pytest.mark.parametrize("reference", [0, 2])
+def test_an_event_study_is_compared_with_its_reference_period(states, reference):
+    state, t = np.divmod(np.arange(100), 5)
+    table = {"state": state, "t": t, "treated": 1 * (state < 8), "y": np.random.default_rng(0).normal(size=100)}
+    short, crossed = (
+        {each["name"]: each["coef"] for each in model.summary().to_dict()["terms"] if "treated:" in each["name"]}
+        for terms in ("treated:C(t) + C(t)", "treated * C(t)")
+        for model in [sureline.fit(f"y ~ {terms} {states}", table, reference={"t": reference})]
+    )
+    assert short == pytest.approx(crossed)
+    assert f"treated:t[{reference}]" not in short

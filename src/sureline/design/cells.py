@@ -5,6 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from sureline.design.design import Design
+from sureline.design.terms import Term
+from sureline.names import name_key
 
 Cell = frozenset[tuple[str, int]]  # a level of each of some categories
 
@@ -29,3 +31,12 @@ def enclosing(cell: Cell) -> list[Cell]:
     for level in cell:
         subsets += [each - {level} for each in subsets]
     return subsets
+
+
+def reference_slots(design: Design, term: Term, chosen: Iterable[str]) -> list[int]:
+    """The term's cells at the first level of a category that has a reference: in some term, or as the user chose."""
+    names = {each.name for other in design.terms for each in other.categories if each.contrasts} | {*chosen}
+    keys = set(map(name_key, names))
+    at_first = [codes == 0 for codes in np.unravel_index(np.arange(term.size), term.shape, order="F")]
+    found = [at for at, each in zip(at_first, term.categories, strict=True) if name_key(each.name) in keys]
+    return [design.slots[term][cell] for cell in np.flatnonzero(np.any(found, axis=0))]

@@ -3,10 +3,11 @@
 from typing import Literal
 
 from sureline.doors import option
+from sureline.language import _
 from sureline.names import counted, listed
 from sureline.notes import Departure, Note
 
-Remedy = Literal["firth", "firth as asked", "ridge", "none"]  # for an estimate that is not finite
+Remedy = Literal["firth", "weak firth", "firth as asked", "ridge", "none"]  # for an estimate that is not finite
 
 
 def evidence(p_value: float) -> str:
@@ -15,6 +16,10 @@ def evidence(p_value: float) -> str:
 
 def remedy_sentence(remedy: Remedy) -> str:
     return {
+        "weak firth": _(
+            "The estimate shown has Firth's penalty, weakened so that it adds at most one event, or 1%, to the "
+            "predicted total."
+        ),
         "ridge": "A light penalty on all terms keeps the curve finite.",
         "none": f"Leave firth='auto', or set a penalty with {option('alpha')}.",
     }.get(remedy, "Firth's penalised estimate is shown instead.")
@@ -22,6 +27,8 @@ def remedy_sentence(remedy: Remedy) -> str:
 
 class Redundant(Departure, frozen=True):
     terms: tuple[tuple[str, tuple[str, ...]], ...]  # each with those that it follows from
+    # For each, the slots and coefficients of a sum that is zero in every row, its own slot first.
+    null_vectors: tuple[tuple[tuple[int, ...], tuple[float, ...]], ...] = ()
 
     def __str__(self) -> str:
         reasons = (

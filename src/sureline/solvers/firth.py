@@ -66,6 +66,7 @@ class FirthLikelihood:
     # The rows of most leverage, and the others' share of the penalty's gradient, if that is held as it was.
     held: tuple[Block, Vector] | None = None
     trail: Trail = field(default_factory=Trail)  # with several scores
+    strength: float = 1.0  # the share of Firth's penalty that applies, with one score; any above zero keeps it finite
 
     def __call__(self, coef: Vector) -> Local:
         limit = INFLATION_LIMIT if self.family.several_scores else 1e6
@@ -81,12 +82,12 @@ class FirthLikelihood:
                 return self._wide_second_order(coef, plain, information)
             found = self._leverages(coef, information.root)
             assert found.heavy is not None
-            hessian = _whitened_hessian(found.heavy.block, coef, information.root)
+            hessian = _whitened_hessian(found.heavy.block, coef, information.root, self.strength)
             if not self.family.is_canonical:
                 hessian += information.root.T @ (self._observed(coef, plain) - plain.sums.hessian) @ information.root
-            return SecondOrder(plain.sums.gradient - found.gradient, information, hessian)
+            return SecondOrder(plain.sums.gradient - self.strength * found.gradient, information, hessian)
 
-        penalty = information.log_determinant / 2
+        penalty = self.strength * information.log_determinant / 2
         noise = 1e-15 * min(information.inflation, limit)  # of the determinant
         return Local(plain.value - penalty if np.isfinite(penalty) else np.inf, plain.sums, second_order, noise)
 
@@ -114,7 +115,8 @@ class FirthLikelihood:
 
     def _wide_second_order(self, coef: Vector, plain: Local, information: Factor) -> SecondOrder:
         """Steer by the information of rows made heavier by their leverage, which is exact for levels alone."""
-        found = self.rows.reduce(partial(_wide_leverages, coef=coef, root=information.root), operator.add)
+        share = partial(_wide_leverages, coef=coef, root=information.root, strength=self.strength)
+        found = self.rows.reduce(share, operator.add)
         heavier = cholesky(self._observed(coef, plain) + mirrored(found.gram), self.free)
         return SecondOrder(plain.sums.gradient - found.gradient, heavier or information)
 
@@ -160,9 +162,9 @@ def leverages(block: Block, *, coef: Vector, root: Matrix, heavy_rows: int | Non
     return Leverages(block.rmatvec(leverage * skew / 2), heavy)
 
 
-def _wide_leverages(block: Block, coef: Vector, root: Matrix) -> Leverages:
+def _wide_leverages(block: Block, coef: Vector, root: Matrix, strength: float) -> Leverages:
     block, weight, skew, change = _rows_that_count(block, coef)
-    leverage = weight * block.squared_lengths(root)
+    leverage = strength * weight * block.squared_lengths(root)
     gram = block.gram(-leverage * change / 2)
     return Leverages(block.rmatvec(leverage * skew / 2), gram=gram)
 
@@ -186,7 +188,7 @@ def _rows_that_count(block: Block, coef: Vector) -> tuple[Block, Vector, Vector,
     return block, weight, *block.family.log_curvature_slopes(block.scores(coef), block.outcome.shape)
 
 
-def _whitened_hessian(heavy: Block, coef: Vector, root: Matrix) -> Matrix:
+def _whitened_hessian(heavy: Block, coef: Vector, root: Matrix, strength: float = 1.0) -> Matrix:
     """The objective's Hessian in coordinates that whiten the information.
 
     With v the whitened rows, q the hat matrix and s the slope of a row's log curvature, it is
@@ -206,4 +208,4 @@ def _whitened_hessian(heavy: Block, coef: Vector, root: Matrix) -> Matrix:
         closeness = np.square(unit @ unit.T)
         degree, paired = closeness.sum(axis=1), skewed.T @ closeness @ skewed
     own = -leverage * change / 2 - degree * skew**2 / 2
-    return np.asarray(np.eye(p) + (whitened.T * own) @ whitened + paired / 2)
+    return np.asarray(np.eye(p) + strength * ((whitened.T * own) @ whitened + paired / 2))

@@ -1,11 +1,12 @@
 """Which coefficients the data can identify, what penalty they bear, and what to say of the others."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from sureline.arrays import AnyArray, Indices, Matrix, Vector
-from sureline.design.cells import coarsest
+from sureline.arrays import AnyArray, Indices, Matrix
+from sureline.design.cells import coarsest, reference_slots
 from sureline.design.design import Design
 from sureline.design.units import to_user_units, uncentred_norms
 from sureline.errors import SurelineError
@@ -65,14 +66,11 @@ class Identified:
 
     def departures(self) -> tuple[Note, ...]:
         design, empty = self.design, self.design.empty_slots
-        redundant = tuple(
-            (design.names[slot], self._sources(combination))
-            for slot, combination in self.rank.dependencies.items()
-            if slot not in empty
-        )
+        vectors = [self._null_vector(slot) for slot in self.rank.dependencies if slot not in empty]
+        redundant = tuple((design.names[slot], self._names(sources)) for (slot, *sources), _ in vectors)
         named = coarsest(design, empty)
         notes: list[Note] = [EmptyCells(tuple(design.slot_names[slot] for slot in named))] if empty else []
-        return (*notes, Redundant(redundant)) if redundant else tuple(notes)
+        return (*notes, Redundant(redundant, tuple(vectors))) if redundant else tuple(notes)
 
     def _collinearity(self) -> tuple[Note, ...]:
         design = self.design
@@ -97,10 +95,16 @@ class Identified:
         names = tuple(design.names[self.free[k]] for k in involved)
         return (Collinear(names, float(inflation[involved].max()), design.absorbed is None),)
 
-    def _sources(self, combination: Vector) -> tuple[str, ...]:
+    def _null_vector(self, dropped: int) -> tuple[tuple[int, ...], tuple[float, ...]]:
+        """Without the entries that are only rounding."""
+        combination = self.rank.dependencies[dropped]
         shares = np.abs(combination[self.free]) * self.rank.factor.norms
-        slots, absorbed = self.free[shares > 1e-6 * shares.max()], self.design.absorbed
-        names = (self.design.names.get(slot, absorbed.name if absorbed else "") for slot in slots.tolist() if slot)
+        slots = [dropped, *self.free[shares > 1e-6 * shares.max(initial=0)].tolist()]
+        return tuple(slots), tuple(combination[slots].tolist())
+
+    def _names(self, slots: list[int]) -> tuple[str, ...]:
+        absorbed = self.design.absorbed
+        names = (self.design.names.get(slot, absorbed.name if absorbed else "") for slot in slots if slot)
         return tuple(dict.fromkeys(names))
 
 
@@ -109,12 +113,29 @@ def identify(problem: Problem, gram: Matrix, candidates: Indices | None = None) 
     design, alpha = problem.design, problem.spec.alpha
     if alpha in (0, "auto") or candidates is not None:
         slots = design.candidates if candidates is None else candidates
-        kept = Identified(design, find_rank(problem.rows, design, gram, slots, problem.data.n_rows))
+        kept = Identified(design, _rank_dropping_references(problem, gram, slots))
     else:
         kept = _under_ridge(problem, gram, float(alpha) * problem.outcome.weight_scale)
     if len(kept.free) == 0:
         raise SurelineError("Every term is zero in every row, so there is nothing to fit. Add a column that varies.")
     return kept
+
+
+def _rank_dropping_references(problem: Problem, gram: Matrix, slots: Indices) -> Rank:
+    """In `treated:C(t) + C(t) | state` one period must go, and it should be the reference, not the last."""
+    design = problem.design
+    rank_of = partial(find_rank, problem.rows, design, gram, n_rows=problem.data.n_rows)
+    rank = rank_of(slots)
+    short = {design.owners.get(slot) for slot in rank.dependencies.keys() - set(design.empty_slots)}
+    order = slots.copy()
+    for term in filter(short.__contains__, design.coded):
+        own = np.isin(slots, design.slots[term])
+        is_reference = np.isin(slots[own], reference_slots(design, term, problem.spec.reference))
+        order[own] = slots[own][np.argsort(is_reference, kind="stable")]
+    if np.array_equal(order, slots):
+        return rank
+    dependencies = rank_of(order).dependencies
+    return Rank(rank_of(slots[~np.isin(slots, list(dependencies))]).factor, dependencies)
 
 
 def _under_ridge(problem: Problem, gram: Matrix, alpha: float) -> Identified:

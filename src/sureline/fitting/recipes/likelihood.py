@@ -1,11 +1,13 @@
 """The recipe for maximum likelihood, and for Firth's estimate where that has none."""
 
+import operator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from sureline.arrays import Vector
+from sureline.design.block import Block
 from sureline.design.quadratic import starting_quadratic
 from sureline.errors import SurelineError
 from sureline.fitting.estimate import Estimate
@@ -15,6 +17,7 @@ from sureline.fitting.recipes.existence import attempt_likelihood
 from sureline.fitting.recipes.identify import Identified
 from sureline.model.findings import Method
 from sureline.notes import Note
+from sureline.notes.fit import Remedy
 from sureline.solvers.firth import FirthLikelihood, firth_estimate
 from sureline.solvers.firth_levels import by_levels
 from sureline.solvers.likelihood import Likelihood
@@ -22,13 +25,20 @@ from sureline.solvers.newton import Objective
 from sureline.solvers.separation import Kind, Separation, separates_completely
 from sureline.solvers.solution import Solution
 
+MOST_INFLATION = 0.01  # of the predicted total of counts, by a penalty that was not asked for
+
 
 def estimate_likelihood(problem: Problem) -> Estimate:
     kept, result = attempt_likelihood(problem)
     layout, notes, firth = problem.layout, kept.notes(), problem.spec.firth
     free = layout.free(kept.free)
+    strength = 1.0
     if isinstance(result, Separation):
-        note = blame(problem, kept.free, result, "firth" if firth == "auto" else "firth as asked" if firth else "none")
+        remedy: Remedy = "firth as asked" if firth else "none"
+        if firth == "auto":
+            strength = _firth_strength(problem, len(free))
+            remedy = "firth" if strength == 1 else "weak firth"
+        note = blame(problem, kept.free, result, remedy)
         if not firth:
             raise SurelineError(str(note))
         notes = (*notes, note) if note.warns else (note, *notes)
@@ -36,10 +46,10 @@ def estimate_likelihood(problem: Problem) -> Estimate:
     method: Method
     if isinstance(result, Separation) or (firth != "auto" and firth):
         rows = replace(problem, many_passes=True).rows
-        objective = penalised = FirthLikelihood(rows, free, problem.family, problem.design)
+        objective = penalised = FirthLikelihood(rows, free, problem.family, problem.design, strength=strength)
         near = result.start if isinstance(result, Separation) else None
         start = _firth_start(problem, kept) if near is None else near
-        quicker = by_levels(problem.sample, kept.free) if problem.data.is_small else None
+        quicker = by_levels(problem.sample, kept.free) if problem.data.is_small and strength == 1 else None
         method, solution = "firth", firth_estimate(penalised, start, near is not None, quicker)
     else:
         objective = Likelihood(problem.rows, free)
@@ -48,6 +58,21 @@ def estimate_likelihood(problem: Problem) -> Estimate:
     return (
         replace(estimate, separation=_kind(problem, result, solution)) if isinstance(result, Separation) else estimate
     )
+
+
+def _firth_strength(problem: Problem, n_coefficients: int) -> float:
+    """For counts, Firth's penalty adds half an event for each coefficient, which swamps a table of sparse levels.
+
+    A lower power of Jeffreys's prior keeps the estimate as finite (Kosmidis and Firth 2021), and adds less.
+    """
+    if not problem.family.kind.is_count:
+        return 1.0
+    allowed = max(MOST_INFLATION * problem.rows.reduce(_events, operator.add), 1.0)
+    return min(allowed / (n_coefficients / 2), 1.0)
+
+
+def _events(block: Block) -> float:
+    return float(block.weight @ block.y)
 
 
 def _kind(problem: Problem, found: Separation, firth: Solution) -> Kind:
