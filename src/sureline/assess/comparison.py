@@ -50,7 +50,7 @@ def compare_models(models: Sequence[Model]) -> tuple[list[NestedTest], list[Note
 
 
 def _size(model: Model) -> float:
-    return (model.findings.edf or 0.0) + model.family.estimates_shape
+    return (model.findings.goodness.edf or 0.0) + model.family.estimates_shape
 
 
 def _test(smaller: Model, larger: Model) -> TermTest | Untested:
@@ -70,7 +70,7 @@ def _test(smaller: Model, larger: Model) -> TermTest | Untested:
     if added is None or adds_shape(smaller, larger):
         return "curves" if more.curves else "not by terms"
     if curves := {term.curve for term in added if term.basis is not None}:
-        own = [test for test in more.tests if {test.name} == {f"s({name})" for name in curves}]
+        own = [test for test in more.inference.tests if {test.name} == {f"s({name})" for name in curves}]
         is_all = all(term.curve in curves for term in added) and any(term.basis is None for term in added)
         return own[0] if own and is_all and own[0].p_value is not None else "curves"
     by_term = rows_by_term(larger.design, more.terms)
@@ -82,7 +82,7 @@ def _test(smaller: Model, larger: Model) -> TermTest | Untested:
 
 
 def _by_likelihood(smaller: Model, larger: Model, df: int, residual_df: float | None) -> TermTest | Untested:
-    less, more = smaller.findings, larger.findings
+    less, more = smaller.findings.goodness, larger.findings.goodness
     if residual_df is not None:  # the fall in deviance, over the larger model's dispersion
         if less.loss is None or more.loss is None:
             return "no errors"

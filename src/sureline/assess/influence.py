@@ -24,16 +24,18 @@ def most_influential(seen: Observations, most: int) -> Picked | None:
         # Leverage rests on the information, which a sandwich hides.
         model = with_plain_errors(model, seen.data.table, alpha=model.alpha)
     findings, dispersion = model.findings, 1.0
-    if findings.residual_sd is not None:
+    if findings.goodness.residual_sd is not None:
         unit = model.outcome.weight_scale if model.weight_kind == "precision" else 1.0
-        dispersion = (findings.residual_sd / model.outcome.scale) ** 2 * unit
+        dispersion = (findings.goodness.residual_sd / model.outcome.scale) ** 2 * unit
     elif model.family.estimates_dispersion or findings.errors == "scaled":
-        dispersion = findings.dispersion or 0.0
+        dispersion = findings.goodness.dispersion or 0.0
     if model.uncertainty is None or dispersion == 0:
         return None
     root = model.uncertainty.root_by_slot * dispersion**-0.5
     # One trial cannot be overdispersed.
-    unit = (findings.edf or len(model.uncertainty.slots)) * (1.0 if model.family.kind.trials_role else dispersion)
+    unit = (findings.goodness.edf or len(model.uncertainty.slots)) * (
+        1.0 if model.family.kind.trials_role else dispersion
+    )
     picked = lowest_rows(seen.rows, partial(_key, model, root, unit), most)
     return picked if len(picked.block) else None
 

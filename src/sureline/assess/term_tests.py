@@ -21,7 +21,7 @@ def term_tests(model: Model) -> list[TermTest]:
     if findings.inference is None or model.uncertainty is None:
         return []
     # A saved file gives every df back as a float.
-    made = {test.name: test if test.df % 1 else replace(test, df=int(test.df)) for test in findings.tests}
+    made = {test.name: test if test.df % 1 else replace(test, df=int(test.df)) for test in findings.inference.tests}
     tests, roots = [], cache(partial(term_roots, model))
     for group in whole_terms(model.design, findings.terms):
         name, first = group.term.name, findings.terms[group.rows[0]]
@@ -31,7 +31,7 @@ def term_tests(model: Model) -> list[TermTest]:
             tests.append(TermTest(name, len(group.rows)))
         elif len(group.rows) > 1 or group.relatives or not first.std_err or first.p_value is None:
             tests.append(wald_test(model, roots(), name, group.rows, group.relatives))
-        elif findings.inference == "profile" and first.p_value:
+        elif findings.inference.kind == "profile" and first.p_value:
             tests.append(TermTest(name, 1, float(special.chdtri(1, first.p_value)), first.p_value, "likelihood ratio"))
         else:
             statistic = min(abs(first.coef / first.std_err), 1e150) ** 2

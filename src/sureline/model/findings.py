@@ -19,7 +19,7 @@ from sureline.table.survey import Dataset
 
 Method = Literal["ols", "mle", "firth", "ridge", "lasso", "elastic net", "reml", "penalised", "perceptron"]
 Errors = Literal["model", "scaled", "robust", "cluster"]
-Inference = Literal["t", "wald", "profile", "posterior"]
+Intervals = Literal["t", "wald", "profile", "posterior"]
 
 
 @dataclass(frozen=True)
@@ -64,29 +64,45 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Findings:
-    method: Method
-    reading: Reading
-    terms: tuple[Coefficient, ...]
-    inference: Inference | None = None
-    errors: Errors | None = None
-    n_clusters: int | None = None
-    dropped_terms: tuple[str, ...] = ()
-    separation: Separation | None = None
+class Goodness:
+    """How well the model fits. A figure is None where the family or the method has none."""
+
     edf: float | None = None  # the degrees of freedom used
+    loss: float | None = None  # on the solver's scale
     log_likelihood: float | None = None
     aic: float | None = None
     bic: float | None = None
     dispersion: float | None = None
     residual_sd: float | None = None
     r_squared: float | None = None
-    boundary: tuple[Crossing, ...] | None = None
-    curves: tuple[CurveSummary, ...] = ()
-    cuts: tuple[Coefficient, ...] = ()  # between an ordinal model's classes
+
+
+@dataclass(frozen=True)
+class Inference:
+    """What comes with coefficients that have standard errors."""
+
+    kind: Intervals
     tests: tuple[TermTest, ...] = ()  # only those that need the rows; see `term_tests`
     # The root of the terms' covariance, where a change of units alone does not give it.
     term_roots: Matrix | None = field(default=None, compare=False)
-    loss: float | None = None  # on the solver's scale
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What every fit has, and then the results of the methods that this one used."""
+
+    method: Method
+    reading: Reading
+    terms: tuple[Coefficient, ...]
+    goodness: Goodness = Goodness()
+    inference: Inference | None = None
+    errors: Errors | None = None
+    n_clusters: int | None = None
+    dropped_terms: tuple[str, ...] = ()
+    separation: Separation | None = None
+    boundary: tuple[Crossing, ...] | None = None
+    curves: tuple[CurveSummary, ...] = ()
+    cuts: tuple[Coefficient, ...] = ()  # between an ordinal model's classes
     fingerprint: Fingerprint | None = None
     path: PenaltyPath | None = None
     verdict: Verdict | None = None

@@ -65,8 +65,8 @@ def term_roots(model: Model) -> Any:
         raise SurelineError(
             "This fit has no standard errors, so it has no covariance. It needs more rows than terms, and no penalty."
         )
-    if findings.term_roots is not None:
-        return findings.term_roots
+    if findings.inference.term_roots is not None:
+        return findings.inference.term_roots
     slots = np.array(slots_of(model.design, findings.terms), dtype=np.intp)
     places = slots + layout.n_slots * (np.arange(len(slots)) * layout.copies // max(len(slots), 1))
     turn, root = partial(to_user_units, model.design), model.uncertainty.root_by_slot

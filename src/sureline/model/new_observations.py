@@ -12,7 +12,7 @@ LEAST_SPREAD = 1e-9
 def observation_bounds(model: Model, scores: Vector, variance: Vector, weight: Vector | float, level: float) -> Matrix:
     """Rows x 2. `variance` is that of the scores, and `weight` a row's precision."""
     assert model.uncertainty is not None
-    outcome, dispersion = model.outcome, model.findings.dispersion or 1.0
+    outcome, dispersion = model.outcome, model.findings.goodness.dispersion or 1.0
     if model.weight_kind == "precision":
         weight = weight * outcome.weight_scale
     # Student's t, where the dispersion is estimated, lengthens the tails.

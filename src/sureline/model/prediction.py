@@ -58,7 +58,7 @@ class Prediction:
         with np.errstate(all="ignore"):
             variance = block.squared_lengths(model.uncertainty.root_by_slot)
             if kind == "observation":
-                noise = ((model.findings.residual_sd or 0.0) / model.outcome.scale) ** 2
+                noise = ((model.findings.goodness.residual_sd or 0.0) / model.outcome.scale) ** 2
                 weight = block.batch.weight if weight_columns(model, kind) else None
                 variance += noise if weight is None else noise / np.where(weight > 0, weight, np.nan)
         return np.asarray(model.uncertainty.multiplier(level) * np.sqrt(variance))

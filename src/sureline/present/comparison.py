@@ -44,7 +44,7 @@ class Comparison:
                 "method": model.findings.method,
                 "errors": model.findings.errors,
                 "n_rows": model.findings.reading.n_rows,
-                "df": model.findings.edf,
+                "df": model.findings.goodness.edf,
                 **{key: getattr(model.findings, key) for key in ("log_likelihood", "aic", "bic", "r_squared")},
             }
             for model in self.models
@@ -112,7 +112,7 @@ class Comparison:
 
     @property
     def facts(self) -> list[str]:
-        has_aic = any(model.findings.aic is not None for model in self.models)
+        has_aic = any(model.findings.goodness.aic is not None for model in self.models)
         return [self._measures() + " A lower AIC or BIC is better." * has_aic, *(f"Note: {n}" for n in self.notes)]
 
     def tables(self, most_lines: int) -> list[list[list[str]]]:
@@ -189,7 +189,7 @@ class Comparison:
         return {name: step for model in self.models for name, step in model.steps.items()}
 
     def _fit_lines(self) -> list[Line]:
-        findings = [model.findings for model in self.models]
+        figures = [model.findings.goodness for model in self.models]
         rows: dict[str, list[Cell]] = {
             **{
                 f"A level for each {name}": ["Yes" if model.formula.absorbed == name else "No" for model in self.models]
@@ -199,16 +199,16 @@ class Comparison:
                 f"Offset: {offset.name}": ["Yes" if offset in model.design.offsets else "No" for model in self.models]
                 for offset in (each for model in self.models for each in model.design.offsets)
             },
-            "Coefficients": [fixed(each.edf, 0 if (each.edf or 0) % 1 == 0 else 1) for each in findings],
+            "Coefficients": [fixed(each.edf, 0 if (each.edf or 0) % 1 == 0 else 1) for each in figures],
             "R-squared": [
                 "" if each.r_squared is None else r_squared_text(each.r_squared) + " (uncentred)" * is_uncentred
                 for each, is_uncentred in zip(
-                    findings, (methods.r_squared_name(model) != "R-squared" for model in self.models), strict=True
+                    figures, (methods.r_squared_name(model) != "R-squared" for model in self.models), strict=True
                 )
             ],
-            "Log-likelihood": [fixed(each.log_likelihood, 1) for each in findings],
-            "AIC": [fixed(each.aic, 1) for each in findings],
-            "BIC": [fixed(each.bic, 1) for each in findings],
+            "Log-likelihood": [fixed(each.log_likelihood, 1) for each in figures],
+            "AIC": [fixed(each.aic, 1) for each in figures],
+            "BIC": [fixed(each.bic, 1) for each in figures],
         }
         return [Line([name, *cells]) for name, cells in rows.items() if any(cells)]
 

@@ -37,8 +37,8 @@ def inference_sentences(model: Model) -> list[str]:
     findings = model.findings
     if findings.inference is None:
         return []
-    sentence, is_penalised = _INFERENCE[findings.inference], findings.method == "firth"
-    if is_penalised and findings.inference == "profile":
+    sentence, is_penalised = _INFERENCE[findings.inference.kind], findings.method == "firth"
+    if is_penalised and findings.inference.kind == "profile":
         sentence = sentence.replace("95% ", "95% penalised ")
     return [sentence, *errors_sentences(model)]
 

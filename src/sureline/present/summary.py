@@ -74,19 +74,19 @@ class Summary:
             "equation": equation(model),
             "terms": list(map(_with_class, findings.terms)),
             "tests": [dict(vars(test)) for test in self.tests],
-            "inference": findings.inference,
+            "inference": findings.inference and findings.inference.kind,
             "errors": findings.errors,
             "n_clusters": findings.n_clusters,
             "weight_kind": model.weight_kind,
             "absorbed": absorbed and {"column": absorbed.name, "n_levels": absorbed.size},
             "dropped_terms": list(findings.dropped_terms),
             "separation": findings.separation,
-            "log_likelihood": findings.log_likelihood,
-            "aic": findings.aic,
-            "bic": findings.bic,
-            "dispersion": findings.dispersion,
-            "residual_sd": findings.residual_sd,
-            "r_squared": findings.r_squared,
+            "log_likelihood": findings.goodness.log_likelihood,
+            "aic": findings.goodness.aic,
+            "bic": findings.goodness.bic,
+            "dispersion": findings.goodness.dispersion,
+            "residual_sd": findings.goodness.residual_sd,
+            "r_squared": findings.goodness.r_squared,
             "theta": model.outcome.theta,
             "cuts": list(map(_with_class, findings.cuts)) or None,
             "odds_ratios": None,
@@ -165,10 +165,17 @@ class Summary:
         for kind, unit in (("date", "days since 1970-01-01"), ("time", "hours")):
             if names := [column.name for column in (*design.columns, target) if column.kind == kind]:
                 facts.append(f"In the equation, {listed(names)} counts {unit}.")
-        figures = {methods.r_squared_name(self.model): findings.r_squared, "residual SD": findings.residual_sd}
+        figures = {
+            methods.r_squared_name(self.model): findings.goodness.r_squared,
+            "residual SD": findings.goodness.residual_sd,
+        }
         figures["theta"] = self.model.outcome.theta
-        figures["dispersion"] = None if self.model.family.is_quadratic else findings.dispersion
-        figures |= {"log-likelihood": findings.log_likelihood, "AIC": findings.aic, "BIC": findings.bic}
+        figures["dispersion"] = None if self.model.family.is_quadratic else findings.goodness.dispersion
+        figures |= {
+            "log-likelihood": findings.goodness.log_likelihood,
+            "AIC": findings.goodness.aic,
+            "BIC": findings.goodness.bic,
+        }
         if shown := [f"{name} {format_number(value, 5)}" for name, value in figures.items() if value is not None]:
             facts.append(f"Fit: {', '.join(shown)}.")
         return [*facts, *boundary_facts(self.model), *verdict_facts(self.model)]

@@ -10,10 +10,10 @@ import msgspec
 from sureline.errors import SurelineError
 from sureline.model import Model
 from sureline.output import PathLike, atomic_output
-from sureline.storage import schema, version_1
-from sureline.storage.convert import decode_value, encode_value, from_file, to_file
+from sureline.storage.codec import codec
+from sureline.storage.migrations import MIGRATIONS
 
-FORMAT, FORMAT_VERSION = "sureline model", 2
+FORMAT, FORMAT_VERSION = "sureline model", 3
 REMEDY = "Restore it from a copy, or fit and save the model again."
 
 
@@ -27,10 +27,9 @@ class _Envelope(msgspec.Struct):
 
 
 def save_model(model: Model, path: PathLike) -> None:
-    # Reading it back proves that the file will open, and gives each number the type that the checksum will see.
-    content = _decoded(msgspec.json.encode(to_file(model), enc_hook=encode_value), schema.Model)
-    values = json.loads(msgspec.json.encode(content, enc_hook=encode_value))
-    document = {"format": FORMAT, "format_version": FORMAT_VERSION, "checksum": _checksum(content), "model": values}
+    values = msgspec.json.decode(msgspec.json.encode(codec(Model).write(model), enc_hook=lambda scalar: scalar.item()))
+    codec(Model).read(values)  # which proves that the file will open
+    document = {"format": FORMAT, "format_version": FORMAT_VERSION, "checksum": _checksum(values), "model": values}
     with atomic_output(path) as draft:
         draft.write_text(_layout(document) + "\n", encoding="utf-8")
 
@@ -44,15 +43,16 @@ def load_model(path: PathLike) -> Model:
             f"{FORMAT_VERSION}. Upgrade sureline."
         )
     try:
-        # The shape is checked before the checksum, which costs far more.
-        content = _decoded(text, version_1.File if version == 1 else schema.Model)
-        model: Model = version_1.migrated(content) if version == 1 else from_file(content)
+        values = msgspec.json.decode(text)
+        if envelope.checksum != (_first_checksum(text) if version == 1 else _checksum(values)):
+            raise ValueError("its checksum does not match, so it may have been edited")
+        for earlier in range(msgspec.convert(version, int), FORMAT_VERSION):
+            values = MIGRATIONS[earlier](values)
+        model: Model = codec(Model).read(values)
         if len(model.coef) < model.layout.size or len(model.user_coef) != len(model.coef):
             raise ValueError("its coefficients do not match its terms")
-    except (ValueError, LookupError, TypeError, RecursionError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise SurelineError(f"The model file {path} is damaged: {error}. {REMEDY}") from None
-    if envelope.checksum != (version_1.checksum(text) if version == 1 else _checksum(content)):
-        raise SurelineError(f"The model file {path} is damaged or was edited: its checksum does not match. {REMEDY}")
     return model
 
 
@@ -62,7 +62,8 @@ def _open(path: PathLike) -> _Envelope:
         with Path(path).open("rb") as file:
             start = file.read(4096)
             if b"{" in start[:64]:  # a table given in place of the model can be very large
-                envelope = _decoded((start + file.read()).decode(json.detect_encoding(start)), _Envelope)
+                text = (start + file.read()).decode(json.detect_encoding(start))
+                envelope = msgspec.json.decode(text, type=_Envelope)
     except OSError as error:
         raise SurelineError(f"Cannot read {path}: {error.strerror}. Check the name and the folder.") from None
     except msgspec.ValidationError:
@@ -74,13 +75,14 @@ def _open(path: PathLike) -> _Envelope:
     return envelope
 
 
-def _decoded(text: bytes | str, kind: Any) -> Any:
-    return msgspec.json.decode(text, type=kind, dec_hook=decode_value)
-
-
-def _checksum(content: schema.Model) -> str:
+def _checksum(values: Any) -> str:
     """Of the values, so that changing the file's spacing, line ends or key order does no harm."""
-    return hashlib.sha256(msgspec.msgpack.encode(content, enc_hook=encode_value, order="sorted")).hexdigest()
+    return hashlib.sha256(msgspec.msgpack.encode(values, order="sorted")).hexdigest()
+
+
+def _first_checksum(text: bytes) -> str:
+    """As version 1 had it."""
+    return hashlib.sha256(json.dumps(json.loads(text, parse_int=float), sort_keys=True).encode()).hexdigest()
 
 
 def _layout(value: Any, indent: str = "") -> str:

@@ -20,7 +20,7 @@ from sureline.fitting.results.coefficients import coefficients, cuts
 from sureline.fitting.results.conclude import assemble, conclude
 from sureline.fitting.results.statistics import Statistics
 from sureline.inference.uncertainty import finite
-from sureline.model import Findings, Model
+from sureline.model import Findings, Goodness, Model
 from sureline.model.findings import Method, Reading
 from sureline.model.path import Measure, PenaltyPath
 from sureline.notes import Note
@@ -48,12 +48,12 @@ def fit_penalised(problem: Problem, asked: Spec, note: Note | None) -> Model:
 
 def _without_covariance(estimate: Estimate) -> Model:
     problem, solution, statistics = estimate.problem, estimate.solution, Statistics(estimate)
+    log_likelihood = None if problem.family.is_quadratic else statistics.log_likelihood
     findings = Findings(
         estimate.method,
         Reading.of(problem.data),
         tuple(coefficients(estimate, None, "model")[0]),
-        log_likelihood=None if problem.family.is_quadratic else statistics.log_likelihood,
-        r_squared=statistics.r_squared,
+        Goodness(log_likelihood=log_likelihood, r_squared=statistics.r_squared),
         cuts=cuts(estimate, None),
         path=estimate.path,
         notes=(*estimate.notes, Penalised(bool(problem.spec.l1_ratio))),

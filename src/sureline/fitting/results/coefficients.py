@@ -12,7 +12,7 @@ from sureline.fitting.estimate import Estimate
 from sureline.fitting.results.dispersed import over_dispersion
 from sureline.inference.profile import profile_terms
 from sureline.inference.uncertainty import Coefficient, Uncertainty, finite
-from sureline.model.findings import Errors, Inference
+from sureline.model.findings import Errors, Intervals
 from sureline.model.groups import dense_root
 from sureline.policy import POLICY
 from sureline.solvers.firth import HEAVY_ROWS
@@ -21,7 +21,7 @@ from sureline.solvers.solution import NotConvergedError
 
 def coefficients(
     estimate: Estimate, uncertainty: Uncertainty | None, errors: Errors
-) -> tuple[list[Coefficient], Inference | None]:
+) -> tuple[list[Coefficient], Intervals | None]:
     problem, shown = estimate.problem, estimate.shown
     copies, slots = np.divmod(shown, problem.design.n_slots)
     names, classes = [problem.design.name_of(slot) for slot in slots.tolist()], problem.outcome.classes or ()

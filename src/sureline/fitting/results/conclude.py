@@ -18,7 +18,7 @@ from sureline.fitting.results.statistics import Statistics
 from sureline.inference.flatness import flatness_test
 from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Uncertainty, finite
-from sureline.model import Findings, Model
+from sureline.model import Findings, Goodness, Inference, Model
 from sureline.model.findings import Reading
 from sureline.model.memory import Memory
 from sureline.notes import Note
@@ -33,7 +33,7 @@ def conclude(estimate: Estimate) -> Model:
     problem, statistics = estimate.problem, Statistics(estimate)
     errors = choose_errors(statistics)
     uncertainty = uncertainty_of(statistics, errors)
-    terms, inference = coefficients(estimate, uncertainty, errors)
+    terms, intervals = coefficients(estimate, uncertainty, errors)
     n_clusters = count_clusters(errors, uncertainty)
     notes: list[Note] = []
     if uncertainty is None:
@@ -55,30 +55,30 @@ def conclude(estimate: Estimate) -> Model:
     # A quasi-likelihood has no AIC, and a ridge fit no fair one.
     has_criteria = estimate.method != "ridge" and (errors != "scaled" or problem.family.estimates_dispersion)
     has_dispersion = errors == "scaled" or (problem.family.estimates_dispersion and not problem.family.is_quadratic)
-    findings = Findings(
-        estimate.method,
-        Reading.of(problem.data),
-        tuple(terms),
-        inference,
-        errors=errors,
-        n_clusters=n_clusters,
-        dropped_terms=estimate.dropped,
-        separation=estimate.separation,
-        edf=estimate.edf,
-        log_likelihood=statistics.log_likelihood,
+    goodness = Goodness(
+        estimate.edf,
+        finite(estimate.solution.loss),
+        statistics.log_likelihood,
         aic=statistics.criterion(2) if has_criteria else None,
         bic=statistics.criterion(math.log(problem.n)) if has_criteria else None,
         dispersion=statistics.dispersion if has_dispersion else None,
         residual_sd=statistics.residual_sd,
         r_squared=statistics.r_squared,
+    )
+    tests = ratio_tests(estimate, terms) if intervals == "profile" else _flatness_tests(statistics, uncertainty, errors)
+    findings = Findings(
+        estimate.method,
+        Reading.of(problem.data),
+        tuple(terms),
+        goodness,
+        Inference(intervals, tests, roots_to_keep(estimate, uncertainty)) if intervals else None,
+        errors=errors,
+        n_clusters=n_clusters,
+        dropped_terms=estimate.dropped,
+        separation=estimate.separation,
         curves=estimate.curves,
         path=estimate.path,
         cuts=cuts(estimate, uncertainty),
-        tests=ratio_tests(estimate, terms)
-        if inference == "profile"
-        else _flatness_tests(statistics, uncertainty, errors),
-        term_roots=roots_to_keep(estimate, uncertainty) if inference else None,
-        loss=finite(estimate.solution.loss),
         notes=tuple(notes),
     )
     solution = estimate.solution

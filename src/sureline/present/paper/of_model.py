@@ -116,9 +116,9 @@ def _fit_sentences(model: Model) -> list[str]:
     sentences += [f"Each {model.formula.absorbed} has a level of its own."] if model.formula.absorbed else []
     if (ratio := measure(model)) and (unreferenced := _without_reference(model)):
         sentences.append(f"Each level of {listed(unreferenced)} shows its own {ratio.split()[0]}, which is no ratio.")
-    if findings.r_squared is not None and model.design.terms:
+    if findings.goodness.r_squared is not None and model.design.terms:
         name = methods.r_squared_name(model)
-        sentences.append(f"{name[0].upper()}{name[1:]} = {r_squared_text(findings.r_squared)}.")
+        sentences.append(f"{name[0].upper()}{name[1:]} = {r_squared_text(findings.goodness.r_squared)}.")
     return [*sentences, "CI, confidence interval."] if findings.inference else sentences
 
 

@@ -68,10 +68,27 @@ def test_the_file_does_not_grow_with_the_rows(tmp_path):
     assert sizes[1] < min(sizes[0] + 200, 5000)
 
 
-def test_reformatting_the_file_does_no_harm(tmp_path):
-    document = json.loads((KEPT / "1/logistic.json").read_text())
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_migrated_model_is_saved_again_with_nothing_lost(name, tmp_path):
+    model = sureline.load(KEPT / name)
+    model.save(tmp_path / "m.json")
+    assert json.loads((tmp_path / "m.json").read_text())["format_version"] == 3
+    assert found(sureline.load(tmp_path / "m.json")) == found(model)
+
+
+@pytest.mark.parametrize("name", [name for name in EXPECTED if name.startswith("2/")])
+def test_a_version_2_file_keeps_its_figures_and_tests(name):
+    kept, summary = json.loads((KEPT / name).read_text())["model"]["findings"], found(sureline.load(KEPT / name))
+    for key in ("inference", "errors", "log_likelihood", "aic", "bic", "dispersion", "residual_sd", "r_squared"):
+        assert summary[key] == kept.get(key)
+    assert {test["statistic"] for test in kept.get("tests", ())} <= {test["statistic"] for test in summary["tests"]}
+
+
+@pytest.mark.parametrize("name", ["1/logistic.json", "2/curves.json"])
+def test_reformatting_the_file_does_no_harm(name, tmp_path):
+    document = json.loads((KEPT / name).read_text())
     (tmp_path / "m.json").write_text(json.dumps(document, sort_keys=True, indent=1), "utf-8-sig", newline="\r\n")
-    assert found(sureline.load(tmp_path / "m.json"))["terms"] == document["model"]["findings"]["terms"]
+    assert found(sureline.load(tmp_path / "m.json")) == found(sureline.load(KEPT / name))
 
 
 @pytest.mark.parametrize(
@@ -79,13 +96,14 @@ def test_reformatting_the_file_does_no_harm(tmp_path):
     [
         (lambda text: text[:500], "not whole JSON"),
         (lambda text: text.replace("0.00", "0.01", 1), "checksum"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 99'), "newer sureline"),
+        (lambda text: text.replace('"format_version": ', '"format_version": 9'), "newer sureline"),
         (lambda text: "{}", "not a sureline model"),
         (lambda text: "x,y\n1,2\n", "not a sureline model"),
     ],
 )
-def test_a_damaged_file_is_refused_by_name(damage, cause, tmp_path):
-    (tmp_path / "mine.json").write_text(damage((KEPT / "1/logistic.json").read_text()))
+@pytest.mark.parametrize("name", ["1/logistic.json", "2/curves.json"])
+def test_a_damaged_file_is_refused_by_name(name, damage, cause, tmp_path):
+    (tmp_path / "mine.json").write_text(damage((KEPT / name).read_text()))
     with pytest.raises(sureline.SurelineError, match=f"(?=.*mine.json)(?=.*{cause})"):
         sureline.load(tmp_path / "mine.json")
 
