@@ -12,7 +12,7 @@ from sureline.assess.altered import Setting, Subdesign
 from sureline.design.block import Block
 from sureline.errors import SurelineError
 from sureline.model import Model, Prediction
-from sureline.model.response import mean_and_slopes, score_matrix
+from sureline.model.prediction import mean_and_slopes, score_matrix
 from sureline.table.batch import Batch
 from sureline.table.rows import Rows, single_threaded_blas
 

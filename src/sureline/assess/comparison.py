@@ -28,7 +28,7 @@ def compare_models(models: Sequence[Model]) -> tuple[list[NestedTest], list[Note
     if len(models) < 2:
         raise SurelineError("A comparison needs two models or more.")
     for k, model in enumerate(models, start=1):
-        if model.findings.verdict:
+        if not model.has_mean:
             raise SurelineError(f"Model {k} is a perceptron, which has no likelihood. Fit a logistic regression.")
         if model.findings.fingerprint is None:
             raise SurelineError(f"Model {k} does not record which rows it was fitted to. Fit it again to compare it.")

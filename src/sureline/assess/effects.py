@@ -19,8 +19,7 @@ from sureline.fitting.frame import framed, to_read
 from sureline.inference.hypotheses import holm
 from sureline.inference.uncertainty import LEVEL, finite
 from sureline.model import Model
-from sureline.model.checks import check_level
-from sureline.model.response import class_names
+from sureline.model.prediction import check_level, class_names
 from sureline.names import find_column, listed
 from sureline.notes import Note
 from sureline.notes.answers import NotAveraged, NotEstimable, Unweighted

@@ -17,9 +17,14 @@ from sureline.formatting import EPOCH, Kind, digits_between, format_number, form
 from sureline.inference.boundary import Crossing, crossings
 from sureline.inference.uncertainty import LEVEL, lengths
 from sureline.model import Model, Prediction
-from sureline.model.checks import check_interval, check_level
-from sureline.model.prediction import weight_columns, with_weights
-from sureline.model.response import class_names, mean_and_slopes
+from sureline.model.prediction import (
+    check_interval,
+    check_level,
+    class_names,
+    mean_and_slopes,
+    weight_columns,
+    with_weights,
+)
 from sureline.names import listed
 from sureline.notes import Note
 from sureline.notes.answers import FarCrossing, NoCrossing, OpenInterval, SeveralCrossings

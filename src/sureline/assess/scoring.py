@@ -36,7 +36,7 @@ def with_baseline(model: Model, rows: Rows[Block], sums: Sums) -> dict[str, Any]
         own, most = scores["mean_deviance"], baseline["mean_deviance"]
         scores["deviance_explained"] = 1 - own / most if most and own is not None else None
         baseline["deviance_explained"] = 0.0 if most else None
-    if model.findings.verdict:  # a perceptron gives no probabilities
+    if not model.has_mean:
         scores["log_loss"] = baseline["log_loss"] = scores["threshold"] = baseline["threshold"] = None
     return scores | {"no_features": baseline}
 

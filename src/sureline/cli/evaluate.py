@@ -27,8 +27,8 @@ def evaluate(
 ) -> None:
     """Score a saved model on rows whose target is known."""
     from sureline.assess.observations import Observations, columns_to_score
-    from sureline.model.checks import checked_threshold
     from sureline.model.findings import Reading
+    from sureline.model.prediction import checked_threshold
     from sureline.names import counted
     from sureline.present.reading import describe_reading
     from sureline.present.scores import confusion_table, score_table

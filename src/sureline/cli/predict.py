@@ -49,7 +49,7 @@ def predict(
     reading: ReadOptions,
 ) -> None:
     """Write DATA's columns, then prediction, probability, lower, upper and note: one row for each row."""
-    from sureline.model.checks import check_interval, checked_threshold
+    from sureline.model.prediction import check_interval, checked_threshold
     from sureline.present.export.writing import check_format, write_table
     from sureline.present.predictions import Predictions
     from sureline.storage import load_model

@@ -24,8 +24,7 @@ from sureline.estimators.scored import scored_rows
 from sureline.estimators.warning import warn_of
 from sureline.fitting.fit import fit
 from sureline.model import Model, Prediction
-from sureline.model.checks import check_interval
-from sureline.model.prediction import weight_columns
+from sureline.model.prediction import check_interval, weight_columns
 from sureline.output import PathLike
 from sureline.present.summary import Summary
 from sureline.spec import Learner, Spec

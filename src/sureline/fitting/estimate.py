@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.fitting.problem import Problem
 from sureline.inference.flatness import FittedCurve
-from sureline.model.findings import CurveSummary, Method
-from sureline.model.path import PenaltyPath
+from sureline.model.findings import CurveSummary, Method, PenaltyPath
 from sureline.notes import Note
 from sureline.solvers.newton import Objective
 from sureline.solvers.separation import Kind as Separation

@@ -10,16 +10,45 @@ from sureline.arrays import Matrix
 from sureline.inference.boundary import Crossing
 from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Coefficient
-from sureline.model.fingerprint import Fingerprint
-from sureline.model.path import PenaltyPath
 from sureline.notes import Note
 from sureline.notes.reading import FileRead
 from sureline.solvers.separation import Kind as Separation
 from sureline.table.survey import Dataset
 
+Measure = Literal["mean squared error", "log loss", "mean deviance"]
 Method = Literal["ols", "mle", "firth", "ridge", "lasso", "elastic net", "reml", "penalised", "perceptron"]
 Errors = Literal["model", "scaled", "robust", "cluster"]
 Intervals = Literal["t", "wald", "profile", "posterior"]
+
+
+@dataclass(frozen=True)
+class PenaltyPath:
+    alphas: tuple[float, ...]  # heaviest first
+    chosen: int
+    n_kept: tuple[int, ...]  # the coefficients that are not zero, of `n_terms`
+    n_terms: int
+    traces: dict[str, tuple[float, ...]]  # the largest coefficients, each per standard deviation of its term
+    # Of cross-validation, if that made the choice.
+    n_folds: int = 0
+    measure: Measure | None = None
+    scores: tuple[float | None, ...] = ()  # None where some held-out row overflows
+    std_errs: tuple[float | None, ...] = ()
+    baseline: float | None = None  # the score with no terms
+
+    @property
+    def alpha(self) -> float:
+        return self.alphas[self.chosen]
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """Averages rather than hashes, since two readers of one file can differ in the last digit."""
+
+    mean: float  # of the target; each class stands for a number
+    root_mean_square: float
+    places: int = 0  # a checksum of where the rows were in the table, if some had gaps
+    levels: dict[str, int] = field(default_factory=dict)  # for each category, a checksum of its levels' counts
+    products: dict[str, float] = field(default_factory=dict)  # in a small table: each number's mean with the target
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,20 @@ class Model:
     def family(self) -> Family:
         return self.outcome.family
 
+    @property
+    def has_mean(self) -> bool:
+        """Whether a score stands for a mean or a probability. A perceptron's only picks a class."""
+        return self.findings.verdict is None
+
+    @property
+    def gives_probability(self) -> bool:
+        return self.has_mean and self.family.kind.predicts_probability
+
+    @property
+    def ratio(self) -> str | None:
+        """What e^coefficient multiplies, if anything."""
+        return self.family.link.ratio if self.has_mean else None
+
     @cached_property
     def inverse(self) -> Inverse | None:
         """The way back from a target such as log(y) to its column's own units."""
@@ -100,7 +114,7 @@ class Model:
             )
 
     def require_probabilities(self, wanted: str) -> None:
-        if self.findings.verdict:
+        if not self.has_mean:
             raise SurelineError(f"A perceptron gives no probabilities to {wanted}. Fit a logistic regression.")
 
     def for_files(self) -> "Model":

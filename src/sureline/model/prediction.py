@@ -5,15 +5,24 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import special
+from scipy.special import expit
 
 from sureline.arrays import AnyArray, Mask, Matrix, Vector
 from sureline.design.block import Block
+from sureline.design.several import score_roots
+from sureline.doors import door, option
+from sureline.errors import SurelineError
+from sureline.families.multinomial import complements
+from sureline.families.several import SeveralScores
 from sureline.inference.uncertainty import LEVEL
-from sureline.model.class_intervals import class_intervals
 from sureline.model.model import Model
-from sureline.model.new_observations import observation_bounds
+from sureline.policy import POLICY
 from sureline.table.batch import Batch, Values
 from sureline.table.table import Column
+
+TINY = 1e-300
+LEAST_SPREAD = 1e-9
 
 
 @dataclass(frozen=True)
@@ -94,3 +103,102 @@ def with_weights(model: Model, batch: Batch, kind: str, values: Mapping[str, Val
         return batch
     own = Batch(tuple(np.asarray(values[name]) for name in names), (), batch.positions)
     return replace(batch, roles={"weight": model.roles["weight"].on(own, {name: j for j, name in enumerate(names)})})
+
+
+def class_intervals(model: Model, block: Block, scores: Matrix, level: float) -> AnyArray:
+    """Rows x classes x 2: by the delta method, on each class's log-odds."""
+    assert model.uncertainty is not None
+    intervals, done = np.empty((len(block), model.layout.n_scores + 1, 2)), 0
+    with np.errstate(all="ignore"):
+        for chunk, roots in score_roots(block, model.uncertainty.root_by_slot):
+            rows = slice(done, done := done + len(chunk))
+            shares = np.maximum(block.several.probabilities(scores[rows]), TINY)
+            rest = complements(shares.T).T
+            spread = block.several.probability_slopes(scores[rows]) / (shares * rest)[:, :, None] @ roots
+            reach = model.uncertainty.multiplier(level) * np.sqrt(np.vecdot(spread, spread))
+            intervals[rows] = expit(np.log(shares / rest)[:, :, None] + reach[:, :, None] * [-1, 1])
+    return intervals
+
+
+def observation_bounds(model: Model, scores: Vector, variance: Vector, weight: Vector | float, level: float) -> Matrix:
+    """Where a new count or amount will fall: in a negative binomial or gamma distribution with the right two moments.
+
+    `variance` is that of the scores, and `weight` a row's precision.
+    """
+    assert model.uncertainty is not None
+    outcome, dispersion = model.outcome, model.findings.goodness.dispersion or 1.0
+    if model.weight_kind == "precision":
+        weight = weight * outcome.weight_scale
+    # Student's t, where the dispersion is estimated, lengthens the tails.
+    tails = special.ndtr(model.uncertainty.multiplier(level) * np.array([[-1], [1]]))
+    mean = outcome.mean(scores)
+    if model.family.estimates_dispersion:
+        spread = np.maximum(dispersion / weight * (1 + variance) + variance, LEAST_SPREAD)  # variance / mean^2
+        return np.asarray(special.gammaincinv(1 / spread, tails) * mean * spread).T
+    from scipy.stats import nbinom  # slow to import
+
+    excess = dispersion / weight * (1 + outcome.shape * mean * (1 + variance)) + mean * variance - 1
+    excess = np.maximum(excess, LEAST_SPREAD)  # variance / mean - 1
+    return np.asarray(nbinom.ppf(tails, np.maximum(mean, 1e-300) / excess, 1 / (1 + excess))).T
+
+
+def class_names(model: Model) -> list[str] | None:
+    """Where each class has a mean of its own."""
+    return model.outcome.class_texts if model.family.several_scores else None
+
+
+def score_matrix(block: Block, coef: Matrix) -> Matrix:
+    """Rows x scores, from slots x scores."""
+    scores = block.matvec(coef[:, 0])[:, None] if coef.shape[1] == 1 else block.matvec(coef)
+    return np.asarray(scores if block.offset is None else scores + block.offset[:, None])
+
+
+def mean_and_slopes(model: Model, scores: Matrix) -> tuple[Matrix, AnyArray]:
+    """Rows x classes, and rows x classes x scores. A transformed target stays on the fitted scale."""
+    family = model.family
+    if isinstance(family, SeveralScores):
+        return family.probabilities(scores), family.probability_slopes(scores)
+    mean, scale = family.mean(scores[:, 0]), model.outcome.scale
+    return scale * mean[:, None], scale * family.link.slope(scores[:, 0])[:, None, None]
+
+
+def checked_threshold(model: Model, threshold: float | None) -> float:
+    if threshold is None:
+        return 0.5
+    if not (model.family.kind.has_boundary and model.has_mean):
+        raise SurelineError(f"{option('threshold')} is for a model of two classes with probabilities. Omit it.")
+    if not 0 < threshold < 1:
+        raise SurelineError(f"{option('threshold')} is {threshold!r}, but must be between 0 and 1, such as 0.2.")
+    return threshold
+
+
+def check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise SurelineError(f"{option('level')} is {level!r}, but must be between 0 and 1, such as 0.95.")
+
+
+def check_interval(model: Model, level: float, kind: str, flag: str = "interval") -> None:
+    """`flag` is what the command calls `kind`."""
+    keyword = "kind" if door() == "python" else flag
+    check_level(level)
+    if kind not in ("mean", "observation"):
+        raise SurelineError(f"kind is {kind!r}, but must be 'mean' or 'observation'.")
+    if kind == "observation" and model.family.kind.takes_labels:
+        raise SurelineError(f"A new observation is a class, which has no interval. Use {option(keyword, 'mean')}.")
+    if kind == "observation" and not model.family.is_quadratic:
+        if not model.family.is_log_linear or model.inverse is not None:
+            raise SurelineError(f"This model bounds only its mean or probability. Use {option(keyword, 'mean')}.")
+        if model.family.may_overdisperse and model.findings.errors in ("robust", "cluster"):
+            raise SurelineError(
+                "Robust errors do not trust the Poisson spread, so they cannot bound a new count. "
+                f"Use {option(keyword, 'mean')}, or fit {option('model', 'negbin')}."
+            )
+    if model.uncertainty is None and model.findings.path is not None:
+        raise SurelineError(
+            f"This {model.findings.method} fit has no intervals, as it keeps no covariance. A ridge fit of up to "
+            f"{POLICY.banded_terms:,} terms has them."
+        )
+    if model.uncertainty is None:
+        raise SurelineError(
+            "This fit has no residual degrees of freedom, so it has no intervals. Fit more rows or fewer terms."
+        )

@@ -16,7 +16,7 @@ MOST_TERMS, MOST_CLASSES = 10, 4
 
 
 def equation(model: Model) -> str:
-    findings, outcome = model.findings, model.outcome
+    outcome = model.outcome
     if model.family.several_scores:
         return _several_equations(model)
     score = _score(model, kept_terms(model)) or "0"
@@ -26,7 +26,7 @@ def equation(model: Model) -> str:
     if outcome.classes is None:
         return f"{outcome.name} = {mean}"
     event = f"{outcome.name} = {label_text(outcome.classes[1])}"
-    return f"{event} where {score} > 0" if findings.verdict else f"P({event}) = {mean}"
+    return f"P({event}) = {mean}" if model.has_mean else f"{event} where {score} > 0"
 
 
 def _several_equations(model: Model) -> str:

@@ -91,7 +91,7 @@ class Predictions:
                 for name, values in by_name.items()
                 for k, label in enumerate(classes)
             ]
-        if model.family.kind.has_boundary and not model.findings.verdict:
+        if model.family.kind.has_boundary and model.has_mean:
             results.append(self._values("probability", response))
         return [*results, self._values("lower", bounds[:, 0]), self._values("upper", bounds[:, 1])]
 

@@ -49,9 +49,9 @@ def report_page(seen: Observations, drawings: Sequence[Drawing], command: str) -
         checked = Checked(model, validation.tried.take(validation.predicted), validation.scores[validation.predicted])
         found = with_baseline(model, LocalRows([checked.block], 1), score_sums(model, checked.block, checked.scores))
         # A perceptron's scores are not on one scale from fold to fold.
-        scores["cross-validated"] = found | ({"auc": None} if model.findings.verdict else {})
+        scores["cross-validated"] = found | ({} if model.has_mean else {"auc": None})
     confusion = list(scores.values())[-1].get("confusion")
-    checks = {} if model.findings.verdict else check_drawings(checked)
+    checks = check_drawings(checked) if model.has_mean else {}
     return render(
         "report.html",
         summary=summary,
@@ -80,7 +80,7 @@ def _narrow(drawing: Drawing) -> str:
 def _effects(seen: Observations) -> AverageTable | str | None:
     """The average effects, or a sentence on why there are none."""
     model = seen.model
-    if model.findings.verdict or not (features := features_of(model)):
+    if not model.has_mean or not (features := features_of(model)):
         return None
     levels = model.design.levels
     count = sum(len(levels[name]) - 1 if name in levels else 1 for name in features) * model.layout.n_scores

@@ -91,7 +91,7 @@ class Summary:
             "cuts": list(map(_with_class, findings.cuts)) or None,
             "odds_ratios": None,
             "rate_ratios": None,
-            f"{model.family.link.ratio or 'odds'}_ratios": list(map(_with_class, self.ratios.values())) or None,
+            f"{model.ratio or 'odds'}_ratios": list(map(_with_class, self.ratios.values())) or None,
             "curves": [asdict(curve) for curve in findings.curves] or None,
             "boundary": None if findings.boundary is None else [asdict(each) for each in findings.boundary],
             **penalty_keys(model),
@@ -182,7 +182,7 @@ class Summary:
 
     @cached_property
     def ratios(self) -> dict[Coefficient, Ratio]:
-        by_name = self.model.steps if self.model.family.link.ratio and not self.findings.verdict else {}
+        by_name = self.model.steps if self.model.ratio else {}
         ratios = {}
         for term in self.findings.terms:
             if term.name in by_name:

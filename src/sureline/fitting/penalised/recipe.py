@@ -21,8 +21,7 @@ from sureline.fitting.results.conclude import assemble, conclude
 from sureline.fitting.results.statistics import Statistics
 from sureline.inference.uncertainty import finite
 from sureline.model import Findings, Goodness, Model
-from sureline.model.findings import Method, Reading
-from sureline.model.path import Measure, PenaltyPath
+from sureline.model.findings import Measure, Method, PenaltyPath, Reading
 from sureline.notes import Note
 from sureline.notes.fit import EmptyCells
 from sureline.notes.penalty import NothingPredicts, Penalised

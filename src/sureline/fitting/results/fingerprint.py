@@ -9,7 +9,7 @@ import numpy as np
 from sureline.arrays import Vector
 from sureline.design.block import Block
 from sureline.fitting.problem import Problem
-from sureline.model.fingerprint import Fingerprint
+from sureline.model.findings import Fingerprint
 from sureline.table.labels import label_text
 from sureline.table.sampling import GOLDEN, checksum
 

@@ -12,7 +12,7 @@ from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.identify import identify
 from sureline.fitting.recipes.least_squares import line_estimate, total_squares
 from sureline.fitting.updating.refusals import REFIT
-from sureline.model.path import PenaltyPath
+from sureline.model.findings import PenaltyPath
 from sureline.notes.updates import StillWide
 from sureline.solvers.solution import Solution
 

@@ -33,7 +33,7 @@ class Entry:
 
 def measure(model: Model) -> str | None:
     """What e^coefficient is called, where it means anything."""
-    ratio = None if model.findings.verdict or not model.design.terms else model.family.link.ratio
+    ratio = model.ratio if model.design.terms else None
     return ratio and ("mean ratio" if model.family.estimates_dispersion else f"{ratio} ratio")
 
 

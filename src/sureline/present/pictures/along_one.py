@@ -6,7 +6,6 @@ from matplotlib.axes import Axes
 from sureline.arrays import AnyArray, Vector
 from sureline.formatting import digits_between, format_amount
 from sureline.present.pictures.columns import (
-    gives_probability,
     values_of,
 )
 from sureline.present.pictures.layout import annotate
@@ -88,5 +87,5 @@ def _draw_boundary(ax: Axes, view: View, grid: Vector) -> None:
                 grid[-1] if crossing.upper is None else crossing.upper,
             ]
             ax.plot(np.clip(ends, grid[0], grid[-1]), [0.5, 0.5], color=VERMILION, linewidth=3, solid_capstyle="butt")
-    if visible and gives_probability(view.model):
+    if visible and view.model.gives_probability:
         ax.axhline(0.5, color=GREY, linewidth=0.5, zorder=0)

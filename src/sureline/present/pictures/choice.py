@@ -84,7 +84,7 @@ def _can_group(model: Model, name: str) -> bool:
 def _arranged(model: Model, names: Sequence[str]) -> tuple[str, ...]:
     """The column for the axis, then any that can be drawn with it: a second number, or groups."""
     counts = {name: len(levels_of(model, name)) for name in names}
-    if model.findings.verdict and not model.design.levels:  # the perceptron's plane, even of 0/1 columns
+    if not (model.has_mean or model.design.levels):  # the perceptron's plane, even of 0/1 columns
         return tuple(names[:2])
     ordered = sorted(names, key=lambda name: (counts[name] > 0, counts[name] <= MOST_GROUPS))
     return (*ordered[:1], *[name for name in ordered[1:] if counts[name] <= MOST_GROUPS][:1])
@@ -109,7 +109,7 @@ def _of_part(view: View) -> list[Drawing]:
 
 def _of_view(whole: View) -> list[Drawing]:
     model, drawings = whole.model, []
-    is_plane = model.findings.verdict is not None and not model.design.levels
+    is_plane = not (model.has_mean or model.design.levels)
     for view in whole.panels():
         counts = [0 if is_plane else len(levels_of(model, name)) for name in view.names]
         if not counts or counts[0]:

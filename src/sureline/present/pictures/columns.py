@@ -33,7 +33,3 @@ def values_of(block: Block, name: str) -> AnyArray:
 def observed_shares(model: Model, block: Block) -> Matrix:
     """Rows x classes where there are several scores; otherwise one column, the target in its own units."""
     return class_shares(block) if model.family.several_scores else model.observed(block)[:, None]
-
-
-def gives_probability(model: Model) -> bool:
-    return model.family.kind.predicts_probability and model.findings.verdict is None

@@ -78,7 +78,7 @@ def _reference_rows(name: str, level: str, has_heading: bool) -> list[Row]:
 
 
 def draw_chart(ax: Axes, model: Model, chart: Chart) -> None:
-    is_ratio = model.family.link.ratio is not None and model.findings.verdict is None
+    is_ratio = model.ratio is not None
     label_axis(ax.xaxis, _chart_quantity(model), log=is_ratio)
     labels, middles, no_effect = chart.classes, -np.arange(len(chart.rows)), float(is_ratio)
     ax.axvline(no_effect, color=GREY, linewidth=0.8)
@@ -107,7 +107,7 @@ def draw_chart(ax: Axes, model: Model, chart: Chart) -> None:
 
 def _chart_quantity(model: Model) -> str:
     family, name, classes = model.family, model.outcome.name, model.outcome.class_texts
-    if model.findings.verdict:
+    if not model.has_mean:
         return "change in the score"
     if family.kind.is_ordered:
         return f"odds ratio for a higher {name}"

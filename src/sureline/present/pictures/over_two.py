@@ -8,7 +8,6 @@ from matplotlib.ticker import MaxNLocator
 from sureline.arrays import AnyArray, Matrix
 from sureline.model import Prediction
 from sureline.present.pictures.columns import (
-    gives_probability,
     values_of,
 )
 from sureline.present.pictures.layout import annotate, title_legend
@@ -35,7 +34,7 @@ def draw_over_two(ax: Axes, view: View) -> None:
         _draw_regions(ax, view, mesh, prediction.probabilities.T.reshape(-1, *across.shape))
     elif model.family.kind.has_boundary:
         scores = prediction.scores.reshape(across.shape)
-        (_draw_probability if gives_probability(model) else _draw_margin)(ax, view, mesh, scores)
+        (_draw_probability if model.gives_probability else _draw_margin)(ax, view, mesh, scores)
         _contour(ax, mesh, scores, [0.0], "solid", "boundary" if model.family.kind.takes_labels else "50%")
         if model.uncertainty is not None:
             _draw_band(ax, mesh, scores, prediction.half_widths().reshape(across.shape))

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from sureline.formatting import format_number
-from sureline.model.path import PenaltyPath
+from sureline.model.findings import PenaltyPath
 from sureline.present.pictures.figure import Drawing
 from sureline.present.pictures.layout import annotate
 from sureline.present.pictures.style import BLUE, INK, colour_of

@@ -6,7 +6,6 @@ from matplotlib.axes import Axes
 from sureline.arrays import Vector
 from sureline.design.block import Block
 from sureline.present.pictures.columns import (
-    gives_probability,
     observed_shares,
     values_of,
 )
@@ -34,7 +33,7 @@ def draw_outcomes(ax: Axes, view: View, every: list[Series]) -> None:
         return
     if shown is not None and model.family.kind.trials_role:
         _draw_proportions(ax, view, shown, every)
-    elif view.sample is not None and gives_probability(model):
+    elif view.sample is not None and model.gives_probability:
         _draw_shares(ax, view, view.sample, every)
     highest = max((np.nanmax(line.get_ydata(), initial=0) for line in ax.lines), default=1)
     if model.family.kind.trials_role and shown is not None:

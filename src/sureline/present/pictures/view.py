@@ -19,7 +19,6 @@ from sureline.model import Model, Prediction
 from sureline.names import listed
 from sureline.present.pictures.columns import (
     features_of,
-    gives_probability,
     levels_of,
     values_of,
 )
@@ -114,7 +113,7 @@ class View:
         """With the columns of `observed_shares`; and their intervals along a last axis, if there are any."""
         rows = self.rows(settings)
         prediction = Prediction(self.model, rows)
-        if self.model.findings.verdict is not None:
+        if not self.model.has_mean:
             return np.where(prediction.failed, np.nan, prediction.classes)[:, None], None
         with np.errstate(all="ignore"):
             mean = prediction.response.reshape(len(rows), -1)
@@ -165,7 +164,7 @@ class View:
             return "probability"
         if family.kind.takes_labels:
             event = f"{model.target} = {model.outcome.class_texts[1]}"
-            return f"P({event})" if gives_probability(model) else event
+            return f"P({event})" if model.gives_probability else event
         if family.kind.trials_role == "trials":
             return f"{model.target} / {model.roles['trials'].operand}"
         return " / ".join([model.target, *self.exposures])
