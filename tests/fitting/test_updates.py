@@ -271,3 +271,13 @@ def test_theta_is_that_of_all_the_rows_even_if_they_are_not_quite_negative_binom
     assert facts(model)["aic"] == approx(facts(whole)["aic"], abs=1)
     assert figures(model, "std_err") == approx(figures(whole, "std_err"), rel=0.01)
     assert (np.abs(figures(model, "coef") - figures(whole, "coef")) < 0.05 * figures(whole, "std_err")).all()
+
+
+@pytest.mark.parametrize(("target", "family"), [("amount", "gamma"), ("count", "poisson"), ("y", "linear")])
+def test_precisions_of_another_size_give_the_figures_of_one_fit(target, family):
+    first, second = rows(3000), rows(1000, seed=1).eval("w = w * 1.5")
+    options = {"model": family, "weights": "w", "weight_kind": "precision", "errors": "model"}
+    updated = sureline.fit(f"{target} ~ x + g", first, **options).update(second)
+    whole = sureline.fit(f"{target} ~ x + g", pd.concat([first, second]), **options)
+    assert facts(updated)["aic"] == approx(facts(whole)["aic"], abs=0.05)
+    assert figures(updated, "std_err") == approx(figures(whole, "std_err"), rel=3e-3)

@@ -1,6 +1,6 @@
 """What a fit's rows leave behind, so that it can go on without them: their loss, as a quadratic about the estimate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sureline.arrays import Matrix, Vector
 from sureline.design.arrow import Arrow
@@ -18,6 +18,10 @@ class Curvature:
     @classmethod
     def of(cls, gram: Matrix | Arrow, triangle: Matrix | None = None) -> "Curvature":
         return cls(gram.corner, gram.by_level.T, triangle) if isinstance(gram, Arrow) else cls(gram, None, triangle)
+
+    def times(self, factor: float) -> "Curvature":
+        of_levels = None if self.of_levels is None else self.of_levels * factor
+        return Curvature(self.upper * factor, of_levels, None if self.triangle is None else self.triangle * factor**0.5)
 
     @property
     def gram(self) -> Matrix | Arrow:
@@ -40,3 +44,17 @@ class Memory:
     plain: Curvature | None = None  # under the rows' own weights, which set a penalty's scales
     error: float = 0.0  # what earlier updates may have cost, in standard errors
     by_shape: Vector | None = None  # a negative binomial's `shape_slopes`
+
+    def times(self, factor: float) -> "Memory":
+        """As if every weight had been multiplied by `factor`. Not for least squares, whose `constant` is no such sum."""
+        return replace(
+            self,
+            hessian=self.hessian.times(factor),
+            loss=self.loss * factor,
+            pearson=self.pearson * factor,
+            constant=self.constant * factor,
+            information=self.information and self.information.times(factor),
+            gradient=None if self.gradient is None else self.gradient * factor,
+            plain=self.plain and self.plain.times(factor),
+            by_shape=None if self.by_shape is None else self.by_shape * factor,
+        )

@@ -36,6 +36,7 @@ def update(model: Model, data: Dataset, streaming: bool = False) -> Model:
 
     A tuned penalty gives way to an untuned one only when `streaming`, where more batches are sure to follow.
     """
+    model = _with_weights_rescaled(model, data)
     with solving():
         growth = Growth.of(model, data)
         new = _problem(model, growth, data)
@@ -61,6 +62,17 @@ def update(model: Model, data: Dataset, streaming: bool = False) -> Model:
         return with_boundary(
             replace(updated, named=model.named, units=model.units, memory=memory, extents=extents, steps=steps)
         )
+
+
+def _with_weights_rescaled(model: Model, data: Dataset) -> Model:
+    """A fit scales precisions to a mean of 1, and new rows move that mean. Least squares is the same at any scale."""
+    if model.weight_kind != "precision" or model.family.is_quadratic:
+        return model
+    assert model.memory is not None
+    earlier = model.findings.reading
+    scale = (earlier.n_rows + data.n_rows) / (earlier.weight + data.weight)
+    memory = model.memory.times(scale / model.outcome.weight_scale)
+    return replace(model, outcome=replace(model.outcome, weight_scale=scale), memory=memory)
 
 
 def _problem(model: Model, growth: Growth, data: Dataset) -> Problem:
