@@ -105,3 +105,25 @@ def test_the_answer_for_a_date_is_a_date(tmp_path):
     model.save(tmp_path / "m.json")
     printed = CliRunner().invoke(invert, [str(tmp_path / "m.json"), "98.5", "--json"]).stdout
     assert json.loads(printed)["values"][0]["crossings"][0]["x"] == "2024-01-02T12:00:00"
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("terms", ["x * z", "s(x) + z"])
+def test_a_prediction_on_a_grid_point_inverts_to_its_own_x(terms, seed):
+    rng, x = np.random.default_rng(seed), np.tile(np.arange(9.0), 6)
+    table = {"x": x, "z": rng.integers(20, 60, 54), "n": [10] * 54, "k": rng.binomial(10, 1 / (1 + np.exp(2 - x / 2)))}
+    model = sureline.fit(f"k ~ {terms}", table, trials="n")
+    for at in range(9):
+        (found,) = model.invert(model.predict({"x": [at], "z": [40]})[0], at={"z": 40})
+        assert found["x"] == pytest.approx(at, abs=1e-9)
+
+
+@pytest.mark.parametrize("gap", [0, 1e-5, 1e-3, 0.1])
+def test_both_roots_beside_a_peak_are_found(gap):
+    x = np.linspace(0, 10, 30)
+    model = sureline.fit("y ~ poly(x, 2)", {"x": x, "y": np.random.default_rng(0).normal(9 - (x - 4) ** 2)})
+    _, linear, square = (each["coef"] for each in model.summary().to_dict()["terms"])
+    peak = -linear / (2 * square)
+    found = model.invert(model.predict({"x": [peak + gap]})[0])
+    assert [each["x"] for each in found] == pytest.approx(sorted({peak - gap, peak + gap}), abs=5e-7)
+    assert all(each["lower"] < peak < each["upper"] for each in found)

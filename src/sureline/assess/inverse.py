@@ -76,23 +76,30 @@ class Inversion:
         value = _number("The value", value, "number")
         goal, extent = self._goal(value), self.model.extents[self.column]
 
+        slack = 1e-9 * (extent.high - extent.low)
+
+        def is_inside(x: Any) -> Any:
+            return (x >= extent.low - slack) & (x <= extent.high + slack)
+
         def band(x: Vector) -> tuple[Vector, Vector]:
+            """Within rounding is a hit: at a peak, or at the end of a curve, the sign never changes."""
             centre, reach = self._band(x, value)
-            return centre - goal, reach
+            return np.where(is_inside(x) & (np.abs(centre - goal) <= rounding), 0, centre - goal), reach
 
         with np.errstate(all="ignore"):
-            centre, reach = band(self._grid)
+            centre, reach = self._band(self._grid, value)
+            centre = centre - goal
             is_defined = np.isfinite(centre + reach)
             if not is_defined.any():
                 raise SurelineError(f"The model predicts nothing at those values. Check {option('at')}.")
             grid, centre, reach = (each[is_defined] for each in (self._grid, centre, reach))
             # The sign also changes across a pole, where the mean is nowhere near the value.
-            near = 1e-6 * np.abs(centre[(grid >= extent.low) & (grid <= extent.high)]).max(initial=0)
+            near = 1e-6 * np.abs(centre[is_inside(grid)]).max(initial=0)
+            rounding = 1e-14 * float(np.median(np.r_[np.abs(centre[is_inside(grid)]), 0]) + abs(goal))
             if np.abs(centre).max() <= 1e-14 * abs(goal):
                 raise SurelineError(f"The model is flat: it gives {value:g} at every value of {self.column}.")
             everywhere = [each for each in crossings(band, grid) if abs(band(np.array([each.x]))[0][0]) <= near]
-        slack = 1e-9 * (extent.high - extent.low)
-        inside = [each for each in everywhere if extent.low - slack <= each.x <= extent.high + slack]
+        inside = [each for each in everywhere if is_inside(each.x)]
         found = inside or self._nearest_outside(everywhere, grid, centre)
         # If a line's band holds the value at both far ends, its slope may have either sign, and no bound holds.
         is_open = not self._is_curved and len(everywhere) == 1 and (np.abs(centre) <= reach)[[0, -1]].all()

@@ -8,6 +8,8 @@ import numpy as np
 
 from sureline.arrays import Matrix, Vector
 
+ZOOMS = 6  # each narrows a search to one or two of 64 steps
+
 
 @dataclass(frozen=True)
 class Crossing:
@@ -43,21 +45,44 @@ def crossings(band: Callable[[Vector], tuple[Vector, Vector]], grid: Vector) -> 
         value, reach = band(x)
         return np.abs(value) - reach
 
-    positive, clear = score(grid) > 0, np.flatnonzero(clearance(grid) > 0)
+    grid = np.union1d(grid, _turns_near_zero(score, grid))
+    signs, clear = np.sign(score(grid)), grid[clearance(grid) > 0]
+    zeros = [_zero_between(score, grid[k], grid[k + 1]) for k in np.flatnonzero(signs[:-1] * signs[1:] < 0)]
+    runs = np.flatnonzero(np.diff(np.r_[False, signs == 0, False])).reshape(-1, 2)  # of grid points that are zeros
+    zeros += [float(grid[start] + grid[stop - 1]) / 2 for start, stop in runs]
     found = []
-    for k in np.flatnonzero(positive[:-1] != positive[1:]):
-        x = _zero_between(score, grid[k], grid[k + 1])
-        before, after = clear[clear <= k], clear[clear > k]
-        lower = _zero_between(clearance, grid[before[-1]], min(x, grid[before[-1] + 1])) if len(before) else None
-        upper = _zero_between(clearance, max(x, grid[after[0] - 1]), grid[after[0]]) if len(after) else None
+    for x in sorted(zeros):
+        before, after, lower, upper = clear[clear <= x], clear[clear > x], None, None
+        if len(before):
+            lower = _zero_between(clearance, before[-1], grid[grid > before[-1]].min(initial=x))
+        if len(after):
+            upper = _zero_between(clearance, grid[grid < after[0]].max(initial=x), after[0])
         found.append(Crossing(x, lower, upper))
     return found
 
 
+def _turns_near_zero(f: Callable[[Vector], Vector], grid: Vector) -> list[float]:
+    """The extremes of `f` that may reach zero between grid points, so that a pair of zeros would hide there."""
+    values = np.pad(f(grid), 1, mode="reflect")
+    signs = np.sign(values[1:-1])
+    below, here, above = signs * values[:-2], signs * values[1:-1], signs * values[2:]
+    is_near = (here <= below) & (here < above) & (2 * here < np.maximum(below, above))
+    turns = []
+    for k in np.flatnonzero(is_near):
+        points, j = grid, int(k)
+        for _ in range(ZOOMS):
+            points = np.linspace(points[max(j - 1, 0)], points[min(j + 1, len(points) - 1)], 65)
+            j = int(np.argmin(signs[k] * f(points)))
+        turns.append(float(points[j]))
+    return turns
+
+
 def _zero_between(f: Callable[[Vector], Vector], low: float, high: float) -> float:
-    for _ in range(6):
+    for _ in range(ZOOMS):
         points = np.linspace(low, high, 65)
-        positive = f(points) > 0
-        k = int(np.argmax(positive[:-1] != positive[1:]))
-        low, high = points[k], points[k + 1]
+        values = f(points)
+        changes = np.flatnonzero(np.diff(values > 0))
+        if len(changes) == 0:  # an end is the zero, and rounding has put it on the other side this time
+            return float(points[np.argmin(np.abs(values))])
+        low, high = points[changes[0]], points[changes[0] + 1]
     return float(low + high) / 2
