@@ -5,10 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from samples import found, notes
-from statsmodels.formula.api import ols
+from statsmodels.formula.api import ols, wls
 
 import sureline
 from sureline import LinearRegression
+from sureline.inference.score_tests import pure_error_test, replicate_groups
 from sureline.notes.misses import MissedInteraction
 
 
@@ -87,3 +88,48 @@ def test_many_equal_rows_raise_no_false_alarm():
     for seed in range(5):
         table = growth(20_000, seed).eval("day = day * (noise > 0)").eval("y = day / 10 - 1 > chance")
         assert notes(sureline.fit("y ~ day + sex", table, inference="wald")) == ""
+
+
+@pytest.mark.filterwarnings("ignore::sureline.SurelineWarning")
+@pytest.mark.parametrize(("bend", "least", "most"), [(0, 0, 1), (1, 30, 40)])
+@pytest.mark.parametrize("as_rates", [False, True])
+def test_overdispersion_is_told_from_a_bend(as_rates, bend, least, most):
+    rng, alarms = np.random.default_rng(0), 0
+    for _ in range(40):
+        x, n = rng.uniform(-2, 2, 60), rng.integers(20, 200, 60)
+        p = 1 / (1 + np.exp(1 - x / 2 - bend * 0.7 * x**2))
+        table = pd.DataFrame({"x": x, "n": n, "k": rng.binomial(n, rng.beta(8 * p, 8 * (1 - p)))})
+        if as_rates:
+            table["y"] = rng.poisson(n * np.exp(x / 2 + bend * x**2 / 2) * rng.gamma(3, 1 / 3, 60)) / n
+        options = {"model": "poisson", "weights": "n"} if as_rates else {"trials": "n"}
+        alarms += "Lack of fit" in notes(sureline.fit("y ~ x" if as_rates else "k ~ x", table, **options))
+    assert least <= alarms <= most
+
+
+def standards(copies=2):
+    x = np.repeat(np.arange(8.0), copies)
+    return pd.DataFrame({"x": x, "y": np.random.default_rng(0).normal(x * x / 4, 0.1), "w": 1 + np.arange(len(x)) % 3})
+
+
+def test_the_pure_error_test_is_the_f_test_against_a_mean_for_each_setting():
+    table = standards(3).drop([0, 1, 7])
+    line, free = (wls(f"y ~ {terms}", table, weights=table["w"]).fit() for terms in ("x", "C(x)"))
+    groups = replicate_groups([table["x"].to_numpy()])
+    test = pure_error_test(groups, line.resid.to_numpy(), table["w"].to_numpy(), line.model.exog)
+    assert (test.statistic, test.p_value, test.df) == pytest.approx(free.compare_f_test(line), rel=1e-8, abs=0)
+    assert test.pure_df == free.df_resid
+
+
+def test_rows_entered_twice_are_no_replicates():
+    table = pd.concat([standards(1)] * 2)
+    assert "Lack of fit" not in notes(sureline.fit("y ~ x", table))
+
+
+def test_replicates_show_a_bend_in_few_rows_and_the_advice_mends_it():
+    assert "Try a curve, with s(x)" in notes(sureline.fit("y ~ x", standards()))
+    assert notes(sureline.fit("y ~ s(x)", standards())) == ""
+
+
+def test_replicates_that_share_an_error_are_told_so():
+    table = growth(90).assign(x=np.arange(90) % 30).eval("y = x + 10 * (x % 2) + noise")
+    assert "replicates agree with each other better" in notes(sureline.fit("y ~ x", table))

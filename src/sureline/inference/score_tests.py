@@ -1,13 +1,15 @@
-"""Rao's score tests of columns that a model could have had."""
+"""Tests of what a model could have had: further columns (Rao's score test), or a mean for each set of replicates."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 from scipy.linalg import lapack
 
-from sureline.arrays import Matrix, Vector
+from sureline.arrays import AnyArray, Indices, Matrix, Vector
 
 
 @dataclass(frozen=True)
@@ -62,3 +64,57 @@ def score_statistic(gram: Matrix, gradient: Vector) -> tuple[float, int]:
     norms = np.sqrt(gram.diagonal()) + 1e-150
     whitened = (gradient / norms) @ _inverse_root(gram / norms / norms[:, None])
     return float(whitened @ whitened), len(whitened)
+
+
+class PureErrorTest(NamedTuple):
+    statistic: float  # F
+    df: int
+    pure_df: int
+    p_value: float  # exact, if the weights are in proportion to the rows' precisions
+    cautious_p_value: float  # also allows for unequal spread, and for rows that were entered twice
+
+
+def replicate_groups(columns: Sequence[AnyArray]) -> Indices:
+    """Numbers the rows from 0, alike where every column is."""
+    order = np.lexsort(columns)
+    is_new = np.any([np.diff(each[order]) != 0 for each in columns], axis=0)
+    groups = np.empty(len(order), dtype=np.intp)
+    groups[order] = np.r_[0, np.cumsum(is_new)]
+    return groups
+
+
+def pure_error_test(groups: Indices, residuals: Vector, weight: Vector, jacobian: Matrix) -> PureErrorTest | None:
+    """Fisher's test of a model against a free mean for each of the `replicate_groups`. None if there can be none.
+
+    `jacobian` is rows x parameters, the derivatives of the fitted mean, so the model need not be linear.
+    """
+    sizes, totals = np.bincount(groups), np.bincount(groups, weight)
+    if len(sizes) == len(groups) or not totals.all():
+        return None
+    means = np.bincount(groups, weight * residuals) / totals
+    within = np.bincount(groups, weight * (residuals - means[groups]) ** 2)
+    firsts = np.unique(groups, return_index=True)[1]
+    columns = jacobian[firsts] * np.sqrt(totals)[:, None]
+    columns = columns / (np.linalg.norm(columns, axis=0) + 1e-150)
+    basis = columns @ _inverse_root(columns.T @ columns)
+    df, pure_df = len(sizes) - basis.shape[1], len(groups) - len(sizes)
+    scaled_means = means * np.sqrt(totals)
+    lack = float(np.square(scaled_means - basis @ (basis.T @ scaled_means)).sum())
+    if df < 1 or not within.sum() > 1e-20 * lack:
+        return None
+    pooled = float(within.sum()) / pure_df
+    statistic = lack / df / pooled
+    p_value = float(special.fdtrc(df, pure_df, statistic))
+
+    # Brown and Forsythe's (1974) ratio, with Satterthwaite's degrees of freedom on both sides (Mehrotra 1997).
+    variances = np.where(sizes > 1, within / np.maximum(sizes - 1, 1), pooled)
+    leverages = np.square(basis).sum(axis=1)
+    shares = (1 - leverages) * variances
+    expected = float(shares.sum())
+    if not expected > 1e-9 * pooled:
+        return PureErrorTest(statistic, df, pure_df, p_value, 1.0)
+    squares = (1 - 2 * leverages) @ variances**2 + np.square((basis.T * variances) @ basis).sum()
+    noise = (shares**2 / np.where(sizes > 1, sizes - 1, np.inf)).sum() + shares[sizes == 1].sum() ** 2 / pure_df
+    unrepeated = (replicate_groups([residuals.astype(np.float32), groups]).max() + 1 - len(sizes)) / pure_df
+    cautious = special.fdtrc(expected**2 / squares, unrepeated * expected**2 / noise, unrepeated * lack / expected)
+    return PureErrorTest(statistic, df, pure_df, p_value, max(float(np.nan_to_num(cautious, nan=1)), p_value))

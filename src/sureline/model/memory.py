@@ -46,7 +46,7 @@ class Memory:
     by_shape: Vector | None = None  # a negative binomial's `shape_slopes`
 
     def times(self, factor: float) -> "Memory":
-        """As if every weight had been multiplied by `factor`. Not for least squares, whose `constant` is no such sum."""
+        """As if every weight were multiplied by `factor`. Least squares has another kind of `constant`."""
         return replace(
             self,
             hessian=self.hessian.times(factor),

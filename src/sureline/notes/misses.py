@@ -1,6 +1,7 @@
 """Notes on what a straight model misses."""
 
 from sureline.doors import door, option
+from sureline.language import _
 from sureline.names import listed
 from sureline.notes import Note
 from sureline.notes.fit import evidence
@@ -20,6 +21,17 @@ class LackOfFit(Note, frozen=True):
             else f"Lack of fit: the residuals follow a bend that the model misses ({evidence(self.p_value)})."
         )
         return f"{fault} Try {f'a curve, with {self.curve}' if self.curve else curve}, or add another feature."
+
+
+class ReplicatesMissed(Note, frozen=True):
+    p_value: float
+
+    def __str__(self) -> str:
+        return _(
+            "Lack of fit: replicates agree with each other better than with the model ({evidence}). It misses a bend "
+            "or an interaction, or each set of replicates shares an error, and then their means should be fitted.",
+            evidence=evidence(self.p_value),
+        )
 
 
 class MissedInteraction(Note, frozen=True):

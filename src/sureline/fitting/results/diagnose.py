@@ -21,12 +21,15 @@ def lack_of_fit_notes(estimate: Estimate, errors: Errors) -> tuple[Note, ...]:
         return ()
     if problem.family.several_scores:
         return _proportional_odds_notes(estimate, errors)
-    # The test rests on the family's variance, which robust errors doubt.
-    is_robust = errors in ("robust", "cluster")
+    # The tests allow for overdispersion, but not for the other doubts that call for a sandwich.
+    is_overdispersed = errors == "robust" and problem.spec.errors == "auto" and problem.weight_kind != "sampling"
+    is_robust = errors in ("robust", "cluster") and not is_overdispersed
     if design.n_slots > POLICY.lack_of_fit_terms or design.curved or design.eliminated or is_robust:
         return ()
-    scaled = errors == "scaled" or problem.family.estimates_dispersion
-    return notes_of_misses(problem, lack_of_fit(problem.checked, estimate.solution, scaled, POOR_FIT))
+    scaled = errors != "model" or problem.family.estimates_dispersion
+    # Copies of a measurement agree exactly, which would make its noise seem small.
+    counted = problem.weight_kind == "count" and not problem.family.estimates_dispersion
+    return notes_of_misses(problem, lack_of_fit(problem.checked, estimate.solution, scaled, POOR_FIT, counted))
 
 
 def suitability_notes(estimate: Estimate) -> tuple[Note, ...]:

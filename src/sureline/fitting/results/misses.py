@@ -7,14 +7,16 @@ from sureline.fitting.problem import Problem
 from sureline.formula.tree import Formula, Node, call, column
 from sureline.inference.lack_of_fit import Miss
 from sureline.notes import Note
-from sureline.notes.misses import LackOfFit, MissedInteraction
+from sureline.notes.misses import LackOfFit, MissedInteraction, ReplicatesMissed
 
 MOST_TERMS_WRITTEN_OUT = 8
 
 
 def notes_of_misses(problem: Problem, misses: list[Miss]) -> tuple[Note, ...]:
     notes: list[Note] = [
-        LackOfFit(problem.family.model, miss.p_value, _curve_to_try(problem, miss.bent))
+        ReplicatesMissed(miss.p_value)
+        if miss.by_replicates
+        else LackOfFit(problem.family.model, miss.p_value, _curve_to_try(problem, miss.bent))
         for miss in misses
         if not miss.crossed
     ]
