@@ -45,7 +45,7 @@ class Comparison:
                 "errors": model.findings.errors,
                 "n_rows": model.findings.reading.n_rows,
                 "df": model.findings.goodness.edf,
-                **{key: getattr(model.findings, key) for key in ("log_likelihood", "aic", "bic", "r_squared")},
+                **{key: getattr(model.findings.goodness, key) for key in ("log_likelihood", "aic", "bic", "r_squared")},
             }
             for model in self.models
         ]
