@@ -7,7 +7,8 @@ from sureline.errors import SurelineError, SurelineWarning
 
 if TYPE_CHECKING:
     from sureline import textbook
-    from sureline.estimators import *  # noqa: F403
+    from sureline.estimators.functions import compare, fit, load
+    from sureline.estimators.models import *  # noqa: F403
     from sureline.sources.files.read_table import read_table
 
 # ruff: noqa: F405
@@ -31,7 +32,7 @@ __all__ = [
 ]
 
 # scikit-learn takes over a second to import, and the command line does without it.
-_HOMES = {"read_table": "sources.files.read_table"}
+_HOMES = {"read_table": "sources.files.read_table"} | dict.fromkeys(["compare", "fit", "load"], "estimators.functions")
 
 
 def __getattr__(name: str) -> Any:
@@ -41,7 +42,7 @@ def __getattr__(name: str) -> Any:
         return import_module("sureline.textbook")
     if name not in __all__:
         raise AttributeError(f"module 'sureline' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"sureline.{_HOMES.get(name, 'estimators')}"), name)
+    globals()[name] = getattr(import_module(f"sureline.{_HOMES.get(name, 'estimators.models')}"), name)
     return globals()[name]
 
 

@@ -1,15 +1,21 @@
-"""Options, spelt as the front door in use spells them."""
+"""What an option is, and how the front door in use spells it."""
 
+import reprlib
 import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from typing import Literal
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, NoReturn
+
+from sureline.errors import SurelineError
+from sureline.language import _, sentences
 
 Door = Literal["python", "command"]
 
 _door: ContextVar[Door] = ContextVar("door", default="python")
-_FLAGS = {"columns": "-x", "formula": "-f"}
+_SHORT_FLAGS = {"columns": "-x", "features": "-x", "target": "-y", "formula": "-f", "output": "-o", "film": "-o"}
 
 
 def door() -> Door:
@@ -25,11 +31,79 @@ def through(door: Door) -> Iterator[None]:
         _door.reset(token)
 
 
+def flag(keyword: str) -> str:
+    return _SHORT_FLAGS.get(keyword, "--" + keyword.replace("_", "-"))
+
+
 def option(keyword: str, value: object = ...) -> str:
     """`header_row=0` in Python, and `--header-row 0` on the command line."""
     if door() == "python":
         return keyword if value is ... else f"{keyword}={value!r}"
-    flag = _FLAGS.get(keyword, "--" + keyword.replace("_", "-"))
-    if value is ... or value is True:
-        return flag
-    return " ".join(f"{flag} {shlex.quote(str(each))}" for each in (value if isinstance(value, list) else [value]))
+    if value is ... or isinstance(value, bool):
+        return flag(keyword if value else f"no_{keyword}")
+    if isinstance(value, Mapping):
+        value = [f"{name}={_typed(each)}" for name, each in value.items()]
+    values = value if isinstance(value, list) else [value]  # a list repeats the flag, and a tuple takes commas
+    return " ".join(f"{flag(keyword)} {shlex.quote(_typed(each))}" for each in values)
+
+
+def _typed(value: object) -> str:
+    if not isinstance(value, tuple):
+        return "" if value is None else str(value)
+    return ",".join(map(_typed, value)) + "," * (len(value) == 1)
+
+
+@dataclass(frozen=True)
+class Option:
+    """An entry in the table of options. One with no `metavar` and no `choices` is a switch."""
+
+    help: str
+    metavar: str = ""
+    default: Any = None
+    choices: tuple[Any, ...] = ()  # with True and False among them, it has --name and --no-name
+    repeat: Literal["list", "pairs"] | None = None  # a repeated flag gives a tuple, or from NAME=VALUE a dict
+    parse: Callable[[str], Any] = str  # a typed value, as Python would give it
+    tidy: Callable[[Any], Any] | None = None  # Python's several forms of a value, as one
+    must: tuple[Callable[[Any], bool], str] | None = None  # a test of the tidy value, and the sentence that states it
+    setting: Callable[[Any], None] | None = None  # for an option of every command, what puts it into effect
+
+    def from_text(self, name: str, typed: Any) -> Any:
+        """`typed` is one text, or for a repeated option, several."""
+        if self.repeat is None:
+            return self.parse(typed)
+        if self.repeat == "list":
+            return tuple(map(self.parse, typed))
+        pairs: dict[str, Any] = {}
+        for each in typed:
+            key, sign, text = each.partition("=" if "=" in each else "＝")
+            if not sign:
+                self.refuse(name, each, _("It must have the form {form}.", form=self.metavar))
+            if pairs.setdefault(key, value := self.parse(text)) != value:
+                raise SurelineError(_("{option} gives {name} two values. Keep one.", option=option(name), name=key))
+        return pairs
+
+    def checked(self, name: str, value: Any) -> Any:
+        value = self.tidy(value) if self.tidy else value
+        if self.choices and value not in self.choices:
+            self.refuse(name, value, _("It must be one of {choices}.", choices=", ".join(map(repr, self.choices))))
+        if self.must and not self.must[0](value):
+            self.refuse(name, value)
+        return value
+
+    def refuse(self, name: str, value: Any, remedy: str = "") -> NoReturn:
+        shown = str(value) if isinstance(value, Path) else reprlib.repr(value)
+        fault = _("{option} is {value}.", option=option(name), value=shown)
+        raise SurelineError(sentences(fault, remedy or (self.must[1] if self.must else "")))
+
+
+def real(text: str) -> float | str:
+    """Text that is no number is left for the option's own test, which knows the words that it takes."""
+    with suppress(ValueError):
+        return float(text)
+    return text.strip().lower()
+
+
+def whole(text: str) -> int | str:
+    with suppress(ValueError):
+        return int(text)
+    return text

@@ -1,67 +1,227 @@
-"""What the user asked for. Both front doors reduce to this, and its fields are their keywords."""
+"""What the user asked for. Every front door reduces to a `Spec`, whose fields are the table of a fit's options.
 
+A field is the whole declaration: `sureline.fit` takes it as a keyword, `sureline fit` as a flag, and the model file
+keeps it. So a default here is also what a saved model without that key means. `fitting/rules.py` says which options
+go together. Importing this module loads no numerical library, so that --help is instant.
+"""
+
+# ruff: noqa: RUF009 (`_option` makes a field)
 import math
-import reprlib
-from collections.abc import Iterable, Set
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
-from sureline.doors import option
-from sureline.errors import SurelineError
+from sureline.doors import Option, real, whole
+from sureline.language import _
 from sureline.policy import MAX_DEGREE
-from sureline.table.batch import Role
-from sureline.table.labels import label_text
+
+if TYPE_CHECKING:
+    from sureline.table.batch import Role
 
 Learner = Literal["regression", "curve", "perceptron"]
+Missing = Literal["raise", "drop"]
 WeightKind = Literal["count", "precision", "sampling", "exposure"]
+ErrorKind = Literal["auto", "model", "scaled", "robust"]
+Inference = Literal["auto", "profile", "wald"]
 
-_MEANINGLESS = {
-    "curve": {"degree", "firth", "inference", "l1_ratio"},
-    "perceptron": {"alpha", "cluster", "degree", "errors", "firth", "inference", "l1_ratio", "linear"},
-}
-_CHOICES = {
-    "missing": ("raise", "drop"),
-    "weight_kind": ("auto", "count", "precision", "sampling", "exposure"),
-    "errors": ("auto", "model", "scaled", "robust"),
-    "firth": ("auto", True, False),
-    "inference": ("auto", "profile", "wald"),
-    "fit_intercept": (True, False),
-    "max_margin": (True, False),
-}
+
+def _option(default: Any, words: str, metavar: str = "", **details: Any) -> Any:
+    """A field of `Spec`. The arguments after its default are those of `Option`."""
+    metadata = {"option": Option(words, metavar, default=default, **details)}
+    return (
+        field(default_factory=dict, metadata=metadata) if default == {} else field(default=default, metadata=metadata)
+    )
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _is_whole(value: Any, least: int = 1, most: float = math.inf) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= most
+
+
+def _as_tuple(value: Any) -> tuple[Any, ...]:
+    return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+
+
+def _split(text: str) -> list[str]:
+    return text.replace("、", ",").replace("，", ",").split(",")
+
+
+def _as_labels(value: Any) -> Any:
+    """The labels of a list, of a dict or between commas, as text. Anything else is left to be refused."""
+    from sureline.table.labels import label_text
+
+    if isinstance(value, Mapping):
+        return {str(name): label_text(label) for name, label in value.items()}
+    value = _split(value) if isinstance(value, str) else value
+    return tuple(map(label_text, value)) if isinstance(value, Iterable) and not isinstance(value, Set) else value
+
+
+_TEXT = (lambda value: isinstance(value, str)), _("It must be text.")
 
 
 @dataclass(frozen=True)
 class Spec:
+    # The `model` option sets the first two.
     family: str | None = None  # None follows the target
     learner: Learner = "regression"
-    missing: Literal["raise", "drop"] = "raise"
+    missing: Missing = "raise"
+
     # The terms. Without a formula they are `features`, or else every column that has no role.
-    formula: str | None = None
-    features: tuple[str, ...] = ()
-    fit_intercept: bool = True
-    degree: int = 1
-    reference: dict[str, str] = field(default_factory=dict)
-    positive: str | None = None
-    order: tuple[str, ...] = ()  # an ordinal target's classes, lowest first
-    trials: str | None = None  # the column that the target counts successes out of
-    weights: str | None = None  # a column or an expression
-    weight_kind: WeightKind | Literal["auto"] = "auto"
+    formula: str | None = _option(
+        None, _('The target and its terms, such as "y ~ log(dose) * group".'), "FORMULA", must=_TEXT
+    )
+    features: tuple[str, ...] = _option(
+        (), _("A feature; repeat it for more. The default is every other usable column."), "COLUMN", repeat="list"
+    )
+    fit_intercept: bool = _option(
+        True, _("Without a formula, whether the model has an intercept."), choices=(True, False)
+    )
+    degree: int = _option(
+        1,
+        _("Add the powers of each numeric column up to N."),
+        "N",
+        parse=whole,
+        must=(
+            lambda n: _is_whole(n, most=MAX_DEGREE),
+            _("It must be a whole number from 1 to {most}.", most=MAX_DEGREE),
+        ),
+    )
+    reference: dict[str, str] = _option(
+        {},
+        _("The level to compare the others with."),
+        "COLUMN=LEVEL",
+        repeat="pairs",
+        tidy=_as_labels,
+        must=(lambda v: isinstance(v, dict), _("It must be a dict such as {example}.", example={"race": "white"})),
+    )
+
+    # The target and the weights.
+    positive: str | None = _option(None, _("The class to model, against all the rest."), "LABEL")
+    order: tuple[str, ...] = _option(
+        (),
+        _("Fit ordered classes: list them, lowest first."),
+        "A,B,C",
+        tidy=_as_labels,
+        must=(lambda value: isinstance(value, tuple), _("It must be a list of classes, lowest first.")),
+    )
+    trials: str | None = _option(
+        None,
+        _("The target counts successes out of this column or number."),
+        "COLUMN",
+        tidy=lambda value: str(value) if _is_whole(value) else value,
+        must=_TEXT,
+    )
+    weights: str | None = _option(
+        None, _("A column of weights, or an expression such as 1/conc^2."), "COLUMN", must=_TEXT
+    )
+    weight_kind: WeightKind | Literal["auto"] = _option(
+        "auto",
+        _(
+            "What a weight means. The default is exposure for a Poisson rate, count for whole numbers, precision for "
+            "a line, and otherwise sampling."
+        ),
+        choices=("auto", *get_args(WeightKind)),
+    )
+
     # Penalties.
-    alpha: float | Literal["auto"] = 0.0
-    l1_ratio: float = 0.0  # the lasso's share of the penalty
-    firth: bool | Literal["auto"] = "auto"
+    alpha: float | Literal["auto"] = _option(
+        0.0,
+        _("A penalty, or auto to tune it. For a curve, it is the smoothness."),
+        "A",
+        parse=real,
+        must=(lambda a: a == "auto" or (_is_number(a) and a >= 0), _("It must be a number from 0 up, or 'auto'.")),
+    )
+    l1_ratio: float = _option(
+        0.0,
+        _("0 makes the penalty a ridge (the default), and 1 the lasso."),
+        "R",
+        parse=real,
+        must=(lambda share: _is_number(share) and 0 <= share <= 1, _("It must be a number from 0 to 1.")),
+    )
+    firth: bool | Literal["auto"] = _option(
+        "auto",
+        _("Always or never give Firth's estimate. By default it is given where there is no other."),
+        choices=("auto", True, False),
+    )
+
     # Uncertainty.
-    errors: Literal["auto", "model", "scaled", "robust"] = "auto"
-    cluster: str | None = None  # the column whose values mark related rows
-    inference: Literal["auto", "profile", "wald"] = "auto"
+    errors: ErrorKind = _option(
+        "auto",
+        _(
+            "The kind of standard errors. The default is scaled for overdispersed counts, robust for sampling "
+            "weights, and otherwise model."
+        ),
+        choices=get_args(ErrorKind),
+    )
+    cluster: str | None = _option(
+        None,
+        _("Allow for related rows, such as one patient's."),
+        "COLUMN",
+        repeat="list",  # keeping the last, as other flags do, would pass for two-way clustering
+        tidy=lambda names: names[0] if isinstance(names, tuple) and len(set(names)) == 1 else names,
+        must=(lambda name: isinstance(name, str), _("It must name one column: there is no two-way clustering.")),
+    )
+    inference: Inference = _option(
+        "auto",
+        _("The kind of intervals and tests. The default is profile, wherever that is affordable."),
+        choices=get_args(Inference),
+    )
+
     # Curves.
-    centers: int | tuple[float, ...] | None = None
-    width: float | tuple[float, ...] | None = None
-    linear: tuple[str | int, ...] = ()  # names or positions
+    centers: int | tuple[float, ...] | None = _option(
+        None,
+        _("For the textbook's curve, a count of Gaussians, or a list of their centers."),
+        "N|A,B,C",
+        parse=lambda text: tuple(map(real, filter(None, _split(text)))) if "," in text else whole(text),
+        must=(
+            lambda value: (
+                len(value) > 0 and all(map(_is_number, value)) if isinstance(value, tuple) else _is_whole(value, 2)
+            ),
+            _("It must be a list of numbers, or a count from 2 up."),
+        ),
+    )
+    width: float | tuple[float, ...] | None = _option(
+        None,
+        _("For the textbook's curve, the width of the Gaussians, or one for each."),
+        "W|A,B,C",
+        parse=lambda text: tuple(map(real, filter(None, _split(text)))) if "," in text else real(text),
+        must=(
+            lambda value: all(_is_number(each) and each > 0 for each in _as_tuple(value) or [0]),
+            _("It must be a positive number, or one for each of the listed centers."),
+        ),
+    )
+    linear: tuple[str | int, ...] = _option(  # names or positions
+        (), _("For a curve, keep this column straight."), "COLUMN", repeat="list", tidy=_as_tuple
+    )
+
     # The perceptron.
-    max_epochs: int = 1000
-    max_margin: bool = True
+    max_epochs: int = _option(
+        1000,
+        _("The most passes of the perceptron's rule."),
+        "N",
+        parse=whole,
+        must=(_is_whole, _("It must be a whole number from 1 up.")),
+    )
+    max_margin: bool = _option(
+        True, _("Whether a perceptron gives the line of widest margin, or its rule's own."), choices=(True, False)
+    )
+
+    def __post_init__(self) -> None:
+        _MISSING.checked("missing", self.missing)
+        for name, each in FIT_OPTIONS.items():
+            if (value := getattr(self, name)) is not each.default:
+                object.__setattr__(self, name, each.checked(name, value))
+        centers, n_widths = self.centers if isinstance(self.centers, tuple) else (), len(_as_tuple(self.width))
+        if n_widths not in (1, len(centers)):
+            FIT_OPTIONS["width"].refuse("width", self.width)
+        if centers and self.width is None and not len(set(centers)) == len(centers) > 1:
+            FIT_OPTIONS["centers"].refuse(
+                "centers", centers, _("Without a width, it needs two or more, all different.")
+            )
 
     @classmethod
     def of(cls, model: str = "auto", **keywords: Any) -> "Spec":
@@ -71,10 +231,6 @@ class Spec:
             for name, value in keywords.items()
             if value is not None and not (isinstance(value, tuple) and not value)
         }
-        for name in sorted(given.keys() & _MEANINGLESS.get(model, {"linear"})):
-            raise SurelineError(
-                f"{option(name)} has no meaning for {option('model', model)}. Omit it, or choose another model."
-            )
         if model == "curve":
             given.setdefault("alpha", "auto")
             return cls(None, "curve", "drop", **given)
@@ -85,100 +241,22 @@ class Spec:
         return cls(None if model == "auto" else model, "regression", "drop", **given)
 
     @property
-    def roles(self) -> dict[Role, str]:
+    def model(self) -> str:
+        return (self.family or "auto") if self.learner == "regression" else self.learner
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The fewest from which `of` makes this spec."""
+        plain = Spec.of(self.model)
+        changed = {name: getattr(self, name) for name in FIT_OPTIONS if getattr(self, name) != getattr(plain, name)}
+        return changed if self.model == "auto" else {"model": self.model} | changed
+
+    @property
+    def roles(self) -> "dict[Role, str]":
         """The column or expression that the user gave for each role but the target's."""
         given: dict[Role, str | None] = {"weight": self.weights, "trials": self.trials, "cluster": self.cluster}
         return {role: text for role, text in given.items() if text is not None}
 
-    def __post_init__(self) -> None:
-        order: Any = (
-            self.order.replace("、", ",").replace("，", ",").split(",") if isinstance(self.order, str) else self.order
-        )
-        self._require(
-            "order", isinstance(order, Iterable) and not isinstance(order, Set), "a list of classes, lowest first"
-        )
-        object.__setattr__(self, "order", tuple(map(label_text, order)))
-        self._require("reference", isinstance(self.reference, dict), "a dict such as {'race': 'white'}")
-        for name, choices in _CHOICES.items():
-            if getattr(self, name) not in choices:
-                self._require(name, False, f"{', '.join(map(repr, choices[:-1]))} or {choices[-1]!r}")
-        if _is_whole(self.trials):
-            object.__setattr__(self, "trials", str(self.trials))
-        for name in ("formula", "weights", "trials"):
-            self._require(name, isinstance(getattr(self, name), str | None), "text")
-        self._require("cluster", isinstance(self.cluster, str | None), "the name of one column")
-        self._require("degree", _is_whole(self.degree, MAX_DEGREE), f"a whole number from 1 to {MAX_DEGREE}")
-        self._require("max_epochs", _is_whole(self.max_epochs), "a whole number from 1 up")
-        valid_alpha = self.alpha == "auto" or (_is_number(self.alpha) and float(self.alpha) >= 0)
-        self._require("alpha", valid_alpha, "a number from 0 up, or 'auto'")
-        self._require("l1_ratio", _is_number(self.l1_ratio) and 0 <= self.l1_ratio <= 1, "a number from 0 to 1")
-        self._check_basis()
-        self._check_together()
 
-    def _check_together(self) -> None:
-        if self.order and (self.family != "ordinal" or self.learner != "regression"):
-            raise SurelineError(
-                f"{option('order')} ranks the classes of {option('model', 'ordinal')}. Use that model, or omit it."
-            )
-        if self.trials is not None and (self.family not in (None, "logistic") or self.learner == "perceptron"):
-            raise SurelineError(
-                f"{option('trials')} makes a logistic model of k out of n, so it cannot go with another. Omit "
-                f"{option('model')}, or for a rate of counts write offset(log({self.trials})) in a formula."
-            )
-        if self.firth is True and self.family in ("linear", "gamma"):
-            raise SurelineError(
-                f"A {self.family} model's estimate is always finite, and has no Firth penalty. Omit firth."
-            )
-        if self.l1_ratio and self.alpha == 0:
-            raise SurelineError(
-                f"{option('l1_ratio')} divides a penalty, but none is set. Add {option('alpha', 'auto')}, or a number."
-            )
-        if self.firth is True and self.alpha != 0:
-            raise SurelineError("firth=True and alpha are two penalties for the same job. Set only one of them.")
-        if self.formula is not None and self.features:
-            raise SurelineError(f"A formula names its own features. Omit {option('columns')}.")
-        if self.formula is not None and self.degree != 1:
-            raise SurelineError(f"A formula names its own powers. Omit {option('degree')}, and write poly(x, 3).")
-        if self.formula is not None and not self.fit_intercept:
-            raise SurelineError("A formula says whether it has an intercept. Omit fit_intercept, and write 0 + x.")
-        if self.inference == "profile" and self.errors in ("scaled", "robust"):
-            raise SurelineError(
-                f"A profile rests on the likelihood, which {option('errors', self.errors)} does not trust. "
-                f"Omit that or {option('inference', 'profile')}."
-            )
-        if self.inference == "profile" and self.alpha != 0:
-            raise SurelineError(
-                f"With {option('alpha')} the coefficients are biased, and have no intervals. "
-                f"Omit that or {option('inference', 'profile')}."
-            )
-        for name in ("errors", "inference") if self.cluster is not None else ():
-            if (value := getattr(self, name)) in ("model", "scaled", "profile"):
-                raise SurelineError(
-                    f"{option(name, value)} takes rows as independent, and {option('cluster')} as related. Omit one."
-                )
-
-    def _check_basis(self) -> None:
-        centers, width = self.centers, self.width
-        if isinstance(centers, tuple):
-            valid = len(centers) > 0 and all(map(_is_number, centers))
-            valid = valid and (width is not None or len(set(centers)) == len(centers) > 1)
-            self._require("centers", valid, "a list of numbers (two or more, all different, without width)")
-        elif centers is not None:
-            self._require("centers", _is_whole(centers) and centers > 1, "a list, or a count from 2 up")
-        if width is not None:
-            widths = width if isinstance(width, tuple) else (width,)
-            valid = all(_is_number(each) and each > 0 for each in widths)
-            valid = valid and (len(widths) == 1 or (isinstance(centers, tuple) and len(centers) == len(widths)))
-            self._require("width", valid, "a positive number, or one for each of the listed centers")
-
-    def _require(self, name: str, valid: bool, expected: str) -> None:
-        if not valid:
-            raise SurelineError(f"{option(name)} is {reprlib.repr(getattr(self, name))}, but must be {expected}.")
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
-
-
-def _is_whole(value: Any, most: float = math.inf) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and 1 <= int(value) <= most
+FIT_OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Spec) if each.metadata}
+_MISSING = Option("", choices=get_args(Missing))  # only the estimators have it

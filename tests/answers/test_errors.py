@@ -11,7 +11,7 @@ from scipy.special import expit, stdtrit
 
 import sureline
 from sureline import SurelineError, SurelineWarning
-from sureline.cli.fit import fit as fit_command
+from sureline.cli.commands import fit as fit_command
 
 
 def panel(n=400, clusters=40, seed=0):
@@ -210,7 +210,7 @@ def test_nor_does_it_among_many_levels(pure, options):
 
 def test_two_way_clustering_is_refused_rather_than_halved():
     result = CliRunner().invoke(fit_command, ["panel.csv", "-y", "y", "--cluster", "firm", "--cluster", "year"])
-    assert (result.exit_code, "no two-way clustering" in result.stderr) == (2, True)
+    assert "no two-way clustering" in str(result.exception)
 
 
 def test_the_caution_for_a_level_of_one_cluster_follows_its_error(tmp_path):

@@ -11,7 +11,7 @@ from outcome_samples import fit, outcomes
 
 import sureline
 from sureline import SurelineError, SurelineWarning
-from sureline.cli.invert import invert
+from sureline.cli.commands import invert
 
 CONC = np.repeat([0.5, 1, 2, 5, 10, 20, 50], 2)
 STANDARDS = pd.DataFrame({"conc": CONC, "area": 3 + 40 * CONC * (1 + np.random.default_rng(0).normal(0, 0.03, 14))})

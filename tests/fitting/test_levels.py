@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from matplotlib.text import Text
 
 import sureline
-from sureline.cli.app import sureline as command
+from sureline.cli.commands import sureline as command
 from sureline.fitting import problem
 from sureline.policy import POLICY
 from sureline.table import batch

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from scipy.special import expit
 
 import sureline
-from sureline.cli.app import sureline as command
+from sureline.cli.commands import sureline as command
 from sureline.policy import POLICY
 
 approx = pytest.approx
@@ -170,13 +170,13 @@ def test_an_update_that_moves_too_far_is_refused():
 @pytest.mark.parametrize(
     ("formula", "options", "message"),
     [
-        ("y ~ s(x)", {}, "A curve cannot"),
-        ("y ~ s(copies)", {"alpha": 5}, "A curve cannot"),
+        ("y ~ s(x)", {}, "cannot be updated. A curve"),
+        ("y ~ s(copies)", {"alpha": 5}, "cannot be updated. A curve"),
         ("y ~ x + z", {"alpha": "auto"}, "A tuned penalty"),
         ("y ~ x + z", {"alpha": 1, "l1_ratio": 1}, "lasso"),
-        ("y ~ x", {"errors": "robust"}, "Robust errors cannot"),
-        ("yes ~ x", {"weights": "w"}, "Robust errors cannot"),
-        ("y ~ x", {"cluster": "firm"}, "Clustered"),
+        ("y ~ x", {"errors": "robust"}, "cannot be updated. Robust errors"),
+        ("yes ~ x", {"weights": "w"}, "cannot be updated. Robust errors"),
+        ("y ~ x", {"cluster": "firm"}, "with cluster cannot"),
         ("y ~ x * z", {"alpha": 1}, "powers or products"),
         ("yes ~ x + C(firm)", {}, "Firth"),
         ("count ~ x | firm", {"model": "poisson"}, "absorbed"),

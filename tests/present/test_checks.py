@@ -16,7 +16,7 @@ from sureline.assess.influence import most_influential
 from sureline.assess.observations import Observations
 from sureline.assess.scoring import score_sums
 from sureline.assess.validation import cross_validate
-from sureline.estimators.inputs import open_table
+from sureline.jobs.memory import open_table
 from sureline.model import Prediction
 from sureline.present.influential import influential_table
 from sureline.present.pictures.checks import Checked, check_drawings

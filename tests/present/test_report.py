@@ -12,7 +12,7 @@ from sureline import LinearRegression, LogisticRegression
 from sureline.assess.influence import most_influential
 from sureline.assess.observations import Observations
 from sureline.assess.validation import cross_validate
-from sureline.estimators.inputs import open_table
+from sureline.jobs.memory import open_table
 
 MARKUP = "<img src=x onerror=alert(1)></script>"
 

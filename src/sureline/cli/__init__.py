@@ -1,4 +1,4 @@
-"""The command line. Commands import what they need as they run, so that --help is instant."""
+"""The command line. A job loads only when its command runs, so that --help is instant."""
 
 from sureline.cli.app import main
 

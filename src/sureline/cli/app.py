@@ -1,4 +1,4 @@
-"""The `sureline` program: its commands, and how it fails."""
+"""The `sureline` program: how it starts, and how it fails."""
 
 import atexit
 import gc
@@ -9,40 +9,13 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-import click
-
-from sureline.cli.compare import compare
+from sureline.cli.commands import sureline
 from sureline.cli.console import tell
-from sureline.cli.effects import effects
-from sureline.cli.evaluate import evaluate
-from sureline.cli.fit import fit
-from sureline.cli.invert import invert
-from sureline.cli.predict import predict
-from sureline.cli.replay import replay
-from sureline.cli.show import show
-from sureline.cli.update import update
 from sureline.doors import through
 from sureline.errors import SurelineError
+from sureline.language import _
 
 ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
-
-EXAMPLES = """\b
-Examples:
-  sureline fit penguins.csv -y sex -x body_mass_g --save sex.json --plot sex.png
-  sureline predict sex.json new_birds.xlsx -o predictions.xlsx
-  sureline evaluate sex.json next_year.csv
-  sureline replay penguins.csv -y sex -x body_mass_g -o replay.html
-"""
-
-
-@click.group(
-    epilog=EXAMPLES,
-    commands=[fit, update, predict, evaluate, effects, invert, compare, show, replay],
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-@click.version_option(package_name="sureline", prog_name="sureline")
-def sureline() -> None:
-    """Fit lines, curves and decision boundaries to a table."""
 
 
 def main() -> None:
@@ -66,10 +39,10 @@ def main() -> None:
     except SurelineError as error:
         _fail(str(error))
     except MemoryError:
-        _fail("The machine ran out of memory. Use fewer terms, or close other programs.")
+        _fail(_("The machine ran out of memory. Use fewer terms, or close other programs."))
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python tries again as it exits
-        _fail(f"Reading or writing failed: {error}. Check the disk, or the connection to the cluster.")
+        _fail(_("Reading or writing failed: {cause}. Check the disk, or the connection to the cluster.", cause=error))
 
 
 def _prepare_streams() -> None:
@@ -81,7 +54,7 @@ def _prepare_streams() -> None:
             stream.reconfigure(errors="backslashreplace")  # an ASCII terminal still gets every line
 
 
-def _unwind(number: int, _: object) -> NoReturn:
+def _unwind(number: int, frame: object) -> NoReturn:
     """End as Ctrl-C does, so that drafts and temporary folders are removed."""
     for ending in ENDINGS:
         signal.signal(ending, signal.SIG_IGN)  # a closing terminal and its shell each send one
@@ -89,5 +62,5 @@ def _unwind(number: int, _: object) -> NoReturn:
 
 
 def _fail(message: str) -> NoReturn:
-    tell(f"Error: {message}")
+    tell(_("Error: {message}", message=message))
     sys.exit(1)

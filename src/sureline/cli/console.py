@@ -10,6 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sureline.language import _
 from sureline.names import decoded
 from sureline.present.terminal import printable
 from sureline.table.progress import listening
@@ -28,14 +29,14 @@ def warn_of(notes: Iterable["Note"], as_json: bool) -> None:
     """Of those that depart from what was asked. On a terminal the result itself shows them."""
     for note in notes:
         if note.warns and (as_json or not sys.stdout.isatty()):
-            tell(f"Warning: {note}")
+            tell(_("Warning: {note}", note=note))
 
 
 def tell_written(*paths: Path | None) -> None:
     """The work is done by now, so being unable to say so is no failure."""
     try:
         for path in filter(None, paths):
-            tell(f"Wrote {path}")
+            tell(_("Wrote {path}", path=path))
     except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())  # or Python tries again as it exits
 
@@ -57,7 +58,7 @@ def progress_bar(wanted: bool = True) -> Iterator[None]:
 
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
     bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-    task, timer = bar.add_task("Working", total=None), threading.Timer(QUIET_SECONDS, bar.start)
+    task, timer = bar.add_task(_("Working"), total=None), threading.Timer(QUIET_SECONDS, bar.start)
 
     def update(description: str, share_done: float) -> None:
         # Short of the total, since rich stops the clock of a finished task, and there are several passes.

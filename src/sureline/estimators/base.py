@@ -1,34 +1,28 @@
 """What all the estimators share: scikit-learn's conventions around one fitted `Model`."""
 
 import warnings
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterable, Mapping, Set
 from copy import copy
-from dataclasses import KW_ONLY, dataclass, fields
-from functools import partial
-from operator import attrgetter
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from dataclasses import KW_ONLY, dataclass, fields, replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import DataConversionWarning, NotFittedError
-from sklearn.metrics import r2_score
 
+from sureline import jobs
 from sureline.arrays import AnyArray
-from sureline.errors import SurelineError
-from sureline.estimators.inputs import table_for, without_borrowed_name
-from sureline.estimators.keywords import as_builtin, threads_for
-from sureline.estimators.predictor import Answer, Predictor, class_order
-from sureline.estimators.questions import Questions
-from sureline.estimators.scored import scored_rows
-from sureline.estimators.warning import warn_of
-from sureline.fitting.fit import fit
-from sureline.model import Model, Prediction
-from sureline.model.prediction import check_interval, weight_columns
+from sureline.errors import SurelineError, SurelineWarning
+from sureline.fitting.rules import REFIT
+from sureline.jobs.arrays import Answer, Predictor
+from sureline.language import _, sentences
+from sureline.model import Model
+from sureline.notes import Note
 from sureline.output import PathLike
 from sureline.present.summary import Summary
-from sureline.spec import Learner, Spec
-from sureline.storage import save_model
+from sureline.spec import Learner, Missing, Spec
+from sureline.table.rows import thread_count
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,11 +35,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     _family: ClassVar[str]
     _learner: ClassVar[Learner] = "regression"
 
-    _: KW_ONLY
+    __: KW_ONLY
     formula: str | None = None
     reference: Mapping[str, Any] | None = None
     weights: str | None = None
-    missing: Literal["raise", "drop"] = "raise"
+    missing: Missing = "raise"
     n_jobs: int | None = None
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -60,15 +54,14 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         """
         self.__dict__.pop("model_", None)  # a failed fit must not leave the last one to predict
         if y is None and self.formula is None:
-            raise SurelineError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+            raise SurelineError(
+                _("{estimator} requires y to be passed, but the target y is None.", estimator=type(self).__name__)
+            )
         if getattr(y, "ndim", 1) == 2 and isinstance(y, np.ndarray) and y.shape[1] == 1:
-            message = "A column-vector y was passed when a 1d array was expected. It is used as a vector."
+            message = _("A column-vector y was passed when a 1d array was expected. It is used as a vector.")
             warnings.warn(message, DataConversionWarning, stacklevel=2)
-        spec = self._spec()
-        with ExitStack() as cleanup:
-            model = fit(table_for(spec, X, y, sample_weight, cleanup, self._threads()), spec)
-        self._adopt(without_borrowed_name(model, sample_weight))
-        warn_of(model.findings.notes)
+        self._adopt(jobs.fit(jobs.InMemory(X, y, sample_weight, threads_for(self.n_jobs)), self._spec()))
+        warn_of(self.model_.findings.notes)
         return self
 
     def update(self, X: Any, y: Any = None, sample_weight: Any = None, **reading: Any) -> Self:
@@ -86,10 +79,19 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return estimator
 
     def _updated(self, X: Any, y: Any, weight: Any, reading: dict[str, Any], streaming: bool) -> Self:
-        from sureline.estimators.updates import updated, with_options
-
-        model = with_options(self._fitted(), self._spec(), self._from_model(self.model_)._spec())
-        model = updated(model, X, y, weight, type(self).__name__, self._threads(), reading, streaming)
+        model, now = self._fitted(), self._spec()
+        # Of the options, only what to do with gaps may change between updates.
+        for name, value in vars(replace(self._from_model(model)._spec(), missing=now.missing)).items():
+            if getattr(now, name) != value:
+                fault = _("An update keeps the first fit's options, but you changed {option}.", option=name)
+                raise SurelineError(sentences(fault, REFIT))
+        data = self._data(X, y, weight, reading)
+        if y is None and not model.named and isinstance(data, jobs.InMemory):
+            raise SurelineError(
+                _("{estimator} requires y to be passed, but the target y is None.", estimator=data.owner)
+            )
+        model = replace(model, spec=replace(model.spec, missing=now.missing))
+        model = jobs.update(model, data, now.missing == "drop", streaming)
         estimator = copy(self)
         estimator._adopt(model)
         return estimator
@@ -102,7 +104,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         >>> round(model.summary().to_dict()["r_squared"], 3)
         0.999
         """
-        return Summary(self._fitted())
+        return jobs.summary(self._fitted())
 
     def plot(
         self, X: Any = None, y: Any = None, sample_weight: Any = None, *, x: Any = None, ax: Any = None
@@ -117,9 +119,16 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         >>> sureline.LinearRegression().fit(X, y).plot(X, y).axes[0].get_xlabel()
         'x0'
         """
-        from sureline.estimators.plotting import plot
+        from matplotlib import pyplot
 
-        return plot(self._fitted(), X, y, sample_weight, ax, self._threads(), x)
+        model, along = self._fitted(), [] if x is None else x if isinstance(x, list | tuple) else [x]
+        has_rows = X is not None and not model.design.n_unlisted  # or else only the path is drawn
+        if has_rows and y is None and not model.named:
+            raise SurelineError(_("To draw the rows, pass y as well as X."))
+        if not all(isinstance(name, str) for name in along):
+            raise SurelineError(_("x is the name of a feature, or a pair of names. The rows go in X."))
+        with jobs.reopened(model, self._data(X, y, sample_weight) if has_rows else None) as fit:
+            return fit.figure(fit.drawings(along), ax, new_figure=pyplot.figure)
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, without any training rows. `sureline.load` reads it back.
@@ -129,14 +138,14 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         >>> with tempfile.TemporaryDirectory() as folder:
         ...     model.save(f"{folder}/line.json")
         """
-        save_model(self._fitted(), path)
+        jobs.save(self._fitted(), path)
 
     @property
     def levels_(self) -> dict[str, float]:
         """After fitting `y ~ x | firm`, each firm's intercept."""
         model = self._fitted()
         if (term := model.design.absorbed) is None:
-            raise AttributeError("Only a model with absorbed levels, such as y ~ x | firm, has levels_.")
+            raise AttributeError(_("Only a model with absorbed levels, such as y ~ x | firm, has levels_."))
         return dict(zip(term.categories[0].levels, model.user_coef[model.design.n_narrow :].tolist(), strict=True))
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -151,8 +160,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         values = {each.name: as_builtin(getattr(self, each.name)) for each in fields(self) if each.name != "n_jobs"}
         return Spec(self._family, self._learner, **{name: value for name, value in values.items() if value is not None})
 
-    def _threads(self) -> int:
-        return threads_for(self.n_jobs)
+    def _data(self, X: Any, y: Any, weight: Any, reading: Mapping[str, Any] | None = None) -> jobs.Data:
+        return jobs.data_of(X, y, weight, threads_for(self.n_jobs), reading or {}, type(self).__name__)
 
     def _adopt(self, model: Model) -> None:
         self.model_ = model
@@ -167,11 +176,13 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _fitted(self) -> Model:
         if not self.__sklearn_is_fitted__():
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+            raise NotFittedError(
+                _("This {estimator} is not fitted yet. Call fit first.", estimator=type(self).__name__)
+            )
         return self.model_
 
     def _predict(self, X: Any, answer: Answer, kind: str = "mean", weight: Any = None) -> Any:
-        return Predictor(self._fitted(), answer, type(self).__name__, self._threads(), kind, weight)(X)
+        return Predictor(self._fitted(), answer, type(self).__name__, threads_for(self.n_jobs), kind, weight)(X)
 
     @classmethod
     def _from_model(cls, model: Model) -> Self:
@@ -184,51 +195,25 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return estimator
 
 
-@dataclass(eq=False, repr=False)
-class WithIntervals(Estimator, Questions):
-    _: KW_ONLY
-    weight_kind: Literal["auto", "count", "precision", "sampling", "exposure"] = "auto"
-    errors: Literal["auto", "model", "scaled", "robust"] = "auto"
-    cluster: str | None = None
-
-    def predict_interval(self, X: Any, level: float = 0.95, kind: str = "mean", sample_weight: Any = None) -> Any:
-        """Lower and upper bounds for each row: on the mean or the probability, or on a new "observation".
-
-        With several classes the shape is rows x classes x 2. After a fit with precision weights, a new observation
-        has a weight of its own: `sample_weight`, or else the one that the fit's `weights` give for its row.
-
-        >>> import sureline
-        >>> model = sureline.LinearRegression().fit([[0], [1], [2], [3]], [1.0, 3.1, 4.9, 7.0])
-        >>> model.predict_interval([[1.5]]).round(2)
-        array([[3.8, 4.2]])
-        """
-        check_interval(self._fitted(), level, kind)
-        if sample_weight is not None and not weight_columns(self.model_, kind):
-            raise SurelineError("sample_weight is for kind='observation', after a fit with precision weights. Omit it.")
-        return self._predict(X, partial(_interval, level=level, kind=kind), kind, sample_weight)
+def threads_for(n_jobs: int | None) -> int:
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise SurelineError(_("n_jobs is {value!r}. It must be None, or a whole number other than 0.", value=n_jobs))
+    return thread_count(n_jobs)
 
 
-class Regressor(RegressorMixin, WithIntervals):  # type: ignore[misc]
-    def predict(self, X: Any) -> Any:
-        """The fitted mean for each row. A table's columns are matched by name.
-
-        >>> import sureline
-        >>> sureline.LinearRegression().fit([[0], [1], [2]], [1.0, 3.1, 4.9]).predict([[1]]).round(2)
-        array([3.])
-        """
-        return self._predict(X, attrgetter("response"))
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R-squared on these rows; with missing="drop", on those without a gap.
-
-        >>> import sureline
-        >>> X, y = [[0], [1], [2], [3]], [1.0, 3.1, 4.9, 7.0]
-        >>> round(sureline.LinearRegression().fit(X, y).score(X, y), 3)
-        0.999
-        """
-        observed, predicted, weight = scored_rows(self._fitted(), self.predict, X, y, sample_weight)
-        return float(r2_score(observed, predicted, sample_weight=weight))
+def as_builtin(value: Any) -> Any:
+    """Python's own numbers and tuples, which can be compared and saved."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Mapping):
+        return {name: as_builtin(each) for name, each in value.items()}
+    if isinstance(value, str | Set) or not hasattr(value, "__len__"):
+        return value
+    return tuple(map(as_builtin, np.asarray(value, dtype=object).ravel()))
 
 
-def _interval(prediction: Prediction, level: float, kind: str) -> AnyArray:
-    return prediction.interval(level, kind)[:, class_order(prediction.model)]
+def warn_of(notes: Iterable[Note], stacklevel: int = 2) -> None:
+    """Of those that depart from what was asked. `stacklevel` counts from the caller, as for `warnings.warn`."""
+    for note in notes:
+        if note.warns:
+            warnings.warn(str(note), SurelineWarning, stacklevel=stacklevel + 1)

@@ -23,10 +23,6 @@ def choose_family(data: Dataset, spec: Spec, target: Node) -> Family:
     is_class = spec.family or is_labelled or (data.classes.distinct == 2 and target.op == "column")
     if spec.family is None and spec.positive is None:
         _check_not_measured(data)
-    if spec.firth is True and not is_class:
-        raise SurelineError(
-            f"{target.name!r} is fitted by least squares, which has no Firth penalty. Omit firth, or choose a model."
-        )
     return FAMILIES["logistic" if is_class else "linear"]
 
 

@@ -11,7 +11,6 @@ from sureline.design.terms import Term
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.families import Outcome
-from sureline.fitting.absorbed import check_absorbed_size
 from sureline.names import listed
 from sureline.policy import POLICY
 from sureline.spec import Spec
@@ -43,6 +42,17 @@ def check_terms(terms: Sequence[Term], limit: int | None = None) -> None:
         # Reference cells take room too, and are most of a crossing of many short categories.
         sizes[":".join(term.columns)] += max(term.n_coefficients, term.size // 2)
     check_size(sizes, limit or POLICY.most_terms)
+
+
+def check_absorbed_size(terms: Sequence[Term]) -> None:
+    """A fit holds each level's mean of every other term."""
+    width = 1 + sum(term.size for term in terms if not term.absorbed)
+    for term in terms:
+        if term.absorbed and term.size * width > POLICY.most_level_cells:
+            raise SurelineError(
+                f"{term.name!r} has {term.size:,} levels and the model has {width:,} other terms, but their product "
+                f"is limited to {POLICY.most_level_cells:,}. Use fewer terms, or absorb a column with fewer levels."
+            )
 
 
 def check_classes(layout: Layout, outcome: Outcome) -> None:

@@ -2,19 +2,16 @@
 
 from dataclasses import replace
 
-from sureline.doors import option
-from sureline.errors import SurelineError
-from sureline.families import FAMILIES, MODELS
-from sureline.fitting.absorbed import check_absorbed
+from sureline.families import FAMILIES
 from sureline.fitting.designing import build_design
 from sureline.fitting.family_choice import choose_family
 from sureline.fitting.frame import framed
 from sureline.fitting.limits import check_classes
 from sureline.fitting.problem import Problem
 from sureline.fitting.resolve import Resolved, columns_for, input_names, resolve
+from sureline.fitting.rules import check_together
 from sureline.fitting.targets import check_events, check_targets
 from sureline.fitting.weights import weight_kind_of
-from sureline.names import listed
 from sureline.spec import Spec
 from sureline.table.survey import survey
 from sureline.table.table import Table
@@ -22,11 +19,9 @@ from sureline.table.table import Table
 
 def prepare(table: Table, spec: Spec, resolved: Resolved | None = None, scan_numbers: bool = True) -> Problem:
     """`resolved` is an earlier fit's formula, to be fitted again as it stands."""
-    if spec.family is not None and spec.family not in MODELS:
-        choices = listed(map(repr, ["auto", *MODELS, "curve", "perceptron"]), 20)
-        raise SurelineError(f"{option('model')} is {spec.family!r}, but the models are {choices}.")
+    if resolved is None:
+        check_together(spec)
     meaning = resolved or resolve(spec, table)
-    check_absorbed(spec, meaning.formula)
     data = survey(
         framed(table, columns_for(meaning.formula, table), meaning.roles),
         drop_missing=spec.missing == "drop",
@@ -39,8 +34,9 @@ def prepare(table: Table, spec: Spec, resolved: Resolved | None = None, scan_num
     formula = resolve(spec, table, without=data.left_out).formula if data.left_out else meaning.formula
     outcome = choose_family(data, spec, formula.target).outcome(data, spec, formula.intercept)
     family = outcome.family
-    check_absorbed(spec, formula, family)
     weight_kind = weight_kind_of(data, spec, family, meaning.roles.get("weight"))
+    if resolved is None:
+        check_together(spec, family, weight_kind)
     if weight_kind in ("precision", "sampling"):
         outcome = replace(outcome, weight_scale=data.n_rows / data.weight)
     inputs = input_names(table, spec, formula, meaning.roles)

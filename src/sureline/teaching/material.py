@@ -60,7 +60,8 @@ def material_from(table: Table, spec: Spec) -> Material:
         rows = memory_table(gaussian(x, *bumps), y, block.weight)
         model = fit(rows, Spec(problem.family.name, fit_intercept=False, inference="wald"))
     else:
-        model = fit(problem.data.table.holding(block.batch), replace(problem.spec, inference="wald"))
+        quick = replace(problem.spec, inference="auto" if family == "perceptron" else "wald")
+        model = fit(problem.data.table.holding(block.batch), quick)
     verdict = model.findings.verdict
     return Material(
         "curve" if family == "curve" else "perceptron" if verdict else "straight",

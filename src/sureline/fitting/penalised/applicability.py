@@ -7,12 +7,11 @@ import numpy as np
 
 from sureline.arrays import Vector
 from sureline.design.design import Design
-from sureline.doors import option
-from sureline.errors import SurelineError
 from sureline.fitting.designing import build_design
 from sureline.fitting.limits import check_penalised_size, check_unpenalised_size
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.curve import wants_curves
+from sureline.fitting.rules import NO_COVARIANCE, check_together
 from sureline.notes.penalty import MoreTermsThanRows
 from sureline.policy import POLICY
 from sureline.table.batch import Batch, SparseNumbers
@@ -68,16 +67,12 @@ def is_straight(problem: Problem) -> bool:
 def is_penalised(problem: Problem) -> bool:
     """A ridge that can be factored has the plain recipe, which gives it bands. Refuses what cannot be done."""
     spec = problem.spec
-    if spec.l1_ratio and not is_straight(problem):
-        raise SurelineError(
-            f"{option('l1_ratio')} cannot go with a curve, whose penalty is on its roughness. Omit it, or use poly()."
-        )
     if spec.alpha == 0 or not is_straight(problem):
         check_unpenalised_size(problem.layout, problem.outcome, problem.design)
         return False
     if not has_bands(problem):
         check_penalised_size(problem.layout, problem.design)
-        _refuse_inference(problem)
+        check_together(spec, also=[NO_COVARIANCE])
     return spec.alpha == "auto" or not has_bands(problem)
 
 
@@ -87,13 +82,3 @@ def has_bands(problem: Problem) -> bool:
     most = POLICY.banded_terms if is_light else POLICY.most_terms + 1
     size = problem.layout.copies * len(problem.design.candidates)
     return not problem.spec.l1_ratio and not problem.design.n_unlisted and size <= most
-
-
-def _refuse_inference(problem: Problem) -> None:
-    spec = problem.spec
-    asked = [option(name, getattr(spec, name)) for name in ("errors", "inference") if getattr(spec, name) != "auto"]
-    if "cluster" in problem.roles and spec.alpha != "auto":
-        asked.append(option("cluster"))
-    if asked:
-        fit = "A lasso or elastic net" if spec.l1_ratio else "A ridge fit of so many terms"
-        raise SurelineError(f"{fit} has no standard errors, so {asked[0]} would change nothing. Omit it.")

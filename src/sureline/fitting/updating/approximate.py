@@ -21,8 +21,8 @@ from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.existence import with_expected_information
 from sureline.fitting.recipes.identify import Identified, identify
 from sureline.fitting.recipes.likelihood import as_estimate
+from sureline.fitting.rules import REFIT
 from sureline.fitting.updating.growth import Growth
-from sureline.fitting.updating.refusals import REFIT
 from sureline.fitting.updating.shape import new_shape
 from sureline.model import Model
 from sureline.solvers.earlier import Earlier

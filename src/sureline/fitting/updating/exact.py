@@ -11,7 +11,7 @@ from sureline.fitting.penalised.applicability import LEAST_TUNED_ROWS, count_ter
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.identify import identify
 from sureline.fitting.recipes.least_squares import line_estimate, total_squares
-from sureline.fitting.updating.refusals import REFIT
+from sureline.fitting.rules import REFIT
 from sureline.model.findings import PenaltyPath
 from sureline.notes.updates import StillWide
 from sureline.solvers.solution import Solution

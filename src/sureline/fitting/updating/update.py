@@ -15,11 +15,11 @@ from sureline.fitting.recipes.levels import as_shown
 from sureline.fitting.results.boundary import with_boundary
 from sureline.fitting.results.conclude import conclude
 from sureline.fitting.results.extents import extents_and_steps
+from sureline.fitting.rules import REFIT
 from sureline.fitting.targets import check_targets
 from sureline.fitting.updating.approximate import update_likelihood
 from sureline.fitting.updating.exact import update_least_squares
 from sureline.fitting.updating.growth import Growth
-from sureline.fitting.updating.refusals import REFIT
 from sureline.fitting.weights import weight_kind_of
 from sureline.formula.tree import column
 from sureline.model import Model

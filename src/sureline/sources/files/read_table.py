@@ -4,6 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -46,9 +47,19 @@ def read_table(
     ((344, 8), 11)
     """
     columns, categorical = ([each] if isinstance(each, str) else each for each in (columns, categorical))
-    options = ReadOptions(encoding, delimiter, sheet, header_row, decimal, date_order, rows, na, labels, tuple(columns))
+    options = ReadOptions(encoding, delimiter, sheet, header_row, decimal, date_order, rows, na, labels)
+    table, notes = read_frame([path], options, columns, categorical)
+    for note in notes:
+        warnings.warn(str(note), SurelineWarning, stacklevel=2)
+    return table
+
+
+def read_frame(
+    paths: Sequence[PathLike], options: ReadOptions, columns: Sequence[str], categorical: Sequence[str]
+) -> tuple[pl.DataFrame, list[Note]]:
+    options = replace(options, expected=tuple(columns))
     with ExitStack() as cleanup:
-        sources = find_sources([path], cleanup)
+        sources = find_sources(paths, cleanup)
         first = sources[0].open(options)
         filled = [c.name for c in first.head if c.name not in first.header.unnamed or guess_kind(c.name, c)]
         names = {called_as(name, own): own for name in columns or filled for own in [first.find(name)]}
@@ -69,15 +80,13 @@ def read_table(
     # Below a row that names every column by itself, a row of words may have been meant as data.
     may_be_data = len({parts[0] for parts in first.header.parts if parts}) == len(first.header.names)
     notes: list[Note] = [*first.notes, *(r.description for r in readers if may_be_data or r.description.lost_rows)]
-    series = {c.name: _series(c, [chunk[c.name] for chunk in chunks], labels or "auto", notes) for c in kinds}
+    series = {c.name: _series(c, [chunk[c.name] for chunk in chunks], options.labels or "auto", notes) for c in kinds}
     series |= pl.concat(copied, how="vertical_relaxed").to_dict() if native else {}
     for name in long:
         whole = series[name].cast(pl.Int64, strict=False)
         series[name] = whole if whole.count() == series[name].count() and names[name] not in labelled else series[name]
-    for note in notes:
-        warnings.warn(str(note), SurelineWarning, stacklevel=2)
     table = pl.DataFrame({name: series[name] for name in names}).filter(np.concatenate(is_data))
-    return table.cast({name: pl.Categorical for name, own in names.items() if own in labelled})
+    return table.cast({name: pl.Categorical for name, own in names.items() if own in labelled}), notes
 
 
 def _is_native(cells: pl.Series) -> bool:

@@ -1,0 +1,236 @@
+"""The methods of each kind of estimator: one with intervals, a regressor and a classifier."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
+
+from sureline import jobs
+from sureline.arrays import AnyArray, Matrix
+from sureline.errors import SurelineError
+from sureline.estimators.base import Estimator, warn_of
+from sureline.jobs.arrays import class_order, scored_rows
+from sureline.language import _
+from sureline.model import Model, Prediction
+from sureline.model.groups import covariance
+from sureline.model.prediction import check_interval, weight_columns
+from sureline.spec import ErrorKind, WeightKind
+from sureline.table.batch import Label
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from sureline.jobs.questions import Averages
+
+
+@dataclass(eq=False, repr=False)
+class WithIntervals(Estimator):
+    __: KW_ONLY
+    weight_kind: WeightKind | Literal["auto"] = "auto"
+    errors: ErrorKind = "auto"
+    cluster: str | None = None
+
+    def predict_interval(self, X: Any, level: float = 0.95, kind: str = "mean", sample_weight: Any = None) -> Any:
+        """Lower and upper bounds for each row: on the mean or the probability, or on a new "observation".
+
+        With several classes the shape is rows x classes x 2. After a fit with precision weights, a new observation
+        has a weight of its own: `sample_weight`, or else the one that the fit's `weights` give for its row.
+
+        >>> import sureline
+        >>> model = sureline.LinearRegression().fit([[0], [1], [2], [3]], [1.0, 3.1, 4.9, 7.0])
+        >>> model.predict_interval([[1.5]]).round(2)
+        array([[3.8, 4.2]])
+        """
+        check_interval(self._fitted(), level, kind)
+        if sample_weight is not None and not weight_columns(self.model_, kind):
+            raise SurelineError(
+                _("sample_weight is for kind='observation', after a fit with precision weights. Omit it.")
+            )
+        return self._predict(X, partial(_interval, level=level, kind=kind), kind, sample_weight)
+
+    def effects(self, data: Any, *, level: float = 0.95, sample_weight: Any = None) -> "pl.DataFrame":
+        """The average change in the mean or probability: per unit of a number, or from the reference to each level.
+
+        `data` is a table or a path. Its rows are averaged over, with the fit's weights if it has their column.
+
+        >>> import sureline
+        >>> model = sureline.fit("body_mass_g ~ species * sex", "examples/penguins.csv")
+        >>> model.effects("examples/penguins.csv").filter(feature="sex")["estimate"].round().to_list()
+        [668.0]
+        """
+        return self._averaged(jobs.effects, data, sample_weight, level=level)
+
+    def means(
+        self,
+        data: Any,
+        by: str | Sequence[str],
+        *,
+        differences: bool = False,
+        level: float = 0.95,
+        sample_weight: Any = None,
+    ) -> "pl.DataFrame":
+        """The average prediction with every row set to each level of `by`, or each combination of several columns'.
+
+        With `differences`, each pair's difference instead, with Holm's p-values.
+
+        >>> import sureline
+        >>> model = sureline.fit("body_mass_g ~ species + sex", "examples/penguins.csv")
+        >>> model.means("examples/penguins.csv", by="species")["estimate"].round().to_list()
+        [3709.0, 3736.0, 5087.0]
+        """
+        names = list(by) if isinstance(by, Iterable) and not isinstance(by, str) else [by]
+        return self._averaged(jobs.means, data, sample_weight, by=names, differences=differences, level=level)
+
+    def invert(
+        self, value: float, kind: str = "mean", at: Mapping[str, Any] | None = None, *, level: float = 0.95
+    ) -> list[dict[str, Any]]:
+        """Where the mean or probability equals `value`, in the column's own units. An open bound is None.
+
+        kind: "mean", or "observation" where `value` is one new reading.
+        at: the values of all the other features; with several classes, the target's too.
+
+        >>> import sureline
+        >>> model = sureline.fit("reading ~ conc", {"conc": [0, 1, 2, 3], "reading": [1.0, 3.1, 4.9, 7.0]})
+        >>> [round(each, 2) for each in model.invert(4.0)[0].values()]
+        [1.5, 1.4, 1.6]
+        """
+        answer = jobs.invert(self._fitted(), [value], at, kind, level)
+        warn_of(answer.notes)
+        return list(answer.to_dict()["values"][0]["crossings"])
+
+    def covariance(self) -> Matrix:
+        """Of the summary's terms, in their order.
+
+        >>> import sureline
+        >>> sureline.LinearRegression().fit([[0], [1], [2], [3]], [1.0, 3.1, 4.9, 7.0]).covariance().round(4).tolist()
+        [[0.0063, -0.0027], [-0.0027, 0.0018]]
+        """
+        return covariance(self._fitted())
+
+    def _averaged(self, job: Callable[..., "Averages"], data: Any, weight: Any, **asked: Any) -> "pl.DataFrame":
+        answer = job(self._fitted(), self._data(data, None, weight), **asked)
+        warn_of(answer.notes, stacklevel=3)
+        return answer.frame()
+
+
+class Regressor(RegressorMixin, WithIntervals):  # type: ignore[misc]
+    def predict(self, X: Any) -> Any:
+        """The fitted mean for each row. A table's columns are matched by name.
+
+        >>> import sureline
+        >>> sureline.LinearRegression().fit([[0], [1], [2]], [1.0, 3.1, 4.9]).predict([[1]]).round(2)
+        array([3.])
+        """
+        return self._predict(X, attrgetter("response"))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R-squared on these rows; with missing="drop", on those without a gap.
+
+        >>> import sureline
+        >>> X, y = [[0], [1], [2], [3]], [1.0, 3.1, 4.9, 7.0]
+        >>> round(sureline.LinearRegression().fit(X, y).score(X, y), 3)
+        0.999
+        """
+        observed, predicted, weight = scored_rows(self._fitted(), self.predict, X, y, sample_weight)
+        return float(r2_score(observed, predicted, sample_weight=weight))
+
+
+def _interval(prediction: Prediction, level: float, kind: str) -> AnyArray:
+    return prediction.interval(level, kind)[:, class_order(prediction.model)]
+
+
+class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
+    """Classes are sorted as scikit-learn expects, and not reference first."""
+
+    _family = "logistic"
+
+    def predict(self, X: Any) -> Any:
+        """The likeliest class of each row; for k of n, the share of successes.
+
+        >>> import sureline
+        >>> sureline.Perceptron().fit([[0], [1], [4], [5]], list("aabb")).predict([[2], [3]]).tolist()
+        ['a', 'b']
+        """
+        outcome = self._fitted().outcome
+        if outcome.classes is None:
+            return self._predict(X, attrgetter("response"))
+        return self._predict(X, partial(_labels, classes=_as_array(outcome.classes)))
+
+    def decision_function(self, X: Any) -> Any:
+        """Each row's score, positive for `classes_[1]`. Where there are probabilities it is their log-odds.
+
+        With three or more classes there is a column for each, and the likeliest has the greatest.
+
+        >>> import sureline
+        >>> sureline.Perceptron().fit([[0], [1], [4], [5]], list("aabb")).decision_function([[4]]).round(2)
+        array([1.])
+        """
+        return self._predict(X, _decisions)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy on these rows; for k of n, R-squared of the shares of successes.
+
+        >>> import sureline
+        >>> sureline.Perceptron().fit([[0], [1], [4], [5]], list("aabb")).score([[2], [3]], ["a", "a"])
+        0.5
+        """
+        observed, predicted, weight = scored_rows(self._fitted(), self.predict, X, y, sample_weight)
+        metric = r2_score if self._fitted().outcome.classes is None else accuracy_score
+        return float(metric(observed, predicted, sample_weight=weight))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = self._learner == "regression"
+        return tags
+
+    def _adopt(self, model: Model) -> None:
+        super()._adopt(model)
+        order, layout = class_order(model), model.layout
+        self.classes_ = _as_array(model.outcome.classes or (0, 1))[order]
+        self.coef_, self.intercept_ = self.coef_[None], np.array([self.intercept_])
+        if layout.copies > 1:
+            by_class = np.pad(layout.matrix(model.user_coef), ((0, 0), (1, 0)))[:, order]
+            self.coef_, self.intercept_ = (
+                by_class[model.design.candidates[int(model.design.intercept) :]].T,
+                by_class[0],
+            )
+
+
+class ProbabilityClassifier(Classifier, WithIntervals):
+    def predict_proba(self, X: Any) -> Any:
+        """The probability of each of `classes_`, for each row.
+
+        >>> import sureline
+        >>> model = sureline.LogisticRegression().fit([[0], [0], [1], [1]], [0, 1, 0, 1], [3, 1, 1, 3])
+        >>> model.predict_proba([[1]]).round(2)
+        array([[0.25, 0.75]])
+        """
+        return self._predict(X, _probabilities)
+
+
+def _as_array(classes: tuple[Label, ...]) -> AnyArray:
+    return np.array(classes, dtype=object if any(isinstance(label, str) for label in classes) else None)
+
+
+def _probabilities(prediction: Prediction) -> AnyArray:
+    return prediction.probabilities[:, class_order(prediction.model)]
+
+
+def _decisions(prediction: Prediction) -> AnyArray:
+    layout, scores = prediction.model.layout, prediction.scores
+    if layout.n_scores == 1:
+        return scores.ravel()
+    if layout.parallel:
+        return np.asarray(np.log(np.maximum(_probabilities(prediction), 1e-300)))
+    return np.pad(scores, ((0, 0), (1, 0)))[:, class_order(prediction.model)]
+
+
+def _labels(prediction: Prediction, classes: AnyArray) -> AnyArray:
+    labels: AnyArray = classes.take(prediction.classes)
+    may_have_gaps = prediction.model.spec.missing == "drop"
+    return np.where(prediction.failed, np.array(None), labels) if may_have_gaps and prediction.failed.any() else labels

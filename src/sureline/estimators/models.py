@@ -1,0 +1,280 @@
+"""The estimators. Their parameters are dataclass fields, so that editors and scikit-learn see real signatures."""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from sureline.errors import SurelineError
+from sureline.estimators.base import Estimator, warn_of
+from sureline.estimators.methods import Classifier, ProbabilityClassifier, Regressor, WithIntervals
+from sureline.fitting.rules import UPDATE, check_together
+from sureline.language import _
+from sureline.model import Model
+from sureline.names import listed
+from sureline.spec import Inference
+from sureline.table.labels import label_texts
+
+
+class _NoPartialFitError(SurelineError, AttributeError):
+    """scikit-learn asks whether an estimator has the method, and a user is told why not."""
+
+
+@dataclass(eq=False, repr=False)
+class Parametric(WithIntervals):
+    degree: int = 1
+    alpha: float | Literal["auto"] = 0.0
+    fit_intercept: bool = True
+    __: KW_ONLY
+    l1_ratio: float = 0.0
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self.degree == 1 and self.formula is None
+        return tags
+
+    @property
+    def partial_fit(self) -> Callable[..., Self]:
+        """`partial_fit(X, y, sample_weight=None, classes=None)` is `fit` at first, and then `update` in place.
+
+        >>> import sureline
+        >>> model = sureline.LinearRegression().partial_fit([[0], [1], [2]], [1.0, 3.1, 4.9])
+        >>> model.partial_fit([[3]], [7.0]).coef_.round(2)
+        array([1.98])
+        """
+        try:
+            check_together(self._spec(), also=[UPDATE])
+        except SurelineError as refusal:
+            raise _NoPartialFitError(*refusal.args) from None
+        return self._partial_fit
+
+    def _partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None, classes: Any = None) -> Self:
+        if self.__sklearn_is_fitted__():
+            fitted = self._updated(X, y, sample_weight, {}, streaming=True)
+            warn_of(fitted.model_.findings.notes)
+        else:
+            fitted = copy(self).fit(X, y, sample_weight)
+        known = set(label_texts(np.ravel(getattr(fitted, "classes_", ())).tolist()))
+        if classes is not None and known != set(label_texts(np.ravel(classes).tolist())):
+            raise SurelineError(
+                _(
+                    "The rows so far have the classes {found}, which are not those in classes. "
+                    "The first batch must have every class.",
+                    found=listed(sorted(known)),
+                )
+            )
+        self._adopt(fitted.model_)
+        return self
+
+
+class LinearRegression(Regressor, Parametric):
+    """Exact least squares, with standard errors.
+
+    degree: add the powers of each numeric column up to this one, without cross terms.
+    alpha: a penalty on the standardised terms, never on the intercept. "auto" tunes it by cross-validation.
+    l1_ratio: 0 makes the penalty a ridge, 1 the lasso, and a number between the elastic net.
+    weight_kind: "count", "precision" or "sampling". "auto" is the first for whole numbers.
+    errors: "model", "scaled" or "robust".
+    cluster: a column of X whose values mark related rows, for errors that allow for them.
+    missing: "raise", or "drop" to leave out rows with a missing value and count them.
+    n_jobs: threads; None is every core that the process may use.
+
+    >>> import sureline
+    >>> model = sureline.LinearRegression(degree=2).fit([[0], [1], [2], [3], [4]], [1, 2, 5, 10, 17])
+    >>> model.predict([[5]]).round(6)
+    array([26.])
+    """
+
+    _family = "linear"
+
+
+@dataclass(eq=False, repr=False)
+class ByLikelihood(Parametric):
+    __: KW_ONLY
+    firth: bool | Literal["auto"] = "auto"
+    inference: Inference = "auto"
+
+
+@dataclass(eq=False, repr=False)
+class LogisticRegression(ProbabilityClassifier, ByLikelihood):
+    """The probability of each class by maximum likelihood, or by Firth's estimate where that has none.
+
+    With three or more classes, `coef_` has a row for each, and the reference's is zero.
+
+    trials: a column of X, or one number for every row. Then y counts the successes out of it.
+    firth: "auto" uses Firth's estimate on separated classes and warns; False raises then; True always uses it.
+    inference: "profile" for likelihood-ratio tests and profile intervals, "wald" for Wald's, and "auto" for
+    the former wherever they are affordable. The other parameters are those of `LinearRegression`.
+
+    >>> import sureline
+    >>> penguins = sureline.read_table("examples/penguins.csv")
+    >>> model = sureline.LogisticRegression(missing="drop").fit(penguins[["body_mass_g"]], penguins["sex"])
+    >>> round(model.summary().to_dict()["boundary"][0]["x"])
+    4164
+    """
+
+    __: KW_ONLY
+    trials: str | int | None = None
+
+
+class LogLink(Regressor):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = True
+        return tags
+
+
+class PoissonRegression(LogLink, ByLikelihood):
+    """Counts, whose mean is e^score. If they are overdispersed, the errors are scaled, with a warning.
+
+    The parameters are those of `LogisticRegression`. For an offset, use `sureline.fit` with a formula.
+
+    >>> import sureline
+    >>> sureline.PoissonRegression().fit([[0], [0], [1], [1]], [2, 4, 5, 7]).predict([[0], [1]]).round(6)
+    array([3., 6.])
+    """
+
+    _family = "poisson"
+
+
+class NegativeBinomialRegression(LogLink, ByLikelihood):
+    """Counts, whose variance is mean + mean^2 / `theta_`. With no extra spread, `theta_` is infinite.
+
+    The parameters are those of `LogisticRegression`.
+
+    >>> import sureline
+    >>> model = sureline.NegativeBinomialRegression().fit([[0], [0], [0], [1], [1], [1]], [0, 1, 8, 1, 3, 14])
+    >>> model.predict([[0], [1]]).round(6)
+    array([3., 6.])
+    """
+
+    _family = "negbin"
+
+    def _adopt(self, model: Model) -> None:
+        super()._adopt(model)
+        self.theta_ = model.outcome.theta or np.inf
+
+
+class GammaRegression(LogLink, ByLikelihood):
+    """Positive amounts, whose mean is e^score and whose spread is in proportion to it.
+
+    The parameters are those of `LinearRegression`. Intervals use Student's t, unless `inference` is "profile".
+
+    >>> import sureline
+    >>> sureline.GammaRegression().fit([[0], [0], [1], [1]], [1.5, 2.5, 6.0, 10.0]).predict([[0], [1]]).round(6)
+    array([2., 8.])
+    """
+
+    _family = "gamma"
+
+
+@dataclass(eq=False, repr=False)
+class OrdinalRegression(ProbabilityClassifier, ByLikelihood):
+    """Ordered classes: P(y <= `order_[k]`) = sigmoid(`cuts_[k]` - X @ `coef_`).
+
+    `classes_` and the columns of `predict_proba` are sorted, as scikit-learn's scorers assume.
+
+    order: the classes, lowest first. Numbers and ordered categoricals need none. The other parameters are those of
+    `LogisticRegression`.
+
+    >>> import sureline
+    >>> X, y = [[1], [2], [3], [4], [5], [6]], ["low", "mid", "low", "high", "mid", "high"]
+    >>> sureline.OrdinalRegression(order=["low", "mid", "high"]).fit(X, y).predict([[0], [7]]).tolist()
+    ['low', 'high']
+    """
+
+    _family = "ordinal"
+
+    __: KW_ONLY
+    order: Sequence[str | float] | None = None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # on classes that have no order
+        return tags
+
+    def _adopt(self, model: Model) -> None:
+        super()._adopt(model)
+        self.coef_, self.intercept_ = self.coef_[0], 0.0
+        self.order_ = list(model.outcome.classes or ())
+        self.cuts_ = np.array([cut.coef for cut in model.findings.cuts])
+
+
+@dataclass(eq=False, repr=False)
+class _GaussianBasis(WithIntervals):
+    _learner = "curve"
+
+    centers: Sequence[float] | int | None = None
+    width: Sequence[float] | float | None = None
+    alpha: float | Literal["auto"] = "auto"
+    linear: Sequence[str | int] = ()
+    fit_intercept: bool = True
+
+
+class GaussianBasisRegression(_GaussianBasis, Regressor):
+    """A smooth curve of each feature, added up. By default the bases and the smoothness come from the data.
+
+    centers, width: give either to get the textbook model, a plain weighted sum of Gaussians. `centers` is a
+    list, or a count to spread evenly.
+    alpha: "auto" chooses the penalty by REML, a number sets it, and 0 is plain least squares.
+    linear: names or positions of the features that stay straight.
+
+    >>> import numpy as np, sureline
+    >>> x = np.linspace(0, 6, 200)
+    >>> y = np.sin(x) + np.random.default_rng(0).normal(0, 0.05, 200)
+    >>> sureline.GaussianBasisRegression().fit(x[:, None], y).predict([[1.57]]).round(1)
+    array([1.])
+    """
+
+    _family = "linear"
+
+
+class GaussianBasisClassifier(_GaussianBasis, ProbabilityClassifier):
+    """A probability whose log-odds are smooth curves. The parameters are those of `GaussianBasisRegression`.
+
+    >>> import sureline
+    >>> penguins = sureline.read_table("examples/penguins.csv")
+    >>> model = sureline.GaussianBasisClassifier(missing="drop").fit(penguins[["body_mass_g"]], penguins["sex"])
+    >>> len(model.summary().to_dict()["boundary"])
+    3
+    """
+
+
+@dataclass(eq=False, repr=False)
+class Perceptron(Classifier):
+    """The mistake-driven rule, ending in a verdict that can be checked.
+
+    If `separable_`, the line has no errors and `margin_` is its distance from the nearest row. If not,
+    `witness_` holds the positions of a few rows that no line separates, and the line is the best one seen.
+
+    max_epochs: the most passes of the rule. An exact solver settles what they do not.
+    max_margin: True gives the line of widest margin in the user's units; False keeps the rule's own.
+
+    >>> import sureline
+    >>> model = sureline.Perceptron().fit([[0, 0], [1, 1], [0, 1], [1, 0]], [0, 0, 1, 1])
+    >>> model.separable_, model.witness_.tolist()
+    (False, [0, 1, 2, 3])
+    """
+
+    _learner = "perceptron"
+
+    max_epochs: int = 1000
+    max_margin: bool = True
+
+    def _adopt(self, model: Model) -> None:
+        super()._adopt(model)
+        verdict = model.findings.verdict
+        assert verdict is not None
+        self.separable_ = verdict.separable
+        self.margin_ = verdict.margin
+        self.n_errors_ = int(verdict.n_errors) if float(verdict.n_errors).is_integer() else verdict.n_errors
+        self.n_epochs_ = verdict.n_epochs
+        self.witness_ = None if verdict.separable else np.array(verdict.witness)
+
+
+ESTIMATORS: list[type[Estimator]] = [
+    *(LinearRegression, LogisticRegression, PoissonRegression, NegativeBinomialRegression, GammaRegression),
+    *(OrdinalRegression, GaussianBasisRegression, GaussianBasisClassifier, Perceptron),
+]

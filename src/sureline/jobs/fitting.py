@@ -1,0 +1,173 @@
+"""The jobs that make a model, and those that write one out as a file, a table, a picture or a report."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sureline.doors import option, through
+from sureline.errors import SurelineError
+from sureline.fitting.fit import fit as fit_table
+from sureline.fitting.rules import check_together
+from sureline.jobs.data import Data, Files
+from sureline.jobs.options import OPTIONS, READING
+from sureline.language import _
+from sureline.model import Model
+from sureline.output import PathLike, atomic_output
+from sureline.present.summary import Summary
+from sureline.spec import Spec
+from sureline.storage import load_model, save_model
+from sureline.table.table import Table
+
+if TYPE_CHECKING:  # a plain fit needs none of these, so each is imported by the job that does
+    from matplotlib.figure import Figure
+
+    from sureline.assess.observations import Observations
+    from sureline.present.comparison import Comparison
+    from sureline.present.pictures.figure import Drawing
+    from sureline.teaching.lesson import Lesson
+
+load, save, summary = load_model, save_model, Summary
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """The files to make of a fit."""
+
+    save: Path | None = None
+    table: Path | None = None
+    plot: Path | None = None
+    report: Path | None = None
+    plot_x: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.plot_x and not (self.plot or self.report):
+            raise SurelineError(_("--plot-x chooses a picture, so it needs --plot or --report."))
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A model beside its rows, which last only until the `with` block that gave it ends."""
+
+    model: Model
+    table: Table | None = None
+
+    @cached_property
+    def seen(self) -> "Observations | None":
+        from sureline.assess.observations import Observations
+
+        return None if self.table is None else Observations.of(self.model, self.table)
+
+    def drawings(self, along: Sequence[str] = ()) -> list["Drawing"]:
+        from sureline.present.pictures.choice import drawings_of
+
+        return drawings_of(self.model, self.seen, along)
+
+    def figure(self, drawings: Sequence["Drawing"], ax: Any = None, **how: Any) -> "Figure":
+        """In the user's own Axes, or else in a new figure, with `figure_of`'s keywords."""
+        from sureline.present.pictures.figure import draw_into, figure_of
+
+        return figure_of(drawings, Summary(self.model).title, **how) if ax is None else draw_into(ax, drawings)
+
+    def write(self, outputs: Outputs, command: str = "") -> None:
+        """`command` is shown in the report, as the way to repeat the fit."""
+        if outputs.save:
+            save(self.model, outputs.save)
+        if outputs.table:
+            Summary(self.model).save(outputs.table)
+        drawings = self.drawings(outputs.plot_x) if outputs.plot or outputs.report else []
+        if outputs.plot:
+            from sureline.present.pictures.style import write_figure
+
+            with atomic_output(outputs.plot) as draft:
+                write_figure(self.figure(drawings), draft, outputs.plot.suffix.lower()[1:])
+        if outputs.report:
+            from sureline.present.report import report_page
+
+            assert self.seen is not None
+            with atomic_output(outputs.report) as draft:
+                draft.write_text(report_page(self.seen, drawings, command), encoding="utf-8")
+
+
+@contextmanager
+def fitted(data: Data, spec: Spec) -> Iterator[Fit]:
+    check_together(spec)  # before any time is spent on reading
+    with ExitStack() as cleanup:
+        table = data.to_fit(spec, cleanup)
+        yield Fit(data.after_fit(fit_table(table, spec)), table)
+
+
+def fit(data: Data, spec: Spec) -> Model:
+    with fitted(data, spec) as done:
+        return done.model
+
+
+@contextmanager
+def reopened(model: Model, data: Data | None) -> Iterator[Fit]:
+    """An earlier model beside rows that have its target, or alone."""
+    from sureline.assess.observations import columns_to_score
+
+    with ExitStack() as cleanup:
+        yield Fit(model) if data is None else Fit(*data.for_model(model, columns_to_score(model), cleanup))
+
+
+def update(model: Model, data: Data, drop_missing: bool = True, streaming: bool = False) -> Model:
+    """The model of its earlier rows and these."""
+    from sureline.assess.observations import labelled_rows
+    from sureline.fitting.updating.refusals import check_updatable
+    from sureline.fitting.updating.update import update
+
+    model.require_listed("be updated")
+    if isinstance(data, Files):  # which may take long to read
+        check_updatable(model)
+    with reopened(model, data) as new:
+        check_updatable(model)  # after an array's columns, whose faults scikit-learn expects to hear of first
+        assert new.table is not None
+        return update(new.model, labelled_rows(new.model, new.table, drop_missing), streaming)
+
+
+def compare(models: Sequence[Model | PathLike]) -> "Comparison":
+    from sureline.present.comparison import Comparison
+
+    return Comparison([each if isinstance(each, Model) else load(each) for each in models])
+
+
+def replay(
+    files: Files, spec: Spec, film: Path, rate: float | None = None, steps: int | None = None, **how: bool
+) -> "Lesson":
+    """Train the textbook learner, with `run_lesson`'s keywords, and write every step as a page or a GIF."""
+    from sureline.sources.files.plan import Request
+    from sureline.teaching.gif import write_gif
+    from sureline.teaching.lesson import run_lesson
+    from sureline.teaching.material import material_from
+    from sureline.teaching.replay import replay_page
+
+    with ExitStack() as cleanup, atomic_output(film) as draft:
+        table = files.reader(cleanup)(Request(files.target, spec.features, spec.weights))
+        lesson = run_lesson(material_from(table, Spec.of(spec.model, positive=spec.positive)), rate, steps, **how)
+        if film.suffix.lower() == ".gif":
+            write_gif(lesson, draft)
+        else:
+            draft.write_text(replay_page(lesson), encoding="utf-8")
+    return lesson
+
+
+def equivalents(model: Model, path: str, files: Files) -> tuple[str, str]:
+    """The command and the Python call that repeat a fit of `files`, where its user knows them as `path`."""
+    reading = {name: getattr(files.reading, name) for name in READING} | {"categorical": files.categorical or None}
+    keywords = {"target": files.target} | model.spec.keywords | reading
+    keywords = {
+        name: list(value) if isinstance(value, tuple) and OPTIONS[name].repeat else value
+        for name, value in keywords.items()
+        if value is not None
+    }
+    with through("command"):
+        command = " ".join(["sureline fit", shlex.quote(path), *(option(*each) for each in keywords.items())])
+    # `sureline.fit` always takes a formula, which then says what these did.
+    said = {"formula", "target", "features", "degree", "fit_intercept"}
+    with through("python"):
+        rest = [option(name, value) for name, value in keywords.items() if name not in said]
+    return command, f"sureline.fit({', '.join([repr(model.spec.formula or str(model.formula)), repr(path), *rest])})"

@@ -1,0 +1,187 @@
+"""Questions to a fitted model. An answer prints as text, and its `to_dict()` is for a program."""
+
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sureline.assess import effects as averaging
+from sureline.assess.inverse import Inversion
+from sureline.assess.observations import Observations
+from sureline.errors import SurelineError
+from sureline.inference.boundary import Crossing
+from sureline.jobs.data import Data, Files
+from sureline.jobs.fitting import reopened
+from sureline.language import _, ngettext
+from sureline.model import Model
+from sureline.model.findings import Reading
+from sureline.model.prediction import check_interval, checked_threshold
+from sureline.notes import Note
+from sureline.output import PathLike
+from sureline.present.answers import AverageTable, inverse_text
+from sureline.present.reading import describe_reading
+from sureline.present.scores import confusion_table, score_table
+from sureline.present.terminal import paragraphs, table_lines
+from sureline.table.rows import single_threaded_blas
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from sureline.present.predictions import Predictions
+
+
+@contextmanager
+def predictions(
+    model: Model, files: Files, interval: str = "mean", level: float = 0.95, threshold: float | None = None
+) -> Iterator[tuple["Predictions", Iterator["pl.DataFrame"]]]:
+    """The files' rows with their predictions, a frame at a time, after the tally that is kept of them."""
+    from sureline.present.predictions import Predictions
+
+    model = model.for_files()
+    if threshold is not None and model.family.kind.trials_role:
+        raise SurelineError(_("For k of n the prediction is a share, not a class, so it has no --threshold. Omit it."))
+    if model.uncertainty is not None:
+        check_interval(model, level, interval)
+    tally = Predictions(model, level, interval, checked_threshold(model, threshold))
+    with ExitStack() as cleanup, single_threaded_blas():
+        yield tally, tally.frames(files.sources(cleanup), files.reading)
+
+
+def predict(model: Model, files: Files, output: Path | None, **asked: Any) -> list[str]:
+    """Write `predictions` to a file, or to standard output. Returns the sentences that account for the rows."""
+    from sureline.present.export.writing import check_format, write_table
+
+    check_format(output)
+    with predictions(model, files, **asked) as (tally, frames):
+        write_table(frames, output, tally.verbatim)
+    return tally.account()
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    model: Model
+    scores: dict[str, Any]
+    facts: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.scores
+
+    def __str__(self) -> str:
+        lines = [*paragraphs(self.facts), "", *table_lines(score_table({"model": self.scores}))]
+        if "confusion" in self.scores:
+            lines += ["", *table_lines(confusion_table(self.model.outcome, self.scores["confusion"]))]
+        return "\n".join(lines)
+
+
+def evaluate(model: Model, data: Data, threshold: float | None = None) -> Evaluation:
+    """Scores on rows whose target is known."""
+    cutoff = checked_threshold(model, threshold)
+    with reopened(model, data) as fit:
+        assert fit.table is not None
+        seen = Observations.of(fit.model, fit.table)
+        scores = seen.scores(cutoff)
+    weight_kind = model.weight_kind if "weight" in seen.data.table.roles else None
+    facts = describe_reading(Reading.of(seen.data), model.outcome, weight_kind)
+    if scores["n_unseen"]:
+        facts.append(
+            ngettext(
+                "Not scored, for a level that the model has not seen: {count:,} row of those.",
+                "Not scored, for a level that the model has not seen: {count:,} rows of those.",
+                scores["n_unseen"],
+            )
+        )
+    if threshold is not None:
+        facts.append(_("The modelled class is predicted where its probability is above {cutoff:g}.", cutoff=cutoff))
+    return Evaluation(model, scores, [*facts, *map(str, fit.table.origin.notes)])
+
+
+@dataclass(frozen=True)
+class Averages:
+    model: Model
+    found: averaging.Estimates
+    key: str  # of the rows in `to_dict`
+
+    @property
+    def notes(self) -> Sequence[Note]:
+        return self.found.notes
+
+    def frame(self) -> "pl.DataFrame":
+        from sureline.present.paper.frames import frame_of
+
+        return frame_of(self.found.rows)
+
+    def save(self, path: PathLike) -> None:
+        AverageTable(self.model, self.found).paper().save(path)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {self.key: self.found.rows, "n_rows": self.found.n_rows, "notes": list(map(str, self.notes))}
+
+    def __str__(self) -> str:
+        return str(AverageTable(self.model, self.found))
+
+
+def effects(model: Model, data: Data, level: float = 0.95) -> Averages:
+    """Each feature's effect on the mean or the probability, averaged over the rows."""
+    return _averaged("effects", averaging.effects, model, data, level=level)
+
+
+def means(model: Model, data: Data, by: Sequence[str], differences: bool = False, **asked: Any) -> Averages:
+    """The adjusted mean of each level. The keywords are those of `assess.effects.means`."""
+    key = "differences" if differences else "means"
+    return _averaged(key, averaging.means, model, data, by=by, differences=differences, **asked)
+
+
+def _averaged(
+    key: str, question: Callable[..., averaging.Estimates], model: Model, data: Data, **asked: Any
+) -> Averages:
+    model.require_listed("give effects or means")
+    with ExitStack() as cleanup:
+        model, table = data.for_model(model, averaging.columns_to_average(model), cleanup)
+        return Averages(model, question(model, table, **asked), key)
+
+
+@dataclass(frozen=True)
+class Inverses:
+    inversion: Inversion
+    answers: list[tuple[float, list[Crossing], list[Note]]]  # for each value
+
+    @property
+    def notes(self) -> Sequence[Note]:
+        return [note for answer in self.answers for note in answer[2]]
+
+    def to_dict(self) -> dict[str, Any]:
+        rows = [
+            {"value": value, "crossings": list(map(self.inversion.plain, found)), "notes": list(map(str, notes))}
+            for value, found, notes in self.answers
+        ]
+        return {"feature": self.inversion.column, "kind": self.inversion.kind, "values": rows}
+
+    def __str__(self) -> str:
+        return inverse_text(self.inversion, self.answers)
+
+
+def invert(
+    model: Model,
+    values: Sequence[Any],
+    at: Mapping[str, Any] | None = None,
+    kind: str = "mean",
+    level: float = 0.95,
+    typed: bool = False,
+) -> Inverses:
+    """Where the mean or the probability equals each value. If `typed`, the values and labels are a person's text."""
+    inversion = Inversion.of(model.for_files() if typed else model, at or {}, kind, level)
+    numbers = [_number(text, model.family.kind.predicts_probability) for text in values] if typed else values
+    return Inverses(inversion, [(value, *inversion.solve(value)) for value in numbers])
+
+
+def _number(text: str, is_share: bool) -> float:
+    """Only a probability can be a percentage: a target's own column may hold them as 0 to 100."""
+    text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
+    try:
+        return float(text[:-1]) / 100 if is_share and text.endswith("%") else float(text)
+    except ValueError:
+        if text.startswith("--"):
+            raise SurelineError(_("{text!r} is no option that this command takes. See --help.", text=text)) from None
+        raise SurelineError(_("{text!r} is no number. Give values such as 0.5.", text=text)) from None
