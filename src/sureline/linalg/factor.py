@@ -1,0 +1,273 @@
+"""The Cholesky factor R of a `Gram`. The groupings are eliminated first, and leave the rest's Schur complement.
+
+For a level with block B = U'U and cross products C, the rows of R are U [I, B^-1 C]. B^-1 C is called its *means*,
+since with blocks of 1 x 1 it holds the level's mean of each other column.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.linalg import lapack
+
+from sureline.arrays import AnyArray, Indices, Matrix, Vector
+from sureline.linalg.gram import Gram, mirrored, stacked, sum_by_group, times, times_rest
+from sureline.linalg.root import BlockedRoot, Root, placed, sparse_matrix
+
+
+@dataclass(frozen=True)
+class Pivots:
+    """One grouping's rows of R. All are zero for a level that is not free, or whose block is singular."""
+
+    slots: Indices  # levels x k
+    levels: Indices  # the free ones
+    triangles: AnyArray  # U
+    inverses: AnyArray  # of U
+    means: AnyArray
+
+    @property
+    def is_singular(self) -> bool:
+        return not self.triangles.diagonal(axis1=1, axis2=2)[self.levels].all()
+
+    @property
+    def log_determinant(self) -> float:
+        return 2 * float(np.log(self.triangles.diagonal(axis1=1, axis2=2)[self.levels]).sum())
+
+
+@dataclass(frozen=True)
+class Factor:
+    """R'R is the matrix of the `free` slots. *Whitened* coordinates are those in which that is the identity.
+
+    They list the rest's free slots, in the order of `free`, and then each grouping's free levels.
+    """
+
+    free: Indices
+    triangle: Matrix  # the upper triangle of the rest, which without groupings is all of R
+    n_slots: int
+    pivots: tuple[Pivots, ...] = ()
+    gram: Gram = Gram(np.empty((0, 0)))  # noqa: RUF009 (frozen); only groupings need it
+
+    @cached_property
+    def rest(self) -> "Factor":
+        """Of the Schur complement, whose slots are the places in the rest."""
+        if not self.pivots:
+            return Factor(self.free, self.triangle, self.n_slots)
+        return Factor(free_in_rest(self.gram, self.free), self.triangle, len(self.gram.lower))
+
+    @cached_property
+    def inverse(self) -> Root:
+        """The rows of `root` for the free slots."""
+        if self.pivots:
+            return self.root[self.free]
+        if len(self.free) == 0:  # which LAPACK refuses
+            return self.triangle
+        inverse, singular = lapack.dtrtri(self.triangle)
+        return np.full_like(self.triangle, np.inf) if singular else np.asarray(inverse)
+
+    @cached_property
+    def root(self) -> Root:
+        """T with a row for every slot, such that T T' is the inverse matrix and Z T is orthonormal."""
+        if not self.pivots:
+            return self.on_all_slots(self.inverse)
+        width = len(self.triangle)
+        columns = self._split(np.arange(len(self.free), dtype=np.float64)[:, None])[1:]
+        loadings, entries = placed(self.rest.root, self.gram.rest_slots, self.n_slots), []
+        for k, (pivots, rows) in enumerate(zip(self.pivots, self._root_rows, strict=True)):
+            loadings[pivots.slots] = rows[..., :width]
+            outer = [columns[each][levels] for each, levels, _ in self.gram.enclosing(k)]
+            places = np.concatenate([*outer[::-1], columns[k]], axis=1).mT.astype(np.intp)
+            cells = np.broadcast_arrays(rows[..., width:], pivots.slots[..., None], places)
+            entries.append([each[pivots.levels].ravel() for each in cells])
+        values, slots, places = map(np.concatenate, zip(*entries, strict=True))
+        return BlockedRoot(
+            sparse_matrix(values, slots, places, (self.n_slots, len(self.free))), loadings, np.eye(width)
+        )
+
+    @cached_property
+    def norms(self) -> Vector:
+        """Of the free columns of Z."""
+        if self.pivots:
+            return np.sqrt(self.gram.diagonal()[self.free])
+        return np.asarray(np.sqrt(np.einsum("ij,ij->j", self.triangle, self.triangle)))
+
+    @cached_property
+    def inflation(self) -> float:
+        """The greatest variance inflation in the rest: Cholesky's relative error is about this times epsilon."""
+        if not self.pivots:
+            inflations = np.einsum("ij,ij->i", self.inverse, self.inverse) * self.norms**2
+        elif any(pivots.is_singular for pivots in self.pivots):
+            return np.inf
+        else:
+            inflations = np.square(self.rest.root).sum(axis=1) * self.gram.lower.diagonal()
+            inflations[list(self.gram.totals)] *= 0  # they are eliminated without loss
+        inflation = inflations.max(initial=1)
+        return float(inflation) if math.isfinite(inflation) else np.inf
+
+    @property
+    def log_determinant(self) -> float:
+        """Of R'R. `rest` and each of the `pivots` have their own shares."""
+        of_rest = 2 * float(np.log(np.abs(self.triangle.diagonal())).sum())
+        return of_rest + sum(pivots.log_determinant for pivots in self.pivots)
+
+    def variance_inflations(self, given: int) -> Vector:
+        """Of the rest's free slots, about the first `given` of them: none, or the constant, say."""
+        if not self.pivots:
+            return np.asarray(np.square(self.triangle[given:]).sum(axis=0) * np.square(self.inverse).sum(axis=1))
+        corner = self.gram.rest[np.ix_(self.rest.free, self.rest.free)]
+        explained = corner[:given] * np.linalg.solve(corner[:given, :given], corner[:given])
+        return np.asarray((corner.diagonal() - explained.sum(axis=0)) * np.square(self.rest.inverse).sum(axis=1))
+
+    def solve(self, by_slot: AnyArray) -> AnyArray:
+        """The inverse matrix times a vector, or the columns of a matrix. Slots that are not free get zeros."""
+        return self.unwhiten(self.whiten(by_slot))
+
+    def whiten(self, by_slot: AnyArray) -> AnyArray:
+        """T' @ by_slot, by forward substitution."""
+        if not self.pivots:
+            return np.asarray((by_slot[self.free].T @ self.inverse).T)
+        left, whitened = by_slot.reshape(self.n_slots, -1).astype(np.float64), []
+        for k, pivots in enumerate(self.pivots):
+            own = left[pivots.slots]
+            whitened.append(stacked(times(pivots.inverses.mT, own)[pivots.levels]))
+            self.gram.add_crossed(k, pivots.means, -own, left)
+        return np.vstack([self.rest.whiten(left[self.gram.rest_slots]), *whitened]).reshape(-1, *by_slot.shape[1:])
+
+    def unwhiten(self, whitened: AnyArray) -> AnyArray:
+        """T @ whitened, by back substitution."""
+        if not self.pivots:
+            return self.on_all_slots(self.inverse @ whitened)
+        of_rest, *of_levels = self._split(whitened.reshape(len(whitened), -1))
+        by_slot = placed(self.rest.unwhiten(of_rest), self.gram.rest_slots, self.n_slots)
+        for k, pivots in reversed(list(enumerate(self.pivots))):
+            own = times(pivots.inverses, of_levels[k])
+            by_slot[pivots.slots] = own - self.gram.cross_times(k, pivots.means, by_slot)
+        return np.asarray(by_slot).reshape(self.n_slots, *whitened.shape[1:])
+
+    def coordinates(self, by_slot: AnyArray) -> AnyArray:
+        """R @ by_slot: the whitened coordinates of coefficients that are zero on the other slots."""
+        if not self.pivots:
+            return np.asarray(self.triangle @ by_slot[self.free])
+        columns = by_slot.reshape(self.n_slots, -1)
+        found = [self.rest.coordinates(columns[self.gram.rest_slots])]
+        for k, pivots in enumerate(self.pivots):
+            moves = columns[pivots.slots] + self.gram.cross_times(k, pivots.means, columns)
+            found.append(stacked(times(pivots.triangles, moves)[pivots.levels]))
+        return np.vstack(found).reshape(-1, *by_slot.shape[1:])
+
+    def on_all_slots(self, by_free: AnyArray) -> AnyArray:
+        return np.asarray(placed(by_free, self.free, self.n_slots))
+
+    def leverages(self, rows: AnyArray, levels: AnyArray | None = None) -> AnyArray:
+        """J (R'R)^-1 J' for each J in `rows`, of n x m x columns.
+
+        With groupings, each J lies in one of the first's `levels`, and its columns are those of `Blocks.rows`.
+        """
+        total: Any = 0.0
+        for pivots, blocks in zip(self.pivots, self.gram.groupings, strict=True):
+            rows, own = np.split(rows, [pivots.means.shape[2]], axis=2)
+            whitened = times(own, pivots.inverses[levels])
+            total, rows = total + times(whitened, whitened.mT), rows - times(own, pivots.means[levels])
+            levels = None if blocks.parents is None else blocks.parents[levels]
+        whitened = times_rest(rows, self.rest.root)
+        return np.asarray(total + whitened @ whitened.mT)
+
+    def selected_inverse(self) -> Gram:
+        """The entries of the inverse wherever the matrix itself has them: the rest, the blocks and their crosses."""
+        groupings = []
+        for k, (blocks, rows) in enumerate(zip(self.gram.groupings, self._root_rows, strict=True)):
+            outer = [self._root_rows[each][levels] for each, levels, _ in self.gram.enclosing(k)]
+            crossed = [rows[..., : each.shape[2]] @ each.mT for each in (*outer[::-1], rows)]
+            groupings.append(blocks.with_rows(np.concatenate([times_rest(rows, self.rest.root.T), *crossed], axis=2)))
+        return Gram(self.rest.root @ self.rest.root.T, tuple(groupings))
+
+    def with_rest(self, triangle: Matrix, free: Indices | None = None) -> "Factor":
+        """With a triangle from QR of the rows about their levels' means. It may lack its last rows."""
+        square = np.zeros((triangle.shape[1],) * 2)
+        square[: len(triangle)] = triangle
+        return replace(self, triangle=square, free=self.free if free is None else free)
+
+    @cached_property
+    def _root_rows(self) -> list[AnyArray]:
+        """Each grouping's rows of T, laid out as `Blocks.rows` are, but with only the rest's free columns."""
+        found: dict[int, AnyArray] = {}
+        for k, pivots in reversed(list(enumerate(self.pivots))):
+            of_rest = times_rest(pivots.means, -self.rest.root)
+            of_outer = np.zeros_like(pivots.means[..., self.rest.n_slots :])
+            found[k] = rows = np.concatenate([of_rest, of_outer, pivots.inverses], axis=2)
+            for outer, levels, columns in self.gram.enclosing(k):
+                rows[..., : found[outer].shape[2]] -= times(pivots.means[..., columns], found[outer][levels])
+        return [found[k] for k in range(len(found))]
+
+    def _split(self, whitened: Matrix) -> list[AnyArray]:
+        """Into the rest's part, and each grouping's by level."""
+        parts, start = [whitened[: len(self.triangle)]], len(self.triangle)
+        for pivots in self.pivots:
+            shape = len(pivots.levels), pivots.slots.shape[1], whitened.shape[1]
+            own = whitened[start : (start := start + shape[0] * shape[1])]
+            parts.append(placed(own.reshape(shape), pivots.levels, len(pivots.slots)))
+        return parts
+
+
+def cholesky(gram: Gram | Matrix, free: Indices) -> Factor | None:
+    """None unless the matrix of the `free` slots is positive definite. A level's slots are all free, or none is."""
+    levels, complement = eliminate(gram if isinstance(gram, Gram) else Gram(gram), free)
+    places = levels.rest.free if levels.pivots else free
+    triangle, failed = lapack.dpotrf(complement.take(places, 0).take(places, 1).T, overwrite_a=True)
+    if failed or any(pivots.is_singular for pivots in levels.pivots):
+        return None
+    return Factor(free, triangle, levels.n_slots, levels.pivots, levels.gram)
+
+
+def eliminate(gram: Gram, free: Indices) -> tuple[Factor, Matrix]:
+    """A factor that awaits `with_rest`, and the Schur complement that the free levels leave of the rest."""
+    if not gram.groupings:
+        return Factor(free, np.empty((0, 0)), len(gram)), gram.rest
+    is_free, width = np.zeros(len(gram), dtype=bool), len(gram.lower)
+    is_free[free] = True
+    rows, complement, found = [blocks.rows for blocks in gram.groupings], gram.rest.copy(), []
+    for k, blocks in enumerate(gram.groupings):
+        cross, own = np.split(rows[k], [-blocks.slots.shape[1]], axis=2)
+        is_taken = is_free[blocks.slots[:, 0]]
+        triangles, inverses = _small_cholesky(own * is_taken[:, None, None])
+        whitened = times(inverses.mT, cross)
+        found.append(Pivots(blocks.slots, np.flatnonzero(is_taken), triangles, inverses, times(inverses, whitened)))
+        for outer, levels, columns in gram.enclosing(k):
+            shares = times(whitened[..., columns].mT, whitened[..., : columns.stop])
+            rows[outer] = rows[outer] - sum_by_group(levels, shares, len(rows[outer]))
+        of_rest = stacked(whitened)[:, :width]
+        complement -= of_rest.T @ of_rest
+        if totals := list(gram.totals):  # only the other levels are left of these, and subtracting would lose them
+            complement[totals] = cross[~is_taken].sum(axis=0)
+            complement[:, totals] = complement[totals].T
+    return Factor(free, np.empty((0, 0)), len(gram), tuple(found), gram), mirrored(complement)
+
+
+def free_in_rest(gram: Gram, free: Indices) -> Indices:
+    """The places in the rest of those of the `free` slots that lie in it."""
+    places = np.full(len(gram), -1)
+    places[gram.rest_slots] = np.arange(len(gram.lower))
+    return places[free][places[free] >= 0]
+
+
+def merge_triangles(upper: Matrix, lower: Matrix) -> Matrix:
+    """The R factor of two stacked matrices. Adding their R'R would square the condition number."""
+    both = np.empty((len(upper) + len(lower), upper.shape[1]), order="F")
+    both[: len(upper)], both[len(upper) :] = upper, lower
+    if both.size == 0:
+        return both[:0]
+    # Unlike NumPy's qr, this call releases the GIL.
+    packed = lapack.dgeqrf(both, lwork=64 * both.shape[1], overwrite_a=True)[0]
+    return np.triu(np.asarray(packed[: min(both.shape)]))
+
+
+def _small_cholesky(blocks: AnyArray) -> tuple[AnyArray, AnyArray]:
+    """U and its inverse, by bordering, for all levels at once. A pivot that is not positive gives zeros."""
+    triangles, inverses = np.zeros(blocks.shape), np.zeros(blocks.shape)
+    for j in range(blocks.shape[1]):
+        column = triangles[:, :j, j] = np.einsum("lab,la->lb", inverses[:, :j, :j], blocks[:, j, :j])
+        pivot = triangles[:, j, j] = np.sqrt(np.fmax(blocks[:, j, j] - np.einsum("la,la->l", column, column), 0))
+        scale = inverses[:, j, j] = (pivot > 0) / np.where(pivot > 0, pivot, 1)
+        inverses[:, :j, j] = np.einsum("lab,lb->la", inverses[:, :j, :j], column) * -scale[:, None]
+    return triangles, inverses

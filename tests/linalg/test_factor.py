@@ -1,0 +1,99 @@
+"""Blocked Gram matrices, factors and roots, against the same matrices written out."""
+
+import numpy as np
+import pytest
+
+from sureline.linalg.factor import cholesky, eliminate
+from sureline.linalg.gram import Blocks, Gram, sum_by_group
+from sureline.linalg.root import dense_root, placed, row_lengths
+
+# For each grouping from the innermost: its levels, and the size of their blocks.
+SHAPES = [[], [(9, 1)], [(9, 3)], [(12, 1), (4, 1)], [(12, 2), (6, 3), (2, 1)]]
+
+
+class Example:
+    def __init__(self, shapes, n=200, width=4):
+        rng = np.random.default_rng(0)
+        size = width + sum(count * k for count, k in shapes)
+        order = rng.permutation(size)
+        rest, start = np.sort(order[:width]), width
+        self.z, self.rows = np.zeros((n, size)), rng.normal(size=(n, width))
+        self.z[:, rest] = self.rows
+        lower, groupings, self.levels = np.tril(self.rows.T @ self.rows), [], None
+        for j in reversed(range(len(shapes))):
+            count, k = shapes[j]
+            slots, start = order[start : start + count * k].reshape(count, k), start + count * k
+            self.levels, values = np.arange(n) % count, rng.normal(size=(n, k))
+            self.z[np.arange(n)[:, None], slots[self.levels]] = values
+            self.rows = np.hstack([self.rows, values])
+            sums = sum_by_group(self.levels, values[:, :, None] * self.rows[:, None], count)
+            groupings.insert(0, Blocks.of(slots, sums, np.arange(count) % shapes[j + 1][0] if groupings else None))
+        self.gram, self.dense = Gram(lower, tuple(groupings)), self.z.T @ self.z
+        held = [rest[1], *(slot for blocks in groupings for slot in blocks.slots[0])]
+        self.free = rng.permutation(np.setdiff1d(np.arange(size), held))
+        self.inverse = np.zeros((size, size))
+        self.inverse[np.ix_(self.free, self.free)] = np.linalg.inv(self.dense[np.ix_(self.free, self.free)])
+        self.factor, self.columns = cholesky(self.gram, self.free), rng.normal(size=(size, 3))
+
+
+@pytest.fixture(params=SHAPES, ids=str)
+def case(request):
+    return Example(request.param)
+
+
+def test_a_gram_matrix_acts_like_the_array(case):
+    gram, dense, columns = case.gram, case.dense, case.columns
+    assert np.asarray(gram * 3.0 + gram - gram) == pytest.approx(3 * dense)
+    assert gram.diagonal() == pytest.approx(dense.diagonal())
+    assert gram @ columns[:, 0] == pytest.approx(dense @ columns[:, 0])
+    assert columns.T @ gram == pytest.approx(columns.T @ dense)
+
+
+def test_penalties_add_to_the_blocks_and_the_rest(case):
+    gram = case.gram.plus_blocks(*(np.eye(each.slots.shape[1]) for each in case.gram.groupings)) + np.eye(4)
+    assert np.asarray(gram) == pytest.approx(case.dense + np.eye(len(gram)))
+
+
+def test_solves_and_determinants(case):
+    factor, columns = case.factor, case.columns
+    assert factor.solve(columns) == pytest.approx(case.inverse @ columns)
+    assert factor.solve(columns[:, 0]) == pytest.approx(case.inverse @ columns[:, 0])
+    assert factor.log_determinant == pytest.approx(np.linalg.slogdet(case.dense[np.ix_(case.free, case.free)])[1])
+    levels = np.setdiff1d(case.free, case.gram.rest_slots)
+    of_levels = np.linalg.slogdet(case.dense[np.ix_(levels, levels)])[1]
+    assert sum(each.log_determinant for each in factor.pivots) == pytest.approx(of_levels)
+
+
+def test_the_root_and_the_whitened_coordinates_agree(case):
+    factor, root, columns = case.factor, np.asarray(case.factor.root), case.columns
+    assert root @ root.T == pytest.approx(case.inverse)
+    assert factor.whiten(columns) == pytest.approx(root.T @ columns)
+    assert factor.coordinates(factor.solve(columns)) == pytest.approx(root.T @ columns)
+    assert row_lengths(factor.root) ** 2 == pytest.approx(case.inverse.diagonal())
+    assert np.asarray(placed(factor.inverse, factor.free, factor.n_slots)) == pytest.approx(root)
+    few = dense_root(factor.root[np.arange(3)])
+    assert few @ few.T == pytest.approx(case.inverse[:3, :3])
+
+
+def test_leverages_and_the_selected_inverse(case):
+    leverages = case.factor.leverages(case.rows[:, None], case.levels)
+    assert leverages.ravel() == pytest.approx(np.vecdot(case.z @ case.inverse, case.z))
+    assert np.asarray(case.factor.selected_inverse()) == pytest.approx(case.inverse * (case.dense != 0))
+
+
+def test_a_singular_block_has_no_factor():
+    gram = Example([(9, 2)]).gram
+    gram.groupings[0].rows[3] = 0
+    assert cholesky(gram, np.arange(len(gram))) is None
+
+
+def test_a_light_reference_level_is_not_lost_beside_heavy_ones():
+    weights = np.array([1e-9, 1e9, 3e9])
+    blocks = Blocks.of(np.arange(1, 4)[:, None], np.repeat(weights, 2).reshape(3, 1, 2))
+    assert eliminate(Gram(np.array([[weights.sum()]]), (blocks,), [0]), np.array([0, 2, 3]))[1] == 1e-9
+
+
+def test_thin_pieces_add_up():
+    slots, ones = np.arange(1, 6)[:, None], np.ones((2, 1, 2))
+    total = Blocks(slots, ((np.array([0, 3]), ones),)) + Blocks(slots, ((np.array([3, 3]), ones),))
+    assert total.own.ravel().tolist() == [1, 0, 0, 3, 0]
