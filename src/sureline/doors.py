@@ -47,6 +47,16 @@ def option(keyword: str, value: object = ...) -> str:
     return " ".join(f"{flag(keyword)} {shlex.quote(_typed(each))}" for each in values)
 
 
+def asking(question: str, keyword: str, choices: Mapping[str, str]) -> SurelineError:
+    """An error that one option would settle. `choices` has a line on each value; the message lists them."""
+    message = question
+    for value, meaning in choices.items():
+        message = _("{above}\n  {choice}: {meaning}", above=message, choice=option(keyword, value), meaning=meaning)
+    error = SurelineError(message)
+    error.question, error.option, error.choices = question, keyword, dict(choices)
+    return error
+
+
 def _typed(value: object) -> str:
     if not isinstance(value, tuple):
         return "" if value is None else str(value)

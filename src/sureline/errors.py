@@ -1,5 +1,8 @@
 """What sureline raises and warns with."""
 
+from collections.abc import Mapping
+from types import MappingProxyType
+
 
 class SurelineError(ValueError):
     """Input that cannot be fitted or read. The message gives the cause and the remedy.
@@ -10,7 +13,19 @@ class SurelineError(ValueError):
     ... except sureline.SurelineError as error:
     ...     print("one class" in str(error))
     True
+
+    Where one option would settle it, `option` names that, and `choices` has a line on each value that it could take.
+
+    >>> try:
+    ...     sureline.fit("y ~ x", {"x": [1, 2, 3], "y": [2.0, 4.1, 5.9], "n": [4, 9, 5]}, weights="n")
+    ... except sureline.SurelineError as error:
+    ...     print(error.option, list(error.choices))
+    weight_kind ['count', 'precision', 'sampling']
     """
+
+    question: str | None = None  # the message without its choices
+    option: str | None = None  # a keyword, as Python spells it
+    choices: Mapping[str, str] = MappingProxyType({})
 
 
 class SurelineWarning(UserWarning):

@@ -124,7 +124,10 @@ def test_effects_do_not_depend_on_where_the_rows_are_or_how_they_are_counted(tmp
     many = pd.concat([table] * 600)
     assert model.effects(many).select("estimate", "std_err").to_numpy() == pytest.approx(expected)
 
-    copied, counted = table.loc[table.index.repeat(table["copies"])], fit("poisson", table, weights="copies")
+    copied, counted = (
+        table.loc[table.index.repeat(table["copies"])],
+        fit("poisson", table, weights="copies", weight_kind="count"),
+    )
     assert counted.effects(table)["std_err"].to_numpy() == pytest.approx(
         fit("poisson", copied).effects(copied)["std_err"].to_numpy()
     )

@@ -45,7 +45,7 @@ def test_clustered_least_squares_agrees_with_statsmodels(levels):
 def test_copies_of_a_row_in_one_cluster_add_nothing(case):
     table = outcomes(150).assign(row=range(150))
     once, thrice = (fit(case, each, cluster="row") for each in (table, pd.concat([table] * 3)))
-    counted = fit(case, table.assign(three=3), cluster="row", weights="three")
+    counted = fit(case, table.assign(three=3), cluster="row", weights="three", weight_kind="count")
     assert errors(thrice) == pytest.approx(errors(once), rel=1e-6)
     assert errors(counted) == pytest.approx(errors(once), rel=1e-6)
     assert thrice.predict_interval(table[:4]) == pytest.approx(once.predict_interval(table[:4]), rel=1e-6)

@@ -158,7 +158,10 @@ def test_other_rows_or_targets_are_refused_even_from_files(tmp_path):
         with pytest.raises(SurelineError, match=message):
             sureline.compare(tmp_path / "a", sureline.load(tmp_path / "b"))
     with pytest.raises(SurelineError, match="different weights"):
-        sureline.compare(sureline.fit("gamma ~ x", table), sureline.fit("gamma ~ x + age", table, weights="copies"))
+        sureline.compare(
+            sureline.fit("gamma ~ x", table),
+            sureline.fit("gamma ~ x + age", table, weights="copies", weight_kind="count"),
+        )
 
 
 def test_the_order_the_source_and_the_reference_do_not_stop_a_comparison(tmp_path):

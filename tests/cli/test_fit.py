@@ -49,7 +49,8 @@ def test_the_model_follows_the_target_and_the_options(cli, words, expected):
 def test_degree_categorical_and_weights(cli, penguins):
     penguins = penguins.assign(count=penguins.index % 3)
     penguins.to_csv("t.csv", index=False)
-    words = "-y body_mass_g -x year -x bill_depth_mm --categorical year --degree 2 --weights count --json"
+    words = "-y body_mass_g -x year -x bill_depth_mm --categorical year --degree 2 --weights count"
+    words += " --weight-kind count --json"
     X = penguins[["year", "bill_depth_mm"]].astype({"year": "category"})
     expected = sureline.LinearRegression(2).fit(X, penguins["body_mass_g"], penguins["count"])
     assert_allclose(column(cli("fit", "t.csv", *words.split()).json, "std_err"), column(expected, "std_err"))

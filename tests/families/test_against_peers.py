@@ -96,7 +96,7 @@ def test_a_rounded_proportion_with_its_weights_is_k_of_n(shown):
 
 def test_other_shares_with_weights_stay_a_line():
     table = TABLE.assign(share=np.random.default_rng(0).uniform(size=len(TABLE)).round(3))
-    assert found(sureline.fit("share ~ x", table, weights="n"))["model"] == "linear"
+    assert found(sureline.fit("share ~ x", table, weights="n", weight_kind="precision"))["model"] == "linear"
 
 
 def test_many_classes():

@@ -39,7 +39,7 @@ def test_an_amounts_units_move_only_the_intercept(scale):
 @every_family
 def test_a_weight_is_so_many_copies_in_any_order(case):
     copied = fit(case, TABLE.loc[TABLE.index.repeat(TABLE["copies"])].sample(frac=1, random_state=0))
-    weighted = fit(case, TABLE, weights="copies")
+    weighted = fit(case, TABLE, weights="copies", weight_kind="count")
     same(weighted, copied)
     assert found(weighted)["bic"] == pytest.approx(found(copied)["bic"])
 

@@ -30,10 +30,10 @@ def sites(n_sites, n_rows):
 def test_eliminating_levels_changes_nothing(terms, monkeypatch):
     table, used = sites(70, 280), []
     monkeypatch.setattr(likelihood, "by_levels", lambda *given: used.append(firth_levels.by_levels(*given)) or used[0])
-    quick = sureline.fit(f"y ~ {terms}", table, weights="w")
+    quick = sureline.fit(f"y ~ {terms}", table, weights="w", weight_kind="count")
     assert used[0] is not None
     monkeypatch.setattr(likelihood, "by_levels", lambda *given: None)
-    plain = sureline.fit(f"y ~ {terms}", table, weights="w")
+    plain = sureline.fit(f"y ~ {terms}", table, weights="w", weight_kind="count")
     for name in "coef", "std_err":
         assert_allclose(column(quick, name), column(plain, name), atol=1e-6)
 
@@ -47,9 +47,9 @@ def test_levels_alone_add_half_a_row_to_each_class():
 
 def test_products_of_slots_change_nothing(monkeypatch):
     table = sites(6, 24)
-    quick = sureline.fit("y ~ x + site", table, weights="w", inference="wald")
+    quick = sureline.fit("y ~ x + site", table, weights="w", weight_kind="count", inference="wald")
     monkeypatch.setattr(block, "MOST_SLOTS_IN_PRODUCTS", 0)
-    plain = sureline.fit("y ~ x + site", table, weights="w", inference="wald")
+    plain = sureline.fit("y ~ x + site", table, weights="w", weight_kind="count", inference="wald")
     assert quick.summary().to_dict()["method"] == "firth"
     assert_allclose(column(quick), column(plain), atol=1e-6)
 

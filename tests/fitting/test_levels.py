@@ -58,7 +58,7 @@ def route(request, monkeypatch):
     [
         ("y ~ x + z", {}),
         ("y ~ poly(x, 2) + z * year", {"weights": "w"}),
-        ("y ~ x + z", {"weights": "copies", "errors": "robust"}),
+        ("y ~ x + z", {"weights": "copies", "weight_kind": "count", "errors": "robust"}),
         ("y ~ x + year", {"cluster": "wave"}),
         ("count ~ x + year + offset(log(z))", {"model": "poisson", "inference": "wald"}),
         ("count ~ x + z", {"model": "poisson", "weights": "w"}),

@@ -58,7 +58,7 @@ def assert_equal_fits(model, whole, table):
         ("y ~ 0 + C(code) + z", {}),
         ("y ~ poly(z, 7) + g", {}),
         ("log(amount) ~ x + g", {"weights": "w"}),
-        ("y ~ x + g", {"weights": "copies"}),
+        ("y ~ x + g", {"weights": "copies", "weight_kind": "count"}),
         ("y ~ x + z + g", {"alpha": 30}),
         ("y ~ x + code + g", {}),
         ("y ~ x + g | firm", {}),
@@ -201,7 +201,7 @@ def test_bad_new_rows_are_refused_and_change_nothing():
     with pytest.raises(sureline.SurelineError, match="first batch must have every class"):
         sureline.LogisticRegression().partial_fit(table[["x"]], table.g, classes=list("abcd"))
     with pytest.raises(sureline.SurelineError, match="not all whole"):
-        sureline.fit("y ~ x", table, weights="copies").update(table.assign(copies=table.w))
+        sureline.fit("y ~ x", table.assign(Freq=table.copies), weights="Freq").update(table.assign(Freq=table.w))
     with pytest.raises(sureline.SurelineError, match=r"log\(z\) has no finite value"):
         sureline.fit("y ~ log(z)", table).update(table.assign(z=0))
     assert not hasattr(sureline.LinearRegression(errors="robust"), "partial_fit")

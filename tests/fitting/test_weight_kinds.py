@@ -64,7 +64,12 @@ def test_an_inverse_is_a_precision_even_where_it_is_whole():
 
 
 @pytest.mark.parametrize(
-    ("given", "kind"), [(["w"], "precision"), (["n"], "count"), (["n", "--weight-kind", "sampling"], "sampling")]
+    ("given", "kind"),
+    [
+        (["w"], "precision"),
+        (["n", "--weight-kind", "count"], "count"),
+        (["n", "--weight-kind", "sampling"], "sampling"),
+    ],
 )
 def test_the_command_line_says_and_saves_the_reading(cli, given, kind):
     TABLE.to_csv("t.csv", index=False)

@@ -47,7 +47,7 @@ def test_the_target_and_the_weights_keep_their_units(table, cli):
 
 def test_a_plain_column_of_weights_may_have_a_unit(table, tmp_path):
     in_units(table, dose="mg").to_csv(tmp_path / "t.csv", index=False)
-    model = sureline.fit("y ~ x", tmp_path / "t.csv", weights="dose")
+    model = sureline.fit("y ~ x", tmp_path / "t.csv", weights="dose", weight_kind="precision")
     assert_allclose(column(model), wls("y ~ x", table, weights=table.dose).fit().params)
 
 

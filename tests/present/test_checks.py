@@ -46,7 +46,7 @@ def test_weights_k_of_n_and_the_written_out_rows_agree(monkeypatch, most_rows):
     monkeypatch.setattr(validation.POLICY, "validation_rows", most_rows)
     expected = checks(seen_by("dead ~ dose", written(COUNTED)))
     for table, how in [
-        (COUNTED, {"weights": "n"}),
+        (COUNTED, {"weights": "n", "weight_kind": "count"}),
         (GROUPED, {"trials": "n"}),
         (GROUPED.assign(dead=GROUPED["dead"] / 50), {"weights": "n"}),
     ]:
@@ -59,7 +59,10 @@ def test_weights_k_of_n_and_the_written_out_rows_agree(monkeypatch, most_rows):
 def test_counted_rows_check_as_written_out_in_every_family(model):
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"x": rng.normal(size=30), "y": rng.integers(1, 4, 30), "n": rng.integers(1, 5, 30)})
-    counted, plain = seen_by("y ~ x", table, model=model, weights="n"), seen_by("y ~ x", written(table), model=model)
+    counted, plain = (
+        seen_by("y ~ x", table, model=model, weights="n", weight_kind="count"),
+        seen_by("y ~ x", written(table), model=model),
+    )
     assert_allclose(checks(counted)[:2], checks(plain)[:2], rtol=1e-5)
 
 

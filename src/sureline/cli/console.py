@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from sureline.language import _
 from sureline.names import decoded
-from sureline.present.terminal import printable
+from sureline.present.terminal import printable, printable_message
 from sureline.table.progress import listening
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ QUIET_SECONDS = 1.5
 
 
 def tell(message: str) -> None:
-    print(printable(decoded(message)), file=sys.stderr)
+    print(printable_message(decoded(message)), file=sys.stderr)
 
 
 def warn_of(notes: Iterable["Note"], as_json: bool) -> None:

@@ -1,28 +1,40 @@
 """What the weights mean: counts, precisions, sampling weights, exposures or trials."""
 
 import operator
+import re
 from functools import partial
 
 import numpy as np
 
 from sureline.arrays import Mask
-from sureline.doors import option
+from sureline.doors import asking, option
 from sureline.errors import SurelineError
 from sureline.families import Family
-from sureline.formula.tree import Node
+from sureline.formula.tree import Node, call
+from sureline.language import _
+from sureline.names import name_key
 from sureline.spec import Spec, WeightKind
 from sureline.table.batch import Batch
 from sureline.table.sampling import thinned
 from sureline.table.survey import Dataset
 
 MOST_DIGITS = 7  # a share with more is as good as exact, also as a float32
+# Not "n" or "count", which as often stand beside a group's mean; nor SAS's _FREQ_, which always does.
+FREQUENCY = re.compile(r"(freq\.?|frequency|frequencies|fweight|度数|頻度)(\(.*\))?")
 
 
-def weight_kind_of(data: Dataset, spec: Spec, family: Family, weights: Node | None) -> WeightKind | None:
+def weight_kind_of(
+    data: Dataset, spec: Spec, family: Family, weights: Node | None, counted_before: bool = False
+) -> WeightKind | None:
+    """Refuses whole numbers that could mean several things, unless earlier rows' weights were `counted_before`."""
     if weights is None:
         if spec.weight_kind != "auto":
             raise SurelineError(
-                f"{option('weight_kind')} says what weights mean, but there are none. Give {option('weights')}."
+                _(
+                    "{kind} says what weights mean, but there are none. Give {weights}.",
+                    kind=option("weight_kind"),
+                    weights=option("weights"),
+                )
             )
         return None
     if family.kind.trials_role == "weight":
@@ -31,9 +43,42 @@ def weight_kind_of(data: Dataset, spec: Spec, family: Family, weights: Node | No
         return "exposure"
     if spec.weight_kind != "auto":
         return spec.weight_kind
-    # 1 / x^2 is no count, even where it happens to be whole.
-    is_count = not data.fractional_weights and not any(each.op in ("/", "^") for each in weights.walk())
-    return "count" if is_count else "precision" if family.is_quadratic else "sampling"
+    if data.fractional_weights or _divides(weights):  # 1 / x^2 is no count, even where it happens to be whole
+        return "precision" if family.is_quadratic else "sampling"
+    if not counted_before and not _are_plainly_counts(data, spec, weights) and len(kinds := _kinds(spec, family)) > 1:
+        question = _(
+            "The weights {weights} are whole numbers, which can mean different things, and the standard errors depend "
+            "on which. Choose one:",
+            weights=repr(weights.name),
+        )
+        raise asking(question, "weight_kind", kinds)
+    return "count"
+
+
+def _divides(weights: Node) -> bool:
+    return any(each.op == "/" or (each.op == "^" and each.args[1].op == "neg") for each in weights.walk())
+
+
+def _are_plainly_counts(data: Dataset, spec: Spec, weights: Node) -> bool:
+    is_sample_weight = spec.weights is None and not data.table.origin.weights_option
+    is_frequency = weights.op == "column" and FREQUENCY.fullmatch(name_key(weights.name))
+    return bool(is_sample_weight or is_frequency or data.weight == data.n_rows)
+
+
+def _kinds(spec: Spec, family: Family) -> dict[str, str]:
+    """The readings that this fit could take, each with when it is right."""
+    kinds: dict[str, str] = {
+        "count": _("Each row stands for that many identical observations, as in a frequency table.")
+    }
+    if spec.learner == "perceptron":  # it has no standard errors, and every reading gives the same line
+        return kinds
+    if family.estimates_dispersion:
+        kinds["precision"] = _("Each row is a mean of that many, or its variance falls as its weight grows.")
+    if family.kind.is_count and not family.estimates_shape:
+        kinds["exposure"] = _("The target is a rate, and the weight is the time or the number at risk.")
+    if spec.errors in ("auto", "robust") and spec.inference != "profile":
+        kinds["sampling"] = _("Each row represents that many of a population, as with survey or population weights.")
+    return kinds
 
 
 def weights_are_trials(data: Dataset, spec: Spec) -> bool:
@@ -55,13 +100,21 @@ def _weights_are_exposures(data: Dataset, spec: Spec, family: Family, weights: N
             return False
     if not family.kind.is_count:
         raise SurelineError(
-            f"{option('weight_kind', 'exposure')} is for rates of events. Use {option('model', 'poisson')}, or omit it."
+            _(
+                "{kind} is for rates of events. Use {model}, or omit it.",
+                kind=option("weight_kind", "exposure"),
+                model=option("model", "poisson"),
+            )
         )
     if family.estimates_shape:
         raise SurelineError(
-            f"{data.table.target.name!r} is a rate, with its exposure as the weight, but a negative binomial's spread "
-            f"depends on the count itself. Fit the counts, with offset(log({weights.name})) in a formula and no "
-            f"weights, or use {option('model', 'poisson')}."
+            _(
+                "{target} is a rate, with its exposure as the weight, but a negative binomial's spread depends on the "
+                "count itself. Fit the counts, with {offset} in a formula and no weights, or use {model}.",
+                target=repr(data.table.target.name),
+                offset=call("offset", call("log", weights)).text(),
+                model=option("model", "poisson"),
+            )
         )
     return True
 

@@ -112,7 +112,9 @@ class InMemory(Data):
         return model, labelled_table(columns, batch, as_frame(X), self.y, self.weight, self.threads)
 
     def _table(self, X: Any, cleanup: ExitStack) -> Table:
-        return open_table(X, self.y, self.weight, cleanup, self.threads)
+        table = open_table(X, self.y, self.weight, cleanup, self.threads)
+        is_option = self.weight is not None and self.owner == "sureline"  # an estimator's vector is a sample_weight
+        return replace(table, origin=replace(table.origin, weights_option=True)) if is_option else table
 
     def _names(self) -> list[str] | None:
         if is_instance(self.X, "polars", "LazyFrame"):

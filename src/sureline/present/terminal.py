@@ -7,13 +7,21 @@ from collections.abc import Iterable, Sequence
 from rich.cells import cell_len, chop_cells
 
 WIDTH = 100
+JOINERS = "\u200c\u200d"  # part of the spelling in Persian, in Indic scripts and in emoji
 
 
 def printable(text: str) -> str:
     """Control characters are shown by their escapes rather than obeyed."""
-    return "".join(
-        repr(char)[1:-1] if unicodedata.category(char) in ("Cc", "Cf", "Cs", "Zl", "Zp") else char for char in text
-    )
+    return "".join(repr(char)[1:-1] if _is_control(char) else char for char in text)
+
+
+def printable_message(text: str) -> str:
+    """A message may go on in indented lines, which cannot be mistaken for the start of another."""
+    return "\n  ".join(map(printable, text.split("\n  ")))
+
+
+def _is_control(char: str) -> bool:
+    return unicodedata.category(char) in ("Cc", "Cf", "Cs", "Zl", "Zp") and char not in JOINERS
 
 
 def table_lines(rows: Sequence[Sequence[str]]) -> list[str]:

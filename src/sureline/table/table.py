@@ -35,6 +35,7 @@ class Origin:
     description: tuple[Note, ...] = ()
     notes: tuple[Note, ...] = ()
     labels: str = "exact"  # which spellings are one label: see `Spellings`
+    weights_option: bool = False  # a vector of weights came as `weights`, and not as scikit-learn's `sample_weight`
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,14 @@ def assert_optimal(X, slopes, coef, alpha, ratio, weight=None):
 
 @pytest.mark.parametrize(("case", "alpha"), [("poisson", 120), ("negbin", 30), ("gamma", 30), ("hits", 120)])
 def test_the_conditions_hold_with_weights_and_an_offset(case, alpha, route):
-    model = fit(case, terms="x + age + site + offset(log(n) / 9)", alpha=alpha, l1_ratio=0.8, weights="copies")
+    model = fit(
+        case,
+        terms="x + age + site + offset(log(n) / 9)",
+        alpha=alpha,
+        l1_ratio=0.8,
+        weights="copies",
+        weight_kind="count",
+    )
     X, y, n = matrix(TABLE), TABLE[case].to_numpy(), TABLE["n"].to_numpy()
     score = X @ column(model) + np.log(n) / 9
     mean, weight = np.exp(score), TABLE["copies"].to_numpy() * (n if case == "hits" else 1)

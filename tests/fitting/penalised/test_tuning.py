@@ -90,7 +90,7 @@ def test_counts_are_scored_by_their_deviance():
 @pytest.mark.parametrize("case", CASES)
 def test_order_and_copies_change_nothing(case):
     table, formula = outcomes(120), f"{case} ~ x + age + site"
-    weighted = sureline.fit(formula, table, weights="copies", **CASES[case], **LASSO)
+    weighted = sureline.fit(formula, table, weights="copies", weight_kind="count", **CASES[case], **LASSO)
     copied = table.loc[table.index.repeat(table["copies"])].sample(frac=1, random_state=0)
     assert_allclose(means(sureline.fit(formula, copied, **CASES[case], **LASSO), table), means(weighted, table), 1e-5)
 
@@ -124,7 +124,7 @@ def test_a_cluster_is_held_out_whole():
 
 def test_a_table_of_counts_is_split_within_its_cells():
     table = pd.DataFrame({"group": list("aabbcc"), "ill": [0, 1] * 3, "people": [900, 100, 500, 500, 100, 900]})
-    model = sureline.fit("ill ~ group", table, weights="people", **LASSO)
+    model = sureline.fit("ill ~ group", table, weights="people", weight_kind="count", **LASSO)
     assert_allclose(model.predict_proba(table[::2])[:, 1], [0.1, 0.5, 0.9], atol=0.01)
 
 

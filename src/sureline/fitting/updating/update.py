@@ -21,7 +21,8 @@ from sureline.fitting.updating.approximate import update_likelihood
 from sureline.fitting.updating.exact import update_least_squares
 from sureline.fitting.updating.growth import Growth
 from sureline.fitting.weights import weight_kind_of
-from sureline.formula.tree import column
+from sureline.formula.tree import Node, column
+from sureline.language import _
 from sureline.model import Model
 from sureline.model.memory import Curvature
 from sureline.model.model import Extent
@@ -86,17 +87,30 @@ def _problem(model: Model, growth: Growth, data: Dataset) -> Problem:
         roles.setdefault("weight", column(data.table.roles["weight"].name))
     expressions = [*(each.expression for term in design.terms for each in term.numbers), *design.offsets]
     check_arithmetic(data, [each for each in expressions if each.op != "column"], model.formula, design.numbers)
-    kind = _weight_kind(model, weight_kind_of(data, model.spec, model.family, roles.get("weight")))
+    kind = _weight_kind(model, data, roles.get("weight"))
     problem = Problem(data, model.spec, model.formula, roles, kind, model.inputs, design, model.outcome)
     if model.family.kind.requirement:
         check_targets(problem.rows, data.table.origin.locate)
     return problem
 
 
-def _weight_kind(model: Model, found: WeightKind | None) -> WeightKind | None:
-    """`found` is how the new weights alone would be read."""
+def _weight_kind(model: Model, data: Dataset, weights: Node | None) -> WeightKind | None:
+    """The new weights are read as the earlier ones were, or refused."""
     if model.weight_kind in ("precision", "exposure"):
         return model.weight_kind
+    earlier = model.findings.reading
+    try:
+        found = weight_kind_of(data, model.spec, model.family, weights, counted_before=earlier.weight != earlier.n_rows)
+    except SurelineError as error:
+        if error.option is None:
+            raise
+        raise SurelineError(
+            _(
+                "The earlier weights were all 1, so they do not show what the new ones mean. Fit all the rows "
+                "together, with {kind}.",
+                kind=option("weight_kind"),
+            )
+        ) from None
     if found == "exposure":
         raise SurelineError(f"The new rows are rates with exposures, and the earlier rows were not read so. {REFIT}")
     if found == "sampling" or (found == "precision" and model.weight_kind == "count"):
@@ -116,7 +130,7 @@ def _with_earlier_counts(model: Model, data: Dataset) -> Dataset:
         n_dropped=data.n_dropped + earlier.n_dropped,
         n_weightless=data.n_weightless + earlier.n_weightless,
         missing=dict((Counter(earlier.missing) + Counter(data.missing)).most_common()),
-        levels=tuple(Counter() for _ in data.levels),  # the earlier ones are not known
+        levels=tuple(Counter() for each in data.levels),  # the earlier ones are not known
         left_out={note.column: note for note in model.findings.notes if isinstance(note, LeftOut)},
     )
 
