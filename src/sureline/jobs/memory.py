@@ -76,6 +76,7 @@ class InMemory(Data):
     weight: Any = None
     threads: int = 1
     owner: str = "sureline"  # as scikit-learn's messages name the estimator
+    weights_option: bool = False  # see `Origin`
 
     def to_fit(self, spec: Spec, cleanup: ExitStack) -> Table:
         """With a formula, only the columns that it needs are looked at."""
@@ -113,8 +114,7 @@ class InMemory(Data):
 
     def _table(self, X: Any, cleanup: ExitStack) -> Table:
         table = open_table(X, self.y, self.weight, cleanup, self.threads)
-        is_option = self.weight is not None and self.owner == "sureline"  # an estimator's vector is a sample_weight
-        return replace(table, origin=replace(table.origin, weights_option=True)) if is_option else table
+        return replace(table, origin=replace(table.origin, weights_option=True)) if self.weights_option else table
 
     def _names(self) -> list[str] | None:
         if is_instance(self.X, "polars", "LazyFrame"):
