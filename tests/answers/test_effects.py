@@ -188,3 +188,21 @@ def test_no_effect_rests_on_which_redundant_term_was_dropped(terms, unknown):
     assert set(model.effects(table).filter(pl.col("estimate").is_null())["feature"]) == unknown
     for name in unknown:
         assert model.means(table, by=name)["estimate"].is_null().all()
+
+
+@pytest.mark.filterwarnings("ignore::sureline.SurelineWarning")
+@pytest.mark.parametrize("model", ["linear", "poisson"])
+@pytest.mark.parametrize(
+    ("short", "crossed", "n_unknown"),
+    [("site:old | firm", "site * old | firm", 0), ("treated:site + site | firm", "treated * site | firm", 1)],
+)
+def test_two_spellings_of_a_model_have_the_same_effects(model, short, crossed, n_unknown):
+    table = outcomes().assign(firm=lambda rows: np.arange(len(rows)) % 7).eval("treated = 1 * (firm < 3)")
+    table["old"] = np.where(table["age"] > table["age"].median(), "yes", "no")
+    a, b = (
+        sureline.fit(f"poisson ~ {terms}", table, model=model).effects(table).sort("feature", "level")
+        for terms in (short, crossed)
+    )
+    assert a["estimate"].null_count() == n_unknown
+    for key in "estimate", "std_err":
+        assert a[key].to_list() == pytest.approx(b[key].to_list())

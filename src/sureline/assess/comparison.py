@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from scipy import special
 
@@ -11,7 +12,7 @@ from sureline.assess.term_tests import wald_test
 from sureline.errors import SurelineError
 from sureline.inference.hypotheses import TermTest, from_chi_squared
 from sureline.model import Model
-from sureline.model.groups import rows_by_term, term_roots
+from sureline.model.groups import Group, rows_by_term, term_roots
 from sureline.notes import Note
 from sureline.notes.answers import NoTest, UnlikeLikelihoods, Untested
 
@@ -77,7 +78,7 @@ def _test(smaller: Model, larger: Model) -> TermTest | Untested:
     rows = [k for term in added for k in by_term.get(term, ())]
     if not rows or any(term not in by_term for term in added) or (not more.curves and len(rows) != round(df)):
         return "same" if not added else "not by terms"
-    test = wald_test(larger, term_roots(larger), "", rows, [])
+    test = wald_test(larger, partial(term_roots, larger), Group("", tuple(added), rows, []))
     return "too many" if test.p_value is None else test
 
 

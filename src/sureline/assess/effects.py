@@ -11,7 +11,7 @@ import numpy as np
 from sureline.arrays import AnyArray
 from sureline.assess.altered import Subdesign
 from sureline.assess.averages import Averages, Question, average
-from sureline.assess.estimable import entangled_columns, estimated_slots
+from sureline.assess.estimable import is_estimable
 from sureline.design.block import COMPILE_FROM_CELLS
 from sureline.doors import option
 from sureline.errors import SurelineError
@@ -175,15 +175,12 @@ def _estimates(
         padded = np.concatenate([by_answer, np.zeros((1, *by_answer.shape[1:]))])
         return np.asarray(padded[first] - padded[second]).swapaxes(0, 1)
 
-    rows, unknown, is_estimated = [], {}, estimated_slots(model)
-    entangled = entangled_columns(model)
-    is_free = np.array([entangled.isdisjoint(by or [text["feature"]]) for text in labels])
+    rows, unknown, changed = [], {}, [by or [text["feature"]] for text in labels]
     classes: Sequence[str | None] = class_names(model) or ()
     with np.errstate(all="ignore"):
         values, jacobians = contrasted(found.values), contrasted(found.jacobians)
         for label, value, jacobian in zip(classes or [None], values, jacobians, strict=True):
-            # A redundant column was dropped, and has no estimate that the others do not hold.
-            is_fitted = is_free & (np.abs(jacobian).sum(axis=2) @ is_estimated > 0)
+            is_fitted = is_estimable(model, changed, jacobian)
             figures = np.full((len(FIGURES), len(value)), np.nan)
             figures[0] = np.where(is_fitted, value, np.nan)
             if model.uncertainty is not None and model.findings.inference is not None:

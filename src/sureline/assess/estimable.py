@@ -1,39 +1,36 @@
 """What a model that dropped redundant terms cannot tell."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from sureline.arrays import AnyArray
+from sureline.arrays import AnyArray, Mask
 from sureline.model import Model
+from sureline.model.groups import null_vectors
 from sureline.notes.fit import Redundant
 
 
-def estimated_slots(model: Model) -> AnyArray:
-    """1 for a slot whose coefficient was estimated, else 0."""
-    dropped = set(model.findings.dropped_terms)
-    slots = [slot for slot, name in model.design.names.items() if name not in dropped]
-    marks = np.zeros(model.design.n_slots)
-    marks[slots] = 1
-    marks[model.design.n_narrow if model.design.absorbed else len(marks) :] = 1
-    return marks
+def is_estimable(model: Model, columns: Sequence[Sequence[str]], jacobians: AnyArray) -> Mask:
+    """Whether each answer, which changes these columns, is the same whichever redundant term is dropped.
 
-
-def entangled_columns(model: Model) -> set[str]:
-    """Those whose effect would depend on which of some redundant terms happened to be dropped.
-
-    In `treated * after | firm`, the firms' levels take in `treated`, and what is left of it is not its effect.
-    A column that was dropped whole has none, but spoils no other's. Nor does a term that follows from its own
-    columns, as I(a + b) does from a and b, since it still does when they change.
+    It is if its Jacobian (slots x scores) is orthogonal to the design's null vectors. In `treated * after | firm`, the
+    firms' levels take in `treated`, and what is left of it is not its effect. A column that was dropped whole has no
+    effect, but is taken to spoil no other's.
     """
-    redundant = [each for note in model.findings.notes if isinstance(note, Redundant) for each in note.terms]
-    if not redundant:
-        return set()
-    design, dropped = model.design, set(model.findings.dropped_terms)
-    columns = {name: set(design.owners[slot].columns) for slot, name in design.names.items() if slot}
-    in_use = {column for name, own in columns.items() if name not in dropped for column in own}
-    columns |= {design.absorbed.name: set(design.absorbed.columns)} if design.absorbed else {}
-    found = {column for name in dropped for column in columns.get(name, ())} - in_use
-    for name, sources in redundant:
-        own, others = columns.get(name, set()), {column for each in sources for column in columns.get(each, ())}
-        if own <= in_use and not others <= own:
-            found |= own | others
-    return found
+    design, findings = model.design, model.findings
+    if not findings.dropped_terms:
+        return np.ones(len(columns), dtype=bool)
+    gone = set(findings.dropped_terms)
+    kept = {design.owners[slot] for slot, name in design.names.items() if slot and name not in gone}
+    in_use = {name for term in kept for name in term.columns}
+    dropped, vectors = null_vectors(design, findings.notes)
+    for note in findings.notes:
+        if isinstance(note, Redundant) and not note.null_vectors:  # an older file has only the names
+            slots = {name: slot for slot, name in design.names.items()}
+            pairs = [(slots[own], slots[each]) for own, rest in note.terms for each in (own, *rest) if each in slots]
+            dropped, vectors = [own for own, _ in pairs], np.arange(design.n_slots)[:, None] == [k for _, k in pairs]
+    vectors = vectors[:, [in_use.issuperset(design.owners[slot].columns) for slot in dropped]]
+    by_slot = jacobians.swapaxes(1, 2)
+    sizes = np.abs(by_slot) + 1e-4 * np.abs(by_slot).max(axis=2, keepdims=True)
+    is_moved = np.abs(by_slot @ vectors) > 1e-6 * sizes @ np.abs(vectors)
+    return np.asarray(~is_moved.any(axis=(1, 2)) & [in_use.issuperset(each) for each in columns])

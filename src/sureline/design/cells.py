@@ -35,6 +35,8 @@ def enclosing(cell: Cell) -> list[Cell]:
 
 def reference_slots(design: Design, term: Term, chosen: Iterable[str]) -> list[int]:
     """The term's cells at the first level of a category that has a reference: in some term, or as the user chose."""
+    if not term.categories:
+        return []
     names = {each.name for other in design.terms for each in other.categories if each.contrasts} | {*chosen}
     keys = set(map(name_key, names))
     at_first = [codes == 0 for codes in np.unravel_index(np.arange(term.size), term.shape, order="F")]

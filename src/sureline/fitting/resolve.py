@@ -44,7 +44,8 @@ def resolve(spec: Spec, table: Table, without: Collection[str] = ()) -> Resolved
         if name not in without
         for k in range(1, 1 + (spec.degree if name in numbers else 1))
     )
-    return Resolved(Formula(roles["target"], terms, bool(spec.fit_intercept)), roles)
+    polynomials = tuple(column(name) for name in chosen if name in numbers)
+    return Resolved(Formula(roles["target"], terms, bool(spec.fit_intercept), polynomials=polynomials), roles)
 
 
 @lru_cache(32)

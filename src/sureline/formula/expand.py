@@ -32,7 +32,9 @@ def expand(tree: Node, others: Sequence[str]) -> Formula:
     offsets = tuple(term[0].args[0] for term in terms if term[0].op == "offset")
     terms = _with_groups([term for term in terms if term[0].op != "offset"], absorbed)
     # Absorbed levels span the intercept, whether or not it was asked for.
-    formula = Formula(target, tuple(terms), expansion.intercept or absorbed is not None, offsets, absorbed)
+    intercept = expansion.intercept or absorbed is not None
+    polynomials = tuple(dict.fromkeys(each.args[0] for each in expansion.places if each.op == "poly"))
+    formula = Formula(target, tuple(terms), intercept, offsets, absorbed, polynomials)
     _check_sides(formula)
     return formula
 

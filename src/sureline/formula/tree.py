@@ -116,6 +116,7 @@ class Formula:
     intercept: bool = True
     offsets: tuple[Node, ...] = ()
     absorbed: str | None = None  # the column after |
+    polynomials: tuple[Node, ...] = ()  # the numbers whose powers were asked for together, and are tested together
 
     @property
     def all_terms(self) -> tuple[tuple[Node, ...], ...]:

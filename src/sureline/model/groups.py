@@ -1,33 +1,129 @@
 """The summary's coefficients: gathered into whole terms, and with their covariance."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import count
 from typing import Any
 
 import numpy as np
 
-from sureline.arrays import Matrix
+from sureline.arrays import Matrix, Vector
 from sureline.design.design import Design
 from sureline.design.split_root import SplitRoot
-from sureline.design.terms import Term
+from sureline.design.terms import Scaled, Term
 from sureline.design.units import to_user_units
 from sureline.errors import SurelineError
+from sureline.formula.tree import Formula, Node, call, number
 from sureline.inference.uncertainty import Coefficient, lengths
 from sureline.model.model import Model
+from sureline.notes import Note
+from sureline.notes.fit import Redundant
+
+ROUNDING = 1e-8  # of an entry of a null vector, beside the largest
 
 
 @dataclass(frozen=True)
 class Group:
-    term: Term
+    """A whole term, and the hypothesis of its type II test: that it is zero, if the terms that contain it are.
+
+    Where a redundant coefficient was dropped, only what is estimable is tested, as in R's `car::Anova`.
+    """
+
+    name: str
+    terms: tuple[Term, ...]  # several for a polynomial
     rows: list[int]  # among the summary's coefficients
     relatives: list[int]  # those of the terms that contain it
+    aliases: "Aliases | None" = None
+
+    @cached_property
+    def df(self) -> int:
+        if self._null_spaces is None:
+            return len(self.rows)
+        of_both, of_relatives = (
+            np.linalg.matrix_rank(each, ROUNDING) if each.size else 0 for each in self._null_spaces
+        )
+        return int(len(self.rows) - of_both + of_relatives)
+
+    def estimable(self, by_row: Any) -> Any:
+        """The rows that the hypothesis sets to zero, as combinations of these. The last `df` are the term's own."""
+        both = by_row[self.relatives + self.rows]
+        return both if self._null_spaces is None else self._contrasts @ dense_root(both)
+
+    @cached_property
+    def _null_spaces(self) -> tuple[Matrix, Matrix] | None:
+        """What a dropped coefficient could give back: without the term and its relatives, and without the relatives."""
+        if self.aliases is None:
+            return None
+        own = self.aliases.key(self.terms[0])
+        keys, vectors = [self.aliases.key(each) for each in self.aliases.owners], self.aliases.vectors
+        of_both = vectors[self.relatives + self.rows][:, [not own <= key for key in keys]]
+        of_relatives = vectors[self.relatives][:, [not own < key for key in keys]]
+        return (of_both, of_relatives) if of_both.any() or of_relatives.any() else None
+
+    @cached_property
+    def _contrasts(self) -> Matrix:
+        assert self._null_spaces is not None and self.aliases is not None  # noqa: PT018
+        of_both, of_relatives = self._null_spaces
+        given = np.pad(_complement(of_relatives), ((0, len(self.rows)), (0, 0)))
+        contrasts = np.hstack([given, _complement(np.hstack([of_both, given]))]).T
+        return np.asarray(contrasts / self.aliases.units[self.relatives + self.rows])
 
 
-def factors_of(term: Term) -> frozenset[Hashable]:
-    return frozenset([*((n.expression, n.power) for n in term.numbers), *(each.name for each in term.categories)])
+def _complement(columns: Matrix) -> Matrix:
+    """An orthonormal basis of what is orthogonal to them."""
+    basis, sizes, _ = np.linalg.svd(columns)
+    return np.asarray(basis[:, np.count_nonzero(sizes > ROUNDING) :])
+
+
+@dataclass(frozen=True)
+class Aliases:
+    """How the summary's coefficients would move, with no change in the fit, if a dropped one were not zero."""
+
+    names: list[str]  # of the dropped
+    owners: list[Term]  # their terms
+    vectors: Matrix  # coefficients x dropped, in `units`; the largest of each column is 1
+    units: Vector
+    polynomials: tuple[Node, ...]
+
+    @classmethod
+    def of(
+        cls, formula: Formula, design: Design, coefficients: Sequence[Coefficient], notes: Iterable[Note]
+    ) -> "Aliases | None":
+        dropped, by_slot = null_vectors(design, notes)
+        if not dropped or not coefficients:
+            return None
+        user = to_user_units(design, by_slot)
+        vectors = np.linalg.solve(user[dropped].T, user[slots_of(design, coefficients)].T).T
+        units = np.array([each.std_err or 1.0 for each in coefficients])
+        vectors /= units[:, None]
+        vectors /= np.abs(vectors).max(axis=0).clip(1e-300)
+        vectors[np.abs(vectors) < ROUNDING] = 0
+        # Each class has its own copy of every coefficient, the dropped ones too.
+        labels = dict.fromkeys(each.label for each in coefficients)
+        vectors = np.hstack([vectors * [[each.label == label] for each in coefficients] for label in labels])
+        dropped *= len(labels)
+        names, owners = [design.names[slot] for slot in dropped], [design.owners[slot] for slot in dropped]
+        return cls(names, owners, vectors, units, formula.polynomials)
+
+    def key(self, term: Term) -> frozenset[Hashable]:
+        return factors_of(term, self.polynomials)
+
+
+def null_vectors(design: Design, notes: Iterable[Note]) -> tuple[list[int], Matrix]:
+    """The slots dropped as redundant, and for each the solver's coefficients of a sum that is zero in every row."""
+    sparse = [each for note in notes if isinstance(note, Redundant) for each in note.null_vectors]
+    vectors = np.zeros((design.n_slots, len(sparse)))
+    for vector, (slots, values) in zip(vectors.T, sparse, strict=True):
+        vector[list(slots)] = values
+    return [slots[0] for slots, _ in sparse], vectors
+
+
+def factors_of(term: Term, polynomials: Collection[Node] = ()) -> frozenset[Hashable]:
+    """All the powers of a number among the `polynomials` are one factor."""
+    numbers = ((each.expression, 1 if each.expression in polynomials else each.power) for each in term.numbers)
+    return frozenset([*numbers, *(each.name for each in term.categories)])
 
 
 def slots_of(design: Design, coefficients: Sequence[Coefficient]) -> list[int]:
@@ -47,15 +143,37 @@ def rows_by_term(design: Design, coefficients: Sequence[Coefficient]) -> dict[Te
     return rows
 
 
-def whole_terms(design: Design, coefficients: Sequence[Coefficient]) -> list[Group]:
-    """All but the intercept and the curves."""
-    by_term = rows_by_term(design, coefficients)
-    rows = {term: own for term, own in by_term.items() if term and term.curve is None and term.basis is None}
-    products = {term: factors for term in rows if len(factors := factors_of(term)) > 1}
-    return [
-        Group(term, own, [k for other, factors in products.items() if factors_of(term) < factors for k in rows[other]])
-        for term, own in rows.items()
-    ]
+def whole_terms(
+    formula: Formula, design: Design, coefficients: Sequence[Coefficient], notes: Iterable[Note] = ()
+) -> list[Group]:
+    """All but the intercept and the curves. Their tests need the `notes`, which say what was dropped."""
+    by_term, aliases = rows_by_term(design, coefficients), Aliases.of(formula, design, coefficients, notes)
+    members: dict[frozenset[Hashable], list[Term]] = {}
+    for term in design.terms:
+        if term.curve is None and term.basis is None:
+            members.setdefault(factors_of(term, formula.polynomials), []).append(term)
+    rows = {key: sorted(k for term in terms for k in by_term.get(term, ())) for key, terms in members.items()}
+    products = [key for key in rows if len(key) > 1]
+    groups = []
+    for key, terms in members.items():
+        relatives = [k for other in products if key < other for k in rows[other]]
+        groups += [Group(_name_of(terms), tuple(terms), rows[key], relatives, aliases)] if rows[key] else []
+    return groups
+
+
+def groups_of(model: Model) -> list[Group]:
+    return whole_terms(model.formula, model.design, model.findings.terms, model.findings.notes)
+
+
+def _name_of(terms: Sequence[Term]) -> str:
+    """The powers of a polynomial, and their products with anything else, are named as in poly(x, 3):g."""
+    if len(terms) == 1:
+        return terms[0].name
+    numbers = []
+    for each in terms[0].numbers:
+        powers = {other.power for term in terms for other in term.numbers if other.expression == each.expression}
+        numbers.append(Scaled(call("poly", each.expression, number(max(powers)))) if len(powers) > 1 else each)
+    return replace(terms[0], numbers=tuple(numbers)).name
 
 
 def term_roots(model: Model) -> Any:

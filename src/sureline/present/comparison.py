@@ -13,9 +13,11 @@ from sureline.present.paper.digits import Cell, fixed, p_cell
 from sureline.present.paper.entries import entries, figures, measure
 from sureline.present.paper.frames import frame_of
 from sureline.present.paper.of_model import (
+    alias_sentences,
     class_heading,
     class_sentences,
     estimate_and_interval,
+    mark,
     r_squared_text,
     size_sentence,
     term_label,
@@ -82,6 +84,7 @@ class Comparison:
         footnote += dict.fromkeys(
             s for model in self.models for s in methods.interaction_sentences(model, measure(model))
         )
+        footnote += alias_sentences(entry for model in self.models for entry in entries(model))
         footnote += [f"Models {each.smaller} and {each.larger}: {_test_text(each)}." for each in self.tests]
         PaperTable(self.title, self._header, lines, " ".join([*footnote, *map(str, self.notes)])).save(path)
 
@@ -172,6 +175,7 @@ class Comparison:
                 estimate, interval = estimate_and_interval(model, entry)
                 row = levels.setdefault(entry.level, [""] * len(self.models))
                 row[k] = f"{estimate} ({interval})" if interval else estimate
+                row[k] = f"{row[k]}{mark(entry)}" if entry.is_aliased else row[k]
             for curve in model.findings.curves:
                 headings.setdefault(None, [])
                 levels = cells.setdefault(None, {}).setdefault(f"f({curve.name})", {})
@@ -203,7 +207,7 @@ class Comparison:
             "R-squared": [
                 "" if each.r_squared is None else r_squared_text(each.r_squared) + " (uncentred)" * is_uncentred
                 for each, is_uncentred in zip(
-                    figures, (methods.r_squared_name(model) != "R-squared" for model in self.models), strict=True
+                    figures, (not model.design.intercept for model in self.models), strict=True
                 )
             ],
             "Log-likelihood": [fixed(each.log_likelihood, 1) for each in figures],

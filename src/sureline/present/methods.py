@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from sureline.inference.hypotheses import TermTest
+from sureline.language import _, sentences
 from sureline.model import Model
 from sureline.names import listed
 from sureline.notes.clusters import ClusterIsTerm, FewClusters, OneCluster
@@ -59,21 +60,42 @@ def cluster_cautions(model: Model) -> list[str]:
 
 
 def tests_sentence(tests: Sequence[TermTest]) -> str:
-    kinds = listed(dict.fromkeys(TESTS[test.kind] for test in tests))
+    kinds = listed(dict.fromkeys(TESTS[test.kind] for test in [each for each in tests if each.df] or tests))
     sentence = f"Whole terms have type II {kinds} tests: each after all terms but those that contain it."
-    return sentence + " A curve's is that it is flat." * any(test.name.startswith("s(") for test in tests)
+    sentence += " A curve's is that it is flat." * any(test.name.startswith("s(") for test in tests)
+    untestable = _("A term with no degrees of freedom follows from the others, so it has no test.")
+    return sentence if all(test.df for test in tests) else sentences(sentence, untestable)
 
 
 def interaction_sentences(model: Model, ratio: str | None) -> list[str]:
     """That a term in an interaction has no single effect, which readers often miss."""
-    if not any(len(term.numbers) + len(term.categories) > 1 and term.curve is None for term in model.design.terms):
+    terms = [term for term in model.design.terms if len(term.numbers) + len(term.categories) > 1 and term.curve is None]
+    if not terms:
         return []
-    sentence = (
-        f"A term in an interaction has this {ratio or 'coefficient'} only at the other's reference level or zero."
-    )
-    return [sentence + (" The interaction's own is a ratio of such ratios." if ratio else "")]
+    found = [f"A term in an interaction has this {ratio or 'coefficient'} only at the other's reference level or zero."]
+    # In `sex / quit`, sex has no reference within sex:quit, which is just the effect of quit in each sex.
+    n_compared = {term: len(term.numbers) + sum(each.contrasts for each in term.categories) for term in terms}
+    for term in terms:
+        within = [each.name for each in term.categories if not each.contrasts]
+        if within and n_compared[term] == 1:
+            found.append(
+                _(
+                    "Each row of {term} is an effect within one level of {groups}.",
+                    term=term.name,
+                    groups=listed(within),
+                )
+            )
+    if ratio and (crossed := [term.name for term in terms if n_compared[term] > 1]):
+        found.append(_("For {terms}, the figure is a ratio of such ratios.", terms=listed(crossed)))
+    return found
 
 
 def r_squared_name(model: Model) -> str:
-    is_centred = model.design.intercept or model.formula.absorbed
-    return "R-squared" if is_centred else "uncentred R-squared"
+    """Scores have an R-squared too, which is of the target in its own units."""
+    if not model.design.intercept:
+        return (
+            _("uncentred R-squared")
+            if model.inverse is None
+            else _("uncentred R-squared of {target}", target=model.outcome.name)
+        )
+    return _("R-squared") if model.inverse is None else _("R-squared of {target}", target=model.outcome.name)

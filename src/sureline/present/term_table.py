@@ -9,7 +9,7 @@ from sureline.inference.boundary import Crossing
 from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Coefficient
 from sureline.model import Model
-from sureline.model.groups import slots_of, whole_terms
+from sureline.model.groups import groups_of, slots_of
 from sureline.present.paper.entries import exponentiated, measure
 from sureline.present.penalty import kept_terms
 from sureline.table.labels import label_text
@@ -56,15 +56,16 @@ def cut_table(cuts: Sequence[Coefficient]) -> Rows:
 def printed_tests(model: Model, tests: Sequence[TermTest]) -> list[TermTest]:
     """Without the tests of lone numbers, which would repeat their coefficients' p-values."""
     plain = {
-        group.term.name
-        for group in whole_terms(model.design, model.findings.terms)
-        if len(group.rows) == len(group.term.numbers) == 1 and not group.relatives and not group.term.categories
+        group.name
+        for group in groups_of(model)
+        if group.df == len(group.rows) == 1 and not group.relatives and not group.terms[0].categories
+        if len(group.terms[0].numbers) == 1
     }
     return [test for test in tests if test.name not in plain]
 
 
 def test_table(tests: Sequence[TermTest], most: int | None) -> Rows:
-    statistics = {"F" if test.kind == "F" else "chi-squared" for test in tests}
+    statistics = {"F" if test.kind == "F" else "chi-squared" for test in tests if test.statistic is not None}
     header = ["whole term", "df", statistics.pop() if len(statistics) == 1 else "statistic", "p-value"]
     more = [[f"({len(tests) - most:,} more)", "", "", ""]] if most and len(tests) > most else []
     return [header, *([test.name, *test_cells(test)] for test in tests[:most]), *more]

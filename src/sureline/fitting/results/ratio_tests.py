@@ -20,21 +20,22 @@ def ratio_tests(estimate: Estimate, terms: list[Coefficient]) -> tuple[TermTest,
         return ()
     estimate = over_dispersion(estimate)
     contrasts = estimate.report(np.eye(len(estimate.solution.coef)))[estimate.shown]
-    losses: dict[frozenset[int], float] = {}
+    losses: dict[frozenset[bytes], float] = {}
 
-    def loss_without(rows: list[int]) -> float:
-        if (key := frozenset(rows)) not in losses:
-            losses[key] = _least_loss(estimate, contrasts[rows])
+    def loss_without(zeros: Matrix) -> float:
+        if (key := frozenset(each.tobytes() for each in zeros)) not in losses:
+            losses[key] = _least_loss(estimate, zeros)
         return losses[key]
 
     tests = []
-    for group in whole_terms(design, terms):
-        if len(group.rows) > 1 or group.relatives or not terms[group.rows[0]].p_value:
+    for group in whole_terms(estimate.problem.formula, design, terms, estimate.notes):
+        if group.df and (len(group.rows) > 1 or group.relatives or not terms[group.rows[0]].p_value):
+            zeros = group.estimable(contrasts)
             try:
-                rise = loss_without(group.relatives + group.rows) - loss_without(group.relatives)
+                rise = loss_without(zeros) - loss_without(zeros[: -group.df])
             except NotConvergedError:
                 continue  # it gets Wald's test, and is labelled so
-            tests.append(from_chi_squared(group.term.name, len(group.rows), 2 * rise, "likelihood ratio"))
+            tests.append(from_chi_squared(group.name, group.df, 2 * rise, "likelihood ratio"))
     return tuple(tests)
 
 

@@ -1,13 +1,15 @@
 """One model's table for a paper."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Any
 
+from sureline.design.terms import Term
 from sureline.formatting import format_number
 from sureline.inference.hypotheses import TermTest
+from sureline.language import _
 from sureline.model import Model
-from sureline.model.groups import whole_terms
+from sureline.model.groups import groups_of
 from sureline.names import listed
 from sureline.present import methods
 from sureline.present.paper.digits import Cell, estimate_cells, p_cell, ratio_cells
@@ -20,33 +22,39 @@ from sureline.table.labels import label_text
 def model_rows(model: Model, tests: Sequence[TermTest]) -> list[dict[str, Any]]:
     """The same table as plain data, with every digit."""
     ratio, p_values, rows = measure(model), {test.name: test.p_value for test in tests}, []
+    names = {term: group.name for group in groups_of(model) for term in group.terms}
     for entry in entries(model):
         row: dict[str, Any] = {"class": entry.label} if model.layout.copies > 1 else {}
         row |= {"term": entry.name, "level": entry.level, "reference": entry.is_reference}
         row |= {"per": entry.step} if ratio else {}
         row |= zip(((ratio or "coef").replace(" ", "_"), "lower", "upper"), figures(model, entry), strict=True)
         row["p_value"] = entry.p_value
-        rows.append(row | {"term_p_value": p_values.get(entry.name)})
+        row["term_p_value"] = p_values.get(names.get(entry.term, "") if entry.term else "")
+        rows.append(row | ({"aliased": entry.is_aliased} if model.findings.dropped_terms else {}))
     return rows
 
 
 def model_table(model: Model, tests: Sequence[TermTest]) -> PaperTable:
     """A column gives the whole terms' tests, where they say more than a coefficient's own."""
-    groups = whole_terms(model.design, model.findings.terms)
-    alone = {each.term.name for each in groups if len(each.rows) == 1 and not each.relatives}
+    groups = groups_of(model)
+    alone = {each.name for each in groups if len(each.rows) == 1 and not each.relatives}
+    polynomials: dict[Term | None, str] = {term: each.name for each in groups for term in each.terms if each.terms[1:]}
     whole, found = {test.name: test for test in tests if test.name not in alone}, entries(model)
-    lines, unshown, straight = [], dict(whole), {each.term.name for each in groups}
+    lines, unshown, straight = [], dict(whole), {each.name for each in groups}
     for label, of_class in groupby(found, lambda entry: entry.label):
         lines += [] if label is None else [Line([class_heading(model, label)], is_heading=True)]
-        for _, group in groupby(of_class, lambda entry: entry.term):
+        for _term, group in groupby(of_class, lambda entry: entry.term):
             first, *others = group
+            if label is None and (test := unshown.pop(polynomials.get(first.term, ""), None)):
+                lines.append(Line([_crossed(test.name), "", "", "", p_cell(test.p_value)]))
             test = unshown.pop(first.name, None) if label is None else None
             overall = p_cell(None if test is None else test.p_value)
             if first.level is None:
-                lines.append(Line([term_label(first), *_cells(model, first), overall]))
+                lines.append(Line([term_label(first) + mark(first), *_cells(model, first), overall]))
                 continue
             lines.append(Line([term_label(first), "", "", "", overall]))
-            lines += [Line([each.level or "", *_cells(model, each)], indented=True) for each in (first, *others)]
+            for each in (first, *others):
+                lines.append(Line([(each.level or "") + mark(each), *_cells(model, each)], indented=True))
     lines += [Line(["All classes"], is_heading=True)] if unshown and model.layout.copies > 1 else []
     for name, test in unshown.items():
         lines.append(Line([_crossed(name), "" if name in straight else "Curve", "", "", p_cell(test.p_value)]))
@@ -58,8 +66,22 @@ def model_table(model: Model, tests: Sequence[TermTest]) -> PaperTable:
     footnote += (
         [methods.tests_sentence(list(whole.values())).replace("Whole terms have", "Overall p is from")] if whole else []
     )
-    footnote += [*methods.interaction_sentences(model, measure(model)), *_fit_sentences(model)]
+    footnote += [*methods.interaction_sentences(model, measure(model)), *alias_sentences(found), *_fit_sentences(model)]
     return PaperTable(methods.title(model), header, lines, " ".join(footnote))
+
+
+def mark(entry: Entry) -> str:
+    return " \N{DAGGER}" if entry.is_aliased else ""
+
+
+def alias_sentences(found: Iterable[Entry]) -> list[str]:
+    if not any(each.is_aliased for each in found):
+        return []
+    sentence = _(
+        "\N{DAGGER} The data cannot tell this apart from a term that is not estimable, so it is not an effect of its "
+        "own: it would change if another term or level were dropped instead."
+    )
+    return [sentence]
 
 
 def class_heading(model: Model, label: str) -> str:
@@ -124,6 +146,8 @@ def _fit_sentences(model: Model) -> list[str]:
 
 def _without_reference(model: Model) -> list[str]:
     plain = (term for term in model.design.coded if not term.numbers and not term.absorbed)
+    if model.design.intercept:  # then a dropped level is the reference
+        return []
     return [term.name for term in plain if not any(each.contrasts for each in term.categories)]
 
 
