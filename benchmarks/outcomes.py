@@ -24,7 +24,7 @@ cat(format(c(seconds, fit$beta, sqrt(diag(solve(fit$Hessian, tol = 0)))[-(1:4)])
 
 
 def run():
-    rows = [*_log_links(), _negative_binomial(), _five_classes(), _five_ordered_classes()]
+    rows = [*_log_links(), *_binary_links(), _negative_binomial(), _five_classes(), _five_ordered_classes()]
     print_table("Other outcomes", ["fit", "sureline", "peer", "ratio"], rows)
     print_table("Coverage of 95% intervals, in 1,000 samples of 60 rows", ["outcome", "covered"], _coverage())
 
@@ -39,12 +39,14 @@ def _coverage(samples=1000, n=60, slope=0.5):
         "Poisson, with events in fours": (lambda z: 4 * rng.poisson(np.exp(1 + z)), "poisson"),
         "negative binomial": (lambda z: rng.negative_binomial(2, 2 / (2 + np.exp(1 + z))), "negbin"),
         "gamma": (lambda z: rng.gamma(3, np.exp(z)), "gamma"),
+        "probit": (lambda z: z > rng.standard_normal(n), "logistic"),
+        "cloglog": (lambda z: np.exp(z) > rng.exponential(size=n), "logistic"),
     }
     for name, (draw, model) in cases.items():
-        covered, trials = 0, "n" if model == "auto" else None
+        covered, trials, link = 0, "n" if model == "auto" else None, name if name in ("probit", "cloglog") else None
         for x in rng.standard_normal((samples, n)):
             table = {"x": x, "y": draw(slope * x), "n": np.full(n, 8)}
-            terms = sureline.fit("y ~ x", table, model=model, trials=trials).summary().to_dict()["terms"]
+            terms = sureline.fit("y ~ x", table, model=model, trials=trials, link=link).summary().to_dict()["terms"]
             term = next(each for each in terms if each["name"] == "x")
             covered += term["lower"] < slope < term["upper"]
         yield [name, f"{covered / samples:.1%}"]
@@ -75,6 +77,23 @@ def _log_links():
         }
         times = {peer: _peer(partial(_slopes, each, X, y), model.coef_, X) for peer, each in peers.items()}
         yield _row(f"{name}, 1,000,000 x 50", ours, *min(times.items(), key=lambda item: item[1]))
+
+
+def _binary_links():
+    X, score, Z, rng = _table(1_000_000, 20)
+    for link, own in (("probit", sm.families.links.Probit()), ("cloglog", sm.families.links.CLogLog())):
+        y = 1.0 * (rng.random(len(X)) < own.inverse(score / 2))
+        ours, model = _ours(sureline.LogisticRegression(link=link), X, y)
+        fitted = model.intercept_ + X @ model.coef_[0]
+        mean, slope = own.inverse(fitted), own.inverse_deriv(fitted)
+        ratio = slope / (mean * (1 - mean))
+        _check(model, X, Z.T @ ((y - mean) * ratio), (Z.T * (slope * ratio)) @ Z)
+        with_constant = np.c_[np.ones(len(y)), X]
+        peers = {"statsmodels GLM": sm.GLM(y, with_constant, sm.families.Binomial(own)).fit}
+        if link == "probit":
+            peers["statsmodels Probit"] = partial(sm.Probit(y, with_constant, check_rank=False).fit, disp=0)
+        times = {peer: _peer(lambda fit=fit: fit().params[1:], model.coef_[0], X) for peer, fit in peers.items()}
+        yield _row(f"{link}, 1,000,000 x 20", ours, *min(times.items(), key=lambda item: item[1]))
 
 
 def _negative_binomial():

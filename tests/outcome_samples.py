@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
 import sureline
 
@@ -14,6 +14,8 @@ CASES = {
     "negbin": {"model": "negbin"},
     "gamma": {"model": "gamma"},
     "hits": {"trials": "n"},
+    "probit": {"trials": "n", "link": "probit"},
+    "cloglog": {"link": "cloglog"},
     "kind": {},
     "grade": {"model": "ordinal", "order": ["low", "fair", "good", "top"]},
 }
@@ -35,6 +37,8 @@ def outcomes(n=300, seed=0):
         hits=rng.binomial(trials, expit(score)),
         kind=np.array(list("pqr"))[(np.c_[0 * score, score, -score / 2] + rng.gumbel(size=(n, 3))).argmax(axis=1)],
         grade=np.array(CASES["grade"]["order"])[np.searchsorted([-1, 0.2, 1.3], score + rng.logistic(size=n))],
+        probit=rng.binomial(trials, ndtr(score)),
+        cloglog=1 * (np.exp(score) > rng.exponential(size=n)),
     )
 
 

@@ -23,6 +23,7 @@ Learner = Literal["regression", "curve", "perceptron"]
 Missing = Literal["raise", "drop"]
 WeightKind = Literal["count", "precision", "sampling", "exposure"]
 ErrorKind = Literal["auto", "model", "scaled", "robust"]
+LinkName = Literal["logit", "probit", "cloglog"]
 Inference = Literal["auto", "profile", "wald"]
 
 
@@ -107,6 +108,9 @@ class Spec:
         "A,B,C",
         tidy=_as_labels,
         must=(lambda value: isinstance(value, tuple), _("It must be a list of classes, lowest first.")),
+    )
+    link: LinkName = _option(
+        "logit", _("For two classes or k of n, how the score becomes a probability."), choices=get_args(LinkName)
     )
     trials: str | None = _option(
         None,
@@ -238,6 +242,8 @@ class Spec:
             return cls("logistic", "perceptron", "drop", **given)
         if model == "auto" and "order" in given:
             model = "ordinal"
+        if model == "auto" and "link" in given:
+            model = "logistic"
         return cls(None if model == "auto" else model, "regression", "drop", **given)
 
     @property

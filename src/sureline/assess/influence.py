@@ -54,8 +54,8 @@ def _weight_of_one(model: Model, block: Block) -> Vector:
 def _of_one_score(model: Model, root: Matrix, block: Block) -> Vector:
     _, slope, curvature = block.derivatives(model.coef)
     if model.family.kind.trials_role:  # of a success or of a failure, whichever the row has and is less expected
-        mean = slope + block.y
-        slope = np.maximum((1 - mean) * (block.y > 0), mean * (block.y < 1))
+        scores, derivatives = block.scores(model.coef), model.family.derivatives
+        slope = np.maximum(*(np.abs(derivatives(scores, each(block.y), 0.0)[1]) for each in (np.floor, np.ceil)))
     weight, spread = _weight_of_one(model, block), block.squared_lengths(root)
     free = 1 - weight * curvature * spread
     return np.where(free > 1e-9, (weight * slope / free) ** 2 * spread, np.nan)

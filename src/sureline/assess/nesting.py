@@ -17,7 +17,7 @@ from sureline.model.groups import factors_of
 def is_nested(smaller: Model, larger: Model) -> bool:
     """A line in x lies within C(x), `g + x` within `g / x`, and offset(x) within x, though their terms differ."""
     a, b = smaller.design, larger.design
-    if not (smaller.family.name == larger.family.name or adds_shape(smaller, larger)):
+    if not (smaller.family == larger.family or adds_shape(smaller, larger)):
         return False
     if smaller.family.kind.is_ordered and smaller.outcome.classes not in _both_ways(larger):
         return False

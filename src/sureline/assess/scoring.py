@@ -8,6 +8,7 @@ import numpy as np
 from sureline.arrays import AnyArray, Vector
 from sureline.assess.scores import Confusion, ErrorSums, Ranking
 from sureline.design.block import Block
+from sureline.families.links import BinaryLink
 from sureline.model import Model
 from sureline.table.rows import Rows
 
@@ -19,8 +20,8 @@ def score_sums(model: Model, block: Block, scores: AnyArray, threshold: float = 
     if family.several_scores:
         labels, loss = tuple(model.outcome.class_texts), block.several.slopes(scores, block.y)[0]
         return Confusion.of(labels, family.kind.is_ordered, block.y, family.likeliest(scores), loss, block.weight)
-    if family.kind.has_boundary:
-        return Ranking.of(scores, block.y, block.weight, threshold)
+    if isinstance(family.link, BinaryLink):
+        return Ranking.of(family.link.log_odds(scores), block.y, block.weight, threshold)
     return _errors(model, block, model.response(scores))
 
 

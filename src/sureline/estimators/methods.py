@@ -162,8 +162,9 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         return self._predict(X, partial(_labels, classes=_as_array(outcome.classes)))
 
     def decision_function(self, X: Any) -> Any:
-        """Each row's score, positive for `classes_[1]`. Where there are probabilities it is their log-odds.
+        """Each row's score, positive for `classes_[1]`. Under the default link it is the log-odds.
 
+        Under `cloglog` it is less log(log 2), the score of even odds.
         With three or more classes there is a column for each, and the likeliest has the greatest.
 
         >>> import sureline
@@ -224,7 +225,7 @@ def _probabilities(prediction: Prediction) -> AnyArray:
 def _decisions(prediction: Prediction) -> AnyArray:
     layout, scores = prediction.model.layout, prediction.scores
     if layout.n_scores == 1:
-        return scores.ravel()
+        return prediction.margins.ravel()
     if layout.parallel:
         return np.asarray(np.log(np.maximum(_probabilities(prediction), 1e-300)))
     return np.pad(scores, ((0, 0), (1, 0)))[:, class_order(prediction.model)]

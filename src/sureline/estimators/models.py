@@ -14,7 +14,7 @@ from sureline.fitting.rules import UPDATE, check_together
 from sureline.language import _
 from sureline.model import Model
 from sureline.names import listed
-from sureline.spec import Inference
+from sureline.spec import Inference, LinkName
 from sureline.table.labels import label_texts
 
 
@@ -104,6 +104,7 @@ class LogisticRegression(ProbabilityClassifier, ByLikelihood):
     With three or more classes, `coef_` has a row for each, and the reference's is zero.
 
     trials: a column of X, or one number for every row. Then y counts the successes out of it.
+    link: "logit", "probit" or "cloglog", for two classes or k of n. Only the first has odds ratios.
     firth: "auto" uses Firth's estimate on separated classes and warns; False raises then; True always uses it.
     inference: "profile" for likelihood-ratio tests and profile intervals, "wald" for Wald's, and "auto" for
     the former wherever they are affordable. The other parameters are those of `LinearRegression`.
@@ -117,6 +118,7 @@ class LogisticRegression(ProbabilityClassifier, ByLikelihood):
 
     __: KW_ONLY
     trials: str | int | None = None
+    link: LinkName = "logit"
 
 
 class LogLink(Regressor):
@@ -231,8 +233,11 @@ class GaussianBasisRegression(_GaussianBasis, Regressor):
     _family = "linear"
 
 
+@dataclass(eq=False, repr=False)
 class GaussianBasisClassifier(_GaussianBasis, ProbabilityClassifier):
-    """A probability whose log-odds are smooth curves. The parameters are those of `GaussianBasisRegression`.
+    """A probability whose log-odds are smooth curves.
+
+    The parameters are those of `GaussianBasisRegression`, and the `link` of `LogisticRegression`.
 
     >>> import sureline
     >>> penguins = sureline.read_table("examples/penguins.csv")
@@ -240,6 +245,9 @@ class GaussianBasisClassifier(_GaussianBasis, ProbabilityClassifier):
     >>> len(model.summary().to_dict()["boundary"])
     3
     """
+
+    __: KW_ONLY
+    link: LinkName = "logit"
 
 
 @dataclass(eq=False, repr=False)

@@ -9,8 +9,8 @@ from scipy import special
 
 from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.families.elementary import exp, log1p
-from sureline.families.family import Family, Loss, Outcome
-from sureline.families.links import Derivatives, Logit
+from sureline.families.family import Family, Outcome
+from sureline.families.links import BINARY_LINKS, BinaryLink, Derivatives, Loss
 from sureline.families.multinomial import MULTINOMIAL
 from sureline.spec import Spec
 from sureline.table.survey import Dataset, middle_and_spread, pilot, power_of_two_near
@@ -44,18 +44,23 @@ class Gaussian(Family):
 
 @dataclass(frozen=True)
 class Binomial(Family):
-    """The target is the share of successes. Only the link can keep the digits of a probability near 0 or 1."""
+    """The target is the share of successes."""
 
-    link: Logit
+    link: BinaryLink
+
+    def with_link(self, name: str | None) -> "Binomial":
+        link = BINARY_LINKS[name or self.link.name]
+        return replace(self, link=link, title=self.title.lower().replace(self.link.title, link.title).capitalize())
 
     def derivatives_for(self, *, expected: bool) -> Loss:
-        return self.link.derivatives
+        return self.link.derivatives_for(expected=expected)
 
     def variance(self, mean: Vector, shape: float) -> Vector:
         return mean * (1 - mean)
 
     def start(self, y: Vector) -> Vector:
-        return 4 * y - 2  # Newton's first step from zero
+        zero = np.zeros(1)
+        return (y - self.link.inverse(zero)) / self.link.slope(zero)  # Fisher's first scoring step from zero
 
     def constant(self, y: Vector, shape: float, trials: Vector) -> Vector:
         """The binomial coefficient, shared among the trials."""
@@ -72,7 +77,7 @@ class Binomial(Family):
         return replace(outcome, family=MULTINOMIAL) if len(outcome.classes or ()) > 2 else outcome
 
     def likeliest(self, score: Vector) -> AnyArray:
-        return np.asarray(score > 0).view(np.int8)
+        return np.asarray(score > self.link(0.5)).view(np.int8)
 
     def probabilities(self, score: Vector) -> Matrix:
         return self.link.probabilities(score)

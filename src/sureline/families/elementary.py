@@ -1,6 +1,7 @@
 """The functions that a family's derivatives may call. The compiled pass has a form of each that vectorises."""
 
 import numpy as np
+from scipy import special
 
 from sureline.arrays import Vector
 
@@ -14,3 +15,13 @@ def exp(x: Vector) -> Vector:
 def log1p(x: Vector) -> Vector:
     """For x >= 0."""
     return np.log1p(x)
+
+
+def expm1(x: Vector) -> Vector:
+    """For x <= 0."""
+    return np.expm1(x)
+
+
+def erfcx(x: Vector) -> Vector:
+    """e^(x^2) erfc(x), for x >= 0."""
+    return np.asarray(special.erfcx(x))

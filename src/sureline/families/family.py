@@ -1,6 +1,5 @@
 """A family is a distribution, a link and a kind of outcome. It speaks of one row, and knows nothing of the design."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -10,14 +9,12 @@ import numpy as np
 from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.families.classes import Classes
 from sureline.families.kinds import OutcomeKind
-from sureline.families.links import Derivatives, Link, Log
+from sureline.families.links import Link, Log, Loss
 from sureline.formatting import Kind
 from sureline.spec import Spec
 from sureline.table.batch import Batch, Label
 from sureline.table.labels import LabelIndex, label_text
 from sureline.table.survey import Dataset
-
-Loss = Callable[[Vector, Vector, float], Derivatives]  # of the score, the target and the shape
 
 
 @dataclass(frozen=True)
@@ -110,6 +107,10 @@ class Family:
         NumPy calls it on vectors and the compiled pass on numbers, so it may use only arithmetic and `elementary`.
         """
         raise NotImplementedError
+
+    def with_link(self, name: str | None) -> "Family":
+        """Only the binomial has a choice. None keeps its own."""
+        return self
 
     def mean(self, score: Vector) -> Vector:
         return self.link.inverse(score)

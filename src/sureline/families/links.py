@@ -1,15 +1,22 @@
 """How a row's score becomes its mean."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import ClassVar
 
 import numpy as np
 from scipy import special
 
 from sureline.arrays import Matrix, Vector
-from sureline.families.elementary import exp, log1p
+from sureline.families.elementary import erfcx, exp, expm1, log1p
 
 Derivatives = tuple[Vector, Vector, Vector]  # a row's loss, and its first two derivatives by the score
+Loss = Callable[[Vector, Vector, float], Derivatives]  # of the score, the target and the shape
+
+ROOT_HALF, ROOT_TWO_PI = math.sqrt(0.5), math.sqrt(2 * math.pi)
+LEAST_RATE, LOG_LEAST_RATE = math.exp(-300), -300.0
 
 
 @dataclass(frozen=True)
@@ -17,6 +24,9 @@ class Link:
     name: ClassVar[str]
     inverse_name: ClassVar[str] = ""  # as the equation shows it
     ratio: ClassVar[str | None] = None  # what e^coefficient multiplies
+    # By the score, the logarithms of a row's slope and curvature change at most this fast, until the two underflow.
+    # The proof that a maximum exists rests on it, and so does the bound on a profile's error.
+    steepness: ClassVar[float] = 1.0
 
     def __call__(self, mean: float) -> float:
         raise NotImplementedError
@@ -27,6 +37,10 @@ class Link:
     def slope(self, score: Vector) -> Vector:
         """The derivative of the mean by the score."""
         raise NotImplementedError
+
+    def scale_name(self, target: str) -> str:
+        """What the score measures."""
+        return f"{self.name}({target})" if self.inverse_name else target
 
 
 class Identity(Link):
@@ -55,8 +69,42 @@ class Log(Link):
     slope = inverse
 
 
-class Logit(Link):
-    name, inverse_name, ratio = "logit", "sigmoid", "odds"
+class BinaryLink(Link):
+    """The probability of success is a distribution function F of the score."""
+
+    title: ClassVar[str]
+
+    def scale_name(self, target: str) -> str:
+        return f"the {self.title}"
+
+    def derivatives_for(self, *, expected: bool) -> Loss:
+        """Of -y log F - (1 - y) log(1 - F). Only the link can keep their digits where F is near 0 or 1."""
+        raise NotImplementedError
+
+    def log_density_slopes(self, score: Vector) -> tuple[Vector, Vector]:
+        """The first two derivatives of log F'."""
+        raise NotImplementedError
+
+    def log_curvature_slopes(self, score: Vector) -> tuple[Vector, Vector]:
+        """The information is F'^2 / (F (1 - F)), so its logarithm is twice log F' plus twice the loss of y = 1/2."""
+        _, slope, curvature = self.derivatives_for(expected=False)(score, np.full(len(score), 0.5), 0.0)
+        first, second = self.log_density_slopes(score)
+        return 2 * (first + slope), 2 * (second + curvature)
+
+    def log_odds(self, score: Vector) -> Vector:
+        loss, zero = self.derivatives_for(expected=True), np.zeros(len(score))
+        return loss(score, zero, 0.0)[0] - loss(score, zero + 1, 0.0)[0]
+
+    def probabilities(self, score: Vector) -> Matrix:
+        """Of failure and of success, each to full precision."""
+        return np.column_stack([self.inverse(-score), self.inverse(score)])
+
+
+class Logit(BinaryLink):
+    name, title, inverse_name, ratio = "logit", "logistic", "sigmoid", "odds"
+
+    def scale_name(self, target: str) -> str:
+        return "the log-odds"
 
     def __call__(self, mean: float) -> float:
         return float(special.logit(mean))
@@ -68,7 +116,6 @@ class Logit(Link):
         return self.inverse(score) * self.inverse(-score)
 
     def probabilities(self, score: Vector) -> Matrix:
-        """Of failure and of success, each to full precision."""
         both = np.empty((len(score), 2))
         with np.errstate(over="ignore", divide="ignore"):
             odds = np.exp(score)
@@ -76,8 +123,14 @@ class Logit(Link):
             np.divide(1, 1 + 1 / odds, out=both[:, 1])
         return both
 
+    def log_odds(self, score: Vector) -> Vector:
+        return score
+
+    def derivatives_for(self, *, expected: bool) -> Loss:
+        return self._derivatives
+
     @staticmethod
-    def derivatives(score: Vector, y: Vector, shape: float) -> Derivatives:
+    def _derivatives(score: Vector, y: Vector, shape: float) -> Derivatives:
         odds = exp(-np.abs(score))  # of the less likely class, so that nothing overflows or cancels
         likelier = 1 / (1 + odds)
         up = 1.0 * (score > 0)
@@ -89,7 +142,90 @@ class Logit(Link):
         return slope, (slope**2 - 1) / 2
 
 
+class Probit(BinaryLink):
+    name = title = "probit"
+    inverse_name, steepness = "normal_cdf", 40.0  # the rate is about |score|
+
+    def __call__(self, mean: float) -> float:
+        return float(special.ndtri(mean))
+
+    def inverse(self, score: Vector) -> Vector:
+        return np.asarray(special.ndtr(score))
+
+    def slope(self, score: Vector) -> Vector:
+        return np.exp(-score * score / 2) / ROOT_TWO_PI
+
+    def log_density_slopes(self, score: Vector) -> tuple[Vector, Vector]:
+        return -score, np.full(len(score), -1.0)
+
+    def derivatives_for(self, *, expected: bool) -> Loss:
+        return _probit(expected)
+
+
+@cache
+def _probit(expected: bool) -> Loss:
+    def derivatives(score: Vector, y: Vector, shape: float) -> Derivatives:
+        z, up = np.minimum(np.abs(score), 1e150), 1.0 * (score > 0)
+        bell, scaled = exp(-z * z / 2), erfcx(z * ROOT_HALF) / 2  # the less likely class has their product
+        likelier, wrong = 1 - bell * scaled, np.abs(up - y)
+        steep, gentle = 1 / (ROOT_TWO_PI * scaled), bell / (ROOT_TWO_PI * likelier)  # inverse Mills ratios
+        loss = wrong * (z * z / 2 + log1p(1 / scaled - 1)) + (1 - wrong) * log1p(bell * scaled / likelier)
+        slope = (2 * up - 1) * (wrong * steep - (1 - wrong) * gentle)
+        if expected:
+            return loss, slope, steep * gentle
+        # steep - z cancels far out, where Laplace's continued fraction has converged.
+        is_far = 1.0 * (z > 200)
+        excess = (1 - is_far) * (steep - z) + is_far / (z + 2 / (z + 3 / (z + 1)))
+        return loss, slope, wrong * steep * excess + (1 - wrong) * gentle * (gentle + z)
+
+    return derivatives
+
+
+class Cloglog(BinaryLink):
+    """Success is at least one event, where the mean number of events is e^score."""
+
+    name, title = "cloglog", "complementary log-log"
+    inverse_name, steepness = "inverse_cloglog", 750.0  # the rate is about e^score
+
+    def __call__(self, mean: float) -> float:
+        return float(np.log(-np.log1p(-mean)))
+
+    def inverse(self, score: Vector) -> Vector:
+        return -np.expm1(-exp(score))
+
+    def slope(self, score: Vector) -> Vector:
+        return np.exp(score - exp(score))
+
+    def probabilities(self, score: Vector) -> Matrix:
+        return np.column_stack([np.exp(-exp(score)), self.inverse(score)])
+
+    def log_density_slopes(self, score: Vector) -> tuple[Vector, Vector]:
+        return 1 - exp(score), -exp(score)
+
+    def derivatives_for(self, *, expected: bool) -> Loss:
+        return _cloglog(expected)
+
+
+@cache
+def _cloglog(expected: bool) -> Loss:
+    def derivatives(score: Vector, y: Vector, shape: float) -> Derivatives:
+        hazard = exp(score)
+        rate = np.maximum(hazard, LEAST_RATE)  # below it, a success's loss is straight
+        odds = exp(-rate) / -expm1(-rate)  # against success
+        pull = rate * odds
+        loss = y * (log1p(odds) + np.maximum(LOG_LEAST_RATE - score, 0.0)) + (1 - y) * hazard
+        is_rare, small = 1.0 * (hazard < 1e-3), np.minimum(hazard, 1e-3)  # then a series, for the sum cancels
+        bend = (1 - is_rare) * (pull - 1 + hazard) + is_rare * (small / 2 + small * small / 12)
+        curvature = pull * hazard if expected else y * pull * bend + (1 - y) * hazard
+        return loss, (1 - y) * hazard - y * pull, curvature
+
+    return derivatives
+
+
 class Softmax(Logit):
     """Each score is one class's log-odds against the reference."""
 
     inverse_name = "softmax"
+
+
+BINARY_LINKS = {each.name: each for each in (Logit(), Probit(), Cloglog())}

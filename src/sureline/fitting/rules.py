@@ -58,6 +58,12 @@ RULES = [
         _("It makes a logistic model of k out of n."),
         lambda spec: _("For a rate of counts, write offset(log({trials})) in a formula.", trials=spec.trials),
     ),
+    Rule(
+        "link",
+        (*_models_but("logistic"), PERCEPTRON, CLASSES),
+        _("Only a probability of one of two results has a choice of links."),
+        lambda spec: _("Omit it, or fit one class against the rest with {option}.", option=option("positive")),
+    ),
     # The perceptron.
     *(
         Rule(name, (PERCEPTRON,), _("Only the perceptron has this setting."), needs=True)

@@ -32,7 +32,7 @@ def all_ends(rows: Rows[Block], fit: Solution, contrasts: Matrix, goal: float) -
     zeros = np.tile(-contrasts @ fit.coef, 3)
     lengths = np.linalg.norm(normals, axis=1)
     points = normals * (np.where(sides, sides * goal, zeros / lengths) / lengths)[:, None]
-    ends, reach = np.arange(3 * p), rows.reduce(partial(_longest_row, root=root), max)
+    ends, reach = np.arange(3 * p), rows.reduce(partial(_steepest_row, root=root), max)
     with suppress(np.linalg.LinAlgError):
         for _ in range(MAX_STEPS):
             sums = rows.reduce(partial(_sums, coef=fit.coef, root=root, points=points), operator.add)
@@ -45,7 +45,7 @@ def all_ends(rows: Rows[Block], fit: Solution, contrasts: Matrix, goal: float) -
             stride = np.where(side, side * np.sqrt((goal**2 - floor) / variance), to_zero)
             step = stride[:, None] * path - downhill
             points = points + step
-            # No family's curvature changes faster than its score does, which bounds the model's error.
+            # `reach` limits how fast any row's curvature changes along the step, which bounds the model's error.
             error = np.vecdot(step, np.matvec(hessian, step)) * np.linalg.norm(step, axis=1) * reach / 6
             error /= np.where(side, BOUND_TOLERANCE, TEST_TOLERANCE)
             results = np.where(side, np.vecdot(normal, points), floor + stride**2 * variance)
@@ -56,8 +56,8 @@ def all_ends(rows: Rows[Block], fit: Solution, contrasts: Matrix, goal: float) -
     return found.reshape(3, p)
 
 
-def _longest_row(block: Block, root: Matrix) -> float:
-    return float(np.sqrt(block.squared_lengths(root).max(initial=0)))
+def _steepest_row(block: Block, root: Matrix) -> float:
+    return float(block.family.link.steepness * np.sqrt(block.squared_lengths(root).max(initial=0)))
 
 
 def _sums(block: Block, coef: Vector, root: Matrix, points: Matrix) -> Matrix:

@@ -48,6 +48,11 @@ class Prediction:
         return np.asarray(~(finite if finite.ndim == 1 else finite.all(axis=1)))
 
     @property
+    def margins(self) -> Vector:
+        """For two classes: how far each score lies above the one at which they are equally likely."""
+        return self.scores - self.model.family.link(0.5)
+
+    @property
     def response(self) -> Vector:
         return self.model.response(self.scores)
 

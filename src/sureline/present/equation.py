@@ -56,6 +56,7 @@ def boundary_line(model: Model) -> str | None:
     if not model.family.kind.has_boundary or not design.is_plain or (len(design.numbers), design.n_slots) != (2, 3):
         return None
     (first, second), (constant, across, up) = design.columns, model.user_coef.tolist()
+    constant -= model.family.link(0.5)
     if abs(model.coef[2]) > 1e-12 * abs(model.coef[1]):
         terms = [(design.terms[0].name, -across / up), ("intercept", -constant / up)]
         return f"{second.name} = {weighted_sum(terms, digits_needed(model))}"

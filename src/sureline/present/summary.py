@@ -63,6 +63,7 @@ class Summary:
         summary: dict[str, Any] = {
             "model": model.spec.learner if model.spec.learner in methods.LEARNERS else model.family.model,
             "family": None if verdict else model.family.name,
+            "link": None if verdict else model.family.link.name,
             "formula": model.formula_text,
             "method": findings.method,
             "target": model.outcome.name,

@@ -10,6 +10,7 @@ from sureline.design.block import Block
 from sureline.design.design import Design
 from sureline.design.layout import Layout
 from sureline.design.quadratic import total_quadratic
+from sureline.families.links import Link
 from sureline.families.several import SeveralScores, pair_matrices
 from sureline.solvers.earlier import Continued
 from sureline.solvers.factor import factorise
@@ -68,12 +69,12 @@ class DoubtfulError(ArithmeticError):
 
 
 def maximum_likelihood(
-    likelihood: Likelihood, design: Design, layout: Layout, start: Vector, *, tolerance: float, exists: bool
+    likelihood: Likelihood, design: Design, layout: Layout, start: Vector, *, tolerance: float, exists: bool, link: Link
 ) -> Solution:
     """Stop when no term would move any score by `tolerance`.
 
-    If a Newton step moves no score by 1 or more, the maximum is finite: the step yields positive weights
-    that balance the rows. Unless the maximum is known to exist, doubt is raised rather than resolved.
+    If a Newton step moves no score by 1 / `link.steepness`, every row's slope keeps its sign. Those slopes then
+    balance, so the maximum is finite (Stiemke's lemma). Unless it is known to exist, doubt is raised, not resolved.
     """
     coef, previous = start, np.inf
     try:
@@ -82,7 +83,7 @@ def maximum_likelihood(
             if not exists and (steps > PATIENCE or iterate.second_order.factor.inflation > 1e10):
                 raise DoubtfulError(coef)
             stalled = iterate.decrement >= previous / 2
-            if has_settled(likelihood.rows, design, layout, iterate, 1e-4 if stalled else tolerance):
+            if has_settled(likelihood.rows, design, layout, iterate, 1e-4 if stalled else tolerance, link):
                 return iterate.solution()
             previous = iterate.decrement
     except NotConvergedError:
@@ -91,15 +92,18 @@ def maximum_likelihood(
     raise NotConvergedError
 
 
-def has_settled(rows: Rows[Block], design: Design, layout: Layout, iterate: Iterate, tolerance: float) -> bool:
+def has_settled(
+    rows: Rows[Block], design: Design, layout: Layout, iterate: Iterate, tolerance: float, link: Link
+) -> bool:
     if iterate.movement > 10 * tolerance:
         return False
     sums = iterate.local.sums
     reach = np.abs(iterate.step) * layout.padded(design.reach(*sums.moments[:2]), 1.0)
-    if reach.max() <= tolerance and reach.sum() <= 0.5:
+    is_proof = reach.sum() * link.steepness <= 0.5
+    if reach.max() <= tolerance and is_proof:
         return True
     # The ranges overstate the step where terms cancel, or where a far-off row is fitted beyond doubt.
-    if reach.max() < 100 * iterate.movement and reach.sum() <= 0.5:
+    if reach.max() < 100 * iterate.movement and is_proof:
         return False
     return rows.reduce(partial(_furthest_move, coef=iterate.coef, step=iterate.step), max) <= tolerance
 

@@ -138,7 +138,10 @@ def _any_note() -> Any:
 
 _SPECIAL: dict[Any, Codec] = {
     Any: Codec(_write_root, _read_root),  # only a covariance's root has no one type
-    Family: Codec(lambda family: family.name, FAMILIES.__getitem__),
+    Family: Codec(
+        lambda family: {"name": family.name, "link": family.link.name},
+        lambda saved: FAMILIES[saved["name"]].with_link(saved.get("link")),
+    ),
     notes.Note: Codec(lambda note: note, lambda value: msgspec.convert(value, _any_note())),
 }
 _SPECIAL[Curvature] = Codec(

@@ -14,6 +14,7 @@ def from_version_2(model: Json) -> Json:
     """Version 2 left these options out where they had their defaults, and kept all the findings side by side."""
     defaults = {"missing": "raise", "weight_kind": "auto", "firth": "auto", "errors": "auto", "inference": "auto"}
     model["spec"] = defaults | model["spec"]
+    model["outcome"]["family"] = {"name": model["outcome"]["family"]}
     findings, uncertainty = model["findings"], model["uncertainty"]
     figures = ("edf", "loss", "log_likelihood", "aic", "bic", "dispersion", "residual_sd", "r_squared")
     findings["goodness"] = _taken(findings, *figures)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numba.extending import overload
+from numpy.polynomial import chebyshev
 
 from sureline.design.compiled.intrinsics import polynomial
 from sureline.families import elementary
@@ -16,6 +17,16 @@ ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 _exp_series = polynomial([1 / math.factorial(k) for k in range(14)])
 _atanh_series = polynomial([1 / k for k in range(1, 22, 2)])
+_expm1_series = polynomial([1 / math.factorial(k) for k in range(1, 16)])
+
+
+def _flattened_erfcx(t: Any) -> Any:
+    """(1 + 2x) erfcx(x) is nearly flat in t = (x - 4) / (x + 4), after Shepherd and Laframboise (1981)."""
+    x = 4 * (1 + t) / (1 - t)
+    return (1 + 2 * x) * elementary.erfcx(x)
+
+
+_erfcx_series = polynomial(chebyshev.cheb2poly(chebyshev.chebinterpolate(_flattened_erfcx, 23)).tolist())
 
 
 def _exp(x: Any) -> Any:
@@ -35,5 +46,15 @@ def _log1p(x: Any) -> Any:
     return np.int32(k) * math.log(2) + 2 * ratio * _atanh_series(ratio * ratio)
 
 
+def _expm1(x: Any) -> Any:
+    return x * _expm1_series(x) if x > -0.5 else elementary.exp(x) - 1
+
+
+def _erfcx(x: Any) -> Any:
+    return _erfcx_series((x - 4) / (x + 4)) / (1 + 2 * x)
+
+
+overload(elementary.expm1, INLINED, strict=False)(lambda x: _expm1)
+overload(elementary.erfcx, INLINED, strict=False)(lambda x: _erfcx)
 overload(elementary.exp, INLINED, strict=False)(lambda x: _exp)
 overload(elementary.log1p, INLINED, strict=False)(lambda x: _log1p)

@@ -75,13 +75,14 @@ def _plainly_separated(problem: Problem, slots: Indices, start: Vector) -> Separ
 
 def _maximum(problem: Problem, likelihood: Likelihood, start: Vector, exists: bool) -> Solution:
     """Standard errors come from the expected information, where a family of one score has two."""
-    design, layout, is_small = problem.design, problem.layout, problem.data.is_small
+    design, layout, link, is_small = problem.design, problem.layout, problem.family.link, problem.data.is_small
     tolerance, scoring = SMALL_TOLERANCE if is_small else LARGE_TOLERANCE, replace(likelihood, expected=True)
     if not problem.family.is_canonical and not is_small:  # a good start needs only the one pass that gives it
         with suppress(NotConvergedError):
-            if has_settled(problem.rows, design, layout, first := next(newton_iterates(scoring, start)), tolerance):
+            first = next(newton_iterates(scoring, start))
+            if has_settled(problem.rows, design, layout, first, tolerance, link):
                 return first.solution()
-    solution = maximum_likelihood(likelihood, design, layout, start, tolerance=tolerance, exists=exists)
+    solution = maximum_likelihood(likelihood, design, layout, start, tolerance=tolerance, exists=exists, link=link)
     return solution if problem.family.is_canonical else with_expected_information(likelihood, solution)
 
 

@@ -45,7 +45,7 @@ def despite_doubt(problem: Problem, likelihood: Likelihood, coef: Vector, inflat
             moves = np.abs(iterate.step) * design.reach(*iterate.local.sums.moments[:2])
             if iterate.second_order.factor.inflation > max(1e10, 1e4 * inflation):
                 break
-            if has_settled(problem.rows, design, problem.layout, iterate, 1e-6):
+            if has_settled(problem.rows, design, problem.layout, iterate, 1e-6, problem.family.link):
                 return iterate.solution()
     names = [name for slot, name in design.names.items() if moves[slot] > 0.01]
     if not names:

@@ -29,10 +29,11 @@ def _straight_boundary(model: Model) -> list[Crossing]:
     def in_user_units(u: float | None) -> float | None:
         return None if u is None else center + scale * u
 
+    margin = model.coef - [model.family.link(0.5), 0]
     if uncertainty is None:
-        found = fieller(model.coef, None, 0)
+        found = fieller(margin, None, 0)
     else:
-        found = fieller(model.coef, uncertainty.root_by_slot @ uncertainty.root_by_slot.T, uncertainty.multiplier())
+        found = fieller(margin, uncertainty.root_by_slot @ uncertainty.root_by_slot.T, uncertainty.multiplier())
     return [Crossing(center + scale * c.x, in_user_units(c.lower), in_user_units(c.upper)) for c in found]
 
 
@@ -41,7 +42,7 @@ def _curved_boundary(model: Model) -> list[Crossing]:
 
     def band(x: Vector) -> tuple[Vector, Vector]:
         prediction = Prediction(model, model.rows_at({name: x}))
-        return prediction.scores, prediction.half_widths() if model.uncertainty else np.zeros(len(x))
+        return prediction.margins, prediction.half_widths() if model.uncertainty else np.zeros(len(x))
 
     knots = np.linspace(extent.low, extent.high, 100)
     for term in model.design.curved:  # crossings can crowd where the centres do

@@ -69,7 +69,9 @@ def _maximum(problem: Problem, kept: Identified, start: Vector) -> Solution:
     )
     start = _on_free(likelihood, start)
     try:
-        solution = maximum_likelihood(likelihood, problem.design, layout, start, tolerance=TOLERANCE, exists=False)
+        solution = maximum_likelihood(
+            likelihood, problem.design, layout, start, tolerance=TOLERANCE, exists=False, link=problem.family.link
+        )
     except DoubtfulError:
         cause = "a new level has only one outcome" if has_pure_level(rows, problem.family) else "they are separated"
         raise SurelineError(

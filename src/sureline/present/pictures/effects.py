@@ -115,7 +115,7 @@ def _chart_quantity(model: Model) -> str:
         return f"odds ratio against {classes[0]}"
     if family.link.ratio is not None:
         return f"{family.link.ratio} ratio for {name}" + (f" = {classes[1]}" if classes else "")
-    return f"change in {name}"
+    return f"change in {family.link.scale_name(name)}"
 
 
 def draw_effect(ax: Axes, view: View) -> None:
@@ -127,8 +127,7 @@ def draw_effect(ax: Axes, view: View) -> None:
     effect = Prediction(model, on_grid).scores - np.average(Prediction(model, on_rows).scores, weights=weight)
     effect *= model.outcome.scale
     label_feature(ax.xaxis, view, name)
-    scales = {"odds": "the log-odds", "rate": f"log({model.outcome.name})", None: model.outcome.name}
-    label_axis(ax.yaxis, f"effect on {scales[model.family.link.ratio]}")
+    label_axis(ax.yaxis, f"effect on {model.family.link.scale_name(model.outcome.name)}")
     ax.axhline(0, color=GREY, linewidth=0.5)
     ax.plot(grid, effect, color=BLUE, linewidth=2)
     if model.uncertainty is not None:

@@ -33,8 +33,11 @@ def draw_over_two(ax: Axes, view: View) -> None:
     if model.family.several_scores:
         _draw_regions(ax, view, mesh, prediction.probabilities.T.reshape(-1, *across.shape))
     elif model.family.kind.has_boundary:
-        scores = prediction.scores.reshape(across.shape)
-        (_draw_probability if model.gives_probability else _draw_margin)(ax, view, mesh, scores)
+        scores = prediction.margins.reshape(across.shape)
+        if model.gives_probability:
+            _draw_probability(ax, view, mesh, prediction.response.reshape(across.shape))
+        else:
+            _draw_margin(ax, view, mesh, scores)
         _contour(ax, mesh, scores, [0.0], "solid", "boundary" if model.family.kind.takes_labels else "50%")
         if model.uncertainty is not None:
             _draw_band(ax, mesh, scores, prediction.half_widths().reshape(across.shape))
@@ -78,8 +81,7 @@ def _draw_regions(ax: Axes, view: View, mesh: Mesh, shares: AnyArray) -> None:
     title_legend(ax, literal(f"{view.model.target}, shaded where likeliest"))
 
 
-def _draw_probability(ax: Axes, view: View, mesh: Mesh, scores: Matrix) -> None:
-    probability = view.model.response(scores)
+def _draw_probability(ax: Axes, view: View, mesh: Mesh, probability: Matrix) -> None:
     if 0 < (highest := np.nanmax(probability)) < 0.25:  # the usual levels would be all one shade
         levels = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(0, highest)
         shading = ax.contourf(*mesh, probability, levels=levels, cmap=RARE_SHADES)
