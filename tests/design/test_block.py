@@ -8,7 +8,7 @@ from samples import mixed, numbers
 
 from sureline import textbook
 from sureline.design.gaussians import spread_basis
-from sureline.design.quadratic import block_quadratic, mirrored
+from sureline.design.quadratic import block_quadratic
 from sureline.fitting.curves.bases import find_curves, with_bases
 from sureline.fitting.prepare import prepare
 from sureline.sources.memory import memory_table
@@ -47,7 +47,7 @@ def test_the_three_products_are_those_of_the_written_out_matrix(settings):
     Z, coef, weight = block.dense(np.arange(block.design.n_slots)), some_coefficients(block), np.abs(y)
     assert_allclose(block.matvec(coef), Z @ coef, atol=1e-11)
     assert_allclose(block.rmatvec(y), y @ Z, atol=1e-9)
-    assert_allclose(mirrored(block.gram(weight)), (Z.T * weight) @ Z, atol=1e-8)
+    assert_allclose(np.asarray(block.gram(weight)), (Z.T * weight) @ Z, atol=1e-8)
 
 
 def test_leverages_of_many_levels_are_those_of_the_written_out_matrix():

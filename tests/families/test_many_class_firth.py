@@ -9,9 +9,8 @@ from samples import column
 import sureline
 from sureline.design import block
 from sureline.fitting.recipes import likelihood
-from sureline.solvers import firth_levels
-from sureline.solvers.factor import Factor
-from sureline.solvers.firth import Trail
+from sureline.linalg.factor import Factor
+from sureline.solvers.firth import Trail, grouping_for
 from sureline.solvers.newton import Local, minimise
 
 pytestmark = pytest.mark.filterwarnings("ignore::sureline.SurelineWarning")
@@ -29,10 +28,10 @@ def sites(n_sites, n_rows):
 @pytest.mark.parametrize("terms", ["x + site", "0 + site + x", "x * sex + site + offset(x / 4)"])
 def test_eliminating_levels_changes_nothing(terms, monkeypatch):
     table, used = sites(70, 280), []
-    monkeypatch.setattr(likelihood, "by_levels", lambda *given: used.append(firth_levels.by_levels(*given)) or used[0])
+    monkeypatch.setattr(likelihood, "grouping_for", lambda *given: used.append(grouping_for(*given)) or used[0])
     quick = sureline.fit(f"y ~ {terms}", table, weights="w", weight_kind="count")
     assert used[0] is not None
-    monkeypatch.setattr(likelihood, "by_levels", lambda *given: None)
+    monkeypatch.setattr(likelihood, "grouping_for", lambda *given: None)
     plain = sureline.fit(f"y ~ {terms}", table, weights="w", weight_kind="count")
     for name in "coef", "std_err":
         assert_allclose(column(quick, name), column(plain, name), atol=1e-6)

@@ -58,7 +58,7 @@ def average(model: Model, rows: Rows[Batch], questions: Sequence[Question], comp
 def _sums(model: Model, questions: Sequence[Question], compiled: bool, batch: Batch) -> Averages:
     block = model.block(batch, compiled=compiled)
     design = model.design
-    width = design.n_dense + design.n_slots - design.n_straight + model.layout.n_scores**2
+    width = design.n_dense + design.n_narrow - design.n_straight + model.layout.n_scores**2
     chunks = block.chunks(width, least_rows=max(4096, design.n_slots))
     with np.errstate(all="ignore"):
         return reduce(operator.add, (_chunk_sums(model, questions, chunk) for chunk in chunks))

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from sureline.design.split_root import SplitRoot
 from sureline.inference.hypotheses import Kind, TermTest, from_chi_squared, wald
+from sureline.linalg.root import BlockedRoot, dense_root
 from sureline.model import Model
-from sureline.model.groups import Group, dense_root, groups_of, term_roots
+from sureline.model.groups import Group, groups_of, term_roots
 
 MOST_TESTED = 2000  # coefficients at once; the work grows as their cube
 
@@ -48,7 +48,7 @@ def wald_test(model: Model, roots: Callable[[], Any], group: Group) -> TermTest:
         return TermTest(group.name, group.df, kind=_kind(model))
     values, own = group.estimable(np.array([each.coef for each in model.findings.terms])), group.estimable(roots())
     n_given = len(values) - group.df
-    chi_squared = own.chi_squared(values) if isinstance(own, SplitRoot) and clusters is None and not n_given else None
+    chi_squared = own.chi_squared(values) if isinstance(own, BlockedRoot) and clusters is None and not n_given else None
     if chi_squared is None and size <= MOST_TESTED and (clusters is None or len(values) < clusters):
         chi_squared = wald(values, dense_root(own), n_given)
     return from_chi_squared(group.name, group.df, chi_squared, _kind(model), model.uncertainty.df)

@@ -11,8 +11,9 @@ from scipy.linalg import block_diag
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.bins import Bins
 from sureline.design.block import Block
-from sureline.design.parts import CodedPart, DensePart, Part, by_group, lower_gram
+from sureline.design.parts import CodedPart, DensePart, Part, by_group, gram_of_parts
 from sureline.design.terms import Term
+from sureline.linalg.gram import Gram
 
 
 @dataclass(frozen=True)
@@ -133,7 +134,6 @@ class BinnedBlock(Block):
         slots, groups = self.design.slots[term], self.cells(term) if term.categories else None
         return BinnedPart.of(slice(slots.start, slots.stop), self.bins[term], self.features(term), groups)
 
-    def gram(self, weight: Vector) -> Matrix:
-        return lower_gram(
-            [each.weighed(weight) if isinstance(each, BinnedPart) else each for each in self.parts], weight
-        )
+    def gram(self, weight: Vector) -> Gram:
+        parts = [each.weighed(weight) if isinstance(each, BinnedPart) else each for each in self.parts]
+        return gram_of_parts(parts, weight)

@@ -1,22 +1,23 @@
 """A batch seen through a design: a matrix Z that is multiplied by, but never built whole."""
 
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import combinations
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
-from sureline.design.arrow import Arrow
 from sureline.design.model_rows import CELLS_PER_CHUNK, ModelRows
-from sureline.design.parts import CodedPart, DensePart, Part, by_group, lower_gram
+from sureline.design.parts import CodedPart, DensePart, Part, by_group, gram_of_parts
 from sureline.design.sparse_part import SparsePart
-from sureline.design.split_root import SplitRoot
 from sureline.design.terms import Term
 from sureline.families import FAMILIES
 from sureline.families.links import Derivatives
+from sureline.linalg.gram import Gram
+from sureline.linalg.root import Root
 from sureline.table.batch import SparseNumbers
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ ROWS_WITH_BASES = 4096  # whose Gaussians are held at once
 @dataclass(frozen=True)
 class Block(ModelRows):
     compiled: bool = False
+    grouping: Term | None = None  # with several scores, a category whose levels get a block each
 
     @property
     def uses_kernels(self) -> bool:
@@ -86,7 +88,8 @@ class Block(ModelRows):
                 return [constant, DensePart(rest, self.batch.number_matrix())]
             return [constant, SparsePart(rest, numbers.matrix if design.n_unlisted else numbers.over(design.scales))]
         dense = DensePart(slice(0, design.n_dense), self.standard[: design.n_dense])
-        return [dense, *self.coded, *map(self.curve_part, design.curved)]
+        parts: list[Part] = [dense, *self.coded, *map(self.curve_part, design.curved)]
+        return sorted(parts, key=lambda part: part.slots.start)
 
     def curve_part(self, term: Term) -> Part:
         assert term.basis is not None
@@ -101,7 +104,7 @@ class Block(ModelRows):
         return bool(self.design.curved) and len(self) > ROWS_WITH_BASES
 
     def _pieces(self) -> Iterator[tuple["Block", slice]]:
-        step = min(max(CELLS_PER_CHUNK // 2 // self.design.n_slots, 256), ROWS_WITH_BASES)
+        step = min(max(CELLS_PER_CHUNK // 2 // self.design.n_narrow, 256), ROWS_WITH_BASES)
         return ((self.take(rows), rows) for rows in (slice(k, k + step) for k in range(0, len(self), step)))
 
     @cached_property
@@ -151,18 +154,18 @@ class Block(ModelRows):
             return np.asarray(sum(piece.rmatvec(by_row[rows]) for piece, rows in self._pieces()))
         return np.concatenate([part.rmatvec(by_row) for part in self._factors])
 
-    def gram(self, weight: Vector) -> Matrix:
-        """The lower triangle of Z' diag(weight) Z. With eliminated levels it is an `Arrow`."""
+    def gram(self, weight: Vector) -> Gram:
+        """Z' diag(weight) Z."""
         if self.uses_kernels:
             return self._compiled_gram(weight)[0]
         if self.is_bulky:
             weight = np.broadcast_to(weight, len(self))
-            return np.asarray(sum(piece.gram(weight[rows]) for piece, rows in self._pieces()))
-        return cast(
-            Matrix, Arrow.of_parts(self.parts, weight) if self.design.eliminated else lower_gram(self._factors, weight)
-        )
+            return reduce(operator.add, (piece.gram(weight[rows]) for piece, rows in self._pieces()))
+        if self.design.eliminated:
+            return gram_of_parts(self.parts[:-1], weight, self.coded[-1])
+        return gram_of_parts(self._factors, weight)
 
-    def _compiled_gram(self, weight: Vector) -> tuple[Matrix, Matrix]:
+    def _compiled_gram(self, weight: Vector) -> tuple[Gram, Matrix]:
         """With the moments. It is the Hessian of any weighted least squares."""
         zero = np.zeros(self.design.n_slots)
         squares = FAMILIES["linear"].derivatives
@@ -179,6 +182,14 @@ class Block(ModelRows):
         return matrix[:, slots]
 
     @cached_property
+    def blocked_jacobians(self) -> AnyArray:
+        """Rows x scores x columns: each score's copy of the slots outside the `grouping`, then of the row's level."""
+        assert self.grouping is not None
+        values = self.dense(np.delete(np.arange(self.design.n_slots), self.design.slots[self.grouping]))
+        identity = np.eye(self.layout.n_scores)[None]
+        return np.concatenate([np.kron(identity, values[:, None]), identity.repeat(len(self), axis=0)], axis=2)
+
+    @cached_property
     def products(self) -> Matrix | None:
         """Pairs of slots x rows, as `np.tril_indices` lists them, if there are few. One matrix product with these
         gives many Gram matrices, or many quadratic forms.
@@ -189,10 +200,10 @@ class Block(ModelRows):
         values = np.ascontiguousarray(self.dense(np.arange(n_slots)).T)
         return np.concatenate([values[: k + 1] * values[k] for k in range(n_slots)])
 
-    def squared_lengths(self, root: Matrix | SplitRoot) -> Vector:
+    def squared_lengths(self, root: Root) -> Vector:
         """|z' root|^2 for each row z: a variance or a leverage. `root` has a row for each slot."""
         design = self.design
-        if isinstance(root, SplitRoot):
+        if design.eliminated:
             chunks = (
                 (chunk.coded[-1].codes + design.n_narrow, chunk.matvec(root.loadings))
                 for chunk in self.chunks(design.n_narrow)

@@ -1,7 +1,8 @@
 """A model's terms, and where their coefficients are.
 
-Solvers work on *slots*: the constant, the terms of numbers alone, every cell of each term with a category, then the
-bases. A slot with no coefficient (a reference level, or the constant of a model without intercept) stays at zero.
+Solvers work on *slots*: the constant, the terms of numbers alone, every cell of each term with a category, the
+bases, and last any eliminated levels. A slot with no coefficient (a reference level, or the constant of a model without
+intercept) stays at zero.
 """
 
 from dataclasses import dataclass, replace
@@ -63,7 +64,7 @@ class Design:
     @cached_property
     def n_narrow(self) -> int:
         """The slots before the eliminated levels."""
-        return self.n_slots - (self.eliminated.size if self.eliminated else 0)
+        return self.n_straight + sum(term.size for term in self.curved)
 
     @cached_property
     def curved(self) -> list[Term]:
@@ -72,7 +73,7 @@ class Design:
     @cached_property
     def slots(self) -> dict[Term, range]:
         slots, start = {term: range(k, k + 1) for k, term in enumerate(self.dense, start=1)}, self.n_dense
-        for term in (*self.coded, *self.curved):
+        for term in sorted((*self.coded, *self.curved), key=lambda term: term.eliminated):
             slots[term] = range(start, start + term.size)
             start += term.size
         return slots
@@ -84,11 +85,11 @@ class Design:
     @cached_property
     def n_straight(self) -> int:
         """The slots before the bases."""
-        return self.n_dense + self.n_unlisted + sum(term.size for term in self.coded)
+        return self.n_dense + self.n_unlisted + sum(term.size for term in self.coded if not term.eliminated)
 
     @cached_property
     def n_slots(self) -> int:
-        return self.n_straight + sum(term.size for term in self.curved)
+        return self.n_narrow + (self.eliminated.size if self.eliminated else 0)
 
     @cached_property
     def names(self) -> dict[int, str]:

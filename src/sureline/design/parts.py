@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from sureline.arrays import AnyArray, Matrix, Vector
+from sureline.linalg.gram import Blocks, Gram
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class CodedPart:
         return np.asarray(np.bincount(self.codes, self.times(by_row), self.size), dtype=np.float64)
 
     def cross(self, earlier: "DensePart | CodedPart", weight: Vector) -> Matrix:
-        if isinstance(earlier, DensePart):
+        if not isinstance(earlier, CodedPart):
             return np.transpose([self.rmatvec(values * weight) for values in earlier.values])
         pairs = self.codes * np.intp(earlier.size) + earlier.codes
         sums = np.bincount(pairs, self.times(earlier.times(weight)), self.size * earlier.size)
@@ -85,18 +86,21 @@ def by_group(values: Matrix, groups: AnyArray, n_groups: int) -> Matrix:
     return copies.reshape(n_groups * len(values), len(groups))
 
 
-def lower_gram(parts: Sequence[Any], weight: Vector) -> Matrix:
-    """Of parts that can `cross` those before them. What is above the diagonal means nothing."""
-    gram = np.zeros((parts[-1].slots.stop,) * 2)
+def gram_of_parts(parts: Sequence[Any], weight: Vector, levels: CodedPart | None = None) -> Gram:
+    """Of parts that can `cross` those before them, and after them any eliminated `levels`."""
+    lower = np.zeros((parts[-1].slots.stop,) * 2)
     for k, part in enumerate(parts):
         for earlier in parts[: k + 1]:
-            gram[part.slots, earlier.slots] = part.cross(earlier, weight)
-    return gram
+            lower[part.slots, earlier.slots] = part.cross(earlier, weight)
+    if levels is None:
+        return Gram(lower)
+    is_thin = len(weight) < levels.size
+    own = CodedPart(slice(0, len(weight)), np.arange(len(weight))) if is_thin else levels
+    sums = np.column_stack([*(own.cross(part, weight) for part in parts), own.rmatvec(weight)])
+    return gram_with_levels(lower, sums, levels.size, levels.codes if is_thin else None)
 
 
-def mirrored(lower: Matrix) -> Matrix:
-    """The symmetric matrix with this lower triangle. An `Arrow` is symmetric as it is."""
-    if not isinstance(lower, np.ndarray):
-        return lower
-    index = np.arange(len(lower))
-    return np.where(index[:, None] >= index, lower, lower.T)
+def gram_with_levels(lower: Matrix, sums: Matrix, n_levels: int, levels: AnyArray | None = None) -> Gram:
+    """`sums` has a row for each of the `levels`, or for all: its sums of the other slots, and last its weight."""
+    slots = np.arange(len(lower), len(lower) + n_levels)[:, None]
+    return Gram(lower, (Blocks(slots, ((levels, sums[:, None]),)),), totals=(0,))

@@ -9,9 +9,9 @@ import numpy as np
 
 from sureline.arrays import Matrix, Vector
 from sureline.design.block import Block
-from sureline.design.parts import mirrored
 from sureline.design.several import flat_gram, flat_rmatvec
 from sureline.families import FAMILIES
+from sureline.linalg.gram import Gram
 from sureline.table.rows import Rows
 
 
@@ -24,7 +24,7 @@ class Quadratic:
     value: float
     gradient: Vector
     # These are empty unless the Hessian was asked for. `Block.moments` come almost free with it.
-    hessian: Matrix
+    hessian: Gram
     moments: Matrix
     pearson: float = np.nan  # chi-squared, which a compiled pass gives with the expected Hessian
 
@@ -50,19 +50,19 @@ def starting_quadratic(rows: Rows[Block], n_slots: int) -> Quadratic:
 
 
 def _total(rows: Rows[Block], share: Callable[[Block], Quadratic]) -> Quadratic:
-    total = rows.reduce(share, operator.add)
-    if not np.isfinite(total.gradient.sum() + total.hessian.trace()):
+    total: Quadratic = rows.reduce(share, operator.add)
+    if not np.isfinite(total.gradient.sum() + total.hessian.diagonal().sum()):
         raise NotFiniteError
-    return Quadratic(total.value, total.gradient, mirrored(total.hessian), total.moments, total.pearson)
+    return total
 
 
 def block_quadratic(
     block: Block, *, coef: Vector, hessian: bool, starting: bool = False, expected: bool = False
 ) -> Quadratic:
-    """One block's share. Only the lower triangle of its Hessian is filled."""
+    """One block's share."""
     design, is_several = block.design, block.family.several_scores and not starting
     if block.is_bulky or (is_several and not design.curved):
-        width = design.n_slots if design.curved else (design.n_dense + 3 * block.layout.n_scores) // 2
+        width = design.n_narrow if design.curved else (design.n_dense + 3 * block.layout.n_scores) // 2
         chunks = list(block.chunks(width, least_rows=max(4096, 8 * len(coef))))
         if len(chunks) > 1:
             share = partial(block_quadratic, coef=coef, hessian=hessian, starting=starting, expected=expected)
@@ -82,7 +82,7 @@ def block_quadratic(
     value, gradient = float(weight @ loss), block.rmatvec(weight * slope)
     if hessian:
         return Quadratic(value, gradient, block.gram(weight * curvature), block.moments)
-    return Quadratic(value, gradient, np.empty((0, 0)), np.empty((4, 0)))
+    return Quadratic(value, gradient, Gram(np.empty((0, 0))), np.empty((4, 0)))
 
 
 def _several_quadratic(block: Block, coef: Vector, hessian: bool, expected: bool) -> Quadratic:
@@ -93,6 +93,6 @@ def _several_quadratic(block: Block, coef: Vector, hessian: bool, expected: bool
         flat_rmatvec(block, slopes * weight[:, None] if block.is_weighted else slopes),
     )
     if not hessian:
-        return Quadratic(value, gradient, np.empty((0, 0)), np.empty((4, 0)))
+        return Quadratic(value, gradient, Gram(np.empty((0, 0))), np.empty((4, 0)))
     pairs = family.information(scores) if expected else family.curvatures(scores, block.y)
     return Quadratic(value, gradient, flat_gram(block, pairs, weight), block.moments)

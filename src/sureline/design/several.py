@@ -8,8 +8,8 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.block import Block
-from sureline.design.parts import mirrored
-from sureline.families.several import Pairs
+from sureline.families.several import Pairs, pair_matrices
+from sureline.linalg.gram import Blocks, Gram, stacked, sum_by_group
 
 MANY_LEVELS = 60  # from here, looking up their covariances costs less than multiplying by a root
 
@@ -25,28 +25,41 @@ def flat_rows(block: Block, by_score: Matrix, free: Indices) -> Matrix:
     return np.asarray(block.layout.flat(slots[:, None] * by_score.T)[free].T)
 
 
-def flat_gram(block: Block, pairs: Pairs, weight: Vector) -> Matrix:
-    """The lower triangle of the sum of weight J' W J, for each row's positive semidefinite W."""
+def flat_gram(block: Block, pairs: Pairs, weight: Vector) -> Gram:
+    """The sum of weight J' W J, for each row's positive semidefinite W."""
     layout, size = block.layout, block.design.n_slots
+    if block.grouping is not None:
+        return _blocked_gram(block, pair_matrices(pairs, weight, layout.n_scores))
     gram = np.zeros((layout.size, layout.size))
     if not layout.parallel and block.products is not None:
         first, second, values = map(np.array, zip(*pairs, strict=True))
         sums = (values * weight) @ block.products.T
         gram.reshape(layout.n_scores, size, layout.n_scores, size)[first, :, second] = sums[:, _places(size)]
-        return gram
+        return Gram(gram)
     if not layout.parallel:
         for a, b, values in pairs:
             gram[a * size : (a + 1) * size, b * size : (b + 1) * size] = _signed_gram(block, weight * values)
-        return gram
+        return Gram(gram)
     row_sums, totals = np.zeros((layout.n_scores, len(block))), np.zeros((layout.n_scores,) * 2)
     for a, b, values in pairs:
         totals[a, b] = weight @ values
         for score in {a, b}:
             row_sums[score] += values
     row_sums *= weight
-    gram[:size, :size] = block.gram(np.maximum(row_sums.sum(axis=0), 0))
+    gram[:size, :size] = block.gram(np.maximum(row_sums.sum(axis=0), 0)).lower
     gram[size:] = np.hstack([-block.rmatvec(row_sums[1:].T).T, totals[1:, 1:]])
-    return gram
+    return Gram(gram)
+
+
+def _blocked_gram(block: Block, weights: AnyArray) -> Gram:
+    """With a block of scores x scores for each level of the block's `grouping`."""
+    term, jacobians, n_scores = block.grouping, block.blocked_jacobians, block.layout.n_scores
+    assert term is not None
+    weighted, width = weights @ jacobians, jacobians.shape[2] - n_scores
+    slots = block.layout.places(np.array(block.design.slots[term])).reshape(n_scores, -1).T
+    blocks = Blocks.of(slots, sum_by_group(block.cells(term), weighted, term.size))
+    rest = stacked(jacobians)[:, :width].T @ stacked(weighted)[:, :width]
+    return Gram(rest, (blocks,), totals=range(0, width, width // n_scores))
 
 
 def score_roots(block: Block, root: Matrix) -> Iterator[tuple[Block, AnyArray]]:
@@ -91,6 +104,6 @@ def _places(size: int) -> Indices:
 def _signed_gram(block: Block, weight: Vector) -> Matrix:
     """`Block.gram` takes the roots of its weights, so each sign goes by itself."""
     if not weight.min(initial=0) < 0:
-        return np.asarray(mirrored(block.gram(weight)))
+        return block.gram(weight).rest
     below = _signed_gram(block, np.maximum(-weight, 0))
     return -below if weight.max() <= 0 else _signed_gram(block, np.maximum(weight, 0)) - below

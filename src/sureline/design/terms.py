@@ -45,7 +45,7 @@ class Term:
     order: tuple[int, ...] = ()  # how the name lists the numbers and then the categories, if not in that order
     curve: str | None = None  # the curve that it is part of
     empty: tuple[int, ...] = ()  # the cells that no fitted row was in
-    eliminated: bool = False  # one category of many levels, whose slots come last; see `Arrow`
+    eliminated: bool = False  # one category of many levels, whose slots come last; see `linalg.gram`
     absorbed: bool = False  # eliminated, and its levels stand for the intercept and have no names
 
     @property

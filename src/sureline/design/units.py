@@ -11,9 +11,9 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Vector
 from sureline.design.design import Design
-from sureline.design.split_root import SplitRoot
 from sureline.design.terms import Term
 from sureline.formula.tree import Node
+from sureline.linalg.root import mapped
 
 Key = tuple[frozenset[tuple[Node, int]], frozenset[str]]  # a term's powers, and its categories
 
@@ -41,8 +41,10 @@ def lower_powers(term: Term) -> Iterator[tuple[tuple[int, ...], Key]]:
 
 def to_user_units(design: Design, by_slot: AnyArray) -> AnyArray:
     """Along the first axis. Unless the design is plain, an array of Fractions is turned exactly."""
-    if isinstance(root := cast(object, by_slot), SplitRoot):
-        return cast(AnyArray, root.mapped(partial(to_user_units, design)))
+    return cast(AnyArray, mapped(partial(_to_user_units, design), by_slot))
+
+
+def _to_user_units(design: Design, by_slot: AnyArray) -> AnyArray:
     result = by_slot.copy()
     if design.is_plain:
         numbers, centers, scales = slice(1, design.n_dense), design.centers, design.scales

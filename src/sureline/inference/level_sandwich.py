@@ -9,10 +9,9 @@ from scipy import sparse
 
 from sureline.arrays import Indices, Mask, Matrix, Vector
 from sureline.design.block import Block
-from sureline.design.split_root import SplitRoot, sparse_matrix, square_root
 from sureline.inference.clusters import Sums
-from sureline.solvers.elimination import Eliminated
-from sureline.solvers.factor import Factor
+from sureline.linalg.factor import Factor
+from sureline.linalg.root import BlockedRoot, sparse_matrix, square_root
 from sureline.table.rows import Rows
 
 
@@ -20,7 +19,7 @@ from sureline.table.rows import Rows
 class LevelClusters:
     """The scores, summed by cluster."""
 
-    factor: Eliminated
+    factor: Factor
     sums: Sums
 
     @cached_property
@@ -34,7 +33,7 @@ class LevelClusters:
     @cached_property
     def _shared(self) -> Matrix:
         """Other terms x clusters."""
-        of_dense, of_coded = np.split(self.factor.loadings[self.sums.places], [self.sums.dense.shape[1]])
+        of_dense, of_coded = np.split(self.factor.root.loadings[self.sums.places], [self.sums.dense.shape[1]])
         return np.asarray(self.sums.dense @ of_dense + self.sums.coded @ of_coded).T
 
     @property
@@ -42,27 +41,32 @@ class LevelClusters:
         """Whether each level lies within one cluster."""
         return bool(np.bincount(self._cells[1]).max(initial=0) <= 1)
 
-    def root(self) -> SplitRoot:
+    def root(self) -> BlockedRoot:
         factor, (clusters, slots, sums) = self.factor, self._cells
-        inverse_weights = np.zeros(factor.n_slots)
-        inverse_weights[factor.rest.n_slots + factor.levels] = 1 / factor.weights
+        inverse_weights = factor.root.own.power(2).sum(axis=1)
         own = sparse_matrix(sums * inverse_weights[slots], slots, clusters, (factor.n_slots, len(self.sums.keys)))
-        return SplitRoot(own, factor.loadings, self._shared)
+        return BlockedRoot(own, factor.root.loadings, self._shared)
 
-    def absorbed_root(self, correction: float, dispersion: float) -> SplitRoot:
+    def absorbed_root(self, correction: float, dispersion: float) -> BlockedRoot:
         """A level within one cluster has no spread among clusters, so each level's own error is the model's."""
         shared = square_root(self._shared) * np.sqrt(correction)
-        return self.factor.with_own(np.sqrt(dispersion / self.factor.weights), shared)
+        return with_own(self.factor, np.sqrt(dispersion) * self.factor.root.own.data, shared)
 
 
-def at_least(root: SplitRoot, factor: Factor) -> SplitRoot:
+def with_own(factor: Factor, spreads: Vector, shared: Matrix) -> BlockedRoot:
+    """A root by slot, in which each free level has a column of its own, after one for each other term."""
+    own = factor.root.own.copy()
+    own.data = spreads
+    return BlockedRoot(own, factor.root.loadings, shared)
+
+
+def at_least(root: BlockedRoot, factor: Factor) -> BlockedRoot:
     """With more columns, which raise each level's own variance, and the other terms' meat, to the model's."""
-    assert isinstance(factor, Eliminated)
     values, vectors = np.linalg.eigh(root.shared @ root.shared.T)
     shared = vectors * np.sqrt(np.maximum(1 - values, 0))
     lacking = np.maximum(factor.inverse.own.power(2).sum(axis=1) - root.own.power(2).sum(axis=1), 0)
     own = [sparse.csr_array((len(root), len(values))), root.own, sparse.diags_array(np.sqrt(lacking))]
-    return SplitRoot(sparse.hstack(own, format="csr"), root.loadings, np.hstack([shared, root.shared]))
+    return BlockedRoot(sparse.hstack(own, format="csr"), root.loadings, np.hstack([shared, root.shared]))
 
 
 def lone_levels(rows: Rows[Block], weights_count: bool) -> Mask:

@@ -9,7 +9,7 @@ from scipy import special
 from sureline.arrays import Matrix, Vector
 from sureline.inference.all_ends import all_ends
 from sureline.inference.uncertainty import LEVEL, Coefficient
-from sureline.solvers.factor import Factor
+from sureline.linalg.factor import Factor
 from sureline.solvers.likelihood import Likelihood
 from sureline.solvers.newton import Iterate, Objective, minimise
 from sureline.solvers.solution import HigherMaximumError, NotConvergedError, Solution

@@ -5,7 +5,6 @@ from scipy import special
 
 from sureline.arrays import Indices, Vector
 from sureline.design.block import Block
-from sureline.design.parts import mirrored
 from sureline.inference.score_tests import score_statistic
 
 # A cut with few rows on one side gives false alarms, so such cuts are left out of the test.
@@ -28,7 +27,7 @@ def proportional_odds(block: Block, coef: Vector, slots: Indices) -> tuple[float
     cuts = np.unique(usable[np.linspace(0, len(usable) - 1, MOST_CUTS).round().astype(int)]).tolist()
 
     def gram(a: int, b: int) -> Vector:
-        whole: Vector = mirrored(block.gram(block.weight * above[:, max(a, b)] * below[:, min(a, b)]))
+        whole: Vector = block.gram(block.weight * above[:, max(a, b)] * below[:, min(a, b)]).rest
         return whole[np.ix_(slots, slots)]
 
     # One Newton step of each cut's own regression, and the covariance of those steps.

@@ -11,15 +11,16 @@ import numpy as np
 from scipy import sparse
 
 from sureline.arrays import Matrix, Vector
-from sureline.design.arrow import Arrow
 from sureline.design.binned import BinnedPart
 from sureline.design.block import Block
-from sureline.design.parts import CodedPart, DensePart, mirrored
+from sureline.design.parts import CodedPart, DensePart
 from sureline.design.quadratic import total_quadratic
 from sureline.design.several import flat_gram
-from sureline.design.split_root import SplitRoot
 from sureline.inference.clusters import ClusterSums, Grouping, Sums
-from sureline.solvers.elimination import Eliminated
+from sureline.inference.level_sandwich import with_own
+from sureline.linalg.factor import eliminate
+from sureline.linalg.gram import Gram
+from sureline.linalg.root import BlockedRoot
 from sureline.solvers.factor import Weigh, row_triangle
 from sureline.solvers.likelihood import curvatures
 from sureline.solvers.solution import Solution
@@ -34,20 +35,25 @@ def robust_meat(rows: Rows[Block], fit: Solution, weights_count: bool, one_score
     squares = partial(_squared_scores, fit.coef, factor.root, weights_count, dispersion)
     if one_score and factor.inflation > QR_FROM_INFLATION:
         half = row_triangle(rows, factor.free, squares) @ factor.inverse
-        return half.T @ half
+        return np.asarray(half.T @ half)
     gram: Any = partial(_gram, squares) if one_score else partial(_plain_gram, fit.coef, weights_count)
-    return np.asarray(factor.root.T @ mirrored(rows.reduce(gram, operator.add)) @ factor.root)
+    return np.asarray(factor.root.T @ rows.reduce(gram, operator.add) @ factor.root)
 
 
-def robust_level_root(rows: Rows[Block], fit: Solution, weights_count: bool, dispersion: float) -> SplitRoot:
+def robust_level_root(rows: Rows[Block], fit: Solution, weights_count: bool, dispersion: float) -> BlockedRoot:
     """The same covariance, where levels were eliminated."""
-    assert isinstance(fit.factor, Eliminated)
-    squares = partial(_squared_scores, fit.coef, fit.factor.root, weights_count, dispersion)
-    meat = rows.reduce(partial(_gram, squares), operator.add)
-    assert isinstance(meat, Arrow)
-    is_doubtful = fit.factor.inflation > QR_FROM_INFLATION
-    half = Eliminated.by_qr(rows, meat, fit.factor.free, squares).rest.triangle if is_doubtful else None
-    return fit.factor.sandwich(meat, half)[fit.factor.free]
+    factor = fit.factor
+    squares = partial(_squared_scores, fit.coef, factor.root, weights_count, dispersion)
+    meat, complement = eliminate(rows.reduce(partial(_gram, squares), operator.add), factor.free)
+    root, model, own = factor.rest.root, factor.pivots[0], meat.pivots[0]
+    if factor.inflation > QR_FROM_INFLATION:
+        half = row_triangle(rows, factor.rest.free, squares, meat) @ factor.rest.inverse
+        values, vectors = np.linalg.eigh(half.T @ half)
+    else:
+        values, vectors = np.linalg.eigh(root.T @ complement @ root)
+    with_levels = ((own.means - model.means) * own.triangles)[model.levels, 0] @ root
+    shared = np.hstack([vectors * np.sqrt(np.maximum(values, 0)), with_levels.T])
+    return with_own(factor, (own.triangles * model.inverses**2)[model.levels, 0, 0], shared)[factor.free]
 
 
 def cluster_sums(rows: Rows[Block], fit: Solution, spellings: str) -> Sums:
@@ -64,7 +70,7 @@ def cluster_meat(rows: Rows[Block], fit: Solution, spellings: str) -> tuple[Matr
 def penalty_meat(rows: Rows[Block], fit: Solution) -> Matrix:
     """A penalty's share of the information. Adding it allows for the bias, as the model's own covariance does."""
     root = fit.factor.root
-    return np.eye(root.shape[1]) - root.T @ total_quadratic(rows, fit.coef, expected=True).hessian @ root
+    return np.asarray(np.eye(root.shape[1]) - root.T @ total_quadratic(rows, fit.coef, expected=True).hessian @ root)
 
 
 def sandwich_root(fit: Solution, meat: Matrix, at_least_model: bool = False) -> Matrix:
@@ -84,12 +90,12 @@ def _squared_scores(coef: Vector, root: Matrix, weights_count: bool, dispersion:
     return np.where(free > 1e-10, (score / free) ** 2 / copies, dispersion * information)
 
 
-def _gram(weigh: Weigh, block: Block) -> Matrix | Arrow:
-    gram: Matrix | Arrow = block.gram(weigh(block))
+def _gram(weigh: Weigh, block: Block) -> Gram:
+    gram: Gram = block.gram(weigh(block))
     return gram
 
 
-def _plain_gram(coef: Vector, weights_count: bool, block: Block) -> Matrix:
+def _plain_gram(coef: Vector, weights_count: bool, block: Block) -> Gram:
     """With several scores, a row has no one leverage."""
     slopes = block.several.slopes(block.scores(coef), block.y)[1].T
     pairs = ((a, b, slopes[a] * slopes[b]) for a in range(len(slopes)) for b in range(a + 1))

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from sureline.arrays import AnyArray, Indices, Matrix, Vector
-from sureline.design.split_root import SplitRoot
+from sureline.arrays import Indices, Matrix, Vector
+from sureline.linalg.root import placed, row_lengths
 from sureline.table.batch import Label
 
 LEVEL = 0.95
@@ -31,17 +31,13 @@ class Uncertainty:
     """The covariance of the coefficients of `slots` is root @ root.T."""
 
     slots: Indices
-    root: Any  # a matrix, or with many levels a `SplitRoot`
+    root: Any  # a matrix, or with many levels a `BlockedRoot`
     n_slots: int
     df: float | None = None  # of Student's t; None for the normal distribution
 
     @cached_property
     def root_by_slot(self) -> Any:
-        if isinstance(self.root, SplitRoot):
-            return self.root.placed(self.slots, self.n_slots)
-        by_slot = np.zeros((self.n_slots, self.root.shape[1]))
-        by_slot[self.slots] = self.root
-        return by_slot
+        return placed(self.root, self.slots, self.n_slots)
 
     def multiplier(self, level: float = LEVEL) -> float:
         """How many standard errors a two-sided interval reaches."""
@@ -59,13 +55,7 @@ class Uncertainty:
         return np.array([std_err, value - reach, value + reach, p_value])
 
 
-def lengths(rows: AnyArray | SplitRoot) -> Vector:
-    """Euclidean lengths, even of entries whose squares would overflow or vanish."""
-    if isinstance(rows, SplitRoot):
-        return rows.lengths()
-    size = np.abs(rows).max(axis=1, initial=1e-300)
-    unit = rows / size[:, None]
-    return np.asarray(size * np.sqrt(np.einsum("ij,ij->i", unit, unit)))
+lengths = row_lengths
 
 
 def finite(value: float) -> float | None:

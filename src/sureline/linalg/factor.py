@@ -5,6 +5,7 @@ since with blocks of 1 x 1 it holds the level's mean of each other column.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -49,11 +50,13 @@ class Factor:
     pivots: tuple[Pivots, ...] = ()
     gram: Gram = Gram(np.empty((0, 0)))  # noqa: RUF009 (frozen); only groupings need it
 
-    @cached_property
+    @property
     def rest(self) -> "Factor":
         """Of the Schur complement, whose slots are the places in the rest."""
-        if not self.pivots:
-            return Factor(self.free, self.triangle, self.n_slots)
+        return self._rest if self.pivots else self
+
+    @cached_property
+    def _rest(self) -> "Factor":
         return Factor(free_in_rest(self.gram, self.free), self.triangle, len(self.gram.lower))
 
     @cached_property
@@ -139,11 +142,17 @@ class Factor:
         if not self.pivots:
             return self.on_all_slots(self.inverse @ whitened)
         of_rest, *of_levels = self._split(whitened.reshape(len(whitened), -1))
-        by_slot = placed(self.rest.unwhiten(of_rest), self.gram.rest_slots, self.n_slots)
+        own = [times(pivots.inverses, each) for pivots, each in zip(self.pivots, of_levels, strict=True)]
+        return self.profiled(self.rest.unwhiten(of_rest), own).reshape(self.n_slots, *whitened.shape[1:])
+
+    def profiled(self, of_rest: AnyArray, own: Sequence[AnyArray] = ()) -> AnyArray:
+        """By slot: the rest's coefficients, and the levels' that best cancel them, plus any of their `own`."""
+        if not self.pivots:
+            return of_rest
+        by_slot: Matrix = placed(of_rest.reshape(len(of_rest), -1), self.gram.rest_slots, self.n_slots)
         for k, pivots in reversed(list(enumerate(self.pivots))):
-            own = times(pivots.inverses, of_levels[k])
-            by_slot[pivots.slots] = own - self.gram.cross_times(k, pivots.means, by_slot)
-        return np.asarray(by_slot).reshape(self.n_slots, *whitened.shape[1:])
+            by_slot[pivots.slots] = (own[k] if own else 0) - self.gram.cross_times(k, pivots.means, by_slot)
+        return by_slot.reshape(self.n_slots, *of_rest.shape[1:])
 
     def coordinates(self, by_slot: AnyArray) -> AnyArray:
         """R @ by_slot: the whitened coordinates of coefficients that are zero on the other slots."""
@@ -213,15 +222,16 @@ class Factor:
 def cholesky(gram: Gram | Matrix, free: Indices) -> Factor | None:
     """None unless the matrix of the `free` slots is positive definite. A level's slots are all free, or none is."""
     levels, complement = eliminate(gram if isinstance(gram, Gram) else Gram(gram), free)
-    places = levels.rest.free if levels.pivots else free
+    places = free_in_rest(levels.gram, free)
     triangle, failed = lapack.dpotrf(complement.take(places, 0).take(places, 1).T, overwrite_a=True)
     if failed or any(pivots.is_singular for pivots in levels.pivots):
         return None
     return Factor(free, triangle, levels.n_slots, levels.pivots, levels.gram)
 
 
-def eliminate(gram: Gram, free: Indices) -> tuple[Factor, Matrix]:
+def eliminate(gram: Gram, free: Indices | None = None) -> tuple[Factor, Matrix]:
     """A factor that awaits `with_rest`, and the Schur complement that the free levels leave of the rest."""
+    free = np.arange(len(gram)) if free is None else free
     if not gram.groupings:
         return Factor(free, np.empty((0, 0)), len(gram)), gram.rest
     is_free, width = np.zeros(len(gram), dtype=bool), len(gram.lower)
@@ -246,6 +256,8 @@ def eliminate(gram: Gram, free: Indices) -> tuple[Factor, Matrix]:
 
 def free_in_rest(gram: Gram, free: Indices) -> Indices:
     """The places in the rest of those of the `free` slots that lie in it."""
+    if not gram.groupings:
+        return free
     places = np.full(len(gram), -1)
     places[gram.rest_slots] = np.arange(len(gram.lower))
     return places[free][places[free] >= 0]

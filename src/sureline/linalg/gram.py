@@ -107,7 +107,7 @@ class Gram:
             each[..., -each.shape[1] :] += penalty
         return Gram(self.lower, tuple(map(Blocks.with_rows, self.groupings, rows)))
 
-    def __mul__(self, factor: float) -> "Gram":
+    def __mul__(self, factor: float | np.floating) -> "Gram":
         groupings = tuple(blocks.with_rows(blocks.rows * factor) for blocks in self.groupings)
         return Gram(self.lower * factor, groupings, self.totals)
 

@@ -11,12 +11,12 @@ import numpy as np
 
 from sureline.arrays import Matrix, Vector
 from sureline.design.design import Design
-from sureline.design.split_root import SplitRoot
 from sureline.design.terms import Scaled, Term
 from sureline.design.units import to_user_units
 from sureline.errors import SurelineError
 from sureline.formula.tree import Formula, Node, call, number
 from sureline.inference.uncertainty import Coefficient, lengths
+from sureline.linalg.root import dense_root
 from sureline.model.model import Model
 from sureline.notes import Note
 from sureline.notes.fit import Redundant
@@ -189,11 +189,6 @@ def term_roots(model: Model) -> Any:
     places = slots + layout.n_slots * (np.arange(len(slots)) * layout.copies // max(len(slots), 1))
     turn, root = partial(to_user_units, model.design), model.uncertainty.root_by_slot
     return (turn(root) if layout.n_scores == 1 else layout.in_each_copy(turn, root))[places] * model.outcome.scale
-
-
-def dense_root(root: Any) -> Matrix:
-    """With many levels a root is kept in parts, until it is known which of its rows are wanted."""
-    return root.narrowed() if isinstance(root, SplitRoot) else np.asarray(root)
 
 
 def covariance(model: Model) -> Matrix:

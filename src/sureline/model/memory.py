@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from sureline.arrays import Matrix, Vector
-from sureline.design.arrow import Arrow
-from sureline.design.parts import mirrored
+from sureline.design.parts import gram_with_levels
+from sureline.linalg.gram import Gram
 
 
 @dataclass(frozen=True)
@@ -12,22 +12,21 @@ class Curvature:
     """Z'WZ over every slot. New rows can give a coefficient to one that had none."""
 
     upper: Matrix  # only its upper triangle is read, and saved
-    of_levels: Matrix | None = None  # `Arrow.by_level`, transposed
+    of_levels: Matrix | None = None  # a column for each eliminated level: its sums of the other slots, and its weight
     triangle: Matrix | None = None  # the R factor of the rows about any levels' means, where Z'WZ loses digits
 
     @classmethod
-    def of(cls, gram: Matrix | Arrow, triangle: Matrix | None = None) -> "Curvature":
-        return cls(gram.corner, gram.by_level.T, triangle) if isinstance(gram, Arrow) else cls(gram, None, triangle)
+    def of(cls, gram: Gram, triangle: Matrix | None = None) -> "Curvature":
+        return cls(gram.rest, gram.groupings[0].rows[:, 0].T if gram.groupings else None, triangle)
 
     def times(self, factor: float) -> "Curvature":
-        of_levels = None if self.of_levels is None else self.of_levels * factor
-        return Curvature(self.upper * factor, of_levels, None if self.triangle is None else self.triangle * factor**0.5)
+        return Curvature.of(self.gram * factor, None if self.triangle is None else self.triangle * factor**0.5)
 
     @property
-    def gram(self) -> Matrix | Arrow:
+    def gram(self) -> Gram:
         if self.of_levels is None:
-            return mirrored(self.upper.T)
-        return Arrow(self.upper.T, ((None, self.of_levels.T),), self.of_levels.shape[1])
+            return Gram(self.upper.T)
+        return gram_with_levels(self.upper.T, self.of_levels.T, self.of_levels.shape[1])
 
 
 @dataclass(frozen=True)

@@ -3,15 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from scipy.linalg import lapack
 
-from sureline.arrays import Indices, Matrix, Vector
-from sureline.design.arrow import Arrow
+from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.quadratic import Quadratic
+from sureline.linalg.factor import Factor, eliminate
+from sureline.linalg.gram import Gram, stacked
 from sureline.table.rows import Rows
 
 C = TypeVar("C")
@@ -23,8 +24,8 @@ class Earlier:
     coef: Vector
     loss: float
     gradient: Vector
-    hessian: Any  # a matrix, or an `Arrow`
-    information: Any
+    hessian: Gram
+    information: Gram
     triangle: Matrix | None = None  # see `Curvature`
 
     def at(self, coef: Vector) -> "Earlier":
@@ -32,7 +33,7 @@ class Earlier:
         step = coef - self.coef
         if self.triangle is None:
             rise = self.hessian @ step
-            squares = step @ rise
+            squares = float(step @ rise)
         else:
             rise, squares = self._by_triangle(step)
         return replace(
@@ -44,31 +45,31 @@ class Earlier:
         hessian = sums.hessian + (self.information if expected else self.hessian)
         return Quadratic(sums.value + here.loss, sums.gradient + here.gradient, hessian, sums.moments)
 
-    def stand_ins(self, slots: Indices, means: Matrix | None) -> Matrix:
+    def stand_ins(self, slots: Indices, means: AnyArray | None) -> Matrix:
         """Rows that have the earlier ones' Gram matrix, about the `means` of any eliminated levels."""
-        if means is None:
-            return self._root[:, slots]
-        weights, own = self.hessian.weights, self.hessian.means[:, slots]
-        return np.vstack([self._root[:, slots], ((own - means) * np.sqrt(weights)[:, None])[weights > 0]])
+        of_levels = [(each.means[..., slots] - means) * each.triangles for each in self._within[0].pivots]
+        return np.vstack([self._root[:, slots], *map(stacked, of_levels)])
 
     def _by_triangle(self, step: Vector) -> tuple[Vector, float]:
         others, levels = np.split(step, [self._root.shape[1]])
         moves = self._root @ others
-        if not isinstance(self.hessian, Arrow):
+        if len(levels) == 0:
             return moves @ self._root, float(moves @ moves)
-        shifts = self.hessian.means @ others + levels
-        gradients = self.hessian.weights * shifts
-        return np.append(moves @ self._root + gradients @ self.hessian.means, gradients), float(
-            moves @ moves + shifts @ gradients
-        )
+        means = stacked(self._within[0].pivots[0].means)
+        shifts = means @ others + levels
+        gradients = self.hessian.diagonal()[len(others) :] * shifts
+        return np.append(moves @ self._root + gradients @ means, gradients), float(moves @ moves + shifts @ gradients)
+
+    @cached_property
+    def _within(self) -> tuple[Factor, Matrix]:
+        return eliminate(self.hessian)
 
     @cached_property
     def _root(self) -> Matrix:
         """Cholesky's factor with pivoting, which leaves out what is only rounding."""
         if self.triangle is not None:
             return self.triangle
-        is_arrow = isinstance(self.hessian, Arrow)
-        gram, squares = (self.hessian.within, self.hessian.lower) if is_arrow else (self.hessian, self.hessian)
+        gram, squares = self._within[1], self.hessian.lower
         norms = np.sqrt(np.where(squares.diagonal() > 0, squares.diagonal(), 1))
         unit = gram / norms / norms[:, None]
         if unit.diagonal().max() <= 1e-12:  # LAPACK takes its first pivot unseen

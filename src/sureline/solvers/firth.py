@@ -5,26 +5,29 @@ from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.design import Design
-from sureline.design.parts import mirrored
 from sureline.design.picking import Picked, pick
 from sureline.design.quadratic import total_quadratic
-from sureline.design.several import contrast_variances, flat_gram, flat_rmatvec
+from sureline.design.several import contrast_variances, flat_gram, flat_rmatvec, of_contrasts
+from sureline.design.terms import Term
 from sureline.families import Family
-from sureline.solvers.factor import Factor, cholesky
+from sureline.linalg.factor import Factor, cholesky
+from sureline.linalg.gram import Gram
 from sureline.solvers.likelihood import INFLATION_LIMIT, Likelihood, curvatures
-from sureline.solvers.newton import Local, Objective, SecondOrder, minimise
+from sureline.solvers.newton import Local, SecondOrder, minimise
 from sureline.solvers.solution import NotConvergedError, Solution
 from sureline.table.rows import Rows
 
 # The penalty's Hessian is a sum over pairs of rows, nearly all of it from the rows of most leverage.
 HEAVY_ROWS, MOST_LEVELS_FOR_PAIRS = 1000, 200
 REMEMBERED_POINTS = 25
+FEWEST_COEFFICIENTS, MOST_CELLS = 200, 10_000_000  # for blocks of classes x classes
 NEAR = 3.0  # in standard errors; further off, the curvature was another
 
 
@@ -32,11 +35,11 @@ NEAR = 3.0  # in standard errors; further off, the curvature was another
 class Leverages:
     gradient: Vector  # of log det(information) / 2
     heavy: Picked | None = None
-    gram: Matrix | float = 0.0  # weighted by -leverage x s' / 2; see `_whitened_hessian`
+    gram: Any = None  # weighted by -leverage x s' / 2; see `_whitened_hessian`
 
     def __add__(self, other: "Leverages") -> "Leverages":
         heavy = self.heavy + other.heavy if self.heavy and other.heavy else None
-        return Leverages(self.gradient + other.gradient, heavy, self.gram + other.gram)
+        return Leverages(self.gradient + other.gradient, heavy, self.gram and self.gram + other.gram)
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,8 @@ class Trail:
     def second_order(self, coef: Vector, gradient: Vector, factor: Factor) -> SecondOrder:
         """At one more point, where `factor` approximates the Hessian."""
         self.points.append((coef, gradient))
-        places, slopes = np.array(self.points)[:, :, factor.free].swapaxes(0, 1)
-        places, slopes = (factor.triangle @ places.T).T, slopes @ factor.inverse
+        places, slopes = np.array(self.points).transpose(1, 2, 0)
+        places, slopes = factor.coordinates(places).T, factor.whiten(slopes).T
         near = np.square(places - places[-1]).sum(axis=1) < NEAR**2
         steps, changes = np.diff(places[near], axis=0), np.diff(slopes[near], axis=0)
         least = 0.005 * np.vecdot(steps, steps)
@@ -117,27 +120,26 @@ class FirthLikelihood:
         """Steer by the information of rows made heavier by their leverage, which is exact for levels alone."""
         share = partial(_wide_leverages, coef=coef, root=information.root, strength=self.strength)
         found = self.rows.reduce(share, operator.add)
-        heavier = cholesky(self._observed(coef, plain) + mirrored(found.gram), self.free)
+        heavier = cholesky(self._observed(coef, plain) + found.gram, self.free)
         return SecondOrder(plain.sums.gradient - found.gradient, heavier or information)
 
-    def _observed(self, coef: Vector, plain: Local) -> Matrix:
+    def _observed(self, coef: Vector, plain: Local) -> Gram:
         return plain.sums.hessian if self.family.is_canonical else total_quadratic(self.rows, coef).hessian
 
     def _secant_second_order(self, coef: Vector, plain: Local, information: Factor) -> SecondOrder:
         """The Hessian without its sum over pairs, which BFGS learns from how the gradient has changed."""
-        is_steady = information.inflation <= INFLATION_LIMIT  # then Cholesky's factor has lost those digits already
-        share = partial(_link_leverages, coef=coef, root=information.root, is_steady=is_steady)
+        share = partial(_link_leverages, coef=coef, information=information)
         found = self.rows.reduce(share, operator.add)
-        factor = cholesky(mirrored(found.gram), self.free) or information
+        factor = cholesky(found.gram, self.free) or information
         return self.trail.second_order(coef, plain.sums.gradient - found.gradient, factor)
 
 
 def firth_estimate(
-    objective: FirthLikelihood, start: Vector, is_near: bool = False, quicker: Objective | None = None
+    objective: FirthLikelihood, start: Vector, is_near: bool = False, grouping: Term | None = None
 ) -> Solution:
     """There can be several maxima, so start from zero or a known higher one, and never from a diverged plain fit.
 
-    A start `is_near` if it already fits all but a few of very many rows. `quicker` is the same objective.
+    A start `is_near` if it already fits all but a few of very many rows. The search eliminates any `grouping`.
     """
     tolerance = 1e-16 if objective.family.several_scores else 1e-14
     if is_near and objective.has_pairs:
@@ -145,10 +147,22 @@ def firth_estimate(
         with suppress(NotConvergedError):
             rough = minimise(objective.near(start), start, 1e-4)
             start = rough.coef + rough.step
-    last = minimise(quicker or objective, start, tolerance)
+    rows = objective.rows.map(partial(replace, grouping=grouping)) if grouping else objective.rows
+    last = minimise(replace(objective, rows=rows), start, tolerance)
     coef = last.coef + last.step
     plain = Likelihood(objective.rows, objective.free, expected=True)(coef)
     return Solution(coef, plain.second_order().factor, plain.value, plain.sums.moments)
+
+
+def grouping_for(block: Block, slots: Indices) -> Term | None:
+    """For many classes: the largest category, if eliminating it pays with all the rows and these free slots."""
+    design, copies = block.design, block.layout.copies
+    term = max((term for term in design.coded if not term.numbers), key=lambda term: term.size, default=None)
+    if copies == 1 or term is None or (size := len(slots) * copies) < FEWEST_COEFFICIENTS:
+        return None
+    width = (design.n_slots - term.size) * copies
+    cells = len(block) * (copies + 1) * width
+    return term if cells <= MOST_CELLS and 4 * cells * width < size**3 else None
 
 
 def leverages(block: Block, *, coef: Vector, root: Matrix, heavy_rows: int | None = None) -> Leverages:
@@ -169,11 +183,16 @@ def _wide_leverages(block: Block, coef: Vector, root: Matrix, strength: float) -
     return Leverages(block.rmatvec(leverage * skew / 2), gram=gram)
 
 
-def _link_leverages(block: Block, coef: Vector, root: Matrix, is_steady: bool) -> Leverages:
+def _link_leverages(block: Block, coef: Vector, information: Factor) -> Leverages:
     """A row of several scores acts as one row for each of its links. The Gram matrix includes the loss's own."""
     family, scores = block.several, block.scores(coef)
     a, b, weights = family.links(scores)
-    shares = weights * contrast_variances(block, root, a, b, is_steady) / 2
+    if block.grouping is None:
+        is_steady = information.inflation <= INFLATION_LIMIT  # then Cholesky's factor has lost those digits already
+        variances = contrast_variances(block, information.root, a, b, is_steady)
+    else:
+        variances = of_contrasts(information.leverages(block.blocked_jacobians, block.cells(block.grouping)), a, b)
+    shares = weights * variances / 2
     gradient = flat_rmatvec(block, family.log_weight_slopes(scores, shares) * block.weight[:, None])
     return Leverages(
         gradient, gram=flat_gram(block, family.penalised_curvatures(scores, block.y, shares), block.weight)

@@ -3,18 +3,20 @@
 import operator
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
 from sureline.arrays import EPSILON, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.design import Design
-from sureline.design.exact import Double, exact_residuals
 from sureline.design.quadratic import Quadratic
-from sureline.design.split_root import row_lengths
+from sureline.design.terms import Scaled
 from sureline.design.units import to_user_units
-from sureline.solvers.factor import Factor
+from sureline.linalg.exact import Double, SlicedMatrix, exact_sum
+from sureline.linalg.factor import Factor
+from sureline.linalg.root import row_lengths
+from sureline.solvers.factor import penalty_gradient
 from sureline.solvers.solution import NotConvergedError, Solution
 from sureline.table.rows import Rows
 
@@ -64,12 +66,12 @@ def least_squares(
     while not done:
         residuals = rows.reduce(partial(exact_residuals, coef=coef), operator.add)
         gradient = residuals.gradient.high
-        step = -factor.solve(gradient if penalty is None else gradient + penalty @ coef.high)
+        step = -factor.solve(gradient + penalty_gradient(penalty, coef.high))
         squares = _squares_after(step, residuals.squares, gradient, penalty, coef.high)
         coef += Double.of(step)
         user_coef = _exactly_in_user_units(design, coef)
         refinements += 1
-        previous, length = length, float(np.linalg.norm(factor.triangle @ step[factor.free]))
+        previous, length = length, float(np.linalg.norm(factor.coordinates(step)))
         error = length * min(1.0, 10 * EPSILON * factor.inflation)
         stalled = not length < previous / 2 or refinements == MAX_REFINEMENTS
         if stalled and not error <= 1e-9 * size:
@@ -80,7 +82,7 @@ def least_squares(
 
 def _squares_after(step: Vector, squares: float, gradient: Vector, penalty: Matrix | None, coef: Vector) -> float:
     """The residual sum of squares after a Newton step from `coef`, without another pass."""
-    change = gradient if penalty is None else gradient - penalty @ (coef + step)
+    change = gradient - penalty_gradient(penalty, coef + step)
     return max(squares + float(change @ step), 0.0)
 
 
@@ -96,3 +98,66 @@ def _exactly_in_user_units(design: Design, coef: Double) -> Vector:
     return to_user_units(
         design, np.concatenate([np.array(fractions, dtype=object), coef.high[len(fractions) :]])
     ).astype(np.float64)
+
+
+@dataclass(frozen=True)
+class Residuals:
+    squares: float
+    gradient: Double  # of half the squares
+
+    def __add__(self, other: "Residuals") -> "Residuals":
+        return Residuals(self.squares + other.squares, self.gradient + other.gradient)
+
+
+def exact_residuals(block: Block, *, coef: Double) -> Residuals:
+    design = block.design
+    chunks = block.chunks(max(4 * (design.n_dense + design.n_narrow - design.n_straight), 32))
+    return reduce(operator.add, (_chunk_residuals(chunk, coef) for chunk in chunks))
+
+
+def _chunk_residuals(block: Block, coef: Double) -> Residuals:
+    design = block.design
+    gradient = Double.of(np.zeros(design.n_slots))
+    if len(block) == 0:
+        return Residuals(0.0, gradient)
+    inputs = _inputs(block)
+    dense_slots, dense = np.arange(design.n_dense), inputs[: design.n_dense]
+    if design.curved:
+        bases = np.arange(design.n_straight, design.n_narrow)
+        values = block.dense(bases).T
+        dense_slots = np.concatenate([dense_slots, bases])
+        dense = Double(np.vstack([dense.high, values]), np.vstack([dense.low, np.zeros(values.shape)]))
+    sliced = SlicedMatrix(dense)
+    starts = [design.slots[term].start for term in design.coded]
+    coded = [
+        (start + block.cells(term), inputs[design.input_of_slot[start]] if term.numbers else None)
+        for term, start in zip(design.coded, starts, strict=True)
+    ]
+    error = sliced.transposed_times(coef[dense_slots])
+    error += Double.of(-block.y) if block.offset is None else exact_sum(block.offset, -block.y)
+    for slots, column in coded:
+        error += coef[slots] if column is None else column * coef[slots]
+    weighted = error * Double.of(block.weight) if block.is_weighted else error
+    total = sliced.times(weighted)
+    gradient.high[dense_slots], gradient.low[dense_slots] = total.high, total.low
+    for slots, column in coded:
+        products = weighted if column is None else column * weighted
+        gradient += products.summed(partial(np.bincount, slots, minlength=design.n_slots))
+    return Residuals(float(weighted.high @ error.high), gradient)
+
+
+def _inputs(block: Block) -> Double:
+    """`Block.standard` without its rounding. Even rounding a power to float64 would cost NIST's Filip six digits."""
+
+    def standardise(number: Scaled) -> Double:
+        return exact_sum(block.values(number.expression) / number.scale, np.array(-number.center / number.scale))
+
+    design, plain = block.design, np.ones((1 + len(block.design.multiplied), len(block)))
+    if design.multiplied:
+        np.divide(block.inputs, design.scales[:, None], out=plain[1:], dtype=np.float64)
+    inputs = exact_sum(plain, np.append(0, -design.centers / design.scales)[:, None])
+    for k, (term, single) in enumerate(zip(design.multiplied, design.singles, strict=True), start=1):
+        if single is None:
+            product = term.multiplier(standardise)
+            inputs.high[k], inputs.low[k] = product.high, product.low
+    return inputs

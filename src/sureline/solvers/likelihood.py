@@ -13,7 +13,7 @@ from sureline.design.quadratic import total_quadratic
 from sureline.families.links import Link
 from sureline.families.several import SeveralScores, pair_matrices
 from sureline.solvers.earlier import Continued
-from sureline.solvers.factor import factorise
+from sureline.solvers.factor import factorise, penalty_gradient
 from sureline.solvers.newton import Iterate, Local, SecondOrder, newton_iterates
 from sureline.solvers.solution import NotConvergedError, Solution
 from sureline.table.rows import Rows
@@ -47,7 +47,7 @@ class Likelihood:
         return Local(sums.value + float(shrinkage @ coef) / 2, sums, second_order)
 
     def penalty_gradient(self, coef: Vector) -> Vector:
-        return np.zeros(len(coef)) if self.penalty is None else self.penalty @ coef
+        return penalty_gradient(self.penalty, coef)
 
 
 def curvatures(block: Block, *, coef: Vector, expected: bool = True) -> AnyArray:

@@ -9,7 +9,7 @@ from scipy.linalg import lapack
 
 from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.design.quadratic import Quadratic
-from sureline.solvers.factor import Factor
+from sureline.linalg.factor import Factor
 from sureline.solvers.solution import NotConvergedError, Solution
 
 MAX_STEPS, MAX_TRIALS = 1000, 100
@@ -106,9 +106,9 @@ def minimise(objective: Objective, start: Vector, tolerance: float, fixed: AnyAr
 
 def _newton_step(second_order: SecondOrder, fixed: AnyArray | None) -> tuple[Vector, float]:
     factor, hessian = second_order.factor, second_order.hessian
-    gradient = second_order.gradient[factor.free] @ factor.inverse
+    gradient = factor.whiten(second_order.gradient)
     if fixed is not None:
-        normals = (fixed[..., factor.free] @ factor.inverse).T
+        normals = factor.whiten(fixed.T)
         normals = np.linalg.qr(normals)[0] if fixed.ndim == 2 else normals[:, None] / np.linalg.norm(normals)
         gradient -= normals @ (gradient @ normals)
         if hessian is not None:
@@ -122,7 +122,7 @@ def _newton_step(second_order: SecondOrder, fixed: AnyArray | None) -> tuple[Vec
         both = bfgs_solve(second_order.secants, np.column_stack([gradient, normals]))
         across = normals.T @ both
         step = both[:, 0] - both[:, 1:] @ np.linalg.solve(across[:, 1:], across[:, 0])
-    return factor.on_all_slots(-(factor.inverse @ step)), float(gradient @ step)
+    return -factor.unwhiten(step), float(gradient @ step)
 
 
 def bfgs_solve(

@@ -36,7 +36,7 @@ def one_sided(rows: Rows[Block], sample: Block, free: Indices) -> Indices:
         found[free] = ((high0 <= low1) | (high1 <= low0))[free]
     else:
         found[free] = (((high0 <= 0) & (low1 >= 0)) | ((high1 <= 0) & (low0 >= 0)))[free]
-    levels = slice(design.n_dense, design.n_straight)
+    levels = np.r_[design.n_dense : design.n_straight, design.n_narrow : design.n_slots]
     found[levels] = (high0 != high1)[levels]  # reference levels too
     found[0] = False
     return np.flatnonzero(found)

@@ -6,7 +6,7 @@ import numpy as np
 
 from sureline.arrays import Vector
 from sureline.design.quadratic import total_quadratic
-from sureline.solvers.factor import Factor
+from sureline.linalg.factor import Factor
 from sureline.solvers.likelihood import Likelihood
 from sureline.solvers.newton import bfgs_solve
 

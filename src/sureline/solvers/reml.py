@@ -93,7 +93,7 @@ def smooth(task: Smoothing, start: Vector, rival: Smoothed | None = None) -> Smo
     sums = total_quadratic(task.rows, start, expected=True)
 
     def penalty(curve: Roughness, matrix: Matrix) -> Penalty:
-        return Penalty.of(curve.slots, matrix, curve.held, sums.hessian, task.base[curve.slots])
+        return Penalty.of(curve.slots, matrix, curve.held, sums.hessian.rest, task.base[curve.slots])
 
     first = [penalty(each, each.matrix) for each in task.curves]
     problem, dispersion = _working(task, start, sums, None)
@@ -199,5 +199,7 @@ def _working(task: Smoothing, coef: Vector, sums: Quadratic, last: Smoothed | No
         drift = task.rows.reduce(share, operator.add).gradient
     squares, residual_df = (squares, df) if is_scaled else (0.0, None)
     resolution = 1e-4 if task.is_binned else 1e-13
-    problem = Working(coef, sums.gradient, sums.hessian, squares, residual_df, task.free, task.base, drift, resolution)
+    problem = Working(
+        coef, sums.gradient, sums.hessian.rest, squares, residual_df, task.free, task.base, drift, resolution
+    )
     return problem, squares / df if is_scaled else 1.0

@@ -16,8 +16,9 @@ import numpy as np
 from sureline.arrays import Indices, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.picking import joined, lowest_rows
+from sureline.linalg.factor import Factor
 from sureline.policy import POLICY
-from sureline.solvers.factor import Factor, row_triangle
+from sureline.solvers.factor import row_triangle
 from sureline.solvers.inequalities import greatest_margin, inequality_matrix, lengths, margins, total_inequality
 from sureline.solvers.one_sided import one_sided
 from sureline.solvers.solution import NotConvergedError

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from sureline.arrays import Indices, Matrix, Vector
-from sureline.solvers.factor import Factor, cholesky
+from sureline.linalg.factor import Factor, cholesky
 
 # Neighbouring Gaussians nearly repeat one another. A trace of ridge, far below anything that the data can
 # tell, keeps both the penalty and the penalised Gram matrix positive definite in floating point.

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from sureline.arrays import Matrix, Vector
 from sureline.design.quadratic import Quadratic
-from sureline.solvers.factor import Factor
+from sureline.linalg.factor import Factor
+from sureline.linalg.gram import Gram
 
 
 class NotConvergedError(ArithmeticError):
@@ -25,4 +26,4 @@ class Solution:
     loss: float  # never penalised
     moments: Matrix  # of the design's inputs; see `Block.moments`
     sums: tuple[Vector, Quadratic] | None = None  # a point at or near it, and the loss's derivatives there
-    information: Matrix | None = None  # the expected Hessian, where those have another
+    information: Gram | None = None  # the expected Hessian, where those have another

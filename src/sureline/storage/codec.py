@@ -18,8 +18,8 @@ import msgspec
 import numpy as np
 
 from sureline import notes
-from sureline.design.split_root import SplitRoot, sparse_matrix
 from sureline.families import FAMILIES, Family
+from sureline.linalg.root import BlockedRoot, sparse_matrix
 from sureline.model.memory import Curvature
 
 
@@ -107,7 +107,7 @@ def _read_array(value: list[Any], dtype: Any = np.float64) -> Any:
 
 def _write_root(root: Any) -> Any:
     """Of a split root, `own` is in compressed rows, and `loadings` is transposed, which keeps the lists few."""
-    if not isinstance(root, SplitRoot):
+    if not isinstance(root, BlockedRoot):
         return _write_array(root)
     own = root.own
     parts = {"values": own.data, "columns": own.indices, "starts": own.indptr, "loadings": root.loadings.T}
@@ -123,7 +123,7 @@ def _read_root(saved: Any) -> Any:
     columns = _read_array(saved["columns"], np.intp)
     own = sparse_matrix(_read_array(saved["values"]), rows, columns, (n_rows, saved["width"]))
     loadings = np.ascontiguousarray(_read_array(saved["loadings"]).reshape(-1, n_rows).T)
-    return SplitRoot(own, loadings, _read_array(saved["shared"]) if saved["shared"] else np.empty((0, 0)))
+    return BlockedRoot(own, loadings, _read_array(saved["shared"]) if saved["shared"] else np.empty((0, 0)))
 
 
 @cache

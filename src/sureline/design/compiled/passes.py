@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
-from sureline.design.arrow import Arrow
 from sureline.design.compiled import kernels, products, tiles
 from sureline.design.compiled.losses import compiled_loss
+from sureline.design.parts import gram_with_levels
+from sureline.linalg.gram import Gram
 
 _READABLE = {
     np.dtype(np.float64): tiles.FLOAT64,
@@ -43,19 +44,20 @@ class Passes:
         columns: tuple[Vector, Vector | None, Vector | None],
         coef: Vector,
         hessian: bool,
-    ) -> tuple[float, Vector, Any, Matrix, float]:
+    ) -> tuple[float, Vector, Gram, Matrix, float]:
         """`columns` are the target, the weights and the offset."""
         located = _Located([columns[0] if each is None else each for each in columns])
         located.places[[each is None for each in columns], 0] = 0
-        is_arrow = hessian and self._n_narrow < len(coef)
-        width = self._n_narrow + is_arrow
+        has_levels = hessian and self._n_narrow < len(coef)
+        width = self._n_narrow + has_levels
         gradient, gram = np.zeros(len(coef)), np.zeros((len(coef), width) if hessian else (0, 0))
         moments = np.full((4, self._n_inputs if hessian else 0), [[np.inf], [-np.inf], [0], [0]])
         functions = compiled_loss(derivatives).address, self._syrk
         value, pearson = kernels.add_quadratic(
             *self._rows, located.places, *functions, float(shape), np.array(coef), gradient, gram, moments
         )
-        return value, gradient, Arrow.of_rows(gram) if is_arrow else gram, moments, pearson
+        rest, sums = gram[: self._n_narrow, : self._n_narrow], gram[self._n_narrow :]
+        return value, gradient, gram_with_levels(rest, sums, len(sums)) if has_levels else Gram(gram), moments, pearson
 
     def matvec(self, coef: Vector) -> Vector:
         scores = np.empty(self._n_rows)

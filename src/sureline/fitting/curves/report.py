@@ -31,7 +31,7 @@ class Piece:
         return CurveSummary(self.name, max(float(fit.edf[self.slots].sum()), 0.0), self.n_bases)
 
     def shape(self, fit: Smoothed) -> FittedCurve:
-        gram, kept, slots = fit.sums.hessian, fit.kept, self.slots
+        gram, kept, slots = fit.sums.hessian.rest, fit.kept, self.slots
         sums = gram[self.level, slots]
         centred = gram[np.ix_(slots, slots)] - np.outer(sums, sums) / gram[self.level, self.level]
         return FittedCurve(

@@ -20,12 +20,12 @@ from sureline.fitting.results.coefficients import coefficients, cuts
 from sureline.fitting.results.conclude import assemble, conclude
 from sureline.fitting.results.statistics import Statistics
 from sureline.inference.uncertainty import finite
+from sureline.linalg.factor import Factor
 from sureline.model import Findings, Goodness, Model
 from sureline.model.findings import Measure, Method, PenaltyPath, Reading
 from sureline.notes import Note
 from sureline.notes.fit import EmptyCells
 from sureline.notes.penalty import NothingPredicts, Penalised
-from sureline.solvers.factor import Factor
 from sureline.solvers.penalised.losses import Folded, to_family
 from sureline.solvers.penalised.newton import FoldFits
 from sureline.solvers.penalised.path import History, follow, tune

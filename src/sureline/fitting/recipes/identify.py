@@ -11,11 +11,14 @@ from sureline.design.design import Design
 from sureline.design.units import to_user_units, uncentred_norms
 from sureline.errors import SurelineError
 from sureline.fitting.problem import Problem
+from sureline.linalg.factor import Factor
+from sureline.linalg.gram import Gram
+from sureline.linalg.rank import Rank
+from sureline.linalg.root import Root, mapped
 from sureline.notes import Note
 from sureline.notes.fit import Collinear, EmptyCells, Redundant
-from sureline.solvers.elimination import Eliminated
-from sureline.solvers.factor import Factor, factorise, row_weights
-from sureline.solvers.rank import INFLATION_LIMIT, Rank, find_rank
+from sureline.solvers.factor import factorise, row_weights
+from sureline.solvers.rank import INFLATION_LIMIT, find_rank
 
 STRONG_INFLATION = 100  # of a coefficient's variance, by its collinearity with the others
 
@@ -45,11 +48,11 @@ class Identified:
 
     def edf(self, factor: Factor) -> float:
         """The degrees of freedom used by a fit whose penalised Hessian has this factor."""
-        held = 0.0 if self.penalty is None else self.penalty.diagonal() @ np.square(factor.root).sum(axis=1)
+        held = 0.0 if self.penalty is None else self.penalty.diagonal() @ np.square(factor.rest.root).sum(axis=1)
         return float(len(self.free) - held)
 
-    def report(self, by_slot: AnyArray) -> AnyArray:
-        return self.without_dropped(to_user_units(self.design, by_slot))
+    def report(self, by_slot: Root) -> Root:
+        return mapped(self.without_dropped, to_user_units(self.design, by_slot))
 
     def without_dropped(self, user: AnyArray) -> AnyArray:
         """Expanding (x - c)^2 yields some x. If x was dropped, that share goes to the terms it depends on."""
@@ -77,22 +80,22 @@ class Identified:
         if self.penalty is not None or self.rank.factor.inflation < STRONG_INFLATION:
             return ()
         factor = self.rank.factor
-        if design.absorbed and isinstance(factor, Eliminated):  # likeness to the levels is why they are absorbed
-            inflation = factor.inflations_within()
-        else:
-            inflation = factor.variance_inflations(design.intercept)
+        # Likeness to absorbed levels is why they are absorbed, so it does not count.
+        inflation = (
+            factor.rest.variance_inflations(0) if design.absorbed else factor.variance_inflations(design.intercept)
+        )
         # Powers, products, the levels of a category and neighbouring bases are collinear by nature.
         by_group = {number.expression for term in design.coded for number in term.numbers}
         singles = design.singles[: len(design.dense)]
         single = [False, *(each is not None and each.expression not in by_group for each in singles)]
         involved = [
             k
-            for k, slot in enumerate(self.free)
+            for k, slot in enumerate(factor.rest.free)
             if slot < len(single) and single[slot] and inflation[k] > STRONG_INFLATION
         ]
         if len(involved) < (1 if all(design.singles) and design.intercept else 2):
             return ()
-        names = tuple(design.names[self.free[k]] for k in involved)
+        names = tuple(design.names[factor.rest.free[k]] for k in involved)
         return (Collinear(names, float(inflation[involved].max()), design.absorbed is None),)
 
     def _null_vector(self, dropped: int) -> tuple[tuple[int, ...], tuple[float, ...]]:
@@ -108,7 +111,7 @@ class Identified:
         return tuple(dict.fromkeys(names))
 
 
-def identify(problem: Problem, gram: Matrix, candidates: Indices | None = None) -> Identified:
+def identify(problem: Problem, gram: Gram, candidates: Indices | None = None) -> Identified:
     """`gram` is Z'WZ. Under a ridge penalty only constants are dropped, since it settles the rest."""
     design, alpha = problem.design, problem.spec.alpha
     if alpha in (0, "auto") or candidates is not None:
@@ -121,7 +124,7 @@ def identify(problem: Problem, gram: Matrix, candidates: Indices | None = None) 
     return kept
 
 
-def _rank_dropping_references(problem: Problem, gram: Matrix, slots: Indices) -> Rank:
+def _rank_dropping_references(problem: Problem, gram: Gram, slots: Indices) -> Rank:
     """In `treated:C(t) + C(t) | state` one period must go, and it should be the reference, not the last."""
     design = problem.design
     rank_of = partial(find_rank, problem.rows, design, gram, n_rows=problem.data.n_rows)
@@ -138,17 +141,18 @@ def _rank_dropping_references(problem: Problem, gram: Matrix, slots: Indices) ->
     return Rank(rank_of(slots[~np.isin(slots, list(dependencies))]).factor, dependencies)
 
 
-def _under_ridge(problem: Problem, gram: Matrix, alpha: float) -> Identified:
+def _under_ridge(problem: Problem, gram: Gram, alpha: float) -> Identified:
     design, slots = problem.design, problem.design.candidates
-    squares = gram.diagonal() / gram[0, 0]
-    means = gram[0] / gram[0, 0] if design.intercept else np.zeros(len(gram))
+    squares = gram.lower.diagonal() / gram[0, 0]
+    means = gram[0] / gram[0, 0] if design.intercept else np.zeros(len(squares))
     variance = squares - means**2
-    constant = variance <= 1e-14 * squares + (1e-14 * uncentred_norms(design, np.sqrt(squares))) ** 2
+    rounding = 1e-14 * uncentred_norms(design, np.sqrt(gram.diagonal() / gram[0, 0]))[: len(squares)]
+    constant = variance <= 1e-14 * squares + rounding**2
     constant[0], variance[0] = False, 0
-    penalty = np.diag(alpha * variance * ~constant)
+    penalty, is_dropped = np.diag(alpha * variance * ~constant), np.isin(slots, np.flatnonzero(constant))
     dependencies = {
         slot: np.eye(1, len(gram), slot)[0] - means[slot] * np.eye(1, len(gram))[0]
-        for slot in slots[constant[slots]].tolist()
+        for slot in slots[is_dropped].tolist()
     }
-    factor = factorise(problem.rows, gram, slots[~constant[slots]], row_weights, limit=INFLATION_LIMIT, penalty=penalty)
+    factor = factorise(problem.rows, gram, slots[~is_dropped], row_weights, limit=INFLATION_LIMIT, penalty=penalty)
     return Identified(design, Rank(factor, dependencies), penalty)

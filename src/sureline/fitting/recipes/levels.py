@@ -1,16 +1,13 @@
 """The recipe for a model with many levels: the straight one, with the largest category eliminated."""
 
 import operator
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from sureline.arrays import AnyArray, Mask, Vector
+from sureline.arrays import Mask, Vector
 from sureline.design.block import Block
-from sureline.design.split_root import SplitRoot
 from sureline.errors import SurelineError
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
@@ -52,17 +49,13 @@ def estimate_with_levels(problem: Problem) -> Estimate:
 def as_shown(estimate: Estimate) -> Estimate:
     """Absorbed levels hold the intercept, and are not listed."""
     design = estimate.problem.design
-    estimate = replace(estimate, report=partial(_report, estimate.report), objective=None)
+    estimate = replace(estimate, objective=None)
     if design.absorbed is None:
         return estimate
     user_coef = estimate.user_coef.copy()
     user_coef[design.n_narrow :] += user_coef[0]
     user_coef[0] = 0
     return replace(estimate, user_coef=user_coef, shown=estimate.shown[estimate.shown < design.n_narrow])
-
-
-def _report(report: Callable[[AnyArray], AnyArray], by_slot: Any) -> Any:
-    return by_slot.mapped(report) if isinstance(by_slot, SplitRoot) else report(by_slot)
 
 
 def _without_empty_levels(problem: Problem) -> Estimate:

@@ -18,8 +18,7 @@ from sureline.fitting.recipes.identify import Identified
 from sureline.model.findings import Method
 from sureline.notes import Note
 from sureline.notes.fit import Remedy
-from sureline.solvers.firth import FirthLikelihood, firth_estimate
-from sureline.solvers.firth_levels import by_levels
+from sureline.solvers.firth import FirthLikelihood, firth_estimate, grouping_for
 from sureline.solvers.likelihood import Likelihood
 from sureline.solvers.newton import Objective
 from sureline.solvers.separation import Kind, Separation, separates_completely
@@ -49,8 +48,8 @@ def estimate_likelihood(problem: Problem) -> Estimate:
         objective = penalised = FirthLikelihood(rows, free, problem.family, problem.design, strength=strength)
         near = result.start if isinstance(result, Separation) else None
         start = _firth_start(problem, kept) if near is None else near
-        quicker = by_levels(problem.sample, kept.free) if problem.data.is_small and strength == 1 else None
-        method, solution = "firth", firth_estimate(penalised, start, near is not None, quicker)
+        grouping = grouping_for(problem.sample, kept.free) if problem.data.is_small else None
+        method, solution = "firth", firth_estimate(penalised, start, near is not None, grouping)
     else:
         objective = Likelihood(problem.rows, free)
         method, solution = "mle" if kept.penalty is None else "ridge", result
@@ -88,7 +87,8 @@ def as_estimate(
     layout, held = problem.layout, 0.0
     free, report = layout.free(kept.free), partial(layout.in_each_copy, kept.report)
     if kept.penalty is not None:
-        held = float((solution.factor.root * (layout.penalty(kept.penalty) @ solution.factor.root)).sum())
+        root = solution.factor.rest.root
+        held = float((root * (layout.penalty(kept.penalty) @ root)).sum())
     # A ridge fit exists either way, so then nobody asked.
     checked = kept.penalty is None and problem.family.can_escape
     return Estimate(

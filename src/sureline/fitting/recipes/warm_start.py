@@ -4,15 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from sureline.arrays import Indices, Matrix, Vector
+from sureline.arrays import Indices, Vector
 from sureline.design.block import Block
 from sureline.design.quadratic import Quadratic, starting_quadratic, total_quadratic
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.identify import STRONG_INFLATION, Identified, identify
-from sureline.solvers.factor import cholesky
+from sureline.linalg.factor import cholesky
+from sureline.linalg.gram import Gram
+from sureline.linalg.rank import Rank
 from sureline.solvers.likelihood import Likelihood
 from sureline.solvers.quasi_newton import quasi_newton
-from sureline.solvers.rank import Rank, well_conditioned
+from sureline.solvers.rank import well_conditioned
 from sureline.table.batch import Batch
 from sureline.table.rows import LocalRows, Rows
 
@@ -50,7 +52,7 @@ def _sample_rows(problem: Problem) -> Rows[Block]:
     return LocalRows([replace(problem.sample, batch=piece) for piece in blocks], threads)
 
 
-def _identified_by_sample(problem: Problem, gram: Matrix, candidates: Indices | None) -> Identified:
+def _identified_by_sample(problem: Problem, gram: Gram, candidates: Indices | None) -> Identified:
     """Terms that are plainly independent in some rows are so in all, which saves a pass."""
     design = problem.design
     if candidates is not None or problem.spec.alpha == 0:
@@ -90,7 +92,7 @@ def _warm_start(problem: Problem, kept: Identified, rows: Rows[Block], starting:
         coef = quasi_newton(likelihood, coef, guess, at_zero, tolerance=2e-3, passes=12)
         sums = total_quadratic(rows, coef)
         hessian, gradient = sums.hessian, sums.gradient + penalty @ coef
-        guess = cholesky((hessian + penalty) / share, free)
+        guess = cholesky((hessian + penalty) * (1 / share), free)
         # Good enough once the remaining step is well within the sample's own noise.
         if guess is not None and gradient @ guess.solve(gradient) / share < 0.1 * len(free):
             whole = Likelihood(problem.rows, free, None if kept.penalty is None else layout.penalty(kept.penalty))

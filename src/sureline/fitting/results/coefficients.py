@@ -12,8 +12,8 @@ from sureline.fitting.estimate import Estimate
 from sureline.fitting.results.dispersed import over_dispersion
 from sureline.inference.profile import profile_terms
 from sureline.inference.uncertainty import Coefficient, Uncertainty, finite
+from sureline.linalg.root import dense_root
 from sureline.model.findings import Errors, Intervals
-from sureline.model.groups import dense_root
 from sureline.policy import POLICY
 from sureline.solvers.firth import HEAVY_ROWS
 from sureline.solvers.solution import NotConvergedError

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from sureline.arrays import Matrix
-from sureline.design.split_root import SplitRoot
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.fitting.problem import Problem
@@ -21,8 +20,8 @@ from sureline.inference.sandwich import (
     sandwich_root,
 )
 from sureline.inference.uncertainty import Uncertainty
+from sureline.linalg.root import BlockedRoot
 from sureline.model.findings import Errors
-from sureline.solvers.elimination import Eliminated
 
 
 def choose_errors(statistics: Statistics) -> Errors:
@@ -90,11 +89,10 @@ def _clustered(statistics: Statistics) -> tuple[Matrix, float]:
     return meat * _correction(problem, count, problem.n, statistics.df), count - 1.0
 
 
-def _clustered_with_levels(statistics: Statistics) -> tuple[SplitRoot, float]:
+def _clustered_with_levels(statistics: Statistics) -> tuple[BlockedRoot, float]:
     """As in fixest, absorbed levels of one row are left out, and levels within clusters cost no degrees of freedom."""
     problem, solution = statistics.estimate.problem, statistics.estimate.solution
     factor, rows, n, df = solution.factor, problem.rows, problem.n, statistics.df
-    assert isinstance(factor, Eliminated)
     if (lone := statistics.lone_levels) is not None:
         rows, n = rows.map(partial(without_levels, levels=lone)), n - np.count_nonzero(lone)
     clusters = LevelClusters(factor, cluster_sums(rows, solution, problem.data.table.origin.labels))

@@ -3,10 +3,11 @@
 import numpy as np
 
 from sureline.arrays import Matrix
-from sureline.design.arrow import Arrow
 from sureline.design.quadratic import starting_quadratic
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.results.statistics import Statistics
+from sureline.linalg.factor import eliminate
+from sureline.linalg.gram import Gram
 from sureline.model.findings import Errors
 from sureline.model.memory import Curvature, Memory
 from sureline.notes.penalty import MoreTermsThanRows
@@ -49,13 +50,11 @@ def _is_tuned_for_good(estimate: Estimate) -> bool:
     return problem.spec.alpha == "auto" and not (is_default and problem.family.is_quadratic)
 
 
-def _triangle(estimate: Estimate, gram: Matrix | Arrow) -> Matrix | None:
+def _triangle(estimate: Estimate, gram: Gram) -> Matrix | None:
     """Where the fit itself needed QR."""
     problem, factor, width = estimate.problem, estimate.solution.factor, estimate.problem.design.n_narrow
     if factor.inflation <= INFLATION_LIMIT or problem.data.n_rows * width**2 >= POLICY.costly_qr_work:
         return None
-    if isinstance(gram, Arrow):
-        return row_triangle(problem.rows, np.arange(width), row_weights, gram.means)
-    if len(factor.free) == width and estimate.method == "ols" and (np.diff(factor.free) > 0).all():
+    if len(factor.free) == len(gram) == width and estimate.method == "ols" and (np.diff(factor.free) > 0).all():
         return factor.triangle
-    return row_triangle(problem.rows, np.arange(width), row_weights)
+    return row_triangle(problem.rows, np.arange(width), row_weights, eliminate(gram)[0])

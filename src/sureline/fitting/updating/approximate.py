@@ -12,9 +12,8 @@ from functools import partial
 import numpy as np
 
 from sureline.arrays import Matrix, Vector
-from sureline.design.arrow import Arrow
 from sureline.design.block import Block
-from sureline.design.quadratic import Quadratic, starting_quadratic, total_quadratic
+from sureline.design.quadratic import starting_quadratic, total_quadratic
 from sureline.errors import SurelineError
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
@@ -24,9 +23,10 @@ from sureline.fitting.recipes.likelihood import as_estimate
 from sureline.fitting.rules import REFIT
 from sureline.fitting.updating.growth import Growth
 from sureline.fitting.updating.shape import new_shape
+from sureline.linalg.factor import cholesky
+from sureline.linalg.gram import Gram
 from sureline.model import Model
 from sureline.solvers.earlier import Earlier
-from sureline.solvers.factor import cholesky
 from sureline.solvers.likelihood import DoubtfulError, Likelihood, maximum_likelihood
 from sureline.solvers.one_sided import has_pure_level
 from sureline.solvers.solution import Solution
@@ -38,13 +38,13 @@ ROWS_A_TERM = 100
 MARGIN_FOR_FEW_ROWS = 4  # below that, new rows stand in poorly: simulated errors reached this multiple of the estimate
 
 
-def update_likelihood(problem: Problem, growth: Growth, plain: Matrix | None) -> tuple[Estimate, float, Vector | None]:
+def update_likelihood(problem: Problem, growth: Growth, plain: Gram | None) -> tuple[Estimate, float, Vector | None]:
     """Also gives the new memory's `error` and `by_shape`. `plain` is Z'WZ of all the rows, for a penalty."""
     earlier, memory, n_slots = problem.earlier, growth.model.memory, problem.design.n_slots
     assert earlier is not None
     assert memory is not None
     gram = starting_quadratic(problem.rows, n_slots).hessian if plain is None else plain
-    by_slot = replace(earlier, hessian=earlier.information[:n_slots, :n_slots])
+    by_slot = replace(earlier, hessian=Gram(earlier.information[:n_slots, :n_slots]))
     kept = identify(replace(problem, earlier=by_slot), gram + by_slot.hessian if plain is None else gram)
     solution = _maximum(problem, kept, earlier.coef)
     by_shape, error = None, 0.0
@@ -98,15 +98,15 @@ def _corrected(problem: Problem, growth: Growth, solution: Solution) -> tuple[Ea
     alike = problem.data.table.rows.map(partial(_of_known_levels, old.block(problem.data.sample.take(slice(0)))))
     coef, moved = solution.coef[growth.places], earlier.at(solution.coef)
     step, hessian = coef - model.coef, earlier.hessian[places]
-    before, after = _dense(total_quadratic(alike, model.coef)), _dense(total_quadratic(alike, coef))
+    before, after = total_quadratic(alike, model.coef), total_quadratic(alike, coef)
     squares, new_squares = float(step @ hessian @ step), float(step @ before.hessian @ step)
     ratio = squares / new_squares if new_squares > 0 else 0.0
     n_alike = alike.reduce(len, operator.add)
     share = _trust(model, n_alike)
 
-    def grown(change: Matrix) -> Matrix:
-        matrix = np.zeros(earlier.hessian.shape)
-        matrix[places] = share * ratio * change
+    def grown(change: Gram) -> Matrix:
+        matrix = np.zeros((len(earlier.hessian),) * 2)
+        matrix[places] = share * ratio * np.asarray(change)
         return matrix
 
     gradient = moved.gradient.copy()
@@ -114,17 +114,12 @@ def _corrected(problem: Problem, growth: Growth, solution: Solution) -> tuple[Ea
     corrected = replace(moved, gradient=gradient)
     change = information = grown(after.hessian - before.hessian)
     if not problem.family.is_canonical:
-        ends = [_dense(total_quadratic(alike, each, expected=True)).hessian for each in (coef, model.coef)]
+        ends = [total_quadratic(alike, each, expected=True).hessian for each in (coef, model.coef)]
         information = grown(ends[0] - ends[1])
     if cholesky(solution.sums[1].hessian + 2 * change, solution.factor.free) is not None:
         corrected = replace(corrected, hessian=moved.hessian + change, information=moved.information + information)
     total = solution.sums[1].hessian[places].diagonal()
-    return corrected, _remaining_error(model, step, hessian, before.hessian * ratio, total, n_alike)
-
-
-def _dense(sums: Quadratic) -> Quadratic:
-    """The earlier design may have eliminated a large category, which an approximate update holds whole."""
-    return replace(sums, hessian=sums.hessian.dense()) if isinstance(sums.hessian, Arrow) else sums
+    return corrected, _remaining_error(model, step, hessian, np.asarray(before.hessian) * ratio, total, n_alike)
 
 
 def _remaining_error(model: Model, step: Vector, hessian: Matrix, stand_in: Matrix, total: Vector, n: int) -> float:

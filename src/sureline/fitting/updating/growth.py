@@ -4,17 +4,17 @@ import operator
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector
-from sureline.design.arrow import Arrow
 from sureline.design.block import Block
 from sureline.design.design import Design
 from sureline.design.layout import Layout
+from sureline.design.parts import gram_with_levels
 from sureline.fitting.designing import in_order, occupied
 from sureline.fitting.limits import check_terms
+from sureline.linalg.gram import Gram
 from sureline.model import Model
 from sureline.model.memory import Curvature
 from sureline.names import name_key
@@ -78,18 +78,17 @@ class Growth:
         triangle = None if triangle is None else self._columns(triangle)
         return Earlier(self.vector(self.model.coef), memory.loss, gradient, hessian, information, triangle)
 
-    def gram(self, curvature: Curvature) -> Any:
+    def gram(self, curvature: Curvature) -> Gram:
         gram, design = curvature.gram, self.design
-        if isinstance(gram, Arrow) and design.eliminated:
-            width = len(gram.lower)
-            by_level = np.zeros((design.eliminated.size, design.n_narrow + 1))
-            by_level[self.slots[width:] - design.n_narrow] = np.c_[self._columns(gram.by_level[:, :-1]), gram.weights]
-            return Arrow(self._columns(self._columns(gram.corner).T), ((None, by_level),), len(by_level))
+        if design.eliminated:
+            sums, by_level = gram.groupings[0].rows[:, 0], np.zeros((design.eliminated.size, design.n_narrow + 1))
+            by_level[self.slots[len(gram.lower) :] - design.n_narrow] = np.c_[self._columns(sums[:, :-1]), sums[:, -1]]
+            return gram_with_levels(self._columns(self._columns(gram.rest).T), by_level, len(by_level))
         is_flat = len(gram) == len(self.places)
         places, size = (self.places, self.layout.size) if is_flat else (self.slots, design.n_slots)
         grown = np.zeros((size, size))
-        grown[np.ix_(places, places)] = gram.dense() if isinstance(gram, Arrow) else gram
-        return grown
+        grown[np.ix_(places, places)] = np.asarray(gram)
+        return Gram(grown)
 
     def vector(self, flat: Vector) -> Vector:
         grown = np.zeros(self.layout.size)

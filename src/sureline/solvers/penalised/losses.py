@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from operator import attrgetter
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -16,8 +17,8 @@ from scipy.linalg.blas import dgemm
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.layout import Layout
-from sureline.design.parts import mirrored
 from sureline.design.quadratic import Quadratic, block_quadratic
+from sureline.linalg.gram import Gram
 from sureline.solvers.penalised.descent import Hessian, product
 from sureline.table.rows import Rows, add_each
 
@@ -151,7 +152,7 @@ class StreamedLoss:
         cost = len(coefs[0]) / 5  # of a Hessian, in gradients
         if attempt > 3 + min(cost / 5, 8) or not self.n_folds:
             own = self.rows.reduce(partial(_training_quadratics, fits=fits, coefs=coefs), add_each)
-            self.kept |= zip(fits, (each.hessian for each in _symmetric(self.layout, own)), strict=True)
+            self.kept |= zip(fits, (each.hessian.rest for each in _symmetric(self.layout, own)), strict=True)
         else:
             # With few terms or many classes, a Hessian takes far longer than its arithmetic.
             is_small = len(points[0].coef) <= ALWAYS_CORRECTED_TERMS
@@ -174,8 +175,8 @@ class QuadraticLoss:
         self.origin, self.total = origin, sum(folds[1:], folds[0])
         self.fold_weights = np.array([each.hessian[0, 0] for each in folds[:n_folds]])
         self.values, self.gradients, self.grams = (
-            _leaving_each_out([getattr(each, name) for each in folds], n_folds)
-            for name in ("value", "gradient", "hessian")
+            _leaving_each_out(list(map(attrgetter(name), folds)), n_folds)
+            for name in ("value", "gradient", "hessian.rest")
         )
 
     def at(self, fits: Sequence[int], coefs: Sequence[Vector]) -> list[Point]:
@@ -204,7 +205,9 @@ def _bfgs_update(hessian: Matrix, before: Point, after: Point) -> None:
 def _symmetric(layout: Layout, quadratics: list[Quadratic]) -> list[Quadratic]:
     return [
         replace(
-            each, gradient=from_family(layout, each.gradient), hessian=symmetric_hessian(layout, mirrored(each.hessian))
+            each,
+            gradient=from_family(layout, each.gradient),
+            hessian=Gram(symmetric_hessian(layout, each.hessian.rest)),
         )
         for each in quadratics
     ]

@@ -202,7 +202,7 @@ class QuadraticFits(FoldFits):
 
     def _trust_ratio(self, quadratic: QuadraticLoss, steps: list[Vector]) -> float:
         """The longest step, as a share of the trust radius."""
-        hessian = quadratic.total.hessian
+        hessian = quadratic.total.hessian.rest
         typical = np.sqrt(np.abs(np.vecdot(steps, steps @ hessian)).max() / hessian[0, 0])
         return float(max(typical / TYPICAL_MOVE, (np.abs(steps) * self.max_abs).max() / GREATEST_MOVE))
 
