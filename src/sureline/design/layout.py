@@ -65,6 +65,8 @@ class Layout:
 
     def in_each_copy(self, by_slot: Callable[[AnyArray], AnyArray], flat: AnyArray) -> AnyArray:
         """Apply a map of the slots, such as the change to the user's units."""
+        if self.n_scores == 1:
+            return by_slot(flat)
         copies = [by_slot(self.column(flat, k)) for k in range(self.copies)]
         return np.concatenate([*copies, flat[self.copies * self.n_slots :]])
 

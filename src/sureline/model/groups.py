@@ -188,7 +188,7 @@ def term_roots(model: Model) -> Any:
     slots = np.array(slots_of(model.design, findings.terms), dtype=np.intp)
     places = slots + layout.n_slots * (np.arange(len(slots)) * layout.copies // max(len(slots), 1))
     turn, root = partial(to_user_units, model.design), model.uncertainty.root_by_slot
-    return (turn(root) if layout.n_scores == 1 else layout.in_each_copy(turn, root))[places] * model.outcome.scale
+    return layout.in_each_copy(turn, root)[places] * model.outcome.scale
 
 
 def covariance(model: Model) -> Matrix:
