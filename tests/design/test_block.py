@@ -9,7 +9,7 @@ from samples import mixed, numbers
 from sureline import textbook
 from sureline.design.gaussians import spread_basis
 from sureline.design.quadratic import block_quadratic
-from sureline.fitting.curves.bases import find_curves, with_bases
+from sureline.fitting.curves.terms import find_curves, with_bases
 from sureline.fitting.prepare import prepare
 from sureline.sources.memory import memory_table
 from sureline.spec import Spec
@@ -19,7 +19,7 @@ def block_of(X, y, weight=None, **settings):
     problem = prepare(memory_table(X, y, weight), Spec(**settings))
     if settings.get("learner") == "curve":
         curves, _ = find_curves(problem)
-        problem = with_bases(problem, curves, [each.term(each.basis(0)) for each in curves])
+        problem = with_bases(problem, curves, [each.term(problem.spec, 0) for each in curves])
     return replace(problem.sample, compiled=False)
 
 

@@ -84,7 +84,7 @@ def test_the_fit_does_not_depend_on_how_the_rows_are_ordered_or_split(monkeypatc
     rows = table(9000)
     whole = sureline.fit("event ~ " + BY_GROUP, rows)
     monkeypatch.setattr("sureline.table.batch.CELLS_PER_BATCH", 1)
-    monkeypatch.setattr("sureline.fitting.curves.binning.KEPT_CELLS", 0)
+    monkeypatch.setattr("sureline.fitting.curves.search.KEPT_CELLS", 0)
     split = sureline.fit("event ~ " + BY_GROUP, rows.sort_values("x"))
     assert_allclose(split.predict_interval(rows), whole.predict_interval(rows), atol=1e-5)
 
@@ -272,7 +272,7 @@ def test_a_steep_curve_is_tested_against_the_model_without_it():
     [
         ("y ~ s(x, by=z)", {}, r"3,000 curves.*s\(x, z\)"),
         ("y ~ s(x, g)", {}, "'g' holds labels"),
-        ("t ~ s(x)", {"model": "logistic"}, "5 classes, and a curve is for two"),
+        ("t ~ s(x)", {"model": "logistic"}, "three or more classes"),
         ("event ~ s(x)", {"firth": True}, "firth"),
         ("event ~ s(x)", {"inference": "profile"}, "inference"),
         ("y ~ s(x, z)", {"centers": 5}, "plain curve"),
@@ -284,8 +284,8 @@ def test_what_cannot_go_with_a_curve_is_refused(formula, options, cause):
 
 
 def test_whole_weights_that_make_a_curve_rough_are_pointed_out():
-    rows = table(100).assign(t=30)
-    assert "weight_kind='precision'" in notes(sureline.fit("y ~ s(x)", rows, weights="t"))
+    rows = table(100).assign(t=30, Freq=30)
+    assert "weight_kind='precision'" in notes(sureline.fit("y ~ s(x)", rows, weights="Freq"))
     assert by_name(sureline.fit("y ~ s(x)", rows, weights="t", weight_kind="precision"), "curves", "edf")["x"] < 8
 
 
@@ -303,6 +303,6 @@ def test_a_curve_does_not_draw_the_noise_of_clusters():
 def test_curves_that_lack_room_are_pointed_out(monkeypatch):
     rows = table(400).assign(y=lambda rows: np.sin(15 * rows["x"]) + rows["v"] / 20)
     assert "no room" not in notes(sureline.fit("y ~ s(x, by=g)", rows))
-    monkeypatch.setattr("sureline.fitting.curves.bases.MOST_BASES", 20)
+    monkeypatch.setattr("sureline.fitting.curves.terms.MOST_BASES", 20)
     monkeypatch.setattr("sureline.fitting.curves.search.MOST_BASES", 20)
     assert "no room for more bases in s(x, by=g)" in notes(sureline.fit("y ~ s(x, by=g)", rows))

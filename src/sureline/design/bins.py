@@ -5,17 +5,21 @@ all but exact.
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
+from scipy.linalg import block_diag
 
-from sureline.arrays import Indices, Matrix, Vector
-from sureline.design.distinct import MOST_DISTINCT, Distinct
-from sureline.design.gaussians import Basis, Surface, spread_over
-from sureline.design.squeeze import Squeeze
+from sureline.arrays import AnyArray, Indices, Matrix, Vector
+from sureline.design.block import Block
+from sureline.design.gaussians import MOST_DISTINCT, Basis, Distinct, Squeeze, Surface, spread_over
+from sureline.design.parts import CodedPart, DensePart, Part, by_group, gram_of_parts
+from sureline.design.terms import Term
+from sureline.linalg.gram import Gram
 
 NODES_PER_WIDTH = 64
 REACH = 8  # in widths; beyond, a Gaussian is zero to fourteen digits
@@ -87,3 +91,126 @@ def _nearest(nodes: Vector, x: Vector) -> Indices:
     ends = np.searchsorted(x[order], nodes[:-1] + np.diff(nodes) / 2, side="right")
     nearest[order] = np.repeat(np.arange(len(nodes)), np.diff(ends, prepend=0, append=len(x)))
     return nearest
+
+
+@dataclass(frozen=True)
+class BinnedPart:
+    """A category times a small matrix. With groups, each has its own copy of the bins and the slots."""
+
+    slots: slice
+    bins: Bins
+    nodes: Indices  # of each row
+    groups: AnyArray | None
+    # The bases' slopes by node, and each row's shift from its node; not for a feature whose every value is a node.
+    tangents: list[tuple[Matrix, Vector]]
+
+    @classmethod
+    def of(cls, slots: slice, bins: Bins, features: Sequence[Vector], groups: AnyArray | None) -> "BinnedPart":
+        nodes = bins.locate(features)
+        shifts = (x - at.take(nodes) for x, at in zip(features, bins.nodes, strict=True))
+        tangents = [(bins.slopes[k], shift / bins.units[k]) for k, shift in enumerate(shifts) if shift.any()]
+        return cls(slots, bins, nodes, groups, tangents)
+
+    @property
+    def n_groups(self) -> int:
+        return int(self.slots.stop - self.slots.start) // len(self.bins.basis)
+
+    @cached_property
+    def cells(self) -> CodedPart:
+        """Each row's bin within its group."""
+        codes = self.nodes if self.groups is None else self.nodes + self.groups * np.intp(len(self.bins))
+        return CodedPart(slice(0, len(self.bins) * self.n_groups), codes)
+
+    @property
+    def values(self) -> Matrix:
+        """Slots x rows. For chunks only."""
+        values = self.bins.values.take(self.nodes, axis=0)
+        for slopes, shift in self.tangents:
+            values += slopes.take(self.nodes, axis=0) * shift[:, None]
+        return values.T if self.groups is None else by_group(values.T, self.groups, self.n_groups)
+
+    def matvec(self, coef: AnyArray) -> AnyArray:
+        if coef.ndim > 1:
+            return DensePart(self.slots, self.values).matvec(coef)
+        own, codes = coef[self.slots].reshape(self.n_groups, -1), self.cells.codes
+        product = (own @ self.bins.values.T).take(codes)
+        for slopes, shift in self.tangents:
+            product += (own @ slopes.T).take(codes) * shift
+        return product
+
+    def rmatvec(self, by_row: AnyArray) -> AnyArray:
+        product = _onto_slots(self.bins.values, self.cells.rmatvec(by_row))
+        for slopes, shift in self.tangents:
+            product += _onto_slots(slopes, self.cells.rmatvec((by_row.T * shift).T))
+        return product
+
+    def write(self, matrix: Matrix) -> None:
+        matrix[:, self.slots] = self.values.T
+
+    def weighed(self, weight: Vector) -> "BinMeans":
+        totals = self.cells.rmatvec(weight).reshape(self.n_groups, -1, 1)
+        means, spreads = np.broadcast_to(self.bins.values, (self.n_groups, *self.bins.values.shape)), []
+        for slopes, shift in self.tangents:
+            moment = weight * shift
+            first, second = (self.cells.rmatvec(each).reshape(totals.shape) for each in (moment, moment * shift))
+            mean = first / np.maximum(totals, 1e-300)
+            means = means + slopes * mean
+            spreads.append((slopes, np.maximum(second - first * mean, 0)))
+        return BinMeans(self, means, [(means, totals), *spreads])
+
+
+@dataclass(frozen=True)
+class BinMeans:
+    """A binned part for one Gram matrix: each row stands at the weighted mean of its bin.
+
+    The spread within bins counts in the curve's own block, which is therefore exact. It is taken as unrelated to
+    every other term, and so the whole matrix stays semidefinite.
+    """
+
+    part: BinnedPart
+    means: AnyArray  # groups x nodes x bases
+    squares: list[tuple[AnyArray, AnyArray]]  # the tables of its own block, each with its weights
+
+    @property
+    def slots(self) -> slice:
+        return self.part.slots
+
+    def cross(self, earlier: object, weight: Vector) -> Matrix:
+        cells = self.part.cells
+        if earlier is self:
+            halves = (table * np.sqrt(weights) for table, weights in self.squares)
+            blocks = np.sum([[np.dot(each.T, each) for each in half] for half in halves], axis=0)
+            return np.asarray(block_diag(*blocks))
+        if not isinstance(earlier, BinMeans):
+            assert isinstance(earlier, DensePart | CodedPart)
+            return _onto_slots(self.means, cells.cross(earlier, weight))
+        # The weights by pair of bins are a sparse table, with an entry for each row.
+        other = earlier.part
+        codes = cells.codes if other.groups is None else cells.codes * other.n_groups + other.groups
+        pairs = sparse.coo_array(
+            (weight, (codes, other.cells.codes)), shape=(cells.size * other.n_groups, other.cells.size)
+        )
+        return _onto_slots(self.means, (pairs @ earlier.means.reshape(other.cells.size, -1)).reshape(cells.size, -1))
+
+
+def _onto_slots(table: AnyArray, sums: AnyArray) -> AnyArray:
+    """From sums by cell, along the first axis."""
+    by_node = sums.reshape(len(sums) // table.shape[-2], table.shape[-2], -1)
+    return np.asarray(table.swapaxes(-1, -2) @ by_node).reshape(-1, *sums.shape[1:])
+
+
+@dataclass(frozen=True)
+class BinnedBlock(Block):
+    bins: Mapping[Term, Bins] = field(default_factory=dict)  # for every curve
+
+    @property
+    def is_bulky(self) -> bool:
+        return False
+
+    def curve_part(self, term: Term) -> Part:
+        slots, groups = self.design.slots[term], self.cells(term) if term.categories else None
+        return BinnedPart.of(slice(slots.start, slots.stop), self.bins[term], self.features(term), groups)
+
+    def gram(self, weight: Vector) -> Gram:
+        parts = [each.weighed(weight) if isinstance(each, BinnedPart) else each for each in self.parts]
+        return gram_of_parts(parts, weight)

@@ -1,17 +1,76 @@
-"""Gaussian bases along one feature, and over two."""
+"""Gaussian bases along one feature and over two, and how their centres are placed among the data's distinct values."""
 
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from scipy import special
 
 from sureline.arrays import AnyArray, Matrix, Vector
-from sureline.design.squeeze import Squeeze
+from sureline.table.sampling import GOLDEN
 
+LONG_TAILED = 1.5  # the standard deviation, over that by the quartiles
+SKEWED, CURED = 0.15, 5  # a misfit, and how many times smaller a squeeze must make it
+SHARES = np.linspace(0.03, 0.97, 48)  # no squeeze makes a stray value normal, so the ends have no say
 WIDTH_PER_SPACING = 1.5
 WIDEST = 5000  # in distances to the nearest centre
 FINEST_LATTICE, FEWEST_CENTERS = 1 / 16, 16  # of a surface; the spacing is in standard deviations
 FAINTEST = -345.0  # a lower exponent, or the product of two, would underflow, which is many times slower
+MOST_DISTINCT = 8192
+
+
+@dataclass(frozen=True)
+class Squeeze:
+    """asinh((x - origin) / scale): straight near the origin, and a logarithm far from it. No scale leaves x alone.
+
+    It draws in a long tail or far-off values, which would leave the other rows in one corner of a surface.
+    """
+
+    origin: float = 0.0
+    scale: float | None = None
+
+    @classmethod
+    def of(cls, x: Vector) -> "Squeeze":
+        """For a long tail, the one that makes the distinct values most nearly normal."""
+        x = np.unique(x)
+        bulk, sample = _quartile_deviation(x), np.quantile(x, SHARES, method="nearest")
+        # The origin is at an end for one tail, and amid the values for two.
+        origins, scales = np.quantile(sample, [0, 0.1, 0.25, 0.5, 0.75, 0.9, 1]), bulk * 2.0 ** np.arange(-20, 3)
+        misfits = _misfit(np.arcsinh((sample - origins[:, None, None]) / scales[:, None]))
+        j, k = np.unravel_index(misfits.argmin(), misfits.shape)
+        # Two clumps are far from normal too, but no squeeze cures that.
+        is_skewed = _misfit((sample - origins[0]) / bulk) > max(SKEWED, CURED * misfits[j, k])
+        return cls(float(origins[j]), float(scales[k])) if is_skewed or _deviation(x) > LONG_TAILED * bulk else cls()
+
+    def __call__(self, x: Vector) -> Vector:
+        return x if self.scale is None else np.arcsinh((x - self.origin) / self.scale)
+
+    def undone(self, squeezed: Vector) -> Vector:
+        return squeezed if self.scale is None else self.origin + self.scale * np.sinh(squeezed)
+
+    def slope(self, x: Vector) -> Vector | float:
+        return 1.0 if self.scale is None else 1 / np.hypot(x - self.origin, self.scale)
+
+    def spread(self, squeezed: Vector) -> float:
+        """The standard deviation, unless stray values would still decide it."""
+        return _deviation(squeezed) if self.scale is None else _quartile_deviation(np.unique(squeezed))
+
+
+def _misfit(quantiles: AnyArray) -> AnyArray:
+    """The share of their variance that a normal's quantiles do not explain."""
+    normal = special.ndtri(SHARES)
+    return np.asarray(1 - (quantiles @ normal / len(normal)) ** 2 / quantiles.var(axis=-1) / normal.var())
+
+
+def _deviation(x: Vector) -> float:
+    centred = x - x.mean()
+    reach = np.abs(centred).max()  # so that no square overflows
+    return float(reach * np.std(centred / reach))
+
+
+def _quartile_deviation(x: Vector) -> float:
+    """The standard deviation of a normal with the same quartiles."""
+    return float(np.ptp(np.quantile(x, [0.25, 0.75])) / 1.349)
 
 
 @dataclass(frozen=True)
@@ -160,3 +219,42 @@ def widths_for(centers: Vector) -> Vector:
     widths = np.empty(len(centers))
     widths[order] = WIDTH_PER_SPACING * np.gradient(centers[order])
     return widths
+
+
+@dataclass(frozen=True)
+class Distinct:
+    """The distinct values of a curve's feature, or the distinct pairs of a surface's.
+
+    Of very many it keeps those with the lowest hashes and those at each feature's ends. That sample is the same however
+    the rows are ordered, split or repeated.
+    """
+
+    keys: AnyArray  # sorted; a pair is one complex number
+
+    @classmethod
+    def of(cls, x: Vector, z: Vector | None = None) -> "Distinct":
+        return cls._thinned(x + 0.0 if z is None else x + 1j * z + 0j)  # adding zero makes -0.0 into 0.0
+
+    def __add__(self, other: "Distinct") -> "Distinct":
+        return self._thinned(np.concatenate([self.keys, other.keys]))
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @property
+    def points(self) -> Matrix:
+        """Features x points."""
+        return np.asarray(self.keys.view(np.float64).reshape(len(self), -1).T)
+
+    @classmethod
+    def _thinned(cls, keys: AnyArray) -> "Distinct":
+        every = cls(np.unique(keys))
+        if len(every) <= MOST_DISTINCT:
+            return every
+        hashes = np.zeros(len(every), dtype=np.uint64)
+        for values in every.points:
+            hashes += values.view(np.uint64)
+            for _ in range(2):
+                hashes = (hashes ^ (hashes >> np.uint64(32))) * GOLDEN
+        hashes[[*every.points.argmin(axis=1), *every.points.argmax(axis=1)]] = 0
+        return cls(every.keys[np.sort(np.argpartition(hashes, MOST_DISTINCT)[:MOST_DISTINCT])])

@@ -17,7 +17,7 @@ from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.families import Outcome
 from sureline.families.classes import find_class
-from sureline.fitting.curves.groups import check_groups
+from sureline.fitting.curves.terms import check_groups
 from sureline.fitting.frame import as_fitted, evaluated, require_numbers
 from sureline.fitting.limits import check_terms, most_terms
 from sureline.formula.curves import features_and_group, straight_products

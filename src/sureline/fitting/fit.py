@@ -17,7 +17,6 @@ from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.curve import estimate_curves, wants_curves
 from sureline.fitting.recipes.levels import estimate_with_levels, with_elimination
 from sureline.fitting.recipes.perceptron import fit_perceptron
-from sureline.fitting.recipes.shape import with_best_shape
 from sureline.fitting.recipes.straight import estimate_straight
 from sureline.fitting.resolve import Resolved
 from sureline.fitting.results.boundary import with_boundary
@@ -92,7 +91,7 @@ def _at_highest_maximum(problem: Problem) -> Model:
     if recipe is estimate_straight and (problem := with_elimination(problem)).design.eliminated:
         recipe = estimate_with_levels
     for _ in range(MOST_RESTARTS):
-        estimate = with_best_shape(recipe, problem)
+        estimate = recipe(problem)
         try:
             return conclude(estimate)
         except HigherMaximumError as higher:

@@ -64,6 +64,9 @@ class Problem:
         check_terms(terms)
         return replace(self, design=replace(self.design, terms=terms))
 
+    def with_shape(self, shape: float) -> "Problem":
+        return self if shape == self.outcome.shape else replace(self, outcome=replace(self.outcome, shape=shape))
+
     @cached_property
     def compiled(self) -> bool:
         design, least = self.design, COMPILE_FROM_CELLS

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from sureline.arrays import Matrix, Vector
-from sureline.design.binned import BinnedPart
+from sureline.design.bins import BinnedPart
 from sureline.design.block import Block
 from sureline.design.parts import CodedPart, DensePart
 from sureline.design.quadratic import total_quadratic

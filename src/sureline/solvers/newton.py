@@ -58,9 +58,19 @@ class Iterate:
         return Solution(self.coef + self.step, self.second_order.factor, float(loss), sums.moments, (self.coef, sums))
 
 
-def newton_iterates(objective: Objective, coef: Vector, fixed: AnyArray | None = None) -> Iterator[Iterate]:
-    """Yield until the caller has seen enough. `fixed @ coef` keeps its starting value."""
-    local, idle = objective(coef), 0
+def newton_iterates(
+    objective: Objective,
+    coef: Vector,
+    fixed: AnyArray | None = None,
+    *,
+    first: Local | None = None,
+    retune: Callable[[Vector, Local], Local] | None = None,
+) -> Iterator[Iterate]:
+    """Yield until the caller has seen enough. `fixed @ coef` keeps its starting value.
+
+    `first` is the objective at `coef`, if that is known. After each step, `retune` may change the objective.
+    """
+    local, idle = first or objective(coef), 0
     for _ in range(MAX_STEPS):
         second_order = local.second_order()
         step, decrement = _newton_step(second_order, fixed)
@@ -68,13 +78,16 @@ def newton_iterates(objective: Objective, coef: Vector, fixed: AnyArray | None =
             break
         yield Iterate(coef, local, second_order, step, decrement)
         rounding = 1e-12 * abs(local.value) + local.noise
-        share, trial = shorten(objective, coef, step, local.value + rounding, decrement)
+        share, trial = _line_search(objective, coef, step, local.value + rounding, decrement)
         idle = idle + 1 if share < 1e-3 and trial.value > local.value - rounding else 0
-        coef, local = coef + share * step, trial
+        coef = coef + share * step
+        local = retune(coef, trial) if retune else trial
     raise NotConvergedError
 
 
-def shorten(objective: Objective, coef: Vector, step: Vector, ceiling: float, decrement: float) -> tuple[float, Local]:
+def _line_search(
+    objective: Objective, coef: Vector, step: Vector, ceiling: float, decrement: float
+) -> tuple[float, Local]:
     """The share of the step to take, and what it leads to.
 
     A far-off row that is fitted almost exactly adds no curvature, so a step can overshoot to where its loss rises

@@ -1,205 +1,239 @@
-"""Curves at their REML smoothness. Each pass gives a working least-squares problem, in which it is chosen anew."""
+"""Restricted maximum likelihood (REML) for the penalties' parameters, in one working problem of PIRLS.
+
+The criterion is that of Wood (2011, JRSS B 73): the penalised deviance, plus log det(Z'WZ + S) - log det(S), where S is
+the total precision. It needs only the Gram matrix, so trying another log lambda costs no pass over the rows.
+"""
 
 import operator
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
-from sureline.arrays import Indices, Matrix, Vector
+from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.block import Block
-from sureline.design.quadratic import Quadratic, total_quadratic
+from sureline.design.quadratic import Quadratic
 from sureline.families import Family
+from sureline.linalg.factor import Factor, cholesky
 from sureline.solvers.dispersion import pearson_chi_squared, shows_overdispersion
 from sureline.solvers.firth import leverages
-from sureline.solvers.likelihood import Likelihood
-from sureline.solvers.newton import shorten
-from sureline.solvers.smoothness import Choice, Penalty, Working, choose_smoothness
+from sureline.solvers.penalty import Penalty, Roughness, total_precision
 from sureline.solvers.solution import NotConvergedError, Solution
 from sureline.table.rows import Rows
 
-MAX_PASSES, MAX_TUNED_PASSES = 200, 40
-MAX_BINNED_SQUARES = 12  # passes of least squares, each of which should gain several digits
-SWEEPS, FEW_SWEEPS = 30, 3  # over the strengths; few, where the next reweighting will move them anyway
-REACH = 4.0  # how far one reweighting is trusted to move the logarithm of a strength
-NO_FREEDOM = 1e-5  # in effective degrees of freedom, under a middling penalty
-WORTH = 0.5  # in twice the log-likelihood; less is a tie, which the simpler model wins
-
-
-@dataclass(frozen=True)
-class Roughness:
-    slots: slice
-    held: Matrix  # see `Penalty.of`
-    matrix: Matrix
-    other: Matrix | None = None  # another measure, which is taken unless it does worse
+GRID_STEP = 0.25
+GRID = np.arange(-14, 14 + GRID_STEP, GRID_STEP)  # of changes in a log lambda; beyond, the profile is lost in rounding
+SWEEPS, FEW_SWEEPS = 30, 3  # over the penalties; few, where the next reweighting will move them anyway
+ENOUGH, TIE = 1e-3, 0.5  # gains in the criterion: one that is worth no other sweep, and one that is worth no more terms
+NO_FREEDOM = 1e-3  # effective degrees of freedom
 
 
 @dataclass(frozen=True)
 class Smoothing:
-    """What is to be fitted: unpenalised `straight` coefficients, and curves."""
+    """What stays the same from one working problem to the next."""
 
-    rows: Rows[Block]
     family: Family
     n: float
-    straight: Indices
-    curves: list[Roughness]
-    base: Vector  # a ridge on each coefficient, usually none
-    strength: float | None  # the logarithm of every curve's; None to choose them
-    may_scale: bool  # counts that are overdispersed are smoothed as such
+    free: Indices
+    n_unpenalised: int
+    may_scale: bool  # counts that are overdispersed, and have no shape to say so, are smoothed as such
     is_binned: bool  # the Gram matrix is close, and the gradient all but exact
 
-    @cached_property
-    def free(self) -> Indices:
-        return np.asarray(np.r_[self.straight, *(each.slots for each in self.curves)])
+    def working(self, rows: Rows[Block], coef: Vector, sums: Quadratic, shape: float, last: "Reml | None") -> "Working":
+        family, drift, squares = self.family, np.zeros(len(coef)), 2 * sums.value
+        is_scaled, df = family.estimates_dispersion, max(self.n - self.n_unpenalised, 1e-6)
+        if not family.is_quadratic and (is_scaled or (self.may_scale and not shape)):
+            squares = pearson_chi_squared(rows, coef)
+            left = df if last is None else max(self.n - last.edf.sum(), 1.0)
+            is_scaled = is_scaled or shows_overdispersion(squares, left)
+        # The drift costs more than a pass, and matters only where rows are few.
+        if last is not None and family.can_escape and not (family.several_scores or self.is_binned):
+            share = partial(leverages, coef=coef, root=last.factor.root, heavy_rows=1)
+            drift = rows.reduce(share, operator.add).gradient
+        return Working(self, coef, sums, drift, squares * is_scaled, df if is_scaled else None)
 
 
 @dataclass(frozen=True)
-class Smoothed:
-    choice: Choice
-    sums: Quadratic  # where its working problem was made
-    dispersion: float
-    is_squares: bool
+class Working:
+    """Weighted least squares in place of the loss: near `coef`, twice that is squares + 2 g . step + step' H step."""
+
+    smoothing: Smoothing
+    coef: Vector
+    sums: Quadratic  # with g and H
+    drift: Vector  # where the weights move with the coefficients, log det(H + S) / 2 does so at this rate
+    squares: float
+    df: float | None  # residual, where the dispersion must be estimated
+
+    def criterion(self, penalised_squares: AnyArray | float, log_determinants: AnyArray | float) -> AnyArray:
+        """Twice the negative restricted log-likelihood, up to a constant, with any dispersion profiled out."""
+        if self.df is None:
+            return np.asarray(penalised_squares + log_determinants)
+        resolution = 1e-4 if self.smoothing.is_binned else 1e-13  # the least share of the squares that H can tell
+        floor = resolution * self.squares + 1e-300
+        return np.asarray(self.df * np.log(np.maximum(penalised_squares, floor)) + log_determinants)
+
+
+@dataclass(frozen=True)
+class Reml:
+    """A working problem, solved at some log lambda for each penalty."""
+
+    working: Working
+    penalties: Sequence[Penalty]
+    log_lambda: Vector
+
+    @classmethod
+    def first(cls, working: Working, penalties: Sequence[Penalty], near: "Reml | None" = None) -> "Reml":
+        """Optimised from the middle of each penalty's bounds, or from where `near` has the same penalty."""
+        known = dict(zip(near.penalties, near.log_lambda, strict=True)) if near else {}
+        working = replace(working, drift=0 * working.drift)
+        fit = cls(working, penalties, np.array([known.get(each, sum(each.bounds) / 2) for each in penalties]))
+        # Columns that repeat the unpenalised ones, as a curve's do over two values of x, leave the criterion flat.
+        new = (penalties[j] for j in fit.estimated if penalties[j] not in known)
+        if idle := [each for each in new if fit.edf[each.slots].sum() < NO_FREEDOM]:
+            stiff = [replace(each, bounds=(each.bounds[1],) * 2) if each in idle else each for each in penalties]
+            return cls.first(working, stiff, near)
+        return fit.optimised(np.inf, extra_sweeps=1)
+
+    @property
+    def estimated(self) -> list[int]:
+        return [j for j, each in enumerate(self.penalties) if each.bounds[0] < each.bounds[1]]
+
+    @property
+    def is_squares(self) -> bool:
+        return self.working.smoothing.family.is_quadratic
+
+    @cached_property
+    def precision(self) -> Matrix:
+        return total_precision(self.penalties, self.log_lambda, len(self.working.coef))
+
+    @cached_property
+    def factor(self) -> Factor:
+        if (factor := cholesky(self.working.sums.hessian + self.precision, self.working.smoothing.free)) is None:
+            raise NotConvergedError
+        return factor
+
+    @cached_property
+    def gradient(self) -> Vector:
+        return np.asarray(self.working.sums.gradient + self.precision @ self.working.coef)
+
+    @cached_property
+    def step(self) -> Vector:
+        return -self.factor.solve(self.gradient)
+
+    @cached_property
+    def coef(self) -> Vector:
+        return self.working.coef + self.step
+
+    @cached_property
+    def change_of_loss(self) -> float:
+        return float(self.step @ (self.working.sums.gradient + self.working.sums.hessian @ self.step / 2))
+
+    @cached_property
+    def roughness(self) -> float:
+        """Twice the penalty."""
+        return float(self.coef @ (self.precision @ self.coef))
+
+    @property
+    def penalised_squares(self) -> float:
+        return self.working.squares + 2 * self.change_of_loss + self.roughness
+
+    @property
+    def dispersion(self) -> float:
+        squares, df = self.penalised_squares if self.is_squares else self.working.squares, self.working.df
+        return 1.0 if df is None else max(squares, 0.0) / df
+
+    @cached_property
+    def log_determinants(self) -> float:
+        priors = (each.log_determinant(at) for each, at in zip(self.penalties, self.log_lambda, strict=True))
+        return self.factor.log_determinant - float(sum(priors))
+
+    @cached_property
+    def criterion(self) -> float:
+        drift = 2 * self.working.drift @ self.step
+        return float(self.working.criterion(self.penalised_squares, self.log_determinants + drift))
 
     @cached_property
     def solution(self) -> Solution:
         """The last step is small enough to take unseen."""
-        loss = self.sums.value + self.choice.change_of_loss
-        loss = max(loss, 0.0) if self.is_squares else loss  # an exact fit leaves rounding
-        return Solution(self.choice.coef, self.choice.factor, loss, self.sums.moments)
+        loss = self.working.sums.value + self.change_of_loss
+        return Solution(self.coef, self.factor, max(loss, 0.0) if self.is_squares else loss, self.working.sums.moments)
 
     @cached_property
-    def kept(self) -> Matrix:
-        """The share of each coefficient that the penalty leaves, and what it passes to the others."""
-        root = self.choice.factor.root
-        return np.asarray(np.diag(root.any(axis=1)) - root @ (self.choice.penalty @ root).T)
+    def _shrinkage(self) -> Matrix:
+        """The influence matrix F = (H + S)^-1 H is the identity, less the factor's root times this transposed."""
+        return np.asarray(self.precision @ self.factor.root)
 
-    @property
+    @cached_property
     def edf(self) -> Vector:
-        """Each coefficient's effective degrees of freedom."""
-        return self.kept.diagonal()
+        """Each coefficient's effective degrees of freedom: the diagonal of F."""
+        return np.asarray(self.factor.root.any(axis=1) - np.vecdot(self.factor.root, self._shrinkage))
 
-    def beats(self, other: "Smoothed") -> bool:
-        """By REML, whatever their bases."""
-        own, others = self.choice, other.choice
+    def rank(self, slots: Indices) -> float:
+        """The degrees of freedom for a test of these slots: their share of the trace of 2F - FF (Wood 2013)."""
+        root, shrinkage = self.factor.root[slots], self._shrinkage
+        return float(root.any(axis=1).sum() - np.sum(root @ shrinkage.T @ self.factor.root * shrinkage[slots]))
+
+    def beats(self, other: "Reml") -> bool:
+        """Whatever their columns."""
         if self.is_squares:
-            return own.criterion < others.criterion - WORTH
-        misfit = 2 * (self.solution.loss - other.solution.loss) + own.roughness - others.roughness
-        return misfit / max(self.dispersion, other.dispersion) + own.log_determinants - others.log_determinants < -WORTH
+            return self.criterion < other.criterion - TIE
+        misfit = 2 * (self.solution.loss - other.solution.loss) + self.roughness - other.roughness
+        return misfit / max(self.dispersion, other.dispersion) + self.log_determinants - other.log_determinants < -TIE
 
+    def optimised(self, trust_radius: Vector | float, extra_sweeps: int = 0) -> "Reml":
+        """In each sweep, every log lambda moves at once to its own best, within the trust radius of its start."""
+        best, start, bounds = self, self.log_lambda, np.transpose([each.bounds for each in self.penalties])
+        low, high = np.clip(bounds[0], start - trust_radius, start), np.clip(bounds[1], start, start + trust_radius)
+        for _ in range((SWEEPS if self.is_squares else FEW_SWEEPS + extra_sweeps) * (low < high).any()):
+            at = best.log_lambda
+            changes, gains = np.transpose(
+                [best.best_change(j, *ends) for j, ends in enumerate(np.c_[low - at, high - at])]
+            )
+            if (better := best._moved(changes, gains)) is None:
+                break
+            best = better
+            if gains.sum() < ENOUGH or (len(self.estimated) == 1 and np.abs(changes).max() < GRID[-1] / 2):
+                break
+        return best
 
-def smooth(task: Smoothing, start: Vector, rival: Smoothed | None = None) -> Smoothed:
-    """A fit that starts at its `rival`'s curves is left unfinished if its first pass promises nothing better."""
-    sums = total_quadratic(task.rows, start, expected=True)
+    def _moved(self, changes: Vector, gains: Vector) -> "Reml | None":
+        """Terms that can stand in for one another overshoot together. One alone cannot."""
+        for is_moved in True, gains >= gains.max() / 2, np.arange(len(gains)) == gains.argmax():
+            trial = replace(self, log_lambda=self.log_lambda + changes * is_moved)
+            with suppress(NotConvergedError):
+                if trial.criterion <= self.criterion - gains.max() / 2 + ENOUGH / 10:
+                    return trial
+        return None
 
-    def penalty(curve: Roughness, matrix: Matrix) -> Penalty:
-        return Penalty.of(curve.slots, matrix, curve.held, sums.hessian.rest, task.base[curve.slots])
+    def best_change(self, j: int, least: float, most: float, design_effect: float = 1.0) -> tuple[float, float]:
+        """Of one log lambda while the others stay, and what it gains. The criterion can have several minima.
 
-    first = [penalty(each, each.matrix) for each in task.curves]
-    problem, dispersion = _working(task, start, sums, None)
-    others = [
-        own if each.other is None else penalty(each, each.other) for each, own in zip(task.curves, first, strict=True)
-    ]
+        Seen through its penalty's root, the term's covariance has eigenvalues from 0 to 1 (the Demmler-Reinsch basis).
+        They give the criterion at any other lambda with no more factoring. The noise counts `design_effect` times.
+        """
+        penalty, log_lambda = self.penalties[j], self.log_lambda[j]
+        if least == most or not isinstance(penalty, Roughness):
+            return 0.0, 0.0
+        root, (slots,) = np.exp(log_lambda / 2) * penalty.root, penalty.slots
+        spread = root @ self.factor.root[slots]
+        shrunk, directions = np.linalg.eigh(spread @ spread.T)
+        coef = root @ self.coef[slots] @ directions
+        drift = spread @ (self.working.drift @ self.factor.root) @ directions
 
-    def otherwise(fit: Smoothed) -> Smoothed:
-        return replace(fit, choice=_first_choice(task, fit.choice.problem, others, fit.choice))
+        def criteria(changes: Vector) -> Vector:
+            extra = np.expm1(changes)[:, None]
+            stiffening = 1 + extra * np.clip(shrunk, 0, 1)
+            shrinkage = coef * extra / stiffening
+            determinants = np.log(stiffening).sum(axis=1) - penalty.log_determinant(log_lambda + changes)
+            squares = self.penalised_squares + shrinkage @ coef / design_effect
+            return self.working.criterion(squares, determinants - 2 * shrinkage @ drift)
 
-    fit = Smoothed(_first_choice(task, problem, first), sums, dispersion, task.family.is_quadratic)
-    has_other = any(each.other is not None for each in task.curves)
-    if rival is not None and not (fit.beats(rival) or (has_other and otherwise(fit).beats(rival))):
-        return fit
-    fit = _settle(task, fit)
-    if not has_other:
-        return fit
-    other = otherwise(fit)
-    if other.choice.criterion > fit.choice.criterion + WORTH:
-        return fit
-    other = _settle(task, other)
-    return fit if fit.beats(other) else other
-
-
-def refit(task: Smoothing, fit: Smoothed, strengths: Vector) -> Smoothed:
-    choice = _fixed_choice(fit.choice.problem, fit.choice.penalties, strengths)
-    return _settle(task, replace(fit, choice=choice), is_fixed=True)
-
-
-def _fixed_choice(problem: Working, penalties: Sequence[Penalty], strengths: Vector) -> Choice:
-    if (choice := Choice.of(problem, penalties, strengths)) is None:
-        raise NotConvergedError
-    return choice
-
-
-def _first_choice(task: Smoothing, problem: Working, penalties: list[Penalty], near: Choice | None = None) -> Choice:
-    if task.strength is not None:
-        return _fixed_choice(problem, penalties, np.full(len(penalties), task.strength))
-    start = np.array([(each.weakest + each.strongest) / 2 for each in penalties])
-    if near is not None:
-        is_same = [a.roughness is b.roughness for a, b in zip(penalties, near.penalties, strict=True)]
-        start = np.where(is_same, near.strengths, start)
-    first = _fixed_choice(replace(problem, drift=0 * problem.drift), penalties, start)
-    # Bases that add nothing to the straight terms, as over two values of x, leave the criterion flat: they stay zero.
-    edf = np.einsum("ij,ij->i", problem.gram @ first.factor.root, first.factor.root)
-    if any(idle := [edf[each.slots].sum() < NO_FREEDOM for each in penalties]):
-        penalties = [replace(p, weakest=p.strongest) if pin else p for p, pin in zip(penalties, idle, strict=True)]
-        first = _fixed_choice(first.problem, penalties, np.where(idle, [each.strongest for each in penalties], start))
-    return choose_smoothness(first, np.full(len(start), np.inf), SWEEPS if task.family.is_quadratic else FEW_SWEEPS + 1)
-
-
-def _settle(task: Smoothing, fit: Smoothed, *, is_fixed: bool = False) -> Smoothed:
-    """Step, and choose again, until neither changes anything. A strength that turns back gets a shorter reach."""
-    is_quadratic, size = task.family.is_quadratic, len(task.curves)
-    reach, last = np.full(size, np.inf if is_quadratic else REACH), np.zeros(size)
-    # One step solves exact least squares, unless it gains so much that the rest is lost in rounding.
-    if is_quadratic and not task.is_binned and fit.choice.squares > 1e-6 * fit.choice.problem.squares:
-        return replace(fit, dispersion=fit.choice.squares / (fit.choice.problem.df or 1))
-    tolerance, previous = 0.05 if task.is_binned else 1e-3, np.inf
-    for passes in range(MAX_BINNED_SQUARES if is_quadratic and task.is_binned else MAX_PASSES):
-        before = fit.choice
-        coef, sums = _step(task, fit)
-        problem, dispersion = _working(task, coef, sums, fit)
-        choice = _fixed_choice(problem, before.penalties, before.strengths)
-        if passes < MAX_TUNED_PASSES and not is_fixed and task.strength is None:
-            choice = choose_smoothness(choice, reach, SWEEPS if is_quadratic else FEW_SWEEPS)
-        fit, change = Smoothed(choice, sums, dispersion, is_quadratic), choice.strengths - before.strengths
-        is_stalled = choice.decrement > previous / 2 and choice.decrement < 1e-13 * (sums.hessian.diagonal() @ coef**2)
-        if choice.decrement <= tolerance * dispersion or is_stalled:
-            return fit
-        shorter, longer = (
-            np.maximum(np.abs(change), np.abs(last)) / 2,
-            np.minimum(1.5 * reach, np.maximum(reach, REACH)),
-        )
-        reach = np.where((change * last < 0) & (passes > 1), shorter, longer)
-        last, previous = change, choice.decrement
-    raise NotConvergedError
-
-
-def _step(task: Smoothing, fit: Smoothed) -> tuple[Vector, Quadratic]:
-    choice, coef = fit.choice, fit.choice.problem.coef
-    if task.family.is_quadratic:
-        sums = total_quadratic(task.rows, choice.coef, hessian=False)
-        return choice.coef, replace(fit.sums, value=sums.value, gradient=sums.gradient)
-    value = fit.sums.value + float(coef @ choice.penalty @ coef) / 2
-    rounding = 1e-12 * (abs(value) + float(choice.penalty.diagonal() @ coef**2))
-    objective = Likelihood(task.rows, task.free, choice.penalty, expected=True)
-    share, local = shorten(objective, coef, choice.step, value + rounding, choice.decrement)
-    return coef + share * choice.step, local.sums
-
-
-def _working(task: Smoothing, coef: Vector, sums: Quadratic, last: Smoothed | None) -> tuple[Working, float]:
-    """With the dispersion."""
-    family, drift, squares = task.family, np.zeros(len(coef)), 2 * sums.value
-    is_scaled, df = family.estimates_dispersion, max(task.n - len(task.straight), 1e-6)
-    if not family.is_quadratic and (is_scaled or task.may_scale):
-        squares = pearson_chi_squared(task.rows, coef)
-        left = df if last is None else max(task.n - last.edf.sum(), 1.0)
-        is_scaled = is_scaled or shows_overdispersion(squares, left)
-    # The drift costs more than a pass, and matters only where rows are few.
-    if last is not None and family.can_escape and not (family.several_scores or task.is_binned):
-        share = partial(leverages, coef=coef, root=last.choice.factor.root, heavy_rows=1)
-        drift = task.rows.reduce(share, operator.add).gradient
-    squares, residual_df = (squares, df) if is_scaled else (0.0, None)
-    resolution = 1e-4 if task.is_binned else 1e-13
-    problem = Working(
-        coef, sums.gradient, sums.hessian.rest, squares, residual_df, task.free, task.base, drift, resolution
-    )
-    return problem, squares / df if is_scaled else 1.0
+        grid = np.clip(GRID, least, most)
+        best = float(grid[np.argmin(criteria(grid))])
+        below, at, above, now = criteria(np.array([best - GRID_STEP, best, best + GRID_STEP, 0.0]))
+        if below > at < above:  # the foot of the parabola
+            best = float(np.clip(best + GRID_STEP / 2 * (below - above) / (below + above - 2 * at), least, most))
+            at = criteria(np.array([best]))[0]
+        return best, max(now - at, 0.0)

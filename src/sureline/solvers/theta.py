@@ -2,6 +2,8 @@
 
 import math
 import operator
+from copy import copy
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -38,6 +40,17 @@ def best_shape(rows: Rows[Block], coef: Vector, start: float) -> float:
             return 0.0
         at = at + step if low < at + step < high else (low + high) / 2
     raise NotConvergedError
+
+
+def at_shape(rows: Rows[Block], shape: float) -> Rows[Block]:
+    return rows.map(partial(_at_shape, shape=shape))
+
+
+def _at_shape(block: Block, shape: float) -> Block:
+    """A copy keeps the columns that the block has cached, none of which depends on the shape."""
+    changed = copy(block)
+    vars(changed)["outcome"] = replace(block.outcome, shape=shape)
+    return changed
 
 
 def shape_slopes(rows: Rows[Block], coef: Vector) -> Vector:

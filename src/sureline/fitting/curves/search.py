@@ -1,50 +1,172 @@
 """Fitting the curves with one set of bases, and looking for a better set."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from scipy import fft, special
 
-from sureline.arrays import Matrix, Vector
-from sureline.design.bins import Bins
+from sureline.arrays import AnyArray, Indices, Matrix, Vector
+from sureline.design.bins import BinnedBlock, BinnedPart, Bins
+from sureline.design.block import Block
+from sureline.design.design import Design
+from sureline.design.gaussians import Basis, Surface
+from sureline.design.quadratic import starting_quadratic, total_quadratic
 from sureline.design.terms import Term
-from sureline.fitting.curves.bases import (
+from sureline.fitting.curves.terms import (
     LARGEST_SIZE,
     MOST_BASES,
     SURFACE_WIDTHS,
     Curve,
-    given_basis,
     is_given,
+    roughness_penalties,
     smoothness,
     with_bases,
 )
-from sureline.fitting.curves.binning import BinnedProblem, binned, is_faithful
-from sureline.fitting.curves.clustered import stiffened
-from sureline.fitting.curves.growth import doublings_to_try
-from sureline.fitting.curves.penalties import smoothing
-from sureline.fitting.curves.straight import Straight
 from sureline.fitting.problem import Problem
+from sureline.fitting.recipes.existence import attempt_likelihood
+from sureline.fitting.recipes.identify import Identified
+from sureline.fitting.recipes.least_squares import solve_line
 from sureline.policy import POLICY
-from sureline.solvers.reml import Smoothed, smooth
+from sureline.solvers.outer import pirls
+from sureline.solvers.penalty import Penalty
+from sureline.solvers.reml import TIE, Reml, Smoothing
+from sureline.solvers.separation import Separation
 from sureline.solvers.solution import NotConvergedError
+from sureline.table.rows import LocalRows, Rows, add_each
+from sureline.table.sampling import thinned
 
+# Where there is no finite estimate, a prior of about 5 in the score for a standard deviation,
+# a level or a basis.
+SEPARATED_RIDGE = 1 / 5**2
+SURE = 7  # in log-odds
+KEPT_CELLS = 6_000_000  # blocks are kept, with their rows' bins, if they would hold no more numbers
+CHECKED_ROWS, TOLERATED_SHARE = 1000, 0.2  # of a standard error
+LEAST_ERROR = 1e-5  # of the curves' size: what holding the bases off the straight line can cost
 SURFACE_COST = 8  # it has about this many times the nodes of a curve
+MOST_USED, MUCH_USED = 0.75, 0.4  # of its bases, as degrees of freedom
+STRETCHES_PER_BASIS = 16
+DOUBLINGS = 3
+UNLIKELY, DOUBTFUL = 1e-3, 0.05
+
+
+@dataclass(frozen=True)
+class Straight:
+    """The fit without any bases. It settles which straight terms there are, and the curves start from it."""
+
+    problem: Problem
+    kept: Identified
+    coef: Vector
+    variation: float | None = None
+    separation: Separation | None = None
+    is_parted_by_curves: bool = False  # though not by the straight terms
+
+    def start(self, problem: Problem) -> Vector:
+        zeros = np.zeros((problem.layout.copies, problem.design.n_slots - self.problem.design.n_slots))
+        return _with_weights(self.problem, self.coef, zeros)
+
+    def free(self, problem: Problem) -> Indices:
+        is_free = np.isin(np.arange(len(self.coef)), self.problem.layout.free(self.kept.free))
+        ones = np.ones((problem.layout.copies, problem.design.n_slots - self.problem.design.n_slots))
+        return np.flatnonzero(_with_weights(self.problem, is_free, ones))
+
+    def ridge(self, design: Design) -> Vector:
+        """By slot."""
+        ridge = np.zeros(design.n_slots)
+        if self.separation is not None or self.is_parted_by_curves:
+            gram = starting_quadratic(self.problem.rows, self.problem.design.n_slots).hessian
+            dense = gram[: design.n_dense, : design.n_dense] / gram[0, 0]
+            ridge[1:] = SEPARATED_RIDGE
+            ridge[: design.n_dense] *= dense.diagonal() - dense[0] ** 2 * design.intercept
+            for term in design.curved:
+                if isinstance(basis := term.basis, Surface):  # dozens of its Gaussians add up at any point
+                    ridge[design.slots[term]] *= np.square(basis.values(*basis.places)).sum(axis=0).mean()
+        return ridge
+
+
+def _with_weights(problem: Problem, coef: AnyArray, weights: Matrix) -> Vector:
+    """A problem's coefficients, with these in place of its bases' weights. They have a row for each copy."""
+    design, layout = problem.design, problem.layout
+    copies, cuts = np.split(coef, [layout.copies * design.n_slots])
+    first = design.n_narrow - sum(term.size for term in design.curved)
+    before, _, after = np.split(copies.reshape(layout.copies, -1), [first, design.n_narrow], axis=1)
+    return np.concatenate([np.hstack([before, weights, after]).ravel(), cuts])
+
+
+def fit_straight(plain: Problem) -> Straight:
+    design, family, zero = plain.design, plain.family, np.zeros(plain.layout.size)
+    if len(design.candidates) == 0:
+        variation = 2 * total_quadratic(plain.rows, zero).value if family.is_quadratic else None
+        return Straight(plain, Identified.none(design), zero, variation)
+    if family.is_quadratic:
+        kept, line, variation = solve_line(plain, design.candidates)
+        return Straight(plain, kept, line.solution.coef, variation)
+    kept, result = attempt_likelihood(plain, design.candidates)
+    if isinstance(result, Separation):
+        if family.is_log_linear or design.offsets:  # zero is no natural place for counts
+            sums = starting_quadratic(plain.rows, design.n_slots)
+            zero = plain.layout.padded(-kept.rank.factor.solve(sums.gradient))
+        return Straight(plain, kept, zero, separation=result)
+    # A row that is sure and wrong has a slope but no curvature, so a quadratic model promises a boundless gain.
+    is_safe = not family.kind.has_boundary or plain.rows.reduce(partial(_worst, coef=result.coef), min) > -SURE
+    return Straight(plain, kept, result.coef if is_safe or design.offsets else zero)
+
+
+def _worst(block: Block, coef: Vector) -> float:
+    return float((block.sign * block.scores(coef)).min(initial=0))
+
+
+@dataclass(frozen=True)
+class BinnedProblem(Problem):
+    bins: Mapping[Term, Bins] = field(default_factory=dict)
+
+    @cached_property
+    def rows(self) -> Rows[Block]:
+        rows = self.data.table.rows.map(partial(BinnedBlock, self.design, self.outcome, bins=self.bins))
+        cells = self.data.n_rows * (3 + 2 * len(self.design.columns) + 3 * len(self.bins))
+        if isinstance(rows, LocalRows) and cells <= KEPT_CELLS:
+            return LocalRows(list(rows.each(lambda block: block)), rows.threads)
+        return rows
 
 
 @dataclass(frozen=True)
 class Fitted:
-    levels: tuple[int, ...]
-    bases: list[Term]  # for each curve
-    problem: Problem
-    smoothed: Smoothed
-    design_effects: Vector | float = 1.0  # of clusters, by coefficient
+    """The curves, with one basis each."""
 
-    @property
-    def bias(self) -> Matrix:
-        """A stiffer penalty for clustered rows stands for more noise, and not for a flatter truth."""
-        return self.smoothed.choice.penalty * self.design_effects
+    levels: tuple[int, ...]
+    bases: list[Term]
+    problem: Problem
+    reml: Reml
+
+    @cached_property
+    def sample(self) -> Block:
+        return Block(self.problem.design, self.problem.outcome, thinned(self.problem.data.sample, CHECKED_ROWS))
+
+    def refitted(self, log_lambda: Vector | None = None) -> "Fitted":
+        """With the best shape, if the family has one, and at any given `log_lambda`."""
+        problem, shape = self.problem, self.problem.outcome.shape if self.problem.family.estimates_shape else None
+        if log_lambda is None and shape is None:
+            return self
+        start = self.reml if log_lambda is None else replace(self.reml, log_lambda=log_lambda)
+        reml, best = pirls(problem.rows, start, shape, is_fixed=log_lambda is not None)
+        return replace(self, reml=reml, problem=problem if shape is None else problem.with_shape(best))
+
+    def is_faithful(self) -> bool:
+        """Whether the binned scores differ from the exact ones by far less than their standard errors."""
+        if not isinstance(problem := self.problem, BinnedProblem):
+            return True
+        fit, binned = self.reml, BinnedBlock(problem.design, problem.outcome, self.sample.batch, bins=problem.bins)
+        exact, near = (each.matvec(fit.coef[: problem.design.n_slots]) for each in (self.sample, binned))
+        error = np.mean(np.square(exact - near)) + LEAST_ERROR**2 * np.var(exact)
+        return bool(error * fit.working.sums.hessian[0, 0] <= TOLERATED_SHARE**2 * fit.dispersion * fit.edf.sum())
+
+    def share_used(self, term: Term) -> float:
+        """Degrees of freedom per basis, in the group with the most."""
+        edf = self.reml.edf[self.problem.layout.places(np.array(self.problem.design.slots[term]))]
+        return float(edf.reshape(-1, len(term.basis or ())).mean(axis=1).max())
 
 
 @dataclass(frozen=True)
@@ -62,26 +184,20 @@ class Search:
         return cls(plain, curves, straight, is_given(plain.spec) or plain.data.n_rows <= most)
 
     def best(self) -> Fitted:
-        best = self._fit(tuple(each.first_level for each in self.curves))
-        is_tuned = smoothness(self.plain.spec) == "auto"
-        if is_tuned and not is_given(self.plain.spec):
-            for j in (j for j, each in enumerate(self.curves) if each.is_surface):
-                best = self._best_width(best, j)
-            search, best = self._faithful(best)
-            best = best if (grown := search._grown(best)) is best else search._faithful(grown)[1]
-        else:
-            best = self._faithful(best)[1]
-        if is_tuned and "cluster" in self.plain.roles:
-            smoothed, effects = stiffened(best.problem, smoothing(best.problem, self.straight), best.smoothed)
-            return replace(best, smoothed=smoothed, design_effects=effects)
-        return best
+        best = self._fit(tuple(each.first_level for each in self.curves)).refitted()
+        if smoothness(self.plain.spec) != "auto" or is_given(self.plain.spec):
+            return self._faithful(best)[1]
+        for j in (j for j, each in enumerate(self.curves) if each.is_surface):
+            best = self._best_width(best, j)
+        search, best = self._faithful(best)
+        return best if (grown := search._grown(best)) is best else search._faithful(grown)[1]
 
     def _faithful(self, fitted: Fitted) -> tuple["Search", Fitted]:
         """Data so precise that the bins would show are fitted from their own rows."""
-        if not isinstance(fitted.problem, BinnedProblem) or is_faithful(fitted.problem, fitted.smoothed):
+        if fitted.is_faithful():
             return self, fitted
         exact = replace(self, is_exact=True)
-        return exact, exact._fit(fitted.levels, fitted)
+        return exact, exact._fit(fitted.levels, fitted).refitted()
 
     def _best_width(self, best: Fitted, j: int) -> Fitted:
         """Narrower for as long as that does better, or else wider."""
@@ -100,7 +216,7 @@ class Search:
         tried = {best.levels}
         while growing := [j for j in range(len(self.curves)) if self._has_room(best.levels, j)]:
             start, levels = best, list(best.levels)
-            doublings = doublings_to_try(best.problem, best.smoothed, [best.bases[j] for j in growing])
+            doublings = _doublings_to_try(best, [best.bases[j] for j in growing])
             if self.is_exact:  # a trial costs little, so go on while it pays
                 doublings = [max(each, best.levels[j] > 0) for j, each in zip(growing, doublings, strict=True)]
             for doubling in range(max(doublings)):
@@ -128,43 +244,126 @@ class Search:
     def _better(self, levels: tuple[int, ...], best: Fitted, *, ties: bool = False, is_finer: bool = False) -> Fitted:
         """A tie goes to the simpler, which with `ties` is the new one."""
         with suppress(NotConvergedError):
-            trial = self._fit(levels, best, best.smoothed if is_finer else None)
-            wins = not best.smoothed.beats(trial.smoothed) if ties else trial.smoothed.beats(best.smoothed)
-            return trial if wins else best
+            trial = self._fit(levels, best, best.reml if is_finer else None)
+            if not best.reml.beats(trial.reml) if ties else trial.reml.beats(best.reml):
+                return trial.refitted()
         return best
 
     def _term(self, j: int, level: int) -> Term:
         if (j, level) not in self._terms:
-            curve, spec = self.curves[j], self.plain.spec
-            basis = given_basis(spec, curve.distinct.keys) if is_given(spec) else curve.basis(level)
-            self._terms[j, level] = term = curve.term(basis)
-            if not self.is_exact:
-                self._bins[term] = Bins.of(basis, curve.distinct)
+            self._terms[j, level] = term = self.curves[j].term(self.plain.spec, level)
+            if term.basis and not self.is_exact:
+                self._bins[term] = Bins.of(term.basis, self.curves[j].distinct)
         return self._terms[j, level]
 
-    def _fit(self, levels: tuple[int, ...], near: Fitted | None = None, rival: Smoothed | None = None) -> Fitted:
-        """Where the bins steer too poorly, the rows themselves must."""
+    def _fit(self, levels: tuple[int, ...], near: Fitted | None = None, rival: Reml | None = None) -> Fitted:
+        """From the coefficients and at the shape of `near`. A binned fit that fails is made from the exact rows."""
         bases = [self._term(j, level) for j, level in enumerate(levels)]
-        problem = with_bases(self.plain, self.curves, bases)
-        start = self.straight.start(problem) if near is None else self._moved(near, problem, bases)
+        problem = with_bases(
+            self.plain.with_shape(near.problem.outcome.shape) if near else self.plain, self.curves, bases
+        )
+        start = self._projected(near, bases) if near else self.straight.start(problem)
         if not self.is_exact:
+            same = {each.name: getattr(problem, each.name) for each in fields(Problem)}
+            binned = BinnedProblem(**same, bins={term: self._bins[term] for term in bases})
             with suppress(NotConvergedError):
-                quick = binned(problem, {term: self._bins[term] for term in bases})
-                return Fitted(levels, bases, quick, smooth(smoothing(quick, self.straight), start, rival))
-        return Fitted(levels, bases, problem, smooth(smoothing(problem, self.straight), start))
+                return Fitted(levels, bases, binned, _smooth(binned, self.straight, start, rival))
+        return Fitted(levels, bases, problem, _smooth(problem, self.straight, start))
 
-    def _moved(self, near: Fitted, problem: Problem, bases: list[Term]) -> Vector:
+    def _projected(self, near: Fitted, bases: list[Term]) -> Vector:
         """The same curves, as nearly as the new bases can make them."""
-        old, design, coef = near.problem.design, problem.design, near.smoothed.solution.coef
-        start = np.r_[coef[: old.n_straight], np.zeros(design.n_slots - design.n_straight), coef[old.n_slots :]]
-        for curve, before, after in zip(self.curves, near.bases, bases, strict=True):
-            assert before.basis is not None
-            assert after.basis is not None
-            weights: Any = coef[old.slots[before]].reshape(curve.n_groups, -1).T
+        old, layout, weights = near.problem.design, near.problem.layout, []
+        for term in old.curved:
+            j = near.bases.index(term)
+            (before, after), distinct = (term.basis, bases[j].basis), self.curves[j].distinct
+            assert before is not None
+            assert after is not None
+            own: Any = near.reml.coef[layout.places(np.array(old.slots[term]))].reshape(-1, len(before)).T
             if before is not after:
-                points = np.hstack([after.basis.places, curve.distinct.points[:, :: len(curve.distinct) // 1000 + 1]])
-                values = after.basis.values(*points)
-                gram, sums = values @ values.T, values @ (before.basis.values(*points).T @ weights)
-                weights = np.linalg.solve(gram + 1e-8 * np.diag(gram.diagonal()), sums)
-            start[design.slots[after]] = weights.T.ravel()
-        return np.asarray(start)
+                points = np.hstack([after.places, distinct.points[:, :: len(distinct) // 1000 + 1]])
+                values = after.values(*points)
+                gram, sums = values @ values.T, values @ (before.values(*points).T @ own)
+                own = np.linalg.solve(gram + 1e-8 * np.diag(gram.diagonal()), sums)
+            weights.append(own.T.reshape(layout.copies, -1))
+        return _with_weights(near.problem, near.reml.coef, np.hstack(weights))
+
+
+def _smooth(problem: Problem, straight: Straight, start: Vector, rival: Reml | None = None) -> Reml:
+    """A fit that starts at its `rival`'s curves is left unfinished if its first pass promises nothing better."""
+    rows, design, is_binned = problem.rows, problem.design, isinstance(problem, BinnedProblem)
+    sums, ridge = total_quadratic(rows, start, expected=True), straight.ridge(design)
+    choices = roughness_penalties(problem, sums.hessian.rest, ridge, is_binned)
+    ridge[[slot for term in design.curved for slot in design.slots[term]]] = 0  # it is in their own penalties
+    penalties = [*(each[0] for each in choices), *([Penalty.ridge(problem.layout, ridge)] if ridge.any() else [])]
+    n_straight = len(straight.problem.layout.free(straight.kept.free))
+    smoothing = Smoothing(problem.family, problem.n, straight.free(problem), n_straight, _may_scale(problem), is_binned)
+    fit = Reml.first(smoothing.working(rows, start, sums, problem.outcome.shape, None), penalties)
+    seconds = {j: each[1] for j, each in enumerate(choices) if each[1:]}
+
+    def second(fit: Reml) -> Reml:
+        return Reml.first(fit.working, [seconds.get(j, each) for j, each in enumerate(fit.penalties)], fit)
+
+    if rival is not None and not (fit.beats(rival) or (seconds and second(fit).beats(rival))):
+        return fit
+    fit = pirls(rows, fit)[0]
+    if not seconds or (other := second(fit)).criterion > fit.criterion + TIE:
+        return fit
+    other = pirls(rows, other)[0]
+    return fit if fit.beats(other) else other
+
+
+def _may_scale(problem: Problem) -> bool:
+    family = problem.family
+    if family.estimates_shape:  # until it has one
+        return problem.outcome.shape == 0
+    has_dispersion = family.kind.trials_role is None or problem.total_weight > problem.n * (1 + 1e-9)
+    return family.may_overdisperse and problem.spec.errors != "model" and has_dispersion
+
+
+def _doublings_to_try(fitted: Fitted, terms: Sequence[Term]) -> list[int]:
+    """A curve may use most of its basis. Or it may use little, as its waves are too short, and leave them all over."""
+    sums = fitted.problem.rows.reduce(partial(_residuals, coef=fitted.reml.coef, terms=terms), add_each)
+    doublings, is_cheap = [], not isinstance(fitted.problem, BinnedProblem)
+    for term, (slopes, variances) in zip(terms, sums, strict=True):
+        used = fitted.share_used(term)
+        chances = _chances(slopes, variances * fitted.reml.dispersion, len(term.basis or ()))
+        is_full = used > MOST_USED or (used > MUCH_USED and (is_cheap or chances[0] < DOUBTFUL))
+        doublings.append(max([int(is_full), *(k + 1 for k, chance in enumerate(chances) if chance < UNLIKELY)]))
+    return doublings
+
+
+def _chances(slopes: AnyArray, variances: AnyArray, size: int) -> list[float]:
+    """For each doubling of the basis: that noise would leave so much, in any group, in the waves that it adds."""
+    scores = np.where(variances > 0, slopes / np.sqrt(variances), 0.0)
+    power = np.square(fft.dct(scores, norm="ortho")) / np.mean(variances > 0, axis=1, keepdims=True)
+    chances = []
+    for doubling in range(1, DOUBLINGS + 1):
+        first, last = (size << doubling) * 3 // 8, (size << doubling) * 3 // 4
+        # Rows that share few values repeat their waves at every higher frequency.
+        band = power[np.count_nonzero(variances, axis=1) > first, first:last]
+        together = special.chdtrc(last - first, band.sum(axis=1).max(initial=0))
+        alone = special.chdtrc(1, band.max(initial=0)) * (last - first)
+        chances.append(float(min(together, alone)) * len(power))
+    return chances
+
+
+def _residuals(block: Block, coef: Vector, terms: Sequence[Term]) -> list[AnyArray]:
+    """The loss's slopes and their variances, summed by group and by even stretches of the centres' scale."""
+    if block.family.several_scores:
+        slope = block.several.slopes(block.scores(coef), block.y)[1].sum(axis=1)
+        variance = slope**2
+    else:
+        _, slope, variance = block.derivatives(coef)
+    by_row, sums = np.array([block.weight * slope, block.weight * variance]), []
+    for term in terms:
+        assert isinstance(term.basis, Basis)
+        size, n_groups = STRETCHES_PER_BASIS * len(term.basis), term.size // len(term.basis)
+        part = (
+            None if block.is_bulky else next(p for p in block.parts if p.slots.start == block.design.slots[term].start)
+        )
+        x = part.bins.nodes[0] if isinstance(part, BinnedPart) else block.features(term)[0]
+        stretch = np.interp(x, term.basis.centers, np.linspace(0, size - 1e-3, len(term.basis))).astype(np.intp)
+        stretch = stretch[part.nodes] if isinstance(part, BinnedPart) else stretch
+        stretch += size * block.cells(term) if term.categories else 0
+        sums.append(np.reshape([np.bincount(stretch, each, size * n_groups) for each in by_row], (2, n_groups, size)))
+    return sums

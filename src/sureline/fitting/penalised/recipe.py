@@ -14,7 +14,6 @@ from sureline.fitting.penalised.applicability import has_bands
 from sureline.fitting.penalised.folds import Folds, choose_folds
 from sureline.fitting.penalised.formulation import Formulation, formulate
 from sureline.fitting.problem import Problem
-from sureline.fitting.recipes.shape import with_best_shape
 from sureline.fitting.recipes.straight import estimate_straight
 from sureline.fitting.results.coefficients import coefficients, cuts
 from sureline.fitting.results.conclude import assemble, conclude
@@ -29,18 +28,20 @@ from sureline.notes.penalty import NothingPredicts, Penalised
 from sureline.solvers.penalised.losses import Folded, to_family
 from sureline.solvers.penalised.newton import FoldFits
 from sureline.solvers.penalised.path import History, follow, tune
-from sureline.solvers.solution import Solution
+from sureline.solvers.solution import NotConvergedError, Solution
+from sureline.solvers.theta import best_shape
 from sureline.spec import Spec
 from sureline.table.labels import label_text
 
 # On the way to a given penalty. Many make a better picture, and few save passes.
 SMALL_STEPS, LARGE_STEPS = 30, 10
+MAX_ROUNDS, TUNED_ROUNDS = 200, 6
 MOST_TRACES = 40
 
 
 def fit_penalised(problem: Problem, asked: Spec, note: Note | None) -> Model:
     """`note` says why the problem has a penalty that was not `asked` for."""
-    estimate = with_best_shape(estimate_penalised, problem)
+    estimate = _with_best_shape(problem) if problem.family.estimates_shape else estimate_penalised(problem)
     estimate = replace(estimate, notes=(note, *estimate.notes)) if note else estimate
     return replace(conclude(estimate) if has_bands(problem) else _without_covariance(estimate), spec=asked)
 
@@ -58,6 +59,20 @@ def _without_covariance(estimate: Estimate) -> Model:
         notes=(*estimate.notes, Penalised(bool(problem.spec.l1_ratio))),
     )
     return assemble(problem, solution.coef, estimate.user_coef, solution.moments, None, findings)
+
+
+def _with_best_shape(problem: Problem) -> Estimate:
+    """The path and the negative binomial's shape take turns. A tuned penalty moves a little at each, so few will do."""
+    is_tuned, last_change = problem.spec.alpha == "auto", math.inf
+    for rounds in range(MAX_ROUNDS):
+        estimate, shape = estimate_penalised(problem), problem.outcome.shape
+        better = best_shape(estimate.problem.rows, estimate.solution.coef, shape)
+        change = abs(better - shape) / max(better, shape, 1e-300)
+        tolerance = 1e-3 if is_tuned else 1e-9 if problem.data.is_small else 1e-6
+        if change <= tolerance or last_change <= change < 1e-5 or (is_tuned and rounds == TUNED_ROUNDS):
+            return estimate
+        problem, last_change = problem.with_shape(better), change
+    raise NotConvergedError
 
 
 def estimate_penalised(problem: Problem) -> Estimate:
@@ -78,7 +93,12 @@ def estimate_penalised(problem: Problem) -> Estimate:
     notes: list[Note] = [NothingPredicts()] if path.n_folds and not history.chosen and path.n_terms else []
     if has_bands(problem):
         estimate = estimate_straight(replace(problem, spec=replace(spec, alpha=path.alpha), start=coef))
-        return replace(estimate, problem=problem, path=path, notes=(*estimate.notes, *notes))
+        return replace(
+            estimate,
+            problem=replace(estimate.problem, spec=spec, start=None),
+            path=path,
+            notes=(*estimate.notes, *notes),
+        )
     if empty := [design.slot_names[slot] for slot in design.empty_slots]:
         notes.append(EmptyCells(tuple(empty)))
     report = partial(layout.in_each_copy, partial(to_user_units, design))

@@ -13,7 +13,7 @@ from sureline.errors import SurelineError
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.blame import blame
-from sureline.fitting.recipes.existence import attempt_likelihood
+from sureline.fitting.recipes.existence import attempt_likelihood, with_expected_information
 from sureline.fitting.recipes.identify import Identified
 from sureline.model.findings import Method
 from sureline.notes import Note
@@ -21,8 +21,11 @@ from sureline.notes.fit import Remedy
 from sureline.solvers.firth import FirthLikelihood, firth_estimate, grouping_for
 from sureline.solvers.likelihood import Likelihood
 from sureline.solvers.newton import Objective
+from sureline.solvers.outer import Outer
 from sureline.solvers.separation import Kind, Separation, separates_completely
 from sureline.solvers.solution import Solution
+from sureline.solvers.theta import best_shape
+from sureline.table.rows import LocalRows
 
 MOST_INFLATION = 0.01  # of the predicted total of counts, by a penalty that was not asked for
 
@@ -51,12 +54,28 @@ def estimate_likelihood(problem: Problem) -> Estimate:
         grouping = grouping_for(problem.sample, kept.free) if problem.data.is_small else None
         method, solution = "firth", firth_estimate(penalised, start, near is not None, grouping)
     else:
-        objective = Likelihood(problem.rows, free)
+        objective = Likelihood(problem.rows, free, None if kept.penalty is None else layout.penalty(kept.penalty))
         method, solution = "mle" if kept.penalty is None else "ridge", result
+    if problem.family.estimates_shape:
+        problem, objective, solution = _with_best_shape(problem, objective, solution.coef)
     estimate = replace(as_estimate(problem, kept, method, solution, notes), objective=objective)
     return (
         replace(estimate, separation=_kind(problem, result, solution)) if isinstance(result, Separation) else estimate
     )
+
+
+def _with_best_shape(problem: Problem, objective: Objective, coef: Vector) -> tuple[Problem, Objective, Solution]:
+    """From the fit at another shape, usually the Poisson one. Whether an estimate exists does not depend on it."""
+    is_small = problem.data.is_small
+    outer = Outer(
+        objective, problem.outcome.shape or (0.0 if is_small else best_shape(LocalRows([problem.sample]), coef, 0.0))
+    )
+    solution = outer.optimise(coef, 1e-17 if is_small else 1e-8).solution()
+    if isinstance(outer.objective, FirthLikelihood):
+        solution = firth_estimate(outer.objective, solution.coef)
+    else:
+        solution = with_expected_information(outer.objective, solution)
+    return problem.with_shape(outer.shape or 0.0), outer.objective, solution
 
 
 def _firth_strength(problem: Problem, n_coefficients: int) -> float:

@@ -25,7 +25,7 @@ from sureline.notes import Note
 from sureline.notes.columns import LikelyTypo
 from sureline.notes.fit import ExactFit, NoResidualDf, Shrunk
 from sureline.notes.levels import Singletons
-from sureline.notes.outcomes import Overdispersed
+from sureline.notes.outcomes import NoExtraSpread, Overdispersed
 from sureline.table.labels import likely_typos
 
 
@@ -110,7 +110,10 @@ def assemble(
         for column, counts in zip(data.table.categories, data.levels, strict=True)
         for rare, common in likely_typos(counts).items()
     ]
-    notes = sorted([*data.left_out.values(), *findings.notes, *typos, *origin.notes], key=lambda note: not note.warns)
+    poisson = [NoExtraSpread()] if problem.family.estimates_shape and not problem.outcome.shape else []
+    notes = sorted(
+        [*data.left_out.values(), *findings.notes, *poisson, *typos, *origin.notes], key=lambda note: not note.warns
+    )
     return Model(
         problem.spec,
         problem.formula,

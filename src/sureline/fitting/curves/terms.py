@@ -1,26 +1,34 @@
-"""Which terms bend, and the Gaussian bases that each may use."""
+"""Which terms bend, and the columns and the penalty that each gets."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Literal
 
 import numpy as np
 
-from sureline.arrays import Vector
+from sureline.arrays import Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.coding import split_power
-from sureline.design.distinct import Distinct
-from sureline.design.gaussians import WIDTH_PER_SPACING, Basis, Surface, spread_basis, spread_surface, widths_for
+from sureline.design.gaussians import (
+    WIDTH_PER_SPACING,
+    Basis,
+    Distinct,
+    Surface,
+    spread_basis,
+    spread_surface,
+    widths_for,
+)
 from sureline.design.terms import Term
 from sureline.design.units import by_key, key_of
 from sureline.errors import SurelineError
 from sureline.fitting.problem import Problem
 from sureline.formula.curves import features_and_group
-from sureline.formula.tree import Node, call
+from sureline.formula.tree import Formula, Node, call
 from sureline.names import find_column
 from sureline.policy import POLICY
+from sureline.solvers.penalty import Roughness
 from sureline.spec import Spec
 from sureline.table.rows import add_each
 
@@ -29,6 +37,13 @@ FIRST_SIZE, LARGEST_SIZE, SURFACE_SIZE = 40, 320, 150
 MOST_BASES, FEWEST_BASES = 1000, 10  # over all curves; beyond the first, each gets fewer, down to the second
 SURFACE_WIDTHS = tuple(2.5 / 1.5**k for k in range(9))  # in standard deviations, down to 0.1
 FIRST_WIDTH = 3
+MOST_GROUPS, FEWEST_ROWS = 200, 3
+# Where one basis is this many times wider than another, roughness may be measured by their spacing. Where an estimate
+# can be infinite it must be, past the second ratio: a penalty weak enough for the middle would let the tails escape.
+UNEVEN, VERY_UNEVEN = 20, 500
+# The bases could make a straight line too, and the spread within bins would then seem to tell the two apart. A faint
+# penalty, which still far outweighs that spread, leaves the line to the straight terms.
+FAINT, FAINT_FOR_SURFACE = 0.005, 0.03
 
 
 @dataclass(frozen=True)
@@ -63,15 +78,17 @@ class Curve:
             return min(SURFACE_SIZE * self.first_size // FIRST_SIZE, len(self.distinct))
         return min(self.first_size << level, len(self.distinct))
 
-    def term(self, basis: Basis | Surface) -> Term:
-        numbers = tuple(line.numbers[0] for line in self.lines)
+    def term(self, spec: Spec, level: int) -> Term:
+        """Its bases."""
+        basis: Basis | Surface
+        if is_given(spec):
+            basis = _given_basis(spec, self.distinct.keys)
+        elif self.is_surface:
+            basis = replace(self._surface, widths=self._surface.widths * SURFACE_WIDTHS[level])
+        else:
+            basis = spread_basis(self.distinct.keys, self.size(level))
         groups = tuple(each._replace(contrasts=False) for each in self.lines[0].categories)
-        return Term(numbers, groups, basis, curve=self.label)
-
-    def basis(self, level: int) -> Basis | Surface:
-        if self.is_surface:
-            return replace(self._surface, widths=self._surface.widths * SURFACE_WIDTHS[level])
-        return spread_basis(self.distinct.keys, self.size(level))
+        return Term(tuple(line.numbers[0] for line in self.lines), groups, basis, curve=self.label)
 
     @cached_property
     def _surface(self) -> Surface:
@@ -121,7 +138,7 @@ def with_bases(problem: Problem, curves: Sequence[Curve], bases: Sequence[Term])
     return problem.with_terms(tuple(term for _, term in sorted(terms, key=lambda each: each[0])))
 
 
-def given_basis(spec: Spec, values: Vector) -> Basis:
+def _given_basis(spec: Spec, values: Vector) -> Basis:
     centers, width = spec.centers, spec.width
     if isinstance(centers, tuple):
         places = np.array(centers, dtype=np.float64)
@@ -164,3 +181,51 @@ def _check(problem: Problem, curve: Curve) -> None:
 
 def _distinct(block: Block, lines: list[tuple[Term, ...]]) -> list[Distinct]:
     return [Distinct.of(*(block.features(line)[0] for line in own)) for own in lines]
+
+
+def check_groups(formula: Formula, levels: Mapping[str, Sized], n: float) -> None:
+    for curve in formula.curves:
+        (feature, *_), group = features_and_group(curve)
+        if group is not None and (count := len(levels[name := group.columns[0]])) > min(MOST_GROUPS, n / FEWEST_ROWS):
+            raise SurelineError(
+                f"s({feature.name}, by={name}) would be {count:,} curves, one for each value of {name!r}. The limit is "
+                f"{MOST_GROUPS}, with {FEWEST_ROWS} rows for each. Merge them into fewer groups, or if {name!r} is a "
+                f"measurement, write s({feature.name}, {name})."
+            )
+
+
+def roughness_penalties(problem: Problem, gram: Matrix, ridge: Vector, is_binned: bool) -> list[list[Roughness]]:
+    """For each curve, or each group's: one, or two that compete. `ridge` is by slot."""
+    alpha, penalties = smoothness(problem.spec), []
+    for term in problem.design.curved:
+        assert term.basis is not None
+        # A surface is held whether it is binned or not, as its prior would otherwise change with the number of rows.
+        held = (
+            _faint_slopes(term.basis)
+            if is_binned or isinstance(term.basis, Surface)
+            else np.empty((0, len(term.basis)))
+        )
+        matrices = _measures(problem, term.basis)
+        for slots in np.reshape(problem.design.slots[term], (-1, len(term.basis))):
+            penalties.append([Roughness.of(slots, each, held, ridge[slots], gram) for each in matrices])
+    if alpha == "auto":
+        return penalties
+    log_lambda = math.log(alpha * problem.outcome.weight_scale)
+    return [[replace(each, bounds=(log_lambda, log_lambda))] for (each,) in penalties]
+
+
+def _measures(problem: Problem, basis: Basis | Surface) -> list[Matrix]:
+    if basis.is_given:  # it has no straight term to fall back on, so its weights themselves are held small
+        return [np.eye(len(basis))]
+    if smoothness(problem.spec) != "auto" or basis.unevenness <= UNEVEN:
+        return [basis.roughness(by_spacing=False)]
+    must_space = problem.family.can_escape and basis.unevenness > VERY_UNEVEN
+    return [basis.roughness(by_spacing=each) for each in ((True,) if must_space else (True, False))]
+
+
+def _faint_slopes(basis: Basis | Surface) -> Matrix:
+    """From each Gaussian's covariance with each standardised feature, over the centres."""
+    centred = basis.places - basis.places.mean(axis=1, keepdims=True)
+    centred /= np.abs(centred).max(axis=1, keepdims=True)
+    slopes = centred / centred.std(axis=1, keepdims=True) @ basis.values(*basis.places).T / len(basis)
+    return np.asarray(slopes * (FAINT if isinstance(basis, Basis) else FAINT_FOR_SURFACE))
