@@ -12,7 +12,7 @@ from samples import ESTIMATORS, column, found, mixed, numbers, quietly, scores, 
 
 from sureline import LinearRegression, LogisticRegression, SurelineError, fit
 from sureline.policy import POLICY
-from sureline.sources import dask_rows as cluster_rows
+from sureline.sources import dask_tables as cluster_rows
 
 
 @pytest.fixture(scope="module")
