@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from samples import column, mixed
 
+import sureline
 from sureline import LinearRegression, LogisticRegression, SurelineError
 from sureline.sources.dask_tables import dask_table
 from sureline.sources.lazy import lazy_table
@@ -17,7 +18,8 @@ from sureline.table.table import Column
 KEYS = np.random.default_rng(0).permutation(4000)
 LEFT, RIGHT = pd.DataFrame({"key": KEYS, "x": KEYS * 1.0}), pd.DataFrame({"key": KEYS[::-1], "y": KEYS[::-1] * 3.0})
 LINE = LEFT.assign(y=3 * LEFT["x"] + np.cos(KEYS))
-SHUFFLED = pl.from_pandas(LINE).lazy().select(pl.all().gather(pl.int_range(pl.len()).shuffle()))
+LAZY = pl.from_pandas(LINE).lazy()
+SHUFFLED = LAZY.select(pl.all().gather(pl.int_range(pl.len()).shuffle()))
 
 
 def slope(*data):
@@ -30,6 +32,52 @@ def merged():
 
 def joined():
     return pl.from_pandas(LEFT).lazy().join(pl.from_pandas(RIGHT).lazy(), on="key")
+
+
+def tied():
+    return dd.from_pandas(LINE.assign(key=KEYS % 7), npartitions=4).set_index("key")
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        lambda t: t.filter(pl.col("x") > 5).drop_nulls().with_row_index().rename({"key": "a.sort("}).head(3000),
+        lambda t: t.with_columns(x=pl.col("x").cast(pl.Float32).abs().clip(0).fill_nan(0) + pl.col("x").mean().over(1)),
+        lambda t: t.with_columns(x=pl.when(pl.col("key").cast(pl.String).str.contains("7")).then("x").otherwise("x")),
+        lambda t: t.sort(pl.col("key") % 7, maintain_order=True),
+        lambda t: t.sort("key", descending=True, maintain_order=True).head(99),
+        lambda t: t.group_by(pl.col("key") % 70, maintain_order=True).mean(),
+        lambda t: pl.concat([t, t]).unique(maintain_order=True),
+    ],
+)
+@pytest.mark.parametrize("scan", ["csv", "parquet", None])
+def test_steps_that_keep_order_are_paired_by_position(tmp_path, scan, steps):
+    if scan:
+        getattr(LAZY, f"sink_{scan}")(tmp_path / "t")
+    query = steps(getattr(pl, f"scan_{scan}")(tmp_path / "t") if scan else LAZY)
+    assert slope(query.select("x"), query.collect()["y"]) == pytest.approx(3, rel=1e-2)
+
+
+def test_a_sorted_table_keeps_its_own_target():
+    query = LAZY.sort(pl.col("key") % 7)
+    assert slope(query.select("x", "y"), "y") == pytest.approx(3, rel=1e-4)
+    assert slope(query.select("x"), query.select("y")) == pytest.approx(3, rel=1e-4)
+    unique = dd.from_pandas(LINE, npartitions=4).set_index("key")
+    assert slope(unique[["x"]].compute(), unique["y"]) == pytest.approx(3, rel=1e-4)
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.LazyFrame, lambda t: dd.from_dict(t, npartitions=2)])
+def test_mixed_codes_are_labels_where_a_formula_says_so(convert):
+    table = convert({"g": ["120", "135", "150", "K7"] * 6, "x": np.sin(range(24)), "y": np.cos(range(24))})
+    assert len(sureline.fit("y ~ C(g)", table).effects(table)) == 3
+    assert len(sureline.fit("y ~ x | g", table).coef_) == 1
+    with pytest.raises(SurelineError, match="mostly numbers"):
+        sureline.fit("y ~ g", table)
+
+
+def test_a_top_code_in_a_frame_is_a_label():
+    table = pd.DataFrame({"children": ["0", "1", "2", "3+"] * 3, "y": np.cos(range(12))})
+    assert len(LinearRegression().fit(table, "y").coef_) == 3
 
 
 def test_a_merged_dask_target_stays_with_its_rows():
@@ -67,6 +115,16 @@ def test_a_joined_lazy_target_stays_with_its_rows(y):
         lambda: (joined().select("x"), joined().collect()["y"]),
         lambda: (joined().select("x"), pl.from_pandas(RIGHT).lazy().select("y")),
         lambda: (pl.from_pandas(LEFT).lazy().unique("key"), LINE["y"].to_numpy()),
+        lambda: (LAZY.sort("key").select("x"), LINE["y"]),
+        lambda: (LAZY.top_k(4000, by="key").select("x"), LINE["y"]),
+        lambda: (pl.union([LAZY.head(9), LAZY.slice(9)]).select("x"), LINE["y"]),
+        lambda: (LAZY.select(pl.col("x").value_counts()).unnest("x").select("x"), LINE["y"]),
+        lambda: (LAZY.select(pl.col("x").unique()), LINE["y"]),
+        lambda: (LAZY.select(pl.col("x").sort_by("key")), LINE["y"]),
+        lambda: (LAZY.select("x").map_batches(lambda rows: rows), LINE["y"]),
+        lambda: (LAZY.select("x"), LAZY.sort("key").select("y")),
+        lambda: (dd.from_pandas(LINE, npartitions=4).sort_values("key")[["x"]], LINE["y"].to_numpy()),
+        lambda: (tied()[["x"]].compute(), tied()["y"]),
     ],
 )
 def test_a_target_from_another_run_of_a_shuffle_is_refused(data):

@@ -41,6 +41,11 @@ def _only_coded(spec: Spec) -> tuple[str, ...]:
     return tuple(name for name in coded if coded.count(name) == nodes.count(column(name)))
 
 
+def label_columns(spec: Spec) -> tuple[str, ...]:
+    """Those that are labels whatever they hold, so that K7 among numbers is no slip."""
+    return (*_only_coded(spec), *_only_absorbed(spec), *filter(None, [spec.cluster]))
+
+
 def numeric_columns(spec: Spec, arithmetic: list[Node]) -> tuple[str, ...]:
     """Those that a function of the formula, or this other arithmetic, takes as numbers."""
     nodes = list(arithmetic)

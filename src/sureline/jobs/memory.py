@@ -1,6 +1,6 @@
 """Arrays, frames, lazy frames and Dask collections, as the data of a job."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -10,7 +10,7 @@ import numpy as np
 
 from sureline.errors import SurelineError
 from sureline.fitting.frame import to_read
-from sureline.fitting.request import has_dot, named_columns, numeric_columns
+from sureline.fitting.request import has_dot, label_columns, named_columns, numeric_columns
 from sureline.fitting.resolve import parsed, role_expression
 from sureline.formula.tree import column
 from sureline.jobs.data import Data, Files, Wanted
@@ -20,7 +20,7 @@ from sureline.names import find_column, name_key
 from sureline.policy import POLICY
 from sureline.sources.files.options import ReadOptions
 from sureline.sources.frames import as_frame, column_names, columns_of, is_instance
-from sureline.sources.lazy import lazy_table
+from sureline.sources.lazy import lazy_table, only_columns
 from sureline.sources.measurements import with_measurements
 from sureline.sources.memory import is_sparse, labelled_table, matrix_table, memory_table, prediction_batch
 from sureline.spec import Spec
@@ -31,15 +31,15 @@ def is_dask(value: Any) -> bool:
     return hasattr(type(value), "__dask_graph__")
 
 
-def open_table(X: Any, y: Any, weight: Any, cleanup: ExitStack, threads: int) -> Table:
+def open_table(X: Any, y: Any, weight: Any, cleanup: ExitStack, threads: int, codes: Collection[str] = ()) -> Table:
     if is_dask(X):
         from sureline.sources.dask_tables import dask_table
 
-        return dask_table(X, y, weight)
+        return dask_table(X, y, weight, codes)
     if is_instance(X, "polars", "LazyFrame"):
-        return lazy_table(X, y, weight, cleanup, threads)
+        return lazy_table(X, y, weight, cleanup, threads, codes)
     y, weight = in_memory(y, weight)
-    return memory_table(X, y, weight, threads=threads)
+    return memory_table(X, y, weight, threads=threads, codes=codes)
 
 
 def in_memory(y: Any, weight: Any) -> tuple[Any, Any]:
@@ -85,12 +85,12 @@ class InMemory(Data):
             is_matrix = is_sparse(X) or (isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] > POLICY.most_terms)
             if is_matrix and spec.learner == "regression" and spec.degree == 1 and not spec.roles:
                 return matrix_table(X, self.y, self.weight, self.threads)
-            return self._table(X, cleanup)
+            return self._table(X, cleanup, label_columns(spec))
         if has_dot(spec):
-            table = self._table(X, cleanup)
+            table = self._table(X, cleanup, label_columns(spec))
             table = replace(table, origin=replace(table.origin, implicit=True))
         else:
-            table = self._table(self._named_in(spec), cleanup)
+            table = self._table(self._named_in(spec), cleanup, label_columns(spec))
         names = [column.name for column in table.features]
         in_arithmetic = [role_expression(spec.weights, names)] if spec.weights else []
         used = [name for name in numeric_columns(spec, in_arithmetic) if name_key(name) in map(name_key, names)]
@@ -108,12 +108,12 @@ class InMemory(Data):
         columns: tuple[Column, ...] = (*needed, *(each for each in wanted[1] if each.name in names))
         if is_instance(X, "polars", "LazyFrame") or is_dask(X):
             chosen = self._select([each.name for each in columns], names) if names and model.named else X
-            return model, self._table(chosen, cleanup)
+            return model, self._table(chosen, cleanup, [each.name for each in columns if each.kind == "category"])
         batch = prediction_batch(X, columns, model.inputs, model.named, self.owner)
         return model, labelled_table(columns, batch, as_frame(X), self.y, self.weight, self.threads)
 
-    def _table(self, X: Any, cleanup: ExitStack) -> Table:
-        table = open_table(X, self.y, self.weight, cleanup, self.threads)
+    def _table(self, X: Any, cleanup: ExitStack, codes: Collection[str]) -> Table:
+        table = open_table(X, self.y, self.weight, cleanup, self.threads, codes)
         return replace(table, origin=replace(table.origin, weights_option=True)) if self.weights_option else table
 
     def _names(self) -> list[str] | None:
@@ -136,7 +136,7 @@ class InMemory(Data):
         X, wanted = self.X, wanted + [each for each in (self.y, self.weight) if isinstance(each, str)]
         chosen = list(dict.fromkeys(find_column(name, names) for name in wanted))
         if is_instance(X, "polars", "LazyFrame"):
-            return X.select(chosen)
+            return only_columns(X, chosen)
         if is_dask(X) or is_instance(X, "pandas", "DataFrame"):
             originals = dict(zip(names, X.columns, strict=True))
             return X[[originals[name] for name in chosen]]

@@ -1,10 +1,12 @@
 """What was found in a file, and what was done about it."""
 
+from pathlib import PurePath
 from typing import Literal
 
 import msgspec
 
 from sureline.doors import option
+from sureline.language import _
 from sureline.names import counted, listed
 from sureline.notes import Note
 
@@ -12,6 +14,8 @@ from sureline.notes import Note
 Aside = Literal["title row", "units row", "empty row", "repeated header", "remark row", "totals row", "outside row"]
 # How cells were read, where that is more than their face value.
 Way = Literal["decimal comma", "comma groups", "point groups", "percent", "unit", "date", "time", "trimmed"]
+# The statistics programs whose files are read, by extension.
+PROGRAMS = {".sav": "SPSS", ".zsav": "SPSS", ".por": "SPSS", ".dta": "Stata", ".sas7bdat": "SAS", ".xpt": "SAS"}
 
 
 class Skipped(msgspec.Struct, frozen=True):
@@ -48,7 +52,7 @@ class CellsRead(msgspec.Struct, frozen=True):
 
 
 class FileRead(Note, frozen=True):
-    """Text has an encoding and a delimiter, a workbook has a sheet, and Parquet has neither."""
+    """Text has an encoding and a delimiter, a workbook has a sheet, and the other formats have neither."""
 
     file: str
     encoding: str | None = None
@@ -64,7 +68,8 @@ class FileRead(Note, frozen=True):
 
     @property
     def form(self) -> str:
-        form = "Parquet" if self.sheet is None else f"sheet {self.sheet!r}"
+        program = PROGRAMS.get(PurePath(self.file).suffix.lower(), "Parquet")
+        form = program if self.sheet is None else f"sheet {self.sheet!r}"
         form = f"{self.encoding}, {self.delimiter}-separated" if self.encoding else form
         if len(rows := self.header_rows) > 1:
             return f"{form}, header in rows {rows[0]} to {rows[-1]}"
@@ -97,6 +102,17 @@ class Headerless(Note, frozen=True):
         return (
             f"Not used, for want of a header: {listed(self.columns)}. "
             f"Name such a column with {option('columns')} to use it."
+        )
+
+
+class RowNames(Note, frozen=True):
+    first_name: str
+
+    def __str__(self) -> str:
+        return _(
+            "The header is one cell short, as R writes it, so the first cell of each row was taken for the row's name, "
+            "and {column!r} heads the second. If a name is missing instead, add it to the header.",
+            column=self.first_name,
         )
 
 

@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from typing import Any, TypeVar
@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import dask.array as da
 import numpy as np
 from dask.base import compute, is_dask_collection, persist
+from dask.core import get_deps
 from dask.delayed import delayed
 
 from sureline.arrays import AnyArray
@@ -22,12 +23,13 @@ from sureline.table.rows import Rows, apply_all, single_threaded_blas
 from sureline.table.table import Column, Table
 
 
-def dask_table(X: Any, y: Any, weight: Any) -> Table:
+def dask_table(X: Any, y: Any, weight: Any, codes: Collection[str] = ()) -> Table:
     partitions, lengths, vectors = in_step(X, {"y": y, "sample_weight": weight})
     # An empty partition can have lost its columns' types, so only a table with no rows at all uses one.
     used = [k for k, length in enumerate(lengths) if length] or [0]
     starts = [0, *accumulate(lengths)]
-    tables = [delayed(_partition_table)(partitions[k], *(each[k] for each in vectors), starts[k]) for k in used]
+    read = delayed(functools.partial(memory_table, codes=codes))
+    tables = [read(partitions[k], *(each[k] for each in vectors), first_position=starts[k]) for k in used]
     *pieces, outlines = persist(*map(delayed(_pieces), tables), delayed(list)(list(map(delayed(_outline), tables))))
     found: list[Table] = outlines.compute()
     features = zip(*(table.features for table in found), strict=False)
@@ -74,10 +76,6 @@ def _has_unknown_levels(source: Any, name: str) -> bool:
     return series is not None and series.dtype == "category" and not series.cat.known
 
 
-def _partition_table(X: Any, y: Any, weight: Any, first_position: int) -> Table:
-    return memory_table(X, y, weight, first_position=first_position)
-
-
 def _pieces(table: Table) -> list[Batch]:
     assert table.whole is not None
     return table.whole.split()
@@ -88,21 +86,18 @@ def _outline(table: Table) -> Table:
     return replace(table, rows=DaskRows([]), whole=None)
 
 
-# The tasks that give their rows in whatever order those happen to arrive.
-_SHUFFLES = ("diskshuffle-", "p2pshuffle-", "hashjoinp2p-")
-
-
 def in_step(X: Any, given: dict[str, Any]) -> tuple[list[Any], list[int], list[list[Any]]]:
     """The partitions of X, computed; their lengths; and for each of the `given` vectors, its part for each."""
     lazy = {"X": X} | {role: each for role, each in given.items() if is_dask_collection(each)}
     # Optimised, each would get its own copy of the steps that they share, and two runs need not agree.
     optimise = len(lazy) == 1 or all(map(_only_reads_parquet, lazy.values()))
     parts = {role: partitions_of(each, optimise) for role, each in lazy.items()}
-    for role, vector in given.items():
-        is_indexed = all(getattr(each, "known_divisions", False) for each in (X, vector))
-        if is_vector(vector) and not is_indexed and _shuffles(parts["X"]) != _shuffles(parts.get(role, [])):
-            raise unsettled_order(role, "persist the table first")
+    apart = [r for r, each in given.items() if is_vector(each) and _shuffles(parts["X"]) != _shuffles(parts.get(r, []))]
     (parts,) = persist(parts)
+    for role in apart:
+        is_sorted = all(getattr(each, "known_divisions", False) for each in (X, given[role]))
+        if not is_sorted or not all(compute(*(part.index.is_unique for part in parts["X"]))):
+            raise unsettled_order(role, "persist")
     (lengths,) = compute({role: list(map(delayed(len), each)) for role, each in parts.items()})
     vectors = []
     for role, vector in given.items():
@@ -131,9 +126,11 @@ def gathered(vector: Any, role: str) -> Any:
     """A Dask vector for rows that are in memory, which came from another run of any shuffle."""
     if not is_dask_collection(vector):
         return vector
-    if _shuffles(partitions_of(vector, optimise=False)) and not getattr(vector, "known_divisions", False):
-        raise unsettled_order(role, "persist the table first")
-    return vector.compute()
+    values = vector.compute()
+    is_sorted = getattr(vector, "known_divisions", False) and values.index.is_unique  # ties come in any order
+    if not is_sorted and _shuffles(partitions_of(vector, optimise=False)):
+        raise unsettled_order(role, "persist")
+    return values
 
 
 def partitions_of(X: Any, optimise: bool = True) -> list[Any]:
@@ -157,10 +154,16 @@ def _only_reads_parquet(collection: Any) -> bool:
 
 
 def _shuffles(partitions: list[Any]) -> set[str]:
-    keys = partitions[0].__dask_graph__() if partitions else ()
-    names = {str(key[0] if isinstance(key, tuple) else key) for key in keys}
-    is_to_run = any("barrier-" in name for name in names)  # a persisted result keeps its task's name
-    return {name for name in names if is_to_run and name.startswith(_SHUFFLES)}
+    """The steps that may give their rows in the order in which those arrive.
+
+    Any other task is a function of its inputs. These get their rows by another way, once a barrier task has run, and
+    of them only the rechunking of an array is known to keep order.
+    """
+    graph = partitions[0].__dask_graph__() if partitions else {}
+    barriers = [key for key in graph if "barrier" in str(key)]
+    dependents = get_deps(dict(graph))[1] if barriers else {}
+    names = {str(key[0] if isinstance(key, tuple) else key) for barrier in barriers for key in dependents[barrier]}
+    return {name for name in names if "rechunk" not in name}
 
 
 def _spans(lengths: list[int]) -> "pairwise[tuple[int, int]]":

@@ -1,6 +1,9 @@
 """Columns of pandas, polars and Arrow tables, without copying their numbers."""
 
+import re
 import sys
+import unicodedata
+from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
@@ -19,6 +22,8 @@ if TYPE_CHECKING:
     import polars as pl
 
 INDEX_NAMES = ("__index_level_", "__null_dask_index__")  # of the columns in which Arrow keeps an unnamed index
+MOST_TOP_CODED = 13  # values; more are a measurement whose top is censored
+_COUNT = re.compile(r"(\d{1,9})\s*(\+|\D{0,2}以上|or more|(?:and|or) (?:over|above))?")
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,7 @@ def as_frame(table: Any) -> Any | None:
 
         # Arrow keeps a pandas index as columns, unless it is a range.
         index = (getattr(table.schema, "pandas_metadata", None) or {}).get("index_columns", ())
-        return pl.DataFrame(table).drop((name for name in index if isinstance(name, str)), strict=False)
+        return pl.DataFrame([column for column in pl.DataFrame(table) if column.name not in index])
     return None
 
 
@@ -100,6 +105,20 @@ def typed(column: Any, name: str) -> Typed:
     return _from_numpy(column, name)
 
 
+def nameless(column: "pl.Series") -> "pl.Series":
+    """A user's column, fit to compute with: most methods of a Series take a name such as ^x$ for a pattern."""
+    return column.alias("")
+
+
+def is_top_coded(labels: Collection[object]) -> bool:
+    """Whether these are a few whole numbers, the highest of them open-ended, as in 0, 1, 2 and 3+."""
+    if len(labels) > MOST_TOP_CODED:
+        return False
+    found = [_COUNT.fullmatch(unicodedata.normalize("NFKC", str(label)).strip()) for label in labels]
+    counts = sorted((int(each[1]), each[2] is not None) for each in found if each)
+    return len(counts) == len(found) > 1 and counts[-1][1] and not any(is_open for _, is_open in counts[:-1])
+
+
 def factorize(text: "pl.Series") -> tuple[AnyArray, "pl.Series"]:
     """Each cell's position among the distinct texts, which come in order of appearance. A null is -1."""
     # Identifiers are proved different in under half the time that listing them takes.
@@ -116,14 +135,11 @@ def codes_among(text: "pl.Series", distinct: "pl.Series") -> AnyArray:
     return text.cast(pl.Enum(distinct), strict=False).to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
 
 
-def as_feature(column: Typed, name: str, first_position: int) -> Typed:
-    """Booleans become categories, and text that is really numbers is refused."""
-    if not isinstance(column.values, Category):
-        is_flag = column.values.dtype.kind == "b"
-        return Typed("category", Category(column.values.view(np.int8), [False, True])) if is_flag else column
-    if not column.declared:
-        _refuse_spoilt_numbers(column.values, name, first_position)
-    return column
+def as_feature(column: Typed) -> Typed:
+    """Booleans become categories."""
+    if isinstance(column.values, Category) or column.values.dtype.kind != "b":
+        return column
+    return Typed("category", Category(column.values.view(np.int8), [False, True]))
 
 
 def as_kind(column: Typed, name: str, kind: Kind) -> Values:
@@ -221,7 +237,7 @@ def _from_pandas(column: Any, name: str) -> Typed:
 def _from_polars(column: Any, name: str) -> Typed:
     import polars as pl
 
-    dtype = column.dtype
+    column, dtype = nameless(column), column.dtype
     if dtype.is_integer() or dtype.is_float():
         narrow_gaps = column.has_nulls() or dtype in (pl.Int128, pl.UInt128)
         return Typed("number", (column.cast(pl.Float64) if narrow_gaps else column).to_numpy())
@@ -238,9 +254,9 @@ def _from_polars(column: Any, name: str) -> Typed:
     raise SurelineError(f"{name!r} holds {dtype}, not numbers, dates or labels. Convert it or leave it out.")
 
 
-def _refuse_spoilt_numbers(category: Category, name: str, first_position: int) -> None:
+def refuse_spoilt_numbers(category: Category, name: str, first_position: int) -> None:
     """One mistyped cell makes pandas read a whole column as text, which must not pass for a category."""
-    if sum(map(_is_number, category.levels[:50])) < min(3, len(category.levels)):
+    if sum(map(_is_number, category.levels[:50])) < min(3, len(category.levels)) or is_top_coded(category.levels):
         return
     numeric = np.array([*map(_is_number, category.levels), False])
     rows_numeric, present = numeric[category.codes], category.codes >= 0

@@ -1,7 +1,7 @@
 """A polars LazyFrame, run once and streamed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import chain
@@ -15,10 +15,19 @@ from sureline.sources.spool import spool
 from sureline.table.batch import batch_rows
 from sureline.table.table import Table
 
-# How a plan shows the steps that may give their rows in another order each time.
-_UNORDERED = re.compile(
-    r"^\s*(?:(?!ASOF|END)\w+ JOIN\b|(?:AGGREGATE|UNIQUE)\[maintain_order: false)|\.(?:shuffle|sample)\w*\(",
-    re.MULTILINE,
+# The lines of a query plan that are known to give their rows in the same order on every run, and the methods likewise.
+_ORDERED_STEP = re.compile(
+    r"(?:Parquet|Csv|Ipc|NDJson) SCAN|DF |PROJECT|SELECT|ESTIMATED ROWS|ROW.INDEX|SLICE|FILTER|WITH_COLUMNS|FROM$|\[|"
+    r"simple π|CACHE|RENAME|UNNEST|EXPLODE|HCONCAT|PLAN \d|END |ASOF JOIN|(?:LEFT|RIGHT) PLAN|"
+    r"(?:SORT BY |UNION|AGGREGATE|UNIQUE)\[[^\[]*maintain_order: true"
+)
+_ORDERED_METHOD = re.compile(
+    r"alias|(?:strict_)?cast|is_\w+|not|fill_\w+|(?:for|back)ward_fill|interpolate|then|when|otherwise|coalesce|clip\w*|"
+    r"abs|sign|negate|round\w*|floor|ceil|sqrt|cbrt|pow|exp|log\w*|(?:arc)?(?:sin|cos|tan)h?|degrees|radians|q?cut|"
+    r"replace(?:_strict)?|to_physical|\w+_horizontal|sum|mean|median|min|max|std|var|quantile|count|len|n_unique|"
+    r"null_count|any|all|first|last|over|shift|diff|pct_change|(?:cum|rolling|ewm)_\w+|reverse|slice|gather(?:_every)?|"
+    r"filter|dynamic_predicate|drop_nulls|drop_nans|unique_stable|int_range|repeat|as_struct|field|"
+    r"(?:str|dt|cat|struct|list|arr)\.\w+"
 )
 _HIDDEN = "__sureline_"
 
@@ -36,18 +45,23 @@ def frames_of(lazy: Any) -> Iterator[Any]:
         raise SurelineError(f"The columns differ in length ({error}). Pass one value for each row.") from None
 
 
-def lazy_table(lazy: Any, y: Any, weight: Any, cleanup: ExitStack, threads: int) -> Table:
-    tables = _tables(lazy, y, weight)
-    first = next(tables)
+def only_columns(lazy: Any, names: Iterable[str]) -> Any:
+    """By position, since polars takes a name such as ^x$ or * for a pattern."""
+    import polars as pl
+
+    return lazy.select(pl.nth(list(map(lazy.collect_schema().names().index, dict.fromkeys(names)))))
+
+
+def lazy_table(lazy: Any, y: Any, weight: Any, cleanup: ExitStack, threads: int, codes: Collection[str] = ()) -> Table:
+    def each_table() -> Iterator[Table]:
+        done = 0
+        for frame, own_y, own_weight in frames_in_step(lazy, y, weight):
+            yield memory_table(frame, own_y, own_weight, first_position=done, codes=codes)
+            done += len(frame)
+
+    first = next(tables := each_table())
     batches = (table.whole for table in chain([first], tables) if table.whole is not None)
     return replace(first, rows=spool(batches, cleanup, threads), whole=None, threads=threads)
-
-
-def _tables(lazy: Any, y: Any, weight: Any) -> Iterator[Table]:
-    done = 0
-    for frame, own_y, own_weight in frames_in_step(lazy, y, weight):
-        yield memory_table(frame, own_y, own_weight, first_position=done)
-        done += len(frame)
 
 
 def frames_in_step(lazy: Any, y: Any, weight: Any) -> Iterator[tuple[Any, Any, Any]]:
@@ -91,11 +105,15 @@ def _with_vectors(lazy: Any, given: dict[str, Any]) -> tuple[Any, dict[str, str]
             names[role] = own[0]
             # Polars runs a step that both share only once, and then both get its rows in the same order.
             if {_unordered_steps(vector), _unordered_steps(lazy)} != {unordered}:
-                raise unsettled_order(role, "collect the table first")
+                raise unsettled_order(role, "collect")
         elif unordered:
-            raise unsettled_order(role, "collect the table first")
+            raise unsettled_order(role, "collect")
     return lazy, names
 
 
 def _unordered_steps(lazy: Any) -> int:
-    return len(_UNORDERED.findall(lazy.explain()))
+    """How many steps are not known to keep order. A sort is one, since it may break ties differently each time."""
+    plan = re.sub(r'"[^"\n]*"|(?<=SCAN ).*', "", lazy.explain())  # names, texts and paths can spell anything
+    steps = [line.strip() for line in plan.splitlines() if line.strip()]
+    methods = re.findall(r"\.([a-z_][\w.]*)\(", plan)
+    return sum(not _ORDERED_STEP.match(step) for step in steps) + sum(not _ORDERED_METHOD.fullmatch(m) for m in methods)

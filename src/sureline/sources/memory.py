@@ -1,6 +1,6 @@
 """Arrays, sparse matrices and data frames that are in memory, as one batch."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -11,7 +11,17 @@ from sureline.arrays import AnyArray
 from sureline.errors import SurelineError
 from sureline.names import find_column
 from sureline.policy import POLICY
-from sureline.sources.frames import Typed, as_feature, as_frame, as_kind, column_names, columns_of, is_instance, typed
+from sureline.sources.frames import (
+    Typed,
+    as_feature,
+    as_frame,
+    as_kind,
+    column_names,
+    columns_of,
+    is_instance,
+    refuse_spoilt_numbers,
+    typed,
+)
 from sureline.sources.measurements import measured
 from sureline.sources.order import match_indexes, refuse_reordered
 from sureline.table.batch import Batch, Category, Role, SparseNumbers, Values
@@ -19,8 +29,13 @@ from sureline.table.rows import LocalRows
 from sureline.table.table import Column, Origin, Table
 
 
-def memory_table(X: Any, y: Any, weight: Any, *, threads: int = 1, first_position: int = 0) -> Table:
-    """For fitting. `y` and `weight` are vectors, the names of columns of X, or None."""
+def memory_table(
+    X: Any, y: Any, weight: Any, *, threads: int = 1, first_position: int = 0, codes: Collection[str] = ()
+) -> Table:
+    """For fitting. `y` and `weight` are vectors, the names of columns of X, or None.
+
+    `codes` names the columns that are wanted as labels, and so may mix numbers and words.
+    """
     frame = as_frame(X)
     numbers: AnyArray | tuple[AnyArray, ...]
     categories: tuple[Category, ...]
@@ -32,8 +47,10 @@ def memory_table(X: Any, y: Any, weight: Any, *, threads: int = 1, first_positio
         names, n_rows = column_names(frame), len(frame)
         y, weight = (find_column(each, names) if isinstance(each, str) else each for each in (y, weight))
         names = [name for name in names if not any(isinstance(e, str) and e == name for e in (y, weight))]
-        found = zip(names, columns_of(frame, names), strict=True)
-        columns = [as_feature(typed(column, name), name, first_position) for name, column in found]
+        columns = [as_feature(column) for column in map(typed, columns_of(frame, names), names)]
+        for name, column in zip(names, columns, strict=True):
+            if isinstance(column.values, Category) and not column.declared and name not in codes:
+                refuse_spoilt_numbers(column.values, name, first_position)
         features = tuple(column.named(name) for name, column in zip(names, columns, strict=True))
         numbers, categories = numbers_and_categories([column.values for column in columns])
     batch = Batch(numbers, categories, range(first_position, first_position + n_rows))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sureline.errors import SurelineError
+from sureline.language import _
 from sureline.sources.frames import is_instance
 
 
@@ -29,15 +30,26 @@ def match_indexes(a: Any, b: Any) -> IndexMatch:
 def refuse_reordered(parts: Sequence[IndexMatch], a: str, b: str) -> None:
     if any(part.differ for part in parts) and sum(part.balance for part in parts) % 2**64 == 0:
         raise SurelineError(
-            f"{a} and {b} have the same index in different orders, so rows would be paired wrongly. "
-            f"Sort both with sort_index(), or pass {b} as an array if its order is already right."
+            # Sorting both by index is no remedy: rows that share a label would still be paired at random.
+            _(
+                "{first} and {second} have the same index in different orders, so rows would be paired wrongly. "
+                "Take both from one table, or pass {second} as an array if its order is already right.",
+                first=a,
+                second=b,
+            )
         )
 
 
-def unsettled_order(role: str, remedy: str) -> SurelineError:
+def unsettled_order(role: str, method: str) -> SurelineError:
+    """`method` is the library's own for running a query once and keeping its rows."""
     return SurelineError(
-        f"A join, a grouping or a shuffle gives its rows in no fixed order, so {role} cannot be matched to the rows "
-        f"of X by position. Keep {role} as a column of X and pass its name, or {remedy}."
+        _(
+            "The table has a step, such as a sort, a join or a grouping, that may give its rows in no fixed order, so "
+            "{role} cannot be matched to the rows of X by position. Keep {role} as a column of X and pass its name, or "
+            "call {method}() once and take both from its result.",
+            role=role,
+            method=method,
+        )
     )
 
 

@@ -1,6 +1,7 @@
 """Cells with two readings."""
 
 from datetime import date, datetime, timedelta
+from itertools import cycle
 
 import openpyxl
 import pandas as pd
@@ -191,3 +192,24 @@ def test_a_rare_comma_among_whole_numbers_is_no_decimal_mark(tmp_path):
     (tmp_path / "t.csv").write_text("x,answer\n" + "".join(f"{k},{k % 5}\n" for k in range(20)) + '20,"1,2"\n')
     with pytest.raises(SurelineError, match="'1,2'"):
         read_table(tmp_path / "t.csv")
+
+
+def test_advice_on_gaps_keeps_the_other_gaps(cli, tmp_path):
+    rows = [f"{x},{g},{k * k % 7}" for k, (x, g) in enumerate(zip([*range(11), "lost", "NA", -999], cycle("ab")))]
+    (tmp_path / "t.csv").write_text("\n".join(["x,g,y", "3,N/A,1", *rows]))
+    assert "--na lost --na N/A" in cli("fit", "t.csv", "-y", "y").error
+    (tmp_path / "t.csv").write_text((tmp_path / "t.csv").read_text().replace("lost", ""))
+    assert "--na -999 --na N/A" in cli("fit", "t.csv", "-y", "y").error
+    assert cli("fit", "t.csv", "-y", "y", "--na", "-999", "--na", "N/A", "--json").json["n_dropped"] == 4
+
+
+def test_a_place_called_na_beside_numbers_with_gaps(read):
+    table = read("region,y\nEU,1\nNA,NA\nNA,3\nEU,5\n", na="")
+    assert table.rows() == [("EU", 1), ("NA", None), ("NA", 3), ("EU", 5)]
+
+
+def test_a_detection_limit_is_not_offered_as_a_gap(cli, saved):
+    saved(1.5, 2.5, "<1", 4, 7)
+    message = cli("fit", "t.csv", "-y", "y").error
+    assert "is a limit" in message
+    assert "--na" not in message

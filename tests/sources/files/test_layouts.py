@@ -4,12 +4,13 @@ import csv
 import io
 import random
 import warnings
+from collections import Counter
 
 import openpyxl
 import pytest
 from samples import column
 
-from sureline import SurelineError, read_table
+from sureline import SurelineError, SurelineWarning, read_table
 from sureline.sources.files import stretches
 
 XY = [(k * 17 % 41 + 3, k * 34 % 82 + k * k % 11 + 6) for k in range(24)]
@@ -276,3 +277,51 @@ def test_a_large_file_s_first_row_can_be_its_total(cli, read, monkeypatch, label
 def test_too_many_columns_are_refused(read):
     with pytest.raises(SurelineError, match="31,000 columns"):
         read(",".join(f"x{j}" for j in range(31_000)) + "\n" + "1," * 30_999 + "1\n")
+
+
+@pytest.mark.parametrize(
+    "titles",
+    ["a trial from the spring course\npot, length(cm), #seeds\n", "Trial 3, spring\n\n", "a; b; c\n", "Pots\n"],
+)
+def test_titles_above_columns_parted_by_spaces(read, titles):
+    table = read(titles + "pot x y\n" + "".join(f"{k} {k * k % 7}.5  {k % 4}\n" for k in range(12)), columns=["x", "y"])
+    assert table.rows() == [(k * k % 7 + 0.5, k % 4) for k in range(12)]
+
+
+@pytest.mark.parametrize(("header", "first"), [("x\tz y", range(1, 7)), ("x\ty", [5, 3, 9, 8, 1, 2])])
+def test_a_short_header_shifts_no_column(read, header, first):
+    with pytest.raises(SurelineError, match="3 cells, but its header has only 2"):
+        read(header + "\n" + "".join(f"{x}\t{x * x % 7}.5\t{x % 4}\n" for x in first))
+
+
+def test_row_names_without_quotes_are_mentioned(tmp_path):
+    (tmp_path / "t.txt").write_text("x\ty\n" + "".join(f"{k}\t{k * k % 7}.5\t{k % 4}\n" for k in range(1, 7)))
+    with pytest.warns(SurelineWarning, match="one cell short"):
+        assert read_table(tmp_path / "t.txt")["x"][0] == 1.5
+
+
+def long_table(places, years=range(2019, 2023), by_place=False):
+    cells = [(year, place) for year in years for place in places]
+    cells = sorted(cells, key=lambda cell: places.index(cell[1])) if by_place else cells
+    return "年,地域,率,賃金\n" + "".join(
+        f"{y},{p},{k * k % 11 + 1}.3,{300 + k**3 % 37}\n" for k, (y, p) in enumerate(cells)
+    )
+
+
+@pytest.mark.parametrize("by_place", [False, True])
+@pytest.mark.parametrize("at", [0, 4])
+def test_the_nation_in_every_block_is_set_aside(read, at, by_place):
+    places = ["北海道", "東京都", "大阪府", "沖縄県"]
+    table = read(long_table([*places[:at], "全国", *places[at:]], by_place=by_place))
+    assert Counter(table["地域"]) == dict.fromkeys(places, 4)
+
+
+def test_a_table_of_the_nation_alone_is_data(read):
+    assert len(read(long_table(["全国"], range(2000, 2012)))) == 12
+
+
+def test_the_nation_at_no_regular_interval_is_asked_about(read):
+    text = long_table([*"県市県", "全国", "全国", *"市県市市県県市県市", "全国", *"県市"], [2020])
+    with pytest.raises(SurelineError, match="looks like a total"):
+        read(text)
+    assert len(read(text, rows="2:")) == 17

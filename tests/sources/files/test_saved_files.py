@@ -2,6 +2,7 @@
 
 import csv
 import io
+import random
 
 import pandas as pd
 import pytest
@@ -10,6 +11,7 @@ from polars.testing import assert_frame_equal
 from samples import PENGUINS, column
 
 import sureline
+from sureline import SurelineError, read_table
 from sureline.sources.files import stretches
 
 NAMES = ["species", "bill_length_mm", "body_mass_g", "sex"]
@@ -179,3 +181,21 @@ def test_a_cell_merged_over_rows_belongs_to_each(suffix, tmp_path):
     table = pd.DataFrame({"site": list("aaabb"), "plot": [1, 2, 3, 1, 2], "y": [4, 9, 2, 7, 5]})
     table.set_index(["site", "plot"]).to_excel(tmp_path / f"t.{suffix}")
     assert sureline.read_table(tmp_path / f"t.{suffix}").to_dict(as_series=False) == table.to_dict("list")
+
+
+@pytest.mark.parametrize("name", ["t.xlsx", "t.ods"])
+def test_a_damaged_workbook_is_read_whole_or_named(tmp_path, name):
+    table, rng = pd.DataFrame({"x": range(9), "y": [k * k % 7 for k in range(9)]}), random.Random(0)
+    table.to_excel(tmp_path / name, index=False)
+    whole, messages = (tmp_path / name).read_bytes(), []
+    for _ in range(150):
+        content = bytearray(whole)
+        for at in rng.sample(range(1, 600), 6):  # the list of parts is at the end
+            content[-at] = rng.randrange(256)
+        (tmp_path / name).write_bytes(content)
+        try:
+            assert read_table(tmp_path / name).to_pandas().equals(table)
+        except SurelineError as error:
+            messages.append(str(error))
+    assert messages
+    assert all("damaged" in message or "unpacks" in message for message in messages)

@@ -7,7 +7,6 @@ from itertools import chain, pairwise
 import polars as pl
 
 from sureline.errors import SurelineError
-from sureline.names import name_key
 from sureline.notes import Note
 from sureline.notes.reading import FileRead
 from sureline.sources.files.cells import guess_kind
@@ -16,6 +15,7 @@ from sureline.sources.files.plan import Plan, condensed
 from sureline.sources.files.reader import Reader, TypedChunk
 from sureline.sources.files.sheet import Sheet
 from sureline.sources.files.sources import Source
+from sureline.sources.frames import nameless
 from sureline.table.table import Column
 
 # A number with a decimal comma, and perhaps a sign before it and a unit after.
@@ -36,8 +36,7 @@ class Copier:
         """Every row of the files, followed by the `results` for its values of `columns`."""
         options = replace(self.options, expected=tuple(column.name for column in columns))
         first = self.sources[0].open(options)
-        keys = frozenset(map(name_key, first.header.names))
-        plan = Plan(tuple(self.sources), options, tuple(columns), all_columns=keys)
+        plan = Plan(tuple(self.sources), options, tuple(columns))
         copied: list[str] = []
         for index in range(len(self.sources)):
             reader = plan.reader(index, sheet=None if index else first)
@@ -71,19 +70,22 @@ def _styles(reader: Reader, options: ReadOptions) -> tuple[set[str], set[str]]:
     for column in reader.columns:
         cells = sheet.head[reader.names[column.name]]
         # Whole numbers lose nothing by being written as numbers, but the labels 1.1 and 1.10 would become one.
-        if cells.name in kinds and (column.kind != "category" or cells.str.contains("[.,]").any()):
+        if cells.name in kinds and (column.kind != "category" or nameless(cells).str.contains("[.,]").any()):
             kinds[cells.name] = column.kind
     numbers = [Column(name) for name, kind in kinds.items() if kind in ("number", None)]
     unique = replace(sheet, header=replace(sheet.header, repeated=frozenset()))
     marks = {parser.name: parser.decimal for parser in Reader(reader.source, unique, numbers, options).parsers}
-    flags = {cells.name for cells in texts if sheet.layout and cells.is_in(["TRUE", "FALSE", ""]).all()}
-    doubtful = {name for name, mark in marks.items() if mark is None and sheet.head[name].str.contains("[.,]").any()}
+    flags = {cells.name for cells in texts if sheet.layout and nameless(cells).is_in(["TRUE", "FALSE", ""]).all()}
+    doubtful = {
+        name for name, mark in marks.items() if mark is None and nameless(sheet.head[name]).str.contains("[.,]").any()
+    }
     labels = {name for name, kind in kinds.items() if kind == "category"}
     return {name for name, mark in marks.items() if mark == ","}, labels - flags | doubtful
 
 
 def _with_points(cells: pl.Series) -> pl.Series:
     """Results are written with a decimal point, and beside them 1.250 would no longer be over a thousand."""
+    cells = nameless(cells)
     pointed = cells.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
     return pointed.zip_with(cells.str.contains(_WITH_COMMA).fill_null(False), cells)
 
@@ -91,7 +93,7 @@ def _with_points(cells: pl.Series) -> pl.Series:
 def _is_padding(cells: pl.Series, sheet: Sheet) -> bool:
     if cells.name not in sheet.header.unnamed:
         return False
-    return not (cells.str.strip_chars() != "").any() if cells.dtype == pl.String else cells.count() == 0
+    return not (nameless(cells).str.strip_chars() != "").any() if cells.dtype == pl.String else cells.count() == 0
 
 
 def _matched(cells: pl.DataFrame, names: list[str], first: Sheet, sheet: Sheet) -> list[pl.Series]:

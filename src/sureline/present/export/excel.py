@@ -36,7 +36,7 @@ def write_workbook(frames: Iterator[pl.DataFrame], path: Path, folder: Path, ver
             for j, name in enumerate(names):
                 sheet.text(0, j, name)
             row = 1
-        for cells in frame.select(map(_plain, frame)).iter_rows():
+        for cells in pl.DataFrame({column.name: _plain(column) for column in frame}).iter_rows():
             for j, cell in enumerate(cells):
                 if cell is not None and cell != "":
                     writers[j](row, j, cell)

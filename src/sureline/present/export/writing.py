@@ -10,6 +10,7 @@ import polars as pl
 
 from sureline.errors import SurelineError
 from sureline.output import atomic_output
+from sureline.sources.frames import nameless
 from sureline.sources.spool import temporary_folder
 
 # Any other ending gets CSV.
@@ -49,7 +50,7 @@ def write_table(frames: Iterator[pl.DataFrame], path: Path | None, verbatim: Con
 
 def _write_text(frames: Iterator[pl.DataFrame], file: IO[bytes], separator: str, on_terminal: bool) -> None:
     def write(frame: pl.DataFrame) -> None:
-        text = frame.select(_inert(column, on_terminal) for column in frame)
+        text = pl.DataFrame({column.name: _inert(nameless(column), on_terminal) for column in frame})
         file.write(text.write_csv(separator=separator, include_header=False).encode())
 
     for k, frame in enumerate(frames):
@@ -68,14 +69,15 @@ def _inert(column: pl.Series, on_terminal: bool) -> pl.Series:
     if on_terminal:
         text = text.str.replace_all(_CONTROL, "\ufffd")
     live = (text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)).fill_null(False)
-    return ("'" + text).zip_with(live, text).alias(column.name) if live.any() else text
+    return ("'" + text).zip_with(live, text) if live.any() else text
 
 
 def as_text(column: pl.Series) -> pl.Series:
+    column = nameless(column)
     if column.dtype.is_nested() or column.dtype in (pl.Duration, pl.Binary):
-        return pl.Series(column.name, [None if cell is None else str(cell) for cell in column.to_list()], pl.String)
+        return pl.Series("", [None if cell is None else str(cell) for cell in column.to_list()], pl.String)
     if _is_far(column):
-        return pl.Series(column.name, column.to_numpy().astype(str)).replace("NaT", None)
+        return pl.Series(column.to_numpy().astype(str)).replace("NaT", None)
     return column.cast(pl.String)
 
 
@@ -101,17 +103,15 @@ def _write_parquet(frames: Iterator[pl.DataFrame], path: Path, folder: Path) -> 
 def _alike(parts: list[pl.LazyFrame]) -> list[pl.LazyFrame]:
     """Files may give a column different types. It becomes text, unless one numeric type holds every value."""
     schemas = [part.collect_schema() for part in parts]
-    for name in schemas[0]:
+    for j, name in enumerate(schemas[0]):  # by position, as polars may take a name for a pattern
         types = {schema[name] for schema in schemas} - {pl.Null()}
         if all(schema[name] == schemas[0][name] for schema in schemas):
             continue
         common: pl.DataType = next(iter(types)) if len(types) == 1 else pl.String()
         if len(types) > 1 and all(each.is_integer() or each.is_float() for each in types):
-            largest = max(
-                part.select(pl.col(name).cast(pl.Float64).abs().max()).collect().item() or 0 for part in parts
-            )
+            largest = max(part.select(pl.nth(j).cast(pl.Float64).abs().max()).collect().item() or 0 for part in parts)
             if largest < 2**53:
                 common = pl.Float64() if any(each.is_float() for each in types) else pl.Int64()
-        convert = pl.col(name).map_batches(as_text, pl.String) if common == pl.String else pl.col(name).cast(common)
+        convert = pl.nth(j).map_batches(as_text, pl.String) if common == pl.String else pl.nth(j).cast(common)
         parts = [part.with_columns(convert) for part in parts]
     return parts

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 
 import polars as pl
@@ -12,7 +12,8 @@ import polars as pl
 from sureline.arrays import Vector
 from sureline.formatting import Kind
 from sureline.sources.files.options import DATE_ORDERS
-from sureline.sources.frames import as_feature, typed
+from sureline.sources.files.totals import SUMMARY_WORD
+from sureline.sources.frames import is_top_coded, nameless, typed
 
 INVISIBLE = " \t\r\n\v\f\u00a0\u3000\u200b\ufeff"
 UNCOMPUTED = "#UNCOMPUTED!"  # stands for a formula whose value the workbook does not hold
@@ -33,7 +34,7 @@ _AMONG_NUMBERS = frozenset({
 
 @dataclass(frozen=True)
 class Gaps:
-    """The spellings of a missing value: the usual ones, or the user's in their place."""
+    """The spellings of a missing value: the usual ones, or the user's in their place. NA is never a number."""
 
     among_labels: frozenset[str] = _MISSING
     among_numbers: frozenset[str] = _AMONG_NUMBERS  # in lower case
@@ -46,7 +47,11 @@ class Gaps:
             return cls()
         codes = {"", *(narrow(str(code)) for code in ([na] if isinstance(na, str | int | float) else na))}
         numbers = [float(code.replace(",", ".")) for code in codes if re.fullmatch(r"-?\d+([.,]\d+)?(e.?\d+)?", code)]
-        return cls(frozenset(codes), frozenset(map(str.lower, codes)), tuple(numbers), given=True)
+        return cls(frozenset(codes), frozenset(map(str.lower, codes | _MISSING)), tuple(numbers), given=True)
+
+    def as_among_numbers(self) -> "Gaps":
+        """For codes that are read as labels, among which a dash is still a gap."""
+        return replace(self, among_labels=self.among_labels | self.among_numbers)
 
     def has(self, cell: str) -> bool:
         return narrow(cell).lower() in self.among_numbers
@@ -58,6 +63,7 @@ class Gaps:
 
     def blanked(self, cells: pl.Series) -> pl.Series:
         """Null where a value is missing even among labels. The others stay as they are."""
+        cells = nameless(cells)
         if cells.dtype == pl.String:
             is_gap = _narrowed(cells).is_in(self.among_labels)
         elif cells.dtype.is_numeric():
@@ -72,6 +78,7 @@ def narrow(cell: str) -> str:
 
 
 def _narrowed(cells: pl.Series) -> pl.Series:
+    cells = nameless(cells)
     if cells.str.len_bytes().sum() == cells.str.len_chars().sum():
         return cells.str.strip_chars()  # ASCII, for which this is twice as fast
     return cells.str.normalize("NFKC").str.strip_chars(INVISIBLE)
@@ -210,6 +217,7 @@ def _hours(found: re.Match[str]) -> float:
 
 
 USUAL_GAPS = Gaps()
+PADDED = r"^\s*[0０]\d+\s*$"  # as a code, 01 is neither 1 nor 0001
 
 
 def guess_kind(name: str, cells: pl.Series, gaps: Gaps = USUAL_GAPS, prefer_numbers: bool = False) -> Kind | None:
@@ -217,8 +225,10 @@ def guess_kind(name: str, cells: pl.Series, gaps: Gaps = USUAL_GAPS, prefer_numb
     if prefer_numbers and cells.dtype == pl.Boolean:
         return "number"
     if cells.dtype != pl.String:
-        return as_feature(typed(cells.head(1), name), name, 0).kind
-    values = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        return typed(cells.head(1), name).kind
+    values = nameless(cells).str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    if not prefer_numbers and values.has_nulls() and has_top_code(cells, gaps):
+        return "category"
     if values.is_finite().sum() > len(cells) / 2:
         is_identifier = not prefer_numbers and (values.abs() > 2**53).sum() > len(cells) / 2 and has_long_digits(cells)
         return "category" if is_identifier else "number"
@@ -243,16 +253,43 @@ def guess_kind(name: str, cells: pl.Series, gaps: Gaps = USUAL_GAPS, prefer_numb
     return "number" if len(found) > 0.8 * len(filled) and (measured or prefer_numbers) else "category"
 
 
-def has_codes(cells: pl.Series, gaps: Gaps) -> bool:
-    """Whether all have a digit, but some are no whole number. A word, such as unknown, may stand for a gap."""
+def has_top_code(cells: pl.Series, gaps: Gaps) -> bool:
+    """A detection limit, such as <1, is none: it stands for a measurement."""
+    if cells.dtype != pl.String or len(distinct := nameless(cells).unique()) > 100:
+        return False
+    return is_top_coded(set(gaps.tidy(distinct).drop_nulls()) - {narrow(cells.name)})
+
+
+def has_codes(cells: pl.Series, gaps: Gaps, in_order: bool) -> bool:
+    """Whether a column of mostly numbers, which is wanted as labels, has to be read as it is written.
+
+    It has if some are padded, such as 01, or are no numbers, such as K7. Levels that are shown `in_order` may be words,
+    and are else best left as numbers. Among clusters, 1.10 is not 1.1, and a word may stand for a gap.
+    """
     if cells.dtype != pl.String:
         return False
     filled = gaps.tidy(cells).drop_nulls()
-    return filled.str.contains(r"\d").all() and not filled.str.contains(r"^-?\d+(,\d{3})*(\.0+)?$").all()
+    if filled.str.contains(PADDED).any():
+        return True
+    if not in_order:
+        return filled.str.contains(r"\d").all() and not filled.str.contains(r"^-?\d+(,\d{3})*(\.0+)?$").all()
+    found = readings(filled)
+    others = filled.filter(found["."].fill_null(found[","]).is_null() | (found["unit"] != found["unit"].mode().min()))
+    # A lone word may be a footnote, and a repeated one the header or a total.
+    words = others.filter(others.is_duplicated() & ~others.str.contains(SUMMARY_WORD) & (others != narrow(cells.name)))
+    return len(words) > 0 or others.str.contains(r"^\S{0,8}\d\S{0,8}$").any()
+
+
+def by_leading_number(cells: pl.Series) -> tuple[str, ...]:
+    """The distinct codes, with 2 before 10 and 10+, and any words last."""
+    codes = nameless(cells).str.strip_chars(INVISIBLE).drop_nulls().unique()
+    sizes = _narrowed(codes).str.extract(r"^(-?[0-9]+(?:\.[0-9]+)?)").cast(pl.Float64).fill_null(float("inf"))
+    return tuple(code for _, code in sorted(zip(sizes, codes, strict=True)) if code)
 
 
 def has_long_digits(cells: pl.Series) -> bool:
     """Whether a column of whole numbers has one that a float would round."""
+    cells = nameless(cells)
     whole = cells.cast(pl.Int128, strict=False) if cells.dtype == pl.String or cells.dtype.is_integer() else None
     if whole is None or not (whole.abs() > 2**53).any():
         return False
@@ -261,7 +298,7 @@ def has_long_digits(cells: pl.Series) -> bool:
 
 def decimal_mark(head: pl.DataFrame, usual: str | None) -> str | None:
     """What the columns of numbers show, else what is usual. A cell that needs the other mark is then a stray."""
-    texts = [column for column in head if column.dtype == pl.String]
+    texts = [nameless(column) for column in head if column.dtype == pl.String]
     if usual == "." and not any(3 * column.str.contains("[,，]").sum() > len(column) for column in texts):
         return usual  # a rare 1,2 among whole numbers may be two answers
     cells = pl.concat([pl.Series([""]), *texts])

@@ -1,20 +1,30 @@
-"""Parquet files."""
+"""Files whose columns have types of their own: Parquet, and those of SPSS, Stata and SAS."""
 
 import json
+import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from sureline.doors import option
 from sureline.errors import SurelineError
-from sureline.notes.reading import FileRead
+from sureline.formatting import Kind
+from sureline.language import _, sentences
+from sureline.notes.reading import PROGRAMS, FileRead
+from sureline.sources.files.options import ReadOptions
 from sureline.sources.files.sheet import Chunk, Header, Sheet
-from sureline.sources.frames import INDEX_NAMES
+from sureline.sources.frames import INDEX_NAMES, nameless
 from sureline.table.batch import batch_rows
+from sureline.table.labels import label_text
+from sureline.table.table import Column
 
 CELLS_PER_READ = 2**23
+MOST_CELLS = 50_000_000  # of a file that pyreadstat reads, which makes a Python object of each
 
 
 def open_parquet(path: Path, label: str, span: range, part: range | None) -> Sheet:
@@ -26,7 +36,7 @@ def open_parquet(path: Path, label: str, span: range, part: range | None) -> She
     whole = range(count_rows(path, label)) if part is None else part
     part = range(max(whole.start, span.start - 2), min(whole.stop, span.stop - 2))
 
-    def chunks(*_: object) -> Iterator[Chunk]:
+    def chunks(*unused: object) -> Iterator[Chunk]:
         step = max(CELLS_PER_READ // max(head.width, 1), batch_rows(head.width))
         for start in part[::step] or [part.start]:
             with _scanned(path, label) as table:
@@ -51,3 +61,83 @@ def _scanned(path: Path, label: str) -> Iterator[pl.LazyFrame]:
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         reason = str(error).splitlines()[0]
         raise SurelineError(f"{label} cannot be read as Parquet ({reason}). Export it again.") from None
+
+
+def open_statistical(path: Path, label: str, options: ReadOptions) -> Sheet:
+    """An SPSS, Stata or SAS file, whole. The cells keep their codes, and those declared missing are gaps."""
+    table, meta = _read_statistical(path, label, options.encoding)
+    value_labels = {
+        name: _distinct_labels(labels, table[name].dtype == pl.String)
+        for name, labels in meta.variable_value_labels.items()
+    }
+    declared = {}
+    for name, labels in value_labels.items():
+        codes = {code for code in nameless(table[name]).drop_nulls().unique() if code != ""}
+        # Labels on a few values, such as the two ends of a scale, leave it a measurement.
+        kind: Kind = "category" if 2 * len(codes & labels.keys()) > len(codes) else "number"
+        levels = tuple(labels.get(code) or label_text(code) for code in sorted(codes | labels.keys()))
+        declared[name] = Column(name, kind, levels, meta.variable_measure.get(name) == "ordinal")
+    rows = range(len(table))[max(options.span.start - 2, 0) : max(options.span.stop - 2, 0)]
+    chunk = Chunk(table.slice(rows.start, len(rows)), np.arange(rows.start, rows.stop) + 2)
+    return Sheet(
+        FileRead(label),
+        Header(table.columns),
+        table,
+        lambda *_: iter([chunk]),
+        value_labels=value_labels,
+        declared=declared,
+    )
+
+
+def _read_statistical(path: Path, label: str, encoding: str | None) -> tuple[pl.DataFrame, Any]:
+    import pyreadstat
+
+    suffix = path.suffix.lower()
+    reader = getattr(pyreadstat, "read_" + {".zsav": "sav", ".xpt": "xport"}.get(suffix, suffix[1:]))
+    keywords = {"output_format": "polars"} | ({"encoding": encoding} if encoding and suffix != ".por" else {})
+
+    def read(reader: Any, path: Path, **more: object) -> Any:
+        with path.open("rb") as file:
+            return reader(file, **keywords, **more)
+
+    try:
+        most_rows = MOST_CELLS // max(read(reader, path, metadataonly=True)[1].number_columns, 1)
+        table, meta = read(reader, path, row_limit=most_rows + 1)
+        # SAS keeps value labels in a catalogue beside the data.
+        catalogues = [path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")] * (suffix == ".sas7bdat")
+        if catalogue := next(filter(Path.is_file, catalogues), None):
+            formats = read(pyreadstat.read_sas7bcat, catalogue)[1].value_labels
+            used = {name: re.sub(r"\d*\.\d*$", "", each) for name, each in meta.variable_to_label.items()}
+            meta.variable_value_labels = {name: formats[each] for name, each in used.items() if each in formats}
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError) as error:
+        remedy = _("Export it again.")
+        if isinstance(error, UnicodeError) or "encoding" in str(error):
+            remedy = _("Give {option} (cp932 for Japanese, cp1252 for Western).", option=option("encoding"))
+        fault = _(
+            "{file} cannot be read as a file of {program} ({reason}).",
+            file=label,
+            program=PROGRAMS[suffix],
+            reason=error,
+        )
+        raise SurelineError(sentences(fault, remedy)) from None
+    if len(table) > most_rows:
+        raise SurelineError(
+            _(
+                "{file} has over {limit:,} cells, which is the limit for a file of {program}. "
+                "Save only the columns needed, or export it as CSV.",
+                file=label,
+                limit=MOST_CELLS,
+                program=PROGRAMS[suffix],
+            )
+        )
+    return table, meta
+
+
+def _distinct_labels(labels: dict[Any, str], are_texts: bool) -> dict[Any, str]:
+    """Two codes with one label stay two levels. A letter among numbers is a gap, such as Stata's .a."""
+    uses = Counter(label.strip() for label in labels.values())
+    return {
+        code: text if uses[text] == 1 else f"{text} ({label_text(code)})"
+        for code, label in labels.items()
+        if (text := label.strip()) and isinstance(code, str) == are_texts
+    }

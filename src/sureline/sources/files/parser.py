@@ -1,7 +1,7 @@
 """From a column of cells to typed values. Nothing is guessed silently: a doubtful cell is a fault."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -18,6 +18,7 @@ from sureline.sources.files.cells import (
     CURRENCIES,
     INVISIBLE,
     LAP,
+    PADDED,
     UNCOMPUTED,
     Gaps,
     date_readings,
@@ -27,8 +28,9 @@ from sureline.sources.files.cells import (
     readings,
 )
 from sureline.sources.files.options import DATE_ORDERS, ReadOptions
-from sureline.sources.frames import as_kind, codes_among, factorize, typed
+from sureline.sources.frames import as_kind, codes_among, factorize, nameless, typed
 from sureline.table.batch import Category, Values
+from sureline.table.labels import label_text
 
 DITTO = ("〃", "同上")  # the label above
 
@@ -51,6 +53,8 @@ class ColumnParser:
     options: ReadOptions
     decimal: str | None = None
     fitted_unit: str = ""  # a model's; a cell in any other is a stray
+    holds_codes: bool = False  # mostly numbers, which only stand for labels
+    value_labels: Mapping[Any, str] = field(default_factory=dict)  # by code, as an SPSS or Stata file declares them
     unit: str | None = None
     last_label: str = DITTO[0]  # of the chunk before
     had_bare: bool = False  # some number but zero had no unit
@@ -58,10 +62,13 @@ class ColumnParser:
 
     def __post_init__(self) -> None:
         self.gaps, self.date_order = Gaps.of(self.options.na), self.options.date_order
-        self.labels = LabelParser(self.gaps, trims=self.options.labels != "exact")
+        gaps = self.gaps.as_among_numbers() if self.holds_codes else self.gaps
+        self.labels = LabelParser(gaps, trims=self.options.labels != "exact")
 
     def parse(self, cells: pl.Series) -> Parsed:
-        cells = self.gaps.blanked(cells) if self.gaps.given else cells
+        cells = self.gaps.blanked(cells) if self.gaps.given else nameless(cells)
+        if self.value_labels and self.kind == "category":
+            cells = labelled(cells, self.value_labels)
         if cells.dtype != pl.String:
             values = as_kind(typed(cells, self.name), self.name, self.kind)
             return self._without_unit(np.asarray(values)) if self.kind == "number" else Parsed(values)
@@ -91,6 +98,8 @@ class ColumnParser:
         return Parsed(labels, strays, spellings=self.labels.spellings)
 
     def _numbers(self, cells: pl.Series) -> Parsed:
+        if self.holds_codes and (is_padded := cells.str.contains(PADDED)).any():  # though the first rows had none
+            return Parsed(self._bare_numbers(cells), is_padded.arg_true().to_list())
         values = self._bare_numbers(cells)
         bare = np.flatnonzero(~np.isnan(values))
         if len(bare) == len(cells) and not self.gaps.numbers:
@@ -182,6 +191,12 @@ class ColumnParser:
             self.date_order = best[0]
         disputed = (k for k, each in enumerate(found) if len({each.get(order) for order in best}) > 1)
         return best[0], next(disputed, None)
+
+
+def labelled(codes: pl.Series, value_labels: Mapping[Any, str]) -> pl.Series:
+    """Each code's label. One without a label is written out."""
+    texts = {code: value_labels.get(code) or label_text(code) for code in codes.drop_nulls().unique()}
+    return codes.replace_strict(texts, default=None, return_dtype=pl.String)
 
 
 def _commonest_unit(units: pl.Series, n_bare: int) -> str:

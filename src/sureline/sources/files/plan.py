@@ -14,7 +14,7 @@ from sureline.formatting import Kind
 from sureline.names import find_column, listed, name_key
 from sureline.notes import Note
 from sureline.notes.reading import FileRead, Headerless, MoreFiles, NestedColumns
-from sureline.sources.files.cells import Gaps, guess_kind, has_codes
+from sureline.sources.files.cells import Gaps, by_leading_number, guess_kind, has_codes, has_top_code
 from sureline.sources.files.options import ReadOptions
 from sureline.sources.files.reader import Reader
 from sureline.sources.files.sheet import Sheet
@@ -50,6 +50,7 @@ class Plan:
     roles: Mapping[Role, Column] = field(default_factory=dict)
     all_columns: frozenset[str] | None = None  # which every file must have, where the user named no features
     notes: tuple[Note, ...] = ()
+    codes: frozenset[str] = frozenset()  # columns of mostly numbers, which only stand for labels
 
     @property
     def columns(self) -> list[Column]:
@@ -63,9 +64,9 @@ class Plan:
         if self.all_columns and (extra := [name for name in named if name_key(name) not in self.all_columns]):
             raise SurelineError(
                 f"{source.label} has {listed(map(repr, extra))}, which {self.sources[0].label} lacks. "
-                f"Give the files the same columns, or name the features with {option('columns')} when fitting."
+                f"Give the files the same columns, or name the features with {option('columns')}."
             )
-        return Reader(source, sheet, self.columns, self.options)
+        return Reader(source, sheet, self.columns, self.options, self.codes)
 
     def batches(self, index: int, reader: Reader) -> Iterator[Batch]:
         for rows, values in reader.clean_chunks():
@@ -161,17 +162,20 @@ def plan_fit(sources: Sequence[Source], request: Request, options: ReadOptions) 
         nameless = [c.name for c in rest if c.name in sheet.header.unnamed and guess_kind(c.name, c)]
         notes += [note(tuple(left)) for note, left in ((Headerless, nameless), (NestedColumns, nested)) if left]
     names += [] if request.target is None else [called[request.target]]
-    columns = find_kinds(sources, sheet, names, options, request.categorical, request.numeric)
-    coded = {called.get(name) for name in request.coded}
-    columns = [replace(c, kind="category") if c.name in coded and c.kind != "number" else c for c in columns]
+    labelled = [name for name in request.coded if own.get(name) in sheet.declared]
+    columns = find_kinds(sources, sheet, names, options, [*request.categorical, *labelled], request.numeric)
+    coded, identifiers = (set(map(called.get, each)) for each in (request.coded, request.identifiers))
+    codes = frozenset(c.name for c in columns if c.kind == "number" and c.name in coded | identifiers)
     for k, column in enumerate(columns):
-        is_identifier = column.kind == "number" and column.name in map(called.get, request.identifiers)
-        if is_identifier and has_codes(sheet.head[sheet.find(column.name)], Gaps.of(options.na)):
+        cells = sheet.head[sheet.find(column.name)]
+        if column.name in codes and has_codes(cells, Gaps.of(options.na), in_order=column.name in coded):
+            columns[k] = Column(column.name, "category", by_leading_number(cells) if column.name in coded else ())
+        elif column.name in coded and column.kind != "number":
             columns[k] = replace(column, kind="category")
     roles: dict[Role, Column] = {} if target is None else {"target": columns.pop()}
     roles |= {"weight": Column(called[request.weights])} if request.weights else {}
     keys = frozenset(map(name_key, sheet.header.names)) if implicit else None
-    return Plan(tuple(sources), options, tuple(columns), roles, keys, tuple(notes)), sheet
+    return Plan(tuple(sources), options, tuple(columns), roles, keys, tuple(notes), codes), sheet
 
 
 def called_as(asked: str, own: str) -> str:
@@ -199,4 +203,13 @@ def find_kinds(
         sheet = source.open(options) if index else first
         for name in undecided:
             kinds[name] = guess_kind(name, sheet.head[sheet.find(name)], gaps, own[name] in measured)
-    return [Column(name, kind or "number") for name, kind in kinds.items()]
+    columns = []
+    for name, kind in kinds.items():
+        cells, declared = first.head[own[name]], first.declared.get(own[name])
+        if declared and "category" in (kind, None if own[name] in measured else declared.kind):
+            columns.append(replace(declared, name=name, kind="category"))
+        elif kind == "category" and has_top_code(cells, gaps):
+            columns.append(Column(name, kind, by_leading_number(cells)))
+        else:
+            columns.append(Column(name, kind or "number"))
+    return columns

@@ -36,7 +36,7 @@ def read_table(
     na: Sequence[str | float] | str | float | None = None,
     labels: str | None = None,
 ) -> pl.DataFrame:
-    """Read a CSV, text, Excel, OpenDocument or Parquet file, or a folder of them, as a polars table.
+    """Read a CSV, text, Excel, OpenDocument, Parquet, SPSS, Stata or SAS file, or a folder, as a polars table.
 
     Titles, units, totals and empty rows are passed over; numbers and dates are read as people write them.
     The keywords are the command line's options. `columns` reads only those named.
@@ -75,8 +75,8 @@ def read_frame(
             read = list(reader.clean_chunks())
             chunks += [values for _, values in read]
             is_data += [~np.isin(numbers, reader.sweeper.late) for numbers, _ in read]
-            own = {name: reader.sheet.find(name) for name in native}
-            copied += [chunk.cells.select(**own) for chunk in reader.sheet.chunks((), None)] if native else []
+            for chunk in reader.sheet.chunks((), None) if native else ():
+                copied.append(pl.DataFrame({name: chunk.cells[reader.sheet.find(name)] for name in native}))
     # Below a row that names every column by itself, a row of words may have been meant as data.
     may_be_data = len({parts[0] for parts in first.header.parts if parts}) == len(first.header.names)
     notes: list[Note] = [*first.notes, *(r.description for r in readers if may_be_data or r.description.lost_rows)]
@@ -86,7 +86,12 @@ def read_frame(
         whole = series[name].cast(pl.Int64, strict=False)
         series[name] = whole if whole.count() == series[name].count() and names[name] not in labelled else series[name]
     table = pl.DataFrame({name: series[name] for name in names}).filter(np.concatenate(is_data))
-    return table.cast({name: pl.Categorical for name, own in names.items() if own in labelled}), notes
+    types: dict[str, pl.DataType] = {name: pl.Categorical() for name, own in names.items() if own in labelled}
+    for column in (each for each in kinds if each.levels and names[each.name] in first.declared):
+        types[column.name] = pl.Enum(
+            dict.fromkeys([*column.levels, *series[column.name].drop_nulls().unique().sort()]).keys()
+        )
+    return pl.DataFrame([column.cast(types.get(column.name, column.dtype)) for column in table]), notes
 
 
 def _is_native(cells: pl.Series) -> bool:
@@ -97,7 +102,7 @@ def _series(column: Column, parts: list[Values], rule: str, notes: list[Note]) -
     categories = [part for part in parts if isinstance(part, Category)]
     if categories:
         return _labels(column.name, categories, rule, notes)
-    values = pl.Series(column.name, np.concatenate([np.asarray(part) for part in parts]), nan_to_null=True)
+    values = pl.Series(np.concatenate([np.asarray(part) for part in parts]), nan_to_null=True)
     if column.kind == "number":
         whole = values.cast(pl.Int64, strict=False)
         return whole if whole.cast(pl.Float64).equals(values.cast(pl.Float64)) and whole.count() else values
@@ -116,4 +121,4 @@ def _labels(name: str, parts: list[Category], rule: str, notes: list[Note]) -> p
     spellings = Spellings.of(name, counts, rule)
     notes += spellings.notes
     texts = ([None, *(label_text(spellings.chosen[level]) for level in part.levels)] for part in parts)
-    return pl.concat(pl.Series(name, t, pl.String).gather(p.codes + 1) for t, p in zip(texts, parts, strict=True))
+    return pl.concat(pl.Series(t, dtype=pl.String).gather(p.codes + 1) for t, p in zip(texts, parts, strict=True))

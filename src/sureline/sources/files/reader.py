@@ -1,7 +1,7 @@
 """Reading chosen columns of one file as typed values, with an account of every row."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
@@ -11,9 +11,10 @@ import polars as pl
 from sureline.arrays import Indices, Mask, Vector
 from sureline.doors import option
 from sureline.errors import SurelineError
+from sureline.language import _, sentences
 from sureline.names import name_key
 from sureline.notes.reading import Aside, CellsRead, FileRead, Skipped, Way
-from sureline.sources.files.cells import INVISIBLE, UNCOMPUTED, Gaps, decimal_mark
+from sureline.sources.files.cells import INVISIBLE, UNCOMPUTED, Gaps, decimal_mark, narrow, readings
 from sureline.sources.files.layout import COLUMNS_TO_LOOK_AT, Row
 from sureline.sources.files.options import ReadOptions
 from sureline.sources.files.parser import ColumnParser
@@ -27,6 +28,7 @@ from sureline.sources.files.totals import (
     closing_statistics,
     statistic,
 )
+from sureline.sources.frames import nameless
 from sureline.table.batch import Values
 from sureline.table.progress import announce
 from sureline.table.table import Column
@@ -44,14 +46,28 @@ class TypedChunk:
 
 
 class Reader:
-    def __init__(self, source: Source, sheet: Sheet, columns: Sequence[Column], options: ReadOptions) -> None:
+    def __init__(
+        self, source: Source, sheet: Sheet, columns: Sequence[Column], options: ReadOptions, codes: Collection[str] = ()
+    ) -> None:
+        """`codes` names the columns whose numbers only stand for labels."""
         self.source, self.sheet, self.columns, self.gaps = source, sheet, columns, Gaps.of(options.na)
         self.names = {column.name: sheet.find(column.name) for column in columns}
         shapes = dict(zip(sheet.header.names, sheet.layout.block.shapes if sheet.layout else [], strict=False))
         numbers = {name for name, shape in shapes.items() if shape == "number"}
         chosen = {self.names[column.name] for column in columns if column.kind == "number"}
         self.decimal = options.decimal or decimal_mark(sheet.head[list(chosen | numbers)], sheet.usual_decimal)
-        self.parsers = [ColumnParser(c.name, c.kind, options, self.decimal, c.unit) for c in columns]
+        self.parsers = [
+            ColumnParser(
+                c.name,
+                c.kind,
+                options,
+                self.decimal,
+                c.unit,
+                c.name in codes,
+                sheet.value_labels.get(self.names[c.name], {}),
+            )
+            for c in columns
+        ]
         amounts = [name for name, shape in shapes.items() if shape in ("number", "measure") and options.rows is None]
         witnesses = amounts[: WITNESSES if source.stamp[0] > 2**20 else None]
         self.witnesses = [ColumnParser(name, "number", options, self.decimal) for name in witnesses]
@@ -72,7 +88,7 @@ class Reader:
 
     def chunks(self, *, keep_text: bool = False) -> Iterator[TypedChunk]:
         """With `keep_text`, the cells stay as the user typed them, and no row of a chunk counts as skipped."""
-        text = {self.names[column.name] for column in self.columns if column.kind != "number"}
+        text = {self.names[each.name] for each in self.parsers if each.kind != "number" or each.holds_codes}
         numeric = set() if keep_text else set(self.sheet.header.names) - text
         for chunk in self.sheet.chunks(numeric, self.decimal):
             announce(f"Reading {self.sheet.label}", chunk.share_done)
@@ -87,7 +103,7 @@ class Reader:
 
         A total near the top of a large file is known only at its end. The caller then drops `sweeper.late`.
         """
-        nines = {column.name: Nines() for column in self.columns if column.kind == "number" and not self.gaps.given}
+        nines = {p.name: Nines(p.value_labels) for p in self.parsers if p.kind == "number" and not self.gaps.given}
         for chunk in self.chunks():
             if chunk.strays:
                 self.source.check_unchanged()
@@ -102,12 +118,18 @@ class Reader:
             yield rows, values
         self._count("totals row", self.sweeper.late)
         label, labelled = self.sheet.label, [] if self.gaps.given else self.parsers
-        doubts = [watch.doubt(name, label) for name, watch in nines.items()]
-        doubts += [region_doubt(each.name, set(each.labels.spellings[:300]), label) for each in labelled]
+        gaps = self._gaps_in_use()
+        doubts = [watch.doubt(name, label, gaps) for name, watch in nines.items()]
+        doubts += [region_doubt(each.name, set(each.labels.spellings[:300]), label, gaps) for each in labelled]
         if self.sweeper.doubtful:
             doubts.append(
-                f"Row {self.sweeper.doubtful} of {label} looks like a total or a mean, but could be data. "
-                f"Remove it, or say which rows are data with {option('rows')}."
+                _(
+                    "Row {row} of {file} looks like a total or a mean, but could be data. Remove it or, if every row "
+                    "is data, give {option}.",
+                    row=self.sweeper.doubtful,
+                    file=label,
+                    option=option("rows", f"{self.sheet.layout.start + 1 if self.sheet.layout else 2}:"),
+                )
             )
         for doubt in filter(None, doubts):
             raise SurelineError(doubt)
@@ -117,6 +139,12 @@ class Reader:
             so_far = self.skipped.get(what, Skipped(what, 0, rows[0]))
             self.skipped[what] = Skipped(what, so_far.count + len(rows), min(so_far.first_row, rows[0]))
 
+    def _gaps_in_use(self) -> list[str]:
+        """Among labels. Advice to give a spelling of a gap repeats these, since it replaces them."""
+        spellings = {narrow(each) for parser in self.parsers for each in parser.labels.spellings[:1000]}
+        used = self.gaps.among_labels if self.gaps.given else spellings & self.gaps.among_labels
+        return sorted(used - {""}) or ["NA"]
+
     def _stray(self, column: Column, cell: str, row: int) -> str:
         if cell == UNCOMPUTED:
             return (
@@ -124,11 +152,34 @@ class Reader:
                 "Open the workbook in a spreadsheet, let it calculate, and save it."
             )
         kind = "labels" if column.kind == "category" else column.unit or f"{column.kind}s"
-        return (
+        fault = (
             f"{column.name!r} is a column of {kind}, but row {row} of {self.sheet.label} "
-            f"has {str(cell)[:60]!r}, which is not like the others. Correct it or empty the cell. Or give "
-            f"{option('na')} if it marks a gap, {option('rows')} or {option('header_row')} if the row is not data, "
-            f"{option('categorical')} if the column holds labels, or {option('decimal')} if the file mixes marks."
+            f"has {str(cell)[:60]!r}, which is not like the others."
+        )
+        return sentences(fault, self._remedy(narrow(str(cell))[:60]))
+
+    def _remedy(self, cell: str) -> str:
+        """For a stray cell, by what it looks like."""
+        if re.fullmatch(r"[<>≤≥≦≧]=?\s*[\d.,]+|[\d.,]+(?:\+|未満|以[上下])", cell):
+            return _(
+                "It is a limit, and leaving such rows out would bias the fit. Replace it with a number, or fit with "
+                "{categorical} if the column holds labels.",
+                categorical=option("categorical"),
+            )
+        by_point, by_comma, unit = readings(pl.Series([cell])).row(0)
+        if unit == "" and (by_point is None) != (by_comma is None):
+            return _(
+                "Correct it, or give {decimal} if the file mixes marks. If it is a list, fit with {categorical}.",
+                decimal=option("decimal", self.decimal or "."),
+                categorical=option("categorical"),
+            )
+        return _(
+            "Correct it, or give {na} if it marks a gap, or {rows} or {header_row} if the row is not data. "
+            "If the column holds labels, fit with {categorical}.",
+            na=option("na", [cell, *self._gaps_in_use()]),
+            rows=option("rows"),
+            header_row=option("header_row"),
+            categorical=option("categorical"),
         )
 
     def _typed(self, chunk: Chunk) -> TypedChunk:
@@ -215,17 +266,17 @@ class Sweeper:
         """The rows with a word like Total, and those where it takes the place of a value, so cannot be a label."""
         labels: dict[int, str] = {}
         certain = []
-        for j, column in enumerate(cells[:, :COLUMNS_TO_LOOK_AT]):
-            known = spellings.get(column.name)
+        for j, name in enumerate(cells.columns[:COLUMNS_TO_LOOK_AT]):
+            column, known = nameless(cells[name]), spellings.get(name)
             if known is not None and len(known) < len(column) / 2 and not known.str.contains(SUMMARY_WORD).any():
                 continue
-            if column.dtype == pl.String and (j < 2 or column.name not in self.numeric):
+            if column.dtype == pl.String and (j < 2 or name not in self.numeric):
                 rows = column.str.contains(SUMMARY_WORD).arg_true()
                 keys = {cell: name_key(cell) for cell in column.gather(rows).unique()}
                 words = dict(zip(rows, map(keys.__getitem__, column.gather(rows)), strict=True))
                 means = {cell for cell, key in keys.items() if re.search("mean|average|avg|平均", key)}
                 under = _under(column, column.is_in(means).arg_true()) if means else {}
-                if column.name in self.numeric:
+                if name in self.numeric:
                     certain += [k for k, word in words.items() if statistic(word) in ("sum", "mean") and word != "all"]
                     certain += under
                 labels = words | labels | under
@@ -236,7 +287,7 @@ class Sweeper:
         found: list[int] = []
         for row in self.above if all(dtype == pl.String for dtype in cells.dtypes) else ():
             keys, j = list(map(name_key, row)), max((j for j, c in enumerate(row[: cells.width]) if c), default=0)
-            text = cells[:, j].str.normalize("NFKC").str.strip_chars(INVISIBLE).str.to_lowercase()
+            text = nameless(cells[:, j]).str.normalize("NFKC").str.strip_chars(INVISIBLE).str.to_lowercase()
             suspects = (text == row[j].lower()).arg_true().to_list() if j < len(row) else []
             same = [k for k in suspects if _spells(cells.row(k), keys)]
             if self.has_values or (same == suspects and len(row) > 1 and 20 * len(same) < len(cells)):
@@ -276,7 +327,7 @@ def _remarks(chunk: Chunk, filled: Vector, tail: list[int], found: Mapping[int, 
 def _filled_counts(cells: pl.DataFrame) -> Vector:
     """Exact up to 2, which is all that tells a row of data from an empty row or a remark."""
     counts = np.zeros(len(cells))
-    for column in sorted(cells, key=lambda column: column.dtype == pl.String):
+    for column in sorted(map(nameless, cells), key=lambda column: column.dtype == pl.String):
         rows = np.flatnonzero(counts < 2)
         if len(rows) == 0:
             break
@@ -294,15 +345,18 @@ _PLACES = {"EU", "EMEA", "APAC", "LATAM", "AF", "OC", "ASIA", "ZA", "BW", "ZW", 
 class Nines:
     """Watches a column for a code such as -999 at either end of its range, and far from the other values."""
 
+    labelled: Collection[float] = ()  # with a value label, such as 98 for "refused"
     codes: dict[float, int] = field(default_factory=dict)  # each with its first row
     low: float = np.inf  # of the other values
     high: float = -np.inf
     n_others: int = 0
 
     def add(self, values: Vector, rows: Indices) -> None:
-        for _ in range(5):
+        for _attempt in range(5):
             ends = float(np.fmin.reduce(values, initial=None)), float(np.fmax.reduce(values, initial=None))
-            code = max((end for end in ends if _NINES.fullmatch(str(end))), key=abs, default=None)
+            code = max(
+                (end for end in ends if _NINES.fullmatch(str(end)) or end in self.labelled), key=abs, default=None
+            )
             if code is None or (values == code).all():
                 break
             self.codes.setdefault(code, int(rows[np.argmax(values == code)]))
@@ -311,7 +365,7 @@ class Nines:
             self.low, self.high = min(self.low, ends[0]), max(self.high, ends[1])
             self.n_others += int(np.count_nonzero(~np.isnan(values))) if self.codes else len(values)
 
-    def doubt(self, name: str, label: str) -> str | None:
+    def doubt(self, name: str, label: str, gaps: list[str]) -> str | None:
         far = {
             str(code).removesuffix(".0"): row
             for code, row in self.codes.items()
@@ -323,19 +377,20 @@ class Nines:
         code, row = next(iter(far.items()))
         return (
             f"{name!r} has {code} in row {row} of {label}, far from its other values ({self.low:g} to "
-            f"{self.high:g}), like a code for a gap. Give {option('na', [*far, 'NA'])} if it is one, or "
-            f"{option('na', ['NA'])} if it is a real value."
+            f"{self.high:g}), like a code for a gap. Give {option('na', [*far, *gaps])} if it is one, or "
+            f"{option('na', gaps)} if it is a real value."
         )
 
 
-def region_doubt(name: str, spellings: set[str], label: str) -> str | None:
+def region_doubt(name: str, spellings: set[str], label: str, gaps: list[str]) -> str | None:
     """NA is also North America, and Namibia."""
     are_codes = all(re.fullmatch("[A-Z]{2,5}|", each) for each in spellings) and len(spellings) > 1
     is_named = spellings & _PLACES or re.search("(?i)region|continent|country|market|iso|地域|国", name)
     lacks_america = "Europe" in spellings and len(spellings) < 9 and not re.search("(?i)america|US", str(spellings))
     if "NA" not in spellings or not ((are_codes and is_named) or lacks_america):
         return None
+    others = [gap for gap in gaps if gap != "NA"] or [""]
     return (
         f"{name!r} of {label} has NA among codes of places, so it could be a gap or a place. "
-        f"Give {option('na', [''])} if it is a place, or {option('na', ['NA'])} if it is a gap."
+        f"Give {option('na', others)} if it is a place, or {option('na', gaps)} if it is a gap."
     )

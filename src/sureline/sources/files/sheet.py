@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise, zip_longest
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -16,6 +17,7 @@ from sureline.names import find_column, listed, name_key
 from sureline.notes import Note
 from sureline.notes.reading import Aside, FileRead
 from sureline.sources.files.layout import Grid, Layout
+from sureline.table.table import Column
 
 MOST_COLUMNS = 30_000
 
@@ -79,6 +81,8 @@ class Sheet:
     layout: Layout | None = None  # none for Parquet, which has only data
     usual_decimal: str | None = "."  # in files of this kind; None where either is usual
     notes: tuple[Note, ...] = ()
+    value_labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)  # by column and code
+    declared: Mapping[str, Column] = field(default_factory=dict)  # what those labels make of their columns
 
     @property
     def label(self) -> str:

@@ -9,15 +9,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sureline.errors import SurelineError
+from sureline.language import _
 from sureline.names import decoded
+from sureline.notes.reading import PROGRAMS
 from sureline.output import PathLike
-from sureline.sources.files.columnar import open_parquet
+from sureline.sources.files.columnar import open_parquet, open_statistical
 from sureline.sources.files.options import ReadOptions
 from sureline.sources.files.sheet import Sheet
 from sureline.sources.spool import needing_room, temporary_folder
 
 TEXT, PARQUET = (".csv", ".tsv", ".txt", ".dat"), (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+R_OBJECTS = (".rds", ".rdata", ".rda")
 
 
 @dataclass(frozen=True)
@@ -37,11 +40,22 @@ class Source:
         return self.path.suffix.lower() in PARQUET
 
     def open(self, options: ReadOptions, part: range | None = None) -> Sheet:
+        suffix = self.path.suffix.lower()
+        if suffix in R_OBJECTS:
+            raise SurelineError(
+                _(
+                    "{file} is a file of R objects, which only R reads. "
+                    'Save the table there with write.csv(table, "table.csv", row.names = FALSE).',
+                    file=self.label,
+                )
+            )
         with _readable(self.label):
+            if suffix in PROGRAMS:
+                return open_statistical(self.path, self.label, options)
             if self.is_parquet:
                 return open_parquet(self.path, self.label, options.span, part)
             # Each reader's libraries load only when it is needed.
-            if self.path.suffix.lower() in WORKBOOKS:
+            if suffix in WORKBOOKS:
                 from sureline.sources.files.workbook import open_workbook
 
                 return open_workbook(self.path, self.label, options)
@@ -74,13 +88,17 @@ def find_sources(paths: Sequence[PathLike], cleanup: ExitStack) -> list[Source]:
 def _tables_in(folder: Path) -> list[Path]:
     def is_table(file: Path) -> bool:
         hidden = any(part.startswith((".", "_", "~$")) for part in file.relative_to(folder).parts)
-        return not hidden and file.is_file() and file.suffix.lower() in (*TEXT, *PARQUET, *WORKBOOKS)
+        return not hidden and file.is_file() and file.suffix.lower() in (*TEXT, *PARQUET, *WORKBOOKS, *PROGRAMS)
 
     files = sorted(filter(is_table, folder.rglob("*")))
     files = [file for file in files if file.suffix.lower() != ".txt"] or files  # beside tables, text is a README
     if not files:
-        raise SurelineError(f"The folder {folder} has no CSV, Parquet or workbook files. Name the files themselves.")
-    return files
+        raise SurelineError(
+            _("The folder {folder} has no files that are named as tables. Name the files themselves.", folder=folder)
+        )
+    # Beside survey.sav, survey.csv is its export, and together they would count each row twice.
+    exported = {file.with_suffix("") for file in files if file.suffix.lower() not in PROGRAMS}
+    return [file for file in files if file.suffix.lower() not in PROGRAMS or file.with_suffix("") not in exported]
 
 
 def _copy_of_stream(path: Path, cleanup: ExitStack) -> Source:

@@ -13,6 +13,7 @@ import polars as pl
 from sureline.arrays import AnyArray, Indices
 from sureline.sources.files.cells import Gaps
 from sureline.sources.files.sheet import Chunk
+from sureline.sources.frames import nameless
 
 HEAD_BYTES, STRETCH_BYTES = 2**20, 2**23
 SHORTEST_END = 2**18  # the last stretch holds both the totals and the footnotes
@@ -70,8 +71,9 @@ class RegularReader:
         """Columns with units or thousands marks stay text, so that they do not hold up the others."""
         plain, gaps = set(), set()
         for name in numeric:
-            cells = head[name] if decimal == "." else head[name].str.replace_many([".", ","], ["?", "."])
-            words = set(head[name].filter(cells.cast(pl.Float64, strict=False).is_null()))
+            text = nameless(head[name])
+            cells = text if decimal == "." else text.str.replace_many([".", ","], ["?", "."])
+            words = set(text.filter(cells.cast(pl.Float64, strict=False).is_null()))
             if words <= missing.among_labels:
                 plain.add(name)
                 gaps |= words  # polars tries every spelling on every cell, so it is told only of those in use
@@ -120,7 +122,7 @@ class RegularReader:
         if cells is None or self.decimal == ".":
             return cells
         # polars takes any point for a decimal mark, but here 1.234 may be over a thousand.
-        in_text = sum(c.str.count_matches(".", literal=True).sum() for c in cells if c.dtype == pl.String)
+        in_text = sum(nameless(c).str.count_matches(".", literal=True).sum() for c in cells if c.dtype == pl.String)
         return cells if in_text == occurrences(data, b".") else None
 
     def _cells(self, data: bytes, numbers: frozenset[str], gaps: list[str], quoted: bool) -> pl.DataFrame | None:

@@ -4,19 +4,23 @@ import csv
 import io
 import re
 import sys
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import accumulate, islice, takewhile
 from pathlib import Path
+from statistics import median_high
 
 import charset_normalizer
 
 from sureline.doors import option
 from sureline.errors import SurelineError
-from sureline.names import name_key
-from sureline.notes.reading import FileRead
-from sureline.sources.files.layout import Grid, find_layout, shape
+from sureline.language import _
+from sureline.names import listed, name_key
+from sureline.notes import Note
+from sureline.notes.reading import FileRead, RowNames
+from sureline.sources.files.layout import ROWS_TO_LOOK_AT, Grid, find_layout, shape
 from sureline.sources.files.options import DELIMITERS, ReadOptions
 from sureline.sources.files.sheet import Chunk, Header, Sheet, table_chunk
 from sureline.sources.files.stretches import RegularReader, stretches
@@ -38,10 +42,13 @@ def open_text(path: Path, label: str, options: ReadOptions) -> Sheet:
         )
     delimiter = DELIMITERS.get(options.delimiter or "", options.delimiter) or _detect_delimiter(head)
     grid = _grid(head, delimiter, 1, label)
+    grid = _with_whole_titles(grid) if delimiter == " " else grid
     top = next((r for r, row in enumerate(grid) if row and not row[0].startswith("#")), 0)
     if top and options.header_row != 0:
         grid[top - 1] = uncommented(grid[top - 1], grid[top], options.expected)
+    notes: tuple[Note, ...] = ()
     if has_row_names(grid, top, head, options, label):
+        notes = () if f'"{grid[top][0]}"' in head else (RowNames(grid[top][0]),)  # quotes are a sure sign of R
         grid[top].insert(0, "")
     layout = find_layout(grid, options, label)
     rows = [grid[r] for r in layout.header]
@@ -86,7 +93,7 @@ def open_text(path: Path, label: str, options: ReadOptions) -> Sheet:
 
     name = next(name for name, mark in DELIMITERS.items() if mark == delimiter)
     read = FileRead(label, encoding.lower(), name, header_rows=tuple(r + 1 for r in layout.header))
-    return Sheet(read, header, shown, chunks, layout, usual_decimal)
+    return Sheet(read, header, shown, chunks, layout, usual_decimal, notes)
 
 
 def _detect_encoding(path: Path) -> str:
@@ -108,10 +115,36 @@ def _detect_delimiter(head: str) -> str:
     starts = accumulate(line for line in lines if len(line) < 20_000)
     whole = [start for start in starts if len(start) < 20_000 and start.count('"') % 2 == 0]
     sample = whole[-1] if whole else head[:20_000]
+    if _has_spaced_body(sample):
+        return " "
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=list(DELIMITERS.values()))
     # One name over words alone is a column of labels, such as New York.
     is_list = dialect and dialect.delimiter == " " and not re.search(r"\A.* |\s-?\.?\d", sample)
     return "," if is_list else (dialect and dialect.delimiter) or ","
+
+
+def _has_spaced_body(sample: str) -> bool:
+    """Whether most lines are equally many cells, some of them numbers, with only spaces between them.
+
+    The commas of a title above them then count for nothing.
+    """
+    rows = [line.split(" ") for line in sample.splitlines() if not re.search(r"[,;\t|]", line)]
+    widths = Counter(len(row) for row in rows if len(row) > 1 and "number" in map(shape, row))
+    return any(
+        count > max(sample.count("\n") / 2, 2) and any(len(row) == width and "word" in map(shape, row) for row in rows)
+        for width, count in widths.most_common(1)
+    )
+
+
+def _with_whole_titles(grid: Grid) -> Grid:
+    """Where spaces part the cells, they part a title's words too. Above the header, such a line is one cell again."""
+    top = grid[:ROWS_TO_LOOK_AT]
+    width = median_high(map(len, filter(None, top))) if any(top) else 0
+    fitting = [r for r, row in enumerate(top) if len(row) == width and not any(cell.endswith(",") for cell in row)]
+    data = next((k for k, r in enumerate(fitting) if "number" in map(shape, top[r])), 0)
+    header = fitting[0] if data else 0
+    titles = [[" ".join(row)] if len(row) > width or "," in "".join(row) else row for row in grid[:header]]
+    return titles + grid[header:]
 
 
 @contextmanager
@@ -162,7 +195,7 @@ def has_row_names(grid: Grid, top: int, text: str, options: ReadOptions, label: 
     names, body = grid[top] if grid else [], list(takewhile(bool, grid[top + 1 : top + 200]))
     if not body or options.header_row not in (None, top + 1) or any(len(row) != len(names) + 1 for row in body):
         return False
-    first, second, *_ = zip(*body, strict=True)
+    first, second = list(zip(*body, strict=True))[:2]
     if len(set(first)) < len(first) or not all(names) or "number" in map(shape, names[:1]):
         return False
     if len(names) == 1 and "number" not in {shape(cell) for cell in body[0][1:]}:
@@ -174,6 +207,20 @@ def has_row_names(grid: Grid, top: int, text: str, options: ReadOptions, label: 
     is_named = _COUNTER.fullmatch(names[0]) and not is_running
     if not is_quoted and (is_named or any(shape(cell) == "number" and not cell.isdigit() for cell in first)):
         return False
+    # R puts quotes round its names by default, and none of them has a space.
+    is_run_together = len(" ".join(names).split()) == len(body[0]) and '"' not in text[:20_000]
+    numbers = [int(cell) for cell in first if cell.isdecimal()]
+    if is_full and not is_quoted and (is_run_together or numbers != sorted(numbers)):
+        raise SurelineError(
+            _(
+                "The rows of {file} have {cells} cells, but its header has only {names}: {header}. "
+                "Give every column a name, with the delimiter between each two.",
+                file=label,
+                cells=len(body[0]),
+                names=len(names),
+                header=listed(map(repr, names)),
+            )
+        )
     if is_quoted or is_full or (is_counted and _REMARKS.fullmatch(names[-1])):
         return True
     if is_counted and len(names) > 2 and name_key(names[-1]) not in map(name_key, options.expected):

@@ -70,6 +70,7 @@ class Totals:
             if not found.any():
                 found[::step][_stack(claims[::step], before, after) or _chain(claims[::step], before)] = True
         found |= _grand_total(claims, words != "", found, self.sums - claims.own[found].sum(axis=0))
+        found |= _in_every_block(words, found, above, np.asarray(self.sums))
         doubtful = [] if found.any() else _outsized(claims, above, below)
         doubtful += _unproven(claims, words, found, np.asarray(self.sums))
         last = np.flatnonzero(~found & (np.arange(len(rows)) >= len(rows) - 3))
@@ -171,6 +172,23 @@ def _labelled(claims: _Claims, words: AnyArray, above: Matrix, below: Matrix) ->
     return found
 
 
+def _in_every_block(words: AnyArray, found: Mask, above: Matrix, sums: AnyArray) -> Mask:
+    """The nation's rows in a long table. Rates and averages sum nothing, but the label returns at equal intervals."""
+    found, n_columns = found.copy(), len(sums) // 2
+    fullest = n_columns + int(np.argmax(sums[n_columns:]))
+    labels = [word for word in dict.fromkeys(words) if _NEVER_A_LEVEL.fullmatch(word)]
+    for word in labels * 2:  # one label may be regular only among the rows that another leaves
+        at = np.flatnonzero((words == word) & ~found)
+        places, n = (above[:, fullest] - np.cumsum(found))[at], sums[fullest] - found.sum()
+        if len(at) < 2 or 3 * len(at) > n + 1:
+            continue
+        starts = places[np.diff(places, prepend=-2) > 1]  # of each run of such rows
+        lengths = np.diff(starts, append=starts[0] + n)
+        is_regular = np.ptp(lengths) <= np.median(lengths) / 4 if len(starts) > 1 else n % len(at) == 0
+        found[at] = is_regular
+    return found
+
+
 def _bare_means(claims: _Claims, above: Matrix, spread: AnyArray) -> Mask:
     """Means typed under their columns with no label, in more digits than luck would give. Or gaps filled with them."""
     is_fine = claims.unit < 0.05  # the centre point of a design is the mean of the other runs too, but is round
@@ -184,7 +202,7 @@ def _unproven(claims: _Claims, words: AnyArray, found: Mask, sums: AnyArray) -> 
     total, counts = np.split(sums, 2)
     for k in np.flatnonzero((words != "") & ~found).tolist():
         kind, values = statistic(words[k]), claims.values[k]
-        is_claimed = bool(_NEVER_A_LEVEL.fullmatch(words[k]))
+        is_claimed = bool(_NEVER_A_LEVEL.fullmatch(words[k])) and uses[words[k]] < counts.max()  # or all rows have it
         if k in (rest[0], rest[-1]) and uses[words[k]] == 1:
             found[k] = kind == "sum" and np.isnan(values).all()
             is_large = (values > 2 * claims.largest_but(k, ~found)).any()

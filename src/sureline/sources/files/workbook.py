@@ -5,11 +5,9 @@ from contextlib import suppress
 from datetime import date, datetime, timedelta
 from pathlib import Path
 from xml.etree import ElementTree
-from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile, ZipFile, is_zipfile
-from zlib import error as ZlibError
+from zipfile import ZipFile, is_zipfile
 
-from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, MergedCellsNotSupported, SheetTypeEnum, SheetVisibleEnum
 
 from sureline.errors import SurelineError
 from sureline.names import listed, name_key
@@ -31,7 +29,11 @@ def open_workbook(path: Path, label: str, options: ReadOptions) -> Sheet:
         with path.open("rb") as file:  # by content, since .xls is often an .xlsx renamed
             book = CalamineWorkbook.from_filelike(file)
         sheets = {name: _cells(book, name, path, label) for name in _candidates(book, label, options.sheet)}
-    except (CalamineError, BadZipFile, ZlibError, ParseError, KeyError) as error:
+    except BaseException as error:
+        # A damaged file trips the readers of ZIP and XML in many ways, and calamine may panic, which is no Exception.
+        is_damage = isinstance(error, Exception) or type(error).__name__ == "PanicException"
+        if not is_damage or isinstance(error, SurelineError | MemoryError):
+            raise
         raise SurelineError(f"{label} cannot be opened as a workbook: {_reason(path, error)}") from None
     grids = {name: grid for name, (grid, _) in sheets.items()}
     layouts: dict[str, Layout] = {}
@@ -58,7 +60,7 @@ def open_workbook(path: Path, label: str, options: ReadOptions) -> Sheet:
     return Sheet(read, header, chunk.cells, lambda *_: iter([chunk]), layout, notes=notes)
 
 
-def _reason(path: Path, error: Exception) -> str:
+def _reason(path: Path, error: BaseException) -> str:
     with path.open("rb") as file:
         start = file.read(2**24)
     if "password" in str(error) or "EncryptedPackage".encode("utf-16-le") in start or b"encryption-data" in start:
@@ -132,7 +134,8 @@ def scan_xlsx(path: Path, sheet: str, label: str) -> list[tuple[int, int]]:
     links = ElementTree.fromstring(_part(path, "xl/_rels/workbook.xml.rels", label) or b"")
     ids = {value for key, value in entry.items() if key.endswith("}id")}
     target = next((link.attrib["Target"] for link in links if link.get("Id") in ids), "")
-    xml = _part(path, "xl/" + target.removeprefix("/xl/"), label) or b""
+    if (xml := _part(path, "xl/" + target.removeprefix("/xl/"), label)) is None:
+        raise KeyError(target)  # calamine would give an empty sheet
     columns = set(re.findall(rb'<c r="([A-Z]+)[^>]*+(?<!/)>', xml))
     last = re.match(rb'(?s).*<c r="[A-Z]+(\d+)[^>]*+(?<!/)>', xml)
     _check_size(int(last[1]) if last else 0, max(map(_column, columns), default=0) + 1, sheet, label)
