@@ -1,18 +1,24 @@
-"""Comparing fits of the same rows."""
+"""Comparing models: whether they have the same rows, whether one is nested in the other, and the test between them."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
 from scipy import special
 
-from sureline.assess.nesting import added_terms, adds_shape, is_nested
-from sureline.assess.same_data import rows_mismatch, target_mismatch
 from sureline.assess.term_tests import wald_test
+from sureline.design.design import Design
+from sureline.design.terms import Term
+from sureline.design.units import Key, by_key, is_spanned
 from sureline.errors import SurelineError
+from sureline.formula.sums import ONE, Sum, as_sum, combined
+from sureline.formula.tree import Node
 from sureline.inference.hypotheses import TermTest, from_chi_squared
 from sureline.model import Model
-from sureline.model.groups import Group, rows_by_term, term_roots
+from sureline.model.groups import Group, factors_of, rows_by_term, term_roots
+from sureline.names import counted, name_key
 from sureline.notes import Note
 from sureline.notes.answers import NoTest, UnlikeLikelihoods, Untested
 
@@ -34,13 +40,13 @@ def compare_models(models: Sequence[Model]) -> tuple[list[NestedTest], list[Note
         if model.findings.fingerprint is None:
             raise SurelineError(f"Model {k} does not record which rows it was fitted to. Fit it again to compare it.")
         for j, earlier in enumerate(models[: k - 1], start=1):
-            if fault := target_mismatch(earlier, model) or rows_mismatch(earlier, model):
+            if fault := _target_mismatch(earlier, model) or _rows_mismatch(earlier, model):
                 raise SurelineError(f"Models {j} and {k} cannot be compared: {fault}")
     tests: list[NestedTest] = []
     notes: list[Note] = [UnlikeLikelihoods()] if len({each.family.estimates_dispersion for each in models}) > 1 else []
     for k in range(1, len(models)):
-        a, b = sorted((k, k + 1), key=lambda number: _size(models[number - 1]))
-        if not is_nested(models[a - 1], models[b - 1]):  # another term can smooth a curve, and so lower the size
+        a, b = sorted((k, k + 1), key=lambda number: _n_parameters(models[number - 1]))
+        if not _is_nested(models[a - 1], models[b - 1]):  # another term can smooth a curve, and so lower the size
             a, b = b, a
         found = _test(models[a - 1], models[b - 1])
         if isinstance(found, TermTest):
@@ -50,14 +56,14 @@ def compare_models(models: Sequence[Model]) -> tuple[list[NestedTest], list[Note
     return tests, notes
 
 
-def _size(model: Model) -> float:
+def _n_parameters(model: Model) -> float:
     return (model.findings.goodness.edf or 0.0) + model.family.estimates_shape
 
 
 def _test(smaller: Model, larger: Model) -> TermTest | Untested:
     """With the larger model's kind of errors."""
-    df, less, more = _size(larger) - _size(smaller), smaller.findings, larger.findings
-    if not is_nested(smaller, larger):
+    df, less, more = _n_parameters(larger) - _n_parameters(smaller), smaller.findings, larger.findings
+    if not _is_nested(smaller, larger):
         return "not nested" if smaller.roles.get("weight") == larger.roles.get("weight") else "other weights"
     if less.inference is None or more.inference is None or larger.uncertainty is None:
         return "no errors"
@@ -66,9 +72,9 @@ def _test(smaller: Model, larger: Model) -> TermTest | Untested:
     if less.errors in ("robust", "cluster") and (less.errors, less.n_clusters) != (more.errors, more.n_clusters):
         return "other errors"
     if {less.method, more.method} <= {"ols", "mle"} and more.errors in ("model", "scaled"):
-        return _by_likelihood(smaller, larger, round(df), larger.uncertainty.df)
-    added = added_terms(smaller.design, larger.design)
-    if added is None or adds_shape(smaller, larger):
+        return _likelihood_ratio_test(smaller, larger, round(df), larger.uncertainty.df)
+    added = _added_terms(smaller.design, larger.design)
+    if added is None or _adds_shape(smaller, larger):
         return "curves" if more.curves else "not by terms"
     if curves := {term.curve for term in added if term.basis is not None}:
         own = [test for test in more.inference.tests if {test.name} == {f"s({name})" for name in curves}]
@@ -82,7 +88,7 @@ def _test(smaller: Model, larger: Model) -> TermTest | Untested:
     return "too many" if test.p_value is None else test
 
 
-def _by_likelihood(smaller: Model, larger: Model, df: int, residual_df: float | None) -> TermTest | Untested:
+def _likelihood_ratio_test(smaller: Model, larger: Model, df: int, residual_df: float | None) -> TermTest | Untested:
     less, more = smaller.findings.goodness, larger.findings.goodness
     if residual_df is not None:  # the fall in deviance, over the larger model's dispersion
         if less.loss is None or more.loss is None:
@@ -95,9 +101,139 @@ def _by_likelihood(smaller: Model, larger: Model, df: int, residual_df: float | 
     if less.log_likelihood is None or more.log_likelihood is None:
         return "no errors"
     test = from_chi_squared("", df, 2 * (more.log_likelihood - less.log_likelihood), "likelihood ratio")
-    if not adds_shape(smaller, larger):
+    if not _adds_shape(smaller, larger):
         return test
     # The shape is on its boundary in the smaller model, so half the time it adds nothing.
     assert test.statistic is not None and test.p_value is not None  # noqa: PT018
     without = special.chdtrc(df - 1, test.statistic) if df > 1 else float(test.statistic < 1e-8)
     return replace(test, p_value=float(test.p_value + without) / 2)
+
+
+def _target_mismatch(a: Model, b: Model) -> str | None:
+    """The fault, or None."""
+    first, second = (name_key(each.outcome.name) for each in (a, b))
+    if first != second and a.named and b.named:
+        return f"one predicts {a.outcome.name}, and the other {b.outcome.name}. Fit the same target, on one scale."
+    if a.roles.get("trials") != b.roles.get("trials"):
+        return "they do not count the target out of the same trials. Fit both with the same."
+    return None
+
+
+def _rows_mismatch(a: Model, b: Model) -> str | None:
+    """The fault, or None. A model keeps no rows, so this goes by its counts and checksums."""
+    one, other = a.findings.reading, b.findings.reading
+    mine, theirs = a.findings.fingerprint, b.findings.fingerprint
+    assert mine is not None and theirs is not None  # noqa: PT018
+    has_gaps = one.n_dropped or other.n_dropped
+    remedy = "Remove the rows that have a gap in any column of either, and fit both again."
+    remedy = remedy if has_gaps else "Fit both to the same table."
+    if one.n_rows != other.n_rows:
+        return f"one was fitted to {counted(one.n_rows, 'row')}, and the other to {other.n_rows:,}. {remedy}"
+    if one.n_dropped == other.n_dropped and one.missing != other.missing and mine.places != theirs.places:
+        return f"they left out different rows for gaps. {remedy}"
+    size, same_weights = mine.root_mean_square, a.roles.get("weight") == b.roles.get("weight")
+    if not (_agree(mine.mean, theirs.mean, size) and _agree(size, theirs.root_mean_square, size)):
+        return f"their values of {a.outcome.name} differ, so they have other rows or other classes. {remedy}"
+    if {a.weight_kind, b.weight_kind} - {None, "precision"} or same_weights:
+        if a.weight_kind != b.weight_kind or not _agree(one.weight, other.weight, one.weight):
+            return "their rows have different weights. Fit both with the same."
+        same_weights = True
+    differing = [name for name, checksum in mine.levels.items() if theirs.levels.get(name, checksum) != checksum]
+    for name in a.extents.keys() & b.extents.keys() if a.named and b.named else ():
+        x, z = a.extents[name], b.extents[name]
+        largest = max(abs(x.low), abs(x.high))
+        # The mean is weighted, and by the trials too.
+        is_weighted_alike = same_weights and a.family.kind.trials_role == b.family.kind.trials_role
+        pairs = [(x.low, z.low), (x.high, z.high), *[(x.middle, z.middle)] * is_weighted_alike]
+        products = [each.products[name] for each in (mine, theirs) if name in each.products]
+        if not all(_agree(*pair, largest) for pair in pairs) or (
+            products and not _agree(products[0], products[-1], largest * size)
+        ):
+            differing.append(name)
+    return f"their values of {min(differing)} differ, so they have other rows. {remedy}" if differing else None
+
+
+def _agree(a: float, b: float, size: float) -> bool:
+    return math.isclose(a, b, rel_tol=0, abs_tol=1e-11 * size)
+
+
+def _is_nested(smaller: Model, larger: Model) -> bool:
+    """A line in x lies within C(x), `g + x` within `g / x`, and offset(x) within x, though their terms differ."""
+    a, b = smaller.design, larger.design
+    if not (smaller.family == larger.family or _adds_shape(smaller, larger)):
+        return False
+    classes = larger.outcome.classes or ()
+    if smaller.family.kind.is_ordered and smaller.outcome.classes not in (classes, classes[::-1]):
+        return False
+    if smaller.roles.get("weight") != larger.roles.get("weight"):
+        return False
+    if not all(any(factors_of(each) <= factors_of(other) for other in b.curved) for each in a.curved):
+        return False
+    # An array's columns are known only by their places, where another array may have others.
+    for name in smaller.extents.keys() & larger.extents.keys() if not (smaller.named and larger.named) else ():
+        x, z = smaller.extents[name], larger.extents[name]
+        if (x.low, x.high) != (z.low, z.high) or not math.isclose(x.middle, z.middle, abs_tol=1e-11 * (x.high - x.low)):
+            return False
+    terms = by_key(b.terms)
+    whole = [key for key in terms if is_spanned(key, terms, b.intercept)]
+
+    def is_in_larger(key: Key) -> bool:
+        return key in terms or (key == _key(ONE) and b.intercept) or any(_spans(each, key) for each in whole)
+
+    lacking = [_lone_number(key) for key in (*by_key(a.terms), *[_key(ONE)] * a.intercept) if not is_in_larger(key)]
+    if None in lacking:
+        return False
+    # An offset that only one has is a term whose coefficient is fixed. Its sign is that of the class modelled.
+    sign = 1 if smaller.outcome.classes == larger.outcome.classes else -1
+    fixed = combined([*((as_sum(each), sign) for each in a.offsets), *((as_sum(each), -1) for each in b.offsets)])
+    needed = [*map(as_sum, filter(None, lacking)), *[fixed] * bool(fixed)]
+    given = map(as_sum, filter(None, map(_lone_number, terms)))
+    return not needed or _are_linear_combinations(needed, list(given), lambda part: is_in_larger(_key(part)))
+
+
+def _adds_shape(smaller: Model, larger: Model) -> bool:
+    """Whether the larger's family is the smaller's plus a shape, as the negative binomial is the Poisson's."""
+    is_special_case = isinstance(larger.family, type(smaller.family))
+    return is_special_case and larger.family.estimates_shape and not smaller.family.estimates_shape
+
+
+def _added_terms(smaller: Design, larger: Design) -> list[Term] | None:
+    """None unless setting these to zero leaves just the smaller design."""
+    own = set(map(_coding, smaller.terms))
+    if (smaller.intercept, set(smaller.offsets)) != (larger.intercept, set(larger.offsets)):
+        return None
+    if not own <= set(map(_coding, larger.terms)):
+        return None
+    return [term for term in larger.terms if _coding(term) not in own]
+
+
+def _key(expression: Node) -> Key:
+    return frozenset([] if expression == ONE else [(expression, 1)]), frozenset()
+
+
+def _lone_number(key: Key) -> Node | None:
+    """The inverse of `_key`. None for a power, a product or a category."""
+    expression = next((node for node, _ in key[0]), ONE)
+    return expression if key == _key(expression) else None
+
+
+def _are_linear_combinations(needed: list[Sum], given: list[Sum], is_free: Callable[[Node], bool]) -> bool:
+    """Of those `given`, and of any parts that are free."""
+    parts = list({part for each in (*given, *needed) for part in each if not is_free(part)})
+    if not parts:
+        return True
+    weights = np.array([[each.get(part, 0.0) for part in parts] for each in ({}, *given, *needed)])
+    for axis in (0, 1):  # so that units do not decide the rank
+        weights /= np.abs(weights).max(axis, keepdims=True).clip(1e-300)
+    return bool(np.linalg.matrix_rank(weights) == np.linalg.matrix_rank(weights[: -len(needed)]))
+
+
+def _coding(term: Term) -> Hashable:
+    categories = frozenset((each.name, each.contrasts) for each in term.categories)
+    return frozenset(each[:2] for each in term.numbers), categories, term.basis is None
+
+
+def _spans(larger: Key, smaller: Key) -> bool:
+    (powers, categories), (own_powers, own_categories) = larger, smaller
+    varying = {(node, power) for node, power in own_powers if not set(node.columns) <= categories}
+    return own_categories <= categories and powers in (varying, own_powers)

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from sureline.arrays import AnyArray
-from sureline.assess.altered import Subdesign
-from sureline.assess.averages import Averages, Question, average
+from sureline.assess.averages import Averages, Question, Subdesign, average
 from sureline.assess.estimable import is_estimable
 from sureline.design.block import COMPILE_FROM_CELLS
 from sureline.doors import option

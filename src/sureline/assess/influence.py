@@ -6,7 +6,7 @@ import numpy as np
 
 from sureline.arrays import Matrix, Vector
 from sureline.assess.observations import Observations
-from sureline.assess.refitting import with_plain_errors
+from sureline.assess.validation import with_model_errors
 from sureline.design.block import Block
 from sureline.design.picking import Picked, lowest_rows
 from sureline.design.several import score_roots
@@ -22,7 +22,7 @@ def most_influential(seen: Observations, most: int) -> Picked | None:
         return None
     if model.uncertainty is not None and model.findings.errors in ("robust", "cluster"):
         # Leverage rests on the information, which a sandwich hides.
-        model = with_plain_errors(model, seen.data.table, alpha=model.alpha)
+        model = with_model_errors(model, seen.data.table, alpha=model.alpha)
     findings, dispersion = model.findings, 1.0
     if findings.goodness.residual_sd is not None:
         unit = model.outcome.weight_scale if model.weight_kind == "precision" else 1.0
@@ -33,14 +33,13 @@ def most_influential(seen: Observations, most: int) -> Picked | None:
         return None
     root = model.uncertainty.root_by_slot * dispersion**-0.5
     # One trial cannot be overdispersed.
-    unit = (findings.goodness.edf or len(model.uncertainty.slots)) * (
-        1.0 if model.family.kind.trials_role else dispersion
-    )
-    picked = lowest_rows(seen.rows, partial(_key, model, root, unit), most)
+    n_parameters = findings.goodness.edf or len(model.uncertainty.slots)
+    unit = n_parameters * (1.0 if model.family.kind.trials_role else dispersion)
+    picked = lowest_rows(seen.rows, partial(_negative_distances, model, root, unit), most)
     return picked if len(picked.block) else None
 
 
-def _key(model: Model, root: Matrix, unit: float, block: Block) -> Vector:
+def _negative_distances(model: Model, root: Matrix, unit: float, block: Block) -> Vector:
     distance = _of_several_scores if model.family.several_scores else _of_one_score
     with np.errstate(all="ignore"):
         found = distance(model, root, model.block(block.batch)) / unit
@@ -56,19 +55,21 @@ def _of_one_score(model: Model, root: Matrix, block: Block) -> Vector:
     if model.family.kind.trials_role:  # of a success or of a failure, whichever the row has and is less expected
         scores, derivatives = block.scores(model.coef), model.family.derivatives
         slope = np.maximum(*(np.abs(derivatives(scores, each(block.y), 0.0)[1]) for each in (np.floor, np.ceil)))
-    weight, spread = _weight_of_one(model, block), block.squared_lengths(root)
-    free = 1 - weight * curvature * spread
-    return np.where(free > 1e-9, (weight * slope / free) ** 2 * spread, np.nan)
+    weight, variance = _weight_of_one(model, block), block.squared_lengths(root)
+    unexplained = 1 - weight * curvature * variance
+    return np.where(unexplained > 1e-9, (weight * slope / unexplained) ** 2 * variance, np.nan)
 
 
 def _of_several_scores(model: Model, root: Matrix, block: Block) -> Vector:
     m, found = model.layout.n_scores, []
     for chunk, roots in score_roots(block, root):
         scores, weight = chunk.scores(model.coef), _weight_of_one(model, chunk)
-        spread = roots @ roots.swapaxes(1, 2)
-        free = np.eye(m) - pair_matrices(chunk.several.information(scores), weight, m) @ spread
-        is_free = np.linalg.det(free) > 1e-9
-        free[~is_free] = np.eye(m)
-        gradient = np.linalg.solve(free, (weight[:, None] * chunk.several.slopes(scores, chunk.y)[1])[:, :, None])
-        found.append(np.where(is_free, (gradient * (spread @ gradient)).sum(axis=(1, 2)), np.nan))
+        variance = roots @ roots.swapaxes(1, 2)
+        unexplained = np.eye(m) - pair_matrices(chunk.several.information(scores), weight, m) @ variance
+        is_invertible = np.linalg.det(unexplained) > 1e-9
+        unexplained[~is_invertible] = np.eye(m)
+        gradient = np.linalg.solve(
+            unexplained, (weight[:, None] * chunk.several.slopes(scores, chunk.y)[1])[:, :, None]
+        )
+        found.append(np.where(is_invertible, (gradient * (variance @ gradient)).sum(axis=(1, 2)), np.nan))
     return np.concatenate(found)

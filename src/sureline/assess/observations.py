@@ -8,7 +8,7 @@ import numpy as np
 
 from sureline.arrays import Vector
 from sureline.assess.sampling import class_chances, row_chances, sampled
-from sureline.assess.scoring import score_sums, with_baseline
+from sureline.assess.scores import score_sums, with_baseline
 from sureline.design.block import Block
 from sureline.design.picking import lowest_rows
 from sureline.errors import SurelineError

@@ -1,40 +1,137 @@
-"""Cross-validation: each row is predicted by a fit that never saw it."""
+"""Cross-validation: each row is predicted by a fit that never saw it.
+
+A row that counts several observations is first expanded, so that a weighted table, k of n and their rows check alike.
+"""
 
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Mask, Vector
 from sureline.assess.observations import Observations
-from sureline.assess.refitting import refitted, with_plain_errors
-from sureline.assess.sampling import scrambled
-from sureline.assess.written_out import WrittenOut, written_out
+from sureline.assess.sampling import class_shares, scrambled
 from sureline.design.block import Block
 from sureline.design.picking import lowest_rows
 from sureline.errors import SurelineError
+from sureline.fitting.fit import fit
+from sureline.fitting.resolve import Resolved
 from sureline.formula.tree import column
 from sureline.inference.clusters import Grouping
 from sureline.model import Model, Prediction
 from sureline.names import listed
 from sureline.policy import POLICY
+from sureline.table.batch import Batch
 from sureline.table.labels import label_text
-from sureline.table.table import Column
+from sureline.table.table import Column, Table
 
+SORTING_COLUMNS = 20  # rows alike in so many are seldom told apart by another
+RARE = 0.1  # of an equal share of the rows; a class that would get less of a sample is given this much
 ROWS_PER_LEVEL = 20  # in an even sample, enough to fit and predict nearly every level
 
 
 @dataclass(frozen=True)
+class ExpandedRows:
+    block: Block  # in the table's order; a row of k of n has become trials of 1 or 0
+    order: Indices  # of its rows by their values, which is the same however the table was written
+    share: float  # of the table's observations
+    is_reweighted: bool  # a rare class has more than its share of the rows, and weights make up for that
+
+
+def counts_of(model: Model, block: Block) -> Vector | None:
+    """How many observations each row stands for, if that is not always one."""
+    if _weights_count(model, block):
+        return block.weight
+    return block.trials if model.family.kind.trials_role else None
+
+
+def _weights_count(model: Model, block: Block) -> bool:
+    """A fraction of a row cannot be expanded, so such weights stay weights."""
+    return model.weight_kind == "count" and "weight" in block.batch.roles and not (block.copies % 1).any()
+
+
+def expand_counts(model: Model, block: Block, multiples: Vector, most: int) -> ExpandedRows:
+    """Past `most` observations, an even sample of them. Each row stands for `multiples` of the table's."""
+    counts = counts_of(model, block)
+    shares = class_shares(block) * (1 if counts is None else counts[:, None])
+    rows, classes = np.nonzero(shares)
+    counts, y = shares[rows, classes], classes.astype(np.float64) if model.family.kind.trials_role else block.y[rows]
+    numbers = [block.values(column(name)) for name in list(block.design.numbers)[:SORTING_COLUMNS]]
+    keys = [each[rows] for each in (*numbers, *block.levels.values())]
+    by_value, in_table = np.lexsort([*keys[::-1], y]), counts * multiples[rows]
+    totals, least = np.bincount(classes, in_table), max(RARE * most / shares.shape[1], 1)
+    quotas = totals * (most / totals.sum())
+    is_rare = (quotas > 0) & (quotas < least)
+    is_rare[0] &= not model.family.is_log_linear  # counts of zero are not missed
+    is_reweighted = bool(totals.sum() > most and is_rare.any())
+    strata = [(by_value, most)]
+    if is_reweighted:
+        quotas = np.maximum((1 - RARE) * quotas, least)
+        strata = [(by_value[classes[by_value] == k], quotas[k]) for k in np.flatnonzero(totals)]
+    picks, weight = [], np.ones(len(rows))
+    for own, quota in strata:
+        ends, taken = np.cumsum(in_table[own]), min(quota, counts[own].sum())
+        if is_reweighted:  # by whole numbers, since they may be trials
+            weight[own] = stride = np.ceil(ends[-1] / taken - 1e-6)
+            taken = ends[-1] / stride
+        taken = max(round(taken), 1)
+        picks.append(own[np.searchsorted(ends, (np.arange(taken) + 0.5 - 1e-6) * (ends[-1] / taken))])
+    chosen = np.concatenate(picks)
+    in_table_order = np.argsort(chosen, kind="stable")
+    chosen = chosen[in_table_order]
+    batch = block.batch.take(rows[chosen])
+    roles = dict(batch.roles)
+    if role := model.family.kind.trials_role:
+        roles |= {"target": y[chosen], role: np.ones(len(chosen))}
+    if _weights_count(model, block):
+        roles["weight"] = np.ones(len(chosen))
+    if is_reweighted:
+        roles["weight"] = weight[chosen] * np.asarray(roles.get("weight", 1))
+    written = model.block(replace(batch, roles=roles))
+    return ExpandedRows(written, np.argsort(in_table_order), float(len(chosen) / totals.sum()), is_reweighted)
+
+
+def refitted(model: Model, table: Table, **changes: Any) -> Model:
+    """With the same family and terms, but for these `changes` to its spec."""
+    curved = {name for term in model.design.curved for name in term.columns}
+    is_curve = model.spec.learner == "curve" and curved
+    settled: dict[str, Any] = {
+        "family": model.family.model,
+        "linear": tuple(name for name in model.design.numbers if name not in curved) if is_curve else (),
+        "weight_kind": model.weight_kind or "auto",
+    }
+    roles = {role: model.roles[role] for role in table.roles}
+    return fit(table, replace(model.spec, **settled | changes), Resolved(model.formula, roles))
+
+
+def with_model_errors(model: Model, table: Table, **changes: Any) -> Model:
+    """Refit with Wald's model-based errors, the cheapest, whose covariance is the inverse of the information."""
+    if "cluster" in table.roles:
+        whole, roles = table.whole, dict(table.roles)
+        del roles["cluster"]
+        table = replace(table, roles=roles, rows=table.rows.map(_unclustered))
+        table = table if whole is None else table.holding(_unclustered(whole))
+    if model.weight_kind == "sampling":  # precisions give the same estimate, and do not insist on robust errors
+        changes["weight_kind"] = "precision"
+    return refitted(model, table, inference="wald", errors="model", cluster=None, **changes)
+
+
+def _unclustered(batch: Batch) -> Batch:
+    return replace(batch, roles={role: values for role, values in batch.roles.items() if role != "cluster"})
+
+
+@dataclass(frozen=True)
 class Validation:
-    tried: Block  # the rows, with any counts written out
+    tried: Block  # the rows, with any counts expanded
     fold: Indices
     scores: AnyArray  # not finite where there is no prediction
     n_unseen: int  # rows with a level that no other fold has
     failures: Counter[str]  # how many folds could not be fitted, for each cause
     n_failed: int  # their rows
     share: float  # of the table's observations that were tried
-    is_reweighted: bool  # see `WrittenOut`
+    is_reweighted: bool  # see `ExpandedRows`
 
     @property
     def folds(self) -> int:
@@ -53,20 +150,20 @@ class Validation:
 
 def cross_validate(seen: Observations) -> Validation:
     model = seen.model
-    rows = written_out(model, *_sample(seen), POLICY.validation_rows)
+    rows = expand_counts(model, *_sample(seen), POLICY.validation_rows)
     batch, fold = rows.block.batch, _folds(seen, rows)
     scores = np.full_like(Prediction(model, rows.block).scores, np.nan)
     failures, n_unseen, n_failed = Counter[str](), 0, 0
     for k in range(fold.max() + 1):
-        mine = fold == k
+        is_held_out = fold == k
         try:
-            trained = _trained(seen, rows, ~mine)
+            trained = _fit_to_other_folds(seen, rows, ~is_held_out)
         except SurelineError as error:
             failures[str(error)] += 1
-            n_failed += int(mine.sum())
+            n_failed += int(is_held_out.sum())
             continue
-        held_out = trained.block(batch.take(mine))
-        scores[mine] = Prediction(trained, held_out).scores * (trained.outcome.scale / model.outcome.scale)
+        held_out = trained.block(batch.take(is_held_out))
+        scores[is_held_out] = Prediction(trained, held_out).scores * (trained.outcome.scale / model.outcome.scale)
         n_unseen += int((~held_out.is_known).sum())
     return Validation(rows.block, fold, scores, n_unseen, failures, n_failed, rows.share, rows.is_reweighted)
 
@@ -84,7 +181,7 @@ def _scrambled_level(block: Block, name: str) -> Vector:
     return scrambled(block.levels[name])
 
 
-def _folds(seen: Observations, rows: WrittenOut) -> Indices:
+def _folds(seen: Observations, rows: ExpandedRows) -> Indices:
     """Shuffled, the same way each time, and dealt round: whole clusters if there are any, or each class in turn."""
     block, rng = rows.block, np.random.default_rng(0)
     count = 10 if len(block) <= POLICY.ten_fold_rows else 5
@@ -97,7 +194,7 @@ def _folds(seen: Observations, rows: WrittenOut) -> Indices:
     return np.argsort(order) % count
 
 
-def _trained(seen: Observations, rows: WrittenOut, kept: Mask) -> Model:
+def _fit_to_other_folds(seen: Observations, rows: ExpandedRows, kept: Mask) -> Model:
     model, alpha, table = seen.model, seen.model.spec.alpha, seen.data.table.holding(rows.block.batch.take(kept))
     if rows.is_reweighted and "weight" not in table.roles:
         table = replace(table, roles={**table.roles, "weight": Column("weight")})
@@ -105,7 +202,7 @@ def _trained(seen: Observations, rows: WrittenOut, kept: Mask) -> Model:
     # A tuned penalty is tuned again within the fold. A given one is set against a sum over rows, so a sample of them
     # gets its share, unless its weights count the whole table.
     share = 1 if rows.is_reweighted and model.weight_kind not in ("sampling", "precision") else rows.share
-    refit = refitted if model.findings.path else with_plain_errors
+    refit = refitted if model.findings.path else with_model_errors
     trained = refit(model, table, alpha=alpha if alpha == "auto" else alpha * share)
     if model.family.several_scores and trained.outcome.classes != model.outcome.classes:
         lost = (repr(label_text(each)) for each in model.outcome.classes or () if not trained.outcome.knows(each))

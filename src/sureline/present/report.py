@@ -7,9 +7,8 @@ from pathlib import Path
 
 from sureline.assess.effects import effects, to_average
 from sureline.assess.observations import Observations
-from sureline.assess.scoring import score_sums, with_baseline
-from sureline.assess.validation import Validation, cross_validate
-from sureline.assess.written_out import counts_of
+from sureline.assess.scores import score_sums, with_baseline
+from sureline.assess.validation import Validation, counts_of, cross_validate
 from sureline.errors import SurelineError
 from sureline.model import Prediction
 from sureline.names import counted, decoded

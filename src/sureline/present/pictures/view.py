@@ -11,7 +11,7 @@ import numpy as np
 from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.assess.observations import Observations
 from sureline.assess.sampling import scattered
-from sureline.assess.written_out import WrittenOut, written_out
+from sureline.assess.validation import ExpandedRows, expand_counts
 from sureline.design.block import Block
 from sureline.formatting import digits_between, format_amount
 from sureline.formula.tree import column
@@ -94,11 +94,11 @@ class View:
         return block
 
     @cached_property
-    def _written(self) -> WrittenOut | None:
+    def _written(self) -> ExpandedRows | None:
         """A row that counts several of a class is drawn that often, as classes are spread out."""
         if self.seen is None or not self.sample or not self.model.family.kind.takes_labels:
             return None
-        return written_out(self.model, self.sample, self.seen.multiples(self.sample), MOST_POINTS)
+        return expand_counts(self.model, self.sample, self.seen.multiples(self.sample), MOST_POINTS)
 
     @cached_property
     def shown(self) -> Block | None:
