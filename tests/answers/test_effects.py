@@ -1,6 +1,7 @@
 """Effects and means, against predictions on altered tables and a numerical delta method."""
 
 import copy
+import json
 from dataclasses import replace
 
 import dask.dataframe as dd
@@ -206,3 +207,18 @@ def test_two_spellings_of_a_model_have_the_same_effects(model, short, crossed, n
     assert a["estimate"].null_count() == n_unknown
     for key in "estimate", "std_err":
         assert a[key].to_list() == pytest.approx(b[key].to_list())
+
+
+@pytest.mark.filterwarnings("ignore::sureline.SurelineWarning")
+@pytest.mark.parametrize("terms", ["x + age + I(x + age)", "level * x | site", "x + age + I(2 * age) + site"])
+def test_a_file_without_null_vectors_gives_the_same_effects(terms, tmp_path):
+    table, path = outcomes().eval("level = 1 + (site == 'b') * 2"), tmp_path / "m.json"
+    model = sureline.fit(f"gamma ~ {terms}", table)
+    model.save(path)
+    path.write_text(json.dumps(json.loads(path.read_text(), object_hook=without_null_vectors)))
+    assert "null_vectors" not in path.read_text()
+    assert sureline.load(path).effects(table).equals(model.effects(table))
+
+
+def without_null_vectors(fields):
+    return {name: value for name, value in fields.items() if name != "null_vectors"}
