@@ -1,11 +1,14 @@
 """What an option is, and how the front door in use spells it."""
 
+import math
 import reprlib
 import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal, NoReturn
 
@@ -69,7 +72,7 @@ class Option:
 
     help: str
     metavar: str = ""
-    default: Any = None
+    default: Any = None  # of a field of `Spec`; another option has the default of its job
     choices: tuple[Any, ...] = ()  # with True and False among them, it has --name and --no-name
     repeat: Literal["list", "pairs"] | None = None  # a repeated flag gives a tuple, or from NAME=VALUE a dict
     parse: Callable[[str], Any] = str  # a typed value, as Python would give it
@@ -106,14 +109,29 @@ class Option:
         raise SurelineError(sentences(fault, remedy or (self.must[1] if self.must else "")))
 
 
-def real(text: str) -> float | str:
-    """Text that is no number is left for the option's own test, which knows the words that it takes."""
+def number(text: str, kind: type = float) -> Any:
+    """Text that is no such number is left for the option's own test, which knows the words that it takes."""
     with suppress(ValueError):
-        return float(text)
+        return kind(text)
     return text.strip().lower()
 
 
-def whole(text: str) -> int | str:
-    with suppress(ValueError):
-        return int(text)
-    return text
+def is_number(value: Any, least: float = -math.inf, most: float = math.inf, kind: type = Real) -> bool:
+    given: Any = value
+    return isinstance(value, kind) and not isinstance(value, bool) and least <= given <= most and abs(given) < math.inf
+
+
+def whole_numbers(least: int, most: float = math.inf) -> dict[str, Any]:
+    """The `parse` and `must` of an option that takes them."""
+    sentence = _("It must be a whole number from {least:,} up.", least=least)
+    if most < math.inf:
+        sentence = _("It must be a whole number from {least:,} to {most:,}.", least=least, most=most)
+    return {
+        "parse": partial(number, kind=int),
+        "must": (partial(is_number, least=least, most=most, kind=Integral), sentence),
+    }
+
+
+def numbers(least: float, most: float) -> dict[str, Any]:
+    sentence = _("It must be a number from {least:g} to {most:g}.", least=least, most=most)
+    return {"parse": number, "must": (partial(is_number, least=least, most=most), sentence)}

@@ -6,13 +6,13 @@ go together. Importing this module loads no numerical library, so that --help is
 """
 
 # ruff: noqa: RUF009 (`_option` makes a field)
-import math
+import re
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field, fields
-from numbers import Integral, Real
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
-from sureline.doors import Option, real, whole
+from sureline.doors import Option, is_number, number, numbers, whole_numbers
 from sureline.language import _
 from sureline.policy import MAX_DEGREE
 
@@ -35,20 +35,8 @@ def _option(default: Any, words: str, metavar: str = "", **details: Any) -> Any:
     )
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
-
-
-def _is_whole(value: Any, least: int = 1, most: float = math.inf) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= most
-
-
 def _as_tuple(value: Any) -> tuple[Any, ...]:
     return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
-
-
-def _split(text: str) -> list[str]:
-    return text.replace("、", ",").replace("，", ",").split(",")
 
 
 def _as_labels(value: Any) -> Any:
@@ -57,8 +45,20 @@ def _as_labels(value: Any) -> Any:
 
     if isinstance(value, Mapping):
         return {str(name): label_text(label) for name, label in value.items()}
-    value = _split(value) if isinstance(value, str) else value
+    value = re.split("[,、，]", value) if isinstance(value, str) else value
     return tuple(map(label_text, value)) if isinstance(value, Iterable) and not isinstance(value, Set) else value
+
+
+def _numbers(text: str) -> tuple[Any, ...]:
+    return tuple(map(number, filter(None, text.split(",")))) if "," in text else ()
+
+
+def _are_centers(value: Any) -> bool:
+    return all(map(is_number, value or [None])) if isinstance(value, tuple) else is_number(value, 2, kind=Integral)
+
+
+def _are_widths(value: Any) -> bool:
+    return all(is_number(each) and each > 0 for each in _as_tuple(value) or [0])
 
 
 _TEXT = (lambda value: isinstance(value, str)), _("It must be text.")
@@ -81,16 +81,7 @@ class Spec:
     fit_intercept: bool = _option(
         True, _("Without a formula, whether the model has an intercept."), choices=(True, False)
     )
-    degree: int = _option(
-        1,
-        _("Add the powers of each numeric column up to N."),
-        "N",
-        parse=whole,
-        must=(
-            lambda n: _is_whole(n, most=MAX_DEGREE),
-            _("It must be a whole number from 1 to {most}.", most=MAX_DEGREE),
-        ),
-    )
+    degree: int = _option(1, _("Add the powers of each numeric column up to N."), "N", **whole_numbers(1, MAX_DEGREE))
     reference: dict[str, str] = _option(
         {},
         _("The level to compare the others with."),
@@ -116,7 +107,7 @@ class Spec:
         None,
         _("The target counts successes out of this column or number."),
         "COLUMN",
-        tidy=lambda value: str(value) if _is_whole(value) else value,
+        tidy=lambda value: str(value) if is_number(value, 1, kind=Integral) else value,
         must=_TEXT,
     )
     weights: str | None = _option(
@@ -136,16 +127,10 @@ class Spec:
         0.0,
         _("A penalty, or auto to tune it. For a curve, it is the smoothness."),
         "A",
-        parse=real,
-        must=(lambda a: a == "auto" or (_is_number(a) and a >= 0), _("It must be a number from 0 up, or 'auto'.")),
+        parse=number,
+        must=(lambda a: a == "auto" or is_number(a, 0), _("It must be a number from 0 up, or 'auto'.")),
     )
-    l1_ratio: float = _option(
-        0.0,
-        _("0 makes the penalty a ridge (the default), and 1 the lasso."),
-        "R",
-        parse=real,
-        must=(lambda share: _is_number(share) and 0 <= share <= 1, _("It must be a number from 0 to 1.")),
-    )
+    l1_ratio: float = _option(0.0, _("0 makes the penalty a ridge, and 1 the lasso."), "R", **numbers(0, 1))
     firth: bool | Literal["auto"] = _option(
         "auto",
         _("Always or never give Firth's estimate. By default it is given where there is no other."),
@@ -180,36 +165,22 @@ class Spec:
         None,
         _("For the textbook's curve, a count of Gaussians, or a list of their centers."),
         "N|A,B,C",
-        parse=lambda text: tuple(map(real, filter(None, _split(text)))) if "," in text else whole(text),
-        must=(
-            lambda value: (
-                len(value) > 0 and all(map(_is_number, value)) if isinstance(value, tuple) else _is_whole(value, 2)
-            ),
-            _("It must be a list of numbers, or a count from 2 up."),
-        ),
+        parse=lambda text: _numbers(text) or number(text, int),
+        must=(_are_centers, _("It must be a list of numbers, or a count from 2 up.")),
     )
     width: float | tuple[float, ...] | None = _option(
         None,
         _("For the textbook's curve, the width of the Gaussians, or one for each."),
         "W|A,B,C",
-        parse=lambda text: tuple(map(real, filter(None, _split(text)))) if "," in text else real(text),
-        must=(
-            lambda value: all(_is_number(each) and each > 0 for each in _as_tuple(value) or [0]),
-            _("It must be a positive number, or one for each of the listed centers."),
-        ),
+        parse=lambda text: _numbers(text) or number(text),
+        must=(_are_widths, _("It must be a positive number, or one for each of the listed centers.")),
     )
     linear: tuple[str | int, ...] = _option(  # names or positions
         (), _("For a curve, keep this column straight."), "COLUMN", repeat="list", tidy=_as_tuple
     )
 
     # The perceptron.
-    max_epochs: int = _option(
-        1000,
-        _("The most passes of the perceptron's rule."),
-        "N",
-        parse=whole,
-        must=(_is_whole, _("It must be a whole number from 1 up.")),
-    )
+    max_epochs: int = _option(1000, _("The most passes of the perceptron's rule."), "N", **whole_numbers(1))
     max_margin: bool = _option(
         True, _("Whether a perceptron gives the line of widest margin, or its rule's own."), choices=(True, False)
     )
@@ -253,8 +224,8 @@ class Spec:
     @property
     def keywords(self) -> dict[str, Any]:
         """The fewest from which `of` makes this spec."""
-        plain = Spec.of(self.model)
-        changed = {name: getattr(self, name) for name in FIT_OPTIONS if getattr(self, name) != getattr(plain, name)}
+        plain = _DEFAULTS | {"alpha": "auto"} if self.learner == "curve" else _DEFAULTS
+        changed = {name: value for name, default in plain.items() if (value := getattr(self, name)) != default}
         return changed if self.model == "auto" else {"model": self.model} | changed
 
     @property
@@ -265,4 +236,5 @@ class Spec:
 
 
 FIT_OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Spec) if each.metadata}
+_DEFAULTS = {name: each.default for name, each in FIT_OPTIONS.items()}
 _MISSING = Option("", choices=get_args(Missing))  # only the estimators have it

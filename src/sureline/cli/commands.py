@@ -120,7 +120,7 @@ def effects(model_file: str, data: "Files", differences: bool, **given: Any) -> 
         raise SurelineError(_("--differences compares the levels of a column. Name it with --by."))
     else:
         answer = jobs.effects(jobs.load(model_file), data, **given)
-    return Reply(answer, answer.notes)
+    return Reply(answer, answer.found.notes)
 
 
 @sureline.job(

@@ -19,13 +19,14 @@ from sureline.language import _
 from sureline.model import Model, Prediction
 from sureline.model.groups import covariance
 from sureline.model.prediction import check_interval, weight_columns
+from sureline.present.paper.frames import frame_of
 from sureline.spec import ErrorKind, WeightKind
 from sureline.table.batch import Label
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from sureline.jobs.questions import Averages
+    from sureline.present.answers import AverageTable
 
 
 @dataclass(eq=False, repr=False)
@@ -112,10 +113,10 @@ class WithIntervals(Estimator):
         """
         return covariance(self._fitted())
 
-    def _averaged(self, job: Callable[..., "Averages"], data: Any, weight: Any, **asked: Any) -> "pl.DataFrame":
+    def _averaged(self, job: Callable[..., "AverageTable"], data: Any, weight: Any, **asked: Any) -> "pl.DataFrame":
         answer = job(self._fitted(), self._data(data, None, weight), **asked)
-        warn_of(answer.notes, stacklevel=3)
-        return answer.frame()
+        warn_of(answer.found.notes, stacklevel=3)
+        return frame_of(answer.found.rows)
 
 
 class Regressor(RegressorMixin, WithIntervals):  # type: ignore[misc]

@@ -20,7 +20,7 @@ SERIES_FROM_THETA = 1e3  # beyond, differences of the digamma function would can
 
 
 class Gaussian(Family):
-    is_quadratic = estimates_dispersion = can_absorb = True
+    is_quadratic = estimates_dispersion = True
 
     @staticmethod
     def _derivatives(score: Vector, y: Vector, shape: float) -> Derivatives:
@@ -84,8 +84,6 @@ class Binomial(Family):
 
 
 class Poisson(Family):
-    can_absorb = True
-
     @staticmethod
     def _derivatives(score: Vector, y: Vector, shape: float) -> Derivatives:
         mean = exp(score)
@@ -116,7 +114,7 @@ class Poisson(Family):
 class NegativeBinomial(Poisson):
     """The variance is mean + shape mean^2. The shape is 1 / theta, so that zero gives the Poisson distribution."""
 
-    estimates_shape, can_absorb = True, False
+    estimates_shape = True
 
     @staticmethod
     def _expected(score: Vector, y: Vector, shape: float) -> Derivatives:

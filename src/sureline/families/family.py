@@ -75,7 +75,6 @@ class Family:
     several_scores: ClassVar[bool] = False  # see `SeveralScores`
     estimates_dispersion: ClassVar[bool] = False
     estimates_shape: ClassVar[bool] = False
-    can_absorb: ClassVar[bool] = False  # a level for every few rows biases nothing else
 
     @property
     def is_log_linear(self) -> bool:

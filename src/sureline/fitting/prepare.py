@@ -19,8 +19,6 @@ from sureline.table.table import Table
 
 def prepare(table: Table, spec: Spec, resolved: Resolved | None = None, scan_numbers: bool = True) -> Problem:
     """`resolved` is an earlier fit's formula, to be fitted again as it stands."""
-    if resolved is None:
-        check_together(spec)
     meaning = resolved or resolve(spec, table)
     data = survey(
         framed(table, columns_for(meaning.formula, table), meaning.roles),
@@ -35,7 +33,7 @@ def prepare(table: Table, spec: Spec, resolved: Resolved | None = None, scan_num
     outcome = choose_family(data, spec, formula.target).with_link(spec.link).outcome(data, spec, formula.intercept)
     family = outcome.family
     weight_kind = weight_kind_of(data, spec, family, meaning.roles.get("weight"))
-    if resolved is None:
+    if resolved is None:  # a refit's options are our own
         check_together(spec, family, weight_kind)
     if weight_kind in ("precision", "sampling"):
         outcome = replace(outcome, weight_scale=data.n_rows / data.weight)

@@ -145,6 +145,7 @@ def replay(
     from sureline.teaching.material import material_from
     from sureline.teaching.replay import replay_page
 
+    check_together(spec)
     with ExitStack() as cleanup, atomic_output(film) as draft:
         table = files.reader(cleanup)(Request(files.target, spec.features, spec.weights))
         lesson = run_lesson(material_from(table, Spec.of(spec.model, positive=spec.positive)), rate, steps, **how)
@@ -158,12 +159,11 @@ def replay(
 def equivalents(model: Model, path: str, files: Files) -> tuple[str, str]:
     """The command and the Python call that repeat a fit of `files`, where its user knows them as `path`."""
     reading = {name: getattr(files.reading, name) for name in READING} | {"categorical": files.categorical or None}
-    keywords = {"target": files.target} | model.spec.keywords | reading
-    keywords = {
-        name: list(value) if isinstance(value, tuple) and OPTIONS[name].repeat else value
-        for name, value in keywords.items()
-        if value is not None
-    }
+    keywords = {}
+    for name, value in ({"target": files.target} | model.spec.keywords | reading).items():
+        if value is not None:
+            value = OPTIONS[name].checked(name, value) if name in READING else value
+            keywords[name] = list(value) if isinstance(value, tuple) and OPTIONS[name].repeat else value
     with through("command"):
         command = " ".join(["sureline fit", shlex.quote(path), *(option(*each) for each in keywords.items())])
     # `sureline.fit` always takes a formula, which then says what these did.

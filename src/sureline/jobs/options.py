@@ -3,15 +3,13 @@
 from dataclasses import fields
 from pathlib import Path
 
-from sureline.doors import Option, real, whole
+from sureline.doors import Option, numbers, whole_numbers
 from sureline.language import _
-from sureline.sources.files.options import DATE_ORDERS, DELIMITERS, LABEL_RULES, ReadOptions
+from sureline.sources.files.options import DATE_ORDERS, DELIMITERS, LABEL_RULES, ReadOptions, span_text
 from sureline.spec import FIT_OPTIONS
 
 READING = tuple(each.name for each in fields(ReadOptions) if each.name != "expected")
 INTERVALS = ("mean", "observation")
-
-_NUMBER = (lambda value: isinstance(value, float)), _("It must be a number.")
 
 
 def _output(words: str, metavar: str = "FILE", endings: str = "") -> Option:
@@ -29,62 +27,39 @@ OPTIONS = FIT_OPTIONS | {
             models="linear, logistic, ordinal, poisson, negbin, gamma, curve, perceptron",
         ),
         "NAME",
-        default="auto",
     ),
     # Reading files. `ReadOptions` checks the values.
-    "categorical": Option(_("Read this column as labels, not numbers."), "COLUMN", default=(), repeat="list"),
+    "categorical": Option(_("Read this column as labels, not numbers."), "COLUMN", repeat="list"),
     "scheduler": Option(_("Fit on this Dask cluster, whose workers read the files."), "ADDRESS"),
     "encoding": Option(_("A text file's encoding, such as utf-8 or cp932. By default it is detected."), "NAME"),
     "delimiter": Option(_("What stands between cells. By default it is detected."), "|".join(DELIMITERS)),
     "sheet": Option(_("A workbook's sheet, by name or number."), "SHEET"),
-    "header_row": Option(
-        _("The row of column names, or 0 for none."),
-        "N",
-        parse=whole,
-        must=(lambda row: isinstance(row, int) and row >= 0, _("It must be a whole number from 0 up.")),
-    ),
+    "header_row": Option(_("The row of column names, or 0 for none."), "N", **whole_numbers(0)),
     "decimal": Option(_("The decimal mark, where 1,234 is ambiguous."), ".|,"),
     "date_order": Option(_("The order of a date's parts, where 01/02/2024 is ambiguous."), choices=DATE_ORDERS),
-    "rows": Option(_("Where the data is, as a spreadsheet numbers rows."), "FIRST:LAST"),
+    "rows": Option(_("Where the data is, as a spreadsheet numbers rows."), "FIRST:LAST", tidy=span_text),
     "na": Option(_("A code for a gap, in place of the usual spellings."), "CODE", repeat="list"),
     "labels": Option(_("Whether labels that differ in case are one."), choices=LABEL_RULES),
     # Questions.
-    "level": Option(_("The level of the intervals. The default is 0.95."), "P", default=0.95, parse=real, must=_NUMBER),
-    "threshold": Option(
-        _("With two classes, predict the modelled one above this probability."), "P", parse=real, must=_NUMBER
-    ),
-    "interval": Option(_("What lower and upper bound. The default is the mean."), default="mean", choices=INTERVALS),
-    "kind": Option(
-        _("Whether each value is exact (the default), or one new reading."), default="mean", choices=INTERVALS
-    ),
-    "by": Option(_("Give the adjusted mean of each level of this column."), "COLUMN", default=(), repeat="list"),
-    "differences": Option(_("With --by, give the difference between each pair of levels."), default=False),
+    "level": Option(_("The level of the intervals. The default is 0.95."), "P", **numbers(0, 1)),
+    "threshold": Option(_("With two classes, predict the modelled one above this probability."), "P", **numbers(0, 1)),
+    "interval": Option(_("What lower and upper bound. The default is the mean."), choices=INTERVALS),
+    "kind": Option(_("Whether each value is exact (the default), or one new reading."), choices=INTERVALS),
+    "by": Option(_("Give the adjusted mean of each level of this column."), "COLUMN", repeat="list"),
+    "differences": Option(_("With --by, give the difference between each pair of levels.")),
     "at": Option(_("Fix another feature at this value."), "COLUMN=VALUE", repeat="pairs"),
     # The replay.
-    "rate": Option(
-        _("The learning rate. The default is one that does not diverge."),
-        "R",
-        parse=real,
-        must=(lambda rate: isinstance(rate, float) and 0 < rate <= 1e100, _("It must be above 0, and at most 1e100.")),
-    ),
-    "raw": Option(_("Learn from the columns as they are, without standardising them."), default=False),
-    "coordinatewise": Option(_("Move one parameter at a time; a step is then a sweep over all."), default=False),
-    "steps": Option(
-        _("The most steps to take, up to 100,000."),
-        "N",
-        parse=whole,
-        must=(
-            lambda steps: isinstance(steps, int) and 1 <= steps <= 100_000,
-            _("It must be a whole number from 1 to {most}.", most="100,000"),
-        ),
-    ),
+    "rate": Option(_("The learning rate. The default is one that does not diverge."), "R", **numbers(1e-300, 1e100)),
+    "raw": Option(_("Learn from the columns as they are, without standardising them.")),
+    "coordinatewise": Option(_("Move one parameter at a time; a step is then a sweep over all.")),
+    "steps": Option(_("The most steps to take, up to 100,000."), "N", **whole_numbers(1, 100_000)),
     # What is written.
     "save": _output(_("Save the model."), "MODEL.json"),
     "plot": _output(_("Draw the model, as .png, .svg or .pdf."), endings=".png .svg .pdf"),
-    "plot_x": Option(_("Draw the prediction along this feature."), "COLUMN", default=(), repeat="list"),
+    "plot_x": Option(_("Draw the prediction along this feature."), "COLUMN", repeat="list"),
     "report": _output(_("Write a report with pictures and checks."), "FILE.html", ".html .htm"),
     "table": _output(_("Write the table for a paper, as .docx, .xlsx, .md or .tex."), endings=".docx .xlsx .md .tex"),
     "output": _output(_("Write a .csv, .tsv, .xlsx or .parquet file. The default is CSV on standard output."), "OUT"),
     "film": _output(_("Write an .html page with a slider, or a .gif."), endings=".html .htm .gif"),
-    "json": Option(_("Print JSON instead of text."), default=False),
+    "json": Option(_("Print JSON instead of text.")),
 }

@@ -11,16 +11,13 @@ from sureline.assess import effects as averaging
 from sureline.assess.inverse import Inversion
 from sureline.assess.observations import Observations
 from sureline.errors import SurelineError
-from sureline.inference.boundary import Crossing
 from sureline.jobs.data import Data, Files
 from sureline.jobs.fitting import reopened
 from sureline.language import _, ngettext
 from sureline.model import Model
 from sureline.model.findings import Reading
 from sureline.model.prediction import check_interval, checked_threshold
-from sureline.notes import Note
-from sureline.output import PathLike
-from sureline.present.answers import AverageTable, inverse_text
+from sureline.present.answers import AverageTable, Inverses
 from sureline.present.reading import describe_reading
 from sureline.present.scores import confusion_table, score_table
 from sureline.present.terminal import paragraphs, table_lines
@@ -42,7 +39,7 @@ def predictions(
     model = model.for_files()
     if threshold is not None and model.family.kind.trials_role:
         raise SurelineError(_("For k of n the prediction is a share, not a class, so it has no --threshold. Omit it."))
-    if model.uncertainty is not None:
+    if model.uncertainty is not None or (interval, level) != ("mean", 0.95):
         check_interval(model, level, interval)
     tally = Predictions(model, level, interval, checked_threshold(model, threshold))
     with ExitStack() as cleanup, single_threaded_blas():
@@ -97,69 +94,21 @@ def evaluate(model: Model, data: Data, threshold: float | None = None) -> Evalua
     return Evaluation(model, scores, [*facts, *map(str, fit.table.origin.notes)])
 
 
-@dataclass(frozen=True)
-class Averages:
-    model: Model
-    found: averaging.Estimates
-    key: str  # of the rows in `to_dict`
-
-    @property
-    def notes(self) -> Sequence[Note]:
-        return self.found.notes
-
-    def frame(self) -> "pl.DataFrame":
-        from sureline.present.paper.frames import frame_of
-
-        return frame_of(self.found.rows)
-
-    def save(self, path: PathLike) -> None:
-        AverageTable(self.model, self.found).paper().save(path)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {self.key: self.found.rows, "n_rows": self.found.n_rows, "notes": list(map(str, self.notes))}
-
-    def __str__(self) -> str:
-        return str(AverageTable(self.model, self.found))
+def effects(model: Model, data: Data, **asked: Any) -> AverageTable:
+    """Each feature's effect, averaged over the rows. The keywords are those of `assess.effects.effects`."""
+    return _averaged(averaging.effects, model, data, asked)
 
 
-def effects(model: Model, data: Data, level: float = 0.95) -> Averages:
-    """Each feature's effect on the mean or the probability, averaged over the rows."""
-    return _averaged("effects", averaging.effects, model, data, level=level)
-
-
-def means(model: Model, data: Data, by: Sequence[str], differences: bool = False, **asked: Any) -> Averages:
+def means(model: Model, data: Data, by: Sequence[str], **asked: Any) -> AverageTable:
     """The adjusted mean of each level. The keywords are those of `assess.effects.means`."""
-    key = "differences" if differences else "means"
-    return _averaged(key, averaging.means, model, data, by=by, differences=differences, **asked)
+    return _averaged(averaging.means, model, data, asked | {"by": by})
 
 
-def _averaged(
-    key: str, question: Callable[..., averaging.Estimates], model: Model, data: Data, **asked: Any
-) -> Averages:
+def _averaged(question: Callable[..., averaging.Estimates], model: Model, data: Data, asked: Any) -> AverageTable:
     model.require_listed("give effects or means")
     with ExitStack() as cleanup:
         model, table = data.for_model(model, averaging.columns_to_average(model), cleanup)
-        return Averages(model, question(model, table, **asked), key)
-
-
-@dataclass(frozen=True)
-class Inverses:
-    inversion: Inversion
-    answers: list[tuple[float, list[Crossing], list[Note]]]  # for each value
-
-    @property
-    def notes(self) -> Sequence[Note]:
-        return [note for answer in self.answers for note in answer[2]]
-
-    def to_dict(self) -> dict[str, Any]:
-        rows = [
-            {"value": value, "crossings": list(map(self.inversion.plain, found)), "notes": list(map(str, notes))}
-            for value, found, notes in self.answers
-        ]
-        return {"feature": self.inversion.column, "kind": self.inversion.kind, "values": rows}
-
-    def __str__(self) -> str:
-        return inverse_text(self.inversion, self.answers)
+        return AverageTable(model, question(model, table, **asked))
 
 
 def invert(

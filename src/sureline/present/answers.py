@@ -11,6 +11,7 @@ from sureline.inference.boundary import Crossing
 from sureline.model import Model
 from sureline.names import counted, listed
 from sureline.notes import Note
+from sureline.output import PathLike
 from sureline.present import methods
 from sureline.present.paper.digits import estimate_cells, p_cell
 from sureline.present.paper.of_model import size_sentence
@@ -87,6 +88,13 @@ class AverageTable:
         footnote = [f"{methods.title(self.model)}.", size_sentence(self.model), *self.facts]
         return PaperTable(self.title, header, lines, " ".join([*footnote, *map(str, self.found.notes)]))
 
+    def save(self, path: PathLike) -> None:
+        self.paper().save(path)
+
+    def to_dict(self) -> dict[str, Any]:
+        key = "differences" if self._has_pairs else "means" if self.found.by else "effects"
+        return {key: self.found.rows, "n_rows": self.found.n_rows, "notes": list(map(str, self.found.notes))}
+
     def __str__(self) -> str:
         return _page(self.title, self.rows(), self.facts, self.found.notes)
 
@@ -111,7 +119,27 @@ class AverageTable:
         return [None if row[key] is None else scale * row[key] for key in ("estimate", "std_err", "lower", "upper")]
 
 
-def inverse_text(inversion: Inversion, answers: Sequence[tuple[float, list[Crossing], list[Note]]]) -> str:
+@dataclass(frozen=True)
+class Inverses:
+    inversion: Inversion
+    answers: list[tuple[float, list[Crossing], list[Note]]]  # for each value
+
+    @property
+    def notes(self) -> Sequence[Note]:
+        return [note for answer in self.answers for note in answer[2]]
+
+    def to_dict(self) -> dict[str, Any]:
+        rows = [
+            {"value": value, "crossings": list(map(self.inversion.plain, found)), "notes": list(map(str, notes))}
+            for value, found, notes in self.answers
+        ]
+        return {"feature": self.inversion.column, "kind": self.inversion.kind, "values": rows}
+
+    def __str__(self) -> str:
+        return _inverse_text(self.inversion, self.answers)
+
+
+def _inverse_text(inversion: Inversion, answers: Sequence[tuple[float, list[Crossing], list[Note]]]) -> str:
     model, column = inversion.model, inversion.column
     has_bounds = model.uncertainty is not None
     subject = model.target if model.inverse else _subject(model, inversion.chosen_class)

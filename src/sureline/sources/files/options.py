@@ -45,6 +45,9 @@ class ReadOptions:
     @property
     def span(self) -> range:
         """The numbers of the rows that may hold data."""
-        text = ":".join(str(end or "") for end in self.rows) if isinstance(self.rows, tuple | list) else self.rows
-        ends = re.fullmatch(r"([1-9]\d{0,15})?:(\d{0,16})", ":" if text is None else str(text))
+        ends = re.fullmatch(r"([1-9]\d{0,15})?:(\d{0,16})", ":" if self.rows is None else span_text(self.rows))
         return range(int(ends[1] or 1), int(ends[2] or sys.maxsize - 1) + 1) if ends else range(0)
+
+
+def span_text(rows: object) -> str:
+    return ":".join(str(end or "") for end in rows) if isinstance(rows, tuple | list) else str(rows)
