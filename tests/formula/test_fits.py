@@ -222,7 +222,7 @@ def test_columns_are_never_matched_by_a_guess_at_their_order(table):
 @pytest.mark.parametrize("formula", ["x ~ log(event) + dose", "log(event) ~ x + dose"])
 def test_the_log_of_zero_names_its_row_unless_that_is_left_out(table, formula):
     table["event"] = np.abs(np.arange(len(table)) - 7.0)
-    with pytest.raises(SurelineError, match=r"row 7 .* event = 0.* log\(event\+1\)"):
+    with pytest.raises(SurelineError, match=r"row 7 .* event = 0.* logarithm"):
         sureline.fit(formula, table)
     table.loc[7, "dose"] = np.nan
     assert found(sureline.fit(formula, table))["n_dropped"] == 1

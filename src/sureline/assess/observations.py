@@ -12,14 +12,14 @@ from sureline.assess.scores import score_sums, with_baseline
 from sureline.design.block import Block
 from sureline.design.picking import lowest_rows
 from sureline.errors import SurelineError
-from sureline.fitting.frame import framed, to_read, with_units_read
+from sureline.fitting.frame import framed, survey_exposed, to_read, with_units_read
 from sureline.fitting.targets import check_targets
 from sureline.model import Model, Prediction
 from sureline.names import listed
 from sureline.table.batch import Batch, Category
 from sureline.table.labels import label_text
 from sureline.table.rows import Rows, single_threaded_blas
-from sureline.table.survey import Dataset, survey
+from sureline.table.survey import Dataset
 from sureline.table.table import Column, Table
 
 
@@ -44,8 +44,13 @@ def labelled_rows(model: Model, table: Table, drop_missing: bool = True) -> Data
     takes_labels = model.family.kind.takes_labels
     table = with_units_read(table, [Column(name, unit=unit) for name, unit in model.units.items()])
     table = framed(table, model.design.columns, roles)
-    data = survey(
-        table, drop_missing=drop_missing, count_classes=takes_labels, keep_columns=True, absorbed=model.formula.absorbed
+    data = survey_exposed(
+        table,
+        model.formula.offsets if model.family.kind.is_count else (),
+        drop_missing=drop_missing,
+        count_classes=takes_labels,
+        keep_columns=True,
+        absorbed=model.formula.absorbed,
     )
     if takes_labels:
         _check_classes(model, data)

@@ -2,19 +2,23 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
-from sureline.arrays import AnyArray, Vector
+from sureline.arrays import AnyArray, Indices, Mask, Vector
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.formatting import Kind, format_number
-from sureline.formula.tree import Node, call, number
+from sureline.formula.tree import Node, call
+from sureline.language import _, sentences
 from sureline.names import listed
 from sureline.notes.reading import FileRead
 from sureline.sources.measurements import with_measurements
 from sureline.table.batch import Batch, Category, Role, Values
 from sureline.table.labels import as_category
+from sureline.table.survey import Dataset, survey
 from sureline.table.table import Column, Table
 from sureline.table.usable import find_faults, keep_columns
 
@@ -60,7 +64,56 @@ def to_read(columns: Iterable[Column]) -> tuple[Column, ...]:
     return tuple(by_name.values())
 
 
-def evaluated(expression: Node, batch: Batch, places: Mapping[str, int], locate: Callable[[int], str]) -> Vector:
+def survey_exposed(table: Table, offsets: Sequence[Node], **options: Any) -> Dataset:
+    """The first pass, without the rows that have no exposure and no events. They add nothing to the likelihood.
+
+    `offsets` are those of a model of counts.
+    """
+    places = {column.name: j for j, column in enumerate(table.numbers)}
+    offsets = [each for each in offsets if places.keys() >= {*each.columns}]
+    if not offsets or table.target.kind != "number":
+        return survey(table, **options)
+    exposure = _Exposure(reduce(partial(call, "+"), offsets), places, table.origin.locate)
+    n_rows, n_unexposed = table.rows.reduce(exposure.count, np.add).tolist()
+    if n_unexposed in (0, n_rows):
+        return survey(table, **options)
+    exposed = replace(table, rows=table.rows.map(exposure.keep))
+    data = survey(exposed if table.whole is None else table.holding(exposure.keep(table.whole)), **options)
+    return replace(data, n_weightless=data.n_weightless + n_unexposed)
+
+
+@dataclass(frozen=True)
+class _Exposure:
+    offset: Node
+    places: dict[str, int]
+    locate: Callable[[int], str]
+
+    def is_zero(self, batch: Batch) -> Mask:
+        if all((batch.numbers[self.places[name]] > 0).all() for name in self.offset.columns):
+            return np.zeros(len(batch), dtype=bool)  # which saves taking the logarithms
+        return np.isneginf(self.offset.on(batch, self.places))
+
+    def count(self, batch: Batch) -> Indices:
+        """All the rows, and those with no exposure."""
+        is_zero = self.is_zero(batch)
+        for row in np.flatnonzero(is_zero & (np.asarray(batch.target) > 0))[:1].tolist():
+            raise SurelineError(
+                _(
+                    "There are events but no exposure in {row}, where {offset} is the logarithm of zero. "
+                    "Correct the exposure, or leave the row out.",
+                    row=self.locate(int(batch.positions[row])),
+                    offset=self.offset.name,
+                )
+            )
+        return np.array([len(batch), np.count_nonzero(is_zero)])
+
+    def keep(self, batch: Batch) -> Batch:
+        return batch.take(~self.is_zero(batch))
+
+
+def evaluated(
+    expression: Node, batch: Batch, places: Mapping[str, int], locate: Callable[[int], str], is_target: bool = False
+) -> Vector:
     """The arithmetic's values. One that is not finite is an error, unless its row has a gap and so is not fitted."""
     values = expression.on(batch, places)
     if np.isfinite(values).all():
@@ -70,15 +123,31 @@ def evaluated(expression: Node, batch: Batch, places: Mapping[str, int], locate:
     has_gap = np.logical_or.reduce([np.zeros(len(batch), dtype=bool), *find_faults(batch)[0].values()])
     for row in np.flatnonzero(faults & ~has_gap)[:1].tolist():
         where = listed(f"{name} = {format_number(float(each[row]), 6)}" for name, each in inputs.items())
-        is_log_of_zero = expression.op.startswith("log") and values[row] == -np.inf
-        instead = (
-            f", as in {call(expression.op, call('+', *expression.args, number(1))).text()}" if is_log_of_zero else ""
+        fact = _(
+            "{expression} has no finite value in {row}, where {values}.",
+            expression=expression.name,
+            row=locate(int(batch.positions[row])),
+            values=where,
         )
-        raise SurelineError(
-            f"{expression.name} has no finite value in {locate(int(batch.positions[row]))}, where {where}. "
-            f"Correct the row, leave it out, or change the formula{instead}."
-        )
+        raise SurelineError(sentences(fact, _remedy(expression, float(values[row]), is_target)))
     return np.where(faults, np.nan, values)
+
+
+def _remedy(expression: Node, value: float, is_target: bool) -> str:
+    """Never log(x + 1), whose answer depends on the units of x."""
+    if not (expression.op.startswith("log") and value == -np.inf):
+        return _("Correct the row, leave it out, or change the formula.")
+    if is_target:
+        return _(
+            "Fit {target} itself with {model}, which models the logarithm of the mean and allows zeros.",
+            target=expression.args[0].name,
+            model=option("model", "poisson"),
+        )
+    return _(
+        "Zero has no place on a logarithmic scale, and adding a constant would change the answer. Leave out the rows "
+        "where {quantity} is 0, such as controls, or fit it without the logarithm.",
+        quantity=expression.args[0].name,
+    )
 
 
 def require_numbers(expression: Node, columns: Mapping[str, Column]) -> None:
@@ -141,17 +210,17 @@ class _Arrange:
             given = batch.roles[role]
             return as_category(given) if node.op == "C" and not isinstance(given, Category) else given
         if role in batch.roles:
-            return self._evaluated(batch, node, {node.columns[0]: np.asarray(batch.roles[role])})
+            return self._evaluated(batch, role, node, {node.columns[0]: np.asarray(batch.roles[role])})
         if node.op == "C" or (node.op == "column" and node.name in self.categories):
             return self._labels(batch, node.columns[0])
         if node.op == "column":
             return np.asarray(batch.numbers[self.numbers[node.name]])
-        return self._evaluated(batch, node, {name: batch.numbers[self.numbers[name]] for name in node.columns})
+        return self._evaluated(batch, role, node, {name: batch.numbers[self.numbers[name]] for name in node.columns})
 
-    def _evaluated(self, batch: Batch, node: Node, inputs: dict[str, AnyArray]) -> Vector:
+    def _evaluated(self, batch: Batch, role: Role, node: Node, inputs: dict[str, AnyArray]) -> Vector:
         """Beside the design's columns alone, since a gap in any other does not leave a row out."""
         used = [column.name for column in self.columns]
         numbers = {name: batch.numbers[self.numbers[name]] for name in used if name in self.numbers} | inputs
         labels = tuple(batch.categories[self.categories[name]] for name in used if name in self.categories)
         own = replace(batch, numbers=tuple(numbers.values()), categories=labels)
-        return evaluated(node, own, {name: j for j, name in enumerate(numbers)}, self.locate)
+        return evaluated(node, own, {name: j for j, name in enumerate(numbers)}, self.locate, role == "target")

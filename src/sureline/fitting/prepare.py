@@ -5,7 +5,7 @@ from dataclasses import replace
 from sureline.families import FAMILIES
 from sureline.fitting.designing import build_design
 from sureline.fitting.family_choice import choose_family
-from sureline.fitting.frame import framed
+from sureline.fitting.frame import framed, survey_exposed
 from sureline.fitting.limits import check_classes
 from sureline.fitting.problem import Problem
 from sureline.fitting.resolve import Resolved, columns_for, input_names, resolve
@@ -13,15 +13,15 @@ from sureline.fitting.rules import check_together
 from sureline.fitting.targets import check_events, check_targets
 from sureline.fitting.weights import weight_kind_of
 from sureline.spec import Spec
-from sureline.table.survey import survey
 from sureline.table.table import Table
 
 
 def prepare(table: Table, spec: Spec, resolved: Resolved | None = None, scan_numbers: bool = True) -> Problem:
     """`resolved` is an earlier fit's formula, to be fitted again as it stands."""
     meaning = resolved or resolve(spec, table)
-    data = survey(
+    data = survey_exposed(
         framed(table, columns_for(meaning.formula, table), meaning.roles),
+        meaning.formula.offsets if spec.family and FAMILIES[spec.family].kind.is_count else (),
         drop_missing=spec.missing == "drop",
         count_classes=spec.family is None or FAMILIES[spec.family].kind.takes_labels,
         scan_numbers=scan_numbers,

@@ -123,8 +123,13 @@ def check_together(
     """
     if spec.family is not None and spec.family not in MODELS:
         choices = ", ".join(map(repr, ["auto", *MODELS, "curve", "perceptron"]))
-        fault = _("{option} is {value}.", option=option("model"), value=repr(spec.family))
-        raise SurelineError(sentences(fault, _("It must be one of {choices}.", choices=choices)))
+        raise SurelineError(
+            _(
+                "{model} is not supported. The models are {choices}.",
+                model=option("model", spec.family),
+                choices=choices,
+            )
+        )
     found = _features(spec, family, weights) | dict.fromkeys(also, option("alpha", spec.alpha))
     for rule in RULES:
         for name in filter(found.__contains__, rule.features.split(", ")):

@@ -11,6 +11,7 @@ from sureline.design.block import Block
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.formatting import format_number
+from sureline.language import _
 from sureline.table.rows import Rows
 
 
@@ -45,7 +46,11 @@ def _first_fault(block: Block, locate: Callable[[int], str]) -> list[tuple[int, 
             value += f" out of {format_number(float(block.trials[row]), 6)}"
         is_share = family.kind.trials_role == "trials" and 0 < np.asarray(batch.target)[row] < 1
         remedy = (
-            f"For a proportion, give the trials as {option('weights')}."
+            _(
+                "For a proportion, give {weights} in place of {trials}.",
+                weights=option("weights"),
+                trials=option("trials"),
+            )
             if is_share
             else "Correct the row, or choose another model."
         )

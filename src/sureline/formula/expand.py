@@ -8,6 +8,7 @@ from sureline.errors import SurelineError
 from sureline.formula.factors import factor, powers, quantity, whole, width
 from sureline.formula.functions import shown
 from sureline.formula.tree import Formula, Node, call, column
+from sureline.language import _
 from sureline.policy import POLICY
 
 Factors = frozenset[Node]
@@ -71,10 +72,7 @@ class _Expansion:
             case "^" if _is_crossing(node):
                 return self._raised(node, adding)
             case "|":
-                raise SurelineError(
-                    f"{shown(node)} cannot be a term, as random effects are not fitted. For a level for each group, "
-                    "end the formula with one bar and one column, as in y ~ x | firm."
-                )
+                raise SurelineError(_("A formula has one | at most, as in y ~ x | firm. Keep one."))
         if node.op == "offset" and not adding:
             raise SurelineError(f"An offset cannot be taken away. Write + offset(-({shown(node.args[0])})).")
         return {self._term(factor(node)): None}
@@ -105,7 +103,7 @@ class _Expansion:
                 f"I({shown(node)})."
             )
         terms = base = self.terms(node.args[0], adding)
-        for _ in range(order - 1):
+        for _step in range(order - 1):
             before, terms = terms, self._products(base, terms)
             if list(terms) == list(before):
                 break

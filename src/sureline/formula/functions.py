@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.formula.tree import ARITHMETIC, Node, call, column
+from sureline.language import _
 from sureline.names import listed
 
 OF_NUMBERS = ("log", "log2", "log10", "sqrt", "exp", "abs", "I")
@@ -15,7 +16,8 @@ FUNCTIONS = (*OF_NUMBERS, "poly", "C", "factor", "as.factor", "s", "offset")
 def applied(name: str, arguments: Sequence[tuple[str | None, Node]]) -> Node:
     """The node for a call, from its arguments and their keywords."""
     if name not in FUNCTIONS:
-        written = f"{name}({', '.join(value.name for _, value in arguments)})"
+        _refuse_other_models(name, [value for key, value in arguments])
+        written = f"{name}({', '.join(value.name for key, value in arguments)})"
         raise SurelineError(f"There is no function {name!r} in formulas. {_instead_of(name, written[:60])}")
     args, by = [], []
     for keyword, value in arguments:
@@ -30,6 +32,27 @@ def applied(name: str, arguments: Sequence[tuple[str | None, Node]]) -> Node:
     return call("C" if name.endswith("factor") else name, *args, *by)
 
 
+def _refuse_other_models(name: str, args: Sequence[Node]) -> None:
+    """R's functions that ask for a kind of model. Taken for misspelt names, they would lead to a wrong one."""
+    match name.lower(), args:
+        case "surv", _:
+            message = _("{name}() is for survival models of censored times, which are not supported.", name=name)
+        case "strata", _:
+            message = _("{name}() is for conditional logistic and survival models, which are not supported.", name=name)
+        case "cluster", [group]:
+            message = _("Clusters are not part of a formula. Give {cluster}.", cluster=option("cluster", group.name))
+        case "cbind", [successes, failures]:
+            total = failures.args[0] if failures.op == "-" and failures.args[1] == successes else call("+", *args)
+            message = _(
+                "For successes out of a total, make {successes} the target, and give {trials}.",
+                successes=shown(successes),
+                trials=option("trials", total.text()),
+            )
+        case _:
+            return
+    raise SurelineError(message)
+
+
 def _usage(name: str) -> str:
     if name == "s":
         return "Write s(x), s(x, by=g) or s(x, z); the smoothness is chosen from the data."
@@ -42,8 +65,6 @@ def _usage(name: str) -> str:
 
 def _instead_of(name: str, written: str) -> str:
     match name.removeprefix("np.").lower():
-        case "cbind":
-            return f"For successes out of a total, make the successes the target and give {option('trials')}."
         case "scale" | "center" | "standardize":
             return "A fit needs no scaling. For other units, write the arithmetic, as in I((x - 50) / 10)."
         case "relevel" | "treatment":

@@ -7,9 +7,11 @@ from functools import cache
 from itertools import accumulate, groupby
 from typing import TYPE_CHECKING, Any
 
+from sureline.doors import option
 from sureline.errors import SurelineError
-from sureline.formula.functions import FUNCTIONS, applied, check_arithmetic
+from sureline.formula.functions import FUNCTIONS, applied, check_arithmetic, shown
 from sureline.formula.tree import Node, call, column, number
+from sureline.language import _
 
 if TYPE_CHECKING:
     from lark import Lark, Token
@@ -27,7 +29,8 @@ _GRAMMAR = rf"""
     ?interaction: signed (COLON signed)*
     ?signed: power | MINUS signed -> negative | PLUS signed -> positive
     ?power: atom | atom ("^" | "**") signed
-    ?atom: NUMBER | NAME | QUOTED | _OPEN bar _CLOSE | NAME _OPEN [argument ("," argument)*] _CLOSE -> function
+    ?atom: NUMBER | NAME | QUOTED | _OPEN sum _CLOSE | NAME _OPEN [argument ("," argument)*] _CLOSE -> function
+        | _OPEN sum "|" ["|"] sum _CLOSE -> random_effect
     argument: [NAME "="] bar
 
     PLUS: "+"
@@ -117,6 +120,8 @@ def _node(parsed: Any, text: str, depth: int) -> Node:
     match parsed.data:
         case "formula" | "given" | "power":
             return call({"formula": "~", "given": "|", "power": "^"}[parsed.data], *map(below, children))
+        case "random_effect":
+            raise _random_effect_error(below(children[0]), below(children[-1]))
         case "negative":
             return call("neg", below(children[1]))
         case "positive":
@@ -125,6 +130,18 @@ def _node(parsed: Any, text: str, depth: int) -> Node:
             arguments = [each.children for each in children[1:] if each is not None]
             return applied(str(children[0]), [(key and str(key), below(value)) for key, value in arguments])
     return _chain([below(each) for each in children[::2]], [str(each) for each in children[1::2]])
+
+
+def _random_effect_error(terms: Node, groups: Node) -> SurelineError:
+    """Absorbing the groups would hold each slope equal among them, and so understate its standard error."""
+    return SurelineError(
+        _(
+            "{term} asks for random effects, which are not supported. Write the formula with plain terms only, and "
+            "give {cluster} for standard errors that allow for related rows.",
+            term=f"({shown(terms)} | {shown(groups)})",
+            cluster=option("cluster", *groups.columns[:1]),
+        )
+    )
 
 
 def _leaf(token: "Token", text: str) -> Node:

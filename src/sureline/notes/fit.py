@@ -3,7 +3,7 @@
 from typing import Literal
 
 from sureline.doors import option
-from sureline.language import _
+from sureline.language import _, sentences
 from sureline.names import counted, listed
 from sureline.notes import Departure, Note
 
@@ -21,7 +21,7 @@ def remedy_sentence(remedy: Remedy) -> str:
             "predicted total."
         ),
         "ridge": "A light penalty on all terms keeps the curve finite.",
-        "none": f"Leave firth='auto', or set a penalty with {option('alpha')}.",
+        "none": _("Omit {firth} for Firth's penalised estimate, which is finite.", firth=option("firth", False)),
     }.get(remedy, "Firth's penalised estimate is shown instead.")
 
 
@@ -51,20 +51,69 @@ class Collinear(Note, frozen=True):
     can_penalise: bool = True
 
     def __str__(self) -> str:
-        penalty = f", or set {option('alpha')}" if self.can_penalise else ""
-        return (
-            f"Strong collinearity: {listed(self.terms)} can nearly be worked out from the other terms (variance "
-            f"inflation up to {self.inflation:.3g}). That leaves the separate coefficients poorly "
-            f"determined. Drop one such column{penalty}."
+        fact = _(
+            "Strong collinearity: {terms} can nearly be worked out from the other terms (variance inflation up to "
+            "{inflation:.3g}). That leaves the separate coefficients poorly determined. Drop a column only if it "
+            "measures the same thing as another, as the rest then take on its effect.",
+            terms=listed(self.terms),
+            inflation=self.inflation,
         )
+        penalty = _("For steadier predictions, give {alpha}.", alpha=option("alpha", "auto"))
+        return sentences(fact, penalty if self.can_penalise else "")
 
 
 class NoResidualDf(Note, frozen=True):
     weight: float | None = None  # the total, if it is less than the number of rows
 
     def __str__(self) -> str:
-        cause = "" if self.weight is None else f"Weights count rows, and these add up to {self.weight:g}. "
-        return f"{cause}There are no more rows than terms, so there are no standard errors. Add rows."
+        if self.weight is None:
+            return _("There are no more rows than terms, so there are no standard errors. Add rows.")
+        return _(
+            "Weights count rows, and these add up to {total:g}. There are no more rows than terms, so there are no "
+            "standard errors. If the weights are not counts, give another {kind}.",
+            total=self.weight,
+            kind=option("weight_kind"),
+        )
+
+
+class FewRowsPerTerm(Note, frozen=True):
+    n_terms: int
+    n_rows: int
+
+    def __str__(self) -> str:
+        return _(
+            "With {terms:,} terms for {rows:,} rows, the fit follows the noise, and will predict new rows much worse "
+            "than these. To predict, give {alpha}.",
+            terms=self.n_terms,
+            rows=self.n_rows,
+            alpha=option("alpha", "auto"),
+        )
+
+
+class SmallStrata(Note, frozen=True):
+    """The incidental parameter problem (Neyman and Scott 1948)."""
+
+    column: str
+    n_levels: int
+    size: float  # observations to a level, on average
+    is_firth: bool
+
+    @property
+    def warns(self) -> bool:
+        return not self.is_firth
+
+    def __str__(self) -> str:
+        fact = _(
+            "{column} has {levels:,} levels, with {size:.2g} observations each on average. So many small strata bias "
+            "the other coefficients of a logistic model away from zero, to double for matched pairs. Conditional "
+            "logistic regression avoids that, but is not supported.",
+            column=self.column,
+            levels=self.n_levels,
+            size=self.size,
+        )
+        if self.is_firth:
+            return sentences(fact, _("Firth's estimate, shown here, removes most of the bias."))
+        return sentences(fact, _("Give {firth} to remove most of the bias.", firth=option("firth", True)))
 
 
 class ExactFit(Note, frozen=True):

@@ -24,6 +24,8 @@ def describe_reading(reading: Reading, outcome: Outcome, weight_kind: WeightKind
         rows += f"; {reading.n_dropped:,} left out for missing values ({gaps})"
     if reading.n_weightless:
         cause = "no trials or a weight of zero" if outcome.family.kind.trials_role == "trials" else "a weight of zero"
+        if outcome.family.kind.is_count:
+            cause = "no exposure or a weight of zero" if weight_kind else "no exposure and no events"
         rows += f"; {reading.n_weightless:,} left out for {cause}"
     lines = [*(f"Read {line}" for line in reading.description), f"{rows}."]
     if outcome.family.kind.trials_role == "weight":

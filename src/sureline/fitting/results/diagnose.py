@@ -3,7 +3,7 @@
 from sureline.design.block import Block
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.results.misses import notes_of_misses
-from sureline.fitting.results.suitability import wrong_model_notes
+from sureline.fitting.results.suitability import size_notes, wrong_model_notes
 from sureline.inference.lack_of_fit import lack_of_fit
 from sureline.inference.proportional_odds import proportional_odds
 from sureline.model.findings import Errors
@@ -35,8 +35,9 @@ def lack_of_fit_notes(estimate: Estimate, errors: Errors) -> tuple[Note, ...]:
 def suitability_notes(estimate: Estimate) -> tuple[Note, ...]:
     problem = estimate.problem
     if estimate.method != "ols" or problem.formula.target.op != "column" or not problem.design.terms:
-        return ()
-    return wrong_model_notes(problem.checked, estimate.solution.coef, problem.weight_kind == "precision")
+        return size_notes(estimate)
+    is_weighted_for_spread = problem.weight_kind == "precision"
+    return size_notes(estimate) + wrong_model_notes(problem.checked, estimate.solution.coef, is_weighted_for_spread)
 
 
 def _proportional_odds_notes(estimate: Estimate, errors: Errors) -> tuple[Note, ...]:

@@ -1,16 +1,38 @@
-"""Whether least squares was fitted to counts, proportions or class codes, and it shows."""
+"""Whether a model suits its data: too many terms for the rows, or least squares for counts, shares or classes."""
 
 import numpy as np
 from scipy import special
 
 from sureline.arrays import Vector
 from sureline.design.block import Block
+from sureline.fitting.estimate import Estimate
 from sureline.notes import Note
+from sureline.notes.fit import FewRowsPerTerm, SmallStrata
 from sureline.notes.outcomes import Looks, WrongModel
 
 MOST_CODES = 7
 UNEQUAL_BELOW = 0.002  # the p-value of a spread that follows the mean
 UNEQUAL_RATIO = 2.5  # and the least ratio of variances, between the upper and lower thirds
+MANY = 10  # terms or strata
+SMALL_STRATUM = 10  # observations; with m of them, coefficients are about m / (m - 1) times too large
+
+
+def size_notes(estimate: Estimate) -> tuple[Note, ...]:
+    """Of a fit with too many terms for its rows, and no penalty to make up for it."""
+    problem, design = estimate.problem, estimate.problem.design
+    if estimate.method not in ("ols", "mle", "firth") or design.absorbed or problem.earlier is not None:
+        return ()
+    plain = [term for term in design.coded if not term.numbers]
+    if problem.family.kind.predicts_probability and plain and len(design.terms) > 1:
+        strata = max(plain, key=lambda term: term.size)
+        n_levels = strata.size - len(strata.empty)
+        if n_levels >= MANY and (size := problem.total_weight / n_levels) < SMALL_STRATUM:
+            return (SmallStrata(strata.name, n_levels, size, estimate.method == "firth"),)
+    # Least squares' squared error on new rows is about n / (n - p) times the noise. Levels alone are only means.
+    n_terms = round(estimate.edf / problem.layout.copies)
+    if n_terms - sum(term.n_coefficients for term in plain) >= MANY and n_terms >= 2 / 3 * problem.n:
+        return (FewRowsPerTerm(n_terms, round(problem.n)),)
+    return ()
 
 
 def wrong_model_notes(block: Block, coef: Vector, is_weighted_for_spread: bool) -> tuple[Note, ...]:
