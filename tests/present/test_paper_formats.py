@@ -2,6 +2,8 @@
 
 import html
 import re
+import shutil
+import subprocess
 
 import docx
 import openpyxl
@@ -104,3 +106,20 @@ def test_latex_spells_out_the_symbols_that_pdflatex_lacks(tmp_path):
     sureline.fit("y ~ group", table).summary().save(tmp_path / "t.tex")
     text = (tmp_path / "t.tex").read_text(encoding="ascii")
     assert all(each in text for each in (r"$\geq$65", r"TNF-$\alpha$", "CO${}_2$", r"$\Delta$$\lambda$"))
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+@pytest.mark.parametrize(("n_lines", "pages"), [(30, "1 page"), (120, "4 pages")])
+def test_a_long_latex_table_breaks_across_pages(tmp_path, n_lines, pages):
+    lines = [Line([f"[level {k}]", "-1.5"]) for k in range(n_lines)]
+    PaperTable("Many levels", ["Term", "Estimate"], lines, "A footnote. " * 25).save(tmp_path / "t.tex")
+    document = r"\documentclass[12pt]{article}\usepackage{longtable}\begin{document}\input{t}\end{document}"
+    log = subprocess.check_output(["pdflatex", "-halt-on-error", document], cwd=tmp_path, text=True)
+    assert f"({pages}," in log
+    assert not re.search("too large|Overfull", log)
+
+
+def test_joiners_are_part_of_a_spelling(tmp_path):
+    word = "a\u200cb\u200dc"
+    PaperTable("", ["Term"], [Line([word + "\u202e"])], "").save(tmp_path / "t.md")
+    assert word + "\\\\u202e" in (tmp_path / "t.md").read_text(encoding="utf-8")

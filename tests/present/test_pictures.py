@@ -1,4 +1,5 @@
 import io
+from concurrent.futures import ThreadPoolExecutor
 
 import matplotlib as mpl
 import numpy as np
@@ -63,3 +64,12 @@ def test_japanese_and_dollars_are_drawn_as_typed_and_settings_are_left_alone():
 def test_plot_formats(cli, tmp_path, suffix, start):
     cli("fit", PENGUINS, "-y", "sex", "-x", "body_mass_g", "--plot", f"p.{suffix}")
     assert (tmp_path / f"p.{suffix}").read_bytes().startswith(start)
+
+
+def test_plotting_in_threads_leaves_the_settings_alone():
+    before, table = dict(mpl.rcParams), {"x": np.arange(9.0), "y": np.arange(9.0) ** 2}
+    model = LinearRegression().fit(table, "y")
+    with ThreadPoolExecutor(4) as pool:
+        figures = list(pool.map(lambda _: model.plot(table), range(6)))
+    assert dict(mpl.rcParams) == before
+    assert not any(figure.axes[0].spines["top"].get_visible() for figure in figures)

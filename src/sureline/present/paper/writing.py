@@ -15,6 +15,8 @@ from sureline.output import PathLike, atomic_output
 from sureline.present.paper.digits import Cell, Figure
 from sureline.present.terminal import printable
 
+MOST_LINES_IN_A_FLOAT = 30  # with its caption and footnote, so many fit on a page of LaTeX's 12-point article
+
 
 class Line(NamedTuple):
     cells: Sequence[Cell]  # those left off the end are empty
@@ -174,12 +176,15 @@ def _write_latex(table: PaperTable, path: Path) -> None:
         return re.sub(r"(?<![^ (])-(?=\d)", "$-$", text)
 
     title, footnote = (escape(_shown(text)) for text in (table.title, table.footnote))
-    lines = [r"\begin{table}[ht]", r"\centering", rf"\caption{{{title}}}"]
-    lines += [
-        _tabulated(table.texts(escape, r"\quad "), "latex_raw"),
-        rf"\par\smallskip{{\footnotesize {footnote}\par}}",
-    ]
-    text = "\n".join([*lines, r"\end{table}", ""])
+    caption, below = rf"\caption{{{title}}}", rf"\par\smallskip{{\footnotesize\noindent {footnote}\par}}"
+    begin, rule, header, _again, *body, end = _tabulated(table.texts(escape, r"\quad "), "latex_raw").splitlines()
+    head = [rule, header, rule]
+    if len(table.lines) <= MOST_LINES_IN_A_FLOAT:
+        lines = [r"\begin{table}[ht]", r"\centering", caption, begin, *head, *body, end, below, r"\end{table}"]
+    else:  # a float cannot break across pages
+        lines = [r"% Put \usepackage{longtable} in the preamble.", begin.replace("tabular", "longtable")]
+        lines += [rf"{caption} \\", *head, r"\endfirsthead", *head, r"\endhead", *body, r"\end{longtable}", below]
+    text = "\n".join([*lines, ""])
     if re.search("[\u3040-\u30ff\u4e00-\u9fff]", text):
         text = "% For the Japanese text, use LuaLaTeX with the luatexja package, or upLaTeX.\n" + text
     path.write_text(text, encoding="utf-8")

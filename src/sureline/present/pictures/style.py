@@ -2,6 +2,7 @@
 
 import base64
 import io
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +21,8 @@ INK, GREY, RULE = "#222222", "#777777", "#DDDDDD"
 HOLLOW: dict[str, Any] = {"markerfacecolor": "white", "markersize": 5}
 MARKERS = ("o", "^", "s", "D", "v", "P")
 _COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, "#332288", "#999933", "#882255", GREY)
+# matplotlib's settings and Python's warning filters are global, so two threads would each restore the other's.
+_DRAWING = threading.RLock()
 
 
 def colour_of(k: int) -> str:
@@ -60,7 +63,7 @@ def house_style() -> Iterator[None]:
         "text.hinting": "no_hinting",  # so that text is as wide as it was measured, at any resolution
         "pdf.fonttype": 42,
     }
-    with mpl.rc_context(settings), warnings.catch_warnings():
+    with _DRAWING, mpl.rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # it is drawn as a box, which says as much
         yield
 
