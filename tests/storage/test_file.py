@@ -1,6 +1,7 @@
 import json
 from datetime import date, timedelta
 
+import msgspec
 import numpy as np
 import polars as pl
 import pytest
@@ -8,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import ESTIMATORS, ROOT, found, mixed, numbers, scores, target_for
 
 import sureline
+from sureline.storage.codec import kinds_of_note
 
 KEPT = ROOT / "tests" / "models"
 EXPECTED = json.loads((KEPT / "expected.json").read_text())
@@ -28,6 +30,13 @@ def test_files_of_every_released_format_open_whole(name, penguins):
     else:
         assert [term["coef"] for term in found(model)["terms"]] == [term["coef"] for term in kept["terms"]]
         assert len(found(model)["notes"]) == len(kept.get("notes", ()))
+
+
+def test_every_released_note_keeps_its_name_and_fields():
+    today = {kind.__name__: kind for kind in kinds_of_note()}
+    for name, released in json.loads((KEPT / "notes.json").read_text()).items():
+        own = msgspec.structs.fields(today[name])
+        assert {each.name for each in own if each.required} <= set(released) <= {each.name for each in own}
 
 
 @pytest.mark.parametrize("name", ["named_intercept.json", "named_intercept_alone.json"])

@@ -127,13 +127,13 @@ def _read_root(saved: Any) -> Any:
 
 
 @cache
-def _any_note() -> Any:
-    def kinds_of(note: type[notes.Note]) -> list[type[notes.Note]]:
-        return [note, *(kind for each in note.__subclasses__() for kind in kinds_of(each))]
-
+def kinds_of_note() -> list[type[notes.Note]]:
     for module in pkgutil.iter_modules(notes.__path__):
         import_module(f"{notes.__name__}.{module.name}")
-    return reduce(or_, kinds_of(notes.Note))
+    kinds = [notes.Note]
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+    return kinds
 
 
 _SPECIAL: dict[Any, Codec] = {
@@ -142,7 +142,7 @@ _SPECIAL: dict[Any, Codec] = {
         lambda family: {"name": family.name, "link": family.link.name},
         lambda saved: FAMILIES[saved["name"]].with_link(saved.get("link")),
     ),
-    notes.Note: Codec(lambda note: note, lambda value: msgspec.convert(value, _any_note())),
+    notes.Note: Codec(lambda note: note, lambda value: msgspec.convert(value, reduce(or_, kinds_of_note()))),
 }
 _SPECIAL[Curvature] = Codec(
     lambda value: _of_dataclass(Curvature).write(replace(value, upper=np.triu(value.upper))),
