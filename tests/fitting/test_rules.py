@@ -86,7 +86,7 @@ def is_named(feature, message):
 def is_already_so(feature, summary):
     """Asking for what a fit does by default changes nothing. In least squares, t is both Wald's and the profile."""
     if errors := FEATURES[feature].get("errors"):
-        return summary["errors"] == errors
+        return summary["errors"].replace("cluster", "robust") == errors
     asked = FEATURES[feature].get("inference")
     return summary["inference"] in (asked, "t") if asked else feature == "tuned" and summary["method"] == "reml"
 
