@@ -5,6 +5,7 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from outcome_samples import CASES, fit, outcomes
+from scipy.special import fdtrc
 from scipy.stats import chi2
 
 import sureline
@@ -26,9 +27,12 @@ def test_type_two_tests_agree_with_statsmodels(errors):
     peer = sm.stats.anova_lm(smf.ols(formula, table).fit(), typ=2, robust="hc3" if errors == "robust" else None)
     ours = by_term(sureline.fit(formula, table, errors=errors))
     for name in ("age", "x:site") if errors == "robust" else ("x", "site", "age", "x:site"):
-        assert [ours[name][key] for key in ("df", "statistic", "p_value")] == pytest.approx(
-            peer.loc[name, ["df", "F", "PR(>F)"]].to_list()
-        )
+        test = ours[name]
+        q, left = test["df"], test["df_denominator"]
+        hotelling = left / (left + q - 1) if errors == "robust" else 1
+        assert [q, test["statistic"]] == pytest.approx([peer.loc[name, "df"], peer.loc[name, "F"] * hotelling])
+        assert test["p_value"] == pytest.approx(fdtrc(q, left, test["statistic"]))
+        assert 30 < left < 293 if errors == "robust" else left == peer.loc["Residual", "df"]
 
 
 @pytest.mark.parametrize("case", ["poisson", "hits", "kind", "grade"])

@@ -36,9 +36,8 @@ def test_a_rate_with_an_offset():
     )
 
 
-def test_overdispersed_counts_get_scaled_errors_and_a_warning():
-    with pytest.warns(sureline.SurelineWarning, match="overdispersed"):
-        model = sureline.fit(f"negbin ~ {TERMS}", TABLE, model="poisson")
+def test_scaled_errors_of_overdispersed_counts():
+    model = sureline.fit(f"negbin ~ {TERMS}", TABLE, model="poisson", errors="scaled")
     peer = sm.GLM(TABLE["negbin"].to_numpy(), Z, sm.families.Poisson()).fit(scale="X2", use_t=True, tol=1e-13)
     agree(model, peer, 1e-6)
     assert_allclose(column(model, "p_value"), peer.pvalues, rtol=1e-4)

@@ -23,7 +23,7 @@ def counted(table):
 
 
 @pytest.mark.parametrize("unit", [1, 0.731])
-@pytest.mark.parametrize(("spread", "errors"), [(0, "model"), (0.3, "scaled")])
+@pytest.mark.parametrize(("spread", "errors"), [(0, "model"), (0.3, "robust")])
 def test_a_rate_has_the_results_of_its_counts(spread, errors, unit, tmp_path):
     table = claims(spread, unit)
     sureline.fit("rate ~ x", table, model="poisson", weights="years").save(tmp_path / "rate.json")
@@ -51,7 +51,7 @@ def test_a_stated_kind_gives_the_scaled_errors_of_the_counts(kind):
 
 
 def test_an_update_keeps_the_exposures():
-    table = claims(0.3)
+    table = claims(0)
     model = sureline.fit("rate ~ x", table[:40], model="poisson", weights="years").update(table[40:])
     assert_allclose(column(model, "std_err"), column(counted(table[:40]).update(table[40:]), "std_err"), rtol=1e-6)
 

@@ -1,5 +1,6 @@
 """Average effects, adjusted means and their differences, in the target's own terms."""
 
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -183,8 +184,8 @@ def _estimates(
             figures = np.full((len(FIGURES), len(value)), np.nan)
             figures[0] = np.where(is_fitted, value, np.nan)
             if model.uncertainty is not None and model.findings.inference is not None:
-                roots = model.layout.flat(jacobian.transpose(1, 2, 0)).T @ model.uncertainty.root_by_slot
-                figures[1:, is_fitted] = model.uncertainty.estimate(value, roots, level)[:, is_fitted]
+                combine = partial(operator.matmul, model.layout.flat(jacobian.transpose(1, 2, 0)).T)
+                figures[1:, is_fitted] = model.uncertainty.estimate(value, combine, level)[:4, is_fitted]
             if "versus" in labels[0]:
                 figures[-1] = holm(figures[-1])
             for text, each in zip(labels, figures.T.tolist(), strict=True):

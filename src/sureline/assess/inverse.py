@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from sureline.arrays import Vector
+from sureline.arrays import Matrix, Vector
 from sureline.assess.effects import find_feature
 from sureline.doors import door, option
 from sureline.errors import SurelineError
 from sureline.formatting import EPOCH, Kind, digits_between, format_number, format_value
 from sureline.inference.boundary import Crossing, crossings
-from sureline.inference.uncertainty import LEVEL, lengths
+from sureline.inference.uncertainty import LEVEL
 from sureline.model import Model, Prediction
 from sureline.model.prediction import (
     check_interval,
@@ -89,7 +89,9 @@ class Inversion:
         with np.errstate(all="ignore"):
             centre, reach = self._band(self._grid, value)
             centre = centre - goal
-            is_defined = np.isfinite(centre + reach)
+            # A corrected band is missing where it rests on one cluster. That leaves the crossing, without bounds.
+            is_corrected = self.model.uncertainty is not None and bool(self.model.uncertainty.corrections)
+            is_defined = np.isfinite(centre if is_corrected else centre + reach)
             if not is_defined.any():
                 raise SurelineError(f"The model predicts nothing at those values. Check {option('at')}.")
             grid, centre, reach = (each[is_defined] for each in (self._grid, centre, reach))
@@ -161,9 +163,13 @@ class Inversion:
         own, rest = shares[:, self.chosen_class], np.delete(shares, self.chosen_class, axis=1).sum(axis=1)
         if uncertainty is None:
             return np.log(own / rest), np.zeros(len(x))
-        by_slot = model.layout.matrix(uncertainty.root_by_slot).swapaxes(0, 1)
-        roots = sum(rows.matvec(each) * slopes[:, self.chosen_class, [k]] for k, each in enumerate(by_slot))
-        return np.log(own / rest), uncertainty.multiplier(self.level) * lengths(np.asarray(roots)) / (own * rest)
+        own_slopes, log_odds = slopes[:, self.chosen_class] / (own * rest)[:, None], np.log(own / rest)
+
+        def combine(root: Matrix) -> Matrix:
+            by_slot = model.layout.matrix(root).swapaxes(0, 1)
+            return np.asarray(sum(rows.matvec(each) * own_slopes[:, [k]] for k, each in enumerate(by_slot)))
+
+        return log_odds, uncertainty.estimate(log_odds, combine, self.level)[2] - log_odds
 
     @cached_property
     def _column_kind(self) -> Kind:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from sureline.inference.hypotheses import Kind, TermTest, from_chi_squared, wald
+from sureline.inference.hypotheses import Kind, TermTest, wald
 from sureline.linalg.root import BlockedRoot, dense_root
 from sureline.model import Model
 from sureline.model.groups import Group, groups_of, term_roots
@@ -24,19 +24,20 @@ def term_tests(model: Model) -> list[TermTest]:
     # A saved file gives every df back as a float.
     made = {test.name: test if test.df % 1 else replace(test, df=int(test.df)) for test in findings.inference.tests}
     tests, roots = [], cache(partial(term_roots, model))
+    is_corrected = bool(model.uncertainty.corrections)
     for group in groups_of(model):
         name, first = group.name, findings.terms[group.rows[0]]
         if name in made:
             tests.append(made.pop(name))
         elif group.df == 0:
             tests.append(TermTest(name, 0, kind=_kind(model)))
-        elif len(group.rows) > 1 or group.relatives or not first.std_err or first.p_value is None:
+        elif len(group.rows) > 1 or group.relatives or not first.std_err or first.p_value is None or is_corrected:
             tests.append(wald_test(model, roots, group))
         elif findings.inference.kind == "profile" and first.p_value:
             tests.append(TermTest(name, 1, float(special.chdtri(1, first.p_value)), first.p_value, "likelihood ratio"))
         else:
             statistic = min(abs(first.coef / first.std_err), 1e150) ** 2
-            tests.append(TermTest(name, 1, statistic, first.p_value, _kind(model)))
+            tests.append(TermTest(name, 1, statistic, first.p_value, _kind(model), model.uncertainty.df))
     return [*tests, *made.values()]
 
 
@@ -51,7 +52,8 @@ def wald_test(model: Model, roots: Callable[[], Any], group: Group) -> TermTest:
     chi_squared = own.chi_squared(values) if isinstance(own, BlockedRoot) and clusters is None and not n_given else None
     if chi_squared is None and size <= MOST_TESTED and (clusters is None or len(values) < clusters):
         chi_squared = wald(values, dense_root(own), n_given)
-    return from_chi_squared(group.name, group.df, chi_squared, _kind(model), model.uncertainty.df)
+    uncertainty = model.uncertainty.of_terms(roots())
+    return uncertainty.test(group.name, values, group.estimable, chi_squared, _kind(model), n_given)
 
 
 def _kind(model: Model) -> Kind:

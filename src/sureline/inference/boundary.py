@@ -53,9 +53,10 @@ def crossings(band: Callable[[Vector], tuple[Vector, Vector]], grid: Vector) -> 
     found = []
     for x in sorted(zeros):
         before, after, lower, upper = clear[clear <= x], clear[clear > x], None, None
-        if len(before):
+        has_band = not np.isnan(clearance(np.array([x]))[0])
+        if len(before) and has_band:
             lower = _zero_between(clearance, before[-1], grid[grid > before[-1]].min(initial=x))
-        if len(after):
+        if len(after) and has_band:
             upper = _zero_between(clearance, grid[grid < after[0]].max(initial=x), after[0])
         found.append(Crossing(x, lower, upper))
     return found

@@ -43,5 +43,7 @@ def flatness_test(
     variances, directions = np.linalg.eigh(spread @ spread.T)
     if not variances[-df] > 1e-14 * variances[-1]:
         return from_chi_squared(curve.name, df, None, kind)
-    along = (on_rows @ coef[curve.slots] @ directions)[-df:]
-    return from_chi_squared(curve.name, df, float(np.sum(along**2 / variances[-df:])), kind, uncertainty.df)
+    leading = directions.T[-df:] @ on_rows
+    along = leading @ coef[curve.slots]
+    chi_squared = float(np.sum(along**2 / variances[-df:]))
+    return uncertainty.test(curve.name, along, lambda root: leading @ root[curve.slots], chi_squared, kind)

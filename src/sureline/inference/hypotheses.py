@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg, special
 
 from sureline.arrays import Matrix, Vector
-from sureline.inference.uncertainty import lengths
+from sureline.linalg.root import row_lengths
 
 Kind = Literal["F", "likelihood ratio", "Wald"]  # the last two are chi-squared
 
@@ -19,6 +19,7 @@ class TermTest:
     statistic: float | None = None  # None where the covariance cannot test so many coefficients
     p_value: float | None = None
     kind: Kind = "Wald"
+    df_denominator: float | None = None  # of an F
 
 
 def from_chi_squared(
@@ -28,13 +29,14 @@ def from_chi_squared(
     if chi_squared is None:
         return TermTest(name, df, kind=kind)
     value = max(float(chi_squared), 0.0)
+    kind = kind if residual_df is None else "F"
     p_value = special.chdtrc(df, value) if residual_df is None else special.fdtrc(df, residual_df, value / df)
-    return TermTest(name, df, value / df if kind == "F" else value, float(p_value), kind)
+    return TermTest(name, df, value / df if kind == "F" else value, float(p_value), kind, residual_df)
 
 
 def wald(values: Vector, roots: Matrix, n_given: int = 0) -> float | None:
     """Chi-squared for `values`, whose covariance is roots @ roots.T, beyond that for the first `n_given` alone."""
-    sizes = lengths(roots)
+    sizes = row_lengths(roots)
     if len(values) > roots.shape[1] or not np.all((sizes > 0) & np.isfinite(sizes)):
         return None
     triangle = np.asarray(np.linalg.qr((roots / sizes[:, None]).T, mode="r"))

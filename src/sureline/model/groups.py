@@ -15,8 +15,8 @@ from sureline.design.terms import Scaled, Term
 from sureline.design.units import to_user_units
 from sureline.errors import SurelineError
 from sureline.formula.tree import Formula, Node, call, number
-from sureline.inference.uncertainty import Coefficient, lengths
-from sureline.linalg.root import dense_root
+from sureline.inference.uncertainty import Coefficient
+from sureline.linalg.root import dense_root, row_lengths
 from sureline.model.model import Model
 from sureline.notes import Note
 from sureline.notes.fit import Redundant
@@ -193,10 +193,11 @@ def term_roots(model: Model) -> Any:
 
 def covariance(model: Model) -> Matrix:
     roots = dense_root(term_roots(model))
-    errors = np.array([each.std_err or 0.0 for each in model.findings.terms])
-    if not np.allclose(lengths(roots), errors, rtol=1e-6, atol=0):
+    errors = np.array([each.std_err for each in model.findings.terms], dtype=float)
+    is_given = ~np.isnan(errors)
+    if not np.allclose(row_lengths(roots)[is_given], errors[is_given], rtol=1e-6, atol=0):
         raise SurelineError(
             "This model does not hold the covariance of its terms: it is a curve from a file of format version 1, or "
             "has both many levels and a redundant power or product. Fit it again, without any redundant term."
         )
-    return roots @ roots.T
+    return np.where(np.outer(is_given, is_given), roots @ roots.T, np.nan)

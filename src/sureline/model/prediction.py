@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -70,12 +71,22 @@ class Prediction:
         model, block = self.model, self.block
         assert model.uncertainty is not None
         with np.errstate(all="ignore"):
-            variance = block.squared_lengths(model.uncertainty.root_by_slot)
+            reach = self._multipliers(level) * np.sqrt(block.squared_lengths(model.uncertainty.root_by_slot))
             if kind == "observation":
                 noise = ((model.findings.goodness.residual_sd or 0.0) / model.outcome.scale) ** 2
                 weight = block.batch.weight if weight_columns(model, kind) else None
-                variance += noise if weight is None else noise / np.where(weight > 0, weight, np.nan)
-        return np.asarray(model.uncertainty.multiplier(level) * np.sqrt(variance))
+                own = noise if weight is None else noise / np.where(weight > 0, weight, np.nan)
+                reach = np.hypot(reach, model.uncertainty.multiplier(level) * np.sqrt(own))
+        return np.asarray(reach)
+
+    def _multipliers(self, level: float) -> Vector | float:
+        """How many standard errors the interval of each row's score reaches."""
+        uncertainty = self.model.uncertainty
+        assert uncertainty is not None
+        if not uncertainty.corrections:
+            return float(uncertainty.multiplier(level))
+        chunks = self.block.chunks(self.model.design.n_narrow)
+        return np.concatenate([uncertainty.multiplier(level, partial(_scores_roots, each)) for each in chunks])
 
     def interval(self, level: float = LEVEL, kind: str = "mean") -> Matrix:
         """Rows x 2; with several scores, rows x classes x 2."""
@@ -92,8 +103,14 @@ class Prediction:
         own = block.batch.weight if weight_columns(model, "observation") else None
         with np.errstate(all="ignore"):
             variance = block.squared_lengths(model.uncertainty.root_by_slot)
+            variance *= (self._multipliers(level) / model.uncertainty.multiplier(level)) ** 2
             weight = 1.0 if own is None else np.where(own > 0, own, np.nan)
             return observation_bounds(model, self.scores, variance, weight, level)
+
+
+def _scores_roots(block: Block, root: Any) -> Matrix:
+    """Of levels' own parts only the length matters, which spares a column for each level."""
+    return block.matvec(root) if isinstance(root, np.ndarray) else np.sqrt(block.squared_lengths(root))[:, None]
 
 
 def weight_columns(model: Model, kind: str) -> list[Column]:
@@ -119,10 +136,19 @@ def class_intervals(model: Model, block: Block, scores: Matrix, level: float) ->
             rows = slice(done, done := done + len(chunk))
             shares = np.maximum(block.several.probabilities(scores[rows]), TINY)
             rest = complements(shares.T).T
-            spread = block.several.probability_slopes(scores[rows]) / (shares * rest)[:, :, None] @ roots
-            reach = model.uncertainty.multiplier(level) * np.sqrt(np.vecdot(spread, spread))
+            slopes = block.several.probability_slopes(scores[rows]) / (shares * rest)[:, :, None]
+            spread = np.linalg.norm(slopes @ roots, axis=2).ravel()
+            reach = (model.uncertainty.multiplier(level, partial(_log_odds, chunk, slopes)) * spread).reshape(
+                rest.shape
+            )
             intervals[rows] = expit(np.log(shares / rest)[:, :, None] + reach[:, :, None] * [-1, 1])
     return intervals
+
+
+def _log_odds(block: Block, slopes: AnyArray, root: Matrix) -> Matrix:
+    """A row of roots for each row and class."""
+    roots = np.concatenate([each for _, each in score_roots(block, root)])
+    return np.asarray(slopes @ roots).reshape(-1, root.shape[1])
 
 
 def observation_bounds(model: Model, scores: Vector, variance: Vector, weight: Vector | float, level: float) -> Matrix:

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from sureline.doors import option
+from sureline.language import _
 from sureline.names import listed
 from sureline.notes import Departure, Note
 from sureline.notes.fit import Remedy, evidence, remedy_sentence
@@ -28,6 +29,29 @@ class Overdispersed(Departure, frozen=True):
             f"The counts are overdispersed: they vary {self.dispersion:.3g} times as much as a "
             f"{'Poisson' if is_count else 'binomial'} model allows. So the standard errors are scaled, to "
             f"{self.dispersion**0.5:.3g} times the plain ones.{other}"
+        )
+
+
+class UnevenSpread(Overdispersed, frozen=True):
+    """Overdispersion among counts of different sizes, which no one factor can allow for."""
+
+    def __str__(self) -> str:
+        if self.has_fractions:
+            return _(
+                "The target is not all whole numbers, so its variance need not equal its mean, and the standard errors "
+                "are robust. For a rate, fit the counts, and write offset(log(exposure)) in a formula."
+            )
+        if self.family == "poisson":
+            return _(
+                "The counts are overdispersed: they vary {times:.3g} times as much as a Poisson model allows. They "
+                "also differ in size, so the standard errors are robust. {option} models the extra spread instead.",
+                times=self.dispersion,
+                option=option("model", "negbin"),
+            )
+        return _(
+            "The counts are overdispersed: they vary {times:.3g} times as much as a binomial model allows. Their "
+            "numbers of trials also differ, so the standard errors are robust.",
+            times=self.dispersion,
         )
 
 

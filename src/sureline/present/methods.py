@@ -6,7 +6,7 @@ from sureline.inference.hypotheses import TermTest
 from sureline.language import _, sentences
 from sureline.model import Model
 from sureline.names import listed
-from sureline.notes.clusters import ClusterIsTerm, FewClusters, OneCluster
+from sureline.notes.clusters import CAUTIONS
 
 METHODS = {
     "ols": "least squares",
@@ -47,6 +47,8 @@ def inference_sentences(model: Model) -> list[str]:
 def errors_sentences(model: Model) -> list[str]:
     findings = model.findings
     raised = ["Because of separation, none is below the model's own."] * (findings.separation not in (None, "none"))
+    if model.uncertainty is not None and model.uncertainty.corrections:
+        raised.append(_("Intervals and tests have a small-sample correction, with Satterthwaite's degrees of freedom."))
     if findings.n_clusters:
         return [f"Standard errors allow for {findings.n_clusters:,} clusters of {model.spec.cluster}.", *raised]
     if findings.errors == "robust":
@@ -56,7 +58,7 @@ def errors_sentences(model: Model) -> list[str]:
 
 def cluster_cautions(model: Model) -> list[str]:
     """The summary has them among its notes. They must follow the errors wherever else those are shown."""
-    return [str(note) for note in model.findings.notes if isinstance(note, ClusterIsTerm | FewClusters | OneCluster)]
+    return [str(note) for note in model.findings.notes if isinstance(note, CAUTIONS)]
 
 
 def tests_sentence(tests: Sequence[TermTest]) -> str:

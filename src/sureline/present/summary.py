@@ -203,4 +203,6 @@ class Summary:
 def _with_class(row: Coefficient | Ratio) -> dict[str, Any]:
     values = asdict(row)
     label = values.pop("label")
+    if values.get("df") is None:
+        values.pop("df", None)
     return values if label is None else {"class": label, **values}

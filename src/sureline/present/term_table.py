@@ -101,6 +101,7 @@ def _cells(term: Coefficient, with_interval: bool) -> dict[str, str]:
         "term": term.name,
         "coef": format_number(term.coef),
         "std err": "" if term.std_err is None else format_number(term.std_err),
+        "df": "" if term.df is None else f"{term.df:,.{int(term.df < 100)}f}",
         "95% interval": _interval(term.lower, term.upper) if with_interval and term.lower is not None else "",
         "p-value": p_text(term.p_value),
     }

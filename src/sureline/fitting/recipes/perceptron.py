@@ -16,7 +16,8 @@ from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.existence import attempt_likelihood
 from sureline.fitting.recipes.identify import Identified, identify
 from sureline.fitting.results.conclude import assemble
-from sureline.inference.uncertainty import Coefficient, lengths
+from sureline.inference.uncertainty import Coefficient
+from sureline.linalg.root import row_lengths
 from sureline.model import Findings, Model
 from sureline.model.findings import Reading, Verdict
 from sureline.notes.fit import MarginLost, NotSeparable
@@ -65,7 +66,7 @@ def fit_perceptron(problem: Problem) -> Model:
             except NotConvergedError:
                 departures += (MarginLost(),)
         nearest = lowest_rows(rows, partial(signed_scores, line=line.coef), 1).keys[0]
-        margin = float(nearest / lengths(to_user_units(design, line.coef)[None, 1:])[0])
+        margin = float(nearest / row_lengths(to_user_units(design, line.coef)[None, 1:])[0])
 
     user_coef, locate = to_user_units(design, line.coef), problem.data.table.origin.locate
     witness = tuple(exact.witness.tolist())

@@ -14,7 +14,8 @@ def with_boundary(model: Model) -> Model:
     design, findings = model.design, model.findings
     if not model.family.kind.has_boundary or len(design.columns) != 1 or not design.numbers:
         return model
-    is_line = design.is_plain and design.n_slots == 2 and not design.offsets
+    is_corrected = model.uncertainty is not None and model.uncertainty.corrections  # each x then has its own t
+    is_line = not is_corrected and design.is_plain and design.n_slots == 2 and not design.offsets
     found, notes = _straight_boundary(model) if is_line else _curved_boundary(model), findings.notes
     if findings.inference is None:
         found = [Crossing(crossing.x) for crossing in found]

@@ -30,17 +30,19 @@ def coefficients(
     coef = values[shown] * problem.outcome.scale
     if uncertainty is None or estimate.method == "ridge":
         return [Coefficient(*row[:2], label=row[2]) for row in zip(names, coef.tolist(), labels, strict=True)], None
-    roots = estimate.report(uncertainty.root_by_slot)[shown] * problem.outcome.scale
-    rows = zip(names, coef.tolist(), uncertainty.estimate(coef, roots).T.tolist(), labels, strict=True)
+    figures = uncertainty.estimate(coef, lambda root: estimate.report(root)[shown] * problem.outcome.scale)
+    if not uncertainty.corrections:  # then all have the same
+        figures[-1] = np.nan
+    rows = zip(names, coef.tolist(), figures.T.tolist(), labels, strict=True)
     wald = [
-        Coefficient(name, value, finite(std_err), finite(lower), finite(upper), finite(p_value), label)
-        for name, value, (std_err, lower, upper, p_value), label in rows
+        Coefficient(name, value, finite(std_err), finite(lower), finite(upper), finite(p_value), label, finite(df))
+        for name, value, (std_err, lower, upper, p_value, df), label in rows
     ]
     if estimate.curves:
         held = (slot in estimate.penalised for slot in shown.tolist())
         return [replace(each, p_value=None) if next(held) else each for each in wald], "posterior"
     asked = problem.spec.inference
-    if uncertainty.df is not None and (asked != "profile" or estimate.objective is None):
+    if uncertainty.corrections or (uncertainty.df is not None and (asked != "profile" or estimate.objective is None)):
         return wald, "t"
     if estimate.objective is None or errors != "model" or asked == "wald":
         return wald, "wald"
@@ -77,8 +79,8 @@ def cuts(estimate: Estimate, uncertainty: Uncertainty | None) -> tuple[Coefficie
     values = ladder(layout.n_scores) - layout.matrix(estimate.user_coef)[0]
     if uncertainty is None or estimate.method == "ridge":
         return tuple(map(Coefficient, names, values.tolist()))
-    roots = layout.matrix(estimate.report(uncertainty.root_by_slot))[0]
-    return tuple(map(Coefficient, names, values.tolist(), *uncertainty.estimate(values, roots)[:3].tolist()))
+    figures = uncertainty.estimate(values, lambda root: layout.matrix(estimate.report(root))[0])
+    return tuple(map(Coefficient, names, values.tolist(), *(map(finite, each) for each in figures[:3].tolist())))
 
 
 def can_afford_profiles(estimate: Estimate) -> bool:

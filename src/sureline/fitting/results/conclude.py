@@ -25,7 +25,7 @@ from sureline.notes import Note
 from sureline.notes.columns import LikelyTypo
 from sureline.notes.fit import ExactFit, NoResidualDf, Shrunk
 from sureline.notes.levels import Singletons
-from sureline.notes.outcomes import NoExtraSpread, Overdispersed
+from sureline.notes.outcomes import NoExtraSpread, Overdispersed, UnevenSpread
 from sureline.table.labels import likely_typos
 
 
@@ -45,16 +45,20 @@ def conclude(estimate: Estimate) -> Model:
         *estimate.notes,
         *suitability_notes(estimate),
         *checks,
-        *cluster_notes(estimate, uncertainty, n_clusters),
+        *(cluster_notes(estimate, terms, n_clusters) if intervals else ()),
         *([Shrunk()] if estimate.method == "ridge" else []),
     ]
     if statistics.lone_levels is not None:
         notes.append(Singletons(str(problem.formula.absorbed), int(statistics.lone_levels.sum())))
     if errors == "scaled" and problem.spec.errors == "auto":
         notes.append(Overdispersed(problem.family.name, statistics.pearson / statistics.df, statistics.has_fractions))
+    is_uneven = errors == "robust" and problem.spec.errors == "auto" and problem.weight_kind != "sampling"
+    if is_uneven:
+        notes.append(UnevenSpread(problem.family.name, statistics.pearson / statistics.df, statistics.has_fractions))
+    is_quasi = errors == "scaled" or is_uneven
     # A quasi-likelihood has no AIC, and a ridge fit no fair one.
-    has_criteria = estimate.method != "ridge" and (errors != "scaled" or problem.family.estimates_dispersion)
-    has_dispersion = errors == "scaled" or (problem.family.estimates_dispersion and not problem.family.is_quadratic)
+    has_criteria = estimate.method != "ridge" and (not is_quasi or problem.family.estimates_dispersion)
+    has_dispersion = is_quasi or (problem.family.estimates_dispersion and not problem.family.is_quadratic)
     goodness = Goodness(
         estimate.edf,
         finite(estimate.solution.loss),

@@ -1,14 +1,17 @@
 """Which errors a fit gets, and their covariance."""
 
 import math
+import operator
 from functools import partial
 
 import numpy as np
 
-from sureline.arrays import Matrix
+from sureline.arrays import Matrix, Vector
+from sureline.design.block import Block
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.fitting.problem import Problem
+from sureline.fitting.results.small_sample import corrected, sizes
 from sureline.fitting.results.statistics import Statistics
 from sureline.inference.level_sandwich import LevelClusters, at_least, without_levels
 from sureline.inference.sandwich import (
@@ -23,18 +26,15 @@ from sureline.inference.uncertainty import Uncertainty
 from sureline.linalg.root import BlockedRoot
 from sureline.model.findings import Errors
 
+# The squared coefficient of variation of the counts' sizes, up to which scaled errors reject at most 8% of true nulls.
+UNEVEN = 0.15
+
 
 def choose_errors(statistics: Statistics) -> Errors:
     problem = statistics.estimate.problem
     if "cluster" in problem.roles:
         return "cluster"
     asked, is_sampled = problem.spec.errors, problem.weight_kind == "sampling"
-    if is_sampled and (asked in ("model", "scaled") or problem.spec.inference == "profile"):
-        other = option("inference", "profile") if asked in ("auto", "robust") else option("errors", asked)
-        raise SurelineError(
-            f"The weights are read as sampling weights, which need robust errors, so {other} cannot be used. "
-            f"Omit it, or give {option('weight_kind', 'count')} if each weight counts rows."
-        )
     if asked == "scaled" and not statistics.has_dispersion:
         raise SurelineError(
             f"A row of one trial or one class cannot be overdispersed, so {option('errors', 'scaled')} has no meaning "
@@ -49,14 +49,28 @@ def choose_errors(statistics: Statistics) -> Errors:
             f"The counts are overdispersed, so the intervals of {option('inference', 'profile')} would be too narrow. "
             f"Omit it for scaled errors, or give {option('errors', 'model')} to have them anyway."
         )
-    return "scaled"
+    # One factor cannot scale extra spread that grows with a count's size. An update has no rows for a sandwich.
+    return "robust" if problem.earlier is None and _has_uneven_sizes(statistics) else "scaled"
+
+
+def _has_uneven_sizes(statistics: Statistics) -> bool:
+    estimate = statistics.estimate
+    moments = partial(_size_moments, estimate.solution.coef, estimate.problem.weight_kind == "count")
+    count, total, squares = estimate.problem.rows.reduce(moments, operator.add)
+    return bool(count * squares > (1 + UNEVEN) * total**2)
+
+
+def _size_moments(coef: Vector, weights_count: bool, block: Block) -> Vector:
+    copies = block.copies if weights_count else np.ones(len(block))
+    each = sizes(coef, weights_count, block)
+    return np.array([copies.sum(), copies @ each, copies @ each**2])
 
 
 def uncertainty_of(statistics: Statistics, errors: Errors) -> Uncertainty | None:
     """None where the dispersion is needed, and no residual is left to tell it."""
     problem, solution = statistics.estimate.problem, statistics.estimate.solution
     factor = solution.factor
-    df = statistics.df if problem.family.estimates_dispersion or errors == "scaled" else None
+    usual, df = 1.0, statistics.df if problem.family.estimates_dispersion or errors == "scaled" else None
     if df == 0:
         return None
     dispersion = 1.0 if df is None else statistics.pearson / df
@@ -70,26 +84,29 @@ def uncertainty_of(statistics: Statistics, errors: Errors) -> Uncertainty | None
         if errors == "robust":
             split = robust_level_root(problem.rows, solution, weights_count, dispersion)
         else:
-            split, df = _clustered_with_levels(statistics)
-        return Uncertainty(factor.free, at_least(split, factor) if is_separated else split, factor.n_slots, df)
+            split, usual, df = _clustered_with_levels(statistics)
+        split = at_least(split, factor) if is_separated else split
+        return corrected(statistics, Uncertainty(factor.free, split, factor.n_slots, df), usual)
     if errors == "robust":
         meat = robust_meat(problem.rows, solution, weights_count, not problem.family.several_scores, dispersion)
     else:
-        meat, df = _clustered(statistics)
+        meat, usual, df = _clustered(statistics)
     if statistics.estimate.bias is not None:
         meat = meat + dispersion * factor.root.T @ statistics.estimate.bias @ factor.root
     elif statistics.estimate.edf < len(factor.free) - 1e-6:
         meat = meat + dispersion * penalty_meat(problem.rows, solution)
-    return Uncertainty(factor.free, sandwich_root(solution, meat, is_separated), factor.n_slots, df)
+    root = sandwich_root(solution, meat, is_separated)
+    return corrected(statistics, Uncertainty(factor.free, root, factor.n_slots, df), usual)
 
 
-def _clustered(statistics: Statistics) -> tuple[Matrix, float]:
+def _clustered(statistics: Statistics) -> tuple[Matrix, float, float]:
     problem = statistics.estimate.problem
     meat, count = cluster_meat(problem.rows, statistics.estimate.solution, problem.data.table.origin.labels)
-    return meat * _correction(problem, count, problem.n, statistics.df), count - 1.0
+    usual = _correction(problem, count, problem.n, statistics.df)
+    return meat * usual, usual, count - 1.0
 
 
-def _clustered_with_levels(statistics: Statistics) -> tuple[BlockedRoot, float]:
+def _clustered_with_levels(statistics: Statistics) -> tuple[BlockedRoot, float, float]:
     """As in fixest, absorbed levels of one row are left out, and levels within clusters cost no degrees of freedom."""
     problem, solution = statistics.estimate.problem, statistics.estimate.solution
     factor, rows, n, df = solution.factor, problem.rows, problem.n, statistics.df
@@ -103,7 +120,7 @@ def _clustered_with_levels(statistics: Statistics) -> tuple[BlockedRoot, float]:
         root = clusters.absorbed_root(correction, statistics.dispersion or 1.0)
     else:
         root = clusters.root() * math.sqrt(correction)
-    return root[factor.free], count - 1.0
+    return root[factor.free], correction, count - 1.0
 
 
 def _correction(problem: Problem, count: int, n: float, df: float) -> float:

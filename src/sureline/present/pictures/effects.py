@@ -131,9 +131,10 @@ def draw_effect(ax: Axes, view: View) -> None:
     ax.axhline(0, color=GREY, linewidth=0.5)
     ax.plot(grid, effect, color=BLUE, linewidth=2)
     if model.uncertainty is not None:
-        root = model.uncertainty.root_by_slot
-        spread = np.linalg.norm(on_grid.matvec(root) - np.average(on_rows.matvec(root), 0, weight), axis=1)
-        reach = model.uncertainty.multiplier() * model.outcome.scale * spread
-        ax.fill_between(grid, effect - reach, effect + reach, color=BLUE, alpha=0.18, linewidth=0)
+
+        def centred(root: Any) -> Any:
+            return (on_grid.matvec(root) - np.average(on_rows.matvec(root), 0, weight)) * model.outcome.scale
+
+        ax.fill_between(grid, *model.uncertainty.estimate(effect, centred)[1:3], color=BLUE, alpha=0.18, linewidth=0)
     if view.shown is not None:
         rug(ax, x)

@@ -1,0 +1,179 @@
+"""How often a default test rejects a true null at 5%, on awkward designs.
+
+To add a design, write a function from a random generator to a p-value, or None where sureline gives no test, and give
+it a row in `DESIGNS`. `python -m benchmarks.nulls 300 treated` runs 300 samples of the rows that say "treated".
+"""
+
+import sys
+import warnings
+from functools import partial
+
+import numpy as np
+from scipy.special import expit
+
+import sureline
+from benchmarks.measure import print_table
+
+
+def p_of(model, name):
+    """Of a whole term."""
+    return next(test["p_value"] for test in model.summary().to_dict()["tests"] if test["name"] == name)
+
+
+def clusters(rng, sizes):
+    """Each row's cluster, and noise of which a fifth is the cluster's."""
+    g = np.repeat(np.arange(len(sizes)), sizes)
+    return g, rng.normal(0, 0.5, len(sizes))[g] + rng.normal(size=len(g))
+
+
+OUTCOMES = {
+    "linear": lambda rng, z: z,
+    "logistic": lambda rng, z: rng.binomial(1, expit(z)),
+    "poisson": lambda rng, z: rng.poisson(np.exp(1 + z / 2)),
+    "ordinal": lambda rng, z: np.digitize(z, [-0.5, 0.5]),
+    "classes": lambda rng, z: np.digitize(z, [-0.5, 0.5]),
+}
+
+
+def treated(rng, count, sizes=(10,) * 40, model="linear", effect=0.0):
+    g, noise = clusters(rng, sizes)
+    table = {"g": g, "x": (g < count) * 1, "y": OUTCOMES[model](rng, noise + effect * (g < count))}
+    return p_of(sureline.fit("y ~ x", table, model=model.replace("classes", "logistic"), cluster="g"), "x")
+
+
+def by_cluster(rng, sizes, draw=lambda rng, count: rng.normal(size=count)):
+    g, y = clusters(rng, sizes)
+    return p_of(sureline.fit("y ~ x", {"g": g, "x": draw(rng, len(sizes))[g], "y": y}, cluster="g"), "x")
+
+
+def within_clusters(rng, sizes):
+    """Each cluster has its own slope, about a mean of zero."""
+    g, noise = clusters(rng, sizes)
+    x = rng.normal(size=len(g))
+    table = {"g": g, "x": x, "y": noise + x * rng.normal(0, 0.3, len(sizes))[g]}
+    return p_of(sureline.fit("y ~ x", table, cluster="g"), "x")
+
+
+def states(rng, count):
+    state, year = np.divmod(np.arange(240), 8)
+    y = rng.normal(size=(30, 8)).cumsum(axis=1).ravel()
+    table = {"state": state, "year": year, "law": ((state < count) & (year > 3)) * 1, "y": y}
+    return p_of(sureline.fit("y ~ law + C(year) | state", table, cluster="state"), "law")
+
+
+def factor(rng, levels, effect=0.0):
+    g, y = clusters(rng, (10,) * 40)
+    table = {"g": g, "k": g % levels, "y": y + effect * (g % levels == 0)}
+    return p_of(sureline.fit("y ~ C(k)", table, cluster="g"), "k")
+
+
+def band(rng):
+    """Zero if the band misses the mean of three treated clusters."""
+    g, y = clusters(rng, (10,) * 40)
+    model = sureline.fit("y ~ x + z", {"g": g, "x": (g < 3) * 1, "z": rng.normal(size=400), "y": y}, cluster="g")
+    ((lower, upper),) = model.predict_interval({"x": [1], "z": [0.5]})
+    return float(lower < 0 < upper)
+
+
+def sampled_levels(rng, levels, size):
+    n = levels * size
+    table = {"k": np.arange(n) % levels, "w": rng.lognormal(0, 0.7, n), "y": rng.normal(size=n)}
+    return p_of(sureline.fit("y ~ C(k)", table, weights="w", weight_kind="sampling"), "k")
+
+
+def sampled_slope(rng):
+    table = {"x": rng.normal(size=100), "w": rng.lognormal(0, 1.5, 100), "y": rng.normal(size=100)}
+    return p_of(sureline.fit("y ~ x", table, weights="w", weight_kind="sampling"), "x")
+
+
+def rare_group(rng):
+    x = (np.arange(100) < 3) * 1
+    return p_of(sureline.fit("y ~ x", {"x": x, "y": rng.normal(size=100) * (1 + 2 * x)}, errors="robust"), "x")
+
+
+def skewed_feature(rng):
+    x = rng.lognormal(size=50)
+    return p_of(sureline.fit("y ~ x", {"x": x, "y": rng.normal(size=50) * np.sqrt(x)}, errors="robust"), "x")
+
+
+def counts(rng, formula, **options):
+    t = rng.lognormal(2, 1.5, 200)
+    k = rng.poisson(t * rng.gamma(3, 1 / 3, 200))
+    table = {"x": rng.normal(size=200), "t": t, "k": k, "rate": k / t}
+    return p_of(sureline.fit(formula, table, model="poisson", **options), "x")
+
+
+def k_of_n(rng, most):
+    n = np.rint(20 * (most / 20) ** rng.random(60)).astype(int)
+    table = {"x": rng.normal(size=60), "n": n, "k": rng.binomial(n, rng.beta(4, 4, 60))}
+    return p_of(sureline.fit("k ~ x", table, trials="n"), "x")
+
+
+def curves_by_group(rng):
+    g = np.repeat([0, 1], 60)
+    x = rng.uniform(0, 2, 120) + 0.7 * g
+    table = {"x": x, "g": np.array(["a", "b"])[g], "y": 2 * x + rng.normal(size=120)}
+    return p_of(sureline.fit("y ~ s(x, by=g)", table), "g")
+
+
+def flat_curve(rng):
+    g, y = clusters(rng, (20,) * 15)
+    table = {"g": g, "x": rng.normal(size=15)[g] + rng.normal(size=300), "y": y}
+    return p_of(sureline.fit("y ~ s(x)", table, cluster="g"), "s(x)")
+
+
+ONE_LARGE = (490, *(10,) * 49)
+DESIGNS = {
+    "40 clusters, 1 treated": partial(treated, count=1),
+    "40 clusters, 2 treated": partial(treated, count=2),
+    "40 clusters, 3 treated": partial(treated, count=3),
+    "40 clusters, 20 treated": partial(treated, count=20),
+    "6 clusters, 3 treated": partial(treated, count=3, sizes=(10,) * 6),
+    "40 clusters, 3 treated, logistic": partial(treated, count=3, model="logistic"),
+    "40 clusters, 3 treated, Poisson": partial(treated, count=3, model="poisson"),
+    "40 clusters, 3 treated, ordinal": partial(treated, count=3, model="ordinal"),
+    "40 clusters, 5 treated, three classes": partial(treated, count=5, model="classes"),
+    "the band at 3 treated clusters of 40": band,
+    "30 absorbed states, 1 treated": partial(states, count=1),
+    "30 absorbed states, 3 treated": partial(states, count=3),
+    "a factor of 4 levels over 40 clusters": partial(factor, levels=4),
+    "a factor of 12 levels over 40 clusters": partial(factor, levels=12),
+    "50 clusters, one with half of the rows: half treated": partial(treated, count=25, sizes=ONE_LARGE),
+    "the same: a number for each cluster": partial(by_cluster, sizes=ONE_LARGE),
+    "the same: a slope that varies by cluster": partial(within_clusters, sizes=ONE_LARGE),
+    "30 clusters of 2 to 200 rows": partial(by_cluster, sizes=np.geomspace(2, 200, 30).astype(int)),
+    "30 clusters, a skewed number for each": partial(
+        by_cluster, sizes=(10,) * 30, draw=lambda rng, count: rng.lognormal(size=count)
+    ),
+    "a flat curve over 15 clusters": flat_curve,
+    "sampling weights, 40 levels of 5 rows": partial(sampled_levels, levels=40, size=5),
+    "sampling weights, 300 levels of 5 rows": partial(sampled_levels, levels=300, size=5),
+    "very uneven sampling weights, 100 rows": sampled_slope,
+    "robust errors, 3 noisy rows against 97": rare_group,
+    "robust errors, a skewed feature, 50 rows": skewed_feature,
+    "overdispersed counts, uneven exposure": partial(counts, formula="k ~ x + offset(log(t))"),
+    "the same as rates": partial(counts, formula="rate ~ x", weights="t"),
+    "overdispersed k of 20 to 60": partial(k_of_n, most=60),
+    "overdispersed k of 20 to 2,000": partial(k_of_n, most=2000),
+    "`g` in `s(x, by=g)`, where the groups differ in x": curves_by_group,
+    "a real effect: 40 clusters, 20 treated": partial(treated, count=20, effect=0.5),
+    "a real effect: 4 levels over 40 clusters": partial(factor, levels=4, effect=0.7),
+}
+
+
+def shares(design, runs):
+    """Of the samples that were rejected, and that had no test."""
+    rng = np.random.default_rng(0)
+    with warnings.catch_warnings(action="ignore"):
+        p_values = np.array([design(rng) for _ in range(runs)], dtype=float)
+    return np.mean(p_values < 0.05), np.mean(np.isnan(p_values))
+
+
+def run(runs=1000, word=""):
+    chosen = ((name, design) for name, design in DESIGNS.items() if word in name)
+    rows = ([name, *(f"{share:.1%}" for share in shares(design, int(runs)))] for name, design in chosen)
+    print_table(f"Tests at 5% in {int(runs):,} samples", ["design", "rejected", "no test"], rows)
+
+
+if __name__ == "__main__":
+    run(*sys.argv[1:])
