@@ -1,7 +1,6 @@
 """Effects and means, against predictions on altered tables and a numerical delta method."""
 
 import copy
-import json
 from dataclasses import replace
 
 import dask.dataframe as dd
@@ -14,6 +13,7 @@ from outcome_samples import CASES, fit, outcomes
 
 import sureline
 from sureline import SurelineError, SurelineWarning
+from sureline.notes.fit import Redundant
 
 
 def average(model, table):
@@ -211,14 +211,11 @@ def test_two_spellings_of_a_model_have_the_same_effects(model, short, crossed, n
 
 @pytest.mark.filterwarnings("ignore::sureline.SurelineWarning")
 @pytest.mark.parametrize("terms", ["x + age + I(x + age)", "level * x | site", "x + age + I(2 * age) + site"])
-def test_a_file_without_null_vectors_gives_the_same_effects(terms, tmp_path):
-    table, path = outcomes().eval("level = 1 + (site == 'b') * 2"), tmp_path / "m.json"
+def test_an_older_file_without_null_vectors_gives_the_same_effects(terms):
+    table = outcomes().eval("level = 1 + (site == 'b') * 2")
     model = sureline.fit(f"gamma ~ {terms}", table)
-    model.save(path)
-    path.write_text(json.dumps(json.loads(path.read_text(), object_hook=without_null_vectors)))
-    assert "null_vectors" not in path.read_text()
-    assert sureline.load(path).effects(table).equals(model.effects(table))
-
-
-def without_null_vectors(fields):
-    return {name: value for name, value in fields.items() if name != "null_vectors"}
+    expected, findings = model.effects(table), model.model_.findings
+    notes = tuple(Redundant(each.terms) for each in findings.notes if isinstance(each, Redundant))
+    assert notes
+    model.model_ = replace(model.model_, findings=replace(findings, notes=notes))
+    assert model.effects(table).equals(expected)
