@@ -118,7 +118,7 @@ class Subdesign:
 
 
 @dataclass(frozen=True)
-class Question:
+class Scenario:
     """The mean under each setting of some columns. With no settings, its slope along the one column."""
 
     terms: Subdesign
@@ -140,9 +140,9 @@ class Averages:
         return Averages(*map(operator.add, vars(self).values(), vars(other).values()))
 
 
-def average(model: Model, rows: Rows[Batch], questions: Sequence[Question], compiled: bool = False) -> Averages:
+def average(model: Model, rows: Rows[Batch], scenarios: Sequence[Scenario], compiled: bool = False) -> Averages:
     with single_threaded_blas():
-        sums = rows.reduce(partial(_sums, model, questions, compiled), operator.add)
+        sums = rows.reduce(partial(_sums, model, scenarios, compiled), operator.add)
     if not sums.weight > 0:
         raise SurelineError(
             "There is no row to average over: each has a gap, no weight, or a level that the model has not seen. "
@@ -151,16 +151,16 @@ def average(model: Model, rows: Rows[Batch], questions: Sequence[Question], comp
     return Averages(sums.values / sums.weight, sums.jacobians / sums.weight, sums.weight, sums.n_rows, sums.n_left_out)
 
 
-def _sums(model: Model, questions: Sequence[Question], compiled: bool, batch: Batch) -> Averages:
+def _sums(model: Model, scenarios: Sequence[Scenario], compiled: bool, batch: Batch) -> Averages:
     block = model.block(batch, compiled=compiled)
     design = model.design
     width = design.n_dense + design.n_narrow - design.n_straight + model.layout.n_scores**2
     chunks = block.chunks(width, least_rows=max(4096, design.n_slots))
     with np.errstate(all="ignore"):
-        return reduce(operator.add, (_chunk_sums(model, questions, chunk) for chunk in chunks))
+        return reduce(operator.add, (_chunk_sums(model, scenarios, chunk) for chunk in chunks))
 
 
-def _chunk_sums(model: Model, questions: Sequence[Question], block: Block) -> Averages:
+def _chunk_sums(model: Model, scenarios: Sequence[Scenario], block: Block) -> Averages:
     scores, n = Prediction(model, block).scores, len(block)
     scores = scores[:, None] if scores.ndim == 1 else scores
     usable = np.asarray(np.isfinite(scores).all(axis=1))
@@ -171,7 +171,7 @@ def _chunk_sums(model: Model, questions: Sequence[Question], block: Block) -> Av
     if not usable.all():
         block, scores = block.take(usable), scores[usable]
     rows = _Averager(model, block, scores)
-    values, jacobians = zip(*(total for question in questions for total in rows.answer(question)), strict=True)
+    values, jacobians = zip(*(total for scenario in scenarios for total in rows.answer(scenario)), strict=True)
     return Averages(np.array(values), np.array(jacobians), rows.total_weight, len(block), n - len(block))
 
 
@@ -189,31 +189,31 @@ class _Averager:
     def total_weight(self) -> float:
         return float(self.block.weight.sum()) if self.block.batch.roles else len(self.block)
 
-    def answer(self, question: Question) -> list[Total]:
-        terms, design = question.terms, question.terms.design
+    def answer(self, scenario: Scenario) -> list[Total]:
+        terms, design = scenario.terms, scenario.terms.design
         is_linear = self.model.family.is_quadratic
         if (
-            not question.settings
+            not scenario.settings
             and design.is_plain
             and len(design.terms) == 1 == len(design.dense)
             and not design.offsets
         ):
             return [self._slope_of_lone_term(int(terms.slots[1]), float(design.scales[0]), is_linear)]
-        if is_linear and (question.only_differences or not question.settings):
+        if is_linear and (scenario.only_differences or not scenario.settings):
             total = partial(self._linear_contribution, terms)
         else:
             total = partial(
                 self._total, terms, self.scores - score_matrix(terms.block(self.block), self.coef[terms.slots])
             )
-        if not question.settings:
+        if not scenario.settings:
             below, above, step = terms.perturbed(self.block)
             low, high = (total(each, self.block.weight / (2 * step)) for each in (below, above))
             return [(high[0] - low[0], high[1] - low[1])]
-        if is_linear and question.only_differences and terms.stands_alone and len(self.block):
+        if is_linear and scenario.only_differences and terms.stands_alone and len(self.block):
             rows, weight = self.block.take(slice(1)), np.array([self.total_weight])  # all rows are then alike
         else:
             rows, weight = self.block, self.block.weight
-        altered = (terms.set_to(rows, setting) for setting in question.settings)
+        altered = (terms.set_to(rows, setting) for setting in scenario.settings)
         return [total(each, weight if each.is_known.all() else weight * np.nan) for each in altered]
 
     def _total(self, terms: Subdesign, other_scores: Matrix, altered: Block, weight: Vector) -> Total:

@@ -9,20 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from sureline.arrays import AnyArray
-from sureline.assess.averages import Averages, Question, Subdesign, average
-from sureline.assess.estimable import is_estimable
+from sureline.arrays import AnyArray, Mask, Matrix
+from sureline.assess.averages import Averages, Scenario, Subdesign, average
 from sureline.design.block import COMPILE_FROM_CELLS
+from sureline.design.design import Design
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.fitting.frame import framed, to_read
 from sureline.inference.hypotheses import holm
 from sureline.inference.uncertainty import LEVEL, finite
 from sureline.model import Model
+from sureline.model.groups import null_vectors
 from sureline.model.prediction import check_level, class_names
 from sureline.names import find_column, listed
 from sureline.notes import Note
 from sureline.notes.answers import NotAveraged, NotEstimable, Unweighted
+from sureline.notes.fit import Redundant
 from sureline.policy import POLICY
 from sureline.table.batch import Batch, Role
 from sureline.table.table import Column, Table
@@ -51,18 +53,18 @@ def columns_to_average(model: Model) -> tuple[tuple[Column, ...], tuple[Column, 
 def effects(model: Model, table: Table, level: float = LEVEL) -> Estimates:
     """`table` has the user's own columns, or the design's."""
     _check(model, level)
-    questions, labels, places, start = [], [], [], 0
+    scenarios, labels, places, start = [], [], [], 0
     for name in _features(model):
         levels = _levels(model, name)
         settings = [{name: value} for value in levels.values()]
-        questions.append(Question(Subdesign(model.design, [name]), settings, only_differences=True))
+        scenarios.append(Scenario(Subdesign(model.design, [name]), settings, only_differences=True))
         for k, text in list(enumerate(levels))[1:] if levels else [(0, None)]:
             labels.append({"feature": name, "level": text})
             places.append((start + k, start if levels else -1))
         start += len(levels) or 1
     if not labels:
         raise SurelineError("The model has no feature that varies, so there are no effects. Add one.")
-    return _estimates(model, *_averages(model, table, questions), labels, places, level)
+    return _estimates(model, *_averages(model, table, scenarios), labels, places, level)
 
 
 def means(model: Model, table: Table, by: Sequence[str], differences: bool = False, level: float = LEVEL) -> Estimates:
@@ -80,7 +82,7 @@ def means(model: Model, table: Table, by: Sequence[str], differences: bool = Fal
         raise SurelineError(f"That asks for {asked:,} estimates, and the limit is {POLICY.most_terms:,}. Merge levels.")
     texts = [", ".join(cell) for cell in product(*levels)]
     settings = [dict(zip(names, cell, strict=True)) for cell in product(*(each.values() for each in levels))]
-    found = _averages(model, table, [Question(Subdesign(model.design, names), settings, differences)])
+    found = _averages(model, table, [Scenario(Subdesign(model.design, names), settings, differences)])
     if differences:
         if count < 2:
             raise SurelineError(f"{listed(map(repr, names))} has only one level, so there is no difference to give.")
@@ -126,7 +128,7 @@ def _counting_roles(model: Model) -> list[Role]:
     return [role for role in roles if role in model.roles]
 
 
-def _averages(model: Model, table: Table, questions: Sequence[Question]) -> tuple[Averages, list[Note], list[str]]:
+def _averages(model: Model, table: Table, scenarios: Sequence[Scenario]) -> tuple[Averages, list[Note], list[str]]:
     kinds = {each.name: each.kind for each in table.features}
     for each in model.design.columns:
         if each.name not in kinds or (kinds[each.name] == "category" and each.kind != "category"):
@@ -134,7 +136,7 @@ def _averages(model: Model, table: Table, questions: Sequence[Question]) -> tupl
     wanted = {role: model.roles[role] for role in _counting_roles(model) if role not in table.roles}
     roles = {role: node for role, node in wanted.items() if kinds.keys() >= {*node.columns}}
     compiled = table.whole is not None and len(table.whole) * table.whole.width >= COMPILE_FROM_CELLS
-    found = average(model, framed(table, model.design.columns, roles).rows, questions, compiled)
+    found = average(model, framed(table, model.design.columns, roles).rows, scenarios, compiled)
     notes: list[Note] = [Unweighted(node.name) for role, node in wanted.items() if role not in roles]
     notes += [NotAveraged(found.n_left_out)] if found.n_left_out else []
     weights = [*(each.name for each in table.roles.values()), *(node.name for node in roles.values())]
@@ -180,12 +182,12 @@ def _estimates(
     with np.errstate(all="ignore"):
         values, jacobians = contrasted(found.values), contrasted(found.jacobians)
         for label, value, jacobian in zip(classes or [None], values, jacobians, strict=True):
-            is_fitted = is_estimable(model, changed, jacobian)
+            is_estimable = _is_estimable(model, changed, jacobian)
             figures = np.full((len(FIGURES), len(value)), np.nan)
-            figures[0] = np.where(is_fitted, value, np.nan)
+            figures[0] = np.where(is_estimable, value, np.nan)
             if model.uncertainty is not None and model.findings.inference is not None:
                 combine = partial(operator.matmul, model.layout.flat(jacobian.transpose(1, 2, 0)).T)
-                figures[1:, is_fitted] = model.uncertainty.estimate(value, combine, level)[:4, is_fitted]
+                figures[1:, is_estimable] = model.uncertainty.estimate(value, combine, level)[:4, is_estimable]
             if "versus" in labels[0]:
                 figures[-1] = holm(figures[-1])
             for text, each in zip(labels, figures.T.tolist(), strict=True):
@@ -199,3 +201,41 @@ def _estimates(
                     unknown[f"{', '.join(by)} = {name}" if by else name] = True
     notes = [*notes, NotEstimable(tuple(unknown))] if unknown else notes
     return Estimates(rows, found.n_rows, tuple(notes), level, tuple(weights), tuple(by))
+
+
+def _is_estimable(model: Model, columns: Sequence[Sequence[str]], jacobians: AnyArray) -> Mask:
+    """Whether each answer, which changes these columns, is the same whichever redundant term is dropped.
+
+    It is if its Jacobian (slots x scores) is orthogonal to the design's null vectors. In `treated * after | firm`, the
+    firms' levels take in `treated`, and what is left of it is not its effect. A column that was dropped whole has no
+    effect, but is taken to spoil no other's.
+    """
+    design, findings = model.design, model.findings
+    if not findings.dropped_terms:
+        return np.ones(len(columns), dtype=bool)
+    gone = set(findings.dropped_terms)
+    kept = {design.owners[slot] for slot, name in design.names.items() if slot and name not in gone}
+    in_use = {name for term in kept for name in term.columns}
+    dropped, vectors = null_vectors(design, findings.notes)
+    for note in findings.notes:
+        if isinstance(note, Redundant) and not note.null_vectors:
+            dropped, vectors = _stand_ins_for_null_vectors(design, note)
+    vectors = vectors[:, [in_use.issuperset(design.owners[slot].columns) for slot in dropped]]
+    by_slot = jacobians.swapaxes(1, 2)
+    sizes = np.abs(by_slot) + 1e-4 * np.abs(by_slot).max(axis=2, keepdims=True)
+    is_moved = np.abs(by_slot @ vectors) > 1e-6 * sizes @ np.abs(vectors)
+    return np.asarray(~is_moved.any(axis=(1, 2)) & [in_use.issuperset(each) for each in columns])
+
+
+def _stand_ins_for_null_vectors(design: Design, note: Redundant) -> tuple[list[int], Matrix]:
+    """Files before format 3 name what a term follows from but not how, so each name stands as a null vector.
+
+    A term that follows from its own columns, as I(a + b) does from a and b, still does when they change.
+    """
+    slots = {name: slot for slot, name in design.names.items() if slot}
+    pairs = []
+    for name, sources in note.terms:
+        own = set(design.owners[slots[name]].columns)
+        if not all(each in slots and own.issuperset(design.owners[slots[each]].columns) for each in sources):
+            pairs += [(slots[name], slots[each]) for each in (name, *sources) if each in slots]
+    return [dropped for dropped, _ in pairs], np.equal.outer(range(design.n_slots), [k for _, k in pairs]) * 1.0

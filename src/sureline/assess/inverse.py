@@ -74,37 +74,13 @@ class Inversion:
     def solve(self, value: float) -> tuple[list[Crossing], list[Note]]:
         """The crossings within the data. Failing those, and not for a curve, the nearest beyond them."""
         value = _number("The value", value, "number")
-        goal, extent = self._goal(value), self.model.extents[self.column]
-
-        slack = 1e-9 * (extent.high - extent.low)
-
-        def is_inside(x: Any) -> Any:
-            return (x >= extent.low - slack) & (x <= extent.high + slack)
-
-        def band(x: Vector) -> tuple[Vector, Vector]:
-            """Within rounding is a hit: at a peak, or at the end of a curve, the sign never changes."""
-            centre, reach = self._band(x, value)
-            return np.where(is_inside(x) & (np.abs(centre - goal) <= rounding), 0, centre - goal), reach
-
+        extent = self.model.extents[self.column]
         with np.errstate(all="ignore"):
-            centre, reach = self._band(self._grid, value)
-            centre = centre - goal
-            # A corrected band is missing where it rests on one cluster. That leaves the crossing, without bounds.
-            is_corrected = self.model.uncertainty is not None and bool(self.model.uncertainty.corrections)
-            is_defined = np.isfinite(centre if is_corrected else centre + reach)
-            if not is_defined.any():
-                raise SurelineError(f"The model predicts nothing at those values. Check {option('at')}.")
-            grid, centre, reach = (each[is_defined] for each in (self._grid, centre, reach))
-            # The sign also changes across a pole, where the mean is nowhere near the value.
-            near = 1e-6 * np.abs(centre[is_inside(grid)]).max(initial=0)
-            rounding = 1e-14 * float(np.median(np.r_[np.abs(centre[is_inside(grid)]), 0]) + abs(goal))
-            if np.abs(centre).max() <= 1e-14 * abs(goal):
-                raise SurelineError(f"The model is flat: it gives {value:g} at every value of {self.column}.")
-            everywhere = [each for each in crossings(band, grid) if abs(band(np.array([each.x]))[0][0]) <= near]
-        inside = [each for each in everywhere if is_inside(each.x)]
+            everywhere, grid, centre, half_width = self._crossings(value)
+        inside = [each for each in everywhere if self._is_inside(each.x)]
         found = inside or self._nearest_outside(everywhere, grid, centre)
         # If a line's band holds the value at both far ends, its slope may have either sign, and no bound holds.
-        is_open = not self._is_curved and len(everywhere) == 1 and (np.abs(centre) <= reach)[[0, -1]].all()
+        is_open = not self._is_curved and len(everywhere) == 1 and (np.abs(centre) <= half_width)[[0, -1]].all()
         has_bounds = self.model.uncertainty is not None
         found = [Crossing(c.x) if not has_bounds or (is_open and None in (c.lower, c.upper)) else c for c in found]
 
@@ -123,6 +99,34 @@ class Inversion:
         extent = self.model.extents[self.column]
         return format_value(x, self._column_kind, digits_between(extent.low, extent.high))
 
+    def _crossings(self, value: float) -> tuple[list[Crossing], Vector, Vector, Vector]:
+        """All of them. Then the grid where the model is defined, its distance from the value, and its half-width."""
+        goal, uncertainty = self._on_link_scale(value), self.model.uncertainty
+        centre, half_width = self._band(self._grid, value)
+        # A corrected band is missing where it rests on one cluster. That leaves the crossing, without bounds.
+        is_defined = np.isfinite(centre if uncertainty is not None and uncertainty.corrections else centre + half_width)
+        if not is_defined.any():
+            raise SurelineError(f"The model predicts nothing at those values. Check {option('at')}.")
+        grid, centre, half_width = (each[is_defined] for each in (self._grid, centre - goal, half_width))
+        if np.abs(centre).max() <= 1e-14 * abs(goal):
+            raise SurelineError(f"The model is flat: it gives {value:g} at every value of {self.column}.")
+        gaps = np.r_[np.abs(centre[self._is_inside(grid)]), 0]
+        rounding = 1e-14 * (np.median(gaps) + abs(goal))
+
+        def band(x: Vector) -> tuple[Vector, Vector]:
+            """Within rounding is a hit: at a peak, or at the end of a curve, the sign never changes."""
+            at_x, half_width = self._band(x, value)
+            return np.where(self._is_inside(x) & (np.abs(at_x - goal) <= rounding), 0, at_x - goal), half_width
+
+        # The sign also changes across a pole, where the mean is nowhere near the value.
+        found = [each for each in crossings(band, grid) if abs(band(np.array([each.x]))[0][0]) <= 1e-6 * gaps.max()]
+        return found, grid, centre, half_width
+
+    def _is_inside(self, x: Any) -> Any:
+        extent = self.model.extents[self.column]
+        slack = 1e-9 * (extent.high - extent.low)
+        return (x >= extent.low - slack) & (x <= extent.high + slack)
+
     def _nearest_outside(self, everywhere: list[Crossing], grid: Vector, centre: Vector) -> list[Crossing]:
         """One a side. A parabola's far root, past a turn that no row shows, gives way to one that follows the data."""
         extent = self.model.extents[self.column]
@@ -136,7 +140,7 @@ class Inversion:
         nearest = below[-1:] + above[:1]
         return nearest if len(nearest) < 2 else list(filter(is_direct, nearest)) or nearest
 
-    def _goal(self, value: float) -> float:
+    def _on_link_scale(self, value: float) -> float:
         """On the scale of the band."""
         model, family = self.model, self.model.family
         if family.kind.predicts_probability:
@@ -187,9 +191,9 @@ class Inversion:
         inside = np.union1d(np.linspace(low, high, 2049), np.geomspace(low, high, 513) if low > 0 else [])
         if self._is_curved:
             return inside
-        reach = (high - low) * np.geomspace(1e-3, 1e12, 600)
+        beyond = (high - low) * np.geomspace(1e-3, 1e12, 600)
         small = max(abs(low), abs(high)) * np.geomspace(1e-30, 1, 600)
-        return np.unique(np.concatenate([inside, low - reach, high + reach, small, -small, [0]]))
+        return np.unique(np.concatenate([inside, low - beyond, high + beyond, small, -small, [0]]))
 
 
 def _date(days: float | None) -> datetime | None:

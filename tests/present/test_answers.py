@@ -113,3 +113,13 @@ def test_a_ratio_is_printed_beside_its_own_interval_and_r_squared_says_if_it_is_
     ]
     assert "uncentred R-squared" in str(sureline.fit("gamma ~ 0 + age", outcomes()).summary())
     assert "uncentred" not in str(sureline.fit("gamma ~ age", outcomes()).summary())
+
+
+@pytest.mark.parametrize(("terms", "is_crossed"), [("site / x", False), ("site * x", True)])
+def test_only_a_crossed_term_is_called_a_ratio_of_ratios(terms, is_crossed, tmp_path):
+    fit("poisson", outcomes(), terms).summary().save(tmp_path / "t.md")
+    assert ("ratio of such ratios" in (tmp_path / "t.md").read_text(encoding="utf-8")) == is_crossed
+
+
+def test_the_r_squared_of_a_logged_target_says_so():
+    assert "R-squared of log(gamma)" in str(sureline.fit("log(gamma) ~ x", outcomes()).summary())
