@@ -11,9 +11,9 @@ __all__ = ["FAMILIES", "MODELS", "Family", "Outcome"]
 
 _ALL = (
     Gaussian("linear", "linear", "Linear regression", OutcomeKind(), Identity()),
-    Binomial("logistic", "logistic", "Logistic regression", TwoLabels(), Logit()),
-    Binomial("binomial", "logistic", "Binomial logistic regression", Successes(), Logit()),
-    Binomial("proportion", "logistic", "Binomial logistic regression", Proportions(), Logit()),
+    Binomial("logistic", "logistic", Logit.titles[0], TwoLabels(), Logit()),
+    Binomial("binomial", "logistic", Logit.titles[1], Successes(), Logit()),
+    Binomial("proportion", "logistic", Logit.titles[1], Proportions(), Logit()),
     MULTINOMIAL,
     Ordinal("ordinal", "ordinal", "Ordinal logistic regression", OrderedLabels(), Logit()),
     Poisson("poisson", "poisson", "Poisson regression", Counts(), Log()),

@@ -50,7 +50,7 @@ class Binomial(Family):
 
     def with_link(self, name: str | None) -> "Binomial":
         link = BINARY_LINKS[name or self.link.name]
-        return replace(self, link=link, title=self.title.lower().replace(self.link.title, link.title).capitalize())
+        return replace(self, link=link, title=link.titles[not self.kind.takes_labels])
 
     def derivatives_for(self, *, expected: bool) -> Loss:
         return self.link.derivatives_for(expected=expected)

@@ -7,8 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from sureline.arrays import AnyArray, Matrix, Vector
-from sureline.families.classes import Classes
-from sureline.families.kinds import OutcomeKind
+from sureline.families.kinds import Classes, OutcomeKind
 from sureline.families.links import Link, Log, Loss
 from sureline.formatting import Kind
 from sureline.spec import Spec
@@ -42,6 +41,11 @@ class Outcome:
     @property
     def class_texts(self) -> list[str]:
         return list(map(label_text, self.classes or ()))
+
+    @property
+    def positive(self) -> Label | None:
+        """Of two classes with one score, the one whose probability is modelled."""
+        return self.classes[1] if self.classes and self.family.kind.has_boundary else None
 
     @property
     def theta(self) -> float | None:

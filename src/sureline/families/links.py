@@ -11,6 +11,7 @@ from scipy import special
 
 from sureline.arrays import Matrix, Vector
 from sureline.families.elementary import erfcx, exp, expm1, log1p
+from sureline.language import _
 
 Derivatives = tuple[Vector, Vector, Vector]  # a row's loss, and its first two derivatives by the score
 Loss = Callable[[Vector, Vector, float], Derivatives]  # of the score, the target and the shape
@@ -37,10 +38,6 @@ class Link:
     def slope(self, score: Vector) -> Vector:
         """The derivative of the mean by the score."""
         raise NotImplementedError
-
-    def scale_name(self, target: str) -> str:
-        """What the score measures."""
-        return f"{self.name}({target})" if self.inverse_name else target
 
 
 class Identity(Link):
@@ -72,10 +69,7 @@ class Log(Link):
 class BinaryLink(Link):
     """The probability of success is a distribution function F of the score."""
 
-    title: ClassVar[str]
-
-    def scale_name(self, target: str) -> str:
-        return f"the {self.title}"
+    titles: ClassVar[tuple[str, str]]  # of a model of two classes, and of k out of n
 
     def derivatives_for(self, *, expected: bool) -> Loss:
         """Of -y log F - (1 - y) log(1 - F). Only the link can keep their digits where F is near 0 or 1."""
@@ -87,7 +81,7 @@ class BinaryLink(Link):
 
     def log_curvature_slopes(self, score: Vector) -> tuple[Vector, Vector]:
         """The information is F'^2 / (F (1 - F)), so its logarithm is twice log F' plus twice the loss of y = 1/2."""
-        _, slope, curvature = self.derivatives_for(expected=False)(score, np.full(len(score), 0.5), 0.0)
+        slope, curvature = self.derivatives_for(expected=False)(score, np.full(len(score), 0.5), 0.0)[1:]
         first, second = self.log_density_slopes(score)
         return 2 * (first + slope), 2 * (second + curvature)
 
@@ -101,10 +95,8 @@ class BinaryLink(Link):
 
 
 class Logit(BinaryLink):
-    name, title, inverse_name, ratio = "logit", "logistic", "sigmoid", "odds"
-
-    def scale_name(self, target: str) -> str:
-        return "the log-odds"
+    name, inverse_name, ratio = "logit", "sigmoid", "odds"
+    titles = _("Logistic regression"), _("Binomial logistic regression")
 
     def __call__(self, mean: float) -> float:
         return float(special.logit(mean))
@@ -143,8 +135,9 @@ class Logit(BinaryLink):
 
 
 class Probit(BinaryLink):
-    name = title = "probit"
-    inverse_name, steepness = "normal_cdf", 40.0  # the rate is about |score|
+    name, inverse_name = "probit", "normal_cdf"
+    titles = _("Probit regression"), _("Binomial probit regression")
+    steepness = 40.0  # the rate is about |score|
 
     def __call__(self, mean: float) -> float:
         return float(special.ndtri(mean))
@@ -184,8 +177,9 @@ def _probit(expected: bool) -> Loss:
 class Cloglog(BinaryLink):
     """Success is at least one event, where the mean number of events is e^score."""
 
-    name, title = "cloglog", "complementary log-log"
-    inverse_name, steepness = "inverse_cloglog", 750.0  # the rate is about e^score
+    name, inverse_name = "cloglog", "inverse_cloglog"
+    titles = _("Complementary log-log regression"), _("Binomial complementary log-log regression")
+    steepness = 750.0  # the rate is about e^score
 
     def __call__(self, mean: float) -> float:
         return float(np.log(-np.log1p(-mean)))

@@ -16,7 +16,7 @@ from sureline.design.terms import Coded, Term
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.families import Outcome
-from sureline.families.classes import find_class
+from sureline.families.kinds import find_class
 from sureline.fitting.curves.terms import check_groups
 from sureline.fitting.frame import as_fitted, evaluated, require_numbers
 from sureline.fitting.limits import check_terms, most_terms

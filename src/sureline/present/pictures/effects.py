@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from sureline.language import _
 from sureline.model import Model, Prediction
 from sureline.present.pictures.along_one import grid_along
 from sureline.present.pictures.columns import (
@@ -115,7 +116,8 @@ def _chart_quantity(model: Model) -> str:
         return f"odds ratio against {classes[0]}"
     if family.link.ratio is not None:
         return f"{family.link.ratio} ratio for {name}" + (f" = {classes[1]}" if classes else "")
-    return f"change in {family.link.scale_name(name)}"
+    changes = {"probit": _("change in the probit"), "cloglog": _("change in the complementary log-log")}
+    return changes.get(family.link.name, _("change in {target}", target=name))
 
 
 def draw_effect(ax: Axes, view: View) -> None:
@@ -127,7 +129,14 @@ def draw_effect(ax: Axes, view: View) -> None:
     effect = Prediction(model, on_grid).scores - np.average(Prediction(model, on_rows).scores, weights=weight)
     effect *= model.outcome.scale
     label_feature(ax.xaxis, view, name)
-    label_axis(ax.yaxis, f"effect on {model.family.link.scale_name(model.outcome.name)}")
+    scales = {
+        "identity": _("effect on {target}", target=model.outcome.name),
+        "log": _("effect on log({target})", target=model.outcome.name),
+        "logit": _("effect on the log-odds"),
+        "probit": _("effect on the probit"),
+        "cloglog": _("effect on the complementary log-log"),
+    }
+    label_axis(ax.yaxis, scales[model.family.link.name])
     ax.axhline(0, color=GREY, linewidth=0.5)
     ax.plot(grid, effect, color=BLUE, linewidth=2)
     if model.uncertainty is not None:

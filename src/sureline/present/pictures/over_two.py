@@ -125,7 +125,7 @@ def _draw_outcomes(ax: Axes, view: View) -> None:
         return
     classes = model.outcome.class_texts
     scatter_classes(ax, x, y, shown.y, model.target, classes, model.family.kind.is_ordered)
-    if not model.family.several_scores and class_labels(model.target, classes) == classes:
+    if model.outcome.positive is not None and class_labels(model.target, classes) == classes:
         title_legend(ax, literal(model.target))
     # The witnesses are known by their positions, which mean nothing in another table.
     if verdict is not None and verdict.witness and seen.data.n_rows == model.findings.reading.n_rows:

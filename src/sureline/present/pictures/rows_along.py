@@ -26,7 +26,7 @@ def draw_numbers(ax: Axes, view: View, shown: Block, every: list[Series]) -> Non
 def draw_outcomes(ax: Axes, view: View, every: list[Series]) -> None:
     """After the curves. Where those and the shares all stay low, the axis ends soon above them."""
     model, shown = view.model, view.shown
-    has_strips = model.family.kind.takes_labels and not model.family.several_scores
+    has_strips = model.outcome.positive is not None
     if view.is_adjusted:  # shares that mix the held columns would seem to contradict the curve
         if shown is not None:
             rug(ax, values_of(shown, view.names[0]))
