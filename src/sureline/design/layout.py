@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sureline.arrays import AnyArray, Indices, Matrix
+from sureline.arrays import AnyArray, Indices
 from sureline.families import Outcome
 
 
@@ -73,9 +73,3 @@ class Layout:
     def padded(self, by_slot: AnyArray, gap: float = 0.0) -> AnyArray:
         """A flat vector with these values in every copy, and `gap` for each distance between parallel scores."""
         return np.concatenate([*[by_slot] * self.copies, np.full(self.n_scores - self.copies, gap)])
-
-    def penalty(self, by_slot: Matrix) -> Matrix:
-        """Many classes are held towards their mean and not the reference, so that its choice changes nothing."""
-        if self.copies == 1:
-            return by_slot if self.n_scores == 1 else np.pad(by_slot, (0, self.n_scores - 1))
-        return np.asarray(np.kron(np.eye(self.copies) - 1 / (self.copies + 1), by_slot), dtype=np.float64)

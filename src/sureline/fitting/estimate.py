@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from sureline.arrays import AnyArray, Indices, Matrix, Vector
+from sureline.arrays import AnyArray, Indices, Vector
 from sureline.fitting.problem import Problem
 from sureline.inference.flatness import FittedCurve
 from sureline.model.findings import CurveSummary, Method, PenaltyPath
 from sureline.notes import Note
 from sureline.solvers.newton import Objective
+from sureline.solvers.penalty import Precision
 from sureline.solvers.separation import Kind as Separation
 from sureline.solvers.solution import Solution
 
@@ -31,5 +32,5 @@ class Estimate:
     path: PenaltyPath | None = None
     curves: tuple[CurveSummary, ...] = ()
     shapes: tuple[FittedCurve, ...] = ()  # for the test of each curve
-    bias: Matrix | None = None  # the penalty, as a sandwich should allow for it
+    bias: Precision | None = None  # the penalty, as a sandwich should allow for it
     penalised: frozenset[int] = frozenset()  # shown slots that a penalty holds, which get no p-value

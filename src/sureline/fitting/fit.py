@@ -9,12 +9,12 @@ import numpy as np
 from sureline.design.quadratic import NotFiniteError
 from sureline.doors import option
 from sureline.errors import SurelineError
+from sureline.fitting.curves.recipe import estimate_curves, wants_curves
 from sureline.fitting.frame import units_of
 from sureline.fitting.limits import check_columns
 from sureline.fitting.penalised.applicability import is_penalised, with_default_penalty
 from sureline.fitting.prepare import prepare
 from sureline.fitting.problem import Problem
-from sureline.fitting.recipes.curve import estimate_curves, wants_curves
 from sureline.fitting.recipes.levels import estimate_with_levels, with_elimination
 from sureline.fitting.recipes.perceptron import fit_perceptron
 from sureline.fitting.recipes.straight import estimate_straight

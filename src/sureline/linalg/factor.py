@@ -88,6 +88,11 @@ class Factor:
             sparse_matrix(values, slots, places, (self.n_slots, len(self.free))), loadings, np.eye(width)
         )
 
+    @property
+    def loadings(self) -> Matrix:
+        """The columns of `root` for the rest. Without groupings they are all of it."""
+        return np.asarray(self.root.loadings if self.pivots else self.root)
+
     @cached_property
     def norms(self) -> Vector:
         """Of the free columns of Z."""

@@ -12,6 +12,7 @@ from sureline.linalg.factor import Factor, cholesky, eliminate, free_in_rest, me
 from sureline.linalg.gram import Gram, stacked
 from sureline.policy import POLICY
 from sureline.solvers.earlier import Continued
+from sureline.solvers.penalty import NO_PENALTY, Precision
 from sureline.table.rows import Rows
 
 Weigh = Callable[[Block], AnyArray]  # each row's weight; with several scores, a matrix of scores x scores
@@ -21,30 +22,22 @@ COSTLY_INFLATION_LIMIT = 1e9
 
 
 def factorise(
-    rows: Rows[Block], gram: Gram, free: Indices, weigh: Weigh, *, limit: float, penalty: Matrix | None
+    rows: Rows[Block], gram: Gram, free: Indices, weigh: Weigh, *, limit: float, penalty: Precision = NO_PENALTY
 ) -> Factor:
-    """Factor `gram` + `penalty`, which is on its rest. Past `limit` of inflation, go back to the rows that gave it."""
-    total = gram if penalty is None else gram + penalty
+    """Factor `gram` + `penalty`. Past `limit` of inflation, go back to the rows that gave it."""
+    total = penalty.added_to(gram)
     factor = cholesky(total, free)
     if factor is not None and factor.inflation <= max(limit, _costly_limit(factor)):
         return factor
     levels, places = eliminate(total, free)[0], free_in_rest(gram, free)
     triangle = row_triangle(rows, places, weigh, levels)
-    if penalty is not None:
-        triangle = merge_triangles(triangle, _penalty_root(penalty[np.ix_(places, places)]))
+    if penalty.penalties:
+        triangle = merge_triangles(triangle, penalty.root(places, len(gram)))
     return levels.with_rest(triangle)
 
 
 def _costly_limit(factor: Factor) -> float:
     return COSTLY_INFLATION_LIMIT if len(factor.triangle) > POLICY.costly_qr_terms else 0.0
-
-
-def penalty_gradient(penalty: Matrix | None, coef: Vector) -> Vector:
-    """A penalty is on the leading slots, and leaves eliminated levels alone."""
-    gradient = np.zeros(len(coef))
-    if penalty is not None:
-        gradient[: len(penalty)] = penalty @ coef[: len(penalty)]
-    return gradient
 
 
 def row_weights(block: Block) -> Vector:
@@ -89,10 +82,3 @@ def _several_triangle(block: Block, free: Indices, weight: AnyArray, means: AnyA
             triangle = merge_triangles(triangle, flat_rows(chunk, each, free))
         done += len(chunk)
     return triangle
-
-
-def _penalty_root(penalty: Matrix) -> Matrix:
-    penalised = np.flatnonzero(penalty.diagonal())
-    root = np.zeros((len(penalised), len(penalty)))
-    root[:, penalised] = np.linalg.cholesky(penalty[np.ix_(penalised, penalised)]).T
-    return root

@@ -1,7 +1,6 @@
 """Firth's estimate: the maximum of log-likelihood + log det(information) / 2, which is always finite."""
 
 import operator
-from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -20,13 +19,12 @@ from sureline.families import Family
 from sureline.linalg.factor import Factor, cholesky
 from sureline.linalg.gram import Gram
 from sureline.solvers.likelihood import INFLATION_LIMIT, Likelihood, curvatures
-from sureline.solvers.newton import Local, SecondOrder, minimise
+from sureline.solvers.newton import Local, SecondOrder, Trail, minimise
 from sureline.solvers.solution import NotConvergedError, Solution
 from sureline.table.rows import Rows
 
 # The penalty's Hessian is a sum over pairs of rows, nearly all of it from the rows of most leverage.
 HEAVY_ROWS, MOST_LEVELS_FOR_PAIRS = 1000, 200
-REMEMBERED_POINTS = 25
 FEWEST_COEFFICIENTS, MOST_CELLS = 200, 10_000_000  # for blocks of classes x classes
 NEAR = 3.0  # in standard errors; further off, the curvature was another
 
@@ -43,24 +41,6 @@ class Leverages:
 
 
 @dataclass(frozen=True)
-class Trail:
-    """The last few points, each with its gradient."""
-
-    points: deque[tuple[Vector, Vector]] = field(default_factory=lambda: deque(maxlen=REMEMBERED_POINTS))
-
-    def second_order(self, coef: Vector, gradient: Vector, factor: Factor) -> SecondOrder:
-        """At one more point, where `factor` approximates the Hessian."""
-        self.points.append((coef, gradient))
-        places, slopes = np.array(self.points).transpose(1, 2, 0)
-        places, slopes = factor.coordinates(places).T, factor.whiten(slopes).T
-        near = np.square(places - places[-1]).sum(axis=1) < NEAR**2
-        steps, changes = np.diff(places[near], axis=0), np.diff(slopes[near], axis=0)
-        least = 0.005 * np.vecdot(steps, steps)
-        is_curved = (np.vecdot(steps, changes) > least) & (least > 1e-20)
-        return SecondOrder(gradient, factor, secants=list(zip(steps[is_curved], changes[is_curved], strict=True)))
-
-
-@dataclass(frozen=True)
 class FirthLikelihood:
     rows: Rows[Block]
     free: Indices
@@ -68,7 +48,7 @@ class FirthLikelihood:
     design: Design
     # The rows of most leverage, and the others' share of the penalty's gradient, if that is held as it was.
     held: tuple[Block, Vector] | None = None
-    trail: Trail = field(default_factory=Trail)  # with several scores
+    trail: Trail = field(default_factory=lambda: Trail(NEAR))  # with several scores
     strength: float = 1.0  # the share of Firth's penalty that applies, with one score; any above zero keeps it finite
 
     def __call__(self, coef: Vector) -> Local:

@@ -7,7 +7,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from sureline.arrays import EPSILON, Matrix, Vector
+from sureline.arrays import EPSILON, Vector
 from sureline.design.block import Block
 from sureline.design.design import Design
 from sureline.design.quadratic import Quadratic
@@ -16,7 +16,7 @@ from sureline.design.units import to_user_units
 from sureline.linalg.exact import Double, SlicedMatrix, exact_sum
 from sureline.linalg.factor import Factor
 from sureline.linalg.root import row_lengths
-from sureline.solvers.factor import penalty_gradient
+from sureline.solvers.penalty import Precision
 from sureline.solvers.solution import NotConvergedError, Solution
 from sureline.table.rows import Rows
 
@@ -37,7 +37,7 @@ def least_squares(
     sums: Quadratic,
     factor: Factor,
     *,
-    penalty: Matrix | None,
+    penalty: Precision,
     every_digit: bool,
 ) -> LeastSquares:
     """Solve from the `sums` taken at `start`, on which `penalty` is zero.
@@ -66,7 +66,7 @@ def least_squares(
     while not done:
         residuals = rows.reduce(partial(exact_residuals, coef=coef), operator.add)
         gradient = residuals.gradient.high
-        step = -factor.solve(gradient + penalty_gradient(penalty, coef.high))
+        step = -factor.solve(gradient + penalty @ coef.high)
         squares = _squares_after(step, residuals.squares, gradient, penalty, coef.high)
         coef += Double.of(step)
         user_coef = _exactly_in_user_units(design, coef)
@@ -80,9 +80,9 @@ def least_squares(
     return LeastSquares(Solution(coef.high, factor, squares / 2, sums.moments, (start, sums)), user_coef, refinements)
 
 
-def _squares_after(step: Vector, squares: float, gradient: Vector, penalty: Matrix | None, coef: Vector) -> float:
+def _squares_after(step: Vector, squares: float, gradient: Vector, penalty: Precision, coef: Vector) -> float:
     """The residual sum of squares after a Newton step from `coef`, without another pass."""
-    change = gradient - penalty_gradient(penalty, coef + step)
+    change = gradient - penalty @ (coef + step)
     return max(squares + float(change @ step), 0.0)
 
 

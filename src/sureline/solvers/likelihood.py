@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from sureline.arrays import AnyArray, Indices, Matrix, Vector
+from sureline.arrays import AnyArray, Indices, Vector
 from sureline.design.block import Block
 from sureline.design.design import Design
 from sureline.design.layout import Layout
@@ -13,8 +13,9 @@ from sureline.design.quadratic import total_quadratic
 from sureline.families.links import Link
 from sureline.families.several import SeveralScores, pair_matrices
 from sureline.solvers.earlier import Continued
-from sureline.solvers.factor import factorise, penalty_gradient
+from sureline.solvers.factor import factorise
 from sureline.solvers.newton import Iterate, Local, SecondOrder, newton_iterates
+from sureline.solvers.penalty import NO_PENALTY, Precision
 from sureline.solvers.solution import NotConvergedError, Solution
 from sureline.table.rows import Rows
 
@@ -28,7 +29,7 @@ class Likelihood:
 
     rows: Rows[Block]
     free: Indices
-    penalty: Matrix | None = None
+    penalty: Precision = NO_PENALTY
     inflation_limit: float = INFLATION_LIMIT
     expected: bool = False  # the Hessian is the expected information
 
@@ -36,7 +37,7 @@ class Likelihood:
         sums = total_quadratic(self.rows, coef, expected=self.expected)
         if isinstance(self.rows, Continued):
             sums = self.rows.earlier.added_to(sums, coef, self.expected)
-        shrinkage = self.penalty_gradient(coef)
+        shrinkage = self.penalty @ coef
 
         def second_order() -> SecondOrder:
             weigh = partial(curvatures, coef=coef, expected=self.expected)
@@ -45,9 +46,6 @@ class Likelihood:
             return SecondOrder(sums.gradient + shrinkage, factor)
 
         return Local(sums.value + float(shrinkage @ coef) / 2, sums, second_order)
-
-    def penalty_gradient(self, coef: Vector) -> Vector:
-        return penalty_gradient(self.penalty, coef)
 
 
 def curvatures(block: Block, *, coef: Vector, expected: bool = True) -> AnyArray:

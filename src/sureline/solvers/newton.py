@@ -1,8 +1,9 @@
 """Newton's method with a line search, for any objective that can describe itself locally."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.linalg import lapack
@@ -12,7 +13,7 @@ from sureline.design.quadratic import Quadratic
 from sureline.linalg.factor import Factor
 from sureline.solvers.solution import NotConvergedError, Solution
 
-MAX_STEPS, MAX_TRIALS = 1000, 100
+MAX_STEPS, MAX_TRIALS, REMEMBERED_POINTS = 1000, 100, 25
 SECANT_STALLS = 8  # BFGS often rises for a few steps, while it learns a flat direction
 MAX_IDLE_STEPS = 5  # in a row, that are cut short and gain only rounding
 
@@ -25,6 +26,25 @@ class SecondOrder:
     hessian: Matrix | None = None
     # Or, in the same coordinates, steps and the changes of gradient that they made, from which BFGS learns it.
     secants: Sequence[tuple[Vector, Vector]] = ()
+
+
+@dataclass(frozen=True)
+class Trail:
+    """The last few points, each with its gradient, from which limited-memory BFGS learns the Hessian."""
+
+    radius: float = np.inf  # in whitened coordinates; points further from the last are not used
+    points: deque[tuple[Vector, Vector]] = field(default_factory=lambda: deque(maxlen=REMEMBERED_POINTS))
+
+    def second_order(self, coef: Vector, gradient: Vector, factor: Factor) -> SecondOrder:
+        """At one more point, where `factor` approximates the Hessian."""
+        self.points.append((coef, gradient))
+        places, slopes = np.array(self.points).transpose(1, 2, 0)
+        places, slopes = factor.coordinates(places).T, factor.whiten(slopes).T
+        near = np.square(places - places[-1]).sum(axis=1) < self.radius**2
+        steps, changes = np.diff(places[near], axis=0), np.diff(slopes[near], axis=0)
+        least = 0.005 * np.vecdot(steps, steps)
+        is_curved = (np.vecdot(steps, changes) > least) & (least > 1e-20)
+        return SecondOrder(gradient, factor, secants=list(zip(steps[is_curved], changes[is_curved], strict=True)))
 
 
 @dataclass(frozen=True)
@@ -130,23 +150,21 @@ def _newton_step(second_order: SecondOrder, fixed: AnyArray | None) -> tuple[Vec
     if hessian is not None:
         step = _solve_downhill(hessian, gradient)
     elif fixed is None or not second_order.secants:
-        step = bfgs_solve(second_order.secants, gradient)
+        step = _bfgs_solve(second_order.secants, gradient)
     else:
-        both = bfgs_solve(second_order.secants, np.column_stack([gradient, normals]))
+        both = _bfgs_solve(second_order.secants, np.column_stack([gradient, normals]))
         across = normals.T @ both
         step = both[:, 0] - both[:, 1:] @ np.linalg.solve(across[:, 1:], across[:, 0])
     return -factor.unwhiten(step), float(gradient @ step)
 
 
-def bfgs_solve(
-    secants: Sequence[tuple[Vector, Vector]], gradient: AnyArray, guess: Callable[[AnyArray], AnyArray] = np.asarray
-) -> AnyArray:
-    """Divide by the Hessian that BFGS learns from a `guess` at that division, without forming it."""
+def _bfgs_solve(secants: Sequence[tuple[Vector, Vector]], gradient: AnyArray) -> AnyArray:
+    """Divide by the Hessian that BFGS learns from the identity, without forming it (the two-loop recursion)."""
     if not secants:
-        return guess(gradient)
+        return gradient
     step, change = secants[-1]
     share = step @ gradient / (curvature := step @ change)
-    earlier = bfgs_solve(secants[:-1], gradient - np.multiply.outer(change, share), guess)
+    earlier = _bfgs_solve(secants[:-1], gradient - np.multiply.outer(change, share))
     return np.asarray(earlier + np.multiply.outer(step, share - change @ earlier / curvature))
 
 

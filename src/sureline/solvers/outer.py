@@ -82,7 +82,10 @@ class Outer:
         """The objective at the working problem's coefficients, with the precision that was chosen there."""
         self.objective = replace(self.objective, penalty=reml.precision)
         coef, sums = reml.working.coef, reml.working.sums
-        value, noise = sums.value + float(coef @ (reml.precision @ coef)) / 2, reml.precision.diagonal() @ coef**2
+        value, noise = (
+            sums.value + float(coef @ (reml.precision @ coef)) / 2,
+            reml.precision.diagonal(len(coef)) @ coef**2,
+        )
         return Local(value, sums, lambda: SecondOrder(reml.gradient, reml.factor), 1e-12 * float(noise))
 
 

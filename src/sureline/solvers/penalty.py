@@ -1,11 +1,11 @@
 """Quadratic penalties. Each belongs to one term, and is the precision of a Gaussian prior on its coefficients.
 
 A term with no penalty has a precision of zero. A ridge's is fixed. A curve's has a parameter, which `reml` estimates.
-The solvers see only their sum.
+The solvers see only their sum, a `Precision`.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,9 @@ from scipy.linalg import solve_triangular
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.layout import Layout
+from sureline.linalg.factor import Factor
+from sureline.linalg.gram import Gram, times
+from sureline.linalg.root import placed
 
 # Neighbouring Gaussians nearly repeat one another. A trace of ridge, far below anything that the data can
 # tell, keeps both the penalty and the penalised Gram matrix positive definite in floating point.
@@ -24,17 +27,11 @@ class Penalty:
     """A block-diagonal precision, with one k x k block for each row of `slots`."""
 
     slots: Indices  # blocks x k, among the solver's coefficients
-    fixed: AnyArray  # blocks x k x k
+    blocks: AnyArray  # blocks x k x k
     bounds: tuple[float, float] = (0.0, 0.0)  # of log lambda, which is estimated unless they are equal
 
-    @classmethod
-    def ridge(cls, layout: Layout, by_slot: Vector) -> "Penalty":
-        slots = np.flatnonzero(by_slot)
-        places = layout.places(slots).reshape(layout.copies, -1).T
-        return Penalty(places, by_slot[slots, None, None] * between_classes(layout))
-
-    def blocks(self, log_lambda: float) -> AnyArray:
-        return self.fixed
+    def at(self, log_lambda: float) -> "Penalty":
+        return self
 
     def log_determinant(self, log_lambda: AnyArray) -> AnyArray:
         """Up to a constant."""
@@ -43,7 +40,7 @@ class Penalty:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Roughness(Penalty):
-    """A curve's single block: lambda times `matrix`, plus the fixed part."""
+    """A curve's single block is its fixed part, plus lambda times `matrix`."""
 
     matrix: Matrix
     fixed_root: Matrix
@@ -55,10 +52,11 @@ class Roughness(Penalty):
         ratios = np.log(support / own)[support > 1e-6 * support.max()]
         bounds = ratios.min() - 14, max(ratios.max() + 10, np.log(gram[0, 0]) + 4)
         root = np.vstack([np.diag(np.sqrt(TRACE_OF_GRAM * support + ridge)), held * np.sqrt(support.sum())])
-        return cls(slots[None], root.T @ root, bounds, matrix=matrix + np.diag(TRACE_OF_PENALTY * own), fixed_root=root)
+        steadied = matrix + np.diag(TRACE_OF_PENALTY * own)
+        return cls(slots[None], (root.T @ root)[None], bounds, matrix=steadied, fixed_root=root)
 
-    def blocks(self, log_lambda: float) -> AnyArray:
-        return np.asarray(np.exp(log_lambda) * self.matrix + self.fixed)
+    def at(self, log_lambda: float) -> Penalty:
+        return Penalty(self.slots, self.blocks + np.exp(log_lambda) * self.matrix)
 
     def log_determinant(self, log_lambda: AnyArray) -> AnyArray:
         relative = np.log(np.exp(log_lambda)[..., None] + self._fixed_eigenvalues).sum(axis=-1)
@@ -76,13 +74,62 @@ class Roughness(Penalty):
         return np.maximum(np.linalg.eigvalsh(relative @ relative.T), 0)
 
 
+@dataclass(frozen=True)
+class Precision:
+    """S, the sum of penalties on different slots. The loss gains coef' S coef / 2."""
+
+    penalties: Sequence[Penalty] = ()
+
+    @classmethod
+    def ridge(cls, by_slot: Vector, layout: Layout | None = None) -> "Precision":
+        """With a `layout`, in each class's copy of the slots."""
+        slots, layout = np.flatnonzero(by_slot), layout or Layout(len(by_slot))
+        places = layout.places(slots).reshape(layout.copies, -1).T
+        return cls([Penalty(places, by_slot[slots, None, None] * between_classes(layout))] if len(slots) else [])
+
+    def __matmul__(self, right: AnyArray) -> AnyArray:
+        columns = right.reshape(len(right), -1)
+        product = np.zeros(columns.shape)
+        for each in self.penalties:
+            product[each.slots] = times(each.blocks, columns[each.slots])
+        return product.reshape(right.shape)
+
+    def diagonal(self, size: int) -> Vector:
+        diagonal = np.zeros(size)
+        for each in self.penalties:
+            diagonal[each.slots] = each.blocks.diagonal(axis1=1, axis2=2)
+        return diagonal
+
+    def added_to(self, gram: Gram) -> Gram:
+        total = replace(gram, lower=gram.lower.copy()) if self.penalties else gram
+        for each in self.penalties:
+            is_rest = each.slots[:, 0] < len(gram.lower)
+            slots = each.slots[is_rest]
+            total.lower[slots[:, :, None], slots[:, None]] += each.blocks[is_rest]
+            if not is_rest.all():  # eliminated levels take it in their own blocks
+                blocks = placed(each.blocks, each.slots[:, 0], len(gram))
+                total = total.plus_blocks(*(blocks[grouping.slots[:, 0]] for grouping in gram.groupings))
+        return total
+
+    def root(self, slots: Indices, size: int) -> Matrix:
+        """Rows whose Gram matrix is S on these slots."""
+        matrix = (self @ placed(np.eye(len(slots)), slots, size))[slots]
+        held = np.flatnonzero(matrix.diagonal())
+        return np.asarray(placed(np.linalg.cholesky(matrix[np.ix_(held, held)]), held, len(slots)).T)
+
+    def edf(self, factor: Factor) -> Vector:
+        """Each coefficient's effective degrees of freedom, the diagonal of (H + S)^-1 H, from the factor of H + S."""
+        edf = factor.on_all_slots(np.ones(len(factor.free)))
+        if self.penalties:
+            edf -= np.vecdot(factor.loadings, self @ factor.loadings)
+        if self.penalties and factor.pivots:  # each level also has a variance of its own
+            edf -= factor.root.own.power(2).sum(axis=1) * self.diagonal(len(edf))
+        return edf
+
+
+NO_PENALTY = Precision()
+
+
 def between_classes(layout: Layout) -> Matrix:
     """Many classes are held towards their mean and not the reference, so that its choice changes nothing."""
     return np.eye(layout.copies) - (layout.copies > 1) / (layout.copies + 1)
-
-
-def total_precision(penalties: Sequence[Penalty], log_lambda: Vector, size: int) -> Matrix:
-    total = np.zeros((size, size))
-    for each, at in zip(penalties, log_lambda, strict=True):
-        total[each.slots[:, :, None], each.slots[:, None]] = each.blocks(at)
-    return total

@@ -40,7 +40,7 @@ def find_rank(rows: Rows[Block], design: Design, gram: Gram, terms: Indices, n_r
     # The levels went first, but what is dropped should follow the user's order.
     dependencies = dropping_the_last(np.array(list(rank.dependencies.values())), terms, np.sqrt(gram.diagonal()))
     free = terms[~np.isin(terms, list(dependencies))]
-    return Rank(factorise(rows, gram, free, row_weights, limit=INFLATION_LIMIT, penalty=None), dependencies)
+    return Rank(factorise(rows, gram, free, row_weights, limit=INFLATION_LIMIT), dependencies)
 
 
 def well_conditioned(design: Design, gram: Gram, terms: Indices, limit: float = INFLATION_LIMIT) -> Factor | None:

@@ -19,7 +19,7 @@ from sureline.families import Family
 from sureline.linalg.factor import Factor, cholesky
 from sureline.solvers.dispersion import pearson_chi_squared, shows_overdispersion
 from sureline.solvers.firth import leverages
-from sureline.solvers.penalty import Penalty, Roughness, total_precision
+from sureline.solvers.penalty import Penalty, Precision, Roughness
 from sureline.solvers.solution import NotConvergedError, Solution
 from sureline.table.rows import Rows
 
@@ -105,12 +105,14 @@ class Reml:
         return self.working.smoothing.family.is_quadratic
 
     @cached_property
-    def precision(self) -> Matrix:
-        return total_precision(self.penalties, self.log_lambda, len(self.working.coef))
+    def precision(self) -> Precision:
+        return Precision([each.at(at) for each, at in zip(self.penalties, self.log_lambda, strict=True)])
 
     @cached_property
     def factor(self) -> Factor:
-        if (factor := cholesky(self.working.sums.hessian + self.precision, self.working.smoothing.free)) is None:
+        if (
+            factor := cholesky(self.precision.added_to(self.working.sums.hessian), self.working.smoothing.free)
+        ) is None:
             raise NotConvergedError
         return factor
 
@@ -161,19 +163,18 @@ class Reml:
         return Solution(self.coef, self.factor, max(loss, 0.0) if self.is_squares else loss, self.working.sums.moments)
 
     @cached_property
-    def _shrinkage(self) -> Matrix:
-        """The influence matrix F = (H + S)^-1 H is the identity, less the factor's root times this transposed."""
-        return np.asarray(self.precision @ self.factor.root)
-
-    @cached_property
     def edf(self) -> Vector:
-        """Each coefficient's effective degrees of freedom: the diagonal of F."""
-        return np.asarray(self.factor.root.any(axis=1) - np.vecdot(self.factor.root, self._shrinkage))
+        return self.precision.edf(self.factor)
 
     def rank(self, slots: Indices) -> float:
-        """The degrees of freedom for a test of these slots: their share of the trace of 2F - FF (Wood 2013)."""
-        root, shrinkage = self.factor.root[slots], self._shrinkage
-        return float(root.any(axis=1).sum() - np.sum(root @ shrinkage.T @ self.factor.root * shrinkage[slots]))
+        """For a test of these slots: their share of the trace of 2F - FF, where F = (H + S)^-1 H (Wood 2013)."""
+        root = self.factor.loadings
+        shrunk = root[slots] @ self._penalised_root.T @ root
+        return float(root[slots].any(axis=1).sum() - np.sum(shrunk * self._penalised_root[slots]))
+
+    @cached_property
+    def _penalised_root(self) -> Matrix:
+        return self.precision @ self.factor.loadings
 
     def beats(self, other: "Reml") -> bool:
         """Whatever their columns."""
@@ -207,6 +208,10 @@ class Reml:
                     return trial
         return None
 
+    @cached_property
+    def _whitened_drift(self) -> Vector:
+        return self.factor.whiten(self.working.drift)[: len(self.factor.triangle)]
+
     def best_change(self, j: int, least: float, most: float, design_effect: float = 1.0) -> tuple[float, float]:
         """Of one log lambda while the others stay, and what it gains. The criterion can have several minima.
 
@@ -217,10 +222,10 @@ class Reml:
         if least == most or not isinstance(penalty, Roughness):
             return 0.0, 0.0
         root, (slots,) = np.exp(log_lambda / 2) * penalty.root, penalty.slots
-        spread = root @ self.factor.root[slots]
+        spread = root @ self.factor.rest.root[slots]
         shrunk, directions = np.linalg.eigh(spread @ spread.T)
         coef = root @ self.coef[slots] @ directions
-        drift = spread @ (self.working.drift @ self.factor.root) @ directions
+        drift = spread @ self._whitened_drift @ directions
 
         def criteria(changes: Vector) -> Vector:
             extra = np.expm1(changes)[:, None]

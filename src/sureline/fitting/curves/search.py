@@ -32,7 +32,7 @@ from sureline.fitting.recipes.identify import Identified
 from sureline.fitting.recipes.least_squares import solve_line
 from sureline.policy import POLICY
 from sureline.solvers.outer import pirls
-from sureline.solvers.penalty import Penalty
+from sureline.solvers.penalty import Precision
 from sureline.solvers.reml import TIE, Reml, Smoothing
 from sureline.solvers.separation import Separation
 from sureline.solvers.solution import NotConvergedError
@@ -294,7 +294,7 @@ def _smooth(problem: Problem, straight: Straight, start: Vector, rival: Reml | N
     sums, ridge = total_quadratic(rows, start, expected=True), straight.ridge(design)
     choices = roughness_penalties(problem, sums.hessian.rest, ridge, is_binned)
     ridge[[slot for term in design.curved for slot in design.slots[term]]] = 0  # it is in their own penalties
-    penalties = [*(each[0] for each in choices), *([Penalty.ridge(problem.layout, ridge)] if ridge.any() else [])]
+    penalties = [*(each[0] for each in choices), *Precision.ridge(ridge, problem.layout).penalties]
     n_straight = len(straight.problem.layout.free(straight.kept.free))
     smoothing = Smoothing(problem.family, problem.n, straight.free(problem), n_straight, _may_scale(problem), is_binned)
     fit = Reml.first(smoothing.working(rows, start, sums, problem.outcome.shape, None), penalties)

@@ -7,10 +7,10 @@ import numpy as np
 
 from sureline.arrays import Vector
 from sureline.design.design import Design
+from sureline.fitting.curves.recipe import wants_curves
 from sureline.fitting.designing import build_design
 from sureline.fitting.limits import check_penalised_size, check_unpenalised_size
 from sureline.fitting.problem import Problem
-from sureline.fitting.recipes.curve import wants_curves
 from sureline.fitting.rules import NO_COVARIANCE, check_together
 from sureline.notes.penalty import MoreTermsThanRows
 from sureline.policy import POLICY

@@ -45,8 +45,7 @@ def attempt_likelihood(problem: Problem, candidates: Indices | None = None) -> t
             return kept, plain
     if is_separated:
         return kept, find_separation(problem.rows, problem.sample, kept.free, zero)
-    penalty = None if kept.penalty is None else layout.penalty(kept.penalty)
-    likelihood = Likelihood(problem.rows, layout.free(kept.free), penalty)
+    likelihood = Likelihood(problem.rows, layout.free(kept.free), kept.penalty(layout))
     try:
         return kept, _maximum(problem, likelihood, start, exists)
     except DoubtfulError as doubt:

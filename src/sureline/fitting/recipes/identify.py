@@ -5,9 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from sureline.arrays import AnyArray, Indices, Matrix
+from sureline.arrays import AnyArray, Indices, Vector
 from sureline.design.cells import coarsest, reference_slots
 from sureline.design.design import Design
+from sureline.design.layout import Layout
 from sureline.design.units import to_user_units, uncentred_norms
 from sureline.errors import SurelineError
 from sureline.fitting.problem import Problem
@@ -18,6 +19,7 @@ from sureline.linalg.root import Root, mapped
 from sureline.notes import Note
 from sureline.notes.fit import Collinear, EmptyCells, Redundant
 from sureline.solvers.factor import factorise, row_weights
+from sureline.solvers.penalty import NO_PENALTY, Precision
 from sureline.solvers.rank import INFLATION_LIMIT, find_rank
 
 STRONG_INFLATION = 100  # of a coefficient's variance, by its collinearity with the others
@@ -27,7 +29,7 @@ STRONG_INFLATION = 100  # of a coefficient's variance, by its collinearity with 
 class Identified:
     design: Design
     rank: Rank
-    penalty: Matrix | None = None
+    ridge: Vector | None = None  # by slot
 
     @classmethod
     def none(cls, design: Design) -> "Identified":
@@ -46,10 +48,8 @@ class Identified:
     def dropped(self) -> tuple[str, ...]:
         return tuple(self.design.names[slot] for slot in self.rank.dependencies)
 
-    def edf(self, factor: Factor) -> float:
-        """The degrees of freedom used by a fit whose penalised Hessian has this factor."""
-        held = 0.0 if self.penalty is None else self.penalty.diagonal() @ np.square(factor.rest.root).sum(axis=1)
-        return float(len(self.free) - held)
+    def penalty(self, layout: Layout) -> Precision:
+        return NO_PENALTY if self.ridge is None else Precision.ridge(self.ridge, layout)
 
     def report(self, by_slot: Root) -> Root:
         return mapped(self.without_dropped, to_user_units(self.design, by_slot))
@@ -77,7 +77,7 @@ class Identified:
 
     def _collinearity(self) -> tuple[Note, ...]:
         design = self.design
-        if self.penalty is not None or self.rank.factor.inflation < STRONG_INFLATION:
+        if self.ridge is not None or self.rank.factor.inflation < STRONG_INFLATION:
             return ()
         factor = self.rank.factor
         # Likeness to absorbed levels is why they are absorbed, so it does not count.
@@ -149,10 +149,15 @@ def _under_ridge(problem: Problem, gram: Gram, alpha: float) -> Identified:
     rounding = 1e-14 * uncentred_norms(design, np.sqrt(gram.diagonal() / gram[0, 0]))[: len(squares)]
     constant = variance <= 1e-14 * squares + rounding**2
     constant[0], variance[0] = False, 0
-    penalty, is_dropped = np.diag(alpha * variance * ~constant), np.isin(slots, np.flatnonzero(constant))
+    ridge, is_dropped = (
+        np.pad(alpha * variance * ~constant, (0, len(gram) - len(squares))),
+        np.isin(slots, np.flatnonzero(constant)),
+    )
     dependencies = {
         slot: np.eye(1, len(gram), slot)[0] - means[slot] * np.eye(1, len(gram))[0]
         for slot in slots[is_dropped].tolist()
     }
-    factor = factorise(problem.rows, gram, slots[~is_dropped], row_weights, limit=INFLATION_LIMIT, penalty=penalty)
-    return Identified(design, Rank(factor, dependencies), penalty)
+    factor = factorise(
+        problem.rows, gram, slots[~is_dropped], row_weights, limit=INFLATION_LIMIT, penalty=Precision.ridge(ridge)
+    )
+    return Identified(design, Rank(factor, dependencies), ridge)

@@ -24,7 +24,13 @@ def solve_line(problem: Problem, candidates: Indices | None = None) -> tuple[Ide
     kept = identify(problem, sums.hessian, candidates)
     every_digit = problem.data.n_rows * len(kept.free) <= POLICY.every_digit_cells
     fit = least_squares(
-        problem.rows, design, start, sums, kept.rank.factor, penalty=kept.penalty, every_digit=every_digit
+        problem.rows,
+        design,
+        start,
+        sums,
+        kept.rank.factor,
+        penalty=kept.penalty(problem.layout),
+        every_digit=every_digit,
     )
     return kept, fit, total_squares(sums, design.intercept)
 
@@ -44,9 +50,9 @@ def line_estimate(
 ) -> Estimate:
     return Estimate(
         problem,
-        "ols" if kept.penalty is None else "ridge",
+        "ols" if kept.ridge is None else "ridge",
         solution,
-        kept.edf(solution.factor),
+        float(kept.penalty(problem.layout).edf(solution.factor).sum()),
         user_coef,
         kept.report,
         kept.free,

@@ -54,8 +54,8 @@ def estimate_likelihood(problem: Problem) -> Estimate:
         grouping = grouping_for(problem.sample, kept.free) if problem.data.is_small else None
         method, solution = "firth", firth_estimate(penalised, start, near is not None, grouping)
     else:
-        objective = Likelihood(problem.rows, free, None if kept.penalty is None else layout.penalty(kept.penalty))
-        method, solution = "mle" if kept.penalty is None else "ridge", result
+        objective = Likelihood(problem.rows, free, kept.penalty(layout))
+        method, solution = "mle" if kept.ridge is None else "ridge", result
     if problem.family.estimates_shape:
         problem, objective, solution = _with_best_shape(problem, objective, solution.coef)
     estimate = replace(as_estimate(problem, kept, method, solution, notes), objective=objective)
@@ -103,18 +103,15 @@ def _kind(problem: Problem, found: Separation, firth: Solution) -> Kind:
 def as_estimate(
     problem: Problem, kept: Identified, method: Method, solution: Solution, notes: tuple[Note, ...]
 ) -> Estimate:
-    layout, held = problem.layout, 0.0
-    free, report = layout.free(kept.free), partial(layout.in_each_copy, kept.report)
-    if kept.penalty is not None:
-        root = solution.factor.rest.root
-        held = float((root * (layout.penalty(kept.penalty) @ root)).sum())
+    layout = problem.layout
+    report = partial(layout.in_each_copy, kept.report)
     # A ridge fit exists either way, so then nobody asked.
-    checked = kept.penalty is None and problem.family.can_escape
+    checked = kept.ridge is None and problem.family.can_escape
     return Estimate(
         problem,
         method,
         solution,
-        len(free) - held,
+        float(kept.penalty(layout).edf(solution.factor).sum()),
         report(solution.coef),
         report,
         layout.places(kept.free[1:] if layout.parallel else kept.free),  # cuts stand for the intercept

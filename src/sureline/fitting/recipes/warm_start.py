@@ -1,6 +1,9 @@
 """Where Newton's method starts: for a large table, from its sample. That only saves passes: no answer depends on it."""
 
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -9,12 +12,14 @@ from sureline.design.block import Block
 from sureline.design.quadratic import Quadratic, starting_quadratic, total_quadratic
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.identify import STRONG_INFLATION, Identified, identify
-from sureline.linalg.factor import cholesky
+from sureline.linalg.factor import Factor, cholesky
 from sureline.linalg.gram import Gram
 from sureline.linalg.rank import Rank
 from sureline.solvers.likelihood import Likelihood
-from sureline.solvers.quasi_newton import quasi_newton
+from sureline.solvers.newton import Local, Trail, newton_iterates
+from sureline.solvers.penalty import Precision
 from sureline.solvers.rank import well_conditioned
+from sureline.solvers.solution import NotConvergedError
 from sureline.table.batch import Batch
 from sureline.table.rows import LocalRows, Rows
 
@@ -29,10 +34,10 @@ def start_from_gram(problem: Problem, kept: Identified, starting: Quadratic, tol
     if design.n_dense < COSTLY_HESSIAN_SLOTS or design.eliminated or problem.family.several_scores:
         return coef
     hessian = starting.hessian * np.mean(sample.derivatives(coef)[2])
-    if (guess := cholesky(hessian if kept.penalty is None else hessian + kept.penalty, kept.free)) is None:
+    likelihood = Likelihood(problem.rows, kept.free, kept.penalty(problem.layout))
+    if (guess := cholesky(likelihood.penalty.added_to(hessian), kept.free)) is None:
         return coef
-    likelihood = Likelihood(problem.rows, kept.free, kept.penalty)
-    return quasi_newton(likelihood, coef, guess, np.inf, tolerance=tolerance, passes=design.n_dense // 10)
+    return _quasi_newton(likelihood, coef, guess, np.inf, tolerance=tolerance, passes=design.n_dense // 10)
 
 
 def start_from_sample(
@@ -71,11 +76,11 @@ def _warm_start(problem: Problem, kept: Identified, rows: Rows[Block], starting:
     # A light ridge keeps the sample's fit finite where a level is missing from it, or pure in it.
     ridge = np.full(layout.n_slots, 1e-3 * problem.total_weight / problem.data.n_rows)
     ridge[problem.design.n_dense :] *= 300
-    by_slot = np.diag(ridge) + (0.0 if kept.penalty is None else share * kept.penalty)
-    guess = cholesky(gram + by_slot, kept.free)
+    ridge += 0.0 if kept.ridge is None else share * kept.ridge
+    guess = cholesky(Precision.ridge(ridge).added_to(gram), kept.free)
     if guess is None:
         return zero
-    coef, penalty = layout.padded(-guess.solve(starting.gradient)), layout.penalty(by_slot)
+    coef, penalty = layout.padded(-guess.solve(starting.gradient)), Precision.ridge(ridge, layout)
     if not _has_enough_of_each(sample):
         return coef if problem.family.is_log_linear else zero
     likelihood = Likelihood(rows, free, penalty)
@@ -87,18 +92,43 @@ def _warm_start(problem: Problem, kept: Identified, rows: Rows[Block], starting:
         at_zero = float(sample.weight @ problem.family.derivatives(offset, sample.y, problem.outcome.shape)[0])
         hessian = gram * np.mean(sample.take(slice(None, None, 16)).derivatives(coef)[2])
     for _ in range(4):
-        if (guess := cholesky(hessian + penalty, free)) is None:
+        if (guess := cholesky(penalty.added_to(hessian), free)) is None:
             return zero
-        coef = quasi_newton(likelihood, coef, guess, at_zero, tolerance=2e-3, passes=12)
+        coef = _quasi_newton(likelihood, coef, guess, at_zero, tolerance=2e-3, passes=12)
         sums = total_quadratic(rows, coef)
         hessian, gradient = sums.hessian, sums.gradient + penalty @ coef
-        guess = cholesky((hessian + penalty) * (1 / share), free)
+        guess = cholesky(penalty.added_to(hessian) * (1 / share), free)
         # Good enough once the remaining step is well within the sample's own noise.
         if guess is not None and gradient @ guess.solve(gradient) / share < 0.1 * len(free):
-            whole = Likelihood(problem.rows, free, None if kept.penalty is None else layout.penalty(kept.penalty))
+            whole = Likelihood(problem.rows, free, kept.penalty(layout))
             start, passes = coef - guess.solve(gradient) / share, 6 + layout.copies * problem.design.n_dense // 20
-            return quasi_newton(whole, start, guess, at_zero / share, tolerance=tolerance, passes=passes)
+            return _quasi_newton(whole, start, guess, at_zero / share, tolerance=tolerance, passes=passes)
     return coef if problem.family.is_log_linear else zero
+
+
+def _quasi_newton(
+    likelihood: Likelihood, coef: Vector, guess: Factor, at_zero: float, *, tolerance: float, passes: int
+) -> Vector:
+    """Close in on the maximum with gradients alone: BFGS, from a `guess` at the Hessian.
+
+    It gives up as soon as progress is slow. A start whose loss is over that `at_zero` is dropped.
+    """
+    trail, sizes = Trail(), [np.inf, np.inf]
+
+    def objective(coef: Vector) -> Local:
+        sums, shrinkage = total_quadratic(likelihood.rows, coef, hessian=False), likelihood.penalty @ coef
+        second_order = partial(trail.second_order, coef, sums.gradient + shrinkage, guess)
+        return Local(sums.value + float(shrinkage @ coef) / 2, sums, second_order)
+
+    if (first := objective(coef)).value > at_zero + 0.001 * abs(at_zero):  # a far-off row is badly fitted
+        return np.zeros(len(coef))
+    with suppress(NotConvergedError):
+        for iterate in islice(newton_iterates(objective, coef, first=first), passes):
+            coef, size = iterate.coef + iterate.step, float(np.abs(iterate.step).max())
+            if size * (size / sizes[-1] if len(sizes) > 2 else 1) <= tolerance or size > sizes[-2] > 0:
+                break
+            sizes.append(size)
+    return coef
 
 
 def _has_enough_of_each(sample: Block) -> bool:

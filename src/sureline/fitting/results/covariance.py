@@ -92,7 +92,7 @@ def uncertainty_of(statistics: Statistics, errors: Errors) -> Uncertainty | None
     else:
         meat, usual, df = _clustered(statistics)
     if statistics.estimate.bias is not None:
-        meat = meat + dispersion * factor.root.T @ statistics.estimate.bias @ factor.root
+        meat = meat + dispersion * factor.root.T @ (statistics.estimate.bias @ factor.root)
     elif statistics.estimate.edf < len(factor.free) - 1e-6:
         meat = meat + dispersion * penalty_meat(problem.rows, solution)
     root = sandwich_root(solution, meat, is_separated)

@@ -64,9 +64,7 @@ def update_likelihood(problem: Problem, growth: Growth, plain: Gram | None) -> t
 
 def _maximum(problem: Problem, kept: Identified, start: Vector) -> Solution:
     layout, rows = problem.layout, problem.rows
-    likelihood = Likelihood(
-        rows, layout.free(kept.free), None if kept.penalty is None else layout.penalty(kept.penalty)
-    )
+    likelihood = Likelihood(rows, layout.free(kept.free), kept.penalty(layout))
     start = _on_free(likelihood, start)
     try:
         solution = maximum_likelihood(

@@ -53,7 +53,7 @@ def _least_squares(problem: Problem) -> Estimate:
     factor = kept.rank.factor
     # The first step solves it. The others take up rounding, and the last sums give the loss without cancelling.
     for passes in range(MOST_PASSES):
-        gradient = sums.gradient if kept.penalty is None else sums.gradient + kept.penalty @ coef
+        gradient = sums.gradient + kept.penalty(problem.layout) @ coef
         step = factor.solve(gradient)
         decrement = float(gradient @ step)
         if passes and (decrement <= 1e-22 * sums.value / problem.n or decrement > previous / 4):

@@ -16,6 +16,7 @@ from sureline.fitting.recipes.straight import estimate_straight
 from sureline.notes import Note
 from sureline.notes.curves import CurvesSeparate, FewBases, FollowsCopies, StaysStraight
 from sureline.notes.fit import AllStraight
+from sureline.solvers.penalty import Precision
 
 CRAMPED_FROM = 0.65  # of its bases, as degrees of freedom
 
@@ -55,10 +56,8 @@ def _estimate(fitted: Fitted, straight: Straight, bent: list[Curve], notes: tupl
     if smoothness(fitted.problem.spec) == "auto" and "cluster" in fitted.problem.roles:
         # A stiffer penalty for clustered rows stands for more noise, and not for a flatter truth.
         fitted, effects = stiffened(fitted, curves)
-        by_slot = np.ones(len(bias))
-        for curve, effect in zip(curves, effects, strict=False):
-            by_slot[curve.slots] = effect
-        bias = fitted.reml.precision * by_slot
+        stiff = zip(fitted.reml.precision.penalties, effects, strict=True)
+        bias = Precision([replace(each, blocks=each.blocks * effect) for each, effect in stiff])
     problem, fit = fitted.problem, fitted.reml
     design, layout, solution = problem.design, problem.layout, fit.solution
     notes += _cramped(fitted, bent)
@@ -87,7 +86,7 @@ def _estimate(fitted: Fitted, straight: Straight, bent: list[Curve], notes: tupl
         curves=tuple(each.summary(fit) for each in curves),
         shapes=shapes(fitted, straight, curves),
         bias=bias,
-        penalised=frozenset(np.flatnonzero(fit.precision.diagonal()).tolist()),
+        penalised=frozenset(np.flatnonzero(fit.precision.diagonal(layout.size)).tolist()),
     )
 
 
