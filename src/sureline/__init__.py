@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from sureline.errors import SurelineError, SurelineWarning
+from sureline.language import set_language
 
 if TYPE_CHECKING:
     from sureline import textbook
@@ -28,6 +29,7 @@ __all__ = [
     "fit",
     "load",
     "read_table",
+    "set_language",
     "textbook",
 ]
 

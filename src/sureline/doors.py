@@ -78,7 +78,6 @@ class Option:
     parse: Callable[[str], Any] = str  # a typed value, as Python would give it
     tidy: Callable[[Any], Any] | None = None  # Python's several forms of a value, as one
     must: tuple[Callable[[Any], bool], str] | None = None  # a test of the tidy value, and the sentence that states it
-    setting: Callable[[Any], None] | None = None  # for an option of every command, what puts it into effect
 
     def from_text(self, name: str, typed: Any) -> Any:
         """`typed` is one text, or for a repeated option, several."""

@@ -1,9 +1,82 @@
 """The language that a person reads, and the words of the catalogue in it."""
 
 import gettext
-from collections.abc import Callable
-from functools import partial
+import locale
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, partial
+from pathlib import Path
 from typing import Any, Self
+
+from sureline.errors import SurelineError
+
+DOMAIN = "sureline"
+CATALOGUES = Path(__file__).with_name("locale")
+_chosen: str | None = None  # for the whole process
+_spoken: ContextVar[str | None] = ContextVar("language", default=None)  # for one command, or one visitor of the page
+
+
+def set_language(code: str | None) -> None:
+    """Choose the language of everything that a person reads: "en" or "ja". None goes back to the default.
+
+    The default is `SURELINE_LANG`, and then the system's language.
+
+    >>> import sureline
+    >>> sureline.set_language("ja")
+    >>> sureline.fit("y ~ z", {"x": [1, 2, 3], "y": [2.0, 4.1, 5.9]})
+    Traceback (most recent call last):
+    sureline.errors.SurelineError: 列 'z' がありません。列は 'x'、'y' です。
+    >>> sureline.set_language(None)
+    """
+    global _chosen
+    _chosen = None if code is None else _available(code)
+
+
+@contextmanager
+def speaking(code: str) -> Iterator[None]:
+    token = _spoken.set(_available(code))
+    try:
+        yield
+    finally:
+        _spoken.reset(token)
+
+
+def language() -> str:
+    """The code of the language in use."""
+    return _spoken.get() or _chosen or _default()
+
+
+@cache
+def languages() -> tuple[str, ...]:
+    return ("en", *sorted(path.parts[-3] for path in CATALOGUES.glob(f"*/LC_MESSAGES/{DOMAIN}.mo")))
+
+
+def _available(code: str) -> str:
+    if (found := _language_of(str(code))) not in languages():
+        known = ", ".join(languages())
+        raise SurelineError(_("There is no language {code!r}. The languages are {known}.", code=code, known=known))
+    return found
+
+
+@cache
+def _default() -> str:
+    """The first variable that is set decides, as in gettext. A language with no catalogue gets English."""
+    names = ("SURELINE_LANG", "LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG")
+    wanted = next(filter(None, map(os.environ.get, names)), "")
+    if sys.platform == "win32" and not wanted:
+        from ctypes import windll
+
+        wanted = locale.windows_locale.get(windll.kernel32.GetUserDefaultUILanguage(), "")
+    return next((code for code in map(_language_of, wanted.split(":")) if code in languages()), "en")
+
+
+def _language_of(locale_name: str) -> str:
+    """ja, for ja_JP.UTF-8."""
+    return re.split("[-_.@]", locale_name.strip().lower())[0]
 
 
 class Text(str):
@@ -43,16 +116,23 @@ def pgettext(context: str, message: str, /, **fields: object) -> Text:
 
 def sentences(*parts: str) -> Text:
     """Whole sentences, one after another. Empty ones are skipped."""
-    first, *rest = [part for part in parts if part] or [""]
-    if not rest:
-        return Text(partial(str, first))
-    return pgettext("two sentences", "{first} {second}", first=first, second=sentences(*rest))
+    return Text(partial(_join, pgettext("two sentences", "{first} {second}", first="{}", second="{}"), parts))
+
+
+def joined(items: Iterable[str]) -> Text:
+    """a, b, c. Empty ones are skipped."""
+    return Text(partial(_join, pgettext("list", "{first}, {second}", first="{}", second="{}"), tuple(items)))
+
+
+def _join(pair: Text, parts: tuple[str, ...]) -> str:
+    return str(pair).split("{}")[1].join(map(str, filter(None, parts)))
 
 
 def _say(lookup: str, key: tuple[object, ...], fields: dict[str, object]) -> str:
-    template: str = getattr(_catalogue(), lookup)(*key)
+    template: str = getattr(_catalogue(language()), lookup)(*key)
     return template.format(**fields)
 
 
-def _catalogue() -> gettext.NullTranslations:
-    return gettext.NullTranslations()
+@cache
+def _catalogue(code: str) -> gettext.NullTranslations:
+    return gettext.NullTranslations() if code == "en" else gettext.translation(DOMAIN, CATALOGUES, [code])

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 from sureline.errors import SurelineError
+from sureline.language import _, joined, sentences
 
 
 def name_key(text: str) -> str:
@@ -28,16 +29,21 @@ def find_column(wanted: str, names: Sequence[str]) -> str:
     nearest = alike or [by_key[key] for key in difflib.get_close_matches(name_key(wanted), by_key, n=1)]
     nearest = nearest or [name for key, name in by_key.items() if key.startswith(name_key(wanted) + "(")]  # a unit
     nearest = nearest or sorted((name for key, name in by_key.items() if name_key(wanted) in key), key=len)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    raise SurelineError(f"There is no column {wanted!r}.{hint} The columns are {listed(map(repr, names), 20)}.")
+    raise SurelineError(
+        sentences(
+            _("There is no column {name!r}.", name=wanted),
+            _("Did you mean {name!r}?", name=nearest[0]) if nearest else "",
+            _("The columns are {names}.", names=listed(map(repr, names), 20)),
+        )
+    )
 
 
 def listed(items: Iterable[str], most: int = 8) -> str:
     """'a, b and c' for a message; past `most` items the rest are counted."""
     shown = list(items)
     if len(shown) > most:
-        shown = [*shown[: most - 1], f"{len(shown) - most + 1:,} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+        return _("{items} and {count:,} more", items=joined(shown[: most - 1]), count=len(shown) - most + 1)
+    return _("{items} and {last}", items=joined(shown[:-1]), last=shown[-1]) if len(shown) > 1 else joined(shown)
 
 
 def counted(count: int, noun: str) -> str:

@@ -34,12 +34,14 @@ def test_japanese_under_an_ascii_locale(tmp_path):
     ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 
     def run(*words):
-        return subprocess.check_output([*SURELINE, *words], cwd=tmp_path, env=ascii_only).decode("ascii")
+        return subprocess.check_output([*SURELINE, *words], cwd=tmp_path, env=ascii_only).decode()
 
-    assert "\\u6027\\u5225" in run("fit", "鳥.csv", "-y", "性別", "--save", "型.json")
+    assert "性別" in run("fit", "鳥.csv", "-y", "性別", "--save", "型.json")
     assert run("predict", "型.json", "鳥.csv", "-o", "鳥.parquet") == ""
     assert json.loads(run("evaluate", "型.json", "鳥.parquet", "--json"))["n_rows"] == 333
-    summary = json.loads(run("show", "型.json", "--json"))
+    printed = run("show", "型.json", "--json")
+    assert printed.isascii()
+    summary = json.loads(printed)
     assert (summary["target"], summary["read"][0][:5]) == ("性別", "鳥.csv")
 
 
@@ -127,3 +129,13 @@ def test_what_is_sent_names_no_folder(cli, tmp_path):
     assert cli("fit", folder / "t.csv", *SEX, *outputs).status == 0
     assert not any("secret" in (folder / name).read_text() for name in ("m.json", "r.html", "t.md"))
     assert " r.html " in (folder / "r.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("asked", "encoding", "label"), [({}, "utf-8", "µö群"), ({"PYTHONIOENCODING": "cp932"}, "cp932", "群")]
+)
+def test_fit_and_predict_are_redirected_in_one_encoding(tmp_path, asked, encoding, label):
+    (tmp_path / "t.csv").write_text(f"g,y\na,1\na,2\n{label},4\n{label},6\n", encoding="utf-8")
+    env = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"} | asked
+    for words in (["fit", "t.csv", "-y", "y", "--save", "m.json"], ["predict", "m.json", "t.csv"]):
+        assert label in subprocess.check_output([*SURELINE, *words], cwd=tmp_path, env=env).decode(encoding)

@@ -2,20 +2,26 @@
 
 import atexit
 import gc
+import gettext
 import io
 import os
 import signal
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NoReturn
+
+import click
 
 from sureline.cli.commands import sureline
 from sureline.cli.console import tell
 from sureline.doors import through
 from sureline.errors import SurelineError
-from sureline.language import _
+from sureline.language import CATALOGUES, DOMAIN, _, language, speaking
 
 ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+# Without the byte order mark, Windows PowerShell takes UTF-8 for the system's code page.
+REDIRECTED = "utf-8-sig" if sys.platform == "win32" else "utf-8"
 
 
 def main() -> None:
@@ -33,9 +39,18 @@ def main() -> None:
     for ending in ENDINGS:
         if signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
             signal.signal(ending, _unwind)
+    with ExitStack() as in_use:
+        _run(in_use)
+
+
+def _run(in_use: ExitStack) -> None:
     try:
-        with through("command"):
-            sureline(prog_name="sureline")
+        in_use.enter_context(through("command"))
+        in_use.enter_context(speaking(_typed_language() or language()))
+        # click looks up its own words through these.
+        os.environ["LANGUAGE"] = language()
+        gettext.bindtextdomain(gettext.textdomain(DOMAIN), CATALOGUES)
+        sureline(prog_name="sureline")
     except SurelineError as error:
         _fail(str(error))
     except MemoryError:
@@ -45,13 +60,24 @@ def main() -> None:
         _fail(_("Reading or writing failed: {cause}. Check the disk, or the connection to the cluster.", cause=error))
 
 
+def _typed_language() -> str | None:
+    """Found before the rest is parsed, so that an error there is in that language too."""
+    finder = click.Command(None, params=[click.Option(["--lang"])], add_help_option=False)
+    typed: str | None = finder.make_context(
+        None, sys.argv[1:], ignore_unknown_options=True, resilient_parsing=True
+    ).params["lang"]
+    return typed
+
+
 def _prepare_streams() -> None:
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # the caller closed it
             setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # an ASCII terminal still gets every line
+            # A file or a pipe can hold any character. A terminal that cannot still gets every line.
+            is_ours_to_choose = not stream.isatty() and not os.environ.get("PYTHONIOENCODING")
+            stream.reconfigure(encoding=REDIRECTED if is_ours_to_choose else None, errors="backslashreplace")
 
 
 def _unwind(number: int, frame: object) -> NoReturn:

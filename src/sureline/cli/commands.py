@@ -4,8 +4,6 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import click
-
 from sureline import jobs
 from sureline.cli.parsing import Group, Reply
 from sureline.errors import SurelineError
@@ -26,7 +24,6 @@ sureline = Group(
     sureline replay penguins.csv -y sex -x body_mass_g -o replay.html
     """,
 )
-click.version_option(package_name="sureline", prog_name="sureline")(sureline)
 
 
 @sureline.job(

@@ -1,6 +1,7 @@
 """Results go to standard output; progress and warnings to standard error."""
 
 import json
+import locale
 import os
 import sys
 import threading
@@ -43,8 +44,12 @@ def tell_written(*paths: Path | None) -> None:
 
 def print_json(value: Any) -> None:
     readable = json.dumps(value, ensure_ascii=False, allow_nan=False, default=datetime.isoformat)
-    is_safe = (sys.stdout.encoding or "utf-8").lower() == "utf-8" and printable(readable) == readable
-    print(json.dumps(value, ensure_ascii=not is_safe, indent=2, default=datetime.isoformat), flush=True)
+    # A program will decode this as its system does, so elsewhere only ASCII is safe.
+    is_utf8 = {locale.getpreferredencoding(False).lower(), sys.stdout.encoding.lower()} == {"utf-8"}
+    is_safe = is_utf8 and printable(readable) == readable
+    text = json.dumps(value, ensure_ascii=not is_safe, indent=2, default=datetime.isoformat)
+    sys.stdout.buffer.write(f"{text}\n".encode())
+    sys.stdout.flush()
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from textwrap import dedent, indent
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import click
 
@@ -13,9 +13,10 @@ from sureline import jobs
 from sureline.cli.console import print_json, progress_bar, tell, tell_written, warn_of
 from sureline.doors import flag
 from sureline.jobs.options import OPTIONS, READING
-from sureline.language import _, sentences
+from sureline.language import _, languages, sentences
 from sureline.names import decoded
 from sureline.output import check_outputs, outputs_together
+from sureline.present.terminal import wrapped
 from sureline.sources.files.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -36,27 +37,60 @@ class Reply(NamedTuple):
     remarks: Iterable[str] = ()  # for standard error
 
 
+class Formatter(click.HelpFormatter):
+    """click counts every character as one column, and breaks lines only at spaces."""
+
+    def write_text(self, text: str) -> None:
+        self._write_beside(" " * self.current_indent, text)
+
+    def write_dl(self, rows: Iterable[tuple[str, str]], col_max: int = 30, col_spacing: int = 2) -> None:
+        rows = list(rows)
+        margin = self.current_indent + min(max(len(term) for term, meaning in rows), col_max) + col_spacing
+        for term, meaning in rows:
+            left = " " * self.current_indent + term
+            if len(left) + col_spacing > margin:
+                self.write(left + "\n")
+                left = ""
+            self._write_beside(left.ljust(margin), meaning)
+
+    def _write_beside(self, left: str, text: str) -> None:
+        lines = wrapped(text, indent="", width=max(self.width - len(left), 20))
+        self.write(left + ("\n" + " " * len(left)).join(lines) + "\n")
+
+
+class Context(click.Context):
+    formatter_class = Formatter
+
+
 class Command(click.Command):
     """Its help is worded when it is shown, in the language then in use."""
 
+    context_class = Context
+
     def __init__(self, name: str, words: str, examples: str, **settings: Any) -> None:
-        super().__init__(name, add_help_option=False, **settings)
-        self.help, self.examples = words, indent(dedent(examples).strip(), "  ")
-        self.params += [_option(name) for name, each in OPTIONS.items() if each.setting]
-        # Not eager, so that a setting comes first wherever it is typed.
-        self.params.append(click.Option(["-h", "--help"], is_flag=True, expose_value=False, callback=_show_help))
-        self.params[-1].help = _("Show this message and exit.")
+        super().__init__(name, **settings)
+        self.help, self.examples = words, indent(dedent(examples).strip(), "    ")
+        lang = click.Option(["--lang"], metavar="|".join(languages()), expose_value=False)  # `main` has read it
+        lang.help = _("The language of all that is shown. The default is SURELINE_LANG, and then the system's.")
+        self.params.append(lang)
+        self.context_settings["help_option_names"] = ["-h", "--help"]
 
     def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for part in (self, *self.params, *getattr(self, "commands", {}).values()):
             for name in ("help", "short_help"):
                 if words := getattr(part, name, None):
                     setattr(part, name, sentences(words))
-        self.epilog = f"\b\n{_('Examples:')}\n{self.examples}"
         super().format_help(ctx, formatter)
+        with formatter.section(_("Examples")):
+            formatter.write(self.examples + "\n")
 
 
 class Group(Command, click.Group):
+    def __init__(self, name: str, words: str, examples: str) -> None:
+        super().__init__(name, words, examples)
+        click.version_option(package_name=name, prog_name=name)(self)
+        cast(click.Option, self.params[-1]).help = _("Show the version and exit.")
+
     def job(self, brief: str, words: str, names: str, examples: str, **context: Any) -> Callable[..., Command]:
         """Add a command, with the arguments and options that have these `names`.
 
@@ -73,12 +107,6 @@ class Group(Command, click.Group):
         return add
 
 
-def _show_help(context: click.Context, parameter: click.Parameter, wanted: bool) -> None:
-    if wanted:
-        click.echo(context.get_help())
-        context.exit()
-
-
 def _argument(name: str) -> click.Parameter:
     metavar, several = ARGUMENTS[name]
     return click.Argument([name], required=True, nargs=-1 if several else 1, metavar=metavar)
@@ -91,7 +119,7 @@ def _option(name: str) -> click.Parameter:
         flags, settings = [f"{flag(name)}/{flag(f'no_{name}')}"], {"default": None}
     elif not settings["metavar"]:
         settings = {"is_flag": True}
-    settings |= {"multiple": bool(entry.repeat), "is_eager": bool(entry.setting), "expose_value": not entry.setting}
+    settings |= {"multiple": bool(entry.repeat)}
     made = click.Option([*flags, name], callback=_value, **settings)
     made.help = entry.help  # the constructor would keep only today's wording
     return made
@@ -105,8 +133,7 @@ def _value(context: click.Context, parameter: click.Parameter, typed: Any) -> An
         return None if typed == () else typed
     if entry.parse is not Path:  # a file's name must keep its bytes
         typed = list(map(decoded, typed)) if entry.repeat else decoded(typed)
-    value = entry.checked(name, entry.from_text(name, typed))
-    return entry.setting(value) if entry.setting else value
+    return entry.checked(name, entry.from_text(name, typed))
 
 
 def _run(function: Callable[..., Reply], /, **given: Any) -> None:

@@ -9,6 +9,7 @@ import jinja2
 from markupsafe import Markup, escape
 from rich.cells import cell_len
 
+from sureline.language import Text, _, language, ngettext
 from sureline.present.terminal import printable
 
 WIDEST_COLUMN = 16  # characters that a column can insist on
@@ -31,10 +32,10 @@ def _environment() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
+        finalize=lambda value: printable(str(value)) if type(value) in (str, Text) else value,
     )
     environment.filters |= {"prose": prose}
-    environment.globals |= {"measure": _measure}
+    environment.globals |= {"measure": _measure, "language": language, "_": _, "ngettext": ngettext}
     return environment
 
 

@@ -8,6 +8,9 @@ from rich.cells import cell_len, chop_cells
 
 WIDTH = 100
 JOINERS = "\u200c\u200d"  # part of the spelling in Persian, in Indic scripts and in emoji
+# At a space, or between Japanese characters, but never before a closing mark or after an opening one (kinsoku).
+_JAPANESE = "[\u3001-\u30ff\u3400-\u9fff]"
+_BREAKS = f" |(?<={_JAPANESE})(?<![「『【])(?![、。・ー」』】ゃゅょっャュョッァィゥェォ])(?={_JAPANESE})"
 
 
 def printable(text: str) -> str:
@@ -36,14 +39,15 @@ def table_lines(rows: Sequence[Sequence[str]]) -> list[str]:
     return lines
 
 
-def wrapped(text: str, indent: str = "  ", breaks: str = " ") -> list[str]:
-    """Broken at spaces that match `breaks`; lines after the first are indented."""
+def wrapped(text: str, indent: str = "  ", breaks: str = _BREAKS, width: int = WIDTH) -> list[str]:
+    """Broken where `breaks` matches; lines after the first are indented."""
+    pieces = re.split(f"({breaks})", printable(text))
     lines: list[str] = []
-    for word in re.split(breaks, printable(text)):
-        if lines and cell_len(f"{lines[-1]} {word}") <= WIDTH:
-            lines[-1] += f" {word}"
-        else:  # Japanese has no spaces, so one word can fill several lines
-            for piece in chop_cells(word, WIDTH - len(indent)) or [""]:
+    for space, word in zip(["", *pieces[1::2]], pieces[::2], strict=True):
+        if lines and cell_len(lines[-1] + space + word) <= width:
+            lines[-1] += space + word
+        else:
+            for piece in chop_cells(word, width - len(indent)) or [""]:
                 lines.append(indent * bool(lines) + piece)
     return lines
 

@@ -32,7 +32,8 @@ def write_table(frames: Iterator[pl.DataFrame], path: Path | None, verbatim: Con
     In a workbook, text that spells a number or a date becomes one, except in the `verbatim` columns.
     """
     if path is None:
-        _write_text(frames, sys.stdout.buffer, ",", on_terminal=sys.stdout.isatty())
+        encoding = sys.stdout.encoding.removesuffix("-sig")  # a program would take the mark for part of a name
+        _write_text(frames, sys.stdout.buffer, ",", sys.stdout.isatty(), encoding)
         return
     suffix = path.suffix.lower()
     with atomic_output(path) as draft, ExitStack() as cleanup:
@@ -48,10 +49,12 @@ def write_table(frames: Iterator[pl.DataFrame], path: Path | None, verbatim: Con
             _write_text(frames, file, "\t" if suffix == ".tsv" else ",", on_terminal=False)
 
 
-def _write_text(frames: Iterator[pl.DataFrame], file: IO[bytes], separator: str, on_terminal: bool) -> None:
+def _write_text(
+    frames: Iterator[pl.DataFrame], file: IO[bytes], separator: str, on_terminal: bool, encoding: str = "utf-8"
+) -> None:
     def write(frame: pl.DataFrame) -> None:
         text = pl.DataFrame({column.name: _inert(nameless(column), on_terminal) for column in frame})
-        file.write(text.write_csv(separator=separator, include_header=False).encode())
+        file.write(text.write_csv(separator=separator, include_header=False).encode(encoding, "backslashreplace"))
 
     for k, frame in enumerate(frames):
         if k == 0:
