@@ -19,8 +19,7 @@ from sureline.fitting.recipes.levels import estimate_with_levels, with_eliminati
 from sureline.fitting.recipes.perceptron import fit_perceptron
 from sureline.fitting.recipes.straight import estimate_straight
 from sureline.fitting.resolve import Resolved
-from sureline.fitting.results.boundary import with_boundary
-from sureline.fitting.results.conclude import conclude
+from sureline.fitting.results.conclude import conclude, with_boundary
 from sureline.model import Model
 from sureline.policy import POLICY
 from sureline.solvers.solution import HigherMaximumError, NotConvergedError

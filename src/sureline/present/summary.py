@@ -12,12 +12,11 @@ from sureline.model import Model
 from sureline.names import counted, listed
 from sureline.output import PathLike
 from sureline.present import methods
-from sureline.present.boundary import boundary_facts, verdict_facts
-from sureline.present.equation import equation
+from sureline.present.equation import boundary_facts, equation, verdict_facts
+from sureline.present.methods import kept_terms, penalty_facts, penalty_keys
 from sureline.present.paper.entries import exponentiated, measure
 from sureline.present.paper.frames import frame_of
 from sureline.present.paper.of_model import model_rows, model_table
-from sureline.present.penalty import kept_terms, penalty_facts, penalty_keys
 from sureline.present.reading import describe_reading
 from sureline.present.term_table import (
     MOST_TERMS_PRINTED,
@@ -32,6 +31,8 @@ from sureline.table.table import Column
 
 if TYPE_CHECKING:
     import polars as pl
+
+FIGURES = ("log_likelihood", "aic", "bic", "dispersion", "residual_sd", "r_squared")
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Summary:
             "formula": model.formula_text,
             "method": findings.method,
             "target": model.outcome.name,
-            "positive": None if classes is None or model.family.several_scores else classes[1],
+            "positive": model.outcome.positive,
             "classes": None if classes is None else list(classes),
             "n_rows": findings.reading.n_rows,
             "n_dropped": findings.reading.n_dropped,
@@ -82,12 +83,7 @@ class Summary:
             "absorbed": absorbed and {"column": absorbed.name, "n_levels": absorbed.size},
             "dropped_terms": list(findings.dropped_terms),
             "separation": findings.separation,
-            "log_likelihood": findings.goodness.log_likelihood,
-            "aic": findings.goodness.aic,
-            "bic": findings.goodness.bic,
-            "dispersion": findings.goodness.dispersion,
-            "residual_sd": findings.goodness.residual_sd,
-            "r_squared": findings.goodness.r_squared,
+            **{name: getattr(findings.goodness, name) for name in FIGURES},
             "theta": model.outcome.theta,
             "cuts": list(map(_with_class, findings.cuts)) or None,
             "odds_ratios": None,
@@ -150,7 +146,7 @@ class Summary:
 
     @property
     def facts(self) -> list[str]:
-        findings, design = self.findings, self.model.design
+        goodness, design = self.findings.goodness, self.model.design
         facts = penalty_facts(self.model) + methods.inference_sentences(self.model)
         facts += [methods.tests_sentence(self._printed_tests)] if self._printed_tests else []
         if (ratio := measure(self.model)) and methods.interaction_sentences(self.model, ratio):
@@ -166,17 +162,10 @@ class Summary:
         for kind, unit in (("date", "days since 1970-01-01"), ("time", "hours")):
             if names := [column.name for column in (*design.columns, target) if column.kind == kind]:
                 facts.append(f"In the equation, {listed(names)} counts {unit}.")
-        figures = {
-            methods.r_squared_name(self.model): findings.goodness.r_squared,
-            "residual SD": findings.goodness.residual_sd,
-        }
+        figures = {methods.r_squared_name(self.model): goodness.r_squared, "residual SD": goodness.residual_sd}
         figures["theta"] = self.model.outcome.theta
-        figures["dispersion"] = None if self.model.family.is_quadratic else findings.goodness.dispersion
-        figures |= {
-            "log-likelihood": findings.goodness.log_likelihood,
-            "AIC": findings.goodness.aic,
-            "BIC": findings.goodness.bic,
-        }
+        figures["dispersion"] = None if self.model.family.is_quadratic else goodness.dispersion
+        figures |= {"log-likelihood": goodness.log_likelihood, "AIC": goodness.aic, "BIC": goodness.bic}
         if shown := [f"{name} {format_number(value, 5)}" for name, value in figures.items() if value is not None]:
             facts.append(f"Fit: {', '.join(shown)}.")
         return [*facts, *boundary_facts(self.model), *verdict_facts(self.model)]

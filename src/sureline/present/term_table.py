@@ -10,8 +10,8 @@ from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Coefficient
 from sureline.model import Model
 from sureline.model.groups import groups_of, slots_of
+from sureline.present.methods import kept_terms
 from sureline.present.paper.entries import exponentiated, measure
-from sureline.present.penalty import kept_terms
 from sureline.table.labels import label_text
 
 MOST_TERMS_PRINTED = 20

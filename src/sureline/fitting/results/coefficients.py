@@ -1,21 +1,27 @@
-"""The table of coefficients: Wald's intervals, or the profile likelihood's where they are affordable."""
+"""The coefficients' intervals and the terms' tests: Wald's, or the likelihood ratio's where that is affordable."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from sureline.arrays import Matrix
+from sureline.design.block import Block
 from sureline.errors import SurelineError
 from sureline.families.ordinal import ladder
 from sureline.fitting.estimate import Estimate
-from sureline.fitting.results.dispersed import over_dispersion
-from sureline.inference.profile import profile_terms
+from sureline.fitting.results.statistics import Statistics
+from sureline.inference.hypotheses import TermTest, from_chi_squared
+from sureline.inference.profile import TOLERANCE, profile_terms
 from sureline.inference.uncertainty import Coefficient, Uncertainty, finite
 from sureline.linalg.root import dense_root
 from sureline.model.findings import Errors, Intervals
+from sureline.model.groups import whole_terms
 from sureline.policy import POLICY
 from sureline.solvers.firth import HEAVY_ROWS
+from sureline.solvers.likelihood import Likelihood
+from sureline.solvers.newton import minimise
 from sureline.solvers.solution import NotConvergedError
 
 
@@ -96,3 +102,68 @@ def can_afford_profiles(estimate: Estimate) -> bool:
         heavy = min(n, HEAVY_ROWS)
         one_pass = (7 if layout.parallel else 3) * one_pass + 1e-10 * heavy * min(heavy, p**2) * (p + 20)
     return 20 * p * one_pass < POLICY.profile_seconds
+
+
+def ratio_tests(estimate: Estimate, terms: list[Coefficient]) -> tuple[TermTest, ...]:
+    """Of whole terms, after profiling. They need the rows, where Wald's and F need only the saved model.
+
+    A lone coefficient's profile has made its test already, unless its p-value underflowed.
+    """
+    design = estimate.problem.design
+    if design.is_plain and not design.coded and len(terms) <= design.n_slots and all(each.p_value for each in terms):
+        return ()
+    estimate = over_dispersion(estimate)
+    contrasts = estimate.report(np.eye(len(estimate.solution.coef)))[estimate.shown]
+    losses: dict[frozenset[bytes], float] = {}
+
+    def loss_without(zeros: Matrix) -> float:
+        if (key := frozenset(each.tobytes() for each in zeros)) not in losses:
+            losses[key] = _least_loss(estimate, zeros)
+        return losses[key]
+
+    tests = []
+    for group in whole_terms(estimate.problem.formula, design, terms, estimate.notes):
+        if group.df and (len(group.rows) > 1 or group.relatives or not terms[group.rows[0]].p_value):
+            zeros = group.estimable(contrasts)
+            try:
+                rise = loss_without(zeros) - loss_without(zeros[: -group.df])
+            except NotConvergedError:
+                continue  # it gets Wald's test, and is labelled so
+            tests.append(from_chi_squared(group.name, group.df, 2 * rise, "likelihood ratio"))
+    return tuple(tests)
+
+
+def _least_loss(estimate: Estimate, zeros: Matrix) -> float:
+    """Where `zeros` @ coef = 0."""
+    objective, coef, factor = estimate.objective, estimate.solution.coef, estimate.solution.factor
+    assert objective is not None
+    if len(zeros) == 0:
+        return objective(coef).value
+    origin = np.zeros(len(coef))
+    if len(zeros) == len(factor.free):
+        return objective(origin).value
+    normals, triangle = np.linalg.qr((zeros @ factor.root).T)
+    guess = coef - factor.root @ normals @ np.linalg.solve(triangle.T, zeros @ coef)
+    start = guess if objective(guess).value < objective(origin).value else origin
+    last = minimise(objective, start, TOLERANCE, zeros)
+    return last.local.value - last.decrement / 2
+
+
+def over_dispersion(estimate: Estimate) -> Estimate:
+    """To profile as R does, with the dispersion held fixed. That is the same as dividing every weight by it."""
+    objective, solution = estimate.objective, estimate.solution
+    if not (estimate.problem.family.estimates_dispersion and isinstance(objective, Likelihood)):
+        return estimate
+    if not (dispersion := Statistics(estimate).dispersion):
+        raise NotConvergedError
+    factor = replace(solution.factor, triangle=solution.factor.triangle / dispersion**0.5)
+    return replace(
+        estimate,
+        objective=replace(objective, rows=objective.rows.map(partial(_lighter, by=dispersion))),
+        solution=replace(solution, factor=factor, loss=solution.loss / dispersion),
+    )
+
+
+def _lighter(block: Block, by: float) -> Block:
+    roles = {**block.batch.roles, "weight": block.weight / (by * block.outcome.weight_scale)}
+    return replace(block, batch=replace(block.batch, roles=roles))

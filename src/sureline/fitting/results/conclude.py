@@ -3,29 +3,38 @@
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from sureline.arrays import Matrix, Vector
+from sureline.design.quadratic import starting_quadratic
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
 from sureline.fitting.results.clusters import cluster_notes, count_clusters
-from sureline.fitting.results.coefficients import coefficients, cuts, roots_to_keep
+from sureline.fitting.results.coefficients import coefficients, cuts, ratio_tests, roots_to_keep
 from sureline.fitting.results.covariance import choose_errors, uncertainty_of
 from sureline.fitting.results.diagnose import lack_of_fit_notes, suitability_notes
 from sureline.fitting.results.extents import extents_and_steps
 from sureline.fitting.results.fingerprint import fingerprint
-from sureline.fitting.results.ratio_tests import ratio_tests
-from sureline.fitting.results.remember import remember
 from sureline.fitting.results.statistics import Statistics
+from sureline.inference.boundary import Crossing, crossings, fieller
 from sureline.inference.flatness import flatness_test
 from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Uncertainty, finite
-from sureline.model import Findings, Goodness, Inference, Model
-from sureline.model.findings import Reading
-from sureline.model.memory import Memory
+from sureline.linalg.factor import eliminate
+from sureline.linalg.gram import Gram
+from sureline.model import Findings, Goodness, Inference, Model, Prediction
+from sureline.model.findings import Errors, Reading
+from sureline.model.memory import Curvature, Memory
 from sureline.notes import Note
 from sureline.notes.columns import LikelyTypo
-from sureline.notes.fit import ExactFit, NoResidualDf, Shrunk
+from sureline.notes.fit import ExactFit, NoResidualDf, Shrunk, UnboundedBoundary
 from sureline.notes.levels import Singletons
 from sureline.notes.outcomes import NoExtraSpread, Overdispersed, UnevenSpread
+from sureline.notes.penalty import MoreTermsThanRows
+from sureline.policy import POLICY
+from sureline.solvers.factor import row_triangle, row_weights
+from sureline.solvers.rank import INFLATION_LIMIT
+from sureline.solvers.theta import shape_slopes
 from sureline.table.labels import likely_typos
 
 
@@ -139,3 +148,89 @@ def assemble(
         ),
         memory,
     )
+
+
+def with_boundary(model: Model) -> Model:
+    """Where a classifier of one feature changes its prediction."""
+    design, findings = model.design, model.findings
+    if not model.family.kind.has_boundary or len(design.columns) != 1 or not design.numbers:
+        return model
+    is_corrected = model.uncertainty is not None and model.uncertainty.corrections  # each x then has its own t
+    is_line = not is_corrected and design.is_plain and design.n_slots == 2 and not design.offsets
+    found, notes = _straight_boundary(model) if is_line else _curved_boundary(model), findings.notes
+    if findings.inference is None:
+        found = [Crossing(crossing.x) for crossing in found]
+    elif any(crossing.lower is None or crossing.upper is None for crossing in found):
+        notes += (UnboundedBoundary(design.columns[0].name),)
+    return replace(model, findings=replace(findings, boundary=tuple(found), notes=notes))
+
+
+def _straight_boundary(model: Model) -> list[Crossing]:
+    (center,), (scale,), uncertainty = model.design.centers.tolist(), model.design.scales.tolist(), model.uncertainty
+
+    def in_user_units(u: float | None) -> float | None:
+        return None if u is None else center + scale * u
+
+    margin = model.coef - [model.family.link(0.5), 0]
+    if uncertainty is None:
+        found = fieller(margin, None, 0)
+    else:
+        found = fieller(margin, uncertainty.root_by_slot @ uncertainty.root_by_slot.T, uncertainty.multiplier())
+    return [Crossing(center + scale * c.x, in_user_units(c.lower), in_user_units(c.upper)) for c in found]
+
+
+def _curved_boundary(model: Model) -> list[Crossing]:
+    ((name, extent),) = model.extents.items()
+
+    def band(x: Vector) -> tuple[Vector, Vector]:
+        prediction = Prediction(model, model.rows_at({name: x}))
+        return prediction.margins, prediction.half_widths() if model.uncertainty else np.zeros(len(x))
+
+    knots = np.linspace(extent.low, extent.high, 100)
+    for term in model.design.curved:  # crossings can crowd where the centres do
+        assert term.basis is not None
+        knots = np.union1d(knots, np.clip(term.basis.places[0], extent.low, extent.high))
+    return crossings(band, np.interp(np.arange(4 * len(knots) - 3) / 4, np.arange(len(knots)), knots))
+
+
+def remember(statistics: Statistics, errors: Errors) -> Memory | None:
+    """What an update will need, which most fits have at hand. None if there can be no update."""
+    estimate = statistics.estimate
+    problem, solution = estimate.problem, estimate.solution
+    is_exact, is_ridge = problem.family.is_quadratic, estimate.method == "ridge"
+    if solution.sums is None or estimate.curves or _is_tuned_for_good(estimate) or errors not in ("model", "scaled"):
+        return None
+    if estimate.method == "firth" or (problem.design.absorbed and not is_exact):
+        return None
+    (at, sums), plain = solution.sums, None
+    if is_ridge and not is_exact and problem.earlier is None:
+        plain = Curvature.of(starting_quadratic(problem.rows, problem.design.n_slots).hessian)
+    has_shape = problem.family.estimates_shape and problem.earlier is None
+    return Memory(
+        Curvature.of(sums.hessian, _triangle(estimate, sums.hessian) if is_exact else None),
+        solution.loss,
+        statistics.pearson if statistics.has_dispersion else 0.0,
+        statistics.constant,
+        statistics.has_dispersion,
+        None if solution.information is None else Curvature.of(solution.information),
+        sums.gradient + sums.hessian @ (solution.coef - at) if is_ridge else None,
+        plain,
+        by_shape=shape_slopes(problem.rows, solution.coef) if has_shape else None,
+    )
+
+
+def _is_tuned_for_good(estimate: Estimate) -> bool:
+    """The default ridge of least squares lasts only until there are enough rows."""
+    problem = estimate.problem
+    is_default = any(isinstance(note, MoreTermsThanRows) for note in estimate.notes)
+    return problem.spec.alpha == "auto" and not (is_default and problem.family.is_quadratic)
+
+
+def _triangle(estimate: Estimate, gram: Gram) -> Matrix | None:
+    """Where the fit itself needed QR."""
+    problem, factor, width = estimate.problem, estimate.solution.factor, estimate.problem.design.n_narrow
+    if factor.inflation <= INFLATION_LIMIT or problem.data.n_rows * width**2 >= POLICY.costly_qr_work:
+        return None
+    if len(factor.free) == len(gram) == width and estimate.method == "ols" and (np.diff(factor.free) > 0).all():
+        return factor.triangle
+    return row_triangle(problem.rows, np.arange(width), row_weights, eliminate(gram)[0])

@@ -12,8 +12,7 @@ from sureline.fitting.estimate import Estimate
 from sureline.fitting.fit import solving
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.levels import as_shown
-from sureline.fitting.results.boundary import with_boundary
-from sureline.fitting.results.conclude import conclude
+from sureline.fitting.results.conclude import conclude, with_boundary
 from sureline.fitting.results.extents import extents_and_steps
 from sureline.fitting.rules import REFIT
 from sureline.fitting.targets import check_targets

@@ -12,10 +12,10 @@ from sureline.model import Model
 from sureline.model.groups import groups_of
 from sureline.names import listed
 from sureline.present import methods
+from sureline.present.methods import penalty_facts
 from sureline.present.paper.digits import Cell, estimate_cells, p_cell, ratio_cells
 from sureline.present.paper.entries import Entry, entries, figures, measure
 from sureline.present.paper.writing import Line, PaperTable
-from sureline.present.penalty import penalty_facts
 from sureline.table.labels import label_text
 
 
