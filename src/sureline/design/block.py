@@ -11,8 +11,7 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.model_rows import CELLS_PER_CHUNK, ModelRows
-from sureline.design.parts import CodedPart, DensePart, Part, by_group, gram_of_parts
-from sureline.design.sparse_part import SparsePart
+from sureline.design.parts import CodedPart, DensePart, Part, SparsePart, by_group, gram_of_parts
 from sureline.design.terms import Term
 from sureline.families import FAMILIES
 from sureline.families.links import Derivatives

@@ -68,6 +68,32 @@ class CodedPart:
         matrix[:, self.slots][np.arange(len(matrix)), self.codes] = 1 if self.multiplier is None else self.multiplier
 
 
+@dataclass(frozen=True)
+class SparsePart:
+    """From a sparse matrix. It is never centred, and the only part beside it is the constant."""
+
+    slots: slice
+    values: Any  # a SciPy CSR array of rows x slots
+
+    def matvec(self, coef: AnyArray) -> AnyArray:
+        return np.asarray(self.values @ coef[self.slots])
+
+    def rmatvec(self, by_row: AnyArray) -> AnyArray:
+        return np.asarray(self.values.T @ by_row)
+
+    def cross(self, earlier: Any, weight: Vector) -> Matrix:
+        if earlier is self:
+            return np.asarray((self.values.T @ (self.values * weight[:, None]).tocsr()).toarray())
+        return self.rmatvec(weight[:, None])
+
+    def sums(self, weight: Vector) -> tuple[Vector, Vector]:
+        """Of each slot's values, and of their squares."""
+        return self.rmatvec(weight), self.values.power(2).T @ weight
+
+    def write(self, matrix: Matrix) -> None:
+        matrix[:, self.slots] = self.values.toarray()
+
+
 class Part(Protocol):
     @property
     def slots(self) -> slice: ...

@@ -1,7 +1,7 @@
 """A term: numbers multiplied together, times one combined code, times at most one basis."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import product
@@ -88,3 +88,26 @@ class Term:
 
     def _joined(self, names: Sequence[str]) -> str:
         return ":".join([names[k] for k in self.order] if self.order else names)
+
+
+def split_power(factor: Node) -> tuple[Node, int]:
+    return (factor.args[0], int(factor.args[1].value or 1)) if factor.op == "^" else (factor, 1)
+
+
+def code_terms(
+    products: Sequence[tuple[Node, ...]], levels: Mapping[Node, tuple[str, ...]], intercept: bool
+) -> list[Term]:
+    """`levels` has the factors that are categories. The numbers are not yet scaled."""
+    terms, lacks_constant = [], not intercept
+    for k, factors in enumerate(products):
+        categories = []
+        for factor in filter(levels.__contains__, factors):
+            # As in R, a category has a reference if an earlier term holds the rest of this one.
+            rest = set(factors) - {factor}
+            contrasts = not rest or any(rest.issubset(earlier) for earlier in products[:k])
+            categories.append(Coded(factor.columns[0], levels[factor], contrasts and not lacks_constant))
+            lacks_constant = False
+        numbers = tuple(Scaled(*split_power(factor)) for factor in factors if factor not in levels)
+        places = sorted(factors, key=levels.__contains__)
+        terms.append(Term(numbers, tuple(categories), order=tuple(map(places.index, factors)) if factors[1:] else ()))
+    return terms

@@ -1,9 +1,10 @@
-"""From the coefficients of centred and scaled terms to those of the terms as the user wrote them."""
+"""Centring and scaling terms, which changes no fit, and turning their coefficients back to the user's units."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from typing import Any, cast
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Vector
 from sureline.design.design import Design
-from sureline.design.terms import Term
+from sureline.design.terms import Scaled, Term
 from sureline.formula.tree import Node
 from sureline.linalg.root import mapped
 
@@ -37,6 +38,35 @@ def lower_powers(term: Term) -> Iterator[tuple[tuple[int, ...], Key]]:
     names = [each.name for each in term.categories]
     for powers in product(*(range(n.power + 1) if n.center else [n.power] for n in term.numbers)):
         yield powers, key_of(zip((n.expression for n in term.numbers), powers, strict=True), names)
+
+
+def standardised(
+    terms: Sequence[Term],
+    intercept: bool,
+    centred: Mapping[Node, tuple[float, float]],
+    uncentred: Mapping[Node, float],
+    as_written: bool = False,
+) -> tuple[Term, ...]:
+    """Give each number its `centred` centre and scale, if the model has all that multiplying it out would add.
+
+    Powers and products stay `as_written` for a lasso, whose zeros must be those of the user's own terms.
+    """
+    index = cache(partial(by_key, terms))  # most models never need it
+
+    def scaled(term: Term) -> Term:
+        if len(term.numbers) == term.numbers[0].power == 1 and not term.categories and intercept:
+            return Term(
+                (Scaled(term.numbers[0].expression, 1, *centred[term.numbers[0].expression]),), curve=term.curve
+            )
+        numbers = [n._replace(scale=uncentred[n.expression]) for n in term.numbers]
+        for k, n in enumerate(() if as_written else term.numbers):
+            trial = [*numbers[:k], Scaled(n.expression, n.power, *centred[n.expression]), *numbers[k + 1 :]]
+            *lower, _ = lower_powers(replace(term, numbers=tuple(trial)))
+            if all(is_spanned(key, index(), intercept) for _, key in lower):
+                numbers = trial
+        return replace(term, numbers=tuple(numbers))
+
+    return tuple(scaled(term) if term.numbers else term for term in terms)
 
 
 def to_user_units(design: Design, by_slot: AnyArray) -> AnyArray:

@@ -9,10 +9,10 @@ import numpy as np
 
 from sureline.arrays import Mask, Matrix, Vector, larger
 from sureline.design.block import Block
-from sureline.design.coding import code_terms, standardised
 from sureline.design.design import Design
 from sureline.design.quadratic import NotFiniteError
-from sureline.design.terms import Coded, Term
+from sureline.design.terms import Coded, Term, code_terms
+from sureline.design.units import standardised
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.families import Outcome

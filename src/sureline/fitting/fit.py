@@ -9,13 +9,13 @@ import numpy as np
 from sureline.design.quadratic import NotFiniteError
 from sureline.doors import option
 from sureline.errors import SurelineError
+from sureline.fitting.absorbed import with_absorbed_levels
 from sureline.fitting.curves.recipe import estimate_curves, wants_curves
 from sureline.fitting.frame import units_of
 from sureline.fitting.limits import check_columns
 from sureline.fitting.penalised.applicability import is_penalised, with_default_penalty
 from sureline.fitting.prepare import prepare
 from sureline.fitting.problem import Problem
-from sureline.fitting.recipes.levels import estimate_with_levels, with_elimination
 from sureline.fitting.recipes.perceptron import fit_perceptron
 from sureline.fitting.recipes.straight import estimate_straight
 from sureline.fitting.resolve import Resolved
@@ -87,10 +87,9 @@ def _solve(problem: Problem) -> Model:
 
 def _at_highest_maximum(problem: Problem) -> Model:
     recipe = estimate_curves if wants_curves(problem) else estimate_straight
-    if recipe is estimate_straight and (problem := with_elimination(problem)).design.eliminated:
-        recipe = estimate_with_levels
+    problem = problem.with_elimination() if recipe is estimate_straight else problem
     for _ in range(MOST_RESTARTS):
-        estimate = recipe(problem)
+        estimate = with_absorbed_levels(recipe, problem)
         try:
             return conclude(estimate)
         except HigherMaximumError as higher:

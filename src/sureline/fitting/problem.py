@@ -67,6 +67,16 @@ class Problem:
     def with_shape(self, shape: float) -> "Problem":
         return self if shape == self.outcome.shape else replace(self, outcome=replace(self.outcome, shape=shape))
 
+    def with_elimination(self) -> "Problem":
+        """Mark the largest category, if it has so many levels that eliminating them pays."""
+        plain = [term for term in self.design.coded if not term.numbers and len(term.categories) == 1]
+        largest = max(plain, key=lambda term: term.size, default=None)
+        if largest is None or largest.size < POLICY.many_levels or self.design.eliminated:
+            return self
+        if self.family.several_scores or self.spec.alpha != 0 or self.spec.inference == "profile":
+            return self
+        return self.with_terms(tuple(replace(t, eliminated=True) if t is largest else t for t in self.design.terms))
+
     @cached_property
     def compiled(self) -> bool:
         design, least = self.design, COMPILE_FROM_CELLS

@@ -1,5 +1,9 @@
-"""Factoring Z'WZ: by Cholesky where that is accurate, and by QR of the rows where it is not."""
+"""Factoring Z'WZ, and finding its rank: by Cholesky where that is accurate, and by QR of the rows where it is not.
 
+Of terms that repeat one another, the first is kept.
+"""
+
+import operator
 from collections.abc import Callable
 from functools import partial
 
@@ -7,9 +11,13 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.block import Block
+from sureline.design.design import Design
 from sureline.design.several import flat_rows
+from sureline.design.units import uncentred_norms
 from sureline.linalg.factor import Factor, cholesky, eliminate, free_in_rest, merge_triangles
 from sureline.linalg.gram import Gram, stacked
+from sureline.linalg.rank import Rank, Rounding, drop_dependent, dropping_the_last, lost_pivots
+from sureline.linalg.root import placed
 from sureline.policy import POLICY
 from sureline.solvers.earlier import Continued
 from sureline.solvers.penalty import NO_PENALTY, Precision
@@ -17,6 +25,7 @@ from sureline.table.rows import Rows
 
 Weigh = Callable[[Block], AnyArray]  # each row's weight; with several scores, a matrix of scores x scores
 
+INFLATION_LIMIT = 1e5  # up to here, Cholesky gives standard errors to ten digits
 # Where QR of the rows would take minutes, Cholesky's seven digits at this inflation are accepted.
 COSTLY_INFLATION_LIMIT = 1e9
 
@@ -82,3 +91,68 @@ def _several_triangle(block: Block, free: Indices, weight: AnyArray, means: AnyA
             triangle = merge_triangles(triangle, flat_rows(chunk, each, free))
         done += len(chunk)
     return triangle
+
+
+def find_rank(rows: Rows[Block], design: Design, gram: Gram, terms: Indices, n_rows: int) -> Rank:
+    """`gram` is Z'WZ. Only an ill-conditioned one costs a further pass."""
+    if design.absorbed:
+        terms = np.concatenate([terms, design.n_narrow + np.flatnonzero(gram.diagonal()[design.n_narrow :])])
+    is_costly = n_rows * len(places := free_in_rest(gram, terms)) ** 2 >= POLICY.costly_qr_work
+    factor = well_conditioned(design, gram, terms, COSTLY_INFLATION_LIMIT if is_costly else INFLATION_LIMIT)
+    if factor is not None:
+        return Rank(factor, {})
+    rounding, (levels, complement) = _rounding(design, gram, n_rows), eliminate(gram, terms)
+    rank = None
+    if is_costly and not isinstance(rows, Continued):
+        suspects = places[lost_pivots(complement[np.ix_(places, places)], gram.diagonal()[places])]
+        rank = _confirmed(rows, design, gram, terms, suspects, rounding)
+    rank = rank or drop_dependent(levels, row_triangle(rows, places, row_weights, levels), rounding)
+    if not (rank.dependencies and design.eliminated) or design.absorbed:
+        return rank
+    # The levels went first, but what is dropped should follow the user's order.
+    dependencies = dropping_the_last(np.array(list(rank.dependencies.values())), terms, np.sqrt(gram.diagonal()))
+    free = terms[~np.isin(terms, list(dependencies))]
+    return Rank(factorise(rows, gram, free, row_weights, limit=INFLATION_LIMIT), dependencies)
+
+
+def well_conditioned(design: Design, gram: Gram, terms: Indices, limit: float = INFLATION_LIMIT) -> Factor | None:
+    """Cholesky's factor, if it is accurate and leaves no doubt that every term is needed."""
+    factor = cholesky(gram, terms)
+    if factor is None or factor.inflation > limit:
+        return None
+    # Column j of the inverse combines the terms into what is left of term j, at unit length.
+    noise = _rounding(design, gram).of_data[factor.rest.free] @ np.abs(factor.rest.inverse)
+    return factor if noise.max(initial=0) < 1 else None
+
+
+def _rounding(design: Design, gram: Gram, n_rows: int = 0) -> Rounding:
+    norms = np.sqrt(gram.diagonal())
+    return Rounding.of(norms, uncentred_norms(design, norms), n_rows)
+
+
+def _confirmed(
+    rows: Rows[Block], design: Design, gram: Gram, terms: Indices, suspects: Indices, rounding: Rounding
+) -> Rank | None:
+    """Confirm on the rows that the `suspects` are the redundant terms, at far less cost than QR."""
+    factor = well_conditioned(design, gram, terms[~np.isin(terms, suspects)], COSTLY_INFLATION_LIMIT)
+    if factor is None:
+        return None
+    combinations = placed(np.eye(len(suspects)), suspects, len(gram))
+    combinations -= factor.solve(gram @ combinations)
+    products = rows.reduce(partial(_products, combinations=combinations), operator.add)
+    # The Gram matrix's own rounding leaves a little that the kept terms can still explain.
+    explained = factor.whiten(products[1:])
+    remainders = np.sqrt(np.maximum(products[0] - np.square(explained).sum(axis=0), 0))
+    combinations -= factor.unwhiten(explained)
+    dependencies = dict(zip(suspects.tolist(), combinations.T, strict=True))
+    confirmed = all(map(rounding.explains, remainders, dependencies, dependencies.values()))
+    return Rank(factor, dependencies) if confirmed else None
+
+
+def _products(block: Block, combinations: Matrix) -> Matrix:
+    """For each combination v = Z c: v'Wv, and below it Z'Wv."""
+    products = np.empty((1 + len(combinations), combinations.shape[1]))
+    for k, combination in enumerate(combinations.T):
+        values = block.matvec(combination)
+        products[0, k], products[1:, k] = block.weight @ values**2, block.rmatvec(block.weight * values)
+    return products

@@ -1,9 +1,14 @@
-"""Maximum likelihood. It stops only with a proof that the maximum exists."""
+"""Maximum likelihood by Newton's method, which for these families is IRLS, or with a penalty PIRLS.
 
+It stops only with a proof that the maximum exists.
+"""
+
+import operator
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy import special
 
 from sureline.arrays import AnyArray, Indices, Vector
 from sureline.design.block import Block
@@ -20,6 +25,7 @@ from sureline.solvers.solution import NotConvergedError, Solution
 from sureline.table.rows import Rows
 
 INFLATION_LIMIT = 1e8  # leaves standard errors eight digits
+OVERDISPERSED_BELOW = 0.01  # a p-value
 PATIENCE = 15  # Newton steps; a finite maximum seldom needs more
 
 
@@ -59,7 +65,7 @@ def curvatures(block: Block, *, coef: Vector, expected: bool = True) -> AnyArray
     return np.where(curvature > 1e-100, block.weight * curvature, 0.0)
 
 
-class DoubtfulError(ArithmeticError):
+class MaybeInfiniteError(ArithmeticError):
     """The estimate may be infinite: Newton's method has not proved otherwise."""
 
     def __init__(self, coef: Vector) -> None:
@@ -79,14 +85,14 @@ def maximum_likelihood(
         for steps, iterate in enumerate(newton_iterates(likelihood, start)):
             coef = iterate.coef
             if not exists and (steps > PATIENCE or iterate.second_order.factor.inflation > 1e10):
-                raise DoubtfulError(coef)
+                raise MaybeInfiniteError(coef)
             stalled = iterate.decrement >= previous / 2
             if has_settled(likelihood.rows, design, layout, iterate, 1e-4 if stalled else tolerance, link):
                 return iterate.solution()
             previous = iterate.decrement
     except NotConvergedError:
         if not exists:
-            raise DoubtfulError(coef) from None
+            raise MaybeInfiniteError(coef) from None
     raise NotConvergedError
 
 
@@ -114,3 +120,16 @@ def _furthest_move(block: Block, coef: Vector, step: Vector) -> float:
     margin, move = block.sign * block.scores(coef), block.matvec(step)
     counts = np.minimum(margin, margin + block.sign * move) < 700  # beyond, a row's share of every sum is zero
     return float(np.abs(move[counts]).max(initial=0))
+
+
+def pearson_chi_squared(rows: Rows[Block], coef: Vector) -> float:
+    return float(rows.reduce(partial(_chi_squared, coef=coef), operator.add))
+
+
+def shows_overdispersion(chi_squared: float, df: float) -> bool:
+    return bool(special.chdtrc(df, chi_squared) < OVERDISPERSED_BELOW)
+
+
+def _chi_squared(block: Block, coef: Vector) -> float:
+    _, slope, curvature = block.derivatives(coef)
+    return float(block.weight @ (slope**2 / np.maximum(curvature, 1e-300)))

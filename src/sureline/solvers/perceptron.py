@@ -1,4 +1,10 @@
-"""The perceptron's rule on whitened features, keeping the best line that it passes."""
+"""The perceptron: its rule on whitened features, and the exact solver that settles what the rule cannot.
+
+The widest margin, or the rows which prove that there is none, come from one non-negative least-squares problem: the
+point nearest the origin in the convex hull of the signed rows t (1, x). If that is the origin itself, the rows that
+make it up are the proof; if not, it points along the normal of the widest margin (Lawson and Hanson's least-distance
+programming).
+"""
 
 import operator
 from collections.abc import Iterator
@@ -6,9 +12,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.linalg import qr, solve_triangular
 
-from sureline.arrays import Matrix, Vector
+from sureline.arrays import Indices, Matrix, Vector
 from sureline.design.block import Block
+from sureline.design.picking import joined, lowest_rows
+from sureline.solvers.solution import NotConvergedError
 from sureline.table.rows import Rows
 
 
@@ -71,3 +80,133 @@ def count_errors(rows: Rows[Block], lines: list[Vector]) -> Vector:
 
 def _block_errors(block: Block, lines: list[Vector]) -> Vector:
     return np.array([block.weight @ ((block.matvec(line) > 0) != (block.sign > 0)) for line in lines])
+
+
+MAX_ROUNDS = 500
+TOUCHING = 1e-13  # hulls nearer than this, in standard deviations, are not told apart by float64
+
+
+@dataclass(frozen=True)
+class Separability:
+    line: Vector | None  # by slot; every row is strictly on its own side
+    witness: Indices  # where there is no such line, the positions of the rows that prove it
+
+
+def settle(rows: Rows[Block], whitening: Matrix, hint: Vector, sample: Block) -> Separability:
+    """Find any separating line, or a witness."""
+    size = 4 * whitening.shape[1] + 50
+    working = lowest_rows(rows, partial(signed_scores, line=hint), size).block
+    # Rows from all over the table usually overlap at once, if the classes overlap at all.
+    working = _extended(working, sample.take(slice(None, None, len(sample) // size + 1)))
+    for _ in range(MAX_ROUNDS):
+        signed = working.matvec(whitening) * working.sign[:, None]
+        shares, distance = _nearest_point(signed / np.linalg.norm(signed, axis=1, keepdims=True))
+        support = np.flatnonzero(shares > 1e-13)
+        line = whitening @ _shortest_solution(signed[support], np.linalg.norm(signed[support], axis=1))
+        if distance <= TOUCHING or not signed_scores(working, line).min() > 0:
+            if distance > 1e4 * TOUCHING:
+                raise NotConvergedError
+            return Separability(None, np.sort(working.batch.position_array()[support]))
+        key = partial(_scores_below, line=line, floor=0.1, known=working.batch.position_array())
+        wrong = lowest_rows(rows, key, size).block
+        if len(wrong) == 0:
+            return Separability(line, np.empty(0, dtype=np.intp))
+        working = joined(working, wrong)
+    raise NotConvergedError
+
+
+def widest_margin(rows: Rows[Block], slots: Indices, units: Vector, line: Vector) -> Vector:
+    """From a separating `line`, the one of widest margin when slot values are multiplied by `units`.
+
+    Its nearest rows score +1 and -1.
+    """
+    size = 4 * len(slots) + 50
+    working = lowest_rows(rows, partial(signed_scores, line=line), size).block
+    for wanted in (1, -1):
+        key = partial(_scores_of_class, line=line, wanted=wanted)
+        working = _extended(working, lowest_rows(rows, key, 1).block)
+    for _ in range(MAX_ROUNDS):
+        line = _widest_on(working, slots, units, line)
+        key = partial(_scores_below, line=line, floor=1 - 1e-9, known=working.batch.position_array())
+        inside = lowest_rows(rows, key, size).block
+        if len(inside) == 0:
+            return line
+        working = joined(working, inside)
+    raise NotConvergedError
+
+
+def signed_scores(block: Block, line: Vector) -> Vector:
+    return np.asarray(block.sign * block.matvec(line))
+
+
+def _widest_on(block: Block, slots: Indices, units: Vector, line: Vector) -> Vector:
+    """A column in units far larger than the margin adds almost nothing to the norm, and ruins the conditioning.
+
+    So such units are capped, at a size that changes the margin by under 1e-8, and the cap rises with the margin.
+    """
+    cap = 0.0
+    while True:
+        previous, cap = cap, 1e4 * float(np.linalg.norm(line[slots]) / np.linalg.norm(line[slots] / units))
+        if previous >= min(cap / 2, units.max()):
+            return line
+        line = _widest_in_units(block, slots, np.minimum(units, cap), line)
+
+
+def _widest_in_units(block: Block, slots: Indices, units: Vector, line: Vector) -> Vector:
+    values, sign = block.dense(slots), block.sign
+    nearest = values[np.abs(block.matvec(line)).argmin()]
+    points = (values - nearest) * units
+    radius = np.abs(points).max()
+    # The intercept is free. Giving it so large a unit makes its cost vanish beside that of the slopes.
+    signed = np.c_[np.full(len(points), 1e4), points / radius] * sign[:, None]
+    support = np.flatnonzero(_nearest_point(signed)[0])
+    # The support's own equations, solved afresh, are far more accurate than the nearest point itself.
+    first, others = support[0], support[1:]
+    slopes = _shortest_solution((values[others] - values[first]) * units, sign[others] - sign[first]) * units
+    widest = np.zeros(len(line))
+    widest[0], widest[slots] = sign[first] - values[first] @ slopes, slopes
+    if not signed_scores(block, widest).min() > 1 - 1e-4:
+        raise NotConvergedError
+    return widest
+
+
+def _nearest_point(points: Matrix) -> tuple[Vector, float]:
+    """Each point's share in the hull's nearest point to the origin, and how far away that is."""
+    from scipy.optimize import nnls  # slow to import
+
+    # Householder steps lose the small coordinates unless the large ones come first.
+    system = np.vstack([points.T, np.full(len(points), 1.0)])
+    goal = np.r_[np.zeros(points.shape[1]), 1.0]
+    order = np.argsort(-np.abs(system).max(axis=1), kind="stable")
+    try:
+        shares, distance = nnls(system[order], goal[order], maxiter=50 * len(points))
+    except RuntimeError as error:
+        raise NotConvergedError from error
+    return shares, distance
+
+
+def _shortest_solution(equations: Matrix, values: Vector) -> Vector:
+    """The x of least length with equations @ x = values, accurate even if its entries differ vastly in size."""
+    order = np.argsort(-np.abs(equations).max(axis=0, initial=0), kind="stable")
+    q, r, pivots = qr(equations.T[order], mode="economic", pivoting=True)
+    rank = np.count_nonzero(r.diagonal())
+    solution = np.empty(len(order))
+    solution[order] = q[:, :rank] @ solve_triangular(r[:rank, :rank], values[pivots[:rank]], trans="T")
+    return solution
+
+
+def _scores_below(block: Block, line: Vector, floor: float, known: Indices) -> Vector:
+    scores = signed_scores(block, line)
+    below = np.flatnonzero(scores < floor)
+    below = below[~np.isin(block.batch.position_array()[below], known)]
+    keys = np.full(len(block), np.inf)
+    keys[below] = scores[below]
+    return keys
+
+
+def _scores_of_class(block: Block, line: Vector, wanted: int) -> Vector:
+    return np.where(block.sign == wanted, signed_scores(block, line), np.inf)
+
+
+def _extended(block: Block, more: Block) -> Block:
+    return joined(block, more.take(~np.isin(more.batch.position_array(), block.batch.position_array())))

@@ -17,8 +17,8 @@ from sureline.design.block import Block
 from sureline.design.quadratic import Quadratic
 from sureline.families import Family
 from sureline.linalg.factor import Factor, cholesky
-from sureline.solvers.dispersion import pearson_chi_squared, shows_overdispersion
 from sureline.solvers.firth import leverages
+from sureline.solvers.likelihood import pearson_chi_squared, shows_overdispersion
 from sureline.solvers.penalty import Penalty, Precision, Roughness
 from sureline.solvers.solution import NotConvergedError, Solution
 from sureline.table.rows import Rows

@@ -1,7 +1,7 @@
 """Whether the estimate is infinite, decided by linear programs on a growing set of rows.
 
 It is if some direction moves a row's score the way that it can escape, and moves none any other way. For two classes,
-that is a plane which separates them.
+that is a plane which separates them (Albert and Anderson 1984). The linear program is that of Konis (2007).
 """
 
 import operator
@@ -13,14 +13,16 @@ from typing import Literal
 
 import numpy as np
 
-from sureline.arrays import Indices, Matrix, Vector
+from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.picking import joined, lowest_rows
+from sureline.design.several import flat_rmatvec
+from sureline.design.units import by_key, is_spanned
+from sureline.families import Family
+from sureline.families.several import SeveralScores
 from sureline.linalg.factor import Factor
 from sureline.policy import POLICY
 from sureline.solvers.factor import row_triangle
-from sureline.solvers.inequalities import greatest_margin, inequality_matrix, lengths, margins, total_inequality
-from sureline.solvers.one_sided import one_sided
 from sureline.solvers.solution import NotConvergedError
 from sureline.table.rows import Rows
 
@@ -163,9 +165,125 @@ def _frame(rows: Rows[Block], sample: Block, free: Indices) -> Matrix:
 
 
 def _inverse_square_lengths(block: Block) -> Vector:
-    return lengths(block) ** -2.0
+    return row_norms(block) ** -2.0
 
 
 def _shortfalls(block: Block, direction: Vector, floor: float, known: Indices) -> Vector:
     found = margins(block, direction)
     return np.where((found < floor) & ~np.isin(block.batch.position_array(), known), found, np.inf)
+
+
+# Each row as inequalities on a direction of the coefficients: along one that meets them all, no loss ever rises.
+
+
+def row_norms(block: Block) -> Vector:
+    """Rows count by direction alone, so that one far-off row cannot dwarf the others."""
+    squares: Vector = np.einsum("ij,ij->j", block.standard, block.standard)
+    return np.sqrt(squares + len(block.design.coded))
+
+
+def margins(block: Block, direction: Vector) -> Vector:
+    """By row, the least of its inequalities. None may be negative."""
+    if block.family.several_scores:
+        return np.asarray(gains(block, direction).min(axis=0))
+    moves = block.matvec(direction) / row_norms(block)
+    return np.where(block.sign == 0, -np.abs(moves), block.sign * moves)
+
+
+def greatest_margin(block: Block, direction: Vector) -> float:
+    return float((gains if block.family.several_scores else margins)(block, direction).max(initial=0))
+
+
+def gains(block: Block, direction: AnyArray) -> AnyArray:
+    """With several scores: inequalities x rows, and x directions if there are several."""
+    moves = block.moves(direction)
+    moves = np.concatenate([np.zeros_like(moves[:, :1]), moves], axis=1)
+    (own, rival), rows = block.several.rivals(block.y, block.layout.n_scores), np.arange(len(block))
+    return np.asarray((moves[rows, own] - moves[rows, rival]) / row_norms(block).reshape(-1, *[1] * (moves.ndim - 2)))
+
+
+def inequality_matrix(block: Block, frame: Matrix) -> Matrix:
+    """Inequalities x the directions of `frame`."""
+    if block.family.several_scores:
+        return gains(block, frame).reshape(-1, frame.shape[1])
+    unit = block.matvec(frame) / row_norms(block)[:, None]
+    return np.vstack([unit[block.sign >= 0], -unit[block.sign <= 0]])  # a row that cannot move is in both
+
+
+def total_inequality(block: Block) -> Vector:
+    """The sum of all the inequalities."""
+    if not block.family.several_scores:
+        return block.rmatvec(block.sign / row_norms(block))
+    n_scores, rows = block.layout.n_scores, np.arange(len(block))
+    counts = np.zeros((len(block), n_scores + 1))
+    for own, rival in zip(*block.several.rivals(block.y, n_scores), strict=True):
+        counts[rows, own] += 1
+        counts[rows, rival] -= 1
+    return flat_rmatvec(block, counts[:, 1:] / row_norms(block)[:, None])
+
+
+# Separation that one slot makes alone, which a light pass finds: a pure level, or a number with a threshold.
+
+
+def has_pure_level(rows: Rows[Block], family: Family) -> bool:
+    """Whether all the rows of some level can escape the same way."""
+    if family.several_scores:
+        return bool(lacking_classes(rows, family).any())
+    falling, rising = rows.reduce(_levels_by_side, operator.or_)
+    return bool((falling != rising).any())
+
+
+def lacking_classes(rows: Rows[Block], family: Family) -> Mask:
+    """With several scores, classes x slots: where a class's absence from a level lets the estimate escape."""
+    assert isinstance(family, SeveralScores)
+    return family.lacking(rows.reduce(_levels_by_side, operator.or_))
+
+
+def one_sided(rows: Rows[Block], sample: Block, free: Indices) -> Indices:
+    design = sample.design
+    if sample.family.several_scores:
+        return np.flatnonzero(lacking_classes(rows, sample.family).any(axis=0))
+    (low0, high0), (low1, high1) = rows.reduce(_ranges_by_side, _widen)
+    found = np.zeros(design.n_slots, dtype=bool)
+    if design.intercept:  # a threshold anywhere will do
+        found[free] = ((high0 <= low1) | (high1 <= low0))[free]
+    else:
+        found[free] = (((high0 <= 0) & (low1 >= 0)) | ((high1 <= 0) & (low0 >= 0)))[free]
+    levels = np.r_[design.n_dense : design.n_straight, design.n_narrow : design.n_slots]
+    found[levels] = (high0 != high1)[levels]  # reference levels too
+    found[0] = False
+    return np.flatnonzero(found)
+
+
+def row_sides(block: Block) -> list[Mask]:
+    """The rows whose scores may not rise, and those whose scores may not fall; with several scores, each class's."""
+    if block.family.several_scores:
+        return [block.y == k for k in range(block.layout.n_scores + 1)]
+    return [block.sign <= 0, block.sign >= 0]
+
+
+def _ranges_by_side(block: Block) -> Matrix:
+    """For each side, the least and greatest of each dense slot, and which levels occur."""
+    n_dense = block.design.n_dense
+    ranges = np.zeros((2, 2, block.design.n_slots))
+    ranges[:, 1] = _levels_by_side(block)
+    for k, rows in enumerate(row_sides(block)):
+        values = block.standard[:n_dense].compress(rows, axis=1)
+        ranges[k, :, :n_dense] = values.min(axis=1, initial=np.inf), values.max(axis=1, initial=-np.inf)
+    return ranges
+
+
+def _levels_by_side(block: Block) -> Mask:
+    """Of the cells whose score the model can move alone."""
+    design, sides = block.design, row_sides(block)
+    occurs, terms = np.zeros((len(sides), design.n_slots), dtype=bool), by_key(design.coded)
+    for (powers, names), term in terms.items():
+        if not powers and is_spanned((powers, names), terms, intercept=True):
+            cells = block.cells(term) + design.slots[term].start
+            for k, rows in enumerate(sides):
+                occurs[k, cells[rows]] = True
+    return occurs
+
+
+def _widen(a: Matrix, b: Matrix) -> Matrix:
+    return np.stack([np.minimum(a[:, 0], b[:, 0]), np.maximum(a[:, 1], b[:, 1])], axis=1)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
-from sureline.design.compiled import kernels, products, tiles
+from sureline.design.compiled import kernels, tiles
 from sureline.design.compiled.losses import compiled_loss
 from sureline.design.parts import gram_with_levels
 from sureline.linalg.gram import Gram
@@ -32,7 +32,7 @@ class Passes:
         multipliers: Indices,
         n_narrow: int,
     ) -> None:
-        self._n_narrow, self._syrk = n_narrow, products.SYRK if n_dense >= products.BLAS_FROM_WIDTH else 0
+        self._n_narrow, self._syrk = n_narrow, kernels.SYRK if n_dense >= kernels.BLAS_FROM_WIDTH else 0
         self._inputs = _Located(inputs)
         self._rows = self._inputs.places, centers, scales, n_dense, slots, multipliers
         self._n_rows, self._n_inputs = slots.shape[1], len(centers)

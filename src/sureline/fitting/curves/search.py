@@ -29,7 +29,7 @@ from sureline.fitting.curves.terms import (
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.existence import attempt_likelihood
 from sureline.fitting.recipes.identify import Identified
-from sureline.fitting.recipes.least_squares import solve_line
+from sureline.fitting.recipes.straight import solve_line
 from sureline.policy import POLICY
 from sureline.solvers.outer import pirls
 from sureline.solvers.penalty import Precision

@@ -10,7 +10,6 @@ import numpy as np
 
 from sureline.arrays import Matrix, Vector
 from sureline.design.block import Block
-from sureline.design.coding import split_power
 from sureline.design.gaussians import (
     WIDTH_PER_SPACING,
     Basis,
@@ -20,7 +19,7 @@ from sureline.design.gaussians import (
     spread_surface,
     widths_for,
 )
-from sureline.design.terms import Term
+from sureline.design.terms import Term, split_power
 from sureline.design.units import by_key, key_of
 from sureline.errors import SurelineError
 from sureline.fitting.problem import Problem

@@ -13,8 +13,8 @@ from sureline.errors import SurelineError
 from sureline.fitting.penalised.row_hashes import hash_rows
 from sureline.fitting.problem import Problem
 from sureline.inference.clusters import Grouping
-from sureline.solvers.one_sided import row_sides
 from sureline.solvers.penalised.losses import NEVER_HELD
+from sureline.solvers.separation import row_sides
 from sureline.table.batch import Batch, Category, join
 from sureline.table.sampling import hash_values, mixed
 

@@ -8,17 +8,21 @@ import numpy as np
 
 from sureline.arrays import Indices, Mask, Matrix, Vector, larger
 from sureline.design.block import Block
-from sureline.design.cells import Cell, cell_of, coarsest, enclosing
-from sureline.design.design import Design
+from sureline.design.design import Cell, Design, cell_of, coarsest, enclosing
 from sureline.design.terms import Term
 from sureline.fitting.problem import Problem
 from sureline.notes import Note
 from sureline.notes.fit import Remedy, Separated
 from sureline.notes.outcomes import ClassesApart
 from sureline.policy import POLICY
-from sureline.solvers.inequalities import gains
-from sureline.solvers.one_sided import lacking_classes
-from sureline.solvers.separation import MOST_TO_TRY_WITHOUT, Separation, find_separation, needed_terms
+from sureline.solvers.separation import (
+    MOST_TO_TRY_WITHOUT,
+    Separation,
+    find_separation,
+    gains,
+    lacking_classes,
+    needed_terms,
+)
 from sureline.solvers.solution import NotConvergedError
 
 MOST_CLASSES_NAMED = 5

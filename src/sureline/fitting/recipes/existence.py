@@ -2,21 +2,23 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
 from sureline.arrays import Indices, Vector
 from sureline.design.block import Block
 from sureline.design.quadratic import starting_quadratic
+from sureline.errors import SurelineError
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.identify import Identified, identify
-from sureline.fitting.recipes.level_likelihood import despite_doubt, with_matching_totals
 from sureline.fitting.recipes.warm_start import start_from_gram, start_from_sample
+from sureline.language import _
+from sureline.names import listed
 from sureline.policy import POLICY
-from sureline.solvers.likelihood import DoubtfulError, Likelihood, has_settled, maximum_likelihood
+from sureline.solvers.likelihood import Likelihood, MaybeInfiniteError, has_settled, maximum_likelihood
 from sureline.solvers.newton import newton_iterates
-from sureline.solvers.one_sided import has_pure_level, one_sided
-from sureline.solvers.separation import Separation, find_separation
+from sureline.solvers.separation import Separation, find_separation, has_pure_level, one_sided
 from sureline.solvers.solution import NotConvergedError, Solution
 from sureline.table.rows import LocalRows
 from sureline.table.sampling import thinned
@@ -24,6 +26,7 @@ from sureline.table.sampling import thinned
 # How far any one term may still move a score. Standard errors are then right to half of this, and the
 # coefficients, which take that last step, to its square.
 SMALL_TOLERANCE, LARGE_TOLERANCE = 1e-9, 2e-6
+FURTHER_STEPS = 40  # of Newton's method, before an estimate beside absorbed levels is called infinite
 
 
 def attempt_likelihood(problem: Problem, candidates: Indices | None = None) -> tuple[Identified, Solution | Separation]:
@@ -37,8 +40,6 @@ def attempt_likelihood(problem: Problem, candidates: Indices | None = None) -> t
         start = zero if known is None else known
         if known is None and not is_separated:
             start = start_from_gram(problem, kept, sums, SMALL_TOLERANCE / 20)
-            if design.eliminated and (design.absorbed or not kept.dropped):
-                start = with_matching_totals(problem, start)
     else:
         kept, start = start_from_sample(problem, candidates, LARGE_TOLERANCE / 10, known)
         if not exists and (plain := _plainly_separated(problem, kept.free, start)):
@@ -48,10 +49,10 @@ def attempt_likelihood(problem: Problem, candidates: Indices | None = None) -> t
     likelihood = Likelihood(problem.rows, layout.free(kept.free), kept.penalty(layout))
     try:
         return kept, _maximum(problem, likelihood, start, exists)
-    except DoubtfulError as doubt:
+    except MaybeInfiniteError as error:
         if design.absorbed:
-            return kept, despite_doubt(problem, likelihood, doubt.coef, kept.rank.factor.inflation)
-        separation = find_separation(problem.rows, problem.sample, kept.free, doubt.coef)
+            return kept, _maximum_or_refusal(problem, likelihood, error.coef, kept.rank.factor.inflation)
+        separation = find_separation(problem.rows, problem.sample, kept.free, error.coef)
         if separation.kind != "none":
             return kept, separation
     # From zero, since the start may be what went wrong.
@@ -88,3 +89,29 @@ def _maximum(problem: Problem, likelihood: Likelihood, start: Vector, exists: bo
 def with_expected_information(likelihood: Likelihood, solution: Solution) -> Solution:
     scoring = replace(likelihood, expected=True)(solution.coef)
     return replace(solution, factor=scoring.second_order().factor, information=scoring.sums.hessian)
+
+
+def _maximum_or_refusal(problem: Problem, likelihood: Likelihood, coef: Vector, inflation: float) -> Solution:
+    """For absorbed levels, where Firth's penalty would bias the terms as it adds half an event to every level.
+
+    `inflation` is that of the terms under even weights. It grows without bound as an estimate runs off.
+    """
+    design, moves = problem.design, np.zeros(len(coef))
+    with suppress(NotConvergedError):
+        for iterate in islice(newton_iterates(likelihood, coef), FURTHER_STEPS):
+            moves = np.abs(iterate.step) * design.reach(*iterate.local.sums.moments[:2])
+            if iterate.second_order.factor.inflation > max(1e10, 1e4 * inflation):
+                break
+            if has_settled(problem.rows, design, problem.layout, iterate, 1e-6, problem.family.link):
+                return iterate.solution()
+    names = [name for slot, name in design.names.items() if moves[slot] > 0.01]
+    if not names:
+        raise NotConvergedError
+    raise SurelineError(
+        _(
+            "There is no finite estimate for {terms}: within the levels of {column}, that picks out rows whose counts "
+            "are all zero. Leave out those rows or the term, or merge it with another level.",
+            terms=listed(names, 8),
+            column=problem.formula.absorbed,
+        )
+    )

@@ -6,8 +6,7 @@ from functools import partial
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Vector
-from sureline.design.cells import coarsest, reference_slots
-from sureline.design.design import Design
+from sureline.design.design import Design, coarsest, reference_slots
 from sureline.design.layout import Layout
 from sureline.design.units import to_user_units, uncentred_norms
 from sureline.errors import SurelineError
@@ -18,9 +17,8 @@ from sureline.linalg.rank import Rank
 from sureline.linalg.root import Root, mapped
 from sureline.notes import Note
 from sureline.notes.fit import Collinear, EmptyCells, Redundant
-from sureline.solvers.factor import factorise, row_weights
+from sureline.solvers.factor import INFLATION_LIMIT, factorise, find_rank, row_weights
 from sureline.solvers.penalty import NO_PENALTY, Precision
-from sureline.solvers.rank import INFLATION_LIMIT, find_rank
 
 STRONG_INFLATION = 100  # of a coefficient's variance, by its collinearity with the others
 

@@ -58,7 +58,9 @@ def estimate_likelihood(problem: Problem) -> Estimate:
         method, solution = "mle" if kept.ridge is None else "ridge", result
     if problem.family.estimates_shape:
         problem, objective, solution = _with_best_shape(problem, objective, solution.coef)
-    estimate = replace(as_estimate(problem, kept, method, solution, notes), objective=objective)
+    estimate = replace(
+        as_estimate(problem, kept, method, solution, notes), objective=None if problem.design.eliminated else objective
+    )
     return (
         replace(estimate, separation=_kind(problem, result, solution)) if isinstance(result, Separation) else estimate
     )

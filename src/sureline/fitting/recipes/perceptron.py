@@ -23,8 +23,7 @@ from sureline.model.findings import Reading, Verdict
 from sureline.notes.fit import MarginLost, NotSeparable
 from sureline.policy import POLICY
 from sureline.solvers.firth import FirthLikelihood, firth_estimate
-from sureline.solvers.margin import settle, signed_scores, widest_margin
-from sureline.solvers.perceptron import count_errors, epochs
+from sureline.solvers.perceptron import count_errors, epochs, settle, signed_scores, widest_margin
 from sureline.solvers.separation import Separation
 from sureline.solvers.solution import NotConvergedError
 

@@ -1,10 +1,67 @@
-"""The recipe for a model without curves."""
+"""The recipe for a model without curves: least squares, or else `likelihood`."""
 
+import numpy as np
+
+from sureline.arrays import Indices, Vector
+from sureline.design.quadratic import Quadratic, total_quadratic
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
-from sureline.fitting.recipes.least_squares import estimate_least_squares
+from sureline.fitting.recipes.identify import Identified, identify
 from sureline.fitting.recipes.likelihood import estimate_likelihood
+from sureline.policy import POLICY
+from sureline.solvers.least_squares import LeastSquares, least_squares
+from sureline.solvers.solution import Solution
+from sureline.table.survey import pilot
 
 
 def estimate_straight(problem: Problem) -> Estimate:
     return (estimate_least_squares if problem.family.is_quadratic else estimate_likelihood)(problem)
+
+
+def solve_line(problem: Problem, candidates: Indices | None = None) -> tuple[Identified, LeastSquares, float]:
+    """Also gives the `total_squares`."""
+    design = problem.design
+    start = np.zeros(design.n_slots)
+    if design.intercept:  # so that a far-off target loses no digits
+        y = problem.outcome.observe(pilot(problem.data))
+        start[0] = np.sort(y)[len(y) // 2]
+    sums = total_quadratic(problem.rows, start)
+    kept = identify(problem, sums.hessian, candidates)
+    every_digit = problem.data.n_rows * len(kept.free) <= POLICY.every_digit_cells
+    fit = least_squares(
+        problem.rows,
+        design,
+        start,
+        sums,
+        kept.rank.factor,
+        penalty=kept.penalty(problem.layout),
+        every_digit=every_digit,
+    )
+    return kept, fit, total_squares(sums, design.intercept)
+
+
+def total_squares(sums: Quadratic, intercept: bool) -> float:
+    """The target's, about its mean or without an intercept about zero. `sums` are at a constant fit."""
+    return float(2 * sums.value - intercept * sums.gradient[0] ** 2 / sums.hessian[0, 0])
+
+
+def estimate_least_squares(problem: Problem) -> Estimate:
+    kept, fit, variation = solve_line(problem)
+    return line_estimate(problem, kept, fit.solution, kept.without_dropped(fit.user_coef), variation)
+
+
+def line_estimate(
+    problem: Problem, kept: Identified, solution: Solution, user_coef: Vector, variation: float
+) -> Estimate:
+    return Estimate(
+        problem,
+        "ols" if kept.ridge is None else "ridge",
+        solution,
+        float(kept.penalty(problem.layout).edf(solution.factor).sum()),
+        user_coef,
+        kept.report,
+        kept.free,
+        kept.dropped,
+        kept.notes(),
+        variation=variation,
+    )

@@ -15,10 +15,10 @@ from sureline.fitting.recipes.identify import STRONG_INFLATION, Identified, iden
 from sureline.linalg.factor import Factor, cholesky
 from sureline.linalg.gram import Gram
 from sureline.linalg.rank import Rank
+from sureline.solvers.factor import well_conditioned
 from sureline.solvers.likelihood import Likelihood
 from sureline.solvers.newton import Local, Trail, newton_iterates
 from sureline.solvers.penalty import Precision
-from sureline.solvers.rank import well_conditioned
 from sureline.solvers.solution import NotConvergedError
 from sureline.table.batch import Batch
 from sureline.table.rows import LocalRows, Rows
@@ -31,13 +31,32 @@ def start_from_gram(problem: Problem, kept: Identified, starting: Quadratic, tol
     """The least-squares fit to the starting scores. Where a Hessian costs many gradients, they close in from there."""
     design, sample = problem.design, problem.sample
     coef = problem.layout.padded(-kept.rank.factor.solve(starting.gradient))
-    if design.n_dense < COSTLY_HESSIAN_SLOTS or design.eliminated or problem.family.several_scores:
+    if design.eliminated:
+        return _with_matching_totals(problem, coef) if design.absorbed or not kept.dropped else coef
+    if design.n_dense < COSTLY_HESSIAN_SLOTS or problem.family.several_scores:
         return coef
     hessian = starting.hessian * np.mean(sample.derivatives(coef)[2])
     likelihood = Likelihood(problem.rows, kept.free, kept.penalty(problem.layout))
     if (guess := cholesky(likelihood.penalty.added_to(hessian), kept.free)) is None:
         return coef
     return _quasi_newton(likelihood, coef, guess, np.inf, tolerance=tolerance, passes=design.n_dense // 10)
+
+
+def _with_matching_totals(problem: Problem, coef: Vector) -> Vector:
+    """Under a log link, move each level to where its fitted total is its observed one.
+
+    One level far from its start would otherwise shorten every Newton step, for all the others too.
+    """
+    if not problem.family.is_log_linear:
+        return coef
+    sums, first = total_quadratic(problem.rows, coef, expected=True), problem.design.n_narrow
+    ratios = 1 - sums.gradient[first:] / sums.hessian.diagonal()[first:]
+    moves = np.log(np.where(ratios > 0, ratios, 1))
+    term = problem.design.eliminated
+    assert term is not None
+    if term.categories[0].contrasts:  # the reference moves with the intercept
+        return np.concatenate([coef[:1] + moves[0], coef[1:first], coef[first:] + moves - moves[0]])
+    return np.concatenate([coef[:first], coef[first:] + moves])
 
 
 def start_from_sample(

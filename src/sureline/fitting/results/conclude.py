@@ -32,8 +32,7 @@ from sureline.notes.levels import Singletons
 from sureline.notes.outcomes import NoExtraSpread, Overdispersed, UnevenSpread
 from sureline.notes.penalty import MoreTermsThanRows
 from sureline.policy import POLICY
-from sureline.solvers.factor import row_triangle, row_weights
-from sureline.solvers.rank import INFLATION_LIMIT
+from sureline.solvers.factor import INFLATION_LIMIT, row_triangle, row_weights
 from sureline.solvers.theta import shape_slopes
 from sureline.table.labels import likely_typos
 

@@ -11,7 +11,7 @@ from sureline.design.block import Block
 from sureline.fitting.estimate import Estimate
 from sureline.inference.level_sandwich import lone_levels
 from sureline.inference.uncertainty import finite
-from sureline.solvers.dispersion import pearson_chi_squared, shows_overdispersion
+from sureline.solvers.likelihood import pearson_chi_squared, shows_overdispersion
 
 
 @dataclass(frozen=True)

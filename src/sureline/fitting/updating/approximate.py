@@ -27,8 +27,8 @@ from sureline.linalg.factor import cholesky
 from sureline.linalg.gram import Gram
 from sureline.model import Model
 from sureline.solvers.earlier import Earlier
-from sureline.solvers.likelihood import DoubtfulError, Likelihood, maximum_likelihood
-from sureline.solvers.one_sided import has_pure_level
+from sureline.solvers.likelihood import Likelihood, MaybeInfiniteError, maximum_likelihood
+from sureline.solvers.separation import has_pure_level
 from sureline.solvers.solution import Solution
 from sureline.table.batch import Batch
 
@@ -70,7 +70,7 @@ def _maximum(problem: Problem, kept: Identified, start: Vector) -> Solution:
         solution = maximum_likelihood(
             likelihood, problem.design, layout, start, tolerance=TOLERANCE, exists=False, link=problem.family.link
         )
-    except DoubtfulError:
+    except MaybeInfiniteError:
         cause = "a new level has only one outcome" if has_pure_level(rows, problem.family) else "they are separated"
         raise SurelineError(
             f"With the new rows some coefficient has no finite estimate, as {cause}, and Firth's estimate needs "

@@ -10,7 +10,7 @@ from sureline.fitting.estimate import Estimate
 from sureline.fitting.penalised.applicability import LEAST_TUNED_ROWS, count_terms
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.identify import identify
-from sureline.fitting.recipes.least_squares import line_estimate, total_squares
+from sureline.fitting.recipes.straight import line_estimate, total_squares
 from sureline.fitting.rules import REFIT
 from sureline.model.findings import PenaltyPath
 from sureline.notes.updates import StillWide

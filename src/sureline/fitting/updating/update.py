@@ -7,11 +7,11 @@ from dataclasses import replace
 from sureline.design.quadratic import starting_quadratic
 from sureline.doors import option
 from sureline.errors import SurelineError
+from sureline.fitting.absorbed import as_shown
 from sureline.fitting.designing import check_arithmetic
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.fit import solving
 from sureline.fitting.problem import Problem
-from sureline.fitting.recipes.levels import as_shown
 from sureline.fitting.results.conclude import conclude, with_boundary
 from sureline.fitting.results.extents import extents_and_steps
 from sureline.fitting.rules import REFIT
@@ -47,8 +47,7 @@ def update(model: Model, data: Dataset, streaming: bool = False) -> Model:
             sums = starting_quadratic(new.rows, new.design.n_slots)
             plain = growth.gram(model.memory.plain) + sums.hessian
         if model.family.is_quadratic:
-            estimate = update_least_squares(problem, model.findings.path, streaming)
-            estimate = as_shown(estimate) if problem.design.eliminated else estimate
+            estimate = as_shown(update_least_squares(problem, model.findings.path, streaming))
         else:
             estimate, error, by_shape = update_likelihood(problem, growth, plain)
         if estimate.path is None:

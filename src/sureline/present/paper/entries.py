@@ -7,7 +7,7 @@ from itertools import groupby, product
 
 import numpy as np
 
-from sureline.design.cells import reference_slots
+from sureline.design.design import reference_slots
 from sureline.design.terms import Scaled, Term
 from sureline.formula.tree import column
 from sureline.inference.uncertainty import Coefficient

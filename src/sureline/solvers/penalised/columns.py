@@ -11,8 +11,7 @@ from scipy import sparse
 from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.layout import Layout
-from sureline.design.parts import CodedPart, DensePart, Part
-from sureline.design.sparse_part import SparsePart
+from sureline.design.parts import CodedPart, DensePart, Part, SparsePart
 from sureline.solvers.penalised.descent import Hessian, product
 from sureline.solvers.penalised.losses import Folded, Point, RowSums, by_score, gradients, row_sums
 from sureline.table.rows import map_in_order

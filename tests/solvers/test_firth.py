@@ -10,8 +10,8 @@ import sureline
 from sureline.design import block
 from sureline.fitting.recipes import likelihood
 from sureline.linalg.factor import Factor
-from sureline.solvers.firth import Trail, grouping_for
-from sureline.solvers.newton import Local, minimise
+from sureline.solvers.firth import grouping_for
+from sureline.solvers.newton import Local, Trail, minimise
 
 pytestmark = pytest.mark.filterwarnings("ignore::sureline.SurelineWarning")
 

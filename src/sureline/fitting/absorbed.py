@@ -1,6 +1,7 @@
-"""The recipe for a model with many levels: the straight one, with the largest category eliminated."""
+"""What any recipe needs beside absorbed levels: which rows count, and what is shown."""
 
 import operator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -11,33 +12,22 @@ from sureline.design.block import Block
 from sureline.errors import SurelineError
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
-from sureline.fitting.recipes.straight import estimate_straight
 from sureline.notes import Note
 from sureline.notes.levels import NoEvents
-from sureline.policy import POLICY
 from sureline.table.batch import Batch
 
 NEVER = -1000.0  # a score whose e^score is exactly zero
 
 
-def with_elimination(problem: Problem) -> Problem:
-    """Mark the largest category, if it has so many levels that eliminating them pays."""
-    spec, terms = problem.spec, problem.design.terms
-    plain = [term for term in problem.design.coded if not term.numbers and len(term.categories) == 1]
-    largest = max(plain, key=lambda term: term.size, default=None)
-    if largest is None or largest.size < POLICY.many_levels or problem.design.eliminated:
-        return problem
-    if problem.family.several_scores or spec.alpha != 0 or spec.inference == "profile":
-        return problem
-    return problem.with_terms(tuple(replace(term, eliminated=True) if term is largest else term for term in terms))
+Recipe = Callable[[Problem], Estimate]
 
 
-def estimate_with_levels(problem: Problem) -> Estimate:
-    absorbed = problem.design.absorbed
-    estimate = _without_empty_levels(problem) if absorbed and problem.family.can_escape else estimate_straight(problem)
-    estimate = as_shown(estimate)
+def with_absorbed_levels(recipe: Recipe, problem: Problem) -> Estimate:
+    if (absorbed := problem.design.absorbed) is None:
+        return recipe(problem)
+    estimate = as_shown(_without_empty_levels(recipe, problem) if problem.family.can_escape else recipe(problem))
     # Like two points, one row to spare gives its line.
-    if absorbed and estimate.dropped and len(estimate.shown) > 2 and estimate.edf >= estimate.problem.data.n_rows:
+    if estimate.dropped and len(estimate.shown) > 2 and estimate.edf >= estimate.problem.data.n_rows:
         raise SurelineError(
             f"The levels of {absorbed.name} and the other terms outnumber the {estimate.problem.data.n_rows:,} rows, "
             f"so any target would be fitted exactly. Use fewer terms, or write + C({absorbed.name}) in place of "
@@ -49,7 +39,6 @@ def estimate_with_levels(problem: Problem) -> Estimate:
 def as_shown(estimate: Estimate) -> Estimate:
     """Absorbed levels hold the intercept, and are not listed."""
     design = estimate.problem.design
-    estimate = replace(estimate, objective=None)
     if design.absorbed is None:
         return estimate
     user_coef = estimate.user_coef.copy()
@@ -58,13 +47,13 @@ def as_shown(estimate: Estimate) -> Estimate:
     return replace(estimate, user_coef=user_coef, shown=estimate.shown[estimate.shown < design.n_narrow])
 
 
-def _without_empty_levels(problem: Problem) -> Estimate:
+def _without_empty_levels(recipe: Recipe, problem: Problem) -> Estimate:
     """A level with no events has a rate of zero whatever the coefficients are, so its rows tell nothing of them."""
     design, data = problem.design, problem.data
     assert design.absorbed is not None
     has_events = problem.rows.reduce(_has_events, operator.or_)
     if has_events.all():
-        return estimate_straight(problem)
+        return recipe(problem)
     keep = partial(_rows_of, like=replace(problem.sample, batch=data.sample.take(slice(0))), levels=has_events)
     table, sample = replace(data.table, rows=data.table.rows.map(keep), whole=None), keep(data.sample)
     n_rows, weight = table.rows.reduce(_size, operator.add).tolist()
@@ -73,7 +62,7 @@ def _without_empty_levels(problem: Problem) -> Estimate:
     kept = replace(data, table=table, sample=sample, n_rows=int(n_rows), weight=weight)
     scale = n_rows / weight if problem.weight_kind in ("precision", "sampling") else 1.0
     fewer = replace(problem, data=kept, outcome=replace(problem.outcome, weight_scale=scale))
-    estimate = estimate_straight(fewer)
+    estimate = recipe(fewer)
     empty = design.n_narrow + np.flatnonzero(~has_events)
     estimate.solution.coef[empty], estimate.user_coef[empty] = NEVER, NEVER - estimate.user_coef[0]
     note: Note = NoEvents(design.absorbed.name, len(empty), data.n_rows - kept.n_rows)
