@@ -1,13 +1,13 @@
 """Labelled rows seen through a fitted model: to score it on, or to draw it over."""
 
+import operator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from sureline.arrays import Vector
-from sureline.assess.sampling import class_chances, row_chances, sampled
+from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.assess.scores import score_sums, with_baseline
 from sureline.design.block import Block
 from sureline.design.picking import lowest_rows
@@ -19,8 +19,11 @@ from sureline.names import listed
 from sureline.table.batch import Batch, Category
 from sureline.table.labels import label_text
 from sureline.table.rows import Rows, single_threaded_blas
+from sureline.table.sampling import by_chance, gather
 from sureline.table.survey import Dataset
 from sureline.table.table import Column, Table
+
+ROWS_PER_CLASS = 1000  # in a sample, if the table has so many
 
 
 def columns_to_score(model: Model) -> tuple[tuple[Column, ...], tuple[Column, ...]]:
@@ -73,16 +76,22 @@ class Observations:
     @cached_property
     def sample(self) -> Block:
         """All the rows of a small table. Of a large one, a rare class has more than its share."""
-        return _known_rows(self.model, self.data.sample if self.data.is_small else sampled(self.rows, self._chances))
+        if self.data.is_small:
+            return _known_rows(self.model, self.data.sample)
+        return _known_rows(self.model, gather(self.rows, partial(_sampled, chances=self._chances)))
 
     @cached_property
     def _chances(self) -> Vector:
+        """For each class, the chance that a row of it is sampled."""
         share = len(self.data.sample) / self.data.n_rows
-        return np.array([share]) if self.model.family.is_quadratic else class_chances(self.rows, share)
+        if self.model.family.is_quadratic:
+            return np.array([share])
+        counts = self.rows.reduce(_rows_by_class, operator.add)
+        return np.asarray(np.clip(ROWS_PER_CLASS / np.maximum(counts, 1), share, 1))
 
     def multiples(self, block: Block) -> Vector:
         """How many of the table's rows each of these rows of the sample stands for."""
-        return np.ones(len(block)) if self.data.is_small else 1 / row_chances(block, self._chances)
+        return np.ones(len(block)) if self.data.is_small else 1 / _row_chances(block, self._chances)
 
     def at(self, positions: tuple[int, ...]) -> Block:
         return lowest_rows(self.rows, partial(_is_elsewhere, positions=positions), max(len(positions), 1)).block
@@ -123,3 +132,23 @@ def _check_classes(model: Model, data: Dataset) -> None:
 
 def _is_elsewhere(block: Block, positions: tuple[int, ...]) -> Vector:
     return np.where(np.isin(block.batch.position_array(), positions), 0, np.inf)
+
+
+def class_shares(block: Block) -> Matrix:
+    """Rows x classes. Failures and successes are two, as are counts of zero and the rest. Other numbers are one."""
+    if block.family.several_scores:
+        return np.asarray(block.y[:, None] == np.arange(len(block.outcome.classes or ())), dtype=np.float64)
+    events = block.y if block.family.kind.predicts_probability else block.y > 0
+    return np.ones((len(block), 1)) if block.family.is_quadratic else np.column_stack([1 - events, events])
+
+
+def _rows_by_class(block: Block) -> AnyArray:
+    return np.asarray(np.count_nonzero(class_shares(block), axis=0))
+
+
+def _row_chances(block: Block, chances: Vector) -> Vector:
+    return np.asarray(((class_shares(block) > 0) * chances).max(axis=1))
+
+
+def _sampled(block: Block, chances: Vector) -> Batch:
+    return by_chance(block.batch, _row_chances(block, chances))

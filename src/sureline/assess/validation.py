@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Mask, Vector
-from sureline.assess.observations import Observations
-from sureline.assess.sampling import class_shares, scrambled
+from sureline.assess.observations import Observations, class_shares
 from sureline.design.block import Block
 from sureline.design.picking import lowest_rows
 from sureline.errors import SurelineError
@@ -25,6 +24,7 @@ from sureline.names import listed
 from sureline.policy import POLICY
 from sureline.table.batch import Batch
 from sureline.table.labels import label_text
+from sureline.table.sampling import deal_folds, scrambled, shuffled
 from sureline.table.table import Column, Table
 
 SORTING_COLUMNS = 20  # rows alike in so many are seldom told apart by another
@@ -183,15 +183,12 @@ def _scrambled_level(block: Block, name: str) -> Vector:
 
 def _folds(seen: Observations, rows: ExpandedRows) -> Indices:
     """Shuffled, the same way each time, and dealt round: whole clusters if there are any, or each class in turn."""
-    block, rng = rows.block, np.random.default_rng(0)
+    block = rows.block
     count = 10 if len(block) <= POLICY.ten_fold_rows else 5
     if "cluster" in block.batch.roles:
         grouping = Grouping.of(block.batch.roles["cluster"], seen.data.table.origin.labels)
-        return np.asarray(rng.permutation(len(grouping.keys))[grouping.codes] % count)
-    order = rows.order[rng.permutation(len(block))]
-    if block.family.kind.predicts_probability:
-        order = order[np.argsort(block.y[order], kind="stable")]
-    return np.argsort(order) % count
+        return deal_folds(shuffled(np.arange(len(grouping.keys))), count)[grouping.codes]
+    return deal_folds(shuffled(rows.order), count, block.y if block.family.kind.predicts_probability else None)
 
 
 def _fit_to_other_folds(seen: Observations, rows: ExpandedRows, kept: Mask) -> Model:

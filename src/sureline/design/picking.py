@@ -10,6 +10,7 @@ from sureline.arrays import Vector
 from sureline.design.block import Block
 from sureline.table.batch import join
 from sureline.table.rows import Rows
+from sureline.table.sampling import lowest
 
 
 @dataclass(frozen=True)
@@ -26,10 +27,7 @@ class Picked:
 
 def pick(block: Block, keys: Vector, most: int) -> Picked:
     """A row whose key is infinite is never picked."""
-    rows = np.flatnonzero(keys < np.inf)
-    if len(rows) > most:
-        rows = rows[keys[rows] <= np.partition(keys[rows], most - 1)[most - 1]]
-    rows = rows[np.argsort(keys[rows], kind="stable")[:most]]
+    rows = lowest(keys, most)
     return Picked(Block(block.design, block.outcome, block.batch.take(rows)), keys[rows], most)
 
 

@@ -84,6 +84,10 @@ class Category:
     def __len__(self) -> int:
         return len(self.codes)
 
+    def without_unused(self) -> "Category":
+        used, codes = np.unique(np.append(-1, self.codes), return_inverse=True)  # so that a gap stays -1
+        return Category(codes[1:] - 1, self.labels_at(used[1:]))
+
     def labels_at(self, places: AnyArray) -> list[Label]:
         """Packed levels are far quicker to unpack together than one by one."""
         levels = self.levels if 20 * len(places) < len(self.levels) else list(self.levels)

@@ -1,12 +1,12 @@
 """What a lesson is made from: the user's rows as plain arrays, and the fit that descent should reach."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
 from sureline.arrays import Matrix, Vector
-from sureline.assess.sampling import sampled, scattered
 from sureline.design.block import Block
 from sureline.design.gaussians import WIDTH_PER_SPACING, spread_basis
 from sureline.errors import SurelineError
@@ -18,6 +18,7 @@ from sureline.present.equation import digits_needed
 from sureline.present.reading import describe_reading
 from sureline.sources.memory import memory_table
 from sureline.spec import Spec
+from sureline.table.sampling import gather, scattered
 from sureline.table.table import Column, Table
 from sureline.teaching.functions import gaussian
 
@@ -51,8 +52,8 @@ def material_from(table: Table, spec: Spec) -> Material:
         )
     family = problem.family.name if spec.learner == "regression" else spec.learner
     _check_features(family, design.columns)
-    batch = sampled(problem.rows, np.array([2 * MOST_ROWS / problem.data.n_rows]))
-    block = scattered(Block(design, outcome, batch), MOST_ROWS)
+    some = partial(scattered, most=MOST_ROWS)
+    block = Block(design, outcome, some(gather(problem.data.table.rows, some)))
     x, y, bumps = block.batch.number_matrix().T, block.y * np.float64(outcome.scale), None
     _check_spread(x)
     if family == "curve":

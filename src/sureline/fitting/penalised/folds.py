@@ -10,13 +10,12 @@ from sureline.arrays import AnyArray, Indices, Mask
 from sureline.design.block import Block
 from sureline.doors import option
 from sureline.errors import SurelineError
-from sureline.fitting.penalised.row_hashes import hash_rows
 from sureline.fitting.problem import Problem
 from sureline.inference.clusters import Grouping
 from sureline.solvers.penalised.losses import NEVER_HELD
 from sureline.solvers.separation import row_sides
 from sureline.table.batch import Batch, Category, join
-from sureline.table.sampling import hash_values, mixed
+from sureline.table.sampling import deal_folds, hash_rows, hash_values, shuffled, splitmix
 
 N_FOLDS = 10
 MOST_DEALT = 2000  # more distinct rows fill the folds evenly by chance
@@ -93,11 +92,12 @@ def _by_values(problem: Problem) -> Folds:
         )
     # Dealing in the order of the target does not depend on the columns' units, and shares out every class.
     target = distinct.rows.target
-    order = np.argsort(hash_values(target) if isinstance(target, Category) else target, kind="stable")
-    if not problem.family.kind.takes_labels:  # folds with matching values would hide how uncertain the score is
-        order = order[np.argsort(mixed(np.arange(size, dtype=np.uint64)))]
-    count = min(N_FOLDS, size)
-    return Folds(count, spellings, distinct.hashes, (np.arange(size) if clustered else np.argsort(order)) % count)
+    values = hash_values(target) if isinstance(target, Category) else target
+    count, by_hash = min(N_FOLDS, size), np.arange(size)
+    if clustered or problem.family.kind.takes_labels:
+        return Folds(count, spellings, distinct.hashes, deal_folds(by_hash, count, None if clustered else values))
+    # Folds with matching values would hide how uncertain the score is.
+    return Folds(count, spellings, distinct.hashes, deal_folds(shuffled(np.argsort(values, kind="stable")), count))
 
 
 def _share_copies(distinct: _Distinct, counted: bool) -> Folds:
@@ -116,7 +116,7 @@ def _hashes(batch: Batch, spellings: str) -> AnyArray:
     if "cluster" not in batch.roles:
         return hash_rows(batch)
     clusters = Grouping.of(batch.roles["cluster"], spellings)
-    return np.asarray(mixed(clusters.keys.view(np.uint64))[clusters.codes])
+    return np.asarray(splitmix(clusters.keys.view(np.uint64))[clusters.codes])
 
 
 def _distinct(batch: Batch, spellings: str) -> _Distinct | None:

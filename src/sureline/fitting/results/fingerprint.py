@@ -11,7 +11,7 @@ from sureline.design.block import Block
 from sureline.fitting.problem import Problem
 from sureline.model.findings import Fingerprint
 from sureline.table.labels import label_text
-from sureline.table.sampling import GOLDEN, checksum
+from sureline.table.sampling import checksum, checksum_of_places
 
 
 def fingerprint(problem: Problem) -> Fingerprint:
@@ -48,8 +48,5 @@ def _target(block: Block, values: Vector) -> Vector:
 
 
 def _sums(block: Block, values: Vector, with_places: bool) -> Vector:
-    y, places = _target(block, values), 0
-    if with_places:
-        scrambled = block.batch.position_array().astype(np.uint64) * GOLDEN
-        places = ((scrambled * scrambled) >> np.uint64(44)).sum()
+    y, places = _target(block, values), checksum_of_places(block.batch) if with_places else 0
     return np.array([y.sum(), np.dot(y, y), places])

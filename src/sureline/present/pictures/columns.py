@@ -1,7 +1,7 @@
 """A model's features, levels and classes, as a picture names and places them."""
 
 from sureline.arrays import AnyArray, Matrix
-from sureline.assess.sampling import class_shares
+from sureline.assess.observations import class_shares
 from sureline.design.block import Block
 from sureline.formatting import format_value
 from sureline.formula.tree import column

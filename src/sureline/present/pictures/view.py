@@ -10,7 +10,6 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.assess.observations import Observations
-from sureline.assess.sampling import scattered
 from sureline.assess.validation import ExpandedRows, expand_counts
 from sureline.design.block import Block
 from sureline.formatting import digits_between, format_amount
@@ -24,6 +23,7 @@ from sureline.present.pictures.columns import (
 )
 from sureline.present.pictures.marks import MOST_POINTS
 from sureline.present.pictures.ticks import is_whole
+from sureline.table.sampling import scattered
 from sureline.table.table import Column
 
 LOGS = ("log", "log2", "log10")
@@ -103,7 +103,9 @@ class View:
     @cached_property
     def shown(self) -> Block | None:
         """The rows to draw."""
-        return self._written.block if self._written else self.sample and scattered(self.sample, MOST_POINTS)
+        if self._written:
+            return self._written.block
+        return self.sample and replace(self.sample, batch=scattered(self.sample.batch, MOST_POINTS))
 
     def rows(self, settings: Mapping[str, Any]) -> Block:
         """Made-up rows. `settings` gives each column that varies a value, or one for each row."""
