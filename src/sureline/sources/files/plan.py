@@ -165,7 +165,8 @@ def plan_fit(sources: Sequence[Source], request: Request, options: ReadOptions) 
     labelled = [name for name in request.coded if own.get(name) in sheet.declared]
     columns = find_kinds(sources, sheet, names, options, [*request.categorical, *labelled], request.numeric)
     coded, identifiers = (set(map(called.get, each)) for each in (request.coded, request.identifiers))
-    codes = frozenset(c.name for c in columns if c.kind == "number" and c.name in coded | identifiers)
+    numbered = [c.name for c in columns if c.kind == "number" and c.name in coded | identifiers]
+    codes = frozenset(numbered) - _with_dropped_zeros(sources, numbered, options)
     for k, column in enumerate(columns):
         cells = sheet.head[sheet.find(column.name)]
         if column.name in codes and has_codes(cells, Gaps.of(options.na), in_order=column.name in coded):
@@ -176,6 +177,23 @@ def plan_fit(sources: Sequence[Source], request: Request, options: ReadOptions) 
     roles |= {"weight": Column(called[request.weights])} if request.weights else {}
     keys = frozenset(map(name_key, sheet.header.names)) if implicit else None
     return Plan(tuple(sources), options, tuple(columns), roles, keys, tuple(notes), codes), sheet
+
+
+def _with_dropped_zeros(sources: Sequence[Source], names: list[str], options: ReadOptions) -> set[str]:
+    """Columns of codes in which 0025 of one file is 25 of another, as a spreadsheet saves it, and never both in one."""
+    sheets = [source.open(options) for source in sources[:10]] if names and len(sources) > 1 else []
+
+    def is_ambiguous(codes: set[str]) -> bool:
+        return len({code.lstrip("0") for code in codes}) < len(codes)
+
+    found = set()
+    for name in names if sheets else ():
+        cells = (Gaps.of(options.na).tidy(sheet.head[sheet.find(name)].cast(pl.String)) for sheet in sheets)
+        by_file = [set(each.drop_nulls()) for each in cells]
+        every = set().union(*by_file)
+        if all(map(str.isdecimal, every)) and is_ambiguous(every) and not any(map(is_ambiguous, by_file)):
+            found.add(name)
+    return found
 
 
 def called_as(asked: str, own: str) -> str:
