@@ -134,6 +134,9 @@ FALLS = pd.DataFrame({"arm": list("aaabbb"), "days": [10, 30, 0, 10, 10, 0], "fa
 def test_rows_with_no_exposure_and_no_events_are_left_out_and_counted(model, offset):
     fitted = sureline.fit(f"falls ~ arm + {offset}", FALLS, model=model)
     assert [fitted.intercept_, *fitted.coef_] == pytest.approx(np.log([0.1, 3]))
+    assert fitted.predict(FALLS) == pytest.approx([1, 3, 0, 3, 3, 0])
+    for kind in ("mean", "observation"):
+        assert fitted.predict_interval(FALLS, kind=kind)[2].tolist() == [0, 0]
     assert "4 rows used; 2 left out for no exposure and no events" in str(fitted.summary())
     assert "events but no exposure in row 2" in said(f"falls ~ arm + {offset}", FALLS.assign(falls=1), model=model)
 
@@ -142,6 +145,8 @@ def test_every_command_takes_rows_with_no_exposure(cli):
     FALLS.to_csv("t.csv", index=False)
     fit = ["-f", "falls ~ arm + offset(log(days))", "--model", "poisson", "--save", "m.json", "--report", "r.html"]
     assert cli("fit", "t.csv", *fit, "--json").json["n_rows"] == 4
+    assert cli("predict", "m.json", "t.csv").out.splitlines()[3].startswith("a,0,0,0")
+    assert cli("effects", "m.json", "t.csv").status == 0
     assert cli("evaluate", "m.json", "t.csv", "--json").json["n_rows"] == 4
     assert cli("update", "m.json", "t.csv", "--json").json["n_rows"] == 8
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import combinations
+from operator import iadd
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -142,6 +143,20 @@ class Block(ModelRows):
     def scores(self, coef: Vector) -> AnyArray:
         moves = self.moves(coef)
         return moves if self.offset is None else (moves.T + self.offset).T
+
+    def repeatable_scores(self, coef: Vector) -> AnyArray:
+        """`scores`, with the terms added in order, so that equal rows get equal bits wherever they are."""
+        if self.is_bulky:
+            return np.concatenate([piece.repeatable_scores(coef) for piece, _ in self._pieces()])
+        by_slot = self.layout.matrix(coef) if self.family.several_scores else coef
+        if self.uses_kernels:
+            scores = self.kernels().matvec(by_slot)
+        else:
+            products = (
+                p.matvec_in_order(by_slot) if isinstance(p, DensePart) else p.matvec(by_slot) for p in self.parts
+            )
+            scores = reduce(iadd, products)
+        return scores if self.offset is None else (scores.T + self.offset).T
 
     def derivatives(self, coef: Vector) -> Derivatives:
         """Of each row's loss, before its weight."""

@@ -18,6 +18,15 @@ class DensePart:
     def matvec(self, coef: AnyArray) -> AnyArray:
         return np.asarray(np.dot(coef[self.slots].T, self.values).T)  # each column of it lies together
 
+    def matvec_in_order(self, coef: AnyArray) -> AnyArray:
+        """Without BLAS's matrix products, whose rounding depends on a row's place."""
+        if coef.ndim == 1 and self.values.strides[0] < self.values.strides[1]:  # a wide matrix, stored by rows
+            return np.asarray(np.vecdot(self.values.T, coef[self.slots]))
+        # einsum would add up a lone row in another order.
+        values = self.values if self.values.shape[1] != 1 else np.repeat(self.values, 2, axis=1)
+        products = np.einsum("ji,...j->...i", values, np.ascontiguousarray(coef[self.slots].T))
+        return np.asarray(products.T[: self.values.shape[1]])
+
     def rmatvec(self, by_row: AnyArray) -> AnyArray:
         return np.asarray(np.dot(self.values, by_row))  # for a small result, @ would hold the GIL
 

@@ -13,7 +13,7 @@ from sureline.families.several import Pairs, SeveralScores, own_places
 class Multinomial(SeveralScores):
     def probabilities(self, score: AnyArray) -> Matrix:
         odds = np.exp(_below_top(score))
-        odds /= odds.sum(axis=0)
+        odds /= sum(odds)  # in order, even for one row
         return np.asarray(odds.T)
 
     def slopes(self, scores: Matrix, y: Vector) -> tuple[Vector, Matrix]:

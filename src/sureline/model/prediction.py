@@ -36,7 +36,7 @@ class Prediction:
         """On the solver's scale. They are not finite for a row with a gap or an unknown level."""
         block, design = self.block, self.model.design
         with np.errstate(all="ignore"):
-            scores = block.scores(self.model.coef)
+            scores = block.repeatable_scores(self.model.coef)
         if design.categories:
             scores[~block.is_known] = np.nan
         if not design.is_plain or design.curved:  # e^-x and a Gaussian are zero at infinity
@@ -46,6 +46,8 @@ class Prediction:
     @property
     def failed(self) -> Mask:
         finite = np.isfinite(self.scores)
+        if self.model.family.kind.is_count and self.block.offset is not None:
+            finite |= np.isneginf(self.scores) & np.isneginf(self.block.offset)  # no exposure, and so no events
         return np.asarray(~(finite if finite.ndim == 1 else finite.all(axis=1)))
 
     @property

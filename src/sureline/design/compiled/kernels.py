@@ -10,6 +10,7 @@ from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.compiled.intrinsics import call_address, in_order, summing
 from sureline.design.compiled.losses import LOSS, SCORE, SHAPE, SLOPE, TARGET, WEIGHT
 from sureline.design.compiled.tiles import PITCH, TILE, fetch_ahead, load_tile, new_tile, read_column
+from sureline.jit import jit
 
 SYRK: int = get_cython_function_address("scipy.linalg.cython_blas", "dsyrk")
 # A square's sums fit AVX-512's registers, and then beat BLAS until a tile outgrows the cache.
@@ -197,17 +198,36 @@ def fill_rows(
     n_dense: int,
     slots: AnyArray,
     multipliers: Indices,
-    coef: Vector,
-    scores: Vector,
+    coef: Matrix,
+    scores: Matrix,
     standard: Matrix,
 ) -> None:
-    """Write out each row's score, and its standardised inputs unless that matrix is empty."""
+    """Write out the scores for each row of `coef`, and the standardised inputs unless that matrix is empty."""
     tile, score, no_moments = new_tile(1 + len(places)), np.empty(TILE), np.empty((4, 0))
-    for first in range(0, len(scores), TILE):
-        count = load_tile(places, centers, scales, n_dense, slots, multipliers, coef, first, tile, score, no_moments)
-        _copy(score, scores[first : first + count])
+    for first in range(0, slots.shape[1], TILE):
+        count = load_tile(places, centers, scales, n_dense, slots, multipliers, coef[0], first, tile, score, no_moments)
+        _copy(score, scores[0, first : first + count])
+        for k in range(1, len(coef)):
+            _add_terms(tile, n_dense, slots, multipliers, coef[k], first, scores[k, first : first + count])
         for slot in range(len(standard)):
             _copy(tile[slot], standard[slot, first : first + count])
+
+
+@jit()
+def _add_terms(
+    tile: Matrix, n_dense: int, slots: AnyArray, multipliers: Indices, coef: Vector, first: int, out: Vector
+) -> None:
+    """A further score from a tile that is loaded, rounded as the first one was."""
+    for i in range(len(out)):
+        out[i] = coef[0]
+    for slot in range(1, n_dense):
+        weight, values = coef[slot], tile[slot]
+        for i in range(len(out)):
+            out[i] += weight * values[i]
+    for j in range(len(slots)):
+        values = tile[multipliers[j]]
+        for i in range(len(out)):
+            out[i] += coef[np.uintp(slots[j, first + i])] * values[i]
 
 
 @in_order

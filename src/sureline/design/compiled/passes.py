@@ -59,14 +59,15 @@ class Passes:
         rest, sums = gram[: self._n_narrow, : self._n_narrow], gram[self._n_narrow :]
         return value, gradient, gram_with_levels(rest, sums, len(sums)) if has_levels else Gram(gram), moments, pearson
 
-    def matvec(self, coef: Vector) -> Vector:
-        scores = np.empty(self._n_rows)
-        kernels.fill_rows(*self._rows, np.array(coef), scores, np.empty((0, 0)))
-        return scores
+    def matvec(self, coef: AnyArray) -> AnyArray:
+        by_score = np.array(coef.T, order="C", ndmin=2)
+        scores = np.empty((len(by_score), self._n_rows))
+        kernels.fill_rows(*self._rows, by_score, scores, np.empty((0, 0)))
+        return scores.T if coef.ndim == 2 else scores[0]
 
     def standard(self, n_slots: int) -> Matrix:
         standard = np.empty((1 + self._n_inputs, self._n_rows))
-        kernels.fill_rows(*self._rows, np.zeros(n_slots), np.empty(self._n_rows), standard)
+        kernels.fill_rows(*self._rows, np.zeros((1, n_slots)), np.empty((1, self._n_rows)), standard)
         return standard
 
 

@@ -20,6 +20,7 @@ from sureline.design.compiled.intrinsics import (
     prefetch,
     transpose_square,
 )
+from sureline.jit import jit
 
 FLOAT64, FLOAT32, INT64, BYTE = range(4)
 TILE = 256
@@ -93,7 +94,7 @@ def fetch_ahead(places: Indices, column: int, first: int) -> None:
                 prefetch(start + offset)
 
 
-@in_order
+@jit()  # with no fused multiply-add, a score has the same bits as from `DensePart.matvec_in_order`
 def load_tile(
     places: Indices,
     centers: Vector,
