@@ -87,6 +87,8 @@ def is_already_so(feature, summary):
     """Asking for what a fit does by default changes nothing. In least squares, t is both Wald's and the profile."""
     if errors := FEATURES[feature].get("errors"):
         return summary["errors"].replace("cluster", "robust") == errors
+    if feature == "wald" and summary["method"] == "ridge":  # its bands are Wald's, though its terms have no intervals
+        return True
     asked = FEATURES[feature].get("inference")
     return summary["inference"] in (asked, "t") if asked else feature == "tuned" and summary["method"] == "reml"
 

@@ -14,9 +14,8 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sureline import jobs
 from sureline.arrays import AnyArray
 from sureline.errors import SurelineError, SurelineWarning
-from sureline.fitting.rules import REFIT
 from sureline.jobs.arrays import Answer, Predictor
-from sureline.language import _, sentences
+from sureline.language import _
 from sureline.model import Model
 from sureline.notes import Note
 from sureline.output import PathLike
@@ -83,8 +82,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         # Of the options, only what to do with gaps may change between updates.
         for name, value in vars(replace(self._from_model(model)._spec(), missing=now.missing)).items():
             if getattr(now, name) != value:
-                fault = _("An update keeps the first fit's options, but you changed {option}.", option=name)
-                raise SurelineError(sentences(fault, REFIT))
+                raise SurelineError(
+                    _("An update keeps the first fit's options, but you changed {name}. Set it back.", name=name)
+                )
         data = self._data(X, y, weight, reading)
         if y is None and not model.named and isinstance(data, jobs.InMemory):
             raise SurelineError(
@@ -161,7 +161,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return Spec(self._family, self._learner, **{name: value for name, value in values.items() if value is not None})
 
     def _data(self, X: Any, y: Any, weight: Any, reading: Mapping[str, Any] | None = None) -> jobs.Data:
-        return jobs.data_of(X, y, weight, threads_for(self.n_jobs), reading or {}, type(self).__name__)
+        return jobs.data_of(X, y, weight, threads_for(self.n_jobs), reading or {}, owner=type(self).__name__)
 
     def _adopt(self, model: Model) -> None:
         self.model_ = model

@@ -1,7 +1,6 @@
 """`sureline.fit`, `sureline.load` and `sureline.compare`."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +8,6 @@ from sureline import jobs
 from sureline.errors import SurelineError
 from sureline.estimators.base import Estimator, as_builtin, threads_for, warn_of
 from sureline.estimators.models import ESTIMATORS
-from sureline.jobs.memory import InMemory
 from sureline.jobs.options import READING
 from sureline.language import _
 from sureline.model import Model
@@ -54,9 +52,7 @@ def fit(
     named, vector = (weights, None) if isinstance(weights, str) else (None, weights)
     keywords |= {"formula": formula, "reference": reference, "weights": named}
     spec = Spec.of(model, **{name: as_builtin(value) for name, value in keywords.items()})
-    rows = jobs.data_of(data, None, vector, threads_for(n_jobs), reading)
-    if isinstance(rows, InMemory):
-        rows = replace(rows, weights_option=vector is not None)
+    rows = jobs.data_of(data, None, vector, threads_for(n_jobs), reading, weights_option=vector is not None)
     estimator = _estimator_of(jobs.fit(rows, spec))
     estimator.n_jobs = n_jobs
     warn_of(estimator.model_.findings.notes)

@@ -7,10 +7,10 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from sureline import jobs
 from sureline.errors import SurelineError
 from sureline.estimators.base import Estimator, warn_of
 from sureline.estimators.methods import Classifier, ProbabilityClassifier, Regressor, WithIntervals
-from sureline.fitting.rules import UPDATE, check_together
 from sureline.language import _
 from sureline.model import Model
 from sureline.names import listed
@@ -45,7 +45,7 @@ class Parametric(WithIntervals):
         array([1.98])
         """
         try:
-            check_together(self._spec(), also=[UPDATE])
+            jobs.check_can_update(self._spec())
         except SurelineError as refusal:
             raise _NoPartialFitError(*refusal.args) from None
         return self._partial_fit

@@ -1,4 +1,4 @@
-"""From a table and a spec to a model: the way in for both front doors."""
+"""From a table and a spec to a model: prepare, plan, estimate and conclude."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,16 +10,17 @@ from sureline.design.quadratic import NotFiniteError
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.fitting.absorbed import with_absorbed_levels
-from sureline.fitting.curves.recipe import estimate_curves, wants_curves
+from sureline.fitting.curves.recipe import estimate_curves
 from sureline.fitting.frame import units_of
 from sureline.fitting.limits import check_columns
-from sureline.fitting.penalised.applicability import is_penalised, with_default_penalty
+from sureline.fitting.plan import plan
 from sureline.fitting.prepare import prepare
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.perceptron import fit_perceptron
 from sureline.fitting.recipes.straight import estimate_straight
 from sureline.fitting.resolve import Resolved
 from sureline.fitting.results.conclude import conclude, with_boundary
+from sureline.language import _
 from sureline.model import Model
 from sureline.policy import POLICY
 from sureline.solvers.solution import HigherMaximumError, NotConvergedError
@@ -35,7 +36,7 @@ def fit(table: Table, spec: Spec, resolved: Resolved | None = None) -> Model:
     if spec.formula is None:
         check_columns(table, spec)
     with solving():
-        if _can_check_on_the_way(table, spec):
+        if _can_skip_scan(table, spec):
             with suppress(NotFiniteError):
                 return _with_units(_solve(prepare(table, spec, resolved, scan_numbers=False)), table)
         return _with_units(_solve(prepare(table, spec, resolved)), table)
@@ -49,17 +50,22 @@ def solving() -> Iterator[None]:
             yield
         except NotFiniteError:
             raise SurelineError(
-                "Some value is so far from the rest of its column (over 1e150 times their spread) that its "
-                "square overflows. Look for a mistyped value or a code for 'missing', or lower the degree."
+                _(
+                    "Some value is so far from the rest of its column (over 1e150 times their spread) that its "
+                    "square overflows. Look for a mistyped value or a code for 'missing'."
+                )
             ) from None
         except NotConvergedError:
             raise SurelineError(
-                "The fit did not converge, so there is no result. The terms are probably too nearly collinear for "
-                f"float64: use fewer columns or a lower degree, or set a penalty with {option('alpha')}."
+                _(
+                    "The fit did not converge, so there is no result. The terms are probably too nearly collinear. "
+                    "Use fewer, or set a penalty with {option}.",
+                    option=option("alpha"),
+                )
             ) from None
 
 
-def _can_check_on_the_way(table: Table, spec: Spec) -> bool:
+def _can_skip_scan(table: Table, spec: Spec) -> bool:
     """Scanning a large array for NaN costs as much as fitting it, and the fit's own passes notice one anyway."""
     large = table.whole is not None and len(table.whole) * table.whole.width > POLICY.small_cells
     return large and spec.learner == "regression" and spec.formula is None
@@ -73,22 +79,22 @@ def _with_units(model: Model, table: Table) -> Model:
 
 def _solve(problem: Problem) -> Model:
     asked = problem.spec
-    problem, note = with_default_penalty(problem)
-    if is_penalised(problem):
+    problem, recipe, note = plan(problem)
+    if recipe == "path":
         from sureline.fitting.penalised.recipe import fit_penalised  # numba loads only when it is needed
 
         model = fit_penalised(problem, asked, note)
     else:
-        model = fit_perceptron(problem) if asked.learner == "perceptron" else _at_highest_maximum(problem)
+        model = fit_perceptron(problem) if recipe == "perceptron" else _at_highest_maximum(problem, recipe == "curves")
     if not np.isfinite(model.user_coef).all():
         raise NotFiniteError
     return with_boundary(model)
 
 
-def _at_highest_maximum(problem: Problem) -> Model:
-    recipe = estimate_curves if wants_curves(problem) else estimate_straight
+def _at_highest_maximum(problem: Problem, curved: bool) -> Model:
+    recipe = estimate_curves if curved else estimate_straight
     problem = problem.with_elimination() if recipe is estimate_straight else problem
-    for _ in range(MOST_RESTARTS):
+    for _restart in range(MOST_RESTARTS):
         estimate = with_absorbed_levels(recipe, problem)
         try:
             return conclude(estimate)

@@ -94,8 +94,12 @@ RULES = [
     ),
     Rule("firth=True", "alpha", _("They are two penalties for the same job.")),
     Rule("firth=True", "model='linear', model='gamma'", _("That estimate is always finite, and has no Firth penalty.")),
-    Rule("inference", "alpha", _("Penalised coefficients are biased, and have no intervals.")),
-    Rule(f"l1_ratio, {NO_COVARIANCE}", "errors, cluster with a fixed alpha", _("Such a fit has no standard errors.")),
+    Rule("inference='profile'", "alpha", _("Penalised coefficients are biased, and have no intervals.")),
+    Rule(
+        f"l1_ratio, {NO_COVARIANCE}",
+        "errors, inference, cluster with a fixed alpha",
+        _("Such a fit has no standard errors."),
+    ),
     # Uncertainty.
     Rule("errors='scaled', errors='robust'", "inference='profile'", _("Those errors distrust the likelihood.")),
     Rule("errors='model', errors='scaled', inference='profile'", "cluster", _("It takes the rows as independent.")),

@@ -7,9 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 _NAMES = {
-    "data": "Data Files read",
+    "data": "Data Files ReadOptions Spec listening read",
     "memory": "InMemory data_of",
-    "fitting": "Fit Outputs compare equivalents fit fitted load replay reopened save summary update",
+    "fitting": "Fit Outputs check_can_update compare equivalents fit fitted load replay reopened save summary update",
     "questions": "effects evaluate invert means predict predictions",
 }
 

@@ -11,8 +11,9 @@ from sureline.fitting.request import read_for
 from sureline.language import _
 from sureline.model import Model
 from sureline.output import PathLike, check_outputs
-from sureline.sources.files.options import ReadOptions
-from sureline.spec import Spec
+from sureline.sources.files.options import ReadOptions as ReadOptions
+from sureline.spec import Spec as Spec
+from sureline.table.progress import listening as listening
 from sureline.table.table import Column, Table
 
 if TYPE_CHECKING:  # the readers load polars, which a fit of arrays does without

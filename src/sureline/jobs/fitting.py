@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from sureline.doors import option, through
 from sureline.errors import SurelineError
 from sureline.fitting.fit import fit as fit_table
-from sureline.fitting.rules import check_together
+from sureline.fitting.rules import UPDATE, check_together
 from sureline.jobs.data import Data, Files
 from sureline.jobs.options import OPTIONS, READING
 from sureline.language import _
@@ -127,6 +127,11 @@ def update(model: Model, data: Data, drop_missing: bool = True, streaming: bool 
         check_updatable(model)  # after an array's columns, whose faults scikit-learn expects to hear of first
         assert new.table is not None
         return update(new.model, labelled_rows(new.model, new.table, drop_missing), streaming)
+
+
+def check_can_update(spec: Spec) -> None:
+    """Before there is a model. `update` also refuses one for what its fit turned out to be."""
+    check_together(spec, also=[UPDATE])
 
 
 def compare(models: Sequence[Model | PathLike]) -> "Comparison":

@@ -50,14 +50,14 @@ def in_memory(y: Any, weight: Any) -> tuple[Any, Any]:
     return gathered(y, "y"), gathered(weight, "sample_weight")
 
 
-def data_of(X: Any, y: Any, weight: Any, threads: int, reading: Mapping[str, Any], owner: str = "sureline") -> Data:
-    """Whatever a Python call was given: a path, with `read_table`'s keywords, or a table."""
+def data_of(X: Any, y: Any, weight: Any, threads: int, reading: Mapping[str, Any], **details: Any) -> Data:
+    """What a Python call was given: a path with `read_table`'s keywords, or a table with `InMemory`'s details."""
     if not isinstance(X, str | PathLike):
         if reading:
             raise SurelineError(
                 _("{option} says how to read a file, but this is a table. Omit it.", option=min(reading))
             )
-        return InMemory(X, y, weight, threads, owner)
+        return InMemory(X, y, weight, threads, **details)
     if y is not None or weight is not None:
         raise SurelineError(
             _("A file gives its own columns, targets and weights. To pass others, read it with sureline.read_table.")

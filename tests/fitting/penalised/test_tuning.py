@@ -68,7 +68,7 @@ def test_quadratics_along_a_tall_path_change_no_choice(case, monkeypatch):
     table.loc[:3, "site"] = "rare"
     fit = partial(sureline.fit, f"{case} ~ x + age + site", table, **CASES[case], **LASSO)
     quick = fit().model_.findings.path
-    monkeypatch.setattr(formulation, "MOST_SKETCHED_TERMS", 0)
+    monkeypatch.setattr(formulation, "MOST_QUADRATIC_TERMS", 0)
     slow = fit().model_.findings.path
     assert quick.chosen == slow.chosen
     assert quick.scores[quick.chosen] == pytest.approx(slow.scores[slow.chosen], rel=1e-7)
@@ -169,14 +169,14 @@ def test_the_command_line_the_file_and_the_picture(cli):
 @pytest.mark.parametrize(
     ("terms", "options", "cause"),
     [
-        ("x", {"l1_ratio": 1}, "none is set"),
+        ("x", {"l1_ratio": 1}, "l1_ratio needs alpha"),
         ("x", {"alpha": 1, "l1_ratio": 2}, "from 0 to 1"),
         ("x", {"alpha": "best"}, "or 'auto'"),
-        ("s(x)", LASSO, "l1_ratio cannot go with a curve"),
+        ("s(x)", LASSO, "l1_ratio cannot go with s"),
         ("x | site", LASSO, "alpha"),
         ("x", {"alpha": 1, "inference": "profile"}, "have no intervals"),
-        ("x", LASSO | {"errors": "robust"}, "errors='robust' would change nothing"),
-        ("x", {"alpha": 1, "l1_ratio": 1, "cluster": "site"}, "cluster would change nothing"),
+        ("x", LASSO | {"errors": "robust"}, "l1_ratio cannot go with errors"),
+        ("x", {"alpha": 1, "l1_ratio": 1, "cluster": "site"}, "l1_ratio cannot go with cluster"),
     ],
 )
 def test_what_cannot_work_is_refused_by_name(terms, options, cause):

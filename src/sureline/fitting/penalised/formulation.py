@@ -17,6 +17,7 @@ from sureline.design.units import uncentred_norms
 from sureline.errors import SurelineError
 from sureline.fitting.penalised.folds import Folds
 from sureline.fitting.problem import Problem
+from sureline.language import _
 from sureline.policy import POLICY
 from sureline.solvers.penalised.columns import ColumnLoss, Columns
 from sureline.solvers.penalised.losses import Folded, Loss, QuadraticLoss, StreamedLoss, symmetric_layout
@@ -202,9 +203,13 @@ def _all_rows(problem: Problem) -> Batch:
         return table.whole
     if n_values > POLICY.most_gathered_values and not isinstance(problem.data.sample.numbers, SparseNumbers):
         raise SurelineError(
-            f"A penalised fit of {problem.layout.size:,} terms needs all the rows in memory at once. They hold "
-            f"{n_values:,.0f} values, and the limit for gathering them is {POLICY.most_gathered_values:,}. Use fewer "
-            "columns or rows, or load the table into memory first."
+            _(
+                "A penalised fit of {terms:,} terms needs all the rows in memory at once. They hold {values:,.0f} "
+                "values, and the limit for gathering them is {limit:,}. Load the table into memory first.",
+                terms=problem.layout.size,
+                values=n_values,
+                limit=POLICY.most_gathered_values,
+            )
         )
     return join(table.rows.reduce(_listed, operator.add))
 

@@ -10,9 +10,9 @@ import numpy as np
 from sureline.arrays import Mask, Vector
 from sureline.design.units import to_user_units
 from sureline.fitting.estimate import Estimate
-from sureline.fitting.penalised.applicability import has_bands
 from sureline.fitting.penalised.folds import Folds, choose_folds
 from sureline.fitting.penalised.formulation import Formulation, formulate
+from sureline.fitting.plan import keeps_covariance
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.straight import estimate_straight
 from sureline.fitting.results.coefficients import coefficients, cuts
@@ -43,7 +43,7 @@ def fit_penalised(problem: Problem, asked: Spec, note: Note | None) -> Model:
     """`note` says why the problem has a penalty that was not `asked` for."""
     estimate = _with_best_shape(problem) if problem.family.estimates_shape else estimate_penalised(problem)
     estimate = replace(estimate, notes=(note, *estimate.notes)) if note else estimate
-    return replace(conclude(estimate) if has_bands(problem) else _without_covariance(estimate), spec=asked)
+    return replace(conclude(estimate) if keeps_covariance(problem) else _without_covariance(estimate), spec=asked)
 
 
 def _without_covariance(estimate: Estimate) -> Model:
@@ -91,7 +91,7 @@ def estimate_penalised(problem: Problem) -> Estimate:
     coef = to_family(layout, formulation.layout.in_each_copy(formulation.to_slots, point.coef))
     path = record(problem, formulation, history)
     notes: list[Note] = [NothingPredicts()] if path.n_folds and not history.chosen and path.n_terms else []
-    if has_bands(problem):
+    if keeps_covariance(problem):
         estimate = estimate_straight(replace(problem, spec=replace(spec, alpha=path.alpha), start=coef))
         return replace(
             estimate,

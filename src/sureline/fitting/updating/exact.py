@@ -7,7 +7,7 @@ import numpy as np
 from sureline.design.quadratic import total_quadratic
 from sureline.errors import SurelineError
 from sureline.fitting.estimate import Estimate
-from sureline.fitting.penalised.applicability import LEAST_TUNED_ROWS, count_terms
+from sureline.fitting.plan import LEAST_TUNED_ROWS, count_terms
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.identify import identify
 from sureline.fitting.recipes.straight import line_estimate, total_squares

@@ -1,7 +1,8 @@
-"""Which fits the penalised recipe makes, and what cannot go with it. Importing this module does not load numba."""
+"""Which recipe fits a problem, and whether it gets a penalty by default. Importing this module does not load numba."""
 
 import math
 from dataclasses import replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -20,10 +21,32 @@ LEAST_TUNED_ROWS = 3  # two points give their line
 COPIES_MATTER_FROM = 12  # numbers in a row
 
 
-def with_default_penalty(problem: Problem) -> tuple[Problem, MoreTermsThanRows | None]:
+class Plan(NamedTuple):
+    problem: Problem
+    recipe: Literal["perceptron", "curves", "straight", "path"]  # the last follows a path of penalties
+    note: MoreTermsThanRows | None = None  # why the problem has a penalty that was not asked for
+
+
+def plan(problem: Problem) -> Plan:
+    """Refuses a problem that is too large for its recipe, or whose options that recipe cannot honour."""
+    is_straight = problem.spec.learner == "regression" and not wants_curves(problem)
+    may_penalise = is_straight and not problem.formula.absorbed
+    problem, note = _with_default_penalty(problem) if may_penalise else (problem, None)
+    spec = problem.spec
+    if spec.alpha == 0 or not may_penalise:
+        check_unpenalised_size(problem.layout, problem.outcome, problem.design)
+        return Plan(problem, "straight" if is_straight else "perceptron" if spec.learner == "perceptron" else "curves")
+    if keeps_covariance(problem):  # a ridge of a given size can then simply be factored
+        return Plan(problem, "path" if spec.alpha == "auto" else "straight", note)
+    check_penalised_size(problem.layout, problem.design)
+    check_together(spec, also=[NO_COVARIANCE])
+    return Plan(problem, "path", note)
+
+
+def _with_default_penalty(problem: Problem) -> tuple[Problem, MoreTermsThanRows | None]:
     """A tuned ridge, if nothing else was asked for and there are more terms than rows."""
     spec, design = problem.spec, problem.design
-    if spec.alpha != 0 or spec.firth is True or not is_straight(problem):
+    if spec.alpha != 0 or spec.firth is True:
         return problem, None
     n_terms = count_terms(design)
     n_numbers = design.n_dense + design.n_unlisted - (not design.intercept)
@@ -60,23 +83,7 @@ def _first_numbers(batch: Batch) -> list[Vector]:
     return [] if isinstance(batch.numbers, SparseNumbers) else list(batch.numbers[:8])
 
 
-def is_straight(problem: Problem) -> bool:
-    return problem.spec.learner == "regression" and not wants_curves(problem) and not problem.formula.absorbed
-
-
-def is_penalised(problem: Problem) -> bool:
-    """A ridge that can be factored has the plain recipe, which gives it bands. Refuses what cannot be done."""
-    spec = problem.spec
-    if spec.alpha == 0 or not is_straight(problem):
-        check_unpenalised_size(problem.layout, problem.outcome, problem.design)
-        return False
-    if not has_bands(problem):
-        check_penalised_size(problem.layout, problem.design)
-        check_together(spec, also=[NO_COVARIANCE])
-    return spec.alpha == "auto" or not has_bands(problem)
-
-
-def has_bands(problem: Problem) -> bool:
+def keeps_covariance(problem: Problem) -> bool:
     """Whether it is a ridge with so few terms that their covariance is kept."""
     is_light = problem.spec.alpha == "auto" or isinstance(problem.data.sample.numbers, SparseNumbers)
     most = POLICY.banded_terms if is_light else POLICY.most_terms + 1
