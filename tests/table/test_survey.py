@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import sureline
 from sureline import SurelineError
 from sureline.notes.columns import LeftOut
 from sureline.sources.memory import memory_table
@@ -65,3 +66,11 @@ def test_a_target_left_with_one_class_is_refused():
     with pytest.raises(SurelineError, match=r"one class.*'0' \(9 rows\).*'x'"):
         surveyed(columns)
     assert surveyed(columns, keep_columns=True).n_rows == 50
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + g", "y ~ x * g", "y ~ x + C(n)"])
+def test_a_category_with_one_level_is_named(formula):
+    table = {"x": [1, 2, 4, 7, None], "g": list("aaaab"), "n": [3] * 5, "y": [1.0, 3, 2, 5, 4]}
+    with pytest.warns(sureline.SurelineWarning, match="'[gn]' was left out because it is '[a3]' in every row used"):
+        sureline.fit(formula, table)
+    assert sureline.fit("y ~ 0 + g + x", table).summary().to_dict()["notes"] == []

@@ -28,7 +28,7 @@ sureline = Group(
 
 @sureline.job(
     _("Fit a model to a table, and print its summary."),
-    _("Fit a model to DATA: CSV, text, Excel, OpenDocument or Parquet files, a folder, or - for standard input."),
+    _("Fit a model to DATA: CSV, text, Excel, Parquet, SPSS, Stata or SAS files, a folder, or - for standard input."),
     f"data target model {' '.join(FIT_OPTIONS)} categorical save plot plot_x report table json scheduler",
     """
     sureline fit penguins.csv -y sex -x body_mass_g --save sex.json

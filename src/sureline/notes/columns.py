@@ -3,6 +3,7 @@
 from typing import Literal
 
 from sureline.doors import door, option
+from sureline.language import _
 from sureline.notes import Departure, Note
 
 
@@ -32,4 +33,16 @@ class LikelyTypo(Note, frozen=True):
         return (
             f"{self.column} = {self.rare!r} is fitted as a level of its own. "
             f"If it is a slip for {self.common!r}, correct it."
+        )
+
+
+class OneLevel(Departure, frozen=True):
+    column: str
+    level: str
+
+    def __str__(self) -> str:
+        return _(
+            "{column!r} was left out because it is {level!r} in every row used, so there is nothing to compare.",
+            column=self.column,
+            level=self.level,
         )

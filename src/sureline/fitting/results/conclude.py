@@ -26,7 +26,7 @@ from sureline.model import Findings, Goodness, Inference, Model, Prediction
 from sureline.model.findings import Errors, Reading
 from sureline.model.memory import Curvature, Memory
 from sureline.notes import Note
-from sureline.notes.columns import LikelyTypo
+from sureline.notes.columns import LikelyTypo, OneLevel
 from sureline.notes.fit import ExactFit, NoResidualDf, Shrunk, UnboundedBoundary
 from sureline.notes.levels import Singletons
 from sureline.notes.outcomes import NoExtraSpread, Overdispersed, UnevenSpread
@@ -122,9 +122,14 @@ def assemble(
         for column, counts in zip(data.table.categories, data.levels, strict=True)
         for rare, common in likely_typos(counts).items()
     ]
+    used = {each.name for term in problem.design.terms if term.n_coefficients for each in term.categories}
+    lone = [
+        OneLevel(name, *only) for name, only in problem.design.levels.items() if len(only) == 1 and name not in used
+    ]
     poisson = [NoExtraSpread()] if problem.family.estimates_shape and not problem.outcome.shape else []
     notes = sorted(
-        [*data.left_out.values(), *findings.notes, *poisson, *typos, *origin.notes], key=lambda note: not note.warns
+        [*data.left_out.values(), *findings.notes, *poisson, *typos, *lone, *origin.notes],
+        key=lambda note: not note.warns,
     )
     return Model(
         problem.spec,
