@@ -4,6 +4,7 @@ import operator
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
+from typing import Any
 
 import numpy as np
 
@@ -14,12 +15,13 @@ from sureline.errors import SurelineError
 from sureline.formula.slopes import slope
 from sureline.formula.tree import Node, call, column
 from sureline.model import Model, Prediction
+from sureline.model.mean import Jacobian
 from sureline.model.prediction import mean_and_slopes, score_matrix
 from sureline.table.batch import Batch, Category
 from sureline.table.rows import Rows, single_threaded_blas
 from sureline.table.table import Column
 
-Setting = Mapping[str, str | float]  # for each column, a level or a number
+Setting = Mapping[str, Any]  # for each column: a level, a number, or a number for each row
 STEP = 2.0**-14  # of a term's spread, for a central difference
 SCORE_STEP = 2.0**-16
 
@@ -31,7 +33,7 @@ def set_to(batch: Batch, design: Design, setting: Setting) -> Batch:
     numbers, categories, n = list(batch.numbers), list(batch.categories), len(batch)
     for name, value in setting.items():
         if name in design.numbers:
-            numbers[design.numbers[name]] = np.full(n, float(value))
+            numbers[design.numbers[name]] = np.full(n, value, dtype=np.float64)
         if name in design.categories:
             categories[design.categories[name]] = Category(np.zeros(n, dtype=np.intp), [value])
     return replace(batch, numbers=tuple(numbers), categories=tuple(categories))
@@ -171,7 +173,8 @@ def _chunk_sums(model: Model, scenarios: Sequence[Scenario], block: Block) -> Av
     if not usable.all():
         block, scores = block.take(usable), scores[usable]
     rows = _Averager(model, block, scores)
-    values, jacobians = zip(*(total for scenario in scenarios for total in rows.answer(scenario)), strict=True)
+    answer = rows.answer if model.mean.is_linear else rows.answer_by_predicting
+    values, jacobians = zip(*(total for scenario in scenarios for total in answer(scenario)), strict=True)
     return Averages(np.array(values), np.array(jacobians), rows.total_weight, len(block), n - len(block))
 
 
@@ -189,7 +192,25 @@ class _Averager:
     def total_weight(self) -> float:
         return float(self.block.weight.sum()) if self.block.batch.roles else len(self.block)
 
+    def answer_by_predicting(self, scenario: Scenario) -> list[Total]:
+        """For any mean: from its value and Jacobian on the altered rows."""
+        if scenario.settings:
+            return [self._predicted(setting, self.block.weight) for setting in scenario.settings]
+        (name,) = scenario.terms.names
+        x, extent = self.block.values(column(name)), self.model.extents[name]
+        # No step crosses zero, where the domain of a dose may end. From zero itself, the step is upwards.
+        step = STEP * np.minimum(np.abs(x), extent.high - extent.low)
+        below, above = x - step, x + np.where(x == 0, STEP**2 * (extent.high - extent.low), step)
+        low, high = (self._predicted({name: each}, self.block.weight / (above - below)) for each in (below, above))
+        return [(high[0] - low[0], high[1] - low[1])]
+
+    def _predicted(self, setting: Setting, weight: Vector) -> Total:
+        altered = Prediction(self.model, self.model.block(set_to(self.block.batch, self.model.design, setting)))
+        mean, slopes = mean_and_slopes(self.model, altered.scores.reshape(len(weight), self.coef.shape[1]))
+        return np.dot(weight, mean), _by_slot(altered.jacobian, slopes * weight[:, None, None])
+
     def answer(self, scenario: Scenario) -> list[Total]:
+        """The same for a linear mean, in which only the terms of the altered columns change."""
         terms, design = scenario.terms, scenario.terms.design
         is_linear = self.model.family.is_quadratic
         if (
@@ -253,8 +274,8 @@ class _Averager:
         return np.tensordot(weight, below + above, 1) / 2, np.array(curvatures)
 
 
-def _by_slot(block: Block, slopes: AnyArray) -> AnyArray:
+def _by_slot(rows: Jacobian, slopes: AnyArray) -> AnyArray:
     """From rows x classes x scores to classes x slots x scores."""
     n, classes, scores = slopes.shape
     by_row = slopes.ravel() if classes == 1 else slopes.reshape(n, classes * scores)
-    return np.asarray(block.rmatvec(by_row).reshape(-1, classes, scores).swapaxes(0, 1))
+    return np.asarray(rows.rmatvec(by_row).reshape(-1, classes, scores).swapaxes(0, 1))

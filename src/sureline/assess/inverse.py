@@ -171,7 +171,9 @@ class Inversion:
 
         def combine(root: Matrix) -> Matrix:
             by_slot = model.layout.matrix(root).swapaxes(0, 1)
-            return np.asarray(sum(rows.matvec(each) * own_slopes[:, [k]] for k, each in enumerate(by_slot)))
+            return np.asarray(
+                sum(prediction.jacobian.matvec(each) * own_slopes[:, [k]] for k, each in enumerate(by_slot))
+            )
 
         return log_odds, uncertainty.estimate(log_odds, combine, self.level)[2] - log_odds
 

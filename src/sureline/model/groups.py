@@ -162,7 +162,7 @@ def whole_terms(
 
 
 def groups_of(model: Model) -> list[Group]:
-    return whole_terms(model.formula, model.design, model.findings.terms, model.findings.notes)
+    return whole_terms(model.formula, model.parameters, model.findings.terms, model.findings.notes)
 
 
 def _name_of(terms: Sequence[Term]) -> str:
@@ -185,9 +185,9 @@ def term_roots(model: Model) -> Any:
         )
     if findings.inference.term_roots is not None:
         return findings.inference.term_roots
-    slots = np.array(slots_of(model.design, findings.terms), dtype=np.intp)
+    slots = np.array(slots_of(model.parameters, findings.terms), dtype=np.intp)
     places = slots + layout.n_slots * (np.arange(len(slots)) * layout.copies // max(len(slots), 1))
-    turn, root = partial(to_user_units, model.design), model.uncertainty.root_by_slot
+    turn, root = partial(to_user_units, model.parameters), model.uncertainty.root_by_slot
     return layout.in_each_copy(turn, root)[places] * model.outcome.scale
 
 

@@ -18,6 +18,7 @@ from sureline.formula.inverse import Inverse
 from sureline.formula.tree import Formula, Node
 from sureline.inference.uncertainty import Uncertainty
 from sureline.model.findings import Findings
+from sureline.model.mean import Mean
 from sureline.model.memory import Memory
 from sureline.spec import Spec, WeightKind
 from sureline.table.batch import Batch, Category, Role
@@ -57,10 +58,16 @@ class Model:
     findings: Findings
     memory: Memory | None = None  # for updates
     units: dict[str, str] = field(default_factory=dict)  # of the columns in `roles` whose cells had one, as in 10 mg
+    mean: Mean = field(default_factory=Mean)
+
+    @cached_property
+    def parameters(self) -> Design:
+        """The terms whose slots `coef` follows. For a linear mean they are the design's."""
+        return self.mean.parameters(self.design)
 
     @cached_property
     def layout(self) -> Layout:
-        return Layout.of(self.outcome, self.design.n_slots)
+        return Layout.of(self.outcome, self.parameters.n_slots)
 
     @property
     def family(self) -> Family:

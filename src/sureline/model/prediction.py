@@ -17,6 +17,7 @@ from sureline.errors import SurelineError
 from sureline.families.multinomial import complements
 from sureline.families.several import SeveralScores
 from sureline.inference.uncertainty import LEVEL
+from sureline.model.mean import Jacobian
 from sureline.model.model import Model
 from sureline.policy import POLICY
 from sureline.table.batch import Batch, Values
@@ -36,12 +37,17 @@ class Prediction:
         """On the solver's scale. They are not finite for a row with a gap or an unknown level."""
         block, design = self.block, self.model.design
         with np.errstate(all="ignore"):
-            scores = block.repeatable_scores(self.model.coef)
+            scores = self.model.mean.value(block, self.model.coef)
         if design.categories:
             scores[~block.is_known] = np.nan
         if not design.is_plain or design.curved:  # e^-x and a Gaussian are zero at infinity
             scores[~np.isfinite(block.batch.number_matrix()).all(axis=0)] = np.nan
         return scores
+
+    @cached_property
+    def jacobian(self) -> Jacobian:
+        """Of the scores."""
+        return self.model.mean.jacobian(self.block, self.model.coef)
 
     @property
     def failed(self) -> Mask:
@@ -73,7 +79,7 @@ class Prediction:
         model, block = self.model, self.block
         assert model.uncertainty is not None
         with np.errstate(all="ignore"):
-            reach = self._multipliers(level) * np.sqrt(block.squared_lengths(model.uncertainty.root_by_slot))
+            reach = self._multipliers(level) * np.sqrt(self.jacobian.squared_lengths(model.uncertainty.root_by_slot))
             if kind == "observation":
                 noise = ((model.findings.goodness.residual_sd or 0.0) / model.outcome.scale) ** 2
                 weight = block.batch.weight if weight_columns(model, kind) else None
@@ -87,7 +93,7 @@ class Prediction:
         assert uncertainty is not None
         if not uncertainty.corrections:
             return float(uncertainty.multiplier(level))
-        chunks = self.block.chunks(self.model.design.n_narrow)
+        chunks = (Prediction(self.model, each).jacobian for each in self.block.chunks(self.model.parameters.n_narrow))
         return np.concatenate([uncertainty.multiplier(level, partial(_scores_roots, each)) for each in chunks])
 
     def interval(self, level: float = LEVEL, kind: str = "mean") -> Matrix:
@@ -104,15 +110,15 @@ class Prediction:
         assert model.uncertainty is not None
         own = block.batch.weight if weight_columns(model, "observation") else None
         with np.errstate(all="ignore"):
-            variance = block.squared_lengths(model.uncertainty.root_by_slot)
+            variance = self.jacobian.squared_lengths(model.uncertainty.root_by_slot)
             variance *= (self._multipliers(level) / model.uncertainty.multiplier(level)) ** 2
             weight = 1.0 if own is None else np.where(own > 0, own, np.nan)
             return observation_bounds(model, self.scores, variance, weight, level)
 
 
-def _scores_roots(block: Block, root: Any) -> Matrix:
+def _scores_roots(rows: Jacobian, root: Any) -> Matrix:
     """Of levels' own parts only the length matters, which spares a column for each level."""
-    return block.matvec(root) if isinstance(root, np.ndarray) else np.sqrt(block.squared_lengths(root))[:, None]
+    return rows.matvec(root) if isinstance(root, np.ndarray) else np.sqrt(rows.squared_lengths(root))[:, None]
 
 
 def weight_columns(model: Model, kind: str) -> list[Column]:

@@ -20,7 +20,7 @@ Rows = list[list[str]]  # a header, then the others
 
 def coefficient_table(model: Model, most: int | None) -> Rows:
     """Where a term has a ratio, the interval shown is the ratio's, and stands beside it."""
-    design, terms, ratio = model.design, kept_terms(model), measure(model)
+    design, terms, ratio = model.parameters, kept_terms(model), measure(model)
     owners = [design.owners.get(slot) for slot in slots_of(design, terms)]
     runs = [list(run) for _, run in groupby(range(len(terms)), lambda k: (terms[k].label, owners[k]))]
     with_ratio = {

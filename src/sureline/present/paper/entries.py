@@ -58,7 +58,7 @@ def figures(model: Model, entry: Entry) -> tuple[float | None, float | None, flo
 
 def entries(model: Model) -> list[Entry]:
     """Beside ratios the intercept, which is none, is left out. So are the weights of a basis, and a lasso's zeros."""
-    design, is_ratio, found = model.design, bool(measure(model)), []
+    design, is_ratio, found = model.parameters, bool(measure(model)), []
     references, aliased = _aliased(model)
     for label, group in groupby(model.findings.terms, lambda each: each.label):
         own = list(group)
@@ -84,7 +84,7 @@ def entries(model: Model) -> list[Entry]:
 
 def _aliased(model: Model) -> tuple[set[str], set[Coefficient]]:
     """The dropped cells that serve as references, and the coefficients that depend on any other that was dropped."""
-    design, terms = model.design, model.findings.terms
+    design, terms = model.parameters, model.findings.terms
     if (aliases := Aliases.of(model.formula, design, terms, model.findings.notes)) is None:
         return set(), set()
     slots = (slot for term in set(aliases.owners) for slot in reference_slots(design, term, model.spec.reference))
