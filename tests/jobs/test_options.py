@@ -7,14 +7,12 @@ import sys
 from gettext import NullTranslations
 
 import pytest
-from click.testing import CliRunner
 from samples import ESTIMATORS, PENGUINS, ROOT
 
 import sureline
 from sureline import jobs, language
 from sureline.cli.commands import sureline as program
-from sureline.cli.parsing import Group, Reply
-from sureline.doors import Option, flag
+from sureline.doors import flag
 from sureline.jobs.options import OPTIONS, READING
 from sureline.sources.files.options import ReadOptions
 from sureline.spec import FIT_OPTIONS, Spec
@@ -79,24 +77,17 @@ def test_a_bad_value_is_refused_with_what_it_must_be(cli, words, message):
     assert message in cli("fit", PENGUINS, "-y", "sex", *words.split()).error
 
 
-def test_a_setting_takes_effect_before_help_is_worded(monkeypatch):
+def test_help_is_worded_when_it_is_shown(cli, monkeypatch):
     class Capitals(NullTranslations):
         def gettext(self, message):
             return message if "{" in message else message.upper()
 
-    def shout(value):
-        monkeypatch.setattr(language, "_catalogue", Capitals)
-
-    monkeypatch.setitem(OPTIONS, "voice", Option("How to speak.", "NAME", setting=shout))
-    group = Group("program", "Speak.", "program speak")
-
-    @group.job("Speak.", language._("Say a word."), "degree", "program speak")
-    def speak():
-        return Reply("word")
-
-    assert "Add the powers" in CliRunner().invoke(group, ["speak", "--help"]).output
-    shouted = CliRunner().invoke(group, ["speak", "--help", "--voice", "loud"]).output
-    assert all(words in shouted for words in ("SAY A WORD.", "ADD THE POWERS", "EXAMPLES:"))
+    assert "Add the powers" in cli("fit", "--help").out
+    with monkeypatch.context() as patch:
+        patch.setattr(language, "_catalogue", lambda code: Capitals())
+        assert all(words in cli("fit", "--help").out for words in ("FIT A MODEL TO DATA", "ADD THE POWERS"))
+        assert "WATCH THE TEXTBOOK" in cli("--help").out
+    assert "Add the powers" in cli("fit", "--help").out
 
 
 def test_help_loads_no_numerical_library():

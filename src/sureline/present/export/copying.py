@@ -116,3 +116,19 @@ def _apart(name: str, names: list[str], taken: list[str]) -> str:
     while name in names or name in taken:
         name += "_input"
     return name
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    column = nameless(column)
+    if column.dtype.is_nested() or column.dtype in (pl.Duration, pl.Binary):
+        return pl.Series("", [None if cell is None else str(cell) for cell in column.to_list()], pl.String)
+    if is_far(column):
+        return pl.Series(column.to_numpy().astype(str)).replace("NaT", None)
+    return column.cast(pl.String)
+
+
+def is_far(column: pl.Series) -> bool:
+    """Polars cannot write a date past the year 262,000, and databases store "infinity" as one."""
+    if column.dtype not in (pl.Date, pl.Datetime):
+        return False
+    return bool((abs(column.drop_nulls().to_numpy().astype("datetime64[D]").astype(int)) > 9e7).any())

@@ -13,7 +13,7 @@ import polars as pl
 import xlsxwriter
 
 from sureline.errors import SurelineError
-from sureline.present.export.writing import as_text
+from sureline.present.export.copying import as_text
 
 MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_576, 16_384, 32_767
 EXCEL_DIGITS, FLOAT_DIGITS = 15, 17

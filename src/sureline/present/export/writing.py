@@ -10,6 +10,7 @@ import polars as pl
 
 from sureline.errors import SurelineError
 from sureline.output import atomic_output
+from sureline.present.export.copying import as_text, is_far
 from sureline.sources.frames import nameless
 from sureline.sources.spool import temporary_folder
 
@@ -65,7 +66,7 @@ def _write_text(
 
 def _inert(column: pl.Series, on_terminal: bool) -> pl.Series:
     if column.dtype.is_numeric() or (
-        column.dtype in (pl.Boolean, pl.Date, pl.Datetime, pl.Time) and not _is_far(column)
+        column.dtype in (pl.Boolean, pl.Date, pl.Datetime, pl.Time) and not is_far(column)
     ):
         return column
     text = as_text(column).replace("", None)
@@ -73,22 +74,6 @@ def _inert(column: pl.Series, on_terminal: bool) -> pl.Series:
         text = text.str.replace_all(_CONTROL, "\ufffd")
     live = (text.str.contains(_FORMULA) & ~text.str.contains(_HARMLESS)).fill_null(False)
     return ("'" + text).zip_with(live, text) if live.any() else text
-
-
-def as_text(column: pl.Series) -> pl.Series:
-    column = nameless(column)
-    if column.dtype.is_nested() or column.dtype in (pl.Duration, pl.Binary):
-        return pl.Series("", [None if cell is None else str(cell) for cell in column.to_list()], pl.String)
-    if _is_far(column):
-        return pl.Series(column.to_numpy().astype(str)).replace("NaT", None)
-    return column.cast(pl.String)
-
-
-def _is_far(column: pl.Series) -> bool:
-    """Polars cannot write a date past the year 262,000, and databases store "infinity" as one."""
-    if column.dtype not in (pl.Date, pl.Datetime):
-        return False
-    return bool((abs(column.drop_nulls().to_numpy().astype("datetime64[D]").astype(int)) > 9e7).any())
 
 
 def _write_parquet(frames: Iterator[pl.DataFrame], path: Path, folder: Path) -> None:
