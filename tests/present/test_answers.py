@@ -86,14 +86,16 @@ def test_every_family_has_a_table(case, tmp_path):
     table = outcomes()
     model = fit(case, table, "x * site")
     frame, terms = model.summary().to_frame(), model.summary().to_dict()["terms"]
-    ratios = frame.filter(reference=False)[next(name for name in frame.columns if name.endswith("_ratio"))]
-    assert ratios.to_list() == pytest.approx([np.exp(term["coef"]) for term in terms if term["name"] != "intercept"])
+    (measure,) = (name for name in frame.columns if name == "coef" or name.endswith("_ratio"))
+    ratios = [np.exp(term["coef"]) for term in terms if term["name"] != "intercept"]
+    expected = [term["coef"] for term in terms] if measure == "coef" else ratios
+    assert frame.filter(reference=False)[measure].to_list() == pytest.approx(expected)
     comparison = sureline.compare(fit(case, table, "x"), model)
     for each in (model.summary(), comparison):
         each.save(tmp_path / "t.md")
         assert "Reference" in (tmp_path / "t.md").read_text(encoding="utf-8")
         assert "<table" in each._repr_html_()
-    assert comparison.to_frame().filter(model=2)["estimate"].to_list() == frame[ratios.name].to_list()
+    assert comparison.to_frame().filter(model=2)["estimate"].to_list() == frame[measure].to_list()
 
 
 def test_a_long_category_leaves_room_for_the_other_terms():
@@ -121,5 +123,7 @@ def test_only_a_crossed_term_is_called_a_ratio_of_ratios(terms, is_crossed, tmp_
     assert ("ratio of such ratios" in (tmp_path / "t.md").read_text(encoding="utf-8")) == is_crossed
 
 
-def test_the_r_squared_of_a_logged_target_says_so():
-    assert "R-squared of log(gamma)" in str(sureline.fit("log(gamma) ~ x", outcomes()).summary())
+def test_each_r_squared_of_a_logged_target_names_its_scale(cli):
+    outcomes().to_csv("t.csv", index=False)
+    assert "R-squared of log(gamma)" in cli("fit", "t.csv", "-f", "log(gamma) ~ x", "--save", "m.json").out
+    assert "R-squared of gamma" in cli("evaluate", "m.json", "t.csv").out

@@ -61,7 +61,7 @@ def report_page(seen: Observations, drawings: Sequence[Drawing], command: str) -
         effects=_effects(seen),
         validation=_describe(validation, seen),
         faults=_faults(validation),
-        scores=score_table(scores),
+        scores=score_table(model, scores),
         checks={title: _narrow(drawing) for title, drawing in checks.items()},
         confusion=confusion and confusion_table(model.outcome, confusion),
         is_estimated=validation.is_reweighted,

@@ -7,6 +7,8 @@ import numpy as np
 from sureline.assess.scores import hit_rates
 from sureline.families import Outcome
 from sureline.formatting import format_number
+from sureline.language import _
+from sureline.model import Model
 from sureline.table.labels import label_text
 
 _NAMES = {
@@ -24,12 +26,14 @@ _NAMES = {
 }
 
 
-def score_table(columns: dict[str, dict[str, Any]]) -> list[list[str]]:
+def score_table(model: Model, columns: dict[str, dict[str, Any]]) -> list[list[str]]:
     """A column for each set of scores, and one for the first set's model with no features."""
     first = next(iter(columns.values()))
     columns = columns | ({"no features": first["no_features"]} if "no_features" in first else {})
     keys = [key for key in _NAMES if any(isinstance(scores.get(key), float) for scores in columns.values())]
-    return [["score", *columns], *([_NAMES[key], *(_cell(each.get(key)) for each in columns.values())] for key in keys)]
+    # The summary's R-squared is of a transformed target, and this one is not.
+    names = _NAMES | ({} if model.inverse is None else {"r_squared": _("R-squared of {target}", target=model.target)})
+    return [["score", *columns], *([names[key], *(_cell(each.get(key)) for each in columns.values())] for key in keys)]
 
 
 def confusion_table(outcome: Outcome, counts: dict[str, Any]) -> list[list[str]]:
