@@ -4,6 +4,7 @@ To add a design, write a function from a random generator to a p-value, or None 
 it a row in `DESIGNS`. `python -m benchmarks.nulls 300 treated` runs 300 samples of the rows that say "treated".
 """
 
+import re
 import sys
 import warnings
 from functools import partial
@@ -20,10 +21,10 @@ def p_of(model, name):
     return next(test["p_value"] for test in model.summary().to_dict()["tests"] if test["name"] == name)
 
 
-def clusters(rng, sizes):
-    """Each row's cluster, and noise of which a fifth is the cluster's."""
+def clusters(rng, sizes, spread=0.5):
+    """Each row's cluster, and noise of which by default a fifth is the cluster's."""
     g = np.repeat(np.arange(len(sizes)), sizes)
-    return g, rng.normal(0, 0.5, len(sizes))[g] + rng.normal(size=len(g))
+    return g, rng.normal(0, spread, len(sizes))[g] + rng.normal(size=len(g))
 
 
 OUTCOMES = {
@@ -35,8 +36,8 @@ OUTCOMES = {
 }
 
 
-def treated(rng, count, sizes=(10,) * 40, model="linear", effect=0.0):
-    g, noise = clusters(rng, sizes)
+def treated(rng, count, sizes=(10,) * 40, model="linear", effect=0.0, spread=0.5):
+    g, noise = clusters(rng, sizes, spread)
     table = {"g": g, "x": (g < count) * 1, "y": OUTCOMES[model](rng, noise + effect * (g < count))}
     return p_of(sureline.fit("y ~ x", table, model=model.replace("classes", "logistic"), cluster="g"), "x")
 
@@ -138,9 +139,10 @@ DESIGNS = {
     "30 absorbed states, 3 treated": partial(states, count=3),
     "a factor of 4 levels over 40 clusters": partial(factor, levels=4),
     "a factor of 12 levels over 40 clusters": partial(factor, levels=12),
-    "50 clusters, one with half of the rows: half treated": partial(treated, count=25, sizes=ONE_LARGE),
-    "the same: a number for each cluster": partial(by_cluster, sizes=ONE_LARGE),
-    "the same: a slope that varies by cluster": partial(within_clusters, sizes=ONE_LARGE),
+    "one large cluster of 50, with half of the rows: 25 treated": partial(treated, count=25, sizes=ONE_LARGE),
+    "one large cluster: the same, with half of the noise shared": partial(treated, count=25, sizes=ONE_LARGE, spread=1),
+    "one large cluster: a number for each cluster": partial(by_cluster, sizes=ONE_LARGE),
+    "one large cluster: a slope that varies by cluster": partial(within_clusters, sizes=ONE_LARGE),
     "30 clusters of 2 to 200 rows": partial(by_cluster, sizes=np.geomspace(2, 200, 30).astype(int)),
     "30 clusters, a skewed number for each": partial(
         by_cluster, sizes=(10,) * 30, draw=lambda rng, count: rng.lognormal(size=count)
@@ -152,11 +154,12 @@ DESIGNS = {
     "robust errors, 3 noisy rows against 97": rare_group,
     "robust errors, a skewed feature, 50 rows": skewed_feature,
     "overdispersed counts, uneven exposure": partial(counts, formula="k ~ x + offset(log(t))"),
-    "the same as rates": partial(counts, formula="rate ~ x", weights="t"),
+    "overdispersed rates": partial(counts, formula="rate ~ x", weights="t"),
     "overdispersed k of 20 to 60": partial(k_of_n, most=60),
     "overdispersed k of 20 to 2,000": partial(k_of_n, most=2000),
     "`g` in `s(x, by=g)`, where the groups differ in x": curves_by_group,
     "a real effect: 40 clusters, 20 treated": partial(treated, count=20, effect=0.5),
+    "a real effect: 12 levels over 40 clusters": partial(factor, levels=12, effect=1.5),
     "a real effect: 4 levels over 40 clusters": partial(factor, levels=4, effect=0.7),
 }
 
@@ -170,7 +173,7 @@ def shares(design, runs):
 
 
 def run(runs=1000, word=""):
-    chosen = ((name, design) for name, design in DESIGNS.items() if word in name)
+    chosen = ((name, design) for name, design in DESIGNS.items() if re.search(word, name))
     rows = ([name, *(f"{share:.1%}" for share in shares(design, int(runs)))] for name, design in chosen)
     print_table(f"Tests at 5% in {int(runs):,} samples", ["design", "rejected", "no test"], rows)
 

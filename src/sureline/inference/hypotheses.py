@@ -1,7 +1,7 @@
 """Tests that several coefficients are all zero."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import linalg, special
@@ -20,6 +20,12 @@ class TermTest:
     p_value: float | None = None
     kind: Kind = "Wald"
     df_denominator: float | None = None  # of an F
+
+
+class FTest(NamedTuple):
+    statistic: float
+    df: float
+    df_denominator: float  # infinite for a chi-squared
 
 
 def from_chi_squared(

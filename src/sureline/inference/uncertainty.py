@@ -9,8 +9,8 @@ import numpy as np
 from scipy import special
 
 from sureline.arrays import Indices, Matrix, Vector
-from sureline.inference.correction import Combine, Correction
 from sureline.inference.hypotheses import Kind, TermTest, from_chi_squared
+from sureline.inference.sandwich.correction import Combine, Correction, degrees_of_freedom
 from sureline.linalg.root import placed, row_lengths
 from sureline.table.batch import Label
 
@@ -54,28 +54,18 @@ class Uncertainty:
         The first is NaN where no honest test exists, and the second infinite for the normal distribution. Without a
         correction both are single numbers.
         """
-        bias, df = self._most_cautious([each.each(combine) for each in self.corrections])
-        return np.sqrt(bias), df
+        if not self.corrections:
+            return 1.0, self._most_df
+        bias, noise = np.max([each.each(combine) for each in self.corrections], axis=0)
+        return np.sqrt(bias), degrees_of_freedom(noise, self._most_df)
 
-    def joint_reference(self, combine: Combine, values: Vector, n_given: int = 0) -> tuple[float, float]:
-        """For a test of several, what divides Wald's statistic, and the denominator's degrees of freedom of its F."""
-        bias, df = self._most_cautious([each.jointly(combine, values, n_given) for each in self.corrections])
-        if not self.corrections or math.isinf(df):
-            return bias, df
-        left = df - (len(values) - n_given) + 1  # as for Hotelling's T-squared
-        return (bias * df / left, left) if left >= 1 - 1e-9 else (math.nan, math.nan)
-
-    def _most_cautious(self, found: list[tuple[Any, Any]]) -> tuple[Any, Any]:
-        most = math.inf if self.df is None else self.df
-        if not found:
-            return 1.0, most
-        bias, noise = np.max(found, axis=0)
-        with np.errstate(divide="ignore"):
-            return bias, np.minimum(1 / np.clip(noise, 0, 1), most)
+    @property
+    def _most_df(self) -> float:
+        return math.inf if self.df is None else self.df
 
     def multiplier(self, level: float = LEVEL, combine: Combine | None = None) -> Any:
         """How many standard errors each combination's interval reaches. Without any, on the residuals' df."""
-        widening, df = self._most_cautious([]) if combine is None else self.reference(combine)
+        widening, df = (1.0, self._most_df) if combine is None else self.reference(combine)
         return widening * -special.stdtrit(df, (1 - level) / 2)
 
     def estimate(self, value: Vector, combine: Combine, level: float = LEVEL) -> Matrix:
@@ -92,11 +82,16 @@ class Uncertainty:
     ) -> TermTest:
         """That `values` beyond the first `n_given` are zero, from their Wald statistic under this covariance."""
         count = len(values) - n_given
-        if chi_squared is not None:
-            divisor, df = self.joint_reference(combine, values, n_given)
-            if not math.isnan(divisor):
-                return from_chi_squared(name, count, chi_squared / divisor, kind, finite(df))
-        return TermTest(name, count, kind=kind)
+        if chi_squared is None or not self.corrections:
+            return from_chi_squared(name, count, chi_squared, kind, self.df)
+        tests = []
+        for each in self.corrections:
+            if (found := each.jointly(combine, values, n_given, chi_squared, self._most_df)) is None:
+                return TermTest(name, count, kind=kind)
+            tests.append(
+                from_chi_squared(name, found.df, found.statistic * found.df, kind, finite(found.df_denominator))
+            )
+        return max(tests, key=lambda test: test.p_value or 0)
 
 
 def finite(value: float) -> float | None:

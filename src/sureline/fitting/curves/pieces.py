@@ -15,7 +15,7 @@ from sureline.design.units import by_key, key_of, to_user_units
 from sureline.fitting.curves.search import Fitted, Straight
 from sureline.fitting.problem import Problem
 from sureline.inference.flatness import FittedCurve
-from sureline.inference.sandwich import cluster_meat
+from sureline.inference.sandwich.meat import summed_scores
 from sureline.model.findings import CurveSummary
 from sureline.solvers.likelihood import Likelihood
 from sureline.solvers.newton import minimise
@@ -155,7 +155,8 @@ def stiffened(fitted: Fitted, curves: Sequence[Piece]) -> tuple[Fitted, Vector]:
 def _design_effects(problem: Problem, fit: Reml, curves: Sequence[Piece]) -> Vector:
     """How many times more each curve varies from sample to sample than it would with independent rows."""
     root = fit.factor.root
-    meat, count = cluster_meat(problem.rows, fit.solution, problem.data.table.origin.labels)
+    sums = summed_scores(problem.rows, fit.solution.coef, problem.data.table.origin.labels)
+    meat, count = sums.gram(root), len(sums.keys)
     information, effects = fit.dispersion * root.T @ fit.working.sums.hessian @ root, []
     for curve in curves:
         shape = curve.shape(fit)

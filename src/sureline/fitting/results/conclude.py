@@ -9,12 +9,12 @@ from sureline.arrays import Matrix, Vector
 from sureline.design.quadratic import starting_quadratic
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
-from sureline.fitting.results.clusters import cluster_notes, count_clusters
 from sureline.fitting.results.coefficients import coefficients, cuts, ratio_tests, roots_to_keep
 from sureline.fitting.results.covariance import choose_errors, uncertainty_of
 from sureline.fitting.results.diagnose import lack_of_fit_notes, suitability_notes
 from sureline.fitting.results.extents import extents_and_steps
 from sureline.fitting.results.fingerprint import fingerprint
+from sureline.fitting.results.sandwich import cluster_notes
 from sureline.fitting.results.statistics import Statistics
 from sureline.inference.boundary import Crossing, crossings, fieller
 from sureline.inference.flatness import flatness_test
@@ -42,7 +42,7 @@ def conclude(estimate: Estimate) -> Model:
     errors = choose_errors(statistics)
     uncertainty = uncertainty_of(statistics, errors)
     terms, intervals = coefficients(estimate, uncertainty, errors)
-    n_clusters = count_clusters(errors, uncertainty)
+    n_clusters = round(uncertainty.df + 1) if errors == "cluster" and uncertainty and uncertainty.df else None
     notes: list[Note] = []
     if uncertainty is None:
         notes.append(NoResidualDf(problem.n if problem.n < problem.data.n_rows else None))
@@ -53,7 +53,7 @@ def conclude(estimate: Estimate) -> Model:
         *estimate.notes,
         *suitability_notes(estimate),
         *checks,
-        *(cluster_notes(estimate, terms, n_clusters) if intervals else ()),
+        *(cluster_notes(problem, terms, n_clusters) if intervals and n_clusters else ()),
         *([Shrunk()] if estimate.method == "ridge" else []),
     ]
     if statistics.lone_levels is not None:

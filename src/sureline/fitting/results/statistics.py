@@ -1,15 +1,15 @@
 """How well an estimate fits: its likelihood, its dispersion, and what follows from them."""
 
 import math
+import operator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from sureline.arrays import Mask, Vector
 from sureline.design.block import Block
 from sureline.fitting.estimate import Estimate
-from sureline.inference.level_sandwich import lone_levels
 from sureline.inference.uncertainty import finite
 from sureline.solvers.likelihood import pearson_chi_squared, shows_overdispersion
 
@@ -119,7 +119,8 @@ class Statistics:
         name = problem.formula.absorbed
         if name is None or 1 not in problem.data.levels[problem.design.categories[name]].values():
             return None
-        lone = lone_levels(problem.rows, problem.weight_kind == "count")
+        sizes = problem.rows.reduce(partial(_level_sizes, problem.weight_kind == "count"), operator.add)
+        lone: Mask = (sizes > 0) & (sizes <= 1)
         return lone if lone.any() else None
 
     @cached_property
@@ -141,6 +142,11 @@ def _rate_sums(block: Block) -> Vector:
     counts = block.y * block.weight
     constant = block.family.constant(counts, 0.0, block.trials).sum() + counts @ np.log(block.weight)
     return np.array([constant, 0, 0])
+
+
+def _level_sizes(weights_count: bool, block: Block) -> Vector:
+    term = block.design.coded[-1]
+    return np.asarray(np.bincount(block.cells(term), block.copies if weights_count else None, term.size), np.float64)
 
 
 def _has_several_trials(block: Block) -> bool:

@@ -1,21 +1,22 @@
-"""Finding the rows or clusters of high leverage, and from them a sandwich's small-sample correction.
+"""Finding the rows or clusters of high leverage, which call for a small-sample correction.
 
 A *unit* is whatever the sandwich takes as independent: a cluster, or for robust errors a row. Units of little leverage
 need no correction, so a large, even table pays only for finding that it has no others.
 """
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
 
 import numpy as np
+from scipy import sparse
 
 from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.several import score_roots
-from sureline.inference.clusters import Grouping
-from sureline.inference.correction import TINY, Correction, noise_bound, orthonormal
+from sureline.inference.clusters import ClusterSums, Grouping, Sums
+from sureline.inference.sandwich.correction import TINY
 from sureline.solvers.likelihood import curvatures
 from sureline.table.rows import Rows
 
@@ -23,6 +24,8 @@ LEAST_LEVERAGE = 0.01  # units below it leave every combination 100 degrees of f
 # A wide model gives every cluster some leverage. Only the heaviest are corrected, and all beyond a certain leverage.
 MOST_CLUSTERS = 500
 CERTAIN_LEVERAGE = 0.2
+# Related rows make a large cluster vary more than independent ones would: by its size to a power between 0 and 1.
+SIZE_POWER = 0.25
 EXACT = 1 - 1e-8  # from this leverage a unit is fitted exactly
 
 Spread = Callable[[Block], Vector]
@@ -41,10 +44,12 @@ class WorkingModel:
 
     def leverages(self, block: Block) -> Vector:
         if block.family.several_scores:
-            return np.asarray(np.square(self.whitened(block)[..., :-1]).sum(axis=(1, 2)))
+            covariances = np.concatenate([roots @ roots.mT for _, roots in score_roots(block, self.loadings)])
+            return np.asarray(np.einsum("ijk,ijk->i", curvatures(block, coef=self.coef), covariances))
         if block.design.eliminated:
-            along = block.matvec(self.loadings)
-            return np.asarray(curvatures(block, coef=self.coef) * np.einsum("ij,ij->i", along, along))
+            products = (chunk.matvec(self.loadings) for chunk in block.chunks(block.design.n_narrow))
+            lengths = np.concatenate([np.einsum("ij,ij->i", each, each) for each in products])
+            return np.asarray(curvatures(block, coef=self.coef) * lengths)
         return np.asarray(curvatures(block, coef=self.coef) * block.squared_lengths(self.loadings))
 
     def whitened(self, block: Block) -> AnyArray:
@@ -124,21 +129,66 @@ def _heavy_rows(model: WorkingModel, weights_count: bool, mean: float, block: Bl
     return [(whitened, spreads[is_heavy], copies, np.array([light @ spreads, light.sum()]))]
 
 
-def heavy_clusters(
-    rows: Rows[Block], model: WorkingModel, group: Callable[[Block], Grouping], keys: Indices, sums: Matrix
-) -> Heavy:
-    """`sums` has each cluster's leverage, and that times its spread."""
+def levels_of_rows(rows: Rows[Block], model: WorkingModel, weights_count: bool) -> Matrix:
+    """By slot, for each eliminated level's own mean: its variance, bias, noise and unseen share."""
+    sums: Matrix = rows.reduce(partial(_level_sums, model, weights_count), operator.add)
+    information, variance, squares = sums
+    noise, _ = _noise_of_means(variance, squares)  # a level of one row has the model's variance
+    return np.array([variance / np.maximum(information, 1e-100) ** 2, np.ones(len(noise)), noise, np.zeros(len(noise))])
+
+
+def _level_sums(model: WorkingModel, weights_count: bool, block: Block) -> Matrix:
+    part, information = block.coded[-1], curvatures(block, coef=model.coef)
+    variance, sums = information * model.spreads(block), np.zeros((3, block.design.n_slots))
+    squares = variance**2 / (block.copies if weights_count else 1)
+    sums[:, part.slots] = [part.rmatvec(each) for each in (information, variance, squares)]
+    return sums
+
+
+def _noise_of_means(variance: Vector, squares: Vector) -> tuple[Vector, Mask]:
+    """1 / df of each level's mean, from Kish's effective number of units, and whether it has only one."""
+    share = squares / np.maximum(variance**2, TINY)
+    return np.where(share < EXACT, share / (1 - np.minimum(share, EXACT)), 0), share >= EXACT
+
+
+def cluster_leverages(model: WorkingModel, block: Block, grouping: Grouping) -> ClusterSums:
+    """Each cluster's leverage, that times its spread, and its size; and its variance in each level, unless absorbed."""
+    leverages, spreads = model.leverages(block), model.spreads(block)
+    dense = np.array(
+        [np.bincount(grouping.codes, each) for each in (leverages, leverages * spreads, block.weight)], np.float64
+    ).T
+    cells, places = sparse.csr_array((len(dense), 0)), np.arange(3)
+    if block.design.eliminated and not block.design.absorbed:
+        part, variance = block.coded[-1], curvatures(block, coef=model.coef) * spreads
+        cells = sparse.csr_array((variance, (grouping.codes, part.codes)), shape=(len(dense), part.size))
+        places = np.r_[places, part.slots]
+    return ClusterSums((Sums(grouping.keys, dense, cells, places),))
+
+
+def levels_of_clusters(leverages: Sums, model_variances: Vector, spread: float) -> Matrix:
+    """As `levels_of_rows`. An absorbed level's own error is the model's, and needs no correction."""
+    levels, cells, slots = np.zeros((4, len(model_variances))), leverages.coded, leverages.places[3:]
+    levels[0], levels[1], variance = model_variances * spread, 1, cells.sum(axis=0)
+    noise, is_lone = _noise_of_means(variance, cells.power(2).sum(axis=0))
+    levels[:, slots] = variance * model_variances[slots] ** 2, 1 + noise, noise, is_lone
+    return levels
+
+
+def heavy_clusters(rows: Rows[Block], model: WorkingModel, group: Callable[[Block], Grouping], found: Sums) -> Heavy:
+    """From the totals of `cluster_leverages`."""
+    keys, sums, sizes = found.keys, found.dense[:, :2].copy(), found.dense[:, 2]
+    sums[:, 1] *= np.maximum(sizes / max(np.median(sizes), TINY), 1) ** SIZE_POWER
     leverages, spreads = sums[:, 0], sums[:, 1] / np.maximum(sums[:, 0], TINY)
     mean = sums[:, 1].sum() / max(leverages.sum(), TINY)
     is_heavy = _are_heavy(np.maximum(leverages, sums[:, 1] / max(mean, TINY)))
     if not is_heavy.any():
         return Heavy([])
-    found = rows.reduce(partial(_clusters_rows, model, group, keys[is_heavy]), _merged)
+    whitened = rows.reduce(partial(_clusters_rows, model, group, keys[is_heavy]), _merged)
     by_height: dict[int, list[int]] = {}
     for k in np.flatnonzero(is_heavy).tolist():
-        by_height.setdefault(len(found[keys[k]]), []).append(k)
+        by_height.setdefault(len(whitened[keys[k]]), []).append(k)
     units = [
-        Units.of(np.array([found[key] for key in keys[k]]), spreads[k], np.ones(len(k))) for k in by_height.values()
+        Units.of(np.array([whitened[key] for key in keys[k]]), spreads[k], np.ones(len(k))) for k in by_height.values()
     ]
     leverage, spread = sums[~is_heavy].sum(axis=0)
     return Heavy(units, spread / leverage if leverage > 0 else mean)
@@ -179,108 +229,3 @@ def _merged(first: dict[int, Matrix], second: dict[int, Matrix]) -> dict[int, Ma
 def _shortened(rows: Matrix) -> Matrix:
     """With the same Gram matrix, and no more rows than columns."""
     return np.asarray(np.linalg.qr(rows, mode="r")) if len(rows) > rows.shape[1] else rows
-
-
-def reduced_bias(heavy: Heavy, meat: Matrix, usual: float, left: float) -> Matrix:
-    """CR2: a unit's score is divided by the root of 1 - leverage, in place of the `usual` factor that `meat` has.
-
-    `left` is what remains of that factor, for the leverage of eliminated levels.
-    """
-    for units in heavy.units:
-        free = np.where(units.leverages < EXACT, 1 - units.leverages, np.inf)
-        meat = meat - usual * units.meat(1.0) + left * units.meat(free**-0.5)
-    return meat
-
-
-@dataclass(frozen=True)
-class Shown:
-    """The summary's coefficients, whose degrees of freedom are worked out in full."""
-
-    slots: Indices
-    report: Callable[[AnyArray], AnyArray]
-    tests: Sequence[tuple[list[int], list[int]]]  # each one's coefficients, and those that it takes as given
-
-
-def correction_from(
-    heavy: Heavy, loadings: Matrix, plain: Matrix, unbiased: Matrix, shown: Shown, *, exact_is_unseen: bool
-) -> Correction:
-    """`plain` and `unbiased` are meats. Unless `exact_is_unseen`, an exactly fitted unit has the model's variance."""
-    identity = np.eye(loadings.shape[1])
-    variances = [each.leverages * each.spreads[:, None] / heavy.other_spread for each in heavy.units]
-    pairs = list(zip(heavy.units, variances, strict=True))
-    values, vectors = np.linalg.eigh(sum((each.gram(own - each.leverages) for each, own in pairs), identity))
-    roots = np.sqrt(np.maximum(values, 1e-12 * values.max(initial=0)))
-    whiten, loadings = vectors / roots, loadings @ (vectors * roots)
-    unseen = sum((each.gram(own * (each.leverages >= EXACT)) for each, own in pairs if exact_is_unseen), 0 * identity)
-    noise = _Noise([_Noise.part(each, own, whiten) for each, own in pairs])
-    bounds, shown_loadings = noise.bounds(len(identity)), shown.report(loadings)[shown.slots]
-    anchors = (
-        [orthonormal(shown_loadings[given + own], len(given)) for own, given in shown.tests] if len(identity) else []
-    )
-    anchors = [each for each in anchors if len(each)]
-    ratios = [
-        true / max(noise_bound(each, *bounds), TINY) for each, true in zip(anchors, noise.of(anchors), strict=True)
-    ]
-    return Correction(
-        loadings,
-        whiten.T @ semidefinite_root(plain),
-        whiten.T @ semidefinite_root(unbiased),
-        whiten.T @ (lost := semidefinite_root(unseen))[:, lost.any(axis=0)],
-        bounds[0],
-        bounds[1],
-        np.vstack([identity[:0], *anchors]),
-        np.array([len(each) for each in anchors], dtype=np.intp),
-        np.minimum(ratios, 1.0),
-        shown.slots,
-        shown_loadings,
-    )
-
-
-def semidefinite_root(meat: Matrix) -> Matrix:
-    """With fewer clusters than coefficients it is singular, and tests must be able to see that."""
-    values, vectors = np.linalg.eigh(meat)
-    return np.asarray(vectors * np.sqrt(np.where(values > 1e-14 * values.max(initial=0), values, 0)))
-
-
-@dataclass(frozen=True)
-class _Noise:
-    """The variance of the bias-reduced sandwich under the working model.
-
-    Satterthwaite's sum runs over pairs of units. Here each unit's own square is raised by 1 / (1 - leverage), at most
-    twofold, to stand for its pairs. That is exact for comparisons of groups, needs no pairs, and is more cautious where
-    one unit dominates, which is where Satterthwaite's own test rejects too often.
-    """
-
-    parts: list[tuple[AnyArray, AnyArray]]  # units x directions x coordinates: plain, and raised
-
-    @staticmethod
-    def part(units: Units, variances: Matrix, whiten: Matrix) -> tuple[AnyArray, AnyArray]:
-        seen = np.sqrt(variances * (units.leverages < EXACT))[..., None]
-        plain = (units.directions * seen).reshape(variances.size, -1) @ whiten
-        plain = plain.reshape(units.directions.shape)
-        return plain, plain * np.sqrt(units.copies[:, None] / np.maximum(1 - units.leverages, 0.5))[..., None]
-
-    def bounds(self, size: int) -> tuple[Matrix, Matrix]:
-        noise, joint = np.zeros((2, size, size))
-        for plain, raised in self.parts:
-            flat, grams = raised.reshape(-1, size), plain @ plain.mT
-            noise += flat.T @ (grams @ raised).reshape(flat.shape)
-            joint += flat.T @ (np.trace(grams, axis1=1, axis2=2)[:, None, None] * raised).reshape(flat.shape)
-        return noise, joint
-
-    def of(self, anchors: list[Matrix]) -> Iterator[float]:
-        """1 / df of each."""
-        if not anchors:
-            return
-        together, ends = np.vstack(anchors), np.cumsum([len(each) for each in anchors])
-        parts = [
-            [(each.reshape(-1, each.shape[2]) @ together.T).reshape(*each.shape[:2], -1) for each in pair]
-            for pair in self.parts
-        ]
-        for end, count in zip(ends.tolist(), map(len, anchors), strict=True):
-            total = 0.0
-            for pair in parts:
-                plain, raised = (each[..., end - count : end] for each in pair)
-                products = np.square(plain).sum(axis=(1, 2)) @ np.square(raised).sum(axis=(1, 2))
-                total += products + (products if count == 1 else np.square(plain @ raised.mT).sum())
-            yield total / (count * (count + 1))

@@ -4,8 +4,8 @@ The method is Pustejovsky and Tipton's (2018, J. Business & Economic Statistics 
 Satterthwaite's degrees of freedom for one combination of coefficients, and Hotelling's T-squared for several.
 
 Their degrees of freedom take a matrix from each cluster, which for robust errors is the row itself. A model holds no
-rows, so it keeps a bound that serves for every combination, and by how much that bound is too cautious for each of the
-summary's coefficients and terms, the *anchors*.
+rows, so it keeps a bound that serves for every combination, and the exact figure for each of the summary's
+coefficients and terms, the *anchors*. The *noise* of a combination is 1 / df.
 """
 
 from collections.abc import Callable
@@ -15,13 +15,14 @@ from typing import Any
 import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector
-from sureline.inference.hypotheses import wald
+from sureline.inference.hypotheses import FTest, wald
 from sureline.linalg.root import BlockedRoot, row_lengths, sparse_matrix
 
 # Linear combinations of the coefficients: multiplies their Jacobian by a root that has a row for each slot.
 Combine = Callable[[Any], Any]
 
 MOST_UNSEEN = 0.1  # of a combination's variance, beyond which it has no test
+SAME = 1 - 1e-10  # the squared cosine from which a combination is an anchor
 TINY = 1e-300
 
 
@@ -33,11 +34,11 @@ class Correction:
     plain: Matrix  # a root of the sandwich that gives the standard errors
     unbiased: Matrix  # a root of the bias-reduced one
     unseen: Matrix  # a root of the variance that lies within one cluster, where no residual can show it
-    noise: Matrix  # c' noise c bounds 1 / df, for c of length 1
+    noise: Matrix  # c' noise c bounds the noise, for c of length 1
     joint_noise: Matrix  # the same for the covariances among several combinations
     anchors: Matrix  # orthonormal rows for each anchor, one anchor after another
     anchor_sizes: Indices
-    anchor_ratios: Vector  # the true noise over its bound
+    anchor_noises: Vector
     shown: Indices  # the slots of the summary's coefficients
     shown_loadings: Matrix
     # For each eliminated level: the variance of its own mean, and that times its bias, its noise and its unseen share.
@@ -60,33 +61,53 @@ class Correction:
         along, own = along / size[:, None], own / size / size
         shared = _squares(along)
         share, unit = shared / np.maximum(shared + own, TINY), along / np.sqrt(np.maximum(shared, TINY))[:, None]
-        is_single = self.anchor_sizes == 1
-        overlaps = (unit @ self._anchors[np.repeat(is_single, self.anchor_sizes)].T) ** 2
-        noise = np.vecdot(unit @ self.noise, unit) * _discount(overlaps, self.anchor_ratios[is_single])
         bias = (_squares(unit @ self.unbiased) + TINY) / (_squares(unit @ self.plain) + TINY)
         unseen = share * _squares(unit @ self.unseen) + (1 - share) * own_unseen
         bias = np.where(unseen > MOST_UNSEEN, np.nan, share * bias + (1 - share) * own_bias)
-        return bias / (1 - np.minimum(unseen, MOST_UNSEEN)), share**2 * noise + (1 - share) ** 2 * own_noise
+        return bias / (1 - np.minimum(unseen, MOST_UNSEEN)), share**2 * self._noises(unit) + (
+            1 - share
+        ) ** 2 * own_noise
 
-    def jointly(self, combine: Combine, values: Vector, n_given: int) -> tuple[float, float]:
-        """The same for a test of several, beyond the first `n_given`. The multiplier is of their covariance."""
+    def jointly(
+        self, combine: Combine, values: Vector, n_given: int, chi_squared: float, most_df: float
+    ) -> FTest | None:
+        """That `values` beyond the first `n_given` are zero. `chi_squared` is Wald's, and None is no honest test."""
         along, count = np.asarray(combine(self.loadings)), len(values) - n_given
         own, own_bias, own_noise, own_unseen = self._of_levels(combine, len(along))
         if (own > 1e-12 * _squares(along)).any():  # a test of the levels themselves, whose noises add up
-            bias = np.nan if own_unseen.max() > MOST_UNSEEN else own_bias.mean()
-            return float(bias), float(2 * own_noise[n_given:].sum() / (count * (count + 1)))
+            df = degrees_of_freedom(2 * own_noise[n_given:].sum() / (count * (count + 1)), most_df)
+            return None if own_unseen.max() > MOST_UNSEEN else _hotelling(chi_squared / own_bias.mean(), count, df)
         basis = orthonormal(along, n_given)
         if self.unseen.size and np.linalg.norm(basis @ self.unseen, 2) ** 2 > MOST_UNSEEN:
-            return np.nan, 1.0
-        overlaps = np.bincount(
-            np.repeat(np.arange(len(self.anchor_sizes)), self.anchor_sizes), _squares(self._anchors @ basis.T)
-        )
-        discount = _discount(overlaps / np.maximum(self.anchor_sizes, count), self.anchor_ratios)
+            return None
         # The given rows are taken out by the working model. To do it by a noisy sandwich would reject too often.
-        contrasts = np.linalg.lstsq((along / (sizes := row_lengths(along))[:, None]).T, basis.T)[0].T @ (values / sizes)
-        plain, unbiased = wald(values, along @ self.plain, n_given), wald(contrasts, basis @ self.unbiased)
-        bias = np.nan if plain is None or unbiased is None else (plain + TINY) / (unbiased + TINY)
-        return bias, float(noise_bound(basis, self.noise, self.joint_noise) * discount)
+        sizes = row_lengths(along)
+        contrasts = np.linalg.lstsq((along / sizes[:, None]).T, basis.T)[0].T @ (values / sizes)
+        roots, df = basis @ self.unbiased, degrees_of_freedom(self._joint_noise(basis), most_df)
+        if df < 2 * count - 1:
+            return _rao_scott(contrasts, roots, df)
+        unbiased = wald(contrasts, roots)
+        return None if unbiased is None else _hotelling(unbiased, count, df)
+
+    def _noises(self, units: Matrix) -> Vector:
+        """Of rows of length 1. The fourth root of noise is a norm, so near an anchor the triangle inequality holds."""
+        is_single = self.anchor_sizes == 1
+        anchors, bounds = self._anchors[np.repeat(is_single, self.anchor_sizes)], np.vecdot(units @ self.noise, units)
+        cosines, pulls = units @ anchors.T, anchors @ self.noise
+        of_rest = bounds[:, None] - 2 * cosines * (units @ pulls.T) + cosines**2 * np.vecdot(pulls, anchors)
+        of_rest = np.maximum(of_rest, 0) * np.where(cosines**2 < SAME, 1 - cosines**2, 0)
+        near = (np.abs(cosines) * self.anchor_noises[is_single] ** 0.25 + np.sqrt(np.sqrt(of_rest))) ** 4
+        return np.asarray(np.minimum(bounds, near.min(axis=1, initial=np.inf)))
+
+    def _joint_noise(self, basis: Matrix) -> float:
+        """Of the Wishart distribution that the covariance of these orthonormal rows is taken to have."""
+        if (count := len(basis)) == 1:
+            return float(self._noises(basis)[0])
+        owners = np.repeat(np.arange(len(self.anchor_sizes)), self.anchor_sizes)
+        overlaps = np.bincount(owners, _squares(self._anchors @ basis.T)) / np.maximum(self.anchor_sizes, count)
+        own, joint = np.sum(basis @ self.noise * basis), np.sum(basis @ self.joint_noise * basis)
+        bound = (own + min(count * own, joint)) / (count * (count + 1))
+        return float(self.anchor_noises[overlaps >= SAME].min(initial=bound))
 
     def _of_levels(self, combine: Combine, count: int) -> Matrix:
         """The variance that each combination has from levels' own means, and those levels' mean figures."""
@@ -100,20 +121,27 @@ class Correction:
         return found
 
 
+def degrees_of_freedom(noise: Any, most: float) -> Any:
+    with np.errstate(divide="ignore"):
+        return np.minimum(1 / np.clip(noise, 0, 1), most)
+
+
+def _hotelling(chi_squared: float, count: int, df: float) -> FTest | None:
+    left = float(df - count + 1)
+    return FTest(chi_squared / count * (1 - (count - 1) / df), count, left) if left >= 1 else None
+
+
+def _rao_scott(contrasts: Vector, roots: Matrix, df: float) -> FTest:
+    """Where the sandwich is too noisy to invert, only its trace is used (Rao and Scott 1984, Ann. Statist. 12)."""
+    count, size = len(contrasts), np.linalg.norm(roots)
+    covariance = (roots / size) @ (roots / size).T
+    effective = 1 / float(np.sum(covariance**2))
+    return FTest(float(np.sum((contrasts / size) ** 2)), effective, df * min(2 * count / (count + 1), effective))
+
+
 def orthonormal(along: Matrix, n_given: int = 0) -> Matrix:
     """Rows that span what these rows add to the first `n_given` of them."""
     return np.asarray(np.linalg.qr((along / row_lengths(along).clip(TINY)[:, None]).T)[0].T[n_given:])
-
-
-def noise_bound(basis: Matrix, noise: Matrix, joint_noise: Matrix) -> float:
-    """An upper bound on 1 / df of the Wishart distribution that the covariance of these rows is taken to have."""
-    count, own, joint = len(basis), np.sum(basis @ noise * basis), np.sum(basis @ joint_noise * basis)
-    return float(own + min(count * own, joint)) / (count * (count + 1))
-
-
-def _discount(overlaps: Matrix, ratios: Vector) -> Vector:
-    """An anchor's ratio holds in full for the anchor itself, and fades quickly for what only lies near it."""
-    return np.asarray(1 - np.max((1 - ratios) * np.minimum(overlaps, 1) ** 4, axis=-1, initial=0))
 
 
 def _squares(rows: Matrix) -> Vector:

@@ -1,0 +1,251 @@
+"""A fit's robust or clustered covariance, its small-sample correction, and the notes on what it cannot test."""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from sureline.arrays import Mask, Matrix, Vector
+from sureline.design.block import Block
+from sureline.design.quadratic import total_quadratic
+from sureline.doors import option
+from sureline.errors import SurelineError
+from sureline.fitting.problem import Problem
+from sureline.fitting.results.statistics import Statistics
+from sureline.inference.clusters import ClusterSums, Grouping, Sums
+from sureline.inference.sandwich.correction import TINY, Correction
+from sureline.inference.sandwich.leverage import (
+    LEAST_LEVERAGE,
+    Heavy,
+    Spread,
+    WorkingModel,
+    cluster_leverages,
+    heavy_clusters,
+    heavy_rows,
+    levels_of_clusters,
+    levels_of_rows,
+)
+from sureline.inference.sandwich.meat import (
+    Meat,
+    absorbed_meat,
+    cluster_meat,
+    cluster_scores,
+    level_variances,
+    plain_meat,
+    robust_meat,
+)
+from sureline.inference.sandwich.satterthwaite import Shown, correction_from, reduced_bias
+from sureline.inference.uncertainty import Coefficient, Uncertainty
+from sureline.language import _
+from sureline.model.groups import whole_terms
+from sureline.notes import Note
+from sureline.notes.clusters import FewBehind, LevelsAreClusters, NoClusterTest, TwoClusters
+from sureline.solvers.likelihood import curvatures
+from sureline.table.rows import Rows, add_each
+
+FEW_DF = 4  # below which Student's t is over 40% wider than the normal distribution
+
+
+def robust_uncertainty(statistics: Statistics, dispersion: float, df: float | None) -> Uncertainty:
+    sandwich, problem, fit = (
+        _Sandwich(statistics, dispersion),
+        statistics.estimate.problem,
+        statistics.estimate.solution,
+    )
+    model, weights_count = sandwich.working_model, problem.weight_kind == "count"
+    if problem.family.several_scores:
+        meat, leverage = plain_meat(problem.rows, fit, weights_count), 1.0
+    else:
+        meat, leverage = robust_meat(problem.rows, fit, weights_count, dispersion)
+    meat = sandwich.completed(meat)
+    if leverage <= LEAST_LEVERAGE and model.spread is None:
+        return sandwich.uncertainty(meat, df, [])
+    heavy = heavy_rows(problem.rows, model, weights_count)
+    levels = levels_of_rows(problem.rows, model, weights_count) if fit.factor.pivots else None
+    # HC3 errs on the high side, and is kept. With the few df of uneven spreads as well, it would hardly ever reject.
+    unbiased = meat.shared
+    if problem.family.several_scores or (model.spread is not None and levels is None and not sandwich.is_separated):
+        unbiased = reduced_bias(heavy, unbiased, is_hc3=not problem.family.several_scores)
+    return sandwich.uncertainty(meat, df, [sandwich.correction(heavy, meat.shared, unbiased, levels)])
+
+
+def clustered_uncertainty(statistics: Statistics, dispersion: float) -> Uncertainty:
+    sandwich, problem, fit = (
+        _Sandwich(statistics, dispersion),
+        statistics.estimate.problem,
+        statistics.estimate.solution,
+    )
+    rows, n, n_lone = problem.rows, problem.n, 0
+    if (lone := statistics.lone_levels) is not None:  # as in fixest, they count towards neither rows nor clusters
+        rows, n_lone = rows.map(partial(_without_levels, lone)), int(np.count_nonzero(lone))
+    clusters = _Clusters.of(problem, rows, sandwich.working_model)
+    times = 1.0
+    if problem.family.is_quadratic:
+        times = (n - n_lone - 1) / (statistics.df + _nested_levels(statistics, [clusters.scores], n_lone))
+    usual = times * clusters.count / (clusters.count - 1)
+    if problem.design.absorbed:
+        rest = clusters.scores.gram(fit.factor.loadings) * usual
+        meat = absorbed_meat(rest, fit.factor, statistics.dispersion or 1.0)
+    else:
+        meat = cluster_meat(clusters.scores, fit.factor, usual)
+    meat = sandwich.completed(meat)
+    found = _cluster_correction(sandwich, rows, clusters, meat.shared, meat.shared, times)
+    return sandwich.uncertainty(meat, clusters.count - 1.0, [found])
+
+
+@dataclass(frozen=True)
+class _Sandwich:
+    """What robust and clustered errors share."""
+
+    statistics: Statistics
+    dispersion: float
+
+    @cached_property
+    def working_model(self) -> WorkingModel:
+        """A sampling weight multiplies its row's variance, and extra spread grows with a count's size."""
+        problem, fit = self.statistics.estimate.problem, self.statistics.estimate.solution
+        spread: Spread | None = None
+        if problem.weight_kind == "sampling":
+            spread = operator.attrgetter("copies")
+        elif self.statistics.is_overdispersed:
+            spread = partial(sizes, fit.coef, problem.weight_kind == "count")
+        return WorkingModel(fit.coef, fit.factor.loadings, spread)
+
+    @property
+    def is_separated(self) -> bool:
+        return self.statistics.estimate.separation not in (None, "none")
+
+    def completed(self, meat: Meat) -> Meat:
+        """A penalty's share of the information allows for its bias, as in the model's own covariance."""
+        estimate, loadings = self.statistics.estimate, self.working_model.loadings
+        fit = estimate.solution
+        if estimate.bias is not None:
+            meat = meat.plus(self.dispersion * loadings.T @ (estimate.bias @ loadings))
+        elif estimate.edf < len(fit.factor.free) - 1e-6:
+            information = total_quadratic(estimate.problem.rows, fit.coef, expected=True).hessian
+            meat = meat.plus(self.dispersion * (np.eye(loadings.shape[1]) - loadings.T @ (information @ loadings)))
+        # Separated rows have next to no residuals, which a sandwich would take for certainty.
+        return meat.at_least_the_models(fit.factor) if self.is_separated else meat
+
+    def correction(self, heavy: Heavy, plain: Matrix, unbiased: Matrix, levels: Matrix | None) -> Correction | None:
+        """None where it is negligible. `levels` has the variance, bias, noise and unseen share of each."""
+        estimate = self.statistics.estimate
+        if levels is not None:
+            is_own = level_variances(estimate.solution.factor) > 0
+            levels = is_own * levels[0] / heavy.other_spread * np.vstack([is_own, levels[1:]])
+        has_thin_levels = levels is not None and (levels[2:] > LEAST_LEVERAGE * levels[0]).any()
+        if len(plain) == 0 or not (heavy.units or has_thin_levels):
+            return None
+        is_clustered = "cluster" in estimate.problem.roles
+        found = correction_from(heavy, self.working_model.loadings, plain, unbiased, self._shown, is_clustered)
+        return replace(found, levels=levels)
+
+    @cached_property
+    def _shown(self) -> Shown:
+        estimate = self.statistics.estimate
+        design = estimate.problem.design
+        copies, slots = np.divmod(estimate.shown, design.n_slots)
+        named = [Coefficient(design.name_of(slot), 0.0, label=k) for k, slot in np.c_[copies, slots].tolist()]
+        tests: list[tuple[list[int], list[int]]] = [([k], []) for k in np.flatnonzero(slots < design.n_narrow).tolist()]
+        for group in whole_terms(estimate.problem.formula, design, named):
+            if not group.terms[0].eliminated and (len(group.rows) > 1 or group.relatives):
+                tests.append((group.rows, group.relatives))
+        return Shown(estimate.shown, estimate.report, tests)
+
+    def uncertainty(self, meat: Meat, df: float | None, corrections: Sequence[Correction | None]) -> Uncertainty:
+        factor = self.statistics.estimate.solution.factor
+        return Uncertainty(factor.free, meat.root(factor), factor.n_slots, df, tuple(filter(None, corrections)))
+
+
+def sizes(coef: Vector, weights_count: bool, block: Block) -> Vector:
+    """Each row's trials, or its expected count."""
+    if block.family.kind.trials_role:
+        return np.broadcast_to(block.trials, len(block))
+    return np.asarray(curvatures(block, coef=coef) / (np.maximum(block.copies, TINY) if weights_count else 1))
+
+
+@dataclass(frozen=True)
+class _Clusters:
+    """One way of grouping the rows, with each cluster's sums."""
+
+    group: "partial[Grouping]"
+    scores: Sums
+    leverages: Sums
+
+    @classmethod
+    def of(cls, problem: Problem, rows: Rows[Block], model: WorkingModel) -> "_Clusters":
+        name, group = problem.roles["cluster"].name, partial(_grouping, problem.data.table.origin.labels)
+        if name in problem.formula.target.columns:
+            message = _(
+                "{column!r} is the target, so it cannot also mark the clusters. Choose another column.", column=name
+            )
+            raise SurelineError(message)
+        found = cls(group, *(each.total() for each in rows.reduce(partial(_cluster_sums, model, group), add_each)))
+        if found.count < 2:
+            raise SurelineError(
+                _(
+                    "Every row has the same {column!r}, and one cluster cannot show how clusters vary. "
+                    "Omit {option}, or give a column that tells them apart.",
+                    column=name,
+                    option=option("cluster"),
+                )
+            )
+        return found
+
+    @property
+    def count(self) -> int:
+        return len(self.scores.keys)
+
+
+def _grouping(spellings: str, block: Block) -> Grouping:
+    return Grouping.of(block.batch.roles["cluster"], spellings)
+
+
+def _cluster_sums(model: WorkingModel, group: "partial[Grouping]", block: Block) -> list[ClusterSums]:
+    grouping = group(block)
+    return [cluster_scores(block, model.coef, grouping), cluster_leverages(model, block, grouping)]
+
+
+def _without_levels(levels: Mask, block: Block) -> Block:
+    return block.take(~levels[block.cells(block.design.coded[-1])])
+
+
+def _nested_levels(statistics: Statistics, ways: Sequence[Sums], n_lone: int) -> int:
+    """As in fixest, absorbed levels that each lie within one cluster cost no degrees of freedom."""
+    design, free, total = statistics.estimate.problem.design, statistics.estimate.solution.factor.free, 0
+    for term in (term for term in design.coded if term.absorbed):
+        slots = np.asarray(design.slots[term])
+        met = (each.coded[:, np.isin(each.places[each.dense.shape[1] :], slots)].indices for each in ways)
+        if any(np.bincount(each).max(initial=0) <= 1 for each in met):
+            total += int(np.isin(slots, free).sum()) - (1 + n_lone if term.eliminated else 0)
+    return total
+
+
+def _cluster_correction(
+    sandwich: _Sandwich, rows: Rows[Block], clusters: _Clusters, plain: Matrix, biased: Matrix, times: float
+) -> Correction | None:
+    """`biased` is the meat to correct, in which these clusters' scores have the usual factor: `times` G / (G - 1)."""
+    estimate, model, count = sandwich.statistics.estimate, sandwich.working_model, clusters.count
+    problem, factor = estimate.problem, estimate.solution.factor
+    heavy, levels, left = heavy_clusters(rows, model, clusters.group, clusters.leverages), None, 1.0
+    if factor.pivots:
+        levels = levels_of_clusters(clusters.leverages, level_variances(factor), heavy.other_spread)
+        # What the usual factor allows for levels that cross clusters, whose leverage is not among the clusters'.
+        left = max(times * (problem.n - len(plain)) / problem.n, 1)
+    found = sandwich.correction(heavy, plain, reduced_bias(heavy, biased, times * count / (count - 1), left), levels)
+    # Two clusters' scores are one number and its negative, which is no evidence of how clusters vary.
+    return replace(found, unseen=np.eye(len(plain))) if found and count == 2 else found
+
+
+def cluster_notes(problem: Problem, terms: Sequence[Coefficient], count: int) -> list[Note]:
+    name, notes = problem.roles["cluster"].name, list[Note]()
+    if count == 2:
+        return [TwoClusters(name)]
+    if untested := tuple(dict.fromkeys(each.name for each in terms if each.std_err is None)):
+        is_term = any(term.name == name and not term.absorbed for term in problem.design.coded)
+        notes.append(LevelsAreClusters(name) if is_term else NoClusterTest(untested, name))
+    if few := tuple(dict.fromkeys(each.name for each in terms if each.df is not None and each.df < FEW_DF)):
+        notes.append(FewBehind(few))
+    return notes

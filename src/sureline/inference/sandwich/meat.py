@@ -1,0 +1,205 @@
+"""The meat of a robust or clustered sandwich.
+
+A sandwich is T M T', where T T' is the inverse of the information. The *meat* M would be the identity if the model
+held. Where levels were eliminated, T's columns for the other terms are its `loadings`; otherwise those are all of T.
+"""
+
+import operator
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from sureline.arrays import Matrix, Vector
+from sureline.design.bins import BinnedPart
+from sureline.design.block import Block
+from sureline.design.parts import CodedPart, DensePart
+from sureline.design.several import flat_gram
+from sureline.inference.clusters import ClusterSums, Grouping, Sums
+from sureline.linalg.factor import Factor, eliminate
+from sureline.linalg.gram import Gram
+from sureline.linalg.root import BlockedRoot, Root, sparse_matrix
+from sureline.solvers.factor import row_triangle
+from sureline.solvers.likelihood import curvatures
+from sureline.solvers.solution import Solution
+from sureline.table.rows import Rows
+
+QR_FROM_INFLATION = 1e7  # where a Gram matrix would leave under nine digits
+
+
+def level_variances(factor: Factor) -> Vector:
+    """By slot, the variance that the model gives each eliminated level's own mean, at a dispersion of 1."""
+    return np.asarray(factor.root.own.power(2).sum(axis=1))
+
+
+def semidefinite_root(meat: Matrix) -> Matrix:
+    """With fewer clusters than coefficients it is singular, and tests must be able to see that."""
+    values, vectors = np.linalg.eigh(meat)
+    return np.asarray(vectors * np.sqrt(np.where(values > 1e-14 * values.max(initial=0), values, 0)))
+
+
+@dataclass(frozen=True)
+class Meat:
+    """The other terms' meat is rest + crossed crossed'. Only the second part goes with the levels' own errors."""
+
+    rest: Matrix
+    own: Any = None  # sparse, slots x sources of error
+    crossed: Matrix | None = None  # coordinates x the first of those sources
+
+    @property
+    def shared(self) -> Matrix:
+        return self.rest if self.crossed is None else self.rest + self.crossed @ self.crossed.T
+
+    def plus(self, rest: Matrix) -> "Meat":
+        return replace(self, rest=self.rest + rest)
+
+    def at_least_the_models(self, factor: Factor) -> "Meat":
+        """Raised in each direction where it is below the identity, and for each level."""
+        values, vectors = np.linalg.eigh(self.shared)
+        raised = self.plus(vectors * np.maximum(1 - values, 0) @ vectors.T)
+        if self.own is None:
+            return raised
+        lacking = np.maximum(level_variances(factor) - self.own.power(2).sum(axis=1), 0)
+        return replace(raised, own=sparse.hstack([self.own, sparse.diags_array(np.sqrt(lacking))], format="csr"))
+
+    def root(self, factor: Factor) -> Root:
+        """Of the sandwich, with a row for each free slot."""
+        shared = semidefinite_root(self.rest)
+        if self.own is None:
+            return factor.inverse @ shared
+        own = sparse.hstack([sparse.csr_array((factor.n_slots, len(shared))), self.own], format="csr")
+        shared = shared if self.crossed is None else np.hstack([shared, self.crossed])
+        return BlockedRoot(own, factor.loadings, shared)[factor.free]
+
+
+def _each_level_apart(factor: Factor, spreads: Vector) -> Any:
+    """Each free level has an error of its own, of this size."""
+    pivots = factor.pivots[0]
+    shape = factor.n_slots, len(pivots.levels)
+    return sparse_matrix(spreads[pivots.levels], pivots.slots[pivots.levels, 0], np.arange(shape[1]), shape)
+
+
+def robust_meat(rows: Rows[Block], fit: Solution, weights_count: bool, dispersion: float) -> tuple[Meat, float]:
+    """HC3: each row's score is divided by 1 - leverage. Also gives the greatest leverage."""
+    factor = fit.factor
+    arguments = fit.coef, factor.root, weights_count, dispersion
+    gram, leverage = rows.reduce(partial(_scores_gram, arguments), _add_and_max)
+    meat, complement = eliminate(gram, factor.free)
+    root = factor.rest.root
+    if factor.inflation > QR_FROM_INFLATION:
+        half = row_triangle(rows, factor.rest.free, partial(_weights, arguments), meat) @ factor.rest.inverse
+        rest = half.T @ half
+    else:
+        rest = root.T @ complement @ root
+    if not factor.pivots:
+        return Meat(rest), leverage
+    model, own = factor.pivots[0], meat.pivots[0]
+    crossed = ((own.means - model.means) * own.triangles)[model.levels, 0] @ root
+    return Meat(rest, _each_level_apart(factor, (own.triangles * model.inverses**2)[:, 0, 0]), crossed.T), leverage
+
+
+def _squared_scores(
+    coef: Vector, root: Root, weights_count: bool, dispersion: float, block: Block
+) -> tuple[Vector, Vector]:
+    """With the leverages. A row that counts as several has the leverage of one.
+
+    A row that is fitted exactly, as a level's only one is, cannot show its own variance. It gets the model's.
+    """
+    copies = block.copies if weights_count else 1.0
+    information = curvatures(block, coef=coef)
+    leverages = information * block.squared_lengths(root) / copies
+    free, score = 1 - leverages, block.weight * block.derivatives(coef)[1]
+    return np.where(free > 1e-10, (score / free) ** 2 / copies, dispersion * information), leverages
+
+
+def _weights(arguments: tuple[Vector, Root, bool, float], block: Block) -> Vector:
+    return _squared_scores(*arguments, block)[0]
+
+
+def _scores_gram(arguments: tuple[Vector, Root, bool, float], block: Block) -> tuple[Gram, float]:
+    squares, leverages = _squared_scores(*arguments, block)
+    return block.gram(squares), float(np.fmax.reduce(leverages, initial=0))
+
+
+def _add_and_max(first: tuple[Gram, float], second: tuple[Gram, float]) -> tuple[Gram, float]:
+    return first[0] + second[0], max(first[1], second[1])
+
+
+def plain_meat(rows: Rows[Block], fit: Solution, weights_count: bool) -> Meat:
+    """HC0, for several scores, where a row has no one leverage."""
+    root = fit.factor.root
+    return Meat(root.T @ rows.reduce(partial(_plain_gram, fit.coef, weights_count), operator.add) @ root)
+
+
+def _plain_gram(coef: Vector, weights_count: bool, block: Block) -> Gram:
+    slopes = block.several.slopes(block.scores(coef), block.y)[1].T
+    pairs = ((a, b, slopes[a] * slopes[b]) for a in range(len(slopes)) for b in range(a + 1))
+    return flat_gram(block, pairs, block.weight**2 / (block.copies if weights_count else 1.0))
+
+
+def cluster_meat(sums: Sums, factor: Factor, times: float) -> Meat:
+    """From the scores summed by cluster."""
+    loadings = factor.loadings
+    if not factor.pivots:
+        return Meat(sums.gram(loadings) * times)
+    cells, scale = sums.coded.tocoo(), np.sqrt(times)
+    slots = sums.places[sums.dense.shape[1] :][cells.col]
+    own = sparse_matrix(
+        cells.data * scale * level_variances(factor)[slots], slots, cells.row, (factor.n_slots, len(sums.keys))
+    )
+    own.eliminate_zeros()
+    of_dense, of_coded = np.split(loadings[sums.places], [sums.dense.shape[1]])
+    return Meat(np.zeros((loadings.shape[1],) * 2), own, (sums.dense @ of_dense + sums.coded @ of_coded).T * scale)
+
+
+def absorbed_meat(rest: Matrix, factor: Factor, dispersion: float) -> Meat:
+    """A level within one cluster has no spread among clusters, so each absorbed level's own error is the model's."""
+    return Meat(rest, _each_level_apart(factor, factor.pivots[0].inverses[:, 0, 0] * np.sqrt(dispersion)))
+
+
+def summed_scores(rows: Rows[Block], coef: Vector, spellings: str) -> Sums:
+    pieces: ClusterSums = rows.reduce(partial(_scores_by_cluster, coef, spellings), operator.add)
+    return pieces.total()
+
+
+def _scores_by_cluster(coef: Vector, spellings: str, block: Block) -> ClusterSums:
+    return cluster_scores(block, coef, Grouping.of(block.batch.roles["cluster"], spellings))
+
+
+def cluster_scores(block: Block, coef: Vector, grouping: Grouping) -> ClusterSums:
+    if not block.design.curved:
+        return ClusterSums((_summed(block, coef, grouping),))
+    pieces, done = [], 0
+    for chunk in block.chunks(block.design.n_narrow, least_rows=4096):
+        own = Grouping.of(grouping.keys[grouping.codes[done : (done := done + len(chunk))]])
+        pieces.append(ClusterSums((_summed(chunk, coef, own),)))
+    return reduce(operator.add, pieces)
+
+
+def _summed(block: Block, coef: Vector, grouping: Grouping) -> Sums:
+    layout = block.layout
+    if block.family.several_scores:
+        slopes = block.several.slopes(block.scores(coef), block.y)[1].T * block.weight
+    else:
+        slopes = (block.derivatives(coef)[1] * block.weight)[None]
+    n_clusters, places = len(grouping.keys), np.arange(layout.size)
+    dense, coded, dense_places, coded_places = [], [sparse.csr_array((n_clusters, 0))], [], []
+    for k, slope in enumerate(slopes.sum(axis=0, keepdims=True) if layout.parallel else slopes):
+        for part in block.parts:
+            own = places[k * layout.n_slots :][part.slots]
+            if isinstance(part, CodedPart):
+                cells = part.times(slope), (grouping.codes, part.codes)
+                coded.append(sparse.csr_array(cells, shape=(n_clusters, part.size)))
+                coded_places.append(own)
+            else:
+                assert isinstance(part, DensePart | BinnedPart)  # a sparse matrix has no column to cluster by
+                dense.append(grouping.adder(slope) @ part.values.T)
+                dense_places.append(own)
+    if layout.parallel:
+        dense.append(grouping.adder(np.full(len(block), -1.0)) @ slopes[1:].T)
+        dense_places.append(places[layout.n_slots :])
+    return Sums(
+        grouping.keys, np.hstack(dense), sparse.hstack(coded, "csr"), np.concatenate(dense_places + coded_places)
+    )
