@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from samples import column, found, notes
-from scipy.special import expit, logit
+from scipy.special import expit, logit, softmax
 
 import sureline
 from sureline import SurelineError
@@ -272,7 +272,6 @@ def test_a_steep_curve_is_tested_against_the_model_without_it():
     [
         ("y ~ s(x, by=z)", {}, r"3,000 curves.*s\(x, z\)"),
         ("y ~ s(x, g)", {}, "'g' holds labels"),
-        ("t ~ s(x)", {"model": "logistic"}, "three or more classes"),
         ("event ~ s(x)", {"firth": True}, "firth"),
         ("event ~ s(x)", {"inference": "profile"}, "inference"),
         ("y ~ s(x, z)", {"centers": 5}, "plain curve"),
@@ -306,3 +305,41 @@ def test_curves_that_lack_room_are_pointed_out(monkeypatch):
     monkeypatch.setattr("sureline.fitting.curves.terms.MOST_BASES", 20)
     monkeypatch.setattr("sureline.fitting.curves.search.MOST_BASES", 20)
     assert "no room for more bases in s(x, by=g)" in notes(sureline.fit("y ~ s(x, by=g)", rows))
+
+
+def three_classes(n, frequency=2):
+    rng = np.random.default_rng(0)
+    x, z = rng.uniform(-3, 3, (2, n))
+    scores = np.c_[0 * x, x**2 / 2 - 1, 2 * np.sin(frequency * x) + z / 3]
+    labels = np.array(list("abc"))[np.argmax(scores + rng.gumbel(size=scores.shape), axis=1)]
+    return pd.DataFrame({"x": x, "z": z, "y": labels}), softmax(scores, axis=1)
+
+
+@pytest.mark.parametrize("n", [1500, 20_000])
+def test_curves_for_three_classes_find_the_truth_whichever_is_the_reference(n, tmp_path):
+    rows, truth = three_classes(n)
+    model, other = (sureline.fit("y ~ s(x) + z", rows, reference={"y": each}) for each in "ac")
+    assert np.abs(model.predict_proba(rows) - truth).mean() < 1.4 / np.sqrt(n)
+    assert_allclose(other.predict_proba(rows)[:, np.argsort(other.classes_)], model.predict_proba(rows), atol=1e-3)
+    assert by_name(other, "tests", "statistic") == pytest.approx(by_name(model, "tests", "statistic"), rel=1e-2)
+    model.save(tmp_path / "model.json")
+    band = sureline.load(tmp_path / "model.json").predict_interval(rows)
+    assert np.mean((band[..., 0] < truth) & (truth < band[..., 1])) > 0.85
+    up, down = (model.predict_proba(rows.assign(x=rows["x"] + step)).mean(axis=0) for step in (1e-4, -1e-4))
+    assert_allclose(model.effects(rows).filter(feature="x")["estimate"], (up - down) / 2e-4, atol=1e-4)
+
+
+def test_one_wavy_class_of_three_gets_more_bases():
+    rows, truth = three_classes(5000, frequency=30)
+    model = sureline.fit("y ~ s(x) + z", rows)
+    assert by_name(model, "curves", "n_bases")["x"] > 40
+    assert np.abs(model.predict_proba(rows) - truth).mean() < 0.06
+
+
+def test_three_classes_that_only_curves_separate_get_a_light_penalty():
+    x = np.random.default_rng(0).random(300)
+    labels = np.array(list("abcab"))[(5 * x).astype(int)]
+    model = sureline.GaussianBasisClassifier().fit(x[:, None], labels)
+    assert "separates the classes" in notes(model)
+    assert model.score(x[:, None], labels) > 0.97
+    assert by_name(model, "tests", "p_value")["s(x0)"] < 1e-30

@@ -130,13 +130,14 @@ class BinnedPart:
         return values.T if self.groups is None else by_group(values.T, self.groups, self.n_groups)
 
     def matvec(self, coef: AnyArray) -> AnyArray:
-        if coef.ndim > 1:
+        if coef.ndim > 1 and self.cells.size > len(self.nodes):  # a table by bin would be larger than the rows
             return DensePart(self.slots, self.values).matvec(coef)
-        own, codes = coef[self.slots].reshape(self.n_groups, -1), self.cells.codes
-        product = (own @ self.bins.values.T).take(codes)
+        own, codes = coef[self.slots].T.reshape(-1, len(self.bins.basis)), self.cells.codes
+        shape = *coef.shape[1:], -1
+        product = (own @ self.bins.values.T).reshape(shape).take(codes, axis=-1)
         for slopes, shift in self.tangents:
-            product += (own @ slopes.T).take(codes) * shift
-        return product
+            product += (own @ slopes.T).reshape(shape).take(codes, axis=-1) * shift
+        return product.T
 
     def rmatvec(self, by_row: AnyArray) -> AnyArray:
         product = _onto_slots(self.bins.values, self.cells.rmatvec(by_row))

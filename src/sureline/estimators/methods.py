@@ -187,7 +187,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = self._learner == "regression"
+        tags.classifier_tags.multi_class = self._learner != "perceptron"
         return tags
 
     def _adopt(self, model: Model) -> None:

@@ -235,7 +235,7 @@ class GaussianBasisRegression(_GaussianBasis, Regressor):
 
 @dataclass(eq=False, repr=False)
 class GaussianBasisClassifier(_GaussianBasis, ProbabilityClassifier):
-    """A probability whose log-odds are smooth curves.
+    """The probabilities of two or more classes, whose log-odds are smooth curves.
 
     The parameters are those of `GaussianBasisRegression`, and the `link` of `LogisticRegression`.
 

@@ -142,7 +142,7 @@ class Labels(OutcomeKind):
         target, loose = data.table.target, data.table.origin.from_files
         labels = sorted_classes(data, spec)
         if spec.positive is None:
-            if len(labels) > 2 and spec.learner != "regression":
+            if len(labels) > 2 and spec.learner == "perceptron":
                 remedy = "pick one with --positive" if door() == "command" else f"pass y == {labels[-1]!r}"
                 raise SurelineError(
                     f"The target {target.name!r} has {len(labels)} classes: {shown(labels)}. Only binary "

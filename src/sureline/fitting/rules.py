@@ -73,7 +73,6 @@ RULES = [
     Rule("degree", "model='curve'", _("A curve bends by itself, and needs no powers.")),
     Rule("l1_ratio", "s()", _("A curve's penalty is on its roughness."), _("Omit it, or use poly(x, 3).")),
     Rule("firth=True, inference", "s()", _("A curve's penalty gives its estimate and its band.")),
-    Rule("s()", "unordered classes", _("Curves for 3 classes or more are not built."), _one_class),
     # Absorbed levels.
     Rule(
         "absorbed levels",

@@ -46,14 +46,19 @@ class Roughness(Penalty):
     fixed_root: Matrix
 
     @classmethod
-    def of(cls, slots: Indices, matrix: Matrix, held: Matrix, ridge: Vector, gram: Matrix) -> "Roughness":
-        """The rows of `held` are combinations to keep near zero, in proportion to the weight of the data."""
-        support, own = gram.diagonal()[slots] + 1e-100, matrix.diagonal()
+    def of(cls, slots: Indices, matrix: Matrix, held: Matrix, ridge: Vector, gram: Gram, layout: Layout) -> "Roughness":
+        """In every class's copy of the `slots`.
+
+        The rows of `held` are combinations to keep near zero, in proportion to the weight of the data.
+        """
+        places, between = layout.places(slots), between_classes(layout)
+        support, own = gram.lower.diagonal()[places].reshape(-1, len(slots)).mean(axis=0) + 1e-100, matrix.diagonal()
         ratios = np.log(support / own)[support > 1e-6 * support.max()]
-        bounds = ratios.min() - 14, max(ratios.max() + 10, np.log(gram[0, 0]) + 4)
+        bounds = ratios.min() - 14, max(ratios.max() + 10, np.log(gram.lower[0, 0]) + 4)
         root = np.vstack([np.diag(np.sqrt(TRACE_OF_GRAM * support + ridge)), held * np.sqrt(support.sum())])
-        steadied = matrix + np.diag(TRACE_OF_PENALTY * own)
-        return cls(slots[None], (root.T @ root)[None], bounds, matrix=steadied, fixed_root=root)
+        root = np.kron(np.linalg.cholesky(between).T, root)
+        steadied = np.asarray(np.kron(between, matrix + np.diag(TRACE_OF_PENALTY * own)), dtype=np.float64)
+        return cls(places[None], (root.T @ root)[None], bounds, matrix=steadied, fixed_root=root)
 
     def at(self, log_lambda: float) -> Penalty:
         return Penalty(self.slots, self.blocks + np.exp(log_lambda) * self.matrix)

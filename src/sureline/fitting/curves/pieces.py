@@ -1,25 +1,24 @@
 """What is told of fitted curves. The weights of a chosen basis mean nothing singly, so each is told as a whole."""
 
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from sureline.arrays import Indices, Matrix, Vector
+from sureline.arrays import AnyArray, Indices, Vector
 from sureline.design.block import Block
 from sureline.design.design import Design
 from sureline.design.terms import Term
 from sureline.design.units import by_key, key_of, to_user_units
 from sureline.fitting.curves.search import Fitted, Straight
-from sureline.fitting.problem import Problem
 from sureline.inference.flatness import FittedCurve
 from sureline.inference.sandwich.meat import summed_scores
 from sureline.model.findings import CurveSummary
 from sureline.solvers.likelihood import Likelihood
 from sureline.solvers.newton import minimise
-from sureline.solvers.reml import Reml
 from sureline.solvers.solution import NotConvergedError
 
 STEEP = 8.0  # a rise in the score, over the middle 80% of the curve's rows
@@ -35,17 +34,20 @@ class Piece:
     name: str
     test_name: str
     slots: Indices  # its straight terms' and then its bases'
-    n_bases: int
+    term: Term  # of its bases
     level: int  # the slot of the constant over its rows
 
-    def summary(self, fit: Reml) -> CurveSummary:
-        return CurveSummary(self.name, max(float(fit.edf[self.slots].sum()), 0.0), self.n_bases)
+    def summary(self, fitted: Fitted) -> CurveSummary:
+        edf = fitted.reml.edf[fitted.problem.layout.places(self.slots)].sum()
+        return CurveSummary(self.name, max(float(edf), 0.0), len(self.term.basis or ()))
 
-    def shape(self, fit: Reml) -> FittedCurve:
-        gram, slots = fit.working.sums.hessian.rest, self.slots
-        sums = gram[self.level, slots]
-        centred = gram[np.ix_(slots, slots)] - np.outer(sums, sums) / gram[self.level, self.level]
-        return FittedCurve(self.test_name, slots, centred, fit.rank(slots))
+    def shape(self, fitted: Fitted) -> FittedCurve:
+        """With many classes, of all their copies together."""
+        gram, layout = fitted.reml.working.sums.hessian, fitted.problem.layout
+        slots, levels = layout.places(self.slots), layout.places(np.array([self.level]))
+        sums = gram[np.ix_(levels, slots)]
+        centred = gram[np.ix_(slots, slots)] - sums.T @ np.linalg.solve(gram[np.ix_(levels, levels)], sums)
+        return FittedCurve(self.test_name, slots, centred, fitted.reml.rank(slots))
 
 
 def pieces(design: Design) -> Iterator[Piece]:
@@ -54,32 +56,33 @@ def pieces(design: Design) -> Iterator[Piece]:
         bases = np.reshape(design.slots[term], (-1, size))
         lines = [design.slots[each] for each in design.terms if each.curve == term.curve and each.basis is None]
         if not term.categories:
-            yield Piece(name, f"s({name})", np.r_[*lines, bases[0]], size, 0)
+            yield Piece(name, f"s({name})", np.r_[*lines, bases[0]], term, 0)
         for group in term.categories:
             for k, slot in enumerate(design.slots[_levels(design, term)]):
                 label, own = f"{group.name}[{group.levels[k]}]", [each[k : k + 1] for each in lines]
-                yield Piece(f"{name}:{label}", f"s({name}):{label}", np.r_[*own, bases[k]], size, slot)
+                yield Piece(f"{name}:{label}", f"s({name}):{label}", np.r_[*own, bases[k]], term, slot)
 
 
-def centring(problem: Problem, fit: Reml, chosen: Sequence[Piece]) -> Matrix:
+def centring(fitted: Fitted, chosen: Sequence[Piece]) -> Callable[[AnyArray], AnyArray]:
     """From the solver's coefficients to those shown: each curve's mean joins the intercept, or its group's level.
 
     The mean is over the rows of all the groups, so that their levels compare them at equal x.
     """
-    design, moved = problem.design, np.eye(problem.layout.size)
-    sums = (
-        fit.working.sums.hessian[0] if problem.family.is_quadratic else problem.rows.reduce(_column_sums, operator.add)
-    )
+    problem, design, gram = fitted.problem, fitted.problem.design, fitted.reml.working.sums.hessian
+    sums = gram[0] if problem.family.is_quadratic else problem.rows.reduce(_column_sums, operator.add)
     # Without an intercept, the levels of one category stand for it.
     whole = (term for term in design.coded if not term.numbers and not any(c.contrasts for c in term.categories))
     constant = [0] if design.intercept else next((design.slots[term] for term in whole), [0])
-    for piece in chosen:
-        moved[piece.slots, piece.slots] = 0
-        levels = np.array([piece.level] if piece.level else constant)
-        groups = [each for each in chosen if design.owners[each.slots[-1]] is design.owners[piece.slots[-1]]]
-        moved[levels[:, None], piece.slots] = sum(sums[each.slots] for each in groups) / sums[0]
-    moved[: design.n_slots] = to_user_units(design, moved[: design.n_slots])
-    return moved
+    means = {term: sum(sums[each.slots] for each in chosen if each.term is term) / sums[0] for term in design.curved}
+
+    def centred(by_slot: AnyArray) -> AnyArray:
+        moved = by_slot.copy()
+        for piece in chosen:
+            moved[piece.level or constant] += means[piece.term] @ by_slot[piece.slots]
+            moved[piece.slots] = 0
+        return to_user_units(design, moved)
+
+    return partial(problem.layout.in_each_copy, centred)
 
 
 def _levels(design: Design, term: Term) -> Term:
@@ -92,13 +95,15 @@ def _column_sums(block: Block) -> Vector:
 
 def has_run_away(fitted: Fitted) -> bool:
     """Whether most rows are given their class for certain, though the band leaves it in doubt."""
-    if not fitted.problem.family.kind.has_boundary:
+    sample, fit = fitted.sample, fitted.reml
+    if not (sample.family.kind.has_boundary or sample.layout.copies > 1):
         return False
-    sizes = np.abs(scores := fitted.sample.matvec(fitted.reml.coef))
-    if np.median(sizes) <= CERTAIN or min(scores.max(), -scores.min()) <= CERTAIN:  # one class may just be rare
-        return False
-    errors = np.sqrt(fitted.sample.squared_lengths(fitted.reml.factor.root))
-    return bool(np.mean((sizes > CERTAIN) & (sizes < 2 * errors)) > 0.5)
+    rows, with_root = np.arange(len(sample)), np.column_stack([fit.coef, fit.factor.loadings])
+    scores = np.insert(sample.moves(with_root).reshape(len(rows), sample.layout.copies, -1), 0, 0.0, axis=1)
+    second, first = np.argsort(scores[..., 0], axis=1).T[-2:]
+    lead = scores[rows, first] - scores[rows, second]
+    is_certain, is_doubtful = lead[:, 0] > CERTAIN, lead[:, 0] < 2 * np.linalg.norm(lead[:, 1:], axis=1)
+    return len(set(first[is_certain])) > 1 and np.mean(is_certain & is_doubtful) > 0.5  # one class may just be rare
 
 
 def shapes(fitted: Fitted, straight: Straight, curves: Sequence[Piece]) -> tuple[FittedCurve, ...]:
@@ -107,7 +112,7 @@ def shapes(fitted: Fitted, straight: Straight, curves: Sequence[Piece]) -> tuple
     A curve that nearly separates the outcomes is steep, but its standard errors are larger still (the Hauck-Donner
     effect), so Wald's test would call it flat. It gets a likelihood ratio too, which costs another fit.
     """
-    found = [each.shape(fitted.reml) for each in curves]
+    found = [each.shape(fitted) for each in curves]
     for k, curve in enumerate(found):
         if fitted.problem.family.can_escape and _rise(fitted, curve.slots) > STEEP:
             with suppress(NotConvergedError):
@@ -116,11 +121,13 @@ def shapes(fitted: Fitted, straight: Straight, curves: Sequence[Piece]) -> tuple
 
 
 def _rise(fitted: Fitted, slots: Indices) -> float:
+    """The greatest, between any two classes."""
     own = np.zeros(len(fitted.reml.coef))
     own[slots] = fitted.reml.coef[slots]
-    values = fitted.sample.moves(own)
-    values = values[values != 0]  # its own group's
-    return float(np.ptp(np.quantile(values, [0.1, 0.9]))) if len(values) else 0.0
+    values = fitted.sample.moves(own).reshape(len(fitted.sample), -1)[:, : fitted.problem.layout.copies]
+    values = np.insert(values[values.any(axis=1)], 0, 0.0, axis=1)  # in its own group's rows
+    between = values[:, None] - values[:, :, None]
+    return float(np.ptp(np.quantile(between, [0.1, 0.9], axis=0), axis=0).max()) if len(values) else 0.0
 
 
 def _ratio(fitted: Fitted, straight: Straight, slots: Indices) -> float:
@@ -142,7 +149,7 @@ def stiffened(fitted: Fitted, curves: Sequence[Piece]) -> tuple[Fitted, Vector]:
     high = np.maximum([each.bounds[1] for each in fitted.reml.penalties], low)
     fitted, effects = fitted.refitted(np.minimum(low + FIRST_STIFFENING, high)), np.ones(len(low))
     for _ in range(ROUNDS):
-        at, effects[: len(curves)] = fitted.reml.log_lambda, _design_effects(fitted.problem, fitted.reml, curves)
+        at, effects[: len(curves)] = fitted.reml.log_lambda, _design_effects(fitted, curves)
         changes = np.array(
             [fitted.reml.best_change(j, *each)[0] for j, each in enumerate(np.c_[low - at, high - at, effects])]
         )
@@ -152,14 +159,14 @@ def stiffened(fitted: Fitted, curves: Sequence[Piece]) -> tuple[Fitted, Vector]:
     return fitted, effects
 
 
-def _design_effects(problem: Problem, fit: Reml, curves: Sequence[Piece]) -> Vector:
+def _design_effects(fitted: Fitted, curves: Sequence[Piece]) -> Vector:
     """How many times more each curve varies from sample to sample than it would with independent rows."""
-    root = fit.factor.root
+    problem, fit, root = fitted.problem, fitted.reml, fitted.reml.factor.loadings
     sums = summed_scores(problem.rows, fit.solution.coef, problem.data.table.origin.labels)
     meat, count = sums.gram(root), len(sums.keys)
     information, effects = fit.dispersion * root.T @ fit.working.sums.hessian @ root, []
     for curve in curves:
-        shape = curve.shape(fit)
+        shape = curve.shape(fitted)
         spread = root[shape.slots].T @ shape.gram @ root[shape.slots]
         left = max(1 - (1 + shape.rank) / count, 0.25)  # of the clusters' variance, in the residuals
         effects.append(np.sum(spread * meat) / np.sum(spread * information) / left)

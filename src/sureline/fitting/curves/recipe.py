@@ -1,6 +1,7 @@
 """The recipe for a model with Gaussian-basis curves."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -76,14 +77,14 @@ def _estimate(fitted: Fitted, straight: Straight, bent: list[Curve], notes: tupl
         "reml" if smoothness(problem.spec) == "auto" else "penalised",
         solution,
         float(fit.edf.sum()),
-        np.r_[to_user_units(design, solution.coef[: design.n_slots]), solution.coef[design.n_slots :]],
-        centring(problem, fit, chosen).dot,
-        np.array([slot for slot in design.names if slot in shown], dtype=np.intp),
+        layout.in_each_copy(partial(to_user_units, design), solution.coef),
+        centring(fitted, chosen),
+        layout.places(np.array([slot for slot in design.names if slot in shown], dtype=np.intp)),
         straight.kept.dropped,
         notes,
         variation=straight.variation,
         separation=separation.kind if separation else "none" if problem.family.can_escape else None,
-        curves=tuple(each.summary(fit) for each in curves),
+        curves=tuple(each.summary(fitted) for each in curves),
         shapes=shapes(fitted, straight, curves),
         bias=bias,
         penalised=frozenset(np.flatnonzero(fit.precision.diagonal(layout.size)).tolist()),

@@ -159,7 +159,7 @@ class Fitted:
         if not isinstance(problem := self.problem, BinnedProblem):
             return True
         fit, binned = self.reml, BinnedBlock(problem.design, problem.outcome, self.sample.batch, bins=problem.bins)
-        exact, near = (each.matvec(fit.coef[: problem.design.n_slots]) for each in (self.sample, binned))
+        exact, near = (each.moves(fit.coef) for each in (self.sample, binned))
         error = np.mean(np.square(exact - near)) + LEAST_ERROR**2 * np.var(exact)
         return bool(error * fit.working.sums.hessian[0, 0] <= TOLERATED_SHARE**2 * fit.dispersion * fit.edf.sum())
 
@@ -239,7 +239,9 @@ class Search:
         total = sum(size * each.n_groups for size, each in zip(sizes, self.curves, strict=True))
         different = min(max(len(each.distinct) * each.n_groups for each in self.curves), self.plain.data.n_rows)
         most = LARGEST_SIZE if total <= different / 2 else LARGEST_SIZE // 2
-        return curve.size(levels[j]) < sizes[j] <= most and total <= min(MOST_BASES, different)
+        return curve.size(levels[j]) < sizes[j] <= most and total <= min(
+            MOST_BASES / self.plain.layout.copies, different
+        )
 
     def _better(self, levels: tuple[int, ...], best: Fitted, *, ties: bool = False, is_finer: bool = False) -> Fitted:
         """A tie goes to the simpler, which with `ties` is the new one."""
@@ -292,7 +294,7 @@ def _smooth(problem: Problem, straight: Straight, start: Vector, rival: Reml | N
     """A fit that starts at its `rival`'s curves is left unfinished if its first pass promises nothing better."""
     rows, design, is_binned = problem.rows, problem.design, isinstance(problem, BinnedProblem)
     sums, ridge = total_quadratic(rows, start, expected=True), straight.ridge(design)
-    choices = roughness_penalties(problem, sums.hessian.rest, ridge, is_binned)
+    choices = roughness_penalties(problem, sums.hessian, ridge, is_binned)
     ridge[[slot for term in design.curved for slot in design.slots[term]]] = 0  # it is in their own penalties
     penalties = [*(each[0] for each in choices), *Precision.ridge(ridge, problem.layout).penalties]
     n_straight = len(straight.problem.layout.free(straight.kept.free))
@@ -348,13 +350,14 @@ def _chances(slopes: AnyArray, variances: AnyArray, size: int) -> list[float]:
 
 
 def _residuals(block: Block, coef: Vector, terms: Sequence[Term]) -> list[AnyArray]:
-    """The loss's slopes and their variances, summed by group and by even stretches of the centres' scale."""
+    """The loss's slopes and their variances, summed by class, by group and by even stretches of the centres' scale."""
     if block.family.several_scores:
-        slope = block.several.slopes(block.scores(coef), block.y)[1].sum(axis=1)
-        variance = slope**2
+        slopes = block.several.slopes(block.scores(coef), block.y)[1].T
+        slopes = slopes.sum(axis=0, keepdims=True) if block.layout.parallel else slopes
+        by_row = np.array([slopes, slopes**2]) * block.weight
     else:
-        _, slope, variance = block.derivatives(coef)
-    by_row, sums = np.array([block.weight * slope, block.weight * variance]), []
+        by_row = np.array([each * block.weight for each in block.derivatives(coef)[1:]])
+    sums = []
     for term in terms:
         assert isinstance(term.basis, Basis)
         size, n_groups = STRETCHES_PER_BASIS * len(term.basis), term.size // len(term.basis)
@@ -365,5 +368,9 @@ def _residuals(block: Block, coef: Vector, terms: Sequence[Term]) -> list[AnyArr
         stretch = np.interp(x, term.basis.centers, np.linspace(0, size - 1e-3, len(term.basis))).astype(np.intp)
         stretch = stretch[part.nodes] if isinstance(part, BinnedPart) else stretch
         stretch += size * block.cells(term) if term.categories else 0
-        sums.append(np.reshape([np.bincount(stretch, each, size * n_groups) for each in by_row], (2, n_groups, size)))
+        sums.append(
+            np.reshape(
+                [np.bincount(stretch, each, size * n_groups) for each in by_row.reshape(-1, len(block))], (2, -1, size)
+            )
+        )
     return sums

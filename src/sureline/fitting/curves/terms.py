@@ -22,9 +22,11 @@ from sureline.design.gaussians import (
 from sureline.design.terms import Term, split_power
 from sureline.design.units import by_key, key_of
 from sureline.errors import SurelineError
+from sureline.fitting.limits import check_unpenalised_size
 from sureline.fitting.problem import Problem
 from sureline.formula.curves import features_and_group
 from sureline.formula.tree import Formula, Node, call
+from sureline.linalg.gram import Gram
 from sureline.names import find_column
 from sureline.policy import POLICY
 from sureline.solvers.penalty import Roughness
@@ -118,7 +120,9 @@ def find_curves(problem: Problem) -> tuple[list[Curve], list[Node]]:
     ]
     for curve in curves:
         _check(problem, curve)
-    shares = sum(SURFACE_SIZE / FIRST_SIZE if each.is_surface else each.n_groups for each in curves)
+    shares = problem.layout.copies * sum(
+        SURFACE_SIZE / FIRST_SIZE if each.is_surface else each.n_groups for each in curves
+    )
     size = min(FIRST_SIZE, max(int(MOST_BASES / (shares or 1)), FEWEST_BASES))
     bending = [each.node for each in curves]
     return [replace(each, first_size=size) for each in curves], [node for node in asked if node not in bending]
@@ -134,7 +138,9 @@ def with_bases(problem: Problem, curves: Sequence[Curve], bases: Sequence[Term])
         if not (term in owners and is_given(problem.spec))
     ]
     terms += [(max(map(places.__getitem__, curve.lines)), term) for curve, term in zip(curves, bases, strict=True)]
-    return problem.with_terms(tuple(term for _, term in sorted(terms, key=lambda each: each[0])))
+    problem = problem.with_terms(tuple(term for _, term in sorted(terms, key=lambda each: each[0])))
+    check_unpenalised_size(problem.layout, problem.outcome, problem.design)
+    return problem
 
 
 def _given_basis(spec: Spec, values: Vector) -> Basis:
@@ -193,7 +199,7 @@ def check_groups(formula: Formula, levels: Mapping[str, Sized], n: float) -> Non
             )
 
 
-def roughness_penalties(problem: Problem, gram: Matrix, ridge: Vector, is_binned: bool) -> list[list[Roughness]]:
+def roughness_penalties(problem: Problem, gram: Gram, ridge: Vector, is_binned: bool) -> list[list[Roughness]]:
     """For each curve, or each group's: one, or two that compete. `ridge` is by slot."""
     alpha, penalties = smoothness(problem.spec), []
     for term in problem.design.curved:
@@ -206,7 +212,7 @@ def roughness_penalties(problem: Problem, gram: Matrix, ridge: Vector, is_binned
         )
         matrices = _measures(problem, term.basis)
         for slots in np.reshape(problem.design.slots[term], (-1, len(term.basis))):
-            penalties.append([Roughness.of(slots, each, held, ridge[slots], gram) for each in matrices])
+            penalties.append([Roughness.of(slots, each, held, ridge[slots], gram, problem.layout) for each in matrices])
     if alpha == "auto":
         return penalties
     log_lambda = math.log(alpha * problem.outcome.weight_scale)
