@@ -10,7 +10,7 @@ from scipy.optimize import minimize_scalar
 
 import sureline
 from sureline import LinearRegression, LogisticRegression, SurelineError
-from sureline.inference import all_ends
+from sureline.inference import profile
 
 
 def test_least_squares_agrees_with_statsmodels(penguins):
@@ -127,11 +127,16 @@ def test_all_ends_at_once_are_those_of_the_search_for_each(monkeypatch, rows, mo
 
     def fitted():
         return sureline.fit(
-            "y ~ dose + age", X.assign(y=y, w=1 + X.index % 3), model=model, weights="w", errors="model"
+            "y ~ dose + age",
+            X.assign(y=y, w=1 + X.index % 3),
+            model=model,
+            weights="w",
+            weight_kind="count",
+            errors="model",
         )
 
     together = fitted()
-    monkeypatch.setattr(all_ends, "MOST_TERMS", 0)
+    monkeypatch.setattr(profile, "MOST_TERMS", 0)
     apart = fitted()
     assert found(together)["inference"] == "profile"
     for key in ("lower", "upper"):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sureline.arrays import Matrix, Vector
+from sureline.arrays import Vector
 from sureline.assess.effects import find_feature
 from sureline.doors import door, option
 from sureline.errors import SurelineError
@@ -21,7 +21,6 @@ from sureline.model.prediction import (
     check_interval,
     check_level,
     class_names,
-    mean_and_slopes,
     weight_columns,
     with_weights,
 )
@@ -156,26 +155,13 @@ class Inversion:
         return goal
 
     def _band(self, x: Vector, value: float) -> tuple[Vector, Vector]:
-        model, uncertainty = self.model, self.model.uncertainty
+        model = self.model
         numbers = {self.column: x} | {name: np.full(len(x), each) for name, each in self.numbers.items()}
         rows = model.rows_at(numbers, self.levels)
         batch = with_weights(model, rows.batch, self.kind, {model.target: np.full(len(x), value)} | numbers)
-        prediction = Prediction(model, replace(rows, batch=batch))
-        if self.chosen_class is None:
-            return prediction.scores, prediction.half_widths(self.level, self.kind) if uncertainty else np.zeros(len(x))
-        shares, slopes = mean_and_slopes(model, prediction.scores)
-        own, rest = shares[:, self.chosen_class], np.delete(shares, self.chosen_class, axis=1).sum(axis=1)
-        if uncertainty is None:
-            return np.log(own / rest), np.zeros(len(x))
-        own_slopes, log_odds = slopes[:, self.chosen_class] / (own * rest)[:, None], np.log(own / rest)
-
-        def combine(root: Matrix) -> Matrix:
-            by_slot = model.layout.matrix(root).swapaxes(0, 1)
-            return np.asarray(
-                sum(prediction.jacobian.matvec(each) * own_slopes[:, [k]] for k, each in enumerate(by_slot))
-            )
-
-        return log_odds, uncertainty.estimate(log_odds, combine, self.level)[2] - log_odds
+        middle, reach = Prediction(model, replace(rows, batch=batch)).band(self.level, self.kind)
+        own = slice(None) if self.chosen_class is None else (slice(None), self.chosen_class)
+        return middle[own], reach[own]
 
     @cached_property
     def _column_kind(self) -> Kind:

@@ -136,10 +136,7 @@ def _is_elsewhere(block: Block, positions: tuple[int, ...]) -> Vector:
 
 def class_shares(block: Block) -> Matrix:
     """Rows x classes. Failures and successes are two, as are counts of zero and the rest. Other numbers are one."""
-    if block.family.several_scores:
-        return np.asarray(block.y[:, None] == np.arange(len(block.outcome.classes or ())), dtype=np.float64)
-    events = block.y if block.family.kind.predicts_probability else block.y > 0
-    return np.ones((len(block), 1)) if block.family.is_quadratic else np.column_stack([1 - events, events])
+    return block.family.kind.shares(block.y, len(block.outcome.classes or ()))
 
 
 def _rows_by_class(block: Block) -> AnyArray:

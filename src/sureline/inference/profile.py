@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from sureline.arrays import Matrix, Vector
+from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.design.block import Block
 from sureline.inference.uncertainty import LEVEL, Coefficient
 from sureline.linalg.factor import Factor
@@ -38,13 +38,33 @@ def profile_terms(
     if np.isnan(ends).any():
         best = objective(fit.coef).value
         for end, k in np.argwhere(np.isnan(ends)).tolist():
-            profile = _Profile(objective, contrasts[k], fit, best)
-            ends[end, k] = profile.statistic() if end == 2 else profile.bound(2 * end - 1)
+            if end == 2:
+                ends[end, k] = 2 * (least_value(objective, fit, contrasts[[k]], best) - best)
+            else:
+                ends[end, k] = _Profile(objective, contrasts[k], fit, best).bound(2 * end - 1)
     ends[2] = special.chdtrc(1, np.maximum(ends[2], 0))
     return [
         replace(term, lower=term.coef + term.std_err * below, upper=term.coef + term.std_err * above, p_value=p_value)
         for term, (below, above, p_value) in zip(terms, ends.T.tolist(), strict=True)
     ]
+
+
+def least_value(objective: Objective, fit: Solution, zeros: Matrix, best: float) -> float:
+    """Of the objective where `zeros` @ coef = 0. `best` is its value at the fit."""
+    origin, root = np.zeros(len(fit.coef)), fit.factor.root
+    if len(zeros) in (0, len(fit.factor.free)):
+        return objective(origin).value if len(zeros) else best
+    normals, triangle = np.linalg.qr((zeros @ root).T)
+    guess = fit.coef - root @ normals @ np.linalg.solve(triangle.T, zeros @ fit.coef)
+    last = _refit(objective, min(guess, origin, key=lambda start: objective(start).value), zeros, best)
+    return last.local.value - last.decrement / 2
+
+
+def _refit(objective: Objective, start: Vector, fixed: AnyArray, best: float) -> Iterate:
+    last = minimise(objective, start, TOLERANCE, fixed)
+    if last.local.value < best - 1e-6 - 1e-11 * abs(best):
+        raise HigherMaximumError(last.coef)
+    return last
 
 
 @dataclass(frozen=True)
@@ -56,13 +76,6 @@ class _Profile:
     fit: Solution
     best: float
 
-    def statistic(self) -> float:
-        coef = self.fit.coef
-        guess = coef - self._path(self.fit.factor) * (self.contrast @ coef)
-        start = min(guess, np.zeros(len(coef)), key=lambda start: self.objective(start).value)
-        last = self._refit(start)
-        return 2 * (last.local.value - self.best) - last.decrement
-
     def bound(self, side: int) -> float:
         """Newton's method on the root of the likelihood-ratio statistic, which is nearly straight."""
         coef, path = self.fit.coef, side * self._path(self.fit.factor)
@@ -72,7 +85,7 @@ class _Profile:
             if not self.objective(start).value < self.best + 20:  # too bold a stride to refit from
                 trial = (at + trial) / 2
                 continue
-            last = self._refit(start)
+            last = _refit(self.objective, start, self.contrast, self.best)
             at, coef, path = trial, last.coef + last.step, side * self._path(last.second_order.factor)
             root = math.sqrt(max(2 * (last.local.value - self.best) - last.decrement, 0))
             rise = float(last.second_order.gradient @ path)
@@ -85,12 +98,6 @@ class _Profile:
             if not inside < trial < min(outside, 4 * at):
                 trial = min((inside + outside) / 2, 4 * at)
         raise NotConvergedError
-
-    def _refit(self, start: Vector) -> Iterate:
-        last = minimise(self.objective, start, TOLERANCE, self.contrast)
-        if last.local.value < self.best - 1e-6 - 1e-11 * abs(self.best):
-            raise HigherMaximumError(last.coef)
-        return last
 
     def _path(self, factor: Factor) -> Vector:
         """How all the coefficients follow as the profiled one moves by 1."""

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from scipy import special
-from scipy.special import expit
 
 from sureline.arrays import AnyArray, Mask, Matrix, Vector
 from sureline.design.block import Block
@@ -23,7 +22,6 @@ from sureline.policy import POLICY
 from sureline.table.batch import Batch, Values
 from sureline.table.table import Column
 
-TINY = 1e-300
 LEAST_SPREAD = 1e-9
 
 
@@ -74,51 +72,85 @@ class Prediction:
     def probabilities(self) -> Matrix:
         return self.model.family.probabilities(self.scores)
 
-    def half_widths(self, level: float = LEVEL, kind: str = "mean") -> Vector:
-        """Of the intervals around the scores. `check_interval` says whether there are any."""
-        model, block = self.model, self.block
-        assert model.uncertainty is not None
-        with np.errstate(all="ignore"):
-            reach = self._multipliers(level) * np.sqrt(self.jacobian.squared_lengths(model.uncertainty.root_by_slot))
-            if kind == "observation":
-                noise = ((model.findings.goodness.residual_sd or 0.0) / model.outcome.scale) ** 2
-                weight = block.batch.weight if weight_columns(model, kind) else None
-                own = noise if weight is None else noise / np.where(weight > 0, weight, np.nan)
-                reach = np.hypot(reach, model.uncertainty.multiplier(level) * np.sqrt(own))
-        return np.asarray(reach)
+    def band(self, level: float = LEVEL, kind: str = "mean") -> tuple[AnyArray, AnyArray]:
+        """On the link's scale, the middle of each interval and its half-width, which is zero without a covariance.
 
-    def _multipliers(self, level: float) -> Vector | float:
-        """How many standard errors the interval of each row's score reaches."""
-        uncertainty = self.model.uncertainty
-        assert uncertainty is not None
-        if not uncertainty.corrections:
-            return float(uncertainty.multiplier(level))
-        chunks = (Prediction(self.model, each).jacobian for each in self.block.chunks(self.model.parameters.n_narrow))
-        return np.concatenate([uncertainty.multiplier(level, partial(_scores_roots, each)) for each in chunks])
+        With several scores they are rows x classes, of each class's log-odds against the rest.
+        """
+        model, uncertainty = self.model, self.model.uncertainty
+        with np.errstate(all="ignore"):
+            if model.family.several_scores:
+                return self._class_bands(level)
+            if uncertainty is None:
+                return self.scores, np.zeros(len(self.scores))
+            reach = np.sqrt(self.jacobian.squared_lengths(uncertainty.root_by_slot))
+            if uncertainty.corrections:  # each row then has degrees of freedom of its own
+                chunks = (Prediction(model, each).jacobian for each in self.block.chunks(model.parameters.n_narrow))
+                reach *= np.concatenate([uncertainty.multiplier(level, partial(_scores_roots, j)) for j in chunks])
+            else:
+                reach *= uncertainty.multiplier(level)
+            if kind == "observation":
+                noise = (model.findings.goodness.residual_sd or 0.0) / model.outcome.scale / np.sqrt(self._precision)
+                reach = np.hypot(reach, uncertainty.multiplier(level) * noise)
+        return self.scores, reach
 
     def interval(self, level: float = LEVEL, kind: str = "mean") -> Matrix:
-        """Rows x 2; with several scores, rows x classes x 2."""
-        if self.model.family.several_scores:
-            return class_intervals(self.model, self.block, self.scores, level)
-        if kind == "observation" and not self.model.family.is_quadratic:
+        """Rows x 2; with several scores, rows x classes x 2. `check_interval` says whether there are any."""
+        model = self.model
+        if kind == "observation" and not model.family.is_quadratic:
             return self._observation_bounds(level)
-        reach = self.half_widths(level, kind)
-        return self.model.response(np.column_stack([self.scores - reach, self.scores + reach]))
+        middle, reach = self.band(level, kind)
+        reach = np.where(np.isinf(middle), 0, reach)
+        ends = np.stack([middle - reach, middle + reach], axis=-1)
+        return model.in_own_units(model.family.link.inverse(ends) * model.outcome.scale)
+
+    @property
+    def _precision(self) -> Vector | float:
+        """Of each new observation."""
+        weight = self.block.batch.weight if weight_columns(self.model, "observation") else None
+        return 1.0 if weight is None else np.where(weight > 0, weight, np.nan)
+
+    def _class_bands(self, level: float) -> tuple[Matrix, Matrix]:
+        shares, uncertainty = self.probabilities, self.model.uncertainty
+        rest, reach, done = complements(shares.T).T, np.zeros(shares.shape), 0
+        if uncertainty is not None:
+            for chunk, roots in score_roots(self.block, uncertainty.root_by_slot):
+                rows = slice(done, done := done + len(chunk))
+                slopes = chunk.several.probability_slopes(self.scores[rows]) / (shares[rows] * rest[rows])[:, :, None]
+                errors = np.linalg.norm(slopes @ roots, axis=2).ravel()
+                errors *= uncertainty.multiplier(level, partial(_log_odds, chunk, slopes))
+                reach[rows] = errors.reshape(slopes.shape[:2])
+        return np.log(shares) - np.log(rest), reach
 
     def _observation_bounds(self, level: float) -> Matrix:
-        model, block = self.model, self.block
+        """A new count or amount falls in a negative binomial or gamma distribution with the right two moments."""
+        model, outcome = self.model, self.model.outcome
         assert model.uncertainty is not None
-        own = block.batch.weight if weight_columns(model, "observation") else None
+        multiplier, mean = model.uncertainty.multiplier(level), outcome.mean(self.scores)
+        weight = self._precision * (outcome.weight_scale if model.weight_kind == "precision" else 1.0)
+        dispersion = (model.findings.goodness.dispersion or 1.0) / weight
+        tails = special.ndtr(multiplier * np.array([[-1], [1]]))  # Student's t, if it is used, lengthens them
         with np.errstate(all="ignore"):
-            variance = self.jacobian.squared_lengths(model.uncertainty.root_by_slot)
-            variance *= (self._multipliers(level) / model.uncertainty.multiplier(level)) ** 2
-            weight = 1.0 if own is None else np.where(own > 0, own, np.nan)
-            return observation_bounds(model, self.scores, variance, weight, level)
+            variance = np.square(self.band(level)[1] / multiplier)  # of the scores
+            if model.family.estimates_dispersion:
+                spread = np.maximum(dispersion * (1 + variance) + variance, LEAST_SPREAD)  # variance / mean^2
+                return np.asarray(special.gammaincinv(1 / spread, tails) * mean * spread).T
+            from scipy.stats import nbinom  # slow to import
+
+            excess = dispersion * (1 + outcome.shape * mean * (1 + variance)) + mean * variance - 1
+            excess = np.maximum(excess, LEAST_SPREAD)  # variance / mean - 1
+            return np.asarray(nbinom.ppf(tails, np.maximum(mean, 1e-300) / excess, 1 / (1 + excess))).T
 
 
 def _scores_roots(rows: Jacobian, root: Any) -> Matrix:
     """Of levels' own parts only the length matters, which spares a column for each level."""
     return rows.matvec(root) if isinstance(root, np.ndarray) else np.sqrt(rows.squared_lengths(root))[:, None]
+
+
+def _log_odds(block: Block, slopes: AnyArray, root: Matrix) -> Matrix:
+    """A row of roots for each row and class."""
+    roots = np.concatenate([each for _, each in score_roots(block, root)])
+    return np.asarray(slopes @ roots).reshape(-1, root.shape[1])
 
 
 def weight_columns(model: Model, kind: str) -> list[Column]:
@@ -133,52 +165,6 @@ def with_weights(model: Model, batch: Batch, kind: str, values: Mapping[str, Val
         return batch
     own = Batch(tuple(np.asarray(values[name]) for name in names), (), batch.positions)
     return replace(batch, roles={"weight": model.roles["weight"].on(own, {name: j for j, name in enumerate(names)})})
-
-
-def class_intervals(model: Model, block: Block, scores: Matrix, level: float) -> AnyArray:
-    """Rows x classes x 2: by the delta method, on each class's log-odds."""
-    assert model.uncertainty is not None
-    intervals, done = np.empty((len(block), model.layout.n_scores + 1, 2)), 0
-    with np.errstate(all="ignore"):
-        for chunk, roots in score_roots(block, model.uncertainty.root_by_slot):
-            rows = slice(done, done := done + len(chunk))
-            shares = np.maximum(block.several.probabilities(scores[rows]), TINY)
-            rest = complements(shares.T).T
-            slopes = block.several.probability_slopes(scores[rows]) / (shares * rest)[:, :, None]
-            spread = np.linalg.norm(slopes @ roots, axis=2).ravel()
-            reach = (model.uncertainty.multiplier(level, partial(_log_odds, chunk, slopes)) * spread).reshape(
-                rest.shape
-            )
-            intervals[rows] = expit(np.log(shares / rest)[:, :, None] + reach[:, :, None] * [-1, 1])
-    return intervals
-
-
-def _log_odds(block: Block, slopes: AnyArray, root: Matrix) -> Matrix:
-    """A row of roots for each row and class."""
-    roots = np.concatenate([each for _, each in score_roots(block, root)])
-    return np.asarray(slopes @ roots).reshape(-1, root.shape[1])
-
-
-def observation_bounds(model: Model, scores: Vector, variance: Vector, weight: Vector | float, level: float) -> Matrix:
-    """Where a new count or amount will fall: in a negative binomial or gamma distribution with the right two moments.
-
-    `variance` is that of the scores, and `weight` a row's precision.
-    """
-    assert model.uncertainty is not None
-    outcome, dispersion = model.outcome, model.findings.goodness.dispersion or 1.0
-    if model.weight_kind == "precision":
-        weight = weight * outcome.weight_scale
-    # Student's t, where the dispersion is estimated, lengthens the tails.
-    tails = special.ndtr(model.uncertainty.multiplier(level) * np.array([[-1], [1]]))
-    mean = outcome.mean(scores)
-    if model.family.estimates_dispersion:
-        spread = np.maximum(dispersion / weight * (1 + variance) + variance, LEAST_SPREAD)  # variance / mean^2
-        return np.asarray(special.gammaincinv(1 / spread, tails) * mean * spread).T
-    from scipy.stats import nbinom  # slow to import
-
-    excess = dispersion / weight * (1 + outcome.shape * mean * (1 + variance)) + mean * variance - 1
-    excess = np.maximum(excess, LEAST_SPREAD)  # variance / mean - 1
-    return np.asarray(nbinom.ppf(tails, np.maximum(mean, 1e-300) / excess, 1 / (1 + excess))).T
 
 
 def class_names(model: Model) -> list[str] | None:

@@ -6,14 +6,15 @@ from itertools import pairwise
 
 import numpy as np
 
-from sureline.arrays import Matrix
+from sureline.arrays import Indices, Matrix, Vector
 from sureline.design.block import Block
 from sureline.errors import SurelineError
 from sureline.families.ordinal import ladder
 from sureline.fitting.estimate import Estimate
+from sureline.fitting.problem import Problem
 from sureline.fitting.results.statistics import Statistics
 from sureline.inference.hypotheses import TermTest, from_chi_squared
-from sureline.inference.profile import TOLERANCE, profile_terms
+from sureline.inference.profile import least_value, profile_terms
 from sureline.inference.uncertainty import Coefficient, Uncertainty, finite
 from sureline.linalg.root import dense_root
 from sureline.model.findings import Errors, Intervals
@@ -21,28 +22,32 @@ from sureline.model.groups import whole_terms
 from sureline.policy import POLICY
 from sureline.solvers.firth import HEAVY_ROWS
 from sureline.solvers.likelihood import Likelihood
-from sureline.solvers.newton import minimise
 from sureline.solvers.solution import NotConvergedError
+
+
+def plain_coefficients(problem: Problem, user_coef: Vector, shown: Indices) -> list[Coefficient]:
+    """Without standard errors."""
+    copies, slots = np.divmod(shown, problem.design.n_slots)
+    labels = (problem.outcome.classes or ())[1:] if problem.layout.copies > 1 else (None,)
+    rows = zip(slots.tolist(), (user_coef[shown] * problem.outcome.scale).tolist(), copies.tolist(), strict=True)
+    return [Coefficient(problem.design.name_of(slot), coef, label=labels[copy]) for slot, coef, copy in rows]
 
 
 def coefficients(
     estimate: Estimate, uncertainty: Uncertainty | None, errors: Errors
 ) -> tuple[list[Coefficient], Intervals | None]:
     problem, shown = estimate.problem, estimate.shown
-    copies, slots = np.divmod(shown, problem.design.n_slots)
-    names, classes = [problem.design.name_of(slot) for slot in slots.tolist()], problem.outcome.classes or ()
-    labels = [classes[k + 1] if problem.layout.copies > 1 else None for k in copies.tolist()]
     values = estimate.report(estimate.solution.coef) if estimate.curves else estimate.user_coef
-    coef = values[shown] * problem.outcome.scale
+    plain = plain_coefficients(problem, values, shown)
     if uncertainty is None or estimate.method == "ridge":
-        return [Coefficient(*row[:2], label=row[2]) for row in zip(names, coef.tolist(), labels, strict=True)], None
+        return plain, None
+    coef = values[shown] * problem.outcome.scale
     figures = uncertainty.estimate(coef, lambda root: estimate.report(root)[shown] * problem.outcome.scale)
     if not uncertainty.corrections:  # then all have the same
         figures[-1] = np.nan
-    rows = zip(names, coef.tolist(), figures.T.tolist(), labels, strict=True)
     wald = [
-        Coefficient(name, value, finite(std_err), finite(lower), finite(upper), finite(p_value), label, finite(df))
-        for name, value, (std_err, lower, upper, p_value, df), label in rows
+        Coefficient(a.name, a.coef, finite(std_err), finite(lower), finite(upper), finite(p_value), a.label, finite(df))
+        for a, (std_err, lower, upper, p_value, df) in zip(plain, figures.T.tolist(), strict=True)
     ]
     if estimate.curves:
         held = (slot in estimate.penalised for slot in shown.tolist())
@@ -76,17 +81,22 @@ def roots_to_keep(estimate: Estimate, uncertainty: Uncertainty | None) -> Matrix
     return dense_root(estimate.report(uncertainty.root_by_slot)[estimate.shown] * estimate.problem.outcome.scale)
 
 
-def cuts(estimate: Estimate, uncertainty: Uncertainty | None) -> tuple[Coefficient, ...]:
-    """Between ordered classes, with Wald's intervals. That a cut is zero means nothing, so they have no p-values."""
-    layout, labels = estimate.problem.layout, estimate.problem.outcome.class_texts
-    if not layout.parallel:
+def plain_cuts(problem: Problem, user_coef: Vector) -> tuple[Coefficient, ...]:
+    """Between ordered classes."""
+    if not (layout := problem.layout).parallel:
         return ()
-    names = [f"{below}|{above}" for below, above in pairwise(labels)]
-    values = ladder(layout.n_scores) - layout.matrix(estimate.user_coef)[0]
-    if uncertainty is None or estimate.method == "ridge":
-        return tuple(map(Coefficient, names, values.tolist()))
-    figures = uncertainty.estimate(values, lambda root: layout.matrix(estimate.report(root))[0])
-    return tuple(map(Coefficient, names, values.tolist(), *(map(finite, each) for each in figures[:3].tolist())))
+    names = [f"{below}|{above}" for below, above in pairwise(problem.outcome.class_texts)]
+    return tuple(map(Coefficient, names, (ladder(layout.n_scores) - layout.matrix(user_coef)[0]).tolist()))
+
+
+def cuts(estimate: Estimate, uncertainty: Uncertainty | None) -> tuple[Coefficient, ...]:
+    """With Wald's intervals. That a cut is zero means nothing, so they have no p-values."""
+    plain, layout = plain_cuts(estimate.problem, estimate.user_coef), estimate.problem.layout
+    if not plain or uncertainty is None or estimate.method == "ridge":
+        return plain
+    names, values = [each.name for each in plain], [each.coef for each in plain]
+    figures = uncertainty.estimate(np.array(values), lambda root: layout.matrix(estimate.report(root))[0])
+    return tuple(map(Coefficient, names, values, *(map(finite, each) for each in figures[:3].tolist())))
 
 
 def can_afford_profiles(estimate: Estimate) -> bool:
@@ -114,11 +124,14 @@ def ratio_tests(estimate: Estimate, terms: list[Coefficient]) -> tuple[TermTest,
         return ()
     estimate = over_dispersion(estimate)
     contrasts = estimate.report(np.eye(len(estimate.solution.coef)))[estimate.shown]
+    objective, fit = estimate.objective, estimate.solution
+    assert objective is not None
+    best = objective(fit.coef).value
     losses: dict[frozenset[bytes], float] = {}
 
     def loss_without(zeros: Matrix) -> float:
         if (key := frozenset(each.tobytes() for each in zeros)) not in losses:
-            losses[key] = _least_loss(estimate, zeros)
+            losses[key] = least_value(objective, fit, zeros, best)
         return losses[key]
 
     tests = []
@@ -131,22 +144,6 @@ def ratio_tests(estimate: Estimate, terms: list[Coefficient]) -> tuple[TermTest,
                 continue  # it gets Wald's test, and is labelled so
             tests.append(from_chi_squared(group.name, group.df, 2 * rise, "likelihood ratio"))
     return tuple(tests)
-
-
-def _least_loss(estimate: Estimate, zeros: Matrix) -> float:
-    """Where `zeros` @ coef = 0."""
-    objective, coef, factor = estimate.objective, estimate.solution.coef, estimate.solution.factor
-    assert objective is not None
-    if len(zeros) == 0:
-        return objective(coef).value
-    origin = np.zeros(len(coef))
-    if len(zeros) == len(factor.free):
-        return objective(origin).value
-    normals, triangle = np.linalg.qr((zeros @ factor.root).T)
-    guess = coef - factor.root @ normals @ np.linalg.solve(triangle.T, zeros @ coef)
-    start = guess if objective(guess).value < objective(origin).value else origin
-    last = minimise(objective, start, TOLERANCE, zeros)
-    return last.local.value - last.decrement / 2
 
 
 def over_dispersion(estimate: Estimate) -> Estimate:

@@ -188,7 +188,7 @@ def _curved_boundary(model: Model) -> list[Crossing]:
 
     def band(x: Vector) -> tuple[Vector, Vector]:
         prediction = Prediction(model, model.rows_at({name: x}))
-        return prediction.margins, prediction.half_widths() if model.uncertainty else np.zeros(len(x))
+        return prediction.margins, prediction.band()[1]
 
     knots = np.linspace(extent.low, extent.high, 100)
     for term in model.design.curved:  # crossings can crowd where the centres do

@@ -40,7 +40,7 @@ def draw_over_two(ax: Axes, view: View) -> None:
             _draw_margin(ax, view, mesh, scores)
         _contour(ax, mesh, scores, [0.0], "solid", "boundary" if model.family.kind.takes_labels else "50%")
         if model.uncertainty is not None:
-            _draw_band(ax, mesh, scores, prediction.half_widths().reshape(across.shape))
+            _draw_band(ax, mesh, scores, prediction.band()[1].reshape(across.shape))
     else:
         _draw_surface(ax, view, mesh, prediction.response.reshape(across.shape))
     if view.shown is not None and model.family.kind.predicts_probability:
