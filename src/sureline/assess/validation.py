@@ -109,10 +109,9 @@ def refitted(model: Model, table: Table, **changes: Any) -> Model:
 def with_model_errors(model: Model, table: Table, **changes: Any) -> Model:
     """Refit with Wald's model-based errors, the cheapest, whose covariance is the inverse of the information."""
     if "cluster" in table.roles:
-        whole, roles = table.whole, dict(table.roles)
-        del roles["cluster"]
-        table = replace(table, roles=roles, rows=table.rows.map(_unclustered))
-        table = table if whole is None else table.holding(_unclustered(whole))
+        table = table.mapped(
+            _unclustered, roles={role: each for role, each in table.roles.items() if role != "cluster"}
+        )
     if model.weight_kind == "sampling":  # precisions give the same estimate, and do not insist on robust errors
         changes["weight_kind"] = "precision"
     return refitted(model, table, inference="wald", errors="model", cluster=None, **changes)

@@ -36,8 +36,7 @@ def framed(table: Table, columns: Sequence[Column], roles: Mapping[Role, Node]) 
     kinds = {c.name: c.kind for c in table.numbers}
     arrange = _Arrange(numbers, categories, kinds, tuple(columns), filling, table.origin.locate)
     filled = {role: _role_column(table, role, node) for role, node in filling.items()}
-    table = replace(table, features=tuple(columns), roles={**table.roles, **filled})
-    return replace(table, rows=table.rows.map(arrange)) if table.whole is None else table.holding(arrange(table.whole))
+    return table.mapped(arrange, features=tuple(columns), roles={**table.roles, **filled})
 
 
 def units_of(table: Table) -> dict[str, str]:
@@ -78,8 +77,7 @@ def survey_exposed(table: Table, offsets: Sequence[Node], **options: Any) -> Dat
     n_rows, n_unexposed = table.rows.reduce(exposure.count, operator.add).tolist()
     if n_unexposed in (0, n_rows):
         return survey(table, **options)
-    exposed = replace(table, rows=table.rows.map(exposure.keep))
-    data = survey(exposed if table.whole is None else table.holding(exposure.keep(table.whole)), **options)
+    data = survey(table.mapped(exposure.keep), **options)
     return replace(data, n_weightless=data.n_weightless + n_unexposed)
 
 

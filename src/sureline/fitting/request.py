@@ -2,18 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from sureline.errors import SurelineError
 from sureline.families import FAMILIES
 from sureline.fitting.resolve import arithmetic_in, parsed
 from sureline.formula.tree import ARITHMETIC, Node, column
 from sureline.names import name_key
+from sureline.sources.files.options import Request
 from sureline.spec import Spec
 from sureline.table.table import Table
-
-if TYPE_CHECKING:
-    from sureline.sources.files.plan import Request
 
 _OF_NUMBERS = {*ARITHMETIC, "poly", "offset"} - {"+", "-", "*", "/", "^", "neg"}
 
@@ -59,7 +56,7 @@ def numeric_columns(spec: Spec, arithmetic: list[Node]) -> tuple[str, ...]:
     return tuple(name for node in nodes for name in node.columns)
 
 
-def read_for(spec: Spec, request: "Request", read: Callable[["Request"], Table]) -> Table:
+def read_for(spec: Spec, request: Request, read: Callable[[Request], Table]) -> Table:
     """Read files. A role's text is first taken for a column's name, and failing that for arithmetic."""
 
     def attempt(of_roles: list[str], arithmetic: list[Node]) -> Table:

@@ -12,6 +12,7 @@ from sureline.language import _
 from sureline.model import Model
 from sureline.output import PathLike, check_outputs
 from sureline.sources.files.options import ReadOptions as ReadOptions
+from sureline.sources.files.options import Request
 from sureline.spec import Spec as Spec
 from sureline.table.progress import listening as listening
 from sureline.table.table import Column, Table
@@ -20,7 +21,6 @@ if TYPE_CHECKING:  # the readers load polars, which a fit of arrays does without
     import polars as pl
 
     from sureline.notes import Note
-    from sureline.sources.files.plan import Request
     from sureline.sources.files.sources import Source
 
 Wanted = tuple[tuple[Column, ...], tuple[Column, ...]]  # the columns that are needed, and those taken if they are there
@@ -59,7 +59,7 @@ class Files(Data):
         check_outputs(self.outputs, [*(source.path for source in sources), *redirected])
         return sources
 
-    def reader(self, cleanup: ExitStack) -> Callable[["Request"], Table]:
+    def reader(self, cleanup: ExitStack) -> Callable[[Request], Table]:
         from sureline.sources.files.plan import read_files
 
         if self.scheduler is not None:
@@ -68,8 +68,6 @@ class Files(Data):
         return lambda request: self._on_threads(read_files(sources, request, self.reading, cleanup))
 
     def to_fit(self, spec: Spec, cleanup: ExitStack) -> Table:
-        from sureline.sources.files.plan import Request
-
         return read_for(spec, Request(self.target, categorical=tuple(self.categorical)), self.reader(cleanup))
 
     def for_model(self, model: Model, wanted: Wanted, cleanup: ExitStack) -> tuple[Model, Table]:
@@ -81,7 +79,7 @@ class Files(Data):
     def _on_threads(self, table: Table) -> Table:
         return replace(table, threads=self.threads or table.threads)
 
-    def _cluster_reader(self, cleanup: ExitStack) -> Callable[["Request"], Table]:
+    def _cluster_reader(self, cleanup: ExitStack) -> Callable[[Request], Table]:
         if "-" in self.paths:
             raise SurelineError(_("A cluster's workers cannot read standard input. Save it where they can reach it."))
         check_outputs(self.outputs, self.paths)

@@ -144,7 +144,7 @@ def replay(
     files: Files, spec: Spec, film: Path, rate: float | None = None, steps: int | None = None, **how: bool
 ) -> "Lesson":
     """Train the textbook learner, with `run_lesson`'s keywords, and write every step as a page or a GIF."""
-    from sureline.sources.files.plan import Request
+    from sureline.sources.files.options import Request
     from sureline.teaching.gif import write_gif
     from sureline.teaching.lesson import run_lesson
     from sureline.teaching.material import material_from

@@ -19,7 +19,6 @@ from sureline.present.export.copying import Copier
 from sureline.sources.files.options import ReadOptions
 from sureline.sources.files.reader import TypedChunk
 from sureline.sources.files.sources import Source
-from sureline.sources.memory import numbers_and_categories
 from sureline.table.batch import Batch
 from sureline.table.labels import as_category
 
@@ -61,11 +60,9 @@ class Predictions:
         for k, column in enumerate(model.design.columns):
             if column.kind == "category" and isinstance(each := values[k], np.ndarray):
                 values[k] = as_category(each)
-        block = model.block(
-            with_weights(model, Batch(*numbers_and_categories(values), range(n)), self.interval, chunk.values)
-        )
+        block = model.block(with_weights(model, Batch.of(values, range(n)), self.interval, chunk.values))
         prediction = Prediction(model, block)
-        prediction.scores[list(chunk.clutter)] = np.nan
+        prediction.scores[list(chunk.not_data)] = np.nan
         failed = prediction.failed
         prediction.scores[failed] = np.nan
         self.n_rows, self.n_predicted = self.n_rows + n, self.n_predicted + n - int(failed.sum())
@@ -108,8 +105,8 @@ class Predictions:
                 f"{c.name} is {cell!r}, which is not a {c.kind}" + f" of {c.unit}" * bool(c.unit)
                 for c, cell in chunk.strays.get(row, ())
             ]
-            notes[row] = [chunk.clutter[row]] if row in chunk.clutter else strays or obstacles(block, row)
-        far = [(row, note) for row, note in extrapolations(self.model, block) if row not in chunk.clutter]
+            notes[row] = [chunk.not_data[row]] if row in chunk.not_data else strays or obstacles(block, row)
+        far = [(row, note) for row, note in extrapolations(self.model, block) if row not in chunk.not_data]
         for row, note in far:
             notes[row].append(note)
         self.n_far += len({row for row, _ in far})

@@ -240,16 +240,6 @@ class _Work:
             return functools.reduce(self.combine, results)
 
 
-class _Opaque:
-    """Keeps Dask from looking inside a value for tasks."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-    def __call__(self) -> Any:
-        return self.value
-
-
 def _shared(value: Any) -> Any:
     """One task that gives `value`, so that it is sent once rather than with every partition."""
-    return delayed(_Opaque(value), pure=False)()
+    return delayed([value], traverse=False)[0]

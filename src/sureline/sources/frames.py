@@ -148,14 +148,13 @@ def as_kind(column: Typed, name: str, kind: Kind) -> Values:
     if kind == "category":
         return values if isinstance(values, Category) else as_category(values, column.kind)
     if isinstance(values, Category):
-        used = set(np.unique(values.codes).tolist())
+        labels = values.without_unused()
         try:
-            if kind != "number" and used - {-1}:
-                raise ValueError(values.levels[max(used)])
-            levels = [float(level) if k in used else np.nan for k, level in enumerate(values.levels)]
+            if kind != "number" and labels.levels:
+                raise ValueError(labels.levels[-1])
+            return labels.as_numbers(map(float, labels.levels))
         except ValueError as error:
             raise SurelineError(f"{name!r} must hold {kind}s, but has text ({error}). Convert it first.") from None
-        return np.asarray(np.array([*levels, np.nan])[values.codes])
     if column.kind != kind and not np.isnan(values).all():
         raise SurelineError(f"{name!r} must hold {kind}s, but holds {column.kind}s. Convert it first.")
     return values

@@ -1,12 +1,9 @@
 """Labels such as `10 mg` in a data frame, which a formula uses as numbers."""
 
 import operator
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-
-import numpy as np
 
 from sureline.arrays import Vector
 from sureline.errors import SurelineError
@@ -29,20 +26,18 @@ def with_measurements(table: Table, names: Iterable[str]) -> Table:
         for unit in (each for each in units if each is not None and len(units) == 1):
             features = (*(each for each in table.features if each.name != name), Column(name, unit=unit))
             convert = partial(_converted, place=places[name], name=name, unit=unit)
-            table = replace(table, features=features, rows=table.rows.map(convert))
-            table = table if table.whole is None else table.holding(convert(table.whole))
+            table = table.mapped(convert, features=features)
     return table
 
 
 def measured(labels: Category, name: str, unit: str) -> Vector:
     """Each row's number of this unit."""
-    used = _used(labels)
-    values = np.full(len(labels.levels) + 1, np.nan)
-    for k, (value, own) in zip(used, _readings([labels.levels[k] for k in used]), strict=True):
+    labels = labels.without_unused()
+    found = _readings(labels.levels)
+    for label, (_, own) in zip(labels.levels, found, strict=True):
         if own not in (unit, ""):
-            raise SurelineError(f"{name!r} is in {unit}, but has {labels.levels[k]!r}. Convert it first.")
-        values[k] = value
-    return np.asarray(values[labels.codes])
+            raise SurelineError(f"{name!r} is in {unit}, but has {label!r}. Convert it first.")
+    return labels.as_numbers(value for value, _ in found)
 
 
 def common_unit(labels: Sequence[Label]) -> str | None:
@@ -51,26 +46,21 @@ def common_unit(labels: Sequence[Label]) -> str | None:
     return units.pop() if len(units) == 1 else None
 
 
-def _used(labels: Category) -> list[int]:
-    return [k for k in np.unique(labels.codes).tolist() if k >= 0]
-
-
 def _readings(labels: Sequence[Label]) -> list[tuple[float, str | None]]:
     """True is 1. A label that is no number has no unit. Nor has 1,250, which could be either of two."""
     import polars as pl
 
-    from sureline.sources.files.cells import is_ambiguous, readings
+    from sureline.sources.files.cells import is_ambiguous, narrow, readings
 
     texts = (label_text(each if (flag := as_flag(each)) is None else int(flag)) for each in labels)
-    cells = pl.Series([unicodedata.normalize("NFKC", each).strip() for each in texts], dtype=pl.String)
+    cells = pl.Series([narrow(each) for each in texts], dtype=pl.String)
     found = readings(cells)
     is_clear = found["."].is_not_null() & ~(is_ambiguous(found) & cells.str.contains(","))
     return found.select(".", pl.when(is_clear).then("unit")).rows()
 
 
 def _units_in(batch: Batch, place: int) -> set[str | None]:
-    labels = batch.categories[place]
-    return {unit for _, unit in _readings([labels.levels[k] for k in _used(labels)])}
+    return {unit for _, unit in _readings(batch.categories[place].without_unused().levels)}
 
 
 def _converted(batch: Batch, place: int, name: str, unit: str) -> Batch:

@@ -37,12 +37,10 @@ def memory_table(
     `codes` names the columns that are wanted as labels, and so may mix numbers and words.
     """
     frame = as_frame(X)
-    numbers: AnyArray | tuple[AnyArray, ...]
-    categories: tuple[Category, ...]
     if frame is None:
         matrix = as_matrix(X)
         features = tuple(Column(f"x{j}") for j in range(matrix.shape[1]))
-        numbers, categories, n_rows = matrix.T, (), len(matrix)
+        batch = Batch(matrix.T, (), range(first_position, first_position + len(matrix)))
     else:
         names, n_rows = column_names(frame), len(frame)
         y, weight = (find_column(each, names) if isinstance(each, str) else each for each in (y, weight))
@@ -52,8 +50,7 @@ def memory_table(
             if isinstance(column.values, Category) and not column.declared and name not in codes:
                 refuse_spoilt_numbers(column.values, name, first_position)
         features = tuple(column.named(name) for name, column in zip(names, columns, strict=True))
-        numbers, categories = numbers_and_categories([column.values for column in columns])
-    batch = Batch(numbers, categories, range(first_position, first_position + n_rows))
+        batch = Batch.of([column.values for column in columns], range(first_position, first_position + n_rows))
     return labelled_table(features, batch, frame, y, weight, threads)
 
 
@@ -67,9 +64,8 @@ def labelled_table(features: tuple[Column, ...], batch: Batch, frame: Any, y: An
         name, column = _vector(frame, y, "y", n_rows)
         columns["target"], values["target"] = column.named(name), column.values
     if weight is not None:
-        name, column = _vector(
-            frame, np.full(n_rows, weight) if _is_scalar(weight) else weight, "sample_weight", n_rows
-        )
+        weight = np.full(n_rows, weight) if isinstance(weight, int | float | np.number) else weight
+        name, column = _vector(frame, weight, "sample_weight", n_rows)
         columns["weight"], values["weight"] = Column(name), as_kind(column, name, "number")
     batch = replace(batch, roles=values)
     return Table(
@@ -80,7 +76,7 @@ def labelled_table(features: tuple[Column, ...], batch: Batch, frame: Any, y: An
 def matrix_table(X: Any, y: Any, weight: Any, threads: int) -> Table:
     """For a straight fit of a sparse matrix or a wide array. Past the plain limit, the columns are not listed."""
     numbers, n_rows = _as_numbers(X)
-    check_width(len(numbers))
+    _check_width(len(numbers))
     n_unlisted = len(numbers) if len(numbers) > POLICY.most_terms else 0
     features = tuple(Column(f"x{j}") for j in range(len(numbers) - n_unlisted))
     table = labelled_table(features, Batch(numbers, (), range(n_rows)), None, y, weight, threads)
@@ -89,7 +85,7 @@ def matrix_table(X: Any, y: Any, weight: Any, threads: int) -> Table:
 
 def _as_numbers(X: Any) -> tuple[AnyArray | SparseNumbers, int]:
     if is_sparse(X):
-        return sparse_numbers(X), X.shape[0]
+        return _sparse_numbers(X), X.shape[0]
     matrix = as_matrix(X)
     return matrix.T, len(matrix)
 
@@ -103,7 +99,7 @@ def prediction_batch(
         available, n_rows = column_names(frame), len(frame)
         found = columns_of(frame, [find_column(column.name, available) for column in columns])
         values = [_as_fitted(typed(each, c.name), c) for each, c in zip(found, columns, strict=True)]
-        return Batch(*numbers_and_categories(values), range(n_rows))
+        return Batch.of(values, range(n_rows))
     if any(column.kind == "category" for column in columns):
         raise SurelineError("This model has categories, which an array cannot hold. Pass a table with named columns.")
     numbers, n_rows = _as_numbers(X if frame is None else np.array(columns_of(frame, column_names(frame))).T)
@@ -139,6 +135,12 @@ def as_matrix(X: Any) -> AnyArray:
         raise SurelineError(
             f"X is not a rectangle of numbers ({error}). For categories, pass a pandas or polars table."
         ) from None
+    _check_matrix(matrix)
+    return matrix
+
+
+def _check_matrix(matrix: Any) -> None:
+    """Dense or sparse. scikit-learn's own checks look for these words."""
     if matrix.dtype.kind == "c":
         raise SurelineError("Complex data not supported: take the real part or the modulus of X.")
     if matrix.ndim != 2:
@@ -148,12 +150,6 @@ def as_matrix(X: Any) -> AnyArray:
         )
     if matrix.shape[1] == 0:
         raise SurelineError(f"X has 0 feature(s) (shape={matrix.shape}) while a minimum of 1 is required. Add one.")
-    return matrix
-
-
-def numbers_and_categories(columns: Sequence[Values]) -> tuple[tuple[AnyArray, ...], tuple[Category, ...]]:
-    numbers = tuple(values for values in columns if not isinstance(values, Category))
-    return numbers, tuple(values for values in columns if isinstance(values, Category))
 
 
 def _check_indexes(frame: Any, y: Any, weight: Any) -> None:
@@ -166,10 +162,6 @@ def _check_indexes(frame: Any, y: Any, weight: Any) -> None:
     }
     for a, b in pairwise(indexed):
         refuse_reordered([match_indexes(indexed[a], indexed[b])], a, b)
-
-
-def _is_scalar(value: Any) -> bool:
-    return isinstance(value, int | float | np.number)
 
 
 def _vector(frame: Any, values: Any, role: str, n_rows: int) -> tuple[str, Typed]:
@@ -197,15 +189,12 @@ def is_sparse(X: Any) -> bool:
     return not isinstance(X, np.ndarray) and is_instance(X, "scipy.sparse", "sparray", "spmatrix")
 
 
-def sparse_numbers(X: Any) -> SparseNumbers:
+def _sparse_numbers(X: Any) -> SparseNumbers:
     """CSR of float64 is used as it stands, and the user's matrix is never changed."""
     from scipy import sparse
 
-    if X.ndim != 2 or X.shape[1] == 0:
-        raise SurelineError(f"X must have rows and columns, but its shape is {X.shape}. Reshape your data.")
-    if X.dtype.kind == "c":
-        raise SurelineError("Complex data not supported: take the real part or the modulus of X.")
-    check_width(X.shape[1])
+    _check_matrix(X)
+    _check_width(X.shape[1])
     matrix = sparse.csr_array(X, dtype=np.float64)
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
@@ -213,7 +202,7 @@ def sparse_numbers(X: Any) -> SparseNumbers:
     return SparseNumbers(matrix)
 
 
-def check_width(n_columns: int) -> None:
+def _check_width(n_columns: int) -> None:
     if n_columns > POLICY.most_penalised_terms:
         raise SurelineError(
             f"X has {n_columns:,} columns, and the limit is {POLICY.most_penalised_terms:,}. Leave out the rarest, or "

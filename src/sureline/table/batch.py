@@ -1,7 +1,8 @@
 """A run of typed rows, whose numbers may be dense or sparse."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -88,6 +89,16 @@ class Category:
         used, codes = np.unique(np.append(-1, self.codes), return_inverse=True)  # so that a gap stays -1
         return Category(codes[1:] - 1, self.labels_at(used[1:]))
 
+    def as_numbers(self, by_level: Iterable[float | None]) -> Vector:
+        """Each row's number, given that of each level. A gap is NaN."""
+        return np.asarray(np.array([*by_level, None], dtype=np.float64)[self.codes])
+
+    def counts(self) -> Counter[Label]:
+        """Of the levels that occur."""
+        counts = np.bincount(self.codes[self.codes >= 0])
+        present = np.flatnonzero(counts)
+        return Counter(dict(zip(self.labels_at(present), counts[present].tolist(), strict=True)))
+
     def labels_at(self, places: AnyArray) -> list[Label]:
         """Packed levels are far quicker to unpack together than one by one."""
         levels = self.levels if 20 * len(places) < len(self.levels) else list(self.levels)
@@ -107,6 +118,11 @@ class Batch:
     positions: range | Indices  # identify the rows within the whole table
     roles: Mapping[Role, Values] = field(default_factory=dict)
     n_usable: int | None = None  # where known: the rows that can be fitted, which then come before the others
+
+    @classmethod
+    def of(cls, features: Sequence[Values], positions: range | Indices, roles: Mapping[Role, Values] = {}) -> "Batch":
+        numbers = tuple(values for values in features if not isinstance(values, Category))
+        return cls(numbers, tuple(values for values in features if isinstance(values, Category)), positions, roles)
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -191,11 +207,11 @@ def join(batches: Sequence[Batch]) -> Batch:
         else np.concatenate([batch.number_matrix() for batch in batches], axis=1),
         tuple(map(_join_categories, zip(*(batch.categories for batch in batches), strict=True))),
         np.concatenate([batch.position_array() for batch in batches]),
-        {role: _join_values([batch.roles[role] for batch in batches]) for role in first.roles},
+        {role: join_values([batch.roles[role] for batch in batches]) for role in first.roles},
     )
 
 
-def _join_values(parts: Sequence[Values]) -> Values:
+def join_values(parts: Sequence[Values]) -> Values:
     categories = [part for part in parts if isinstance(part, Category)]
     return _join_categories(categories) if categories else np.concatenate([np.asarray(p) for p in parts])
 
@@ -207,8 +223,8 @@ def _join_categories(parts: Sequence[Category]) -> Category:
     codes = []
     for part in parts:
         is_many = len(part.levels) > max(len(part), 1000)  # a few rows of a batch that had a great many levels
-        places = np.unique(part.codes[part.codes >= 0]) if is_many else np.arange(len(part.levels))
-        recoded = np.full(len(part.levels) + 1, -1, dtype=np.int32)
-        recoded[places] = [known.setdefault(level, len(known)) for level in part.labels_at(places)]
-        codes.append(recoded[part.codes])
+        own = part.without_unused() if is_many else part
+        codes.append(
+            np.array([*(known.setdefault(level, len(known)) for level in own.levels), -1], np.int32)[own.codes]
+        )
     return Category(np.concatenate(codes), list(known))

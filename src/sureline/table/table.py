@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 from sureline.formatting import Kind
 from sureline.notes import Note
@@ -70,14 +71,14 @@ class Table:
         """The same columns with other rows."""
         return replace(self, rows=LocalRows(batch.split(), self.threads), whole=batch)
 
+    def mapped(self, step: Callable[[Batch], Batch], **changes: Any) -> "Table":
+        """With `step` applied to its rows: now if they are in memory, and else whenever they are read."""
+        table = replace(self, **changes)
+        return replace(table, rows=self.rows.map(step)) if self.whole is None else table.holding(step(self.whole))
+
     def without(self, names: Collection[str]) -> "Table":
         def kept(columns: Sequence[Column]) -> list[int]:
             return [j for j, column in enumerate(columns) if column.name not in names]
 
         select = partial(keep_columns, numbers=kept(self.numbers), categories=kept(self.categories))
-        return replace(
-            self,
-            features=tuple(column for column in self.features if column.name not in names),
-            rows=self.rows.map(select),
-            whole=None if self.whole is None else select(self.whole),
-        )
+        return self.mapped(select, features=tuple(column for column in self.features if column.name not in names))

@@ -11,8 +11,8 @@ from samples import column
 
 import sureline
 from sureline.sources.files import stretches
-from sureline.sources.files.options import ReadOptions
-from sureline.sources.files.plan import Request, read_files
+from sureline.sources.files.options import ReadOptions, Request
+from sureline.sources.files.plan import read_files
 from sureline.sources.files.sources import find_sources
 
 K = np.arange(24)

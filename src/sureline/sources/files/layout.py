@@ -27,7 +27,7 @@ _RESULT = re.compile(
 )
 
 
-def rows_of(grid: Grid, start: int = 0) -> Iterator[tuple[int, Row]]:
+def filled_rows(grid: Grid, start: int = 0) -> Iterator[tuple[int, Row]]:
     """The rows that are not empty, with their indices, cut to what is worth comparing."""
     for r in range(start, len(grid)):
         if any(map(str.strip, grid[r])):
@@ -49,7 +49,7 @@ def shape(cell: str) -> str:
 
 
 @dataclass(frozen=True)
-class Block:
+class DataBlock:
     body: Sequence[Row]  # rows that are nearly all data
     gaps: Gaps
 
@@ -129,7 +129,7 @@ class Block:
         breaks = [r for r, before in zip(filled[1:], filled, strict=False) if r > before + 1]
         is_double_spaced = len(breaks) > max(len(filled) / 2, 5)
         for r in (breaks[-20:] if is_double_spaced else breaks) if set(self.shapes) != {"word"} else ():
-            following = (row for _, row in rows_of(grid, r) if n_filled(row) > 1 or not self._is_remark(row))
+            following = (row for _, row in filled_rows(grid, r) if n_filled(row) > 1 or not self._is_remark(row))
             first = next(following, None)
             if first is None:
                 return r if self.usual > 1 else len(grid)
@@ -159,8 +159,8 @@ _UNIT = re.compile(
 
 
 @dataclass(frozen=True)
-class Layout:
-    block: Block
+class SheetLayout:
+    block: DataBlock
     header: list[int]  # rows are indices in the grid
     start: int  # the first row after the header and units
     aside: dict[Aside, list[int]]
@@ -168,10 +168,10 @@ class Layout:
     span: range  # the numbers of the rows that may hold data
 
 
-def find_layout(grid: Grid, options: ReadOptions, label: str) -> Layout:
+def find_layout(grid: Grid, options: ReadOptions, label: str) -> SheetLayout:
     first, given = options.span.start - 1, options.header_row
     limit = ROWS_TO_LOOK_AT + min(max(first, given or 0), 10_000)
-    rows = {r: row for r, row in islice(rows_of(grid), limit) if r + 1 < options.span.stop}
+    rows = {r: row for r, row in islice(filled_rows(grid), limit) if r + 1 < options.span.stop}
     if not rows:
         raise SurelineError(f"{label} is empty. Give a table with a header and some rows.")
     if given and given - 1 not in rows:
@@ -184,8 +184,8 @@ def find_layout(grid: Grid, options: ReadOptions, label: str) -> Layout:
     run = [r for r in rows if r >= first > 0] or _main_run(rows, named)
     body = list(dropwhile(lambda row: {*map(shape, row)} == {"word"}, map(rows.__getitem__, run)))
     body = body if 4 * len(body) >= len(run) else [rows[r] for r in run]
-    block = Block(body[len(body) // 3 :][-100:], Gaps.of(options.na))
-    top = _Top(rows, block, {r for r in rows if asked[r]})
+    block = DataBlock(body[len(body) // 3 :][-100:], Gaps.of(options.na))
+    top = _HeaderSearch(rows, block, {r for r in rows if asked[r]})
     data = first or top.first_data_row(run, -1 if named is None else named)
     header: list[int] = []
     units: list[int] = []
@@ -200,7 +200,7 @@ def find_layout(grid: Grid, options: ReadOptions, label: str) -> Layout:
     start = max(header + units) + 1 if header else first or top.after_preamble(data)
     titles = [r for r in rows if r < (header[0] if header else start)]
     above = [row for r, row in rows.items() if r < start]
-    return Layout(block, header, start, {"title row": titles, "units row": units}, above[-12:], options.span)
+    return SheetLayout(block, header, start, {"title row": titles, "units row": units}, above[-12:], options.span)
 
 
 def count_expected(cells: Row, expected: tuple[str, ...]) -> int:
@@ -229,9 +229,9 @@ def _main_run(rows: dict[int, Row], named: int | None) -> list[int]:
 
 
 @dataclass(frozen=True)
-class _Top:
+class _HeaderSearch:
     rows: dict[int, Row]  # the first that are not empty
-    block: Block
+    block: DataBlock
     asked: set[int]  # rows that hold a name that the user asked for
 
     def first_data_row(self, run: list[int], after: int) -> int:

@@ -10,8 +10,8 @@ from sureline.doors import Door, door, through
 from sureline.notes.reading import FileRead
 from sureline.sources.dask_tables import DaskRows
 from sureline.sources.files.columnar import count_rows
-from sureline.sources.files.options import ReadOptions
-from sureline.sources.files.plan import ROWS_PER_FILE, Plan, Request, plan_fit, without_rows
+from sureline.sources.files.options import ReadOptions, Request
+from sureline.sources.files.plan import ROWS_PER_FILE, Plan, plan_fit, without_rows
 from sureline.sources.files.sources import find_sources
 from sureline.table.batch import Batch
 from sureline.table.table import Table
@@ -47,6 +47,6 @@ def _read(plan: Plan, index: int, rows: range | None, front: Door) -> tuple[list
     with through(front):
         reader = plan.reader(index, rows)
         batches = list(plan.batches(index, reader))
-    totals = [index * ROWS_PER_FILE + row for row in reader.sweeper.late]
+    totals = [index * ROWS_PER_FILE + row for row in reader.row_filter.late_totals]
     batches = [without_rows(batch, totals) for batch in batches] if totals else batches
     return [usable_first(piece) for batch in batches for piece in batch.split()], reader.description

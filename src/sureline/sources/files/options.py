@@ -1,4 +1,4 @@
-"""What the user may say about a file, where the file itself does not settle it."""
+"""What the user asks of a file: its columns, and whatever the file itself does not settle."""
 
 import re
 import sys
@@ -51,3 +51,17 @@ class ReadOptions:
 
 def span_text(rows: object) -> str:
     return ":".join(str(end or "") for end in rows) if isinstance(rows, tuple | list) else str(rows)
+
+
+@dataclass(frozen=True)
+class Request:
+    """Columns as the user named them."""
+
+    target: str | None  # None reads the columns as features, with no roles
+    features: tuple[str, ...] = ()  # none means all the others
+    weights: str | None = None
+    categorical: tuple[str, ...] = ()
+    others: bool = False  # read all the other columns too, after the features
+    numeric: tuple[str, ...] = ()  # read as numbers even where they are a few values with a unit, such as 10 mg
+    coded: tuple[str, ...] = ()  # wanted as labels, so dates and times among them are read as they are written
+    identifiers: tuple[str, ...] = ()  # which only tell rows apart, so 30b is no slip, and 1.10 is not 1.1

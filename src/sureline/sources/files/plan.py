@@ -15,31 +15,16 @@ from sureline.names import find_column, listed, name_key
 from sureline.notes import Note
 from sureline.notes.reading import FileRead, Headerless, MoreFiles, NestedColumns
 from sureline.sources.files.cells import Gaps, by_leading_number, guess_kind, has_codes, has_top_code
-from sureline.sources.files.options import ReadOptions
+from sureline.sources.files.options import ReadOptions, Request
 from sureline.sources.files.reader import Reader
 from sureline.sources.files.sheet import Sheet
 from sureline.sources.files.sources import Source
-from sureline.sources.memory import numbers_and_categories
 from sureline.sources.spool import spool
 from sureline.table.batch import Batch, Role
 from sureline.table.rows import Rows, thread_count
 from sureline.table.table import Column, Origin, Table
 
 ROWS_PER_FILE = 2**40  # a row's position is its file's index times this, plus its row number
-
-
-@dataclass(frozen=True)
-class Request:
-    """Columns as the user named them."""
-
-    target: str | None  # None reads the columns as features, with no roles
-    features: tuple[str, ...] = ()  # none means all the others
-    weights: str | None = None
-    categorical: tuple[str, ...] = ()
-    others: bool = False  # read all the other columns too, after the features
-    numeric: tuple[str, ...] = ()  # read as numbers even where they are a few values with a unit, such as 10 mg
-    coded: tuple[str, ...] = ()  # wanted as labels, so dates and times among them are read as they are written
-    identifiers: tuple[str, ...] = ()  # which only tell rows apart, so 30b is no slip, and 1.10 is not 1.1
 
 
 @dataclass(frozen=True)
@@ -68,12 +53,16 @@ class Plan:
             )
         return Reader(source, sheet, self.columns, self.options, self.codes)
 
+    def readers(self, first: Sheet) -> Iterator[Reader]:
+        """Of each file in turn. The `first` is open already."""
+        return (self.reader(index, sheet=None if index else first) for index in range(len(self.sources)))
+
     def batches(self, index: int, reader: Reader) -> Iterator[Batch]:
         for rows, values in reader.clean_chunks():
             regular = len(rows) and rows[-1] - rows[0] == len(rows) - 1
             offset = index * ROWS_PER_FILE
-            yield Batch(
-                *numbers_and_categories([values[column.name] for column in self.features]),
+            yield Batch.of(
+                [values[column.name] for column in self.features],
                 range(offset + int(rows[0]), offset + int(rows[-1]) + 1) if regular else rows + offset,
                 {role: values[column.name] for role, column in self.roles.items()},
             )
@@ -93,11 +82,10 @@ class Plan:
         totals: list[int] = []
 
         def batches() -> Iterator[Batch]:
-            for index in range(len(self.sources)):
-                reader = self.reader(index, sheet=None if index else first)
+            for index, reader in enumerate(self.readers(first)):
                 yield from self.batches(index, reader)
                 reads.append(reader.description)
-                totals.extend(index * ROWS_PER_FILE + row for row in reader.sweeper.late)
+                totals.extend(index * ROWS_PER_FILE + row for row in reader.row_filter.late_totals)
             for source in self.sources:
                 source.check_unchanged()
 

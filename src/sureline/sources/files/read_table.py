@@ -1,7 +1,6 @@
 """The command line's reader, for Python."""
 
 import warnings
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -16,7 +15,7 @@ from sureline.sources.files.cells import guess_kind, has_long_digits
 from sureline.sources.files.options import ReadOptions
 from sureline.sources.files.plan import Plan, called_as, find_kinds
 from sureline.sources.files.sources import find_sources
-from sureline.table.batch import Category, Label, Values
+from sureline.table.batch import Category, Values, join_values
 from sureline.table.labels import Spellings, label_text
 from sureline.table.table import Column
 
@@ -68,19 +67,19 @@ def read_frame(
         native = {n: own for n, own in names.items() if _is_native(first.head[own]) and own not in labelled}
         long = [n for n, own in names.items() if n not in native and has_long_digits(first.head[own])]
         kinds = find_kinds(sources, first, [n for n in names if n not in native], options, [*categorical, *long])
-        plan = Plan(tuple(sources), options, tuple(kinds))
-        readers = [plan.reader(index, sheet=None if index else first) for index in range(len(sources))]
+        readers = list(Plan(tuple(sources), options, tuple(kinds)).readers(first))
         chunks, is_data, copied = [], [], []
         for reader in readers:
             read = list(reader.clean_chunks())
             chunks += [values for _, values in read]
-            is_data += [~np.isin(numbers, reader.sweeper.late) for numbers, _ in read]
+            is_data += [~np.isin(numbers, reader.row_filter.late_totals) for numbers, _ in read]
             for chunk in reader.sheet.chunks((), None) if native else ():
                 copied.append(pl.DataFrame({name: chunk.cells[reader.sheet.find(name)] for name in native}))
     # Below a row that names every column by itself, a row of words may have been meant as data.
     may_be_data = len({parts[0] for parts in first.header.parts if parts}) == len(first.header.names)
     notes: list[Note] = [*first.notes, *(r.description for r in readers if may_be_data or r.description.lost_rows)]
-    series = {c.name: _series(c, [chunk[c.name] for chunk in chunks], options.labels or "auto", notes) for c in kinds}
+    rule = options.labels or "auto"
+    series = {c.name: _series(c, join_values([chunk[c.name] for chunk in chunks]), rule, notes) for c in kinds}
     series |= pl.concat(copied, how="vertical_relaxed").to_dict() if native else {}
     for name in long:
         whole = series[name].cast(pl.Int64, strict=False)
@@ -88,9 +87,8 @@ def read_frame(
     table = pl.DataFrame({name: series[name] for name in names}).filter(np.concatenate(is_data))
     types: dict[str, pl.DataType] = {name: pl.Categorical() for name, own in names.items() if own in labelled}
     for column in (each for each in kinds if each.levels and names[each.name] in first.declared):
-        types[column.name] = pl.Enum(
-            dict.fromkeys([*column.levels, *series[column.name].drop_nulls().unique().sort()]).keys()
-        )
+        others = set(series[column.name].drop_nulls()) - set(column.levels)  # from the other files
+        types[column.name] = pl.Enum([*dict.fromkeys(column.levels), *sorted(others)])
     return pl.DataFrame([column.cast(types.get(column.name, column.dtype)) for column in table]), notes
 
 
@@ -98,11 +96,13 @@ def _is_native(cells: pl.Series) -> bool:
     return cells.dtype.is_nested() or cells.dtype == pl.Binary or (cells.dtype != pl.String and has_long_digits(cells))
 
 
-def _series(column: Column, parts: list[Values], rule: str, notes: list[Note]) -> pl.Series:
-    categories = [part for part in parts if isinstance(part, Category)]
-    if categories:
-        return _labels(column.name, categories, rule, notes)
-    values = pl.Series(np.concatenate([np.asarray(part) for part in parts]), nan_to_null=True)
+def _series(column: Column, read: Values, rule: str, notes: list[Note]) -> pl.Series:
+    if isinstance(read, Category):
+        spellings = Spellings.of(column.name, read.counts(), rule)
+        notes += spellings.notes
+        texts = [None, *(label_text(spellings.chosen.get(level, level)) for level in read.levels)]
+        return pl.Series(texts, dtype=pl.String).gather(read.codes + 1)
+    values = pl.Series(read, nan_to_null=True)
     if column.kind == "number":
         whole = values.cast(pl.Int64, strict=False)
         return whole if whole.cast(pl.Float64).equals(values.cast(pl.Float64)) and whole.count() else values
@@ -111,14 +111,3 @@ def _series(column: Column, parts: list[Values], rule: str, notes: list[Note]) -
     ticks = (values * (86_400e6 if column.kind == "date" else 3_600e6)).clip(-9.2e18, 9.2e18)  # a database's "infinity"
     ticks = (ticks / step).round().cast(pl.Int64) * step
     return ticks.cast(pl.Datetime("us") if column.kind == "date" else pl.Duration("us"))
-
-
-def _labels(name: str, parts: list[Category], rule: str, notes: list[Note]) -> pl.Series:
-    counts: Counter[Label] = Counter()
-    for part in parts:
-        uses = np.bincount(part.codes + 1, minlength=len(part.levels) + 1)[1:]
-        counts.update(dict(zip(part.levels, uses.tolist(), strict=True)))
-    spellings = Spellings.of(name, counts, rule)
-    notes += spellings.notes
-    texts = ([None, *(label_text(spellings.chosen[level]) for level in part.levels)] for part in parts)
-    return pl.concat(pl.Series(t, dtype=pl.String).gather(p.codes + 1) for t, p in zip(texts, parts, strict=True))

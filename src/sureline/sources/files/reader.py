@@ -33,7 +33,7 @@ from sureline.table.batch import Values
 from sureline.table.progress import announce
 from sureline.table.table import Column
 
-WITNESSES = 8  # columns of numbers in which totals are sought, in a large file
+SUMMED_COLUMNS = 8  # columns of numbers in which totals are sought, in a large file
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class TypedChunk:
     cells: pl.DataFrame
     rows: Indices
     values: dict[str, Values]
-    clutter: dict[int, Aside]  # by index in the chunk: what the row is, if not data
+    not_data: dict[int, Aside]  # by index in the chunk: what the row is, if not data
     strays: dict[int, list[tuple[Column, str]]]  # by index in the chunk: cells that are not of their column's kind
 
 
@@ -69,10 +69,10 @@ class Reader:
             for c in columns
         ]
         amounts = [name for name, shape in shapes.items() if shape in ("number", "measure") and options.rows is None]
-        witnesses = amounts[: WITNESSES if source.stamp[0] > 2**20 else None]
-        self.witnesses = [ColumnParser(name, "number", options, self.decimal) for name in witnesses]
+        summed = amounts[: SUMMED_COLUMNS if source.stamp[0] > 2**20 else None]
+        self.summed = [ColumnParser(name, "number", options, self.decimal) for name in summed]
         numeric = frozenset(self.names[column.name] for column in columns if column.kind != "category")
-        self.sweeper = Sweeper(sheet.layout.above if sheet.layout else [], numeric, bool(numbers or numeric))
+        self.row_filter = RowFilter(sheet.layout.above if sheet.layout else [], numeric, bool(numbers or numeric))
         self.skipped = {"empty row": Skipped("empty row", 0)}
 
     @property
@@ -101,32 +101,36 @@ class Reader:
     def clean_chunks(self) -> Iterator[tuple[Indices, dict[str, Values]]]:
         """The row numbers and values of the data rows. A stray cell is an error.
 
-        A total near the top of a large file is known only at its end. The caller then drops `sweeper.late`.
+        A total near the top of a large file is known only at its end. The caller then drops `row_filter.late_totals`.
         """
-        nines = {p.name: Nines(p.value_labels) for p in self.parsers if p.kind == "number" and not self.gaps.given}
+        sentinels = {
+            p.name: SentinelValues(p.value_labels) for p in self.parsers if p.kind == "number" and not self.gaps.given
+        }
         for chunk in self.chunks():
             if chunk.strays:
                 self.source.check_unchanged()
                 row = min(chunk.strays)
                 raise SurelineError(self._stray(*chunk.strays[row][0], chunk.rows[row]))
-            for row, what in sorted(chunk.clutter.items()):
+            for row, what in sorted(chunk.not_data.items()):
                 self._count(what, [int(chunk.rows[row])])
-            data: Mask | slice = ~np.isin(chunk.rows, chunk.rows[list(chunk.clutter)]) if chunk.clutter else slice(None)
+            data: Mask | slice = (
+                ~np.isin(chunk.rows, chunk.rows[list(chunk.not_data)]) if chunk.not_data else slice(None)
+            )
             rows, values = chunk.rows[data], {name: each[data] for name, each in chunk.values.items()}
-            for name, watch in nines.items() if len(rows) else ():
+            for name, watch in sentinels.items() if len(rows) else ():
                 watch.add(np.asarray(values[name]), rows)
             yield rows, values
-        self._count("totals row", self.sweeper.late)
+        self._count("totals row", self.row_filter.late_totals)
         label, labelled = self.sheet.label, [] if self.gaps.given else self.parsers
         gaps = self._gaps_in_use()
-        doubts = [watch.doubt(name, label, gaps) for name, watch in nines.items()]
+        doubts = [watch.doubt(name, label, gaps) for name, watch in sentinels.items()]
         doubts += [region_doubt(each.name, set(each.labels.spellings[:300]), label, gaps) for each in labelled]
-        if self.sweeper.doubtful:
+        if self.row_filter.doubtful:
             doubts.append(
                 _(
                     "Row {row} of {file} looks like a total or a mean, but could be data. Remove it or, if every row "
                     "is data, give {option}.",
-                    row=self.sweeper.doubtful,
+                    row=self.row_filter.doubtful,
                     file=label,
                     option=option("rows", f"{self.sheet.layout.start + 1 if self.sheet.layout else 2}:"),
                 )
@@ -186,45 +190,47 @@ class Reader:
         parsed = [
             (c, p.parse(chunk.cells[self.names[c.name]])) for c, p in zip(self.columns, self.parsers, strict=True)
         ]
-        clutter: dict[int, Aside] = {}
+        not_data: dict[int, Aside] = {}
         if self.sheet.layout:
             known = {self.names[column.name]: each for column, each in parsed if column.kind == "number"}
-            found = (known.get(each.name) or each.parse(chunk.cells[each.name]) for each in self.witnesses)
+            found = (known.get(each.name) or each.parse(chunk.cells[each.name]) for each in self.summed)
             numbers: list[Vector] = [np.asarray(each.values) for each in found]
             spellings = {self.names[column.name]: each.spellings for column, each in parsed}
-            clutter = self.sweeper.sweep(chunk, numbers, spellings)
+            not_data = self.row_filter.classify(chunk, numbers, spellings)
         strays: dict[int, list[tuple[Column, str]]] = {}
         for column, each in parsed:
             cells = chunk.cells[self.names[column.name]]
-            for row in each.ambiguous.keys() - clutter:
+            for row in each.ambiguous.keys() - not_data:
                 raise SurelineError(
                     f"{cells[row]!r} in column {column.name!r}, row {chunk.rows[row]} of {self.sheet.label}, "
                     f"is ambiguous: it could be {each.ambiguous[row]}"
                 )
             for row in each.strays:
-                if row not in clutter:
+                if row not in not_data:
                     strays.setdefault(row, []).append((column, cells[row]))
-        return TypedChunk(chunk.cells, chunk.rows, {c.name: each.values for c, each in parsed}, clutter, strays)
+        return TypedChunk(chunk.cells, chunk.rows, {c.name: each.values for c, each in parsed}, not_data, strays)
 
 
 _FOOTNOTE = re.compile(r"(?i)[#*※]|(?:source|notes?|end)\b|>>|[(（]?注|出典|資料|備考|以上|.*\S\s+\S+\s+\S")
 TAIL = 12  # rows at the end, where summaries and footnotes are
 
-Spellings = Mapping[str, pl.Series | None]  # by column, where known: its distinct texts, which are quicker to search
+DistinctTexts = Mapping[
+    str, pl.Series | None
+]  # by column, where known: its distinct texts, which are quicker to search
 
 
 @dataclass
-class Sweeper:
+class RowFilter:
     """Goes through one file's chunks in order."""
 
     above: Sequence[Row]  # the header and titles
     numeric: frozenset[str]  # columns that are read as numbers, dates or times
     has_values: bool
     totals: Totals = field(default_factory=Totals)
-    late: list[int] = field(default_factory=list)  # rows of earlier chunks that the last showed to be totals
+    late_totals: list[int] = field(default_factory=list)  # rows of earlier chunks that the last showed to be totals
     doubtful: int | None = None  # a row that is labelled as a total, and is not shown to be one
 
-    def sweep(self, chunk: Chunk, numbers: Sequence[Vector], spellings: Spellings) -> dict[int, Aside]:
+    def classify(self, chunk: Chunk, numbers: Sequence[Vector], spellings: DistinctTexts) -> dict[int, Aside]:
         """What each row that is not data is, by its index in the chunk. Totals are sought among the `numbers`."""
         filled = _filled_counts(chunk.cells)
         found: dict[int, Aside] = dict.fromkeys(np.flatnonzero(filled == 0).tolist(), "empty row")
@@ -237,7 +243,7 @@ class Sweeper:
             found |= dict.fromkeys(self._totals(chunk, at, numbers, spellings), "totals row")
         return found
 
-    def _totals(self, chunk: Chunk, at: Indices, numbers: Sequence[Vector], spellings: Spellings) -> list[int]:
+    def _totals(self, chunk: Chunk, at: Indices, numbers: Sequence[Vector], spellings: DistinctTexts) -> list[int]:
         labels, certain = self._labels(chunk.cells if len(at) == len(chunk.rows) else chunk.cells[at], spellings)
         matrix, start = np.stack(numbers), len(at)
         matrix = matrix if len(at) == len(chunk.rows) else matrix[:, at]
@@ -255,14 +261,14 @@ class Sweeper:
             self.totals.add(rows, matrix[:, data] if found else matrix, labels)
         if chunk.share_done == 1 and self.totals.kept:
             totals, doubtful = self.totals.find()
-            self.late = np.setdiff1d(totals, rows).tolist()
+            self.late_totals = np.setdiff1d(totals, rows).tolist()
             found |= set(np.flatnonzero(np.isin(chunk.rows[at], totals)).tolist())
             # Once a table has been summed up, no more data follows.
             found |= set(range(min(found & set(range(start, len(at))), default=len(at)), len(at)))
             self.doubtful = min(set(doubtful) - set(chunk.rows[at[list(found)]].tolist()), default=None)
         return at[sorted(found)].tolist()  # type: ignore[no-any-return]
 
-    def _labels(self, cells: pl.DataFrame, spellings: Spellings) -> tuple[dict[int, str], list[int]]:
+    def _labels(self, cells: pl.DataFrame, spellings: DistinctTexts) -> tuple[dict[int, str], list[int]]:
         """The rows with a word like Total, and those where it takes the place of a value, so cannot be a label."""
         labels: dict[int, str] = {}
         certain = []
@@ -337,12 +343,12 @@ def _filled_counts(cells: pl.DataFrame) -> Vector:
     return counts
 
 
-_NINES = re.compile(r"-?99+(\.(0|9+))?|-?99+[78]\.0|-(88+|77+)\.0|-999\.25|(-9|-?3276[78]|65535)\.0|.*e\+3\d")
+_SENTINEL = re.compile(r"-?99+(\.(0|9+))?|-?99+[78]\.0|-(88+|77+)\.0|-999\.25|(-9|-?3276[78]|65535)\.0|.*e\+3\d")
 _PLACES = {"EU", "EMEA", "APAC", "LATAM", "AF", "OC", "ASIA", "ZA", "BW", "ZW", "US", "JP", "GB"}
 
 
 @dataclass
-class Nines:
+class SentinelValues:
     """Watches a column for a code such as -999 at either end of its range, and far from the other values."""
 
     labelled: Collection[float] = ()  # with a value label, such as 98 for "refused"
@@ -355,7 +361,7 @@ class Nines:
         for _attempt in range(5):
             ends = float(np.fmin.reduce(values, initial=None)), float(np.fmax.reduce(values, initial=None))
             code = max(
-                (end for end in ends if _NINES.fullmatch(str(end)) or end in self.labelled), key=abs, default=None
+                (end for end in ends if _SENTINEL.fullmatch(str(end)) or end in self.labelled), key=abs, default=None
             )
             if code is None or (values == code).all():
                 break

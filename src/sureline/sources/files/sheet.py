@@ -16,7 +16,7 @@ from sureline.errors import SurelineError
 from sureline.names import find_column, listed, name_key
 from sureline.notes import Note
 from sureline.notes.reading import Aside, FileRead
-from sureline.sources.files.layout import Grid, Layout
+from sureline.sources.files.layout import Grid, SheetLayout
 from sureline.table.table import Column
 
 MOST_COLUMNS = 30_000
@@ -78,7 +78,7 @@ class Sheet:
     head: pl.DataFrame  # the first rows: all of them, in a small file
     # Given the columns that it may type as numbers itself, and their decimal mark. There is at least one chunk.
     chunks: Callable[[Collection[str], str | None], Iterator[Chunk]]
-    layout: Layout | None = None  # none for Parquet, which has only data
+    layout: SheetLayout | None = None  # none for Parquet, which has only data
     usual_decimal: str | None = "."  # in files of this kind; None where either is usual
     notes: tuple[Note, ...] = ()
     value_labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)  # by column and code
@@ -110,7 +110,7 @@ class Sheet:
         return name
 
 
-def table_chunk(grid: Grid, first_row: int, layout: Layout, names: list[str], label: str) -> Chunk:
+def table_chunk(grid: Grid, first_row: int, layout: SheetLayout, names: list[str], label: str) -> Chunk:
     """The rows of a grid that are the table's: those that the user gave, or else all but what follows."""
     start, span = layout.start if first_row == 1 else 0, layout.span
     aside = {what: [r + 1 for r in rows] for what, rows in layout.aside.items()} if first_row == 1 else {}

@@ -63,18 +63,18 @@ class Totals:
     def find(self) -> tuple[list[int], list[int]]:
         """The numbers of the rows that sum or average others, and of those that only claim to."""
         rows, words, values, above = (np.concatenate(each) for each in zip(*self.kept, strict=True))
-        claims = _Claims.of(values)
-        below = self.sums - above - claims.own
-        found = _labelled(claims, words, above, below)
+        candidates = _Candidates.of(values)
+        below = self.sums - above - candidates.own
+        found = _labelled(candidates, words, above, below)
         for step, before, after in ((1, above, below), (-1, below[::-1], above[::-1])):
             if not found.any():
-                found[::step][_stack(claims[::step], before, after) or _chain(claims[::step], before)] = True
-        found |= _grand_total(claims, words != "", found, self.sums - claims.own[found].sum(axis=0))
+                found[::step][_stack(candidates[::step], before, after) or _chain(candidates[::step], before)] = True
+        found |= _grand_total(candidates, words != "", found, self.sums - candidates.own[found].sum(axis=0))
         found |= _in_every_block(words, found, above, np.asarray(self.sums))
-        doubtful = [] if found.any() else _outsized(claims, above, below)
-        doubtful += _unproven(claims, words, found, np.asarray(self.sums))
+        doubtful = [] if found.any() else _outsized(candidates, above, below)
+        doubtful += _unproven(candidates, words, found, np.asarray(self.sums))
         last = np.flatnonzero(~found & (np.arange(len(rows)) >= len(rows) - 3))
-        doubtful += last[_bare_means(claims[last], above[last], claims.spread)].tolist()
+        doubtful += last[_bare_means(candidates[last], above[last], candidates.spread)].tolist()
         return rows[found].tolist(), rows[doubtful].tolist()
 
 
@@ -85,14 +85,14 @@ def closing_statistics(numbers: Matrix, labels: Mapping[int, str], start: int) -
         table = pl.DataFrame({str(j): column[:first] for j, column in enumerate(numbers)}, nan_to_null=True)
         names = [statistic(labels.get(k, "")).replace("part", "sum") for k in range(first, n)]
         expected = np.vstack([getattr(table, name)().cast(pl.Float64).to_numpy() for name in names])
-        chance, is_right = _Claims.of(numbers.T[first:]).compare(expected, 0)
+        chance, is_right = _Candidates.of(numbers.T[first:]).compare(expected, 0)
         if is_right[0] and (is_right.sum() > 1 or names[0] == "median" or (names[0] == "std" and chance.prod() < 1e-3)):
             return range(first, n)
     return range(0)
 
 
 @dataclass(frozen=True)
-class _Claims:
+class _Candidates:
     """Rows that may be totals."""
 
     values: Matrix
@@ -100,7 +100,7 @@ class _Claims:
     own: Matrix  # what each adds to the sums and counts
 
     @classmethod
-    def of(cls, values: Matrix) -> "_Claims":
+    def of(cls, values: Matrix) -> "_Candidates":
         values = np.where(np.isinf(values), np.nan, values)
         known, unit = np.nan_to_num(values), 1e-9 * np.abs(values)
         clipped, slack = known.clip(-1e15, 1e15), 1e-14 * np.abs(known)
@@ -108,8 +108,8 @@ class _Claims:
             unit[np.abs(clipped.round(digits) - known) <= slack] = 10.0**-digits
         return cls(values, unit, np.hstack([known, np.isfinite(values)]))
 
-    def __getitem__(self, rows: Indices | slice) -> "_Claims":
-        return _Claims(self.values[rows], self.unit[rows], self.own[rows])
+    def __getitem__(self, rows: Indices | slice) -> "_Candidates":
+        return _Candidates(self.values[rows], self.unit[rows], self.own[rows])
 
     @property
     def spread(self) -> AnyArray:
@@ -138,15 +138,15 @@ class _Claims:
         return self.compare(total / np.where(counts > 1, counts, np.nan), 0)[1]
 
 
-def _labelled(claims: _Claims, words: AnyArray, above: Matrix, below: Matrix) -> Mask:
+def _labelled(candidates: _Candidates, words: AnyArray, above: Matrix, below: Matrix) -> Mask:
     """A label marks totals if most of its rows sum their neighbours, or all of them together sum the rest."""
     kinds = {word: statistic(word) for word in set(words) - {""}}
     parts = {word for word, kind in kinds.items() if kind == "part" and word != UNDER_MEAN}
     shared = {word: "(mean)" if re.search("(mean|average|平均)$", word) else "part" for word in parts}
     groups = np.array([shared.get(word, word) for word in words], dtype=object)
     at = np.flatnonzero([kinds.get(word) in ("sum", "mean", "part") for word in words])
-    found, some = np.zeros(len(words), dtype=bool), claims[at]
-    base = above[0] + claims.own[0] + below[0] - some.own.sum(axis=0)
+    found, some = np.zeros(len(words), dtype=bool), candidates[at]
+    base = above[0] + candidates.own[0] + below[0] - some.own.sum(axis=0)
     upper, lower = above[at] - np.cumsum(some.own, axis=0) + some.own, below[at] - np.cumsum(some.own[::-1], 0)[::-1]
     runs = (
         base,
@@ -162,7 +162,7 @@ def _labelled(claims: _Claims, words: AnyArray, above: Matrix, below: Matrix) ->
         agree = (is_mean if averages else is_sum | (is_mean & is_whole_group)) & members
         total, counts = np.split(some.own[members].sum(axis=0), 2)
         # With as many rows as the rest, the label of a balanced design would share its sums.
-        together = _Claims.of(np.where((counts > 0) & (counts < 0.6 * base[len(total) :]), total, np.nan)[None])
+        together = _Candidates.of(np.where((counts > 0) & (counts < 0.6 * base[len(total) :]), total, np.nan)[None])
         if not averages and together.as_sums(base, 0.002)[0]:
             found[at[members]] = True
         elif agree.sum() > members.sum() / 2:
@@ -189,25 +189,25 @@ def _in_every_block(words: AnyArray, found: Mask, above: Matrix, sums: AnyArray)
     return found
 
 
-def _bare_means(claims: _Claims, above: Matrix, spread: AnyArray) -> Mask:
+def _bare_means(candidates: _Candidates, above: Matrix, spread: AnyArray) -> Mask:
     """Means typed under their columns with no label, in more digits than luck would give. Or gaps filled with them."""
-    is_fine = claims.unit < 0.05  # the centre point of a design is the mean of the other runs too, but is round
-    luck = np.prod(claims.unit / np.maximum(spread, claims.unit), axis=1, where=is_fine)
-    return np.asarray(claims.as_means(above) & (luck < 1e-5))
+    is_fine = candidates.unit < 0.05  # the centre point of a design is the mean of the other runs too, but is round
+    luck = np.prod(candidates.unit / np.maximum(spread, candidates.unit), axis=1, where=is_fine)
+    return np.asarray(candidates.as_means(above) & (luck < 1e-5))
 
 
-def _unproven(claims: _Claims, words: AnyArray, found: Mask, sums: AnyArray) -> list[int]:
+def _unproven(candidates: _Candidates, words: AnyArray, found: Mask, sums: AnyArray) -> list[int]:
     """Rows whose label and place are a summary's, without its arithmetic. One with no values at all is `found`."""
     rest, uses, doubtful = np.flatnonzero(~found), Counter(words), []
     total, counts = np.split(sums, 2)
     for k in np.flatnonzero((words != "") & ~found).tolist():
-        kind, values = statistic(words[k]), claims.values[k]
+        kind, values = statistic(words[k]), candidates.values[k]
         is_claimed = bool(_NEVER_A_LEVEL.fullmatch(words[k])) and uses[words[k]] < counts.max()  # or all rows have it
         if k in (rest[0], rest[-1]) and uses[words[k]] == 1:
             found[k] = kind == "sum" and np.isnan(values).all()
-            is_large = (values > 2 * claims.largest_but(k, ~found)).any()
+            is_large = (values > 2 * candidates.largest_but(k, ~found)).any()
             # A mean over cases, under the means of groups of several sizes, is only near theirs.
-            is_off = np.abs(values - total / np.maximum(counts, 1)) > claims.spread / 2
+            is_off = np.abs(values - total / np.maximum(counts, 1)) > candidates.spread / 2
             is_central = len(values) > 2 and not is_off.any()
             is_claimed |= kind == "mean" or (kind == "sum" and (is_large or is_central))
             is_claimed |= "total" in words[k] and is_large
@@ -215,37 +215,37 @@ def _unproven(claims: _Claims, words: AnyArray, found: Mask, sums: AnyArray) -> 
     return doubtful
 
 
-def _stack(claims: _Claims, above: Matrix, below: Matrix) -> list[int]:
+def _stack(candidates: _Candidates, above: Matrix, below: Matrix) -> list[int]:
     """A total with its subtotals right after it, as in the nation, its cities and its villages, before the data."""
     runs = above[2:30] - above[1:2]
-    first = claims[np.zeros(len(runs), dtype=np.intp)]
+    first = candidates[np.zeros(len(runs), dtype=np.intp)]
     rest = below[0] - runs
     is_cut = first.as_sums(runs, 1e-4) & first.as_sums(rest, 1e-4) & (rest[:, -1] > runs[:, -1])
     luck = first.compare(np.split(runs, 2, axis=1)[0], 1)[0].prod(axis=1)
     return next((list(range(k + 2)) for k in np.flatnonzero(is_cut & (luck < 1e-3)).tolist()), [])
 
 
-def _outsized(claims: _Claims, above: Matrix, below: Matrix) -> list[int]:
+def _outsized(candidates: _Candidates, above: Matrix, below: Matrix) -> list[int]:
     """Rows that sum too exactly for luck, though not all the others: a lone subtotal, or a total given twice."""
     for sums in (above, below, (above + below) / 2):
         total, counts = np.split(sums, 2, axis=1)
-        chance, is_whole = claims.compare(np.where(counts > 3, total, np.nan), np.abs(counts))
+        chance, is_whole = candidates.compare(np.where(counts > 3, total, np.nan), np.abs(counts))
         for k in np.flatnonzero(is_whole & (chance.prod(axis=1) < 1e-5) & ((chance < 1).sum(axis=1) > 1)).tolist():
             # Few rows come near a total. In a series that doubles, the one before is half.
-            shares = np.abs(claims.values[:, chance[k] < 1] / claims.values[k, chance[k] < 1]).min(axis=1)
+            shares = np.abs(candidates.values[:, chance[k] < 1] / candidates.values[k, chance[k] < 1]).min(axis=1)
             if (shares > 0.6).sum() <= min(3, len(sums) / 4) and not (abs(shares - 0.5) < 0.01).any():
                 return [k]
     return []
 
 
-def _chain(claims: _Claims, above: Matrix) -> list[int]:
+def _chain(candidates: _Candidates, above: Matrix) -> list[int]:
     """Subtotals of any name, each summing the rows since the last. They must cover all but a grand total."""
     for start in range(min(2, len(above))):
         links, evidence = [], 0.0
         while start < len(above):
             window = slice(start, start + 2000)
             total, counts = np.split(above[window] - above[start], 2, axis=1)
-            chance, is_whole = claims[window].compare(np.where(counts > 1, total, np.nan), counts)
+            chance, is_whole = candidates[window].compare(np.where(counts > 1, total, np.nan), counts)
             luck = chance.prod(axis=1)
             if not (is_link := is_whole | (luck < 0.02)).any():
                 break
@@ -257,14 +257,14 @@ def _chain(claims: _Claims, above: Matrix) -> list[int]:
     return []
 
 
-def _grand_total(claims: _Claims, is_labelled: Mask, found: Mask, sums: AnyArray) -> Mask:
+def _grand_total(candidates: _Candidates, is_labelled: Mask, found: Mask, sums: AnyArray) -> Mask:
     """A row of any name that sums all the others."""
-    total, counts = np.split(sums - claims.own, 2, axis=1)
-    chance, is_whole = claims.compare(np.where(counts > 2, total, np.nan), np.abs(counts))
+    total, counts = np.split(sums - candidates.own, 2, axis=1)
+    chance, is_whole = candidates.compare(np.where(counts > 2, total, np.nan), np.abs(counts))
     luck, is_total = chance.prod(axis=1), np.zeros(len(found), dtype=bool)
     for k in np.flatnonzero((luck < 0.02) & ~found)[:20].tolist():
         hits = chance[k] < 1
-        share = (claims.largest_but(k, ~found)[hits] / np.abs(claims.values[k, hits])).min()
+        share = (candidates.largest_but(k, ~found)[hits] / np.abs(candidates.values[k, hits])).min()
         is_typical = is_whole[k] and (k in (0, len(found) - 1) or hits.sum() > 1)
         # In a series that doubles, the last value is the sum of the others too.
         is_clear = (share < 0.45 and (is_typical or luck[k] < 1e-4)) or (0.55 < share < 1 and luck[k] < 1e-7)

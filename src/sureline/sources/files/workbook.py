@@ -13,7 +13,7 @@ from sureline.errors import SurelineError
 from sureline.names import listed, name_key
 from sureline.notes.reading import FileRead, OtherSheets
 from sureline.sources.files.cells import UNCOMPUTED
-from sureline.sources.files.layout import Grid, Layout, count_expected, find_layout
+from sureline.sources.files.layout import Grid, SheetLayout, count_expected, find_layout
 from sureline.sources.files.options import ReadOptions
 from sureline.sources.files.sheet import Header, Sheet, table_chunk
 
@@ -36,7 +36,7 @@ def open_workbook(path: Path, label: str, options: ReadOptions) -> Sheet:
             raise
         raise SurelineError(f"{label} cannot be opened as a workbook: {_reason(path, error)}") from None
     grids = {name: grid for name, (grid, _) in sheets.items()}
-    layouts: dict[str, Layout] = {}
+    layouts: dict[str, SheetLayout] = {}
     for name, grid in grids.items():
         with suppress(SurelineError):
             layouts[name] = find_layout(grid, options, label)
