@@ -104,7 +104,7 @@ def test_the_target_is_arithmetic(text, target):
         ("y ~ a * offset(b)", "no coefficient"),
         ("y ~ a - offset(b)", "taken away"),
         ("y ~ a + (1 | g)", "random effects"),
-        ("y ~ a | g + h", "one column"),
+        ("y ~ a | g:h", "names of columns"),
         ("y ~ a + g | g", "Keep one"),
         ("y ~ poly(a, 1e12)", "from 1 to 30"),
         ("y ~ poly(a, 30):poly(b, 30):poly(c, 30)", "5,000 terms"),

@@ -70,8 +70,8 @@ def effects(model: Model, table: Table, level: float = LEVEL) -> Estimates:
 def means(model: Model, table: Table, by: Sequence[str], differences: bool = False, level: float = LEVEL) -> Estimates:
     """With every row set to each level of `by`, or to each combination of several columns' levels."""
     _check(model, level)
-    if model.formula.absorbed in by:
-        raise SurelineError(f"The levels of {model.formula.absorbed!r} are absorbed. Fit it as a term to compare them.")
+    for name in filter(by.__contains__, model.formula.absorbed):
+        raise SurelineError(f"The levels of {name!r} are absorbed. Fit it as a term to compare them.")
     names = list(dict.fromkeys(find_feature(str(name), _features(model)) for name in by))
     levels = [_levels(model, name) for name in names]
     if not names or not all(levels):
@@ -150,7 +150,7 @@ def _check(model: Model, level: float) -> None:
 
 def _features(model: Model) -> list[str]:
     names = dict.fromkeys(name for term in model.design.terms for name in term.columns)
-    return [name for name in names if name != model.formula.absorbed]
+    return [name for name in names if name not in model.formula.absorbed]
 
 
 def _levels(model: Model, name: str) -> dict[str, str | float]:

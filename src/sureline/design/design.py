@@ -6,7 +6,7 @@ intercept) stays at zero.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -28,6 +28,8 @@ class Design:
     loose_labels: bool = False
     # The columns of a matrix that is too wide to describe one by one. They come as they are, after the constant.
     n_unlisted: int = 0
+    # By slot, where absorbed levels fall into sets that share no rows: a row can be predicted if its sum is zero.
+    null_vector: Vector | None = field(default=None, compare=False)
 
     @cached_property
     def numbers(self) -> dict[str, int]:
@@ -61,7 +63,23 @@ class Design:
 
     @cached_property
     def absorbed(self) -> Term | None:
+        """The largest of the `absorbed_terms`."""
         return self.eliminated if self.eliminated and self.eliminated.absorbed else None
+
+    @cached_property
+    def absorbed_terms(self) -> list[Term]:
+        return [term for term in self.terms if term.absorbed]
+
+    @cached_property
+    def is_absorbed(self) -> Mask:
+        """By slot."""
+        marks = np.zeros(self.n_slots, dtype=bool)
+        for term in self.absorbed_terms:
+            marks[self.span(term)] = True
+        return marks
+
+    def span(self, term: Term) -> slice:
+        return slice(self.slots[term].start, self.slots[term].stop)
 
     @cached_property
     def n_narrow(self) -> int:

@@ -133,7 +133,15 @@ class ModelRows:
         for term in self.design.coded:
             if term.empty:
                 known &= ~np.isin(self.cells(term), term.empty)
-        return known
+        return known & ~self.is_across_sets
+
+    @property
+    def is_across_sets(self) -> Mask:
+        """Whether each row joins absorbed levels that no chain of fitted rows did, so that their sum is arbitrary."""
+        design, null = self.design, self.design.null_vector
+        if null is None:
+            return np.zeros(len(self), dtype=bool)
+        return np.asarray(np.abs(sum(null[design.span(t)][self.cells(t)] for t in design.absorbed_terms)) > 1e-3)
 
     def known_rows(self) -> Self:
         return self if (known := self.is_known).all() else self.take(known)

@@ -46,7 +46,7 @@ class Term:
     curve: str | None = None  # the curve that it is part of
     empty: tuple[int, ...] = ()  # the cells that no fitted row was in
     eliminated: bool = False  # one category of many levels, whose slots come last; see `linalg.gram`
-    absorbed: bool = False  # eliminated, and its levels stand for the intercept and have no names
+    absorbed: bool = False  # its levels stand for the intercept and have no names; the largest such is eliminated
 
     @property
     def name(self) -> str:

@@ -142,11 +142,17 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     @property
     def levels_(self) -> dict[str, float]:
-        """After fitting `y ~ x | firm`, each firm's intercept."""
+        """After fitting `y ~ x | firm`, each firm's intercept. With several columns, those of the first."""
+        return next(iter(self.absorbed_.values()))
+
+    @property
+    def absorbed_(self) -> dict[str, dict[str, float]]:
+        """After fitting `y ~ x | firm + year`, what each level of each column adds."""
         model = self._fitted()
-        if (term := model.design.absorbed) is None:
+        if not (terms := model.design.absorbed_terms):
             raise AttributeError(_("Only a model with absorbed levels, such as y ~ x | firm, has levels_."))
-        return dict(zip(term.categories[0].levels, model.user_coef[model.design.n_narrow :].tolist(), strict=True))
+        values = {term: model.user_coef[model.design.span(term)].tolist() for term in terms}
+        return {term.name: dict(zip(term.categories[0].levels, values[term], strict=True)) for term in terms}
 
     def __sklearn_is_fitted__(self) -> bool:
         return "model_" in vars(self)

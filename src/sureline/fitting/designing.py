@@ -48,11 +48,7 @@ def build_design(data: Dataset, spec: Spec, formula: Formula, outcome: Outcome) 
         if factor.op == "C" or (factor.op == "column" and factor.value not in places)
     }
     terms = code_terms(products, coded, formula.intercept)
-    if formula.absorbed:
-        own = levels[formula.absorbed]
-        counts = data.levels[[each.name for each in table.categories].index(formula.absorbed)]
-        seen = own if len(counts) > 1 else tuple(label_texts(counts))  # and not both values of a flag
-        terms[0] = Term((), (Coded(formula.absorbed, seen, contrasts=False),), eliminated=True, absorbed=True)
+    terms[: len(formula.absorbed)] = _absorbed_terms(data, formula.absorbed, levels)
     check_terms(terms, most_terms(spec, sum(term.size for term in terms), data.n_rows))
     expressions = list(dict.fromkeys(number.expression for term in terms for number in term.numbers))
     check_arithmetic(data, [each for each in (*expressions, *formula.offsets) if each.op != "column"], formula, places)
@@ -73,6 +69,15 @@ def build_design(data: Dataset, spec: Spec, formula: Formula, outcome: Outcome) 
     return _with_empty_cells(
         data, Design(columns, scaled, formula.intercept, formula.offsets, table.origin.from_files), outcome
     )
+
+
+def _absorbed_terms(data: Dataset, names: Sequence[str], levels: Mapping[str, tuple[str, ...]]) -> list[Term]:
+    """The one with the most levels is eliminated."""
+    counts = {column.name: each for column, each in zip(data.table.categories, data.levels, strict=True)}
+    # A flag of one value is not given its other level, as it is in a term.
+    seen = {name: levels[name] if len(counts[name]) > 1 else tuple(label_texts(counts[name])) for name in names}
+    largest = max(names, key=lambda name: len(seen[name]), default=None)
+    return [Term((), (Coded(name, seen[name], False),), eliminated=name == largest, absorbed=True) for name in names]
 
 
 def _is_lone(factors: Sequence[Node]) -> bool:

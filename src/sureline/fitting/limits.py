@@ -11,6 +11,7 @@ from sureline.design.terms import Term
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.families import Outcome
+from sureline.language import _
 from sureline.names import listed
 from sureline.policy import POLICY
 from sureline.spec import Spec
@@ -34,7 +35,7 @@ def check_columns(table: Table, spec: Spec) -> None:
 def check_terms(terms: Sequence[Term], limit: int | None = None) -> None:
     if terms and terms[0].absorbed:
         check_absorbed_size(terms)
-        terms = terms[1:]
+        terms = [term for term in terms if not term.absorbed]
     if sum(term.size for term in terms) <= (limit or POLICY.most_terms):
         return
     sizes: Counter[str] = Counter()
@@ -45,14 +46,31 @@ def check_terms(terms: Sequence[Term], limit: int | None = None) -> None:
 
 
 def check_absorbed_size(terms: Sequence[Term]) -> None:
-    """A fit holds each level's mean of every other term."""
-    width = 1 + sum(term.size for term in terms if not term.absorbed)
-    for term in terms:
-        if term.absorbed and term.size * width > POLICY.most_level_cells:
-            raise SurelineError(
-                f"{term.name!r} has {term.size:,} levels and the model has {width:,} other terms, but their product "
-                f"is limited to {POLICY.most_level_cells:,}. Use fewer terms, or absorb a column with fewer levels."
+    """A fit holds a matrix of all but the largest column's levels, and each of those levels' mean of the others."""
+    largest = next(term for term in terms if term.eliminated)
+    others = [term for term in terms if term.absorbed and term is not largest]
+    if (count := sum(term.size for term in others)) > POLICY.most_other_levels:
+        raise SurelineError(
+            _(
+                "Besides those of {largest!r}, there are {count:,} levels to absorb, and the limit is {limit:,}. "
+                "Merge the levels of {column!r} into fewer, or leave it out.",
+                largest=largest.name,
+                count=count,
+                limit=POLICY.most_other_levels,
+                column=max(others, key=lambda term: term.size).name,
             )
+        )
+    if largest.size * (width := 1 + sum(term.size for term in terms) - largest.size) > POLICY.most_level_cells:
+        raise SurelineError(
+            _(
+                "{column!r} has {count:,} levels and the model has {width:,} other terms and levels, but their product "
+                "is limited to {limit:,}. Use fewer terms, or absorb columns with fewer levels.",
+                column=largest.name,
+                count=largest.size,
+                width=width,
+                limit=POLICY.most_level_cells,
+            )
+        )
 
 
 def check_classes(layout: Layout, outcome: Outcome) -> None:

@@ -28,7 +28,7 @@ def _only_absorbed(spec: Spec) -> list[str]:
     """Codes such as 0012 and A7 are then read as they are written."""
     if spec.formula is None or (right := parsed(spec.formula).args[1]).op != "|":
         return []
-    return [name for name in right.args[1].columns[:1] if name not in right.args[0].columns]
+    return [name for name in right.args[1].columns if name not in right.args[0].columns]
 
 
 def _only_coded(spec: Spec) -> tuple[str, ...]:

@@ -24,16 +24,16 @@ def expand(tree: Node, others: Sequence[str]) -> Formula:
     target = factor(left) if left.op == "C" else quantity(left)
     if target.op == "^":
         target = call("I", target)
-    absorbed = None
+    absorbed: tuple[str, ...] = ()
     if right.op == "|":
         right, absorbed = right.args[0], _absorbed(right.args[1])
-    expansion = _Expansion([name for name in others if name != absorbed])
+    expansion = _Expansion([name for name in others if name not in absorbed])
     terms = expansion.in_order(expansion.terms(right))
     _check_alone(terms)
     offsets = tuple(term[0].args[0] for term in terms if term[0].op == "offset")
     terms = _with_groups([term for term in terms if term[0].op != "offset"], absorbed)
     # Absorbed levels span the intercept, whether or not it was asked for.
-    intercept = expansion.intercept or absorbed is not None
+    intercept = expansion.intercept or bool(absorbed)
     polynomials = tuple(dict.fromkeys(each.args[0] for each in expansion.places if each.op == "poly"))
     formula = Formula(target, tuple(terms), intercept, offsets, absorbed, polynomials)
     _check_sides(formula)
@@ -177,13 +177,18 @@ def _check_count(count: int) -> None:
         )
 
 
-def _absorbed(node: Node) -> str:
+def _absorbed(node: Node) -> tuple[str, ...]:
+    if node.op == "+":
+        return tuple(dict.fromkeys(name for each in node.args for name in _absorbed(each)))
     if node.op not in ("column", "C"):
         raise SurelineError(
-            f"After | comes the name of one column, and {shown(node)} is not that. Keep the column with the most "
-            "levels there, and make any other a term, as in y ~ x + C(year) | firm."
+            _(
+                "After | come the names of columns, joined by +, and {term} is not one. Write it before the bar, or "
+                "make a column that has a label for each of its levels.",
+                term=shown(node),
+            )
         )
-    return factor(node).columns[0]
+    return (factor(node).columns[0],)
 
 
 def _check_alone(terms: Sequence[tuple[Node, ...]]) -> None:
@@ -204,9 +209,9 @@ def _as_labels(name: str) -> set[tuple[Node, ...]]:
     return {(column(name),), (call("C", column(name)),)}
 
 
-def _with_groups(terms: Sequence[tuple[Node, ...]], absorbed: str | None) -> list[tuple[Node, ...]]:
+def _with_groups(terms: Sequence[tuple[Node, ...]], absorbed: Sequence[str]) -> list[tuple[Node, ...]]:
     """Each group of s(x, by=g) needs a level of its own, as its curve is centred."""
-    present = set(terms) | (_as_labels(absorbed) if absorbed else set())
+    present = set(terms).union(*map(_as_labels, absorbed))
     completed = []
     for term in terms:
         if term[0].op == "s" and (by := term[0].args[-1]).op == "by" and present.isdisjoint(_as_labels(by.columns[0])):
@@ -219,11 +224,12 @@ def _with_groups(terms: Sequence[tuple[Node, ...]], absorbed: str | None) -> lis
 def _check_sides(formula: Formula) -> None:
     if not formula.terms and not formula.intercept:
         raise SurelineError("The formula has no terms and no intercept, so there is nothing to fit. Add a term.")
-    if formula.absorbed and not _as_labels(formula.absorbed).isdisjoint(formula.terms):
-        raise SurelineError(f"{formula.absorbed!r} is both a term and the column after |. Keep one of the two.")
+    for name in formula.absorbed:
+        if not _as_labels(name).isdisjoint(formula.terms):
+            raise SurelineError(_("{column!r} is both a term and a column after |. Keep one of the two.", column=name))
     used = {name for term in (*formula.terms, formula.offsets) for each in term for name in each.columns}
     # A change may be explained by its baseline, as in I(after - before) ~ before.
-    if (used | {formula.absorbed}).issuperset(formula.target.columns):
+    if used.union(formula.absorbed).issuperset(formula.target.columns):
         raise SurelineError(
             f"The target {formula.target.name!r} is on both sides of ~, so it would be predicted from itself. Take "
             f"{formula.target.columns[0]!r} out of the right side."

@@ -115,13 +115,13 @@ class Formula:
     terms: tuple[tuple[Node, ...], ...]  # in R's order: main effects, then pairs, and so on
     intercept: bool = True
     offsets: tuple[Node, ...] = ()
-    absorbed: str | None = None  # the column after |
+    absorbed: tuple[str, ...] = ()  # the columns after |
     polynomials: tuple[Node, ...] = ()  # the numbers whose powers were asked for together, and are tested together
 
     @property
     def all_terms(self) -> tuple[tuple[Node, ...], ...]:
         """With the absorbed levels, which come first."""
-        return self.terms if self.absorbed is None else ((call("C", column(self.absorbed)),), *self.terms)
+        return (*((call("C", column(name)),) for name in self.absorbed), *self.terms)
 
     @property
     def curves(self) -> list[Node]:
@@ -131,4 +131,5 @@ class Formula:
         terms = [":".join(factor.text() for factor in term) for term in self.terms]
         terms += [call("offset", each).text() for each in self.offsets]
         right = " + ".join(terms if self.intercept else ["0", *terms]) or "1"
-        return f"{self.target.text()} ~ {right}" + (f" | {column(self.absorbed).text()}" if self.absorbed else "")
+        absorbed = " + ".join(column(name).text() for name in self.absorbed)
+        return f"{self.target.text()} ~ {right}" + (f" | {absorbed}" if absorbed else "")

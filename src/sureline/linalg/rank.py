@@ -6,6 +6,7 @@ import numpy as np
 
 from sureline.arrays import EPSILON, Indices, Mask, Matrix, Vector
 from sureline.linalg.factor import Factor
+from sureline.linalg.gram import sum_by_group
 
 # What is left of a redundant term is rounding: ours in the factorisation, and the data's own. A spreadsheet
 # keeps 15 digits, which is up to 22 epsilon of a value before it is centred. Ours grows with the rows of a chunk,
@@ -97,3 +98,12 @@ def lost_pivots(gram: Matrix, squares: Vector, panel: int = 128) -> Mask:
             gram[j, j:] = 0 if suspects[j] else row / np.sqrt(row[0])
         gram[stop:, stop:] -= rows[:, stop:].T @ rows[:, stop:]
     return suspects
+
+
+def connected_columns(occurs: Mask) -> Indices:
+    """A label for each column, which is shared by those that a chain of rows joins."""
+    from scipy.sparse.csgraph import connected_components  # slow to import
+
+    # It is enough to join each row's columns with its first.
+    joined = sum_by_group(occurs.argmax(axis=1), occurs, occurs.shape[1])
+    return np.asarray(connected_components(joined, directed=False)[1])

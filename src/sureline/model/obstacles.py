@@ -6,6 +6,7 @@ import numpy as np
 
 from sureline.design.block import Block
 from sureline.formatting import format_value
+from sureline.language import _
 from sureline.model.model import Model
 from sureline.names import listed
 from sureline.table.labels import label_text
@@ -38,6 +39,9 @@ def _in_terms(row: Block) -> Iterator[str]:
     for expression in dict.fromkeys([*(n.expression for term in design.terms for n in term.numbers), *design.offsets]):
         if not np.isfinite(row.values(expression)[0]):
             yield f"{expression.name} has no finite value"
+    if row.is_across_sets[0]:
+        levels = (f"{t.name}[{t.categories[0].levels[row.cells(t)[0]]}]" for t in design.absorbed_terms)
+        yield _("no fitted rows link {levels}, so their sum is not known", levels=listed(levels))
     for term in design.coded:
         if (cell := int(row.cells(term)[0])) in term.empty:
             yield f"the model has seen no row with {design.slot_names[design.slots[term][cell]]}"

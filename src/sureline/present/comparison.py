@@ -196,8 +196,8 @@ class Comparison:
         figures = [model.findings.goodness for model in self.models]
         rows: dict[str, list[Cell]] = {
             **{
-                f"A level for each {name}": ["Yes" if model.formula.absorbed == name else "No" for model in self.models]
-                for name in filter(None, (model.formula.absorbed for model in self.models))
+                f"A level for each {name}": ["Yes" if name in model.formula.absorbed else "No" for model in self.models]
+                for name in (name for model in self.models for name in model.formula.absorbed)
             },
             **{
                 f"Offset: {offset.name}": ["Yes" if offset in model.design.offsets else "No" for model in self.models]

@@ -50,7 +50,7 @@ def _several_equations(model: Model) -> str:
 def _score(model: Model, terms: Sequence[Coefficient]) -> str:
     design, straight = model.design, weighted_sum([(term.name, term.coef) for term in terms], digits_needed(model))
     curved = [f"f({term.curve})" for term in design.curved if term.basis and not term.basis.is_given]
-    level = f"level[{design.absorbed.name}]" if design.absorbed else ""
+    level = " + ".join(f"level[{term.name}]" for term in design.absorbed_terms)
     score = " + ".join(filter(None, [straight, level, *curved[:MOST_TERMS], *(each.name for each in design.offsets)]))
     return score + (" + ..." if len(curved) > MOST_TERMS else "")
 

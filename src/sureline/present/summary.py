@@ -8,8 +8,9 @@ from sureline.assess.term_tests import term_tests
 from sureline.formatting import format_number
 from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Coefficient
+from sureline.language import ngettext
 from sureline.model import Model
-from sureline.names import counted, listed
+from sureline.names import listed
 from sureline.output import PathLike
 from sureline.present import methods
 from sureline.present.equation import boundary_facts, equation, verdict_facts
@@ -60,7 +61,8 @@ class Summary:
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON data: what does not apply is None."""
         model, findings, verdict = self.model, self.findings, self.findings.verdict
-        classes, absorbed = model.outcome.classes, model.design.absorbed
+        classes = model.outcome.classes
+        absorbed = [{"column": term.name, "n_levels": term.size} for term in model.design.absorbed_terms]
         summary: dict[str, Any] = {
             "model": model.spec.learner if model.spec.learner in methods.LEARNERS else model.family.model,
             "family": None if verdict else model.family.name,
@@ -80,7 +82,8 @@ class Summary:
             "errors": findings.errors,
             "n_clusters": findings.n_clusters,
             "weight_kind": model.weight_kind,
-            "absorbed": absorbed and {"column": absorbed.name, "n_levels": absorbed.size},
+            "absorbed": absorbed[0] if absorbed else None,
+            "also_absorbed": absorbed[1:],
             "dropped_terms": list(findings.dropped_terms),
             "separation": findings.separation,
             **{name: getattr(findings.goodness, name) for name in FIGURES},
@@ -156,8 +159,15 @@ class Summary:
         facts += [f"Levels are compared with {listed(references)}."] if references else []
         if self.model.inverse:
             facts.append(f"Predictions are medians of {self.model.target}, in its own units.")
-        if design.absorbed:
-            facts.append(f"Absorbed: {counted(design.absorbed.size, 'level')} of {design.absorbed.name}.")
+        facts += [
+            ngettext(
+                "Absorbed: {count:,} level of {column}.",
+                "Absorbed: {count:,} levels of {column}.",
+                t.size,
+                column=t.name,
+            )
+            for t in design.absorbed_terms
+        ]
         target = Column(self.model.outcome.name, self.model.outcome.kind)
         for kind, unit in (("date", "days since 1970-01-01"), ("time", "hours")):
             if names := [column.name for column in (*design.columns, target) if column.kind == kind]:

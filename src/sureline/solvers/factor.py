@@ -16,7 +16,7 @@ from sureline.design.several import flat_rows
 from sureline.design.units import uncentred_norms
 from sureline.linalg.factor import Factor, cholesky, eliminate, free_in_rest, merge_triangles
 from sureline.linalg.gram import Gram, stacked
-from sureline.linalg.rank import Rank, Rounding, drop_dependent, dropping_the_last, lost_pivots
+from sureline.linalg.rank import Rank, Rounding, connected_columns, drop_dependent, dropping_the_last, lost_pivots
 from sureline.linalg.root import placed
 from sureline.policy import POLICY
 from sureline.solvers.earlier import Continued
@@ -96,23 +96,35 @@ def _several_triangle(block: Block, free: Indices, weight: AnyArray, means: AnyA
 def find_rank(rows: Rows[Block], design: Design, gram: Gram, terms: Indices, n_rows: int) -> Rank:
     """`gram` is Z'WZ. Only an ill-conditioned one costs a further pass."""
     if design.absorbed:
-        terms = np.concatenate([terms, design.n_narrow + np.flatnonzero(gram.diagonal()[design.n_narrow :])])
+        terms = np.concatenate([_absorbed_slots(design, gram), terms])
     is_costly = n_rows * len(places := free_in_rest(gram, terms)) ** 2 >= POLICY.costly_qr_work
     factor = well_conditioned(design, gram, terms, COSTLY_INFLATION_LIMIT if is_costly else INFLATION_LIMIT)
     if factor is not None:
         return Rank(factor, {})
     rounding, (levels, complement) = _rounding(design, gram, n_rows), eliminate(gram, terms)
     rank = None
-    if is_costly and not isinstance(rows, Continued):
+    if (is_costly or design.absorbed_terms[1:]) and not isinstance(rows, Continued):
         suspects = places[lost_pivots(complement[np.ix_(places, places)], gram.diagonal()[places])]
         rank = _confirmed(rows, design, gram, terms, suspects, rounding)
     rank = rank or drop_dependent(levels, row_triangle(rows, places, row_weights, levels), rounding)
-    if not (rank.dependencies and design.eliminated) or design.absorbed:
+    if design.absorbed:  # among three columns or more, levels can repeat one another in further ways
+        return Rank(rank.factor, {slot: each for slot, each in rank.dependencies.items() if slot in design.names})
+    if not (rank.dependencies and design.eliminated):
         return rank
     # The levels went first, but what is dropped should follow the user's order.
     dependencies = dropping_the_last(np.array(list(rank.dependencies.values())), terms, np.sqrt(gram.diagonal()))
     free = terms[~np.isin(terms, list(dependencies))]
     return Rank(factorise(rows, gram, free, row_weights, limit=INFLATION_LIMIT), dependencies)
+
+
+def _absorbed_slots(design: Design, gram: Gram) -> Indices:
+    """Levels with rows. Each column but the largest gives up one in every connected set (Abowd et al. 2002)."""
+    is_free = design.is_absorbed & (gram.diagonal() > 0)
+    for term in design.absorbed_terms:
+        if not term.eliminated:
+            sets = connected_columns(gram.groupings[0].rows[:, 0, design.span(term)] > 0)
+            is_free[design.span(term)][np.unique(sets, return_index=True)[1]] = False
+    return np.flatnonzero(is_free)
 
 
 def well_conditioned(design: Design, gram: Gram, terms: Indices, limit: float = INFLATION_LIMIT) -> Factor | None:

@@ -12,6 +12,13 @@ class NotConvergedError(ArithmeticError):
     """The solver gave up. There is no result."""
 
 
+class LevelsApartError(NotConvergedError):
+    """Absorbed levels run off in this `direction`, though the terms have settled."""
+
+    def __init__(self, direction: Vector) -> None:
+        self.direction = direction
+
+
 class HigherMaximumError(ArithmeticError):
     """A penalised likelihood can have several maxima, and a search met a higher one than the fit's."""
 

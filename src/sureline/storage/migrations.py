@@ -15,6 +15,7 @@ def from_version_2(model: Json) -> Json:
     defaults = {"missing": "raise", "weight_kind": "auto", "firth": "auto", "errors": "auto", "inference": "auto"}
     model["spec"] = defaults | model["spec"]
     model["outcome"]["family"] = {"name": model["outcome"]["family"]}
+    model["formula"]["absorbed"] = list(filter(None, [model["formula"].get("absorbed")]))
     findings, uncertainty = model["findings"], model["uncertainty"]
     figures = ("edf", "loss", "log_likelihood", "aic", "bic", "dispersion", "residual_sd", "r_squared")
     findings["goodness"] = _taken(findings, *figures)

@@ -56,13 +56,13 @@ def survey(
     scan_numbers: bool = True,
     keep_columns: bool = False,
     named: Collection[str] = (),
-    absorbed: str | None = None,
+    absorbed: Collection[str] = (),
 ) -> Dataset:
     """Make the first pass. Without `scan_numbers`, the caller's own first pass must notice NaN and inf.
 
-    The columns that the user `named` are never left out. The `absorbed` one may have any number of levels.
+    The columns that the user `named` are never left out. The `absorbed` ones may have any number of levels.
     """
-    many = next((j for j, column in enumerate(table.categories) if column.name == absorbed), None)
+    many = [j for j, column in enumerate(table.categories) if column.name in absorbed]
     count_batch = partial(tally, count_classes=count_classes, scan_numbers=scan_numbers, uncounted=many)
     # Counting a target alone is less work than handing out batches.
     only_target = not scan_numbers and not table.categories
@@ -91,7 +91,7 @@ def survey(
         table = replace(table, rows=table.rows.map(usable_rows), whole=None)
     names = table.column_names
     merged = [
-        _level_counts(table, j, Levels(count_many(table, j), 0) if j == many else levels)
+        _level_counts(table, j, Levels(count_many(table, j), 0) if j in many else levels)
         for j, levels in enumerate(counts.levels)
     ]
     classes, notes = counts.classes, [note for _, said in merged for note in said]

@@ -1,6 +1,7 @@
 """The first pass: what can be counted in each batch and merged."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -69,8 +70,8 @@ class Tally:
         )
 
 
-def tally(batch: Batch, *, count_classes: bool, scan_numbers: bool, uncounted: int | None = None) -> Tally:
-    """`uncounted` is the place of a category whose levels may be too many to count here."""
+def tally(batch: Batch, *, count_classes: bool, scan_numbers: bool, uncounted: Sequence[int] = ()) -> Tally:
+    """`uncounted` are the places of categories whose levels may be too many to count here."""
     scan_numbers = scan_numbers and batch.n_usable != len(batch)
     gaps, infinities = find_faults(batch, scan_numbers)
     usable = usable_mask(batch, gaps)
@@ -100,7 +101,7 @@ def tally(batch: Batch, *, count_classes: bool, scan_numbers: bool, uncounted: i
         first_missing=_first_cell(batch, gaps),
         first_infinite=_first_cell(batch, infinities),
         first_negative_weight=int(batch.positions[negative[0]]) if len(negative) else None,
-        levels=tuple(count_levels(each[:0] if j == uncounted else each) for j, each in enumerate(categories)),
+        levels=tuple(count_levels(each[:0] if j in uncounted else each) for j, each in enumerate(categories)),
         classes=count_levels(target) if count_classes and target is not None else Levels(None, 0),
         lost_classes=lost,
     )

@@ -19,7 +19,7 @@ from sureline.policy import POLICY
 from sureline.solvers.likelihood import Likelihood, MaybeInfiniteError, has_settled, maximum_likelihood
 from sureline.solvers.newton import newton_iterates
 from sureline.solvers.separation import Separation, find_separation, has_pure_level, one_sided
-from sureline.solvers.solution import NotConvergedError, Solution
+from sureline.solvers.solution import LevelsApartError, NotConvergedError, Solution
 from sureline.table.rows import LocalRows
 from sureline.table.sampling import thinned
 
@@ -96,22 +96,22 @@ def _maximum_or_refusal(problem: Problem, likelihood: Likelihood, coef: Vector, 
 
     `inflation` is that of the terms under even weights. It grows without bound as an estimate runs off.
     """
-    design, moves = problem.design, np.zeros(len(coef))
+    design, step, moves = problem.design, *np.zeros((2, len(coef)))
     with suppress(NotConvergedError):
         for iterate in islice(newton_iterates(likelihood, coef), FURTHER_STEPS):
-            moves = np.abs(iterate.step) * design.reach(*iterate.local.sums.moments[:2])
+            step, moves = iterate.step, np.abs(iterate.step) * design.reach(*iterate.local.sums.moments[:2])
             if iterate.second_order.factor.inflation > max(1e10, 1e4 * inflation):
                 break
             if has_settled(problem.rows, design, problem.layout, iterate, 1e-6, problem.family.link):
                 return iterate.solution()
     names = [name for slot, name in design.names.items() if moves[slot] > 0.01]
     if not names:
-        raise NotConvergedError
+        raise LevelsApartError(step)
     raise SurelineError(
         _(
             "There is no finite estimate for {terms}: within the levels of {column}, that picks out rows whose counts "
             "are all zero. Leave out those rows or the term, or merge it with another level.",
             terms=listed(names, 8),
-            column=problem.formula.absorbed,
+            column=listed(problem.formula.absorbed),
         )
     )

@@ -79,9 +79,10 @@ class Identified:
             return ()
         factor = self.rank.factor
         # Likeness to absorbed levels is why they are absorbed, so it does not count.
-        inflation = (
-            factor.rest.variance_inflations(0) if design.absorbed else factor.variance_inflations(design.intercept)
-        )
+        if design.absorbed:
+            inflation = factor.rest.variance_inflations(int(design.is_absorbed[factor.rest.free].sum()))
+        else:
+            inflation = factor.variance_inflations(design.intercept)
         # Powers, products, the levels of a category and neighbouring bases are collinear by nature.
         by_group = {number.expression for term in design.coded for number in term.numbers}
         singles = design.singles[: len(design.dense)]
@@ -104,9 +105,9 @@ class Identified:
         return tuple(slots), tuple(combination[slots].tolist())
 
     def _names(self, slots: list[int]) -> tuple[str, ...]:
-        absorbed = self.design.absorbed
-        names = (self.design.names.get(slot, absorbed.name if absorbed else "") for slot in slots if slot)
-        return tuple(dict.fromkeys(names))
+        design = self.design
+        absorbed = [term.name for term in design.absorbed_terms if any(slot in design.slots[term] for slot in slots)]
+        return (*(design.names[slot] for slot in slots if slot and slot in design.names), *absorbed)
 
 
 def identify(problem: Problem, gram: Gram, candidates: Indices | None = None) -> Identified:

@@ -28,7 +28,6 @@ from sureline.model.memory import Curvature, Memory
 from sureline.notes import Note
 from sureline.notes.columns import LikelyTypo, OneLevel
 from sureline.notes.fit import ExactFit, NoResidualDf, Shrunk, UnboundedBoundary
-from sureline.notes.levels import Singletons
 from sureline.notes.outcomes import NoExtraSpread, Overdispersed, UnevenSpread
 from sureline.notes.penalty import MoreTermsThanRows
 from sureline.policy import POLICY
@@ -56,8 +55,7 @@ def conclude(estimate: Estimate) -> Model:
         *(cluster_notes(problem, terms, n_clusters) if intervals and n_clusters else ()),
         *([Shrunk()] if estimate.method == "ridge" else []),
     ]
-    if statistics.lone_levels is not None:
-        notes.append(Singletons(str(problem.formula.absorbed), int(statistics.lone_levels.sum())))
+    notes += statistics.singletons.notes if statistics.singletons else ()
     if errors == "scaled" and problem.spec.errors == "auto":
         notes.append(Overdispersed(problem.family.name, statistics.pearson / statistics.df, statistics.has_fractions))
     is_uneven = errors == "robust" and problem.spec.errors == "auto" and problem.weight_kind != "sampling"

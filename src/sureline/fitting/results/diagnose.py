@@ -100,7 +100,7 @@ def _factor(formula: Formula, term: Term) -> Node:
 def _formula_with(problem: Problem, pairs: list[tuple[Node, ...]]) -> str:
     spec, formula = problem.spec, problem.formula
     added = "".join(f" + {a.text()}:{b.text()}" for a, b in pairs)
-    if spec.formula is not None and formula.absorbed is None:
+    if spec.formula is not None and not formula.absorbed:
         return spec.formula.strip() + added
     is_every_column = spec.formula is None and not spec.features and spec.degree == 1 and formula.intercept
     if is_every_column and len(formula.terms) > MOST_TERMS_WRITTEN_OUT:

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from sureline.arrays import Mask, Matrix, Vector
+from sureline.arrays import Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.quadratic import total_quadratic
 from sureline.doors import option
@@ -78,12 +78,12 @@ def clustered_uncertainty(statistics: Statistics, dispersion: float) -> Uncertai
         statistics.estimate.solution,
     )
     rows, n, n_lone = problem.rows, problem.n, 0
-    if (lone := statistics.lone_levels) is not None:  # as in fixest, they count towards neither rows nor clusters
-        rows, n_lone = rows.map(partial(_without_levels, lone)), int(np.count_nonzero(lone))
+    if (lone := statistics.singletons) is not None:  # as in fixest, they count towards neither rows nor clusters
+        rows, n_lone = rows.map(lone.other_rows), lone.n_rows
     clusters = _Clusters.of(problem, rows, sandwich.working_model)
     times = 1.0
     if problem.family.is_quadratic:
-        times = (n - n_lone - 1) / (statistics.df + _nested_levels(statistics, [clusters.scores], n_lone))
+        times = (n - n_lone - 1) / (statistics.df + _nested_levels(statistics, [clusters.scores]))
     usual = times * clusters.count / (clusters.count - 1)
     if problem.design.absorbed:
         rest = clusters.scores.gram(fit.factor.loadings) * usual
@@ -208,18 +208,15 @@ def _cluster_sums(model: WorkingModel, group: "partial[Grouping]", block: Block)
     return [cluster_scores(block, model.coef, grouping), cluster_leverages(model, block, grouping)]
 
 
-def _without_levels(levels: Mask, block: Block) -> Block:
-    return block.take(~levels[block.cells(block.design.coded[-1])])
-
-
-def _nested_levels(statistics: Statistics, ways: Sequence[Sums], n_lone: int) -> int:
+def _nested_levels(statistics: Statistics, ways: Sequence[Sums]) -> int:
     """As in fixest, absorbed levels that each lie within one cluster cost no degrees of freedom."""
-    design, free, total = statistics.estimate.problem.design, statistics.estimate.solution.factor.free, 0
-    for term in (term for term in design.coded if term.absorbed):
+    design, factor, total = statistics.estimate.problem.design, statistics.estimate.solution.factor, 0
+    for term in design.absorbed_terms:
         slots = np.asarray(design.slots[term])
         met = (each.coded[:, np.isin(each.places[each.dense.shape[1] :], slots)].indices for each in ways)
         if any(np.bincount(each).max(initial=0) <= 1 for each in met):
-            total += int(np.isin(slots, free).sum()) - (1 + n_lone if term.eliminated else 0)
+            has_rows = statistics.singletons.are_left if statistics.singletons else factor.gram.diagonal() > 0
+            total += min(int(np.isin(slots, factor.free).sum()), int(has_rows[slots].sum()) - 1)
     return total
 
 

@@ -1,14 +1,14 @@
 """How well an estimate fits: its likelihood, its dispersion, and what follows from them."""
 
 import math
-import operator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
-from sureline.arrays import Mask, Vector
+from sureline.arrays import Vector
 from sureline.design.block import Block
+from sureline.fitting.absorbed import LoneLevels, lone_levels
 from sureline.fitting.estimate import Estimate
 from sureline.inference.uncertainty import finite
 from sureline.solvers.likelihood import pearson_chi_squared, shows_overdispersion
@@ -113,15 +113,8 @@ class Statistics:
         return max(1 - self.pearson / variation, 0.0) if variation is not None and variation > 0 else None
 
     @cached_property
-    def lone_levels(self) -> Mask | None:
-        """The absorbed levels of a single row, if there are any."""
-        problem = self.estimate.problem
-        name = problem.formula.absorbed
-        if name is None or 1 not in problem.data.levels[problem.design.categories[name]].values():
-            return None
-        sizes = problem.rows.reduce(partial(_level_sizes, problem.weight_kind == "count"), operator.add)
-        lone: Mask = (sizes > 0) & (sizes <= 1)
-        return lone if lone.any() else None
+    def singletons(self) -> LoneLevels | None:
+        return lone_levels(self.estimate.problem)
 
     @cached_property
     def _target_sums(self) -> Vector:
@@ -142,11 +135,6 @@ def _rate_sums(block: Block) -> Vector:
     counts = block.y * block.weight
     constant = block.family.constant(counts, 0.0, block.trials).sum() + counts @ np.log(block.weight)
     return np.array([constant, 0, 0])
-
-
-def _level_sizes(weights_count: bool, block: Block) -> Vector:
-    term = block.design.coded[-1]
-    return np.asarray(np.bincount(block.cells(term), block.copies if weights_count else None, term.size), np.float64)
 
 
 def _has_several_trials(block: Block) -> bool:

@@ -44,7 +44,7 @@ class Growth:
             for term in old.terms
         )
         check_terms(terms)
-        growth = cls(model, replace(old, terms=terms))
+        growth = cls(model, replace(old, terms=terms, null_vector=None))
         return growth._with_empty_cells(data) if any(term.categories[1:] for term in terms) else growth
 
     @cached_property
@@ -116,7 +116,7 @@ def _levels(model: Model, column: Column, counts: Counter[Label]) -> tuple[str, 
     if not unseen:
         return known
     texts = label_texts(unseen)
-    if column.name == model.formula.absorbed:
+    if column.name in model.formula.absorbed:
         return (*known, *texts)
     n_fixed = int(name_key(column.name) in map(name_key, model.spec.reference))
     movable = [*known[n_fixed:], *texts]

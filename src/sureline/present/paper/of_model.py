@@ -135,7 +135,7 @@ def _fit_sentences(model: Model) -> list[str]:
     findings = model.findings
     sentences = penalty_facts(model)[:1]
     sentences += [f"The model includes {each.name} as an offset." for each in model.design.offsets]
-    sentences += [f"Each {model.formula.absorbed} has a level of its own."] if model.formula.absorbed else []
+    sentences += [_("Each {column} has a level of its own.", column=name) for name in model.formula.absorbed]
     if (ratio := measure(model)) and (unreferenced := _without_reference(model)):
         sentences.append(f"Each level of {listed(unreferenced)} shows its own {ratio.split()[0]}, which is no ratio.")
     if findings.goodness.r_squared is not None and model.design.terms:

@@ -56,11 +56,12 @@ class View:
         held = {name: extent.low if extent.is_binary else extent.middle for name, extent in extents.items()}
         held |= dict.fromkeys(self.exposures, 1.0)
         names = [name for name in design.levels if name not in varying]
-        if design.absorbed and design.absorbed.name in names:  # it has no reference, so take the median level
-            names.remove(design.absorbed.name)
-            levels = model.coef[design.n_narrow :]
-            order = np.argsort(levels)[np.count_nonzero(model.response(levels) == 0) * model.family.can_escape :]
-            held[design.absorbed.name] = int(order[len(order) // 2])
+        for term in design.absorbed_terms:  # they have no reference, so take the median level
+            if term.name in names:
+                names.remove(term.name)
+                levels = model.coef[design.span(term)]
+                order = np.argsort(levels)[np.count_nonzero(model.response(levels) == 0) * model.family.can_escape :]
+                held[term.name] = int(order[len(order) // 2])
         if not any(term.empty for term in design.terms):
             return held | dict.fromkeys(names, 0)
         # No row may have had all the references at once, so take the first levels that occur together.
