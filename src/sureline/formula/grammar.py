@@ -134,11 +134,12 @@ def _node(parsed: Any, text: str, depth: int) -> Node:
 
 def _random_effect_error(terms: Node, groups: Node) -> SurelineError:
     """Absorbing the groups would hold each slope equal among them, and so understate its standard error."""
+    term = f"({shown(terms)} | {shown(groups)})"
     return SurelineError(
         _(
             "{term} asks for random effects, which are not supported. Write the formula with plain terms only, and "
             "give {cluster} for standard errors that allow for related rows.",
-            term=f"({shown(terms)} | {shown(groups)})",
+            term=term,
             cluster=option("cluster", *groups.columns[:1]),
         )
     )

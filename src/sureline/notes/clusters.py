@@ -80,9 +80,10 @@ class OneCluster(Departure, frozen=True):
     terms: tuple[str, ...]
 
     def __str__(self) -> str:
-        return (
-            f"The estimate of {listed(self.terms)} rests on a single cluster, which cannot show how clusters vary. "
-            "Its standard error is too small, and its p-value cannot be trusted. Merge that level with another."
+        return _(
+            "The estimate of {terms} rests on a single cluster, which cannot show how clusters vary. Its standard "
+            "error is too small, and its p-value cannot be trusted.",
+            terms=listed(self.terms),
         )
 
 
