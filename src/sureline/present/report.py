@@ -17,11 +17,9 @@ from sureline.present.equation import equation
 from sureline.present.influential import influential_table
 from sureline.present.pages import render
 from sureline.present.pictures.checks import Checked, check_drawings
-from sureline.present.pictures.columns import (
-    features_of,
-)
 from sureline.present.pictures.figure import NARROW, Drawing, figure_of
 from sureline.present.pictures.style import data_url
+from sureline.present.pictures.view import features_of
 from sureline.present.scores import confusion_table, score_table
 from sureline.present.summary import Summary
 from sureline.table.rows import LocalRows

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from sureline.arrays import Indices, Matrix
 from sureline.present.pictures.style import GREY, INK
-from sureline.present.pictures.ticks import label_axis
+from sureline.present.pictures.text import label_axis
 from sureline.teaching.frames import loss_name
 from sureline.teaching.lesson import Lesson
 from sureline.teaching.panel import Layer

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.path import Path
 
 from sureline.arrays import Matrix
-from sureline.present.pictures.layout import lay_out
+from sureline.present.pictures.figure import lay_out
 from sureline.present.pictures.style import VERMILION, house_style
 
 SIZE = (4.3, 3.3)  # in inches, before its legend: 10-point text stays legible across a phone

@@ -7,9 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from sureline.arrays import Indices, Matrix, Vector
-from sureline.present.pictures.marks import class_strips, scatter, scatter_classes
-from sureline.present.pictures.style import BLUE, GREEN, INK, VERMILION
-from sureline.present.pictures.ticks import is_whole, label_axis
+from sureline.present.pictures.style import BLUE, GREEN, INK, VERMILION, class_strips, scatter, scatter_classes
+from sureline.present.pictures.text import is_whole, label_axis
 from sureline.teaching.frames import captions, chosen_moves
 from sureline.teaching.landscape import draw_contours, draw_losses
 from sureline.teaching.lesson import Lesson

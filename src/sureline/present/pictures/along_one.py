@@ -1,18 +1,43 @@
-"""A model along one number: the rows, a curve and its band for each group or class, and any boundary."""
+"""A model along one feature, over the rows: curves with bands for a number, or means with intervals for levels."""
+
+from itertools import islice
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from sureline.arrays import AnyArray, Vector
+from sureline.design.block import Block
 from sureline.formatting import digits_between, format_amount
-from sureline.present.pictures.columns import (
+from sureline.present.pictures.figure import annotate, name_rows
+from sureline.present.pictures.style import (
+    GREY,
+    HOLLOW,
+    INK,
+    RULE,
+    VERMILION,
+    binned_means,
+    class_strips,
+    dashes_of,
+    rug,
+    scatter,
+    scatter_classes,
+    sizes_for,
+)
+from sureline.present.pictures.view import (
+    Series,
+    View,
+    label_feature,
+    label_response,
+    levels_of,
+    observed_shares,
+    series_of,
     values_of,
 )
-from sureline.present.pictures.layout import annotate
-from sureline.present.pictures.rows_along import MOST_BANDS, draw_numbers, draw_outcomes
-from sureline.present.pictures.series import Series, label_feature, label_response, series_of
-from sureline.present.pictures.style import GREY, INK, VERMILION, dashes_of
-from sureline.present.pictures.view import View
+
+MOST_BANDS = 6  # more would hide the lines
+RARE = 0.2  # a probability that stays below this would lie flat on an axis from 0 to 1
+MOST_LEVELS = 25
 
 
 def grid_along(view: View) -> Vector:
@@ -32,12 +57,12 @@ def draw_along_one(ax: Axes, view: View) -> None:
         draw_numbers(ax, view, view.shown, every)
     for k, series in enumerate(every):
         if k == 0 or series.setting:
-            x = _own_stretch(view, series, grid)
+            x = _group_range(view, series, grid)
             mean, ends = view.predicted({name: x, **series.setting})
         if np.isnan(mean).all():  # no fitted row had these levels together
             continue
         colour = series.colour if series.label else INK if is_share else VERMILION
-        label = series.label or ("median" if model.inverse else "fit")
+        label = series.label or view.fit_label
         ax.plot(x, mean[:, series.column], color=colour, linewidth=2, linestyle=dashes_of(k), label=label)
         if ends is not None and len(every) <= MOST_BANDS:
             bands.append((x, ends[:, series.column], colour))
@@ -49,7 +74,7 @@ def draw_along_one(ax: Axes, view: View) -> None:
     annotate(ax, view.note())
 
 
-def _own_stretch(view: View, series: Series, grid: Vector) -> Vector:
+def _group_range(view: View, series: Series, grid: Vector) -> Vector:
     """A group's curve ends where its rows do."""
     if view.sample is None or not (series.setting or view.only):
         return grid
@@ -89,3 +114,105 @@ def _draw_boundary(ax: Axes, view: View, grid: Vector) -> None:
             ax.plot(np.clip(ends, grid[0], grid[-1]), [0.5, 0.5], color=VERMILION, linewidth=3, solid_capstyle="butt")
     if visible and view.model.gives_probability:
         ax.axhline(0.5, color=GREY, linewidth=0.5, zorder=0)
+
+
+def draw_numbers(ax: Axes, view: View, shown: Block, every: list[Series]) -> None:
+    sizes = sizes_for(shown.weight if view.model.weight_kind in ("count", "sampling") else np.ones(len(shown)))
+    _draw_points(ax, view, shown, view.heights(shown), every, view.rows_label, sizes)
+
+
+def draw_outcomes(ax: Axes, view: View, every: list[Series]) -> None:
+    """After the curves. Where those and the shares all stay low, the axis ends soon above them."""
+    model, shown = view.model, view.shown
+    has_strips = model.outcome.positive is not None
+    if view.is_adjusted:  # shares that mix the held columns would seem to contradict the curve
+        if shown is not None:
+            rug(ax, values_of(shown, view.names[0]))
+        return
+    if shown is not None and model.family.kind.trials_role:
+        _draw_proportions(ax, view, shown, every)
+    elif view.sample is not None and model.gives_probability:
+        _draw_shares(ax, view, view.sample, every)
+    highest = max((np.nanmax(line.get_ydata(), initial=0) for line in ax.lines), default=1)
+    if model.family.kind.trials_role and shown is not None:
+        highest = max(highest, shown.y.max(initial=0))
+    top = 1.3 * highest if 0 < highest < RARE else 1.0
+    if shown is not None and model.family.several_scores:
+        rug(ax, values_of(shown, view.names[0]))
+    elif shown is not None and has_strips:
+        _draw_strips(ax, view, shown, every, top)
+    margin = 0.1 if has_strips else 0.04
+    ax.set_ylim(-margin * top, (1 + margin) * top)
+
+
+def _draw_proportions(ax: Axes, view: View, shown: Block, every: list[Series]) -> None:
+    sizes = sizes_for(shown.weight)
+    _draw_points(ax, view, shown, shown.y, every, "observed, sized by trials" if np.ptp(sizes) else "observed", sizes)
+
+
+def _draw_strips(ax: Axes, view: View, shown: Block, every: list[Series], top: float) -> None:
+    model, heights = view.model, top * class_strips(shown.y)
+    if len(every) == 1:
+        scatter_classes(ax, values_of(shown, view.names[0]), heights, shown.y, model.target, model.outcome.class_texts)
+    else:
+        _draw_points(ax, view, shown, heights, every, "", sizes_for(np.ones(len(shown))))
+    if top < 1:  # that strip is not at a probability of its own height
+        ax.axhline(top, color=GREY, linewidth=0.6, linestyle="dotted")
+
+
+def _draw_points(
+    ax: Axes, view: View, shown: Block, heights: Vector, every: list[Series], label: str, sizes: Vector
+) -> None:
+    x = values_of(shown, view.names[0])
+    for series in every:
+        mine, style = series.has(shown), {"color": series.colour, "marker": series.marker}
+        scatter(ax, x[mine], heights[mine], len(x), s=sizes[mine], label=None if series.label else label, **style)
+
+
+def _draw_shares(ax: Axes, view: View, sample: Block, every: list[Series]) -> None:
+    assert view.seen is not None
+    scale, shares = ax.xaxis.get_transform(), observed_shares(view.model, sample)
+    x, weight = scale.transform(values_of(sample, view.names[0])), sample.weight * view.seen.multiples(sample)
+    for series in every if len(every) <= MOST_BANDS else ():
+        mine = series.has(sample)
+        bins = int(min(np.sqrt(sample.weight[mine].sum()) / 1.5, 30 if len(every) == 1 else 12))
+        if bins >= 4:
+            places, found = binned_means(x[mine], shares[mine, series.column], weight[mine], bins)
+            colour = series.colour if series.label else INK
+            ax.plot(scale.inverted().transform(places), found, "o", markeredgecolor=colour, gid="shares", **HOLLOW)
+    if any(line.get_gid() == "shares" for line in ax.lines):
+        ax.plot([], [], "o", markeredgecolor=INK, label="observed share", **HOLLOW)
+
+
+def level_names(view: View) -> list[str]:
+    return list(islice(levels_of(view.model, view.names[0]), MOST_LEVELS)) if view.names else ["all rows"]
+
+
+def draw_by_level(ax: Axes, view: View) -> None:
+    model, every, names = view.model, series_of(ax, view), level_names(view)
+    levels = levels_of(model, view.names[0]) if view.names else {names[0]: 0.0}
+    codes, step = np.array([levels[name] for name in names]), 0.76 / len(every)
+    is_share = model.family.kind.predicts_probability
+    shown = view.shown if not is_share or (model.family.kind.trials_role and not view.is_adjusted) else None
+    label_response(ax.xaxis, view)
+    for k, series in enumerate(every):
+        middles = -np.arange(len(names)) - step * (k - (len(every) - 1) / 2)
+        mean, ends = view.predicted(dict.fromkeys(view.names[:1], codes) | series.setting)
+        if shown is not None:
+            own = values_of(shown, view.names[0]) if view.names else np.zeros(len(shown))
+            mine = series.has(shown) & np.isin(own, codes)
+            places = middles[np.searchsorted(codes, own[mine])].astype(np.float64)
+            places += np.random.default_rng(k).uniform(-0.3, 0.3, len(places)) * step
+            label = None if series.label else view.rows_label
+            scatter(ax, view.heights(shown)[mine], places, len(shown), color=series.colour, alpha=0.3, label=label)
+        if ends is not None:
+            colour = INK if shown is not None else series.colour
+            ax.hlines(middles, *ends[:, series.column].T, color=colour, linewidth=2, gid="intervals")
+        label = series.label or view.fit_label + ", with 95% interval" * (ends is not None)
+        style: Any = {"color": series.colour if series.label else "white", "markeredgecolor": INK, "markersize": 6.5}
+        ax.plot(mean[:, series.column], middles, series.marker, label=label, **style)
+    for k in range(1, len(names) if len(every) > 1 else 0):
+        ax.axhline(0.5 - k, color=RULE, linewidth=0.6, zorder=0)
+    name_rows(ax, names, view.names[0] if view.names else "")
+    cut = [f"the first {len(names)} of {len(levels):,} levels"] * (len(names) < len(levels))
+    annotate(ax, "; ".join(filter(None, [view.note(shown is not None), *cut])))

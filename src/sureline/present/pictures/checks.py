@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,17 +12,13 @@ from sureline.arrays import AnyArray, Vector
 from sureline.assess.scores import Ranking
 from sureline.design.block import Block
 from sureline.model import Model, Prediction
-from sureline.present.pictures.columns import (
-    observed_shares,
-)
 from sureline.present.pictures.figure import Drawing
-from sureline.present.pictures.marks import binned_means, class_labels, scatter
-from sureline.present.pictures.series import series_of
-from sureline.present.pictures.style import BLUE, GREY, VERMILION, dashes_of
-from sureline.present.pictures.ticks import label_axis
-from sureline.present.pictures.view import View
+from sureline.present.pictures.style import BLUE, GREY, VERMILION, binned_means, class_labels, dashes_of, scatter
+from sureline.present.pictures.text import label_axis
+from sureline.present.pictures.view import View, observed_shares, series_of
 
 MOST_PATTERNS = 20
+REFERENCE_LINE: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 0.8}
 
 
 @dataclass(frozen=True)
@@ -74,7 +71,7 @@ def _draw_roc(ax: Axes, checked: Checked, title: str) -> None:
     other, own_name = names or ["failures", "successes"]
     label_axis(ax.xaxis, f"share of {other} wrongly called")
     label_axis(ax.yaxis, f"share of {own_name} found")
-    ax.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=0.8, zorder=0)
+    ax.plot([0, 1], [0, 1], zorder=0, **REFERENCE_LINE)
     ax.set_title(title + " of each class against the rest" * several)
 
 
@@ -85,7 +82,7 @@ def _draw_calibration(ax: Axes, checked: Checked, title: str) -> None:
         points = checked.calibration(series.column, shares[:, series.column])
         ax.plot(*points, marker=series.marker, markersize=5, color=series.colour, label=series.label or None)
         ends += [points.min(), points.max()]
-    ax.plot(*[[min(ends), max(ends)]] * 2, color=GREY, linestyle="--", linewidth=0.8, zorder=0)
+    ax.plot(*[[min(ends), max(ends)]] * 2, zorder=0, **REFERENCE_LINE)
     label_axis(ax.xaxis, "predicted probability")
     label_axis(ax.yaxis, "observed share")
     ax.set_title(title)
@@ -98,7 +95,7 @@ def _draw_agreement(ax: Axes, checked: Checked, title: str) -> None:
     label_axis(ax.xaxis, f"predicted {model.target}", log=is_logged)
     label_axis(ax.yaxis, f"observed {model.target}", log=is_logged)
     scatter(ax, predicted, observed, len(observed), color=BLUE)
-    ax.plot(*[[predicted.min(), predicted.max()]] * 2, color=GREY, linestyle="--", linewidth=0.8)
+    ax.plot(*[[predicted.min(), predicted.max()]] * 2, **REFERENCE_LINE)
     ax.set_title(title)
 
 
@@ -143,7 +140,7 @@ def _draw_quantiles(ax: Axes, checked: Checked, title: str) -> None:
     mean = np.average(residuals, weights=weight)
     spread = np.sqrt(np.average((residuals - mean) ** 2, weights=weight))
     scatter(ax, normal, residuals, min(len(normal), 1000), color=BLUE)
-    ax.plot(normal, mean + spread * normal, color=GREY, linestyle="--", linewidth=0.8)
+    ax.plot(normal, mean + spread * normal, **REFERENCE_LINE)
     label_axis(ax.xaxis, "normal quantile")
     label_axis(ax.yaxis, name)
     ax.set_title(title)

@@ -11,19 +11,12 @@ from sureline.doors import door
 from sureline.errors import SurelineError
 from sureline.model import Model
 from sureline.names import find_column, listed
-from sureline.present.pictures.along_one import draw_along_one
-from sureline.present.pictures.by_level import draw_by_level, level_names
-from sureline.present.pictures.columns import (
-    features_of,
-    levels_of,
-)
-from sureline.present.pictures.effects import Chart, draw_chart, draw_effect
-from sureline.present.pictures.figure import Drawing
-from sureline.present.pictures.layout import NAME_LINES, NAME_SHARE, annotate
+from sureline.present.pictures.along_one import draw_along_one, draw_by_level, level_names
+from sureline.present.pictures.effects import Chart, draw_chart, draw_effect, path_drawings
+from sureline.present.pictures.figure import NAME_LINES, NAME_SHARE, Drawing, annotate
 from sureline.present.pictures.over_two import draw_over_two
-from sureline.present.pictures.path import path_drawings
 from sureline.present.pictures.text import text_width
-from sureline.present.pictures.view import View
+from sureline.present.pictures.view import View, features_of, levels_of
 
 MOST_GROUPS, MOST_PANELS = 10, 8
 
@@ -33,13 +26,13 @@ def drawings_of(model: Model, seen: Observations | None, along: Sequence[str] = 
     features = features_of(model)
     if along:
         model.require_listed("be drawn along one")
-        return _of_view(View(model, seen, _asked(model, along)))
-    is_simple = len(features) <= 2 and len(names := _arranged(model, list(features))) == len(features)
+        return _view_drawings(View(model, seen, _asked(model, along)))
+    is_simple = len(features) <= 2 and len(names := _in_drawing_order(model, list(features))) == len(features)
     if (path := model.findings.path) and path.n_terms and (path.traces or model.spec.alpha != 0):
-        return [*(_of_view(View(model, seen, names)) if is_simple and features else ()), *path_drawings(path)]
+        return [*(_view_drawings(View(model, seen, names)) if is_simple and features else ()), *path_drawings(path)]
     if is_simple:
-        return _of_view(View(model, seen, names))
-    drawings = [each for names in _uncharted(model) for each in _of_part(View(model, seen, names))]
+        return _view_drawings(View(model, seen, names))
+    drawings = [each for names in _columns_to_draw(model) for each in _partial_drawings(View(model, seen, names))]
     if left_out := len(drawings[MOST_PANELS:]):
         last = drawings[MOST_PANELS - 1]
         drawings[MOST_PANELS - 1 :] = [replace(last, draw=partial(_draw_last, last, left_out))]
@@ -47,7 +40,7 @@ def drawings_of(model: Model, seen: Observations | None, along: Sequence[str] = 
     if chart.rows:
         height = partial(_height, [row.label for row in chart.rows], 0.15 * len(chart.classes), 0)
         drawings.append(Drawing(partial(draw_chart, model=model, chart=chart), height))
-    return drawings or _of_view(View(model, seen, tuple(features)[:1]))
+    return drawings or _view_drawings(View(model, seen, tuple(features)[:1]))
 
 
 def _keyword() -> str:
@@ -72,7 +65,7 @@ def _asked(model: Model, along: Sequence[str]) -> tuple[str, ...]:
     if len(names) == 1:  # one curve would hide that it differs by group
         partners = (name for term in model.design.terms if names[0] in term.columns for name in term.columns)
         return (names[0], *[name for name in partners if name != names[0] and _can_group(model, name)][:1])
-    if len(arranged := _arranged(model, names)) < 2:
+    if len(arranged := _in_drawing_order(model, names)) < 2:
         raise SurelineError(f"A picture can tell {MOST_GROUPS} groups apart, and these have more. Give {keyword} one.")
     return arranged
 
@@ -81,7 +74,7 @@ def _can_group(model: Model, name: str) -> bool:
     return 0 < len(levels_of(model, name)) <= MOST_GROUPS
 
 
-def _arranged(model: Model, names: Sequence[str]) -> tuple[str, ...]:
+def _in_drawing_order(model: Model, names: Sequence[str]) -> tuple[str, ...]:
     """The column for the axis, then any that can be drawn with it: a second number, or groups."""
     counts = {name: len(levels_of(model, name)) for name in names}
     if not (model.has_mean or model.design.levels):  # the perceptron's plane, even of 0/1 columns
@@ -90,24 +83,24 @@ def _arranged(model: Model, names: Sequence[str]) -> tuple[str, ...]:
     return (*ordered[:1], *[name for name in ordered[1:] if counts[name] <= MOST_GROUPS][:1])
 
 
-def _uncharted(model: Model) -> list[tuple[str, ...]]:
+def _columns_to_draw(model: Model) -> list[tuple[str, ...]]:
     """The columns of the terms that no one coefficient describes: curves, powers and interactions."""
     design = model.design
     last_names = {term: design.names.get(design.slots[term][-1]) for term in design.terms if not term.absorbed}
     terms = (term for term, name in last_names.items() if name not in model.steps)
-    found = {frozenset(names): names for names in (_arranged(model, term.columns) for term in terms) if names}
+    found = {frozenset(names): names for names in (_in_drawing_order(model, term.columns) for term in terms) if names}
     in_pairs = {name for names in found if len(names) == 2 for name in names}
     return [names for names in found.values() if len(names) == 2 or names[0] not in in_pairs]
 
 
-def _of_part(view: View) -> list[Drawing]:
+def _partial_drawings(view: View) -> list[Drawing]:
     terms = [term for term in view.model.design.terms if view.names[0] in term.columns]
     if all(len(term.columns) == 1 for term in terms) and any(term.basis is not None for term in terms):
         return [Drawing(partial(draw_effect, view=view))]
-    return _of_view(view)
+    return _view_drawings(view)
 
 
-def _of_view(whole: View) -> list[Drawing]:
+def _view_drawings(whole: View) -> list[Drawing]:
     model, drawings = whole.model, []
     is_plane = not (model.has_mean or model.design.levels)
     for view in whole.panels():

@@ -7,19 +7,25 @@ from matplotlib.ticker import MaxNLocator
 
 from sureline.arrays import AnyArray, Matrix
 from sureline.model import Prediction
-from sureline.present.pictures.columns import (
-    values_of,
+from sureline.present.pictures.figure import annotate, title_legend
+from sureline.present.pictures.style import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    VERMILION,
+    class_colours,
+    class_labels,
+    scatter,
+    scatter_classes,
+    sizes_for,
 )
-from sureline.present.pictures.layout import annotate, title_legend
-from sureline.present.pictures.marks import class_labels, scatter, scatter_classes, sizes_for
-from sureline.present.pictures.series import label_feature, label_response
-from sureline.present.pictures.style import GREY, INK, VERMILION, class_colours
 from sureline.present.pictures.text import literal
-from sureline.present.pictures.view import View
+from sureline.present.pictures.view import View, label_feature, label_response, values_of
 
 CLASS_SHADES = LinearSegmentedColormap.from_list("classes", ["#B5D6EA", "#FFFFFF", "#F8E0AE"])
 RARE_SHADES = LinearSegmentedColormap.from_list("rare", ["#FFFFFF", "#F3CB7A"])
-SHARE_COLOURS = LinearSegmentedColormap.from_list("shares", ["#0072B2", "#FFFFFF", "#E69F00"])
+SHARE_COLOURS = LinearSegmentedColormap.from_list("shares", [BLUE, "#FFFFFF", ORANGE])
 
 Mesh = tuple[Matrix, Matrix]
 
@@ -90,9 +96,9 @@ def _draw_probability(ax: Axes, view: View, mesh: Mesh, probability: Matrix) -> 
     ax.figure.colorbar(shading, ax=ax, label=literal(view.quantity), spacing="proportional")
 
 
-def _draw_band(ax: Axes, mesh: Mesh, scores: Matrix, reach: Matrix) -> None:
+def _draw_band(ax: Axes, mesh: Mesh, scores: Matrix, half_widths: Matrix) -> None:
     """Where the interval of the probability holds one half."""
-    ratio = scores / np.maximum(reach, 1e-100)
+    ratio = scores / np.maximum(half_widths, 1e-100)
     if np.nanmin(ratio) < 1 and np.nanmax(ratio) > -1:
         ax.contourf(*mesh, ratio, levels=[-1, 1], colors=[INK], alpha=0.16).set_gid("band")
         ax.contour(*mesh, ratio, levels=[-1, 1], colors=GREY, linewidths=0.5, linestyles="solid")
@@ -100,8 +106,8 @@ def _draw_band(ax: Axes, mesh: Mesh, scores: Matrix, reach: Matrix) -> None:
 
 
 def _draw_margin(ax: Axes, view: View, mesh: Mesh, scores: Matrix) -> None:
-    reach, verdict = np.nanmax(np.abs(scores)) + 1, view.model.findings.verdict
-    ax.contourf(*mesh, scores, levels=[-reach, 0, reach], colors=["#E6F1F7", "#FDF5E5"])
+    limit, verdict = np.nanmax(np.abs(scores)) + 1, view.model.findings.verdict
+    ax.contourf(*mesh, scores, levels=[-limit, 0, limit], colors=["#E6F1F7", "#FDF5E5"])
     if verdict is not None and verdict.margin is not None:
         edge = verdict.margin * float(np.linalg.norm(view.model.user_coef[1:]))
         _contour(ax, mesh, scores, [-edge, edge], "dashed", f"margin {verdict.margin:.3g}")

@@ -1,4 +1,4 @@
-"""A model seen along one or two of its columns, with the others held still. Every picture draws from one of these."""
+"""A model seen along one or two of its columns, with the others held still, and the series that colours stand for."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -7,22 +7,21 @@ from itertools import islice, product
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 
-from sureline.arrays import AnyArray, Matrix, Vector
-from sureline.assess.observations import Observations
+from sureline.arrays import AnyArray, Mask, Matrix, Vector
+from sureline.assess.observations import Observations, class_shares
 from sureline.assess.validation import ExpandedRows, expand_counts
 from sureline.design.block import Block
-from sureline.formatting import digits_between, format_amount
+from sureline.formatting import digits_between, format_amount, format_value
 from sureline.formula.tree import column
+from sureline.language import pgettext
 from sureline.model import Model, Prediction
 from sureline.names import listed
-from sureline.present.pictures.columns import (
-    features_of,
-    levels_of,
-    values_of,
-)
-from sureline.present.pictures.marks import MOST_POINTS
-from sureline.present.pictures.ticks import is_whole
+from sureline.present.pictures.figure import title_legend
+from sureline.present.pictures.style import BLUE, MOST_POINTS, class_colours, colour_of, marker_of
+from sureline.present.pictures.text import is_whole, label_axis, literal
 from sureline.table.sampling import scattered
 from sureline.table.table import Column
 
@@ -68,7 +67,7 @@ class View:
         ranges = (range(len(design.levels[name])) for name in (*names, *varying) if name in design.levels)
         cells = np.array(list(islice(product(*ranges), 10_000))).T
         tried = dict(zip([*names, *(name for name in varying if name in design.levels)], cells, strict=True))
-        first = int(self._made(held | tried).is_known.argmax())
+        first = int(self._rows_at(held | tried).is_known.argmax())
         return held | {name: int(tried[name][first]) for name in names}
 
     @property
@@ -95,7 +94,7 @@ class View:
         return block
 
     @cached_property
-    def _written(self) -> ExpandedRows | None:
+    def _expanded(self) -> ExpandedRows | None:
         """A row that counts several of a class is drawn that often, as classes are spread out."""
         if self.seen is None or not self.sample or not self.model.family.kind.takes_labels:
             return None
@@ -104,13 +103,13 @@ class View:
     @cached_property
     def shown(self) -> Block | None:
         """The rows to draw."""
-        if self._written:
-            return self._written.block
+        if self._expanded:
+            return self._expanded.block
         return self.sample and replace(self.sample, batch=scattered(self.sample.batch, MOST_POINTS))
 
     def rows(self, settings: Mapping[str, Any]) -> Block:
         """Made-up rows. `settings` gives each column that varies a value, or one for each row."""
-        return self._made({**self.held, **self.only, **settings})
+        return self._rows_at({**self.held, **self.only, **settings})
 
     def predicted(self, settings: Mapping[str, Any]) -> tuple[Matrix, AnyArray | None]:
         """With the columns of `observed_shares`; and their intervals along a last axis, if there are any."""
@@ -123,7 +122,7 @@ class View:
             return mean, None if self.model.uncertainty is None else prediction.interval().reshape(*mean.shape, 2)
 
     def heights(self, block: Block) -> Vector:
-        """A target of numbers, moved by what the model says the held columns add to each row."""
+        """The fit plus partial residuals: the target, less what the model says the held columns add to each row."""
         model = self.model
         if not self.is_adjusted:
             return model.observed(block)
@@ -172,6 +171,14 @@ class View:
             return f"{model.target} / {model.roles['trials'].operand}"
         return " / ".join([model.target, *self.exposures])
 
+    @property
+    def fit_label(self) -> str:
+        return pgettext("legend", "median") if self.model.inverse else pgettext("legend", "fit")
+
+    @property
+    def rows_label(self) -> str:
+        return pgettext("legend", "rows, adjusted") if self.moves_rows else pgettext("legend", "rows")
+
     def note(self, draws_rows: bool = True) -> str:
         """What is held, and how many rows are left out."""
         parts = [self._setting(name, value) for name, value in self.only.items()]
@@ -184,7 +191,7 @@ class View:
         if draws_rows and seen is not None and sample is not None and self.shown is not None:
             is_thinned = len(self.shown) < len(sample) or not seen.data.is_small
             parts += [f"{len(self.shown):,} of {seen.data.n_rows:,} rows drawn"] * is_thinned
-            if self._written and self._written.is_reweighted:
+            if self._expanded and self._expanded.is_reweighted:
                 parts.append("a rare class has more than its share of the points")
         return "; ".join(parts)
 
@@ -197,7 +204,7 @@ class View:
         value = round(value) if kind == "date" and extent.high - extent.low > 30 else value
         return f"{name} = {format_amount(value, kind, digits_between(extent.low, extent.high))}"
 
-    def _made(self, settings: Mapping[str, Any]) -> Block:
+    def _rows_at(self, settings: Mapping[str, Any]) -> Block:
         design, n = self.model.design, max(map(np.size, settings.values()), default=1)
         full = {name: np.broadcast_to(value, n) for name, value in settings.items()}
         codes: Any = {name: full[name].astype(np.intp) for name in design.levels if name in full}
@@ -212,3 +219,70 @@ class View:
         first, second = self.names
         levels = levels_of(self.model, second).values()
         return [replace(self, names=(first,), only={second: value}) for value in levels] or [self]
+
+
+def features_of(model: Model) -> dict[str, Column]:
+    """The columns that terms are made from, in the formula's order. An exposure or an absorbed column is none."""
+    design = model.design
+    columns = {each.name: each for each in sorted(design.columns, key=lambda each: each.kind == "category")}
+    return {name: columns[name] for term in design.terms if not term.absorbed for name in term.columns}
+
+
+def levels_of(model: Model, name: str) -> dict[str, float]:
+    """Each level's text and its code; or the two values of a column such as 0/1. Other numbers have none."""
+    if name in model.design.levels:
+        return {level: k for k, level in enumerate(model.design.levels[name])}
+    extent = model.extents[name]
+    ends = (extent.low, extent.high) if extent.is_binary else ()
+    return {format_value(value, features_of(model)[name].kind, 15): value for value in ends}
+
+
+def values_of(block: Block, name: str) -> AnyArray:
+    """As `levels_of` codes them."""
+    return block.levels[name] if name in block.design.levels else block.values(column(name))
+
+
+def observed_shares(model: Model, block: Block) -> Matrix:
+    """Rows x classes where there are several scores; otherwise one column, the target in its own units."""
+    return class_shares(block) if model.family.several_scores else model.observed(block)[:, None]
+
+
+@dataclass(frozen=True)
+class Series:
+    label: str = ""  # none where it is the only one
+    colour: str = BLUE
+    marker: str = "o"
+    setting: dict[str, float] = field(default_factory=dict)
+    column: int = 0  # of the view's predictions
+
+    def has(self, block: Block) -> Mask:
+        mine = np.ones(len(block), dtype=bool)
+        for name, value in self.setting.items():
+            mine &= values_of(block, name) == value
+        return mine
+
+
+def series_of(ax: Axes, view: View) -> list[Series]:
+    """One for each class, or for each level of the view's second column. The legend gets their title."""
+    model = view.model
+    if model.family.several_scores:
+        title_legend(ax, literal(model.target))
+        labels = model.outcome.class_texts
+        colours = class_colours(len(labels), model.family.kind.is_ordered)
+        return [Series(literal(label), colours[k], marker_of(k), column=k) for k, label in enumerate(labels)]
+    if len(view.names) < 2:
+        return [Series()]
+    name, remarks = view.names[1], ["medians"] * (model.inverse is not None) + ["rows adjusted"] * view.moves_rows
+    title_legend(ax, literal(f"{name} ({'; '.join(remarks)})" if remarks else name))
+    levels = enumerate(levels_of(model, name).items())
+    return [Series(literal(label), colour_of(k), marker_of(k), {name: value}) for k, (label, value) in levels]
+
+
+def label_response(axis: Axis, view: View) -> None:
+    model = view.model
+    is_number = not model.family.kind.predicts_probability
+    label_axis(axis, view.quantity, model.outcome.kind if is_number else "number", log=view.target_is_logged)
+
+
+def label_feature(axis: Axis, view: View, name: str) -> None:
+    label_axis(axis, name, view.features[name].kind, log=view.is_logged(name), whole=view.is_whole(name))

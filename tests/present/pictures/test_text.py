@@ -3,10 +3,9 @@ import pytest
 from looking import INCOME, QUESTION, drawn_words, picture_faults
 from matplotlib.figure import Figure
 
-from sureline.present.pictures.layout import lay_out
+from sureline.present.pictures.figure import lay_out
 from sureline.present.pictures.style import house_style
-from sureline.present.pictures.text import literal, wrap
-from sureline.present.pictures.ticks import label_axis
+from sureline.present.pictures.text import label_axis, literal, wrap
 
 
 @pytest.mark.parametrize("text", [QUESTION, INCOME, "W" * 40, "i" * 90, "snake_case_name_" * 4, "$1 to $2, or $3 " * 4])
