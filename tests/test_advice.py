@@ -166,7 +166,7 @@ def test_clusters_allow_for_slopes_that_vary():
 
 @pytest.mark.parametrize(
     ("formula", "options"),
-    [("Surv(years, ill) ~ x", {}), ("ill ~ x + strata(firm)", {}), ("ill ~ x", {"model": "cox"})],
+    [("Surv(years, ill == 1) ~ x", {}), ("ill ~ x + strata(firm)", {}), ("ill ~ x", {"model": "cox"})],
 )
 def test_other_kinds_of_model_are_named_as_unsupported(formula, options):
     assert "not supported" in said(formula, **options)
@@ -235,3 +235,71 @@ def test_a_new_count_is_bounded_by_the_model_that_is_advised():
         sureline.fit("spread ~ x", TABLE, **POISSON, errors="robust").predict_interval(TABLE, kind="observation")
     low, high = sureline.fit("spread ~ x", TABLE, **NEGBIN).predict_interval(TABLE, kind="observation").T
     assert 0.94 < TABLE.spread.between(low, high).mean() < 0.99
+
+
+LINE, CLASSES = sureline.fit("y ~ x + g", TABLE), sureline.fit("ill ~ x", TABLE)
+GAPS = TABLE.assign(z=TABLE.z.mask(TABLE.index < 5))
+
+
+def fit(formula, rows=TABLE, **options):
+    return sureline.fit(formula, rows, **options)
+
+
+@pytest.mark.parametrize(
+    ("refused", "advice", "followed", "expected"),
+    [
+        (lambda: CLASSES.invert(50), "0.5", lambda: CLASSES.invert(0.5)[0]["x"], 0),
+        (
+            lambda: CLASSES.invert(0.5, kind="observation"),
+            "'mean'",
+            lambda: CLASSES.invert(0.5, kind="mean")[0]["x"],
+            0,
+        ),
+        (
+            lambda: CLASSES.predict_interval({"x": [0]}, kind="observation"),
+            "kind='mean'",
+            lambda: CLASSES.predict_interval({"x": [0]}, kind="mean").mean(),
+            0.5,
+        ),
+        (lambda: LINE.predict([[1, "a"]]), "table", lambda: LINE.predict({"x": [1], "g": ["a"]})[0], SLOPE),
+        (
+            lambda: fit("y ~ x + firm").means(TABLE, by="firm"),
+            "C\\(",
+            lambda: fit("y ~ x + C(firm)").means(TABLE, by="firm")["estimate"].mean(),
+            0,
+        ),
+        (
+            lambda: fit("y ~ x", weights="years").predict_interval({"x": [1]}, kind="observation"),
+            "a table that has 'years'",
+            lambda: fit("y ~ x", weights="years").predict_interval({"x": [1], "years": [3]}, kind="observation").mean(),
+            SLOPE,
+        ),
+        (
+            lambda: sureline.compare(fit("y ~ x", GAPS), fit("y ~ x + z", GAPS)),
+            "Remove the rows that have a gap",
+            lambda: len(
+                sureline.compare(*(fit(each, GAPS.dropna()) for each in ("y ~ x", "y ~ x + z"))).to_dict()["models"]
+            ),
+            2,
+        ),
+    ],
+)
+def test_advice_on_a_question_leads_to_its_answer(refused, advice, followed, expected):
+    with pytest.raises(SurelineError, match=advice):
+        refused()
+    assert followed() == pytest.approx(expected, abs=0.25)
+
+
+def test_group_means_point_from_copies_to_precisions():
+    rng, x = np.random.default_rng(0), np.linspace(0, 6, 30)
+    rows = {"x": x, "y": np.sin(x) + rng.normal(0, 0.3, 30), "Freq": [200] * 30}
+    assert "weight_kind='precision'" in said("y ~ s(x)", rows, weights="Freq")
+    copies, means = (fit("y ~ s(x)", rows, weights="Freq", weight_kind=each) for each in ("count", "precision"))
+    assert np.std(means.predict(rows) - np.sin(x)) < 0.7 * np.std(copies.predict(rows) - np.sin(x))
+
+
+def test_a_wide_table_points_to_a_lasso_that_finds_its_terms():
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 60))).add_prefix("x")
+    rows["y"] = 3 * rows.x7 + rows.pop("x59") / 5
+    assert "alpha='auto' and l1_ratio=1" in said("y ~ .", rows)
+    assert fit("y ~ .", rows, alpha="auto", l1_ratio=1).coef_ == pytest.approx(3 * (np.arange(59) == 7), abs=0.2)

@@ -16,7 +16,7 @@ FUNCTIONS = (*OF_NUMBERS, "poly", "C", "factor", "as.factor", "s", "offset")
 def applied(name: str, arguments: Sequence[tuple[str | None, Node]]) -> Node:
     """The node for a call, from its arguments and their keywords."""
     if name not in FUNCTIONS:
-        _refuse_other_models(name, [value for key, value in arguments])
+        _refuse_options(name, [value for key, value in arguments])
         written = f"{name}({', '.join(value.name for key, value in arguments)})"
         raise SurelineError(f"There is no function {name!r} in formulas. {_instead_of(name, written[:60])}")
     args, by = [], []
@@ -32,13 +32,9 @@ def applied(name: str, arguments: Sequence[tuple[str | None, Node]]) -> Node:
     return call("C" if name.endswith("factor") else name, *args, *by)
 
 
-def _refuse_other_models(name: str, args: Sequence[Node]) -> None:
-    """R's functions that ask for a kind of model. Taken for misspelt names, they would lead to a wrong one."""
+def _refuse_options(name: str, args: Sequence[Node]) -> None:
+    """R's functions that are options here."""
     match name.lower(), args:
-        case "surv", _:
-            message = _("{name}() is for survival models of censored times, which are not supported.", name=name)
-        case "strata", _:
-            message = _("{name}() is for conditional logistic and survival models, which are not supported.", name=name)
         case "cluster", [group]:
             message = _("Clusters are not part of a formula. Give {cluster}.", cluster=option("cluster", group.name))
         case "cbind", [successes, failures]:

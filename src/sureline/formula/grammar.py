@@ -50,6 +50,11 @@ _GRAMMAR = rf"""
 _NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F) if chr(wide) not in "（）"} | str.maketrans(
     "〜−", "~-"
 )
+_UNSUPPORTED = {
+    "surv": _("Surv() is for survival models of censored times, which are not supported."),
+    "strata": _("strata() is for conditional logistic and survival models, which are not supported."),
+}
+_OTHER_MODEL = re.compile(rf"(?<!{_LETTER})({'|'.join(_UNSUPPORTED)})\s*\(", re.IGNORECASE)
 
 
 def parse_formula(text: str) -> Node:
@@ -83,7 +88,10 @@ def _parse(text: str, start: str) -> Node:
             "column, as in y ~ . - id."
         )
     narrow = text.translate(_NARROW)
-    brackets = re.findall(r"[()（）]", re.sub(r"`[^`]*`", "", narrow))
+    unquoted = re.sub(r"`[^`]*`", "", narrow)
+    if start == "formula" and (other := _OTHER_MODEL.search(unquoted)):  # its arguments may be beyond the grammar
+        raise SurelineError(_UNSUPPORTED[other[1].lower()])
+    brackets = re.findall(r"[()（）]", unquoted)
     _check_depth(max(accumulate(1 if each in "(（" else -1 for each in brackets), default=0))
     if start == "formula" and "~" not in narrow:
         raise SurelineError(

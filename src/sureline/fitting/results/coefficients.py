@@ -8,6 +8,7 @@ import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector
 from sureline.design.block import Block
+from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.families.ordinal import ladder
 from sureline.fitting.estimate import Estimate
@@ -16,6 +17,7 @@ from sureline.fitting.results.statistics import Statistics
 from sureline.inference.hypotheses import TermTest, from_chi_squared
 from sureline.inference.profile import least_value, profile_terms
 from sureline.inference.uncertainty import Coefficient, Uncertainty, finite
+from sureline.language import _
 from sureline.linalg.root import dense_root
 from sureline.model.findings import Errors, Intervals
 from sureline.model.groups import whole_terms
@@ -67,7 +69,10 @@ def coefficients(
     except NotConvergedError:
         if asked == "profile":
             raise SurelineError(
-                "The profile likelihood could not be followed to the end of every interval. Use inference='wald'."
+                _(
+                    "The profile likelihood could not be followed to the end of every interval. Use {option}.",
+                    option=option("inference", "wald"),
+                )
             ) from None
         return wald, "wald"
 
