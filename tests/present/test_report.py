@@ -43,7 +43,8 @@ def test_the_report_is_whole_and_offline(cli, open_page, tmp_path, words, expect
     assert cli(*command).status == 0
     page = open_page(tmp_path / "r.html")
     text = page.inner_text("body")
-    assert [each for each in (*expected, shlex.join(["sureline", *command])) if each not in text] == []
+    shown = shlex.join(["sureline", "fit", PENGUINS.name, *command[2:]])
+    assert [each for each in (*expected, shown) if each not in text] == []
     assert page.evaluate("document.images.length > 0 && [...document.images].every(i => i.naturalWidth > 500)")
     assert page_faults(page) == []
 
@@ -87,7 +88,12 @@ def test_cross_validation_predicts_each_row_without_it():
 
 @pytest.mark.parametrize(
     ("options", "weighted"),
-    [("", False), ("--weights w --weight-kind precision", False), ("--weights w", True), ("--cluster w", False)],
+    [
+        ("", False),
+        ("--weights w --weight-kind precision", False),
+        ("--weights w --weight-kind count", True),
+        ("--cluster w", False),
+    ],
 )
 def test_the_reports_effects_are_those_of_the_command(cli, tmp_path, penguins, options, weighted):
     penguins.assign(w=1 + (penguins["species"] == "Gentoo") * (1 + penguins.index % 40)).to_csv("t.csv", index=False)
