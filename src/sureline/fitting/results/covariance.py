@@ -13,6 +13,7 @@ from sureline.errors import SurelineError
 from sureline.fitting.results.sandwich import clustered_uncertainty, robust_uncertainty, sizes
 from sureline.fitting.results.statistics import Statistics
 from sureline.inference.uncertainty import Uncertainty
+from sureline.language import _
 from sureline.model.findings import Errors
 
 # The squared coefficient of variation of the counts' sizes, up to which scaled errors reject at most 8% of true nulls.
@@ -35,8 +36,10 @@ def choose_errors(statistics: Statistics) -> Errors:
         return "model"
     if problem.spec.inference == "profile":
         raise SurelineError(
-            f"The counts are overdispersed, so the intervals of {option('inference', 'profile')} would be too narrow. "
-            f"Omit it for scaled errors, or give {option('errors', 'model')} to have them anyway."
+            _(
+                "The counts are overdispersed, so the intervals of {option} would be too narrow. Omit it.",
+                option=option("inference", "profile"),
+            )
         )
     # One factor cannot scale extra spread that grows with a count's size. An update has no rows for a sandwich.
     return "robust" if problem.earlier is None and _has_uneven_sizes(statistics) else "scaled"
