@@ -11,7 +11,7 @@ from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.families.elementary import exp, log1p
 from sureline.families.family import Family, Outcome
 from sureline.families.links import BINARY_LINKS, BinaryLink, Derivatives, Loss
-from sureline.families.multinomial import MULTINOMIAL
+from sureline.families.several import MULTINOMIAL
 from sureline.spec import Spec
 from sureline.table.survey import Dataset, middle_and_spread, pilot, power_of_two_near
 
@@ -23,12 +23,11 @@ class Gaussian(Family):
     is_quadratic = estimates_dispersion = True
 
     @staticmethod
-    def _derivatives(score: Vector, y: Vector, shape: float) -> Derivatives:
+    def expected_loss(score: Vector, y: Vector, shape: float) -> Derivatives:
         error = score - y
         return error * error / 2, error, 1.0  # type: ignore[return-value]
 
-    def derivatives_for(self, *, expected: bool) -> Loss:
-        return self._derivatives
+    observed_loss = expected_loss
 
     def variance(self, mean: Vector, shape: float) -> Vector:
         return np.ones(len(mean))
@@ -85,12 +84,11 @@ class Binomial(Family):
 
 class Poisson(Family):
     @staticmethod
-    def _derivatives(score: Vector, y: Vector, shape: float) -> Derivatives:
+    def expected_loss(score: Vector, y: Vector, shape: float) -> Derivatives:
         mean = exp(score)
         return mean - y * score, mean - y, mean
 
-    def derivatives_for(self, *, expected: bool) -> Loss:
-        return self._derivatives
+    observed_loss = expected_loss
 
     def variance(self, mean: Vector, shape: float) -> Vector:
         return mean
@@ -117,20 +115,17 @@ class NegativeBinomial(Poisson):
     estimates_shape = True
 
     @staticmethod
-    def _expected(score: Vector, y: Vector, shape: float) -> Derivatives:
+    def expected_loss(score: Vector, y: Vector, shape: float) -> Derivatives:
         mean, extra = exp(score), shape + NEARLY_ZERO
         shrink = 1 / (1 + extra * mean)
         return (y + 1 / extra) * log1p(extra * mean) - y * score, (mean - y) * shrink, mean * shrink
 
     @staticmethod
-    def _observed(score: Vector, y: Vector, shape: float) -> Derivatives:
+    def observed_loss(score: Vector, y: Vector, shape: float) -> Derivatives:
         mean, extra = exp(score), shape + NEARLY_ZERO
         shrink = 1 / (1 + extra * mean)
         curvature = mean * shrink * shrink * (1 + extra * y)
         return (y + 1 / extra) * log1p(extra * mean) - y * score, (mean - y) * shrink, curvature
-
-    def derivatives_for(self, *, expected: bool) -> Loss:
-        return self._expected if expected else self._observed
 
     def variance(self, mean: Vector, shape: float) -> Vector:
         return mean * (1 + shape * mean)
@@ -156,17 +151,14 @@ class Gamma(Family):
     estimates_dispersion = True
 
     @staticmethod
-    def _expected(score: Vector, y: Vector, shape: float) -> Derivatives:
+    def expected_loss(score: Vector, y: Vector, shape: float) -> Derivatives:
         share = y * exp(-score)
         return share + score, 1 - share, 0 * share + 1
 
     @staticmethod
-    def _observed(score: Vector, y: Vector, shape: float) -> Derivatives:
+    def observed_loss(score: Vector, y: Vector, shape: float) -> Derivatives:
         share = y * exp(-score)
         return share + score, 1 - share, share
-
-    def derivatives_for(self, *, expected: bool) -> Loss:
-        return self._expected if expected else self._observed
 
     def variance(self, mean: Vector, shape: float) -> Vector:
         return mean * mean

@@ -1,14 +1,14 @@
 """A family is a distribution, a link and a kind of outcome. It speaks of one row, and knows nothing of the design."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
 from sureline.arrays import AnyArray, Matrix, Vector
-from sureline.families.kinds import Classes, OutcomeKind
-from sureline.families.links import Link, Log, Loss
+from sureline.families.kinds import OutcomeKind
+from sureline.families.links import Derivatives, Link, Log, Loss
 from sureline.formatting import Kind
 from sureline.spec import Spec
 from sureline.table.batch import Batch, Label
@@ -31,12 +31,8 @@ class Outcome:
     loose_labels: bool = False
 
     @cached_property
-    def _classes(self) -> Classes:
-        return Classes(self.classes or (), self.loose_labels, self.against_rest)
-
-    @property
     def class_index(self) -> LabelIndex:
-        return self._classes.index
+        return LabelIndex(self.classes or (), self.loose_labels)
 
     @property
     def class_texts(self) -> list[str]:
@@ -57,7 +53,7 @@ class Outcome:
 
     def observe(self, batch: Batch) -> Vector:
         """The target as the family's loss takes it."""
-        y = self.family.kind.observe(batch, self._classes)
+        y = self.family.kind.observe(batch, self.classes or (), self.class_index)
         return y if self.scale == 1 else y / self.scale
 
     def mean(self, score: Vector) -> Vector:
@@ -86,7 +82,7 @@ class Family:
 
     @property
     def is_canonical(self) -> bool:
-        """Whether the loss's curvature is free of the target."""
+        """Whether the loss's curvature is free of the target. Ordered classes use the observed one throughout."""
         return self.derivatives_for(expected=False) is self.derivatives
 
     @property
@@ -105,11 +101,17 @@ class Family:
         return self.derivatives_for(expected=True)
 
     def derivatives_for(self, *, expected: bool) -> Loss:
-        """The negative log-likelihood, up to a constant, with its slope and its expected or observed curvature.
+        return self.expected_loss if expected else self.observed_loss
+
+    @staticmethod
+    def expected_loss(score: Vector, y: Vector, shape: float) -> Derivatives:
+        """The negative log-likelihood, up to a constant, with its slope and its expected curvature.
 
         NumPy calls it on vectors and the compiled pass on numbers, so it may use only arithmetic and `elementary`.
         """
         raise NotImplementedError
+
+    observed_loss = expected_loss
 
     def with_link(self, name: str | None) -> "Family":
         """Only the binomial has a choice. None keeps its own."""
@@ -147,15 +149,12 @@ class Family:
         return np.zeros(len(y))
 
     def outcome(self, data: Dataset, spec: Spec, intercept: bool) -> Outcome:
-        target, found = data.table.target, self.kind.classes(data, spec, intercept)
-        return Outcome(
-            self,
-            target.name,
-            target.kind,
-            classes=found.labels or None,
-            against_rest=found.against_rest,
-            loose_labels=found.loose,
-        )
+        table, classes = data.table, self.kind.classes(data, spec, intercept)
+        outcome = Outcome(self, table.target.name, table.target.kind)
+        if not classes:
+            return outcome
+        against_rest = len(classes) < len(data.classes.counts or ())
+        return replace(outcome, classes=classes, against_rest=against_rest, loose_labels=table.origin.from_files)
 
     def likeliest(self, score: Vector) -> AnyArray:
         """For a family that takes labels: each row's class, by its position."""

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -19,18 +18,9 @@ from sureline.table.labels import LabelIndex, as_category, label_text
 from sureline.table.survey import Dataset
 from sureline.table.table import Column
 
+Classes = tuple[Label, ...]  # the reference comes first
+
 _SPELLED = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
-
-
-@dataclass(frozen=True)
-class Classes:
-    labels: tuple[Label, ...] = ()  # the reference comes first; a target of numbers has none
-    loose: bool = False  # case, spaces and width are forgiven
-    against_rest: bool = False  # the reference stands for every other label
-
-    @cached_property
-    def index(self) -> LabelIndex:
-        return LabelIndex(self.labels, self.loose)
 
 
 @dataclass(frozen=True)
@@ -50,7 +40,7 @@ class OutcomeKind:
         return self.mean_range == (0, 1)
 
     def classes(self, data: Dataset, spec: Spec, intercept: bool) -> Classes:
-        """Those of the target, which is refused if it is not of this kind."""
+        """Those of the target, which is refused if it is not of this kind. Numbers have none."""
         target = data.table.target
         if target.kind == "category":
             raise SurelineError(
@@ -62,9 +52,9 @@ class OutcomeKind:
                 f"{option('positive')} picks a class, but this {spec.family or 'linear'} model has none. "
                 f"Use {option('model', 'logistic')}."
             )
-        return Classes()
+        return ()
 
-    def observe(self, batch: Batch, classes: Classes) -> AnyArray:
+    def observe(self, batch: Batch, classes: Classes, index: LabelIndex) -> AnyArray:
         """The target as a family's loss takes it."""
         return np.asarray(batch.target, dtype=np.float64)
 
@@ -107,9 +97,9 @@ class Successes(OutcomeKind):
                 f"With {option('trials')}, {target.name!r} must count the successes, and not name a class. "
                 f"If each row stands for several of one class, give their number as {option('weights')}."
             )
-        return Classes()
+        return ()
 
-    def observe(self, batch: Batch, classes: Classes) -> Vector:
+    def observe(self, batch: Batch, classes: Classes, index: LabelIndex) -> Vector:
         return np.asarray(batch.target, dtype=np.float64) / np.asarray(batch.roles["trials"], dtype=np.float64)
 
     def holds(self, y: Vector, trials: Vector) -> Mask:
@@ -127,7 +117,7 @@ class Proportions(Successes):
     requirement = "proportions from 0 to 1, with whole-number weights"
     trials_role = "weight"
 
-    def observe(self, batch: Batch, classes: Classes) -> Vector:
+    def observe(self, batch: Batch, classes: Classes, index: LabelIndex) -> Vector:
         share, trials = np.asarray(batch.target, dtype=np.float64), batch.weight
         return share if trials is None else np.rint(share * trials) / trials
 
@@ -139,8 +129,7 @@ class Labels(OutcomeKind):
     takes_labels = True
 
     def classes(self, data: Dataset, spec: Spec, intercept: bool) -> Classes:
-        target, loose = data.table.target, data.table.origin.from_files
-        labels = sorted_classes(data, spec)
+        target, labels = data.table.target, sorted_classes(data, spec)
         if spec.positive is None:
             if len(labels) > 2 and spec.learner == "perceptron":
                 remedy = "pick one with --positive" if door() == "command" else f"pass y == {labels[-1]!r}"
@@ -149,22 +138,21 @@ class Labels(OutcomeKind):
                     f"classification is supported by a {spec.learner}. Use logistic regression, or to fit one class "
                     f"against the rest, {remedy}."
                 )
-            return Classes(tuple(labels), loose)
+            return tuple(labels)
         positive = labels.pop(find_class(spec.positive, labels, target))
-        rest = labels[0] if len(labels) == 1 else f"not {label_text(positive)}"
-        return Classes((rest, positive), loose, against_rest=len(labels) > 1)
+        return labels[0] if len(labels) == 1 else f"not {label_text(positive)}", positive
 
-    def observe(self, batch: Batch, classes: Classes) -> AnyArray:
+    def observe(self, batch: Batch, classes: Classes, index: LabelIndex) -> AnyArray:
         """Each row's place among the classes."""
         target = batch.target
         if not isinstance(target, Category):
-            if not any(isinstance(label, str) for label in classes.labels):
+            if not any(isinstance(label, str) for label in classes):
                 places = np.zeros(len(target), dtype=np.intp)
-                for k, label in enumerate(classes.labels[1:], start=1):
+                for k, label in enumerate(classes[1:], start=1):
                     places += k * (target == label)
                 return places
             target = as_category(target)
-        return np.asarray(classes.index.lookup(target)[target.codes])
+        return np.asarray(index.lookup(target)[target.codes])
 
     def shares(self, y: Vector, n_classes: int) -> Matrix:
         return np.asarray(y[:, None] == np.arange(n_classes), dtype=np.float64)
@@ -173,13 +161,13 @@ class Labels(OutcomeKind):
 class TwoLabels(Labels):
     has_boundary = True
 
-    def observe(self, batch: Batch, classes: Classes) -> Vector:
-        target, (_, positive) = batch.target, classes.labels
+    def observe(self, batch: Batch, classes: Classes, index: LabelIndex) -> Vector:
+        target, (_, positive) = batch.target, classes
         if not isinstance(target, Category):
             if not isinstance(positive, str):
                 return np.asarray(target == positive, dtype=np.float64)
             target = as_category(target)
-        return np.asarray(classes.index.lookup(target) == 1, dtype=np.float64)[target.codes]
+        return np.asarray(index.lookup(target) == 1, dtype=np.float64)[target.codes]
 
 
 class OrderedLabels(Labels):
@@ -194,7 +182,7 @@ class OrderedLabels(Labels):
                 f"{option(other)} picks one class of {data.table.target.name!r}, but an ordinal model ranks them all. "
                 f"Use {option('order')} instead."
             )
-        return Classes(tuple(ordered_classes(data, spec)), data.table.origin.from_files)
+        return tuple(ordered_classes(data, spec))
 
 
 def sorted_classes(data: Dataset, spec: Spec) -> list[Label]:

@@ -13,8 +13,7 @@ from sureline.design.block import Block
 from sureline.design.several import score_roots
 from sureline.doors import door, option
 from sureline.errors import SurelineError
-from sureline.families.multinomial import complements
-from sureline.families.several import SeveralScores
+from sureline.families.several import SeveralScores, complements
 from sureline.inference.uncertainty import LEVEL
 from sureline.model.mean import Jacobian
 from sureline.model.model import Model

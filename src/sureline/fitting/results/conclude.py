@@ -12,8 +12,7 @@ from sureline.fitting.problem import Problem
 from sureline.fitting.results.coefficients import coefficients, cuts, ratio_tests, roots_to_keep
 from sureline.fitting.results.covariance import choose_errors, uncertainty_of
 from sureline.fitting.results.diagnose import lack_of_fit_notes, suitability_notes
-from sureline.fitting.results.extents import extents_and_steps
-from sureline.fitting.results.fingerprint import fingerprint
+from sureline.fitting.results.extents import extents_and_steps, fingerprint
 from sureline.fitting.results.sandwich import cluster_notes
 from sureline.fitting.results.statistics import Statistics
 from sureline.inference.boundary import Crossing, crossings, fieller

@@ -1,4 +1,4 @@
-"""What the fitted columns were like. All the rows count, so that their order changes nothing."""
+"""What a model keeps of its rows: each column's extent, and a fingerprint. Their order changes neither."""
 
 import math
 import operator
@@ -8,14 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sureline.arrays import Mask, Matrix
+from sureline.arrays import Mask, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.design import Design
 from sureline.design.quadratic import merge_moments
 from sureline.design.terms import Scaled, Term
 from sureline.fitting.problem import Problem
 from sureline.formula.tree import Node, column
+from sureline.model.findings import Fingerprint
 from sureline.model.model import Extent
+from sureline.table.labels import label_text
+from sureline.table.sampling import checksum, checksum_of_places
 from sureline.table.survey import power_of_two_near
 
 
@@ -83,3 +86,41 @@ def _steps(problem: Problem, spreads: dict[Node, _Spread]) -> dict[str, float | 
 
 def _are_whole(block: Block, expressions: list[Node]) -> Mask:
     return np.array([np.array_equal(values, np.rint(values)) for values in map(block.values, expressions)])
+
+
+def fingerprint(problem: Problem) -> Fingerprint:
+    data, outcome = problem.data, problem.outcome
+    # A class stands for the same number, whichever is the reference.
+    labels = outcome.classes or ()
+    values = np.array([checksum(each) / 2**32 if isinstance(each, str) else each for each in labels], dtype=float)
+    if labels and data.classes.counts and not data.n_dropped:  # the survey has counted them
+        own = values[[max(outcome.class_index.find(label), 0) for label in data.classes.counts]]
+        sizes = np.array(list(data.classes.counts.values()), dtype=float)
+        total, squares, places = float(sizes @ own), float(sizes @ own**2), 0.0
+    else:
+        sums = partial(_sums, values=values, with_places=data.n_dropped > 0)
+        total, squares, places = problem.rows.reduce(sums, operator.add).tolist()
+    counts = zip(data.table.categories, data.levels, strict=True)
+    levels = {
+        column.name: checksum(repr(sorted((label_text(label), n) for label, n in each.items())))
+        for column, each in counts
+        if column.name in problem.design.levels and len(each) <= 1000
+    }
+    products = {}
+    if data.is_small and 0 < len(problem.design.numbers) <= 100:
+        means = data.sample.number_matrix() @ (_target(problem.sample, values) * (outcome.scale / data.n_rows))
+        named = zip(problem.design.numbers, means.tolist(), strict=True)
+        products = {name: mean for name, mean in named if math.isfinite(mean)}
+    size = math.sqrt(min(squares / data.n_rows, 1e300)) * outcome.scale
+    return Fingerprint(total / data.n_rows * outcome.scale, size, int(places), levels, products)
+
+
+def _target(block: Block, values: Vector) -> Vector:
+    if len(values) == 2:
+        return np.asarray(values[0] + (values[1] - values[0]) * block.y)
+    return values[block.y.astype(np.intp)] if len(values) else block.y
+
+
+def _sums(block: Block, values: Vector, with_places: bool) -> Vector:
+    y, places = _target(block, values), checksum_of_places(block.batch) if with_places else 0
+    return np.array([y.sum(), np.dot(y, y), places])
