@@ -10,7 +10,7 @@ from statsmodels.formula.api import ols, wls
 import sureline
 from sureline import LinearRegression
 from sureline.inference.score_tests import pure_error_test, replicate_groups
-from sureline.notes.misses import MissedInteraction
+from sureline.notes.outcomes import MissedInteraction
 
 
 def growth(n=200, seed=0):

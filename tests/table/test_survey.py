@@ -5,7 +5,7 @@ import pytest
 
 import sureline
 from sureline import SurelineError
-from sureline.notes.columns import LeftOut
+from sureline.notes.reading import LeftOut
 from sureline.sources.memory import memory_table
 from sureline.table.rows import LocalRows
 from sureline.table.survey import survey

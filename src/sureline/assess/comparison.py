@@ -13,7 +13,7 @@ from sureline.design.design import Design
 from sureline.design.terms import Term
 from sureline.design.units import Key, by_key, is_spanned
 from sureline.errors import SurelineError
-from sureline.formula.sums import ONE, Sum, as_sum, combined
+from sureline.formula.algebra import ONE, Sum, as_sum, combined
 from sureline.formula.tree import Node
 from sureline.inference.hypotheses import TermTest, from_chi_squared
 from sureline.model import Model

@@ -19,7 +19,7 @@ from sureline.formula.tree import call, column
 from sureline.language import _
 from sureline.linalg.root import placed
 from sureline.names import listed
-from sureline.notes.levels import Disconnected, NoEvents, Singletons, ZerosBetweenSets
+from sureline.notes.fit import Disconnected, NoEvents, Singletons, ZerosBetweenSets
 from sureline.solvers.solution import LevelsApartError
 from sureline.table.batch import Batch
 

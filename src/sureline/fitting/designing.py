@@ -20,8 +20,7 @@ from sureline.families.kinds import find_class
 from sureline.fitting.curves.terms import check_groups
 from sureline.fitting.frame import as_fitted, evaluated, require_numbers
 from sureline.fitting.limits import check_terms, most_terms
-from sureline.formula.curves import features_and_group, straight_products
-from sureline.formula.tree import Formula, Node, call
+from sureline.formula.tree import Formula, Node, call, features_and_group, straight_products
 from sureline.names import find_column, listed
 from sureline.spec import Spec
 from sureline.table.batch import Batch, Label, SparseNumbers

@@ -7,8 +7,7 @@ from functools import lru_cache
 
 from sureline.errors import SurelineError
 from sureline.fitting.frame import require_numbers
-from sureline.formula.curves import straight_products, with_groups_as_labels
-from sureline.formula.tree import Formula, Node, call, column, number
+from sureline.formula.tree import Formula, Node, call, column, number, straight_products, with_groups_as_labels
 from sureline.names import find_column
 from sureline.spec import Spec
 from sureline.table.batch import Role

@@ -5,14 +5,13 @@ from collections.abc import Collection, Sequence
 from itertools import product
 
 from sureline.errors import SurelineError
-from sureline.formula.factors import factor, powers, quantity, whole, width
-from sureline.formula.functions import shown
-from sureline.formula.tree import Formula, Node, call, column
+from sureline.formula.functions import factor, powers, quantity, shown, whole, width
+from sureline.formula.tree import Formula, Node, Product, call, column
 from sureline.language import _
 from sureline.policy import POLICY
 
 Factors = frozenset[Node]
-Products = dict[Factors, None]  # a set that keeps its order
+TermSet = dict[Factors, None]  # a set that keeps its order
 
 _OF_TERMS = ("+", "-", "*", "/", ":", "neg", ".", "|")
 _PRODUCTS_PER_TERM = 100  # most products can be repeats, so their number needs a limit of its own
@@ -45,10 +44,10 @@ class _Expansion:
         self.others = others
         self.intercept = True
         self.places: dict[Node, int] = {}  # R orders a term's factors by where the formula first names them
-        self.dotted: Products = {}
+        self.dotted: TermSet = {}
         self.products = 0
 
-    def terms(self, node: Node, adding: bool = True) -> Products:
+    def terms(self, node: Node, adding: bool = True) -> TermSet:
         """`adding` is false within what is being taken away, where 1 removes the intercept and 0 restores it."""
         match node.op:
             case "number" if node.value in (0, 1):
@@ -83,7 +82,7 @@ class _Expansion:
             self.places.setdefault(each, len(self.places))
         return frozenset([node])
 
-    def _crossed(self, node: Node, adding: bool) -> Products:
+    def _crossed(self, node: Node, adding: bool) -> TermSet:
         if not all(_has_factor(each) for each in node.args):
             raise SurelineError(
                 f"In {shown(node)}, {node.op} joins terms, and a number is not one. For arithmetic, use I(), as in "
@@ -95,7 +94,7 @@ class _Expansion:
         products = self._products(left, right)
         return products if node.op == ":" else left | right | products
 
-    def _raised(self, node: Node, adding: bool) -> Products:
+    def _raised(self, node: Node, adding: bool) -> TermSet:
         order = whole(node.args[1])
         if not order:
             raise SurelineError(
@@ -109,27 +108,27 @@ class _Expansion:
                 break
         return terms
 
-    def _products(self, left: Collection[Factors], right: Collection[Factors]) -> Products:
+    def _products(self, left: Collection[Factors], right: Collection[Factors]) -> TermSet:
         self.products += len(left) * len(right)
         _check_count(self.products // _PRODUCTS_PER_TERM)
-        found: Products = {}
+        found: TermSet = {}
         for one, other in product(left, right):
             found[one | other] = None
             _check_count(len(found))
         return found
 
-    def _without(self, terms: Products, removed: Products) -> Products:
-        gone = {frozenset(each) for term in removed for each in self._written_out(term)}
-        kept: Products = {}
+    def _without(self, terms: TermSet, removed: TermSet) -> TermSet:
+        gone = {frozenset(each) for term in removed for each in self._without_poly(term)}
+        kept: TermSet = {}
         for term in terms:
-            parts = [frozenset(each) for each in self._written_out(term)] if _has_poly(term) else [term]
+            parts = [frozenset(each) for each in self._without_poly(term)] if _has_poly(term) else [term]
             if gone.isdisjoint(parts):
                 kept[term] = None
             else:
                 kept |= dict.fromkeys(each for each in parts if each not in gone)
         return kept
 
-    def _written_out(self, term: Factors) -> list[tuple[Node, ...]]:
+    def _without_poly(self, term: Factors) -> list[Product]:
         """A term as ordered factors. Until here `poly` is one factor, as in R, so it is not crossed with itself."""
         factors = sorted(term, key=self.places.__getitem__)
         if not _has_poly(term):
@@ -142,11 +141,11 @@ class _Expansion:
             )
         return parts
 
-    def in_order(self, terms: Products) -> list[tuple[Node, ...]]:
+    def in_order(self, terms: TermSet) -> list[Product]:
         _check_count(sum(math.prod(map(width, term)) for term in terms if term not in self.dotted))
-        found: dict[Factors, tuple[Node, ...]] = {}
+        found: dict[Factors, Product] = {}
         for term in sorted(terms, key=len):
-            for each in self._written_out(term):
+            for each in self._without_poly(term):
                 found.setdefault(frozenset(each), each)
         return list(found.values())
 
@@ -191,7 +190,7 @@ def _absorbed(node: Node) -> tuple[str, ...]:
     return (factor(node).columns[0],)
 
 
-def _check_alone(terms: Sequence[tuple[Node, ...]]) -> None:
+def _check_alone(terms: Sequence[Product]) -> None:
     for term in (each for each in terms if len(each) > 1):
         if any(each.op == "s" for each in term):
             raise SurelineError(
@@ -205,11 +204,11 @@ def _check_alone(terms: Sequence[tuple[Node, ...]]) -> None:
             )
 
 
-def _as_labels(name: str) -> set[tuple[Node, ...]]:
+def _as_labels(name: str) -> set[Product]:
     return {(column(name),), (call("C", column(name)),)}
 
 
-def _with_groups(terms: Sequence[tuple[Node, ...]], absorbed: Sequence[str]) -> list[tuple[Node, ...]]:
+def _with_groups(terms: Sequence[Product], absorbed: Sequence[str]) -> list[Product]:
     """Each group of s(x, by=g) needs a level of its own, as its curve is centred."""
     present = set(terms).union(*map(_as_labels, absorbed))
     completed = []

@@ -1,8 +1,8 @@
-"""A formula as plain data. It is never evaluated as Python."""
+"""A formula as plain data, which is never evaluated as Python: its tree, its terms, and the parts of its curves."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -89,6 +89,9 @@ class Node(NamedTuple):
             return ARITHMETIC[self.op](*(each.on(batch, places) for each in self.args))
 
 
+Product = tuple[Node, ...]  # the factors of a term
+
+
 def column(name: str) -> Node:
     return Node("column", (), name)
 
@@ -112,14 +115,14 @@ class Formula:
     """
 
     target: Node
-    terms: tuple[tuple[Node, ...], ...]  # in R's order: main effects, then pairs, and so on
+    terms: tuple[Product, ...]  # in R's order: main effects, then pairs, and so on
     intercept: bool = True
     offsets: tuple[Node, ...] = ()
     absorbed: tuple[str, ...] = ()  # the columns after |
     polynomials: tuple[Node, ...] = ()  # the numbers whose powers were asked for together, and are tested together
 
     @property
-    def all_terms(self) -> tuple[tuple[Node, ...], ...]:
+    def all_terms(self) -> tuple[Product, ...]:
         """With the absorbed levels, which come first."""
         return (*((call("C", column(name)),) for name in self.absorbed), *self.terms)
 
@@ -133,3 +136,39 @@ class Formula:
         right = " + ".join(terms if self.intercept else ["0", *terms]) or "1"
         absorbed = " + ".join(column(name).text() for name in self.absorbed)
         return f"{self.target.text()} ~ {right}" + (f" | {absorbed}" if absorbed else "")
+
+
+def features_and_group(curve: Node) -> tuple[Product, Node | None]:
+    *others, last = curve.args
+    return (tuple(others), last.args[0]) if last.op == "by" else (curve.args, None)
+
+
+def straight_parts(curve: Node) -> list[Product]:
+    """A line; a slope for each group; or a plane."""
+    features, group = features_and_group(curve)
+    return [(each,) if group is None else (each, group) for each in features]
+
+
+def straight_products(terms: Sequence[Product]) -> list[Product]:
+    """With each curve as its straight parts. One that the formula has twice, as in x + s(x), is there once."""
+    if not any(term[0].op == "s" for term in terms):
+        return list(terms)
+    products: dict[frozenset[Node], Product] = {}
+    for term in terms:
+        for product in straight_parts(term[0]) if term[0].op == "s" else [term]:
+            products.setdefault(frozenset(product), product)
+    return list(products.values())
+
+
+def with_groups_as_labels(formula: Formula, labels: Collection[str]) -> Formula:
+    """A column after by= names groups even if it holds numbers, and so it does as a term of its own."""
+    groups = {group for curve in formula.curves if (group := features_and_group(curve)[1])}
+    coded = {each: call("C", each) for each in groups if each.op == "column" and each.value not in labels}
+
+    def recoded(node: Node) -> Node:
+        if node.op == "s" and (group := features_and_group(node)[1]) in coded:
+            return call("s", node.args[0], call("by", coded[group]))
+        return coded.get(node, node)
+
+    terms = dict.fromkeys(tuple(map(recoded, term)) for term in formula.terms)
+    return replace(formula, terms=tuple(terms)) if coded else formula

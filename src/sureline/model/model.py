@@ -14,7 +14,7 @@ from sureline.design.layout import Layout
 from sureline.errors import SurelineError
 from sureline.families import Family, Outcome
 from sureline.formatting import Kind
-from sureline.formula.inverse import Inverse
+from sureline.formula.algebra import Inverse
 from sureline.formula.tree import Formula, Node
 from sureline.inference.uncertainty import Uncertainty
 from sureline.model.findings import Findings

@@ -1,9 +1,9 @@
-"""Notes on a fit."""
+"""Notes on a fit: its terms and levels, whether its estimate exists, and its updates."""
 
 from typing import Literal
 
 from sureline.doors import option
-from sureline.language import _, sentences
+from sureline.language import _, ngettext, sentences
 from sureline.names import counted, listed
 from sureline.notes import Departure, Note
 
@@ -178,4 +178,82 @@ class NotSeparable(Note, frozen=True):
         return (
             f"No line separates the classes: none can get even these {counted(self.n_witnesses, 'row')} right. "
             "For classes that overlap, logistic regression gives each row a probability instead."
+        )
+
+
+class NoEvents(Note, frozen=True):
+    column: str
+    n_levels: int
+    n_rows: int
+
+    def __str__(self) -> str:
+        return (
+            f"Every count is zero in {counted(self.n_levels, 'level')} of {self.column}. Those are predicted to be "
+            f"zero, and their {counted(self.n_rows, 'row')}, which can tell nothing of the terms, are not counted."
+        )
+
+
+class ZerosBetweenSets(Note, frozen=True):
+    columns: tuple[str, ...]
+    n_rows: int
+
+    def __str__(self) -> str:
+        return ngettext(
+            "{count:,} row has a count of zero that the levels of {columns} fit exactly, whatever the terms are. It "
+            "can tell nothing of the terms, and is neither counted nor predicted.",
+            "{count:,} rows have counts of zero that the levels of {columns} fit exactly, whatever the terms are. They "
+            "can tell nothing of the terms, and are neither counted nor predicted.",
+            self.n_rows,
+            columns=listed(self.columns),
+        )
+
+
+class Disconnected(Note, frozen=True):
+    columns: tuple[str, ...]
+    n_redundant: int
+
+    def __str__(self) -> str:
+        return ngettext(
+            "The levels of {columns} are nested, or fall into sets that share no rows, so {count:,} more of them is "
+            "redundant. The degrees of freedom allow for that. Levels can be compared only within a set.",
+            "The levels of {columns} are nested, or fall into sets that share no rows, so {count:,} more of them are "
+            "redundant. The degrees of freedom allow for that. Levels can be compared only within a set.",
+            self.n_redundant,
+            columns=listed(self.columns),
+        )
+
+
+class Singletons(Note, frozen=True):
+    column: str
+    n_levels: int
+
+    def __str__(self) -> str:
+        return (
+            f"{self.column} has {counted(self.n_levels, 'level')} of a single row. Such a row is fitted exactly by its "
+            "own level, so it tells nothing of the terms, and does not count towards the clusters."
+        )
+
+
+class Updated(Note, frozen=True):
+    n_rows: int
+    exact: bool
+
+    def __str__(self) -> str:
+        start = f"The model was updated, last with {counted(self.n_rows, 'row')}"
+        if self.exact:
+            return f"{start}. It equals the fit of all the rows at once."
+        return (
+            f"{start}. The update is approximate, since only a summary of the earlier rows is kept: expect each "
+            "coefficient within a tenth of a standard error of the fit of all the rows at once."
+        )
+
+
+class StillWide(Departure, frozen=True):
+    n_terms: int
+    n_rows: int
+
+    def __str__(self) -> str:
+        return (
+            f"There are still more terms ({self.n_terms:,}) than rows ({self.n_rows:,}), so a ridge penalty stands in, "
+            "which only a fit of all the rows at once could tune. With enough rows, an update is exact least squares."
         )

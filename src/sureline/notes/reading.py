@@ -1,14 +1,14 @@
-"""What was found in a file, and what was done about it."""
+"""What was found in a table and its columns, and what was done about it."""
 
 from pathlib import PurePath
 from typing import Literal
 
 import msgspec
 
-from sureline.doors import option
+from sureline.doors import door, option
 from sureline.language import _
 from sureline.names import counted, listed
-from sureline.notes import Note
+from sureline.notes import Departure, Note
 
 # What a row is, if it is not data.
 Aside = Literal["title row", "units row", "empty row", "repeated header", "remark row", "totals row", "outside row"]
@@ -145,4 +145,45 @@ class LabelsKeptApart(Note, frozen=True):
         return (
             f"In {self.column!r}, {listed(map(repr, self.spellings))} were kept apart, since case can carry meaning "
             f"in codes. Give {option('labels', 'merge')} if they are one label."
+        )
+
+
+class LeftOut(Departure, frozen=True):
+    column: str
+    reason: Literal["empty", "mostly empty", "identifier", "numbering"]
+    repeats: bool = False  # an identifier that several rows share, so that they may be related
+
+    def __str__(self) -> str:
+        remedy = f" (name it with {option('columns')} to use it)" if door() == "command" else " (name it to use it)"
+        why = {
+            "empty": "it is empty",
+            "mostly empty": f"it is empty in most rows, which would all be lost{remedy}",
+            "identifier": "its values are nearly all different, like identifiers",
+            "numbering": f"its name and its whole numbers mark it as an identifier{remedy}",
+        }[self.reason]
+        related = f" Its values repeat: if rows that share one are related, give {option('cluster', self.column)}."
+        return f"{self.column!r} was left out because {why}.{related * self.repeats}"
+
+
+class LikelyTypo(Note, frozen=True):
+    column: str
+    rare: str
+    common: str
+
+    def __str__(self) -> str:
+        return (
+            f"{self.column} = {self.rare!r} is fitted as a level of its own. "
+            f"If it is a slip for {self.common!r}, correct it."
+        )
+
+
+class OneLevel(Departure, frozen=True):
+    column: str
+    level: str
+
+    def __str__(self) -> str:
+        return _(
+            "{column!r} was left out because it is {level!r} in every row used, so there is nothing to compare.",
+            column=self.column,
+            level=self.level,
         )

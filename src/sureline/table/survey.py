@@ -12,7 +12,7 @@ from sureline.arrays import Matrix, Vector
 from sureline.errors import SurelineError
 from sureline.names import counted, listed
 from sureline.notes import Note
-from sureline.notes.columns import LeftOut
+from sureline.notes.reading import LeftOut
 from sureline.policy import POLICY
 from sureline.table.batch import Batch, Category, Label
 from sureline.table.labels import as_flag, label_text, merge_spellings

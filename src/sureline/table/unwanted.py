@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from sureline.notes.columns import LeftOut
+from sureline.notes.reading import LeftOut
 from sureline.table.batch import Batch
 from sureline.table.table import Table
 from sureline.table.tally import Tally

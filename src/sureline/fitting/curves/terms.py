@@ -24,8 +24,7 @@ from sureline.design.units import by_key, key_of
 from sureline.errors import SurelineError
 from sureline.fitting.limits import check_unpenalised_size
 from sureline.fitting.problem import Problem
-from sureline.formula.curves import features_and_group
-from sureline.formula.tree import Formula, Node, call
+from sureline.formula.tree import Formula, Node, call, features_and_group
 from sureline.linalg.gram import Gram
 from sureline.names import find_column
 from sureline.policy import POLICY

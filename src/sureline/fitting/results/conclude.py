@@ -25,10 +25,10 @@ from sureline.model import Findings, Goodness, Inference, Model, Prediction
 from sureline.model.findings import Errors, Reading
 from sureline.model.memory import Curvature, Memory
 from sureline.notes import Note
-from sureline.notes.columns import LikelyTypo, OneLevel
 from sureline.notes.fit import ExactFit, NoResidualDf, Shrunk, UnboundedBoundary
 from sureline.notes.outcomes import NoExtraSpread, Overdispersed, UnevenSpread
 from sureline.notes.penalty import MoreTermsThanRows
+from sureline.notes.reading import LikelyTypo, OneLevel
 from sureline.policy import POLICY
 from sureline.solvers.factor import INFLATION_LIMIT, row_triangle, row_weights
 from sureline.solvers.theta import shape_slopes

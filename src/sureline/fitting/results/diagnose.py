@@ -16,8 +16,14 @@ from sureline.inference.proportional_odds import proportional_odds
 from sureline.model.findings import Errors
 from sureline.notes import Note
 from sureline.notes.fit import FewRowsPerTerm, SmallStrata
-from sureline.notes.misses import LackOfFit, MissedInteraction, ReplicatesMissed
-from sureline.notes.outcomes import Looks, OddsNotProportional, WrongModel
+from sureline.notes.outcomes import (
+    LackOfFit,
+    Looks,
+    MissedInteraction,
+    OddsNotProportional,
+    ReplicatesMissed,
+    WrongModel,
+)
 from sureline.policy import POLICY
 
 POOR_FIT = 0.002

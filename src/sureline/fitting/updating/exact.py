@@ -13,7 +13,7 @@ from sureline.fitting.recipes.identify import identify
 from sureline.fitting.recipes.straight import line_estimate, total_squares
 from sureline.fitting.rules import REFIT
 from sureline.model.findings import PenaltyPath
-from sureline.notes.updates import StillWide
+from sureline.notes.fit import StillWide
 from sureline.solvers.solution import Solution
 
 MOST_PASSES = 6

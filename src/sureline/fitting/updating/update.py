@@ -25,8 +25,8 @@ from sureline.language import _
 from sureline.model import Model
 from sureline.model.memory import Curvature
 from sureline.model.model import Extent
-from sureline.notes.columns import LeftOut
-from sureline.notes.updates import Updated
+from sureline.notes.fit import Updated
+from sureline.notes.reading import LeftOut
 from sureline.spec import WeightKind
 from sureline.table.survey import Dataset
 
