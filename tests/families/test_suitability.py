@@ -30,7 +30,7 @@ def test_a_target_that_the_family_cannot_hold_is_refused_with_its_row(case, valu
         ("grade", {"order": ["low", "fair", "low", "good", "top"]}, "'low' more than once"),
         ("grade", {"positive": "top"}, "positive picks one class"),
         ("grade", {"terms": "0 + x"}, "cuts are its intercepts"),
-        ("kind", {"order": list("pqr"), "model": "logistic"}, "order ranks"),
+        ("kind", {"order": list("pqr"), "model": "logistic"}, "order needs model=.ordinal"),
         ("kind", {"errors": "scaled"}, "cannot be overdispersed"),
         ("kind", {"trials": "n"}, "must count the successes"),
         ("poisson", {"trials": "n"}, "offset"),

@@ -112,7 +112,7 @@ def test_the_reference_finds_the_target_as_loosely_as_a_formula_does(table):
     ("formula", "keywords", "cause"),
     [
         ("y ~ x", {"firth": True}, "no Firth penalty"),
-        ("y ~ x", {"centers": 4}, "has none"),
+        ("y ~ x", {"centers": 4}, "centers needs s"),
         ("y ~ x", {"max_epochs": 4}, "perceptron"),
         ("mass(g) ~ x", {}, r"backticks: `mass\(g\)`"),
         ("mass ~ x", {}, r"Did you mean 'mass \(kilograms\)'"),

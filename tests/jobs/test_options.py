@@ -13,6 +13,7 @@ import sureline
 from sureline import jobs, language
 from sureline.cli.commands import sureline as program
 from sureline.doors import flag
+from sureline.families import MODELS
 from sureline.jobs.options import OPTIONS, READING
 from sureline.sources.files.options import ReadOptions
 from sureline.spec import FIT_OPTIONS, Spec
@@ -95,3 +96,26 @@ def test_help_loads_no_numerical_library():
         [sys.executable, "-Ximporttime", "-m", "sureline", "fit", "-h"], capture_output=True, check=True
     )
     assert b"numpy" not in run.stderr
+
+
+def test_help_lists_every_model():
+    assert all(name in OPTIONS["model"].help for name in MODELS)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("t.csv", {"sheet": 2}),
+        ("t.xlsx", {"delimiter": "tab"}),
+        ("t.xlsx", {"encoding": "cp932"}),
+        ("t.parquet", {"header_row": 2}),
+    ],
+)
+def test_a_reading_option_must_bear_on_one_of_the_files(tmp_path, penguins, name, options):
+    penguins.to_csv(tmp_path / "t.csv", index=False)
+    penguins.to_excel(tmp_path / "t.xlsx", index=False)
+    penguins.to_parquet(tmp_path / "t.parquet")
+    with pytest.raises(sureline.SurelineError, match=f"{next(iter(options))} has no meaning for .*{name}"):
+        sureline.fit("body_mass_g ~ sex", tmp_path / name, **options)
+    together = sureline.fit("body_mass_g ~ sex", tmp_path, sheet=1, delimiter="comma", encoding="utf-8", header_row=1)
+    assert together.summary().to_dict()["n_rows"] == 3 * len(penguins)

@@ -137,6 +137,8 @@ def _value(context: click.Context, parameter: click.Parameter, typed: Any) -> An
 
 
 def _run(function: Callable[..., Reply], /, **given: Any) -> None:
+    # A bar would cut into rows that are printed as they are made.
+    prints_rows = given.get("output", "") is None and sys.stdout.isatty()
     given = {name: value for name, value in given.items() if value is not None}
     as_json, table = given.pop("json", False), given.get("table")
     outputs = {name: value for name, value in given.items() if isinstance(value, Path)}
@@ -147,8 +149,6 @@ def _run(function: Callable[..., Reply], /, **given: Any) -> None:
         where = {name: given.pop(name) for name in ("target", "categorical", "scheduler") if name in given}
         given["data"] = jobs.Files(given["data"], reading, outputs=list(outputs.values()), **where)
     given.pop("table", None)
-    # A bar would cut into predictions that are printed as they are made.
-    prints_rows = function.__name__ == "predict" and not outputs and sys.stdout.isatty()
     with outputs_together():  # so that a retry after a failure finds every file as it was
         with progress_bar("data" in given and not prints_rows):
             reply = function(**given)

@@ -54,7 +54,7 @@ class Files(Data):
     def sources(self, cleanup: ExitStack) -> list["Source"]:
         from sureline.sources.files.sources import find_sources
 
-        sources = find_sources(self.paths, cleanup)
+        sources = find_sources(self.paths, self.reading, cleanup)
         redirected = ["/dev/stdin"] if "-" in self.paths else []
         check_outputs(self.outputs, [*(source.path for source in sources), *redirected])
         return sources

@@ -94,7 +94,7 @@ def test_a_header_is_no_pattern(cli, monkeypatch, names, file):
 def kinds(tmp_path, request):
     (tmp_path / "t.csv").write_text("dose,site,y\n10 mg,a,1\n20 mg,b,2\n10 mg,a,4\n")
     with ExitStack() as cleanup:
-        table = read_files(find_sources([tmp_path / "t.csv"], cleanup), request, ReadOptions(), cleanup)
+        table = read_files(find_sources([tmp_path / "t.csv"], ReadOptions(), cleanup), request, ReadOptions(), cleanup)
     return [(column.name, column.kind) for column in table.features], list(table.roles), table.origin.implicit
 
 

@@ -34,7 +34,7 @@ def read_on_cluster(paths: Sequence[str], request: Request, options: ReadOptions
 def _plan(paths: list[str], request: Request, options: ReadOptions, front: Door) -> tuple[Plan, list[Part]]:
     """Parquet can be split by rows. Text has to be read from its start, so each file is one partition."""
     with ExitStack() as cleanup, through(front):
-        plan, _ = plan_fit(find_sources(paths, cleanup), request, options)
+        plan, _ = plan_fit(find_sources(paths, options, cleanup), request, options)
     step = CELLS_PER_PARTITION // len(plan.columns)
     parts: list[Part] = []
     for index, source in enumerate(plan.sources):

@@ -58,7 +58,7 @@ def read_frame(
 ) -> tuple[pl.DataFrame, list[Note]]:
     options = replace(options, expected=tuple(columns))
     with ExitStack() as cleanup:
-        sources = find_sources(paths, cleanup)
+        sources = find_sources(paths, options, cleanup)
         first = sources[0].open(options)
         filled = [c.name for c in first.head if c.name not in first.header.unnamed or guess_kind(c.name, c)]
         names = {called_as(name, own): own for name in columns or filled for own in [first.find(name)]}

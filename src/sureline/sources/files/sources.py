@@ -3,11 +3,12 @@
 import shutil
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.language import _
 from sureline.names import decoded
@@ -21,6 +22,12 @@ from sureline.sources.spool import needing_room, temporary_folder
 TEXT, PARQUET = (".csv", ".tsv", ".txt", ".dat"), (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 R_OBJECTS = (".rds", ".rdata", ".rda")
+FORMATS_OF_OPTIONS: dict[str, list[Collection[str]]] = {
+    "sheet": [WORKBOOKS],
+    "delimiter": [TEXT],
+    "encoding": [TEXT, PROGRAMS],
+    "header_row": [TEXT, WORKBOOKS],
+}
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,11 @@ class Source:
         with _readable(label):
             status = path.stat()
         return cls(path.absolute(), decoded(label), (status.st_size, status.st_mtime_ns))
+
+    @property
+    def format(self) -> Collection[str]:
+        """The endings of its kind of file. One that is unknown is read as text."""
+        return next((each for each in (PARQUET, WORKBOOKS, PROGRAMS) if self.path.suffix.lower() in each), TEXT)
 
     @property
     def is_parquet(self) -> bool:
@@ -68,7 +80,7 @@ class Source:
             raise SurelineError(f"{self.label} changed while it was being read. Run again once it is finished.")
 
 
-def find_sources(paths: Sequence[PathLike], cleanup: ExitStack) -> list[Source]:
+def find_sources(paths: Sequence[PathLike], options: ReadOptions, cleanup: ExitStack) -> list[Source]:
     """A folder stands for the tables in it, in order of name, and - for standard input."""
     sources: list[Source] = []
     for given in paths:
@@ -82,6 +94,15 @@ def find_sources(paths: Sequence[PathLike], cleanup: ExitStack) -> list[Source]:
     for path, n in Counter(source.path.resolve() for source in sources).items():
         if n > 1:
             raise SurelineError(f"{path.name} is given twice, which would count its rows twice. Give it once.")
+    for name, formats in FORMATS_OF_OPTIONS.items():
+        if getattr(options, name) is not None and not any(source.format in formats for source in sources):
+            raise SurelineError(
+                _(
+                    "{option} has no meaning for a file such as {file}. Omit it.",
+                    option=option(name),
+                    file=sources[0].label,
+                )
+            )
     return sources
 
 
