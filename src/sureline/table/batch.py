@@ -95,7 +95,7 @@ class Category:
 
     def counts(self) -> Counter[Label]:
         """Of the levels that occur."""
-        counts = np.bincount(self.codes[self.codes >= 0])
+        counts = np.bincount(self.codes if self.codes.min(initial=0) >= 0 else self.codes[self.codes >= 0])
         present = np.flatnonzero(counts)
         return Counter(dict(zip(self.labels_at(present), counts[present].tolist(), strict=True)))
 

@@ -110,11 +110,10 @@ def tally(batch: Batch, *, count_classes: bool, scan_numbers: bool, uncounted: S
 def count_levels(values: Values) -> Levels:
     if not isinstance(values, Category):
         return _count_numbers(values)
-    counts = np.bincount(values.codes)
-    present = np.flatnonzero(counts)
-    if len(present) > MAX_COUNTED_LABELS:
-        return Levels(None, len(present))
-    return Levels(Counter({values.levels[k]: int(counts[k]) for k in present.tolist()}), len(present))
+    is_many = len(values.levels) > MAX_COUNTED_LABELS
+    if is_many and (distinct := int(np.count_nonzero(np.bincount(values.codes)))) > MAX_COUNTED_LABELS:
+        return Levels(None, distinct)
+    return Levels(counts := values.counts(), len(counts))
 
 
 def _count_numbers(values: AnyArray) -> Levels:
@@ -142,10 +141,7 @@ def count_many(table: Table, column: int) -> Counter[Label]:
 
 
 def _counts(batch: Batch, column: int) -> Counter[Label]:
-    category = batch.categories[column]
-    counts = np.bincount(category.codes, minlength=len(category.levels))
-    present = np.flatnonzero(counts)
-    return Counter(dict(zip(category.labels_at(present), counts[present].tolist(), strict=True)))
+    return batch.categories[column].counts()
 
 
 def _added(first: Counter[Label], second: Counter[Label]) -> Counter[Label]:
