@@ -1,6 +1,6 @@
 """A model's summary: as text, as HTML and as plain data."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -27,23 +27,12 @@ from sureline.present.term_table import (
     test_table,
 )
 from sureline.present.terminal import paragraphs, table_lines, wrapped
-from sureline.table.batch import Label
 from sureline.table.table import Column
 
 if TYPE_CHECKING:
     import polars as pl
 
 FIGURES = ("log_likelihood", "aic", "bic", "dispersion", "residual_sd", "r_squared")
-
-
-@dataclass(frozen=True)
-class Ratio:
-    name: str
-    step: float | None  # None for a level, which is compared with the reference
-    ratio: float | None
-    lower: float | None
-    upper: float | None
-    label: Label | None = None
 
 
 class Summary:
@@ -91,7 +80,7 @@ class Summary:
             "cuts": list(map(_with_class, findings.cuts)) or None,
             "odds_ratios": None,
             "rate_ratios": None,
-            f"{model.ratio or 'odds'}_ratios": list(map(_with_class, self.ratios.values())) or None,
+            f"{model.ratio or 'odds'}_ratios": _ratios(model) or None,
             "curves": [asdict(curve) for curve in findings.curves] or None,
             "boundary": None if findings.boundary is None else [asdict(each) for each in findings.boundary],
             **penalty_keys(model),
@@ -181,16 +170,6 @@ class Summary:
         return [*facts, *boundary_facts(self.model), *verdict_facts(self.model)]
 
     @cached_property
-    def ratios(self) -> dict[Coefficient, Ratio]:
-        by_name = self.model.steps if self.model.ratio else {}
-        ratios = {}
-        for term in self.findings.terms:
-            if term.name in by_name:
-                step = by_name[term.name]
-                ratios[term] = Ratio(term.name, step, *exponentiated(term, step), term.label)
-        return ratios
-
-    @cached_property
     def tests(self) -> list[TermTest]:
         return term_tests(self.model)
 
@@ -199,9 +178,22 @@ class Summary:
         return printed_tests(self.model, self.tests)
 
 
-def _with_class(row: Coefficient | Ratio) -> dict[str, Any]:
-    values = asdict(row)
-    label = values.pop("label")
-    if values.get("df") is None:
-        values.pop("df", None)
-    return values if label is None else {"class": label, **values}
+def _ratios(model: Model) -> list[dict[str, Any]]:
+    """A level has no step, as it is compared with the reference."""
+    rows = []
+    for term in model.findings.terms if model.ratio else ():
+        if term.name in model.steps:
+            ratio, lower, upper = exponentiated(term, step := model.steps[term.name])
+            rows.append(
+                _class(term) | {"name": term.name, "step": step, "ratio": ratio, "lower": lower, "upper": upper}
+            )
+    return rows
+
+
+def _with_class(term: Coefficient) -> dict[str, Any]:
+    absent = ("label", "df") if term.df is None else ("label",)
+    return _class(term) | {key: value for key, value in vars(term).items() if key not in absent}
+
+
+def _class(term: Coefficient) -> dict[str, Any]:
+    return {} if term.label is None else {"class": term.label}

@@ -2,33 +2,31 @@
 
 import math
 import operator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from sureline.arrays import Mask, Vector
+from sureline.arrays import Mask, Matrix, Vector
 from sureline.design.units import to_user_units
-from sureline.fitting.estimate import Estimate
 from sureline.fitting.penalised.folds import Folds, choose_folds
 from sureline.fitting.penalised.formulation import Formulation, formulate
 from sureline.fitting.plan import keeps_covariance
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.straight import estimate_straight
-from sureline.fitting.results.coefficients import coefficients, cuts
+from sureline.fitting.results.coefficients import plain_coefficients, plain_cuts
 from sureline.fitting.results.conclude import assemble, conclude
-from sureline.fitting.results.statistics import Statistics
+from sureline.fitting.results.statistics import target_sums
 from sureline.inference.uncertainty import finite
-from sureline.linalg.factor import Factor
 from sureline.model import Findings, Goodness, Model
-from sureline.model.findings import Measure, Method, PenaltyPath, Reading
+from sureline.model.findings import Measure, PenaltyPath, Reading
 from sureline.notes import Note
 from sureline.notes.fit import EmptyCells
 from sureline.notes.penalty import NothingPredicts, Penalised
 from sureline.solvers.penalised.losses import Folded, to_family
 from sureline.solvers.penalised.newton import FoldFits
 from sureline.solvers.penalised.path import History, follow, tune
-from sureline.solvers.solution import NotConvergedError, Solution
+from sureline.solvers.solution import NotConvergedError
 from sureline.solvers.theta import best_shape
 from sureline.spec import Spec
 from sureline.table.labels import label_text
@@ -39,43 +37,83 @@ MAX_ROUNDS, TUNED_ROUNDS = 200, 6
 MOST_TRACES = 40
 
 
+@dataclass(frozen=True)
+class PathFit:
+    """The fit at the chosen penalty. Coordinate descent factors nothing, so it has no covariance."""
+
+    problem: Problem
+    coef: Vector
+    loss: float
+    null_loss: float  # with no terms
+    moments: Matrix
+    path: PenaltyPath
+
+
 def fit_penalised(problem: Problem, asked: Spec, note: Note | None) -> Model:
     """`note` says why the problem has a penalty that was not `asked` for."""
-    estimate = _with_best_shape(problem) if problem.family.estimates_shape else estimate_penalised(problem)
-    estimate = replace(estimate, notes=(note, *estimate.notes)) if note else estimate
-    return replace(conclude(estimate) if keeps_covariance(problem) else _without_covariance(estimate), spec=asked)
-
-
-def _without_covariance(estimate: Estimate) -> Model:
-    problem, solution, statistics = estimate.problem, estimate.solution, Statistics(estimate)
-    log_likelihood = None if problem.family.is_quadratic else statistics.log_likelihood
-    findings = Findings(
-        estimate.method,
-        Reading.of(problem.data),
-        tuple(coefficients(estimate, None, "model")[0]),
-        Goodness(log_likelihood=log_likelihood, r_squared=statistics.r_squared),
-        cuts=cuts(estimate, None),
-        path=estimate.path,
-        notes=(*estimate.notes, Penalised(bool(problem.spec.l1_ratio))),
+    found = _with_best_shape(problem) if problem.family.estimates_shape else follow_path(problem)
+    problem, path = found.problem, found.path
+    first = [note] if note else []
+    last = [NothingPredicts()] if path.n_folds and not path.chosen and path.n_terms else []
+    if not keeps_covariance(problem):
+        return replace(_without_covariance(found, [*first, *last]), spec=asked)
+    ridge = estimate_straight(replace(problem, spec=replace(problem.spec, alpha=path.alpha), start=found.coef))
+    problem = replace(ridge.problem, spec=problem.spec, start=None)
+    return replace(
+        conclude(replace(ridge, problem=problem, path=path, notes=(*first, *ridge.notes, *last))), spec=asked
     )
-    return assemble(problem, solution.coef, estimate.user_coef, solution.moments, None, findings)
 
 
-def _with_best_shape(problem: Problem) -> Estimate:
+def _without_covariance(found: PathFit, notes: list[Note]) -> Model:
+    problem, design, layout, ratio = (
+        found.problem,
+        found.problem.design,
+        found.problem.layout,
+        found.problem.spec.l1_ratio,
+    )
+    user_coef = layout.in_each_copy(partial(to_user_units, design), found.coef)
+    shown = layout.places(design.candidates[1:] if layout.parallel else design.candidates)
+    if design.n_unlisted:
+        shown = shown[(found.coef[shown] != 0) | (shown % design.n_slots == 0)]
+    if empty := [design.slot_names[slot] for slot in design.empty_slots]:
+        notes.append(EmptyCells(tuple(empty)))
+    findings = Findings(
+        "lasso" if ratio == 1 else "elastic net" if ratio else "ridge",
+        Reading.of(problem.data),
+        tuple(plain_coefficients(problem, user_coef, shown)),
+        _goodness(found),
+        cuts=plain_cuts(problem, user_coef),
+        path=found.path,
+        notes=(*notes, Penalised(bool(ratio))),
+    )
+    return assemble(problem, found.coef, user_coef, found.moments, None, findings)
+
+
+def _goodness(found: PathFit) -> Goodness:
+    problem, family = found.problem, found.problem.family
+    if family.is_quadratic:
+        return Goodness(r_squared=max(1 - max(found.loss, 0) / found.null_loss, 0.0) if found.null_loss > 0 else None)
+    if problem.weight_kind == "sampling":
+        return Goodness()
+    constant = 0.0 if family.kind.takes_labels else float(target_sums(problem)[0])
+    return Goodness(log_likelihood=finite(family.log_likelihood(found.loss, constant, problem.n)))
+
+
+def _with_best_shape(problem: Problem) -> PathFit:
     """The path and the negative binomial's shape take turns. A tuned penalty moves a little at each, so few will do."""
     is_tuned, last_change = problem.spec.alpha == "auto", math.inf
     for rounds in range(MAX_ROUNDS):
-        estimate, shape = estimate_penalised(problem), problem.outcome.shape
-        better = best_shape(estimate.problem.rows, estimate.solution.coef, shape)
+        found, shape = follow_path(problem), problem.outcome.shape
+        better = best_shape(problem.rows, found.coef, shape)
         change = abs(better - shape) / max(better, shape, 1e-300)
         tolerance = 1e-3 if is_tuned else 1e-9 if problem.data.is_small else 1e-6
         if change <= tolerance or last_change <= change < 1e-5 or (is_tuned and rounds == TUNED_ROUNDS):
-            return estimate
+            return found
         problem, last_change = problem.with_shape(better), change
     raise NotConvergedError
 
 
-def estimate_penalised(problem: Problem) -> Estimate:
+def follow_path(problem: Problem) -> PathFit:
     spec, design, layout = problem.spec, problem.design, problem.layout
     folds = choose_folds(problem) if spec.alpha == "auto" else Folds(0)
     formulation = formulate(problem, folds)
@@ -89,38 +127,8 @@ def estimate_penalised(problem: Problem) -> Estimate:
     else:
         point = follow(fits, history, spec.alpha, max_gradient, SMALL_STEPS if problem.data.is_small else LARGE_STEPS)
     coef = to_family(layout, formulation.layout.in_each_copy(formulation.to_slots, point.coef))
-    path = record(problem, formulation, history)
-    notes: list[Note] = [NothingPredicts()] if path.n_folds and not history.chosen and path.n_terms else []
-    if keeps_covariance(problem):
-        estimate = estimate_straight(replace(problem, spec=replace(spec, alpha=path.alpha), start=coef))
-        return replace(
-            estimate,
-            problem=replace(estimate.problem, spec=spec, start=None),
-            path=path,
-            notes=(*estimate.notes, *notes),
-        )
-    if empty := [design.slot_names[slot] for slot in design.empty_slots]:
-        notes.append(EmptyCells(tuple(empty)))
-    report = partial(layout.in_each_copy, partial(to_user_units, design))
-    shown = layout.places(design.candidates[1:] if layout.parallel else design.candidates)
-    if design.n_unlisted:
-        shown = shown[(coef[shown] != 0) | (shown % design.n_slots == 0)]
-    method: Method = "lasso" if spec.l1_ratio == 1 else "elastic net" if spec.l1_ratio else "ridge"
-    no_factor = Factor(np.empty(0, np.intp), np.empty((0, 0)), layout.size)
-    return Estimate(
-        problem,
-        method,
-        Solution(
-            coef, no_factor, max(point.loss, 0.0) if problem.family.is_quadratic else point.loss, formulation.moments
-        ),
-        math.nan,
-        report(coef),
-        report,
-        shown,
-        notes=tuple(notes),
-        variation=2 * history.without_terms[-1].loss if problem.family.is_quadratic else None,
-        path=path,
-    )
+    path, null_loss = record(problem, formulation, history), history.without_terms[-1].loss
+    return PathFit(problem, coef, point.loss, null_loss, formulation.moments, path)
 
 
 def _fits(problem: Problem, formulation: Formulation) -> FoldFits:

@@ -10,6 +10,7 @@ from sureline.arrays import Vector
 from sureline.design.block import Block
 from sureline.fitting.absorbed import LoneLevels, lone_levels
 from sureline.fitting.estimate import Estimate
+from sureline.fitting.problem import Problem
 from sureline.inference.uncertainty import finite
 from sureline.solvers.likelihood import pearson_chi_squared, shows_overdispersion
 
@@ -118,8 +119,11 @@ class Statistics:
 
     @cached_property
     def _target_sums(self) -> Vector:
-        problem = self.estimate.problem
-        return problem.rows.reduce(_rate_sums if problem.weight_kind == "exposure" else _target_sums, np.add)
+        return target_sums(self.estimate.problem)
+
+
+def target_sums(problem: Problem) -> Vector:
+    return problem.rows.reduce(_rate_sums if problem.weight_kind == "exposure" else _target_sums, np.add)
 
 
 def _target_sums(block: Block) -> Vector:
