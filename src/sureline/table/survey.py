@@ -202,17 +202,14 @@ def are_flags(labels: Collection[Label]) -> bool:
 
 def with_numeric_target(table: Table) -> Table:
     """Booleans that can have gaps arrive as labels, but a regression takes them as 0 and 1, like any others."""
-    whole = None if table.whole is None else _flags_as_numbers(table.whole)
-    roles = {**table.roles, "target": Column(table.target.name)}
-    return replace(table, rows=table.rows.map(_flags_as_numbers), roles=roles, whole=whole)
+    return table.mapped(_flags_as_numbers, roles={**table.roles, "target": Column(table.target.name)})
 
 
 def _flags_as_numbers(batch: Batch) -> Batch:
     target = batch.target
     if not isinstance(target, Category):
         return batch
-    numbers = np.array([*map(as_flag, target.levels), None], dtype=np.float64)[target.codes]
-    return replace(batch, roles={**batch.roles, "target": numbers})
+    return replace(batch, roles={**batch.roles, "target": target.as_numbers(map(as_flag, target.levels))})
 
 
 PILOT_ROWS = 400
