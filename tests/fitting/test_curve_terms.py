@@ -343,3 +343,55 @@ def test_three_classes_that_only_curves_separate_get_a_light_penalty():
     assert "separates the classes" in notes(model)
     assert model.score(x[:, None], labels) > 0.97
     assert by_name(model, "tests", "p_value")["s(x0)"] < 1e-30
+
+
+def panel(n, n_levels):
+    rng, rows = np.random.default_rng(0), table(n)
+    firm = rng.permutation(n) % n_levels
+    level = rng.normal(size=n_levels)[firm]
+    score = rows["score"] + level / 2
+    return rows.assign(firm=firm, level=level, y=rows["y"] + level, visits=rng.poisson(np.exp(score + 2)))
+
+
+@pytest.mark.filterwarnings("ignore:All the rows with")  # the light penalty that follows is on the levels too
+@pytest.mark.parametrize("n", [1500, 4000])
+@pytest.mark.parametrize("family", ["linear", "logistic", "poisson", "negbin"])
+def test_eliminating_levels_beside_a_curve_changes_nothing(family, n, monkeypatch, tmp_path):
+    (start, options, _), rows = FAMILIES[family], panel(n, 300)
+    sureline.fit(start + BY_GROUP + " + C(firm)", rows, **options).save(tmp_path / "model.json")
+    eliminated = sureline.load(tmp_path / "model.json")
+    monkeypatch.setattr(POLICY, "many_levels", 1000)
+    dense = sureline.fit(start + BY_GROUP + " + C(firm)", rows, **options)
+    assert eliminated.model_.design.eliminated
+    assert_allclose(eliminated.predict_interval(rows), dense.predict_interval(rows), rtol=1e-6, atol=1e-8)
+    assert_allclose(column(eliminated, "std_err"), column(dense, "std_err"), rtol=1e-6)
+    for part, figure in ("curves", "edf"), ("tests", "statistic"):
+        assert by_name(eliminated, part, figure) == pytest.approx(by_name(dense, part, figure), rel=1e-5)
+
+
+@pytest.mark.parametrize("columns", [["firm"], ["firm", "t"]])
+@pytest.mark.parametrize(("target", "model"), [("y", "linear"), ("visits", "poisson")])
+def test_a_curve_beside_absorbed_levels_is_that_beside_listed_ones(target, model, columns):
+    rows, formula = panel(2500, 100), f"{target} ~ {BY_GROUP}"
+    absorbed = sureline.fit(f"{formula} | {' + '.join(columns)}", rows, model=model)
+    listed = sureline.fit(formula + "".join(f" + C({each})" for each in columns), rows, model=model)
+    assert_allclose(absorbed.predict_interval(rows), listed.predict_interval(rows), rtol=1e-3, atol=1e-3)
+    assert by_name(absorbed, "terms", "std_err")["v"] == pytest.approx(
+        by_name(listed, "terms", "std_err")["v"], rel=1e-3
+    )
+
+
+def test_absorbed_levels_with_no_events_leave_a_curve_alone():
+    rows = panel(1000, 50).eval("visits = visits * (firm > 4)")
+    whole, rest = (
+        sureline.fit(f"visits ~ {BY_GROUP} | firm", each, model="poisson") for each in (rows, rows.query("firm > 4"))
+    )
+    assert_allclose(whole.predict(rows.query("firm > 4")), rest.predict(rows.query("firm > 4")), rtol=1e-3)
+    assert not whole.predict(rows.query("firm <= 4")).any()
+
+
+def test_a_curve_that_the_absorbed_levels_account_for_has_no_test():
+    with pytest.warns(sureline.SurelineWarning, match="follows from firm"):
+        model = sureline.fit("y ~ s(x) + s(level) | firm", panel(1000, 50))
+    assert by_name(model, "tests", "p_value")["s(level)"] is None
+    assert by_name(model, "curves", "edf")["level"] < 0.01

@@ -182,16 +182,19 @@ class BinMeans:
             halves = (table * np.sqrt(weights) for table, weights in self.squares)
             blocks = np.sum([[np.dot(each.T, each) for each in half] for half in halves], axis=0)
             return np.asarray(block_diag(*blocks))
-        if not isinstance(earlier, BinMeans):
-            assert isinstance(earlier, DensePart | CodedPart)
-            return _onto_slots(self.means, cells.cross(earlier, weight))
-        # The weights by pair of bins are a sparse table, with an entry for each row.
-        other = earlier.part
-        codes = cells.codes if other.groups is None else cells.codes * other.n_groups + other.groups
-        pairs = sparse.coo_array(
-            (weight, (codes, other.cells.codes)), shape=(cells.size * other.n_groups, other.cells.size)
-        )
-        return _onto_slots(self.means, (pairs @ earlier.means.reshape(other.cells.size, -1)).reshape(cells.size, -1))
+        if isinstance(earlier, BinMeans):
+            return _onto_slots(self.means, earlier.summed_by(cells, weight))
+        assert isinstance(earlier, DensePart | CodedPart)
+        if isinstance(earlier, CodedPart) and earlier.size * cells.size > len(self.means.T) * len(weight) // 8:
+            return self.summed_by(earlier, weight).T
+        return _onto_slots(self.means, cells.cross(earlier, weight))
+
+    def summed_by(self, levels: CodedPart, weight: Vector) -> Matrix:
+        """Levels x slots. The weights by level and bin are a sparse table, with an entry for each row."""
+        own, n_groups = self.part.cells, self.part.n_groups
+        codes = levels.codes if self.part.groups is None else levels.codes * np.intp(n_groups) + self.part.groups
+        table = sparse.coo_array((levels.times(weight), (codes, own.codes)), shape=(levels.size * n_groups, own.size))
+        return np.asarray(table @ self.means.reshape(own.size, -1)).reshape(levels.size, -1)
 
 
 def _onto_slots(table: AnyArray, sums: AnyArray) -> AnyArray:
@@ -214,4 +217,8 @@ class BinnedBlock(Block):
 
     def gram(self, weight: Vector) -> Gram:
         parts = [each.weighed(weight) if isinstance(each, BinnedPart) else each for each in self.parts]
-        return gram_of_parts(parts, weight)
+        return (
+            gram_of_parts(parts[:-1], weight, self.coded[-1])
+            if self.design.eliminated
+            else gram_of_parts(parts, weight)
+        )

@@ -66,9 +66,11 @@ class CodedPart:
             return np.reshape([self.rmatvec(each) for each in by_row.T], (-1, self.size)).T
         return np.asarray(np.bincount(self.codes, self.times(by_row), self.size), dtype=np.float64)
 
-    def cross(self, earlier: "DensePart | CodedPart", weight: Vector) -> Matrix:
-        if not isinstance(earlier, CodedPart):
+    def cross(self, earlier: Any, weight: Vector) -> Matrix:
+        if isinstance(earlier, DensePart):
             return np.transpose([self.rmatvec(values * weight) for values in earlier.values])
+        if not isinstance(earlier, CodedPart):  # a binned curve, before eliminated levels
+            return np.asarray(earlier.cross(self, weight).T)
         pairs = self.codes * np.intp(earlier.size) + earlier.codes
         sums = np.bincount(pairs, self.times(earlier.times(weight)), self.size * earlier.size)
         return np.asarray(sums, dtype=np.float64).reshape(self.size, earlier.size)

@@ -83,7 +83,8 @@ def _without_empty_levels(recipe: Recipe, problem: Problem) -> Estimate:
             n_rows, problem = problem.data.n_rows, _without(problem, partial(_is_in, term=term, levels=levels))
             notes.append(NoEvents(term.name, int(levels.sum()), n_rows - problem.data.n_rows))
     estimate = _without_separated_rows(recipe, problem)
-    estimate.solution.coef[is_empty], estimate.user_coef[is_empty] = NEVER, NEVER
+    empty = np.flatnonzero(estimate.problem.design.is_absorbed)[is_empty[design.is_absorbed]]  # curves add slots
+    estimate.solution.coef[empty], estimate.user_coef[empty] = NEVER, NEVER
     return replace(estimate, notes=(*estimate.notes, *notes))
 
 

@@ -93,7 +93,7 @@ def _solve(problem: Problem) -> Model:
 
 def _at_highest_maximum(problem: Problem, curved: bool) -> Model:
     recipe = estimate_curves if curved else estimate_straight
-    problem = problem.with_elimination() if recipe is estimate_straight else problem
+    problem = problem.with_elimination() if problem.spec.alpha == 0 else problem
     for _restart in range(MOST_RESTARTS):
         estimate = with_absorbed_levels(recipe, problem)
         try:

@@ -73,7 +73,7 @@ class Problem:
         largest = max(plain, key=lambda term: term.size, default=None)
         if largest is None or largest.size < POLICY.many_levels or self.design.eliminated:
             return self
-        if self.family.several_scores or self.spec.alpha != 0 or self.spec.inference == "profile":
+        if self.family.several_scores or self.spec.inference == "profile":
             return self
         return self.with_terms(tuple(replace(t, eliminated=True) if t is largest else t for t in self.design.terms))
 

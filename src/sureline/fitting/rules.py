@@ -81,7 +81,7 @@ RULES = [
         _as_terms,
     ),
     Rule("absorbed levels", "their reference", _("Absorbed levels are compared with no reference.")),
-    Rule("absorbed levels", "s(), alpha", _("A curve or a penalty beside absorbed levels is not built."), _as_terms),
+    Rule("absorbed levels", "alpha", _("A penalty beside absorbed levels is not built."), _as_terms),
     Rule("absorbed levels", "firth=True, inference='profile'", _("That is not built for absorbed levels."), _as_terms),
     # Penalties.
     Rule(

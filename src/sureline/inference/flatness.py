@@ -8,9 +8,11 @@ import numpy as np
 from sureline.arrays import Indices, Matrix, Vector
 from sureline.inference.hypotheses import Kind, TermTest, from_chi_squared
 from sureline.inference.uncertainty import Uncertainty
+from sureline.linalg.root import dense_root
 
 # Near separation a likelihood ratio rejects too often, so it overrules Wald's test only with a p-value below this.
 DECISIVE = 1e-4
+NO_RANK = 1e-3  # as of a curve that other terms account for entirely, which has no test
 
 
 @dataclass(frozen=True)
@@ -35,13 +37,13 @@ def flatness_test(
         test = from_chi_squared(curve.name, df, curve.ratio / dispersion, "likelihood ratio", uncertainty.df)
         if test.p_value is not None and test.p_value < DECISIVE:
             return test
-    roots = uncertainty.root_by_slot[curve.slots]
+    roots = dense_root(uncertainty.root_by_slot[curve.slots])
     sizes = np.sqrt(np.maximum(curve.gram.diagonal(), 1e-300))
     values, vectors = np.linalg.eigh(curve.gram / sizes / sizes[:, None])
     on_rows = (vectors * np.sqrt(np.where(values > 1e-14 * values[-1], values, 0))).T * sizes
     spread = on_rows @ roots
     variances, directions = np.linalg.eigh(spread @ spread.T)
-    if not variances[-df] > 1e-14 * variances[-1]:
+    if curve.rank < NO_RANK or not variances[-df] > 1e-14 * variances[-1]:
         return from_chi_squared(curve.name, df, None, kind)
     leading = directions.T[-df:] @ on_rows
     along = leading @ coef[curve.slots]

@@ -6,10 +6,10 @@ from typing import Literal
 
 from msgspec import structs
 
-from sureline.arrays import Matrix
 from sureline.inference.boundary import Crossing
 from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Coefficient
+from sureline.linalg.root import Root
 from sureline.notes import Note
 from sureline.notes.reading import FileRead
 from sureline.solvers.separation import Kind as Separation
@@ -113,7 +113,7 @@ class Inference:
     kind: Intervals
     tests: tuple[TermTest, ...] = ()  # only those that need the rows; see `term_tests`
     # The root of the terms' covariance, where a change of units alone does not give it.
-    term_roots: Matrix | None = field(default=None, compare=False)
+    term_roots: Root | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

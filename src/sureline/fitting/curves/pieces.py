@@ -16,6 +16,7 @@ from sureline.design.units import by_key, key_of, to_user_units
 from sureline.fitting.curves.search import Fitted, Straight
 from sureline.inference.flatness import FittedCurve
 from sureline.inference.sandwich.meat import summed_scores
+from sureline.linalg.root import mapped, placed
 from sureline.model.findings import CurveSummary
 from sureline.solvers.likelihood import Likelihood
 from sureline.solvers.newton import minimise
@@ -45,8 +46,8 @@ class Piece:
         """With many classes, of all their copies together."""
         gram, layout = fitted.reml.working.sums.hessian, fitted.problem.layout
         slots, levels = layout.places(self.slots), layout.places(np.array([self.level]))
-        sums = gram[np.ix_(levels, slots)]
-        centred = gram[np.ix_(slots, slots)] - sums.T @ np.linalg.solve(gram[np.ix_(levels, levels)], sums)
+        sums = gram @ placed(np.eye(len(levels)), levels, layout.size)
+        centred = gram[np.ix_(slots, slots)] - sums[slots] @ np.linalg.solve(sums[levels], sums[slots].T)
         return FittedCurve(self.test_name, slots, centred, fitted.reml.rank(slots))
 
 
@@ -82,7 +83,7 @@ def centring(fitted: Fitted, chosen: Sequence[Piece]) -> Callable[[AnyArray], An
             moved[piece.slots] = 0
         return to_user_units(design, moved)
 
-    return partial(problem.layout.in_each_copy, centred)
+    return partial(mapped, partial(problem.layout.in_each_copy, centred))
 
 
 def _levels(design: Design, term: Term) -> Term:

@@ -32,6 +32,7 @@ def estimate_curves(problem: Problem) -> Estimate:
     if curves and alpha != "auto" and (is_given(spec) or alpha == 0):
         return estimate_straight(with_bases(problem, curves, [each.term(spec, each.first_level) for each in curves]))
     if curves:
+        problem = problem.with_elimination()
         replaced = {line for each in curves for line in each.lines} if is_given(spec) else ()
         terms = tuple(term for term in problem.design.terms if term not in replaced)
         straight = fit_straight(problem.with_terms(terms) if replaced else problem)

@@ -69,9 +69,8 @@ class Straight:
         return _with_weights(self.problem, self.coef, zeros)
 
     def free(self, problem: Problem) -> Indices:
-        is_free = np.isin(np.arange(len(self.coef)), self.problem.layout.free(self.kept.free))
-        ones = np.ones((problem.layout.copies, problem.design.n_slots - self.problem.design.n_slots))
-        return np.flatnonzero(_with_weights(self.problem, is_free, ones))
+        bases, free = np.arange(problem.design.n_straight, problem.design.n_narrow), self.kept.free
+        return problem.layout.free(np.r_[free + len(bases) * (free >= bases[0]), bases])
 
     def ridge(self, design: Design) -> Vector:
         """By slot."""
@@ -91,14 +90,13 @@ def _with_weights(problem: Problem, coef: AnyArray, weights: Matrix) -> Vector:
     """A problem's coefficients, with these in place of its bases' weights. They have a row for each copy."""
     design, layout = problem.design, problem.layout
     copies, cuts = np.split(coef, [layout.copies * design.n_slots])
-    first = design.n_narrow - sum(term.size for term in design.curved)
-    before, _, after = np.split(copies.reshape(layout.copies, -1), [first, design.n_narrow], axis=1)
+    before, _, after = np.split(copies.reshape(layout.copies, -1), [design.n_straight, design.n_narrow], axis=1)
     return np.concatenate([np.hstack([before, weights, after]).ravel(), cuts])
 
 
 def fit_straight(plain: Problem) -> Straight:
     design, family, zero = plain.design, plain.family, np.zeros(plain.layout.size)
-    if len(design.candidates) == 0:
+    if len(design.candidates) == 0 and not design.absorbed:
         variation = 2 * total_quadratic(plain.rows, zero).value if family.is_quadratic else None
         return Straight(plain, Identified.none(design), zero, variation)
     if family.is_quadratic:
@@ -295,7 +293,7 @@ def _smooth(problem: Problem, straight: Straight, start: Vector, rival: Reml | N
     rows, design, is_binned = problem.rows, problem.design, isinstance(problem, BinnedProblem)
     sums, ridge = total_quadratic(rows, start, expected=True), straight.ridge(design)
     choices = roughness_penalties(problem, sums.hessian, ridge, is_binned)
-    ridge[[slot for term in design.curved for slot in design.slots[term]]] = 0  # it is in their own penalties
+    ridge[design.n_straight : design.n_narrow] = 0  # it is in their own penalties
     penalties = [*(each[0] for each in choices), *Precision.ridge(ridge, problem.layout).penalties]
     n_straight = len(straight.problem.layout.free(straight.kept.free))
     smoothing = Smoothing(problem.family, problem.n, straight.free(problem), n_straight, _may_scale(problem), is_binned)

@@ -18,7 +18,7 @@ from sureline.inference.hypotheses import TermTest, from_chi_squared
 from sureline.inference.profile import least_value, profile_terms
 from sureline.inference.uncertainty import Coefficient, Uncertainty, finite
 from sureline.language import _
-from sureline.linalg.root import dense_root
+from sureline.linalg.root import Root, dense_root
 from sureline.model.findings import Errors, Intervals
 from sureline.model.groups import whole_terms
 from sureline.policy import POLICY
@@ -77,13 +77,12 @@ def coefficients(
         return wald, "wald"
 
 
-def roots_to_keep(estimate: Estimate, uncertainty: Uncertainty | None) -> Matrix | None:
+def roots_to_keep(estimate: Estimate, uncertainty: Uncertainty | None) -> Root:
     """Centring a curve, or sharing out a dropped term, is more than the model's design can repeat."""
     if uncertainty is None or len(estimate.shown) == 0 or not (estimate.curves or estimate.dropped):
         return None
-    if estimate.problem.design.eliminated and not estimate.problem.design.absorbed:
-        return None  # it would be levels x levels
-    return dense_root(estimate.report(uncertainty.root_by_slot)[estimate.shown] * estimate.problem.outcome.scale)
+    root = estimate.report(uncertainty.root_by_slot)[estimate.shown] * estimate.problem.outcome.scale
+    return dense_root(root) if estimate.shown.max() < estimate.problem.design.n_narrow else root
 
 
 def plain_cuts(problem: Problem, user_coef: Vector) -> tuple[Coefficient, ...]:
