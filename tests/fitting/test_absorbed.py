@@ -163,3 +163,21 @@ def test_too_many_other_levels_are_refused(monkeypatch):
     monkeypatch.setattr(POLICY, "most_other_levels", 14)
     with pytest.raises(sureline.SurelineError, match="Besides those of 'firm', there are 15 levels"):
         sureline.fit("y ~ x | firm + year + shift", panel())
+
+
+@pytest.mark.parametrize("columns", [["firm"], ["firm", "year"]])
+def test_a_ridge_shrinks_the_terms_and_leaves_the_levels_alone(columns, route):
+    table, alpha = panel(), 200.0
+    terms, levels = table[["x", "z"]].to_numpy(), pd.get_dummies(table[columns].astype(str)).to_numpy(float)
+    held = np.c_[np.diag(np.sqrt(alpha) * terms.std(axis=0)), np.zeros((2, levels.shape[1]))]
+    coef = np.linalg.lstsq(np.r_[np.c_[terms, levels], held], np.r_[table.y, 0, 0])[0]
+    model = sureline.fit("y ~ x + z | " + " + ".join(columns), table, alpha=alpha)
+    assert model.coef_ == approx(coef[:2])
+    assert model.predict(table) == approx(np.c_[terms, levels] @ coef)
+
+
+def test_a_ridge_on_counts_leaves_each_levels_total_as_observed():
+    table = panel()
+    fitted = sureline.fit("count ~ x + z | firm + year", table, model="poisson", alpha=1e4).predict(table)
+    for name in "firm", "year":
+        assert np.bincount(table[name], fitted) == approx(np.bincount(table[name], table["count"]))

@@ -150,8 +150,7 @@ def test_counts_of_very_different_sizes_converge():
     [
         ("yes ~ x | firm", {}, "incidental parameter"),
         ("count ~ x | firm", {"model": "negbin"}, "dispersion"),
-        ("y ~ s(x) | firm", {}, "curve"),
-        ("y ~ x | firm", {"alpha": 1}, "alpha"),
+        ("y ~ x | firm", {"alpha": "auto"}, "alpha"),
         ("y ~ x | firm", {"reference": {"firm": "f0001"}}, "no reference"),
         ("count ~ x | firm", {"model": "poisson", "inference": "profile"}, "profile"),
     ],

@@ -81,7 +81,12 @@ RULES = [
         _as_terms,
     ),
     Rule("absorbed levels", "their reference", _("Absorbed levels are compared with no reference.")),
-    Rule("absorbed levels", "alpha", _("A penalty beside absorbed levels is not built."), _as_terms),
+    Rule(
+        "absorbed levels",
+        "l1_ratio, a tuned ridge",
+        _("Cross-validation and the lasso are not built for absorbed levels."),
+        lambda spec: _("For a ridge, give only a number as {option}.", option=option("alpha")),
+    ),
     Rule("absorbed levels", "firth=True, inference='profile'", _("That is not built for absorbed levels."), _as_terms),
     # Penalties.
     Rule(
@@ -163,6 +168,8 @@ def _features(spec: Spec, family: Family | None, weights: WeightKind | None) -> 
                 found["their reference"] = found["reference"]
     if spec.learner == "curve":
         found["s()"] = found["model='curve'"]
+    if spec.alpha == "auto" and "s()" not in found:
+        found["a tuned ridge"] = option("alpha", "auto")
     if family is not None and family.name == "multinomial":
         found["unordered classes"] = _("a target of three or more classes")
     return found

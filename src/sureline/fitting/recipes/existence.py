@@ -31,7 +31,8 @@ FURTHER_STEPS = 40  # of Newton's method, before an estimate beside absorbed lev
 
 def attempt_likelihood(problem: Problem, candidates: Indices | None = None) -> tuple[Identified, Solution | Separation]:
     design, layout, family, is_small = problem.design, problem.layout, problem.family, problem.data.is_small
-    exists = not family.can_escape or (candidates is None and problem.spec.alpha not in (0, "auto"))
+    has_ridge = candidates is None and problem.spec.alpha not in (0, "auto")
+    exists = not family.can_escape or (has_ridge and len(design.absorbed_terms) < 2)
     is_separated = not exists and bool(design.coded) and not design.absorbed and has_pure_level(problem.rows, family)
     zero, known = np.zeros(layout.size), problem.start if candidates is None else None
     if is_small or design.eliminated:

@@ -148,15 +148,14 @@ def _under_ridge(problem: Problem, gram: Gram, alpha: float) -> Identified:
     rounding = 1e-14 * uncentred_norms(design, np.sqrt(gram.diagonal() / gram[0, 0]))[: len(squares)]
     constant = variance <= 1e-14 * squares + rounding**2
     constant[0], variance[0] = False, 0
-    ridge, is_dropped = (
-        np.pad(alpha * variance * ~constant, (0, len(gram) - len(squares))),
-        np.isin(slots, np.flatnonzero(constant)),
-    )
+    ridge = np.pad(alpha * variance * ~constant, (0, len(gram) - len(squares))) * ~design.is_absorbed
+    is_dropped = np.isin(slots, np.flatnonzero(constant))
     dependencies = {
         slot: np.eye(1, len(gram), slot)[0] - means[slot] * np.eye(1, len(gram))[0]
         for slot in slots[is_dropped].tolist()
     }
-    factor = factorise(
-        problem.rows, gram, slots[~is_dropped], row_weights, limit=INFLATION_LIMIT, penalty=Precision.ridge(ridge)
-    )
+    free = slots[~is_dropped]
+    if design.absorbed:  # those levels bear no penalty, so the data alone must tell them apart
+        free = np.r_[find_rank(problem.rows, design, gram, slots[:0], problem.data.n_rows).factor.free, free]
+    factor = factorise(problem.rows, gram, free, row_weights, limit=INFLATION_LIMIT, penalty=Precision.ridge(ridge))
     return Identified(design, Rank(factor, dependencies), ridge)
