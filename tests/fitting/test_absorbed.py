@@ -77,6 +77,15 @@ def test_absorbing_equals_a_term_for_each_level(absorbed, target, options, route
         assert model.predict_interval(table) == approx(whole.predict_interval(table))
 
 
+@pytest.mark.parametrize("errors", ["model", "robust"])
+def test_many_levels_in_both_columns(errors, route):
+    table, formula = panel(120, 90, 1500), "y ~ x + z | firm + year"
+    model, whole = sureline.fit(formula, table, errors=errors), written_out(formula, table, errors=errors)
+    assert figures(model) == approx(figures(whole), rel=1e-7)
+    if errors == "model":
+        assert model.predict_interval(table) == approx(whole.predict_interval(table))
+
+
 def test_the_summary_the_levels_and_the_file(tmp_path):
     table = panel()
     model = sureline.fit("y ~ x | year + firm", table)

@@ -27,7 +27,7 @@ class Example:
             self.z[np.arange(n)[:, None], slots[self.levels]] = values
             self.rows = np.hstack([self.rows, values])
             sums = sum_by_group(self.levels, values[:, :, None] * self.rows[:, None], count)
-            groupings.insert(0, Blocks.of(slots, sums, np.arange(count) % shapes[j + 1][0] if groupings else None))
+            groupings.insert(0, Blocks(slots, sums, np.arange(count) % shapes[j + 1][0] if groupings else None))
         self.gram, self.dense = Gram(lower, tuple(groupings)), self.z.T @ self.z
         held = [rest[1], *(slot for blocks in groupings for slot in blocks.slots[0])]
         self.free = rng.permutation(np.setdiff1d(np.arange(size), held))
@@ -89,11 +89,12 @@ def test_a_singular_block_has_no_factor():
 
 def test_a_light_reference_level_is_not_lost_beside_heavy_ones():
     weights = np.array([1e-9, 1e9, 3e9])
-    blocks = Blocks.of(np.arange(1, 4)[:, None], np.repeat(weights, 2).reshape(3, 1, 2))
+    blocks = Blocks(np.arange(1, 4)[:, None], np.repeat(weights, 2).reshape(3, 1, 2))
     assert eliminate(Gram(np.array([[weights.sum()]]), (blocks,), [0]), np.array([0, 2, 3]))[1] == 1e-9
 
 
-def test_thin_pieces_add_up():
-    slots, ones = np.arange(1, 6)[:, None], np.ones((2, 1, 2))
-    total = Blocks(slots, ((np.array([0, 3]), ones),)) + Blocks(slots, ((np.array([3, 3]), ones),))
-    assert total.own.ravel().tolist() == [1, 0, 0, 3, 0]
+def test_pieces_add_up():
+    slots, zeros = np.arange(1, 6)[:, None], np.broadcast_to(0.0, (5, 1, 2))
+    thin = Blocks(slots, zeros, pieces=((np.array([1, 7, 7]), np.ones(3)),))
+    assert (thin + thin).own.ravel().tolist() == [2, 0, 0, 4, 0]
+    assert (thin + Blocks(slots, np.ones((5, 1, 2))) + thin + thin + thin).own.ravel().tolist() == [5, 1, 1, 9, 1]

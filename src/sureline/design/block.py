@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 # Below this many cells in the whole table, the compiled kernels are not worth loading.
 COMPILE_FROM_CELLS = 500_000
 MOST_SLOTS_IN_PRODUCTS = 32
+MANY_LEVELS = 60  # from here, looking up their covariances costs less than multiplying by a root
 ROWS_WITH_BASES = 4096  # whose Gaussians are held at once
 
 
@@ -38,8 +39,9 @@ class Block(ModelRows):
     def uses_kernels(self) -> bool:
         if self.is_sparse or self.design.n_unlisted:
             return False
-        design = self.design  # a kernel's sums have a row for every level, which few rows would not repay
-        return self.compiled and not design.curved and design.n_slots - design.n_narrow <= len(self)
+        design = self.design  # a kernel crosses every level with every other slot, which few rows would not repay
+        crossings = (design.n_slots - design.n_narrow) * max((design.n_narrow - design.n_dense) / 16, 1)
+        return self.compiled and not design.curved and crossings <= len(self)
 
     def kernels(self) -> "Passes":
         from sureline.design.compiled.passes import Passes
@@ -76,7 +78,7 @@ class Block(ModelRows):
         for term in design.coded:
             slots = design.slots[term]
             multiplier = self.standard[design.input_of_slot[slots.start]] if term.numbers else None
-            parts.append(CodedPart(slice(slots.start, slots.stop), self.cells(term), multiplier))
+            parts.append(CodedPart(design.span(term), self.cells(term).astype(np.intp), multiplier))
         return parts
 
     @cached_property
@@ -217,6 +219,8 @@ class Block(ModelRows):
     def squared_lengths(self, root: Root) -> Vector:
         """|z' root|^2 for each row z: a variance or a leverage. `root` has a row for each slot."""
         design = self.design
+        if design.eliminated and not design.curved and design.n_narrow - design.n_dense > MANY_LEVELS:
+            return np.maximum(self.quadratic_forms(*root.strip(design.n_narrow)), 0)
         if design.eliminated:
             chunks = (
                 (chunk.coded[-1].codes + design.n_narrow, chunk.matvec(root.loadings))
@@ -228,16 +232,19 @@ class Block(ModelRows):
         products = (chunk.matvec(root) for chunk in self.chunks(max(root.shape)))
         return np.concatenate([np.einsum("ij,ij->i", each, each) for each in products])
 
-    def quadratic_forms(self, matrix: Matrix) -> Vector:
-        """z' matrix z for each row z, at a cost that does not grow with the number of levels."""
+    def quadratic_forms(self, matrix: Matrix, diagonal: Vector | None = None) -> Vector:
+        """z' matrix z for each row z, at a cost that does not grow with the number of levels.
+
+        Given its `diagonal`, the matrix needs no columns for eliminated levels.
+        """
         n_dense = self.design.n_dense
         dense = self.standard[:n_dense]
         forms: Vector = ((matrix[:n_dense, :n_dense] @ dense) * dense).sum(axis=0)
         for part in self.coded:
             forms += 2 * (part.matvec(matrix[:, :n_dense]) * dense.T).sum(axis=1)
-            forms += part.times(part.matvec(matrix.diagonal()))
+            forms += part.times(part.matvec(matrix.diagonal() if diagonal is None else diagonal))
         for a, b in combinations(self.coded, 2):
-            forms += 2 * a.times(b.times(matrix[a.slots, b.slots][a.codes, b.codes]))
+            forms += 2 * a.times(b.times(matrix[b.slots, a.slots][b.codes, a.codes]))
         return forms
 
     @cached_property

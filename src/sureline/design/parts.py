@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from sureline.arrays import AnyArray, Matrix, Vector
-from sureline.linalg.gram import Blocks, Gram
+from sureline.linalg.gram import Blocks, Gram, Piece
 
 
 @dataclass(frozen=True)
@@ -131,13 +131,28 @@ def gram_of_parts(parts: Sequence[Any], weight: Vector, levels: CodedPart | None
             lower[part.slots, earlier.slots] = part.cross(earlier, weight)
     if levels is None:
         return Gram(lower)
-    is_thin = len(weight) < levels.size
-    own = CodedPart(slice(0, len(weight)), np.arange(len(weight))) if is_thin else levels
-    sums = np.column_stack([*(own.cross(part, weight) for part in parts), own.rmatvec(weight)])
-    return gram_with_levels(lower, sums, levels.size, levels.codes if is_thin else None)
+    width, n = len(lower) + 1, len(weight)
+    if levels.size * width <= n * sum(1 if isinstance(p, CodedPart) else p.slots.stop - p.slots.start for p in parts):
+        sums = np.column_stack([*(levels.cross(part, weight) for part in parts), levels.rmatvec(weight)])
+        return gram_with_levels(lower, sums)
+    # Most of the levels' sums get nothing from these rows, so only the others are listed.
+    starts = levels.codes * np.intp(width)
+    pieces = [(starts + (width - 1), weight)]
+    for part in parts:
+        if isinstance(part, CodedPart):
+            pieces.append((starts + part.slots.start + part.codes, part.times(weight)))
+        else:
+            own, firsts = (levels, np.arange(levels.size) * width) if levels.size < n else (_each_row(n), starts)
+            places = firsts[:, None] + np.arange(part.slots.start, part.slots.stop)
+            pieces.append((places.ravel(), own.cross(part, weight).ravel()))
+    return gram_with_levels(lower, np.broadcast_to(0.0, (levels.size, width)), tuple(pieces))
 
 
-def gram_with_levels(lower: Matrix, sums: Matrix, n_levels: int, levels: AnyArray | None = None) -> Gram:
-    """`sums` has a row for each of the `levels`, or for all: its sums of the other slots, and last its weight."""
-    slots = np.arange(len(lower), len(lower) + n_levels)[:, None]
-    return Gram(lower, (Blocks(slots, ((levels, sums[:, None]),)),), totals=(0,))
+def _each_row(n: int) -> CodedPart:
+    return CodedPart(slice(0, n), np.arange(n))
+
+
+def gram_with_levels(lower: Matrix, sums: Matrix, pieces: tuple[Piece, ...] = ()) -> Gram:
+    """`sums` has a row for each level: its sums of the other slots, and last its weight."""
+    slots = np.arange(len(lower), len(lower) + len(sums))[:, None]
+    return Gram(lower, (Blocks(slots, sums[:, None], pieces=pieces),), totals=(0,))

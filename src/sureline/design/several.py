@@ -7,11 +7,9 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
-from sureline.design.block import Block
+from sureline.design.block import MANY_LEVELS, Block
 from sureline.families.several import Pairs, pair_matrices
 from sureline.linalg.gram import Blocks, Gram, stacked, sum_by_group
-
-MANY_LEVELS = 60  # from here, looking up their covariances costs less than multiplying by a root
 
 
 def flat_rmatvec(block: Block, by_score: Matrix) -> Vector:
@@ -57,7 +55,7 @@ def _blocked_gram(block: Block, weights: AnyArray) -> Gram:
     assert term is not None
     weighted, width = weights @ jacobians, jacobians.shape[2] - n_scores
     slots = block.layout.places(np.array(block.design.slots[term])).reshape(n_scores, -1).T
-    blocks = Blocks.of(slots, sum_by_group(block.cells(term), weighted, term.size))
+    blocks = Blocks(slots, sum_by_group(block.cells(term), weighted, term.size))
     rest = stacked(jacobians)[:, :width].T @ stacked(weighted)[:, :width]
     return Gram(rest, (blocks,), totals=range(0, width, width // n_scores))
 

@@ -6,7 +6,7 @@ The layout is that of MixedModels.jl.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -15,32 +15,30 @@ import numpy as np
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.table.labels import group_adder
 
-Piece = tuple[AnyArray | None, AnyArray]  # some levels, or None for all in order; and what adds to their rows
+Piece = tuple[Indices, Vector]  # places in a flattened array, and what adds to them
 
 
 @dataclass(frozen=True)
 class Blocks:
     """One grouping's rows of the lower triangle.
 
-    Rows of Z that meet few of the levels give a thin piece, which waits until adding up costs no more than it did.
+    A few rows of Z touch few of their entries. Such pieces wait until adding them up costs no more than they did.
     """
 
     slots: Indices  # levels x k: their places in the whole matrix
-    pieces: tuple[Piece, ...]
+    whole: AnyArray  # `rows`, without the pieces
     parents: Indices | None = None  # each level's level of the next grouping, which every grouping but the last has
-
-    @classmethod
-    def of(cls, slots: Indices, rows: AnyArray, parents: Indices | None = None) -> "Blocks":
-        return cls(slots, ((None, rows),), parents)
+    pieces: tuple[Piece, ...] = ()
 
     @cached_property
     def rows(self) -> AnyArray:
         """Levels x k x columns: the rest, then the levels that enclose it from the outermost, then its own block."""
-        whole = [rows for levels, rows in self.pieces if levels is None]
-        if thin := [(levels, rows) for levels, rows in self.pieces if levels is not None]:
-            levels, rows = (np.concatenate(each) for each in zip(*thin, strict=True))
-            whole.append(sum_by_group(levels, rows, len(self.slots)))
-        return sum(whole[1:], whole[0])
+        if not self.pieces:
+            return self.whole
+        rows = self.whole.copy(order="C")
+        for places, values in self.pieces:
+            np.add.at(rows.reshape(-1), places, values)
+        return rows
 
     @property
     def own(self) -> AnyArray:
@@ -52,12 +50,13 @@ class Blocks:
         return self.rows[..., : -self.slots.shape[1]]
 
     def __add__(self, other: "Blocks") -> "Blocks":
-        total = replace(self, pieces=self.pieces + other.pieces)
-        is_due = sum(len(rows) for _, rows in total.pieces) >= 2 * len(self.slots)
-        return total.with_rows(total.rows) if is_due else total
+        is_empty = not any(other.whole.strides)  # zeros that take no memory
+        whole = self.whole if is_empty else self.whole + other.whole
+        total = Blocks(self.slots, whole, self.parents, self.pieces + other.pieces)
+        return total.with_rows(total.rows) if sum(len(values) for _, values in total.pieces) >= whole.size else total
 
     def with_rows(self, rows: AnyArray) -> "Blocks":
-        return Blocks.of(self.slots, rows, self.parents)
+        return Blocks(self.slots, rows, self.parents)
 
 
 @dataclass(frozen=True)

@@ -55,9 +55,23 @@ class BlockedRoot:
     def squared_lengths(self, rows: AnyArray, loadings: Matrix) -> Vector:
         """Of combinations that have these `loadings`, and each the own part of one of `rows`."""
         own, across, square = self._products
-        spread = loadings @ square
+        is_diagonal = square.shape == (np.count_nonzero(square),) * 2 and square.diagonal().all()
+        spread = loadings * square.diagonal() if is_diagonal else loadings @ square
         squares = own[rows] + np.einsum("ij,ij->i", spread, spread)
         return np.asarray(squares if across is None else squares + 2 * np.einsum("ij,ij->i", loadings, across[rows]))
+
+    def strip(self, width: int) -> tuple[Matrix, Vector]:
+        """The first `width` columns of T T', which are those of the rest, and its whole diagonal."""
+        if width not in self._strips:
+            _, across, square = self._products
+            columns = self.loadings @ (square @ (self.loadings[:width] @ square).T)
+            columns = columns if across is None else columns + across @ self.loadings[:width].T
+            self._strips[width] = columns, self.squared_lengths(np.arange(len(self)), self.loadings)
+        return self._strips[width]
+
+    @cached_property
+    def _strips(self) -> dict[int, tuple[Matrix, Vector]]:
+        return {}
 
     def chi_squared(self, values: Vector) -> float | None:
         """values' (T T')^-1 values, by Woodbury's identity. None unless each row has a column all its own."""

@@ -26,7 +26,7 @@ class Curvature:
     def gram(self) -> Gram:
         if self.of_levels is None:
             return Gram(self.upper.T)
-        return gram_with_levels(self.upper.T, self.of_levels.T, self.of_levels.shape[1])
+        return gram_with_levels(self.upper.T, self.of_levels.T)
 
 
 @dataclass(frozen=True)

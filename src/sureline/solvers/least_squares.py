@@ -3,7 +3,7 @@
 import operator
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import partial, reduce
+from functools import cache, partial, reduce
 
 import numpy as np
 
@@ -49,15 +49,15 @@ def least_squares(
     coef = Double.of(start) + Double.of(step)
     squares = _squares_after(step, 2 * sums.value, sums.gradient, penalty, start)
     user_coef = to_user_units(design, coef.high)
-    # Errors are lengths in the space of fitted values; `spread` turns one into a bound on each coefficient.
-    spread = row_lengths(to_user_units(design, factor.root))[factor.free]
     size = np.sqrt(2 * sums.value + np.square(factor.norms * step[factor.free]).sum())
 
+    # Errors are lengths in the space of fitted values; `spreads` turn one into a bound on each coefficient.
+    spreads = cache(lambda: row_lengths(to_user_units(design, factor.root))[factor.free])
+
     def is_accurate(error: float) -> bool:
-        allowed = np.abs(user_coef[factor.free]) / spread
-        if every_digit:
-            return bool(error <= EPSILON * allowed.min())
-        return bool(error <= 1e-10 * max(allowed.min(), np.sqrt(squares / sums.hessian[0, 0])))
+        if not every_digit and error <= 1e-10 * np.sqrt(squares / sums.hessian[0, 0]):
+            return True
+        return bool(error <= (EPSILON if every_digit else 1e-10) * (np.abs(user_coef[factor.free]) / spreads()).min())
 
     offset = abs(start[0]) * factor.norms[0]
     error = EPSILON * (np.sqrt(factor.inflation) * size + offset)

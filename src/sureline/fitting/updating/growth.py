@@ -83,7 +83,7 @@ class Growth:
         if design.eliminated:
             sums, by_level = gram.groupings[0].rows[:, 0], np.zeros((design.eliminated.size, design.n_narrow + 1))
             by_level[self.slots[len(gram.lower) :] - design.n_narrow] = np.c_[self._columns(sums[:, :-1]), sums[:, -1]]
-            return gram_with_levels(self._columns(self._columns(gram.rest).T), by_level, len(by_level))
+            return gram_with_levels(self._columns(self._columns(gram.rest).T), by_level)
         is_flat = len(gram) == len(self.places)
         places, size = (self.places, self.layout.size) if is_flat else (self.slots, design.n_slots)
         grown = np.zeros((size, size))
