@@ -68,6 +68,15 @@ def factor(rng, levels, effect=0.0):
     return p_of(sureline.fit("y ~ C(k)", table, cluster="g"), "k")
 
 
+def two_ways(rng, firms, years, shared=0.5, formula="y ~ x"):
+    """The feature and the noise each have a part for the firm and a part for the year."""
+    firm, year = np.divmod(np.arange(firms * years), years)
+    x, y = rng.normal(size=(2, len(firm))) + shared * (
+        rng.normal(size=(2, firms))[:, firm] + rng.normal(size=(2, years))[:, year]
+    )
+    return p_of(sureline.fit(formula, {"firm": firm, "year": year, "x": x, "y": y}, cluster=["firm", "year"]), "x")
+
+
 def band(rng):
     """Zero if the band misses the mean of three treated clusters."""
     g, y = clusters(rng, (10,) * 40)
@@ -147,6 +156,11 @@ DESIGNS = {
     "30 clusters, a skewed number for each": partial(
         by_cluster, sizes=(10,) * 30, draw=lambda rng, count: rng.lognormal(size=count)
     ),
+    "two ways, 50 firms by 5 years": partial(two_ways, firms=50, years=5, shared=1),
+    "two ways, 10 by 10": partial(two_ways, firms=10, years=10, shared=1),
+    "two ways, 30 by 30": partial(two_ways, firms=30, years=30),
+    "two ways, 10 by 10, but independent rows": partial(two_ways, firms=10, years=10, shared=0),
+    "two ways, 30 absorbed firms by 10 years": partial(two_ways, firms=30, years=10, formula="y ~ x | firm"),
     "a flat curve over 15 clusters": flat_curve,
     "sampling weights, 40 levels of 5 rows": partial(sampled_levels, levels=40, size=5),
     "sampling weights, 300 levels of 5 rows": partial(sampled_levels, levels=300, size=5),

@@ -35,6 +35,13 @@ def _option(default: Any, words: str, metavar: str = "", **details: Any) -> Any:
     )
 
 
+def _one_or_several(names: Any) -> Any:
+    if not isinstance(names, list | tuple) or not all(isinstance(each, str) for each in names):
+        return names
+    distinct = tuple(dict.fromkeys(names))
+    return distinct[0] if len(distinct) == 1 else distinct
+
+
 def _as_tuple(value: Any) -> tuple[Any, ...]:
     return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
 
@@ -146,13 +153,16 @@ class Spec:
         ),
         choices=get_args(ErrorKind),
     )
-    cluster: str | None = _option(
+    cluster: str | tuple[str, ...] | None = _option(
         None,
-        _("Allow for related rows, such as one patient's."),
+        _("Allow for related rows, such as one patient's. Give it twice for two groupings, such as firms and years."),
         "COLUMN",
-        repeat="list",  # keeping the last, as other flags do, would pass for two-way clustering
-        tidy=lambda names: names[0] if isinstance(names, tuple) and len(set(names)) == 1 else names,
-        must=(lambda name: isinstance(name, str), _("It must name one column: there is no two-way clustering.")),
+        repeat="list",
+        tidy=_one_or_several,
+        must=(
+            lambda names: isinstance(names, str) or (type(names) is tuple and list(map(type, names)) == [str, str]),
+            _("It must name one column, or two."),
+        ),
     )
     inference: Inference = _option(
         "auto",
@@ -229,9 +239,14 @@ class Spec:
         return changed if self.model == "auto" else {"model": self.model} | changed
 
     @property
+    def clusters(self) -> tuple[str, ...]:
+        return (self.cluster,) if isinstance(self.cluster, str) else self.cluster or ()
+
+    @property
     def roles(self) -> "dict[Role, str]":
         """The column or expression that the user gave for each role but the target's."""
-        given: dict[Role, str | None] = {"weight": self.weights, "trials": self.trials, "cluster": self.cluster}
+        given: dict[Role, str | None] = {"weight": self.weights, "trials": self.trials}
+        given.update(zip(("cluster", "second cluster"), self.clusters, strict=False))
         return {role: text for role, text in given.items() if text is not None}
 
 

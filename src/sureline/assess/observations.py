@@ -16,7 +16,7 @@ from sureline.fitting.frame import framed, survey_exposed, to_read, with_units_r
 from sureline.fitting.targets import check_targets
 from sureline.model import Model, Prediction
 from sureline.names import listed
-from sureline.table.batch import Batch, Category
+from sureline.table.batch import CLUSTER_ROLES, Batch, Category
 from sureline.table.labels import label_text
 from sureline.table.rows import Rows, single_threaded_blas
 from sureline.table.sampling import by_chance, gather
@@ -34,7 +34,7 @@ def columns_to_score(model: Model) -> tuple[tuple[Column, ...], tuple[Column, ..
     role = model.family.kind.trials_role
     trials = model.role_columns(role) if role else []
     needed = to_read([*model.design.columns, *own, *trials])
-    others = to_read(each for role in model.roles if role != "cluster" for each in model.role_columns(role))
+    others = to_read(each for role in model.roles if role not in CLUSTER_ROLES for each in model.role_columns(role))
     return needed, tuple(each for each in others if each.name not in {column.name for column in needed})
 
 

@@ -34,7 +34,7 @@ class WithIntervals(Estimator):
     __: KW_ONLY
     weight_kind: WeightKind | Literal["auto"] = "auto"
     errors: ErrorKind = "auto"
-    cluster: str | None = None
+    cluster: str | Sequence[str] | None = None
 
     def predict_interval(self, X: Any, level: float = 0.95, kind: str = "mean", sample_weight: Any = None) -> Any:
         """Lower and upper bounds for each row: on the mean or the probability, or on a new "observation".

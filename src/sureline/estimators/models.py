@@ -77,7 +77,7 @@ class LinearRegression(Regressor, Parametric):
     l1_ratio: 0 makes the penalty a ridge, 1 the lasso, and a number between the elastic net.
     weight_kind: "count", "precision" or "sampling". "auto" is the first for whole numbers.
     errors: "model", "scaled" or "robust".
-    cluster: a column of X whose values mark related rows, for errors that allow for them.
+    cluster: a column of X whose values mark related rows, or a list of two, for errors that allow for them.
     missing: "raise", or "drop" to leave out rows with a missing value and count them.
     n_jobs: threads; None is every core that the process may use.
 

@@ -10,7 +10,7 @@ from sureline.fitting.frame import require_numbers
 from sureline.formula.tree import Formula, Node, call, column, number, straight_products, with_groups_as_labels
 from sureline.names import find_column
 from sureline.spec import Spec
-from sureline.table.batch import Role
+from sureline.table.batch import CLUSTER_ROLES, Role
 from sureline.table.table import Column, Table
 
 
@@ -28,7 +28,7 @@ def resolve(spec: Spec, table: Table, without: Collection[str] = ()) -> Resolved
     for role, text in spec.roles.items():
         if role in roles:
             raise SurelineError(f"Both {text!r} and {roles[role].name!r} are given as the {role}. Give only one.")
-        is_name = role == "cluster" or (role == "weight" and text.strip().isdecimal())
+        is_name = role in CLUSTER_ROLES or (role == "weight" and text.strip().isdecimal())
         roles[role] = column(find_column(text, names)) if is_name else role_expression(text, names)
     taken = {*without, *(roles[role].name for role in spec.roles)}
     if spec.formula is not None:

@@ -9,6 +9,7 @@ from scipy import sparse
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.table.batch import Category, Values
 from sureline.table.labels import close_integers, group_adder, label_texts
+from sureline.table.sampling import splitmix
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ class Grouping:
         present = cls.of(values.codes)
         merged = cls.of(_hashes(label_texts(values.labels_at(present.keys)), spellings))
         return cls(merged.keys, merged.codes[present.codes])
+
+    def crossed(self, other: "Grouping") -> "Grouping":
+        """The rows that share a cluster of both."""
+        return Grouping.of(splitmix(self.keys.view(np.uint64)).view(np.int64)[self.codes] + other.keys[other.codes])
 
     def adder(self, weight: Vector | None = None) -> Any:
         return group_adder(self.codes, len(self.keys), weight)

@@ -52,6 +52,14 @@ def errors_sentences(model: Model) -> list[str]:
     raised = ["Because of separation, none is below the model's own."] * (findings.separation not in (None, "none"))
     if model.uncertainty is not None and model.uncertainty.corrections:
         raised.append(_("Intervals and tests have a small-sample correction, with Satterthwaite's degrees of freedom."))
+    if findings.n_clusters and len(names := model.spec.clusters) == 2:
+        both = _(
+            "Standard errors allow for clusters of {first} and of {second}, of which the fewer number {count:,}.",
+            first=names[0],
+            second=names[1],
+            count=findings.n_clusters,
+        )
+        return [both, *raised]
     if findings.n_clusters:
         return [f"Standard errors allow for {findings.n_clusters:,} clusters of {model.spec.cluster}.", *raised]
     if findings.errors == "robust":

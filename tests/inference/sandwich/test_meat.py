@@ -5,13 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-from click.testing import CliRunner
 from outcome_samples import CASES, fit, means, outcomes
 from scipy.special import expit
 
 import sureline
 from sureline import SurelineError, SurelineWarning
-from sureline.cli.commands import fit as fit_command
 
 
 def panel(n=400, clusters=40, seed=0):
@@ -197,9 +195,47 @@ def test_nor_does_it_among_many_levels(pure, options):
     assert errors(robust)[-1] == pytest.approx(errors(plain)[-1], rel=0.1)
 
 
-def test_two_way_clustering_is_refused_rather_than_halved():
-    result = CliRunner().invoke(fit_command, ["panel.csv", "-y", "y", "--cluster", "firm", "--cluster", "year"])
-    assert "no two-way clustering" in str(result.exception)
+def two_way_by_hand(columns, table):
+    """As sandwich::vcovCL with HC1."""
+    residuals = table["y"] - columns @ np.linalg.lstsq(columns, table["y"])[0]
+    scores = pd.DataFrame(columns * residuals.to_numpy()[:, None] @ np.linalg.inv(columns.T @ columns))
+    total = 0
+    for sign, names in [(1, ["firm"]), (1, ["year"]), (-1, ["firm", "year"])]:
+        sums = scores.groupby([table[name] for name in names]).sum().to_numpy()
+        total += sign * sums.T @ sums * len(sums) / (len(sums) - 1)
+    return total
+
+
+def years():
+    table, rng = panel(900), np.random.default_rng(1)
+    year = rng.integers(12, size=900)
+    return table.assign(year=year, x=table["x"] + rng.normal(size=12)[year], y=table["y"] + rng.normal(size=12)[year])
+
+
+def test_two_way_clusters_through_each_door(cli):
+    table = years()
+    expected = two_way_by_hand(np.c_[np.ones(900), table["x"]], table) * 899 / 898
+    model = sureline.fit("y ~ x", table, cluster=["firm", "year"])
+    assert model.covariance() == pytest.approx(expected)
+    estimator = sureline.LinearRegression(cluster=["year", "firm"]).fit(table[["x", "firm", "year"]], table["y"])
+    assert estimator.predict_interval(table[:3]) == pytest.approx(model.predict_interval(table[:3]))
+    table.assign(year="Y" + table["year"].astype(str)).to_csv("t.csv", index=False)
+    flags = "--cluster", "firm", "--cluster", "year", "--save", "m.json", "--report", "r.html"
+    assert "clusters of firm and of year" in cli("fit", "t.csv", "-y", "y", "-x", "x", *flags).out
+    assert sureline.load("m.json").predict_interval(table[:3]) == pytest.approx(model.predict_interval(table[:3]))
+    assert model.summary().to_dict()["terms"][1]["df"] <= 11
+
+
+def test_two_way_clusters_beside_absorbed_levels():
+    table = years()
+    within = table.assign(**(table[["x", "y"]] - table.groupby("firm")[["x", "y"]].transform("mean")))
+    expected = two_way_by_hand(within[["x"]].to_numpy(), within) * 899 / 898
+    assert sureline.fit("y ~ x | firm", table, cluster=["firm", "year"]).covariance() == pytest.approx(expected)
+
+
+def test_three_ways_are_refused():
+    with pytest.raises(SurelineError, match="one column, or two"):
+        sureline.fit("y ~ x", years(), cluster=["firm", "year", "g"])
 
 
 def test_the_caution_for_a_level_of_one_cluster_follows_its_error(tmp_path):

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
@@ -35,14 +35,17 @@ from sureline.inference.sandwich.meat import (
     level_variances,
     plain_meat,
     robust_meat,
+    semidefinite_root,
 )
 from sureline.inference.sandwich.satterthwaite import Shown, correction_from, reduced_bias
 from sureline.inference.uncertainty import Coefficient, Uncertainty
 from sureline.language import _
+from sureline.linalg.factor import Factor
 from sureline.model.groups import whole_terms
 from sureline.notes import Note
 from sureline.notes.clusters import FewBehind, LevelsAreClusters, NoClusterTest, TwoClusters
 from sureline.solvers.likelihood import curvatures
+from sureline.table.batch import CLUSTER_ROLES, Role
 from sureline.table.rows import Rows, add_each
 
 FEW_DF = 4  # below which Student's t is over 40% wider than the normal distribution
@@ -80,19 +83,38 @@ def clustered_uncertainty(statistics: Statistics, dispersion: float) -> Uncertai
     rows, n, n_lone = problem.rows, problem.n, 0
     if (lone := statistics.singletons) is not None:  # as in fixest, they count towards neither rows nor clusters
         rows, n_lone = rows.map(lone.other_rows), lone.n_rows
-    clusters = _Clusters.of(problem, rows, sandwich.working_model)
+    roles = [role for role in CLUSTER_ROLES if role in problem.roles]
+    ways = [_Clusters.of(problem, rows, sandwich.working_model, (role,)) for role in roles]
     times = 1.0
     if problem.family.is_quadratic:
-        times = (n - n_lone - 1) / (statistics.df + _nested_levels(statistics, [clusters.scores]))
-    usual = times * clusters.count / (clusters.count - 1)
-    if problem.design.absorbed:
-        rest = clusters.scores.gram(fit.factor.loadings) * usual
-        meat = absorbed_meat(rest, fit.factor, statistics.dispersion or 1.0)
+        times = (n - n_lone - 1) / (statistics.df + _nested_levels(statistics, [way.scores for way in ways]))
+    lacking: list[Matrix | float] = [0.0]  # what each way's own meat leaves out
+    if len(ways) == 1 and not problem.design.absorbed:
+        meat = cluster_meat(ways[0].scores, fit.factor, times * ways[0].usual)
+        meats = [meat.shared]
     else:
-        meat = cluster_meat(clusters.scores, fit.factor, usual)
-    meat = sandwich.completed(meat)
-    found = _cluster_correction(sandwich, rows, clusters, meat.shared, meat.shared, times)
-    return sandwich.uncertainty(meat, clusters.count - 1.0, [found])
+        meats = [way.meat(fit.factor, times) for way in ways]
+        meat = Meat(meats[0])
+        if len(ways) == 2:  # Cameron, Gelbach and Miller (2011): rows that share both would count twice
+            both = _Clusters.of(problem, rows, sandwich.working_model, tuple(roles)).meat(fit.factor, times)
+            meat, lacking = (
+                Meat(_semidefinite(meats[0] + meats[1] - both)),
+                [_semidefinite(each - both) for each in meats[::-1]],
+            )
+        if problem.design.absorbed:
+            meat = absorbed_meat(meat.rest, fit.factor, statistics.dispersion or 1.0)
+    whole = sandwich.completed(meat)
+    # A difference can be small by chance, so no test takes less variance than either way has alone.
+    biased = [own + other + (whole.shared - meat.shared) for own, other in zip(meats, lacking, strict=True)]
+    found = [
+        _cluster_correction(sandwich, rows, way, whole.shared, each, times)
+        for way, each in zip(ways, biased, strict=True)
+    ]
+    return sandwich.uncertainty(whole, min(way.count for way in ways) - 1.0, found)
+
+
+def _semidefinite(meat: Matrix) -> Matrix:
+    return (root := semidefinite_root(meat)) @ root.T
 
 
 @dataclass(frozen=True)
@@ -175,8 +197,8 @@ class _Clusters:
     leverages: Sums
 
     @classmethod
-    def of(cls, problem: Problem, rows: Rows[Block], model: WorkingModel) -> "_Clusters":
-        name, group = problem.roles["cluster"].name, partial(_grouping, problem.data.table.origin.labels)
+    def of(cls, problem: Problem, rows: Rows[Block], model: WorkingModel, roles: tuple[Role, ...]) -> "_Clusters":
+        name, group = problem.roles[roles[0]].name, partial(_grouping, roles, problem.data.table.origin.labels)
         if name in problem.formula.target.columns:
             message = _(
                 "{column!r} is the target, so it cannot also mark the clusters. Choose another column.", column=name
@@ -198,9 +220,17 @@ class _Clusters:
     def count(self) -> int:
         return len(self.scores.keys)
 
+    @property
+    def usual(self) -> float:
+        return self.count / (self.count - 1)
 
-def _grouping(spellings: str, block: Block) -> Grouping:
-    return Grouping.of(block.batch.roles["cluster"], spellings)
+    def meat(self, factor: Factor, times: float) -> Matrix:
+        """Of the terms besides any eliminated levels."""
+        return self.scores.gram(factor.loadings) * (times * self.usual)
+
+
+def _grouping(roles: tuple[Role, ...], spellings: str, block: Block) -> Grouping:
+    return reduce(Grouping.crossed, (Grouping.of(block.batch.roles[role], spellings) for role in roles))
 
 
 def _cluster_sums(model: WorkingModel, group: "partial[Grouping]", block: Block) -> list[ClusterSums]:
@@ -231,18 +261,19 @@ def _cluster_correction(
         levels = levels_of_clusters(clusters.leverages, level_variances(factor), heavy.other_spread)
         # What the usual factor allows for levels that cross clusters, whose leverage is not among the clusters'.
         left = max(times * (problem.n - len(plain)) / problem.n, 1)
-    found = sandwich.correction(heavy, plain, reduced_bias(heavy, biased, times * count / (count - 1), left), levels)
+    found = sandwich.correction(heavy, plain, reduced_bias(heavy, biased, times * clusters.usual, left), levels)
     # Two clusters' scores are one number and its negative, which is no evidence of how clusters vary.
     return replace(found, unseen=np.eye(len(plain))) if found and count == 2 else found
 
 
 def cluster_notes(problem: Problem, terms: Sequence[Coefficient], count: int) -> list[Note]:
-    name, notes = problem.roles["cluster"].name, list[Note]()
+    names, notes = [problem.roles[role].name for role in CLUSTER_ROLES if role in problem.roles], list[Note]()
+    name = " / ".join(names)
     if count == 2:
         return [TwoClusters(name)]
     if untested := tuple(dict.fromkeys(each.name for each in terms if each.std_err is None)):
-        is_term = any(term.name == name and not term.absorbed for term in problem.design.coded)
-        notes.append(LevelsAreClusters(name) if is_term else NoClusterTest(untested, name))
+        shown = [term.name for term in problem.design.coded if term.name in names and not term.absorbed]
+        notes.append(LevelsAreClusters(shown[0]) if shown else NoClusterTest(untested, name))
     if few := tuple(dict.fromkeys(each.name for each in terms if each.df is not None and each.df < FEW_DF)):
         notes.append(FewBehind(few))
     return notes

@@ -63,7 +63,8 @@ class Correction:
         share, unit = shared / np.maximum(shared + own, TINY), along / np.sqrt(np.maximum(shared, TINY))[:, None]
         bias = (_squares(unit @ self.unbiased) + TINY) / (_squares(unit @ self.plain) + TINY)
         unseen = share * _squares(unit @ self.unseen) + (1 - share) * own_unseen
-        bias = np.where(unseen > MOST_UNSEEN, np.nan, share * bias + (1 - share) * own_bias)
+        # A two-way sandwich that was raised to be semidefinite can leave a standard error of zero.
+        bias = np.where((unseen > MOST_UNSEEN) | (bias > 1e12), np.nan, share * bias + (1 - share) * own_bias)
         return bias / (1 - np.minimum(unseen, MOST_UNSEEN)), share**2 * self._noises(unit) + (
             1 - share
         ) ** 2 * own_noise
