@@ -67,10 +67,15 @@ class Sums:
     coded: Any
     places: Indices  # among the coefficients: of the dense columns, then of the coded ones
 
+    def clusters_met(self, slots: Indices) -> Indices:
+        """How many clusters have rows in each of these categories' slots."""
+        counts = np.bincount(self.coded.indices, minlength=self.coded.shape[1])
+        return counts[np.isin(self.places[self.dense.shape[1] :], slots)]
+
     def gram(self, root: Matrix) -> Matrix:
         """U'U, where U is these rows times `root`."""
         of_dense, of_coded = np.split(root[self.places], [self.dense.shape[1]])
-        if len(of_coded) > 200:  # U would be large, so accept the square of the condition number
+        if min(of_coded.shape) > 200:  # U would be large, so accept the square of the condition number
             across = of_coded.T @ (self.coded.T @ self.dense) @ of_dense
             gram = of_dense.T @ (self.dense.T @ self.dense) @ of_dense + across + across.T
             return np.asarray(gram + of_coded.T @ ((self.coded.T @ self.coded) @ of_coded))

@@ -243,8 +243,7 @@ def _nested_levels(statistics: Statistics, ways: Sequence[Sums]) -> int:
     design, factor, total = statistics.estimate.problem.design, statistics.estimate.solution.factor, 0
     for term in design.absorbed_terms:
         slots = np.asarray(design.slots[term])
-        met = (each.coded[:, np.isin(each.places[each.dense.shape[1] :], slots)].indices for each in ways)
-        if any(np.bincount(each).max(initial=0) <= 1 for each in met):
+        if any(each.clusters_met(slots).max(initial=0) <= 1 for each in ways):
             has_rows = statistics.singletons.are_left if statistics.singletons else factor.gram.diagonal() > 0
             total += min(int(np.isin(slots, factor.free).sum()), int(has_rows[slots].sum()) - 1)
     return total

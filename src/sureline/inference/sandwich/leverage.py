@@ -26,6 +26,7 @@ MOST_CLUSTERS = 500
 CERTAIN_LEVERAGE = 0.2
 # Related rows make a large cluster vary more than independent ones would: by its size to a power between 0 and 1.
 SIZE_POWER = 0.25
+NARROW = 16  # coordinates, up to which a block is multiplied whole
 EXACT = 1 - 1e-8  # from this leverage a unit is fitted exactly
 
 Spread = Callable[[Block], Vector]
@@ -46,11 +47,12 @@ class WorkingModel:
         if block.family.several_scores:
             covariances = np.concatenate([roots @ roots.mT for _, roots in score_roots(block, self.loadings)])
             return np.asarray(np.einsum("ijk,ijk->i", curvatures(block, coef=self.coef), covariances))
-        if block.design.eliminated:
-            products = (chunk.matvec(self.loadings) for chunk in block.chunks(block.design.n_narrow))
+        if (width := self.loadings.shape[1]) > NARROW and not block.design.eliminated:
+            lengths = block.squared_lengths(self.loadings)
+        else:  # a whole block has its columns at hand, which a chunk must work out again
+            products = (each.matvec(self.loadings) for each in (block.chunks(width) if width > NARROW else [block]))
             lengths = np.concatenate([np.einsum("ij,ij->i", each, each) for each in products])
-            return np.asarray(curvatures(block, coef=self.coef) * lengths)
-        return np.asarray(curvatures(block, coef=self.coef) * block.squared_lengths(self.loadings))
+        return np.asarray(lengths * (block.weight if block.family.is_quadratic else curvatures(block, coef=self.coef)))
 
     def whitened(self, block: Block) -> AnyArray:
         """Rows x scores x coordinates of the least squares that the fit amounts to, and last its residual."""
