@@ -55,11 +55,11 @@ def within_clusters(rng, sizes):
     return p_of(sureline.fit("y ~ x", table, cluster="g"), "x")
 
 
-def states(rng, count):
+def states(rng, count, formula="y ~ law + C(year) | state"):
     state, year = np.divmod(np.arange(240), 8)
     y = rng.normal(size=(30, 8)).cumsum(axis=1).ravel()
     table = {"state": state, "year": year, "law": ((state < count) & (year > 3)) * 1, "y": y}
-    return p_of(sureline.fit("y ~ law + C(year) | state", table, cluster="state"), "law")
+    return p_of(sureline.fit(formula, table, cluster="state"), "law")
 
 
 def factor(rng, levels, effect=0.0):
@@ -146,6 +146,7 @@ DESIGNS = {
     "the band at 3 treated clusters of 40": band,
     "30 absorbed states, 1 treated": partial(states, count=1),
     "30 absorbed states, 3 treated": partial(states, count=3),
+    "30 states, 1 treated, with the years absorbed": partial(states, count=1, formula="y ~ law + C(state) | year"),
     "a factor of 4 levels over 40 clusters": partial(factor, levels=4),
     "a factor of 12 levels over 40 clusters": partial(factor, levels=12),
     "one large cluster of 50, with half of the rows: 25 treated": partial(treated, count=25, sizes=ONE_LARGE),

@@ -52,6 +52,16 @@ def test_one_treated_cluster_has_no_test(formula):
     assert "rests on a single g" in " ".join(str(model.summary()).split())
 
 
+@pytest.mark.parametrize("years", [8, 60])
+@pytest.mark.parametrize("formula", ["y ~ law | year", "y ~ law | g + year"])
+def test_nor_has_it_beside_absorbed_levels_that_cross_the_clusters(formula, years):
+    table = trial(55, size=years).assign(year=lambda t: t.index % years)
+    for treated in (1, 3):
+        law = (table["g"] < treated) * (table["year"] > 3) * 1.0
+        found = terms(sureline.fit(formula, table.assign(law=law), cluster="g"))["law"]
+        assert found["p_value"] is None if treated == 1 else 2 < found["df"] < 2.6
+
+
 def test_two_clusters_have_no_tests():
     with pytest.warns(SurelineWarning, match="only two values of g"):
         model = sureline.fit("y ~ x + z", trial(2, 1), cluster="g")

@@ -48,6 +48,7 @@ from sureline.solvers.likelihood import curvatures
 from sureline.table.batch import CLUSTER_ROLES, Role
 from sureline.table.rows import Rows, add_each
 
+MANY_ABSORBED = 50
 FEW_DF = 4  # below which Student's t is over 40% wider than the normal distribution
 
 
@@ -68,10 +69,10 @@ def robust_uncertainty(statistics: Statistics, dispersion: float, df: float | No
     heavy = heavy_rows(problem.rows, model, weights_count)
     levels = levels_of_rows(problem.rows, model, weights_count) if fit.factor.pivots else None
     # HC3 errs on the high side, and is kept. With the few df of uneven spreads as well, it would hardly ever reject.
-    unbiased = meat.shared
+    plain = unbiased = sandwich.kept(meat.shared)
     if problem.family.several_scores or (model.spread is not None and levels is None and not sandwich.is_separated):
         unbiased = reduced_bias(heavy, unbiased, is_hc3=not problem.family.several_scores)
-    return sandwich.uncertainty(meat, df, [sandwich.correction(heavy, meat.shared, unbiased, levels)])
+    return sandwich.uncertainty(meat, df, [sandwich.correction(heavy, plain, unbiased, levels)])
 
 
 def clustered_uncertainty(statistics: Statistics, dispersion: float) -> Uncertainty:
@@ -107,7 +108,7 @@ def clustered_uncertainty(statistics: Statistics, dispersion: float) -> Uncertai
     # A difference can be small by chance, so no test takes less variance than either way has alone.
     biased = [own + other + (whole.shared - meat.shared) for own, other in zip(meats, lacking, strict=True)]
     found = [
-        _cluster_correction(sandwich, rows, way, whole.shared, each, times)
+        _cluster_correction(sandwich, rows, way, sandwich.kept(whole.shared), sandwich.kept(each), times)
         for way, each in zip(ways, biased, strict=True)
     ]
     return sandwich.uncertainty(whole, min(way.count for way in ways) - 1.0, found)
@@ -133,7 +134,17 @@ class _Sandwich:
             spread = operator.attrgetter("copies")
         elif self.statistics.is_overdispersed:
             spread = partial(sizes, fit.coef, problem.weight_kind == "count")
-        return WorkingModel(fit.coef, fit.factor.loadings, spread)
+        return WorkingModel(fit.coef, fit.factor.loadings[:, self.n_left_out :], spread)
+
+    @cached_property
+    def n_left_out(self) -> int:
+        """Many absorbed levels among the first coordinates are left out of the leverages, as eliminated ones are."""
+        design, factor = self.statistics.estimate.problem.design, self.statistics.estimate.solution.factor
+        count = int(design.is_absorbed[factor.rest.free].sum()) if design.absorbed else 0
+        return count if count > MANY_ABSORBED else 0
+
+    def kept(self, meat: Matrix) -> Matrix:
+        return meat[self.n_left_out :, self.n_left_out :]
 
     @property
     def is_separated(self) -> bool:
@@ -141,8 +152,8 @@ class _Sandwich:
 
     def completed(self, meat: Meat) -> Meat:
         """A penalty's share of the information allows for its bias, as in the model's own covariance."""
-        estimate, loadings = self.statistics.estimate, self.working_model.loadings
-        fit = estimate.solution
+        estimate = self.statistics.estimate
+        fit, loadings = estimate.solution, estimate.solution.factor.loadings
         if estimate.bias is not None:
             meat = meat.plus(self.dispersion * loadings.T @ (estimate.bias @ loadings))
         elif estimate.edf < len(fit.factor.free) - 1e-6:
@@ -255,7 +266,11 @@ def _cluster_correction(
     """`biased` is the meat to correct, in which these clusters' scores have the usual factor: `times` G / (G - 1)."""
     estimate, model, count = sandwich.statistics.estimate, sandwich.working_model, clusters.count
     problem, factor = estimate.problem, estimate.solution.factor
-    heavy, levels, left = heavy_clusters(rows, model, clusters.group, clusters.leverages), None, 1.0
+    heavy, levels, left = (
+        heavy_clusters(rows, model, clusters.group, clusters.leverages, bool(factor.pivots)),
+        None,
+        1.0,
+    )
     if factor.pivots:
         levels = levels_of_clusters(clusters.leverages, level_variances(factor), heavy.other_spread)
         # What the usual factor allows for levels that cross clusters, whose leverage is not among the clusters'.

@@ -176,7 +176,9 @@ def levels_of_clusters(leverages: Sums, model_variances: Vector, spread: float) 
     return levels
 
 
-def heavy_clusters(rows: Rows[Block], model: WorkingModel, group: Callable[[Block], Grouping], found: Sums) -> Heavy:
+def heavy_clusters(
+    rows: Rows[Block], model: WorkingModel, group: Callable[[Block], Grouping], found: Sums, has_levels: bool
+) -> Heavy:
     """From the totals of `cluster_leverages`."""
     keys, sums, sizes = found.keys, found.dense[:, :2].copy(), found.dense[:, 2]
     sums[:, 1] *= np.maximum(sizes / max(np.median(sizes), TINY), 1) ** SIZE_POWER
@@ -192,6 +194,11 @@ def heavy_clusters(rows: Rows[Block], model: WorkingModel, group: Callable[[Bloc
     units = [
         Units.of(np.array([whitened[key] for key in keys[k]]), spreads[k], np.ones(len(k))) for k in by_height.values()
     ]
+    if has_levels:
+        # Levels that cross clusters hold part of a cluster's leverage, so an exact fit shows as somewhat less than 1.
+        exact = np.clip(1 - 1.5 * sizes / sizes.sum(), 0.6, 0.8)
+        for each, k in zip(units, by_height.values(), strict=True):
+            each.leverages[each.leverages > exact[k, None]] = 1
     leverage, spread = sums[~is_heavy].sum(axis=0)
     return Heavy(units, spread / leverage if leverage > 0 else mean)
 
