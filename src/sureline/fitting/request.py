@@ -40,7 +40,7 @@ def _only_coded(spec: Spec) -> tuple[str, ...]:
 
 def label_columns(spec: Spec) -> tuple[str, ...]:
     """Those that are labels whatever they hold, so that K7 among numbers is no slip."""
-    return (*_only_coded(spec), *_only_absorbed(spec), *filter(None, [spec.cluster]))
+    return (*_only_coded(spec), *_only_absorbed(spec), *spec.clusters)
 
 
 def numeric_columns(spec: Spec, arithmetic: list[Node]) -> tuple[str, ...]:
@@ -79,7 +79,6 @@ def read_for(spec: Spec, request: Request, read: Callable[[Request], Table]) -> 
             raise SurelineError(f'{text} uses the target, so the model needs a formula: -f "{request.target} ~ ...".')
         return settle([*names, *node.columns], [*arithmetic, node], rest)
 
-    is_term = name_key(spec.cluster or "") in map(name_key, named_columns(spec))
-    identifiers = () if spec.cluster is None or is_term else (spec.cluster,)
+    identifiers = tuple(name for name in spec.clusters if name_key(name) not in map(name_key, named_columns(spec)))
     amounts = [text for text in (spec.weights, spec.trials) if text is not None]
-    return settle([] if spec.cluster is None else [spec.cluster], [], amounts)
+    return settle(list(spec.clusters), [], amounts)

@@ -65,7 +65,8 @@ class SparseNumbers:
 
 Label = str | bool | int | float
 # What a column can be to a fit, other than a feature.
-Role = Literal["target", "weight", "trials", "cluster"]
+Role = Literal["target", "weight", "trials", "cluster", "second cluster"]
+CLUSTER_ROLES: tuple[Role, ...] = ("cluster", "second cluster")
 Selection = slice | Indices | Mask
 
 # Enough work to outweigh handing a batch to a thread, and little enough to copy without notice.
