@@ -37,6 +37,33 @@ def test_equal_clusters_get_welchs_error_and_the_designs_degrees_of_freedom(trea
     assert np.diff(model.predict_interval({"x": [1]})[0]) == pytest.approx(np.diff(band), rel=0.2)
 
 
+@pytest.mark.parametrize("unit", [1e-3, 1e4])
+@pytest.mark.parametrize("formula", ["y ~ x + z * C(k)", "y ~ C(g)"])
+def test_the_targets_unit_changes_no_test(formula, unit):
+    table = trial()
+    options = {"errors": "robust"} if "C(g)" in formula else {"cluster": "g"}
+    plain, scaled = (
+        terms(sureline.fit(formula, table.assign(y=table["y"] * k), **options), "tests") for k in (1, unit)
+    )
+    assert [each["p_value"] for each in scaled.values()] == pytest.approx([each["p_value"] for each in plain.values()])
+
+
+def test_least_squares_agrees_with_clubsandwich():
+    """The figures are from coef_test and Wald_test with CR2. Our degrees of freedom are a little more cautious."""
+    table = trial(24, 4)
+    table = table[np.random.default_rng(1).random(len(table)) < 0.3 + 0.03 * table["g"]]
+    model = sureline.fit("y ~ x + z + C(k)", table, cluster="g")
+    for name, std_err, df in [
+        ("x", 0.20056838285, 3.4064),
+        ("z", 0.08550947246, 14.899),
+        ("k[1]", 0.30167441018, 8.074),
+    ]:
+        ours = terms(model)[name]
+        assert (ours["upper"] - ours["coef"]) / stats.t.ppf(0.975, ours["df"]) == pytest.approx(std_err)
+        assert 0.8 * df < ours["df"] < df
+    assert terms(model, "tests")["k"]["p_value"] == pytest.approx(0.5373, abs=0.01)
+
+
 @pytest.mark.parametrize("formula", ["y ~ x + z", "y ~ x:z + z | g"])
 def test_one_treated_cluster_has_no_test(formula):
     table = trial(treated=1)

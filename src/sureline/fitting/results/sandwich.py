@@ -173,7 +173,7 @@ class _Sandwich:
             return None
         is_clustered = "cluster" in estimate.problem.roles
         found = correction_from(heavy, self.working_model.loadings, plain, unbiased, self._shown, is_clustered)
-        return replace(found, levels=levels)
+        return replace(found, levels=levels, shown_unit=estimate.problem.outcome.scale)
 
     @cached_property
     def _shown(self) -> Shown:

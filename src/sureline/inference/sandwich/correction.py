@@ -43,6 +43,8 @@ class Correction:
     shown_loadings: Matrix
     # For each eliminated level: the variance of its own mean, and that times its bias, its noise and its unseen share.
     levels: Matrix | None = None
+    shown_unit: float = 1.0  # the outcome's scale, which the summary's coefficients have and the loadings lack
+    unit: float = 1.0
 
     @property
     def _anchors(self) -> Matrix:
@@ -51,7 +53,7 @@ class Correction:
     def of_terms(self) -> "Correction":
         """For combinations of the summary's coefficients, in place of the slots."""
         levels = None if self.levels is None else self.levels[:, self.shown]
-        return replace(self, loadings=self.shown_loadings, levels=levels)
+        return replace(self, loadings=self.shown_loadings, levels=levels, unit=self.shown_unit)
 
     def each(self, combine: Combine) -> tuple[Vector, Vector]:
         """For each combination, what multiplies its variance (NaN where it has no test), and 1 / df."""
@@ -83,7 +85,7 @@ class Correction:
             return None
         # The given rows are taken out by the working model. To do it by a noisy sandwich would reject too often.
         sizes = row_lengths(along)
-        contrasts = np.linalg.lstsq((along / sizes[:, None]).T, basis.T)[0].T @ (values / sizes)
+        contrasts = np.linalg.lstsq((along / sizes[:, None]).T, basis.T)[0].T @ (values / self.unit / sizes)
         roots, df = basis @ self.unbiased, degrees_of_freedom(self._joint_noise(basis), most_df)
         if df < 2 * count - 1:
             return _rao_scott(contrasts, roots, df)
