@@ -22,7 +22,7 @@ from sureline.inference.clusters import Grouping
 from sureline.model import Model, Prediction
 from sureline.names import listed
 from sureline.policy import POLICY
-from sureline.table.batch import CLUSTER_ROLES, Batch
+from sureline.table.batch import Batch
 from sureline.table.labels import label_text
 from sureline.table.sampling import deal_folds, scrambled, shuffled
 from sureline.table.table import Column, Table
@@ -110,7 +110,7 @@ def with_model_errors(model: Model, table: Table, **changes: Any) -> Model:
     """Refit with Wald's model-based errors, the cheapest, whose covariance is the inverse of the information."""
     if "cluster" in table.roles:
         table = table.mapped(
-            _unclustered, roles={role: each for role, each in table.roles.items() if role not in CLUSTER_ROLES}
+            _unclustered, roles={role: each for role, each in table.roles.items() if role != "cluster"}
         )
     if model.weight_kind == "sampling":  # precisions give the same estimate, and do not insist on robust errors
         changes["weight_kind"] = "precision"
@@ -118,7 +118,7 @@ def with_model_errors(model: Model, table: Table, **changes: Any) -> Model:
 
 
 def _unclustered(batch: Batch) -> Batch:
-    return replace(batch, roles={role: values for role, values in batch.roles.items() if role not in CLUSTER_ROLES})
+    return replace(batch, roles={role: values for role, values in batch.roles.items() if role != "cluster"})
 
 
 @dataclass(frozen=True)

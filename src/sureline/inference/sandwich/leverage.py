@@ -197,8 +197,8 @@ def heavy_clusters(
     if has_levels:
         # Levels that cross clusters hold part of a cluster's leverage, so an exact fit shows as somewhat less than 1.
         exact = np.clip(1 - 1.5 * sizes / sizes.sum(), 0.6, 0.8)
-        for each, k in zip(units, by_height.values(), strict=True):
-            each.leverages[each.leverages > exact[k, None]] = 1
+        for each, places in zip(units, by_height.values(), strict=True):
+            each.leverages[each.leverages > exact[places, None]] = 1
     leverage, spread = sums[~is_heavy].sum(axis=0)
     return Heavy(units, spread / leverage if leverage > 0 else mean)
 
