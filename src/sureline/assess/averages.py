@@ -14,6 +14,7 @@ from sureline.design.design import Design
 from sureline.errors import SurelineError
 from sureline.formula.algebra import slope
 from sureline.formula.tree import Node, call, column
+from sureline.language import _
 from sureline.model import Model, Prediction
 from sureline.model.mean import Jacobian
 from sureline.model.prediction import mean_and_slopes, score_matrix
@@ -147,8 +148,10 @@ def average(model: Model, rows: Rows[Batch], scenarios: Sequence[Scenario], comp
         sums = rows.reduce(partial(_sums, model, scenarios, compiled), operator.add)
     if not sums.weight > 0:
         raise SurelineError(
-            "There is no row to average over: each has a gap, no weight, or a level that the model has not seen. "
-            "Give the rows that were fitted, or others like them."
+            _(
+                "There is no row to average over: each has a gap, no weight, or a level that the model has not seen. "
+                "Give the rows that were fitted, or others like them."
+            )
         )
     return Averages(sums.values / sums.weight, sums.jacobians / sums.weight, sums.weight, sums.n_rows, sums.n_left_out)
 
@@ -168,7 +171,7 @@ def _chunk_sums(model: Model, scenarios: Sequence[Scenario], block: Block) -> Av
     usable = np.asarray(np.isfinite(scores).all(axis=1))
     if block.batch.roles:
         if (block.weight < 0).any():
-            raise SurelineError("A weight is negative, so the rows have no average. Make each zero or more.")
+            raise SurelineError(_("A weight is negative, so the rows have no average. Make each zero or more."))
         usable &= np.isfinite(block.weight)
     if not usable.all():
         block, scores = block.take(usable), scores[usable]

@@ -16,9 +16,10 @@ from sureline.errors import SurelineError
 from sureline.formula.algebra import ONE, Sum, as_sum, combined
 from sureline.formula.tree import Node
 from sureline.inference.hypotheses import TermTest, from_chi_squared
+from sureline.language import _, sentences
 from sureline.model import Model
 from sureline.model.groups import Group, factors_of, rows_by_term, term_roots
-from sureline.names import counted, name_key
+from sureline.names import name_key
 from sureline.notes import Note
 from sureline.notes.answers import NoTest, UnlikeLikelihoods, Untested
 
@@ -33,15 +34,21 @@ class NestedTest:
 def compare_models(models: Sequence[Model]) -> tuple[list[NestedTest], list[Note]]:
     """Tests each model against the one before it."""
     if len(models) < 2:
-        raise SurelineError("A comparison needs two models or more.")
+        raise SurelineError(_("A comparison needs two models or more."))
     for k, model in enumerate(models, start=1):
         if not model.has_mean:
-            raise SurelineError(f"Model {k} is a perceptron, which has no likelihood. Fit a logistic regression.")
+            raise SurelineError(
+                _("Model {number} is a perceptron, which has no likelihood. Fit a logistic regression.", number=k)
+            )
         if model.findings.fingerprint is None:
-            raise SurelineError(f"Model {k} does not record which rows it was fitted to. Fit it again to compare it.")
+            raise SurelineError(
+                _("Model {number} does not record which rows it was fitted to. Fit it again.", number=k)
+            )
         for j, earlier in enumerate(models[: k - 1], start=1):
             if fault := _target_mismatch(earlier, model) or _rows_mismatch(earlier, model):
-                raise SurelineError(f"Models {j} and {k} cannot be compared: {fault}")
+                raise SurelineError(
+                    sentences(_("Models {first} and {second} cannot be compared.", first=j, second=k), fault)
+                )
     tests: list[NestedTest] = []
     notes: list[Note] = [UnlikeLikelihoods()] if len({each.family.estimates_dispersion for each in models}) > 1 else []
     for k in range(1, len(models)):
@@ -113,9 +120,13 @@ def _target_mismatch(a: Model, b: Model) -> str | None:
     """The fault, or None."""
     first, second = (name_key(each.outcome.name) for each in (a, b))
     if first != second and a.named and b.named:
-        return f"one predicts {a.outcome.name}, and the other {b.outcome.name}. Fit the same target, on one scale."
+        return _(
+            "One predicts {first}, and the other {second}. Fit the same target, on one scale.",
+            first=a.outcome.name,
+            second=b.outcome.name,
+        )
     if a.roles.get("trials") != b.roles.get("trials"):
-        return "they do not count the target out of the same trials. Fit both with the same."
+        return _("They do not count the target out of the same trials. Fit both with the same.")
     return None
 
 
@@ -124,19 +135,23 @@ def _rows_mismatch(a: Model, b: Model) -> str | None:
     one, other = a.findings.reading, b.findings.reading
     mine, theirs = a.findings.fingerprint, b.findings.fingerprint
     assert mine is not None and theirs is not None  # noqa: PT018
-    has_gaps = one.n_dropped or other.n_dropped
-    remedy = "Remove the rows that have a gap in any column of either, and fit both again."
-    remedy = remedy if has_gaps else "Fit both to the same table."
+    remedy = _("Fit both to the same table.")
+    if one.n_dropped or other.n_dropped:
+        remedy = _("Remove the rows that have a gap in any column of either, and fit both again.")
     if one.n_rows != other.n_rows:
-        return f"one was fitted to {counted(one.n_rows, 'row')}, and the other to {other.n_rows:,}. {remedy}"
+        return sentences(
+            _("One was fitted to {first:,} rows, and the other to {second:,}.", first=one.n_rows, second=other.n_rows),
+            remedy,
+        )
     if one.n_dropped == other.n_dropped and one.missing != other.missing and mine.places != theirs.places:
-        return f"they left out different rows for gaps. {remedy}"
+        return sentences(_("They left out different rows for gaps."), remedy)
     size, same_weights = mine.root_mean_square, a.roles.get("weight") == b.roles.get("weight")
     if not (_agree(mine.mean, theirs.mean, size) and _agree(size, theirs.root_mean_square, size)):
-        return f"their values of {a.outcome.name} differ, so they have other rows or other classes. {remedy}"
+        fault = _("Their values of {column} differ, so they have other rows or other classes.", column=a.outcome.name)
+        return sentences(fault, remedy)
     if {a.weight_kind, b.weight_kind} - {None, "precision"} or same_weights:
         if a.weight_kind != b.weight_kind or not _agree(one.weight, other.weight, one.weight):
-            return "their rows have different weights. Fit both with the same."
+            return _("Their rows have different weights. Fit both with the same.")
         same_weights = True
     differing = [name for name, checksum in mine.levels.items() if theirs.levels.get(name, checksum) != checksum]
     for name in a.extents.keys() & b.extents.keys() if a.named and b.named else ():
@@ -150,7 +165,9 @@ def _rows_mismatch(a: Model, b: Model) -> str | None:
             products and not _agree(products[0], products[-1], largest * size)
         ):
             differing.append(name)
-    return f"their values of {min(differing)} differ, so they have other rows. {remedy}" if differing else None
+    if not differing:
+        return None
+    return sentences(_("Their values of {column} differ, so they have other rows.", column=min(differing)), remedy)
 
 
 def _agree(a: float, b: float, size: float) -> bool:

@@ -18,6 +18,7 @@ from sureline.errors import SurelineError
 from sureline.fitting.frame import framed, to_read
 from sureline.inference.hypotheses import holm
 from sureline.inference.uncertainty import LEVEL, finite
+from sureline.language import _, sentences
 from sureline.model import Model
 from sureline.model.groups import null_vectors
 from sureline.model.prediction import check_level, class_names
@@ -63,7 +64,7 @@ def effects(model: Model, table: Table, level: float = LEVEL) -> Estimates:
             places.append((start + k, start if levels else -1))
         start += len(levels) or 1
     if not labels:
-        raise SurelineError("The model has no feature that varies, so there are no effects. Add one.")
+        raise SurelineError(_("The model has no feature that varies, so there are no effects. Add one."))
     return _estimates(model, *_averages(model, table, scenarios), labels, places, level)
 
 
@@ -74,18 +75,32 @@ def means(model: Model, table: Table, by: Sequence[str], differences: bool = Fal
         raise SurelineError(f"The levels of {name!r} are absorbed. Fit it as a term to compare them.")
     names = list(dict.fromkeys(find_feature(str(name), _features(model)) for name in by))
     levels = [_levels(model, name) for name in names]
-    if not names or not all(levels):
-        fault = f"{names[levels.index({})]!r} is a number, which has no levels" if names else "No column is named"
-        raise SurelineError(f"{fault}. Give {option('by')} a category or a 0/1 column; C(x) makes a number one.")
+    if not names:
+        raise SurelineError(_("No column is named. Give {option} a category or a 0/1 column.", option=option("by")))
+    if not all(levels):
+        raise SurelineError(
+            _(
+                "{column!r} is a number, which has no levels. Fit it as C({column}) to make it a category.",
+                column=names[levels.index({})],
+            )
+        )
     count = int(np.prod([float(len(each)) for each in levels]))
     if (asked := count * (count - 1) // 2 if differences else count) > POLICY.most_terms:
-        raise SurelineError(f"That asks for {asked:,} estimates, and the limit is {POLICY.most_terms:,}. Merge levels.")
+        raise SurelineError(
+            _(
+                "That asks for {count:,} estimates, and the limit is {most:,}. Merge levels.",
+                count=asked,
+                most=POLICY.most_terms,
+            )
+        )
     texts = [", ".join(cell) for cell in product(*levels)]
     settings = [dict(zip(names, cell, strict=True)) for cell in product(*(each.values() for each in levels))]
     found = _averages(model, table, [Scenario(Subdesign(model.design, names), settings, differences)])
     if differences:
         if count < 2:
-            raise SurelineError(f"{listed(map(repr, names))} has only one level, so there is no difference to give.")
+            raise SurelineError(
+                _("{column} has only one level, so there is no difference to give.", column=listed(map(repr, names)))
+            )
         pairs = [(b, a) for a, b in combinations(range(count), 2)]
         labels = [{"level": texts[b], "versus": texts[a]} for b, a in pairs]
         return _estimates(model, *found, labels, pairs, level, names)
@@ -108,8 +123,8 @@ def find_feature(wanted: str, names: Sequence[str]) -> str:
     try:
         return find_column(wanted, names)
     except SurelineError:
-        others = f"It has {listed(map(repr, names), 20)}." if names else "It has none at all."
-        raise SurelineError(f"The model has no feature {wanted!r}. {others}") from None
+        others = _("It has {names}.", names=listed(map(repr, names), 20)) if names else _("It has none at all.")
+        raise SurelineError(sentences(_("The model has no feature {name!r}.", name=wanted), others)) from None
 
 
 def to_average(model: Model, table: Table) -> Table:
@@ -131,8 +146,12 @@ def _counting_roles(model: Model) -> list[Role]:
 def _averages(model: Model, table: Table, scenarios: Sequence[Scenario]) -> tuple[Averages, list[Note], list[str]]:
     kinds = {each.name: each.kind for each in table.features}
     for each in model.design.columns:
-        if each.name not in kinds or (kinds[each.name] == "category" and each.kind != "category"):
-            raise SurelineError(f"The model needs a column {each.name!r} of {each.kind}s, and these rows have none.")
+        if each.name not in kinds:
+            raise SurelineError(_("The model needs a column {column!r}, and these rows have none.", column=each.name))
+        if kinds[each.name] == "category" and each.kind != "category":
+            raise SurelineError(
+                _("The model needs numbers in {column!r}, but these rows have labels.", column=each.name)
+            )
     wanted = {role: model.roles[role] for role in _counting_roles(model) if role not in table.roles}
     roles = {role: node for role, node in wanted.items() if kinds.keys() >= {*node.columns}}
     compiled = table.whole is not None and len(table.whole) * table.whole.width >= COMPILE_FROM_CELLS
@@ -197,10 +216,15 @@ def _estimates(
                     | dict(zip(FIGURES, map(finite, each), strict=True))
                 )
                 if rows[-1]["estimate"] is None:
-                    name = (" less " if by else " = ").join(filter(None, text.values()))
-                    unknown[f"{', '.join(by)} = {name}" if by else name] = True
-    notes = [*notes, NotEstimable(tuple(unknown))] if unknown else notes
+                    unknown[tuple(text.values())] = _answer_name(text, by)
+    notes = [*notes, NotEstimable(tuple(unknown.values()))] if unknown else notes
     return Estimates(rows, found.n_rows, tuple(notes), level, tuple(weights), tuple(by))
+
+
+def _answer_name(label: dict[str, Any], by: Sequence[str]) -> str:
+    if "versus" in label:
+        return _("{column} = {level} less {versus}", column=", ".join(by), **label)
+    return " = ".join(filter(None, [", ".join(by), *label.values()]))
 
 
 def _is_estimable(model: Model, columns: Sequence[Sequence[str]], jacobians: AnyArray) -> Mask:
@@ -238,4 +262,6 @@ def _stand_ins_for_null_vectors(design: Design, note: Redundant) -> tuple[list[i
         own = set(design.owners[slots[name]].columns)
         if not all(each in slots and own.issuperset(design.owners[slots[each]].columns) for each in sources):
             pairs += [(slots[name], slots[each]) for each in (name, *sources) if each in slots]
-    return [dropped for dropped, _ in pairs], np.equal.outer(range(design.n_slots), [k for _, k in pairs]) * 1.0
+    return [dropped for dropped, _slot in pairs], np.equal.outer(
+        range(design.n_slots), [slot for _dropped, slot in pairs]
+    ) * 1.0

@@ -16,6 +16,7 @@ from sureline.errors import SurelineError
 from sureline.formatting import EPOCH, Kind, digits_between, format_number, format_value
 from sureline.inference.boundary import Crossing, crossings
 from sureline.inference.uncertainty import LEVEL
+from sureline.language import _
 from sureline.model import Model, Prediction
 from sureline.model.prediction import (
     check_interval,
@@ -50,7 +51,9 @@ class Inversion:
         if kind != "mean":
             check_interval(model, level, kind, "kind")
             if not model.family.is_quadratic:
-                raise SurelineError(f"Only least squares inverts a single reading. Use {option('kind', 'mean')}.")
+                raise SurelineError(
+                    _("Only least squares inverts a single reading. Use {option}.", option=option("kind", "mean"))
+                )
         design, classes = model.design, class_names(model)
         kinds: dict[str, Kind] = {each.name: each.kind for each in (*weight_columns(model, kind), *design.columns)}
         kinds.pop(model.target, None)  # a weight such as 1 / y^2 takes the reading itself
@@ -58,12 +61,19 @@ class Inversion:
         given = {find_feature(str(name), list(kinds)): value for name, value in at.items()}
         free = [name for name in design.numbers if name not in given and name not in design.categories]
         if not free:
-            raise SurelineError(f"No numeric feature is left to solve for. The model needs one, not in {option('at')}.")
+            raise SurelineError(
+                _("No numeric feature is left to solve for. The model needs one, not in {option}.", option=option("at"))
+            )
         if unset := [name for name in kinds if name not in given and name != free[0]]:
             example = f"--at {unset[0]}=..." if door() == "command" else f"at={{{unset[0]!r}: ...}}"
             raise SurelineError(
-                f"The answer for {free[0]!r} depends on {listed(map(repr, unset))} too. "
-                f"Fix every column but the one to solve for, as in {example}."
+                _(
+                    "The answer for {column!r} depends on {others} too. Fix every column but the one to solve for, as "
+                    "in {example}.",
+                    column=free[0],
+                    others=listed(map(repr, unset)),
+                    example=example,
+                )
             )
         levels = {name: _place(name, given[name], each) for name, each in design.levels.items()}
         chosen = _place(model.target, given.pop(model.target), classes) if classes else None
@@ -72,7 +82,7 @@ class Inversion:
 
     def solve(self, value: float) -> tuple[list[Crossing], list[Note]]:
         """The crossings within the data. Failing those, and not for a curve, the nearest beyond them."""
-        value = _number("The value", value, "number")
+        value = _number(self.model.target, value, "number")
         extent = self.model.extents[self.column]
         with np.errstate(all="ignore"):
             everywhere, grid, centre, half_width = self._crossings(value)
@@ -83,7 +93,8 @@ class Inversion:
         has_bounds = self.model.uncertainty is not None
         found = [Crossing(c.x) if not has_bounds or (is_open and None in (c.lower, c.upper)) else c for c in found]
 
-        text, span = format_number(value, 6), " to ".join(map(self.shown, (extent.low, extent.high)))
+        text = format_number(value, 6)
+        span = _("{low} to {high}", low=self.shown(extent.low), high=self.shown(extent.high))
         notes: list[Note] = [] if found else [NoCrossing(text, self.column, span if self._is_curved else None)]
         notes += [FarCrossing(text, self.column, span)] if found and not inside else []
         notes += [SeveralCrossings(text, self.column, len(found))] if len(found) > 1 else []
@@ -105,10 +116,12 @@ class Inversion:
         # A corrected band is missing where it rests on one cluster. That leaves the crossing, without bounds.
         is_defined = np.isfinite(centre if uncertainty is not None and uncertainty.corrections else centre + half_width)
         if not is_defined.any():
-            raise SurelineError(f"The model predicts nothing at those values. Check {option('at')}.")
+            raise SurelineError(_("The model predicts nothing at those values. Check {option}.", option=option("at")))
         grid, centre, half_width = (each[is_defined] for each in (self._grid, centre - goal, half_width))
         if np.abs(centre).max() <= 1e-14 * abs(goal):
-            raise SurelineError(f"The model is flat: it gives {value:g} at every value of {self.column}.")
+            raise SurelineError(
+                _("The model is flat: it gives {value:g} at every value of {column}.", value=value, column=self.column)
+            )
         gaps = np.r_[np.abs(centre[self._is_inside(grid)]), 0]
         rounding = 1e-14 * (np.median(gaps) + abs(goal))
 
@@ -144,14 +157,22 @@ class Inversion:
         model, family = self.model, self.model.family
         if family.kind.predicts_probability:
             if not 0 < value < 1:
-                raise SurelineError(f"The model gives a probability, never {value:g}. Ask for one such as 0.5 for 50%.")
+                raise SurelineError(
+                    _("The model gives a probability, never {value:g}. Ask for one such as 0.5 for 50%.", value=value)
+                )
             return family.link(value)
         reading = Batch((np.array([value]),), (), range(1))
         fitted = value if model.inverse is None else model.formula.target.on(reading, {model.target: 0})[0]
         with np.errstate(all="ignore"):
             goal = family.link(float(fitted / model.outcome.scale))
         if not math.isfinite(goal):
-            raise SurelineError(f"The model can never give {model.target} = {value:g}. Ask for a higher value.")
+            raise SurelineError(
+                _(
+                    "The model can never give {target} = {value:g}. Ask for a higher value.",
+                    target=model.target,
+                    value=value,
+                )
+            )
         return goal
 
     def _band(self, x: Vector, value: float) -> tuple[Vector, Vector]:
@@ -193,7 +214,14 @@ def _date(days: float | None) -> datetime | None:
 
 def _place(name: str, label: Any, known: Any) -> int:
     if (place := LabelIndex(known, loose=True).find(label)) < 0:
-        raise SurelineError(f"{name!r} has no level {label!r} in the model. Choose among {listed(map(repr, known))}.")
+        raise SurelineError(
+            _(
+                "{column!r} has no level {level!r} in the model. Choose among {levels}.",
+                column=name,
+                level=label,
+                levels=listed(map(repr, known)),
+            )
+        )
     return place
 
 
@@ -205,6 +233,6 @@ def _number(name: str, value: Any, kind: Kind) -> float:
             return number
     except (TypeError, ValueError):
         pass
-    raise SurelineError(
-        f"{name} is {value!r}, but must be {'a date such as 2024-01-31' if kind == 'date' else 'a number'}."
-    )
+    if kind == "date":
+        raise SurelineError(_("{name} is {value!r}, but must be a date such as 2024-01-31.", name=name, value=value))
+    raise SurelineError(_("{name} is {value!r}, but must be a number.", name=name, value=value))

@@ -14,6 +14,7 @@ from sureline.design.picking import lowest_rows
 from sureline.errors import SurelineError
 from sureline.fitting.frame import framed, survey_exposed, to_read, with_units_read
 from sureline.fitting.targets import check_targets
+from sureline.language import _, sentences
 from sureline.model import Model, Prediction
 from sureline.names import listed
 from sureline.table.batch import CLUSTER_ROLES, Batch, Category
@@ -58,7 +59,9 @@ def labelled_rows(model: Model, table: Table, drop_missing: bool = True) -> Data
     if takes_labels:
         _check_classes(model, data)
     elif isinstance(data.sample.target, Category):
-        raise SurelineError(f"The model predicts a number, but {model.outcome.name!r} holds labels. Convert it.")
+        raise SurelineError(
+            _("The model predicts a number, but {column!r} holds labels. Convert it.", column=model.outcome.name)
+        )
     return data
 
 
@@ -102,7 +105,7 @@ class Observations:
         with single_threaded_blas():
             n_rows, sums = self.rows.reduce(partial(_count_and_score, self.model, threshold=threshold), _add_pairs)
             if n_rows == 0:
-                raise SurelineError("Every row has a level that the model has not seen. Check the file and its labels.")
+                raise SurelineError(_("Every row has a level that the model has not seen. Check the labels."))
             found = with_baseline(self.model, self.rows, sums)
         return {"n_rows": n_rows, "n_dropped": self.data.n_dropped, "n_unseen": self.data.n_rows - n_rows} | found
 
@@ -121,13 +124,15 @@ def _known_rows(model: Model, batch: Batch) -> Block:
 
 def _check_classes(model: Model, data: Dataset) -> None:
     outcome, counts = model.outcome, data.classes.counts
-    strangers = listed(repr(label_text(label)) for label in counts or () if not outcome.knows(label))
-    if strangers or (counts is None and not outcome.against_rest):
-        strangers = strangers or "many values"
-        known = listed(repr(label_text(label)) for label in outcome.classes or ())
-        raise SurelineError(
-            f"{outcome.name!r} has {strangers}, but the model's classes are {known}. Correct those rows."
-        )
+    strangers = [repr(label_text(label)) for label in counts or () if not outcome.knows(label)]
+    if strangers:
+        fault = _("{column!r} has {labels}.", column=outcome.name, labels=listed(strangers))
+    elif counts is None and not outcome.against_rest:
+        fault = _("{column!r} has many values.", column=outcome.name)
+    else:
+        return
+    known = listed(map(repr, outcome.class_texts))
+    raise SurelineError(sentences(fault, _("The model's classes are {labels}. Correct the other rows.", labels=known)))
 
 
 def _is_elsewhere(block: Block, positions: tuple[int, ...]) -> Vector:

@@ -19,6 +19,7 @@ from sureline.fitting.fit import fit
 from sureline.fitting.resolve import Resolved
 from sureline.formula.tree import column
 from sureline.inference.clusters import Grouping
+from sureline.language import _
 from sureline.model import Model, Prediction
 from sureline.names import listed
 from sureline.policy import POLICY
@@ -202,5 +203,5 @@ def _fit_to_other_folds(seen: Observations, rows: ExpandedRows, kept: Mask) -> M
     trained = refit(model, table, alpha=alpha if alpha == "auto" else alpha * share)
     if model.family.several_scores and trained.outcome.classes != model.outcome.classes:
         lost = (repr(label_text(each)) for each in model.outcome.classes or () if not trained.outcome.knows(each))
-        raise SurelineError(f"The other folds have no row of the class {listed(lost)}.")
+        raise SurelineError(_("The other folds have no row of the class {labels}.", labels=listed(lost)))
     return trained

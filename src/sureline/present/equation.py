@@ -9,6 +9,7 @@ import numpy as np
 from sureline.design.terms import Scaled
 from sureline.formatting import digits_between, format_number, format_value
 from sureline.inference.uncertainty import Coefficient
+from sureline.language import _
 from sureline.model import Model
 from sureline.names import counted, listed
 from sureline.present.methods import kept_terms
@@ -31,7 +32,11 @@ def equation(model: Model) -> str:
     if outcome.classes is None:
         return f"{outcome.name} = {mean}"
     event = f"{outcome.name} = {label_text(outcome.classes[1])}"
-    return f"P({event}) = {mean}" if model.has_mean else f"{event} where {score} > 0"
+    return f"P({event}) = {mean}" if model.has_mean else decision_rule(event, score)
+
+
+def decision_rule(event: str, score: str) -> str:
+    return _("{event} where {score} > 0", event=event, score=score)
 
 
 def _several_equations(model: Model) -> str:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from sureline.arrays import Matrix, Vector
 from sureline.errors import SurelineError
+from sureline.language import _
 from sureline.teaching.differences import Function, numerical_gradient, partial_derivative, value_of
 from sureline.teaching.stopping import has_diverged, is_at_minimum, search_rate
 
@@ -52,7 +53,13 @@ def gradient_descent(
     x = np.array(start, dtype=float, ndmin=1)
     path, values = [x], [value_of(f, x)]
     if not np.isfinite(values[0]) or (rate is not None and not rate > 0):
-        raise SurelineError(f"Descent needs a finite f(start) and a positive rate, not {values[0]} and {rate}.")
+        raise SurelineError(
+            _(
+                "Descent needs a finite f(start) and a positive rate, not {value} and {rate}.",
+                value=values[0],
+                rate=rate,
+            )
+        )
 
     def slope(x: Vector, j: int | None) -> Vector:
         along = np.ones(len(x)) if j is None else np.eye(len(x))[j]

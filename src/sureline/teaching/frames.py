@@ -4,6 +4,7 @@ import numpy as np
 
 from sureline.arrays import Indices
 from sureline.formatting import format_number
+from sureline.language import _
 from sureline.teaching.lesson import Lesson
 
 
@@ -22,23 +23,25 @@ def chosen_moves(lesson: Lesson, most: int) -> Indices:
 
 def loss_name(lesson: Lesson) -> str:
     if lesson.mistakes is not None:
-        return "rows on the wrong side"
-    return "cross-entropy" if lesson.task.classifies else "mean squared error"
+        return _("rows on the wrong side")
+    return _("cross-entropy") if lesson.task.classifies else _("mean squared error")
 
 
 def captions(lesson: Lesson, moves: Indices) -> list[tuple[str, str]]:
     """For each frame: how far the run has come, and its equation."""
     task, each = lesson.task, lesson.moves_per_step
-    names = ["intercept", *(f"slope {k + 1}" if each > 2 else "slope" for k in range(each - 1))]
-    names = [f"weight {k + 1}" for k in range(each)] if task.material.bumps else names
+    names = [_("intercept"), *(_("slope {number}", number=k) if each > 2 else _("slope") for k in range(1, each))]
+    names = [_("weight {number}", number=k + 1) for k in range(each)] if task.material.bumps else names
     found = []
     for move, before in zip(moves.tolist(), [-1, *moves[:-1].tolist()], strict=True):
         w = lesson.path[move]
-        place = f"{'Sweep' if each > 1 else 'Step'} {-(-move // each):,} of {(len(lesson.path) - 1) // each:,}"
+        at = {"number": -(-move // each), "total": (len(lesson.path) - 1) // each}
         if each > 1 and move:
-            place += f", {names[(move - 1) % each]} moved"
-        if lesson.mistakes is not None and move > before + 1:
-            place += f" ({move - before - 1:,} skipped)"
+            place = _("Sweep {number:,} of {total:,}, {parameter} moved", parameter=names[(move - 1) % each], **at)
+        elif lesson.mistakes is not None and move > before + 1:
+            place = _("Step {number:,} of {total:,} ({count:,} skipped)", count=move - before - 1, **at)
+        else:
+            place = _("Sweep {number:,} of {total:,}", **at) if each > 1 else _("Step {number:,} of {total:,}", **at)
         equation = "" if task.material.bumps else task.equation(task.coefficients(w))
         found.append((f"{place}: {loss_name(lesson)} {format_number(task.loss(w) * task.scale**2)}", equation))
     return found

@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from sureline.arrays import Indices, Matrix
+from sureline.language import _
 from sureline.present.pictures.style import GREY, INK
 from sureline.present.pictures.text import label_axis
 from sureline.teaching.frames import loss_name
@@ -20,12 +21,12 @@ def draw_losses(ax: Axes, lesson: Lesson, moves: Indices) -> list[Layer]:
     steps = drawn / lesson.moves_per_step
     losses = np.array([task.loss(w) for w in lesson.path[drawn]]) * task.scale**2
     best, descends = task.loss(task.best) * task.scale**2, lesson.mistakes is None
-    ax.plot(steps, losses, color=GREY, linewidth=1.5 if descends else 0.7, label="loss")
+    ax.plot(steps, losses, color=GREY, linewidth=1.5 if descends else 0.7, label=_("loss"))
     ax.axhline(best, color=INK, linestyle="--", linewidth=1.3, label=lesson.goal)
-    ax.set_title("The loss: diverged" if lesson.status == "diverged" else "The loss")
+    ax.set_title(_("The loss: diverged") if lesson.status == "diverged" else _("The loss"))
     is_steep = descends and min(losses.min(), best) > 1e-20 * losses[0] and losses.max() > 30 * best
     label_axis(ax.yaxis, loss_name(lesson), log=is_steep, whole=not descends)
-    label_axis(ax.xaxis, "sweep" if lesson.moves_per_step > 1 else "step", whole=True)
+    label_axis(ax.xaxis, _("sweep") if lesson.moves_per_step > 1 else _("step"), whole=True)
     if steps[-1] > 300 and descends:
         ax.set_xscale("symlog", linthresh=1, linscale=0.5)
         marks = [0, *(10**k for k in range(0, len(str(int(steps[-1]))), 1 + (steps[-1] >= 1e4)))]
@@ -47,9 +48,9 @@ def draw_contours(ax: Axes, lesson: Lesson, moves: Indices) -> list[Layer]:
     ax.contour(slopes, intercepts, heights, levels=np.unique(levels), colors=GREY, linewidths=0.6)
     ax.plot(*task.best[::-1], "*", color=INK, markersize=11, label=lesson.goal)
     low, high = task.best - reach, task.best + reach
-    ax.set(title="The path over the loss", xlim=(low[1], high[1]), ylim=(low[0], high[0]))
-    for axis, name in ((ax.xaxis, "slope"), (ax.yaxis, "intercept")):
-        label_axis(axis, name if task.raw else f"{name} (standardised)")
+    ax.set(title=_("The path over the loss"), xlim=(low[1], high[1]), ylim=(low[0], high[0]))
+    for axis, name in ((ax.xaxis, _("slope")), (ax.yaxis, _("intercept"))):
+        label_axis(axis, name if task.raw else _("{name} (standardised)", name=name))
     return [
         # Every move since the last frame, and not a short cut between the two.
         Layer("path", lambda frame: [path[moves[max(frame - 1, 0)] : moves[frame] + 1, ::-1]], width=1.3, stays=True),

@@ -7,7 +7,7 @@ import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector
 from sureline.errors import SurelineError
-from sureline.names import counted
+from sureline.language import _, ngettext, sentences
 from sureline.teaching.descent import Descent, gradient_descent
 from sureline.teaching.material import Material
 from sureline.teaching.perceptron import perceptron_rule
@@ -35,13 +35,13 @@ def run_lesson(
 ) -> Lesson:
     task = Task.of(material, raw)
     if raw and material.learner == "curve" and material.classes:
-        raise SurelineError("A curve of two classes standardises nothing, so --raw would change nothing. Omit it.")
+        raise SurelineError(_("--raw changes nothing in a curve of two classes. Omit it."))
     if material.learner != "perceptron":
         return _descend(task, rate, steps or DEFAULT_STEPS, coordinatewise)
     if rate is not None:
-        raise SurelineError("The perceptron has no rate: from a start at zero it would change nothing. Omit --rate.")
+        raise SurelineError(_("The perceptron has no rate. Omit --rate."))
     if coordinatewise:
-        raise SurelineError("The perceptron's rule moves all its weights at once. Omit --coordinatewise.")
+        raise SurelineError(_("The perceptron's rule moves all its weights at once. Omit --coordinatewise."))
     return _apply_rule(task, steps or DEFAULT_STEPS)
 
 
@@ -61,11 +61,18 @@ def _descend(task: Task, rate: float | None, steps: int, coordinatewise: bool) -
         status, last = _outcome(task, run)
         if status == "converged":
             break
-    method = f"Gradient descent on {'raw' if task.raw else 'standardised'} data, "
-    method += f"at rate {chosen:g}" if chosen else "searching each step's length"
-    method += ", one parameter at a time." if in_turn else "."
-    goal = "Firth's fit" if material.separated else "best fit of these bases" if material.bumps else "exact fit"
-    ending = _ending(task, status, goal, counted(last, "sweep" if in_turn else "step"), gentle)
+    method = sentences(
+        _("Gradient descent on raw data.") if task.raw else _("Gradient descent on standardised data."),
+        _("The rate is {rate:g}.", rate=chosen) if chosen else _("Each step's length is searched for."),
+        _("It moves one parameter at a time.") if in_turn else "",
+    )
+    goal = (
+        _("Firth's fit") if material.separated else _("best fit of these bases") if material.bumps else _("exact fit")
+    )
+    taken = ngettext("It ran {count:,} step.", "It ran {count:,} steps.", last)
+    if in_turn:
+        taken = ngettext("It ran {count:,} sweep.", "It ran {count:,} sweeps.", last)
+    ending = _ending(task, status, taken, gentle)
     path = run.path[: last + 1]
     return Lesson(task, _moves(path) if in_turn else path, status, method, ending, goal, len(best) if in_turn else 1)
 
@@ -107,26 +114,32 @@ def _has_arrived(task: Task, w: Vector) -> bool:
     return bool(gap < 1e-10 or (gap < 1e-3 and task.equation(task.coefficients(w)) == task.equation(exact)))
 
 
-def _ending(task: Task, status: Status, goal: str, taken: str, gentle: float) -> str:
-    material = task.material
+def _ending(task: Task, status: Status, taken: str, gentle: float) -> str:
+    material, used = task.material, len(task.material.x)
     if status == "diverged":
-        return f"Diverged: the rate is too large, so each step overshoots. Try --rate {gentle:g}."
+        return _("Diverged: the rate is too large, so each step overshoots. Try --rate {rate:g}.", rate=gentle)
     if material.separated:
-        return (
-            "The classes are separated, so no exact fit exists, and descent steepens the sigmoid for ever. "
-            "The dashed line is Firth's penalised fit."
+        return _(
+            "The classes are separated, so no exact fit exists, and descent steepens the sigmoid for ever. The dashed "
+            "line is Firth's penalised fit."
         )
-    if len(material.x) < material.n_rows:
-        goal += f" to a sample of {len(material.x):,} rows"
+    sample = _("That fit is to a sample of {count:,} rows.", count=used) if used < material.n_rows else ""
     if status == "converged":
-        return f"Converged to the {goal} in {taken}."
-    short, narrowness = f"Still short of the {goal} after {taken}", np.linalg.cond(task.root)
-    if task.raw and not material.bumps and narrowness > 10:
-        valley = f"the loss is a valley {float(f'{narrowness:.2g}'):,.0f} times as long as it is wide"
-        # At the best rate, a step removes about 1 / narrowness^2 of the gap, and four digits take ten such lifetimes.
-        advice = "Try more --steps, or omit" if 10 * narrowness**2 < MOST_STEPS else "More steps will hardly help: omit"
-        return f"{short}: {valley}. {advice} --raw."
-    return f"{short}: try more --steps or another --rate."
+        end = _("Converged to the best fit of these bases.") if material.bumps else _("Converged to the exact fit.")
+        return sentences(end, sample, taken)
+    end = _("Still short of the best fit of these bases.") if material.bumps else _("Still short of the exact fit.")
+    return sentences(end, sample, taken, _advice(task))
+
+
+def _advice(task: Task) -> str:
+    narrowness = np.linalg.cond(task.root)
+    if not task.raw or task.material.bumps or narrowness <= 10:
+        return _("Try more --steps or another --rate.")
+    valley = _("The loss is a valley {ratio:,.0f} times as long as it is wide.", ratio=float(f"{narrowness:.2g}"))
+    # At the best rate, a step removes about 1 / narrowness^2 of the gap, and four digits take ten such lifetimes.
+    if 10 * narrowness**2 < MOST_STEPS:
+        return sentences(valley, _("Try more --steps, or omit --raw."))
+    return sentences(valley, _("More steps will hardly help: omit --raw."))
 
 
 def _apply_rule(task: Task, most_updates: int) -> Lesson:
@@ -137,20 +150,29 @@ def _apply_rule(task: Task, most_updates: int) -> Lesson:
         path += list(run.path[1:])
         mistakes += run.mistakes.tolist()
         epochs, converged = epochs + 1, run.converged
-    updates = counted(min(len(mistakes), most_updates), "update")
+    count = min(len(mistakes), most_updates)
+    taken = ngettext("It made {count:,} update.", "It made {count:,} updates.", count)
     if converged:
-        ending = f"Converged: no mistakes are left after {updates} in {counted(epochs, 'epoch')}."
+        end = ngettext(
+            "Converged: no mistakes are left after {count:,} epoch.",
+            "Converged: no mistakes are left after {count:,} epochs.",
+            epochs,
+        )
+        ending = sentences(end, taken)
     elif separable:
-        ending = f"A line without errors exists, but the rule has not found one in {updates}: try more --steps"
-        ending += ", or omit --raw." if task.raw else "."
+        advice = _("Try more --steps, or omit --raw.") if task.raw else _("Try more --steps.")
+        ending = sentences(_("A line without errors exists, but the rule has not found one."), taken, advice)
     else:
-        ending = f"No line separates these classes, so the rule would never stop. It was halted after {updates}."
+        ending = sentences(_("No line separates these classes, so the rule would never stop, and was halted."), taken)
+    method = (
+        _("The perceptron's rule on raw features.") if task.raw else _("The perceptron's rule on whitened features.")
+    )
     return Lesson(
         task,
         np.array(path[: most_updates + 1]),
         "converged" if converged else "max_steps",
-        f"The perceptron's rule on {'raw' if task.raw else 'whitened'} features; a step is one mistake.",
+        sentences(method, _("A step is one mistake.")),
         ending,
-        "one line without errors" if separable else "fewest errors found",
+        _("one line without errors") if separable else _("fewest errors found"),
         mistakes=np.array(mistakes[:most_updates]),
     )

@@ -12,6 +12,7 @@ from sureline.design.gaussians import WIDTH_PER_SPACING, spread_basis
 from sureline.errors import SurelineError
 from sureline.fitting.fit import fit
 from sureline.fitting.prepare import prepare
+from sureline.language import _, sentences
 from sureline.model.findings import Reading
 from sureline.names import listed
 from sureline.present.equation import digits_needed
@@ -47,8 +48,11 @@ def material_from(table: Table, spec: Spec) -> Material:
     design, outcome = problem.design, problem.outcome
     if problem.family.name not in ("linear", "logistic"):
         raise SurelineError(
-            f"A replay learns a number by least squares, or two classes, and {outcome.name!r} would be neither. "
-            "Choose --model linear, or one class against the rest with --positive."
+            _(
+                "A replay learns a number by least squares, or two classes, and {column!r} would be neither. Choose "
+                "--model linear, or one class against the rest with --positive.",
+                column=outcome.name,
+            )
         )
     family = problem.family.name if spec.learner == "regression" else spec.learner
     _check_features(family, design.columns)
@@ -82,19 +86,19 @@ def material_from(table: Table, spec: Spec) -> Material:
 
 
 def _check_features(family: str, features: tuple[Column, ...]) -> None:
-    allowed = {"logistic": (1, 2), "perceptron": (2,)}.get(family, (1,))
+    allowed, need = {
+        "logistic": ((1, 2), _("A replay of a logistic regression needs 1 or 2 numeric features.")),
+        "perceptron": ((2,), _("A replay of the perceptron needs 2 numeric features.")),
+    }.get(family, ((1,), _("A replay of a line or a curve needs 1 numeric feature.")))
     if any(each.kind == "category" for each in features) or len(features) not in allowed:
-        wanted = " or ".join(map(str, allowed))
-        raise SurelineError(
-            f"A replay of the {family} model needs {wanted} numeric feature{'s' * (allowed != (1,))}, but was given "
-            f"{listed(repr(each.name) for each in features)}. Choose with -x."
-        )
+        names = listed(repr(each.name) for each in features)
+        raise SurelineError(sentences(need, _("It was given {names}. Choose with -x.", names=names)))
 
 
 def _check_spread(x: Matrix) -> None:
     if not np.ptp(x, axis=0).all() or np.linalg.eigvalsh(np.atleast_2d(np.corrcoef(x.T)))[0] < 1e-12:
         raise SurelineError(
-            "A feature is constant, or follows from the other, so there is nothing to watch. Change -x."
+            _("A feature is constant, or follows from the other, so there is nothing to watch. Change -x.")
         )
 
 

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from sureline.arrays import Indices, Matrix, Vector
 from sureline.errors import SurelineError
+from sureline.language import _
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ def perceptron_rule(X: ArrayLike, t: ArrayLike, *, start: ArrayLike | None = Non
     """
     features, labels = np.asarray(X, dtype=float), np.asarray(t)
     if len(labels) != len(features) or not np.isin(labels, (-1, 1)).all() or not np.isfinite(features).all():
-        raise SurelineError("The rule needs finite rows X, and for each a label t of -1 or 1.")
+        raise SurelineError(_("The rule needs finite rows X, and for each a label t of -1 or 1."))
     signed = labels[:, None] * np.column_stack([np.ones(len(labels)), features])
     w = np.zeros(signed.shape[1]) if start is None else np.array(start, dtype=float)
     path, mistakes = [w], list[int]()

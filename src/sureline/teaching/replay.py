@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from sureline.language import _
+from sureline.names import listed
 from sureline.present.pages import prose, render
 from sureline.present.pictures.style import data_url
 from sureline.teaching.lesson import Lesson
@@ -17,7 +19,9 @@ def replay_page(lesson: Lesson) -> str:
     scene = build_scene(lesson, PAGE_FRAMES if lesson.mistakes is None else PERCEPTRON_FRAMES)
     reading = list(material.reading)
     if len(material.x) < material.n_rows:
-        reading.append(f"The replay learns from {len(material.x):,} of them, taken from throughout the table.")
+        reading.append(
+            _("The replay learns from {count:,} of them, taken from throughout the table.", count=len(material.x))
+        )
     frames = [
         {
             "caption": [str(prose(line)) for line in caption],
@@ -27,7 +31,11 @@ def replay_page(lesson: Lesson) -> str:
     ]
     return render(
         "replay.html",
-        title=f"Learning {material.target.name} from {' and '.join(each.name for each in material.features)}",
+        title=_(
+            "Learning {target} from {features}",
+            target=material.target.name,
+            features=listed(each.name for each in material.features),
+        ),
         lesson=lesson,
         reading=reading,
         panels=[_svg_panel(panel) for panel in scene.panels],

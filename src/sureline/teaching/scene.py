@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from sureline.arrays import Indices, Matrix, Vector
+from sureline.language import _
 from sureline.present.pictures.style import BLUE, GREEN, INK, VERMILION, class_strips, scatter, scatter_classes
 from sureline.present.pictures.text import is_whole, label_axis
 from sureline.teaching.frames import captions, chosen_moves
@@ -48,17 +49,17 @@ def _along_one(ax: Axes, lesson: Lesson, moves: Indices) -> list[Layer]:
         scatter(ax, x, material.y, len(x), color=BLUE)
         label_axis(ax.yaxis, target.name, target.kind)
     ax.plot(grid, task.response(terms @ task.best), color=INK, linestyle="--", linewidth=1.3, label=lesson.goal)
-    ax.plot([], [], color=VERMILION, linewidth=2.2, label="current fit")
+    ax.plot([], [], color=VERMILION, linewidth=2.2, label=_("current fit"))
     label_axis(ax.xaxis, feature.name, feature.kind, whole=is_whole(x))
     ax.margins(y=0.05 if task.classifies else 0.15)
-    ax.set_title("The data")
+    ax.set_title(_("The data"))
 
     def curves(scores: Matrix) -> list[Matrix]:
         return [np.column_stack([grid, task.response(each)]) for each in scores]
 
     layers = [Layer("fit", lambda frame: curves((terms @ path[frame])[None]))]
     if material.bumps:
-        ax.plot([], [], color=GREEN, linewidth=0.9, label="weighted bases")
+        ax.plot([], [], color=GREEN, linewidth=0.9, label=_("weighted bases"))
         layers.insert(0, Layer("bases", lambda frame: curves((terms * path[frame]).T), GREEN, 0.9))
     return layers
 
@@ -69,16 +70,16 @@ def _over_two(ax: Axes, lesson: Lesson, moves: Indices) -> list[Layer]:
     for axis, feature, x in zip((ax.xaxis, ax.yaxis), material.features, material.x.T, strict=True):
         label_axis(axis, feature.name, feature.kind, whole=is_whole(x))
     ax.autoscale_view()
-    ax.set(title="The data", autoscale_on=False)
+    ax.set(title=_("The data"), autoscale_on=False)
     for line in _level_lines(task, task.best, [0]):
         ax.plot(*line.T, color=INK, linestyle="--", linewidth=1.3, label=lesson.goal)
-    ax.plot([], [], color=VERMILION, linewidth=2.2, label="current fit")
+    ax.plot([], [], color=VERMILION, linewidth=2.2, label=_("current fit"))
     boundary = Layer("fit", lambda frame: _level_lines(task, lesson.path[moves[frame]], [0]))
     if mistakes is None:
-        ax.plot([], [], color=VERMILION, linewidth=0.8, label="P = 0.1 and 0.9")
+        ax.plot([], [], color=VERMILION, linewidth=0.8, label=_("P = 0.1 and 0.9"))
         odds = np.log([9, 1 / 9])
         return [boundary, Layer("sides", lambda frame: _level_lines(task, lesson.path[moves[frame]], odds), width=0.8)]
-    ax.plot([], [], "o", markersize=9, markerfacecolor="none", markeredgecolor=INK, label="next mistake")
+    ax.plot([], [], "o", markersize=9, markerfacecolor="none", markeredgecolor=INK, label=_("next mistake"))
     # A row is ringed only where the next frame is the move that it causes.
     ringed = [
         mistakes[move : move + (stride == 1)] for move, stride in zip(moves, np.diff(moves, append=0), strict=True)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from sureline.arrays import Matrix, Vector
-from sureline.present.equation import weighted_sum
+from sureline.present.equation import decision_rule, weighted_sum
 from sureline.teaching.functions import gaussian, sigmoid
 from sureline.teaching.material import Material
 
@@ -101,4 +101,4 @@ class Task:
         if not self.classifies:
             return f"{material.target.name} = {score}"
         event = f"{material.target.name} = {material.classes[1]}"
-        return f"{event} where {score} > 0" if material.learner == "perceptron" else f"P({event}) = sigmoid({score})"
+        return decision_rule(event, score) if material.learner == "perceptron" else f"P({event}) = sigmoid({score})"
