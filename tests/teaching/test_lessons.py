@@ -115,7 +115,7 @@ def test_a_crawl_along_a_valley_costs_no_more_than_its_steps():
 
 def test_a_sample_is_not_called_the_whole():
     x = np.linspace(0, 1, 12_000)[:, None]
-    assert "exact fit to a sample of 5,000 rows" in lesson_on(x, np.sin(9 * x[:, 0])).ending
+    assert "That fit is to a sample of 5,000 rows" in lesson_on(x, np.sin(9 * x[:, 0])).ending
 
 
 @pytest.mark.parametrize("words", [["-y", QUESTION, "-x", AGE], ["-y", INCOME], ["-y", QUESTION]])

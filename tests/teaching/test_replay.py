@@ -109,7 +109,7 @@ def test_a_gif_has_every_frame_and_its_whole_equation(cli, monkeypatch):
         (f"{LINE} -x year", "needs 1 numeric feature"),
         (f"{LESSONS['perceptron']} --rate 1", "no rate"),
         (f"{LESSONS['perceptron']} --coordinatewise", "Omit --coordinatewise"),
-        (f"{LESSONS['sigmoid']} --model curve --raw", "--raw would change nothing"),
+        (f"{LESSONS['sigmoid']} --model curve --raw", "--raw changes nothing"),
     ],
 )
 def test_what_cannot_be_replayed_is_refused(cli, words, cause):

@@ -72,7 +72,7 @@ def means(model: Model, table: Table, by: Sequence[str], differences: bool = Fal
     """With every row set to each level of `by`, or to each combination of several columns' levels."""
     _check(model, level)
     for name in filter(by.__contains__, model.formula.absorbed):
-        raise SurelineError(f"The levels of {name!r} are absorbed. Fit it as a term to compare them.")
+        raise SurelineError(_("The levels of {column!r} are absorbed. Fit it as a term to compare them.", column=name))
     names = list(dict.fromkeys(find_feature(str(name), _features(model)) for name in by))
     levels = [_levels(model, name) for name in names]
     if not names:

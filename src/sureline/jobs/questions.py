@@ -66,7 +66,7 @@ class Evaluation:
         return self.scores
 
     def __str__(self) -> str:
-        lines = [*paragraphs(self.facts), "", *table_lines(score_table(self.model, {"model": self.scores}))]
+        lines = [*paragraphs(self.facts), "", *table_lines(score_table(self.model, [(_("model"), self.scores)]))]
         if "confusion" in self.scores:
             lines += ["", *table_lines(confusion_table(self.model.outcome, self.scores["confusion"]))]
         return "\n".join(lines)

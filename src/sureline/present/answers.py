@@ -8,19 +8,25 @@ from sureline.assess.effects import MEDIANS, Estimates
 from sureline.assess.inverse import Inversion
 from sureline.formatting import format_number
 from sureline.inference.boundary import Crossing
+from sureline.language import _, ngettext, sentences
 from sureline.model import Model
-from sureline.names import counted, listed
+from sureline.names import listed
 from sureline.notes import Note
 from sureline.output import PathLike
 from sureline.present import methods
-from sureline.present.paper.digits import estimate_cells, p_cell
-from sureline.present.paper.of_model import size_sentence
+from sureline.present.paper.digits import estimate_cells, interval_text, p_cell
 from sureline.present.paper.writing import Line, PaperTable
-from sureline.present.term_table import Rows, crossing_interval, p_text
-from sureline.present.terminal import paragraphs, table_lines, wrapped
-from sureline.table.labels import label_text
+from sureline.present.reading import size_sentence
+from sureline.present.term_table import Rows, crossing_interval, number_cell, p_text, without_empty_columns
+from sureline.present.terminal import paragraphs, screen, table_lines, wrapped
 
-_UNITS = {"date": "a day", "time": "an hour"}
+# For each key of a row, its heading on a terminal and in a paper.
+_LABELS = {
+    "class": (_("class"), _("Class")),
+    "feature": (_("feature"), _("Feature")),
+    "level": (_("level"), _("Level")),
+    "versus": (_("versus"), _("Versus")),
+}
 
 
 @dataclass(frozen=True)
@@ -33,60 +39,71 @@ class AverageTable:
     @property
     def title(self) -> str:
         subject, by = _subject(self.model), listed(self.found.by)
-        is_change = not by or self._has_pairs
-        unit = (", in percentage points" if is_change else ", in percent") if self._is_share else ""
-        if not by:
-            return f"Average effects on {subject}{unit}"
-        return f"{'Differences in' if is_change else 'Adjusted means of'} {subject} by {by}{unit}"
+        if by and not self._has_pairs:
+            title = _("Adjusted means of {subject} by {columns}", subject=subject, columns=by)
+            return _("{title}, in percent", title=title) if self._is_share else title
+        title = _("Average effects on {subject}", subject=subject)
+        if by:
+            title = _("Differences in {subject} by {columns}", subject=subject, columns=by)
+        return _("{title}, in percentage points", title=title) if self._is_share else title
 
     @property
     def facts(self) -> list[str]:
-        rows, by = counted(self.found.n_rows, "row"), listed(self.found.by)
-        if by:
-            facts = [f"Each mean is the average prediction over {rows}, all set to one level of {by}."]
+        found, model = self.found, self.model
+        if found.by:
+            rows = ngettext(
+                "Each mean is the average prediction over {count:,} row, set to one level of {columns}.",
+                "Each mean is the average prediction over {count:,} rows, all set to one level of {columns}.",
+                found.n_rows,
+                columns=listed(found.by),
+            )
         else:
-            facts = [f"Averaged over {rows}: per unit of a number, or from the reference to each level."]
-        facts += [f"The rows are weighted by {listed(self.found.weights)}."] * bool(self.found.weights)
-        facts += [f"Each row keeps its own offset, {each.name}." for each in self.model.design.offsets]
-        if not by:
-            asked = {row["feature"] for row in self.found.rows}
-            timed = (each for each in self.model.design.columns if each.name in asked and each.kind in _UNITS)
-            facts += [f"The unit of {each.name} is {_UNITS[each.kind]}." for each in timed]
+            rows = ngettext(
+                "Averaged over {count:,} row: per unit of a number, or from the reference to each level.",
+                "Averaged over {count:,} rows: per unit of a number, or from the reference to each level.",
+                found.n_rows,
+            )
+        facts: list[str] = [rows]
+        facts += [_("The rows are weighted by {columns}.", columns=listed(found.weights))] * bool(found.weights)
+        facts += [_("Each row keeps its own offset, {offset}.", offset=each.name) for each in model.design.offsets]
+        asked = {row.get("feature") for row in found.rows}
+        for each in model.design.columns:
+            if each.name in asked and each.kind == "date":
+                facts.append(_("The unit of {column} is a day.", column=each.name))
+            elif each.name in asked and each.kind == "time":
+                facts.append(_("The unit of {column} is an hour.", column=each.name))
         if self._has_medians:
-            facts += [f"The median is the estimate turned back into the units of {self.model.target}."]
-        if self.model.findings.inference is not None:
-            facts += [f"{_percent(self.found.level)} intervals by the delta method."]
-            facts += [*methods.errors_sentences(self.model), *methods.cluster_cautions(self.model)]
-            facts += ["The p-values are adjusted by Holm's method, and the intervals are not."] * self._has_pairs
+            facts.append(_("The median is the estimate turned back into the units of {target}.", target=model.target))
+        if model.findings.inference is not None:
+            facts.append(_("{level:g}% intervals by the delta method.", level=100 * found.level))
+            facts += [*methods.errors_sentences(model), *methods.cluster_cautions(model)]
+            facts += [_("The p-values are adjusted by Holm's method, and the intervals are not.")] * self._has_pairs
         return facts
 
     def rows(self) -> Rows:
-        header = [*self._labels, "estimate", "std err", f"{_percent(self.found.level)} interval", "p-value"]
-        header += [f"median {self.model.target}", "its interval"] * self._has_medians
-        rows = []
+        header: list[str] = [*(_LABELS[name][0] for name in self._labels), _("estimate"), _("std err")]
+        header += [_("{level:g}% interval", level=100 * self.found.level), _("p-value")]
+        rows = [[*header, _("median {target}", target=self.model.target), _("its interval")]]
         for row in self.found.rows:
-            estimate, std_err, lower, upper = ("" if x is None else format_number(x) for x in self._figures(row))
-            figures = [estimate or "none", std_err, lower and f"{lower} to {upper}", p_text(row.get("p_value"))]
-            if self._has_medians:
-                median, lower, upper = ("" if row[key] is None else format_number(row[key]) for key in MEDIANS)
-                figures += [median, lower and f"{lower} to {upper}"]
-            rows.append([*(row[name] or "" for name in self._labels), *figures])
-        used = [j for j in range(len(header)) if any(row[j] for row in rows)]
-        return [[row[j] for j in used] for row in (header, *rows)]
+            estimate, std_err, *bounds = map(number_cell, self._figures(row))
+            median, *its_bounds = (number_cell(row.get(key)) for key in MEDIANS)
+            rows.append([*(row[name] or "" for name in self._labels), estimate or _("none"), std_err])
+            rows[-1] += [interval_text(*bounds), p_text(row.get("p_value")), median, interval_text(*its_bounds)]
+        return without_empty_columns(rows)
 
     def paper(self) -> PaperTable:
-        labels = [name for name in self._labels if any(row[name] for row in self.found.rows)]
-        header = [*map(str.capitalize, labels), "Estimate", f"{_percent(self.found.level)} CI"]
-        header += ["p-value"] if "p_value" in self.found.rows[0] else []
-        header += [f"Median {self.model.target}", header[-1]] * self._has_medians
+        labels, interval = self._labels, _("{level:g}% CI", level=100 * self.found.level)
+        header = [*(_LABELS[name][1] for name in labels), _("Estimate"), interval]
+        header += [_("p-value")] if "p_value" in self.found.rows[0] else []
+        header += [_("Median {target}", target=self.model.target), interval] * self._has_medians
         lines = []
         for row in self.found.rows:
-            estimate, _, lower, upper = self._figures(row)
+            estimate, _std_err, lower, upper = self._figures(row)
             cells = [*(row[name] or "" for name in labels), *estimate_cells(estimate, lower, upper)]
             cells += estimate_cells(*(row[key] for key in MEDIANS)) if self._has_medians else ()
             lines.append(Line([*cells, p_cell(row.get("p_value"))][: len(header)]))
-        footnote = [f"{methods.title(self.model)}.", size_sentence(self.model), *self.facts]
-        return PaperTable(self.title, header, lines, " ".join([*footnote, *map(str, self.found.notes)]))
+        footnote = [methods.title_sentence(self.model), size_sentence(self.model), *self.facts]
+        return PaperTable(self.title, header, lines, sentences(*footnote, *map(str, self.found.notes)))
 
     def save(self, path: PathLike) -> None:
         self.paper().save(path)
@@ -100,7 +117,7 @@ class AverageTable:
 
     @property
     def _labels(self) -> list[str]:
-        return [name for name in ("class", "feature", "level", "versus") if name in self.found.rows[0]]
+        return [name for name in _LABELS if any(row.get(name) for row in self.found.rows)]
 
     @property
     def _has_pairs(self) -> bool:
@@ -136,45 +153,42 @@ class Inverses:
         return {"feature": self.inversion.column, "kind": self.inversion.kind, "values": rows}
 
     def __str__(self) -> str:
-        return _inverse_text(self.inversion, self.answers)
+        inversion, model = self.inversion, self.inversion.model
+        given, has_bounds = _given(model, inversion.chosen_class), model.uncertainty is not None
+        rows = [[given, inversion.column, _("{level:g}% interval", level=100 * inversion.level)]]
+        for value, found, _notes in self.answers:
+            cells = [[inversion.shown(each.x), crossing_interval(each, inversion.shown)] for each in found]
+            rows += [[format_number(value, 6), *each] for each in cells or [[_("none"), ""]]]
+        settings = listed((f"{name} = {value}" for name, value in inversion.at.items()), 20)
+        facts: list[str] = [_("With {settings}.", settings=settings)] if settings else []
+        if has_bounds and inversion.kind == "observation":
+            facts.append(_("Each interval allows for the noise of one new reading."))
+        elif has_bounds and model.family.is_quadratic:
+            facts.append(_("Each interval takes its value as exact. For one new reading, add --kind observation."))
+        facts += [*methods.errors_sentences(model), *methods.cluster_cautions(model)] if has_bounds else []
+        title = _("{column} for a given {value}", column=inversion.column, value=given)
+        return _page(title, [row[: 2 + has_bounds] for row in rows], facts, self.notes)
 
 
-def _inverse_text(inversion: Inversion, answers: Sequence[tuple[float, list[Crossing], list[Note]]]) -> str:
-    model, column = inversion.model, inversion.column
-    has_bounds = model.uncertainty is not None
-    subject = model.target if model.inverse else _subject(model, inversion.chosen_class)
-    rows = [[subject.removeprefix("the "), column, *[f"{_percent(inversion.level)} interval"] * has_bounds]]
-    for value, found, _ in answers:
-        for each in found:
-            interval = crossing_interval(each, inversion.shown)
-            rows.append([format_number(value, 6), inversion.shown(each.x), interval][: len(rows[0])])
-        rows += [] if found else [[format_number(value, 6), "none", ""][: len(rows[0])]]
-    facts = [f"With {listed((f'{n} = {v}' for n, v in inversion.at.items()), 20)}."] * bool(inversion.at)
-    if has_bounds and inversion.kind == "observation":
-        facts.append("Each interval allows for the noise of one new reading.")
-    elif has_bounds and model.family.is_quadratic:
-        facts.append("Each interval takes its value as exact. For one new reading, add --kind observation.")
-    facts += [*methods.errors_sentences(model), *methods.cluster_cautions(model)] if has_bounds else []
-    notes = [note for _, _, each in answers for note in each]
-    return _page(f"{column} for a given {subject.removeprefix('the ')}", rows, facts, notes)
+def _subject(model: Model) -> str:
+    """What is averaged."""
+    target, labels = model.outcome.name, model.outcome.class_texts
+    if model.family.kind.trials_role:
+        return _("the share of {target}", target=target)
+    if model.family.several_scores:
+        return _("the probability of each class of {target}", target=target)
+    return _("the probability of {target} = {label}", target=target, label=labels[1]) if labels else target
 
 
-def _subject(model: Model, chosen_class: int | None = None) -> str:
-    outcome, family = model.outcome, model.family
-    if family.kind.trials_role is not None:
-        return f"the share of {outcome.name}"
-    if family.several_scores and chosen_class is None:
-        return f"the probability of each class of {outcome.name}"
-    if outcome.classes is None:
-        return outcome.name
-    label = outcome.classes[1 if chosen_class is None else chosen_class]
-    return f"the probability of {outcome.name} = {label_text(label)}"
-
-
-def _percent(level: float) -> str:
-    return f"{100 * level:g}%"
+def _given(model: Model, chosen_class: int | None) -> str:
+    """What is inverted."""
+    if model.family.kind.trials_role:
+        return _("share of {target}", target=model.outcome.name)
+    if labels := model.outcome.class_texts:
+        label = labels[1 if chosen_class is None else chosen_class]
+        return _("probability of {target} = {label}", target=model.outcome.name, label=label)
+    return model.target
 
 
 def _page(title: str, rows: Rows, facts: Sequence[str], notes: Sequence[Note]) -> str:
-    below = paragraphs([*facts, *(f"Note: {note}" for note in notes)])
-    return "\n".join([*wrapped(title), "", *table_lines(rows), *[""] * bool(below), *below])
+    return screen(wrapped(title), table_lines(rows), paragraphs([*facts, *methods.note_lines(notes)]))

@@ -6,25 +6,26 @@ from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from sureline.assess.comparison import NestedTest, compare_models
+from sureline.language import _, sentences
 from sureline.model import Model
 from sureline.output import PathLike
 from sureline.present import methods
+from sureline.present.methods import measure
 from sureline.present.paper.digits import Cell, fixed, p_cell
-from sureline.present.paper.entries import entries, figures, measure
+from sureline.present.paper.entries import entries, figures
 from sureline.present.paper.frames import frame_of
 from sureline.present.paper.of_model import (
     alias_sentences,
     class_heading,
-    class_sentences,
     estimate_and_interval,
     mark,
     r_squared_text,
-    size_sentence,
     term_label,
 )
 from sureline.present.paper.writing import Line, PaperTable
-from sureline.present.term_table import MOST_TERMS_PRINTED, p_text, test_cells
-from sureline.present.terminal import paragraphs, table_lines
+from sureline.present.reading import class_sentences, size_sentence
+from sureline.present.term_table import MOST_TERMS_PRINTED, test_cells
+from sureline.present.terminal import paragraphs, screen, table_lines
 
 if TYPE_CHECKING:
     import polars as pl
@@ -78,45 +79,42 @@ class Comparison:
         for each in self.tests:
             cells: list[Cell] = [""] * len(self.models)
             cells[each.larger - 1] = p_cell(each.test.p_value)
-            lines.append(Line([f"p against model {each.smaller}", *cells]))
-        footnote = [self._measures(), *dict.fromkeys(map(size_sentence, self.models)), *self._shared_classes]
-        footnote += [f"{name}." for name in self._descriptions(with_formula=False)]
-        footnote += dict.fromkeys(
-            s for model in self.models for s in methods.interaction_sentences(model, measure(model))
-        )
+            lines.append(Line([_("p against model {number}", number=each.smaller), *cells]))
+        footnote = [*self._measures(), *map(size_sentence, self.models), *self._shared_classes]
+        footnote += self._descriptions(with_formula=False)
+        footnote += [each for model in self.models for each in methods.interaction_sentences(model)]
         footnote += alias_sentences(entry for model in self.models for entry in entries(model))
-        footnote += [f"Models {each.smaller} and {each.larger}: {_test_text(each)}." for each in self.tests]
-        PaperTable(self.title, self._header, lines, " ".join([*footnote, *map(str, self.notes)])).save(path)
+        footnote += [*map(_test_sentence, self.tests), *map(str, self.notes)]
+        PaperTable(self.title, self._header, lines, sentences(*dict.fromkeys(footnote))).save(path)
 
     def __str__(self) -> str:
-        lines = paragraphs([self.title, *self.reading])
-        for rows in self.tables(2 * MOST_TERMS_PRINTED):
-            lines += ["", *table_lines(rows)]
-        return "\n".join([*lines, "", *paragraphs(self.facts)])
+        tables = map(table_lines, self.tables(2 * MOST_TERMS_PRINTED))
+        below = [*self.facts, *methods.note_lines(self.notes)]
+        return screen(paragraphs([self.title, *self.reading]), *tables, paragraphs(below))
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
         from sureline.present.pages import render
 
-        return render("comparison.html", comparison=self)
+        return render("summary.html", shown=self, equations=[], notes=self.notes)
 
     @property
     def title(self) -> str:
-        return f"Models of {self.models[0].outcome.name}"
+        return _("Models of {target}", target=self.models[0].outcome.name)
 
     @property
     def reading(self) -> list[str]:
         return [
             *self._descriptions(with_formula=True),
-            f"{self.models[0].findings.reading.n_rows:,} rows used by each.",
+            _("{count:,} rows used by each.", count=self.models[0].findings.reading.n_rows),
             *self._shared_classes,
         ]
 
     @property
     def facts(self) -> list[str]:
         has_aic = any(model.findings.goodness.aic is not None for model in self.models)
-        return [self._measures() + " A lower AIC or BIC is better." * has_aic, *(f"Note: {n}" for n in self.notes)]
+        return [sentences(*self._measures(), _("A lower AIC or BIC is better.") if has_aic else "")]
 
     def tables(self, most_lines: int) -> list[list[list[str]]]:
         lines = self._term_lines()
@@ -124,14 +122,15 @@ class Comparison:
             lines = _with_few_levels(lines)
             lines = lines if len(lines) <= most_lines else [*lines[:most_lines], Line(["..."])]
         table = PaperTable("", self._header, [*lines, Line([""]), *self._fit_lines()], "").texts(indent="  ")
-        tests = [["test", "", "df", "statistic", "p-value"]]
+        tests: list[list[str]] = [[_("test"), "", _("df"), _("statistic"), _("p-value")]]
         for each in self.tests:
-            tests.append([f"model {each.larger} against {each.smaller}", each.test.kind, *test_cells(each.test)])
+            pair = _("model {larger} against {smaller}", larger=each.larger, smaller=each.smaller)
+            tests.append([pair, methods.TESTS[each.test.kind], *test_cells(each.test)])
         return [table, tests] if self.tests else [table]
 
     @property
     def _header(self) -> list[str]:
-        return ["Term", *(f"Model {k}" for k in range(1, len(self.models) + 1))]
+        return [_("Term"), *(_("Model {number}", number=k) for k in range(1, len(self.models) + 1))]
 
     @property
     def _shared_classes(self) -> list[str]:
@@ -140,27 +139,22 @@ class Comparison:
         return first if all(each == first for each in others) else []
 
     def _descriptions(self, with_formula: bool) -> list[str]:
-        lines = []
+        lines: list[str] = []
         for k, model in enumerate(self.models, start=1):
-            classes = [] if self._shared_classes else class_sentences(model)
-            text = " ".join(
-                [
-                    f"{methods.title(model)}.",
-                    *classes,
-                    *methods.errors_sentences(model),
-                    *methods.cluster_cautions(model),
-                ]
-            )
-            text += f" Weighted by {model.roles['weight'].name}." if model.weight_kind else ""
-            lines.append(f"Model {k}: {model.formula_text}. {text}" if with_formula else f"Model {k}: {text[:-1]}")
+            facts = [_("{title}.", title=model.formula_text) if with_formula else "", methods.title_sentence(model)]
+            facts += [] if self._shared_classes else class_sentences(model)
+            facts += [*methods.errors_sentences(model), *methods.cluster_cautions(model)]
+            facts += [_("Weighted by {column}.", column=model.roles["weight"].name)] if model.weight_kind else []
+            lines.append(_("Model {number}: {facts}", number=k, facts=sentences(*facts)))
         return lines
 
-    def _measures(self) -> str:
-        names = [f"{measure(model) or 'coefficient'}s" for model in self.models]
-        if len(set(names)) > 1:
-            names = [f"{name} for model {k}" for k, name in enumerate(names, start=1)]
+    def _measures(self) -> list[str]:
+        each = [measure(model) for model in self.models]
+        facts = [each[0].sentence]
+        if len({one.key for one in each}) > 1:
+            facts = [_("Model {number}: {facts}", number=k, facts=one.sentence) for k, one in enumerate(each, start=1)]
         has_intervals = any(model.findings.inference for model in self.models)
-        return f"The figures are {', '.join(dict.fromkeys(names))}{', with 95% intervals' * has_intervals}."
+        return [*facts, _("95% intervals are in brackets.")] if has_intervals else facts
 
     def _term_lines(self) -> list[Line]:
         # By class, term and level, each in the order that it first appears.
@@ -168,7 +162,7 @@ class Comparison:
         headings, steps = {}, self._shared_steps()
         for k, model in enumerate(self.models):
             for own in entries(model):
-                entry = replace(own, step=steps.get(own.name) if measure(model) else None)
+                entry = replace(own, step=steps.get(own.name) if measure(model).is_ratio else None)
                 heading = entry.label and class_heading(model, entry.label)
                 headings[heading] = [Line([heading], is_heading=True)] if heading else []
                 levels = cells.setdefault(heading, {}).setdefault(term_label(entry), {})
@@ -179,7 +173,7 @@ class Comparison:
             for curve in model.findings.curves:
                 headings.setdefault(None, [])
                 levels = cells.setdefault(None, {}).setdefault(f"f({curve.name})", {})
-                levels.setdefault(None, [""] * len(self.models))[k] = f"Curve ({curve.edf:.1f} df)"
+                levels.setdefault(None, [""] * len(self.models))[k] = _("Curve ({df:.1f} df)", df=curve.edf)
         lines = []
         for heading, terms in cells.items():
             lines += headings[heading]
@@ -193,28 +187,31 @@ class Comparison:
         return {name: step for model in self.models for name, step in model.steps.items()}
 
     def _fit_lines(self) -> list[Line]:
-        figures = [model.findings.goodness for model in self.models]
-        rows: dict[str, list[Cell]] = {
-            **{
-                f"A level for each {name}": ["Yes" if name in model.formula.absorbed else "No" for model in self.models]
-                for name in (name for model in self.models for name in model.formula.absorbed)
-            },
-            **{
-                f"Offset: {offset.name}": ["Yes" if offset in model.design.offsets else "No" for model in self.models]
-                for offset in (each for model in self.models for each in model.design.offsets)
-            },
-            "Coefficients": [fixed(each.edf, 0 if (each.edf or 0) % 1 == 0 else 1) for each in figures],
-            "R-squared": [
-                "" if each.r_squared is None else r_squared_text(each.r_squared) + " (uncentred)" * is_uncentred
-                for each, is_uncentred in zip(
-                    figures, (not model.design.intercept for model in self.models), strict=True
-                )
-            ],
-            "Log-likelihood": [fixed(each.log_likelihood, 1) for each in figures],
-            "AIC": [fixed(each.aic, 1) for each in figures],
-            "BIC": [fixed(each.bic, 1) for each in figures],
-        }
-        return [Line([name, *cells]) for name, cells in rows.items() if any(cells)]
+        models, answers = self.models, (_("No"), _("Yes"))
+        rows: list[list[Cell]] = [
+            [_("A level for each {column}", column=name), *(answers[name in each.formula.absorbed] for each in models)]
+            for name in dict.fromkeys(name for model in models for name in model.formula.absorbed)
+        ]
+        rows += [
+            [_("Offset: {offset}", offset=offset.name), *(answers[offset in each.design.offsets] for each in models)]
+            for offset in dict.fromkeys(each for model in models for each in model.design.offsets)
+        ]
+        figures = [model.findings.goodness for model in models]
+        rows += [
+            [_("Coefficients"), *(fixed(each.edf, 0 if (each.edf or 0) % 1 == 0 else 1) for each in figures)],
+            [_("R-squared"), *map(_r_squared_cell, models)],
+            [_("Log-likelihood"), *(fixed(each.log_likelihood, 1) for each in figures)],
+            ["AIC", *(fixed(each.aic, 1) for each in figures)],
+            ["BIC", *(fixed(each.bic, 1) for each in figures)],
+        ]
+        return [Line(row) for row in rows if any(row[1:])]
+
+
+def _r_squared_cell(model: Model) -> str:
+    if (value := model.findings.goodness.r_squared) is None:
+        return ""
+    text = r_squared_text(value)
+    return text if model.design.intercept else _("{r_squared} (uncentred)", r_squared=text)
 
 
 def _with_few_levels(lines: list[Line], most: int = 4) -> list[Line]:
@@ -222,12 +219,19 @@ def _with_few_levels(lines: list[Line], most: int = 4) -> list[Line]:
     for is_level, group in groupby(lines, lambda line: line.indented):
         run = list(group)
         is_long = is_level and len(run) > most + 1
-        kept += [*run[:most], Line([f"({len(run) - most:,} more)"], indented=True)] if is_long else run
+        more = Line([_("({count:,} more)", count=len(run) - most)], indented=True)
+        kept += [*run[:most], more] if is_long else run
     return kept
 
 
-def _test_text(nested: NestedTest) -> str:
-    test = nested.test
-    df, statistic, _ = test_cells(test)
-    name = "F" if test.kind == "F" else f"{methods.TESTS[test.kind]} chi-squared"
-    return f"{name} = {statistic} on {df} df, p = {p_text(test.p_value)}".replace("= <", "< ")
+def _test_sentence(nested: NestedTest) -> str:
+    kind, (df, statistic, p) = nested.test.kind, test_cells(nested.test)
+    return _(
+        "Models {smaller} and {larger}: {name} = {statistic} on {df} df, {p}.",
+        smaller=nested.smaller,
+        larger=nested.larger,
+        name="F" if kind == "F" else _("{kind} chi-squared", kind=methods.TESTS[kind]),
+        statistic=statistic,
+        df=df,
+        p=f"p = {p}".replace("= <", "< "),
+    )

@@ -9,16 +9,19 @@ import numpy as np
 from sureline.design.terms import Scaled
 from sureline.formatting import digits_between, format_number, format_value
 from sureline.inference.uncertainty import Coefficient
-from sureline.language import _
+from sureline.language import _, ngettext, sentences
 from sureline.model import Model
-from sureline.names import counted, listed
+from sureline.names import listed
 from sureline.present.methods import kept_terms
-from sureline.present.term_table import (
-    crossing_interval,
-)
+from sureline.present.term_table import crossing_interval
 from sureline.table.labels import label_text
 
 MOST_TERMS, MOST_CLASSES = 10, 4
+_FINDERS = {
+    "rule": _("The rule found this line."),
+    "exact solver": _("The exact solver found this line."),
+    "logistic regression": _("A logistic regression found this line."),
+}
 
 
 def equation(model: Model) -> str:
@@ -78,7 +81,8 @@ def weighted_sum(terms: Sequence[tuple[str, float]], digits: int) -> str:
     for name, coef in terms[:MOST_TERMS]:
         sign = (" - " if coef < 0 else " + ") if text else "-" if coef < 0 else ""
         text += sign + format_number(abs(coef), digits) + ("" if name == "intercept" else f" * {name}")
-    return text + (f" + ... ({len(terms) - MOST_TERMS:,} more terms)" if len(terms) > MOST_TERMS else "")
+    more = _("({count:,} more terms)", count=len(terms) - MOST_TERMS)
+    return f"{text} + ... {more}" if len(terms) > MOST_TERMS else text
 
 
 def digits_needed(model: Model) -> int:
@@ -102,17 +106,22 @@ def boundary_facts(model: Model) -> list[str]:
     found = model.findings.boundary
     if found is None:
         line = boundary_line(model)
-        return [f"Boundary: {line}"] if line else []
+        return [_("Boundary: {line}", line=line)] if line else []
     if not found:
-        return ["Boundary: none, as the prediction is the same class throughout."]
+        return [_("Boundary: none, as the prediction is the same class throughout.")]
     (feature,), (extent,) = model.design.columns, model.extents.values()
     if extent.is_indicator:  # two groups, with nothing between them
         return []
-    shown, facts = partial(format_value, kind=feature.kind, digits=digits_between(extent.low, extent.high)), []
+    shown = partial(format_value, kind=feature.kind, digits=digits_between(extent.low, extent.high))
+    facts: list[str] = []
     for crossing in found:
-        fact = f"Boundary: {feature.name} = {shown(crossing.x)}"
-        fact += f" (95% interval {crossing_interval(crossing, shown)})" if model.findings.inference else ""
-        facts.append(fact + ("." if extent.low <= crossing.x <= extent.high else ", outside the data."))
+        point = f"{feature.name} = {shown(crossing.x)}"
+        fact = _("Boundary: {point}.", point=point)
+        if model.findings.inference:
+            fact = _(
+                "Boundary: {point} (95% interval {interval}).", point=point, interval=crossing_interval(crossing, shown)
+            )
+        facts.append(sentences(fact, "" if extent.low <= crossing.x <= extent.high else _("That is outside the data.")))
     return facts
 
 
@@ -120,16 +129,14 @@ def verdict_facts(model: Model) -> list[str]:
     verdict = model.findings.verdict
     if verdict is None:
         return []
-    finder = {"rule": "the rule", "exact solver": "the exact solver"}.get(verdict.found_by, verdict.found_by)
-    origin = f"The rule ran {counted(verdict.n_epochs, 'epoch')}, and {finder} found this line."
+    epochs = ngettext("The rule ran {count:,} epoch.", "The rule ran {count:,} epochs.", verdict.n_epochs)
+    origin = sentences(epochs, _FINDERS[verdict.found_by])
     if verdict.margin is not None:
-        return [
-            f"Separable: no errors, and the nearest row is {format_number(verdict.margin)} from the boundary.",
-            origin,
-        ]
-    errors = format_number(verdict.n_errors, 6)
+        margin = format_number(verdict.margin)
+        return [_("Separable: no errors, and the nearest row is {margin} from the boundary.", margin=margin), origin]
+    errors, total = format_number(verdict.n_errors, 6), format_number(model.findings.reading.weight, 6)
     return [
-        f"Not separable. Rows that prove it: {listed(verdict.witness_rows, 12)}.",
-        f"The best line seen misclassifies {errors} of {format_number(model.findings.reading.weight, 6)} rows.",
+        _("Not separable. Rows that prove it: {rows}.", rows=listed(verdict.witness_rows, 12)),
+        _("The best line seen misclassifies {errors} of {total} rows.", errors=errors, total=total),
         origin,
     ]

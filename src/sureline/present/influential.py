@@ -8,6 +8,7 @@ from sureline.assess.observations import Observations
 from sureline.design.block import Block
 from sureline.formatting import Kind, digits_between, format_amount, format_number
 from sureline.formula.tree import column
+from sureline.language import _
 from sureline.model import Prediction
 from sureline.table.labels import label_text
 
@@ -19,8 +20,8 @@ def influential_table(seen: Observations) -> list[list[str]] | None:
     if (picked := most_influential(seen, INFLUENTIAL_ROWS)) is None:
         return None
     block, locate = picked.block, seen.data.table.origin.locate
-    columns = [("row", [locate(int(at)).removeprefix("row ") for at in block.batch.positions])]
-    columns.append(("Cook's distance", [format_number(-key, 2) for key in picked.keys]))
+    columns: list[tuple[str, list[str]]] = [(_("place"), [locate(int(at)) for at in block.batch.positions])]
+    columns.append((_("Cook's distance"), [format_number(-key, 2) for key in picked.keys]))
     columns += _observed_and_fitted(seen, block)
     for feature in model.design.columns[:MOST_FEATURES_SHOWN]:
         if feature.kind == "category":
@@ -35,13 +36,17 @@ def influential_table(seen: Observations) -> list[list[str]] | None:
 
 def _observed_and_fitted(seen: Observations, block: Block) -> list[tuple[str, list[str]]]:
     model, digits = seen.model, 4
-    outcome, fitted, name = model.outcome, Prediction(model, block).response, "fitted"
+    outcome, fitted = model.outcome, Prediction(model, block).response
+    name: str = _("fitted")
     if outcome.classes:
         observed, name = [label_text(outcome.classes[int(k)]) for k in block.y], f"P({label_text(outcome.classes[1])})"
         if model.family.several_scores:
-            fitted, name = fitted[np.arange(len(block)), block.y.astype(np.intp)], "its probability"
+            fitted, name = fitted[np.arange(len(block)), block.y.astype(np.intp)], _("its probability")
     elif model.family.kind.trials_role:
-        observed = [f"{share * n:.0f} of {n:.0f}" for share, n in zip(block.y, block.trials, strict=True)]
+        observed = [
+            _("{successes:.0f} of {trials:.0f}", successes=share * n, trials=n)
+            for share, n in zip(block.y, block.trials, strict=True)
+        ]
     else:
         every = model.observed(seen.sample)
         digits = digits_between(every.min(), every.max())

@@ -1,7 +1,7 @@
 """How a model was fitted, in words."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 from sureline.formatting import format_number
 from sureline.inference.hypotheses import TermTest
@@ -9,47 +9,81 @@ from sureline.inference.uncertainty import Coefficient
 from sureline.language import _, sentences
 from sureline.model import Model
 from sureline.names import listed
+from sureline.notes import Note
 from sureline.notes.clusters import CAUTIONS
 
 METHODS = {
-    "ols": "least squares",
-    "mle": "maximum likelihood",
-    "firth": "Firth's penalised likelihood",
-    "ridge": "ridge penalty",
-    "lasso": "lasso",
-    "elastic net": "elastic net",
-    "reml": "smoothness chosen by REML",
-    "penalised": "smoothness set by alpha",
-    "perceptron": "mistake-driven rule",
+    "ols": _("least squares"),
+    "mle": _("maximum likelihood"),
+    "firth": _("Firth's penalised likelihood"),
+    "ridge": _("ridge penalty"),
+    "lasso": _("lasso"),
+    "elastic net": _("elastic net"),
+    "reml": _("smoothness chosen by REML"),
+    "penalised": _("smoothness set by alpha"),
+    "perceptron": _("mistake-driven rule"),
 }
-LEARNERS = {"curve": "Gaussian-basis curve", "perceptron": "Perceptron"}
+LEARNERS = {"curve": _("Gaussian-basis curve"), "perceptron": _("Perceptron")}
+TESTS = {"F": "F", "likelihood ratio": _("likelihood-ratio"), "Wald": _("Wald")}
+LOSSES = {"mean squared error": _("mean squared error"), "log loss": _("log loss"), "mean deviance": _("mean deviance")}
 _INFERENCE = {
-    "t": "95% intervals and p-values from Student's t.",
-    "wald": "95% Wald intervals and Wald p-values.",
-    "profile": "95% profile-likelihood intervals and likelihood-ratio p-values.",
-    "posterior": "95% intervals and p-values given the smoothness.",
+    "t": _("95% intervals and p-values from Student's t."),
+    "wald": _("95% Wald intervals and Wald p-values."),
+    "profile": _("95% profile-likelihood intervals and likelihood-ratio p-values."),
+    "posterior": _("95% intervals and p-values given the smoothness."),
 }
-TESTS = {"F": "F", "likelihood ratio": "likelihood-ratio", "Wald": "Wald"}
+
+
+class Measure(NamedTuple):
+    """What a table gives for each term: the coefficient, or the ratio that e^coefficient is."""
+
+    key: str  # of its column in a frame
+    name: str
+    heading: str  # in a paper
+    sentence: str
+
+    @property
+    def is_ratio(self) -> bool:
+        return self.key != "coef"
+
+
+_MEASURES = {
+    None: Measure("coef", _("coef"), _("Coefficient"), _("The figures are coefficients.")),
+    "odds": Measure("odds_ratio", _("odds ratio"), _("Odds ratio"), _("The figures are odds ratios.")),
+    "rate": Measure("rate_ratio", _("rate ratio"), _("Rate ratio"), _("The figures are rate ratios.")),
+    "mean": Measure("mean_ratio", _("mean ratio"), _("Mean ratio"), _("The figures are mean ratios.")),
+}
+
+
+def measure(model: Model) -> Measure:
+    ratio = model.ratio if model.design.terms else None
+    return _MEASURES["mean" if ratio and model.family.estimates_dispersion else ratio]
 
 
 def title(model: Model) -> str:
     family = LEARNERS.get(model.spec.learner, model.family.title)
-    return f"{family} of {model.outcome.name} ({METHODS[model.findings.method]})"
+    return _(
+        "{model} of {target} ({method})", model=family, target=model.outcome.name, method=METHODS[model.findings.method]
+    )
+
+
+def title_sentence(model: Model) -> str:
+    return _("{title}.", title=title(model))
 
 
 def inference_sentences(model: Model) -> list[str]:
     findings = model.findings
     if findings.inference is None:
         return []
-    sentence, is_penalised = _INFERENCE[findings.inference.kind], findings.method == "firth"
-    if is_penalised and findings.inference.kind == "profile":
-        sentence = sentence.replace("95% ", "95% penalised ")
+    sentence = _INFERENCE[findings.inference.kind]
+    if findings.method == "firth" and findings.inference.kind == "profile":
+        sentence = _("95% penalised profile-likelihood intervals and likelihood-ratio p-values.")
     return [sentence, *errors_sentences(model)]
 
 
 def errors_sentences(model: Model) -> list[str]:
     findings = model.findings
-    raised = ["Because of separation, none is below the model's own."] * (findings.separation not in (None, "none"))
+    raised = [_("Because of separation, none is below the model's own.")] * (findings.separation not in (None, "none"))
     if model.uncertainty is not None and model.uncertainty.corrections:
         raised.append(_("Intervals and tests have a small-sample correction, with Satterthwaite's degrees of freedom."))
     if findings.n_clusters and len(names := model.spec.clusters) == 2:
@@ -61,10 +95,20 @@ def errors_sentences(model: Model) -> list[str]:
         )
         return [both, *raised]
     if findings.n_clusters:
-        return [f"Standard errors allow for {findings.n_clusters:,} clusters of {model.spec.cluster}.", *raised]
+        return [
+            _(
+                "Standard errors allow for {count:,} clusters of {column}.",
+                count=findings.n_clusters,
+                column=model.spec.cluster,
+            ),
+            *raised,
+        ]
     if findings.errors == "robust":
-        return [f"Standard errors are robust ({'sandwich' if model.family.several_scores else 'HC3'}).", *raised]
-    return ["Standard errors are scaled by Pearson's dispersion."] if findings.errors == "scaled" else []
+        return [
+            _("Standard errors are robust ({method}).", method=_("sandwich") if model.family.several_scores else "HC3"),
+            *raised,
+        ]
+    return [_("Standard errors are scaled by Pearson's dispersion.")] if findings.errors == "scaled" else []
 
 
 def cluster_cautions(model: Model) -> list[str]:
@@ -72,20 +116,30 @@ def cluster_cautions(model: Model) -> list[str]:
     return [str(note) for note in model.findings.notes if isinstance(note, CAUTIONS)]
 
 
-def tests_sentence(tests: Sequence[TermTest]) -> str:
-    kinds = listed(dict.fromkeys(TESTS[test.kind] for test in [each for each in tests if each.df] or tests))
-    sentence = f"Whole terms have type II {kinds} tests: each after all terms but those that contain it."
-    sentence += " A curve's is that it is flat." * any(test.name.startswith("s(") for test in tests)
+def whole_term_sentence(tests: Sequence[TermTest], in_paper: bool = False) -> str:
+    kinds = listed(
+        TESTS[kind] for kind in dict.fromkeys(test.kind for test in [each for each in tests if each.df] or tests)
+    )
+    first = _("Whole terms have type II {kinds} tests: each after all terms but those that contain it.", kinds=kinds)
+    if in_paper:
+        first = _(
+            "Overall p is from type II {kinds} tests: each after all terms but those that contain it.", kinds=kinds
+        )
+    flat = _("A curve's is that it is flat.") if any(test.name.startswith("s(") for test in tests) else ""
     untestable = _("A term with no degrees of freedom follows from the others, so it has no test.")
-    return sentence if all(test.df for test in tests) else sentences(sentence, untestable)
+    return sentences(first, flat, "" if all(test.df for test in tests) else untestable)
 
 
-def interaction_sentences(model: Model, ratio: str | None) -> list[str]:
+def note_lines(notes: Iterable[Note]) -> list[str]:
+    return [_("Note: {note}", note=note) for note in notes]
+
+
+def interaction_sentences(model: Model) -> list[str]:
     """That a term in an interaction has no single effect, which readers often miss."""
     terms = [term for term in model.design.terms if len(term.numbers) + len(term.categories) > 1 and term.curve is None]
     if not terms:
         return []
-    found = [f"A term in an interaction has this {ratio or 'coefficient'} only at the other's reference level or zero."]
+    found: list[str] = [_("A term in an interaction has this figure only at the other's reference level or zero.")]
     # In `sex / quit`, sex has no reference within sex:quit, which is just the effect of quit in each sex.
     n_compared = {term: len(term.numbers) + sum(each.contrasts for each in term.categories) for term in terms}
     for term in terms:
@@ -98,20 +152,15 @@ def interaction_sentences(model: Model, ratio: str | None) -> list[str]:
                     groups=listed(within),
                 )
             )
-    if ratio and (crossed := [term.name for term in terms if n_compared[term] > 1]):
+    if measure(model).is_ratio and (crossed := [term.name for term in terms if n_compared[term] > 1]):
         found.append(_("For {terms}, the figure is a ratio of such ratios.", terms=listed(crossed)))
     return found
 
 
 def r_squared_name(model: Model) -> str:
     """Scores have an R-squared too, which is of the target in its own units."""
-    if not model.design.intercept:
-        return (
-            _("uncentred R-squared")
-            if model.inverse is None
-            else _("uncentred R-squared of {target}", target=model.outcome.name)
-        )
-    return _("R-squared") if model.inverse is None else _("R-squared of {target}", target=model.outcome.name)
+    name = _("R-squared") if model.inverse is None else _("R-squared of {target}", target=model.outcome.name)
+    return name if model.design.intercept else _("{r_squared} (uncentred)", r_squared=name)
 
 
 def penalty_keys(model: Model) -> dict[str, Any]:
@@ -130,15 +179,33 @@ def penalty_facts(model: Model) -> list[str]:
     path, ratio = model.findings.path, model.spec.l1_ratio
     if path is None:
         return []
-    fact = f"Penalty: alpha {format_number(path.alpha)}" + (f", l1_ratio {ratio:g}" if 0 < ratio < 1 else "")
+    penalty = f"alpha {format_number(path.alpha)}" + (f", l1_ratio {ratio:g}" if 0 < ratio < 1 else "")
+    fact = _("Penalty: {penalty}.", penalty=penalty)
     if path.n_folds:
-        fact += f", the best of {len(path.alphas)} by {path.n_folds}-fold cross-validation"
-        fact += f" that keeps each {model.roles['cluster'].columns[0]} whole" if "cluster" in model.roles else ""
-    counted = "coefficients, over all the classes" if model.layout.copies > 1 else "terms"
-    facts = [f"{fact}." + (f" It keeps {path.n_kept[path.chosen]:,} of {path.n_terms:,} {counted}." if ratio else "")]
+        fact = _(
+            "Penalty: {penalty}, the best of {count} by {folds}-fold cross-validation.",
+            penalty=penalty,
+            count=len(path.alphas),
+            folds=path.n_folds,
+        )
+        if "cluster" in model.roles:
+            fact = sentences(fact, _("The folds keep each {column} whole.", column=model.roles["cluster"].columns[0]))
+    counts = {"kept": path.n_kept[path.chosen], "total": path.n_terms}
+    kept = _("It keeps {kept:,} of {total:,} terms.", **counts)
+    if model.layout.copies > 1:
+        kept = _("It keeps {kept:,} of {total:,} coefficients, over all the classes.", **counts)
+    facts: list[str] = [sentences(fact, kept) if ratio else fact]
     if path.n_folds and None not in (figures := [path.scores[path.chosen], path.std_errs[path.chosen], path.baseline]):
         score, std_err, baseline = (format_number(each or 0.0) for each in figures)
-        facts.append(f"Cross-validated {path.measure}: {score} (std err {std_err}), against {baseline} with no terms.")
+        facts.append(
+            _(
+                "Cross-validated {loss}: {score} (std err {std_err}), against {baseline} with no terms.",
+                loss=LOSSES[path.measure or "log loss"],
+                score=score,
+                std_err=std_err,
+                baseline=baseline,
+            )
+        )
     return facts
 
 

@@ -11,16 +11,17 @@ from sureline.arrays import Mask, Vector
 from sureline.design.block import Block
 from sureline.fitting.frame import to_read
 from sureline.formatting import format_value
+from sureline.language import _, ngettext, sentences
 from sureline.model import Model, Prediction
 from sureline.model.obstacles import extrapolations, obstacles
 from sureline.model.prediction import weight_columns, with_weights
-from sureline.names import counted
 from sureline.present.export.copying import Copier
 from sureline.sources.files.options import ReadOptions
 from sureline.sources.files.reader import TypedChunk
 from sureline.sources.files.sources import Source
 from sureline.table.batch import Batch
 from sureline.table.labels import as_category
+from sureline.table.table import Column
 
 
 @dataclass
@@ -43,16 +44,30 @@ class Predictions:
         self.read = copier.account()
 
     def account(self) -> list[str]:
-        line = f"Predicted {self.n_predicted:,} of {counted(self.n_rows, 'row')}."
+        target = self.model.target
+        facts = [
+            ngettext(
+                "Predicted {done:,} of {count:,} row.",
+                "Predicted {done:,} of {count:,} rows.",
+                self.n_rows,
+                done=self.n_predicted,
+            )
+        ]
         if self.model.inverse:
-            line += f" Each is a median of {self.model.target}."
+            facts.append(_("Each is a median of {target}.", target=target))
         elif self.model.formula.target.op not in ("column", "C"):
-            line += f" Each is of {self.model.target}."
+            facts.append(_("Each is of {target}.", target=target))
         if self.n_far:
-            line += f" Far outside the training range: {counted(self.n_far, 'row')}."
+            facts.append(
+                ngettext(
+                    "Far outside the training range: {count:,} row.",
+                    "Far outside the training range: {count:,} rows.",
+                    self.n_far,
+                )
+            )
         if self.n_far or self.n_predicted < self.n_rows:
-            line += " See the note column."
-        return [*self.read, line]
+            facts.append(_("See the note column."))
+        return [*self.read, sentences(*facts)]
 
     def _results(self, chunk: TypedChunk) -> list[pl.Series]:
         model, n = self.model, len(chunk.rows)
@@ -101,15 +116,24 @@ class Predictions:
     def _notes(self, chunk: TypedChunk, block: Block, failed: Mask) -> pl.Series:
         notes: dict[int, list[str]] = defaultdict(list)
         for row in np.flatnonzero(failed).tolist():
-            strays = [
-                f"{c.name} is {cell!r}, which is not a {c.kind}" + f" of {c.unit}" * bool(c.unit)
-                for c, cell in chunk.strays.get(row, ())
-            ]
+            strays = [_stray(column, cell) for column, cell in chunk.strays.get(row, ())]
             notes[row] = [chunk.not_data[row]] if row in chunk.not_data else strays or obstacles(block, row)
         far = [(row, note) for row, note in extrapolations(self.model, block) if row not in chunk.not_data]
         for row, note in far:
             notes[row].append(note)
-        self.n_far += len({row for row, _ in far})
+        self.n_far += len(dict(far))
         column = pl.repeat(None, len(failed), dtype=pl.String, eager=True).alias("note")
         rows = sorted(notes)
-        return column.scatter(rows, ["; ".join(notes[row]) for row in rows]) if rows else column
+        return column.scatter(rows, ["; ".join(map(str, notes[row])) for row in rows]) if rows else column
+
+
+def _stray(column: Column, cell: str) -> str:
+    if column.kind == "date":
+        return _("{column} is {cell!r}, which is not a date", column=column.name, cell=cell)
+    if column.kind == "time":
+        return _("{column} is {cell!r}, which is not a time", column=column.name, cell=cell)
+    if column.unit:
+        return _(
+            "{column} is {cell!r}, which is not a number of {unit}", column=column.name, cell=cell, unit=column.unit
+        )
+    return _("{column} is {cell!r}, which is not a number", column=column.name, cell=cell)

@@ -1,55 +1,55 @@
 """Scores as tables of text."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from sureline.assess.scores import hit_rates
 from sureline.families import Outcome
-from sureline.formatting import format_number
-from sureline.language import _
+from sureline.language import _, pgettext
 from sureline.model import Model
-from sureline.table.labels import label_text
+from sureline.present.term_table import Rows, number_cell
 
-_NAMES = {
-    "accuracy": "accuracy",
-    "classes_off": "mean classes off",
-    "recall": "recall",
-    "precision": "precision",
+_SCORES = {
+    "accuracy": _("accuracy"),
+    "classes_off": _("mean classes off"),
+    "recall": _("recall"),
+    "precision": pgettext("of a classifier", "precision"),
     "auc": "AUC",
-    "log_loss": "log loss",
-    "mean_deviance": "mean deviance",
-    "deviance_explained": "deviance explained",
+    "log_loss": _("log loss"),
+    "mean_deviance": _("mean deviance"),
+    "deviance_explained": _("deviance explained"),
     "rmse": "RMSE",
     "mae": "MAE",
-    "r_squared": "R-squared",
+    "r_squared": _("R-squared"),
 }
 
 
-def score_table(model: Model, columns: dict[str, dict[str, Any]]) -> list[list[str]]:
-    """A column for each set of scores, and one for the first set's model with no features."""
-    first = next(iter(columns.values()))
-    columns = columns | ({"no features": first["no_features"]} if "no_features" in first else {})
-    keys = [key for key in _NAMES if any(isinstance(scores.get(key), float) for scores in columns.values())]
+def score_table(model: Model, columns: Sequence[tuple[str, dict[str, Any]]]) -> Rows:
+    """A column for each heading and its scores, and one for the first one's model with no features."""
+    headings, sets = zip(*columns, (_("no features"), columns[0][1]["no_features"]), strict=True)
+    keys = [key for key in _SCORES if any(isinstance(scores.get(key), float) for scores in sets)]
     # The summary's R-squared is of a transformed target, and this one is not.
-    names = _NAMES | ({} if model.inverse is None else {"r_squared": _("R-squared of {target}", target=model.target)})
-    return [["score", *columns], *([names[key], *(_cell(each.get(key)) for each in columns.values())] for key in keys)]
+    names = _SCORES | ({} if model.inverse is None else {"r_squared": _("R-squared of {target}", target=model.target)})
+    return [
+        [pgettext("of a model", "score"), *headings],
+        *([names[key], *(number_cell(each.get(key)) for each in sets)] for key in keys),
+    ]
 
 
-def confusion_table(outcome: Outcome, counts: dict[str, Any]) -> list[list[str]]:
+def confusion_table(outcome: Outcome, counts: dict[str, Any]) -> Rows:
     """With many classes, each one's recall and precision stand in the margins."""
-    labels = list(map(label_text, outcome.classes or ("failure", "success")))
-    if outcome.family.several_scores:
-        matrix = np.array([list(row.values()) for row in counts.values()], dtype=np.float64)
-        recalls = zip(matrix.tolist(), hit_rates(matrix), strict=True)
-        rows = [[*(_cell(n) for n in row), _cell(recall)] for row, recall in recalls]
-        header = [f"{outcome.name}, predicted as", *labels, "recall"]
-        margin = [["precision", *map(_cell, hit_rates(matrix.T)), ""]]
-    else:
-        cells = [_cell(n) for n in counts.values()]
-        rows, header, margin = [cells[:2], cells[2:]], [outcome.name, *(f"predicted {label}" for label in labels)], []
-    return [header, *([f"observed {label}", *row] for label, row in zip(labels, rows, strict=True)), *margin]
-
-
-def _cell(value: float | None) -> str:
-    return "" if value is None else format_number(value)
+    labels = outcome.class_texts or [_("failure"), _("success")]
+    observed = [_("observed {label}", label=label) for label in labels]
+    if not outcome.family.several_scores:
+        cells = list(map(number_cell, counts.values()))
+        header = [outcome.name, *(_("predicted {label}", label=label) for label in labels)]
+        return [header, [observed[0], *cells[:2]], [observed[1], *cells[2:]]]
+    matrix = np.array([list(row.values()) for row in counts.values()], dtype=np.float64)
+    rows = zip(observed, matrix.tolist(), hit_rates(matrix), strict=True)
+    return [
+        [_("{target}, predicted as", target=outcome.name), *labels, _SCORES["recall"]],
+        *([name, *map(number_cell, [*row, recall])] for name, row, recall in rows),
+        [_SCORES["precision"], *map(number_cell, hit_rates(matrix.T)), ""],
+    ]

@@ -8,25 +8,26 @@ from sureline.assess.term_tests import term_tests
 from sureline.formatting import format_number
 from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Coefficient
-from sureline.language import ngettext
+from sureline.language import _, joined, ngettext, speaking
 from sureline.model import Model
 from sureline.names import listed
 from sureline.output import PathLike
 from sureline.present import methods
 from sureline.present.equation import boundary_facts, equation, verdict_facts
-from sureline.present.methods import kept_terms, penalty_facts, penalty_keys
-from sureline.present.paper.entries import exponentiated, measure
+from sureline.present.methods import kept_terms, measure, penalty_facts, penalty_keys
+from sureline.present.paper.entries import exponentiated
 from sureline.present.paper.frames import frame_of
 from sureline.present.paper.of_model import model_rows, model_table
 from sureline.present.reading import describe_reading
 from sureline.present.term_table import (
     MOST_TERMS_PRINTED,
     coefficient_table,
+    curve_table,
     cut_table,
     printed_tests,
     test_table,
 )
-from sureline.present.terminal import paragraphs, table_lines, wrapped
+from sureline.present.terminal import paragraphs, screen, table_lines, wrapped
 from sureline.table.table import Column
 
 if TYPE_CHECKING:
@@ -52,6 +53,8 @@ class Summary:
         model, findings, verdict = self.model, self.findings, self.findings.verdict
         classes = model.outcome.classes
         absorbed = [{"column": term.name, "n_levels": term.size} for term in model.design.absorbed_terms]
+        with speaking("en"):  # a program may parse it
+            formula = str(equation(model))
         summary: dict[str, Any] = {
             "model": model.spec.learner if model.spec.learner in methods.LEARNERS else model.family.model,
             "family": None if verdict else model.family.name,
@@ -64,7 +67,7 @@ class Summary:
             "n_rows": findings.reading.n_rows,
             "n_dropped": findings.reading.n_dropped,
             "read": list(map(str, findings.reading.description)),
-            "equation": equation(model),
+            "equation": formula,
             "terms": list(map(_with_class, findings.terms)),
             "tests": [dict(vars(test)) for test in self.tests],
             "inference": findings.inference and findings.inference.kind,
@@ -99,25 +102,24 @@ class Summary:
         model_table(self.model, self.tests).save(path)
 
     def __str__(self) -> str:
-        lines = paragraphs([self.title, *self.reading])
-        lines += [
-            "",
-            *(line for each in equation(self.model).split("\n") for line in wrapped(each, "    ", breaks=" (?=[-+] )")),
-            "",
-        ]
-        for rows in self.tables(MOST_TERMS_PRINTED):
-            lines += [*table_lines(rows), ""]
-        lines += paragraphs(self.facts)
-        if self.findings.notes:
-            lines += ["", *paragraphs(f"Note: {note}" for note in self.findings.notes)]
-        return "\n".join(lines)
+        return screen(
+            paragraphs([self.title, *self.reading]),
+            [line for each in self.equations for line in wrapped(each, "    ", breaks=" (?=[-+] )")],
+            *map(table_lines, self.tables(MOST_TERMS_PRINTED)),
+            paragraphs(self.facts),
+            paragraphs(methods.note_lines(self.findings.notes)),
+        )
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
         from sureline.present.pages import render
 
-        return render("summary.html", summary=self, equation=equation(self.model))
+        return render("summary.html", shown=self, equations=self.equations, notes=self.findings.notes)
+
+    @property
+    def equations(self) -> list[str]:
+        return equation(self.model).split("\n")
 
     @property
     def title(self) -> str:
@@ -131,23 +133,21 @@ class Summary:
         """Each is a header and rows of text."""
         tables = [coefficient_table(self.model, most_terms)] if kept_terms(self.model) else []
         tables += [cut_table(self.findings.cuts[:most_terms])] if self.findings.cuts else []
-        if curves := self.findings.curves:
-            cells = [[f"f({c.name})", f"{c.edf:.1f}", str(c.n_bases)] for c in curves[:most_terms]]
-            tables.append([["curve", "effective degrees of freedom", "bases"], *cells])
+        tables += [curve_table(self.findings.curves[:most_terms])] if self.findings.curves else []
         return [*tables, test_table(self._printed_tests, most_terms)] if self._printed_tests else tables
 
     @property
     def facts(self) -> list[str]:
         goodness, design = self.findings.goodness, self.model.design
         facts = penalty_facts(self.model) + methods.inference_sentences(self.model)
-        facts += [methods.tests_sentence(self._printed_tests)] if self._printed_tests else []
-        if (ratio := measure(self.model)) and methods.interaction_sentences(self.model, ratio):
-            facts.append(f"A term in an interaction has no single {ratio}, as its effect depends on the other.")
+        facts += [methods.whole_term_sentence(self._printed_tests)] if self._printed_tests else []
+        if measure(self.model).is_ratio and methods.interaction_sentences(self.model):
+            facts.append(_("A term in an interaction has no single ratio, as its effect depends on the other."))
         coded = (each for term in design.terms for each in term.categories if each.contrasts)
         references = list(dict.fromkeys(f"{each.name}[{each.levels[0]}]" for each in coded))
-        facts += [f"Levels are compared with {listed(references)}."] if references else []
+        facts += [_("Levels are compared with {references}.", references=listed(references))] if references else []
         if self.model.inverse:
-            facts.append(f"Predictions are medians of {self.model.target}, in its own units.")
+            facts.append(_("Predictions are medians of {target}, in its own units.", target=self.model.target))
         facts += [
             ngettext(
                 "Absorbed: {count:,} level of {column}.",
@@ -157,16 +157,22 @@ class Summary:
             )
             for t in design.absorbed_terms
         ]
-        target = Column(self.model.outcome.name, self.model.outcome.kind)
-        for kind, unit in (("date", "days since 1970-01-01"), ("time", "hours")):
-            if names := [column.name for column in (*design.columns, target) if column.kind == kind]:
-                facts.append(f"In the equation, {listed(names)} counts {unit}.")
-        figures = {methods.r_squared_name(self.model): goodness.r_squared, "residual SD": goodness.residual_sd}
-        figures["theta"] = self.model.outcome.theta
-        figures["dispersion"] = None if self.model.family.is_quadratic else goodness.dispersion
-        figures |= {"log-likelihood": goodness.log_likelihood, "AIC": goodness.aic, "BIC": goodness.bic}
-        if shown := [f"{name} {format_number(value, 5)}" for name, value in figures.items() if value is not None]:
-            facts.append(f"Fit: {', '.join(shown)}.")
+        columns = (*design.columns, Column(self.model.outcome.name, self.model.outcome.kind))
+        if dates := listed(column.name for column in columns if column.kind == "date"):
+            facts.append(_("In the equation, {columns} counts days since 1970-01-01.", columns=dates))
+        if times := listed(column.name for column in columns if column.kind == "time"):
+            facts.append(_("In the equation, {columns} counts hours.", columns=times))
+        figures = [
+            (methods.r_squared_name(self.model), goodness.r_squared),
+            (_("residual SD"), goodness.residual_sd),
+            ("theta", self.model.outcome.theta),
+            (_("dispersion"), None if self.model.family.is_quadratic else goodness.dispersion),
+            (_("log-likelihood"), goodness.log_likelihood),
+            ("AIC", goodness.aic),
+            ("BIC", goodness.bic),
+        ]
+        if shown := joined(f"{name} {format_number(value, 5)}" for name, value in figures if value is not None):
+            facts.append(_("Fit: {figures}.", figures=shown))
         return [*facts, *boundary_facts(self.model), *verdict_facts(self.model)]
 
     @cached_property

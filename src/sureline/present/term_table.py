@@ -1,17 +1,20 @@
 """The summary's tables of coefficients and of whole terms, as rows of text."""
 
 from collections.abc import Callable, Sequence
-from itertools import groupby
+from itertools import groupby, zip_longest
 
 from sureline.doors import door
 from sureline.formatting import format_number
 from sureline.inference.boundary import Crossing
 from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Coefficient
+from sureline.language import _
 from sureline.model import Model
+from sureline.model.findings import CurveSummary
 from sureline.model.groups import groups_of, slots_of
-from sureline.present.methods import kept_terms
-from sureline.present.paper.entries import exponentiated, measure
+from sureline.present.methods import kept_terms, measure
+from sureline.present.paper.digits import interval_text
+from sureline.present.paper.entries import exponentiated
 from sureline.table.labels import label_text
 
 MOST_TERMS_PRINTED = 20
@@ -24,33 +27,35 @@ def coefficient_table(model: Model, most: int | None) -> Rows:
     owners = [design.owners.get(slot) for slot in slots_of(design, terms)]
     runs = [list(run) for _, run in groupby(range(len(terms)), lambda k: (terms[k].label, owners[k]))]
     with_ratio = {
-        owner for owner, term in zip(owners, terms, strict=True) if ratio and owner and term.name in model.steps
+        owner
+        for owner, term in zip(owners, terms, strict=True)
+        if ratio.is_ratio and owner and term.name in model.steps
     }
     # The intercept's own interval is seldom wanted, and is not worth a column.
     is_all_ratios = any(owners) and all(term is None or term in with_ratio for term in owners)
-    rows = []
+    rows = [[*_header(_("term")), ratio.name, _("its 95% interval")]]
     most = most and most * min(model.layout.copies, 2)
     for run, shown in zip(runs, _shares(list(map(len, runs)), most), strict=False):
         for k in run[:shown]:
             rows.append(_cells(terms[k], with_interval=not is_all_ratios))
             if owners[k] in with_ratio:
-                step = model.steps.get(terms[k].name)
-                value, lower, upper = exponentiated(terms[k], step)
-                per = "" if step is None or (step == 1 and _is_flag(model, terms[k].name)) else f" per {step:,.15g}"
-                rows[-1][ratio or ""] = "" if value is None else format_number(value) + per
-                rows[-1]["its 95% interval"] = _interval(lower, upper) if terms[k].lower is not None else ""
+                rows[-1] += _ratio_cells(model, terms[k])
         if shown < len(run):
             owner = owners[run[0]]
-            rows.append({"term": f"({len(run) - shown:,} more of {owner.name if owner else ''})"})
+            rows.append(["", _("({count:,} more of {term})", count=len(run) - shown, term=owner.name if owner else "")])
     if most and len(runs) > most:
         where = "--json" if door() == "command" else "to_dict()"
-        rows.append({"term": f"({sum(map(len, runs[most:])):,} more: see {where})"})
-    return _used(rows)
+        rows.append(["", _("({count:,} more: see {where})", count=sum(map(len, runs[most:])), where=where)])
+    return without_empty_columns(rows)
 
 
 def cut_table(cuts: Sequence[Coefficient]) -> Rows:
-    header, *rows = _used([_cells(cut, with_interval=True) for cut in cuts])
-    return [["cut", *header[1:]], *rows]
+    return without_empty_columns([_header(_("cut")), *(_cells(cut, with_interval=True) for cut in cuts)])
+
+
+def curve_table(curves: Sequence[CurveSummary]) -> Rows:
+    header: list[str] = [_("curve"), _("effective degrees of freedom"), _("bases")]
+    return [header, *([f"f({curve.name})", f"{curve.edf:.1f}", str(curve.n_bases)] for curve in curves)]
 
 
 def printed_tests(model: Model, tests: Sequence[TermTest]) -> list[TermTest]:
@@ -65,14 +70,15 @@ def printed_tests(model: Model, tests: Sequence[TermTest]) -> list[TermTest]:
 
 
 def test_table(tests: Sequence[TermTest], most: int | None) -> Rows:
-    statistics = {"F" if test.kind == "F" else "chi-squared" for test in tests if test.statistic is not None}
-    header = ["whole term", "df", statistics.pop() if len(statistics) == 1 else "statistic", "p-value"]
-    more = [[f"({len(tests) - most:,} more)", "", "", ""]] if most and len(tests) > most else []
+    is_f = {test.kind == "F" for test in tests if test.statistic is not None}
+    statistic = _("statistic") if len(is_f) != 1 else "F" if True in is_f else _("chi-squared")
+    header = [_("whole term"), _("df"), statistic, _("p-value")]
+    more: Rows = [[_("({count:,} more)", count=len(tests) - most), "", "", ""]] if most and len(tests) > most else []
     return [header, *([test.name, *test_cells(test)] for test in tests[:most]), *more]
 
 
 def test_cells(test: TermTest) -> list[str]:
-    statistic = "not testable" if test.statistic is None else format_number(test.statistic)
+    statistic = _("not testable") if test.statistic is None else format_number(test.statistic)
     return [f"{round(test.df, 1):g}", statistic, p_text(test.p_value)]
 
 
@@ -95,28 +101,46 @@ def _shares(sizes: list[int], most: int | None) -> list[int]:
     return [size if size <= cap else cap - 1 for size in sizes]
 
 
-def _cells(term: Coefficient, with_interval: bool) -> dict[str, str]:
-    return {
-        "class": "" if term.label is None else label_text(term.label),
-        "term": term.name,
-        "coef": format_number(term.coef),
-        "std err": "" if term.std_err is None else format_number(term.std_err),
-        "df": "" if term.df is None else f"{term.df:,.{int(term.df < 100)}f}",
-        "95% interval": _interval(term.lower, term.upper) if with_interval and term.lower is not None else "",
-        "p-value": p_text(term.p_value),
-    }
+def _header(name: str) -> list[str]:
+    return [_("class"), name, _("coef"), _("std err"), _("df"), _("{level:g}% interval", level=95), _("p-value")]
+
+
+def _cells(term: Coefficient, with_interval: bool) -> list[str]:
+    return [
+        "" if term.label is None else label_text(term.label),
+        term.name,
+        number_cell(term.coef),
+        number_cell(term.std_err),
+        "" if term.df is None else f"{term.df:,.{int(term.df < 100)}f}",
+        _interval(term.lower, term.upper) if with_interval and term.lower is not None else "",
+        p_text(term.p_value),
+    ]
+
+
+def _ratio_cells(model: Model, term: Coefficient) -> list[str]:
+    step = model.steps.get(term.name)
+    value, lower, upper = exponentiated(term, step)
+    ratio = number_cell(value)
+    if ratio and step is not None and not (step == 1 and _is_flag(model, term.name)):
+        ratio = _("{ratio} per {step:,.15g}", ratio=ratio, step=step)
+    return [ratio, "" if term.lower is None else _interval(lower, upper)]
+
+
+def number_cell(value: float | None) -> str:
+    return "" if value is None else format_number(value)
 
 
 def _interval(lower: float | None, upper: float | None) -> str:
-    return " to ".join("inf" if end is None else format_number(end) for end in (lower, upper))
+    return interval_text(number_cell(lower) or "inf", number_cell(upper) or "inf")
 
 
-def _used(rows: list[dict[str, str]]) -> Rows:
-    names = [name for name in {name: None for row in rows for name in row} if any(row.get(name) for row in rows)]
-    return [names, *([row.get(name, "") for name in names] for row in rows)]
+def without_empty_columns(rows: Rows) -> Rows:
+    """Cells left off the end of a row are empty."""
+    columns = (column for column in zip_longest(*rows, fillvalue="") if any(column[1:]))
+    return list(map(list, zip(*columns, strict=True)))
 
 
 def crossing_interval(crossing: Crossing, shown: Callable[[float], str]) -> str:
-    if crossing.lower is None and crossing.upper is None:
-        return "unbounded"
-    return " to ".join("unbounded" if end is None else shown(end) for end in (crossing.lower, crossing.upper))
+    return interval_text(*("" if end is None else shown(end) for end in (crossing.lower, crossing.upper))) or _(
+        "unbounded"
+    )

@@ -149,7 +149,7 @@ def test_residuals_are_drawn_where_a_level_has_no_events():
         model="poisson",
     )
     checked = Checked(seen.model, seen.sample, Prediction(seen.model, seen.sample).scores)
-    check_drawings(checked)["Residuals"].draw(ax := Figure().subplots())
+    dict(check_drawings(checked))["Residuals"].draw(ax := Figure().subplots())
     assert np.isfinite(ax.lines[-1].get_xydata()).all()
 
 

@@ -7,6 +7,7 @@ from itertools import chain, pairwise
 import polars as pl
 
 from sureline.errors import SurelineError
+from sureline.language import _
 from sureline.notes import Note
 from sureline.notes.reading import FileRead
 from sureline.sources.files.cells import guess_kind
@@ -59,7 +60,7 @@ class Copier:
             self._notes += reader.sheet.notes
 
     def account(self) -> list[str]:
-        return [f"Read {each}" for each in condensed(self._read)] + list(map(str, self._notes))
+        return [_("Read {file}", file=each) for each in condensed(self._read)] + list(map(str, self._notes))
 
 
 def _styles(reader: Reader, options: ReadOptions) -> tuple[set[str], set[str]]:
@@ -103,8 +104,13 @@ def _matched(cells: pl.DataFrame, names: list[str], first: Sheet, sheet: Sheet) 
     for name in sorted(present - set(own)):
         if not _is_padding(cells[name], sheet):
             raise SurelineError(
-                f"{sheet.label} has cells in {name!r}, a column that {first.label} lacks, so they would be lost. "
-                "Give the files the same columns, or predict them one at a time."
+                _(
+                    "{file} has cells in {column!r}, a column that {first} lacks, so they would be lost. Predict the "
+                    "files one at a time.",
+                    file=sheet.label,
+                    column=name,
+                    first=first.label,
+                )
             )
     return [cells[n] if n in present else pl.Series(n, [None] * len(cells), pl.String) for n in own]
 

@@ -11,8 +11,10 @@ from typing import Any
 
 import polars as pl
 import xlsxwriter
+from rich.cells import cell_len
 
 from sureline.errors import SurelineError
+from sureline.language import _
 from sureline.present.export.copying import as_text
 
 MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_576, 16_384, 32_767
@@ -22,7 +24,7 @@ _NUMBER = re.compile(
 )  # 007 and 1E5 are codes
 _MOMENT = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}(\.[0-9]{1,6})?)?)?")
 _FIRST_DAY = date(1900, 3, 1)  # Excel has no earlier year, and takes 1900 for a leap year
-_REMEDY = "Write a .csv or .parquet file instead."
+_TOO_LARGE = _("The table is too large for Excel. Write a .csv or .parquet file instead.")
 
 
 def write_workbook(frames: Iterator[pl.DataFrame], path: Path, folder: Path, verbatim: Container[str]) -> None:
@@ -30,11 +32,12 @@ def write_workbook(frames: Iterator[pl.DataFrame], path: Path, folder: Path, ver
     sheet, row = _Sheet(book), 0
     for frame in frames:
         if max(row, 1) + len(frame) > MOST_ROWS or frame.width > MOST_COLUMNS:
-            raise SurelineError(f"The table is too large for an Excel sheet. {_REMEDY}")
+            raise SurelineError(_TOO_LARGE)
         names, writers = frame.columns, [sheet.writer(column, verbatim) for column in frame]
         if row == 0:
             for j, name in enumerate(names):
                 sheet.text(0, j, name)
+                sheet.fit(j, frame[name])
             row = 1
         for cells in pl.DataFrame({column.name: _plain(column) for column in frame}).iter_rows():
             for j, cell in enumerate(cells):
@@ -46,7 +49,7 @@ def write_workbook(frames: Iterator[pl.DataFrame], path: Path, folder: Path, ver
     except xlsxwriter.exceptions.FileCreateError as error:
         raise OSError(str(error)) from error
     except xlsxwriter.exceptions.FileSizeError:
-        raise SurelineError(f"The table is too large for an Excel file. {_REMEDY}") from None
+        raise SurelineError(_TOO_LARGE) from None
 
 
 def _plain(column: pl.Series) -> pl.Series:
@@ -61,6 +64,11 @@ class _Sheet:
         self.book, self.sheet = book, book.add_worksheet("predictions")
         self.formats: dict[str, Any] = {}
         self.sheet.freeze_panes(1, 0)
+
+    def fit(self, j: int, column: pl.Series) -> None:
+        """Wide enough for the name and the first cells. XlsxWriter's own autofit needs every row in memory."""
+        texts = [] if column.dtype.is_float() else as_text(column.head(100)).drop_nulls().to_list()
+        self.sheet.set_column(j, j, min(max(10, *map(cell_len, [column.name, *texts])), 50) + 2)
 
     def writer(self, column: pl.Series, verbatim: Container[str]) -> Any:
         if column.dtype == pl.Float64:
@@ -77,8 +85,14 @@ class _Sheet:
     def text(self, row: int, j: int, cell: str) -> None:
         if len(cell) > MOST_CHARACTERS // 2 and len(cell.encode("utf-16-le")) > 2 * MOST_CHARACTERS:
             raise SurelineError(
-                f"Row {row + 1} has {len(cell):,} characters in column {j + 1}, more than a cell of Excel holds "
-                f"({MOST_CHARACTERS:,}). {_REMEDY}"
+                _(
+                    "Row {row} has {count:,} characters in column {column}, more than a cell of Excel holds "
+                    "({most:,}). Write a .csv or .parquet file instead.",
+                    row=row + 1,
+                    count=len(cell),
+                    column=j + 1,
+                    most=MOST_CHARACTERS,
+                )
             )
         if cell.startswith("<r>") and cell.endswith("</r>"):  # XlsxWriter would take it for its own markup
             self.sheet.write_rich_string(row, j, "<", "r", cell[2:])

@@ -9,6 +9,7 @@ from typing import IO
 import polars as pl
 
 from sureline.errors import SurelineError
+from sureline.language import _
 from sureline.output import atomic_output
 from sureline.present.export.copying import as_text, is_far
 from sureline.sources.frames import nameless
@@ -24,7 +25,9 @@ _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 
 def check_format(path: Path | None) -> None:
     if path is not None and path.suffix.lower() in _OTHER_FORMATS.split():
-        raise SurelineError(f"Cannot write {path.suffix} files. End the name in .csv, .tsv, .xlsx or .parquet.")
+        raise SurelineError(
+            _("Cannot write {ending} files. End the name in .csv, .tsv, .xlsx or .parquet.", ending=path.suffix)
+        )
 
 
 def write_table(frames: Iterator[pl.DataFrame], path: Path | None, verbatim: Container[str] = ()) -> None:

@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+from sureline.language import _
+
 
 class Figure(NamedTuple):
     """A number and how it is shown. A spreadsheet gets both."""
@@ -29,7 +31,7 @@ def fixed(value: float | None, decimals: int) -> Cell:
 def estimate_cells(value: float | None, lower: float | None, upper: float | None) -> tuple[Cell, str]:
     """An estimate and its interval, to the place of the second digit of a third of the interval's half-width."""
     places = decimals_for(value, lower, upper)
-    return fixed(value, places), _interval(fixed(lower, places), fixed(upper, places))
+    return fixed(value, places), interval_text(fixed(lower, places), fixed(upper, places))
 
 
 def ratio_cells(value: float | None, lower: float | None, upper: float | None) -> tuple[Cell, str]:
@@ -42,7 +44,7 @@ def ratio_cells(value: float | None, lower: float | None, upper: float | None) -
         # Which side of 1 a bound is on matters more than a tidy column.
         return fixed(ratio, next((n for n in range(places, 5) if ratio == 1 or round(ratio or 0, n) != 1), places))
 
-    return cell(value), _interval(cell(lower), cell(upper))
+    return cell(value), interval_text(cell(lower), cell(upper))
 
 
 def decimals_for(value: float | None, lower: float | None, upper: float | None) -> int:
@@ -63,8 +65,10 @@ def p_cell(p_value: float | None) -> Cell:
     return fixed(p_value, 2 if p_value >= 0.0995 else 4 if 0.0495 <= p_value < 0.05 else 3)
 
 
-def _interval(lower: Cell, upper: Cell) -> str:
-    return f"{lower or 'unbounded'} to {upper or 'unbounded'}" if lower or upper else ""
+def interval_text(lower: Cell, upper: Cell) -> str:
+    """An empty end is unbounded."""
+    low, high = (end or _("unbounded") for end in (lower, upper))
+    return _("{low} to {high}", low=low, high=high) if lower or upper else ""
 
 
 def _magnitude(value: float) -> int:

@@ -13,6 +13,7 @@ from sureline.formula.tree import column
 from sureline.inference.uncertainty import Coefficient
 from sureline.model import Model
 from sureline.model.groups import Aliases, rows_by_term
+from sureline.present.methods import measure
 from sureline.table.labels import label_text
 
 
@@ -35,12 +36,6 @@ class Entry:
         return "intercept" if self.term is None else self.term.name
 
 
-def measure(model: Model) -> str | None:
-    """What e^coefficient is called, where it means anything."""
-    ratio = model.ratio if model.design.terms else None
-    return ratio and ("mean ratio" if model.family.estimates_dispersion else f"{ratio} ratio")
-
-
 def exponentiated(coefficient: Coefficient, step: float | None) -> tuple[float | None, float | None, float | None]:
     """The ratio and its bounds."""
     logs = (coefficient.coef, coefficient.lower, coefficient.upper)
@@ -52,13 +47,13 @@ def figures(model: Model, entry: Entry) -> tuple[float | None, float | None, flo
     """The estimate and its bounds, on the table's scale."""
     found = entry.coefficient
     if found is None:
-        return (float(bool(measure(model))) if entry.is_reference else None), None, None
-    return exponentiated(found, entry.step) if measure(model) else (found.coef, found.lower, found.upper)
+        return (float(measure(model).is_ratio) if entry.is_reference else None), None, None
+    return exponentiated(found, entry.step) if measure(model).is_ratio else (found.coef, found.lower, found.upper)
 
 
 def entries(model: Model) -> list[Entry]:
     """Beside ratios the intercept, which is none, is left out. So are the weights of a basis, and a lasso's zeros."""
-    design, is_ratio, found = model.parameters, bool(measure(model)), []
+    design, is_ratio, found = model.parameters, measure(model).is_ratio, []
     references, aliased = _aliased(model)
     for label, group in groupby(model.findings.terms, lambda each: each.label):
         own = list(group)

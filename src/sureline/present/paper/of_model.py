@@ -7,27 +7,27 @@ from typing import Any
 from sureline.design.terms import Term
 from sureline.formatting import format_number
 from sureline.inference.hypotheses import TermTest
-from sureline.language import _
+from sureline.language import _, sentences
 from sureline.model import Model
 from sureline.model.groups import groups_of
 from sureline.names import listed
 from sureline.present import methods
-from sureline.present.methods import penalty_facts
+from sureline.present.methods import measure, penalty_facts
 from sureline.present.paper.digits import Cell, estimate_cells, p_cell, ratio_cells
-from sureline.present.paper.entries import Entry, entries, figures, measure
+from sureline.present.paper.entries import Entry, entries, figures
 from sureline.present.paper.writing import Line, PaperTable
-from sureline.table.labels import label_text
+from sureline.present.reading import class_sentences, size_sentence
 
 
 def model_rows(model: Model, tests: Sequence[TermTest]) -> list[dict[str, Any]]:
     """The same table as plain data, with every digit."""
-    ratio, p_values, rows = measure(model), {test.name: test.p_value for test in tests}, []
+    shown, p_values, rows = measure(model), {test.name: test.p_value for test in tests}, []
     names = {term: group.name for group in groups_of(model) for term in group.terms}
     for entry in entries(model):
         row: dict[str, Any] = {"class": entry.label} if model.layout.copies > 1 else {}
         row |= {"term": entry.name, "level": entry.level, "reference": entry.is_reference}
-        row |= {"per": entry.step} if ratio else {}
-        row |= zip(((ratio or "coef").replace(" ", "_"), "lower", "upper"), figures(model, entry), strict=True)
+        row |= {"per": entry.step} if shown.is_ratio else {}
+        row |= zip((shown.key, "lower", "upper"), figures(model, entry), strict=True)
         row["p_value"] = entry.p_value
         row["term_p_value"] = p_values.get(names.get(entry.term, "") if entry.term else "")
         rows.append(row | ({"aliased": entry.is_aliased} if model.findings.dropped_terms else {}))
@@ -55,19 +55,19 @@ def model_table(model: Model, tests: Sequence[TermTest]) -> PaperTable:
             lines.append(Line([term_label(first), "", "", "", overall]))
             for each in (first, *others):
                 lines.append(Line([(each.level or "") + mark(each), *_cells(model, each)], indented=True))
-    lines += [Line(["All classes"], is_heading=True)] if unshown and model.layout.copies > 1 else []
+    lines += [Line([_("All classes")], is_heading=True)] if unshown and model.layout.copies > 1 else []
     for name, test in unshown.items():
-        lines.append(Line([_crossed(name), "" if name in straight else "Curve", "", "", p_cell(test.p_value)]))
-    header = ["Term", (measure(model) or "coefficient").capitalize()]
-    header += ["95% CI", "p-value"] * bool(model.findings.inference) + ["Overall p"] * bool(whole)
+        lines.append(Line([_crossed(name), "" if name in straight else _("Curve"), "", "", p_cell(test.p_value)]))
+    header = [_("Term"), measure(model).heading]
+    header += [_("{level:g}% CI", level=95), _("p-value")] * bool(model.findings.inference) + [_("Overall p")] * bool(
+        whole
+    )
     lines = [line._replace(cells=line.cells[: len(header)]) for line in lines]
     footnote = [size_sentence(model), *class_sentences(model), *methods.inference_sentences(model)]
     footnote += methods.cluster_cautions(model)
-    footnote += (
-        [methods.tests_sentence(list(whole.values())).replace("Whole terms have", "Overall p is from")] if whole else []
-    )
-    footnote += [*methods.interaction_sentences(model, measure(model)), *alias_sentences(found), *_fit_sentences(model)]
-    return PaperTable(methods.title(model), header, lines, " ".join(footnote))
+    footnote += [methods.whole_term_sentence(list(whole.values()), in_paper=True)] if whole else []
+    footnote += [*methods.interaction_sentences(model), *alias_sentences(found), *_fit_sentences(model)]
+    return PaperTable(methods.title(model), header, lines, sentences(*footnote))
 
 
 def mark(entry: Entry) -> str:
@@ -85,42 +85,21 @@ def alias_sentences(found: Iterable[Entry]) -> list[str]:
 
 
 def class_heading(model: Model, label: str) -> str:
-    return f"{label} against {label_text((model.outcome.classes or ('',))[0])}"
+    return _("{label} against {reference}", label=label, reference=model.outcome.class_texts[0])
 
 
 def term_label(entry: Entry) -> str:
     if entry.term is None:
-        return "Intercept"
+        return _("Intercept")
     factors = [each.name for each in entry.term.numbers] + [each.name for each in entry.term.categories]
     name = " \N{MULTIPLICATION SIGN} ".join(factors[k] for k in entry.term.order or range(len(factors)))
-    return name if entry.step in (None, 1) else f"{name}, per {format_number(entry.step or 1)}"
+    return name if entry.step in (None, 1) else _("{term}, per {step}", term=name, step=format_number(entry.step or 1))
 
 
 def estimate_and_interval(model: Model, entry: Entry) -> tuple[Cell, str]:
     if entry.coefficient is None:
-        return "Reference" if entry.is_reference else "Not estimable", ""
-    return (ratio_cells if measure(model) else estimate_cells)(*figures(model, entry))
-
-
-def size_sentence(model: Model) -> str:
-    reading, outcome = model.findings.reading, model.outcome
-    size = f"n = {reading.n_rows:,}"
-    if model.weight_kind == "count":
-        size = f"n = {reading.weight:,.0f}, counted by {model.roles['weight'].name} in {reading.n_rows:,} rows"
-    elif model.weight_kind:
-        size += f", with {model.weight_kind} weights {model.roles['weight'].name}"
-    if role := model.family.kind.trials_role:
-        size += f" rows, each of {outcome.name} out of {model.roles[role].name}"
-    return size + (f"; {reading.n_dropped:,} left out for missing values." if reading.n_dropped else ".")
-
-
-def class_sentences(model: Model) -> list[str]:
-    labels = model.outcome.class_texts
-    if model.family.kind.is_ordered:
-        return [f"The odds are of a higher class, in the order {' < '.join(labels)}."]
-    if len(labels) == 2:
-        return [f"The class modelled is {model.outcome.name} = {labels[1]}, against {labels[0]}."]
-    return []
+        return _("Reference") if entry.is_reference else _("Not estimable"), ""
+    return (ratio_cells if measure(model).is_ratio else estimate_cells)(*figures(model, entry))
 
 
 def _cells(model: Model, entry: Entry) -> list[Cell]:
@@ -132,16 +111,14 @@ def _crossed(name: str) -> str:
 
 
 def _fit_sentences(model: Model) -> list[str]:
-    findings = model.findings
-    sentences = penalty_facts(model)[:1]
-    sentences += [f"The model includes {each.name} as an offset." for each in model.design.offsets]
-    sentences += [_("Each {column} has a level of its own.", column=name) for name in model.formula.absorbed]
-    if (ratio := measure(model)) and (unreferenced := _without_reference(model)):
-        sentences.append(f"Each level of {listed(unreferenced)} shows its own {ratio.split()[0]}, which is no ratio.")
-    if findings.goodness.r_squared is not None and model.design.terms:
-        name = methods.r_squared_name(model)
-        sentences.append(f"{name[0].upper()}{name[1:]} = {r_squared_text(findings.goodness.r_squared)}.")
-    return [*sentences, "CI, confidence interval."] if findings.inference else sentences
+    facts, r_squared = penalty_facts(model)[:1], model.findings.goodness.r_squared
+    facts += [_("The model includes {offset} as an offset.", offset=each.name) for each in model.design.offsets]
+    facts += [_("Each {column} has a level of its own.", column=name) for name in model.formula.absorbed]
+    if measure(model).is_ratio and (unreferenced := _without_reference(model)):
+        facts.append(_("Each level of {columns} shows its own value, which is no ratio.", columns=listed(unreferenced)))
+    if r_squared is not None and model.design.terms:
+        facts.append(_("{name} = {value}.", name=methods.r_squared_name(model), value=r_squared_text(r_squared)))
+    return [*facts, _("CI, confidence interval.")] if model.findings.inference else facts
 
 
 def _without_reference(model: Model) -> list[str]:

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 from rich.cells import cell_len
 
 from sureline.errors import SurelineError
+from sureline.language import _
 from sureline.names import listed
 from sureline.output import PathLike, atomic_output
 from sureline.present.paper.digits import Cell, Figure
-from sureline.present.terminal import printable
+from sureline.present.terminal import aligned, printable
 
 MOST_LINES_IN_A_FLOAT = 30  # with its caption and footnote, so many fit on a page of LaTeX's 12-point article
 
@@ -52,7 +53,13 @@ class PaperTable:
 
 def check_table_format(path: PathLike | None) -> None:
     if path is not None and Path(path).suffix.lower() not in _WRITERS:
-        raise SurelineError(f"Cannot write a table to {path}. The formats are {listed(_WRITERS)}: end its name in one.")
+        raise SurelineError(
+            _(
+                "Cannot write a table to {path}. The formats are {endings}: end its name in one.",
+                path=path,
+                endings=listed(_WRITERS),
+            )
+        )
 
 
 def _shown(text: str) -> str:
@@ -63,6 +70,7 @@ def _shown(text: str) -> str:
 def _write_word(table: PaperTable, path: Path) -> None:
     import docx
     from docx.enum.text import WD_ALIGN_PARAGRAPH
+    from docx.oxml.ns import qn
     from docx.shared import Inches, Pt
 
     document = docx.Document()
@@ -70,6 +78,9 @@ def _write_word(table: PaperTable, path: Path) -> None:
     section, style = document.sections[0], document.styles["Normal"]
     section.left_margin = section.right_margin = Inches(1)
     style.font.name, style.font.size = "Times New Roman", Pt(10)
+    # Word takes the font and the line breaks of Japanese text from settings of their own, which python-docx lacks.
+    style.element.rPr.rFonts.set(qn("w:eastAsia"), "MS Mincho")
+    style.element.rPr.append(_word_element('<w:lang w:eastAsia="ja-JP"/>'))
     style.paragraph_format.space_before = style.paragraph_format.space_after = Pt(2)
     style.paragraph_format.line_spacing = 1
     document.add_paragraph().add_run(_shown(table.title)).bold = True
@@ -142,7 +153,10 @@ def _write_markdown(table: PaperTable, path: Path) -> None:
         return re.sub(r"[\\`*\[\]|~$&@#]|<(?!0\.)|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", r"\\\g<0>", text)
 
     title, footnote = (escape(_shown(text)) for text in (table.title, table.footnote))
-    body = _tabulated(table.texts(escape, "&emsp;"), "pipe")
+    header, *rows = aligned(table.texts(escape, "&emsp;"))
+    first, *others = ("-" * (cell_len(cell) + 1) for cell in header)
+    top, *below = (f"| {' | '.join(row)} |" for row in (header, *rows))
+    body = "\n".join([top, f"|:{first}|" + "".join(f"{each}:|" for each in others), *below])
     path.write_text(f"**{title}**\n\n{body}\n\n{footnote}\n", encoding="utf-8")
 
 
@@ -177,24 +191,24 @@ def _write_latex(table: PaperTable, path: Path) -> None:
 
     title, footnote = (escape(_shown(text)) for text in (table.title, table.footnote))
     caption, below = rf"\caption{{{title}}}", rf"\par\smallskip{{\footnotesize\noindent {footnote}\par}}"
-    begin, rule, header, _again, *body, end = _tabulated(table.texts(escape, r"\quad "), "latex_raw").splitlines()
-    head = [rule, header, rule]
+    header, *rows = (rf" {' & '.join(row)} \\" for row in aligned(table.texts(escape, r"\quad ")))
+    columns = "l" + "r" * (len(table.header) - 1)
+    head, body, needs = [r"\hline", header, r"\hline"], [*rows, r"\hline"], []
     if len(table.lines) <= MOST_LINES_IN_A_FLOAT:
-        lines = [r"\begin{table}[ht]", r"\centering", caption, begin, *head, *body, end, below, r"\end{table}"]
+        lines = [r"\begin{table}[ht]", r"\centering", caption, rf"\begin{{tabular}}{{{columns}}}", *head, *body]
+        lines += [r"\end{tabular}", below, r"\end{table}"]
     else:  # a float cannot break across pages
-        lines = [r"% Put \usepackage{longtable} in the preamble.", begin.replace("tabular", "longtable")]
-        lines += [rf"{caption} \\", *head, r"\endfirsthead", *head, r"\endhead", *body, r"\end{longtable}", below]
-    text = "\n".join([*lines, ""])
-    if re.search("[\u3040-\u30ff\u4e00-\u9fff]", text):
-        text = "% For the Japanese text, use LuaLaTeX with the luatexja package, or upLaTeX.\n" + text
-    path.write_text(text, encoding="utf-8")
-
-
-def _tabulated(rows: list[list[str]], style: str) -> str:
-    from tabulate import tabulate
-
-    alignment = ["left", *["right"] * (len(rows[0]) - 1)]
-    return tabulate(rows[1:], rows[0], style, disable_numparse=True, colalign=alignment)
+        needs.append(_("Put {line} in the preamble.", line=r"\usepackage{longtable}"))
+        lines = [rf"\begin{{longtable}}{{{columns}}}", rf"{caption} \\"]
+        lines += [*head, r"\endfirsthead", *head, r"\endhead", *body, r"\end{longtable}", below]
+    if any(re.search("[\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]", line) for line in lines):
+        needs.append(
+            _(
+                "For the Japanese text, use LuaLaTeX with {line} in the preamble, or upLaTeX.",
+                line=r"\usepackage{luatexja}",
+            )
+        )
+    path.write_text("\n".join([*(f"% {need}" for need in needs), *lines, ""]), encoding="utf-8")
 
 
 _WRITERS = {".docx": _write_word, ".xlsx": _write_excel, ".md": _write_markdown, ".tex": _write_latex}

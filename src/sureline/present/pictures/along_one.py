@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from sureline.arrays import AnyArray, Vector
 from sureline.design.block import Block
 from sureline.formatting import digits_between, format_amount
+from sureline.language import _
 from sureline.present.pictures.figure import annotate, name_rows
 from sureline.present.pictures.style import (
     GREY,
@@ -66,7 +67,7 @@ def draw_along_one(ax: Axes, view: View) -> None:
         ax.plot(x, mean[:, series.column], color=colour, linewidth=2, linestyle=dashes_of(k), label=label)
         if ends is not None and len(every) <= MOST_BANDS:
             bands.append((x, ends[:, series.column], colour))
-    _draw_bands(ax, bands, "95% band" if len(every) == 1 else None)
+    _draw_bands(ax, bands, _("95% band") if len(every) == 1 else None)
     if is_share:
         draw_outcomes(ax, view, every)
     if len(view.features) == 1:
@@ -89,7 +90,7 @@ def _draw_bands(ax: Axes, bands: list[tuple[Vector, AnyArray, str]], label: str 
     for x, ends, colour in bands:
         ax.fill_between(x, *ends.clip(-1e100, 1e100).T, color=colour, alpha=0.16, linewidth=0, label=label)
     if bands:
-        lower, upper = (scale.transform(each) for each in np.vstack([ends for _, ends, _ in bands]).T)
+        lower, upper = (scale.transform(each) for each in np.vstack([ends for _x, ends, _colour in bands]).T)
         low, high = np.fmin(drawn[0], np.nanmedian(lower)), np.fmax(drawn[1], np.nanmedian(upper))
         most = np.array([2 * low - high, 2 * high - low])
         if np.isfinite(most).all() and (np.nanmin(lower) < most[0] or np.nanmax(upper) > most[1]):
@@ -103,7 +104,9 @@ def _draw_boundary(ax: Axes, view: View, grid: Vector) -> None:
     extent = view.model.extents[view.names[0]]
     digits = digits_between(extent.low, extent.high)
     places = "; ".join(format_amount(each.x, kind, digits) for each in visible[:3]) + "; …" * (len(visible) > 3)
-    label = f"{'boundary:' if view.model.family.kind.takes_labels else '50% at'} {places}"
+    label = _("50% at {places}", places=places)
+    if view.model.family.kind.takes_labels:
+        label = _("boundary: {places}", places=places)
     for k, crossing in enumerate(visible):
         ax.axvline(crossing.x, color=VERMILION, linestyle="--", linewidth=1.2, label=None if k else label)
         if findings.inference is not None:
@@ -147,7 +150,8 @@ def draw_outcomes(ax: Axes, view: View, every: list[Series]) -> None:
 
 def _draw_proportions(ax: Axes, view: View, shown: Block, every: list[Series]) -> None:
     sizes = sizes_for(shown.weight)
-    _draw_points(ax, view, shown, shown.y, every, "observed, sized by trials" if np.ptp(sizes) else "observed", sizes)
+    label = _("observed, sized by trials") if np.ptp(sizes) else _("observed")
+    _draw_points(ax, view, shown, shown.y, every, label, sizes)
 
 
 def _draw_strips(ax: Axes, view: View, shown: Block, every: list[Series], top: float) -> None:
@@ -181,11 +185,11 @@ def _draw_shares(ax: Axes, view: View, sample: Block, every: list[Series]) -> No
             colour = series.colour if series.label else INK
             ax.plot(scale.inverted().transform(places), found, "o", markeredgecolor=colour, gid="shares", **HOLLOW)
     if any(line.get_gid() == "shares" for line in ax.lines):
-        ax.plot([], [], "o", markeredgecolor=INK, label="observed share", **HOLLOW)
+        ax.plot([], [], "o", markeredgecolor=INK, label=_("observed share"), **HOLLOW)
 
 
 def level_names(view: View) -> list[str]:
-    return list(islice(levels_of(view.model, view.names[0]), MOST_LEVELS)) if view.names else ["all rows"]
+    return list(islice(levels_of(view.model, view.names[0]), MOST_LEVELS)) if view.names else [_("all rows")]
 
 
 def draw_by_level(ax: Axes, view: View) -> None:
@@ -208,11 +212,11 @@ def draw_by_level(ax: Axes, view: View) -> None:
         if ends is not None:
             colour = INK if shown is not None else series.colour
             ax.hlines(middles, *ends[:, series.column].T, color=colour, linewidth=2, gid="intervals")
-        label = series.label or view.fit_label + ", with 95% interval" * (ends is not None)
+        label = series.label or (view.fit_label if ends is None else _("{fit}, with 95% interval", fit=view.fit_label))
         style: Any = {"color": series.colour if series.label else "white", "markeredgecolor": INK, "markersize": 6.5}
         ax.plot(mean[:, series.column], middles, series.marker, label=label, **style)
     for k in range(1, len(names) if len(every) > 1 else 0):
         ax.axhline(0.5 - k, color=RULE, linewidth=0.6, zorder=0)
     name_rows(ax, names, view.names[0] if view.names else "")
-    cut = [f"the first {len(names)} of {len(levels):,} levels"] * (len(names) < len(levels))
+    cut = [_("the first {count} of {total:,} levels", count=len(names), total=len(levels))] * (len(names) < len(levels))
     annotate(ax, "; ".join(filter(None, [view.note(shown is not None), *cut])))

@@ -11,6 +11,7 @@ from scipy import special
 from sureline.arrays import AnyArray, Vector
 from sureline.assess.scores import Ranking
 from sureline.design.block import Block
+from sureline.language import _
 from sureline.model import Model, Prediction
 from sureline.present.pictures.figure import Drawing
 from sureline.present.pictures.style import BLUE, GREY, VERMILION, binned_means, class_labels, dashes_of, scatter
@@ -47,16 +48,17 @@ class Checked:
         )
 
 
-def check_drawings(checked: Checked) -> dict[str, Drawing]:
-    """By their titles."""
+def check_drawings(checked: Checked) -> list[tuple[str, Drawing]]:
+    """Each after its title."""
     family = checked.model.family
     if family.kind.predicts_probability:
-        chosen = {"ROC curve": _draw_roc, "Calibration": _draw_calibration}
+        roc = _("ROC curve of each class against the rest") if family.several_scores else _("ROC curve")
+        chosen = [(roc, _draw_roc), (_("Calibration"), _draw_calibration)]
     elif family.is_quadratic:
-        chosen = {"Residuals": _draw_residuals, "Are the residuals normal?": _draw_quantiles}
+        chosen = [(_("Residuals"), _draw_residuals), (_("Are the residuals normal?"), _draw_quantiles)]
     else:
-        chosen = {"Residuals": _draw_residuals, "Observed and predicted": _draw_agreement}
-    return {title: Drawing(partial(draw, checked=checked, title=title), shape=0.85) for title, draw in chosen.items()}
+        chosen = [(_("Residuals"), _draw_residuals), (_("Observed and predicted"), _draw_agreement)]
+    return [(title, Drawing(partial(draw, checked=checked, title=title), shape=0.85)) for title, draw in chosen]
 
 
 def _draw_roc(ax: Axes, checked: Checked, title: str) -> None:
@@ -67,12 +69,12 @@ def _draw_roc(ax: Axes, checked: Checked, title: str) -> None:
         if own.min() < 1 and own.max() > 0:
             ranking = Ranking.of(checked.predicted[:, series.column] if several else checked.scores, own, block.weight)
             ax.plot(*ranking.roc(), color=series.colour, linestyle=dashes_of(series.column), label=series.label or None)
-    names = ["other classes", "class"] if several else class_labels(model.target, model.outcome.class_texts)
-    other, own_name = names or ["failures", "successes"]
-    label_axis(ax.xaxis, f"share of {other} wrongly called")
-    label_axis(ax.yaxis, f"share of {own_name} found")
+    names = [_("other classes"), _("class")] if several else class_labels(model.target, model.outcome.class_texts)
+    other, own_name = names or [_("failures"), _("successes")]
+    label_axis(ax.xaxis, _("share of {label} wrongly called", label=other))
+    label_axis(ax.yaxis, _("share of {label} found", label=own_name))
     ax.plot([0, 1], [0, 1], zorder=0, **REFERENCE_LINE)
-    ax.set_title(title + " of each class against the rest" * several)
+    ax.set_title(title)
 
 
 def _draw_calibration(ax: Axes, checked: Checked, title: str) -> None:
@@ -83,8 +85,8 @@ def _draw_calibration(ax: Axes, checked: Checked, title: str) -> None:
         ax.plot(*points, marker=series.marker, markersize=5, color=series.colour, label=series.label or None)
         ends += [points.min(), points.max()]
     ax.plot(*[[min(ends), max(ends)]] * 2, zorder=0, **REFERENCE_LINE)
-    label_axis(ax.xaxis, "predicted probability")
-    label_axis(ax.yaxis, "observed share")
+    label_axis(ax.xaxis, _("predicted probability"))
+    label_axis(ax.yaxis, _("observed share"))
     ax.set_title(title)
 
 
@@ -92,8 +94,8 @@ def _draw_agreement(ax: Axes, checked: Checked, title: str) -> None:
     model = checked.model
     predicted, observed = checked.predicted[:, 0], model.observed(checked.block)
     is_logged = 0 < 20 * min(predicted.min(), observed.min()) < observed.max()
-    label_axis(ax.xaxis, f"predicted {model.target}", log=is_logged)
-    label_axis(ax.yaxis, f"observed {model.target}", log=is_logged)
+    label_axis(ax.xaxis, _("predicted {label}", label=model.target), log=is_logged)
+    label_axis(ax.yaxis, _("observed {label}", label=model.target), log=is_logged)
     scatter(ax, predicted, observed, len(observed), color=BLUE)
     ax.plot(*[[predicted.min(), predicted.max()]] * 2, **REFERENCE_LINE)
     ax.set_title(title)
@@ -103,12 +105,12 @@ def _residuals(checked: Checked) -> tuple[Vector, Vector, str]:
     """On the fitted scale: the predictions, residuals whose spread should be even, and their name."""
     model, block, outcome = checked.model, checked.block, checked.model.outcome
     predicted = outcome.mean(checked.scores)
-    residuals, name = block.y * outcome.scale - predicted, "observed - predicted"
+    residuals, name = block.y * outcome.scale - predicted, _("observed - predicted")
     if not model.family.is_quadratic:
         spread = np.sqrt(model.family.variance(predicted, outcome.shape))  # none in a level without events
-        residuals, name = residuals / np.where(spread > 0, spread, np.nan), "Pearson residual"
+        residuals, name = residuals / np.where(spread > 0, spread, np.nan), _("Pearson residual")
     if model.weight_kind in ("precision", "exposure"):
-        residuals, name = residuals * np.sqrt(block.weight), f"{name}, weighted"
+        residuals, name = residuals * np.sqrt(block.weight), _("{residual}, weighted", residual=name)
     return predicted, residuals, name
 
 
@@ -122,18 +124,18 @@ def _draw_residuals(ax: Axes, checked: Checked, title: str) -> None:
     (predicted, residuals, name), outcome = _residuals(checked), checked.model.outcome
     n = len(predicted)
     is_logged = outcome.family.is_log_linear and 0 < 20 * predicted.min() < predicted.max()
-    label_axis(ax.xaxis, f"predicted {outcome.name}", outcome.kind, log=is_logged)
+    label_axis(ax.xaxis, _("predicted {label}", label=outcome.name), outcome.kind, log=is_logged)
     label_axis(ax.yaxis, name)
     scatter(ax, predicted, residuals, n, color=BLUE)
     ax.axhline(0, color=GREY, linewidth=0.8)
     if n >= 60:
         x, y, weight = (each[np.isfinite(residuals)] for each in (predicted, residuals, _shares_of_rows(checked)))
         ax.plot(*binned_means(x, y, weight, min(n // 20, 15)), color=VERMILION)
-    ax.set_title(title + ", and their local mean" * (n >= 60))
+    ax.set_title(_("Residuals, and their local mean") if n >= 60 else title)
 
 
 def _draw_quantiles(ax: Axes, checked: Checked, title: str) -> None:
-    _, residuals, name = _residuals(checked)
+    _predicted, residuals, name = _residuals(checked)
     order = np.argsort(residuals)
     residuals, weight = residuals[order], _shares_of_rows(checked)[order]
     normal = special.ndtri((np.cumsum(weight) - weight / 2) / weight.sum())
@@ -141,6 +143,6 @@ def _draw_quantiles(ax: Axes, checked: Checked, title: str) -> None:
     spread = np.sqrt(np.average((residuals - mean) ** 2, weights=weight))
     scatter(ax, normal, residuals, min(len(normal), 1000), color=BLUE)
     ax.plot(normal, mean + spread * normal, **REFERENCE_LINE)
-    label_axis(ax.xaxis, "normal quantile")
+    label_axis(ax.xaxis, _("normal quantile"))
     label_axis(ax.yaxis, name)
     ax.set_title(title)

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from sureline.assess.observations import Observations
 from sureline.doors import door
 from sureline.errors import SurelineError
+from sureline.language import _, sentences
 from sureline.model import Model
 from sureline.names import find_column, listed
 from sureline.present.pictures.along_one import draw_along_one, draw_by_level, level_names
@@ -49,24 +50,37 @@ def _keyword() -> str:
 
 def _draw_last(last: Drawing, left_out: int, ax: Axes) -> None:
     last.draw(ax)
-    annotate(ax, f"{left_out:,} more not drawn: choose with {_keyword()}")
+    annotate(ax, _("{count:,} more not drawn: choose with {option}", count=left_out, option=_keyword()))
 
 
 def _asked(model: Model, along: Sequence[str]) -> tuple[str, ...]:
     features, keyword = list(features_of(model)), _keyword()
     if not features:
-        raise SurelineError(f"This model has no named features to draw along. Omit {keyword}.")
+        raise SurelineError(_("This model has no named features to draw along. Omit {option}.", option=keyword))
     try:
         names = list(dict.fromkeys(find_column(name, features) for name in along))
     except SurelineError as error:
-        raise SurelineError(f"{keyword} must name a feature of the model. {error}") from None
+        need = _("{option} must name a feature of the model.", option=keyword)
+        raise SurelineError(sentences(need, error.args[0])) from None
     if len(names) > 2:
-        raise SurelineError(f"A picture has room for two features, but {keyword} names {listed(names)}. Omit some.")
+        raise SurelineError(
+            _(
+                "A picture has room for two features, but {option} names {columns}. Omit some.",
+                option=keyword,
+                columns=listed(names),
+            )
+        )
     if len(names) == 1:  # one curve would hide that it differs by group
         partners = (name for term in model.design.terms if names[0] in term.columns for name in term.columns)
         return (names[0], *[name for name in partners if name != names[0] and _can_group(model, name)][:1])
     if len(arranged := _in_drawing_order(model, names)) < 2:
-        raise SurelineError(f"A picture can tell {MOST_GROUPS} groups apart, and these have more. Give {keyword} one.")
+        raise SurelineError(
+            _(
+                "A picture can tell {most} groups apart, and these have more. Give {option} one.",
+                most=MOST_GROUPS,
+                option=keyword,
+            )
+        )
     return arranged
 
 

@@ -11,6 +11,7 @@ from sureline.formatting import format_number
 from sureline.language import _
 from sureline.model import Model, Prediction
 from sureline.model.findings import PenaltyPath
+from sureline.present.methods import LOSSES, measure
 from sureline.present.pictures.along_one import grid_along
 from sureline.present.pictures.figure import Drawing, annotate, name_rows, title_legend
 from sureline.present.pictures.style import BLUE, GREY, HOLLOW, INK, RULE, colour_of, marker_of, rug
@@ -60,7 +61,7 @@ class Chart:
                 rows.append(Row(f"{term.name}  (+{model.steps[term.name]:,.15g})", every[term.name]))
             elif len(term.categories) == 1 and not (term.numbers or term.absorbed):
                 levels = term.categories[0].levels
-                cells = ((level, name) for level, (name, _) in zip(levels, term.cells(), strict=True))
+                cells = ((level, name) for level, (name, _is_free) in zip(levels, term.cells(), strict=True))
                 own = [Row(level, every[name], False) for level, name in cells if name in largest]
                 rows += [*_reference_rows(term.name, levels[0], has_headings), *own] if own else []
         return cls(rows, len(largest), len(every))
@@ -90,7 +91,7 @@ def draw_chart(ax: Axes, model: Model, chart: Chart) -> None:
         style: Any = {"color": colour_of(own) if label else INK, "markersize": 5, "gid": "effects"}
         ax.plot(values[:, 0], heights, marker_of(own), label=literal(label) or None, **style)
     if references := [middle for middle, row in zip(middles, chart.rows, strict=True) if row.is_reference]:
-        ax.plot([no_effect] * len(references), references, "o", label="reference", markeredgecolor=GREY, **HOLLOW)
+        ax.plot([no_effect] * len(references), references, "o", label=_("reference"), markeredgecolor=GREY, **HOLLOW)
         for middle, row in zip(middles[1:], chart.rows[1:], strict=True):
             if row.starts_feature:
                 ax.axhline(middle + 0.5, color=RULE, linewidth=0.6, zorder=0)
@@ -100,20 +101,22 @@ def draw_chart(ax: Axes, model: Model, chart: Chart) -> None:
     for tick, row in zip(ax.yaxis.get_major_ticks(), chart.rows, strict=True):
         tick.tick1line.set_visible(not row.is_heading)
         tick.label1.set_color(GREY if row.is_heading else INK)
-    notes = [f"the {chart.n_shown} largest of {chart.n_terms:,} terms"] * (chart.n_shown < chart.n_terms)
-    annotate(ax, ", ".join(notes + ["with 95% intervals"] * bool(model.findings.inference)))
+    if chart.n_shown < chart.n_terms:
+        annotate(ax, _("the {count} largest of {total:,} terms", count=chart.n_shown, total=chart.n_terms))
+    if model.findings.inference:
+        annotate(ax, _("with 95% intervals"))
 
 
 def _chart_quantity(model: Model) -> str:
     family, name, classes = model.family, model.outcome.name, model.outcome.class_texts
     if not model.has_mean:
-        return "change in the score"
+        return _("change in the score")
     if family.kind.is_ordered:
-        return f"odds ratio for a higher {name}"
+        return _("odds ratio for a higher {target}", target=name)
     if family.several_scores:
-        return f"odds ratio against {classes[0]}"
+        return _("odds ratio against {label}", label=classes[0])
     if family.link.ratio is not None:
-        return f"{family.link.ratio} ratio for {name}" + (f" = {classes[1]}" if classes else "")
+        return _("{ratio} for {target}", ratio=measure(model).name, target=" = ".join([name, *classes[1:]]))
     changes = {"probit": _("change in the probit"), "cloglog": _("change in the complementary log-log")}
     return changes.get(family.link.name, _("change in {target}", target=name))
 
@@ -162,9 +165,12 @@ def _draw_traces(ax: Axes, path: PenaltyPath) -> None:
             ax.plot(path.alphas, trace, color="#BBBBBB", marker=marker, linewidth=0.8)
     ax.axhline(0, color=INK, linewidth=0.6)
     _mark_penalty(ax, path)
-    label_axis(ax.yaxis, "coefficient per SD of its term")
-    kept = f"{path.n_kept[path.chosen]:,} of {path.n_terms:,} kept at the dashed line"
-    annotate(ax, kept + (f"; {len(path.traces)} are drawn" if max(path.n_kept) > len(path.traces) else ""))
+    label_axis(ax.yaxis, _("coefficient per SD of its term"))
+    annotate(
+        ax, _("{count:,} of {total:,} kept at the dashed line", count=path.n_kept[path.chosen], total=path.n_terms)
+    )
+    if max(path.n_kept) > len(path.traces):
+        annotate(ax, _("{count} are drawn", count=len(path.traces)))
 
 
 def _draw_scores(ax: Axes, path: PenaltyPath) -> None:
@@ -177,10 +183,17 @@ def _draw_scores(ax: Axes, path: PenaltyPath) -> None:
     if ax.get_ylim()[1] > (top := high + 2 * (high - low)) > low:
         ax.set_ylim(low - 0.2 * (high - low), top)
     _mark_penalty(ax, path)
-    label_axis(ax.yaxis, f"cross-validated {path.measure}")
-    annotate(ax, f"{path.n_folds} folds, ± one standard error; least at alpha {format_number(path.alpha)}")
+    label_axis(ax.yaxis, _("cross-validated {loss}", loss=LOSSES[path.measure or "log loss"]))
+    annotate(
+        ax,
+        _(
+            "{folds} folds, ± one standard error; least at alpha {alpha}",
+            folds=path.n_folds,
+            alpha=format_number(path.alpha),
+        ),
+    )
 
 
 def _mark_penalty(ax: Axes, path: PenaltyPath) -> None:
     ax.axvline(path.alpha, color=INK, linestyle="dashed", linewidth=0.9)
-    label_axis(ax.xaxis, "penalty (alpha)", log=True)
+    label_axis(ax.xaxis, _("penalty (alpha)"), log=True)

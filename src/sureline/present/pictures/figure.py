@@ -11,6 +11,7 @@ from matplotlib.text import Text
 from matplotlib.transforms import ScaledTranslation
 
 from sureline.errors import SurelineError
+from sureline.language import _
 from sureline.present.pictures.style import house_style
 from sureline.present.pictures.text import font_families, literal, text_width, wrap
 
@@ -54,7 +55,9 @@ def figure_of(
 def draw_into(ax: Axes, drawings: Sequence[Drawing]) -> Figure:
     """The user's own Axes."""
     if len(drawings) > 1:
-        raise SurelineError(f"This model's picture has {len(drawings)} panels, so it needs its own figure. Omit ax.")
+        raise SurelineError(
+            _("This model's picture has {count} panels, so it needs its own figure. Omit ax.", count=len(drawings))
+        )
     figure = ax.get_figure(root=True)
     assert figure is not None
     others = set(figure.axes) - {ax}
@@ -72,7 +75,7 @@ def lay_out(figure: Figure) -> None:
         _fit(heading, heading.get_text(), 0.95 * 72 * figure.get_figwidth(), 3)
     height, engine = figure.get_figheight(), figure.get_layout_engine()
     assert engine is not None
-    for _ in range(2):  # the room depends on the words, and the words on the room
+    for _round in range(2):  # the room depends on the words, and the words on the room
         extra: dict[int, float] = {-1: 0 if heading is None else _extra_height(heading)}
         for panel in panels:
             place = panel.ax.get_subplotspec()

@@ -6,6 +6,7 @@ from matplotlib.colors import LinearSegmentedColormap, LogNorm, Normalize
 from matplotlib.ticker import MaxNLocator
 
 from sureline.arrays import AnyArray, Matrix
+from sureline.language import _
 from sureline.model import Prediction
 from sureline.present.pictures.figure import annotate, title_legend
 from sureline.present.pictures.style import (
@@ -44,7 +45,7 @@ def draw_over_two(ax: Axes, view: View) -> None:
             _draw_probability(ax, view, mesh, prediction.response.reshape(across.shape))
         else:
             _draw_margin(ax, view, mesh, scores)
-        _contour(ax, mesh, scores, [0.0], "solid", "boundary" if model.family.kind.takes_labels else "50%")
+        _contour(ax, mesh, scores, [0.0], "solid", _("boundary") if model.family.kind.takes_labels else "50%")
         if model.uncertainty is not None:
             _draw_band(ax, mesh, scores, prediction.band()[1].reshape(across.shape))
     else:
@@ -64,7 +65,8 @@ def _draw_surface(ax: Axes, view: View, mesh: Mesh, mean: Matrix) -> None:
     norm = (LogNorm if is_logged else Normalize)(low, high)
     shading = ax.contourf(*mesh, mean, levels=levels, norm=norm, cmap="viridis", alpha=0.6, extend="both")
     label_response(axis := ax.figure.colorbar(shading, ax=ax).ax.yaxis, view)
-    axis.set_label_text("median " * (view.model.inverse is not None) + axis.get_label_text())
+    if view.model.inverse is not None:
+        axis.set_label_text(_("median {target}", target=axis.get_label_text()))
     if shown is not None:
         x, y = (values_of(shown, name) for name in view.names)
         edge = {"edgecolors": "white", "linewidths": 0.4 * (len(x) < 1500)}
@@ -84,7 +86,7 @@ def _draw_regions(ax: Axes, view: View, mesh: Mesh, shares: AnyArray) -> None:
             ax.contour(*mesh, lead, levels=[0], colors=INK, linewidths=0.8)
         if view.shown is None:
             ax.fill([], [], color=colour, alpha=0.3, linewidth=0, label=literal(label))
-    title_legend(ax, literal(f"{view.model.target}, shaded where likeliest"))
+    title_legend(ax, literal(_("{target}, shaded where likeliest", target=view.model.target)))
 
 
 def _draw_probability(ax: Axes, view: View, mesh: Mesh, probability: Matrix) -> None:
@@ -102,7 +104,7 @@ def _draw_band(ax: Axes, mesh: Mesh, scores: Matrix, half_widths: Matrix) -> Non
     if np.nanmin(ratio) < 1 and np.nanmax(ratio) > -1:
         ax.contourf(*mesh, ratio, levels=[-1, 1], colors=[INK], alpha=0.16).set_gid("band")
         ax.contour(*mesh, ratio, levels=[-1, 1], colors=GREY, linewidths=0.5, linestyles="solid")
-        ax.fill([], [], color=INK, alpha=0.16, linewidth=0, label="95% band")
+        ax.fill([], [], color=INK, alpha=0.16, linewidth=0, label=_("95% band"))
 
 
 def _draw_margin(ax: Axes, view: View, mesh: Mesh, scores: Matrix) -> None:
@@ -110,7 +112,7 @@ def _draw_margin(ax: Axes, view: View, mesh: Mesh, scores: Matrix) -> None:
     ax.contourf(*mesh, scores, levels=[-limit, 0, limit], colors=["#E6F1F7", "#FDF5E5"])
     if verdict is not None and verdict.margin is not None:
         edge = verdict.margin * float(np.linalg.norm(view.model.user_coef[1:]))
-        _contour(ax, mesh, scores, [-edge, edge], "dashed", f"margin {verdict.margin:.3g}")
+        _contour(ax, mesh, scores, [-edge, edge], "dashed", _("margin {margin:.3g}", margin=verdict.margin))
 
 
 def _contour(ax: Axes, mesh: Mesh, scores: Matrix, levels: list[float], style: str, label: str) -> None:
@@ -127,7 +129,7 @@ def _draw_outcomes(ax: Axes, view: View) -> None:
     x, y = (values_of(shown, name) for name in view.names)
     if not model.family.kind.takes_labels:
         style = {"cmap": SHARE_COLOURS, "vmin": 0, "vmax": 1, "alpha": 1, "edgecolors": INK, "linewidths": 0.5}
-        scatter(ax, x, y, len(x), c=shown.y, s=sizes_for(shown.weight), label="observed share", **style)
+        scatter(ax, x, y, len(x), c=shown.y, s=sizes_for(shown.weight), label=_("observed share"), **style)
         return
     classes = model.outcome.class_texts
     scatter_classes(ax, x, y, shown.y, model.target, classes, model.family.kind.is_ordered)
@@ -137,4 +139,6 @@ def _draw_outcomes(ax: Axes, view: View) -> None:
     if verdict is not None and verdict.witness and seen.data.n_rows == model.findings.reading.n_rows:
         witnesses = seen.at(verdict.witness)
         x, y = (values_of(witnesses, name) for name in view.names)
-        ax.plot(x, y, "o", markersize=13, markeredgewidth=2, label="no line separates these", mfc="none", mec=VERMILION)
+        ax.plot(
+            x, y, "o", markersize=13, markeredgewidth=2, label=_("no line separates these"), mfc="none", mec=VERMILION
+        )

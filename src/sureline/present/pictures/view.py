@@ -16,7 +16,7 @@ from sureline.assess.validation import ExpandedRows, expand_counts
 from sureline.design.block import Block
 from sureline.formatting import digits_between, format_amount, format_value
 from sureline.formula.tree import column
-from sureline.language import pgettext
+from sureline.language import _, pgettext
 from sureline.model import Model, Prediction
 from sureline.names import listed
 from sureline.present.pictures.figure import title_legend
@@ -163,7 +163,7 @@ class View:
         """What `predicted` gives."""
         model, family = self.model, self.model.family
         if family.several_scores:
-            return "probability"
+            return _("probability")
         if family.kind.takes_labels:
             event = f"{model.target} = {model.outcome.class_texts[1]}"
             return f"P({event})" if model.gives_probability else event
@@ -184,15 +184,17 @@ class View:
         parts = [self._setting(name, value) for name, value in self.only.items()]
         if held := [name for name in self.held if name not in self.exposures]:
             if len(held) > MOST_HELD_NAMED:
-                parts.append(f"{len(held):,} other columns at their mean or reference")
+                parts.append(_("{count:,} other columns at their mean or reference", count=len(held)))
             else:
-                parts.append(f"at {listed(self._setting(name, self.held[name]) for name in held)}")
+                parts.append(_("at {settings}", settings=listed(self._setting(name, self.held[name]) for name in held)))
         seen, sample = self.seen, self.sample
         if draws_rows and seen is not None and sample is not None and self.shown is not None:
             is_thinned = len(self.shown) < len(sample) or not seen.data.is_small
-            parts += [f"{len(self.shown):,} of {seen.data.n_rows:,} rows drawn"] * is_thinned
+            parts += [
+                _("{count:,} of {total:,} rows drawn", count=len(self.shown), total=seen.data.n_rows)
+            ] * is_thinned
             if self._expanded and self._expanded.is_reweighted:
-                parts.append("a rare class has more than its share of the points")
+                parts.append(_("a rare class has more than its share of the points"))
         return "; ".join(parts)
 
     def _setting(self, name: str, value: float) -> str:
@@ -272,7 +274,7 @@ def series_of(ax: Axes, view: View) -> list[Series]:
         return [Series(literal(label), colours[k], marker_of(k), column=k) for k, label in enumerate(labels)]
     if len(view.names) < 2:
         return [Series()]
-    name, remarks = view.names[1], ["medians"] * (model.inverse is not None) + ["rows adjusted"] * view.moves_rows
+    name, remarks = view.names[1], [_("medians")] * (model.inverse is not None) + [_("rows adjusted")] * view.moves_rows
     title_legend(ax, literal(f"{name} ({'; '.join(remarks)})" if remarks else name))
     levels = enumerate(levels_of(model, name).items())
     return [Series(literal(label), colour_of(k), marker_of(k), {name: value}) for k, (label, value) in levels]
