@@ -5,8 +5,7 @@
 array([3.])
 """
 
-from sureline.teaching.descent import Descent, gradient_descent
-from sureline.teaching.differences import numerical_gradient
+from sureline.teaching.descent import Descent, gradient_descent, numerical_gradient
 from sureline.teaching.functions import cross_entropy, gaussian, likelihood, sigmoid
 from sureline.teaching.perceptron import Training, perceptron_rule
 

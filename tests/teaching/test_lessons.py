@@ -9,8 +9,7 @@ from numpy.testing import assert_allclose
 from sureline import LinearRegression, LogisticRegression, textbook
 from sureline.sources.memory import memory_table
 from sureline.spec import Spec
-from sureline.teaching.frames import captions, chosen_moves
-from sureline.teaching.lesson import run_lesson
+from sureline.teaching.lesson import captions, chosen_moves, run_lesson
 from sureline.teaching.material import material_from
 from sureline.teaching.scene import build_scene
 

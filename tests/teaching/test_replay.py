@@ -3,7 +3,7 @@ from looking import AGE, INCOME, QUESTION, page_faults, survey
 from PIL import Image
 from samples import PENGUINS
 
-from sureline.teaching import gif
+from sureline.teaching import replay as players
 
 LINE = "-y body_mass_g -x flipper_length_mm"
 LESSONS = {
@@ -95,8 +95,8 @@ def test_the_perceptron_is_halted_on_overlap(replay):
 
 def test_a_gif_has_every_frame_and_its_whole_equation(cli, monkeypatch):
     survey().rename(columns={INCOME: INCOME * 2}).to_csv("t.csv", index=False)
-    texts, strip = [], gif._strip
-    monkeypatch.setattr(gif, "_strip", lambda text, *size: texts.append(text) or strip(text, *size))
+    texts, strip = [], players._strip
+    monkeypatch.setattr(players, "_strip", lambda text, *size: texts.append(text) or strip(text, *size))
     cli("replay", "t.csv", "-y", QUESTION, "-x", INCOME * 2, "-x", AGE, "--steps", 3, "--rate", 0.1, "-o", "r.gif")
     with Image.open("r.gif") as image:
         assert image.n_frames == 4

@@ -19,7 +19,7 @@ from sureline.language import _
 from sureline.model import Model, Prediction
 from sureline.model.groups import covariance
 from sureline.model.prediction import check_interval, weight_columns
-from sureline.present.paper.frames import frame_of
+from sureline.present.paper import frame_of
 from sureline.spec import ErrorKind, WeightKind
 from sureline.table.batch import Label
 

@@ -145,10 +145,9 @@ def replay(
 ) -> "Lesson":
     """Train the textbook learner, with `run_lesson`'s keywords, and write every step as a page or a GIF."""
     from sureline.sources.files.options import Request
-    from sureline.teaching.gif import write_gif
     from sureline.teaching.lesson import run_lesson
     from sureline.teaching.material import material_from
-    from sureline.teaching.replay import replay_page
+    from sureline.teaching.replay import replay_page, write_gif
 
     check_together(spec)
     with ExitStack() as cleanup, atomic_output(film) as draft:

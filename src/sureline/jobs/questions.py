@@ -18,8 +18,8 @@ from sureline.model import Model
 from sureline.model.findings import Reading
 from sureline.model.prediction import check_interval, checked_threshold
 from sureline.present.answers import AverageTable, Inverses
-from sureline.present.reading import describe_reading
-from sureline.present.scores import confusion_table, score_table
+from sureline.present.methods import describe_reading
+from sureline.present.tables import confusion_table, score_table
 from sureline.present.terminal import paragraphs, table_lines
 from sureline.table.rows import single_threaded_blas
 
@@ -48,7 +48,7 @@ def predictions(
 
 def predict(model: Model, files: Files, output: Path | None, **asked: Any) -> list[str]:
     """Write `predictions` to a file, or to standard output. Returns the sentences that account for the rows."""
-    from sureline.present.export.writing import check_format, write_table
+    from sureline.present.export import check_format, write_table
 
     check_format(output)
     with predictions(model, files, **asked) as (tally, frames):

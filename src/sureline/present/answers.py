@@ -14,10 +14,9 @@ from sureline.names import listed
 from sureline.notes import Note
 from sureline.output import PathLike
 from sureline.present import methods
-from sureline.present.paper.digits import estimate_cells, interval_text, p_cell
-from sureline.present.paper.writing import Line, PaperTable
-from sureline.present.reading import size_sentence
-from sureline.present.term_table import Rows, crossing_interval, number_cell, p_text, without_empty_columns
+from sureline.present.documents import Line, PaperTable, estimate_cells, interval_text, p_cell
+from sureline.present.methods import size_sentence
+from sureline.present.tables import Rows, crossing_interval, number_cell, p_text, without_empty_columns
 from sureline.present.terminal import paragraphs, screen, table_lines, wrapped
 
 # For each key of a row, its heading on a terminal and in a paper.

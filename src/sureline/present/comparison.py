@@ -10,21 +10,20 @@ from sureline.language import _, sentences
 from sureline.model import Model
 from sureline.output import PathLike
 from sureline.present import methods
-from sureline.present.methods import measure
-from sureline.present.paper.digits import Cell, fixed, p_cell
-from sureline.present.paper.entries import entries, figures
-from sureline.present.paper.frames import frame_of
-from sureline.present.paper.of_model import (
+from sureline.present.documents import Cell, Line, PaperTable, fixed, p_cell
+from sureline.present.methods import class_sentences, measure, size_sentence
+from sureline.present.paper import (
     alias_sentences,
     class_heading,
+    entries,
     estimate_and_interval,
+    figures,
+    frame_of,
     mark,
     r_squared_text,
     term_label,
 )
-from sureline.present.paper.writing import Line, PaperTable
-from sureline.present.reading import class_sentences, size_sentence
-from sureline.present.term_table import MOST_TERMS_PRINTED, test_cells
+from sureline.present.tables import MOST_TERMS_PRINTED, test_cells
 from sureline.present.terminal import paragraphs, screen, table_lines
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from sureline.language import _, ngettext, sentences
 from sureline.model import Model
 from sureline.names import listed
 from sureline.present.methods import kept_terms
-from sureline.present.term_table import crossing_interval
+from sureline.present.tables import crossing_interval
 from sureline.table.labels import label_text
 
 MOST_TERMS, MOST_CLASSES = 10, 4

@@ -14,12 +14,9 @@ from sureline.names import listed
 from sureline.output import PathLike
 from sureline.present import methods
 from sureline.present.equation import boundary_facts, equation, verdict_facts
-from sureline.present.methods import kept_terms, measure, penalty_facts, penalty_keys
-from sureline.present.paper.entries import exponentiated
-from sureline.present.paper.frames import frame_of
-from sureline.present.paper.of_model import model_rows, model_table
-from sureline.present.reading import describe_reading
-from sureline.present.term_table import (
+from sureline.present.methods import describe_reading, kept_terms, measure, penalty_facts, penalty_keys
+from sureline.present.paper import exponentiated, frame_of, model_rows, model_table
+from sureline.present.tables import (
     MOST_TERMS_PRINTED,
     coefficient_table,
     curve_table,

@@ -1,4 +1,4 @@
-"""Gradient descent: x <- x - rate * gradient(x)."""
+"""Gradient descent, x <- x - rate * gradient(x), with slopes by differences, a line search, and when to stop."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,11 +7,11 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sureline.arrays import Matrix, Vector
+from sureline.arrays import EPSILON, Matrix, Vector
 from sureline.errors import SurelineError
 from sureline.language import _
-from sureline.teaching.differences import Function, numerical_gradient, partial_derivative, value_of
-from sureline.teaching.stopping import has_diverged, is_at_minimum, search_rate
+
+Function = Callable[[Vector], float]
 
 
 @dataclass(frozen=True)
@@ -88,3 +88,63 @@ def gradient_descent(
         if is_still:
             break
     return Descent(np.array(path), np.array(values), "diverged" if has_diverged(values, True) else "max_steps")
+
+
+def numerical_gradient(f: Function, x: ArrayLike, step: float | None = None) -> Vector:
+    """Central differences: (f(x + h) - f(x - h)) / 2h along each coordinate.
+
+    >>> numerical_gradient(lambda v: v[0] ** 2 + 3 * v[1], [2.0, 0.0]).round(6)
+    array([4., 3.])
+    """
+    point = np.array(x, dtype=float, ndmin=1)
+    return np.array([partial_derivative(f, point, j, step) for j in range(len(point))])
+
+
+def partial_derivative(f: Function, x: Vector, j: int, step: float | None = None) -> float:
+    # A fixed step is lost in rounding once x is large. The cube root balances that against the bend of f.
+    h = EPSILON ** (1 / 3) * max(abs(x[j]), 1) if step is None else step
+    ahead, behind = x.copy(), x.copy()
+    ahead[j] += h
+    behind[j] -= h
+    return (value_of(f, ahead) - value_of(f, behind)) / float(ahead[j] - behind[j])
+
+
+def value_of(f: Function, x: Vector) -> float:
+    try:
+        return float(np.asarray(f(x)).item())
+    except OverflowError:  # Python's own floats raise where NumPy's give inf
+        return np.inf
+
+
+def search_rate(f: Function, x: Vector, uphill: Vector, rate: float) -> float:
+    """Double the rate while that helps, and halve it while that helps. It is 0 where nothing does."""
+    here = value_of(f, x)
+
+    def after(rate: float) -> float:
+        value = value_of(f, x - rate * uphill)
+        return np.inf if np.isnan(value) else value
+
+    # On a very flat function the first trials change nothing at all, which is no reason to stop.
+    while uphill.any() and rate < 1e300 and abs(after(rate) - here) <= 1e-14 * abs(here):
+        rate *= 16
+    while rate < 1e300 and after(2 * rate) < min(after(rate), here):
+        rate *= 2
+    while (x - rate * uphill != x).any() and rate > 0 and (after(rate) >= here or after(rate / 2) < after(rate)):
+        rate /= 2
+    return rate if after(rate) < here else 0.0
+
+
+def is_at_minimum(f: Function, x: Vector, first_value: float) -> bool:
+    """Tiny steps alone prove nothing: on a likelihood near 1e-52 every step is tiny."""
+    here, uphill = value_of(f, x), numerical_gradient(f, x)
+    directions = [uphill, *np.diag(uphill)]
+    lowest = min(value_of(f, x - search_rate(f, x, each, 1.0) * each) for each in directions)
+    return here - lowest <= 1e-12 * (abs(here) + abs(first_value - here))
+
+
+def has_diverged(values: list[float], finished: bool) -> bool:
+    """Far above where it started; or, when the steps have run out, above it at all."""
+    rise, size = values[-1] - values[0], abs(values[0]) + abs(values[0] - min(values[:3]))
+    if finished:
+        return min(values[-2:]) - values[0] > 1e-9 * size or rise > size
+    return (len(values) > 3 and rise > 1e12 * (size or 1)) or values[-1] < -1e200

@@ -1,4 +1,4 @@
-"""The textbook learner, run on the user's rows, with every move kept for a replay."""
+"""The textbook learner, run on the user's rows: every move, which of them a replay shows, and what it says."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -7,11 +7,11 @@ import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector
 from sureline.errors import SurelineError
+from sureline.formatting import format_number
 from sureline.language import _, ngettext, sentences
 from sureline.teaching.descent import Descent, gradient_descent
-from sureline.teaching.material import Material
+from sureline.teaching.material import Material, Task
 from sureline.teaching.perceptron import perceptron_rule
-from sureline.teaching.task import Task
 
 DEFAULT_STEPS, MOST_STEPS, BOUNCES_SHOWN = 3000, 100_000, 60
 
@@ -176,3 +176,42 @@ def _apply_rule(task: Task, most_updates: int) -> Lesson:
         _("one line without errors") if separable else _("fewest errors found"),
         mistakes=np.array(mistakes[:most_updates]),
     )
+
+
+def chosen_moves(lesson: Lesson, most: int) -> Indices:
+    """All the first moves, where most happens, then ever longer strides."""
+    last = len(lesson.path) - 1
+    if last < most:
+        return np.arange(last + 1)
+    # A mistake is always followed by the move that it causes, so the perceptron skips only every other time.
+    growth = np.arange(most - 1.0) ** 3 * (np.arange(most - 1) % 2 if lesson.mistakes is not None else 1)
+    # Strides are odd, since even ones would catch a bouncing line on the same side each time.
+    pairs, odd = divmod(last - (most - 1), 2)
+    skipped = 2 * np.rint((pairs + odd) * np.cumsum(growth) / growth.sum()).astype(np.intp)
+    return np.r_[0, np.arange(1, most) + skipped][odd:] - odd  # type: ignore[no-any-return]
+
+
+def loss_name(lesson: Lesson) -> str:
+    if lesson.mistakes is not None:
+        return _("rows on the wrong side")
+    return _("cross-entropy") if lesson.task.classifies else _("mean squared error")
+
+
+def captions(lesson: Lesson, moves: Indices) -> list[tuple[str, str]]:
+    """For each frame: how far the run has come, and its equation."""
+    task, each = lesson.task, lesson.moves_per_step
+    names = [_("intercept"), *(_("slope {number}", number=k) if each > 2 else _("slope") for k in range(1, each))]
+    names = [_("weight {number}", number=k + 1) for k in range(each)] if task.material.bumps else names
+    found = []
+    for move, before in zip(moves.tolist(), [-1, *moves[:-1].tolist()], strict=True):
+        w = lesson.path[move]
+        at = {"number": -(-move // each), "total": (len(lesson.path) - 1) // each}
+        if each > 1 and move:
+            place = _("Sweep {number:,} of {total:,}, {parameter} moved", parameter=names[(move - 1) % each], **at)
+        elif lesson.mistakes is not None and move > before + 1:
+            place = _("Step {number:,} of {total:,} ({count:,} skipped)", count=move - before - 1, **at)
+        else:
+            place = _("Sweep {number:,} of {total:,}", **at) if each > 1 else _("Step {number:,} of {total:,}", **at)
+        equation = "" if task.material.bumps else task.equation(task.coefficients(w))
+        found.append((f"{place}: {loss_name(lesson)} {format_number(task.loss(w) * task.scale**2)}", equation))
+    return found

@@ -12,8 +12,7 @@ from markdown_it import MarkdownIt
 
 import sureline
 from sureline import SurelineError
-from sureline.present.paper.digits import Figure, estimate_cells, p_cell, ratio_cells
-from sureline.present.paper.writing import Line, PaperTable
+from sureline.present.documents import Figure, Line, PaperTable, estimate_cells, p_cell, ratio_cells
 
 AWKWARD = [
     "=1+1",

@@ -18,8 +18,8 @@ from sureline.assess.scores import score_sums
 from sureline.assess.validation import cross_validate
 from sureline.jobs.memory import open_table
 from sureline.model import Prediction
-from sureline.present.influential import influential_table
 from sureline.present.pictures.checks import Checked, check_drawings
+from sureline.present.report import influential_table
 
 GROUPED = pd.DataFrame({"dose": [1, 2, 3, 4, 5], "dead": [3, 11, 24, 41, 47], "n": 50})
 COUNTED = pd.concat([GROUPED.assign(dead=1, n=GROUPED["dead"]), GROUPED.assign(dead=0, n=50 - GROUPED["dead"])])

@@ -1,1 +1,0 @@
-"""Writing the rows of the user's files out again, with results beside them."""
