@@ -39,11 +39,10 @@ def coefficients(
     estimate: Estimate, uncertainty: Uncertainty | None, errors: Errors
 ) -> tuple[list[Coefficient], Intervals | None]:
     problem, shown = estimate.problem, estimate.shown
-    values = estimate.report(estimate.solution.coef) if estimate.curves else estimate.user_coef
-    plain = plain_coefficients(problem, values, shown)
+    plain = plain_coefficients(problem, _shown_values(estimate), shown)
     if uncertainty is None or estimate.method == "ridge":
         return plain, None
-    coef = values[shown] * problem.outcome.scale
+    coef = _shown_values(estimate)[shown] * problem.outcome.scale
     figures = uncertainty.estimate(coef, lambda root: estimate.report(root)[shown] * problem.outcome.scale)
     if not uncertainty.corrections:  # then all have the same
         figures[-1] = np.nan
@@ -85,6 +84,11 @@ def roots_to_keep(estimate: Estimate, uncertainty: Uncertainty | None) -> Root:
     return dense_root(root) if estimate.shown.max() < estimate.problem.design.n_narrow else root
 
 
+def _shown_values(estimate: Estimate) -> Vector:
+    """Beside curves they are those that go with each curve centred."""
+    return estimate.report(estimate.solution.coef) if estimate.curves else estimate.user_coef
+
+
 def plain_cuts(problem: Problem, user_coef: Vector) -> tuple[Coefficient, ...]:
     """Between ordered classes."""
     if not (layout := problem.layout).parallel:
@@ -95,7 +99,7 @@ def plain_cuts(problem: Problem, user_coef: Vector) -> tuple[Coefficient, ...]:
 
 def cuts(estimate: Estimate, uncertainty: Uncertainty | None) -> tuple[Coefficient, ...]:
     """With Wald's intervals. That a cut is zero means nothing, so they have no p-values."""
-    plain, layout = plain_cuts(estimate.problem, estimate.user_coef), estimate.problem.layout
+    plain, layout = plain_cuts(estimate.problem, _shown_values(estimate)), estimate.problem.layout
     if not plain or uncertainty is None or estimate.method == "ridge":
         return plain
     names, values = [each.name for each in plain], [each.coef for each in plain]
