@@ -13,7 +13,7 @@ from sureline.design.block import Block
 from sureline.design.design import Design
 from sureline.design.terms import Term
 from sureline.design.units import by_key, key_of, to_user_units
-from sureline.fitting.curves.search import Fitted, Straight
+from sureline.fitting.curves.fitted import Fitted, Straight
 from sureline.inference.flatness import FittedCurve
 from sureline.inference.sandwich.meat import summed_scores
 from sureline.linalg.root import mapped, placed

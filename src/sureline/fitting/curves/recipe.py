@@ -1,4 +1,4 @@
-"""The recipe for a model with Gaussian-basis curves."""
+"""The recipe for curves: the straight fit, with more columns and a penalty on them."""
 
 from dataclasses import replace
 from functools import partial
@@ -7,13 +7,15 @@ import numpy as np
 
 from sureline.design.units import to_user_units
 from sureline.errors import SurelineError
+from sureline.fitting.curves.fitted import Fitted, Straight, fit_straight
 from sureline.fitting.curves.pieces import centring, has_run_away, pieces, shapes, stiffened
-from sureline.fitting.curves.search import Fitted, Search, Straight, fit_straight
+from sureline.fitting.curves.search import Search
 from sureline.fitting.curves.terms import FIRST_SIZE, Curve, find_curves, is_given, smoothness, with_bases
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.blame import blame
 from sureline.fitting.recipes.straight import estimate_straight
+from sureline.language import _
 from sureline.notes import Note
 from sureline.notes.fit import AllStraight
 from sureline.notes.penalty import CurvesSeparate, FewBases, FollowsCopies, StaysStraight
@@ -30,7 +32,9 @@ def estimate_curves(problem: Problem) -> Estimate:
     spec, alpha = problem.spec, smoothness(problem.spec)
     curves, unbent = find_curves(problem)
     if curves and alpha != "auto" and (is_given(spec) or alpha == 0):
-        return estimate_straight(with_bases(problem, curves, [each.term(spec, each.first_level) for each in curves]))
+        return estimate_straight(
+            with_bases(problem, curves, [each.term(spec, each.first_resolution) for each in curves])
+        )
     if curves:
         problem = problem.with_elimination()
         replaced = {line for each in curves for line in each.lines} if is_given(spec) else ()
@@ -50,10 +54,11 @@ def estimate_curves(problem: Problem) -> Estimate:
 def _estimate(fitted: Fitted, straight: Straight, bent: list[Curve], notes: tuple[Note, ...]) -> Estimate:
     curves, separation = list(pieces(fitted.problem.design)), straight.separation
     # A column of booleans has both levels, even where no row has one of them.
-    for empty in (
-        each for each in curves if each.level and not fitted.reml.working.sums.hessian.diagonal()[each.level]
-    ):
-        raise SurelineError(f"There is no row for the curve {empty.test_name}, so there is only one group. Omit by=.")
+    weights = fitted.reml.working.sums.hessian.diagonal()
+    for name in (each.test_name for each in curves if each.level and not weights[each.level]):
+        raise SurelineError(
+            _("There is no row for the curve {curve}, so there is only one group. Omit by=.", curve=name)
+        )
     bias = fitted.reml.precision
     if smoothness(fitted.problem.spec) == "auto" and "cluster" in fitted.problem.roles:
         # A stiffer penalty for clustered rows stands for more noise, and not for a flatter truth.
@@ -62,8 +67,7 @@ def _estimate(fitted: Fitted, straight: Straight, bent: list[Curve], notes: tupl
         bias = Precision([replace(each, blocks=each.blocks * effect) for each, effect in stiff])
     problem, fit = fitted.problem, fitted.reml
     design, layout, solution = problem.design, problem.layout, fit.solution
-    notes += _cramped(fitted, bent)
-    notes += straight.kept.departures()
+    notes += (*_cramped(fitted, bent), *straight.kept.departures())
     if separation is not None:
         notes += (blame(straight.problem, straight.kept.free, separation, "ridge" if problem.spec.firth else "none"),)
         if not problem.spec.firth:

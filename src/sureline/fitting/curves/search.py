@@ -1,170 +1,40 @@
-"""Fitting the curves with one set of bases, and looking for a better set."""
+"""Looking for better bases: more of them for a curve, and another width for a surface. REML decides between them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import fft, special
 
-from sureline.arrays import AnyArray, Indices, Matrix, Vector
-from sureline.design.bins import BinnedBlock, BinnedPart, Bins
+from sureline.arrays import AnyArray, Vector
+from sureline.design.bins import BinnedPart, Bins
 from sureline.design.block import Block
-from sureline.design.design import Design
-from sureline.design.gaussians import Basis, Surface
-from sureline.design.quadratic import starting_quadratic, total_quadratic
+from sureline.design.gaussians import Basis
 from sureline.design.terms import Term
+from sureline.fitting.curves.fitted import BinnedProblem, Fitted, Straight, smooth, with_weights
 from sureline.fitting.curves.terms import (
     LARGEST_SIZE,
     MOST_BASES,
     SURFACE_WIDTHS,
     Curve,
     is_given,
-    roughness_penalties,
     smoothness,
     with_bases,
 )
 from sureline.fitting.problem import Problem
-from sureline.fitting.recipes.existence import attempt_likelihood
-from sureline.fitting.recipes.identify import Identified
-from sureline.fitting.recipes.straight import solve_line
 from sureline.policy import POLICY
-from sureline.solvers.outer import pirls
-from sureline.solvers.penalty import Precision
-from sureline.solvers.reml import TIE, Reml, Smoothing
-from sureline.solvers.separation import Separation
+from sureline.solvers.reml import Reml
 from sureline.solvers.solution import NotConvergedError
-from sureline.table.rows import LocalRows, Rows, add_each
-from sureline.table.sampling import thinned
+from sureline.table.rows import add_each
 
-# Where there is no finite estimate, a prior of about 5 in the score for a standard deviation,
-# a level or a basis.
-SEPARATED_RIDGE = 1 / 5**2
-SURE = 7  # in log-odds
-KEPT_CELLS = 6_000_000  # blocks are kept, with their rows' bins, if they would hold no more numbers
-CHECKED_ROWS, TOLERATED_SHARE = 1000, 0.2  # of a standard error
-LEAST_ERROR = 1e-5  # of the curves' size: what holding the bases off the straight line can cost
 SURFACE_COST = 8  # it has about this many times the nodes of a curve
 MOST_USED, MUCH_USED = 0.75, 0.4  # of its bases, as degrees of freedom
 STRETCHES_PER_BASIS = 16
 DOUBLINGS = 3
 UNLIKELY, DOUBTFUL = 1e-3, 0.05
-
-
-@dataclass(frozen=True)
-class Straight:
-    """The fit without any bases. It settles which straight terms there are, and the curves start from it."""
-
-    problem: Problem
-    kept: Identified
-    coef: Vector
-    variation: float | None = None
-    separation: Separation | None = None
-    is_parted_by_curves: bool = False  # though not by the straight terms
-
-    def start(self, problem: Problem) -> Vector:
-        zeros = np.zeros((problem.layout.copies, problem.design.n_slots - self.problem.design.n_slots))
-        return _with_weights(self.problem, self.coef, zeros)
-
-    def free(self, problem: Problem) -> Indices:
-        bases, free = np.arange(problem.design.n_straight, problem.design.n_narrow), self.kept.free
-        return problem.layout.free(np.r_[free + len(bases) * (free >= bases[0]), bases])
-
-    def ridge(self, design: Design) -> Vector:
-        """By slot."""
-        ridge = np.zeros(design.n_slots)
-        if self.separation is not None or self.is_parted_by_curves:
-            gram = starting_quadratic(self.problem.rows, self.problem.design.n_slots).hessian
-            dense = gram[: design.n_dense, : design.n_dense] / gram[0, 0]
-            ridge[1:] = SEPARATED_RIDGE
-            ridge[: design.n_dense] *= dense.diagonal() - dense[0] ** 2 * design.intercept
-            for term in design.curved:
-                if isinstance(basis := term.basis, Surface):  # dozens of its Gaussians add up at any point
-                    ridge[design.slots[term]] *= np.square(basis.values(*basis.places)).sum(axis=0).mean()
-        return ridge
-
-
-def _with_weights(problem: Problem, coef: AnyArray, weights: Matrix) -> Vector:
-    """A problem's coefficients, with these in place of its bases' weights. They have a row for each copy."""
-    design, layout = problem.design, problem.layout
-    copies, cuts = np.split(coef, [layout.copies * design.n_slots])
-    before, _, after = np.split(copies.reshape(layout.copies, -1), [design.n_straight, design.n_narrow], axis=1)
-    return np.concatenate([np.hstack([before, weights, after]).ravel(), cuts])
-
-
-def fit_straight(plain: Problem) -> Straight:
-    design, family, zero = plain.design, plain.family, np.zeros(plain.layout.size)
-    if len(design.candidates) == 0 and not design.absorbed:
-        variation = 2 * total_quadratic(plain.rows, zero).value if family.is_quadratic else None
-        return Straight(plain, Identified.none(design), zero, variation)
-    if family.is_quadratic:
-        kept, line, variation = solve_line(plain, design.candidates)
-        return Straight(plain, kept, line.solution.coef, variation)
-    kept, result = attempt_likelihood(plain, design.candidates)
-    if isinstance(result, Separation):
-        if family.is_log_linear or design.offsets:  # zero is no natural place for counts
-            sums = starting_quadratic(plain.rows, design.n_slots)
-            zero = plain.layout.padded(-kept.rank.factor.solve(sums.gradient))
-        return Straight(plain, kept, zero, separation=result)
-    # A row that is sure and wrong has a slope but no curvature, so a quadratic model promises a boundless gain.
-    is_safe = not family.kind.has_boundary or plain.rows.reduce(partial(_worst, coef=result.coef), min) > -SURE
-    return Straight(plain, kept, result.coef if is_safe or design.offsets else zero)
-
-
-def _worst(block: Block, coef: Vector) -> float:
-    return float((block.sign * block.scores(coef)).min(initial=0))
-
-
-@dataclass(frozen=True)
-class BinnedProblem(Problem):
-    bins: Mapping[Term, Bins] = field(default_factory=dict)
-
-    @cached_property
-    def rows(self) -> Rows[Block]:
-        rows = self.data.table.rows.map(partial(BinnedBlock, self.design, self.outcome, bins=self.bins))
-        cells = self.data.n_rows * (3 + 2 * len(self.design.columns) + 3 * len(self.bins))
-        if isinstance(rows, LocalRows) and cells <= KEPT_CELLS:
-            return LocalRows(list(rows.each(lambda block: block)), rows.threads)
-        return rows
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """The curves, with one basis each."""
-
-    levels: tuple[int, ...]
-    bases: list[Term]
-    problem: Problem
-    reml: Reml
-
-    @cached_property
-    def sample(self) -> Block:
-        return Block(self.problem.design, self.problem.outcome, thinned(self.problem.data.sample, CHECKED_ROWS))
-
-    def refitted(self, log_lambda: Vector | None = None) -> "Fitted":
-        """With the best shape, if the family has one, and at any given `log_lambda`."""
-        problem, shape = self.problem, self.problem.outcome.shape if self.problem.family.estimates_shape else None
-        if log_lambda is None and shape is None:
-            return self
-        start = self.reml if log_lambda is None else replace(self.reml, log_lambda=log_lambda)
-        reml, best = pirls(problem.rows, start, shape, is_fixed=log_lambda is not None)
-        return replace(self, reml=reml, problem=problem if shape is None else problem.with_shape(best))
-
-    def is_faithful(self) -> bool:
-        """Whether the binned scores differ from the exact ones by far less than their standard errors."""
-        if not isinstance(problem := self.problem, BinnedProblem):
-            return True
-        fit, binned = self.reml, BinnedBlock(problem.design, problem.outcome, self.sample.batch, bins=problem.bins)
-        exact, near = (each.moves(fit.coef) for each in (self.sample, binned))
-        error = np.mean(np.square(exact - near)) + LEAST_ERROR**2 * np.var(exact)
-        return bool(error * fit.working.sums.hessian[0, 0] <= TOLERATED_SHARE**2 * fit.dispersion * fit.edf.sum())
-
-    def share_used(self, term: Term) -> float:
-        """Degrees of freedom per basis, in the group with the most."""
-        edf = self.reml.edf[self.problem.layout.places(np.array(self.problem.design.slots[term]))]
-        return float(edf.reshape(-1, len(term.basis or ())).mean(axis=1).max())
 
 
 @dataclass(frozen=True)
@@ -182,7 +52,7 @@ class Search:
         return cls(plain, curves, straight, is_given(plain.spec) or plain.data.n_rows <= most)
 
     def best(self) -> Fitted:
-        best = self._fit(tuple(each.first_level for each in self.curves)).refitted()
+        best = self._fit(tuple(each.first_resolution for each in self.curves)).refitted()
         if smoothness(self.plain.spec) != "auto" or is_given(self.plain.spec):
             return self._faithful(best)[1]
         for j in (j for j, each in enumerate(self.curves) if each.is_surface):
@@ -195,14 +65,16 @@ class Search:
         if fitted.is_faithful():
             return self, fitted
         exact = replace(self, is_exact=True)
-        return exact, exact._fit(fitted.levels, fitted).refitted()
+        return exact, exact._fit(fitted.resolutions, fitted).refitted()
 
     def _best_width(self, best: Fitted, j: int) -> Fitted:
         """Narrower for as long as that does better, or else wider."""
         first = best
         for direction in (1, -1):
-            while 0 <= (level := best.levels[j] + direction) < len(SURFACE_WIDTHS):
-                trial = self._better((*best.levels[:j], level, *best.levels[j + 1 :]), best, ties=direction < 0)
+            while 0 <= (resolution := best.resolutions[j] + direction) < len(SURFACE_WIDTHS):
+                trial = self._better(
+                    (*best.resolutions[:j], resolution, *best.resolutions[j + 1 :]), best, ties=direction < 0
+                )
                 if trial is best:
                     break
                 best = trial
@@ -211,18 +83,18 @@ class Search:
         return best
 
     def _grown(self, best: Fitted) -> Fitted:
-        tried = {best.levels}
-        while growing := [j for j in range(len(self.curves)) if self._has_room(best.levels, j)]:
-            start, levels = best, list(best.levels)
+        tried = {best.resolutions}
+        while growing := [j for j in range(len(self.curves)) if self._has_room(best.resolutions, j)]:
+            start, resolutions = best, list(best.resolutions)
             doublings = _doublings_to_try(best, [best.bases[j] for j in growing])
             if self.is_exact:  # a trial costs little, so go on while it pays
-                doublings = [max(each, best.levels[j] > 0) for j, each in zip(growing, doublings, strict=True)]
+                doublings = [max(each, best.resolutions[j] > 0) for j, each in zip(growing, doublings, strict=True)]
             for doubling in range(max(doublings)):
                 for j, wanted in zip(growing, doublings, strict=True):
-                    levels[j] += wanted > doubling and self._has_room(levels, j)
+                    resolutions[j] += wanted > doubling and self._has_room(resolutions, j)
                 if not self.is_exact and doubling + 1 < max(doublings):  # each trial costs a pass over many rows
                     continue
-                if (finer := tuple(levels)) not in tried:
+                if (finer := tuple(resolutions)) not in tried:
                     tried.add(finer)
                     if (best := self._better(finer, best, is_finer=True)) is not start:
                         break
@@ -230,45 +102,48 @@ class Search:
                 break
         return best
 
-    def _has_room(self, levels: Sequence[int], j: int) -> bool:
+    def _has_room(self, resolutions: Sequence[int], j: int) -> bool:
         """With more bases than there are different rows, the curves can pass through all of them."""
         curve = self.curves[j]
-        sizes = [each.size(level + (each is curve)) for each, level in zip(self.curves, levels, strict=True)]
+        sizes = [
+            each.size(resolution + (each is curve)) for each, resolution in zip(self.curves, resolutions, strict=True)
+        ]
         total = sum(size * each.n_groups for size, each in zip(sizes, self.curves, strict=True))
         different = min(max(len(each.distinct) * each.n_groups for each in self.curves), self.plain.data.n_rows)
         most = LARGEST_SIZE if total <= different / 2 else LARGEST_SIZE // 2
-        return curve.size(levels[j]) < sizes[j] <= most and total <= min(
+        return curve.size(resolutions[j]) < sizes[j] <= most and total <= min(
             MOST_BASES / self.plain.layout.copies, different
         )
 
-    def _better(self, levels: tuple[int, ...], best: Fitted, *, ties: bool = False, is_finer: bool = False) -> Fitted:
+    def _better(
+        self, resolutions: tuple[int, ...], best: Fitted, *, ties: bool = False, is_finer: bool = False
+    ) -> Fitted:
         """A tie goes to the simpler, which with `ties` is the new one."""
         with suppress(NotConvergedError):
-            trial = self._fit(levels, best, best.reml if is_finer else None)
+            trial = self._fit(resolutions, best, best.reml if is_finer else None)
             if not best.reml.beats(trial.reml) if ties else trial.reml.beats(best.reml):
                 return trial.refitted()
         return best
 
-    def _term(self, j: int, level: int) -> Term:
-        if (j, level) not in self._terms:
-            self._terms[j, level] = term = self.curves[j].term(self.plain.spec, level)
+    def _term(self, j: int, resolution: int) -> Term:
+        if (j, resolution) not in self._terms:
+            self._terms[j, resolution] = term = self.curves[j].term(self.plain.spec, resolution)
             if term.basis and not self.is_exact:
                 self._bins[term] = Bins.of(term.basis, self.curves[j].distinct)
-        return self._terms[j, level]
+        return self._terms[j, resolution]
 
-    def _fit(self, levels: tuple[int, ...], near: Fitted | None = None, rival: Reml | None = None) -> Fitted:
+    def _fit(self, resolutions: tuple[int, ...], near: Fitted | None = None, rival: Reml | None = None) -> Fitted:
         """From the coefficients and at the shape of `near`. A binned fit that fails is made from the exact rows."""
-        bases = [self._term(j, level) for j, level in enumerate(levels)]
-        problem = with_bases(
-            self.plain.with_shape(near.problem.outcome.shape) if near else self.plain, self.curves, bases
-        )
+        bases = [self._term(j, resolution) for j, resolution in enumerate(resolutions)]
+        plain = self.plain.with_shape(near.problem.outcome.shape) if near else self.plain
+        problem = with_bases(plain, self.curves, bases)
         start = self._projected(near, bases) if near else self.straight.start(problem)
         if not self.is_exact:
             same = {each.name: getattr(problem, each.name) for each in fields(Problem)}
             binned = BinnedProblem(**same, bins={term: self._bins[term] for term in bases})
             with suppress(NotConvergedError):
-                return Fitted(levels, bases, binned, _smooth(binned, self.straight, start, rival))
-        return Fitted(levels, bases, problem, _smooth(problem, self.straight, start))
+                return Fitted(resolutions, bases, binned, smooth(binned, self.straight, start, rival))
+        return Fitted(resolutions, bases, problem, smooth(problem, self.straight, start))
 
     def _projected(self, near: Fitted, bases: list[Term]) -> Vector:
         """The same curves, as nearly as the new bases can make them."""
@@ -285,39 +160,7 @@ class Search:
                 gram, sums = values @ values.T, values @ (before.values(*points).T @ own)
                 own = np.linalg.solve(gram + 1e-8 * np.diag(gram.diagonal()), sums)
             weights.append(own.T.reshape(layout.copies, -1))
-        return _with_weights(near.problem, near.reml.coef, np.hstack(weights))
-
-
-def _smooth(problem: Problem, straight: Straight, start: Vector, rival: Reml | None = None) -> Reml:
-    """A fit that starts at its `rival`'s curves is left unfinished if its first pass promises nothing better."""
-    rows, design, is_binned = problem.rows, problem.design, isinstance(problem, BinnedProblem)
-    sums, ridge = total_quadratic(rows, start, expected=True), straight.ridge(design)
-    choices = roughness_penalties(problem, sums.hessian, ridge, is_binned)
-    ridge[design.n_straight : design.n_narrow] = 0  # it is in their own penalties
-    penalties = [*(each[0] for each in choices), *Precision.ridge(ridge, problem.layout).penalties]
-    n_straight = len(straight.problem.layout.free(straight.kept.free))
-    smoothing = Smoothing(problem.family, problem.n, straight.free(problem), n_straight, _may_scale(problem), is_binned)
-    fit = Reml.first(smoothing.working(rows, start, sums, problem.outcome.shape, None), penalties)
-    seconds = {j: each[1] for j, each in enumerate(choices) if each[1:]}
-
-    def second(fit: Reml) -> Reml:
-        return Reml.first(fit.working, [seconds.get(j, each) for j, each in enumerate(fit.penalties)], fit)
-
-    if rival is not None and not (fit.beats(rival) or (seconds and second(fit).beats(rival))):
-        return fit
-    fit = pirls(rows, fit)[0]
-    if not seconds or (other := second(fit)).criterion > fit.criterion + TIE:
-        return fit
-    other = pirls(rows, other)[0]
-    return fit if fit.beats(other) else other
-
-
-def _may_scale(problem: Problem) -> bool:
-    family = problem.family
-    if family.estimates_shape:  # until it has one
-        return problem.outcome.shape == 0
-    has_dispersion = family.kind.trials_role is None or problem.total_weight > problem.n * (1 + 1e-9)
-    return family.may_overdisperse and problem.spec.errors != "model" and has_dispersion
+        return with_weights(near.problem, near.reml.coef, np.hstack(weights))
 
 
 def _doublings_to_try(fitted: Fitted, terms: Sequence[Term]) -> list[int]:
@@ -359,9 +202,8 @@ def _residuals(block: Block, coef: Vector, terms: Sequence[Term]) -> list[AnyArr
     for term in terms:
         assert isinstance(term.basis, Basis)
         size, n_groups = STRETCHES_PER_BASIS * len(term.basis), term.size // len(term.basis)
-        part = (
-            None if block.is_bulky else next(p for p in block.parts if p.slots.start == block.design.slots[term].start)
-        )
+        start = block.design.slots[term].start
+        part = None if block.is_bulky else next(each for each in block.parts if each.slots.start == start)
         x = part.bins.nodes[0] if isinstance(part, BinnedPart) else block.features(term)[0]
         stretch = np.interp(x, term.basis.centers, np.linspace(0, size - 1e-3, len(term.basis))).astype(np.intp)
         stretch = stretch[part.nodes] if isinstance(part, BinnedPart) else stretch

@@ -25,6 +25,7 @@ from sureline.errors import SurelineError
 from sureline.fitting.limits import check_unpenalised_size
 from sureline.fitting.problem import Problem
 from sureline.formula.tree import Formula, Node, call, features_and_group
+from sureline.language import _
 from sureline.linalg.gram import Gram
 from sureline.names import find_column
 from sureline.policy import POLICY
@@ -48,7 +49,7 @@ FAINT, FAINT_FOR_SURFACE = 0.005, 0.03
 
 @dataclass(frozen=True)
 class Curve:
-    """One s() of the formula. Its `level` says how fine its basis is."""
+    """One s() of the formula. A `resolution` counts the doublings of its bases, or the narrowings of a surface's."""
 
     node: Node
     lines: tuple[Term, ...]  # its straight terms
@@ -69,24 +70,24 @@ class Curve:
         return self.lines[0].size
 
     @property
-    def first_level(self) -> int:
+    def first_resolution(self) -> int:
         return FIRST_WIDTH if self.is_surface else 0
 
-    def size(self, level: int) -> int:
+    def size(self, resolution: int) -> int:
         """Of each group's basis."""
         if self.is_surface:
             return min(SURFACE_SIZE * self.first_size // FIRST_SIZE, len(self.distinct))
-        return min(self.first_size << level, len(self.distinct))
+        return min(self.first_size << resolution, len(self.distinct))
 
-    def term(self, spec: Spec, level: int) -> Term:
+    def term(self, spec: Spec, resolution: int) -> Term:
         """Its bases."""
         basis: Basis | Surface
         if is_given(spec):
             basis = _given_basis(spec, self.distinct.keys)
         elif self.is_surface:
-            basis = replace(self._surface, widths=self._surface.widths * SURFACE_WIDTHS[level])
+            basis = replace(self._surface, widths=self._surface.widths * SURFACE_WIDTHS[resolution])
         else:
-            basis = spread_basis(self.distinct.keys, self.size(level))
+            basis = spread_basis(self.distinct.keys, self.size(resolution))
         groups = tuple(each._replace(contrasts=False) for each in self.lines[0].categories)
         return Term(tuple(line.numbers[0] for line in self.lines), groups, basis, curve=self.label)
 
@@ -128,7 +129,7 @@ def find_curves(problem: Problem) -> tuple[list[Curve], list[Node]]:
 
 
 def with_bases(problem: Problem, curves: Sequence[Curve], bases: Sequence[Term]) -> Problem:
-    """Each follows its straight terms. A given basis replaces them."""
+    """Each term of bases follows its curve's straight terms. A given basis replaces them."""
     owners = {line: curve.label for curve in reversed(curves) for line in curve.lines}
     places = {term: k for k, term in enumerate(problem.design.terms)}
     terms = [
@@ -150,8 +151,12 @@ def _given_basis(spec: Spec, values: Vector) -> Basis:
         count = centers or 1 + math.ceil(WIDTH_PER_SPACING * (values[-1] - values[0]) / np.min(width or 1))
         if count > POLICY.most_terms:
             raise SurelineError(
-                f"The basis would have {count:,} centers, and the limit is {POLICY.most_terms:,} terms. "
-                "Give fewer centers, or a larger width."
+                _(
+                    "The basis would have {count:,} centers, and the limit is {limit:,} terms. "
+                    "Give fewer centers, or a larger width.",
+                    count=count,
+                    limit=POLICY.most_terms,
+                )
             )
         places = np.linspace(values[0], values[-1], count)
     return Basis(places, widths_for(places) if width is None else np.ones(len(places)) * width)
@@ -180,7 +185,9 @@ def _lines(problem: Problem, node: Node) -> tuple[Term, ...]:
 
 def _check(problem: Problem, curve: Curve) -> None:
     if is_given(problem.spec) and (curve.is_surface or curve.n_groups > 1):
-        raise SurelineError(f"centers and width are for a plain curve, and not for {curve.node.name}. Omit them.")
+        raise SurelineError(
+            _("centers and width are for a plain curve, and not for {curve}. Omit them.", curve=curve.node.name)
+        )
 
 
 def _distinct(block: Block, lines: list[tuple[Term, ...]]) -> list[Distinct]:
@@ -189,12 +196,19 @@ def _distinct(block: Block, lines: list[tuple[Term, ...]]) -> list[Distinct]:
 
 def check_groups(formula: Formula, levels: Mapping[str, Sized], n: float) -> None:
     for curve in formula.curves:
-        (feature, *_), group = features_and_group(curve)
+        (feature, *_others), group = features_and_group(curve)
         if group is not None and (count := len(levels[name := group.columns[0]])) > min(MOST_GROUPS, n / FEWEST_ROWS):
             raise SurelineError(
-                f"s({feature.name}, by={name}) would be {count:,} curves, one for each value of {name!r}. The limit is "
-                f"{MOST_GROUPS}, with {FEWEST_ROWS} rows for each. Merge them into fewer groups, or if {name!r} is a "
-                f"measurement, write s({feature.name}, {name})."
+                _(
+                    "s({feature}, by={group}) would be {count:,} curves, one for each value of {group!r}. The limit is "
+                    "{limit}, with {rows} rows for each. Merge them into fewer groups, or if {group!r} is a "
+                    "measurement, write s({feature}, {group}).",
+                    feature=feature.name,
+                    group=name,
+                    count=count,
+                    limit=MOST_GROUPS,
+                    rows=FEWEST_ROWS,
+                )
             )
 
 
