@@ -9,7 +9,7 @@ from scipy import sparse
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.table.batch import Category, Values
 from sureline.table.labels import close_integers, group_adder, label_texts
-from sureline.table.sampling import splitmix
+from sureline.table.sampling import hash_labels, splitmix
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Grouping:
             keys = _whole_numbers(values)
             return cls(*(close_integers(keys) or np.unique(keys, return_inverse=True)))
         present = cls.of(values.codes)
-        merged = cls.of(_hashes(label_texts(values.labels_at(present.keys)), spellings))
+        merged = cls.of(hash_labels(label_texts(values.labels_at(present.keys)), spellings))
         return cls(merged.keys, merged.codes[present.codes])
 
     def crossed(self, other: "Grouping") -> "Grouping":
@@ -35,18 +35,6 @@ class Grouping:
 
     def adder(self, weight: Vector | None = None) -> Any:
         return group_adder(self.codes, len(self.keys), weight)
-
-
-def _hashes(labels: list[str], spellings: str) -> Indices:
-    """Among a million labels, two share a hash once in 40 million fits."""
-    import polars as pl
-
-    text = pl.Series(labels, dtype=pl.String)
-    if spellings != "exact":
-        text = text.str.normalize("NFKC").str.replace_all(r"\s", "").str.replace(r"^(\d+)\.0$", "${1}")
-        is_word = text.str.count_matches(r"\p{L}") > (0 if spellings == "merge" else 2)  # case can tell codes apart
-        text = text.str.to_lowercase().zip_with(is_word, text)
-    return text.hash().to_numpy().view(np.int64)
 
 
 def _whole_numbers(values: AnyArray) -> Indices:

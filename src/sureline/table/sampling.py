@@ -75,6 +75,18 @@ def hash_values(values: Values) -> AnyArray:
     return splitmix(bits_of(values if isinstance(values, Category) else values + np.float64(0)))  # -0.0 becomes 0.0
 
 
+def hash_labels(labels: list[str], spellings: str) -> Indices:
+    """Of clusters. Among a million labels, two share a hash once in 40 million fits."""
+    import polars as pl
+
+    text = pl.Series(labels, dtype=pl.String)
+    if spellings != "exact":
+        text = text.str.normalize("NFKC").str.replace_all(r"\s", "").str.replace(r"^(\d+)\.0$", "${1}")
+        is_word = text.str.count_matches(r"\p{L}") > (0 if spellings == "merge" else 2)  # case can tell codes apart
+        text = text.str.to_lowercase().zip_with(is_word, text)
+    return text.hash().to_numpy().view(np.int64)
+
+
 def hash_rows(batch: Batch) -> AnyArray:
     """Of the features and the target. A zero adds nothing, so a sparse row and its dense copy agree."""
     if not isinstance(batch.numbers, SparseNumbers):
