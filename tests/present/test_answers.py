@@ -113,7 +113,7 @@ def test_a_ratio_is_printed_beside_its_own_interval_and_r_squared_says_if_it_is_
         f"{ratio['ratio']:.4g}",
         *f"{ratio['lower']:.4g} to {ratio['upper']:.4g}".split(),
     ]
-    assert "uncentred R-squared" in str(sureline.fit("gamma ~ 0 + age", outcomes()).summary())
+    assert "R-squared (uncentred)" in str(sureline.fit("gamma ~ 0 + age", outcomes()).summary())
     assert "uncentred" not in str(sureline.fit("gamma ~ age", outcomes()).summary())
 
 

@@ -187,6 +187,9 @@ class View:
                 parts.append(_("{count:,} other columns at their mean or reference", count=len(held)))
             else:
                 parts.append(_("at {settings}", settings=listed(self._setting(name, self.held[name]) for name in held)))
+        findings = self.model.findings
+        if findings.n_clusters and any(term.std_err is None for term in findings.terms):
+            parts.append(_("no interval where it would rest on one or two clusters"))
         seen, sample = self.seen, self.sample
         if draws_rows and seen is not None and sample is not None and self.shown is not None:
             is_thinned = len(self.shown) < len(sample) or not seen.data.is_small
