@@ -107,8 +107,10 @@ class Spec:
         tidy=_as_labels,
         must=(lambda value: isinstance(value, tuple), _("It must be a list of classes, lowest first.")),
     )
-    link: LinkName = _option(
-        "logit", _("For two classes or k of n, how the score becomes a probability."), choices=get_args(LinkName)
+    link: LinkName | None = _option(
+        None,
+        _("For two classes or k of n, how the score becomes a probability. The default is logit."),
+        choices=get_args(LinkName),
     )
     trials: str | None = _option(
         None,

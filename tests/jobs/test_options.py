@@ -25,7 +25,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::sureline.SurelineWarning")
 def test_an_estimators_signature_has_the_tables_defaults(estimator):
     plain = Spec.of(estimator()._spec().model)
     for name, parameter in inspect.signature(estimator).parameters.items():
-        assert name in ("missing", "n_jobs") or (parameter.default or None) == (getattr(plain, name) or None), name
+        assert name in ("missing", "n_jobs", "link") or (parameter.default or None) == (getattr(plain, name) or None), (
+            name
+        )
 
 
 def test_every_option_has_a_command_and_a_line_in_the_manual():

@@ -192,10 +192,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def _from_model(cls, model: Model) -> Self:
-        given: dict[str, Any] = vars(model.spec) | {
-            "reference": model.spec.reference or None,
-            "order": model.spec.order or None,
-        }
+        given: dict[str, Any] = model.spec.keywords | {"missing": model.spec.missing}
         estimator = cls(**{each.name: given[each.name] for each in fields(cls) if each.name in given})
         estimator._adopt(model)
         return estimator

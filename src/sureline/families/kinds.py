@@ -47,11 +47,6 @@ class OutcomeKind:
                 f"The target {target.name!r} holds labels, but a regression needs numbers. "
                 "Use logistic regression for classes, or choose a numeric target."
             )
-        if spec.positive is not None:
-            raise SurelineError(
-                f"{option('positive')} picks a class, but this {spec.family or 'linear'} model has none. "
-                f"Use {option('model', 'logistic')}."
-            )
         return ()
 
     def observe(self, batch: Batch, classes: Classes, index: LabelIndex) -> AnyArray:

@@ -40,10 +40,6 @@ def _as_terms(spec: Spec) -> str:
     return _("Where each level has many rows, write + {terms} in place of the bar and what follows it.", terms=terms)
 
 
-def _one_class(spec: Spec) -> str:
-    return _("Omit it, or fit one class against the rest with {option}.", option=option("positive"))
-
-
 RULES = [
     Rule("formula", "features", _("A formula names its own features.")),
     Rule("formula", "degree", _("A formula names its own powers."), _("Write poly(x, 3) in it.")),
@@ -56,13 +52,28 @@ RULES = [
         _("It makes a logistic model of k out of n."),
         lambda spec: _("For a rate of counts, write offset(log({trials})) in a formula.", trials=spec.trials),
     ),
-    Rule("link", _models_but("logistic"), _("Only a probability has a choice of links.")),
-    Rule("link", "unordered classes", _("Three or more unordered classes have only the logit."), _one_class),
+    Rule(
+        "link",
+        _models_but("logistic", "ordinal") + ", model='perceptron'",
+        _("Only a probability has a choice of links."),
+    ),
+    Rule(
+        "link='probit', link='cloglog'",
+        "unordered classes, model='ordinal'",
+        _("Three or more classes have only the logit."),
+    ),
+    Rule("positive", _models_but("logistic", "ordinal"), _("It picks a class, and that model has none.")),
+    Rule(
+        "weight_kind='exposure'",
+        _models_but("poisson", "negbin"),
+        _("An exposure is for a rate of events."),
+        lambda spec: _("Use {option}.", option=option("model", "poisson")),
+    ),
     # The perceptron.
     Rule("max_epochs, max_margin", "model='perceptron'", _("Only the perceptron has this setting."), needs=True),
     Rule(
         "model='perceptron'",
-        "s(), absorbed levels, degree, fit_intercept, trials, link, alpha, l1_ratio, firth, errors, cluster, inference",
+        "s(), absorbed levels, degree, fit_intercept, trials, alpha, l1_ratio, firth, errors, cluster, inference",
         _("The perceptron takes plain columns and an intercept, and has no likelihood or standard errors."),
         lambda spec: _("Use {option}.", option=option("model", "logistic")),
     ),

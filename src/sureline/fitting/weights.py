@@ -98,14 +98,6 @@ def _weights_are_exposures(data: Dataset, spec: Spec, family: Family, weights: N
         # Any rounded number would pass beside large sampling weights, so fractional ones must give exact counts.
         if not (data.table.rows.reduce(_is_exact, min) if data.fractional_weights else _makes_counts(data, np.inf)):
             return False
-    if not family.kind.is_count:
-        raise SurelineError(
-            _(
-                "{kind} is for rates of events. Use {model}, or omit it.",
-                kind=option("weight_kind", "exposure"),
-                model=option("model", "poisson"),
-            )
-        )
     if family.estimates_shape:
         raise SurelineError(
             _(

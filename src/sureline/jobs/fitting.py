@@ -19,7 +19,6 @@ from sureline.model import Model
 from sureline.output import PathLike, atomic_output
 from sureline.present.summary import Summary
 from sureline.spec import Spec
-from sureline.storage import load_model, save_model
 from sureline.table.table import Table
 
 if TYPE_CHECKING:  # a plain fit needs none of these, so each is imported by the job that does
@@ -30,7 +29,19 @@ if TYPE_CHECKING:  # a plain fit needs none of these, so each is imported by the
     from sureline.present.pictures.figure import Drawing
     from sureline.teaching.lesson import Lesson
 
-load, save, summary = load_model, save_model, Summary
+summary = Summary
+
+
+def load(path: PathLike) -> Model:
+    from sureline.storage import load_model
+
+    return load_model(path)
+
+
+def save(model: Model, path: PathLike) -> None:
+    from sureline.storage import save_model
+
+    save_model(model, path)
 
 
 @dataclass(frozen=True)
