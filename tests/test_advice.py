@@ -137,7 +137,7 @@ def test_rows_with_no_exposure_and_no_events_are_left_out_and_counted(model, off
     assert fitted.predict(FALLS) == pytest.approx([1, 3, 0, 3, 3, 0])
     for kind in ("mean", "observation"):
         assert fitted.predict_interval(FALLS, kind=kind)[2].tolist() == [0, 0]
-    assert "4 rows used; 2 left out for no exposure and no events" in str(fitted.summary())
+    assert "4 rows used. 2 left out for no exposure and no events" in str(fitted.summary())
     assert "events but no exposure in row 2" in said(f"falls ~ arm + {offset}", FALLS.assign(falls=1), model=model)
 
 
