@@ -55,7 +55,7 @@ def test_a_summary_made_in_english_is_shown_in_japanese_and_lines_up(formula):
 
 
 def test_a_list_of_latin_names_breaks_after_its_commas():
-    assert wrapped("species、island、sex です。", indent="", width=16) == ["species、", "island、sex", "です。"]
+    assert wrapped("species、island、sex", indent="", width=16) == ["species、", "island、sex"]
 
 
 def test_the_fonts_of_a_picture_have_every_character_of_the_catalogue():

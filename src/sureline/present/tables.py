@@ -43,7 +43,7 @@ def coefficient_table(model: Model, most: int | None) -> Rows:
     """Where a term has a ratio, the interval shown is the ratio's, and stands beside it."""
     design, terms, ratio = model.parameters, kept_terms(model), measure(model)
     owners = [design.owners.get(slot) for slot in slots_of(design, terms)]
-    runs = [list(run) for _, run in groupby(range(len(terms)), lambda k: (terms[k].label, owners[k]))]
+    runs = [list(run) for _key, run in groupby(range(len(terms)), lambda k: (terms[k].label, owners[k]))]
     with_ratio = {
         owner
         for owner, term in zip(owners, terms, strict=True)
