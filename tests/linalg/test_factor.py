@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from sureline.linalg import gram as grams
 from sureline.linalg.factor import cholesky, eliminate
 from sureline.linalg.gram import Blocks, Gram, sum_by_group
 from sureline.linalg.root import dense_root, placed, row_lengths
@@ -98,3 +99,13 @@ def test_pieces_add_up():
     thin = Blocks(slots, zeros, pieces=((np.array([1, 7, 7]), np.ones(3)),))
     assert (thin + thin).own.ravel().tolist() == [2, 0, 0, 4, 0]
     assert (thin + Blocks(slots, np.ones((5, 1, 2))) + thin + thin + thin).own.ravel().tolist() == [5, 1, 1, 9, 1]
+
+
+def test_levels_that_meet_few_of_many_slots_give_the_same_factor(monkeypatch):
+    rng = np.random.default_rng(0)
+    counts = rng.random((300, 100)) < 0.02
+    rows = np.c_[counts, counts.sum(axis=1) + 1.0][:, None]
+    gram = Gram(np.diag(counts.sum(axis=0) + 1.0), (Blocks(np.arange(100, 400)[:, None], rows),))
+    monkeypatch.setattr(grams, "SPARSE_FROM_WIDTH", 50)
+    root = cholesky(gram, np.arange(400)).root * 1e200
+    assert row_lengths(root) / 1e200 == pytest.approx(np.linalg.inv(gram).diagonal() ** 0.5)

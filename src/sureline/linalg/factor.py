@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
-from sureline.linalg.gram import Gram, mirrored, stacked, sum_by_group, times, times_rest
+from sureline.linalg.gram import Gram, gram_of, stacked, sum_by_group, times, times_rest
 from sureline.linalg.root import BlockedRoot, Root, placed, sparse_matrix
 
 
@@ -77,11 +77,11 @@ class Factor:
         width = len(self.triangle)
         columns = self._split(np.arange(len(self.free), dtype=np.float64)[:, None])[1:]
         loadings, entries = placed(self.rest.root, self.gram.rest_slots, self.n_slots), []
-        for k, (pivots, rows) in enumerate(zip(self.pivots, self._root_rows, strict=True)):
-            loadings[pivots.slots] = rows[..., :width]
+        for k, (pivots, (of_rest, own)) in enumerate(zip(self.pivots, self._root_rows(), strict=True)):
+            loadings[pivots.slots] = of_rest
             outer = [columns[each][levels] for each, levels, _ in self.gram.enclosing(k)]
             places = np.concatenate([*outer[::-1], columns[k]], axis=1).mT.astype(np.intp)
-            cells = np.broadcast_arrays(rows[..., width:], pivots.slots[..., None], places)
+            cells = np.broadcast_arrays(own, pivots.slots[..., None], places)
             entries.append([each[pivots.levels].ravel() for each in cells])
         values, slots, places = map(np.concatenate, zip(*entries, strict=True))
         return BlockedRoot(
@@ -189,9 +189,9 @@ class Factor:
 
     def selected_inverse(self) -> Gram:
         """The entries of the inverse wherever the matrix itself has them: the rest, the blocks and their crosses."""
-        groupings = []
-        for k, (blocks, rows) in enumerate(zip(self.gram.groupings, self._root_rows, strict=True)):
-            outer = [self._root_rows[each][levels] for each, levels, _ in self.gram.enclosing(k)]
+        groupings, root_rows = [], [np.concatenate(each, axis=2) for each in self._root_rows()]
+        for k, (blocks, rows) in enumerate(zip(self.gram.groupings, root_rows, strict=True)):
+            outer = [root_rows[each][levels] for each, levels, _ in self.gram.enclosing(k)]
             crossed = [rows[..., : each.shape[2]] @ each.mT for each in (*outer[::-1], rows)]
             groupings.append(blocks.with_rows(np.concatenate([times_rest(rows, self.rest.root.T), *crossed], axis=2)))
         return Gram(self.rest.root @ self.rest.root.T, tuple(groupings))
@@ -202,16 +202,15 @@ class Factor:
         square[: len(triangle)] = triangle
         return replace(self, triangle=square, free=self.free if free is None else free)
 
-    @cached_property
-    def _root_rows(self) -> list[AnyArray]:
-        """Each grouping's rows of T, laid out as `Blocks.rows` are, but with only the rest's free columns."""
-        found: dict[int, AnyArray] = {}
+    def _root_rows(self) -> list[tuple[AnyArray, AnyArray]]:
+        """Each grouping's rows of T: in the rest's columns, and in those of the enclosing levels and its own."""
+        found: dict[int, tuple[AnyArray, AnyArray]] = {}
         for k, pivots in reversed(list(enumerate(self.pivots))):
-            of_rest = times_rest(pivots.means, -self.rest.root)
             of_outer = np.zeros_like(pivots.means[..., self.rest.n_slots :])
-            found[k] = rows = np.concatenate([of_rest, of_outer, pivots.inverses], axis=2)
+            found[k] = times_rest(pivots.means, -self.rest.root), np.concatenate([of_outer, pivots.inverses], axis=2)
             for outer, levels, columns in self.gram.enclosing(k):
-                rows[..., : found[outer].shape[2]] -= times(pivots.means[..., columns], found[outer][levels])
+                for rows, enclosing in zip(found[k], found[outer], strict=True):
+                    rows[..., : enclosing.shape[2]] -= times(pivots.means[..., columns], enclosing[levels])
         return [found[k] for k in range(len(found))]
 
     def _split(self, whitened: Matrix) -> list[AnyArray]:
@@ -247,16 +246,16 @@ def eliminate(gram: Gram, free: Indices | None = None) -> tuple[Factor, Matrix]:
         is_taken = is_free[blocks.slots[:, 0]]
         triangles, inverses = _small_cholesky(own * is_taken[:, None, None])
         whitened = times(inverses.mT, cross)
-        found.append(Pivots(blocks.slots, np.flatnonzero(is_taken), triangles, inverses, times(inverses, whitened)))
         for outer, levels, columns in gram.enclosing(k):
             shares = times(whitened[..., columns].mT, whitened[..., : columns.stop])
             rows[outer] = rows[outer] - sum_by_group(levels, shares, len(rows[outer]))
-        of_rest = stacked(whitened)[:, :width]
-        complement -= of_rest.T @ of_rest
+        complement -= gram_of(stacked(whitened)[:, :width])
+        means = times(inverses, whitened, out=whitened)
+        found.append(Pivots(blocks.slots, np.flatnonzero(is_taken), triangles, inverses, means))
         if totals := list(gram.totals):  # only the other levels are left of these, and subtracting would lose them
             complement[totals] = cross[~is_taken].sum(axis=0)
             complement[:, totals] = complement[totals].T
-    return Factor(free, np.empty((0, 0)), len(gram), tuple(found), gram), mirrored(complement)
+    return Factor(free, np.empty((0, 0)), len(gram), tuple(found), gram), complement
 
 
 def free_in_rest(gram: Gram, free: Indices) -> Indices:

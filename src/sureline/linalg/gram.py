@@ -15,6 +15,7 @@ import numpy as np
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.table.labels import group_adder
 
+SPARSE_FROM_WIDTH = 500
 Piece = tuple[Indices, Vector]  # places in a flattened array, and what adds to them
 
 
@@ -178,14 +179,33 @@ def stacked(by_level: AnyArray) -> Matrix:
     return by_level.reshape(len(by_level) * by_level.shape[1], by_level.shape[2])
 
 
-def times(left: AnyArray, right: AnyArray) -> AnyArray:
+def times(left: AnyArray, right: AnyArray, out: AnyArray | None = None) -> AnyArray:
     """Level by level. For blocks of 1 x 1, matmul would take several times as long."""
-    return np.asarray(left * right if left.shape[-1] == 1 else left @ right)
+    return np.asarray((np.multiply if left.shape[-1] == 1 else np.matmul)(left, right, out=out))
 
 
 def times_rest(rows: AnyArray, matrix: Matrix) -> AnyArray:
     """The leading columns of each level's rows times one matrix, in one product."""
-    return np.asarray(stacked(rows)[:, : len(matrix)] @ matrix).reshape(*rows.shape[:2], matrix.shape[1])
+    left = stacked(rows)[:, : len(matrix)]
+    product = (_sparse_if_quicker(left) if matrix.shape[1] >= SPARSE_FROM_WIDTH else left) @ matrix
+    return np.asarray(product).reshape(*rows.shape[:2], matrix.shape[1])
+
+
+def gram_of(rows: Matrix) -> Matrix:
+    rows = _sparse_if_quicker(rows) if rows.shape[1] >= SPARSE_FROM_WIDTH else rows
+    product: Any = rows.T @ rows
+    return np.asarray(product if isinstance(product, np.ndarray) else product.toarray())
+
+
+def _sparse_if_quicker(matrix: Matrix) -> Any:
+    """A level often meets only a few of the rest's thousands of slots, as a worker does few firms."""
+    from scipy import sparse  # slow to import
+
+    is_filled = matrix != 0
+    if np.count_nonzero(is_filled) > matrix.size / 30:
+        return matrix
+    places = np.divmod(np.flatnonzero(is_filled), matrix.shape[1])
+    return sparse.csr_array((matrix[places], places), shape=matrix.shape)
 
 
 def sum_by_group(groups: AnyArray, values: AnyArray, n_groups: int) -> AnyArray:

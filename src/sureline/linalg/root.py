@@ -34,7 +34,7 @@ class BlockedRoot:
         return replace(self, own=self.own[rows], loadings=self.loadings[rows])
 
     def __mul__(self, factor: float) -> "BlockedRoot":
-        return replace(self, own=self.own * factor, loadings=self.loadings * factor)
+        return replace(self, own=self.own * factor, shared=self.shared * factor)
 
     def __neg__(self) -> "BlockedRoot":
         return self * -1.0
@@ -101,8 +101,10 @@ def row_lengths(root: Root) -> Vector:
         size = np.abs(root).max(axis=1, initial=1e-300)
         unit = root / size[:, None]
         return np.asarray(size * np.sqrt(np.einsum("ij,ij->i", unit, unit)))
-    size = np.maximum(np.abs(root.loadings).max(axis=1, initial=1e-300), abs(root.own).sum(axis=1))
-    unit = BlockedRoot(root.own.multiply(1 / size[:, None]).tocsr(), root.loadings / size[:, None], root.shared)
+    scale = np.abs(root.shared).max(initial=1e-300)
+    size = np.maximum(np.abs(root.loadings).max(axis=1, initial=0) * scale, abs(root.own).sum(axis=1)).clip(1e-300)
+    own = root.own.multiply(1 / size[:, None]).tocsr()
+    unit = BlockedRoot(own, root.loadings * scale / size[:, None], root.shared / scale)
     return np.asarray(size * np.sqrt(np.maximum(unit.squared_lengths(np.arange(len(root)), unit.loadings), 0)))
 
 
