@@ -64,9 +64,12 @@ class Sums:
         """U'U, where U is these rows times `root`."""
         of_dense, of_coded = np.split(root[self.places], [self.dense.shape[1]])
         if min(of_coded.shape) > 200:  # U would be large, so accept the square of the condition number
-            across = of_coded.T @ (self.coded.T @ self.dense) @ of_dense
-            gram = of_dense.T @ (self.dense.T @ self.dense) @ of_dense + across + across.T
-            return np.asarray(gram + of_coded.T @ ((self.coded.T @ self.coded) @ of_coded))
+            is_full = np.bincount(self.coded.indices, minlength=len(of_coded)) > len(self.keys) / 10
+            dense, coded = np.hstack([self.dense, self.coded[:, is_full].toarray()]), self.coded[:, ~is_full]
+            of_dense, of_coded = np.vstack([of_dense, of_coded[is_full]]), of_coded[~is_full]
+            across = of_coded.T @ (coded.T @ dense) @ of_dense
+            gram = of_dense.T @ (dense.T @ dense) @ of_dense + across + across.T
+            return np.asarray(gram + of_coded.T @ ((coded.T @ coded) @ of_coded))
         chunks = (slice(start, start + 2**14) for start in range(0, len(self.keys), 2**14))
         products = (self.dense[rows] @ of_dense + self.coded[rows] @ of_coded for rows in chunks)
         return np.asarray(sum(each.T @ each for each in products))
