@@ -164,7 +164,7 @@ def _averages(model: Model, table: Table, scenarios: Sequence[Scenario]) -> tupl
 
 def _check(model: Model, level: float) -> None:
     check_level(level)
-    model.require_probabilities("average")
+    model.require_probabilities()
 
 
 def _features(model: Model) -> list[str]:

@@ -45,8 +45,8 @@ class Inversion:
 
     @classmethod
     def of(cls, model: Model, at: Mapping[str, Any], kind: str = "mean", level: float = LEVEL) -> "Inversion":
-        model.require_probabilities("invert")
-        model.require_listed("be inverted")
+        model.require_probabilities()
+        model.require_listed()
         check_level(level)
         if kind != "mean":
             check_interval(model, level, kind, "kind")

@@ -131,7 +131,7 @@ def update(model: Model, data: Data, drop_missing: bool = True, streaming: bool 
     from sureline.fitting.updating.refusals import check_updatable
     from sureline.fitting.updating.update import update
 
-    model.require_listed("be updated")
+    model.require_listed()
     if isinstance(data, Files):  # which may take long to read
         check_updatable(model)
     with reopened(model, data) as new:

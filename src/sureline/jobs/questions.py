@@ -105,7 +105,7 @@ def means(model: Model, data: Data, by: Sequence[str], **asked: Any) -> AverageT
 
 
 def _averaged(question: Callable[..., averaging.Estimates], model: Model, data: Data, asked: Any) -> AverageTable:
-    model.require_listed("give effects or means")
+    model.require_listed()
     with ExitStack() as cleanup:
         model, table = data.for_model(model, averaging.columns_to_average(model), cleanup)
         return AverageTable(model, question(model, table, **asked))

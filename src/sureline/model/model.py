@@ -17,6 +17,7 @@ from sureline.formatting import Kind
 from sureline.formula.algebra import Inverse
 from sureline.formula.tree import Formula, Node
 from sureline.inference.uncertainty import Uncertainty
+from sureline.language import _
 from sureline.model.findings import Findings
 from sureline.model.mean import Mean
 from sureline.model.memory import Memory
@@ -113,20 +114,23 @@ class Model:
     def formula_text(self) -> str:
         return str(replace(self.formula, terms=((Node("."),),)) if self.design.n_unlisted else self.formula)
 
-    def require_listed(self, wanted: str) -> None:
+    def require_listed(self) -> None:
         if self.design.n_unlisted:
             raise SurelineError(
-                f"This model is of a matrix of {self.design.n_unlisted:,} columns, which it does not describe one by "
-                f"one, so it cannot {wanted}. In Python it predicts from a matrix, and coef_ has every coefficient."
+                _(
+                    "This needs columns that the model describes one by one, but it is of a matrix of {count:,} "
+                    "columns. In Python it predicts from a matrix, and coef_ has every coefficient.",
+                    count=self.design.n_unlisted,
+                )
             )
 
-    def require_probabilities(self, wanted: str) -> None:
+    def require_probabilities(self) -> None:
         if not self.has_mean:
-            raise SurelineError(f"A perceptron gives no probabilities to {wanted}. Fit a logistic regression.")
+            raise SurelineError(_("A perceptron gives no probabilities. Fit a logistic regression."))
 
     def for_files(self) -> "Model":
         """The same model, matching labels as the file reader does."""
-        self.require_listed("find them in a file")
+        self.require_listed()
         design, outcome = replace(self.design, loose_labels=True), replace(self.outcome, loose_labels=True)
         return replace(self, design=design, outcome=outcome)
 

@@ -26,7 +26,7 @@ def drawings_of(model: Model, seen: Observations | None, along: Sequence[str] = 
     """`along` names one or two features to draw the prediction by."""
     features = features_of(model)
     if along:
-        model.require_listed("be drawn along one")
+        model.require_listed()
         return _view_drawings(View(model, seen, _asked(model, along)))
     is_simple = len(features) <= 2 and len(names := _in_drawing_order(model, list(features))) == len(features)
     if (path := model.findings.path) and path.n_terms and (path.traces or model.spec.alpha != 0):
