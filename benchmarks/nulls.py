@@ -187,7 +187,7 @@ def shares(design, runs):
     return np.mean(p_values < 0.05), np.mean(np.isnan(p_values))
 
 
-def run(runs=1000, word=""):
+def run(runs=500, word=""):
     chosen = ((name, design) for name, design in DESIGNS.items() if re.search(word, name))
     rows = ([name, *(f"{share:.1%}" for share in shares(design, int(runs)))] for name, design in chosen)
     print_table(f"Tests at 5% in {int(runs):,} samples", ["design", "rejected", "no test"], rows)
