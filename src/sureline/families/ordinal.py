@@ -39,10 +39,10 @@ class Ordinal(SeveralScores):
         return _banded(_density(edges) * (occurs[1:] | occurs[:-1]), {1: occurs[1:-1] * ((1 - inside) / inside**2)})
 
     def information(self, scores: Matrix) -> Pairs:
-        weights, m = self.links(scores)[2], scores.shape[1]
+        weights, m = self.contrasts(scores)[2], scores.shape[1]
         return _banded(weights[:m], {1: weights[m:]})
 
-    def links(self, scores: Matrix) -> tuple[Indices, Indices, Matrix]:
+    def contrasts(self, scores: Matrix) -> tuple[Indices, Indices, Matrix]:
         # Each score by itself, then each with the next. Every weight is a product of sigmoids and 1 - e^-gap.
         edges, own = _edges(scores), np.arange(1, scores.shape[1] + 1)
         up, down = expit(edges), expit(-edges)

@@ -29,15 +29,15 @@ class SeveralScores(Family):
         """Their expectation."""
         raise NotImplementedError
 
-    def links(self, scores: Matrix) -> tuple[Indices, Indices, Matrix]:
-        """The information as a sum of weight (score a - score b)^2: a, b, and the weights as links x rows.
+    def contrasts(self, scores: Matrix) -> tuple[Indices, Indices, Matrix]:
+        """The information as a sum of weight (score a - score b)^2: a, b, and the weights as contrasts x rows.
 
-        Firth's penalty treats each link as a row of one score. Scores are numbered as in `rivals`.
+        Firth's penalty treats each contrast as a row of one score. Scores are numbered as in `rivals`.
         """
         raise NotImplementedError
 
     def log_weight_slopes(self, scores: Matrix, shares: Matrix) -> Matrix:
-        """By row, the derivatives of the sum over links of share x log weight."""
+        """By row, the derivatives of the sum over contrasts of share x log weight."""
         raise NotImplementedError
 
     def penalised_curvatures(self, scores: Matrix, y: Vector, shares: Matrix) -> Pairs:
@@ -108,7 +108,7 @@ class Multinomial(SeveralScores):
             for b in range(1, a):
                 yield a - 1, b - 1, -shares[a] * shares[b]
 
-    def links(self, scores: Matrix) -> tuple[Indices, Indices, Matrix]:
+    def contrasts(self, scores: Matrix) -> tuple[Indices, Indices, Matrix]:
         shares = self.probabilities(scores).T
         a, b, _ = _class_pairs(len(shares))
         return a, b, shares[a] * shares[b]

@@ -18,18 +18,17 @@ class Crossing:
     upper: float | None = None
 
 
-def fieller(coef: Vector, covariance: Matrix | None, multiplier: float) -> list[Crossing]:
-    """The zero of coef[0] + coef[1] u, and the u at which that is within `multiplier` standard errors of 0."""
+def fieller(coef: Vector, covariance: Matrix, multiplier: float, center: float, scale: float) -> list[Crossing]:
+    """The x at which coef[0] + coef[1] (x - center) / scale is 0, or within `multiplier` standard errors of it."""
     a, b = coef
     if abs(b) <= 1e-12 * max(abs(a), 1):
         return []
-    if covariance is None:
-        return [Crossing(float(-a / b))]
     (constant, cross), (_, square) = np.outer(coef, coef) - multiplier**2 * covariance
-    if square <= 0:  # the slope itself may be zero, so the crossing may be anywhere
-        return [Crossing(float(-a / b))]
-    reach = math.sqrt(max(cross**2 - constant * square, 0))
-    return [Crossing(float(-a / b), float((-cross - reach) / square), float((-cross + reach) / square))]
+    zeros = [-a / b]
+    if square > 0:  # or else the slope itself may be zero, and the crossing anywhere
+        reach = math.sqrt(max(cross**2 - constant * square, 0))
+        zeros += [(-cross - reach) / square, (-cross + reach) / square]
+    return [Crossing(*(center + scale * float(each) for each in zeros))]
 
 
 def crossings(band: Callable[[Vector], tuple[Vector, Vector]], grid: Vector) -> list[Crossing]:

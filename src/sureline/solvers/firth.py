@@ -108,7 +108,7 @@ class FirthLikelihood:
 
     def _secant_second_order(self, coef: Vector, plain: Local, information: Factor) -> SecondOrder:
         """The Hessian without its sum over pairs, which BFGS learns from how the gradient has changed."""
-        share = partial(_link_leverages, coef=coef, information=information)
+        share = partial(_contrast_leverages, coef=coef, information=information)
         found = self.rows.reduce(share, operator.add)
         factor = cholesky(found.gram, self.free) or information
         return self.trail.second_order(coef, plain.sums.gradient - found.gradient, factor)
@@ -163,10 +163,10 @@ def _wide_leverages(block: Block, coef: Vector, root: Matrix, strength: float) -
     return Leverages(block.rmatvec(leverage * skew / 2), gram=gram)
 
 
-def _link_leverages(block: Block, coef: Vector, information: Factor) -> Leverages:
-    """A row of several scores acts as one row for each of its links. The Gram matrix includes the loss's own."""
+def _contrast_leverages(block: Block, coef: Vector, information: Factor) -> Leverages:
+    """A row of several scores acts as one row for each of its contrasts. The Gram matrix includes the loss's own."""
     family, scores = block.several, block.scores(coef)
-    a, b, weights = family.links(scores)
+    a, b, weights = family.contrasts(scores)
     if block.grouping is None:
         is_steady = information.inflation <= INFLATION_LIMIT  # then Cholesky's factor has lost those digits already
         variances = contrast_variances(block, information.root, a, b, is_steady)

@@ -168,16 +168,8 @@ def with_boundary(model: Model) -> Model:
 
 def _straight_boundary(model: Model) -> list[Crossing]:
     (center,), (scale,), uncertainty = model.design.centers.tolist(), model.design.scales.tolist(), model.uncertainty
-
-    def in_user_units(u: float | None) -> float | None:
-        return None if u is None else center + scale * u
-
-    margin = model.coef - [model.family.link(0.5), 0]
-    if uncertainty is None:
-        found = fieller(margin, None, 0)
-    else:
-        found = fieller(margin, uncertainty.root_by_slot @ uncertainty.root_by_slot.T, uncertainty.multiplier())
-    return [Crossing(center + scale * c.x, in_user_units(c.lower), in_user_units(c.upper)) for c in found]
+    root, multiplier = (uncertainty.root_by_slot, uncertainty.multiplier()) if uncertainty else (np.zeros((2, 1)), 0.0)
+    return fieller(model.coef - [model.family.link(0.5), 0], root @ root.T, float(multiplier), center, scale)
 
 
 def _curved_boundary(model: Model) -> list[Crossing]:
