@@ -120,6 +120,14 @@ def test_the_boundary_and_the_class_change_where_the_probability_is_one_half(lin
 
 
 @new_links
+@pytest.mark.parametrize("seed", range(6))
+def test_a_curve_that_tells_the_classes_apart_is_not_called_flat(link, seed):
+    x = np.random.default_rng(seed).uniform(-3, 3, (60, 300)[seed % 2])
+    model = binary(link, {"x": x, "cloglog": np.abs(x) < 1}, "s(x)", inference=None)
+    assert found(model)["tests"][0]["p_value"] < 0.01
+
+
+@new_links
 def test_inverses_and_effects_are_of_the_probability(link):
     model = binary(link, terms="x")
     a, b = column(model)
@@ -169,5 +177,5 @@ def test_models_with_different_links_are_not_nested():
     ("case", "options"), [("kind", {}), ("grade", {}), ("poisson", {}), ("cloglog", {"model": "perceptron"})]
 )
 def test_other_models_refuse_a_link(case, options):
-    with pytest.raises(sureline.SurelineError, match=r"link.* cannot go with"):
+    with pytest.raises(sureline.SurelineError, match=r"link\S* cannot go with|cannot go with link"):
         fit(case, TABLE, link="probit", inference=None, **options)

@@ -39,6 +39,10 @@ class Link:
         """The derivative of the mean by the score."""
         raise NotImplementedError
 
+    def from_log_odds(self, size: float) -> float:
+        """The distance between scores that means as much as this one does under the logit."""
+        return size
+
 
 class Identity(Link):
     name = "identity"
@@ -84,6 +88,10 @@ class BinaryLink(Link):
         slope, curvature = self.derivatives_for(expected=False)(score, np.full(len(score), 0.5), 0.0)[1:]
         first, second = self.log_density_slopes(score)
         return 2 * (first + slope), 2 * (second + curvature)
+
+    def from_log_odds(self, size: float) -> float:
+        below, even, above = map(self, special.expit([-size, 0, size]))
+        return min(above - even, even - below)
 
     def log_odds(self, score: Vector) -> Vector:
         loss, zero = self.derivatives_for(expected=True), np.zeros(len(score))

@@ -55,7 +55,7 @@ RULES = [
     Rule(
         "link",
         _models_but("logistic", "ordinal") + ", model='perceptron'",
-        _("Only a probability has a choice of links."),
+        _("Only two classes and k of n have a choice of links."),
     ),
     Rule(
         "link='probit', link='cloglog'",

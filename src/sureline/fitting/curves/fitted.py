@@ -92,7 +92,8 @@ def fit_straight(plain: Problem) -> Straight:
             zero = plain.layout.padded(-kept.rank.factor.solve(sums.gradient))
         return Straight(plain, kept, zero, separation=result)
     # A row that is sure and wrong has a slope but no curvature, so a quadratic model promises a boundless gain.
-    is_safe = not family.kind.has_boundary or plain.rows.reduce(partial(_worst, coef=result.coef), min) > -SURE
+    least = -family.link.from_log_odds(SURE)
+    is_safe = not family.kind.has_boundary or plain.rows.reduce(partial(_worst, coef=result.coef), min) > least
     return Straight(plain, kept, result.coef if is_safe or design.offsets else zero)
 
 

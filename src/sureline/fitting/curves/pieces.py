@@ -22,7 +22,7 @@ from sureline.solvers.likelihood import Likelihood
 from sureline.solvers.newton import minimise
 from sureline.solvers.solution import NotConvergedError
 
-STEEP = 8.0  # a rise in the score, over the middle 80% of the curve's rows
+STEEP = 8.0  # a rise in the log-odds or log rate, over the middle 80% of the curve's rows
 CERTAIN = 5.0  # in log-odds
 FIRST_STIFFENING = 12.0  # in log lambda, which divides the degrees of freedom by about 20
 ROUNDS, SETTLED = 10, 0.05
@@ -103,7 +103,8 @@ def has_run_away(fitted: Fitted) -> bool:
     scores = np.insert(sample.moves(with_root).reshape(len(rows), sample.layout.copies, -1), 0, 0.0, axis=1)
     second, first = np.argsort(scores[..., 0], axis=1).T[-2:]
     lead = scores[rows, first] - scores[rows, second]
-    is_certain, is_doubtful = lead[:, 0] > CERTAIN, lead[:, 0] < 2 * np.linalg.norm(lead[:, 1:], axis=1)
+    is_certain = lead[:, 0] > sample.family.link.from_log_odds(CERTAIN)
+    is_doubtful = lead[:, 0] < 2 * np.linalg.norm(lead[:, 1:], axis=1)
     return len(set(first[is_certain])) > 1 and np.mean(is_certain & is_doubtful) > 0.5  # one class may just be rare
 
 
@@ -113,9 +114,9 @@ def shapes(fitted: Fitted, straight: Straight, curves: Sequence[Piece]) -> tuple
     A curve that nearly separates the outcomes is steep, but its standard errors are larger still (the Hauck-Donner
     effect), so Wald's test would call it flat. It gets a likelihood ratio too, which costs another fit.
     """
-    found = [each.shape(fitted) for each in curves]
+    found, family = [each.shape(fitted) for each in curves], fitted.problem.family
     for k, curve in enumerate(found):
-        if fitted.problem.family.can_escape and _rise(fitted, curve.slots) > STEEP:
+        if family.can_escape and _rise(fitted, curve.slots) > 2 * family.link.from_log_odds(STEEP / 2):
             with suppress(NotConvergedError):
                 found[k] = replace(curve, ratio=_ratio(fitted, straight, curve.slots))
     return tuple(found)
