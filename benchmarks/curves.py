@@ -59,6 +59,9 @@ def run():
     print_table("Larger fits", ["fit", "time"], _larger_fits())
     header = ["rows", "sureline", "splines with RidgeCV", "ratio", "sureline's extra memory"]
     print_table("One curve", header, [_one_curve(300), _one_curve(1_000_000)])
+    header = ["fit", "`s(x)`", "`x` and the levels", "`s(x)` and the levels", "over the two apart"]
+    cases = ("a number", "+ C(g)"), ("a number", "| g"), ("two classes", "+ C(g)"), ("a count", "| g")
+    print_table("A curve beside 2,000 levels, 200,000 rows", header, [_beside_levels(*each) for each in cases])
     header = ["data", "terms", "sureline", "mgcv", "ratio"]
     print_table("10-fold cross-validated RMSE", header, [_real(*each) for each in REAL])
     print_table("Coverage of 95% bands: sin(7x), 200 rows, 300 samples", ["covered"], [[f"{_coverage():.1%}"]])
@@ -135,6 +138,25 @@ def _one_curve(n):
     return [f"{n:,}", duration(ours), duration(theirs), f"**{theirs / ours:.2g}**", memory]
 
 
+def _beside_levels(target, levels, n=200_000):
+    rng = np.random.default_rng(0)
+    x, g = rng.uniform(0, 3, n), rng.integers(2000, size=n)
+    score = np.sin(2 * x) + rng.normal(0, 0.3, 2000)[g]
+    model, truth, y = {
+        "a number": ("linear", score, score + rng.normal(size=n)),
+        "two classes": ("logistic", expit(score), rng.logistic(size=n) < score),
+        "a count": ("poisson", np.exp(score), rng.poisson(np.exp(score))),
+    }[target]
+    table = pl.DataFrame({"x": x, "g": g, "y": y})
+    formulas = "y ~ s(x)", f"y ~ x {levels}", f"y ~ s(x) {levels}"
+    fits = [partial(sureline.fit, each, table, model=model, errors="model") for each in formulas]
+    times, both = [best_time(fit, 5)[0] for fit in fits], fits[-1]()
+    fitted = both.predict_proba(table)[:, 1] if model == "logistic" else both.predict(table)
+    require(_rms(fitted - truth) < 0.15 * np.std(y - truth), f"the curve beside levels misses {target}")
+    shown = levels.replace("|", "\\|")
+    return [f"{target}, `{shown}`", *map(duration, times), f"{times[2] / sum(times[:2]):.1f}"]
+
+
 def _real(package, name, columns, terms, their_terms, family):
     values = data(package, name)[columns.split()].to_numpy(float)
     table, fold = pl.DataFrame(dict(zip("yxzw", values.T, strict=False))), np.arange(len(values)) % 10
@@ -171,6 +193,7 @@ def _levels():
         ("uneven noise ~ s(x) + s(z)", 500, {"errors": "robust"}),
         ("two classes ~ s(x) + s(z)", 600, {}),
         ("a count ~ s(x) + s(z)", 600, {"model": "poisson"}),
+        ("three classes ~ s(x) + s(z)", 400, {"model": "logistic"}),
     ]
     rng, n = np.random.default_rng(2), 200
     for name, samples, options in cases:
@@ -180,6 +203,8 @@ def _levels():
             z, score = x / 2 + rng.random(n), np.sin(6 * x)
             targets = {"a number": score + noise, "noise": noise, "uneven noise": score + noise * z}
             targets |= {"two classes": rng.logistic(size=n) < score, "a count": rng.poisson(np.exp(score))}
+            if target == "three classes":
+                targets[target] = np.argmax(np.c_[0 * x, score, 2 * x - 1] + rng.gumbel(size=(n, 3)), axis=1)
             table = pl.DataFrame({"x": x, "z": z, "w": rng.normal(size=n), "g": np.arange(n) % 2, "y": targets[target]})
             tests = sureline.fit(f"y ~ {terms}", table, **options).summary().to_dict()["tests"]
             p_values += [each["p_value"] for each in tests if each["name"].startswith("s(z")]
