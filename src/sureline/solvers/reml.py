@@ -190,7 +190,7 @@ class Reml:
         for _ in range((SWEEPS if self.is_squares else FEW_SWEEPS + extra_sweeps) * (low < high).any()):
             at = best.log_lambda
             changes, gains = np.transpose(
-                [best.best_change(j, *ends) for j, ends in enumerate(np.c_[low - at, high - at])]
+                [best.best_change(j, *ends) for j, ends in enumerate(zip(low - at, high - at, strict=True))]
             )
             if (better := best._moved(changes, gains)) is None:
                 break
