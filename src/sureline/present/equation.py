@@ -25,17 +25,22 @@ _FINDERS = {
 
 
 def equation(model: Model) -> str:
-    outcome = model.outcome
     if model.family.several_scores:
         return _several_equations(model)
-    score = _score(model, kept_terms(model)) or "0"
-    mean = f"{model.family.link.inverse_name}({score})" if model.family.link.inverse_name else score
+    left, score = left_side(model, model.outcome.name), _score(model, kept_terms(model)) or "0"
+    if not model.has_mean:
+        return decision_rule(left, score)
+    inverse = model.family.link.inverse_name
+    return f"{left} = {inverse}({score})" if inverse else f"{left} = {score}"
+
+
+def left_side(model: Model, target: str) -> str:
+    """What a model of one score predicts: y, k / n, P(y = yes), or the perceptron's y = yes."""
     if model.family.kind.trials_role == "trials":
-        return f"{outcome.name} / {model.roles['trials'].operand} = {mean}"
-    if outcome.classes is None:
-        return f"{outcome.name} = {mean}"
-    event = f"{outcome.name} = {label_text(outcome.classes[1])}"
-    return f"P({event}) = {mean}" if model.has_mean else decision_rule(event, score)
+        return f"{target} / {model.roles['trials'].operand}"
+    if not (labels := model.outcome.class_texts):
+        return target
+    return f"P({target} = {labels[1]})" if model.has_mean else f"{target} = {labels[1]}"
 
 
 def decision_rule(event: str, score: str) -> str:

@@ -12,6 +12,7 @@ from sureline.errors import SurelineError
 from sureline.language import _
 
 Function = Callable[[Vector], float]
+Status = Literal["converged", "max_steps", "diverged"]
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Descent:
 
     path: Matrix
     values: Vector
-    status: Literal["converged", "max_steps", "diverged"]
+    status: Status
 
     @property
     def x(self) -> Vector:

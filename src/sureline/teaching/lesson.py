@@ -1,7 +1,6 @@
 """The textbook learner, run on the user's rows: every move, which of them a replay shows, and what it says."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
@@ -9,13 +8,11 @@ from sureline.arrays import Indices, Matrix, Vector
 from sureline.errors import SurelineError
 from sureline.formatting import format_number
 from sureline.language import _, ngettext, sentences
-from sureline.teaching.descent import Descent, gradient_descent
+from sureline.teaching.descent import Descent, Status, gradient_descent
 from sureline.teaching.material import Material, Task
 from sureline.teaching.perceptron import perceptron_rule
 
 DEFAULT_STEPS, MOST_STEPS, BOUNCES_SHOWN = 3000, 100_000, 60
-
-Status = Literal["converged", "max_steps", "diverged"]
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from sureline.formula.tree import column
 from sureline.language import _, pgettext
 from sureline.model import Model, Prediction
 from sureline.names import listed
+from sureline.present.equation import left_side
 from sureline.present.pictures.figure import title_legend
 from sureline.present.pictures.style import BLUE, MOST_POINTS, class_colours, colour_of, marker_of
 from sureline.present.pictures.text import is_whole, label_axis, literal
@@ -161,15 +162,9 @@ class View:
     @property
     def quantity(self) -> str:
         """What `predicted` gives."""
-        model, family = self.model, self.model.family
-        if family.several_scores:
+        if self.model.family.several_scores:
             return _("probability")
-        if family.kind.takes_labels:
-            event = f"{model.target} = {model.outcome.class_texts[1]}"
-            return f"P({event})" if model.gives_probability else event
-        if family.kind.trials_role == "trials":
-            return f"{model.target} / {model.roles['trials'].operand}"
-        return " / ".join([model.target, *self.exposures])
+        return " / ".join([left_side(self.model, self.model.target), *self.exposures])
 
     @property
     def fit_label(self) -> str:
