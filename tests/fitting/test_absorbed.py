@@ -118,6 +118,20 @@ def test_a_term_that_the_levels_explain_is_dropped_by_name():
     assert figures(model) == approx(figures(sureline.fit("y ~ x + z | firm + year", table)))
 
 
+@pytest.mark.parametrize(("reference", "dropped"), [({}, "treated:year[0]"), ({"year": 5}, "treated:year[5]")])
+def test_an_event_study_drops_the_reference_year(reference, dropped):
+    table = panel().assign(treated=lambda t: 1.0 * (t.firm > 20))
+    model = sureline.fit("y ~ treated:C(year) | firm + year", table, reference=reference)
+    assert model.summary().to_dict()["dropped_terms"] == [dropped]
+
+
+@pytest.mark.parametrize("absorbed", ["season + firm", "firm + industry", "firm + decade + year"])
+def test_a_picture_holds_levels_that_go_together(absorbed):
+    table = panel()
+    lines = sureline.fit(f"y ~ x | {absorbed}", table).plot(table).axes[0].lines
+    assert any(len(line.get_ydata()) > 1 and np.isfinite(line.get_ydata()).all() for line in lines)
+
+
 def test_rows_that_the_levels_send_to_zero_are_left_out():
     table = panel()
     table.loc[(table.firm == 3) | (table.season == 2), "count"] = 0

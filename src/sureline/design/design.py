@@ -223,11 +223,11 @@ def enclosing(cell: Cell) -> list[Cell]:
 
 
 def reference_slots(design: Design, term: Term, chosen: Iterable[str]) -> list[int]:
-    """The term's cells at the first level of a category that has a reference: in some term, or as the user chose."""
+    """The term's cells at the first level of a category that is absorbed, or has a reference anywhere."""
     if not term.categories:
         return []
-    names = {each.name for other in design.terms for each in other.categories if each.contrasts} | {*chosen}
-    keys = set(map(name_key, names))
+    names = {each.name for other in design.terms for each in other.categories if each.contrasts or other.absorbed}
+    keys = set(map(name_key, [*names, *chosen]))
     at_first = [codes == 0 for codes in np.unravel_index(np.arange(term.size), term.shape, order="F")]
     found = [at for at, each in zip(at_first, term.categories, strict=True) if name_key(each.name) in keys]
     return [design.slots[term][cell] for cell in np.flatnonzero(np.any(found, axis=0))]

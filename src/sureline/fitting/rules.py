@@ -175,7 +175,8 @@ def _features(spec: Spec, family: Family | None, weights: WeightKind | None) -> 
                 found["s() of that column"] = curve.text()
         if right.op == "|":
             found["absorbed levels"] = f"| {right.args[1].text()}"
-            if _share_a_name(right.args[1].columns, spec.reference):
+            in_no_term = [name for name in right.args[1].columns if not _share_a_name([name], right.args[0].columns)]
+            if _share_a_name(in_no_term, spec.reference):
                 found["their reference"] = found["reference"]
     if spec.learner == "curve":
         found["s()"] = found["model='curve'"]

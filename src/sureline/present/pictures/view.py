@@ -56,16 +56,15 @@ class View:
         held = {name: extent.low if extent.is_binary else extent.middle for name, extent in extents.items()}
         held |= dict.fromkeys(self.exposures, 1.0)
         names = [name for name in design.levels if name not in varying]
-        for term in design.absorbed_terms:  # they have no reference, so take the median level
-            if term.name in names:
-                names.remove(term.name)
-                levels = model.coef[design.span(term)]
-                order = np.argsort(levels)[np.count_nonzero(model.response(levels) == 0) * model.family.can_escape :]
-                held[term.name] = int(order[len(order) // 2])
-        if not any(term.empty for term in design.terms):
-            return held | dict.fromkeys(names, 0)
+        orders = {name: list(range(len(levels))) for name, levels in design.levels.items()}
+        for term in design.absorbed_terms:  # they have no reference, so start from the median level
+            levels = model.coef[design.span(term)]
+            order = np.argsort(levels)[np.count_nonzero(model.response(levels) == 0) * model.family.can_escape :]
+            orders[term.name] = np.roll(order, -(len(order) // 2)).tolist()
+        if design.null_vector is None and not any(term.empty for term in design.terms):
+            return held | {name: orders[name][0] for name in names}
         # No row may have had all the references at once, so take the first levels that occur together.
-        ranges = (range(len(design.levels[name])) for name in (*names, *varying) if name in design.levels)
+        ranges = (orders[name] for name in (*names, *varying) if name in design.levels)
         cells = np.array(list(islice(product(*ranges), 10_000))).T
         tried = dict(zip([*names, *(name for name in varying if name in design.levels)], cells, strict=True))
         first = int(self._rows_at(held | tried).is_known.argmax())
