@@ -9,7 +9,7 @@ from sureline.assess.observations import Observations
 from sureline.assess.validation import with_model_errors
 from sureline.design.block import Block
 from sureline.design.picking import Picked, lowest_rows
-from sureline.design.several import score_roots
+from sureline.design.quadratic import score_roots
 from sureline.families.several import pair_matrices
 from sureline.model import Model
 from sureline.notes.fit import ExactFit

@@ -12,7 +12,7 @@ import numpy as np
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.design import Design
-from sureline.design.several import flat_rows
+from sureline.design.quadratic import flat_rows
 from sureline.design.units import uncentred_norms
 from sureline.linalg.factor import Factor, cholesky, eliminate, free_in_rest, merge_triangles
 from sureline.linalg.gram import Gram, stacked

@@ -17,8 +17,8 @@ from sureline.fitting.curves.terms import (
     roughness_penalties,
 )
 from sureline.fitting.problem import Problem
-from sureline.fitting.recipes.existence import attempt_likelihood
 from sureline.fitting.recipes.identify import Identified
+from sureline.fitting.recipes.likelihood import attempt_likelihood
 from sureline.fitting.recipes.straight import solve_line
 from sureline.solvers.outer import pirls
 from sureline.solvers.penalty import Precision

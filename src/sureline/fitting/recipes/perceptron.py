@@ -13,8 +13,8 @@ from sureline.design.quadratic import starting_quadratic
 from sureline.design.units import to_user_units
 from sureline.errors import SurelineError
 from sureline.fitting.problem import Problem
-from sureline.fitting.recipes.existence import attempt_likelihood
 from sureline.fitting.recipes.identify import Identified, identify
+from sureline.fitting.recipes.likelihood import attempt_likelihood
 from sureline.fitting.results.conclude import assemble
 from sureline.inference.uncertainty import Coefficient
 from sureline.linalg.root import row_lengths
@@ -31,7 +31,7 @@ EPOCHS_ON_OVERLAP = 50  # where it can never stop, later epochs hardly ever find
 
 
 @dataclass(frozen=True)
-class Line:
+class FoundLine:
     coef: Vector
     found_by: Literal["rule", "exact solver", "logistic regression"]
     n_epochs: int
@@ -59,7 +59,7 @@ def fit_perceptron(problem: Problem) -> Model:
             varying = [slot for slot in design.candidates.tolist()[1:] if _varies(slot, terms)]
             try:
                 widest = widest_margin(rows, np.array(varying), _units(problem)[varying], line.coef)
-                line, kept = Line(widest, "exact solver", line.n_epochs), np.array([0, *varying])
+                line, kept = FoundLine(widest, "exact solver", line.n_epochs), np.array([0, *varying])
                 terms = terms.keeping(kept)
                 departures = terms.departures()
             except NotConvergedError:
@@ -89,15 +89,15 @@ def fit_perceptron(problem: Problem) -> Model:
     return assemble(problem, line.coef, user_coef, sums.moments, None, findings)
 
 
-def _separating_line(problem: Problem, whitening: Matrix, most_epochs: int, exact: Vector) -> Line:
+def _separating_line(problem: Problem, whitening: Matrix, most_epochs: int, exact: Vector) -> FoundLine:
     for n_epochs, epoch in enumerate(islice(epochs(problem.rows, whitening), most_epochs), start=1):
         coef = whitening @ epoch.weights
         if epoch.mistakes == 0 and count_errors(problem.rows, [coef])[0] == 0:
-            return Line(coef, "rule", n_epochs)
-    return Line(exact, "exact solver", most_epochs)
+            return FoundLine(coef, "rule", n_epochs)
+    return FoundLine(exact, "exact solver", most_epochs)
 
 
-def _best_line(problem: Problem, terms: Identified, whitening: Matrix, most_epochs: int) -> Line:
+def _best_line(problem: Problem, terms: Identified, whitening: Matrix, most_epochs: int) -> FoundLine:
     """More epochs only add candidates, so they never make it worse."""
     passed = list(islice(epochs(problem.rows, whitening), most_epochs))
     lines = [whitening @ weights for epoch in passed for weights in (epoch.average, epoch.weights)]
@@ -111,7 +111,7 @@ def _best_line(problem: Problem, terms: Identified, whitening: Matrix, most_epoc
     errors = count_errors(problem.rows, lines)
     best = int(errors.argmin())
     found_by: Literal["rule", "logistic regression"] = "rule" if best < len(lines) - 1 else "logistic regression"
-    return Line(lines[best], found_by, len(passed), float(errors[best]))
+    return FoundLine(lines[best], found_by, len(passed), float(errors[best]))
 
 
 def _varies(slot: int, terms: Identified) -> bool:

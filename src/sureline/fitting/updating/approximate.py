@@ -17,9 +17,8 @@ from sureline.design.quadratic import starting_quadratic, total_quadratic
 from sureline.errors import SurelineError
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
-from sureline.fitting.recipes.existence import with_expected_information
 from sureline.fitting.recipes.identify import Identified, identify
-from sureline.fitting.recipes.likelihood import as_estimate
+from sureline.fitting.recipes.likelihood import as_estimate, with_expected_information
 from sureline.fitting.rules import REFIT
 from sureline.fitting.updating.growth import Growth
 from sureline.fitting.updating.shape import new_shape

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
 from sureline.design.block import Block
-from sureline.design.several import score_roots
+from sureline.design.quadratic import score_roots
 from sureline.inference.clusters import ClusterSums, Grouping, Sums
 from sureline.inference.sandwich.correction import TINY
 from sureline.solvers.likelihood import curvatures

@@ -16,7 +16,7 @@ from sureline.arrays import Matrix, Vector
 from sureline.design.bins import BinnedPart
 from sureline.design.block import Block
 from sureline.design.parts import CodedPart, DensePart
-from sureline.design.several import flat_gram
+from sureline.design.quadratic import flat_gram
 from sureline.inference.clusters import ClusterSums, Grouping, Sums
 from sureline.linalg.factor import Factor, eliminate
 from sureline.linalg.gram import Gram
