@@ -59,7 +59,7 @@ class CodedPart:
         return by_row if self.multiplier is None else np.asarray((by_row.T * self.multiplier).T)
 
     def matvec(self, coef: AnyArray) -> AnyArray:
-        return self.times(coef[self.slots][self.codes])
+        return self.times(coef[self.slots].take(self.codes, axis=0))
 
     def rmatvec(self, by_row: AnyArray) -> AnyArray:
         if by_row.ndim == 2:
