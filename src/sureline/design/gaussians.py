@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from sureline.arrays import AnyArray, Matrix, Vector
-from sureline.table.sampling import fibonacci_hash, hash_values, lowest
+from sureline.table.sampling import fibonacci_hash, hash_values
 
 LONG_TAILED = 1.5  # the standard deviation, over that by the quartiles
 SKEWED, CURED = 0.15, 5  # a misfit, and how many times smaller a squeeze must make it
@@ -253,4 +253,4 @@ class Distinct:
             return every
         hashes = fibonacci_hash(map(hash_values, every.points))
         hashes[[*every.points.argmin(axis=1), *every.points.argmax(axis=1)]] = 0
-        return cls(every.keys[np.sort(lowest(hashes, MOST_DISTINCT))])
+        return cls(every.keys[np.sort(np.argpartition(hashes, MOST_DISTINCT)[:MOST_DISTINCT])])

@@ -51,13 +51,15 @@ class Roughness(Penalty):
 
         The rows of `held` are combinations to keep near zero, in proportion to the weight of the data.
         """
-        places, between = layout.places(slots), between_classes(layout)
+        places = layout.places(slots)
         support, own = gram.lower.diagonal()[places].reshape(-1, len(slots)).mean(axis=0) + 1e-100, matrix.diagonal()
         ratios = np.log(support / own)[support > 1e-6 * support.max()]
         bounds = ratios.min() - 14, max(ratios.max() + 10, np.log(gram.lower[0, 0]) + 4)
         root = np.vstack([np.diag(np.sqrt(TRACE_OF_GRAM * support + ridge)), held * np.sqrt(support.sum())])
-        root = np.kron(np.linalg.cholesky(between).T, root)
-        steadied = np.asarray(np.kron(between, matrix + np.diag(TRACE_OF_PENALTY * own)), dtype=np.float64)
+        steadied: AnyArray = matrix + np.diag(TRACE_OF_PENALTY * own)
+        if layout.copies > 1:
+            between = between_classes(layout)
+            root, steadied = np.kron(np.linalg.cholesky(between).T, root), np.kron(between, steadied)
         return cls(places[None], (root.T @ root)[None], bounds, matrix=steadied, fixed_root=root)
 
     def at(self, log_lambda: float) -> Penalty:

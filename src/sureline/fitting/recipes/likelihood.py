@@ -89,7 +89,7 @@ def _with_best_shape(problem: Problem, objective: Objective, coef: Vector) -> tu
     outer = Outer(
         objective, problem.outcome.shape or (0.0 if is_small else best_shape(LocalRows([problem.sample]), coef, 0.0))
     )
-    solution = outer.optimise(coef, 1e-17 if is_small else 1e-8).solution()
+    solution = outer.optimise(coef, 1e-17 if is_small else 1e-4).solution()
     if isinstance(outer.objective, FirthLikelihood):
         solution = firth_estimate(outer.objective, solution.coef)
     else:
