@@ -18,6 +18,7 @@ from sureline.families import FAMILIES
 from sureline.families.links import Derivatives
 from sureline.linalg.gram import Gram
 from sureline.linalg.root import Root
+from sureline.policy import POLICY
 from sureline.table.batch import SparseNumbers
 
 if TYPE_CHECKING:
@@ -114,7 +115,9 @@ class Block(ModelRows):
         """The parts to multiply by. Many short categories cost less written out than crossed pair by pair."""
         design, n = self.design, max(len(self), 1)
         if design.curved:
-            return self.parts
+            dense = [part.values for part in self.parts if isinstance(part, DensePart)]
+            is_one_matrix = 2 < len(dense) == len(self.parts) and n <= POLICY.exact_curve_rows  # used in many passes
+            return [DensePart(slice(0, design.n_slots), np.vstack(dense))] if is_one_matrix else self.parts
         crossings = len(design.coded) * (design.n_dense + len(design.coded) / 2)
         if self.compiled or n * design.n_slots > 4 * CELLS_PER_CHUNK or design.n_slots**2 > crossings * (100 + 1e5 / n):
             return self.parts

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 from scipy import special
+from scipy.linalg import solve_triangular
 
 from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.table.sampling import fibonacci_hash, hash_values
@@ -166,8 +167,9 @@ class Surface:
         C sums kernels of 1, 2 and 4 widths, each with a variance that grows as its width squared, like a thin plate's.
         """
         kernel = self.values(*self.places)
-        covariance = sum(width**2 * kernel ** (1 / width**2) for width in (1, 2, 4)) + 1e-10 * np.eye(len(self))
-        root = np.linalg.solve(np.linalg.cholesky(covariance), kernel)
+        twice = np.sqrt(np.sqrt(kernel))  # as wide
+        covariance = kernel + 4 * twice + 16 * np.sqrt(np.sqrt(twice)) + 1e-10 * np.eye(len(self))
+        root = solve_triangular(np.linalg.cholesky(covariance), kernel, lower=True, check_finite=False)
         return np.asarray(root.T @ root)
 
     def _distances(self, axis: int, x: Vector) -> Matrix:
