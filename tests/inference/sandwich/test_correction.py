@@ -79,6 +79,18 @@ def test_one_treated_cluster_has_no_test(formula):
     assert "rests on a single g" in " ".join(str(model.summary()).split())
 
 
+@pytest.mark.filterwarnings("ignore::sureline.SurelineWarning")
+@pytest.mark.parametrize("other", ["z", "s(z)"])
+@pytest.mark.parametrize(("model", "top"), [("ordinal", 2), ("logistic", 2), ("logistic", 1), ("poisson", 9)])
+def test_nor_has_it_in_any_family(model, top, other):
+    for seed in range(3):
+        rng, g = np.random.default_rng(seed), np.repeat(np.arange(20), 30)
+        z = rng.normal(size=len(g))
+        y = (z + np.sin(2 * z) + rng.logistic(size=len(g)) + 1).round().clip(0, top)
+        fitted = sureline.fit(f"y ~ x + {other}", {"y": y, "x": (g == 0) * 1, "z": z, "g": g}, model=model, cluster="g")
+        assert terms(fitted)["x"]["p_value"] is None
+
+
 @pytest.mark.parametrize("years", [8, 60])
 @pytest.mark.parametrize("formula", ["y ~ law | year", "y ~ law | g + year"])
 def test_nor_has_it_beside_absorbed_levels_that_cross_the_clusters(formula, years):

@@ -134,7 +134,8 @@ class _Sandwich:
             spread = operator.attrgetter("copies")
         elif self.statistics.is_overdispersed:
             spread = partial(sizes, fit.coef, problem.weight_kind == "count")
-        return WorkingModel(fit.coef, fit.factor.loadings[:, self.n_left_out :], spread)
+        is_observed = problem.family.several_scores and self.statistics.estimate.method in ("mle", "ridge")
+        return WorkingModel(fit.coef, fit.factor.loadings[:, self.n_left_out :], spread, expected=not is_observed)
 
     @cached_property
     def n_left_out(self) -> int:

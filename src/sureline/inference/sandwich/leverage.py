@@ -28,6 +28,8 @@ CERTAIN_LEVERAGE = 0.2
 SIZE_POWER = 0.25
 NARROW = 16  # coordinates, up to which a block is multiplied whole
 EXACT = 1 - 1e-8  # from this leverage a unit is fitted exactly
+# A curve's information is that of its last iteration, so a cluster that it fits exactly may fall a little short.
+NEARLY_EXACT = 0.995
 
 Spread = Callable[[Block], Vector]
 
@@ -39,6 +41,7 @@ class WorkingModel:
     coef: Vector
     loadings: Matrix  # a root of the inverse information, after any eliminated levels
     spread: Spread | None = None
+    expected: bool = True  # whether the loadings come from the expected information, or from the observed
 
     def spreads(self, block: Block) -> Vector:
         return np.ones(len(block)) if self.spread is None else self.spread(block)
@@ -46,7 +49,8 @@ class WorkingModel:
     def leverages(self, block: Block) -> Vector:
         if block.family.several_scores:
             covariances = np.concatenate([roots @ roots.mT for _, roots in score_roots(block, self.loadings)])
-            return np.asarray(np.einsum("ijk,ijk->i", curvatures(block, coef=self.coef), covariances))
+            information = curvatures(block, coef=self.coef, expected=self.expected)
+            return np.asarray(np.einsum("ijk,ijk->i", information, covariances))
         if (width := self.loadings.shape[1]) > NARROW and not block.design.eliminated:
             lengths = block.squared_lengths(self.loadings)
         else:  # a whole block has its columns at hand, which a chunk must work out again
@@ -56,7 +60,7 @@ class WorkingModel:
 
     def whitened(self, block: Block) -> AnyArray:
         """Rows x scores x coordinates of the least squares that the fit amounts to, and last its residual."""
-        information = curvatures(block, coef=self.coef)
+        information = curvatures(block, coef=self.coef, expected=self.expected)
         if block.family.several_scores:
             values, vectors = np.linalg.eigh(information)
             along = vectors.mT @ np.concatenate([roots for _, roots in score_roots(block, self.loadings)])
@@ -194,11 +198,10 @@ def heavy_clusters(
     units = [
         Units.of(np.array([whitened[key] for key in keys[k]]), spreads[k], np.ones(len(k))) for k in by_height.values()
     ]
-    if has_levels:
-        # Levels that cross clusters hold part of a cluster's leverage, so an exact fit shows as somewhat less than 1.
-        exact = np.clip(1 - 1.5 * sizes / sizes.sum(), 0.6, 0.8)
-        for each, places in zip(units, by_height.values(), strict=True):
-            each.leverages[each.leverages > exact[places, None]] = 1
+    # Levels that cross clusters hold part of a cluster's leverage, so an exact fit shows as somewhat less than 1.
+    exact = np.clip(1 - 1.5 * sizes / sizes.sum(), 0.6, 0.8) if has_levels else np.full(len(sizes), NEARLY_EXACT)
+    for each, places in zip(units, by_height.values(), strict=True):
+        each.leverages[each.leverages > exact[places, None]] = 1
     leverage, spread = sums[~is_heavy].sum(axis=0)
     return Heavy(units, spread / leverage if leverage > 0 else mean)
 
