@@ -119,6 +119,28 @@ def k_of_n(rng, most):
     return p_of(sureline.fit("k ~ x", table, trials="n"), "x")
 
 
+def beside_many_levels(rng, band=False, **options):
+    """Enough levels to be eliminated. The noise grows with x, or each cluster has a slope of its own."""
+    k = np.repeat(np.arange(260), 6)
+    x, g, y = rng.normal(size=len(k)), rng.integers(0, 12, len(k)), rng.normal(size=len(k))
+    y = y + rng.normal(size=12)[g] * (1 + x) / 2 if "cluster" in options else y * np.exp(x / 2)
+    model = sureline.fit("y ~ x + C(k)", {"x": x, "g": g, "k": k, "y": y}, **options)
+    if not band:
+        return p_of(model, "x")
+    ((lower, upper),) = model.predict_interval({"x": [0], "k": [1]})
+    return float(lower < 0 < upper)
+
+
+def sparse_counts(rng, name):
+    """Most samples have levels with no events, and so the weakened Firth penalty. Gives 0 if the interval misses."""
+    k, x, levels = np.repeat(np.arange(15), 5), rng.normal(size=75), rng.normal(-1.2, 0.5, 15)
+    model = sureline.fit(
+        "y ~ x + C(k)", {"x": x, "k": k, "y": rng.poisson(np.exp(levels[k] + 0.4 * x))}, model="poisson"
+    )
+    term = next(each for each in model.summary().to_dict()["terms"] if each["name"] == name)
+    return float(term["lower"] < {"x": 0.4, "k[1]": levels[1] - levels[0]}[name] < term["upper"])
+
+
 def curves_by_group(rng):
     g = np.repeat([0, 1], 60)
     x = rng.uniform(0, 2, 120) + 0.7 * g
@@ -172,6 +194,12 @@ DESIGNS = {
     "overdispersed rates": partial(counts, formula="rate ~ x", weights="t"),
     "overdispersed k of 20 to 60": partial(k_of_n, most=60),
     "overdispersed k of 20 to 2,000": partial(k_of_n, most=2000),
+    "260 levels: a slope, with robust errors": partial(beside_many_levels, errors="robust"),
+    "260 levels: the band at one, with robust errors": partial(beside_many_levels, band=True, errors="robust"),
+    "260 levels: a slope, with 12 clusters that cross them": partial(beside_many_levels, cluster="g"),
+    "260 levels: the band at one, with those clusters": partial(beside_many_levels, band=True, cluster="g"),
+    "sparse counts in 15 levels: the true slope": partial(sparse_counts, name="x"),
+    "sparse counts in 15 levels: a true difference of levels": partial(sparse_counts, name="k[1]"),
     "`g` in `s(x, by=g)`, where the groups differ in x": curves_by_group,
     "a real effect: 40 clusters, 20 treated": partial(treated, count=20, effect=0.5),
     "a real effect: 12 levels over 40 clusters": partial(factor, levels=12, effect=1.5),

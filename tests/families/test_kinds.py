@@ -68,8 +68,11 @@ def test_an_order_asks_for_the_ordinal_model():
     assert found(sureline.fit("grade ~ x", TABLE, order=CASES["grade"]["order"]))["model"] == "ordinal"
 
 
-def test_the_errors_of_fractional_counts_do_not_depend_on_their_unit():
+@pytest.mark.parametrize(("terms", "errors"), [("x", "robust"), ("1", "scaled")])
+@pytest.mark.parametrize("unit", [1000, 0.37])
+def test_the_errors_of_fractional_counts_do_not_depend_on_their_unit(unit, terms, errors):
+    """With x, the expected counts differ so much that the errors are robust."""
     with pytest.warns(sureline.SurelineWarning, match="not all whole"):
-        model = sureline.fit("poisson ~ x", TABLE.assign(poisson=TABLE["poisson"] / 1000), model="poisson")
-    counted = fit("poisson", TABLE, "x", errors="scaled")
+        model = sureline.fit(f"poisson ~ {terms}", TABLE.assign(poisson=TABLE["poisson"] / unit), model="poisson")
+    counted = fit("poisson", TABLE, terms, errors=errors)
     assert column(model, "std_err") == pytest.approx(column(counted, "std_err"))

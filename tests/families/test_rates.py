@@ -78,3 +78,15 @@ def test_an_exact_fit_says_that_its_errors_mean_nothing(name):
     assert "exact to rounding" in notes(
         sureline.fit("y ~ x", {"x": [1, 2, 3, 4], "y": [0.2, 0.4, 0.8, 1.6]}, model=name)
     )
+
+
+@pytest.mark.filterwarnings("ignore::sureline.SurelineWarning")
+@pytest.mark.parametrize(("per", "unit"), [(1, 1000), (1, 1e6), (1e5, 1), (1e5, 1e6)])
+def test_the_errors_of_a_rate_do_not_depend_on_the_unit_of_its_exposure(per, unit):
+    rng = np.random.default_rng(0)
+    x, people = rng.normal(size=300), rng.integers(20, 400, 300) * 1000
+    k = rng.poisson(people * 2e-4 * np.exp(0.3 * x))
+    table = {"x": x, "k": k, "people": people, "rate": k / people * per, "size": people / unit}
+    counted = sureline.fit("k ~ x + offset(log(people))", table, model="poisson", errors="robust").summary().to_dict()
+    found = sureline.fit("rate ~ x", table, model="poisson", weights="size", weight_kind="exposure").summary().to_dict()
+    assert found["terms"][1]["std_err"] == pytest.approx(counted["terms"][1]["std_err"])

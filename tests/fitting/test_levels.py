@@ -202,6 +202,11 @@ def test_a_large_category_gives_the_dense_answer(formula, options, monkeypatch, 
         assert ours == approx(theirs, rel=1e-6, abs=1e-8, nan_ok=True)
         ours, theirs = (np.diff(each.predict_interval(table)) for each in (model, dense))
         assert 0.95 < np.nanmedian(ours / theirs) < 1.2  # and errs on the wide side
+        ours, theirs = (
+            next(t for t in each.summary().to_dict()["terms"] if t["name"] == "x") for each in (model, dense)
+        )
+        most = 1.15 if "model" in options else 1.05  # overdispersed counts keep HC3 here, and dense ones take HC2
+        assert 0.95 < (ours["upper"] - ours["lower"]) / (theirs["upper"] - theirs["lower"]) < most
         return
     assert figures(model) == approx(figures(dense), rel=1e-6, abs=1e-8)
     assert model.predict_interval(table) == approx(dense.predict_interval(table), rel=1e-6)

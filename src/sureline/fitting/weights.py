@@ -111,6 +111,11 @@ def _weights_are_exposures(data: Dataset, spec: Spec, family: Family, weights: N
     return True
 
 
+def rates_give_counts(data: Dataset) -> bool:
+    """Whether rates times exposures are whole. They are not if, say, the exposures are in thousands."""
+    return data.table.rows.reduce(_is_exact, min) or _makes_counts(data, np.inf)
+
+
 def _has_fractions(batch: Batch) -> bool:
     target = np.asarray(batch.target)
     return bool((target != np.rint(target)).any())

@@ -11,6 +11,7 @@ from sureline.design.block import Block
 from sureline.fitting.absorbed import LoneLevels, lone_levels
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
+from sureline.fitting.weights import rates_give_counts
 from sureline.inference.uncertainty import finite
 from sureline.solvers.likelihood import pearson_chi_squared, shows_overdispersion
 
@@ -68,10 +69,11 @@ class Statistics:
             return False
         return (family.may_overdisperse and shows_overdispersion(self.pearson, self.df)) or self.has_fractions
 
-    @property
+    @cached_property
     def has_fractions(self) -> bool:
         """Counts that are not whole are in some unit, and the Poisson variance would depend on it."""
-        return bool(self._target_sums[1])
+        problem = self.estimate.problem
+        return not rates_give_counts(problem.data) if problem.weight_kind == "exposure" else bool(self._target_sums[1])
 
     @property
     def is_exact(self) -> bool:
@@ -138,7 +140,7 @@ def _rate_sums(block: Block) -> Vector:
     """The same for the counts behind rates, as if the logarithms of the exposures were an offset."""
     counts = block.y * block.weight
     constant = block.family.constant(counts, 0.0, block.trials).sum() + counts @ np.log(block.weight)
-    return np.array([constant, 0, 0])
+    return np.array([constant, 0, counts.sum()])
 
 
 def _has_several_trials(block: Block) -> bool:
