@@ -195,7 +195,12 @@ def test_no_effect_rests_on_which_redundant_term_was_dropped(terms, unknown):
 @pytest.mark.parametrize("model", ["linear", "poisson"])
 @pytest.mark.parametrize(
     ("short", "crossed", "n_unknown"),
-    [("site:old | firm", "site * old | firm", 0), ("treated:site + site | firm", "treated * site | firm", 1)],
+    [
+        ("site:old | firm", "site * old | firm", 0),
+        ("treated:site + site | firm", "treated * site | firm", 1),
+        ("treated:x + x | firm", "treated * x | firm", 1),
+        ("C(treated):x | firm", "C(treated) * x | firm", 1),
+    ],
 )
 def test_two_spellings_of_a_model_have_the_same_effects(model, short, crossed, n_unknown):
     table = outcomes().assign(firm=lambda rows: np.arange(len(rows)) % 7).eval("treated = 1 * (firm < 3)")

@@ -27,11 +27,12 @@ from sureline.notes import Note
 from sureline.notes.answers import NotAveraged, NotEstimable, Unweighted
 from sureline.notes.fit import Redundant
 from sureline.policy import POLICY
-from sureline.table.batch import Batch, Role
+from sureline.table.batch import Batch, Category, Label, Role
 from sureline.table.table import Column, Table
 
 FIGURES = ("estimate", "std_err", "lower", "upper", "p_value")
 MEDIANS = {"median": "estimate", "median_lower": "lower", "median_upper": "upper"}  # and what each is made from
+_ValuesByLevel = tuple[int, set[tuple[Label, Label]] | None]
 
 
 @dataclass(frozen=True)
@@ -143,7 +144,9 @@ def _counting_roles(model: Model) -> list[Role]:
     return [role for role in roles if role in model.roles]
 
 
-def _averages(model: Model, table: Table, scenarios: Sequence[Scenario]) -> tuple[Averages, list[Note], list[str]]:
+def _averages(
+    model: Model, table: Table, scenarios: Sequence[Scenario]
+) -> tuple[Averages, list[Note], list[str], set[str]]:
     kinds = {each.name: each.kind for each in table.features}
     for each in model.design.columns:
         if each.name not in kinds:
@@ -155,11 +158,45 @@ def _averages(model: Model, table: Table, scenarios: Sequence[Scenario]) -> tupl
     wanted = {role: model.roles[role] for role in _counting_roles(model) if role not in table.roles}
     roles = {role: node for role, node in wanted.items() if kinds.keys() >= {*node.columns}}
     compiled = table.whole is not None and len(table.whole) * table.whole.width >= COMPILE_FROM_CELLS
-    found = average(model, framed(table, model.design.columns, roles).rows, scenarios, compiled)
+    arranged = framed(table, model.design.columns, roles)
+    found = average(model, arranged.rows, scenarios, compiled)
     notes: list[Note] = [Unweighted(node.name) for role, node in wanted.items() if role not in roles]
     notes += [NotAveraged(found.n_left_out)] if found.n_left_out else []
     weights = [*(each.name for each in table.roles.values()), *(node.name for node in roles.values())]
-    return found, notes, weights
+    return found, notes, weights, _fixed_within_levels(model, arranged)
+
+
+def _fixed_within_levels(model: Model, table: Table) -> set[str]:
+    """Columns that are only in interactions, and differ between absorbed levels but never within one.
+
+    In `treated:after | firm`, the firms' levels take in the rest of the effect of `treated`.
+    """
+    alone = {term.columns[0] for term in model.design.terms if len(term.columns) == 1}
+    names, fixed = table.column_names, set()
+    for name, absorbed in product(set(_features(model)) - alone, model.formula.absorbed):
+        by_level = partial(_value_by_level, names.index(name), names.index(absorbed))
+        n_rows, pairs = table.rows.reduce(by_level, _merge_values)
+        if pairs and n_rows > len(pairs) == len(dict(pairs)) and len(set(dict(pairs).values())) > 1:
+            fixed.add(name)
+    return fixed
+
+
+def _value_by_level(column: int, absorbed: int, batch: Batch) -> _ValuesByLevel:
+    """The number of rows and their distinct pairs of level and value; or no pairs, if a level has two values."""
+    columns: list[Any] = [*batch.numbers, *batch.categories]
+    levels, own = columns[absorbed], columns[column]
+    values = np.where(own.codes < 0, np.nan, own.codes) if isinstance(own, Category) else np.asarray(own, np.float64)
+    is_known = (levels.codes >= 0) & ~np.isnan(values)
+    codes, values = levels.codes[is_known], values[is_known]
+    distinct, first, places = np.unique(codes, return_index=True, return_inverse=True)
+    if (values != values[first][places]).any():
+        return len(codes), None
+    shown = own.labels_at(values[first].astype(np.intp)) if isinstance(own, Category) else values[first].tolist()
+    return len(codes), set(zip(levels.labels_at(distinct), shown, strict=True))
+
+
+def _merge_values(first: _ValuesByLevel, second: _ValuesByLevel) -> _ValuesByLevel:
+    return first[0] + second[0], None if first[1] is None or second[1] is None else first[1] | second[1]
 
 
 def _check(model: Model, level: float) -> None:
@@ -184,6 +221,7 @@ def _estimates(
     found: Averages,
     notes: list[Note],
     weights: list[str],
+    fixed: set[str],
     labels: Sequence[dict[str, Any]],
     places: Sequence[tuple[int, int]],
     level: float,
@@ -201,7 +239,7 @@ def _estimates(
     with np.errstate(all="ignore"):
         values, jacobians = contrasted(found.values), contrasted(found.jacobians)
         for label, value, jacobian in zip(classes or [None], values, jacobians, strict=True):
-            is_estimable = _is_estimable(model, changed, jacobian)
+            is_estimable = _is_estimable(model, changed, jacobian) & [fixed.isdisjoint(each) for each in changed]
             figures = np.full((len(FIGURES), len(value)), np.nan)
             figures[0] = np.where(is_estimable, value, np.nan)
             if model.uncertainty is not None and model.findings.inference is not None:
