@@ -10,6 +10,7 @@ from scipy.special import expit
 
 import sureline
 from sureline.cli.commands import sureline as command
+from sureline.fitting.updating import approximate, shape
 from sureline.policy import POLICY
 
 approx = pytest.approx
@@ -157,6 +158,32 @@ def test_a_likelihood_whose_largest_category_was_eliminated_is_updated_as_any_ot
     assert first.model_.design.eliminated
     for key in ("coef", "std_err"):
         assert figures(first.update(new), key) == approx(figures(plain, key), rel=1e-4)
+
+
+def assert_only_the_safeguard_refuses(monkeypatch, switched_off, formula, old, new, **options):
+    """The update is refused. Without the safeguard it is made, and is further off than the note promises."""
+    model = sureline.fit(formula, old, **options)
+    with pytest.raises(sureline.SurelineError, match="tenth of a standard error"):
+        model.update(new)
+    monkeypatch.setattr(*switched_off)
+    whole = sureline.fit(formula, pd.concat([old, new]), **options)
+    errors = np.abs(figures(model.update(new), "coef") - figures(whole, "coef")) / figures(whole, "std_err")
+    assert errors.max() > 1.5 * approximate.MOST_ERROR
+
+
+def test_few_earlier_rows_leave_a_margin_for_the_error_that_new_rows_cannot_show(monkeypatch):
+    no_margin = approximate, "MARGIN_FOR_FEW_ROWS", 1
+    assert_only_the_safeguard_refuses(monkeypatch, no_margin, "yes ~ x + z + g", rows(30, 40), rows(10, 140))
+
+
+def test_new_rows_of_the_same_means_but_another_theta_are_refused(monkeypatch):
+    def counts(n, theta, seed):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=n)
+        return pd.DataFrame({"x": x, "y": rng.poisson(np.exp(1 + x) * rng.gamma(theta, 1 / theta, n))})
+
+    old, new = counts(1000, 20, 13), counts(500, 1 / 0.6, 113)
+    assert_only_the_safeguard_refuses(monkeypatch, (shape, "MISSED", (0, 0)), "y ~ x", old, new, model="negbin")
 
 
 def test_an_update_that_moves_too_far_is_refused():
