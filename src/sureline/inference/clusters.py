@@ -11,6 +11,9 @@ from sureline.table.batch import Category, Values
 from sureline.table.labels import close_integers, group_adder, label_texts
 from sureline.table.sampling import hash_labels, splitmix
 
+MAY_WAIT = 2**22  # sums that are not yet merged, however few the clusters
+LEAST_PIECE = 2**14  # what a piece counts for among them, so that small ones do not pile up
+
 
 @dataclass(frozen=True)
 class Grouping:
@@ -77,14 +80,14 @@ class Sums:
 
 @dataclass(frozen=True)
 class ClusterSums:
-    """Pieces wait until they outnumber the clusters already merged, so that merging takes time in step with rows."""
+    """Pieces wait until they hold more than is already merged, so that merging takes time in step with the rows."""
 
     pieces: tuple[Sums, ...]
 
     def __add__(self, other: "ClusterSums") -> "ClusterSums":
         both = ClusterSums(self.pieces + other.pieces)
-        first, *waiting = (len(piece.keys) for piece in both.pieces)
-        return both if sum(waiting) < max(first, 2**16) else ClusterSums((both.total(),))
+        first, *waiting = (max(piece.dense.size + piece.coded.nnz, LEAST_PIECE) for piece in both.pieces)
+        return both if sum(waiting) < max(first, MAY_WAIT) else ClusterSums((both.total(),))
 
     def total(self) -> Sums:
         if len(self.pieces) == 1:
@@ -92,5 +95,5 @@ class ClusterSums:
         grouping = Grouping.of(np.concatenate([piece.keys for piece in self.pieces]))
         adder = grouping.adder()
         dense = adder @ np.concatenate([piece.dense for piece in self.pieces])
-        coded = sparse.csr_array(adder @ sparse.vstack([piece.coded for piece in self.pieces]))
+        coded = adder.tocsr() @ sparse.vstack([piece.coded for piece in self.pieces], format="csr")
         return Sums(grouping.keys, dense, coded, self.pieces[0].places)
