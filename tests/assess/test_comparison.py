@@ -131,6 +131,21 @@ def test_the_order_the_source_and_the_reference_do_not_stop_a_comparison(tmp_pat
     assert nested(smaller, larger)["statistic"] == pytest.approx(nested(smaller, fit("kind", table))["statistic"])
 
 
+@pytest.mark.parametrize("rows", [300, 300_000])
+@pytest.mark.parametrize("middle", [0, 1e9])
+@pytest.mark.parametrize(
+    ("terms", "options"),
+    [("x", {}), ("0 + x", {}), ("x | g", {}), ("x + offset(x)", {}), ("x", {"alpha": 5}), ("x", {"weights": "w"})],
+)
+def test_a_fingerprint_has_the_targets_plain_averages_however_it_was_fitted(rows, middle, terms, options):
+    rng = np.random.default_rng(0)
+    x, g, w = rng.normal(size=rows), rng.integers(9, size=rows), rng.uniform(1, 2, rows)
+    y = middle + 50 * (x + rng.normal(size=rows))
+    found = sureline.fit(f"y ~ {terms}", {"x": x, "g": g, "w": w, "y": y}, **options).model_.findings.fingerprint
+    size = np.sqrt(np.mean(y**2))
+    assert (found.mean, found.root_mean_square) == pytest.approx((y.mean(), size), rel=0, abs=1e-13 * size)
+
+
 def test_arrays_are_nested_only_if_their_columns_are_the_same():
     table = outcomes()
     a, b, c = (

@@ -28,6 +28,7 @@ class Estimate:
     notes: tuple[Note, ...] = ()
     objective: Objective | None = None  # to profile, if that is valid
     variation: float | None = None  # for least squares, the target's sum of squares about the null model
+    target_sums: tuple[float, float] | None = None  # its total and sum of squares, if the fit's own pass gave them
     separation: Separation | None = None
     path: PenaltyPath | None = None
     curves: tuple[CurveSummary, ...] = ()

@@ -131,6 +131,7 @@ RULES = [
     Rule(UPDATE, "errors='robust', weight_kind='sampling', cluster", _("Robust errors need every row.")),
     Rule(UPDATE, "firth=True, inference='profile'", _("Firth's penalty and profile intervals need every row.")),
 ]
+_BY_FEATURE = [(name, rule) for rule in RULES for name in rule.features.split(", ")]
 
 
 def check_together(
@@ -150,8 +151,8 @@ def check_together(
             )
         )
     found = _features(spec, family, weights) | dict.fromkeys(also, option("alpha", spec.alpha))
-    for rule in RULES:
-        for name in filter(found.__contains__, rule.features.split(", ")):
+    for name, rule in _BY_FEATURE:
+        if name in found:
             other = next(filter(None, map(found.get, rule.others.split(", "))), None)
             if (other is None) == rule.needs:
                 raise SurelineError(_refusal(rule, spec, found[name], other))

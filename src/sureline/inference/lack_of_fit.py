@@ -11,7 +11,6 @@ import numpy as np
 from sureline.arrays import Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.terms import Term
-from sureline.formula.tree import column
 from sureline.inference.score_tests import ScoreTests, pure_error_test, replicate_groups
 from sureline.solvers.solution import Solution
 
@@ -84,7 +83,7 @@ def _with_williams_weights(rows: _Residuals) -> _Residuals:
 def _by_replicates(rows: _Residuals, below: float) -> list[Miss]:
     """This needs no more rows than a calibration has, where the score tests need many."""
     block = rows.block
-    columns = [*(block.values(column(name)) for name in block.design.numbers), *block.levels.values()]
+    columns = [*block.batch.number_matrix(), *block.levels.values()]
     if not columns or 2 * np.count_nonzero(np.diff(np.sort(columns[0])) == 0) < LEAST_REPLICATED * len(block):
         return []
     groups = replicate_groups(columns)

@@ -166,9 +166,17 @@ class Batch:
         return Batch(
             numbers,
             tuple(category[rows] for category in self.categories),
-            self.positions[rows] if isinstance(rows, slice) else self.position_array()[rows],
+            self._positions_of(rows),
             {role: values[rows] for role, values in self.roles.items()},
         )
+
+    def _positions_of(self, rows: Selection) -> range | Indices:
+        at = self.positions
+        if isinstance(rows, slice):
+            return at[rows]
+        if isinstance(at, range) and rows.dtype == np.intp:  # a few rows need not write out every position
+            return at.start + at.step * (rows % len(at))
+        return self.position_array()[rows]
 
     def compact(self) -> "Batch":
         """With its numbers copied together, unless that would save little reading."""

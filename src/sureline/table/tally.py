@@ -119,6 +119,8 @@ def count_levels(values: Values) -> Levels:
 def _count_numbers(values: AnyArray) -> Levels:
     if len(values) == 0:
         return Levels(Counter(), 0)
+    if len(np.unique(values[: 2 * MAX_COUNTED_NUMBERS])) > MAX_COUNTED_NUMBERS:  # which spares sorting them all
+        return Levels(None, len(values))
     # Two classes are the usual case, and can be counted without sorting.
     counts = {end.item(): int(np.count_nonzero(values == end)) for end in (values.min(), values.max())}
     if sum(counts.values()) < len(values):

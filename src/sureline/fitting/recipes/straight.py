@@ -1,5 +1,7 @@
 """The recipe for a model without curves: least squares, or else `likelihood`."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sureline.arrays import Indices, Vector
@@ -47,7 +49,18 @@ def total_squares(sums: Quadratic, intercept: bool) -> float:
 
 def estimate_least_squares(problem: Problem) -> Estimate:
     kept, fit, variation = solve_line(problem)
-    return line_estimate(problem, kept, fit.solution, kept.without_dropped(fit.user_coef), variation)
+    estimate = line_estimate(problem, kept, fit.solution, kept.without_dropped(fit.user_coef), variation)
+    return replace(estimate, target_sums=_target_sums(problem, fit.solution))
+
+
+def _target_sums(problem: Problem, solution: Solution) -> tuple[float, float] | None:
+    """From those about the constant at which `solve_line` started, unless weights or an offset are in them."""
+    if solution.sums is None or problem.sample.is_weighted or problem.design.offsets:
+        return None
+    start, sums = solution.sums
+    constant, beyond = float(start[0]), -float(sums.gradient[0])
+    total = problem.data.n_rows * constant + beyond
+    return total, 2 * sums.value + constant * (total + beyond)
 
 
 def line_estimate(

@@ -88,7 +88,8 @@ def _are_whole(block: Block, expressions: list[Node]) -> Mask:
     return np.array([np.array_equal(values, np.rint(values)) for values in map(block.values, expressions)])
 
 
-def fingerprint(problem: Problem) -> Fingerprint:
+def fingerprint(problem: Problem, target_sums: tuple[float, float] | None = None) -> Fingerprint:
+    """The target's total and sum of squares cost a pass, unless they are known."""
     data, outcome = problem.data, problem.outcome
     # A class stands for the same number, whichever is the reference.
     labels = outcome.classes or ()
@@ -97,6 +98,8 @@ def fingerprint(problem: Problem) -> Fingerprint:
         own = values[[max(outcome.class_index.find(label), 0) for label in data.classes.counts]]
         sizes = np.array(list(data.classes.counts.values()), dtype=float)
         total, squares, places = float(sizes @ own), float(sizes @ own**2), 0.0
+    elif target_sums is not None and not data.n_dropped:
+        total, squares, places = *target_sums, 0.0
     else:
         sums = partial(_sums, values=values, with_places=data.n_dropped > 0)
         total, squares, places = problem.rows.reduce(sums, operator.add).tolist()
