@@ -50,13 +50,21 @@ def option(keyword: str, value: object = ...) -> str:
     return " ".join(f"{flag(keyword)} {shlex.quote(_typed(each))}" for each in values)
 
 
-def asking(question: str, keyword: str, choices: Mapping[str, str]) -> SurelineError:
+def asking(question: str, keyword: str, choices: Mapping[Any, str]) -> SurelineError:
     """An error that one option would settle. `choices` has a line on each value; the message lists them."""
     message = question
     for value, meaning in choices.items():
-        message = _("{above}\n  {choice}: {meaning}", above=message, choice=option(keyword, value), meaning=meaning)
+        choice = option(keyword, list(value) if isinstance(value, tuple) else value)  # of a repeated option
+        message = _("{above}\n  {choice}: {meaning}", above=message, choice=choice, meaning=meaning)
+    error = offering(message, keyword, choices)
+    error.question = question
+    return error
+
+
+def offering(message: str, keyword: str, choices: Mapping[Any, str]) -> SurelineError:
+    """As `asking`, for a message that already gives its remedies."""
     error = SurelineError(message)
-    error.question, error.option, error.choices = question, keyword, dict(choices)
+    error.question, error.option, error.choices = message, keyword, dict(choices)
     return error
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from types import MappingProxyType
+from typing import Any
 
 
 class SurelineError(ValueError):
@@ -25,7 +26,7 @@ class SurelineError(ValueError):
 
     question: str | None = None  # the message without its choices
     option: str | None = None  # a keyword, as Python spells it
-    choices: Mapping[str, str] = MappingProxyType({})
+    choices: Mapping[Any, str] = MappingProxyType({})  # a tuple holds the values of a repeated option
 
 
 class SurelineWarning(UserWarning):

@@ -44,8 +44,3 @@ def listed(items: Iterable[str], most: int = 8) -> str:
     if len(shown) > most:
         return _("{items} and {count:,} more", items=joined(shown[: most - 1]), count=len(shown) - most + 1)
     return _("{items} and {last}", items=joined(shown[:-1]), last=shown[-1]) if len(shown) > 1 else joined(shown)
-
-
-def counted(count: int, noun: str) -> str:
-    """'1 row', '1,200 rows'."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

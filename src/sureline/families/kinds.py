@@ -11,6 +11,7 @@ import numpy as np
 from sureline.arrays import AnyArray, Mask, Matrix, Vector
 from sureline.doors import door, option
 from sureline.errors import SurelineError
+from sureline.language import _
 from sureline.names import find_column, listed
 from sureline.spec import Spec
 from sureline.table.batch import Batch, Category, Label, Role
@@ -44,8 +45,11 @@ class OutcomeKind:
         target = data.table.target
         if target.kind == "category":
             raise SurelineError(
-                f"The target {target.name!r} holds labels, but a regression needs numbers. "
-                "Use logistic regression for classes, or choose a numeric target."
+                _(
+                    "The target {target!r} holds labels, but a regression needs numbers. Use logistic regression for "
+                    "classes, or choose a numeric target.",
+                    target=target.name,
+                )
             )
         return ()
 
@@ -62,7 +66,7 @@ class OutcomeKind:
 
 
 class Amounts(OutcomeKind):
-    mean_range, requirement = (0.0, np.inf), "amounts above zero"
+    mean_range, requirement = (0.0, np.inf), _("This model needs amounts above zero.")
 
     def holds(self, y: Vector, trials: Vector) -> Mask:
         return y > 0
@@ -72,7 +76,7 @@ class Amounts(OutcomeKind):
 
 
 class Counts(Amounts):
-    requirement, is_count = "counts of zero or more", True
+    requirement, is_count = _("This model needs counts of zero or more."), True
 
     def holds(self, y: Vector, trials: Vector) -> Mask:
         return y >= 0
@@ -81,7 +85,10 @@ class Counts(Amounts):
 class Successes(OutcomeKind):
     """k successes out of n trials. Solvers see the share k / n, with n times the weight."""
 
-    mean_range, requirement = (0.0, 1.0), "whole numbers, with the successes from 0 up to the trials"
+    mean_range, requirement = (
+        (0.0, 1.0),
+        _("This model needs whole numbers, with the successes from 0 up to the trials."),
+    )
     has_boundary = True
     trials_role: ClassVar[Role | None] = "trials"
 
@@ -89,8 +96,13 @@ class Successes(OutcomeKind):
         target = data.table.target
         if target.kind == "category" or spec.positive is not None:
             raise SurelineError(
-                f"With {option('trials')}, {target.name!r} must count the successes, and not name a class. "
-                f"If each row stands for several of one class, give their number as {option('weights')}."
+                _(
+                    "With {trials}, {target!r} must count the successes, and not name a class. If each row stands for "
+                    "several of one class, give their number as {weights}.",
+                    trials=option("trials"),
+                    target=target.name,
+                    weights=option("weights"),
+                )
             )
         return ()
 
@@ -109,7 +121,7 @@ class Successes(OutcomeKind):
 class Proportions(Successes):
     """The target is k / n, perhaps rounded, and the weights are n."""
 
-    requirement = "proportions from 0 to 1, with whole-number weights"
+    requirement = _("This model needs proportions from 0 to 1, with whole-number weights.")
     trials_role = "weight"
 
     def observe(self, batch: Batch, classes: Classes, index: LabelIndex) -> Vector:
@@ -127,11 +139,16 @@ class Labels(OutcomeKind):
         target, labels = data.table.target, sorted_classes(data, spec)
         if spec.positive is None:
             if len(labels) > 2 and spec.learner == "perceptron":
-                remedy = "pick one with --positive" if door() == "command" else f"pass y == {labels[-1]!r}"
                 raise SurelineError(
-                    f"The target {target.name!r} has {len(labels)} classes: {shown(labels)}. Only binary "
-                    f"classification is supported by a {spec.learner}. Use logistic regression, or to fit one class "
-                    f"against the rest, {remedy}."
+                    _(
+                        "The target {target!r} has {count} classes: {classes}. Only binary classification is "
+                        "supported by a perceptron. Use logistic regression, or fit one class against the rest with "
+                        "{remedy}.",
+                        target=target.name,
+                        count=len(labels),
+                        classes=shown(labels),
+                        remedy=option("positive") if door() == "command" else f"y == {labels[-1]!r}",
+                    )
                 )
             return tuple(labels)
         positive = labels.pop(find_class(spec.positive, labels, target))
@@ -170,12 +187,16 @@ class OrderedLabels(Labels):
 
     def classes(self, data: Dataset, spec: Spec, intercept: bool) -> Classes:
         if not intercept:
-            raise SurelineError("An ordinal model's cuts are its intercepts, so it needs them. Keep the intercept.")
+            raise SurelineError(_("An ordinal model's cuts are its intercepts, so it needs them. Keep the intercept."))
         if spec.positive is not None or reference_class(data, spec) is not None:
             other = "reference" if spec.positive is None else "positive"
             raise SurelineError(
-                f"{option(other)} picks one class of {data.table.target.name!r}, but an ordinal model ranks them all. "
-                f"Use {option('order')} instead."
+                _(
+                    "{option} picks one class of {target!r}, but an ordinal model ranks them all. Use {order} instead.",
+                    option=option(other),
+                    target=data.table.target.name,
+                    order=option("order"),
+                )
             )
         return tuple(ordered_classes(data, spec))
 
@@ -186,8 +207,11 @@ def sorted_classes(data: Dataset, spec: Spec) -> list[Label]:
     fractional = any(isinstance(label, float) and not label.is_integer() for label in counts or ())
     if counts is None or (fractional and len(counts) > 2 and spec.family != "ordinal"):
         raise SurelineError(
-            f"The target {target.name!r} has many values, not a few classes (Unknown label type: continuous). "
-            "Fit a regression, or turn it into classes first."
+            _(
+                "The target {target!r} has many values, not a few classes (Unknown label type: continuous). Fit a "
+                "regression, or turn it into classes first.",
+                target=target.name,
+            )
         )
     labels = list(counts)
     if data.table.origin.from_files:  # which hold all numbers as floats
@@ -195,15 +219,24 @@ def sorted_classes(data: Dataset, spec: Spec) -> list[Label]:
     labels.sort(key=label_text if any(isinstance(x, str) for x in labels) else float)
     if len(labels) == 1:
         raise SurelineError(
-            f"The target {target.name!r} has only one class, {shown(labels)}, in the rows used, so there is "
-            "nothing to tell apart. Include rows of a second class."
+            _(
+                "The target {target!r} has only one class, {label}, in the rows used, so there is nothing to tell "
+                "apart. Include rows of a second class.",
+                target=target.name,
+                label=shown(labels),
+            )
         )
     if (wanted := reference_class(data, spec)) is not None:
         first = find_class(wanted, labels, target)
         if spec.positive is not None and (len(labels) > 2 or first == find_class(spec.positive, labels, target)):
             raise SurelineError(
-                f"{option('positive', spec.positive)} is compared with all the rest, so {option('reference')} cannot "
-                f"make {wanted!r} the class that it is compared with. Omit one of the two."
+                _(
+                    "{positive} is compared with all the rest, so {reference} cannot make {label!r} the class that it "
+                    "is compared with. Omit one of the two.",
+                    positive=option("positive", spec.positive),
+                    reference=option("reference"),
+                    label=wanted,
+                )
             )
         labels.insert(0, labels.pop(first))
     return labels
@@ -228,19 +261,35 @@ def ordered_classes(data: Dataset, spec: Spec) -> list[Label]:
             return sorted(labels, key=lambda label: _number(label) or 0)
         example = [label_text(label) for label in labels[:6]]
         raise SurelineError(
-            f"The classes of {target.name!r} are text, {shown(labels)}, and their order is not known. List them, "
-            f"lowest first, in the form {option('order', example if door() == 'python' else ','.join(example))}."
+            _(
+                "The classes of {target!r} are text, {classes}, and their order is not known. List them, lowest "
+                "first, in the form {option}.",
+                target=target.name,
+                classes=shown(labels),
+                option=option("order", example if door() == "python" else ",".join(example)),
+            )
         )
     places = [_place(wanted, labels) for wanted in order]
     ordered = [labels[k] for k in places if k >= 0]
     if absent := [label for label in labels if label not in ordered]:
         raise SurelineError(
-            f"{target.name!r} has {shown(absent)}, which {option('order')} does not list. "
-            "List every class, lowest first, or correct those rows."
+            _(
+                "{target!r} has {classes}, which {option} does not list. List every class, lowest first, or correct "
+                "those rows.",
+                target=target.name,
+                classes=shown(absent),
+                option=option("order"),
+            )
         )
     if len(ordered) > len(labels):
         twice = [label for label in labels if ordered.count(label) > 1]
-        raise SurelineError(f"{option('order')} lists {shown(twice)} more than once. Give each class one place.")
+        raise SurelineError(
+            _(
+                "{option} lists {classes} more than once. Give each class one place.",
+                option=option("order"),
+                classes=shown(twice),
+            )
+        )
     return ordered
 
 
@@ -255,7 +304,14 @@ def _number(label: Label) -> float | None:
 def find_class(wanted: str, labels: Sequence[Label], column: Column) -> int:
     found = _place(wanted, labels)
     if found < 0:
-        raise SurelineError(f"No row has {column.name} = {wanted!r}. Choose among {shown(labels)}.")
+        raise SurelineError(
+            _(
+                "No row has {column} = {label!r}. Choose among {labels}.",
+                column=column.name,
+                label=wanted,
+                labels=shown(labels),
+            )
+        )
     return found
 
 

@@ -9,6 +9,7 @@ from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
 from sureline.families.family import Family
 from sureline.families.kinds import Labels
 from sureline.families.links import Softmax
+from sureline.language import _
 
 # A symmetric matrix of scores x scores for each row, as its entries (a, b, by row) with a >= b. The rest are zero.
 Pairs = Iterator[tuple[int, int, Vector]]
@@ -136,7 +137,7 @@ class Multinomial(SeveralScores):
         return np.asarray(~occurs & occurs.any(axis=0))
 
 
-MULTINOMIAL = Multinomial("multinomial", "logistic", "Multinomial logistic regression", Labels(), Softmax())
+MULTINOMIAL = Multinomial("multinomial", "logistic", _("Multinomial logistic regression"), Labels(), Softmax())
 
 
 def complements(shares: Matrix) -> Matrix:

@@ -21,6 +21,7 @@ from sureline.fitting.curves.terms import check_groups
 from sureline.fitting.frame import as_fitted, evaluated, require_numbers
 from sureline.fitting.limits import check_terms, most_terms
 from sureline.formula.tree import Formula, Node, call, features_and_group, straight_products
+from sureline.language import _, sentences
 from sureline.names import find_column, listed
 from sureline.spec import Spec
 from sureline.table.batch import Batch, Label, SparseNumbers
@@ -92,14 +93,18 @@ def _levels(data: Dataset, spec: Spec, outcome: Outcome) -> dict[str, tuple[str,
         try:
             name = find_column(typed, used)
         except SurelineError as error:
-            raise SurelineError(f"{option('reference')} takes a column that the model uses. {error}") from None
+            fault = _("{option} takes a column that the model uses.", option=option("reference"))
+            raise SurelineError(sentences(fault, error.args[0])) from None
         if name in levels:
             levels[name].insert(0, levels[name].pop(find_class(wanted, levels[name], columns[name])))
         elif name != outcome.name or outcome.classes is None:
-            raise SurelineError(
-                f"{option('reference')} picks a level, but {name!r} is fitted as numbers. Write C({name}) in a formula"
-                + (f", or choose among {listed(map(repr, levels))}." if levels else ".")
+            fault = _(
+                "{option} picks a level, but {column!r} is fitted as numbers. Write C({column}) in a formula.",
+                option=option("reference"),
+                column=name,
             )
+            others = _("Or choose among {columns}.", columns=listed(map(repr, levels)))
+            raise SurelineError(sentences(fault, others if levels else ""))
     return {name: tuple(each) for name, each in levels.items()}
 
 

@@ -5,6 +5,7 @@ from sureline.errors import SurelineError
 from sureline.families import FAMILIES, Family
 from sureline.fitting.weights import weights_are_trials
 from sureline.formula.tree import Node, call, column
+from sureline.language import _
 from sureline.sources.measurements import common_unit
 from sureline.spec import Spec
 from sureline.table.survey import Dataset
@@ -31,6 +32,12 @@ def _check_not_measured(data: Dataset) -> None:
     labels, name = list(data.classes.counts or ()), data.table.target.name
     if data.table.target.kind == "category" and len(labels) > MOST_CLASSES_WITH_A_UNIT and common_unit(labels):
         raise SurelineError(
-            f"The target {name!r} holds measurements as text, such as {labels[0]!r}. To fit them as numbers, write "
-            f"{call('I', column(name)).text()} in a formula. If they are classes, give {option('model', 'logistic')}."
+            _(
+                "The target {target!r} holds measurements as text, such as {text!r}. To fit them as numbers, write "
+                "{term} in a formula. If they are classes, give {option}.",
+                target=name,
+                text=labels[0],
+                term=call("I", column(name)).text(),
+                option=option("model", "logistic"),
+            )
         )

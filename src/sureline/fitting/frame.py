@@ -20,7 +20,7 @@ from sureline.sources.measurements import with_measurements
 from sureline.table.batch import Batch, Category, Role, Values
 from sureline.table.labels import as_category
 from sureline.table.survey import Dataset, survey
-from sureline.table.table import Column, Table
+from sureline.table.table import CONTENTS, Column, Table
 from sureline.table.usable import find_faults, keep_columns
 
 
@@ -152,7 +152,13 @@ def _remedy(expression: Node, value: float, is_target: bool) -> str:
 def require_numbers(expression: Node, columns: Mapping[str, Column]) -> None:
     for name in expression.columns:
         if name in columns and columns[name].kind == "category":
-            raise SurelineError(f"{expression.name} needs numbers, but {name!r} holds labels. Convert it first.")
+            raise SurelineError(
+                _(
+                    "{term} needs numbers, but {column!r} holds labels. Convert it first.",
+                    term=expression.name,
+                    column=name,
+                )
+            )
 
 
 def with_units_read(table: Table, columns: Sequence[Column]) -> Table:
@@ -161,7 +167,13 @@ def with_units_read(table: Table, columns: Sequence[Column]) -> Table:
     for column in (each for each in columns if each.kind != "category" and each.name in labels):
         table = with_measurements(table, [column.name])
         if table.features[-1] != column:
-            raise SurelineError(f"{column.name!r} must hold {column.unit or column.kind + 's'}. Convert it first.")
+            raise SurelineError(
+                _(
+                    "{column!r} must hold {kind}. Convert it first.",
+                    column=column.name,
+                    kind=column.unit or CONTENTS[column.kind],
+                )
+            )
     return table
 
 
@@ -173,7 +185,13 @@ def _role_column(table: Table, role: Role, node: Node) -> Column:
         return Column(node.columns[0], "category")
     if node.op == "column" and role in ("weight", "trials") and columns[node.name].kind == "category":
         keyword = option("weights" if role == "weight" else role)
-        raise SurelineError(f"{keyword} takes a column of numbers, but {node.name!r} holds labels. Choose another.")
+        raise SurelineError(
+            _(
+                "{option} takes a column of numbers, but {column!r} holds labels. Choose another.",
+                option=keyword,
+                column=node.name,
+            )
+        )
     if node.op != "column" or role in ("weight", "trials"):
         require_numbers(node, columns)
         return Column(node.name)

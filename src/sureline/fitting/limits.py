@@ -11,7 +11,7 @@ from sureline.design.terms import Term
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.families import Outcome
-from sureline.language import _
+from sureline.language import _, sentences
 from sureline.names import listed
 from sureline.policy import POLICY
 from sureline.spec import Spec
@@ -77,8 +77,14 @@ def check_classes(layout: Layout, outcome: Outcome) -> None:
     n_classes = layout.n_scores + 1
     if n_classes > POLICY.most_classes:
         raise SurelineError(
-            f"The target {outcome.name!r} has {n_classes:,} classes, and the limit is {POLICY.most_classes}. "
-            f"Merge them into fewer, or fit one against the rest with {option('positive')}."
+            _(
+                "The target {target!r} has {count:,} classes, and the limit is {limit}. Merge them into fewer, or fit "
+                "one against the rest with {option}.",
+                target=outcome.name,
+                count=n_classes,
+                limit=POLICY.most_classes,
+                option=option("positive"),
+            )
         )
 
 
@@ -86,8 +92,13 @@ def check_penalised_size(layout: Layout, design: Design) -> None:
     total, limit = (layout.copies + (layout.copies > 1)) * len(design.candidates), POLICY.most_penalised_coefficients
     if total > limit:
         raise SurelineError(
-            f"The model would have {total:,} coefficients, {len(design.candidates):,} for each class, and the limit is "
-            f"{limit:,}. Use fewer columns, or merge classes into fewer."
+            _(
+                "The model would have {count:,} coefficients, {each:,} for each class, and the limit is {limit:,}. "
+                "Use fewer columns, or merge classes into fewer.",
+                count=total,
+                each=len(design.candidates),
+                limit=limit,
+            )
         )
 
 
@@ -96,16 +107,27 @@ def check_unpenalised_size(layout: Layout, outcome: Outcome, design: Design) -> 
         return
     if design.n_unlisted:
         raise SurelineError(
-            f"X has {design.n_unlisted:,} columns, and without a penalty the limit is {POLICY.most_terms:,} terms. "
-            f"Use fewer, or give {option('alpha', 'auto')}."
+            _(
+                "X has {count:,} columns, and without a penalty the limit is {limit:,} terms. Use fewer, or give "
+                "{option}.",
+                count=design.n_unlisted,
+                limit=POLICY.most_terms,
+                option=option("alpha", "auto"),
+            )
         )
     check_terms(design.terms)
     total = layout.copies * len(design.names)
     if layout.copies > 1 and total > POLICY.most_terms:
         raise SurelineError(
-            f"The model would have {total:,} terms, {len(design.names):,} for each class of {outcome.name!r} but one, "
-            f"and the limit is {POLICY.most_terms:,}. Use fewer columns, merge classes or levels into fewer, or set a "
-            f"penalty with {option('alpha', 'auto')}."
+            _(
+                "The model would have {count:,} terms, {each:,} for each class of {target!r} but one, and the limit "
+                "is {limit:,}. Use fewer columns, merge classes or levels into fewer, or set a penalty with {option}.",
+                count=total,
+                each=len(design.names),
+                target=outcome.name,
+                limit=POLICY.most_terms,
+                option=option("alpha", "auto"),
+            )
         )
 
 
@@ -116,11 +138,23 @@ def check_size(sizes: Mapping[str, int], limit: int) -> None:
         return
     largest = sorted(sizes, key=lambda name: -sizes[name])
     if sizes[largest[0]] > 100:
-        cause = listed((f"{name!r} gives {sizes[name]:,}" for name in largest), 3)
-        remedy = "Leave that column out, merge its levels into fewer, or absorb it with a formula such as y ~ x | firm."
+        causes = listed((_("{column!r} gives {count:,}", column=name, count=sizes[name]) for name in largest), 3)
+        remedy = _(
+            "Of those, {causes}. Leave that column out, merge its levels into fewer, or absorb it with a formula such "
+            "as y ~ x | firm.",
+            causes=causes,
+        )
     else:
-        cause = f"it is passed at column {list(sizes)[int(np.argmax(np.cumsum(list(sizes.values())) > limit))]!r}"
-        remedy = "Use fewer columns, or a lower degree."
+        last = list(sizes)[int(np.argmax(np.cumsum(list(sizes.values())) > limit))]
+        remedy = _("It is passed at column {column!r}. Use fewer columns, or a lower degree.", column=last)
     if total <= POLICY.most_named_terms:
-        remedy += f" A straight model with {option('alpha', 'auto')} takes up to {POLICY.most_named_terms:,}."
-    raise SurelineError(f"The model would have {total:,} terms, and the limit is {limit:,}: {cause}. {remedy}")
+        remedy = sentences(
+            remedy,
+            _(
+                "A straight model with {option} takes up to {limit:,}.",
+                option=option("alpha", "auto"),
+                limit=POLICY.most_named_terms,
+            ),
+        )
+    fault = _("The model would have {count:,} terms, and the limit is {limit:,}.", count=total, limit=limit)
+    raise SurelineError(sentences(fault, remedy))

@@ -7,6 +7,7 @@ from sureline.errors import SurelineError
 from sureline.families import FAMILIES
 from sureline.fitting.resolve import arithmetic_in, parsed
 from sureline.formula.tree import ARITHMETIC, Node, column
+from sureline.language import _
 from sureline.names import name_key
 from sureline.sources.files.options import Request
 from sureline.spec import Spec
@@ -76,7 +77,13 @@ def read_for(spec: Spec, request: Request, read: Callable[[Request], Table]) -> 
             if text.isidentifier() or (node := arithmetic_in(text)) is None:
                 raise
         if request.target is not None and name_key(request.target) in map(name_key, node.columns):
-            raise SurelineError(f'{text} uses the target, so the model needs a formula: -f "{request.target} ~ ...".')
+            raise SurelineError(
+                _(
+                    '{term} uses the target, so the model needs a formula: -f "{target} ~ ...".',
+                    term=text,
+                    target=request.target,
+                )
+            )
         return settle([*names, *node.columns], [*arithmetic, node], rest)
 
     identifiers = tuple(name for name in spec.clusters if name_key(name) not in map(name_key, named_columns(spec)))

@@ -8,6 +8,7 @@ from functools import lru_cache
 from sureline.errors import SurelineError
 from sureline.fitting.frame import require_numbers
 from sureline.formula.tree import Formula, Node, call, column, number, straight_products, with_groups_as_labels
+from sureline.language import _
 from sureline.names import find_column
 from sureline.spec import Spec
 from sureline.table.batch import CLUSTER_ROLES, Role
@@ -27,7 +28,13 @@ def resolve(spec: Spec, table: Table, without: Collection[str] = ()) -> Resolved
     roles = {role: column(each.name) for role, each in table.roles.items()}
     for role, text in spec.roles.items():
         if role in roles:
-            raise SurelineError(f"Both {text!r} and {roles[role].name!r} are given as the {role}. Give only one.")
+            raise SurelineError(
+                _(
+                    "Both {one!r} and {other!r} are given for the same purpose. Give only one.",
+                    one=text,
+                    other=roles[role].name,
+                )
+            )
         is_name = role in CLUSTER_ROLES or (role == "weight" and text.strip().isdecimal())
         roles[role] = column(find_column(text, names)) if is_name else role_expression(text, names)
     taken = {*without, *(roles[role].name for role in spec.roles)}
@@ -80,7 +87,9 @@ def _of_formula(tree: Node, names: list[str], taken: set[str], roles: dict[Role,
 
     left, right = tree.args
     if "target" in roles and len(left.columns) != 1:
-        raise SurelineError(f"The target {left.name} is made of several columns, so y cannot hold it. Pass y=None.")
+        raise SurelineError(
+            _("The target {target} is made of several columns, so y cannot hold it. Pass y=None.", target=left.name)
+        )
     # A y that is given holds the target's column.
     known = [*names, *(name for name in left.columns if "target" in roles and name not in names)]
     left, right = (side.renamed(lambda name: find_column(name, known)) for side in (left, right))
@@ -97,8 +106,11 @@ def _check_names(formula: Formula) -> None:
     for term in formula.terms:
         if named.setdefault(name := ":".join(each.name for each in term), term) != term:
             raise SurelineError(
-                f"Two terms would be named {name}, as a column is named like a part of the formula. Rename the "
-                "column, or leave one of the two out."
+                _(
+                    "Two terms would be named {name}, as a column is named like a part of the formula. Rename the "
+                    "column, or leave one of the two out.",
+                    name=name,
+                )
             )
 
 

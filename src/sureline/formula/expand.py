@@ -55,8 +55,11 @@ class _Expansion:
                 return {}
             case "number":
                 raise SurelineError(
-                    f"The number {node.text()} is not a term: only 0 and 1 are, for the intercept. Arithmetic goes "
-                    f"inside I(), and a column with that name in backticks, as in `{node.text()}`."
+                    _(
+                        "The number {number} is not a term: only 0 and 1 are, for the intercept. Arithmetic goes "
+                        "inside I(), and a column with that name in backticks, as in `{number}`.",
+                        number=node.text(),
+                    )
                 )
             case ".":
                 self.dotted = self.dotted or {self._term(column(name)): None for name in self.others}
@@ -73,7 +76,9 @@ class _Expansion:
             case "|":
                 raise SurelineError(_("A formula has one | at most, as in y ~ x | firm. Keep one."))
         if node.op == "offset" and not adding:
-            raise SurelineError(f"An offset cannot be taken away. Write + offset(-({shown(node.args[0])})).")
+            raise SurelineError(
+                _("An offset cannot be taken away. Write + offset(-({term})).", term=shown(node.args[0]))
+            )
         return {self._term(factor(node)): None}
 
     def _term(self, node: Node) -> Factors:
@@ -85,8 +90,12 @@ class _Expansion:
     def _crossed(self, node: Node, adding: bool) -> TermSet:
         if not all(_has_factor(each) for each in node.args):
             raise SurelineError(
-                f"In {shown(node)}, {node.op} joins terms, and a number is not one. For arithmetic, use I(), as in "
-                "I(x / 2). A column whose name is a number goes in backticks."
+                _(
+                    "In {term}, {operator} joins terms, and a number is not one. For arithmetic, use I(), as in I(x / "
+                    "2). A column whose name is a number goes in backticks.",
+                    term=shown(node),
+                    operator=node.op,
+                )
             )
         left, right = (self.terms(each, adding) for each in node.args)
         if node.op == "/":
@@ -98,8 +107,11 @@ class _Expansion:
         order = whole(node.args[1])
         if not order:
             raise SurelineError(
-                f"{shown(node)} crosses terms, so its power must be a whole number from 1 up. For arithmetic, write "
-                f"I({shown(node)})."
+                _(
+                    "{term} crosses terms, so its power must be a whole number from 1 up. For arithmetic, write "
+                    "I({term}).",
+                    term=shown(node),
+                )
             )
         terms = base = self.terms(node.args[0], adding)
         for _step in range(order - 1):
@@ -137,7 +149,10 @@ class _Expansion:
         parts = [each[::-1] for each in product(*map(powers, reversed(factors)))]  # the first varies fastest
         if any(len(set(each)) < len(each) for each in parts):
             raise SurelineError(
-                f"{_shown_term(factors)} multiplies a polynomial by one of its own powers. Raise its degree instead."
+                _(
+                    "{term} multiplies a polynomial by one of its own powers. Raise its degree instead.",
+                    term=_shown_term(factors),
+                )
             )
         return parts
 
@@ -171,8 +186,11 @@ def _is_crossing(node: Node) -> bool:
 def _check_count(count: int) -> None:
     if count > POLICY.most_terms:
         raise SurelineError(
-            f"The formula multiplies out to more than {POLICY.most_terms:,} terms, which is the limit. Cross fewer "
-            "columns, or name the interactions that you want, as in a + b + c + a:b."
+            _(
+                "The formula multiplies out to more than {limit:,} terms, which is the limit. Cross fewer columns, or "
+                "name the interactions that you want, as in a + b + c + a:b.",
+                limit=POLICY.most_terms,
+            )
         )
 
 
@@ -194,13 +212,19 @@ def _check_alone(terms: Sequence[Product]) -> None:
     for term in (each for each in terms if len(each) > 1):
         if any(each.op == "s" for each in term):
             raise SurelineError(
-                f"A curve cannot be part of an interaction, as it is in {_shown_term(term)}. Write s(x, by=g) for a "
-                "curve for each group, or s(x, z) for a surface."
+                _(
+                    "A curve cannot be part of an interaction, as it is in {term}. Write s(x, by=g) for a curve for "
+                    "each group, or s(x, z) for a surface.",
+                    term=_shown_term(term),
+                )
             )
         if any(each.op == "offset" for each in term):
             raise SurelineError(
-                f"An offset has no coefficient, so it cannot be part of the interaction {_shown_term(term)}. Add it "
-                "by itself, as in y ~ a * b + offset(log(years))."
+                _(
+                    "An offset has no coefficient, so it cannot be part of the interaction {term}. Add it by itself, "
+                    "as in y ~ a * b + offset(log(years)).",
+                    term=_shown_term(term),
+                )
             )
 
 
@@ -222,7 +246,7 @@ def _with_groups(terms: Sequence[Product], absorbed: Sequence[str]) -> list[Prod
 
 def _check_sides(formula: Formula) -> None:
     if not formula.terms and not formula.intercept:
-        raise SurelineError("The formula has no terms and no intercept, so there is nothing to fit. Add a term.")
+        raise SurelineError(_("The formula has no terms and no intercept, so there is nothing to fit. Add a term."))
     for name in formula.absorbed:
         if not _as_labels(name).isdisjoint(formula.terms):
             raise SurelineError(_("{column!r} is both a term and a column after |. Keep one of the two.", column=name))
@@ -230,6 +254,10 @@ def _check_sides(formula: Formula) -> None:
     # A change may be explained by its baseline, as in I(after - before) ~ before.
     if used.union(formula.absorbed).issuperset(formula.target.columns):
         raise SurelineError(
-            f"The target {formula.target.name!r} is on both sides of ~, so it would be predicted from itself. Take "
-            f"{formula.target.columns[0]!r} out of the right side."
+            _(
+                "The target {target!r} is on both sides of ~, so it would be predicted from itself. Take {column!r} "
+                "out of the right side.",
+                target=formula.target.name,
+                column=formula.target.columns[0],
+            )
         )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.formula.tree import ARITHMETIC, Node, call, column, number
-from sureline.language import _
+from sureline.language import _, sentences
 from sureline.names import listed
 from sureline.policy import MAX_DEGREE
 
@@ -19,7 +19,8 @@ def applied(name: str, arguments: Sequence[tuple[str | None, Node]]) -> Node:
     if name not in FUNCTIONS:
         _refuse_options(name, [value for key, value in arguments])
         written = f"{name}({', '.join(value.name for key, value in arguments)})"
-        raise SurelineError(f"There is no function {name!r} in formulas. {_instead_of(name, written[:60])}")
+        fault = _("There is no function {name!r} in formulas.", name=name)
+        raise SurelineError(sentences(fault, _instead_of(name, written[:60])))
     args, by = [], []
     for keyword, value in arguments:
         if keyword is None or (name, keyword) == ("poly", "degree"):
@@ -27,9 +28,13 @@ def applied(name: str, arguments: Sequence[tuple[str | None, Node]]) -> Node:
         elif (name, keyword) == ("s", "by"):
             by.append(call("by", value))
         elif not ((name, keyword) == ("poly", "raw") and value in map(column, ("TRUE", "True", "T"))):
-            raise SurelineError(f"{name}() does not take {keyword}={value.text()}. {_usage(name)}")
+            fault = _(
+                "{function}() does not take {keyword}={value}.", function=name, keyword=keyword, value=value.text()
+            )
+            raise SurelineError(sentences(fault, _usage(name)))
     if (len(args), len(by)) not in {"poly": [(2, 0)], "s": [(1, 0), (2, 0), (1, 1)]}.get(name, [(1, 0)]):
-        raise SurelineError(f"{shown(call(name, *args, *by))} has the wrong number of arguments. {_usage(name)}")
+        fault = _("{term} has the wrong number of arguments.", term=shown(call(name, *args, *by)))
+        raise SurelineError(sentences(fault, _usage(name)))
     return call("C" if name.endswith("factor") else name, *args, *by)
 
 
@@ -52,46 +57,63 @@ def _refuse_options(name: str, args: Sequence[Node]) -> None:
 
 def _usage(name: str) -> str:
     if name == "s":
-        return "Write s(x), s(x, by=g) or s(x, z); the smoothness is chosen from the data."
+        return _("Write s(x), s(x, by=g) or s(x, z); the smoothness is chosen from the data.")
     if name == "poly":
-        return "Write poly(x, 3) for the plain powers x, x^2 and x^3."
+        return _("Write poly(x, 3) for the plain powers x, x^2 and x^3.")
     if name == "C" or name.endswith("factor"):
-        return f"Write {name}(x), and choose its reference level with {option('reference')}."
-    return "Write log(x), log2(x) or log10(x)." if name == "log" else f"Write {name}(x)."
+        return _(
+            "Write {function}(x), and choose its reference level with {option}.",
+            function=name,
+            option=option("reference"),
+        )
+    return _("Write log(x), log2(x) or log10(x).") if name == "log" else _("Write {function}(x).", function=name)
 
 
 def _instead_of(name: str, written: str) -> str:
     match name.removeprefix("np.").lower():
         case "scale" | "center" | "standardize":
-            return "A fit needs no scaling. For other units, write the arithmetic, as in I((x - 50) / 10)."
+            return _("A fit needs no scaling. For other units, write the arithmetic, as in I((x - 50) / 10).")
         case "relevel" | "treatment":
-            return f"Choose a reference level with {option('reference')}."
+            return _("Choose a reference level with {option}.", option=option("reference"))
         case "ns" | "bs" | "cr" | "rcs" | "te" | "lo":
-            return "For a curve write s(x), and for a surface s(x, z)."
+            return _("For a curve write s(x), and for a surface s(x, z).")
         case "ln":
-            return "Did you mean 'log'?"
+            return _("Did you mean {name!r}?", name="log")
         case "log1p":
-            return "Write log(x + 1)."
+            return _("Write log(x + 1).")
         case plain:
             known = {each.lower(): each for each in FUNCTIONS}
             nearest = difflib.get_close_matches(plain, known, n=1)
-    hint = f"Did you mean {known[nearest[0]]!r}? " if nearest else ""
-    return f"{hint}The functions are {listed(FUNCTIONS, 20)}. A column's name goes in backticks: `{written}`."
+    hint = _("Did you mean {name!r}?", name=known[nearest[0]]) if nearest else ""
+    return sentences(
+        hint,
+        _(
+            "The functions are {functions}. A column's name goes in backticks: `{name}`.",
+            functions=listed(FUNCTIONS, 20),
+            name=written,
+        ),
+    )
 
 
 def check_arithmetic(node: Node) -> Node:
     """`node`, if it is arithmetic on at least one column."""
     for each in node.walk():
         if each.op not in (*ARITHMETIC, "column", "number"):
-            where = "" if each is node else f" in {shown(node)}"
-            raise SurelineError(
-                f"{shown(each)} cannot be worked out as a number{where}. Arithmetic takes columns, numbers, "
-                f"+ - * / ^ and {listed(OF_NUMBERS[:-1])}."
+            if each is node:
+                fault = _("{term} cannot be worked out as a number.", term=shown(each))
+            else:
+                fault = _("{part} cannot be worked out as a number in {term}.", part=shown(each), term=shown(node))
+            remedy = _(
+                "Arithmetic takes columns, numbers, + - * / ^ and {functions}.", functions=listed(OF_NUMBERS[:-1])
             )
+            raise SurelineError(sentences(fault, remedy))
     if not node.columns:
         raise SurelineError(
-            f"{shown(node)} uses no column, so it is the same in every row. A column whose name is a number goes in "
-            "backticks, as in `2024`."
+            _(
+                "{term} uses no column, so it is the same in every row. A column whose name is a number goes in "
+                "backticks, as in `2024`.",
+                term=shown(node),
+            )
         )
     return node
 
@@ -107,22 +129,30 @@ def factor(node: Node) -> Node:
     match node.op:
         case "C":
             if node.args[0].op != "column":
-                raise SurelineError(f"{shown(node)} cannot be read as labels, as C() takes one column's name.")
+                raise SurelineError(
+                    _("{term} cannot be read as labels, as C() takes one column's name.", term=shown(node))
+                )
             return node
         case "offset":
             return call("offset", check_arithmetic(node.args[0]))
         case "poly":
             if not 1 <= (whole(node.args[1]) or 0) <= MAX_DEGREE:
                 raise SurelineError(
-                    f"The degree in {shown(node)} must be a whole number from 1 to {MAX_DEGREE}, as in poly(x, 3)."
+                    _(
+                        "The degree in {term} must be a whole number from 1 to {limit}, as in poly(x, 3).",
+                        term=shown(node),
+                        limit=MAX_DEGREE,
+                    )
                 )
             return call("poly", quantity(node.args[0]), node.args[1])
         case "s":
             return _curve(node)
         case "^" if node.args[1].columns:
-            raise SurelineError(f"The power in {shown(node)} is not a number. For arithmetic, write I({shown(node)}).")
+            raise SurelineError(
+                _("The power in {term} is not a number. For arithmetic, write I({term}).", term=shown(node))
+            )
         case "^" if whole(node.args[1]) == 0:
-            raise SurelineError(f"{shown(node)} is 1 in every row, as the intercept is. Leave it out.")
+            raise SurelineError(_("{term} is 1 in every row, as the intercept is. Leave it out.", term=shown(node)))
     return quantity(node)
 
 
@@ -166,11 +196,13 @@ def _stands_alone(node: Node) -> bool:
 def _curve(node: Node) -> Node:
     args = [call("by", _group(each.args[0], node)) if each.op == "by" else quantity(each) for each in node.args]
     if len(args) == 2 and (args[0] == args[1] or (args[1].op == "by" and args[1].columns == args[0].columns)):
-        raise SurelineError(f"{shown(node)} uses the same column twice. Write s({shown(args[0])}).")
+        raise SurelineError(
+            _("{term} uses the same column twice. Write s({column}).", term=shown(node), column=shown(args[0]))
+        )
     return call("s", *args)
 
 
 def _group(group: Node, curve: Node) -> Node:
     if group.op not in ("column", "C"):
-        raise SurelineError(f"In {shown(curve)}, by= takes the name of one column of labels.")
+        raise SurelineError(_("In {term}, by= takes the name of one column of labels.", term=shown(curve)))
     return factor(group)

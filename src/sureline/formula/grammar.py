@@ -11,7 +11,7 @@ from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.formula.functions import FUNCTIONS, applied, check_arithmetic, shown
 from sureline.formula.tree import Node, call, column, number
-from sureline.language import _
+from sureline.language import _, sentences
 
 if TYPE_CHECKING:
     from lark import Lark, Token
@@ -81,11 +81,14 @@ def _parser() -> "Lark":
 def _parse(text: str, start: str) -> Node:
     from lark import UnexpectedCharacters, UnexpectedToken
 
-    noun = "formula" if start == "formula" else "expression"
     if len(text) > LONGEST:
         raise SurelineError(
-            f"The {noun} has {len(text):,} characters, and the limit is {LONGEST:,}. A dot stands for every other "
-            "column, as in y ~ . - id."
+            _(
+                "The formula has {count:,} characters, and the limit is {limit:,}. A dot stands for every other "
+                "column, as in y ~ . - id.",
+                count=len(text),
+                limit=LONGEST,
+            )
         )
     narrow = text.translate(_NARROW)
     unquoted = re.sub(r"`[^`]*`", "", narrow)
@@ -95,15 +98,19 @@ def _parse(text: str, start: str) -> Node:
     _check_depth(max(accumulate(1 if each in "(（" else -1 for each in brackets), default=0))
     if start == "formula" and "~" not in narrow:
         raise SurelineError(
-            f"The formula {_around(text, 0)[0]!r} has no ~. Write the target, then ~, then the terms, as in y ~ a + b."
+            _(
+                "The formula {formula!r} has no ~. Write the target, then ~, then the terms, as in y ~ a + b.",
+                formula=_around(text, 0)[0],
+            )
         )
     try:
         parsed = _parser().parse(narrow, start=start)
     except UnexpectedCharacters as error:  # any other character can start a token
-        raise _syntax_error(noun, text, error.pos_in_stream or 0, "this backtick does not enclose a name") from None
+        fault = _("This backtick does not enclose a name.")
+        raise _syntax_error(start, text, error.pos_in_stream or 0, fault) from None
     except UnexpectedToken as error:
         place = len(text.rstrip()) if error.token.type == "$END" else error.token.start_pos
-        raise _syntax_error(noun, text, place, _fault(error.token, error.accepts)) from None
+        raise _syntax_error(start, text, place, _fault(error.token, error.accepts)) from None
     tree = _node(parsed, text, 0)
     level, depth = [tree], 0
     while level := [each for node in level for each in node.args]:
@@ -113,7 +120,9 @@ def _parse(text: str, start: str) -> Node:
 
 def _check_depth(depth: int) -> None:
     if depth > DEEPEST:
-        raise SurelineError(f"The formula is nested more than {DEEPEST} levels deep. Write it with fewer brackets.")
+        raise SurelineError(
+            _("The formula is nested more than {limit} levels deep. Write it with fewer brackets.", limit=DEEPEST)
+        )
 
 
 def _node(parsed: Any, text: str, depth: int) -> Node:
@@ -158,7 +167,10 @@ def _leaf(token: "Token", text: str) -> Node:
     if token.type == "NUMBER":
         if math.isinf(float(token)):
             raise SurelineError(
-                f"The number {written[:30]} is too large. If it is a column's name, put it in backticks."
+                _(
+                    "The number {number} is too large. If it is a column's name, put it in backticks.",
+                    number=written[:30],
+                )
             )
         return number(float(token))
     if token.type == "QUOTED":
@@ -183,20 +195,22 @@ def _balanced_sum(run: Sequence[Node]) -> Node:
 
 def _fault(token: "Token", accepted: set[str]) -> str:
     if token.type == "$END" and "NAME" not in accepted:
-        return "a bracket is still open" if "_CLOSE" in accepted else "~ and the terms should follow"
+        return _("A bracket is still open.") if "_CLOSE" in accepted else _("~ and the terms should follow.")
     if token == "~":
-        return "a name should come before ~" if "NAME" in accepted else "~ belongs once, right after the target"
+        return _("A name should come before ~.") if "NAME" in accepted else _("~ belongs once, right after the target.")
     if "NAME" in accepted:
-        return "a name or a number should come here"
+        return _("A name or a number should come here.")
     if token.type == "_CLOSE":
-        return "this bracket was never opened"
+        return _("This bracket was never opened.")
     if token == "%in%":
-        return "for b nested in a, write a / b"
+        return _("For b nested in a, write a / b.")
     if token[0] in "<>=!&":
-        return "a formula makes no comparisons, so add a column of labels to the table"
+        return _("A formula makes no comparisons, so add a column of labels to the table.")
     if token.type in ("NAME", "NUMBER", "QUOTED", "_OPEN"):
-        return "an operator such as + should come here. A name that holds a space goes in backticks, as in `body mass`"
-    return f"{token} cannot stand here. A name that holds it goes in backticks"
+        return _(
+            "An operator such as + should come here. A name that holds a space goes in backticks, as in `body mass`."
+        )
+    return _("{sign} cannot stand here. A name that holds it goes in backticks.", sign=token)
 
 
 def _around(text: str, place: int) -> tuple[str, str]:
@@ -206,9 +220,13 @@ def _around(text: str, place: int) -> tuple[str, str]:
     return before + shown[place : place + 30] + ("..." if len(text) > place + 30 else ""), before
 
 
-def _syntax_error(noun: str, text: str, place: int, fault: str) -> SurelineError:
+def _syntax_error(start: str, text: str, place: int, fault: str) -> SurelineError:
     from rich.cells import cell_len
 
     line, before = _around(text, place)
     pointer = " " * cell_len(before) + "^"
-    return SurelineError(f"The {noun} cannot be read at character {place + 1:,}: {fault}.\n  {line}\n  {pointer}")
+    if start == "formula":
+        where = _("The formula cannot be read at character {place:,}.", place=place + 1)
+    else:
+        where = _("The expression cannot be read at character {place:,}.", place=place + 1)
+    return SurelineError(_("{fault}\n  {line}\n  {pointer}", fault=sentences(where, fault), line=line, pointer=pointer))

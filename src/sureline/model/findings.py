@@ -11,7 +11,7 @@ from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Coefficient
 from sureline.linalg.root import Root
 from sureline.notes import Note
-from sureline.notes.reading import FileRead
+from sureline.notes.reading import FileRead, Place
 from sureline.solvers.separation import Kind as Separation
 from sureline.table.survey import Dataset
 
@@ -89,7 +89,7 @@ class Verdict:
     n_epochs: int
     found_by: Literal["rule", "exact solver", "logistic regression"]
     witness: tuple[int, ...] = ()  # positions in the table
-    witness_rows: tuple[str, ...] = ()  # the same, as the user would look them up
+    witness_rows: tuple[Place, ...] = ()  # the same, as the user would look them up
 
 
 @dataclass(frozen=True)

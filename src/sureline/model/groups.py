@@ -16,6 +16,7 @@ from sureline.design.units import to_user_units
 from sureline.errors import SurelineError
 from sureline.formula.tree import Formula, Node, call, number
 from sureline.inference.uncertainty import Coefficient
+from sureline.language import _
 from sureline.linalg.root import dense_root, row_lengths
 from sureline.model.model import Model
 from sureline.notes import Note
@@ -181,7 +182,10 @@ def term_roots(model: Model) -> Any:
     findings, layout = model.findings, model.layout
     if findings.inference is None or model.uncertainty is None:
         raise SurelineError(
-            "This fit has no standard errors, so it has no covariance. It needs more rows than terms, and no penalty."
+            _(
+                "This fit has no standard errors, so it has no covariance. It needs more rows than terms, and no "
+                "penalty."
+            )
         )
     if findings.inference.term_roots is not None:
         return findings.inference.term_roots
@@ -197,7 +201,9 @@ def covariance(model: Model) -> Matrix:
     is_given = ~np.isnan(errors)
     if not np.allclose(row_lengths(roots)[is_given], errors[is_given], rtol=1e-6, atol=0):
         raise SurelineError(
-            "This model does not hold the covariance of its terms: it is a curve from a file of format version 1, or "
-            "has both many levels and a redundant power or product. Fit it again, without any redundant term."
+            _(
+                "This model does not hold the covariance of its terms: it is a curve from a file of format version 1, "
+                "or has both many levels and a redundant power or product. Fit it again, without any redundant term."
+            )
         )
     return np.where(np.outer(is_given, is_given), roots @ roots.T, np.nan)

@@ -25,26 +25,35 @@ def _in_columns(row: Block) -> Iterator[str]:
     (gaps, infinities), names = find_faults(batch), list(design.numbers)
     for j in sorted(j for j in gaps | infinities if j < len(batch.numbers)):
         name = design.name_of(1 + j) if design.n_unlisted else names[j]
-        yield f"{name} is missing (NaN or blank)" if j in gaps else f"{name} is infinite (inf)"
+        yield (
+            _("{column} is missing (NaN or blank)", column=name)
+            if j in gaps
+            else _("{column} is infinite (inf)", column=name)
+        )
     for name, category in zip(design.categories, batch.categories, strict=True):
         if category.codes[0] < 0:
-            yield f"{name} is missing"
+            yield _("{column} is missing", column=name)
         elif row.levels[name][0] < 0:
             label, known = label_text(category.levels[category.codes[0]]), listed(map(repr, design.levels[name]), 6)
-            yield f"{name} is {label!r}, which the model has not seen (it knows {known})"
+            yield _(
+                "{column} is {label!r}, which the model has not seen (it knows {known})",
+                column=name,
+                label=label,
+                known=known,
+            )
 
 
 def _in_terms(row: Block) -> Iterator[str]:
     design = row.design
     for expression in dict.fromkeys([*(n.expression for term in design.terms for n in term.numbers), *design.offsets]):
         if not np.isfinite(row.values(expression)[0]):
-            yield f"{expression.name} has no finite value"
+            yield _("{term} has no finite value", term=expression.name)
     if row.is_across_sets[0]:
         levels = (f"{t.name}[{t.categories[0].levels[row.cells(t)[0]]}]" for t in design.absorbed_terms)
         yield _("no fitted rows link {levels}, so their sum is not known", levels=listed(levels))
     for term in design.coded:
         if (cell := int(row.cells(term)[0])) in term.empty:
-            yield f"the model has seen no row with {design.slot_names[design.slots[term][cell]]}"
+            yield _("the model has seen no row with {cell}", cell=design.slot_names[design.slots[term][cell]])
             return
 
 
@@ -58,4 +67,13 @@ def extrapolations(model: Model, block: Block) -> Iterator[tuple[int, str]]:
         far = np.isfinite(values) & ((values < extent.low - slack) | (values > extent.high + slack))
         for row in np.flatnonzero(far).tolist():
             value = format_value(float(values[row]), column.kind)
-            yield row, f"{column.name} = {value} is far outside the training range, {low} to {high}"
+            yield (
+                row,
+                _(
+                    "{column} = {value} is far outside the training range, {low} to {high}",
+                    column=column.name,
+                    value=value,
+                    low=low,
+                    high=high,
+                ),
+            )

@@ -24,7 +24,7 @@ class Departure(Note, frozen=True):
 
 
 class Recorded(Note, frozen=True):
-    """A sentence from a version 1 model file, which kept only the words."""
+    """Words from a version 1 model file that its migration did not recognise."""
 
     text: str
     warned: bool = False

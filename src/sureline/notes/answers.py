@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from sureline.names import counted, listed
+from sureline.language import _, ngettext, sentences
+from sureline.names import listed
 from sureline.notes import Departure, Note
 
 Untested = Literal[
@@ -14,16 +15,21 @@ class NotAveraged(Note, frozen=True):
     count: int
 
     def __str__(self) -> str:
-        return f"Left out for a gap, or a value that the model cannot take: {counted(self.count, 'row')}."
+        return ngettext(
+            "Left out for a gap, or a value that the model cannot take: {count:,} row.",
+            "Left out for a gap, or a value that the model cannot take: {count:,} rows.",
+            self.count,
+        )
 
 
 class NotEstimable(Departure, frozen=True):
     names: tuple[str, ...]
 
     def __str__(self) -> str:
-        return (
-            f"There is no estimate for {listed(self.names)}. It needs a combination of levels that no fitted row had, "
-            "a term that was dropped as redundant, or a slope that is infinite in some row."
+        return _(
+            "There is no estimate for {names}. It needs a combination of levels that no fitted row had, a term that "
+            "was dropped as redundant, or a slope that is infinite in some row.",
+            names=listed(self.names),
         )
 
 
@@ -33,8 +39,14 @@ class NoCrossing(Departure, frozen=True):
     within: str | None = None  # the range searched, where that was the data's alone
 
     def __str__(self) -> str:
-        where = f" within the data, {self.within}" if self.within else ""
-        return f"The model gives {self.value} at no value of {self.column}{where}."
+        if self.within:
+            return _(
+                "The model gives {value} at no value of {column} within the data, {span}.",
+                value=self.value,
+                column=self.column,
+                span=self.within,
+            )
+        return _("The model gives {value} at no value of {column}.", value=self.value, column=self.column)
 
 
 class SeveralCrossings(Note, frozen=True):
@@ -43,7 +55,12 @@ class SeveralCrossings(Note, frozen=True):
     count: int
 
     def __str__(self) -> str:
-        return f"The model gives {self.value} at {self.count} values of {self.column}, and cannot tell them apart."
+        return _(
+            "The model gives {value} at {count} values of {column}, and cannot tell them apart.",
+            value=self.value,
+            count=self.count,
+            column=self.column,
+        )
 
 
 class FarCrossing(Departure, frozen=True):
@@ -52,7 +69,12 @@ class FarCrossing(Departure, frozen=True):
     extent: str
 
     def __str__(self) -> str:
-        return f"The answer for {self.value} is an extrapolation: the data have {self.column} from {self.extent}."
+        return _(
+            "The answer for {value} is an extrapolation: the data have {column} from {span}.",
+            value=self.value,
+            column=self.column,
+            span=self.extent,
+        )
 
 
 class OpenInterval(Note, frozen=True):
@@ -60,14 +82,20 @@ class OpenInterval(Note, frozen=True):
     column: str
 
     def __str__(self) -> str:
-        return f"The interval for {self.value} is unbounded: the data rule out no {self.column} on its open side."
+        return _(
+            "The interval for {value} is unbounded: the data rule out no {column} on its open side.",
+            value=self.value,
+            column=self.column,
+        )
 
 
 class Unweighted(Departure, frozen=True):
     column: str
 
     def __str__(self) -> str:
-        return f"The fit was weighted by {self.column}, which these rows lack, so each of them counts once."
+        return _(
+            "The fit was weighted by {column}, which these rows lack, so each of them counts once.", column=self.column
+        )
 
 
 class NoTest(Note, frozen=True):
@@ -77,21 +105,23 @@ class NoTest(Note, frozen=True):
 
     def __str__(self) -> str:
         why = {
-            "not nested": "neither is a special case of the other",
-            "other weights": "they weight the rows differently",
-            "same": "they are the same model, though perhaps written differently",
-            "no errors": "one has no standard errors, as it is penalised or fits exactly",
-            "other errors": "only the smaller has its robust or clustered errors; fit both alike",
-            "not by terms": "these errors can test only whole terms that the smaller model leaves out",
-            "curves": "they differ by a curve, which AIC judges better",
-            "too many": "the errors cannot test so many coefficients at once",
+            "not nested": _("Neither is a special case of the other."),
+            "other weights": _("They weight the rows differently."),
+            "same": _("They are the same model, though perhaps written differently."),
+            "no errors": _("One has no standard errors, as it is penalised or fits exactly."),
+            "other errors": _("Only the smaller has its robust or clustered errors; fit both alike."),
+            "not by terms": _("These errors can test only whole terms that the smaller model leaves out."),
+            "curves": _("They differ by a curve, which AIC judges better."),
+            "too many": _("The errors cannot test so many coefficients at once."),
         }[self.reason]
-        return f"There is no test of model {self.first} against model {self.second}: {why}."
+        return sentences(
+            _("There is no test of model {first} against model {second}.", first=self.first, second=self.second), why
+        )
 
 
 class UnlikeLikelihoods(Note, frozen=True):
     def __str__(self) -> str:
-        return (
+        return _(
             "One model takes the target as counts or classes, and another as a measurement. Their likelihoods are in "
             "different units, so AIC and BIC cannot choose between them."
         )

@@ -4,7 +4,7 @@ from typing import Literal
 
 from sureline.doors import option
 from sureline.language import _, ngettext, sentences
-from sureline.names import counted, listed
+from sureline.names import listed
 from sureline.notes import Departure, Note
 
 Remedy = Literal["firth", "weak firth", "firth as asked", "ridge", "none"]  # for an estimate that is not finite
@@ -20,9 +20,9 @@ def remedy_sentence(remedy: Remedy) -> str:
             "The estimate shown has Firth's penalty, weakened so that it adds at most one event, or 1%, to the "
             "predicted total."
         ),
-        "ridge": "A light penalty on all terms keeps the curve finite.",
+        "ridge": _("A light penalty on all terms keeps the curve finite."),
         "none": _("Omit {firth} for Firth's penalised estimate, which is finite.", firth=option("firth", False)),
-    }.get(remedy, "Firth's penalised estimate is shown instead.")
+    }.get(remedy, _("Firth's penalised estimate is shown instead."))
 
 
 class Redundant(Departure, frozen=True):
@@ -32,17 +32,22 @@ class Redundant(Departure, frozen=True):
 
     def __str__(self) -> str:
         reasons = (
-            f"{name} (follows from {listed(others, 5)})" if others else f"{name} (constant)"
+            _("{term} (follows from {others})", term=name, others=listed(others, 5))
+            if others
+            else _("{term} (constant)", term=name)
             for name, others in self.terms
         )
-        return f"Dropped as redundant, since the other terms already hold all that they tell: {listed(reasons, 10)}."
+        return _(
+            "Dropped as redundant, since the other terms already hold all that they tell: {terms}.",
+            terms=listed(reasons, 10),
+        )
 
 
 class EmptyCells(Departure, frozen=True):
     cells: tuple[str, ...]
 
     def __str__(self) -> str:
-        return f"No row has {listed(self.cells, 10)}, so nothing is estimated or predicted there."
+        return _("No row has {cells}, so nothing is estimated or predicted there.", cells=listed(self.cells, 10))
 
 
 class Collinear(Note, frozen=True):
@@ -118,12 +123,12 @@ class SmallStrata(Note, frozen=True):
 
 class ExactFit(Note, frozen=True):
     def __str__(self) -> str:
-        return "The fit is exact to rounding, so its standard errors and p-values mean nothing."
+        return _("The fit is exact to rounding, so its standard errors and p-values mean nothing.")
 
 
 class Shrunk(Note, frozen=True):
     def __str__(self) -> str:
-        return (
+        return _(
             "A ridge penalty biases the coefficients towards zero, so they have no standard errors or p-values. "
             "Intervals for predictions treat the penalty as a prior."
         )
@@ -140,44 +145,66 @@ class Separated(Note, frozen=True):
         return self.remedy != "firth as asked"
 
     def __str__(self) -> str:
-        terms, no_estimate = listed(self.terms, 20), "so no finite maximum-likelihood estimate exists"
-        fact = {
-            (True, "complete"): f"The classes are completely separated by {terms}, {no_estimate}.",
-            (True, "quasi"): f"The classes are quasi-completely separated by {terms}, {no_estimate}.",
-            (True, "levels"): f"All the rows with {terms} have the same outcome (quasi-complete separation), "
-            f"{no_estimate}.",
-            (False, "levels"): f"All the rows with {terms} have no events, {no_estimate}.",
-        }.get((self.classes, self.kind), f"Some rows with no events are set apart by {terms}, {no_estimate}.")
-        return f"{fact} {remedy_sentence(self.remedy)}"
+        terms = listed(self.terms, 20)
+        if not self.classes and self.kind == "levels":
+            fact = _(
+                "All the rows with {terms} have no events, so no finite maximum-likelihood estimate exists.",
+                terms=terms,
+            )
+        elif not self.classes:
+            fact = _(
+                "Some rows with no events are set apart by {terms}, so no finite maximum-likelihood estimate exists.",
+                terms=terms,
+            )
+        elif self.kind == "complete":
+            fact = _(
+                "The classes are completely separated by {terms}, so no finite maximum-likelihood estimate exists.",
+                terms=terms,
+            )
+        elif self.kind == "quasi":
+            fact = _(
+                "The classes are quasi-completely separated by {terms}, so no finite maximum-likelihood estimate "
+                "exists.",
+                terms=terms,
+            )
+        else:
+            fact = _(
+                "All the rows with {terms} have the same outcome (quasi-complete separation), so no finite "
+                "maximum-likelihood estimate exists.",
+                terms=terms,
+            )
+        return sentences(fact, remedy_sentence(self.remedy))
 
 
 class UnboundedBoundary(Note, frozen=True):
     column: str
 
     def __str__(self) -> str:
-        return (
-            f"The 95% interval of a boundary is unbounded: the data cannot rule out that {self.column} makes no "
-            "difference there, so the boundary could lie anywhere on the open side."
+        return _(
+            "The 95% interval of a boundary is unbounded: the data cannot rule out that {column} makes no difference "
+            "there, so the boundary could lie anywhere on the open side.",
+            column=self.column,
         )
 
 
 class AllStraight(Note, frozen=True):
     def __str__(self) -> str:
-        return "Every feature stays straight: there are too few rows or distinct values for a curve."
+        return _("Every feature stays straight: there are too few rows or distinct values for a curve.")
 
 
 class MarginLost(Departure, frozen=True):
     def __str__(self) -> str:
-        return "The widest margin was lost in rounding, so this is another line without errors."
+        return _("The widest margin was lost in rounding, so this is another line without errors.")
 
 
 class NotSeparable(Note, frozen=True):
     n_witnesses: int
 
     def __str__(self) -> str:
-        return (
-            f"No line separates the classes: none can get even these {counted(self.n_witnesses, 'row')} right. "
-            "For classes that overlap, logistic regression gives each row a probability instead."
+        return _(
+            "No line separates the classes: none can get even these {count:,} rows right. For classes that overlap, "
+            "logistic regression gives each row a probability instead.",
+            count=self.n_witnesses,
         )
 
 
@@ -187,9 +214,18 @@ class NoEvents(Note, frozen=True):
     n_rows: int
 
     def __str__(self) -> str:
-        return (
-            f"Every count is zero in {counted(self.n_levels, 'level')} of {self.column}. Those are predicted to be "
-            f"zero, and their {counted(self.n_rows, 'row')}, which can tell nothing of the terms, are not counted."
+        return sentences(
+            ngettext(
+                "Every count is zero in {count:,} level of {column}, which is predicted to be zero.",
+                "Every count is zero in {count:,} levels of {column}, which are predicted to be zero.",
+                self.n_levels,
+                column=self.column,
+            ),
+            ngettext(
+                "Their {count:,} row can tell nothing of the terms, and is not counted.",
+                "Their {count:,} rows can tell nothing of the terms, and are not counted.",
+                self.n_rows,
+            ),
         )
 
 
@@ -228,9 +264,13 @@ class Singletons(Note, frozen=True):
     n_levels: int
 
     def __str__(self) -> str:
-        return (
-            f"{self.column} has {counted(self.n_levels, 'level')} of a single row. Such a row is fitted exactly by its "
-            "own level, so it tells nothing of the terms, and does not count towards the clusters."
+        return ngettext(
+            "{column} has {count:,} level of a single row. Such a row is fitted exactly by its own level, so it tells "
+            "nothing of the terms, and does not count towards the clusters.",
+            "{column} has {count:,} levels of a single row. Such a row is fitted exactly by its own level, so it "
+            "tells nothing of the terms, and does not count towards the clusters.",
+            self.n_levels,
+            column=self.column,
         )
 
 
@@ -239,12 +279,19 @@ class Updated(Note, frozen=True):
     exact: bool
 
     def __str__(self) -> str:
-        start = f"The model was updated, last with {counted(self.n_rows, 'row')}"
+        fact = ngettext(
+            "The model was updated, last with {count:,} row.",
+            "The model was updated, last with {count:,} rows.",
+            self.n_rows,
+        )
         if self.exact:
-            return f"{start}. It equals the fit of all the rows at once."
-        return (
-            f"{start}. The update is approximate, since only a summary of the earlier rows is kept: expect each "
-            "coefficient within a tenth of a standard error of the fit of all the rows at once."
+            return sentences(fact, _("It equals the fit of all the rows at once."))
+        return sentences(
+            fact,
+            _(
+                "The update is approximate, since only a summary of the earlier rows is kept: expect each coefficient "
+                "within a tenth of a standard error of the fit of all the rows at once."
+            ),
         )
 
 
@@ -253,7 +300,9 @@ class StillWide(Departure, frozen=True):
     n_rows: int
 
     def __str__(self) -> str:
-        return (
-            f"There are still more terms ({self.n_terms:,}) than rows ({self.n_rows:,}), so a ridge penalty stands in, "
-            "which only a fit of all the rows at once could tune. With enough rows, an update is exact least squares."
+        return _(
+            "There are still more terms ({terms:,}) than rows ({rows:,}), so a ridge penalty stands in, which only a "
+            "fit of all the rows at once could tune. With enough rows, an update is exact least squares.",
+            terms=self.n_terms,
+            rows=self.n_rows,
         )

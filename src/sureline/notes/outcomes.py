@@ -3,7 +3,7 @@
 from typing import Literal
 
 from sureline.doors import door, option
-from sureline.language import _
+from sureline.language import _, sentences
 from sureline.names import listed
 from sureline.notes import Departure, Note
 from sureline.notes.fit import Remedy, evidence, remedy_sentence
@@ -18,17 +18,26 @@ class Overdispersed(Departure, frozen=True):
 
     def __str__(self) -> str:
         if self.has_fractions:
-            return (
-                "The target is not all whole numbers, so its variance need not equal its mean. The standard errors are "
-                f"scaled to the spread in the data, to {self.dispersion**0.5:.3g} times the plain ones. For a rate, "
-                "fit the counts, and write offset(log(exposure)) in a formula."
+            return _(
+                "The target is not all whole numbers, so its variance need not equal its mean. The standard errors "
+                "are scaled to the spread in the data, to {times:.3g} times the plain ones. For a rate, fit the "
+                "counts, and write offset(log(exposure)) in a formula.",
+                times=self.dispersion**0.5,
             )
-        is_count = self.family == "poisson"
-        other = f" {option('model', 'negbin')} models the extra spread instead." if is_count else ""
-        return (
-            f"The counts are overdispersed: they vary {self.dispersion:.3g} times as much as a "
-            f"{'Poisson' if is_count else 'binomial'} model allows. So the standard errors are scaled, to "
-            f"{self.dispersion**0.5:.3g} times the plain ones.{other}"
+        if self.family == "poisson":
+            return _(
+                "The counts are overdispersed: they vary {times:.3g} times as much as a Poisson model allows. So the "
+                "standard errors are scaled, to {scale:.3g} times the plain ones. {option} models the extra spread "
+                "instead.",
+                times=self.dispersion,
+                scale=self.dispersion**0.5,
+                option=option("model", "negbin"),
+            )
+        return _(
+            "The counts are overdispersed: they vary {times:.3g} times as much as a binomial model allows. So the "
+            "standard errors are scaled, to {scale:.3g} times the plain ones.",
+            times=self.dispersion,
+            scale=self.dispersion**0.5,
         )
 
 
@@ -57,7 +66,9 @@ class UnevenSpread(Overdispersed, frozen=True):
 
 class NoExtraSpread(Note, frozen=True):
     def __str__(self) -> str:
-        return "The counts vary no more than a Poisson model allows, so theta is infinite and this is the Poisson fit."
+        return _(
+            "The counts vary no more than a Poisson model allows, so theta is infinite and this is the Poisson fit."
+        )
 
 
 class ClassesApart(Note, frozen=True):
@@ -75,12 +86,24 @@ class ClassesApart(Note, frozen=True):
 
     def __str__(self) -> str:
         if self.lacking:
-            cells = (f"{level} has none of {_quoted(classes)}" for level, classes in self.lacking)
-            fact = f"Some levels lack a class of {self.target} (quasi-complete separation): {listed(cells, 10)}"
+            cells = (
+                _("{level} has none of {classes}", level=level, classes=_quoted(classes))
+                for level, classes in self.lacking
+            )
+            fact = _(
+                "Some levels lack a class of {target} (quasi-complete separation): {cells}.",
+                target=self.target,
+                cells=listed(cells, 10),
+            )
         else:
-            pairs = (f"{one!r} from {_quoted(others)}" for one, others in self.apart)
-            fact = f"Classes of {self.target} are separated by {listed(self.terms, 20)}: {'; '.join(pairs)}"
-        return f"{fact}. So no finite maximum-likelihood estimate exists. {remedy_sentence(self.remedy)}"
+            pairs = (_("{one!r} from {others}", one=one, others=_quoted(others)) for one, others in self.apart)
+            fact = _(
+                "Classes of {target} are separated by {terms}: {pairs}.",
+                target=self.target,
+                terms=listed(self.terms, 20),
+                pairs="; ".join(pairs),
+            )
+        return sentences(fact, _("So no finite maximum-likelihood estimate exists."), remedy_sentence(self.remedy))
 
 
 class OddsNotProportional(Note, frozen=True):
@@ -88,10 +111,12 @@ class OddsNotProportional(Note, frozen=True):
     p_value: float
 
     def __str__(self) -> str:
-        return (
-            f"The odds are not proportional ({evidence(self.p_value)}): the effect of {self.term} differs from one cut "
-            f"to the next, and its coefficient is only an average. "
-            f"{option('model', 'logistic')} gives each class its own."
+        return _(
+            "The odds are not proportional ({evidence}): the effect of {term} differs from one cut to the next, and "
+            "its coefficient is only an average. {option} gives each class its own.",
+            evidence=evidence(self.p_value),
+            term=self.term,
+            option=option("model", "logistic"),
         )
 
 
@@ -101,18 +126,47 @@ class WrongModel(Note, frozen=True):
     symptom: Literal["impossible", "spread"]
 
     def __str__(self) -> str:
-        symptom = {
-            ("counts", "impossible"): "the line predicts negative ones",
-            ("proportions", "impossible"): "the line predicts less than none or more than all",
-            ("class codes", "impossible"): "the line predicts values beyond them",
-        }.get((self.looks_like, self.symptom), "their spread changes with their mean")
+        target = self.target
+        fact = {
+            ("counts", "impossible"): _(
+                "{target} looks like counts, and the line predicts negative ones, so least squares may mislead.",
+                target=target,
+            ),
+            ("proportions", "impossible"): _(
+                "{target} looks like proportions, and the line predicts less than none or more than all, so least "
+                "squares may mislead.",
+                target=target,
+            ),
+            ("class codes", "impossible"): _(
+                "{target} looks like class codes, and the line predicts values beyond them, so least squares may "
+                "mislead.",
+                target=target,
+            ),
+            ("counts", "spread"): _(
+                "{target} looks like counts, and their spread changes with their mean, so least squares may mislead.",
+                target=target,
+            ),
+        }.get(
+            (self.looks_like, self.symptom),
+            _("The spread of {target} changes with its mean, so least squares may mislead.", target=target),
+        )
         remedy = {
-            "counts": f"{option('model', 'poisson')} or {option('model', 'negbin')}",
-            "proportions": f"shares from 0 to 1 with their totals as {option('weights')}, "
-            f"or the successes with their totals as {option('trials')}",
-            "class codes": f"{option('model', 'ordinal')}, or {option('model', 'logistic')} if they have no order",
+            "counts": _(
+                "Try {poisson} or {negbin}.", poisson=option("model", "poisson"), negbin=option("model", "negbin")
+            ),
+            "proportions": _(
+                "Try shares from 0 to 1 with their totals as {weights}, or the successes with their totals as "
+                "{trials}.",
+                weights=option("weights"),
+                trials=option("trials"),
+            ),
+            "class codes": _(
+                "Try {ordinal}, or {logistic} if they have no order.",
+                ordinal=option("model", "ordinal"),
+                logistic=option("model", "logistic"),
+            ),
         }[self.looks_like]
-        return f"{self.target} looks like {self.looks_like}, and {symptom}, so least squares may mislead. Try {remedy}."
+        return sentences(fact, remedy)
 
 
 def _quoted(labels: tuple[str, ...]) -> str:
@@ -126,13 +180,26 @@ class LackOfFit(Note, frozen=True):
 
     def __str__(self) -> str:
         estimator = {"linear": "GaussianBasisRegression", "logistic": "GaussianBasisClassifier"}.get(self.family)
-        curve = "s() in a formula" if estimator is None else estimator if door() == "python" else "--model curve"
-        fault = (
-            f"Lack of fit: the probabilities are badly calibrated as a plain sigmoid ({evidence(self.p_value)})."
-            if self.family == "logistic"
-            else f"Lack of fit: the residuals follow a bend that the model misses ({evidence(self.p_value)})."
-        )
-        return f"{fault} Try {f'a curve, with {self.curve}' if self.curve else curve}, or add another feature."
+        if self.family == "logistic":
+            fault = _(
+                "Lack of fit: the probabilities are badly calibrated as a plain sigmoid ({evidence}).",
+                evidence=evidence(self.p_value),
+            )
+        else:
+            fault = _(
+                "Lack of fit: the residuals follow a bend that the model misses ({evidence}).",
+                evidence=evidence(self.p_value),
+            )
+        if self.curve:
+            remedy = _("Try a curve, with {term}, or add another feature.", term=self.curve)
+        elif estimator is None:
+            remedy = _("Try s() in a formula, or add another feature.")
+        else:
+            remedy = _(
+                "Try {model}, or add another feature.",
+                model=estimator if door() == "python" else option("model", "curve"),
+            )
+        return sentences(fault, remedy)
 
 
 class ReplicatesMissed(Note, frozen=True):
@@ -153,9 +220,13 @@ class MissedInteraction(Note, frozen=True):
 
     def __str__(self) -> str:
         (first, second), *others = self.pairs
-        also = f" The same goes for {listed(f'{a}:{b}' for a, b in others)}." if others else ""
+        also = _("The same goes for {pairs}.", pairs=listed(f"{a}:{b}" for a, b in others)) if others else ""
         remedy = f"sureline.fit({self.formula!r}, data)" if door() == "python" else option("formula", self.formula)
-        return (
-            f"Lack of fit: the effect of {first} changes with {second}, which the model does not allow for "
-            f"({evidence(self.p_value)}).{also} Try {remedy}."
+        fault = _(
+            "Lack of fit: the effect of {first} changes with {second}, which the model does not allow for "
+            "({evidence}).",
+            first=first,
+            second=second,
+            evidence=evidence(self.p_value),
         )
+        return sentences(fault, also, _("Try {remedy}.", remedy=remedy))

@@ -1,6 +1,7 @@
 """Notes on penalised fits: the ridge, the lasso and curves."""
 
 from sureline.doors import option
+from sureline.language import _, sentences
 from sureline.names import listed
 from sureline.notes import Departure, Note
 
@@ -10,10 +11,14 @@ class MoreTermsThanRows(Departure, frozen=True):
     n_rows: int
 
     def __str__(self) -> str:
-        return (
-            f"There are more terms ({self.n_terms:,}) than different rows ({self.n_rows:,}), so the rows alone cannot "
-            "settle the coefficients. A ridge penalty tuned by cross-validation is used instead. To pick out a few "
-            f"terms, give {option('alpha', 'auto')} and {option('l1_ratio', 1)}."
+        return _(
+            "There are more terms ({terms:,}) than different rows ({rows:,}), so the rows alone cannot settle the "
+            "coefficients. A ridge penalty tuned by cross-validation is used instead. To pick out a few terms, give "
+            "{alpha} and {ratio}.",
+            terms=self.n_terms,
+            rows=self.n_rows,
+            alpha=option("alpha", "auto"),
+            ratio=option("l1_ratio", 1),
         )
 
 
@@ -21,25 +26,28 @@ class Penalised(Note, frozen=True):
     selects: bool
 
     def __str__(self) -> str:
-        rivals = " Of terms that tell much the same, it may keep any one." if self.selects else ""
-        return f"The penalty pulls the coefficients towards zero, so there are no intervals or p-values.{rivals}"
+        fact = _("The penalty pulls the coefficients towards zero, so there are no intervals or p-values.")
+        rivals = _("Of terms that tell much the same, it may keep any one.")
+        return sentences(fact, rivals if self.selects else "")
 
 
 class NothingPredicts(Note, frozen=True):
     def __str__(self) -> str:
-        return "In cross-validation, no lighter penalty did better than the heaviest: the terms predict nothing."
+        return _("In cross-validation, no lighter penalty did better than the heaviest: the terms predict nothing.")
 
 
 class StaysStraight(Note, frozen=True):
     curves: tuple[str, ...]
 
     def __str__(self) -> str:
-        return f"A curve needs three distinct values, so a straight line stands for {listed(self.curves)}."
+        return _(
+            "A curve needs three distinct values, so a straight line stands for {curves}.", curves=listed(self.curves)
+        )
 
 
 class CurvesSeparate(Note, frozen=True):
     def __str__(self) -> str:
-        return (
+        return _(
             "A curved boundary separates the classes, or nearly, so the data cannot say how sharp it is. A light "
             "penalty on all terms keeps the probabilities and their band from the extremes."
         )
@@ -49,9 +57,11 @@ class FollowsCopies(Note, frozen=True):
     weights: str
 
     def __str__(self) -> str:
-        return (
-            f"The curve follows the rows closely, as each is read as {self.weights} identical copies. If a row is the "
-            f"mean of that many, give {option('weight_kind', 'precision')}."
+        return _(
+            "The curve follows the rows closely, as each is read as {weights} identical copies. If a row is the mean "
+            "of that many, give {option}.",
+            weights=self.weights,
+            option=option("weight_kind", "precision"),
         )
 
 
@@ -59,7 +69,8 @@ class FewBases(Note, frozen=True):
     curves: tuple[str, ...]
 
     def __str__(self) -> str:
-        return (
-            f"There is no room for more bases in {listed(self.curves)}, and most are in use, so finer detail may be "
-            "missing from the fit and its band. Fit fewer curves at once, or a smaller region."
+        return _(
+            "There is no room for more bases in {curves}, and most are in use, so finer detail may be missing from "
+            "the fit and its band. Fit fewer curves at once, or a smaller region.",
+            curves=listed(self.curves),
         )

@@ -6,8 +6,8 @@ from typing import Literal
 import msgspec
 
 from sureline.doors import door, option
-from sureline.language import _
-from sureline.names import counted, listed
+from sureline.language import _, joined, ngettext, sentences
+from sureline.names import listed
 from sureline.notes import Departure, Note
 
 # What a row is, if it is not data.
@@ -18,18 +18,52 @@ Way = Literal["decimal comma", "comma groups", "point groups", "percent", "unit"
 PROGRAMS = {".sav": "SPSS", ".zsav": "SPSS", ".por": "SPSS", ".dta": "Stata", ".sas7bdat": "SAS", ".xpt": "SAS"}
 
 
+# By the name of the delimiter.
+SEPARATED = {
+    "comma": _("comma-separated"),
+    "semicolon": _("semicolon-separated"),
+    "tab": _("tab-separated"),
+    "space": _("space-separated"),
+    "bar": _("bar-separated"),
+}
+
+
+class Place(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A row, as the user would look it up."""
+
+    row: int
+    file: str = ""  # where there are several
+    from_zero: bool = False
+
+    def __str__(self) -> str:
+        if self.from_zero:
+            return _("row {row} (counting from 0)", row=self.row)
+        return _("row {row} of {file}", row=self.row, file=self.file) if self.file else _("row {row}", row=self.row)
+
+
 class Skipped(msgspec.Struct, frozen=True):
     what: Aside
     count: int
     first_row: int = 0  # 0 where it is not known
 
     def __str__(self) -> str:
-        rows = counted(self.count, self.what)
-        if self.what == "outside row":
-            rows = f"{counted(self.count, 'row')} outside the table"
+        n = self.count
+        rows = {
+            "title row": ngettext("skipped {count:,} title row", "skipped {count:,} title rows", n),
+            "units row": ngettext("skipped {count:,} units row", "skipped {count:,} units rows", n),
+            "empty row": ngettext("skipped {count:,} empty row", "skipped {count:,} empty rows", n),
+            "repeated header": ngettext("skipped {count:,} repeated header", "skipped {count:,} repeated headers", n),
+            "remark row": ngettext("skipped {count:,} remark row", "skipped {count:,} remark rows", n),
+            "totals row": ngettext("skipped {count:,} totals row", "skipped {count:,} totals rows", n),
+            "outside row": ngettext(
+                "skipped {count:,} row outside the table", "skipped {count:,} rows outside the table", n
+            ),
+        }[self.what]
         if not self.first_row or self.what == "empty row":
-            return f"skipped {rows}"
-        return f"skipped {rows} ({'' if self.count == 1 else 'from '}row {self.first_row})"
+            return rows
+        if n == 1:
+            return _("{skipped} (row {row})", skipped=rows, row=self.first_row)
+        return _("{skipped} (from row {row})", skipped=rows, row=self.first_row)
 
 
 class CellsRead(msgspec.Struct, frozen=True):
@@ -39,14 +73,14 @@ class CellsRead(msgspec.Struct, frozen=True):
 
     def __str__(self) -> str:
         way = {
-            "decimal comma": "decimal comma",
-            "comma groups": "1,234 read as 1234",
-            "point groups": "1.234 read as 1234",
-            "percent": "12% read as 0.12",
-            "unit": f"in {self.unit}",
-            "date": "dates, counted in days",
-            "time": "times, counted in hours",
-            "trimmed": "labels merged that differ in the spaces around them",
+            "decimal comma": _("decimal comma"),
+            "comma groups": _("{text} read as {value}", text="1,234", value=1234),
+            "point groups": _("{text} read as {value}", text="1.234", value=1234),
+            "percent": _("{text} read as {value}", text="12%", value=0.12),
+            "unit": _("in {unit}", unit=self.unit),
+            "date": _("dates, counted in days"),
+            "time": _("times, counted in hours"),
+            "trimmed": _("labels merged that differ in the spaces around them"),
         }[self.way]
         return f"{listed(self.columns, 3)}: {way}"
 
@@ -69,11 +103,11 @@ class FileRead(Note, frozen=True):
     @property
     def form(self) -> str:
         program = PROGRAMS.get(PurePath(self.file).suffix.lower(), "Parquet")
-        form = program if self.sheet is None else f"sheet {self.sheet!r}"
-        form = f"{self.encoding}, {self.delimiter}-separated" if self.encoding else form
+        form = program if self.sheet is None else _("sheet {name!r}", name=self.sheet)
+        form = joined([self.encoding, SEPARATED.get(self.delimiter or "", "")]) if self.encoding else form
         if len(rows := self.header_rows) > 1:
-            return f"{form}, header in rows {rows[0]} to {rows[-1]}"
-        return f"{form}, header in row {rows[0]}" if rows and rows[0] > 1 else form
+            return joined([form, _("header in rows {first} to {last}", first=rows[0], last=rows[-1])])
+        return joined([form, _("header in row {row}", row=rows[0])]) if rows and rows[0] > 1 else form
 
     def __str__(self) -> str:
         return "; ".join([f"{self.file}: {self.form}", *map(str, (*self.skipped, *self.cells))])
@@ -83,7 +117,7 @@ class MoreFiles(Note, frozen=True):
     count: int
 
     def __str__(self) -> str:
-        return counted(self.count, "more file")
+        return ngettext("{count:,} more file", "{count:,} more files", self.count)
 
 
 class OtherSheets(Note, frozen=True):
@@ -91,17 +125,24 @@ class OtherSheets(Note, frozen=True):
     others: tuple[str, ...]
 
     def __str__(self) -> str:
-        others = f"{listed(map(repr, self.others))} {'has' if len(self.others) == 1 else 'have'}"
-        return f"Only sheet {self.read!r} was read; {others} the same columns. Choose with {option('sheet')}."
+        return ngettext(
+            "Only sheet {sheet!r} was read; {others} has the same columns. Choose with {option}.",
+            "Only sheet {sheet!r} was read; {others} have the same columns. Choose with {option}.",
+            len(self.others),
+            sheet=self.read,
+            others=listed(map(repr, self.others)),
+            option=option("sheet"),
+        )
 
 
 class Headerless(Note, frozen=True):
     columns: tuple[str, ...]
 
     def __str__(self) -> str:
-        return (
-            f"Not used, for want of a header: {listed(self.columns)}. "
-            f"Name such a column with {option('columns')} to use it."
+        return _(
+            "Not used, for want of a header: {columns}. Name such a column with {option} to use it.",
+            columns=listed(self.columns),
+            option=option("columns"),
         )
 
 
@@ -120,7 +161,7 @@ class NestedColumns(Note, frozen=True):
     columns: tuple[str, ...]
 
     def __str__(self) -> str:
-        return f"Not used, since their cells are lists, records or bytes: {listed(self.columns)}."
+        return _("Not used, since their cells are lists, records or bytes: {columns}.", columns=listed(self.columns))
 
 
 class LabelsMerged(Note, frozen=True):
@@ -129,11 +170,17 @@ class LabelsMerged(Note, frozen=True):
     count: int
 
     def __str__(self) -> str:
-        shown = [f"{spelling!r} as {label!r}" for spelling, label in self.spellings]
-        shown += [counted(self.count - len(shown), "more spelling")] if self.count > len(shown) else []
-        return (
-            f"Labels of {self.column!r} were merged, reading {listed(shown)}. "
-            f"Give {option('labels', 'exact')} to keep them apart."
+        shown = [_("{spelling!r} as {label!r}", spelling=spelling, label=label) for spelling, label in self.spellings]
+        shown += (
+            [ngettext("{count:,} more spelling", "{count:,} more spellings", self.count - len(shown))]
+            if self.count > len(shown)
+            else []
+        )
+        return _(
+            "Labels of {column!r} were merged, reading {spellings}. Give {option} to keep them apart.",
+            column=self.column,
+            spellings=listed(shown),
+            option=option("labels", "exact"),
         )
 
 
@@ -142,9 +189,12 @@ class LabelsKeptApart(Note, frozen=True):
     spellings: tuple[str, ...]
 
     def __str__(self) -> str:
-        return (
-            f"In {self.column!r}, {listed(map(repr, self.spellings))} were kept apart, since case can carry meaning "
-            f"in codes. Give {option('labels', 'merge')} if they are one label."
+        return _(
+            "In {column!r}, {labels} were kept apart, since case can carry meaning in codes. Give {option} if they "
+            "are one label.",
+            column=self.column,
+            labels=listed(map(repr, self.spellings)),
+            option=option("labels", "merge"),
         )
 
 
@@ -154,15 +204,29 @@ class LeftOut(Departure, frozen=True):
     repeats: bool = False  # an identifier that several rows share, so that they may be related
 
     def __str__(self) -> str:
-        remedy = f" (name it with {option('columns')} to use it)" if door() == "command" else " (name it to use it)"
-        why = {
-            "empty": "it is empty",
-            "mostly empty": f"it is empty in most rows, which would all be lost{remedy}",
-            "identifier": "its values are nearly all different, like identifiers",
-            "numbering": f"its name and its whole numbers mark it as an identifier{remedy}",
+        column = self.column
+        fact = {
+            "empty": _("{column!r} was left out because it is empty.", column=column),
+            "mostly empty": _(
+                "{column!r} was left out because it is empty in most rows, which would all be lost.", column=column
+            ),
+            "identifier": _(
+                "{column!r} was left out because its values are nearly all different, like identifiers.", column=column
+            ),
+            "numbering": _(
+                "{column!r} was left out because its name and its whole numbers mark it as an identifier.",
+                column=column,
+            ),
         }[self.reason]
-        related = f" Its values repeat: if rows that share one are related, give {option('cluster', self.column)}."
-        return f"{self.column!r} was left out because {why}.{related * self.repeats}"
+        if door() == "command":
+            remedy = _("Name it with {option} to use it.", option=option("columns"))
+        else:
+            remedy = _("Name it to use it.")
+        related = _(
+            "Its values repeat: if rows that share one are related, give {option}.", option=option("cluster", column)
+        )
+        can_use = self.reason in ("mostly empty", "numbering")
+        return sentences(fact, remedy if can_use else "", related if self.repeats else "")
 
 
 class LikelyTypo(Note, frozen=True):
@@ -171,9 +235,11 @@ class LikelyTypo(Note, frozen=True):
     common: str
 
     def __str__(self) -> str:
-        return (
-            f"{self.column} = {self.rare!r} is fitted as a level of its own. "
-            f"If it is a slip for {self.common!r}, correct it."
+        return _(
+            "{column} = {rare!r} is fitted as a level of its own. If it is a slip for {common!r}, correct it.",
+            column=self.column,
+            rare=self.rare,
+            common=self.common,
         )
 
 

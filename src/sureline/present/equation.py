@@ -141,7 +141,7 @@ def verdict_facts(model: Model) -> list[str]:
         return [_("Separable: no errors, and the nearest row is {margin} from the boundary.", margin=margin), origin]
     errors, total = format_number(verdict.n_errors, 6), format_number(model.findings.reading.weight, 6)
     return [
-        _("Not separable. Rows that prove it: {rows}.", rows=listed(verdict.witness_rows, 12)),
+        _("Not separable. Rows that prove it: {rows}.", rows=listed(map(str, verdict.witness_rows), 12)),
         _("The best line seen misclassifies {errors} of {total} rows.", errors=errors, total=total),
         origin,
     ]

@@ -154,7 +154,7 @@ def influential_table(seen: Observations) -> list[list[str]] | None:
     if (picked := most_influential(seen, INFLUENTIAL_ROWS)) is None:
         return None
     block, locate = picked.block, seen.data.table.origin.locate
-    columns: list[tuple[str, list[str]]] = [(_("place"), [locate(int(at)) for at in block.batch.positions])]
+    columns: list[tuple[str, list[str]]] = [(_("place"), [str(locate(int(at))) for at in block.batch.positions])]
     columns.append((_("Cook's distance"), [format_number(-key, 2) for key in picked.keys]))
     columns += _observed_and_fitted(seen, block)
     for feature in model.design.columns[:MOST_FEATURES_SHOWN]:

@@ -87,7 +87,10 @@ class Summary:
             "notes": list(map(str, findings.notes)),
         }
         if verdict is not None:
-            summary |= asdict(verdict) | {"witness": list(verdict.witness), "witness_rows": list(verdict.witness_rows)}
+            summary |= asdict(verdict) | {
+                "witness": list(verdict.witness),
+                "witness_rows": list(map(str, verdict.witness_rows)),
+            }
         return summary
 
     def to_frame(self) -> "pl.DataFrame":

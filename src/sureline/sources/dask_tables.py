@@ -16,11 +16,12 @@ from dask.delayed import delayed
 from sureline.arrays import AnyArray
 from sureline.doors import Door, door, through
 from sureline.errors import SurelineError
+from sureline.language import _
 from sureline.sources.memory import memory_table
 from sureline.sources.order import is_vector, match_indexes, refuse_reordered, rows_of, unsettled_order
 from sureline.table.batch import Batch
 from sureline.table.rows import Rows, apply_all, single_threaded_blas
-from sureline.table.table import Column, Table
+from sureline.table.table import CONTENTS, Column, Table
 
 
 def dask_table(X: Any, y: Any, weight: Any, codes: Collection[str] = ()) -> Table:
@@ -60,8 +61,14 @@ def _agreed(columns: Sequence[Column], source: Any) -> Column:
     for other in columns:
         if (first.name, first.kind) != (other.name, other.kind):
             raise SurelineError(
-                f"{first.name!r} holds a {first.kind} in one partition, but {other.name!r} a {other.kind} in another. "
-                "Give the column one type with astype."
+                _(
+                    "{column!r} holds {kind} in one partition, but {other!r} holds {other_kind} in another. Give the "
+                    "column one type with astype.",
+                    column=first.name,
+                    other=other.name,
+                    kind=CONTENTS[first.kind],
+                    other_kind=CONTENTS[other.kind],
+                )
             )
     if first.levels and (len(set(columns)) > 1 or _has_unknown_levels(source, first.name)):
         return Column(first.name, first.kind)
@@ -107,7 +114,12 @@ def in_step(X: Any, given: dict[str, Any]) -> tuple[list[Any], list[int], list[l
         theirs = lengths[role] if role in lazy else [len(vector)]
         if sum(theirs) != sum(lengths["X"]):
             raise SurelineError(
-                f"X has {sum(lengths['X']):,} rows, but {role} has {sum(theirs):,}. Pass one for each row."
+                _(
+                    "X has {rows:,} rows, but {name} has {count:,}. Pass one for each row.",
+                    rows=sum(lengths["X"]),
+                    name=role,
+                    count=sum(theirs),
+                )
             )
         spans = list(_spans(lengths["X"]))
         if role in lazy and theirs == lengths["X"]:

@@ -14,9 +14,10 @@ import numpy as np
 from sureline.arrays import AnyArray
 from sureline.errors import SurelineError
 from sureline.formatting import Kind
+from sureline.language import _, sentences
 from sureline.table.batch import Category, Values
 from sureline.table.labels import as_category, label_text, without_blanks
-from sureline.table.table import Column, counted_from_zero
+from sureline.table.table import CONTENTS, Column, counted_from_zero
 
 if TYPE_CHECKING:
     import polars as pl
@@ -56,7 +57,9 @@ class _DictFrame:
     def __len__(self) -> int:
         shapes = {np.shape(column) for column in self.columns.values()} or {(0,)}
         if len(shapes) > 1 or len(shape := shapes.pop()) != 1:
-            raise SurelineError("The columns of the dict differ in shape. Give each a list with a value for each row.")
+            raise SurelineError(
+                _("The columns of the dict differ in shape. Give each a list with a value for each row.")
+            )
         return int(shape[0])
 
 
@@ -81,7 +84,7 @@ def column_names(frame: Any) -> list[str]:
     names = [str(name) for name in frame.columns]
     if len(set(names)) < len(names):
         repeated = next(name for name in names if names.count(name) > 1)
-        raise SurelineError(f"Two columns are both named {repeated!r}. Rename one of them.")
+        raise SurelineError(_("Two columns are both named {name!r}. Rename one of them.", name=repeated))
     return names
 
 
@@ -154,9 +157,23 @@ def as_kind(column: Typed, name: str, kind: Kind) -> Values:
                 raise ValueError(labels.levels[-1])
             return labels.as_numbers(map(float, labels.levels))
         except ValueError as error:
-            raise SurelineError(f"{name!r} must hold {kind}s, but has text ({error}). Convert it first.") from None
+            raise SurelineError(
+                _(
+                    "{column!r} must hold {kind}, but has text ({text}). Convert it first.",
+                    column=name,
+                    text=error,
+                    kind=CONTENTS[kind],
+                )
+            ) from None
     if column.kind != kind and not np.isnan(values).all():
-        raise SurelineError(f"{name!r} must hold {kind}s, but holds {column.kind}s. Convert it first.")
+        raise SurelineError(
+            _(
+                "{column!r} must hold {kind}, but holds {found}. Convert it first.",
+                column=name,
+                kind=CONTENTS[kind],
+                found=CONTENTS[column.kind],
+            )
+        )
     return values
 
 
@@ -174,7 +191,9 @@ def _from_numpy(column: Any, name: str) -> Typed:
     if kind == "m":
         return Typed("time", values / np.timedelta64(1, "h"))
     if kind == "c":
-        raise SurelineError(f"Complex data not supported: take the real part or the modulus of {name!r}.")
+        raise SurelineError(
+            _("Complex data not supported: take the real part or the modulus of {column!r}.", column=name)
+        )
     return _from_objects(values, name) if kind == "O" else Typed("category", as_category(values.astype(str)))
 
 
@@ -209,7 +228,9 @@ def _floats(values: AnyArray, name: str) -> AnyArray:
     try:
         return values.astype(np.float64)
     except OverflowError:
-        raise SurelineError(f"{name!r} has a number over 1e308, too large to compute with. Rescale it.") from None
+        raise SurelineError(
+            _("{column!r} has a number over 1e308, too large to compute with. Rescale it.", column=name)
+        ) from None
 
 
 def _from_pandas(column: Any, name: str) -> Typed:
@@ -250,7 +271,9 @@ def _from_polars(column: Any, name: str) -> Typed:
         codes, levels = factorize(column.cast(pl.String))
         order = tuple(filter(str.strip, dtype.categories)) if dtype == pl.Enum else ()
         return Typed("category", without_blanks(codes, levels.to_list()), dtype != pl.String, order, dtype == pl.Enum)
-    raise SurelineError(f"{name!r} holds {dtype}, not numbers, dates or labels. Convert it or leave it out.")
+    raise SurelineError(
+        _("{column!r} holds {type}, not numbers, dates or labels. Convert it or leave it out.", column=name, type=dtype)
+    )
 
 
 def refuse_spoilt_numbers(category: Category, name: str, first_position: int) -> None:
@@ -259,13 +282,15 @@ def refuse_spoilt_numbers(category: Category, name: str, first_position: int) ->
         return
     numeric = np.array([*map(_is_number, category.levels), False])
     rows_numeric, present = numeric[category.codes], category.codes >= 0
-    remedy = "Correct it and convert the column to numbers, or make it categorical if it holds labels."
+    remedy = _("Correct it and convert the column to numbers, or make it categorical if it holds labels.")
     if present.sum() / 2 < rows_numeric.sum() < present.sum():
         row = int(np.argmax(present & ~rows_numeric))
         stray, where = category.levels[category.codes[row]], counted_from_zero(first_position + row)
-        raise SurelineError(f"{name!r} is mostly numbers, but has {stray!r} in {where}. {remedy}")
+        fault = _("{column!r} is mostly numbers, but has {text!r} in {row}.", column=name, text=stray, row=where)
+        raise SurelineError(sentences(fault, remedy))
     if numeric[:-1].all() and len(numeric) > 10 and any("." in str(level) for level in category.levels):
-        raise SurelineError(f"{name!r} holds numbers as text, such as {category.levels[0]!r}. {remedy}")
+        fault = _("{column!r} holds numbers as text, such as {text!r}.", column=name, text=category.levels[0])
+        raise SurelineError(sentences(fault, remedy))
 
 
 def _is_number(label: Any) -> bool:

@@ -8,6 +8,7 @@ from itertools import chain
 from typing import Any
 
 from sureline.errors import SurelineError
+from sureline.language import _
 from sureline.sources.frames import is_instance
 from sureline.sources.memory import memory_table
 from sureline.sources.order import is_vector, rows_of, unsettled_order
@@ -42,7 +43,9 @@ def frames_of(lazy: Any) -> Iterator[Any]:
         yield next(frames, schema.to_frame())
         yield from frames
     except pl.exceptions.ShapeError as error:
-        raise SurelineError(f"The columns differ in length ({error}). Pass one value for each row.") from None
+        raise SurelineError(
+            _("The columns differ in length ({reason}). Pass one value for each row.", reason=error)
+        ) from None
 
 
 def only_columns(lazy: Any, names: Iterable[str]) -> Any:
@@ -74,13 +77,21 @@ def frames_in_step(lazy: Any, y: Any, weight: Any) -> Iterator[tuple[Any, Any, A
         parts = given | {role: frame[_HIDDEN + role].alias(name) for role, name in inside.items()}
         for role, vector in outside.items():
             if len(vector) < done + len(frame):
-                raise SurelineError(f"X has more rows than the {len(vector):,} of {role}. Pass one value for each row.")
+                raise SurelineError(
+                    _(
+                        "X has more rows than the {count:,} of {name}. Pass one value for each row.",
+                        count=len(vector),
+                        name=role,
+                    )
+                )
             parts[role] = rows_of(vector, done, done + len(frame))
         yield frame.drop(_HIDDEN + role for role in inside), parts["y"], parts["sample_weight"]
         done += len(frame)
     for role, vector in outside.items():
         if len(vector) != done:
-            raise SurelineError(f"X has {done:,} rows, but {role} has more. Pass one value for each row.")
+            raise SurelineError(
+                _("X has {count:,} rows, but {name} has more. Pass one value for each row.", count=done, name=role)
+            )
 
 
 def _as_name(vector: Any) -> Any:
@@ -100,7 +111,9 @@ def _with_vectors(lazy: Any, given: dict[str, Any]) -> tuple[Any, dict[str, str]
         elif isinstance(vector, pl.LazyFrame):
             own = vector.collect_schema().names()
             if len(own) != 1:
-                raise SurelineError(f"{role} has {len(own)} columns, but must have one. Select it.")
+                raise SurelineError(
+                    _("{name} has {count} columns, but must have one. Select it.", name=role, count=len(own))
+                )
             lazy = pl.concat([lazy, vector.select(pl.first().alias(_HIDDEN + role))], how="horizontal")
             names[role] = own[0]
             # Polars runs a step that both share only once, and then both get its rows in the same order.

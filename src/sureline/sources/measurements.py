@@ -7,6 +7,7 @@ from functools import partial
 
 from sureline.arrays import Vector
 from sureline.errors import SurelineError
+from sureline.language import _
 from sureline.names import listed
 from sureline.table.batch import Batch, Category, Label
 from sureline.table.labels import as_flag, label_text
@@ -21,8 +22,14 @@ def with_measurements(table: Table, names: Iterable[str]) -> Table:
             continue
         units = table.rows.reduce(partial(_units_in, place=places[name]), operator.or_)
         if len(units) > 1 and None not in units:
-            shown = listed(sorted(unit or "none" for unit in units))
-            raise SurelineError(f"{name!r} has several units ({shown}). Convert its values to one of them.")
+            shown = listed(sorted(unit or _("none") for unit in units))
+            raise SurelineError(
+                _(
+                    "{column!r} has several units ({units}). Convert its values to one of them.",
+                    column=name,
+                    units=shown,
+                )
+            )
         for unit in (each for each in units if each is not None and len(units) == 1):
             features = (*(each for each in table.features if each.name != name), Column(name, unit=unit))
             convert = partial(_converted, place=places[name], name=name, unit=unit)
@@ -34,10 +41,12 @@ def measured(labels: Category, name: str, unit: str) -> Vector:
     """Each row's number of this unit."""
     labels = labels.without_unused()
     found = _readings(labels.levels)
-    for label, (_, own) in zip(labels.levels, found, strict=True):
+    for label, (_value, own) in zip(labels.levels, found, strict=True):
         if own not in (unit, ""):
-            raise SurelineError(f"{name!r} is in {unit}, but has {label!r}. Convert it first.")
-    return labels.as_numbers(value for value, _ in found)
+            raise SurelineError(
+                _("{column!r} is in {unit}, but has {text!r}. Convert it first.", column=name, unit=unit, text=label)
+            )
+    return labels.as_numbers(value for value, _unit in found)
 
 
 def common_unit(labels: Sequence[Label]) -> str | None:

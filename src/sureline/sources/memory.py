@@ -9,6 +9,7 @@ import numpy as np
 
 from sureline.arrays import AnyArray
 from sureline.errors import SurelineError
+from sureline.language import _
 from sureline.names import find_column
 from sureline.policy import POLICY
 from sureline.sources.frames import (
@@ -101,12 +102,19 @@ def prediction_batch(
         values = [_as_fitted(typed(each, c.name), c) for each, c in zip(found, columns, strict=True)]
         return Batch.of(values, range(n_rows))
     if any(column.kind == "category" for column in columns):
-        raise SurelineError("This model has categories, which an array cannot hold. Pass a table with named columns.")
+        raise SurelineError(
+            _("This model has categories, which an array cannot hold. Pass a table with named columns.")
+        )
     numbers, n_rows = _as_numbers(X if frame is None else np.array(columns_of(frame, column_names(frame))).T)
     if len(numbers) != (width := n_unlisted or len(inputs)):
         raise SurelineError(
-            f"X has {len(numbers)} features, but {owner} is expecting {width} features as input. "
-            "Pass the columns that it was fitted on, in the same order."
+            _(
+                "X has {count} features, but {model} is expecting {expected} features as input. Pass the columns that "
+                "it was fitted on, in the same order.",
+                count=len(numbers),
+                model=owner,
+                expected=width,
+            )
         )
     if [column.name for column in columns] == list(inputs):
         return Batch(numbers, (), range(n_rows))
@@ -122,8 +130,10 @@ def _as_fitted(given: Typed, column: Column) -> Values:
 def as_matrix(X: Any) -> AnyArray:
     if is_sparse(X):
         raise SurelineError(
-            "Sparse matrices are fitted as they stand, so they cannot go with a formula, a degree, a curve, the "
-            "perceptron, or an option that names a column. Omit that, or pass X.toarray()."
+            _(
+                "Sparse matrices are fitted as they stand, so they cannot go with a formula, a degree, a curve, the "
+                "perceptron, or an option that names a column. Omit that, or pass X.toarray()."
+            )
         )
     try:
         matrix = X.astype(np.float64).filled(np.nan) if np.ma.is_masked(X) else np.asarray(X)
@@ -133,7 +143,10 @@ def as_matrix(X: Any) -> AnyArray:
             matrix = matrix.astype(np.float64)
     except (ValueError, OverflowError) as error:
         raise SurelineError(
-            f"X is not a rectangle of numbers ({error}). For categories, pass a pandas or polars table."
+            _(
+                "X is not a rectangle of numbers ({reason}). For categories, pass a pandas or polars table.",
+                reason=error,
+            )
         ) from None
     _check_matrix(matrix)
     return matrix
@@ -142,14 +155,19 @@ def as_matrix(X: Any) -> AnyArray:
 def _check_matrix(matrix: Any) -> None:
     """Dense or sparse. scikit-learn's own checks look for these words."""
     if matrix.dtype.kind == "c":
-        raise SurelineError("Complex data not supported: take the real part or the modulus of X.")
+        raise SurelineError(_("Complex data not supported: take the real part or the modulus of X."))
     if matrix.ndim != 2:
         raise SurelineError(
-            f"X must have rows and columns, but its shape is {matrix.shape}. Reshape your data: "
-            "X.reshape(-1, 1) or table[['name']] is one feature, and X.reshape(1, -1) is one row."
+            _(
+                "X must have rows and columns, but its shape is {shape}. Reshape your data: X.reshape(-1, 1) or "
+                "table[['name']] is one feature, and X.reshape(1, -1) is one row.",
+                shape=matrix.shape,
+            )
         )
     if matrix.shape[1] == 0:
-        raise SurelineError(f"X has 0 feature(s) (shape={matrix.shape}) while a minimum of 1 is required. Add one.")
+        raise SurelineError(
+            _("X has 0 feature(s) (shape={shape}) while a minimum of 1 is required. Add one.", shape=matrix.shape)
+        )
 
 
 def _check_indexes(frame: Any, y: Any, weight: Any) -> None:
@@ -166,11 +184,13 @@ def _check_indexes(frame: Any, y: Any, weight: Any) -> None:
 
 def _vector(frame: Any, values: Any, role: str, n_rows: int) -> tuple[str, Typed]:
     if is_instance(values, "polars", "LazyFrame"):
-        raise SurelineError(f"{role} is lazy, but X is not. Collect one table that has both, and pass its columns.")
+        raise SurelineError(
+            _("{name} is lazy, but X is not. Collect one table that has both, and pass its columns.", name=role)
+        )
     name = getattr(values, "name", None)
     if isinstance(values, str):
         if frame is None:
-            raise SurelineError("An array has no named columns. Pass the values themselves, or pass a table as X.")
+            raise SurelineError(_("An array has no named columns. Pass the values themselves, or pass a table as X."))
         name = find_column(values, column_names(frame))
         (values,) = columns_of(frame, [name])
     elif (single := as_frame(values)) is not None and len(single.columns) == 1:
@@ -181,7 +201,14 @@ def _vector(frame: Any, values: Any, role: str, n_rows: int) -> tuple[str, Typed
     if role == "y" and shape == (n_rows, 1):
         values = np.asarray(values)[:, 0]
     elif shape != (n_rows,):
-        raise SurelineError(f"X has {n_rows:,} rows, but {role} has shape {shape}. Pass one value for each row.")
+        raise SurelineError(
+            _(
+                "X has {count:,} rows, but {name} has shape {shape}. Pass one value for each row.",
+                count=n_rows,
+                name=role,
+                shape=shape,
+            )
+        )
     return name, typed(values, name)
 
 
@@ -205,6 +232,9 @@ def _sparse_numbers(X: Any) -> SparseNumbers:
 def _check_width(n_columns: int) -> None:
     if n_columns > POLICY.most_penalised_terms:
         raise SurelineError(
-            f"X has {n_columns:,} columns, and the limit is {POLICY.most_penalised_terms:,}. Leave out the rarest, or "
-            "hash them into fewer."
+            _(
+                "X has {count:,} columns, and the limit is {limit:,}. Leave out the rarest, or hash them into fewer.",
+                count=n_columns,
+                limit=POLICY.most_penalised_terms,
+            )
         )

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from sureline.errors import SurelineError
+from sureline.language import _
 from sureline.table.batch import Batch
 from sureline.table.rows import LocalRows, Rows, map_in_order
 from sureline.table.usable import usable_first
@@ -42,8 +43,12 @@ def needing_room() -> Iterator[None]:
         yield
     except OSError as error:
         raise SurelineError(
-            f"Cannot write to the temporary folder {tempfile.gettempdir()}: {error.strerror or error}. "
-            "Make room there, or set TMPDIR to a folder with more."
+            _(
+                "Cannot write to the temporary folder {folder}: {reason}. Make room there, or set TMPDIR to a folder "
+                "with more.",
+                folder=tempfile.gettempdir(),
+                reason=error.strerror or error,
+            )
         ) from error
 
 

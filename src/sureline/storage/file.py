@@ -8,13 +8,13 @@ from typing import Any
 import msgspec
 
 from sureline.errors import SurelineError
+from sureline.language import _
 from sureline.model import Model
 from sureline.output import PathLike, atomic_output
 from sureline.storage.codec import codec
 from sureline.storage.migrations import MIGRATIONS
 
 FORMAT, FORMAT_VERSION = "sureline model", 3
-REMEDY = "Restore it from a copy, or fit and save the model again."
 
 
 class _Envelope(msgspec.Struct):
@@ -39,21 +39,36 @@ def load_model(path: PathLike) -> Model:
     version, text = envelope.format_version, bytes(envelope.model)
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise SurelineError(
-            f"{path} is from a newer sureline: its format version is {version}, and this one reads up to "
-            f"{FORMAT_VERSION}. Upgrade sureline."
+            _(
+                "{file} is from a newer sureline: its format version is {version}, and this one reads up to {known}. "
+                "Upgrade sureline.",
+                file=path,
+                version=version,
+                known=FORMAT_VERSION,
+            )
         )
     try:
         values = msgspec.json.decode(text)
         if envelope.checksum != (_first_checksum(text) if version == 1 else _checksum(values)):
-            raise ValueError("its checksum does not match, so it may have been edited")
+            raise ValueError(_("its checksum does not match, so it may have been edited"))
         for earlier in range(msgspec.convert(version, int), FORMAT_VERSION):
             values = MIGRATIONS[earlier](values)
         model: Model = codec(Model).read(values)
         if len(model.coef) < model.layout.size or len(model.user_coef) != len(model.coef):
-            raise ValueError("its coefficients do not match its terms")
+            raise ValueError(_("its coefficients do not match its terms"))
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
-        raise SurelineError(f"The model file {path} is damaged: {error}. {REMEDY}") from None
+        raise _damaged(path, error) from None
     return model
+
+
+def _damaged(path: PathLike, cause: object) -> SurelineError:
+    return SurelineError(
+        _(
+            "The model file {file} is damaged: {cause}. Restore it from a copy, or fit and save the model again.",
+            file=path,
+            cause=cause,
+        )
+    )
 
 
 def _open(path: PathLike) -> _Envelope:
@@ -65,13 +80,17 @@ def _open(path: PathLike) -> _Envelope:
                 text = (start + file.read()).decode(json.detect_encoding(start))
                 envelope = msgspec.json.decode(text, type=_Envelope)
     except OSError as error:
-        raise SurelineError(f"Cannot read {path}: {error.strerror}. Check the name and the folder.") from None
+        raise SurelineError(
+            _("Cannot read {file}: {reason}. Check the name and the folder.", file=path, reason=error.strerror)
+        ) from None
     except msgspec.ValidationError:
         pass
     except (ValueError, RecursionError) as error:
-        raise SurelineError(f"The model file {path} is damaged: it is not whole JSON ({error}). {REMEDY}") from None
+        raise _damaged(path, _("it is not whole JSON ({reason})", reason=str(error))) from None
     if envelope.format != FORMAT:
-        raise SurelineError(f"{path} is not a sureline model file. Make one with fit --save, or model.save().")
+        raise SurelineError(
+            _("{file} is not a sureline model file. Make one with fit --save, or model.save().", file=path)
+        )
     return envelope
 
 

@@ -6,8 +6,7 @@ import numpy as np
 
 from sureline.design.terms import Scaled
 from sureline.formula.tree import call, column, number
-
-Json = dict[str, Any]
+from sureline.storage.recorded import Json, place, typed
 
 
 def from_version_2(model: Json) -> Json:
@@ -24,7 +23,17 @@ def from_version_2(model: Json) -> Json:
         findings["inference"] = {"kind": kind, **kept}
     if uncertainty and "split" in uncertainty:
         uncertainty["root"] = uncertainty.pop("split")
+    _without_words(model)
     return model
+
+
+def _without_words(model: Json) -> None:
+    findings, reading = model["findings"], model["findings"]["reading"]
+    names = [*model["inputs"], *findings.get("dropped_terms", ()), *(term["name"] for term in findings["terms"])]
+    findings["notes"] = [typed(note, names) for note in findings.get("notes", ())]
+    reading["description"] = [typed(note, names) for note in reading.get("description", ())]
+    if verdict := findings.get("verdict"):
+        verdict["witness_rows"] = list(map(place, verdict.get("witness_rows", ())))
 
 
 def _taken(source: Json, *keys: str) -> Json:

@@ -13,9 +13,9 @@ from typing import Any, cast
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Vector
-from sureline.doors import option
-from sureline.errors import SurelineError
+from sureline.doors import asking
 from sureline.formatting import Kind, format_value
+from sureline.language import _
 from sureline.names import listed
 from sureline.notes import Note
 from sureline.notes.reading import LabelsKeptApart, LabelsMerged
@@ -173,10 +173,12 @@ def merge_spellings(column: str, counts: Mapping[Label, int], rule: str) -> tupl
         return Counter(counts), ()
     spellings = Spellings.of(column, counts, rule)
     if spellings.doubtful:
-        raise SurelineError(
-            f"{column!r} has {listed(map(repr, spellings.doubtful))}, which could be different codes or one code typed "
-            f"carelessly. Give {option('labels', 'exact')} or {option('labels', 'merge')}."
+        question = _(
+            "{column!r} has {labels}, which could be different codes or one code typed carelessly. Choose one:",
+            column=column,
+            labels=listed(map(repr, spellings.doubtful)),
         )
+        raise asking(question, "labels", {"exact": _("They are different."), "merge": _("They are one label.")})
     merged: Counter[Label] = Counter()
     for label, count in counts.items():
         merged[spellings.chosen[label]] += count

@@ -14,6 +14,7 @@ from typing import Any, Protocol, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from sureline.language import _
 from sureline.table.progress import announce
 
 B_co = TypeVar("B_co", covariant=True)
@@ -69,7 +70,7 @@ class LocalRows(Rows[B_co]):
             yield read(self.pieces[0])
             return
         for done, piece in enumerate(map_in_order(read, self.pieces, self.threads), start=1):
-            announce("Fitting", done / len(self.pieces))
+            announce(_("Fitting"), done / len(self.pieces))
             yield piece
 
 
@@ -127,7 +128,7 @@ class _BlasLimit:
         with self.lock:
             if self.holders == 0:
                 self.before = [(library, library.num_threads) for library in _blas_libraries()]
-                for library, _ in self.before:
+                for library, _each in self.before:
                     library.set_num_threads(1)
             self.holders += 1
         try:

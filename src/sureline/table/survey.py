@@ -10,7 +10,8 @@ import numpy as np
 
 from sureline.arrays import Matrix, Vector
 from sureline.errors import SurelineError
-from sureline.names import counted, listed
+from sureline.language import _, ngettext, sentences
+from sureline.names import listed
 from sureline.notes import Note
 from sureline.notes.reading import LeftOut
 from sureline.policy import POLICY
@@ -68,7 +69,7 @@ def survey(
     only_target = not scan_numbers and not table.categories
     counts = count_batch(table.whole) if table.whole and only_target else table.rows.reduce(count_batch, operator.add)
     if counts.n_rows == 0:
-        raise SurelineError("The table is empty: it has 0 samples (rows). Give it at least one row of data.")
+        raise SurelineError(_("The table is empty: it has 0 samples (rows). Give it at least one row of data."))
     if not scan_numbers and not _looks_clean(table, counts):
         return survey(
             table, drop_missing=drop_missing, count_classes=count_classes, keep_columns=keep_columns, named=named
@@ -146,36 +147,53 @@ def _identifiers(table: Table, counts: Tally) -> dict[str, LeftOut]:
 def _check(table: Table, counts: Tally, drop_missing: bool, left_out: dict[str, LeftOut]) -> None:
     names, locate = table.column_names, table.origin.locate
     if left_out and not table.features:
-        reasons = "".join(f" {note}" for note in left_out.values())
-        raise SurelineError(f"There is no feature to fit with.{reasons} Add a column of measurements.")
+        fault, remedy = _("There is no feature to fit with."), _("Add a column of measurements.")
+        raise SurelineError(sentences(fault, *map(str, left_out.values()), remedy))
     if counts.first_infinite:
         position, column = counts.first_infinite
         raise SurelineError(
-            f"{names[column]!r} is infinite (inf) in {locate(position)}. Correct the value or remove the row."
+            _(
+                "{column!r} is infinite (inf) in {row}. Correct the value or remove the row.",
+                column=names[column],
+                row=locate(position),
+            )
         )
     if counts.first_negative_weight is not None:
         raise SurelineError(
-            f"The weight in {locate(counts.first_negative_weight)} is negative. Make "
-            f"every value of {table.roles['weight'].name!r} zero or more."
+            _(
+                "The weight in {row} is negative. Make every value of {column!r} zero or more.",
+                row=locate(counts.first_negative_weight),
+                column=table.roles["weight"].name,
+            )
         )
-    gaps = listed(f"{names[column]!r} in {counted(n, 'row')}" for column, n in counts.missing.most_common())
+    gaps = listed(
+        ngettext("{column!r} in {count:,} row", "{column!r} in {count:,} rows", n, column=names[column])
+        for column, n in counts.missing.most_common()
+    )
     if counts.first_missing and not drop_missing:
         raise SurelineError(
-            f"Values are missing (NaN or blank): {gaps}, first in {locate(counts.first_missing[0])}. "
-            "Fill them in, or set missing='drop' to leave those rows out."
+            _(
+                "Values are missing (NaN or blank): {gaps}, first in {row}. Fill them in, or set missing='drop' to "
+                "leave those rows out.",
+                gaps=gaps,
+                row=locate(counts.first_missing[0]),
+            )
         )
     if counts.n_incomplete == counts.n_rows:
-        raise SurelineError(f"Every row has a missing value: {gaps}. Leave out the emptiest columns.")
+        raise SurelineError(_("Every row has a missing value: {gaps}. Leave out the emptiest columns.", gaps=gaps))
     if counts.n_used == 0:
-        raise SurelineError("Every weight is zero, so there is nothing to fit. Give some rows a weight.")
+        raise SurelineError(_("Every weight is zero, so there is nothing to fit. Give some rows a weight."))
 
 
 def _level_counts(table: Table, j: int, levels: Levels) -> tuple[Counter[Label], tuple[Note, ...]]:
     if levels.counts is None:
         raise SurelineError(
-            f"{table.categories[j].name!r} has so many levels that the model would have over {POLICY.most_terms:,} "
-            "terms, which is the limit. Leave it out, merge its levels into fewer, or absorb it with a formula such "
-            "as y ~ x | firm."
+            _(
+                "{column!r} has so many levels that the model would have over {limit:,} terms, which is the limit. "
+                "Leave it out, merge its levels into fewer, or absorb it with a formula such as y ~ x | firm.",
+                column=table.categories[j].name,
+                limit=POLICY.most_terms,
+            )
         )
     return merge_spellings(table.categories[j].name, levels.counts, table.origin.labels)
 
@@ -187,13 +205,19 @@ def refuse_lost_class(table: Table, counts: Tally) -> None:
         ((lost, n),) = ((label, n) for label, n in every.counts.items() if label not in kept.counts)
         names = table.column_names
         gaps = listed(repr(names[column]) for column, _ in counts.missing_with_target.most_common())
-        causes = [f"a missing value (in {gaps})"] * bool(gaps)
-        causes += ["a weight of zero"] * (counts.n_used + counts.n_incomplete < counts.n_rows)
-        raise SurelineError(
-            f"The target {table.target.name!r} is left with only one class: every row where it is "
-            f"{label_text(lost)!r} ({counted(n, 'row')}) has {' or '.join(causes)}. So there is nothing to tell "
-            "apart. Complete those rows, or leave out the column at fault."
+        fault = ngettext(
+            "The target {target!r} is left with only one class: every row where it is {label!r} ({count:,} row) was "
+            "left out.",
+            "The target {target!r} is left with only one class: every row where it is {label!r} ({count:,} rows) was "
+            "left out.",
+            n,
+            target=table.target.name,
+            label=label_text(lost),
         )
+        missing = _("There is a missing value (in {columns}). Fill it in, or leave out that column.", columns=gaps)
+        weightless = _("Rows with a weight of zero do not count. Give them a weight.")
+        has_weightless = counts.n_used + counts.n_incomplete < counts.n_rows
+        raise SurelineError(sentences(fault, missing if gaps else "", weightless if has_weightless else ""))
 
 
 def are_flags(labels: Collection[Label]) -> bool:

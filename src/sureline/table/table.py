@@ -6,7 +6,9 @@ from functools import partial
 from typing import Any
 
 from sureline.formatting import Kind
+from sureline.language import pgettext
 from sureline.notes import Note
+from sureline.notes.reading import Place
 from sureline.table.batch import Batch, Role
 from sureline.table.rows import LocalRows, Rows
 from sureline.table.usable import keep_columns
@@ -21,15 +23,24 @@ class Column:
     unit: str = ""  # of numbers that a data frame gave as labels, such as 10 mg
 
 
-def counted_from_zero(position: int) -> str:
-    return f"row {position} (counting from 0)"
+# What a column of each kind holds, as a field of a message.
+CONTENTS = {
+    "number": pgettext("contents", "numbers"),
+    "date": pgettext("contents", "dates"),
+    "time": pgettext("contents", "times"),
+    "category": pgettext("contents", "labels"),
+}
+
+
+def counted_from_zero(position: int) -> Place:
+    return Place(position, from_zero=True)
 
 
 @dataclass(frozen=True)
 class Origin:
     """What a table's source adds to the fit: how to speak of its rows, and what reading it involved."""
 
-    locate: Callable[[int], str] = counted_from_zero
+    locate: Callable[[int], Place] = counted_from_zero
     from_files: bool = False  # then labels match loosely
     named: bool = True  # False for an array, whose columns are x0, x1, ...
     implicit: bool = False  # the user chose no features, so those of no use may be left out

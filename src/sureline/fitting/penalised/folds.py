@@ -12,6 +12,7 @@ from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.fitting.problem import Problem
 from sureline.inference.clusters import Grouping
+from sureline.language import _, sentences
 from sureline.solvers.penalised.losses import NEVER_HELD
 from sureline.solvers.separation import row_sides
 from sureline.table.batch import Batch, Category, join
@@ -86,10 +87,11 @@ def _by_values(problem: Problem) -> Folds:
     if is_tabulated and not clustered:
         return _share_copies(distinct, problem.weight_kind == "count")
     if size < 2:
-        raise SurelineError(
-            f"Cross-validation needs two {'clusters' if clustered else 'different rows'}, and there is only one. "
-            f"Give {option('alpha')} a number."
-        )
+        if clustered:
+            fault = _("Cross-validation needs two clusters, and there is only one.")
+        else:
+            fault = _("Cross-validation needs two different rows, and there is only one.")
+        raise SurelineError(sentences(fault, _("Give {option} a number.", option=option("alpha"))))
     # Dealing in the order of the target does not depend on the columns' units, and shares out every class.
     target = distinct.rows.target
     values = hash_values(target) if isinstance(target, Category) else target

@@ -11,6 +11,7 @@ from sureline.design.layout import Layout
 from sureline.design.units import to_user_units, uncentred_norms
 from sureline.errors import SurelineError
 from sureline.fitting.problem import Problem
+from sureline.language import _
 from sureline.linalg.factor import Factor
 from sureline.linalg.gram import Gram
 from sureline.linalg.rank import Rank
@@ -119,7 +120,7 @@ def identify(problem: Problem, gram: Gram, candidates: Indices | None = None) ->
     else:
         kept = _under_ridge(problem, gram, float(alpha) * problem.outcome.weight_scale)
     if len(kept.free) == 0:
-        raise SurelineError("Every term is zero in every row, so there is nothing to fit. Add a column that varies.")
+        raise SurelineError(_("Every term is zero in every row, so there is nothing to fit. Add a column that varies."))
     return kept
 
 

@@ -17,6 +17,7 @@ from sureline.fitting.recipes.identify import Identified, identify
 from sureline.fitting.recipes.likelihood import attempt_likelihood
 from sureline.fitting.results.conclude import assemble
 from sureline.inference.uncertainty import Coefficient
+from sureline.language import _
 from sureline.linalg.root import row_lengths
 from sureline.model import Findings, Model
 from sureline.model.findings import Reading, Verdict
@@ -41,7 +42,7 @@ class FoundLine:
 def fit_perceptron(problem: Problem) -> Model:
     design, rows = problem.design, problem.rows
     if not (design.is_plain and design.intercept) or design.offsets or problem.formula.curves:
-        raise SurelineError("The perceptron takes plain columns and an intercept. Use logistic regression for more.")
+        raise SurelineError(_("The perceptron takes plain columns and an intercept. Use logistic regression for more."))
     sums = starting_quadratic(rows, design.n_slots)
     terms = identify(problem, sums.hessian)
     whitening = terms.rank.factor.root * np.sqrt(problem.n)

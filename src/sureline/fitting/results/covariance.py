@@ -27,8 +27,12 @@ def choose_errors(statistics: Statistics) -> Errors:
     asked, is_sampled = problem.spec.errors, problem.weight_kind == "sampling"
     if asked == "scaled" and not statistics.has_dispersion:
         raise SurelineError(
-            f"A row of one trial or one class cannot be overdispersed, so {option('errors', 'scaled')} has no meaning "
-            f"here. Omit it, or use {option('errors', 'robust')}."
+            _(
+                "A row of one trial or one class cannot be overdispersed, so {option} has no meaning here. Omit it, "
+                "or use {robust}.",
+                option=option("errors", "scaled"),
+                robust=option("errors", "robust"),
+            )
         )
     if asked != "auto" or is_sampled:
         return "robust" if asked == "auto" else asked

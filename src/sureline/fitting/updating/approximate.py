@@ -22,6 +22,7 @@ from sureline.fitting.recipes.likelihood import as_estimate, with_expected_infor
 from sureline.fitting.rules import REFIT
 from sureline.fitting.updating.growth import Growth
 from sureline.fitting.updating.shape import new_shape
+from sureline.language import _, sentences
 from sureline.linalg.factor import cholesky
 from sureline.linalg.gram import Gram
 from sureline.model import Model
@@ -70,11 +71,12 @@ def _maximum(problem: Problem, kept: Identified, start: Vector) -> Solution:
             likelihood, problem.design, layout, start, tolerance=TOLERANCE, exists=False, link=problem.family.link
         )
     except MaybeInfiniteError:
-        cause = "a new level has only one outcome" if has_pure_level(rows, problem.family) else "they are separated"
-        raise SurelineError(
-            f"With the new rows some coefficient has no finite estimate, as {cause}, and Firth's estimate needs "
-            "every row. Wait for more rows, or fit them all together."
-        ) from None
+        if has_pure_level(rows, problem.family):
+            fault = _("With the new rows some coefficient has no finite estimate, as a new level has only one outcome.")
+        else:
+            fault = _("With the new rows some coefficient has no finite estimate, as they are separated.")
+        remedy = _("Firth's estimate needs every row. Wait for more rows, or fit them all together.")
+        raise SurelineError(sentences(fault, remedy)) from None
     return solution if problem.family.is_canonical else with_expected_information(likelihood, solution)
 
 
@@ -159,11 +161,18 @@ def _of_known_levels(like: Block, batch: Batch) -> Block:
 def _too_far(problem: Problem, growth: Growth) -> str:
     reading, n_terms = growth.model.findings.reading, len(growth.model.findings.terms)
     cause = (
-        f"The earlier fit had {reading.n_rows:,} rows for {n_terms:,} terms, and needs about {ROWS_A_TERM} for each."
+        _(
+            "The earlier fit had {rows:,} rows for {terms:,} terms, and needs about {needed} for each.",
+            rows=reading.n_rows,
+            terms=n_terms,
+            needed=ROWS_A_TERM,
+        )
         if _had_few_rows(growth.model)
-        else "The new rows disagree with the earlier ones, or the earlier ones had few events or a rare level."
+        else _("The new rows disagree with the earlier ones, or the earlier ones had few events or a rare level.")
     )
-    return (
-        f"An update of this {problem.family.model} model is approximate, and these rows move the estimate so far that "
-        f"it could be off by over a tenth of a standard error. {cause} {REFIT}"
+    fault = _(
+        "An update of this {model} model is approximate, and these rows move the estimate so far that it could be off "
+        "by over a tenth of a standard error.",
+        model=problem.family.model,
     )
+    return sentences(fault, cause, REFIT)

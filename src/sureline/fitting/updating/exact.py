@@ -12,6 +12,7 @@ from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.identify import identify
 from sureline.fitting.recipes.straight import line_estimate, total_squares
 from sureline.fitting.rules import REFIT
+from sureline.language import _, sentences
 from sureline.model.findings import PenaltyPath
 from sureline.notes.fit import StillWide
 from sureline.solvers.solution import Solution
@@ -30,10 +31,14 @@ def update_least_squares(problem: Problem, before: PenaltyPath | None, streaming
             return plain
         n_rows = round(plain.edf)  # the others are copies, which settle nothing
     if before is not None and before.n_folds and not streaming:
-        raise SurelineError(
-            f"With more terms than rows the fit has a tuned penalty, which cannot be updated, and there would still be "
-            f"{n_terms:,} terms for {n_rows:,} rows. {REFIT} Or add at least {n_terms - n_rows:,} more in one update."
+        fault = _(
+            "With more terms than rows the fit has a tuned penalty, which cannot be updated, and there would still be "
+            "{terms:,} terms for {rows:,} rows.",
+            terms=n_terms,
+            rows=n_rows,
         )
+        more = _("Or add at least {count:,} more in one update.", count=n_terms - n_rows)
+        raise SurelineError(sentences(fault, REFIT, more))
     alpha = float(n_terms)  # as if the terms together explained half of the target's variance
     estimate = _least_squares(replace(problem, spec=replace(problem.spec, alpha=alpha)))
     n_penalised = len(estimate.shown) - problem.design.intercept

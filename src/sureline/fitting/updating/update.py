@@ -21,7 +21,7 @@ from sureline.fitting.updating.exact import update_least_squares
 from sureline.fitting.updating.growth import Growth
 from sureline.fitting.weights import weight_kind_of
 from sureline.formula.tree import Node, column
-from sureline.language import _
+from sureline.language import _, sentences
 from sureline.model import Model
 from sureline.model.memory import Curvature
 from sureline.model.model import Extent
@@ -78,9 +78,9 @@ def _problem(model: Model, growth: Growth, data: Dataset) -> Problem:
     """Of the new rows alone."""
     design, roles = growth.design, dict(model.roles)
     if missing := [role for role in model.spec.roles if role not in data.table.roles]:
-        raise SurelineError(f"The model takes its {missing[0]} from {roles[missing[0]].name}, which the new rows lack.")
+        raise SurelineError(_("The model needs {column}, which the new rows lack.", column=roles[missing[0]].name))
     if "weight" in roles and "weight" not in data.table.roles:
-        raise SurelineError("The earlier rows had weights, so the new ones need them too. Pass sample_weight.")
+        raise SurelineError(_("The earlier rows had weights, so the new ones need them too. Pass sample_weight."))
     if "weight" in data.table.roles:
         roles.setdefault("weight", column(data.table.roles["weight"].name))
     expressions = [*(each.expression for term in design.terms for each in term.numbers), *design.offsets]
@@ -110,12 +110,16 @@ def _weight_kind(model: Model, data: Dataset, weights: Node | None) -> WeightKin
             )
         ) from None
     if found == "exposure":
-        raise SurelineError(f"The new rows are rates with exposures, and the earlier rows were not read so. {REFIT}")
+        fault = _("The new rows are rates with exposures, and the earlier rows were not read so.")
+        raise SurelineError(sentences(fault, REFIT))
     if found == "sampling" or (found == "precision" and model.weight_kind == "count"):
-        raise SurelineError(
-            f"The new weights are not all whole, so they would be read as {found} weights, and the earlier rows were "
-            f"not fitted so. Give the first fit {option('weight_kind', 'precision')} if they are such. {REFIT}"
+        fault = _(
+            "The new weights are not all whole, so they would be read as {kind} weights, and the earlier rows were "
+            "not fitted so. Give the first fit {option} if they are such.",
+            kind=found,
+            option=option("weight_kind", "precision"),
         )
+        raise SurelineError(sentences(fault, REFIT))
     return found
 
 

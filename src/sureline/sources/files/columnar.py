@@ -60,7 +60,9 @@ def _scanned(path: Path, label: str) -> Iterator[pl.LazyFrame]:
             yield pl.scan_parquet(file)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         reason = str(error).splitlines()[0]
-        raise SurelineError(f"{label} cannot be read as Parquet ({reason}). Export it again.") from None
+        raise SurelineError(
+            _("{file} cannot be read as Parquet ({reason}). Export it again.", file=label, reason=reason)
+        ) from None
 
 
 def open_statistical(path: Path, label: str, options: ReadOptions) -> Sheet:

@@ -8,8 +8,9 @@ from functools import cached_property, lru_cache
 from itertools import dropwhile, islice, pairwise, zip_longest
 from statistics import median_high
 
-from sureline.doors import option
+from sureline.doors import offering, option
 from sureline.errors import SurelineError
+from sureline.language import _
 from sureline.names import name_key
 from sureline.notes.reading import Aside
 from sureline.sources.files.cells import UNCOMPUTED, Gaps, date_readings, looks_numeric, narrow, parse_time
@@ -173,10 +174,15 @@ def find_layout(grid: Grid, options: ReadOptions, label: str) -> SheetLayout:
     limit = ROWS_TO_LOOK_AT + min(max(first, given or 0), 10_000)
     rows = {r: row for r, row in islice(filled_rows(grid), limit) if r + 1 < options.span.stop}
     if not rows:
-        raise SurelineError(f"{label} is empty. Give a table with a header and some rows.")
+        raise SurelineError(_("{file} is empty. Give a table with a header and some rows.", file=label))
     if given and given - 1 not in rows:
         raise SurelineError(
-            f"Row {given} of {label} is empty, so it cannot be the header. Check {option('header_row')}."
+            _(
+                "Row {row} of {file} is empty, so it cannot be the header. Check {option}.",
+                row=given,
+                file=label,
+                option=option("header_row"),
+            )
         )
     asked = {r: count_expected(row, options.expected) for r, row in rows.items()}
     named = max(rows, key=lambda r: (asked[r], n_filled(rows[r]) > 1, -r)) if any(asked.values()) else None
@@ -192,10 +198,14 @@ def find_layout(grid: Grid, options: ReadOptions, label: str) -> SheetLayout:
     if given != 0:
         name_row = given - 1 if given else top.name_row(run, data, named)
         if name_row is None or name_row >= first > 0:
-            raise SurelineError(
-                f"{label} seems to have no header: its first rows are like the data. Add a row of column names, or "
-                f"give {option('header_row')}: its number, or 0 to call the columns column1, column2 and so on."
+            message = _(
+                "{file} seems to have no header: its first rows are like the data. Add a row of column names, or give "
+                "{option}: its number, or 0 to call the columns column1, column2 and so on.",
+                file=label,
+                option=option("header_row"),
             )
+            choices = {0: _("There is no header."), min(rows) + 1: _("The first row is the header.")}
+            raise offering(message, "header_row", choices)
         header, units = top.continued(name_row, first or max(rows), is_certain=first > 0)
     start = max(header + units) + 1 if header else first or top.after_preamble(data)
     titles = [r for r in rows if r < (header[0] if header else start)]

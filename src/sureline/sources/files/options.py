@@ -5,7 +5,9 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sureline.doors import option
 from sureline.errors import SurelineError
+from sureline.language import _
 from sureline.names import listed
 
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "space": " ", "bar": "|"}
@@ -30,17 +32,28 @@ class ReadOptions:
         try:
             "a".encode(self.encoding or "utf-8")
         except (LookupError, UnicodeError):
-            raise SurelineError(f"There is no encoding {self.encoding!r}. Try utf-8, cp932 or cp1252.") from None
-        for what, given, choices in (
-            ("decimal mark", self.decimal, (".", ",")),
-            ("date order", self.date_order, DATE_ORDERS),
-            ("delimiter", self.delimiter, (*DELIMITERS, *DELIMITERS.values())),
-            ("rule for labels", self.labels, LABEL_RULES),
+            raise SurelineError(
+                _("There is no encoding {name!r}. Try utf-8, cp932 or cp1252.", name=self.encoding)
+            ) from None
+        for name, choices in (
+            ("decimal", (".", ",")),
+            ("date_order", DATE_ORDERS),
+            ("delimiter", (*DELIMITERS, *DELIMITERS.values())),
+            ("labels", LABEL_RULES),
         ):
-            if given not in (None, *choices):
-                raise SurelineError(f"The {what} is {given!r}, but must be one of {listed(map(repr, choices[:5]))}.")
+            if (given := getattr(self, name)) not in (None, *choices):
+                raise SurelineError(
+                    _(
+                        "{option} is {value!r}, but must be one of {choices}.",
+                        option=option(name),
+                        value=given,
+                        choices=listed(map(repr, choices[:5])),
+                    )
+                )
         if not self.span or 1 < self.span.start <= (self.header_row or 0):
-            raise SurelineError(f"The rows are {self.rows!r}, but must be FIRST:LAST, in order and below the header.")
+            raise SurelineError(
+                _("The rows are {rows!r}, but must be FIRST:LAST, in order and below the header.", rows=self.rows)
+            )
 
     @property
     def span(self) -> range:

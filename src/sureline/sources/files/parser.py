@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 
 from sureline.arrays import AnyArray, Vector
-from sureline.doors import option
 from sureline.formatting import Kind
 from sureline.notes.reading import Way
 from sureline.policy import POLICY
@@ -39,8 +38,8 @@ DITTO = ("〃", "同上")  # the label above
 class Parsed:
     values: Values
     strays: list[int] = field(default_factory=list)  # cells that are neither of the column's kind nor gaps
-    # A cell's two readings, and the remedy. It stops even a prediction, since one option settles the whole column.
-    ambiguous: dict[int, str] = field(default_factory=dict)
+    # For a cell, the option that would settle it, and what each value would make of it. It stops even a prediction.
+    ambiguous: dict[int, tuple[str, dict[str, str]]] = field(default_factory=dict)
     spellings: pl.Series | None = None  # of labels: every text in the cells is among these
 
 
@@ -115,8 +114,7 @@ class ColumnParser:
             doubtful = is_ambiguous(found)
             if doubtful.any() and self.decimal is None:
                 k = doubtful.arg_max() or 0
-                remedy = f"Give the decimal mark: {option('decimal', '.')} or {option('decimal', ',')}"
-                ambiguous[int(rest[k])] = f"{found['.'][k]:g} or {found[','][k]:g}. {remedy}"
+                ambiguous[int(rest[k])] = "decimal", {mark: f"{found[mark][k]:g}" for mark in ".,"}
             first, second = (",", ".") if self.decimal == "," else (".", ",")
             self.grouped |= bool((doubtful & (found[first].abs() > found[second].abs())).any())
             # Beside decimal points, 1,2 may be a list or a slip. Only the user can say that a file mixes marks.
@@ -175,8 +173,8 @@ class ColumnParser:
             order, doubtful = self._settle_order(found)
             known, hours = [each.get(order) for each in found], hours / 24
             if doubtful is not None:
-                remedy = f"Give the order of day, month and year with {option('date_order')}: dmy, mdy or ymd."
-                ambiguous[int(np.argmax(codes == doubtful))] = f"more than one date. {remedy}"
+                days = {order: str(np.datetime64(int(day // 1), "D")) for order, day in found[doubtful].items()}
+                ambiguous[int(np.argmax(codes == doubtful))] = "date_order", days
         values = np.array([*known, None], dtype=np.float64)[codes] + hours
         is_stray = np.isnan(values) & np.append(distinct.is_not_null(), False)[codes]
         return Parsed(values, np.flatnonzero(is_stray).tolist(), ambiguous)

@@ -11,9 +11,10 @@ import polars as pl
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.formatting import Kind
+from sureline.language import _
 from sureline.names import find_column, listed, name_key
 from sureline.notes import Note
-from sureline.notes.reading import FileRead, Headerless, MoreFiles, NestedColumns
+from sureline.notes.reading import FileRead, Headerless, MoreFiles, NestedColumns, Place
 from sureline.sources.files.cells import Gaps, by_leading_number, guess_kind, has_codes, has_top_code
 from sureline.sources.files.options import ReadOptions, Request
 from sureline.sources.files.reader import Reader
@@ -48,8 +49,14 @@ class Plan:
         named = [name for name in sheet.header.names if name not in sheet.header.unnamed]
         if self.all_columns and (extra := [name for name in named if name_key(name) not in self.all_columns]):
             raise SurelineError(
-                f"{source.label} has {listed(map(repr, extra))}, which {self.sources[0].label} lacks. "
-                f"Give the files the same columns, or name the features with {option('columns')}."
+                _(
+                    "{file} has {columns}, which {first} lacks. Give the files the same columns, or name the features "
+                    "with {option}.",
+                    file=source.label,
+                    columns=listed(map(repr, extra)),
+                    first=self.sources[0].label,
+                    option=option("columns"),
+                )
             )
         return Reader(source, sheet, self.columns, self.options, self.codes)
 
@@ -67,9 +74,9 @@ class Plan:
                 {role: values[column.name] for role, column in self.roles.items()},
             )
 
-    def locate(self, position: int) -> str:
+    def locate(self, position: int) -> Place:
         index, row = divmod(position, ROWS_PER_FILE)
-        return f"row {row}" if len(self.sources) == 1 else f"row {row} of {self.sources[index].label}"
+        return Place(row, "" if len(self.sources) == 1 else self.sources[index].label)
 
     def table(self, rows: Rows[Batch], reads: Sequence[FileRead], threads: int = 1) -> Table:
         description, labels = condensed(reads), self.options.labels or "auto"
@@ -136,10 +143,16 @@ def plan_fit(sources: Sequence[Source], request: Request, options: ReadOptions) 
     target, weights = (None if name is None else own[name] for name in (request.target, request.weights))
     if target in map(own.get, request.features):
         raise SurelineError(
-            f"{target!r} is the target, so it cannot also be a feature. Remove it from {option('columns')}."
+            _(
+                "{column!r} is the target, so it cannot also be a feature. Remove it from {option}.",
+                column=target,
+                option=option("columns"),
+            )
         )
     if target is not None and target == weights:
-        raise SurelineError(f"{target!r} is the target, so it cannot also hold the weights. Choose another column.")
+        raise SurelineError(
+            _("{column!r} is the target, so it cannot also hold the weights. Choose another column.", column=target)
+        )
     called = {name: called_as(name, found) for name, found in own.items()}
     names, notes = list(dict.fromkeys(map(called.__getitem__, request.features))), list(sheet.notes)
     if implicit := request.others or not request.features:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from sureline.arrays import Indices, Mask, Vector
-from sureline.doors import option
+from sureline.doors import asking, offering, option
 from sureline.errors import SurelineError
 from sureline.language import _, sentences
 from sureline.names import name_key
@@ -31,7 +31,7 @@ from sureline.sources.files.totals import (
 from sureline.sources.frames import nameless
 from sureline.table.batch import Values
 from sureline.table.progress import announce
-from sureline.table.table import Column
+from sureline.table.table import CONTENTS, Column
 
 SUMMED_COLUMNS = 8  # columns of numbers in which totals are sought, in a large file
 
@@ -91,7 +91,7 @@ class Reader:
         text = {self.names[each.name] for each in self.parsers if each.kind != "number" or each.holds_codes}
         numeric = set() if keep_text else set(self.sheet.header.names) - text
         for chunk in self.sheet.chunks(numeric, self.decimal):
-            announce(f"Reading {self.sheet.label}", chunk.share_done)
+            announce(_("Reading {file}", file=self.sheet.label), chunk.share_done)
             self._count("empty row", [0] * chunk.blank_lines)
             for what, rows in chunk.aside.items():
                 self._count(what, rows)
@@ -110,7 +110,7 @@ class Reader:
             if chunk.strays:
                 self.source.check_unchanged()
                 row = min(chunk.strays)
-                raise SurelineError(self._stray(*chunk.strays[row][0], chunk.rows[row]))
+                raise self._stray(*chunk.strays[row][0], chunk.rows[row])
             for row, what in sorted(chunk.not_data.items()):
                 self._count(what, [int(chunk.rows[row])])
             data: Mask | slice = (
@@ -126,17 +126,17 @@ class Reader:
         doubts = [watch.doubt(name, label, gaps) for name, watch in sentinels.items()]
         doubts += [region_doubt(each.name, set(each.labels.spellings[:300]), label, gaps) for each in labelled]
         if self.row_filter.doubtful:
-            doubts.append(
-                _(
-                    "Row {row} of {file} looks like a total or a mean, but could be data. Remove it or, if every row "
-                    "is data, give {option}.",
-                    row=self.row_filter.doubtful,
-                    file=label,
-                    option=option("rows", f"{self.sheet.layout.start + 1 if self.sheet.layout else 2}:"),
-                )
+            rows_given = f"{self.sheet.layout.start + 1 if self.sheet.layout else 2}:"
+            message = _(
+                "Row {row} of {file} looks like a total or a mean, but could be data. Remove it or, if every row is "
+                "data, give {option}.",
+                row=self.row_filter.doubtful,
+                file=label,
+                option=option("rows", rows_given),
             )
+            doubts.append(offering(message, "rows", {rows_given: _("Every row is data.")}))
         for doubt in filter(None, doubts):
-            raise SurelineError(doubt)
+            raise doubt
 
     def _count(self, what: Aside, rows: Sequence[int]) -> None:
         if rows:
@@ -149,42 +149,54 @@ class Reader:
         used = self.gaps.among_labels if self.gaps.given else spellings & self.gaps.among_labels
         return sorted(used - {""}) or ["NA"]
 
-    def _stray(self, column: Column, cell: str, row: int) -> str:
+    def _stray(self, column: Column, cell: str, row: int) -> SurelineError:
+        """The remedy depends on what the cell looks like."""
+        name, file = column.name, self.sheet.label
         if cell == UNCOMPUTED:
-            return (
-                f"{column.name!r} in row {row} of {self.sheet.label} is a formula whose value was never stored. "
-                "Open the workbook in a spreadsheet, let it calculate, and save it."
+            return SurelineError(
+                _(
+                    "{column!r} in row {row} of {file} is a formula whose value was never stored. Open the workbook "
+                    "in a spreadsheet, let it calculate, and save it.",
+                    column=name,
+                    row=row,
+                    file=file,
+                )
             )
-        kind = "labels" if column.kind == "category" else column.unit or f"{column.kind}s"
-        fault = (
-            f"{column.name!r} is a column of {kind}, but row {row} of {self.sheet.label} "
-            f"has {str(cell)[:60]!r}, which is not like the others."
+        fault = _(
+            "{column!r} is a column of {kind}, but row {row} of {file} has {cell!r}, which is not like the others.",
+            column=name,
+            kind=column.unit or CONTENTS[column.kind],
+            row=row,
+            file=file,
+            cell=str(cell)[:60],
         )
-        return sentences(fault, self._remedy(narrow(str(cell))[:60]))
-
-    def _remedy(self, cell: str) -> str:
-        """For a stray cell, by what it looks like."""
+        cell, categorical = narrow(str(cell))[:60], option("categorical")
+        as_labels = {(name,): _("The column holds labels.")}
         if re.fullmatch(r"[<>≤≥≦≧]=?\s*[\d.,]+|[\d.,]+(?:\+|未満|以[上下])", cell):
-            return _(
+            remedy = _(
                 "It is a limit, and leaving such rows out would bias the fit. Replace it with a number, or fit with "
                 "{categorical} if the column holds labels.",
-                categorical=option("categorical"),
+                categorical=categorical,
             )
+            return offering(sentences(fault, remedy), "categorical", as_labels)
         by_point, by_comma, unit = readings(pl.Series([cell])).row(0)
         if unit == "" and (by_point is None) != (by_comma is None):
-            return _(
+            remedy = _(
                 "Correct it, or give {decimal} if the file mixes marks. If it is a list, fit with {categorical}.",
                 decimal=option("decimal", self.decimal or "."),
-                categorical=option("categorical"),
+                categorical=categorical,
             )
-        return _(
-            "Correct it, or give {na} if it marks a gap, or {rows} or {header_row} if the row is not data. "
-            "If the column holds labels, fit with {categorical}.",
-            na=option("na", [cell, *self._gaps_in_use()]),
+            return offering(sentences(fault, remedy), "categorical", as_labels)
+        gaps = (cell, *self._gaps_in_use())
+        remedy = _(
+            "Correct it, or give {na} if it marks a gap, or {rows} or {header_row} if the row is not data. If the "
+            "column holds labels, fit with {categorical}.",
+            na=option("na", list(gaps)),
             rows=option("rows"),
             header_row=option("header_row"),
-            categorical=option("categorical"),
+            categorical=categorical,
         )
+        return offering(sentences(fault, remedy), "na", {gaps: _("It marks a gap.")})
 
     def _typed(self, chunk: Chunk) -> TypedChunk:
         parsed = [
@@ -201,10 +213,14 @@ class Reader:
         for column, each in parsed:
             cells = chunk.cells[self.names[column.name]]
             for row in each.ambiguous.keys() - not_data:
-                raise SurelineError(
-                    f"{cells[row]!r} in column {column.name!r}, row {chunk.rows[row]} of {self.sheet.label}, "
-                    f"is ambiguous: it could be {each.ambiguous[row]}"
+                question = _(
+                    "{cell!r} in column {column!r}, row {row} of {file}, is ambiguous. Choose how to read it:",
+                    cell=cells[row],
+                    column=column.name,
+                    row=chunk.rows[row],
+                    file=self.sheet.label,
                 )
+                raise asking(question, *each.ambiguous[row])
             for row in each.strays:
                 if row not in not_data:
                     strays.setdefault(row, []).append((column, cells[row]))
@@ -371,7 +387,7 @@ class SentinelValues:
             self.low, self.high = min(self.low, ends[0]), max(self.high, ends[1])
             self.n_others += int(np.count_nonzero(~np.isnan(values))) if self.codes else len(values)
 
-    def doubt(self, name: str, label: str, gaps: list[str]) -> str | None:
+    def doubt(self, name: str, label: str, gaps: list[str]) -> SurelineError | None:
         far = {
             str(code).removesuffix(".0"): row
             for code, row in self.codes.items()
@@ -381,14 +397,20 @@ class SentinelValues:
         if not far or self.n_others < 5 or self.low == self.high:
             return None
         code, row = next(iter(far.items()))
-        return (
-            f"{name!r} has {code} in row {row} of {label}, far from its other values ({self.low:g} to "
-            f"{self.high:g}), like a code for a gap. Give {option('na', [*far, *gaps])} if it is one, or "
-            f"{option('na', gaps)} if it is a real value."
+        question = _(
+            "{column!r} has {code} in row {row} of {file}, far from its other values ({low:g} to {high:g}), like a "
+            "code for a gap. Choose one:",
+            column=name,
+            code=code,
+            row=row,
+            file=label,
+            low=self.low,
+            high=self.high,
         )
+        return asking(question, "na", {(*far, *gaps): _("It marks a gap."), tuple(gaps): _("It is a real value.")})
 
 
-def region_doubt(name: str, spellings: set[str], label: str, gaps: list[str]) -> str | None:
+def region_doubt(name: str, spellings: set[str], label: str, gaps: list[str]) -> SurelineError | None:
     """NA is also North America, and Namibia."""
     are_codes = all(re.fullmatch("[A-Z]{2,5}|", each) for each in spellings) and len(spellings) > 1
     is_named = spellings & _PLACES or re.search("(?i)region|continent|country|market|iso|地域|国", name)
@@ -396,7 +418,9 @@ def region_doubt(name: str, spellings: set[str], label: str, gaps: list[str]) ->
     if "NA" not in spellings or not ((are_codes and is_named) or lacks_america):
         return None
     others = [gap for gap in gaps if gap != "NA"] or [""]
-    return (
-        f"{name!r} of {label} has NA among codes of places, so it could be a gap or a place. "
-        f"Give {option('na', others)} if it is a place, or {option('na', gaps)} if it is a gap."
+    question = _(
+        "{column!r} of {file} has NA among codes of places, so it could be a gap or a place. Choose one:",
+        column=name,
+        file=label,
     )
+    return asking(question, "na", {tuple(others): _("It is a place."), tuple(gaps): _("It marks a gap.")})

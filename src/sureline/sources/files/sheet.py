@@ -11,11 +11,12 @@ import numpy as np
 import polars as pl
 
 from sureline.arrays import Indices
-from sureline.doors import option
+from sureline.doors import offering, option
 from sureline.errors import SurelineError
+from sureline.language import _, sentences
 from sureline.names import find_column, listed, name_key
 from sureline.notes import Note
-from sureline.notes.reading import Aside, FileRead
+from sureline.notes.reading import SEPARATED, Aside, FileRead
 from sureline.sources.files.layout import Grid, SheetLayout
 from sureline.table.table import Column
 
@@ -45,8 +46,13 @@ class Header:
         """Without rows, the columns are numbered."""
         if width > MOST_COLUMNS:
             raise SurelineError(
-                f"{label} has {width:,} columns, and the limit is {MOST_COLUMNS:,}. If each column is a case, "
-                "transpose the table; otherwise save only the columns needed."
+                _(
+                    "{file} has {count:,} columns, and the limit is {limit:,}. If each column is a case, transpose "
+                    "the table; otherwise save only the columns needed.",
+                    file=label,
+                    count=width,
+                    limit=MOST_COLUMNS,
+                )
             )
         columns = [
             [" ".join(c.replace("\ufeff", "").split()) for c in cells] for cells in zip_longest(*rows, fillvalue="")
@@ -101,12 +107,23 @@ class Sheet:
             having = {name: parts[-1] for name, parts in pairs if key in map(name_key, parts)}
             found = [name for name, lowest in having.items() if name_key(lowest) == key] or list(having)
             if len(found) != 1:
-                several = f"{wanted!r} heads several columns: {listed(map(repr, found))}. Give one's whole name."
-                hint = f" If these look garbled, give {option('encoding')}." * str(self.read.encoding).startswith("cp")
-                raise SurelineError(f"{self.label} ({self.read.form}): {several if found else error}{hint}") from None
+                several = _(
+                    "{name!r} heads several columns: {columns}. Give one's whole name.",
+                    name=wanted,
+                    columns=listed(map(repr, found)),
+                )
+                hint = _("If these look garbled, give {option}.", option=option("encoding"))
+                cause = sentences(
+                    several if found else error.args[0], hint if str(self.read.encoding).startswith("cp") else ""
+                )
+                raise SurelineError(
+                    _("{file} ({form}): {cause}", file=self.label, form=self.read.form, cause=cause)
+                ) from None
             name = found[0]
         if name in self.header.repeated:
-            raise SurelineError(f"{self.label} has two columns named {name!r}. Rename one of them.")
+            raise SurelineError(
+                _("{file} has two columns named {name!r}. Rename one of them.", file=self.label, name=name)
+            )
         return name
 
 
@@ -129,11 +146,19 @@ def grid_chunk(grid: Grid, first_row: int, names: list[str], label: str) -> Chun
     width, rows, kept = len(names), [], []
     for number, row in enumerate(grid, start=first_row):
         if len(row) > width and any(map(str.strip, row[width:])):
-            raise SurelineError(
-                f"Row {number} of {label} has {len(row)} cells, but the header has {width}: {', '.join(row)[:80]}. "
-                f"Put quotes around any value that holds the delimiter, or give {option('delimiter')}, "
-                f"{option('header_row')} or {option('rows')}."
+            message = _(
+                "Row {row} of {file} has {cells} cells, but the header has {width}: {text}. Put quotes around any "
+                "value that holds the delimiter, or give {delimiter}, {header_row} or {rows}.",
+                row=number,
+                file=label,
+                cells=len(row),
+                width=width,
+                text=", ".join(row)[:80],
+                delimiter=option("delimiter"),
+                header_row=option("header_row"),
+                rows=option("rows"),
             )
+            raise offering(message, "delimiter", SEPARATED)
         if width == 1 or len(row) > 1 or (row and row[0].strip()):
             rows.append(number)
             kept.append(row if len(row) == width else (row + [""] * width)[:width])

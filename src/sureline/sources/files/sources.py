@@ -77,7 +77,9 @@ class Source:
 
     def check_unchanged(self) -> None:
         if Source.at(self.path, self.label).stamp != self.stamp:
-            raise SurelineError(f"{self.label} changed while it was being read. Run again once it is finished.")
+            raise SurelineError(
+                _("{file} changed while it was being read. Run again once it is finished.", file=self.label)
+            )
 
 
 def find_sources(paths: Sequence[PathLike], options: ReadOptions, cleanup: ExitStack) -> list[Source]:
@@ -93,7 +95,9 @@ def find_sources(paths: Sequence[PathLike], options: ReadOptions, cleanup: ExitS
             sources.append(Source.at(path, str(given)))
     for path, n in Counter(source.path.resolve() for source in sources).items():
         if n > 1:
-            raise SurelineError(f"{path.name} is given twice, which would count its rows twice. Give it once.")
+            raise SurelineError(
+                _("{file} is given twice, which would count its rows twice. Give it once.", file=path.name)
+            )
     for name, formats in FORMATS_OF_OPTIONS.items():
         if getattr(options, name) is not None and not any(source.format in formats for source in sources):
             raise SurelineError(
@@ -128,7 +132,7 @@ def _copy_of_stream(path: Path, cleanup: ExitStack) -> Source:
     stream = sys.stdin.buffer if is_stdin else cleanup.enter_context(path.open("rb"))
     with needing_room(), (copy := temporary_folder(cleanup) / "input").open("wb") as file:
         shutil.copyfileobj(stream, file)
-    return Source.at(copy, "standard input" if is_stdin else str(path))
+    return Source.at(copy, "<stdin>" if is_stdin else str(path))
 
 
 @contextmanager
@@ -136,4 +140,10 @@ def _readable(label: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise SurelineError(f"Cannot read {label}: {error.strerror or error}. Check the name and the folder.") from None
+        raise SurelineError(
+            _(
+                "Cannot read {file}: {reason}. Check the name and the folder.",
+                file=label,
+                reason=error.strerror or error,
+            )
+        ) from None

@@ -37,8 +37,13 @@ def open_text(path: Path, label: str, options: ReadOptions) -> Sheet:
         head = start.decode("utf-8-sig")
     if "\0" in head:
         raise SurelineError(
-            f"{label} is not {encoding} text: it holds NUL bytes. Give a workbook or a Parquet file its proper "
-            f"extension, and for text give {option('encoding')}."
+            _(
+                "{file} is not {encoding} text: it holds NUL bytes. Give a workbook or a Parquet file its proper "
+                "extension, and for text give {option}.",
+                file=label,
+                encoding=encoding,
+                option=option("encoding"),
+            )
         )
     delimiter = DELIMITERS.get(options.delimiter or "", options.delimiter) or _detect_delimiter(head)
     grid = _grid(head, delimiter, 1, label)
@@ -61,9 +66,16 @@ def open_text(path: Path, label: str, options: ReadOptions) -> Sheet:
         for number in chunk.rows.tolist() if delimiter == " " else ():
             if 0 < len(row := grid[number - first_row]) < len(header.names) and not row[0].startswith("#"):
                 raise SurelineError(
-                    f"Row {number} of {label} has {len(row)} of the {len(header.names)} cells, and with spaces "
-                    f"between cells there is no telling which is missing. Write NA in the gap, or give "
-                    f"{option('delimiter')} or {option('rows')}."
+                    _(
+                        "Row {row} of {file} has {cells} of the {width} cells, and with spaces between cells there is "
+                        "no telling which is missing. Write NA in the gap, or give {delimiter} or {rows}.",
+                        row=number,
+                        file=label,
+                        cells=len(row),
+                        width=len(header.names),
+                        delimiter=option("delimiter"),
+                        rows=option("rows"),
+                    )
                 )
         return chunk
 
@@ -153,8 +165,13 @@ def _decoding(label: str, encoding: str) -> Iterator[None]:
         yield
     except UnicodeError:
         raise SurelineError(
-            f"{label} is not {encoding} text throughout. Give {option('encoding')} (cp932 for Japanese Excel, cp1252 "
-            "for Western), or save it again as 'CSV UTF-8'."
+            _(
+                "{file} is not {encoding} text throughout. Give {option} (cp932 for Japanese Excel, cp1252 for "
+                "Western), or save it again as 'CSV UTF-8'.",
+                file=label,
+                encoding=encoding,
+                option=option("encoding"),
+            )
         ) from None
 
 
@@ -170,8 +187,13 @@ def _grid(text: str, delimiter: str, first_row: int, label: str) -> Grid:
         grid.extend(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
     except csv.Error as error:
         raise SurelineError(
-            f"Row {first_row + len(grid)} of {label} has a quote that is not closed properly ({error}). "
-            "Close it, and double any quote inside a quoted value."
+            _(
+                "Row {row} of {file} has a quote that is not closed properly ({reason}). Close it, and double any "
+                "quote inside a quoted value.",
+                row=first_row + len(grid),
+                file=label,
+                reason=error,
+            )
         ) from None
     return grid
 
@@ -225,7 +247,12 @@ def has_row_names(grid: Grid, top: int, text: str, options: ReadOptions, label: 
         return True
     if is_counted and len(names) > 2 and name_key(names[-1]) not in map(name_key, options.expected):
         raise SurelineError(
-            f"The rows of {label} have one cell more than its header, so either they start with R's row names or "
-            f"{names[0]!r} counts them and they end in a spare delimiter. Add a name at the start or end of the header."
+            _(
+                "The rows of {file} have one cell more than its header, so either they start with R's row names or "
+                "{column!r} counts them and they end in a spare delimiter. Add a name at the start or end of the "
+                "header.",
+                file=label,
+                column=names[0],
+            )
         )
     return False

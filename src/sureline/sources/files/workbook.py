@@ -9,7 +9,9 @@ from zipfile import ZipFile, is_zipfile
 
 from python_calamine import CalamineWorkbook, MergedCellsNotSupported, SheetTypeEnum, SheetVisibleEnum
 
+from sureline.doors import offering
 from sureline.errors import SurelineError
+from sureline.language import _, sentences
 from sureline.names import listed, name_key
 from sureline.notes.reading import FileRead, OtherSheets
 from sureline.sources.files.cells import UNCOMPUTED
@@ -34,7 +36,8 @@ def open_workbook(path: Path, label: str, options: ReadOptions) -> Sheet:
         is_damage = isinstance(error, Exception) or type(error).__name__ == "PanicException"
         if not is_damage or isinstance(error, SurelineError | MemoryError):
             raise
-        raise SurelineError(f"{label} cannot be opened as a workbook: {_reason(path, error)}") from None
+        fault = _("{file} cannot be opened as a workbook.", file=label)
+        raise SurelineError(sentences(fault, _reason(path, error))) from None
     grids = {name: grid for name, (grid, _) in sheets.items()}
     layouts: dict[str, SheetLayout] = {}
     for name, grid in grids.items():
@@ -64,14 +67,16 @@ def _reason(path: Path, error: BaseException) -> str:
     with path.open("rb") as file:
         start = file.read(2**24)
     if "password" in str(error) or "EncryptedPackage".encode("utf-16-le") in start or b"encryption-data" in start:
-        return "it is protected by a password. Remove the password."
+        return _("It is protected by a password. Remove the password.")
     if "limit" in str(error):
-        return f"it is too large ({error}). Delete any stray cells far from the table, or save it as CSV."
+        return _(
+            "It is too large ({reason}). Delete any stray cells far from the table, or save it as CSV.", reason=error
+        )
     if start.startswith((b"PK", b"\xd0\xcf")):
-        return f"it is damaged or cut short ({error}). Save or download it again."
+        return _("It is damaged or cut short ({reason}). Save or download it again.", reason=error)
     if start.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"<"):
-        return "it is a web page or XML under a workbook's name. Open it in a spreadsheet, and save it as xlsx."
-    return "it is not one. If it is text, end its name in .csv." if start else "it is empty. Save it again."
+        return _("It is a web page or XML under a workbook's name. Open it in a spreadsheet, and save it as xlsx.")
+    return _("It is not one. If it is text, end its name in .csv.") if start else _("It is empty. Save it again.")
 
 
 def _candidates(book: CalamineWorkbook, label: str, wanted: str | int | None) -> list[str]:
@@ -83,7 +88,13 @@ def _candidates(book: CalamineWorkbook, label: str, wanted: str | int | None) ->
     by_name = {name_key(name): name for name in names} if isinstance(wanted, str) else {}
     found = by_name.get(name_key(str(wanted))) or by_number.get(str(wanted))
     if found is None:
-        raise SurelineError(f"{label} has no sheet {wanted!r}. Its sheets are {listed(map(repr, names), 20)}.")
+        message = _(
+            "{file} has no sheet {sheet!r}. Its sheets are {sheets}.",
+            file=label,
+            sheet=wanted,
+            sheets=listed(map(repr, names), 20),
+        )
+        raise offering(message, "sheet", {name: _("sheet {name!r}", name=name) for name in names})
     return [found]
 
 
@@ -170,15 +181,24 @@ def _part(path: Path, name: str, label: str) -> bytes | None:
         return None
     with ZipFile(path) as archive:
         if sum(each.file_size for each in archive.infolist()) > MOST_XML_BYTES:
-            raise SurelineError(f"{label} unpacks to over 1 GB, which is the limit for a workbook. Save it as CSV.")
+            raise SurelineError(
+                _("{file} unpacks to over 1 GB, which is the limit for a workbook. Save it as CSV.", file=label)
+            )
         return archive.read(name) if name in archive.namelist() else None
 
 
 def _check_size(height: int, width: int, sheet: str, label: str) -> None:
     if height * width > MOST_CELLS:
         raise SurelineError(
-            f"Sheet {sheet!r} of {label} reaches row {height:,} and column {width:,}, past the limit of {MOST_CELLS:,} "
-            "cells. Delete any stray cell far from the table (Ctrl+End finds it), or save the sheet as CSV."
+            _(
+                "Sheet {sheet!r} of {file} reaches row {row:,} and column {column:,}, past the limit of {limit:,} "
+                "cells. Delete any stray cell far from the table (Ctrl+End finds it), or save the sheet as CSV.",
+                sheet=sheet,
+                file=label,
+                row=height,
+                column=width,
+                limit=MOST_CELLS,
+            )
         )
 
 
