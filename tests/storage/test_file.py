@@ -1,4 +1,5 @@
 import json
+import re
 from datetime import date, timedelta
 
 import msgspec
@@ -26,7 +27,9 @@ def test_files_of_every_released_format_open_whole(name, penguins):
     kept = json.loads((KEPT / name).read_text())["model"]["findings"]
     if name.startswith("1/"):
         assert found(model)["terms"] == kept["terms"]
-        assert found(model)["notes"] == kept["departures"] + kept["remarks"]
+        sentences = [re.sub(r"--model curve \((\w+)\)", r"\1", each) for each in kept["departures"] + kept["remarks"]]
+        assert found(model)["notes"] == sentences  # whose advice now follows the door
+        assert found(model)["read"] == kept["reading"]["description"]
     else:
         assert [term["coef"] for term in found(model)["terms"]] == [term["coef"] for term in kept["terms"]]
         assert len(found(model)["notes"]) == len(kept.get("notes", ()))

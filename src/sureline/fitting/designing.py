@@ -23,6 +23,7 @@ from sureline.fitting.limits import check_terms, most_terms
 from sureline.formula.tree import Formula, Node, call, features_and_group, straight_products
 from sureline.language import _, sentences
 from sureline.names import find_column, listed
+from sureline.notes.reading import Place
 from sureline.spec import Spec
 from sureline.table.batch import Batch, Label, SparseNumbers
 from sureline.table.labels import label_text, label_texts
@@ -128,7 +129,7 @@ def check_arithmetic(data: Dataset, expressions: list[Node], formula: Formula, p
         data.table.rows.reduce(check, operator.add)
 
 
-def _check_rows(batch: Batch, expressions: list[Node], places: dict[str, int], locate: Callable[[int], str]) -> int:
+def _check_rows(batch: Batch, expressions: list[Node], places: dict[str, int], locate: Callable[[int], Place]) -> int:
     return len([evaluated(each, batch, places, locate) for each in expressions])
 
 

@@ -15,7 +15,7 @@ from sureline.formatting import Kind, format_number
 from sureline.formula.tree import Node, call
 from sureline.language import _, sentences
 from sureline.names import listed
-from sureline.notes.reading import FileRead
+from sureline.notes.reading import FileRead, Place
 from sureline.sources.measurements import with_measurements
 from sureline.table.batch import Batch, Category, Role, Values
 from sureline.table.labels import as_category
@@ -85,7 +85,7 @@ def survey_exposed(table: Table, offsets: Sequence[Node], **options: Any) -> Dat
 class _Exposure:
     offset: Node
     places: dict[str, int]
-    locate: Callable[[int], str]
+    locate: Callable[[int], Place]
 
     def is_zero(self, batch: Batch) -> Mask:
         if all((batch.numbers[self.places[name]] > 0).all() for name in self.offset.columns):
@@ -111,7 +111,7 @@ class _Exposure:
 
 
 def evaluated(
-    expression: Node, batch: Batch, places: Mapping[str, int], locate: Callable[[int], str], is_target: bool = False
+    expression: Node, batch: Batch, places: Mapping[str, int], locate: Callable[[int], Place], is_target: bool = False
 ) -> Vector:
     """The arithmetic's values. One that is not finite is an error, unless its row has a gap and so is not fitted."""
     values = expression.on(batch, places)
@@ -205,7 +205,7 @@ class _Arrange:
     kinds: dict[str, Kind]  # of the numbers
     columns: tuple[Column, ...]
     roles: dict[Role, Node]
-    locate: Callable[[int], str]
+    locate: Callable[[int], Place]
 
     def __call__(self, batch: Batch) -> Batch:
         roles = {role: self._role(batch, role, node) for role, node in self.roles.items()}

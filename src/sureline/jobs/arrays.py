@@ -182,7 +182,7 @@ def _as_predicted(model: Model, X: Any, y: Any, given: Values) -> Values:
     if len(names) == 1:
         rows = Batch((np.asarray(as_kind(Typed("number", given), names[0], "number")),), (), range(len(_plain(given))))
     elif y in names:
-        rows = prediction_batch(X, model.role_columns("target", model.outcome.kind), names, True, "the model")
+        rows = prediction_batch(X, model.role_columns("target", model.outcome.kind), names, True, _("the model"))
     else:
         return given
     return target.on(rows, {name: j for j, name in enumerate(names)})

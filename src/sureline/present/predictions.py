@@ -127,7 +127,7 @@ class Predictions:
         notes: dict[int, list[str]] = defaultdict(list)
         for row in np.flatnonzero(failed).tolist():
             strays = [_stray(column, cell) for column, cell in chunk.strays.get(row, ())]
-            notes[row] = [chunk.not_data[row]] if row in chunk.not_data else strays or obstacles(block, row)
+            notes[row] = [_ASIDES[chunk.not_data[row]]] if row in chunk.not_data else strays or obstacles(block, row)
         far = [(row, note) for row, note in extrapolations(self.model, block) if row not in chunk.not_data]
         for row, note in far:
             notes[row].append(note)
@@ -135,6 +135,14 @@ class Predictions:
         column = pl.repeat(None, len(failed), dtype=pl.String, eager=True).alias("note")
         rows = sorted(notes)
         return column.scatter(rows, ["; ".join(map(str, notes[row])) for row in rows]) if rows else column
+
+
+_ASIDES = {
+    "empty row": _("empty row"),
+    "repeated header": _("repeated header"),
+    "remark row": _("remark row"),
+    "totals row": _("totals row"),
+}
 
 
 def _stray(column: Column, cell: str) -> str:
