@@ -45,7 +45,7 @@ def test_models_that_are_not_nested_get_no_test():
     for terms in ("log(age) + x", "x + site", "age + n + offset(x)", "I(age + x) + n", "0 + I(age - 50) + x"):
         found = sureline.compare(sureline.fit("gamma ~ age", table), sureline.fit(f"gamma ~ {terms}", table)).to_dict()
         assert found["tests"] == []
-        assert "neither is a special case" in found["notes"][0]
+        assert "Neither is a special case" in found["notes"][0]
 
 
 def test_an_offset_is_tested_against_a_free_coefficient():

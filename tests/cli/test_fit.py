@@ -79,7 +79,7 @@ def test_a_date_is_shown_as_a_date(cli):
         ("-y sex --model linear", "holds labels"),
         ("-y sex --model perceptron --degree 2", "perceptron cannot go with --degree"),
         ("-y sex --weights island", "column of numbers"),
-        ("-y sex --weights 1/(year", "a bracket is still open"),
+        ("-y sex --weights 1/(year", "A bracket is still open"),
         ("-y sex --reference island=Dream --reference island=Biscoe", "two values"),
         ("-y sex --reference sex=male --positive male", "Omit one of the two"),
         ("-y sex --save nowhere/m.json", "folder does not exist"),

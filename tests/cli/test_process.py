@@ -84,7 +84,7 @@ def test_long_work_shows_a_bar_on_a_terminal():
 @pytest.mark.skipif(sys.platform == "win32", reason="needs preexec_fn")
 def test_closed_standard_input():
     run = subprocess.run([*SURELINE, "fit", "-", *SEX], capture_output=True, preexec_fn=lambda: os.close(0))
-    assert run.stderr.startswith(b"Error: standard input")
+    assert run.stderr.startswith(b"Error: <stdin>")
 
 
 def test_a_picture_that_cannot_be_written_leaves_nothing_behind(cli, tmp_path):

@@ -147,7 +147,7 @@ def test_bad_settings_are_named(options):
 
 def test_too_many_terms_are_refused_by_column():
     table = pd.DataFrame({"x": np.arange(18_000.0), "postcode": [f"p{k % 6000}" for k in range(18_000)]})
-    with pytest.raises(SurelineError, match="limit is 5,000: 'postcode' gives 5,999"):
+    with pytest.raises(SurelineError, match=r"limit is 5,000\. Of those, 'postcode' gives 5,999"):
         LinearRegression().fit(table, table["x"])
 
 

@@ -231,7 +231,7 @@ def test_the_log_of_zero_names_its_row_unless_that_is_left_out(table, formula):
 @pytest.mark.parametrize(
     ("formula", "keywords", "message"),
     [
-        ("y ~ x + * g", {}, r"character 9: .*\n  y ~ x \+ \* g\n {10}\^"),
+        ("y ~ x + * g", {}, r"character 9\. .*\n  y ~ x \+ \* g\n {10}\^"),
         ("y ~ log(does)", {}, "Did you mean 'dose'"),
         ("log(y) ~ x * y", {}, "both sides"),
         ("y ~ g^2", {}, "'g' holds labels"),

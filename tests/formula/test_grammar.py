@@ -58,8 +58,8 @@ def test_arithmetic_has_the_usual_precedence(text):
 @pytest.mark.parametrize(
     ("text", "pointer", "fault"),
     [
-        ("y ~ a +", "       ^", "a name or a number"),
-        ("y ~ a + * b", "        ^", "a name or a number"),
+        ("y ~ a +", "       ^", "A name or a number"),
+        ("y ~ a + * b", "        ^", "A name or a number"),
         ("y ~ body mass", "         ^", "backticks"),
         ("体重 ~ 年齢)", "           ^", "never opened"),
         ("y ~ log(a", "         ^", "still open"),

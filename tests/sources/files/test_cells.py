@@ -57,14 +57,17 @@ def test_a_time_zone_is_turned_to_utc(read):
 
 
 def test_an_ambiguous_date_is_refused_until_settled(read):
-    with pytest.raises(SurelineError, match=r"'01/02/2024' in column 'value', row 2 .* date_order"):
+    with pytest.raises(
+        SurelineError,
+        match=r"'01/02/2024' in column 'value', row 2 .*\n  date_order=.dmy.: 2024-02-01\n.*mdy.: 2024-01-02",
+    ):
         read("01/02/2024", "03/04/2024")
     assert read("01/02/2024", "03/04/2024", date_order="mdy")[0] == datetime(2024, 1, 2)
     assert read("01/02/2024", "13/04/2024")[0] == datetime(2024, 2, 1)
 
 
 def test_an_ambiguous_decimal_mark_is_refused_until_settled(read):
-    with pytest.raises(SurelineError, match=r"row 2 .* 1234 or 1\.234.* decimal='\.'"):
+    with pytest.raises(SurelineError, match=r"row 2 .*\n  decimal='\.': 1234\n  decimal=',': 1\.234"):
         read("1,234", "2,500", delimiter=";")
     assert read("1,234", "2,500", delimiter=";", decimal=",") == [1.234, 2.5]
     assert read("1,234", "2,500", delimiter=",") == [1234, 2500]

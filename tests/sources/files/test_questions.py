@@ -26,4 +26,4 @@ def test_each_choice_settles_the_refusal(tmp_path, code, cells, option, choices)
         sureline.fit("y ~ x", path)
     assert (raised.value.option, sorted(raised.value.choices)) == (option, sorted(choices))
     for choice in choices:
-        assert sureline.fit("y ~ x", path, **{option: choice}, missing="drop").summary().to_dict()["n_rows"] >= 21
+        assert sureline.fit("y ~ x", path, **{option: choice}).summary().to_dict()["n_rows"] >= 21

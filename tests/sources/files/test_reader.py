@@ -37,7 +37,10 @@ def test_genotypes_are_kept_apart(cli, saved, codes):
 
 def test_other_short_codes_are_refused_until_settled(cli, saved):
     path = saved(*["Co", "CO", "Fe"] * 4)
-    assert "--labels exact or --labels merge" in cli("fit", path, "-y", "y").error
+    assert (
+        "--labels exact: They are different.\n  --labels merge: They are one label."
+        in cli("fit", path, "-y", "y").error
+    )
     assert (levels(cli, "--labels", "exact")[0], levels(cli, "--labels", "merge")[0]) == (3, 2)
     with pytest.warns(SurelineWarning, match="labels='merge'"):
         assert read_table(path)["g"].n_unique() == 3
@@ -57,7 +60,7 @@ def test_slips_are_merged_and_said(cli, saved, cells):
 )
 def test_nines_far_from_their_column_are_refused_until_settled(saved, code, values):
     path = saved(*values, code)
-    with pytest.raises(SurelineError, match=rf"row {len(values) + 2} .* na=\["):
+    with pytest.raises(SurelineError, match=rf"row {len(values) + 2} .*\n  na=\["):
         read_table(path)
     assert read_table(path, na=[float(code)])["g"].to_list() == [*values, None]
     assert read_table(path, na=[])["g"][-1] == float(code)

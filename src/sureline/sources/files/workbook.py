@@ -38,7 +38,7 @@ def open_workbook(path: Path, label: str, options: ReadOptions) -> Sheet:
             raise
         fault = _("{file} cannot be opened as a workbook.", file=label)
         raise SurelineError(sentences(fault, _reason(path, error))) from None
-    grids = {name: grid for name, (grid, _) in sheets.items()}
+    grids = {name: grid for name, (grid, _merged) in sheets.items()}
     layouts: dict[str, SheetLayout] = {}
     for name, grid in grids.items():
         with suppress(SurelineError):
@@ -60,7 +60,7 @@ def open_workbook(path: Path, label: str, options: ReadOptions) -> Sheet:
     chunk = table_chunk(grid, 1, layout, header.names, label)
     read = FileRead(label, sheet=chosen, header_rows=tuple(r + 1 for r in layout.header))
     notes = (OtherSheets(chosen, tuple(others)),) if others else ()
-    return Sheet(read, header, chunk.cells, lambda *_: iter([chunk]), layout, notes=notes)
+    return Sheet(read, header, chunk.cells, lambda *_wanted: iter([chunk]), layout, notes=notes)
 
 
 def _reason(path: Path, error: BaseException) -> str:
