@@ -316,6 +316,27 @@ def test_the_nation_in_every_block_is_set_aside(read, at, by_place):
     assert Counter(table["地域"]) == dict.fromkeys(places, 4)
 
 
+@pytest.mark.parametrize("by_place", [False, True])
+@pytest.mark.parametrize("others", [["地域", "店舗"], ["都道府県", "市町村", "校内"]])
+def test_a_level_named_like_the_nation_is_asked_about(read, others, by_place):
+    text = long_table(["全国", *others], by_place=by_place)
+    with pytest.raises(SurelineError, match="looks like a total"):
+        read(text)
+    assert Counter(read(text, rows="2:")["地域"])["全国"] == 4
+
+
+@pytest.mark.parametrize("by_place", [False, True])
+def test_the_nations_weighted_means_are_set_aside_whatever_the_places_are_called(read, by_place):
+    rates = {year: [year % 7, year % 5 + 3, year % 3 + 9] for year in range(2019, 2023)}
+    rows = [
+        (place, year, rate)
+        for year, own in rates.items()
+        for place, rate in zip([*"ABC", "全国"], [*own, 0.2 * own[0] + 0.7 * own[1] + 0.1 * own[2]], strict=True)
+    ]
+    lines = (f"{place},{year},{rate:.1f}\n" for place, year, rate in (sorted(rows) if by_place else rows))
+    assert Counter(read("地域,年,率\n" + "".join(lines))["地域"]) == dict.fromkeys("ABC", 4)
+
+
 def test_a_table_of_the_nation_alone_is_data(read):
     assert len(read(long_table(["全国"], range(2000, 2012)))) == 12
 

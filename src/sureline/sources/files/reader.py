@@ -21,6 +21,7 @@ from sureline.sources.files.parser import ColumnParser
 from sureline.sources.files.sheet import Chunk, Sheet
 from sureline.sources.files.sources import Source
 from sureline.sources.files.totals import (
+    PLACE,
     STATISTIC,
     SUMMARY_WORD,
     UNDER_MEAN,
@@ -296,6 +297,8 @@ class RowFilter:
                 rows = column.str.contains(SUMMARY_WORD).arg_true()
                 keys = {cell: name_key(cell) for cell in column.gather(rows).unique()}
                 words = dict(zip(rows, map(keys.__getitem__, column.gather(rows)), strict=True))
+                if "全国" in keys.values() and column.str.contains(PLACE).any():
+                    self.totals.has_places = True
                 means = {cell for cell, key in keys.items() if re.search("mean|average|avg|平均", key)}
                 under = _under(column, column.is_in(means).arg_true()) if means else {}
                 if name in self.numeric:

@@ -30,6 +30,9 @@ STATISTIC = (
 )
 UNDER_MEAN = "under a mean"  # the label of such a row
 _NEVER_A_LEVEL = re.compile(r"grandtotal|[合総小]+計|総数|全国")
+# 全国 can also be a level, as in a sales area or a tournament. Beside a prefecture, a city or a region, it is the nation.
+PLACE = r".[^都道府県市区町村][都道府県市区町村]$|^(?:北海道|東北|関東|近畿|九州|東京|大阪|愛知|福岡|沖縄)"
+MANY_PARTS = 7  # and so it is with this many other rows to each of its own
 MOST_LABELLED = 300_000  # a label on more rows than this is a level
 
 
@@ -44,6 +47,7 @@ class Totals:
 
     sums: AnyArray | float = 0.0  # of each column's values, and then their counts
     kept: list[tuple[Indices, AnyArray, Matrix, Matrix]] = field(default_factory=list)
+    has_places: bool = False  # in the column that has 全国
 
     def add(self, rows: Indices, numbers: Matrix, labels: Mapping[int, str]) -> None:
         """`numbers` is columns x rows. `labels` has the summary words, by position."""
@@ -70,7 +74,7 @@ class Totals:
             if not found.any():
                 found[::step][_stack(candidates[::step], before, after) or _chain(candidates[::step], before)] = True
         found |= _grand_total(candidates, words != "", found, self.sums - candidates.own[found].sum(axis=0))
-        found |= _in_every_block(words, found, above, np.asarray(self.sums))
+        found |= _in_every_block(words, values, found, above, np.asarray(self.sums), self.has_places)
         doubtful = [] if found.any() else _outsized(candidates, above, below)
         doubtful += _unproven(candidates, words, found, np.asarray(self.sums))
         last = np.flatnonzero(~found & (np.arange(len(rows)) >= len(rows) - 3))
@@ -172,7 +176,9 @@ def _labelled(candidates: _Candidates, words: AnyArray, above: Matrix, below: Ma
     return found
 
 
-def _in_every_block(words: AnyArray, found: Mask, above: Matrix, sums: AnyArray) -> Mask:
+def _in_every_block(
+    words: AnyArray, values: Matrix, found: Mask, above: Matrix, sums: AnyArray, has_places: bool
+) -> Mask:
     """The nation's rows in a long table. Rates and averages sum nothing, but the label returns at equal intervals."""
     found, n_columns = found.copy(), len(sums) // 2
     fullest = n_columns + int(np.argmax(sums[n_columns:]))
@@ -185,8 +191,23 @@ def _in_every_block(words: AnyArray, found: Mask, above: Matrix, sums: AnyArray)
         starts = places[np.diff(places, prepend=-2) > 1]  # of each run of such rows
         lengths = np.diff(starts, append=starts[0] + n)
         is_regular = np.ptp(lengths) <= np.median(lengths) / 4 if len(starts) > 1 else n % len(at) == 0
+        if is_regular and word == "全国" and not has_places and n <= MANY_PARTS * len(at):
+            is_regular = _could_be_means(values[~found], words[~found] == word, is_one_run=len(starts) == 1)
         found[at] = is_regular
     return found
+
+
+def _could_be_means(values: Matrix, is_marked: Mask, is_one_run: bool) -> bool:
+    """Whether each marked row lies within the range of its block's others, as a mean does with any weights."""
+    count = int(is_marked.sum())
+    if len(values) % count:
+        return False
+    places = np.arange(len(values))
+    blocks = places.reshape(-1, count).T if is_one_run else places.reshape(count, -1)
+    own, others = (np.where(each[blocks, None], values[blocks], np.nan) for each in (is_marked, ~is_marked))
+    is_low = np.fmin.reduce(own, axis=1) < np.fmin.reduce(others, axis=1)
+    is_high = np.fmax.reduce(own, axis=1) > np.fmax.reduce(others, axis=1)
+    return bool((is_marked[blocks].sum(axis=1) == 1).all() and blocks.shape[1] > 2 and not (is_low | is_high).any())
 
 
 def _bare_means(candidates: _Candidates, above: Matrix, spread: AnyArray) -> Mask:
