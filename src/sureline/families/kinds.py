@@ -260,7 +260,7 @@ def ordered_classes(data: Dataset, spec: Spec) -> list[Label]:
     if not order:
         if None not in (numbers := list(map(_number, labels))) and len(set(numbers)) == len(labels):
             return sorted(labels, key=lambda label: _number(label) or 0)
-        example = [label_text(label) for label in labels[:6]]
+        example = ["low", "middle", "high"]  # not their own labels, which would be copied in alphabetical order
         raise SurelineError(
             _(
                 "The classes of {target!r} are text, {classes}, and their order is not known. List them, lowest "

@@ -28,7 +28,7 @@ class NotEstimable(Departure, frozen=True):
     def __str__(self) -> str:
         return _(
             "There is no estimate for {names}. It needs a combination of levels that no fitted row had, a term that "
-            "was dropped as redundant, or a slope that is infinite in some row.",
+            "was dropped as redundant or that absorbed levels take in, or a slope that is infinite in some row.",
             names=listed(self.names),
         )
 
@@ -112,7 +112,7 @@ class NoTest(Note, frozen=True):
             "other errors": _("Only the smaller has its robust or clustered errors; fit both alike."),
             "not by terms": _("These errors can test only whole terms that the smaller model leaves out."),
             "curves": _("They differ by a curve, which AIC judges better."),
-            "too many": _("The errors cannot test so many coefficients at once."),
+            "too many": _("The errors cannot test the added terms, as these are too many or rest on one cluster."),
         }[self.reason]
         return sentences(
             _("There is no test of model {first} against model {second}.", first=self.first, second=self.second), why

@@ -117,7 +117,8 @@ def is_top_coded(labels: Collection[object]) -> bool:
     """Whether these are a few whole numbers, the highest of them open-ended, as in 0, 1, 2 and 3+."""
     if len(labels) > MOST_TOP_CODED:
         return False
-    found = [_COUNT.fullmatch(unicodedata.normalize("NFKC", str(label)).strip()) for label in labels]
+    texts = (unicodedata.normalize("NFKC", str(label)).strip() for label in labels)
+    found = [_COUNT.fullmatch(re.sub(r"^(?:>=|[≥≧])\s*(\d+)$", r"\1+", text)) for text in texts]
     counts = sorted((int(each[1]), each[2] is not None) for each in found if each)
     return len(counts) == len(found) > 1 and counts[-1][1] and not any(is_open for _, is_open in counts[:-1])
 

@@ -30,8 +30,11 @@ STATISTIC = (
 )
 UNDER_MEAN = "under a mean"  # the label of such a row
 _NEVER_A_LEVEL = re.compile(r"grandtotal|[合総小]+計|総数|全国")
-# 全国 can also be a level, as in a sales area or a tournament. Beside a prefecture, a city or a region, it is the nation.
-PLACE = r".[^都道府県市区町村][都道府県市区町村]$|^(?:北海道|東北|関東|近畿|九州|東京|大阪|愛知|福岡|沖縄)"
+# 全国 can also be a level, as of a sales area. Beside a prefecture, a city or a region, it is the nation.
+PLACE = (
+    r".[^都道府県市区町村][都道府県市区町村]$|"
+    r"^(?:北海道|東北|関東|近畿|九州|東京|大阪|愛知|福岡|沖縄)"
+)
 MANY_PARTS = 7  # and so it is with this many other rows to each of its own
 MOST_LABELLED = 300_000  # a label on more rows than this is a level
 
