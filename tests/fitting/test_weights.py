@@ -24,6 +24,7 @@ def kind_of(model):
     [
         ("y ~ x", {}, "count precision sampling"),
         ("y ~ x", {"weights": "n^2"}, "count precision sampling"),
+        ("y ~ x", {"weights": "n * (n - 1) / 2"}, "count precision sampling"),
         ("y ~ x", {"weights": TABLE["n"].to_numpy()}, "count precision sampling"),
         ("y ~ x", {"errors": "model"}, "count precision"),
         ("y ~ s(x)", {}, "count precision sampling"),

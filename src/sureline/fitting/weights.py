@@ -56,7 +56,10 @@ def weight_kind_of(
 
 
 def _divides(weights: Node) -> bool:
-    return any(each.op == "/" or (each.op == "^" and each.args[1].op == "neg") for each in weights.walk())
+    """By a column. Half of a count may well be a count."""
+    divisors = [each.args[1] for each in weights.walk() if each.op == "/"]
+    divisors += [each.args[0] for each in weights.walk() if each.op == "^" and each.args[1].op == "neg"]
+    return any(each.columns for each in divisors)
 
 
 def _are_plainly_counts(data: Dataset, spec: Spec, weights: Node) -> bool:
