@@ -1,6 +1,5 @@
 """Tests of what a model could have had: further columns (Rao's score test), or a mean for each set of replicates."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,6 +9,8 @@ from scipy import special
 from scipy.linalg import lapack
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
+
+LEAST_LEFT = 1e-9  # of a column's squared length, below which the other columns are taken to explain it all
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,10 @@ class ScoreTests:
 
     def gain(self, place: slice) -> tuple[float, int]:
         """The statistic, and its degrees of freedom."""
-        whitened = self.gradient[place] @ _inverse_root(self.gram[place, place])
+        gram, gradient = self.gram[place, place], self.gradient[place]
+        if len(gram) == 1:  # as most are, and these need no decomposition
+            return (float(gradient[0] ** 2) / gram.item(), 1) if gram.item() > LEAST_LEFT else (0.0, 0)
+        whitened = gradient @ _inverse_root(gram)
         return float(whitened @ whitened), len(whitened)
 
     def p_value(self, place: slice) -> float:
@@ -52,10 +56,8 @@ class ScoreTests:
 
 def _inverse_root(gram: Matrix) -> Matrix:
     """R with R R' = gram^+, for columns that were of unit length."""
-    if len(gram) == 1:
-        return np.full((1, 1), 1 / math.sqrt(gram[0, 0])) if gram[0, 0] > 1e-9 else np.empty((1, 0))
     values, vectors, _ = lapack.dsyevd(gram)
-    kept = values > 1e-9
+    kept = values > LEAST_LEFT
     return np.asarray(vectors[:, kept] / np.sqrt(values[kept]))
 
 

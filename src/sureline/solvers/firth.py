@@ -17,7 +17,7 @@ from sureline.design.terms import Term
 from sureline.families import Family
 from sureline.linalg.factor import Factor, cholesky
 from sureline.linalg.gram import Gram
-from sureline.solvers.likelihood import INFLATION_LIMIT, Likelihood, curvatures
+from sureline.solvers.likelihood import NEWTON_INFLATION_LIMIT, Likelihood, curvatures
 from sureline.solvers.newton import Local, SecondOrder, Trail, minimise
 from sureline.solvers.solution import NotConvergedError, Solution
 from sureline.table.rows import Rows
@@ -51,7 +51,7 @@ class FirthLikelihood:
     strength: float = 1.0  # the share of Firth's penalty that applies, with one score; any above zero keeps it finite
 
     def __call__(self, coef: Vector) -> Local:
-        limit = INFLATION_LIMIT if self.family.several_scores else 1e6
+        limit = NEWTON_INFLATION_LIMIT if self.family.several_scores else 1e6
         plain = Likelihood(self.rows, self.free, inflation_limit=limit, expected=True)(coef)
         if not np.isfinite(plain.value):  # two cuts have crossed
             return plain
@@ -167,7 +167,9 @@ def _contrast_leverages(block: Block, coef: Vector, information: Factor) -> Leve
     family, scores = block.several, block.scores(coef)
     a, b, weights = family.contrasts(scores)
     if block.grouping is None:
-        is_steady = information.inflation <= INFLATION_LIMIT  # then Cholesky's factor has lost those digits already
+        is_steady = (
+            information.inflation <= NEWTON_INFLATION_LIMIT
+        )  # then Cholesky's factor has lost those digits already
         variances = contrast_variances(block, information.root, a, b, is_steady)
     else:
         variances = of_contrasts(information.leverages(block.blocked_jacobians, block.cells(block.grouping)), a, b)

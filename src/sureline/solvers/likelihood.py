@@ -24,7 +24,7 @@ from sureline.solvers.penalty import NO_PENALTY, Precision
 from sureline.solvers.solution import NotConvergedError, Solution
 from sureline.table.rows import Rows
 
-INFLATION_LIMIT = 1e8  # leaves standard errors eight digits
+NEWTON_INFLATION_LIMIT = 1e8  # leaves standard errors eight digits
 OVERDISPERSED_BELOW = 0.01  # a p-value
 PATIENCE = 15  # Newton steps; a finite maximum seldom needs more
 
@@ -36,7 +36,7 @@ class Likelihood:
     rows: Rows[Block]
     free: Indices
     penalty: Precision = NO_PENALTY
-    inflation_limit: float = INFLATION_LIMIT
+    inflation_limit: float = NEWTON_INFLATION_LIMIT
     expected: bool = False  # the Hessian is the expected information
 
     def __call__(self, coef: Vector) -> Local:

@@ -166,6 +166,8 @@ def _check(table: Table, counts: Tally, drop_missing: bool, left_out: dict[str, 
                 column=table.roles["weight"].name,
             )
         )
+    if counts.n_used and not counts.missing:
+        return
     gaps = listed(
         ngettext("{column!r} in {count:,} row", "{column!r} in {count:,} rows", n, column=names[column])
         for column, n in counts.missing.most_common()

@@ -129,6 +129,8 @@ def _rank_dropping_references(problem: Problem, gram: Gram, slots: Indices) -> R
     design = problem.design
     rank_of = partial(find_rank, problem.rows, design, gram, n_rows=problem.data.n_rows)
     rank = rank_of(slots)
+    if not rank.dependencies:
+        return rank
     short = {design.owners.get(slot) for slot in rank.dependencies.keys() - set(design.empty_slots)}
     order = slots.copy()
     for term in filter(short.__contains__, design.coded):
