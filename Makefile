@@ -9,7 +9,10 @@ PYBABEL := $(BIN)/pybabel --quiet
 UPDATE := $(PYBABEL) update -D sureline -d $(LOCALE) -i build/sureline.pot --no-wrap --no-fuzzy-matching \
 	--ignore-obsolete --ignore-pot-creation-date
 
-.PHONY: demo test lint bench pictures catalogue build/sureline.pot
+.PHONY: app demo test lint bench pictures catalogue build/sureline.pot
+
+app: .venv/has-core
+	$(BIN)/sureline app
 
 demo: .venv/has-core
 	@mkdir -p build

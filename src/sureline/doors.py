@@ -15,9 +15,10 @@ from typing import Any, Literal, NoReturn
 from sureline.errors import SurelineError
 from sureline.language import _, sentences
 
-Door = Literal["python", "command"]
+Door = Literal["python", "command", "page"]
 
 _door: ContextVar[Door] = ContextVar("door", default="python")
+_spelling: ContextVar[Callable[[str, Any], str] | None] = ContextVar("spelling", default=None)
 _SHORT_FLAGS = {"columns": "-x", "features": "-x", "target": "-y", "formula": "-f", "output": "-o", "film": "-o"}
 
 
@@ -26,12 +27,14 @@ def door() -> Door:
 
 
 @contextmanager
-def through(door: Door) -> Iterator[None]:
-    token = _door.set(door)
+def through(door: Door, spelling: Callable[[str, Any], str] | None = None) -> Iterator[None]:
+    """A door with controls in place of keywords brings its own `spelling` of `option`."""
+    token, spelling_token = _door.set(door), _spelling.set(spelling)
     try:
         yield
     finally:
         _door.reset(token)
+        _spelling.reset(spelling_token)
 
 
 def flag(keyword: str) -> str:
@@ -40,6 +43,8 @@ def flag(keyword: str) -> str:
 
 def option(keyword: str, value: object = ...) -> str:
     """`header_row=0` in Python, and `--header-row 0` on the command line."""
+    if spelling := _spelling.get():
+        return spelling(keyword, value)
     if door() == "python":
         return keyword if value is ... else f"{keyword}={value!r}"
     if value is ... or isinstance(value, bool):

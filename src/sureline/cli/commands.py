@@ -18,12 +18,32 @@ sureline = Group(
     "sureline",
     _("Fit lines, curves and decision boundaries to a table."),
     """
+    sureline app
     sureline fit penguins.csv -y sex -x body_mass_g --save sex.json --plot sex.png
     sureline predict sex.json new_birds.xlsx -o predictions.xlsx
     sureline evaluate sex.json next_year.csv
     sureline replay penguins.csv -y sex -x body_mass_g -o replay.html
     """,
 )
+
+
+@sureline.job(
+    _("Open a page in the browser, to fit a table without typing."),
+    _("Serve a page on this computer alone, until Ctrl-C. FILE is a table or a saved model to start with."),
+    "file port no_browser",
+    """
+    sureline app
+    sureline app penguins.csv --port 8000 --no-browser
+    """,
+)
+def app(no_browser: bool, file: str | None = None, port: int = 0) -> Reply:
+    from sureline.web.server import serve
+
+    def announce(address: str) -> None:
+        print(_("sureline is at {address} (Ctrl-C stops it)", address=address), flush=True)
+
+    serve(announce, file, port, browser=not no_browser)
+    return Reply()
 
 
 @sureline.job(

@@ -28,6 +28,7 @@ ARGUMENTS = {
     "model_files": ("A.json B.json...", True),
     "data": ("DATA...", True),
     "values": ("VALUE...", True),
+    "file": ("[FILE]", False),
 }
 
 
@@ -109,7 +110,7 @@ class Group(Command, click.Group):
 
 def _argument(name: str) -> click.Parameter:
     metavar, several = ARGUMENTS[name]
-    return click.Argument([name], required=True, nargs=-1 if several else 1, metavar=metavar)
+    return click.Argument([name], required=not metavar.startswith("["), nargs=-1 if several else 1, metavar=metavar)
 
 
 def _option(name: str) -> click.Parameter:

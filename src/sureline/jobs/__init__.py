@@ -7,7 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 _NAMES = {
-    "data": "Data Files ReadOptions Spec listening read",
+    "data": "Data Files Model ReadOptions Spec listening read",
+    "looking": "Overview columns_of label_text overview quoted shown_cells",
     "memory": "InMemory data_of",
     "fitting": "Fit Outputs check_can_update compare equivalents fit fitted load replay reopened save summary update",
     "questions": "effects evaluate invert means predict predictions",
@@ -16,6 +17,7 @@ _NAMES = {
 if TYPE_CHECKING:
     from sureline.jobs.data import *  # noqa: F403
     from sureline.jobs.fitting import *  # noqa: F403
+    from sureline.jobs.looking import *  # noqa: F403
     from sureline.jobs.memory import *  # noqa: F403
     from sureline.jobs.questions import *  # noqa: F403
 else:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from sureline.errors import SurelineError
 from sureline.fitting.request import read_for
 from sureline.language import _
-from sureline.model import Model
+from sureline.model import Model as Model
 from sureline.output import PathLike, check_outputs
 from sureline.sources.files.options import ReadOptions as ReadOptions
 from sureline.sources.files.options import Request

@@ -53,6 +53,9 @@ OPTIONS = FIT_OPTIONS | {
     "raw": Option(_("Learn from the columns as they are, without standardising them.")),
     "coordinatewise": Option(_("Move one parameter at a time; a step is then a sweep over all.")),
     "steps": Option(_("The most steps to take, up to 100,000."), "N", **whole_numbers(1, 100_000)),
+    # The page.
+    "port": Option(_("The port to serve on. The default, 0, takes any that is free."), "N", **whole_numbers(0, 65535)),
+    "no_browser": Option(_("Only print the address, and open no browser.")),
     # What is written.
     "save": _output(_("Save the model."), "MODEL.json"),
     "plot": _output(_("Draw the model, as .png, .svg or .pdf."), endings=".png .svg .pdf"),

@@ -16,6 +16,11 @@ class Note(msgspec.Struct, frozen=True, tag=True, tag_field="note"):
         """Whether the result departs from what was asked."""
         return False
 
+    @property
+    def suggestions(self) -> list[dict[str, object]]:
+        """The options of each fit that it advises, for a door that can offer them. `curve` is a term to add."""
+        return []
+
 
 class Departure(Note, frozen=True):
     @property

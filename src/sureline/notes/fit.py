@@ -55,6 +55,10 @@ class Collinear(Note, frozen=True):
     inflation: float
     can_penalise: bool = True
 
+    @property
+    def suggestions(self) -> list[dict[str, object]]:
+        return [{"alpha": "auto"}] if self.can_penalise else []
+
     def __str__(self) -> str:
         fact = _(
             "Strong collinearity: {terms} can nearly be worked out from the other terms (variance inflation up to "
@@ -85,6 +89,10 @@ class FewRowsPerTerm(Note, frozen=True):
     n_terms: int
     n_rows: int
 
+    @property
+    def suggestions(self) -> list[dict[str, object]]:
+        return [{"alpha": "auto"}]
+
     def __str__(self) -> str:
         return _(
             "With {terms:,} terms for {rows:,} rows, the fit follows the noise, and will predict new rows much worse "
@@ -106,6 +114,10 @@ class SmallStrata(Note, frozen=True):
     @property
     def warns(self) -> bool:
         return not self.is_firth
+
+    @property
+    def suggestions(self) -> list[dict[str, object]]:
+        return [] if self.is_firth else [{"firth": True}]
 
     def __str__(self) -> str:
         fact = _(

@@ -16,6 +16,10 @@ class Overdispersed(Departure, frozen=True):
     dispersion: float
     has_fractions: bool = False
 
+    @property
+    def suggestions(self) -> list[dict[str, object]]:
+        return [{"model": "negbin"}] if self.family == "poisson" and not self.has_fractions else []
+
     def __str__(self) -> str:
         if self.has_fractions:
             return _(
@@ -110,6 +114,10 @@ class OddsNotProportional(Note, frozen=True):
     term: str  # the worst
     p_value: float
 
+    @property
+    def suggestions(self) -> list[dict[str, object]]:
+        return [{"model": "logistic", "order": ()}]
+
     def __str__(self) -> str:
         return _(
             "The odds are not proportional ({evidence}): the effect of {term} differs from one cut to the next, and "
@@ -124,6 +132,11 @@ class WrongModel(Note, frozen=True):
     target: str
     looks_like: Looks
     symptom: Literal["impossible", "spread"]
+
+    @property
+    def suggestions(self) -> list[dict[str, object]]:
+        models = {"counts": ("poisson", "negbin"), "class codes": ("ordinal", "logistic")}
+        return [{"model": model} for model in models.get(self.looks_like, ())]
 
     def __str__(self) -> str:
         target = self.target
@@ -178,6 +191,10 @@ class LackOfFit(Note, frozen=True):
     p_value: float
     curve: str | None = None  # the term to try, where the user wrote a formula
 
+    @property
+    def suggestions(self) -> list[dict[str, object]]:
+        return [{"curve": self.curve}] if self.curve not in (None, "s()") else []
+
     def __str__(self) -> str:
         estimator = {"linear": "GaussianBasisRegression", "logistic": "GaussianBasisClassifier"}.get(self.family)
         if self.family == "logistic":
@@ -217,6 +234,10 @@ class MissedInteraction(Note, frozen=True):
     pairs: tuple[tuple[str, str], ...]
     p_value: float  # of the first
     formula: str
+
+    @property
+    def suggestions(self) -> list[dict[str, object]]:
+        return [{"formula": self.formula}]
 
     def __str__(self) -> str:
         (first, second), *others = self.pairs

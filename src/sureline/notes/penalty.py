@@ -10,6 +10,10 @@ class MoreTermsThanRows(Departure, frozen=True):
     n_terms: int
     n_rows: int
 
+    @property
+    def suggestions(self) -> list[dict[str, object]]:
+        return [{"alpha": "auto", "l1_ratio": 1}]
+
     def __str__(self) -> str:
         return _(
             "There are more terms ({terms:,}) than different rows ({rows:,}), so the rows alone cannot settle the "
@@ -55,6 +59,10 @@ class CurvesSeparate(Note, frozen=True):
 
 class FollowsCopies(Note, frozen=True):
     weights: str
+
+    @property
+    def suggestions(self) -> list[dict[str, object]]:
+        return [{"weight_kind": "precision"}]
 
     def __str__(self) -> str:
         return _(

@@ -169,6 +169,10 @@ class LabelsMerged(Note, frozen=True):
     spellings: tuple[tuple[str, str], ...]  # the first few, each with the label that it was read as
     count: int
 
+    @property
+    def suggestions(self) -> list[dict[str, object]]:
+        return [{"labels": "exact"}]
+
     def __str__(self) -> str:
         shown = [_("{spelling!r} as {label!r}", spelling=spelling, label=label) for spelling, label in self.spellings]
         shown += (
@@ -188,6 +192,10 @@ class LabelsKeptApart(Note, frozen=True):
     column: str
     spellings: tuple[str, ...]
 
+    @property
+    def suggestions(self) -> list[dict[str, object]]:
+        return [{"labels": "merge"}]
+
     def __str__(self) -> str:
         return _(
             "In {column!r}, {labels} were kept apart, since case can carry meaning in codes. Give {option} if they "
@@ -202,6 +210,10 @@ class LeftOut(Departure, frozen=True):
     column: str
     reason: Literal["empty", "mostly empty", "identifier", "numbering"]
     repeats: bool = False  # an identifier that several rows share, so that they may be related
+
+    @property
+    def suggestions(self) -> list[dict[str, object]]:
+        return [{"cluster": self.column}] if self.repeats else []
 
     def __str__(self) -> str:
         column = self.column

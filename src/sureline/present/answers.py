@@ -6,6 +6,7 @@ from typing import Any
 
 from sureline.assess.effects import MEDIANS, Estimates
 from sureline.assess.inverse import Inversion
+from sureline.doors import option
 from sureline.formatting import format_number
 from sureline.inference.boundary import Crossing
 from sureline.language import _, ngettext, sentences
@@ -79,6 +80,10 @@ class AverageTable:
             facts += [_("The p-values are adjusted by Holm's method, and the intervals are not.")] * self._has_pairs
         return facts
 
+    @property
+    def notes(self) -> Sequence[Note]:
+        return self.found.notes
+
     def rows(self) -> Rows:
         header: list[str] = [*(_LABELS[name][0] for name in self._labels), _("estimate"), _("std err")]
         header += [_("{level:g}% interval", level=100 * self.found.level), _("p-value")]
@@ -151,22 +156,36 @@ class Inverses:
         ]
         return {"feature": self.inversion.column, "kind": self.inversion.kind, "values": rows}
 
-    def __str__(self) -> str:
+    @property
+    def title(self) -> str:
+        given = _given(self.inversion.model, self.inversion.chosen_class)
+        return _("{column} for a given {value}", column=self.inversion.column, value=given)
+
+    def rows(self) -> Rows:
         inversion, model = self.inversion, self.inversion.model
         given, has_bounds = _given(model, inversion.chosen_class), model.uncertainty is not None
         rows = [[given, inversion.column, _("{level:g}% interval", level=100 * inversion.level)]]
         for value, found, _notes in self.answers:
             cells = [[inversion.shown(each.x), crossing_interval(each, inversion.shown)] for each in found]
             rows += [[format_number(value, 6), *each] for each in cells or [[_("none"), ""]]]
+        return [row[: 2 + has_bounds] for row in rows]
+
+    @property
+    def facts(self) -> list[str]:
+        inversion, model = self.inversion, self.inversion.model
+        has_bounds = model.uncertainty is not None
         settings = listed((f"{name} = {value}" for name, value in inversion.at.items()), 20)
         facts: list[str] = [_("With {settings}.", settings=settings)] if settings else []
         if has_bounds and inversion.kind == "observation":
             facts.append(_("Each interval allows for the noise of one new reading."))
         elif has_bounds and model.family.is_quadratic:
-            facts.append(_("Each interval takes its value as exact. For one new reading, add --kind observation."))
+            kind = option("kind", "observation")
+            facts.append(_("Each interval takes its value as exact. For one new reading, add {option}.", option=kind))
         facts += [*methods.errors_sentences(model), *methods.cluster_cautions(model)] if has_bounds else []
-        title = _("{column} for a given {value}", column=inversion.column, value=given)
-        return _page(title, [row[: 2 + has_bounds] for row in rows], facts, self.notes)
+        return facts
+
+    def __str__(self) -> str:
+        return _page(self.title, self.rows(), self.facts, self.notes)
 
 
 def _subject(model: Model) -> str:

@@ -26,7 +26,7 @@ def render(template: str, **values: Any) -> str:
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.ChoiceLoader(
-            [jinja2.PackageLoader("sureline", f"{each}/templates") for each in ("present", "teaching")]
+            [jinja2.PackageLoader("sureline", f"{each}/templates") for each in ("present", "teaching", "web")]
         ),
         autoescape=True,
         undefined=jinja2.StrictUndefined,

@@ -1,4 +1,4 @@
-"""Long work announces itself here; a front door may listen and draw a bar."""
+"""Long work announces itself here; a front door may listen and draw a bar, or raise to cancel the work."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

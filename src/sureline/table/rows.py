@@ -67,6 +67,7 @@ class LocalRows(Rows[B_co]):
         """`f` of each piece, in order."""
         read = functools.partial(apply_all, (*self.steps, f))
         if len(self.pieces) == 1:
+            announce(_("Fitting"), 1)  # a listener may stop the work here
             yield read(self.pieces[0])
             return
         for done, piece in enumerate(map_in_order(read, self.pieces, self.threads), start=1):

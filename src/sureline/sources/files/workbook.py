@@ -63,6 +63,12 @@ def open_workbook(path: Path, label: str, options: ReadOptions) -> Sheet:
     return Sheet(read, header, chunk.cells, lambda *_wanted: iter([chunk]), layout, notes=notes)
 
 
+def sheet_names(path: Path) -> list[str]:
+    """The visible ones, of a workbook that has been opened before."""
+    with path.open("rb") as file:
+        return _candidates(CalamineWorkbook.from_filelike(file), path.name, None)
+
+
 def _reason(path: Path, error: BaseException) -> str:
     with path.open("rb") as file:
         start = file.read(2**24)

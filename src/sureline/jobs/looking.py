@@ -1,0 +1,114 @@
+"""A first look at a file, before anything is fitted: its sheets, its columns and its first rows."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from sureline.errors import SurelineError
+from sureline.formatting import format_number
+from sureline.formula.grammar import parse_formula
+from sureline.formula.tree import column
+from sureline.jobs.data import Files, read
+from sureline.notes import Note
+from sureline.notes.reading import FileRead
+from sureline.present.export import as_text
+from sureline.sources.files.sources import WORKBOOKS
+from sureline.sources.frames import nameless
+from sureline.table.labels import label_text as label_text
+
+FIRST_ROWS, MOST_LEVELS = 100, 100
+
+
+@dataclass(frozen=True)
+class ColumnFacts:
+    name: str
+    kind: str  # number, labels, date or time
+    n_gaps: int
+    n_distinct: int
+    levels: list[str]  # empty where there are too many to choose from
+    cells: list[str | None]  # the first
+    doubt: SurelineError | None  # what a fit that used it would ask. Until then it is shown as labels
+
+    @property
+    def is_labels(self) -> bool:
+        return self.kind == "labels" and self.doubt is None
+
+
+@dataclass(frozen=True)
+class Overview:
+    n_rows: int
+    columns: dict[str, ColumnFacts]
+    sheet: str | None
+    sheets: list[str]
+    notes: list[Note]
+
+
+def overview(files: Files) -> Overview:
+    """A column that cannot be read without an answer does not hide the others."""
+    with ExitStack() as cleanup:
+        source = files.sources(cleanup)[0]
+        first = source.open(files.reading)
+    names = [name for name in first.header.names if name not in first.header.unnamed]
+    files = replace(files, categorical=[name for name in files.categorical if name in first.header.names])
+    doubtful: dict[str, ColumnFacts] = {}
+    try:
+        frame, notes = read(files)
+    except SurelineError:
+        doubtful = _doubtful(files, names)
+        clear = [name for name in names if name not in doubtful]
+        frame, notes = read(files, clear) if clear else read(_as_written(files, names))
+    sheets = []
+    if source.format is WORKBOOKS:
+        from sureline.sources.files.workbook import sheet_names
+
+        sheets = sheet_names(source.path)
+    if not any(isinstance(note, FileRead) for note in notes):
+        notes.insert(0, first.read)
+    columns = {each.name: _facts(each) for each in frame} | doubtful
+    in_order = {name: columns[name] for name in first.header.names if name in columns}
+    return Overview(len(frame), in_order, first.read.sheet, sheets, notes)
+
+
+def _doubtful(files: Files, names: Sequence[str]) -> dict[str, ColumnFacts]:
+    """By bisection. A fault that remains when a column is read as labels is the whole file's, and is raised."""
+    try:
+        read(files, names)
+    except SurelineError as error:
+        if len(names) > 1:
+            return _doubtful(files, names[: len(names) // 2]) | _doubtful(files, names[len(names) // 2 :])
+        return {each.name: _facts(each, error) for each in read(_as_written(files, names), names)[0]}
+    return {}
+
+
+def _as_written(files: Files, names: Sequence[str]) -> Files:
+    reading = replace(files.reading, labels="exact", na=files.reading.na or [""])
+    return replace(files, categorical=[*files.categorical, *names], reading=reading)
+
+
+def _facts(series: pl.Series, doubt: SurelineError | None = None) -> ColumnFacts:
+    values, kinds = nameless(series), {pl.Datetime: "date", pl.Duration: "time"}
+    kind = "number" if values.dtype.is_numeric() else kinds.get(values.dtype.base_type(), "labels")
+    distinct = values.drop_nulls().unique()
+    levels = shown_cells(distinct.sort()) if len(distinct) <= MOST_LEVELS and not values.dtype.is_nested() else []
+    cells = shown_cells(values.head(FIRST_ROWS))
+    return ColumnFacts(series.name, kind, values.null_count(), len(distinct), [*filter(None, levels)], cells, doubt)
+
+
+def shown_cells(values: pl.Series, digits: int = 10) -> list[str | None]:
+    if values.dtype.is_float():
+        return [None if value is None else format_number(value, digits) for value in values]
+    texts = as_text(values)
+    if values.dtype == pl.Datetime:
+        texts = texts.str.replace(r"( 00:00:00)?\.0+$", "")
+    return texts.to_list()
+
+
+def quoted(name: str) -> str:
+    """A column's name, as a formula takes it."""
+    return column(name).text()
+
+
+def columns_of(formula: str) -> list[str]:
+    return parse_formula(formula).columns

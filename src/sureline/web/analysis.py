@@ -1,0 +1,248 @@
+"""The first screen: from a table to a fit, its answers and its downloads."""
+
+import operator
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from sureline import jobs
+from sureline.errors import SurelineError
+from sureline.jobs.options import READING
+from sureline.language import _
+from sureline.names import listed
+from sureline.present.pages import render
+from sureline.spec import FIT_OPTIONS
+from sureline.web import asking, controls
+from sureline.web.choices import ASKED, Choices
+from sureline.web.screens import Message, Screen, explained, page, streamed
+from sureline.web.store import MOST_BYTES, TOO_LARGE, File, OpenFit, Picture, Store
+
+_OPTIONS = {*FIT_OPTIONS, *READING, "model"} & controls.LABELS.keys()
+# Each file's title, its question, and the choices that answer it.
+EXAMPLES = {
+    "penguins": (
+        _("Penguins"),
+        _("How does body mass grow with flipper length, in each species?"),
+        {"target": "body_mass_g", "features": ["flipper_length_mm"], "group": "species"},
+    ),
+    "births": (
+        _("Births"),
+        _("Does smoking raise the risk of a low birth weight?"),
+        {"target": "low", "features": ["weight_lb", "race", "smoke"]},
+    ),
+    "budworms": (
+        _("Insecticide"),
+        _("What dose kills half of the moths?"),
+        {"target": "dead", "features": ["sex", "dose"], "form:dose": "log", "trials": "total"},
+    ),
+    "standards": (
+        _("Calibration"),
+        _("What amount does a new reading stand for?"),
+        {"target": "density", "features": ["ml"]},
+    ),
+}
+_FOR_TEMPLATES: dict[str, Any] = {
+    "labels": controls.LABELS,
+    "values": controls.VALUES,
+    "typed": controls.as_typed,
+    "examples": EXAMPLES,
+    "megabytes": MOST_BYTES // 10**6,
+    "reading": READING,
+    "asking": asking,
+    "listed": listed,
+    "merged": operator.or_,
+    "zip": zip,
+    "ASKED": ASKED,
+}
+
+
+@dataclass
+class View:
+    """All that is on the screen. The template shows whatever has been worked out so far."""
+
+    choices: Choices
+    earlier: list[dict[str, Any]]  # the tab's fits, each as `record` made it
+    changed: str  # the control that was last changed, beside which an error goes
+    is_cancelled: bool
+    is_working: bool = True
+    file: File | None = None
+    overview: "jobs.Overview | None" = None
+    formula: str = ""
+    opened: OpenFit | None = None
+    error: SurelineError | None = None  # of the reading or the fit
+    pictures: list[Picture | None] = field(default_factory=list)
+    answer: Any = None  # to the question of the tab that is open
+    refusal: SurelineError | None = None  # in its place
+
+    @property
+    def tab(self) -> str:
+        if self.file and self.file.is_model:
+            return self.choices.text("ask.tab") or "result"
+        return (self.formula and (self.choices.text("ask.tab") or "result")) or "data"
+
+    @property
+    def leaving_data(self) -> dict[str, str]:
+        """A change to the terms shows its result, but does not take anyone away from a question."""
+        return {"ask.tab": ""} if self.tab == "data" else {}
+
+    @property
+    def named(self) -> list[str]:
+        """The columns in the formula."""
+        try:
+            return jobs.columns_of(self.formula) if self.formula else []
+        except SurelineError:
+            return []
+
+    @property
+    def cause(self) -> str:
+        """The control beside which the error goes. It is empty where that is not on the screen."""
+        control = "features" if self.changed.startswith("form:") else self.changed
+        is_in_sight = self.overview and control in controls.LABELS and control not in READING
+        return control if is_in_sight and (self.choices.text(control) or control == "formula") else ""
+
+    @property
+    def record(self) -> dict[str, Any] | None:
+        """What the tab keeps of this fit, to list it and to come back to it."""
+        if self.opened is None or self.file is None:
+            return None
+        model = self.opened.fit.model
+        return {
+            "choices": dict(self.choices.of_fit.held),
+            "file": self.file.name,
+            "formula": model.formula_text,
+            "target": model.outcome.name,
+            "rows": model.findings.reading.n_rows,
+            "aic": model.findings.goodness.aic,
+        }
+
+    def is_current(self, record: Mapping[str, Any]) -> bool:
+        return Choices.of(record["choices"]) == self.choices.of_fit
+
+    def described(self, record: Mapping[str, Any]) -> str:
+        """What tells an earlier fit from others of the same formula."""
+        held = Choices.of(record["choices"]).held
+        options = [controls.spell(name, value) for name, value in held if name in _OPTIONS - {"features", "formula"}]
+        levels = [controls.spell("reference", each) for each in [Choices(held).by_column("reference")] if each]
+        return " ".join(
+            [record["file"]] * (self.file is not None and record["file"] != self.file.name) + options + levels
+        )
+
+    def only(self, choices: Mapping[str, Any]) -> dict[str, Any]:
+        """The changes that leave these choices and no others."""
+        return dict.fromkeys(dict(self.choices.held), "") | dict(choices)
+
+    def buttons(self, suggestions: Any) -> list[tuple[str, dict[str, Any]]]:
+        """A label and the changes, for each suggestion that the page has the controls for."""
+        found = []
+        for suggestion in suggestions:
+            if "curve" in suggestion:
+                found.append((suggestion["curve"], self._with_curve(suggestion["curve"])))
+            elif suggestion.keys() <= _OPTIONS:
+                label = " ".join(controls.spell(*each) for each in suggestion.items() if each[1])
+                found.append((label, {name: controls.as_typed(value) for name, value in suggestion.items()}))
+        return found
+
+    def _with_curve(self, term: str) -> dict[str, Any]:
+        """By the column's own control, unless the formula was typed."""
+        for name in self.choices.several("features"):
+            if term == f"s({jobs.quoted(name)})" and not self.choices.text("formula"):
+                return {f"form:{name}": "s"}
+        left, right = self.formula.split("~", 1)
+        return {"formula": f"{left}~ {term} +{right}"}
+
+    def message(self) -> Message:
+        html = render("analysis/view.html", view=self, choices=self.choices, **_FOR_TEMPLATES)
+        return {"html": html, "fit": self.record}
+
+
+def show(store: Store, posted: Mapping[str, Any]) -> Iterator[Message]:
+    """The screen, again after each step: the controls, then the numbers, then each picture."""
+    choices = Choices.of(posted["choices"])
+    view = View(choices, posted["earlier"], posted["changed"], posted["cancelled"])
+    try:
+        if choices.text("file"):
+            view.file = store.file(choices)
+            yield from _work(store, view)
+    except Exception as error:
+        view.error = explained(error)
+    view.is_working = False
+    yield view.message()
+
+
+def _work(store: Store, view: View) -> Iterator[Message]:
+    assert view.file is not None
+    choices = view.choices
+    if not view.file.is_model and (not view.is_cancelled or store.has_read(choices)):
+        view.overview = store.overview(choices)
+        view.formula = choices.formula(view.overview)
+    if view.is_cancelled or not (view.formula or view.file.is_model):
+        return
+    yield view.message()
+    view.opened = opened = store.opened(choices)
+    with _refusal_shown(view):
+        if view.tab == "result":
+            along = choices.several("ask.plot_x")
+            drawings = opened.fit.drawings(along := tuple(set(along) & set(asking.columns(opened.fit.model))))
+            view.pictures = [None] * len(drawings)
+            for place, drawing in enumerate(drawings):
+                yield view.message()
+                view.pictures[place] = opened.picture(drawing, along, place)
+        elif view.tab == "ask":
+            view.answer = asking.answer(store, opened, choices)
+        elif view.tab == "compare":
+            fits = asking.compared(view.earlier, view.record, choices)
+            view.answer = len(fits) > 1 and jobs.compare([store.model(Choices.of(each["choices"])) for each in fits])
+        elif view.tab == "save" and opened.files:
+            view.answer = jobs.equivalents(opened.fit.model, str(view.file), opened.files)
+
+
+@contextmanager
+def _refusal_shown(view: View) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        view.refusal, view.pictures = explained(error), []
+
+
+def download(store: Store, posted: Mapping[str, Any]) -> Iterator[Message]:
+    """`what` is a kind of file and its ending, such as table.docx."""
+    choices, kind = Choices.of(posted["choices"]), posted["what"].partition(".")[0]
+    opened, source = store.opened(choices), store.file(choices)
+    model, file = opened.fit.model, store.new(f"{source.stem}-{posted['what']}", is_made=True)
+    if kind == "predictions":
+        jobs.predict(model, store.data(choices), file.path)
+    elif kind == "new-predictions":
+        jobs.predict(model, asking.new_rows(store, choices), file.path, interval=asking.interval(model, choices))
+    elif kind == "answer":
+        asking.answer(store, opened, choices).save(file.path)
+    elif kind == "comparison":
+        fits = asking.compared(posted["earlier"], None, choices)
+        jobs.compare([store.model(Choices.of(each["choices"])) for each in fits]).save(file.path)
+    else:
+        along = tuple(set(choices.several("ask.plot_x")) & set(asking.columns(model))) if kind == "picture" else ()
+        option = {"model": "save", "table": "table", "picture": "plot", "report": "report"}[kind]
+        command = jobs.equivalents(model, str(source), opened.files)[0] if opened.files else ""
+        opened.fit.write(jobs.Outputs(**{option: file.path}, plot_x=along), command)
+    yield {"download": f"made/{file.token}"}
+
+
+def _shell(request: Request) -> Response:
+    given = request.app.state.store.given
+    start = {"file": given.token} if given else {}
+    return page(request, "analysis/screen.html", start=start, most_bytes=MOST_BYTES, too_large=TOO_LARGE)
+
+
+SCREEN = Screen(
+    "",
+    _("Analyse"),
+    [
+        Route("/", _shell),
+        Route("/show", streamed(show), methods=["POST"]),
+        Route("/download", streamed(download), methods=["POST"]),
+    ],
+)

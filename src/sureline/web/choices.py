@@ -1,0 +1,125 @@
+"""From what a tab's controls hold to the formula, the options and the files of a job."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+from sureline import jobs
+from sureline.jobs.options import OPTIONS, READING
+from sureline.spec import FIT_OPTIONS
+
+ASKED = "ask."  # begins the name of a control that leaves the fit as it is
+
+
+@dataclass(frozen=True)
+class Choices:
+    """A control has the name of its option, if it has one. One for each column is named as `form:age` is."""
+
+    held: tuple[tuple[str, str | tuple[str, ...]], ...] = ()
+
+    @classmethod
+    def of(cls, held: Mapping[str, Any]) -> "Choices":
+        filled = sorted((name, value) for name, value in held.items() if value)
+        return cls(tuple((name, value if isinstance(value, str) else tuple(value)) for name, value in filled))
+
+    def but(self, changes: Mapping[str, Any]) -> "Choices":
+        return Choices.of(dict(self.held) | dict(changes))
+
+    def text(self, name: str) -> str:
+        return ", ".join(self.several(name))
+
+    def several(self, name: str) -> tuple[str, ...]:
+        value = dict(self.held).get(name, ())
+        return (value,) if isinstance(value, str) else value
+
+    def has_any(self, names: Iterable[str]) -> bool:
+        return any(map(self.several, names))
+
+    def by_column(self, name: str) -> dict[str, str]:
+        return {key.removeprefix(f"{name}:"): str(value) for key, value in self.held if key.startswith(f"{name}:")}
+
+    @property
+    def of_reading(self) -> "Choices":
+        return self._only(lambda name: name in ("file", *READING) or name.startswith("kind:"))
+
+    @property
+    def of_fit(self) -> "Choices":
+        return self._only(lambda name: not name.startswith(ASKED))
+
+    def _only(self, is_kept: Callable[[str], bool]) -> "Choices":
+        return Choices(tuple(each for each in self.held if is_kept(each[0])))
+
+    def option(self, name: str) -> Any:
+        """As the command line would read it."""
+        entry, value = OPTIONS[name], dict(self.held).get(name)
+        if value is None:
+            return None
+        if isinstance(value, str) and entry.repeat:  # a menu holds one column, and a text field any number of values
+            value = (value,) if entry.metavar == "COLUMN" else tuple(re.split(r"\s*[,、，]\s*", value.strip()))
+        if isinstance(value, str) and True in entry.choices:
+            return value == "True"
+        if name == "order":
+            return tuple(each.strip() for each in re.split("[,、，]", self.text(name)))
+        return entry.checked(name, entry.from_text(name, value))
+
+    def files(self, file: PathLike[str], overview: "jobs.Overview | None" = None) -> "jobs.Files":
+        reading = jobs.ReadOptions(**{name: self.option(name) for name in READING})
+        labelled = [name for name in self.by_column("kind") if overview is None or name in overview.columns]
+        return jobs.Files([file], reading, categorical=labelled)
+
+    def column(self, control: str, overview: "jobs.Overview") -> str:
+        """Empty if this sheet has no such column."""
+        return name if (name := self.text(control)) in overview.columns else ""
+
+    def features(self, overview: "jobs.Overview") -> list[str]:
+        ticked = {*self.several("features")} - self.roles
+        return [name for name in overview.columns if name in ticked]
+
+    @property
+    def roles(self) -> set[str]:
+        """The columns that have another part than a feature's."""
+        return {self.text(control) for control in ("target", "subject", "trials", "exposure")}
+
+    def formula(self, overview: "jobs.Overview") -> str:
+        """The one that was typed, or else the one that the controls say. It is empty until there is enough to fit."""
+        if typed := self.text("formula").strip():
+            return typed
+        target, group, subject, exposure = (
+            self.column(control, overview) for control in ("target", "group", "subject", "exposure")
+        )
+        features = [name for name in self.features(overview) if name != group]
+        if not target or not (features or group or subject):
+            return ""
+        left = self._term(target, overview)
+        by = jobs.quoted(group) if not group or overview.columns[group].is_labels else f"C({jobs.quoted(group)})"
+        if shape := self.text("shape"):
+            inside = [self._term(name, overview, may_bend=False) for name in features] + [f"by={by}"] * bool(group)
+            return f"{left} = {shape}({', '.join(inside)})"
+        terms = [self._term(name, overview) for name in features]
+        if group:
+            straight = [term for term in terms if not term.startswith("s(")]
+            curves = [f"{term[:-1]}, by={by})" for term in terms if term.startswith("s(")]
+            crossed = f"({' + '.join(straight)})" if len(straight) > 1 else "".join(straight)
+            terms = [*curves, f"{crossed} * {by}" if straight else by]
+        terms += [f"offset(log({jobs.quoted(exposure)}))"] * bool(exposure)
+        terms += [f"(1 | {jobs.quoted(subject)})"] * bool(subject)
+        return f"{left} ~ {' + '.join(terms)}"
+
+    def _term(self, name: str, overview: "jobs.Overview", may_bend: bool = True) -> str:
+        form = "" if overview.columns[name].is_labels else self.text(f"form:{name}")
+        is_plain = not form or (form == "s" and (name == self.text("target") or not may_bend))
+        return jobs.quoted(name) if is_plain else f"{form}({jobs.quoted(name)})"
+
+    def spec(self, overview: "jobs.Overview") -> "jobs.Spec":
+        formula = self.formula(overview)
+        options = {name: self.option(name) for name in FIT_OPTIONS if name not in ("features", "formula")}
+        used = jobs.columns_of(formula)
+        references = {
+            name: level
+            for name, level in self.by_column("reference").items()
+            if name in used and name in overview.columns and overview.columns[name].is_labels
+        }
+        model = self.text("model") or ("poisson" if self.column("exposure", overview) else "auto")
+        return jobs.Spec.of(model, **options | {"formula": formula, "reference": references or None})

@@ -1,0 +1,95 @@
+"""What the page calls each option and each of its values. Its messages use the same words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sureline.language import _, joined
+
+LABELS = {
+    "target": _("Explain"),
+    "features": _("From"),
+    "formula": _("Formula"),
+    "model": _("Model"),
+    "positive": _("Class to model"),
+    "order": _("Order of the classes"),
+    "group": _("Differs by group"),
+    "subject": _("Rows from the same subject"),
+    "shape": _("Named shape"),
+    "trials": _("Out of how many"),
+    "exposure": _("Per unit of time or size"),
+    "weights": _("Weights"),
+    "weight_kind": _("What a weight means"),
+    "reference": _("Reference level"),
+    "cluster": _("Errors clustered by"),
+    "errors": _("Standard errors"),
+    "inference": _("Intervals and tests"),
+    "link": _("Link function"),
+    "firth": _("Firth's estimate"),
+    "alpha": _("Penalty"),
+    "l1_ratio": _("Share of lasso"),
+    "start": _("Starting values"),
+    "where": _("Keep only rows where"),
+    "categorical": _("Kind: labels"),
+    "sheet": _("Sheet"),
+    "header_row": _("Header row"),
+    "rows": _("Range of rows"),
+    "na": _("Codes for a gap"),
+    "decimal": _("Decimal mark"),
+    "date_order": _("Order of a date"),
+    "delimiter": _("Delimiter"),
+    "encoding": _("Encoding"),
+    "labels": _("Labels that differ in case"),
+    "plot_x": _("Draw along"),
+    "interval": _("Interval for"),
+    "kind": _("Interval for"),
+    "by": _("Groups"),
+    "versus": _("Control"),
+}
+LABELS["columns"] = LABELS["features"]
+_INTERVALS = {"mean": _("the mean"), "observation": _("one new observation")}
+VALUES: dict[str, Mapping[str, str]] = {
+    "model": {
+        "linear": _("Linear (measurements)"),
+        "logistic": _("Logistic (classes)"),
+        "ordinal": _("Ordinal (ranked classes)"),
+        "poisson": _("Poisson (counts)"),
+        "negbin": _("Negative binomial (counts)"),
+        "gamma": _("Gamma (positive amounts)"),
+        "curve": _("Curves throughout"),
+        "perceptron": _("Perceptron"),
+    },
+    "column": {"number": _("number"), "labels": _("labels"), "date": _("date"), "time": _("time")},
+    "form": {"": _("straight"), "s": _("may bend"), "log": _("logarithm")},
+    "weight_kind": {
+        "count": _("a count of rows"),
+        "precision": _("precision"),
+        "sampling": _("a sampling weight"),
+        "exposure": _("exposure"),
+    },
+    "errors": {"model": _("from the model"), "scaled": _("scaled"), "robust": _("robust")},
+    "inference": {"profile": _("profile likelihood"), "wald": "Wald"},
+    "link": {name: name for name in ("logit", "probit", "cloglog")},
+    "firth": {"True": _("always"), "False": _("never")},
+    "decimal": {".": "1,234.5", ",": "1.234,5"},
+    "date_order": {"ymd": _("year, month, day"), "dmy": _("day, month, year"), "mdy": _("month, day, year")},
+    "delimiter": {"comma": _("comma"), "semicolon": _("semicolon"), "tab": _("tab"), "space": _("space"), "bar": "|"},
+    "labels": {"exact": _("keep apart"), "merge": _("merge")},
+    "interval": _INTERVALS,
+    "kind": _INTERVALS,
+}
+
+
+def spell(keyword: str, value: Any = ...) -> str:
+    """The page's `doors.option`."""
+    control = LABELS.get(keyword, keyword)
+    if value is ...:
+        return _("“{control}”", control=control)
+    if isinstance(value, Mapping):
+        value = [f"{name} = {each}" for name, each in value.items()]
+    shown = joined(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    return _("“{control}: {value}”", control=control, value=VALUES.get(keyword, {}).get(shown, shown))
+
+
+def as_typed(value: Any) -> str | list[str]:
+    """What a control holds when its option has this value."""
+    return list(map(str, value)) if isinstance(value, list | tuple) else str(value)

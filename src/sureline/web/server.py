@@ -1,0 +1,122 @@
+"""Serving the page to the one person who has its address."""
+
+import secrets
+import socket
+import tempfile
+import threading
+import webbrowser
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from sureline.errors import SurelineError
+from sureline.language import _, language, set_language
+from sureline.web import analysis
+from sureline.web.screens import spoken_to
+from sureline.web.store import MOST_BYTES, TOO_LARGE, Store
+
+HOST = "127.0.0.1"
+SCREENS = [analysis.SCREEN]
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; "
+    "img-src 'self' data:; font-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+def serve(announce: Callable[[str], None], file: str | None = None, port: int = 0, browser: bool = True) -> None:
+    """Until Ctrl-C. `announce` is given the address, once it can be opened."""
+    set_language(language())  # for the threads, and for a tab that has not chosen
+    with tempfile.TemporaryDirectory(prefix="sureline-", ignore_cleanup_errors=True) as folder:
+        store = Store(Path(folder), file)
+        try:
+            listener = socket.create_server((HOST, port))
+        except OSError:
+            raise SurelineError(_("Port {port} is taken or not allowed. Omit --port.", port=port)) from None
+        port, key = listener.getsockname()[1], secrets.token_urlsafe(24)
+        config = uvicorn.Config(
+            guarded(application(store, key), port, key),
+            log_level="critical",
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,
+            headers=list(HEADERS.items()),
+            timeout_graceful_shutdown=1,
+        )
+        with listener, suppress(KeyboardInterrupt):
+            announce(address := f"http://{HOST}:{port}/{key}/")
+            threading.Thread(target=store.warm_up, daemon=True).start()
+            if browser:  # a browser in the terminal would not return
+                threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+            uvicorn.Server(config).run([listener])
+
+
+def application(store: Store, key: str) -> Starlette:
+    routes = [
+        *(route for screen in SCREENS for route in screen.routes),
+        Route("/upload", _upload, methods=["POST"]),
+        Route("/made/{token}", _made),
+        Mount("/static", StaticFiles(packages=[("sureline.web", "static")])),
+        Mount("/fonts", StaticFiles(packages=[("matplotlib_fontja", "fonts")])),
+    ]
+    app = Starlette(routes=[Mount(f"/{key}", routes=routes)])
+    app.state.store, app.state.screens = store, SCREENS
+    return app
+
+
+def guarded(app: ASGIApp, port: int, key: str) -> ASGIApp:
+    """The key begins every path. A cookie would not do, as a browser shows it to every port of this machine."""
+    hosts = {f"{name}:{port}".removesuffix(":80") for name in (HOST, "localhost")}
+
+    async def guard(scope: Scope, receive: Receive, send: Send) -> None:
+        headers, given = Headers(scope=scope), scope["path"].removeprefix("/").partition("/")[0]
+        host = headers.get("host")
+        is_own = host in hosts and headers.get("origin") in (None, f"http://{host}")
+        if is_own and secrets.compare_digest(given.encode(), key.encode()):
+            await app(scope, receive, send)
+        else:
+            refusal = _("Open the whole address that sureline app printed in the terminal.")
+            await PlainTextResponse(refusal, 403)(scope, receive, send)
+
+    return guard
+
+
+async def _upload(request: Request) -> Response:
+    """The body is the file."""
+    store: Store = request.app.state.store
+    with spoken_to(request):
+        file, size = store.new(request.query_params.get("name", "")), 0
+        try:
+            if int(request.headers.get("content-length", 0)) > MOST_BYTES:
+                raise SurelineError(TOO_LARGE)
+            with file.path.open("wb") as copy:
+                async for chunk in request.stream():
+                    if (size := size + len(chunk)) > MOST_BYTES:
+                        raise SurelineError(TOO_LARGE)
+                    copy.write(chunk)
+        except (SurelineError, OSError, ClientDisconnect) as error:
+            file.path.unlink(missing_ok=True)
+            status = 413 if isinstance(error, SurelineError) else 507
+            return JSONResponse({"problem": str(error)}, status)
+    return JSONResponse({"token": file.token})
+
+
+async def _made(request: Request) -> Response:
+    """A picture or a download."""
+    file = request.app.state.store.files.get(request.path_params["token"])
+    if file is None or not file.is_made:
+        return Response(status_code=404)
+    return FileResponse(file.path, filename=file.name)
