@@ -14,7 +14,7 @@ from sureline.errors import SurelineError
 from sureline.language import _, sentences
 from sureline.names import name_key
 from sureline.notes.reading import Aside, CellsRead, FileRead, Skipped, Way
-from sureline.sources.files.cells import INVISIBLE, UNCOMPUTED, Gaps, decimal_mark, narrow, readings
+from sureline.sources.files.cells import INVISIBLE, UNCOMPUTED, USUAL_GAPS, Gaps, decimal_mark, narrow, readings
 from sureline.sources.files.layout import COLUMNS_TO_LOOK_AT, Row
 from sureline.sources.files.options import ReadOptions
 from sureline.sources.files.parser import ColumnParser
@@ -136,7 +136,7 @@ class Reader:
                 option=option("rows", rows_given),
             )
             doubts.append(offering(message, "rows", {rows_given: _("Every row is data.")}))
-        for doubt in filter(None, doubts):
+        if doubt := next(filter(None, doubts), None):
             raise doubt
 
     def _count(self, what: Aside, rows: Sequence[int]) -> None:
@@ -213,7 +213,8 @@ class Reader:
         strays: dict[int, list[tuple[Column, str]]] = {}
         for column, each in parsed:
             cells = chunk.cells[self.names[column.name]]
-            for row in each.ambiguous.keys() - not_data:
+            if ambiguous := each.ambiguous.keys() - not_data:
+                row = min(ambiguous)
                 question = _(
                     "{cell!r} in column {column!r}, row {row} of {file}, is ambiguous. Choose how to read it:",
                     cell=cells[row],
@@ -231,9 +232,8 @@ class Reader:
 _FOOTNOTE = re.compile(r"(?i)[#*※]|(?:source|notes?|end)\b|>>|[(（]?注|出典|資料|備考|以上|.*\S\s+\S+\s+\S")
 TAIL = 12  # rows at the end, where summaries and footnotes are
 
-DistinctTexts = Mapping[
-    str, pl.Series | None
-]  # by column, where known: its distinct texts, which are quicker to search
+# By column, where known: its distinct texts, which are quicker to search.
+DistinctTexts = Mapping[str, pl.Series | None]
 
 
 @dataclass
@@ -342,7 +342,7 @@ def _remarks(chunk: Chunk, filled: Vector, tail: list[int], found: Mapping[int, 
     remarks = []
     for row in np.flatnonzero(filled == 1).tolist():
         text = next((cell.strip() for cell in chunk.cells.row(row) if isinstance(cell, str) and cell.strip()), "")
-        if row not in found and any(map(str.isalpha, text)) and not Gaps().has(text):
+        if row not in found and any(map(str.isalpha, text)) and not USUAL_GAPS.has(text):
             is_title = found.get(row + 1) == "repeated header" and found.get(row - 1) != "repeated header"
             if text.startswith(("# ", "※")) or is_title or (row in at_end and _FOOTNOTE.match(text[:200])):
                 remarks.append(row)
