@@ -220,7 +220,7 @@ def test_bad_new_rows_are_refused_and_change_nothing():
     table = rows(400)
     model = sureline.LogisticRegression().partial_fit(table[["x"]], table.g, classes=list("bcd"))
     before = model.coef_.copy()
-    with pytest.raises(sureline.SurelineError, match="'e', but the model's classes"):
+    with pytest.raises(sureline.SurelineError, match=r"'e'\. The model's classes"):
         model.partial_fit(table[["x"]], table.g.replace("b", "e"))
     with pytest.raises(sureline.SurelineError, match="missing"):
         model.partial_fit(table[["x"]].mask(table.z > 2), table.g)

@@ -95,7 +95,7 @@ def survey(
         _level_counts(table, j, Levels(count_many(table, j), 0) if j in many else levels)
         for j, levels in enumerate(counts.levels)
     ]
-    classes, notes = counts.classes, [note for _, said in merged for note in said]
+    classes, notes = counts.classes, [note for _levels, said in merged for note in said]
     if classes.counts:
         by_label, said = merge_spellings(table.target.name, classes.counts, table.origin.labels)
         classes, notes = Levels(by_label, len(by_label)) if said else classes, [*notes, *said]
@@ -109,7 +109,7 @@ def survey(
         n_dropped=counts.n_incomplete,
         n_weightless=counts.n_rows - counts.n_incomplete - counts.n_used,
         missing={names[column]: n for column, n in counts.missing.most_common()},
-        levels=tuple(levels for levels, _ in merged),
+        levels=tuple(levels for levels, _said in merged),
         classes=classes,
         left_out=left_out,
         fractional_weights=counts.fractional_weights,
@@ -206,7 +206,7 @@ def refuse_lost_class(table: Table, counts: Tally) -> None:
     if kept.counts and every.counts and (kept.distinct, every.distinct) == (1, 2):
         ((lost, n),) = ((label, n) for label, n in every.counts.items() if label not in kept.counts)
         names = table.column_names
-        gaps = listed(repr(names[column]) for column, _ in counts.missing_with_target.most_common())
+        gaps = listed(repr(names[column]) for column, _count in counts.missing_with_target.most_common())
         fault = ngettext(
             "The target {target!r} is left with only one class: every row where it is {label!r} ({count:,} row) was "
             "left out.",
