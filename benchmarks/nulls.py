@@ -141,6 +141,18 @@ def sparse_counts(rng, name):
     return float(term["lower"] < {"x": 0.4, "k[1]": levels[1] - levels[0]}[name] < term["upper"])
 
 
+def few_counts(rng, size):
+    k = np.arange(4 * size) % 4
+    table = {"k": k, "y": rng.poisson(20 * rng.gamma(2, 0.5, len(k)))}
+    return p_of(sureline.fit("y ~ C(k)", table, model="negbin"), "k")
+
+
+def few_mildly_overdispersed(rng):
+    t = rng.lognormal(1, 1, 20)
+    table = {"x": rng.normal(size=20), "t": t, "y": rng.poisson(t * rng.gamma(6, 1 / 6, 20))}
+    return p_of(sureline.fit("y ~ x + offset(log(t))", table, model="poisson"), "x")
+
+
 def curves_by_group(rng):
     g = np.repeat([0, 1], 60)
     x = rng.uniform(0, 2, 120) + 0.7 * g
@@ -200,6 +212,9 @@ DESIGNS = {
     "260 levels: the band at one, with those clusters": partial(beside_many_levels, band=True, cluster="g"),
     "sparse counts in 15 levels: the true slope": partial(sparse_counts, name="x"),
     "sparse counts in 15 levels: a true difference of levels": partial(sparse_counts, name="k[1]"),
+    "negative binomial, 4 groups of 6": partial(few_counts, size=6),
+    "negative binomial, 4 groups of 15": partial(few_counts, size=15),
+    "20 mildly overdispersed counts": few_mildly_overdispersed,
     "`g` in `s(x, by=g)`, where the groups differ in x": curves_by_group,
     "a real effect: 40 clusters, 20 treated": partial(treated, count=20, effect=0.5),
     "a real effect: 12 levels over 40 clusters": partial(factor, levels=12, effect=1.5),
