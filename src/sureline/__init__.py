@@ -20,6 +20,7 @@ __all__ = [
     "LinearRegression",
     "LogisticRegression",
     "NegativeBinomialRegression",
+    "NonlinearRegression",
     "OrdinalRegression",
     "Perceptron",
     "PoissonRegression",

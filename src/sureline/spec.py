@@ -6,6 +6,7 @@ go together. Importing this module loads no numerical library, so that --help is
 """
 
 # ruff: noqa: RUF009 (`_option` makes a field)
+import math
 import re
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field, fields
@@ -66,6 +67,29 @@ def _are_centers(value: Any) -> bool:
 
 def _are_widths(value: Any) -> bool:
     return all(is_number(each) and each > 0 for each in _as_tuple(value) or [0])
+
+
+def _are_starts(value: Any) -> bool:
+    return isinstance(value, dict) and all(isinstance(name, str) and is_number(each) for name, each in value.items())
+
+
+def _with_open_ends(value: Any) -> Any:
+    """An infinite bound is none, and a model file could not hold it."""
+    if not isinstance(value, Mapping):
+        return value
+    return {
+        str(name): tuple(
+            None if end == (math.inf if k else -math.inf) else end for k, end in enumerate(_as_tuple(ends))
+        )
+        for name, ends in value.items()
+    }
+
+
+def _are_bounds(value: Any) -> bool:
+    return isinstance(value, dict) and all(
+        len(ends) == 2 and all(end is None or is_number(end) for end in ends) and (None in ends or ends[0] < ends[1])
+        for ends in value.values()
+    )
 
 
 _TEXT = (lambda value: isinstance(value, str)), _("It must be text.")
@@ -191,6 +215,27 @@ class Spec:
         (), _("For a curve, keep this column straight."), "COLUMN", repeat="list", tidy=_as_tuple
     )
 
+    # Equations.
+    start: dict[str, float] = _option(
+        {},
+        _("For an equation, where the search for a parameter may start. None is needed."),
+        "NAME=VALUE",
+        repeat="pairs",
+        parse=number,
+        must=(_are_starts, _("It must give a number for each name, as in {example}.", example={"Km": 0.1})),
+    )
+    bounds: dict[str, tuple[float | None, ...]] = _option(
+        {},
+        _("For an equation, the least and the greatest value of a parameter. Either may be left out."),
+        "NAME=LOW,HIGH",
+        repeat="pairs",
+        parse=lambda text: tuple(number(end) if end.strip() else None for end in re.split("[,:]", text)),
+        tidy=_with_open_ends,
+        must=(
+            _are_bounds,
+            _("It must give each name a low and a higher bound, as in {example}.", example={"Km": (0, None)}),
+        ),
+    )
     # The perceptron.
     max_epochs: int = _option(1000, _("The most passes of the perceptron's rule."), "N", **whole_numbers(1))
     max_margin: bool = _option(

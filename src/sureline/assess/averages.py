@@ -16,7 +16,6 @@ from sureline.formula.algebra import slope
 from sureline.formula.tree import Node, call, column
 from sureline.language import _
 from sureline.model import Model, Prediction
-from sureline.model.mean import Jacobian
 from sureline.model.prediction import mean_and_slopes, score_matrix
 from sureline.table.batch import Batch, Category
 from sureline.table.rows import Rows, single_threaded_blas
@@ -277,7 +276,7 @@ class _Averager:
         return np.tensordot(weight, below + above, 1) / 2, np.array(curvatures)
 
 
-def _by_slot(rows: Jacobian, slopes: AnyArray) -> AnyArray:
+def _by_slot(rows: Block, slopes: AnyArray) -> AnyArray:
     """From rows x classes x scores to classes x slots x scores."""
     n, classes, scores = slopes.shape
     by_row = slopes.ravel() if classes == 1 else slopes.reshape(n, classes * scores)

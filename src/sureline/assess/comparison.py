@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 from scipy import special
 
+from sureline.assess.nested_equations import as_special_case, wald_test_of_case
 from sureline.assess.term_tests import wald_test
 from sureline.design.design import Design
 from sureline.design.terms import Term
@@ -53,7 +54,10 @@ def compare_models(models: Sequence[Model]) -> tuple[list[NestedTest], list[Note
     notes: list[Note] = [UnlikeLikelihoods()] if len({each.family.estimates_dispersion for each in models}) > 1 else []
     for k in range(1, len(models)):
         a, b = sorted((k, k + 1), key=lambda number: _n_parameters(models[number - 1]))
-        if not _is_nested(models[a - 1], models[b - 1]):  # another term can smooth a curve, and so lower the size
+        is_linear = models[a - 1].mean.is_linear and models[b - 1].mean.is_linear
+        if is_linear and not _is_nested(
+            models[a - 1], models[b - 1]
+        ):  # another term can smooth a curve, and so lower the size
             a, b = b, a
         found = _test(models[a - 1], models[b - 1])
         if isinstance(found, TermTest):
@@ -70,7 +74,9 @@ def _n_parameters(model: Model) -> float:
 def _test(smaller: Model, larger: Model) -> TermTest | Untested:
     """With the larger model's kind of errors."""
     df, less, more = _n_parameters(larger) - _n_parameters(smaller), smaller.findings, larger.findings
-    if not _is_nested(smaller, larger):
+    is_linear = smaller.mean.is_linear and larger.mean.is_linear
+    case = None if is_linear else as_special_case(smaller, larger)
+    if not (_is_nested(smaller, larger) if is_linear else case):
         return "not nested" if smaller.roles.get("weight") == larger.roles.get("weight") else "other weights"
     if less.inference is None or more.inference is None or larger.uncertainty is None:
         return "no errors"
@@ -78,8 +84,11 @@ def _test(smaller: Model, larger: Model) -> TermTest | Untested:
         return "same"
     if less.errors in ("robust", "cluster") and (less.errors, less.n_clusters) != (more.errors, more.n_clusters):
         return "other errors"
-    if {less.method, more.method} <= {"ols", "mle"} and more.errors in ("model", "scaled"):
+    if {less.method, more.method} <= {"ols", "nls", "mle"} and more.errors in ("model", "scaled"):
         return _likelihood_ratio_test(smaller, larger, round(df), larger.uncertainty.df)
+    if case is not None:
+        test = None if larger.mean.is_linear else wald_test_of_case(smaller, larger, *case)
+        return "not by terms" if test is None else "too many" if test.p_value is None else test
     added = _added_terms(smaller.design, larger.design)
     if added is None or _adds_shape(smaller, larger):
         return "curves" if more.curves else "not by terms"

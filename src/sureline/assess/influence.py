@@ -51,6 +51,7 @@ def _weight_of_one(model: Model, block: Block) -> Vector:
 
 
 def _of_one_score(model: Model, root: Matrix, block: Block) -> Vector:
+    block = model.mean.jacobian(block, model.coef)
     _, slope, curvature = block.derivatives(model.coef)
     if model.family.kind.trials_role:  # of a success or of a failure, whichever the row has and is less expected
         scores, derivatives = block.scores(model.coef), model.family.derivatives

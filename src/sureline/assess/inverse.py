@@ -17,7 +17,9 @@ from sureline.formatting import EPOCH, Kind, digits_between, format_number, form
 from sureline.inference.boundary import Crossing, crossings
 from sureline.inference.uncertainty import LEVEL
 from sureline.language import _
+from sureline.linalg.root import dense_root
 from sureline.model import Model, Prediction
+from sureline.model.mean import Tangent
 from sureline.model.prediction import (
     check_interval,
     check_level,
@@ -42,6 +44,7 @@ class Inversion:
     kind: str
     level: float
     at: dict[str, Any]  # the other features, as given
+    of_rise: bool = False  # a value is a share of the way from the first plateau to the last, as for an EC90
 
     @classmethod
     def of(cls, model: Model, at: Mapping[str, Any], kind: str = "mean", level: float = LEVEL) -> "Inversion":
@@ -80,8 +83,10 @@ class Inversion:
         numbers = {n: _number(n, v, kinds[n]) for n, v in given.items() if n in design.numbers or n not in levels}
         return cls(model, free[0], numbers, levels, chosen, kind, level, given)
 
-    def solve(self, value: float) -> tuple[list[Crossing], list[Note]]:
+    def solve(self, value: float | str) -> tuple[list[Crossing], list[Note]]:
         """The crossings within the data. Failing those, and not for a curve, the nearest beyond them."""
+        if isinstance(value, str) and value.endswith("%") and not self.model.mean.is_linear:
+            return replace(self, of_rise=True).solve(_number(self.model.target, value[:-1], "number") / 100)
         value = _number(self.model.target, value, "number")
         extent = self.model.extents[self.column]
         with np.errstate(all="ignore"):
@@ -93,7 +98,7 @@ class Inversion:
         has_bounds = self.model.uncertainty is not None
         found = [Crossing(c.x) if not has_bounds or (is_open and None in (c.lower, c.upper)) else c for c in found]
 
-        text = format_number(value, 6)
+        text = f"{100 * value:g}%" if self.of_rise else format_number(value, 6)
         span = _("{low} to {high}", low=self.shown(extent.low), high=self.shown(extent.high))
         notes: list[Note] = [] if found else [NoCrossing(text, self.column, span if self._is_curved else None)]
         notes += [FarCrossing(text, self.column, span)] if found and not inside else []
@@ -150,11 +155,17 @@ class Inversion:
             return bool(gaps.max() <= gaps[0 if crossing.x > extent.high else -1] * (1 + 1e-9))
 
         nearest = below[-1:] + above[:1]
+        if not self.model.mean.is_linear:  # beyond a pole lies another branch, of which the rows say nothing
+            return list(filter(is_direct, nearest))
         return nearest if len(nearest) < 2 else list(filter(is_direct, nearest)) or nearest
 
     def _on_link_scale(self, value: float) -> float:
         """On the scale of the band."""
         model, family = self.model, self.model.family
+        if self.of_rise:
+            if not 0 < value < 1 or self.kind != "mean":
+                raise SurelineError(_("A share of the curve's rise is between 0% and 100%, and is not a new reading."))
+            return value
         if family.kind.predicts_probability:
             if not 0 < value < 1:
                 raise SurelineError(
@@ -176,13 +187,52 @@ class Inversion:
         return goal
 
     def _band(self, x: Vector, value: float) -> tuple[Vector, Vector]:
-        model = self.model
-        numbers = {self.column: x} | {name: np.full(len(x), each) for name, each in self.numbers.items()}
+        if self.of_rise:
+            return self._band_of_rise(x, value)
+        model, numbers = self.model, self._numbers_at(x)
         rows = model.rows_at(numbers, self.levels)
         batch = with_weights(model, rows.batch, self.kind, {model.target: np.full(len(x), value)} | numbers)
         middle, reach = Prediction(model, replace(rows, batch=batch)).band(self.level, self.kind)
         own = slice(None) if self.chosen_class is None else (slice(None), self.chosen_class)
         return middle[own], reach[own]
+
+    def _numbers_at(self, x: Vector) -> dict[str, Vector]:
+        return {self.column: x} | {name: np.full(len(x), each) for name, each in self.numbers.items()}
+
+    def _predicted(self, x: Vector) -> Prediction:
+        return Prediction(self.model, self.model.rows_at(self._numbers_at(x), self.levels))
+
+    def _band_of_rise(self, x: Vector, share: float) -> tuple[Vector, Vector]:
+        """Fieller's, of the mean less that share of the way, so that it allows for the plateaus' own uncertainty."""
+        prediction, uncertainty = self._predicted(np.r_[x, self._plateaus]), self.model.uncertainty
+        (first, last), tangent, reach = prediction.scores[-2:], prediction.jacobian, np.zeros(len(x))
+        assert isinstance(tangent, Tangent)
+        slots, slopes = tangent.of_own_slots()
+
+        def combine(root: Any) -> Any:
+            return (slopes[:-2] - [1 - share, share] @ slopes[-2:]) @ dense_root(root[slots])
+
+        if uncertainty is not None:
+            reach = uncertainty.estimate(reach, combine, self.level)[2]
+        return (prediction.scores[:-2] - first) / (last - first), reach / abs(last - first)
+
+    @cached_property
+    def _plateaus(self) -> list[float]:
+        """Where the rise starts and ends: far to the left or else at zero, and far to the right."""
+        extent = self.model.extents[self.column]
+        far = max(abs(extent.low), abs(extent.high)) * np.array([-1e120, -1e60, 0, 1e60, 1e120])
+        left, near_left, zero, near_right, right = self._predicted(far).scores
+        for start, value, is_level in ((far[0], left, math.isclose(left, near_left)), (0.0, zero, True)):
+            rise = abs(right - value)
+            if is_level and 1e-9 * abs(right) < rise < math.inf and abs(right - near_right) < 1e-4 * rise:
+                return [start, far[-1]]
+        raise SurelineError(
+            _(
+                "The curve does not run from one level to another, so it has no share of a rise. "
+                "Give a value of {target}.",
+                target=self.model.target,
+            )
+        )
 
     @cached_property
     def _column_kind(self) -> Kind:

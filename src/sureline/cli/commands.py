@@ -56,6 +56,7 @@ def app(no_browser: bool, file: str | None = None, port: int = 0) -> Reply:
     sureline fit penguins.csv -f "log(body_mass_g) ~ species * sex" --reference sex=male
     sureline fit births.xlsx -f "low ~ age + race + smoke" --table odds.docx
     sureline fit ships.csv -f "incidents ~ type + offset(log(months))" --model poisson
+    sureline fit standards.xlsx -f "density = logistic4(conc)" --plot curve.png
     sureline fit survey.xlsx -y weight --categorical site --report survey.html
     sureline fit logs/ -y failed --json
     """,
@@ -152,6 +153,21 @@ def effects(model_file: str, data: "Files", differences: bool, **given: Any) -> 
 )
 def invert(model_file: str, values: tuple[str, ...], **given: Any) -> Reply:
     answer = jobs.invert(jobs.load(model_file), list(map(decoded, values)), typed=True, **given)
+    return Reply(answer, answer.notes)
+
+
+@sureline.job(
+    _("Estimate a half-life, a ratio or other arithmetic of terms."),
+    _("Work out each EXPRESSION from a saved model's terms, with its standard error and interval."),
+    "model_file expressions level json",
+    """
+    sureline estimate decay.json "log(2) / rate"
+    sureline estimate drugs.json "ec50[A] / ec50[B]" "top[A] - top[B]"
+    """,
+    ignore_unknown_options=True,  # -a / b looks like one
+)
+def estimate(model_file: str, expressions: tuple[str, ...], **given: Any) -> Reply:
+    answer = jobs.estimate(jobs.load(model_file), list(map(decoded, expressions)), **given)
     return Reply(answer, answer.notes)
 
 

@@ -28,6 +28,7 @@ ARGUMENTS = {
     "model_files": ("A.json B.json...", True),
     "data": ("DATA...", True),
     "values": ("VALUE...", True),
+    "expressions": ("EXPRESSION...", True),
     "file": ("[FILE]", False),
 }
 

@@ -176,7 +176,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self.__dict__.pop("feature_names_in_", None)
         if model.named:
             self.feature_names_in_ = np.array(model.inputs, dtype=object)
-        terms = model.design.candidates[model.design.candidates > 0]
+        terms = model.parameters.candidates[model.parameters.candidates > 0]
         self.coef_: AnyArray = model.user_coef[terms]
         self.intercept_: Any = float(model.user_coef[0])
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from sureline import jobs
 from sureline.errors import SurelineError
 from sureline.estimators.base import Estimator, as_builtin, threads_for, warn_of
-from sureline.estimators.models import ESTIMATORS
+from sureline.estimators.models import ESTIMATORS, NonlinearRegression
 from sureline.jobs.options import READING
 from sureline.language import _
 from sureline.model import Model
@@ -85,6 +85,8 @@ def compare(*models: Any) -> "Comparison":
 
 
 def _estimator_of(model: Model) -> Estimator:
+    if not model.mean.is_linear:
+        return NonlinearRegression._from_model(model)
     kinds = {(kind._family, kind._learner): kind for kind in ESTIMATORS}
     family = model.family.model
     return kinds.get((family, model.spec.learner), kinds[family, "regression"])._from_model(model)

@@ -88,9 +88,11 @@ class WithIntervals(Estimator):
         return self._averaged(jobs.means, data, sample_weight, by=names, differences=differences, level=level)
 
     def invert(
-        self, value: float, kind: str = "mean", at: Mapping[str, Any] | None = None, *, level: float = 0.95
+        self, value: float | str, kind: str = "mean", at: Mapping[str, Any] | None = None, *, level: float = 0.95
     ) -> list[dict[str, Any]]:
         """Where the mean or probability equals `value`, in the column's own units. An open bound is None.
+
+        For an equation, "90%" is that share of the way from the curve's first level to its last: the EC90.
 
         kind: "mean", or "observation" where `value` is one new reading.
         at: the values of all the other features; with several classes, the target's too.
@@ -103,6 +105,18 @@ class WithIntervals(Estimator):
         answer = jobs.invert(self._fitted(), [value], at, kind, level)
         warn_of(answer.notes)
         return list(answer.to_dict()["values"][0]["crossings"])
+
+    def estimate(self, expression: str, *, level: float = 0.95) -> dict[str, float | None]:
+        """Arithmetic on the terms' names, with its standard error, interval and p-value by the delta method.
+
+        >>> import sureline
+        >>> model = sureline.fit("y = a * exp(-rate * day)", {"day": [0, 1, 2, 3], "y": [8.1, 3.9, 2.0, 1.0]})
+        >>> round(model.estimate("log(2) / rate")["estimate"], 2)
+        0.98
+        """
+        answer = jobs.estimate(self._fitted(), [expression], level)
+        warn_of(answer.notes)
+        return {key: value for key, value in answer.to_dict()["estimates"][0].items() if key != "expression"}
 
     def covariance(self) -> Matrix:
         """Of the summary's terms, in their order.

@@ -1,6 +1,6 @@
 """The estimators. Their parameters are dataclass fields, so that editors and scikit-learn see real signatures."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Self
@@ -14,7 +14,7 @@ from sureline.estimators.methods import Classifier, ProbabilityClassifier, Regre
 from sureline.language import _
 from sureline.model import Model
 from sureline.names import listed
-from sureline.spec import Inference, LinkName
+from sureline.spec import Inference, LinkName, Spec
 from sureline.table.labels import label_texts
 
 
@@ -88,6 +88,36 @@ class LinearRegression(Regressor, Parametric):
     """
 
     _family = "linear"
+
+
+@dataclass(eq=False, repr=False)
+class NonlinearRegression(Regressor):
+    """Least squares for any equation, with no starting values. `coef_` has the parameters, in the summary's order.
+
+    formula: an equation such as "rate = Vmax * conc / (Km + conc)", or a shape such as "y = logistic4(x0)".
+    start: values for some parameters, by name.
+    bounds: (low, high) for some parameters, where None is no bound.
+    inference: "profile" or "wald" intervals; "auto" is the former wherever they are affordable.
+    The other parameters are those of `LinearRegression`.
+
+    >>> import sureline
+    >>> model = sureline.NonlinearRegression("y = a * exp(-b * x0)").fit([[0], [1], [2], [3]], [8.1, 3.9, 2.0, 1.0])
+    >>> model.coef_.round(2)
+    array([8.08, 0.71])
+    """
+
+    _family = "linear"
+
+    formula: str | None = None
+    __: KW_ONLY
+    start: Mapping[str, float] | None = None
+    bounds: Mapping[str, tuple[float | None, float | None]] | None = None
+    inference: Inference = "auto"
+
+    def _spec(self) -> Spec:
+        if not isinstance(self.formula, str) or "~" in self.formula:
+            raise SurelineError(_('NonlinearRegression needs an equation, such as "y = a * exp(-b * x0)".'))
+        return super()._spec()
 
 
 @dataclass(eq=False, repr=False)

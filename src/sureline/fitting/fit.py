@@ -22,6 +22,7 @@ from sureline.fitting.resolve import Resolved
 from sureline.fitting.results.conclude import conclude, with_boundary
 from sureline.language import _
 from sureline.model import Model
+from sureline.notes.outcomes import LackOfFit, ReplicatesMissed
 from sureline.policy import POLICY
 from sureline.solvers.solution import HigherMaximumError, NotConvergedError
 from sureline.spec import Spec
@@ -84,10 +85,19 @@ def _solve(problem: Problem) -> Model:
         from sureline.fitting.penalised.recipe import fit_penalised  # numba loads only when it is needed
 
         model = fit_penalised(problem, asked, note)
+    elif recipe == "equation":
+        from sureline.fitting.equations.recipe import fit_equation
+
+        model = fit_equation(problem)
     else:
         model = fit_perceptron(problem) if recipe == "perceptron" else _at_highest_maximum(problem, recipe == "curves")
     if not np.isfinite(model.user_coef).all():
         raise NotFiniteError
+    is_missed = any(isinstance(note, LackOfFit | ReplicatesMissed) for note in model.findings.notes)
+    if is_missed and model.findings.method == "ols" and len(model.design.columns) == len(model.design.numbers) == 1:
+        from sureline.fitting.equations.suggest import with_shape_named
+
+        return with_shape_named(model, problem)
     return with_boundary(model)
 
 

@@ -23,12 +23,14 @@ COPIES_MATTER_FROM = 12  # numbers in a row
 
 class Plan(NamedTuple):
     problem: Problem
-    recipe: Literal["perceptron", "curves", "straight", "path"]  # the last follows a path of penalties
+    recipe: Literal["perceptron", "curves", "equation", "straight", "path"]  # the last follows a path of penalties
     note: MoreTermsThanRows | None = None  # why the problem has a penalty that was not asked for
 
 
 def plan(problem: Problem) -> Plan:
     """Refuses a problem that is too large for its recipe, or whose options that recipe cannot honour."""
+    if problem.formula.equation is not None:
+        return Plan(problem, "equation")
     is_straight = problem.spec.learner == "regression" and not wants_curves(problem)
     may_penalise = is_straight and not problem.formula.absorbed
     problem, note = _with_default_penalty(problem) if may_penalise else (problem, None)

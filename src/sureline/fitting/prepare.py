@@ -30,7 +30,8 @@ def prepare(table: Table, spec: Spec, resolved: Resolved | None = None, scan_num
         absorbed=meaning.formula.absorbed,
     )
     formula = resolve(spec, table, without=data.left_out).formula if data.left_out else meaning.formula
-    outcome = choose_family(data, spec, formula.target).with_link(spec.link).outcome(data, spec, formula.intercept)
+    family = choose_family(data, spec, formula.target) if formula.equation is None else FAMILIES["linear"]
+    outcome = family.with_link(spec.link).outcome(data, spec, formula.intercept)
     family = outcome.family
     weight_kind = weight_kind_of(data, spec, family, meaning.roles.get("weight"))
     if resolved is None:  # a refit's options are our own

@@ -1,6 +1,7 @@
 """A dataset seen through a design: what every recipe starts from."""
 
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -39,6 +40,7 @@ class Problem:
     # In an update: what the rows that are gone left behind, and their quadratic in this design's slots.
     memory: Memory | None = None
     earlier: Earlier | None = None
+    block: Callable[..., Block] = Block  # or what makes an equation's tangent
 
     @cached_property
     def layout(self) -> Layout:
@@ -88,17 +90,17 @@ class Problem:
 
     @cached_property
     def sample(self) -> Block:
-        return Block(self.design, self.outcome, self.data.sample, self.compiled)
+        return self.block(self.design, self.outcome, self.data.sample, self.compiled)
 
     @cached_property
     def checked(self) -> Block:
         """The rows on which the fit is checked."""
         rows = self.data.subset(POLICY.lack_of_fit_rows)
-        return self.sample if rows is self.data.sample else Block(self.design, self.outcome, rows)
+        return self.sample if rows is self.data.sample else self.block(self.design, self.outcome, rows)
 
     @cached_property
     def rows(self) -> Rows[Block]:
-        block = partial(Block, self.design, self.outcome, compiled=self.compiled)
+        block = partial(self.block, self.design, self.outcome, compiled=self.compiled)
         if self.earlier is not None:
             return Continued(self.data.table.rows.map(block), self.earlier)
         if not self.data.is_small:

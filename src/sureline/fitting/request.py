@@ -1,12 +1,13 @@
 """Which of a table's columns a spec needs, so that no others are read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from sureline.errors import SurelineError
 from sureline.families import FAMILIES
-from sureline.fitting.resolve import arithmetic_in, parsed
-from sureline.formula.tree import ARITHMETIC, Node, column
+from sureline.fitting.resolve import arithmetic_in, bound_equation, parsed
+from sureline.formula.tree import ARITHMETIC, Node, call, column
 from sureline.language import _
 from sureline.names import name_key
 from sureline.sources.files.options import Request
@@ -19,6 +20,19 @@ _OF_NUMBERS = {*ARITHMETIC, "poly", "offset"} - {"+", "-", "*", "/", "^", "neg"}
 def has_dot(spec: Spec) -> bool:
     """Whether the terms stand for every other column."""
     return any(node.op == "." for node in parsed(spec.formula).walk()) if spec.formula else not spec.features
+
+
+def is_equation(spec: Spec) -> bool:
+    return spec.formula is not None and parsed(spec.formula).op == "="
+
+
+def for_reading(spec: Spec, names: Sequence[str]) -> Spec:
+    """With an equation as a formula of the same columns, since only the table's `names` tell those from parameters."""
+    if not is_equation(spec):
+        return spec
+    formula = bound_equation(str(spec.formula), tuple(names), (*spec.start, *spec.bounds))
+    terms = tuple((call("I", each) if each.op == "column" else each,) for (each,) in formula.terms)
+    return replace(spec, family="linear", formula=str(replace(formula, terms=terms, equation=None)))
 
 
 def named_columns(spec: Spec) -> list[str]:
@@ -57,19 +71,31 @@ def numeric_columns(spec: Spec, arithmetic: list[Node]) -> tuple[str, ...]:
     return tuple(name for node in nodes for name in node.columns)
 
 
+def _request(
+    spec: Spec, request: Request, of_roles: list[str], arithmetic: list[Node], header: Sequence[str] | None = None
+) -> Request:
+    if header is not None:
+        spec = for_reading(spec, header)
+    features = tuple(dict.fromkeys([*named_columns(spec), *of_roles]))
+    if is_equation(spec):
+        return replace(request, features=features, given_header=partial(_request, spec, request, of_roles, arithmetic))
+    return replace(
+        request,
+        features=features,
+        others=has_dot(spec),
+        numeric=numeric_columns(spec, arithmetic),
+        categorical=(*request.categorical, *_only_absorbed(spec)),
+        coded=_only_coded(spec),
+        identifiers=tuple(name for name in spec.clusters if name_key(name) not in map(name_key, named_columns(spec))),
+    )
+
+
 def read_for(spec: Spec, request: Request, read: Callable[[Request], Table]) -> Table:
     """Read files. A role's text is first taken for a column's name, and failing that for arithmetic."""
 
-    def attempt(of_roles: list[str], arithmetic: list[Node]) -> Table:
-        numeric = numeric_columns(spec, arithmetic)
-        names = [*named_columns(spec), *of_roles]
-        asked = replace(request, features=tuple(dict.fromkeys(names)), others=has_dot(spec), numeric=numeric)
-        categorical = (*request.categorical, *_only_absorbed(spec))
-        return read(replace(asked, categorical=categorical, coded=_only_coded(spec), identifiers=identifiers))
-
     def settle(names: list[str], arithmetic: list[Node], texts: list[str]) -> Table:
         if not texts:
-            return attempt(names, arithmetic)
+            return read(_request(spec, request, names, arithmetic))
         text, *rest = texts
         try:
             return settle([*names, text], [*arithmetic, column(text)], rest)
@@ -86,6 +112,5 @@ def read_for(spec: Spec, request: Request, read: Callable[[Request], Table]) -> 
             )
         return settle([*names, *node.columns], [*arithmetic, node], rest)
 
-    identifiers = tuple(name for name in spec.clusters if name_key(name) not in map(name_key, named_columns(spec)))
     amounts = [text for text in (spec.weights, spec.trials) if text is not None]
     return settle(list(spec.clusters), [], amounts)

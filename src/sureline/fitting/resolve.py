@@ -39,7 +39,7 @@ def resolve(spec: Spec, table: Table, without: Collection[str] = ()) -> Resolved
         roles[role] = column(find_column(text, names)) if is_name else role_expression(text, names)
     taken = {*without, *(roles[role].name for role in spec.roles)}
     if spec.formula is not None:
-        found = _of_formula(parsed(spec.formula), names, taken, roles)
+        found = _of_formula(spec, names, taken, roles)
         return replace(found, formula=with_groups_as_labels(found.formula, {each.name for each in table.categories}))
     # -x, --degree and an estimator's X are other ways to say a formula.
     chosen = dict.fromkeys(find_column(name, names) for name in spec.features) or [n for n in names if n not in taken]
@@ -59,6 +59,13 @@ def parsed(formula: str) -> Node:
     from sureline.formula.grammar import parse_formula  # lark loads only for a formula
 
     return parse_formula(formula)
+
+
+@lru_cache(32)
+def bound_equation(formula: str, names: tuple[str, ...], declared: tuple[str, ...]) -> Formula:
+    from sureline.formula.equation import bind
+
+    return bind(parsed(formula), names, declared)
 
 
 def role_expression(text: str, names: Sequence[str]) -> Node:
@@ -82,9 +89,10 @@ def arithmetic_in(text: str) -> Node | None:
     return None
 
 
-def _of_formula(tree: Node, names: list[str], taken: set[str], roles: dict[Role, Node]) -> Resolved:
+def _of_formula(spec: Spec, names: list[str], taken: set[str], roles: dict[Role, Node]) -> Resolved:
     from sureline.formula.expand import expand
 
+    tree = parsed(spec.formula)
     left, right = tree.args
     if "target" in roles and len(left.columns) != 1:
         raise SurelineError(
@@ -92,6 +100,9 @@ def _of_formula(tree: Node, names: list[str], taken: set[str], roles: dict[Role,
         )
     # A y that is given holds the target's column.
     known = [*names, *(name for name in left.columns if "target" in roles and name not in names)]
+    if tree.op == "=":
+        formula = bound_equation(str(spec.formula), tuple(known), (*spec.start, *spec.bounds))
+        return Resolved(formula, {**roles, "target": formula.target}, [t[0].columns[0] for t in formula.terms])
     left, right = (side.renamed(lambda name: find_column(name, known)) for side in (left, right))
     offsets = (name for node in right.walk() if node.op == "offset" for name in node.columns)
     taken = {*taken, *left.columns, *offsets}

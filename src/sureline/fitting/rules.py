@@ -40,6 +40,8 @@ def _as_terms(spec: Spec) -> str:
     return _("Where each level has many rows, write + {terms} in place of the bar and what follows it.", terms=terms)
 
 
+_EQUATION, _OWN_EQUATION = _("an equation"), _("Omit it, or write = in place of ~.")
+
 RULES = [
     Rule("formula", "features", _("A formula names its own features.")),
     Rule("formula", "degree", _("A formula names its own powers."), _("Write poly(x, 3) in it.")),
@@ -84,6 +86,13 @@ RULES = [
     Rule("degree", "model='curve'", _("A curve bends by itself, and needs no powers.")),
     Rule("l1_ratio", "s()", _("A curve's penalty is on its roughness."), _("Omit it, or use poly(x, 3).")),
     Rule("firth=True, inference", "s()", _("A curve's penalty gives its estimate and its band.")),
+    # Equations.
+    Rule("start, bounds", "an equation", _("Only an equation has parameters of its own naming."), _OWN_EQUATION, True),
+    Rule(
+        "an equation",
+        f"{_models_but('linear')}, model='curve', model='perceptron', trials, positive, alpha, firth",
+        _("An equation is fitted by least squares, with no penalty."),
+    ),
     # Absorbed levels.
     Rule(
         "absorbed levels",
@@ -126,6 +135,7 @@ RULES = [
     ),
     # Updates.
     Rule(UPDATE, "model='perceptron'", _("A perceptron's verdict needs every row.")),
+    Rule(UPDATE, "an equation", _("An equation's parameters need every row.")),
     Rule(UPDATE, "s()", _("A curve's bases and smoothness were chosen on the earlier rows.")),
     Rule(UPDATE, "alpha='auto', l1_ratio", _("A tuned penalty or a lasso needs every row.")),
     Rule(UPDATE, "errors='robust', weight_kind='sampling', cluster", _("Robust errors need every row.")),
@@ -170,6 +180,8 @@ def _features(spec: Spec, family: Family | None, weights: WeightKind | None) -> 
         found["cluster with a fixed alpha"] = found["cluster"]
     if spec.formula is not None:
         right = parsed(spec.formula).args[1]
+        if parsed(spec.formula).op == "=":
+            found["an equation"] = _EQUATION
         for curve in (node for node in right.walk() if node.op == "s"):
             found["s()"] = curve.text()
             if _share_a_name([name for each in curve.args if each.op != "by" for name in each.columns], spec.linear):
@@ -195,7 +207,13 @@ def _share_a_name(columns: Sequence[str], given: Iterable[str | int]) -> bool:
 def _refusal(rule: Rule, spec: Spec, one: str, other: str | None) -> str:
     if other is None:
         name, equals, value = rule.others.partition("=")
-        other = name if name == "s()" else option(name, value.strip("'") if equals else ...)
+        other = (
+            name
+            if name == "s()"
+            else _EQUATION
+            if name == "an equation"
+            else option(name, value.strip("'") if equals else ...)
+        )
         fault, remedy = _("{one} needs {other}.", one=one, other=other), _("Omit it, or add {other}.", other=other)
     elif rule.features == UPDATE:
         fault, remedy = _("A model with {option} cannot be updated.", option=other), REFIT

@@ -2,32 +2,38 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from sureline.arrays import Vector
-from sureline.formula.tree import Node, call, number
+from sureline.formula.tree import ARITHMETIC, Node, call, column, number
 
 ONE = number(1)
 Sum = dict[Node, float]  # the weight of each part; a constant is a weight on ONE
-# For each operation, its derivative by each argument.
-_PARTIALS: dict[str, tuple[Callable[..., Any], ...]] = {
-    "+": (lambda a, b: 1.0, lambda a, b: 1.0),
-    "-": (lambda a, b: 1.0, lambda a, b: -1.0),
-    "*": (lambda a, b: b, lambda a, b: a),
-    "/": (lambda a, b: 1 / b, lambda a, b: -a / b / b),
-    "^": (lambda a, b: b * a ** (b - 1), lambda a, b: a**b * np.log(a)),
-    "neg": (lambda a: -1.0,),
-    "I": (lambda a: 1.0,),
-    "log": (lambda a: 1 / a,),
-    "log2": (lambda a: 1 / (a * np.log(2)),),
-    "log10": (lambda a: 1 / (a * np.log(10)),),
-    "sqrt": (lambda a: 0.5 / np.sqrt(a),),
-    "exp": (np.exp,),
-    "abs": (np.sign,),
+# For each operation, its derivative by each argument, from its result f and its arguments. None stands for 1.
+_PARTIALS: dict[str, tuple[Callable[..., Any] | None, ...]] = {
+    "+": (None, None),
+    "-": (None, lambda f, a, b: -1.0),
+    "*": (lambda f, a, b: b, lambda f, a, b: a),
+    "/": (lambda f, a, b: 1 / b, lambda f, a, b: -f / b),
+    "^": (lambda f, a, b: b * (f / a if np.all(a) else a ** (b - 1)), lambda f, a, b: f * np.log(a)),
+    "neg": (lambda f, a: -1.0,),
+    "I": (None,),
+    "log": (lambda f, a: 1 / a,),
+    "log2": (lambda f, a: 1 / (a * np.log(2)),),
+    "log10": (lambda f, a: 1 / (a * np.log(10)),),
+    "sqrt": (lambda f, a: 0.5 / f,),
+    "exp": (lambda f, a: f,),
+    "abs": (lambda f, a: np.sign(a),),
+    "sin": (lambda f, a: np.cos(a),),
+    "cos": (lambda f, a: -np.sin(a),),
+    "tan": (lambda f, a: 1 + f * f,),
+    "atan": (lambda f, a: 1 / (1 + a * a),),
+    "tanh": (lambda f, a: np.cosh(a) ** -2.0,),
+    "sigmoid": (lambda f, a: f / (1 + np.exp(a)),),
 }
 _INVERSES: dict[str, Callable[[Vector], Vector]] = {
     "log": np.exp,
@@ -67,12 +73,42 @@ def combined(weighted: Iterable[tuple[Sum, float]]) -> Sum:
 
 def slope(expression: Node, by: str, values: Callable[[Node], Vector]) -> Any:
     """A number, or one for each row."""
-    if not expression.args:
-        return float(expression.columns == [by])
-    arguments = list(map(values, expression.args))
-    steps = zip(_PARTIALS[expression.op], expression.args, strict=True)
     with np.errstate(all="ignore"):
-        return sum(partial(*arguments) * slope(each, by, values) for partial, each in steps if by in each.columns)
+        return differentiate(expression, values, [column(by)])[1][0]
+
+
+def differentiate(expression: Node, values: Callable[[Node], Any], by: Sequence[Node] = ()) -> tuple[Any, list[Any]]:
+    """The value, and its exact derivative by each of some leaves, in one sweep up the tree and one down (reverse mode).
+
+    `values` gives those of the columns and parameters, in any shapes that broadcast together.
+    """
+    places, slopes = {leaf: k for k, leaf in enumerate(by)}, [None] * len(by)
+
+    def up(node: Node) -> tuple[Any, Any]:
+        """The value, and the way back down to the leaves, if any are below."""
+        if node.op == "number":
+            return np.float64(node.value), None
+        if node.op not in ARITHMETIC:
+            return values(node), places.get(node)
+        arguments, ways = zip(*map(up, node.args), strict=True)
+        result = ARITHMETIC[node.op](*arguments)
+        return result, None if ways.count(None) == len(ways) else (node.op, result, arguments, ways)
+
+    def down(way: Any, outer: Any) -> None:
+        if isinstance(way, int):
+            outer = 1.0 if outer is None else outer
+            slopes[way] = outer if slopes[way] is None else slopes[way] + outer
+            return
+        op, result, arguments, ways = way
+        for partial, each in zip(_PARTIALS[op], ways, strict=True):
+            if each is not None:
+                inner = partial and partial(result, *arguments)
+                down(each, outer if inner is None else inner if outer is None else outer * inner)
+
+    value, way = up(expression)
+    if way is not None:
+        down(way, None)
+    return value, [0.0 if each is None else each for each in slopes]
 
 
 @dataclass(frozen=True)

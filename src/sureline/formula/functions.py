@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from sureline.doors import option
 from sureline.errors import SurelineError
@@ -12,10 +13,41 @@ from sureline.policy import MAX_DEGREE
 
 OF_NUMBERS = ("log", "log2", "log10", "sqrt", "exp", "abs", "I")
 FUNCTIONS = (*OF_NUMBERS, "poly", "C", "factor", "as.factor", "s", "offset")
+OF_EQUATIONS = (*OF_NUMBERS[:-1], "sin", "cos", "tan", "atan", "tanh", "sigmoid")
+
+
+class Shape(NamedTuple):
+    equation: str
+    positive: tuple[str, ...] = ()
+    # Where two sets of values give one curve: the pairs that change places, the first in rising order, and what
+    # changes its sign with them.
+    swapped: tuple[tuple[str, str], ...] = ()
+    negated: tuple[str, ...] = ()
+    marked: str | None = None  # a value of x that the picture shows
+
+
+SHAPES = {
+    "logistic4": Shape(
+        "bottom + (top - bottom) / (1 + (ec50 / x)^hill)", ("ec50",), (("bottom", "top"),), ("hill",), "ec50"
+    ),
+    "logistic5": Shape("bottom + (top - bottom) / (1 + (middle / x)^hill)^asymmetry", ("middle", "asymmetry")),
+    "michaelis_menten": Shape("vmax * x / (km + x)", ("km",), marked="km"),
+    "exponential": Shape("plateau + (initial - plateau) * exp(-rate * x)"),
+    "biexponential": Shape(
+        "plateau + fast * exp(-fast_rate * x) + slow * exp(-slow_rate * x)",
+        swapped=(("slow_rate", "fast_rate"), ("slow", "fast")),
+    ),
+    "growth": Shape("top / (1 + exp(-rate * (x - middle)))", marked="middle"),
+    "gompertz": Shape("top * exp(-exp(-rate * (x - middle)))"),
+    "peak": Shape("baseline + height * exp(-((x - center) / width)^2 / 2)", ("width",), marked="center"),
+    "power": Shape("scale * x^exponent"),
+}
 
 
 def applied(name: str, arguments: Sequence[tuple[str | None, Node]]) -> Node:
     """The node for a call, from its arguments and their keywords."""
+    if name in SHAPES:
+        raise SurelineError(_("{name}() is a shape for an equation. Write = in place of ~.", name=name))
     if name not in FUNCTIONS:
         _refuse_options(name, [value for key, value in arguments])
         written = f"{name}({', '.join(value.name for key, value in arguments)})"
@@ -36,6 +68,24 @@ def applied(name: str, arguments: Sequence[tuple[str | None, Node]]) -> Node:
         fault = _("{term} has the wrong number of arguments.", term=shown(call(name, *args, *by)))
         raise SurelineError(sentences(fault, _usage(name)))
     return call("C" if name.endswith("factor") else name, *args, *by)
+
+
+def applied_in_equation(name: str, arguments: Sequence[tuple[str | None, Node]]) -> Node:
+    if name in SHAPES:
+        return call(name, *(Node("keyword", (value,), key) if key else value for key, value in arguments))
+    if name not in (*OF_EQUATIONS, "I"):
+        known = [*OF_EQUATIONS, *SHAPES]
+        nearest = ["log"] if name == "ln" else difflib.get_close_matches(name.removeprefix("np.").lower(), known, 1)
+        raise SurelineError(
+            sentences(
+                _("There is no function {name!r} in equations.", name=name),
+                _("Did you mean {name!r}?", name=nearest[0]) if nearest else _("To multiply, write *."),
+                _("The functions and shapes are {names}.", names=listed(known, 30)),
+            )
+        )
+    if [key for key, value in arguments] != [None]:
+        raise SurelineError(_("{name}() takes one argument, as in {name}(x).", name=name))
+    return call(name, arguments[0][1])
 
 
 def _refuse_options(name: str, args: Sequence[Node]) -> None:

@@ -2,14 +2,22 @@
 
 import math
 import re
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
 from itertools import accumulate, groupby
 from typing import TYPE_CHECKING, Any
 
 from sureline.doors import option
 from sureline.errors import SurelineError
-from sureline.formula.functions import FUNCTIONS, applied, check_arithmetic, shown
+from sureline.formula.functions import (
+    FUNCTIONS,
+    OF_EQUATIONS,
+    SHAPES,
+    applied,
+    applied_in_equation,
+    check_arithmetic,
+    shown,
+)
 from sureline.formula.tree import Node, call, column, number
 from sureline.language import _, sentences
 
@@ -23,6 +31,7 @@ _LONGEST_CHAIN = 16
 _LETTER = r"[^\s~+\-*\/:^|,=`()（）]"
 _GRAMMAR = rf"""
     formula: sum "~" bar
+    equation: sum "=" sum
     ?bar: sum | bar "|" sum -> given
     ?sum: product ((PLUS | MINUS) product)*
     ?product: interaction ((TIMES | OVER) interaction)*
@@ -43,7 +52,7 @@ _GRAMMAR = rf"""
     QUOTED: /`[^`]+`/
     NUMBER.2: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?(?!{_LETTER}|（)/
     // Full-width brackets belong to the name before them, as in 体重（ｇ）, unless that name is a function's.
-    NAME: /({"|".join(FUNCTIONS).replace(".", "[.]")})(?=（)|{_LETTER}+(（[^（）~]*）{_LETTER}*)*/
+    NAME: /(FUNCTIONS)(?=（)|(\[[^\[\]~]*\]|{_LETTER})+(（[^（）~]*）{_LETTER}*)*/
     %ignore /\s+/
 """
 # One character for one, so that a place in the narrowed text is the same place in the user's.
@@ -58,12 +67,20 @@ _OTHER_MODEL = re.compile(rf"(?<!{_LETTER})({'|'.join(_UNSUPPORTED)})\s*\(", re.
 
 
 def parse_formula(text: str) -> Node:
-    """The tree of `target ~ terms`.
+    """The tree of `target ~ terms`, or of `target = arithmetic`.
 
     >>> parse_formula("log(y) ～ (a + b) * `dose given`").text()
     'log(y)~(a+b)*`dose given`'
     """
-    return _parse(text, "formula")
+    unquoted = re.sub(r"`[^`]*`", "", text.translate(_NARROW))
+    is_equation = "=" in unquoted and "~" not in unquoted
+    return _parse(text, "equation" if is_equation else "formula", is_equation)
+
+
+@lru_cache(32)
+def parse_arithmetic(text: str) -> Node:
+    """The tree of what may stand on the right side of an equation. Every name in it is taken for a column."""
+    return _parse(text, "sum", in_equation=True)
 
 
 def parse_expression(text: str) -> Node:
@@ -72,13 +89,15 @@ def parse_expression(text: str) -> Node:
 
 
 @cache
-def _parser() -> "Lark":
+def _parser(in_equation: bool) -> "Lark":
     from lark import Lark
 
-    return Lark(_GRAMMAR, parser="lalr", lexer="basic", start=["formula", "sum"])
+    functions = "|".join((*OF_EQUATIONS, *SHAPES) if in_equation else FUNCTIONS).replace(".", "[.]")
+    start = ["equation" if in_equation else "formula", "sum"]
+    return Lark(_GRAMMAR.replace("FUNCTIONS", functions), parser="lalr", lexer="basic", start=start)
 
 
-def _parse(text: str, start: str) -> Node:
+def _parse(text: str, start: str, in_equation: bool = False) -> Node:
     from lark import UnexpectedCharacters, UnexpectedToken
 
     if len(text) > LONGEST:
@@ -104,14 +123,14 @@ def _parse(text: str, start: str) -> Node:
             )
         )
     try:
-        parsed = _parser().parse(narrow, start=start)
+        parsed = _parser(in_equation).parse(narrow, start=start)
     except UnexpectedCharacters as error:  # any other character can start a token
         fault = _("This backtick does not enclose a name.")
         raise _syntax_error(start, text, error.pos_in_stream or 0, fault) from None
     except UnexpectedToken as error:
         place = len(text.rstrip()) if error.token.type == "$END" else error.token.start_pos
         raise _syntax_error(start, text, place, _fault(error.token, error.accepts)) from None
-    tree = _node(parsed, text, 0)
+    tree = _node(parsed, text, 0, applied_in_equation if in_equation else applied)
     level, depth = [tree], 0
     while level := [each for node in level for each in node.args]:
         _check_depth(depth := depth + 1)
@@ -125,18 +144,19 @@ def _check_depth(depth: int) -> None:
         )
 
 
-def _node(parsed: Any, text: str, depth: int) -> Node:
+def _node(parsed: Any, text: str, depth: int, apply: Callable[..., Node]) -> Node:
     _check_depth(depth)
     if isinstance(parsed, str):
         return _leaf(parsed, text)  # type: ignore[arg-type]
 
     def below(child: Any) -> Node:
-        return _node(child, text, depth + 1)
+        return _node(child, text, depth + 1, apply)
 
     children = parsed.children
     match parsed.data:
-        case "formula" | "given" | "power":
-            return call({"formula": "~", "given": "|", "power": "^"}[parsed.data], *map(below, children))
+        case "formula" | "equation" | "given" | "power":
+            op = {"formula": "~", "equation": "=", "given": "|", "power": "^"}[parsed.data]
+            return call(op, *map(below, children))
         case "random_effect":
             raise _random_effect_error(below(children[0]), below(children[-1]))
         case "negative":
@@ -145,7 +165,7 @@ def _node(parsed: Any, text: str, depth: int) -> Node:
             return below(children[1])
         case "function":
             arguments = [each.children for each in children[1:] if each is not None]
-            return applied(str(children[0]), [(key and str(key), below(value)) for key, value in arguments])
+            return apply(str(children[0]), [(key and str(key), below(value)) for key, value in arguments])
     return _chain([below(each) for each in children[::2]], [str(each) for each in children[1::2]])
 
 

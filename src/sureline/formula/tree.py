@@ -24,12 +24,21 @@ ARITHMETIC: dict[str, Callable[..., Vector]] = {
     "sqrt": np.sqrt,
     "exp": np.exp,
     "abs": np.abs,
+    "sin": np.sin,
+    "cos": np.cos,
+    "tan": np.tan,
+    "atan": np.arctan,
+    "tanh": np.tanh,
+    "sigmoid": lambda values: 1 / (1 + np.exp(-values)),
 }
-_PRECEDENCE = {"~": 0, "|": 1, "+": 2, "-": 2, "*": 3, "/": 3, ":": 4, "neg": 5, "^": 6}
+_PRECEDENCE = {"~": 0, "=": 0, "|": 1, "+": 2, "-": 2, "*": 3, "/": 3, ":": 4, "neg": 5, "^": 6}
 
 
 class Node(NamedTuple):
-    """An operator or a function of `args`; or a leaf, whose `op` is "column", "number" or "." (every other column)."""
+    """An operator or a function of `args`; or a leaf, whose `op` is "column", "number" or "." (every other column).
+
+    An equation also has a "parameter", whose one argument is any column of groups, and a shape's "keyword".
+    """
 
     op: str
     args: tuple["Node", ...] = ()
@@ -50,11 +59,13 @@ class Node(NamedTuple):
         if self.op == "column":
             is_plain = re.fullmatch(r"(?![\d.]+([eE]\d+)?$)[\w.]+", str(self.value))
             return f"`{self.value}`" if quoted and not is_plain else str(self.value)
+        if self.op == "parameter":
+            return f"{self.value}[{self.args[0].args[0].text(quoted)}]" if self.args else str(self.value)
         if not self.args:
             return self.op if self.value is None else repr(self.value).removesuffix(".0")
         texts = [each.text(quoted) for each in self.args]
-        if self.op == "by":
-            return f"by={texts[0]}"
+        if self.op in ("by", "keyword"):
+            return f"{self.value or 'by'}={texts[0]}"
         if self.op not in _PRECEDENCE:
             return f"{self.op}({', '.join(texts)})"
         for k, each in enumerate(self.args):
@@ -120,6 +131,8 @@ class Formula:
     offsets: tuple[Node, ...] = ()
     absorbed: tuple[str, ...] = ()  # the columns after |
     polynomials: tuple[Node, ...] = ()  # the numbers whose powers were asked for together, and are tested together
+    equation: Node | None = None  # the right side of one, whose terms are only the columns that it reads
+    shapes: tuple[Node, ...] = ()  # the named shapes in it, each with a keyword for x and for every parameter
 
     @property
     def all_terms(self) -> tuple[Product, ...]:
@@ -131,6 +144,8 @@ class Formula:
         return [term[0] for term in self.terms if term[0].op == "s"]
 
     def __str__(self) -> str:
+        if self.equation is not None:
+            return f"{self.target.text()} = {self.equation.text()}"
         terms = [":".join(factor.text() for factor in term) for term in self.terms]
         terms += [call("offset", each).text() for each in self.offsets]
         right = " + ".join(terms if self.intercept else ["0", *terms]) or "1"

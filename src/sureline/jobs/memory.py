@@ -10,7 +10,7 @@ import numpy as np
 
 from sureline.errors import SurelineError
 from sureline.fitting.frame import to_read
-from sureline.fitting.request import has_dot, label_columns, named_columns, numeric_columns
+from sureline.fitting.request import for_reading, has_dot, label_columns, named_columns, numeric_columns
 from sureline.fitting.resolve import parsed, role_expression
 from sureline.formula.tree import column
 from sureline.jobs.data import Data, Files, Wanted
@@ -86,6 +86,9 @@ class InMemory(Data):
             if is_matrix and spec.learner == "regression" and spec.degree == 1 and not spec.roles:
                 return matrix_table(X, self.y, self.weight, self.threads)
             return self._table(X, cleanup, label_columns(spec))
+        if (offered := self._names()) is not None:
+            given = () if self.y is None else parsed(spec.formula).args[0].columns
+            spec = for_reading(spec, [*offered, *(name for name in given if name not in offered)])
         if has_dot(spec):
             table = self._table(X, cleanup, label_columns(spec))
             table = replace(table, origin=replace(table.origin, implicit=True))

@@ -17,7 +17,7 @@ from sureline.language import _, ngettext
 from sureline.model import Model
 from sureline.model.findings import Reading
 from sureline.model.prediction import check_interval, checked_threshold
-from sureline.present.answers import AverageTable, Inverses
+from sureline.present.answers import AverageTable, Combinations, Inverses
 from sureline.present.methods import describe_reading
 from sureline.present.tables import confusion_table, score_table
 from sureline.present.terminal import paragraphs, table_lines
@@ -121,15 +121,24 @@ def invert(
 ) -> Inverses:
     """Where the mean or the probability equals each value. If `typed`, the values and labels are a person's text."""
     inversion = Inversion.of(model.for_files() if typed else model, at or {}, kind, level)
-    numbers = [_number(text, model.family.kind.predicts_probability) for text in values] if typed else values
+    numbers = [_number(text, model) for text in values] if typed else values
     return Inverses(inversion, [(value, *inversion.solve(value)) for value in numbers])
 
 
-def _number(text: str, is_share: bool) -> float:
+def estimate(model: Model, expressions: Sequence[str], level: float = 0.95) -> Combinations:
+    """Arithmetic on the terms' names, with standard errors and intervals."""
+    from sureline.assess.combinations import combination
+
+    return Combinations(model, [(text, *combination(model, text, level)) for text in expressions], level)
+
+
+def _number(text: str, model: Model) -> float | str:
     """Only a probability can be a percentage: a target's own column may hold them as 0 to 100."""
     text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
+    if text.endswith("%") and not model.mean.is_linear:
+        return text  # of the curve's rise
     try:
-        return float(text[:-1]) / 100 if is_share and text.endswith("%") else float(text)
+        return float(text[:-1]) / 100 if model.family.kind.predicts_probability and text.endswith("%") else float(text)
     except ValueError:
         if text.startswith("--"):
             raise SurelineError(_("{text!r} is no option that this command takes. See --help.", text=text)) from None

@@ -16,9 +16,9 @@ from sureline.solvers.separation import Kind as Separation
 from sureline.table.survey import Dataset
 
 Measure = Literal["mean squared error", "log loss", "mean deviance"]
-Method = Literal["ols", "mle", "firth", "ridge", "lasso", "elastic net", "reml", "penalised", "perceptron"]
+Method = Literal["ols", "nls", "mle", "firth", "ridge", "lasso", "elastic net", "reml", "penalised", "perceptron"]
 Errors = Literal["model", "scaled", "robust", "cluster"]
-Intervals = Literal["t", "wald", "profile", "posterior"]
+Intervals = Literal["t", "wald", "profile", "F profile", "posterior"]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from sureline.formula.tree import Formula, Node
 from sureline.inference.uncertainty import Uncertainty
 from sureline.language import _
 from sureline.model.findings import Findings
-from sureline.model.mean import Mean
+from sureline.model.mean import Equation, Mean
 from sureline.model.memory import Memory
 from sureline.spec import Spec, WeightKind
 from sureline.table.batch import Batch, Category, Role
@@ -59,7 +59,10 @@ class Model:
     findings: Findings
     memory: Memory | None = None  # for updates
     units: dict[str, str] = field(default_factory=dict)  # of the columns in `roles` whose cells had one, as in 10 mg
-    mean: Mean = field(default_factory=Mean)
+
+    @cached_property
+    def mean(self) -> Mean:
+        return Mean() if self.formula.equation is None else Equation(self.formula.equation, self.design)
 
     @cached_property
     def parameters(self) -> Design:
@@ -145,7 +148,7 @@ class Model:
         """The target, in the units of `response`."""
         return self.in_own_units(block.y * self.outcome.scale)
 
-    def rows_at(self, numbers: Mapping[str, Vector], levels: Mapping[str, int] = {}) -> Block:
+    def rows_at(self, numbers: Mapping[str, Vector], levels: Mapping[str, Any] = {}) -> Block:
         """Made-up rows: the given numbers and levels, with every other column at its mean or its first level."""
         n, design = len(next(iter(numbers.values()), [0])), self.design
         values = tuple(numbers.get(name, np.full(n, self.extents[name].middle)) for name in design.numbers)

@@ -16,7 +16,6 @@ from sureline.errors import SurelineError
 from sureline.families.several import SeveralScores, complements
 from sureline.inference.uncertainty import LEVEL
 from sureline.language import _
-from sureline.model.mean import Jacobian
 from sureline.model.model import Model
 from sureline.policy import POLICY
 from sureline.table.batch import Batch, Values
@@ -43,7 +42,7 @@ class Prediction:
         return scores
 
     @cached_property
-    def jacobian(self) -> Jacobian:
+    def jacobian(self) -> Block:
         """Of the scores."""
         return self.model.mean.jacobian(self.block, self.model.coef)
 
@@ -142,7 +141,7 @@ class Prediction:
             return np.asarray(nbinom.ppf(tails, np.maximum(mean, 1e-300) / excess, 1 / (1 + excess))).T
 
 
-def _scores_roots(rows: Jacobian, root: Any) -> Matrix:
+def _scores_roots(rows: Block, root: Any) -> Matrix:
     """Of levels' own parts only the length matters, which spares a column for each level."""
     return rows.matvec(root) if isinstance(root, np.ndarray) else np.sqrt(rows.squared_lengths(root))[:, None]
 

@@ -9,6 +9,7 @@ from sureline.assess.inverse import Inversion
 from sureline.doors import option
 from sureline.formatting import format_number
 from sureline.inference.boundary import Crossing
+from sureline.inference.uncertainty import Coefficient
 from sureline.language import _, ngettext, sentences
 from sureline.model import Model
 from sureline.names import listed
@@ -143,7 +144,7 @@ class AverageTable:
 @dataclass(frozen=True)
 class Inverses:
     inversion: Inversion
-    answers: list[tuple[float, list[Crossing], list[Note]]]  # for each value
+    answers: list[tuple[float | str, list[Crossing], list[Note]]]  # for each value
 
     @property
     def notes(self) -> Sequence[Note]:
@@ -167,7 +168,10 @@ class Inverses:
         rows = [[given, inversion.column, _("{level:g}% interval", level=100 * inversion.level)]]
         for value, found, _notes in self.answers:
             cells = [[inversion.shown(each.x), crossing_interval(each, inversion.shown)] for each in found]
-            rows += [[format_number(value, 6), *each] for each in cells or [[_("none"), ""]]]
+            rows += [
+                [value if isinstance(value, str) else format_number(value, 6), *each]
+                for each in cells or [[_("none"), ""]]
+            ]
         return [row[: 2 + has_bounds] for row in rows]
 
     @property
@@ -176,9 +180,11 @@ class Inverses:
         has_bounds = model.uncertainty is not None
         settings = listed((f"{name} = {value}" for name, value in inversion.at.items()), 20)
         facts: list[str] = [_("With {settings}.", settings=settings)] if settings else []
+        if shares := [value for value, *_rest in self.answers if isinstance(value, str)]:
+            facts.append(_("A percentage is that share of the way from the curve's first level to its last."))
         if has_bounds and inversion.kind == "observation":
             facts.append(_("Each interval allows for the noise of one new reading."))
-        elif has_bounds and model.family.is_quadratic:
+        elif has_bounds and model.family.is_quadratic and len(shares) < len(self.answers):
             kind = option("kind", "observation")
             facts.append(_("Each interval takes its value as exact. For one new reading, add {option}.", option=kind))
         facts += [*methods.errors_sentences(model), *methods.cluster_cautions(model)] if has_bounds else []
@@ -186,6 +192,41 @@ class Inverses:
 
     def __str__(self) -> str:
         return _page(self.title, self.rows(), self.facts, self.notes)
+
+
+@dataclass(frozen=True)
+class Combinations:
+    """Of a model's coefficients."""
+
+    model: Model
+    answers: list[tuple[str, Coefficient, list[Note]]]  # for each expression
+    level: float
+
+    @property
+    def notes(self) -> Sequence[Note]:
+        return [note for answer in self.answers for note in answer[2]]
+
+    def to_dict(self) -> dict[str, Any]:
+        rows = [
+            {"expression": text, "estimate": found.coef}
+            | {key: getattr(found, key) for key in ("std_err", "lower", "upper", "p_value")}
+            for text, found, _notes in self.answers
+        ]
+        return {"estimates": rows, "notes": list(map(str, self.notes))}
+
+    def __str__(self) -> str:
+        level, model = 100 * self.level, self.model
+        rows: Rows = [
+            [_("expression"), _("estimate"), _("std err"), _("{level:g}% interval", level=level), _("p-value")]
+        ]
+        for text, found, _notes in self.answers:
+            estimate, std_err, *ends = map(number_cell, (found.coef, found.std_err, found.lower, found.upper))
+            rows.append([text, estimate, std_err, interval_text(*ends), p_text(found.p_value)])
+        facts: list[str] = [_("This fit has no standard errors, so there are no intervals.")]
+        if model.findings.inference is not None:
+            facts = [_("Arithmetic has its interval by the delta method. Each p-value tests a value of zero.")]
+            facts += [*methods.errors_sentences(model), *methods.cluster_cautions(model)]
+        return _page(methods.title(model), without_empty_columns(rows), facts, self.notes)
 
 
 def _subject(model: Model) -> str:

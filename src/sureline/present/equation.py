@@ -1,6 +1,7 @@
 """The fitted model as a formula, and a classifier's boundary."""
 
 import math
+import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -25,6 +26,8 @@ _FINDERS = {
 
 
 def equation(model: Model) -> str:
+    if not model.mean.is_linear:
+        return re.sub(r"(?<=[^-+*/^(=\s])(?<!\de)([-+*/])(?=([^`]*`[^`]*`)*[^`]*$)", r" \1 ", str(model.formula))
     if model.family.several_scores:
         return _several_equations(model)
     left, score = left_side(model, model.outcome.name), _score(model, kept_terms(model)) or "0"

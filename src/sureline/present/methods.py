@@ -17,6 +17,7 @@ from sureline.spec import WeightKind
 
 METHODS = {
     "ols": _("least squares"),
+    "nls": _("least squares"),
     "mle": _("maximum likelihood"),
     "firth": _("Firth's penalised likelihood"),
     "ridge": _("ridge penalty"),
@@ -33,6 +34,7 @@ _INFERENCE = {
     "t": _("95% intervals and p-values from Student's t."),
     "wald": _("95% Wald intervals and Wald p-values."),
     "profile": _("95% profile-likelihood intervals and likelihood-ratio p-values."),
+    "F profile": _("95% profile intervals, and p-values from Student's t."),
     "posterior": _("95% intervals and p-values given the smoothness."),
 }
 _WEIGHTS = {
@@ -69,8 +71,15 @@ def measure(model: Model) -> Measure:
     return _MEASURES["mean" if ratio and model.family.estimates_dispersion else ratio]
 
 
+def model_name(model: Model) -> str:
+    """For a program."""
+    if not model.mean.is_linear:
+        return "nonlinear"
+    return model.spec.learner if model.spec.learner in LEARNERS else model.family.model
+
+
 def title(model: Model) -> str:
-    family = LEARNERS.get(model.spec.learner, model.family.title)
+    family = LEARNERS.get(model.spec.learner, model.family.title) if model.mean.is_linear else _("Nonlinear regression")
     return _(
         "{model} of {target} ({method})", model=family, target=model.outcome.name, method=METHODS[model.findings.method]
     )

@@ -53,7 +53,7 @@ class Summary:
         with speaking("en"):  # a program may parse it
             formula = str(equation(model))
         summary: dict[str, Any] = {
-            "model": model.spec.learner if model.spec.learner in methods.LEARNERS else model.family.model,
+            "model": methods.model_name(model),
             "family": None if verdict else model.family.name,
             "link": None if verdict else model.family.link.name,
             "formula": model.formula_text,
@@ -143,7 +143,7 @@ class Summary:
         facts += [methods.whole_term_sentence(self._printed_tests)] if self._printed_tests else []
         if measure(self.model).is_ratio and methods.interaction_sentences(self.model):
             facts.append(_("A term in an interaction has no single ratio, as its effect depends on the other."))
-        coded = (each for term in design.terms for each in term.categories if each.contrasts)
+        coded = (each for term in self.model.parameters.terms for each in term.categories if each.contrasts)
         references = list(dict.fromkeys(f"{each.name}[{each.levels[0]}]" for each in coded))
         facts += [_("Levels are compared with {references}.", references=listed(references))] if references else []
         if self.model.inverse:

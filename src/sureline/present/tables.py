@@ -130,7 +130,7 @@ def _cells(term: Coefficient, with_interval: bool) -> list[str]:
         number_cell(term.coef),
         number_cell(term.std_err),
         "" if term.df is None else f"{term.df:,.{int(term.df < 100)}f}",
-        _interval(term.lower, term.upper) if with_interval and term.lower is not None else "",
+        _own_interval(term) if with_interval else "",
         p_text(term.p_value),
     ]
 
@@ -146,6 +146,11 @@ def _ratio_cells(model: Model, term: Coefficient) -> list[str]:
 
 def number_cell(value: float | None) -> str:
     return "" if value is None else format_number(value)
+
+
+def _own_interval(term: Coefficient) -> str:
+    """Only an equation's can be open."""
+    return interval_text(number_cell(term.lower), number_cell(term.upper))
 
 
 def _interval(lower: float | None, upper: float | None) -> str:

@@ -36,8 +36,17 @@ from sureline.table.labels import likely_typos
 
 
 def conclude(estimate: Estimate) -> Model:
-    problem, statistics = estimate.problem, Statistics(estimate)
+    statistics, solution = Statistics(estimate), estimate.solution
     errors = choose_errors(statistics)
+    uncertainty, findings = infer(statistics, errors)
+    memory = remember(statistics, errors)
+    return assemble(
+        estimate.problem, solution.coef, estimate.user_coef, solution.moments, uncertainty, findings, memory
+    )
+
+
+def infer(statistics: Statistics, errors: Errors) -> tuple[Uncertainty | None, Findings]:
+    estimate, problem = statistics.estimate, statistics.estimate.problem
     uncertainty = uncertainty_of(statistics, errors)
     terms, intervals = coefficients(estimate, uncertainty, errors)
     n_clusters = round(uncertainty.df + 1) if errors == "cluster" and uncertainty and uncertainty.df else None
@@ -90,9 +99,7 @@ def conclude(estimate: Estimate) -> Model:
         cuts=cuts(estimate, uncertainty),
         notes=tuple(notes),
     )
-    solution = estimate.solution
-    memory = remember(statistics, errors)
-    return assemble(problem, solution.coef, estimate.user_coef, solution.moments, uncertainty, findings, memory)
+    return uncertainty, findings
 
 
 def _flatness_tests(statistics: Statistics, uncertainty: Uncertainty | None, errors: str) -> tuple[TermTest, ...]:

@@ -13,6 +13,7 @@ from sureline.language import _, sentences
 from sureline.model import Model
 from sureline.names import find_column, listed
 from sureline.present.pictures.along_one import draw_along_one, draw_by_level, level_names
+from sureline.present.pictures.doses import draw_equation
 from sureline.present.pictures.effects import Chart, draw_chart, draw_effect, path_drawings
 from sureline.present.pictures.figure import NAME_LINES, NAME_SHARE, Drawing, annotate
 from sureline.present.pictures.over_two import draw_over_two
@@ -33,6 +34,8 @@ def drawings_of(model: Model, seen: Observations | None, along: Sequence[str] = 
         return [*(_view_drawings(View(model, seen, names)) if is_simple and features else ()), *path_drawings(path)]
     if is_simple:
         return _view_drawings(View(model, seen, names))
+    if not model.mean.is_linear and len(features) == 2 and model.design.levels:
+        return _group_drawings(View(model, seen, names), *model.design.levels)
     drawings = [each for names in _columns_to_draw(model) for each in _partial_drawings(View(model, seen, names))]
     if left_out := len(drawings[MOST_PANELS:]):
         last = drawings[MOST_PANELS - 1]
@@ -42,6 +45,18 @@ def drawings_of(model: Model, seen: Observations | None, along: Sequence[str] = 
         height = partial(_height, [row.label for row in chart.rows], 0.15 * len(chart.classes), 0)
         drawings.append(Drawing(partial(draw_chart, model=model, chart=chart), height))
     return drawings or _view_drawings(View(model, seen, tuple(features)[:1]))
+
+
+def _group_drawings(view: View, name: str) -> list[Drawing]:
+    """A panel for each of the first groups, where an equation has too many for one."""
+    count = len(view.model.design.levels[name])
+    *first, last = (partial(draw_equation, view=replace(view, only={name: k})) for k in range(MOST_PANELS))
+
+    def draw_last(ax: Axes) -> None:
+        last(ax)
+        annotate(ax, _("the first {count} of {total:,} levels", count=MOST_PANELS, total=count))
+
+    return [*map(Drawing, first), Drawing(draw_last)]
 
 
 def _keyword() -> str:
@@ -71,7 +86,8 @@ def _asked(model: Model, along: Sequence[str]) -> tuple[str, ...]:
             )
         )
     if len(names) == 1:  # one curve would hide that it differs by group
-        partners = (name for term in model.design.terms if names[0] in term.columns for name in term.columns)
+        terms = (term for term in model.design.terms if names[0] in term.columns or not model.mean.is_linear)
+        partners = (name for term in terms for name in term.columns)
         return (names[0], *[name for name in partners if name != names[0] and _can_group(model, name)][:1])
     if len(arranged := _in_drawing_order(model, names)) < 2:
         raise SurelineError(
@@ -103,6 +119,8 @@ def _columns_to_draw(model: Model) -> list[tuple[str, ...]]:
     last_names = {term: design.names.get(design.slots[term][-1]) for term in design.terms if not term.absorbed}
     terms = (term for term, name in last_names.items() if name not in model.steps)
     found = {frozenset(names): names for names in (_in_drawing_order(model, term.columns) for term in terms) if names}
+    if not model.mean.is_linear:  # each number is drawn with any groups
+        return [_asked(model, [name]) for name in design.numbers]
     in_pairs = {name for names in found if len(names) == 2 for name in names}
     return [names for names in found.values() if len(names) == 2 or names[0] not in in_pairs]
 
@@ -126,7 +144,7 @@ def _view_drawings(whole: View) -> list[Drawing]:
         elif counts == [0, 0]:
             drawings.append(Drawing(partial(draw_over_two, view=view), shape=0.78))
         else:
-            drawings.append(Drawing(partial(draw_along_one, view=view)))
+            drawings.append(Drawing(partial(draw_along_one if model.mean.is_linear else draw_equation, view=view)))
     return drawings
 
 

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from sureline.doors import option
@@ -78,3 +78,5 @@ class Request:
     numeric: tuple[str, ...] = ()  # read as numbers even where they are a few values with a unit, such as 10 mg
     coded: tuple[str, ...] = ()  # wanted as labels, so dates and times among them are read as they are written
     identifiers: tuple[str, ...] = ()  # which only tell rows apart, so 30b is no slip, and 1.10 is not 1.1
+    # Where the header decides what to read: the request itself, given the header. `features` then only help to find it.
+    given_header: "Callable[[Sequence[str]], Request] | None" = None

@@ -139,6 +139,8 @@ def plan_fit(sources: Sequence[Source], request: Request, options: ReadOptions) 
     asked = [name for name in (request.target, request.weights, *request.features) if name is not None]
     options = replace(options, expected=tuple(asked))
     sheet = sources[0].open(options)
+    if request.given_header is not None:
+        return plan_fit(sources, request.given_header(sheet.header.names), options)
     own = {name: sheet.find(name) for name in asked}
     target, weights = (None if name is None else own[name] for name in (request.target, request.weights))
     if target in map(own.get, request.features):

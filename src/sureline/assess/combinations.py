@@ -1,0 +1,74 @@
+"""Arithmetic on a model's coefficients, such as a half-life or a ratio of potencies, by the delta method."""
+
+import math
+import re
+from typing import Any
+
+import numpy as np
+
+from sureline.errors import SurelineError
+from sureline.formula.algebra import differentiate
+from sureline.formula.functions import shown
+from sureline.formula.grammar import parse_arithmetic
+from sureline.formula.tree import ARITHMETIC, Node, column
+from sureline.inference.uncertainty import LEVEL, Coefficient, finite
+from sureline.language import _
+from sureline.model import Model
+from sureline.model.groups import term_roots
+from sureline.model.prediction import check_level
+from sureline.names import listed, name_key
+from sureline.notes import Note
+from sureline.notes.equations import RestsOnOpenEnds
+from sureline.table.labels import label_text
+
+
+def combination(model: Model, expression: str, level: float = LEVEL) -> tuple[Coefficient, list[Note]]:
+    """Its p-value is of its being zero. Where each class has its own coefficients, they are named class:term."""
+    check_level(level)
+    model.require_listed()
+    terms = model.findings.terms
+    places = {
+        each.name if each.label is None else f"{label_text(each.label)}:{each.name}": k for k, each in enumerate(terms)
+    }
+    tree = _parsed(expression, places)
+    names = [name for name in tree.columns if name in places]
+    if not names:
+        raise SurelineError(_("{expression} uses no term of the model.", expression=shown(tree)))
+    rows = [places[name] for name in names]
+    values = {"pi": np.float64(math.pi)} | {name: np.float64(terms[places[name]].coef) for name in names}
+    with np.errstate(all="ignore"):
+        value, slopes = differentiate(tree, lambda leaf: values[str(leaf.value)], list(map(column, names)))
+    if not np.isfinite([value, *slopes]).all():
+        raise SurelineError(_("{expression} has no finite value or slope at the estimates.", expression=shown(tree)))
+    if tree.op == "column" and level == LEVEL:  # its own interval may be a profile's
+        return terms[rows[0]], []
+    if model.findings.inference is None or model.uncertainty is None:
+        return Coefficient(expression, float(value)), []
+    roots, gradient = term_roots(model), np.array([slopes], dtype=np.float64)
+
+    def combine(root: Any) -> Any:
+        return gradient @ root[rows]
+
+    with np.errstate(all="ignore"):
+        figures = model.uncertainty.of_terms(roots).estimate(np.array([value]), combine, level)[:4, 0]
+    is_open = [None in (terms[k].lower, terms[k].upper) and not model.mean.is_linear for k in rows]
+    unbounded = tuple(name for name, each in zip(names, is_open, strict=True) if each)
+    notes: list[Note] = [RestsOnOpenEnds(expression, unbounded)] if unbounded else []
+    return Coefficient(expression, float(value), *map(finite, figures)), notes
+
+
+def _parsed(expression: str, places: dict[str, int]) -> Node:
+    """A term's name stands for its coefficient even where it looks like arithmetic, as log(x) and a:b do."""
+    if not isinstance(expression, str):
+        raise SurelineError(_('An expression is text, such as "log(2) / rate".'))
+    present = [name for name in places if name in expression and "`" not in name and not name.isdecimal()]
+    names = "|".join(map(re.escape, sorted(present, key=len, reverse=True))) or "(?!)"
+    quoted = re.sub(rf"`([^`]*)`|(?<![\w.\[])({names})(?![\w.(\[\]])", r"`\1\2`", expression)
+    by_key = {name_key(name): name for name in places}
+    tree = parse_arithmetic(quoted).renamed(lambda name: name if name in places else by_key.get(name_key(name), name))
+    for node in tree.walk():
+        if node.op not in (*ARITHMETIC, "number") and not (node.op == "column" and node.value in (*places, "pi")):
+            raise SurelineError(
+                _("The model has no term {name!r}. Its terms are {names}.", name=node.name, names=listed(places, 20))
+            )
+    return tree

@@ -1,0 +1,1 @@
+"""Fitting an equation: its least squares, and what the data leave open."""

@@ -1,0 +1,169 @@
+"""What the data cannot tell of an equation: as a refusal where no data at these x could, and otherwise as notes."""
+
+import numpy as np
+from scipy import special
+
+from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
+from sureline.design.block import Block
+from sureline.doors import option
+from sureline.errors import SurelineError
+from sureline.fitting.equations.solve import Grouped, Solver, placed
+from sureline.fitting.results.diagnose import POOR_FIT
+from sureline.fitting.results.statistics import Statistics
+from sureline.inference.score_tests import pure_error_test, replicate_groups
+from sureline.language import _, sentences
+from sureline.model import Model
+from sureline.model.prediction import Prediction
+from sureline.names import listed
+from sureline.notes import Note
+from sureline.notes.equations import AtBound, MoreOpen, OpenEnds, PureError, SecondMinimum
+from sureline.policy import POLICY
+from sureline.solvers.nonlinear import Minima, eliminated
+from sureline.solvers.starts import Draws
+
+SINGULAR = 1e-11  # the least eigenvalue of J'J, with columns of unit length
+TRIALS = 24  # sets of values, at all of which the derivatives must be dependent before they are called so
+MOST_ADVISED = 3  # groups
+
+
+def is_singular(grams: AnyArray) -> Mask:
+    return np.asarray(_least_directions(grams)[0] < SINGULAR)
+
+
+def _least_directions(grams: AnyArray, diagonals: AnyArray | None = None) -> tuple[AnyArray, AnyArray]:
+    """The least eigenvalue of each, and each parameter's share in those that are nothing."""
+    scales = (np.einsum("...ii->...i", grams) if diagonals is None else diagonals)[..., None] ** -0.5
+    values, vectors = np.linalg.eigh(np.nan_to_num(grams * scales * scales.mT, nan=0, posinf=0, neginf=0))
+    return values[..., 0], np.vecdot(vectors**2, values[..., None, :] < SINGULAR)
+
+
+def check_identified(solver: Solver, rows: Block, fit: Minima) -> None:
+    """Refuses an equation that has no finite value, or whose derivatives are dependent whatever the parameters."""
+    grouped = solver.grouped
+    names, slots, k = grouped.equation.design.names, grouped.slots, grouped.n_own
+    if np.isinf(fit.squares).any():
+        raise SurelineError(
+            _(
+                "No values were found for {names} at which the equation is finite in every row. Look for a logarithm "
+                "or a power of a negative number, or a division by zero; or give {start}.",
+                names=listed(names[slot] for slot in slots[np.isinf(fit.squares)].ravel().tolist()),
+                start=option("start"),
+            )
+        )
+
+    def least(products: AnyArray) -> list[tuple[AnyArray, AnyArray]]:
+        """For each group's own, and for the rest."""
+        found = [_least_directions(products[:, :k, :k])]
+        if grouped.rest.size:
+            products = np.nan_to_num(products[:, :-1, :-1], nan=0, posinf=0, neginf=0)
+            left, whole = eliminated(products, k, True).sum(axis=0), products[:, k:, k:].sum(axis=0)
+            found.append(_least_directions(left[None], whole.diagonal()[None]))
+        return found
+
+    trials = [least(fit.products)]
+    if all(values.min() >= SINGULAR for values, _shares in trials[0]):
+        return
+    groups, at = np.arange(len(slots)), grouped.search_slots
+    drawn = Draws(grouped.search_stack(rows), groups, TRIALS, np.random.default_rng(0), grouped.box_of(at)).candidates()
+    trials += [least(solver.products(grouped.by_slot(drawn[:, j])[slots], groups)) for j in range(TRIALS)]
+    for tried, own in zip(zip(*trials, strict=True), (slots[:, :k], grouped.rest), strict=False):
+        values, shares = map(np.array, zip(*tried, strict=True))
+        for group in np.flatnonzero(values.max(axis=0) < SINGULAR)[:1].tolist():
+            fewest = shares[:, group].sum(axis=1).round() == shares[:, group].sum(axis=1).round().min()
+            tied = own[group, np.median(shares[fewest, group], axis=0) > 1e-12]
+            raise _unidentified(
+                grouped, rows, group if own is not grouped.rest and own.size > grouped.rest.size else None, tied
+            )
+
+
+def _unidentified(grouped: Grouped, rows: Block, group: int | None, slots: Indices) -> SurelineError:
+    names = listed(grouped.equation.design.names[slot] for slot in slots.tolist())
+    if group is not None and grouped.column is not None:
+        rows = rows.take(rows.levels[grouped.column] == group)
+    n_points = len(np.unique(np.vstack([rows.batch.number_matrix(), *rows.levels.values()]), axis=1).T)
+    fault = _("The data cannot tell {names} apart: other values of them give the same curve.", names=names)
+    remedy = _("Put a number in the place of one, or check that none is a misspelt column.")
+    if len(slots) == 1:
+        fault, remedy = (
+            _("{name} makes no difference to the curve at these rows.", name=names),
+            _("Take it out of the equation."),
+        )
+    if group is not None and n_points < grouped.n_own:
+        remedy = _(
+            "{count} parameters need as many different values of {columns}, and there are only {points}. Measure at "
+            "more, or put a number in the place of a parameter.",
+            count=grouped.n_own,
+            columns=listed(rows.design.numbers),
+            points=n_points,
+        )
+    return SurelineError(sentences(fault, remedy))
+
+
+def diagnoses(
+    model: Model, statistics: Statistics, grouped: Grouped, rows: Block, rival: Vector, ends: Matrix | None
+) -> list[Note]:
+    design, coef = grouped.equation.design, model.coef
+    terms = dict(zip(design.candidates.tolist(), model.findings.terms, strict=True))
+    notes: list[Note] = []
+    if at_bound := [
+        term.name for slot, term in terms.items() if coef[slot] in (grouped.lower[slot], grouped.upper[slot])
+    ]:
+        notes.append(AtBound(tuple(at_bound)))
+    if model.findings.inference is None or statistics.is_exact:
+        return notes
+    if ends is None:
+        ends = placed(
+            np.zeros((len(coef), 2)), design.candidates, [(t.lower or 0, t.upper or 0) for t in terms.values()]
+        )
+    is_open, is_outside = np.isnan(ends.sum(axis=1)), (rival < ends[:, 0]) | (rival > ends[:, 1])
+    own = grouped.slots[:, : grouped.n_own]
+    groups = np.flatnonzero(is_open[own].any(axis=1)).tolist()
+    for group in groups[:MOST_ADVISED]:
+        names = tuple(terms[slot].name for slot in own[group].tolist() if is_open[slot])
+        notes.append(
+            _open_ends(
+                model, rows.take(rows.levels[grouped.column] == group) if grouped.column else rows, names, statistics
+            )
+        )
+    if groups[MOST_ADVISED:]:
+        levels = model.design.levels[str(grouped.column)]
+        notes.append(MoreOpen(str(grouped.column), tuple(levels[group] for group in groups[MOST_ADVISED:])))
+    if shared := tuple(terms[slot].name for slot in grouped.rest[0].tolist() if is_open[slot]):
+        notes.append(_open_ends(model, rows, shared, statistics))
+    if len(others := np.flatnonzero(is_outside[own].any(axis=1))):
+        values = {terms[slot].name: float(rival[slot]) for slot in own[others[0]].tolist()}
+        notes.append(SecondMinimum(values, len(others) - 1))
+    return notes + _pure_error(model, statistics)
+
+
+def _open_ends(model: Model, rows: Block, names: tuple[str, ...], statistics: Statistics) -> OpenEnds:
+    """The most use is made of a new row where the curve is least certain, which is the rule of D-optimal designs."""
+    if len(model.design.numbers) > 1:
+        return OpenEnds(names)
+    ((name, _place),), fitted, weight = model.design.numbers.items(), Prediction(model, rows).scores, rows.weight
+    x, count = np.unique(rows.batch.number_matrix()), len(model.parameters.terms) - 1
+    explained = weight @ np.square(fitted - weight @ fitted / weight.sum()) / (statistics.dispersion or np.inf)
+    if count and explained < count * special.fdtri(count, statistics.df, 0.95):
+        return OpenEnds(names, name, "flat")
+    between = (x[:-1, None] + np.diff(x)[:, None] * np.linspace(0.05, 0.95, 19)).ravel()
+    below = x[0] - np.ptp(x) if x[0] < 0 else x[0] / 10
+    tried = np.r_[below, x[-1] + 3 * np.ptp(x), between]
+    levels = {column: int(codes[0]) for column, codes in rows.levels.items()}
+    best = int(np.argmax(np.nan_to_num(Prediction(model, model.rows_at({name: tried}, levels)).band()[1], nan=0)))
+    if best < 2:
+        return (
+            OpenEnds(names, name, "above", float(x[-1])) if best else OpenEnds(names, name, "below", high=float(x[0]))
+        )
+    return OpenEnds(names, name, "between", *x[(best - 2) // 19 :][:2].tolist())
+
+
+def _pure_error(model: Model, statistics: Statistics) -> list[Note]:
+    problem = statistics.estimate.problem
+    if model.findings.errors != "model" or model.weight_kind == "count" or len(model.coef) > POLICY.lack_of_fit_terms:
+        return []
+    if problem.data.n_rows > POLICY.small_rows:
+        return []
+    rows = problem.sample
+    groups = replicate_groups([*rows.batch.number_matrix(), *model.block(rows.batch).levels.values()])
+    test = pure_error_test(groups, rows.y - rows.scores(model.coef), rows.weight, rows.dense(problem.design.candidates))
+    return [] if test is None else [PureError(*test[:4], is_missed=test.cautious_p_value < POOR_FIT)]

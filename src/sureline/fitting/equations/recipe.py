@@ -1,0 +1,307 @@
+"""The recipe for an equation. At its minimum it is a linear model in its derivatives, and is concluded as one."""
+
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from sureline.arrays import AnyArray, Matrix, Vector
+from sureline.design.block import Block
+from sureline.design.quadratic import merge_moments
+from sureline.doors import option
+from sureline.errors import SurelineError
+from sureline.fitting.equations.diagnose import check_identified, diagnoses, is_singular
+from sureline.fitting.equations.solve import Grouped, Solver, Starts, find_starts, placed
+from sureline.fitting.estimate import Estimate
+from sureline.fitting.problem import Problem
+from sureline.fitting.results.conclude import assemble, infer
+from sureline.fitting.results.covariance import choose_errors
+from sureline.fitting.results.statistics import Statistics
+from sureline.inference.uncertainty import LEVEL, Coefficient
+from sureline.language import _
+from sureline.linalg.factor import Factor, cholesky
+from sureline.linalg.gram import Blocks, Gram
+from sureline.linalg.root import row_lengths
+from sureline.model import Model
+from sureline.model.findings import Inference
+from sureline.model.mean import Equation, Tangent
+from sureline.names import listed
+from sureline.policy import POLICY
+from sureline.solvers.factor import row_triangle, row_weights
+from sureline.solvers.nonlinear import RIDGE, Minima
+from sureline.solvers.solution import NotConvergedError, Solution
+from sureline.table.batch import Batch
+from sureline.table.rows import add_each
+from sureline.table.sampling import by_chance, gather
+
+MOST_SHARED = 100  # coefficients outside the column with the most groups
+MOST_IN_SANDWICH = 1000
+JOINT_SLOTS = 40  # up to here, every group is fitted again at each point of a profile
+PILOT_ROWS = 4000  # of a large table, which settle a start for all its rows
+PROFILE_ROWS, PROFILE_GROUP_ROWS, MOST_HELD = 20_000, 256, 2_000_000  # a profile needs the rows in memory
+
+
+def fit_equation(problem: Problem, needs_profile: bool = False) -> Model:
+    problem = replace(problem, outcome=replace(problem.outcome, scale=1.0))  # the parameters are in the user's units
+    grouped, n_rows = _grouped(problem), problem.data.n_rows
+    rows = _rows_held(problem, grouped, needs_profile or problem.spec.inference == "profile")
+    has_all = len(rows) == n_rows
+    starts = find_starts(grouped, rows)
+    # A user's equation is refined to the last digit where that takes milliseconds.
+    solver = Solver.of(grouped, rows, 1e-24 if n_rows <= 1000 and not grouped.shapes else 1e-15)
+    coef, fit = solver.solve(starts.best)
+    check_identified(solver, rows, fit)
+    if not has_all:
+        blocks = problem.data.table.rows.map(partial(Block, problem.design, problem.outcome))
+        solver = Solver(grouped, blocks.map(grouped.stack), n_rows, 1e-14)
+        coef, fit = solver.solve(coef)
+    df = problem.n - len(grouped.equation.design.candidates)
+    quantile = special.stdtrit(df, (1 + LEVEL) / 2) if df > 0 else 0.0
+    coef, fit, rival = _lower_of_two(solver, coef, fit, starts, quantile**2 / max(df, 1))
+    moments = problem.rows.map(partial(replace, compiled=False)).reduce(_moments, _merged)
+    ends = None
+    for attempt in range(4):
+        _check_settled(grouped, fit)
+        statistics = Statistics(_estimate(problem, grouped, coef, fit, moments))
+        if df <= 0 or statistics.is_exact:
+            break
+        variance = statistics.pearson / df
+        errors = quantile * np.sqrt(variance) * row_lengths(statistics.estimate.solution.factor.root)
+        if not has_all:  # Wald's intervals will do where they are narrow
+            if n_rows <= MOST_HELD and (errors > np.abs(coef) / 2)[~grouped.box.is_linear].any():
+                return fit_equation(problem, needs_profile=True)
+            break
+        ends, lowest = _profiles(solver, rows, coef, fit, errors, starts.sizes, quantile**2 * variance)
+        # A profile can stray into a lower minimum than the search found.
+        fall = fit.squares - solver.products(lowest[grouped.slots], np.arange(len(grouped.slots)))[:, -1, -1]
+        if attempt == 3 or not fall.sum() > 0.01 * variance or not fall.max() > 0.01 * variance:
+            break
+        coef, fit = solver.solve(grouped.in_order(lowest))
+    kind = choose_errors(statistics)
+    uncertainty, findings = infer(statistics, kind)
+    if ends is not None and findings.inference is not None:
+        is_profile = kind in ("model", "scaled") and problem.spec.inference != "wald"
+        by_term = ends[grouped.equation.design.candidates].tolist()
+        terms = (_with_ends(term, own, is_profile) for term, own in zip(findings.terms, by_term, strict=True))
+        findings = replace(findings, terms=tuple(terms), inference=Inference("F profile" if is_profile else "t"))
+    model = replace(assemble(problem, coef, coef, moments[0], uncertainty, findings), steps={})
+    notes = diagnoses(model, statistics, grouped, rows, rival, ends)
+    return replace(model, findings=replace(model.findings, notes=(*notes, *model.findings.notes)))
+
+
+def _grouped(problem: Problem) -> Grouped:
+    formula, spec = problem.formula, problem.spec
+    assert formula.equation is not None
+    if labels := [
+        each.name for (each,) in formula.terms if each.op == "column" and each.name not in problem.design.numbers
+    ]:
+        raise SurelineError(
+            _(
+                "{column!r} holds labels, so it cannot be part of the arithmetic. For a parameter that differs among "
+                "them, write it as in a[{column}].",
+                column=labels[0],
+            )
+        )
+    equation = Equation(formula.equation, problem.design)
+    design, sizes = equation.design, Counter[str]()
+    for leaf, term in zip(equation.leaves, design.terms, strict=True):
+        sizes.update(dict.fromkeys(leaf.columns, term.size))
+    lower, upper, start = np.full((3, design.n_slots), [[-np.inf], [np.inf], [np.nan]])
+    slots = {name: [slot] for slot, name in design.names.items()} | {
+        t.name: list(design.slots[t]) for t in design.terms
+    }
+    for keyword, given in (("bounds", spec.bounds), ("start", spec.start)):
+        for name in sorted(given, key=lambda name: "[" in name):  # one group's overrides that of all
+            if name not in slots:
+                raise SurelineError(
+                    _(
+                        "{option} names {name!r}, which is no parameter. The parameters are {names}.",
+                        option=option(keyword),
+                        name=name,
+                        names=listed(design.names.values(), 12),
+                    )
+                )
+            if keyword == "start":
+                start[slots[name]] = spec.start[name]
+            else:
+                low, high = spec.bounds[name]
+                lower[slots[name]], upper[slots[name]] = (
+                    -np.inf if low is None else low,
+                    np.inf if high is None else high,
+                )
+    grouped = Grouped(equation, max(sizes, key=sizes.__getitem__, default=None), lower, upper, start, formula.shapes)
+    is_positive = grouped.box.is_positive
+    for slot in np.flatnonzero((start < lower) | (start > upper) | (is_positive & ((start <= 0) | (upper <= 0))))[:1]:
+        if start[slot] < lower[slot] or start[slot] > upper[slot]:
+            raise SurelineError(
+                _("The start of {name} is outside its bounds. Move it inside.", name=design.names[slot])
+            )
+        raise SurelineError(
+            _("{name} is above zero, and so must its start and its upper bound be.", name=design.names[slot])
+        )
+    if grouped.rest.size > MOST_SHARED:
+        raise SurelineError(
+            _(
+                "Besides those for each {column}, the equation has {count:,} coefficients, and the limit is {most}. "
+                "Make one column of the combinations, and group by that.",
+                column=grouped.column,
+                count=grouped.rest.size,
+                most=MOST_SHARED,
+            )
+        )
+    if _has_sandwich(problem) and len(design.candidates) > MOST_IN_SANDWICH:
+        raise SurelineError(
+            _(
+                "Robust and clustered errors are limited to {most:,} of an equation's coefficients, and this has "
+                "{count:,}. Fit fewer groups at a time.",
+                most=MOST_IN_SANDWICH,
+                count=len(design.candidates),
+            )
+        )
+    return grouped
+
+
+def _has_sandwich(problem: Problem) -> bool:
+    return problem.spec.errors == "robust" or "cluster" in problem.roles or problem.weight_kind == "sampling"
+
+
+def _rows_held(problem: Problem, grouped: Grouped, is_asked: bool) -> Block:
+    """All of them where profiles are affordable or asked for, and else a fair share of each group's."""
+    data = problem.data
+    block = partial(Block, problem.design, problem.outcome)
+    if is_asked and data.n_rows > MOST_HELD:
+        raise SurelineError(
+            _(
+                "Profile intervals are limited to {most:,} rows. Omit {option}.",
+                most=MOST_HELD,
+                option=option("inference", "profile"),
+            )
+        )
+    if is_asked or data.n_rows <= min(max(PROFILE_ROWS, PROFILE_GROUP_ROWS * len(grouped.slots)), MOST_HELD):
+        return block(data.sample if data.is_small else gather(data.table.rows, _same))
+    if not problem.design.categories:
+        return block(data.subset(PILOT_ROWS))
+    blocks = data.table.rows.map(block)
+    counts = blocks.reduce(_level_counts, add_each)
+    return block(gather(blocks, partial(_fair_share, counts)))
+
+
+def _level_counts(rows: Block) -> list[AnyArray]:
+    return [np.bincount(codes, minlength=len(rows.design.levels[name])) for name, codes in rows.levels.items()]
+
+
+def _fair_share(counts: list[AnyArray], rows: Block) -> Batch:
+    each = zip(counts, rows.levels.values(), strict=True)
+    return by_chance(
+        rows.batch, np.max([max(PILOT_ROWS / len(n), PROFILE_GROUP_ROWS) / n[at] for n, at in each], axis=0)
+    )
+
+
+def _lower_of_two(
+    solver: Solver, coef: Vector, fit: Minima, starts: Starts, share: float
+) -> tuple[Vector, Minima, Vector]:
+    """With the other minimum by slot, where it raises the squares by less than this `share`, and else NaN.
+
+    Of two that are about as good, the one that the user's start leads to is the fit.
+    """
+    grouped, rival = solver.grouped, np.full(len(coef), np.nan)
+    own = grouped.slots[:, : grouped.n_own]
+    if not len(groups := np.flatnonzero(~np.isnan(starts.second[own]).any(axis=1))):
+        return coef, fit, rival
+    other = solver.own(placed(coef, own[groups], starts.second[own[groups]]), groups)
+    rise = (other.squares - fit.squares[groups]) / (share * fit.squares.sum())
+    is_close = other.is_settled & (np.abs(rise) < 1) & (np.abs(rise) > 1e-4)
+    is_taken = other.is_settled & (rise < np.where(starts.is_second_given[own[groups, 0]], 1, -1e-4))
+    theirs, ours = other.theta[:, : grouped.n_own], coef[own[groups]]
+    rival[own[groups[is_close]]] = np.where(is_taken[:, None], ours, theirs)[is_close]
+    if is_taken.any():
+        coef, fit = solver.solve(placed(coef, own[groups[is_taken]], theirs[is_taken]))
+    return coef, fit, rival
+
+
+def _check_settled(grouped: Grouped, fit: Minima) -> None:
+    if not fit.is_settled.all():
+        own = grouped.slots[~fit.is_settled, : grouped.n_own]
+        raise SurelineError(
+            _(
+                "The fit did not converge for {names}, so there is no result. Put a number in the place of a "
+                "parameter that the data say little of, or give {bounds}.",
+                names=listed(grouped.equation.design.names[slot] for slot in own.ravel().tolist()),
+                bounds=option("bounds"),
+            )
+        )
+
+
+def _moments(rows: Block) -> tuple[Matrix, Vector]:
+    """The columns', and the target's weight, mean and sum of squares."""
+    total = rows.weight.sum()
+    mean = rows.weight @ rows.y / total if total else 0.0
+    return rows.moments, np.array([total, mean, rows.weight @ np.square(rows.y - mean)])
+
+
+def _merged(first: tuple[Matrix, Vector], second: tuple[Matrix, Vector]) -> tuple[Matrix, Vector]:
+    (a, mean, squares), (b, other, more) = first[1], second[1]
+    share, gap = b / (a + b) if b else 0.0, other - mean
+    return merge_moments(first[0], second[0]), np.array(
+        [a + b, mean + share * gap, squares + more + a * share * gap**2]
+    )
+
+
+def _estimate(
+    problem: Problem, grouped: Grouped, coef: Vector, fit: Minima, moments: tuple[Matrix, Vector]
+) -> Estimate:
+    equation = grouped.equation
+    tangent = partial(Tangent, equation=equation, columns=problem.design, coef=coef)
+    problem, shown = replace(problem, design=equation.design, block=tangent), equation.design.candidates
+    solution = Solution(coef, _factor(problem, grouped, fit), fit.squares.sum() / 2, moments[0])
+    return Estimate(problem, "nls", solution, len(shown), coef, _same, shown, variation=moments[1][2])
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+def _factor(problem: Problem, grouped: Grouped, fit: Minima) -> Factor:
+    """Of J'WJ. A parameter that has run off leaves that singular, so it gets a ridge, and a vast variance."""
+    slots, k, free = grouped.slots, grouped.n_own, problem.design.candidates
+    grams, is_doubtful = (
+        fit.products[:, :-1, :-1].copy(),
+        is_singular(fit.products[:, :-1, :-1] if len(slots) == 1 else fit.products[:, :k, :k]),
+    )
+    diagonals = np.einsum("bii->bi", grams)
+    diagonals += np.where(
+        is_doubtful[:, None], 10 * RIDGE * diagonals + 1e-30 * fit.squares.sum() / fit.theta**2, 0
+    ).clip(max=1e300)
+    rest = np.pad(grams[:, k:, k:].sum(axis=0), (1, 0))
+    own = np.concatenate([np.zeros((len(slots), k, 1)), grams[:, :k, k:], grams[:, :k, :k]], axis=2)
+    gram = Gram(rest, (Blocks(slots[:, :k], own),))
+    is_dense = len(free) < POLICY.many_levels or _has_sandwich(problem)
+    factor = cholesky(np.asarray(gram) if is_dense else gram, free)
+    if is_dense and not is_doubtful.any() and (factor is None or factor.inflation > 1e6):
+        return Factor(free, row_triangle(problem.rows, free, row_weights), len(gram))
+    if factor is None:
+        raise NotConvergedError
+    return factor
+
+
+def _profiles(
+    solver: Solver, rows: Block, coef: Vector, fit: Minima, errors: Vector, sizes: Vector, rise: float
+) -> tuple[Matrix, Vector]:
+    if solver.grouped.rest.size and len(coef) <= JOINT_SLOTS:
+        solver = Solver.of(replace(solver.grouped, column=None), rows, solver.tolerance)
+        products = solver.products(coef[solver.grouped.slots], np.zeros(1, np.intp))
+        fit = Minima(coef[solver.grouped.slots], products, products[:, -1, -1], fit.is_settled[:1])
+    return solver.profiles(coef, fit, errors, sizes, rise)
+
+
+def _with_ends(term: Coefficient, profiled: list[float], is_profile: bool) -> Coefficient:
+    """What the profile leaves open is open under any errors. A parameter that has run off has no standard error."""
+    is_open = np.isnan(profiled).tolist()
+    ends = profiled if is_profile else (term.lower, term.upper)
+    low, high = (None if open_end else end for end, open_end in zip(ends, is_open, strict=True))
+    if any(is_open) and (term.std_err or 0) > 30 * abs(term.coef):
+        return Coefficient(term.name, term.coef, None, *((low, high) if is_profile else (None, None)))
+    return replace(term, lower=low, upper=high)

@@ -1,0 +1,122 @@
+"""Notes on an equation: what its data leave open, and how well it follows them."""
+
+from typing import Literal
+
+from sureline.doors import option
+from sureline.formatting import format_number
+from sureline.language import _, joined, ngettext, sentences
+from sureline.names import listed
+from sureline.notes import Departure, Note
+from sureline.notes.fit import evidence
+
+
+class OpenEnds(Departure, frozen=True):
+    names: tuple[str, ...]
+    column: str | None = None
+    needed: Literal["above", "below", "between", "flat"] | None = None
+    low: float = 0.0
+    high: float = 0.0
+
+    def __str__(self) -> str:
+        fact = _(
+            "The data do not bound {names}: where an interval is open, the estimate is only one of many values that "
+            "fit about as well.",
+            names=listed(self.names),
+        )
+        low, high = format_number(self.low), format_number(self.high)
+        advice = {
+            "above": _("Values of {column} above {low} would settle it.", column=self.column, low=low),
+            "below": _("Values of {column} below {high} would settle it.", column=self.column, high=high),
+            "between": _(
+                "Values of {column} between {low} and {high} would settle it.", column=self.column, low=low, high=high
+            ),
+            "flat": _("There is no clear response over these values of {column}.", column=self.column),
+            None: _("Widen the range of the data, or put a known number in the place of a parameter."),
+        }
+        return sentences(fact, advice[self.needed])
+
+
+class MoreOpen(Note, frozen=True):
+    column: str
+    levels: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return ngettext(
+            "{count:,} more level of {column} has an open interval: {levels}.",
+            "{count:,} more levels of {column} have open intervals: {levels}.",
+            len(self.levels),
+            column=self.column,
+            levels=listed(self.levels),
+        )
+
+
+class AtBound(Departure, frozen=True):
+    names: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return _(
+            "The fit ends at a bound of {names}, and would go beyond it. A standard error or a p-value takes no "
+            "account of the bound, but a profile interval does.",
+            names=listed(self.names),
+        )
+
+
+class SecondMinimum(Departure, frozen=True):
+    values: dict[str, float]
+    n_more: int = 0  # groups
+
+    def __str__(self) -> str:
+        fact = _(
+            "Other values fit about as well, and lie outside the intervals: {values}. To choose those, give them as "
+            "{start}.",
+            values=joined(f"{name} = {format_number(value)}" for name, value in self.values.items()),
+            start=option("start"),
+        )
+        more = ngettext(
+            "The same holds for {count:,} more group.", "The same holds for {count:,} more groups.", self.n_more
+        )
+        return sentences(fact, more if self.n_more else "")
+
+
+class PureError(Note, frozen=True):
+    statistic: float
+    df: int
+    pure_df: int
+    p_value: float
+    is_missed: bool
+
+    def __str__(self) -> str:
+        test = _(
+            "Lack of fit, against the scatter of replicates: F = {statistic} on {df:,} and {pure_df:,} degrees of "
+            "freedom ({evidence}).",
+            statistic=format_number(self.statistic, 3),
+            df=self.df,
+            pure_df=self.pure_df,
+            evidence=evidence(self.p_value),
+        )
+        advice = _(
+            "The equation misses their means. Try another, or fit the means if each set of replicates shares an error."
+        )
+        return sentences(test, advice if self.is_missed else "")
+
+
+class LooksLikeShape(Note, frozen=True):
+    shape: str
+    equation: str
+
+    def __str__(self) -> str:
+        return _(
+            "The rows follow the shape {shape}. Try the equation {equation}.", shape=self.shape, equation=self.equation
+        )
+
+
+class RestsOnOpenEnds(Departure, frozen=True):
+    expression: str
+    names: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return _(
+            "The data do not bound {names}, so the interval of {expression} is only a rough guide.",
+            names=listed(self.names),
+            expression=self.expression,
+        )
