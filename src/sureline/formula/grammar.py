@@ -245,7 +245,7 @@ def _syntax_error(start: str, text: str, place: int, fault: str) -> SurelineErro
 
     line, before = _around(text, place)
     pointer = " " * cell_len(before) + "^"
-    if start == "formula":
+    if start != "sum":
         where = _("The formula cannot be read at character {place:,}.", place=place + 1)
     else:
         where = _("The expression cannot be read at character {place:,}.", place=place + 1)
