@@ -14,6 +14,7 @@ from matplotlib.text import Text
 import sureline
 from sureline.cli.commands import sureline as command
 from sureline.fitting import problem
+from sureline.fitting.results import sandwich
 from sureline.policy import POLICY
 from sureline.table import batch
 
@@ -38,7 +39,12 @@ def panel(n_firms=40, n=400, seed=0):
 
 def figures(model, names=None):
     terms = {each["name"]: each for each in model.summary().to_dict()["terms"]}
-    return np.array([[terms[name]["coef"], terms[name]["std_err"]] for name in names or terms])
+    return np.array([[terms[name]["coef"], terms[name]["std_err"]] for name in names or terms], float)
+
+
+def intervals(model, names=None):
+    terms = {each["name"]: each for each in model.summary().to_dict()["terms"]}
+    return np.array([[terms[name][key] for key in ("lower", "upper", "p_value")] for name in names or terms], float)
 
 
 def names_of(model):
@@ -60,6 +66,7 @@ def route(request, monkeypatch):
         ("y ~ poly(x, 2) + z * year", {"weights": "w"}),
         ("y ~ x + z", {"weights": "copies", "weight_kind": "count", "errors": "robust"}),
         ("y ~ x + year", {"cluster": "wave"}),
+        ("y ~ x + z", {"weights": "w", "weight_kind": "sampling"}),
         ("count ~ x + year + offset(log(z))", {"model": "poisson", "inference": "wald"}),
         ("count ~ x + z", {"model": "poisson", "weights": "w"}),
     ],
@@ -70,6 +77,7 @@ def test_absorbing_equals_a_term_for_each_level(left, options, route):
     names = names_of(absorbed)
     assert names == [name for name in names_of(whole) if name != "intercept" and "firm" not in name]
     assert figures(absorbed) == approx(figures(whole, names), rel=1e-7)
+    assert intervals(absorbed) == approx(intervals(whole, names), rel=1e-6)
     assert absorbed.coef_ == approx(figures(whole, names)[:, 0])
     assert absorbed.predict(table) == approx(whole.predict(table))
     if "cluster" not in options:
@@ -197,19 +205,9 @@ def test_a_large_category_gives_the_dense_answer(formula, options, monkeypatch, 
     monkeypatch.setattr(POLICY, "many_levels", 1000)
     dense = sureline.fit(formula, table, **options)
     assert names_of(model) == names_of(dense)
-    if model.model_.uncertainty.corrections:  # which takes an eliminated level apart from the other terms
-        ours, theirs = (figures(each).astype(float) for each in (model, dense))
-        assert ours == approx(theirs, rel=1e-6, abs=1e-8, nan_ok=True)
-        ours, theirs = (np.diff(each.predict_interval(table)) for each in (model, dense))
-        assert 0.95 < np.nanmedian(ours / theirs) < 1.2  # and errs on the wide side
-        ours, theirs = (
-            next(t for t in each.summary().to_dict()["terms"] if t["name"] == "x") for each in (model, dense)
-        )
-        most = 1.15 if "model" in options else 1.05  # overdispersed counts keep HC3 here, and dense ones take HC2
-        assert 0.95 < (ours["upper"] - ours["lower"]) / (theirs["upper"] - theirs["lower"]) < most
-        return
-    assert figures(model) == approx(figures(dense), rel=1e-6, abs=1e-8)
-    assert model.predict_interval(table) == approx(dense.predict_interval(table), rel=1e-6)
+    assert figures(model) == approx(figures(dense), rel=1e-6, abs=1e-8, nan_ok=True)
+    assert intervals(model) == approx(intervals(dense), rel=1e-6, abs=1e-8, nan_ok=True)
+    assert model.predict_interval(table) == approx(dense.predict_interval(table), rel=1e-6, nan_ok=True)
     assert statistics_of(model) == approx(statistics_of(dense), rel=1e-5)
     assert model.summary().to_dict()["method"] == dense.summary().to_dict()["method"]
 
@@ -304,3 +302,41 @@ def test_an_event_study_is_compared_with_its_reference_period(states, reference)
     )
     assert short == pytest.approx(crossed)
     assert f"treated:t[{reference}]" not in short
+
+
+@pytest.mark.parametrize(
+    ("left", "options"),
+    [
+        ("y ~ x + z", {"errors": "robust"}),
+        ("y ~ x + z", {"weights": "w", "weight_kind": "sampling"}),
+        ("spread ~ x + z", {"model": "poisson"}),
+    ],
+)
+def test_levels_too_many_to_write_out_are_corrected_nearly_alike(left, options, monkeypatch):
+    table = panel(200, 1200)
+    whole = sureline.fit(f"{left} + firm", table, **options)
+    monkeypatch.setattr(sandwich, "MOST_WRITTEN_OUT", 0)
+    absorbed = sureline.fit(f"{left} | firm", table, **options)
+    ours, theirs = (np.diff(intervals(each, ["x", "z"])[:, :2]) for each in (absorbed, whole))
+    assert ours == approx(theirs, rel=0.02)
+    scale = np.log if "model" in options else np.asarray
+    ours, theirs = (np.diff(scale(each.predict_interval(table))) for each in (absorbed, whole))
+    assert np.median(ours / theirs) == approx(1, abs=0.02)
+
+
+def test_a_large_category_has_errors_clustered_two_ways(monkeypatch):
+    table = panel(400, 2400)
+    model = sureline.fit("y ~ x + firm", table, cluster=["wave", "state"])
+    monkeypatch.setattr(POLICY, "many_levels", 1000)
+    assert figures(model) == approx(
+        figures(sureline.fit("y ~ x + firm", table, cluster=["wave", "state"])), nan_ok=True
+    )
+
+
+def test_overdispersed_counts_of_uneven_size_keep_their_robust_errors_in_an_update(tmp_path):
+    table = panel(40, 4000)
+    sureline.fit("spread ~ x + z", table[:3000], model="poisson").save(tmp_path / "m.json")
+    updated = sureline.load(tmp_path / "m.json").update(table[3000:3500]).update(table[3500:])
+    whole = sureline.fit("spread ~ x + z", table, model="poisson")
+    assert updated.model_.findings.errors == whole.model_.findings.errors == "robust"
+    assert figures(updated) == approx(figures(whole), rel=0.02)

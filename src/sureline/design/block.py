@@ -17,7 +17,7 @@ from sureline.design.terms import Term
 from sureline.families import FAMILIES
 from sureline.families.links import Derivatives
 from sureline.linalg.gram import Gram
-from sureline.linalg.root import Root
+from sureline.linalg.root import BlockedRoot, Root
 from sureline.policy import POLICY
 from sureline.table.batch import SparseNumbers
 
@@ -222,9 +222,9 @@ class Block(ModelRows):
     def squared_lengths(self, root: Root) -> Vector:
         """|z' root|^2 for each row z: a variance or a leverage. `root` has a row for each slot."""
         design = self.design
-        if design.eliminated and not design.curved and design.n_narrow - design.n_dense > MANY_LEVELS:
+        if isinstance(root, BlockedRoot) and not design.curved and design.n_narrow - design.n_dense > MANY_LEVELS:
             return np.maximum(self.quadratic_forms(*root.strip(design.n_narrow)), 0)
-        if design.eliminated:
+        if isinstance(root, BlockedRoot):
             chunks = (
                 (chunk.coded[-1].codes + design.n_narrow, chunk.matvec(root.loadings))
                 for chunk in self.chunks(design.n_narrow)

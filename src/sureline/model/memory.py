@@ -43,6 +43,7 @@ class Memory:
     plain: Curvature | None = None  # under the rows' own weights, which set a penalty's scales
     error: float = 0.0  # what earlier updates may have cost, in standard errors
     by_shape: Vector | None = None  # a negative binomial's `shape_slopes`
+    meat: Curvature | None = None  # of the robust errors that overdispersed counts of uneven size get
 
     def times(self, factor: float) -> "Memory":
         """As if every weight were multiplied by `factor`. Least squares has another kind of `constant`."""
@@ -54,6 +55,7 @@ class Memory:
             constant=self.constant * factor,
             information=self.information and self.information.times(factor),
             gradient=None if self.gradient is None else self.gradient * factor,
+            meat=self.meat and self.meat.times(factor**2),
             plain=self.plain and self.plain.times(factor),
             by_shape=None if self.by_shape is None else self.by_shape * factor,
         )

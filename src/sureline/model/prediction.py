@@ -226,7 +226,11 @@ def check_interval(model: Model, level: float, kind: str, flag: str = "interval"
             raise SurelineError(
                 _("This model bounds only its mean or probability. Use {option}.", option=option(keyword, "mean"))
             )
-        if model.family.may_overdisperse and model.findings.errors in ("robust", "cluster"):
+        if (
+            model.family.may_overdisperse
+            and model.findings.errors != "model"
+            and model.findings.goodness.dispersion is None
+        ):
             raise SurelineError(
                 _(
                     "Robust errors do not trust the Poisson spread, so they cannot bound a new count. Use {option}, "

@@ -27,6 +27,7 @@ class Earlier:
     hessian: Gram
     information: Gram
     triangle: Matrix | None = None  # see `Curvature`
+    meat: Gram | None = None  # of their robust errors
 
     def at(self, coef: Vector) -> "Earlier":
         """The same quadratic, about another point."""

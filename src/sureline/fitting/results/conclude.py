@@ -18,6 +18,7 @@ from sureline.fitting.results.statistics import Statistics
 from sureline.inference.boundary import Crossing, crossings, fieller
 from sureline.inference.flatness import flatness_test
 from sureline.inference.hypotheses import TermTest
+from sureline.inference.sandwich.meat import scores_gram
 from sureline.inference.uncertainty import Uncertainty, finite
 from sureline.linalg.factor import eliminate
 from sureline.linalg.gram import Gram
@@ -198,14 +199,20 @@ def remember(statistics: Statistics, errors: Errors) -> Memory | None:
     estimate = statistics.estimate
     problem, solution = estimate.problem, estimate.solution
     is_exact, is_ridge = problem.family.is_quadratic, estimate.method == "ridge"
-    if solution.sums is None or estimate.curves or _is_tuned_for_good(estimate) or errors not in ("model", "scaled"):
+    if solution.sums is None or estimate.curves or _is_tuned_for_good(estimate):
+        return None
+    has_meat = errors == "robust" and problem.spec.errors == "auto" and problem.weight_kind != "sampling"
+    if errors not in ("model", "scaled") and not (has_meat and estimate.method == "mle"):
         return None
     if estimate.method == "firth" or (problem.design.absorbed and not is_exact):
         return None
     (at, sums), plain = solution.sums, None
     if is_ridge and not is_exact and problem.earlier is None:
         plain = Curvature.of(starting_quadratic(problem.rows, problem.design.n_slots).hessian)
-    has_shape = problem.family.estimates_shape and problem.earlier is None
+    has_shape, weights_count = (
+        problem.family.estimates_shape and problem.earlier is None,
+        problem.weight_kind == "count",
+    )
     return Memory(
         Curvature.of(sums.hessian, _triangle(estimate, sums.hessian) if is_exact else None),
         solution.loss,
@@ -216,6 +223,7 @@ def remember(statistics: Statistics, errors: Errors) -> Memory | None:
         sums.gradient + sums.hessian @ (solution.coef - at) if is_ridge else None,
         plain,
         by_shape=shape_slopes(problem.rows, solution.coef) if has_shape else None,
+        meat=Curvature.of(scores_gram(problem.rows, solution, weights_count, 1.0)[0]) if has_meat else None,
     )
 
 

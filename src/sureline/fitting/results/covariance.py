@@ -36,6 +36,8 @@ def choose_errors(statistics: Statistics) -> Errors:
         )
     if asked != "auto" or is_sampled:
         return "robust" if asked == "auto" else asked
+    if problem.earlier is not None and problem.earlier.meat is not None:
+        return "robust"
     if not statistics.is_overdispersed:
         return "model"
     if problem.spec.inference == "profile":
@@ -45,7 +47,7 @@ def choose_errors(statistics: Statistics) -> Errors:
                 option=option("inference", "profile"),
             )
         )
-    # One factor cannot scale extra spread that grows with a count's size. An update has no rows for a sandwich.
+    # One factor cannot scale extra spread that grows with a count's size. An update cannot begin a sandwich.
     return "robust" if problem.earlier is None and _has_uneven_sizes(statistics) else "scaled"
 
 

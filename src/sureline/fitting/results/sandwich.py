@@ -49,6 +49,8 @@ from sureline.table.batch import CLUSTER_ROLES, Role
 from sureline.table.rows import Rows, add_each
 
 MANY_ABSORBED = 50
+# Up to both, eliminated levels are written out for the correction, which costs the cube of the coefficients.
+MOST_WRITTEN_OUT, MOST_CELLS_WRITTEN_OUT = 300, 2_000_000
 FEW_DF = 4  # below which Student's t is over 40% wider than the normal distribution
 
 
@@ -59,20 +61,21 @@ def robust_uncertainty(statistics: Statistics, dispersion: float, df: float | No
         statistics.estimate.solution,
     )
     model, weights_count = sandwich.working_model, problem.weight_kind == "count"
-    if problem.family.several_scores:
-        meat, leverage = plain_meat(problem.rows, fit, weights_count), 1.0
-    else:
-        meat, leverage = robust_meat(problem.rows, fit, weights_count, dispersion)
-    meat = sandwich.completed(meat)
+    meat_of = partial(robust_meat, problem.rows, fit, sandwich.loadings, weights_count, dispersion)
+    meat, leverage = (plain_meat(problem.rows, fit, weights_count), 1.0) if problem.family.several_scores else meat_of()
+    meat = unbiased = sandwich.completed(meat)
     if leverage <= LEAST_LEVERAGE and model.spread is None:
         return sandwich.uncertainty(meat, df, [])
-    heavy = heavy_rows(problem.rows, model, weights_count)
-    levels = levels_of_rows(problem.rows, model, weights_count) if fit.factor.pivots else None
-    # HC3 errs on the high side, and is kept. With the few df of uneven spreads as well, it would hardly ever reject.
-    plain = unbiased = sandwich.kept(meat.shared)
-    if problem.family.several_scores or (model.spread is not None and levels is None and not sandwich.is_separated):
-        unbiased = reduced_bias(heavy, unbiased, is_hc3=not problem.family.several_scores)
-    return sandwich.uncertainty(meat, df, [sandwich.correction(heavy, plain, unbiased, levels)])
+    heavy, levels = heavy_rows(problem.rows, model, weights_count), None
+    if problem.family.several_scores:
+        unbiased = Meat(reduced_bias(heavy, meat.shared))
+    elif model.spread is not None and not sandwich.is_separated:
+        # HC3 errs on the high side. With the few df of uneven spreads as well, it would hardly ever reject.
+        unbiased = sandwich.completed(meat_of(power=1)[0])
+    if sandwich.has_levels_apart:
+        levels = levels_of_rows(problem.rows, model, weights_count)
+        levels[1] = unbiased.of_levels / np.maximum(meat.of_levels, TINY)
+    return sandwich.uncertainty(meat, df, [sandwich.correction(heavy, meat.shared, unbiased.shared, levels)])
 
 
 def clustered_uncertainty(statistics: Statistics, dispersion: float) -> Uncertainty:
@@ -90,25 +93,25 @@ def clustered_uncertainty(statistics: Statistics, dispersion: float) -> Uncertai
     if problem.family.is_quadratic:
         times = (n - n_lone - 1) / (statistics.df + _nested_levels(statistics, [way.scores for way in ways]))
     lacking: list[Matrix | float] = [0.0]  # what each way's own meat leaves out
-    if len(ways) == 1 and not problem.design.absorbed:
+    if len(ways) == 1 and sandwich.has_levels_apart and not problem.design.absorbed:
         meat = cluster_meat(ways[0].scores, fit.factor, times * ways[0].usual)
         meats = [meat.shared]
     else:
-        meats = [way.meat(fit.factor, times) for way in ways]
+        meats = [way.meat(sandwich.loadings, times) for way in ways]
         meat = Meat(meats[0])
         if len(ways) == 2:  # Cameron, Gelbach and Miller (2011): rows that share both would count twice
-            both = _Clusters.of(problem, rows, sandwich.working_model, tuple(roles)).meat(fit.factor, times)
+            both = _Clusters.of(problem, rows, sandwich.working_model, tuple(roles)).meat(sandwich.loadings, times)
             meat, lacking = (
                 Meat(_semidefinite(meats[0] + meats[1] - both)),
                 [_semidefinite(each - both) for each in meats[::-1]],
             )
-        if problem.design.absorbed:
+        if sandwich.has_levels_apart:
             meat = absorbed_meat(meat.rest, fit.factor, statistics.dispersion or 1.0)
     whole = sandwich.completed(meat)
     # A difference can be small by chance, so no test takes less variance than either way has alone.
     biased = [own + other + (whole.shared - meat.shared) for own, other in zip(meats, lacking, strict=True)]
     found = [
-        _cluster_correction(sandwich, rows, way, sandwich.kept(whole.shared), sandwich.kept(each), times)
+        _cluster_correction(sandwich, rows, way, whole.shared, each, times)
         for way, each in zip(ways, biased, strict=True)
     ]
     return sandwich.uncertainty(whole, min(way.count for way in ways) - 1.0, found)
@@ -134,18 +137,41 @@ class _Sandwich:
             spread = operator.attrgetter("copies")
         elif self.statistics.is_overdispersed:
             spread = partial(sizes, fit.coef, problem.weight_kind == "count")
-        is_observed = problem.family.several_scores and self.statistics.estimate.method in ("mle", "ridge")
-        return WorkingModel(fit.coef, fit.factor.loadings[:, self.n_left_out :], spread, expected=not is_observed)
+        if self.is_written_out or not fit.factor.pivots:
+            is_observed = problem.family.several_scores and self.statistics.estimate.method in ("mle", "ridge")
+            return WorkingModel(fit.coef, np.asarray(fit.factor.root), spread, expected=not is_observed)
+        return WorkingModel(fit.coef, self.loadings[:, self.n_left_out :], spread, level_variances(fit.factor))
+
+    @cached_property
+    def is_written_out(self) -> bool:
+        size, n_rows = len(self._factor.free), self.statistics.estimate.problem.data.n_rows
+        return size <= MOST_WRITTEN_OUT and size * n_rows <= MOST_CELLS_WRITTEN_OUT
+
+    @cached_property
+    def has_levels_apart(self) -> bool:
+        """Whether the meat's coordinates are the other terms' alone, and each eliminated level has its own error."""
+        problem = self.statistics.estimate.problem
+        is_the_models = problem.design.absorbed is not None and "cluster" in problem.roles
+        return bool(self._factor.pivots) and (is_the_models or not self.is_written_out)
+
+    @cached_property
+    def loadings(self) -> Matrix:
+        """The columns of the information's root that are the meat's coordinates."""
+        return self._factor.loadings if self.has_levels_apart else np.asarray(self._factor.root)
 
     @cached_property
     def n_left_out(self) -> int:
         """Many absorbed levels among the first coordinates are left out of the leverages, as eliminated ones are."""
-        design, factor = self.statistics.estimate.problem.design, self.statistics.estimate.solution.factor
-        count = int(design.is_absorbed[factor.rest.free].sum()) if design.absorbed else 0
-        return count if count > MANY_ABSORBED else 0
+        design = self.statistics.estimate.problem.design
+        count = int(design.is_absorbed[self._factor.rest.free].sum()) if design.absorbed else 0
+        return count if count > MANY_ABSORBED and not self.is_written_out else 0
 
     def kept(self, meat: Matrix) -> Matrix:
         return meat[self.n_left_out :, self.n_left_out :]
+
+    @property
+    def _factor(self) -> Factor:
+        return self.statistics.estimate.solution.factor
 
     @property
     def is_separated(self) -> bool:
@@ -154,7 +180,7 @@ class _Sandwich:
     def completed(self, meat: Meat) -> Meat:
         """A penalty's share of the information allows for its bias, as in the model's own covariance."""
         estimate = self.statistics.estimate
-        fit, loadings = estimate.solution, estimate.solution.factor.loadings
+        fit, loadings = estimate.solution, self.loadings
         if estimate.bias is not None:
             meat = meat.plus(self.dispersion * loadings.T @ (estimate.bias @ loadings))
         elif estimate.edf < len(fit.factor.free) - 1e-6:
@@ -170,10 +196,11 @@ class _Sandwich:
             is_own = level_variances(estimate.solution.factor) > 0
             levels = is_own * levels[0] / heavy.other_spread * np.vstack([is_own, levels[1:]])
         has_thin_levels = levels is not None and (levels[2:] > LEAST_LEVERAGE * levels[0]).any()
-        if len(plain) == 0 or not (heavy.units or has_thin_levels):
+        if len(plain) == self.n_left_out or not (heavy.units or has_thin_levels):
             return None
         is_clustered = "cluster" in estimate.problem.roles
-        found = correction_from(heavy, self.working_model.loadings, plain, unbiased, self._shown, is_clustered)
+        loadings, plain, unbiased = self.loadings[:, self.n_left_out :], self.kept(plain), self.kept(unbiased)
+        found = correction_from(heavy.within(len(plain)), loadings, plain, unbiased, self._shown, is_clustered)
         return replace(found, levels=levels, shown_unit=estimate.problem.outcome.scale)
 
     @cached_property
@@ -182,11 +209,16 @@ class _Sandwich:
         design = estimate.problem.design
         copies, slots = np.divmod(estimate.shown, design.n_slots)
         named = [Coefficient(design.name_of(slot), 0.0, label=k) for k, slot in np.c_[copies, slots].tolist()]
-        tests: list[tuple[list[int], list[int]]] = [([k], []) for k in np.flatnonzero(slots < design.n_narrow).tolist()]
+        is_apart = (slots >= design.n_narrow) & self.has_levels_apart
+        tests: list[tuple[list[int], list[int]]] = [([k], []) for k in np.flatnonzero(~is_apart).tolist()]
         for group in whole_terms(estimate.problem.formula, design, named):
-            if not group.terms[0].eliminated and (len(group.rows) > 1 or group.relatives):
+            if not is_apart[group.rows[0]] and (len(group.rows) > 1 or group.relatives):
                 tests.append((group.rows, group.relatives))
-        return Shown(estimate.shown, estimate.report, tests)
+        # These depend on the reference level, and are not there at all if the same model absorbs their category.
+        is_arbitrary = np.arange(design.n_slots) == 0
+        for term in design.coded:
+            is_arbitrary[design.span(term)] = not term.numbers and term.size > 2
+        return Shown(estimate.shown, estimate.report, tests, is_arbitrary[slots])
 
     def uncertainty(self, meat: Meat, df: float | None, corrections: Sequence[Correction | None]) -> Uncertainty:
         factor = self.statistics.estimate.solution.factor
@@ -236,9 +268,8 @@ class _Clusters:
     def usual(self) -> float:
         return self.count / (self.count - 1)
 
-    def meat(self, factor: Factor, times: float) -> Matrix:
-        """Of the terms besides any eliminated levels."""
-        return self.scores.gram(factor.loadings) * (times * self.usual)
+    def meat(self, loadings: Matrix, times: float) -> Matrix:
+        return self.scores.gram(loadings) * (times * self.usual)
 
 
 def _grouping(roles: tuple[Role, ...], spellings: str, block: Block) -> Grouping:
@@ -267,18 +298,18 @@ def _cluster_correction(
     """`biased` is the meat to correct, in which these clusters' scores have the usual factor: `times` G / (G - 1)."""
     estimate, model, count = sandwich.statistics.estimate, sandwich.working_model, clusters.count
     problem, factor = estimate.problem, estimate.solution.factor
-    heavy, levels, left = (
-        heavy_clusters(rows, model, clusters.group, clusters.leverages, bool(factor.pivots)),
-        None,
-        1.0,
-    )
-    if factor.pivots:
+    heavy, levels, left = heavy_clusters(rows, model, clusters.group, clusters.leverages), None, 1.0
+    if sandwich.has_levels_apart:
         levels = levels_of_clusters(clusters.leverages, level_variances(factor), heavy.other_spread)
+    if model.level_variances is not None:
         # What the usual factor allows for levels that cross clusters, whose leverage is not among the clusters'.
-        left = max(times * (problem.n - len(plain)) / problem.n, 1)
-    found = sandwich.correction(heavy, plain, reduced_bias(heavy, biased, times * clusters.usual, left), levels)
+        left = max(times * (problem.n - model.loadings.shape[1]) / problem.n, 1)
+    unbiased, kept = biased.copy(), slice(sandwich.n_left_out, None)
+    within = heavy.within(len(biased) - sandwich.n_left_out)
+    unbiased[kept, kept] = reduced_bias(within, biased[kept, kept], times * clusters.usual, left)
+    found = sandwich.correction(heavy, plain, unbiased, levels)
     # Two clusters' scores are one number and its negative, which is no evidence of how clusters vary.
-    return replace(found, unseen=np.eye(len(plain))) if found and count == 2 else found
+    return replace(found, unseen=np.eye(len(found.noise))) if found and count == 2 else found
 
 
 def cluster_notes(problem: Problem, terms: Sequence[Coefficient], count: int) -> list[Note]:

@@ -76,7 +76,8 @@ class Growth:
         information = hessian if memory.information is None else self.gram(memory.information)
         gradient = np.zeros(self.layout.size) if memory.gradient is None else self.vector(memory.gradient)
         triangle = None if triangle is None else self._columns(triangle)
-        return Earlier(self.vector(self.model.coef), memory.loss, gradient, hessian, information, triangle)
+        meat = None if memory.meat is None else self.gram(memory.meat)
+        return Earlier(self.vector(self.model.coef), memory.loss, gradient, hessian, information, triangle, meat)
 
     def gram(self, curvature: Curvature) -> Gram:
         gram, design = curvature.gram, self.design

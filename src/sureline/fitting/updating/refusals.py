@@ -30,7 +30,7 @@ def _refusal_of_fit(model: Model) -> str | None:
     )
     if model.spec.alpha != 0 and any(number.center for term in centred for number in term.numbers):
         return _("A penalty on powers or products cannot be updated, since it depends on the means of all the rows.")
-    if findings.errors == "robust":
+    if findings.errors == "robust" and model.memory is None:
         return _("The counts are overdispersed and differ in size, and their robust errors need every row's residual.")
     if model.memory is None:
         return _("This model keeps no summary of its rows to update: it is from an earlier version, or is too wide.")

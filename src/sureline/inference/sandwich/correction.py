@@ -39,6 +39,7 @@ class Correction:
     anchors: Matrix  # orthonormal rows for each anchor, one anchor after another
     anchor_sizes: Indices
     anchor_noises: Vector
+    reaching: Indices  # the anchors that also bound the noise of combinations near them
     shown: Indices  # the slots of the summary's coefficients
     shown_loadings: Matrix
     # For each eliminated level: the variance of its own mean, and that times its bias, its noise and its unseen share.
@@ -100,7 +101,8 @@ class Correction:
         of_rest = bounds[:, None] - 2 * cosines * (units @ pulls.T) + cosines**2 * np.vecdot(pulls, anchors)
         of_rest = np.maximum(of_rest, 0) * np.where(cosines**2 < SAME, 1 - cosines**2, 0)
         near = (np.abs(cosines) * self.anchor_noises[is_single] ** 0.25 + np.sqrt(np.sqrt(of_rest))) ** 4
-        return np.asarray(np.minimum(bounds, near.min(axis=1, initial=np.inf)))
+        is_used = (cosines**2 >= SAME) | np.isin(np.flatnonzero(is_single), self.reaching)
+        return np.asarray(np.minimum(bounds, near.min(axis=1, initial=np.inf, where=is_used)))
 
     def _joint_noise(self, basis: Matrix) -> float:
         """Of the Wishart distribution that the covariance of these orthonormal rows is taken to have."""

@@ -6,7 +6,7 @@ need no correction, so a large, even table pays only for finding that it has no 
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 
 import numpy as np
@@ -41,6 +41,7 @@ class WorkingModel:
     coef: Vector
     loadings: Matrix  # a root of the inverse information, after any eliminated levels
     spread: Spread | None = None
+    level_variances: Vector | None = None  # by slot, of levels that the loadings leave out
     expected: bool = True  # whether the loadings come from the expected information, or from the observed
 
     def spreads(self, block: Block) -> Vector:
@@ -57,6 +58,11 @@ class WorkingModel:
             products = (each.matvec(self.loadings) for each in (block.chunks(width) if width > NARROW else [block]))
             lengths = np.concatenate([np.einsum("ij,ij->i", each, each) for each in products])
         return np.asarray(lengths * (block.weight if block.family.is_quadratic else curvatures(block, coef=self.coef)))
+
+    def level_leverages(self, block: Block) -> Vector:
+        """What each row has besides, as its share of its level."""
+        assert self.level_variances is not None
+        return np.asarray(block.coded[-1].matvec(self.level_variances) * curvatures(block, coef=self.coef))
 
     def whitened(self, block: Block) -> AnyArray:
         """Rows x scores x coordinates of the least squares that the fit amounts to, and last its residual."""
@@ -106,6 +112,10 @@ class Heavy:
     units: list[Units]
     other_spread: float = 1.0  # the mean of the others, relative to which the units' spreads count
 
+    def within(self, width: int) -> "Heavy":
+        """For combinations of only the first coordinates. The others still count towards the leverages."""
+        return replace(self, units=[replace(each, directions=each.directions[..., :width]) for each in self.units])
+
 
 def heavy_rows(rows: Rows[Block], model: WorkingModel, weights_count: bool) -> Heavy:
     mean = 1.0
@@ -131,7 +141,12 @@ def _heavy_rows(model: WorkingModel, weights_count: bool, mean: float, block: Bl
     copies = block.copies if weights_count else np.ones(len(block))
     is_heavy = leverages * np.maximum(spreads / mean, 1) > LEAST_LEVERAGE * copies
     light, copies = np.where(is_heavy, 0, leverages), copies[is_heavy]
-    whitened = model.whitened(block.take(is_heavy)) / np.sqrt(copies)[:, None, None] if len(copies) else copies
+    whitened = copies
+    if len(copies):
+        whitened = model.whitened(heavy := block.take(is_heavy))
+        if model.level_variances is not None:
+            whitened = np.insert(whitened, -1, np.sqrt(model.level_leverages(heavy))[:, None], axis=2)
+        whitened /= np.sqrt(copies)[:, None, None]
     return [(whitened, spreads[is_heavy], copies, np.array([light @ spreads, light.sum()]))]
 
 
@@ -139,22 +154,18 @@ def levels_of_rows(rows: Rows[Block], model: WorkingModel, weights_count: bool) 
     """By slot, for each eliminated level's own mean: its variance, bias, noise and unseen share."""
     sums: Matrix = rows.reduce(partial(_level_sums, model, weights_count), operator.add)
     information, variance, squares = sums
-    noise, _ = _noise_of_means(variance, squares)  # a level of one row has the model's variance
+    noise = squares / np.maximum(variance**2, TINY)
     return np.array([variance / np.maximum(information, 1e-100) ** 2, np.ones(len(noise)), noise, np.zeros(len(noise))])
 
 
 def _level_sums(model: WorkingModel, weights_count: bool, block: Block) -> Matrix:
     part, information = block.coded[-1], curvatures(block, coef=model.coef)
     variance, sums = information * model.spreads(block), np.zeros((3, block.design.n_slots))
-    squares = variance**2 / (block.copies if weights_count else 1)
+    copies = np.maximum(block.copies, TINY) if weights_count else 1
+    leverages = model.level_leverages(block) / copies  # a level of one row has the model's variance, and no noise
+    squares = np.where(leverages < EXACT, variance**2 / copies / np.maximum(1 - leverages, 0.5), 0)
     sums[:, part.slots] = [part.rmatvec(each) for each in (information, variance, squares)]
     return sums
-
-
-def _noise_of_means(variance: Vector, squares: Vector) -> tuple[Vector, Mask]:
-    """1 / df of each level's mean, from Kish's effective number of units, and whether it has only one."""
-    share = squares / np.maximum(variance**2, TINY)
-    return np.where(share < EXACT, share / (1 - np.minimum(share, EXACT)), 0), share >= EXACT
 
 
 def cluster_leverages(model: WorkingModel, block: Block, grouping: Grouping) -> ClusterSums:
@@ -175,14 +186,13 @@ def levels_of_clusters(leverages: Sums, model_variances: Vector, spread: float) 
     """As `levels_of_rows`. An absorbed level's own error is the model's, and needs no correction."""
     levels, cells, slots = np.zeros((4, len(model_variances))), leverages.coded, leverages.places[3:]
     levels[0], levels[1], variance = model_variances * spread, 1, cells.sum(axis=0)
-    noise, is_lone = _noise_of_means(variance, cells.power(2).sum(axis=0))
+    share = cells.power(2).sum(axis=0) / np.maximum(variance**2, TINY)  # 1 / Kish's effective number of clusters
+    noise, is_lone = np.where(share < EXACT, share / (1 - np.minimum(share, EXACT)), 0), share >= EXACT
     levels[:, slots] = variance * model_variances[slots] ** 2, 1 + noise, noise, is_lone
     return levels
 
 
-def heavy_clusters(
-    rows: Rows[Block], model: WorkingModel, group: Callable[[Block], Grouping], found: Sums, has_levels: bool
-) -> Heavy:
+def heavy_clusters(rows: Rows[Block], model: WorkingModel, group: Callable[[Block], Grouping], found: Sums) -> Heavy:
     """From the totals of `cluster_leverages`."""
     keys, sums, sizes = found.keys, found.dense[:, :2].copy(), found.dense[:, 2]
     sums[:, 1] *= np.maximum(sizes / max(np.median(sizes), TINY), 1) ** SIZE_POWER
@@ -199,7 +209,8 @@ def heavy_clusters(
         Units.of(np.array([whitened[key] for key in keys[k]]), spreads[k], np.ones(len(k))) for k in by_height.values()
     ]
     # Levels that cross clusters hold part of a cluster's leverage, so an exact fit shows as somewhat less than 1.
-    exact = np.clip(1 - 1.5 * sizes / sizes.sum(), 0.6, 0.8) if has_levels else np.full(len(sizes), NEARLY_EXACT)
+    is_whole = model.level_variances is None
+    exact = np.full(len(sizes), NEARLY_EXACT) if is_whole else np.clip(1 - 1.5 * sizes / sizes.sum(), 0.6, 0.8)
     for each, places in zip(units, by_height.values(), strict=True):
         each.leverages[each.leverages > exact[places, None]] = 1
     leverage, spread = sums[~is_heavy].sum(axis=0)

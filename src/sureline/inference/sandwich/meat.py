@@ -5,6 +5,7 @@ held. Where levels were eliminated, T's columns for the other terms are its `loa
 """
 
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
@@ -21,6 +22,7 @@ from sureline.inference.clusters import ClusterSums, Grouping, Sums
 from sureline.linalg.factor import Factor, eliminate
 from sureline.linalg.gram import Gram
 from sureline.linalg.root import BlockedRoot, Root, sparse_matrix
+from sureline.solvers.earlier import Continued
 from sureline.solvers.factor import row_triangle
 from sureline.solvers.likelihood import curvatures
 from sureline.solvers.solution import Solution
@@ -52,6 +54,11 @@ class Meat:
     def shared(self) -> Matrix:
         return self.rest if self.crossed is None else self.rest + self.crossed @ self.crossed.T
 
+    @property
+    def of_levels(self) -> Vector:
+        """By slot, the variance of each level's own mean."""
+        return np.asarray(self.own.power(2).sum(axis=1))
+
     def plus(self, rest: Matrix) -> "Meat":
         return replace(self, rest=self.rest + rest)
 
@@ -61,7 +68,7 @@ class Meat:
         raised = self.plus(vectors * np.maximum(1 - values, 0) @ vectors.T)
         if self.own is None:
             return raised
-        lacking = np.maximum(level_variances(factor) - self.own.power(2).sum(axis=1), 0)
+        lacking = np.maximum(level_variances(factor) - self.of_levels, 0)
         return replace(raised, own=sparse.hstack([self.own, sparse.diags_array(np.sqrt(lacking))], format="csr"))
 
     def root(self, factor: Factor) -> Root:
@@ -81,15 +88,20 @@ def _each_level_apart(factor: Factor, spreads: Vector) -> Any:
     return sparse_matrix(spreads[pivots.levels], pivots.slots[pivots.levels, 0], np.arange(shape[1]), shape)
 
 
-def robust_meat(rows: Rows[Block], fit: Solution, weights_count: bool, dispersion: float) -> tuple[Meat, float]:
-    """HC3: each row's score is divided by 1 - leverage. Also gives the greatest leverage."""
+def robust_meat(
+    rows: Rows[Block], fit: Solution, loadings: Matrix, weights_count: bool, dispersion: float, power: int = 2
+) -> tuple[Meat, float]:
+    """HC3, or HC2 with a `power` of 1: each row's squared score is divided by that power of 1 - leverage.
+
+    Also gives the greatest leverage.
+    """
     factor = fit.factor
-    arguments = fit.coef, factor.root, weights_count, dispersion
-    gram, leverage = rows.reduce(partial(_scores_gram, arguments), _add_and_max)
+    gram, leverage = scores_gram(rows, fit, weights_count, dispersion, power)
     meat, complement = eliminate(gram, factor.free)
     root = factor.rest.root
-    if factor.inflation > QR_FROM_INFLATION:
-        half = row_triangle(rows, factor.rest.free, partial(_weights, arguments), meat) @ factor.rest.inverse
+    if factor.inflation > QR_FROM_INFLATION and not isinstance(rows, Continued):
+        weigh = partial(_squared_scores, fit.coef, factor.root, weights_count, dispersion, power)
+        half = row_triangle(rows, factor.rest.free, partial(_weights, weigh), meat) @ factor.rest.inverse
         rest = half.T @ half
     else:
         rest = root.T @ complement @ root
@@ -97,11 +109,25 @@ def robust_meat(rows: Rows[Block], fit: Solution, weights_count: bool, dispersio
         return Meat(rest), leverage
     model, own = factor.pivots[0], meat.pivots[0]
     crossed = ((own.means - model.means) * own.triangles)[model.levels, 0] @ root
-    return Meat(rest, _each_level_apart(factor, (own.triangles * model.inverses**2)[:, 0, 0]), crossed.T), leverage
+    if loadings.shape[1] < len(factor.free):
+        spreads = (own.triangles * model.inverses**2)[:, 0, 0]
+        return Meat(rest, _each_level_apart(factor, spreads), crossed.T), leverage
+    of_levels = np.hstack([crossed, np.diag((own.triangles * model.inverses)[model.levels, 0, 0])])
+    return Meat(np.pad(rest, (0, len(crossed))) + of_levels.T @ of_levels), leverage
+
+
+def scores_gram(
+    rows: Rows[Block], fit: Solution, weights_count: bool, dispersion: float, power: int = 2
+) -> tuple[Gram, float]:
+    """The meat by slot, and the greatest leverage. In an update, earlier rows keep the residuals that they had."""
+    weigh = partial(_squared_scores, fit.coef, fit.factor.root, weights_count, dispersion, power)
+    gram, leverage = rows.reduce(partial(_scores_gram, weigh), _add_and_max)
+    earlier = rows.earlier.meat if isinstance(rows, Continued) else None
+    return gram if earlier is None else gram + earlier, leverage
 
 
 def _squared_scores(
-    coef: Vector, root: Root, weights_count: bool, dispersion: float, block: Block
+    coef: Vector, root: Root, weights_count: bool, dispersion: float, power: int, block: Block
 ) -> tuple[Vector, Vector]:
     """With the leverages. A row that counts as several has the leverage of one.
 
@@ -111,15 +137,15 @@ def _squared_scores(
     information = curvatures(block, coef=coef)
     leverages = information * block.squared_lengths(root) / copies
     free, score = 1 - leverages, block.weight * block.derivatives(coef)[1]
-    return np.where(free > 1e-10, (score / free) ** 2 / copies, dispersion * information), leverages
+    return np.where(free > 1e-10, score**2 / free**power / copies, dispersion * information), leverages
 
 
-def _weights(arguments: tuple[Vector, Root, bool, float], block: Block) -> Vector:
-    return _squared_scores(*arguments, block)[0]
+def _weights(weigh: Callable[[Block], tuple[Vector, Vector]], block: Block) -> Vector:
+    return weigh(block)[0]
 
 
-def _scores_gram(arguments: tuple[Vector, Root, bool, float], block: Block) -> tuple[Gram, float]:
-    squares, leverages = _squared_scores(*arguments, block)
+def _scores_gram(weigh: Callable[[Block], tuple[Vector, Vector]], block: Block) -> tuple[Gram, float]:
+    squares, leverages = weigh(block)
     return block.gram(squares), float(np.fmax.reduce(leverages, initial=0))
 
 
@@ -140,10 +166,8 @@ def _plain_gram(coef: Vector, weights_count: bool, block: Block) -> Gram:
 
 
 def cluster_meat(sums: Sums, factor: Factor, times: float) -> Meat:
-    """From the scores summed by cluster."""
+    """From the scores summed by cluster, where eliminated levels have errors of their own."""
     loadings = factor.loadings
-    if not factor.pivots:
-        return Meat(sums.gram(loadings) * times)
     cells, scale = sums.coded.tocoo(), np.sqrt(times)
     slots = sums.places[sums.dense.shape[1] :][cells.col]
     own = sparse_matrix(

@@ -5,20 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sureline.arrays import AnyArray, Indices, Matrix
+from sureline.arrays import AnyArray, Indices, Mask, Matrix
 from sureline.inference.sandwich.correction import Correction, orthonormal
 from sureline.inference.sandwich.leverage import EXACT, Heavy, Units
 from sureline.inference.sandwich.meat import semidefinite_root
 
 
-def reduced_bias(heavy: Heavy, meat: Matrix, usual: float = 1.0, left: float = 1.0, is_hc3: bool = False) -> Matrix:
+def reduced_bias(heavy: Heavy, meat: Matrix, usual: float = 1.0, left: float = 1.0) -> Matrix:
     """CR2: a unit's score is divided by the root of 1 - leverage, in place of the `usual` factor that `meat` has.
 
     `left` is what remains of that factor, for the leverage of eliminated levels.
     """
     for units in heavy.units:
         free = np.where(units.leverages < EXACT, 1 - units.leverages, np.inf)
-        meat = meat - usual * units.meat(1 / free if is_hc3 else 1.0) + left * units.meat(free**-0.5)
+        meat = meat - usual * units.meat(1.0) + left * units.meat(free**-0.5)
     return meat
 
 
@@ -29,6 +29,7 @@ class Shown:
     slots: Indices
     report: Callable[[AnyArray], AnyArray]
     tests: Sequence[tuple[list[int], list[int]]]  # each one's coefficients, and those that it takes as given
+    is_arbitrary: Mask  # for each coefficient, whether another spelling of the same model would lack it
 
 
 def correction_from(
@@ -44,9 +45,13 @@ def correction_from(
     unseen = sum((each.gram(own * (each.leverages >= EXACT)) for each, own in pairs if exact_is_unseen), 0 * identity)
     noise = _Noise([_Noise.part(each, own, whiten) for each, own in pairs])
     bounds, shown_loadings = noise.bounds(len(identity)), shown.report(loadings)[shown.slots]
-    anchors = (
-        [orthonormal(shown_loadings[given + own], len(given)) for own, given in shown.tests] if len(identity) else []
-    )
+    tests = shown.tests if len(identity) else []
+    anchors = [orthonormal(shown_loadings[given + own], len(given)) for own, given in tests]
+    reaches = [
+        not (shown.is_arbitrary[own[0]] or given)
+        for (own, given), each in zip(tests, anchors, strict=True)
+        if len(each)
+    ]
     anchors = [each for each in anchors if len(each)]
     return Correction(
         loadings,
@@ -58,6 +63,7 @@ def correction_from(
         np.vstack([identity[:0], *anchors]),
         np.array([len(each) for each in anchors], dtype=np.intp),
         np.fromiter(noise.of(anchors), np.float64),
+        np.flatnonzero(reaches),
         shown.slots,
         shown_loadings,
     )
