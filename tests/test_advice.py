@@ -1,6 +1,5 @@
 """Each piece of advice is followed, on an input that triggers it, and must lead to a right model."""
 
-import re
 
 import numpy as np
 import pandas as pd
@@ -149,11 +148,6 @@ def test_every_command_takes_rows_with_no_exposure(cli):
     assert cli("effects", "m.json", "t.csv").status == 0
     assert cli("evaluate", "m.json", "t.csv", "--json").json["n_rows"] == 4
     assert cli("update", "m.json", "t.csv", "--json").json["n_rows"] == 8
-
-
-@pytest.mark.parametrize("right", ["x + (x | g)", "(x | g)", "x + (1 | g)", "x + (x || g)", "(1 + x | g / h)"])
-def test_random_effects_are_refused_with_clusters_as_the_remedy(right):
-    assert re.search("random effects, which are not supported.*cluster='g'", said(f"y ~ {right}"))
 
 
 def test_clusters_allow_for_slopes_that_vary():

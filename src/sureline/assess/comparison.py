@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import get_args
 
 import numpy as np
 from scipy import special
@@ -19,6 +20,7 @@ from sureline.formula.tree import Node
 from sureline.inference.hypotheses import TermTest, from_chi_squared
 from sureline.language import _, sentences
 from sureline.model import Model
+from sureline.model.findings import MixedMethod
 from sureline.model.groups import Group, factors_of, rows_by_term, term_roots
 from sureline.names import name_key
 from sureline.notes import Note
@@ -84,6 +86,8 @@ def _test(smaller: Model, larger: Model) -> TermTest | Untested:
         return "same"
     if less.errors in ("robust", "cluster") and (less.errors, less.n_clusters) != (more.errors, more.n_clusters):
         return "other errors"
+    if more.random:
+        return _mixed_test(smaller, larger, df)
     if {less.method, more.method} <= {"ols", "nls", "mle"} and more.errors in ("model", "scaled"):
         return _likelihood_ratio_test(smaller, larger, round(df), larger.uncertainty.df)
     if case is not None:
@@ -123,6 +127,31 @@ def _likelihood_ratio_test(smaller: Model, larger: Model, df: int, residual_df: 
     assert test.statistic is not None and test.p_value is not None  # noqa: PT018
     without = special.chdtrc(df - 1, test.statistic) if df > 1 else float(test.statistic < 1e-8)
     return replace(test, p_value=float(test.p_value + without) / 2)
+
+
+def _mixed_test(smaller: Model, larger: Model, df: float) -> TermTest | Untested:
+    """By maximum likelihood, as lme4's `anova`. Quadrature's is never set against Laplace's approximation."""
+    less, more = smaller.findings, larger.findings
+    if less.method not in ("ols", "mle", *get_args(MixedMethod)) or less.curves or more.curves:
+        return "curves" if more.curves else "not by terms"
+    low, high = less.goodness.log_likelihood, more.goodness.log_likelihood
+    if more.method == "laplace" and less.random:
+        low = less.random.laplace or low
+    if low is None or high is None:
+        return "no errors"
+    scale = more.goodness.dispersion if more.errors == "scaled" else None
+    return from_chi_squared("", round(df), 2 * (high - low) / (scale or 1), "likelihood ratio")
+
+
+def _has_random_effects_of(larger: Design, smaller: Design) -> bool:
+    def covariances(design: Design) -> set[Hashable]:
+        return {
+            (frozenset(each.name for each in g.categories), g.names[a], g.names[b])
+            for g in design.random
+            for a, b in np.argwhere(g.is_correlated)
+        }
+
+    return covariances(smaller) <= covariances(larger)
 
 
 def _target_mismatch(a: Model, b: Model) -> str | None:
@@ -187,6 +216,8 @@ def _is_nested(smaller: Model, larger: Model) -> bool:
     """A line in x lies within C(x), `g + x` within `g / x`, and offset(x) within x, though their terms differ."""
     a, b = smaller.design, larger.design
     if not (smaller.family == larger.family or _adds_shape(smaller, larger)):
+        return False
+    if not _has_random_effects_of(b, a):
         return False
     classes = larger.outcome.classes or ()
     if smaller.family.kind.is_ordered and smaller.outcome.classes not in (classes, classes[::-1]):

@@ -54,7 +54,7 @@ def labelled_rows(model: Model, table: Table, drop_missing: bool = True) -> Data
         drop_missing=drop_missing,
         count_classes=takes_labels,
         keep_columns=True,
-        absorbed=model.formula.absorbed,
+        absorbed=(*model.formula.absorbed, *model.formula.groups),
     )
     if takes_labels:
         _check_classes(model, data)

@@ -17,7 +17,7 @@ from scipy.linalg import block_diag
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.gaussians import MOST_DISTINCT, Basis, Distinct, Squeeze, Surface, spread_over
-from sureline.design.parts import CodedPart, DensePart, Part, by_group, gram_of_parts
+from sureline.design.parts import CodedPart, DensePart, Part, by_group
 from sureline.design.terms import Term
 from sureline.linalg.gram import Gram
 
@@ -217,8 +217,4 @@ class BinnedBlock(Block):
 
     def gram(self, weight: Vector) -> Gram:
         parts = [each.weighed(weight) if isinstance(each, BinnedPart) else each for each in self.parts]
-        return (
-            gram_of_parts(parts[:-1], weight, self.coded[-1])
-            if self.design.eliminated
-            else gram_of_parts(parts, weight)
-        )
+        return self._gram_of(parts, weight)

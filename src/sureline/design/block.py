@@ -4,15 +4,15 @@ import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
-from itertools import combinations
+from itertools import chain, combinations
 from operator import iadd
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.model_rows import CELLS_PER_CHUNK, ModelRows
-from sureline.design.parts import CodedPart, DensePart, Part, SparsePart, by_group, gram_of_parts
+from sureline.design.parts import CodedPart, DensePart, Part, SparsePart, by_group, gram_of_parts, gram_with_groupings
 from sureline.design.terms import Term
 from sureline.families import FAMILIES
 from sureline.families.links import Derivatives
@@ -38,7 +38,7 @@ class Block(ModelRows):
 
     @property
     def uses_kernels(self) -> bool:
-        if self.is_sparse or self.design.n_unlisted:
+        if self.is_sparse or self.design.n_unlisted or self.design.random:
             return False
         design = self.design  # a kernel crosses every level with every other slot, which few rows would not repay
         crossings = (design.n_slots - design.n_narrow) * max((design.n_narrow - design.n_dense) / 16, 1)
@@ -83,6 +83,23 @@ class Block(ModelRows):
         return parts
 
     @cached_property
+    def random(self) -> list[list[CodedPart]]:
+        """For each grouping, a part for each effect. It is zero in a row whose level is unknown."""
+        found = []
+        for grouping, span in self.design.random_spans.items():
+            codes, values, size = self.groups[grouping], self.effects(grouping), grouping.n_levels
+            if codes.min(initial=0) < 0:
+                codes, values = (
+                    codes.clip(0),
+                    [np.where(codes < 0, 0.0, 1.0 if each is None else each) for each in values],
+                )
+            starts = range(span.start, span.stop, size)
+            found.append(
+                [CodedPart(slice(at, at + size), codes, each) for at, each in zip(starts, values, strict=True)]
+            )
+        return found
+
+    @cached_property
     def parts(self) -> list[Part]:
         design, numbers = self.design, self.batch.numbers
         if design.n_unlisted or (self.is_sparse and design.is_plain and not design.curved and not design.centers.any()):
@@ -91,7 +108,7 @@ class Block(ModelRows):
                 return [constant, DensePart(rest, self.batch.number_matrix())]
             return [constant, SparsePart(rest, numbers.matrix if design.n_unlisted else numbers.over(design.scales))]
         dense = DensePart(slice(0, design.n_dense), self.standard[: design.n_dense])
-        parts: list[Part] = [dense, *self.coded, *map(self.curve_part, design.curved)]
+        parts: list[Part] = [dense, *self.coded, *map(self.curve_part, design.curved), *chain(*self.random)]
         return sorted(parts, key=lambda part: part.slots.start)
 
     def curve_part(self, term: Term) -> Part:
@@ -114,7 +131,7 @@ class Block(ModelRows):
     def _factors(self) -> list[Part]:
         """The parts to multiply by. Many short categories cost less written out than crossed pair by pair."""
         design, n = self.design, max(len(self), 1)
-        if design.curved:
+        if design.curved or design.random:
             dense = [part.values for part in self.parts if isinstance(part, DensePart)]
             is_one_matrix = 2 < len(dense) == len(self.parts) and n <= POLICY.exact_curve_rows  # used in many passes
             return [DensePart(slice(0, design.n_slots), np.vstack(dense))] if is_one_matrix else self.parts
@@ -180,9 +197,14 @@ class Block(ModelRows):
         if self.is_bulky:
             weight = np.broadcast_to(weight, len(self))
             return reduce(operator.add, (piece.gram(weight[rows]) for piece, rows in self._pieces()))
+        return self._gram_of(self.parts if self.design.eliminated else self._factors, weight)
+
+    def _gram_of(self, parts: list[Any], weight: Vector) -> Gram:
+        if self.design.random:
+            return gram_with_groupings(parts[: -sum(map(len, self.random))], weight, self.design.random, self.random)
         if self.design.eliminated:
-            return gram_of_parts(self.parts[:-1], weight, self.coded[-1])
-        return gram_of_parts(self._factors, weight)
+            return gram_of_parts(parts[:-1], weight, self.coded[-1])
+        return gram_of_parts(parts, weight)
 
     def _compiled_gram(self, weight: Vector) -> tuple[Gram, Matrix]:
         """With the moments. It is the Hessian of any weighted least squares."""
@@ -222,6 +244,11 @@ class Block(ModelRows):
     def squared_lengths(self, root: Root) -> Vector:
         """|z' root|^2 for each row z: a variance or a leverage. `root` has a row for each slot."""
         design = self.design
+        if design.random and isinstance(root, BlockedRoot):
+            own: Any = sum(
+                root.own[p.slots.start + p.codes] * p.times(np.ones((len(self), 1))) for p in chain(*self.random)
+            )
+            return np.asarray(self.squared_lengths(root.loadings) + own.power(2).sum(axis=1))
         if isinstance(root, BlockedRoot) and not design.curved and design.n_narrow - design.n_dense > MANY_LEVELS:
             return np.maximum(self.quadratic_forms(*root.strip(design.n_narrow)), 0)
         if isinstance(root, BlockedRoot):
@@ -230,7 +257,7 @@ class Block(ModelRows):
                 for chunk in self.chunks(design.n_narrow)
             )
             return np.asarray(np.maximum(np.concatenate([root.squared_lengths(*each) for each in chunks]), 0))
-        if not design.curved and 200 < design.n_slots - design.n_dense < len(self):
+        if not (design.curved or design.random) and 200 < design.n_slots - design.n_dense < len(self):
             return np.maximum(self.quadratic_forms(root @ root.T), 0)
         products = (chunk.matvec(root) for chunk in self.chunks(max(root.shape)))
         return np.concatenate([np.einsum("ij,ij->i", each, each) for each in products])

@@ -1,17 +1,19 @@
 """A model's terms, and where their coefficients are.
 
 Solvers work on *slots*: the constant, the terms of numbers alone, every cell of each term with a category, the
-bases, and last any eliminated levels. A slot with no coefficient (a reference level, or the constant of a model without
-intercept) stays at zero.
+bases, and last any eliminated levels, or the random effects. A slot with no coefficient (a reference level, or the
+constant of a model without intercept) stays at zero.
 """
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 
 from sureline.arrays import Indices, Mask, Vector
+from sureline.design.groupings import Grouping
 from sureline.design.terms import Scaled, Term
 from sureline.formula.tree import Node
 from sureline.names import name_key
@@ -30,6 +32,8 @@ class Design:
     n_unlisted: int = 0
     # By slot, where absorbed levels fall into sets that share no rows: a row can be predicted if its sum is zero.
     null_vector: Vector | None = field(default=None, compare=False)
+    # Those that cross the largest; then the eliminated ones, from the outermost to the largest itself.
+    random: tuple[Grouping, ...] = ()
 
     @cached_property
     def numbers(self) -> dict[str, int]:
@@ -42,7 +46,24 @@ class Design:
 
     @cached_property
     def levels(self) -> dict[str, tuple[str, ...]]:
-        return {each.name: each.levels for term in self.terms for each in term.categories}
+        coded: tuple[Term | Grouping, ...] = (*self.terms, *self.random_terms, *self.random)
+        return {each.name: each.levels for term in coded for each in term.categories}
+
+    @cached_property
+    def random_terms(self) -> list[Term]:
+        """Those before the bars."""
+        return [term for grouping in self.random for each in grouping.effects for term in each.terms]
+
+    @cached_property
+    def only_groups(self) -> frozenset[str]:
+        """The categories that only group random effects. A row may lack them, or have a level that is new."""
+        used = {each.name for term in (*self.terms, *self.random_terms) for each in term.categories}
+        return frozenset(each.name for grouping in self.random for each in grouping.categories) - used
+
+    @cached_property
+    def random_spans(self) -> dict[Grouping, slice]:
+        ends = list(accumulate((each.size for each in self.random), initial=self.n_narrow))
+        return dict(zip(self.random, map(slice, ends, ends[1:]), strict=True))
 
     @cached_property
     def level_indexes(self) -> dict[str, LabelIndex]:
@@ -83,7 +104,7 @@ class Design:
 
     @cached_property
     def n_narrow(self) -> int:
-        """The slots before the eliminated levels."""
+        """The slots before the eliminated levels, or the random effects."""
         return self.n_straight + sum(term.size for term in self.curved)
 
     @cached_property
@@ -109,7 +130,7 @@ class Design:
 
     @cached_property
     def n_slots(self) -> int:
-        return self.n_narrow + (self.eliminated.size if self.eliminated else 0)
+        return self.n_narrow + (self.eliminated.size if self.eliminated else 0) + sum(g.size for g in self.random)
 
     @cached_property
     def names(self) -> dict[int, str]:

@@ -7,8 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from sureline.arrays import AnyArray, Mask, Vector
+from sureline.arrays import AnyArray, Indices, Mask, Vector
 from sureline.design.design import Design
+from sureline.design.groupings import Grouping
 from sureline.design.layout import Layout
 from sureline.design.terms import Scaled, Term
 from sureline.families import Family, Outcome
@@ -102,20 +103,42 @@ class ModelRows:
         design, numbers = self.design, self.batch.numbers
         if design.is_plain:
             return numbers
-
-        def standardise(number: Scaled) -> Vector:
-            return (self.values(number.expression) - number.center) / number.scale
-
         return [
-            self.values(single.expression) if single else term.multiplier(standardise)
+            self.values(single.expression) if single else term.multiplier(self._standardised)
             for term, single in zip(design.multiplied, design.singles, strict=True)
         ]
+
+    def _standardised(self, number: Scaled) -> Vector:
+        return (self.values(number.expression) - number.center) / number.scale
+
+    def term_values(self, term: Term) -> list[Vector]:
+        """Of each slot that has a coefficient."""
+        values = term.multiplier(self._standardised) if term.numbers else np.ones(len(self))
+        if not term.categories:
+            return [values]
+        cells = self.cells(term)
+        return [values * (cells == cell) for cell, (_, is_free) in enumerate(term.cells()) if is_free]
+
+    def effects(self, grouping: Grouping) -> list[Vector | None]:
+        """What multiplies each of a level's effects. None stands for 1."""
+        found: list[Vector | None] = []
+        for each in grouping.effects:
+            found += [*[None] * each.intercept, *(values for term in each.terms for values in self.term_values(term))]
+        if grouping.factor is None:
+            return found
+        return list(grouping.factor.T @ [np.ones(len(self)) if each is None else each for each in found])
+
+    @cached_property
+    def groups(self) -> dict[Grouping, Indices]:
+        """Each row's level of each grouping; -1 where it is missing or unknown, or the table lacks its column."""
+        absent = np.broadcast_to(-1, len(self))
+        return {g: g.codes([self.levels.get(c.name, absent) for c in g.categories]) for g in self.design.random}
 
     @cached_property
     def levels(self) -> dict[str, AnyArray]:
         """Each row's place among each category's levels; -1 where it is missing or unknown."""
-        found = zip(self.design.categories, self.batch.categories, strict=True)
-        return {name: self.design.level_indexes[name].lookup(each).astype(np.int32)[each.codes] for name, each in found}
+        found, known = zip(self.design.categories, self.batch.categories, strict=True), self.design.level_indexes
+        return {name: known[name].lookup(each).astype(np.int32)[each.codes] for name, each in found if name in known}
 
     def cells(self, term: Term) -> AnyArray:
         *earlier, last = term.categories
@@ -128,8 +151,8 @@ class ModelRows:
     def is_known(self) -> Mask:
         """Whether the fitted rows had each row's levels, and their combinations."""
         known = np.ones(len(self), dtype=bool)
-        for levels in self.levels.values():
-            known &= levels >= 0
+        for name in self.levels.keys() - self.design.only_groups:
+            known &= self.levels[name] >= 0
         for term in self.design.coded:
             if term.empty:
                 known &= ~np.isin(self.cells(term), term.empty)

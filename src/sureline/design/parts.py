@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain, combinations_with_replacement
 from typing import Any, Protocol
 
 import numpy as np
 
 from sureline.arrays import AnyArray, Matrix, Vector
+from sureline.design.groupings import Grouping
 from sureline.linalg.gram import Blocks, Gram, Piece
 
 
@@ -156,3 +158,35 @@ def gram_with_levels(lower: Matrix, sums: Matrix, pieces: tuple[Piece, ...] = ()
     """`sums` has a row for each level: its sums of the other slots, and last its weight."""
     slots = np.arange(len(lower), len(lower) + len(sums))[:, None]
     return Gram(lower, (Blocks(slots, sums[:, None], pieces=pieces),), totals=(0,))
+
+
+def gram_with_groupings(
+    parts: Sequence[Any], weight: Vector, groupings: Sequence[Grouping], random: Sequence[Sequence[CodedPart]]
+) -> Gram:
+    """Of the fixed `parts`, and of a part for each effect of each grouping."""
+    n_crossed = sum(not each.eliminated for each in groupings)
+    rest, nested, found = [*parts, *chain(*random[:n_crossed])], list[CodedPart](), []
+    for grouping, own in zip(groupings[n_crossed:], random[n_crossed:], strict=True):
+        nested += own
+        rows = [
+            np.column_stack([*(a.cross(b, weight) for b in rest), *(a.rmatvec(b.times(weight)) for b in nested)])
+            for a in own
+        ]
+        slots = np.arange(own[0].slots.start, own[-1].slots.stop).reshape(len(own), -1).T
+        found.append(Blocks(slots, np.stack(rows, axis=1), grouping.parents))
+    return Gram(gram_of_parts(rest, weight).lower, tuple(reversed(found)))
+
+
+def level_forms(random: Sequence[Sequence[CodedPart]], matrix: Gram) -> Vector:
+    """z' matrix z, where z is each row's part of the random effects."""
+    parts, width, forms = list(chain(*random)), len(matrix.lower), np.zeros(len(random[0][0].codes))
+    rows = [blocks.rows[:, k] for blocks in reversed(matrix.groupings) for k in range(blocks.slots.shape[1])]
+    n_crossed = len(parts) - len(rows)
+    for (j, inner), (k, outer) in combinations_with_replacement(reversed(list(enumerate(parts))), 2):
+        columns = outer.slots.start + outer.codes if k < n_crossed else width + k - n_crossed
+        if j < n_crossed:
+            entries = matrix[inner.slots.start + inner.codes, columns]
+        else:
+            entries = rows[j - n_crossed][inner.codes, columns]
+        forms += inner.times(outer.times(entries if j == k else 2 * entries))
+    return forms

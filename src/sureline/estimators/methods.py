@@ -118,6 +118,16 @@ class WithIntervals(Estimator):
         warn_of(answer.notes)
         return {key: value for key, value in answer.to_dict()["estimates"][0].items() if key != "expression"}
 
+    def random_effects(self) -> "pl.DataFrame":
+        """Each level's estimated effects, with their standard errors given the fixed coefficients.
+
+        >>> import sureline
+        >>> model = sureline.fit("body_mass_g ~ flipper_length_mm + (1 | island)", "examples/penguins.csv")
+        >>> model.random_effects().columns
+        ['group', 'level', 'name', 'estimate', 'std_err']
+        """
+        return jobs.random_effects(self._fitted())
+
     def covariance(self) -> Matrix:
         """Of the summary's terms, in their order.
 

@@ -4,6 +4,7 @@ import operator
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from sureline.families import Outcome
 from sureline.families.kinds import find_class
 from sureline.fitting.curves.terms import check_groups
 from sureline.fitting.frame import as_fitted, evaluated, require_numbers
+from sureline.fitting.groupings import with_groupings
 from sureline.fitting.limits import check_terms, most_terms
 from sureline.formula.tree import Formula, Node, call, features_and_group, straight_products
 from sureline.language import _, sentences
@@ -44,14 +46,15 @@ def build_design(data: Dataset, spec: Spec, formula: Formula, outcome: Outcome) 
     check_groups(formula, levels, max(data.weight, data.n_rows))
     coded = {
         factor: levels[factor.columns[0]]
-        for term in products
+        for term in (*products, *formula.random_terms)
         for factor in term
         if factor.op == "C" or (factor.op == "column" and factor.value not in places)
     }
     terms = code_terms(products, coded, formula.intercept)
     terms[: len(formula.absorbed)] = _absorbed_terms(data, formula.absorbed, levels)
     check_terms(terms, most_terms(spec, sum(term.size for term in terms), data.n_rows))
-    expressions = list(dict.fromkeys(number.expression for term in terms for number in term.numbers))
+    bars = {bar: code_terms(bar.terms, coded, bar.intercept) for bar in formula.random}
+    expressions = list(dict.fromkeys(n.expression for term in chain(terms, *bars.values()) for n in term.numbers))
     check_arithmetic(data, [each for each in (*expressions, *formula.offsets) if each.op != "column"], formula, places)
     values = partial(_values, expressions=expressions, places=places)
     # A ridge penalty is on the centred terms, so then the centres of products matter and must be the means.
@@ -59,17 +62,13 @@ def build_design(data: Dataset, spec: Spec, formula: Formula, outcome: Outcome) 
     centers, spreads = _centers_and_spreads(data, values, on_means)
     centred = zip(centers.tolist(), power_of_two_near(spreads).tolist(), strict=True)
     uncentred = power_of_two_near(np.maximum(spreads, np.abs(centers))).tolist()
-    scaled = standardised(
-        terms,
-        formula.intercept,
-        dict(zip(expressions, centred, strict=True)),
-        dict(zip(expressions, uncentred, strict=True)),
-        as_written=spec.l1_ratio > 0,
-    )
-    columns = as_fitted(table)
-    return _with_empty_cells(
-        data, Design(columns, scaled, formula.intercept, formula.offsets, table.origin.from_files), outcome
-    )
+    units = dict(zip(expressions, centred, strict=True)), dict(zip(expressions, uncentred, strict=True))
+    scaled = standardised(terms, formula.intercept, *units, as_written=spec.l1_ratio > 0)
+    design = Design(as_fitted(table), scaled, formula.intercept, formula.offsets, table.origin.from_files)
+    if bars:  # centring a slope would change which effects are uncorrelated
+        effects = {b: standardised(t, b.intercept and b.correlated, *units, not b.correlated) for b, t in bars.items()}
+        design = with_groupings(data, design, outcome, effects, levels)
+    return _with_empty_cells(data, design, outcome)
 
 
 def _absorbed_terms(data: Dataset, names: Sequence[str], levels: Mapping[str, tuple[str, ...]]) -> list[Term]:

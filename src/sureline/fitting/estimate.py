@@ -6,12 +6,26 @@ from dataclasses import dataclass
 from sureline.arrays import AnyArray, Indices, Vector
 from sureline.fitting.problem import Problem
 from sureline.inference.flatness import FittedCurve
-from sureline.model.findings import CurveSummary, Method, PenaltyPath
+from sureline.inference.uncertainty import Uncertainty
+from sureline.model.findings import CurveSummary, Errors, Method, PenaltyPath
+from sureline.model.random import RandomEffects
 from sureline.notes import Note
 from sureline.solvers.newton import Objective
 from sureline.solvers.penalty import Precision
 from sureline.solvers.separation import Kind as Separation
 from sureline.solvers.solution import Solution
+
+
+@dataclass(frozen=True)
+class Mixed:
+    """What follows otherwise beside random effects, since the likelihood is not that of the solution's loss."""
+
+    effects: RandomEffects
+    uncertainty: Uncertainty
+    errors: Errors
+    log_likelihood: float  # always of maximum likelihood
+    n_parameters: float  # coefficients and variances
+    dispersion: float | None = None
 
 
 @dataclass(frozen=True)
@@ -35,3 +49,4 @@ class Estimate:
     shapes: tuple[FittedCurve, ...] = ()  # for the test of each curve
     bias: Precision | None = None  # the penalty, as a sandwich should allow for it
     penalised: frozenset[int] = frozenset()  # shown slots that a penalty holds, which get no p-value
+    mixed: Mixed | None = None

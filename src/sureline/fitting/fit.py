@@ -89,6 +89,10 @@ def _solve(problem: Problem) -> Model:
         from sureline.fitting.equations.recipe import fit_equation
 
         model = fit_equation(problem)
+    elif recipe == "mixed":
+        from sureline.fitting.mixed.recipe import estimate_mixed
+
+        model = conclude(estimate_mixed(problem))
     else:
         model = fit_perceptron(problem) if recipe == "perceptron" else _at_highest_maximum(problem, recipe == "curves")
     if not np.isfinite(model.user_coef).all():

@@ -23,7 +23,8 @@ COPIES_MATTER_FROM = 12  # numbers in a row
 
 class Plan(NamedTuple):
     problem: Problem
-    recipe: Literal["perceptron", "curves", "equation", "straight", "path"]  # the last follows a path of penalties
+    # The last follows a path of penalties.
+    recipe: Literal["perceptron", "curves", "equation", "mixed", "straight", "path"]
     note: MoreTermsThanRows | None = None  # why the problem has a penalty that was not asked for
 
 
@@ -31,6 +32,8 @@ def plan(problem: Problem) -> Plan:
     """Refuses a problem that is too large for its recipe, or whose options that recipe cannot honour."""
     if problem.formula.equation is not None:
         return Plan(problem, "equation")
+    if problem.design.random:
+        return Plan(problem, "mixed")
     is_straight = problem.spec.learner == "regression" and not wants_curves(problem)
     may_penalise = is_straight and not problem.formula.absorbed
     problem, note = _with_default_penalty(problem) if may_penalise else (problem, None)

@@ -27,7 +27,7 @@ def prepare(table: Table, spec: Spec, resolved: Resolved | None = None, scan_num
         scan_numbers=scan_numbers,
         keep_columns=resolved is not None,
         named=meaning.named,
-        absorbed=meaning.formula.absorbed,
+        absorbed=(*meaning.formula.absorbed, *meaning.formula.groups),
     )
     formula = resolve(spec, table, without=data.left_out).formula if data.left_out else meaning.formula
     family = choose_family(data, spec, formula.target) if formula.equation is None else FAMILIES["linear"]

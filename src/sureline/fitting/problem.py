@@ -73,7 +73,7 @@ class Problem:
         """Mark the largest category, if it has so many levels that eliminating them pays."""
         plain = [term for term in self.design.coded if not term.numbers and len(term.categories) == 1]
         largest = max(plain, key=lambda term: term.size, default=None)
-        if largest is None or largest.size < POLICY.many_levels or self.design.eliminated:
+        if largest is None or largest.size < POLICY.many_levels or self.design.eliminated or self.design.random:
             return self
         if self.family.several_scores or self.spec.inference == "profile":
             return self

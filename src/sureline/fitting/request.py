@@ -7,7 +7,7 @@ from functools import partial
 from sureline.errors import SurelineError
 from sureline.families import FAMILIES
 from sureline.fitting.resolve import arithmetic_in, bound_equation, parsed
-from sureline.formula.tree import ARITHMETIC, Node, call, column
+from sureline.formula.tree import ARITHMETIC, BARS, Node, call, column
 from sureline.language import _
 from sureline.names import name_key
 from sureline.sources.files.options import Request
@@ -39,11 +39,11 @@ def named_columns(spec: Spec) -> list[str]:
     return parsed(spec.formula).columns if spec.formula else list(spec.features)
 
 
-def _only_absorbed(spec: Spec) -> list[str]:
+def _only_after_bars(spec: Spec) -> list[str]:
     """Codes such as 0012 and A7 are then read as they are written."""
-    if spec.formula is None or (right := parsed(spec.formula).args[1]).op != "|":
-        return []
-    return [name for name in right.args[1].columns if name not in right.args[0].columns]
+    nodes = list(parsed(spec.formula).walk()) if spec.formula else []
+    after = [each for node in nodes if node.op in ("|", *BARS) for each in node.args[1].walk() if each.op == "column"]
+    return [each.name for each in dict.fromkeys(after) if after.count(each) == nodes.count(each)]
 
 
 def _only_coded(spec: Spec) -> tuple[str, ...]:
@@ -55,7 +55,7 @@ def _only_coded(spec: Spec) -> tuple[str, ...]:
 
 def label_columns(spec: Spec) -> tuple[str, ...]:
     """Those that are labels whatever they hold, so that K7 among numbers is no slip."""
-    return (*_only_coded(spec), *_only_absorbed(spec), *spec.clusters)
+    return (*_only_coded(spec), *_only_after_bars(spec), *spec.clusters)
 
 
 def numeric_columns(spec: Spec, arithmetic: list[Node]) -> tuple[str, ...]:
@@ -84,7 +84,7 @@ def _request(
         features=features,
         others=has_dot(spec),
         numeric=numeric_columns(spec, arithmetic),
-        categorical=(*request.categorical, *_only_absorbed(spec)),
+        categorical=(*request.categorical, *_only_after_bars(spec)),
         coded=_only_coded(spec),
         identifiers=tuple(name for name in spec.clusters if name_key(name) not in map(name_key, named_columns(spec))),
     )

@@ -129,7 +129,8 @@ def columns_for(formula: Formula, table: Table) -> tuple[Column, ...]:
     """Those that the terms and offsets use. One inside C() is a category, and may be there as a number too."""
     by_name = {each.name: each for each in table.features}
     columns: dict[Column, None] = {}
-    for factor in (*(factor for term in straight_products(formula.all_terms) for factor in term), *formula.offsets):
+    terms = (*straight_products(formula.all_terms), *formula.random_terms, formula.offsets)
+    for factor in (factor for term in terms for factor in term):
         for name in factor.columns:
             own = by_name[name]
             if factor.op == "^":

@@ -11,7 +11,7 @@ from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.families import MODELS, Family
 from sureline.fitting.resolve import parsed
-from sureline.formula.tree import call, column
+from sureline.formula.tree import BARS, call, column
 from sureline.language import _, sentences
 from sureline.names import name_key
 from sureline.spec import Spec, WeightKind
@@ -108,6 +108,25 @@ RULES = [
         lambda spec: _("For a ridge, give only a number as {option}.", option=option("alpha")),
     ),
     Rule("absorbed levels", "firth=True, inference='profile'", _("That is not built for absorbed levels."), _as_terms),
+    # Random effects.
+    Rule(
+        "random effects",
+        "absorbed levels",
+        _("That is not built."),
+        _("Write the absorbed column as a term, as in C(year), or give it random effects too."),
+    ),
+    Rule(
+        "random effects",
+        "model='perceptron', model='ordinal', unordered classes, alpha, l1_ratio, centers, width, firth=True, "
+        "inference='profile'",
+        _("That is not built for random effects."),
+    ),
+    Rule(
+        "random effects",
+        "errors='robust', cluster, weight_kind='sampling'",
+        _("Random effects are a model of how rows are related, and their errors come from that model."),
+    ),
+    Rule(UPDATE, "random effects", _("The variances of random effects need every row.")),
     # Penalties.
     Rule(
         "l1_ratio",
@@ -186,6 +205,8 @@ def _features(spec: Spec, family: Family | None, weights: WeightKind | None) -> 
             found["s()"] = curve.text()
             if _share_a_name([name for each in curve.args if each.op != "by" for name in each.columns], spec.linear):
                 found["s() of that column"] = curve.text()
+        for bar in (node for node in right.walk() if node.op in BARS):
+            found["random effects"] = bar.text()
         if right.op == "|":
             found["absorbed levels"] = f"| {right.args[1].text()}"
             in_no_term = [name for name in right.args[1].columns if not _share_a_name([name], right.args[0].columns)]

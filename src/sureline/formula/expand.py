@@ -6,7 +6,7 @@ from itertools import product
 
 from sureline.errors import SurelineError
 from sureline.formula.functions import factor, powers, quantity, shown, whole, width
-from sureline.formula.tree import Formula, Node, Product, call, column
+from sureline.formula.tree import BARS, Bar, Formula, Node, Product, call, column
 from sureline.language import _
 from sureline.policy import POLICY
 
@@ -26,15 +26,17 @@ def expand(tree: Node, others: Sequence[str]) -> Formula:
     absorbed: tuple[str, ...] = ()
     if right.op == "|":
         right, absorbed = right.args[0], _absorbed(right.args[1])
-    expansion = _Expansion([name for name in others if name not in absorbed])
+    groups = [name for node in right.walk() if node.op in BARS for name in node.args[1].columns]
+    expansion = _Expansion([name for name in others if name not in (*absorbed, *groups)])
     terms = expansion.in_order(expansion.terms(right))
     _check_alone(terms)
+    bars = tuple(dict.fromkeys(bar for term in terms if term[0].op in BARS for bar in _bars(term[0], expansion.others)))
     offsets = tuple(term[0].args[0] for term in terms if term[0].op == "offset")
-    terms = _with_groups([term for term in terms if term[0].op != "offset"], absorbed)
+    terms = _with_groups([term for term in terms if term[0].op not in ("offset", *BARS)], absorbed)
     # Absorbed levels span the intercept, whether or not it was asked for.
     intercept = expansion.intercept or bool(absorbed)
     polynomials = tuple(dict.fromkeys(each.args[0] for each in expansion.places if each.op == "poly"))
-    formula = Formula(target, tuple(terms), intercept, offsets, absorbed, polynomials)
+    formula = Formula(target, tuple(terms), intercept, offsets, absorbed, polynomials, random=bars)
     _check_sides(formula)
     return formula
 
@@ -79,7 +81,7 @@ class _Expansion:
             raise SurelineError(
                 _("An offset cannot be taken away. Write + offset(-({term})).", term=shown(node.args[0]))
             )
-        return {self._term(factor(node)): None}
+        return {self._term(node if node.op in BARS else factor(node)): None}
 
     def _term(self, node: Node) -> Factors:
         _check_count(width(node))
@@ -208,8 +210,42 @@ def _absorbed(node: Node) -> tuple[str, ...]:
     return (factor(node).columns[0],)
 
 
+def _bars(node: Node, others: Sequence[str]) -> list[Bar]:
+    """(1 | a / b) stands for (1 | a) + (1 | a:b)."""
+    left, right = node.args
+    if any(each.op not in ("column", "C", ":", "/") for each in right.walk()):
+        raise SurelineError(
+            _(
+                "In {term}, after the bar comes a column's name, a:b for the combinations of two, or a / b for b "
+                "within a. Give each grouping its own brackets, as in (1 | a) + (1 | b).",
+                term=shown(node),
+            )
+        )
+    if any(each.op in ("s", "offset", *BARS) for each in left.walk()):
+        raise SurelineError(
+            _(
+                "In {term}, only plain terms can stand before the bar, as in (x | g) or (poly(x, 2) | g).",
+                term=shown(node),
+            )
+        )
+    effects, groups = _Expansion(others), _Expansion(())
+    terms = tuple(effects.in_order(effects.terms(left)))
+    if not (terms or effects.intercept):
+        raise SurelineError(_("{term} gives the levels nothing. For an intercept each, write 1.", term=shown(node)))
+    names = (call(":", *each).columns for each in groups.in_order(groups.terms(right)))
+    return [Bar(terms, tuple(each), effects.intercept, node.op == "correlated") for each in names]
+
+
 def _check_alone(terms: Sequence[Product]) -> None:
     for term in (each for each in terms if len(each) > 1):
+        if any(each.op in BARS for each in term):
+            raise SurelineError(
+                _(
+                    "Random effects cannot be part of an interaction, as they are in {term}. Add them by themselves, "
+                    "as in y ~ a * b + (a | g).",
+                    term=_shown_term(term),
+                )
+            )
         if any(each.op == "s" for each in term):
             raise SurelineError(
                 _(
@@ -250,7 +286,12 @@ def _check_sides(formula: Formula) -> None:
     for name in formula.absorbed:
         if not _as_labels(name).isdisjoint(formula.terms):
             raise SurelineError(_("{column!r} is both a term and a column after |. Keep one of the two.", column=name))
-    used = {name for term in (*formula.terms, formula.offsets) for each in term for name in each.columns}
+    used = {
+        name
+        for term in (*formula.terms, *formula.random_terms, formula.offsets)
+        for each in term
+        for name in each.columns
+    }
     # A change may be explained by its baseline, as in I(after - before) ~ before.
     if used.union(formula.absorbed).issuperset(formula.target.columns):
         raise SurelineError(

@@ -7,7 +7,6 @@ from functools import cache, lru_cache
 from itertools import accumulate, groupby
 from typing import TYPE_CHECKING, Any
 
-from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.formula.functions import (
     FUNCTIONS,
@@ -16,7 +15,6 @@ from sureline.formula.functions import (
     applied,
     applied_in_equation,
     check_arithmetic,
-    shown,
 )
 from sureline.formula.tree import Node, call, column, number
 from sureline.language import _, sentences
@@ -39,7 +37,7 @@ _GRAMMAR = rf"""
     ?signed: power | MINUS signed -> negative | PLUS signed -> positive
     ?power: atom | atom ("^" | "**") signed
     ?atom: NUMBER | NAME | QUOTED | _OPEN sum _CLOSE | NAME _OPEN [argument ("," argument)*] _CLOSE -> function
-        | _OPEN sum "|" ["|"] sum _CLOSE -> random_effect
+        | _OPEN sum "|" sum _CLOSE -> correlated | _OPEN sum "|" "|" sum _CLOSE -> uncorrelated
     argument: [NAME "="] bar
 
     PLUS: "+"
@@ -157,8 +155,8 @@ def _node(parsed: Any, text: str, depth: int, apply: Callable[..., Node]) -> Nod
         case "formula" | "equation" | "given" | "power":
             op = {"formula": "~", "equation": "=", "given": "|", "power": "^"}[parsed.data]
             return call(op, *map(below, children))
-        case "random_effect":
-            raise _random_effect_error(below(children[0]), below(children[-1]))
+        case "correlated" | "uncorrelated":
+            return call(str(parsed.data), *map(below, children))
         case "negative":
             return call("neg", below(children[1]))
         case "positive":
@@ -167,19 +165,6 @@ def _node(parsed: Any, text: str, depth: int, apply: Callable[..., Node]) -> Nod
             arguments = [each.children for each in children[1:] if each is not None]
             return apply(str(children[0]), [(key and str(key), below(value)) for key, value in arguments])
     return _chain([below(each) for each in children[::2]], [str(each) for each in children[1::2]])
-
-
-def _random_effect_error(terms: Node, groups: Node) -> SurelineError:
-    """Absorbing the groups would hold each slope equal among them, and so understate its standard error."""
-    term = f"({shown(terms)} | {shown(groups)})"
-    return SurelineError(
-        _(
-            "{term} asks for random effects, which are not supported. Write the formula with plain terms only, and "
-            "give {cluster} for standard errors that allow for related rows.",
-            term=term,
-            cluster=option("cluster", *groups.columns[:1]),
-        )
-    )
 
 
 def _leaf(token: "Token", text: str) -> Node:

@@ -31,6 +31,7 @@ ARITHMETIC: dict[str, Callable[..., Vector]] = {
     "tanh": np.tanh,
     "sigmoid": lambda values: 1 / (1 + np.exp(-values)),
 }
+BARS = {"correlated": "|", "uncorrelated": "||"}  # the operators of random effects
 _PRECEDENCE = {"~": 0, "=": 0, "|": 1, "+": 2, "-": 2, "*": 3, "/": 3, ":": 4, "neg": 5, "^": 6}
 
 
@@ -66,6 +67,8 @@ class Node(NamedTuple):
         texts = [each.text(quoted) for each in self.args]
         if self.op in ("by", "keyword"):
             return f"{self.value or 'by'}={texts[0]}"
+        if self.op in BARS:
+            return f"({texts[0]} {BARS[self.op]} {texts[1]})"
         if self.op not in _PRECEDENCE:
             return f"{self.op}({', '.join(texts)})"
         for k, each in enumerate(self.args):
@@ -116,6 +119,21 @@ def call(op: str, *args: Node) -> Node:
 
 
 @dataclass(frozen=True)
+class Bar:
+    """The random effects in one pair of brackets, such as (x | g), for one grouping."""
+
+    terms: tuple[Product, ...]
+    group: tuple[str, ...]  # the columns whose combinations are its levels
+    intercept: bool = True
+    correlated: bool = True
+
+    def __str__(self) -> str:
+        terms = [":".join(factor.text() for factor in term) for term in self.terms]
+        left = " + ".join(terms if self.intercept else ["0", *terms]) or "1"
+        return f"({left} {'|' if self.correlated else '||'} {':'.join(column(name).text() for name in self.group)})"
+
+
+@dataclass(frozen=True)
 class Formula:
     """A formula multiplied out. Each term is a product of factors, and a factor is one of:
 
@@ -133,11 +151,22 @@ class Formula:
     polynomials: tuple[Node, ...] = ()  # the numbers whose powers were asked for together, and are tested together
     equation: Node | None = None  # the right side of one, whose terms are only the columns that it reads
     shapes: tuple[Node, ...] = ()  # the named shapes in it, each with a keyword for x and for every parameter
+    random: tuple[Bar, ...] = ()
 
     @property
     def all_terms(self) -> tuple[Product, ...]:
         """With the absorbed levels, which come first."""
         return (*((call("C", column(name)),) for name in self.absorbed), *self.terms)
+
+    @property
+    def groups(self) -> list[str]:
+        """The columns after the bars of random effects."""
+        return list(dict.fromkeys(name for bar in self.random for name in bar.group))
+
+    @property
+    def random_terms(self) -> list[Product]:
+        """What stands on either side of those bars."""
+        return [*(term for bar in self.random for term in bar.terms), *((call("C", column(g)),) for g in self.groups)]
 
     @property
     def curves(self) -> list[Node]:
@@ -148,7 +177,7 @@ class Formula:
             return f"{self.target.text()} = {self.equation.text()}"
         terms = [":".join(factor.text() for factor in term) for term in self.terms]
         terms += [call("offset", each).text() for each in self.offsets]
-        right = " + ".join(terms if self.intercept else ["0", *terms]) or "1"
+        right = " + ".join([*["0"] * (not self.intercept), *terms, *map(str, self.random)]) or "1"
         absorbed = " + ".join(column(name).text() for name in self.absorbed)
         return f"{self.target.text()} ~ {right}" + (f" | {absorbed}" if absorbed else "")
 

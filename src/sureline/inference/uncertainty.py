@@ -11,6 +11,7 @@ from scipy import special
 from sureline.arrays import Indices, Matrix, Vector
 from sureline.inference.hypotheses import Kind, TermTest, from_chi_squared
 from sureline.inference.sandwich.correction import Combine, Correction, degrees_of_freedom
+from sureline.inference.satterthwaite import Satterthwaite
 from sureline.linalg.root import placed, row_lengths
 from sureline.table.batch import Label
 
@@ -37,7 +38,8 @@ class Uncertainty:
     root: Any  # a matrix, or with many levels a `BlockedRoot`
     n_slots: int
     df: float | None = None  # of Student's t, before any correction lowers them; None for the normal distribution
-    corrections: tuple[Correction, ...] = ()  # for a sandwich that rests on few rows or clusters, one for each grouping
+    # For a sandwich that rests on few rows or clusters, one for each grouping; or one for random effects.
+    corrections: tuple[Correction | Satterthwaite, ...] = ()
 
     @cached_property
     def root_by_slot(self) -> Any:

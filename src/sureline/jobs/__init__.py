@@ -11,7 +11,7 @@ _NAMES = {
     "looking": "Overview columns_of label_text overview quoted shown_cells",
     "memory": "InMemory data_of",
     "fitting": "Fit Outputs check_can_update compare equivalents fit fitted load replay reopened save summary update",
-    "questions": "effects estimate evaluate invert means predict predictions",
+    "questions": "effects estimate evaluate invert means predict predictions random_effects",
 }
 
 if TYPE_CHECKING:

@@ -47,6 +47,9 @@ class Predictor:
             return map_rows(X, replace(self, threads=1), self._answer_for(model.rows_at({"": np.empty(0)})))
         if is_instance(X, "polars", "LazyFrame"):
             return np.concatenate([self(frame) for frame in frames_of(X)])
+        frame = as_frame(X) if model.design.random else None
+        if frame is not None and (given := model.given(column_names(frame))) is not model:
+            return replace(self, model=given)(X)
         if model.spec.formula is not None and model.named and len(model.inputs) > 1 and as_frame(X) is None:
             raise SurelineError(
                 _(

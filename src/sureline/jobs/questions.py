@@ -143,3 +143,21 @@ def _number(text: str, model: Model) -> float | str:
         if text.startswith("--"):
             raise SurelineError(_("{text!r} is no option that this command takes. See --help.", text=text)) from None
         raise SurelineError(_("{text!r} is no number. Give values such as 0.5.", text=text)) from None
+
+
+def random_effects(model: Model) -> "pl.DataFrame":
+    """A row for each effect of each level."""
+    import polars as pl
+
+    if not model.spreads:
+        raise SurelineError(
+            _("This model has no random effects. Write them in a formula, as in y ~ x + (1 | subject).")
+        )
+    return pl.concat(
+        pl.DataFrame(
+            {"group": each.grouping.name, "level": levels, "name": name, "estimate": estimates, "std_err": errors}
+        )
+        for each in model.spreads
+        for levels in [list(each.grouping.levels)]
+        for name, estimates, errors in zip(each.grouping.names, each.estimates, each.errors, strict=True)
+    )

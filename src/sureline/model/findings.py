@@ -10,13 +10,17 @@ from sureline.inference.boundary import Crossing
 from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Coefficient
 from sureline.linalg.root import Root
+from sureline.model.random import RandomEffects
 from sureline.notes import Note
 from sureline.notes.reading import FileRead, Place
 from sureline.solvers.separation import Kind as Separation
 from sureline.table.survey import Dataset
 
 Measure = Literal["mean squared error", "log loss", "mean deviance"]
-Method = Literal["ols", "nls", "mle", "firth", "ridge", "lasso", "elastic net", "reml", "penalised", "perceptron"]
+MixedMethod = Literal["restricted", "laplace", "quadrature"]
+Method = Literal[
+    "ols", "nls", "mle", "firth", "ridge", "lasso", "elastic net", "reml", "penalised", "perceptron", MixedMethod
+]
 Errors = Literal["model", "scaled", "robust", "cluster"]
 Intervals = Literal["t", "wald", "profile", "F profile", "posterior"]
 
@@ -135,4 +139,5 @@ class Findings:
     fingerprint: Fingerprint | None = None
     path: PenaltyPath | None = None
     verdict: Verdict | None = None
+    random: RandomEffects | None = field(default=None, compare=False)
     notes: tuple[Note, ...] = ()

@@ -1,6 +1,6 @@
 """A fitted model."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -21,6 +21,8 @@ from sureline.language import _
 from sureline.model.findings import Findings
 from sureline.model.mean import Equation, Mean
 from sureline.model.memory import Memory
+from sureline.model.random import Spread
+from sureline.names import name_key
 from sureline.spec import Spec, WeightKind
 from sureline.table.batch import Batch, Category, Role
 from sureline.table.table import Column
@@ -131,6 +133,31 @@ class Model:
         if not self.has_mean:
             raise SurelineError(_("A perceptron gives no probabilities. Fit a logistic regression."))
 
+    @cached_property
+    def spreads(self) -> list[Spread]:
+        """Of each grouping's random effects, from the one with the most levels down."""
+        random, uncertainty = self.findings.random, self.uncertainty
+        if random is None or uncertainty is None:
+            return []
+        return random.spreads(self.design, self.coef, uncertainty.root.shape[1], self.outcome.scale)
+
+    @property
+    def icc(self) -> dict[str, float] | None:
+        """Each grouping's share of the variance, if all have only intercepts; for classes, of a latent score's."""
+        if not self.spreads or any(each.grouping.names != ["intercept"] for each in self.spreads):
+            return None
+        assert self.findings.random is not None
+        within = self.findings.goodness.residual_sd or self.findings.random.latent_sd
+        total = np.hypot.reduce([within, *(each.sd[0] for each in self.spreads)])
+        return {each.grouping.name: float(each.sd[0] / total) ** 2 for each in self.spreads}
+
+    def given(self, names: Collection[str] = ()) -> "Model":
+        """For a table with these columns. The random effects of any grouping that it lacks are zero."""
+        groups = self.design.only_groups.intersection(self.design.categories)
+        lacking = {name for name in groups if name_key(name) not in map(name_key, names)}
+        columns = tuple(each for each in self.design.columns if each.kind != "category" or each.name not in lacking)
+        return replace(self, design=replace(self.design, columns=columns)) if lacking else self
+
     def for_files(self) -> "Model":
         """The same model, matching labels as the file reader does."""
         self.require_listed()
@@ -149,9 +176,15 @@ class Model:
         return self.in_own_units(block.y * self.outcome.scale)
 
     def rows_at(self, numbers: Mapping[str, Vector], levels: Mapping[str, Any] = {}) -> Block:
-        """Made-up rows: the given numbers and levels, with every other column at its mean or its first level."""
+        """Made-up rows: the given numbers and levels, with every other column at its mean or its first level.
+
+        Random effects are zero, unless their levels are given.
+        """
         n, design = len(next(iter(numbers.values()), [0])), self.design
         values = tuple(numbers.get(name, np.full(n, self.extents[name].middle)) for name in design.numbers)
-        codes = (Category(np.full(n, levels.get(name, 0)), design.levels[name]) for name in design.categories)
+        codes = (
+            Category(np.full(n, levels.get(name, -(name in design.only_groups))), design.levels[name])
+            for name in design.categories
+        )
         numbers_or_zeros = np.broadcast_to(0.0, (design.n_unlisted, n)) if design.n_unlisted else values
         return self.block(Batch(numbers_or_zeros, tuple(codes), range(n)))

@@ -31,6 +31,8 @@ def _in_columns(row: Block) -> Iterator[str]:
             else _("{column} is infinite (inf)", column=name)
         )
     for name, category in zip(design.categories, batch.categories, strict=True):
+        if name in design.only_groups:
+            continue
         if category.codes[0] < 0:
             yield _("{column} is missing", column=name)
         elif row.levels[name][0] < 0:
@@ -45,7 +47,9 @@ def _in_columns(row: Block) -> Iterator[str]:
 
 def _in_terms(row: Block) -> Iterator[str]:
     design = row.design
-    for expression in dict.fromkeys([*(n.expression for term in design.terms for n in term.numbers), *design.offsets]):
+    for expression in dict.fromkeys(
+        [*(n.expression for term in (*design.terms, *design.random_terms) for n in term.numbers), *design.offsets]
+    ):
         if not np.isfinite(row.values(expression)[0]):
             yield _("{term} has no finite value", term=expression.name)
     if row.is_across_sets[0]:

@@ -82,7 +82,7 @@ class Prediction:
                 return self._class_bands(level)
             if uncertainty is None:
                 return self.scores, np.zeros(len(self.scores))
-            reach = np.sqrt(self.jacobian.squared_lengths(uncertainty.root_by_slot))
+            reach = np.sqrt(self._variances(uncertainty.root_by_slot, kind))
             if uncertainty.corrections:  # each row then has degrees of freedom of its own
                 chunks = (Prediction(model, each).jacobian for each in self.block.chunks(model.parameters.n_narrow))
                 reach *= np.concatenate([uncertainty.multiplier(level, partial(_scores_roots, j)) for j in chunks])
@@ -92,6 +92,14 @@ class Prediction:
                 noise = (model.findings.goodness.residual_sd or 0.0) / model.outcome.scale / np.sqrt(self._precision)
                 reach = np.hypot(reach, uncertainty.multiplier(level) * noise)
         return self.scores, reach
+
+    def _variances(self, root: Any, kind: str) -> Vector:
+        """Of the scores. A new observation in a new level also has that level's effects."""
+        if (random := self.model.findings.random) is None:
+            return self.jacobian.squared_lengths(root)
+        return random.variances(self.block, root) + (
+            random.unseen_variances(self.block) if kind == "observation" else 0
+        )
 
     def interval(self, level: float = LEVEL, kind: str = "mean") -> Matrix:
         """Rows x 2; with several scores, rows x classes x 2. `check_interval` says whether there are any."""
@@ -131,6 +139,9 @@ class Prediction:
         tails = special.ndtr(multiplier * np.array([[-1], [1]]))  # Student's t, if it is used, lengthens them
         with np.errstate(all="ignore"):
             variance = np.square(self.band(level)[1] / multiplier)  # of the scores
+            if random := model.findings.random:  # a new level's effects multiply the mean by a lognormal factor
+                second = np.exp(random.unseen_variances(self.block))
+                mean, variance = mean * np.sqrt(second), (1 + variance) * second - 1
             if model.family.estimates_dispersion:
                 spread = np.maximum(dispersion * (1 + variance) + variance, LEAST_SPREAD)  # variance / mean^2
                 return np.asarray(special.gammaincinv(1 / spread, tails) * mean * spread).T

@@ -25,6 +25,9 @@ METHODS = {
     "elastic net": _("elastic net"),
     "reml": _("smoothness chosen by REML"),
     "penalised": _("smoothness set by alpha"),
+    "restricted": _("random effects, by REML"),
+    "laplace": _("random effects, by Laplace's approximation"),
+    "quadrature": _("random effects, by adaptive quadrature"),
     "perceptron": _("mistake-driven rule"),
 }
 LEARNERS = {"curve": _("Gaussian-basis curve"), "perceptron": _("Perceptron")}

@@ -48,6 +48,9 @@ class Predictions:
 
     def frames(self, sources: Sequence[Source], options: ReadOptions) -> Iterator[pl.DataFrame]:
         copier = Copier(sources, options, self.verbatim)
+        if self.model.design.random:
+            expected = replace(options, expected=tuple(column.name for column in self.model.design.columns))
+            self.model = self.model.given(sources[0].open(expected).head.columns)
         yield from copier.beside(
             to_read([*self.model.design.columns, *weight_columns(self.model, self.interval)]), self._results
         )

@@ -73,6 +73,7 @@ class Summary:
             "weight_kind": model.weight_kind,
             "absorbed": absorbed[0] if absorbed else None,
             "also_absorbed": absorbed[1:],
+            **random_keys(model),
             "dropped_terms": list(findings.dropped_terms),
             "separation": findings.separation,
             **{name: getattr(findings.goodness, name) for name in FIGURES},
@@ -182,6 +183,26 @@ class Summary:
     @cached_property
     def _printed_tests(self) -> list[TermTest]:
         return printed_tests(self.model, self.tests)
+
+
+def random_keys(model: Model) -> dict[str, Any]:
+    spreads, random = model.spreads, model.findings.random
+    sizes = [
+        {"group": each.grouping.name, "name": name, "sd": sd, "n_levels": each.grouping.n_levels}
+        for each in spreads
+        for name, sd in zip(each.grouping.names, each.sd.tolist(), strict=True)
+    ]
+    correlations = [
+        {"group": each.grouping.name, "names": names, "value": value}
+        for each in spreads
+        for *names, value in each.correlations()
+    ]
+    return {
+        "random": sizes or None,
+        "correlations": correlations if random else None,
+        "icc": model.icc,
+        "reml_criterion": random and random.reml_criterion,
+    }
 
 
 def _ratios(model: Model) -> list[dict[str, Any]]:

@@ -113,9 +113,9 @@ class Precision:
             is_rest = each.slots[:, 0] < len(gram.lower)
             slots = each.slots[is_rest]
             total.lower[slots[:, :, None], slots[:, None]] += each.blocks[is_rest]
-            if not is_rest.all():  # eliminated levels take it in their own blocks
-                blocks = placed(each.blocks, each.slots[:, 0], len(gram))
-                total = total.plus_blocks(*(blocks[grouping.slots[:, 0]] for grouping in gram.groupings))
+            if not is_rest.all():  # eliminated levels take a ridge on the diagonals of their own blocks
+                ridge = placed(each.blocks[:, 0], each.slots[:, 0], len(gram))
+                total = total.plus_blocks(*(ridge[g.slots] * np.eye(g.slots.shape[1]) for g in gram.groupings))
         return total
 
     def root(self, slots: Indices, size: int) -> Matrix:

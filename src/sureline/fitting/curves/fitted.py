@@ -53,7 +53,8 @@ class Straight:
 
     def free(self, problem: Problem) -> Indices:
         bases, free = np.arange(problem.design.n_straight, problem.design.n_narrow), self.kept.free
-        return problem.layout.free(np.r_[free + len(bases) * (free >= bases[0]), bases])
+        random = problem.design.random_spans.values()
+        return problem.layout.free(np.r_[free + len(bases) * (free >= bases[0]), bases, *random])
 
     def ridge(self, design: Design) -> Vector:
         """By slot."""
@@ -66,6 +67,7 @@ class Straight:
             for term in design.curved:
                 if isinstance(basis := term.basis, Surface):  # dozens of its Gaussians add up at any point
                     ridge[design.slots[term]] *= np.square(basis.values(*basis.places)).sum(axis=0).mean()
+        ridge[design.n_narrow :] = 1 if design.random else ridge[design.n_narrow :]  # they are spherical here
         return ridge
 
 

@@ -46,12 +46,12 @@ def estimate_curves(problem: Problem) -> Estimate:
             if spec.firth and alpha == "auto" and straight.separation is None and has_run_away(fitted):
                 straight, notes = replace(straight, is_parted_by_curves=True), (*notes, CurvesSeparate())
                 fitted = Search.of(problem, curves, straight).best()
-            return _estimate(fitted, straight, curves, notes)
+            return curve_estimate(fitted, straight, curves, notes)
     estimate = estimate_straight(replace(problem, spec=replace(spec, alpha=0.0)))
     return replace(estimate, problem=replace(estimate.problem, spec=spec), notes=(AllStraight(), *estimate.notes))
 
 
-def _estimate(fitted: Fitted, straight: Straight, bent: list[Curve], notes: tuple[Note, ...]) -> Estimate:
+def curve_estimate(fitted: Fitted, straight: Straight, bent: list[Curve], notes: tuple[Note, ...]) -> Estimate:
     curves, separation = list(pieces(fitted.problem.design)), straight.separation
     # A column of booleans has both levels, even where no row has one of them.
     weights = fitted.reml.working.sums.hessian.diagonal()

@@ -104,11 +104,11 @@ def _firth_strength(problem: Problem, n_coefficients: int) -> float:
     """
     if not problem.family.kind.is_count:
         return 1.0
-    allowed = max(MOST_INFLATION * problem.rows.reduce(_events, operator.add), 1.0)
+    allowed = max(MOST_INFLATION * problem.rows.reduce(total_events, operator.add), 1.0)
     return min(allowed / (n_coefficients / 2), 1.0)
 
 
-def _events(block: Block) -> float:
+def total_events(block: Block) -> float:
     return float(block.weight @ block.y)
 
 

@@ -20,13 +20,18 @@ def estimate_straight(problem: Problem) -> Estimate:
     return (estimate_least_squares if problem.family.is_quadratic else estimate_likelihood)(problem)
 
 
-def solve_line(problem: Problem, candidates: Indices | None = None) -> tuple[Identified, LeastSquares, float]:
-    """Also gives the `total_squares`."""
-    design = problem.design
-    start = np.zeros(design.n_slots)
-    if design.intercept:  # so that a far-off target loses no digits
+def middle_start(problem: Problem) -> Vector:
+    """The intercept near the target's median, so that a far-off target loses no digits."""
+    start = np.zeros(problem.design.n_slots)
+    if problem.design.intercept:
         y = problem.outcome.observe(pilot(problem.data))
         start[0] = np.sort(y)[len(y) // 2]
+    return start
+
+
+def solve_line(problem: Problem, candidates: Indices | None = None) -> tuple[Identified, LeastSquares, float]:
+    """Also gives the `total_squares`."""
+    design, start = problem.design, middle_start(problem)
     sums = total_quadratic(problem.rows, start)
     kept = identify(problem, sums.hessian, candidates)
     every_digit = problem.data.n_rows * len(kept.free) <= POLICY.every_digit_cells

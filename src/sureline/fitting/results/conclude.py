@@ -75,7 +75,7 @@ def infer(statistics: Statistics, errors: Errors) -> tuple[Uncertainty | None, F
     has_criteria = estimate.method != "ridge" and (not is_quasi or problem.family.estimates_dispersion)
     has_dispersion = is_quasi or (problem.family.estimates_dispersion and not problem.family.is_quadratic)
     goodness = Goodness(
-        estimate.edf,
+        statistics.n_parameters,
         finite(estimate.solution.loss),
         statistics.log_likelihood,
         aic=statistics.criterion(2) if has_criteria else None,
@@ -97,6 +97,7 @@ def infer(statistics: Statistics, errors: Errors) -> tuple[Uncertainty | None, F
         separation=estimate.separation,
         curves=estimate.curves,
         path=estimate.path,
+        random=estimate.mixed.effects if estimate.mixed else None,
         cuts=cuts(estimate, uncertainty),
         notes=tuple(notes),
     )
@@ -199,7 +200,7 @@ def remember(statistics: Statistics, errors: Errors) -> Memory | None:
     estimate = statistics.estimate
     problem, solution = estimate.problem, estimate.solution
     is_exact, is_ridge = problem.family.is_quadratic, estimate.method == "ridge"
-    if solution.sums is None or estimate.curves or _is_tuned_for_good(estimate):
+    if solution.sums is None or estimate.curves or estimate.mixed or _is_tuned_for_good(estimate):
         return None
     has_meat = errors == "robust" and problem.spec.errors == "auto" and problem.weight_kind != "sampling"
     if errors not in ("model", "scaled") and not (has_meat and estimate.method == "mle"):

@@ -22,6 +22,8 @@ UNEVEN = 0.15
 
 def choose_errors(statistics: Statistics) -> Errors:
     problem = statistics.estimate.problem
+    if statistics.estimate.mixed:
+        return statistics.estimate.mixed.errors
     if "cluster" in problem.roles:
         return "cluster"
     asked, is_sampled = problem.spec.errors, problem.weight_kind == "sampling"
@@ -66,6 +68,8 @@ def _size_moments(coef: Vector, weights_count: bool, block: Block) -> Vector:
 
 def uncertainty_of(statistics: Statistics, errors: Errors) -> Uncertainty | None:
     """None where the dispersion is needed, and no residual is left to tell it."""
+    if statistics.estimate.mixed:
+        return statistics.estimate.mixed.uncertainty
     problem, factor = statistics.estimate.problem, statistics.estimate.solution.factor
     df = statistics.df if problem.family.estimates_dispersion or errors == "scaled" else None
     if df == 0:

@@ -50,6 +50,8 @@ class Statistics:
 
     @property
     def dispersion(self) -> float | None:
+        if (mixed := self.estimate.mixed) and mixed.dispersion:
+            return mixed.dispersion
         return self.pearson / self.df if self.df else None
 
     @cached_property
@@ -88,6 +90,8 @@ class Statistics:
     @cached_property
     def log_likelihood(self) -> float | None:
         problem, loss = self.estimate.problem, self.estimate.solution.loss
+        if self.estimate.mixed:
+            return self.estimate.mixed.log_likelihood
         if problem.weight_kind == "sampling":
             return None
         if not problem.family.is_quadratic:
@@ -95,17 +99,22 @@ class Statistics:
         variance = np.log(2 * loss / problem.n) + 2 * math.log(problem.outcome.scale)
         return finite((self.constant - problem.n * (math.log(2 * math.pi) + variance + 1)) / 2)
 
+    @property
+    def n_parameters(self) -> float:
+        """Without a dispersion or a shape. Random effects count by their variances, and not by their levels."""
+        return self.estimate.mixed.n_parameters if self.estimate.mixed else self.estimate.edf
+
     def criterion(self, cost: float) -> float | None:
         """AIC at a `cost` of 2 for each parameter, and BIC at log n."""
         family = self.estimate.problem.family
-        parameters = self.estimate.edf + family.estimates_dispersion + family.estimates_shape
+        parameters = self.n_parameters + family.estimates_dispersion + family.estimates_shape
         return None if self.log_likelihood is None else cost * parameters - 2 * self.log_likelihood
 
     @property
     def residual_sd(self) -> float | None:
         """For a row whose weight is 1."""
         problem = self.estimate.problem
-        if self.estimate.variation is None or self.dispersion is None:
+        if not problem.family.is_quadratic or self.dispersion is None:
             return None
         weight = problem.outcome.weight_scale if problem.weight_kind == "precision" else 1.0
         return problem.outcome.scale * math.sqrt(self.dispersion / weight)

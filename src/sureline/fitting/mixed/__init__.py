@@ -1,0 +1,1 @@
+"""Random effects: their groupings, and the recipe that estimates their variances."""

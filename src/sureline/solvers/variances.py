@@ -1,0 +1,474 @@
+"""The covariances of random effects, and the optimiser that finds them.
+
+As in Bates, Maechler, Bolker and Walker (2015, J. Statistical Software 67), a level's effects are b = Lambda u, where
+the *spherical* u have unit precision. Here Lambda = W A: W standardises the effects, and A is symmetric with the
+parameters theta as its entries. They need no bounds, since a variance of zero or a correlation of one is only an
+eigenvalue of A that passes through zero. Each criterion has an exact gradient, and Newton's method uses the average
+information (Gilmour, Thompson and Cullis 1995, Biometrics 51), corrected by BFGS.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Protocol, Self, TypeVar
+
+import numpy as np
+from scipy.linalg import block_diag, solve_triangular
+
+from sureline.arrays import AnyArray, Indices, Matrix, Vector
+from sureline.design.design import Design
+from sureline.design.quadratic import Quadratic
+from sureline.linalg.factor import Factor, cholesky
+from sureline.linalg.gram import Gram
+from sureline.solvers.newton import Local, SecondOrder, Trail, minimise
+from sureline.solvers.penalty import Precision
+from sureline.solvers.solution import NotConvergedError
+
+# Variances, as shares of the sampling variance of a typical level's own mean. The derivatives need A to have an
+# inverse, so below the first the criterion is continued by its slope. Below the second, a variance is zero.
+FLOOR, NEGLIGIBLE = 1e-8, 1e-5
+FIXED_POINT_STEPS, RESTARTS = 8, 5
+TRUSTED_SECANTS = 3.0  # in standard errors
+FEW_LEVELS = 1000  # with more, the average information is as good as the observed
+
+
+@dataclass(frozen=True)
+class Component:
+    """One grouping's covariance."""
+
+    span: slice  # of its slots
+    standard: Matrix  # W
+    basis: AnyArray  # the symmetric matrix that each parameter multiplies
+    weight: float  # of a typical level's rows
+    theta: Vector
+
+    @classmethod
+    def of(cls, span: slice, is_correlated: AnyArray, blocks: AnyArray) -> "Component":
+        """`blocks` are the levels' own in the Gram matrix. It starts from A = I."""
+        squares, k = blocks.mean(axis=0) * is_correlated, len(is_correlated)
+        weight, (rows, columns) = float(squares.trace() / k), np.nonzero(np.tril(is_correlated))
+        basis = np.zeros((len(rows), k, k))
+        basis[range(len(rows)), rows, columns] = basis[range(len(rows)), columns, rows] = 1
+        standard = np.linalg.inv(np.linalg.cholesky(squares / weight)).T
+        return cls(span, standard, basis, weight, 1.0 * (rows == columns))
+
+    @property
+    def n_levels(self) -> int:
+        return int(self.span.stop - self.span.start) // len(self.standard)
+
+    @cached_property
+    def exact(self) -> Matrix:
+        """A."""
+        return np.asarray(self.basis.T @ self.theta)
+
+    @cached_property
+    def _eigen(self) -> tuple[Vector, Matrix]:
+        values, vectors = np.linalg.eigh(self.exact)
+        return np.abs(values), vectors
+
+    @cached_property
+    def root(self) -> Matrix:
+        """|A|, with its eigenvalues raised to the floor."""
+        values, vectors = self._eigen
+        return np.asarray(vectors * np.maximum(values, (FLOOR / self.weight) ** 0.5) @ vectors.T)
+
+    @cached_property
+    def inverse(self) -> Matrix:
+        return np.asarray(np.linalg.inv(self.root), dtype=np.float64)
+
+    @cached_property
+    def factor(self) -> Matrix:
+        """Lambda."""
+        return self.standard @ self.root
+
+    @cached_property
+    def reported(self) -> Matrix:
+        """Lambda, with what is negligible made exactly zero."""
+        values, vectors = self._eigen
+        return np.asarray(self.standard @ (vectors * (values * (values**2 * self.weight > NEGLIGIBLE))) @ vectors.T)
+
+    @cached_property
+    def directions(self) -> AnyArray:
+        """For each parameter, the derivative of the covariance of u."""
+        half = self.basis @ self.exact
+        return np.asarray(self.inverse @ (half + half.mT) @ self.inverse)
+
+    def own(self, by_slot: AnyArray) -> Matrix:
+        """A row for each effect, of all its levels."""
+        return by_slot[self.span].reshape(len(self.standard), -1)
+
+    def blocks(self, gram: Gram) -> AnyArray:
+        return own_blocks(gram, self.span, len(self.standard))
+
+    def scaled(self, edf: Matrix, squares: Matrix) -> "Component":
+        """MacKay's (1992) fixed point: the effects' squares over their effective degrees of freedom."""
+        mask = self.basis.any(axis=0)
+        half = _of_eigenvalues(edf * mask, lambda values: np.maximum(values, 1e-300) ** -0.5)
+        ratio = _of_eigenvalues(half @ (squares * mask) @ half, lambda values: values.clip(0.02, 1e4))
+        root = _of_eigenvalues(self.root @ ratio @ self.root, lambda values: np.abs(values) ** 0.5)
+        return replace(self, theta=(self.basis * root).sum(axis=(1, 2)) / self.basis.sum(axis=(1, 2)))
+
+
+def own_blocks(gram: Gram, span: slice, k: int) -> AnyArray:
+    """Levels x k x k, of the grouping with these slots."""
+    for blocks in gram.groupings:
+        if blocks.slots[0, 0] == span.start:
+            return blocks.own
+    slots = np.arange(span.start, span.stop).reshape(k, -1).T
+    return np.asarray(gram[slots[:, :, None], slots[:, None]])
+
+
+def _of_eigenvalues(symmetric: Matrix, function: Callable[[Vector], Vector]) -> Matrix:
+    values, vectors = np.linalg.eigh(symmetric)
+    return np.asarray(vectors * function(values) @ vectors.T)
+
+
+@dataclass(frozen=True)
+class Variances:
+    components: Sequence[Component]  # in the order of their slots
+
+    @classmethod
+    def of(cls, design: Design, gram: Gram) -> "Variances":
+        spans = design.random_spans.items()
+        return cls([Component.of(at, each.is_correlated, own_blocks(gram, at, len(each.names))) for each, at in spans])
+
+    @cached_property
+    def theta(self) -> Vector:
+        return np.concatenate([each.theta for each in self.components])
+
+    def at(self, theta: Vector) -> "Variances":
+        parts = np.split(theta, np.cumsum([len(each.theta) for each in self.components[:-1]], dtype=np.intp))
+        return Variances([replace(each, theta=own) for each, own in zip(self.components, parts, strict=True)])
+
+    @property
+    def slots(self) -> slice:
+        return slice(self.components[0].span.start, self.components[-1].span.stop)
+
+    @property
+    def has_few_levels(self) -> AnyArray:
+        """By parameter."""
+        return np.concatenate([np.full(len(each.theta), each.n_levels < FEW_LEVELS) for each in self.components])
+
+    @cached_property
+    def to_effects(self) -> "LevelMap":
+        """From u to b."""
+        return LevelMap([(each.span, each.factor) for each in self.components])
+
+    @cached_property
+    def reported(self) -> "LevelMap":
+        return LevelMap([(each.span, each.reported) for each in self.components])
+
+    def moves(self, by_slot: Vector) -> Matrix:
+        """Parameters x slots: each of the `directions` times a vector."""
+        moves, done = np.zeros((len(self.theta), len(by_slot))), 0
+        for each in self.components:
+            own = (each.directions @ each.own(by_slot)).reshape(len(each.theta), -1)
+            moves[done : (done := done + len(own)), each.span] = own
+        return moves
+
+    def forms(self, by_slot: Matrix) -> AnyArray:
+        """For each of the `directions` D, the matrix by_slot' D by_slot."""
+        found = []
+        for each in self.components:
+            own = by_slot[each.span].reshape(len(each.standard), each.n_levels, -1)
+            found.append(np.tensordot(each.directions, own.mT[:, None] @ own))
+        return np.concatenate(found)
+
+
+@dataclass(frozen=True)
+class LevelMap:
+    """A block-diagonal matrix. It multiplies each level's effects by its grouping's matrix, and leaves other slots."""
+
+    matrices: Sequence[tuple[slice, Matrix]]
+
+    @property
+    def T(self) -> "LevelMap":
+        return LevelMap([(span, matrix.T) for span, matrix in self.matrices])
+
+    def __matmul__(self, by_slot: AnyArray) -> AnyArray:
+        """`by_slot` may stop short of the eliminated levels."""
+        product = by_slot.copy()
+        for span, matrix in self.matrices:
+            if by_slot[span].size:
+                product[span] = (matrix @ by_slot[span].reshape(len(matrix), -1)).reshape(product[span].shape)
+        return product
+
+    def around(self, gram: Gram) -> Gram:
+        """self @ gram @ self.T."""
+        eliminated = [matrix for _, matrix in self.matrices[-len(gram.groupings) :]]
+        groupings, width = [], len(gram.lower)
+        for k, blocks in enumerate(gram.groupings):
+            *outer, own = eliminated[: len(eliminated) - k]
+            of_rest = (self @ blocks.rows[..., :width].T).T
+            of_levels = blocks.rows[..., width:] @ block_diag(*outer, own).T
+            groupings.append(blocks.with_rows(own @ np.concatenate([of_rest, of_levels], axis=2)))
+        return Gram(self @ (self @ gram.rest).T, tuple(groupings))
+
+
+@dataclass(frozen=True)
+class Equations:
+    """Henderson's mixed-model equations in spherical form: Lambda' Z'WZ Lambda + I, beside the fixed terms."""
+
+    variances: Variances
+    gram: Gram  # Z'WZ
+    fixed: Indices  # the free slots of the fixed terms
+    penalty: Precision  # on those
+
+    @cached_property
+    def factor(self) -> Factor:
+        """The fixed terms are eliminated last, so that its leading rows are the factor of the `levels` alone."""
+        gram, random = self.variances.to_effects.T.around(self.gram), np.r_[self.variances.slots]
+        crossed = random[random < len(gram.lower)]
+        gram.lower[crossed, crossed] += 1
+        gram = self.penalty.added_to(gram.plus_blocks(*(np.eye(each.slots.shape[1]) for each in gram.groupings)))
+        if (factor := cholesky(gram, np.concatenate([random, self.fixed]))) is None:
+            raise NotConvergedError
+        return factor
+
+    @cached_property
+    def levels(self) -> Factor:
+        """Given the fixed terms."""
+        p = len(self.fixed)
+        return self.factor.with_rest(self.factor.triangle[:-p, :-p], self.factor.free[:-p])
+
+    @cached_property
+    def loadings(self) -> Matrix:
+        """Slots x fixed terms. The inverse matrix is that of the `levels`, plus loadings @ loadings.T."""
+        rest, p = self.factor.rest, len(self.fixed)
+        last = solve_triangular(rest.triangle, np.eye(len(rest.free), p, p - len(rest.free)), check_finite=False)
+        return self.factor.profiled(rest.on_all_slots(last))
+
+    def solve(self, by_slot: Vector) -> Vector:
+        return np.asarray(self.levels.solve(by_slot) + self.loadings @ (by_slot @ self.loadings))
+
+    @cached_property
+    def inverse(self) -> Gram:
+        """Of the `levels`, wherever the matrix itself has entries."""
+        return self.levels.selected_inverse()
+
+    @cached_property
+    def edf(self) -> list[Matrix]:
+        """For each grouping, the sum over its levels of I less their covariance, given the fixed terms."""
+        components = self.variances.components
+        return [(np.eye(len(each.standard)) - each.blocks(self.inverse)).sum(axis=0) for each in components]
+
+    @cached_property
+    def restricted_edf(self) -> list[Matrix]:
+        """The same, with the fixed terms unknown."""
+        shared = (each.own(self.loadings) for each in self.variances.components)
+        return [edf - own @ own.T for edf, own in zip(self.edf, shared, strict=True)]
+
+    def average_information(self, moves: Matrix) -> Matrix:
+        """`moves` are those of u, at a dispersion of 1."""
+        explained = np.vstack([self.levels.whiten(moves.T), self.loadings.T @ moves.T])
+        return np.asarray((moves @ moves.T - explained.T @ explained) / 2)
+
+
+@dataclass(frozen=True)
+class Slopes:
+    """A criterion's derivatives by the covariances.
+
+    Each grouping's *shortfall* is twice the derivative by the covariance of u: its edf, less its squares.
+    """
+
+    variances: Variances
+    shortfalls: Sequence[Matrix]
+
+    @cached_property
+    def _by_square(self) -> list[tuple[Component, Matrix]]:
+        """Each component, with the derivative by A^2."""
+        pairs = zip(self.variances.components, self.shortfalls, strict=True)
+        return [(each, each.inverse @ own @ each.inverse / 2 * each.basis.any(axis=0)) for each, own in pairs]
+
+    @property
+    def below_floor(self) -> float:
+        return float(sum(np.vdot(slope, c.exact @ c.exact - c.root @ c.root) for c, slope in self._by_square))
+
+    @property
+    def gradient(self) -> Vector:
+        return np.concatenate([2 * (c.basis * (slope @ c.exact)).sum(axis=(1, 2)) for c, slope in self._by_square])
+
+    def bending(self, convex: bool) -> Matrix:
+        """What the square in A^2 adds to the Hessian. If `convex`, it is made positive."""
+        found, done = np.zeros((len(self.variances.theta),) * 2), 0
+        for each, slope in self._by_square:
+            own, m = slice(done, done := done + len(each.theta)), len(each.theta)
+            turned = each.basis @ (_of_eigenvalues(slope, np.abs) if convex else slope)
+            found[own, own] = 2 * turned.reshape(m, -1) @ each.basis.reshape(m, -1).T
+        return found
+
+
+class Criterion(Protocol):
+    """A negative log-likelihood, at one value of its parameters."""
+
+    @property
+    def parameters(self) -> Vector: ...
+
+    @property
+    def value(self) -> float: ...
+
+    @property
+    def noise(self) -> float: ...
+
+    @property
+    def gradient(self) -> Vector: ...
+
+    @property
+    def sums(self) -> Quadratic: ...
+
+    def curvature(self, convex: bool = True) -> Matrix:
+        """Close to the Hessian."""
+
+    def at(self, parameters: Vector) -> Self: ...
+
+
+C = TypeVar("C", bound=Criterion)
+
+
+def minimum(start: C, tolerance: float) -> tuple[C, float]:
+    """The last point, and the least value. `tolerance` is for the squared distance left, in standard errors."""
+    for _ in range(RESTARTS):
+        point, decrement = _stationary(start, tolerance)
+        if (lower := _off_saddle(point, tolerance)) is None:
+            return point, point.value - decrement / 2
+        start = lower
+    raise NotConvergedError
+
+
+def _stationary(point: C, tolerance: float) -> tuple[C, float]:
+    trail = Trail(TRUSTED_SECANTS)
+
+    def objective(parameters: Vector) -> Local:
+        try:
+            trial = point if parameters is point.parameters else point.at(parameters)
+            return Local(trial.value, trial.sums, partial(accepted, trial), trial.noise)
+        except ArithmeticError:
+            return Local(np.inf, point.sums, partial(accepted, point))
+
+    def accepted(trial: C) -> SecondOrder:
+        nonlocal point
+        point = trial
+        return trail.second_order(trial.parameters, trial.gradient, positive_factor(trial.curvature()))
+
+    decrement = minimise(objective, point.parameters, max(tolerance, point.noise)).decrement
+    return point, decrement
+
+
+def _off_saddle(point: C, tolerance: float) -> C | None:
+    """The gradient vanishes wherever a variance does, even if the criterion falls on leaving there."""
+    sizes = np.sqrt(point.curvature().diagonal())
+    values, vectors = np.linalg.eigh(point.curvature(convex=False) / sizes / sizes[:, None])
+    for length in (0.3, 0.03, 0.003) if values[0] < -1e-3 else ():
+        trial = point.at(point.parameters + length * vectors[:, 0] / sizes)
+        if trial.value < point.value - max(tolerance, point.noise):
+            return trial
+    return None
+
+
+def positive_factor(hessian: Matrix) -> Factor:
+    """With its eigenvalues made positive, as rounding or a direction that the data cannot tell may leave one not so."""
+    everything, sizes = np.arange(len(hessian)), np.sqrt(np.abs(hessian.diagonal()).clip(1e-300))
+    if (factor := cholesky(hessian + np.diag(1e-10 * sizes**2), everything)) is None:
+        unit = _of_eigenvalues(hessian / sizes / sizes[:, None], lambda values: np.abs(values) + 1e-8)
+        factor = cholesky(unit * sizes * sizes[:, None], everything)
+    if factor is None:
+        raise NotConvergedError
+    return factor
+
+
+def observed_information(point: Criterion, is_wanted: AnyArray, step: float = 1e-4) -> Matrix:
+    """By differences of the exact gradient, in the rows and columns that are wanted. `step` is in standard errors."""
+    hessian, wanted = point.curvature(), np.flatnonzero(is_wanted)
+    steps = np.diag(max(step, point.noise**0.5) / np.sqrt(hessian.diagonal()))
+    for j in wanted:
+        hessian[j] = hessian[:, j] = (point.at(point.parameters + steps[j]).gradient - point.gradient) / steps[j, j]
+    return hessian
+
+
+@dataclass(frozen=True)
+class Profiled:
+    """A linear model's criterion, with the coefficients and the residual variance profiled out. It needs no rows."""
+
+    equations: Equations
+    sums: Quadratic
+    start: Vector  # the coefficients at which those were taken, with every level's at zero
+    df: float  # the number of observations, less that of the unpenalised coefficients if it is `restricted`
+    restricted: bool = True
+
+    @property
+    def parameters(self) -> Vector:
+        return self.equations.variances.theta
+
+    def at(self, parameters: Vector) -> "Profiled":
+        return replace(self, equations=replace(self.equations, variances=self.equations.variances.at(parameters)))
+
+    @cached_property
+    def _slope(self) -> Vector:
+        return self.equations.variances.to_effects.T @ self.sums.gradient + self.equations.penalty @ self.start
+
+    @cached_property
+    def spherical(self) -> Vector:
+        """By slot: the fixed coefficients, and u."""
+        return self.start - self.equations.solve(self._slope)
+
+    @cached_property
+    def squares(self) -> float:
+        """The penalised residual sum of squares."""
+        at_start = 2 * self.sums.value + float(self.start @ (self.equations.penalty @ self.start))
+        return max(at_start + float(self._slope @ (self.spherical - self.start)), 1e-15 * at_start, 1e-300)
+
+    @property
+    def dispersion(self) -> float:
+        return self.squares / self.df
+
+    @property
+    def noise(self) -> float:
+        return 1e-15 * self.df * (1 + self.sums.value / self.squares)
+
+    @cached_property
+    def _edf_and_squares(self) -> list[tuple[Matrix, Matrix]]:
+        edfs = self.equations.restricted_edf if self.restricted else self.equations.edf
+        effects = (each.own(self.spherical) for each in self.equations.variances.components)
+        return [(edf, u @ u.T / self.dispersion) for edf, u in zip(edfs, effects, strict=True)]
+
+    @cached_property
+    def _slopes(self) -> Slopes:
+        return Slopes(self.equations.variances, [edf - squares for edf, squares in self._edf_and_squares])
+
+    @cached_property
+    def value(self) -> float:
+        factor = self.equations.factor if self.restricted else self.equations.levels
+        fit = self.df * (1 + float(np.log(2 * np.pi * self.dispersion)))
+        return (factor.log_determinant + fit) / 2 + self._slopes.below_floor
+
+    @cached_property
+    def gradient(self) -> Vector:
+        return self._slopes.gradient
+
+    @cached_property
+    def _moves(self) -> Matrix:
+        return self.equations.variances.moves(self.spherical)
+
+    @cached_property
+    def dispersion_slopes(self) -> Vector:
+        """Of its logarithm."""
+        return self._moves @ self.spherical / -self.squares
+
+    @cached_property
+    def _information(self) -> Matrix:
+        shared = np.outer(self.dispersion_slopes, self.dispersion_slopes) * self.df / 2
+        return self.equations.average_information(self._moves) / self.dispersion - shared
+
+    def curvature(self, convex: bool = True) -> Matrix:
+        return self._information + self._slopes.bending(convex)
+
+    def rescaled(self) -> "Profiled":
+        """Newton's method can only double a spread at each step, so a few fixed-point steps find its size first."""
+        point = self
+        for _ in range(FIXED_POINT_STEPS):
+            before = point.equations.variances.components
+            after = [each.scaled(*own) for each, own in zip(before, point._edf_and_squares, strict=True)]
+            point = point.at(Variances(after).theta)
+            if max(np.linalg.norm(a.inverse @ b.root, 2) for a, b in zip(before, after, strict=True)) < 1.5:
+                break
+        return point
