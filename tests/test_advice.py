@@ -1,6 +1,5 @@
 """Each piece of advice is followed, on an input that triggers it, and must lead to a right model."""
 
-
 import numpy as np
 import pandas as pd
 import pytest
