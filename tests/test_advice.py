@@ -103,6 +103,8 @@ ADVICE = [
     ("y ~ x", {"fit_intercept": False}, "0 + x", "y ~ 0 + x", {}),
     ("y ~ x + y", {}, "out of the right side", "y ~ x", {}),
     ("y ~ x + firm | firm", {}, "Keep one", "y ~ x | firm", {}),
+    ("ill ~ x", {"model": "binomial"}, "give model='logistic'", "ill ~ x", {"model": "logistic"}),
+    ("spread ~ x", {"model": "quasipoisson"}, "errors='scaled'", "spread ~ x", POISSON | {"errors": "scaled"}),
     ("y ~ x + z + twin", {}, "measures the same thing", "y ~ x + z", {}),
 ]
 

@@ -90,3 +90,4 @@ def test_the_errors_of_a_rate_do_not_depend_on_the_unit_of_its_exposure(per, uni
     counted = sureline.fit("k ~ x + offset(log(people))", table, model="poisson", errors="robust").summary().to_dict()
     found = sureline.fit("rate ~ x", table, model="poisson", weights="size", weight_kind="exposure").summary().to_dict()
     assert found["terms"][1]["std_err"] == pytest.approx(counted["terms"][1]["std_err"])
+    assert "negbin" not in " ".join(found["notes"])  # which refuses rates

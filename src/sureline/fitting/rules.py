@@ -13,7 +13,7 @@ from sureline.families import MODELS, Family
 from sureline.fitting.resolve import parsed
 from sureline.formula.tree import BARS, call, column
 from sureline.language import _, sentences
-from sureline.names import name_key
+from sureline.names import listed, name_key
 from sureline.spec import Spec, WeightKind
 
 UPDATE, NO_COVARIANCE = "update", "a very wide ridge"
@@ -64,7 +64,12 @@ RULES = [
         "unordered classes, model='ordinal'",
         _("Three or more classes have only the logit."),
     ),
-    Rule("positive", _models_but("logistic", "ordinal"), _("It picks a class, and that model has none.")),
+    Rule(
+        "positive",
+        _models_but("logistic", "ordinal"),
+        _("It picks a class, and that model has none."),
+        lambda spec: _("Use {option}.", option=option("model", "logistic")),
+    ),
     Rule(
         "weight_kind='exposure'",
         _models_but("poisson", "negbin"),
@@ -163,6 +168,21 @@ RULES = [
 _BY_FEATURE = [(name, rule) for rule in RULES for name in rule.features.split(", ")]
 
 
+# Models that other programs know by these names.
+_ANOTHER_OPTION: dict[str, dict[str, object]] = {
+    "gaussian": {"model": "linear"},
+    "ols": {"model": "linear"},
+    "logit": {"model": "logistic"},
+    "binomial": {"model": "logistic"},
+    "multinomial": {"model": "logistic"},
+    "probit": {"model": "logistic", "link": "probit"},
+    "cloglog": {"model": "logistic", "link": "cloglog"},
+    "quasipoisson": {"model": "poisson", "errors": "scaled"},
+    "ridge": {"alpha": "auto"},
+    "lasso": {"alpha": "auto", "l1_ratio": 1},
+}
+
+
 def check_together(
     spec: Spec, family: Family | None = None, weights: WeightKind | None = None, also: Sequence[str] = ()
 ) -> None:
@@ -171,6 +191,11 @@ def check_together(
     `also` are the features that only the caller knows of: an update, or a ridge with no covariance.
     """
     if spec.family is not None and spec.family not in MODELS:
+        if (instead := _ANOTHER_OPTION.get(spec.family.lower())) is not None:
+            options = listed(option(keyword, value) for keyword, value in instead.items())
+            raise SurelineError(
+                _("In place of {model}, give {options}.", model=option("model", spec.family), options=options)
+            )
         choices = ", ".join(map(repr, ["auto", *MODELS, "curve", "perceptron"]))
         raise SurelineError(
             _(

@@ -68,6 +68,16 @@ class UnevenSpread(Overdispersed, frozen=True):
         )
 
 
+class RatesNotPoisson(Departure, frozen=True):
+    """Rates may be per thousand, or their exposures in thousands, so the dispersion itself tells nothing."""
+
+    def __str__(self) -> str:
+        return _(
+            "The rates times their exposures do not vary as Poisson counts do: they are overdispersed, or in another "
+            "unit. So the standard errors come from the spread in the data."
+        )
+
+
 class NoExtraSpread(Note, frozen=True):
     def __str__(self) -> str:
         return _(

@@ -27,7 +27,7 @@ from sureline.model.findings import Errors, Reading
 from sureline.model.memory import Curvature, Memory
 from sureline.notes import Note
 from sureline.notes.fit import ExactFit, NoResidualDf, Shrunk, UnboundedBoundary
-from sureline.notes.outcomes import NoExtraSpread, Overdispersed, UnevenSpread
+from sureline.notes.outcomes import NoExtraSpread, Overdispersed, RatesNotPoisson, UnevenSpread
 from sureline.notes.penalty import MoreTermsThanRows
 from sureline.notes.reading import LikelyTypo, OneLevel
 from sureline.policy import POLICY
@@ -65,11 +65,11 @@ def infer(statistics: Statistics, errors: Errors) -> tuple[Uncertainty | None, F
         *([Shrunk()] if estimate.method == "ridge" else []),
     ]
     notes += statistics.singletons.notes if statistics.singletons else ()
-    if errors == "scaled" and problem.spec.errors == "auto":
-        notes.append(Overdispersed(problem.family.name, statistics.pearson / statistics.df, statistics.has_fractions))
     is_uneven = errors == "robust" and problem.spec.errors == "auto" and problem.weight_kind != "sampling"
-    if is_uneven:
-        notes.append(UnevenSpread(problem.family.name, statistics.pearson / statistics.df, statistics.has_fractions))
+    if is_uneven or (errors == "scaled" and problem.spec.errors == "auto"):
+        facts = problem.family.name, statistics.pearson / statistics.df, statistics.has_fractions
+        spread = UnevenSpread(*facts) if is_uneven else Overdispersed(*facts)
+        notes.append(RatesNotPoisson() if problem.weight_kind == "exposure" else spread)
     is_quasi = errors == "scaled" or is_uneven
     # A quasi-likelihood has no AIC, and a ridge fit no fair one.
     has_criteria = estimate.method != "ridge" and (not is_quasi or problem.family.estimates_dispersion)
