@@ -17,7 +17,7 @@ class Policy:
     most_classes: int = 100
     most_other_levels: int = 10_000  # absorbed besides the largest column's, or random effects that cross it
     most_effects: int = 30  # random ones, for each level of a grouping
-    most_level_cells: int = 200_000_000  # its levels x those and the terms
+    most_level_cells: int = 200_000_000  # its levels x the terms, and beside a penalty x those too
     many_levels: int = 256  # from here a category is eliminated, and its intervals are Wald's unless asked otherwise
     # Up to both, the sample is the whole table, and Newton's method runs to the tighter tolerance.
     small_rows: int = 50_000

@@ -15,6 +15,7 @@ import sureline
 from sureline.cli.commands import sureline as command
 from sureline.fitting import problem
 from sureline.fitting.results import sandwich
+from sureline.linalg import sparse
 from sureline.policy import POLICY
 from sureline.table import batch
 
@@ -51,10 +52,13 @@ def names_of(model):
     return [each["name"] for each in model.summary().to_dict()["terms"]]
 
 
-@pytest.fixture(params=["one block", "thin blocks", "compiled"])
+@pytest.fixture(params=["one block", "thin blocks", "compiled", "sparse"])
 def route(request, monkeypatch):
     if request.param == "thin blocks":
         monkeypatch.setattr(batch, "batch_rows", lambda width: 35)
+    if request.param == "sparse":
+        monkeypatch.setattr(sparse, "LEAST_CELLS", 0)
+        monkeypatch.setattr(sparse, "MOST_FILLED", 10)
     if request.param == "compiled":
         monkeypatch.setattr(problem, "COMPILE_FROM_CELLS", 0)
 
@@ -340,3 +344,44 @@ def test_overdispersed_counts_of_uneven_size_keep_their_robust_errors_in_an_upda
     whole = sureline.fit("spread ~ x + z", table, model="poisson")
     assert updated.model_.findings.errors == whole.model_.findings.errors == "robust"
     assert figures(updated) == approx(figures(whole), rel=0.02)
+
+
+def jobs(n_workers, n_firms, n):
+    table = panel(n_workers, n).rename(columns={"firm": "worker"})
+    return table.assign(firm=np.random.default_rng(1).integers(n_firms, size=n))
+
+
+@pytest.mark.parametrize(
+    ("left", "options"),
+    [("y ~ x * year", {}), ("y ~ x + z", {"errors": "robust"}), ("count ~ x", {"model": "poisson", "errors": "model"})],
+)
+def test_many_crossed_levels_give_the_answers_of_terms(left, options, tmp_path):
+    table = jobs(700, 550, 5000)
+    sureline.fit(f"{left} | worker + firm", table, **options).save(tmp_path / "m.json")
+    model, whole = sureline.load(tmp_path / "m.json"), sureline.fit(f"{left} + worker + C(firm)", table, **options)
+    assert (tmp_path / "m.json").stat().st_size < 550**2 * 4
+    assert figures(model) == approx(figures(whole, names_of(model)), rel=1e-6)
+    ours, theirs = (each.predict_interval(table) for each in (model, whole))
+    if options.get("errors") == "robust":  # the firms' own errors are the model's
+        assert np.median(np.diff(ours) / np.diff(theirs)) == approx(1, abs=0.2)
+    else:
+        assert ours == approx(theirs, rel=1e-6)
+
+
+def test_many_crossed_levels_are_updated(tmp_path):
+    table = jobs(700, 550, 5000)
+    sureline.fit("y ~ x | worker + firm", table[:3000]).save(tmp_path / "m.json")
+    model, whole = sureline.load(tmp_path / "m.json").update(table[3000:]), sureline.fit("y ~ x | worker + firm", table)
+    assert figures(model) == approx(figures(whole))
+    assert model.predict_interval(table) == approx(whole.predict_interval(table))
+
+
+@pytest.mark.parametrize("options", [{}, {"errors": "robust"}, {"cluster": "firm"}])
+def test_workers_by_firms_is_never_held(options):
+    table = jobs(25_000, 600, 60_000)
+    sureline.fit("y ~ x | worker + firm", table, **options)  # loads the libraries
+    tracemalloc.start()
+    sureline.fit("y ~ x | worker + firm", table, **options).predict_interval(table[:1000])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 25_000 * 600 * 8 / 2

@@ -3,22 +3,23 @@
 import numpy as np
 import pytest
 
-from sureline.linalg import gram as grams
+from sureline.linalg import sparse
 from sureline.linalg.factor import cholesky, eliminate
 from sureline.linalg.gram import Blocks, Gram, sum_by_group
-from sureline.linalg.root import dense_root, placed, row_lengths
+from sureline.linalg.root import dense_root, mapped, placed, row_lengths
 
 # For each grouping from the innermost: its levels, and the size of their blocks.
 SHAPES = [[], [(9, 1)], [(9, 3)], [(12, 1), (4, 1)], [(12, 2), (6, 3), (2, 1)]]
 
 
 class Example:
-    def __init__(self, shapes, n=200, width=4):
+    def __init__(self, shapes, n=200, width=4, is_sparse=False):
         rng = np.random.default_rng(0)
         size = width + sum(count * k for count, k in shapes)
         order = rng.permutation(size)
         rest, start = np.sort(order[:width]), width
         self.z, self.rows = np.zeros((n, size)), rng.normal(size=(n, width))
+        self.rows *= rng.random((n, width)) < (0.05 if is_sparse else 1)
         self.z[:, rest] = self.rows
         lower, groupings, self.levels = np.tril(self.rows.T @ self.rows), [], None
         for j in reversed(range(len(shapes))):
@@ -28,7 +29,12 @@ class Example:
             self.z[np.arange(n)[:, None], slots[self.levels]] = values
             self.rows = np.hstack([self.rows, values])
             sums = sum_by_group(self.levels, values[:, :, None] * self.rows[:, None], count)
-            groupings.insert(0, Blocks(slots, sums, np.arange(count) % shapes[j + 1][0] if groupings else None))
+            groupings.insert(
+                0, Blocks.of(slots, sums, width, np.arange(count) % shapes[j + 1][0] if groupings else None)
+            )
+        if is_sparse:
+            lower = sparse.compressed(lower)
+            groupings = [each.with_parts(sparse.compressed(each.crossed), each.local) for each in groupings]
         self.gram, self.dense = Gram(lower, tuple(groupings)), self.z.T @ self.z
         held = [rest[1], *(slot for blocks in groupings for slot in blocks.slots[0])]
         self.free = rng.permutation(np.setdiff1d(np.arange(size), held))
@@ -37,9 +43,11 @@ class Example:
         self.factor, self.columns = cholesky(self.gram, self.free), rng.normal(size=(size, 3))
 
 
-@pytest.fixture(params=SHAPES, ids=str)
-def case(request):
-    return Example(request.param)
+@pytest.fixture(params=[(shape, False) for shape in SHAPES] + [(shape, True) for shape in SHAPES[1:]], ids=str)
+def case(request, monkeypatch):
+    monkeypatch.setattr(sparse, "LEAST_CELLS", 0)
+    monkeypatch.setattr(sparse, "MOST_FILLED", 1 if request.param[1] else 0)
+    return Example(request.param[0], is_sparse=request.param[1])
 
 
 def test_a_gram_matrix_acts_like_the_array(case):
@@ -79,33 +87,41 @@ def test_the_root_and_the_whitened_coordinates_agree(case):
 def test_leverages_and_the_selected_inverse(case):
     leverages = case.factor.leverages(case.rows[:, None], case.levels)
     assert leverages.ravel() == pytest.approx(np.vecdot(case.z @ case.inverse, case.z))
-    assert np.asarray(case.factor.selected_inverse()) == pytest.approx(case.inverse * (case.dense != 0))
+    is_held = case.dense != 0
+    assert np.asarray(case.factor.selected_inverse())[is_held] == pytest.approx(case.inverse[is_held])
 
 
 def test_a_singular_block_has_no_factor():
     gram = Example([(9, 2)]).gram
-    gram.groupings[0].rows[3] = 0
+    gram.groupings[0].local[3] = 0
     assert cholesky(gram, np.arange(len(gram))) is None
 
 
 def test_a_light_reference_level_is_not_lost_beside_heavy_ones():
     weights = np.array([1e-9, 1e9, 3e9])
-    blocks = Blocks(np.arange(1, 4)[:, None], np.repeat(weights, 2).reshape(3, 1, 2))
+    blocks = Blocks.of(np.arange(1, 4)[:, None], np.repeat(weights, 2).reshape(3, 1, 2), 1)
     assert eliminate(Gram(np.array([[weights.sum()]]), (blocks,), [0]), np.array([0, 2, 3]))[1] == 1e-9
 
 
-def test_pieces_add_up():
-    slots, zeros = np.arange(1, 6)[:, None], np.broadcast_to(0.0, (5, 1, 2))
-    thin = Blocks(slots, zeros, pieces=((np.array([1, 7, 7]), np.ones(3)),))
-    assert (thin + thin).own.ravel().tolist() == [2, 0, 0, 4, 0]
-    assert (thin + Blocks(slots, np.ones((5, 1, 2))) + thin + thin + thin).own.ravel().tolist() == [5, 1, 1, 9, 1]
+@pytest.mark.parametrize("size", [10, 10**6])
+def test_pieces_add_up(size):
+    thin = sparse.Sum((size, 2), pieces=((np.array([1, 7, 7]), np.ones(3)),))
+    total = sum([thin] * 9, sparse.Sum.of(thin.total)).total
+    assert sparse.is_dense(total) == (size == 10)
+    assert sparse.dense(total[:5])[:, 1].tolist() == [10, 0, 0, 20, 0]
 
 
-def test_levels_that_meet_few_of_many_slots_give_the_same_factor(monkeypatch):
+def test_levels_that_meet_few_of_many_slots_give_the_same_root(monkeypatch):
+    monkeypatch.setattr(sparse, "LEAST_CELLS", 0)
     rng = np.random.default_rng(0)
-    counts = rng.random((300, 100)) < 0.02
-    rows = np.c_[counts, counts.sum(axis=1) + 1.0][:, None]
-    gram = Gram(np.diag(counts.sum(axis=0) + 1.0), (Blocks(np.arange(100, 400)[:, None], rows),))
-    monkeypatch.setattr(grams, "SPARSE_FROM_WIDTH", 50)
-    root = cholesky(gram, np.arange(400)).root * 1e200
-    assert row_lengths(root) / 1e200 == pytest.approx(np.linalg.inv(gram).diagonal() ** 0.5)
+    counts = np.c_[rng.random((300, 99)) < 0.02, np.ones(300)]
+    blocks = Blocks.of(np.arange(100, 400)[:, None], np.c_[counts, counts.sum(axis=1) + 1.0][:, None], 100)
+    gram = Gram(np.diag(counts.sum(axis=0) + 1.0), (blocks.with_parts(sparse.compressed(counts), blocks.local),))
+    root, inverse = cholesky(gram, np.arange(400)).root, np.linalg.inv(gram)
+    assert not sparse.is_dense(root.loadings)
+    assert row_lengths(root * 1e200) / 1e200 == pytest.approx(inverse.diagonal() ** 0.5)
+    rows, columns = rng.integers(400, size=50), rng.integers(100, size=50)
+    assert root.entries(rows, columns, 100) == pytest.approx(inverse[rows, columns])
+    turn = np.eye(400)
+    turn[3, 99] = 2
+    assert np.asarray(mapped(lambda each: turn @ each, root)) == pytest.approx(turn @ np.asarray(root))

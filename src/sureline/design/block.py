@@ -18,6 +18,7 @@ from sureline.families import FAMILIES
 from sureline.families.links import Derivatives
 from sureline.linalg.gram import Gram
 from sureline.linalg.root import BlockedRoot, Root
+from sureline.linalg.sparse import dense
 from sureline.policy import POLICY
 from sureline.table.batch import SparseNumbers
 
@@ -107,8 +108,8 @@ class Block(ModelRows):
             if not isinstance(numbers, SparseNumbers):
                 return [constant, DensePart(rest, self.batch.number_matrix())]
             return [constant, SparsePart(rest, numbers.matrix if design.n_unlisted else numbers.over(design.scales))]
-        dense = DensePart(slice(0, design.n_dense), self.standard[: design.n_dense])
-        parts: list[Part] = [dense, *self.coded, *map(self.curve_part, design.curved), *chain(*self.random)]
+        first = DensePart(slice(0, design.n_dense), self.standard[: design.n_dense])
+        parts: list[Part] = [first, *self.coded, *map(self.curve_part, design.curved), *chain(*self.random)]
         return sorted(parts, key=lambda part: part.slots.start)
 
     def curve_part(self, term: Term) -> Part:
@@ -248,13 +249,18 @@ class Block(ModelRows):
             own: Any = sum(
                 root.own[p.slots.start + p.codes] * p.times(np.ones((len(self), 1))) for p in chain(*self.random)
             )
-            return np.asarray(self.squared_lengths(root.loadings) + own.power(2).sum(axis=1))
-        if isinstance(root, BlockedRoot) and not design.curved and design.n_narrow - design.n_dense > MANY_LEVELS:
-            return np.maximum(self.quadratic_forms(*root.strip(design.n_narrow)), 0)
+            return np.asarray(self.squared_lengths(root.loadings @ root.shared) + own.power(2).sum(axis=1))
+        if (
+            isinstance(root, BlockedRoot)
+            and not design.curved
+            and root.loadings.shape[1] - design.n_dense > MANY_LEVELS
+        ):
+            return np.maximum(self.quadratic_forms(root), 0)
         if isinstance(root, BlockedRoot):
+            loadings = dense(root.loadings)
             chunks = (
-                (chunk.coded[-1].codes + design.n_narrow, chunk.matvec(root.loadings))
-                for chunk in self.chunks(design.n_narrow)
+                (chunk.coded[-1].codes + design.n_narrow, chunk.matvec(loadings))
+                for chunk in self.chunks(max(loadings.shape[1], 1))
             )
             return np.asarray(np.maximum(np.concatenate([root.squared_lengths(*each) for each in chunks]), 0))
         if not (design.curved or design.random) and 200 < design.n_slots - design.n_dense < len(self):
@@ -262,19 +268,19 @@ class Block(ModelRows):
         products = (chunk.matvec(root) for chunk in self.chunks(max(root.shape)))
         return np.concatenate([np.einsum("ij,ij->i", each, each) for each in products])
 
-    def quadratic_forms(self, matrix: Matrix, diagonal: Vector | None = None) -> Vector:
-        """z' matrix z for each row z, at a cost that does not grow with the number of levels.
-
-        Given its `diagonal`, the matrix needs no columns for eliminated levels.
-        """
-        n_dense = self.design.n_dense
-        dense = self.standard[:n_dense]
-        forms: Vector = ((matrix[:n_dense, :n_dense] @ dense) * dense).sum(axis=0)
+    def quadratic_forms(self, matrix: Root) -> Vector:
+        """z' matrix z for each row z, at a cost that does not grow with the number of levels. A root is squared."""
+        n_dense, is_root = self.design.n_dense, isinstance(matrix, BlockedRoot)
+        columns, diagonal = (
+            (matrix.columns(n_dense), matrix.variances) if is_root else (matrix[:, :n_dense], matrix.diagonal())
+        )
+        numbers = self.standard[:n_dense]
+        forms: Vector = ((columns[:n_dense] @ numbers) * numbers).sum(axis=0)
         for part in self.coded:
-            forms += 2 * (part.matvec(matrix[:, :n_dense]) * dense.T).sum(axis=1)
-            forms += part.times(part.matvec(matrix.diagonal() if diagonal is None else diagonal))
+            forms += 2 * (part.matvec(columns) * numbers.T).sum(axis=1) + part.times(part.matvec(diagonal))
         for a, b in combinations(self.coded, 2):
-            forms += 2 * a.times(b.times(matrix[b.slots, a.slots][b.codes, a.codes]))
+            places = b.slots.start + b.codes, a.slots.start + a.codes
+            forms += 2 * a.times(b.times(matrix.entries(*places, self.design.n_narrow) if is_root else matrix[places]))
         return forms
 
     @cached_property

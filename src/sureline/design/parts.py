@@ -9,7 +9,8 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.design.groupings import Grouping
-from sureline.linalg.gram import Blocks, Gram, Piece
+from sureline.linalg.gram import Blocks, Gram
+from sureline.linalg.sparse import LEAST_CELLS, Piece, Sum, Table, stacked
 
 
 @dataclass(frozen=True)
@@ -127,37 +128,48 @@ def by_group(values: Matrix, groups: AnyArray, n_groups: int) -> Matrix:
 
 def gram_of_parts(parts: Sequence[Any], weight: Vector, levels: CodedPart | None = None) -> Gram:
     """Of parts that can `cross` those before them, and after them any eliminated `levels`."""
-    lower = np.zeros((parts[-1].slots.stop,) * 2)
-    for k, part in enumerate(parts):
-        for earlier in parts[: k + 1]:
-            lower[part.slots, earlier.slots] = part.cross(earlier, weight)
     if levels is None:
-        return Gram(lower)
-    width, n = len(lower) + 1, len(weight)
-    if levels.size * width <= n * sum(1 if isinstance(p, CodedPart) else p.slots.stop - p.slots.start for p in parts):
-        sums = np.column_stack([*(levels.cross(part, weight) for part in parts), levels.rmatvec(weight)])
-        return gram_with_levels(lower, sums)
-    # Most of the levels' sums get nothing from these rows, so only the others are listed.
-    starts = levels.codes * np.intp(width)
-    pieces = [(starts + (width - 1), weight)]
-    for part in parts:
-        if isinstance(part, CodedPart):
-            pieces.append((starts + part.slots.start + part.codes, part.times(weight)))
-        else:
-            own, firsts = (levels, np.arange(levels.size) * width) if levels.size < n else (_each_row(n), starts)
-            places = firsts[:, None] + np.arange(part.slots.start, part.slots.stop)
-            pieces.append((places.ravel(), own.cross(part, weight).ravel()))
-    return gram_with_levels(lower, np.broadcast_to(0.0, (levels.size, width)), tuple(pieces))
+        return Gram(_lower(parts, weight))
+    crossed, weights = _crossed([levels], parts, weight), Sum((levels.size, 1), pieces=((levels.codes, weight),))
+    return gram_with_levels(_lower(parts, weight, may_be_sparse=True), crossed, weights)
 
 
-def _each_row(n: int) -> CodedPart:
-    return CodedPart(slice(0, n), np.arange(n))
+def _lower(parts: Sequence[Any], weight: Vector, may_be_sparse: bool = False) -> Matrix | Sum:
+    width, pairs = parts[-1].slots.stop, [(a, b) for k, a in enumerate(parts) for b in parts[: k + 1]]
+    if may_be_sparse and width**2 > max(len(weight), LEAST_CELLS):
+        return Sum((width, width), pieces=tuple(_piece(a, b, weight, a.slots.start * width, width) for a, b in pairs))
+    lower = np.zeros((width, width))
+    for part, earlier in pairs:
+        lower[part.slots, earlier.slots] = part.cross(earlier, weight)
+    return lower
 
 
-def gram_with_levels(lower: Matrix, sums: Matrix, pieces: tuple[Piece, ...] = ()) -> Gram:
-    """`sums` has a row for each level: its sums of the other slots, and last its weight."""
-    slots = np.arange(len(lower), len(lower) + len(sums))[:, None]
-    return Gram(lower, (Blocks(slots, sums[:, None], pieces=pieces),), totals=(0,))
+def _crossed(effects: Sequence[CodedPart], rest: Sequence[Any], weight: Vector) -> Sum:
+    """A row for each level and each of its effects."""
+    k, width = len(effects), rest[-1].slots.stop
+    pieces = (_piece(own, part, weight, j * width, k * width) for j, own in enumerate(effects) for part in rest)
+    return Sum((effects[0].size * k, width), pieces=tuple(pieces))
+
+
+def _piece(part: Any, earlier: Any, weight: Vector, start: int, step: int) -> Piece:
+    """Their `cross`, whose rows lie `step` apart from `start`. Of one that is mostly zeros, only the rest is listed."""
+    n, height, span = len(weight), part.slots.stop - part.slots.start, np.r_[earlier.slots]
+    rows = np.arange(height)
+    if isinstance(part, CodedPart):
+        if earlier is part:
+            return start + rows * step + span, part.rmatvec(part.times(weight))
+        if isinstance(earlier, CodedPart) and height * len(span) > n:
+            places = part.codes * np.intp(step) + earlier.codes
+            return places + (start + span[0]), part.times(earlier.times(weight))
+        if height > n:
+            rows, part = part.codes, CodedPart(slice(0, n), np.arange(n), part.multiplier)
+    return np.add.outer(start + rows * step, span).ravel(), part.cross(earlier, weight).ravel()
+
+
+def gram_with_levels(lower: Table | Sum, crossed: Table | Sum, weights: Matrix | Sum) -> Gram:
+    """The last two have a row for each level: its sums of the other slots, and its weight."""
+    slots = lower.shape[0] + np.arange(weights.shape[0])[:, None]
+    return Gram(lower, (Blocks(slots, Sum.of(crossed), Sum.of(weights)),), totals=(0,))
 
 
 def gram_with_groupings(
@@ -168,25 +180,25 @@ def gram_with_groupings(
     rest, nested, found = [*parts, *chain(*random[:n_crossed])], list[CodedPart](), []
     for grouping, own in zip(groupings[n_crossed:], random[n_crossed:], strict=True):
         nested += own
-        rows = [
-            np.column_stack([*(a.cross(b, weight) for b in rest), *(a.rmatvec(b.times(weight)) for b in nested)])
-            for a in own
-        ]
+        local = np.transpose([[a.rmatvec(b.times(weight)) for b in nested] for a in own], (2, 0, 1))
         slots = np.arange(own[0].slots.start, own[-1].slots.stop).reshape(len(own), -1).T
-        found.append(Blocks(slots, np.stack(rows, axis=1), grouping.parents))
-    return Gram(gram_of_parts(rest, weight).lower, tuple(reversed(found)))
+        found.append(Blocks(slots, _crossed(own, rest, weight), Sum.of(stacked(local)), grouping.parents))
+    return Gram(_lower(rest, weight, may_be_sparse=True), tuple(reversed(found)))
 
 
 def level_forms(random: Sequence[Sequence[CodedPart]], matrix: Gram) -> Vector:
     """z' matrix z, where z is each row's part of the random effects."""
-    parts, width, forms = list(chain(*random)), len(matrix.lower), np.zeros(len(random[0][0].codes))
-    rows = [blocks.rows[:, k] for blocks in reversed(matrix.groupings) for k in range(blocks.slots.shape[1])]
-    n_crossed = len(parts) - len(rows)
+    parts, forms = list(chain(*random)), np.zeros(len(random[0][0].codes))
+    effects = [(blocks, k) for blocks in reversed(matrix.groupings) for k in range(blocks.slots.shape[1])]
+    n_crossed = len(parts) - len(effects)
     for (j, inner), (k, outer) in combinations_with_replacement(reversed(list(enumerate(parts))), 2):
-        columns = outer.slots.start + outer.codes if k < n_crossed else width + k - n_crossed
         if j < n_crossed:
-            entries = matrix[inner.slots.start + inner.codes, columns]
+            entries = matrix[inner.slots.start + inner.codes, outer.slots.start + outer.codes]
+        elif k < n_crossed:
+            blocks, effect = effects[j - n_crossed]
+            entries = blocks.crossed[inner.codes * blocks.slots.shape[1] + effect, outer.slots.start + outer.codes]
         else:
-            entries = rows[j - n_crossed][inner.codes, columns]
+            blocks, effect = effects[j - n_crossed]
+            entries = blocks.local[inner.codes, effect, k - n_crossed]
         forms += inner.times(outer.times(entries if j == k else 2 * entries))
     return forms

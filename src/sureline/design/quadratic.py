@@ -15,7 +15,8 @@ from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.block import MANY_LEVELS, Block
 from sureline.families import FAMILIES
 from sureline.families.several import Pairs, pair_matrices
-from sureline.linalg.gram import Blocks, Gram, stacked, sum_by_group
+from sureline.linalg.gram import Blocks, Gram, sum_by_group
+from sureline.linalg.sparse import stacked
 from sureline.table.rows import Rows
 
 
@@ -145,7 +146,7 @@ def _blocked_gram(block: Block, weights: AnyArray) -> Gram:
     assert term is not None
     weighted, width = weights @ jacobians, jacobians.shape[2] - n_scores
     slots = block.layout.places(np.array(block.design.slots[term])).reshape(n_scores, -1).T
-    blocks = Blocks(slots, sum_by_group(block.cells(term), weighted, term.size))
+    blocks = Blocks.of(slots, sum_by_group(block.cells(term), weighted, term.size), width)
     rest = stacked(jacobians)[:, :width].T @ stacked(weighted)[:, :width]
     return Gram(rest, (blocks,), totals=range(0, width, width // n_scores))
 

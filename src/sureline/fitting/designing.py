@@ -52,7 +52,7 @@ def build_design(data: Dataset, spec: Spec, formula: Formula, outcome: Outcome) 
     }
     terms = code_terms(products, coded, formula.intercept)
     terms[: len(formula.absorbed)] = _absorbed_terms(data, formula.absorbed, levels)
-    check_terms(terms, most_terms(spec, sum(term.size for term in terms), data.n_rows))
+    check_terms(terms, most_terms(spec, sum(term.size for term in terms), data.n_rows), spec.alpha != 0)
     bars = {bar: code_terms(bar.terms, coded, bar.intercept) for bar in formula.random}
     expressions = list(dict.fromkeys(n.expression for term in chain(terms, *bars.values()) for n in term.numbers))
     check_arithmetic(data, [each for each in (*expressions, *formula.offsets) if each.op != "column"], formula, places)

@@ -32,9 +32,9 @@ def check_columns(table: Table, spec: Spec) -> None:
         check_size({column.name: spec.degree for column in table.numbers}, limit)
 
 
-def check_terms(terms: Sequence[Term], limit: int | None = None) -> None:
+def check_terms(terms: Sequence[Term], limit: int | None = None, is_penalised: bool = False) -> None:
     if terms and terms[0].absorbed:
-        check_absorbed_size(terms)
+        check_absorbed_size(terms, is_penalised or any(term.curve for term in terms))
         terms = [term for term in terms if not term.absorbed]
     if sum(term.size for term in terms) <= (limit or POLICY.most_terms):
         return
@@ -45,8 +45,11 @@ def check_terms(terms: Sequence[Term], limit: int | None = None) -> None:
     check_size(sizes, limit or POLICY.most_terms)
 
 
-def check_absorbed_size(terms: Sequence[Term]) -> None:
-    """A fit holds a matrix of all but the largest column's levels, and each of those levels' mean of the others."""
+def check_absorbed_size(terms: Sequence[Term], is_penalised: bool) -> None:
+    """A fit holds a matrix of all but the largest column's levels, and each of those levels' mean of each term.
+
+    A penalty's degrees of freedom need their means of the other levels too.
+    """
     largest = next(term for term in terms if term.eliminated)
     others = [term for term in terms if term.absorbed and term is not largest]
     if (count := sum(term.size for term in others)) > POLICY.most_other_levels:
@@ -60,7 +63,8 @@ def check_absorbed_size(terms: Sequence[Term]) -> None:
                 column=max(others, key=lambda term: term.size).name,
             )
         )
-    if largest.size * (width := 1 + sum(term.size for term in terms) - largest.size) > POLICY.most_level_cells:
+    width = 1 + sum(term.size for term in terms if not term.absorbed) + count * is_penalised
+    if largest.size * width > POLICY.most_level_cells:
         raise SurelineError(
             _(
                 "{column!r} has {count:,} levels and the model has {width:,} other terms and levels, but their product "

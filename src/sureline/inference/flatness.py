@@ -37,7 +37,7 @@ def flatness_test(
         test = from_chi_squared(curve.name, df, curve.ratio / dispersion, "likelihood ratio", uncertainty.df)
         if test.p_value is not None and test.p_value < DECISIVE:
             return test
-    roots = dense_root(uncertainty.root_by_slot[curve.slots])
+    roots = dense_root(uncertainty.for_terms.root_by_slot[curve.slots])
     sizes = np.sqrt(np.maximum(curve.gram.diagonal(), 1e-300))
     values, vectors = np.linalg.eigh(curve.gram / sizes / sizes[:, None])
     on_rows = (vectors * np.sqrt(np.where(values > 1e-14 * values[-1], values, 0))).T * sizes

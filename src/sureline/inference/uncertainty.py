@@ -1,18 +1,22 @@
 """A covariance, and the delta method. Every standard error and its degrees of freedom come from here."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import special
+from scipy.linalg import block_diag
 
 from sureline.arrays import Indices, Matrix, Vector
 from sureline.inference.hypotheses import Kind, TermTest, from_chi_squared
 from sureline.inference.sandwich.correction import Combine, Correction, degrees_of_freedom
 from sureline.inference.satterthwaite import Satterthwaite
-from sureline.linalg.root import placed, row_lengths
+from sureline.linalg.factor import cholesky
+from sureline.linalg.gram import Blocks, Gram
+from sureline.linalg.root import BlockedRoot, placed, row_lengths
+from sureline.linalg.sparse import Sum, Table, side_by_side
 from sureline.table.batch import Label
 
 LEVEL = 0.95
@@ -31,6 +35,38 @@ class Coefficient:
 
 
 @dataclass(frozen=True)
+class Crossing:
+    """Many absorbed levels that cross the eliminated ones. Their own errors are the model's.
+
+    Their covariance is dense, but the Gram matrix that it comes from is as sparse as the rows. So that is kept, and
+    is factored again when a prediction needs it.
+    """
+
+    slots: Indices  # the free ones
+    lower: Table
+    crossed: Table  # eliminated levels x these
+    weights: Vector  # of the eliminated levels
+    dispersion: float
+
+    @classmethod
+    def of(cls, gram: Gram, slots: Indices, dispersion: float) -> "Crossing":
+        blocks = gram.groupings[0]
+        return cls(slots, gram.symmetric[slots][:, slots], blocks.crossed[:, slots], blocks.own[:, 0, 0], dispersion)
+
+    def beside(self, root: BlockedRoot) -> BlockedRoot:
+        """A root by slot with these errors too. The eliminated levels are the last slots."""
+        count, n_levels = len(self.slots), len(self.weights)
+        blocks = Blocks(count + np.arange(n_levels)[:, None], Sum.of(self.crossed), Sum.of(self.weights[:, None]))
+        gram = Gram(self.lower, (blocks,))
+        factor = cholesky(gram, np.flatnonzero(gram.diagonal() > 0))
+        assert factor is not None
+        loadings = placed(factor.root.loadings, np.r_[self.slots, len(root) - n_levels : len(root)], len(root))
+        own = placed(root.own.T, count + np.arange(root.shape[1]), count + root.shape[1]).T.tocsr()
+        shared = block_diag(factor.rest.root * math.sqrt(self.dispersion), root.shared)
+        return BlockedRoot(own, side_by_side([loadings, root.loadings]), shared)
+
+
+@dataclass(frozen=True)
 class Uncertainty:
     """The covariance of the coefficients of `slots` is root @ root.T."""
 
@@ -40,10 +76,17 @@ class Uncertainty:
     df: float | None = None  # of Student's t, before any correction lowers them; None for the normal distribution
     # For a sandwich that rests on few rows or clusters, one for each grouping; or one for random effects.
     corrections: tuple[Correction | Satterthwaite, ...] = ()
+    crossing: Crossing | None = None  # errors of absorbed levels, which add to those of `root`
 
     @cached_property
     def root_by_slot(self) -> Any:
-        return placed(self.root, self.slots, self.n_slots)
+        root = placed(self.root, self.slots, self.n_slots)
+        return root if self.crossing is None else self.crossing.beside(root)
+
+    @cached_property
+    def for_terms(self) -> "Uncertainty":
+        """Enough for combinations in which no absorbed level has a share."""
+        return self if self.crossing is None else replace(self, crossing=None)
 
     def of_terms(self, roots: Any) -> "Uncertainty":
         """That of the summary's coefficients, which have these roots."""

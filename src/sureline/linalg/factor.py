@@ -14,8 +14,22 @@ import numpy as np
 from scipy.linalg import lapack
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
-from sureline.linalg.gram import Gram, gram_of, stacked, sum_by_group, times, times_rest
-from sureline.linalg.root import BlockedRoot, Root, placed, sparse_matrix
+from sureline.linalg.gram import Gram, sum_by_group
+from sureline.linalg.root import BlockedRoot, Root, placed
+from sureline.linalg.sparse import (
+    Table,
+    block_matrix,
+    compressed,
+    dense,
+    gram_of,
+    is_dense,
+    level_times,
+    product_like,
+    row_forms,
+    sparse_matrix,
+    stacked,
+    times,
+)
 
 
 @dataclass(frozen=True)
@@ -26,7 +40,15 @@ class Pivots:
     levels: Indices  # the free ones
     triangles: AnyArray  # U
     inverses: AnyArray  # of U
-    means: AnyArray
+    means: Table  # of the rest, laid out as `Blocks.crossed`
+    outer_means: AnyArray  # of the levels that enclose it, laid out as `Blocks.local`
+
+    def means_at(self, levels: AnyArray) -> AnyArray:
+        """Written out, as `levels` x k x the rest."""
+        k = np.intp(self.slots.shape[1])
+        return dense(self.means[np.ravel(levels[:, None] * k + np.arange(k))]).reshape(
+            len(levels), k, self.means.shape[1]
+        )
 
     @property
     def is_singular(self) -> bool:
@@ -57,7 +79,7 @@ class Factor:
 
     @cached_property
     def _rest(self) -> "Factor":
-        return Factor(free_in_rest(self.gram, self.free), self.triangle, len(self.gram.lower))
+        return Factor(free_in_rest(self.gram, self.free), self.triangle, self.gram.width)
 
     @cached_property
     def inverse(self) -> Root:
@@ -74,24 +96,33 @@ class Factor:
         """T with a row for every slot, such that T T' is the inverse matrix and Z T is orthonormal."""
         if not self.pivots:
             return self.on_all_slots(self.inverse)
-        width = len(self.triangle)
-        columns = self._split(np.arange(len(self.free), dtype=np.float64)[:, None])[1:]
-        loadings, entries = placed(self.rest.root, self.gram.rest_slots, self.n_slots), []
-        for k, (pivots, (of_rest, own)) in enumerate(zip(self.pivots, self._root_rows(), strict=True)):
-            loadings[pivots.slots] = of_rest
+        rest = self.gram.rest_slots
+        slots = np.concatenate([rest, *(pivots.slots.ravel() for pivots in self.pivots)])
+        if all(map(is_dense, self._following)):
+            whole = np.vstack([np.eye(len(rest)), *self._following])
+        else:
+            from scipy import sparse  # slow to import
+
+            whole = sparse.vstack([sparse.eye_array(len(rest), format="csr"), *map(compressed, self._following)], "csr")
+        is_in_order = (np.diff(slots) > 0).all()
+        return BlockedRoot(self.own, whole if is_in_order else placed(whole, slots, self.n_slots), self.rest.root)
+
+    @cached_property
+    def own(self) -> Any:
+        """The entries of `root` in the levels' columns, as a sparse matrix."""
+        columns, entries = self._split(np.arange(len(self.free), dtype=np.float64)[:, None])[1:], []
+        for k, (pivots, own) in enumerate(zip(self.pivots, self._local_rows, strict=True)):
             outer = [columns[each][levels] for each, levels, _ in self.gram.enclosing(k)]
             places = np.concatenate([*outer[::-1], columns[k]], axis=1).mT.astype(np.intp)
             cells = np.broadcast_arrays(own, pivots.slots[..., None], places)
             entries.append([each[pivots.levels].ravel() for each in cells])
         values, slots, places = map(np.concatenate, zip(*entries, strict=True))
-        return BlockedRoot(
-            sparse_matrix(values, slots, places, (self.n_slots, len(self.free))), loadings, np.eye(width)
-        )
+        return sparse_matrix(values, slots, places, (self.n_slots, len(self.free)))
 
-    @property
+    @cached_property
     def loadings(self) -> Matrix:
         """The columns of `root` for the rest. Without groupings they are all of it."""
-        return np.asarray(self.root.loadings if self.pivots else self.root)
+        return self.profiled(self.rest.root)
 
     @cached_property
     def norms(self) -> Vector:
@@ -108,7 +139,8 @@ class Factor:
         elif any(pivots.is_singular for pivots in self.pivots):
             return np.inf
         else:
-            inflations = np.square(self.rest.root).sum(axis=1) * self.gram.lower.diagonal()
+            variances = self.rest.on_all_slots(np.einsum("ij,ij->i", self.rest.inverse, self.rest.inverse))
+            inflations = variances * self.gram.held.diagonal()
             inflations[list(self.gram.totals)] *= 0  # they are eliminated without loss
         inflation = inflations.max(initial=1)
         return float(inflation) if math.isfinite(inflation) else np.inf
@@ -139,7 +171,7 @@ class Factor:
         for k, pivots in enumerate(self.pivots):
             own = left[pivots.slots]
             whitened.append(stacked(times(pivots.inverses.mT, own)[pivots.levels]))
-            self.gram.add_crossed(k, pivots.means, -own, left)
+            self.gram.add_crossed(k, pivots.means, pivots.outer_means, -own, left)
         return np.vstack([self.rest.whiten(left[self.gram.rest_slots]), *whitened]).reshape(-1, *by_slot.shape[1:])
 
     def unwhiten(self, whitened: AnyArray) -> AnyArray:
@@ -156,7 +188,9 @@ class Factor:
             return of_rest
         by_slot: Matrix = placed(of_rest.reshape(len(of_rest), -1), self.gram.rest_slots, self.n_slots)
         for k, pivots in reversed(list(enumerate(self.pivots))):
-            by_slot[pivots.slots] = (own[k] if own else 0) - self.gram.cross_times(k, pivots.means, by_slot)
+            by_slot[pivots.slots] = (own[k] if own else 0) - self.gram.cross_times(
+                k, pivots.means, pivots.outer_means, by_slot
+            )
         return by_slot.reshape(self.n_slots, *of_rest.shape[1:])
 
     def coordinates(self, by_slot: AnyArray) -> AnyArray:
@@ -166,7 +200,7 @@ class Factor:
         columns = by_slot.reshape(self.n_slots, -1)
         found = [self.rest.coordinates(columns[self.gram.rest_slots])]
         for k, pivots in enumerate(self.pivots):
-            moves = columns[pivots.slots] + self.gram.cross_times(k, pivots.means, columns)
+            moves = columns[pivots.slots] + self.gram.cross_times(k, pivots.means, pivots.outer_means, columns)
             found.append(stacked(times(pivots.triangles, moves)[pivots.levels]))
         return np.vstack(found).reshape(-1, *by_slot.shape[1:])
 
@@ -180,21 +214,29 @@ class Factor:
         """
         total: Any = 0.0
         for pivots, blocks in zip(self.pivots, self.gram.groupings, strict=True):
-            rows, own = np.split(rows, [pivots.means.shape[2]], axis=2)
+            assert levels is not None
+            rows, own = np.split(rows, [-pivots.slots.shape[1]], axis=2)
+            means = np.concatenate([pivots.means_at(levels), pivots.outer_means[levels]], axis=2)
             whitened = times(own, pivots.inverses[levels])
-            total, rows = total + times(whitened, whitened.mT), rows - times(own, pivots.means[levels])
+            total, rows = total + times(whitened, whitened.mT), rows - times(own, means)
             levels = None if blocks.parents is None else blocks.parents[levels]
-        whitened = times_rest(rows, self.rest.root)
+        whitened = (stacked(rows) @ self.rest.root).reshape(*rows.shape[:2], -1)
         return np.asarray(total + whitened @ whitened.mT)
 
     def selected_inverse(self) -> Gram:
         """The entries of the inverse wherever the matrix itself has them: the rest, the blocks and their crosses."""
-        groupings, root_rows = [], [np.concatenate(each, axis=2) for each in self._root_rows()]
-        for k, (blocks, rows) in enumerate(zip(self.gram.groupings, root_rows, strict=True)):
-            outer = [root_rows[each][levels] for each, levels, _ in self.gram.enclosing(k)]
-            crossed = [rows[..., : each.shape[2]] @ each.mT for each in (*outer[::-1], rows)]
-            groupings.append(blocks.with_rows(np.concatenate([times_rest(rows, self.rest.root.T), *crossed], axis=2)))
-        return Gram(self.rest.root @ self.rest.root.T, tuple(groupings))
+        of_rest, groupings = self.rest.root @ self.rest.root.T, []
+        for k, (blocks, rows) in enumerate(zip(self.gram.groupings, self._local_rows, strict=True)):
+            following, size, local = self._following[k], rows.shape[1], []
+            for outer, levels, _ in [(k, np.arange(len(rows)), None), *self.gram.enclosing(k)][::-1]:
+                others = self._local_rows[outer][levels]
+                local.append(entries := rows[..., : others.shape[2]] @ others.mT)
+                for a, b in np.ndindex(entries.shape[1:]):
+                    right = self._following[outer][levels * others.shape[1] + b]
+                    entries[:, a, b] += row_forms(following[a::size], of_rest, right)
+            crossed = product_like(following, of_rest, blocks.crossed)
+            groupings.append(blocks.with_parts(crossed, np.concatenate(local, axis=2)))
+        return Gram(of_rest, tuple(groupings))
 
     def with_rest(self, triangle: Matrix, free: Indices | None = None) -> "Factor":
         """With a triangle from QR of the rows about their levels' means. It may lack its last rows."""
@@ -202,15 +244,25 @@ class Factor:
         square[: len(triangle)] = triangle
         return replace(self, triangle=square, free=self.free if free is None else free)
 
-    def _root_rows(self) -> list[tuple[AnyArray, AnyArray]]:
-        """Each grouping's rows of T: in the rest's columns, and in those of the enclosing levels and its own."""
-        found: dict[int, tuple[AnyArray, AnyArray]] = {}
+    @cached_property
+    def _following(self) -> list[Table]:
+        """For each grouping, how its levels' coefficients follow those of the rest, if they best cancel them."""
+        found: dict[int, Table] = {}
         for k, pivots in reversed(list(enumerate(self.pivots))):
-            of_outer = np.zeros_like(pivots.means[..., self.rest.n_slots :])
-            found[k] = times_rest(pivots.means, -self.rest.root), np.concatenate([of_outer, pivots.inverses], axis=2)
+            found[k] = -pivots.means
             for outer, levels, columns in self.gram.enclosing(k):
-                for rows, enclosing in zip(found[k], found[outer], strict=True):
-                    rows[..., : enclosing.shape[2]] -= times(pivots.means[..., columns], enclosing[levels])
+                links = block_matrix(pivots.outer_means[..., columns], levels, len(self.pivots[outer].slots))
+                found[k] = found[k] - links @ _like(found[k], found[outer])
+        return [found[k] for k in range(len(found))]
+
+    @cached_property
+    def _local_rows(self) -> list[AnyArray]:
+        """Each grouping's rows of T, in the columns of the enclosing levels and its own."""
+        found: dict[int, AnyArray] = {}
+        for k, pivots in reversed(list(enumerate(self.pivots))):
+            found[k] = np.concatenate([np.zeros_like(pivots.outer_means), pivots.inverses], axis=2)
+            for outer, levels, columns in self.gram.enclosing(k):
+                found[k][..., : columns.stop] -= times(pivots.outer_means[..., columns], found[outer][levels])
         return [found[k] for k in range(len(found))]
 
     def _split(self, whitened: Matrix) -> list[AnyArray]:
@@ -238,24 +290,32 @@ def eliminate(gram: Gram, free: Indices | None = None) -> tuple[Factor, Matrix]:
     free = np.arange(len(gram)) if free is None else free
     if not gram.groupings:
         return Factor(free, np.empty((0, 0)), len(gram)), gram.rest
-    is_free, width = np.zeros(len(gram), dtype=bool), len(gram.lower)
+    is_free = np.zeros(len(gram), dtype=bool)
     is_free[free] = True
-    rows, complement, found = [blocks.rows for blocks in gram.groupings], gram.rest.copy(), []
+    rows, found = [(blocks.crossed, blocks.local) for blocks in gram.groupings], []
+    complement = gram.rest.copy() if is_dense(gram.held) else dense(gram.symmetric)
     for k, blocks in enumerate(gram.groupings):
-        cross, own = np.split(rows[k], [-blocks.slots.shape[1]], axis=2)
+        crossed, (of_outer, own) = rows[k][0], np.split(rows[k][1], [-blocks.slots.shape[1]], axis=2)
         is_taken = is_free[blocks.slots[:, 0]]
         triangles, inverses = _small_cholesky(own * is_taken[:, None, None])
-        whitened = times(inverses.mT, cross)
+        whitened, of_outer = level_times(inverses.mT, crossed), times(inverses.mT, of_outer)
         for outer, levels, columns in gram.enclosing(k):
-            shares = times(whitened[..., columns].mT, whitened[..., : columns.stop])
-            rows[outer] = rows[outer] - sum_by_group(levels, shares, len(rows[outer]))
-        complement -= gram_of(stacked(whitened)[:, :width])
-        means = times(inverses, whitened, out=whitened)
-        found.append(Pivots(blocks.slots, np.flatnonzero(is_taken), triangles, inverses, means))
+            of_rest, local = rows[outer]
+            links = block_matrix(of_outer[..., columns], levels, len(local))
+            shares = times(of_outer[..., columns].mT, of_outer[..., : columns.stop])
+            rows[outer] = of_rest - _like(of_rest, links.T @ whitened), local - sum_by_group(levels, shares, len(local))
+        complement -= gram_of(whitened)
+        means = level_times(inverses, whitened), times(inverses, of_outer)
+        found.append(Pivots(blocks.slots, np.flatnonzero(is_taken), triangles, inverses, *means))
         if totals := list(gram.totals):  # only the other levels are left of these, and subtracting would lose them
-            complement[totals] = cross[~is_taken].sum(axis=0)
+            for j, place in enumerate(totals):
+                complement[place] = crossed[np.flatnonzero(~is_taken) * len(totals) + j].sum(axis=0)
             complement[:, totals] = complement[totals].T
     return Factor(free, np.empty((0, 0)), len(gram), tuple(found), gram), complement
+
+
+def _like(table: Table, other: Table) -> Table:
+    return dense(other) if is_dense(table) else compressed(other)
 
 
 def free_in_rest(gram: Gram, free: Indices) -> Indices:
@@ -263,7 +323,7 @@ def free_in_rest(gram: Gram, free: Indices) -> Indices:
     if not gram.groupings:
         return free
     places = np.full(len(gram), -1)
-    places[gram.rest_slots] = np.arange(len(gram.lower))
+    places[gram.rest_slots] = np.arange(gram.width)
     return places[free][places[free] >= 0]
 
 

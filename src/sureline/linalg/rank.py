@@ -7,6 +7,7 @@ import numpy as np
 from sureline.arrays import EPSILON, Indices, Mask, Matrix, Vector
 from sureline.linalg.factor import Factor
 from sureline.linalg.gram import sum_by_group
+from sureline.linalg.sparse import Table, is_dense, sparse_matrix
 
 # What is left of a redundant term is rounding: ours in the factorisation, and the data's own. A spreadsheet
 # keeps 15 digits, which is up to 22 epsilon of a value before it is centred. Ours grows with the rows of a chunk,
@@ -100,10 +101,15 @@ def lost_pivots(gram: Matrix, squares: Vector, panel: int = 128) -> Mask:
     return suspects
 
 
-def connected_columns(occurs: Mask) -> Indices:
+def connected_columns(table: Table) -> Indices:
     """A label for each column, which is shared by those that a chain of rows joins."""
     from scipy.sparse.csgraph import connected_components  # slow to import
 
     # It is enough to join each row's columns with its first.
-    joined = sum_by_group(occurs.argmax(axis=1), occurs, occurs.shape[1])
+    occurs, width = table > 0, table.shape[1]
+    if is_dense(occurs):
+        joined = sum_by_group(occurs.argmax(axis=1), occurs, width)
+    else:
+        firsts = occurs.indices[np.repeat(occurs.indptr[:-1], np.diff(occurs.indptr))]
+        joined = sparse_matrix(occurs.data, firsts, occurs.indices, (width, width))
     return np.asarray(connected_components(joined, directed=False)[1])

@@ -8,6 +8,17 @@ from typing import Any
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
+from sureline.linalg.sparse import (
+    Table,
+    among_zeros,
+    compressed,
+    dense,
+    is_dense,
+    level_times,
+    products_at,
+    row_forms,
+    side_by_side,
+)
 
 
 @dataclass(frozen=True)
@@ -18,7 +29,7 @@ class BlockedRoot:
     """
 
     own: Any  # a SciPy CSR array, with entries only in the rows of levels
-    loadings: Matrix
+    loadings: Table
     shared: Matrix
 
     __array_ufunc__ = None  # so that `array @ self` comes here
@@ -28,7 +39,7 @@ class BlockedRoot:
         return len(self), int(self.own.shape[1])
 
     def __len__(self) -> int:
-        return len(self.loadings)
+        return int(self.loadings.shape[0])
 
     def __getitem__(self, rows: Any) -> "BlockedRoot":
         return replace(self, own=self.own[rows], loadings=self.loadings[rows])
@@ -48,29 +59,54 @@ class BlockedRoot:
         return product
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Matrix:
-        dense: Matrix = self.own.toarray()
-        dense[:, : self.shared.shape[1]] += self.loadings @ self.shared
-        return dense
+        whole = dense(self.own)
+        whole[:, : self.shared.shape[1]] += self.loadings @ self.shared
+        return whole
 
-    def squared_lengths(self, rows: AnyArray, loadings: Matrix) -> Vector:
+    def squared_lengths(self, rows: AnyArray, loadings: Table) -> Vector:
         """Of combinations that have these `loadings`, and each the own part of one of `rows`."""
         own, across, square = self._products
-        is_diagonal = square.shape == (np.count_nonzero(square),) * 2 and square.diagonal().all()
-        spread = loadings * square.diagonal() if is_diagonal else loadings @ square
-        squares = own[rows] + np.einsum("ij,ij->i", spread, spread)
-        return np.asarray(squares if across is None else squares + 2 * np.einsum("ij,ij->i", loadings, across[rows]))
-
-    def strip(self, width: int) -> tuple[Matrix, Vector]:
-        """The first `width` columns of T T', which are those of the rest, and its whole diagonal."""
-        if width not in self._strips:
-            _, across, square = self._products
-            columns = self.loadings @ (square @ (self.loadings[:width] @ square).T)
-            columns = columns if across is None else columns + across @ self.loadings[:width].T
-            self._strips[width] = columns, self.squared_lengths(np.arange(len(self)), self.loadings)
-        return self._strips[width]
+        if is_dense(loadings) or loadings.shape[0] < len(square):
+            squares = np.einsum("ij,ij->i", spread := loadings @ square, spread)
+        else:
+            squares = row_forms(loadings, self._shared_squared, loadings)
+        return np.asarray(own[rows] + squares + (0 if across is None else 2 * (loadings * across[rows]).sum(axis=1)))
 
     @cached_property
-    def _strips(self) -> dict[int, tuple[Matrix, Vector]]:
+    def variances(self) -> Vector:
+        """The diagonal of T T'."""
+        return self.squared_lengths(np.arange(len(self)), self.loadings)
+
+    def columns(self, count: int) -> Matrix:
+        """The first columns of T T', which must be of the rest."""
+        if count not in self._columns:
+            across, first = self._products[1], self._first_rows(count)
+            found = self.loadings @ first.T
+            self._columns[count] = found if across is None else found + across @ dense(self.loadings[:count]).T
+        return self._columns[count]
+
+    def entries(self, rows: Indices, columns: Indices, width: int) -> Vector:
+        """Of T T', in its first `width` columns. Sparse loadings give them one by one."""
+        if is_dense(self.loadings):
+            return self.columns(width)[rows, columns]
+        assert self._products[1] is None
+        return products_at(self.loadings, self._first_rows(width), rows, columns)
+
+    def _first_rows(self, count: int) -> Matrix:
+        if count not in self._firsts:
+            self._firsts[count] = self.loadings[:count] @ self._shared_squared
+        return self._firsts[count]
+
+    @cached_property
+    def _shared_squared(self) -> Matrix:
+        return self._products[2] @ self._products[2].T
+
+    @cached_property
+    def _columns(self) -> dict[int, Matrix]:
+        return {}
+
+    @cached_property
+    def _firsts(self) -> dict[int, Matrix]:
         return {}
 
     def chi_squared(self, values: Vector) -> float | None:
@@ -79,8 +115,8 @@ class BlockedRoot:
         if not (own > 0).all() or np.bincount(self.own.indices).max() > 1:
             return None
         spread = self.loadings @ square
-        left = spread if across is None else np.hstack([spread, self.loadings, across])
-        right = spread if across is None else np.hstack([spread, across, self.loadings])
+        left = spread if across is None else np.hstack([spread, dense(self.loadings), across])
+        right = spread if across is None else np.hstack([spread, across, dense(self.loadings)])
         scaled = values / own
         inner = np.eye(left.shape[1]) + right.T @ (left / own[:, None])
         return float(values @ scaled - scaled @ left @ np.linalg.solve(inner, scaled @ right))
@@ -101,27 +137,38 @@ def row_lengths(root: Root) -> Vector:
         size = np.abs(root).max(axis=1, initial=1e-300)
         unit = root / size[:, None]
         return np.asarray(size * np.sqrt(np.einsum("ij,ij->i", unit, unit)))
-    scale = np.abs(root.shared).max(initial=1e-300)
-    size = np.maximum(np.abs(root.loadings).max(axis=1, initial=0) * scale, abs(root.own).sum(axis=1)).clip(1e-300)
-    own = root.own.multiply(1 / size[:, None]).tocsr()
-    unit = BlockedRoot(own, root.loadings * scale / size[:, None], root.shared / scale)
-    return np.asarray(size * np.sqrt(np.maximum(unit.squared_lengths(np.arange(len(root)), unit.loadings), 0)))
+    scale = max(root.shared.max(initial=1e-300), -root.shared.min(initial=0))
+    size = np.maximum(abs(root.loadings).sum(axis=1) * scale, abs(root.own).sum(axis=1)).clip(1e-300)
+    own, loadings = (
+        level_times(by[:, None, None], each) for by, each in ((1 / size, root.own), (scale / size, root.loadings))
+    )
+    return np.asarray(size * np.sqrt(np.maximum(BlockedRoot(own, loadings, root.shared / scale).variances, 0)))
 
 
 def mapped(along_rows: Callable[[AnyArray], AnyArray], root: Root) -> Root:
     """After a linear map that leaves a change of the levels alone as it is, as a change of units does."""
-    return replace(root, loadings=along_rows(root.loadings)) if isinstance(root, BlockedRoot) else along_rows(root)
+    if not isinstance(root, BlockedRoot):
+        return along_rows(root)
+    loadings = root.loadings
+    return replace(root, loadings=along_rows(loadings) if is_dense(loadings) else _mapped(along_rows, loadings.tocsc()))
+
+
+def _mapped(along_rows: Callable[[AnyArray], AnyArray], columns: Any) -> Any:
+    """Most sparse columns are changes of levels alone. Halving finds the others, and only they are written out."""
+    count = columns.shape[1]
+    mixture = columns @ np.log(np.arange(2, count + 2))
+    if np.array_equal(along_rows(mixture), mixture):
+        return compressed(columns)
+    if count <= 16:
+        return compressed(along_rows(columns.toarray()))
+    return side_by_side([_mapped(along_rows, half) for half in (columns[:, : count // 2], columns[:, count // 2 :])])
 
 
 def placed(root: Root, rows: Indices, n_rows: int) -> Root:
     """Among rows of zeros."""
     if not isinstance(root, BlockedRoot):
-        whole = np.zeros((n_rows, *root.shape[1:]))
-        whole[rows] = root
-        return whole
-    entries = root.own.tocoo()
-    own = sparse_matrix(entries.data, rows[entries.row], entries.col, (n_rows, root.shape[1]))
-    return BlockedRoot(own, placed(root.loadings, rows, n_rows), root.shared)
+        return among_zeros(root, rows, n_rows)
+    return BlockedRoot(among_zeros(root.own, rows, n_rows), among_zeros(root.loadings, rows, n_rows), root.shared)
 
 
 def dense_root(root: Root) -> Matrix:
@@ -133,13 +180,6 @@ def dense_root(root: Root) -> Matrix:
     shared = np.pad(root.shared, ((0, 0), (0, len(used) - root.shared.shape[1])))
     own = root.own[:, used].toarray() + root.loadings @ shared[:, used]
     return np.hstack([root.loadings @ square_root(root.shared[:, ~used[: root.shared.shape[1]]]), own])
-
-
-def sparse_matrix(values: Vector, rows: AnyArray, columns: AnyArray, shape: tuple[int, int]) -> Any:
-    """Values in the same place are added up."""
-    from scipy import sparse
-
-    return sparse.csr_array((values, (rows, columns)), shape=shape)
 
 
 def square_root(wide: Matrix) -> Matrix:

@@ -191,7 +191,7 @@ def term_roots(model: Model) -> Any:
         return findings.inference.term_roots
     slots = np.array(slots_of(model.parameters, findings.terms), dtype=np.intp)
     places = slots + layout.n_slots * (np.arange(len(slots)) * layout.copies // max(len(slots), 1))
-    turn, root = partial(to_user_units, model.parameters), model.uncertainty.root_by_slot
+    turn, root = partial(to_user_units, model.parameters), model.uncertainty.for_terms.root_by_slot
     return layout.in_each_copy(turn, root)[places] * model.outcome.scale
 
 

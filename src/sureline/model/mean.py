@@ -17,7 +17,8 @@ from sureline.design.terms import Coded, Scaled, Term
 from sureline.formula.algebra import differentiate
 from sureline.formula.equation import parameters_of
 from sureline.formula.tree import Node, column
-from sureline.linalg.root import BlockedRoot, Root, row_lengths, sparse_matrix
+from sureline.linalg.root import BlockedRoot, Root, row_lengths
+from sureline.linalg.sparse import sparse_matrix
 from sureline.solvers.nonlinear import settle_limits
 
 

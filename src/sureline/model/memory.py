@@ -5,19 +5,21 @@ from dataclasses import dataclass, replace
 from sureline.arrays import Matrix, Vector
 from sureline.design.parts import gram_with_levels
 from sureline.linalg.gram import Gram
+from sureline.linalg.sparse import Table, compressed, dense, is_dense, side_by_side
 
 
 @dataclass(frozen=True)
 class Curvature:
     """Z'WZ over every slot. New rows can give a coefficient to one that had none."""
 
-    upper: Matrix  # only its upper triangle is read, and saved
-    of_levels: Matrix | None = None  # a column for each eliminated level: its sums of the other slots, and its weight
+    upper: Table  # only its upper triangle is read, and saved
+    of_levels: Table = None  # a column for each eliminated level: its sums of the other slots, and its weight
     triangle: Matrix | None = None  # the R factor of the rows about any levels' means, where Z'WZ loses digits
 
     @classmethod
     def of(cls, gram: Gram, triangle: Matrix | None = None) -> "Curvature":
-        return cls(gram.rest, gram.groupings[0].rows[:, 0].T if gram.groupings else None, triangle)
+        of_levels = [side_by_side([blocks.crossed, blocks.local[:, 0]]).T for blocks in gram.groupings]
+        return cls(gram.symmetric, of_levels[0] if of_levels else None, triangle)
 
     def times(self, factor: float) -> "Curvature":
         return Curvature.of(self.gram * factor, None if self.triangle is None else self.triangle * factor**0.5)
@@ -26,7 +28,8 @@ class Curvature:
     def gram(self) -> Gram:
         if self.of_levels is None:
             return Gram(self.upper.T)
-        return gram_with_levels(self.upper.T, self.of_levels.T)
+        lower, sums = (each.T if is_dense(each) else compressed(each.T) for each in (self.upper, self.of_levels))
+        return gram_with_levels(lower, sums[:, :-1], dense(sums[:, -1:]))
 
 
 @dataclass(frozen=True)

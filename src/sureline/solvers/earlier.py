@@ -8,11 +8,12 @@ from typing import TypeVar
 import numpy as np
 from scipy.linalg import lapack
 
-from sureline.arrays import AnyArray, Indices, Matrix, Vector
+from sureline.arrays import Indices, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.quadratic import Quadratic
-from sureline.linalg.factor import Factor, eliminate
-from sureline.linalg.gram import Gram, stacked
+from sureline.linalg.factor import Factor, Pivots, eliminate
+from sureline.linalg.gram import Gram
+from sureline.linalg.sparse import dense
 from sureline.table.rows import Rows
 
 C = TypeVar("C")
@@ -46,17 +47,21 @@ class Earlier:
         hessian = sums.hessian + (self.information if expected else self.hessian)
         return Quadratic(sums.value + here.loss, sums.gradient + here.gradient, hessian, sums.moments)
 
-    def stand_ins(self, slots: Indices, means: AnyArray | None) -> Matrix:
-        """Rows that have the earlier ones' Gram matrix, about the `means` of any eliminated levels."""
-        of_levels = [(each.means[..., slots] - means) * each.triangles for each in self._within[0].pivots]
-        return np.vstack([self._root[:, slots], *map(stacked, of_levels)])
+    def stand_ins(self, slots: Indices, pivots: Pivots | None) -> Matrix:
+        """Rows that have the earlier ones' Gram matrix, about the means of any eliminated levels."""
+        if pivots is None:
+            return self._root[:, slots]
+        own = self._within[0].pivots[0]
+        return np.vstack(
+            [self._root[:, slots], (dense(own.means) - dense(pivots.means))[:, slots] * own.triangles[:, 0]]
+        )
 
     def _by_triangle(self, step: Vector) -> tuple[Vector, float]:
         others, levels = np.split(step, [self._root.shape[1]])
         moves = self._root @ others
         if len(levels) == 0:
             return moves @ self._root, float(moves @ moves)
-        means = stacked(self._within[0].pivots[0].means)
+        means = self._within[0].pivots[0].means
         shifts = means @ others + levels
         gradients = self.hessian.diagonal()[len(others) :] * shifts
         return np.append(moves @ self._root + gradients @ means, gradients), float(moves @ moves + shifts @ gradients)
@@ -70,8 +75,8 @@ class Earlier:
         """Cholesky's factor with pivoting, which leaves out what is only rounding."""
         if self.triangle is not None:
             return self.triangle
-        gram, squares = self._within[1], self.hessian.lower
-        norms = np.sqrt(np.where(squares.diagonal() > 0, squares.diagonal(), 1))
+        gram, squares = self._within[1], self.hessian.held.diagonal()
+        norms = np.sqrt(np.where(squares > 0, squares, 1))
         unit = gram / norms / norms[:, None]
         if unit.diagonal().max() <= 1e-12:  # LAPACK takes its first pivot unseen
             return np.empty((0, len(norms)))

@@ -14,10 +14,11 @@ from sureline.design.block import Block
 from sureline.design.design import Design
 from sureline.design.quadratic import flat_rows
 from sureline.design.units import uncentred_norms
-from sureline.linalg.factor import Factor, cholesky, eliminate, free_in_rest, merge_triangles
-from sureline.linalg.gram import Gram, stacked
+from sureline.linalg.factor import Factor, Pivots, cholesky, eliminate, free_in_rest, merge_triangles
+from sureline.linalg.gram import Gram
 from sureline.linalg.rank import Rank, Rounding, connected_columns, drop_dependent, dropping_the_last, lost_pivots
 from sureline.linalg.root import placed
+from sureline.linalg.sparse import stacked
 from sureline.policy import POLICY
 from sureline.solvers.earlier import Continued
 from sureline.solvers.penalty import NO_PENALTY, Precision
@@ -58,33 +59,33 @@ def row_triangle(rows: Rows[Block], slots: Indices, weigh: Weigh, levels: Factor
 
     If `levels` were eliminated, `slots` are places in the rest, and each row is taken about its level's means.
     """
-    means = levels.pivots[0].means[..., slots] if levels and levels.pivots else None
-    triangle = rows.reduce(partial(_block_triangle, slots=slots, weigh=weigh, means=means), merge_triangles)
-    return merge_triangles(triangle, rows.earlier.stand_ins(slots, means)) if isinstance(rows, Continued) else triangle
+    pivots = levels.pivots[0] if levels and levels.pivots else None
+    triangle = rows.reduce(partial(_block_triangle, slots=slots, weigh=weigh, pivots=pivots), merge_triangles)
+    return merge_triangles(triangle, rows.earlier.stand_ins(slots, pivots)) if isinstance(rows, Continued) else triangle
 
 
-def _block_triangle(block: Block, slots: Indices, weigh: Weigh, means: AnyArray | None) -> Matrix:
+def _block_triangle(block: Block, slots: Indices, weigh: Weigh, pivots: Pivots | None) -> Matrix:
     weight = weigh(block)
     if weight.ndim == 3:
-        return _several_triangle(block, slots, weight, means)
+        return _several_triangle(block, slots, weight, pivots)
     if not weight.all():
         block, weight = block.take(weight > 0), weight[weight > 0]
     triangle, done = np.empty((0, len(slots))), 0
     for chunk in block.chunks(4 * block.design.n_narrow, least_rows=4 * len(slots) + 1):
         root = np.sqrt(weight[done : done + len(chunk), None])
-        values = chunk.dense(slots) if means is None else chunk.dense(slots) - means[chunk.coded[-1].codes, 0]
+        values = chunk.dense(slots) - (0 if pivots is None else pivots.means_at(chunk.coded[-1].codes)[:, 0, slots])
         triangle = merge_triangles(triangle, values * root)
         done += len(chunk)
     return triangle
 
 
-def _several_triangle(block: Block, free: Indices, weight: AnyArray, means: AnyArray | None) -> Matrix:
+def _several_triangle(block: Block, free: Indices, weight: AnyArray, pivots: Pivots | None) -> Matrix:
     """Each row gives one for each eigenvector of its weight."""
     values, vectors = np.linalg.eigh(weight)
     roots = (vectors * np.sqrt(np.maximum(values, 0))[:, None]).mT
     triangle, done = np.empty((0, len(free))), 0
-    if means is not None and block.grouping is not None:
-        centred = block.blocked_jacobians[..., free] - means[block.cells(block.grouping)]
+    if pivots is not None and block.grouping is not None:
+        centred = block.blocked_jacobians[..., free] - pivots.means_at(block.cells(block.grouping))[..., free]
         return merge_triangles(triangle, stacked(roots @ centred))
     for chunk in block.chunks(4 * block.design.n_slots * block.layout.n_scores, least_rows=4 * len(free)):
         for each in roots[done : done + len(chunk)].swapaxes(0, 1):
@@ -122,7 +123,7 @@ def _absorbed_slots(design: Design, gram: Gram) -> Indices:
     is_free = design.is_absorbed & (gram.diagonal() > 0)
     for term in design.absorbed_terms:
         if not term.eliminated:
-            sets = connected_columns(gram.groupings[0].rows[:, 0, design.span(term)] > 0)
+            sets = connected_columns(gram.groupings[0].crossed[:, design.span(term)])
             is_free[design.span(term)][np.unique(sets, return_index=True)[1]] = False
     return np.flatnonzero(is_free)
 

@@ -14,8 +14,9 @@ from scipy.linalg import solve_triangular
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.layout import Layout
 from sureline.linalg.factor import Factor
-from sureline.linalg.gram import Gram, times
+from sureline.linalg.gram import Gram
 from sureline.linalg.root import placed
+from sureline.linalg.sparse import times
 
 # Neighbouring Gaussians nearly repeat one another. A trace of ridge, far below anything that the data can
 # tell, keeps both the penalty and the penalised Gram matrix positive definite in floating point.
@@ -108,7 +109,7 @@ class Precision:
         return diagonal
 
     def added_to(self, gram: Gram) -> Gram:
-        total = replace(gram, lower=gram.lower.copy()) if self.penalties else gram
+        total = replace(gram, of_rest=gram.lower.copy()) if self.penalties else gram
         for each in self.penalties:
             is_rest = each.slots[:, 0] < len(gram.lower)
             slots = each.slots[is_rest]
@@ -130,7 +131,7 @@ class Precision:
         if self.penalties:
             edf -= np.vecdot(factor.loadings, self @ factor.loadings)
         if self.penalties and factor.pivots:  # each level also has a variance of its own
-            edf -= factor.root.own.power(2).sum(axis=1) * self.diagonal(len(edf))
+            edf -= factor.own.power(2).sum(axis=1) * self.diagonal(len(edf))
         return edf
 
 

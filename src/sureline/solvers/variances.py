@@ -13,6 +13,7 @@ from functools import cached_property, partial
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import block_diag, solve_triangular
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
@@ -20,6 +21,7 @@ from sureline.design.design import Design
 from sureline.design.quadratic import Quadratic
 from sureline.linalg.factor import Factor, cholesky
 from sureline.linalg.gram import Gram
+from sureline.linalg.sparse import Table, dense, is_dense, level_times
 from sureline.solvers.newton import Local, SecondOrder, Trail, minimise
 from sureline.solvers.penalty import Precision
 from sureline.solvers.solution import NotConvergedError
@@ -196,13 +198,22 @@ class LevelMap:
     def around(self, gram: Gram) -> Gram:
         """self @ gram @ self.T."""
         eliminated = [matrix for _, matrix in self.matrices[-len(gram.groupings) :]]
-        groupings, width = [], len(gram.lower)
+        groupings = []
         for k, blocks in enumerate(gram.groupings):
             *outer, own = eliminated[: len(eliminated) - k]
-            of_rest = (self @ blocks.rows[..., :width].T).T
-            of_levels = blocks.rows[..., width:] @ block_diag(*outer, own).T
-            groupings.append(blocks.with_rows(own @ np.concatenate([of_rest, of_levels], axis=2)))
-        return Gram(self @ (self @ gram.rest).T, tuple(groupings))
+            crossed = level_times(own, self._after(blocks.crossed))
+            groupings.append(blocks.with_parts(crossed, own @ blocks.local @ block_diag(*outer, own).T))
+        return Gram(dense(self._after(self._after(gram.symmetric).T)), tuple(groupings))
+
+    def _after(self, table: Table) -> Table:
+        """table @ self.T, where its columns are the rest."""
+        if is_dense(table):
+            return (self @ table.T).T
+        crossed = [(span, matrix) for span, matrix in self.matrices if span.start < table.shape[1]]
+        blocks = [
+            sparse.kron(matrix, sparse.eye_array((span.stop - span.start) // len(matrix))) for span, matrix in crossed
+        ]
+        return (table @ sparse.block_diag([sparse.eye_array(self.matrices[0][0].start), *blocks], "csr").T).tocsr()
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,8 @@ import numpy as np
 
 from sureline import notes
 from sureline.families import FAMILIES, Family
-from sureline.linalg.root import BlockedRoot, sparse_matrix
+from sureline.linalg.root import BlockedRoot
+from sureline.linalg.sparse import compressed, is_dense, sparse_matrix
 from sureline.model.memory import Curvature
 
 
@@ -105,25 +106,32 @@ def _read_array(value: list[Any], dtype: Any = np.float64) -> Any:
     return matrix
 
 
-def _write_root(root: Any) -> Any:
-    """Of a split root, `own` is in compressed rows, and `loadings` is transposed, which keeps the lists few."""
-    if not isinstance(root, BlockedRoot):
-        return _write_array(root)
-    own = root.own
-    parts = {"values": own.data, "columns": own.indices, "starts": own.indptr, "loadings": root.loadings.T}
-    arrays = {name: _write_array(each) for name, each in {**parts, "shared": root.shared}.items()}
-    return {**arrays, "width": root.shape[1]}
+def _write_matrix(matrix: Any) -> Any:
+    """A sparse one is in compressed rows. A blocked root's `own` is too, and its `loadings` are transposed, which
+    keeps the lists few.
+    """
+    if isinstance(matrix, BlockedRoot):
+        parts = {"loadings": _write_matrix(matrix.loadings.T), "shared": _write_array(matrix.shared)}
+        return _write_matrix(matrix.own) | parts
+    if is_dense(matrix):
+        return _write_array(matrix)
+    rows = compressed(matrix)
+    parts = {"values": rows.data, "columns": rows.indices, "starts": rows.indptr}
+    return {name: _write_array(each) for name, each in parts.items()} | {"width": matrix.shape[1]}
 
 
-def _read_root(saved: Any) -> Any:
+def _read_matrix(saved: Any) -> Any:
     if isinstance(saved, list):
         return _read_array(saved)
     n_rows = len(saved["starts"]) - 1
     rows = np.repeat(np.arange(n_rows), np.diff(saved["starts"]))
     columns = _read_array(saved["columns"], np.intp)
-    own = sparse_matrix(_read_array(saved["values"]), rows, columns, (n_rows, saved["width"]))
-    loadings = np.ascontiguousarray(_read_array(saved["loadings"]).reshape(-1, n_rows).T)
-    return BlockedRoot(own, loadings, _read_array(saved["shared"]) if saved["shared"] else np.empty((0, 0)))
+    matrix = sparse_matrix(_read_array(saved["values"]), rows, columns, (n_rows, saved["width"]))
+    if "loadings" not in saved:
+        return matrix
+    loadings = _read_matrix(saved["loadings"])
+    loadings = np.ascontiguousarray(loadings.reshape(-1, n_rows).T) if is_dense(loadings) else compressed(loadings.T)
+    return BlockedRoot(matrix, loadings, _read_array(saved["shared"]) if saved["shared"] else np.empty((0, 0)))
 
 
 @cache
@@ -137,7 +145,7 @@ def kinds_of_note() -> list[type[notes.Note]]:
 
 
 _SPECIAL: dict[Any, Codec] = {
-    Any: Codec(_write_root, _read_root),  # only a covariance's root has no one type
+    Any: Codec(_write_matrix, _read_matrix),  # only roots and sparse matrices have no one type
     Family: Codec(
         lambda family: {"name": family.name, "link": family.link.name},
         lambda saved: FAMILIES[saved["name"]].with_link(saved.get("link")),
@@ -145,6 +153,8 @@ _SPECIAL: dict[Any, Codec] = {
     notes.Note: Codec(lambda note: note, lambda value: msgspec.convert(value, reduce(or_, kinds_of_note()))),
 }
 _SPECIAL[Curvature] = Codec(
-    lambda value: _of_dataclass(Curvature).write(replace(value, upper=np.triu(value.upper))),
+    lambda value: _of_dataclass(Curvature).write(
+        replace(value, upper=np.triu(value.upper)) if is_dense(value.upper) else value
+    ),
     _of_dataclass(Curvature).read,
 )

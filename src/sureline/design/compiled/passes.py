@@ -57,7 +57,13 @@ class Passes:
             *self._rows, located.places, *functions, float(shape), np.array(coef), gradient, gram, moments
         )
         rest, sums = gram[: self._n_narrow, : self._n_narrow], gram[self._n_narrow :]
-        return value, gradient, gram_with_levels(rest, sums) if has_levels else Gram(gram), moments, pearson
+        return (
+            value,
+            gradient,
+            gram_with_levels(rest, sums[:, :-1], sums[:, -1:]) if has_levels else Gram(gram),
+            moments,
+            pearson,
+        )
 
     def matvec(self, coef: AnyArray) -> AnyArray:
         by_score = np.array(coef.T, order="C", ndmin=2)

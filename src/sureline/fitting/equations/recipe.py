@@ -277,7 +277,7 @@ def _factor(problem: Problem, grouped: Grouped, fit: Minima) -> Factor:
     ).clip(max=1e300)
     rest = np.pad(grams[:, k:, k:].sum(axis=0), (1, 0))
     own = np.concatenate([np.zeros((len(slots), k, 1)), grams[:, :k, k:], grams[:, :k, :k]], axis=2)
-    gram = Gram(rest, (Blocks(slots[:, :k], own),))
+    gram = Gram(rest, (Blocks.of(slots[:, :k], own, len(rest)),))
     is_dense = len(free) < POLICY.many_levels or _has_sandwich(problem)
     factor = cholesky(np.asarray(gram) if is_dense else gram, free)
     if is_dense and not is_doubtful.any() and (factor is None or factor.inflation > 1e6):

@@ -133,7 +133,7 @@ def _random_effects(equations: Equations, loadings: Matrix, dispersion: float, e
             if grouping.slots[0, 0] == each.span.start:
                 outer = [inverse.groupings[j].slots[levels] for j, levels, _ in inverse.enclosing(k)]
                 columns = np.hstack([*outer[::-1], slots])
-                own = grouping.rows[..., -columns.shape[1] :]
+                own = grouping.local
         blocks.append((own - shared[slots] @ shared[columns].mT).reshape(each.n_levels, -1).T * spread**2)
     return RandomEffects(
         tuple(each.reported * math.sqrt(dispersion) for each in variances.components),

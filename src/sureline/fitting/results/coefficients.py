@@ -43,7 +43,7 @@ def coefficients(
     if uncertainty is None or estimate.method == "ridge":
         return plain, None
     coef = _shown_values(estimate)[shown] * problem.outcome.scale
-    figures = uncertainty.estimate(coef, lambda root: estimate.report(root)[shown] * problem.outcome.scale)
+    figures = uncertainty.for_terms.estimate(coef, lambda root: estimate.report(root)[shown] * problem.outcome.scale)
     if not uncertainty.corrections:  # then all have the same
         figures[-1] = np.nan
     wald = [
@@ -80,7 +80,7 @@ def roots_to_keep(estimate: Estimate, uncertainty: Uncertainty | None) -> Root:
     """Centring a curve, or sharing out a dropped term, is more than the model's design can repeat."""
     if uncertainty is None or len(estimate.shown) == 0 or not (estimate.curves or estimate.dropped):
         return None
-    root = estimate.report(uncertainty.root_by_slot)[estimate.shown] * estimate.problem.outcome.scale
+    root = estimate.report(uncertainty.for_terms.root_by_slot)[estimate.shown] * estimate.problem.outcome.scale
     return dense_root(root) if estimate.shown.max() < estimate.problem.design.n_narrow else root
 
 

@@ -1,6 +1,5 @@
 """Which errors a fit gets, and their covariance."""
 
-import math
 import operator
 from functools import partial
 
@@ -10,7 +9,7 @@ from sureline.arrays import Vector
 from sureline.design.block import Block
 from sureline.doors import option
 from sureline.errors import SurelineError
-from sureline.fitting.results.sandwich import clustered_uncertainty, robust_uncertainty, sizes
+from sureline.fitting.results.sandwich import clustered_uncertainty, model_uncertainty, robust_uncertainty, sizes
 from sureline.fitting.results.statistics import Statistics
 from sureline.inference.uncertainty import Uncertainty
 from sureline.language import _
@@ -70,14 +69,13 @@ def uncertainty_of(statistics: Statistics, errors: Errors) -> Uncertainty | None
     """None where the dispersion is needed, and no residual is left to tell it."""
     if statistics.estimate.mixed:
         return statistics.estimate.mixed.uncertainty
-    problem, factor = statistics.estimate.problem, statistics.estimate.solution.factor
+    problem = statistics.estimate.problem
     df = statistics.df if problem.family.estimates_dispersion or errors == "scaled" else None
     if df == 0:
         return None
     dispersion = 1.0 if df is None else statistics.pearson / df
     if errors in ("model", "scaled"):
-        root = factor.inverse if df is None else factor.inverse * math.sqrt(dispersion)
-        return Uncertainty(factor.free, root, factor.n_slots, df)
+        return model_uncertainty(statistics, dispersion, df)
     if errors == "robust":
         return robust_uncertainty(statistics, dispersion, df)
     return clustered_uncertainty(statistics, dispersion)

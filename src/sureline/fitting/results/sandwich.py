@@ -1,5 +1,6 @@
 """A fit's robust or clustered covariance, its small-sample correction, and the notes on what it cannot test."""
 
+import math
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -38,7 +39,7 @@ from sureline.inference.sandwich.meat import (
     semidefinite_root,
 )
 from sureline.inference.sandwich.satterthwaite import Shown, correction_from, reduced_bias
-from sureline.inference.uncertainty import Coefficient, Uncertainty
+from sureline.inference.uncertainty import Coefficient, Crossing, Uncertainty
 from sureline.language import _
 from sureline.linalg.factor import Factor
 from sureline.model.groups import whole_terms
@@ -52,6 +53,16 @@ MANY_ABSORBED = 50
 # Up to both, eliminated levels are written out for the correction, which costs the cube of the coefficients.
 MOST_WRITTEN_OUT, MOST_CELLS_WRITTEN_OUT = 300, 2_000_000
 FEW_DF = 4  # below which Student's t is over 40% wider than the normal distribution
+
+
+def model_uncertainty(statistics: Statistics, dispersion: float, df: float | None) -> Uncertainty:
+    """A sandwich whose meat is the identity, so it needs no pass."""
+    sandwich, factor = _Sandwich(statistics, dispersion), statistics.estimate.solution.factor
+    if not sandwich.n_left_out:
+        root = factor.inverse if df is None else factor.inverse * math.sqrt(dispersion)
+        return Uncertainty(factor.free, root, factor.n_slots, df)
+    meat = absorbed_meat(dispersion * np.eye(sandwich.loadings.shape[1]), factor, dispersion)
+    return sandwich.uncertainty(meat, df, [], dispersion)
 
 
 def robust_uncertainty(statistics: Statistics, dispersion: float, df: float | None) -> Uncertainty:
@@ -94,7 +105,7 @@ def clustered_uncertainty(statistics: Statistics, dispersion: float) -> Uncertai
         times = (n - n_lone - 1) / (statistics.df + _nested_levels(statistics, [way.scores for way in ways]))
     lacking: list[Matrix | float] = [0.0]  # what each way's own meat leaves out
     if len(ways) == 1 and sandwich.has_levels_apart and not problem.design.absorbed:
-        meat = cluster_meat(ways[0].scores, fit.factor, times * ways[0].usual)
+        meat = cluster_meat(ways[0].scores, fit.factor, sandwich.loadings, times * ways[0].usual)
         meats = [meat.shared]
     else:
         meats = [way.meat(sandwich.loadings, times) for way in ways]
@@ -140,7 +151,7 @@ class _Sandwich:
         if self.is_written_out or not fit.factor.pivots:
             is_observed = problem.family.several_scores and self.statistics.estimate.method in ("mle", "ridge")
             return WorkingModel(fit.coef, np.asarray(fit.factor.root), spread, expected=not is_observed)
-        return WorkingModel(fit.coef, self.loadings[:, self.n_left_out :], spread, level_variances(fit.factor))
+        return WorkingModel(fit.coef, self.loadings, spread, level_variances(fit.factor))
 
     @cached_property
     def is_written_out(self) -> bool:
@@ -157,17 +168,17 @@ class _Sandwich:
     @cached_property
     def loadings(self) -> Matrix:
         """The columns of the information's root that are the meat's coordinates."""
-        return self._factor.loadings if self.has_levels_apart else np.asarray(self._factor.root)
+        factor, rest = self._factor, self._factor.rest
+        if not self.has_levels_apart:
+            return np.asarray(factor.root)
+        return factor.profiled(rest.on_all_slots(rest.inverse[:, self.n_left_out :]))
 
     @cached_property
     def n_left_out(self) -> int:
-        """Many absorbed levels among the first coordinates are left out of the leverages, as eliminated ones are."""
+        """Many absorbed levels are left out of the coordinates, of which they are the first. See `Crossing`."""
         design = self.statistics.estimate.problem.design
-        count = int(design.is_absorbed[self._factor.rest.free].sum()) if design.absorbed else 0
+        count = int(np.cumprod(design.is_absorbed[self._factor.rest.free]).sum()) if design.absorbed else 0
         return count if count > MANY_ABSORBED and not self.is_written_out else 0
-
-    def kept(self, meat: Matrix) -> Matrix:
-        return meat[self.n_left_out :, self.n_left_out :]
 
     @property
     def _factor(self) -> Factor:
@@ -196,11 +207,10 @@ class _Sandwich:
             is_own = level_variances(estimate.solution.factor) > 0
             levels = is_own * levels[0] / heavy.other_spread * np.vstack([is_own, levels[1:]])
         has_thin_levels = levels is not None and (levels[2:] > LEAST_LEVERAGE * levels[0]).any()
-        if len(plain) == self.n_left_out or not (heavy.units or has_thin_levels):
+        if len(plain) == 0 or not (heavy.units or has_thin_levels):
             return None
         is_clustered = "cluster" in estimate.problem.roles
-        loadings, plain, unbiased = self.loadings[:, self.n_left_out :], self.kept(plain), self.kept(unbiased)
-        found = correction_from(heavy.within(len(plain)), loadings, plain, unbiased, self._shown, is_clustered)
+        found = correction_from(heavy.within(len(plain)), self.loadings, plain, unbiased, self._shown, is_clustered)
         return replace(found, levels=levels, shown_unit=estimate.problem.outcome.scale)
 
     @cached_property
@@ -220,9 +230,18 @@ class _Sandwich:
             is_arbitrary[design.span(term)] = not term.numbers and term.size > 2
         return Shown(estimate.shown, estimate.report, tests, is_arbitrary[slots])
 
-    def uncertainty(self, meat: Meat, df: float | None, corrections: Sequence[Correction | None]) -> Uncertainty:
-        factor = self.statistics.estimate.solution.factor
-        return Uncertainty(factor.free, meat.root(factor), factor.n_slots, df, tuple(filter(None, corrections)))
+    def uncertainty(
+        self, meat: Meat, df: float | None, corrections: Sequence[Correction | None], dispersion: float = 0.0
+    ) -> Uncertainty:
+        """The `dispersion` is that of levels that are left out, if it is not Pearson's."""
+        factor, crossing = self._factor, None
+        if self.n_left_out:
+            crossing = Crossing.of(
+                factor.gram, factor.rest.free[: self.n_left_out], dispersion or self.statistics.dispersion or 1.0
+            )
+            meat = Meat(meat.shared, meat.own)
+        root = meat.root(factor, self.loadings)
+        return Uncertainty(factor.free, root, factor.n_slots, df, tuple(filter(None, corrections)), crossing)
 
 
 def sizes(coef: Vector, weights_count: bool, block: Block) -> Vector:
@@ -304,9 +323,7 @@ def _cluster_correction(
     if model.level_variances is not None:
         # What the usual factor allows for levels that cross clusters, whose leverage is not among the clusters'.
         left = max(times * (problem.n - model.loadings.shape[1]) / problem.n, 1)
-    unbiased, kept = biased.copy(), slice(sandwich.n_left_out, None)
-    within = heavy.within(len(biased) - sandwich.n_left_out)
-    unbiased[kept, kept] = reduced_bias(within, biased[kept, kept], times * clusters.usual, left)
+    unbiased = reduced_bias(heavy.within(len(plain)), biased, times * clusters.usual, left)
     found = sandwich.correction(heavy, plain, unbiased, levels)
     # Two clusters' scores are one number and its negative, which is no evidence of how clusters vary.
     return replace(found, unseen=np.eye(len(found.noise))) if found and count == 2 else found

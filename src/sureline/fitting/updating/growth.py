@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from sureline.arrays import Indices, Matrix, Vector
+from sureline.arrays import Indices, Vector
 from sureline.design.block import Block
 from sureline.design.design import Design
 from sureline.design.layout import Layout
@@ -15,6 +15,7 @@ from sureline.design.parts import gram_with_levels
 from sureline.fitting.designing import in_order, occupied
 from sureline.fitting.limits import check_terms
 from sureline.linalg.gram import Gram
+from sureline.linalg.sparse import Table, among_zeros, compressed, is_dense
 from sureline.model import Model
 from sureline.model.memory import Curvature
 from sureline.names import name_key
@@ -82,9 +83,10 @@ class Growth:
     def gram(self, curvature: Curvature) -> Gram:
         gram, design = curvature.gram, self.design
         if design.eliminated:
-            sums, by_level = gram.groupings[0].rows[:, 0], np.zeros((design.eliminated.size, design.n_narrow + 1))
-            by_level[self.slots[len(gram.lower) :] - design.n_narrow] = np.c_[self._columns(sums[:, :-1]), sums[:, -1]]
-            return gram_with_levels(self._columns(self._columns(gram.rest).T), by_level)
+            blocks, levels = gram.groupings[0], self.slots[gram.width :] - design.n_narrow
+            sums = self._columns(blocks.crossed), blocks.local[:, 0]
+            lower = self._columns(self._columns(gram.symmetric).T)
+            return gram_with_levels(lower, *(among_zeros(each, levels, design.eliminated.size) for each in sums))
         is_flat = len(gram) == len(self.places)
         places, size = (self.places, self.layout.size) if is_flat else (self.slots, design.n_slots)
         grown = np.zeros((size, size))
@@ -96,11 +98,10 @@ class Growth:
         grown[self.places] = flat
         return grown
 
-    def _columns(self, matrix: Matrix) -> Matrix:
+    def _columns(self, table: Table) -> Table:
         """It has one for each slot but the eliminated levels."""
-        grown = np.zeros((len(matrix), self.design.n_narrow))
-        grown[:, self.slots[: matrix.shape[1]]] = matrix
-        return grown
+        grown = among_zeros(table.T, self.slots[: table.shape[1]], self.design.n_narrow).T
+        return grown if is_dense(grown) else compressed(grown)
 
     def _with_empty_cells(self, data: Dataset) -> "Growth":
         old, new = self.model.design, self.design

@@ -16,7 +16,8 @@ import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector
 from sureline.inference.hypotheses import FTest, wald
-from sureline.linalg.root import BlockedRoot, row_lengths, sparse_matrix
+from sureline.linalg.root import BlockedRoot, row_lengths
+from sureline.linalg.sparse import sparse_matrix
 
 # Linear combinations of the coefficients: multiplies their Jacobian by a root that has a row for each slot.
 Combine = Callable[[Any], Any]

@@ -21,7 +21,8 @@ from sureline.design.quadratic import flat_gram
 from sureline.inference.clusters import ClusterSums, Grouping, Sums
 from sureline.linalg.factor import Factor, eliminate
 from sureline.linalg.gram import Gram
-from sureline.linalg.root import BlockedRoot, Root, sparse_matrix
+from sureline.linalg.root import BlockedRoot, Root, placed
+from sureline.linalg.sparse import sparse_matrix
 from sureline.solvers.earlier import Continued
 from sureline.solvers.factor import row_triangle
 from sureline.solvers.likelihood import curvatures
@@ -33,7 +34,8 @@ QR_FROM_INFLATION = 1e7  # where a Gram matrix would leave under nine digits
 
 def level_variances(factor: Factor) -> Vector:
     """By slot, the variance that the model gives each eliminated level's own mean, at a dispersion of 1."""
-    return np.asarray(factor.root.own.power(2).sum(axis=1))
+    pivots = factor.pivots[0]
+    return np.asarray(placed(pivots.inverses[:, 0, 0] ** 2, pivots.slots[:, 0], factor.n_slots))
 
 
 def semidefinite_root(meat: Matrix) -> Matrix:
@@ -71,14 +73,14 @@ class Meat:
         lacking = np.maximum(level_variances(factor) - self.of_levels, 0)
         return replace(raised, own=sparse.hstack([self.own, sparse.diags_array(np.sqrt(lacking))], format="csr"))
 
-    def root(self, factor: Factor) -> Root:
+    def root(self, factor: Factor, loadings: Matrix) -> Root:
         """Of the sandwich, with a row for each free slot."""
         shared = semidefinite_root(self.rest)
         if self.own is None:
-            return factor.inverse @ shared
+            return loadings[factor.free] @ shared
         own = sparse.hstack([sparse.csr_array((factor.n_slots, len(shared))), self.own], format="csr")
         shared = shared if self.crossed is None else np.hstack([shared, self.crossed])
-        return BlockedRoot(own, factor.loadings, shared)[factor.free]
+        return BlockedRoot(own, loadings, shared)[factor.free]
 
 
 def _each_level_apart(factor: Factor, spreads: Vector) -> Any:
@@ -98,18 +100,19 @@ def robust_meat(
     factor = fit.factor
     gram, leverage = scores_gram(rows, fit, weights_count, dispersion, power)
     meat, complement = eliminate(gram, factor.free)
-    root = factor.rest.root
+    is_written_out = loadings.shape[1] == len(factor.free)
+    root = factor.rest.root if is_written_out else loadings[factor.gram.rest_slots]
     if factor.inflation > QR_FROM_INFLATION and not isinstance(rows, Continued):
         weigh = partial(_squared_scores, fit.coef, factor.root, weights_count, dispersion, power)
-        half = row_triangle(rows, factor.rest.free, partial(_weights, weigh), meat) @ factor.rest.inverse
+        half = row_triangle(rows, factor.rest.free, partial(_weights, weigh), meat) @ root[factor.rest.free]
         rest = half.T @ half
     else:
         rest = root.T @ complement @ root
     if not factor.pivots:
         return Meat(rest), leverage
     model, own = factor.pivots[0], meat.pivots[0]
-    crossed = ((own.means - model.means) * own.triangles)[model.levels, 0] @ root
-    if loadings.shape[1] < len(factor.free):
+    crossed = ((own.means @ root - model.means @ root) * own.triangles[:, 0])[model.levels]
+    if not is_written_out:
         spreads = (own.triangles * model.inverses**2)[:, 0, 0]
         return Meat(rest, _each_level_apart(factor, spreads), crossed.T), leverage
     of_levels = np.hstack([crossed, np.diag((own.triangles * model.inverses)[model.levels, 0, 0])])
@@ -165,9 +168,8 @@ def _plain_gram(coef: Vector, weights_count: bool, block: Block) -> Gram:
     return flat_gram(block, pairs, block.weight**2 / (block.copies if weights_count else 1.0))
 
 
-def cluster_meat(sums: Sums, factor: Factor, times: float) -> Meat:
+def cluster_meat(sums: Sums, factor: Factor, loadings: Matrix, times: float) -> Meat:
     """From the scores summed by cluster, where eliminated levels have errors of their own."""
-    loadings = factor.loadings
     cells, scale = sums.coded.tocoo(), np.sqrt(times)
     slots = sums.places[sums.dense.shape[1] :][cells.col]
     own = sparse_matrix(
