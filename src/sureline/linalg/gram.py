@@ -98,8 +98,8 @@ class Gram:
 
     def __getitem__(self, index: Any) -> Any:
         """Entries of the rest."""
-        found = self.symmetric[index]
-        return found if np.isscalar(found) else dense(found)
+        is_one = isinstance(index, tuple) and all(map(np.isscalar, index))
+        return (self.symmetric if is_one else self.rest)[index]
 
     def __add__(self, other: "Gram | Matrix") -> "Gram":
         """A matrix, or a Gram matrix with no groupings, is added to the rest."""
