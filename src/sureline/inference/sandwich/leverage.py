@@ -26,7 +26,7 @@ MOST_CLUSTERS = 500
 CERTAIN_LEVERAGE = 0.2
 # Related rows make a large cluster vary more than independent ones would: by its size to a power between 0 and 1.
 SIZE_POWER = 0.25
-NARROW = 16  # coordinates, up to which a block is multiplied whole
+CELLS_IN_CACHE = 2**16
 EXACT = 1 - 1e-8  # from this leverage a unit is fitted exactly
 # A curve's information is that of its last iteration, so a cluster that it fits exactly may fall a little short.
 NEARLY_EXACT = 0.995
@@ -52,12 +52,19 @@ class WorkingModel:
             covariances = np.concatenate([roots @ roots.mT for _, roots in score_roots(block, self.loadings)])
             information = curvatures(block, coef=self.coef, expected=self.expected)
             return np.asarray(np.einsum("ijk,ijk->i", information, covariances))
-        if (width := self.loadings.shape[1]) > NARROW and not block.design.eliminated:
-            lengths = block.squared_lengths(self.loadings)
-        else:  # a whole block has its columns at hand, which a chunk must work out again
-            products = (each.matvec(self.loadings) for each in (block.chunks(width) if width > NARROW else [block]))
-            lengths = np.concatenate([np.einsum("ij,ij->i", each, each) for each in products])
-        return np.asarray(lengths * (block.weight if block.family.is_quadratic else curvatures(block, coef=self.coef)))
+        weight = block.weight if block.family.is_quadratic else curvatures(block, coef=self.coef)
+        return np.asarray(self._squared_lengths(block) * weight)
+
+    def _squared_lengths(self, block: Block) -> Vector:
+        width = max(self.loadings.shape[1], 1)
+        if block.uses_kernels and not block.design.coded:  # its columns are at hand, which a chunk would work out again
+            pieces = np.array_split(block.standard, 1 + len(block) * width // CELLS_IN_CACHE, axis=1)
+            products = ((self.loadings.T @ each).T for each in pieces)
+        elif block.design.eliminated:  # the block's own method would expect a root in blocks
+            products = (each.matvec(self.loadings) for each in block.chunks(width))
+        else:
+            return block.squared_lengths(self.loadings)
+        return np.concatenate([np.einsum("ij,ij->i", each, each) for each in products])
 
     def level_leverages(self, block: Block) -> Vector:
         """What each row has besides, as its share of its level."""
@@ -170,10 +177,10 @@ def _level_sums(model: WorkingModel, weights_count: bool, block: Block) -> Matri
 
 def cluster_leverages(model: WorkingModel, block: Block, grouping: Grouping) -> ClusterSums:
     """Each cluster's leverage, that times its spread, and its size; and its variance in each level, unless absorbed."""
-    leverages, spreads = model.leverages(block), model.spreads(block)
-    dense = np.array(
-        [np.bincount(grouping.codes, each) for each in (leverages, leverages * spreads, block.weight)], np.float64
-    ).T
+    leverages, spreads, summed = model.leverages(block), model.spreads(block), partial(np.bincount, grouping.codes)
+    own = summed(leverages)
+    with_spread = own if model.spread is None else summed(leverages * spreads)
+    dense = np.stack([own, with_spread, summed(block.weight)], axis=1, dtype=np.float64)
     cells, places = sparse.csr_array((len(dense), 0)), np.arange(3)
     if block.design.eliminated and not block.design.absorbed:
         part, variance = block.coded[-1], curvatures(block, coef=model.coef) * spreads
@@ -186,7 +193,8 @@ def levels_of_clusters(leverages: Sums, model_variances: Vector, spread: float) 
     """As `levels_of_rows`. An absorbed level's own error is the model's, and needs no correction."""
     levels, cells, slots = np.zeros((4, len(model_variances))), leverages.coded, leverages.places[3:]
     levels[0], levels[1], variance = model_variances * spread, 1, cells.sum(axis=0)
-    share = cells.power(2).sum(axis=0) / np.maximum(variance**2, TINY)  # 1 / Kish's effective number of clusters
+    squares = np.bincount(cells.indices, cells.data**2, len(slots))  # `power` would sort the cells first
+    share = squares / np.maximum(variance**2, TINY)  # 1 / Kish's effective number of clusters
     noise, is_lone = np.where(share < EXACT, share / (1 - np.minimum(share, EXACT)), 0), share >= EXACT
     levels[:, slots] = variance * model_variances[slots] ** 2, 1 + noise, noise, is_lone
     return levels
