@@ -10,7 +10,7 @@ from sureline.design.quadratic import starting_quadratic
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
 from sureline.fitting.results.coefficients import coefficients, cuts, ratio_tests, roots_to_keep
-from sureline.fitting.results.covariance import choose_errors, uncertainty_of
+from sureline.fitting.results.covariance import choose_errors, is_robust_for_overdispersion, uncertainty_of
 from sureline.fitting.results.diagnose import lack_of_fit_notes, suitability_notes
 from sureline.fitting.results.extents import extents_and_steps, fingerprint
 from sureline.fitting.results.sandwich import cluster_notes
@@ -40,9 +40,9 @@ def conclude(estimate: Estimate) -> Model:
     statistics, solution = Statistics(estimate), estimate.solution
     errors = choose_errors(statistics)
     uncertainty, findings = infer(statistics, errors)
-    memory = remember(statistics, errors)
+    memory, sums = remember(statistics, errors), estimate.target_sums
     return assemble(
-        estimate.problem, solution.coef, estimate.user_coef, solution.moments, uncertainty, findings, memory
+        estimate.problem, solution.coef, estimate.user_coef, solution.moments, uncertainty, findings, memory, sums
     )
 
 
@@ -65,7 +65,7 @@ def infer(statistics: Statistics, errors: Errors) -> tuple[Uncertainty | None, F
         *([Shrunk()] if estimate.method == "ridge" else []),
     ]
     notes += statistics.singletons.notes if statistics.singletons else ()
-    is_uneven = errors == "robust" and problem.spec.errors == "auto" and problem.weight_kind != "sampling"
+    is_uneven = is_robust_for_overdispersion(problem, errors)
     if is_uneven or (errors == "scaled" and problem.spec.errors == "auto"):
         facts = problem.family.name, statistics.pearson / statistics.df, statistics.has_fractions
         spread = UnevenSpread(*facts) if is_uneven else Overdispersed(*facts)
@@ -120,6 +120,7 @@ def assemble(
     uncertainty: Uncertainty | None,
     findings: Findings,
     memory: Memory | None = None,
+    target_sums: tuple[float, float] | None = None,
 ) -> Model:
     """Adds what every fit reports about its data."""
     data, origin = problem.data, problem.data.table.origin
@@ -153,7 +154,7 @@ def assemble(
         replace(
             findings,
             dropped_terms=(*data.left_out, *findings.dropped_terms),
-            fingerprint=fingerprint(problem) if problem.earlier is None else None,
+            fingerprint=fingerprint(problem, target_sums) if problem.earlier is None else None,
             notes=tuple(notes),
         ),
         memory,
@@ -202,7 +203,7 @@ def remember(statistics: Statistics, errors: Errors) -> Memory | None:
     is_exact, is_ridge = problem.family.is_quadratic, estimate.method == "ridge"
     if solution.sums is None or estimate.curves or estimate.mixed or _is_tuned_for_good(estimate):
         return None
-    has_meat = errors == "robust" and problem.spec.errors == "auto" and problem.weight_kind != "sampling"
+    has_meat = is_robust_for_overdispersion(problem, errors)
     if errors not in ("model", "scaled") and not (has_meat and estimate.method == "mle"):
         return None
     if estimate.method == "firth" or (problem.design.absorbed and not is_exact):

@@ -9,6 +9,7 @@ from sureline.arrays import Vector
 from sureline.design.block import Block
 from sureline.doors import option
 from sureline.errors import SurelineError
+from sureline.fitting.problem import Problem
 from sureline.fitting.results.sandwich import clustered_uncertainty, model_uncertainty, robust_uncertainty, sizes
 from sureline.fitting.results.statistics import Statistics
 from sureline.inference.uncertainty import Uncertainty
@@ -50,6 +51,11 @@ def choose_errors(statistics: Statistics) -> Errors:
         )
     # One factor cannot scale extra spread that grows with a count's size. An update cannot begin a sandwich.
     return "robust" if problem.earlier is None and _has_uneven_sizes(statistics) else "scaled"
+
+
+def is_robust_for_overdispersion(problem: Problem, errors: Errors) -> bool:
+    """Rather than because the user asked, or for sampling weights."""
+    return errors == "robust" and problem.spec.errors == "auto" and problem.weight_kind != "sampling"
 
 
 def _has_uneven_sizes(statistics: Statistics) -> bool:

@@ -10,6 +10,7 @@ from sureline.design.block import Block
 from sureline.design.terms import Term
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
+from sureline.fitting.results.covariance import is_robust_for_overdispersion
 from sureline.formula.tree import Formula, Node, call, column
 from sureline.inference.lack_of_fit import Miss, lack_of_fit
 from sureline.inference.proportional_odds import proportional_odds
@@ -43,8 +44,7 @@ def lack_of_fit_notes(estimate: Estimate, errors: Errors) -> tuple[Note, ...]:
     if problem.family.several_scores:
         return _proportional_odds_notes(estimate, errors)
     # The tests allow for overdispersion, but not for the other doubts that call for a sandwich.
-    is_overdispersed = errors == "robust" and problem.spec.errors == "auto" and problem.weight_kind != "sampling"
-    is_robust = errors in ("robust", "cluster") and not is_overdispersed
+    is_robust = errors in ("robust", "cluster") and not is_robust_for_overdispersion(problem, errors)
     if design.n_slots > POLICY.lack_of_fit_terms or design.curved or design.eliminated or is_robust:
         return ()
     scaled = errors != "model" or problem.family.estimates_dispersion
