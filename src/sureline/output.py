@@ -1,5 +1,6 @@
 """Writing files whole or not at all."""
 
+import errno
 import os
 import secrets
 import shutil
@@ -90,7 +91,7 @@ def _explained(path: PathLike) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        reason = error.strerror or error
+        reason = reason_for(error)
         raise SurelineError(
             _("Cannot write {path}: {reason}. Choose another place, or make room there.", path=path, reason=reason)
         ) from error
@@ -110,3 +111,15 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike]
         if target in taken:
             raise SurelineError(_("Two outputs are both named {path}. Give each its own name.", path=output))
         taken.add(target)
+
+
+def reason_for(error: OSError) -> str:
+    """Python words the system's errors in English, whatever the locale."""
+    common = {
+        errno.ENOENT: _("there is no such file or folder"),
+        errno.EACCES: _("permission is denied, or another program has it open"),
+        errno.EISDIR: _("it is a folder"),
+        errno.ENOSPC: _("the disk is full"),
+        errno.EROFS: _("the disk is read-only"),
+    }
+    return common.get(error.errno or 0, error.strerror or str(error))

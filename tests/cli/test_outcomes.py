@@ -71,4 +71,4 @@ def test_a_threshold_trades_precision_for_recall(cli):
     expected = [score(y, chosen) for score in (metrics.recall_score, metrics.precision_score, metrics.accuracy_score)]
     assert_allclose([scores[key] for key in ("recall", "precision", "accuracy")], expected)
     assert scores["recall"] > cli("evaluate", "m.json", "new.csv", "--json").json["recall"]
-    assert "between 0 and 1" in cli("evaluate", "m.json", "new.csv", "--threshold", 20).error
+    assert "a number from 0 to 1" in cli("evaluate", "m.json", "new.csv", "--threshold", 20).error

@@ -92,7 +92,7 @@ def test_a_full_temporary_folder_is_named(cli, monkeypatch):
 
 def test_a_full_disk_leaves_the_old_output(tmp_path):
     (tmp_path / "out").write_text("old")
-    with pytest.raises(SurelineError, match="No space"), atomic_output(tmp_path / "out") as draft:
+    with pytest.raises(SurelineError, match="disk is full"), atomic_output(tmp_path / "out") as draft:
         full_disk(draft.write_text("half of the n"))
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out", "old")]
 

@@ -18,6 +18,7 @@ from sureline.cli.console import tell
 from sureline.doors import through
 from sureline.errors import SurelineError
 from sureline.language import CATALOGUES, DOMAIN, _, language, speaking
+from sureline.output import reason_for
 
 ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 # Without the byte order mark, Windows PowerShell takes UTF-8 for the system's code page.
@@ -57,7 +58,12 @@ def _run(in_use: ExitStack) -> None:
         _fail(_("The machine ran out of memory. Use fewer terms, or close other programs."))
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python tries again as it exits
-        _fail(_("Reading or writing failed: {cause}. Check the disk, or the connection to the cluster.", cause=error))
+        _fail(
+            _(
+                "Reading or writing failed: {cause}. Check the disk, or the connection to the cluster.",
+                cause=reason_for(error),
+            )
+        )
 
 
 def _typed_language() -> str | None:

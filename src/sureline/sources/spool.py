@@ -16,6 +16,7 @@ import numpy as np
 
 from sureline.errors import SurelineError
 from sureline.language import _
+from sureline.output import reason_for
 from sureline.table.batch import Batch
 from sureline.table.rows import LocalRows, Rows, map_in_order
 from sureline.table.usable import usable_first
@@ -47,7 +48,7 @@ def needing_room() -> Iterator[None]:
                 "Cannot write to the temporary folder {folder}: {reason}. Make room there, or set TMPDIR to a folder "
                 "with more.",
                 folder=tempfile.gettempdir(),
-                reason=error.strerror or error,
+                reason=reason_for(error),
             )
         ) from error
 

@@ -10,7 +10,7 @@ import msgspec
 from sureline.errors import SurelineError
 from sureline.language import _
 from sureline.model import Model
-from sureline.output import PathLike, atomic_output
+from sureline.output import PathLike, atomic_output, reason_for
 from sureline.storage.codec import codec
 from sureline.storage.migrations import MIGRATIONS
 
@@ -81,7 +81,7 @@ def _open(path: PathLike) -> _Envelope:
                 envelope = msgspec.json.decode(text, type=_Envelope)
     except OSError as error:
         raise SurelineError(
-            _("Cannot read {file}: {reason}. Check the name and the folder.", file=path, reason=error.strerror)
+            _("Cannot read {file}: {reason}. Check the name and the folder.", file=path, reason=reason_for(error))
         ) from None
     except msgspec.ValidationError:
         pass

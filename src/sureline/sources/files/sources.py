@@ -13,7 +13,7 @@ from sureline.errors import SurelineError
 from sureline.language import _
 from sureline.names import decoded
 from sureline.notes.reading import PROGRAMS
-from sureline.output import PathLike
+from sureline.output import PathLike, reason_for
 from sureline.sources.files.columnar import open_parquet, open_statistical
 from sureline.sources.files.options import ReadOptions
 from sureline.sources.files.sheet import Sheet
@@ -144,6 +144,6 @@ def _readable(label: str) -> Iterator[None]:
             _(
                 "Cannot read {file}: {reason}. Check the name and the folder.",
                 file=label,
-                reason=error.strerror or error,
+                reason=reason_for(error),
             )
         ) from None
