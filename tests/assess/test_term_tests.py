@@ -124,3 +124,15 @@ def test_a_statistic_is_named_for_the_distribution_of_its_p_value(options):
     for test in by_term(sureline.fit("gamma ~ x + site", outcomes(), **options)).values():
         is_chi_squared = test["p_value"] == pytest.approx(chi2.sf(test["statistic"], test["df"]), rel=1e-9, abs=0)
         assert is_chi_squared == (test["kind"] != "F")
+
+
+@pytest.mark.filterwarnings("ignore::sureline.SurelineWarning")
+@pytest.mark.parametrize("terms", ["C(pen) + C(farm)", "C(farm) + C(pen)"])
+@pytest.mark.parametrize("n_pens", [300, 2100])
+def test_many_nested_levels_have_the_f_of_a_nested_anova(terms, n_pens):
+    rng, pen = np.random.default_rng(0), np.repeat(np.arange(n_pens), 2)
+    y = rng.normal(size=len(pen)) + pen % 3
+    of_pens, of_farms = (np.sum((y - (np.bincount(g, y) / np.bincount(g))[g]) ** 2) for g in (pen, pen % 3))
+    test = by_term(sureline.fit(f"y ~ {terms}", {"y": y, "pen": pen, "farm": pen % 3}))["pen"]
+    assert test["df"] == n_pens - 3
+    assert test["statistic"] == pytest.approx((of_farms - of_pens) / (n_pens - 3) / (of_pens / n_pens))

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from sureline.inference.hypotheses import Kind, TermTest, wald
-from sureline.linalg.root import BlockedRoot, dense_root
+from sureline.arrays import Matrix, Vector
+from sureline.inference.hypotheses import Kind, TermTest, from_chi_squared, wald
+from sureline.linalg.root import BlockedRoot, Root, dense_root
 from sureline.model import Model
 from sureline.model.groups import Group, groups_of, term_roots
 
@@ -45,15 +46,28 @@ def wald_test(model: Model, roots: Callable[[], Any], group: Group) -> TermTest:
     """`roots` gives those of the summary's coefficients, which may be costly."""
     assert model.uncertainty is not None
     clusters, size = model.findings.n_clusters, len(group.rows) + len(group.relatives)
-    if size > MOST_TESTED and not (group.terms[0].eliminated and group.df == size):
+    coef, chi_squared = np.array([each.coef for each in model.findings.terms]), None
+    if group.terms[0].eliminated and clusters is None and not group.relatives:
+        chi_squared = _of_levels(coef[group.rows], roots()[group.rows], group.not_estimable)
+    if chi_squared is not None and not model.uncertainty.corrections:
+        return from_chi_squared(group.name, group.df, chi_squared, _kind(model), model.uncertainty.df)
+    if size > MOST_TESTED and (chi_squared is None or group.df < size):
         return TermTest(group.name, group.df, kind=_kind(model))
-    values, own = group.estimable(np.array([each.coef for each in model.findings.terms])), group.estimable(roots())
+    values = group.estimable(coef)
     n_given = len(values) - group.df
-    chi_squared = own.chi_squared(values) if isinstance(own, BlockedRoot) and clusters is None and not n_given else None
-    if chi_squared is None and size <= MOST_TESTED and (clusters is None or len(values) < clusters):
-        chi_squared = wald(values, dense_root(own), n_given)
+    if chi_squared is None and (clusters is None or len(values) < clusters):
+        chi_squared = wald(values, dense_root(group.estimable(roots())), n_given)
     uncertainty = model.uncertainty.of_terms(roots())
     return uncertainty.test(group.name, values, group.estimable, chi_squared, _kind(model), n_given)
+
+
+def _of_levels(values: Vector, root: Root, not_estimable: Matrix) -> float | None:
+    """Wald's statistic of what the columns `not_estimable` cannot explain, with no matrix of levels by levels."""
+    columns = np.column_stack([not_estimable, values])
+    if not isinstance(root, BlockedRoot) or (solved := root.solve(columns)) is None:
+        return None
+    gram = columns.T @ solved
+    return max(float(gram[-1, -1] - gram[-1, :-1] @ np.linalg.solve(gram[:-1, :-1], gram[:-1, -1])), 0.0)
 
 
 def _kind(model: Model) -> Kind:

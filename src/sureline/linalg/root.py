@@ -109,17 +109,17 @@ class BlockedRoot:
     def _firsts(self) -> dict[int, Matrix]:
         return {}
 
-    def chi_squared(self, values: Vector) -> float | None:
-        """values' (T T')^-1 values, by Woodbury's identity. None unless each row has a column all its own."""
+    def solve(self, values: Matrix) -> Matrix | None:
+        """(T T')^-1 values, by Woodbury's identity. None unless each row has a column all its own."""
         own, across, square = self._products
         if not (own > 0).all() or np.bincount(self.own.indices).max() > 1:
             return None
         spread = self.loadings @ square
         left = spread if across is None else np.hstack([spread, dense(self.loadings), across])
         right = spread if across is None else np.hstack([spread, across, dense(self.loadings)])
-        scaled = values / own
+        scaled = values / own[:, None]
         inner = np.eye(left.shape[1]) + right.T @ (left / own[:, None])
-        return float(values @ scaled - scaled @ left @ np.linalg.solve(inner, scaled @ right))
+        return np.asarray(scaled - left @ np.linalg.solve(inner, right.T @ scaled) / own[:, None])
 
     @cached_property
     def _products(self) -> tuple[Vector, Matrix | None, Matrix]:

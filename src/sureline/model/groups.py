@@ -52,6 +52,14 @@ class Group:
         both = by_row[self.relatives + self.rows]
         return both if self._null_spaces is None else self._contrasts @ dense_root(both)
 
+    @property
+    def not_estimable(self) -> Matrix:
+        """Columns that span the changes to a term without relatives that the other terms could undo."""
+        if self._null_spaces is None or self.aliases is None:
+            return np.empty((len(self.rows), 0))
+        basis = np.linalg.svd(self._null_spaces[0], full_matrices=False)[0][:, : len(self.rows) - self.df]
+        return np.asarray(basis * self.aliases.units[self.rows, None])
+
     @cached_property
     def _null_spaces(self) -> tuple[Matrix, Matrix] | None:
         """What a dropped coefficient could give back: without the term and its relatives, and without the relatives."""
