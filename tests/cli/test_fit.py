@@ -10,9 +10,10 @@ import sureline
 SEX = ("fit", PENGUINS, "-y", "sex", "-x", "body_mass_g")
 
 
-def test_the_summary_starts_with_what_was_read_and_fits_one_screen(cli):
+def test_the_summary_starts_with_what_was_found_and_read_and_fits_one_screen(cli):
     lines = cli(*SEX).out.splitlines()
-    start = " ".join(" ".join(lines[:8]).split())
+    start = " ".join(" ".join(lines[:14]).split())
+    assert "each increase of 100 in body_mass_g goes with" in lines[2]
     assert "333 rows used; 11 left out for missing values (sex in 11 and body_mass_g in 2)" in start
     assert "P(sex = male) = sigmoid(-5.163 + 0.00124 * body_mass_g)" in start
     assert len(lines) <= 24

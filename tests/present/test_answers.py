@@ -101,7 +101,7 @@ def test_every_family_has_a_table(case, tmp_path):
 def test_a_long_category_leaves_room_for_the_other_terms():
     table = outcomes().assign(clinic=np.arange(300) % 60)
     lines = str(sureline.fit("x ~ C(clinic) + age + site", table).summary()).splitlines()
-    assert len(lines) <= 42
+    assert len(lines) - lines.index("", 2) <= 42  # after the plain findings
     for start in ("age ", "site[b] ", "site[c] ", "clinic ", "(44 more of clinic)"):
         assert any(line.startswith(start) for line in lines), start
 

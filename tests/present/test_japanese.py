@@ -29,7 +29,7 @@ def test_keys_and_frames_have_no_language(formula):
     data, frame, effects = model.summary().to_dict(), model.summary().to_frame(), model.effects(PEOPLE)
     with speaking("ja"):
         summary = model.summary()
-        assert summary.to_dict() | {"notes": None} == data | {"notes": None}
+        assert summary.to_dict() | {"notes": None, "findings": None} == data | {"notes": None, "findings": None}
         assert summary.to_frame().equals(frame)
         assert model.effects(PEOPLE).equals(effects)
 

@@ -132,6 +132,7 @@ class Validation:
     n_failed: int  # their rows
     share: float  # of the table's observations that were tried
     is_reweighted: bool  # see `ExpandedRows`
+    within: str | None = None  # a category whose levels lie within the clusters, which could then not be held out
 
     @property
     def folds(self) -> int:
@@ -151,7 +152,10 @@ class Validation:
 def cross_validate(seen: Observations) -> Validation:
     model = seen.model
     rows = expand_counts(model, *_sample(seen), POLICY.validation_rows)
-    batch, fold = rows.block.batch, _folds(seen, rows)
+    clusters = rows.block.batch.roles.get("cluster")
+    grouping = None if clusters is None else Grouping.of(clusters, seen.data.table.origin.labels)
+    within = None if grouping is None else _within_clusters(rows.block, grouping)
+    batch, fold = rows.block.batch, _folds(rows, None if within else grouping)
     scores = np.full_like(Prediction(model, rows.block).scores, np.nan)
     failures, n_unseen, n_failed = Counter[str](), 0, 0
     for k in range(fold.max() + 1):
@@ -165,7 +169,7 @@ def cross_validate(seen: Observations) -> Validation:
         held_out = trained.block(batch.take(is_held_out))
         scores[is_held_out] = Prediction(trained, held_out).scores * (trained.outcome.scale / model.outcome.scale)
         n_unseen += int((~held_out.is_known).sum())
-    return Validation(rows.block, fold, scores, n_unseen, failures, n_failed, rows.share, rows.is_reweighted)
+    return Validation(rows.block, fold, scores, n_unseen, failures, n_failed, rows.share, rows.is_reweighted, within)
 
 
 def _sample(seen: Observations) -> tuple[Block, Vector]:
@@ -181,12 +185,20 @@ def _scrambled_level(block: Block, name: str) -> Vector:
     return scrambled(block.levels[name])
 
 
-def _folds(seen: Observations, rows: ExpandedRows) -> Indices:
+def _within_clusters(block: Block, clusters: Grouping) -> str | None:
+    """A category, most of whose rows have a level that no other cluster has."""
+    for name, levels in block.levels.items():
+        n_clusters = np.bincount(np.unique(np.c_[levels, clusters.codes], axis=0)[:, 0])
+        if np.mean(n_clusters[levels] == 1) > 0.5:
+            return name
+    return None
+
+
+def _folds(rows: ExpandedRows, grouping: Grouping | None) -> Indices:
     """Shuffled, the same way each time, and dealt round: whole clusters if there are any, or each class in turn."""
     block = rows.block
     count = 10 if len(block) <= POLICY.ten_fold_rows else 5
-    if "cluster" in block.batch.roles:
-        grouping = Grouping.of(block.batch.roles["cluster"], seen.data.table.origin.labels)
+    if grouping is not None:
         return deal_folds(shuffled(np.arange(len(grouping.keys))), count)[grouping.codes]
     return deal_folds(shuffled(rows.order), count, block.y if block.family.kind.predicts_probability else None)
 

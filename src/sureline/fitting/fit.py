@@ -27,6 +27,7 @@ from sureline.policy import POLICY
 from sureline.solvers.solution import HigherMaximumError, NotConvergedError
 from sureline.spec import Spec
 from sureline.table.rows import single_threaded_blas
+from sureline.table.survey import Dataset
 from sureline.table.table import Table
 
 MOST_RESTARTS = 20
@@ -34,13 +35,20 @@ MOST_RESTARTS = 20
 
 def fit(table: Table, spec: Spec, resolved: Resolved | None = None) -> Model:
     """`resolved` is an earlier fit's formula, to be fitted again as it stands."""
+    return fit_with_data(table, spec, resolved)[0]
+
+
+def fit_with_data(table: Table, spec: Spec, resolved: Resolved | None = None) -> tuple[Model, Dataset]:
+    """With the rows that were fitted, in the design's columns."""
     if spec.formula is None:
         check_columns(table, spec)
     with solving():
         if _can_skip_scan(table, spec):
             with suppress(NotFiniteError):
-                return _with_units(_solve(prepare(table, spec, resolved, scan_numbers=False)), table)
-        return _with_units(_solve(prepare(table, spec, resolved)), table)
+                problem = prepare(table, spec, resolved, scan_numbers=False)
+                return _with_units(_solve(problem), table), problem.data
+        problem = prepare(table, spec, resolved)
+        return _with_units(_solve(problem), table), problem.data
 
 
 @contextmanager

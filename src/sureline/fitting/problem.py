@@ -95,7 +95,7 @@ class Problem:
     @cached_property
     def checked(self) -> Block:
         """The rows on which the fit is checked."""
-        rows = self.data.subset(POLICY.lack_of_fit_rows)
+        rows = self.data.checked
         return self.sample if rows is self.data.sample else self.block(self.design, self.outcome, rows)
 
     @cached_property

@@ -121,6 +121,40 @@ class Inference:
 
 
 @dataclass(frozen=True)
+class Effect:
+    """What goes with a change in one feature: of a `step`, between two `levels`, or with neither, a doubling."""
+
+    feature: str
+    estimate: float  # on the link's scale, unless it `is_average`
+    lower: float | None = None
+    upper: float | None = None
+    p_value: float | None = None
+    step: float | None = None
+    levels: tuple[str, str] | None = None  # one, and the one that it is compared with
+    n_levels: int = 2  # of more, those two were picked, and the interval allows for that
+    label: str | None = None  # its class, where each has its own
+    where: dict[str, str] = field(default_factory=dict)  # the values of the columns that it depends on
+    is_average: bool = False  # a change in a probability, averaged over the fitted rows
+
+    @property
+    def is_signed(self) -> bool:
+        """Whether its interval lies to one side of zero."""
+        return (self.lower or 0) > 0 or (self.upper or 0) < 0
+
+
+@dataclass(frozen=True)
+class Skill:
+    """How well a model predicts, beside one with no features."""
+
+    measure: str  # a key of its scores
+    value: float
+    baseline: float
+    n_rows: int
+    gain: float | None = None  # for a probability: how far it lowers the mean deviance
+    is_held_out: bool = False
+
+
+@dataclass(frozen=True)
 class Findings:
     """What every fit has, and then the results of the methods that this one used."""
 
@@ -139,5 +173,8 @@ class Findings:
     fingerprint: Fingerprint | None = None
     path: PenaltyPath | None = None
     verdict: Verdict | None = None
+    # What the plain findings need from the rows: see `assess.digest`. An update or an older file has neither.
+    skill: Skill | None = None
+    averages: tuple[Effect, ...] = ()
     random: RandomEffects | None = field(default=None, compare=False)
     notes: tuple[Note, ...] = ()

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from sureline.assess.links import prominent_first
 from sureline.design.terms import Scaled
 from sureline.formatting import digits_between, format_number, format_value
 from sureline.inference.uncertainty import Coefficient
@@ -64,7 +65,8 @@ def _several_equations(model: Model) -> str:
 
 
 def _score(model: Model, terms: Sequence[Coefficient]) -> str:
-    design, straight = model.design, weighted_sum([(term.name, term.coef) for term in terms], digits_needed(model))
+    design, terms = model.design, prominent_first(model, terms, MOST_TERMS)
+    straight = weighted_sum([(term.name, term.coef) for term in terms], digits_needed(model))
     curved = [f"f({term.curve})" for term in design.curved if term.basis and not term.basis.is_given]
     level = " + ".join(f"level[{term.name}]" for term in design.absorbed_terms)
     score = " + ".join(filter(None, [straight, level, *curved[:MOST_TERMS], *(each.name for each in design.offsets)]))

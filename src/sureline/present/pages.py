@@ -34,7 +34,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         finalize=lambda value: printable(str(value)) if type(value) in (str, Text) else value,
     )
-    environment.filters |= {"prose": prose}
+    environment.filters |= {"prose": prose, "verbatim": escape}
     environment.globals |= {"measure": _measure, "language": language, "_": _, "ngettext": ngettext}
     return environment
 

@@ -14,6 +14,7 @@ from sureline.names import listed
 from sureline.output import PathLike
 from sureline.present import methods
 from sureline.present.equation import boundary_facts, equation, verdict_facts
+from sureline.present.findings import plain_findings
 from sureline.present.methods import describe_reading, kept_terms, measure, penalty_facts, penalty_keys
 from sureline.present.paper import exponentiated, frame_of, model_rows, model_table
 from sureline.present.tables import (
@@ -64,6 +65,7 @@ class Summary:
             "n_rows": findings.reading.n_rows,
             "n_dropped": findings.reading.n_dropped,
             "read": list(map(str, findings.reading.description)),
+            "findings": self.found,
             "equation": formula,
             "terms": list(map(_with_class, findings.terms)),
             "tests": [dict(vars(test)) for test in self.tests],
@@ -104,7 +106,9 @@ class Summary:
 
     def __str__(self) -> str:
         return screen(
-            paragraphs([self.title, *self.reading]),
+            paragraphs([self.title]),
+            paragraphs(self.found),
+            paragraphs(self.reading),
             [line for each in self.equations for line in wrapped(each, "    ", breaks=" (?=[-+] )")],
             *map(table_lines, self.tables(MOST_TERMS_PRINTED)),
             paragraphs(self.facts),
@@ -117,6 +121,11 @@ class Summary:
         from sureline.present.pages import render
 
         return render("summary.html", shown=self, equations=self.equations, notes=self.findings.notes)
+
+    @property
+    def found(self) -> list[str]:
+        """At most five plain sentences."""
+        return list(map(str, plain_findings(self.model, self.tests)))
 
     @property
     def equations(self) -> list[str]:

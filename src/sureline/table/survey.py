@@ -4,7 +4,7 @@ import operator
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -41,6 +41,11 @@ class Dataset:
     @property
     def is_small(self) -> bool:
         return len(self.sample) == self.n_rows
+
+    @cached_property
+    def checked(self) -> Batch:
+        """The rows on which a fit is checked."""
+        return self.subset(POLICY.lack_of_fit_rows)
 
     def subset(self, size: int) -> Batch:
         """About `size` rows for a check, or all if there are no more. The order of the rows changes nothing."""

@@ -1,6 +1,5 @@
 """A model along one feature, over the rows: curves with bands for a number, or means with intervals for levels."""
 
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,8 @@ from sureline.arrays import AnyArray, Vector
 from sureline.design.block import Block
 from sureline.formatting import digits_between, format_amount
 from sureline.language import _
-from sureline.present.pictures.figure import annotate, name_rows
+from sureline.model import Prediction
+from sureline.present.pictures.figure import annotate, most_rows, name_rows
 from sureline.present.pictures.style import (
     GREY,
     HOLLOW,
@@ -38,7 +38,6 @@ from sureline.present.pictures.view import (
 
 MOST_BANDS = 6  # more would hide the lines
 RARE = 0.2  # a probability that stays below this would lie flat on an axis from 0 to 1
-MOST_LEVELS = 25
 
 
 def grid_along(view: View) -> Vector:
@@ -190,12 +189,25 @@ def _draw_shares(ax: Axes, view: View, sample: Block, every: list[Series]) -> No
         ax.plot([], [], "o", markeredgecolor=INK, label=_("observed share"), **HOLLOW)
 
 
-def level_names(view: View) -> list[str]:
-    return list(islice(levels_of(view.model, view.names[0]), MOST_LEVELS)) if view.names else [_("all rows")]
+def level_names(view: View, n_series: int) -> list[str]:
+    """Of too many, the highest and the lowest, in order. With several classes, those of the one that varies most."""
+    if not view.names:
+        return [_("all rows")]
+    levels = levels_of(view.model, view.names[0])
+    names = list(levels)
+    if len(names) <= (most := most_rows(names, n_series)):
+        return names
+    groups = [{name: value} for name in view.names[1:] for value in levels_of(view.model, name).values()] or [{}]
+    rows = (view.rows({view.names[0]: np.array(list(levels.values()))} | each) for each in groups)
+    fits = np.ma.masked_invalid([Prediction(view.model, each).response for each in rows]).mean(axis=0)
+    fits = fits.reshape(len(names), -1)
+    fit = fits[:, -1 if view.model.family.kind.is_ordered else np.ma.ptp(fits, axis=0).argmax()]
+    order = np.argsort(-fit.filled(-np.inf))[: max(fit.count(), 1)].tolist()
+    return [names[k] for k in dict.fromkeys([*order[: most - most // 2], *order[-(most // 2) :]])]
 
 
-def draw_by_level(ax: Axes, view: View) -> None:
-    model, every, names = view.model, series_of(ax, view), level_names(view)
+def draw_by_level(ax: Axes, view: View, names: list[str]) -> None:
+    model, every = view.model, series_of(ax, view)
     levels = levels_of(model, view.names[0]) if view.names else {names[0]: 0.0}
     codes, step = np.array([levels[name] for name in names]), 0.76 / len(every)
     is_share = model.family.kind.predicts_probability
@@ -207,7 +219,7 @@ def draw_by_level(ax: Axes, view: View) -> None:
         if shown is not None:
             own = values_of(shown, view.names[0]) if view.names else np.zeros(len(shown))
             mine = series.has(shown) & np.isin(own, codes)
-            places = middles[np.searchsorted(codes, own[mine])].astype(np.float64)
+            places = middles[(own[mine, None] == codes).argmax(axis=1)].astype(np.float64)
             places += np.random.default_rng(k).uniform(-0.3, 0.3, len(places)) * step
             label = None if series.label else view.rows_label
             scatter(ax, view.heights(shown)[mine], places, len(shown), color=series.colour, alpha=0.3, label=label)
@@ -220,5 +232,8 @@ def draw_by_level(ax: Axes, view: View) -> None:
     for k in range(1, len(names) if len(every) > 1 else 0):
         ax.axhline(0.5 - k, color=RULE, linewidth=0.6, zorder=0)
     name_rows(ax, names, view.names[0] if view.names else "")
-    cut = [_("the first {count} of {total:,} levels", count=len(names), total=len(levels))] * (len(names) < len(levels))
+    cut = []
+    if len(names) < len(levels):
+        ax.axhline(0.5 - (len(names) + 1) // 2, color=GREY, linewidth=0.8, linestyle="dotted")
+        cut.append(_("the {count} highest and lowest of {total:,} levels", count=len(names), total=len(levels)))
     annotate(ax, "; ".join(filter(None, [view.note(shown is not None), *cut])))

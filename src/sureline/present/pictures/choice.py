@@ -15,9 +15,8 @@ from sureline.names import find_column, listed
 from sureline.present.pictures.along_one import draw_along_one, draw_by_level, level_names
 from sureline.present.pictures.doses import draw_equation
 from sureline.present.pictures.effects import Chart, draw_chart, draw_effect, path_drawings
-from sureline.present.pictures.figure import NAME_LINES, NAME_SHARE, Drawing, annotate
+from sureline.present.pictures.figure import Drawing, annotate, chart_height
 from sureline.present.pictures.over_two import draw_over_two
-from sureline.present.pictures.text import text_width
 from sureline.present.pictures.view import View, features_of, levels_of
 
 MOST_GROUPS, MOST_PANELS = 10, 8
@@ -42,8 +41,11 @@ def drawings_of(model: Model, seen: Observations | None, along: Sequence[str] = 
         drawings[MOST_PANELS - 1 :] = [replace(last, draw=partial(_draw_last, last, left_out))]
     chart = Chart.of(model)
     if chart.rows:
-        height = partial(_height, [row.label for row in chart.rows], 0.15 * len(chart.classes), 0)
-        drawings.append(Drawing(partial(draw_chart, model=model, chart=chart), height))
+        n_series = len(chart.classes)
+        height = partial(chart_height, [row.label for row in chart.rows], n_series, 0.15 * n_series, 0)
+        caption = _("Each point shows what goes with one term, the others being equal. The vertical line is no change.")
+        caption = sentences(caption, _("A bar is a point's 95% interval.") if model.findings.inference else "")
+        drawings.append(Drawing(partial(draw_chart, model=model, chart=chart), height, caption=caption))
     return drawings or _view_drawings(View(model, seen, tuple(features)[:1]))
 
 
@@ -128,7 +130,11 @@ def _columns_to_draw(model: Model) -> list[tuple[str, ...]]:
 def _partial_drawings(view: View) -> list[Drawing]:
     terms = [term for term in view.model.design.terms if view.names[0] in term.columns]
     if all(len(term.columns) == 1 for term in terms) and any(term.basis is not None for term in terms):
-        return [Drawing(partial(draw_effect, view=view))]
+        caption = _(
+            "The line shows what goes with {column}, the other features being equal. Zero is the average.",
+            column=view.names[0],
+        )
+        return [Drawing(partial(draw_effect, view=view), caption=sentences(caption, _band_caption(view.model)))]
     return _view_drawings(view)
 
 
@@ -139,16 +145,26 @@ def _view_drawings(whole: View) -> list[Drawing]:
         counts = [0 if is_plane else len(levels_of(model, name)) for name in view.names]
         if not counts or counts[0]:
             n_series = len(model.outcome.class_texts) if model.family.several_scores else max([1, *counts[1:]])
-            height = partial(_height, level_names(view), min(0.22 * n_series + 0.1, 1.5), 0.8)
-            drawings.append(Drawing(partial(draw_by_level, view=view), height))
+            names = level_names(view, n_series)
+            height = partial(chart_height, names, n_series, min(0.22 * n_series + 0.1, 1.5), 0.8)
+            caption = _("The large points are the model's predictions of {target}.", target=model.target)
+            caption = sentences(caption, _("A bar is a point's 95% interval.") if model.uncertainty else "")
+            drawings.append(Drawing(partial(draw_by_level, view=view, names=names), height, caption=caption))
         elif counts == [0, 0]:
-            drawings.append(Drawing(partial(draw_over_two, view=view), shape=0.78))
+            caption = _(
+                "The model's predictions of {target} over {columns}.", target=model.target, columns=listed(view.names)
+            )
+            drawings.append(Drawing(partial(draw_over_two, view=view), shape=0.78, caption=caption))
         else:
-            drawings.append(Drawing(partial(draw_along_one if model.mean.is_linear else draw_equation, view=view)))
+            caption = _(
+                "A line is the model's prediction of {target} along {column}.",
+                target=model.target,
+                column=view.names[0],
+            )
+            draw = partial(draw_along_one if model.mean.is_linear else draw_equation, view=view)
+            drawings.append(Drawing(draw, caption=sentences(caption, _band_caption(model))))
     return drawings
 
 
-def _height(names: Sequence[str], least_row: float, extra: float, width: float) -> float:
-    """In inches. A long name takes up to three lines."""
-    lines = min(1 + max(text_width(name, 9) for name in names) // (0.95 * NAME_SHARE * 72 * width), NAME_LINES)
-    return max(0.9 + len(names) * max(0.1 + 0.15 * lines, least_row), 2.2) + extra
+def _band_caption(model: Model) -> str:
+    return _("A shaded band is a line's 95% interval.") if model.uncertainty else ""

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from sureline.assess.links import prominence
 from sureline.formatting import format_number
 from sureline.language import _
 from sureline.model import Model, Prediction
 from sureline.model.findings import PenaltyPath
 from sureline.present.methods import LOSSES, measure
 from sureline.present.pictures.along_one import grid_along
-from sureline.present.pictures.figure import Drawing, annotate, name_rows, title_legend
+from sureline.present.pictures.figure import Drawing, annotate, most_rows, name_rows, title_legend
 from sureline.present.pictures.style import BLUE, GREY, HOLLOW, INK, RULE, colour_of, marker_of, rug
-from sureline.present.pictures.text import label_axis, literal, text_width
+from sureline.present.pictures.text import label_axis, literal, text_width, tick_ratios
 from sureline.present.pictures.view import View, label_feature, values_of
 from sureline.table.labels import label_text
 
-MOST_BARS = 25
 MOST_NAMED = 8
 
 
@@ -52,9 +52,12 @@ class Chart:
                 step, label = model.steps[each.name] or 1, "" if each.label is None else label_text(each.label)
                 values = [step * (each.coef if x is None else x) for x in (each.coef, each.lower, each.upper)]
                 every.setdefault(each.name, {})[label] = values
-        sizes = {name: max(abs(each[0]) for each in by_class.values()) for name, by_class in every.items()}
-        most = max(2 * MOST_BARS // max([2, *map(len, every.values())]), 5)
-        largest, rows = set(sorted(sizes, key=lambda name: -sizes[name])[:most]), []
+        most = most_rows(
+            [model.design.names.get(model.design.slots[term][-1], "") for term in model.design.terms],
+            model.layout.copies,
+        )
+        ranked, rows = _ranked(model, every), []
+        largest = set(ranked[:most])
         has_headings = any(text_width(name + each[0], 9) > 200 for name, each in model.design.levels.items())
         for term in model.design.terms:
             if not term.categories and term.name in largest:
@@ -69,6 +72,23 @@ class Chart:
     @property
     def classes(self) -> list[str]:
         return list(dict.fromkeys(label for row in self.rows for label in row.effects))
+
+
+def _ranked(model: Model, effects: dict[str, dict[str, list[float]]]) -> list[str]:
+    """The terms that stand out, and each category's highest and lowest level, before any other. No lasso's zeros."""
+    coefficients, design = model.findings.terms, model.design
+    sizes: dict[str, float] = {}
+    for each, size in zip(coefficients, prominence(model, coefficients).tolist(), strict=True):
+        sizes[each.name] = max(sizes.get(each.name, 0), size)
+    keys = {}
+    for term in design.terms:
+        slots = () if term.absorbed else design.slots[term]
+        names = [name for slot in slots if (name := design.names.get(slot, "")) in effects]
+        names.sort(key=lambda name: max((each[0] for each in effects[name].values()), key=abs))
+        for k, name in enumerate(names):
+            is_weak = model.findings.inference is not None and sizes[name] < 2 and len(names) == 1
+            keys[name] = (min(k, len(names) - 1 - k) + 2 * is_weak, -sizes[name])
+    return sorted((name for name in keys if sizes[name] or not model.spec.l1_ratio), key=keys.__getitem__)
 
 
 def _reference_rows(name: str, level: str, has_heading: bool) -> list[Row]:
@@ -95,6 +115,8 @@ def draw_chart(ax: Axes, model: Model, chart: Chart) -> None:
         for middle, row in zip(middles[1:], chart.rows[1:], strict=True):
             if row.starts_feature:
                 ax.axhline(middle + 0.5, color=RULE, linewidth=0.6, zorder=0)
+    if is_ratio:
+        tick_ratios(ax.xaxis)
     if any(labels):
         title_legend(ax, literal(model.target))
     name_rows(ax, [row.label for row in chart.rows])
@@ -102,7 +124,7 @@ def draw_chart(ax: Axes, model: Model, chart: Chart) -> None:
         tick.tick1line.set_visible(not row.is_heading)
         tick.label1.set_color(GREY if row.is_heading else INK)
     if chart.n_shown < chart.n_terms:
-        annotate(ax, _("the {count} largest of {total:,} terms", count=chart.n_shown, total=chart.n_terms))
+        annotate(ax, _("the {count} of {total:,} terms that stand out most", count=chart.n_shown, total=chart.n_terms))
     if model.findings.inference:
         annotate(ax, _("with 95% intervals"))
 
@@ -151,9 +173,16 @@ def draw_effect(ax: Axes, view: View) -> None:
 
 
 def path_drawings(path: PenaltyPath) -> list[Drawing]:
-    return [
-        Drawing(partial(draw, path=path), shape=0.75) for draw in (_draw_traces, _draw_scores)[: 1 + bool(path.n_folds)]
+    traces = _(
+        "Each line is a term's coefficient, which a heavier penalty pulls towards zero. The dashed line is the penalty "
+        "used."
+    )
+    scores = _("The error on held-out rows at each penalty. Lower is better.")
+    both = [
+        Drawing(partial(draw, path=path), shape=0.75, caption=caption)
+        for draw, caption in ((_draw_traces, traces), (_draw_scores, scores))
     ]
+    return both[: 1 + bool(path.n_folds)]
 
 
 def _draw_traces(ax: Axes, path: PenaltyPath) -> None:

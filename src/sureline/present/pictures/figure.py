@@ -13,13 +13,15 @@ from matplotlib.transforms import ScaledTranslation
 from sureline.errors import SurelineError
 from sureline.language import _
 from sureline.present.pictures.style import house_style
-from sureline.present.pictures.text import font_families, literal, text_width, wrap
+from sureline.present.pictures.text import font_families, literal, text_width, wrap, wrap_apart
 
 # In inches. Ten-point text stays legible when a narrow figure is shrunk to a phone.
 NARROW, WIDE, TWO_ABREAST = 4.3, 7.2, 9.8
 LEGEND_SIZE, HANDLE_AND_GAP = 9, 4  # the second in units of the first
 USABLE = 0.96  # of a line: a figure that the user saves has hinted text, which is a little wider
 NAME_LINES, NAME_SHARE = 3, 0.42  # of the names down the side of a chart
+LEGEND_LINES = 4
+MOST_ROWS, FEWEST_ROWS, TALLEST_ROWS = 25, 8, 6.3  # the last in inches: it fits under a report's findings on A4
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,28 @@ class Drawing:
     draw: Callable[[Axes], None]
     height: Callable[[float], float] | None = None  # in inches at each width, for a list of names
     shape: float = 0.66  # otherwise, as a share of the width
+    caption: str = ""  # how to read it, for a report
 
     def height_at(self, width: float) -> float:
         return self.height(width) if self.height else max(self.shape * width, 3.4)
+
+
+def most_rows(names: Sequence[str], n_series: int) -> int:
+    """How many of these names a chart has room for."""
+    return int(min(max(TALLEST_ROWS / _least_row(names, n_series, NARROW) + 1e-9, FEWEST_ROWS), MOST_ROWS))
+
+
+def chart_height(names: Sequence[str], n_series: int, ample_row: float, extra: float, width: float) -> float:
+    """In inches. Rows close up before the chart grows too tall."""
+    row = max(_least_row(names, n_series, width), min(ample_row, TALLEST_ROWS / len(names)))
+    return max(0.9 + len(names) * row, 2.2) + extra
+
+
+def _least_row(names: Sequence[str], n_series: int, width: float) -> float:
+    """A long name takes up to three lines."""
+    longest = max((text_width(name, 9) for name in names), default=0)
+    lines = min(1 + longest // (0.95 * NAME_SHARE * 72 * width), NAME_LINES)
+    return max(0.1 + 0.15 * lines, 0.06 + 0.09 * n_series)
 
 
 def figure_of(
@@ -128,7 +149,7 @@ class _PanelLabels:
             place = ax.get_subplotspec()
             room = NAME_SHARE * ax.figure.bbox.width * 72 / ax.figure.dpi / (place.get_gridspec().ncols if place else 1)
             lines = int(min(max(height / len(self.names) // 11, 1), NAME_LINES))
-            names = [wrap(name, room, 9, lines) for name in self.names]
+            names = wrap_apart(self.names, room, 9, lines)
             ax.set_yticks(ax.get_yticks(), names, family=font_families(), size=9, linespacing=1.1)
         title, width, height = self.heading, USABLE * width, USABLE * height
         _fit(title, self.title, width, 12)  # it holds numbers, so it is better long than cut
@@ -142,7 +163,7 @@ class _PanelLabels:
         if not handles:
             return 0
         beside = HANDLE_AND_GAP * LEGEND_SIZE
-        labels = [wrap(label, width - beside, LEGEND_SIZE, 2) for label in labels]
+        labels = wrap_apart(labels, width - beside, LEGEND_SIZE, LEGEND_LINES)
         widths = [max(text_width(line, LEGEND_SIZE) for line in label.split("\n")) + beside for label in labels]
         axis_box: Any = ax.xaxis.get_tightbbox()
         below = ScaledTranslation(0, (axis_box.y0 - ax.bbox.y0) / ax.figure.dpi, ax.figure.dpi_scale_trans)

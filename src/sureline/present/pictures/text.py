@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from importlib.util import find_spec
 from itertools import accumulate
+from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +61,18 @@ def wrap(text: str, width: float, size: float, most_lines: int) -> str:
     return "\n".join(line.rstrip() for line in lines).replace("$", r"\$")
 
 
+def wrap_apart(texts: Sequence[str], width: float, size: float, most_lines: int) -> list[str]:
+    """Texts that would be cut until they read alike lose the start that they share, in place of their middles."""
+    wrapped = [wrap(text, width, size, most_lines) for text in texts]
+    for alike in set(wrapped):
+        places = [k for k, each in enumerate(wrapped) if each == alike]
+        if len(own := {texts[k] for k in places}) > 1:
+            shared = max(len(commonprefix(list(own))) - 8, 0)  # noqa: RUF071
+            for k in places:
+                wrapped[k] = wrap("…" * bool(shared) + texts[k][shared:], width, size, most_lines)
+    return wrapped
+
+
 def _even_lines(text: str, width: float, size: float) -> list[str]:
     """A last line of a character or two takes some from the line above."""
     lines = _lines(text, width, size)
@@ -109,6 +122,22 @@ def label_axis(axis: Axis, name: str, kind: Kind = "number", *, log: bool = Fals
     axis.set_major_formatter(clock if kind == "time" else _PlainFormatter(log))
 
 
+def tick_ratios(axis: Axis) -> None:
+    """After the drawing: round ratios on a log axis, with 1 among them and at least one on each side of it."""
+    low, high = axis.get_view_interval()
+    steps = [(step, False) for digits in (3, 2, 1) for step in np.array([1, 2, 5]) / 10**digits][:-1]
+    for step, is_factor in [*steps, *((each, True) for each in (2.0, 5.0, *10.0 ** np.arange(1, 99)))]:
+        ends = np.log([low, high]) / math.log(step) if is_factor else (np.array([low, high]) - 1) / step
+        first, last = min(math.ceil(ends[0]), -1), max(math.floor(ends[1]), 1)
+        if last - first <= (4 if step <= 100 else 3):
+            break
+    counts = np.arange(first, last + 1)
+    ticks = step**counts if is_factor else 1 + step * counts
+    axis.set_major_locator(ticker.FixedLocator(ticks.tolist()))
+    margin = (ticks[-1] / ticks[0]) ** 0.08
+    axis.set_view_interval(min(low, ticks[0] / margin), max(high, ticks[-1] * margin))
+
+
 def is_whole(values: Vector) -> bool:
     """0 and 1 may be the ends of a share."""
     return bool(len(values) and np.ptp(values) > 1 and not (values % 1).any())
@@ -130,7 +159,7 @@ class _PlainFormatter(ticker.Formatter):
             texts = [np.format_float_scientific(x, trim="-", exp_digits=1) if x else "0" for x in rounded]
             return [self.fix_minus(text.replace("e+", "e").removesuffix("e0")) for text in texts]
         places = [len(np.format_float_positional(x, trim="-").partition(".")[2]) for x in rounded]
-        comma = "," * (largest >= 10_000)
+        comma = "," * bool(largest >= 10_000)
         return [
             self.fix_minus(f"{x:{comma}.{own if self.log else max(places)}f}")
             for x, own in zip(rounded, places, strict=True)

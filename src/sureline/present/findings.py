@@ -1,0 +1,357 @@
+"""What a model found, in a few plain sentences. They speak of what goes with what, and never of causes."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import special
+
+from sureline.assess.links import Link, equation_shapes, links_of, prominence
+from sureline.formatting import format_number
+from sureline.inference.hypotheses import TermTest
+from sureline.language import _
+from sureline.model import Model, Prediction
+from sureline.model.findings import Effect, Skill
+from sureline.names import listed
+from sureline.present.amounts import (
+    MOST_NAMED,
+    amount_text,
+    change_text,
+    rounded,
+    scale_of,
+    settings_text,
+    shapes_sentence,
+    span_text,
+    where_text,
+    with_interval,
+)
+from sureline.present.methods import LOSSES, METHODS
+
+MOST_SENTENCES = 5
+PARAMETERS_EACH = 4  # in a sentence
+
+
+def plain_findings(model: Model, tests: Sequence[TermTest]) -> list[str]:
+    if not model.has_mean:
+        return _of_perceptron(model)
+    if not model.mean.is_linear:
+        return [*_of_equation(model), *_prediction(model, _predicts_nothing(model, []))]
+    if not (model.design.terms or model.design.n_unlisted):
+        return [*_of_constant(model), *_of_groups(model)]
+    links = links_of(model, tests)
+    is_useless = _predicts_nothing(model, links)
+    first, last = _kept(model, is_useless), [*_of_groups(model), *_prediction(model, is_useless)]
+    if is_useless and model.findings.inference is None:  # its largest terms would be the largest of the noise
+        links = []
+    with np.errstate(all="ignore"):
+        return [*first, *_of_links(links, MOST_SENTENCES - len(first) - len(last)), *last]
+
+
+def _of_links(links: Sequence[Link], room: int) -> list[str]:
+    """A sentence each if there is room. Otherwise the clearest have one, and the last names the rest."""
+    if len(links) <= room or links[0].evidence == "untested":
+        return [_of_link(link) for link in links[:room]]
+    clear = [link for link in links if link.evidence == "clear"]
+    also = listed(map(_name, clear[room - 1 :]), MOST_NAMED)
+    unclear = listed((_name(link) for link in links if link.evidence != "clear"), MOST_NAMED)
+    if not clear:
+        last = _(
+            "Of the {count:,} terms tested, none shows a clear link of its own with {target}, though links may still "
+            "exist.",
+            count=len(links),
+            target=links[0].model.target,
+        )
+    elif also and unclear:
+        last = _(
+            "There are also clear links with {clear}, while for {unclear} the data are unclear.",
+            clear=also,
+            unclear=unclear,
+        )
+    elif also:
+        last = _("There are also clear links with {clear}.", clear=also)
+    else:
+        last = _("For {names} the data are unclear, allowing for the number of terms tested.", names=unclear)
+    return [*map(_of_link, clear[: room - 1]), last]
+
+
+def _name(link: Link) -> str:
+    if link.is_interaction:
+        return " \N{MULTIPLICATION SIGN} ".join(link.term.columns)
+    if link.groups:
+        group = link.term.categories[0]
+        return where_text(link.feature, {group.name: listed(group.levels[k] for k in link.groups)})
+    return listed(link.curved) or link.feature
+
+
+def _of_link(link: Link) -> str:
+    model, name = link.model, _name(link)
+    if link.evidence == "aliased":
+        return _("These data cannot tell a link with {name} from those of the other terms.", name=name)
+    is_open = link.evidence in ("hint", "unclear")
+    if link.is_interaction:
+        pair = {"feature": link.feature, "other": listed(each for each in link.term.columns if each != link.feature)}
+        if is_open:
+            return _("The data are unclear on whether the link with {feature} differs by {other}.", **pair)
+        if link.evidence == "clear" and len(link.effects) == 2:
+            return _(
+                "The link with {feature} differs by {other}: {change} goes with {first}, against {second}.",
+                **pair,
+                **_both(model, link.effects),
+            )
+        if link.evidence == "clear" and [each.feature for each in link.effects] == [link.term.name]:
+            return _(
+                "The link with {feature} differs by {other}: beyond their separate links, their product goes with "
+                "{amount}.",
+                **pair,
+                amount=amount_text(model, link.effects[0]),
+            )
+        if link.evidence == "clear":
+            return _("The link with {feature} differs by {other}.", **pair)
+    if link.evidence == "hint" and len(link.effects) == 1:
+        return _(
+            "Perhaps {change} goes with {amount}, but with several terms tested that could be chance.",
+            change=change_text(model, link.effects[0]),
+            amount=amount_text(model, link.effects[0]),
+        )
+    if link.evidence == "hint":
+        return _("For {name} the data hint at a link, but with several terms tested that could be chance.", name=name)
+    if is_open and len(link.effects) == 1 and (span := span_text(model, link.effects[0])):
+        change = change_text(model, link.effects[0])
+        return _("For {name} the data are unclear: {change} may go with {span}.", name=name, change=change, span=span)
+    if is_open:
+        return _("For {name} the data are unclear, which does not show that there is no link.", name=name)
+    is_adjusted = len({each for term in model.design.terms for each in term.columns}) > 1 + len(link.partners) * bool(
+        link.curved
+    )
+    if link.shapes:
+        return shapes_sentence(model, link.feature, link.shapes, is_adjusted)
+    if link.extremes:
+        high, low = map(settings_text, link.extremes)
+        return _(
+            "The {quantity} is highest near {high}, and lowest near {low}.",
+            quantity=scale_of(model).level,
+            high=high,
+            low=low,
+        )
+    if len(link.effects) == 2:
+        return _("In this fit, {change} goes with {first}, and {second}.", **_both(model, link.effects))
+    if not link.effects:
+        return _("The {quantity} varies with {name}.", quantity=scale_of(model).level, name=name)
+    (effect,) = link.effects
+    fields = {"change": change_text(model, effect), "amount": amount_text(model, effect)}
+    if link.evidence == "untested":
+        return _("In this fit, without a test, {change} goes with {amount}.", **fields)
+    if effect.n_levels > 2:
+        return _(
+            "The {count:,} levels of {name} differ: at the extremes, {change} goes with {amount}.",
+            count=effect.n_levels,
+            name=name,
+            **fields,
+        )
+    if is_adjusted:
+        return _("Among otherwise similar rows, {change} goes with {amount}.", **fields)
+    return _("In these data, {change} goes with {amount}.", **fields)
+
+
+def _both(model: Model, effects: Sequence[Effect]) -> dict[str, str]:
+    first, second = effects
+    return {
+        "change": change_text(model, first),
+        "first": amount_text(model, first),
+        "second": amount_text(model, second, brief=True),
+    }
+
+
+def _largest(model: Model) -> list[tuple[str, float]]:
+    """The names and coefficients of the terms that are not zero."""
+    terms = [each for each in model.findings.terms if each.coef and each.name != "intercept"]
+    return [(terms[k].name, terms[k].coef) for k in np.argsort(-prominence(model, terms), kind="stable")]
+
+
+def _kept(model: Model, is_useless: bool) -> list[str]:
+    path = model.findings.path
+    if path is None or not model.spec.l1_ratio:
+        return []
+    names = list(dict.fromkeys(name for name, _coef in _largest(model)))
+    fields = {
+        "method": METHODS[model.findings.method],
+        "count": len(names),
+        "total": path.n_terms // model.layout.copies,
+    }
+    if is_useless or not names:
+        return [_("The {method} kept {count:,} of {total:,} terms.", **fields)]
+    return [
+        _(
+            "The {method} kept {count:,} of {total:,} terms, the largest first: {names}.",
+            names=listed(names, MOST_NAMED + 1),
+            **fields,
+        )
+    ]
+
+
+def _skill(model: Model) -> Skill | None:
+    findings = model.findings
+    if findings.skill is None and findings.goodness.r_squared is not None:
+        return Skill("r_squared", findings.goodness.r_squared, 0.0, findings.reading.n_rows)
+    return findings.skill
+
+
+def _predicts_nothing(model: Model, links: Sequence[Link]) -> bool:
+    """Without held-out rows, the fit must gain more than AIC charges for its terms, and more than chance would give."""
+    findings, skill = model.findings, _skill(model)
+    path, reading, is_clear = findings.path, findings.reading, any(link.evidence == "clear" for link in links)
+    if skill and skill.is_held_out and (skill.value - skill.baseline if skill.gain is None else skill.gain) <= 0:
+        return True
+    if path and path.n_folds:
+        score, std_err = path.scores[path.chosen], path.std_errs[path.chosen]
+        return not path.chosen or (score or 0) + (std_err or 0) >= (path.baseline or math.inf)
+    if skill is None or skill.is_held_out or model.spreads or (is_clear and skill.n_rows < reading.n_rows):
+        return False
+    df = max((findings.goodness.edf or 1 + (path.n_kept[path.chosen] if path else 0)) - model.layout.n_scores, 0.5)
+    n = skill.n_rows * (reading.weight / reading.n_rows if model.weight_kind == "count" else 1)
+    if model.family.kind.trials_role:  # the gain is for each trial, and their number is not kept
+        return not is_clear and findings.inference is not None
+    if skill.gain is None and (n <= df + 1 or skill.value >= 1):
+        return False
+    if skill.gain is None:  # F times its degrees of freedom
+        gain, by_chance = (n - df - 1) * skill.value / (1 - skill.value), df * special.fdtri(df, n - df - 1, 0.95)
+    else:
+        gain, by_chance = n * skill.gain, special.chdtri(df, 0.05)
+    cost = 3 if model.spec.l1_ratio else 2  # a lasso's terms were picked for their gain
+    return bool(gain < max(cost * df, 0 if is_clear else by_chance))
+
+
+def _prediction(model: Model, is_useless: bool) -> list[str]:
+    skill, path, target = _skill(model), model.findings.path, model.outcome.name
+    if is_useless:
+        return [
+            _(
+                "The model predicts {target} no better than one with no features, as far as these data show.",
+                target=model.target,
+            )
+        ]
+    if path and path.baseline and not (skill and skill.is_held_out):
+        gain = _percent(1 - (path.scores[path.chosen] or 0) / path.baseline)
+        return [
+            _(
+                "In cross-validation, its {loss} is {gain} below that of a model with no features.",
+                loss=LOSSES[path.measure or "log loss"],
+                gain=gain,
+            )
+        ]
+    if skill is None or not (model.design.intercept or skill.is_held_out or skill.measure != "r_squared"):
+        return []  # an uncentred R-squared is no share of the variation
+    rows = _("rows that it was not fitted to") if skill.is_held_out else _("the fitted rows")
+    if not skill.is_held_out and skill.n_rows < model.findings.reading.n_rows:
+        rows = _("{count:,} of the fitted rows", count=skill.n_rows)
+    fields = {"rows": rows, "share": _percent(skill.value), "target": model.target if model.findings.skill else target}
+    if skill.measure == "auc" and model.outcome.classes:
+        return [
+            _(
+                "On {rows}, given one row of each class, the model tells which is which {share} of the time, where "
+                "guessing gets 50%.",
+                rows=rows,
+                share=fields["share"],
+            )
+        ]
+    if skill.measure == "auc":
+        return [
+            _(
+                "On {rows}, given one success and one failure, the model tells which is which {share} of the time, "
+                "where guessing gets 50%.",
+                rows=rows,
+                share=fields["share"],
+            )
+        ]
+    if skill.measure == "accuracy":
+        return [
+            _(
+                "On {rows}, the model picks the right {target} {share} of the time, against {plain} with no features.",
+                plain=_percent(skill.baseline),
+                **fields,
+            )
+        ]
+    if absorbed := listed([*model.formula.absorbed, *(each.name for each in model.design.random)]):
+        return [
+            _(
+                "On {rows}, the model accounts for {share} of the variation in {target}, with the levels of {columns}.",
+                columns=absorbed,
+                **fields,
+            )
+        ]
+    return [_("On {rows}, the model accounts for {share} of the variation in {target}.", **fields)]
+
+
+def _percent(share: float) -> str:
+    """Nearly all is not all, and little is not none."""
+    share = min(max(share, 0), 1)
+    nearest = min(share, 1 - share)
+    return f"{share:.{min(max(-2 - math.floor(math.log10(nearest)), 0), 3) if nearest > 1e-12 else 0}%}"
+
+
+def _of_equation(model: Model) -> list[str]:
+    values = []
+    for k, term in enumerate(model.findings.terms[: 3 * PARAMETERS_EACH]):
+        value, *ends = rounded([term.coef, term.lower, term.upper])
+        values.append(with_interval(f"{term.name} = {value}", *ends, brief=k > 0))
+    found: list[str] = [_("The parameters came to {values}.", values=listed(values[:PARAMETERS_EACH]))]
+    for start in range(PARAMETERS_EACH, len(values), PARAMETERS_EACH):
+        found.append(_("Others came to {values}.", values=listed(values[start : start + PARAMETERS_EACH])))
+    name, shapes = equation_shapes(model)
+    return [shapes_sentence(model, name, shapes, is_adjusted=False), *found] if shapes else found
+
+
+def _of_constant(model: Model) -> list[str]:
+    if model.design.offsets or model.family.several_scores:
+        return [_("The model has no features, so it predicts alike for all rows.")]
+    row, scale = Prediction(model, model.rows_at({})), scale_of(model)
+    figures, is_share = [row.response[0], *row.interval()[0]], model.family.kind.predicts_probability
+    if (term := next(iter(model.findings.terms), None)) and term.lower is not None and term.upper is not None:
+        figures[1:] = model.response(np.array([term.lower, term.upper]) / model.outcome.scale)  # it may be a profile's
+    texts = [text + "%" * is_share for text in rounded([x * (100 if is_share else 1) for x in figures])]
+    quantity = _("median {target}", target=model.target) if model.inverse else scale.level
+    value = with_interval(*texts) if model.findings.inference else texts[0]
+    return [_("The {quantity} is {value}.", quantity=quantity, value=value)]
+
+
+def _of_perceptron(model: Model) -> list[str]:
+    verdict, target, classes = model.findings.verdict, model.outcome.name, model.outcome.class_texts
+    assert verdict is not None
+    fields = {"event": f"{target} = {classes[1]}", "other": classes[0]}
+    first = _("A straight boundary parts {event} from {other} without an error on the fitted rows.", **fields)
+    if not verdict.separable:
+        first = _(
+            "No straight boundary parts {event} from {other}: the best one seen gets {share} of the rows wrong.",
+            share=_percent(verdict.n_errors / model.findings.reading.weight),
+            **fields,
+        )
+    sides: list[str] = []
+    for name, coef in _largest(model):
+        if model.steps.get(name, 1) is None:  # a level
+            sides.append(name if coef > 0 else _("no {level}", level=name))
+        else:
+            sides.append(_("higher {name}", name=name) if coef > 0 else _("lower {name}", name=name))
+    second = _("It predicts {event} on the side of {sides}.", event=fields["event"], sides=listed(sides, MOST_NAMED))
+    return [first, second] if sides else [first]
+
+
+def _of_groups(model: Model) -> list[str]:
+    """Of the random effects."""
+    if not model.spreads:
+        return []
+    if shares := model.icc:
+        parts = (
+            _("{share} lies between levels of {group}", share=_percent(x), group=name) for name, x in shares.items()
+        )
+        return [_("Of the variation that the features leave, {shares}.", shares=listed(parts, MOST_NAMED))]
+    spreads = [
+        _("{sd} for {term} by {group}", sd=format_number(sd, 3), term=name, group=each.grouping.name)
+        for each in model.spreads
+        for name, sd in zip(each.grouping.names, each.sd.tolist(), strict=True)
+    ]
+    return [
+        _(
+            "From level to level, the coefficients vary with a standard deviation of {spreads}.",
+            spreads=listed(spreads, MOST_NAMED),
+        )
+    ]
