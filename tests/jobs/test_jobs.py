@@ -5,6 +5,7 @@ import pytest
 from samples import PENGUINS
 
 from sureline import jobs
+from sureline.doors import through
 from sureline.errors import SurelineError
 from sureline.spec import Spec
 
@@ -30,7 +31,8 @@ def test_each_answer_is_the_commands(cli, model):
         (jobs.compare([smaller, model]), ["compare", "smaller.json", "m.json"]),
     ]:
         assert answer.to_dict() == cli(*words, "--json").json
-        assert f"{answer}\n" == cli(*words).out
+        with through("command"):
+            assert f"{answer}\n" == cli(*words).out
 
 
 def test_rows_in_memory_give_what_their_file_does(model):

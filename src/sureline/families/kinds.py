@@ -139,7 +139,7 @@ class Labels(OutcomeKind):
         target, labels = data.table.target, sorted_classes(data, spec)
         if spec.positive is None:
             if len(labels) > 2 and spec.learner == "perceptron":
-                remedy = option("positive") if door() == "command" else f"y == {labels[-1]!r}"
+                remedy = option("positive") if door() != "python" else f"y == {labels[-1]!r}"
                 raise SurelineError(
                     _(
                         "The target {target!r} has {count} classes: {classes}. Only binary classification is "

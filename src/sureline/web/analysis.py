@@ -1,6 +1,7 @@
 """The first screen: from a table to a fit, its answers and its downloads."""
 
 import operator
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -49,7 +50,7 @@ EXAMPLES = {
 _FOR_TEMPLATES: dict[str, Any] = {
     "labels": controls.LABELS,
     "values": controls.VALUES,
-    "typed": controls.as_typed,
+    "changes_for": controls.changes_for,
     "examples": EXAMPLES,
     "megabytes": MOST_BYTES // 10**6,
     "reading": READING,
@@ -102,8 +103,9 @@ class View:
     def cause(self) -> str:
         """The control beside which the error goes. It is empty where that is not on the screen."""
         control = "features" if self.changed.startswith("form:") else self.changed
-        is_in_sight = self.overview and control in controls.LABELS and control not in READING
-        return control if is_in_sight and (self.choices.text(control) or control == "formula") else ""
+        if self.overview is None or control not in controls.LABELS or control in READING:
+            return ""
+        return control if self.choices.text(control) else ""
 
     @property
     def record(self) -> dict[str, Any] | None:
@@ -144,7 +146,7 @@ class View:
                 found.append((suggestion["curve"], self._with_curve(suggestion["curve"])))
             elif suggestion.keys() <= _OPTIONS:
                 label = " ".join(controls.spell(*each) for each in suggestion.items() if each[1])
-                found.append((label, {name: controls.as_typed(value) for name, value in suggestion.items()}))
+                found.append((label, controls.changes_for(suggestion)))
         return found
 
     def _with_curve(self, term: str) -> dict[str, Any]:
@@ -152,8 +154,8 @@ class View:
         for name in self.choices.several("features"):
             if term == f"s({jobs.quoted(name)})" and not self.choices.text("formula"):
                 return {f"form:{name}": "s"}
-        left, right = self.formula.split("~", 1)
-        return {"formula": f"{left}~ {term} +{right}"}
+        left, right = re.split("[~～〜]", self.formula, maxsplit=1)
+        return {"formula": f"{left}~ {term} + {right.strip()}"}
 
     def message(self) -> Message:
         html = render("analysis/view.html", view=self, choices=self.choices, **_FOR_TEMPLATES)

@@ -70,8 +70,9 @@ class Choices:
         return jobs.Files([file], reading, categorical=labelled)
 
     def column(self, control: str, overview: "jobs.Overview") -> str:
-        """Empty if this sheet has no such column."""
-        return name if (name := self.text(control)) in overview.columns else ""
+        """Empty if this sheet has no such column, or if it has since become the target."""
+        name = self.text(control)
+        return name if name in overview.columns and (control == "target" or name != self.text("target")) else ""
 
     def features(self, overview: "jobs.Overview") -> list[str]:
         ticked = {*self.several("features")} - self.roles
@@ -121,5 +122,6 @@ class Choices:
             for name, level in self.by_column("reference").items()
             if name in used and name in overview.columns and overview.columns[name].is_labels
         }
-        model = self.text("model") or ("poisson" if self.column("exposure", overview) else "auto")
+        is_rate = self.column("exposure", overview) and "offset(" in formula
+        model = self.text("model") or ("poisson" if is_rate else "auto")
         return jobs.Spec.of(model, **options | {"formula": formula, "reference": references or None})

@@ -90,6 +90,12 @@ def spell(keyword: str, value: Any = ...) -> str:
     return _("“{control}: {value}”", control=control, value=VALUES.get(keyword, {}).get(shown, shown))
 
 
-def as_typed(value: Any) -> str | list[str]:
-    """What a control holds when its option has this value."""
-    return list(map(str, value)) if isinstance(value, list | tuple) else str(value)
+def changes_for(options: Mapping[str, Any], prefix: str = "") -> dict[str, str | list[str]]:
+    """What the controls must hold to give these options."""
+    changes: dict[str, str | list[str]] = {}
+    for keyword, value in options.items():
+        if keyword == "categorical":
+            changes |= {f"{prefix}kind:{name}": "labels" for name in value}
+        else:
+            changes[prefix + keyword] = list(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    return changes

@@ -7,6 +7,7 @@ import time
 import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from dataclasses import dataclass
 from typing import Any
 
@@ -98,7 +99,7 @@ async def _lines(work: Work, request: Request, posted: Any) -> AsyncIterator[str
                 send({"problem": str(explained(error))})
             send(None)
 
-    threading.Thread(target=run, daemon=True).start()
+    threading.Thread(target=copy_context().run, args=[run], daemon=True).start()
     try:
         while (message := await messages.get()) is not None:
             yield json.dumps(message) + "\n"

@@ -19,7 +19,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sureline.errors import SurelineError
-from sureline.language import _, language, set_language
+from sureline.language import _
 from sureline.web import analysis
 from sureline.web.screens import spoken_to
 from sureline.web.store import MOST_BYTES, TOO_LARGE, Store
@@ -39,7 +39,6 @@ HEADERS = {
 
 def serve(announce: Callable[[str], None], file: str | None = None, port: int = 0, browser: bool = True) -> None:
     """Until Ctrl-C. `announce` is given the address, once it can be opened."""
-    set_language(language())  # for the threads, and for a tab that has not chosen
     with tempfile.TemporaryDirectory(prefix="sureline-", ignore_cleanup_errors=True) as folder:
         store = Store(Path(folder), file)
         try:

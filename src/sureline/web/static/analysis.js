@@ -78,7 +78,10 @@ function open(file, control = document.getElementById("open.new") ? "ask.file" :
   if (/\.json$/i.test(file.name)) control = "file";
   run(async (signal) => {
     const { token, problem } = await (await post("upload", file, signal, { name: file.name })).json();
-    if (problem) return warn(problem);
+    if (problem) {
+      warn(problem);
+      return follow("show", state, signal);
+    }
     // A corrected copy of the same file keeps the choices.
     const isStale = (name) => (control === "file" ? file.name !== state.name : name.startsWith("ask.read:"));
     for (const name of Object.keys(state.choices).filter(isStale)) delete state.choices[name];
@@ -98,7 +101,12 @@ view.addEventListener("click", async (event) => {
   if (!button) return;
   const { set, open, download, copy, done } = button.dataset;
   if (set) change(JSON.parse(set), button.closest("[role=alert]") ? state.changed : "");
-  if (download) run((signal) => follow("download", { ...state, what: download }, signal));
+  if (download) {
+    run(async (signal) => {
+      await follow("show", state, signal); // the click may have ended some typing, whose answer it would cut short
+      await follow("download", { ...state, what: download }, signal);
+    });
+  }
   if (open) {
     chooser.name = open;
     chooser.click();

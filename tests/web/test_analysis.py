@@ -1,0 +1,229 @@
+"""Real jobs in a browser, from a file to a download, with the command line's numbers."""
+
+import re
+import shlex
+import shutil
+import threading
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from samples import PENGUINS, ROOT
+
+from sureline import jobs
+from sureline.web.screens import Abandoned
+
+EXAMPLES = ROOT / "examples"
+
+
+def assert_printed(rows, run):
+    assert run.status == 0, run.err
+    assert rows
+    lines = [line.split() for line in run.out.splitlines()]
+    assert [row for row in rows if row not in lines] == []
+
+
+def paste(tab, text):
+    with tab.page.expect_response("**/show?*"):
+        tab.page.evaluate(
+            """text => {
+              const clipboardData = new DataTransfer();
+              clipboardData.setData("text/plain", text);
+              document.body.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true }));
+            }""",
+            text,
+        )
+    return tab.wait()
+
+
+def test_three_actions_give_a_fit_and_every_download_is_the_commands(tab, cli, tmp_path):
+    shutil.copy(PENGUINS, tmp_path)
+    tab.open(PENGUINS)
+    assert "11 gaps" in tab["pane.data"].inner_text()
+    tab.choose("target", "sex").tick("body_mass_g")
+    assert tab["picture.0"].locator("img").evaluate("image => image.decode().then(() => image.naturalWidth)") > 500
+    tab.choose("group", "species").choose("reference:species", "Gentoo")
+    rows = tab.rows("tables")
+
+    tab.click("tab.save")
+    command = shlex.split(tab["command"].inner_text())[1:]
+    assert command == ["fit", "penguins.csv", "-f", "sex ~ body_mass_g * species", "--reference", "species=Gentoo"]
+    assert_printed(rows, run := cli(*command, "--save", "m.json"))
+    exec(tab["python"].inner_text(), scope := {"print": str})
+    assert scope["model"].summary().to_dict()["terms"] == cli(*command, "--json").json["terms"]
+
+    assert cli("show", model := tab.download("model.json", tmp_path)).out == run.out
+    cli("predict", "m.json", "penguins.csv", "-o", "predicted.csv")
+    assert tab.download("predictions.csv", tmp_path).read_bytes() == (tmp_path / "predicted.csv").read_bytes()
+    report = tab.download("report.html", tmp_path).read_text(encoding="utf-8")
+    assert "sureline fit penguins.csv" in report
+    assert "sureline-" not in report  # the temporary folder
+    assert b"Gentoo" in zipfile.ZipFile(tab.download("table.docx", tmp_path)).read("word/document.xml")
+    assert tab.download("picture.png", tmp_path).read_bytes().startswith(b"\x89PNG")
+
+    assert tab.open(model).rows("tables") == rows
+    assert "male" in tab.click("tab.ask").type("ask.at:body_mass_g", "6000").rows("answer")[0]
+
+
+def test_a_japanese_workbook_in_japanese(new_tab, cli, tmp_path, penguins):
+    table = penguins.rename(columns={"body_mass_g": "体重（ｇ）", "flipper_length_mm": "翼 の長さ", "species": "種"})
+    with pd.ExcelWriter(path := tmp_path / "ペンギン.xlsx") as book:
+        table.to_excel(book, sheet_name="全体", index=False)
+        table[table.year == 2009].to_excel(book, sheet_name="2009年", index=False, startrow=2)
+    tab = new_tab("ja").open(path).choose("sheet", "2009年").choose("target", "体重（ｇ）").tick("翼 の長さ").tick("種")
+    words = ["fit", path.name, "--sheet", "2009年", "-f", tab.formula, "--lang"]
+    assert_printed(tab.rows("tables"), cli(*words, "ja"))
+    english = re.findall(r"[A-Za-z]{2,} [a-z]{2,} [a-z]{2,}", tab.page.inner_text("body"))
+    assert english == []
+
+    saved = tab.click("ダウンロード").download("table.xlsx", tmp_path)
+    assert saved.name == "ペンギン-table.xlsx"
+    assert "切片" in pd.read_excel(saved, header=None, engine="openpyxl").to_string()
+
+    tab.click("tab.result").page.get_by_role("link", name="English").click()
+    tab.page.wait_for_url("**lang=en")
+    assert_printed(tab.wait().rows("tables"), cli(*words, "en"))
+
+
+def test_questions_have_the_commands_answers(tab, cli, tmp_path):
+    data = EXAMPLES / "budworms.csv"
+    tab.click("Insecticide")
+    cli("fit", data, "-f", tab.formula, "--trials", "total", "--save", "m.json")
+    tab.click("tab.ask").click("question.invert").choose("ask.at:sex", "male").type("ask.values", "50% 90%")
+    assert_printed(tab.rows("answer"), cli("invert", "m.json", "50%", "90%", "--at", "sex=male"))
+    assert_printed(
+        tab.click("question.groups").rows("answer"), cli("effects", "m.json", data, "--by", "sex", "--differences")
+    )
+    assert_printed(tab.click("question.effects").rows("answer"), cli("effects", "m.json", data))
+
+    (new := tmp_path / "new.csv").write_text("sex,dose\nmale,3\nfemale,12\n")
+    cli("predict", "m.json", new, "-o", "out.csv")
+    expected = pd.read_csv("out.csv")
+    typed = tab.click("question.predict").type("ask.at:dose", "3").rows("answer")
+    np.testing.assert_allclose(np.array(typed[0], float), expected.iloc[0, 2:].dropna().astype(float), rtol=1e-4)
+    tab.click("question.file").open(new)
+    pd.testing.assert_frame_equal(pd.read_csv(tab.download("new-predictions.csv", tmp_path)), expected)
+
+
+def test_a_notes_button_fits_its_advice_and_earlier_fits_stay_at_hand(tab, cli):
+    tab.open(PENGUINS).choose("target", "body_mass_g").tick("flipper_length_mm")
+    straight = tab.rows("tables")
+    assert tab.click("Fit with s(flipper_length_mm)").formula == "body_mass_g ~ s(flipper_length_mm)"
+    cli("fit", PENGUINS, "-f", "body_mass_g ~ flipper_length_mm", "--save", "a.json")
+    cli("fit", PENGUINS, "-f", tab.formula, "--save", "b.json")
+    assert_printed(tab.click("tab.compare").rows("answer"), cli("compare", "a.json", "b.json"))
+    assert tab.click("Go back to it").click("tab.result").rows("tables") == straight
+
+
+def test_a_rate_is_a_poisson_model_with_an_offset(tab, cli):
+    data = EXAMPLES / "ships.csv"
+    tab.open(data).choose("kind:year", "labels").choose("target", "incidents").tick("year")
+    tab["design"].locator("summary").click()
+    tab.choose("exposure", "months")
+    words = ["fit", data, "-f", "incidents ~ C(year) + offset(log(months))", "--model"]
+    assert_printed(tab.rows("tables"), cli(*words, "poisson"))
+    assert_printed(tab.click("Negative binomial").rows("tables"), cli(*words, "negbin"))
+
+
+def test_pasted_cells_and_questions_asked_with_buttons(tab, cli, tmp_path):
+    cells = "x\ty\tn\n1\t2.1\t4\n2\t3.9\t9\n3\t6.2\t5\n4\tn.d.\t3\n5\t9.7\t8\n6\t12.4\t2\n7\t13.8\t6\n8\t16.1\t6\n"
+    (tmp_path / "cells.tsv").write_text(cells)
+    paste(tab, cells).choose("target", "y").tick("x").click("It marks a gap.")
+    tab["design"].locator("summary").click()
+    tab.type("weights", "n")
+    tab["design"].locator(".question button").nth(1).click()
+    assert tab.wait()["weight_kind"].input_value() == "precision"
+    words = ["fit", "cells.tsv", "-f", "y ~ x", "--na", "n.d.", "--weights", "n", "--weight-kind", "precision"]
+    assert_printed(tab.rows("tables"), cli(*words))
+
+
+def test_an_error_is_beside_its_cause_and_neither_it_nor_a_reload_loses_a_choice(tab):
+    rows = tab.click("Births").rows("tables")
+    tab.choose("model", "gamma")
+    assert tab["model"].get_attribute("aria-invalid") == "true"
+    assert "above zero" in tab.page.inner_text(".field:has(#model) + .problem")
+    tab.page.reload()
+    assert tab.wait().page.inner_text(".field:has(#model) + .problem")
+    assert tab.choose("model", "").rows("tables") == rows
+    tab.type("formula", "low ~ smok")
+    assert "Did you mean 'smoke'?" in tab.page.inner_text(".formula + .problem")
+    assert tab.click("Undo the edit").rows("tables") == rows
+
+
+def test_two_tabs_share_nothing(new_tab):
+    first = new_tab().click("Calibration")
+    second = new_tab("ja")
+    assert second["welcome"].is_visible()
+    assert second.click("example.budworms").click("tab.compare").page.locator(".fits tbody tr").count() == 1
+    first.page.reload()
+    assert first.wait().formula == "density ~ ml"
+    assert first["tab.result"].inner_text() == "Result"
+
+
+def test_names_labels_and_file_names_stay_text(tab):
+    name, label = "<img src=x onerror=alert(1)>'\"&", "</option><script>alert(2)</script>{{7*7}}"
+    table = pd.DataFrame({name: np.arange(12) ** 1.5, "g'": [label, "b"] * 6, "y": np.arange(12) % 5 + 0.5})
+    tab.open({"name": f"{name}.csv", "mimeType": "text/csv", "buffer": table.to_csv(index=False).encode()})
+    tab.choose("target", "y").tick(name).tick("g'").choose("reference:g'", label)
+    assert f"{name}.csv" in tab["choices"].inner_text()
+    for step in ("data", "result", "ask", "compare", "save"):
+        assert name[:20] in tab.click(f"tab.{step}")[f"pane.{step}"].inner_text()
+        assert tab.page.locator("#view script, img[onerror], .problem").all_inner_texts() == []
+
+
+@pytest.fixture
+def slow_with_year(monkeypatch):
+    """A formula with the year in it is fitted over and over, until the page gives up on it."""
+    fitted, stopped = jobs.fitted, threading.Semaphore(0)
+
+    def slowly(files, spec):
+        try:
+            while "year" in spec.formula:
+                with fitted(files, spec):
+                    threading.Event().wait(0.1)
+        except Abandoned:
+            stopped.release()
+            raise
+        return fitted(files, spec)
+
+    monkeypatch.setattr(jobs, "fitted", slowly)
+    return stopped
+
+
+def test_a_long_fit_shows_progress_can_be_cancelled_and_never_replaces_a_newer_one(tab, slow_with_year):
+    rows = tab.click("Penguins").rows("tables")
+    year = tab.page.get_by_role("checkbox", name="year")
+    year.click()
+    tab["progress"].get_by_text("Fitting").wait_for()
+    tab.click("cancel")
+    assert slow_with_year.acquire(timeout=30)
+    assert "Cancelled" in tab["pane.result"].inner_text()
+    assert year.is_checked()
+
+    tab["again"].click()
+    tab["progress"].get_by_text("Fitting").wait_for()
+    assert tab.tick("year").rows("tables") == rows
+    assert slow_with_year.acquire(timeout=30)
+
+
+def test_it_works_by_keyboard_and_fits_a_laptop_and_a_tablet(tab):
+    def tab_to(selector):
+        for _ in range(40):
+            if tab.key("Tab").page.locator(f"{selector}:focus").count():
+                return tab
+        pytest.fail(f"{selector} is out of reach")
+
+    tab_to('[id="example.standards"]').key("Enter")
+    assert tab["target"].evaluate("menu => menu === document.activeElement")
+    tab_to("[name=features]").key("Space").key("Space")  # the focus outlives each answer
+    assert tab.formula == "density ~ ml"
+    for width, height in [(1366, 680), (768, 1024)]:
+        tab.page.set_viewport_size({"width": width, "height": height})
+        for part in ("found", "picture.0", "tables"):
+            assert tab[part].bounding_box()["y"] < height - 60
+        for part in ("html", "#choices", ".pane"):
+            assert tab.page.locator(part).evaluate("part => part.scrollWidth <= part.clientWidth")
+    tab_to('[id="tab.save"]').key("Enter")
+    with tab.page.expect_download():
+        tab_to('[id="table.docx"]').key("Enter")
