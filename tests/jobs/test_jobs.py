@@ -36,7 +36,8 @@ def test_each_answer_is_the_commands(cli, model):
 
 
 def test_rows_in_memory_give_what_their_file_does(model):
-    frame, notes = jobs.read(FILES)
+    frame, notes, row_numbers = jobs.read(FILES)
+    assert row_numbers[:2].to_list() == [2, 3]
     assert (frame.shape, notes) == ((344, 8), [])
     assert jobs.evaluate(model, jobs.InMemory(frame)).scores == jobs.evaluate(model, FILES).scores
     with jobs.predictions(model, FILES) as (tally, frames):

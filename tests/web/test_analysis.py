@@ -169,7 +169,7 @@ def test_names_labels_and_file_names_stay_text(tab):
     assert f"{name}.csv" in tab["choices"].inner_text()
     for step in ("data", "result", "ask", "compare", "save"):
         assert name[:20] in tab.click(f"tab.{step}")[f"pane.{step}"].inner_text()
-        assert tab.page.locator("#view script, img[onerror], .problem").all_inner_texts() == []
+        assert tab.page.locator("#view script, img[onerror], #view .problem").all_inner_texts() == []
 
 
 @pytest.fixture

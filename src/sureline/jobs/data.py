@@ -123,8 +123,8 @@ def _connect(address: str, cleanup: ExitStack) -> None:
     cleanup.push(explain)
 
 
-def read(files: Files, columns: Sequence[str] = ()) -> tuple["pl.DataFrame", list["Note"]]:
-    """The typed table, and notes on what the reader set aside."""
+def read(files: Files, columns: Sequence[str] = ()) -> tuple["pl.DataFrame", list["Note"], "pl.Series"]:
+    """The typed table, notes on what the reader set aside, and each row's number in its file."""
     from sureline.sources.files.read_table import read_frame
 
     return read_frame(files.paths, files.reading, columns, files.categorical)

@@ -39,6 +39,7 @@ class ColumnFacts:
 @dataclass(frozen=True)
 class Overview:
     n_rows: int
+    row_numbers: list[int]  # of the first, as a spreadsheet and our messages count them
     columns: dict[str, ColumnFacts]
     sheet: str | None
     sheets: list[str]
@@ -54,11 +55,11 @@ def overview(files: Files) -> Overview:
     files = replace(files, categorical=[name for name in files.categorical if name in first.header.names])
     doubtful: dict[str, ColumnFacts] = {}
     try:
-        frame, notes = read(files)
+        frame, notes, numbers = read(files)
     except SurelineError:
         doubtful = _doubtful(files, names)
         clear = [name for name in names if name not in doubtful]
-        frame, notes = read(files, clear) if clear else read(_as_written(files, names))
+        frame, notes, numbers = read(files, clear) if clear else read(_as_written(files, names))
     sheets = []
     if source.format is WORKBOOKS:
         from sureline.sources.files.workbook import sheet_names
@@ -68,7 +69,7 @@ def overview(files: Files) -> Overview:
         notes.insert(0, first.read)
     columns = {each.name: _facts(each) for each in frame} | doubtful
     in_order = {name: columns[name] for name in first.header.names if name in columns}
-    return Overview(len(frame), in_order, first.read.sheet, sheets, notes)
+    return Overview(len(frame), numbers.head(FIRST_ROWS).to_list(), in_order, first.read.sheet, sheets, notes)
 
 
 def _doubtful(files: Files, names: Sequence[str]) -> dict[str, ColumnFacts]:

@@ -65,6 +65,10 @@ class SecondMinimum(Departure, frozen=True):
     values: dict[str, float]
     n_more: int = 0  # groups
 
+    @property
+    def suggestions(self) -> list[dict[str, object]]:
+        return [{"start": self.values}]
+
     def __str__(self) -> str:
         fact = _(
             "Other values fit about as well, and lie outside the intervals: {values}. To choose those, give them as "
@@ -103,6 +107,10 @@ class PureError(Note, frozen=True):
 class LooksLikeShape(Note, frozen=True):
     shape: str
     equation: str
+
+    @property
+    def suggestions(self) -> list[dict[str, object]]:
+        return [{"formula": self.equation}]
 
     def __str__(self) -> str:
         return _(

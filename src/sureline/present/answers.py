@@ -214,19 +214,29 @@ class Combinations:
         ]
         return {"estimates": rows, "notes": list(map(str, self.notes))}
 
-    def __str__(self) -> str:
-        level, model = 100 * self.level, self.model
+    @property
+    def title(self) -> str:
+        return methods.title(self.model)
+
+    def rows(self) -> Rows:
+        level = 100 * self.level
         rows: Rows = [
             [_("expression"), _("estimate"), _("std err"), _("{level:g}% interval", level=level), _("p-value")]
         ]
         for text, found, _notes in self.answers:
             estimate, std_err, *ends = map(number_cell, (found.coef, found.std_err, found.lower, found.upper))
             rows.append([text, estimate, std_err, interval_text(*ends), p_text(found.p_value)])
-        facts: list[str] = [_("This fit has no standard errors, so there are no intervals.")]
-        if model.findings.inference is not None:
-            facts = [_("Arithmetic has its interval by the delta method. Each p-value tests a value of zero.")]
-            facts += [*methods.errors_sentences(model), *methods.cluster_cautions(model)]
-        return _page(methods.title(model), without_empty_columns(rows), facts, self.notes)
+        return without_empty_columns(rows)
+
+    @property
+    def facts(self) -> list[str]:
+        if self.model.findings.inference is None:
+            return [_("This fit has no standard errors, so there are no intervals.")]
+        method = _("Arithmetic has its interval by the delta method. Each p-value tests a value of zero.")
+        return [method, *methods.errors_sentences(self.model), *methods.cluster_cautions(self.model)]
+
+    def __str__(self) -> str:
+        return _page(self.title, self.rows(), self.facts, self.notes)
 
 
 def _subject(model: Model) -> str:

@@ -101,11 +101,11 @@ class View:
 
     @property
     def cause(self) -> str:
-        """The control beside which the error goes. It is empty where that is not on the screen."""
-        control = "features" if self.changed.startswith("form:") else self.changed
-        if self.overview is None or control not in controls.LABELS or control in READING:
+        """The control beside which the error goes. One about the file or its columns has none, and heads the pane."""
+        of_table = (*READING, "categorical", "target", "features")
+        if self.overview is None or self.error is None or self.error.option in of_table or self.changed in of_table:
             return ""
-        return control if self.choices.text(control) else ""
+        return self.changed if self.changed in controls.LABELS and self.choices.text(self.changed) else ""
 
     @property
     def record(self) -> dict[str, Any] | None:

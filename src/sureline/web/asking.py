@@ -20,6 +20,7 @@ QUESTIONS = {
     "invert": _("Find the x for a y"),
     "groups": _("Compare groups"),
     "effects": _("Average effects"),
+    "estimate": _("Calculate from the estimates"),
 }
 ROWS_SHOWN, MOST_LEVELS = 20, 200
 
@@ -110,6 +111,8 @@ def answer(store: Store, opened: OpenFit, choices: Choices) -> Any:
         values = choices.text("ask.values").replace("、", " ").replace(", ", " ").split()
         kind = interval(model, choices) if model.family.is_quadratic else "mean"
         return jobs.invert(model, values, at, kind, typed=True) if values else None
+    if asked == "estimate":
+        return jobs.estimate(model, [text]) if (text := choices.text("ask.expression").strip()) else None
     if opened.files is None:
         raise SurelineError(_("This is an average over rows, and a saved model has none. Open its table, and fit it."))
     if asked == "effects":

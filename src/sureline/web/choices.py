@@ -7,7 +7,10 @@ from os import PathLike
 from typing import Any
 
 from sureline import jobs
+from sureline.doors import option
+from sureline.errors import SurelineError
 from sureline.jobs.options import OPTIONS, READING
+from sureline.language import _
 from sureline.spec import FIT_OPTIONS
 
 ASKED = "ask."  # begins the name of a control that leaves the fit as it is
@@ -56,7 +59,9 @@ class Choices:
         entry, value = OPTIONS[name], dict(self.held).get(name)
         if value is None:
             return None
-        if isinstance(value, str) and entry.repeat:  # a menu holds one column, and a text field any number of values
+        if isinstance(value, str) and entry.repeat == "pairs":  # a=1, b=0,5
+            value = tuple(re.split(r"[,;、，]\s*(?=[^,;=]+=)", re.sub(r"\s*[=＝]\s*", "=", value.strip())))
+        elif isinstance(value, str) and entry.repeat:  # a menu holds one column, and a text field any number of values
             value = (value,) if entry.metavar == "COLUMN" else tuple(re.split(r"\s*[,、，]\s*", value.strip()))
         if isinstance(value, str) and True in entry.choices:
             return value == "True"
@@ -96,7 +101,7 @@ class Choices:
         left = self._term(target, overview)
         by = jobs.quoted(group) if not group or overview.columns[group].is_labels else f"C({jobs.quoted(group)})"
         if shape := self.text("shape"):
-            inside = [self._term(name, overview, may_bend=False) for name in features] + [f"by={by}"] * bool(group)
+            inside = [jobs.quoted(name) for name in features] + [f"by={by}"] * bool(group)
             return f"{left} = {shape}({', '.join(inside)})"
         terms = [self._term(name, overview) for name in features]
         if group:
@@ -108,13 +113,15 @@ class Choices:
         terms += [f"(1 | {jobs.quoted(subject)})"] * bool(subject)
         return f"{left} ~ {' + '.join(terms)}"
 
-    def _term(self, name: str, overview: "jobs.Overview", may_bend: bool = True) -> str:
+    def _term(self, name: str, overview: "jobs.Overview") -> str:
         form = "" if overview.columns[name].is_labels else self.text(f"form:{name}")
-        is_plain = not form or (form == "s" and (name == self.text("target") or not may_bend))
+        is_plain = not form or (form == "s" and name == self.text("target"))
         return jobs.quoted(name) if is_plain else f"{form}({jobs.quoted(name)})"
 
     def spec(self, overview: "jobs.Overview") -> "jobs.Spec":
         formula = self.formula(overview)
+        if self.text("shape") and not self.text("formula"):
+            self._check_shape(overview)
         options = {name: self.option(name) for name in FIT_OPTIONS if name not in ("features", "formula")}
         used = jobs.columns_of(formula)
         references = {
@@ -125,3 +132,16 @@ class Choices:
         is_rate = self.column("exposure", overview) and "offset(" in formula
         model = self.text("model") or ("poisson" if is_rate else "auto")
         return jobs.Spec.of(model, **options | {"formula": formula, "reference": references or None})
+
+    def _check_shape(self, overview: "jobs.Overview") -> None:
+        features = [name for name in self.features(overview) if name != self.text("group")]
+        if len(features) != 1 or overview.columns[features[0]].is_labels:
+            raise SurelineError(
+                _(
+                    "A named shape follows one column of numbers. Tick only that, and give any groups as {group}.",
+                    group=option("group"),
+                )
+            )
+        for control in ("subject", "exposure"):
+            if self.column(control, overview):
+                raise SurelineError(_("A named shape cannot go with {option}. Clear one.", option=option(control)))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from sureline.formatting import format_number
 from sureline.language import _, joined
 
 LABELS = {
@@ -28,6 +29,7 @@ LABELS = {
     "alpha": _("Penalty"),
     "l1_ratio": _("Share of lasso"),
     "start": _("Starting values"),
+    "bounds": _("Bounds"),
     "where": _("Keep only rows where"),
     "categorical": _("Kind: labels"),
     "sheet": _("Sheet"),
@@ -58,6 +60,17 @@ VALUES: dict[str, Mapping[str, str]] = {
         "curve": _("Curves throughout"),
         "perceptron": _("Perceptron"),
     },
+    "shape": {
+        "logistic4": _("Dose and response (4PL)"),
+        "logistic5": _("Dose and response, asymmetric (5PL)"),
+        "michaelis_menten": _("Michaelis-Menten"),
+        "exponential": _("Exponential rise or decay"),
+        "biexponential": _("Decay in two phases"),
+        "growth": _("Logistic growth"),
+        "gompertz": _("Gompertz growth"),
+        "peak": _("Gaussian peak"),
+        "power": _("Power law"),
+    },
     "column": {"number": _("number"), "labels": _("labels"), "date": _("date"), "time": _("time")},
     "form": {"": _("straight"), "s": _("may bend"), "log": _("logarithm")},
     "weight_kind": {
@@ -85,7 +98,7 @@ def spell(keyword: str, value: Any = ...) -> str:
     if value is ...:
         return _("“{control}”", control=control)
     if isinstance(value, Mapping):
-        value = [f"{name} = {each}" for name, each in value.items()]
+        value = [f"{name} = {format_number(each) if isinstance(each, float) else each}" for name, each in value.items()]
     shown = joined(map(str, value)) if isinstance(value, list | tuple) else str(value)
     return _("“{control}: {value}”", control=control, value=VALUES.get(keyword, {}).get(shown, shown))
 
@@ -96,6 +109,8 @@ def changes_for(options: Mapping[str, Any], prefix: str = "") -> dict[str, str |
     for keyword, value in options.items():
         if keyword == "categorical":
             changes |= {f"{prefix}kind:{name}": "labels" for name in value}
+        elif isinstance(value, Mapping):
+            changes[prefix + keyword] = [f"{name}={each}" for name, each in value.items()]
         else:
             changes[prefix + keyword] = list(map(str, value)) if isinstance(value, list | tuple) else str(value)
     return changes

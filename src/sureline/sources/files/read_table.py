@@ -47,7 +47,7 @@ def read_table(
     """
     columns, categorical = ([each] if isinstance(each, str) else each for each in (columns, categorical))
     options = ReadOptions(encoding, delimiter, sheet, header_row, decimal, date_order, rows, na, labels)
-    table, notes = read_frame([path], options, columns, categorical)
+    table, notes, _row_numbers = read_frame([path], options, columns, categorical)
     for note in notes:
         warnings.warn(str(note), SurelineWarning, stacklevel=2)
     return table
@@ -55,7 +55,8 @@ def read_table(
 
 def read_frame(
     paths: Sequence[PathLike], options: ReadOptions, columns: Sequence[str], categorical: Sequence[str]
-) -> tuple[pl.DataFrame, list[Note]]:
+) -> tuple[pl.DataFrame, list[Note], pl.Series]:
+    """With each row's number in its file."""
     options = replace(options, expected=tuple(columns))
     with ExitStack() as cleanup:
         sources = find_sources(paths, options, cleanup)
@@ -68,11 +69,12 @@ def read_frame(
         long = [n for n, own in names.items() if n not in native and has_long_digits(first.head[own])]
         kinds = find_kinds(sources, first, [n for n in names if n not in native], options, [*categorical, *long])
         readers = list(Plan(tuple(sources), options, tuple(kinds)).readers(first))
-        chunks, is_data, copied = [], [], []
+        chunks, row_numbers, is_data, copied = [], [], [], []
         for reader in readers:
             read = list(reader.clean_chunks())
             chunks += [values for _, values in read]
             is_data += [~np.isin(numbers, reader.row_filter.late_totals) for numbers, _ in read]
+            row_numbers += [numbers for numbers, _ in read]
             for chunk in reader.sheet.chunks((), None) if native else ():
                 copied.append(pl.DataFrame({name: chunk.cells[reader.sheet.find(name)] for name in native}))
     # Below a row that names every column by itself, a row of words may have been meant as data.
@@ -89,7 +91,8 @@ def read_frame(
     for column in (each for each in kinds if each.levels and names[each.name] in first.declared):
         others = set(series[column.name].drop_nulls()) - set(column.levels)  # from the other files
         types[column.name] = pl.Enum([*dict.fromkeys(column.levels), *sorted(others)])
-    return pl.DataFrame([column.cast(types.get(column.name, column.dtype)) for column in table]), notes
+    table = pl.DataFrame([column.cast(types.get(column.name, column.dtype)) for column in table])
+    return table, notes, pl.Series(np.concatenate(row_numbers)[np.concatenate(is_data)])
 
 
 def _is_native(cells: pl.Series) -> bool:

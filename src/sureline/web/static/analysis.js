@@ -48,7 +48,7 @@ async function follow(path, posted, signal) {
     if (message.html) {
       const hadFocus = view.contains(document.activeElement);
       update(view, message.html);
-      if (hadFocus && !view.contains(document.activeElement)) view.querySelector("#target, #open, .pane")?.focus();
+      if (hadFocus && !view.contains(document.activeElement)) (view.querySelector("#target") ?? view.querySelector("button")).focus();
       view.querySelector("#choices [role=alert]")?.scrollIntoView({ block: "nearest" });
     }
   }
