@@ -126,10 +126,30 @@ def test_a_rate_is_a_poisson_model_with_an_offset(tab, cli):
     assert_printed(tab.click("Negative binomial").rows("tables"), cli(*words, "negbin"))
 
 
+def test_a_named_shape_and_rows_from_the_same_subject(tab, cli, tmp_path):
+    random, dose, animal = np.random.default_rng(0), np.tile([1, 2, 4, 8, 16, 32], 8), np.repeat(list("abcdefgh"), 6)
+    rate = (np.repeat(random.normal(100, 15, 8), 6) * dose / (5 + dose) + random.normal(0, 3, 48)).round(1)
+    table = pd.DataFrame({"animal": animal, "drug": np.where(animal < "e", "A", "B"), "dose": dose, "rate": rate})
+    table.to_csv(path := tmp_path / "rates.csv", index=False)
+    tab.open(path).choose("target", "rate").tick("dose").choose("group", "drug").choose("shape", "michaelis_menten")
+    assert_printed(
+        tab.rows("tables"), cli("fit", path, "-f", "rate = michaelis_menten(dose, by=drug)", "--save", "m.json")
+    )
+    ratio = "km[A] / km[B]"
+    answer = tab.click("tab.ask").click("question.estimate").type("ask.expression", ratio).rows("answer")
+    assert_printed(answer, cli("estimate", "m.json", ratio))
+
+    tab.click("tab.result")["design"].locator("summary").click()
+    assert "“Rows from the same subject”" in tab.choose("subject", "animal")["design"].inner_text()
+    tab.choose("shape", "").choose("form:dose", "log").choose("slope", "dose")
+    assert_printed(tab.rows("tables"), cli("fit", path, "-f", "rate ~ log(dose) * drug + (log(dose) | animal)"))
+    assert tab.click("tab.ask").click("question.predict").rows("answer")
+
+
 def test_pasted_cells_and_questions_asked_with_buttons(tab, cli, tmp_path):
     cells = "x\ty\tn\n1\t2.1\t4\n2\t3.9\t9\n3\t6.2\t5\n4\tn.d.\t3\n5\t9.7\t8\n6\t12.4\t2\n7\t13.8\t6\n8\t16.1\t6\n"
     (tmp_path / "cells.tsv").write_text(cells)
-    paste(tab, cells).choose("target", "y").tick("x").click("It marks a gap.")
+    paste(tab, cells).choose("target", "y").tick("x").click("It marks a gap")
     tab["design"].locator("summary").click()
     tab.type("weights", "n")
     tab["design"].locator(".question button").nth(1).click()

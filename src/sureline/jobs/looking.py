@@ -8,7 +8,7 @@ import polars as pl
 
 from sureline.errors import SurelineError
 from sureline.formatting import format_number
-from sureline.formula.grammar import parse_formula
+from sureline.formula.grammar import parse_formula as parse_formula
 from sureline.formula.tree import column
 from sureline.jobs.data import Files, read
 from sureline.notes import Note
@@ -109,7 +109,3 @@ def shown_cells(values: pl.Series, digits: int = 10) -> list[str | None]:
 def quoted(name: str) -> str:
     """A column's name, as a formula takes it."""
     return column(name).text()
-
-
-def columns_of(formula: str) -> list[str]:
-    return parse_formula(formula).columns

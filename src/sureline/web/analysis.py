@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -74,6 +74,8 @@ class View:
     file: File | None = None
     overview: "jobs.Overview | None" = None
     formula: str = ""
+    named: Sequence[str] = ()  # in it
+    is_equation: bool = False
     opened: OpenFit | None = None
     error: SurelineError | None = None  # of the reading or the fit
     pictures: list[Picture | None] = field(default_factory=list)
@@ -90,14 +92,6 @@ class View:
     def leaving_data(self) -> dict[str, str]:
         """A change to the terms shows its result, but does not take anyone away from a question."""
         return {"ask.tab": ""} if self.tab == "data" else {}
-
-    @property
-    def named(self) -> list[str]:
-        """The columns in the formula."""
-        try:
-            return jobs.columns_of(self.formula) if self.formula else []
-        except SurelineError:
-            return []
 
     @property
     def cause(self) -> str:
@@ -182,6 +176,9 @@ def _work(store: Store, view: View) -> Iterator[Message]:
     if not view.file.is_model and (not view.is_cancelled or store.has_read(choices)):
         view.overview = store.overview(choices)
         view.formula = choices.formula(view.overview)
+    if view.formula:
+        tree = jobs.parse_formula(view.formula)
+        view.named, view.is_equation = tree.columns, tree.op != "~"
     if view.is_cancelled or not (view.formula or view.file.is_model):
         return
     yield view.message()

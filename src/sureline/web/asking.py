@@ -46,13 +46,14 @@ class Predicted:
 
 
 def columns(model: "jobs.Model") -> list[str]:
-    return [column.name for column in model.design.columns]
+    """Without those that only group random effects: a typed question is about a typical subject."""
+    return [column.name for column in model.given().design.columns]
 
 
 def fields(model: "jobs.Model", choices: Choices) -> list[Field]:
     """A column is at its mean or its first level, until it is given a value."""
     found, typed = [], choices.by_column("ask.at")
-    for column in model.design.columns:
+    for column in model.given().design.columns:
         if column.name in model.design.levels:
             levels = list(map(jobs.label_text, model.design.levels[column.name]))
             is_listed = len(levels) <= MOST_LEVELS
@@ -132,6 +133,8 @@ def _predicted(model: "jobs.Model", files: "jobs.Files", choices: Choices, is_ty
     facts = [] if is_typed else tally.account()
     if model.inverse and is_typed:
         facts.append(_("Each is a median of {target}.", target=model.target))
+    if model.design.random and is_typed:
+        facts.append(_("It is for a typical new subject, whose own effects are zero."))
     if len(labels := list(model.outcome.class_texts or ())) == 2 and model.has_mean:
         facts.append(_("The probability is that of {target} = {label}.", target=model.target, label=labels[1]))
     title = _("Prediction of {target}", target=model.target)

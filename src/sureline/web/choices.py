@@ -98,7 +98,7 @@ class Choices:
         features = [name for name in self.features(overview) if name != group]
         if not target or not (features or group or subject):
             return ""
-        left = self._term(target, overview)
+        left = self._term(target, overview, may_bend=False)
         by = jobs.quoted(group) if not group or overview.columns[group].is_labels else f"C({jobs.quoted(group)})"
         if shape := self.text("shape"):
             inside = [jobs.quoted(name) for name in features] + [f"by={by}"] * bool(group)
@@ -110,20 +110,21 @@ class Choices:
             crossed = f"({' + '.join(straight)})" if len(straight) > 1 else "".join(straight)
             terms = [*curves, f"{crossed} * {by}" if straight else by]
         terms += [f"offset(log({jobs.quoted(exposure)}))"] * bool(exposure)
-        terms += [f"(1 | {jobs.quoted(subject)})"] * bool(subject)
+        if subject:
+            slope = self._term(name, overview, may_bend=False) if (name := self.text("slope")) in features else "1"
+            terms.append(f"({slope} | {jobs.quoted(subject)})")
         return f"{left} ~ {' + '.join(terms)}"
 
-    def _term(self, name: str, overview: "jobs.Overview") -> str:
+    def _term(self, name: str, overview: "jobs.Overview", may_bend: bool = True) -> str:
         form = "" if overview.columns[name].is_labels else self.text(f"form:{name}")
-        is_plain = not form or (form == "s" and name == self.text("target"))
-        return jobs.quoted(name) if is_plain else f"{form}({jobs.quoted(name)})"
+        return f"{form}({jobs.quoted(name)})" if form == "log" or (form and may_bend) else jobs.quoted(name)
 
     def spec(self, overview: "jobs.Overview") -> "jobs.Spec":
         formula = self.formula(overview)
         if self.text("shape") and not self.text("formula"):
             self._check_shape(overview)
         options = {name: self.option(name) for name in FIT_OPTIONS if name not in ("features", "formula")}
-        used = jobs.columns_of(formula)
+        used = jobs.parse_formula(formula).columns
         references = {
             name: level
             for name, level in self.by_column("reference").items()

@@ -15,6 +15,7 @@ LABELS = {
     "order": _("Order of the classes"),
     "group": _("Differs by group"),
     "subject": _("Rows from the same subject"),
+    "slope": _("Each subject has its own"),
     "shape": _("Named shape"),
     "trials": _("Out of how many"),
     "exposure": _("Per unit of time or size"),
