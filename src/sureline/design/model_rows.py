@@ -138,7 +138,7 @@ class ModelRows:
     def levels(self) -> dict[str, AnyArray]:
         """Each row's place among each category's levels; -1 where it is missing or unknown."""
         found, known = zip(self.design.categories, self.batch.categories, strict=True), self.design.level_indexes
-        return {name: known[name].lookup(each).astype(np.int32)[each.codes] for name, each in found if name in known}
+        return {name: known[name].lookup(each).take(each.codes) for name, each in found if name in known}
 
     def cells(self, term: Term) -> AnyArray:
         *earlier, last = term.categories

@@ -112,8 +112,9 @@ def in_order(counts: Counter[Label], column: Column) -> list[str]:
     """As declared; or else numbers by size, and text by code point."""
     if len(counts) == 1 and (flags := next((pair for pair in _FLAGS if label_text(*counts) in pair), None)):
         return list(flags)  # like a column of zeros, it loses its term, but rows of the other value can be predicted
-    is_text = any(issubclass(each, str) for each in set(map(type, counts)))
-    texts = list(dict.fromkeys(sorted(label_texts(counts)) if is_text else label_texts(sorted(counts))))
+    kinds = set(map(type, counts))
+    texts = sorted(label_texts(counts)) if any(issubclass(each, str) for each in kinds) else label_texts(sorted(counts))
+    texts = list(dict.fromkeys(texts)) if len(kinds) > 1 else texts  # 1 and "1" are one level
     declared = {level: k for k, level in enumerate(column.levels)}
     return sorted(texts, key=lambda level: declared.get(level, len(declared))) if declared else texts
 

@@ -95,5 +95,7 @@ class ClusterSums:
         grouping = Grouping.of(np.concatenate([piece.keys for piece in self.pieces]))
         adder = grouping.adder()
         dense = adder @ np.concatenate([piece.dense for piece in self.pieces])
-        coded = adder.tocsr() @ sparse.vstack([piece.coded for piece in self.pieces], format="csr")
+        coded = sparse.csr_array((len(dense), self.pieces[0].coded.shape[1]))
+        if any(piece.coded.nnz for piece in self.pieces):
+            coded = adder.tocsr() @ sparse.vstack([piece.coded for piece in self.pieces], format="csr")
         return Sums(grouping.keys, dense, coded, self.pieces[0].places)

@@ -137,6 +137,8 @@ def row_lengths(root: Root) -> Vector:
         size = np.abs(root).max(axis=1, initial=1e-300)
         unit = root / size[:, None]
         return np.asarray(size * np.sqrt(np.einsum("ij,ij->i", unit, unit)))
+    if not root.own.nnz and is_dense(root.loadings):
+        return row_lengths(root.loadings @ square_root(root.shared))
     scale = max(root.shared.max(initial=1e-300), -root.shared.min(initial=0))
     size = np.maximum(abs(root.loadings).sum(axis=1) * scale, abs(root.own).sum(axis=1)).clip(1e-300)
     own, loadings = (

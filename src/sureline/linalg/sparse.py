@@ -111,6 +111,10 @@ def level_times(blocks: AnyArray, table: Table) -> Table:
     n_levels = table.shape[0] // (k := blocks.shape[-1])
     if is_dense(table):
         return stacked(times(blocks, table.reshape(n_levels, k, table.shape[1])))
+    if k == 1:
+        scaled = table.copy()
+        scaled.data *= np.repeat(np.broadcast_to(blocks.ravel(), n_levels), np.diff(table.indptr))
+        return scaled
     return block_matrix(np.broadcast_to(blocks, (n_levels, k, k)), np.arange(n_levels), n_levels) @ table
 
 

@@ -12,7 +12,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from sureline.arrays import AnyArray, Indices, Vector
+from sureline.arrays import AnyArray, Vector
 from sureline.doors import asking
 from sureline.formatting import Kind, format_value
 from sureline.language import _
@@ -52,10 +52,14 @@ class LabelIndex:
     """Finds labels among known ones; `loose` forgives case, spaces and width where that is unambiguous."""
 
     def __init__(self, known: Sequence[Label], loose: bool) -> None:
-        self._exact, self._loose = dict(zip(label_texts(known), range(len(known)), strict=True)), loose
-        self._last: tuple[Sequence[Label], Indices] | None = None
+        self._texts, self._loose = label_texts(known), loose
+        self._last: tuple[Sequence[Label], AnyArray] | None = None
         flags = [as_flag(label) for label in known[:3]]
         self._flags = {} if None in flags or len(set(flags)) < len(flags) else {f: k for k, f in enumerate(flags)}
+
+    @cached_property
+    def _exact(self) -> dict[str, int]:
+        return dict(zip(self._texts, range(len(self._texts)), strict=True))
 
     @cached_property
     def _forgiving(self) -> tuple[dict[str, int], dict[str, int]]:
@@ -81,12 +85,14 @@ class LabelIndex:
             found = cased.get(key, folded.get(key.casefold(), -1))
         return found
 
-    def lookup(self, category: Category) -> Indices:
+    def lookup(self, category: Category) -> AnyArray:
         """Index this with the category's codes to get positions, and -1 for missing or unknown labels."""
         if (last := self._last) is not None and last[0] is category.levels:  # as all the batches of one frame share
             return last[1]
         texts = label_texts(category.levels)
-        found = np.array([*map(self._exact.get, texts, repeat(-1)), -1])
+        found = np.full(len(texts) + 1, -1, dtype=np.int32)
+        # The fitted rows often list them in the same order, which spares hashing a million labels.
+        found[:-1] = np.arange(len(texts)) if texts == self._texts else [*map(self._exact.get, texts, repeat(-1))]
         for k in np.flatnonzero(found[:-1] < 0).tolist():
             found[k] = self.find(texts[k])
         self._last = category.levels, found

@@ -11,6 +11,7 @@ import numpy as np
 from sureline.arrays import Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.quadratic import total_quadratic
+from sureline.design.terms import Term
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.fitting.problem import Problem
@@ -262,12 +263,16 @@ class _Clusters:
     @classmethod
     def of(cls, problem: Problem, rows: Rows[Block], model: WorkingModel, roles: tuple[Role, ...]) -> "_Clusters":
         name, group = problem.roles[roles[0]].name, partial(_grouping, roles, problem.data.table.origin.labels)
+        levels = next((t for t in problem.design.absorbed_terms if t.name == name and len(roles) == 1), None)
+        group = group if levels is None else partial(_levels_grouping, levels)
         if name in problem.formula.target.columns:
             message = _(
                 "{column!r} is the target, so it cannot also mark the clusters. Choose another column.", column=name
             )
             raise SurelineError(message)
-        found = cls(group, *(each.total() for each in rows.reduce(partial(_cluster_sums, model, group), add_each)))
+        found = cls(
+            group, *(each.total() for each in rows.reduce(partial(_cluster_sums, model, group, levels), add_each))
+        )
         if found.count < 2:
             raise SurelineError(
                 _(
@@ -295,9 +300,15 @@ def _grouping(roles: tuple[Role, ...], spellings: str, block: Block) -> Grouping
     return reduce(Grouping.crossed, (Grouping.of(block.batch.roles[role], spellings) for role in roles))
 
 
-def _cluster_sums(model: WorkingModel, group: "partial[Grouping]", block: Block) -> list[ClusterSums]:
+def _levels_grouping(levels: Term, block: Block) -> Grouping:
+    return Grouping.of(block.cells(levels))
+
+
+def _cluster_sums(
+    model: WorkingModel, group: "partial[Grouping]", levels: Term | None, block: Block
+) -> list[ClusterSums]:
     grouping = group(block)
-    return [cluster_scores(block, model.coef, grouping), cluster_leverages(model, block, grouping)]
+    return [cluster_scores(block, model.coef, grouping, levels), cluster_leverages(model, block, grouping)]
 
 
 def _nested_levels(statistics: Statistics, ways: Sequence[Sums]) -> int:

@@ -122,7 +122,11 @@ class Correction:
         size = self.levels.shape[1]
         slots, nothing = np.arange(size), (np.empty((size, 0)), np.empty((0, 0)))
         roots = (BlockedRoot(sparse_matrix(np.sqrt(row), slots, slots, (size, size)), *nothing) for row in self.levels)
-        found = np.array([row_lengths(combine(root)) ** 2 for root in roots])
+        found = np.zeros((4, count))
+        for k, root in enumerate(roots):
+            found[k] = row_lengths(combine(root)) ** 2
+            if not found[0].any():  # no level has a share in them
+                break
         found[1:] /= np.maximum(found[0], TINY)
         return found
 

@@ -18,6 +18,7 @@ from sureline.design.bins import BinnedPart
 from sureline.design.block import Block
 from sureline.design.parts import CodedPart, DensePart
 from sureline.design.quadratic import flat_gram
+from sureline.design.terms import Term
 from sureline.inference.clusters import ClusterSums, Grouping, Sums
 from sureline.linalg.factor import Factor, eliminate
 from sureline.linalg.gram import Gram
@@ -194,27 +195,29 @@ def _scores_by_cluster(coef: Vector, spellings: str, block: Block) -> ClusterSum
     return cluster_scores(block, coef, Grouping.of(block.batch.roles["cluster"], spellings))
 
 
-def cluster_scores(block: Block, coef: Vector, grouping: Grouping) -> ClusterSums:
+def cluster_scores(block: Block, coef: Vector, grouping: Grouping, levels: Term | None = None) -> ClusterSums:
+    """If the clusters are these absorbed `levels`, their own scores add up to zero and are left out."""
     if not block.design.curved:
-        return ClusterSums((_summed(block, coef, grouping),))
+        return ClusterSums((_summed(block, coef, grouping, levels),))
     pieces, done = [], 0
     for chunk in block.chunks(block.design.n_narrow, least_rows=4096):
         own = Grouping.of(grouping.keys[grouping.codes[done : (done := done + len(chunk))]])
-        pieces.append(ClusterSums((_summed(chunk, coef, own),)))
+        pieces.append(ClusterSums((_summed(chunk, coef, own, levels),)))
     return reduce(operator.add, pieces)
 
 
-def _summed(block: Block, coef: Vector, grouping: Grouping) -> Sums:
+def _summed(block: Block, coef: Vector, grouping: Grouping, levels: Term | None) -> Sums:
     layout = block.layout
     if block.family.several_scores:
         slopes = block.several.slopes(block.scores(coef), block.y)[1].T * block.weight
     else:
         slopes = (block.derivatives(coef)[1] * block.weight)[None]
-    n_clusters, places = len(grouping.keys), np.arange(layout.size)
+    n_clusters = len(grouping.keys)
+    parts = [part for part in block.parts if levels is None or part.slots != block.design.span(levels)]
     dense, coded, dense_places, coded_places = [], [sparse.csr_array((n_clusters, 0))], [], []
     for k, slope in enumerate(slopes.sum(axis=0, keepdims=True) if layout.parallel else slopes):
-        for part in block.parts:
-            own = places[k * layout.n_slots :][part.slots]
+        for part in parts:
+            own = k * layout.n_slots + np.r_[part.slots]
             if isinstance(part, CodedPart):
                 cells = part.times(slope), (grouping.codes, part.codes)
                 coded.append(sparse.csr_array(cells, shape=(n_clusters, part.size)))
@@ -225,7 +228,7 @@ def _summed(block: Block, coef: Vector, grouping: Grouping) -> Sums:
                 dense_places.append(own)
     if layout.parallel:
         dense.append(grouping.adder(np.full(len(block), -1.0)) @ slopes[1:].T)
-        dense_places.append(places[layout.n_slots :])
+        dense_places.append(np.arange(layout.n_slots, layout.size))
     return Sums(
         grouping.keys, np.hstack(dense), sparse.hstack(coded, "csr"), np.concatenate(dense_places + coded_places)
     )
