@@ -20,6 +20,9 @@ def run():
         _beside_pyfixest("linear", 4_000_000, 2, 1_000_000),
         _beside_pyfixest("linear", 1_000_000, 10, 10_000, 300),
         _beside_pyfixest("poisson", 1_000_000, 10, 10_000, 300),
+        _beside_pyfixest("linear", 1_000_000, 2, 10_000, 300, cluster=None),
+        _beside_pyfixest("linear", 20_000, 10, 2000, 300),
+        _beside_pyfixest("linear", 1_000_000, 2, 200_000, 5000),
     ]
     print_table("Absorbed and clustered levels", ["fit", "sureline", "pyfixest", "ratio"], rows)
     rows = [_as_a_term(model, n_levels) for model in ("linear", "logistic") for n_levels in (1110, 2683)]
@@ -42,19 +45,21 @@ def panel(model, n_rows, n_columns, n_levels, n_years=0):
     return " + ".join(table.columns), table.assign(firm=firm, y=y, **years)
 
 
-def _beside_pyfixest(model, n_rows, n_columns, n_levels, n_years=0):
+def _beside_pyfixest(model, n_rows, n_columns, n_levels, n_years=0, cluster="firm"):
     terms, table = panel(model, n_rows, n_columns, n_levels, n_years)
     formula = f"y ~ {terms} | firm" + (" + year" if n_years else "")
-    ours, fitted = best_time(partial(sureline.fit, formula, table, model=model, cluster="firm"))
+    ours, fitted = best_time(partial(sureline.fit, formula, table, model=model, cluster=cluster))
     peer = pyfixest.feols if model == "linear" else pyfixest.fepois
     # pyfixest scales a Poisson model's errors for its degrees of freedom too, where R's sandwich does not.
     options = {"ssc": pyfixest.ssc(k_adj=model == "linear"), "copy_data": False, "store_data": False, "lean": True}
-    theirs, other = best_time(partial(peer, formula, table, vcov={"CRV1": "firm"}, **options), 3, 10)
+    theirs, other = best_time(
+        partial(peer, formula, table, vcov={"CRV1": cluster} if cluster else "iid", **options), 3, 10
+    )
     found = pd.DataFrame(fitted.summary().to_dict()["terms"])
     require(np.allclose(found.coef, other.coef(), rtol=1e-6), f"{model}: the coefficients differ")
     require(np.allclose(found.std_err, other.se(), rtol=1e-4), f"{model}: the standard errors differ")
     levels = f"{n_levels:,} x {n_years}" if n_years else f"{n_levels:,}"
-    name = f"{model}, {n_rows:,} x {n_columns}, {levels} levels"
+    name = f"{model}, {n_rows:,} x {n_columns}, {levels} levels" + ("" if cluster else ", not clustered")
     return [name, duration(ours), duration(theirs), f"{theirs / ours:.1f}"]
 
 

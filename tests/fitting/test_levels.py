@@ -346,6 +346,14 @@ def test_overdispersed_counts_of_uneven_size_keep_their_robust_errors_in_an_upda
     assert figures(updated) == approx(figures(whole), rel=0.02)
 
 
+def test_random_effects_that_cross_are_the_same_when_held_sparse(monkeypatch):
+    table, formula = jobs(60, 20, 600).assign(x=lambda t: t.x - 50), "y ~ x + (x | worker) + (1 | state) + (z | firm)"
+    expected = sureline.fit(formula, table).predict_interval(table)
+    monkeypatch.setattr(sparse, "LEAST_CELLS", 0)
+    monkeypatch.setattr(sparse, "MOST_FILLED", 100)
+    assert sureline.fit(formula, table).predict_interval(table) == approx(expected, abs=1e-4)
+
+
 def jobs(n_workers, n_firms, n):
     table = panel(n_workers, n).rename(columns={"firm": "worker"})
     return table.assign(firm=np.random.default_rng(1).integers(n_firms, size=n))
