@@ -65,13 +65,13 @@ class LocalRows(Rows[B_co]):
 
     def each(self, f: Callable[[B_co], C]) -> Iterator[C]:
         """`f` of each piece, in order."""
-        read = functools.partial(apply_all, (*self.steps, f))
+        read, stage = functools.partial(apply_all, (*self.steps, f)), _("Fitting")
         if len(self.pieces) == 1:
-            announce(_("Fitting"), 1)  # a listener may stop the work here
+            announce(stage, 1)  # a listener may stop the work here
             yield read(self.pieces[0])
             return
         for done, piece in enumerate(map_in_order(read, self.pieces, self.threads), start=1):
-            announce(_("Fitting"), done / len(self.pieces))
+            announce(stage, done / len(self.pieces))
             yield piece
 
 

@@ -182,6 +182,7 @@ def _every_nth_row(batch: Batch, stride: int) -> Batch:
     return replace(picked, categories=tuple(map(Category.without_unused, picked.categories)), roles=roles)
 
 
+@lru_cache(16)
 def _prime_from(least: float) -> int:
     """Rows often come in cycles, and a prime stride rarely keeps step with one."""
     candidates = count(max(math.ceil(least), 2))
