@@ -122,6 +122,13 @@ class Spec:
         must=(lambda v: isinstance(v, dict), _("It must be a dict such as {example}.", example={"race": "white"})),
     )
 
+    where: str | None = _option(
+        None,
+        _("Use only the rows that meet this, such as {example}.", example="age >= 50 & sex == 'F'"),
+        "CONDITION",
+        must=_TEXT,
+    )
+
     # The target and the weights.
     positive: str | None = _option(None, _("The class to model, against all the rest."), "LABEL")
     order: tuple[str, ...] = _option(

@@ -98,12 +98,13 @@ def test_the_poisson_is_on_the_boundary_of_the_negative_binomial():
     assert (test["df"], test["p_value"]) == (1, pytest.approx(chi2.sf(test["statistic"], 1) / 2))
 
 
-def test_other_rows_or_targets_are_refused_even_from_files(tmp_path):
+def test_other_rows_or_targets_get_no_test_even_from_files(tmp_path):
     table = outcomes().assign(high=lambda t: t["poisson"] > 3)
     first, second = table.index[table["high"]][:2]
     gaps = table.assign(x=table["x"].mask(table.index == first), age=table["age"].mask(table.index == second))
     for a, b, message in [
-        (("gamma ~ x", table), ("log(gamma) ~ x + age", table), "same target"),
+        (("gamma ~ x", table), ("poisson ~ x + age", table), "One predicts gamma"),
+        (("gamma ~ x", table[:-1]), ("log(gamma) ~ x + age", table[1:]), "values of gamma"),
         (("gamma ~ x", table), ("gamma ~ x + age", table[1:]), "300 rows"),
         (("gamma ~ 1", table[:-1]), ("gamma ~ x", table[1:]), "values of gamma"),
         (("high ~ x", gaps), ("high ~ age", gaps), "different rows"),
@@ -112,13 +113,64 @@ def test_other_rows_or_targets_are_refused_even_from_files(tmp_path):
     ]:
         for name, arguments in (("a", a), ("b", b)):
             sureline.fit(*arguments).save(tmp_path / name)
-        with pytest.raises(SurelineError, match=message):
-            sureline.compare(tmp_path / "a", sureline.load(tmp_path / "b"))
-    with pytest.raises(SurelineError, match="different weights"):
-        sureline.compare(
-            sureline.fit("gamma ~ x", table),
-            sureline.fit("gamma ~ x + age", table, weights="copies", weight_kind="count"),
-        )
+        found = sureline.compare(tmp_path / "a", sureline.load(tmp_path / "b"))
+        assert not found.tests
+        assert message in found.to_dict()["notes"][-1]
+        assert "lower AIC" not in str(found)
+    counted = sureline.fit("gamma ~ x + age", table, weights="copies", weight_kind="count")
+    found = sureline.compare(sureline.fit("gamma ~ x", table), counted).to_dict()
+    assert not found["tests"]
+    assert "different weights" in found["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("target", "slope"),
+    [
+        ("log(gamma)", lambda y: 1 / y),
+        ("log10(gamma + 2)", lambda y: 1 / (y + 2) / np.log(10)),
+        ("sqrt(gamma)", lambda y: 0.5 / y**0.5),
+    ],
+)
+@pytest.mark.parametrize("counted", [False, True])
+def test_a_transformed_target_gets_the_aic_of_the_plain_one(target, slope, counted, tmp_path):
+    table = outcomes()
+    options = {"weights": "copies", "weight_kind": "count"} if counted else {}
+    plain, changed = (sureline.fit(f"{each} ~ x", table, **options) for each in ("gamma", target))
+    changed.save(tmp_path / "changed")
+    found = sureline.compare(plain, tmp_path / "changed").to_dict()
+    jacobian = (np.log(slope(table["gamma"])) * (table["copies"] if counted else 1)).sum()
+    expected = [plain.summary().to_dict()["aic"], changed.summary().to_dict()["aic"] - 2 * jacobian]
+    assert [each["aic"] for each in found["models"]] == pytest.approx(expected)
+    assert not found["tests"]
+
+
+def test_a_term_is_one_row_whichever_way_it_was_written():
+    table = outcomes().assign(old=lambda t: np.where(t["age"] > t["age"].median(), "yes", "no"))
+    found = sureline.compare(*(sureline.fit(f"gamma ~ {t}", table) for t in ("x * site * old", "old * site * x")))
+    first, second = (each.drop("model").sort("term", "level") for each in found.to_frame().partition_by("model"))
+    assert first.select("term", "level").equals(second.select("term", "level"))
+    assert first["estimate"].to_list() == pytest.approx(second["estimate"].to_list())
+    assert all(line[1] == line[2] for line in found.tables(100)[0][1:] if len(line) == 3)
+
+
+def test_a_table_shows_standard_errors_and_folds_a_category(tmp_path):
+    table = outcomes()
+    small, large = (sureline.fit(f"gamma ~ {terms}", table) for terms in ("x", "x + site"))
+    std_err, count = large.summary().to_dict()["terms"][1]["std_err"], table["site"].nunique()
+    lines = {
+        line[0]: line[1:] for line in sureline.compare(small, large, standard_errors=True, fold="site").tables(99)[0]
+    }
+    assert lines["site"] == ["", f"{count} levels"]
+    assert float(lines["x"][1].split("(")[1][:-1]) == pytest.approx(std_err, rel=0.05)
+    large.summary().save(tmp_path / "table.md", standard_errors=True, fold=["site"])
+    rows = [
+        [cell.strip() for cell in line.split("|")[1:-1]] for line in (tmp_path / "table.md").read_text().splitlines()
+    ]
+    header, _rule, _intercept, x, site = filter(None, rows)
+    assert (header[2], site[1]) == ("Std err", f"{count} levels")
+    assert float(x[2]) == pytest.approx(std_err, rel=0.05)
+    with pytest.raises(SurelineError, match="takes a category"):
+        sureline.compare(small, large, fold="x")
 
 
 def test_the_order_the_source_and_the_reference_do_not_stop_a_comparison(tmp_path):

@@ -239,7 +239,7 @@ def test_the_log_of_zero_names_its_row_unless_that_is_left_out(table, formula):
         ("y ~ C(x) * C(x2)", {}, "limit is 5,000"),
         ("y ~ poly(x, 4000)", {}, "from 1 to 30"),
         ("y ~ dose^1000000000", {}, "no finite value in row"),
-        ("y ~ I(x > 0)", {}, "no comparisons"),
+        ("y ~ x > 0", {}, "goes inside I"),
         ("y ~ __import__(x)", {}, "no function"),
         ("y ~ x", {"weights": "1 / event"}, "1/event has no finite value in row"),
         ("y ~ g", {"reference": {"g": "d"}}, "Choose among 'a', 'b' and 'c'"),

@@ -141,6 +141,12 @@ class Averages:
     def __add__(self, other: "Averages") -> "Averages":
         return Averages(*map(operator.add, vars(self).values(), vars(other).values()))
 
+    def pooled(self, shares: Sequence[Sequence[float]]) -> "Averages":
+        """With each run of answers as one, their average by these shares."""
+        starts, weights = np.cumsum([0, *map(len, shares[:-1])]), np.concatenate(shares)
+        values, jacobians = (np.add.reduceat((each.T * weights).T, starts) for each in (self.values, self.jacobians))
+        return replace(self, values=values, jacobians=jacobians)
+
 
 def average(model: Model, rows: Rows[Batch], scenarios: Sequence[Scenario], compiled: bool = False) -> Averages:
     with single_threaded_blas():
@@ -222,7 +228,7 @@ class _Averager:
             and not design.offsets
         ):
             return [self._slope_of_lone_term(int(terms.slots[1]), float(design.scales[0]), is_linear)]
-        if is_linear and (scenario.only_differences or not scenario.settings):
+        if is_linear:
             total = partial(self._linear_contribution, terms)
         else:
             total = partial(
@@ -232,12 +238,18 @@ class _Averager:
             below, above, step = terms.perturbed(self.block)
             low, high = (total(each, self.block.weight / (2 * step)) for each in (below, above))
             return [(high[0] - low[0], high[1] - low[1])]
-        if is_linear and scenario.only_differences and terms.stands_alone and len(self.block):
+        if is_linear and terms.stands_alone and len(self.block):
             rows, weight = self.block.take(slice(1)), np.array([self.total_weight])  # all rows are then alike
         else:
             rows, weight = self.block, self.block.weight
         altered = (terms.set_to(rows, setting) for setting in scenario.settings)
-        return [total(each, weight if each.is_known.all() else weight * np.nan) for each in altered]
+        totals = [total(each, weight if each.is_known.all() else weight * np.nan) for each in altered]
+        if not is_linear or scenario.only_differences:
+            return totals
+        own, weight = terms.block(self.block), self.block.weight
+        whole = self._total(terms, self.scores - score_matrix(own, self.coef[terms.slots]), own, weight)
+        rest = list(map(operator.sub, whole, total(own, weight)))  # what the other terms add to each
+        return [(value + rest[0], jacobian + rest[1]) for value, jacobian in totals]
 
     def _total(self, terms: Subdesign, other_scores: Matrix, altered: Block, weight: Vector) -> Total:
         mean, slopes = mean_and_slopes(self.model, other_scores + score_matrix(altered, self.coef[terms.slots]))

@@ -18,13 +18,13 @@ from sureline.errors import SurelineError
 from sureline.formula.algebra import ONE, Sum, as_sum, combined
 from sureline.formula.tree import Node
 from sureline.inference.hypotheses import TermTest, from_chi_squared
-from sureline.language import _, sentences
+from sureline.language import _
 from sureline.model import Model
-from sureline.model.findings import MixedMethod
+from sureline.model.findings import Fingerprint, Goodness, MixedMethod
 from sureline.model.groups import Group, factors_of, rows_by_term, term_roots
 from sureline.names import name_key
 from sureline.notes import Note
-from sureline.notes.answers import NoTest, UnlikeLikelihoods, Untested
+from sureline.notes.answers import Mismatch, NoTest, OtherData, UnlikeLikelihoods, Untested
 
 
 @dataclass(frozen=True)
@@ -43,18 +43,15 @@ def compare_models(models: Sequence[Model]) -> tuple[list[NestedTest], list[Note
             raise SurelineError(
                 _("Model {number} is a perceptron, which has no likelihood. Fit a logistic regression.", number=k)
             )
-        if model.findings.fingerprint is None:
-            raise SurelineError(
-                _("Model {number} does not record which rows it was fitted to. Fit it again.", number=k)
-            )
-        for j, earlier in enumerate(models[: k - 1], start=1):
-            if fault := _target_mismatch(earlier, model) or _rows_mismatch(earlier, model):
-                raise SurelineError(
-                    sentences(_("Models {first} and {second} cannot be compared.", first=j, second=k), fault)
-                )
     tests: list[NestedTest] = []
     notes: list[Note] = [UnlikeLikelihoods()] if len({each.family.estimates_dispersion for each in models}) > 1 else []
     for k in range(1, len(models)):
+        if fault := mismatch(models[k - 1], models[k]):
+            notes.append(OtherData(k, k + 1, *fault))
+            continue
+        if _is_rescaled(models[k - 1], models[k]):
+            notes.append(NoTest(k, k + 1, "other scale"))
+            continue
         a, b = sorted((k, k + 1), key=lambda number: _n_parameters(models[number - 1]))
         is_linear = models[a - 1].mean.is_linear and models[b - 1].mean.is_linear
         if is_linear and not _is_nested(
@@ -154,42 +151,52 @@ def _has_random_effects_of(larger: Design, smaller: Design) -> bool:
     return covariances(smaller) <= covariances(larger)
 
 
-def _target_mismatch(a: Model, b: Model) -> str | None:
-    """The fault, or None."""
-    first, second = (name_key(each.outcome.name) for each in (a, b))
-    if first != second and a.named and b.named:
-        return _(
-            "One predicts {first}, and the other {second}. Fit the same target, on one scale.",
-            first=a.outcome.name,
-            second=b.outcome.name,
-        )
-    if a.roles.get("trials") != b.roles.get("trials"):
-        return _("They do not count the target out of the same trials. Fit both with the same.")
-    return None
+def goodness_on_one_scale(models: Sequence[Model]) -> list[Goodness]:
+    """Beside a model of y, the likelihood of one of log(y) takes in the Jacobian, and so becomes that of y."""
+    found = []
+    for model in models:
+        own, fingerprint = model.findings.goodness, model.findings.fingerprint
+        if fingerprint and any(_is_rescaled(model, other) and not mismatch(model, other) for other in models):
+            shift = fingerprint.log_jacobian or 0.0
+            log_likelihood, aic, bic = (
+                None if value is None else value + times * shift
+                for value, times in ((own.log_likelihood, 1), (own.aic, -2), (own.bic, -2))
+            )
+            own = replace(own, log_likelihood=log_likelihood, aic=aic, bic=bic)
+        found.append(own)
+    return found
 
 
-def _rows_mismatch(a: Model, b: Model) -> str | None:
-    """The fault, or None. A model keeps no rows, so this goes by its counts and checksums."""
+def _is_rescaled(a: Model, b: Model) -> bool:
+    """Whether they have one target, on different scales."""
+    return a.inverse != b.inverse and name_key(a.outcome.name) != name_key(b.outcome.name)
+
+
+def mismatch(a: Model, b: Model) -> tuple[Mismatch, tuple[str, ...]] | None:
+    """How their data differ, if they do. A model keeps no rows, so this goes by its counts and checksums."""
     one, other = a.findings.reading, b.findings.reading
     mine, theirs = a.findings.fingerprint, b.findings.fingerprint
-    assert mine is not None and theirs is not None  # noqa: PT018
-    remedy = _("Fit both to the same table.")
-    if one.n_dropped or other.n_dropped:
-        remedy = _("Remove the rows that have a gap in any column of either, and fit both again.")
+    if name_key(a.target) != name_key(b.target) and a.named and b.named:
+        return "target", (a.outcome.name, b.outcome.name)
+    if a.roles.get("trials") != b.roles.get("trials"):
+        return "trials", ()
     if one.n_rows != other.n_rows:
-        return sentences(
-            _("One was fitted to {first:,} rows, and the other to {second:,}.", first=one.n_rows, second=other.n_rows),
-            remedy,
-        )
+        is_for_gaps = one.n_rows + one.n_dropped == other.n_rows + other.n_dropped and a.spec.where == b.spec.where
+        return "count of gaps" if is_for_gaps else "count", (f"{one.n_rows:,}", f"{other.n_rows:,}")
+    if mine is None or theirs is None:
+        return "no record", ()
     if one.n_dropped == other.n_dropped and one.missing != other.missing and mine.places != theirs.places:
-        return sentences(_("They left out different rows for gaps."), remedy)
+        return "gaps", ()
+    if _is_rescaled(a, b):
+        if any(model.inverse is not None and each.own_units is None for model, each in ((a, mine), (b, theirs))):
+            return "target", (a.outcome.name, b.outcome.name)
+        mine, theirs = (_in_own_units(each) for each in (mine, theirs))
     size, same_weights = mine.root_mean_square, a.roles.get("weight") == b.roles.get("weight")
     if not (_agree(mine.mean, theirs.mean, size) and _agree(size, theirs.root_mean_square, size)):
-        fault = _("Their values of {column} differ, so they have other rows or other classes.", column=a.outcome.name)
-        return sentences(fault, remedy)
+        return "target values", (a.target,)
     if {a.weight_kind, b.weight_kind} - {None, "precision"} or same_weights:
         if a.weight_kind != b.weight_kind or not _agree(one.weight, other.weight, one.weight):
-            return _("Their rows have different weights. Fit both with the same.")
+            return "weights", ()
         same_weights = True
     differing = [name for name, checksum in mine.levels.items() if theirs.levels.get(name, checksum) != checksum]
     for name in a.extents.keys() & b.extents.keys() if a.named and b.named else ():
@@ -203,9 +210,12 @@ def _rows_mismatch(a: Model, b: Model) -> str | None:
             products and not _agree(products[0], products[-1], largest * size)
         ):
             differing.append(name)
-    if not differing:
-        return None
-    return sentences(_("Their values of {column} differ, so they have other rows.", column=min(differing)), remedy)
+    return ("values", (min(differing),)) if differing else None
+
+
+def _in_own_units(fingerprint: Fingerprint) -> Fingerprint:
+    mean, size = fingerprint.own_units or (fingerprint.mean, fingerprint.root_mean_square)
+    return replace(fingerprint, mean=mean, root_mean_square=size, products={})
 
 
 def _agree(a: float, b: float, size: float) -> bool:

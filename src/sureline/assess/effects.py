@@ -1,30 +1,48 @@
 """Average effects, adjusted means and their differences, in the target's own terms."""
 
+import math
 import operator
+import re
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import combinations, product
-from typing import Any
+from itertools import combinations, groupby, product
+from typing import Any, get_args
 
 import numpy as np
+from scipy import special
 
-from sureline.arrays import AnyArray, Mask, Matrix
-from sureline.assess.averages import Averages, Scenario, Subdesign, average
+from sureline.arrays import AnyArray, Mask, Matrix, Vector
+from sureline.assess.averages import Averages, Scenario, Setting, Subdesign, average, set_to
+from sureline.assess.cells import (
+    COMMAS,
+    Columns,
+    Levels,
+    chosen_levels,
+    extrapolations,
+    features_of,
+    levels_of,
+    nested_cells,
+)
 from sureline.design.block import COMPILE_FROM_CELLS
 from sureline.design.design import Design
-from sureline.doors import option
+from sureline.doors import Option, option
 from sureline.errors import SurelineError
 from sureline.fitting.frame import framed, to_read
+from sureline.formula.algebra import slope
+from sureline.formula.tree import COMPARISONS
 from sureline.inference.hypotheses import holm
+from sureline.inference.multiplicity import Adjustment, dunnett, simultaneous, tukey
 from sureline.inference.uncertainty import LEVEL, finite
 from sureline.language import _, sentences
+from sureline.linalg.root import row_lengths
 from sureline.model import Model
 from sureline.model.groups import null_vectors
 from sureline.model.prediction import check_level, class_names
-from sureline.names import find_column, listed
+from sureline.names import listed
 from sureline.notes import Note
-from sureline.notes.answers import NotAveraged, NotEstimable, Unweighted
+from sureline.notes.answers import Jump, NotAveraged, NotEstimable, Unweighted
 from sureline.notes.fit import Redundant
 from sureline.policy import POLICY
 from sureline.table.batch import Batch, Category, Label, Role
@@ -32,6 +50,7 @@ from sureline.table.table import Column, Table
 
 FIGURES = ("estimate", "std_err", "lower", "upper", "p_value")
 MEDIANS = {"median": "estimate", "median_lower": "lower", "median_upper": "upper"}  # and what each is made from
+_Cell = tuple[str, ...]  # a level of each of some columns
 _ValuesByLevel = tuple[int, set[tuple[Label, Label]] | None]
 
 
@@ -43,6 +62,11 @@ class Estimates:
     level: float
     weights: tuple[str, ...]  # of the rows in the average
     by: tuple[str, ...] = ()
+    within: tuple[str, ...] = ()
+    at: dict[str, str] = field(default_factory=dict)
+    nested: tuple[str, ...] = ()  # the columns that follow the levels asked for, as pens do their farms
+    adjust: Adjustment | None = None  # None unless levels are compared
+    ratios: bool = False
 
 
 def columns_to_average(model: Model) -> tuple[tuple[Column, ...], tuple[Column, ...]]:
@@ -52,12 +76,12 @@ def columns_to_average(model: Model) -> tuple[tuple[Column, ...], tuple[Column, 
     return needed, tuple(Column(name) for name in names if name not in {each.name for each in needed})
 
 
-def effects(model: Model, table: Table, level: float = LEVEL) -> Estimates:
+def effects(model: Model, table: Table, level: float = LEVEL, at: Columns | None = None) -> Estimates:
     """`table` has the user's own columns, or the design's."""
     _check(model, level)
     scenarios, labels, places, start = [], [], [], 0
-    for name in _features(model):
-        levels = _levels(model, name)
+    for name in features_of(model):
+        levels = levels_of(model, name)
         settings = [{name: value} for value in levels.values()]
         scenarios.append(Scenario(Subdesign(model.design, [name]), settings, only_differences=True))
         for k, text in list(enumerate(levels))[1:] if levels else [(0, None)]:
@@ -66,48 +90,67 @@ def effects(model: Model, table: Table, level: float = LEVEL) -> Estimates:
         start += len(levels) or 1
     if not labels:
         raise SurelineError(_("The model has no feature that varies, so there are no effects. Add one."))
-    return _estimates(model, *_averages(model, table, scenarios), labels, places, level)
+    table, fixed, asked = _arranged(model, table, level, at)
+    jumps = [each for each in _jumps(model) if {"feature": each.column, "level": None} in labels]
+    asked = replace(asked, notes=(*asked.notes, *jumps))
+    found = _average(model, table, scenarios)
+    answer = _estimates(model, found, fixed, asked, labels, places)
+    # A column that acts only by jumps has a slope of zero, which is not its effect.
+    stepped = {each.column for each in jumps}
+    for row in (each for each in answer.rows if each["feature"] in stepped and each["estimate"] == 0):
+        row |= dict.fromkeys(FIGURES)
+    return answer
 
 
-def means(model: Model, table: Table, by: Sequence[str], differences: bool = False, level: float = LEVEL) -> Estimates:
+def means(
+    model: Model,
+    table: Table,
+    by: Columns,
+    differences: bool = False,
+    level: float = LEVEL,
+    *,
+    versus: Any = None,
+    within: Columns | None = None,
+    at: Columns | None = None,
+    adjust: Adjustment | None = None,
+    ratios: bool = False,
+) -> Estimates:
     """With every row set to each level of `by`, or to each combination of several columns' levels."""
     _check(model, level)
-    for name in filter(by.__contains__, model.formula.absorbed):
-        raise SurelineError(_("The levels of {column!r} are absorbed. Fit it as a term to compare them.", column=name))
-    names = list(dict.fromkeys(find_feature(str(name), _features(model)) for name in by))
-    levels = [_levels(model, name) for name in names]
-    if not names:
+    compared, groups = chosen_levels(model, by, "by"), chosen_levels(model, within, "within")
+    table, fixed, asked = _arranged(model, table, level, at)
+    if not compared:
         raise SurelineError(_("No column is named. Give {option} a category or a 0/1 column.", option=option("by")))
-    if not all(levels):
+    for name in (*(compared.keys() & groups.keys()), *(asked.at.keys() & (compared | groups).keys())):
+        raise SurelineError(_("{column!r} is given twice. Name it in only one option.", column=name))
+    control = None if versus is None else _control(model, compared, versus)
+    has_pairs = differences or ratios or control is not None
+    _check_adjustment(adjust, has_pairs, control is not None)
+    size, n_groups = (math.prod(map(len, each.values())) for each in (compared, groups))
+    _check_count(size * n_groups)
+    chosen = groups | compared
+    notes = (*asked.notes, *extrapolations(model, chosen))
+    asked = replace(asked, by=tuple(compared), within=tuple(groups), notes=notes, ratios=ratios)
+    cells = list(product(*chosen.values()))
+    settings: list[Setting] = [
+        {name: chosen[name][text] for name, text in zip(chosen, cell, strict=True)} for cell in cells
+    ]
+    nest = nested_cells(model, table, list(chosen))
+    parts = _parts(settings, nest)
+    labels, places = _rows({cells[k]: row for row, k in enumerate(parts)}, len(groups), has_pairs, control)
+    if not labels:
         raise SurelineError(
-            _(
-                "{column!r} is a number, which has no levels. Fit it as C({column}) to make it a category.",
-                column=names[levels.index({})],
-            )
+            _("{column} has only one level, so there is no difference to give.", column=listed(map(repr, compared)))
         )
-    count = int(np.prod([float(len(each)) for each in levels]))
-    if (asked := count * (count - 1) // 2 if differences else count) > POLICY.most_terms:
-        raise SurelineError(
-            _(
-                "That asks for {count:,} estimates, and the limit is {most:,}. Merge levels.",
-                count=asked,
-                most=POLICY.most_terms,
-            )
-        )
-    texts = [", ".join(cell) for cell in product(*levels)]
-    settings = [dict(zip(names, cell, strict=True)) for cell in product(*(each.values() for each in levels))]
-    found = _averages(model, table, [Scenario(Subdesign(model.design, names), settings, differences)])
-    if differences:
-        if count < 2:
-            raise SurelineError(
-                _("{column} has only one level, so there is no difference to give.", column=listed(map(repr, names)))
-            )
-        pairs = [(b, a) for a, b in combinations(range(count), 2)]
-        labels = [{"level": texts[b], "versus": texts[a]} for b, a in pairs]
-        return _estimates(model, *found, labels, pairs, level, names)
-    estimates = _estimates(
-        model, *found, [{"level": text} for text in texts], [(k, -1) for k in range(count)], level, names
-    )
+    settings = [setting for each in parts.values() for setting, _share in each]
+    scenario = Scenario(Subdesign(model.design, list(settings[0])), settings, has_pairs and not ratios)
+    found = _average(model, table, [scenario])
+    if nest:
+        shares = [[share for _setting, share in each] for each in parts.values()]
+        found, asked = found.pooled(shares), replace(asked, nested=tuple(n for n in nest[0][0] if n not in chosen))
+    if has_pairs:
+        return _estimates(model, found, fixed, replace(asked, adjust=adjust or "holm"), labels, places)
+    estimates = _estimates(model, found, fixed, asked, labels, places)
     lowest, highest = model.family.kind.mean_range
     for row in estimates.rows:
         del row["p_value"]  # nobody asks whether a mean is zero
@@ -119,13 +162,88 @@ def means(model: Model, table: Table, by: Sequence[str], differences: bool = Fal
     return estimates
 
 
-def find_feature(wanted: str, names: Sequence[str]) -> str:
-    """Like `find_column`, but its error speaks of the model, since the table may well have that column."""
-    try:
-        return find_column(wanted, names)
-    except SurelineError:
-        others = _("It has {names}.", names=listed(map(repr, names), 20)) if names else _("It has none at all.")
-        raise SurelineError(sentences(_("The model has no feature {name!r}.", name=wanted), others)) from None
+def _control(model: Model, compared: dict[str, Levels], versus: Any) -> _Cell:
+    """A control that is not among the chosen levels joins them."""
+    if isinstance(versus, str) and len(compared) > 1:
+        versus = re.split(COMMAS, versus)
+    given = list(versus) if isinstance(versus, list | tuple) else [versus]
+    if len(given) != len(compared):
+        raise SurelineError(
+            _("{option} takes one level for each of {columns}.", option=option("versus"), columns=listed(compared))
+        )
+    own = [levels_of(model, name, [value]) for name, value in zip(compared, given, strict=True)]
+    for levels, each in zip(compared.values(), own, strict=True):
+        levels |= each
+    return tuple(text for each in own for text in each)
+
+
+def _check_adjustment(adjust: Adjustment | None, has_pairs: bool, has_control: bool) -> None:
+    if adjust is None:
+        return
+    Option("", choices=get_args(Adjustment)).checked("adjust", adjust)
+    if adjust == "dunnett" and not has_control:
+        raise SurelineError(
+            _("Dunnett's method compares each level with a control. Name it with {option}.", option=option("versus"))
+        )
+    if not has_pairs:
+        raise SurelineError(
+            _(
+                "{option} is for comparisons, and none is asked for. Add {differences} or {versus}.",
+                option=option("adjust"),
+                differences=option("differences", True),
+                versus=option("versus"),
+            )
+        )
+
+
+def _check_count(count: int, are_all_pairs: bool = False) -> None:
+    if count > POLICY.most_terms:
+        fault = _("That asks for {count:,} estimates, and the limit is {most:,}.", count=count, most=POLICY.most_terms)
+        against_one = _("Compare each level with one control, by {option}.", option=option("versus"))
+        raise SurelineError(sentences(fault, against_one if are_all_pairs else _("Merge levels.")))
+
+
+def _parts(settings: list[Setting], nest: list[tuple[Setting, float]]) -> dict[int, list[tuple[Setting, float]]]:
+    """For each setting that exists, those that it averages and their shares: a farm has only its own pens."""
+    shared = [name for name in settings[0] if nest and name in nest[0][0]]
+    inside = defaultdict(list)
+    for cell, weight in nest or [({}, 1.0)]:
+        inside[tuple(cell[name] for name in shared)].append((cell, weight))
+    parts: dict[int, list[tuple[Setting, float]]] = {}
+    for k, setting in enumerate(settings):
+        if own := inside[tuple(setting[name] for name in shared)]:
+            total = sum(weight for _cell, weight in own)
+            parts[k] = [({**cell, **setting}, weight / total) for cell, weight in own]
+    return parts
+
+
+def _rows(
+    cells: dict[_Cell, int], n_within: int, has_pairs: bool, control: _Cell | None
+) -> tuple[list[dict[str, Any]], list[tuple[int, int]]]:
+    """The labels and the places of an answer's rows. A cell's first `n_within` levels say which group it is of."""
+    pairs: list[tuple[_Cell, _Cell | None]] = []
+    for group, members in groupby(cells, lambda cell: cell[:n_within]):
+        own = list(members)
+        if control is not None:
+            pairs += [(each, group + control) for each in own if each != group + control and group + control in cells]
+        elif has_pairs:
+            _check_count(len(pairs) + math.comb(len(own), 2), are_all_pairs=True)
+            pairs += [(b, a) for a, b in combinations(own, 2)]
+        else:
+            pairs += [(each, None) for each in own]
+    labels = []
+    for cell, other in pairs:
+        texts = {"within": cell[:n_within], "level": cell[n_within:], "versus": other and other[n_within:]}
+        labels.append({key: ", ".join(each) for key, each in texts.items() if each})
+    return labels, [(cells[cell], -1 if other is None else cells[other]) for cell, other in pairs]
+
+
+def _jumps(model: Model) -> list[Jump]:
+    expressions = (each.expression for term in model.design.terms for each in term.numbers)
+    if model.formula.equation is not None:
+        expressions = (each for each in [model.formula.equation])
+    steps = (node for each in expressions for node in each.walk() if node.op in COMPARISONS)
+    return list({name: Jump(name, node.name) for node in steps for name in node.columns}.values())
 
 
 def to_average(model: Model, table: Table) -> Table:
@@ -144,9 +262,8 @@ def _counting_roles(model: Model) -> list[Role]:
     return [role for role in roles if role in model.roles]
 
 
-def _averages(
-    model: Model, table: Table, scenarios: Sequence[Scenario]
-) -> tuple[Averages, list[Note], list[str], set[str]]:
+def _arranged(model: Model, table: Table, level: float, at: Columns | None) -> tuple[Table, set[str], Estimates]:
+    """The design's columns, set to `at`; those that absorbed levels take in; and an answer without its rows."""
     kinds = {each.name: each.kind for each in table.features}
     for each in model.design.columns:
         if each.name not in kinds:
@@ -157,13 +274,19 @@ def _averages(
             )
     wanted = {role: model.roles[role] for role in _counting_roles(model) if role not in table.roles}
     roles = {role: node for role, node in wanted.items() if kinds.keys() >= {*node.columns}}
-    compiled = table.whole is not None and len(table.whole) * table.whole.width >= COMPILE_FROM_CELLS
-    arranged = framed(table, model.design.columns, roles)
-    found = average(model, arranged.rows, scenarios, compiled)
+    arranged, chosen = framed(table, model.design.columns, roles), chosen_levels(model, at, "at")
+    fixed = _fixed_within_levels(model, arranged)
+    if setting := {name: value for name, each in chosen.items() for value in each.values()}:
+        arranged = arranged.mapped(partial(set_to, design=model.design, setting=setting))
     notes: list[Note] = [Unweighted(node.name) for role, node in wanted.items() if role not in roles]
-    notes += [NotAveraged(found.n_left_out)] if found.n_left_out else []
-    weights = [*(each.name for each in table.roles.values()), *(node.name for node in roles.values())]
-    return found, notes, weights, _fixed_within_levels(model, arranged)
+    weights = (*(each.name for each in table.roles.values()), *(node.name for node in roles.values()))
+    texts = {name: text for name, each in chosen.items() for text in each}
+    return arranged, fixed, Estimates([], 0, (*notes, *extrapolations(model, chosen)), level, weights, at=texts)
+
+
+def _average(model: Model, table: Table, scenarios: Sequence[Scenario]) -> Averages:
+    compiled = table.whole is not None and len(table.whole) * table.whole.width >= COMPILE_FROM_CELLS
+    return average(model, table.rows, scenarios, compiled)
 
 
 def _fixed_within_levels(model: Model, table: Table) -> set[str]:
@@ -173,7 +296,7 @@ def _fixed_within_levels(model: Model, table: Table) -> set[str]:
     """
     alone = {term.columns[0] for term in model.design.terms if len(term.columns) == 1}
     names, fixed = table.column_names, set()
-    for name, absorbed in product(set(_features(model)) - alone, model.formula.absorbed):
+    for name, absorbed in product(set(features_of(model)) - alone, model.formula.absorbed):
         by_level = partial(_value_by_level, names.index(name), names.index(absorbed))
         n_rows, pairs = table.rows.reduce(by_level, _merge_values)
         if pairs and n_rows > len(pairs) == len(dict(pairs)) and len(set(dict(pairs).values())) > 1:
@@ -204,65 +327,92 @@ def _check(model: Model, level: float) -> None:
     model.require_probabilities()
 
 
-def _features(model: Model) -> list[str]:
-    names = dict.fromkeys(name for term in model.design.terms for name in term.columns)
-    return [name for name in names if name not in model.formula.absorbed]
-
-
-def _levels(model: Model, name: str) -> dict[str, str | float]:
-    """By their text, with the reference first. A number has none, unless it is a 0/1 column."""
-    if name in model.design.levels:
-        return {level: level for level in model.design.levels[name]}
-    return {"0": 0.0, "1": 1.0} if model.extents[name].is_indicator else {}
-
-
 def _estimates(
     model: Model,
     found: Averages,
-    notes: list[Note],
-    weights: list[str],
     fixed: set[str],
+    asked: Estimates,
     labels: Sequence[dict[str, Any]],
     places: Sequence[tuple[int, int]],
-    level: float,
-    by: Sequence[str] = (),
 ) -> Estimates:
-    """Each is one average less another, by their `places`; -1 is zero."""
-    first, second = np.array(places, dtype=np.intp).reshape(-1, 2).T
+    """Each is one average less another, by their `places`; -1 is zero. A ratio is a difference of logarithms."""
+    pairs = np.array(places, dtype=np.intp).reshape(-1, 2)
 
     def contrasted(by_answer: AnyArray) -> AnyArray:
         padded = np.concatenate([by_answer, np.zeros((1, *by_answer.shape[1:]))])
-        return np.asarray(padded[first] - padded[second]).swapaxes(0, 1)
+        return np.asarray(padded[pairs[:, 0]] - padded[pairs[:, 1]]).swapaxes(0, 1)
 
-    rows, unknown, changed = [], {}, [by or [text["feature"]] for text in labels]
+    rows, unknown, changed = [], {}, [asked.by or [text["feature"]] for text in labels]
+    notes = [*asked.notes, *[NotAveraged(found.n_left_out)] * bool(found.n_left_out)]
     classes: Sequence[str | None] = class_names(model) or ()
     with np.errstate(all="ignore"):
+        found = _logarithms(model, found) if asked.ratios else found
         values, jacobians = contrasted(found.values), contrasted(found.jacobians)
         for label, value, jacobian in zip(classes or [None], values, jacobians, strict=True):
             is_estimable = _is_estimable(model, changed, jacobian) & [fixed.isdisjoint(each) for each in changed]
-            figures = np.full((len(FIGURES), len(value)), np.nan)
+            figures = np.full((len(FIGURES) + 1, len(value)), np.nan)  # and the degrees of freedom
             figures[0] = np.where(is_estimable, value, np.nan)
             if model.uncertainty is not None and model.findings.inference is not None:
-                combine = partial(operator.matmul, model.layout.flat(jacobian.transpose(1, 2, 0)).T)
-                figures[1:, is_estimable] = model.uncertainty.estimate(value, combine, level)[:4, is_estimable]
-            if "versus" in labels[0]:
-                figures[-1] = holm(figures[-1])
-            for text, each in zip(labels, figures.T.tolist(), strict=True):
+                gradients = model.layout.flat(jacobian.transpose(1, 2, 0)).T
+                combine = partial(operator.matmul, gradients)
+                figures[1:, is_estimable] = model.uncertainty.estimate(value, combine, asked.level)[:, is_estimable]
+                tested = np.flatnonzero(np.isfinite(figures[4]) & (figures[1] > 0)) if asked.adjust else ()
+                for _group, members in groupby(tested, lambda k: labels[k].get("within")):
+                    own = list(members)
+                    figures[2:5, own] = _adjusted(model, asked, figures[:, own], gradients[own], pairs[own])
+            if asked.ratios:
+                figures[[0, 2, 3]] = np.exp(figures[[0, 2, 3]])
+                figures[1] *= figures[0]
+            for text, each in zip(labels, figures[:-1].T.tolist(), strict=True):
                 rows.append(
                     ({} if label is None else {"class": label})
                     | text
                     | dict(zip(FIGURES, map(finite, each), strict=True))
                 )
                 if rows[-1]["estimate"] is None:
-                    unknown[tuple(text.values())] = _answer_name(text, by)
-    notes = [*notes, NotEstimable(tuple(unknown.values()))] if unknown else notes
-    return Estimates(rows, found.n_rows, tuple(notes), level, tuple(weights), tuple(by))
+                    unknown[tuple(text.values())] = _answer_name(text, asked)
+    notes += [NotEstimable(tuple(unknown.values()))] if unknown else []
+    return replace(asked, rows=rows, n_rows=found.n_rows, notes=tuple(notes))
 
 
-def _answer_name(label: dict[str, Any], by: Sequence[str]) -> str:
+def _logarithms(model: Model, found: Averages) -> Averages:
+    """Of the means; or for a target such as log(y), of the medians in its own units."""
+    values = model.in_own_units(found.values)
+    if (values <= 0).any():
+        raise SurelineError(
+            _("A mean is zero or less, so a ratio says nothing. Omit {option}.", option=option("ratios", True))
+        )
+    stretch = 1 if model.inverse is None else slope(model.formula.target, model.target, lambda _column: values)
+    return replace(found, values=np.log(values), jacobians=found.jacobians / (stretch * values)[:, :, None, None])
+
+
+def _adjusted(model: Model, asked: Estimates, figures: Matrix, gradients: Matrix, pairs: AnyArray) -> list[Vector]:
+    """The bounds and the p-values of one family of comparisons."""
+    value, _std_err, lower, upper, p_value, df = figures
+    if asked.adjust in ("holm", "none") or len(value) == 1:
+        return [lower, upper, holm(p_value) if asked.adjust == "holm" else p_value]
+    if asked.adjust == "tukey":
+        tail = tukey(len(np.unique(pairs)))
+    else:
+        assert model.uncertainty is not None
+        roots = gradients @ model.uncertainty.root_by_slot
+        roots /= row_lengths(roots)[:, None]
+        tail = dunnett(roots @ roots.T)
+    spread = (upper - lower) / 2 / -special.stdtrit(df, (1 - asked.level) / 2)  # with any small-sample correction
+    p_value, reach = simultaneous(tail, np.abs(value) / spread, df, asked.level)
+    return [value - reach * spread, value + reach * spread, p_value]
+
+
+def _answer_name(label: dict[str, Any], asked: Estimates) -> str:
+    name = " = ".join(filter(None, [", ".join(asked.by), label.get("feature"), label["level"]]))
     if "versus" in label:
-        return _("{column} = {level} less {versus}", column=", ".join(by), **label)
-    return " = ".join(filter(None, [", ".join(by), *label.values()]))
+        name = _(
+            "{column} = {level} against {versus}",
+            column=", ".join(asked.by),
+            level=label["level"],
+            versus=label["versus"],
+        )
+    return f"{name} ({', '.join(asked.within)} = {label['within']})" if asked.within else name
 
 
 def _is_estimable(model: Model, columns: Sequence[Sequence[str]], jacobians: AnyArray) -> Mask:

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from sureline.arrays import Vector
-from sureline.assess.effects import find_feature
+from sureline.assess.cells import find_feature
 from sureline.doors import door, option
 from sureline.errors import SurelineError
+from sureline.fitting.subset import typed_number
 from sureline.formatting import EPOCH, Kind, digits_between, format_number, format_value
 from sureline.inference.boundary import Crossing, crossings
 from sureline.inference.uncertainty import LEVEL
@@ -80,14 +81,14 @@ class Inversion:
             )
         levels = {name: _place(name, given[name], each) for name, each in design.levels.items()}
         chosen = _place(model.target, given.pop(model.target), classes) if classes else None
-        numbers = {n: _number(n, v, kinds[n]) for n, v in given.items() if n in design.numbers or n not in levels}
+        numbers = {n: typed_number(n, v, kinds[n]) for n, v in given.items() if n in design.numbers or n not in levels}
         return cls(model, free[0], numbers, levels, chosen, kind, level, given)
 
     def solve(self, value: float | str) -> tuple[list[Crossing], list[Note]]:
         """The crossings within the data. Failing those, and not for a curve, the nearest beyond them."""
         if isinstance(value, str) and value.endswith("%") and not self.model.mean.is_linear:
-            return replace(self, of_rise=True).solve(_number(self.model.target, value[:-1], "number") / 100)
-        value = _number(self.model.target, value, "number")
+            return replace(self, of_rise=True).solve(typed_number(self.model.target, value[:-1], "number") / 100)
+        value = typed_number(self.model.target, value, "number")
         extent = self.model.extents[self.column]
         with np.errstate(all="ignore"):
             everywhere, grid, centre, half_width = self._crossings(value)
@@ -273,16 +274,3 @@ def _place(name: str, label: Any, known: Any) -> int:
             )
         )
     return place
-
-
-def _number(name: str, value: Any, kind: Kind) -> float:
-    try:
-        if kind == "date":
-            return (datetime.fromisoformat(str(value)) - EPOCH).total_seconds() / 86_400
-        if math.isfinite(number := float(value)):
-            return number
-    except (TypeError, ValueError):
-        pass
-    if kind == "date":
-        raise SurelineError(_("{name} is {value!r}, but must be a date such as 2024-01-31.", name=name, value=value))
-    raise SurelineError(_("{name} is {value!r}, but must be a number.", name=name, value=value))

@@ -49,7 +49,8 @@ def app(no_browser: bool, file: str | None = None, port: int = 0) -> Reply:
 @sureline.job(
     _("Fit a model to a table, and print its summary."),
     _("Fit a model to DATA: CSV, text, Excel, Parquet, SPSS, Stata or SAS files, a folder, or - for standard input."),
-    f"data target model {' '.join(FIT_OPTIONS)} categorical save plot plot_x report table json scheduler",
+    f"data target model {' '.join(FIT_OPTIONS)} categorical save plot plot_x report "
+    "table standard_errors fold json scheduler",
     """
     sureline fit penguins.csv -y sex -x body_mass_g --save sex.json
     sureline fit penguins.csv -y sex -x body_mass_g --model curve --plot sex.png
@@ -96,7 +97,7 @@ def update(model_file: str, data: "Files", save: Path | None = None) -> Reply:
 @sureline.job(
     _("Add a saved model's predictions to a table."),
     _("Write DATA's columns, then prediction, probability, lower, upper and note: one row for each row."),
-    "model_file data output interval level threshold",
+    "model_file data output interval level threshold where",
     """
     sureline predict sex.json new_birds.csv
     sureline predict sex.json new_birds.xlsx -o predictions.xlsx
@@ -110,7 +111,7 @@ def predict(model_file: str, data: "Files", output: Path | None = None, **given:
 @sureline.job(
     _("Score a saved model on rows whose target is known."),
     _("Score a saved model on the rows of DATA, beside a model with no features."),
-    "model_file data threshold json",
+    "model_file data threshold where json",
     """
     sureline evaluate sex.json next_year.csv
     sureline evaluate sex.json held_out/ --json
@@ -122,20 +123,35 @@ def evaluate(model_file: str, data: "Files", **given: Any) -> Reply:
 
 
 @sureline.job(
+    _("Add each row's residual and influence to a table."),
+    _("Write DATA's columns, then fitted, residual, standardised, leverage and cooks_distance: one row for each row."),
+    "model_file data output where",
+    """
+    sureline residuals mass.json penguins.csv -o residuals.xlsx
+    """,
+)
+def residuals(model_file: str, data: "Files", output: Path | None = None, **given: Any) -> Reply:
+    return Reply(remarks=jobs.write_residuals(jobs.load(model_file), data, output, **given))
+
+
+@sureline.job(
     _("Give average effects or adjusted means."),
     _("Give each feature's effect on the mean or the probability, averaged over the rows of DATA."),
-    "model_file data by differences level table json",
+    "model_file data by differences versus within at adjust ratios where level table json",
     """
     sureline effects low.json births.xlsx
     sureline effects low.json births.xlsx --by race
     sureline effects low.json births.xlsx --by race --differences --table race.docx
+    sureline effects low.json births.xlsx --by race --versus white --ratios --adjust dunnett
+    sureline effects growth.json chicks.csv --by diet --versus 1 --within day=7,14,21
     """,
 )
-def effects(model_file: str, data: "Files", differences: bool, **given: Any) -> Reply:
+def effects(model_file: str, data: "Files", **given: Any) -> Reply:
+    given = {name: value for name, value in given.items() if value is not False}
     if "by" in given:
-        answer = jobs.means(jobs.load(model_file), data, differences=differences, **given)
-    elif differences:
-        raise SurelineError(_("--differences compares the levels of a column. Name it with --by."))
+        answer = jobs.means(jobs.load(model_file), data, **given)
+    elif others := sorted(given.keys() - {"at", "where", "level"}):
+        raise SurelineError(_("--{option} compares the levels of a column. Name it with --by.", option=others[0]))
     else:
         answer = jobs.effects(jobs.load(model_file), data, **given)
     return Reply(answer, answer.found.notes)
@@ -173,21 +189,23 @@ def estimate(model_file: str, expressions: tuple[str, ...], **given: Any) -> Rep
 
 @sureline.job(
     _("Set saved models side by side, and test nested ones."),
-    _("Compare saved models of the same rows. Each is tested against the one before it, if one holds the other."),
-    "model_files table json",
+    _("Compare saved models. Each is tested against the one before it, if one holds the other on the same rows."),
+    "model_files table standard_errors fold json",
     """
     sureline compare crude.json adjusted.json
     sureline compare crude.json adjusted.json --table models.docx
+    sureline compare men.json women.json --standard-errors --fold state
     """,
 )
-def compare(model_files: tuple[str, ...]) -> Reply:
-    return Reply(jobs.compare(model_files))
+def compare(model_files: tuple[str, ...], **style: Any) -> Reply:
+    answer = jobs.compare(model_files, **style)
+    return Reply(answer, answer.notes)
 
 
 @sureline.job(
     _("Print the summary of a saved model."),
     _("Print the summary of a saved model."),
-    "model_file table json",
+    "model_file table standard_errors fold json",
     """
     sureline show sex.json
     sureline show sex.json --json

@@ -12,6 +12,7 @@ import click
 from sureline import jobs
 from sureline.cli.console import print_json, progress_bar, tell, tell_written, warn_of
 from sureline.doors import flag
+from sureline.errors import SurelineError
 from sureline.jobs.options import OPTIONS, READING
 from sureline.language import _, languages, sentences
 from sureline.names import decoded
@@ -151,11 +152,16 @@ def _run(function: Callable[..., Reply], /, **given: Any) -> None:
         where = {name: given.pop(name) for name in ("target", "categorical", "scheduler") if name in given}
         given["data"] = jobs.Files(given["data"], reading, outputs=list(outputs.values()), **where)
     given.pop("table", None)
+    # A comparison is printed in the style of its table, and so takes that itself.
+    style = {} if "model_files" in given else {name: given.pop(name, None) for name in ("standard_errors", "fold")}
+    style = {name: value for name, value in style.items() if value}
+    if style and not table:
+        raise SurelineError(_("{option} shapes the table for a paper. Add --table.", option=flag(min(style))))
     with outputs_together():  # so that a retry after a failure finds every file as it was
         with progress_bar("data" in given and not prints_rows):
             reply = function(**given)
             if table:
-                reply.answer.save(table)
+                reply.answer.save(table, **style)
         warn_of(reply.notes, as_json)
         if as_json:
             print_json(reply.answer.to_dict())

@@ -38,6 +38,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     formula: str | None = None
     reference: Mapping[str, Any] | None = None
     weights: str | None = None
+    where: str | None = None
     missing: Missing = "raise"
     n_jobs: int | None = None
 
@@ -107,12 +108,20 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return jobs.summary(self._fitted())
 
     def plot(
-        self, X: Any = None, y: Any = None, sample_weight: Any = None, *, x: Any = None, ax: Any = None
+        self,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        x: Any = None,
+        ax: Any = None,
+        where: str | None = None,
     ) -> "Figure":
         """Draw the model, over the rows if they are given. Returns the matplotlib figure.
 
         `x` names a feature, or two, to draw the prediction along, with the others held still.
         `ax` is an existing matplotlib Axes for a picture of one panel.
+        `where` chooses the rows to draw. The default is the fit's own condition.
 
         >>> import sureline
         >>> X, y = [[0], [1], [2], [3]], [1.0, 3.1, 4.9, 7.0]
@@ -127,7 +136,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             raise SurelineError(_("To draw the rows, pass y as well as X."))
         if not all(isinstance(name, str) for name in along):
             raise SurelineError(_("x is the name of a feature, or a pair of names. The rows go in X."))
-        with jobs.reopened(model, self._data(X, y, sample_weight) if has_rows else None) as fit:
+        with jobs.reopened(
+            model, self._data(X, y, sample_weight) if has_rows else None, where or model.spec.where
+        ) as fit:
             return fit.figure(fit.drawings(along), ax, new_figure=pyplot.figure)
 
     def save(self, path: PathLike) -> None:

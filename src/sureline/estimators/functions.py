@@ -1,6 +1,6 @@
 """`sureline.fit`, `sureline.load` and `sureline.compare`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -71,8 +71,11 @@ def load(path: str | PathLike[str]) -> Estimator:
     return _estimator_of(jobs.load(path))
 
 
-def compare(*models: Any) -> "Comparison":
-    """Fitted models of the same rows side by side, with a test of each nested neighbour. A path is a saved model.
+def compare(*models: Any, standard_errors: bool = False, fold: str | Sequence[str] = ()) -> "Comparison":
+    """Fitted models side by side, with a test of each nested neighbour of the same rows. A path is a saved model.
+
+    standard_errors: show them in place of intervals.
+    fold: categories to show as one line each.
 
     >>> import sureline
     >>> fits = [sureline.fit(f"body_mass_g ~ species {sign} sex", "examples/penguins.csv") for sign in "+*"]
@@ -81,7 +84,8 @@ def compare(*models: Any) -> "Comparison":
     """
     if not all(isinstance(each, str | PathLike | Estimator) for each in models):
         raise SurelineError(_("compare takes fitted models, one after another: sureline.compare(a, b)."))
-    return jobs.compare([each._fitted() if isinstance(each, Estimator) else each for each in models])
+    fitted = [each._fitted() if isinstance(each, Estimator) else each for each in models]
+    return jobs.compare(fitted, standard_errors=standard_errors, fold=fold)
 
 
 def _estimator_of(model: Model) -> Estimator:

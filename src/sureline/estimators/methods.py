@@ -1,6 +1,6 @@
 """The methods of each kind of estimator: one with intervals, a regressor and a classifier."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from operator import attrgetter
@@ -54,38 +54,76 @@ class WithIntervals(Estimator):
             )
         return self._predict(X, partial(_interval, level=level, kind=kind), kind, sample_weight)
 
-    def effects(self, data: Any, *, level: float = 0.95, sample_weight: Any = None) -> "pl.DataFrame":
+    def effects(
+        self,
+        data: Any,
+        *,
+        at: Mapping[str, Any] | None = None,
+        where: str | None = None,
+        level: float = 0.95,
+        sample_weight: Any = None,
+    ) -> "pl.DataFrame":
         """The average change in the mean or probability: per unit of a number, or from the reference to each level.
 
         `data` is a table or a path. Its rows are averaged over, with the fit's weights if it has their column.
+        `at` and `where` are as for `means`.
 
         >>> import sureline
         >>> model = sureline.fit("body_mass_g ~ species * sex", "examples/penguins.csv")
         >>> model.effects("examples/penguins.csv").filter(feature="sex")["estimate"].round().to_list()
         [668.0]
         """
-        return self._averaged(jobs.effects, data, sample_weight, level=level)
+        return self._averaged(jobs.effects, data, sample_weight, at=at, where=where, level=level)
 
     def means(
         self,
         data: Any,
-        by: str | Sequence[str],
+        by: str | Sequence[str] | Mapping[str, Any],
         *,
         differences: bool = False,
+        versus: Any = None,
+        within: str | Sequence[str] | Mapping[str, Any] | None = None,
+        at: Mapping[str, Any] | None = None,
+        adjust: Literal["holm", "tukey", "dunnett", "none"] | None = None,
+        ratios: bool = False,
+        where: str | None = None,
         level: float = 0.95,
         sample_weight: Any = None,
     ) -> "pl.DataFrame":
         """The average prediction with every row set to each level of `by`, or each combination of several columns'.
 
-        With `differences`, each pair's difference instead, with Holm's p-values.
+        by: a column, several, or the values to take as levels, as in {"day": [0, 7, 21]}.
+        differences: each pair's difference instead. With `versus`, each other level's from that one.
+        within: the same inside each level of another column.
+        at: values that every row is set to first.
+        adjust: for the number of comparisons. The default is Holm's; Tukey's and Dunnett's widen the intervals too.
+        ratios: ratios in place of differences.
+        where: only the rows that meet a condition, such as "age >= 50 & sex == 'F'".
 
         >>> import sureline
         >>> model = sureline.fit("body_mass_g ~ species + sex", "examples/penguins.csv")
         >>> model.means("examples/penguins.csv", by="species")["estimate"].round().to_list()
         [3709.0, 3736.0, 5087.0]
         """
-        names = list(by) if isinstance(by, Iterable) and not isinstance(by, str) else [by]
-        return self._averaged(jobs.means, data, sample_weight, by=names, differences=differences, level=level)
+        compared = {"differences": differences, "versus": versus, "adjust": adjust, "ratios": ratios}
+        rows = {"by": by, "within": within, "at": at, "where": where}
+        return self._averaged(jobs.means, data, sample_weight, level=level, **rows, **compared)
+
+    def residuals(
+        self, data: Any, y: Any = None, sample_weight: Any = None, *, where: str | None = None
+    ) -> "pl.DataFrame":
+        """For each row that was fitted: fitted, residual, standardised, leverage and cooks_distance, as R has them.
+
+        `data` is a table or a path that has the target too; or give `y`, as for `fit`. A row with a gap has gaps.
+
+        >>> import sureline
+        >>> table = {"x": [0, 1, 2, 3], "y": [1.0, 3.1, 4.9, 7.0]}
+        >>> sureline.fit("y ~ x", table).residuals(table)["leverage"].round(2).to_list()
+        [0.7, 0.3, 0.3, 0.7]
+        """
+        frame, notes = jobs.residuals(self._fitted(), self._data(data, y, sample_weight), where)
+        warn_of(notes)
+        return frame
 
     def invert(
         self, value: float | str, kind: str = "mean", at: Mapping[str, Any] | None = None, *, level: float = 0.95

@@ -6,7 +6,8 @@ from functools import partial
 
 from sureline.errors import SurelineError
 from sureline.families import FAMILIES
-from sureline.fitting.resolve import arithmetic_in, bound_equation, parsed
+from sureline.fitting.resolve import arithmetic_in, bound_equation, parsed, role_expression
+from sureline.fitting.subset import condition_columns
 from sureline.formula.tree import ARITHMETIC, BARS, Node, call, column
 from sureline.language import _
 from sureline.names import name_key
@@ -37,6 +38,16 @@ def for_reading(spec: Spec, names: Sequence[str]) -> Spec:
 
 def named_columns(spec: Spec) -> list[str]:
     return parsed(spec.formula).columns if spec.formula else list(spec.features)
+
+
+def used_columns(spec: Spec, table: Table) -> list[str]:
+    """Those that the fit may use, as opposed to any that were read only for `where`."""
+    names = [each.name for each in table.features]
+    if has_dot(spec) or not table.origin.named:
+        return names
+    of_roles = (name for text in spec.roles.values() for name in role_expression(text, names).columns)
+    keys = {name_key(name).replace("_", "") for name in (*named_columns(spec), *of_roles)}
+    return [name for name in names if name_key(name).replace("_", "") in keys]
 
 
 def _only_after_bars(spec: Spec) -> list[str]:
@@ -77,7 +88,10 @@ def _request(
     if header is not None:
         spec = for_reading(spec, header)
     features = tuple(dict.fromkeys([*named_columns(spec), *of_roles]))
-    if is_equation(spec):
+    if header is not None and not has_dot(spec):
+        taken = {name_key(name) for name in (*features, request.target or "")}
+        features += tuple(name for name in condition_columns(spec.where, header) if name_key(name) not in taken)
+    if is_equation(spec) or (header is None and spec.where is not None):
         return replace(request, features=features, given_header=partial(_request, spec, request, of_roles, arithmetic))
     return replace(
         request,

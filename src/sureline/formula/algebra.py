@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sureline.arrays import Vector
-from sureline.formula.tree import ARITHMETIC, Node, call, column, number
+from sureline.formula.tree import ARITHMETIC, CONDITIONS, Node, call, column, number
 
 ONE = number(1)
 Sum = dict[Node, float]  # the weight of each part; a constant is a weight on ONE
@@ -92,7 +92,8 @@ def differentiate(expression: Node, values: Callable[[Node], Any], by: Sequence[
             return values(node), places.get(node)
         arguments, ways = zip(*map(up, node.args), strict=True)
         result = ARITHMETIC[node.op](*arguments)
-        return result, None if ways.count(None) == len(ways) else (node.op, result, arguments, ways)
+        is_flat = node.op in CONDITIONS or ways.count(None) == len(ways)
+        return result, None if is_flat else (node.op, result, arguments, ways)
 
     def down(way: Any, outer: Any) -> None:
         if isinstance(way, int):

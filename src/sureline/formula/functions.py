@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Sequence
+from functools import partial, reduce
 from typing import NamedTuple
 
 from sureline.doors import option
@@ -48,6 +49,8 @@ def applied(name: str, arguments: Sequence[tuple[str | None, Node]]) -> Node:
     """The node for a call, from its arguments and their keywords."""
     if name in SHAPES:
         raise SurelineError(_("{name}() is a shape for an equation. Write = in place of ~.", name=name))
+    if name in ("or", "is.na"):
+        return _condition(name, arguments)
     if name not in FUNCTIONS:
         _refuse_options(name, [value for key, value in arguments])
         written = f"{name}({', '.join(value.name for key, value in arguments)})"
@@ -73,6 +76,8 @@ def applied(name: str, arguments: Sequence[tuple[str | None, Node]]) -> Node:
 def applied_in_equation(name: str, arguments: Sequence[tuple[str | None, Node]]) -> Node:
     if name in SHAPES:
         return call(name, *(Node("keyword", (value,), key) if key else value for key, value in arguments))
+    if name == "or":
+        return _condition(name, arguments)
     if name not in (*OF_EQUATIONS, "I"):
         known = [*OF_EQUATIONS, *SHAPES]
         nearest = ["log"] if name == "ln" else difflib.get_close_matches(name.removeprefix("np.").lower(), known, 1)
@@ -86,6 +91,15 @@ def applied_in_equation(name: str, arguments: Sequence[tuple[str | None, Node]])
     if [key for key, value in arguments] != [None]:
         raise SurelineError(_("{name}() takes one argument, as in {name}(x).", name=name))
     return call(name, arguments[0][1])
+
+
+def _condition(name: str, arguments: Sequence[tuple[str | None, Node]]) -> Node:
+    args = [value for key, value in arguments]
+    if name == "or" and len(args) > 1:
+        return reduce(partial(call, "or"), args)
+    if name == "is.na" and len(args) == 1:
+        return call(name, *args)
+    raise SurelineError(_("{term} has the wrong number of arguments.", term=shown(call(name, *args))))
 
 
 def _refuse_options(name: str, args: Sequence[Node]) -> None:
@@ -145,10 +159,19 @@ def _instead_of(name: str, written: str) -> str:
     )
 
 
-def check_arithmetic(node: Node) -> Node:
-    """`node`, if it is arithmetic on at least one column."""
+def check_arithmetic(node: Node, labels: bool = False) -> Node:
+    """`node`, if it is arithmetic on at least one column. With `labels`, it is a condition that picks rows."""
     for each in node.walk():
-        if each.op not in (*ARITHMETIC, "column", "number"):
+        if each.op in ("text", "is.na") and not labels:
+            raise SurelineError(
+                _(
+                    "{term} tests for a label or a gap, which only {where} can. Fit a column of labels as a term of "
+                    "its own.",
+                    term=shown(node),
+                    where=option("where"),
+                )
+            )
+        if each.op not in (*ARITHMETIC, "column", "number", "text"):
             if each is node:
                 fault = _("{term} cannot be worked out as a number.", term=shown(each))
             else:

@@ -26,17 +26,22 @@ LONGEST = 100_000  # characters
 DEEPEST = 100  # levels of the tree, which is walked by recursion
 _LONGEST_CHAIN = 16
 
-_LETTER = r"[^\s~+\-*\/:^|,=`()（）]"
+_LETTER = r"[^\s~+\-*\/:^|,=`()（）＜＞＝！＆｜≠≤≥≦≧]"
 _GRAMMAR = rf"""
     formula: sum "~" bar
     equation: sum "=" sum
-    ?bar: sum | bar "|" sum -> given
+    ?bar: either | bar "|" sum -> given
+    ?either: both | either _OR both
+    ?both: denied | both _AND denied
+    ?denied: comparison | "！" denied -> denial
+    ?comparison: sum | sum COMPARES sum
     ?sum: product ((PLUS | MINUS) product)*
     ?product: interaction ((TIMES | OVER) interaction)*
     ?interaction: signed (COLON signed)*
     ?signed: power | MINUS signed -> negative | PLUS signed -> positive
     ?power: atom | atom ("^" | "**") signed
-    ?atom: NUMBER | NAME | QUOTED | _OPEN sum _CLOSE | NAME _OPEN [argument ("," argument)*] _CLOSE -> function
+    ?atom: NUMBER | NAME | QUOTED | TEXT | _OPEN either _CLOSE
+        | NAME _OPEN [argument ("," argument)*] _CLOSE -> function
         | _OPEN sum "|" sum _CLOSE -> correlated | _OPEN sum "|" "|" sum _CLOSE -> uncorrelated
     argument: [NAME "="] bar
 
@@ -48,6 +53,11 @@ _GRAMMAR = rf"""
     _OPEN: "(" | "（"
     _CLOSE: ")" | "）"
     QUOTED: /`[^`]+`/
+    // The signs of a condition, as `_with_conditions` marks them.
+    COMPARES: /[＜＞＝！]＝|[＜＞＝≠≤≥≦≧]/
+    _AND: /＆＆?/
+    _OR: /｜｜?/
+    TEXT.3: /＂＿*＂/
     NUMBER.2: /([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?(?!{_LETTER}|（)/
     // Full-width brackets belong to the name before them, as in 体重（ｇ）, unless that name is a function's.
     NAME: /(FUNCTIONS)(?=（)|(\[[^\[\]~]*\]|{_LETTER})+(（[^（）~]*）{_LETTER}*)*/
@@ -57,6 +67,10 @@ _GRAMMAR = rf"""
 _NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F) if chr(wide) not in "（）"} | str.maketrans(
     "〜−", "~-"
 )
+_WIDE = {ord(each): ord(each) + 0xFEE0 for each in "<>=!&|"}
+_SIGNS = {"=": "==", "≠": "!=", "≤": "<=", "≦": "<=", "≥": ">=", "≧": ">="}
+_PIECE = re.compile(r"`[^`]*`|\[[^\[\]~]*\]|(?<![\w.])(I|or)\s*[(（]|.", re.DOTALL)
+_LABEL = re.compile(r"""(?<!\w)('[^']*'|"[^"]*"|[‘’][^’]*’|[“”][^”]*”)|「[^」]*」""")
 _UNSUPPORTED = {
     "surv": _("Surv() is for survival models of censored times, which are not supported."),
     "strata": _("strata() is for conditional logistic and survival models, which are not supported."),
@@ -86,12 +100,41 @@ def parse_expression(text: str) -> Node:
     return check_arithmetic(_parse(text, "sum"))
 
 
+@lru_cache(32)
+def parse_condition(text: str) -> Node:
+    """The tree of a condition on a table's rows.
+
+    >>> parse_condition("age ≥ 50 & (sex = 'F' | !smokes)").text()
+    "age>=50&or(sex=='F', !smokes)"
+    """
+    tree = _parse(text, "either")
+    check_arithmetic(tree, labels=True)
+    return tree
+
+
+def _with_conditions(narrow: str, depth: int) -> str:
+    """With the signs inside I() and or() made wide, and labels blanked. Elsewhere they are letters, as in R&D."""
+    marked = ""
+    while piece := (depth and _LABEL.match(narrow, len(marked))) or _PIECE.match(narrow, len(marked)):
+        text = piece[0]
+        if piece.re is _LABEL:
+            text = f"＂{'＿' * (len(text) - 2)}＂"
+        elif piece[1] or (depth and text in "(（"):
+            depth += 1
+        elif depth and text in ")）":
+            depth -= 1
+        elif len(text) == 1:
+            text = text.translate(_WIDE) if depth else "＿" if text in "≠≤≥≦≧" else text
+        marked += text
+    return marked
+
+
 @cache
 def _parser(in_equation: bool) -> "Lark":
     from lark import Lark
 
     functions = "|".join((*OF_EQUATIONS, *SHAPES) if in_equation else FUNCTIONS).replace(".", "[.]")
-    start = ["equation" if in_equation else "formula", "sum"]
+    start = ["equation" if in_equation else "formula", "sum", "either"]
     return Lark(_GRAMMAR.replace("FUNCTIONS", functions), parser="lalr", lexer="basic", start=start)
 
 
@@ -107,7 +150,7 @@ def _parse(text: str, start: str, in_equation: bool = False) -> Node:
                 limit=LONGEST,
             )
         )
-    narrow = text.translate(_NARROW)
+    narrow = _with_conditions(text.translate(_NARROW), int(start == "either"))
     unquoted = re.sub(r"`[^`]*`", "", narrow)
     if start == "formula" and (other := _OTHER_MODEL.search(unquoted)):  # its arguments may be beyond the grammar
         raise SurelineError(_UNSUPPORTED[other[1].lower()])
@@ -127,7 +170,7 @@ def _parse(text: str, start: str, in_equation: bool = False) -> Node:
         raise _syntax_error(start, text, error.pos_in_stream or 0, fault) from None
     except UnexpectedToken as error:
         place = len(text.rstrip()) if error.token.type == "$END" else error.token.start_pos
-        raise _syntax_error(start, text, place, _fault(error.token, error.accepts)) from None
+        raise _syntax_error(start, text, place, _fault(error.token, error.accepts, start == "either")) from None
     tree = _node(parsed, text, 0, applied_in_equation if in_equation else applied)
     level, depth = [tree], 0
     while level := [each for node in level for each in node.args]:
@@ -157,6 +200,11 @@ def _node(parsed: Any, text: str, depth: int, apply: Callable[..., Node]) -> Nod
             return call(op, *map(below, children))
         case "correlated" | "uncorrelated":
             return call(str(parsed.data), *map(below, children))
+        case "either" | "both" | "denial":
+            return call({"either": "or", "both": "&", "denial": "!"}[parsed.data], *map(below, children))
+        case "comparison":
+            sign = children[1].translate(_NARROW)
+            return call(_SIGNS.get(sign, sign), below(children[0]), below(children[2]))
         case "negative":
             return call("neg", below(children[1]))
         case "positive":
@@ -178,6 +226,8 @@ def _leaf(token: "Token", text: str) -> Node:
                 )
             )
         return number(float(token))
+    if token.type == "TEXT":
+        return Node("text", (), written[1:-1])
     if token.type == "QUOTED":
         return column(written[1:-1])
     return Node(".") if token == "." else column(written)
@@ -198,7 +248,7 @@ def _balanced_sum(run: Sequence[Node]) -> Node:
     return call("+", _balanced_sum(run[:half]), _balanced_sum(run[half:])) if half else run[0]
 
 
-def _fault(token: "Token", accepted: set[str]) -> str:
+def _fault(token: "Token", accepted: set[str], in_condition: bool) -> str:
     if token.type == "$END" and "NAME" not in accepted:
         return _("A bracket is still open.") if "_CLOSE" in accepted else _("~ and the terms should follow.")
     if token == "~":
@@ -207,15 +257,21 @@ def _fault(token: "Token", accepted: set[str]) -> str:
         return _("A name or a number should come here.")
     if token.type == "_CLOSE":
         return _("This bracket was never opened.")
+    if (
+        token.type == "COMPARES"
+        or token.lower() in ("and", "or", "in", "between")
+        or (in_condition and token == "%in%")
+    ):
+        return _("Join whole comparisons with & for and, or with | for or, as in age > 20 & age < 50.")
     if token == "%in%":
         return _("For b nested in a, write a / b.")
     if token[0] in "<>=!&":
-        return _("A formula makes no comparisons, so add a column of labels to the table.")
+        return _("A comparison goes inside I(), as in I(age > 50).")
     if token.type in ("NAME", "NUMBER", "QUOTED", "_OPEN"):
         return _(
             "An operator such as + should come here. A name that holds a space goes in backticks, as in `body mass`."
         )
-    return _("{sign} cannot stand here. A name that holds it goes in backticks.", sign=token)
+    return _("{sign} cannot stand here. A name that holds it goes in backticks.", sign=token.translate(_NARROW))
 
 
 def _around(text: str, place: int) -> tuple[str, str]:
@@ -230,7 +286,7 @@ def _syntax_error(start: str, text: str, place: int, fault: str) -> SurelineErro
 
     line, before = _around(text, place)
     pointer = " " * cell_len(before) + "^"
-    if start != "sum":
+    if start in ("formula", "equation"):
         where = _("The formula cannot be read at character {place:,}.", place=place + 1)
     else:
         where = _("The expression cannot be read at character {place:,}.", place=place + 1)

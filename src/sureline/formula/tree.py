@@ -3,14 +3,34 @@
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sureline.arrays import Vector
 from sureline.table.batch import Batch
 
-ARITHMETIC: dict[str, Callable[..., Vector]] = {
+
+def _compared(test: Callable[[Vector, Vector], Any]) -> Callable[..., Vector]:
+    return lambda a, b: np.where(np.isnan(a) | np.isnan(b), np.nan, test(a, b))
+
+
+# True is 1 and false 0. As in R, a gap leaves the answer open (NaN), unless the other side of & or or() settles it.
+COMPARISONS = {
+    "==": _compared(np.equal),
+    "!=": _compared(np.not_equal),
+    "<": _compared(np.less),
+    "<=": _compared(np.less_equal),
+    ">": _compared(np.greater),
+    ">=": _compared(np.greater_equal),
+}
+CONDITIONS: dict[str, Callable[..., Vector]] = COMPARISONS | {
+    "&": lambda a, b: np.where((a == 0) | (b == 0), 0.0, np.abs(np.sign(a * b))),
+    "or": lambda a, b: np.where((np.abs(a) > 0) | (np.abs(b) > 0), 1.0, a + b),
+    "!": lambda a: 1 - np.abs(np.sign(a)),
+    "is.na": lambda a: np.isnan(a) * 1.0,
+}
+ARITHMETIC: dict[str, Callable[..., Vector]] = CONDITIONS | {
     "+": np.add,
     "-": np.subtract,
     "*": np.multiply,
@@ -32,13 +52,15 @@ ARITHMETIC: dict[str, Callable[..., Vector]] = {
     "sigmoid": lambda values: 1 / (1 + np.exp(-values)),
 }
 BARS = {"correlated": "|", "uncorrelated": "||"}  # the operators of random effects
-_PRECEDENCE = {"~": 0, "=": 0, "|": 1, "+": 2, "-": 2, "*": 3, "/": 3, ":": 4, "neg": 5, "^": 6}
+_PRECEDENCE = {"~": 0, "=": 0, "|": 1, "&": 2, "!": 3} | dict.fromkeys(COMPARISONS, 4)
+_PRECEDENCE |= {"+": 5, "-": 5, "*": 6, "/": 6, ":": 7, "neg": 8, "^": 9}
 
 
 class Node(NamedTuple):
     """An operator or a function of `args`; or a leaf, whose `op` is "column", "number" or "." (every other column).
 
-    An equation also has a "parameter", whose one argument is any column of groups, and a shape's "keyword".
+    An equation also has a "parameter", whose one argument is any column of groups, and a shape's "keyword". A
+    condition also has "text", a label in quotes.
     """
 
     op: str
@@ -73,9 +95,10 @@ class Node(NamedTuple):
             return f"{self.op}({', '.join(texts)})"
         for k, each in enumerate(self.args):
             # Powers group from the right, and all else from the left.
-            if _PRECEDENCE.get(each.op, 9) < _PRECEDENCE[self.op] + (k == (self.op != "^")):
+            is_strict = k == (self.op != "^") or self.op in COMPARISONS
+            if _PRECEDENCE.get(each.op, 99) < _PRECEDENCE[self.op] + is_strict:
                 texts[k] = f"({texts[k]})"
-        return f"-{texts[0]}" if self.op == "neg" else self.op.join(texts)
+        return self.op.join(texts) if texts[1:] else self.op.replace("neg", "-") + texts[0]
 
     def walk(self) -> Iterator["Node"]:
         yield self

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from sureline.errors import SurelineError
 from sureline.fitting.request import read_for
+from sureline.fitting.subset import condition_columns, subset
 from sureline.language import _
 from sureline.model import Model as Model
 from sureline.output import PathLike, check_outputs
@@ -37,7 +39,9 @@ class Data(Protocol):
         """The model just fitted, corrected for what the table did not say of itself."""
         return model
 
-    def for_model(self, model: Model, wanted: Wanted, cleanup: ExitStack) -> tuple[Model, Table]:
+    def for_model(
+        self, model: Model, wanted: Wanted, cleanup: ExitStack, where: str | None = None
+    ) -> tuple[Model, Table]:
         """The model as it must be to match this data's labels, and the columns in the model's types."""
 
 
@@ -70,11 +74,16 @@ class Files(Data):
     def to_fit(self, spec: Spec, cleanup: ExitStack) -> Table:
         return read_for(spec, Request(self.target, categorical=tuple(self.categorical)), self.reader(cleanup))
 
-    def for_model(self, model: Model, wanted: Wanted, cleanup: ExitStack) -> tuple[Model, Table]:
+    def for_model(
+        self, model: Model, wanted: Wanted, cleanup: ExitStack, where: str | None = None
+    ) -> tuple[Model, Table]:
+        return model.for_files(), self.rows_of(self.sources(cleanup), wanted, cleanup, where)
+
+    def rows_of(self, sources: Sequence["Source"], wanted: Wanted, cleanup: ExitStack, where: str | None) -> Table:
         from sureline.sources.files.plan import read_for_scoring
 
-        model = model.for_files()
-        return model, self._on_threads(read_for_scoring(self.sources(cleanup), *wanted, self.reading, cleanup))
+        table = read_for_scoring(sources, *wanted, self.reading, cleanup, partial(condition_columns, where))
+        return subset(self._on_threads(table), where, [each.name for columns in wanted for each in columns])
 
     def _on_threads(self, table: Table) -> Table:
         return replace(table, threads=self.threads or table.threads)

@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Any
 from sureline.doors import option, through
 from sureline.errors import SurelineError
 from sureline.fitting.fit import fit as fit_table
+from sureline.fitting.request import used_columns
 from sureline.fitting.rules import UPDATE, check_together
+from sureline.fitting.subset import subset
 from sureline.jobs.data import Data, Files
 from sureline.jobs.options import OPTIONS, READING
 from sureline.language import _
@@ -108,6 +110,7 @@ def fitted(data: Data, spec: Spec) -> Iterator[Fit]:
     check_together(spec)  # before any time is spent on reading
     with ExitStack() as cleanup:
         table = data.to_fit(spec, cleanup)
+        table = table if spec.where is None else subset(table, spec.where, used_columns(spec, table))
         yield Fit(data.after_fit(fit_table(table, spec)), table)
 
 
@@ -117,16 +120,16 @@ def fit(data: Data, spec: Spec) -> Model:
 
 
 @contextmanager
-def reopened(model: Model, data: Data | None) -> Iterator[Fit]:
+def reopened(model: Model, data: Data | None, where: str | None = None) -> Iterator[Fit]:
     """An earlier model beside rows that have its target, or alone."""
     from sureline.assess.observations import columns_to_score
 
     with ExitStack() as cleanup:
-        yield Fit(model) if data is None else Fit(*data.for_model(model, columns_to_score(model), cleanup))
+        yield Fit(model) if data is None else Fit(*data.for_model(model, columns_to_score(model), cleanup, where))
 
 
 def update(model: Model, data: Data, drop_missing: bool = True, streaming: bool = False) -> Model:
-    """The model of its earlier rows and these."""
+    """The model of its earlier rows and these, of which its own `where` still chooses."""
     from sureline.assess.observations import labelled_rows
     from sureline.fitting.updating.refusals import check_updatable
     from sureline.fitting.updating.update import update
@@ -134,7 +137,7 @@ def update(model: Model, data: Data, drop_missing: bool = True, streaming: bool 
     model.require_listed()
     if isinstance(data, Files):  # which may take long to read
         check_updatable(model)
-    with reopened(model, data) as new:
+    with reopened(model, data, model.spec.where) as new:
         check_updatable(model)  # after an array's columns, whose faults scikit-learn expects to hear of first
         assert new.table is not None
         return update(new.model, labelled_rows(new.model, new.table, drop_missing), streaming)
@@ -145,10 +148,10 @@ def check_can_update(spec: Spec) -> None:
     check_together(spec, also=[UPDATE])
 
 
-def compare(models: Sequence[Model | PathLike]) -> "Comparison":
+def compare(models: Sequence[Model | PathLike], **style: Any) -> "Comparison":
     from sureline.present.comparison import Comparison
 
-    return Comparison([each if isinstance(each, Model) else load(each) for each in models])
+    return Comparison([each if isinstance(each, Model) else load(each) for each in models], **style)
 
 
 def replay(

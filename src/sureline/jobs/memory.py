@@ -12,6 +12,7 @@ from sureline.errors import SurelineError
 from sureline.fitting.frame import to_read
 from sureline.fitting.request import for_reading, has_dot, label_columns, named_columns, numeric_columns
 from sureline.fitting.resolve import parsed, role_expression
+from sureline.fitting.subset import condition_columns, subset
 from sureline.formula.tree import column
 from sureline.jobs.data import Data, Files, Wanted
 from sureline.language import _
@@ -19,7 +20,7 @@ from sureline.model import Model
 from sureline.names import find_column, name_key
 from sureline.policy import POLICY
 from sureline.sources.files.options import ReadOptions
-from sureline.sources.frames import as_frame, column_names, columns_of, is_instance
+from sureline.sources.frames import as_feature, as_frame, column_names, columns_of, is_instance, typed
 from sureline.sources.lazy import lazy_table, only_columns
 from sureline.sources.measurements import with_measurements
 from sureline.sources.memory import is_sparse, labelled_table, matrix_table, memory_table, prediction_batch
@@ -83,7 +84,7 @@ class InMemory(Data):
         X = self.X
         if spec.formula is None:
             is_matrix = is_sparse(X) or (isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] > POLICY.most_terms)
-            if is_matrix and spec.learner == "regression" and spec.degree == 1 and not spec.roles:
+            if is_matrix and spec.learner == "regression" and spec.degree == 1 and not (spec.roles or spec.where):
                 return matrix_table(X, self.y, self.weight, self.threads)
             return self._table(X, cleanup, label_columns(spec))
         if (offered := self._names()) is not None:
@@ -105,15 +106,26 @@ class InMemory(Data):
             return model
         return replace(model, roles={**model.roles, "weight": column("sample_weight")})
 
-    def for_model(self, model: Model, wanted: Wanted, cleanup: ExitStack) -> tuple[Model, Table]:
+    def for_model(
+        self, model: Model, wanted: Wanted, cleanup: ExitStack, where: str | None = None
+    ) -> tuple[Model, Table]:
         X, names = self.X, self._names() or []
         needed = wanted[0] if self.y is None else to_read(model.design.columns)
         columns: tuple[Column, ...] = (*needed, *(each for each in wanted[1] if each.name in names))
+        own = [each.name for each in columns]
+        more = [name for name in condition_columns(where, names or model.inputs) if name not in own]
         if is_instance(X, "polars", "LazyFrame") or is_dask(X):
-            chosen = self._select([each.name for each in columns], names) if names and model.named else X
-            return model, self._table(chosen, cleanup, [each.name for each in columns if each.kind == "category"])
-        batch = prediction_batch(X, columns, model.inputs, model.named, self.owner)
-        return model, labelled_table(columns, batch, as_frame(X), self.y, self.weight, self.threads)
+            chosen = self._select(own + more, names) if names and model.named else X
+            table = self._table(chosen, cleanup, [each.name for each in columns if each.kind == "category"])
+        else:
+            columns += self._as_they_are(more) if names and more else tuple(map(Column, more))
+            batch = prediction_batch(X, columns, model.inputs, model.named, self.owner)
+            table = labelled_table(columns, batch, as_frame(X), self.y, self.weight, self.threads)
+        return model, subset(table, where, own)
+
+    def _as_they_are(self, names: list[str]) -> tuple[Column, ...]:
+        given = columns_of(as_frame(self.X), names)
+        return tuple(as_feature(typed(each, name)).named(name) for each, name in zip(given, names, strict=True))
 
     def _table(self, X: Any, cleanup: ExitStack, codes: Collection[str]) -> Table:
         table = open_table(X, self.y, self.weight, cleanup, self.threads, codes)
@@ -132,7 +144,8 @@ class InMemory(Data):
         given = () if self.y is None else parsed(spec.formula).args[0].columns
         wanted = [name for name in named_columns(spec) if name not in given]
         wanted += [name for text in spec.roles.values() for name in role_expression(text, names).columns]
-        return self._select(wanted, names)
+        wanted += condition_columns(spec.where, [*names, *(name for name in given if name not in names)])
+        return self._select([name for name in wanted if name in names or name not in given], names)
 
     def _select(self, wanted: list[str], names: list[str]) -> Any:
         """Of X's `names`, those `wanted`, and any that y and the weights name."""

@@ -45,7 +45,17 @@ OPTIONS = FIT_OPTIONS | {
     "threshold": Option(_("With two classes, predict the modelled one above this probability."), "P", **numbers(0, 1)),
     "interval": Option(_("What lower and upper bound. The default is the mean."), choices=INTERVALS),
     "kind": Option(_("Whether each value is exact (the default), or one new reading."), choices=INTERVALS),
-    "by": Option(_("Give the adjusted mean of each level of this column."), "COLUMN", repeat="list"),
+    "by": Option(
+        _("Give the adjusted mean of each level of this column, or at the values listed."),
+        "COLUMN[=A,B]",
+        repeat="list",
+    ),
+    "versus": Option(_("With --by, compare each other level with this one."), "LEVEL"),
+    "within": Option(_("With --by, answer inside each level of this column."), "COLUMN[=A,B]", repeat="list"),
+    "adjust": Option(
+        _("How to allow for many comparisons. The default is holm."), choices=("holm", "tukey", "dunnett", "none")
+    ),
+    "ratios": Option(_("With --by, give ratios in place of differences.")),
     "differences": Option(_("With --by, give the difference between each pair of levels.")),
     "at": Option(_("Fix another feature at this value."), "COLUMN=VALUE", repeat="pairs"),
     # The replay.
@@ -62,6 +72,8 @@ OPTIONS = FIT_OPTIONS | {
     "plot_x": Option(_("Draw the prediction along this feature."), "COLUMN", repeat="list"),
     "report": _output(_("Write a report with pictures and checks."), "FILE.html", ".html .htm"),
     "table": _output(_("Write the table for a paper, as .docx, .xlsx, .md or .tex."), endings=".docx .xlsx .md .tex"),
+    "standard_errors": Option(_("Show standard errors in the table.")),
+    "fold": Option(_("Show this category as one line of the table."), "COLUMN", repeat="list"),
     "output": _output(_("Write a .csv, .tsv, .xlsx or .parquet file. The default is CSV on standard output."), "OUT"),
     "film": _output(_("Write an .html page with a slider, or a .gif."), endings=".html .htm .gif"),
     "json": Option(_("Print JSON instead of text.")),

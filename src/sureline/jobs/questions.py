@@ -3,13 +3,14 @@
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sureline.assess import effects as averaging
+from sureline.assess.cells import Columns
 from sureline.assess.inverse import Inversion
-from sureline.assess.observations import Observations
+from sureline.assess.observations import Observations, columns_to_score
 from sureline.errors import SurelineError
 from sureline.jobs.data import Data, Files
 from sureline.jobs.fitting import reopened
@@ -17,6 +18,9 @@ from sureline.language import _, ngettext
 from sureline.model import Model
 from sureline.model.findings import Reading
 from sureline.model.prediction import check_interval, checked_threshold
+from sureline.notes import Note
+from sureline.notes.answers import OtherRows
+from sureline.notes.reading import Subset
 from sureline.present.answers import AverageTable, Combinations, Inverses
 from sureline.present.methods import describe_reading
 from sureline.present.tables import confusion_table, score_table
@@ -31,7 +35,12 @@ if TYPE_CHECKING:
 
 @contextmanager
 def predictions(
-    model: Model, files: Files, interval: str = "mean", level: float = 0.95, threshold: float | None = None
+    model: Model,
+    files: Files,
+    interval: str = "mean",
+    level: float = 0.95,
+    threshold: float | None = None,
+    where: str | None = None,
 ) -> Iterator[tuple["Predictions", Iterator["pl.DataFrame"]]]:
     """The files' rows with their predictions, a frame at a time, after the tally that is kept of them."""
     from sureline.present.predictions import Predictions
@@ -43,7 +52,10 @@ def predictions(
         check_interval(model, level, interval)
     tally = Predictions(model, level, interval, checked_threshold(model, threshold))
     with ExitStack() as cleanup, single_threaded_blas():
-        yield tally, tally.frames(files.sources(cleanup), files.reading)
+        files = replace(files, reading=replace(files.reading, expected=tuple(c.name for c in model.design.columns)))
+        sources = files.sources(cleanup)
+        chosen = None if where is None else files.rows_of(sources, ((), ()), cleanup, where)
+        yield tally, tally.frames(sources, files.reading, chosen)
 
 
 def predict(model: Model, files: Files, output: Path | None, **asked: Any) -> list[str]:
@@ -72,10 +84,10 @@ class Evaluation:
         return "\n".join(lines)
 
 
-def evaluate(model: Model, data: Data, threshold: float | None = None) -> Evaluation:
+def evaluate(model: Model, data: Data, threshold: float | None = None, where: str | None = None) -> Evaluation:
     """Scores on rows whose target is known."""
     cutoff = checked_threshold(model, threshold)
-    with reopened(model, data) as fit:
+    with reopened(model, data, where) as fit:
         assert fit.table is not None
         seen = Observations.of(fit.model, fit.table)
         scores = seen.scores(cutoff)
@@ -91,7 +103,32 @@ def evaluate(model: Model, data: Data, threshold: float | None = None) -> Evalua
         )
     if threshold is not None:
         facts.append(_("The modelled class is predicted where its probability is above {cutoff:g}.", cutoff=cutoff))
-    return Evaluation(model, scores, [*facts, *map(str, fit.table.origin.notes)])
+    return Evaluation(model, scores, [*facts, *map(str, [*fit.table.origin.notes, *_other_rows(model, where)])])
+
+
+def residuals(model: Model, data: Data, where: str | None = None) -> tuple["pl.DataFrame", list[Note]]:
+    """A row for each of the data's, or for each that meets `where`."""
+    from sureline.assess.influence import Residuals
+
+    with reopened(model, data, where) as fit:
+        assert fit.table is not None
+        found = Residuals.of(fit.model, fit.table)
+        return found.at(fit.table.positions()), found.notes
+
+
+def write_residuals(model: Model, files: Files, output: Path | None, where: str | None = None) -> list[str]:
+    """The files' own cells beside their `residuals`. Returns the sentences that account for the rows."""
+    from sureline.assess.influence import Residuals
+    from sureline.present.export import check_format, write_table
+    from sureline.present.predictions import Copier
+
+    check_format(output)
+    with ExitStack() as cleanup:
+        sources, wanted = files.sources(cleanup), columns_to_score(model)
+        table = files.rows_of(sources, wanted, cleanup, where)
+        found, copier = Residuals.of(model.for_files(), table), Copier(sources, files.reading, chosen=table)
+        write_table(copier.beside(wanted[0], lambda chunk: found.at(chunk.rows).get_columns()), output, copier.verbatim)
+    return [*copier.account(), *map(str, found.notes)]
 
 
 def effects(model: Model, data: Data, **asked: Any) -> AverageTable:
@@ -99,7 +136,7 @@ def effects(model: Model, data: Data, **asked: Any) -> AverageTable:
     return _averaged(averaging.effects, model, data, asked)
 
 
-def means(model: Model, data: Data, by: Sequence[str], **asked: Any) -> AverageTable:
+def means(model: Model, data: Data, by: Columns, **asked: Any) -> AverageTable:
     """The adjusted mean of each level. The keywords are those of `assess.effects.means`."""
     return _averaged(averaging.means, model, data, asked | {"by": by})
 
@@ -107,8 +144,15 @@ def means(model: Model, data: Data, by: Sequence[str], **asked: Any) -> AverageT
 def _averaged(question: Callable[..., averaging.Estimates], model: Model, data: Data, asked: Any) -> AverageTable:
     model.require_listed()
     with ExitStack() as cleanup:
-        model, table = data.for_model(model, averaging.columns_to_average(model), cleanup)
-        return AverageTable(model, question(model, table, **asked))
+        where = asked.pop("where", None)
+        model, table = data.for_model(model, averaging.columns_to_average(model), cleanup, where)
+        found = question(model, table, **asked)
+    subsets = [each for each in table.origin.description if isinstance(each, Subset)]
+    return AverageTable(model, replace(found, notes=(*found.notes, *_other_rows(model, where))), subsets)
+
+
+def _other_rows(model: Model, where: str | None) -> list[Note]:
+    return [OtherRows(model.spec.where)] if model.spec.where and where is None else []
 
 
 def invert(

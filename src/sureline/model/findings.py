@@ -53,6 +53,9 @@ class Fingerprint:
     places: int = 0  # a checksum of where the rows were in the table, if some had gaps
     levels: dict[str, int] = field(default_factory=dict)  # for each category, a checksum of its levels' counts
     products: dict[str, float] = field(default_factory=dict)  # in a small table: each number's mean with the target
+    # For a target such as log(y): the first two figures for y itself, and the sum of the transform's log slopes.
+    own_units: tuple[float, float] | None = None
+    log_jacobian: float | None = None
 
 
 @dataclass(frozen=True)

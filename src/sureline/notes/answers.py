@@ -2,12 +2,24 @@
 
 from typing import Literal
 
+from sureline.doors import option
 from sureline.language import _, ngettext, sentences
 from sureline.names import listed
 from sureline.notes import Departure, Note
 
 Untested = Literal[
-    "not nested", "other weights", "same", "no errors", "other errors", "not by terms", "curves", "too many"
+    "not nested",
+    "other weights",
+    "same",
+    "no errors",
+    "other errors",
+    "not by terms",
+    "curves",
+    "too many",
+    "other scale",
+]
+Mismatch = Literal[
+    "target", "trials", "count", "count of gaps", "gaps", "target values", "weights", "values", "no record"
 ]
 
 
@@ -30,6 +42,69 @@ class NotEstimable(Departure, frozen=True):
             "There is no estimate for {names}. It needs a combination of levels that no fitted row had, a term that "
             "was dropped as redundant or that absorbed levels take in, or a slope that is infinite in some row.",
             names=listed(self.names),
+        )
+
+
+class FarSetting(Departure, frozen=True):
+    column: str
+    values: tuple[str, ...]
+    low: str
+    high: str
+
+    def __str__(self) -> str:
+        return _(
+            "At {column} = {values} the answer is an extrapolation: the data have {low} to {high}.",
+            column=self.column,
+            values=listed(self.values),
+            low=self.low,
+            high=self.high,
+        )
+
+
+class Jump(Note, frozen=True):
+    column: str
+    comparison: str
+
+    def __str__(self) -> str:
+        return _(
+            "An effect per unit of {column} cannot show a jump at {comparison}. Compare a value on each side of it, "
+            "with {option}.",
+            column=self.column,
+            comparison=self.comparison,
+            option=option("by"),
+        )
+
+
+class OtherRows(Departure, frozen=True):
+    condition: str
+
+    def __str__(self) -> str:
+        return _(
+            "The model was fitted to the rows with {condition}, but this answer is for all the rows given. For those "
+            "alone, add {option}.",
+            condition=self.condition,
+            option=option("where", self.condition),
+        )
+
+
+class NotTheFittedRows(Departure, frozen=True):
+    n_rows: int
+    n_fitted: int
+
+    def __str__(self) -> str:
+        return _(
+            "These are {count:,} rows, and the model was fitted to {fitted:,}. A standardised residual, a leverage and "
+            "a Cook's distance hold only for a row that was fitted.",
+            count=self.n_rows,
+            fitted=self.n_fitted,
+        )
+
+
+class NoLeverages(Departure, frozen=True):
+    def __str__(self) -> str:
+        return _(
+            "There are no standardised residuals, leverages or Cook's distances. A lasso and an exact fit have none, "
+            "and with robust or clustered errors they need all the rows that were fitted, and no others."
         )
 
 
@@ -113,10 +188,40 @@ class NoTest(Note, frozen=True):
             "not by terms": _("These errors can test only whole terms that the smaller model leaves out."),
             "curves": _("They differ by a curve, which AIC judges better."),
             "too many": _("The errors cannot test the added terms, as these are too many or rest on one cluster."),
+            "other scale": _("They take the target on different scales, which AIC can judge."),
         }[self.reason]
         return sentences(
             _("There is no test of model {first} against model {second}.", first=self.first, second=self.second), why
         )
+
+
+class OtherData(Departure, frozen=True):
+    first: int
+    second: int
+    reason: Mismatch
+    details: tuple[str, ...] = ()  # the column, or the two names or counts
+
+    def __str__(self) -> str:
+        a, b, *_rest = *self.details, "", ""
+        counts = _("One was fitted to {first} rows, and the other to {second}.", first=a, second=b)
+        remedy = _("Remove the rows that have a gap in any column of either, and fit both again.")
+        why = {
+            "target": _("One predicts {first}, and the other {second}.", first=a, second=b),
+            "trials": _("They do not count the target out of the same trials. Fit both with the same."),
+            "count": counts,
+            "count of gaps": sentences(counts, remedy),
+            "gaps": sentences(_("They left out different rows for gaps."), remedy),
+            "target values": _("Their values of {column} differ, so they have other rows or other classes.", column=a),
+            "weights": _("Their rows have different weights. Fit both with the same."),
+            "values": _("Their values of {column} differ, so they have other rows.", column=a),
+            "no record": _("One does not record which rows it was fitted to, as after an update. Fit it again."),
+        }[self.reason]
+        fact = _(
+            "There is no test of model {first} against model {second}, and their AICs cannot be compared.",
+            first=self.first,
+            second=self.second,
+        )
+        return sentences(fact, why)
 
 
 class UnlikeLikelihoods(Note, frozen=True):

@@ -120,6 +120,25 @@ class MoreFiles(Note, frozen=True):
         return ngettext("{count:,} more file", "{count:,} more files", self.count)
 
 
+class Subset(Note, frozen=True):
+    """It follows the files in what was read."""
+
+    condition: str
+    n_kept: int
+    n_rows: int
+    n_undecided: int = 0
+
+    def __str__(self) -> str:
+        facts = {"kept": self.n_kept, "count": self.n_rows, "condition": self.condition}
+        if self.n_undecided:
+            return _(
+                "{kept:,} of {count:,} rows, where {condition} (a gap left {undecided:,} undecided, and so out)",
+                undecided=self.n_undecided,
+                **facts,
+            )
+        return _("{kept:,} of {count:,} rows, where {condition}", **facts)
+
+
 class OtherSheets(Note, frozen=True):
     read: str
     others: tuple[str, ...]

@@ -16,7 +16,7 @@ from sureline.names import listed
 from sureline.notes import Note
 from sureline.output import PathLike
 from sureline.present import methods
-from sureline.present.documents import Line, PaperTable, estimate_cells, interval_text, p_cell
+from sureline.present.documents import Line, PaperTable, estimate_cells, interval_text, p_cell, ratio_cells
 from sureline.present.methods import size_sentence
 from sureline.present.tables import Rows, crossing_interval, number_cell, p_text, without_empty_columns
 from sureline.present.terminal import paragraphs, screen, table_lines, wrapped
@@ -25,8 +25,15 @@ from sureline.present.terminal import paragraphs, screen, table_lines, wrapped
 _LABELS = {
     "class": (_("class"), _("Class")),
     "feature": (_("feature"), _("Feature")),
+    "within": ("", ""),  # it takes its columns' names
     "level": (_("level"), _("Level")),
     "versus": (_("versus"), _("Versus")),
+}
+_ADJUSTMENTS = {
+    "holm": _("The p-values are adjusted by Holm's method, and the intervals are not."),
+    "tukey": _("The p-values and the intervals are adjusted by Tukey's method, for all pairs."),
+    "dunnett": _("The p-values and the intervals are adjusted by Dunnett's method, for each level against one."),
+    "none": _("Neither the p-values nor the intervals are adjusted for the number of comparisons."),
 }
 
 
@@ -36,10 +43,15 @@ class AverageTable:
 
     model: Model
     found: Estimates
+    subsets: Sequence[Note] = ()  # what `where` kept
 
     @property
     def title(self) -> str:
         subject, by = _subject(self.model), listed(self.found.by)
+        if self.found.ratios and self.model.inverse is not None:
+            return _("Ratios of the median of {target} by {columns}", target=self.model.target, columns=by)
+        if self.found.ratios:
+            return _("Ratios of {subject} by {columns}", subject=subject, columns=by)
         if by and not self._has_pairs:
             title = _("Adjusted means of {subject} by {columns}", subject=subject, columns=by)
             return _("{title}, in percent", title=title) if self._is_share else title
@@ -56,7 +68,7 @@ class AverageTable:
                 "Each mean is the average prediction over {count:,} row, set to one level of {columns}.",
                 "Each mean is the average prediction over {count:,} rows, all set to one level of {columns}.",
                 found.n_rows,
-                columns=listed(found.by),
+                columns=listed([*found.by, *found.within]),
             )
         else:
             rows = ngettext(
@@ -64,9 +76,20 @@ class AverageTable:
                 "Averaged over {count:,} rows: per unit of a number, or from the reference to each level.",
                 found.n_rows,
             )
-        facts: list[str] = [rows]
+        facts: list[str] = [*(_("Read {file}", file=each) for each in self.subsets), rows]
+        settings = listed((f"{name} = {value}" for name, value in found.at.items()), 20)
+        facts += [_("Every row is first set to {settings}.", settings=settings)] * bool(settings)
+        if found.nested:
+            facts.append(
+                _(
+                    "The design is nested, so each mean takes only its own levels of {columns}, in proportion to "
+                    "their rows.",
+                    columns=listed(found.nested),
+                )
+            )
         facts += [_("The rows are weighted by {columns}.", columns=listed(found.weights))] * bool(found.weights)
-        facts += [_("Each row keeps its own offset, {offset}.", offset=each.name) for each in model.design.offsets]
+        offsets = (each for each in model.design.offsets if not found.at.keys() >= {*each.columns})
+        facts += [_("Each row keeps its own offset, {offset}.", offset=each.name) for each in offsets]
         asked = {row.get("feature") for row in found.rows}
         for each in model.design.columns:
             if each.name in asked and each.kind == "date":
@@ -78,7 +101,9 @@ class AverageTable:
         if model.findings.inference is not None:
             facts.append(_("{level:g}% intervals by the delta method.", level=100 * found.level))
             facts += [*methods.errors_sentences(model), *methods.cluster_cautions(model)]
-            facts += [_("The p-values are adjusted by Holm's method, and the intervals are not.")] * self._has_pairs
+            facts += [_ADJUSTMENTS[found.adjust]] if found.adjust else []
+            if found.within and found.adjust not in (None, "none"):
+                facts.append(_("Each level of {columns} is adjusted by itself.", columns=listed(found.within)))
         return facts
 
     @property
@@ -86,7 +111,7 @@ class AverageTable:
         return self.found.notes
 
     def rows(self) -> Rows:
-        header: list[str] = [*(_LABELS[name][0] for name in self._labels), _("estimate"), _("std err")]
+        header: list[str] = [*self._headings(0), _("ratio") if self.found.ratios else _("estimate"), _("std err")]
         header += [_("{level:g}% interval", level=100 * self.found.level), _("p-value")]
         rows = [[*header, _("median {target}", target=self.model.target), _("its interval")]]
         for row in self.found.rows:
@@ -98,13 +123,14 @@ class AverageTable:
 
     def paper(self) -> PaperTable:
         labels, interval = self._labels, _("{level:g}% CI", level=100 * self.found.level)
-        header = [*(_LABELS[name][1] for name in labels), _("Estimate"), interval]
+        header = [*self._headings(1), _("Ratio") if self.found.ratios else _("Estimate"), interval]
         header += [_("p-value")] if "p_value" in self.found.rows[0] else []
         header += [_("Median {target}", target=self.model.target), interval] * self._has_medians
         lines = []
         for row in self.found.rows:
             estimate, _std_err, lower, upper = self._figures(row)
-            cells = [*(row[name] or "" for name in labels), *estimate_cells(estimate, lower, upper)]
+            shown = (ratio_cells if self.found.ratios else estimate_cells)(estimate, lower, upper)
+            cells = [*(row[name] or "" for name in labels), *shown]
             cells += estimate_cells(*(row[key] for key in MEDIANS)) if self._has_medians else ()
             lines.append(Line([*cells, p_cell(row.get("p_value"))][: len(header)]))
         footnote = [methods.title_sentence(self.model), size_sentence(self.model), *self.facts]
@@ -115,7 +141,8 @@ class AverageTable:
 
     def to_dict(self) -> dict[str, Any]:
         key = "differences" if self._has_pairs else "means" if self.found.by else "effects"
-        return {key: self.found.rows, "n_rows": self.found.n_rows, "notes": list(map(str, self.found.notes))}
+        answer = {"ratios" if self.found.ratios else key: self.found.rows, "n_rows": self.found.n_rows}
+        return answer | {"notes": list(map(str, self.found.notes))}
 
     def __str__(self) -> str:
         return _page(self.title, self.rows(), self.facts, self.found.notes)
@@ -123,6 +150,9 @@ class AverageTable:
     @property
     def _labels(self) -> list[str]:
         return [name for name in _LABELS if any(row.get(name) for row in self.found.rows)]
+
+    def _headings(self, style: int) -> list[str]:
+        return [", ".join(self.found.within) if name == "within" else _LABELS[name][style] for name in self._labels]
 
     @property
     def _has_pairs(self) -> bool:
@@ -134,7 +164,7 @@ class AverageTable:
 
     @property
     def _is_share(self) -> bool:
-        return self.model.family.kind.predicts_probability
+        return self.model.family.kind.predicts_probability and not self.found.ratios
 
     def _figures(self, row: dict[str, Any]) -> list[float | None]:
         scale = 100 if self._is_share else 1

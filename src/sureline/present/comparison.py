@@ -1,26 +1,35 @@
 """Models side by side: as text, as HTML, as plain data and as a table for a paper."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
-from sureline.assess.comparison import NestedTest, compare_models
+from sureline.assess.comparison import NestedTest, compare_models, goodness_on_one_scale
+from sureline.design.terms import Term
 from sureline.language import _, sentences
 from sureline.model import Model
+from sureline.names import listed
+from sureline.notes.answers import OtherData
 from sureline.output import PathLike
 from sureline.present import methods
 from sureline.present.documents import Cell, Line, PaperTable, fixed, p_cell
 from sureline.present.methods import class_sentences, measure, size_sentence
 from sureline.present.paper import (
+    RATIO_ERRORS,
+    Entry,
+    Style,
     alias_sentences,
     class_heading,
     entries,
     estimate_and_interval,
     figures,
+    folded_cell,
     frame_of,
     mark,
     r_squared_text,
+    std_err_cell,
     term_label,
 )
 from sureline.present.tables import MOST_TERMS_PRINTED, test_cells
@@ -33,9 +42,11 @@ if TYPE_CHECKING:
 class Comparison:
     """It prints as text, renders in a notebook, and `to_dict()` gives it as plain data."""
 
-    def __init__(self, models: Sequence[Model]) -> None:
-        self.models = models
+    def __init__(self, models: Sequence[Model], **style: Any) -> None:
+        """The keywords are `Style`'s."""
+        self.models, self.style = models, Style(**style)
         self.tests, self.notes = compare_models(models)
+        self.goodness, self._folded = goodness_on_one_scale(models), self.style.folded(models)
 
     def to_dict(self) -> dict[str, Any]:
         """Models are numbered from 1."""
@@ -47,9 +58,9 @@ class Comparison:
                 "errors": model.findings.errors,
                 "n_rows": model.findings.reading.n_rows,
                 "df": model.findings.goodness.edf,
-                **{key: getattr(model.findings.goodness, key) for key in ("log_likelihood", "aic", "bic", "r_squared")},
+                **{key: getattr(goodness, key) for key in ("log_likelihood", "aic", "bic", "r_squared")},
             }
-            for model in self.models
+            for model, goodness in zip(self.models, self.goodness, strict=True)
         ]
         tests = [
             {"smaller": each.smaller, "larger": each.larger}
@@ -63,12 +74,11 @@ class Comparison:
         has_classes = any(model.layout.copies > 1 for model in self.models)
         return frame_of(
             [
-                {"model": k, **({"class": entry.label} if has_classes else {})}
+                {"model": k + 1, **({"class": entry.label} if has_classes else {})}
                 | {"term": entry.name, "level": entry.level, "reference": entry.is_reference, "per": entry.step}
                 | dict(zip(("estimate", "lower", "upper"), figures(model, entry), strict=True))
                 | {"p_value": entry.p_value}
-                for k, model in enumerate(self.models, start=1)
-                for entry in entries(model)
+                for k, model, entry in self._entries()
             ]
         )
 
@@ -79,7 +89,8 @@ class Comparison:
             cells: list[Cell] = [""] * len(self.models)
             cells[each.larger - 1] = p_cell(each.test.p_value)
             lines.append(Line([_("p against model {number}", number=each.smaller), *cells]))
-        footnote = [*self._measures(), *map(size_sentence, self.models), *self._shared_classes]
+        sizes = map(size_sentence, self.models if self._has_one_table else ())
+        footnote = [*self._measures(), *sizes, *self._shared_classes]
         footnote += self._descriptions(with_formula=False)
         footnote += [each for model in self.models for each in methods.interaction_sentences(model)]
         footnote += alias_sentences(entry for model in self.models for entry in entries(model))
@@ -100,19 +111,16 @@ class Comparison:
 
     @property
     def title(self) -> str:
-        return _("Models of {target}", target=self.models[0].outcome.name)
+        return _("Models of {target}", target=listed(dict.fromkeys(each.outcome.name for each in self.models)))
 
     @property
     def reading(self) -> list[str]:
-        return [
-            *self._descriptions(with_formula=True),
-            _("{count:,} rows used by each.", count=self.models[0].findings.reading.n_rows),
-            *self._shared_classes,
-        ]
+        rows = _("{count:,} rows used by each.", count=self.models[0].findings.reading.n_rows)
+        return [*self._descriptions(with_formula=True), *[rows] * self._has_one_table, *self._shared_classes]
 
     @property
     def facts(self) -> list[str]:
-        has_aic = any(model.findings.goodness.aic is not None for model in self.models)
+        has_aic = self._has_one_table and any(each.aic is not None for each in self.goodness)
         return [sentences(*self._measures(), _("A lower AIC or BIC is better.") if has_aic else "")]
 
     def tables(self, most_lines: int) -> list[list[list[str]]]:
@@ -128,6 +136,10 @@ class Comparison:
         return [table, tests] if self.tests else [table]
 
     @property
+    def _has_one_table(self) -> bool:
+        return not any(isinstance(note, OtherData) for note in self.notes)
+
+    @property
     def _header(self) -> list[str]:
         return [_("Term"), *(_("Model {number}", number=k) for k in range(1, len(self.models) + 1))]
 
@@ -141,6 +153,9 @@ class Comparison:
         lines: list[str] = []
         for k, model in enumerate(self.models, start=1):
             facts = [_("{title}.", title=model.formula_text) if with_formula else "", methods.title_sentence(model)]
+            if not with_formula and len({each.outcome.name for each in self.models}) > 1:
+                facts.append(_("The target is {target}.", target=model.outcome.name))
+            facts += [_("Only the rows with {condition}.", condition=model.spec.where)] if model.spec.where else []
             facts += [] if self._shared_classes else class_sentences(model)
             facts += [*methods.errors_sentences(model), *methods.cluster_cautions(model)]
             facts += [_("Weighted by {column}.", column=model.roles["weight"].name)] if model.weight_kind else []
@@ -152,23 +167,49 @@ class Comparison:
         facts = [each[0].sentence]
         if len({one.key for one in each}) > 1:
             facts = [_("Model {number}: {facts}", number=k, facts=one.sentence) for k, one in enumerate(each, start=1)]
-        has_intervals = any(model.findings.inference for model in self.models)
-        return [*facts, _("95% intervals are in brackets.")] if has_intervals else facts
+        if any(model.findings.inference for model in self.models):
+            if self.style.standard_errors:
+                facts += [_("Standard errors are in brackets."), *[RATIO_ERRORS] * any(one.is_ratio for one in each)]
+            else:
+                facts.append(_("95% intervals are in brackets."))
+        pairs = zip(self.models, self.goodness, strict=True)
+        for target in dict.fromkeys(model.target for model, own in pairs if own != model.findings.goodness):
+            facts.append(
+                _(
+                    "The log-likelihood, AIC and BIC are all of {target} itself. Each R-squared is on its model's own "
+                    "scale.",
+                    target=target,
+                )
+            )
+        return facts
+
+    def _entries(self) -> Iterator[tuple[int, Model, Entry]]:
+        """With each term and cell spelt as it first was, since x:a is a:x."""
+        terms: dict[Hashable, Term | None] = {}
+        levels: dict[Hashable, str | None] = {}
+        for k, model in enumerate(self.models):
+            for entry in entries(model):
+                factors: tuple[Any, ...] = (*entry.term.numbers, *entry.term.categories) if entry.term else ()
+                key = frozenset((type(each), each.name) for each in factors)
+                first = terms.setdefault(key, entry.term)
+                yield k, model, replace(entry, term=first, level=levels.setdefault((key, entry.cell), entry.level))
 
     def _term_lines(self) -> list[Line]:
         # By class, term and level, each in the order that it first appears.
         cells: dict[str | None, dict[str, dict[str | None, list[Cell]]]] = {}
         headings, steps = {}, self._shared_steps()
+        aligned = list(self._entries())
         for k, model in enumerate(self.models):
-            for own in entries(model):
-                entry = replace(own, step=steps.get(own.name) if measure(model).is_ratio else None)
-                heading = entry.label and class_heading(model, entry.label)
+            for (label, term), group in groupby((e for j, _model, e in aligned if j == k), attrgetter("label", "term")):
+                own = [replace(e, step=steps.get(e.name) if measure(model).is_ratio else None) for e in group]
+                heading = label and class_heading(model, label)
                 headings[heading] = [Line([heading], is_heading=True)] if heading else []
-                levels = cells.setdefault(heading, {}).setdefault(term_label(entry), {})
-                estimate, interval = estimate_and_interval(model, entry)
-                row = levels.setdefault(entry.level, [""] * len(self.models))
-                row[k] = f"{estimate} ({interval})" if interval else estimate
-                row[k] = f"{row[k]}{mark(entry)}" if entry.is_aliased else row[k]
+                levels = cells.setdefault(heading, {}).setdefault(term_label(own[0]), {})
+                shown: Mapping[str | None, Cell] = (
+                    {None: folded_cell(own)} if term in self._folded else {e.level: self._cell(model, e) for e in own}
+                )
+                for level, cell in shown.items():
+                    levels.setdefault(level, [""] * len(self.models))[k] = cell
             for curve in model.findings.curves:
                 headings.setdefault(None, [])
                 levels = cells.setdefault(None, {}).setdefault(f"f({curve.name})", {})
@@ -180,6 +221,12 @@ class Comparison:
                 lines.append(Line([name, *levels.pop(None, ())]))
                 lines += [Line([level or "", *row], indented=True) for level, row in levels.items()]
         return lines
+
+    def _cell(self, model: Model, entry: Entry) -> Cell:
+        estimate, interval = estimate_and_interval(model, entry)
+        beside = std_err_cell(model, entry) if self.style.standard_errors else interval
+        cell = f"{estimate} ({beside})" if beside else estimate
+        return f"{cell}{mark(entry)}" if entry.is_aliased else cell
 
     def _shared_steps(self) -> dict[str, float | None]:
         """A number has no step in a model where it interacts, but its ratios must be for the same one."""
@@ -195,7 +242,8 @@ class Comparison:
             [_("Offset: {offset}", offset=offset.name), *(answers[offset in each.design.offsets] for each in models)]
             for offset in dict.fromkeys(each for model in models for each in model.design.offsets)
         ]
-        figures = [model.findings.goodness for model in models]
+        figures = self.goodness
+        rows += [[_("Rows"), *(fixed(each.findings.reading.n_rows, 0) for each in models)]] * (not self._has_one_table)
         rows += [
             [_("Coefficients"), *(fixed(each.edf, 0 if (each.edf or 0) % 1 == 0 else 1) for each in figures)],
             [_("R-squared"), *map(_r_squared_cell, models)],

@@ -3,30 +3,33 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby, product
+from itertools import compress, groupby, product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sureline.design.design import reference_slots
 from sureline.design.terms import Scaled, Term
+from sureline.doors import option
+from sureline.errors import SurelineError
 from sureline.formatting import format_number
 from sureline.formula.tree import column
 from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Coefficient
-from sureline.language import _, sentences
+from sureline.language import _, ngettext, sentences
 from sureline.model import Model
 from sureline.model.groups import Aliases, groups_of, rows_by_term
-from sureline.names import listed
+from sureline.names import find_column, listed
 from sureline.present import methods
-from sureline.present.documents import Cell, Line, PaperTable, estimate_cells, p_cell, ratio_cells
+from sureline.present.documents import Cell, Line, PaperTable, decimals_for, estimate_cells, fixed, p_cell, ratio_cells
 from sureline.present.methods import class_sentences, measure, penalty_facts, size_sentence
 from sureline.table.labels import label_text
 
 if TYPE_CHECKING:
     import polars as pl
 
-_TEXT = {"class", "feature", "level", "term", "versus"}
+RATIO_ERRORS = _("The standard error of a ratio is the ratio times that of its logarithm.")
+_TEXT = {"class", "feature", "level", "term", "versus", "within"}
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class Entry:
     is_reference: bool = False
     step: float | None = None  # of a number, which a ratio is for
     is_aliased: bool = False  # its value depends on which redundant coefficient was dropped
+    cell: frozenset[tuple[str, str]] = frozenset()  # each category of its term, with its level
 
     @property
     def p_value(self) -> float | None:
@@ -46,6 +50,23 @@ class Entry:
     @property
     def name(self) -> str:
         return "intercept" if self.term is None else self.term.name
+
+
+@dataclass(frozen=True)
+class Style:
+    standard_errors: bool = False
+    fold: str | Sequence[str] = ()  # categories whose terms take one line each
+
+    def folded(self, models: Sequence[Model]) -> set[Term | None]:
+        terms = [term for model in models for term in model.parameters.terms]
+        known = list(dict.fromkeys(each.name for term in terms for each in term.categories))
+        names = [self.fold] if isinstance(self.fold, str) else self.fold
+        try:
+            chosen = {find_column(name, known) for name in names}
+        except SurelineError as error:
+            fault = _("{option} takes a category that a model uses.", option=option("fold"))
+            raise SurelineError(sentences(fault, error.args[0] if known else "")) from None
+        return {term for term in terms if any(each.name in chosen for each in term.categories)}
 
 
 def exponentiated(coefficient: Coefficient, step: float | None) -> tuple[float | None, float | None, float | None]:
@@ -112,7 +133,8 @@ def _of_term(term: Term, by_name: dict[str, Coefficient], references: set[str]) 
     for levels, (name, is_free) in zip(cells, term.cells(), strict=True):
         if is_free or (len(term.categories) == 1 and not term.numbers):
             level = " \N{MULTIPLICATION SIGN} ".join(reversed(levels))
-            yield Entry(None, term, level, by_name.get(name), not is_free or name in references)
+            cell = frozenset(zip((each.name for each in reversed(term.categories)), levels, strict=True))
+            yield Entry(None, term, level, by_name.get(name), not is_free or name in references, cell=cell)
 
 
 def model_rows(model: Model, tests: Sequence[TermTest]) -> list[dict[str, Any]]:
@@ -130,39 +152,51 @@ def model_rows(model: Model, tests: Sequence[TermTest]) -> list[dict[str, Any]]:
     return rows
 
 
-def model_table(model: Model, tests: Sequence[TermTest]) -> PaperTable:
+def model_table(model: Model, tests: Sequence[TermTest], style: Style = Style()) -> PaperTable:
     """A column gives the whole terms' tests, where they say more than a coefficient's own."""
     groups = groups_of(model)
     alone = {each.name for each in groups if len(each.rows) == 1 and not each.relatives}
     polynomials: dict[Term | None, str] = {term: each.name for each in groups for term in each.terms if each.terms[1:]}
     whole, found = {test.name: test for test in tests if test.name not in alone}, entries(model)
     lines, unshown, straight = [], dict(whole), {each.name for each in groups}
+    folded = style.folded([model])
     for label, of_class in groupby(found, lambda entry: entry.label):
         lines += [] if label is None else [Line([class_heading(model, label)], is_heading=True)]
         for _term, group in groupby(of_class, lambda entry: entry.term):
             first, *others = group
             if label is None and (test := unshown.pop(polynomials.get(first.term, ""), None)):
-                lines.append(Line([_crossed(test.name), "", "", "", p_cell(test.p_value)]))
+                lines.append(Line([_crossed(test.name), "", "", "", "", p_cell(test.p_value)]))
             test = unshown.pop(first.name, None) if label is None else None
             overall = p_cell(None if test is None else test.p_value)
             if first.level is None:
                 lines.append(Line([term_label(first) + mark(first), *_cells(model, first), overall]))
                 continue
-            lines.append(Line([term_label(first), "", "", "", overall]))
+            if first.term in folded:
+                lines.append(Line([term_label(first), folded_cell([first, *others]), "", "", "", overall]))
+                continue
+            lines.append(Line([term_label(first), "", "", "", "", overall]))
             for each in (first, *others):
                 lines.append(Line([(each.level or "") + mark(each), *_cells(model, each)], indented=True))
     lines += [Line([_("All classes")], is_heading=True)] if unshown and model.layout.copies > 1 else []
     for name, test in unshown.items():
-        lines.append(Line([_crossed(name), "" if name in straight else _("Curve"), "", "", p_cell(test.p_value)]))
-    header = [_("Term"), measure(model).heading]
-    header += [_("{level:g}% CI", level=95), _("p-value")] * bool(model.findings.inference) + [_("Overall p")] * bool(
-        whole
-    )
-    lines = [line._replace(cells=line.cells[: len(header)]) for line in lines]
+        lines.append(Line([_crossed(name), "" if name in straight else _("Curve"), "", "", "", p_cell(test.p_value)]))
+    header = [
+        _("Term"),
+        measure(model).heading,
+        _("Std err"),
+        _("{level:g}% CI", level=95),
+        _("p-value"),
+        _("Overall p"),
+    ]
+    has_errors = bool(model.findings.inference)
+    is_shown = [True, True, has_errors and style.standard_errors, has_errors, has_errors, bool(whole)]
+    header = list(compress(header, is_shown))
+    lines = [line._replace(cells=list(compress(line.cells, is_shown))) for line in lines]
     footnote = [size_sentence(model), *class_sentences(model), *methods.inference_sentences(model)]
     footnote += methods.cluster_cautions(model)
     footnote += [methods.whole_term_sentence(list(whole.values()), in_paper=True)] if whole else []
     footnote += [*methods.interaction_sentences(model), *alias_sentences(found), *_fit_sentences(model)]
+    footnote += [RATIO_ERRORS] * (is_shown[2] and measure(model).is_ratio)
     return PaperTable(methods.title(model), header, lines, sentences(*footnote))
 
 
@@ -199,7 +233,25 @@ def estimate_and_interval(model: Model, entry: Entry) -> tuple[Cell, str]:
 
 
 def _cells(model: Model, entry: Entry) -> list[Cell]:
-    return [*estimate_and_interval(model, entry), p_cell(entry.p_value)]
+    estimate, interval = estimate_and_interval(model, entry)
+    return [estimate, std_err_cell(model, entry), interval, p_cell(entry.p_value)]
+
+
+def std_err_cell(model: Model, entry: Entry) -> Cell:
+    """On the table's scale, and to the estimate's decimals unless it needs more."""
+    if entry.coefficient is None or (std_err := entry.coefficient.std_err) is None:
+        return ""
+    value, lower, upper = figures(model, entry)
+    if measure(model).is_ratio:
+        if value is None:
+            return ""
+        std_err, lower, upper = std_err * value * (entry.step or 1), None, None
+    lower, upper = (-3 * std_err, 3 * std_err) if lower is None or upper is None else (lower, upper)
+    return fixed(std_err, decimals_for(value, lower, upper))
+
+
+def folded_cell(found: Sequence[Entry]) -> str:
+    return ngettext("{count:,} level", "{count:,} levels", len(found))
 
 
 def _crossed(name: str) -> str:

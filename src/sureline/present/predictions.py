@@ -8,7 +8,7 @@ from itertools import chain, pairwise
 import numpy as np
 import polars as pl
 
-from sureline.arrays import Mask, Vector
+from sureline.arrays import Indices, Mask, Vector
 from sureline.design.block import Block
 from sureline.errors import SurelineError
 from sureline.fitting.frame import to_read
@@ -21,14 +21,14 @@ from sureline.notes import Note
 from sureline.notes.reading import FileRead
 from sureline.sources.files.cells import guess_kind
 from sureline.sources.files.options import ReadOptions
-from sureline.sources.files.plan import Plan, condensed
+from sureline.sources.files.plan import ROWS_PER_FILE, Plan, condensed
 from sureline.sources.files.reader import Reader, TypedChunk
 from sureline.sources.files.sheet import Sheet
 from sureline.sources.files.sources import Source
 from sureline.sources.frames import nameless
 from sureline.table.batch import Batch
 from sureline.table.labels import as_category
-from sureline.table.table import Column
+from sureline.table.table import Column, Table
 
 # A number with a decimal comma, and perhaps a sign before it and a unit after.
 _WITH_COMMA = r"^[^\d.,]*(?:[1-9]\d{0,2}(?:\.\d{3})+|[\d' ’]*)(?:,\d+)?(?:[eE][-+]?\d+)?[^\d.,]*$"
@@ -46,8 +46,10 @@ class Predictions:
     read: list[str] = field(default_factory=list)
     verbatim: set[str] = field(default_factory=set)
 
-    def frames(self, sources: Sequence[Source], options: ReadOptions) -> Iterator[pl.DataFrame]:
-        copier = Copier(sources, options, self.verbatim)
+    def frames(
+        self, sources: Sequence[Source], options: ReadOptions, chosen: Table | None = None
+    ) -> Iterator[pl.DataFrame]:
+        copier = Copier(sources, options, self.verbatim, chosen)
         if self.model.design.random:
             expected = replace(options, expected=tuple(column.name for column in self.model.design.columns))
             self.model = self.model.given(sources[0].open(expected).head.columns)
@@ -165,6 +167,7 @@ class Copier:
     sources: Sequence[Source]
     options: ReadOptions
     verbatim: set[str] = field(default_factory=set)  # the columns, as written, whose text is never a number or a date
+    chosen: Table | None = None  # the same files, read before: only its rows are copied
     _read: list[FileRead] = field(default_factory=list)
     _notes: list[Note] = field(default_factory=list)
 
@@ -176,6 +179,7 @@ class Copier:
         first = self.sources[0].open(options)
         plan = Plan(tuple(self.sources), options, tuple(columns))
         copied: list[str] = []
+        positions = None if self.chosen is None else self.chosen.positions()
         for index in range(len(self.sources)):
             reader = plan.reader(index, sheet=None if index else first)
             with_commas, verbatim = _styles(reader, options)
@@ -184,6 +188,8 @@ class Copier:
                 # Spreadsheets end their rows with empty cells, which are no columns if every row is in sight.
                 is_all = len(self.sources) == 1 and following is None
                 copied = copied or [c.name for c in chunk.cells if not (is_all and _is_padding(c, first))]
+                if positions is not None:
+                    chunk = _among(replace(chunk, rows=chunk.rows + index * ROWS_PER_FILE), positions)
                 added = results(chunk)
                 taken = [column.name for column in added]
                 inputs = []
@@ -197,7 +203,16 @@ class Copier:
             self._notes += reader.sheet.notes
 
     def account(self) -> list[str]:
-        return [_("Read {file}", file=each) for each in condensed(self._read)] + list(map(str, self._notes))
+        read = condensed(self._read) if self.chosen is None else self.chosen.origin.description
+        return [_("Read {file}", file=each) for each in read] + list(map(str, self._notes))
+
+
+def _among(chunk: TypedChunk, positions: Indices) -> TypedChunk:
+    """Its rows that are among these, which are in order."""
+    kept = np.flatnonzero(positions.take(np.searchsorted(positions, chunk.rows), mode="clip") == chunk.rows)
+    values = {name: each[kept] for name, each in chunk.values.items()}
+    strays = {k: chunk.strays[row] for k, row in enumerate(kept.tolist()) if row in chunk.strays}
+    return TypedChunk(chunk.cells[kept], chunk.rows[kept], values, {}, strays)
 
 
 def _styles(reader: Reader, options: ReadOptions) -> tuple[set[str], set[str]]:

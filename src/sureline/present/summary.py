@@ -1,5 +1,6 @@
 """A model's summary: as text, as HTML and as plain data."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -16,7 +17,7 @@ from sureline.present import methods
 from sureline.present.equation import boundary_facts, equation, verdict_facts
 from sureline.present.findings import plain_findings
 from sureline.present.methods import describe_reading, kept_terms, measure, penalty_facts, penalty_keys
-from sureline.present.paper import exponentiated, frame_of, model_rows, model_table
+from sureline.present.paper import Style, exponentiated, frame_of, model_rows, model_table
 from sureline.present.tables import (
     MOST_TERMS_PRINTED,
     coefficient_table,
@@ -100,9 +101,9 @@ class Summary:
         """The table for a paper, with every digit: a row for each term and level, reference levels too."""
         return frame_of(model_rows(self.model, self.tests))
 
-    def save(self, path: PathLike) -> None:
-        """Write the table for a paper, as .docx, .xlsx, .md or .tex."""
-        model_table(self.model, self.tests).save(path)
+    def save(self, path: PathLike, *, standard_errors: bool = False, fold: str | Sequence[str] = ()) -> None:
+        """Write the table for a paper, as .docx, .xlsx, .md or .tex. Each category to `fold` takes one line."""
+        model_table(self.model, self.tests, Style(standard_errors, fold)).save(path)
 
     def __str__(self) -> str:
         return screen(

@@ -1,10 +1,14 @@
 """A table as every source presents it: named, typed columns and their rows."""
 
+import operator
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from sureline.arrays import Indices
 from sureline.formatting import Kind
 from sureline.language import pgettext
 from sureline.notes import Note
@@ -78,6 +82,10 @@ class Table:
         names = [column.name for column in (*self.numbers, *self.categories, *self.roles.values())]
         return [*(f"x{j}" for j in range(self.n_unlisted)), *names]
 
+    def positions(self) -> Indices:
+        """Of all its rows, in order."""
+        return np.sort(np.concatenate(self.rows.reduce(_positions, operator.add)))
+
     def holding(self, batch: Batch) -> "Table":
         """The same columns with other rows."""
         return replace(self, rows=LocalRows(batch.split(), self.threads), whole=batch)
@@ -93,3 +101,7 @@ class Table:
 
         select = partial(keep_columns, numbers=kept(self.numbers), categories=kept(self.categories))
         return self.mapped(select, features=tuple(column for column in self.features if column.name not in names))
+
+
+def _positions(batch: Batch) -> list[Indices]:
+    return [batch.position_array()]

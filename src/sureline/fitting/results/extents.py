@@ -3,6 +3,7 @@
 import math
 import operator
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from sureline.design.design import Design
 from sureline.design.quadratic import merge_moments
 from sureline.design.terms import Scaled, Term
 from sureline.fitting.problem import Problem
+from sureline.formula.algebra import Inverse, slope
 from sureline.formula.tree import Node, column
 from sureline.model.findings import Fingerprint
 from sureline.model.model import Extent
@@ -115,7 +117,23 @@ def fingerprint(problem: Problem, target_sums: tuple[float, float] | None = None
         named = zip(problem.design.numbers, means.tolist(), strict=True)
         products = {name: mean for name, mean in named if math.isfinite(mean)}
     size = math.sqrt(min(squares / data.n_rows, 1e300)) * outcome.scale
-    return Fingerprint(total / data.n_rows * outcome.scale, size, int(places), levels, products)
+    found = Fingerprint(total / data.n_rows * outcome.scale, size, int(places), levels, products)
+    if outcome.family.kind.takes_labels or Inverse.of(problem.formula.target) is None:
+        return found
+    own_sums = partial(_own_sums, target=problem.formula.target, counted=problem.weight_kind == "count")
+    total, squares, log_jacobian = problem.rows.reduce(own_sums, operator.add).tolist()
+    if not math.isfinite(squares + log_jacobian):  # as for the root of zero
+        return found
+    return replace(found, own_units=(total / data.n_rows, math.sqrt(squares / data.n_rows)), log_jacobian=log_jacobian)
+
+
+def _own_sums(block: Block, target: Node, counted: bool) -> Vector:
+    """Of a transformed target, turned back."""
+    inverse = Inverse.of(target)
+    assert inverse is not None
+    y = inverse(block.y * block.outcome.scale)
+    logs = np.log(slope(target, inverse.column, lambda _column: y))
+    return np.array([y.sum(), np.dot(y, y), logs @ block.copies if counted else logs.sum()])
 
 
 def _target(block: Block, values: Vector) -> Vector:

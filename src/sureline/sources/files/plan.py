@@ -1,6 +1,6 @@
 """Several files as one table: which columns to read, as what, and from where."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -117,14 +117,23 @@ def read_for_scoring(
     optional: tuple[Column, ...],
     options: ReadOptions,
     cleanup: ExitStack,
+    more: Callable[[Sequence[str]], list[str]] = lambda names: [],
 ) -> Table:
-    """By a saved model's column types, and without roles. The `optional` columns are read if the files have them."""
-    options = replace(options, expected=tuple(column.name for column in columns))
+    """By a saved model's column types, and without roles. The `optional` columns are read if the files have them.
+
+    `more` picks others among the files' names, which are read as whatever they hold.
+    """
+    options = replace(options, expected=tuple(column.name for column in columns) or options.expected)
     first = sources[0].open(options)
     for column in optional:
         with suppress(SurelineError):
             first.find(column.name)
             columns += (column,)
+    known = {first.find(column.name): column.name for column in columns}
+    others = [
+        name for name in more([known.get(name, name) for name in first.header.names]) if name not in known.values()
+    ]
+    columns += tuple(find_kinds(sources, first, others, options, ()))
     return Plan(tuple(sources), options, columns, notes=first.notes).read(first, cleanup)
 
 

@@ -1,0 +1,163 @@
+"""The values that a question sets its rows to, and the cells of a nested design."""
+
+import operator
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+
+from sureline.assess.averages import Setting
+from sureline.doors import door, number, option
+from sureline.errors import SurelineError
+from sureline.fitting.subset import typed_number
+from sureline.formatting import Kind, format_value
+from sureline.language import _, sentences
+from sureline.model import Model
+from sureline.names import find_column, listed
+from sureline.notes import Note
+from sureline.notes.answers import FarSetting
+from sureline.table.batch import Batch
+from sureline.table.labels import LabelIndex
+from sureline.table.table import Table
+
+Levels = dict[str, str | float]  # of one column, by their text
+Columns = str | Sequence[str] | Mapping[str, Any]  # names, or for each the values to take as its levels
+COMMAS = r"\s*[,、，]\s*"
+
+
+def features_of(model: Model) -> list[str]:
+    names = dict.fromkeys(name for term in model.design.terms for name in term.columns)
+    return [name for name in names if name not in model.formula.absorbed]
+
+
+def find_feature(wanted: str, names: Sequence[str]) -> str:
+    """Like `find_column`, but its error speaks of the model, since the table may well have that column."""
+    try:
+        return find_column(wanted, names)
+    except SurelineError:
+        others = _("It has {names}.", names=listed(map(repr, names), 20)) if names else _("It has none at all.")
+        raise SurelineError(sentences(_("The model has no feature {name!r}.", name=wanted), others)) from None
+
+
+def levels_of(model: Model, name: str, given: Iterable[Any] | None = None) -> Levels:
+    """Those `given`, or else all, with the reference first. A number has none of its own, unless it is 0 or 1."""
+    known = model.design.levels.get(name)
+    if given is None:
+        if known is not None:
+            return {level: level for level in known}
+        return {"0": 0.0, "1": 1.0} if model.extents[name].is_indicator else {}
+    if known is None:
+        kind = _kind(model, name)
+        return {format_value(value, kind, 15): value for value in (typed_number(name, each, kind) for each in given)}
+    index, found = LabelIndex(known, loose=True), {}
+    for each in given:
+        if (place := index.find(each)) < 0:
+            fault = _("The model has no level {level!r} of {column!r}.", level=each, column=name)
+            raise SurelineError(sentences(fault, _("It has {names}.", names=listed(map(repr, known), 20))))
+        found[known[place]] = known[place]
+    return dict(found)
+
+
+def chosen_levels(model: Model, asked: Columns | None, keyword: str) -> dict[str, Levels]:
+    """By column. As on the command line, a name may bring its values with it: day=0,7,21."""
+    features = features_of(model)
+    settable = [*features, *(name for each in model.design.offsets for name in each.columns if keyword == "at")]
+    if not isinstance(asked, Mapping):
+        names = (
+            () if asked is None else asked if isinstance(asked, Iterable) and not isinstance(asked, str) else [asked]
+        )
+        parts = ([each] if each in settable else re.split("[=＝]", str(each), maxsplit=1) for each in names)
+        asked = {name: re.split(COMMAS, *values) if values else None for name, *values in parts}
+    chosen = {}
+    for typed, given in asked.items():
+        if typed in model.formula.absorbed:
+            raise SurelineError(
+                _("The levels of {column!r} are absorbed. Fit it as a term to compare them.", column=typed)
+            )
+        name = find_feature(str(typed), list(dict.fromkeys(settable)))
+        is_several = given is None or (isinstance(given, Iterable) and not isinstance(given, str))
+        chosen[name] = levels_of(model, name, given if is_several else [given])
+        if keyword == "at" and len(chosen[name]) != 1:
+            raise SurelineError(
+                _(
+                    "{option} takes one value of {column!r}. For several, use {within}.",
+                    option=option("at"),
+                    column=name,
+                    within=option("within"),
+                )
+            )
+        if not chosen[name] and given is not None:
+            raise SurelineError(_("{option} lists no value of {column!r}.", option=option(keyword), column=name))
+        if not chosen[name]:
+            ends = [each if door() != "python" else number(each) for each in _ends(model, name)]
+            raise SurelineError(
+                _(
+                    "{column!r} is a number, which has no levels. Give the values to take, as in {example}, or fit it "
+                    "as C({column}) to make it a category.",
+                    column=name,
+                    example=option(keyword, {name: tuple(ends)}),
+                )
+            )
+    return chosen
+
+
+def extrapolations(model: Model, chosen: Mapping[str, Levels]) -> list[Note]:
+    notes: list[Note] = []
+    for name in (each for each in chosen if each in features_of(model) and each not in model.design.levels):
+        low, high = model.extents[name].low, model.extents[name].high
+        if far := [text for text, value in chosen[name].items() if not low <= float(value) <= high]:
+            notes.append(FarSetting(name, tuple(far), *_ends(model, name)))
+    return notes
+
+
+def _ends(model: Model, name: str) -> list[str]:
+    return [format_value(each, _kind(model, name)) for each in (model.extents[name].low, model.extents[name].high)]
+
+
+def _kind(model: Model, name: str) -> Kind:
+    return next(each.kind for each in model.design.columns if each.name == name)
+
+
+def nested_cells(model: Model, table: Table, names: Sequence[str]) -> list[tuple[Setting, float]]:
+    """Where these columns are nested with others, as pens are in farms: the cells that have rows, and their weights."""
+    design, pairs = model.design, []
+    coded = [{each.name for each in term.categories} for term in design.terms if not term.numbers and not term.basis]
+    labelled = [name for name in features_of(model) if any(name in each for each in coded)]
+    has_empty_cells = {
+        frozenset(pair)
+        for term in design.terms
+        if term.empty
+        for pair in permutations((each.name for each in term.categories), 2)
+    }
+    for outer, inner in permutations(labelled, 2):
+        if {outer, inner} in has_empty_cells:  # farm / pen
+            is_nested = all(outer in each for each in coded if inner in each)
+            is_nested &= any(outer in each and inner not in each for each in coded)
+        elif is_nested := bool(model.findings.dropped_terms) and not {outer, inner}.isdisjoint(names):  # farm + pen
+            found = _weights(model, table, [outer, inner])
+            is_nested = len({cell[0] for cell in found}) < len({cell[1] for cell in found}) == len(found)
+            is_nested &= len(found) == len(design.levels[inner]) and {outer, inner} not in coded
+        pairs += [{outer, inner}] * is_nested
+    nest: set[str] = set()
+    for _step in pairs:
+        nest = nest.union(*(pair for pair in pairs if pair & {*nest, *names}))
+    columns = sorted(nest)
+    return [
+        ({name: design.levels[name][k] for name, k in zip(columns, cell, strict=True)}, weight)
+        for cell, weight in sorted(_weights(model, table, columns).items() if columns else ())
+    ]
+
+
+def _weights(model: Model, table: Table, names: Sequence[str]) -> Counter[tuple[int, ...]]:
+    return table.rows.reduce(partial(_weights_in_batch, model, names), operator.add)
+
+
+def _weights_in_batch(model: Model, names: Sequence[str], batch: Batch) -> Counter[tuple[int, ...]]:
+    block = model.block(batch).known_rows()
+    block = block.take(np.isfinite(block.batch.number_matrix()).all(axis=0) & (block.weight > 0))
+    cells, places = np.unique(np.column_stack([block.levels[name] for name in names]), axis=0, return_inverse=True)
+    return Counter(dict(zip(map(tuple, cells.tolist()), np.bincount(places, block.weight).tolist(), strict=True)))
