@@ -31,9 +31,9 @@ lint: .venv/has-test .venv/has-lint build/sureline.pot
 bench: .venv/has-bench
 	$(BIN)/python -m benchmarks $(ONLY)
 
-pictures: demo
-	cp build/penguins.png docs/images/penguins.png
+pictures: .venv/has-test
 	$(BIN)/python docs/images/draw.py
+	$(BIN)/python docs/images/screenshots.py
 
 catalogue: build/sureline.pot
 	$(UPDATE)

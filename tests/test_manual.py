@@ -16,7 +16,7 @@ from samples import ESTIMATORS, ROOT
 
 import sureline
 
-PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 MODULES = [each.name for each in pkgutil.walk_packages(sureline.__path__, "sureline.") if "__" not in each.name]
 FLAGS = doctest.ELLIPSIS
 pytestmark = pytest.mark.filterwarnings("ignore:.*non-interactive")

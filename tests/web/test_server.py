@@ -36,7 +36,8 @@ def shown(address, **choices):
 
 
 @pytest.mark.parametrize(
-    ("path", "body"), [("", None), ("static/screen.js", None), ("made/0", None), ("show", b"{}"), ("upload", b"x")]
+    ("path", "body"),
+    [("", None), ("static/screen.js", None), ("files/penguins", None), ("show", b"{}"), ("upload", b"x")],
 )
 def test_every_request_needs_the_key(address, path, body):
     key = urlsplit(address).path.strip("/")
@@ -74,7 +75,7 @@ def test_it_reads_only_what_it_was_handed(address, tmp_path):
     token = json.loads(send(address, f"upload?name={quote(str(private))}", b"mine,b\n3,4\n")[1])["token"]
     assert "mine" in shown(address, file=token)
     assert private.read_text() == "secret,b\n1,2\n"
-    assert send(address, f"made/{token}")[0] == 404
+    assert send(address, f"files/{token}")[2]["Content-Disposition"] == 'attachment; filename="private.csv"'
 
 
 @pytest.mark.parametrize("body", [b"x" * 101, iter([b"x" * 101])], ids=["declared", "chunked"])

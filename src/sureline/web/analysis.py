@@ -212,7 +212,7 @@ def download(store: Store, posted: Mapping[str, Any]) -> Iterator[Message]:
     """`what` is a kind of file and its ending, such as table.docx."""
     choices, kind = Choices.of(posted["choices"]), posted["what"].partition(".")[0]
     opened, source = store.opened(choices), store.file(choices)
-    model, file = opened.fit.model, store.new(f"{source.stem}-{posted['what']}", is_made=True)
+    model, file = opened.fit.model, store.new(f"{source.stem}-{posted['what']}")
     if kind == "predictions":
         jobs.predict(model, store.data(choices), file.path)
     elif kind == "new-predictions":
@@ -227,7 +227,7 @@ def download(store: Store, posted: Mapping[str, Any]) -> Iterator[Message]:
         option = {"model": "save", "table": "table", "picture": "plot", "report": "report"}[kind]
         command = jobs.equivalents(model, str(source), opened.files)[0] if opened.files else ""
         opened.fit.write(jobs.Outputs(**{option: file.path}, plot_x=along), command)
-    yield {"download": f"made/{file.token}"}
+    yield {"download": f"files/{file.token}"}
 
 
 def _shell(request: Request) -> Response:

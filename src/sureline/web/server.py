@@ -67,7 +67,7 @@ def application(store: Store, key: str) -> Starlette:
     routes = [
         *(route for screen in SCREENS for route in screen.routes),
         Route("/upload", _upload, methods=["POST"]),
-        Route("/made/{token}", _made),
+        Route("/files/{token}", _file),
         Mount("/static", StaticFiles(packages=[("sureline.web", "static")])),
         Mount("/fonts", StaticFiles(packages=[("matplotlib_fontja", "fonts")])),
     ]
@@ -113,9 +113,9 @@ async def _upload(request: Request) -> Response:
     return JSONResponse({"token": file.token})
 
 
-async def _made(request: Request) -> Response:
-    """A picture or a download."""
+async def _file(request: Request) -> Response:
+    """Always as an attachment, so that no file of a user's is shown as a page."""
     file = request.app.state.store.files.get(request.path_params["token"])
-    if file is None or not file.is_made:
+    if file is None or not file.path.is_file():
         return Response(status_code=404)
-    return FileResponse(file.path, filename=file.name)
+    return FileResponse(file.path, filename=file.stem + file.path.suffix)

@@ -38,7 +38,6 @@ class File:
     token: str
     name: str
     path: Path
-    is_made: bool = False  # here, so that it may be sent back
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -82,9 +81,9 @@ class OpenFit:
         from sureline.present.pictures.style import write_figure
 
         if (key := (language(), along, place)) not in self._pictures:
-            file = self.store.new("picture.png", is_made=True)
+            file = self.store.new("picture.png")
             write_figure(figure_of([drawing], width=PICTURE_INCHES), file.path, "png", PICTURE_DPI)
-            self._pictures[key] = Picture(file.token, str(getattr(drawing, "caption", "")))
+            self._pictures[key] = Picture(file.token, str(drawing.caption))
         return self._pictures[key]
 
 
@@ -105,9 +104,9 @@ class Store:
         self._opened = lru_cache(3)(lambda choices, stamp: OpenFit(self, choices))
         self._model = lru_cache(40)(lambda choices, stamp: self.opened(choices).fit.model)
 
-    def new(self, name: str, is_made: bool = False) -> File:
+    def new(self, name: str) -> File:
         token, ending = secrets.token_hex(16), re.search(r"(\.[A-Za-z0-9]{1,9})?\Z", name)
-        self.files[token] = File(token, name or "table", self.folder / (token + (ending[0] if ending else "")), is_made)
+        self.files[token] = File(token, name or "table", self.folder / (token + (ending[0] if ending else "")))
         return self.files[token]
 
     def file(self, choices: Choices, control: str = "file") -> File:

@@ -83,9 +83,10 @@ function open(file, control = document.getElementById("open.new") ? "ask.file" :
       return follow("show", state, signal);
     }
     // A corrected copy of the same file keeps the choices.
-    const isStale = (name) => (control === "file" ? file.name !== state.name : name.startsWith("ask.read:"));
+    const isCopy = state.upload?.name === file.name && state.upload.token === state.choices.file;
+    const isStale = (name) => (control === "file" ? !isCopy : name.startsWith("ask.read:"));
     for (const name of Object.keys(state.choices).filter(isStale)) delete state.choices[name];
-    if (control === "file") state.name = file.name;
+    if (control === "file") state.upload = { name: file.name, token };
     change({ [control]: token });
   });
 }
