@@ -142,7 +142,10 @@ def links_of(model: Model, tests: Sequence[TermTest]) -> list[Link]:
         ]
         return _merged([Link(model, term, "untested") for term in kept])
     joint = _joint_tests(model, groups)
-    tests = [joint.get(test.name, test) for test in tests if test.name in terms]
+    constant = {
+        name for name, (term, _groups) in terms.items() if term.size == 1 and term.categories and not term.numbers
+    }
+    tests = [joint.get(test.name, test) for test in tests if test.name in terms and test.name not in constant]
     tests = [_of_differences(model, terms[test.name][0], test) for test in {each.name: each for each in tests}.values()]
     untested = [terms[test.name] for test in tests if test.df and test.p_value is None]
     aliased = [Link(model, terms[test.name][0], "aliased") for test in tests if not test.df]
@@ -262,7 +265,7 @@ def _effects(model: Model, name: str, partners: Sequence[str], most_unlike: bool
     grid = {each: np.repeat([setting[each] for setting in settings], len(values)) for each in partners}
     rows = _Rows(model, grid | {name: np.tile(values, len(settings))})
     scores = rows.scores.reshape(len(settings), len(values), -1)
-    if np.isnan(scores).all():
+    if len(values) < 2 or np.isnan(scores).all():
         return []
     known = np.ma.masked_invalid(scores)
     known = known - known.mean(axis=1, keepdims=True)
