@@ -80,7 +80,7 @@ class Tab:
 def new_tab(browser, address):
     """The test fails if a page has an error, opens a dialog, or asks for anything that is not under the address."""
     context, faults = browser.new_context(viewport={"width": 1366, "height": 680}), []
-    context.set_default_timeout(90_000)
+    context.set_default_timeout(60_000)
 
     def visit(language="en"):
         page = context.new_page()

@@ -93,7 +93,7 @@ def test_questions_have_the_commands_answers(tab, cli, tmp_path):
     tab.click("tab.ask").click("question.invert").choose("ask.at:sex", "male").type("ask.values", "50% 90%")
     assert_printed(tab.rows("answer"), cli("invert", "m.json", "50%", "90%", "--at", "sex=male"))
     assert_printed(
-        tab.click("question.groups").rows("answer"), cli("effects", "m.json", data, "--by", "sex", "--differences")
+        tab.click("question.groups").rows("answer"), cli("effects", "m.json", data, "--by", "sex", "--versus", "female")
     )
     assert_printed(tab.click("question.effects").rows("answer"), cli("effects", "m.json", data))
 
@@ -114,6 +114,20 @@ def test_a_notes_button_fits_its_advice_and_earlier_fits_stay_at_hand(tab, cli):
     cli("fit", PENGUINS, "-f", tab.formula, "--save", "b.json")
     assert_printed(tab.click("tab.compare").rows("answer"), cli("compare", "a.json", "b.json"))
     assert tab.click("Go back to it").click("tab.result").rows("tables") == straight
+
+
+def test_groups_against_a_control_among_the_rows_that_are_kept(tab, cli):
+    tab.open(PENGUINS).choose("target", "body_mass_g").tick("species")["subset"].locator("summary").click()
+    assert tab["subset"].locator("""option[value="sex == 'male'"]""").count() == 1
+    kept = ["--where", "sex == 'male'"]
+    tab.type("where", kept[1]).tick("bill_length_mm")
+    assert "168 of 344 rows" in tab["found"].inner_text()
+    assert_printed(tab.rows("tables"), cli("fit", PENGUINS, "-f", tab.formula, *kept, "--save", "m.json"))
+    tab.click("tab.ask").click("question.groups").choose("ask.versus", "Gentoo").choose("ask.adjust", "dunnett")
+    means = ["effects", "m.json", PENGUINS, "--by", "species", *kept]
+    assert_printed(tab.rows("answer"), cli(*means, "--versus", "Gentoo", "--adjust", "dunnett"))
+    assert_printed(tab.choose("ask.compare", "pairs").rows("answer"), cli(*means, "--differences"))
+    assert_printed(tab.choose("ask.compare", "means").rows("answer"), cli(*means))
 
 
 def test_a_rate_is_a_poisson_model_with_an_offset(tab, cli):

@@ -185,8 +185,7 @@ def _work(store: Store, view: View) -> Iterator[Message]:
     view.opened = opened = store.opened(choices)
     with _refusal_shown(view):
         if view.tab == "result":
-            along = choices.several("ask.plot_x")
-            drawings = opened.fit.drawings(along := tuple(set(along) & set(asking.columns(opened.fit.model))))
+            drawings = opened.fit.drawings(along := asking.along(opened.fit.model, choices))
             view.pictures = [None] * len(drawings)
             for place, drawing in enumerate(drawings):
                 yield view.message()
@@ -214,7 +213,7 @@ def download(store: Store, posted: Mapping[str, Any]) -> Iterator[Message]:
     opened, source = store.opened(choices), store.file(choices)
     model, file = opened.fit.model, store.new(f"{source.stem}-{posted['what']}")
     if kind == "predictions":
-        jobs.predict(model, store.data(choices), file.path)
+        jobs.predict(model, store.data(choices), file.path, where=model.spec.where)
     elif kind == "new-predictions":
         jobs.predict(model, asking.new_rows(store, choices), file.path, interval=asking.interval(model, choices))
     elif kind == "answer":
@@ -223,7 +222,7 @@ def download(store: Store, posted: Mapping[str, Any]) -> Iterator[Message]:
         fits = asking.compared(posted["earlier"], None, choices)
         jobs.compare([store.model(Choices.of(each["choices"])) for each in fits]).save(file.path)
     else:
-        along = tuple(set(choices.several("ask.plot_x")) & set(asking.columns(model))) if kind == "picture" else ()
+        along = asking.along(model, choices) if kind == "picture" else ()
         option = {"model": "save", "table": "table", "picture": "plot", "report": "report"}[kind]
         command = jobs.equivalents(model, str(source), opened.files)[0] if opened.files else ""
         opened.fit.write(jobs.Outputs(**{option: file.path}, plot_x=along), command)

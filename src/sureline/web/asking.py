@@ -72,6 +72,10 @@ def chosen(choices: Choices, control: str, among: Sequence[str]) -> str:
     return value if (value := choices.text(f"ask.{control}")) in among else next(iter(among), "")
 
 
+def along(model: "jobs.Model", choices: Choices) -> tuple[str, ...]:
+    return tuple(name for name in choices.several("ask.plot_x") if name in columns(model))
+
+
 def question(choices: Choices) -> str:
     return chosen(choices, "question", list(QUESTIONS))
 
@@ -117,10 +121,28 @@ def answer(store: Store, opened: OpenFit, choices: Choices) -> Any:
     if opened.files is None:
         raise SurelineError(_("This is an average over rows, and a saved model has none. Open its table, and fit it."))
     if asked == "effects":
-        return jobs.effects(model, opened.files)
-    if not (by := chosen(choices, "by", [each.name for each in given if each.levels])):
+        return jobs.effects(model, opened.files, where=model.spec.where)
+    if not any(each.levels for each in given):
         raise SurelineError(_("The model has no groups to compare. Add a column of labels to it."))
-    return jobs.means(model, opened.files, [by], differences=choices.text("ask.compare") != "means")
+    return jobs.means(model, opened.files, **comparison(given, choices), where=model.spec.where)
+
+
+def adjustments(choices: Choices) -> list[str]:
+    return {"": ["holm", "dunnett", "none"], "pairs": ["holm", "tukey", "none"]}.get(choices.text("ask.compare"), [])
+
+
+def comparison(given: Sequence[Field], choices: Choices) -> dict[str, Any]:
+    """The keywords of `jobs.means`."""
+    levels = {each.name: each.levels for each in given if each.levels}
+    by, kind = chosen(choices, "by", list(levels)), choices.text("ask.compare")
+    within = chosen(choices, "within", ["", *levels.keys() - {by}])
+    return {
+        "by": [by],
+        "differences": kind == "pairs",
+        "versus": None if kind else chosen(choices, "versus", levels[by]),
+        "within": [within] if within else None,
+        "adjust": chosen(choices, "adjust", adjustments(choices)) or None,
+    }
 
 
 def _predicted(model: "jobs.Model", files: "jobs.Files", choices: Choices, is_typed: bool = False) -> Predicted:

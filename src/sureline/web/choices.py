@@ -13,6 +13,7 @@ from sureline.jobs.options import OPTIONS, READING
 from sureline.language import _
 from sureline.spec import FIT_OPTIONS
 
+MOST_SUGGESTED = 30
 ASKED = "ask."  # begins the name of a control that leaves the fit as it is
 
 
@@ -118,6 +119,18 @@ class Choices:
     def _term(self, name: str, overview: "jobs.Overview", may_bend: bool = True) -> str:
         form = "" if overview.columns[name].is_labels else self.text(f"form:{name}")
         return f"{form}({jobs.quoted(name)})" if form == "log" or (form and may_bend) else jobs.quoted(name)
+
+    def conditions(self, overview: "jobs.Overview") -> list[str]:
+        """To pick from and then edit. Each adds to the condition that is there."""
+        found = []
+        for column in list(overview.columns.values())[:MOST_SUGGESTED]:
+            name = jobs.quoted(column.name)
+            if column.is_labels and len(column.levels) <= MOST_SUGGESTED:
+                labels = [f'"{level}"' if "'" in level else f"'{level}'" for level in column.levels]
+                found += [f"{name} {sign} {label}" for sign in ("==", "!=") for label in labels]
+            elif column.kind == "number" and (cell := next(filter(None, column.cells), None)):
+                found += [f"{name} {sign} {cell}" for sign in (">=", "<=")]
+        return [" & ".join(filter(None, [self.text("where").strip(), each])) for each in found]
 
     def spec(self, overview: "jobs.Overview") -> "jobs.Spec":
         formula = self.formula(overview)

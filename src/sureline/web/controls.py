@@ -47,6 +47,8 @@ LABELS = {
     "kind": _("Interval for"),
     "by": _("Groups"),
     "versus": _("Control"),
+    "within": _("Separately for each"),
+    "adjust": _("Adjustment"),
 }
 LABELS["columns"] = LABELS["features"]
 _INTERVALS = {"mean": _("the mean"), "observation": _("one new observation")}
@@ -88,6 +90,8 @@ VALUES: dict[str, Mapping[str, str]] = {
     "date_order": {"ymd": _("year, month, day"), "dmy": _("day, month, year"), "mdy": _("month, day, year")},
     "delimiter": {"comma": _("comma"), "semicolon": _("semicolon"), "tab": _("tab"), "space": _("space"), "bar": "|"},
     "labels": {"exact": _("keep apart"), "merge": _("merge")},
+    "compare": {"": _("each against a control"), "pairs": _("every pair"), "means": _("each group's mean")},
+    "adjust": {"holm": "Holm", "dunnett": "Dunnett", "tukey": "Tukey", "none": _("none")},
     "interval": _INTERVALS,
     "kind": _INTERVALS,
 }
