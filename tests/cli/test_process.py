@@ -128,7 +128,7 @@ def test_what_is_sent_names_no_folder(cli, tmp_path):
     outputs = [f"--save={folder}/m.json", "--report", "./secret//r.html", "--table", folder / "t.md"]
     assert cli("fit", folder / "t.csv", *SEX, *outputs).status == 0
     assert not any("secret" in (folder / name).read_text() for name in ("m.json", "r.html", "t.md"))
-    assert " r.html " in (folder / "r.html").read_text()
+    assert " r-again.html<" in (folder / "r.html").read_text()
 
 
 @pytest.mark.parametrize(

@@ -46,9 +46,9 @@ def test_rows_in_memory_give_what_their_file_does(model):
 
 def test_a_saved_model_is_drawn_and_reported_over_its_rows(model, tmp_path):
     with jobs.reopened(jobs.load("m.json"), FILES) as fit:
-        fit.write(jobs.Outputs(plot=tmp_path / "p.svg", report=tmp_path / "r.html"), "sureline fit birds.csv")
+        fit.write(jobs.Outputs(plot=tmp_path / "p.svg", report=tmp_path / "r.html"))
     assert "<svg" in (tmp_path / "p.svg").read_text(encoding="utf-8")
-    assert "sureline fit birds.csv" in (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "cross-validated" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("asked", [{"interval": "observation"}, {"level": 0.9}])

@@ -1,10 +1,12 @@
+import re
 import shlex
 from contextlib import ExitStack
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
-from looking import INCOME, JOB, QUESTION, page_faults, survey
+from looking import A4, INCOME, JOB, PHONE, QUESTION, page_faults, survey
 from numpy.testing import assert_allclose
 from samples import PENGUINS, numbers
 
@@ -30,7 +32,7 @@ def observed(estimator, X, y):
         ),
         (
             "-y body_mass_g",
-            ["species[Gentoo]", "whole term", "Average effects on body_mass_g", "RMSE", "cross-validated", "Cook"],
+            ["species[Gentoo]", "whole term", "otherwise similar", "RMSE", "cross-validated", "Cook"],
         ),
         ("-y body_mass_g -x bill_depth_mm -x sex --model curve", ["effective degrees of freedom", "RMSE"]),
         ("-y sex -x body_mass_g -x bill_depth_mm --model perceptron", ["Not separable", "accuracy"]),
@@ -43,8 +45,7 @@ def test_the_report_is_whole_and_offline(cli, open_page, tmp_path, words, expect
     assert cli(*command).status == 0
     page = open_page(tmp_path / "r.html")
     text = page.inner_text("body")
-    shown = shlex.join(["sureline", "fit", PENGUINS.name, *command[2:]])
-    assert [each for each in (*expected, shown) if each not in text] == []
+    assert [each for each in (*expected, f"sureline fit {PENGUINS.name} -y") if each not in text] == []
     assert page.evaluate("document.images.length > 0 && [...document.images].every(i => i.naturalWidth > 500)")
     assert page_faults(page) == []
 
@@ -61,6 +62,91 @@ def test_markup_in_a_name_stays_text(cli, open_page, tmp_path, penguins, words):
     penguins.rename(columns={"sex": MARKUP}).replace("male", MARKUP + "!").to_csv("t.csv")
     assert cli(*words.split(), "t.csv", "-y", MARKUP, "-x", "body_mass_g").status == 0
     assert MARKUP + "!" in open_page(tmp_path / "page.html").inner_text("body")
+
+
+def report_of(cli, open_page, tmp_path, table, *words):
+    table.to_csv("t.csv", index=False)
+    assert cli("fit", "t.csv", *words, "--report", "r.html").status == 0
+    return open_page(tmp_path / "r.html")
+
+
+def shops(n=1200):
+    rng = np.random.default_rng(0)
+    shop, price = rng.integers(0, 40, n), rng.normal(size=n)
+    table = pd.DataFrame({"shop": [f"s{k:02}" for k in shop], "price": price, "sales": price + rng.normal(size=n)})
+    return table.assign(plan=np.array(["basic", "family", "premium"])[np.digitize(table.sales, [-0.5, 0.5])])
+
+
+def test_findings_and_warnings_come_first_and_the_analysts_details_last(cli, open_page, tmp_path, penguins):
+    text = report_of(cli, open_page, tmp_path, penguins, "-y", "sex", "-x", "body_mass_g").inner_text("body")
+    parts = [
+        "goes with",
+        "not fitted to",
+        "Lack of fit",
+        "A line is",
+        "std err",
+        "AUC",
+        "utf-8",
+        "= sigmoid",
+        "sureline fit",
+    ]
+    assert sorted(parts, key=text.index) == parts
+
+
+def test_the_command_repeats_the_report_and_replaces_nothing(cli, open_page, tmp_path, penguins):
+    table, words = penguins.rename(columns={"body_mass_g": "mass\n(g)"}), ["-y", "mass\n(g)", "-x", "sex", "-x", "year"]
+    page = report_of(cli, open_page, tmp_path, table, *words, "--plot-x", "year", "--save", "m.json")
+    before = {path: path.stat().st_mtime_ns for path in tmp_path.iterdir()}
+    assert cli(*shlex.split(page.inner_text("#command").replace("\\\n", ""))[1:]).status == 0
+    assert {path: path.stat().st_mtime_ns for path in before} == before
+    assert (tmp_path / "r-again.html").read_text().replace("-again-again", "-again") == (
+        tmp_path / "r.html"
+    ).read_text()
+
+
+def test_files_of_one_name_keep_the_folders_that_tell_them_apart(cli, tmp_path, penguins):
+    for year in "2023", "2024":
+        (tmp_path / year).mkdir()
+        penguins.to_csv(tmp_path / year / "t.csv", index=False)
+    cli("fit", tmp_path / "2023/t.csv", "2024/t.csv", "-y", "body_mass_g", "-x", "sex", "--report", "r.html")
+    assert "sureline fit 2023/t.csv 2024/t.csv -y" in (tmp_path / "r.html").read_text()
+
+
+def test_many_levels_and_classes_print_on_few_pages(cli, open_page, tmp_path):
+    page = report_of(cli, open_page, tmp_path, shops(), "-f", "plan ~ shop + price")
+    assert page.text_content("body").count("shop[s") > 78  # the whole table is folded, not lost
+    page.set_viewport_size(A4)
+    page.emulate_media(media="print")
+    assert page.evaluate("document.querySelector('figure').getBoundingClientRect().bottom") < A4["height"]
+    assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 6
+
+
+def test_on_a_phone_the_confusion_table_is_still_a_matrix(cli, open_page, tmp_path):
+    page = report_of(cli, open_page, tmp_path, survey(), "-y", JOB, "-x", INCOME)
+    page.set_viewport_size(PHONE)
+    lefts = "rows => rows.map(row => [...row.cells].slice(1, 5).map(cell => cell.getBoundingClientRect().left))"
+    first, *others = page.eval_on_selector_all(".confusion tr", lefts)
+    assert first == sorted(set(first))
+    assert others == [first] * 5
+
+
+@pytest.mark.parametrize("formula", ["sales ~ price | shop", "sales ~ price + shop"])
+def test_levels_that_are_the_clusters_are_cross_validated_within_them(cli, open_page, tmp_path, formula):
+    text = report_of(cli, open_page, tmp_path, shops(), "-f", formula, "--cluster", "shop").inner_text("body")
+    assert "cannot predict for a new shop" in text
+    assert "cross-validated" in text
+    assert "no other fold has" not in text
+
+
+def test_a_lassos_effects_leave_out_its_zeros(cli, open_page, tmp_path):
+    X = np.random.default_rng(0).normal(size=(300, 41))
+    table = pd.DataFrame(X[:, 1:]).add_prefix("v").assign(y=2 * X[:, 40] + X[:, 0] > 0)
+    text = report_of(cli, open_page, tmp_path, table, "-y", "y", "--alpha", "auto", "--l1-ratio", "1").inner_text(
+        "body"
+    )
+    kept = int(re.search(r"kept (\d+) of 40", text)[1])
+    assert f"set to zero are left out: {40 - kept} in all" in text
+    assert "Each fold tunes its own penalty" in text
 
 
 def test_a_notebook_gets_escaped_html():

@@ -1,6 +1,5 @@
 """The commands. Each names its options in `jobs/options.py`, and hands them to a job."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -66,13 +65,9 @@ def fit(data: "Files", model: str = "auto", **given: Any) -> Reply:
     if (data.target is None) != ("formula" in given):
         raise SurelineError(_("Give either -y, the column to predict, or -f, a formula."))
     spec = Spec.of(model, **{name: given.pop(name) for name in FIT_OPTIONS.keys() & given})
-    outputs, command = jobs.Outputs(**given), ""
-    if outputs.report:
-        from sureline.present.report import command_without_folders
-
-        command = command_without_folders(sys.argv[1:], list(map(str, [*data.paths, *data.outputs])))
+    outputs = jobs.Outputs(**given)
     with jobs.fitted(data, spec) as done:
-        done.write(outputs, command)
+        done.write(outputs)
     slow = _("The perceptron's rule visits the rows one after another, so a cluster gives it room but no speed.")
     is_slow = data.scheduler is not None and spec.learner == "perceptron"
     return Reply(jobs.summary(done.model), done.model.findings.notes, [slow] * is_slow)

@@ -1,6 +1,8 @@
 """The jobs that make a model, and those that write one out as a file, a table, a picture or a report."""
 
+import os
 import shlex
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -8,9 +10,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sureline.assess.digest import with_digest
 from sureline.doors import option, through
 from sureline.errors import SurelineError
-from sureline.fitting.fit import fit as fit_table
+from sureline.fitting.fit import fit_with_data
 from sureline.fitting.request import used_columns
 from sureline.fitting.rules import UPDATE, check_together
 from sureline.fitting.subset import subset
@@ -18,7 +21,9 @@ from sureline.jobs.data import Data, Files
 from sureline.jobs.options import OPTIONS, READING
 from sureline.language import _
 from sureline.model import Model
+from sureline.names import decoded
 from sureline.output import PathLike, atomic_output
+from sureline.present.shells import POSIX
 from sureline.present.summary import Summary
 from sureline.spec import Spec
 from sureline.table.table import Table
@@ -67,6 +72,7 @@ class Fit:
 
     model: Model
     table: Table | None = None
+    data: Data | None = None  # that was fitted
 
     @cached_property
     def seen(self) -> "Observations | None":
@@ -85,8 +91,7 @@ class Fit:
 
         return figure_of(drawings, Summary(self.model).title, **how) if ax is None else draw_into(ax, drawings)
 
-    def write(self, outputs: Outputs, command: str = "") -> None:
-        """`command` is shown in the report, as the way to repeat the fit."""
+    def write(self, outputs: Outputs) -> None:
         if outputs.save:
             save(self.model, outputs.save)
         if outputs.table:
@@ -101,6 +106,7 @@ class Fit:
             from sureline.present.report import report_page
 
             assert self.seen is not None
+            command = _report_command(self.model, self.data, outputs) if isinstance(self.data, Files) else []
             with atomic_output(outputs.report) as draft:
                 draft.write_text(report_page(self.seen, drawings, command), encoding="utf-8")
 
@@ -111,7 +117,7 @@ def fitted(data: Data, spec: Spec) -> Iterator[Fit]:
     with ExitStack() as cleanup:
         table = data.to_fit(spec, cleanup)
         table = table if spec.where is None else subset(table, spec.where, used_columns(spec, table))
-        yield Fit(data.after_fit(fit_table(table, spec)), table)
+        yield Fit(data.after_fit(with_digest(*fit_with_data(table, spec))), table, data)
 
 
 def fit(data: Data, spec: Spec) -> Model:
@@ -174,16 +180,42 @@ def replay(
     return lesson
 
 
-def equivalents(model: Model, path: str, files: Files) -> tuple[str, str]:
-    """The command and the Python call that repeat a fit of `files`, where its user knows them as `path`."""
+def _keywords(model: Model, files: Files) -> dict[str, Any]:
+    """The fewest that repeat a fit of `files`."""
     reading = {name: getattr(files.reading, name) for name in READING} | {"categorical": files.categorical or None}
     keywords = {}
     for name, value in ({"target": files.target} | model.spec.keywords | reading).items():
         if value is not None:
             value = OPTIONS[name].checked(name, value) if name in READING else value
             keywords[name] = list(value) if isinstance(value, tuple) and OPTIONS[name].repeat else value
+    return keywords
+
+
+def _command(paths: Sequence[str], keywords: dict[str, Any]) -> list[list[str]]:
+    """Its words, with each option's together."""
     with through("command"):
-        command = " ".join(["sureline fit", shlex.quote(path), *(option(*each) for each in keywords.items())])
+        options = [shlex.split(option(*each)) for each in keywords.items()]
+    paths = [f"./{path}" if path.startswith("-") and path != "-" else path for path in map(decoded, paths)]
+    pairs = (words[k : k + 2] for words in options for k in range(0, len(words), 2))
+    return [["sureline", "fit"], *([path] for path in paths), *pairs]
+
+
+def _report_command(model: Model, files: Files, outputs: Outputs) -> list[list[str]]:
+    """A report is sent to other people, so it names no folder that the files share. It replaces none of its outputs."""
+    assert outputs.report is not None
+    paths = [Path(os.path.abspath(str(path))) for path in files.paths]  # noqa: PTH100
+    names = [path.name for path in paths]
+    if len(set(names)) < len(set(paths)):
+        shared = os.path.commonpath(paths)
+        names = [path.relative_to(shared).as_posix() for path in paths]
+    again = decoded(f"{outputs.report.stem}-again{outputs.report.suffix}")
+    return _command(names, _keywords(model, files) | {"plot_x": list(outputs.plot_x), "report": again})
+
+
+def equivalents(model: Model, path: str, files: Files) -> tuple[str, str]:
+    """The command and the Python call that repeat a fit of `files`, where its user knows them as `path`."""
+    keywords = _keywords(model, files)
+    command = POSIX.command(_command([path], keywords), width=sys.maxsize)
     # `sureline.fit` always takes a formula, which then says what these did.
     said = {"formula", "target", "features", "degree", "fit_intercept"}
     with through("python"):

@@ -1,15 +1,17 @@
 """One offline page about a fit, fit to send to a colleague."""
 
-import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from importlib.metadata import version
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from sureline.arrays import Vector
+from sureline.assess.digest import skill_of, with_averages
 from sureline.assess.effects import effects, to_average
 from sureline.assess.influence import most_influential
+from sureline.assess.links import stands_alone
 from sureline.assess.observations import Observations
 from sureline.assess.scores import score_sums, with_baseline
 from sureline.assess.validation import Validation, counts_of, cross_validate
@@ -19,35 +21,45 @@ from sureline.formatting import Kind, digits_between, format_amount, format_numb
 from sureline.formula.tree import column
 from sureline.language import _, ngettext, sentences
 from sureline.model import Prediction
-from sureline.names import decoded
+from sureline.notes import Note
+from sureline.notes.equations import PureError
+from sureline.notes.fit import AllStraight, NotSeparable, Shrunk, Singletons
+from sureline.notes.outcomes import NoExtraSpread
+from sureline.notes.penalty import NothingPredicts, Penalised
+from sureline.notes.reading import Headerless, MoreFiles, NestedColumns, OtherSheets, RowNames
 from sureline.present.answers import AverageTable
 from sureline.present.pages import render
 from sureline.present.pictures.checks import Checked, check_drawings
 from sureline.present.pictures.figure import NARROW, Drawing, figure_of
 from sureline.present.pictures.style import data_url
 from sureline.present.pictures.view import features_of
+from sureline.present.shells import POSIX, POWERSHELL
 from sureline.present.summary import Summary
 from sureline.present.tables import confusion_table, score_table
 from sureline.table.labels import label_text
 from sureline.table.rows import LocalRows
 
-MOST_TERMS, MOST_EFFECTS = 1000, 200
+MOST_TERMS, MOST_EFFECTS, MOST_UNFOLDED = 1000, 200, 24
+ROUTINE = (
+    Headerless,
+    MoreFiles,
+    NestedColumns,
+    NoExtraSpread,
+    NothingPredicts,
+    OtherSheets,
+    Penalised,
+    RowNames,
+    Shrunk,
+    Singletons,
+    AllStraight,
+    NotSeparable,
+)
 INFLUENTIAL_ROWS, MOST_FEATURES_SHOWN = 5, 6
 
 
-def command_without_folders(arguments: Iterable[str], paths: Iterable[str | Path]) -> str:
-    """The command as typed, but with each of its `paths` as a bare name, since a report is sent to other people."""
-    names = {Path(each): Path(each).name or "." for each in paths}
-
-    def shown(argument: str) -> str:
-        flag, equals, value = argument.partition("=") if argument.startswith("--") else ("", "", argument)
-        return flag + equals + names.get(Path(value), value) if value else argument
-
-    return shlex.join(["sureline", *(decoded(shown(each)) for each in arguments)])
-
-
-def report_page(seen: Observations, drawings: Sequence[Drawing], command: str) -> str:
-    model, summary, validation = seen.model, Summary(seen.model), cross_validate(seen)
+def report_page(seen: Observations, drawings: Sequence[Drawing], command: Sequence[Sequence[str]]) -> str:
+    """`command` has the words that repeat it, in phrases."""
+    model, validation = seen.model, cross_validate(seen)
     scores = [(_("on the fitted rows"), seen.scores())]
     checked = Checked(model, validation.tried, Prediction(model, validation.tried).scores)
     if validation.is_usable:
@@ -55,15 +67,22 @@ def report_page(seen: Observations, drawings: Sequence[Drawing], command: str) -
         found = with_baseline(model, LocalRows([checked.block], 1), score_sums(model, checked.block, checked.scores))
         # A perceptron's scores are not on one scale from fold to fold.
         scores.append((_("cross-validated"), found | ({} if model.has_mean else {"auc": None})))
+        if skill := skill_of(found, len(checked.block), is_held_out=True):
+            model = replace(model, findings=replace(model.findings, skill=skill))
+    summary = Summary(with_averages(model, seen.data))
+    tables, whole_tables = summary.tables(MOST_UNFOLDED), summary.tables(MOST_TERMS)
     confusion = scores[-1][1].get("confusion")
     checks = check_drawings(checked) if model.has_mean else []
     return render(
         "report.html",
         summary=summary,
-        pictures=list(map(_narrow, drawings)),
+        warnings=[note for note in model.findings.notes if not _is_routine(note)],
+        notes=list(filter(_is_routine, model.findings.notes)),
+        pictures=[(_narrow(each), each.caption) for each in drawings],
         wide=data_url(figure_of(drawings)) if len(drawings) == 1 else None,
-        tables=summary.tables(MOST_TERMS),
-        effects=_effects(seen),
+        tables=list(zip(tables, whole_tables, strict=True)),
+        most_unfolded=MOST_UNFOLDED,
+        **_effects(seen),
         validation=_describe(validation, seen),
         faults=_faults(validation),
         scores=score_table(model, scores),
@@ -72,31 +91,42 @@ def report_page(seen: Observations, drawings: Sequence[Drawing], command: str) -
         is_estimated=validation.is_reweighted,
         influential=influential_table(seen),
         has_counts=counts_of(model, seen.sample) is not None,
-        command=command,
+        commands=[shell.command(command) for shell in (POSIX, POWERSHELL) if command],
         version=version("sureline"),
     )
+
+
+def _is_routine(note: Note) -> bool:
+    """Whether it leaves the reading of the findings as it is."""
+    return not note.is_missed if isinstance(note, PureError) else not note.warns and isinstance(note, ROUTINE)
 
 
 def _narrow(drawing: Drawing) -> str:
     return data_url(figure_of([drawing], width=NARROW))
 
 
-def _effects(seen: Observations) -> AverageTable | str | None:
-    """The average effects, or a sentence on why there are none."""
-    model = seen.model
-    if not model.has_mean or not (features := features_of(model)):
-        return None
-    levels = model.design.levels
-    count = sum(len(levels[name]) - 1 if name in levels else 1 for name in features) * model.layout.n_scores
-    if count > MOST_EFFECTS:
-        return _(
+def _effects(seen: Observations) -> dict[str, Any]:
+    """The average effects, unless they would only repeat the coefficients; and a sentence on any that are left out."""
+    model, none = seen.model, {"effects": None, "effects_left_out": ""}
+    design, features = model.design, features_of(model)
+    is_plain = all(stands_alone(model, t) and t.columns == [t.name] for t in design.terms if not t.absorbed)
+    if not (model.has_mean and features) or (is_plain and model.family.is_quadratic and model.mean.is_linear):
+        return none
+    count = sum(len(design.levels[name]) - 1 if name in design.levels else 1 for name in features)
+    if count * model.layout.n_scores > (MOST_TERMS if model.spec.l1_ratio else MOST_EFFECTS):
+        too_many = _(
             "There are more than {most} of them. Save the model, and list them with sureline effects.",
             most=MOST_EFFECTS,
         )
+        return none | {"effects_left_out": too_many}
     try:
-        return AverageTable(model, effects(model, to_average(model, seen.data.table)))
+        found = effects(model, to_average(model, seen.data.table))
     except SurelineError as error:
-        return str(error)
+        return none | {"effects_left_out": str(error)}
+    rows = [row for row in found.rows if row["estimate"] != 0 or not model.spec.l1_ratio]
+    zeros = _("Those that the penalty set to zero are left out: {count:,} in all.", count=len(found.rows) - len(rows))
+    table = AverageTable(model, replace(found, rows=rows)) if rows else None
+    return {"effects": table, "effects_left_out": zeros if len(rows) < len(found.rows) else ""}
 
 
 def _describe(validation: Validation, seen: Observations) -> str:
@@ -104,7 +134,14 @@ def _describe(validation: Validation, seen: Observations) -> str:
         return _("Too few rows could be cross-validated, so all this is on the fitted rows, which flatters the model.")
     model, folds = seen.model, validation.folds
     facts = [_("In {folds}-fold cross-validation, each row is predicted by a fit that did not see it.", folds=folds)]
-    if "cluster" in model.roles:
+    if validation.within:
+        facts.append(
+            _(
+                "The model cannot predict for a new {column}, so that fit did see other rows of the same one.",
+                column=validation.within,
+            )
+        )
+    elif "cluster" in model.roles:
         facts.append(_("Nor did that fit see any row of the same {column}.", column=model.roles["cluster"].name))
     if model.family.kind.trials_role:
         facts.append(_("Each trial is taken as a row."))
@@ -115,6 +152,13 @@ def _describe(validation: Validation, seen: Observations) -> str:
     if validation.is_reweighted:
         facts.append(
             _("A rare outcome has more than its share of them, so they are weighted to stand for the whole table.")
+        )
+    if model.findings.path and model.findings.path.n_folds:
+        facts.append(
+            _(
+                "Each fold tunes its own penalty, so these scores are the fair ones. The score that chose the penalty, "
+                "given with the terms, comes from other folds and is the best of many, so it can differ."
+            )
         )
     return sentences(*facts, _("The checks below use those predictions."))
 

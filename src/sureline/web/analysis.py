@@ -224,8 +224,7 @@ def download(store: Store, posted: Mapping[str, Any]) -> Iterator[Message]:
     else:
         along = asking.along(model, choices) if kind == "picture" else ()
         option = {"model": "save", "table": "table", "picture": "plot", "report": "report"}[kind]
-        command = jobs.equivalents(model, str(source), opened.files)[0] if opened.files else ""
-        opened.fit.write(jobs.Outputs(**{option: file.path}, plot_x=along), command)
+        opened.fit.write(jobs.Outputs(**{option: file.path}, plot_x=along))
     yield {"download": f"files/{file.token}"}
 
 

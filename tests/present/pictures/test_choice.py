@@ -9,7 +9,9 @@ from matplotlib.collections import PathCollection
 from numpy.testing import assert_allclose
 from samples import ESTIMATORS, PENGUINS, mixed, numbers, target_for
 
+import sureline
 from sureline import LinearRegression, LogisticRegression
+from sureline.present.pictures.text import wrap_apart
 
 
 @pytest.fixture(autouse=True)
@@ -73,3 +75,40 @@ def test_plotting_in_threads_leaves_the_settings_alone():
         figures = list(pool.map(lambda _: model.plot(table), range(6)))
     assert dict(mpl.rcParams) == before
     assert not any(figure.axes[0].spines["top"].get_visible() for figure in figures)
+
+
+def row_names(figure):
+    return [label.get_text() for label in figure.axes[0].get_yticklabels()]
+
+
+def test_of_many_levels_the_highest_and_lowest_are_drawn_and_crowd_out_no_number():
+    rng = np.random.default_rng(0)
+    shop, price, noise = rng.integers(0, 40, 2000), rng.normal(size=2000), rng.normal(size=2000)
+    table = {"shop": [f"s{k:02}" for k in shop], "price": price, "y": 3.0 * (shop == 37) - 3 * (shop == 31) + noise}
+    names = row_names(sureline.fit("y ~ shop", table).plot(table))
+    assert (names[0], names[-1], len(names)) == ("s37", "s31", 25)
+    table["y"] = table["y"] + 0.1 * price
+    assert {"s37", "s31", "price  (+1)"} <= set(row_names(sureline.fit("y ~ shop + price", table).plot()))
+
+
+@pytest.mark.parametrize("size", [0.01, 0.3, 1.5, 6])
+def test_a_ratio_axis_has_ticks_on_both_sides_of_one(size):
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 2, (500, 3))
+    ax = (
+        sureline.fit(
+            "y ~ .",
+            dict(zip("abc", X.T, strict=True)) | {"y": np.exp(X @ [size, size / 2, 0] + rng.normal(0, size / 9, 500))},
+            model="gamma",
+        )
+        .plot()
+        .axes[0]
+    )
+    (low, high), ticks = ax.get_xlim(), ax.get_xticks().tolist()
+    assert low < ticks[0] < 1 < ticks[-1] < high
+    assert 1 in ticks
+
+
+def test_labels_that_differ_only_in_the_middle_stay_apart():
+    labels = [f"{'How satisfied were you ' * 5}with part {k} {'during your last visit ' * 5}" for k in range(5)]
+    assert len(set(wrap_apart(labels, 200, 9, 2))) == 5
