@@ -32,7 +32,7 @@ from sureline.notes import Note
 from sureline.notes.penalty import StaysStraight
 from sureline.solvers.laplace import Laplace
 from sureline.solvers.likelihood import pearson_chi_squared
-from sureline.solvers.penalty import Precision
+from sureline.solvers.penalty import NO_PENALTY, Precision
 from sureline.solvers.solution import NotConvergedError
 from sureline.solvers.variances import (
     Equations,
@@ -128,7 +128,8 @@ def _optimum(
     """`start` has every level's effects at zero."""
     sums = sums or total_quadratic(problem.rows, start, expected=True)
     equations = Equations(_first_variances(problem, sums.hessian), sums.hessian, fixed, penalty)
-    _check_unexplained(problem, equations)
+    if not problem.design.curved:
+        _check_unexplained(problem, replace(equations, penalty=NO_PENALTY) if penalty.penalties else equations)
     if problem.family.is_quadratic:
         return _linear(problem, equations, start, sums)
     return _generalised(problem, equations, start)
