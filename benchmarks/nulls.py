@@ -166,6 +166,56 @@ def flat_curve(rng):
     return p_of(sureline.fit("y ~ s(x)", table, cluster="g"), "s(x)")
 
 
+def random_treated(rng, count=8, treated=4, model="linear", spread=1.0, sizes=(5, 15)):
+    g = np.repeat(np.arange(count), rng.integers(*sizes, count))
+    z = rng.normal(0, spread, count)[g]
+    y = z + rng.normal(size=len(g)) if model == "linear" else OUTCOMES[model](rng, z)
+    return p_of(sureline.fit("y ~ x + (1 | g)", {"g": g, "x": (g < treated) * 1, "y": y}, model=model), "x")
+
+
+def random_factor(rng):
+    g, y = clusters(rng, rng.integers(2, 20, 12), 1.0)
+    return p_of(sureline.fit("y ~ C(k) + (1 | g)", {"g": g, "k": g % 4, "y": y}), "k")
+
+
+def random_slopes(rng, model="linear", spread=0.5):
+    g, x = np.repeat(np.arange(10), 20), rng.normal(size=200)
+    z = rng.normal(size=10)[g] + x * rng.normal(0, spread, 10)[g]
+    y = z + rng.normal(size=200) if model == "linear" else OUTCOMES[model](rng, z)
+    return p_of(sureline.fit("y ~ x + (x | g)", {"g": g, "x": x, "y": y}, model=model), "x")
+
+
+def subjects_by_items(rng, model="linear"):
+    """The condition belongs to the item, and each subject has its own response to it."""
+    subject, item = np.divmod(np.arange(240), 12)
+    x = item % 2
+    z = rng.normal(size=20)[subject] + rng.normal(0, 0.7, 12)[item] + x * rng.normal(0, 0.4, 20)[subject]
+    y = z + rng.normal(size=240) if model == "linear" else OUTCOMES[model](rng, z)
+    table = {"subject": subject, "item": item, "x": x, "y": y}
+    return p_of(sureline.fit("y ~ x + (x | subject) + (1 | item)", table, model=model), "x")
+
+
+def random_overdispersed(rng, name):
+    g, x = np.repeat(np.arange(20), 8), rng.normal(size=160)
+    y = rng.poisson(np.exp(1.5 + rng.normal(0, 0.5, 20)[g]) * rng.gamma(3, 1 / 3, 160))
+    table = {"g": g, "within": x, "between": g % 2, "y": y}
+    return p_of(sureline.fit("y ~ within + between + (1 | g)", table, model="poisson"), name)
+
+
+def random_band(rng, level):
+    """Zero if the interval misses: for the mean of the first group, or for an observation in a new one."""
+    g, effects = np.repeat(np.arange(8), 6), rng.normal(size=9)
+    model = sureline.fit("y ~ 1 + (1 | g)", {"g": g, "y": effects[g] + rng.normal(size=48)})
+    ((lower, upper),) = model.predict_interval({"g": [level]}, kind="observation" if level else "mean")
+    return float(lower < effects[level] + (rng.normal() if level else 0) < upper)
+
+
+def random_flat_curve(rng):
+    g, y = clusters(rng, (20,) * 15, 1.0)
+    table = {"g": g, "x": rng.normal(size=15)[g] + rng.normal(size=300), "y": y}
+    return p_of(sureline.fit("y ~ s(x) + (1 | g)", table), "s(x)")
+
+
 ONE_LARGE = (490, *(10,) * 49)
 DESIGNS = {
     "40 clusters, 1 treated": partial(treated, count=1),
@@ -216,6 +266,23 @@ DESIGNS = {
     "negative binomial, 4 groups of 15": partial(few_counts, size=15),
     "20 mildly overdispersed counts": few_mildly_overdispersed,
     "`g` in `s(x, by=g)`, where the groups differ in x": curves_by_group,
+    "random: eight groups, 4 treated": random_treated,
+    "random: eight groups, 1 treated": partial(random_treated, treated=1),
+    "random: eight groups that do not differ": partial(random_treated, spread=0.0),
+    "random: eight groups of 1 to 60 rows": partial(random_treated, sizes=(1, 60), spread=0.4),
+    "random: eight groups, logistic": partial(random_treated, model="logistic", sizes=(20, 40)),
+    "random: eight groups, Poisson": partial(random_treated, model="poisson"),
+    "random: 60 groups of 2 to 4 rows, logistic": partial(random_treated, 60, 30, "logistic", 2.0, (2, 5)),
+    "random: a factor of 4 levels over 12 groups": random_factor,
+    "random: slopes of 10 groups": random_slopes,
+    "random: slopes of 10 groups, logistic": partial(random_slopes, model="logistic"),
+    "random: 20 subjects by 12 items": subjects_by_items,
+    "random: 20 subjects by 12 items, logistic": partial(subjects_by_items, model="logistic"),
+    "random: overdispersed counts, a term within groups": partial(random_overdispersed, name="within"),
+    "random: overdispersed counts, a term between groups": partial(random_overdispersed, name="between"),
+    "random: the mean of one of eight groups": partial(random_band, level=0),
+    "random: an observation in a ninth group": partial(random_band, level=8),
+    "random: a flat curve over 15 groups": random_flat_curve,
     "a real effect: 40 clusters, 20 treated": partial(treated, count=20, effect=0.5),
     "a real effect: 12 levels over 40 clusters": partial(factor, levels=12, effect=1.5),
     "a real effect: 4 levels over 40 clusters": partial(factor, levels=4, effect=0.7),
