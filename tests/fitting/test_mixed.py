@@ -4,7 +4,6 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from pytest import approx
 from scipy import optimize, special, stats
 
 import sureline
@@ -84,9 +83,9 @@ def test_a_linear_fit_is_that_of_the_dense_likelihood(random, weights):
     Z, G, keys = written_out(found, table)
     noise = np.diag(found["residual_sd"] ** 2 / (table.w if weights else np.ones(len(y))))
     criterion, coef, covariance = restricted(V := Z @ G @ Z.T + noise, X, y)
-    assert found["reml_criterion"] == approx(criterion, abs=1e-5)
-    assert column(found, "coef") == approx(coef, rel=1e-5)
-    assert model.covariance() == approx(covariance, rel=1e-5)
+    assert found["reml_criterion"] == pytest.approx(criterion, abs=1e-5)
+    assert column(found, "coef") == pytest.approx(coef, rel=1e-5)
+    assert model.covariance() == pytest.approx(covariance, rel=1e-5)
 
     rng = np.random.default_rng(0)
     for _ in range(4):  # no nearby spreads do better
@@ -97,15 +96,15 @@ def test_a_linear_fit_is_that_of_the_dense_likelihood(random, weights):
     gain = G @ Z.T @ np.linalg.inv(V)
     levels = {row[:3]: row[3:] for row in model.random_effects().rows()}
     estimates, errors = np.transpose([levels[key] for key in keys])
-    assert estimates == approx(gain @ (y - X @ coef), abs=1e-5)
-    assert errors == approx(np.sqrt(np.diag(G - gain @ Z @ G).clip(0)), abs=1e-5)
-    assert model.predict(table) == approx(X @ coef + Z @ estimates, abs=1e-4)
+    assert estimates == pytest.approx(gain @ (y - X @ coef), abs=1e-5)
+    assert errors == pytest.approx(np.sqrt(np.diag(G - gain @ Z @ G).clip(0)), abs=1e-5)
+    assert model.predict(table) == pytest.approx(X @ coef + Z @ estimates, abs=1e-4)
 
     # Each interval rests on the error of the prediction, and has the t of the fixed part.
     moved = X - Z @ gain @ X
     variance = np.diag(moved @ covariance @ moved.T + Z @ (G - gain @ Z @ G) @ Z.T)
     own, average = (np.diff(model.predict_interval(each)).ravel() for each in (table, table[["x", "f"]]))
-    assert (own / average) ** 2 == approx(variance / np.diag(X @ covariance @ X.T), rel=1e-4)
+    assert (own / average) ** 2 == pytest.approx(variance / np.diag(X @ covariance @ X.T), rel=1e-4)
 
 
 def test_the_log_likelihood_is_the_maximum_of_the_plain_one():
@@ -117,7 +116,7 @@ def test_the_log_likelihood_is_the_maximum_of_the_plain_one():
         return -stats.multivariate_normal.logpdf(table.y, X @ restricted(V, X, table.y.to_numpy())[1], V)
 
     least, found = optimize.minimize(loss, [0, 0]).fun, summary("y ~ x + (1 | g)", table)
-    assert [found["log_likelihood"], found["aic"]] == approx([-least, 2 * least + 8], abs=1e-4)
+    assert [found["log_likelihood"], found["aic"]] == pytest.approx([-least, 2 * least + 8], abs=1e-4)
 
 
 def test_a_balanced_split_plot_has_the_classical_tests():
@@ -125,9 +124,9 @@ def test_a_balanced_split_plot_has_the_classical_tests():
     y = rng.normal(size=12)[plot] + rng.normal(size=48)
     found = summary("y ~ C(a) + C(b) + (1 | plot)", {"plot": plot, "a": plot % 3, "b": part, "y": y})
     between = stats.f_oneway(*y.reshape(4, 3, 4).mean(axis=2).T)
-    assert column(found, "df_denominator", "tests") == approx([9, 33], rel=1e-3)
-    assert [found["tests"][0][key] for key in ("statistic", "p_value")] == approx(list(between), rel=1e-3)
-    assert found["icc"]["plot"] == approx(1 / (1 + (found["residual_sd"] / found["random"][0]["sd"]) ** 2))
+    assert column(found, "df_denominator", "tests") == pytest.approx([9, 33], rel=1e-3)
+    assert [found["tests"][0][key] for key in ("statistic", "p_value")] == pytest.approx(list(between), rel=1e-3)
+    assert found["icc"]["plot"] == pytest.approx(1 / (1 + (found["residual_sd"] / found["random"][0]["sd"]) ** 2))
 
 
 def test_many_crossed_levels_keep_nearly_the_same_intervals(monkeypatch):
@@ -135,8 +134,8 @@ def test_many_crossed_levels_keep_nearly_the_same_intervals(monkeypatch):
     whole = sureline.fit(formula, table)
     monkeypatch.setattr(results, "KEPT_COVARIANCES", 0)
     brief = sureline.fit(formula, table)
-    assert np.diff(brief.predict_interval(table)) == approx(np.diff(whole.predict_interval(table)), rel=0.08)
-    assert brief.random_effects()["std_err"].to_numpy() == approx(whole.random_effects()["std_err"].to_numpy())
+    assert np.diff(brief.predict_interval(table)) == pytest.approx(np.diff(whole.predict_interval(table)), rel=0.08)
+    assert brief.random_effects()["std_err"].to_numpy() == pytest.approx(whole.random_effects()["std_err"].to_numpy())
 
 
 FAMILIES = {
@@ -168,9 +167,9 @@ def check_maximum(log_likelihood, found, spreads):
     at = np.r_[column(found, "coef"), spreads, [shape] if shape else []]
     gradient, hessian = slopes(log_likelihood, at)
     covariance = np.linalg.inv(-hessian)
-    assert found["log_likelihood"] == approx(log_likelihood(at), abs=2e-3)
+    assert found["log_likelihood"] == pytest.approx(log_likelihood(at), abs=2e-3)
     assert gradient @ covariance @ gradient < 1e-3
-    assert column(found, "std_err") == approx(np.sqrt(covariance.diagonal()[:2]), rel=0.01)
+    assert column(found, "std_err") == pytest.approx(np.sqrt(covariance.diagonal()[:2]), rel=0.01)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -218,14 +217,14 @@ def test_trials_and_counted_weights_stand_for_their_rows():
         summary("sum ~ x + (1 | g)", trials, trials="size", errors="model"),
         summary("b ~ x + (1 | g)", counted, weights="n", weight_kind="count"),
     ):
-        assert column(found, "coef") == approx(column(whole, "coef"), abs=2e-3)
-        assert column(found, "std_err") == approx(column(whole, "std_err"), rel=2e-3)
+        assert column(found, "coef") == pytest.approx(column(whole, "coef"), abs=2e-3)
+        assert column(found, "std_err") == pytest.approx(column(whole, "std_err"), rel=2e-3)
 
 
 def test_an_offset_moves_its_coefficient():
     table = panel()
     plain, moved = (summary(f"k ~ x{each} + (1 | g)", table, model="negbin") for each in ("", " + offset(x / 4)"))
-    assert column(moved, "coef") == approx(column(plain, "coef") - [0, 0.25], abs=1e-3)
+    assert column(moved, "coef") == pytest.approx(column(plain, "coef") - [0, 0.25], abs=1e-3)
 
 
 def test_overdispersion_widens_the_errors_of_terms_within_groups():
@@ -235,7 +234,7 @@ def test_overdispersion_widens_the_errors_of_terms_within_groups():
         found, trusted = (summary(formula, table, model="poisson", errors=each) for each in ("auto", "model"))
     ratios = column(found, "std_err") / column(trusted, "std_err")
     assert found["errors"] == "scaled"
-    assert ratios[1] == approx(found["dispersion"] ** 0.5, rel=0.02)
+    assert ratios[1] == pytest.approx(found["dispersion"] ** 0.5, rel=0.02)
     assert 1 < ratios[2] < 1.1
 
 
@@ -245,10 +244,10 @@ def test_units_and_the_order_of_rows_change_nothing(target, options):
     moved = table.assign(x=2000 + table.x / 1000, g="s" + (50 - table.g).astype(str))[::-1]
     first, second = (sureline.fit(formula, each, **options) for each in (table, moved))
     a, b = first.summary().to_dict(), second.summary().to_dict()
-    assert b["log_likelihood"] == approx(a["log_likelihood"], abs=1e-4)
-    assert b["terms"][1]["std_err"] == approx(1000 * a["terms"][1]["std_err"], rel=2e-3)
-    assert b["random"][1]["sd"] == approx(1000 * a["random"][1]["sd"], rel=5e-3)
-    assert second.predict_interval(moved)[::-1] == approx(first.predict_interval(table), rel=5e-3, abs=1e-3)
+    assert b["log_likelihood"] == pytest.approx(a["log_likelihood"], abs=1e-4)
+    assert b["terms"][1]["std_err"] == pytest.approx(1000 * a["terms"][1]["std_err"], rel=2e-3)
+    assert b["random"][1]["sd"] == pytest.approx(1000 * a["random"][1]["sd"], rel=5e-3)
+    assert second.predict_interval(moved)[::-1] == pytest.approx(first.predict_interval(table), rel=5e-3, abs=1e-3)
 
 
 @pytest.mark.parametrize("spread", [1e-2, 1e2, 1e4])
@@ -257,9 +256,9 @@ def test_any_ratio_of_spreads_gives_the_analysis_of_variance(spread):
     y = 1e6 + rng.normal(0, spread, (10, 1)) + rng.normal(size=(10, size))
     found = summary("y ~ 1 + (1 | g)", {"g": np.repeat(np.arange(10), size), "y": y.ravel()})
     within = y.var(axis=1, ddof=1).mean()
-    assert found["residual_sd"] ** 2 == approx(within, rel=2e-3)
-    assert found["random"][0]["sd"] ** 2 == approx(y.mean(axis=1).var(ddof=1) - within / size, rel=2e-3)
-    assert found["terms"][0]["df"] == approx(9, rel=0.02)
+    assert found["residual_sd"] ** 2 == pytest.approx(within, rel=2e-3)
+    assert found["random"][0]["sd"] ** 2 == pytest.approx(y.mean(axis=1).var(ddof=1) - within / size, rel=2e-3)
+    assert found["terms"][0]["df"] == pytest.approx(9, rel=0.02)
 
 
 def test_a_variance_of_zero_and_a_correlation_of_one_are_results():
@@ -270,9 +269,9 @@ def test_a_variance_of_zero_and_a_correlation_of_one_are_results():
     flat, plain = (summary(each, {"g": g, "x": x, "y": noise}) for each in ("y ~ x + (x | g)", "y ~ x"))
     assert column(flat, "sd", "random").tolist() == [0, 0]
     assert flat["correlations"][0]["value"] is None
-    assert column(flat, "p_value") == approx(column(plain, "p_value"), rel=1e-4)
+    assert column(flat, "p_value") == pytest.approx(column(plain, "p_value"), rel=1e-4)
     fan = summary("y ~ x + (x | g)", {"g": g, "x": x, "y": noise + rng.normal(size=20)[g] * (1 + x)})
-    assert fan["correlations"] == [{"group": "g", "names": ["intercept", "x"], "value": approx(1, abs=1e-12)}]
+    assert fan["correlations"] == [{"group": "g", "names": ["intercept", "x"], "value": pytest.approx(1, abs=1e-12)}]
 
 
 @pytest.mark.parametrize(("target", "options"), [("y", {}), ("b", {})])
@@ -283,15 +282,15 @@ def test_a_levels_rows_may_lie_in_any_partition(target, options, random, monkeyp
     monkeypatch.setattr(POLICY, "small_rows", 50)
     monkeypatch.setattr(POLICY, "sample_rows", 30)
     parted = summary(formula, dd.from_pandas(table, npartitions=3), **options)
-    assert parted["log_likelihood"] == approx(whole["log_likelihood"], abs=1e-3)
-    assert column(parted, "std_err") == approx(column(whole, "std_err"), rel=2e-3)
+    assert parted["log_likelihood"] == pytest.approx(whole["log_likelihood"], abs=1e-3)
+    assert column(parted, "std_err") == pytest.approx(column(whole, "std_err"), rel=2e-3)
 
 
 def test_new_levels_get_the_average_and_a_saved_model_predicts_the_same(tmp_path):
     table = panel()
     model = sureline.fit("y ~ x + (x | site / g) + (1 | item)", table)
     found, new = model.summary().to_dict(), {"x": [5.0], "g": [99], "site": [99], "item": ["new"]}
-    assert model.predict(new) == model.predict({"x": [5.0]}) == approx(column(found, "coef") @ [1, 5])
+    assert model.predict(new) == model.predict({"x": [5.0]}) == pytest.approx(column(found, "coef") @ [1, 5])
     widths = [np.diff(model.predict_interval(each, kind="observation")).mean() for each in (new, table.assign(x=5))]
     assert widths[0] > 1.5 * widths[1]
     model.save(tmp_path / "m.json")
@@ -305,7 +304,7 @@ def test_a_comparison_uses_one_approximation_for_both_models():
     smaller, larger = (sureline.fit(f"b ~ x + {each}", table) for each in ("(1 | g)", "(1 | g) + (1 | item)"))
     (test,) = sureline.compare(smaller, larger).to_dict()["tests"]
     rise = larger.summary().to_dict()["log_likelihood"] - smaller.model_.findings.random.laplace
-    assert [test["df"], test["statistic"]] == approx([1, 2 * rise])
+    assert [test["df"], test["statistic"]] == pytest.approx([1, 2 * rise])
     assert sureline.compare(sureline.fit("b ~ x + (0 + x | g)", table), larger).to_dict()["tests"] == []
 
 
@@ -317,8 +316,8 @@ def test_a_curve_is_told_from_the_levels(target):
     table = {"x": x, "g": g, "y": score + rng.normal(0, 0.5, len(g)), "b": rng.binomial(1, special.expit(score))}
     model, grid = sureline.fit(f"{target} ~ s(x) + (1 | g)", table), np.linspace(0.3, 2.7, 9)
     fitted = model.predict({"x": grid}) if target == "y" else model.decision_function({"x": grid})
-    assert fitted == approx(1.5 * np.sin(3 * grid), abs=0.1 if target == "y" else 0.4)
-    assert model.summary().to_dict()["random"][0]["sd"] == approx(effects.std(), rel=0.15)
+    assert fitted == pytest.approx(1.5 * np.sin(3 * grid), abs=0.1 if target == "y" else 0.4)
+    assert model.summary().to_dict()["random"][0]["sd"] == pytest.approx(effects.std(), rel=0.15)
     assert model.summary().to_dict()["tests"][0]["p_value"] < 1e-10
 
 
