@@ -272,7 +272,9 @@ DESIGNS = {
     "random: eight groups of 1 to 60 rows": partial(random_treated, sizes=(1, 60), spread=0.4),
     "random: eight groups, logistic": partial(random_treated, model="logistic", sizes=(20, 40)),
     "random: eight groups, Poisson": partial(random_treated, model="poisson"),
-    "random: 60 groups of 2 to 4 rows, logistic": partial(random_treated, 60, 30, "logistic", 2.0, (2, 5)),
+    "random: 60 groups of 2 to 4 rows, logistic": partial(
+        random_treated, count=60, treated=30, model="logistic", spread=2.0, sizes=(2, 5)
+    ),
     "random: a factor of 4 levels over 12 groups": random_factor,
     "random: slopes of 10 groups": random_slopes,
     "random: slopes of 10 groups, logistic": partial(random_slopes, model="logistic"),

@@ -61,7 +61,7 @@ def test_the_fit_does_not_depend_on_how_the_rows_are_ordered_or_split(monkeypatc
     rows = table(9000)
     whole = sureline.fit("event ~ " + BY_GROUP, rows)
     monkeypatch.setattr("sureline.table.batch.CELLS_PER_BATCH", 1)
-    monkeypatch.setattr("sureline.fitting.curves.fitted.KEPT_CELLS", 0)
+    monkeypatch.setattr("sureline.fitting.problem.KEPT_CELLS", 0)
     split = sureline.fit("event ~ " + BY_GROUP, rows.sort_values("x"))
     assert_allclose(split.predict_interval(rows), whole.predict_interval(rows), atol=1e-5)
 

@@ -23,6 +23,7 @@ from sureline.table.survey import Dataset
 
 # A command makes one fit, which alone must repay the loading of the compiled kernels.
 COMMAND_COMPILES_FROM_CELLS = 2**26
+KEPT_CELLS = 6_000_000
 
 
 @dataclass(frozen=True)
@@ -109,6 +110,13 @@ class Problem:
         batches = self.data.sample.split()
         blocks = [self.sample] if len(batches) == 1 else list(map(block, batches))
         return LocalRows(blocks, self.data.table.threads)
+
+
+def kept_blocks(rows: Rows[Block], cells: int) -> Rows[Block]:
+    """For many passes. Blocks are kept, with what they cache, if that is no more numbers than a fixed allowance."""
+    if isinstance(rows, LocalRows) and cells <= KEPT_CELLS:
+        return LocalRows(list(rows.each(lambda block: block)), rows.threads)
+    return rows
 
 
 def _total_weight(block: Block) -> float:

@@ -223,18 +223,21 @@ class Factor:
         whitened = (stacked(rows) @ self.rest.root).reshape(*rows.shape[:2], -1)
         return np.asarray(total + whitened @ whitened.mT)
 
-    def selected_inverse(self) -> Gram:
-        """The entries of the inverse wherever the matrix itself has them: the rest, the blocks and their crosses."""
+    def selected_inverse(self, crosses: bool = True) -> Gram:
+        """The entries of the inverse wherever the matrix itself has them: the rest, the blocks and their crosses.
+
+        Without `crosses`, those with the rest are left at zero.
+        """
         of_rest, groupings = self.rest.root @ self.rest.root.T, []
         for k, (blocks, rows) in enumerate(zip(self.gram.groupings, self._local_rows, strict=True)):
             following, size, local = self._following[k], rows.shape[1], []
             for outer, levels, _ in [(k, np.arange(len(rows)), None), *self.gram.enclosing(k)][::-1]:
                 others = self._local_rows[outer][levels]
-                local.append(entries := rows[..., : others.shape[2]] @ others.mT)
-                for a, b in np.ndindex(entries.shape[1:]):
+                local.append(entries := times(rows[..., : others.shape[2]], others.mT))
+                for a, b in np.ndindex(entries.shape[1:]) if len(self.triangle) else ():
                     right = self._following[outer][levels * others.shape[1] + b]
                     entries[:, a, b] += row_forms(following[a::size], of_rest, right)
-            crossed = product_like(following, of_rest, blocks.crossed)
+            crossed = product_like(following, of_rest, blocks.crossed) if crosses else blocks.crossed * 0.0
             groupings.append(blocks.with_parts(crossed, np.concatenate(local, axis=2)))
         return Gram(of_rest, tuple(groupings))
 

@@ -15,7 +15,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 from scipy import special
-from scipy.linalg import block_diag
 
 from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.design.block import Block
@@ -26,7 +25,7 @@ from sureline.families.links import Derivatives
 from sureline.linalg.gram import Gram
 from sureline.solvers.newton import Local, SecondOrder, minimise
 from sureline.solvers.theta import at_shape
-from sureline.solvers.variances import Equations, Slopes
+from sureline.solvers.variances import Equations, Slopes, diagonal_of
 from sureline.table.rows import Rows, add_each
 
 MODE_TOLERANCE = 1e-8
@@ -196,10 +195,9 @@ class Laplace:
 
     def curvature(self, convex: bool = True) -> Matrix:
         p = len(self.equations.fixed)
-        triangle, by_shape = self.mode.equations.factor.triangle[-p:, -p:], [self._drift[2][2]] if self.shape else []
-        return np.asarray(
-            block_diag(triangle.T @ triangle, self._information + self._slopes.bending(convex), *by_shape)
-        )
+        triangle = self.mode.equations.factor.triangle[-p:, -p:]
+        by_shape = [self._drift[2][None, 2:]] if self.shape else []
+        return diagonal_of(triangle.T @ triangle, self._information + self._slopes.bending(convex), *by_shape)
 
 
 def _derivatives(block: Block, scores: Vector, shape: float) -> Derivatives:

@@ -13,15 +13,14 @@ from functools import cached_property, partial
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
-from scipy import sparse
-from scipy.linalg import block_diag, solve_triangular
+from scipy.linalg import solve_triangular
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.design import Design
 from sureline.design.quadratic import Quadratic
 from sureline.linalg.factor import Factor, cholesky
 from sureline.linalg.gram import Gram
-from sureline.linalg.sparse import Table, dense, is_dense, level_times
+from sureline.linalg.sparse import Sum, Table, is_dense, level_times, sparse_matrix
 from sureline.solvers.newton import Local, SecondOrder, Trail, minimise
 from sureline.solvers.penalty import Precision
 from sureline.solvers.solution import NotConvergedError
@@ -197,23 +196,35 @@ class LevelMap:
 
     def around(self, gram: Gram) -> Gram:
         """self @ gram @ self.T."""
-        eliminated = [matrix for _, matrix in self.matrices[-len(gram.groupings) :]]
-        groupings = []
+        eliminated, groupings = [matrix for _, matrix in self.matrices[-len(gram.groupings) :]], []
         for k, blocks in enumerate(gram.groupings):
             *outer, own = eliminated[: len(eliminated) - k]
+            local = blocks.local.reshape(len(blocks.slots), -1) @ np.kron(own, diagonal_of(*outer, own)).T
             crossed = level_times(own, self._after(blocks.crossed))
-            groupings.append(blocks.with_parts(crossed, own @ blocks.local @ block_diag(*outer, own).T))
-        return Gram(dense(self._after(self._after(gram.symmetric).T)), tuple(groupings))
+            groupings.append(blocks.with_parts(crossed, local.reshape(blocks.local.shape)))
+        return Gram(self._after(self._after(gram.symmetric).T), tuple(groupings))
 
     def _after(self, table: Table) -> Table:
         """table @ self.T, where its columns are the rest."""
+        if (n_fixed := self.matrices[0][0].start) == (width := table.shape[1]):
+            return table
         if is_dense(table):
             return (self @ table.T).T
-        crossed = [(span, matrix) for span, matrix in self.matrices if span.start < table.shape[1]]
-        blocks = [
-            sparse.kron(matrix, sparse.eye_array((span.stop - span.start) // len(matrix))) for span, matrix in crossed
-        ]
-        return (table @ sparse.block_diag([sparse.eye_array(self.matrices[0][0].start), *blocks], "csr").T).tocsr()
+        entries = [(np.ones(n_fixed), *np.diag_indices(n_fixed))]
+        for span, matrix in (each for each in self.matrices if each[0].start < width):
+            slots = np.r_[span].reshape(len(matrix), -1)
+            entries += [(np.full(slots.shape[1], matrix[a, b]), slots[b], slots[a]) for a, b in np.argwhere(matrix)]
+        values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
+        return (table @ sparse_matrix(values, rows, columns, (width, width))).tocsr()
+
+
+def diagonal_of(*blocks: Matrix) -> Matrix:
+    """SciPy's `block_diag` would take a tenth of a small fit's time."""
+    matrix, done = np.zeros((sum(map(len, blocks)),) * 2), 0
+    for each in blocks:
+        own = slice(done, done := done + len(each))
+        matrix[own, own] = each
+    return matrix
 
 
 @dataclass(frozen=True)
@@ -224,13 +235,14 @@ class Equations:
     gram: Gram  # Z'WZ
     fixed: Indices  # the free slots of the fixed terms
     penalty: Precision  # on those
+    needs_crosses: bool = False  # the inverse's other entries that some row has, as leverages do
 
     @cached_property
     def factor(self) -> Factor:
         """The fixed terms are eliminated last, so that its leading rows are the factor of the `levels` alone."""
         gram, random = self.variances.to_effects.T.around(self.gram), np.r_[self.variances.slots]
-        crossed = random[random < len(gram.lower)]
-        gram.lower[crossed, crossed] += 1
+        if len(crossed := random[random < gram.width]):
+            gram += Gram(Sum((gram.width,) * 2, pieces=((crossed * (gram.width + 1), np.ones(len(crossed))),)))
         gram = self.penalty.added_to(gram.plus_blocks(*(np.eye(each.slots.shape[1]) for each in gram.groupings)))
         if (factor := cholesky(gram, np.concatenate([random, self.fixed]))) is None:
             raise NotConvergedError
@@ -254,14 +266,14 @@ class Equations:
 
     @cached_property
     def inverse(self) -> Gram:
-        """Of the `levels`, wherever the matrix itself has entries."""
-        return self.levels.selected_inverse()
+        """Of the `levels`, in the rest and in the levels' own blocks."""
+        return self.levels.selected_inverse(crosses=self.needs_crosses)
 
     @cached_property
     def edf(self) -> list[Matrix]:
         """For each grouping, the sum over its levels of I less their covariance, given the fixed terms."""
         components = self.variances.components
-        return [(np.eye(len(each.standard)) - each.blocks(self.inverse)).sum(axis=0) for each in components]
+        return [np.einsum("lab->ab", np.eye(len(each.standard)) - each.blocks(self.inverse)) for each in components]
 
     @cached_property
     def restricted_edf(self) -> list[Matrix]:
@@ -301,12 +313,11 @@ class Slopes:
 
     def bending(self, convex: bool) -> Matrix:
         """What the square in A^2 adds to the Hessian. If `convex`, it is made positive."""
-        found, done = np.zeros((len(self.variances.theta),) * 2), 0
+        found = []
         for each, slope in self._by_square:
-            own, m = slice(done, done := done + len(each.theta)), len(each.theta)
             turned = each.basis @ (_of_eigenvalues(slope, np.abs) if convex else slope)
-            found[own, own] = 2 * turned.reshape(m, -1) @ each.basis.reshape(m, -1).T
-        return found
+            found.append(2 * turned.reshape(len(turned), -1) @ each.basis.reshape(len(turned), -1).T)
+        return diagonal_of(*found)
 
 
 class Criterion(Protocol):

@@ -16,7 +16,7 @@ from sureline.design.terms import Term
 from sureline.fitting.curves.terms import (
     roughness_penalties,
 )
-from sureline.fitting.problem import Problem
+from sureline.fitting.problem import Problem, kept_blocks
 from sureline.fitting.recipes.identify import Identified
 from sureline.fitting.recipes.likelihood import attempt_likelihood
 from sureline.fitting.recipes.straight import solve_line
@@ -24,14 +24,13 @@ from sureline.solvers.outer import pirls
 from sureline.solvers.penalty import Precision
 from sureline.solvers.reml import TIE, Reml, Smoothing
 from sureline.solvers.separation import Separation
-from sureline.table.rows import LocalRows, Rows
+from sureline.table.rows import Rows
 from sureline.table.sampling import thinned
 
 # Where there is no finite estimate, a prior of about 5 in the score for a standard deviation,
 # a level or a basis.
 SEPARATED_RIDGE = 1 / 5**2
 SURE = 7  # in log-odds
-KEPT_CELLS = 6_000_000  # blocks are kept, with their rows' bins, if they would hold no more numbers
 CHECKED_ROWS, TOLERATED_SHARE = 1000, 0.2  # of a standard error
 LEAST_ERROR = 1e-5  # of the curves' size: what holding the bases off the straight line can cost
 
@@ -110,10 +109,7 @@ class BinnedProblem(Problem):
     @cached_property
     def rows(self) -> Rows[Block]:
         rows = self.data.table.rows.map(partial(BinnedBlock, self.design, self.outcome, bins=self.bins))
-        cells = self.data.n_rows * (3 + 2 * len(self.design.columns) + 3 * len(self.bins))
-        if isinstance(rows, LocalRows) and cells <= KEPT_CELLS:
-            return LocalRows(list(rows.each(lambda block: block)), rows.threads)
-        return rows
+        return kept_blocks(rows, self.data.n_rows * (3 + 2 * len(self.design.columns) + 3 * len(self.bins)))
 
 
 @dataclass(frozen=True)

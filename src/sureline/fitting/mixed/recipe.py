@@ -19,7 +19,7 @@ from sureline.fitting.curves.search import Search
 from sureline.fitting.curves.terms import Curve, find_curves
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.mixed.results import Optimum, with_random_effects
-from sureline.fitting.problem import Problem
+from sureline.fitting.problem import Problem, kept_blocks
 from sureline.fitting.recipes.blame import blame
 from sureline.fitting.recipes.identify import identify
 from sureline.fitting.recipes.straight import middle_start
@@ -45,11 +45,12 @@ from sureline.solvers.variances import (
 )
 
 # Squared distances from the optimum, in standard errors.
-TOLERANCE, LARGE_TOLERANCE, LAPLACE_TOLERANCE, ROUGH = 1e-9, 1e-6, 1e-5, 0.1
+TOLERANCE, LARGE_TOLERANCE = 1e-9, 1e-6
+LAPLACE_TOLERANCE, LARGE_LAPLACE_TOLERANCE, ROUGH = 1e-5, 1e-3, 0.1
 VALUE_TOLERANCE = 1e-4  # where only the least value is wanted, whose error is then far smaller still
 CURVE_ROUNDS, CURVES_SETTLED = 6, 0.01
 LARGEST_SPREAD = 20.0  # of a probability's score; beyond, every row is certain
-MOST_DIFFERENCED = 30  # fixed coefficients, as each costs one more evaluation
+MOST_DIFFERENCED, MANY_ROWS = 60, 40  # fixed coefficients; and rows to an effective random effect
 
 
 def estimate_mixed(problem: Problem) -> Estimate:
@@ -184,21 +185,27 @@ def _unless_exact(problem: Problem, start: Profiled, search: Callable[[], Profil
 
 
 def _generalised(problem: Problem, equations: Equations, start: Vector) -> Optimum:
-    family, rows, p = problem.family, replace(problem, many_passes=True).rows, len(equations.fixed)
-    point = Laplace(rows, family, equations, start)
+    family, design, p = problem.family, problem.design, len(equations.fixed)
+    width = 3 + design.n_dense + 3 * len(design.columns) + design.n_narrow - design.n_straight
+    rows = kept_blocks(problem.rows, problem.data.n_rows * width)
+    point = Laplace(rows, family, replace(equations, needs_crosses=True), start)
     if family.estimates_dispersion:
         point = replace(point, shape=max(pearson_chi_squared(rows, start) / problem.n / 2, 1e-12))
+    tolerance = LAPLACE_TOLERANCE if problem.data.is_small else LARGE_LAPLACE_TOLERANCE
     try:
-        point = minimum(point, ROUGH)[0]
         if family.estimates_shape:
-            point = minimum(_with_shape(point, problem), ROUGH)[0]
-        point = minimum(point.with_points(), LAPLACE_TOLERANCE)[0]
-        if (finer := point.with_points()).n_points > point.n_points:
-            point = minimum(finer, LAPLACE_TOLERANCE)[0]
+            point = _with_shape(minimum(point, ROUGH)[0], problem)
+        point, laplace = minimum(point, tolerance)
+        while (finer := point.with_points()).n_points > point.n_points:
+            point = minimum(finer, tolerance)[0]
     finally:
         _check_finite(problem, point)
     mode, m = point.mode, len(equations.variances.theta)
-    hessian = observed_information(point, np.arange(len(point.parameters)) >= p * (p > MOST_DIFFERENCED), 0.01)
+    # Each difference costs an evaluation. With many rows to a level, the determinant adds little to the fixed terms'.
+    is_costly = p > MOST_DIFFERENCED or not (
+        problem.data.is_small or sum(map(np.trace, mode.equations.edf)) > problem.n / MANY_ROWS
+    )
+    hessian = observed_information(point, np.arange(len(point.parameters)) >= p * is_costly, 0.01)
     root = positive_factor(hessian).root
     whitened = mode.equations.factor.triangle[-p:, -p:] @ root[:p]
     return Optimum(
@@ -213,7 +220,7 @@ def _generalised(problem: Problem, equations: Equations, start: Vector) -> Optim
         float(point.start @ (equations.penalty @ point.start)) / 2 - point.value,
         point.shape,
         problem.n - p if family.estimates_dispersion else None,
-        gain=point.quadrature.gain if point.quadrature else None,
+        gain=laplace - point.value if point.quadrature else None,
     )
 
 
