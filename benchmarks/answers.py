@@ -1,4 +1,4 @@
-"""Clustered errors beside statsmodels, effects beside the fit, and how often their intervals hold the truth."""
+"""Clustered errors beside statsmodels, effects beside the fit, comparisons beside emmeans, and how often they err."""
 
 from functools import partial
 
@@ -9,6 +9,7 @@ from scipy.special import expit
 
 import sureline
 from benchmarks.measure import best_time, duration, peak_bytes, print_table, require
+from benchmarks.rscript import run_r
 
 ROWS, COLUMNS, SAMPLES = 1_000_000, 10, 2000
 
@@ -21,6 +22,11 @@ def run():
     print_table(
         f"Coverage of 95% intervals in {SAMPLES:,} clustered samples", ["interval", "clustered", "plain"], _coverage()
     )
+    print_table(
+        "Comparisons beside emmeans, after the fit", ["question", "sureline", "emmeans", "ratio"], _beside_emmeans()
+    )
+    header = ["design", "Tukey", "Dunnett", "unadjusted pairs"]
+    print_table(f"Samples of {SAMPLES:,} with any false finding at 5%", header, _family_wise_errors())
 
 
 def _table():
@@ -43,6 +49,57 @@ def _clustered(count):
     require(np.allclose(np.sqrt(model.covariance().diagonal()), errors, rtol=1e-8), "clustered errors differ")
     memory = " and ".join(f"{peak_bytes(each) / 1e6:.0f} MB" for each in (ours, theirs))
     return [f"{len(np.unique(firm)):,}", duration(seconds), duration(peer), f"**{peer / seconds:.1f}**", memory]
+
+
+def _beside_emmeans():
+    rng = np.random.default_rng(0)
+    for count, method, adjust in (
+        (6, "trt.vs.ctrl", "mvt"),
+        (20, "trt.vs.ctrl", "mvt"),
+        (6, "pairwise", "tukey"),
+        (40, "pairwise", "tukey"),
+    ):
+        g, x = rng.choice(count, 2000, p=rng.dirichlet(np.full(count, 8))), rng.normal(size=2000)
+        table = {"g": g, "x": x, "y": x + g / count / 4 + rng.normal(size=2000)}
+        asked = {"versus": 0, "adjust": "dunnett"} if adjust == "mvt" else {"differences": True, "adjust": adjust}
+        ours = partial(sureline.fit("y ~ C(g) + x", table).means, table, "g", **asked)
+        script = f"""
+            d <- data.frame(g = factor(read("g")), x = read("x"), y = read("y")); m <- lm(y ~ g + x, d)
+            ask <- function() summary(contrast(emmeans(m, "g"), "{method}"), infer = TRUE, adjust = "{adjust}")
+            seconds <- min(replicate(2, system.time(found <<- ask())[["elapsed"]])); cat(seconds, found$p.value)
+        """
+        if (peer := run_r("emmeans", script, **table)) is None:
+            return
+        ours()  # imports SciPy's parts
+        seconds, found = best_time(ours, budget=1)
+        require(np.allclose(found["p_value"], peer[1:], atol=3e-3 if adjust == "mvt" else 1e-4), "p-values differ")
+        name = f"{asked['adjust'].title()}, {count} levels"
+        yield [name, duration(seconds), duration(peer[0]), f"**{peer[0] / seconds:.1f}**"]
+
+
+def _family_wise_errors(samples=SAMPLES):
+    rng = np.random.default_rng(0)
+    for name, sizes, formula, options in (
+        ("groups of 2 to 40", (2, 3, 5, 10, 40), "y ~ C(g)", {}),
+        ("a control of 40, and groups of 2 to 10", (40, 2, 3, 5, 10), "y ~ C(g)", {}),
+        ("groups of 3 to 20 that differ in a covariate", (3, 20, 4, 9, 6), "y ~ C(g) + x", {}),
+        ("groups of 15 to 120, in 44 clusters", (20, 15, 25, 40, 120), "y ~ C(g)", {"cluster": "firm"}),
+        ("two classes, in groups of 30 to 200", (30, 40, 60, 200), "I(y > 0.5) ~ C(g)", {"model": "logistic"}),
+    ):
+        g, n_false = np.repeat(np.arange(len(sizes)), sizes), np.zeros(3)
+        firm = np.arange(len(g)) // 5
+        for _sample in range(samples):
+            shared = rng.normal(size=len(g))[firm] * ("cluster" in options)
+            table = {
+                "g": g,
+                "firm": firm,
+                "x": 2 * (g % 2) + rng.normal(size=len(g)),
+                "y": shared + rng.normal(size=len(g)),
+            }
+            means = partial(sureline.fit(formula, table, **options).means, table, "g", differences=True)
+            answers = means(adjust="tukey"), means(versus=0, adjust="dunnett"), means(adjust="none")
+            n_false += [each["p_value"].min() < 0.05 for each in answers]
+        yield [name, *(f"{each / samples:.1%}" for each in n_false)]
 
 
 def _effects():

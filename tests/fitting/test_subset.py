@@ -137,3 +137,16 @@ def test_a_condition_inside_a_term_is_a_column_of_zeros_and_ones(table, tmp_path
     assert (sureline.load(tmp_path / "m.json").predict(table) == found.predict(table)).all()
     assert sureline.fit(found.summary().to_dict()["formula"], table).coef_ == pytest.approx(found.coef_)
     assert found.effects(table).filter(feature="age")["estimate"].item() is None
+
+
+def test_a_term_may_compare_dates(table, tmp_path):
+    path = source(table, "file", tmp_path)
+    found = sureline.fit("y ~ x * I(day >= '2024-03-01')", path)
+    table["after"] = table.day >= "2024-03-01"
+    expected = sureline.fit("y ~ x * after", table)
+    found.save(tmp_path / "m.json")
+    assert sureline.load(tmp_path / "m.json").predict(table) == pytest.approx(expected.predict(table))
+    assert found.summary().to_dict()["terms"][2]["name"] == "I(day>='2024-03-01')"
+    assert found.effects(table)["estimate"][0] == pytest.approx(expected.effects(table)["estimate"][0])
+    with pytest.raises(SurelineError, match="in quotes"):
+        sureline.fit("y ~ I(day >= 2024-03-01)", table)

@@ -7,6 +7,8 @@ from functools import lru_cache
 
 from sureline.errors import SurelineError
 from sureline.fitting.frame import require_numbers
+from sureline.fitting.subset import with_dates
+from sureline.formatting import Kind
 from sureline.formula.tree import Formula, Node, call, column, number, straight_products, with_groups_as_labels
 from sureline.language import _
 from sureline.names import find_column
@@ -39,7 +41,7 @@ def resolve(spec: Spec, table: Table, without: Collection[str] = ()) -> Resolved
         roles[role] = column(find_column(text, names)) if is_name else role_expression(text, names)
     taken = {*without, *(roles[role].name for role in spec.roles)}
     if spec.formula is not None:
-        found = _of_formula(spec, names, taken, roles)
+        found = _of_formula(spec, {each.name: each.kind for each in table.features}, taken, roles)
         return replace(found, formula=with_groups_as_labels(found.formula, {each.name for each in table.categories}))
     # -x, --degree and an estimator's X are other ways to say a formula.
     chosen = dict.fromkeys(find_column(name, names) for name in spec.features) or [n for n in names if n not in taken]
@@ -89,10 +91,10 @@ def arithmetic_in(text: str) -> Node | None:
     return None
 
 
-def _of_formula(spec: Spec, names: list[str], taken: set[str], roles: dict[Role, Node]) -> Resolved:
+def _of_formula(spec: Spec, kinds: dict[str, Kind], taken: set[str], roles: dict[Role, Node]) -> Resolved:
     from sureline.formula.expand import expand
 
-    tree = parsed(spec.formula)
+    tree, names = parsed(spec.formula), list(kinds)
     left, right = tree.args
     if "target" in roles and len(left.columns) != 1:
         raise SurelineError(
@@ -103,7 +105,7 @@ def _of_formula(spec: Spec, names: list[str], taken: set[str], roles: dict[Role,
     if tree.op == "=":
         formula = bound_equation(str(spec.formula), tuple(known), (*spec.start, *spec.bounds))
         return Resolved(formula, {**roles, "target": formula.target}, [t[0].columns[0] for t in formula.terms])
-    left, right = (side.renamed(lambda name: find_column(name, known)) for side in (left, right))
+    left, right = (with_dates(side.renamed(lambda name: find_column(name, known)), kinds) for side in (left, right))
     offsets = (name for node in right.walk() if node.op == "offset" for name in node.columns)
     taken = {*taken, *left.columns, *offsets}
     formula = expand(call("~", left, right), [name for name in names if name not in taken])

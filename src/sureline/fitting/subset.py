@@ -5,7 +5,7 @@ import operator
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -65,6 +65,20 @@ def typed_number(name: str, value: Any, kind: Kind) -> float:
     raise SurelineError(_("{name} is {value!r}, but must be a number.", name=name, value=value))
 
 
+def with_dates(node: Node, kinds: Mapping[str, Kind]) -> Node:
+    """With what is compared to a column of dates or times read as one."""
+    args = [with_dates(each, kinds) for each in node.args]
+    for k, (own, other) in enumerate(zip(args, args[::-1], strict=True) if node.op in COMPARISONS else ()):
+        kind = kinds.get(other.name) if other.op == "column" else None
+        if own.op == "text" and kind in ("date", "time"):
+            args[k] = Node("date", (number(typed_number(other.name, own.value, kind)),), own.value)
+        elif kind == "date" and not own.columns:  # 2024-01-31 would be a subtraction
+            raise SurelineError(
+                _("{column!r} holds dates. Put the date in quotes, as in '2024-01-31'.", column=other.name)
+            )
+    return node._replace(args=tuple(args))
+
+
 def _resolved(where: str, names: Sequence[str]) -> Node:
     """In the table's own names. A word after == or != that names no column is a label, as a shell leaves 'F'."""
     from sureline.formula.grammar import parse_condition  # lark loads only when it is needed
@@ -108,14 +122,14 @@ class _Condition:
 
 
 class _Binder:
-    """Turns every use of labels and dates into arithmetic."""
+    """Turns every use of labels into arithmetic."""
 
     def __init__(self, table: Table) -> None:
         self.table, self.columns = table, {each.name: each for each in (*table.features, *table.roles.values())}
         self.inputs: list[tuple[int, ByLabel | None]] = []
 
     def condition(self, tree: Node) -> _Condition:
-        return _Condition(self._truth(tree), self.inputs)
+        return _Condition(self._truth(with_dates(tree, {n: c.kind for n, c in self.columns.items()})), self.inputs)
 
     def _truth(self, node: Node) -> Node:
         """A column of 0 and 1, or of TRUE and FALSE, is a condition by itself."""
@@ -159,10 +173,8 @@ class _Binder:
             ]
         elif kind == "category" and (b.op == "text" or (b.op == "number" and is_equality)):
             sides = self._with_label(a, b.value, is_equality)
-        elif kind is not None and b.op == "text":
+        elif kind == "number" and b.op == "text":
             sides = [self._number(a), number(typed_number(a.name, b.value, kind))]
-        elif kind == "date" and not b.columns:  # 2024-01-31 would be a subtraction
-            raise SurelineError(_("{column!r} holds dates. Put the date in quotes, as in '2024-01-31'.", column=a.name))
         else:
             return None
         return call(node.op, *(sides if a is node.args[0] else sides[::-1]))

@@ -38,6 +38,7 @@ ARITHMETIC: dict[str, Callable[..., Vector]] = CONDITIONS | {
     "^": np.power,
     "neg": np.negative,
     "I": np.positive,
+    "date": np.positive,  # or a time: its value is the text, and its argument the number for it
     "log": np.log,
     "log2": np.log2,
     "log10": np.log10,
@@ -84,7 +85,7 @@ class Node(NamedTuple):
             return f"`{self.value}`" if quoted and not is_plain else str(self.value)
         if self.op == "parameter":
             return f"{self.value}[{self.args[0].args[0].text(quoted)}]" if self.args else str(self.value)
-        if not self.args:
+        if not self.args or self.op == "date":
             return self.op if self.value is None else repr(self.value).removesuffix(".0")
         texts = [each.text(quoted) for each in self.args]
         if self.op in ("by", "keyword"):

@@ -81,9 +81,9 @@ class OtherRows(Departure, frozen=True):
     def __str__(self) -> str:
         return _(
             "The model was fitted to the rows with {condition}, but this answer is for all the rows given. For those "
-            "alone, add {option}.",
+            "alone, give that condition to {option}.",
             condition=self.condition,
-            option=option("where", self.condition),
+            option=option("where"),
         )
 
 
