@@ -54,7 +54,7 @@ class Subdesign:
         used = {(name, False) for each in numbers for name in each.columns}
         used |= {(each.name, True) for term in terms for each in term.categories}
         columns = tuple(each for each in self.whole.columns if (each.name, each.kind == "category") in used)
-        return replace(self.whole, columns=columns, terms=terms, offsets=offsets)
+        return replace(self.whole, columns=columns, terms=terms, offsets=offsets, random=())
 
     @cached_property
     def slots(self) -> Indices:

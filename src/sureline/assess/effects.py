@@ -39,6 +39,7 @@ from sureline.language import _, sentences
 from sureline.linalg.root import row_lengths
 from sureline.model import Model
 from sureline.model.groups import null_vectors
+from sureline.model.population import population
 from sureline.model.prediction import check_level, class_names
 from sureline.names import listed
 from sureline.notes import Note
@@ -71,14 +72,14 @@ class Estimates:
 
 def columns_to_average(model: Model) -> tuple[tuple[Column, ...], tuple[Column, ...]]:
     """Those that the rows must have, and those that weight them if they are there."""
-    needed = to_read(model.design.columns)
+    needed = to_read(model.given().design.columns)
     names = dict.fromkeys(name for role in _counting_roles(model) for name in model.roles[role].columns)
     return needed, tuple(Column(name) for name in names if name not in {each.name for each in needed})
 
 
 def effects(model: Model, table: Table, level: float = LEVEL, at: Columns | None = None) -> Estimates:
     """`table` has the user's own columns, or the design's."""
-    _check(model, level)
+    _check(model := population(model), level)
     scenarios, labels, places, start = [], [], [], 0
     for name in features_of(model):
         levels = levels_of(model, name)
@@ -116,7 +117,7 @@ def means(
     ratios: bool = False,
 ) -> Estimates:
     """With every row set to each level of `by`, or to each combination of several columns' levels."""
-    _check(model, level)
+    _check(model := population(model), level)
     compared, groups = chosen_levels(model, by, "by"), chosen_levels(model, within, "within")
     table, fixed, asked = _arranged(model, table, level, at)
     if not compared:

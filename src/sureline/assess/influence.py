@@ -53,7 +53,8 @@ def _information(seen: Observations) -> _Information | None:
     if model.uncertainty is None or dispersion == 0:
         return None
     root = model.uncertainty.root_by_slot * dispersion**-0.5
-    return _Information(model, root, dispersion, findings.goodness.edf or len(model.uncertainty.slots))
+    n_parameters = root.shape[1] if findings.random else findings.goodness.edf or len(model.uncertainty.slots)
+    return _Information(model, root, dispersion, n_parameters)
 
 
 def most_influential(seen: Observations, most: int) -> Picked | None:
@@ -63,7 +64,7 @@ def most_influential(seen: Observations, most: int) -> Picked | None:
     model, root, dispersion, n_parameters = information
     # One trial cannot be overdispersed.
     unit = n_parameters * (1.0 if model.family.kind.trials_role else dispersion)
-    picked = lowest_rows(seen.rows, partial(_negative_distances, model, root, unit), most)
+    picked = lowest_rows(seen.rows, partial(_negative_distances, model, root, dispersion, unit), most)
     return picked if len(picked.block) else None
 
 
@@ -129,34 +130,39 @@ def _influence(model: Model, root: Matrix, dispersion: float, n_parameters: floa
         deviance = family.deviance(block.y, family.mean(block.scores(model.coef)), model.outcome.shape)
     else:
         deviance = slope**2 if family.is_quadratic else 2 * (loss - entr(block.y) - entr(1 - block.y))
-    weight, variance = _weight_of_one(model, block) * block.trials, block.squared_lengths(root)
-    if random := model.findings.random:  # a row also moves its own levels' effects
-        variance = random.variances(block, root * dispersion**0.5) / dispersion
-        n_parameters = root.shape[1]
+    weight, variance = _weight_of_one(model, block) * block.trials, _variances(model, root, dispersion, block)
     leverage = weight * curvature * variance
     unexplained = np.where(1 - leverage > 1e-9, 1 - leverage, np.nan)
     standardised = -np.sign(slope) * np.sqrt(weight * np.maximum(deviance, 0) / (dispersion * unexplained))
     return [standardised, leverage, (weight * slope / unexplained) ** 2 * variance / (dispersion * n_parameters)]
 
 
-def _negative_distances(model: Model, root: Matrix, unit: float, block: Block) -> Vector:
+def _variances(model: Model, root: Matrix, dispersion: float, block: Block) -> Vector:
+    """Of the scores, over the dispersion. A row also moves its own levels' random effects."""
+    random = model.findings.random
+    return random.variances(block, root * dispersion**0.5) / dispersion if random else block.squared_lengths(root)
+
+
+def _negative_distances(model: Model, root: Matrix, dispersion: float, unit: float, block: Block) -> Vector:
     block, is_several = model.block(block.batch), model.family.several_scores
     with np.errstate(all="ignore"):
-        found = (_of_several_scores(model, root, block)[1] if is_several else _of_one_score(model, root, block)) / unit
-    return np.where(np.isfinite(found), -found, np.inf)
+        found = (
+            _of_several_scores(model, root, block)[1] if is_several else _of_one_score(model, root, dispersion, block)
+        )
+        return np.where(np.isfinite(found), -found / unit, np.inf)
 
 
 def _weight_of_one(model: Model, block: Block) -> Vector:
     return np.minimum(block.copies, 1) if model.weight_kind == "count" else block.copies
 
 
-def _of_one_score(model: Model, root: Matrix, block: Block) -> Vector:
+def _of_one_score(model: Model, root: Matrix, dispersion: float, block: Block) -> Vector:
     block = model.mean.jacobian(block, model.coef)
     _, slope, curvature = block.derivatives(model.coef)
     if model.family.kind.trials_role:  # of a success or of a failure, whichever the row has and is less expected
         scores, derivatives = block.scores(model.coef), model.family.derivatives
         slope = np.maximum(*(np.abs(derivatives(scores, each(block.y), 0.0)[1]) for each in (np.floor, np.ceil)))
-    weight, variance = _weight_of_one(model, block), block.squared_lengths(root)
+    weight, variance = _weight_of_one(model, block), _variances(model, root, dispersion, block)
     unexplained = 1 - weight * curvature * variance
     return np.where(unexplained > 1e-9, (weight * slope / unexplained) ** 2 * variance, np.nan)
 

@@ -21,6 +21,7 @@ from sureline.language import _
 from sureline.linalg.root import dense_root
 from sureline.model import Model, Prediction
 from sureline.model.mean import Tangent
+from sureline.model.population import population
 from sureline.model.prediction import (
     check_interval,
     check_level,
@@ -58,6 +59,8 @@ class Inversion:
                 raise SurelineError(
                     _("Only least squares inverts a single reading. Use {option}.", option=option("kind", "mean"))
                 )
+        own = model.given(list(map(str, at)))  # with a level named, the answer is that level's
+        model = population(model) if len(own.design.columns) == len(model.given().design.columns) else own
         design, classes = model.design, class_names(model)
         kinds: dict[str, Kind] = {each.name: each.kind for each in (*weight_columns(model, kind), *design.columns)}
         kinds.pop(model.target, None)  # a weight such as 1 / y^2 takes the reading itself
@@ -79,14 +82,14 @@ class Inversion:
                     example=example,
                 )
             )
-        levels = {name: _place(name, given[name], each) for name, each in design.levels.items()}
+        levels = {name: _place(name, given[name], each) for name, each in design.levels.items() if name in given}
         chosen = _place(model.target, given.pop(model.target), classes) if classes else None
         numbers = {n: typed_number(n, v, kinds[n]) for n, v in given.items() if n in design.numbers or n not in levels}
         return cls(model, free[0], numbers, levels, chosen, kind, level, given)
 
     def solve(self, value: float | str) -> tuple[list[Crossing], list[Note]]:
         """The crossings within the data. Failing those, and not for a curve, the nearest beyond them."""
-        if isinstance(value, str) and value.endswith("%") and not self.model.mean.is_linear:
+        if isinstance(value, str) and value.endswith("%") and self.model.formula.equation is not None:
             return replace(self, of_rise=True).solve(typed_number(self.model.target, value[:-1], "number") / 100)
         value = typed_number(self.model.target, value, "number")
         extent = self.model.extents[self.column]

@@ -365,7 +365,7 @@ class _Rows:
 
     @cached_property
     def terms(self) -> Subdesign:
-        return Subdesign(replace(self.model.design, null_vector=None, random=()), list(self.setting))
+        return Subdesign(replace(self.model.design, null_vector=None), list(self.setting))
 
     @cached_property
     def scores(self) -> Matrix:

@@ -5,7 +5,6 @@ A row that counts several observations is first expanded, so that a weighted tab
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from sureline.formula.tree import column
 from sureline.inference.clusters import Grouping
 from sureline.language import _
 from sureline.model import Model, Prediction
+from sureline.model.population import averaged
 from sureline.names import listed
 from sureline.policy import POLICY
 from sureline.table.batch import Batch
@@ -30,6 +30,7 @@ from sureline.table.table import Column, Table
 
 SORTING_COLUMNS = 20  # rows alike in so many are seldom told apart by another
 RARE = 0.1  # of an equal share of the rows; a class that would get less of a sample is given this much
+FEWEST_GROUPS = 5
 ROWS_PER_LEVEL = 20  # in an even sample, enough to fit and predict nearly every level
 
 
@@ -132,6 +133,7 @@ class Validation:
     n_failed: int  # their rows
     share: float  # of the table's observations that were tried
     is_reweighted: bool  # see `ExpandedRows`
+    held_whole: str | None = None  # the clusters or the grouping, none of whose levels is in two folds
     within: str | None = None  # a category whose levels lie within the clusters, which could then not be held out
 
     @property
@@ -152,10 +154,9 @@ class Validation:
 def cross_validate(seen: Observations) -> Validation:
     model = seen.model
     rows = expand_counts(model, *_sample(seen), POLICY.validation_rows)
-    clusters = rows.block.batch.roles.get("cluster")
-    grouping = None if clusters is None else Grouping.of(clusters, seen.data.table.origin.labels)
-    within = None if grouping is None else _within_clusters(rows.block, grouping)
-    batch, fold = rows.block.batch, _folds(rows, None if within else grouping)
+    name, groups = _groups(seen, rows.block)
+    within = None if groups is None else _within_clusters(rows.block, groups)
+    batch, fold = rows.block.batch, _folds(rows, None if within else groups)
     scores = np.full_like(Prediction(model, rows.block).scores, np.nan)
     failures, n_unseen, n_failed = Counter[str](), 0, 0
     for k in range(fold.max() + 1):
@@ -167,39 +168,58 @@ def cross_validate(seen: Observations) -> Validation:
             n_failed += int(is_held_out.sum())
             continue
         held_out = trained.block(batch.take(is_held_out))
-        scores[is_held_out] = Prediction(trained, held_out).scores * (trained.outcome.scale / model.outcome.scale)
+        scores[is_held_out] = _predicted(trained, held_out) * (trained.outcome.scale / model.outcome.scale)
         n_unseen += int((~held_out.is_known).sum())
-    return Validation(rows.block, fold, scores, n_unseen, failures, n_failed, rows.share, rows.is_reweighted, within)
+    counts, name = (n_unseen, failures, n_failed), None if within else name
+    return Validation(rows.block, fold, scores, *counts, rows.share, rows.is_reweighted, name, within)
+
+
+def _groups(seen: Observations, block: Block) -> tuple[str | None, Indices | None]:
+    """What to hold out whole, and each row's. Of nested groupings, it is the outermost with enough levels."""
+    if (clusters := block.batch.roles.get("cluster")) is not None:
+        return seen.model.roles["cluster"].name, Grouping.of(clusters, seen.data.table.origin.labels).codes
+    if not (random := block.design.random):
+        return None, None
+    grouping = next((each for each in random if each.eliminated and each.n_levels >= FEWEST_GROUPS), random[-1])
+    return grouping.name, np.unique(block.groups[grouping], return_inverse=True)[1]
+
+
+def _predicted(model: Model, block: Block) -> AnyArray:
+    """The scores. That of a new level is averaged over the effects that it might have."""
+    scores, random = Prediction(model, block).scores, model.findings.random
+    return scores if random is None else averaged(model.family.link, scores, random.unseen_variances(block))[0]
 
 
 def _sample(seen: Observations) -> tuple[Block, Vector]:
-    """Whole levels where many are absorbed: rows from throughout the table would each be alone in theirs."""
-    absorbed, most = seen.model.design.absorbed, POLICY.validation_rows
-    if absorbed is None or seen.data.n_rows <= most or absorbed.size * ROWS_PER_LEVEL <= most:
+    """Whole levels where there are many: rows from throughout the table would each be alone in theirs."""
+    design, most = seen.model.design, POLICY.validation_rows
+    n_levels = design.random[-1].n_levels if design.random else design.absorbed.size if design.absorbed else 0
+    if seen.data.n_rows <= most or n_levels * ROWS_PER_LEVEL <= most:
         return seen.sample, seen.multiples(seen.sample)
-    block = lowest_rows(seen.rows, partial(_scrambled_level, name=absorbed.columns[0]), most).block
+    block = lowest_rows(seen.rows, _scrambled_level, most).block
     return block, np.full(len(block), seen.data.n_rows / len(block))
 
 
-def _scrambled_level(block: Block, name: str) -> Vector:
-    return scrambled(block.levels[name])
+def _scrambled_level(block: Block) -> Vector:
+    design = block.design
+    return scrambled(block.cells(design.absorbed) if design.absorbed else block.groups[design.random[-1]])
 
 
-def _within_clusters(block: Block, clusters: Grouping) -> str | None:
+def _within_clusters(block: Block, clusters: Indices) -> str | None:
     """A category, most of whose rows have a level that no other cluster has."""
     for name, levels in block.levels.items():
-        n_clusters = np.bincount(np.unique(np.c_[levels, clusters.codes], axis=0)[:, 0])
-        if np.mean(n_clusters[levels] == 1) > 0.5:
+        n_clusters = np.bincount(np.unique(np.c_[levels, clusters], axis=0)[:, 0])
+        if name not in block.design.only_groups and np.mean(n_clusters[levels] == 1) > 0.5:
             return name
     return None
 
 
-def _folds(rows: ExpandedRows, grouping: Grouping | None) -> Indices:
+def _folds(rows: ExpandedRows, groups: Indices | None) -> Indices:
     """Shuffled, the same way each time, and dealt round: whole clusters if there are any, or each class in turn."""
     block = rows.block
     count = 10 if len(block) <= POLICY.ten_fold_rows else 5
-    if grouping is not None:
-        return deal_folds(shuffled(np.arange(len(grouping.keys))), count)[grouping.codes]
+    if groups is not None:
+        return deal_folds(shuffled(np.arange(groups.max() + 1)), count)[groups]
     return deal_folds(shuffled(rows.order), count, block.y if block.family.kind.predicts_probability else None)
 
 

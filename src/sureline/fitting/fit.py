@@ -99,8 +99,9 @@ def _solve(problem: Problem) -> Model:
         model = fit_equation(problem)
     elif recipe == "mixed":
         from sureline.fitting.mixed.recipe import estimate_mixed
+        from sureline.fitting.mixed.simpler import with_boundary_notes
 
-        model = conclude(estimate_mixed(problem))
+        model = with_boundary_notes(conclude(estimate_mixed(problem)))
     else:
         model = fit_perceptron(problem) if recipe == "perceptron" else _at_highest_maximum(problem, recipe == "curves")
     if not np.isfinite(model.user_coef).all():

@@ -144,8 +144,8 @@ def check_size(sizes: Mapping[str, int], limit: int) -> None:
     if sizes[largest[0]] > 100:
         causes = listed((_("{column!r} gives {count:,}", column=name, count=sizes[name]) for name in largest), 3)
         remedy = _(
-            "Of those, {causes}. Leave that column out, merge its levels into fewer, or absorb it with a formula such "
-            "as y ~ x | firm.",
+            "Of those, {causes}. Leave that column out, or merge its levels into fewer. If they are subjects, give "
+            "them random effects, as in y ~ x + (1 | subject); or absorb them, as in y ~ x | firm.",
             causes=causes,
         )
     else:

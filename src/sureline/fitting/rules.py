@@ -11,7 +11,7 @@ from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.families import MODELS, Family
 from sureline.fitting.resolve import parsed
-from sureline.formula.tree import BARS, call, column
+from sureline.formula.tree import BARS, Bar, call, column
 from sureline.language import _, sentences
 from sureline.names import listed, name_key
 from sureline.spec import Spec, WeightKind
@@ -38,6 +38,13 @@ def _models_but(*allowed: str) -> str:
 def _as_terms(spec: Spec) -> str:
     terms = " + ".join(call("C", column(name)).text() for name in parsed(spec.formula).args[1].args[1].columns)
     return _("Where each level has many rows, write + {terms} in place of the bar and what follows it.", terms=terms)
+
+
+def _as_terms_or_random(spec: Spec) -> str:
+    bars = " + ".join(str(Bar((), (name,))) for name in parsed(spec.formula).args[1].args[1].columns)
+    if spec.family == "ordinal" or spec.order:
+        return _as_terms(spec)
+    return sentences(_as_terms(spec), _("Where each has few, write + {bars} for random effects.", bars=bars))
 
 
 _EQUATION, _OWN_EQUATION = _("an equation"), _("Omit it, or write = in place of ~.")
@@ -103,7 +110,7 @@ RULES = [
         "absorbed levels",
         _models_but("linear", "poisson"),
         _("With few rows to a level, the coefficients or the dispersion would be biased (incidental parameters)."),
-        _as_terms,
+        _as_terms_or_random,
     ),
     Rule("absorbed levels", "their reference", _("Absorbed levels are compared with no reference.")),
     Rule(

@@ -11,7 +11,8 @@ _NAMES = {
     "looking": "Overview label_text overview parse_formula quoted shown_cells",
     "memory": "InMemory data_of",
     "fitting": "Fit Outputs check_can_update compare equivalents fit fitted load replay reopened save summary update",
-    "questions": "effects estimate evaluate invert means predict predictions residuals write_residuals random_effects",
+    "questions": "effects estimate evaluate invert means predict predictions residuals write_residuals random_effects "
+    "levels",
 }
 
 if TYPE_CHECKING:

@@ -72,7 +72,9 @@ class Files(Data):
         return lambda request: self._on_threads(read_files(sources, request, self.reading, cleanup))
 
     def to_fit(self, spec: Spec, cleanup: ExitStack) -> Table:
-        return read_for(spec, Request(self.target, categorical=tuple(self.categorical)), self.reader(cleanup))
+        table = read_for(spec, Request(self.target, categorical=tuple(self.categorical)), self.reader(cleanup))
+        can_read_again = self.scheduler is None and all(Path(path).is_file() for path in self.paths)
+        return table if can_read_again else replace(table, origin=replace(table.origin, unread=()))
 
     def for_model(
         self, model: Model, wanted: Wanted, cleanup: ExitStack, where: str | None = None

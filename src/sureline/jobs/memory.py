@@ -95,6 +95,8 @@ class InMemory(Data):
             table = replace(table, origin=replace(table.origin, implicit=True))
         else:
             table = self._table(self._named_in(spec), cleanup, label_columns(spec))
+            unread = tuple(name for name in offered or () if name not in table.column_names)
+            table = replace(table, origin=replace(table.origin, unread=unread))
         names = [column.name for column in table.features]
         in_arithmetic = [role_expression(spec.weights, names)] if spec.weights else []
         used = [name for name in numeric_columns(spec, in_arithmetic) if name_key(name) in map(name_key, names)]

@@ -76,5 +76,6 @@ OPTIONS = FIT_OPTIONS | {
     "fold": Option(_("Show this category as one line of the table."), "COLUMN", repeat="list"),
     "output": _output(_("Write a .csv, .tsv, .xlsx or .parquet file. The default is CSV on standard output."), "OUT"),
     "film": _output(_("Write an .html page with a slider, or a .gif."), endings=".html .htm .gif"),
+    "levels": Option(_("List each level's random effects in place of the summary.")),
     "json": Option(_("Print JSON instead of text.")),
 }

@@ -23,6 +23,7 @@ from sureline.notes.answers import OtherRows
 from sureline.notes.reading import Subset
 from sureline.present.answers import AverageTable, Combinations, Inverses
 from sureline.present.methods import describe_reading
+from sureline.present.spreads import LevelTable
 from sureline.present.tables import confusion_table, score_table
 from sureline.present.terminal import paragraphs, table_lines
 from sureline.table.rows import single_threaded_blas
@@ -187,6 +188,10 @@ def _number(text: str, model: Model) -> float | str:
         if text.startswith("--"):
             raise SurelineError(_("{text!r} is no option that this command takes. See --help.", text=text)) from None
         raise SurelineError(_("{text!r} is no number. Give values such as 0.5.", text=text)) from None
+
+
+def levels(model: Model) -> LevelTable:
+    return LevelTable(random_effects(model))
 
 
 def random_effects(model: Model) -> "pl.DataFrame":

@@ -97,7 +97,7 @@ class Prediction:
         """Of the scores. A new observation in a new level also has that level's effects."""
         if (random := self.model.findings.random) is None:
             return self.jacobian.squared_lengths(root)
-        return random.variances(self.block, root) + (
+        return random.variances(self.jacobian, root) + (
             random.unseen_variances(self.block) if kind == "observation" else 0
         )
 

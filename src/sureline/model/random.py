@@ -58,10 +58,13 @@ class RandomEffects:
     latent_sd: float = 0.0  # of a generalised model: the rows' own spread, on the scale of the scores
     reml_criterion: float | None = None
     laplace: float | None = None  # the log-likelihood by Laplace's approximation, where quadrature gave the model's
+    # Of a generalised model: a root of the covariance of the entries of each grouping's covariance, one below another.
+    # Its first columns follow those of the fixed terms' root.
+    covariance_errors: Matrix | None = None
 
     @cached_property
     def _own(self) -> list[AnyArray]:
-        return [own.T.reshape(own.shape[1], len(root), -1) for own, root in zip(self.own, self.roots, strict=True)]
+        return [own.T.reshape(own.shape[1], len(root), -1) for own, root in zip(self.own, self.roots, strict=False)]
 
     def variances(self, block: Block, root: Matrix) -> Vector:
         """Of each row's score, with its known levels' effects. `root` is the fixed terms', by slot."""

@@ -130,7 +130,13 @@ class SmallStrata(Note, frozen=True):
         )
         if self.is_firth:
             return sentences(fact, _("Firth's estimate, shown here, removes most of the bias."))
-        return sentences(fact, _("Give {firth} to remove most of the bias.", firth=option("firth", True)))
+        remedy = _(
+            "Give {firth} to remove most of the bias. If the levels are subjects, and were not matched by the "
+            "outcome, write (1 | {column}) in place of that term.",
+            firth=option("firth", True),
+            column=self.column,
+        )
+        return sentences(fact, remedy)
 
 
 class ExactFit(Note, frozen=True):

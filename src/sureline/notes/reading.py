@@ -254,7 +254,10 @@ class LeftOut(Departure, frozen=True):
         else:
             remedy = _("Name it to use it.")
         related = _(
-            "Its values repeat: if rows that share one are related, give {option}.", option=option("cluster", column)
+            "Its values repeat: if rows that share one are related, give it random effects with (1 | {column}) in a "
+            "formula, or give {option}.",
+            column=column,
+            option=option("cluster", column),
         )
         can_use = self.reason in ("mostly empty", "numbering")
         return sentences(fact, remedy if can_use else "", related if self.repeats else "")

@@ -12,6 +12,7 @@ from sureline.inference.boundary import Crossing
 from sureline.inference.uncertainty import Coefficient
 from sureline.language import _, ngettext, sentences
 from sureline.model import Model
+from sureline.model.population import Population
 from sureline.names import listed
 from sureline.notes import Note
 from sureline.output import PathLike
@@ -88,6 +89,7 @@ class AverageTable:
                 )
             )
         facts += [_("The rows are weighted by {columns}.", columns=listed(found.weights))] * bool(found.weights)
+        facts += _population_sentences(model)
         offsets = (each for each in model.design.offsets if not found.at.keys() >= {*each.columns})
         facts += [_("Each row keeps its own offset, {offset}.", offset=each.name) for each in offsets]
         asked = {row.get("feature") for row in found.rows}
@@ -210,6 +212,10 @@ class Inverses:
         has_bounds = model.uncertainty is not None
         settings = listed((f"{name} = {value}" for name, value in inversion.at.items()), 20)
         facts: list[str] = [_("With {settings}.", settings=settings)] if settings else []
+        if isinstance(model, Population):
+            facts += _population_sentences(model)
+        elif model.design.random:
+            facts.append(_("This is for the levels that are named, with their own random effects."))
         if shares := [value for value, *_rest in self.answers if isinstance(value, str)]:
             facts.append(_("A percentage is that share of the way from the curve's first level to its last."))
         if has_bounds and inversion.kind == "observation":
@@ -267,6 +273,13 @@ class Combinations:
 
     def __str__(self) -> str:
         return _page(self.title, self.rows(), self.facts, self.notes)
+
+
+def _population_sentences(model: Model) -> list[str]:
+    groups = listed(each.name for each in model.design.random)
+    return [_("This is for the population, averaged over the random effects of {groups}.", groups=groups)] * bool(
+        groups
+    )
 
 
 def _subject(model: Model) -> str:

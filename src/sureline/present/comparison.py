@@ -32,6 +32,7 @@ from sureline.present.paper import (
     std_err_cell,
     term_label,
 )
+from sureline.present.spreads import spread_lines
 from sureline.present.tables import MOST_TERMS_PRINTED, test_cells
 from sureline.present.terminal import paragraphs, screen, table_lines
 
@@ -245,13 +246,16 @@ class Comparison:
         figures = self.goodness
         rows += [[_("Rows"), *(fixed(each.findings.reading.n_rows, 0) for each in models)]] * (not self._has_one_table)
         rows += [
-            [_("Coefficients"), *(fixed(each.edf, 0 if (each.edf or 0) % 1 == 0 else 1) for each in figures)],
+            [
+                _("Parameters") if any(each.spreads for each in models) else _("Coefficients"),
+                *(fixed(each.edf, 0 if (each.edf or 0) % 1 == 0 else 1) for each in figures),
+            ],
             [_("R-squared"), *map(_r_squared_cell, models)],
             [_("Log-likelihood"), *(fixed(each.log_likelihood, 1) for each in figures)],
             ["AIC", *(fixed(each.aic, 1) for each in figures)],
             ["BIC", *(fixed(each.bic, 1) for each in figures)],
         ]
-        return [Line(row) for row in rows if any(row[1:])]
+        return [*spread_lines(models), *(Line(row) for row in rows if any(row[1:]))]
 
 
 def _r_squared_cell(model: Model) -> str:

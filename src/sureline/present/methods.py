@@ -124,6 +124,9 @@ def errors_sentences(model: Model) -> list[str]:
             ),
             *raised,
         ]
+    if findings.random:
+        scaled = _("Standard errors are scaled by Pearson's dispersion.") if findings.errors == "scaled" else ""
+        return [sentences(scaled, _("The degrees of freedom are Satterthwaite's."))]
     if findings.errors == "robust":
         return [
             _("Standard errors are robust ({method}).", method=_("sandwich") if model.family.several_scores else "HC3"),

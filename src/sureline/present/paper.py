@@ -23,6 +23,7 @@ from sureline.names import find_column, listed
 from sureline.present import methods
 from sureline.present.documents import Cell, Line, PaperTable, decimals_for, estimate_cells, fixed, p_cell, ratio_cells
 from sureline.present.methods import class_sentences, measure, penalty_facts, size_sentence
+from sureline.present.spreads import spread_lines, spread_sentences
 from sureline.table.labels import label_text
 
 if TYPE_CHECKING:
@@ -180,6 +181,7 @@ def model_table(model: Model, tests: Sequence[TermTest], style: Style = Style())
     lines += [Line([_("All classes")], is_heading=True)] if unshown and model.layout.copies > 1 else []
     for name, test in unshown.items():
         lines.append(Line([_crossed(name), "" if name in straight else _("Curve"), "", "", "", p_cell(test.p_value)]))
+    lines += spread_lines([model])
     header = [
         _("Term"),
         measure(model).heading,
@@ -193,7 +195,7 @@ def model_table(model: Model, tests: Sequence[TermTest], style: Style = Style())
     header = list(compress(header, is_shown))
     lines = [line._replace(cells=list(compress(line.cells, is_shown))) for line in lines]
     footnote = [size_sentence(model), *class_sentences(model), *methods.inference_sentences(model)]
-    footnote += methods.cluster_cautions(model)
+    footnote += methods.cluster_cautions(model) + ([] if model.family.is_quadratic else spread_sentences(model))
     footnote += [methods.whole_term_sentence(list(whole.values()), in_paper=True)] if whole else []
     footnote += [*methods.interaction_sentences(model), *alias_sentences(found), *_fit_sentences(model)]
     footnote += [RATIO_ERRORS] * (is_shown[2] and measure(model).is_ratio)

@@ -18,6 +18,7 @@ from sureline.present.equation import boundary_facts, equation, verdict_facts
 from sureline.present.findings import plain_findings
 from sureline.present.methods import describe_reading, kept_terms, measure, penalty_facts, penalty_keys
 from sureline.present.paper import Style, exponentiated, frame_of, model_rows, model_table
+from sureline.present.spreads import spread_sentences, spread_table
 from sureline.present.tables import (
     MOST_TERMS_PRINTED,
     coefficient_table,
@@ -25,6 +26,7 @@ from sureline.present.tables import (
     cut_table,
     printed_tests,
     test_table,
+    without_empty_columns,
 )
 from sureline.present.terminal import paragraphs, screen, table_lines, wrapped
 from sureline.table.table import Column
@@ -143,6 +145,7 @@ class Summary:
     def tables(self, most_terms: int | None = None) -> list[list[list[str]]]:
         """Each is a header and rows of text."""
         tables = [coefficient_table(self.model, most_terms)] if kept_terms(self.model) else []
+        tables += [without_empty_columns(spread_table(self.model))] if self.model.spreads else []
         tables += [cut_table(self.findings.cuts[:most_terms])] if self.findings.cuts else []
         tables += [curve_table(self.findings.curves[:most_terms])] if self.findings.curves else []
         return [*tables, test_table(self._printed_tests, most_terms)] if self._printed_tests else tables
@@ -152,6 +155,7 @@ class Summary:
         goodness, design = self.findings.goodness, self.model.design
         facts = penalty_facts(self.model) + methods.inference_sentences(self.model)
         facts += [methods.whole_term_sentence(self._printed_tests)] if self._printed_tests else []
+        facts += spread_sentences(self.model)
         if measure(self.model).is_ratio and methods.interaction_sentences(self.model):
             facts.append(_("A term in an interaction has no single ratio, as its effect depends on the other."))
         coded = (each for term in self.model.parameters.terms for each in term.categories if each.contrasts)

@@ -197,7 +197,8 @@ def _level_counts(table: Table, j: int, levels: Levels) -> tuple[Counter[Label],
         raise SurelineError(
             _(
                 "{column!r} has so many levels that the model would have over {limit:,} terms, which is the limit. "
-                "Leave it out, merge its levels into fewer, or absorb it with a formula such as y ~ x | firm.",
+                "Leave it out, or merge its levels into fewer. If they are subjects, give them random effects, as in "
+                "y ~ x + (1 | subject); or absorb them, as in y ~ x | firm.",
                 column=table.categories[j].name,
                 limit=POLICY.most_terms,
             )

@@ -52,6 +52,7 @@ class Origin:
     notes: tuple[Note, ...] = ()
     labels: str = "exact"  # which spellings are one label: see `Spellings`
     weights_option: bool = False  # a vector of weights came as `weights`, and not as scikit-learn's `sample_weight`
+    unread: tuple[str, ...] = ()  # the source's other columns, if it can be read again
 
 
 @dataclass(frozen=True)

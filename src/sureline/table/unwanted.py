@@ -23,6 +23,12 @@ _IDENTIFIER = re.compile(
 )
 # These name measurements too: NO is a gas, and an index may be one of prices.
 _PERHAPS_IDENTIFIER = re.compile(r"(.* )?(no|nr)|num|number|index|idx|row|obs|observation|case|record|serial|sample|#")
+# What is often measured more than once. The rows themselves must then bear that out.
+_SUBJECTS = re.compile(
+    r"(.* )?(sub|person|individual|child|family|household|animal|rat|mouse|chick|cow|dog|pig|bird|fish|plant|tree"
+    r"|litter|herd|nest|cage|tank|plot|block|batch|site|school|clinic|hospital|cent(er|re)|firm|rater|pair)"
+    r"|.*(被験者|被検者|参加者|対象者|回答者|患者|個体|生徒|児童|氏名|学校|施設|ブロック)"
+)
 KEPT_VALUES = 4096
 
 
@@ -58,6 +64,10 @@ def numbered_identifiers(table: Table, counts: Tally) -> dict[str, LeftOut]:
             name = table.numbers[j].name
             found[name] = LeftOut(name, "numbering", repeats)
     return found
+
+
+def names_subjects(name: str) -> bool:
+    return bool(_IDENTIFIER.fullmatch(words := _words(name)) or _SUBJECTS.fullmatch(words))
 
 
 def _words(name: str) -> str:

@@ -44,6 +44,7 @@ class Optimum:
     dispersion: float = 1.0  # which the equations lack
     restricted: float | None = None  # the log-likelihood of REML
     gain: float | None = None  # of quadrature over Laplace's approximation
+    joint_root: Matrix | None = None  # of a generalised model: as `turn`, and then of theta, in the same columns
 
     @cached_property
     def coef(self) -> Vector:
@@ -95,11 +96,26 @@ def with_random_effects(estimate: Estimate, found: Optimum) -> Estimate:
         latent_sd=0.0 if family.is_quadratic else _latent_sd(problem, found.shape, extra),
         reml_criterion=criterion,
         laplace=None if found.gain is None else log_likelihood - found.gain,
+        covariance_errors=_covariance_errors(found),
     )
     dispersion = found.dispersion if family.is_quadratic else found.shape if family.estimates_dispersion else None
     n_parameters = found.fixed_edf + effects.n_parameters
     mixed = Mixed(effects, uncertainty, "scaled" if is_scaled else "model", log_likelihood, n_parameters, dispersion)
     return replace(estimate, mixed=mixed)
+
+
+def _covariance_errors(found: Optimum) -> Matrix | None:
+    """Each covariance is a quadratic in theta, so a central difference is exact."""
+    if found.joint_root is None:
+        return None
+    variances, root = found.equations.variances, np.linalg.cholesky(found.joint_root @ found.joint_root.T)
+
+    def covariances(theta: Vector) -> Vector:
+        factors = (each.standard @ each.exact for each in variances.at(theta).components)
+        return np.concatenate([(each @ each.T).ravel() for each in factors])
+
+    steps = root[len(found.turn) :].T
+    return np.array([covariances(variances.theta + each) - covariances(variances.theta - each) for each in steps]).T / 2
 
 
 def _latent_sd(problem: Problem, shape: float, extra: float) -> float:

@@ -11,6 +11,7 @@ from sureline.formatting import digits_between, format_amount
 from sureline.language import _
 from sureline.model import Prediction
 from sureline.present.pictures.figure import annotate, most_rows, name_rows
+from sureline.present.pictures.levels import draw_level_lines
 from sureline.present.pictures.style import (
     GREY,
     HOLLOW,
@@ -68,6 +69,7 @@ def draw_along_one(ax: Axes, view: View) -> None:
         ax.plot(x, mean[:, series.column], color=colour, linewidth=2, linestyle=dashes_of(k), label=label)
         if ends is not None and len(every) <= MOST_BANDS:
             bands.append((x, ends[:, series.column], colour))
+    draw_level_lines(ax, view, every, grid)
     _draw_bands(ax, bands, _("95% band") if len(every) == 1 else None)
     if is_share:
         draw_outcomes(ax, view, every)

@@ -16,6 +16,7 @@ from sureline.present.pictures.along_one import draw_along_one, draw_by_level, l
 from sureline.present.pictures.doses import draw_equation
 from sureline.present.pictures.effects import Chart, draw_chart, draw_effect, path_drawings
 from sureline.present.pictures.figure import Drawing, annotate, chart_height
+from sureline.present.pictures.levels import level_drawings
 from sureline.present.pictures.over_two import draw_over_two
 from sureline.present.pictures.view import View, features_of, levels_of
 
@@ -24,10 +25,14 @@ MOST_GROUPS, MOST_PANELS = 10, 8
 
 def drawings_of(model: Model, seen: Observations | None, along: Sequence[str] = ()) -> list[Drawing]:
     """`along` names one or two features to draw the prediction by."""
-    features = features_of(model)
     if along:
         model.require_listed()
         return _view_drawings(View(model, seen, _asked(model, along)))
+    return [*_term_drawings(model, seen), *level_drawings(model)]
+
+
+def _term_drawings(model: Model, seen: Observations | None) -> list[Drawing]:
+    features = features_of(model)
     is_simple = len(features) <= 2 and len(names := _in_drawing_order(model, list(features))) == len(features)
     if (path := model.findings.path) and path.n_terms and (path.traces or model.spec.alpha != 0):
         return [*(_view_drawings(View(model, seen, names)) if is_simple and features else ()), *path_drawings(path)]

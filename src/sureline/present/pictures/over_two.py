@@ -7,7 +7,6 @@ from matplotlib.ticker import MaxNLocator
 
 from sureline.arrays import AnyArray, Matrix
 from sureline.language import _
-from sureline.model import Prediction
 from sureline.present.pictures.figure import annotate, title_legend
 from sureline.present.pictures.style import (
     BLUE,
@@ -34,7 +33,7 @@ Mesh = tuple[Matrix, Matrix]
 def draw_over_two(ax: Axes, view: View) -> None:
     model, (first, second) = view.model, view.names
     across, up = np.meshgrid(view.grid(first, 140, 0.04), view.grid(second, 140, 0.04))
-    prediction, mesh = Prediction(model, view.rows({first: across.ravel(), second: up.ravel()})), (across, up)
+    prediction, mesh = view.prediction({first: across.ravel(), second: up.ravel()}), (across, up)
     label_feature(ax.xaxis, view, first)
     label_feature(ax.yaxis, view, second)
     if model.family.several_scores:

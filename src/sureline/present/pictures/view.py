@@ -18,6 +18,7 @@ from sureline.formatting import digits_between, format_amount, format_value
 from sureline.formula.tree import column
 from sureline.language import _, pgettext
 from sureline.model import Model, Prediction
+from sureline.model.population import population
 from sureline.names import listed
 from sureline.present.equation import left_side
 from sureline.present.pictures.figure import title_legend
@@ -55,7 +56,7 @@ class View:
         extents = {name: model.extents[name] for name in design.numbers if name not in varying}
         held = {name: extent.low if extent.is_binary else extent.middle for name, extent in extents.items()}
         held |= dict.fromkeys(self.exposures, 1.0)
-        names = [name for name in design.levels if name not in varying]
+        names = [name for name in design.levels if name not in {*varying, *design.only_groups}]
         orders = {name: list(range(len(levels))) for name, levels in design.levels.items()}
         for term in design.absorbed_terms:  # they have no reference, so start from the median level
             levels = model.coef[design.span(term)]
@@ -111,14 +112,21 @@ class View:
         """Made-up rows. `settings` gives each column that varies a value, or one for each row."""
         return self._rows_at({**self.held, **self.only, **settings})
 
+    @cached_property
+    def _of_population(self) -> "View":
+        return replace(self, model=population(self.model))
+
+    def prediction(self, settings: Mapping[str, Any]) -> Prediction:
+        """Averaged over any random effects."""
+        return Prediction(self._of_population.model, self._of_population.rows(settings))
+
     def predicted(self, settings: Mapping[str, Any]) -> tuple[Matrix, AnyArray | None]:
         """With the columns of `observed_shares`; and their intervals along a last axis, if there are any."""
-        rows = self.rows(settings)
-        prediction = Prediction(self.model, rows)
+        prediction = self.prediction(settings)
         if not self.model.has_mean:
             return np.where(prediction.failed, np.nan, prediction.classes)[:, None], None
         with np.errstate(all="ignore"):
-            mean = prediction.response.reshape(len(rows), -1)
+            mean = prediction.response.reshape(len(prediction.block), -1)
             return mean, None if self.model.uncertainty is None else prediction.interval().reshape(*mean.shape, 2)
 
     def heights(self, block: Block) -> Vector:
@@ -126,7 +134,7 @@ class View:
         model = self.model
         if not self.is_adjusted:
             return model.observed(block)
-        there = self.rows({name: values_of(block, name) for name in self.names})
+        there = self.rows({name: values_of(block, name) for name in (*self.names, *model.design.only_groups)})
         shift = Prediction(model, there).scores - Prediction(model, block).scores
         shift[np.isfinite(shift) & (block.y == 0) & model.family.can_escape] = 0  # its own rate may be zero
         moved = block.y * np.exp(shift) if model.family.is_log_linear else block.y + shift
@@ -167,6 +175,8 @@ class View:
 
     @property
     def fit_label(self) -> str:
+        if self.model.design.random and not self.model.inverse:
+            return pgettext("legend", "average")
         return pgettext("legend", "median") if self.model.inverse else pgettext("legend", "fit")
 
     @property

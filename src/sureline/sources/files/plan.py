@@ -37,6 +37,7 @@ class Plan:
     all_columns: frozenset[str] | None = None  # which every file must have, where the user named no features
     notes: tuple[Note, ...] = ()
     codes: frozenset[str] = frozenset()  # columns of mostly numbers, which only stand for labels
+    unread: tuple[str, ...] = ()
 
     @property
     def columns(self) -> list[Column]:
@@ -80,7 +81,9 @@ class Plan:
 
     def table(self, rows: Rows[Batch], reads: Sequence[FileRead], threads: int = 1) -> Table:
         description, labels = condensed(reads), self.options.labels or "auto"
-        origin = Origin(self.locate, True, True, bool(self.all_columns), description, self.notes, labels)
+        origin = Origin(
+            self.locate, True, True, bool(self.all_columns), description, self.notes, labels, unread=self.unread
+        )
         return Table(self.features, rows, self.roles, origin, None, threads)
 
     def read(self, first: Sheet, cleanup: ExitStack) -> Table:
@@ -188,7 +191,8 @@ def plan_fit(sources: Sequence[Source], request: Request, options: ReadOptions) 
     roles: dict[Role, Column] = {} if target is None else {"target": columns.pop()}
     roles |= {"weight": Column(called[request.weights])} if request.weights else {}
     keys = frozenset(map(name_key, sheet.header.names)) if implicit else None
-    return Plan(tuple(sources), options, tuple(columns), roles, keys, tuple(notes), codes), sheet
+    unread = () if implicit else tuple(name for name in sheet.header.names if name not in own.values())
+    return Plan(tuple(sources), options, tuple(columns), roles, keys, tuple(notes), codes, unread), sheet
 
 
 def _with_dropped_zeros(sources: Sequence[Source], names: list[str], options: ReadOptions) -> set[str]:

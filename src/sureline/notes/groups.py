@@ -1,0 +1,77 @@
+"""Notes on random effects: those at the edge of what is possible, and those that a fit lacks."""
+
+from sureline.doors import option
+from sureline.language import _, ngettext, sentences
+from sureline.names import listed
+from sureline.notes import Note
+
+
+class NoSpread(Note, frozen=True):
+    group: str
+    effects: tuple[str, ...]
+    simpler: str  # a formula
+
+    @property
+    def suggestions(self) -> list[dict[str, object]]:
+        return [{"formula": self.simpler}]
+
+    def __str__(self) -> str:
+        return ngettext(
+            "The spread of {effects} between levels of {group} is estimated as zero: they differ no more than chance "
+            "would make them. That is a result, and no failure. This simpler formula gives the same coefficients: "
+            "{formula}",
+            "The spreads of {effects} between levels of {group} are estimated as zero: they differ no more than chance "
+            "would make them. That is a result, and no failure. This simpler formula gives the same coefficients: "
+            "{formula}",
+            len(self.effects),
+            effects=listed(self.effects),
+            group=self.group,
+            formula=self.simpler,
+        )
+
+
+class PerfectCorrelation(Note, frozen=True):
+    group: str
+    effects: tuple[str, ...]
+    simpler: str
+
+    @property
+    def suggestions(self) -> list[dict[str, object]]:
+        return [{"formula": self.simpler}]
+
+    def __str__(self) -> str:
+        return _(
+            "The random effects of {group} ({effects}) are perfectly correlated, so that one follows from the rest: "
+            "the data cannot show them varying separately. The fit still holds. Use this simpler formula only if "
+            "compare finds it no worse: {formula}",
+            group=self.group,
+            effects=listed(self.effects),
+            formula=self.simpler,
+        )
+
+
+class RelatedRows(Note, frozen=True):
+    column: str
+    n_levels: int
+    correlation: float  # of two residuals of one level
+    formula: str | None  # with random effects, if the model can have them
+
+    @property
+    def suggestions(self) -> list[dict[str, object]]:
+        return [{"formula": self.formula} if self.formula else {"cluster": self.column}]
+
+    def __str__(self) -> str:
+        fact = _(
+            "The fit takes the rows as independent, but those of each {column} are alike ({count:,} levels; their "
+            "residuals have a correlation of {correlation:.2f}). So its intervals and p-values may be far off.",
+            column=self.column,
+            count=self.n_levels,
+            correlation=self.correlation,
+        )
+        if self.formula is None:
+            return sentences(fact, _("Give {option} to allow for that.", option=option("cluster", self.column)))
+        remedy = _(
+            "Fit random effects, with any term whose effect may differ between levels before the bar: {formula}",
+            formula=self.formula,
+        )
+        return sentences(fact, remedy)

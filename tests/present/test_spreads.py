@@ -1,0 +1,78 @@
+"""What a person sees of random effects: tables, notes, pictures and the report."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from samples import ROOT
+
+import sureline
+from sureline import jobs
+from sureline.assess.validation import cross_validate
+
+PATH = ROOT / "examples/sleep.csv"
+SLEEP = pd.read_csv(PATH)
+SLOPES, INTERCEPTS = "reaction_ms ~ day + (day | subject)", "reaction_ms ~ day + (1 | subject)"
+
+
+def words(text):
+    return " ".join(str(text).split())
+
+
+def notes(model):
+    return model.summary().to_dict()["notes"]
+
+
+def test_the_summary_gives_each_spread_correlation_and_share():
+    summary = sureline.fit(SLOPES, SLEEP).summary()
+    assert "subject 18 intercept 24.74 day 5.922 0.07 with intercept residual 25.59" in words(summary)
+    assert "5.922" in summary._repr_html_()
+    assert "subject 18 intercept 37.12 58.9% residual 30.99 41.1%" in words(sureline.fit(INTERCEPTS, SLEEP).summary())
+
+
+def test_tables_for_a_paper_have_the_random_part(tmp_path):
+    models = [sureline.fit(each, SLEEP) for each in ("reaction_ms ~ day", INTERCEPTS, SLOPES)]
+    assert "Levels 18 18 SD of intercept 37.1 24.7" in words(sureline.compare(*models))
+    models[2].summary().save(tmp_path / "t.md")
+    text = words((tmp_path / "t.md").read_text(encoding="utf-8"))
+    assert "SD of day | 5.92" in text
+    assert "Correlation of intercept and day | 0.07" in text
+
+
+@pytest.mark.parametrize(
+    ("bars", "simpler"),
+    [("(1 | g)", "y ~ x"), ("(x || h)", "y ~ x + (1 | h)"), ("(1 | h) + (1 | g)", "y ~ x + (1 | h)")],
+)
+def test_a_spread_of_zero_points_to_a_formula_with_the_same_coefficients(bars, simpler):
+    h, x = np.divmod(np.arange(48), 4)
+    rows = pd.DataFrame({"h": h, "g": h % 3, "x": x, "y": 3 * (h // 3) + x + np.array([1, -1, -1, 1])[x] * (-1) ** h})
+    model = sureline.fit(f"y ~ x + {bars}", rows)
+    assert any("estimated as zero" in each and each.endswith(f": {simpler}") for each in notes(model))
+    assert sureline.fit(simpler, rows).coef_ == pytest.approx(model.coef_)
+
+
+def test_a_correlation_of_one_is_explained():
+    h, x = np.divmod(np.arange(48), 4)
+    rows = pd.DataFrame({"h": h, "x": x, "y": h * (1 + x) + np.array([1, -1, -1, 1])[x] * (-1) ** h})
+    (note,) = notes(sureline.fit("y ~ x + (x | h)", rows))
+    assert "perfectly correlated" in note
+    assert note.endswith(": y ~ x + (1 | h)")
+
+
+def test_pictures_have_each_levels_line_and_effects():
+    model = sureline.fit(SLOPES, SLEEP)
+    lines, intercepts, slopes = model.plot(SLEEP).axes
+    drawn = sorted(np.polyfit(*each.get_data(), 1)[0] for each in lines.lines if each.get_gid() == "level")
+    own = np.sort(model.random_effects()["estimate"][18:])
+    assert drawn == pytest.approx(own + model.coef_[0])
+    assert np.sort(slopes.lines[-1].get_xdata()) == pytest.approx(own)
+    assert intercepts.get_yticklabels()[0].get_text() == "337"
+    (average,) = (each for each in lines.lines if each.get_label() == "average")
+    assert np.polyfit(*average.get_data(), 1) == pytest.approx([10.46729, 251.4051], rel=1e-5)
+
+
+def test_cross_validation_holds_out_whole_groups():
+    with jobs.fitted(jobs.InMemory(SLEEP), jobs.Spec.of("auto", formula=SLOPES)) as fit:
+        found = cross_validate(fit.seen)
+    assert (SLEEP.assign(fold=found.fold).groupby("subject").fold.nunique() == 1).all()
+    assert found.held_whole == "subject"
+    assert np.std(found.scores * fit.model.outcome.scale - SLEEP.reaction_ms) > 47.4  # the pooled line's own
