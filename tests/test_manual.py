@@ -15,8 +15,10 @@ from matplotlib import pyplot
 from samples import ESTIMATORS, ROOT
 
 import sureline
+from sureline.language import speaking
 
-PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+READMES = [ROOT / "README.md", ROOT / "README.ja.md"]
+PAGES = [*READMES, ROOT / "examples/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 MODULES = [each.name for each in pkgutil.walk_packages(sureline.__path__, "sureline.") if "__" not in each.name]
 FLAGS = doctest.ELLIPSIS
 pytestmark = pytest.mark.filterwarnings("ignore:.*non-interactive")
@@ -28,6 +30,17 @@ def beside_the_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     yield
     pyplot.close("all")
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+@pytest.fixture
+def text(page):
+    """The page's text. Its examples run in its language."""
+    with speaking("ja" if "ja" in re.split("[/.]", name_of(page)) else "en"):
+        yield page.read_text(encoding="utf-8")
 
 
 def blocks(text, language):
@@ -51,9 +64,8 @@ def test_every_public_name_has_an_example():
     assert {each.__name__ for each in public if ">>>" not in (each.__doc__ or "")} == set()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_sessions_commands_and_links(page, cli):
-    text = page.read_text(encoding="utf-8")
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def test_sessions_commands_and_links(page, text, cli):
     assert doctest.testfile(str(page), module_relative=False, encoding="utf-8", optionflags=FLAGS).failed == 0
     for command, shown in re.findall(
         r"^\$ sureline (.*)\n((?:[^$\n].*\n|\n)*)", "".join(blocks(text, "console")), re.M
@@ -67,17 +79,19 @@ def test_sessions_commands_and_links(page, cli):
         assert not anchor or f"# {anchor}\n".replace("-", " ") in target.read_text(encoding="utf-8").lower()
 
 
-def test_the_readme_example(capsys):
-    (example,) = blocks(PAGES[0].read_text(encoding="utf-8"), "python")
+@pytest.mark.parametrize("page", READMES, ids=name_of)
+def test_the_readme_example(text, capsys):
+    (example,) = blocks(text, "python")
     exec(example, {})
     assert "P(sex = male)" in capsys.readouterr().out
     assert Path("table.docx").exists()
 
 
 @pytest.mark.parametrize("number", range(1, 7))
-def test_the_tutorial_quotes_each_script_and_its_output(number, capsys):
+@pytest.mark.parametrize("page", [ROOT / "docs/tutorial.md", ROOT / "docs/ja/tutorial.md"], ids=name_of)
+def test_the_tutorial_quotes_each_script_and_its_output(text, number, capsys):
     (script,) = ROOT.glob(f"examples/{number}_*.py")
-    section = (ROOT / "docs/tutorial.md").read_text(encoding="utf-8").split("\n## ")[number]
+    section = text.split("\n## ")[number]
     assert runpy.run_path(str(script))["figure"].axes
     shown = ""
     for block in blocks(section, "python"):
