@@ -111,6 +111,8 @@ def answer(store: Store, opened: OpenFit, choices: Choices) -> Any:
         return _predicted(model, new_rows(store, choices), choices) if choices.text("ask.file") else None
     if asked == "invert":
         unknown = chosen(choices, "unknown", [each.name for each in given if each.is_number])
+        if not unknown:
+            raise SurelineError(_("The model has no column of numbers to solve for. Add one to it."))
         at = {each.name: each.value for each in given if each.name != unknown}
         at |= {model.target: chosen(choices, "class", model.outcome.class_texts)} if model.family.several_scores else {}
         values = choices.text("ask.values").replace("、", " ").replace(", ", " ").split()
