@@ -43,7 +43,7 @@ build/sureline.pot: .venv/has-test
 	$(PYBABEL) extract -F pyproject.toml -o $@ --project sureline --no-location --sort-output src $(CLICK)
 
 %.mo: %.po | .venv/has-test
-	$(PYBABEL) compile -i $< -o $@
+	$(BIN)/hatchling build --target wheel --hooks-only
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
