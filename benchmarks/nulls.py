@@ -120,8 +120,8 @@ def k_of_n(rng, most):
 
 
 def beside_many_levels(rng, band=False, **options):
-    """Enough levels to be eliminated. The noise grows with x, or each cluster has a slope of its own."""
-    k = np.repeat(np.arange(260), 6)
+    """Too many levels to write out. The noise grows with x, or each cluster has a slope of its own."""
+    k = np.repeat(np.arange(320), 6)
     x, g, y = rng.normal(size=len(k)), rng.integers(0, 12, len(k)), rng.normal(size=len(k))
     y = y + rng.normal(size=12)[g] * (1 + x) / 2 if "cluster" in options else y * np.exp(x / 2)
     model = sureline.fit("y ~ x + C(k)", {"x": x, "g": g, "k": k, "y": y}, **options)
@@ -256,10 +256,10 @@ DESIGNS = {
     "overdispersed rates": partial(counts, formula="rate ~ x", weights="t"),
     "overdispersed k of 20 to 60": partial(k_of_n, most=60),
     "overdispersed k of 20 to 2,000": partial(k_of_n, most=2000),
-    "260 levels: a slope, with robust errors": partial(beside_many_levels, errors="robust"),
-    "260 levels: the band at one, with robust errors": partial(beside_many_levels, band=True, errors="robust"),
-    "260 levels: a slope, with 12 clusters that cross them": partial(beside_many_levels, cluster="g"),
-    "260 levels: the band at one, with those clusters": partial(beside_many_levels, band=True, cluster="g"),
+    "320 levels: a slope, with robust errors": partial(beside_many_levels, errors="robust"),
+    "320 levels: the band at one, with robust errors": partial(beside_many_levels, band=True, errors="robust"),
+    "320 levels: a slope, with 12 clusters that cross them": partial(beside_many_levels, cluster="g"),
+    "320 levels: the band at one, with those clusters": partial(beside_many_levels, band=True, cluster="g"),
     "sparse counts in 15 levels: the true slope": partial(sparse_counts, name="x"),
     "sparse counts in 15 levels: a true difference of levels": partial(sparse_counts, name="k[1]"),
     "negative binomial, 4 groups of 6": partial(few_counts, size=6),
