@@ -217,3 +217,10 @@ def test_random_effects_have_their_share_or_their_spreads(made):
     assert_gives(about(summary["findings"], "between levels of firm"), 100 * summary["icc"]["firm"])
     summary = sureline.fit("y ~ x * g + (x | firm)", made).summary().to_dict()
     assert_gives(about(summary["findings"], "standard deviation"), *(each["sd"] for each in summary["random"][:2]))
+
+
+def test_a_wide_fit_with_a_given_penalty_claims_nothing():
+    rng = np.random.default_rng(0)
+    model = sureline.LinearRegression(alpha=1.0).fit(rng.normal(size=(40, 6000)), rng.normal(size=40))
+    (said,) = model.summary().to_dict()["findings"]
+    assert "only cross-validation or new rows" in said

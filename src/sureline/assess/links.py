@@ -4,7 +4,7 @@ A link is clear if its term's test passes after Holm's adjustment, so a table of
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import combinations, pairwise
@@ -17,7 +17,7 @@ from sureline.assess.averages import Subdesign
 from sureline.assess.term_tests import wald_test
 from sureline.design.terms import Term
 from sureline.formatting import digits_between, format_amount
-from sureline.formula.tree import column
+from sureline.formula.tree import Node, column
 from sureline.inference.hypotheses import TermTest, holm
 from sureline.inference.uncertainty import LEVEL, Coefficient, finite
 from sureline.model import Model, Prediction
@@ -47,15 +47,16 @@ class Shape:
 @dataclass(frozen=True)
 class Link:
     model: Model
+    bent: Collection[str]  # the model's columns that no one slope describes
     term: Term
     evidence: Evidence
     groups: tuple[int, ...] = ()  # of a curve for each group, those that this is about
 
     @cached_property
     def curved(self) -> list[str]:
-        """The term's columns that no one slope describes."""
+        """Those of the term's columns, unless its coefficient says it all."""
         names = () if stands_alone(self.model, self.term) else self.term.columns
-        return [name for name in names if not _is_straight(self.model, name)]
+        return [name for name in names if name in self.bent]
 
     @cached_property
     def feature(self) -> str:
@@ -131,7 +132,7 @@ def links_of(model: Model, tests: Sequence[TermTest]) -> list[Link]:
         for group in term.categories:
             terms |= {f"{name}:{group.name}[{level}]": (term, (k,)) for k, level in enumerate(group.levels)}
         terms.setdefault(name, (term, ()))
-    groups = groups_of(model)
+    groups, link_of = groups_of(model), partial(Link, model, _bent(model))
     terms |= {group.name: (group.terms[-1], ()) for group in groups}
     if model.findings.inference is None:
         sizes = prominence(model, model.findings.terms)
@@ -140,7 +141,7 @@ def links_of(model: Model, tests: Sequence[TermTest]) -> list[Link]:
             *model.design.curved,
             *(groups[k].terms[-1] for size, k in ranked if size < LEAST_UNTESTED * ranked[0][0]),
         ]
-        return _merged([Link(model, term, "untested") for term in kept])
+        return _merged([link_of(term, "untested") for term in kept])
     joint = _joint_tests(model, groups)
     constant = {
         name for name, (term, _groups) in terms.items() if term.size == 1 and term.categories and not term.numbers
@@ -148,7 +149,7 @@ def links_of(model: Model, tests: Sequence[TermTest]) -> list[Link]:
     tests = [joint.get(test.name, test) for test in tests if test.name in terms and test.name not in constant]
     tests = [_of_differences(model, terms[test.name][0], test) for test in {each.name: each for each in tests}.values()]
     untested = [terms[test.name] for test in tests if test.df and test.p_value is None]
-    aliased = [Link(model, terms[test.name][0], "aliased") for test in tests if not test.df]
+    aliased = [link_of(terms[test.name][0], "aliased") for test in tests if not test.df]
     untested += [] if model.findings.inference.tests else [(term, ()) for term in model.design.curved]  # an old file's
     tests = [test for test in tests if test.p_value is not None]
     tests.sort(key=lambda test: (test.p_value, -(test.statistic or 0)))
@@ -156,8 +157,8 @@ def links_of(model: Model, tests: Sequence[TermTest]) -> list[Link]:
     for test, adjusted in zip(tests, holm(np.array([test.p_value for test in tests], dtype=float)), strict=True):
         is_hint = (test.p_value or 0) < 1 - LEVEL
         evidence: Evidence = "clear" if adjusted < 1 - LEVEL else "hint" if is_hint else "unclear"
-        links.append(Link(model, terms[test.name][0], evidence, terms[test.name][1]))
-    links += [Link(model, term, "untested", groups) for term, groups in untested] + aliased
+        links.append(link_of(terms[test.name][0], evidence, terms[test.name][1]))
+    links += [link_of(term, "untested", groups) for term, groups in untested] + aliased
     # That a link differs changes the reading of its parts, so it comes before them.
     return _merged(sorted(links, key=lambda link: not (link.evidence == "clear" and link.is_interaction)))
 
@@ -260,7 +261,7 @@ def _effects(model: Model, name: str, partners: Sequence[str], most_unlike: bool
     held, levels = _typical(model, partners), _levels(model, name)
     values, step = (levels, None) if levels else _step(model, name)
     settings = [held]
-    if partners and _is_straight(model, partners[0]):
+    if partners and partners[0] not in _bent(model):
         settings = [held | {partners[0]: value} for value in _levels(model, partners[0]) or _inner(model, partners[0])]
     grid = {each: np.repeat([setting[each] for setting in settings], len(values)) for each in partners}
     rows = _Rows(model, grid | {name: np.tile(values, len(settings))})
@@ -403,14 +404,17 @@ def _expressions(model: Model, name: str) -> set[str]:
     return {n.expression.name for term in model.design.terms for n in term.numbers if name in n.expression.columns}
 
 
-def _is_straight(model: Model, name: str) -> bool:
-    """Whether it has only levels, or enters only as itself or only as its logarithm."""
-    if _levels(model, name):
-        return True
-    uses = [(t, n) for t in model.design.terms for n in t.numbers if name in n.expression.columns]
-    inside = uses[0][1].expression
-    is_plain = inside == column(name) or (inside.op in LOG_BASES and inside.args == (column(name),))
-    return is_plain and all(t.basis is None and n.power == 1 and n.expression == inside for t, n in uses)
+def _bent(model: Model) -> set[str]:
+    """The columns that have no levels, and enter neither only as themselves nor only as their logarithms."""
+    bent, first = set(), dict[str, Node]()
+    for term in model.design.terms:
+        for each in term.numbers:
+            inside = each.expression
+            is_plain = (inside.args[0] if inside.op in LOG_BASES else inside).op == "column"
+            for name in inside.columns:
+                if not is_plain or term.basis is not None or each.power > 1 or first.setdefault(name, inside) != inside:
+                    bent.add(name)
+    return {name for name in bent if not _levels(model, name)}
 
 
 def _step(model: Model, name: str) -> tuple[list[float], float | None]:
@@ -438,7 +442,7 @@ def _rounded(model: Model, name: str, value: float) -> float:
     """To a hundredth of the column's range or so, but never down to zero, where a logarithm would fail."""
     extent = model.extents[name]
     rounded = round(value, 1 - math.floor(math.log10((extent.high - extent.low) / 2 or 1)))
-    return float(f"{value:.2g}") if rounded <= 0 < value else float(np.clip(rounded, extent.low, extent.high))
+    return float(f"{value:.2g}") if rounded <= 0 < extent.low else float(np.clip(rounded, extent.low, extent.high))
 
 
 def _text(model: Model, name: str, value: float) -> str:

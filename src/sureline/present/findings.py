@@ -38,6 +38,11 @@ def plain_findings(model: Model, tests: Sequence[TermTest]) -> list[str]:
         return [*_of_equation(model), *_prediction(model, _predicts_nothing(model, []))]
     if not (model.design.terms or model.design.n_unlisted):
         return [*_of_constant(model), *_of_groups(model)]
+    if _is_unchecked(model):
+        unchecked = _(
+            "With so many terms for its rows, only cross-validation or new rows can show whether it predicts."
+        )
+        return [*_kept(model, is_useless=False), unchecked]
     links = links_of(model, tests)
     is_useless = _predicts_nothing(model, links)
     first, last = _kept(model, is_useless), [*_of_groups(model), *_prediction(model, is_useless)]
@@ -194,6 +199,14 @@ def _skill(model: Model) -> Skill | None:
     if findings.skill is None and findings.goodness.r_squared is not None:
         return Skill("r_squared", findings.goodness.r_squared, 0.0, findings.reading.n_rows)
     return findings.skill
+
+
+def _is_unchecked(model: Model) -> bool:
+    """A given penalty that keeps terms for over half the rows would fit noise about as well."""
+    path, skill = model.findings.path, model.findings.skill
+    if path is None or path.n_folds or (skill and skill.is_held_out):
+        return False
+    return 2 * path.n_kept[path.chosen] > model.findings.reading.n_rows * model.layout.copies
 
 
 def _predicts_nothing(model: Model, links: Sequence[Link]) -> bool:
