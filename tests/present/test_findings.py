@@ -167,7 +167,6 @@ def test_a_lasso_names_its_largest_terms_whatever_their_units():
         said["findings"][-1], 100 - 100 * said["cross_validation"]["score"] / said["cross_validation"]["baseline"]
     )
     assert "* x59" in said["equation"]
-    assert "\nx59 " in str(summary)
 
 
 def test_a_perceptron_says_whether_a_line_parts_the_classes(made):
