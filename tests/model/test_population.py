@@ -57,6 +57,15 @@ def test_answers_are_averaged_over_the_random_effects(formula, options):
     assert found["lower"] < found["x"] == pytest.approx(0.8, abs=1e-5)
 
 
+def test_the_error_of_a_mean_count_allows_for_that_of_the_spread():
+    """With large counts the levels are known, and log(mean) = mu + v / 2 has the variance v / m + v^2 / 2m."""
+    rng, g = np.random.default_rng(1), np.arange(200).repeat(2)
+    rows = pd.DataFrame({"g": g, "arm": ["a", "b"] * 200, "count": rng.poisson(np.exp(rng.normal(9, 1.2, 200))[g])})
+    model = sureline.fit("count ~ arm + (1 | g)", rows, model="poisson")
+    v, found = model.summary().to_dict()["random"][0]["sd"] ** 2, model.means(rows, by="arm")
+    assert found["std_err"][0] / found["estimate"][0] == pytest.approx(np.sqrt((v + v**2 / 2) / 200), rel=0.01)
+
+
 def test_a_linear_model_answers_with_its_fixed_part_and_its_degrees_of_freedom():
     model = sureline.fit("reaction_ms ~ day + (day | subject)", SLEEP)
     found = model.effects(SLEEP[:25])  # whichever subjects the rows have

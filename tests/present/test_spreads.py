@@ -1,5 +1,7 @@
 """What a person sees of random effects: tables, notes, pictures and the report."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -76,3 +78,38 @@ def test_cross_validation_holds_out_whole_groups():
     assert (SLEEP.assign(fold=found.fold).groupby("subject").fold.nunique() == 1).all()
     assert found.held_whole == "subject"
     assert np.std(found.scores * fit.model.outcome.scale - SLEEP.reaction_ms) > 47.4  # the pooled line's own
+
+
+def test_the_command_lists_the_levels_and_writes_a_report(cli):
+    assert cli("fit", str(PATH), "-f", SLOPES, "--save", "m.json", "--report", "r.html").status == 0
+    page = words(Path("r.html").read_text(encoding="utf-8"))
+    assert all(each in page for each in ("any row of the same subject", "for the population", "5.922"))
+    assert "subject 308 intercept 2.259 12.07" in words(cli("show", "m.json", "--levels").out)  # lme4's ranef()
+    assert len(cli("show", "m.json", "--levels", "--json").json["levels"]) == 36
+    assert "cannot go with" in cli("show", "m.json", "--levels", "--table", "t.md").error
+
+
+@pytest.mark.parametrize("rows", [SLEEP, PATH], ids=["frame", "file"])
+def test_an_ignored_column_of_subjects_points_to_random_effects(rows):
+    (note,) = notes(sureline.fit("reaction_ms ~ day", rows))
+    assert note.endswith(SLOPES)
+    assert not notes(sureline.fit("reaction_ms ~ day", rows, cluster="subject"))
+
+
+def test_subjects_that_are_not_alike_or_are_in_the_model_get_no_note():
+    shuffled = SLEEP.assign(subject=np.random.default_rng(0).permutation(SLEEP.subject))
+    for formula, rows in [("reaction_ms ~ day", shuffled), ("reaction_ms ~ day", SLEEP.assign(subject=range(180)))]:
+        assert not notes(sureline.fit(formula, rows))
+    assert not any("independent" in each for each in notes(sureline.fit("reaction_ms ~ day + C(subject)", SLEEP)))
+
+
+def test_advice_to_give_random_effects_finds_the_true_slope():
+    rng, g = np.random.default_rng(0), np.arange(400).repeat(4)
+    x = rng.normal(size=1600)
+    rows = pd.DataFrame({"id": g, "x": x, "ill": 1 * (x + rng.normal(size=400)[g] + rng.logistic(size=1600) > 0)})
+    with pytest.raises(sureline.SurelineError, match=r"write \+ \(1 \| id\) for random"):
+        sureline.fit("ill ~ x | id", rows)
+    with pytest.warns(UserWarning, match=r"with \(1 \| id\) in a formula"):
+        sureline.fit("ill ~ .", rows)
+    for formula in ("ill ~ x + (1 | id)", "ill ~ . + (1 | id)"):
+        assert sureline.fit(formula, rows).coef_ == pytest.approx([1], abs=0.15)

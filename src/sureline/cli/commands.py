@@ -200,15 +200,16 @@ def compare(model_files: tuple[str, ...], **style: Any) -> Reply:
 @sureline.job(
     _("Print the summary of a saved model."),
     _("Print the summary of a saved model."),
-    "model_file table standard_errors fold json",
+    "model_file levels table standard_errors fold json",
     """
     sureline show sex.json
     sureline show sex.json --json
+    sureline show sleep.json --levels
     sureline show sex.json --table sex.docx
     """,
 )
-def show(model_file: str) -> Reply:
-    return Reply(jobs.summary(jobs.load(model_file)))
+def show(model_file: str, levels: bool = False) -> Reply:
+    return Reply((jobs.levels if levels else jobs.summary)(jobs.load(model_file)))
 
 
 @sureline.job(

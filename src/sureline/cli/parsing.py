@@ -151,7 +151,8 @@ def _run(function: Callable[..., Reply], /, **given: Any) -> None:
         reading = ReadOptions(**{name: given.pop(name) for name in READING if name in given})
         where = {name: given.pop(name) for name in ("target", "categorical", "scheduler") if name in given}
         given["data"] = jobs.Files(given["data"], reading, outputs=list(outputs.values()), **where)
-    given.pop("table", None)
+    if given.pop("table", None) and given.get("levels"):
+        raise SurelineError(_("{one} cannot go with {other}.", one="--levels", other="--table"))
     # A comparison is printed in the style of its table, and so takes that itself.
     style = {} if "model_files" in given else {name: given.pop(name, None) for name in ("standard_errors", "fold")}
     style = {name: value for name, value in style.items() if value}

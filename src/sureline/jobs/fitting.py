@@ -4,13 +4,14 @@ import os
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sureline.assess.digest import with_digest
+from sureline.assess.related import related_rows, suspects
 from sureline.doors import option, through
 from sureline.errors import SurelineError
 from sureline.fitting.fit import fit_with_data
@@ -115,9 +116,24 @@ class Fit:
 def fitted(data: Data, spec: Spec) -> Iterator[Fit]:
     check_together(spec)  # before any time is spent on reading
     with ExitStack() as cleanup:
-        table = data.to_fit(spec, cleanup)
-        table = table if spec.where is None else subset(table, spec.where, used_columns(spec, table))
-        yield Fit(data.after_fit(with_digest(*fit_with_data(table, spec))), table, data)
+        table = _table(data, spec, cleanup)
+        yield Fit(
+            _with_related_rows(data.after_fit(with_digest(*fit_with_data(table, spec))), data, table), table, data
+        )
+
+
+def _table(data: Data, spec: Spec, cleanup: ExitStack) -> Table:
+    table = data.to_fit(spec, cleanup)
+    return table if spec.where is None else subset(table, spec.where, used_columns(spec, table))
+
+
+def _with_related_rows(model: Model, data: Data, table: Table) -> Model:
+    """A column that cannot be read is no reason to fail a fit that does not use it."""
+    for name in suspects(model, table):
+        with ExitStack() as cleanup, suppress(SurelineError):
+            if note := related_rows(model, _table(data, replace(model.spec, cluster=name), cleanup), name):
+                return replace(model, findings=replace(model.findings, notes=(note, *model.findings.notes)))
+    return model
 
 
 def fit(data: Data, spec: Spec) -> Model:

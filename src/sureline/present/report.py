@@ -61,7 +61,7 @@ def report_page(seen: Observations, drawings: Sequence[Drawing], command: Sequen
     """`command` has the words that repeat it, in phrases."""
     model, validation = seen.model, cross_validate(seen)
     scores = [(_("on the fitted rows"), seen.scores())]
-    checked = Checked(model, validation.tried, Prediction(model, validation.tried).scores)
+    checked = fitted = Checked(model, validation.tried, Prediction(model, validation.tried).scores)
     if validation.is_usable:
         checked = Checked(model, validation.tried.take(validation.predicted), validation.scores[validation.predicted])
         found = with_baseline(model, LocalRows([checked.block], 1), score_sums(model, checked.block, checked.scores))
@@ -72,7 +72,7 @@ def report_page(seen: Observations, drawings: Sequence[Drawing], command: Sequen
     summary = Summary(with_averages(model, seen.data))
     tables, whole_tables = summary.tables(MOST_UNFOLDED), summary.tables(MOST_TERMS)
     confusion = scores[-1][1].get("confusion")
-    checks = check_drawings(checked) if model.has_mean else []
+    checks = check_drawings(fitted if _checks_within_levels(seen) else checked) if model.has_mean else []
     return render(
         "report.html",
         summary=summary,
@@ -141,8 +141,8 @@ def _describe(validation: Validation, seen: Observations) -> str:
                 column=validation.within,
             )
         )
-    elif "cluster" in model.roles:
-        facts.append(_("Nor did that fit see any row of the same {column}.", column=model.roles["cluster"].name))
+    elif validation.held_whole:
+        facts.append(_("Nor did that fit see any row of the same {column}.", column=validation.held_whole))
     if model.family.kind.trials_role:
         facts.append(_("Each trial is taken as a row."))
     elif counts_of(model, seen.sample) is not None:
@@ -160,7 +160,16 @@ def _describe(validation: Validation, seen: Observations) -> str:
                 "given with the terms, comes from other folds and is the best of many, so it can differ."
             )
         )
+    if model.design.random:
+        facts.append(_("On the fitted rows, each level has its own random effects, so the scores are better there."))
+    if _checks_within_levels(seen):
+        return sentences(*facts, _("The checks below use the fitted rows, and so show what is left within levels."))
     return sentences(*facts, _("The checks below use those predictions."))
+
+
+def _checks_within_levels(seen: Observations) -> bool:
+    """The residuals of a level that was held out would be mostly its random effects."""
+    return bool(seen.model.design.random) and not seen.model.family.kind.predicts_probability
 
 
 def _faults(validation: Validation) -> list[str]:

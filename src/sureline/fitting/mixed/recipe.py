@@ -221,6 +221,7 @@ def _generalised(problem: Problem, equations: Equations, start: Vector) -> Optim
         point.shape,
         problem.n - p if family.estimates_dispersion else None,
         gain=laplace - point.value if point.quadrature else None,
+        joint_root=np.vstack([whitened, root[p : p + m]]),
     )
 
 
