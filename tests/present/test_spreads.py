@@ -83,7 +83,7 @@ def test_cross_validation_holds_out_whole_groups():
 def test_the_command_lists_the_levels_and_writes_a_report(cli):
     assert cli("fit", str(PATH), "-f", SLOPES, "--save", "m.json", "--report", "r.html").status == 0
     page = words(Path("r.html").read_text(encoding="utf-8"))
-    assert all(each in page for each in ("any row of the same subject", "for the population", "5.922"))
+    assert all(each in page for each in ("any row of the same subject", "left within levels", "5.922"))
     assert "subject 308 intercept 2.259 12.07" in words(cli("show", "m.json", "--levels").out)  # lme4's ranef()
     assert len(cli("show", "m.json", "--levels", "--json").json["levels"]) == 36
     assert "cannot go with" in cli("show", "m.json", "--levels", "--table", "t.md").error
