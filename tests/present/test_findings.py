@@ -84,6 +84,7 @@ def test_a_released_file_gets_findings(path):
     [
         ("y ~ z", {}, "each increase of 10 in z goes with a mean y", lambda x: 10 * x),
         ("y ~ log(z)", {}, "each doubling of z", lambda x: np.log(2) * x),
+        ("y ~ I(z > 40)", {}, "True rather than False", lambda x: x),
         ("log10(y) ~ z", {}, "times the median y", lambda x: 10 ** (10 * x)),
         ("y ~ z", {"model": "gamma"}, "times the mean y", lambda x: np.exp(10 * x)),
         ("count ~ z + offset(log(x))", {"model": "poisson"}, "times the rate of count", lambda x: np.exp(10 * x)),

@@ -17,7 +17,7 @@ from sureline.assess.averages import Subdesign
 from sureline.assess.term_tests import wald_test
 from sureline.design.terms import Term
 from sureline.formatting import digits_between, format_amount
-from sureline.formula.tree import Node, column
+from sureline.formula.tree import CONDITIONS, Node, column
 from sureline.inference.hypotheses import TermTest, holm
 from sureline.inference.uncertainty import LEVEL, Coefficient, finite
 from sureline.model import Model, Prediction
@@ -236,6 +236,8 @@ def lone_effect(model: Model, term: Term) -> Effect | None:
     row, inside = max(_rows_of(model, name), key=_size), term.numbers[0].expression
     if inside.op in LOG_BASES and inside.args[0].op == "column":
         return replace(_from_table(row, math.log(2, LOG_BASES[inside.op])), feature=term.columns[0])
+    if inside.op == "I" and inside.args[0].op in CONDITIONS:
+        return _from_table(row, 1.0, levels=("True", "False"))
     if inside.op == "column" and (ends := _levels(model, term.columns[0])):
         low, high = (_text(model, term.columns[0], end) for end in ends)
         return _from_table(row, ends[1] - ends[0], levels=(high, low))

@@ -33,9 +33,9 @@ class Shell(NamedTuple):
         return text
 
     def _word(self, word: str, width: int) -> str:
-        if _BARE.fullmatch(word) and cell_len(word) < width - 20:
+        if _BARE.fullmatch(word) and cell_len(word) < width - 10:
             return word
-        lines = [list(map(self._piece, _runs(line))) for line in chop_cells(word, width - 20) or [""]]
+        lines = [list(map(self._piece, _runs(line))) for line in _lines(word, width - 10)]
         text = self.glue_over_lines.join(map(self.glue.join, lines))
         return text if len(lines) == len(lines[0]) == 1 else self.brackets.format(text)
 
@@ -43,6 +43,16 @@ class Shell(NamedTuple):
         if _is_hidden(run):
             return self.control(run)
         return "'" + re.sub(f"[{self.quotes}]", self.in_quotes, run) + "'"
+
+
+def _lines(text: str, width: int) -> list[str]:
+    """Broken after spaces where it can be. Together they are the text again."""
+    lines = [""]
+    for piece in (each for word in re.split("(?<= )", text) for each in chop_cells(word, width)):
+        if cell_len(lines[-1] + piece) > width:
+            lines.append("")
+        lines[-1] += piece
+    return lines
 
 
 def _runs(text: str) -> list[str]:
