@@ -160,7 +160,10 @@ class _Binding:
 def _filled(node: Node, parts: dict[str, Node]) -> Node:
     if node.op == "column":
         return parts[str(node.value)]
-    return node._replace(args=tuple(_filled(each, parts) for each in node.args))
+    args = tuple(_filled(each, parts) for each in node.args)
+    if node.op in ("+", "-", "^") and args[1] == number(node.op == "^"):  # as bottom=0 and hill=1 leave
+        return args[0]
+    return args[1] if node.op == "+" and args[0] == number(0) else node._replace(args=args)
 
 
 def _is_slip(name: str, header: str) -> bool:

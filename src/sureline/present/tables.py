@@ -52,10 +52,11 @@ def coefficient_table(model: Model, most: int | None) -> Rows:
     # The intercept's own interval is seldom wanted, and is not worth a column.
     is_all_ratios = any(owners) and all(term is None or term in with_ratio for term in owners)
     rows = [[*_header(_("term")), ratio.name, _("its 95% interval")]]
+    is_profile = model.findings.inference is not None and model.findings.inference.kind == "F profile"
     most = most and most * min(model.layout.copies, 2)
     for run, shown in zip(runs, _shares(list(map(len, runs)), most), strict=False):
         for k in run[:shown]:
-            rows.append(_cells(terms[k], with_interval=not is_all_ratios))
+            rows.append(_cells(terms[k], not is_all_ratios, is_profile))
             if owners[k] in with_ratio:
                 rows[-1] += _ratio_cells(model, terms[k])
         if shown < len(run):
@@ -123,14 +124,14 @@ def _header(name: str) -> list[str]:
     return [_("class"), name, _("coef"), _("std err"), _("df"), _("{level:g}% interval", level=95), _("p-value")]
 
 
-def _cells(term: Coefficient, with_interval: bool) -> list[str]:
+def _cells(term: Coefficient, with_interval: bool, is_profile: bool = False) -> list[str]:
     return [
         "" if term.label is None else label_text(term.label),
         term.name,
         number_cell(term.coef),
         number_cell(term.std_err),
         "" if term.df is None else f"{term.df:,.{int(term.df < 100)}f}",
-        _own_interval(term) if with_interval else "",
+        _own_interval(term, is_profile) if with_interval else "",
         p_text(term.p_value),
     ]
 
@@ -148,9 +149,9 @@ def number_cell(value: float | None) -> str:
     return "" if value is None else format_number(value)
 
 
-def _own_interval(term: Coefficient) -> str:
+def _own_interval(term: Coefficient, is_profile: bool) -> str:
     """Only an equation's can be open."""
-    return interval_text(number_cell(term.lower), number_cell(term.upper))
+    return interval_text(number_cell(term.lower), number_cell(term.upper)) or (_("unbounded") if is_profile else "")
 
 
 def _interval(lower: float | None, upper: float | None) -> str:

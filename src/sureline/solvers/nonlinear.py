@@ -21,7 +21,9 @@ Evaluate = Callable[[Matrix, Indices], AnyArray]
 CELLS = 16_384  # rows x problems, so that the arithmetic stays in the cache
 RIDGE = 1e-13  # beside a diagonal of ones, which keeps every matrix regular
 UNSEEN = 1e-8  # a share of the sum of squares that its rounding may hide
+ROUNDING = 1e-13  # and one that it usually does
 NEGLIGIBLE = 1e-5  # a gain, as a share of one row's squared error
+FENCE = 1e30
 MOST_STEPS = 400
 
 
@@ -51,13 +53,12 @@ class Stack:
     ) -> "Stack":
         counts, roots = np.array([len(y)]), None if weight is None else np.sqrt(weight)
         rows: Any = None
-        if groups is not None or len(y) > CELLS:
-            groups = np.zeros(len(y), np.int16) if groups is None else groups.astype(np.int16)
+        if groups is not None:
             counts = np.bincount(groups, minlength=n_groups)
             length = min(-(-len(y) // max(int(np.count_nonzero(counts)), 1)), CELLS) or 1
             owners, within = _runs(-(-counts // length) * length)
             rows = (np.cumsum(counts) - counts)[owners] + np.minimum(within, counts[owners] - 1)
-            rows = np.argsort(groups, kind="stable")[rows].reshape(-1, length)
+            rows = np.argsort(groups.astype(np.int16), kind="stable")[rows].reshape(-1, length)
             roots = (within < counts[owners]).reshape(rows.shape) * (1.0 if roots is None else roots[rows])
         elif roots is not None:
             roots = roots[None]
@@ -71,6 +72,9 @@ class Stack:
 
     def products(self, theta: Matrix, groups: Indices, only: Sequence[int] | None = None) -> AnyArray:
         """It is an `Evaluate`. With `only`, J has the columns of just those parameters."""
+        if self.y.shape[1] > CELLS:
+            pieces = (self._cut(slice(k, k + CELLS)) for k in range(0, self.y.shape[1], CELLS))
+            return np.asarray(sum(piece.products(theta, groups, only) for piece in pieces))
         if len(self.y) == len(self.counts) and self.counts.all():
             return self._of_segments(theta, groups, only)
         sizes = self.n_segments
@@ -79,6 +83,13 @@ class Stack:
         total = np.zeros((len(theta), *each.shape[1:]))
         np.add.at(total, problems, each)
         return total
+
+    def _cut(self, rows: slice) -> "Stack":
+        """Of the one segment that rows without groups make."""
+        y, roots = self.y[:, rows], None if self.roots is None else self.roots[:, rows]
+        columns = {name: each[:, rows] for name, each in self.columns.items()}
+        places = [each if isinstance(each, int) else each[:, rows] for each in self.places]
+        return Stack(self.equation, self.parameters, columns, y, roots, np.array([y.size]), places)
 
     def _of_segments(self, theta: Matrix, segments: Indices, only: Sequence[int] | None) -> AnyArray:
         step = max(CELLS // max(self.y.shape[1], 1), 1)
@@ -99,11 +110,19 @@ class Stack:
                 matrix[:, at] = slope
             else:
                 matrix[np.arange(len(theta))[:, None], at[rows], np.arange(matrix.shape[2])] = slope
-        settle_limits(matrix)
         np.subtract(self.y[rows], fitted, out=matrix[:, -1])
         if self.roots is not None:
             matrix *= self.roots[rows][:, None]
-        return np.asarray(matrix @ matrix.mT)
+        products = _gram(matrix)
+        if np.isnan(products).any():
+            settle_limits(matrix[:, :-1])
+            return _gram(matrix)
+        return products
+
+
+def _gram(matrix: AnyArray) -> AnyArray:
+    """For a few long rows, their dot products are several times as fast as a product of matrices."""
+    return np.asarray(np.vecdot(matrix[:, None], matrix[:, :, None]) if matrix.shape[2] > 1000 else matrix @ matrix.mT)
 
 
 def _runs(lengths: Indices) -> tuple[Indices, Indices]:
@@ -123,15 +142,22 @@ class Box:
 
     lower: Matrix
     upper: Matrix
+    sizes: Matrix  # orders of magnitude
     is_linear: Mask  # by parameter
     is_positive: Mask  # these move by factors
 
     def __getitem__(self, problems: Any) -> "Box":
-        return Box(self.lower[problems], self.upper[problems], self.is_linear, self.is_positive)
+        return Box(self.lower[problems], self.upper[problems], self.sizes[problems], self.is_linear, self.is_positive)
 
-    def of(self, places: Any) -> "Box":
-        """Of some of the parameters."""
-        return Box(self.lower[:, places], self.upper[:, places], self.is_linear[places], self.is_positive[places])
+    def sized(self, sizes: Matrix) -> "Box":
+        """A positive parameter that runs off is stopped far short of overflowing."""
+        lower = np.where(self.is_positive, np.clip(sizes / FENCE, self.lower, self.upper), self.lower)
+        upper = np.where(self.is_positive, np.clip(sizes * FENCE, self.lower, self.upper), self.upper)
+        return replace(self, lower=lower, upper=upper, sizes=sizes)
+
+    def units(self, theta: Matrix) -> Matrix:
+        """What a long step is for each parameter."""
+        return np.asarray(np.abs(theta) + self.sizes * ~self.is_positive)
 
     def holding(self, is_held: Mask, theta: Matrix) -> "Box":
         return replace(self, lower=np.where(is_held, theta, self.lower), upper=np.where(is_held, theta, self.upper))
@@ -195,15 +221,21 @@ def minimise(
     active = np.flatnonzero(found.squares < np.inf)
     at, products, least, box = theta[active], products[active], found.squares[active], box[active]
     dampings, before, is_done = np.full(len(at), damping), np.full(len(at), np.inf), np.zeros(len(at), dtype=bool)
-    is_curved = ~box.is_linear
+    is_curved, earlier = ~box.is_linear, np.full((2, len(theta)), np.inf)
     for count in range(steps + 1):
         gram, gradient = products[:, :-1, :-1], products[:, :-1, -1:]
-        step = solve(gram, gradient, box.free(at, products), dampings[:, None] * is_curved)
+        # Marquardt's damping alone would never hold back a parameter that has next to no effect.
+        weights = is_curved * np.fmin(1 + 0.01 * least[:, None] / (gram.diagonal(0, 1, 2) * box.units(at) ** 2), 1e100)
+        step = solve(gram, gradient, box.free(at, products), dampings[:, None] * weights)
         slope, bend, step = (step.mT @ gradient)[:, 0, 0], (step.mT @ gram @ step)[:, 0, 0], step[..., 0]
         promise, is_damped = 2 * slope - bend, (bend < 0.99 * slope) & (dampings > RIDGE)
         # Where rounding hides the gain, steps go on unchecked for as long as they shrink.
         is_unseen = promise < UNSEEN * least
         is_done |= ~(promise > tolerance * least) | (is_unseen & (promise >= before)) | (dampings > 1e10)
+        is_done |= least < 1e-32 * np.vecdot(gram.diagonal(0, 1, 2), at * at)  # the parameters' own rounding
+        if count % 10 == 0:  # a crawl, or a cycle, that gains nothing
+            is_done |= (earlier[0, active] - least < 30 * noise * least) & (promise > earlier[1, active] / 2)
+            earlier[:, active] = least, promise
         if count == steps or is_done.any() or not len(at):
             found.theta[active], found.products[active], found.squares[active] = at, products, least
             found.is_settled[active] = is_done | is_unseen
@@ -226,8 +258,8 @@ def minimise(
             sums = squares(tried)
         gain = least - sums
         is_taken = gain > np.where(is_unseen, -UNSEEN * least, 0)
-        is_done = is_taken & (gain < noise * least) & (np.abs(step) > 0.1 * np.abs(at)).any(axis=1)
-        is_good = is_unseen | (gain > 0.5 * promise)
+        is_done = is_taken & (gain < noise * least) & (np.abs(step) > 0.1 * box.units(at)).any(axis=1)
+        is_good = gain > 0.5 * promise - ROUNDING * least
         dampings = dampings * np.where(is_taken, np.where(is_good, 0.1, 2), 10)
         dampings = np.maximum(dampings, np.where(is_taken, RIDGE, 1e-10))
         before = np.where(is_taken & ~is_damped, promise, np.inf)
@@ -236,32 +268,37 @@ def minimise(
 
 
 def profile(
-    evaluate: Evaluate, fit: Minima, box: Box, errors: Matrix, sizes: Matrix, rise: float, noise: float
+    evaluate: Evaluate, fit: Minima, box: Box, errors: Matrix, rise: float, noise: float
 ) -> tuple[AnyArray, Matrix]:
     """Where holding one parameter raises the least sum of squares by `rise` (Bates and Watts 1988, section 6.1).
 
-    `errors` are the half-widths of Wald's intervals, for the first few parameters of each group, and `sizes` their
-    orders of magnitude. Gives groups x those x 2 ends, which are NaN where open; and each group's lowest point met.
+    `errors` are the half-widths of Wald's intervals, for the first few parameters of each group.
+    Gives groups x those x 2 ends, which are NaN where open; and each group's lowest point met.
     Every end is followed at once, by Newton's method on the root of the rise, kept inside a bracket.
     """
     groups, held, side = (each.ravel() for each in np.indices((*errors.shape, 2)))
     is_held, sign = held[:, None] == np.arange(fit.theta.shape[1]), 2.0 * side - 1
     middle, is_log = fit.theta[groups, held], box.is_positive[held]
     # Distances are in units of the parameter's size, or for a positive one of its logarithm.
-    unit = np.where(is_log, middle, np.abs(middle) + sizes[groups, held])
+    unit = box.units(fit.theta)[groups, held]
     bound = np.where(side, box.upper[groups, held], box.lower[groups, held])
     to_bound = np.abs(np.where(is_log, np.log(np.maximum(bound, 0) / middle), (bound - middle) / unit))
-    furthest = np.minimum(to_bound, np.where(is_log, np.abs(np.log(sizes[groups, held] / middle)) + 20, 1e4))
+    bound[np.isinf(bound) | (is_log & (np.abs(np.log(bound / box.sizes[groups, held])) > np.log(FENCE) - 1))] = np.nan
+    to_size = np.where(is_log, sign * np.log(box.sizes[groups, held] / middle), 0)
+    furthest, remote = (
+        np.minimum(to_bound, np.where(is_log, np.maximum(to_size + 20, 1), 1e4)),
+        np.maximum(to_size, 0) + 4,
+    )
     distance = np.minimum(np.fmin(errors[groups, held] / unit, 0.5), furthest)
     inside, outside, trust = np.zeros(len(held)), np.full(len(held), np.inf), np.zeros(len(held))
     ends, active = np.full(len(held), np.nan), np.arange(len(held))
-    anchors, lowest, least = fit.theta[groups], fit.theta.copy(), fit.squares.copy()
+    witnesses, anchors, lowest, least = fit.theta[groups], fit.theta[groups], fit.theta.copy(), fit.squares.copy()
     tangents = _tangents(fit.products[groups], is_held, box[groups].free(anchors, fit.products[groups]))[0]
 
     def value(far: Vector, k: Indices) -> Vector:
         return np.asarray(np.where(is_log[k], middle[k] * np.exp(sign[k] * far), middle[k] + sign[k] * far * unit[k]))
 
-    for _round in range(60):
+    for _round in range(90):
         k, far = active, distance[active]
         at, own = value(far, k), box[groups[k]].holding(is_held[k], value(far, k)[:, None])
         start, was = anchors[k], anchors[k, held[k]]
@@ -275,21 +312,35 @@ def profile(
                 least[group], lowest[group] = found.squares[j], found.theta[j]
         is_in, is_near = root < 1, root < 1.3
         anchors[k[is_near]], tangents[k[is_near]] = found.theta[is_near], tangent[is_near]
+        witnesses[k[is_in]] = found.theta[is_in]
         # A point reached by a long leap may only have seemed outside, so after three inside it is tried again.
         trust[k] = np.where(is_in, trust[k] - 1, 3)
         inside[k] = low = np.where(is_in, far, inside[k])
         outside[k] = high = np.where(is_in, np.where(far < outside[k], outside[k], np.inf), far)
-        newton = far + (1 - root) * root * rise / (-slope * sign[k] * np.where(is_log[k], at, unit[k]))
+        climb = -2 * slope * sign[k] * np.where(is_log[k], at, unit[k]) / rise  # of root^2, by the distance
+        newton = far + 2 * (1 - root) * root / climb
         is_usable = (newton > low) & (newton < high)
         otherwise = np.where(high < np.inf, np.where(trust[k] > 0, (low + high) / 2, high), np.inf)
         distance[k] = np.minimum(np.where(is_usable, newton, otherwise), np.minimum(3 * far + 1e-9, furthest[k]))
         is_met = (np.abs(root - 1) < 0.01) & (np.abs(newton - far) <= 0.02 * far)
         is_edge = ~is_in & (high - low <= 1e-7 * high)  # the rise jumps, or the equation has no value beyond
-        is_last = is_in & (far >= furthest[k])
-        ends[k] = np.where(is_met, value(np.minimum(newton, furthest[k]), k), np.where(is_edge, at, np.nan))
+        is_remote = (far >= remote[k]) & np.isnan(bound[k])
+        is_last = is_in & ((far >= furthest[k]) | (is_remote & (np.abs(climb) * far < 0.01 * (1 - root**2))))
+        ends[k] = np.where(
+            is_met, value(np.minimum(newton, furthest[k]), k), np.where(is_edge & ~is_remote, at, np.nan)
+        )
         ends[k] = np.where(is_last & (far >= to_bound[k]), bound[k], ends[k])
-        if not len(active := k[~(is_met | is_edge | is_last)]):
+        if len(active := k[~(is_met | is_edge | is_last)]):
+            continue
+        # Another end's search may have found a good fit beyond this end, in another valley. It goes on from there.
+        met = witnesses.reshape(len(errors), -1, witnesses.shape[1])[groups, :, held] * sign[:, None]
+        if not len(active := np.flatnonzero(met.max(axis=1) > sign * ends + 0.02 * np.abs(ends - middle))):
             break
+        anchors[active] = witnesses[groups[active] * met.shape[1] + met[active].argmax(axis=1)]
+        at = anchors[active, held[active]]
+        far = np.abs(np.where(is_log[active], np.log(at / middle[active]), (at - middle[active]) / unit[active]))
+        inside[active], outside[active], tangents[active] = far, np.inf, 0
+        distance[active] = np.minimum(1.1 * far, furthest[active])
     ends[active] = value(outside[active], active)
     return np.where(np.isfinite(ends), ends, np.nan).reshape(*errors.shape, 2), lowest
 

@@ -34,7 +34,8 @@ class Draws:
 
     def candidates(self) -> AnyArray:
         """Groups x candidates x parameters."""
-        self._sized(self.stack.equation, self._from_rows(self.stack.y))
+        y = self._from_rows(self.stack.y)
+        self._sized(self.stack.equation, np.where(y, y, np.abs(self.stack.y).max() or 1))
         shape = len(self.groups), self.count
         return np.stack([np.broadcast_to(self.drawn[each], shape) for each in self.stack.parameters], axis=2)
 
@@ -151,6 +152,7 @@ def search(
 
     drawn = Draws(stack, groups, count, rng, box).candidates()
     sizes = np.sort(np.nan_to_num(np.abs(drawn), nan=0, posinf=0), axis=1)[:, 2 * count // 3]
+    box = box.sized(np.where(sizes > 0, sizes, 1.0))
     kept = best(drawn, n_kept)
     for _round in range(min(2 * n_curved - 3, 8) if n_curved > 2 or not is_shape else 0):
         # A local minimum often has most of its terms right, so each of the best few has a run of parameters redrawn.
@@ -169,7 +171,7 @@ def search(
     if not np.isnan(start).all():
         given = np.where(np.isnan(start[:, None]), drawn, start[:, None])
         kept = np.concatenate([best(given, 1) if np.isnan(start).any() else start[:, None], kept], axis=1)
-    return improved(kept, steps), np.where(sizes > 0, sizes, 1.0)
+    return improved(kept, steps), box.sizes
 
 
 def _distinct_first(sums: Matrix) -> Indices:

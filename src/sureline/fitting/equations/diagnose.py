@@ -99,6 +99,26 @@ def _unidentified(grouped: Grouped, rows: Block, group: int | None, slots: Indic
     return SurelineError(sentences(fault, remedy))
 
 
+def _are_flat(statistics: Statistics, grouped: Grouped, rows: Block) -> Mask:
+    """By group: whether its curve fits no better than a constant would, by an F test at 5%."""
+    fitted, count = grouped.equation.value(rows, statistics.estimate.solution.coef), len(grouped.equation.leaves) - 1
+    codes = rows.levels[grouped.column] if grouped.column else np.zeros(len(rows), dtype=np.intp)
+    means = np.bincount(codes, rows.weight * fitted) / np.bincount(codes, rows.weight)
+    explained = np.bincount(codes, rows.weight * (fitted - means[codes]) ** 2)
+    noise = (statistics.dispersion or 0) + 1e-24 * means**2
+    return np.asarray(explained <= count * special.fdtri(count, statistics.df, 0.95) * noise)
+
+
+def opened_where_flat(ends: Matrix, statistics: Statistics, grouped: Grouped, rows: Block) -> Matrix:
+    """A level line is either plateau of a curve whose rise may be anywhere. A profile follows only one of the two."""
+    own = grouped.slots[:, : grouped.n_own]
+    if not np.isnan(ends[own]).any() or grouped.box.is_linear[grouped.search_slots[0]].sum() < 2:
+        return ends
+    slots = own[np.isnan(ends[own]).any(axis=(1, 2)) & _are_flat(statistics, grouped, rows)].ravel()
+    bounds = np.column_stack([grouped.lower[slots], grouped.upper[slots]])
+    return placed(ends, slots, np.where(np.isfinite(bounds), bounds, np.nan))
+
+
 def diagnoses(
     model: Model, statistics: Statistics, grouped: Grouped, rows: Block, rival: Vector, ends: Matrix | None
 ) -> list[Note]:
@@ -109,7 +129,7 @@ def diagnoses(
         term.name for slot, term in terms.items() if coef[slot] in (grouped.lower[slot], grouped.upper[slot])
     ]:
         notes.append(AtBound(tuple(at_bound)))
-    if model.findings.inference is None or statistics.is_exact:
+    if model.findings.inference is None:
         return notes
     if ends is None:
         ends = placed(
@@ -118,32 +138,34 @@ def diagnoses(
     is_open, is_outside = np.isnan(ends.sum(axis=1)), (rival < ends[:, 0]) | (rival > ends[:, 1])
     own = grouped.slots[:, : grouped.n_own]
     groups = np.flatnonzero(is_open[own].any(axis=1)).tolist()
+    is_flat = _are_flat(statistics, grouped, rows) if is_open.any() else is_open
     for group in groups[:MOST_ADVISED]:
         names = tuple(terms[slot].name for slot in own[group].tolist() if is_open[slot])
         notes.append(
             _open_ends(
-                model, rows.take(rows.levels[grouped.column] == group) if grouped.column else rows, names, statistics
+                model,
+                rows.take(rows.levels[grouped.column] == group) if grouped.column else rows,
+                names,
+                is_flat[group],
             )
         )
     if groups[MOST_ADVISED:]:
         levels = model.design.levels[str(grouped.column)]
         notes.append(MoreOpen(str(grouped.column), tuple(levels[group] for group in groups[MOST_ADVISED:])))
     if shared := tuple(terms[slot].name for slot in grouped.rest[0].tolist() if is_open[slot]):
-        notes.append(_open_ends(model, rows, shared, statistics))
+        notes.append(_open_ends(model, rows, shared, is_flat.all()))
     if len(others := np.flatnonzero(is_outside[own].any(axis=1))):
         values = {terms[slot].name: float(rival[slot]) for slot in own[others[0]].tolist()}
         notes.append(SecondMinimum(values, len(others) - 1))
-    return notes + _pure_error(model, statistics)
+    return notes if statistics.is_exact else notes + _pure_error(model, statistics)
 
 
-def _open_ends(model: Model, rows: Block, names: tuple[str, ...], statistics: Statistics) -> OpenEnds:
+def _open_ends(model: Model, rows: Block, names: tuple[str, ...], is_flat: bool) -> OpenEnds:
     """The most use is made of a new row where the curve is least certain, which is the rule of D-optimal designs."""
     if len(model.design.numbers) > 1:
         return OpenEnds(names)
-    ((name, _place),), fitted, weight = model.design.numbers.items(), Prediction(model, rows).scores, rows.weight
-    x, count = np.unique(rows.batch.number_matrix()), len(model.parameters.terms) - 1
-    explained = weight @ np.square(fitted - weight @ fitted / weight.sum()) / (statistics.dispersion or np.inf)
-    if count and explained < count * special.fdtri(count, statistics.df, 0.95):
+    (name,), x = model.design.numbers, np.unique(rows.batch.number_matrix())
+    if is_flat:
         return OpenEnds(names, name, "flat")
     between = (x[:-1, None] + np.diff(x)[:, None] * np.linspace(0.05, 0.95, 19)).ravel()
     below = x[0] - np.ptp(x) if x[0] < 0 else x[0] / 10

@@ -13,7 +13,7 @@ from sureline.design.block import Block
 from sureline.design.quadratic import merge_moments
 from sureline.doors import option
 from sureline.errors import SurelineError
-from sureline.fitting.equations.diagnose import check_identified, diagnoses, is_singular
+from sureline.fitting.equations.diagnose import check_identified, diagnoses, is_singular, opened_where_flat
 from sureline.fitting.equations.solve import Grouped, Solver, Starts, find_starts, placed
 from sureline.fitting.estimate import Estimate
 from sureline.fitting.problem import Problem
@@ -39,6 +39,7 @@ from sureline.table.sampling import by_chance, gather
 
 MOST_SHARED = 100  # coefficients outside the column with the most groups
 MOST_IN_SANDWICH = 1000
+MOST_RESTARTS = 2
 JOINT_SLOTS = 40  # up to here, every group is fitted again at each point of a profile
 PILOT_ROWS = 4000  # of a large table, which settle a start for all its rows
 PROFILE_ROWS, PROFILE_GROUP_ROWS, MOST_HELD = 20_000, 256, 2_000_000  # a profile needs the rows in memory
@@ -46,50 +47,60 @@ PROFILE_ROWS, PROFILE_GROUP_ROWS, MOST_HELD = 20_000, 256, 2_000_000  # a profil
 
 def fit_equation(problem: Problem, needs_profile: bool = False) -> Model:
     problem = replace(problem, outcome=replace(problem.outcome, scale=1.0))  # the parameters are in the user's units
-    grouped, n_rows = _grouped(problem), problem.data.n_rows
-    rows = _rows_held(problem, grouped, needs_profile or problem.spec.inference == "profile")
-    has_all = len(rows) == n_rows
-    starts = find_starts(grouped, rows)
-    # A user's equation is refined to the last digit where that takes milliseconds.
-    solver = Solver.of(grouped, rows, 1e-24 if n_rows <= 1000 and not grouped.shapes else 1e-15)
-    coef, fit = solver.solve(starts.best)
-    check_identified(solver, rows, fit)
-    if not has_all:
-        blocks = problem.data.table.rows.map(partial(Block, problem.design, problem.outcome))
-        solver = Solver(grouped, blocks.map(grouped.stack), n_rows, 1e-14)
-        coef, fit = solver.solve(coef)
+    grouped, n_rows, asked = _grouped(problem), problem.data.n_rows, problem.spec.inference
+    rows = _rows_held(problem, grouped, needs_profile or asked == "profile")
     df = problem.n - len(grouped.equation.design.candidates)
     quantile = special.stdtrit(df, (1 + LEVEL) / 2) if df > 0 else 0.0
-    coef, fit, rival = _lower_of_two(solver, coef, fit, starts, quantile**2 / max(df, 1))
-    moments = problem.rows.map(partial(replace, compiled=False)).reduce(_moments, _merged)
-    ends = None
-    for attempt in range(4):
+    solver, coef, fit, rival = _minimum(problem, grouped, rows, quantile**2 / max(df, 1))
+    grouped, moments = solver.grouped, problem.rows.map(partial(replace, compiled=False)).reduce(_moments, _merged)
+    ends, is_profile, is_exact = None, False, False
+    for attempt in range(MOST_RESTARTS + 1):
         _check_settled(grouped, fit)
         statistics = Statistics(_estimate(problem, grouped, coef, fit, moments))
-        if df <= 0 or statistics.is_exact:
+        if df <= 0:
             break
-        variance = statistics.pearson / df
+        # Even a curve through every point leaves its slope open, if they jump from nothing to all.
+        total, mean, variation = moments[1]
+        is_exact = statistics.pearson <= 1e-24 * (variation + total * mean**2)
+        variance = 1e-12 * (variation / total or mean**2 or 1) if is_exact else statistics.pearson / df
         errors = quantile * np.sqrt(variance) * row_lengths(statistics.estimate.solution.factor.root)
-        if not has_all:  # Wald's intervals will do where they are narrow
-            if n_rows <= MOST_HELD and (errors > np.abs(coef) / 2)[~grouped.box.is_linear].any():
-                return fit_equation(problem, needs_profile=True)
+        is_vague = (errors > grouped.box.units(coef[None])[0] / 2)[~grouped.box.is_linear].any()
+        is_profile = not (is_exact or asked == "wald" or _has_sandwich(problem)) and len(rows) == n_rows
+        if is_vague and len(rows) < n_rows <= MOST_HELD:
+            return fit_equation(problem, needs_profile=True)
+        if not (is_profile or is_vague) or len(rows) < n_rows:
             break
-        ends, lowest = _profiles(solver, rows, coef, fit, errors, starts.sizes, quantile**2 * variance)
+        is_profile |= is_exact
+        ends, lowest = _profiles(solver, rows, coef, fit, errors, quantile**2 * variance)
         # A profile can stray into a lower minimum than the search found.
         fall = fit.squares - solver.products(lowest[grouped.slots], np.arange(len(grouped.slots)))[:, -1, -1]
-        if attempt == 3 or not fall.sum() > 0.01 * variance or not fall.max() > 0.01 * variance:
+        if attempt == MOST_RESTARTS or not min(fall.sum(), fall.max()) > 0.01 * variance:
             break
         coef, fit = solver.solve(grouped.in_order(lowest))
-    kind = choose_errors(statistics)
-    uncertainty, findings = infer(statistics, kind)
-    if ends is not None and findings.inference is not None:
-        is_profile = kind in ("model", "scaled") and problem.spec.inference != "wald"
+    uncertainty, findings = infer(statistics, choose_errors(statistics))
+    if ends is not None:
+        ends = opened_where_flat(ends, statistics, grouped, rows)
         by_term = ends[grouped.equation.design.candidates].tolist()
-        terms = (_with_ends(term, own, is_profile) for term, own in zip(findings.terms, by_term, strict=True))
+        terms = (_with_ends(term, own, is_profile, is_exact) for term, own in zip(findings.terms, by_term, strict=True))
         findings = replace(findings, terms=tuple(terms), inference=Inference("F profile" if is_profile else "t"))
     model = replace(assemble(problem, coef, coef, moments[0], uncertainty, findings), steps={})
     notes = diagnoses(model, statistics, grouped, rows, rival, ends)
     return replace(model, findings=replace(model.findings, notes=(*notes, *model.findings.notes)))
+
+
+def _minimum(problem: Problem, grouped: Grouped, rows: Block, share: float) -> tuple[Solver, Vector, Minima, Vector]:
+    """Search the `rows` that are held, and finish on all. The last is what `_lower_of_two` gives."""
+    starts, n_rows = find_starts(grouped, rows), problem.data.n_rows
+    grouped = replace(grouped, sizes=starts.sizes)
+    # A user's own equation is refined to the last digit where that takes milliseconds.
+    solver = Solver.of(grouped, rows, 1e-24 if n_rows <= 1000 and not grouped.shapes else 1e-15)
+    coef, fit = solver.solve(starts.best)
+    check_identified(solver, rows, fit)
+    if len(rows) < n_rows:
+        blocks = problem.data.table.rows.map(partial(Block, problem.design, problem.outcome))
+        solver = Solver(grouped, blocks.map(grouped.stack), n_rows, 1e-14)
+        coef, fit = solver.solve(coef)
+    return solver, *_lower_of_two(solver, coef, fit, starts, share)
 
 
 def _grouped(problem: Problem) -> Grouped:
@@ -132,7 +143,8 @@ def _grouped(problem: Problem) -> Grouped:
                     -np.inf if low is None else low,
                     np.inf if high is None else high,
                 )
-    grouped = Grouped(equation, max(sizes, key=sizes.__getitem__, default=None), lower, upper, start, formula.shapes)
+    column = max(sizes, key=sizes.__getitem__, default=None)
+    grouped = Grouped(equation, column, lower, upper, start, formula.shapes)
     is_positive = grouped.box.is_positive
     for slot in np.flatnonzero((start < lower) | (start > upper) | (is_positive & ((start <= 0) | (upper <= 0))))[:1]:
         if start[slot] < lower[slot] or start[slot] > upper[slot]:
@@ -267,41 +279,36 @@ def _same(value: Any) -> Any:
 def _factor(problem: Problem, grouped: Grouped, fit: Minima) -> Factor:
     """Of J'WJ. A parameter that has run off leaves that singular, so it gets a ridge, and a vast variance."""
     slots, k, free = grouped.slots, grouped.n_own, problem.design.candidates
-    grams, is_doubtful = (
-        fit.products[:, :-1, :-1].copy(),
-        is_singular(fit.products[:, :-1, :-1] if len(slots) == 1 else fit.products[:, :k, :k]),
-    )
-    diagonals = np.einsum("bii->bi", grams)
-    diagonals += np.where(
-        is_doubtful[:, None], 10 * RIDGE * diagonals + 1e-30 * fit.squares.sum() / fit.theta**2, 0
-    ).clip(max=1e300)
-    rest = np.pad(grams[:, k:, k:].sum(axis=0), (1, 0))
-    own = np.concatenate([np.zeros((len(slots), k, 1)), grams[:, :k, k:], grams[:, :k, :k]], axis=2)
-    gram = Gram(rest, (Blocks.of(slots[:, :k], own, len(rest)),))
-    is_dense = len(free) < POLICY.many_levels or _has_sandwich(problem)
-    factor = cholesky(np.asarray(gram) if is_dense else gram, free)
-    if is_dense and not is_doubtful.any() and (factor is None or factor.inflation > 1e6):
-        return Factor(free, row_triangle(problem.rows, free, row_weights), len(gram))
-    if factor is None:
-        raise NotConvergedError
-    return factor
+    grams, is_dense = fit.products[:, :-1, :-1].copy(), len(free) < POLICY.many_levels or _has_sandwich(problem)
+    is_doubtful, diagonals = is_singular(grams[:, :k, :k]), np.einsum("bii->bi", grams)
+    diagonals += 1e-24 * (fit.squares.sum() + 1e-200) / grouped.box_of(slots).units(fit.theta) ** 2
+    for ridge in (10 * RIDGE * is_doubtful[:, None], 100 * RIDGE):
+        diagonals *= 1 + ridge
+        own = np.concatenate([np.zeros((len(slots), k, 1)), grams[:, :k, k:], grams[:, :k, :k]], axis=2)
+        gram = Gram(np.pad(grams[:, k:, k:].sum(axis=0), (1, 0)), (Blocks.of(slots[:, :k], own, 1 + grouped.rest.size),))
+        if (factor := cholesky(np.asarray(gram) if is_dense else gram, free)) is not None:
+            if is_dense and not is_doubtful.any() and 1e6 < factor.inflation < 1e12:
+                return factor.with_rest(row_triangle(problem.rows, free, row_weights))
+            return factor
+    raise NotConvergedError
 
 
 def _profiles(
-    solver: Solver, rows: Block, coef: Vector, fit: Minima, errors: Vector, sizes: Vector, rise: float
+    solver: Solver, rows: Block, coef: Vector, fit: Minima, errors: Vector, rise: float
 ) -> tuple[Matrix, Vector]:
     if solver.grouped.rest.size and len(coef) <= JOINT_SLOTS:
         solver = Solver.of(replace(solver.grouped, column=None), rows, solver.tolerance)
         products = solver.products(coef[solver.grouped.slots], np.zeros(1, np.intp))
         fit = Minima(coef[solver.grouped.slots], products, products[:, -1, -1], fit.is_settled[:1])
-    return solver.profiles(coef, fit, errors, sizes, rise)
+    return solver.profiles(coef, fit, errors, rise)
 
 
-def _with_ends(term: Coefficient, profiled: list[float], is_profile: bool) -> Coefficient:
+def _with_ends(term: Coefficient, profiled: list[float], is_profile: bool, is_exact: bool) -> Coefficient:
     """What the profile leaves open is open under any errors. A parameter that has run off has no standard error."""
     is_open = np.isnan(profiled).tolist()
     ends = profiled if is_profile else (term.lower, term.upper)
     low, high = (None if open_end else end for end, open_end in zip(ends, is_open, strict=True))
-    if any(is_open) and (term.std_err or 0) > 30 * abs(term.coef):
+    most = 30 * (abs(term.coef) if any(is_open) else profiled[1] - profiled[0])
+    if is_exact or all(is_open) or (term.std_err or 0) > most:
         return Coefficient(term.name, term.coef, None, *((low, high) if is_profile else (None, None)))
     return replace(term, lower=low, upper=high)

@@ -37,6 +37,7 @@ class Grouped:
     upper: Vector
     start: Vector
     shapes: tuple[Node, ...]
+    sizes: Vector | None = None  # orders of magnitude, once the search has found them
 
     @cached_property
     def slots(self) -> Indices:
@@ -82,10 +83,18 @@ class Grouped:
         linear = linear_parameters(self.equation.right, [each for k, each in enumerate(leaves) if k not in bounded])
         positive = [in_shape(each)[name] for each in self.shapes for name in SHAPES[each.op].positive]
         is_linear, is_positive = (np.array([each in kind for each in leaves])[of_slot] for kind in (linear, positive))
-        return Box(self.lower[None], self.upper[None], is_linear, is_positive)
+        box = Box(self.lower[None], self.upper[None], np.ones((1, len(of_slot))), is_linear, is_positive)
+        return box if self.sizes is None else box.sized(self.sizes[None])
 
     def box_of(self, slots: Indices) -> Box:
-        return Box(self.lower[slots], self.upper[slots], self.box.is_linear[slots[0]], self.box.is_positive[slots[0]])
+        box = self.box
+        return Box(
+            box.lower[0, slots],
+            box.upper[0, slots],
+            box.sizes[0, slots],
+            box.is_linear[slots[0]],
+            box.is_positive[slots[0]],
+        )
 
     def stack(self, rows: Block) -> Stack:
         equation, places = self.equation, np.zeros(self.equation.design.n_slots, dtype=np.intp)
@@ -203,7 +212,7 @@ class Solver:
         found = self.own(coef)
         return placed(coef, grouped.slots, found.theta), found._replace(is_settled=found.is_settled & is_settled)
 
-    def profiles(self, coef: Vector, fit: Minima, errors: Vector, sizes: Vector, rise: float) -> tuple[Matrix, Vector]:
+    def profiles(self, coef: Vector, fit: Minima, errors: Vector, rise: float) -> tuple[Matrix, Vector]:
         """Slots x 2 ends, and the coefficients of the lowest point met.
 
         For a group's own parameter, the other groups are stood for by their quadratic in the rest.
@@ -215,16 +224,14 @@ class Solver:
             total = each.sum(axis=0)
             whole = Minima(coef[rest], total[None], total[None, -1, -1], fit.is_settled[:1])
             of_rest = partial(replace(self, tolerance=self.noise / len(slots)).of_rest, coef)
-            ends[rest] = profile(
-                of_rest, whole, grouped.rest_box, errors[rest], sizes[rest], rise, self.noise / len(slots)
-            )[0]
+            ends[rest] = profile(of_rest, whole, grouped.rest_box, errors[rest], rise, self.noise / len(slots))[0]
             others = total - each
             others[:, -1, -1] = each[:, -1, -1].mean()  # in place of a constant that would swamp the tolerance
             evaluate = partial(self._with_others, others, coef[rest])
             products = evaluate(fit.theta, np.arange(len(slots)))
             fit = fit._replace(products=products, squares=squares(products))
         own = slots[:, :k]
-        ends[own], lowest = profile(evaluate, fit, grouped.box_of(slots), errors[own], sizes[own], rise, self.noise)
+        ends[own], lowest = profile(evaluate, fit, grouped.box_of(slots), errors[own], rise, self.noise)
         return ends, placed(coef, own, lowest[:, :k])
 
     def _with_others(self, others: AnyArray, rest: Vector, theta: Matrix, groups: Indices) -> AnyArray:

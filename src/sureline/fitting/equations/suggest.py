@@ -59,7 +59,7 @@ def _residuals(shape: str, x: Vector, y: Vector, weight: Vector) -> tuple[Vector
     kinds = (
         np.array([each in kind for each in leaves]) for kind in (linear_parameters(formula.equation, leaves), positive)
     )
-    box = Box(np.full((1, len(leaves)), -np.inf), np.full((1, len(leaves)), np.inf), *kinds)
+    box = Box(np.full((1, len(leaves)), -np.inf), np.full((1, len(leaves)), np.inf), np.ones((1, len(leaves))), *kinds)
     stack = Stack.of(formula.equation, leaves, {"x": x}, y, weight, None, 1, range(len(leaves)))
     found = search(stack, np.zeros(1, np.intp), box, box.lower * np.nan, np.asarray, is_shape=True, steps=12)[0]
     theta, products, _squares, is_settled = (each[0, found.squares.argmin()] for each in found)

@@ -68,6 +68,7 @@ def _mark(ax: Axes, view: View) -> None:
     """On each curve, with its interval. One that lies beyond the axis is left to the summary."""
     model, name, every = view.model, view.names[0], series_of(ax, view)
     terms, (left, right) = {term.name: term for term in model.findings.terms}, ax.get_xlim()
+    ax.set_ylim(ax.get_ylim())  # so that every dotted line reaches the axis
     for shape in model.formula.shapes:
         parts, key = in_shape(shape), SHAPES[shape.op].marked
         if key is None or parts["x"] != column(name) or (leaf := parts[key]).op != "parameter":
@@ -88,5 +89,5 @@ def _mark(ax: Axes, view: View) -> None:
                 ax.plot(np.clip(ends, left, right), [height] * 2, color=INK, linewidth=1.2, zorder=4, scalex=False)
             colour = series.colour if series.label else INK
             ax.plot(term.coef, height, "D", color="white", markeredgecolor=INK, markersize=6, zorder=5, label=label)
-            ax.plot([term.coef] * 2, [ax.get_ylim()[0], height], ":", color=colour, linewidth=1, scaley=False)
+            ax.plot([term.coef] * 2, [ax.get_ylim()[0], height], ":", color=colour, linewidth=1)
             label = None
