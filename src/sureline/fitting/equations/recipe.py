@@ -285,7 +285,9 @@ def _factor(problem: Problem, grouped: Grouped, fit: Minima) -> Factor:
     for ridge in (10 * RIDGE * is_doubtful[:, None], 100 * RIDGE):
         diagonals *= 1 + ridge
         own = np.concatenate([np.zeros((len(slots), k, 1)), grams[:, :k, k:], grams[:, :k, :k]], axis=2)
-        gram = Gram(np.pad(grams[:, k:, k:].sum(axis=0), (1, 0)), (Blocks.of(slots[:, :k], own, 1 + grouped.rest.size),))
+        gram = Gram(
+            np.pad(grams[:, k:, k:].sum(axis=0), (1, 0)), (Blocks.of(slots[:, :k], own, 1 + grouped.rest.size),)
+        )
         if (factor := cholesky(np.asarray(gram) if is_dense else gram, free)) is not None:
             if is_dense and not is_doubtful.any() and 1e6 < factor.inflation < 1e12:
                 return factor.with_rest(row_triangle(problem.rows, free, row_weights))
