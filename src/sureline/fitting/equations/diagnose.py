@@ -18,7 +18,7 @@ from sureline.names import listed
 from sureline.notes import Note
 from sureline.notes.equations import AtBound, MoreOpen, OpenEnds, PureError, SecondMinimum
 from sureline.policy import POLICY
-from sureline.solvers.nonlinear import Minima, eliminated
+from sureline.solvers.nonlinear import Minima, eliminated, solve
 from sureline.solvers.starts import Draws
 
 SINGULAR = 1e-11  # the least eigenvalue of J'J, with columns of unit length
@@ -71,6 +71,11 @@ def check_identified(solver: Solver, rows: Block, fit: Minima) -> None:
         for group in np.flatnonzero(values.max(axis=0) < SINGULAR)[:1].tolist():
             fewest = shares[:, group].sum(axis=1).round() == shares[:, group].sum(axis=1).round().min()
             tied = own[group, np.median(shares[fewest, group], axis=0) > 1e-12]
+            if len(tied) == 1 and tied[0] in grouped.rest:  # the groups' own parameters may stand in for it
+                gram, place = fit.products[:, :-1, :-1], slots[0].tolist().index(tied[0])
+                loadings = solve(gram[:, :k, :k], gram[:, :k, place, None], True)[..., 0]
+                is_used = loadings**2 * gram.diagonal(0, 1, 2)[:, :k] > 1e-8 * gram[:, place, place, None]
+                tied = np.append(tied, slots[:, :k][is_used])
             raise _unidentified(
                 grouped, rows, group if own is not grouped.rest and own.size > grouped.rest.size else None, tied
             )
