@@ -126,10 +126,8 @@ def test_bands_estimates_inverses_and_robust_errors_follow_the_jacobian():
         assert model.invert(300, at={"state": "treated"}) == []  # not the branch beyond the pole
     scores = jacobian * (residuals / (1 - leverages))[:, None]
     assert_allclose(sureline.fit(SHARED_KM, ENZYME, errors="robust").covariance(), bread @ scores.T @ scores @ bread)
-    change = lambda coef: np.mean(
-        shared_km(ENZYME.assign(state=""), coef) - shared_km(ENZYME.assign(state="treated"), coef)
-    )  # noqa: E731
-    assert model.effects(ENZYME)["estimate"][1] == pytest.approx(change(model.coef_))
+    plain, treated = (model.predict(ENZYME.assign(state=state)).mean() for state in ("untreated", "treated"))
+    assert model.effects(ENZYME)["estimate"][1] == pytest.approx(plain - treated)
 
 
 @quietly
@@ -282,3 +280,18 @@ def test_the_picture_sets_the_controls_apart_and_marks_each_ec50(tmp_path, cli):
     table.to_csv(tmp_path / "t.csv", index=False)
     cli("fit", tmp_path / "t.csv", "-f", "y = logistic4(x, by=g)", "--report", tmp_path / "r.html")
     assert "ec50[c001]" in (tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+@quietly
+@pytest.mark.parametrize("hill", [0.6, 1.5])
+def test_a_curve_that_is_infinitely_steep_at_zero_has_no_average_slope(hill):
+    table = plate(hill=hill)
+    assert (sureline.fit("y = logistic4(x)", table).effects(table)["estimate"][0] is None) == (hill < 1)
+
+
+def test_an_exact_twin_is_reported_unless_it_only_renames():
+    t = np.array([0.25, 0.5, 1, 2, 3.5, 5, 7, 9, 12, 24])
+    table = {"t": t, "y": 10 * (np.exp(-0.1 * t) - np.exp(-1.5 * t)) + np.random.default_rng(0).normal(0, 0.1, 10)}
+    with pytest.warns(SurelineWarning, match="about as well"):
+        sureline.fit("y = D * ka / (ka - ke) * (exp(-ke * t) - exp(-ka * t))", table)
+    assert sureline.fit("y = a * exp(-b * t) + c * exp(-d * t)", table).summary().to_dict()["notes"] == []

@@ -210,7 +210,17 @@ class _Averager:
         step = STEP * np.minimum(np.abs(x), extent.high - extent.low)
         below, above = x - step, x + np.where(x == 0, STEP**2 * (extent.high - extent.low), step)
         low, high = (self._predicted({name: each}, self.block.weight / (above - below)) for each in (below, above))
-        return [(high[0] - low[0], high[1] - low[1])]
+        unless_infinite = np.nan if self._is_upright_at_zero(name, x == 0, above) else 1.0
+        return [((high[0] - low[0]) * unless_infinite, high[1] - low[1])]
+
+    def _is_upright_at_zero(self, name: str, is_zero: AnyArray, steps: Vector) -> bool:
+        """As the square root is, and a dose response whose Hill slope is below 1: a shorter step is steeper."""
+        if not is_zero.any():
+            return False
+        batch, design = self.block.batch.take(is_zero), self.model.design
+        moved = (self.model.block(set_to(batch, design, {name: steps[is_zero] * k})) for k in (0, 1, 100))
+        at_zero, near, far = (Prediction(self.model, each).scores for each in moved)
+        return bool((np.abs(near - at_zero) > 0.0105 * np.abs(far - at_zero) + 1e-13 * np.abs(at_zero)).any())
 
     def _predicted(self, setting: Setting, weight: Vector) -> Total:
         altered = Prediction(self.model, self.model.block(set_to(self.block.batch, self.model.design, setting)))

@@ -44,6 +44,7 @@ from sureline.model.prediction import check_level, class_names
 from sureline.names import listed
 from sureline.notes import Note
 from sureline.notes.answers import Jump, NotAveraged, NotEstimable, Unweighted
+from sureline.notes.equations import NoFiniteEffect
 from sureline.notes.fit import Redundant
 from sureline.policy import POLICY
 from sureline.table.batch import Batch, Category, Label, Role
@@ -351,6 +352,7 @@ def _estimates(
         values, jacobians = contrasted(found.values), contrasted(found.jacobians)
         for label, value, jacobian in zip(classes or [None], values, jacobians, strict=True):
             is_estimable = _is_estimable(model, changed, jacobian) & [fixed.isdisjoint(each) for each in changed]
+            is_estimable &= ~np.isnan(value)
             figures = np.full((len(FIGURES) + 1, len(value)), np.nan)  # and the degrees of freedom
             figures[0] = np.where(is_estimable, value, np.nan)
             if model.uncertainty is not None and model.findings.inference is not None:
@@ -372,7 +374,8 @@ def _estimates(
                 )
                 if rows[-1]["estimate"] is None:
                     unknown[tuple(text.values())] = _answer_name(text, asked)
-    notes += [NotEstimable(tuple(unknown.values()))] if unknown else []
+    kind = NotEstimable if model.mean.is_linear else NoFiniteEffect
+    notes += [kind(tuple(unknown.values()))] if unknown else []
     return replace(asked, rows=rows, n_rows=found.n_rows, notes=tuple(notes))
 
 

@@ -128,3 +128,14 @@ class RestsOnOpenEnds(Departure, frozen=True):
             names=listed(self.names),
             expression=self.expression,
         )
+
+
+class NoFiniteEffect(Departure, frozen=True):
+    names: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return _(
+            "There is no finite answer for {names}: in some rows the equation has no value, or is infinitely steep, "
+            "as a Hill slope below 1 is at zero. Leave out those rows.",
+            names=listed(self.names),
+        )

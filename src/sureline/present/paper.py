@@ -20,6 +20,7 @@ from sureline.language import _, ngettext, sentences
 from sureline.model import Model
 from sureline.model.groups import Aliases, groups_of, rows_by_term
 from sureline.names import find_column, listed
+from sureline.notes.equations import AtBound, OpenEnds, SecondMinimum
 from sureline.present import methods
 from sureline.present.documents import Cell, Line, PaperTable, decimals_for, estimate_cells, fixed, p_cell, ratio_cells
 from sureline.present.methods import class_sentences, measure, penalty_facts, size_sentence
@@ -263,6 +264,9 @@ def _crossed(name: str) -> str:
 def _fit_sentences(model: Model) -> list[str]:
     facts, r_squared = penalty_facts(model)[:1], model.findings.goodness.r_squared
     facts += [_("The model includes {offset} as an offset.", offset=each.name) for each in model.design.offsets]
+    if not model.mean.is_linear:
+        facts.append(_("The equation is {equation}.", equation=model.formula_text))
+        facts += [str(note) for note in model.findings.notes if isinstance(note, OpenEnds | AtBound | SecondMinimum)]
     facts += [_("Each {column} has a level of its own.", column=name) for name in model.formula.absorbed]
     if measure(model).is_ratio and (unreferenced := _without_reference(model)):
         facts.append(_("Each level of {columns} shows its own value, which is no ratio.", columns=listed(unreferenced)))

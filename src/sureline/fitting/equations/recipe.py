@@ -224,8 +224,9 @@ def _lower_of_two(
     if not len(groups := np.flatnonzero(~np.isnan(starts.second[own]).any(axis=1))):
         return coef, fit, rival
     other = solver.own(placed(coef, own[groups], starts.second[own[groups]]), groups)
-    rise = (other.squares - fit.squares[groups]) / (share * fit.squares.sum())
-    is_close = other.is_settled & (np.abs(rise) < 1) & (np.abs(rise) > 1e-4)
+    size = np.vecdot(fit.products.diagonal(0, 1, 2)[:, :-1], fit.theta**2).sum()  # beside which rounding is measured
+    rise = (other.squares - fit.squares[groups]) / (share * fit.squares.sum() + 1e-20 * size)
+    is_close = other.is_settled & (np.abs(rise) < 1)
     is_taken = other.is_settled & (rise < np.where(starts.is_second_given[own[groups, 0]], 1, -1e-4))
     theirs, ours = other.theta[:, : grouped.n_own], coef[own[groups]]
     rival[own[groups[is_close]]] = np.where(is_taken[:, None], ours, theirs)[is_close]
@@ -240,7 +241,8 @@ def _check_settled(grouped: Grouped, fit: Minima) -> None:
         raise SurelineError(
             _(
                 "The fit did not converge for {names}, so there is no result. Put a number in the place of a "
-                "parameter that the data say little of, or give {bounds}.",
+                "parameter that the data say little of, or give {bounds}. Count years from the first, "
+                "as in year - 1990.",
                 names=listed(grouped.equation.design.names[slot] for slot in own.ravel().tolist()),
                 bounds=option("bounds"),
             )

@@ -254,6 +254,7 @@ class Starts(NamedTuple):
 def find_starts(grouped: Grouped, rows: Block) -> Starts:
     stack, slots = grouped.search_stack(rows), grouped.search_slots
     groups, is_own, box = np.arange(len(slots)), grouped.is_own, grouped.box_of(slots)
+    is_periodic = any(node.op in ("sin", "cos", "tan") for node in grouped.equation.right.walk())
 
     def searched(stack: Stack, groups: Indices, box: Box, is_free: Mask) -> tuple[AnyArray, float]:
         """The fields of `Starts` x groups x parameters, and the least sum of squares."""
@@ -268,9 +269,13 @@ def find_starts(grouped: Grouped, rows: Block) -> Starts:
         is_tied = sums <= least * (1 + 1e-3 / stack.counts[groups, None]) + 1e-24 * np.square(stack.y).mean()
         liking = 1 + (theta > 0).sum(axis=2) + has_start * theta.shape[2] * (np.arange(sums.shape[1]) == 0)
         most = least * (1 + 40 / np.maximum(stack.counts[groups, None] - is_free.sum(), 0.5))
-        second = np.where(is_tied | (sums > most), np.inf, sums)
+        first = np.argmax(is_tied * liking, axis=1)
+        # A tie is a second minimum only if it has other numbers, as when absorption and elimination trade rates.
+        numbers = np.sort(np.abs(theta), axis=2)
+        is_same = np.isclose(numbers, numbers[np.arange(len(groups)), first, None], rtol=0.05, atol=0).all(axis=2)
+        second = np.where((is_tied & (is_same | is_periodic)) | (sums > most), np.inf, sums)
         is_given = has_start & (second[:, 0] < np.inf)
-        chosen = np.array([np.argmax(is_tied * liking, axis=1), np.where(is_given, 0, second.argmin(axis=1))])
+        chosen = np.array([first, np.where(is_given, 0, second.argmin(axis=1))])
         best, other = theta[np.arange(len(groups)), chosen]
         other[np.isinf(second.min(axis=1))] = np.nan
         return np.array([best, other, np.broadcast_to(is_given[:, None], best.shape), sizes]), float(least.sum())
