@@ -158,7 +158,7 @@ def diagnoses(
         levels = model.design.levels[str(grouped.column)]
         notes.append(MoreOpen(str(grouped.column), tuple(levels[group] for group in groups[MOST_ADVISED:])))
     if shared := tuple(terms[slot].name for slot in grouped.rest[0].tolist() if is_open[slot]):
-        notes.append(_open_ends(model, rows, shared, is_flat.all()))
+        notes.append(_open_ends(model, rows, shared, bool(is_flat.all())))
     if len(others := np.flatnonzero(is_outside[own].any(axis=1))):
         values = {terms[slot].name: float(rival[slot]) for slot in own[others[0]].tolist()}
         notes.append(SecondMinimum(values, len(others) - 1))
