@@ -60,6 +60,10 @@ class Tab:
         self[button].or_(self.page.get_by_role("button", name=button)).first.click()
         return self.wait()
 
+    def unfold(self, section):
+        self[section].locator("summary").click()
+        return self
+
     def download(self, what, folder):
         with self.page.expect_download() as started:
             self[what].click()

@@ -24,6 +24,19 @@ def assert_printed(rows, run):
     assert [row for row in rows if row not in lines] == []
 
 
+def drop(tab, name, text):
+    with tab.page.expect_response("**/show?*"):
+        tab.page.evaluate(
+            """([name, text]) => {
+              const dataTransfer = new DataTransfer();
+              dataTransfer.items.add(new File([text], name));
+              document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+            }""",
+            [name, text],
+        )
+    return tab.wait()
+
+
 def paste(tab, text):
     with tab.page.expect_response("**/show?*"):
         tab.page.evaluate(
@@ -43,7 +56,7 @@ def test_three_actions_give_a_fit_and_every_download_is_the_commands(tab, cli, t
     assert "11 gaps" in tab["pane.data"].inner_text()
     tab.choose("target", "sex").tick("body_mass_g")
     assert tab["picture.0"].locator("img").evaluate("image => image.decode().then(() => image.naturalWidth)") > 500
-    tab.choose("group", "species").choose("reference:species", "Gentoo")
+    tab.choose("group", "species").unfold("references").choose("reference:species", "Gentoo")
     rows = tab.rows("tables")
 
     tab.click("tab.save")
@@ -117,7 +130,7 @@ def test_a_notes_button_fits_its_advice_and_earlier_fits_stay_at_hand(tab, cli):
 
 
 def test_groups_against_a_control_among_the_rows_that_are_kept(tab, cli):
-    tab.open(PENGUINS).choose("target", "body_mass_g").tick("species")["subset"].locator("summary").click()
+    tab.open(PENGUINS).choose("target", "body_mass_g").tick("species").unfold("subset")
     assert tab["subset"].locator("""option[value="sex == 'male'"]""").count() == 1
     kept = ["--where", "sex == 'male'"]
     tab.type("where", kept[1]).tick("bill_length_mm")
@@ -133,7 +146,7 @@ def test_groups_against_a_control_among_the_rows_that_are_kept(tab, cli):
 def test_a_rate_is_a_poisson_model_with_an_offset(tab, cli):
     data = EXAMPLES / "ships.csv"
     tab.open(data).choose("kind:year", "labels").choose("target", "incidents").tick("year")
-    tab["design"].locator("summary").click()
+    tab.unfold("design")
     tab.choose("exposure", "months")
     words = ["fit", data, "-f", "incidents ~ C(year) + offset(log(months))", "--model"]
     assert_printed(tab.rows("tables"), cli(*words, "poisson"))
@@ -153,7 +166,7 @@ def test_a_named_shape_and_rows_from_the_same_subject(tab, cli, tmp_path):
     answer = tab.click("tab.ask").click("question.estimate").type("ask.expression", ratio).rows("answer")
     assert_printed(answer, cli("estimate", "m.json", ratio))
 
-    tab.click("tab.result")["design"].locator("summary").click()
+    tab.click("tab.result").unfold("design")
     assert "“Rows from the same subject”" in tab.choose("subject", "animal")["design"].inner_text()
     tab.choose("shape", "").choose("form:dose", "log").choose("slope", "dose")
     assert_printed(tab.rows("tables"), cli("fit", path, "-f", "rate ~ log(dose) * drug + (log(dose) | animal)"))
@@ -164,7 +177,7 @@ def test_pasted_cells_and_questions_asked_with_buttons(tab, cli, tmp_path):
     cells = "x\ty\tn\n1\t2.1\t4\n2\t3.9\t9\n3\t6.2\t5\n4\tn.d.\t3\n5\t9.7\t8\n6\t12.4\t2\n7\t13.8\t6\n8\t16.1\t6\n"
     (tmp_path / "cells.tsv").write_text(cells)
     paste(tab, cells).choose("target", "y").tick("x").click("It marks a gap")
-    tab["design"].locator("summary").click()
+    tab.unfold("design")
     tab.type("weights", "n")
     tab["design"].locator(".question button").nth(1).click()
     assert tab.wait()["weight_kind"].input_value() == "precision"
@@ -185,6 +198,13 @@ def test_an_error_is_beside_its_cause_and_neither_it_nor_a_reload_loses_a_choice
     assert tab.click("Undo the edit").rows("tables") == rows
 
 
+def test_a_corrected_file_keeps_the_choices_and_another_does_not(tab):
+    rows = drop(tab, "a.csv", "x,y\n1,2.1\n2,3.9\n3,6.2\n4,80\n").choose("target", "y").tick("x").rows("tables")
+    assert drop(tab, "a.csv", "x,y\n1,2.1\n2,3.9\n3,6.2\n4,8\n").rows("tables") not in (rows, [])
+    assert drop(tab, "b.csv", "x,y\n1,2.1\n2,3.9\n3,6.2\n4,8\n").formula == ""
+    assert "b.xlsx cannot be opened" in drop(tab, "b.xlsx", "x,y")["pane.data"].inner_text()
+
+
 def test_two_tabs_share_nothing(new_tab):
     first = new_tab().click("Calibration")
     second = new_tab("ja")
@@ -199,7 +219,7 @@ def test_names_labels_and_file_names_stay_text(tab):
     name, label = "<img src=x onerror=alert(1)>'\"&", "</option><script>alert(2)</script>{{7*7}}"
     table = pd.DataFrame({name: np.arange(12) ** 1.5, "g'": [label, "b"] * 6, "y": np.arange(12) % 5 + 0.5})
     tab.open({"name": f"{name}.csv", "mimeType": "text/csv", "buffer": table.to_csv(index=False).encode()})
-    tab.choose("target", "y").tick(name).tick("g'").choose("reference:g'", label)
+    tab.choose("target", "y").tick(name).tick("g'").unfold("references").choose("reference:g'", label)
     assert f"{name}.csv" in tab["choices"].inner_text()
     for step in ("data", "result", "ask", "compare", "save"):
         assert name[:20] in tab.click(f"tab.{step}")[f"pane.{step}"].inner_text()

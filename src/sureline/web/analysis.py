@@ -14,7 +14,7 @@ from starlette.routing import Route
 from sureline import jobs
 from sureline.errors import SurelineError
 from sureline.jobs.options import READING
-from sureline.language import _
+from sureline.language import _, joined
 from sureline.names import listed
 from sureline.present.pages import render
 from sureline.spec import FIT_OPTIONS
@@ -56,6 +56,7 @@ _FOR_TEMPLATES: dict[str, Any] = {
     "reading": READING,
     "asking": asking,
     "listed": listed,
+    "joined": joined,
     "merged": operator.or_,
     "zip": zip,
     "ASKED": ASKED,

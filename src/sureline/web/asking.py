@@ -20,7 +20,7 @@ QUESTIONS = {
     "invert": _("Find the x for a y"),
     "groups": _("Compare groups"),
     "effects": _("Average effects"),
-    "estimate": _("Calculate from the estimates"),
+    "estimate": _("Calculate"),
 }
 ROWS_SHOWN, MOST_LEVELS = 20, 200
 

@@ -1,7 +1,7 @@
 """From what a tab's controls hold to the formula, the options and the files of a job."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
@@ -38,8 +38,8 @@ class Choices:
         value = dict(self.held).get(name, ())
         return (value,) if isinstance(value, str) else value
 
-    def has_any(self, names: Iterable[str]) -> bool:
-        return any(map(self.several, names))
+    def has_any(self, names: Collection[str]) -> bool:
+        return any(each[0].partition(":")[0] in names for each in self.held)
 
     def by_column(self, name: str) -> dict[str, str]:
         return {key.removeprefix(f"{name}:"): str(value) for key, value in self.held if key.startswith(f"{name}:")}
