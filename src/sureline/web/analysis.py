@@ -135,12 +135,13 @@ class View:
 
     def buttons(self, suggestions: Any) -> list[tuple[str, dict[str, Any]]]:
         """A label and the changes, for each suggestion that the page has the controls for."""
-        found = []
+        found: list[tuple[str, dict[str, Any]]] = []
         for suggestion in suggestions:
-            if "curve" in suggestion:
-                found.append((suggestion["curve"], self._with_curve(suggestion["curve"])))
+            if curve := suggestion.get("curve"):
+                found.append((_("Fit with {choice}", choice=curve), self._with_curve(curve)))
             elif suggestion.keys() <= _OPTIONS:
-                label = " ".join(controls.spell(*each) for each in suggestion.items() if each[1])
+                choice = joined(controls.spell(*each) for each in suggestion.items() if each[1])
+                label = _("Fit this formula") if "formula" in suggestion else _("Fit with {choice}", choice=choice)
                 found.append((label, controls.changes_for(suggestion)))
         return found
 
@@ -174,6 +175,8 @@ def show(store: Store, posted: Mapping[str, Any]) -> Iterator[Message]:
 def _work(store: Store, view: View) -> Iterator[Message]:
     assert view.file is not None
     choices = view.choices
+    if view.changed == "file" and not (view.is_cancelled or store.has_read(choices)):
+        yield view.message()  # so that the last file's screen does not pass for this one's
     if not view.file.is_model and (not view.is_cancelled or store.has_read(choices)):
         view.overview = store.overview(choices)
         view.formula = choices.formula(view.overview)

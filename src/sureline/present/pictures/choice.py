@@ -7,7 +7,7 @@ from functools import partial
 from matplotlib.axes import Axes
 
 from sureline.assess.observations import Observations
-from sureline.doors import door
+from sureline.doors import door, option
 from sureline.errors import SurelineError
 from sureline.language import _, sentences
 from sureline.model import Model
@@ -67,7 +67,7 @@ def _group_drawings(view: View, name: str) -> list[Drawing]:
 
 
 def _keyword() -> str:
-    return "x" if door() == "python" else "--plot-x"
+    return "x" if door() == "python" else option("plot_x")
 
 
 def _draw_last(last: Drawing, left_out: int, ax: Axes) -> None:

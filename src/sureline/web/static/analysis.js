@@ -77,7 +77,9 @@ function open(file, control = document.getElementById("open.new") ? "ask.file" :
   if (file.size > Number(view.dataset.most)) return warn(view.dataset.large);
   if (/\.json$/i.test(file.name)) control = "file";
   run(async (signal) => {
-    const { token, problem } = await (await post("upload", file, signal, { name: file.name })).json();
+    view.inert = true;
+    const sent = post("upload", file, signal, { name: file.name }).finally(() => (view.inert = false));
+    const { token, problem } = await (await sent).json();
     if (problem) {
       warn(problem);
       return follow("show", state, signal);
@@ -87,7 +89,7 @@ function open(file, control = document.getElementById("open.new") ? "ask.file" :
     const isStale = (name) => (control === "file" ? !isCopy : name.startsWith("ask.read:"));
     for (const name of Object.keys(state.choices).filter(isStale)) delete state.choices[name];
     if (control === "file") state.upload = { name: file.name, token };
-    change({ [control]: token });
+    change({ [control]: token }, control);
   });
 }
 
