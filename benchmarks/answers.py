@@ -12,6 +12,13 @@ from benchmarks.measure import best_time, duration, peak_bytes, print_table, req
 from benchmarks.rscript import run_r
 
 ROWS, COLUMNS, SAMPLES = 1_000_000, 10, 2000
+UNBALANCED = [
+    ("groups of 2 to 40", (2, 3, 5, 10, 40), "y ~ C(g)", {}),
+    ("a control of 40, and groups of 2 to 10", (40, 2, 3, 5, 10), "y ~ C(g)", {}),
+    ("groups of 3 to 20 that differ in a covariate", (3, 20, 4, 9, 6), "y ~ C(g) + x", {}),
+    ("groups of 15 to 120, in 44 clusters", (20, 15, 25, 40, 120), "y ~ C(g)", {"cluster": "firm"}),
+    ("two classes, in groups of 30 to 200", (30, 40, 60, 200), "I(y > 0.5) ~ C(g)", {}),
+]
 
 
 def run():
@@ -77,15 +84,9 @@ def _beside_emmeans():
         yield [name, duration(seconds), duration(peer[0]), f"**{peer[0] / seconds:.1f}**"]
 
 
-def _family_wise_errors(samples=SAMPLES):
+def _family_wise_errors(samples=SAMPLES, designs=UNBALANCED):
     rng = np.random.default_rng(0)
-    for name, sizes, formula, options in (
-        ("groups of 2 to 40", (2, 3, 5, 10, 40), "y ~ C(g)", {}),
-        ("a control of 40, and groups of 2 to 10", (40, 2, 3, 5, 10), "y ~ C(g)", {}),
-        ("groups of 3 to 20 that differ in a covariate", (3, 20, 4, 9, 6), "y ~ C(g) + x", {}),
-        ("groups of 15 to 120, in 44 clusters", (20, 15, 25, 40, 120), "y ~ C(g)", {"cluster": "firm"}),
-        ("two classes, in groups of 30 to 200", (30, 40, 60, 200), "I(y > 0.5) ~ C(g)", {"model": "logistic"}),
-    ):
+    for name, sizes, formula, options in designs:
         g, n_false = np.repeat(np.arange(len(sizes)), sizes), np.zeros(3)
         firm = np.arange(len(g)) // 5
         for _sample in range(samples):

@@ -150,3 +150,22 @@ def test_a_term_may_compare_dates(table, tmp_path):
     assert found.effects(table)["estimate"][0] == pytest.approx(expected.effects(table)["estimate"][0])
     with pytest.raises(SurelineError, match="in quotes"):
         sureline.fit("y ~ I(day >= 2024-03-01)", table)
+
+
+def test_a_condition_as_the_target_is_two_classes(table):
+    found = sureline.fit("I(y > 0) ~ x", table)
+    expected = sureline.fit("high ~ x", table := table.assign(high=table.y > 0))
+    assert found.predict_proba(table) == pytest.approx(expected.predict_proba(table))
+    assert found.score(table, "y") == expected.score(table, "high")
+    assert found.residuals(table).to_numpy() == pytest.approx(expected.residuals(table).to_numpy())
+
+
+def test_single_precision_is_compared_as_it_was_typed(table):
+    table["dose"] = np.resize(np.float32([0.1, 0.2, 0.3]), 120)
+    assert sureline.fit("y ~ x", table, where="dose <= 0.1 | dose == 0.3").summary().to_dict()["n_rows"] == 80
+
+
+def test_an_equation_may_have_a_broken_stick(table):
+    table["y"] = 2 + 3 * np.maximum(table.x - 0.4, 0) + np.resize([0.01, -0.01], 120)
+    terms = sureline.fit("y = a + b * (x - k) * I(x > k)", table).summary().to_dict()["terms"]
+    assert {each["name"]: each["coef"] for each in terms} == pytest.approx({"a": 2, "b": 3, "k": 0.4}, abs=0.02)

@@ -140,6 +140,13 @@ def means(
     nest = nested_cells(model, table, list(chosen))
     parts = _parts(settings, nest)
     labels, places = _rows({cells[k]: row for row, k in enumerate(parts)}, len(groups), has_pairs, control)
+    if nest and not labels:
+        raise SurelineError(
+            _(
+                "The design is nested, and these rows have no such levels of {column}. Give other rows.",
+                column=listed(map(repr, compared)),
+            )
+        )
     if not labels:
         raise SurelineError(
             _("{column} has only one level, so there is no difference to give.", column=listed(map(repr, compared)))

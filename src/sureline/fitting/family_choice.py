@@ -4,7 +4,7 @@ from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.families import FAMILIES, Family
 from sureline.fitting.weights import weights_are_trials
-from sureline.formula.tree import Node, call, column
+from sureline.formula.tree import CONDITIONS, Node, call, column
 from sureline.language import _
 from sureline.sources.measurements import common_unit
 from sureline.spec import Spec
@@ -21,7 +21,8 @@ def choose_family(data: Dataset, spec: Spec, target: Node) -> Family:
     is_labelled = data.table.target.kind == "category" or spec.positive is not None or spec.learner == "perceptron"
     if not is_labelled and weights_are_trials(data, spec):
         return FAMILIES["proportion"]
-    is_class = spec.family or is_labelled or (data.classes.distinct == 2 and target.op == "column")
+    is_plain = target.op == "column" or (target.op == "I" and target.args[0].op in CONDITIONS)
+    is_class = spec.family or is_labelled or (data.classes.distinct == 2 and is_plain)
     if spec.family is None and spec.positive is None:
         _check_not_measured(data)
     return FAMILIES["logistic" if is_class else "linear"]

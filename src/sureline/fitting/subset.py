@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from sureline.arrays import Indices, Vector
+from sureline.arrays import AnyArray, Indices, Vector
 from sureline.errors import SurelineError
 from sureline.formatting import EPOCH, Kind
 from sureline.formula.functions import shown
@@ -108,7 +108,7 @@ class _Condition:
         """1, 0, or NaN for undecided."""
         columns: list[Any] = [*batch.numbers, *batch.categories, *batch.roles.values()]
         numbers = tuple(
-            columns[j] if by_label is None else columns[j].as_numbers(map(by_label.get, columns[j].levels))
+            _as_typed(columns[j]) if by_label is None else columns[j].as_numbers(map(by_label.get, columns[j].levels))
             for j, by_label in self.inputs
         )
         return self.tree.on(Batch(numbers, (), batch.positions), {str(k): k for k in range(len(numbers))})
@@ -119,6 +119,14 @@ class _Condition:
 
     def keep(self, batch: Batch) -> Batch:
         return batch.take(self(batch) == 1)
+
+
+def _as_typed(values: AnyArray) -> AnyArray:
+    """In single precision 0.1 is 0.10000000149, and would not be <= 0.1. Its shortest digits are what was meant."""
+    if values.dtype != np.float32:
+        return values
+    distinct, places = np.unique(values, return_inverse=True)
+    return distinct.astype(str).astype(np.float64)[places]
 
 
 class _Binder:

@@ -1,6 +1,7 @@
 """Tukey's and Dunnett's adjustments, which judge each comparison by the distribution of the largest."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -11,12 +12,13 @@ from sureline.arrays import Matrix, Vector
 Adjustment = Literal["holm", "tukey", "dunnett", "none"]
 Tail = Callable[[Vector], Vector]  # the chance that the largest of some normal statistics is beyond each |z|
 
-Z = np.linspace(0, 12, 241)  # where a tail is tabulated. Further out it is a fixed multiple of one statistic's
+Z = np.linspace(0, 12, 121)  # where a tail is tabulated. Further out it is a fixed multiple of one statistic's
 X = np.linspace(-16, 16, 641)  # nodes for the trapezoid rule over a normal variable
 X_WEIGHTS = np.exp(-(X**2) / 2) * (X[1] - X[0]) / np.sqrt(2 * np.pi)
 MOST_LOADING = 0.997  # beyond it, those nodes are too far apart
 
 
+@lru_cache(8)
 def tukey(n_means: int) -> Tail:
     """Of the range of independent means. With unequal errors it is conservative (Kramer 1956; Hayter 1984)."""
     below = special.ndtr(X)  # X is the largest mean
@@ -33,16 +35,17 @@ def dunnett(correlation: Matrix) -> Tail:
     """
     count = len(correlation)
     others, loadings = correlation - np.eye(count), np.full(count, 0.7)
-    for _step in range(200):  # least squares, damped
+    for _step in range(100):  # least squares, damped
         best = others @ loadings / np.maximum(loadings @ loadings - loadings**2, 1e-12)
         loadings = np.clip((loadings + best) / 2, -MOST_LOADING, MOST_LOADING)
     tail = _of_one_factor(loadings)
     fitted = np.outer(loadings, loadings) + np.diag(1 - loadings**2)
-    if np.abs(fitted - correlation).max() < 1e-4:
+    if (gap := np.abs(fitted - correlation).max()) < 0.005:  # which moves a p-value by about 0.0001
         return tail
     from scipy.stats import qmc  # slow to import
 
-    points = qmc.Sobol(count, bits=64, rng=0).random_base2(int(np.clip(np.log2(2**23 / count), 12, 18)))
+    n_points = min(2**23 / count, 2**18) * min(5 * gap, 1)  # the less there is to measure, the fewer it takes
+    points = qmc.Sobol(count, bits=64, rng=0).random_base2(max(int(np.log2(n_points)), 12))
     normal, shares = special.ndtri(points), special.ndtr(np.linspace(-3, 3.3, 43))
     own, like = (np.quantile(np.abs(normal @ _root(each)).max(axis=1), shares) for each in (correlation, fitted))
     return lambda z: tail(z + np.interp(z, [0, *own, 2 * Z[-1]], [0, *(like - own), 0]))

@@ -146,8 +146,7 @@ class InMemory(Data):
         given = () if self.y is None else parsed(spec.formula).args[0].columns
         wanted = [name for name in named_columns(spec) if name not in given]
         wanted += [name for text in spec.roles.values() for name in role_expression(text, names).columns]
-        wanted += condition_columns(spec.where, [*names, *(name for name in given if name not in names)])
-        return self._select([name for name in wanted if name in names or name not in given], names)
+        return self._select(wanted + condition_columns(spec.where, names), names)
 
     def _select(self, wanted: list[str], names: list[str]) -> Any:
         """Of X's `names`, those `wanted`, and any that y and the weights name."""

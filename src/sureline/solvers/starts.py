@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Matrix
-from sureline.formula.tree import ARITHMETIC, Node
+from sureline.formula.tree import ARITHMETIC, CONDITIONS, Node
 from sureline.solvers.nonlinear import NEGLIGIBLE, Box, Minima, Stack, minimise, solve, squares
 
 MOST_CANDIDATES = 2**18  # held at once, over all groups
@@ -81,10 +81,10 @@ class Draws:
     def _size_arguments(self, node: Node, wanted: Any) -> None:
         op, first, last = node.op, node.args[0], node.args[-1]
         is_turned = self._has_size(last) and not self._has_size(first)
-        if op in ("+", "-"):
+        if op in ("+", "-") or (op in CONDITIONS and node.args[1:]):  # the two sides are of like size
             value = self._sized(last if is_turned else first, wanted * self._factors(-0.5, 0.5, 0.8))
             cancels = self.rng.random(self.count) < 0.4
-            factors = np.where(cancels, 1 if op == "-" else -1, self._factors(-1.5, 1.5, 0.7))
+            factors = np.where(cancels, -1 if op == "+" else 1, self._factors(-1.5, 1.5, 0.7))
             self._sized(first if is_turned else last, value * factors)
         elif op in ("*", "/") and is_turned:
             value = self._sized(last, self._factors(-1, 1))
