@@ -168,6 +168,7 @@ def test_a_lasso_names_its_largest_terms_whatever_their_units():
         said["findings"][-1], 100 - 100 * said["cross_validation"]["score"] / said["cross_validation"]["baseline"]
     )
     assert "* x59" in said["equation"]
+    assert "\nx59 " in str(summary)
 
 
 def test_a_perceptron_says_whether_a_line_parts_the_classes(made):
@@ -191,6 +192,14 @@ def test_noise_seldom_yields_a_finding(family):
         said.append(found("y ~ .", table.assign(y=y), model=family))
     assert sum(any(map(CLAIMS.match, each)) for each in said) <= 7
     assert sum("no better than one with no features" in each[-1] for each in said) >= 52
+
+
+def test_a_table_that_is_cut_short_keeps_the_extremes_and_the_clearest():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(900, 30))).add_prefix("v").assign(g=rng.integers(10, 50, 900).astype(str))
+    table["y"] = table.v29 + 4 * (table.g == "47") - 4 * (table.g == "41") + rng.normal(size=900)
+    printed = str(sureline.fit("y ~ .", table).summary())
+    assert [name for name in ("intercept", "v29", "g[47]", "g[41]") if f"\n{name} " not in printed] == []
 
 
 def test_many_links_still_take_five_sentences(penguins):

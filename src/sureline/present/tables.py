@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sureline.assess.links import prominence
 from sureline.assess.scores import hit_rates
 from sureline.doors import door
 from sureline.families import Outcome
@@ -54,8 +55,13 @@ def coefficient_table(model: Model, most: int | None) -> Rows:
     rows = [[*_header(_("term")), ratio.name, _("its 95% interval")]]
     is_profile = model.findings.inference is not None and model.findings.inference.kind == "F profile"
     most = most and most * min(model.layout.copies, 2)
+    if most and len(runs) > most:  # those that stand out most go first
+        sizes = prominence(model, terms)
+        order = np.argsort([-sizes[run].max() if owners[run[0]] else -np.inf for run in runs], kind="stable")
+        runs = [runs[k] for k in (*np.sort(order[:most]), *order[most:])]
     for run, shown in zip(runs, _shares(list(map(len, runs)), most), strict=False):
-        for k in run[:shown]:
+        by_coef = sorted(run, key=lambda k: terms[k].coef)  # of too many levels, the lowest and the highest
+        for k in sorted(by_coef[: shown // 2] + by_coef[len(run) - shown + shown // 2 :]):
             rows.append(_cells(terms[k], not is_all_ratios, is_profile))
             if owners[k] in with_ratio:
                 rows[-1] += _ratio_cells(model, terms[k])
