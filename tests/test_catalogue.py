@@ -136,10 +136,12 @@ def english(text):
         "fit 表.csv -f 値~s(量)+組 --plot 1.svg; fit 表.csv -f 値~量|校 --cluster 校",
         "fit 表.csv -f 回~量 --model poisson; fit 表.csv -f 回~量 --model negbin; fit 表.csv -f 値~量 --model gamma",
         "fit 表.csv -f 組~値 --plot 1.svg; fit 表.csv -f 組~値 --order 乙,丙,甲",
+        "fit 表.csv -f 組~値 --positive 甲 --save 1.json --report 1.html --table 1.md --plot 1.svg; "
+        "evaluate 1.json 表.csv",
         "fit 表.csv -y 値 --alpha auto --l1-ratio 1 --plot 1.svg; fit 表.csv -f 可~量+幅 --model perceptron",
         "replay 表.csv -y 可 -x 量 -o 1.html; fit 表.csv -y 無い; fit 表.csv -f 値~~; fit 無い.csv -y 値; fit --無い",
     ],
-    ids=["line", "classes", "curve", "counts", "many classes", "penalty", "replay and errors"],
+    ids=["line", "classes", "curve", "counts", "many classes", "one against the rest", "penalty", "replay and errors"],
 )
 def test_a_pseudo_language_leaves_no_english(in_pseudo_language, commands):
     for command in commands.split("; "):

@@ -10,6 +10,7 @@ from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.families.kinds import OutcomeKind
 from sureline.families.links import Derivatives, Link, Log, Loss
 from sureline.formatting import Kind
+from sureline.language import _
 from sureline.spec import Spec
 from sureline.table.batch import Batch, Label
 from sureline.table.labels import LabelIndex, label_text
@@ -36,7 +37,9 @@ class Outcome:
 
     @property
     def class_texts(self) -> list[str]:
-        return list(map(label_text, self.classes or ()))
+        """For a person to read. A program gets `classes`, where the rest are "not A" in every language."""
+        texts = list(map(label_text, self.classes or ()))
+        return [str(_("not {label}", label=texts[1])), texts[1]] if self.against_rest else texts
 
     @property
     def positive(self) -> Label | None:

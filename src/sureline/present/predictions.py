@@ -27,7 +27,7 @@ from sureline.sources.files.sheet import Sheet
 from sureline.sources.files.sources import Source
 from sureline.sources.frames import nameless
 from sureline.table.batch import Batch
-from sureline.table.labels import as_category
+from sureline.table.labels import as_category, label_texts
 from sureline.table.table import Column, Table
 
 # A number with a decimal comma, and perhaps a sign before it and a unit after.
@@ -101,7 +101,7 @@ class Predictions:
 
     def _estimates(self, prediction: Prediction) -> list[pl.Series]:
         model, response = self.model, prediction.response
-        classes = model.outcome.class_texts
+        classes = label_texts(model.outcome.classes or ())
         bounds = np.full((*response.shape, 2), np.nan)
         if model.uncertainty:
             bounds = prediction.interval(self.level, self.interval)

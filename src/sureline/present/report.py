@@ -225,8 +225,8 @@ def _observed_and_fitted(seen: Observations, block: Block) -> list[tuple[str, li
     model, digits = seen.model, 4
     outcome, fitted = model.outcome, Prediction(model, block).response
     name: str = _("fitted")
-    if outcome.classes:
-        observed, name = [label_text(outcome.classes[int(k)]) for k in block.y], f"P({label_text(outcome.classes[1])})"
+    if labels := outcome.class_texts:
+        observed, name = [labels[int(k)] for k in block.y], f"P({labels[1]})"
         if model.family.several_scores:
             fitted, name = fitted[np.arange(len(block)), block.y.astype(np.intp)], _("its probability")
     elif model.family.kind.trials_role:

@@ -182,7 +182,7 @@ def test_data_is_no_header(read, text):
 @pytest.mark.parametrize("words", ["s0,low,high", "Tom,ND,ND", "Tom,absent,<5", "s0,m,g"])
 def test_an_early_row_of_words_is_neither_header_nor_units(read, words, at):
     text = "site,x,y\n" + lines("s{n},{x},{y}", slice(at)) + words + "\n" + lines("s{n},{x},{y}", slice(at, None))
-    with pytest.raises(SurelineError, match=f"row {at + 2} .* rows"):
+    with pytest.raises(SurelineError, match=f"row {at + 2} .* {'na=' if words.startswith('Tom') else 'rows'}"):
         read(text)
 
 

@@ -36,6 +36,9 @@ from sureline.table.table import CONTENTS, Column
 
 SUMMED_COLUMNS = 8  # columns of numbers in which totals are sought, in a large file
 
+MOST_GAP_CODES = 3  # more words than this among numbers are labels
+_CODE = re.compile(r"[A-Za-z]+-?\d+|\d+[A-Fa-f]|0\d+")  # B12, 3a or 007
+
 
 @dataclass(frozen=True)
 class TypedChunk:
@@ -110,8 +113,7 @@ class Reader:
         for chunk in self.chunks():
             if chunk.strays:
                 self.source.check_unchanged()
-                row = min(chunk.strays)
-                raise self._stray(*chunk.strays[row][0], chunk.rows[row])
+                raise self._stray(chunk)
             for row, what in sorted(chunk.not_data.items()):
                 self._count(what, [int(chunk.rows[row])])
             data: Mask | slice = (
@@ -150,8 +152,10 @@ class Reader:
         used = self.gaps.among_labels if self.gaps.given else spellings & self.gaps.among_labels
         return sorted(used - {""}) or ["NA"]
 
-    def _stray(self, column: Column, cell: str, row: int) -> SurelineError:
-        """The remedy depends on what the cell looks like."""
+    def _stray(self, chunk: TypedChunk) -> SurelineError:
+        """Of the first. The remedy depends on what the cell looks like, and on the strays beside and below it."""
+        first = min(chunk.strays)
+        (column, cell), row = chunk.strays[first][0], chunk.rows[first]
         name, file = column.name, self.sheet.label
         if cell == UNCOMPUTED:
             return SurelineError(
@@ -188,15 +192,23 @@ class Reader:
                 categorical=categorical,
             )
             return offering(sentences(fault, remedy), "categorical", as_labels)
+        if len({text for each, text in chunk.strays[first] if not re.search(r"\d", str(text))}) > 1:
+            remedy = _(
+                "That row does not look like data. Delete it, or choose the data with {rows}.", rows=option("rows")
+            )
+            return SurelineError(sentences(fault, remedy))
+        below = {str(text) for cells in chunk.strays.values() for each, text in cells if each.name == name}
+        if sum(not re.search(r"\d", text) for text in below) > MOST_GAP_CODES or _CODE.fullmatch(cell):
+            remedy = _(
+                "If the column holds labels, fit with {categorical}. If not, correct it.", categorical=categorical
+            )
+            return offering(sentences(fault, remedy), "categorical", as_labels)
+        if column.kind == "number" and (by_point, by_comma) != (None, None):
+            return SurelineError(sentences(fault, _("Write the whole column in one unit, and in one way.")))
+        if re.search("[1-8]", cell):  # zeros and nines, as in 9999-99-99, may mark a gap
+            return SurelineError(sentences(fault, _("Correct it.")))
         gaps = (cell, *self._gaps_in_use())
-        remedy = _(
-            "Correct it, or give {na} if it marks a gap, or {rows} or {header_row} if the row is not data. If the "
-            "column holds labels, fit with {categorical}.",
-            na=option("na", list(gaps)),
-            rows=option("rows"),
-            header_row=option("header_row"),
-            categorical=categorical,
-        )
+        remedy = _("If it marks a gap, give {na}. If not, correct it.", na=option("na", list(gaps)))
         return offering(sentences(fault, remedy), "na", {gaps: _("It marks a gap.")})
 
     def _typed(self, chunk: Chunk) -> TypedChunk:

@@ -113,9 +113,10 @@ class Sheet:
                     columns=listed(map(repr, found)),
                 )
                 hint = _("If these look garbled, give {option}.", option=option("encoding"))
-                cause = sentences(
-                    several if found else error.args[0], hint if str(self.read.encoding).startswith("cp") else ""
-                )
+                # A header that shares a character beyond ASCII with what was typed has been decoded rightly.
+                is_legible = not "".join(set(wanted) & set("".join(self.header.names))).isascii()
+                is_doubtful = str(self.read.encoding).startswith("cp") and not is_legible
+                cause = sentences(several if found else error.args[0], hint if is_doubtful else "")
                 raise SurelineError(
                     _("{file} ({form}): {cause}", file=self.label, form=self.read.form, cause=cause)
                 ) from None
@@ -145,23 +146,40 @@ def grid_chunk(grid: Grid, first_row: int, names: list[str], label: str) -> Chun
     """Pad the short rows and refuse the long ones."""
     width, rows, kept = len(names), [], []
     for number, row in enumerate(grid, start=first_row):
-        if len(row) > width and any(map(str.strip, row[width:])):
-            message = _(
-                "Row {row} of {file} has {cells} cells, but the header has {width}: {text}. Put quotes around any "
-                "value that holds the delimiter, or give {delimiter}, {header_row} or {rows}.",
-                row=number,
-                file=label,
-                cells=len(row),
-                width=width,
-                text=", ".join(row)[:80],
-                delimiter=option("delimiter"),
-                header_row=option("header_row"),
-                rows=option("rows"),
-            )
-            raise offering(message, "delimiter", SEPARATED)
+        if len(row) > width and _overflows(row, width):
+            raise _too_many_cells(grid, number - first_row, number, names, label)
         if width == 1 or len(row) > 1 or (row and row[0].strip()):
             rows.append(number)
             kept.append(row if len(row) == width else (row + [""] * width)[:width])
     columns = zip(*kept, strict=True) if kept else [()] * width
     cells = pl.DataFrame([pl.Series(n, column, dtype=pl.String) for n, column in zip(names, columns, strict=True)])
     return Chunk(cells, np.array(rows, dtype=np.intp), blank_lines=len(grid) - len(rows))
+
+
+def _overflows(row: Sequence[str], width: int) -> bool:
+    return any(map(str.strip, row[width:]))
+
+
+def _too_many_cells(grid: Grid, first: int, number: int, names: list[str], label: str) -> SurelineError:
+    """The remedy depends on which other rows are as long."""
+    fault = _(
+        "Row {row} of {file} has {cells} cells, but the header has {width}: {text}.",
+        row=number,
+        file=label,
+        cells=len(grid[first]),
+        width=len(names),
+        text=", ".join(grid[first])[:80],
+    )
+    is_long = [_overflows(row, len(names)) for row in grid[first:] if any(row)]
+    if len(names) == 1 and set(names[0]) & set(",;\t|"):
+        remedy = _("The header seems to have another delimiter. Give {delimiter}.", delimiter=option("delimiter"))
+        return offering(sentences(fault, remedy), "delimiter", SEPARATED)
+    if len(is_long) < 3 or not all(is_long):
+        remedy = _("Put quotes around any value that holds the delimiter, or delete the extra cells.")
+    elif first == 0:
+        remedy = _(
+            "Name every column, or give {header_row} if the names are in another row.", header_row=option("header_row")
+        )
+    else:
+        remedy = _("Another table seems to start there. Choose the data with {rows}.", rows=option("rows"))
+    return SurelineError(sentences(fault, remedy))
