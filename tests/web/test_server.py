@@ -98,10 +98,10 @@ def test_it_prints_one_line_listens_on_loopback_and_leaves_nothing(tmp_path, end
     import psutil
 
     with subprocess.Popen(
-        [sys.executable, "-m", "sureline", "app", PENGUINS, "--port", "0", "--no-browser"],
+        [sys.executable, "-m", "sureline", "app", PENGUINS, "--port", "0", "--no-browser", "--lang", "ja"],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
-        text=True,
+        encoding="utf-8",
         env=os.environ | {"TMPDIR": str(tmp_path)},
         preexec_fn=lambda: signal.signal(getattr(signal, ending), signal.SIG_DFL),  # it may be ignored here
     ) as app:
@@ -112,7 +112,10 @@ def test_it_prints_one_line_listens_on_loopback_and_leaves_nothing(tmp_path, end
             assert {each.laddr.ip for each in psutil.Process(app.pid).net_connections()} == {"127.0.0.1"}
             if ending == "SIGINT":
                 token = re.search(r'"file": "(\w+)"', send(address)[1].decode())[1]
-                assert "bill_length_mm" in shown(address, file=token)
+                assert re.search("(?s)目的変数.*bill_length_mm", shown(address, file=token))
+                posted = {"choices": {"file": token, "formula": "year ~ 1"}, "what": "model.json"}
+                made = json.loads(send(address, "download", json.dumps(posted))[1].splitlines()[-1])["download"]
+                assert b"year" in send(address, made)[1]
                 assert not psutil.Process(app.pid).children()
         finally:
             app.send_signal(getattr(signal, ending))

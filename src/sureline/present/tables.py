@@ -69,7 +69,7 @@ def coefficient_table(model: Model, most: int | None) -> Rows:
             owner = owners[run[0]]
             rows.append(["", _("({count:,} more of {term})", count=len(run) - shown, term=owner.name if owner else "")])
     if most and len(runs) > most:
-        where = "--json" if door() == "command" else "to_dict()"
+        where = {"command": "--json", "python": "to_dict()", "page": _("Table for a paper")}[door()]
         rows.append(["", _("({count:,} more: see {where})", count=sum(map(len, runs[most:])), where=where)])
     return without_empty_columns(rows)
 

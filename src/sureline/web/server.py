@@ -7,6 +7,7 @@ import threading
 import webbrowser
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import Context
 from pathlib import Path
 
 import uvicorn
@@ -19,7 +20,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sureline.errors import SurelineError
-from sureline.language import _
+from sureline.language import _, language, speaking
 from sureline.web import analysis
 from sureline.web.screens import spoken_to
 from sureline.web.store import MOST_BYTES, TOO_LARGE, Store
@@ -60,7 +61,8 @@ def serve(announce: Callable[[str], None], file: str | None = None, port: int = 
             threading.Thread(target=store.warm_up, daemon=True).start()
             if browser:  # a browser in the terminal would not return
                 threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-            uvicorn.Server(config).run([listener])
+            # Of the caller's context only the language is kept: a command holds back the files written until it ends.
+            Context().run(speaking(language())(uvicorn.Server(config).run), [listener])
 
 
 def application(store: Store, key: str) -> Starlette:
