@@ -228,14 +228,16 @@ class Factor:
 
         Without `crosses`, those with the rest are left at zero.
         """
-        of_rest, groupings = self.rest.root @ self.rest.root.T, []
+        of_rest, groupings = gram_of(self.rest.on_all_slots(self.rest.inverse).T), []
+        # Gathering a level's entries one by one pays only while it meets few of the rest's slots.
+        followings = [dense(each) if 25 * each.size > math.prod(each.shape) else each for each in self._following]
         for k, (blocks, rows) in enumerate(zip(self.gram.groupings, self._local_rows, strict=True)):
-            following, size, local = self._following[k], rows.shape[1], []
+            following, size, local = followings[k], rows.shape[1], []
             for outer, levels, _ in [(k, np.arange(len(rows)), None), *self.gram.enclosing(k)][::-1]:
                 others = self._local_rows[outer][levels]
                 local.append(entries := times(rows[..., : others.shape[2]], others.mT))
                 for a, b in np.ndindex(entries.shape[1:]) if len(self.triangle) else ():
-                    right = self._following[outer][levels * others.shape[1] + b]
+                    right = _like(following, followings[outer][levels * others.shape[1] + b])
                     entries[:, a, b] += row_forms(following[a::size], of_rest, right)
             crossed = product_like(following, of_rest, blocks.crossed) if crosses else blocks.crossed * 0.0
             groupings.append(blocks.with_parts(crossed, np.concatenate(local, axis=2)))

@@ -81,7 +81,11 @@ class Laplace:
         equations = replace(mode.equations, variances=variances.at(theta))
         slope = mode.sums.gradient + mode.sums.hessian @ (start - mode.coef)
         start -= equations.levels.solve(equations.variances.to_effects.T @ slope)
+        equations.release()
         return replace(self, equations=equations, start=start, shape=math.exp(*log_shape) if self.shape else 0.0)
+
+    def release(self) -> None:
+        self.mode.equations.release()
 
     def with_points(self) -> "Laplace":
         """As many as it needs, if it can have more than one."""

@@ -30,6 +30,7 @@ from sureline.solvers.solution import NotConvergedError
 FLOOR, NEGLIGIBLE = 1e-8, 1e-5
 FIXED_POINT_STEPS, RESTARTS = 8, 5
 TRUSTED_SECANTS = 3.0  # in standard errors
+BULKY_WIDTH = 2000
 FEW_LEVELS = 1000  # with more, the average information is as good as the observed
 
 
@@ -116,7 +117,8 @@ def own_blocks(gram: Gram, span: slice, k: int) -> AnyArray:
         if blocks.slots[0, 0] == span.start:
             return blocks.own
     slots = np.arange(span.start, span.stop).reshape(k, -1).T
-    return np.asarray(gram[slots[:, :, None], slots[:, None]])
+    rows, columns = np.maximum(slots[:, :, None], slots[:, None]), np.minimum(slots[:, :, None], slots[:, None])
+    return np.asarray(gram.held[rows.ravel(), columns.ravel()]).reshape(rows.shape)
 
 
 def _of_eigenvalues(symmetric: Matrix, function: Callable[[Vector], Vector]) -> Matrix:
@@ -252,7 +254,7 @@ class Equations:
     def levels(self) -> Factor:
         """Given the fixed terms."""
         p = len(self.fixed)
-        return self.factor.with_rest(self.factor.triangle[:-p, :-p], self.factor.free[:-p])
+        return replace(self.factor, triangle=self.factor.triangle[:-p, :-p], free=self.factor.free[:-p])
 
     @cached_property
     def loadings(self) -> Matrix:
@@ -260,6 +262,11 @@ class Equations:
         rest, p = self.factor.rest, len(self.fixed)
         last = solve_triangular(rest.triangle, np.eye(len(rest.free), p, p - len(rest.free)), check_finite=False)
         return self.factor.profiled(rest.on_all_slots(last))
+
+    def release(self) -> None:
+        """Free any large dense matrices. They are found again if they are needed."""
+        for name in ("factor", "levels", "inverse") if self.gram.width > BULKY_WIDTH else ():
+            vars(self).pop(name, None)
 
     def solve(self, by_slot: Vector) -> Vector:
         return np.asarray(self.levels.solve(by_slot) + self.loadings @ (by_slot @ self.loadings))
@@ -343,6 +350,9 @@ class Criterion(Protocol):
 
     def at(self, parameters: Vector) -> Self: ...
 
+    def release(self) -> None:
+        """It has been left behind."""
+
 
 C = TypeVar("C", bound=Criterion)
 
@@ -369,6 +379,8 @@ def _stationary(point: C, tolerance: float) -> tuple[C, float]:
 
     def accepted(trial: C) -> SecondOrder:
         nonlocal point
+        if trial is not point:
+            point.release()
         point = trial
         return trail.second_order(trial.parameters, trial.gradient, positive_factor(trial.curvature()))
 
@@ -423,6 +435,9 @@ class Profiled:
 
     def at(self, parameters: Vector) -> "Profiled":
         return replace(self, equations=replace(self.equations, variances=self.equations.variances.at(parameters)))
+
+    def release(self) -> None:
+        self.equations.release()
 
     @cached_property
     def _slope(self) -> Vector:
@@ -490,6 +505,7 @@ class Profiled:
         for _ in range(FIXED_POINT_STEPS):
             before = point.equations.variances.components
             after = [each.scaled(*own) for each, own in zip(before, point._edf_and_squares, strict=True)]
+            point.release()
             point = point.at(Variances(after).theta)
             if max(np.linalg.norm(a.inverse @ b.root, 2) for a, b in zip(before, after, strict=True)) < 1.5:
                 break
