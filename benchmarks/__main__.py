@@ -9,9 +9,9 @@ from importlib import import_module
 from benchmarks.measure import describe_machine
 
 NAMES = (
-    *("speed", "sizes", "overheads", "formulas", "outcomes", "curves", "answers", "wide", "levels", "mixed", "perceptron"),
+    *("speed", "sizes", "overheads", "formulas", "outcomes", "curves", "answers", "wide", "levels", "perceptron"),
     *("features", "survey", "accuracy", "tables", "files", "text", "app", "cluster", "lack_of_fit", "nulls"),
-    "equations",
+    *("equations", "mixed"),
 )
 
 if __name__ == "__main__":
