@@ -26,3 +26,7 @@ for ax, formula in zip(axes.flat, GALLERY, strict=True):
     sureline.fit(formula, penguins).plot(penguins, ax=ax)
     ax.set_title(formula, loc="left", family="monospace", size=9)
 figure.savefig(Path(__file__).with_name("gallery.png"), dpi=100)
+
+sleep = pd.read_csv("examples/sleep.csv")
+figure = sureline.fit("reaction_ms ~ day + (day | subject)", sleep).plot(sleep)
+figure.savefig(Path(__file__).with_name("sleep.png"), dpi=80)

@@ -113,3 +113,20 @@ def test_advice_to_give_random_effects_finds_the_true_slope():
         sureline.fit("ill ~ .", rows)
     for formula in ("ill ~ x + (1 | id)", "ill ~ . + (1 | id)"):
         assert sureline.fit(formula, rows).coef_ == pytest.approx([1], abs=0.15)
+
+
+def test_cooks_distance_is_of_the_fixed_coefficients():
+    """By generalised least squares without each row, at the same variances."""
+    model, X = sureline.fit(INTERCEPTS, SLEEP), np.c_[np.ones(180), SLEEP.day]
+    found, y = model.summary().to_dict(), SLEEP.reaction_ms.to_numpy()
+    V = found["random"][0]["sd"] ** 2 * np.equal.outer(*[SLEEP.subject.to_numpy()] * 2) + found[
+        "residual_sd"
+    ] ** 2 * np.eye(180)
+
+    def fitted(kept):
+        weighted = np.linalg.solve(V[kept][:, kept], X[kept]).T
+        return np.linalg.solve(weighted @ X[kept], weighted @ y[kept])
+
+    moves = [fitted(np.arange(180) != k) - fitted(slice(None)) for k in (0, 59)]
+    expected = [each @ X.T @ np.linalg.solve(V, X) @ each / 2 for each in moves]
+    assert list(model.residuals(SLEEP)["cooks_distance"][[0, 59]]) == pytest.approx(expected, rel=1e-6)

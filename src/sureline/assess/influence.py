@@ -130,17 +130,22 @@ def _influence(model: Model, root: Matrix, dispersion: float, n_parameters: floa
         deviance = family.deviance(block.y, family.mean(block.scores(model.coef)), model.outcome.shape)
     else:
         deviance = slope**2 if family.is_quadratic else 2 * (loss - entr(block.y) - entr(1 - block.y))
-    weight, variance = _weight_of_one(model, block) * block.trials, _variances(model, root, dispersion, block)
+    weight, (variance, fixed) = _weight_of_one(model, block) * block.trials, _variances(model, root, dispersion, block)
     leverage = weight * curvature * variance
     unexplained = np.where(1 - leverage > 1e-9, 1 - leverage, np.nan)
     standardised = -np.sign(slope) * np.sqrt(weight * np.maximum(deviance, 0) / (dispersion * unexplained))
-    return [standardised, leverage, (weight * slope / unexplained) ** 2 * variance / (dispersion * n_parameters)]
+    return [standardised, leverage, (weight * slope / unexplained) ** 2 * fixed / (dispersion * n_parameters)]
 
 
-def _variances(model: Model, root: Matrix, dispersion: float, block: Block) -> Vector:
-    """Of the scores, over the dispersion. A row also moves its own levels' random effects."""
-    random = model.findings.random
-    return random.variances(block, root * dispersion**0.5) / dispersion if random else block.squared_lengths(root)
+def _variances(model: Model, root: Matrix, dispersion: float, block: Block) -> Matrix:
+    """Of the scores, over the dispersion: all of it, for the leverage, and the fixed terms' part, for the distance.
+
+    With many levels every row moves its own random effects, which says nothing of its hold on the coefficients.
+    """
+    if (random := model.findings.random) is None:
+        return np.broadcast_to(block.squared_lengths(root), (2, len(block)))
+    root = root * dispersion**0.5
+    return np.array([random.variances(block, root), random.shared_variances(block, root, root.shape[1])]) / dispersion
 
 
 def _negative_distances(model: Model, root: Matrix, dispersion: float, unit: float, block: Block) -> Vector:
@@ -162,9 +167,9 @@ def _of_one_score(model: Model, root: Matrix, dispersion: float, block: Block) -
     if model.family.kind.trials_role:  # of a success or of a failure, whichever the row has and is less expected
         scores, derivatives = block.scores(model.coef), model.family.derivatives
         slope = np.maximum(*(np.abs(derivatives(scores, each(block.y), 0.0)[1]) for each in (np.floor, np.ceil)))
-    weight, variance = _weight_of_one(model, block), _variances(model, root, dispersion, block)
+    weight, (variance, fixed) = _weight_of_one(model, block), _variances(model, root, dispersion, block)
     unexplained = 1 - weight * curvature * variance
-    return np.where(unexplained > 1e-9, (weight * slope / unexplained) ** 2 * variance, np.nan)
+    return np.where(unexplained > 1e-9, (weight * slope / unexplained) ** 2 * fixed, np.nan)
 
 
 def _of_several_scores(model: Model, root: Matrix, block: Block) -> Matrix:

@@ -14,6 +14,7 @@ from sureline.formula.tree import Bar, column
 from sureline.inference.clusters import Grouping
 from sureline.model import Model, Prediction
 from sureline.notes.groups import RelatedRows
+from sureline.table.batch import Category
 from sureline.table.table import Table
 from sureline.table.unwanted import names_subjects
 
@@ -33,7 +34,10 @@ def suspects(model: Model, table: Table) -> list[str]:
 def related_rows(model: Model, table: Table, name: str) -> RelatedRows | None:
     """By one-way analysis of variance of the residuals, which gives their intraclass correlation (Fisher 1925)."""
     block = Observations.of(replace(model, roles={**model.roles, "cluster": column(name)}), table).sample
-    codes = Grouping.of(block.batch.roles["cluster"], table.origin.labels).codes
+    labels = block.batch.roles["cluster"]
+    if not isinstance(labels, Category) and (labels % 1).any():  # a measurement, such as a child's height
+        return None
+    codes = Grouping.of(labels, table.origin.labels).codes
     residuals = block.y - model.family.mean(Prediction(model, block).scores)
     sizes = np.bincount(codes)
     n, k, means = len(codes), len(sizes), np.bincount(codes, residuals) / sizes
@@ -44,7 +48,7 @@ def related_rows(model: Model, table: Table, name: str) -> RelatedRows | None:
     correlation = float((ratio - 1) / (ratio - 1 + (n - sizes @ sizes / n) / (k - 1)))
     if not (correlation >= LEAST_CORRELATION and special.fdtrc(k - 1, n - k, ratio) < CLEAR):
         return None
-    return RelatedRows(name, k, correlation, _formula(model, name, block, codes) if correlation < 0.999 else None)
+    return RelatedRows(name, k, correlation, _formula(model, name, block, codes))
 
 
 def _formula(model: Model, name: str, block: Block, codes: Indices) -> str | None:
@@ -52,6 +56,8 @@ def _formula(model: Model, name: str, block: Block, codes: Indices) -> str | Non
     numbers = [each for each, *others in model.formula.terms if not others and each.op not in ("s", "C")]
     numbers = [each for each in numbers if block.design.numbers.keys() >= {*each.columns}]
     first = np.unique(codes, return_index=True)[1]
+    if (block.y == block.y[first][codes]).all():  # random effects would fit it exactly
+        return None
     slopes = tuple((each,) for each in numbers if ((x := block.values(each)) != x[first][codes]).any())
     has_slope = len(slopes) == 1 and len(codes) >= 3 * len(first) and not model.family.kind.takes_labels
     formula = str(replace(model.formula, random=(Bar(slopes * has_slope, (name,)),)))

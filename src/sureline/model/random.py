@@ -66,13 +66,17 @@ class RandomEffects:
     def _own(self) -> list[AnyArray]:
         return [own.T.reshape(own.shape[1], len(root), -1) for own, root in zip(self.own, self.roots, strict=False)]
 
+    def shared_variances(self, block: Block, root: Matrix, width: int) -> Vector:
+        """From the first rows of `shared`. With the `width` of the root, it is what the fixed terms' errors give."""
+        n_slots = block.design.n_slots
+        shared = placed(self.shared[:width].T, np.arange(block.design.n_narrow, n_slots), n_slots)
+        shared[:, : root.shape[1]] += root
+        scores = (chunk.matvec(shared) for chunk in block.chunks(width))
+        return np.concatenate([np.vecdot(each, each) for each in scores])
+
     def variances(self, block: Block, root: Matrix) -> Vector:
         """Of each row's score, with its known levels' effects. `root` is the fixed terms', by slot."""
-        n_slots = block.design.n_slots
-        shared = placed(self.shared.T, np.arange(block.design.n_narrow, n_slots), n_slots)
-        shared[:, : root.shape[1]] += root
-        scores = (chunk.matvec(shared) for chunk in block.chunks(shared.shape[1]))
-        total = np.concatenate([np.vecdot(each, each) for each in scores])
+        total = self.shared_variances(block, root, len(self.shared))
         groupings = list(zip(block.design.random, block.random, strict=True))
         for k, own in enumerate(self._own):
             parts, enclosed = groupings[k][1], groupings[k][1][0].codes

@@ -247,7 +247,7 @@ class Comparison:
         rows += [[_("Rows"), *(fixed(each.findings.reading.n_rows, 0) for each in models)]] * (not self._has_one_table)
         rows += [
             [
-                _("Parameters") if any(each.spreads for each in models) else _("Coefficients"),
+                _("Fixed and random parameters") if any(each.spreads for each in models) else _("Coefficients"),
                 *(fixed(each.edf, 0 if (each.edf or 0) % 1 == 0 else 1) for each in figures),
             ],
             [_("R-squared"), *map(_r_squared_cell, models)],

@@ -284,7 +284,8 @@ def _prediction(model: Model, is_useless: bool) -> list[str]:
                 **fields,
             )
         ]
-    if absorbed := listed([*model.formula.absorbed, *(each.name for each in model.design.random)]):
+    groups = [] if skill.is_held_out else [each.name for each in model.design.random]  # those are held out whole
+    if absorbed := listed([*model.formula.absorbed, *groups]):
         return [
             _(
                 "On {rows}, the model accounts for {share} of the variation in {target}, with the levels of {columns}.",
