@@ -9,11 +9,13 @@ import matplotlib as mpl
 import pandas as pd
 import pytest
 from hypothesis import HealthCheck, settings
+
+os.environ["SURELINE_LANG"] = "en"  # whatever the system's language; it is read once, on import
+
 from samples import PENGUINS
 
 from sureline.cli import main
 
-os.environ["SURELINE_LANG"] = "en"  # whatever the system's language
 mpl.use("agg")
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)

@@ -5,12 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 from sureline.errors import SurelineError, SurelineWarning
 from sureline.language import set_language
+from sureline.policy import VERSION
 
 if TYPE_CHECKING:
     from sureline import textbook
     from sureline.estimators.functions import compare, fit, load
     from sureline.estimators.models import *  # noqa: F403
     from sureline.sources.files.read_table import read_table
+
+__version__ = VERSION
 
 # ruff: noqa: F405
 __all__ = [
@@ -39,8 +42,6 @@ _HOMES = {"read_table": "sources.files.read_table"} | dict.fromkeys(["compare", 
 
 
 def __getattr__(name: str) -> Any:
-    if name == "__version__":
-        return import_module("importlib.metadata").version("sureline")
     if name == "textbook":
         return import_module("sureline.textbook")
     if name not in __all__:

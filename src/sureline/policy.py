@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 MAX_DEGREE = 30
 
+VERSION = "0.3.0.dev0"  # the build reads it from here
+
 
 @dataclass
 class Policy:

@@ -17,6 +17,7 @@ from sureline.jobs.options import OPTIONS, READING
 from sureline.language import _, languages, sentences
 from sureline.names import decoded
 from sureline.output import check_outputs, outputs_together
+from sureline.policy import VERSION
 from sureline.present.terminal import wrapped
 from sureline.sources.files.options import ReadOptions
 
@@ -91,7 +92,7 @@ class Command(click.Command):
 class Group(Command, click.Group):
     def __init__(self, name: str, words: str, examples: str) -> None:
         super().__init__(name, words, examples)
-        click.version_option(package_name=name, prog_name=name)(self)
+        click.version_option(VERSION, prog_name=name)(self)
         cast(click.Option, self.params[-1]).help = _("Show the version and exit.")
 
     def job(self, brief: str, words: str, names: str, examples: str, **context: Any) -> Callable[..., Command]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -27,6 +26,7 @@ from sureline.notes.fit import AllStraight, NotSeparable, Shrunk, Singletons
 from sureline.notes.outcomes import NoExtraSpread
 from sureline.notes.penalty import NothingPredicts, Penalised
 from sureline.notes.reading import Headerless, MoreFiles, NestedColumns, OtherSheets, RowNames
+from sureline.policy import VERSION
 from sureline.present.answers import AverageTable
 from sureline.present.pages import render
 from sureline.present.pictures.checks import Checked, check_drawings
@@ -92,7 +92,7 @@ def report_page(seen: Observations, drawings: Sequence[Drawing], command: Sequen
         influential=influential_table(seen),
         has_counts=counts_of(model, seen.sample) is not None,
         commands=[shell.command(command) for shell in (POSIX, POWERSHELL) if command],
-        version=version("sureline"),
+        version=VERSION,
     )
 
 
