@@ -1,6 +1,7 @@
 """When two headers or labels are the same, and how to find the column that was meant."""
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
@@ -11,6 +12,11 @@ from sureline.language import _, joined, sentences
 def name_key(text: str) -> str:
     """Equal for texts that differ only in case, spaces or character width."""
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def in_formula(name: str) -> str:
+    """A column's name, in backticks if a formula needs them."""
+    return name if re.fullmatch(r"(?![\d.]+([eE]\d+)?$)[\w.]+", name) else f"`{name}`"
 
 
 def decoded(argument: str) -> str:

@@ -1,6 +1,5 @@
 """A formula as plain data, which is never evaluated as Python: its tree, its terms, and the parts of its curves."""
 
-import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sureline.arrays import Vector
+from sureline.names import in_formula
 from sureline.table.batch import Batch
 
 
@@ -81,8 +81,7 @@ class Node(NamedTuple):
     def text(self, quoted: bool = True) -> str:
         """With `quoted`, it can be parsed again."""
         if self.op == "column":
-            is_plain = re.fullmatch(r"(?![\d.]+([eE]\d+)?$)[\w.]+", str(self.value))
-            return f"`{self.value}`" if quoted and not is_plain else str(self.value)
+            return in_formula(str(self.value)) if quoted else str(self.value)
         if self.op == "parameter":
             return f"{self.value}[{self.args[0].args[0].text(quoted)}]" if self.args else str(self.value)
         if not self.args or self.op == "date":

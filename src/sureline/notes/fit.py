@@ -4,7 +4,7 @@ from typing import Literal
 
 from sureline.doors import option
 from sureline.language import _, ngettext, sentences
-from sureline.names import listed
+from sureline.names import in_formula, listed
 from sureline.notes import Departure, Note
 
 Remedy = Literal["firth", "weak firth", "firth as asked", "ridge", "none"]  # for an estimate that is not finite
@@ -128,15 +128,14 @@ class SmallStrata(Note, frozen=True):
             levels=self.n_levels,
             size=self.size,
         )
-        if self.is_firth:
-            return sentences(fact, _("Firth's estimate, shown here, removes most of the bias."))
-        remedy = _(
-            "Give {firth} to remove most of the bias. If the levels are subjects, and were not matched by the "
-            "outcome, write (1 | {column}) in place of that term.",
-            firth=option("firth", True),
-            column=self.column,
+        random = _(
+            "If the levels are subjects, and were not matched by the outcome, write (1 | {column}) in place of that "
+            "term.",
+            column=in_formula(self.column),
         )
-        return sentences(fact, remedy)
+        if self.is_firth:
+            return sentences(fact, _("Firth's estimate, shown here, removes most of the bias."), random)
+        return sentences(fact, _("Give {firth} to remove most of the bias.", firth=option("firth", True)), random)
 
 
 class ExactFit(Note, frozen=True):

@@ -7,7 +7,7 @@ import msgspec
 
 from sureline.doors import door, option
 from sureline.language import _, joined, ngettext, sentences
-from sureline.names import listed
+from sureline.names import in_formula, listed
 from sureline.notes import Departure, Note
 
 # What a row is, if it is not data.
@@ -256,7 +256,7 @@ class LeftOut(Departure, frozen=True):
         related = _(
             "Its values repeat: if rows that share one are related, give it random effects with (1 | {column}) in a "
             "formula, or give {option}.",
-            column=column,
+            column=in_formula(column),
             option=option("cluster", column),
         )
         can_use = self.reason in ("mostly empty", "numbering")
