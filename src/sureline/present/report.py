@@ -161,7 +161,7 @@ def _describe(validation: Validation, seen: Observations) -> str:
             )
         )
     if model.design.random:
-        facts.append(_("On the fitted rows, each level has its own random effects, so the scores are better there."))
+        facts.append(_("On the fitted rows, each level has its own random effects, which flatters the scores there."))
     if _checks_within_levels(seen):
         return sentences(*facts, _("The checks below use the fitted rows, and so show what is left within levels."))
     return sentences(*facts, _("The checks below use those predictions."))

@@ -166,6 +166,8 @@ def _view_drawings(whole: View) -> list[Drawing]:
                 target=model.target,
                 column=view.names[0],
             )
+            if model.design.random:
+                caption = sentences(caption, _("A thick line is the average, and any thin one is a single level's."))
             draw = partial(draw_along_one if model.mean.is_linear else draw_equation, view=view)
             drawings.append(Drawing(draw, caption=sentences(caption, _band_caption(model))))
     return drawings
