@@ -155,6 +155,8 @@ def _predicted(model: "jobs.Model", files: "jobs.Files", choices: Choices, is_ty
     names |= {"lower": _("95% lower limit"), "upper": _("95% upper limit")}
     cells = ([names.get(each.name, each.name), *(cell or "" for cell in jobs.shown_cells(each, 5))] for each in shown)
     facts = [] if is_typed else tally.account()
+    if tally.n_rows > len(heads[0]):
+        facts.append(_("Only the first rows are shown. The download has them all."))
     if model.inverse and is_typed:
         facts.append(_("Each is a median of {target}.", target=model.target))
     if model.design.random and is_typed:
