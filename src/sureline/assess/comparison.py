@@ -21,7 +21,7 @@ from sureline.inference.hypotheses import TermTest, from_chi_squared
 from sureline.language import _
 from sureline.model import Model
 from sureline.model.findings import Fingerprint, Goodness, MixedMethod
-from sureline.model.groups import Group, factors_of, rows_by_term, term_roots
+from sureline.model.groups import WholeTerm, factors_of, rows_by_term, term_roots
 from sureline.names import name_key
 from sureline.notes import Note
 from sureline.notes.answers import Mismatch, NoTest, OtherData, UnlikeLikelihoods, Untested
@@ -101,7 +101,7 @@ def _test(smaller: Model, larger: Model) -> TermTest | Untested:
     rows = [k for term in added for k in by_term.get(term, ())]
     if not rows or any(term not in by_term for term in added) or (not more.curves and len(rows) != round(df)):
         return "same" if not added else "not by terms"
-    test = wald_test(larger, partial(term_roots, larger), Group("", tuple(added), rows, []))
+    test = wald_test(larger, partial(term_roots, larger), WholeTerm("", tuple(added), rows, []))
     return "too many" if test.p_value is None else test
 
 

@@ -11,8 +11,7 @@ from scipy.special import entr
 from sureline.arrays import Indices, Matrix, Vector
 from sureline.assess.observations import Observations
 from sureline.assess.validation import with_model_errors
-from sureline.design.block import Block
-from sureline.design.picking import Picked, lowest_rows
+from sureline.design.block import Block, Picked, lowest_rows
 from sureline.design.quadratic import score_roots
 from sureline.families.several import pair_matrices
 from sureline.model import Model, Prediction

@@ -22,7 +22,7 @@ from sureline.inference.hypotheses import TermTest, holm
 from sureline.inference.uncertainty import LEVEL, Coefficient, finite
 from sureline.model import Model, Prediction
 from sureline.model.findings import Effect
-from sureline.model.groups import Group, groups_of, null_vectors, slots_of, term_roots
+from sureline.model.groups import WholeTerm, groups_of, null_vectors, slots_of, term_roots
 from sureline.table.labels import label_text
 
 # A hint passes its own test, but not as one of many. An aliased term follows from the others.
@@ -36,7 +36,7 @@ LEAST_UNTESTED = 0.15  # of that range or of the largest term, where only size c
 
 
 @dataclass(frozen=True)
-class Shape:
+class CurveShape:
     """A curve, as straight moves between the turns that the data support."""
 
     places: tuple[str, ...]  # where it starts, turns and ends
@@ -45,7 +45,7 @@ class Shape:
 
 
 @dataclass(frozen=True)
-class Link:
+class TermLink:
     model: Model
     bent: Collection[str]  # the model's columns that no one slope describes
     term: Term
@@ -98,7 +98,7 @@ class Link:
         return [_from_table(rows[0], 1.0, step=1.0)] if len(rows) == 1 and not self.curved else []
 
     @cached_property
-    def shapes(self) -> list[Shape]:
+    def shapes(self) -> list[CurveShape]:
         if len(self.curved) != 1:
             return []
         held = _typical(self.model, self.partners)
@@ -124,7 +124,7 @@ class Link:
         return [_texts(model, {name: values[k] for name, values in grid.items()}) for k in picks]
 
 
-def links_of(model: Model, tests: Sequence[TermTest]) -> list[Link]:
+def links_of(model: Model, tests: Sequence[TermTest]) -> list[TermLink]:
     """The clearest first. Without tests, the largest first."""
     terms: dict[str, tuple[Term, tuple[int, ...]]] = {}
     for term in model.design.curved:
@@ -132,7 +132,7 @@ def links_of(model: Model, tests: Sequence[TermTest]) -> list[Link]:
         for group in term.categories:
             terms |= {f"{name}:{group.name}[{level}]": (term, (k,)) for k, level in enumerate(group.levels)}
         terms.setdefault(name, (term, ()))
-    groups, link_of = groups_of(model), partial(Link, model, _bent(model))
+    groups, link_of = groups_of(model), partial(TermLink, model, _bent(model))
     terms |= {group.name: (group.terms[-1], ()) for group in groups}
     if model.findings.inference is None:
         sizes = prominence(model, model.findings.terms)
@@ -163,16 +163,16 @@ def links_of(model: Model, tests: Sequence[TermTest]) -> list[Link]:
     return _merged(sorted(links, key=lambda link: not (link.evidence == "clear" and link.is_interaction)))
 
 
-def _joint_tests(model: Model, groups: Sequence[Group]) -> dict[str, TermTest]:
+def _joint_tests(model: Model, groups: Sequence[WholeTerm]) -> dict[str, TermTest]:
     """x and I(x^2) can each seem needless beside the other, so all the terms of one column are tested together."""
-    by_column: dict[str, list[Group]] = {}
+    by_column: dict[str, list[WholeTerm]] = {}
     for group in groups:
         if len(columns := group.terms[0].columns) == 1:
             by_column.setdefault(columns[0], []).append(group)
     tests: dict[str, TermTest] = {}
     for own in (each for each in by_column.values() if len(each) > 1):
         relatives = sorted({k for each in own for k in each.relatives})
-        whole = Group(own[0].name, own[0].terms, [k for each in own for k in each.rows], relatives)
+        whole = WholeTerm(own[0].name, own[0].terms, [k for each in own for k in each.rows], relatives)
         tests |= dict.fromkeys((each.name for each in own), wald_test(model, partial(term_roots, model), whole))
     return tests
 
@@ -185,9 +185,9 @@ def _of_differences(model: Model, term: Term, test: TermTest) -> TermTest:
     return replace(test, p_value=found[0].p_value if found else None)
 
 
-def _merged(links: Sequence[Link]) -> list[Link]:
+def _merged(links: Sequence[TermLink]) -> list[TermLink]:
     """One for each thing to say: x and I(x^2) make one curve, and a slope that differs has been given."""
-    merged: dict[Any, Link] = {}
+    merged: dict[Any, TermLink] = {}
     for link in links:
         is_apart = link.is_interaction and (link.evidence != "clear" or bool(link.curved))
         key = (link.feature, is_apart and link.term, link.groups and link.evidence)
@@ -295,7 +295,7 @@ def widened(n_choices: int) -> float:
     return 1 - (1 - LEVEL) / n_choices
 
 
-def equation_shapes(model: Model) -> tuple[str, list[Shape]]:
+def equation_shapes(model: Model) -> tuple[str, list[CurveShape]]:
     """Of an equation in one number, and perhaps a category."""
     numbers, groups = list(model.design.numbers), list(model.design.levels)
     if len(numbers) != 1 or len(groups) > 1:
@@ -304,7 +304,7 @@ def equation_shapes(model: Model) -> tuple[str, list[Shape]]:
     return numbers[0], [shape for each in settings for shape in shapes_along(model, numbers[0], each)]
 
 
-def shapes_along(model: Model, name: str, held: Setting) -> list[Shape]:
+def shapes_along(model: Model, name: str, held: Setting) -> list[CurveShape]:
     """One, or one for each class."""
     extent, where = model.extents[name], _texts(model, held)
     is_logged = _expressions(model, name) <= {f"{each}({name})" for each in LOG_BASES} and extent.low > 0
@@ -324,7 +324,7 @@ def shapes_along(model: Model, name: str, held: Setting) -> list[Shape]:
             # Near separation no move is clear by its standard error, though the curve's own test is.
             turns = _turns(values, tested) or _turns(values, None) or [0, GRID - 1]
             places = tuple(_text(model, name, x[k] if is_logged else _rounded(model, name, x[k])) for k in turns)
-            shapes.append(Shape(places, tuple(values[turns].tolist()), setting))
+            shapes.append(CurveShape(places, tuple(values[turns].tolist()), setting))
     return shapes
 
 

@@ -9,11 +9,10 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.assess.scores import score_sums, with_baseline
-from sureline.design.block import Block
-from sureline.design.picking import lowest_rows
+from sureline.design.block import Block, lowest_rows
 from sureline.errors import SurelineError
 from sureline.fitting.frame import framed, survey_exposed, to_read, with_units_read
-from sureline.fitting.targets import check_targets
+from sureline.fitting.prepare import check_targets
 from sureline.language import _, sentences
 from sureline.model import Model, Prediction
 from sureline.names import listed

@@ -11,7 +11,7 @@ from sureline.design.block import Block
 from sureline.errors import SurelineError
 from sureline.fitting.rules import check_together
 from sureline.formula.tree import Bar, column
-from sureline.inference.clusters import Grouping
+from sureline.inference.clusters import Clusters
 from sureline.model import Model, Prediction
 from sureline.notes.groups import RelatedRows
 from sureline.table.batch import Category
@@ -37,7 +37,7 @@ def related_rows(model: Model, table: Table, name: str) -> RelatedRows | None:
     labels = block.batch.roles["cluster"]
     if not isinstance(labels, Category) and (labels % 1).any():  # a measurement, such as a child's height
         return None
-    codes = Grouping.of(labels, table.origin.labels).codes
+    codes = Clusters.of(labels, table.origin.labels).codes
     residuals = block.y - model.family.mean(Prediction(model, block).scores)
     sizes = np.bincount(codes)
     n, k, means = len(codes), len(sizes), np.bincount(codes, residuals) / sizes

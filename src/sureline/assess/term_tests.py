@@ -12,7 +12,7 @@ from sureline.arrays import Matrix, Vector
 from sureline.inference.hypotheses import Kind, TermTest, from_chi_squared, wald
 from sureline.linalg.root import BlockedRoot, Root, dense_root
 from sureline.model import Model
-from sureline.model.groups import Group, groups_of, term_roots
+from sureline.model.groups import WholeTerm, groups_of, term_roots
 
 MOST_TESTED = 2000  # coefficients at once; the work grows as their cube
 
@@ -42,7 +42,7 @@ def term_tests(model: Model) -> list[TermTest]:
     return [*tests, *made.values()]
 
 
-def wald_test(model: Model, roots: Callable[[], Any], group: Group) -> TermTest:
+def wald_test(model: Model, roots: Callable[[], Any], group: WholeTerm) -> TermTest:
     """`roots` gives those of the summary's coefficients, which may be costly."""
     assert model.uncertainty is not None
     clusters, size = model.findings.n_clusters, len(group.rows) + len(group.relatives)

@@ -11,13 +11,12 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Mask, Vector
 from sureline.assess.observations import Observations, class_shares
-from sureline.design.block import Block
-from sureline.design.picking import lowest_rows
+from sureline.design.block import Block, lowest_rows
 from sureline.errors import SurelineError
 from sureline.fitting.fit import fit
 from sureline.fitting.resolve import Resolved
 from sureline.formula.tree import column
-from sureline.inference.clusters import Grouping
+from sureline.inference.clusters import Clusters
 from sureline.language import _
 from sureline.model import Model, Prediction
 from sureline.model.population import averaged
@@ -177,7 +176,7 @@ def cross_validate(seen: Observations) -> Validation:
 def _groups(seen: Observations, block: Block) -> tuple[str | None, Indices | None]:
     """What to hold out whole, and each row's. Of nested groupings, it is the outermost with enough levels."""
     if (clusters := block.batch.roles.get("cluster")) is not None:
-        return seen.model.roles["cluster"].name, Grouping.of(clusters, seen.data.table.origin.labels).codes
+        return seen.model.roles["cluster"].name, Clusters.of(clusters, seen.data.table.origin.labels).codes
     if not (random := block.design.random):
         return None, None
     grouping = next((each for each in random if each.eliminated and each.n_levels >= FEWEST_GROUPS), random[-1])

@@ -1,9 +1,9 @@
 """A batch seen through a design: a matrix Z that is multiplied by, but never built whole."""
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from itertools import chain, combinations
 from operator import iadd
 from typing import TYPE_CHECKING, Any
@@ -20,7 +20,9 @@ from sureline.linalg.gram import Gram
 from sureline.linalg.root import BlockedRoot, Root
 from sureline.linalg.sparse import dense
 from sureline.policy import POLICY
-from sureline.table.batch import SparseNumbers
+from sureline.table.batch import SparseNumbers, join
+from sureline.table.rows import Rows
+from sureline.table.sampling import lowest
 
 if TYPE_CHECKING:
     from sureline.design.compiled.passes import Passes
@@ -293,3 +295,33 @@ class Block(ModelRows):
         standard, ends = self._standard_and_ends
         weighted = standard[1:] * self.weight if self.is_weighted else standard[1:]
         return np.array([*ends, standard[1:] @ self.weight, np.vecdot(weighted, standard[1:])])
+
+
+@dataclass(frozen=True)
+class Picked:
+    """The rows with the lowest keys, lowest first; ties go to the earlier row."""
+
+    block: Block
+    keys: Vector
+    most: int
+
+    def __add__(self, other: "Picked") -> "Picked":
+        return pick(joined(self.block, other.block), np.concatenate([self.keys, other.keys]), self.most)
+
+
+def pick(block: Block, keys: Vector, most: int) -> Picked:
+    """A row whose key is infinite is never picked."""
+    rows = lowest(keys, most)
+    return Picked(Block(block.design, block.outcome, block.batch.take(rows)), keys[rows], most)
+
+
+def lowest_rows(rows: Rows[Block], key: Callable[[Block], Vector], most: int) -> Picked:
+    return rows.reduce(partial(_pick_by, key=key, most=most), Picked.__add__)
+
+
+def joined(first: Block, second: Block) -> Block:
+    return Block(first.design, first.outcome, join([first.batch, second.batch]))
+
+
+def _pick_by(block: Block, key: Callable[[Block], Vector], most: int) -> Picked:
+    return pick(block, key(block), most)

@@ -10,7 +10,7 @@ import numpy as np
 from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.design.groupings import Grouping
 from sureline.linalg.gram import Blocks, Gram
-from sureline.linalg.sparse import LEAST_CELLS, Piece, Sum, Table, stacked
+from sureline.linalg.sparse import LEAST_CELLS, AnyMatrix, Entries, Sum, stacked
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,7 @@ def _crossed(effects: Sequence[CodedPart], rest: Sequence[Any], weight: Vector) 
     return Sum((effects[0].size * k, width), pieces=tuple(pieces))
 
 
-def _piece(part: Any, earlier: Any, weight: Vector, start: int, step: int) -> Piece:
+def _piece(part: Any, earlier: Any, weight: Vector, start: int, step: int) -> Entries:
     """Their `cross`, whose rows lie `step` apart from `start`. Of one that is mostly zeros, only the rest is listed."""
     n, height, span = len(weight), part.slots.stop - part.slots.start, np.r_[earlier.slots]
     rows = np.arange(height)
@@ -166,7 +166,7 @@ def _piece(part: Any, earlier: Any, weight: Vector, start: int, step: int) -> Pi
     return np.add.outer(start + rows * step, span).ravel(), part.cross(earlier, weight).ravel()
 
 
-def gram_with_levels(lower: Table | Sum, crossed: Table | Sum, weights: Matrix | Sum) -> Gram:
+def gram_with_levels(lower: AnyMatrix | Sum, crossed: AnyMatrix | Sum, weights: Matrix | Sum) -> Gram:
     """The last two have a row for each level: its sums of the other slots, and its weight."""
     slots = lower.shape[0] + np.arange(weights.shape[0])[:, None]
     return Gram(lower, (Blocks(slots, Sum.of(crossed), Sum.of(weights)),), totals=(0,))

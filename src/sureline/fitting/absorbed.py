@@ -13,8 +13,7 @@ from sureline.arrays import Mask, Vector
 from sureline.design.block import Block
 from sureline.design.terms import Term
 from sureline.errors import SurelineError
-from sureline.fitting.estimate import Estimate
-from sureline.fitting.problem import Problem
+from sureline.fitting.problem import Estimate, Problem
 from sureline.formula.tree import call, column
 from sureline.language import _
 from sureline.linalg.root import placed

@@ -1,11 +1,11 @@
-"""A dataset seen through a design: what every recipe starts from."""
+"""What every recipe starts from, a dataset seen through a design; and what it finds."""
 
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from sureline.arrays import Vector
+from sureline.arrays import AnyArray, Indices, Vector
 from sureline.design.block import COMPILE_FROM_CELLS, Block
 from sureline.design.design import Design
 from sureline.design.layout import Layout
@@ -13,9 +13,18 @@ from sureline.design.terms import Term
 from sureline.families import Family, Outcome
 from sureline.fitting.limits import check_terms
 from sureline.formula.tree import Formula, Node
+from sureline.inference.flatness import FittedCurve
+from sureline.inference.uncertainty import Uncertainty
+from sureline.model.findings import CurveSummary, Errors, Method, PenaltyPath
 from sureline.model.memory import Memory
+from sureline.model.random import RandomEffects
+from sureline.notes import Note
 from sureline.policy import POLICY
 from sureline.solvers.earlier import Continued, Earlier
+from sureline.solvers.newton import Objective
+from sureline.solvers.penalty import Precision
+from sureline.solvers.separation import Kind as Separation
+from sureline.solvers.solution import Solution
 from sureline.spec import Spec, WeightKind
 from sureline.table.batch import Role
 from sureline.table.rows import LocalRows, Rows
@@ -121,3 +130,41 @@ def kept_blocks(rows: Rows[Block], cells: int) -> Rows[Block]:
 
 def _total_weight(block: Block) -> float:
     return float(block.weight.sum())
+
+
+@dataclass(frozen=True)
+class Mixed:
+    """What follows otherwise beside random effects, since the likelihood is not that of the solution's loss."""
+
+    effects: RandomEffects
+    uncertainty: Uncertainty
+    errors: Errors
+    log_likelihood: float  # always of maximum likelihood
+    n_parameters: float  # coefficients and variances
+    dispersion: float | None = None
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """All that follows from it is worked out alike for every recipe."""
+
+    problem: Problem  # with the design that was fitted
+    method: Method
+    solution: Solution
+    edf: float  # the degrees of freedom that the fit used
+    user_coef: Vector  # by slot
+    # The linear map, along the first axis, from the solver's coefficients to those that the summary shows.
+    report: Callable[[AnyArray], AnyArray]
+    shown: Indices  # the slots that it shows
+    dropped: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
+    objective: Objective | None = None  # to profile, if that is valid
+    variation: float | None = None  # for least squares, the target's sum of squares about the null model
+    target_sums: tuple[float, float] | None = None  # its total and sum of squares, if the fit's own pass gave them
+    separation: Separation | None = None
+    path: PenaltyPath | None = None
+    curves: tuple[CurveSummary, ...] = ()
+    shapes: tuple[FittedCurve, ...] = ()  # for the test of each curve
+    bias: Precision | None = None  # the penalty, as a sandwich should allow for it
+    penalised: frozenset[int] = frozenset()  # shown slots that a penalty holds, which get no p-value
+    mixed: Mixed | None = None

@@ -17,7 +17,7 @@ FUNCTIONS = (*OF_NUMBERS, "poly", "C", "factor", "as.factor", "s", "offset")
 OF_EQUATIONS = (*OF_NUMBERS[:-1], "sin", "cos", "tan", "atan", "tanh", "sigmoid")
 
 
-class Shape(NamedTuple):
+class NamedShape(NamedTuple):
     equation: str
     positive: tuple[str, ...] = ()
     # Where two sets of values give one curve: the pairs that change places, the first in rising order, and what
@@ -28,20 +28,20 @@ class Shape(NamedTuple):
 
 
 SHAPES = {
-    "logistic4": Shape(
+    "logistic4": NamedShape(
         "bottom + (top - bottom) / (1 + (ec50 / x)^hill)", ("ec50",), (("bottom", "top"),), ("hill",), "ec50"
     ),
-    "logistic5": Shape("bottom + (top - bottom) / (1 + (middle / x)^hill)^asymmetry", ("middle", "asymmetry")),
-    "michaelis_menten": Shape("vmax * x / (km + x)", ("km",), marked="km"),
-    "exponential": Shape("plateau + (initial - plateau) * exp(-rate * x)"),
-    "biexponential": Shape(
+    "logistic5": NamedShape("bottom + (top - bottom) / (1 + (middle / x)^hill)^asymmetry", ("middle", "asymmetry")),
+    "michaelis_menten": NamedShape("vmax * x / (km + x)", ("km",), marked="km"),
+    "exponential": NamedShape("plateau + (initial - plateau) * exp(-rate * x)"),
+    "biexponential": NamedShape(
         "plateau + fast * exp(-fast_rate * x) + slow * exp(-slow_rate * x)",
         swapped=(("slow_rate", "fast_rate"), ("slow", "fast")),
     ),
-    "growth": Shape("top / (1 + exp(-rate * (x - middle)))", marked="middle"),
-    "gompertz": Shape("top * exp(-exp(-rate * (x - middle)))"),
-    "peak": Shape("baseline + height * exp(-((x - center) / width)^2 / 2)", ("width",), marked="center"),
-    "power": Shape("scale * x^exponent"),
+    "growth": NamedShape("top / (1 + exp(-rate * (x - middle)))", marked="middle"),
+    "gompertz": NamedShape("top * exp(-exp(-rate * (x - middle)))"),
+    "peak": NamedShape("baseline + height * exp(-((x - center) / width)^2 / 2)", ("width",), marked="center"),
+    "power": NamedShape("scale * x^exponent"),
 }
 
 

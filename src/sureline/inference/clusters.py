@@ -16,14 +16,14 @@ LEAST_PIECE = 2**14  # what a piece counts for among them, so that small ones do
 
 
 @dataclass(frozen=True)
-class Grouping:
+class Clusters:
     """Some rows' clusters. A cluster has the same key in every batch."""
 
     keys: Indices
     codes: Indices  # for each row, a position in `keys`
 
     @classmethod
-    def of(cls, values: Values, spellings: str = "exact") -> "Grouping":
+    def of(cls, values: Values, spellings: str = "exact") -> "Clusters":
         """`spellings` is the table's rule for which labels are one."""
         if not isinstance(values, Category):
             keys = _whole_numbers(values)
@@ -32,9 +32,9 @@ class Grouping:
         merged = cls.of(hash_labels(label_texts(values.labels_at(present.keys)), spellings))
         return cls(merged.keys, merged.codes[present.codes])
 
-    def crossed(self, other: "Grouping") -> "Grouping":
+    def crossed(self, other: "Clusters") -> "Clusters":
         """The rows that share a cluster of both."""
-        return Grouping.of(splitmix(self.keys.view(np.uint64)).view(np.int64)[self.codes] + other.keys[other.codes])
+        return Clusters.of(splitmix(self.keys.view(np.uint64)).view(np.int64)[self.codes] + other.keys[other.codes])
 
     def adder(self, weight: Vector | None = None) -> Any:
         return group_adder(self.codes, len(self.keys), weight)
@@ -50,7 +50,7 @@ def _whole_numbers(values: AnyArray) -> Indices:
 
 
 @dataclass(frozen=True)
-class Sums:
+class ClusterTotals:
     """A row for each key. Categories' columns are sparse, as a cluster meets few of their levels."""
 
     keys: Indices
@@ -82,20 +82,20 @@ class Sums:
 class ClusterSums:
     """Pieces wait until they hold more than is already merged, so that merging takes time in step with the rows."""
 
-    pieces: tuple[Sums, ...]
+    pieces: tuple[ClusterTotals, ...]
 
     def __add__(self, other: "ClusterSums") -> "ClusterSums":
         both = ClusterSums(self.pieces + other.pieces)
         first, *waiting = (max(piece.dense.size + piece.coded.nnz, LEAST_PIECE) for piece in both.pieces)
         return both if sum(waiting) < max(first, MAY_WAIT) else ClusterSums((both.total(),))
 
-    def total(self) -> Sums:
+    def total(self) -> ClusterTotals:
         if len(self.pieces) == 1:
             return self.pieces[0]
-        grouping = Grouping.of(np.concatenate([piece.keys for piece in self.pieces]))
+        grouping = Clusters.of(np.concatenate([piece.keys for piece in self.pieces]))
         adder = grouping.adder()
         dense = adder @ np.concatenate([piece.dense for piece in self.pieces])
         coded = sparse.csr_array((len(dense), self.pieces[0].coded.shape[1]))
         if any(piece.coded.nnz for piece in self.pieces):
             coded = adder.tocsr() @ sparse.vstack([piece.coded for piece in self.pieces], format="csr")
-        return Sums(grouping.keys, dense, coded, self.pieces[0].places)
+        return ClusterTotals(grouping.keys, dense, coded, self.pieces[0].places)

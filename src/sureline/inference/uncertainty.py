@@ -16,7 +16,7 @@ from sureline.inference.satterthwaite import Satterthwaite
 from sureline.linalg.factor import cholesky
 from sureline.linalg.gram import Blocks, Gram
 from sureline.linalg.root import BlockedRoot, placed, row_lengths
-from sureline.linalg.sparse import Sum, Table, side_by_side
+from sureline.linalg.sparse import AnyMatrix, Sum, side_by_side
 from sureline.table.batch import Label
 
 LEVEL = 0.95
@@ -35,7 +35,7 @@ class Coefficient:
 
 
 @dataclass(frozen=True)
-class Crossing:
+class CrossedLevels:
     """Many absorbed levels that cross the eliminated ones. Their own errors are the model's.
 
     Their covariance is dense, but the Gram matrix that it comes from is as sparse as the rows. So that is kept, and
@@ -43,13 +43,13 @@ class Crossing:
     """
 
     slots: Indices  # the free ones
-    lower: Table
-    crossed: Table  # eliminated levels x these
+    lower: AnyMatrix
+    crossed: AnyMatrix  # eliminated levels x these
     weights: Vector  # of the eliminated levels
     dispersion: float
 
     @classmethod
-    def of(cls, gram: Gram, slots: Indices, dispersion: float) -> "Crossing":
+    def of(cls, gram: Gram, slots: Indices, dispersion: float) -> "CrossedLevels":
         blocks = gram.groupings[0]
         return cls(slots, gram.symmetric[slots][:, slots], blocks.crossed[:, slots], blocks.own[:, 0, 0], dispersion)
 
@@ -76,7 +76,7 @@ class Uncertainty:
     df: float | None = None  # of Student's t, before any correction lowers them; None for the normal distribution
     # For a sandwich that rests on few rows or clusters, one for each grouping; or one for random effects.
     corrections: tuple[Correction | Satterthwaite, ...] = ()
-    crossing: Crossing | None = None  # errors of absorbed levels, which add to those of `root`
+    crossing: CrossedLevels | None = None  # errors of absorbed levels, which add to those of `root`
 
     @cached_property
     def root_by_slot(self) -> Any:

@@ -153,8 +153,7 @@ def reopened(model: Model, data: Data | None, where: str | None = None) -> Itera
 def update(model: Model, data: Data, drop_missing: bool = True, streaming: bool = False) -> Model:
     """The model of its earlier rows and these, of which its own `where` still chooses."""
     from sureline.assess.observations import labelled_rows
-    from sureline.fitting.updating.refusals import check_updatable
-    from sureline.fitting.updating.update import update
+    from sureline.fitting.updating.update import check_updatable, update
 
     model.require_listed()
     if isinstance(data, Files):  # which may take long to read

@@ -17,7 +17,7 @@ from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.linalg.gram import Gram, sum_by_group
 from sureline.linalg.root import BlockedRoot, Root, placed
 from sureline.linalg.sparse import (
-    Table,
+    AnyMatrix,
     block_matrix,
     compressed,
     dense,
@@ -40,7 +40,7 @@ class Pivots:
     levels: Indices  # the free ones
     triangles: AnyArray  # U
     inverses: AnyArray  # of U
-    means: Table  # of the rest, laid out as `Blocks.crossed`
+    means: AnyMatrix  # of the rest, laid out as `Blocks.crossed`
     outer_means: AnyArray  # of the levels that enclose it, laid out as `Blocks.local`
 
     def means_at(self, levels: AnyArray) -> AnyArray:
@@ -250,9 +250,9 @@ class Factor:
         return replace(self, triangle=square, free=self.free if free is None else free)
 
     @cached_property
-    def _following(self) -> list[Table]:
+    def _following(self) -> list[AnyMatrix]:
         """For each grouping, how its levels' coefficients follow those of the rest, if they best cancel them."""
-        found: dict[int, Table] = {}
+        found: dict[int, AnyMatrix] = {}
         for k, pivots in reversed(list(enumerate(self.pivots))):
             found[k] = -pivots.means
             for outer, levels, columns in self.gram.enclosing(k):
@@ -319,7 +319,7 @@ def eliminate(gram: Gram, free: Indices | None = None) -> tuple[Factor, Matrix]:
     return Factor(free, np.empty((0, 0)), len(gram), tuple(found), gram), complement
 
 
-def _like(table: Table, other: Table) -> Table:
+def _like(table: AnyMatrix, other: AnyMatrix) -> AnyMatrix:
     return dense(other) if is_dense(table) else compressed(other)
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
-from sureline.linalg.sparse import Sum, Table, dense, is_dense, stacked, times
+from sureline.linalg.sparse import AnyMatrix, Sum, dense, is_dense, stacked, times
 from sureline.table.labels import group_adder
 
 
@@ -32,7 +32,7 @@ class Blocks:
         return cls(slots, Sum.of(stacked(rows)[:, :width]), Sum.of(stacked(rows)[:, width:]), parents)
 
     @property
-    def crossed(self) -> Table:
+    def crossed(self) -> AnyMatrix:
         """(Levels x k) x the rest. It is sparse if the levels meet few of the rest's slots."""
         return self.of_rest.total
 
@@ -49,7 +49,7 @@ class Blocks:
     def __add__(self, other: "Blocks") -> "Blocks":
         return Blocks(self.slots, self.of_rest + other.of_rest, self.of_levels + other.of_levels, self.parents)
 
-    def with_parts(self, crossed: Table, local: AnyArray) -> "Blocks":
+    def with_parts(self, crossed: AnyMatrix, local: AnyArray) -> "Blocks":
         return Blocks(self.slots, Sum.of(crossed), Sum.of(stacked(local)), self.parents)
 
 
@@ -57,7 +57,7 @@ class Blocks:
 class Gram:
     """It adds, scales and multiplies like an array, and `np.asarray` writes it out."""
 
-    of_rest: Table | Sum  # its lower triangle; what is above the diagonal means nothing
+    of_rest: AnyMatrix | Sum  # its lower triangle; what is above the diagonal means nothing
     groupings: tuple[Blocks, ...] = ()  # the innermost first
     # With one grouping: the k places in the rest whose columns of Z are the sums of the levels', as a constant's is.
     totals: Sequence[int] = ()
@@ -70,7 +70,7 @@ class Gram:
         return int(self.of_rest.shape[0])
 
     @cached_property
-    def held(self) -> Table:
+    def held(self) -> AnyMatrix:
         """`lower`, which is sparse if the rest is mostly levels."""
         return Sum.of(self.of_rest).total
 
@@ -79,7 +79,7 @@ class Gram:
         return dense(self.held)
 
     @cached_property
-    def symmetric(self) -> Table:
+    def symmetric(self) -> AnyMatrix:
         return mirrored(self.held)
 
     @cached_property
@@ -169,14 +169,14 @@ class Gram:
             levels = parents[levels]
             yield outer, levels, slice(widths[-2], widths.pop())
 
-    def cross_times(self, k: int, crossed: Table, local: AnyArray, by_slot: Matrix) -> AnyArray:
+    def cross_times(self, k: int, crossed: AnyMatrix, local: AnyArray, by_slot: Matrix) -> AnyArray:
         """Rows that are laid out as grouping k's are, without its own blocks, times `by_slot`."""
         product = np.reshape(crossed @ by_slot[self.rest_slots], (*local.shape[:2], by_slot.shape[1]))
         for outer, levels, columns in self.enclosing(k):
             product += times(local[..., columns], by_slot[self.groupings[outer].slots[levels]])
         return product
 
-    def add_crossed(self, k: int, crossed: Table, local: AnyArray, by_level: AnyArray, by_slot: Matrix) -> None:
+    def add_crossed(self, k: int, crossed: AnyMatrix, local: AnyArray, by_level: AnyArray, by_slot: Matrix) -> None:
         """Add their transpose times `by_level` to `by_slot`."""
         by_slot[self.rest_slots] += crossed.T @ stacked(by_level)
         for outer, levels, columns in self.enclosing(k):
@@ -184,7 +184,7 @@ class Gram:
             by_slot[slots] += sum_by_group(levels, times(local[..., columns].mT, by_level), len(slots))
 
 
-def mirrored(lower: Table) -> Table:
+def mirrored(lower: AnyMatrix) -> AnyMatrix:
     """The symmetric matrix with this lower triangle."""
     if not is_dense(lower):
         from scipy.sparse import tril  # slow to import

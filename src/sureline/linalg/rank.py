@@ -7,7 +7,7 @@ import numpy as np
 from sureline.arrays import EPSILON, Indices, Mask, Matrix, Vector
 from sureline.linalg.factor import Factor
 from sureline.linalg.gram import sum_by_group
-from sureline.linalg.sparse import Table, is_dense, sparse_matrix
+from sureline.linalg.sparse import AnyMatrix, is_dense, sparse_matrix
 
 # What is left of a redundant term is rounding: ours in the factorisation, and the data's own. A spreadsheet
 # keeps 15 digits, which is up to 22 epsilon of a value before it is centred. Ours grows with the rows of a chunk,
@@ -101,7 +101,7 @@ def lost_pivots(gram: Matrix, squares: Vector, panel: int = 128) -> Mask:
     return suspects
 
 
-def connected_columns(table: Table) -> Indices:
+def connected_columns(table: AnyMatrix) -> Indices:
     """A label for each column, which is shared by those that a chain of rows joins."""
     from scipy.sparse.csgraph import connected_components  # slow to import
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.linalg.sparse import (
-    Table,
+    AnyMatrix,
     among_zeros,
     compressed,
     dense,
@@ -29,7 +29,7 @@ class BlockedRoot:
     """
 
     own: Any  # a SciPy CSR array, with entries only in the rows of levels
-    loadings: Table
+    loadings: AnyMatrix
     shared: Matrix
 
     __array_ufunc__ = None  # so that `array @ self` comes here
@@ -63,7 +63,7 @@ class BlockedRoot:
         whole[:, : self.shared.shape[1]] += self.loadings @ self.shared
         return whole
 
-    def squared_lengths(self, rows: AnyArray, loadings: Table) -> Vector:
+    def squared_lengths(self, rows: AnyArray, loadings: AnyMatrix) -> Vector:
         """Of combinations that have these `loadings`, and each the own part of one of `rows`."""
         own, across, square = self._products
         if is_dense(loadings) or loadings.shape[0] < len(square):

@@ -1,5 +1,5 @@
 """Matrices that are held sparse where they are sparse: a level often meets few of thousands of slots, as a worker
-does few firms. A `Table` is a NumPy array or a SciPy CSR array, and the functions here take both.
+does few firms. A `AnyMatrix` is a NumPy array or a SciPy CSR array, and the functions here take both.
 """
 
 import math
@@ -12,8 +12,8 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 
-Table = Any
-Piece = tuple[Indices, Vector]  # places in a flattened matrix, and what adds to them
+AnyMatrix = Any
+Entries = tuple[Indices, Vector]  # places in a flattened matrix, and what adds to them
 
 MOST_FILLED, LEAST_CELLS = 0.1, 2**18  # a sparse matrix repays its indices only within both
 AT_ONCE = 2**22  # entries that may wait to be added, or be gathered for one product
@@ -24,11 +24,11 @@ class Sum:
     """A few rows of Z touch few entries of Z'WZ. Such pieces wait until adding them up costs no more than they did."""
 
     shape: tuple[int, int]
-    whole: Table | None = None
-    pieces: tuple[Piece, ...] = ()
+    whole: AnyMatrix | None = None
+    pieces: tuple[Entries, ...] = ()
 
     @classmethod
-    def of(cls, table: "Table | Sum") -> "Sum":
+    def of(cls, table: "AnyMatrix | Sum") -> "Sum":
         return table if isinstance(table, Sum) else cls(table.shape, table)
 
     def __add__(self, other: "Sum") -> "Sum":
@@ -38,7 +38,7 @@ class Sum:
         return Sum.of(both.total) if both._waiting > most else both
 
     @cached_property
-    def total(self) -> Table:
+    def total(self) -> AnyMatrix:
         if is_dense(self.whole) and not self.pieces:
             return self.whole
         cells, filled = math.prod(self.shape), self._waiting + (0 if self.whole is None else self.whole.size)
@@ -58,15 +58,15 @@ class Sum:
         return sum(len(values) for _, values in self.pieces)
 
 
-def is_dense(table: Table) -> bool:
+def is_dense(table: AnyMatrix) -> bool:
     return isinstance(table, np.ndarray)
 
 
-def dense(table: Table) -> Matrix:
+def dense(table: AnyMatrix) -> Matrix:
     return np.asarray(table if is_dense(table) else table.toarray())
 
 
-def compressed(table: Table) -> Any:
+def compressed(table: AnyMatrix) -> Any:
     from scipy import sparse  # slow to import
 
     return sparse.csr_array(table)
@@ -79,7 +79,7 @@ def sparse_matrix(values: Vector, rows: AnyArray, columns: AnyArray, shape: tupl
     return sparse.csr_array((values, (rows, columns)), shape=shape)
 
 
-def side_by_side(tables: Sequence[Table]) -> Table:
+def side_by_side(tables: Sequence[AnyMatrix]) -> AnyMatrix:
     if all(map(is_dense, tables)):
         return np.hstack(tables)
     from scipy import sparse
@@ -87,7 +87,7 @@ def side_by_side(tables: Sequence[Table]) -> Table:
     return sparse.hstack(list(map(compressed, tables)), format="csr")
 
 
-def among_zeros(table: Table, rows: Indices, n_rows: int) -> Table:
+def among_zeros(table: AnyMatrix, rows: Indices, n_rows: int) -> AnyMatrix:
     """Its rows in these places. A dense one may have any number of axes."""
     if not is_dense(table):
         return sparse_matrix(np.ones(len(rows)), rows, np.arange(len(rows)), (n_rows, len(rows))) @ table
@@ -106,7 +106,7 @@ def stacked(by_level: AnyArray) -> Matrix:
     return by_level.reshape(len(by_level) * by_level.shape[1], by_level.shape[2])
 
 
-def level_times(blocks: AnyArray, table: Table) -> Table:
+def level_times(blocks: AnyArray, table: AnyMatrix) -> AnyMatrix:
     """Each level's `stacked` rows times its own k x k block, or all times the same."""
     n_levels = table.shape[0] // (k := blocks.shape[-1])
     if is_dense(table):
@@ -127,7 +127,7 @@ def block_matrix(blocks: AnyArray, columns: Indices, n_columns: int) -> Any:
     return sparse.bsr_array(parts, shape=(n * height, n_columns * width)).tocsr()
 
 
-def gram_of(table: Table) -> Table:
+def gram_of(table: AnyMatrix) -> AnyMatrix:
     """table' table. Columns that most rows fill, as numbers do, are multiplied as a dense matrix."""
     if is_dense(table):
         return table.T @ table
@@ -141,7 +141,7 @@ def gram_of(table: Table) -> Table:
     return gram
 
 
-def products_at(left: Table, right: Matrix, rows: Indices, columns: Indices) -> Vector:
+def products_at(left: AnyMatrix, right: Matrix, rows: Indices, columns: Indices) -> Vector:
     """(left @ right.T)[rows, columns], for a sparse `left` without the whole product."""
     if is_dense(left):
         return np.asarray((left @ right.T)[rows, columns])
@@ -155,7 +155,7 @@ def products_at(left: Table, right: Matrix, rows: Indices, columns: Indices) -> 
     return found
 
 
-def product_like(left: Table, symmetric: Matrix, like: Table) -> Table:
+def product_like(left: AnyMatrix, symmetric: Matrix, like: AnyMatrix) -> AnyMatrix:
     """left @ symmetric, only where `like` has entries."""
     if is_dense(like):
         return left @ symmetric
@@ -164,7 +164,7 @@ def product_like(left: Table, symmetric: Matrix, like: Table) -> Table:
     return product
 
 
-def row_forms(left: Table, symmetric: Matrix, right: Table) -> Vector:
+def row_forms(left: AnyMatrix, symmetric: Matrix, right: AnyMatrix) -> Vector:
     """The diagonal of left @ symmetric @ right.T."""
     return np.asarray((product_like(left, symmetric, right) * right).sum(axis=1))
 

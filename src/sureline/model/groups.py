@@ -26,7 +26,7 @@ ROUNDING = 1e-8  # of an entry of a null vector, beside the largest
 
 
 @dataclass(frozen=True)
-class Group:
+class WholeTerm:
     """A whole term, and the hypothesis of its type II test: that it is zero, if the terms that contain it are.
 
     Where a redundant coefficient was dropped, only what is estimable is tested, as in R's `car::Anova`.
@@ -154,7 +154,7 @@ def rows_by_term(design: Design, coefficients: Sequence[Coefficient]) -> dict[Te
 
 def whole_terms(
     formula: Formula, design: Design, coefficients: Sequence[Coefficient], notes: Iterable[Note] = ()
-) -> list[Group]:
+) -> list[WholeTerm]:
     """All but the intercept and the curves. Their tests need the `notes`, which say what was dropped."""
     by_term, aliases = rows_by_term(design, coefficients), Aliases.of(formula, design, coefficients, notes)
     members: dict[frozenset[Hashable], list[Term]] = {}
@@ -166,11 +166,11 @@ def whole_terms(
     groups = []
     for key, terms in members.items():
         relatives = [k for other in products if key < other for k in rows[other]]
-        groups += [Group(_name_of(terms), tuple(terms), rows[key], relatives, aliases)] if rows[key] else []
+        groups += [WholeTerm(_name_of(terms), tuple(terms), rows[key], relatives, aliases)] if rows[key] else []
     return groups
 
 
-def groups_of(model: Model) -> list[Group]:
+def groups_of(model: Model) -> list[WholeTerm]:
     return whole_terms(model.formula, model.parameters, model.findings.terms, model.findings.notes)
 
 

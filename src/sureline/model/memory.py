@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from sureline.arrays import Matrix, Vector
 from sureline.design.parts import gram_with_levels
 from sureline.linalg.gram import Gram
-from sureline.linalg.sparse import Table, compressed, dense, is_dense, side_by_side
+from sureline.linalg.sparse import AnyMatrix, compressed, dense, is_dense, side_by_side
 
 
 @dataclass(frozen=True)
 class Curvature:
     """Z'WZ over every slot. New rows can give a coefficient to one that had none."""
 
-    upper: Table  # only its upper triangle is read, and saved
-    of_levels: Table = None  # a column for each eliminated level: its sums of the other slots, and its weight
+    upper: AnyMatrix  # only its upper triangle is read, and saved
+    of_levels: AnyMatrix = None  # a column for each eliminated level: its sums of the other slots, and its weight
     triangle: Matrix | None = None  # the R factor of the rows about any levels' means, where Z'WZ loses digits
 
     @classmethod

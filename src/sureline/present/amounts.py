@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from sureline.assess.links import LOG_BASES, Shape
+from sureline.assess.links import LOG_BASES, CurveShape
 from sureline.formatting import format_amount, format_number
 from sureline.language import _, ngettext
 from sureline.model import Model
@@ -159,7 +159,7 @@ def where_text(what: str, setting: Mapping[str, str]) -> str:
     return _("{what} where {settings}", what=what, settings=settings_text(setting)) if setting else what
 
 
-def shapes_sentence(model: Model, name: str, shapes: Sequence[Shape], is_adjusted: bool) -> str:
+def shapes_sentence(model: Model, name: str, shapes: Sequence[CurveShape], is_adjusted: bool) -> str:
     alike: dict[str, list[dict[str, str]]] = {}
     for shape in shapes:
         alike.setdefault(str(_moves(model, name, shape, len(shapes) > 1 or bool(shape.where))), []).append(shape.where)
@@ -175,7 +175,7 @@ def shapes_sentence(model: Model, name: str, shapes: Sequence[Shape], is_adjuste
     return _("As {column} increases, the {quantity} shows {moves}.", **fields)
 
 
-def _moves(model: Model, name: str, shape: Shape, is_of_group: bool) -> str:
+def _moves(model: Model, name: str, shape: CurveShape, is_of_group: bool) -> str:
     """A group's rows may cover only part of the range, so its curve is given no ends and no sizes."""
     places, changes, scale = shape.places, np.diff(shape.scores).tolist(), scale_of(model)
     if len(changes) > MOST_MOVES:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
-from sureline.assess.links import Link, equation_shapes, links_of, prominence
+from sureline.assess.links import TermLink, equation_shapes, links_of, prominence
 from sureline.formatting import format_number
 from sureline.inference.hypotheses import TermTest
 from sureline.language import _
@@ -52,7 +52,7 @@ def plain_findings(model: Model, tests: Sequence[TermTest]) -> list[str]:
         return [*first, *_of_links(links, MOST_SENTENCES - len(first) - len(last)), *last]
 
 
-def _of_links(links: Sequence[Link], room: int) -> list[str]:
+def _of_links(links: Sequence[TermLink], room: int) -> list[str]:
     """A sentence each if there is room. Otherwise the clearest have one, and the last names the rest."""
     if len(links) <= room or links[0].evidence == "untested":
         return [_of_link(link) for link in links[:room]]
@@ -79,7 +79,7 @@ def _of_links(links: Sequence[Link], room: int) -> list[str]:
     return [*map(_of_link, clear[: room - 1]), last]
 
 
-def _name(link: Link) -> str:
+def _name(link: TermLink) -> str:
     if link.is_interaction:
         return " \N{MULTIPLICATION SIGN} ".join(link.term.columns)
     if link.groups:
@@ -88,7 +88,7 @@ def _name(link: Link) -> str:
     return listed(link.curved) or link.feature
 
 
-def _of_link(link: Link) -> str:
+def _of_link(link: TermLink) -> str:
     model, name = link.model, _name(link)
     if link.evidence == "aliased":
         return _("These data cannot tell a link with {name} from those of the other terms.", name=name)
@@ -209,7 +209,7 @@ def _is_unchecked(model: Model) -> bool:
     return 2 * path.n_kept[path.chosen] > model.findings.reading.n_rows * model.layout.copies
 
 
-def _predicts_nothing(model: Model, links: Sequence[Link]) -> bool:
+def _predicts_nothing(model: Model, links: Sequence[TermLink]) -> bool:
     """Without held-out rows, the fit must gain more than AIC charges for its terms, and more than chance would give."""
     findings, skill = model.findings, _skill(model)
     path, reading, is_clear = findings.path, findings.reading, any(link.evidence == "clear" for link in links)

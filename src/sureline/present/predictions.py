@@ -21,7 +21,7 @@ from sureline.notes import Note
 from sureline.notes.reading import FileRead
 from sureline.sources.files.cells import guess_kind
 from sureline.sources.files.options import ReadOptions
-from sureline.sources.files.plan import ROWS_PER_FILE, Plan, condensed
+from sureline.sources.files.plan import ROWS_PER_FILE, FilePlan, condensed
 from sureline.sources.files.reader import Reader, TypedChunk
 from sureline.sources.files.sheet import Sheet
 from sureline.sources.files.sources import Source
@@ -177,7 +177,7 @@ class Copier:
         """Every row of the files, followed by the `results` for its values of `columns`."""
         options = replace(self.options, expected=tuple(column.name for column in columns))
         first = self.sources[0].open(options)
-        plan = Plan(tuple(self.sources), options, tuple(columns))
+        plan = FilePlan(tuple(self.sources), options, tuple(columns))
         copied: list[str] = []
         positions = None if self.chosen is None else self.chosen.positions()
         for index in range(len(self.sources)):

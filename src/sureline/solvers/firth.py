@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector
-from sureline.design.block import Block
+from sureline.design.block import Block, Picked, pick
 from sureline.design.design import Design
-from sureline.design.picking import Picked, pick
 from sureline.design.quadratic import contrast_variances, flat_gram, flat_rmatvec, of_contrasts, total_quadratic
 from sureline.design.terms import Term
 from sureline.families import Family

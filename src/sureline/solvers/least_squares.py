@@ -101,25 +101,25 @@ def _exactly_in_user_units(design: Design, coef: Double) -> Vector:
 
 
 @dataclass(frozen=True)
-class Residuals:
+class ResidualSums:
     squares: float
     gradient: Double  # of half the squares
 
-    def __add__(self, other: "Residuals") -> "Residuals":
-        return Residuals(self.squares + other.squares, self.gradient + other.gradient)
+    def __add__(self, other: "ResidualSums") -> "ResidualSums":
+        return ResidualSums(self.squares + other.squares, self.gradient + other.gradient)
 
 
-def exact_residuals(block: Block, *, coef: Double) -> Residuals:
+def exact_residuals(block: Block, *, coef: Double) -> ResidualSums:
     design = block.design
     chunks = block.chunks(max(4 * (design.n_dense + design.n_narrow - design.n_straight), 32))
     return reduce(operator.add, (_chunk_residuals(chunk, coef) for chunk in chunks))
 
 
-def _chunk_residuals(block: Block, coef: Double) -> Residuals:
+def _chunk_residuals(block: Block, coef: Double) -> ResidualSums:
     design = block.design
     gradient = Double.of(np.zeros(design.n_slots))
     if len(block) == 0:
-        return Residuals(0.0, gradient)
+        return ResidualSums(0.0, gradient)
     inputs = _inputs(block)
     dense_slots, dense = np.arange(design.n_dense), inputs[: design.n_dense]
     if design.curved:
@@ -143,7 +143,7 @@ def _chunk_residuals(block: Block, coef: Double) -> Residuals:
     for slots, column in coded:
         products = weighted if column is None else column * weighted
         gradient += products.summed(partial(np.bincount, slots, minlength=design.n_slots))
-    return Residuals(float(weighted.high @ error.high), gradient)
+    return ResidualSums(float(weighted.high @ error.high), gradient)
 
 
 def _inputs(block: Block) -> Double:

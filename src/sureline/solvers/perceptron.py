@@ -15,8 +15,7 @@ import numpy as np
 from scipy.linalg import qr, solve_triangular
 
 from sureline.arrays import Indices, Matrix, Vector
-from sureline.design.block import Block
-from sureline.design.picking import joined, lowest_rows
+from sureline.design.block import Block, joined, lowest_rows
 from sureline.solvers.solution import NotConvergedError
 from sureline.table.rows import Rows
 

@@ -14,8 +14,7 @@ from typing import Literal
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
-from sureline.design.block import Block
-from sureline.design.picking import joined, lowest_rows
+from sureline.design.block import Block, joined, lowest_rows
 from sureline.design.quadratic import flat_rmatvec
 from sureline.design.units import by_key, is_spanned
 from sureline.families import Family

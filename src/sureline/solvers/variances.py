@@ -20,7 +20,7 @@ from sureline.design.design import Design
 from sureline.design.quadratic import Quadratic
 from sureline.linalg.factor import Factor, cholesky
 from sureline.linalg.gram import Gram
-from sureline.linalg.sparse import Sum, Table, is_dense, level_times, sparse_matrix
+from sureline.linalg.sparse import AnyMatrix, Sum, is_dense, level_times, sparse_matrix
 from sureline.solvers.newton import Local, SecondOrder, Trail, minimise
 from sureline.solvers.penalty import Precision
 from sureline.solvers.solution import NotConvergedError
@@ -206,7 +206,7 @@ class LevelMap:
             groupings.append(blocks.with_parts(crossed, local.reshape(blocks.local.shape)))
         return Gram(self._after(self._after(gram.symmetric).T), tuple(groupings))
 
-    def _after(self, table: Table) -> Table:
+    def _after(self, table: AnyMatrix) -> AnyMatrix:
         """table @ self.T, where its columns are the rest."""
         if (n_fixed := self.matrices[0][0].start) == (width := table.shape[1]):
             return table

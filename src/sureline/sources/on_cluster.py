@@ -11,7 +11,7 @@ from sureline.notes.reading import FileRead
 from sureline.sources.dask_tables import DaskRows
 from sureline.sources.files.columnar import count_rows
 from sureline.sources.files.options import ReadOptions, Request
-from sureline.sources.files.plan import ROWS_PER_FILE, Plan, plan_fit, without_rows
+from sureline.sources.files.plan import ROWS_PER_FILE, FilePlan, plan_fit, without_rows
 from sureline.sources.files.sources import find_sources
 from sureline.table.batch import Batch
 from sureline.table.table import Table
@@ -31,7 +31,7 @@ def read_on_cluster(paths: Sequence[str], request: Request, options: ReadOptions
     return table
 
 
-def _plan(paths: list[str], request: Request, options: ReadOptions, front: Door) -> tuple[Plan, list[Part]]:
+def _plan(paths: list[str], request: Request, options: ReadOptions, front: Door) -> tuple[FilePlan, list[Part]]:
     """Parquet can be split by rows. Text has to be read from its start, so each file is one partition."""
     with ExitStack() as cleanup, through(front):
         plan, _ = plan_fit(find_sources(paths, options, cleanup), request, options)
@@ -43,7 +43,7 @@ def _plan(paths: list[str], request: Request, options: ReadOptions, front: Door)
     return plan, parts
 
 
-def _read(plan: Plan, index: int, rows: range | None, front: Door) -> tuple[list[Batch], FileRead]:
+def _read(plan: FilePlan, index: int, rows: range | None, front: Door) -> tuple[list[Batch], FileRead]:
     with through(front):
         reader = plan.reader(index, rows)
         batches = list(plan.batches(index, reader))

@@ -64,7 +64,7 @@ _FOR_TEMPLATES: dict[str, Any] = {
 
 
 @dataclass
-class View:
+class AnalysisView:
     """All that is on the screen. The template shows whatever has been worked out so far."""
 
     choices: Choices
@@ -161,7 +161,7 @@ class View:
 def show(store: Store, posted: Mapping[str, Any]) -> Iterator[Message]:
     """The screen, again after each step: the controls, then the numbers, then each picture."""
     choices = Choices.of(posted["choices"])
-    view = View(choices, posted["earlier"], posted["changed"], posted["cancelled"])
+    view = AnalysisView(choices, posted["earlier"], posted["changed"], posted["cancelled"])
     try:
         if choices.text("file"):
             view.file = store.file(choices)
@@ -172,7 +172,7 @@ def show(store: Store, posted: Mapping[str, Any]) -> Iterator[Message]:
     yield view.message()
 
 
-def _work(store: Store, view: View) -> Iterator[Message]:
+def _work(store: Store, view: AnalysisView) -> Iterator[Message]:
     assert view.file is not None
     choices = view.choices
     if view.changed == "file" and not (view.is_cancelled or store.has_read(choices)):
@@ -204,7 +204,7 @@ def _work(store: Store, view: View) -> Iterator[Message]:
 
 
 @contextmanager
-def _refusal_shown(view: View) -> Iterator[None]:
+def _refusal_shown(view: AnalysisView) -> Iterator[None]:
     try:
         yield
     except Exception as error:

@@ -19,7 +19,7 @@ from sureline.fitting.curves.terms import (
 from sureline.fitting.problem import Problem, kept_blocks
 from sureline.fitting.recipes.identify import Identified
 from sureline.fitting.recipes.likelihood import attempt_likelihood
-from sureline.fitting.recipes.straight import solve_line
+from sureline.fitting.recipes.straight import solve_least_squares
 from sureline.solvers.outer import pirls
 from sureline.solvers.penalty import Precision
 from sureline.solvers.reml import TIE, Reml, Smoothing
@@ -36,7 +36,7 @@ LEAST_ERROR = 1e-5  # of the curves' size: what holding the bases off the straig
 
 
 @dataclass(frozen=True)
-class Straight:
+class StraightFit:
     """The fit without any bases. It settles which straight terms there are, and the curves start from it."""
 
     problem: Problem
@@ -78,24 +78,24 @@ def with_weights(problem: Problem, coef: AnyArray, weights: Matrix) -> Vector:
     return np.concatenate([np.hstack([before, weights, after]).ravel(), cuts])
 
 
-def fit_straight(plain: Problem) -> Straight:
+def fit_straight(plain: Problem) -> StraightFit:
     design, family, zero = plain.design, plain.family, np.zeros(plain.layout.size)
     if len(design.candidates) == 0 and not design.absorbed:
         variation = 2 * total_quadratic(plain.rows, zero).value if family.is_quadratic else None
-        return Straight(plain, Identified.none(design), zero, variation)
+        return StraightFit(plain, Identified.none(design), zero, variation)
     if family.is_quadratic:
-        kept, line, variation = solve_line(plain, design.candidates)
-        return Straight(plain, kept, line.solution.coef, variation)
+        kept, line, variation = solve_least_squares(plain, design.candidates)
+        return StraightFit(plain, kept, line.solution.coef, variation)
     kept, result = attempt_likelihood(plain, design.candidates)
     if isinstance(result, Separation):
         if family.is_log_linear or design.offsets:  # zero is no natural place for counts
             sums = starting_quadratic(plain.rows, design.n_slots)
             zero = plain.layout.padded(-kept.rank.factor.solve(sums.gradient))
-        return Straight(plain, kept, zero, separation=result)
+        return StraightFit(plain, kept, zero, separation=result)
     # A row that is sure and wrong has a slope but no curvature, so a quadratic model promises a boundless gain.
     least = -family.link.from_log_odds(SURE)
     is_safe = not family.kind.has_boundary or plain.rows.reduce(partial(_worst, coef=result.coef), min) > least
-    return Straight(plain, kept, result.coef if is_safe or design.offsets else zero)
+    return StraightFit(plain, kept, result.coef if is_safe or design.offsets else zero)
 
 
 def _worst(block: Block, coef: Vector) -> float:
@@ -113,7 +113,7 @@ class BinnedProblem(Problem):
 
 
 @dataclass(frozen=True)
-class Fitted:
+class CurveFit:
     """The curves, with one basis each."""
 
     resolutions: tuple[int, ...]
@@ -125,7 +125,7 @@ class Fitted:
     def sample(self) -> Block:
         return Block(self.problem.design, self.problem.outcome, thinned(self.problem.data.sample, CHECKED_ROWS))
 
-    def refitted(self, log_lambda: Vector | None = None) -> "Fitted":
+    def refitted(self, log_lambda: Vector | None = None) -> "CurveFit":
         """With the best shape, if the family has one, and at any given `log_lambda`."""
         problem, shape = self.problem, self.problem.outcome.shape if self.problem.family.estimates_shape else None
         if log_lambda is None and shape is None:
@@ -149,7 +149,7 @@ class Fitted:
         return float(edf.reshape(-1, len(term.basis or ())).mean(axis=1).max())
 
 
-def smooth(problem: Problem, straight: Straight, start: Vector, rival: Reml | None = None) -> Reml:
+def smooth(problem: Problem, straight: StraightFit, start: Vector, rival: Reml | None = None) -> Reml:
     """A fit that starts at its `rival`'s curves is left unfinished if its first pass promises nothing better."""
     rows, design, is_binned = problem.rows, problem.design, isinstance(problem, BinnedProblem)
     sums, ridge = total_quadratic(rows, start, expected=True), straight.ridge(design)

@@ -13,7 +13,7 @@ from sureline.design.block import Block
 from sureline.design.design import Design
 from sureline.design.terms import Term
 from sureline.design.units import by_key, key_of, to_user_units
-from sureline.fitting.curves.fitted import Fitted, Straight
+from sureline.fitting.curves.fitted import CurveFit, StraightFit
 from sureline.inference.flatness import FittedCurve
 from sureline.inference.sandwich.meat import summed_scores
 from sureline.linalg.root import mapped, placed
@@ -29,7 +29,7 @@ ROUNDS, SETTLED = 10, 0.05
 
 
 @dataclass(frozen=True)
-class Piece:
+class OneCurve:
     """One curve, or one group's."""
 
     name: str
@@ -38,11 +38,11 @@ class Piece:
     term: Term  # of its bases
     level: int  # the slot of the constant over its rows
 
-    def summary(self, fitted: Fitted) -> CurveSummary:
+    def summary(self, fitted: CurveFit) -> CurveSummary:
         edf = fitted.reml.edf[fitted.problem.layout.places(self.slots)].sum()
         return CurveSummary(self.name, max(float(edf), 0.0), len(self.term.basis or ()))
 
-    def shape(self, fitted: Fitted) -> FittedCurve:
+    def shape(self, fitted: CurveFit) -> FittedCurve:
         """With many classes, of all their copies together."""
         gram, layout = fitted.reml.working.sums.hessian, fitted.problem.layout
         slots, levels = layout.places(self.slots), layout.places(np.array([self.level]))
@@ -51,20 +51,20 @@ class Piece:
         return FittedCurve(self.test_name, slots, centred, fitted.reml.rank(slots))
 
 
-def pieces(design: Design) -> Iterator[Piece]:
+def pieces(design: Design) -> Iterator[OneCurve]:
     for term in design.curved:
         size, name = len(term.basis or ()), ", ".join(each.name for each in term.numbers)
         bases = np.reshape(design.slots[term], (-1, size))
         lines = [design.slots[each] for each in design.terms if each.curve == term.curve and each.basis is None]
         if not term.categories:
-            yield Piece(name, f"s({name})", np.r_[*lines, bases[0]], term, 0)
+            yield OneCurve(name, f"s({name})", np.r_[*lines, bases[0]], term, 0)
         for group in term.categories:
             for k, slot in enumerate(design.slots[_levels(design, term)]):
                 label, own = f"{group.name}[{group.levels[k]}]", [each[k : k + 1] for each in lines]
-                yield Piece(f"{name}:{label}", f"s({name}):{label}", np.r_[*own, bases[k]], term, slot)
+                yield OneCurve(f"{name}:{label}", f"s({name}):{label}", np.r_[*own, bases[k]], term, slot)
 
 
-def centring(fitted: Fitted, chosen: Sequence[Piece]) -> Callable[[AnyArray], AnyArray]:
+def centring(fitted: CurveFit, chosen: Sequence[OneCurve]) -> Callable[[AnyArray], AnyArray]:
     """From the solver's coefficients to those shown: each curve's mean joins the intercept, or its group's level.
 
     The mean is over the rows of all the groups, so that their levels compare them at equal x.
@@ -94,7 +94,7 @@ def _column_sums(block: Block) -> Vector:
     return block.rmatvec(block.weight)
 
 
-def has_run_away(fitted: Fitted) -> bool:
+def has_run_away(fitted: CurveFit) -> bool:
     """Whether most rows are given their class for certain, though the band leaves it in doubt."""
     sample, fit = fitted.sample, fitted.reml
     if not (sample.family.kind.has_boundary or sample.layout.copies > 1):
@@ -108,7 +108,7 @@ def has_run_away(fitted: Fitted) -> bool:
     return len(set(first[is_certain])) > 1 and np.mean(is_certain & is_doubtful) > 0.5  # one class may just be rare
 
 
-def shapes(fitted: Fitted, straight: Straight, curves: Sequence[Piece]) -> tuple[FittedCurve, ...]:
+def shapes(fitted: CurveFit, straight: StraightFit, curves: Sequence[OneCurve]) -> tuple[FittedCurve, ...]:
     """For the tests of flatness.
 
     A curve that nearly separates the outcomes is steep, but its standard errors are larger still (the Hauck-Donner
@@ -122,7 +122,7 @@ def shapes(fitted: Fitted, straight: Straight, curves: Sequence[Piece]) -> tuple
     return tuple(found)
 
 
-def _rise(fitted: Fitted, slots: Indices) -> float:
+def _rise(fitted: CurveFit, slots: Indices) -> float:
     """The greatest, between any two classes."""
     own = np.zeros(len(fitted.reml.coef))
     own[slots] = fitted.reml.coef[slots]
@@ -132,7 +132,7 @@ def _rise(fitted: Fitted, slots: Indices) -> float:
     return float(np.ptp(np.quantile(between, [0.1, 0.9], axis=0), axis=0).max()) if len(values) else 0.0
 
 
-def _ratio(fitted: Fitted, straight: Straight, slots: Indices) -> float:
+def _ratio(fitted: CurveFit, straight: StraightFit, slots: Indices) -> float:
     """Of the penalised likelihood, which is what Wald's statistic approximates. The others keep their smoothness."""
     problem, fit = fitted.problem, fitted.reml
     start, free = straight.start(problem), np.setdiff1d(fit.factor.free, slots)
@@ -141,7 +141,7 @@ def _ratio(fitted: Fitted, straight: Straight, slots: Indices) -> float:
     return 2 * (flat.local.value - fit.solution.loss) - flat.decrement - fit.roughness
 
 
-def stiffened(fitted: Fitted, curves: Sequence[Piece]) -> tuple[Fitted, Vector]:
+def allowing_for_clusters(fitted: CurveFit, curves: Sequence[OneCurve]) -> tuple[CurveFit, Vector]:
     """REML takes clustered rows as independent, and would draw each cluster's own noise.
 
     So each curve's likelihood is divided by its design effect, which this also gives. A rough curve hides how much
@@ -161,7 +161,7 @@ def stiffened(fitted: Fitted, curves: Sequence[Piece]) -> tuple[Fitted, Vector]:
     return fitted, effects
 
 
-def _design_effects(fitted: Fitted, curves: Sequence[Piece]) -> Vector:
+def _design_effects(fitted: CurveFit, curves: Sequence[OneCurve]) -> Vector:
     """How many times more each curve varies from sample to sample than it would with independent rows."""
     problem, fit, root = fitted.problem, fitted.reml, fitted.reml.factor.loadings
     sums = summed_scores(problem.rows, fit.solution.coef, problem.data.table.origin.labels)

@@ -7,12 +7,11 @@ import numpy as np
 
 from sureline.design.units import to_user_units
 from sureline.errors import SurelineError
-from sureline.fitting.curves.fitted import Fitted, Straight, fit_straight
-from sureline.fitting.curves.pieces import centring, has_run_away, pieces, shapes, stiffened
+from sureline.fitting.curves.fitted import CurveFit, StraightFit, fit_straight
+from sureline.fitting.curves.pieces import allowing_for_clusters, centring, has_run_away, pieces, shapes
 from sureline.fitting.curves.search import Search
 from sureline.fitting.curves.terms import FIRST_SIZE, Curve, find_curves, is_given, smoothness, with_bases
-from sureline.fitting.estimate import Estimate
-from sureline.fitting.problem import Problem
+from sureline.fitting.problem import Estimate, Problem
 from sureline.fitting.recipes.blame import blame
 from sureline.fitting.recipes.straight import estimate_straight
 from sureline.language import _
@@ -51,7 +50,7 @@ def estimate_curves(problem: Problem) -> Estimate:
     return replace(estimate, problem=replace(estimate.problem, spec=spec), notes=(AllStraight(), *estimate.notes))
 
 
-def curve_estimate(fitted: Fitted, straight: Straight, bent: list[Curve], notes: tuple[Note, ...]) -> Estimate:
+def curve_estimate(fitted: CurveFit, straight: StraightFit, bent: list[Curve], notes: tuple[Note, ...]) -> Estimate:
     curves, separation = list(pieces(fitted.problem.design)), straight.separation
     # A column of booleans has both levels, even where no row has one of them.
     weights = fitted.reml.working.sums.hessian.diagonal()
@@ -62,7 +61,7 @@ def curve_estimate(fitted: Fitted, straight: Straight, bent: list[Curve], notes:
     bias = fitted.reml.precision
     if smoothness(fitted.problem.spec) == "auto" and "cluster" in fitted.problem.roles:
         # A stiffer penalty for clustered rows stands for more noise, and not for a flatter truth.
-        fitted, effects = stiffened(fitted, curves)
+        fitted, effects = allowing_for_clusters(fitted, curves)
         stiff = zip(fitted.reml.precision.penalties, effects, strict=True)
         bias = Precision([replace(each, blocks=each.blocks * effect) for each, effect in stiff])
     problem, fit = fitted.problem, fitted.reml
@@ -103,7 +102,7 @@ def _follows_copies(problem: Problem, edf: float) -> bool:
     return is_guessed and is_rough and problem.family.estimates_dispersion and smoothness(problem.spec) == "auto"
 
 
-def _cramped(fitted: Fitted, curves: list[Curve]) -> tuple[Note, ...]:
+def _cramped(fitted: CurveFit, curves: list[Curve]) -> tuple[Note, ...]:
     """A surface cannot grow, and nor can one of many curves."""
     labels = []
     for curve, term in zip(curves, fitted.bases, strict=True):

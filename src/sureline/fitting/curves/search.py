@@ -14,7 +14,7 @@ from sureline.design.bins import BinnedPart, Bins
 from sureline.design.block import Block
 from sureline.design.gaussians import Basis
 from sureline.design.terms import Term
-from sureline.fitting.curves.fitted import BinnedProblem, Fitted, Straight, smooth, with_weights
+from sureline.fitting.curves.fitted import BinnedProblem, CurveFit, StraightFit, smooth, with_weights
 from sureline.fitting.curves.terms import (
     LARGEST_SIZE,
     MOST_BASES,
@@ -41,17 +41,17 @@ UNLIKELY, DOUBTFUL = 1e-3, 0.05
 class Search:
     plain: Problem
     curves: Sequence[Curve]
-    straight: Straight
+    straight: StraightFit
     is_exact: bool  # no curve is binned
     _terms: dict[tuple[int, int], Term] = field(default_factory=dict)
     _bins: dict[Term, Bins] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, plain: Problem, curves: Sequence[Curve], straight: Straight) -> "Search":
+    def of(cls, plain: Problem, curves: Sequence[Curve], straight: StraightFit) -> "Search":
         most = POLICY.exact_curve_rows * (SURFACE_COST if any(each.is_surface for each in curves) else 1)
         return cls(plain, curves, straight, is_given(plain.spec) or plain.data.n_rows <= most)
 
-    def best(self) -> Fitted:
+    def best(self) -> CurveFit:
         best = self._fit(tuple(each.first_resolution for each in self.curves)).refitted()
         if smoothness(self.plain.spec) != "auto" or is_given(self.plain.spec):
             return self._faithful(best)[1]
@@ -60,14 +60,14 @@ class Search:
         search, best = self._faithful(best)
         return best if (grown := search._grown(best)) is best else search._faithful(grown)[1]
 
-    def _faithful(self, fitted: Fitted) -> tuple["Search", Fitted]:
+    def _faithful(self, fitted: CurveFit) -> tuple["Search", CurveFit]:
         """Data so precise that the bins would show are fitted from their own rows."""
         if fitted.is_faithful():
             return self, fitted
         exact = replace(self, is_exact=True)
         return exact, exact._fit(fitted.resolutions, fitted).refitted()
 
-    def _best_width(self, best: Fitted, j: int) -> Fitted:
+    def _best_width(self, best: CurveFit, j: int) -> CurveFit:
         """Narrower for as long as that does better, or else wider."""
         first = best
         for direction in (1, -1):
@@ -82,7 +82,7 @@ class Search:
                 break
         return best
 
-    def _grown(self, best: Fitted) -> Fitted:
+    def _grown(self, best: CurveFit) -> CurveFit:
         tried = {best.resolutions}
         while growing := [j for j in range(len(self.curves)) if self._has_room(best.resolutions, j)]:
             start, resolutions = best, list(best.resolutions)
@@ -116,8 +116,8 @@ class Search:
         )
 
     def _better(
-        self, resolutions: tuple[int, ...], best: Fitted, *, ties: bool = False, is_finer: bool = False
-    ) -> Fitted:
+        self, resolutions: tuple[int, ...], best: CurveFit, *, ties: bool = False, is_finer: bool = False
+    ) -> CurveFit:
         """A tie goes to the simpler, which with `ties` is the new one."""
         with suppress(NotConvergedError):
             trial = self._fit(resolutions, best, best.reml if is_finer else None)
@@ -132,7 +132,7 @@ class Search:
                 self._bins[term] = Bins.of(term.basis, self.curves[j].distinct)
         return self._terms[j, resolution]
 
-    def _fit(self, resolutions: tuple[int, ...], near: Fitted | None = None, rival: Reml | None = None) -> Fitted:
+    def _fit(self, resolutions: tuple[int, ...], near: CurveFit | None = None, rival: Reml | None = None) -> CurveFit:
         """From the coefficients and at the shape of `near`. A binned fit that fails is made from the exact rows."""
         bases = [self._term(j, resolution) for j, resolution in enumerate(resolutions)]
         plain = self.plain.with_shape(near.problem.outcome.shape) if near else self.plain
@@ -142,10 +142,10 @@ class Search:
             same = {each.name: getattr(problem, each.name) for each in fields(Problem)}
             binned = BinnedProblem(**same, bins={term: self._bins[term] for term in bases})
             with suppress(NotConvergedError):
-                return Fitted(resolutions, bases, binned, smooth(binned, self.straight, start, rival))
-        return Fitted(resolutions, bases, problem, smooth(problem, self.straight, start))
+                return CurveFit(resolutions, bases, binned, smooth(binned, self.straight, start, rival))
+        return CurveFit(resolutions, bases, problem, smooth(problem, self.straight, start))
 
-    def _projected(self, near: Fitted, bases: list[Term]) -> Vector:
+    def _projected(self, near: CurveFit, bases: list[Term]) -> Vector:
         """The same curves, as nearly as the new bases can make them."""
         old, layout, weights = near.problem.design, near.problem.layout, []
         for term in old.curved:
@@ -163,7 +163,7 @@ class Search:
         return with_weights(near.problem, near.reml.coef, np.hstack(weights))
 
 
-def _doublings_to_try(fitted: Fitted, terms: Sequence[Term]) -> list[int]:
+def _doublings_to_try(fitted: CurveFit, terms: Sequence[Term]) -> list[int]:
     """A curve may use most of its basis. Or it may use little, as its waves are too short, and leave them all over."""
     sums = fitted.problem.rows.reduce(partial(_residuals, coef=fitted.reml.coef, terms=terms), add_each)
     doublings, is_cheap = [], not isinstance(fitted.problem, BinnedProblem)

@@ -15,8 +15,7 @@ from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.fitting.equations.diagnose import check_identified, diagnoses, is_singular, opened_where_flat
 from sureline.fitting.equations.solve import Grouped, Solver, Starts, find_starts, placed
-from sureline.fitting.estimate import Estimate
-from sureline.fitting.problem import Problem
+from sureline.fitting.problem import Estimate, Problem
 from sureline.fitting.results.conclude import assemble, infer
 from sureline.fitting.results.covariance import choose_errors
 from sureline.fitting.results.statistics import Statistics

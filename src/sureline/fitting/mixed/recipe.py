@@ -13,13 +13,12 @@ from sureline.design.quadratic import Quadratic, total_quadratic
 from sureline.design.units import to_user_units
 from sureline.doors import option
 from sureline.errors import SurelineError
-from sureline.fitting.curves.fitted import Fitted, Straight, fit_straight
+from sureline.fitting.curves.fitted import CurveFit, StraightFit, fit_straight
 from sureline.fitting.curves.recipe import curve_estimate, wants_curves
 from sureline.fitting.curves.search import Search
 from sureline.fitting.curves.terms import Curve, find_curves
-from sureline.fitting.estimate import Estimate
 from sureline.fitting.mixed.results import Optimum, with_random_effects
-from sureline.fitting.problem import Problem, kept_blocks
+from sureline.fitting.problem import Estimate, Problem, kept_blocks
 from sureline.fitting.recipes.blame import blame
 from sureline.fitting.recipes.identify import identify
 from sureline.fitting.recipes.straight import middle_start
@@ -61,7 +60,7 @@ def estimate_mixed(problem: Problem) -> Estimate:
     if problem.family.is_quadratic and not curves:  # one pass gives all that is needed
         sums = total_quadratic(problem.rows, start := middle_start(problem))
         kept = identify(plain, Gram(sums.hessian[: design.n_narrow, : design.n_narrow]))
-        straight = Straight(plain, kept, start[: design.n_narrow])
+        straight = StraightFit(plain, kept, start[: design.n_narrow])
     else:
         straight = fit_straight(plain)
     if (separation := straight.separation) is not None and not curves:
@@ -94,7 +93,7 @@ def _finished(estimate: Estimate, problem: Problem, found: Optimum) -> Estimate:
 
 
 def _with_curves(
-    problem: Problem, straight: Straight, curves: list[Curve], found: Optimum, notes: tuple[Note, ...]
+    problem: Problem, straight: StraightFit, curves: list[Curve], found: Optimum, notes: tuple[Note, ...]
 ) -> Estimate:
     """In turn: the curves are found beside spherical effects, which bear a plain ridge; and then the variances."""
     for _round in range(CURVE_ROUNDS):
@@ -113,7 +112,7 @@ def _with_curves(
     return _finished(replace(estimate, variation=None, bias=None), bent, found)
 
 
-def _curves_given(problem: Problem, straight: Straight, curves: list[Curve], found: Optimum) -> Fitted:
+def _curves_given(problem: Problem, straight: StraightFit, curves: list[Curve], found: Optimum) -> CurveFit:
     design, equations, family = problem.design, found.equations, problem.family
     unit = math.sqrt(found.shape) if family.estimates_dispersion and found.shape else 1.0
     pairs = zip(design.random, equations.variances.components, strict=True)

@@ -9,8 +9,7 @@ import numpy as np
 
 from sureline.arrays import Matrix, Vector
 from sureline.design.quadratic import Quadratic
-from sureline.fitting.estimate import Estimate, Mixed
-from sureline.fitting.problem import Problem
+from sureline.fitting.problem import Estimate, Mixed, Problem
 from sureline.fitting.recipes.likelihood import total_events
 from sureline.fitting.results.covariance import choose_errors
 from sureline.fitting.results.statistics import Statistics

@@ -11,7 +11,7 @@ from sureline.design.block import Block
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.fitting.problem import Problem
-from sureline.inference.clusters import Grouping
+from sureline.inference.clusters import Clusters
 from sureline.language import _, sentences
 from sureline.solvers.penalised.losses import NEVER_HELD
 from sureline.solvers.separation import row_sides
@@ -117,7 +117,7 @@ def _share_copies(distinct: _Distinct, counted: bool) -> Folds:
 def _hashes(batch: Batch, spellings: str) -> AnyArray:
     if "cluster" not in batch.roles:
         return hash_rows(batch)
-    clusters = Grouping.of(batch.roles["cluster"], spellings)
+    clusters = Clusters.of(batch.roles["cluster"], spellings)
     return np.asarray(splitmix(clusters.keys.view(np.uint64))[clusters.codes])
 
 

@@ -12,8 +12,7 @@ from sureline.arrays import Indices, Vector
 from sureline.design.block import Block
 from sureline.design.quadratic import starting_quadratic
 from sureline.errors import SurelineError
-from sureline.fitting.estimate import Estimate
-from sureline.fitting.problem import Problem
+from sureline.fitting.problem import Estimate, Problem
 from sureline.fitting.recipes.blame import blame
 from sureline.fitting.recipes.identify import Identified, identify
 from sureline.fitting.recipes.warm_start import start_from_gram, start_from_sample

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from sureline.arrays import Matrix, Vector
-from sureline.design.picking import lowest_rows
+from sureline.design.block import lowest_rows
 from sureline.design.quadratic import starting_quadratic
 from sureline.design.units import to_user_units
 from sureline.errors import SurelineError

@@ -6,8 +6,7 @@ import numpy as np
 
 from sureline.arrays import Indices, Vector
 from sureline.design.quadratic import Quadratic, total_quadratic
-from sureline.fitting.estimate import Estimate
-from sureline.fitting.problem import Problem
+from sureline.fitting.problem import Estimate, Problem
 from sureline.fitting.recipes.identify import Identified, identify
 from sureline.fitting.recipes.likelihood import estimate_likelihood
 from sureline.policy import POLICY
@@ -29,7 +28,7 @@ def middle_start(problem: Problem) -> Vector:
     return start
 
 
-def solve_line(problem: Problem, candidates: Indices | None = None) -> tuple[Identified, LeastSquares, float]:
+def solve_least_squares(problem: Problem, candidates: Indices | None = None) -> tuple[Identified, LeastSquares, float]:
     """Also gives the `total_squares`."""
     design, start = problem.design, middle_start(problem)
     sums = total_quadratic(problem.rows, start)
@@ -53,13 +52,13 @@ def total_squares(sums: Quadratic, intercept: bool) -> float:
 
 
 def estimate_least_squares(problem: Problem) -> Estimate:
-    kept, fit, variation = solve_line(problem)
+    kept, fit, variation = solve_least_squares(problem)
     estimate = line_estimate(problem, kept, fit.solution, kept.without_dropped(fit.user_coef), variation)
     return replace(estimate, target_sums=_target_sums(problem, fit.solution))
 
 
 def _target_sums(problem: Problem, solution: Solution) -> tuple[float, float] | None:
-    """From those about the constant at which `solve_line` started, unless weights or an offset are in them."""
+    """From those about the constant at which `solve_least_squares` started, unless weights or an offset are in them."""
     if solution.sums is None or problem.sample.is_weighted or problem.design.offsets:
         return None
     start, sums = solution.sums

@@ -11,8 +11,7 @@ from sureline.design.block import Block
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.families.ordinal import ladder
-from sureline.fitting.estimate import Estimate
-from sureline.fitting.problem import Problem
+from sureline.fitting.problem import Estimate, Problem
 from sureline.fitting.results.statistics import Statistics
 from sureline.inference.hypotheses import TermTest, from_chi_squared
 from sureline.inference.profile import least_value, profile_terms

@@ -7,8 +7,7 @@ import numpy as np
 
 from sureline.arrays import Matrix, Vector
 from sureline.design.quadratic import starting_quadratic
-from sureline.fitting.estimate import Estimate
-from sureline.fitting.problem import Problem
+from sureline.fitting.problem import Estimate, Problem
 from sureline.fitting.results.coefficients import coefficients, cuts, ratio_tests, roots_to_keep
 from sureline.fitting.results.covariance import choose_errors, is_robust_for_overdispersion, uncertainty_of
 from sureline.fitting.results.diagnose import lack_of_fit_notes, suitability_notes

@@ -8,12 +8,11 @@ from scipy import special
 from sureline.arrays import Vector
 from sureline.design.block import Block
 from sureline.design.terms import Term
-from sureline.fitting.estimate import Estimate
-from sureline.fitting.problem import Problem
+from sureline.fitting.problem import Estimate, Problem
 from sureline.fitting.results.covariance import is_robust_for_overdispersion
 from sureline.formula.tree import Formula, Node, call, column
 from sureline.inference.lack_of_fit import Miss, lack_of_fit
-from sureline.inference.proportional_odds import proportional_odds
+from sureline.inference.score_tests import proportional_odds
 from sureline.model.findings import Errors
 from sureline.notes import Note
 from sureline.notes.fit import FewRowsPerTerm, SmallStrata

@@ -16,7 +16,7 @@ from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.fitting.problem import Problem
 from sureline.fitting.results.statistics import Statistics
-from sureline.inference.clusters import ClusterSums, Grouping, Sums
+from sureline.inference.clusters import Clusters, ClusterSums, ClusterTotals
 from sureline.inference.sandwich.correction import TINY, Correction
 from sureline.inference.sandwich.leverage import (
     LEAST_LEVERAGE,
@@ -40,7 +40,7 @@ from sureline.inference.sandwich.meat import (
     semidefinite_root,
 )
 from sureline.inference.sandwich.satterthwaite import Shown, correction_from, reduced_bias
-from sureline.inference.uncertainty import Coefficient, Crossing, Uncertainty
+from sureline.inference.uncertainty import Coefficient, CrossedLevels, Uncertainty
 from sureline.language import _
 from sureline.linalg.factor import Factor
 from sureline.model.groups import whole_terms
@@ -100,7 +100,7 @@ def clustered_uncertainty(statistics: Statistics, dispersion: float) -> Uncertai
     if (lone := statistics.singletons) is not None:  # as in fixest, they count towards neither rows nor clusters
         rows, n_lone = rows.map(lone.other_rows), lone.n_rows
     roles = [role for role in CLUSTER_ROLES if role in problem.roles]
-    ways = [_Clusters.of(problem, rows, sandwich.working_model, (role,)) for role in roles]
+    ways = [_Clustering.of(problem, rows, sandwich.working_model, (role,)) for role in roles]
     times = 1.0
     if problem.family.is_quadratic:
         times = (n - n_lone - 1) / (statistics.df + _nested_levels(statistics, [way.scores for way in ways]))
@@ -112,7 +112,7 @@ def clustered_uncertainty(statistics: Statistics, dispersion: float) -> Uncertai
         meats = [way.meat(sandwich.loadings, times) for way in ways]
         meat = Meat(meats[0])
         if len(ways) == 2:  # Cameron, Gelbach and Miller (2011): rows that share both would count twice
-            both = _Clusters.of(problem, rows, sandwich.working_model, tuple(roles)).meat(sandwich.loadings, times)
+            both = _Clustering.of(problem, rows, sandwich.working_model, tuple(roles)).meat(sandwich.loadings, times)
             meat, lacking = (
                 Meat(_semidefinite(meats[0] + meats[1] - both)),
                 [_semidefinite(each - both) for each in meats[::-1]],
@@ -176,7 +176,7 @@ class _Sandwich:
 
     @cached_property
     def n_left_out(self) -> int:
-        """Many absorbed levels are left out of the coordinates, of which they are the first. See `Crossing`."""
+        """Many absorbed levels are left out of the coordinates, of which they are the first. See `CrossedLevels`."""
         design = self.statistics.estimate.problem.design
         count = int(np.cumprod(design.is_absorbed[self._factor.rest.free]).sum()) if design.absorbed else 0
         return count if count > MANY_ABSORBED and not self.is_written_out else 0
@@ -237,7 +237,7 @@ class _Sandwich:
         """The `dispersion` is that of levels that are left out, if it is not Pearson's."""
         factor, crossing = self._factor, None
         if self.n_left_out:
-            crossing = Crossing.of(
+            crossing = CrossedLevels.of(
                 factor.gram, factor.rest.free[: self.n_left_out], dispersion or self.statistics.dispersion or 1.0
             )
             meat = Meat(meat.shared, meat.own)
@@ -253,15 +253,15 @@ def sizes(coef: Vector, weights_count: bool, block: Block) -> Vector:
 
 
 @dataclass(frozen=True)
-class _Clusters:
+class _Clustering:
     """One way of grouping the rows, with each cluster's sums."""
 
-    group: "partial[Grouping]"
-    scores: Sums
-    leverages: Sums
+    group: "partial[Clusters]"
+    scores: ClusterTotals
+    leverages: ClusterTotals
 
     @classmethod
-    def of(cls, problem: Problem, rows: Rows[Block], model: WorkingModel, roles: tuple[Role, ...]) -> "_Clusters":
+    def of(cls, problem: Problem, rows: Rows[Block], model: WorkingModel, roles: tuple[Role, ...]) -> "_Clustering":
         name, group = problem.roles[roles[0]].name, partial(_grouping, roles, problem.data.table.origin.labels)
         levels = next((t for t in problem.design.absorbed_terms if t.name == name and len(roles) == 1), None)
         group = group if levels is None else partial(_levels_grouping, levels)
@@ -296,22 +296,22 @@ class _Clusters:
         return self.scores.gram(loadings) * (times * self.usual)
 
 
-def _grouping(roles: tuple[Role, ...], spellings: str, block: Block) -> Grouping:
-    return reduce(Grouping.crossed, (Grouping.of(block.batch.roles[role], spellings) for role in roles))
+def _grouping(roles: tuple[Role, ...], spellings: str, block: Block) -> Clusters:
+    return reduce(Clusters.crossed, (Clusters.of(block.batch.roles[role], spellings) for role in roles))
 
 
-def _levels_grouping(levels: Term, block: Block) -> Grouping:
-    return Grouping.of(block.cells(levels))
+def _levels_grouping(levels: Term, block: Block) -> Clusters:
+    return Clusters.of(block.cells(levels))
 
 
 def _cluster_sums(
-    model: WorkingModel, group: "partial[Grouping]", levels: Term | None, block: Block
+    model: WorkingModel, group: "partial[Clusters]", levels: Term | None, block: Block
 ) -> list[ClusterSums]:
     grouping = group(block)
     return [cluster_scores(block, model.coef, grouping, levels), cluster_leverages(model, block, grouping)]
 
 
-def _nested_levels(statistics: Statistics, ways: Sequence[Sums]) -> int:
+def _nested_levels(statistics: Statistics, ways: Sequence[ClusterTotals]) -> int:
     """As in fixest, absorbed levels that each lie within one cluster cost no degrees of freedom."""
     design, factor, total = statistics.estimate.problem.design, statistics.estimate.solution.factor, 0
     for term in design.absorbed_terms:
@@ -323,7 +323,7 @@ def _nested_levels(statistics: Statistics, ways: Sequence[Sums]) -> int:
 
 
 def _cluster_correction(
-    sandwich: _Sandwich, rows: Rows[Block], clusters: _Clusters, plain: Matrix, biased: Matrix, times: float
+    sandwich: _Sandwich, rows: Rows[Block], clusters: _Clustering, plain: Matrix, biased: Matrix, times: float
 ) -> Correction | None:
     """`biased` is the meat to correct, in which these clusters' scores have the usual factor: `times` G / (G - 1)."""
     estimate, model, count = sandwich.statistics.estimate, sandwich.working_model, clusters.count

@@ -9,8 +9,7 @@ import numpy as np
 from sureline.arrays import Vector
 from sureline.design.block import Block
 from sureline.fitting.absorbed import LoneLevels, lone_levels
-from sureline.fitting.estimate import Estimate
-from sureline.fitting.problem import Problem
+from sureline.fitting.problem import Estimate, Problem
 from sureline.fitting.weights import rates_give_counts
 from sureline.inference.uncertainty import finite
 from sureline.solvers.likelihood import pearson_chi_squared, shows_overdispersion

@@ -15,8 +15,7 @@ from sureline.arrays import Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.quadratic import starting_quadratic, total_quadratic
 from sureline.errors import SurelineError
-from sureline.fitting.estimate import Estimate
-from sureline.fitting.problem import Problem
+from sureline.fitting.problem import Estimate, Problem
 from sureline.fitting.recipes.identify import Identified, identify
 from sureline.fitting.recipes.likelihood import as_estimate, with_expected_information
 from sureline.fitting.rules import REFIT

@@ -6,9 +6,8 @@ import numpy as np
 
 from sureline.design.quadratic import total_quadratic
 from sureline.errors import SurelineError
-from sureline.fitting.estimate import Estimate
 from sureline.fitting.plan import LEAST_TUNED_ROWS, count_terms
-from sureline.fitting.problem import Problem
+from sureline.fitting.problem import Estimate, Problem
 from sureline.fitting.recipes.identify import identify
 from sureline.fitting.recipes.straight import line_estimate, total_squares
 from sureline.fitting.rules import REFIT

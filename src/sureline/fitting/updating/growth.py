@@ -15,7 +15,7 @@ from sureline.design.parts import gram_with_levels
 from sureline.fitting.designing import in_order, occupied
 from sureline.fitting.limits import check_terms
 from sureline.linalg.gram import Gram
-from sureline.linalg.sparse import Table, among_zeros, compressed, is_dense
+from sureline.linalg.sparse import AnyMatrix, among_zeros, compressed, is_dense
 from sureline.model import Model
 from sureline.model.memory import Curvature
 from sureline.names import name_key
@@ -98,7 +98,7 @@ class Growth:
         grown[self.places] = flat
         return grown
 
-    def _columns(self, table: Table) -> Table:
+    def _columns(self, table: AnyMatrix) -> AnyMatrix:
         """It has one for each slot but the eliminated levels."""
         grown = among_zeros(table.T, self.slots[: table.shape[1]], self.design.n_narrow).T
         return grown if is_dense(grown) else compressed(grown)

@@ -9,13 +9,12 @@ from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.fitting.absorbed import as_shown
 from sureline.fitting.designing import check_arithmetic
-from sureline.fitting.estimate import Estimate
 from sureline.fitting.fit import solving
-from sureline.fitting.problem import Problem
+from sureline.fitting.prepare import check_targets
+from sureline.fitting.problem import Estimate, Problem
 from sureline.fitting.results.conclude import conclude, with_boundary
 from sureline.fitting.results.extents import extents_and_steps
-from sureline.fitting.rules import REFIT
-from sureline.fitting.targets import check_targets
+from sureline.fitting.rules import REFIT, UPDATE, check_together
 from sureline.fitting.updating.approximate import update_likelihood
 from sureline.fitting.updating.exact import update_least_squares
 from sureline.fitting.updating.growth import Growth
@@ -153,3 +152,34 @@ def _merged(a: Extent, b: Extent, share: float) -> Extent:
     values = {a.low, a.high, b.low, b.high}
     is_binary = len(values) == 2 and all(each.is_binary or each.low == each.high for each in (a, b))
     return Extent(min(values), max(values), math.fsum([a.middle * (1 - share), b.middle * share]), is_binary)
+
+
+def check_updatable(model: Model) -> None:
+    check_together(model.spec, weights=model.weight_kind, also=[UPDATE])
+    if reason := _refusal_of_fit(model):
+        raise SurelineError(sentences(reason, REFIT))
+
+
+def _refusal_of_fit(model: Model) -> str | None:
+    findings, design = model.findings, model.design
+    if findings.method == "firth":
+        return _(
+            "The earlier rows were separated, and have only Firth's estimate, which cannot be updated: they are too "
+            "few for a summary of them to hold."
+        )
+    if findings.method not in ("ols", "mle") and model.spec.alpha == 0 and model.memory is None:
+        return _("With more terms than rows the fit has a tuned penalty, which cannot be updated.")
+    if design.absorbed and not model.family.is_quadratic:
+        return _(
+            "With absorbed levels only least squares can be updated, as each level has too few rows for a summary."
+        )
+    centred = (
+        term for term, single in zip(design.multiplied, design.singles, strict=True) if not single or term.categories
+    )
+    if model.spec.alpha != 0 and any(number.center for term in centred for number in term.numbers):
+        return _("A penalty on powers or products cannot be updated, since it depends on the means of all the rows.")
+    if findings.errors == "robust" and model.memory is None:
+        return _("The counts are overdispersed and differ in size, and their robust errors need every row's residual.")
+    if model.memory is None:
+        return _("This model keeps no summary of its rows to update: it is from an earlier version, or is too wide.")
+    return None

@@ -15,7 +15,7 @@ from scipy import sparse
 from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.quadratic import score_roots
-from sureline.inference.clusters import ClusterSums, Grouping, Sums
+from sureline.inference.clusters import Clusters, ClusterSums, ClusterTotals
 from sureline.inference.sandwich.correction import TINY
 from sureline.solvers.likelihood import curvatures
 from sureline.table.rows import Rows
@@ -175,7 +175,7 @@ def _level_sums(model: WorkingModel, weights_count: bool, block: Block) -> Matri
     return sums
 
 
-def cluster_leverages(model: WorkingModel, block: Block, grouping: Grouping) -> ClusterSums:
+def cluster_leverages(model: WorkingModel, block: Block, grouping: Clusters) -> ClusterSums:
     """Each cluster's leverage, that times its spread, and its size; and its variance in each level, unless absorbed."""
     leverages, spreads, summed = model.leverages(block), model.spreads(block), partial(np.bincount, grouping.codes)
     own = summed(leverages)
@@ -186,10 +186,10 @@ def cluster_leverages(model: WorkingModel, block: Block, grouping: Grouping) -> 
         part, variance = block.coded[-1], curvatures(block, coef=model.coef) * spreads
         cells = sparse.csr_array((variance, (grouping.codes, part.codes)), shape=(len(dense), part.size))
         places = np.r_[places, part.slots]
-    return ClusterSums((Sums(grouping.keys, dense, cells, places),))
+    return ClusterSums((ClusterTotals(grouping.keys, dense, cells, places),))
 
 
-def levels_of_clusters(leverages: Sums, model_variances: Vector, spread: float) -> Matrix:
+def levels_of_clusters(leverages: ClusterTotals, model_variances: Vector, spread: float) -> Matrix:
     """As `levels_of_rows`. An absorbed level's own error is the model's, and needs no correction."""
     levels, cells, slots = np.zeros((4, len(model_variances))), leverages.coded, leverages.places[3:]
     levels[0], levels[1], variance = model_variances * spread, 1, cells.sum(axis=0)
@@ -200,7 +200,9 @@ def levels_of_clusters(leverages: Sums, model_variances: Vector, spread: float) 
     return levels
 
 
-def heavy_clusters(rows: Rows[Block], model: WorkingModel, group: Callable[[Block], Grouping], found: Sums) -> Heavy:
+def heavy_clusters(
+    rows: Rows[Block], model: WorkingModel, group: Callable[[Block], Clusters], found: ClusterTotals
+) -> Heavy:
     """From the totals of `cluster_leverages`."""
     keys, sums, sizes = found.keys, found.dense[:, :2].copy(), found.dense[:, 2]
     sums[:, 1] *= np.maximum(sizes / max(np.median(sizes), TINY), 1) ** SIZE_POWER
@@ -233,7 +235,7 @@ def _are_heavy(leverages: Vector) -> Mask:
 
 
 def _clusters_rows(
-    model: WorkingModel, group: Callable[[Block], Grouping], keys: Indices, block: Block
+    model: WorkingModel, group: Callable[[Block], Clusters], keys: Indices, block: Block
 ) -> dict[int, Matrix]:
     def of_chunk(chunk: Block) -> dict[int, Matrix]:
         grouping = group(chunk)

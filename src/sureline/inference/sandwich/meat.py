@@ -19,7 +19,7 @@ from sureline.design.block import Block
 from sureline.design.parts import CodedPart, DensePart
 from sureline.design.quadratic import flat_gram
 from sureline.design.terms import Term
-from sureline.inference.clusters import ClusterSums, Grouping, Sums
+from sureline.inference.clusters import Clusters, ClusterSums, ClusterTotals
 from sureline.linalg.factor import Factor, eliminate
 from sureline.linalg.gram import Gram
 from sureline.linalg.root import BlockedRoot, Root, placed
@@ -169,7 +169,7 @@ def _plain_gram(coef: Vector, weights_count: bool, block: Block) -> Gram:
     return flat_gram(block, pairs, block.weight**2 / (block.copies if weights_count else 1.0))
 
 
-def cluster_meat(sums: Sums, factor: Factor, loadings: Matrix, times: float) -> Meat:
+def cluster_meat(sums: ClusterTotals, factor: Factor, loadings: Matrix, times: float) -> Meat:
     """From the scores summed by cluster, where eliminated levels have errors of their own."""
     cells, scale = sums.coded.tocoo(), np.sqrt(times)
     slots = sums.places[sums.dense.shape[1] :][cells.col]
@@ -186,27 +186,27 @@ def absorbed_meat(rest: Matrix, factor: Factor, dispersion: float) -> Meat:
     return Meat(rest, _each_level_apart(factor, factor.pivots[0].inverses[:, 0, 0] * np.sqrt(dispersion)))
 
 
-def summed_scores(rows: Rows[Block], coef: Vector, spellings: str) -> Sums:
+def summed_scores(rows: Rows[Block], coef: Vector, spellings: str) -> ClusterTotals:
     pieces: ClusterSums = rows.reduce(partial(_scores_by_cluster, coef, spellings), operator.add)
     return pieces.total()
 
 
 def _scores_by_cluster(coef: Vector, spellings: str, block: Block) -> ClusterSums:
-    return cluster_scores(block, coef, Grouping.of(block.batch.roles["cluster"], spellings))
+    return cluster_scores(block, coef, Clusters.of(block.batch.roles["cluster"], spellings))
 
 
-def cluster_scores(block: Block, coef: Vector, grouping: Grouping, levels: Term | None = None) -> ClusterSums:
+def cluster_scores(block: Block, coef: Vector, grouping: Clusters, levels: Term | None = None) -> ClusterSums:
     """If the clusters are these absorbed `levels`, their own scores add up to zero and are left out."""
     if not block.design.curved:
         return ClusterSums((_summed(block, coef, grouping, levels),))
     pieces, done = [], 0
     for chunk in block.chunks(block.design.n_narrow, least_rows=4096):
-        own = Grouping.of(grouping.keys[grouping.codes[done : (done := done + len(chunk))]])
+        own = Clusters.of(grouping.keys[grouping.codes[done : (done := done + len(chunk))]])
         pieces.append(ClusterSums((_summed(chunk, coef, own, levels),)))
     return reduce(operator.add, pieces)
 
 
-def _summed(block: Block, coef: Vector, grouping: Grouping, levels: Term | None) -> Sums:
+def _summed(block: Block, coef: Vector, grouping: Clusters, levels: Term | None) -> ClusterTotals:
     layout = block.layout
     if block.family.several_scores:
         slopes = block.several.slopes(block.scores(coef), block.y)[1].T * block.weight
@@ -229,6 +229,6 @@ def _summed(block: Block, coef: Vector, grouping: Grouping, levels: Term | None)
     if layout.parallel:
         dense.append(grouping.adder(np.full(len(block), -1.0)) @ slopes[1:].T)
         dense_places.append(np.arange(layout.n_slots, layout.size))
-    return Sums(
+    return ClusterTotals(
         grouping.keys, np.hstack(dense), sparse.hstack(coded, "csr"), np.concatenate(dense_places + coded_places)
     )

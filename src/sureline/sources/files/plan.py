@@ -29,7 +29,7 @@ ROWS_PER_FILE = 2**40  # a row's position is its file's index times this, plus i
 
 
 @dataclass(frozen=True)
-class Plan:
+class FilePlan:
     sources: tuple[Source, ...]
     options: ReadOptions
     features: tuple[Column, ...]
@@ -137,7 +137,7 @@ def read_for_scoring(
         name for name in more([known.get(name, name) for name in first.header.names]) if name not in known.values()
     ]
     columns += tuple(find_kinds(sources, first, others, options, ()))
-    return Plan(tuple(sources), options, columns, notes=first.notes).read(first, cleanup)
+    return FilePlan(tuple(sources), options, columns, notes=first.notes).read(first, cleanup)
 
 
 def condensed(reads: Sequence[FileRead]) -> tuple[Note, ...]:
@@ -146,7 +146,7 @@ def condensed(reads: Sequence[FileRead]) -> tuple[Note, ...]:
     return (*shown, MoreFiles(len(reads) - len(shown))) if len(shown) < len(reads) else tuple(shown)
 
 
-def plan_fit(sources: Sequence[Source], request: Request, options: ReadOptions) -> tuple[Plan, Sheet]:
+def plan_fit(sources: Sequence[Source], request: Request, options: ReadOptions) -> tuple[FilePlan, Sheet]:
     """The first rows settle each column's kind. Also returns the first file, opened."""
     asked = [name for name in (request.target, request.weights, *request.features) if name is not None]
     options = replace(options, expected=tuple(asked))
@@ -192,7 +192,7 @@ def plan_fit(sources: Sequence[Source], request: Request, options: ReadOptions) 
     roles |= {"weight": Column(called[request.weights])} if request.weights else {}
     keys = frozenset(map(name_key, sheet.header.names)) if implicit else None
     unread = () if implicit else tuple(name for name in sheet.header.names if name not in own.values())
-    return Plan(tuple(sources), options, tuple(columns), roles, keys, tuple(notes), codes, unread), sheet
+    return FilePlan(tuple(sources), options, tuple(columns), roles, keys, tuple(notes), codes, unread), sheet
 
 
 def _with_dropped_zeros(sources: Sequence[Source], names: list[str], options: ReadOptions) -> set[str]:

@@ -13,7 +13,7 @@ from sureline.notes import Note
 from sureline.output import PathLike
 from sureline.sources.files.cells import guess_kind, has_long_digits
 from sureline.sources.files.options import ReadOptions
-from sureline.sources.files.plan import Plan, called_as, find_kinds
+from sureline.sources.files.plan import FilePlan, called_as, find_kinds
 from sureline.sources.files.sources import find_sources
 from sureline.table.batch import Category, Values, join_values
 from sureline.table.labels import Spellings, label_text
@@ -68,7 +68,7 @@ def read_frame(
         native = {n: own for n, own in names.items() if _is_native(first.head[own]) and own not in labelled}
         long = [n for n, own in names.items() if n not in native and has_long_digits(first.head[own])]
         kinds = find_kinds(sources, first, [n for n in names if n not in native], options, [*categorical, *long])
-        readers = list(Plan(tuple(sources), options, tuple(kinds)).readers(first))
+        readers = list(FilePlan(tuple(sources), options, tuple(kinds)).readers(first))
         chunks, row_numbers, is_data, copied = [], [], [], []
         for reader in readers:
             read = list(reader.clean_chunks())
