@@ -79,6 +79,14 @@ def test_sessions_commands_and_links(page, text, cli):
         assert not anchor or f"# {anchor}\n".replace("-", " ") in target.read_text(encoding="utf-8").lower()
 
 
+@pytest.mark.parametrize("page", [READMES[1], *ROOT.glob("docs/ja/*.md")], ids=name_of)
+def test_a_translation_has_the_examples_of_its_original(page, text):
+    original = (ROOT / re.sub(r"\bja[/.]", "", name_of(page))).read_text(encoding="utf-8")
+    typed = re.compile(r"^(?:\$|>>>) .*", re.MULTILINE)
+    assert typed.findall(text) == typed.findall(original)
+    assert text.count("```") == original.count("```")
+
+
 @pytest.mark.parametrize("page", READMES, ids=name_of)
 def test_the_readme_example(text, capsys):
     (example,) = blocks(text, "python")

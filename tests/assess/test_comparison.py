@@ -164,7 +164,8 @@ def test_a_table_shows_standard_errors_and_folds_a_category(tmp_path):
     assert float(lines["x"][1].split("(")[1][:-1]) == pytest.approx(std_err, rel=0.05)
     large.summary().save(tmp_path / "table.md", standard_errors=True, fold=["site"])
     rows = [
-        [cell.strip() for cell in line.split("|")[1:-1]] for line in (tmp_path / "table.md").read_text().splitlines()
+        [cell.strip() for cell in line.split("|")[1:-1]]
+        for line in (tmp_path / "table.md").read_text("utf-8").splitlines()
     ]
     header, _rule, _intercept, x, site = filter(None, rows)
     assert (header[2], site[1]) == ("Std err", f"{count} levels")

@@ -127,8 +127,8 @@ def test_what_is_sent_names_no_folder(cli, tmp_path):
     (folder / "t.csv").write_text(PENGUINS.read_text())
     outputs = [f"--save={folder}/m.json", "--report", "./secret//r.html", "--table", folder / "t.md"]
     assert cli("fit", folder / "t.csv", *SEX, *outputs).status == 0
-    assert not any("secret" in (folder / name).read_text() for name in ("m.json", "r.html", "t.md"))
-    assert " r-again.html<" in (folder / "r.html").read_text()
+    assert not any("secret" in (folder / name).read_text("utf-8") for name in ("m.json", "r.html", "t.md"))
+    assert " r-again.html<" in (folder / "r.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

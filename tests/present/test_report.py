@@ -99,9 +99,9 @@ def test_the_command_repeats_the_report_and_replaces_nothing(cli, open_page, tmp
     before = {path: path.stat().st_mtime_ns for path in tmp_path.iterdir()}
     assert cli(*shlex.split(page.inner_text("#command").replace("\\\n", ""))[1:]).status == 0
     assert {path: path.stat().st_mtime_ns for path in before} == before
-    assert (tmp_path / "r-again.html").read_text().replace("-again-again", "-again") == (
+    assert (tmp_path / "r-again.html").read_text("utf-8").replace("-again-again", "-again") == (
         tmp_path / "r.html"
-    ).read_text()
+    ).read_text("utf-8")
 
 
 def test_files_of_one_name_keep_the_folders_that_tell_them_apart(cli, tmp_path, penguins):
@@ -109,7 +109,7 @@ def test_files_of_one_name_keep_the_folders_that_tell_them_apart(cli, tmp_path, 
         (tmp_path / year).mkdir()
         penguins.to_csv(tmp_path / year / "t.csv", index=False)
     cli("fit", tmp_path / "2023/t.csv", "2024/t.csv", "-y", "body_mass_g", "-x", "sex", "--report", "r.html")
-    assert "sureline fit 2023/t.csv 2024/t.csv -y" in (tmp_path / "r.html").read_text()
+    assert "sureline fit 2023/t.csv 2024/t.csv -y" in (tmp_path / "r.html").read_text("utf-8")
 
 
 def test_many_levels_and_classes_print_on_few_pages(cli, open_page, tmp_path):

@@ -13,7 +13,7 @@ import sureline
 from sureline.storage.codec import kinds_of_note
 
 KEPT = ROOT / "tests" / "models"
-EXPECTED = json.loads((KEPT / "expected.json").read_text())
+EXPECTED = json.loads((KEPT / "expected.json").read_text("utf-8"))
 
 
 @pytest.mark.parametrize("name", EXPECTED)
@@ -24,7 +24,7 @@ def test_files_of_every_released_format_open_whole(name, penguins):
     assert_allclose(scores(model, penguins[::111]), expected["scores"], rtol=1e-9)
     if "intervals" in expected:
         assert_allclose(model.predict_interval(penguins[::111]), expected["intervals"], rtol=1e-9)
-    kept = json.loads((KEPT / name).read_text())["model"]["findings"]
+    kept = json.loads((KEPT / name).read_text("utf-8"))["model"]["findings"]
     if name.startswith("1/"):
         assert found(model)["terms"] == kept["terms"]
         sentences = [re.sub(r"--model curve \((\w+)\)", r"\1", each) for each in kept["departures"] + kept["remarks"]]
@@ -37,7 +37,7 @@ def test_files_of_every_released_format_open_whole(name, penguins):
 
 def test_every_released_note_keeps_its_name_and_fields():
     today = {kind.__name__: kind for kind in kinds_of_note()}
-    for name, released in json.loads((KEPT / "notes.json").read_text()).items():
+    for name, released in json.loads((KEPT / "notes.json").read_text("utf-8")).items():
         own = msgspec.structs.fields(today[name])
         assert {each.name for each in own if each.required} <= set(released) <= {each.name for each in own}
 
@@ -84,13 +84,13 @@ def test_the_file_does_not_grow_with_the_rows(tmp_path):
 def test_a_migrated_model_is_saved_again_with_nothing_lost(name, tmp_path):
     model = sureline.load(KEPT / name)
     model.save(tmp_path / "m.json")
-    assert json.loads((tmp_path / "m.json").read_text())["format_version"] == 3
+    assert json.loads((tmp_path / "m.json").read_text("utf-8"))["format_version"] == 3
     assert found(sureline.load(tmp_path / "m.json")) == found(model)
 
 
 @pytest.mark.parametrize("name", [name for name in EXPECTED if name.startswith("2/")])
 def test_a_version_2_file_keeps_its_figures_and_tests(name):
-    kept, summary = json.loads((KEPT / name).read_text())["model"]["findings"], found(sureline.load(KEPT / name))
+    kept, summary = json.loads((KEPT / name).read_text("utf-8"))["model"]["findings"], found(sureline.load(KEPT / name))
     for key in ("inference", "errors", "log_likelihood", "aic", "bic", "dispersion", "residual_sd", "r_squared"):
         assert summary[key] == kept.get(key)
     assert {test["statistic"] for test in kept.get("tests", ())} <= {test["statistic"] for test in summary["tests"]}
@@ -98,7 +98,7 @@ def test_a_version_2_file_keeps_its_figures_and_tests(name):
 
 @pytest.mark.parametrize("name", ["1/logistic.json", "2/curves.json"])
 def test_reformatting_the_file_does_no_harm(name, tmp_path):
-    document = json.loads((KEPT / name).read_text())
+    document = json.loads((KEPT / name).read_text("utf-8"))
     (tmp_path / "m.json").write_text(json.dumps(document, sort_keys=True, indent=1), "utf-8-sig", newline="\r\n")
     assert found(sureline.load(tmp_path / "m.json")) == found(sureline.load(KEPT / name))
 
@@ -115,7 +115,7 @@ def test_reformatting_the_file_does_no_harm(name, tmp_path):
 )
 @pytest.mark.parametrize("name", ["1/logistic.json", "2/curves.json"])
 def test_a_damaged_file_is_refused_by_name(name, damage, cause, tmp_path):
-    (tmp_path / "mine.json").write_text(damage((KEPT / name).read_text()))
+    (tmp_path / "mine.json").write_text(damage((KEPT / name).read_text("utf-8")), "utf-8")
     with pytest.raises(sureline.SurelineError, match=f"(?=.*mine.json)(?=.*{cause})"):
         sureline.load(tmp_path / "mine.json")
 

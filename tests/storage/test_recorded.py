@@ -25,7 +25,7 @@ def migrated(text, warned=False, names=()):
     return msgspec.convert(note, {kind.__name__: kind for kind in kinds_of_note()}[note["note"]])
 
 
-@pytest.mark.parametrize("name", json.loads((KEPT / "expected.json").read_text()))
+@pytest.mark.parametrize("name", json.loads((KEPT / "expected.json").read_text("utf-8")))
 def test_every_released_file_shows_in_japanese(name):
     model = sureline.load(KEPT / name)
     with speaking("ja"):

@@ -95,7 +95,7 @@ def test_each_cause_of_a_missing_prediction_is_told_apart(cli, tmp_path):
     table = pd.DataFrame({"x": np.arange(60) % 7, "site": [*"ab" * 29, "a", "c"], "y": ["z", *"pqq" * 19, "p", "q"]})
     table.to_csv("t.csv", index=False)
     assert cli("fit", "t.csv", "-y", "y", "--report", "r.html").status == 0
-    page = Markup((tmp_path / "r.html").read_text()).striptags()
+    page = Markup((tmp_path / "r.html").read_text("utf-8")).striptags()
     assert "1 of the 10 folds could not be predicted" in page
     assert "no row of the class 'z'" in page
     assert "1 row had a level that no other fold has" in page

@@ -191,7 +191,7 @@ def test_yen_are_written_out_where_they_are_held_and_in_a_step():
 def test_plot_x_on_the_command_line(cli, tmp_path):
     words = ["fit", PENGUINS, "-f", "sex ~ body_mass_g * species + bill_depth_mm", "--plot-x"]
     assert cli(*words, "body_mass_g", "--plot", "p.svg").status == 0
-    assert all(text in (tmp_path / "p.svg").read_text() for text in ("at bill_depth_mm = 17.16", "Chinstrap"))
+    assert all(text in (tmp_path / "p.svg").read_text("utf-8") for text in ("at bill_depth_mm = 17.16", "Chinstrap"))
     assert "needs --plot or --report" in cli(*words, "body_mass_g").error
     assert "Did you mean 'body_mass_g'?" in cli(*words, "body_mass", "--plot", "p.svg").error
 
