@@ -367,3 +367,33 @@ def test_too_many_crossed_levels_are_refused(monkeypatch):
     sureline.fit("y ~ x + (1 | g / f) + (1 | site)", panel())
     with pytest.raises(SurelineError, match="cross g have 9 random effects"):
         sureline.fit("y ~ x + (1 | g) + (1 | item)", panel())
+
+
+def test_a_trend_may_have_a_random_intercept_for_each_of_its_values():
+    table = panel()
+    same, apart = (sureline.fit(f"y ~ item + (1 | {g})", table.assign(copy=table.item)) for g in ("item", "copy"))
+    assert same.summary().to_dict()["findings"][0] == apart.summary().to_dict()["findings"][0]
+    assert same.effects(table).equals(apart.effects(table))
+    assert same.invert(0.0) == apart.invert(0.0)
+
+
+def test_counted_rows_give_the_linear_fit_of_their_copies():
+    table = panel().assign(n=lambda t: 1 + t.item % 3)
+    counted = summary("y ~ x + (x | g)", table, weights="n", weight_kind="count")
+    copied = summary("y ~ x + (x | g)", table.loc[table.index.repeat(table.n)])
+    assert counted["reml_criterion"] == pytest.approx(copied["reml_criterion"])
+    assert column(counted, "df") == pytest.approx(column(copied, "df"), rel=1e-3)
+
+
+@pytest.mark.parametrize("target", ["y", "b"])
+def test_sparse_crossings_give_the_fit_of_dense_ones(target, monkeypatch):
+    rng = np.random.default_rng(0)
+    g, item, x = np.repeat(np.arange(300), 3), rng.integers(0, 130, 900), rng.normal(size=900)
+    y = rng.normal(size=300)[g] + rng.normal(size=130)[item] * (1 + x / 2) + rng.normal(size=900)
+    table, formula = {"g": g, "item": item, "x": x, "y": y, "b": y > 0}, f"{target} ~ x + (1 | g) + (x | item)"
+    dense = summary(formula, table)
+    monkeypatch.setattr("sureline.linalg.sparse.LEAST_CELLS", 0)
+    monkeypatch.setattr("sureline.solvers.variances.BULKY_WIDTH", 0)
+    sparse = summary(formula, table)
+    assert sparse["log_likelihood"] == pytest.approx(dense["log_likelihood"], abs=1e-4)
+    assert column(sparse, "std_err") == pytest.approx(column(dense, "std_err"), rel=1e-3)

@@ -66,7 +66,7 @@ class Inversion:
         kinds.pop(model.target, None)  # a weight such as 1 / y^2 takes the reading itself
         kinds |= {model.target: "category"} if classes else {}
         given = {find_feature(str(name), list(kinds)): value for name, value in at.items()}
-        free = [name for name in design.numbers if name not in given and name not in design.categories]
+        free = [name for name in design.numbers if name not in given and name not in design.levels]
         if not free:
             raise SurelineError(
                 _("No numeric feature is left to solve for. The model needs one, not in {option}.", option=option("at"))

@@ -46,6 +46,12 @@ class Design:
 
     @cached_property
     def levels(self) -> dict[str, tuple[str, ...]]:
+        """A number that also groups random effects, as in year + (1 | year), is still a number, and has none."""
+        numbers = self.only_groups.intersection(self.numbers)
+        return {name: each for name, each in self.all_levels.items() if name not in numbers}
+
+    @cached_property
+    def all_levels(self) -> dict[str, tuple[str, ...]]:
         coded: tuple[Term | Grouping, ...] = (*self.terms, *self.random_terms, *self.random)
         return {each.name: each.levels for term in coded for each in term.categories}
 
@@ -67,7 +73,7 @@ class Design:
 
     @cached_property
     def level_indexes(self) -> dict[str, LabelIndex]:
-        return {name: LabelIndex(levels, self.loose_labels) for name, levels in self.levels.items()}
+        return {name: LabelIndex(levels, self.loose_labels) for name, levels in self.all_levels.items()}
 
     @cached_property
     def dense(self) -> list[Term]:

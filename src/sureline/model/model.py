@@ -183,7 +183,7 @@ class Model:
         n, design = len(next(iter(numbers.values()), [0])), self.design
         values = tuple(numbers.get(name, np.full(n, self.extents[name].middle)) for name in design.numbers)
         codes = (
-            Category(np.full(n, levels.get(name, -(name in design.only_groups))), design.levels[name])
+            Category(np.full(n, levels.get(name, -(name in design.only_groups))), design.all_levels[name])
             for name in design.categories
         )
         numbers_or_zeros = np.broadcast_to(0.0, (design.n_unlisted, n)) if design.n_unlisted else values
