@@ -347,6 +347,7 @@ def test_separation_is_named_and_gets_a_finite_estimate():
         ("y ~ (1 | g) + (1 | site:g)", {}, "into the same groups"),
         ("y ~ (C(pair) | site)", {}, "the limit is 30"),
         ("site ~ x + (1 | g)", {"model": "linear"}, "fit site exactly"),
+        ("site ~ x + (x | g)", {"model": "linear"}, "fit site exactly"),
         ("one ~ x + (1 | g)", {"model": "linear"}, "fit one exactly"),
         ("odd ~ x + (1 | g)", {}, "odd never changes within a level of g"),
         ("above ~ x + (1 | g)", {}, "the terms predict above perfectly"),

@@ -45,6 +45,25 @@ class Overdispersed(Departure, frozen=True):
         )
 
 
+class OverdispersedWithinLevels(Overdispersed, frozen=True):
+    """Beside random effects, whose own share of a standard error is not scaled."""
+
+    def __str__(self) -> str:
+        fact = _(
+            "The counts are overdispersed: within the levels they vary {times:.3g} times as much as the model allows. "
+            "So the standard errors are scaled, to at most {scale:.3g} times the plain ones.",
+            times=self.dispersion,
+            scale=self.dispersion**0.5,
+        )
+        if self.has_fractions:
+            fact = _(
+                "The target is not all whole numbers, so the standard errors are scaled to the spread in the data, and "
+                "the random effects depend on its unit. For a rate, fit the counts, and write offset(log(exposure))."
+            )
+        remedy = _("{option} models the extra spread instead.", option=option("model", "negbin"))
+        return sentences(fact, remedy if self.suggestions else "")
+
+
 class UnevenSpread(Overdispersed, frozen=True):
     """Overdispersion among counts of different sizes, which no one factor can allow for."""
 

@@ -170,7 +170,8 @@ def _unless_exact(problem: Problem, start: Profiled, search: Callable[[], Profil
         with suppress(NotConvergedError):
             if (point := search()).squares > 1e-12 * point.sums.value:
                 return point
-        if start.at(start.parameters * 0 + 1e5 * (start.parameters != 0)).squares > 1e-8 * start.sums.value:
+        vast = [1e4 * each.basis.trace(axis1=1, axis2=2) for each in start.equations.variances.components]
+        if start.at(np.concatenate(vast)).squares > 1e-6 * start.sums.value:
             raise NotConvergedError
     raise SurelineError(
         _(

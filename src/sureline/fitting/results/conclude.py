@@ -26,7 +26,13 @@ from sureline.model.findings import Errors, Reading
 from sureline.model.memory import Curvature, Memory
 from sureline.notes import Note
 from sureline.notes.fit import ExactFit, NoResidualDf, Shrunk, UnboundedBoundary
-from sureline.notes.outcomes import NoExtraSpread, Overdispersed, RatesNotPoisson, UnevenSpread
+from sureline.notes.outcomes import (
+    NoExtraSpread,
+    Overdispersed,
+    OverdispersedWithinLevels,
+    RatesNotPoisson,
+    UnevenSpread,
+)
 from sureline.notes.penalty import MoreTermsThanRows
 from sureline.notes.reading import LikelyTypo, OneLevel
 from sureline.policy import POLICY
@@ -67,7 +73,7 @@ def infer(statistics: Statistics, errors: Errors) -> tuple[Uncertainty | None, F
     is_uneven = is_robust_for_overdispersion(problem, errors)
     if is_uneven or (errors == "scaled" and problem.spec.errors == "auto"):
         facts = problem.family.name, statistics.pearson / statistics.df, statistics.has_fractions
-        spread = UnevenSpread(*facts) if is_uneven else Overdispersed(*facts)
+        spread = (UnevenSpread if is_uneven else OverdispersedWithinLevels if estimate.mixed else Overdispersed)(*facts)
         notes.append(RatesNotPoisson() if problem.weight_kind == "exposure" else spread)
     is_quasi = errors == "scaled" or is_uneven
     # A quasi-likelihood has no AIC, and a ridge fit no fair one.
