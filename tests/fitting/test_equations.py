@@ -295,3 +295,24 @@ def test_an_exact_twin_is_reported_unless_it_only_renames():
     with pytest.warns(SurelineWarning, match="about as well"):
         sureline.fit("y = D * ka / (ka - ke) * (exp(-ke * t) - exp(-ka * t))", table)
     assert sureline.fit("y = a * exp(-b * t) + c * exp(-d * t)", table).summary().to_dict()["notes"] == []
+
+
+def test_a_parameter_used_twice_keeps_its_slope_where_one_use_is_at_a_limit():
+    rng, x = np.random.default_rng(0), np.tile([0, 0.5, 2, 8], 10)
+    z = rng.normal(size=40)
+    y = 2 * x**0.5 + 0.5 * z + rng.normal(0, 0.1, 40)
+    model = sureline.fit("y = a * x^b + b * z", pd.DataFrame({"x": x, "z": z, "y": y}))
+    coef, covariance = optimize.curve_fit(lambda _x, a, b: a * x**b + b * z, x, y, [2, 0.5])
+    assert_allclose(figures(model)[:2], [coef, np.sqrt(covariance.diagonal())], rtol=1e-5)
+
+
+@quietly
+def test_the_place_of_a_jump_is_refused_with_advice_that_finds_it():
+    x = np.linspace(0, 10, 200)
+    table = pd.DataFrame({"x": x, "y": 1 + 2 * (x > 3) + np.random.default_rng(0).normal(0, 0.1, 200)})
+    with pytest.raises(SurelineError, match="k is only in a comparison"):
+        sureline.fit("y = a + b * I(x > k)", table)
+    model = sureline.fit("y = a + b * sigmoid((x - k) / width)", table)
+    assert terms(model)["k"] == pytest.approx(3, abs=0.06)
+    with pytest.raises(SurelineError, match="no term 'k>3'"):  # it would have a standard error of zero
+        model.estimate("I(k > 3)")

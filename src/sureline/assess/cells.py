@@ -51,15 +51,20 @@ def levels_of(model: Model, name: str, given: Iterable[Any] | None = None) -> Le
             return {level: level for level in known}
         return {"0": 0.0, "1": 1.0} if model.extents[name].is_indicator else {}
     if known is None:
-        kind = _kind(model, name)
+        kind = kind_of(model, name)
         return {format_value(value, kind, 15): value for value in (typed_number(name, each, kind) for each in given)}
-    index, found = LabelIndex(known, loose=True), {}
-    for each in given:
+    return {known[place]: known[place] for place in find_levels(name, given, known)}
+
+
+def find_levels(name: str, labels: Iterable[Any], known: Sequence[str]) -> list[int]:
+    """Where each is among those `known`."""
+    index, places = LabelIndex(known, loose=True), []
+    for each in labels:
         if (place := index.find(each)) < 0:
             fault = _("The model has no level {level!r} of {column!r}.", level=each, column=name)
             raise SurelineError(sentences(fault, _("It has {names}.", names=listed(map(repr, known), 20))))
-        found[known[place]] = known[place]
-    return dict(found)
+        places.append(place)
+    return places
 
 
 def chosen_levels(model: Model, asked: Columns | None, keyword: str) -> dict[str, Levels]:
@@ -115,10 +120,10 @@ def extrapolations(model: Model, chosen: Mapping[str, Levels]) -> list[Note]:
 
 
 def _ends(model: Model, name: str) -> list[str]:
-    return [format_value(each, _kind(model, name)) for each in (model.extents[name].low, model.extents[name].high)]
+    return [format_value(each, kind_of(model, name)) for each in (model.extents[name].low, model.extents[name].high)]
 
 
-def _kind(model: Model, name: str) -> Kind:
+def kind_of(model: Model, name: str) -> Kind:
     return next(each.kind for each in model.design.columns if each.name == name)
 
 

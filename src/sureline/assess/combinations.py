@@ -10,7 +10,7 @@ from sureline.errors import SurelineError
 from sureline.formula.algebra import differentiate
 from sureline.formula.functions import shown
 from sureline.formula.grammar import parse_arithmetic
-from sureline.formula.tree import ARITHMETIC, Node, column
+from sureline.formula.tree import ARITHMETIC, CONDITIONS, Node, column
 from sureline.inference.uncertainty import LEVEL, Coefficient, finite
 from sureline.language import _
 from sureline.model import Model
@@ -51,9 +51,8 @@ def combination(model: Model, expression: str, level: float = LEVEL) -> tuple[Co
 
     with np.errstate(all="ignore"):
         figures = model.uncertainty.of_terms(roots).estimate(np.array([value]), combine, level)[:4, 0]
-    is_open = [None in (terms[k].lower, terms[k].upper) and not model.mean.is_linear for k in rows]
-    unbounded = tuple(name for name, each in zip(names, is_open, strict=True) if each)
-    notes: list[Note] = [RestsOnOpenEnds(expression, unbounded)] if unbounded else []
+    unbounded = tuple(terms[k].name for k in rows if None in (terms[k].lower, terms[k].upper))
+    notes: list[Note] = [RestsOnOpenEnds(expression, unbounded)] if unbounded and model.is_equation else []
     return Coefficient(expression, float(value), *map(finite, figures)), notes
 
 
@@ -67,7 +66,8 @@ def _parsed(expression: str, places: dict[str, int]) -> Node:
     by_key = {name_key(name): name for name in places}
     tree = parse_arithmetic(quoted).renamed(lambda name: name if name in places else by_key.get(name_key(name), name))
     for node in tree.walk():
-        if node.op not in (*ARITHMETIC, "number") and not (node.op == "column" and node.value in (*places, "pi")):
+        is_smooth = node.op in (*ARITHMETIC, "number") and node.op not in CONDITIONS  # as the delta method needs
+        if not is_smooth and not (node.op == "column" and node.value in (*places, "pi")):
             raise SurelineError(
                 _("The model has no term {name!r}. Its terms are {names}.", name=node.name, names=listed(places, 20))
             )

@@ -53,11 +53,9 @@ def compare_models(models: Sequence[Model]) -> tuple[list[NestedTest], list[Note
             notes.append(NoTest(k, k + 1, "other scale"))
             continue
         a, b = sorted((k, k + 1), key=lambda number: _n_parameters(models[number - 1]))
-        is_linear = models[a - 1].mean.is_linear and models[b - 1].mean.is_linear
-        if is_linear and not _is_nested(
-            models[a - 1], models[b - 1]
-        ):  # another term can smooth a curve, and so lower the size
-            a, b = b, a
+        has_equation = models[a - 1].is_equation or models[b - 1].is_equation
+        if not has_equation and not _is_nested(models[a - 1], models[b - 1]):
+            a, b = b, a  # another term can smooth a curve, and so lower the size
         found = _test(models[a - 1], models[b - 1])
         if isinstance(found, TermTest):
             tests.append(NestedTest(a, b, found))
@@ -73,9 +71,9 @@ def _n_parameters(model: Model) -> float:
 def _test(smaller: Model, larger: Model) -> TermTest | Untested:
     """With the larger model's kind of errors."""
     df, less, more = _n_parameters(larger) - _n_parameters(smaller), smaller.findings, larger.findings
-    is_linear = smaller.mean.is_linear and larger.mean.is_linear
-    case = None if is_linear else as_special_case(smaller, larger)
-    if not (_is_nested(smaller, larger) if is_linear else case):
+    has_equation = smaller.is_equation or larger.is_equation
+    case = as_special_case(smaller, larger) if has_equation else None
+    if not (case if has_equation else _is_nested(smaller, larger)):
         return "not nested" if smaller.roles.get("weight") == larger.roles.get("weight") else "other weights"
     if less.inference is None or more.inference is None or larger.uncertainty is None:
         return "no errors"
@@ -88,7 +86,7 @@ def _test(smaller: Model, larger: Model) -> TermTest | Untested:
     if {less.method, more.method} <= {"ols", "nls", "mle"} and more.errors in ("model", "scaled"):
         return _likelihood_ratio_test(smaller, larger, round(df), larger.uncertainty.df)
     if case is not None:
-        test = None if larger.mean.is_linear else wald_test_of_case(smaller, larger, *case)
+        test = wald_test_of_case(smaller, larger, *case) if larger.is_equation else None
         return "not by terms" if test is None else "too many" if test.p_value is None else test
     added = _added_terms(smaller.design, larger.design)
     if added is None or _adds_shape(smaller, larger):

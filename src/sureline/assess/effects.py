@@ -381,7 +381,7 @@ def _estimates(
                 )
                 if rows[-1]["estimate"] is None:
                     unknown[tuple(text.values())] = _answer_name(text, asked)
-    kind = NotEstimable if model.mean.is_linear else NoFiniteEffect
+    kind = NoFiniteEffect if model.is_equation else NotEstimable
     notes += [kind(tuple(unknown.values()))] if unknown else []
     return replace(asked, rows=rows, n_rows=found.n_rows, notes=tuple(notes))
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sureline.arrays import Vector
-from sureline.assess.cells import find_feature
+from sureline.assess.cells import find_feature, find_levels, kind_of
 from sureline.doors import door, option
 from sureline.errors import SurelineError
 from sureline.fitting.subset import typed_number
@@ -33,7 +33,6 @@ from sureline.names import listed
 from sureline.notes import Note
 from sureline.notes.answers import FarCrossing, NoCrossing, OpenInterval, SeveralCrossings
 from sureline.table.batch import Batch
-from sureline.table.labels import LabelIndex
 
 
 @dataclass(frozen=True)
@@ -82,14 +81,14 @@ class Inversion:
                     example=example,
                 )
             )
-        levels = {name: _place(name, given[name], each) for name, each in design.levels.items() if name in given}
-        chosen = _place(model.target, given.pop(model.target), classes) if classes else None
+        levels = {n: find_levels(n, [given[n]], each)[0] for n, each in design.levels.items() if n in given}
+        chosen = find_levels(model.target, [given.pop(model.target)], classes)[0] if classes else None
         numbers = {n: typed_number(n, v, kinds[n]) for n, v in given.items() if n in design.numbers or n not in levels}
         return cls(model, free[0], numbers, levels, chosen, kind, level, given)
 
     def solve(self, value: float | str) -> tuple[list[Crossing], list[Note]]:
         """The crossings within the data. Failing those, and not for a curve, the nearest beyond them."""
-        if isinstance(value, str) and value.endswith("%") and self.model.formula.equation is not None:
+        if isinstance(value, str) and value.endswith("%") and self.model.is_equation:
             return replace(self, of_rise=True).solve(typed_number(self.model.target, value[:-1], "number") / 100)
         value = typed_number(self.model.target, value, "number")
         extent = self.model.extents[self.column]
@@ -159,7 +158,7 @@ class Inversion:
             return bool(gaps.max() <= gaps[0 if crossing.x > extent.high else -1] * (1 + 1e-9))
 
         nearest = below[-1:] + above[:1]
-        if not self.model.mean.is_linear:  # beyond a pole lies another branch, of which the rows say nothing
+        if self.model.is_equation:  # beyond a pole lies another branch, of which the rows say nothing
             return list(filter(is_direct, nearest))
         return nearest if len(nearest) < 2 else list(filter(is_direct, nearest)) or nearest
 
@@ -240,7 +239,7 @@ class Inversion:
 
     @cached_property
     def _column_kind(self) -> Kind:
-        return next(each.kind for each in self.model.design.columns if each.name == self.column)
+        return kind_of(self.model, self.column)
 
     @cached_property
     def _is_curved(self) -> bool:
@@ -264,16 +263,3 @@ def _date(days: float | None) -> datetime | None:
         return None if days is None else EPOCH + timedelta(seconds=round(days * 86_400))
     except OverflowError:
         return None
-
-
-def _place(name: str, label: Any, known: Any) -> int:
-    if (place := LabelIndex(known, loose=True).find(label)) < 0:
-        raise SurelineError(
-            _(
-                "{column!r} has no level {level!r} in the model. Choose among {levels}.",
-                column=name,
-                level=label,
-                levels=listed(map(repr, known)),
-            )
-        )
-    return place

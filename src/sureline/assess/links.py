@@ -311,7 +311,7 @@ def shapes_along(model: Model, name: str, held: Setting) -> list[CurveShape]:
     x = np.geomspace(extent.low, extent.high, GRID) if is_logged else np.linspace(extent.low, extent.high, GRID)
     rows = _Rows(model, {each: np.full(GRID, value) for each, value in held.items()} | {name: x})
     curves: list[tuple[Vector, dict[str, str], _Rows | None]]
-    if not model.mean.is_linear:
+    if model.is_equation:
         curves = [(Prediction(model, rows.whole).scores * model.outcome.scale, where, None)]
     elif model.layout.copies == 1:
         curves = [(rows.scores[:, 0], where, rows)]

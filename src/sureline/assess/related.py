@@ -65,4 +65,4 @@ def _formula(model: Model, name: str, block: Block, codes: Indices) -> str | Non
         check_together(replace(model.spec, formula=formula, features=(), degree=1), model.family, model.weight_kind)
     except SurelineError:
         return None
-    return formula if model.mean.is_linear else None
+    return None if model.is_equation else formula

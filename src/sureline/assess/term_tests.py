@@ -20,7 +20,7 @@ MOST_TESTED = 2000  # coefficients at once; the work grows as their cube
 def term_tests(model: Model) -> list[TermTest]:
     """With those that were made during the fit, as they need its rows."""
     findings = model.findings
-    if findings.inference is None or model.uncertainty is None or not model.mean.is_linear:
+    if findings.inference is None or model.uncertainty is None or model.is_equation:
         return []
     # A saved file gives every df back as a float.
     made = {test.name: test if test.df % 1 else replace(test, df=int(test.df)) for test in findings.inference.tests}

@@ -89,7 +89,7 @@ def compare(*models: Any, standard_errors: bool = False, fold: str | Sequence[st
 
 
 def _estimator_of(model: Model) -> Estimator:
-    if not model.mean.is_linear:
+    if model.is_equation:
         return NonlinearRegression._from_model(model)
     kinds = {(kind._family, kind._learner): kind for kind in ESTIMATORS}
     family = model.family.model

@@ -260,13 +260,8 @@ def _share_a_name(columns: Sequence[str], given: Iterable[str | int]) -> bool:
 def _refusal(rule: Rule, spec: Spec, one: str, other: str | None) -> str:
     if other is None:
         name, equals, value = rule.others.partition("=")
-        other = (
-            name
-            if name == "s()"
-            else _EQUATION
-            if name == "an equation"
-            else option(name, value.strip("'") if equals else ...)
-        )
+        of_formulas = {"s()": "s()", "an equation": _EQUATION}
+        other = of_formulas.get(name) or option(name, value.strip("'") if equals else ...)
         fault, remedy = _("{one} needs {other}.", one=one, other=other), _("Omit it, or add {other}.", other=other)
     elif rule.features == UPDATE:
         fault, remedy = _("A model with {option} cannot be updated.", option=other), REFIT

@@ -98,7 +98,7 @@ def differentiate(expression: Node, values: Callable[[Node], Any], by: Sequence[
     def down(way: Any, outer: Any) -> None:
         if isinstance(way, int):
             outer = 1.0 if outer is None else outer
-            slopes[way] = outer if slopes[way] is None else slopes[way] + outer
+            slopes[way] = outer if slopes[way] is None else _sum_of_uses(slopes[way], outer)
             return
         op, result, arguments, ways = way
         for partial, each in zip(_PARTIALS[op], ways, strict=True):
@@ -110,6 +110,17 @@ def differentiate(expression: Node, values: Callable[[Node], Any], by: Sequence[
     if way is not None:
         down(way, None)
     return value, [0.0 if each is None else each for each in slopes]
+
+
+def at_limits(slopes: Any) -> Any:
+    """At a dose of zero, or where e^x overflows, a curve is on its plateau and the chain rule gives 0 x infinity."""
+    return np.where(np.isnan(slopes), 0.0, slopes)
+
+
+def _sum_of_uses(one: Any, other: Any) -> Any:
+    """In a * x^b + b * z, the first use of b is at its limit where x is zero, and the second still counts."""
+    total = one + other
+    return at_limits(one) + at_limits(other) if np.isnan(total).any() else total
 
 
 @dataclass(frozen=True)

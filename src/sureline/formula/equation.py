@@ -11,7 +11,7 @@ from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.formula.functions import OF_EQUATIONS, SHAPES, quantity, shown
 from sureline.formula.grammar import parse_arithmetic
-from sureline.formula.tree import ARITHMETIC, Formula, Node, call, column, number
+from sureline.formula.tree import ARITHMETIC, CONDITIONS, Formula, Node, call, column, number
 from sureline.language import _, sentences
 from sureline.names import find_column, listed, name_key
 
@@ -62,6 +62,13 @@ def _degree(node: Node, parameters: Sequence[Node]) -> float:
 def in_shape(shape: Node) -> dict[str, Node]:
     """What stands for x and for each parameter, in one of a formula's `shapes`."""
     return {str(each.value): each.args[0] for each in shape.args}
+
+
+def _with_slopes(node: Node) -> set[Node]:
+    """The parameters that stand anywhere outside a comparison."""
+    if node.op == "parameter":
+        return {node}
+    return set() if node.op in CONDITIONS else set().union(*map(_with_slopes, node.args))
 
 
 def _numbers(node: Node) -> list[str]:
@@ -197,6 +204,12 @@ def _check(formula: Formula, right: Node, names: Sequence[str], has_numbers: boo
         )
     elif twice := [name for name in found if found.count(name) > 1]:
         message = _("The parameter {name} is written with different groups. Write it alike throughout.", name=twice[0])
+    elif thresholds := [each for each in parameters_of(right) if each not in _with_slopes(right)]:
+        message = _(
+            "{name} is only in a comparison, and the place of a jump cannot be fitted. For a steep step, write "
+            "sigmoid((x - {name}) / width) in place of I(x > {name}).",
+            name=thresholds[0].name,
+        )
     elif len(found) > MOST_PARAMETERS:
         message = _(
             "The equation has {count} parameters, and the limit is {most}. Use fewer.",

@@ -180,7 +180,7 @@ def estimate(model: Model, expressions: Sequence[str], level: float = 0.95) -> C
 def _number(text: str, model: Model) -> float | str:
     """Only a probability can be a percentage: a target's own column may hold them as 0 to 100."""
     text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
-    if text.endswith("%") and not model.mean.is_linear:
+    if text.endswith("%") and model.is_equation:
         return text  # of the curve's rise
     try:
         return float(text[:-1]) / 100 if model.family.kind.predicts_probability and text.endswith("%") else float(text)

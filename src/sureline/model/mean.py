@@ -14,12 +14,11 @@ from sureline.design.block import Block
 from sureline.design.design import Design
 from sureline.design.parts import CodedPart
 from sureline.design.terms import Coded, Scaled, Term
-from sureline.formula.algebra import differentiate
+from sureline.formula.algebra import at_limits, differentiate
 from sureline.formula.equation import parameters_of
 from sureline.formula.tree import Node, column
 from sureline.linalg.root import BlockedRoot, Root, row_lengths
 from sureline.linalg.sparse import sparse_matrix
-from sureline.solvers.nonlinear import settle_limits
 
 
 class Mean:
@@ -100,9 +99,7 @@ class Tangent(Block):
     @cached_property
     def _value_and_slopes(self) -> tuple[Vector, Matrix]:
         value, each = self.equation.at(self._rows, self.coef, with_slopes=True)
-        slopes = np.array([np.broadcast_to(slope, len(self)) for slope in each])
-        settle_limits(slopes)
-        return value, slopes
+        return value, at_limits(np.array([np.broadcast_to(slope, len(self)) for slope in each]))
 
     @cached_property
     def standard(self) -> Matrix:

@@ -80,6 +80,10 @@ class Model:
         return self.outcome.family
 
     @property
+    def is_equation(self) -> bool:
+        return self.formula.equation is not None
+
+    @property
     def has_mean(self) -> bool:
         """Whether a score stands for a mean or a probability. A perceptron's only picks a class."""
         return self.findings.verdict is None

@@ -27,7 +27,7 @@ _FINDERS = {
 
 
 def equation(model: Model) -> str:
-    if not model.mean.is_linear:
+    if model.is_equation:
         return re.sub(r"(?<=[^-+*/^(=\s])(?<!\de)([-+*/])(?=([^`]*`[^`]*`)*[^`]*$)", r" \1 ", str(model.formula))
     if model.family.several_scores:
         return _several_equations(model)

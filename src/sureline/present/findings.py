@@ -34,7 +34,7 @@ PARAMETERS_EACH = 4  # in a sentence
 def plain_findings(model: Model, tests: Sequence[TermTest]) -> list[str]:
     if not model.has_mean:
         return _of_perceptron(model)
-    if not model.mean.is_linear:
+    if model.is_equation:
         return [*_of_equation(model), *_prediction(model, _predicts_nothing(model, []))]
     if not (model.design.terms or model.design.n_unlisted):
         return [*_of_constant(model), *_of_groups(model)]

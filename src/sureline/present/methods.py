@@ -76,13 +76,13 @@ def measure(model: Model) -> Measure:
 
 def model_name(model: Model) -> str:
     """For a program."""
-    if not model.mean.is_linear:
+    if model.is_equation:
         return "nonlinear"
     return model.spec.learner if model.spec.learner in LEARNERS else model.family.model
 
 
 def title(model: Model) -> str:
-    family = LEARNERS.get(model.spec.learner, model.family.title) if model.mean.is_linear else _("Nonlinear regression")
+    family = _("Nonlinear regression") if model.is_equation else LEARNERS.get(model.spec.learner, model.family.title)
     return _(
         "{model} of {target} ({method})", model=family, target=model.outcome.name, method=METHODS[model.findings.method]
     )

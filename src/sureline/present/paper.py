@@ -264,7 +264,7 @@ def _crossed(name: str) -> str:
 def _fit_sentences(model: Model) -> list[str]:
     facts, r_squared = penalty_facts(model)[:1], model.findings.goodness.r_squared
     facts += [_("The model includes {offset} as an offset.", offset=each.name) for each in model.design.offsets]
-    if not model.mean.is_linear:
+    if model.is_equation:
         facts.append(_("The equation is {equation}.", equation=model.formula_text))
         facts += [str(note) for note in model.findings.notes if isinstance(note, OpenEnds | AtBound | SecondMinimum)]
     facts += [_("Each {column} has a level of its own.", column=name) for name in model.formula.absorbed]

@@ -110,7 +110,7 @@ def _effects(seen: Observations) -> dict[str, Any]:
     model, none = seen.model, {"effects": None, "effects_left_out": ""}
     design, features = model.design, features_of(model)
     is_plain = all(stands_alone(model, t) and t.columns == [t.name] for t in design.terms if not t.absorbed)
-    if not (model.has_mean and features) or (is_plain and model.family.is_quadratic and model.mean.is_linear):
+    if not (model.has_mean and features) or (is_plain and model.family.is_quadratic and not model.is_equation):
         return none
     count = sum(len(design.levels[name]) - 1 if name in design.levels else 1 for name in features)
     if count * model.layout.n_scores > (MOST_TERMS if model.spec.l1_ratio else MOST_EFFECTS):

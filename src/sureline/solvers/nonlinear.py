@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
-from sureline.formula.algebra import differentiate
+from sureline.formula.algebra import at_limits, differentiate
 from sureline.formula.tree import Node
 
 # From problems x parameters, and the group whose rows each problem fits, to problems x products.
@@ -58,7 +58,8 @@ class Stack:
             length = min(-(-len(y) // max(int(np.count_nonzero(counts)), 1)), CELLS) or 1
             owners, within = _runs(-(-counts // length) * length)
             rows = (np.cumsum(counts) - counts)[owners] + np.minimum(within, counts[owners] - 1)
-            rows = np.argsort(groups.astype(np.int16), kind="stable")[rows].reshape(-1, length)
+            order = np.argsort(groups.astype(np.min_scalar_type(n_groups)), kind="stable")  # a radix sort, if narrow
+            rows = order[rows].reshape(-1, length)
             roots = (within < counts[owners]).reshape(rows.shape) * (1.0 if roots is None else roots[rows])
         elif roots is not None:
             roots = roots[None]
@@ -115,7 +116,7 @@ class Stack:
             matrix *= self.roots[rows][:, None]
         products = _gram(matrix)
         if np.isnan(products).any():
-            settle_limits(matrix[:, :-1])
+            matrix[:, :-1] = at_limits(matrix[:, :-1])
             return _gram(matrix)
         return products
 
@@ -129,11 +130,6 @@ def _runs(lengths: Indices) -> tuple[Indices, Indices]:
     """For runs of these lengths, one after another: each item's run, and its place in that."""
     owners = np.repeat(np.arange(len(lengths)), lengths)
     return owners, np.arange(len(owners)) - (np.cumsum(lengths) - lengths)[owners]
-
-
-def settle_limits(slopes: AnyArray) -> None:
-    """At a dose of zero, or where e^x overflows, a curve is on its plateau and the chain rule gives 0 x infinity."""
-    np.copyto(slopes, 0.0, where=np.isnan(slopes))
 
 
 @dataclass(frozen=True)

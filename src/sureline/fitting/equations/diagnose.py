@@ -83,8 +83,7 @@ def check_identified(solver: Solver, rows: Block, fit: Minima) -> None:
 
 def _unidentified(grouped: Grouped, rows: Block, group: int | None, slots: Indices) -> SurelineError:
     names = listed(grouped.equation.design.names[slot] for slot in slots.tolist())
-    if group is not None and grouped.column is not None:
-        rows = rows.take(rows.levels[grouped.column] == group)
+    rows = rows if group is None else grouped.rows_of(rows, group)
     n_points = len(np.unique(np.vstack([rows.batch.number_matrix(), *rows.levels.values()]), axis=1).T)
     fault = _("The data cannot tell {names} apart: other values of them give the same curve.", names=names)
     remedy = _("Put a number in the place of one, or check that none is a misspelt column.")
@@ -116,7 +115,7 @@ def _are_flat(statistics: Statistics, grouped: Grouped, rows: Block) -> Mask:
 
 def opened_where_flat(ends: Matrix, statistics: Statistics, grouped: Grouped, rows: Block) -> Matrix:
     """A level line is either plateau of a curve whose rise may be anywhere. A profile follows only one of the two."""
-    own = grouped.slots[:, : grouped.n_own]
+    own = grouped.own
     if not np.isnan(ends[own]).any() or grouped.box.is_linear[grouped.search_slots[0]].sum() < 2:
         return ends
     slots = own[np.isnan(ends[own]).any(axis=(1, 2)) & _are_flat(statistics, grouped, rows)].ravel()
@@ -141,19 +140,12 @@ def diagnoses(
             np.zeros((len(coef), 2)), design.candidates, [(t.lower or 0, t.upper or 0) for t in terms.values()]
         )
     is_open, is_outside = np.isnan(ends.sum(axis=1)), (rival < ends[:, 0]) | (rival > ends[:, 1])
-    own = grouped.slots[:, : grouped.n_own]
+    own = grouped.own
     groups = np.flatnonzero(is_open[own].any(axis=1)).tolist()
     is_flat = _are_flat(statistics, grouped, rows) if is_open.any() else is_open
     for group in groups[:MOST_ADVISED]:
         names = tuple(terms[slot].name for slot in own[group].tolist() if is_open[slot])
-        notes.append(
-            _open_ends(
-                model,
-                rows.take(rows.levels[grouped.column] == group) if grouped.column else rows,
-                names,
-                is_flat[group],
-            )
-        )
+        notes.append(_open_ends(model, grouped.rows_of(rows, group), names, is_flat[group]))
     if groups[MOST_ADVISED:]:
         levels = model.design.levels[str(grouped.column)]
         notes.append(MoreOpen(str(grouped.column), tuple(levels[group] for group in groups[MOST_ADVISED:])))

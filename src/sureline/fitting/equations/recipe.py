@@ -1,15 +1,17 @@
 """The recipe for an equation. At its minimum it is a linear model in its derivatives, and is concluded as one."""
 
-from collections import Counter
-from dataclasses import replace
+import operator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from sureline.arrays import AnyArray, Matrix, Vector
+from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.block import Block
+from sureline.design.design import Design
 from sureline.design.quadratic import merge_moments
 from sureline.doors import option
 from sureline.errors import SurelineError
@@ -26,12 +28,13 @@ from sureline.linalg.gram import Blocks, Gram
 from sureline.linalg.root import row_lengths
 from sureline.model import Model
 from sureline.model.findings import Inference
-from sureline.model.mean import Equation, Tangent
+from sureline.model.mean import Tangent
 from sureline.names import listed
 from sureline.policy import POLICY
 from sureline.solvers.factor import row_triangle, row_weights
 from sureline.solvers.nonlinear import RIDGE, Minima
 from sureline.solvers.solution import NotConvergedError, Solution
+from sureline.spec import Spec
 from sureline.table.batch import Batch
 from sureline.table.rows import add_each
 from sureline.table.sampling import by_chance, gather
@@ -44,6 +47,28 @@ PILOT_ROWS = 4000  # of a large table, which settle a start for all its rows
 PROFILE_ROWS, PROFILE_GROUP_ROWS, MOST_HELD = 20_000, 256, 2_000_000  # a profile needs the rows in memory
 
 
+@dataclass(frozen=True)
+class _Sums:
+    """The columns' moments; and the target's mean and sum of squares, merged as by Chan, Golub and LeVeque (1983)."""
+
+    moments: Matrix
+    weight: float
+    mean: float
+    variation: float
+
+    @classmethod
+    def of(cls, rows: Block) -> "_Sums":
+        rows, weight = replace(rows, compiled=False), rows.weight.sum()
+        mean = rows.weight @ rows.y / weight if weight else 0.0
+        return cls(rows.moments, weight, mean, rows.weight @ np.square(rows.y - mean))
+
+    def __add__(self, other: "_Sums") -> "_Sums":
+        weight, gap = self.weight + other.weight, other.mean - self.mean
+        share = other.weight / weight if weight else 0.0
+        variation = self.variation + other.variation + self.weight * share * gap**2
+        return _Sums(merge_moments(self.moments, other.moments), weight, self.mean + share * gap, variation)
+
+
 def fit_equation(problem: Problem, needs_profile: bool = False) -> Model:
     problem = replace(problem, outcome=replace(problem.outcome, scale=1.0))  # the parameters are in the user's units
     grouped, n_rows, asked = _grouped(problem), problem.data.n_rows, problem.spec.inference
@@ -51,17 +76,16 @@ def fit_equation(problem: Problem, needs_profile: bool = False) -> Model:
     df = problem.n - len(grouped.equation.design.candidates)
     quantile = special.stdtrit(df, (1 + LEVEL) / 2) if df > 0 else 0.0
     solver, coef, fit, rival = _minimum(problem, grouped, rows, quantile**2 / max(df, 1))
-    grouped, moments = solver.grouped, problem.rows.map(partial(replace, compiled=False)).reduce(_moments, _merged)
+    grouped, sums = solver.grouped, problem.rows.reduce(_Sums.of, operator.add)
     ends, is_profile, is_exact = None, False, False
     for attempt in range(MOST_RESTARTS + 1):
         _check_settled(grouped, fit)
-        statistics = Statistics(_estimate(problem, grouped, coef, fit, moments))
+        statistics = Statistics(_estimate(problem, grouped, coef, fit, sums))
         if df <= 0:
             break
         # Even a curve through every point leaves its slope open, if they jump from nothing to all.
-        total, mean, variation = moments[1]
-        is_exact = statistics.pearson <= 1e-24 * (variation + total * mean**2)
-        variance = 1e-12 * (variation / total or mean**2 or 1) if is_exact else statistics.pearson / df
+        is_exact = statistics.pearson <= 1e-24 * (sums.variation + sums.weight * sums.mean**2)
+        variance = 1e-12 * (sums.variation / sums.weight or sums.mean**2 or 1) if is_exact else statistics.pearson / df
         errors = quantile * np.sqrt(variance) * row_lengths(statistics.estimate.solution.factor.root)
         is_vague = (errors > grouped.box.units(coef[None])[0] / 2)[~grouped.box.is_linear].any()
         is_profile = not (is_exact or asked == "wald" or _has_sandwich(problem)) and len(rows) == n_rows
@@ -82,13 +106,13 @@ def fit_equation(problem: Problem, needs_profile: bool = False) -> Model:
         by_term = ends[grouped.equation.design.candidates].tolist()
         terms = (_with_ends(term, own, is_profile, is_exact) for term, own in zip(findings.terms, by_term, strict=True))
         findings = replace(findings, terms=tuple(terms), inference=Inference("F profile" if is_profile else "t"))
-    model = replace(assemble(problem, coef, coef, moments[0], uncertainty, findings), steps={})
+    model = replace(assemble(problem, coef, coef, sums.moments, uncertainty, findings), steps={})
     notes = diagnoses(model, statistics, grouped, rows, rival, ends)
     return replace(model, findings=replace(model.findings, notes=(*notes, *model.findings.notes)))
 
 
 def _minimum(problem: Problem, grouped: Grouped, rows: Block, share: float) -> tuple[Solver, Vector, Minima, Vector]:
-    """Search the `rows` that are held, and finish on all. The last is what `_lower_of_two` gives."""
+    """Search the `rows` that are held, and finish on all. The last result is any rival minimum, by slot."""
     starts, n_rows = find_starts(grouped, rows), problem.data.n_rows
     grouped = replace(grouped, sizes=starts.sizes)
     # A user's own equation is refined to the last digit where that takes milliseconds.
@@ -103,56 +127,18 @@ def _minimum(problem: Problem, grouped: Grouped, rows: Block, share: float) -> t
 
 
 def _grouped(problem: Problem) -> Grouped:
-    formula, spec = problem.formula, problem.spec
-    assert formula.equation is not None
-    if labels := [
-        each.name for (each,) in formula.terms if each.op == "column" and each.name not in problem.design.numbers
-    ]:
-        raise SurelineError(
-            _(
-                "{column!r} holds labels, so it cannot be part of the arithmetic. For a parameter that differs among "
-                "them, write it as in a[{column}].",
-                column=labels[0],
-            )
-        )
-    equation = Equation(formula.equation, problem.design)
-    design, sizes = equation.design, Counter[str]()
-    for leaf, term in zip(equation.leaves, design.terms, strict=True):
-        sizes.update(dict.fromkeys(leaf.columns, term.size))
-    lower, upper, start = np.full((3, design.n_slots), [[-np.inf], [np.inf], [np.nan]])
-    slots = {name: [slot] for slot, name in design.names.items()} | {
-        t.name: list(design.slots[t]) for t in design.terms
-    }
-    for keyword, given in (("bounds", spec.bounds), ("start", spec.start)):
-        for name in sorted(given, key=lambda name: "[" in name):  # one group's overrides that of all
-            if name not in slots:
-                raise SurelineError(
-                    _(
-                        "{option} names {name!r}, which is no parameter. The parameters are {names}.",
-                        option=option(keyword),
-                        name=name,
-                        names=listed(design.names.values(), 12),
-                    )
-                )
-            if keyword == "start":
-                start[slots[name]] = spec.start[name]
-            else:
-                low, high = spec.bounds[name]
-                lower[slots[name]], upper[slots[name]] = (
-                    -np.inf if low is None else low,
-                    np.inf if high is None else high,
-                )
-    column = max(sizes, key=sizes.__getitem__, default=None)
-    grouped = Grouped(equation, column, lower, upper, start, formula.shapes)
-    is_positive = grouped.box.is_positive
-    for slot in np.flatnonzero((start < lower) | (start > upper) | (is_positive & ((start <= 0) | (upper <= 0))))[:1]:
-        if start[slot] < lower[slot] or start[slot] > upper[slot]:
+    """Refuses what is past the limits."""
+    for (each,) in problem.formula.terms:
+        if each.op == "column" and each.name not in problem.design.numbers:
             raise SurelineError(
-                _("The start of {name} is outside its bounds. Move it inside.", name=design.names[slot])
+                _(
+                    "{column!r} holds labels, so it cannot be part of the arithmetic. For a parameter that differs "
+                    "among them, write it as in a[{column}].",
+                    column=each.name,
+                )
             )
-        raise SurelineError(
-            _("{name} is above zero, and so must its start and its upper bound be.", name=design.names[slot])
-        )
+    grouped = _with_bounds_and_start(Grouped.of(problem.formula, problem.design), problem.spec)
+    design = grouped.equation.design
     if grouped.rest.size > MOST_SHARED:
         raise SurelineError(
             _(
@@ -173,6 +159,40 @@ def _grouped(problem: Problem) -> Grouped:
             )
         )
     return grouped
+
+
+def _with_bounds_and_start(grouped: Grouped, spec: Spec) -> Grouped:
+    design, lower, upper, start = grouped.equation.design, grouped.lower, grouped.upper, grouped.start
+    for slots, (low, high) in _by_slots(design, "bounds", spec.bounds):
+        lower = placed(lower, slots, -np.inf if low is None else low)
+        upper = placed(upper, slots, np.inf if high is None else high)
+    for slots, value in _by_slots(design, "start", spec.start):
+        start = placed(start, slots, value)
+    grouped = replace(grouped, lower=lower, upper=upper, start=start)
+    if outside := np.flatnonzero((start < lower) | (start > upper)).tolist():
+        name = design.names[outside[0]]
+        raise SurelineError(_("The start of {name} is outside its bounds. Move it inside.", name=name))
+    if negative := np.flatnonzero(grouped.box.is_positive & ((start <= 0) | (upper <= 0))).tolist():
+        name = design.names[negative[0]]
+        raise SurelineError(_("{name} is above zero, and so must its start and its upper bound be.", name=name))
+    return grouped
+
+
+def _by_slots(design: Design, keyword: str, given: Mapping[str, Any]) -> Iterator[tuple[Indices, Any]]:
+    """What an option gives each parameter. One group's comes last, to override that of all the groups."""
+    slots = {name: [slot] for slot, name in design.names.items()}
+    slots |= {term.name: list(design.slots[term]) for term in design.terms}
+    for name in sorted(given, key=lambda name: "[" in name):
+        if name not in slots:
+            raise SurelineError(
+                _(
+                    "{option} names {name!r}, which is no parameter. The parameters are {names}.",
+                    option=option(keyword),
+                    name=name,
+                    names=listed(design.names.values(), 12),
+                )
+            )
+        yield np.array(slots[name]), given[name]
 
 
 def _has_sandwich(problem: Problem) -> bool:
@@ -219,7 +239,7 @@ def _lower_of_two(
     Of two that are about as good, the one that the user's start leads to is the fit.
     """
     grouped, rival = solver.grouped, np.full(len(coef), np.nan)
-    own = grouped.slots[:, : grouped.n_own]
+    own = grouped.own
     if not len(groups := np.flatnonzero(~np.isnan(starts.second[own]).any(axis=1))):
         return coef, fit, rival
     other = solver.own(placed(coef, own[groups], starts.second[own[groups]]), groups)
@@ -236,7 +256,7 @@ def _lower_of_two(
 
 def _check_settled(grouped: Grouped, fit: Minima) -> None:
     if not fit.is_settled.all():
-        own = grouped.slots[~fit.is_settled, : grouped.n_own]
+        own = grouped.own[~fit.is_settled]
         raise SurelineError(
             _(
                 "The fit did not converge for {names}, so there is no result. Put a number in the place of a "
@@ -248,29 +268,12 @@ def _check_settled(grouped: Grouped, fit: Minima) -> None:
         )
 
 
-def _moments(rows: Block) -> tuple[Matrix, Vector]:
-    """The columns', and the target's weight, mean and sum of squares."""
-    total = rows.weight.sum()
-    mean = rows.weight @ rows.y / total if total else 0.0
-    return rows.moments, np.array([total, mean, rows.weight @ np.square(rows.y - mean)])
-
-
-def _merged(first: tuple[Matrix, Vector], second: tuple[Matrix, Vector]) -> tuple[Matrix, Vector]:
-    (a, mean, squares), (b, other, more) = first[1], second[1]
-    share, gap = b / (a + b) if b else 0.0, other - mean
-    return merge_moments(first[0], second[0]), np.array(
-        [a + b, mean + share * gap, squares + more + a * share * gap**2]
-    )
-
-
-def _estimate(
-    problem: Problem, grouped: Grouped, coef: Vector, fit: Minima, moments: tuple[Matrix, Vector]
-) -> Estimate:
+def _estimate(problem: Problem, grouped: Grouped, coef: Vector, fit: Minima, sums: _Sums) -> Estimate:
     equation = grouped.equation
     tangent = partial(Tangent, equation=equation, columns=problem.design, coef=coef)
     problem, shown = replace(problem, design=equation.design, block=tangent), equation.design.candidates
-    solution = Solution(coef, _factor(problem, grouped, fit), fit.squares.sum() / 2, moments[0])
-    return Estimate(problem, "nls", solution, len(shown), coef, _same, shown, variation=moments[1][2])
+    solution = Solution(coef, _factor(problem, grouped, fit), fit.squares.sum() / 2, sums.moments)
+    return Estimate(problem, "nls", solution, len(shown), coef, _same, shown, variation=sums.variation)
 
 
 def _same(value: Any) -> Any:

@@ -5,6 +5,7 @@ rest are fitted to what that leaves. So the work grows in step with the groups. 
 """
 
 import operator
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import compress
@@ -14,10 +15,11 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
 from sureline.design.block import Block
+from sureline.design.design import Design
 from sureline.formula.equation import in_shape, linear_parameters
 from sureline.formula.functions import SHAPES
 from sureline.formula.grammar import parse_arithmetic
-from sureline.formula.tree import Node
+from sureline.formula.tree import Formula, Node
 from sureline.model.mean import Equation
 from sureline.solvers.nonlinear import NEGLIGIBLE, Box, Minima, Stack, eliminated, minimise, profile, squares
 from sureline.solvers.starts import search
@@ -38,6 +40,16 @@ class Grouped:
     start: Vector
     shapes: tuple[Node, ...]
     sizes: Vector | None = None  # orders of magnitude, once the search has found them
+
+    @classmethod
+    def of(cls, formula: Formula, columns: Design) -> "Grouped":
+        """With no bounds and no start."""
+        assert formula.equation is not None
+        equation, sizes = Equation(formula.equation, columns), Counter[str]()
+        for leaf, term in zip(equation.leaves, equation.design.terms, strict=True):
+            sizes.update(dict.fromkeys(leaf.columns, term.size))
+        lower, upper, start = (np.full(equation.design.n_slots, each) for each in (-np.inf, np.inf, np.nan))
+        return cls(equation, max(sizes, key=sizes.__getitem__, default=None), lower, upper, start, formula.shapes)
 
     @cached_property
     def slots(self) -> Indices:
@@ -85,6 +97,14 @@ class Grouped:
         is_linear, is_positive = (np.array([each in kind for each in leaves])[of_slot] for kind in (linear, positive))
         box = Box(self.lower[None], self.upper[None], np.ones((1, len(of_slot))), is_linear, is_positive)
         return box if self.sizes is None else box.sized(self.sizes[None])
+
+    @property
+    def own(self) -> Indices:
+        """Groups x their own parameters' slots."""
+        return self.slots[:, : self.n_own]
+
+    def rows_of(self, rows: Block, group: int) -> Block:
+        return rows if self.column is None else rows.take(rows.levels[self.column] == group)
 
     def box_of(self, slots: Indices) -> Box:
         box = self.box

@@ -6,16 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from sureline.arrays import Vector
+from sureline.design.block import Block
 from sureline.fitting.equations.diagnose import is_singular
+from sureline.fitting.equations.solve import Grouped
 from sureline.fitting.problem import Problem
-from sureline.fitting.resolve import bound_equation
-from sureline.formula.algebra import differentiate
-from sureline.formula.equation import in_shape, linear_parameters, parameters_of
-from sureline.formula.functions import SHAPES
+from sureline.formula.equation import bind
 from sureline.formula.tree import call, column
 from sureline.model import Model, Prediction
 from sureline.notes.equations import LooksLikeShape
-from sureline.solvers.nonlinear import Box, Stack
 from sureline.solvers.starts import search
 from sureline.table.sampling import shuffled
 
@@ -30,12 +28,12 @@ def with_shape_named(model: Model, problem: Problem) -> Model:
     order = shuffled(np.lexsort([rows.y, x]))
     order = order[np.argsort(x[order], kind="stable")]  # replicates in no order, whichever the table had them in
     rows = rows.take(order[np.unique(np.linspace(0, len(x) - 1, MOST_ROWS).round().astype(np.intp))])
-    x, y, weight, n = rows.values(column(name)), rows.y, rows.weight, len(rows)
+    y, weight, n = rows.y, rows.weight, len(rows)
     straight = weight @ np.square(y - Prediction(model, model.block(rows.batch)).scores)
     best, least = None, n * math.log(straight) + len(model.findings.terms) * math.log(n) - CLEARLY_BETTER
     rises = abs(y[: n // 6 + 1].mean() - y[-(n // 6) - 1 :].mean()) > 0.4 * np.ptp(y)
     for shape in ("michaelis_menten", "power", "exponential", "growth", "logistic4") if rises else ("peak",):
-        if (found := _residuals(shape, x, y, weight)) is not None:
+        if (found := _residuals(shape, name, rows)) is not None:
             residuals, count = found
             squares = residuals @ residuals + 1e-24 * straight
             durbin_watson = np.square(np.diff(residuals)).sum() / squares
@@ -48,22 +46,16 @@ def with_shape_named(model: Model, problem: Problem) -> Model:
     return replace(model, findings=replace(model.findings, notes=(*model.findings.notes, note)))
 
 
-def _residuals(shape: str, x: Vector, y: Vector, weight: Vector) -> tuple[Vector, int] | None:
+def _residuals(shape: str, name: str, rows: Block) -> tuple[Vector, int] | None:
     """With the number of parameters. None unless the rows settle them all."""
-    formula = bound_equation(f"y = {shape}(x)", ("x", "y"), ())
-    assert formula.equation is not None
-    leaves = parameters_of(formula.equation)
-    if len(np.unique(x)) <= len(leaves):
+    target = f"not {name}"  # any other name, since the rows bring their own target
+    grouped = Grouped.of(bind(call("=", column(target), call(shape, column(name))), (target, name)), rows.design)
+    slots = grouped.search_slots
+    if len(np.unique(rows.values(column(name)))) <= slots.size:
         return None
-    positive = [in_shape(formula.shapes[0])[name] for name in SHAPES[shape].positive]
-    kinds = (
-        np.array([each in kind for each in leaves]) for kind in (linear_parameters(formula.equation, leaves), positive)
-    )
-    box = Box(np.full((1, len(leaves)), -np.inf), np.full((1, len(leaves)), np.inf), np.ones((1, len(leaves))), *kinds)
-    stack = Stack.of(formula.equation, leaves, {"x": x}, y, weight, None, 1, range(len(leaves)))
-    found = search(stack, np.zeros(1, np.intp), box, box.lower * np.nan, np.asarray, is_shape=True, steps=12)[0]
-    theta, products, _squares, is_settled = (each[0, found.squares.argmin()] for each in found)
-    if not is_settled or is_singular(products[None, :-1, :-1])[0]:
+    stack, box = grouped.search_stack(rows), grouped.box_of(slots)
+    found = search(stack, np.zeros(1, np.intp), box, grouped.start[slots], np.asarray, is_shape=True, steps=12)[0]
+    theta, products, _squares, is_settled = (each[:, found.squares.argmin()] for each in found)
+    if not is_settled[0] or is_singular(products[:, :-1, :-1])[0]:
         return None
-    values = {column("x"): x} | dict(zip(leaves, theta, strict=True))
-    return np.sqrt(weight) * (y - differentiate(formula.equation, values.__getitem__)[0]), len(leaves)
+    return np.sqrt(rows.weight) * (rows.y - grouped.equation.value(rows, grouped.by_slot(theta))), slots.size

@@ -44,7 +44,7 @@ RARE = 0.2  # a probability that stays below this would lie flat on an axis from
 def grid_along(view: View) -> Vector:
     """Evenly spaced, and closer where the rows are, which is where a curve can bend sharply."""
     grid = view.grid(view.names[0], 500)
-    if not view.model.mean.is_linear and grid[0] >= 0:  # its axis may become logarithmic
+    if view.model.is_equation and grid[0] >= 0:  # its axis may become logarithmic
         grid = np.union1d(grid, np.geomspace(grid[0] or grid[-1] * 1e-12, grid[-1], 600))
     if view.shown is not None and len(view.shown):
         return np.union1d(grid, np.quantile(values_of(view.shown, view.names[0]), np.linspace(0, 1, 200)))

@@ -38,7 +38,7 @@ def _term_drawings(model: Model, seen: Observations | None) -> list[Drawing]:
         return [*(_view_drawings(View(model, seen, names)) if is_simple and features else ()), *path_drawings(path)]
     if is_simple:
         return _view_drawings(View(model, seen, names))
-    if not model.mean.is_linear and len(features) == 2 and model.design.levels:
+    if model.is_equation and len(features) == 2 and model.design.levels:
         return _group_drawings(View(model, seen, names), *model.design.levels)
     drawings = [each for names in _columns_to_draw(model) for each in _partial_drawings(View(model, seen, names))]
     if left_out := len(drawings[MOST_PANELS:]):
@@ -93,7 +93,7 @@ def _asked(model: Model, along: Sequence[str]) -> tuple[str, ...]:
             )
         )
     if len(names) == 1:  # one curve would hide that it differs by group
-        terms = (term for term in model.design.terms if names[0] in term.columns or not model.mean.is_linear)
+        terms = (term for term in model.design.terms if names[0] in term.columns or model.is_equation)
         partners = (name for term in terms for name in term.columns)
         return (names[0], *[name for name in partners if name != names[0] and _can_group(model, name)][:1])
     if len(arranged := _in_drawing_order(model, names)) < 2:
@@ -126,7 +126,7 @@ def _columns_to_draw(model: Model) -> list[tuple[str, ...]]:
     last_names = {term: design.names.get(design.slots[term][-1]) for term in design.terms if not term.absorbed}
     terms = (term for term, name in last_names.items() if name not in model.steps)
     found = {frozenset(names): names for names in (_in_drawing_order(model, term.columns) for term in terms) if names}
-    if not model.mean.is_linear:  # each number is drawn with any groups
+    if model.is_equation:  # each number is drawn with any groups
         return [_asked(model, [name]) for name in design.numbers]
     in_pairs = {name for names in found if len(names) == 2 for name in names}
     return [names for names in found.values() if len(names) == 2 or names[0] not in in_pairs]
@@ -168,7 +168,7 @@ def _view_drawings(whole: View) -> list[Drawing]:
             )
             if model.design.random:
                 caption = sentences(caption, _("A thick line is the average, and any thin one is a single level's."))
-            draw = partial(draw_along_one if model.mean.is_linear else draw_equation, view=view)
+            draw = partial(draw_equation if model.is_equation else draw_along_one, view=view)
             drawings.append(Drawing(draw, caption=sentences(caption, _band_caption(model))))
     return drawings
 
