@@ -82,6 +82,11 @@ def test_a_nested_design_has_the_means_of_its_own_cells(table, formula):
     found, by_arm = model.means(table, "arm"), table.groupby("arm").y
     assert found["estimate"].to_numpy() == pytest.approx(by_arm.mean())
     assert found["std_err"].to_numpy() == pytest.approx(spread / np.sqrt(by_arm.size()))
+    effects = model.effects(table).filter(feature="arm")
+    assert effects["estimate"].to_numpy() == pytest.approx((by_arm.mean() - by_arm.mean()["a"])[1:])
+    assert effects["std_err"].to_numpy() == pytest.approx(
+        spread * np.sqrt(1 / by_arm.size() + 1 / by_arm.size()["a"])[1:]
+    )
     inner = "number" if "number" in formula else "pen"
     assert model.means(table, inner, within="arm")["estimate"].to_numpy() == pytest.approx(
         table.groupby("pen").y.mean()

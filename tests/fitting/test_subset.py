@@ -5,6 +5,8 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from matplotlib.collections import PathCollection
+from matplotlib.figure import Figure
 from sklearn.base import clone
 
 import sureline
@@ -95,6 +97,19 @@ def test_predictions_and_residuals_are_written_beside_the_chosen_rows(table, tmp
     assert predicted.x.tolist() == residuals.x.tolist() == pytest.approx(part.x.tolist())
     assert predicted.prediction.to_numpy() == pytest.approx(model.predict(part))
     assert residuals.residual.to_numpy() == pytest.approx(part.y.to_numpy() - model.predict(part))
+
+
+def test_scores_and_pictures_take_only_the_chosen_rows(table, tmp_path):
+    files, part = jobs.Files([source(table, "file", tmp_path)]), table[table.age > 50]
+    model = sureline.fit("y ~ x", table, where="age > 50")
+    part.to_csv(tmp_path / "part.csv", index=False)
+    expected = jobs.evaluate(model.model_, jobs.Files([tmp_path / "part.csv"])).scores
+    assert jobs.evaluate(model.model_, files, where="age > 50").scores == expected
+    for where, rows in ((None, part), ("sex == 'F'", table[table.sex == "F"])):
+        ax = Figure().subplots()
+        model.plot(table, where=where, ax=ax)
+        (points,) = (each for each in ax.collections if isinstance(each, PathCollection))
+        assert sorted(points.get_offsets()[:, 0]) == pytest.approx(sorted(rows.x))
 
 
 def test_labels_are_one_or_apart_as_the_fit_has_them(table, tmp_path):

@@ -127,32 +127,38 @@ def kind_of(model: Model, name: str) -> Kind:
     return next(each.kind for each in model.design.columns if each.name == name)
 
 
-def nested_cells(model: Model, table: Table, names: Sequence[str]) -> list[tuple[Setting, float]]:
-    """Where these columns are nested with others, as pens are in farms: the cells that have rows, and their weights."""
-    design, pairs = model.design, []
-    coded = [{each.name for each in term.categories} for term in design.terms if not term.numbers and not term.basis]
+def nested_pairs(model: Model, table: Table) -> list[tuple[str, str]]:
+    """Each outer column with an inner one, as farms with their pens."""
+    design, dropped = model.design, set(model.findings.dropped_terms)
+    terms = [term for term in design.terms if not term.numbers and not term.basis]
+    coded = [{each.name for each in term.categories} for term in terms]
     labelled = [name for name in features_of(model) if any(name in each for each in coded)]
-    has_empty_cells = {
-        frozenset(pair)
-        for term in design.terms
-        if term.empty
-        for pair in permutations((each.name for each in term.categories), 2)
-    }
-    for outer, inner in permutations(labelled, 2):
-        if {outer, inner} in has_empty_cells:  # farm / pen
-            is_nested = all(outer in each for each in coded if inner in each)
-            is_nested &= any(outer in each and inner not in each for each in coded)
-        elif is_nested := bool(model.findings.dropped_terms) and not {outer, inner}.isdisjoint(names):  # farm + pen
-            found = _weights(model, table, [outer, inner])
-            is_nested = len({cell[0] for cell in found}) < len({cell[1] for cell in found}) == len(found)
-            is_nested &= len(found) == len(design.levels[inner]) and {outer, inner} not in coded
-        pairs += [{outer, inner}] * is_nested
+    with_empty_cells = [{each.name for each in term.categories} for term in design.terms if term.empty]
+    redundant = {name for slot, own in design.names.items() if own in dropped for name in design.owners[slot].columns}
+
+    def is_nested(outer: str, inner: str) -> bool:
+        if any({outer, inner} <= each for each in with_empty_cells):  # farm / pen
+            is_alone = any(outer in each and inner not in each for each in coded)
+            return is_alone and all(outer in each for each in coded if inner in each)
+        n_inner = len(design.levels[inner])
+        if redundant.isdisjoint((outer, inner)) or {outer, inner} in coded or len(design.levels[outer]) >= n_inner:
+            return False
+        cells = _weights(model, table, [outer, inner])  # farm + pen, where each pen has one farm
+        return len(cells) == len({cell[1] for cell in cells}) == n_inner
+
+    return [pair for pair in permutations(labelled, 2) if is_nested(*pair)]
+
+
+def nested_cells(
+    model: Model, table: Table, pairs: Sequence[tuple[str, str]], names: Sequence[str]
+) -> list[tuple[Setting, float]]:
+    """Of these columns and all that the `pairs` nest with them: the cells that have rows, and their weights."""
     nest: set[str] = set()
     for _step in pairs:
-        nest = nest.union(*(pair for pair in pairs if pair & {*nest, *names}))
+        nest = nest.union(*(pair for pair in pairs if {*pair} & {*nest, *names}))
     columns = sorted(nest)
     return [
-        ({name: design.levels[name][k] for name, k in zip(columns, cell, strict=True)}, weight)
+        ({name: model.design.levels[name][k] for name, k in zip(columns, cell, strict=True)}, weight)
         for cell, weight in sorted(_weights(model, table, columns).items() if columns else ())
     ]
 

@@ -3,7 +3,7 @@
 import math
 import operator
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -24,6 +24,7 @@ from sureline.assess.cells import (
     features_of,
     levels_of,
     nested_cells,
+    nested_pairs,
 )
 from sureline.design.block import COMPILE_FROM_CELLS
 from sureline.design.design import Design
@@ -81,21 +82,30 @@ def columns_to_average(model: Model) -> tuple[tuple[Column, ...], tuple[Column, 
 def effects(model: Model, table: Table, level: float = LEVEL, at: Columns | None = None) -> Estimates:
     """`table` has the user's own columns, or the design's."""
     _check(model := population(model), level)
-    scenarios, labels, places, start = [], [], [], 0
+    if all(len(levels_of(model, name)) == 1 for name in features_of(model)):
+        raise SurelineError(_("The model has no feature that varies, so there are no effects. Add one."))
+    table, fixed, asked = _arranged(model, table, level, at)
+    pairs = nested_pairs(model, table)
+    outermost = {outer for outer, _inner in pairs} - {inner for _outer, inner in pairs}
+    scenarios, labels, places, nested = [], [], [], set()
+    shares: list[list[float]] = []  # for each average, of the settings that it pools
     for name in features_of(model):
-        levels = levels_of(model, name)
-        settings = [{name: value} for value in levels.values()]
-        scenarios.append(Scenario(Subdesign(model.design, [name]), settings, only_differences=True))
+        levels, start = levels_of(model, name), len(shares)
+        plain: list[Setting] = [{name: value} for value in levels.values()]
+        parts = _parts(plain, nested_cells(model, table, pairs, [name]) if name in outermost else [])
+        if len(parts) < len(plain):  # these rows lack a level, and so cannot say what is inside it
+            parts = _parts(plain, [])
+        settings = [setting for each in parts.values() for setting, _share in each]
+        others = set().union(*settings) - {name}
+        scenarios.append(Scenario(Subdesign(model.design, [name, *others]), settings, only_differences=True))
+        shares += [[share for _setting, share in each] for each in parts.values()] or [[1.0]]
+        nested |= others
         for k, text in list(enumerate(levels))[1:] if levels else [(0, None)]:
             labels.append({"feature": name, "level": text})
             places.append((start + k, start if levels else -1))
-        start += len(levels) or 1
-    if not labels:
-        raise SurelineError(_("The model has no feature that varies, so there are no effects. Add one."))
-    table, fixed, asked = _arranged(model, table, level, at)
     jumps = [each for each in _jumps(model) if {"feature": each.column, "level": None} in labels]
-    asked = replace(asked, notes=(*asked.notes, *jumps))
-    found = _average(model, table, scenarios)
+    asked = replace(asked, notes=(*asked.notes, *jumps), nested=tuple(sorted(nested)))
+    found = _average(model, table, scenarios).pooled(shares)
     answer = _estimates(model, found, fixed, asked, labels, places)
     # A column that acts only by jumps has a slope of zero, which is not its effect.
     stepped = {each.column for each in jumps}
@@ -123,8 +133,8 @@ def means(
     table, fixed, asked = _arranged(model, table, level, at)
     if not compared:
         raise SurelineError(_("No column is named. Give {option} a category or a 0/1 column.", option=option("by")))
-    for name in (*(compared.keys() & groups.keys()), *(asked.at.keys() & (compared | groups).keys())):
-        raise SurelineError(_("{column!r} is given twice. Name it in only one option.", column=name))
+    if twice := [name for name, count in Counter([*compared, *groups, *asked.at]).items() if count > 1]:
+        raise SurelineError(_("{column!r} is given twice. Name it in only one option.", column=twice[0]))
     control = None if versus is None else _control(model, compared, versus)
     has_pairs = differences or ratios or control is not None
     _check_adjustment(adjust, has_pairs, control is not None)
@@ -137,7 +147,7 @@ def means(
     settings: list[Setting] = [
         {name: chosen[name][text] for name, text in zip(chosen, cell, strict=True)} for cell in cells
     ]
-    nest = nested_cells(model, table, list(chosen))
+    nest = nested_cells(model, table, nested_pairs(model, table), list(chosen))
     parts = _parts(settings, nest)
     labels, places = _rows({cells[k]: row for row, k in enumerate(parts)}, len(groups), has_pairs, control)
     if nest and not labels:
@@ -214,7 +224,7 @@ def _check_count(count: int, are_all_pairs: bool = False) -> None:
 
 def _parts(settings: list[Setting], nest: list[tuple[Setting, float]]) -> dict[int, list[tuple[Setting, float]]]:
     """For each setting that exists, those that it averages and their shares: a farm has only its own pens."""
-    shared = [name for name in settings[0] if nest and name in nest[0][0]]
+    shared = [name for name in settings[0] if name in nest[0][0]] if nest else []
     inside = defaultdict(list)
     for cell, weight in nest or [({}, 1.0)]:
         inside[tuple(cell[name] for name in shared)].append((cell, weight))
@@ -248,9 +258,8 @@ def _rows(
 
 
 def _jumps(model: Model) -> list[Jump]:
-    expressions = (each.expression for term in model.design.terms for each in term.numbers)
-    if model.formula.equation is not None:
-        expressions = (each for each in [model.formula.equation])
+    numbers = [each.expression for term in model.design.terms for each in term.numbers]
+    expressions = numbers if model.formula.equation is None else [model.formula.equation]
     steps = (node for each in expressions for node in each.walk() if node.op in COMPARISONS)
     return list({name: Jump(name, node.name) for node in steps for name in node.columns}.values())
 
