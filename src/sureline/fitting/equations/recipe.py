@@ -60,7 +60,7 @@ class _Sums:
     def of(cls, rows: Block) -> "_Sums":
         rows, weight = replace(rows, compiled=False), rows.weight.sum()
         mean = rows.weight @ rows.y / weight if weight else 0.0
-        return cls(rows.moments, weight, mean, rows.weight @ np.square(rows.y - mean))
+        return cls(rows.moments, weight, mean, float(rows.weight @ np.square(rows.y - mean)))
 
     def __add__(self, other: "_Sums") -> "_Sums":
         weight, gap = self.weight + other.weight, other.mean - self.mean

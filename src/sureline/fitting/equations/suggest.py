@@ -55,7 +55,8 @@ def _residuals(shape: str, name: str, rows: Block) -> tuple[Vector, int] | None:
         return None
     stack, box = grouped.search_stack(rows), grouped.box_of(slots)
     found = search(stack, np.zeros(1, np.intp), box, grouped.start[slots], np.asarray, is_shape=True, steps=12)[0]
-    theta, products, _squares, is_settled = (each[:, found.squares.argmin()] for each in found)
-    if not is_settled[0] or is_singular(products[:, :-1, :-1])[0]:
+    best = found.squares[0].argmin()
+    if not found.is_settled[0, best] or is_singular(found.products[:, best, :-1, :-1])[0]:
         return None
-    return np.sqrt(rows.weight) * (rows.y - grouped.equation.value(rows, grouped.by_slot(theta))), slots.size
+    fitted = grouped.equation.value(rows, grouped.by_slot(found.theta[:, best]))
+    return np.sqrt(rows.weight) * (rows.y - fitted), slots.size
