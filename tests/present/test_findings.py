@@ -135,7 +135,7 @@ def test_of_many_levels_the_extremes_get_a_wider_interval(made):
 def test_a_hump_rises_and_falls_where_it_does(made, right):
     first = found(f"y ~ {right}", made.assign(y=-((made.x - 4) ** 2) + made.e))[0]
     rise, peak, fall = re.search(
-        r"a rise of (\S+) from .* to about (\S+), then a fall of (\S+) until [^,]*$", first
+        r"a rise of (\S+) between .* and about (\S+), then a fall of (\S+) until [^,]*$", first
     ).groups()
     assert [float(rise), float(peak), float(fall)] == pytest.approx([16, 4, 36], rel=0.05)
 

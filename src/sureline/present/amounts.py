@@ -1,6 +1,7 @@
 """The changes, amounts and shapes that the plain findings speak of, in the user's own units."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from itertools import pairwise
@@ -19,15 +20,20 @@ from sureline.present.documents import interval_text
 MOST_NAMED, MOST_MOVES = 5, 4
 
 
+def quoted(name: str) -> str:
+    """A name of several words, such as a survey's question, would run into the sentence round it."""
+    return _("'{name}'", name=name) if re.search(r"\w \w", name) else name
+
+
 def change_text(model: Model, effect: Effect) -> str:
-    name = effect.feature
+    name = quoted(effect.feature)
     if effect.levels:
         return _("{column} = {level} rather than {other}", column=name, level=effect.levels[0], other=effect.levels[1])
     if effect.step is None:
         return _("each doubling of {column}", column=name)
     step, count = f"{effect.step:,.15g}", math.ceil(effect.step)
     for each in model.design.columns:
-        if each.name == name:
+        if each.name == effect.feature:
             units = {
                 "date": ngettext("{count:,.15g} day", "{count:,.15g} days", count),
                 "time": ngettext("{count:,.15g} hour", "{count:,.15g} hours", count),
@@ -53,7 +59,8 @@ class Scale(NamedTuple):
 
 
 def scale_of(model: Model, label: str | None = None, is_average: bool = False) -> Scale:
-    family, name, classes, inverse = model.family, model.outcome.name, model.outcome.class_texts, model.inverse
+    family, classes, inverse = model.family, model.outcome.class_texts, model.inverse
+    name = quoted(model.outcome.name)
     if family.kind.is_ordered:
         return Scale(
             "ratio", _("odds of a higher {target}", target=name), _("chance of a higher {target}", target=name)
@@ -73,7 +80,7 @@ def scale_of(model: Model, label: str | None = None, is_average: bool = False) -
         mean = _("rate of {target}", target=name) if model.design.offsets else mean
         return Scale("ratio", mean, mean)
     if inverse and inverse.function in LOG_BASES and not inverse.constant:
-        median = _("median {target}", target=model.target)
+        median = _("median {target}", target=quoted(model.target))
         return Scale("ratio", median, median, LOG_BASES[inverse.function])
     return Scale("difference", mean, mean)
 
@@ -93,8 +100,8 @@ def amount_text(model: Model, effect: Effect, brief: bool = False) -> str:
         ("ratio", False): (_("{size} times the {quantity}", **fields), _("{size} times", size=size)),
         ("difference", False): (_("a {quantity} that is {size} higher", **fields), _("{size} higher", size=size)),
         ("difference", True): (_("a {quantity} that is {size} lower", **fields), _("{size} lower", size=size)),
-        ("points", False): (_("a {quantity} that is {size} points higher on average", **fields),),
-        ("points", True): (_("a {quantity} that is {size} points lower on average", **fields),),
+        ("points", False): (_("a {quantity} that is {size} percentage points higher on average", **fields),),
+        ("points", True): (_("a {quantity} that is {size} percentage points lower on average", **fields),),
     }
     amount: str = amounts[scale.kind, is_lower][-brief]
     if any(ends) and effect.n_levels > 2 and not brief:
@@ -118,7 +125,7 @@ def span_text(model: Model, effect: Effect) -> str:
     fields = {"quantity": scale.quantity, "low": low, "high": high}
     spans = {
         "ratio": _("anything from {low} to {high} times the {quantity}", **fields),
-        "points": _("a change of anything from {low} to {high} points in the {quantity}", **fields),
+        "points": _("a change of anything from {low} to {high} percentage points in the {quantity}", **fields),
         "difference": _("a change of anything from {low} to {high} in the {quantity}", **fields),
     }
     return where_text(spans[scale.kind], effect.where)
@@ -152,7 +159,7 @@ def rounded(figures: Sequence[float | None], is_ratio: bool = False) -> list[str
 
 
 def settings_text(setting: Mapping[str, str]) -> str:
-    return listed(f"{name} = {value}" for name, value in setting.items())
+    return listed(f"{quoted(name)} = {value}" for name, value in setting.items())
 
 
 def where_text(what: str, setting: Mapping[str, str]) -> str:
@@ -160,6 +167,7 @@ def where_text(what: str, setting: Mapping[str, str]) -> str:
 
 
 def shapes_sentence(model: Model, name: str, shapes: Sequence[CurveShape], is_adjusted: bool) -> str:
+    name = quoted(name)
     alike: dict[str, list[dict[str, str]]] = {}
     for shape in shapes:
         alike.setdefault(str(_moves(model, name, shape, len(shapes) > 1 or bool(shape.where))), []).append(shape.where)
@@ -189,7 +197,7 @@ def _moves(model: Model, name: str, shape: CurveShape, is_of_group: bool) -> str
             amount = format_amount(float(f"{size:.3g}"), "number", 3) + "%" * (scale.kind == "ratio")
             move = _("a rise of {size}", size=amount) if change > 0 else _("a fall of {size}", size=amount)
         if not text and not is_of_group:
-            move = _("{move} from {column} = {start} to about {end}", move=move, column=name, start=start, end=end)
+            move = _("{move} between {column} = {start} and about {end}", move=move, column=name, start=start, end=end)
         elif not is_of_group or end != places[-1]:
             move = _("{move} until about {column} = {end}", move=move, column=name, end=end)
         text = _("{earlier}, then {move}", earlier=text, move=move) if text else move

@@ -21,6 +21,7 @@ LEGEND_SIZE, HANDLE_AND_GAP = 9, 4  # the second in units of the first
 USABLE = 0.96  # of a line: a figure that the user saves has hinted text, which is a little wider
 NAME_LINES, NAME_SHARE = 3, 0.42  # of the names down the side of a chart
 LEGEND_LINES = 4
+ROWS_IN_VIEW = 14  # under a report's findings, on a laptop
 MOST_ROWS, FEWEST_ROWS, TALLEST_ROWS = 25, 8, 6.3  # the last in inches: it fits under a report's findings on A4
 
 
@@ -128,6 +129,8 @@ def name_rows(ax: Axes, names: Sequence[str], title: str = "") -> None:
     """Down the side of a chart, at heights 0, -1 and so on."""
     ax.set_yticks([-k for k in range(len(names))], list(map(literal, names)))
     ax.set(ylim=(0.45 - len(names), 0.55), ylabel=literal(title))
+    if len(names) > ROWS_IN_VIEW:  # the scale at the foot is then out of sight
+        ax.tick_params(axis="x", top=True, labeltop=True)
 
 
 class _PanelLabels:
