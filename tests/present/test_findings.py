@@ -131,6 +131,19 @@ def test_of_many_levels_the_extremes_get_a_wider_interval(made):
     assert_gives(about(model.summary().to_dict()["findings"], "firm = f33 rather than f28"), *figures(row))
 
 
+def test_levels_that_differ_only_as_a_whole_leave_their_gap_uncertain(births):
+    said = about(found(LOW, births), "levels of race")
+    assert "the gap between the extremes is uncertain" in said
+    assert "95% interval -" in said
+
+
+def test_a_name_of_several_words_is_quoted(made):
+    table = pd.DataFrame({"How old are you?": made.z, "mean score": made.z + made.e})
+    first, last = found("`mean score` ~ `How old are you?`", table)
+    assert "in 'How old are you?' goes with a mean 'mean score'" in first
+    assert last.endswith("variation in 'mean score'.")
+
+
 @pytest.mark.parametrize("right", ["s(x)", "poly(x, 2)", "x + I(x^2)", "s(x) + z"])
 def test_a_hump_rises_and_falls_where_it_does(made, right):
     first = found(f"y ~ {right}", made.assign(y=-((made.x - 4) ** 2) + made.e))[0]
@@ -174,7 +187,7 @@ def test_a_lasso_names_its_largest_terms_whatever_their_units():
 def test_a_perceptron_says_whether_a_line_parts_the_classes(made):
     made["y"] = np.where(4 * made.x > made.z, "yes", "no")
     first, second = found("y ~ x + z", made, model="perceptron")
-    assert first.startswith("A straight boundary parts y = yes from no")
+    assert first.startswith("A straight boundary separates y = yes from no")
     assert "higher x" in second
     assert "lower z" in second
 

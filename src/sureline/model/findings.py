@@ -155,6 +155,7 @@ class Skill:
     n_rows: int
     gain: float | None = None  # for a probability: how far it lowers the mean deviance
     is_held_out: bool = False
+    held_whole: str | None = None  # the column whose levels were held out with all their rows
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from sureline.present.amounts import (
     MOST_NAMED,
     amount_text,
     change_text,
+    quoted,
     rounded,
     scale_of,
     settings_text,
@@ -64,7 +65,7 @@ def _of_links(links: Sequence[TermLink], room: int) -> list[str]:
             "Of the {count:,} terms tested, none shows a clear link of its own with {target}, though links may still "
             "exist.",
             count=len(links),
-            target=links[0].model.target,
+            target=quoted(links[0].model.target),
         )
     elif also and unclear:
         last = _(
@@ -81,11 +82,11 @@ def _of_links(links: Sequence[TermLink], room: int) -> list[str]:
 
 def _name(link: TermLink) -> str:
     if link.is_interaction:
-        return " \N{MULTIPLICATION SIGN} ".join(link.term.columns)
+        return " \N{MULTIPLICATION SIGN} ".join(map(quoted, link.term.columns))
     if link.groups:
         group = link.term.categories[0]
-        return where_text(link.feature, {group.name: listed(group.levels[k] for k in link.groups)})
-    return listed(link.curved) or link.feature
+        return where_text(quoted(link.feature), {group.name: listed(group.levels[k] for k in link.groups)})
+    return listed(map(quoted, link.curved or [link.feature]))
 
 
 def _of_link(link: TermLink) -> str:
@@ -94,7 +95,8 @@ def _of_link(link: TermLink) -> str:
         return _("These data cannot tell a link with {name} from those of the other terms.", name=name)
     is_open = link.evidence in ("hint", "unclear")
     if link.is_interaction:
-        pair = {"feature": link.feature, "other": listed(each for each in link.term.columns if each != link.feature)}
+        others = (quoted(each) for each in link.term.columns if each != link.feature)
+        pair = {"feature": quoted(link.feature), "other": listed(others)}
         if is_open:
             return _("The data are unclear on whether the link with {feature} differs by {other}.", **pair)
         if link.evidence == "clear" and len(link.effects) == 2:
@@ -114,12 +116,12 @@ def _of_link(link: TermLink) -> str:
             return _("The link with {feature} differs by {other}.", **pair)
     if link.evidence == "hint" and len(link.effects) == 1:
         return _(
-            "Perhaps {change} goes with {amount}, but with several terms tested that could be chance.",
+            "Perhaps {change} goes with {amount}, but with several terms tested that could be a fluke.",
             change=change_text(model, link.effects[0]),
             amount=amount_text(model, link.effects[0]),
         )
     if link.evidence == "hint":
-        return _("For {name} the data hint at a link, but with several terms tested that could be chance.", name=name)
+        return _("For {name} the data hint at a link, but with several terms tested that could be a fluke.", name=name)
     if is_open and len(link.effects) == 1 and (span := span_text(model, link.effects[0])):
         change = change_text(model, link.effects[0])
         return _("For {name} the data are unclear: {change} may go with {span}.", name=name, change=change, span=span)
@@ -147,15 +149,33 @@ def _of_link(link: TermLink) -> str:
     if link.evidence == "untested":
         return _("In this fit, without a test, {change} goes with {amount}.", **fields)
     if effect.n_levels > 2:
-        return _(
-            "The {count:,} levels of {name} differ: at the extremes, {change} goes with {amount}.",
-            count=effect.n_levels,
-            name=name,
-            **fields,
-        )
+        return _of_levels(effect, is_adjusted, name=name, **fields)
     if is_adjusted:
         return _("Among otherwise similar rows, {change} goes with {amount}.", **fields)
     return _("In these data, {change} goes with {amount}.", **fields)
+
+
+def _of_levels(effect: Effect, is_adjusted: bool, **fields: str) -> str:
+    """The test of all the levels can be clear where the interval of no one pair is."""
+    if not effect.is_signed:
+        return _(
+            "The {count:,} levels of {name} differ as a whole, but the gap between the extremes is uncertain: {change} "
+            "goes with {amount}.",
+            count=effect.n_levels,
+            **fields,
+        )
+    if is_adjusted:
+        return _(
+            "Among otherwise similar rows, the {count:,} levels of {name} differ: at the extremes, {change} goes with "
+            "{amount}.",
+            count=effect.n_levels,
+            **fields,
+        )
+    return _(
+        "The {count:,} levels of {name} differ: at the extremes, {change} goes with {amount}.",
+        count=effect.n_levels,
+        **fields,
+    )
 
 
 def _both(model: Model, effects: Sequence[Effect]) -> dict[str, str]:
@@ -188,7 +208,7 @@ def _kept(model: Model, is_useless: bool) -> list[str]:
     return [
         _(
             "The {method} kept {count:,} of {total:,} terms, the largest first: {names}.",
-            names=listed(names, MOST_NAMED + 1),
+            names=listed(map(quoted, names), MOST_NAMED + 1),
             **fields,
         )
     ]
@@ -235,12 +255,12 @@ def _predicts_nothing(model: Model, links: Sequence[TermLink]) -> bool:
 
 
 def _prediction(model: Model, is_useless: bool) -> list[str]:
-    skill, path, target = _skill(model), model.findings.path, model.outcome.name
+    skill, path = _skill(model), model.findings.path
     if is_useless:
         return [
             _(
                 "The model predicts {target} no better than one with no features, as far as these data show.",
-                target=model.target,
+                target=quoted(model.target),
             )
         ]
     if path and path.baseline and not (skill and skill.is_held_out):
@@ -257,7 +277,10 @@ def _prediction(model: Model, is_useless: bool) -> list[str]:
     rows = _("rows that it was not fitted to") if skill.is_held_out else _("the fitted rows")
     if not skill.is_held_out and skill.n_rows < model.findings.reading.n_rows:
         rows = _("{count:,} of the fitted rows", count=skill.n_rows)
-    fields = {"rows": rows, "share": _percent(skill.value), "target": model.target if model.findings.skill else target}
+    if skill.held_whole:
+        rows = _("levels of {column} that it was not fitted to", column=quoted(skill.held_whole))
+    target = quoted(model.target if model.findings.skill else model.outcome.name)
+    fields = {"rows": rows, "share": _percent(skill.value), "target": target}
     if skill.measure == "auc" and model.outcome.classes:
         return [
             _(
@@ -331,11 +354,11 @@ def _of_constant(model: Model) -> list[str]:
 def _of_perceptron(model: Model) -> list[str]:
     verdict, target, classes = model.findings.verdict, model.outcome.name, model.outcome.class_texts
     assert verdict is not None
-    fields = {"event": f"{target} = {classes[1]}", "other": classes[0]}
-    first = _("A straight boundary parts {event} from {other} without an error on the fitted rows.", **fields)
+    fields = {"event": f"{quoted(target)} = {classes[1]}", "other": classes[0]}
+    first = _("A straight boundary separates {event} from {other} without an error on the fitted rows.", **fields)
     if not verdict.separable:
         first = _(
-            "No straight boundary parts {event} from {other}: the best one seen gets {share} of the rows wrong.",
+            "No straight boundary separates {event} from {other}: the best one seen gets {share} of the rows wrong.",
             share=_percent(verdict.n_errors / model.findings.reading.weight),
             **fields,
         )
@@ -344,7 +367,7 @@ def _of_perceptron(model: Model) -> list[str]:
         if model.steps.get(name, 1) is None:  # a level
             sides.append(name if coef > 0 else _("no {level}", level=name))
         else:
-            sides.append(_("higher {name}", name=name) if coef > 0 else _("lower {name}", name=name))
+            sides.append(_("higher {name}", name=quoted(name)) if coef > 0 else _("lower {name}", name=quoted(name)))
     second = _("It predicts {event} on the side of {sides}.", event=fields["event"], sides=listed(sides, MOST_NAMED))
     return [first, second] if sides else [first]
 
@@ -357,7 +380,7 @@ def _of_groups(model: Model) -> list[str]:
         parts = (
             _("{share} lies between levels of {group}", share=_percent(x), group=name) for name, x in shares.items()
         )
-        return [_("Of the variation that the features leave, {shares}.", shares=listed(parts, MOST_NAMED))]
+        return [_("Of the variation that the features leave unexplained, {shares}.", shares=listed(parts, MOST_NAMED))]
     spreads = [
         _("{sd} for {term} by {group}", sd=format_number(sd, 3), term=name, group=each.grouping.name)
         for each in model.spreads

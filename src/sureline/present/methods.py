@@ -83,6 +83,8 @@ def model_name(model: Model) -> str:
 
 def title(model: Model) -> str:
     family = _("Nonlinear regression") if model.is_equation else LEARNERS.get(model.spec.learner, model.family.title)
+    if model.design.curved and model.family.is_quadratic and model.spec.learner not in LEARNERS:
+        family = _("Smooth regression")  # "linear" would stand over a picture of a curve
     return _(
         "{model} of {target} ({method})", model=family, target=model.outcome.name, method=METHODS[model.findings.method]
     )

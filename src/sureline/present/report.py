@@ -68,6 +68,7 @@ def report_page(seen: Observations, drawings: Sequence[Drawing], command: Sequen
         # A perceptron's scores are not on one scale from fold to fold.
         scores.append((_("cross-validated"), found | ({} if model.has_mean else {"auc": None})))
         if skill := skill_of(found, len(checked.block), is_held_out=True):
+            skill = replace(skill, held_whole=validation.held_whole)
             model = replace(model, findings=replace(model.findings, skill=skill))
     summary = Summary(with_averages(model, seen.data))
     tables, whole_tables = summary.tables(MOST_UNFOLDED), summary.tables(MOST_TERMS)

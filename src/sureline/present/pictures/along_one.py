@@ -237,5 +237,5 @@ def draw_by_level(ax: Axes, view: View, names: list[str]) -> None:
     cut = []
     if len(names) < len(levels):
         ax.axhline(0.5 - (len(names) + 1) // 2, color=GREY, linewidth=0.8, linestyle="dotted")
-        cut.append(_("the {count} highest and lowest of {total:,} levels", count=len(names), total=len(levels)))
+        cut.append(_("{count} of {total:,} levels: the highest and the lowest", count=len(names), total=len(levels)))
     annotate(ax, "; ".join(filter(None, [view.note(shown is not None), *cut])))
