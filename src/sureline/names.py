@@ -14,6 +14,11 @@ def name_key(text: str) -> str:
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def column_key(name: str) -> str:
+    """Equal for names that `find_column` takes for one another, as it does body_mass and Body Mass."""
+    return name_key(name).replace("_", "")
+
+
 def in_formula(name: str) -> str:
     """A column's name, in backticks if a formula needs them."""
     return name if re.fullmatch(r"(?![\d.]+([eE]\d+)?$)[\w.]+", name) else f"`{name}`"
@@ -28,7 +33,7 @@ def find_column(wanted: str, names: Sequence[str]) -> str:
     """The one of `names` that `wanted` means, or an error that suggests the nearest."""
     if wanted in names:
         return wanted
-    alike = [name for name in names if name_key(name).replace("_", "") == name_key(wanted).replace("_", "")]
+    alike = [name for name in names if column_key(name) == column_key(wanted)]
     if len(alike) == 1:
         return alike[0]
     by_key = {name_key(name): name for name in names}

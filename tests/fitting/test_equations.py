@@ -297,6 +297,12 @@ def test_an_exact_twin_is_reported_unless_it_only_renames():
     assert sureline.fit("y = a * exp(-b * t) + c * exp(-d * t)", table).summary().to_dict()["notes"] == []
 
 
+def test_the_equation_is_shown_with_spaces_round_its_operators():
+    table = ENZYME.rename(columns={"conc": "c-1"})
+    model = sureline.fit("rate = v2e*`c-1`/(k+`c-1`+1e-9)-v2e*-1e-9", table)
+    assert model.summary().to_dict()["equation"] == "rate = v2e * `c-1` / (k + `c-1` + 1e-09) - v2e * -1e-09"
+
+
 def test_a_parameter_used_twice_keeps_its_slope_where_one_use_is_at_a_limit():
     rng, x = np.random.default_rng(0), np.tile([0, 0.5, 2, 8], 10)
     z = rng.normal(size=40)

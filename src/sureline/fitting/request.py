@@ -10,7 +10,7 @@ from sureline.fitting.resolve import arithmetic_in, bound_equation, parsed, role
 from sureline.fitting.subset import condition_columns
 from sureline.formula.tree import ARITHMETIC, BARS, Node, call, column
 from sureline.language import _
-from sureline.names import name_key
+from sureline.names import column_key, name_key
 from sureline.sources.files.options import Request
 from sureline.spec import Spec
 from sureline.table.table import Table
@@ -46,8 +46,8 @@ def used_columns(spec: Spec, table: Table) -> list[str]:
     if has_dot(spec) or not table.origin.named:
         return names
     of_roles = (name for text in spec.roles.values() for name in role_expression(text, names).columns)
-    keys = {name_key(name).replace("_", "") for name in (*named_columns(spec), *of_roles)}
-    return [name for name in names if name_key(name).replace("_", "") in keys]
+    keys = {column_key(name) for name in (*named_columns(spec), *of_roles)}
+    return [name for name in names if column_key(name) in keys]
 
 
 def _only_after_bars(spec: Spec) -> list[str]:

@@ -19,6 +19,8 @@ from sureline.present.tables import crossing_interval
 from sureline.table.labels import label_text
 
 MOST_TERMS, MOST_CLASSES = 10, 4
+# What stays whole (a name in backticks, or the e- of 1e-05); or else an operator that follows an operand.
+_OPERATOR = re.compile(r"(`[^`]*`|\b[\d.]+e[-+])|(?<=[\w.)\]`])[-+*/]")
 _FINDERS = {
     "rule": _("The rule found this line."),
     "exact solver": _("The exact solver found this line."),
@@ -28,7 +30,7 @@ _FINDERS = {
 
 def equation(model: Model) -> str:
     if model.is_equation:
-        return re.sub(r"(?<=[^-+*/^(=\s])(?<!\de)([-+*/])(?=([^`]*`[^`]*`)*[^`]*$)", r" \1 ", str(model.formula))
+        return _OPERATOR.sub(lambda found: found[1] or f" {found[0]} ", str(model.formula))
     if model.family.several_scores:
         return _several_equations(model)
     left, score = left_side(model, model.outcome.name), _score(model, kept_terms(model)) or "0"

@@ -207,7 +207,7 @@ def minimise(
     steps: int = MOST_STEPS,
     damping: float = 1e-6,
 ) -> Minima:
-    """Until a step promises less than `tolerance` of the sum of squares.
+    """Until a step's *promise*, the fall that the linearised model predicts, is under `tolerance` of the squares.
 
     Some problems have their infimum at infinity. They stop once a long step gains less than the share `noise`.
     """
@@ -216,8 +216,9 @@ def minimise(
     found = Minima(theta, products, squares(products), np.zeros(len(theta), dtype=bool))
     active = np.flatnonzero(found.squares < np.inf)
     at, products, least, box = theta[active], products[active], found.squares[active], box[active]
-    dampings, before, is_done = np.full(len(at), damping), np.full(len(at), np.inf), np.zeros(len(at), dtype=bool)
-    is_curved, earlier = ~box.is_linear, np.full((2, len(theta)), np.inf)
+    dampings, is_done, is_curved = np.full(len(at), damping), np.zeros(len(at), dtype=bool), ~box.is_linear
+    last_promise = np.full(len(at), np.inf)
+    old_least, old_promise = np.full((2, len(theta)), np.inf)  # as they were up to ten steps ago
     for count in range(steps + 1):
         gram, gradient = products[:, :-1, :-1], products[:, :-1, -1:]
         # Marquardt's damping alone would never hold back a parameter that has next to no effect.
@@ -227,25 +228,24 @@ def minimise(
         promise, is_damped = 2 * slope - bend, (bend < 0.99 * slope) & (dampings > RIDGE)
         # Where rounding hides the gain, steps go on unchecked for as long as they shrink.
         is_unseen = promise < UNSEEN * least
-        is_done |= ~(promise > tolerance * least) | (is_unseen & (promise >= before)) | (dampings > 1e10)
+        is_done |= ~(promise > tolerance * least) | (is_unseen & (promise >= last_promise)) | (dampings > 1e10)
         is_done |= least < 1e-32 * np.vecdot(gram.diagonal(0, 1, 2), at * at)  # the parameters' own rounding
         if count % 10 == 0:  # a crawl, or a cycle, that gains nothing
-            is_done |= (earlier[0, active] - least < 30 * noise * least) & (promise > earlier[1, active] / 2)
-            earlier[:, active] = least, promise
+            is_done |= (old_least[active] - least < 30 * noise * least) & (promise > old_promise[active] / 2)
+            old_least[active], old_promise[active] = least, promise
         if count == steps or is_done.any() or not len(at):
             found.theta[active], found.products[active], found.squares[active] = at, products, least
             found.is_settled[active] = is_done | is_unseen
             if count == steps or is_done.all():
                 break
-            kept = np.flatnonzero(~is_done)
-            state: tuple[Any, ...] = active, at, products, least, dampings, step, promise, is_unseen, is_damped
-            (active, at, products, least, dampings, step, promise, is_unseen, is_damped), box = (
-                (e[kept] for e in state),
-                box[kept],
-            )
+            kept = ~is_done
+            active, at, products, least, box = active[kept], at[kept], products[kept], least[kept], box[kept]
+            dampings, step, promise = dampings[kept], step[kept], promise[kept]
+            is_unseen, is_damped = is_unseen[kept], is_damped[kept]
         trial = box.moved(at, step)
         tried = evaluate(trial, groups[active])
         sums = squares(tried)
+        # Variable projection: where a step falls short, the linear parameters are solved for at its end.
         is_poor = (least - sums < 0.75 * promise) & ~is_unseen & (sums < np.inf)
         if box.is_linear.any() and len(poor := np.flatnonzero(is_poor)):
             is_free = box.is_linear & (box.lower < box.upper)[poor]
@@ -258,7 +258,7 @@ def minimise(
         is_good = gain > 0.5 * promise - ROUNDING * least
         dampings = dampings * np.where(is_taken, np.where(is_good, 0.1, 2), 10)
         dampings = np.maximum(dampings, np.where(is_taken, RIDGE, 1e-10))
-        before = np.where(is_taken & ~is_damped, promise, np.inf)
+        last_promise = np.where(is_taken & ~is_damped, promise, np.inf)
         at[is_taken], products[is_taken], least[is_taken] = trial[is_taken], tried[is_taken], sums[is_taken]
     return found
 
@@ -279,16 +279,17 @@ def profile(
     unit = box.units(fit.theta)[groups, held]
     bound = np.where(side, box.upper[groups, held], box.lower[groups, held])
     to_bound = np.abs(np.where(is_log, np.log(np.maximum(bound, 0) / middle), (bound - middle) / unit))
+    # The fence of `Box.sized` is not the user's bound, so an end that reaches it is open.
     bound[np.isinf(bound) | (is_log & (np.abs(np.log(bound / box.sizes[groups, held])) > np.log(FENCE) - 1))] = np.nan
     to_size = np.where(is_log, sign * np.log(box.sizes[groups, held] / middle), 0)
-    furthest, remote = (
-        np.minimum(to_bound, np.where(is_log, np.maximum(to_size + 20, 1), 1e4)),
-        np.maximum(to_size, 0) + 4,
-    )
+    furthest = np.minimum(to_bound, np.where(is_log, np.maximum(to_size + 20, 1), 1e4))
+    remote = np.maximum(to_size, 0) + 4  # from here on, a profile that has levelled off is taken to be open
     distance = np.minimum(np.fmin(errors[groups, held] / unit, 0.5), furthest)
-    inside, outside, trust = np.zeros(len(held)), np.full(len(held), np.inf), np.zeros(len(held))
+    inside, outside, tries_left = np.zeros(len(held)), np.full(len(held), np.inf), np.zeros(len(held))
     ends, active = np.full(len(held), np.nan), np.arange(len(held))
-    witnesses, anchors, lowest, least = fit.theta[groups], fit.theta[groups], fit.theta.copy(), fit.squares.copy()
+    # For each end: the last fit found inside the interval, and the last near it, from which the next one starts.
+    last_inside, anchors = fit.theta[groups], fit.theta[groups]
+    lowest, least = fit.theta.copy(), fit.squares.copy()
     tangents = _tangents(fit.products[groups], is_held, box[groups].free(anchors, fit.products[groups]))[0]
 
     def value(far: Vector, k: Indices) -> Vector:
@@ -308,15 +309,15 @@ def profile(
                 least[group], lowest[group] = found.squares[j], found.theta[j]
         is_in, is_near = root < 1, root < 1.3
         anchors[k[is_near]], tangents[k[is_near]] = found.theta[is_near], tangent[is_near]
-        witnesses[k[is_in]] = found.theta[is_in]
+        last_inside[k[is_in]] = found.theta[is_in]
         # A point reached by a long leap may only have seemed outside, so after three inside it is tried again.
-        trust[k] = np.where(is_in, trust[k] - 1, 3)
+        tries_left[k] = np.where(is_in, tries_left[k] - 1, 3)
         inside[k] = low = np.where(is_in, far, inside[k])
         outside[k] = high = np.where(is_in, np.where(far < outside[k], outside[k], np.inf), far)
         climb = -2 * slope * sign[k] * np.where(is_log[k], at, unit[k]) / rise  # of root^2, by the distance
         newton = far + 2 * (1 - root) * root / climb
         is_usable = (newton > low) & (newton < high)
-        otherwise = np.where(high < np.inf, np.where(trust[k] > 0, (low + high) / 2, high), np.inf)
+        otherwise = np.where(high < np.inf, np.where(tries_left[k] > 0, (low + high) / 2, high), np.inf)
         distance[k] = np.minimum(np.where(is_usable, newton, otherwise), np.minimum(3 * far + 1e-9, furthest[k]))
         is_met = (np.abs(root - 1) < 0.01) & (np.abs(newton - far) <= 0.02 * far)
         is_edge = ~is_in & (high - low <= 1e-7 * high)  # the rise jumps, or the equation has no value beyond
@@ -329,10 +330,10 @@ def profile(
         if len(active := k[~(is_met | is_edge | is_last)]):
             continue
         # Another end's search may have found a good fit beyond this end, in another valley. It goes on from there.
-        met = witnesses.reshape(len(errors), -1, witnesses.shape[1])[groups, :, held] * sign[:, None]
+        met = last_inside.reshape(len(errors), -1, last_inside.shape[1])[groups, :, held] * sign[:, None]
         if not len(active := np.flatnonzero(met.max(axis=1) > sign * ends + 0.02 * np.abs(ends - middle))):
             break
-        anchors[active] = witnesses[groups[active] * met.shape[1] + met[active].argmax(axis=1)]
+        anchors[active] = last_inside[groups[active] * met.shape[1] + met[active].argmax(axis=1)]
         at = anchors[active, held[active]]
         far = np.abs(np.where(is_log[active], np.log(at / middle[active]), (at - middle[active]) / unit[active]))
         inside[active], outside[active], tangents[active] = far, np.inf, 0
