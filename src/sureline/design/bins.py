@@ -212,8 +212,8 @@ class BinnedBlock(Block):
         return False
 
     def curve_part(self, term: Term) -> Part:
-        slots, groups = self.design.slots[term], self.cells(term) if term.categories else None
-        return BinnedPart.of(slice(slots.start, slots.stop), self.bins[term], self.features(term), groups)
+        groups = self.cells(term) if term.categories else None
+        return BinnedPart.of(self.design.span(term), self.bins[term], self.features(term), groups)
 
     def gram(self, weight: Vector) -> Gram:
         parts = [each.weighed(weight) if isinstance(each, BinnedPart) else each for each in self.parts]

@@ -116,10 +116,10 @@ class Block(ModelRows):
 
     def curve_part(self, term: Term) -> Part:
         assert term.basis is not None
-        slots, values = self.design.slots[term], term.basis.values(*self.features(term))
+        values = term.basis.values(*self.features(term))
         if term.categories:
             values = by_group(values, self.cells(term), term.shape[0])
-        return DensePart(slice(slots.start, slots.stop), values)
+        return DensePart(self.design.span(term), values)
 
     @property
     def is_bulky(self) -> bool:
@@ -299,7 +299,7 @@ class Block(ModelRows):
 
 @dataclass(frozen=True)
 class Picked:
-    """The rows with the lowest keys, lowest first; ties go to the earlier row."""
+    """The few rows that stand out, wherever they are: those with the lowest keys, lowest first."""
 
     block: Block
     keys: Vector
@@ -310,7 +310,7 @@ class Picked:
 
 
 def pick(block: Block, keys: Vector, most: int) -> Picked:
-    """A row whose key is infinite is never picked."""
+    """Ties go to the earlier row. A row whose key is infinite is never picked."""
     rows = lowest(keys, most)
     return Picked(Block(block.design, block.outcome, block.batch.take(rows)), keys[rows], most)
 

@@ -61,7 +61,7 @@ class ModelRows:
 
     @cached_property
     def sign(self) -> Vector:
-        """+1, -1 or 0: the way that each row's score can run off at no loss."""
+        """+1 where a row's loss falls as its score rises for ever (a success), -1 as it falls (a zero), or else 0."""
         return self.family.escapes(self.y)
 
     @cached_property

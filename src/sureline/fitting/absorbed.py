@@ -32,7 +32,7 @@ def with_absorbed_levels(recipe: Recipe, problem: Problem) -> Estimate:
     if not (names := problem.formula.absorbed):
         return recipe(problem)
     estimate = as_shown(_without_empty_levels(recipe, problem) if problem.family.can_escape else recipe(problem))
-    # Like two points, one row to spare gives its line.
+    # An exact fit of one or two terms is allowed, as a line through two points is.
     if estimate.dropped and len(estimate.shown) > 2 and estimate.edf >= estimate.problem.data.n_rows:
         raise SurelineError(
             _(

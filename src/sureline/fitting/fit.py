@@ -103,7 +103,7 @@ def _solve(problem: Problem) -> Model:
 
         model = with_boundary_notes(conclude(estimate_mixed(problem)))
     else:
-        model = fit_perceptron(problem) if recipe == "perceptron" else _at_highest_maximum(problem, recipe == "curves")
+        model = fit_perceptron(problem) if recipe == "perceptron" else _by_newton(problem, recipe == "curves")
     if not np.isfinite(model.user_coef).all():
         raise NotFiniteError
     is_missed = any(isinstance(note, LackOfFit | ReplicatesMissed) for note in model.findings.notes)
@@ -114,7 +114,8 @@ def _solve(problem: Problem) -> Model:
     return with_boundary(model)
 
 
-def _at_highest_maximum(problem: Problem, curved: bool) -> Model:
+def _by_newton(problem: Problem, curved: bool) -> Model:
+    """Firth's likelihood can have several maxima. If a profile meets a higher one, the fit starts again from there."""
     recipe = estimate_curves if curved else estimate_straight
     problem = problem.with_elimination() if problem.spec.alpha == 0 else problem
     for _restart in range(MOST_RESTARTS):

@@ -1,4 +1,4 @@
-"""From a table and a spec to a problem: make the first pass, and settle what the spec left to the data."""
+"""From a table and a spec to a problem: make the first pass, choose the family, and check the target against it."""
 
 import operator
 from collections.abc import Callable

@@ -164,7 +164,7 @@ class Estimate:
     separation: Separation | None = None
     path: PenaltyPath | None = None
     curves: tuple[CurveSummary, ...] = ()
-    shapes: tuple[FittedCurve, ...] = ()  # for the test of each curve
+    curves_to_test: tuple[FittedCurve, ...] = ()
     bias: Precision | None = None  # the penalty, as a sandwich should allow for it
     penalised: frozenset[int] = frozenset()  # shown slots that a penalty holds, which get no p-value
     mixed: Mixed | None = None

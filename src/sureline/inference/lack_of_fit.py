@@ -110,7 +110,8 @@ def _by_scores(rows: _Residuals, scaled: bool, below: float, is_sure: bool = Fal
 
     def tests_after(taken: Matrix, tried: Sequence[Matrix] = (*products.values(), bends)) -> ScoreTests:
         columns = np.concatenate([*tried, taken])
-        tests = ScoreTests.of(columns * np.sqrt(weight), columns @ (weight * rows.working), df, pearson)
+        rooted = columns * np.sqrt(weight)
+        tests = ScoreTests.of(rooted @ rooted.T, columns @ (weight * rows.working), df, pearson)
         return tests.after(slice(len(columns) - len(taken), None))
 
     start, places = 0, {}

@@ -29,17 +29,13 @@ class ScoreTests:
     noise: float  # the rounding in it
 
     @classmethod
-    def of(cls, rooted: Matrix, gradient: Vector, df: float, pearson: float | None) -> "ScoreTests":
-        gram = rooted @ rooted.T
+    def of(cls, gram: Matrix, gradient: Vector, df: float, pearson: float | None = None) -> "ScoreTests":
         norms = np.sqrt(gram.diagonal()) + 1e-150
         return cls(gram / norms / norms[:, None], gradient / norms, df, pearson, 1e-9 * (pearson or 0))
 
     def gain(self, place: slice) -> tuple[float, int]:
         """The statistic, and its degrees of freedom."""
-        gram, gradient = self.gram[place, place], self.gradient[place]
-        if len(gram) == 1:  # as most are, and these need no decomposition
-            return (float(gradient[0] ** 2) / gram.item(), 1) if gram.item() > LEAST_LEFT else (0.0, 0)
-        whitened = gradient @ _inverse_root(gram)
+        whitened = self.gradient[place] @ _inverse_root(self.gram[place, place])
         return float(whitened @ whitened), len(whitened)
 
     def p_value(self, place: slice) -> float:
@@ -64,13 +60,6 @@ def _inverse_root(gram: Matrix) -> Matrix:
     values, vectors, _ = lapack.dsyevd(gram)
     kept = values > LEAST_LEFT
     return np.asarray(vectors[:, kept] / np.sqrt(values[kept]))
-
-
-def score_statistic(gram: Matrix, gradient: Vector) -> tuple[float, int]:
-    """gradient' gram^+ gradient, and the rank."""
-    norms = np.sqrt(gram.diagonal()) + 1e-150
-    whitened = (gradient / norms) @ _inverse_root(gram / norms / norms[:, None])
-    return float(whitened @ whitened), len(whitened)
 
 
 class PureErrorTest(NamedTuple):
@@ -153,7 +142,8 @@ def proportional_odds(block: Block, coef: Vector, slots: Indices) -> tuple[float
 
     def test(tested: Indices) -> tuple[float, int]:
         differences = np.kron(np.diff(np.eye(len(cuts)), axis=0), np.eye(len(slots))[tested])
-        return score_statistic(differences @ covariance @ differences.T, differences @ np.concatenate(steps))
+        tests = ScoreTests.of(differences @ covariance @ differences.T, differences @ np.concatenate(steps), total)
+        return tests.gain(slice(None))
 
     statistic, df = test(np.arange(1, len(slots)))
     owners = np.array(["", *(design.owners[slot].name for slot in slots[1:].tolist())])

@@ -23,13 +23,6 @@ from sureline.table.rows import Rows
 MAX_REFINEMENTS = 20
 
 
-@dataclass(frozen=True)
-class LeastSquares:
-    solution: Solution
-    user_coef: Vector  # turned to the user's units before rounding, as the turn can cancel many digits
-    refinements: int
-
-
 def least_squares(
     rows: Rows[Block],
     design: Design,
@@ -39,11 +32,12 @@ def least_squares(
     *,
     penalty: Precision,
     every_digit: bool,
-) -> LeastSquares:
+) -> tuple[Solution, Vector]:
     """Solve from the `sums` taken at `start`, on which `penalty` is zero.
 
     Each coefficient ends within 1e-10 of its size or its standard error, whichever is greater; with
-    `every_digit`, within rounding of its size.
+    `every_digit`, within rounding of its size. They are also given in the user's units, to which they are turned before
+    rounding, as the turn can cancel many digits.
     """
     step = -factor.solve(sums.gradient)
     coef = Double.of(start) + Double.of(step)
@@ -77,7 +71,7 @@ def least_squares(
         if stalled and not error <= 1e-9 * size:
             raise NotConvergedError
         done = stalled or is_accurate(error) or error <= 1e-27 * size
-    return LeastSquares(Solution(coef.high, factor, squares / 2, sums.moments, (start, sums)), user_coef, refinements)
+    return Solution(coef.high, factor, squares / 2, sums.moments, (start, sums)), user_coef
 
 
 def _squares_after(step: Vector, squares: float, gradient: Vector, penalty: Precision, coef: Vector) -> float:

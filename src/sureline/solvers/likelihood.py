@@ -78,7 +78,8 @@ def maximum_likelihood(
     """Stop when no term would move any score by `tolerance`.
 
     If a Newton step moves no score by 1 / `link.steepness`, every row's slope keeps its sign. Those slopes then
-    balance, so the maximum is finite (Stiemke's lemma). Unless it is known to exist, doubt is raised, not resolved.
+    balance, so the maximum is finite (Stiemke's lemma). Without that proof, and unless the maximum `exists` for
+    another reason, it raises `MaybeInfiniteError`, and the caller checks for separation.
     """
     coef, previous = start, np.inf
     try:

@@ -7,9 +7,9 @@ programming).
 """
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from scipy.linalg import qr, solve_triangular
@@ -47,9 +47,7 @@ def epochs(rows: Rows[Block], whitening: Matrix) -> Iterator[Epoch]:
 def _visit(state: Epoch, block: Block, whitening: Matrix) -> Epoch:
     weights, lag = state.weights.copy(), state.lag.copy()
     seen, mistakes = state.rows_seen, state.mistakes
-    rule = apply_rule
-    if block.compiled:
-        from sureline.solvers.compiled_rule import apply_rule as rule
+    rule = compiled_rule() if block.compiled else apply_rule
     for chunk in block.chunks(2 * max(whitening.shape)):
         signed = chunk.matvec(whitening)
         signed *= (chunk.sign * chunk.weight)[:, None]
@@ -69,6 +67,27 @@ def apply_rule(signed: Matrix, weights: Vector, lag: Vector, seen: int) -> int:
             lag += (seen + row + ahead) * signed[row + ahead]
             mistakes += 1
         row += ahead + 1 if wrong[ahead] else 64
+    return mistakes
+
+
+@cache
+def compiled_rule() -> Callable[[Matrix, Vector, Vector, int], int]:
+    from sureline.jit import jit  # which loads numba
+
+    return jit("reassoc", "contract")(_row_by_row)
+
+
+def _row_by_row(signed: Matrix, weights: Vector, lag: Vector, seen: int) -> int:
+    mistakes = 0
+    for row in range(len(signed)):
+        margin = 0.0
+        for j in range(len(weights)):
+            margin += signed[row, j] * weights[j]
+        if margin <= 0:
+            mistakes += 1
+            for j in range(len(weights)):
+                weights[j] += signed[row, j]
+                lag[j] += (seen + row) * signed[row, j]
     return mistakes
 
 

@@ -62,7 +62,7 @@ class Working:
     smoothing: Smoothing
     coef: Vector
     sums: Quadratic  # with g and H
-    drift: Vector  # where the weights move with the coefficients, log det(H + S) / 2 does so at this rate
+    drift: Vector  # the gradient of log det(H + S) / 2 by the coefficients, on which the weights depend
     squares: float
     df: float | None  # residual, where the dispersion must be estimated
 

@@ -135,9 +135,9 @@ def lowest(keys: AnyArray, most: int) -> Indices:
     return places[np.argsort(keys[places], kind="stable")[:most]]
 
 
-def gather(rows: Rows[Any], choose: Callable[[Any], Batch]) -> Batch:
-    """The rows chosen from each piece, as one batch."""
-    return join(rows.map(choose).reduce(_as_list, operator.add))
+def gather(rows: Rows[Any], choose: Callable[[Any], Batch] | None = None) -> Batch:
+    """The rows chosen from each piece, or else all, as one batch."""
+    return join((rows.map(choose) if choose else rows).reduce(_as_list, operator.add))
 
 
 def _as_list(part: Any) -> list[Any]:

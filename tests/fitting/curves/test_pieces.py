@@ -71,6 +71,18 @@ def test_a_curve_does_not_draw_the_noise_of_clusters():
     assert np.sum(np.array(p_values) < 0.05) <= 3
 
 
+def test_a_curve_allows_for_either_of_two_clusters():
+    rng, family = np.random.default_rng(0), np.arange(400) // 8
+    rows = {"x": rng.random(50)[family], "family": family, "visit": np.arange(400) % 8}
+    rows["y"] = 2 * rng.normal(size=50)[family] + rng.normal(size=400)
+    alone, first, second = (
+        found(sureline.fit("y ~ s(x)", rows, cluster=cluster))["curves"][0]["edf"]
+        for cluster in ("visit", ["family", "visit"], ["visit", "family"])
+    )
+    assert first == pytest.approx(second)
+    assert second < 3 < alone
+
+
 def test_a_curve_that_the_absorbed_levels_account_for_has_no_test():
     with pytest.warns(sureline.SurelineWarning, match="follows from firm"):
         model = sureline.fit("y ~ s(x) + s(level) | firm", panel(1000, 50))

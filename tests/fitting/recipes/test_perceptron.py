@@ -8,10 +8,10 @@ from samples import found, mixed, notes, numbers, quietly
 from sklearn.svm import SVC
 
 from sureline import LogisticRegression, Perceptron, textbook
-from sureline.solvers import compiled_rule, perceptron
+from sureline.solvers import perceptron
 
 
-@pytest.mark.parametrize("rule", [perceptron.apply_rule, compiled_rule.apply_rule])
+@pytest.mark.parametrize("rule", [perceptron.apply_rule, perceptron.compiled_rule()])
 def test_the_fast_rules_are_the_textbook_rule(rule):
     X, _, y = numbers(500)
     t, weights = 2 * y - 1, np.zeros(4)

@@ -18,7 +18,7 @@ from sureline.fitting.curves.terms import (
 )
 from sureline.fitting.problem import Problem, kept_blocks
 from sureline.fitting.recipes.identify import Identified
-from sureline.fitting.recipes.likelihood import attempt_likelihood
+from sureline.fitting.recipes.likelihood import attempt_likelihood, neutral_start
 from sureline.fitting.recipes.straight import solve_least_squares
 from sureline.solvers.outer import pirls
 from sureline.solvers.penalty import Precision
@@ -44,7 +44,7 @@ class StraightFit:
     coef: Vector
     variation: float | None = None
     separation: Separation | None = None
-    is_parted_by_curves: bool = False  # though not by the straight terms
+    is_separated_by_curves: bool = False  # though not by the straight terms
 
     def start(self, problem: Problem) -> Vector:
         zeros = np.zeros((problem.layout.copies, problem.design.n_slots - self.problem.design.n_slots))
@@ -58,7 +58,7 @@ class StraightFit:
     def ridge(self, design: Design) -> Vector:
         """By slot."""
         ridge = np.zeros(design.n_slots)
-        if self.separation is not None or self.is_parted_by_curves:
+        if self.separation is not None or self.is_separated_by_curves:
             gram = starting_quadratic(self.problem.rows, self.problem.design.n_slots).hessian
             dense = gram[: design.n_dense, : design.n_dense] / gram[0, 0]
             ridge[1:] = SEPARATED_RIDGE
@@ -84,14 +84,11 @@ def fit_straight(plain: Problem) -> StraightFit:
         variation = 2 * total_quadratic(plain.rows, zero).value if family.is_quadratic else None
         return StraightFit(plain, Identified.none(design), zero, variation)
     if family.is_quadratic:
-        kept, line, variation = solve_least_squares(plain, design.candidates)
-        return StraightFit(plain, kept, line.solution.coef, variation)
+        kept, solution, _, variation = solve_least_squares(plain, design.candidates)
+        return StraightFit(plain, kept, solution.coef, variation)
     kept, result = attempt_likelihood(plain, design.candidates)
     if isinstance(result, Separation):
-        if family.is_log_linear or design.offsets:  # zero is no natural place for counts
-            sums = starting_quadratic(plain.rows, design.n_slots)
-            zero = plain.layout.padded(-kept.rank.factor.solve(sums.gradient))
-        return StraightFit(plain, kept, zero, separation=result)
+        return StraightFit(plain, kept, neutral_start(plain, kept), separation=result)
     # A row that is sure and wrong has a slope but no curvature, so a quadratic model promises a boundless gain.
     least = -family.link.from_log_odds(SURE)
     is_safe = not family.kind.has_boundary or plain.rows.reduce(partial(_worst, coef=result.coef), min) > least
@@ -134,7 +131,7 @@ class CurveFit:
         reml, best = pirls(problem.rows, start, shape, is_fixed=log_lambda is not None)
         return replace(self, reml=reml, problem=problem if shape is None else problem.with_shape(best))
 
-    def is_faithful(self) -> bool:
+    def has_accurate_bins(self) -> bool:
         """Whether the binned scores differ from the exact ones by far less than their standard errors."""
         if not isinstance(problem := self.problem, BinnedProblem):
             return True

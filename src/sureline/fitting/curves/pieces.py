@@ -21,6 +21,7 @@ from sureline.model.findings import CurveSummary
 from sureline.solvers.likelihood import Likelihood
 from sureline.solvers.newton import minimise
 from sureline.solvers.solution import NotConvergedError
+from sureline.table.batch import CLUSTER_ROLES, Role
 
 STEEP = 8.0  # a rise in the log-odds or log rate, over the middle 80% of the curve's rows
 CERTAIN = 5.0  # in log-odds
@@ -42,7 +43,7 @@ class OneCurve:
         edf = fitted.reml.edf[fitted.problem.layout.places(self.slots)].sum()
         return CurveSummary(self.name, max(float(edf), 0.0), len(self.term.basis or ()))
 
-    def shape(self, fitted: CurveFit) -> FittedCurve:
+    def to_test(self, fitted: CurveFit) -> FittedCurve:
         """With many classes, of all their copies together."""
         gram, layout = fitted.reml.working.sums.hessian, fitted.problem.layout
         slots, levels = layout.places(self.slots), layout.places(np.array([self.level]))
@@ -108,13 +109,13 @@ def has_run_away(fitted: CurveFit) -> bool:
     return len(set(first[is_certain])) > 1 and np.mean(is_certain & is_doubtful) > 0.5  # one class may just be rare
 
 
-def shapes(fitted: CurveFit, straight: StraightFit, curves: Sequence[OneCurve]) -> tuple[FittedCurve, ...]:
+def curves_to_test(fitted: CurveFit, straight: StraightFit, curves: Sequence[OneCurve]) -> tuple[FittedCurve, ...]:
     """For the tests of flatness.
 
     A curve that nearly separates the outcomes is steep, but its standard errors are larger still (the Hauck-Donner
     effect), so Wald's test would call it flat. It gets a likelihood ratio too, which costs another fit.
     """
-    found, family = [each.shape(fitted) for each in curves], fitted.problem.family
+    found, family = [each.to_test(fitted) for each in curves], fitted.problem.family
     for k, curve in enumerate(found):
         if family.can_escape and _rise(fitted, curve.slots) > 2 * family.link.from_log_odds(STEEP / 2):
             with suppress(NotConvergedError):
@@ -145,13 +146,15 @@ def allowing_for_clusters(fitted: CurveFit, curves: Sequence[OneCurve]) -> tuple
     """REML takes clustered rows as independent, and would draw each cluster's own noise.
 
     So each curve's likelihood is divided by its design effect, which this also gives. A rough curve hides how much
-    clusters vary, so this starts from stiff ones, and loosens them as far as is safe.
+    clusters vary, so this starts from stiff ones, and loosens them as far as is safe. Of two ways of clustering, the
+    one with the greater effect counts.
     """
-    low = fitted.reml.log_lambda
+    low, roles = fitted.reml.log_lambda, [role for role in CLUSTER_ROLES if role in fitted.problem.roles]
     high = np.maximum([each.bounds[1] for each in fitted.reml.penalties], low)
     fitted, effects = fitted.refitted(np.minimum(low + FIRST_STIFFENING, high)), np.ones(len(low))
     for _ in range(ROUNDS):
-        at, effects[: len(curves)] = fitted.reml.log_lambda, _design_effects(fitted, curves)
+        at = fitted.reml.log_lambda
+        effects[: len(curves)] = np.max([_design_effects(fitted, curves, role) for role in roles], axis=0)
         changes = np.array(
             [fitted.reml.best_change(j, *each)[0] for j, each in enumerate(np.c_[low - at, high - at, effects])]
         )
@@ -161,15 +164,15 @@ def allowing_for_clusters(fitted: CurveFit, curves: Sequence[OneCurve]) -> tuple
     return fitted, effects
 
 
-def _design_effects(fitted: CurveFit, curves: Sequence[OneCurve]) -> Vector:
+def _design_effects(fitted: CurveFit, curves: Sequence[OneCurve], role: Role) -> Vector:
     """How many times more each curve varies from sample to sample than it would with independent rows."""
     problem, fit, root = fitted.problem, fitted.reml, fitted.reml.factor.loadings
-    sums = summed_scores(problem.rows, fit.solution.coef, problem.data.table.origin.labels)
+    sums = summed_scores(problem.rows, fit.solution.coef, role, problem.data.table.origin.labels)
     meat, count = sums.gram(root), len(sums.keys)
     information, effects = fit.dispersion * root.T @ fit.working.sums.hessian @ root, []
     for curve in curves:
-        shape = curve.shape(fitted)
-        spread = root[shape.slots].T @ shape.gram @ root[shape.slots]
-        left = max(1 - (1 + shape.rank) / count, 0.25)  # of the clusters' variance, in the residuals
+        own = curve.to_test(fitted)
+        spread = root[own.slots].T @ own.gram @ root[own.slots]
+        left = max(1 - (1 + own.rank) / count, 0.25)  # of the clusters' variance, in the residuals
         effects.append(np.sum(spread * meat) / np.sum(spread * information) / left)
     return np.fmax(effects, 1.0)

@@ -8,7 +8,7 @@ import numpy as np
 from sureline.design.units import to_user_units
 from sureline.errors import SurelineError
 from sureline.fitting.curves.fitted import CurveFit, StraightFit, fit_straight
-from sureline.fitting.curves.pieces import allowing_for_clusters, centring, has_run_away, pieces, shapes
+from sureline.fitting.curves.pieces import allowing_for_clusters, centring, curves_to_test, has_run_away, pieces
 from sureline.fitting.curves.search import Search
 from sureline.fitting.curves.terms import FIRST_SIZE, Curve, find_curves, is_given, smoothness, with_bases
 from sureline.fitting.problem import Estimate, Problem
@@ -43,7 +43,7 @@ def estimate_curves(problem: Problem) -> Estimate:
             notes: tuple[Note, ...] = (StaysStraight(tuple(each.name for each in unbent)),) if unbent else ()
             fitted = Search.of(problem, curves, straight).best()
             if spec.firth and alpha == "auto" and straight.separation is None and has_run_away(fitted):
-                straight, notes = replace(straight, is_parted_by_curves=True), (*notes, CurvesSeparate())
+                straight, notes = replace(straight, is_separated_by_curves=True), (*notes, CurvesSeparate())
                 fitted = Search.of(problem, curves, straight).best()
             return curve_estimate(fitted, straight, curves, notes)
     estimate = estimate_straight(replace(problem, spec=replace(spec, alpha=0.0)))
@@ -66,7 +66,7 @@ def curve_estimate(fitted: CurveFit, straight: StraightFit, bent: list[Curve], n
         bias = Precision([replace(each, blocks=each.blocks * effect) for each, effect in stiff])
     problem, fit = fitted.problem, fitted.reml
     design, layout, solution = problem.design, problem.layout, fit.solution
-    notes += (*_cramped(fitted, bent), *straight.kept.departures())
+    notes += (*_few_bases_notes(fitted, bent), *straight.kept.departures())
     if separation is not None:
         notes += (blame(straight.problem, straight.kept.free, separation, "ridge" if problem.spec.firth else "none"),)
         if not problem.spec.firth:
@@ -89,7 +89,7 @@ def curve_estimate(fitted: CurveFit, straight: StraightFit, bent: list[Curve], n
         variation=straight.variation,
         separation=separation.kind if separation else "none" if problem.family.can_escape else None,
         curves=tuple(each.summary(fitted) for each in curves),
-        shapes=shapes(fitted, straight, curves),
+        curves_to_test=curves_to_test(fitted, straight, curves),
         bias=bias,
         penalised=frozenset(np.flatnonzero(fit.precision.diagonal(layout.size)).tolist()),
     )
@@ -102,8 +102,8 @@ def _follows_copies(problem: Problem, edf: float) -> bool:
     return is_guessed and is_rough and problem.family.estimates_dispersion and smoothness(problem.spec) == "auto"
 
 
-def _cramped(fitted: CurveFit, curves: list[Curve]) -> tuple[Note, ...]:
-    """A surface cannot grow, and nor can one of many curves."""
+def _few_bases_notes(fitted: CurveFit, curves: list[Curve]) -> tuple[Note, ...]:
+    """For those that use most of their bases and cannot have more: a surface, or one of many curves."""
     labels = []
     for curve, term in zip(curves, fitted.bases, strict=True):
         size, used = term.size // curve.n_groups, fitted.share_used(term)

@@ -54,15 +54,15 @@ class Search:
     def best(self) -> CurveFit:
         best = self._fit(tuple(each.first_resolution for each in self.curves)).refitted()
         if smoothness(self.plain.spec) != "auto" or is_given(self.plain.spec):
-            return self._faithful(best)[1]
+            return self._unbinned_if_needed(best)[1]
         for j in (j for j, each in enumerate(self.curves) if each.is_surface):
             best = self._best_width(best, j)
-        search, best = self._faithful(best)
-        return best if (grown := search._grown(best)) is best else search._faithful(grown)[1]
+        search, best = self._unbinned_if_needed(best)
+        return best if (grown := search._grown(best)) is best else search._unbinned_if_needed(grown)[1]
 
-    def _faithful(self, fitted: CurveFit) -> tuple["Search", CurveFit]:
+    def _unbinned_if_needed(self, fitted: CurveFit) -> tuple["Search", CurveFit]:
         """Data so precise that the bins would show are fitted from their own rows."""
-        if fitted.is_faithful():
+        if fitted.has_accurate_bins():
             return self, fitted
         exact = replace(self, is_exact=True)
         return exact, exact._fit(fitted.resolutions, fitted).refitted()
@@ -164,30 +164,30 @@ class Search:
 
 
 def _doublings_to_try(fitted: CurveFit, terms: Sequence[Term]) -> list[int]:
-    """A curve may use most of its basis. Or it may use little, as its waves are too short, and leave them all over."""
+    """More bases are tried if a curve uses most of its own, or if the residuals have waves too short for them."""
     sums = fitted.problem.rows.reduce(partial(_residuals, coef=fitted.reml.coef, terms=terms), add_each)
     doublings, is_cheap = [], not isinstance(fitted.problem, BinnedProblem)
     for term, (slopes, variances) in zip(terms, sums, strict=True):
         used = fitted.share_used(term)
-        chances = _chances(slopes, variances * fitted.reml.dispersion, len(term.basis or ()))
-        is_full = used > MOST_USED or (used > MUCH_USED and (is_cheap or chances[0] < DOUBTFUL))
-        doublings.append(max([int(is_full), *(k + 1 for k, chance in enumerate(chances) if chance < UNLIKELY)]))
+        p_values = _p_values(slopes, variances * fitted.reml.dispersion, len(term.basis or ()))
+        is_full = used > MOST_USED or (used > MUCH_USED and (is_cheap or p_values[0] < DOUBTFUL))
+        doublings.append(max([int(is_full), *(k + 1 for k, p in enumerate(p_values) if p < UNLIKELY)]))
     return doublings
 
 
-def _chances(slopes: AnyArray, variances: AnyArray, size: int) -> list[float]:
-    """For each doubling of the basis: that noise would leave so much, in any group, in the waves that it adds."""
+def _p_values(slopes: AnyArray, variances: AnyArray, size: int) -> list[float]:
+    """For each doubling of the basis, a test of the residuals' periodogram at the frequencies that it would add."""
     scores = np.where(variances > 0, slopes / np.sqrt(variances), 0.0)
     power = np.square(fft.dct(scores, norm="ortho")) / np.mean(variances > 0, axis=1, keepdims=True)
-    chances = []
+    p_values = []
     for doubling in range(1, DOUBLINGS + 1):
         first, last = (size << doubling) * 3 // 8, (size << doubling) * 3 // 4
         # Rows that share few values repeat their waves at every higher frequency.
         band = power[np.count_nonzero(variances, axis=1) > first, first:last]
         together = special.chdtrc(last - first, band.sum(axis=1).max(initial=0))
         alone = special.chdtrc(1, band.max(initial=0)) * (last - first)
-        chances.append(float(min(together, alone)) * len(power))
-    return chances
+        p_values.append(float(min(together, alone)) * len(power))
+    return p_values
 
 
 def _residuals(block: Block, coef: Vector, terms: Sequence[Term]) -> list[AnyArray]:

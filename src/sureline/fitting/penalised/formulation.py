@@ -1,7 +1,6 @@
 """From a problem to the loss that a penalised solver works on: by Gram matrices, by passes, or by columns."""
 
 import math
-import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -22,8 +21,9 @@ from sureline.policy import POLICY
 from sureline.solvers.penalised.columns import ColumnLoss, Columns
 from sureline.solvers.penalised.losses import Folded, Loss, QuadraticLoss, StreamedLoss, symmetric_layout
 from sureline.solvers.penalised.newton import FoldFits, QuadraticFits, RidgeFits
-from sureline.table.batch import Batch, SparseNumbers, batch_rows, join
+from sureline.table.batch import Batch, SparseNumbers, batch_rows
 from sureline.table.rows import LocalRows, Rows
+from sureline.table.sampling import gather
 
 MOST_GRAM_TERMS = 2000  # each fold has a matrix
 MOST_QUADRATIC_TERMS = 300  # beyond, a Hessian costs more than the passes that it saves
@@ -211,8 +211,4 @@ def _all_rows(problem: Problem) -> Batch:
                 limit=POLICY.most_gathered_values,
             )
         )
-    return join(table.rows.reduce(_listed, operator.add))
-
-
-def _listed(batch: Batch) -> list[Batch]:
-    return [batch]
+    return gather(table.rows)

@@ -17,7 +17,6 @@ from sureline.fitting.recipes.blame import blame
 from sureline.fitting.recipes.identify import Identified, identify
 from sureline.fitting.recipes.warm_start import start_from_gram, start_from_sample
 from sureline.language import _
-from sureline.model.findings import Method
 from sureline.names import listed
 from sureline.notes import Note
 from sureline.notes.fit import Remedy
@@ -61,24 +60,24 @@ def estimate_likelihood(problem: Problem) -> Estimate:
             raise SurelineError(str(note))
         notes = (*notes, note) if note.warns else (note, *notes)
     objective: Objective
-    method: Method
     if isinstance(result, Separation) or (firth != "auto" and firth):
         rows = replace(problem, many_passes=True).rows
         objective = penalised = FirthLikelihood(rows, free, problem.family, problem.design, strength=strength)
         near = result.start if isinstance(result, Separation) else None
-        start = _firth_start(problem, kept) if near is None else near
+        known = problem.start if near is None else near
+        start = neutral_start(problem, kept) if known is None else known
         grouping = grouping_for(problem.sample, kept.free) if problem.data.is_small else None
-        method, solution = "firth", firth_estimate(penalised, start, near is not None, grouping)
+        solution = firth_estimate(penalised, start, near is not None, grouping)
     else:
-        objective = Likelihood(problem.rows, free, kept.penalty(layout))
-        method, solution = "mle" if kept.ridge is None else "ridge", result
+        objective, solution = Likelihood(problem.rows, free, kept.penalty(layout)), result
     if problem.family.estimates_shape:
         problem, objective, solution = _with_best_shape(problem, objective, solution.coef)
-    estimate = replace(
-        as_estimate(problem, kept, method, solution, notes), objective=None if problem.design.eliminated else objective
-    )
-    return (
-        replace(estimate, separation=_kind(problem, result, solution)) if isinstance(result, Separation) else estimate
+    estimate = as_estimate(problem, kept, solution, notes)
+    return replace(
+        estimate,
+        method="firth" if isinstance(objective, FirthLikelihood) else estimate.method,
+        objective=None if problem.design.eliminated else objective,
+        separation=_kind(problem, result, solution) if isinstance(result, Separation) else estimate.separation,
     )
 
 
@@ -119,7 +118,7 @@ def _kind(problem: Problem, found: Separation, firth: Solution) -> Kind:
 
 
 def as_estimate(
-    problem: Problem, kept: Identified, method: Method, solution: Solution, notes: tuple[Note, ...]
+    problem: Problem, kept: Identified, solution: Solution, notes: tuple[Note, ...], user_coef: Vector | None = None
 ) -> Estimate:
     layout = problem.layout
     report = partial(layout.in_each_copy, kept.report)
@@ -127,10 +126,10 @@ def as_estimate(
     checked = kept.ridge is None and problem.family.can_escape
     return Estimate(
         problem,
-        method,
+        "ridge" if kept.ridge is not None else "ols" if problem.family.is_quadratic else "mle",
         solution,
         float(kept.penalty(layout).edf(solution.factor).sum()),
-        report(solution.coef),
+        report(solution.coef) if user_coef is None else user_coef,
         report,
         layout.places(kept.free[1:] if layout.parallel else kept.free),  # cuts stand for the intercept
         kept.dropped,
@@ -139,10 +138,8 @@ def as_estimate(
     )
 
 
-def _firth_start(problem: Problem, kept: Identified) -> Vector:
-    """Zero is no natural place for counts, whose scale is their own."""
-    if problem.start is not None:
-        return problem.start
+def neutral_start(problem: Problem, kept: Identified) -> Vector:
+    """Where the plain estimate is infinite. Zero is no natural place for counts, whose scale is their own."""
     if problem.family.kind.predicts_probability and not problem.design.offsets:
         return np.zeros(problem.layout.size)
     sums = starting_quadratic(problem.rows, problem.design.n_slots)

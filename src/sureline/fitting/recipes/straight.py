@@ -8,9 +8,9 @@ from sureline.arrays import Indices, Vector
 from sureline.design.quadratic import Quadratic, total_quadratic
 from sureline.fitting.problem import Estimate, Problem
 from sureline.fitting.recipes.identify import Identified, identify
-from sureline.fitting.recipes.likelihood import estimate_likelihood
+from sureline.fitting.recipes.likelihood import as_estimate, estimate_likelihood
 from sureline.policy import POLICY
-from sureline.solvers.least_squares import LeastSquares, least_squares
+from sureline.solvers.least_squares import least_squares
 from sureline.solvers.solution import Solution
 from sureline.table.survey import pilot
 
@@ -28,8 +28,10 @@ def middle_start(problem: Problem) -> Vector:
     return start
 
 
-def solve_least_squares(problem: Problem, candidates: Indices | None = None) -> tuple[Identified, LeastSquares, float]:
-    """Also gives the `total_squares`."""
+def solve_least_squares(
+    problem: Problem, candidates: Indices | None = None
+) -> tuple[Identified, Solution, Vector, float]:
+    """Also gives the coefficients in the user's units, and the `total_squares`."""
     design, start = problem.design, middle_start(problem)
     sums = total_quadratic(problem.rows, start)
     kept = identify(problem, sums.hessian, candidates)
@@ -43,7 +45,7 @@ def solve_least_squares(problem: Problem, candidates: Indices | None = None) -> 
         penalty=kept.penalty(problem.layout),
         every_digit=every_digit,
     )
-    return kept, fit, total_squares(sums, design.intercept)
+    return kept, *fit, total_squares(sums, design.intercept)
 
 
 def total_squares(sums: Quadratic, intercept: bool) -> float:
@@ -52,9 +54,9 @@ def total_squares(sums: Quadratic, intercept: bool) -> float:
 
 
 def estimate_least_squares(problem: Problem) -> Estimate:
-    kept, fit, variation = solve_least_squares(problem)
-    estimate = line_estimate(problem, kept, fit.solution, kept.without_dropped(fit.user_coef), variation)
-    return replace(estimate, target_sums=_target_sums(problem, fit.solution))
+    kept, solution, user_coef, variation = solve_least_squares(problem)
+    estimate = as_estimate(problem, kept, solution, kept.notes(), kept.without_dropped(user_coef))
+    return replace(estimate, variation=variation, target_sums=_target_sums(problem, solution))
 
 
 def _target_sums(problem: Problem, solution: Solution) -> tuple[float, float] | None:
@@ -65,20 +67,3 @@ def _target_sums(problem: Problem, solution: Solution) -> tuple[float, float] | 
     constant, beyond = float(start[0]), -float(sums.gradient[0])
     total = problem.data.n_rows * constant + beyond
     return total, 2 * sums.value + constant * (total + beyond)
-
-
-def line_estimate(
-    problem: Problem, kept: Identified, solution: Solution, user_coef: Vector, variation: float
-) -> Estimate:
-    return Estimate(
-        problem,
-        "ols" if kept.ridge is None else "ridge",
-        solution,
-        float(kept.penalty(problem.layout).edf(solution.factor).sum()),
-        user_coef,
-        kept.report,
-        kept.free,
-        kept.dropped,
-        kept.notes(),
-        variation=variation,
-    )

@@ -110,11 +110,11 @@ def infer(statistics: Statistics, errors: Errors) -> tuple[Uncertainty | None, F
 
 
 def _flatness_tests(statistics: Statistics, uncertainty: Uncertainty | None, errors: str) -> tuple[TermTest, ...]:
-    if uncertainty is None or not (estimate := statistics.estimate).shapes:
+    if uncertainty is None or not (estimate := statistics.estimate).curves_to_test:
         return ()
     dispersion = statistics.dispersion if errors == "scaled" else 1.0 if errors == "model" else None
     coef, is_squares = estimate.solution.coef, estimate.problem.family.is_quadratic
-    return tuple(flatness_test(each, coef, uncertainty, is_squares, dispersion) for each in estimate.shapes)
+    return tuple(flatness_test(each, coef, uncertainty, is_squares, dispersion) for each in estimate.curves_to_test)
 
 
 def assemble(

@@ -59,7 +59,7 @@ FEW_DF = 4  # below which Student's t is over 40% wider than the normal distribu
 def model_uncertainty(statistics: Statistics, dispersion: float, df: float | None) -> Uncertainty:
     """A sandwich whose meat is the identity, so it needs no pass."""
     sandwich, factor = _Sandwich(statistics, dispersion), statistics.estimate.solution.factor
-    if not sandwich.n_left_out:
+    if not sandwich.n_crossed:
         root = factor.inverse if df is None else factor.inverse * math.sqrt(dispersion)
         return Uncertainty(factor.free, root, factor.n_slots, df)
     meat = absorbed_meat(dispersion * np.eye(sandwich.loadings.shape[1]), factor, dispersion)
@@ -75,7 +75,7 @@ def robust_uncertainty(statistics: Statistics, dispersion: float, df: float | No
     model, weights_count = sandwich.working_model, problem.weight_kind == "count"
     meat_of = partial(robust_meat, problem.rows, fit, sandwich.loadings, weights_count, dispersion)
     meat, leverage = (plain_meat(problem.rows, fit, weights_count), 1.0) if problem.family.several_scores else meat_of()
-    meat = unbiased = sandwich.completed(meat)
+    meat = unbiased = sandwich.with_prior(meat)
     if leverage <= LEAST_LEVERAGE and model.spread is None:
         return sandwich.uncertainty(meat, df, [])
     heavy, levels = heavy_rows(problem.rows, model, weights_count), None
@@ -83,7 +83,7 @@ def robust_uncertainty(statistics: Statistics, dispersion: float, df: float | No
         unbiased = Meat(reduced_bias(heavy, meat.shared))
     elif model.spread is not None and not sandwich.is_separated:
         # HC3 errs on the high side. With the few df of uneven spreads as well, it would hardly ever reject.
-        unbiased = sandwich.completed(meat_of(power=1)[0])
+        unbiased = sandwich.with_prior(meat_of(power=1)[0])
     if sandwich.has_levels_apart:
         levels = levels_of_rows(problem.rows, model, weights_count)
         levels[1] = unbiased.of_levels / np.maximum(meat.of_levels, TINY)
@@ -101,7 +101,7 @@ def clustered_uncertainty(statistics: Statistics, dispersion: float) -> Uncertai
         rows, n_lone = rows.map(lone.other_rows), lone.n_rows
     roles = [role for role in CLUSTER_ROLES if role in problem.roles]
     ways = [_Clustering.of(problem, rows, sandwich.working_model, (role,)) for role in roles]
-    times = 1.0
+    times = 1.0  # for least squares (n - 1) / (n - k), as in Stata
     if problem.family.is_quadratic:
         times = (n - n_lone - 1) / (statistics.df + _nested_levels(statistics, [way.scores for way in ways]))
     lacking: list[Matrix | float] = [0.0]  # what each way's own meat leaves out
@@ -119,7 +119,7 @@ def clustered_uncertainty(statistics: Statistics, dispersion: float) -> Uncertai
             )
         if sandwich.has_levels_apart:
             meat = absorbed_meat(meat.rest, fit.factor, statistics.dispersion or 1.0)
-    whole = sandwich.completed(meat)
+    whole = sandwich.with_prior(meat)
     # A difference can be small by chance, so no test takes less variance than either way has alone.
     biased = [own + other + (whole.shared - meat.shared) for own, other in zip(meats, lacking, strict=True)]
     found = [
@@ -156,6 +156,7 @@ class _Sandwich:
 
     @cached_property
     def is_written_out(self) -> bool:
+        """Whether the fit is small enough to treat its eliminated levels as ordinary coefficients."""
         size, n_rows = len(self._factor.free), self.statistics.estimate.problem.data.n_rows
         return size <= MOST_WRITTEN_OUT and size * n_rows <= MOST_CELLS_WRITTEN_OUT
 
@@ -172,10 +173,10 @@ class _Sandwich:
         factor, rest = self._factor, self._factor.rest
         if not self.has_levels_apart:
             return np.asarray(factor.root)
-        return factor.profiled(rest.on_all_slots(rest.inverse[:, self.n_left_out :]))
+        return factor.profiled(rest.on_all_slots(rest.inverse[:, self.n_crossed :]))
 
     @cached_property
-    def n_left_out(self) -> int:
+    def n_crossed(self) -> int:
         """Many absorbed levels are left out of the coordinates, of which they are the first. See `CrossedLevels`."""
         design = self.statistics.estimate.problem.design
         count = int(np.cumprod(design.is_absorbed[self._factor.rest.free]).sum()) if design.absorbed else 0
@@ -189,7 +190,7 @@ class _Sandwich:
     def is_separated(self) -> bool:
         return self.statistics.estimate.separation not in (None, "none")
 
-    def completed(self, meat: Meat) -> Meat:
+    def with_prior(self, meat: Meat) -> Meat:
         """A penalty's share of the information allows for its bias, as in the model's own covariance."""
         estimate = self.statistics.estimate
         fit, loadings = estimate.solution, self.loadings
@@ -236,9 +237,9 @@ class _Sandwich:
     ) -> Uncertainty:
         """The `dispersion` is that of levels that are left out, if it is not Pearson's."""
         factor, crossing = self._factor, None
-        if self.n_left_out:
+        if self.n_crossed:
             crossing = CrossedLevels.of(
-                factor.gram, factor.rest.free[: self.n_left_out], dispersion or self.statistics.dispersion or 1.0
+                factor.gram, factor.rest.free[: self.n_crossed], dispersion or self.statistics.dispersion or 1.0
             )
             meat = Meat(meat.shared, meat.own)
         root = meat.root(factor, self.loadings)
@@ -290,6 +291,7 @@ class _Clustering:
 
     @property
     def usual(self) -> float:
+        """The usual small-sample factor, G / (G - 1)."""
         return self.count / (self.count - 1)
 
     def meat(self, loadings: Matrix, times: float) -> Matrix:

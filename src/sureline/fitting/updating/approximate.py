@@ -58,7 +58,7 @@ def update_likelihood(problem: Problem, growth: Growth, plain: Gram | None) -> t
         raise SurelineError(_too_far(problem, growth))
     problem = replace(problem, earlier=corrected)
     solution = _maximum(problem, kept, solution.coef)
-    return as_estimate(problem, kept, "mle" if plain is None else "ridge", solution, kept.notes()), error, by_shape
+    return as_estimate(problem, kept, solution, kept.notes()), error, by_shape
 
 
 def _maximum(problem: Problem, kept: Identified, start: Vector) -> Solution:

@@ -9,7 +9,8 @@ from sureline.errors import SurelineError
 from sureline.fitting.plan import LEAST_TUNED_ROWS, count_terms
 from sureline.fitting.problem import Estimate, Problem
 from sureline.fitting.recipes.identify import identify
-from sureline.fitting.recipes.straight import line_estimate, total_squares
+from sureline.fitting.recipes.likelihood import as_estimate
+from sureline.fitting.recipes.straight import total_squares
 from sureline.fitting.rules import REFIT
 from sureline.language import _, sentences
 from sureline.model.findings import PenaltyPath
@@ -65,4 +66,4 @@ def _least_squares(problem: Problem) -> Estimate:
         coef, previous = coef - step, decrement
         sums = earlier.added_to(total_quadratic(problem.rows, coef), coef)
     solution = Solution(coef, factor, max(sums.value, 0.0), sums.moments, (coef, sums))
-    return line_estimate(problem, kept, solution, kept.report(coef), variation)
+    return replace(as_estimate(problem, kept, solution, kept.notes()), variation=variation)

@@ -94,9 +94,7 @@ class Growth:
         return Gram(grown)
 
     def vector(self, flat: Vector) -> Vector:
-        grown = np.zeros(self.layout.size)
-        grown[self.places] = flat
-        return grown
+        return np.asarray(among_zeros(flat, self.places, self.layout.size))
 
     def _columns(self, table: AnyMatrix) -> AnyMatrix:
         """It has one for each slot but the eliminated levels."""

@@ -28,6 +28,7 @@ from sureline.solvers.earlier import Continued
 from sureline.solvers.factor import row_triangle
 from sureline.solvers.likelihood import curvatures
 from sureline.solvers.solution import Solution
+from sureline.table.batch import Role
 from sureline.table.rows import Rows
 
 QR_FROM_INFLATION = 1e7  # where a Gram matrix would leave under nine digits
@@ -186,13 +187,13 @@ def absorbed_meat(rest: Matrix, factor: Factor, dispersion: float) -> Meat:
     return Meat(rest, _each_level_apart(factor, factor.pivots[0].inverses[:, 0, 0] * np.sqrt(dispersion)))
 
 
-def summed_scores(rows: Rows[Block], coef: Vector, spellings: str) -> ClusterTotals:
-    pieces: ClusterSums = rows.reduce(partial(_scores_by_cluster, coef, spellings), operator.add)
+def summed_scores(rows: Rows[Block], coef: Vector, role: Role, spellings: str) -> ClusterTotals:
+    pieces: ClusterSums = rows.reduce(partial(_scores_by_cluster, coef, role, spellings), operator.add)
     return pieces.total()
 
 
-def _scores_by_cluster(coef: Vector, spellings: str, block: Block) -> ClusterSums:
-    return cluster_scores(block, coef, Clusters.of(block.batch.roles["cluster"], spellings))
+def _scores_by_cluster(coef: Vector, role: Role, spellings: str, block: Block) -> ClusterSums:
+    return cluster_scores(block, coef, Clusters.of(block.batch.roles[role], spellings))
 
 
 def cluster_scores(block: Block, coef: Vector, grouping: Clusters, levels: Term | None = None) -> ClusterSums:
