@@ -12,6 +12,8 @@ import pytest
 from samples import PENGUINS, ROOT
 
 from sureline import jobs
+from sureline.web.analysis import AnalysisView
+from sureline.web.choices import Choices
 from sureline.web.screens import Abandoned
 
 EXAMPLES = ROOT / "examples"
@@ -281,3 +283,9 @@ def test_it_works_by_keyboard_and_fits_a_laptop_and_a_tablet(tab):
     tab_to('[id="tab.save"]').key("Enter")
     with tab.page.expect_download():
         tab_to('[id="table.docx"]').key("Enter")
+
+
+def test_a_suggested_curve_joins_a_formula_whose_target_has_a_tilde_in_its_name():
+    view = AnalysisView(Choices(), [], "", False, formula="`10～19歳` ～ x + g")
+    ((_label, changes),) = view.buttons([{"curve": "s(x)"}])
+    assert changes == {"formula": "`10～19歳` ~ s(x) + x + g"}

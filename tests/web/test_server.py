@@ -8,6 +8,8 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import ExitStack
+from queue import Queue
 from urllib.parse import quote, urlsplit
 
 import pytest
@@ -90,6 +92,22 @@ def test_a_missing_file_and_a_taken_port_are_named(cli):
     assert "nothing.csv" in cli("app", "nothing.csv", "--no-browser").error
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "is taken" in cli("app", "--port", taken.getsockname()[1], "--no-browser").error
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere other users cannot see what a browser is given")
+def test_the_browser_is_opened_without_the_key_among_its_arguments(browser, address, tmp_path, monkeypatch):
+    given = Queue()
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr(server.webbrowser, "open", given.put)
+    with ExitStack() as cleanup, browser.new_context() as context:
+        server._open_browser(address, cleanup)
+        opened, page = given.get(timeout=60), context.new_page()
+        assert urlsplit(address).path not in opened
+        assert [each.stat().st_mode & 0o777 for each in tmp_path.glob("sureline*")] == [0o700]
+        page.goto(opened, wait_until="commit")
+        page.wait_for_selector("#view button", timeout=60_000)
+        assert page.url == address
+    assert not list(tmp_path.glob("sureline*"))
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it sends signals")

@@ -150,8 +150,8 @@ class AnalysisView:
         for name in self.choices.several("features"):
             if term == f"s({jobs.quoted(name)})" and not self.choices.text("formula"):
                 return {f"form:{name}": "s"}
-        left, right = re.split("[~～〜]", self.formula, maxsplit=1)
-        return {"formula": f"{left}~ {term} + {right.strip()}"}
+        tilde = next(each for each in re.finditer(r"`[^`]*`|([~～〜])", self.formula) if each[1])  # a name may hold one
+        return {"formula": f"{self.formula[: tilde.start()]}~ {term} + {self.formula[tilde.end() :].strip()}"}
 
     def message(self) -> Message:
         html = render("analysis/view.html", view=self, choices=self.choices, **_FOR_TEMPLATES)

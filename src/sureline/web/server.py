@@ -2,11 +2,12 @@
 
 import secrets
 import socket
+import sys
 import tempfile
 import threading
 import webbrowser
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from contextvars import Context
 from pathlib import Path
 
@@ -56,13 +57,26 @@ def serve(announce: Callable[[str], None], file: str | None = None, port: int = 
             headers=list(HEADERS.items()),
             timeout_graceful_shutdown=1,
         )
-        with listener, suppress(KeyboardInterrupt):
+        with listener, suppress(KeyboardInterrupt), ExitStack() as cleanup:
             announce(address := f"http://{HOST}:{port}/{key}/")
             threading.Thread(target=store.warm_up, daemon=True).start()
-            if browser:  # a browser in the terminal would not return
-                threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+            if browser:
+                with suppress(OSError):  # the address has been printed
+                    _open_browser(address, cleanup)
             # Of the caller's context only the language is kept: a command holds back the files written until it ends.
             Context().run(speaking(language())(uvicorn.Server(config).run), [listener])
+
+
+def _open_browser(address: str, cleanup: ExitStack) -> None:
+    """On Linux every user can read a browser's arguments, so it is given a private file that leads to the address.
+
+    That is in the home folder and not hidden, which is all that Ubuntu's confined browsers may read.
+    """
+    if sys.platform not in ("win32", "darwin"):
+        folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="sureline-", dir=Path.home()))
+        (file := Path(folder, "open.html")).write_text(f'<meta http-equiv="refresh" content="0; url={address}">')
+        address = file.as_uri()
+    threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()  # one in the terminal never returns
 
 
 def application(store: Store, key: str) -> Starlette:
