@@ -74,6 +74,14 @@ class BinaryLink(Link):
     """The probability of success is a distribution function F of the score."""
 
     titles: ClassVar[tuple[str, str]]  # of a model of two classes, and of k out of n
+    variance: ClassVar[float]  # of F, which is that of the latent variable behind a row's class
+
+    def __call__(self, mean: float) -> float:
+        return float(self.quantile(mean))
+
+    def quantile(self, share: Vector | float) -> Vector:
+        """The inverse of F."""
+        raise NotImplementedError
 
     def derivatives_for(self, *, expected: bool) -> Loss:
         """Of -y log F - (1 - y) log(1 - F). Only the link can keep their digits where F is near 0 or 1."""
@@ -105,9 +113,10 @@ class BinaryLink(Link):
 class Logit(BinaryLink):
     name, inverse_name, ratio = "logit", "sigmoid", "odds"
     titles = _("Logistic regression"), _("Binomial logistic regression")
+    variance = math.pi**2 / 3
 
-    def __call__(self, mean: float) -> float:
-        return float(special.logit(mean))
+    def quantile(self, share: Vector | float) -> Vector:
+        return np.asarray(special.logit(share))
 
     def inverse(self, score: Vector) -> Vector:
         return np.asarray(special.expit(score))
@@ -146,9 +155,10 @@ class Probit(BinaryLink):
     name, inverse_name = "probit", "normal_cdf"
     titles = _("Probit regression"), _("Binomial probit regression")
     steepness = 40.0  # the rate is about |score|
+    variance = 1.0
 
-    def __call__(self, mean: float) -> float:
-        return float(special.ndtri(mean))
+    def quantile(self, share: Vector | float) -> Vector:
+        return np.asarray(special.ndtri(share))
 
     def inverse(self, score: Vector) -> Vector:
         return np.asarray(special.ndtr(score))
@@ -188,9 +198,10 @@ class Cloglog(BinaryLink):
     name, inverse_name = "cloglog", "inverse_cloglog"
     titles = _("Complementary log-log regression"), _("Binomial complementary log-log regression")
     steepness = 750.0  # the rate is about e^score
+    variance = math.pi**2 / 6
 
-    def __call__(self, mean: float) -> float:
-        return float(np.log(-np.log1p(-mean)))
+    def quantile(self, share: Vector | float) -> Vector:
+        return np.asarray(np.log(-np.log1p(-share)))
 
     def inverse(self, score: Vector) -> Vector:
         return -np.expm1(-exp(score))

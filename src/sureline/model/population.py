@@ -14,18 +14,13 @@ from scipy import special
 
 from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.design.block import Block
-from sureline.families.links import Link
+from sureline.families.links import BinaryLink, Link
 from sureline.inference.satterthwaite import Satterthwaite
 from sureline.inference.uncertainty import Uncertainty
 from sureline.model.mean import Mean
 from sureline.model.model import Model
 
 ROWS_AT_ONCE, MOST_HALVINGS = 2048, 7
-_QUANTILES: dict[str, Any] = {
-    "logit": special.logit,
-    "probit": special.ndtri,
-    "cloglog": lambda share: np.log(-np.log1p(-share)),
-}
 
 
 def averaged(link: Link, scores: Vector, variances: Vector) -> Matrix:
@@ -33,9 +28,8 @@ def averaged(link: Link, scores: Vector, variances: Vector) -> Matrix:
 
     The trapezoid rule converges geometrically here, even for a wide spread (Trefethen and Weideman 2014).
     """
-    if link.name not in _QUANTILES:
-        half = np.full(len(scores), 0.5 * (link.name == "log"))
-        return np.array([scores + half * variances, np.ones(len(scores)), half])
+    if not isinstance(link, BinaryLink):  # the logarithm of a lognormal mean
+        return np.array([scores + variances / 2, np.ones(len(scores)), np.full(len(scores), 0.5)])
     sd, found = np.sqrt(variances).clip(1e-5), np.empty((3, len(scores)))
     step = 0.5 ** min(1 + math.ceil(math.log2(sd[np.isfinite(sd)].max(initial=1))), MOST_HALVINGS)
     nodes = np.arange(-8, 8 + step, step)
@@ -44,7 +38,7 @@ def averaged(link: Link, scores: Vector, variances: Vector) -> Matrix:
         moved = scores[rows, None] + sd[rows, None] * nodes
         slopes = link.slope(moved)
         found[:, rows] = link.inverse(moved) @ weights, slopes @ weights, slopes @ (weights * nodes) / (2 * sd[rows])
-    found[0] = _QUANTILES[link.name](found[0].clip(1e-300, 1 - 1e-15))
+    found[0] = link.quantile(found[0].clip(1e-300, 1 - 1e-15))
     found[1:] /= link.slope(found[0])
     return found
 

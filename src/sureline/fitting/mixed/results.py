@@ -9,6 +9,7 @@ import numpy as np
 
 from sureline.arrays import Matrix, Vector
 from sureline.design.quadratic import Quadratic
+from sureline.families.links import BinaryLink
 from sureline.fitting.problem import Estimate, Mixed, Problem
 from sureline.fitting.recipes.likelihood import total_events
 from sureline.fitting.results.covariance import choose_errors
@@ -21,7 +22,6 @@ from sureline.model.random import RandomEffects
 from sureline.solvers.solution import Solution
 from sureline.solvers.variances import Equations
 
-LATENT_VARIANCES = {"logit": math.pi**2 / 3, "probit": 1.0, "cloglog": math.pi**2 / 6}
 KEPT_COVARIANCES = 200_000  # between each random effect and those of the crossed groupings
 
 
@@ -119,8 +119,8 @@ def _covariance_errors(found: Optimum) -> Matrix | None:
 
 def _latent_sd(problem: Problem, shape: float, extra: float) -> float:
     """For a log link, by the lognormal approximation of Nakagawa, Johnson and Schielzeth (2017)."""
-    if not problem.family.is_log_linear:
-        return math.sqrt(LATENT_VARIANCES[problem.family.link.name] * extra)
+    if isinstance(link := problem.family.link, BinaryLink):
+        return math.sqrt(link.variance * extra)
     mean = problem.rows.reduce(total_events, operator.add) / problem.n
     return math.sqrt(math.log1p(shape + extra / mean * problem.family.kind.is_count))
 
