@@ -1,7 +1,9 @@
-"""Arithmetic on a model's coefficients, such as a half-life or a ratio of potencies, by the delta method."""
+"""Arithmetic on a model's coefficients, such as a half-life or a ratio of potencies."""
 
 import math
 import re
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -51,9 +53,37 @@ def combination(model: Model, expression: str, level: float = LEVEL) -> tuple[Co
 
     with np.errstate(all="ignore"):
         figures = model.uncertainty.of_terms(roots).estimate(np.array([value]), combine, level)[:4, 0]
-    unbounded = tuple(terms[k].name for k in rows if None in (terms[k].lower, terms[k].upper))
-    notes: list[Note] = [RestsOnOpenEnds(expression, unbounded)] if unbounded and model.is_equation else []
-    return Coefficient(expression, float(value), *map(finite, figures)), notes
+        found = Coefficient(expression, float(value), *map(finite, figures))
+        if len(rows) == 1 and level == LEVEL and (ends := _carried_over(tree, names[0], terms[rows[0]])):
+            found = replace(found, lower=ends[0], upper=ends[1])
+            return found if terms[rows[0]].std_err else replace(found, std_err=None, p_value=None), []
+    unbounded = open_terms(model, [name.partition("[")[2][:-1] for name in names])
+    return found, [RestsOnOpenEnds(expression, unbounded)] if unbounded else []
+
+
+def open_terms(model: Model, levels: Collection[str]) -> tuple[str, ...]:
+    """An equation's parameters that have an open interval, of those that are shared or are these levels' own."""
+    terms = () if model.mean.is_linear else model.findings.terms
+    names = (term.name for term in terms if None in (term.lower, term.upper))
+    return tuple(name for name in names if name.partition("[")[2][:-1] in ("", *levels))
+
+
+def _carried_over(tree: Node, name: str, term: Coefficient) -> list[float | None]:
+    """The interval of arithmetic on one term, from the term's own. There is none if the arithmetic turns within it.
+
+    An end is open where the term's is, or lies beyond a pole, as a half-life's does if the rate may be zero.
+    """
+    ends: list[float | None] = []
+    for end in (term.lower, term.upper):
+        path = np.linspace(term.coef, term.coef if end is None else end, 1000)
+        leaves = {column("pi"): np.float64(math.pi), column(name): path}
+        values, (slopes,) = differentiate(tree, leaves.__getitem__, [column(name)])
+        slopes = np.broadcast_to(slopes, path.shape)
+        if (slopes * slopes[0] < 0).any() or not slopes[0]:
+            return []
+        is_unbroken = (np.diff(values) * np.diff(path) * slopes[0] >= 0).all()
+        ends.append(finite(values[-1]) if end is not None and is_unbroken else None)
+    return ends if slopes[0] > 0 else ends[::-1]
 
 
 def _parsed(expression: str, places: dict[str, int]) -> Node:

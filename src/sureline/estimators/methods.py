@@ -145,7 +145,7 @@ class WithIntervals(Estimator):
         return list(answer.to_dict()["values"][0]["crossings"])
 
     def estimate(self, expression: str, *, level: float = 0.95) -> dict[str, float | None]:
-        """Arithmetic on the terms' names, with its standard error, interval and p-value by the delta method.
+        """Arithmetic on the terms' names, with its standard error, interval and p-value.
 
         >>> import sureline
         >>> model = sureline.fit("y = a * exp(-rate * day)", {"day": [0, 1, 2, 3], "y": [8.1, 3.9, 2.0, 1.0]})

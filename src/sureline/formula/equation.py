@@ -28,7 +28,7 @@ def bind(tree: Node, names: Sequence[str], declared: Collection[str] = ()) -> Fo
     binding = _Binding(names, {*left.columns, *right.columns}, left.columns, {n.partition("[")[0] for n in declared})
     right = binding.bound(right)
     groups = dict.fromkeys(each.args[0] for each in parameters_of(right) if each.args)
-    numbers = dict.fromkeys(column(name) for name in _numbers(right))
+    numbers = dict.fromkeys(column(name) for name in numbers_of(right))
     terms = tuple((each,) for each in (*numbers, *groups))
     formula = Formula(quantity(left), terms, equation=right, shapes=tuple(binding.shapes))
     _check(formula, right, names, has_numbers=bool(numbers))
@@ -71,10 +71,11 @@ def _with_slopes(node: Node) -> set[Node]:
     return set() if node.op in CONDITIONS else set().union(*map(_with_slopes, node.args))
 
 
-def _numbers(node: Node) -> list[str]:
+def numbers_of(node: Node) -> list[str]:
+    """The columns in its arithmetic, as opposed to those that name groups."""
     if node.op == "column":
         return node.columns
-    return [] if node.op == "parameter" else [name for each in node.args for name in _numbers(each)]
+    return [] if node.op == "parameter" else [name for each in node.args for name in numbers_of(each)]
 
 
 @dataclass
@@ -92,6 +93,16 @@ class _Binding:
             return self._name(str(node.value), own)
         if node.op in SHAPES:
             return self._shape(node)
+        is_euler = node.op == "^" and node.args[0] == column("e") and "e" not in (*self.names, *self.declared)
+        if is_euler and set(node.args[1].columns) & set(self.names):  # in x^h / (e^h + x^h) it is a parameter
+            return call("exp", self.bound(node.args[1], own))
+        if node.columns and any(each.op == "text" for each in node.args):
+            raise SurelineError(
+                _(
+                    "An equation cannot compare labels. For a parameter that differs among them, write a[{column}].",
+                    column=node.columns[0],
+                )
+            )
         if node.op != "number" and node.op not in ARITHMETIC:
             raise SurelineError(
                 _(

@@ -91,8 +91,8 @@ class PureError(Note, frozen=True):
 
     def __str__(self) -> str:
         test = _(
-            "Lack of fit, against the scatter of replicates: F = {statistic} on {df:,} and {pure_df:,} degrees of "
-            "freedom ({evidence}).",
+            "Test for lack of fit, against the scatter of replicates: F = {statistic} on {df:,} and {pure_df:,} "
+            "degrees of freedom ({evidence}).",
             statistic=format_number(self.statistic, 3),
             df=self.df,
             pure_df=self.pure_df,

@@ -268,7 +268,10 @@ class Combinations:
     def facts(self) -> list[str]:
         if self.model.findings.inference is None:
             return [_("This fit has no standard errors, so there are no intervals.")]
-        method = _("Arithmetic has its interval by the delta method. Each p-value tests a value of zero.")
+        method = _(
+            "Arithmetic on one term carries over that term's 95% interval, and other intervals are by the delta "
+            "method. Each p-value tests a value of zero."
+        )
         return [method, *methods.errors_sentences(self.model), *methods.cluster_cautions(self.model)]
 
     def __str__(self) -> str:

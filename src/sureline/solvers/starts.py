@@ -5,13 +5,15 @@ random numbers are the same on every run and for every group, and a change of un
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Matrix
-from sureline.formula.tree import ARITHMETIC, CONDITIONS, Node
+from sureline.formula.algebra import differentiate
+from sureline.formula.equation import numbers_of, parameters_of
+from sureline.formula.tree import ARITHMETIC, CONDITIONS, Node, column
 from sureline.solvers.nonlinear import NEGLIGIBLE, Box, Minima, Stack, minimise, solve, squares
 
 MOST_CANDIDATES = 2**18  # held at once, over all groups
@@ -31,6 +33,7 @@ class Draws:
     rng: np.random.Generator
     box: Box
     drawn: dict[Node, Matrix] = field(default_factory=dict)
+    in_wave: bool = False  # a frequency goes with the span of x, wherever that begins
 
     def candidates(self) -> AnyArray:
         """Groups x candidates x parameters."""
@@ -65,11 +68,12 @@ class Draws:
         if node.op == "number":
             return np.float64(node.value)
         if node.op == "column":
-            return self._from_rows(self.stack.columns[str(node.value)])
+            values = self.stack.columns[str(node.value)]
+            return self._from_rows(values - values.min() if self.in_wave else values)
         if node.op == "parameter":
             if node not in self.drawn:
                 k = self.stack.parameters.index(node)
-                wanted = np.abs(wanted) if self.box.is_positive[k] else wanted
+                wanted = np.abs(wanted) if self.box.is_positive[k] or self.in_wave else wanted
                 low, high = self.box.lower[:, k, None], self.box.upper[:, k, None]
                 self.drawn[node] = _brought_within(wanted, low, high, self.rng.random(self.count))
             return self.drawn[node]
@@ -102,7 +106,8 @@ class Draws:
         elif op in ("neg", "abs", "I", "sqrt"):
             self._sized(first, -wanted if op == "neg" else wanted**2 if op == "sqrt" else wanted)
         elif op in ("sin", "cos"):  # from part of a cycle, up to as many as the rows can show
-            self._sized(first, np.abs(self._factors(0, np.log10(2 * self.stack.counts.max()))))
+            angles = np.abs(self._factors(0, np.log10(2 * self.stack.counts.max())))
+            replace(self, in_wave=True)._sized(first, angles)
         else:
             self._sized(first, self._factors(-1, 1.3))
 
@@ -133,6 +138,8 @@ def search(
     count, n_kept = min(100 * n_curved**2, 3000), min(8 * n_curved, 48)
     if is_shape and n_curved <= 2:
         count, n_kept = 48 * n_curved, 2 * n_curved
+    elif angles(stack.equation):  # a frequency must be drawn to within a cycle over all the rows
+        count = 3000
     if len(groups) * count > MOST_CANDIDATES:
         halves = (slice(len(groups) // 2), slice(len(groups) // 2, None))
         (a, a_sizes), (b, b_sizes) = (search(stack, groups[k], box[k], start[k], tidy, is_shape, steps) for k in halves)
@@ -168,10 +175,35 @@ def search(
     if n_kept > 8:
         found = improved(kept, 10)
         kept = found.theta[every, _distinct_first(found.squares)[:, :8]]
+    for a, b in [] if is_shape else differences(stack):  # a minimum may have a twin in which these trade values
+        twin = kept[:, :1].copy()
+        twin[..., [a, b]] = twin[..., [b, a]]
+        kept = np.concatenate([kept, best(twin, 1)], axis=1)
     if not np.isnan(start).all():
         given = np.where(np.isnan(start[:, None]), drawn, start[:, None])
         kept = np.concatenate([best(given, 1) if np.isnan(start).any() else start[:, None], kept], axis=1)
     return improved(kept, steps), box.sizes
+
+
+def angles(equation: Node) -> list[Node]:
+    return [node.args[0] for node in equation.walk() if node.op in ("sin", "cos", "tan")]
+
+
+def differences(stack: Stack) -> list[tuple[int, ...]]:
+    """The places of the parameters in such parts as ka - ke and top - bottom, which are meant to be above zero."""
+    parts = (node for node in stack.equation.walk() if node.op == "-" and not numbers_of(node))
+    pairs = dict.fromkeys(tuple(tuple(parameters_of(side)) for side in part.args) for part in parts)
+    return [tuple(map(stack.parameters.index, (*a, *b))) for a, b in pairs if len(a) == len(b) == 1]
+
+
+def _are_aliases(stack: Stack, theta: Matrix) -> Any:
+    """Whether a wave turns more than half a cycle from row to row. Evenly spaced rows fit a slower one as well."""
+    values: dict[Node, Any] = {leaf: theta[:, k, None] for k, leaf in enumerate(stack.parameters)}
+    values |= {column(name): np.array([each.min(), each.max()]) for name, each in stack.columns.items()}
+    ends = (
+        differentiate(angle, values.__getitem__, [])[0] + np.zeros((len(theta), 2)) for angle in angles(stack.equation)
+    )
+    return np.any([np.ptp(each, axis=1) > np.pi * stack.counts.max() for each in ends], axis=0)
 
 
 def _distinct_first(sums: Matrix) -> Indices:
@@ -194,4 +226,5 @@ def _scored(
     theta[:, linear] = solution = solve(products[:, :-1, :-1], products[:, :-1, -1:], True, 1e-10)[..., 0]
     sums = squares(products) - np.vecdot(solution, products[:, :-1, -1])
     theta = box.clip(tidy(theta))
-    return theta.reshape(candidates.shape), np.where(np.isnan(sums), np.inf, sums).reshape(candidates.shape[:2])
+    sums[np.isnan(sums) | (bool(angles(stack.equation)) and _are_aliases(stack, theta))] = np.inf
+    return theta.reshape(candidates.shape), sums.reshape(candidates.shape[:2])

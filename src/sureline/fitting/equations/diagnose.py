@@ -10,6 +10,8 @@ from sureline.errors import SurelineError
 from sureline.fitting.equations.solve import Grouped, Solver, placed
 from sureline.fitting.results.diagnose import POOR_FIT
 from sureline.fitting.results.statistics import Statistics
+from sureline.formula.equation import in_shape, parameters_of
+from sureline.formula.tree import call, number
 from sureline.inference.score_tests import pure_error_test, replicate_groups
 from sureline.language import _, sentences
 from sureline.model import Model
@@ -42,6 +44,17 @@ def check_identified(solver: Solver, rows: Block, fit: Minima) -> None:
     grouped = solver.grouped
     names, slots, k = grouped.equation.design.names, grouped.slots, grouped.n_own
     if np.isinf(fit.squares).any():
+        for shape in grouped.shapes:
+            x = in_shape(shape)["x"]
+            if shape.op.startswith("logistic") and not parameters_of(x) and (rows.values(x) < 0).any():
+                raise SurelineError(
+                    _(
+                        "{shape} takes doses, and {x} has values below zero. If they are logarithms, write {example}.",
+                        shape=shape.op,
+                        x=x.name,
+                        example=f"{shape.op}({call('^', number(10), x).text()})",
+                    )
+                )
         raise SurelineError(
             _(
                 "No values were found for {names} at which the equation is finite in every row. Look for a logarithm "

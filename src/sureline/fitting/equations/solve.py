@@ -22,7 +22,7 @@ from sureline.formula.grammar import parse_arithmetic
 from sureline.formula.tree import Formula, Node
 from sureline.model.mean import Equation
 from sureline.solvers.nonlinear import NEGLIGIBLE, Box, Minima, Stack, eliminated, minimise, profile, squares
-from sureline.solvers.starts import search
+from sureline.solvers.starts import angles, differences, search
 from sureline.table.rows import LocalRows, Rows
 
 SEARCH_ROWS = 256  # of each group
@@ -172,9 +172,22 @@ class Grouped:
                 found.append((places[: len(pairs)], [places[k ^ 1] for k in range(len(pairs))], places[len(pairs) :]))
         return found
 
+    @cached_property
+    def _phases(self) -> list[int]:
+        """The unbounded parameters that do nothing but shift a wave."""
+        added = [part for angle in angles(self.equation.right) if angle.op in ("+", "-") for part in angle.args]
+        uses, is_unbounded = list(self.equation.right.walk()), np.isinf(self.lower) & np.isinf(self.upper)
+        return [
+            k
+            for k, leaf in enumerate(self.equation.leaves)
+            if added.count(leaf) == uses.count(leaf) and is_unbounded[self.leaf_of_slot == k].all()
+        ]
+
     def tidied(self, is_free: Mask, theta: AnyArray) -> AnyArray:
         """The equation's parameters, with each shape's in the order that it promises, where they are free to be."""
         theta = theta.copy()
+        if phases := [k for k in self._phases if is_free[k]]:
+            theta[..., phases] = np.fmod(theta[..., phases], 2 * np.pi)
         for places, partners, negated in self._symmetries:
             if is_free[places + negated].all():
                 is_turned = theta[..., places[0]] > theta[..., places[1]]
@@ -274,7 +287,6 @@ class Starts(NamedTuple):
 def find_starts(grouped: Grouped, rows: Block) -> Starts:
     stack, slots = grouped.search_stack(rows), grouped.search_slots
     groups, is_own, box = np.arange(len(slots)), grouped.is_own, grouped.box_of(slots)
-    is_periodic = any(node.op in ("sin", "cos", "tan") for node in grouped.equation.right.walk())
 
     def searched(stack: Stack, groups: Indices, box: Box, is_free: Mask) -> tuple[AnyArray, float]:
         """The fields of `Starts` x groups x parameters, and the least sum of squares."""
@@ -287,13 +299,12 @@ def find_starts(grouped: Grouped, rows: Block) -> Starts:
         # Of equal minima, as when terms change places or signs, the start's is taken, or else the most positive.
         least, has_start = sums.min(axis=1, keepdims=True), not np.isnan(start).all()
         is_tied = sums <= least * (1 + 1e-3 / stack.counts[groups, None]) + 1e-24 * np.square(stack.y).mean()
-        liking = 1 + (theta > 0).sum(axis=2) + has_start * theta.shape[2] * (np.arange(sums.shape[1]) == 0)
+        is_start = is_tied & has_start & (np.arange(sums.shape[1]) == 0)
+        n_reversed = sum((theta[..., a] < theta[..., b] for a, b in differences(stack)), np.zeros(sums.shape))
+        first = np.lexsort([(theta <= 0).sum(axis=2), n_reversed, ~is_start, ~is_tied])[:, 0]
         most = least * (1 + 40 / np.maximum(stack.counts[groups, None] - is_free.sum(), 0.5))
-        first = np.argmax(is_tied * liking, axis=1)
-        # A tie is a second minimum only if it has other numbers, as when absorption and elimination trade rates.
-        numbers = np.sort(np.abs(theta), axis=2)
-        is_same = np.isclose(numbers, numbers[np.arange(len(groups)), first, None], rtol=0.05, atol=0).all(axis=2)
-        second = np.where((is_tied & (is_same | is_periodic)) | (sums > most), np.inf, sums)
+        is_same = _only_renames(np.where(np.abs(theta) < 1e-9 * sizes[:, None], 0, theta), first)
+        second = np.where((is_tied & (is_same | bool(angles(stack.equation)))) | (sums > most), np.inf, sums)
         is_given = has_start & (second[:, 0] < np.inf)
         chosen = np.array([first, np.where(is_given, 0, second.argmin(axis=1))])
         best, other = theta[np.arange(len(groups)), chosen]
@@ -311,6 +322,16 @@ def find_starts(grouped: Grouped, rows: Block) -> Starts:
         best = min(boxes, key=lambda each: searched(stack, few, each[few], is_own)[1])
         found = searched(stack, groups, best, is_own)[0]
     return Starts(*map(grouped.by_slot, found))
+
+
+def _only_renames(theta: AnyArray, first: Indices) -> Mask:
+    """Whether each minimum has the first's numbers, with whole terms in other places or with other signs.
+
+    Where just two parameters trade values, as the rates of absorption and elimination can, it is another answer.
+    """
+    chosen, is_close = theta[np.arange(len(theta)), first, None], partial(np.isclose, rtol=0.05, atol=0)
+    is_trade = ((~is_close(theta, chosen)).sum(axis=2) == 2) & ~is_close(np.abs(theta), np.abs(chosen)).all(axis=2)
+    return np.asarray(is_close(np.sort(np.abs(theta)), np.sort(np.abs(chosen))).all(axis=2) & ~is_trade)
 
 
 def placed(coef: Vector, slots: Indices, values: Any) -> Vector:

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from sureline.formatting import format_number
 from sureline.formula.equation import in_shape, parameters_of
 from sureline.formula.functions import SHAPES
-from sureline.formula.tree import column
+from sureline.formula.tree import call, column, number
 from sureline.language import _
 from sureline.present.pictures.along_one import draw_along_one
 from sureline.present.pictures.style import INK
@@ -71,23 +71,35 @@ def _mark(ax: Axes, view: View) -> None:
     ax.set_ylim(ax.get_ylim())  # so that every dotted line reaches the axis
     for shape in model.formula.shapes:
         parts, key = in_shape(shape), SHAPES[shape.op].marked
-        if key is None or parts["x"] != column(name) or (leaf := parts[key]).op != "parameter":
+        placed = {column(name): float, call("^", number(10), column(name)): np.log10}.get(parts["x"])
+        if key is None or placed is None or (leaf := parts[key]).op != "parameter":
             continue
         label: str | None = literal(_("{name}, with its 95% interval", name=leaf.value))
         for series in every:
             setting = {**view.held, **view.only, **series.setting}
             level = "".join(f"[{model.design.levels[each][int(setting[each])]}]" for each in leaf.columns)
-            if not max(left, model.extents[name].low) <= (term := terms[f"{leaf.value}{level}"]).coef <= right:
+            term = terms[f"{leaf.value}{level}"]
+            with np.errstate(all="ignore"):
+                x, low, high = (
+                    np.nan if each is None else placed(each) for each in (term.coef, term.lower, term.upper)
+                )
+            if not max(left, model.extents[name].low) <= x <= right:
                 continue
             if len(every) == 1:
                 label = literal(
                     _("{name} = {value}, with its 95% interval", name=term.name, value=format_number(term.coef, 3))
                 )
-            height = view.predicted({name: term.coef, **series.setting})[0][0, 0]
-            ends = [left if term.lower is None else term.lower, right if term.upper is None else term.upper]
+            height = view.predicted({name: x, **series.setting})[0][0, 0]
             if model.findings.inference is not None:
-                ax.plot(np.clip(ends, left, right), [height] * 2, color=INK, linewidth=1.2, zorder=4, scalex=False)
+                ax.plot(
+                    [np.fmax(low, left), np.fmin(high, right)],
+                    [height] * 2,
+                    color=INK,
+                    linewidth=1.2,
+                    zorder=4,
+                    scalex=False,
+                )
             colour = series.colour if series.label else INK
-            ax.plot(term.coef, height, "D", color="white", markeredgecolor=INK, markersize=6, zorder=5, label=label)
-            ax.plot([term.coef] * 2, [ax.get_ylim()[0], height], ":", color=colour, linewidth=1)
+            ax.plot(x, height, "D", color="white", markeredgecolor=INK, markersize=6, zorder=5, label=label)
+            ax.plot([x] * 2, [ax.get_ylim()[0], height], ":", color=colour, linewidth=1)
             label = None
