@@ -1,5 +1,7 @@
 """Equations: their minima, intervals and answers against SciPy and closed forms, and what they refuse."""
 
+import re
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -230,6 +232,8 @@ def test_replicates_show_a_wrong_equation():
         ("rate = logistic4(conc, tpo=1)", {}, "keywords"),
         ("rate = peak(conc) + peak(conc)", {}, "Two shapes"),
         ("rate ~ logistic4(conc)", {}, "Write ="),
+        ("rate = logistic4(log10(conc))", {}, r"write logistic4\(10\^"),
+        ("rate = a * conc + b * I(state == 'treated')", {}, r"a\[state\]"),
         ("rate = power(conc)", {"start": {"k": 1}}, "no parameter"),
         ("rate = power(conc)", {"bounds": {"scale": (2, 1)}}, "higher bound"),
         ("rate = power(conc)", {"bounds": {"scale": (2, 3)}, "start": {"scale": 1}}, "outside its bounds"),
@@ -322,3 +326,67 @@ def test_the_place_of_a_jump_is_refused_with_advice_that_finds_it():
     assert terms(model)["k"] == pytest.approx(3, abs=0.06)
     with pytest.raises(SurelineError, match="no term 'k>3'"):  # it would have a standard error of zero
         model.estimate("I(k > 3)")
+
+
+@quietly
+@pytest.mark.parametrize("factor", ["ka * ke / Cl", "ka / Cl"])
+def test_absorption_is_the_faster_in_every_group_and_the_twin_is_named(factor):
+    t, ka = np.tile([0.25, 0.5, 1, 2, 3.5, 5, 7, 9, 12, 24], 6), np.repeat([0.7, 1, 1.5, 2, 3, 6], 10)
+    y = 10 * (np.exp(-0.1 * t) - np.exp(-ka * t)) + np.random.default_rng(0).normal(0, 0.02, 60)
+    formula = re.sub(r"ka|ke|Cl", r"\g<0>[g]", f"y = {factor} / (ka - ke) * (exp(-ke * t) - exp(-ka * t))")
+    model = sureline.fit(formula, {"t": t, "y": y, "g": np.repeat([*"abcdef"], 10)})
+    assert_allclose(model.coef_[:6], ka[::10], rtol=0.05)
+    assert "about as well" in model.summary().to_dict()["notes"][0]
+
+
+def test_a_written_logistic_has_its_top_above_its_bottom():
+    table = plate(DOSES[3:], bottom=20, hill=-1)
+    model = sureline.fit("y = bottom + (top - bottom) / (1 + 10^((m - log10(x)) * hill))", table)
+    assert_allclose(model.coef_[[0, 1, 3]], sureline.fit("y = logistic4(x)", table).coef_[[0, 1, 3]], rtol=1e-5)
+
+
+def test_an_exact_fit_is_not_its_own_rival():
+    model = sureline.fit("y = logistic4(x)", {"x": DOSES, "y": 100 / (1 + DOSES)})
+    assert "about as well" not in str(model.summary())
+
+
+@pytest.mark.parametrize("first", [0, 1920])
+@pytest.mark.parametrize("wave", ["a * sin(w * t + phase)", "a * cos(w * (t - t0))", "a * sin(w * t) + b * cos(w * t)"])
+def test_a_wave_is_found_from_any_origin_and_not_as_an_alias(wave, first):
+    t = first + np.arange(240) / 12
+    y = 49 + 11 * np.sin(2 * np.pi * t + 4) + np.random.default_rng(0).normal(0, 2.5, 240)
+    found = terms(sureline.fit(f"y = m + {wave}", {"t": t, "y": y}))
+    assert found["w"] == pytest.approx(2 * np.pi, rel=0.002)
+    assert abs(found.get("phase", 0)) < 2 * np.pi
+
+
+def test_arithmetic_on_one_term_carries_over_its_profile_interval():
+    model = sureline.fit("y = logistic4(x)", plate(bottom=-0.5))
+    low, high, found = terms(model, "lower"), terms(model, "upper"), model.estimate("-log10(ec50)")
+    assert_allclose([found["lower"], found["upper"]], -np.log10([high["ec50"], low["ec50"]]))
+    assert low["bottom"] < 0 < terms(model)["bottom"]
+    beyond_a_pole, turning = model.estimate("1 / bottom"), model.estimate("bottom^2")
+    assert (beyond_a_pole["lower"], beyond_a_pole["upper"]) == (pytest.approx(1 / high["bottom"]), None)
+    assert turning["lower"] < 0 < turning["upper"]
+
+
+@quietly
+def test_a_step_has_no_narrow_ec50_or_ec90():
+    model = sureline.fit("y = logistic4(x)", {"x": DOSES, "y": 100.0 * (DOSES > 2)})
+    (half,) = model.invert("50%")
+    assert_allclose([half["lower"], half["upper"]], [1, 3.162], rtol=0.01)
+    for ask in (lambda: model.invert("90%"), lambda: model.invert(30), lambda: model.estimate("ec50 / top")):
+        with pytest.warns(SurelineWarning, match="do not bound hill"):
+            ask()
+
+
+def test_e_is_eulers_number_only_to_the_power_of_a_column():
+    assert [*terms(sureline.fit("rate = a * (1 - e^(-k * conc))", ENZYME))] == ["a", "k"]
+    assert "e" in terms(sureline.fit("rate = a * conc^h / (e^h + conc^h)", ENZYME))
+
+
+def test_the_ec50_is_marked_among_log_doses():
+    table = plate(DOSES[3:], ec50=3).assign(x=np.log10(DOSES[3:]))
+    model = sureline.fit("y = logistic4(10^x)", table)
+    (mark,) = (line for line in model.plot(table).axes[0].lines if line.get_marker() == "D")
+    assert mark.get_xdata()[0] == pytest.approx(np.log10(terms(model)["ec50"]))

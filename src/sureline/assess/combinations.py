@@ -63,9 +63,12 @@ def combination(model: Model, expression: str, level: float = LEVEL) -> tuple[Co
 
 def open_terms(model: Model, levels: Collection[str]) -> tuple[str, ...]:
     """An equation's parameters that have an open interval, of those that are shared or are these levels' own."""
-    terms = () if model.mean.is_linear else model.findings.terms
-    names = (term.name for term in terms if None in (term.lower, term.upper))
-    return tuple(name for name in names if name.partition("[")[2][:-1] in ("", *levels))
+    terms = model.findings.terms if model.is_equation and model.findings.inference is not None else ()
+    return tuple(term.name for term in terms if None in (term.lower, term.upper) and is_of_levels(term.name, levels))
+
+
+def is_of_levels(name: str, levels: Collection[str]) -> bool:
+    return name.partition("[")[2][:-1] in ("", *levels)
 
 
 def _carried_over(tree: Node, name: str, term: Coefficient) -> list[float | None]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from sureline.arrays import Vector
 from sureline.assess.cells import find_feature, find_levels, kind_of
+from sureline.assess.combinations import is_of_levels, open_terms
 from sureline.doors import door, option
 from sureline.errors import SurelineError
 from sureline.fitting.subset import typed_number
@@ -32,6 +33,7 @@ from sureline.model.prediction import (
 from sureline.names import listed
 from sureline.notes import Note
 from sureline.notes.answers import FarCrossing, NoCrossing, OpenInterval, SeveralCrossings
+from sureline.notes.equations import OpenEnds, RestsOnOpenEnds
 from sureline.table.batch import Batch
 
 
@@ -103,11 +105,30 @@ class Inversion:
 
         text = f"{100 * value:g}%" if self.of_rise else format_number(value, 6)
         span = _("{low} to {high}", low=self.shown(extent.low), high=self.shown(extent.high))
+        found, doubts = self._of_equation(found, value, text)
         notes: list[Note] = [] if found else [NoCrossing(text, self.column, span if self._is_curved else None)]
         notes += [FarCrossing(text, self.column, span)] if found and not inside else []
         notes += [SeveralCrossings(text, self.column, len(found))] if len(found) > 1 else []
         is_unbounded = has_bounds and any(None in (each.lower, each.upper) for each in found)
-        return found, notes + [OpenInterval(text, self.column)] * is_unbounded
+        return found, notes + ([OpenInterval(text, self.column)] if is_unbounded else doubts)
+
+    def _of_equation(self, found: list[Crossing], value: float, text: str) -> tuple[list[Crossing], list[Note]]:
+        """Half the rise is at a parameter such as the EC50, whose own interval is better. A band misjudges a jump."""
+        model = self.model
+        if not model.is_equation or len(found) != 1:
+            return found, []
+        x = found[0].x
+        if self.of_rise and value == 0.5 and self.level == LEVEL and model.findings.inference is not None:
+            for term in model.findings.terms:
+                if math.isclose(term.coef, x, rel_tol=1e-9) and is_of_levels(term.name, self._labels):
+                    return [Crossing(x, term.lower, term.upper)], []
+        is_in_jump = any(isinstance(note, OpenEnds) and note.needed == "between" for note in model.findings.notes)
+        unbounded = open_terms(model, self._labels)
+        return found, [RestsOnOpenEnds(text, unbounded)] if unbounded and (self.of_rise or is_in_jump) else []
+
+    @property
+    def _labels(self) -> list[str]:
+        return [self.model.design.levels[name][code] for name, code in self.levels.items()]
 
     def plain(self, crossing: Crossing) -> dict[str, Any]:
         """In the column's own units, so that of a date is a datetime. One beyond the calendar is no bound."""

@@ -10,8 +10,8 @@ from sureline.fitting.frame import require_numbers
 from sureline.fitting.subset import with_dates
 from sureline.formatting import Kind
 from sureline.formula.tree import Formula, Node, call, column, number, straight_products, with_groups_as_labels
-from sureline.language import _, sentences
-from sureline.names import find_column, name_key
+from sureline.language import _
+from sureline.names import find_column
 from sureline.spec import Spec
 from sureline.table.batch import CLUSTER_ROLES, Role
 from sureline.table.table import Column, Table
@@ -105,13 +105,7 @@ def _of_formula(spec: Spec, kinds: dict[str, Kind], taken: set[str], roles: dict
     if tree.op == "=":
         formula = bound_equation(str(spec.formula), tuple(known), (*spec.start, *spec.bounds))
         return Resolved(formula, {**roles, "target": formula.target}, [t[0].columns[0] for t in formula.terms])
-    try:
-        left, right = (with_dates(side.renamed(lambda name: find_column(name, known)), kinds) for side in (left, right))
-    except SurelineError as error:
-        unknown = set(map(name_key, right.columns)) - set(map(name_key, known))
-        if len(unknown) > 1 and any(node.op in ("/", "^", "exp") for node in right.walk()):  # as R's nls has it
-            raise SurelineError(sentences(str(error), _("To fit parameters, write = in place of ~."))) from None
-        raise
+    left, right = (with_dates(side.renamed(lambda name: find_column(name, known)), kinds) for side in (left, right))
     offsets = (name for node in right.walk() if node.op == "offset" for name in node.columns)
     taken = {*taken, *left.columns, *offsets}
     formula = expand(call("~", left, right), [name for name in names if name not in taken])

@@ -52,7 +52,7 @@ def check_identified(solver: Solver, rows: Block, fit: Minima) -> None:
                         "{shape} takes doses, and {x} has values below zero. If they are logarithms, write {example}.",
                         shape=shape.op,
                         x=x.name,
-                        example=f"{shape.op}({call('^', number(10), x).text()})",
+                        example=call(shape.op, call("^", number(10), x)).text(),
                     )
                 )
         raise SurelineError(
