@@ -175,9 +175,9 @@ def search(
     if n_kept > 8:
         found = improved(kept, 10)
         kept = found.theta[every, _distinct_first(found.squares)[:, :8]]
-    for a, b in [] if is_shape else differences(stack):  # a minimum may have a twin in which these trade values
+    for j, k in [] if is_shape else differences(stack):  # a minimum may have a twin in which these trade values
         twin = kept[:, :1].copy()
-        twin[..., [a, b]] = twin[..., [b, a]]
+        twin[..., [j, k]] = twin[..., [k, j]]
         kept = np.concatenate([kept, best(twin, 1)], axis=1)
     if not np.isnan(start).all():
         given = np.where(np.isnan(start[:, None]), drawn, start[:, None])

@@ -329,7 +329,8 @@ def _only_renames(theta: AnyArray, first: Indices) -> Mask:
 
     Where just two parameters trade values, as the rates of absorption and elimination can, it is another answer.
     """
-    chosen, is_close = theta[np.arange(len(theta)), first, None], partial(np.isclose, rtol=0.05, atol=0)
+    chosen = theta[np.arange(len(theta)), first, None]
+    is_close: Any = partial(np.isclose, rtol=0.05, atol=0)
     is_trade = ((~is_close(theta, chosen)).sum(axis=2) == 2) & ~is_close(np.abs(theta), np.abs(chosen)).all(axis=2)
     return np.asarray(is_close(np.sort(np.abs(theta)), np.sort(np.abs(chosen))).all(axis=2) & ~is_trade)
 

@@ -1,6 +1,7 @@
 """An equation along one column: a logarithmic axis for doses, with the controls set apart, and the EC50 marked."""
 
 import math
+from typing import Any
 
 import numpy as np
 from matplotlib import ticker
@@ -71,7 +72,7 @@ def _mark(ax: Axes, view: View) -> None:
     ax.set_ylim(ax.get_ylim())  # so that every dotted line reaches the axis
     for shape in model.formula.shapes:
         parts, key = in_shape(shape), SHAPES[shape.op].marked
-        placed = {column(name): float, call("^", number(10), column(name)): np.log10}.get(parts["x"])
+        placed: Any = {column(name): float, call("^", number(10), column(name)): np.log10}.get(parts["x"])
         if key is None or placed is None or (leaf := parts[key]).op != "parameter":
             continue
         label: str | None = literal(_("{name}, with its 95% interval", name=leaf.value))
