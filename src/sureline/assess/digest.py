@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from sureline.assess.associations import lone_effect, stands_alone, widened
 from sureline.assess.averages import Scenario, Subdesign, average
 from sureline.assess.effects import to_average
-from sureline.assess.links import lone_effect, stands_alone, widened
 from sureline.assess.scores import score_sums, with_baseline
 from sureline.inference.uncertainty import finite
 from sureline.model import Model, Prediction

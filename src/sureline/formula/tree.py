@@ -52,6 +52,7 @@ ARITHMETIC: dict[str, Callable[..., Vector]] = CONDITIONS | {
     "tanh": np.tanh,
     "sigmoid": lambda values: 1 / (1 + np.exp(-values)),
 }
+LOG_BASES = {"log": np.e, "log2": 2.0, "log10": 10.0}
 BARS = {"correlated": "|", "uncorrelated": "||"}  # the operators of random effects
 _PRECEDENCE = {"~": 0, "=": 0, "|": 1, "&": 2, "!": 3} | dict.fromkeys(COMPARISONS, 4)
 _PRECEDENCE |= {"+": 5, "-": 5, "*": 6, "/": 6, ":": 7, "neg": 8, "^": 9}

@@ -9,8 +9,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from sureline.assess.links import LOG_BASES, CurveShape
+from sureline.assess.associations import CurveShape
 from sureline.formatting import format_amount, format_number
+from sureline.formula.tree import LOG_BASES
 from sureline.language import _, ngettext
 from sureline.model import Model
 from sureline.model.findings import Effect
@@ -103,7 +104,7 @@ def amount_text(model: Model, effect: Effect, brief: bool = False) -> str:
         ("points", False): (_("a {quantity} that is {size} percentage points higher on average", **fields),),
         ("points", True): (_("a {quantity} that is {size} percentage points lower on average", **fields),),
     }
-    amount: str = amounts[scale.kind, is_lower][-brief]
+    amount: str = amounts[scale.kind, is_lower][-1 if brief else 0]
     if any(ends) and effect.n_levels > 2 and not brief:
         amount = _(
             "{value} (95% interval {interval}, widened for picking these two)",

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from sureline.assess.links import prominent_first
+from sureline.assess.associations import prominent_first
 from sureline.design.terms import Scaled
 from sureline.formatting import digits_between, format_number, format_value
 from sureline.inference.uncertainty import Coefficient

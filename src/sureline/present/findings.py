@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import special
 
-from sureline.assess.links import TermLink, equation_shapes, links_of, prominence
+from sureline.assess.associations import Association, associations_of, equation_shapes, prominence
 from sureline.formatting import format_number
 from sureline.inference.hypotheses import TermTest
 from sureline.language import _
@@ -44,28 +44,28 @@ def plain_findings(model: Model, tests: Sequence[TermTest]) -> list[str]:
             "With so many terms for its rows, only cross-validation or new rows can show whether it predicts."
         )
         return [*_kept(model, is_useless=False), unchecked]
-    links = links_of(model, tests)
-    is_useless = _predicts_nothing(model, links)
+    associations = associations_of(model, tests)
+    is_useless = _predicts_nothing(model, associations)
     first, last = _kept(model, is_useless), [*_of_groups(model), *_prediction(model, is_useless)]
     if is_useless and model.findings.inference is None:  # its largest terms would be the largest of the noise
-        links = []
+        associations = []
     with np.errstate(all="ignore"):
-        return [*first, *_of_links(links, MOST_SENTENCES - len(first) - len(last)), *last]
+        return [*first, *_of_associations(associations, MOST_SENTENCES - len(first) - len(last)), *last]
 
 
-def _of_links(links: Sequence[TermLink], room: int) -> list[str]:
+def _of_associations(associations: Sequence[Association], room: int) -> list[str]:
     """A sentence each if there is room. Otherwise the clearest have one, and the last names the rest."""
-    if len(links) <= room or links[0].evidence == "untested":
-        return [_of_link(link) for link in links[:room]]
-    clear = [link for link in links if link.evidence == "clear"]
+    if len(associations) <= room or associations[0].evidence == "untested":
+        return [_of_association(each) for each in associations[:room]]
+    clear = [each for each in associations if each.evidence == "clear"]
     also = listed(map(_name, clear[room - 1 :]), MOST_NAMED)
-    unclear = listed((_name(link) for link in links if link.evidence != "clear"), MOST_NAMED)
+    unclear = listed((_name(each) for each in associations if each.evidence != "clear"), MOST_NAMED)
     if not clear:
         last = _(
             "Of the {count:,} terms tested, none shows a clear link of its own with {target}, though links may still "
             "exist.",
-            count=len(links),
-            target=quoted(links[0].model.target),
+            count=len(associations),
+            target=quoted(associations[0].model.target),
         )
     elif also and unclear:
         last = _(
@@ -77,76 +77,76 @@ def _of_links(links: Sequence[TermLink], room: int) -> list[str]:
         last = _("There are also clear links with {clear}.", clear=also)
     else:
         last = _("For {names} the data are unclear, allowing for the number of terms tested.", names=unclear)
-    return [*map(_of_link, clear[: room - 1]), last]
+    return [*map(_of_association, clear[: room - 1]), last]
 
 
-def _name(link: TermLink) -> str:
-    if link.is_interaction:
-        return " \N{MULTIPLICATION SIGN} ".join(map(quoted, link.term.columns))
-    if link.groups:
-        group = link.term.categories[0]
-        return where_text(quoted(link.feature), {group.name: listed(group.levels[k] for k in link.groups)})
-    return listed(map(quoted, link.curved or [link.feature]))
+def _name(association: Association) -> str:
+    if association.is_interaction:
+        return " \N{MULTIPLICATION SIGN} ".join(map(quoted, association.term.columns))
+    if association.groups:
+        group = association.term.categories[0]
+        levels = listed(group.levels[k] for k in association.groups)
+        return where_text(quoted(association.feature), {group.name: levels})
+    return listed(map(quoted, association.curved or [association.feature]))
 
 
-def _of_link(link: TermLink) -> str:
-    model, name = link.model, _name(link)
-    if link.evidence == "aliased":
+def _of_association(association: Association) -> str:
+    model, name, evidence = association.model, _name(association), association.evidence
+    if evidence == "aliased":
         return _("These data cannot tell a link with {name} from those of the other terms.", name=name)
-    is_open = link.evidence in ("hint", "unclear")
-    if link.is_interaction:
-        others = (quoted(each) for each in link.term.columns if each != link.feature)
-        pair = {"feature": quoted(link.feature), "other": listed(others)}
+    effects, is_open = association.effects, evidence in ("hint", "unclear")
+    if association.is_interaction:
+        others = (quoted(each) for each in association.term.columns if each != association.feature)
+        pair = {"feature": quoted(association.feature), "other": listed(others)}
         if is_open:
             return _("The data are unclear on whether the link with {feature} differs by {other}.", **pair)
-        if link.evidence == "clear" and len(link.effects) == 2:
+        if evidence == "clear" and len(effects) == 2:
             return _(
                 "The link with {feature} differs by {other}: {change} goes with {first}, against {second}.",
                 **pair,
-                **_both(model, link.effects),
+                **_both(model, effects),
             )
-        if link.evidence == "clear" and [each.feature for each in link.effects] == [link.term.name]:
+        if evidence == "clear" and [each.feature for each in effects] == [association.term.name]:
             return _(
                 "The link with {feature} differs by {other}: beyond their separate links, their product goes with "
                 "{amount}.",
                 **pair,
-                amount=amount_text(model, link.effects[0]),
+                amount=amount_text(model, effects[0]),
             )
-        if link.evidence == "clear":
+        if evidence == "clear":
             return _("The link with {feature} differs by {other}.", **pair)
-    if link.evidence == "hint" and len(link.effects) == 1:
+    if evidence == "hint" and len(effects) == 1:
         return _(
             "Perhaps {change} goes with {amount}, but with several terms tested that could be a fluke.",
-            change=change_text(model, link.effects[0]),
-            amount=amount_text(model, link.effects[0]),
+            change=change_text(model, effects[0]),
+            amount=amount_text(model, effects[0]),
         )
-    if link.evidence == "hint":
+    if evidence == "hint":
         return _("For {name} the data hint at a link, but with several terms tested that could be a fluke.", name=name)
-    if is_open and len(link.effects) == 1 and (span := span_text(model, link.effects[0])):
-        change = change_text(model, link.effects[0])
+    if is_open and len(effects) == 1 and (span := span_text(model, effects[0])):
+        change = change_text(model, effects[0])
         return _("For {name} the data are unclear: {change} may go with {span}.", name=name, change=change, span=span)
     if is_open:
         return _("For {name} the data are unclear, which does not show that there is no link.", name=name)
-    is_adjusted = len({each for term in model.design.terms for each in term.columns}) > 1 + len(link.partners) * bool(
-        link.curved
-    )
-    if link.shapes:
-        return shapes_sentence(model, link.feature, link.shapes, is_adjusted)
-    if link.extremes:
-        high, low = map(settings_text, link.extremes)
+    n_named = 1 + (len(association.partners) if association.curved else 0)  # a curve is given for each partner's value
+    is_adjusted = len({each for term in model.design.terms for each in term.columns}) > n_named
+    if association.shapes:
+        return shapes_sentence(model, association.feature, association.shapes, is_adjusted)
+    if association.extremes:
+        high, low = map(settings_text, association.extremes)
         return _(
             "The {quantity} is highest near {high}, and lowest near {low}.",
             quantity=scale_of(model).level,
             high=high,
             low=low,
         )
-    if len(link.effects) == 2:
-        return _("In this fit, {change} goes with {first}, and {second}.", **_both(model, link.effects))
-    if not link.effects:
+    if len(effects) == 2:
+        return _("In this fit, {change} goes with {first}, and {second}.", **_both(model, effects))
+    if not effects:
         return _("The {quantity} varies with {name}.", quantity=scale_of(model).level, name=name)
-    (effect,) = link.effects
+    (effect,) = effects
     fields = {"change": change_text(model, effect), "amount": amount_text(model, effect)}
-    if link.evidence == "untested":
+    if evidence == "untested":
         return _("In this fit, without a test, {change} goes with {amount}.", **fields)
     if effect.n_levels > 2:
         return _of_levels(effect, is_adjusted, name=name, **fields)
@@ -229,10 +229,11 @@ def _is_unchecked(model: Model) -> bool:
     return 2 * path.n_kept[path.chosen] > model.findings.reading.n_rows * model.layout.copies
 
 
-def _predicts_nothing(model: Model, links: Sequence[TermLink]) -> bool:
+def _predicts_nothing(model: Model, associations: Sequence[Association]) -> bool:
     """Without held-out rows, the fit must gain more than AIC charges for its terms, and more than chance would give."""
     findings, skill = model.findings, _skill(model)
-    path, reading, is_clear = findings.path, findings.reading, any(link.evidence == "clear" for link in links)
+    path, reading = findings.path, findings.reading
+    is_clear = any(each.evidence == "clear" for each in associations)
     if skill and skill.is_held_out and (skill.value - skill.baseline if skill.gain is None else skill.gain) <= 0:
         return True
     if path and path.n_folds:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from sureline.arrays import Vector
+from sureline.assess.associations import stands_alone
 from sureline.assess.digest import skill_of, with_averages
 from sureline.assess.effects import effects, to_average
 from sureline.assess.influence import most_influential
-from sureline.assess.links import stands_alone
 from sureline.assess.observations import Observations
 from sureline.assess.scores import score_sums, with_baseline
 from sureline.assess.validation import Validation, counts_of, cross_validate

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sureline.assess.links import prominence
+from sureline.assess.associations import prominence
 from sureline.assess.scores import hit_rates
 from sureline.doors import door
 from sureline.families import Outcome

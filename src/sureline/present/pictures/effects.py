@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from sureline.assess.links import prominence
+from sureline.assess.associations import prominence
 from sureline.formatting import format_number
 from sureline.language import _
 from sureline.model import Model, Prediction

@@ -1,6 +1,6 @@
-"""Each whole term's link with the target: whether the data show one, and its size or its shape. No rows are needed.
+"""Each whole term's association with the target: whether the data show one, and its size or shape, without the rows.
 
-A link is clear if its term's test passes after Holm's adjustment, so a table of noise yields one in 5% of fits at most.
+One is clear if its term's test passes after Holm's adjustment, so a table of noise yields one in 5% of fits at most.
 """
 
 import math
@@ -17,7 +17,7 @@ from sureline.assess.averages import Subdesign
 from sureline.assess.term_tests import wald_test
 from sureline.design.terms import Term
 from sureline.formatting import digits_between, format_amount
-from sureline.formula.tree import CONDITIONS, Node, column
+from sureline.formula.tree import CONDITIONS, LOG_BASES, Node, column
 from sureline.inference.hypotheses import TermTest, holm
 from sureline.inference.uncertainty import LEVEL, Coefficient, finite
 from sureline.model import Model, Prediction
@@ -28,7 +28,6 @@ from sureline.table.labels import label_text
 # A hint passes its own test, but not as one of many. An aliased term follows from the others.
 Evidence = Literal["clear", "hint", "unclear", "untested", "aliased"]
 Setting = Mapping[str, Any]  # for some columns, a number or a level's code; or one for each row
-LOG_BASES = {"log": math.e, "log2": 2.0, "log10": 10.0}
 GRID, MOST_GROUPS = 81, 10
 TURN_LEVEL = 0.998  # of a curve's rise or fall, whose ends were picked from the whole grid
 LEAST_MOVE = 0.02  # of a curve's whole range
@@ -45,7 +44,7 @@ class CurveShape:
 
 
 @dataclass(frozen=True)
-class TermLink:
+class Association:
     model: Model
     bent: Collection[str]  # the model's columns that no one slope describes
     term: Term
@@ -77,7 +76,7 @@ class TermLink:
 
     @property
     def is_interaction(self) -> bool:
-        """Whether its test is that the feature's link differs. That of g:x without x is that every slope is zero."""
+        """Whether its test is that the feature's effect differs. That of g:x alone is that every slope is zero."""
         term = self.term
         is_product = len(term.numbers) + len(term.categories) > 1 and len(term.columns) > 1
         return is_product and term.basis is None and all(each.contrasts for each in term.categories)
@@ -124,7 +123,7 @@ class TermLink:
         return [_texts(model, {name: values[k] for name, values in grid.items()}) for k in picks]
 
 
-def links_of(model: Model, tests: Sequence[TermTest]) -> list[TermLink]:
+def associations_of(model: Model, tests: Sequence[TermTest]) -> list[Association]:
     """The clearest first. Without tests, the largest first."""
     terms: dict[str, tuple[Term, tuple[int, ...]]] = {}
     for term in model.design.curved:
@@ -132,7 +131,7 @@ def links_of(model: Model, tests: Sequence[TermTest]) -> list[TermLink]:
         for group in term.categories:
             terms |= {f"{name}:{group.name}[{level}]": (term, (k,)) for k, level in enumerate(group.levels)}
         terms.setdefault(name, (term, ()))
-    groups, link_of = groups_of(model), partial(TermLink, model, _bent(model))
+    groups, of_term = groups_of(model), partial(Association, model, _bent(model))
     terms |= {group.name: (group.terms[-1], ()) for group in groups}
     if model.findings.inference is None:
         sizes = prominence(model, model.findings.terms)
@@ -141,7 +140,7 @@ def links_of(model: Model, tests: Sequence[TermTest]) -> list[TermLink]:
             *model.design.curved,
             *(groups[k].terms[-1] for size, k in ranked if size < LEAST_UNTESTED * ranked[0][0]),
         ]
-        return _merged([link_of(term, "untested") for term in kept])
+        return _merged([of_term(term, "untested") for term in kept])
     joint = _joint_tests(model, groups)
     constant = {
         name for name, (term, _groups) in terms.items() if term.size == 1 and term.categories and not term.numbers
@@ -149,18 +148,18 @@ def links_of(model: Model, tests: Sequence[TermTest]) -> list[TermLink]:
     tests = [joint.get(test.name, test) for test in tests if test.name in terms and test.name not in constant]
     tests = [_of_differences(model, terms[test.name][0], test) for test in {each.name: each for each in tests}.values()]
     untested = [terms[test.name] for test in tests if test.df and test.p_value is None]
-    aliased = [link_of(terms[test.name][0], "aliased") for test in tests if not test.df]
+    aliased = [of_term(terms[test.name][0], "aliased") for test in tests if not test.df]
     untested += [] if model.findings.inference.tests else [(term, ()) for term in model.design.curved]  # an old file's
     tests = [test for test in tests if test.p_value is not None]
     tests.sort(key=lambda test: (test.p_value, -(test.statistic or 0)))
-    links = []
+    associations = []
     for test, adjusted in zip(tests, holm(np.array([test.p_value for test in tests], dtype=float)), strict=True):
         is_hint = (test.p_value or 0) < 1 - LEVEL
         evidence: Evidence = "clear" if adjusted < 1 - LEVEL else "hint" if is_hint else "unclear"
-        links.append(link_of(terms[test.name][0], evidence, terms[test.name][1]))
-    links += [link_of(term, "untested", groups) for term, groups in untested] + aliased
-    # That a link differs changes the reading of its parts, so it comes before them.
-    return _merged(sorted(links, key=lambda link: not (link.evidence == "clear" and link.is_interaction)))
+        associations.append(of_term(terms[test.name][0], evidence, terms[test.name][1]))
+    associations += [of_term(term, "untested", groups) for term, groups in untested] + aliased
+    # That an effect differs changes the reading of its parts, so it comes before them.
+    return _merged(sorted(associations, key=lambda each: not (each.evidence == "clear" and each.is_interaction)))
 
 
 def _joint_tests(model: Model, groups: Sequence[WholeTerm]) -> dict[str, TermTest]:
@@ -185,15 +184,15 @@ def _of_differences(model: Model, term: Term, test: TermTest) -> TermTest:
     return replace(test, p_value=found[0].p_value if found else None)
 
 
-def _merged(links: Sequence[TermLink]) -> list[TermLink]:
+def _merged(associations: Sequence[Association]) -> list[Association]:
     """One for each thing to say: x and I(x^2) make one curve, and a slope that differs has been given."""
-    merged: dict[Any, TermLink] = {}
-    for link in links:
-        is_apart = link.is_interaction and (link.evidence != "clear" or bool(link.curved))
-        key = (link.feature, is_apart and link.term, link.groups and link.evidence)
-        first = merged.setdefault(key, link)
-        if first is not link:
-            merged[key] = replace(first, groups=tuple(sorted(first.groups + link.groups)))
+    merged: dict[Any, Association] = {}
+    for association in associations:
+        is_apart = association.is_interaction and (association.evidence != "clear" or bool(association.curved))
+        key = (association.feature, is_apart and association.term, association.groups and association.evidence)
+        first = merged.setdefault(key, association)
+        if first is not association:
+            merged[key] = replace(first, groups=tuple(sorted(first.groups + association.groups)))
     return list(merged.values())
 
 
