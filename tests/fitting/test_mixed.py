@@ -398,3 +398,55 @@ def test_sparse_crossings_give_the_fit_of_dense_ones(target, monkeypatch):
     sparse = summary(formula, table)
     assert sparse["log_likelihood"] == pytest.approx(dense["log_likelihood"], abs=1e-4)
     assert column(sparse, "std_err") == pytest.approx(column(dense, "std_err"), rel=1e-3)
+
+
+def yearly():
+    """Each level has a trend of its own over calendar years."""
+    rng = np.random.default_rng(0)
+    g, x = np.repeat(np.arange(12), 15), np.tile(np.arange(2001, 2016), 12)
+    score = rng.normal(0, 0.5, 12)[g] + rng.normal(0, 0.1, 12)[g] * (x - 2008)
+    counts = {"k": rng.poisson(np.exp(score + 4)), "hits": rng.binomial(300, special.expit(score))}
+    return pd.DataFrame({"g": g, "x": x, "y": score + rng.normal(0, 0.1, 180), "n": 300, **counts})
+
+
+def test_uncorrelated_slopes_on_years_reach_the_higher_of_two_maxima():
+    table = yearly()
+    X, same = np.c_[np.ones(180), table.x], table.g.to_numpy()[:, None] == table.g.to_numpy()
+
+    def criterion(logs):
+        V = same * (X * np.exp(2 * logs[:2]) @ X.T) + np.exp(2 * logs[2]) * np.eye(180)
+        return restricted(V, X - [0, 2008], table.y.to_numpy())[0]
+
+    best = optimize.minimize(criterion, np.log([200, 0.1, 0.1]), method="Nelder-Mead", options={"fatol": 1e-3})
+    found = summary("y ~ x + (x || g)", table)
+    assert found["reml_criterion"] == pytest.approx(best.fun, abs=1e-2)
+    assert column(found, "sd", "random") == pytest.approx(np.exp(best.x[:2]), rel=1e-2)
+
+
+@pytest.mark.parametrize(
+    ("target", "options"), [("k", {"model": "poisson"}), ("k", {"model": "negbin"}), ("hits", {"trials": "n"})]
+)
+def test_so_do_those_of_other_families(target, options):
+    free, tied = (summary(f"{target} ~ x + (x {bar} g)", yearly(), **options) for bar in ("|", "||"))
+    assert tied["random"][1]["sd"] == pytest.approx(free["random"][1]["sd"], rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("values", "slope", "centred"),
+    [
+        (np.positive, "x", "I(x - 2008)"),
+        (np.negative, "x", "I(x + 2008)"),
+        (np.positive, "log(x)", "I(log(x) - 7.605)"),
+        (lambda x: pd.to_datetime(10 * x, unit="D"), "x", "I(x - 20080)"),
+    ],
+)
+@pytest.mark.parametrize(("bar", "words"), [("|", "say little"), ("||", "may be far off")])
+def test_intercepts_far_from_the_data_get_a_note_that_centres_them(values, slope, centred, bar, words):
+    table = yearly().assign(x=lambda each: values(each.x))
+    far, near = (summary(f"y ~ {slope} + ({each} {bar} g)", table) for each in (slope, centred))
+    [note] = far["notes"]
+    assert words in note
+    assert centred in note
+    assert near["notes"] == []
+    assert near["random"][0]["sd"] == pytest.approx(table.groupby("g").y.mean().std(), rel=0.01)
+    assert (far["reml_criterion"] == pytest.approx(near["reml_criterion"])) == (bar == "|")

@@ -89,6 +89,16 @@ def test_the_command_lists_the_levels_and_writes_a_report(cli):
     assert "cannot go with" in cli("show", "m.json", "--levels", "--table", "t.md").error
 
 
+def test_predict_marks_the_rows_whose_level_it_does_not_know(cli):
+    sureline.fit(SLOPES, SLEEP).save("m.json")
+    Path("new.csv").write_text("day,subject\n1,308\n1,380\n1,\n99,380\n,380\n")
+    assert cli("predict", "m.json", "new.csv", "-o", "out.csv").status == 0
+    known, new, unnamed, far, failed = pd.read_csv("out.csv").note.fillna("")
+    assert (known, new, unnamed) == ("", "for a typical subject", "for a typical subject")
+    assert far.endswith("; for a typical subject")
+    assert "typical" not in failed
+
+
 @pytest.mark.parametrize("rows", [SLEEP, PATH], ids=["frame", "file"])
 def test_an_ignored_column_of_subjects_points_to_random_effects(rows):
     (note,) = notes(sureline.fit("reaction_ms ~ day", rows))

@@ -50,6 +50,32 @@ class PerfectCorrelation(Note, frozen=True):
         )
 
 
+class FarIntercepts(Note, frozen=True):
+    group: str
+    column: str
+    centred: str  # the column less a value in the middle of the data, as a formula has it
+    is_correlated: bool
+
+    def __str__(self) -> str:
+        if self.is_correlated:
+            return _(
+                "The random intercepts of {group} are those at {column} = 0, far from the data, so their SD and "
+                "correlation say little. For the same fit with intercepts amid the data, write {centred} before "
+                "the bar.",
+                group=self.group,
+                column=self.column,
+                centred=self.centred,
+            )
+        return _(
+            "The slopes of {group} are taken to be uncorrelated with its intercepts at {column} = 0, far from the "
+            "data. That is rarely so, and the SDs, intervals and p-values may be far off. Write {centred} before the "
+            "bar.",
+            group=self.group,
+            column=self.column,
+            centred=self.centred,
+        )
+
+
 class RelatedRows(Note, frozen=True):
     column: str
     n_levels: int

@@ -43,6 +43,7 @@ class Predictions:
     n_rows: int = 0
     n_predicted: int = 0
     n_far: int = 0
+    n_typical: int = 0
     read: list[str] = field(default_factory=list)
     verbatim: set[str] = field(default_factory=set)
 
@@ -80,7 +81,15 @@ class Predictions:
                     self.n_far,
                 )
             )
-        if self.n_far or self.n_predicted < self.n_rows:
+        if self.n_typical:
+            facts.append(
+                ngettext(
+                    "Of a new or unnamed level, so predicted for a typical one: {count:,} row.",
+                    "Of a new or unnamed level, so predicted for a typical one: {count:,} rows.",
+                    self.n_typical,
+                )
+            )
+        if self.n_far or self.n_typical or self.n_predicted < self.n_rows:
             facts.append(_("See the note column."))
         return [*self.read, sentences(*facts)]
 
@@ -137,9 +146,20 @@ class Predictions:
         for row, note in far:
             notes[row].append(note)
         self.n_far += len(dict(far))
-        column = pl.repeat(None, len(failed), dtype=pl.String, eager=True).alias("note")
-        rows = sorted(notes)
-        return column.scatter(rows, ["; ".join(map(str, notes[row])) for row in rows]) if rows else column
+        column, rows = pl.repeat(None, len(failed), dtype=pl.String, eager=True).alias("note"), sorted(notes)
+        if rows:
+            column.scatter(rows, ["; ".join(map(str, notes[row])) for row in rows])
+        if not block.design.random:
+            return column
+        is_new = {each.name: (block.groups[each] < 0) & ~failed for each in block.design.random}
+        self.n_typical += int(np.any([*is_new.values()], axis=0).sum())
+        typical = (
+            pl.when(pl.Series(new)).then(pl.lit(str(_("for a typical {group}", group=name))))
+            for name, new in is_new.items()
+        )
+        return pl.select(note=pl.concat_str(column, *typical, separator="; ", ignore_nulls=True).replace("", None))[
+            "note"
+        ]
 
 
 _ASIDES = {

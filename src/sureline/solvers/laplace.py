@@ -87,12 +87,13 @@ class Laplace:
     def release(self) -> None:
         self.mode.equations.release()
 
-    def with_points(self) -> "Laplace":
-        """As many as it needs, if it can have more than one."""
+    def with_points(self, is_cheap: bool) -> "Laplace":
+        """As many as it needs, if it can have more than one; and some to spare where they cost little."""
         component, *others = self.equations.variances.components
         if others or len(component.standard) > 1:
             return self
         doubt = math.sqrt(component.blocks(self.mode.equations.inverse).mean()) * component.root.item()
+        doubt *= 2 if is_cheap else 1
         changed = replace(self, n_points=next(n for most, n in POINTS.items() if doubt / self._unit <= most))
         vars(changed)["mode"] = self.mode
         return changed

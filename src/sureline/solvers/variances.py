@@ -99,6 +99,12 @@ class Component:
         """A row for each effect, of all its levels."""
         return by_slot[self.span].reshape(len(self.standard), -1)
 
+    def inflated(self, gram: Gram) -> "Component":
+        """With each variance at its column's variance inflation factor, which is 1 where the effects are correlated."""
+        squares = self.standard.T @ self.blocks(gram).mean(axis=0) @ self.standard / self.weight
+        sizes = np.sqrt(np.linalg.pinv(squares, 1e-12, hermitian=True).diagonal())
+        return replace(self, theta=self.basis.diagonal(axis1=1, axis2=2) @ sizes)
+
     def blocks(self, gram: Gram) -> AnyArray:
         return own_blocks(gram, self.span, len(self.standard))
 

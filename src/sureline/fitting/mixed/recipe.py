@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -48,6 +49,7 @@ TOLERANCE, LARGE_TOLERANCE = 1e-9, 1e-6
 LAPLACE_TOLERANCE, LARGE_LAPLACE_TOLERANCE, ROUGH = 1e-5, 1e-3, 0.1
 VALUE_TOLERANCE = 1e-4  # where only the least value is wanted, whose error is then far smaller still
 CURVE_ROUNDS, CURVES_SETTLED = 6, 0.01
+INFLATED = 1.5  # the root of a variance inflation factor, above which a second start is tried
 LARGEST_SPREAD = 20.0  # of a probability's score; beyond, every row is certain
 MOST_DIFFERENCED, MANY_ROWS = 60, 40  # fixed coefficients; and rows to an effective random effect
 
@@ -130,9 +132,20 @@ def _optimum(
     equations = Equations(_first_variances(problem, sums.hessian), sums.hessian, fixed, penalty)
     if not problem.design.curved:
         _check_unexplained(problem, replace(equations, penalty=NO_PENALTY) if penalty.penalties else equations)
-    if problem.family.is_quadratic:
-        return _linear(problem, equations, start, sums)
-    return _generalised(problem, equations, start)
+    search = partial(_linear, sums=sums) if problem.family.is_quadratic else _generalised
+    found = search(problem, equations, start)
+    # Uncorrelated effects on columns that are nearly alike, as in (year || g), can have a second maximum far out.
+    far = Variances([each.inflated(sums.hessian) for each in equations.variances.components])
+    if far.theta.max() > INFLATED:
+        with suppress(NotConvergedError, SurelineError):
+            found = max(found, search(problem, replace(equations, variances=far), start), key=partial(_merit, problem))
+    return found
+
+
+def _merit(problem: Problem, found: Optimum) -> float:
+    if found.restricted is not None:
+        return found.restricted
+    return found.log_likelihood - (target_sums(problem)[0] if problem.family.estimates_shape and not found.shape else 0)
 
 
 def _linear(problem: Problem, equations: Equations, start: Vector, sums: Quadratic) -> Optimum:
@@ -196,10 +209,10 @@ def _generalised(problem: Problem, equations: Equations, start: Vector) -> Optim
         if family.estimates_shape:
             point = _with_shape(minimum(point, ROUGH)[0], problem)
         point, laplace = minimum(point, tolerance)
-        while (finer := point.with_points()).n_points > point.n_points:
+        while (finer := point.with_points(problem.data.is_small)).n_points > point.n_points:
             point = minimum(finer, tolerance)[0]
     finally:
-        _check_finite(problem, point)
+        _check_finite(problem, point, np.abs(equations.variances.theta).max())
     mode, m = point.mode, len(equations.variances.theta)
     # Each difference costs an evaluation. With many rows to a level, the determinant adds little to the fixed terms'.
     is_costly = p > MOST_DIFFERENCED or not (
@@ -264,10 +277,13 @@ def _check_unexplained(problem: Problem, equations: Equations) -> None:
             )
 
 
-def _check_finite(problem: Problem, point: Laplace) -> None:
-    """The terms may part the classes within every level, though not over all the rows. Then nothing stays finite."""
+def _check_finite(problem: Problem, point: Laplace, first: float) -> None:
+    """The terms may part the classes within every level, though not over all the rows. Then nothing stays finite.
+
+    `first` is the largest spread that the search began with.
+    """
     for grouping, component in zip(problem.design.random, point.equations.variances.components, strict=True):
-        if problem.family.kind.predicts_probability and np.linalg.norm(component.root, 2) > LARGEST_SPREAD:
+        if problem.family.kind.predicts_probability and np.linalg.norm(component.root, 2) > LARGEST_SPREAD * first:
             raise SurelineError(
                 _(
                     "Within nearly every level of {group}, the terms predict {target} perfectly, so the spread between "
