@@ -123,13 +123,13 @@ def _check_names(grouping: Grouping) -> None:
                 limit=POLICY.most_effects,
             )
         )
-    for name in (name for name in names if names.count(name) > 1):
+    if twice := [name for name in names if names.count(name) > 1]:
         raise SurelineError(
             _(
                 "The levels of {group} are given the random effect {name} twice. Write all its effects in one pair of "
                 "brackets, or begin the second with 0 +, as in (1 | {group}) + (0 + x | {group}).",
                 group=grouping.name,
-                name=name,
+                name=twice[0],
             )
         )
 

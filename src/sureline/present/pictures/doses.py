@@ -10,12 +10,12 @@ from matplotlib.axes import Axes
 from sureline.formatting import format_number
 from sureline.formula.equation import in_shape, parameters_of
 from sureline.formula.functions import SHAPES
-from sureline.formula.tree import call, column, number
+from sureline.formula.tree import LOG_BASES, call, column, number
 from sureline.language import _
 from sureline.present.pictures.along_one import draw_along_one
 from sureline.present.pictures.style import INK
 from sureline.present.pictures.text import label_axis, literal
-from sureline.present.pictures.view import LOGS, View, series_of, values_of
+from sureline.present.pictures.view import View, series_of, values_of
 
 
 def draw_equation(ax: Axes, view: View) -> None:
@@ -33,7 +33,7 @@ def _is_dose(view: View) -> bool:
     formula = view.model.formula
     assert formula.equation is not None
     nodes = (node for node in formula.equation.walk() if node.args and view.names[0] in node.args[0].columns)
-    is_logged = any(node.op in LOGS or (node.op == "^" and parameters_of(node.args[1])) for node in nodes)
+    is_logged = any(node.op in LOG_BASES or (node.op == "^" and parameters_of(node.args[1])) for node in nodes)
     return is_logged and all(each.op != "power" for each in formula.shapes)
 
 

@@ -15,7 +15,7 @@ from sureline.assess.observations import Observations, class_shares
 from sureline.assess.validation import ExpandedRows, expand_counts
 from sureline.design.block import Block
 from sureline.formatting import digits_between, format_amount, format_value
-from sureline.formula.tree import column
+from sureline.formula.tree import LOG_BASES, column
 from sureline.language import _, pgettext
 from sureline.model import Model, Prediction
 from sureline.model.population import population
@@ -27,7 +27,6 @@ from sureline.present.pictures.text import is_whole, label_axis, literal
 from sureline.table.sampling import scattered
 from sureline.table.table import Column
 
-LOGS = ("log", "log2", "log10")
 MOST_HELD_NAMED = 4
 
 
@@ -143,7 +142,7 @@ class View:
     def is_logged(self, name: str) -> bool:
         """Whether the model knows this column only through its logarithm."""
         nodes = [node for term in self.model.design.terms for each in term.numbers for node in each.expression.walk()]
-        logged = sum(node.op in LOGS and node.args == (column(name),) for node in nodes)
+        logged = sum(node.op in LOG_BASES and node.args == (column(name),) for node in nodes)
         return 0 < logged == nodes.count(column(name))
 
     def is_whole(self, name: str) -> bool:
@@ -154,7 +153,7 @@ class View:
     @property
     def target_is_logged(self) -> bool:
         inverse = self.model.inverse
-        return inverse is not None and inverse.function in LOGS and inverse.constant == 0
+        return inverse is not None and inverse.function in LOG_BASES and inverse.constant == 0
 
     def grid(self, name: str, count: int, pad: float = 0.0) -> Vector:
         """Evenly along the column's axis, over the fitted rows and those shown, and a share `pad` beyond."""
