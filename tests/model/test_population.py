@@ -64,6 +64,8 @@ def test_the_error_of_a_mean_count_allows_for_that_of_the_spread():
     model = sureline.fit("count ~ arm + (1 | g)", rows, model="poisson")
     v, found = model.summary().to_dict()["random"][0]["sd"] ** 2, model.means(rows, by="arm")
     assert found["std_err"][0] / found["estimate"][0] == pytest.approx(np.sqrt((v + v**2 / 2) / 200), rel=0.01)
+    lower, middle, upper = (np.log(found[key][0]) for key in ("lower", "estimate", "upper"))
+    assert [middle - lower, upper - middle] == pytest.approx([1.97 * np.sqrt((v + v**2 / 2) / 200)] * 2, rel=0.02)
 
 
 def test_a_linear_model_answers_with_its_fixed_part_and_its_degrees_of_freedom():

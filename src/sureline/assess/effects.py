@@ -171,9 +171,13 @@ def means(
         return _estimates(model, found, fixed, replace(asked, adjust=adjust or "holm"), labels, places)
     estimates = _estimates(model, found, fixed, asked, labels, places)
     lowest, highest = model.family.kind.mean_range
+    # A few levels pin such a mean down only to within a factor, so its interval is symmetric in the logarithm.
+    is_lognormal = model.family.is_log_linear and bool(model.design.random)
     for row in estimates.rows:
         del row["p_value"]  # nobody asks whether a mean is zero
-        if row["lower"] is not None:
+        if row["lower"] is not None and is_lognormal and (mean := row["estimate"]) > 0:
+            row["lower"], row["upper"] = (finite(mean * np.exp(row[end] / mean - 1)) for end in ("lower", "upper"))
+        elif row["lower"] is not None:
             row["lower"], row["upper"] = max(row["lower"], lowest), min(row["upper"], highest)
         if model.inverse is not None:
             fitted = np.array([row[key] for key in MEDIANS.values()], dtype=np.float64)
