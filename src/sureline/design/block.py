@@ -319,6 +319,19 @@ def lowest_rows(rows: Rows[Block], key: Callable[[Block], Vector], most: int) ->
     return rows.reduce(partial(_pick_by, key=key, most=most), Picked.__add__)
 
 
+def rows_below(rows: Rows[Block], key: Callable[[Block], Vector], floor: float, known: Block, most: int) -> Block:
+    """The lowest of those that are not `known`: the constraints to add, in a problem that is solved on a few rows."""
+    return lowest_rows(rows, partial(_keys_below, key, floor, known.batch.position_array()), most).block
+
+
+def _keys_below(key: Callable[[Block], Vector], floor: float, known: Indices, block: Block) -> Vector:
+    below = np.flatnonzero((keys := key(block)) < floor)
+    below = below[~np.isin(block.batch.position_array()[below], known)]
+    found = np.full(len(block), np.inf)
+    found[below] = keys[below]
+    return found
+
+
 def joined(first: Block, second: Block) -> Block:
     return Block(first.design, first.outcome, join([first.batch, second.batch]))
 

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.linalg import qr, solve_triangular
 
 from sureline.arrays import Indices, Matrix, Vector
-from sureline.design.block import Block, joined, lowest_rows
+from sureline.design.block import Block, joined, lowest_rows, rows_below
 from sureline.solvers.solution import NotConvergedError
 from sureline.table.rows import Rows
 
@@ -125,8 +125,7 @@ def settle(rows: Rows[Block], whitening: Matrix, hint: Vector, sample: Block) ->
             if distance > 1e4 * TOUCHING:
                 raise NotConvergedError
             return Separability(None, np.sort(working.batch.position_array()[support]))
-        key = partial(_scores_below, line=line, floor=0.1, known=working.batch.position_array())
-        wrong = lowest_rows(rows, key, size).block
+        wrong = rows_below(rows, partial(signed_scores, line=line), 0.1, working, size)
         if len(wrong) == 0:
             return Separability(line, np.empty(0, dtype=np.intp))
         working = joined(working, wrong)
@@ -145,8 +144,7 @@ def widest_margin(rows: Rows[Block], slots: Indices, units: Vector, line: Vector
         working = _extended(working, lowest_rows(rows, key, 1).block)
     for _ in range(MAX_ROUNDS):
         line = _widest_on(working, slots, units, line)
-        key = partial(_scores_below, line=line, floor=1 - 1e-9, known=working.batch.position_array())
-        inside = lowest_rows(rows, key, size).block
+        inside = rows_below(rows, partial(signed_scores, line=line), 1 - 1e-9, working, size)
         if len(inside) == 0:
             return line
         working = joined(working, inside)
@@ -211,15 +209,6 @@ def _shortest_solution(equations: Matrix, values: Vector) -> Vector:
     solution = np.empty(len(order))
     solution[order] = q[:, :rank] @ solve_triangular(r[:rank, :rank], values[pivots[:rank]], trans="T")
     return solution
-
-
-def _scores_below(block: Block, line: Vector, floor: float, known: Indices) -> Vector:
-    scores = signed_scores(block, line)
-    below = np.flatnonzero(scores < floor)
-    below = below[~np.isin(block.batch.position_array()[below], known)]
-    keys = np.full(len(block), np.inf)
-    keys[below] = scores[below]
-    return keys
 
 
 def _scores_of_class(block: Block, line: Vector, wanted: int) -> Vector:

@@ -14,7 +14,7 @@ from typing import Literal
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
-from sureline.design.block import Block, joined, lowest_rows
+from sureline.design.block import Block, joined, lowest_rows, rows_below
 from sureline.design.quadratic import flat_rmatvec
 from sureline.design.units import by_key, is_spanned
 from sureline.families import Family
@@ -114,10 +114,9 @@ class _Search:
             direction = self.frame @ coordinates
             if not direction.any():
                 return direction
-            known = block.batch.position_array()
             floor = claimed / 2 if claimed > 0 else -ON_THE_PLANE
-            key = partial(_shortfalls, direction=direction, floor=floor, known=known)
-            short = lowest_rows(self.rows, key, 2 * self.frame.shape[1] // block.layout.copies + 100).block
+            most = 2 * self.frame.shape[1] // block.layout.copies + 100
+            short = rows_below(self.rows, partial(margins, direction=direction), floor, block, most)
             if len(short) == 0:
                 return direction
             self.working = joined(block, short)
@@ -165,11 +164,6 @@ def _frame(rows: Rows[Block], sample: Block, free: Indices) -> Matrix:
 
 def _inverse_square_lengths(block: Block) -> Vector:
     return row_norms(block) ** -2.0
-
-
-def _shortfalls(block: Block, direction: Vector, floor: float, known: Indices) -> Vector:
-    found = margins(block, direction)
-    return np.where((found < floor) & ~np.isin(block.batch.position_array(), known), found, np.inf)
 
 
 # Each row as inequalities on a direction of the coefficients: along one that meets them all, no loss ever rises.

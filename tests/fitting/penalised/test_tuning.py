@@ -199,3 +199,12 @@ def test_hard_paths_are_followed_to_their_end(case):
     scores = found(estimator.set_params(**LASSO).fit(X, y))["cross_validation"]
     assert len(estimator.model_.findings.path.alphas) >= 100
     assert scores["score"] <= scores["baseline"] * (1 if case in ("one event", "lone class") else 0.5)
+
+
+def test_a_scores_standard_error_is_near_that_of_a_mean_of_squared_errors():
+    rng = np.random.default_rng(0)
+    found = []
+    for n in range(800, 812):
+        model = sureline.LinearRegression(alpha="auto").fit(rng.normal(size=(n, 3)), rng.normal(size=n))
+        found.append(model.summary().to_dict()["cross_validation"]["std_err"])
+    assert 0.75 < np.mean(found) / np.sqrt(2 / 800) < 1.25

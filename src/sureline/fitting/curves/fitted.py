@@ -13,9 +13,7 @@ from sureline.design.design import Design
 from sureline.design.gaussians import Surface
 from sureline.design.quadratic import starting_quadratic, total_quadratic
 from sureline.design.terms import Term
-from sureline.fitting.curves.terms import (
-    roughness_penalties,
-)
+from sureline.fitting.curves.terms import roughness_penalties
 from sureline.fitting.problem import Problem, kept_blocks
 from sureline.fitting.recipes.identify import Identified
 from sureline.fitting.recipes.likelihood import attempt_likelihood, neutral_start
