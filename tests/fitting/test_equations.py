@@ -232,6 +232,8 @@ def test_replicates_show_a_wrong_equation():
         ("rate = logistic4(conc, tpo=1)", {}, "keywords"),
         ("rate = peak(conc) + peak(conc)", {}, "Two shapes"),
         ("rate ~ logistic4(conc)", {}, "Write ="),
+        ("rate ~ V * conc / (K + conc)", {}, "V and K are not columns.*write = in place"),
+        ("rate = min(a * conc, b)", {}, "^(?!.*Did you mean)There is no function"),
         ("rate = logistic4(log10(conc))", {}, r"write logistic4\(10\^"),
         ("rate = a * conc + b * I(state == 'treated')", {}, r"a\[state\]"),
         ("rate = power(conc)", {"start": {"k": 1}}, "no parameter"),
@@ -390,3 +392,12 @@ def test_the_ec50_is_marked_among_log_doses():
     model = sureline.fit("y = logistic4(10^x)", table)
     (mark,) = (line for line in model.plot(table).axes[0].lines if line.get_marker() == "D")
     assert mark.get_xdata()[0] == pytest.approx(np.log10(terms(model)["ec50"]))
+
+
+def test_an_equation_written_for_nls_is_recognised_in_a_file():
+    with pytest.raises(SurelineError, match="write = in place"):
+        sureline.fit("rate ~ V * conc / (K + conc)", ROOT / "examples/enzyme.csv")
+    from_file, in_memory = (
+        sureline.fit("rate ~ state / conc", each) for each in (ROOT / "examples/enzyme.csv", ENZYME)
+    )
+    assert_allclose(from_file.coef_, in_memory.coef_)

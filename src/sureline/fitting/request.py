@@ -9,8 +9,8 @@ from sureline.families import FAMILIES
 from sureline.fitting.resolve import arithmetic_in, bound_equation, parsed, role_expression
 from sureline.fitting.subset import condition_columns
 from sureline.formula.tree import ARITHMETIC, BARS, Node, call, column
-from sureline.language import _
-from sureline.names import column_key, name_key
+from sureline.language import _, sentences
+from sureline.names import column_key, listed, name_key
 from sureline.sources.files.options import Request
 from sureline.spec import Spec
 from sureline.table.table import Table
@@ -30,10 +30,33 @@ def is_equation(spec: Spec) -> bool:
 def for_reading(spec: Spec, names: Sequence[str]) -> Spec:
     """With an equation as a formula of the same columns, since only the table's `names` tell those from parameters."""
     if not is_equation(spec):
+        if _may_have_parameters(spec):
+            _refuse_parameters(parsed(spec.formula).args[1], names)
         return spec
     formula = bound_equation(str(spec.formula), tuple(names), (*spec.start, *spec.bounds))
     terms = tuple((call("I", each) if each.op == "column" else each,) for (each,) in formula.terms)
     return replace(spec, family="linear", formula=str(replace(formula, terms=terms, equation=None)))
+
+
+def _may_have_parameters(spec: Spec) -> bool:
+    """R's nls takes an equation with ~, and its parameters would here be reported as missing columns."""
+    ops = {node.op for node in parsed(spec.formula).args[1].walk()} if spec.formula else set()
+    return bool(ops & {"/", "^", "exp"}) and not ops & {"I", "or", *BARS}
+
+
+def _refuse_parameters(right: Node, names: Sequence[str]) -> None:
+    known = set(map(column_key, names))
+    unknown = [name for name in right.columns if column_key(name) not in known]
+    if 1 < len(unknown) < len(right.columns):
+        raise SurelineError(
+            sentences(
+                _(
+                    "{names} are not columns. If they are parameters to fit, write = in place of ~.",
+                    names=listed(unknown),
+                ),
+                _("The columns are {names}.", names=listed(map(repr, names), 20)),
+            )
+        )
 
 
 def named_columns(spec: Spec) -> list[str]:
@@ -91,7 +114,7 @@ def _request(
     if header is not None and not has_dot(spec):
         taken = {name_key(name) for name in (*features, request.target or "")}
         features += tuple(name for name in condition_columns(spec.where, header) if name_key(name) not in taken)
-    if is_equation(spec) or (header is None and spec.where is not None):
+    if is_equation(spec) or (header is None and (spec.where is not None or _may_have_parameters(spec))):
         return replace(request, features=features, given_header=partial(_request, spec, request, of_roles, arithmetic))
     return replace(
         request,

@@ -80,7 +80,8 @@ def applied_in_equation(name: str, arguments: Sequence[tuple[str | None, Node]])
         return _condition(name, arguments)
     if name not in (*OF_EQUATIONS, "I"):
         known = [*OF_EQUATIONS, *SHAPES]
-        nearest = ["log"] if name == "ln" else difflib.get_close_matches(name.removeprefix("np.").lower(), known, 1)
+        typed = name.removeprefix("np.").lower()
+        nearest = ["log"] if typed == "ln" else difflib.get_close_matches(typed, known, 1, 0.7)
         raise SurelineError(
             sentences(
                 _("There is no function {name!r} in equations.", name=name),
