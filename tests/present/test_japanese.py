@@ -93,3 +93,12 @@ def test_a_pictures_words():
     with speaking("ja"):
         (ax,) = sureline.fit("判定 ~ 身長", PEOPLE).plot(PEOPLE).axes
     assert {"予測値", "95% 信頼帯"} <= {text.get_text() for text in ax.get_legend().get_texts()}
+
+
+def test_the_other_classes_are_worded_only_where_they_are_shown(cli):
+    PEOPLE.to_csv("t.csv", index=False)
+    assert (
+        "一組以外" in cli("fit", "t.csv", "-f", "組 ~ 身長", "--positive", "一組", "--save", "m.json", "--lang=ja").out
+    )
+    assert ",not 一組," in cli("predict", "m.json", "t.csv", "--lang=ja").out
+    assert cli("show", "m.json", "--json", "--lang=ja").json["classes"] == ["not 一組", "一組"]
