@@ -119,3 +119,11 @@ def test_control_characters_never_reach_the_terminal(cli, tmp_path):
 @pytest.mark.parametrize("command", ["", "fit", "predict", "evaluate", "show", "replay"])
 def test_help_shows_examples(cli, command):
     assert f"Examples:\n    sureline {command}" in cli(*command.split(), "--help").out
+
+
+def test_where_the_shell_does_not_expand_patterns_only_files_are_matched(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("sureline.cli.parsing.SHELL_EXPANDS", False)
+    for k, name in enumerate(["a[1].csv", "a1.csv"]):
+        (tmp_path / name).write_text("*,y\n" + f"1,2\n2,5\n3,{6 + k}\n" * (k + 1))
+    counts = [cli("fit", each, "-y", "y", "-x", "*", "--json").json["n_rows"] for each in ("a*.csv", "a[1].csv")]
+    assert counts == [9, 3]

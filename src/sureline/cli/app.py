@@ -51,7 +51,7 @@ def _run(in_use: ExitStack) -> None:
         # click looks up its own words through these.
         os.environ["LANGUAGE"] = language()
         gettext.bindtextdomain(gettext.textdomain(DOMAIN), CATALOGUES)
-        sureline(prog_name="sureline")
+        sureline(prog_name="sureline", windows_expand_args=False)  # or -x * would be the folder's files
     except SurelineError as error:
         _fail(str(error))
     except MemoryError:

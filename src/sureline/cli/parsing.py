@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Callable, Iterable
 from functools import partial
+from glob import glob
+from itertools import chain
 from pathlib import Path
 from textwrap import dedent, indent
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
@@ -24,6 +26,7 @@ from sureline.sources.files.options import ReadOptions
 if TYPE_CHECKING:
     from sureline.notes import Note
 
+SHELL_EXPANDS = sys.platform != "win32"  # *.csv
 # Each has its place in the usage line, and whether there may be several.
 ARGUMENTS = {
     "model_file": ("MODEL.json", False),
@@ -113,7 +116,16 @@ class Group(Command, click.Group):
 
 def _argument(name: str) -> click.Parameter:
     metavar, several = ARGUMENTS[name]
-    return click.Argument([name], required=not metavar.startswith("["), nargs=-1 if several else 1, metavar=metavar)
+    settings: dict[str, Any] = {"callback": _matching if name in ("data", "model_files") else None, "metavar": metavar}
+    return click.Argument([name], required=not metavar.startswith("["), nargs=-1 if several else 1, **settings)
+
+
+def _matching(context: click.Context, parameter: click.Parameter, typed: tuple[str, ...]) -> tuple[str, ...]:
+    if SHELL_EXPANDS:
+        return typed
+    # Brackets are common in names, and no pattern on Windows.
+    found = (sorted(glob(each.replace("[", "[[]"), recursive=True)) or [each] for each in typed)  # noqa: PTH207
+    return tuple(chain.from_iterable(found))
 
 
 def _option(name: str) -> click.Parameter:

@@ -54,7 +54,7 @@ def write_table(frames: Iterator[pl.DataFrame], path: Path | None, verbatim: Con
     suffix = path.suffix.lower()
     with atomic_output(path) as draft, ExitStack() as cleanup:
         if suffix == ".xlsx":
-            _write_workbook(frames, draft, temporary_folder(cleanup), verbatim)
+            _write_workbook(frames, draft, cleanup, verbatim)
         elif suffix in (".parquet", ".pq"):
             _write_parquet(frames, draft, temporary_folder(cleanup))
         else:
@@ -134,12 +134,13 @@ def is_far(column: pl.Series) -> bool:
     return bool((abs(column.drop_nulls().to_numpy().astype("datetime64[D]").astype(int)) > 9e7).any())
 
 
-def _write_workbook(frames: Iterator[pl.DataFrame], path: Path, folder: Path, verbatim: Container[str]) -> None:
+def _write_workbook(frames: Iterator[pl.DataFrame], path: Path, cleanup: ExitStack, verbatim: Container[str]) -> None:
     """A value that Excel's own types would alter is written as text."""
     import xlsxwriter
 
-    book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": str(folder)})
+    book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": str(temporary_folder(cleanup))})
     sheet, row = _Sheet(book), 0
+    cleanup.callback(sheet.sheet.row_data_fh.close)  # after a refusal, Windows cannot delete it while it is open
     for frame in frames:
         if max(row, 1) + len(frame) > MOST_ROWS or frame.width > MOST_COLUMNS:
             raise SurelineError(_TOO_LARGE)

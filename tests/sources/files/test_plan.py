@@ -20,7 +20,7 @@ TABLE = pd.DataFrame({"x": K + 0.5, "y": 2 * K + np.cos(K)})
 
 
 def fitted(cli, codes, *options):
-    TABLE.assign(g=np.resize(codes, 24)).to_csv("t.csv", index=False)
+    TABLE.assign(g=np.resize(codes, 24)).to_csv("t.csv", index=False, lineterminator="\n")
     return cli("fit", "t.csv", *options, "--json", "--save", "m.json")
 
 
