@@ -7,6 +7,8 @@ from samples import ROOT
 from scipy import integrate, special, stats
 
 import sureline
+from sureline.families.links import Probit
+from sureline.model.population import averaged
 
 SLEEP = pd.read_csv(ROOT / "examples/sleep.csv")
 INVERSES = {"logit": special.expit, "probit": special.ndtr, "cloglog": lambda s: -np.expm1(-np.exp(s)), "log": np.exp}
@@ -89,3 +91,10 @@ def test_a_grouping_made_of_fixed_columns_is_averaged_over_too():
     model = sureline.fit("y ~ C(a) + C(b) + (1 | a:b)", rows)
     means = model.means(rows, by="a", at={"b": 0})["estimate"]
     assert list(means) == pytest.approx(model.intercept_ + np.r_[0, model.coef_[:5]])
+
+
+@pytest.mark.parametrize("sd", [100, 1e4, 1e9])
+def test_a_vast_spread_averages_to_a_normal_probability(sd):
+    """Far along a random slope. Errors in the derivatives there gave an inverse bounds that it does not have."""
+    score, by_score, by_variance = averaged(Probit(), np.array([0.7 * sd]), np.array([sd**2]))[:, 0]
+    assert (score, by_score * sd, by_variance * sd**2) == pytest.approx((0.7, 1, -0.35), rel=1e-3)

@@ -20,7 +20,7 @@ from sureline.inference.uncertainty import Uncertainty
 from sureline.model.mean import Mean
 from sureline.model.model import Model
 
-ROWS_AT_ONCE, MOST_HALVINGS = 2048, 7
+ROWS_AT_ONCE, WIDEST = 2048, 64
 
 
 def averaged(link: Link, scores: Vector, variances: Vector) -> Matrix:
@@ -31,7 +31,9 @@ def averaged(link: Link, scores: Vector, variances: Vector) -> Matrix:
     if not isinstance(link, BinaryLink):  # the logarithm of a lognormal mean
         return np.array([scores + variances / 2, np.ones(len(scores)), np.full(len(scores), 0.5)])
     sd, found = np.sqrt(variances).clip(1e-5), np.empty((3, len(scores)))
-    step = 0.5 ** min(1 + math.ceil(math.log2(sd[np.isfinite(sd)].max(initial=1))), MOST_HALVINGS)
+    shrink = np.maximum(sd / WIDEST, 1)  # beside so wide a spread the link is a step, and only score / sd matters
+    scores, sd = scores / shrink, sd / shrink
+    step = 0.5 ** (1 + math.ceil(math.log2(sd[np.isfinite(sd)].max(initial=1))))
     nodes = np.arange(-8, 8 + step, step)
     weights = special.softmax(-(nodes**2) / 2)
     for rows in (slice(k, k + ROWS_AT_ONCE) for k in range(0, len(scores), ROWS_AT_ONCE)):
@@ -39,7 +41,7 @@ def averaged(link: Link, scores: Vector, variances: Vector) -> Matrix:
         slopes = link.slope(moved)
         found[:, rows] = link.inverse(moved) @ weights, slopes @ weights, slopes @ (weights * nodes) / (2 * sd[rows])
     found[0] = link.quantile(found[0].clip(1e-300, 1 - 1e-15))
-    found[1:] /= link.slope(found[0])
+    found[1:] /= link.slope(found[0]) * np.array([shrink, shrink**2])
     return found
 
 
