@@ -13,7 +13,7 @@ from samples import PENGUINS, ROOT
 
 from sureline import jobs
 from sureline.web.analysis import AnalysisView
-from sureline.web.choices import Choices
+from sureline.web.choices import NO_COLUMN, Choices
 from sureline.web.screens import Abandoned
 
 EXAMPLES = ROOT / "examples"
@@ -124,7 +124,7 @@ def test_questions_have_the_commands_answers(tab, cli, tmp_path):
 def test_a_notes_button_fits_its_advice_and_earlier_fits_stay_at_hand(tab, cli):
     tab.open(PENGUINS).choose("target", "body_mass_g").tick("flipper_length_mm")
     straight = tab.rows("tables")
-    assert tab.click("Fit with s(flipper_length_mm)").formula == "body_mass_g ~ s(flipper_length_mm)"
+    assert tab.click("Let the effect of flipper_length_mm bend").formula == "body_mass_g ~ s(flipper_length_mm)"
     cli("fit", PENGUINS, "-f", "body_mass_g ~ flipper_length_mm", "--save", "a.json")
     cli("fit", PENGUINS, "-f", tab.formula, "--save", "b.json")
     assert_printed(tab.click("tab.compare").rows("answer"), cli("compare", "a.json", "b.json"))
@@ -173,6 +173,48 @@ def test_a_named_shape_and_rows_from_the_same_subject(tab, cli, tmp_path):
     tab.choose("shape", "").choose("form:dose", "log").choose("slope", "dose")
     assert_printed(tab.rows("tables"), cli("fit", path, "-f", "rate ~ log(dose) * drug + (log(dose) | animal)"))
     assert tab.click("tab.ask").click("question.predict").rows("answer")
+
+
+def test_subjects_have_their_own_slope_unless_that_is_declined(tab):
+    tab.open(EXAMPLES / "sleep.csv").choose("target", "reaction_ms").tick("day").unfold("design")
+    assert tab.choose("subject", "subject").formula == "reaction_ms ~ day + (day | subject)"
+    assert "1.546" in tab.rows("tables")[1]  # lme4's standard error; with one slope for all it is 0.8042
+    assert tab.choose("slope", NO_COLUMN).formula == "reaction_ms ~ day + (1 | subject)"
+
+
+def test_only_a_column_that_differs_within_a_subject_changes_within_it(tmp_path):
+    (path := tmp_path / "a.csv").write_text("id,age,day\na,30,1\na,,2\nb,41,1\nb,41,1\n")
+    assert jobs.changing_within(jobs.Files([path]), "id", ["age", "day"]) == ["day"]
+
+
+def test_advice_is_taken_by_the_controls_that_write_its_formula(tab):
+    tab.open(EXAMPLES / "sleep.csv").choose("target", "reaction_ms").tick("day").click("Rows from the same subject")
+    assert (tab.formula, tab["subject"].input_value()) == ("reaction_ms ~ day + (day | subject)", "subject")
+    rates = "".join(f"{x},{9 * x / (3 + x) + (-1) ** x / 20}\n" for x in range(1, 25))
+    drop(tab, "rates.csv", f"x,y\n{rates}").choose("target", "y").tick("x").click("Named shape")
+    assert tab["shape"].input_value() == "michaelis_menten"
+    assert not tab["unedit"].count()
+    assert "y = michaelis_menten(x)" in tab.click("tab.compare")["pane.compare"].inner_text()
+
+
+def test_numbers_as_groups_are_compared_within_the_groups_that_they_differ_by(tab, cli):
+    tab.open(PENGUINS).choose("target", "body_mass_g").tick("year").choose("form:year", "C").choose("group", "species")
+    tab.unfold("references").choose("reference:year", "2009")
+    assert "Levels are compared with year[2009]" in tab["found"].inner_text()
+    fit = ["fit", PENGUINS, "-f", "body_mass_g ~ C(year) * species", "--reference", "year=2009", "--save", "m.json"]
+    assert_printed(tab.rows("tables"), cli(*fit))
+    means = ["effects", "m.json", PENGUINS, "--by", "year", "--versus", "2009"]
+    assert_printed(tab.click("to.groups").rows("answer"), cli(*means, "--within", "species"))
+    assert_printed(tab.choose("ask.within", NO_COLUMN).rows("answer"), cli(*means))
+    assert not tab["question.invert"].count()
+
+
+def test_a_probability_names_its_class_which_is_chosen_in_plain_sight(tab):
+    tab.open(PENGUINS).choose("target", "sex").tick("body_mass_g").click("tab.ask").type("ask.at:body_mass_g", "3000")
+    assert "probability of sex = male" in tab["answer"].locator("thead").inner_text()
+    ((predicted, of_male, *_limits),) = tab.rows("answer")
+    assert predicted == "female"
+    assert float(tab.choose("positive", "female").rows("answer")[0][1]) == pytest.approx(1 - float(of_male), abs=1e-4)
 
 
 def test_pasted_cells_and_questions_asked_with_buttons(tab, cli, tmp_path):

@@ -72,6 +72,14 @@ def overview(files: Files) -> Overview:
     return Overview(len(frame), numbers.head(FIRST_ROWS).to_list(), in_order, first.read.sheet, sheets, notes)
 
 
+def changing_within(files: Files, subject: str, names: Sequence[str]) -> list[str]:
+    """Those of the columns that are not the same in all the rows of each subject."""
+    frame = read(files, [subject, *names])[0]
+    subjects = nameless(frame[subject]).alias("subject")
+    pairs = {name: pl.DataFrame([subjects, nameless(frame[name]).alias("value")]).drop_nulls() for name in names}
+    return [name for name, each in pairs.items() if each.n_unique() > each["subject"].n_unique()]
+
+
 def _doubtful(files: Files, names: Sequence[str]) -> dict[str, ColumnFacts]:
     """By bisection. A fault that remains when a column is read as labels is the whole file's, and is raised."""
     try:

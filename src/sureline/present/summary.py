@@ -151,6 +151,12 @@ class Summary:
         return [*tables, test_table(self._printed_tests, most_terms)] if self._printed_tests else tables
 
     @property
+    def reference_facts(self) -> list[str]:
+        coded = (each for term in self.model.parameters.terms for each in term.categories if each.contrasts)
+        references = list(dict.fromkeys(f"{each.name}[{each.levels[0]}]" for each in coded))
+        return [_("Levels are compared with {references}.", references=listed(references))] if references else []
+
+    @property
     def facts(self) -> list[str]:
         goodness, design = self.findings.goodness, self.model.design
         facts = penalty_facts(self.model) + methods.inference_sentences(self.model)
@@ -158,9 +164,7 @@ class Summary:
         facts += spread_sentences(self.model)
         if measure(self.model).is_ratio and methods.interaction_sentences(self.model):
             facts.append(_("A term in an interaction has no single ratio, as its effect depends on the other."))
-        coded = (each for term in self.model.parameters.terms for each in term.categories if each.contrasts)
-        references = list(dict.fromkeys(f"{each.name}[{each.levels[0]}]" for each in coded))
-        facts += [_("Levels are compared with {references}.", references=listed(references))] if references else []
+        facts += self.reference_facts
         if self.model.inverse:
             facts.append(_("Predictions are medians of {target}, in its own units.", target=self.model.target))
         facts += [

@@ -3,7 +3,7 @@
 import operator
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,7 +19,7 @@ from sureline.names import listed
 from sureline.present.pages import render
 from sureline.spec import FIT_OPTIONS
 from sureline.web import asking, controls
-from sureline.web.choices import ASKED, Choices
+from sureline.web.choices import ASKED, NO_COLUMN, Choices
 from sureline.web.screens import Message, Screen, explained, page, streamed
 from sureline.web.store import MOST_BYTES, TOO_LARGE, File, OpenFit, Picture, Store
 
@@ -60,6 +60,7 @@ _FOR_TEMPLATES: dict[str, Any] = {
     "merged": operator.or_,
     "zip": zip,
     "ASKED": ASKED,
+    "NO_COLUMN": NO_COLUMN,
 }
 
 
@@ -111,7 +112,7 @@ class AnalysisView:
         return {
             "choices": dict(self.choices.of_fit.held),
             "file": self.file.name,
-            "formula": model.formula_text,
+            "formula": self.formula or model.formula_text,
             "target": model.outcome.name,
             "rows": model.findings.reading.n_rows,
             "aic": model.findings.goodness.aic,
@@ -138,20 +139,41 @@ class AnalysisView:
         found: list[tuple[str, dict[str, Any]]] = []
         for suggestion in suggestions:
             if curve := suggestion.get("curve"):
-                found.append((_("Fit with {choice}", choice=curve), self._with_curve(curve)))
+                found.append(self._with_curve(curve))
+            elif by_controls := self._writing(suggestion.get("formula")):
+                found.append(by_controls)
             elif suggestion.keys() <= _OPTIONS:
                 choice = joined(controls.spell(*each) for each in suggestion.items() if each[1])
                 label = _("Fit this formula") if "formula" in suggestion else _("Fit with {choice}", choice=choice)
                 found.append((label, controls.changes_for(suggestion)))
         return found
 
-    def _with_curve(self, term: str) -> dict[str, Any]:
+    def _writing(self, formula: str | None) -> tuple[str, dict[str, Any]] | None:
+        """The choice that writes a suggested formula, if one does, so that the controls stay true to the fit."""
+        if not formula or self.overview is None or self.choices.text("formula"):
+            return None
+        wanted = jobs.parse_formula(formula)
+        subject = wanted.columns[-1]
+        tries = [(controls.spell("shape", shape), {"shape": shape}) for shape in controls.VALUES["shape"]]
+        if subject == self.choices.text("subject"):
+            tries.append((controls.spell("slope", _("average")), {"slope": NO_COLUMN}))
+        else:
+            slopes = [NO_COLUMN, *self.choices.features(self.overview)]
+            tries += [(controls.spell("subject", subject), {"subject": subject, "slope": each}) for each in slopes]
+        for choice, changes in tries:
+            with suppress(SurelineError):  # not every shape can be written for these columns
+                if jobs.parse_formula(self.choices.but(changes).formula(self.overview)) == wanted:
+                    return _("Fit with {choice}", choice=choice), changes
+        return None
+
+    def _with_curve(self, term: str) -> tuple[str, dict[str, Any]]:
         """By the column's own control, unless the formula was typed."""
         for name in self.choices.several("features"):
             if term == f"s({jobs.quoted(name)})" and not self.choices.text("formula"):
-                return {f"form:{name}": "s"}
+                return _("Let the effect of {column} bend", column=name), {f"form:{name}": "s"}
         tilde = next(each for each in re.finditer(r"`[^`]*`|([~～〜])", self.formula) if each[1])  # a name may hold one
-        return {"formula": f"{self.formula[: tilde.start()]}~ {term} + {self.formula[tilde.end() :].strip()}"}
+        formula = f"{self.formula[: tilde.start()]}~ {term} + {self.formula[tilde.end() :].strip()}"
+        return _("Fit with {choice}", choice=term), {"formula": formula}
 
     def message(self) -> Message:
         html = render("analysis/view.html", view=self, choices=self.choices, **_FOR_TEMPLATES)
@@ -180,6 +202,8 @@ def _work(store: Store, view: AnalysisView) -> Iterator[Message]:
     if not view.file.is_model and (not view.is_cancelled or store.has_read(choices)):
         view.overview = store.overview(choices)
         view.formula = choices.formula(view.overview)
+        if not view.is_cancelled:  # it may read the file
+            view.formula = store.settled(choices).formula(view.overview)
     if view.formula:
         tree = jobs.parse_formula(view.formula)
         view.named, view.is_equation = tree.columns, tree.op != "~"

@@ -8,7 +8,7 @@ from sureline import jobs
 from sureline.errors import SurelineError
 from sureline.formatting import format_value
 from sureline.language import _
-from sureline.web.choices import Choices
+from sureline.web.choices import NO_COLUMN, Choices
 from sureline.web.store import OpenFit, Store
 
 if TYPE_CHECKING:
@@ -76,8 +76,16 @@ def along(model: "jobs.Model", choices: Choices) -> tuple[str, ...]:
     return tuple(name for name in choices.several("ask.plot_x") if name in columns(model))
 
 
-def question(choices: Choices) -> str:
-    return chosen(choices, "question", list(QUESTIONS))
+def questions(model: "jobs.Model") -> list[str]:
+    """Those that the model has the columns for. Where it has only groups, comparing them comes first."""
+    given = fields(model, Choices())
+    has = {"invert": any(each.is_number for each in given), "groups": any(each.levels for each in given)}
+    offered = [name for name in QUESTIONS if has.get(name, True)]
+    return offered if has["invert"] else sorted(offered, key=lambda name: name != "groups")
+
+
+def question(model: "jobs.Model", choices: Choices) -> str:
+    return chosen(choices, "question", questions(model))
 
 
 def has_observations(model: "jobs.Model") -> bool:
@@ -96,7 +104,7 @@ def new_rows(store: Store, choices: Choices) -> "jobs.Files":
 
 def answer(store: Store, opened: OpenFit, choices: Choices) -> Any:
     """Something with a title, rows, facts and notes; or None, while the question lacks a value."""
-    model, asked = opened.fit.model, question(choices)
+    model, asked = opened.fit.model, question(opened.fit.model, choices)
     given = fields(model, choices)
     if asked == "predict":
         import polars as pl
@@ -111,8 +119,6 @@ def answer(store: Store, opened: OpenFit, choices: Choices) -> Any:
         return _predicted(model, new_rows(store, choices), choices) if choices.text("ask.file") else None
     if asked == "invert":
         unknown = chosen(choices, "unknown", [each.name for each in given if each.is_number])
-        if not unknown:
-            raise SurelineError(_("The model has no column of numbers to solve for. Add one to it."))
         at = {each.name: each.value for each in given if each.name != unknown}
         at |= {model.target: chosen(choices, "class", model.outcome.class_texts)} if model.family.several_scores else {}
         values = choices.text("ask.values").replace("、", " ").replace(", ", " ").split()
@@ -124,8 +130,6 @@ def answer(store: Store, opened: OpenFit, choices: Choices) -> Any:
         raise SurelineError(_("This is an average over rows, and a saved model has none. Open its table, and fit it."))
     if asked == "effects":
         return jobs.effects(model, opened.files, where=model.spec.where)
-    if not any(each.levels for each in given):
-        raise SurelineError(_("The model has no groups to compare. Add a column of labels to it."))
     return jobs.means(model, opened.files, **comparison(given, choices), where=model.spec.where)
 
 
@@ -137,12 +141,14 @@ def comparison(given: Sequence[Field], choices: Choices) -> dict[str, Any]:
     """The keywords of `jobs.means`."""
     levels = {each.name: each.levels for each in given if each.levels}
     by, kind = chosen(choices, "by", list(levels)), choices.text("ask.compare")
-    within = chosen(choices, "within", ["", *levels.keys() - {by}])
+    # An effect that was said to differ by group is not averaged over the groups, unless that is asked for.
+    apart = [group] if (group := choices.text("group")) in levels.keys() - {by} else []
+    within = chosen(choices, "within", [*apart, NO_COLUMN, *levels.keys() - {by}])
     return {
         "by": [by],
         "differences": kind == "pairs",
         "versus": None if kind else chosen(choices, "versus", levels[by]),
-        "within": [within] if within else None,
+        "within": None if within == NO_COLUMN else [within],
         "adjust": chosen(choices, "adjust", adjustments(choices)) or None,
     }
 
@@ -153,6 +159,9 @@ def _predicted(model: "jobs.Model", files: "jobs.Files", choices: Choices, is_ty
     shown = [each for each in heads[0] if each.count() and not (is_typed and each.name in columns(model))]
     names = {"prediction": _("prediction"), "probability": _("probability"), "note": _("note")}
     names |= {"lower": _("95% lower limit"), "upper": _("95% upper limit")}
+    if len(labels := list(model.outcome.class_texts or ())) == 2 and model.has_mean:
+        # It stands beside the predicted class, which may be the other one.
+        names["probability"] = _("probability of {target} = {label}", target=model.target, label=labels[1])
     cells = ([names.get(each.name, each.name), *(cell or "" for cell in jobs.shown_cells(each, 5))] for each in shown)
     facts = [] if is_typed else tally.account()
     if tally.n_rows > len(heads[0]):
@@ -161,8 +170,6 @@ def _predicted(model: "jobs.Model", files: "jobs.Files", choices: Choices, is_ty
         facts.append(_("Each is a median of {target}.", target=model.target))
     if model.design.random and is_typed:
         facts.append(_("It is for a typical new subject, whose own effects are zero."))
-    if len(labels := list(model.outcome.class_texts or ())) == 2 and model.has_mean:
-        facts.append(_("The probability is that of {target} = {label}.", target=model.target, label=labels[1]))
     title = _("Prediction of {target}", target=model.target)
     return Predicted(title, [list(row) for row in zip(*cells, strict=True)], facts)
 

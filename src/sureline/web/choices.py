@@ -15,6 +15,7 @@ from sureline.spec import FIT_OPTIONS
 
 MOST_SUGGESTED = 30
 ASKED = "ask."  # begins the name of a control that leaves the fit as it is
+NO_COLUMN = " "  # in a menu of columns where the empty value leaves the choice to the page
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ class Choices:
         features = [name for name in self.features(overview) if name != group]
         if not target or not (features or group or subject):
             return ""
-        left = self._term(target, overview, may_bend=False)
+        left = f"log({jobs.quoted(target)})" if self.form(target, overview) == "log" else jobs.quoted(target)
         by = jobs.quoted(group) if not group or overview.columns[group].is_labels else f"C({jobs.quoted(group)})"
         if shape := self.text("shape"):
             inside = [jobs.quoted(name) for name in features] + [f"by={by}"] * bool(group)
@@ -116,9 +117,31 @@ class Choices:
             terms.append(f"({slope} | {jobs.quoted(subject)})")
         return f"{left} ~ {' + '.join(terms)}"
 
+    def form(self, name: str, overview: "jobs.Overview") -> str:
+        return "" if overview.columns[name].is_labels else self.text(f"form:{name}")
+
     def _term(self, name: str, overview: "jobs.Overview", may_bend: bool = True) -> str:
-        form = "" if overview.columns[name].is_labels else self.text(f"form:{name}")
-        return f"{form}({jobs.quoted(name)})" if form == "log" or (form and may_bend) else jobs.quoted(name)
+        form = self.form(name, overview)
+        return f"{form}({jobs.quoted(name)})" if form and (form != "s" or may_bend) else jobs.quoted(name)
+
+    def coded(self, overview: "jobs.Overview") -> list[str]:
+        """The columns that the formula takes as groups: labels, and numbers in C()."""
+        formula = self.formula(overview)
+        return [
+            name
+            for name, column in overview.columns.items()
+            if column.is_labels or f"C({jobs.quoted(name)})" in formula
+        ]
+
+    def sloped(self, overview: "jobs.Overview") -> list[str]:
+        """The numbers whose effect each subject could have its own of, if the subjects have rows enough to show it."""
+        subject, target = self.column("subject", overview), overview.columns.get(self.text("target"))
+        if not subject or not target or target.is_labels or target.n_distinct <= 2:
+            return []
+        if overview.n_rows < 3 * overview.columns[subject].n_distinct:
+            return []
+        coded = self.coded(overview)
+        return [name for name in self.features(overview) if name not in coded and not overview.columns[name].doubt]
 
     def conditions(self, overview: "jobs.Overview") -> list[str]:
         """To pick from and then edit. Each adds to the condition that is there."""
@@ -137,12 +160,8 @@ class Choices:
         if self.text("shape") and not self.text("formula"):
             self._check_shape(overview)
         options = {name: self.option(name) for name in FIT_OPTIONS if name not in ("features", "formula")}
-        used = jobs.parse_formula(formula).columns
-        references = {
-            name: level
-            for name, level in self.by_column("reference").items()
-            if name in used and name in overview.columns and overview.columns[name].is_labels
-        }
+        used = {*jobs.parse_formula(formula).columns} & {*self.coded(overview)}
+        references = {name: level for name, level in self.by_column("reference").items() if name in used}
         is_rate = self.column("exposure", overview) and "offset(" in formula
         model = self.text("model") or ("poisson" if is_rate else "auto")
         return jobs.Spec.of(model, **options | {"formula": formula, "reference": references or None})

@@ -75,7 +75,7 @@ VALUES: dict[str, Mapping[str, str]] = {
         "power": _("Power law"),
     },
     "column": {"number": _("number"), "labels": _("labels"), "date": _("date"), "time": _("time")},
-    "form": {"": _("straight"), "s": _("may bend"), "log": _("logarithm")},
+    "form": {"": _("straight"), "s": _("may bend"), "log": _("logarithm"), "C": _("as groups")},
     "weight_kind": {
         "count": _("a count of rows"),
         "precision": _("precision"),

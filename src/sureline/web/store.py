@@ -69,7 +69,7 @@ class OpenFit:
             self.files, self.fit = None, jobs.Fit(jobs.load(file))
         else:
             self.files, overview = store.data(choices), store.overview(choices)
-            self.fit = cleanup.enter_context(jobs.fitted(self.files, choices.spec(overview)))
+            self.fit = cleanup.enter_context(jobs.fitted(self.files, store.settled(choices).spec(overview)))
         self._pictures: dict[tuple[str, tuple[str, ...], int], Picture] = {}
 
     @cached_property
@@ -101,6 +101,9 @@ class Store:
         # Each takes the file's time of change too, as the one named on the command line may be edited.
         self._overview = lru_cache(8)(lambda choices, stamp: jobs.overview(choices.files(self.file(choices))))
         self._read: weakref.WeakValueDictionary[object, jobs.Overview] = weakref.WeakValueDictionary()
+        self._changing = lru_cache(40)(
+            lambda choices, subject, names, stamp: jobs.changing_within(self.data(choices), subject, names)
+        )
         self._opened = lru_cache(3)(lambda choices, stamp: OpenFit(self, choices))
         self._model = lru_cache(40)(lambda choices, stamp: self.opened(choices).fit.model)
 
@@ -124,6 +127,16 @@ class Store:
         key = choices.of_reading, self._stamp(choices)
         overview = self._read[key] = self._overview(*key)
         return overview
+
+    def settled(self, choices: Choices) -> Choices:
+        """Each subject gets its own slope where just one number changes within subjects, as time does.
+
+        One slope for all would make its interval too narrow wherever the subjects differ in it (Barr et al. 2013).
+        """
+        if choices.has_any(["slope", "formula", "shape"]) or not (names := choices.sloped(self.overview(choices))):
+            return choices
+        changing = self._changing(choices.of_reading, choices.text("subject"), tuple(names), self._stamp(choices))
+        return choices.but({"slope": changing[0]}) if len(changing) == 1 else choices
 
     def has_read(self, choices: Choices) -> bool:
         return (choices.of_reading, self._stamp(choices)) in self._read
