@@ -75,7 +75,7 @@ def test_a_ratio_on_a_log_scale_is_the_coefficients(table, formula, model):
 
 
 @pytest.mark.filterwarnings("ignore::sureline.SurelineWarning")
-@pytest.mark.parametrize("formula", ["y ~ arm / pen", "y ~ arm + pen", "y ~ arm / C(number)"])
+@pytest.mark.parametrize("formula", ["y ~ arm / pen", "y ~ arm + pen", "y ~ pen + arm", "y ~ arm / C(number)"])
 def test_a_nested_design_has_the_means_of_its_own_cells(table, formula):
     table = table[table.pen != "b2"].assign(number=lambda t: t.pen.str[1].astype(int))
     model, spread = sureline.fit(formula, table), smf.ols("y ~ pen", table).fit().scale ** 0.5

@@ -177,7 +177,7 @@ def test_a_column_of_the_table_that_the_model_lacks_is_named_as_such():
         ("treated * after + x | firm", {"treated"}),
         ("treated * after + x + C(firm)", {"treated", "firm"}),
         ("after + C(year) + x", {"after", "year"}),
-        ("C(year) + C(after) + x", {"after"}),
+        ("C(year) + C(after) + x", set()),  # nested, so the years change with it
         ("x + age + I(x + age)", set()),
         ("year + C(year) + x", set()),
     ],

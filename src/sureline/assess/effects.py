@@ -443,8 +443,8 @@ def _is_estimable(model: Model, columns: Sequence[Sequence[str]], jacobians: Any
     """Whether each answer, which changes these columns, is the same whichever redundant term is dropped.
 
     It is if its Jacobian (slots x scores) is orthogonal to the design's null vectors. In `treated * after | firm`, the
-    firms' levels take in `treated`, and what is left of it is not its effect. A column that was dropped whole has no
-    effect, but is taken to spoil no other's.
+    firms' levels take in `treated`, and what is left of it is not its effect. A column that was dropped whole is
+    taken to spoil no other's. It has answers only if others change with it, as pens do with their farm.
     """
     design, findings = model.design, model.findings
     if not findings.dropped_terms:
@@ -456,11 +456,13 @@ def _is_estimable(model: Model, columns: Sequence[Sequence[str]], jacobians: Any
     for note in findings.notes:
         if isinstance(note, Redundant) and not note.null_vectors:
             dropped, vectors = _stand_ins_for_null_vectors(design, note)
-    vectors = vectors[:, [in_use.issuperset(design.owners[slot].columns) for slot in dropped]]
+    unused = [set(design.owners[slot].columns) - in_use for slot in dropped]
+    counts = np.array([[not own or not own.isdisjoint(each) for own in unused] for each in columns], dtype=bool)
     by_slot = jacobians.swapaxes(1, 2)
     sizes = np.abs(by_slot) + 1e-4 * np.abs(by_slot).max(axis=2, keepdims=True)
     is_moved = np.abs(by_slot @ vectors) > 1e-6 * sizes @ np.abs(vectors)
-    return np.asarray(~is_moved.any(axis=(1, 2)) & [in_use.issuperset(each) for each in columns])
+    known = in_use.union(*unused)
+    return np.asarray(~(is_moved.any(axis=1) & counts).any(axis=1) & [known.issuperset(each) for each in columns])
 
 
 def _stand_ins_for_null_vectors(design: Design, note: Redundant) -> tuple[list[int], Matrix]:
