@@ -144,6 +144,12 @@ def test_a_transformed_target_gets_the_aic_of_the_plain_one(target, slope, count
     assert not found["tests"]
 
 
+def test_the_footnote_names_only_the_targets_that_were_put_on_one_scale():
+    models = (sureline.fit(f"{each} ~ x", outcomes()) for each in ("gamma", "log(gamma)", "I(1/gamma)"))
+    text = " ".join(str(sureline.compare(*models)).split())
+    assert "For log(gamma), the log-likelihood, AIC and BIC are those of gamma itself." in text
+
+
 def test_a_term_is_one_row_whichever_way_it_was_written():
     table = outcomes().assign(old=lambda t: np.where(t["age"] > t["age"].median(), "yes", "no"))
     found = sureline.compare(*(sureline.fit(f"gamma ~ {t}", table) for t in ("x * site * old", "old * site * x")))

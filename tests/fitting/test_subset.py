@@ -133,6 +133,8 @@ def test_labels_are_one_or_apart_as_the_fit_has_them(table, tmp_path):
         ("day > 2024-01-31", "in quotes"),
         ("site > 'north'", "no size"),
         ("20 < age < 50", "Join whole comparisons"),
+        ("age %in% c(30, 40)", "one of several values"),
+        ("age in [30, 40]", "one of several values"),
         ("age > 20 and smokes", "Join whole comparisons"),
         ("agee > 20", "Did you mean 'age'"),
         ("print(age)", "no function 'print'"),

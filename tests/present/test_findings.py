@@ -108,6 +108,27 @@ def test_slopes_that_differ_are_each_groups_own(made):
     assert_gives(first, a["coef"], a["lower"], a["upper"], -b["coef"], -b["upper"], -b["lower"])
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_interval_that_spans_zero_says_which_way_each_end_goes(made, sign):
+    made["y"] = sign * (made.x * (made.g == "a") + made.e)
+    row = sureline.fit("y ~ g / x", made).summary().to_dict()["terms"][-1]
+    less, more = re.search(r"([\d.]+) less to ([\d.]+) more\) where g = b", found("y ~ x * g", made)[0]).groups()
+    assert_gives(f"{less} {more}", -row["lower"], row["upper"])
+
+
+def test_a_coefficient_that_holds_only_at_zero_is_not_given_for_all_rows(made):
+    # The blocks take in a:b, so the data do not settle the link with a at either value of b.
+    made = made.assign(a=(made.x > 5) * 1, b=(made.z > 40) * 1)
+    made = made.assign(block=np.where(made.a == made.b, "same", "other"), y=3 * made.a + made.e)
+    assert "The mean y varies with a." in found("y ~ block + a * b", made)
+
+
+def test_an_interaction_that_passes_only_on_its_own_is_perhaps_a_fluke():
+    cells = pd.DataFrame([(g, h, e) for g in "ab" for h in "uv" for e in (-1, 1) * 5], columns=["g", "h", "e"])
+    cells["y"] = cells.e + np.where((cells.g == "a") == (cells.h == "u"), 0.37, -0.37)  # t = 2.22 on 36 df
+    assert "Perhaps the link with g differs by h" in " ".join(found("y ~ g * h", cells))
+
+
 def test_only_a_test_of_differences_is_said_to_show_them(made):
     made["y"] = 50 + made.x + made.e
     assert "unclear on whether the link with x differs by g" in " ".join(found("y ~ x * g", made))
@@ -134,7 +155,7 @@ def test_of_many_levels_the_extremes_get_a_wider_interval(made):
 def test_levels_that_differ_only_as_a_whole_leave_their_gap_uncertain(births):
     said = about(found(LOW, births), "levels of race")
     assert "the gap between the extremes is uncertain" in said
-    assert "95% interval -" in said
+    assert re.search(r"95% interval [\d.]+ less to [\d.]+ more", said)
 
 
 def test_a_name_of_several_words_is_quoted(made):

@@ -93,8 +93,10 @@ class Association:
             return [next((each for each in averages if each.is_signed == effect.is_signed), effect)]
         if not self.curved and (found := _effects(model, self.feature, self.partners, self.is_interaction)):
             return found
-        rows = _rows_of(model, self.term.name)
-        return [_from_table(rows[0], 1.0, step=1.0)] if len(rows) == 1 and not self.curved else []
+        # The coefficient of a term that another contains holds only where the other's columns are zero.
+        is_contained = any({*self.term.columns} < {*each.columns} for each in model.design.terms)
+        rows = [] if self.curved or is_contained else _rows_of(model, self.term.name)
+        return [_from_table(rows[0], 1.0, step=1.0)] if len(rows) == 1 else []
 
     @cached_property
     def shapes(self) -> list[CurveShape]:

@@ -257,11 +257,9 @@ def _fault(token: "Token", accepted: set[str], in_condition: bool) -> str:
         return _("A name or a number should come here.")
     if token.type == "_CLOSE":
         return _("This bracket was never opened.")
-    if (
-        token.type == "COMPARES"
-        or token.lower() in ("and", "or", "in", "between")
-        or (in_condition and token == "%in%")
-    ):
+    if in_condition and token.lower() in ("in", "%in%"):
+        return _("For one of several values, join a comparison for each with |, as in dose == 1 | dose == 2.")
+    if token.type == "COMPARES" or token.lower() in ("and", "or", "in", "between"):
         return _("Join whole comparisons with & for and, or with | for or, as in age > 20 & age < 50.")
     if token == "%in%":
         return _("For b nested in a, write a / b.")

@@ -96,6 +96,9 @@ def amount_text(model: Model, effect: Effect, brief: bool = False) -> str:
     size, *ends = rounded(
         [None if x is None else scale.shown(-x if is_lower else x) for x in values], scale.kind == "ratio"
     )
+    if scale.kind != "ratio" and all(ends) and ends[0].startswith("-"):  # "-2 lower" would be a riddle
+        below, above = (ends[1], ends[0][1:]) if is_lower else (ends[0][1:], ends[1])
+        ends = [_("{size} less", size=below), _("{size} more", size=above)]
     fields = {"quantity": scale.quantity, "size": size}
     amounts = {
         ("ratio", False): (_("{size} times the {quantity}", **fields), _("{size} times", size=size)),

@@ -173,12 +173,15 @@ class Comparison:
                 facts += [_("Standard errors are in brackets."), *[RATIO_ERRORS] * any(one.is_ratio for one in each)]
             else:
                 facts.append(_("95% intervals are in brackets."))
-        pairs = zip(self.models, self.goodness, strict=True)
-        for target in dict.fromkeys(model.target for model, own in pairs if own != model.findings.goodness):
+        rescaled = [
+            model for model, own in zip(self.models, self.goodness, strict=True) if own != model.findings.goodness
+        ]
+        for target in dict.fromkeys(model.target for model in rescaled):
             facts.append(
                 _(
-                    "The log-likelihood, AIC and BIC are all of {target} itself. Each R-squared is on its model's own "
-                    "scale.",
+                    "For {transformed}, the log-likelihood, AIC and BIC are those of {target} itself. Each R-squared "
+                    "is on its model's own scale.",
+                    transformed=listed(dict.fromkeys(each.outcome.name for each in rescaled if each.target == target)),
                     target=target,
                 )
             )

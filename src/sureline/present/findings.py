@@ -98,6 +98,12 @@ def _of_association(association: Association) -> str:
     if association.is_interaction:
         others = (quoted(each) for each in association.term.columns if each != association.feature)
         pair = {"feature": quoted(association.feature), "other": listed(others)}
+        if evidence == "hint":
+            return _(
+                "Perhaps the link with {feature} differs by {other}, but with several terms tested that could be a "
+                "fluke.",
+                **pair,
+            )
         if is_open:
             return _("The data are unclear on whether the link with {feature} differs by {other}.", **pair)
         if evidence == "clear" and len(effects) == 2:
