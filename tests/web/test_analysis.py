@@ -331,3 +331,18 @@ def test_a_suggested_curve_joins_a_formula_whose_target_has_a_tilde_in_its_name(
     view = AnalysisView(Choices(), [], "", False, formula="`10～19歳` ～ x + g")
     ((_label, changes),) = view.buttons([{"curve": "s(x)"}])
     assert changes == {"formula": "`10～19歳` ~ s(x) + x + g"}
+
+
+def test_unknowns_are_downloaded_as_numbers(tab, tmp_path):
+    rows = (
+        tab.click("Calibration").click("tab.ask").click("question.invert").type("ask.values", "0.3 0.5").rows("answer")
+    )
+    saved = pd.read_excel(tab.download("answer.xlsx", tmp_path), header=1, engine="openpyxl")
+    assert saved[["density", "ml"]][:2].to_numpy().tolist() == [[float(cell) for cell in row[:2]] for row in rows]
+
+
+def test_groups_alone_are_compared_first_but_their_saved_model_predicts(tab, tmp_path):
+    tab.open(PENGUINS).choose("target", "body_mass_g").tick("species")
+    assert "Differences in" in tab.click("tab.ask")["answer"].inner_text()
+    tab.open(tab.click("tab.save").download("model.json", tmp_path))
+    assert "Prediction of" in tab.click("tab.ask")["answer"].inner_text()

@@ -17,7 +17,16 @@ from sureline.names import listed
 from sureline.notes import Note
 from sureline.output import PathLike
 from sureline.present import methods
-from sureline.present.documents import Line, PaperTable, estimate_cells, interval_text, p_cell, ratio_cells
+from sureline.present.documents import (
+    Cell,
+    Figure,
+    Line,
+    PaperTable,
+    estimate_cells,
+    interval_text,
+    p_cell,
+    ratio_cells,
+)
 from sureline.present.methods import size_sentence
 from sureline.present.tables import Rows, crossing_interval, number_cell, p_text, without_empty_columns
 from sureline.present.terminal import paragraphs, screen, table_lines, wrapped
@@ -205,6 +214,18 @@ class Inverses:
                 for each in cells or [[_("none"), ""]]
             ]
         return [row[: 2 + has_bounds] for row in rows]
+
+    def save(self, path: PathLike) -> None:
+        def cell(text: str) -> Cell:
+            """A spreadsheet can calculate with a number. A date, a percentage or an interval stays text."""
+            try:
+                return Figure(float(text), text)
+            except ValueError:
+                return text
+
+        header, *rows = self.rows()
+        footnote = sentences(methods.title_sentence(self.inversion.model), *self.facts, *map(str, self.notes))
+        PaperTable(self.title, header, [Line(list(map(cell, row))) for row in rows], footnote).save(path)
 
     @property
     def facts(self) -> list[str]:

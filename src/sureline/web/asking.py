@@ -76,16 +76,18 @@ def along(model: "jobs.Model", choices: Choices) -> tuple[str, ...]:
     return tuple(name for name in choices.several("ask.plot_x") if name in columns(model))
 
 
-def questions(model: "jobs.Model") -> list[str]:
+def questions(opened: OpenFit) -> list[str]:
     """Those that the model has the columns for. Where it has only groups, comparing them comes first."""
-    given = fields(model, Choices())
+    given = fields(opened.fit.model, Choices())
     has = {"invert": any(each.is_number for each in given), "groups": any(each.levels for each in given)}
     offered = [name for name in QUESTIONS if has.get(name, True)]
-    return offered if has["invert"] else sorted(offered, key=lambda name: name != "groups")
+    if has["invert"] or opened.files is None:  # a saved model has no rows to compare them over
+        return offered
+    return sorted(offered, key=lambda name: name != "groups")
 
 
-def question(model: "jobs.Model", choices: Choices) -> str:
-    return chosen(choices, "question", questions(model))
+def question(opened: OpenFit, choices: Choices) -> str:
+    return chosen(choices, "question", questions(opened))
 
 
 def has_observations(model: "jobs.Model") -> bool:
@@ -104,7 +106,7 @@ def new_rows(store: Store, choices: Choices) -> "jobs.Files":
 
 def answer(store: Store, opened: OpenFit, choices: Choices) -> Any:
     """Something with a title, rows, facts and notes; or None, while the question lacks a value."""
-    model, asked = opened.fit.model, question(opened.fit.model, choices)
+    model, asked = opened.fit.model, question(opened, choices)
     given = fields(model, choices)
     if asked == "predict":
         import polars as pl
