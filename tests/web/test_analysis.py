@@ -12,6 +12,7 @@ import pytest
 from samples import PENGUINS, ROOT
 
 from sureline import jobs
+from sureline.errors import SurelineError
 from sureline.web.analysis import AnalysisView
 from sureline.web.choices import NO_COLUMN, Choices
 from sureline.web.screens import Abandoned
@@ -325,6 +326,20 @@ def test_it_works_by_keyboard_and_fits_a_laptop_and_a_tablet(tab):
     tab_to('[id="tab.save"]').key("Enter")
     with tab.page.expect_download():
         tab_to('[id="table.docx"]').key("Enter")
+
+
+def test_an_exposure_is_only_ever_added_to_a_logarithm():
+    files, held = jobs.Files([PENGUINS]), {"target": "body_mass_g", "features": ["sex"], "exposure": "bill_depth_mm"}
+    overview = jobs.overview(files)
+
+    def family(changes):
+        with jobs.fitted(files, Choices.of(held | changes).spec(overview)) as fit:
+            return fit.model.family
+
+    assert family({}).is_log_linear
+    assert family({"form:body_mass_g": "log"}).is_quadratic
+    with pytest.raises(SurelineError, match="only if it explains a logarithm"):
+        family({"model": "linear"})
 
 
 def test_a_suggested_curve_joins_a_formula_whose_target_has_a_tilde_in_its_name():

@@ -162,8 +162,17 @@ class Choices:
         options = {name: self.option(name) for name in FIT_OPTIONS if name not in ("features", "formula")}
         used = {*jobs.parse_formula(formula).columns} & {*self.coded(overview)}
         references = {name: level for name, level in self.by_column("reference").items() if name in used}
-        is_rate = self.column("exposure", overview) and "offset(" in formula
+        # The offset is a logarithm, and so must be what it is added to: the target's own, or else the link's.
+        is_rate = self.column("exposure", overview) and "offset(" in formula and not formula.startswith("log(")
         model = self.text("model") or ("poisson" if is_rate else "auto")
+        if is_rate and model == "linear" and not self.text("formula"):
+            raise SurelineError(
+                _(
+                    "A linear model can go with {option} only if it explains a logarithm. For counts, choose {model}.",
+                    option=option("exposure"),
+                    model=option("model", "poisson"),
+                )
+            )
         return jobs.Spec.of(model, **options | {"formula": formula, "reference": references or None})
 
     def _check_shape(self, overview: "jobs.Overview") -> None:
