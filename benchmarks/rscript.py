@@ -28,5 +28,6 @@ def run_r(package, script, **arrays):
                 io.mmwrite(Path(folder, name), values)
             else:
                 np.asarray(values, dtype=np.float64).tofile(Path(folder, name))
-        command = ["Rscript", "-e", f"{load}{PREAMBLE}{script}", folder]
+        Path(folder, "script.R").write_text(f"{load}{PREAMBLE}{script}\n")  # -e takes only 10,000 characters
+        command = ["Rscript", Path(folder, "script.R"), folder]
         return np.array(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split(), dtype=float)
