@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import ESTIMATORS, column, mixed, numbers, quietly, scores, target_for
@@ -65,6 +65,7 @@ def test_swapping_the_labels_or_the_sign(name, seed):
 @each_model
 @few
 @given(seeds)
+@example(641)  # whose curves separate most of the weight, but not most of the rows
 def test_replacing_weights_by_copies(name, seed):
     X, y, predictions, tolerance = case(name, seed)
     weight = np.random.default_rng(seed).integers(4, size=len(y))

@@ -106,7 +106,8 @@ def has_run_away(fitted: CurveFit) -> bool:
     lead = scores[rows, first] - scores[rows, second]
     is_certain = lead[:, 0] > sample.family.link.from_log_odds(CERTAIN)
     is_doubtful = lead[:, 0] < 2 * np.linalg.norm(lead[:, 1:], axis=1)
-    return len(set(first[is_certain])) > 1 and np.mean(is_certain & is_doubtful) > 0.5  # one class may just be rare
+    share = float(np.average(is_certain & is_doubtful, weights=sample.weight))
+    return len(set(first[is_certain])) > 1 and share > 0.5  # one class may just be rare
 
 
 def curves_to_test(fitted: CurveFit, straight: StraightFit, curves: Sequence[OneCurve]) -> tuple[FittedCurve, ...]:
