@@ -46,6 +46,7 @@ from sureline.linalg.factor import Factor
 from sureline.model.groups import whole_terms
 from sureline.notes import Note
 from sureline.notes.clusters import FewBehind, LevelsAreClusters, NoClusterTest, TwoClusters
+from sureline.solvers.factor import INFLATION_LIMIT
 from sureline.solvers.likelihood import curvatures
 from sureline.table.batch import CLUSTER_ROLES, Role
 from sureline.table.rows import Rows, add_each
@@ -100,7 +101,7 @@ def clustered_uncertainty(statistics: Statistics, dispersion: float) -> Uncertai
     if (lone := statistics.singletons) is not None:  # as in fixest, they count towards neither rows nor clusters
         rows, n_lone = rows.map(lone.other_rows), lone.n_rows
     roles = [role for role in CLUSTER_ROLES if role in problem.roles]
-    ways = [_Clustering.of(problem, rows, sandwich.working_model, (role,)) for role in roles]
+    ways = [_Clustering.of(sandwich, rows, (role,)) for role in roles]
     times = 1.0  # for least squares (n - 1) / (n - k), as in Stata
     if problem.family.is_quadratic:
         times = (n - n_lone - 1) / (statistics.df + _nested_levels(statistics, [way.scores for way in ways]))
@@ -112,7 +113,7 @@ def clustered_uncertainty(statistics: Statistics, dispersion: float) -> Uncertai
         meats = [way.meat(sandwich.loadings, times) for way in ways]
         meat = Meat(meats[0])
         if len(ways) == 2:  # Cameron, Gelbach and Miller (2011): rows that share both would count twice
-            both = _Clustering.of(problem, rows, sandwich.working_model, tuple(roles)).meat(sandwich.loadings, times)
+            both = _Clustering.of(sandwich, rows, tuple(roles)).meat(sandwich.loadings, times)
             meat, lacking = (
                 Meat(_semidefinite(meats[0] + meats[1] - both)),
                 [_semidefinite(each - both) for each in meats[::-1]],
@@ -262,7 +263,9 @@ class _Clustering:
     leverages: ClusterTotals
 
     @classmethod
-    def of(cls, problem: Problem, rows: Rows[Block], model: WorkingModel, roles: tuple[Role, ...]) -> "_Clustering":
+    def of(cls, sandwich: _Sandwich, rows: Rows[Block], roles: tuple[Role, ...]) -> "_Clustering":
+        estimate, model = sandwich.statistics.estimate, sandwich.working_model
+        problem = estimate.problem
         name, group = problem.roles[roles[0]].name, partial(_grouping, roles, problem.data.table.origin.labels)
         levels = next((t for t in problem.design.absorbed_terms if t.name == name and len(roles) == 1), None)
         group = group if levels is None else partial(_levels_grouping, levels)
@@ -271,6 +274,8 @@ class _Clustering:
                 "{column!r} is the target, so it cannot also mark the clusters. Choose another column.", column=name
             )
             raise SurelineError(message)
+        if estimate.solution.factor.inflation > INFLATION_LIMIT:
+            levels = None  # their own scores are only rounding, but cancel that of a column that is nearly one of them
         found = cls(
             group, *(each.total() for each in rows.reduce(partial(_cluster_sums, model, group, levels), add_each))
         )
