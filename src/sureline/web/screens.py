@@ -77,7 +77,7 @@ def streamed(work: Work) -> Callable[[Request], Awaitable[Response]]:
 
 async def _lines(work: Work, request: Request, posted: Any) -> AsyncIterator[str]:
     loop, messages, dropped = asyncio.get_running_loop(), asyncio.Queue[Message | None](), threading.Event()
-    told = time.monotonic()
+    told, stage = time.monotonic(), ""
 
     def send(message: Message | None) -> None:
         if dropped.is_set():
@@ -85,9 +85,9 @@ async def _lines(work: Work, request: Request, posted: Any) -> AsyncIterator[str
         loop.call_soon_threadsafe(messages.put_nowait, message)
 
     def report(task: str, share_done: float) -> None:
-        nonlocal told
-        if time.monotonic() > told + PROGRESS_SECONDS:
-            told = time.monotonic()
+        nonlocal told, stage
+        if task != stage or time.monotonic() > told + PROGRESS_SECONDS:
+            told, stage = time.monotonic(), task
             send({"task": str(task), "share": share_done})
 
     def run() -> None:
