@@ -269,14 +269,6 @@ def fit(formula, rows=TABLE, **options):
             lambda: fit("y ~ x", weights="years").predict_interval({"x": [1], "years": [3]}, kind="observation").mean(),
             SLOPE,
         ),
-        (
-            lambda: sureline.compare(fit("y ~ x", GAPS), fit("y ~ x + z", GAPS)),
-            "Remove the rows that have a gap",
-            lambda: len(
-                sureline.compare(*(fit(each, GAPS.dropna()) for each in ("y ~ x", "y ~ x + z"))).to_dict()["models"]
-            ),
-            2,
-        ),
     ],
 )
 def test_advice_on_a_question_leads_to_its_answer(refused, advice, followed, expected):
@@ -298,3 +290,9 @@ def test_a_wide_table_points_to_a_lasso_that_finds_its_terms():
     rows["y"] = 3 * rows.x7 + rows.pop("x59") / 5
     assert "alpha='auto' and l1_ratio=1" in said("y ~ .", rows)
     assert fit("y ~ .", rows, alpha="auto", l1_ratio=1).coef_ == pytest.approx(3 * (np.arange(59) == 7), abs=0.2)
+
+
+def test_removing_the_rows_with_gaps_gives_the_test_of_two_models():
+    untested, tested = (sureline.compare(fit("y ~ x", rows), fit("y ~ x + z", rows)) for rows in (GAPS, GAPS.dropna()))
+    assert "Remove the rows that have a gap" in " ".join(str(untested).split())
+    assert [len(each.to_dict()["tests"]) for each in (untested, tested)] == [0, 1]
