@@ -287,6 +287,7 @@ def slow_with_year(monkeypatch):
         return fitted(files, spec)
 
     monkeypatch.setattr(jobs, "fitted", slowly)
+    monkeypatch.setattr("sureline.web.screens.PROGRESS_SECONDS", 0)  # or a quick fit reports only its reading
     return stopped
 
 
