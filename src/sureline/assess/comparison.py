@@ -4,27 +4,30 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
-from scipy import special
+from scipy import linalg, special
 
-from sureline.assess.nested_equations import as_special_case, wald_test_of_case
 from sureline.assess.term_tests import wald_test
+from sureline.assess.validation import with_model_errors
 from sureline.design.design import Design
 from sureline.design.terms import Term
 from sureline.design.units import Key, by_key, is_spanned
 from sureline.errors import SurelineError
 from sureline.formula.algebra import ONE, Sum, as_sum, combined
 from sureline.formula.tree import Node
-from sureline.inference.hypotheses import TermTest, from_chi_squared
+from sureline.inference.hypotheses import TermTest, from_chi_squared, wald
 from sureline.language import _
-from sureline.model import Model
+from sureline.linalg.root import dense_root
+from sureline.model import Model, Prediction
 from sureline.model.findings import Fingerprint, Goodness, MixedMethod
 from sureline.model.groups import WholeTerm, factors_of, rows_by_term, term_roots
 from sureline.names import name_key
 from sureline.notes import Note
 from sureline.notes.answers import Mismatch, NoTest, OtherData, UnlikeLikelihoods, Untested
+from sureline.table.rows import LocalRows
+from sureline.table.table import Column, Table
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ def _test(smaller: Model, larger: Model) -> TermTest | Untested:
     """With the larger model's kind of errors."""
     df, less, more = _n_parameters(larger) - _n_parameters(smaller), smaller.findings, larger.findings
     has_equation = smaller.is_equation or larger.is_equation
-    case = as_special_case(smaller, larger) if has_equation else None
+    case = _as_special_case(smaller, larger) if has_equation else None
     if not (case if has_equation else _is_nested(smaller, larger)):
         return "not nested" if smaller.roles.get("weight") == larger.roles.get("weight") else "other weights"
     if less.inference is None or more.inference is None or larger.uncertainty is None:
@@ -86,7 +89,7 @@ def _test(smaller: Model, larger: Model) -> TermTest | Untested:
     if {less.method, more.method} <= {"ols", "nls", "mle"} and more.errors in ("model", "scaled"):
         return _likelihood_ratio_test(smaller, larger, round(df), larger.uncertainty.df)
     if case is not None:
-        test = wald_test_of_case(smaller, larger, *case) if larger.is_equation else None
+        test = _wald_test_of_case(smaller, larger, *case) if larger.is_equation else None
         return "not by terms" if test is None else "too many" if test.p_value is None else test
     added = _added_terms(smaller.design, larger.design)
     if added is None or _adds_shape(smaller, larger):
@@ -302,3 +305,64 @@ def _spans(larger: Key, smaller: Key) -> bool:
     (powers, categories), (own_powers, own_categories) = larger, smaller
     varying = {(node, power) for node, power in own_powers if not set(node.columns) <= categories}
     return own_categories <= categories and powers in (varying, own_powers)
+
+
+def _as_special_case(smaller: Model, larger: Model) -> tuple[Model, Any, Any] | None:
+    """The larger model with the coefficients that make it the smaller, and the made-up rows as each reads them.
+
+    It serves where either is an equation, however the two are written. A model keeps no rows, so the smaller one's
+    predictions are made up over the range of its columns. It is nested if the larger can be fitted to them exactly.
+    """
+    design, names = larger.design, {each.name for each in larger.design.columns}
+    if smaller.family != larger.family or smaller.roles.get("weight") != larger.roles.get("weight"):
+        return None
+    if smaller.design.curved or design.curved or not {each.name for each in smaller.design.columns} <= names:
+        return None
+    rng, count = np.random.default_rng(0), 40 + 6 * len(larger.coef)
+    levels = {name: rng.permutation(count) % len(each) for name, each in design.levels.items()}
+    numbers = {"": np.zeros(count)}  # which sets the number of rows
+    for name, extent in larger.extents.items():
+        shares = rng.random(count) ** rng.choice([1, 5], count)  # doses crowd at the low end
+        numbers[name] = extent.low + (extent.high - extent.low) * (shares.round() if extent.is_binary else shares)
+    try:
+        for name in smaller.design.numbers.keys() & levels.keys():  # x in one, and C(x) in the other
+            numbers[name] = np.array(design.levels[name], dtype=np.float64)[levels[name]]
+        own_levels = {
+            name: np.array([each.index(level) for level in design.levels[name]])[levels[name]]
+            for name, each in smaller.design.levels.items()
+        }
+    except (KeyError, ValueError):
+        return None
+    own, rows = smaller.rows_at(numbers, own_levels), larger.rows_at(numbers, levels)
+    y = Prediction(smaller, own).scores * smaller.outcome.scale
+    is_usable = np.isfinite(y)
+    batch = replace(rows.batch, roles={"target": y}).take(is_usable)
+    table = Table(design.columns, LocalRows([batch]), {"target": Column(larger.outcome.name)}, whole=batch)
+    try:
+        found = with_model_errors(replace(larger, weight_kind=None), table)
+    except SurelineError:
+        return None
+    misses = np.abs(Prediction(found, found.block(batch)).scores * found.outcome.scale - y[is_usable])
+    is_exact = misses.max() <= 1e-7 * np.ptp(y[is_usable]) + 1e-12 * np.abs(y[is_usable]).max()
+    return (found, own.take(is_usable), batch) if is_exact else None
+
+
+def _wald_test_of_case(smaller: Model, larger: Model, found: Model, own: Any, batch: Any) -> TermTest | None:
+    """That the larger's coefficients differ from the special case only in ways that the smaller's could too."""
+    uncertainty, slots = larger.uncertainty, larger.parameters.candidates
+    assert uncertainty is not None
+    if found.design.levels != larger.design.levels:
+        return None
+    theirs = Prediction(smaller, own).jacobian.dense(smaller.parameters.candidates)
+    ours = larger.mean.jacobian(larger.block(batch), found.coef).dense(slots)
+    lengths = np.linalg.norm(ours, axis=0)
+    if not lengths.all() or np.linalg.matrix_rank(ours / lengths) < len(slots):
+        return None
+    allowed = np.linalg.lstsq(ours / lengths, theirs / np.linalg.norm(theirs, axis=0))[0]
+    contrasts = linalg.null_space(allowed.T).T * lengths
+    values = contrasts @ (larger.coef - found.coef)[slots]
+
+    def combine(root: Any) -> Any:
+        return contrasts @ dense_root(root[slots])
+
+    return uncertainty.test("", values, combine, wald(values, combine(uncertainty.root_by_slot), 0), "F")

@@ -13,7 +13,7 @@ from sureline.fitting.designing import build_design
 from sureline.fitting.limits import check_penalised_size, check_unpenalised_size
 from sureline.fitting.problem import Problem
 from sureline.fitting.rules import NO_COVARIANCE, check_together
-from sureline.notes.penalty import MoreTermsThanRows
+from sureline.notes.fit import MoreTermsThanRows
 from sureline.policy import POLICY
 from sureline.table.batch import Batch, SparseNumbers
 

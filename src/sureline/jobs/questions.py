@@ -21,9 +21,8 @@ from sureline.model.prediction import check_interval, checked_threshold
 from sureline.notes import Note
 from sureline.notes.answers import OtherRows
 from sureline.notes.reading import Subset
-from sureline.present.answers import AverageTable, Combinations, Inverses
+from sureline.present.answers import AverageTable, Combinations, Inverses, LevelTable
 from sureline.present.methods import describe_reading
-from sureline.present.spreads import LevelTable
 from sureline.present.tables import confusion_table, score_table
 from sureline.present.terminal import paragraphs, table_lines
 from sureline.table.rows import single_threaded_blas

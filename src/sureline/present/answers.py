@@ -1,8 +1,8 @@
-"""Effects, means and inverse predictions in words and tables."""
+"""The answers to questions about a fitted model, in words and tables."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sureline.assess.effects import MEDIANS, Estimates
 from sureline.assess.inverse import Inversion
@@ -30,6 +30,9 @@ from sureline.present.documents import (
 from sureline.present.methods import size_sentence
 from sureline.present.tables import Rows, crossing_interval, number_cell, p_text, without_empty_columns
 from sureline.present.terminal import paragraphs, screen, table_lines, wrapped
+
+if TYPE_CHECKING:
+    import polars as pl
 
 # For each key of a row, its heading on a terminal and in a paper.
 _LABELS = {
@@ -328,3 +331,22 @@ def _given(model: Model, chosen_class: int | None) -> str:
 
 def _page(title: str, rows: Rows, facts: Sequence[str], notes: Sequence[Note]) -> str:
     return screen(wrapped(title), table_lines(rows), paragraphs([*facts, *methods.note_lines(notes)]))
+
+
+@dataclass(frozen=True)
+class LevelTable:
+    """Every level's effects."""
+
+    frame: "pl.DataFrame"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"levels": self.frame.to_dicts()}
+
+    def __str__(self) -> str:
+        header = [_("group"), _("level"), _("random effect"), _("estimate"), _("std err")]
+        rows = ([*row[:3], *map(format_number, row[3:])] for row in self.frame.iter_rows())
+        fact = _(
+            "Each estimate is a level's difference from the fixed coefficient. The less a level's rows tell, the "
+            "nearer to zero it is drawn."
+        )
+        return screen(table_lines([header, *rows]), paragraphs([fact]))

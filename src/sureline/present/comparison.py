@@ -29,10 +29,10 @@ from sureline.present.paper import (
     frame_of,
     mark,
     r_squared_text,
+    spread_lines,
     std_err_cell,
     term_label,
 )
-from sureline.present.spreads import spread_lines
 from sureline.present.tables import MOST_TERMS_PRINTED, test_cells
 from sureline.present.terminal import paragraphs, screen, table_lines
 

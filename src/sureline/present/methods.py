@@ -12,7 +12,7 @@ from sureline.model import Model
 from sureline.model.findings import Reading
 from sureline.names import listed
 from sureline.notes import Note
-from sureline.notes.clusters import CAUTIONS
+from sureline.notes.groups import CAUTIONS
 from sureline.spec import WeightKind
 
 METHODS = {
@@ -320,3 +320,12 @@ def size_sentence(model: Model) -> str:
         )
     dropped = _("{count:,} left out for missing values.", count=reading.n_dropped)
     return sentences(size, dropped) if reading.n_dropped else size
+
+
+def spread_sentences(model: Model) -> list[str]:
+    """What a reader needs to take the figures rightly."""
+    if not model.spreads:
+        return []
+    if model.family.is_quadratic:
+        return [_("The log-likelihood, AIC and BIC are those of maximum likelihood, so that models can be compared.")]
+    return [_("Coefficients and ratios hold within a level. The SDs and shares are on the link's scale.")]

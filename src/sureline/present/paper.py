@@ -23,8 +23,7 @@ from sureline.names import find_column, listed
 from sureline.notes.equations import AtBound, OpenEnds, SecondMinimum
 from sureline.present import methods
 from sureline.present.documents import Cell, Line, PaperTable, decimals_for, estimate_cells, fixed, p_cell, ratio_cells
-from sureline.present.methods import class_sentences, measure, penalty_facts, size_sentence
-from sureline.present.spreads import spread_lines, spread_sentences
+from sureline.present.methods import class_sentences, measure, penalty_facts, size_sentence, spread_sentences
 from sureline.table.labels import label_text
 
 if TYPE_CHECKING:
@@ -295,3 +294,37 @@ def frame_of(rows: Sequence[dict[str, Any]]) -> "pl.DataFrame":
 
     kinds = dict.fromkeys(_TEXT, pl.String) | {"reference": pl.Boolean, "aliased": pl.Boolean, "model": pl.Int64}
     return pl.DataFrame(rows, schema={name: kinds.get(name, pl.Float64) for name in (rows[0] if rows else ())})
+
+
+def spread_lines(models: Sequence[Model]) -> list[Line]:
+    """For a paper: a cell for each model."""
+    found = list(map(_figures, models))
+    lines = []
+    for heading in dict.fromkeys(heading for each in found for heading in each):
+        lines.append(Line([heading], is_heading=True))
+        for name in dict.fromkeys(name for each in found for name in each.get(heading, ())):
+            cells = [each.get(heading, {}).get(name, "") for each in found]
+            lines.append(Line([name, *cells], indented=True))
+    if lines and any(residuals := [each.findings.goodness.residual_sd for each in models]):
+        cells = ["" if each is None else _sd_cell(each) for each in residuals]
+        lines.append(Line([_("Residual SD"), *cells]))
+    return lines
+
+
+def _figures(model: Model) -> dict[str, dict[str, Cell]]:
+    found: dict[str, dict[str, Cell]] = {}
+    for spread in model.spreads:
+        group = spread.grouping
+        own = found[_("Random effects of {group}", group=group.name)] = {_("Levels"): fixed(group.n_levels, 0)}
+        for name, sd in zip(group.names, spread.sd.tolist(), strict=True):
+            own[_("SD of {name}", name=name)] = _sd_cell(sd)
+        for first, second, value in spread.correlations():
+            own[_("Correlation of {first} and {second}", first=first, second=second)] = fixed(value, 2)
+        if shares := model.icc:
+            own[_("Share of variance (ICC)")] = fixed(shares[group.name], 2)
+    return found
+
+
+def _sd_cell(sd: float) -> Cell:
+    """With three digits."""
+    return fixed(sd, max(2 - int(f"{sd:e}".partition("e")[2]), 0) if sd else 0)

@@ -22,9 +22,8 @@ from sureline.language import _, ngettext, sentences
 from sureline.model import Prediction
 from sureline.notes import Note
 from sureline.notes.equations import PureError
-from sureline.notes.fit import AllStraight, NotSeparable, Shrunk, Singletons
+from sureline.notes.fit import AllStraight, NothingPredicts, NotSeparable, Penalised, Shrunk, Singletons
 from sureline.notes.outcomes import NoExtraSpread
-from sureline.notes.penalty import NothingPredicts, Penalised
 from sureline.notes.reading import Headerless, MoreFiles, NestedColumns, OtherSheets, RowNames
 from sureline.policy import VERSION
 from sureline.present.answers import AverageTable

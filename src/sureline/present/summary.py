@@ -16,15 +16,22 @@ from sureline.output import PathLike
 from sureline.present import methods
 from sureline.present.equation import boundary_facts, equation, verdict_facts
 from sureline.present.findings import plain_findings
-from sureline.present.methods import describe_reading, kept_terms, measure, penalty_facts, penalty_keys
+from sureline.present.methods import (
+    describe_reading,
+    kept_terms,
+    measure,
+    penalty_facts,
+    penalty_keys,
+    spread_sentences,
+)
 from sureline.present.paper import Style, exponentiated, frame_of, model_rows, model_table
-from sureline.present.spreads import spread_sentences, spread_table
 from sureline.present.tables import (
     MOST_TERMS_PRINTED,
     coefficient_table,
     curve_table,
     cut_table,
     printed_tests,
+    spread_table,
     test_table,
     without_empty_columns,
 )

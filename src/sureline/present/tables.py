@@ -14,7 +14,7 @@ from sureline.formatting import format_number
 from sureline.inference.boundary import Crossing
 from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Coefficient
-from sureline.language import _, pgettext
+from sureline.language import _, joined, pgettext
 from sureline.model import Model
 from sureline.model.findings import CurveSummary
 from sureline.model.groups import groups_of, slots_of
@@ -203,3 +203,25 @@ def confusion_table(outcome: Outcome, counts: dict[str, Any]) -> Rows:
         *([name, *map(number_cell, [*row, recall])] for name, row, recall in rows),
         [_SCORES["precision"], *map(number_cell, hit_rates(matrix.T)), ""],
     ]
+
+
+def spread_table(model: Model) -> list[list[str]]:
+    """Each effect shows its correlations with those above it. Some columns may be empty."""
+    rows: list[list[str]] = [
+        [_("group"), _("levels"), _("random effect"), _("SD"), _("share of variance"), _("correlation")]
+    ]
+    shares = model.icc or {}
+    for spread in model.spreads:
+        group, correlations = spread.grouping, list(spread.correlations())
+        for k, (name, sd) in enumerate(zip(group.names, spread.sd.tolist(), strict=True)):
+            own = joined(
+                _("{value:.2f} with {name}", value=value, name=first)
+                for first, second, value in correlations
+                if second == name and value is not None
+            )
+            start = ["", ""] if k else [group.name, f"{group.n_levels:,}"]
+            rows.append([*start, name, format_number(sd), f"{shares[group.name]:.1%}" if shares else "", own])
+    if (residual := model.findings.goodness.residual_sd) is not None:
+        rest = f"{1 - sum(shares.values()):.1%}" if shares else ""
+        rows.append([_("residual"), "", "", format_number(residual), rest, ""])
+    return rows

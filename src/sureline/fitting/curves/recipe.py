@@ -16,8 +16,7 @@ from sureline.fitting.recipes.blame import blame
 from sureline.fitting.recipes.straight import estimate_straight
 from sureline.language import _
 from sureline.notes import Note
-from sureline.notes.fit import AllStraight
-from sureline.notes.penalty import CurvesSeparate, FewBases, FollowsCopies, StaysStraight
+from sureline.notes.fit import AllStraight, CurvesSeparate, FewBases, FollowsCopies, StaysStraight
 from sureline.solvers.penalty import Precision
 
 CRAMPED_FROM = 0.65  # of its bases, as degrees of freedom

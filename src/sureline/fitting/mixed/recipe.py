@@ -29,7 +29,7 @@ from sureline.linalg.gram import Gram
 from sureline.linalg.root import placed
 from sureline.names import listed
 from sureline.notes import Note
-from sureline.notes.penalty import StaysStraight
+from sureline.notes.fit import StaysStraight
 from sureline.solvers.laplace import Laplace
 from sureline.solvers.likelihood import pearson_chi_squared
 from sureline.solvers.penalty import NO_PENALTY, Precision

@@ -21,8 +21,7 @@ from sureline.inference.uncertainty import finite
 from sureline.model import Findings, Goodness, Model
 from sureline.model.findings import Measure, PenaltyPath, Reading
 from sureline.notes import Note
-from sureline.notes.fit import EmptyCells
-from sureline.notes.penalty import NothingPredicts, Penalised
+from sureline.notes.fit import EmptyCells, NothingPredicts, Penalised
 from sureline.solvers.penalised.losses import Folded, to_family
 from sureline.solvers.penalised.newton import FoldFits
 from sureline.solvers.penalised.path import History, follow, tune

@@ -25,7 +25,7 @@ from sureline.model import Findings, Goodness, Inference, Model, Prediction
 from sureline.model.findings import Errors, Reading
 from sureline.model.memory import Curvature, Memory
 from sureline.notes import Note
-from sureline.notes.fit import ExactFit, NoResidualDf, Shrunk, UnboundedBoundary
+from sureline.notes.fit import ExactFit, MoreTermsThanRows, NoResidualDf, Shrunk, UnboundedBoundary
 from sureline.notes.outcomes import (
     NoExtraSpread,
     Overdispersed,
@@ -33,7 +33,6 @@ from sureline.notes.outcomes import (
     RatesNotPoisson,
     UnevenSpread,
 )
-from sureline.notes.penalty import MoreTermsThanRows
 from sureline.notes.reading import LikelyTypo, OneLevel
 from sureline.policy import POLICY
 from sureline.solvers.factor import INFLATION_LIMIT, row_triangle, row_weights

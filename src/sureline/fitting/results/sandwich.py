@@ -45,7 +45,7 @@ from sureline.language import _
 from sureline.linalg.factor import Factor
 from sureline.model.groups import whole_terms
 from sureline.notes import Note
-from sureline.notes.clusters import FewBehind, LevelsAreClusters, NoClusterTest, TwoClusters
+from sureline.notes.groups import FewBehind, LevelsAreClusters, NoClusterTest, TwoClusters
 from sureline.solvers.factor import INFLATION_LIMIT
 from sureline.solvers.likelihood import curvatures
 from sureline.table.batch import CLUSTER_ROLES, Role

@@ -1,17 +1,23 @@
 """A model along one feature, over the rows: curves with bands for a number, or means with intervals for levels."""
 
+import math
 from typing import Any
 
 import numpy as np
+from matplotlib import ticker
 from matplotlib.axes import Axes
 
-from sureline.arrays import AnyArray, Vector
+from sureline.arrays import AnyArray, Indices, Vector
 from sureline.design.block import Block
-from sureline.formatting import digits_between, format_amount
+from sureline.design.design import Design
+from sureline.design.groupings import Grouping
+from sureline.formatting import digits_between, format_amount, format_number
+from sureline.formula.equation import in_shape, parameters_of
+from sureline.formula.functions import SHAPES
+from sureline.formula.tree import LOG_BASES, call, column, number
 from sureline.language import _
 from sureline.model import Prediction
 from sureline.present.pictures.figure import annotate, most_rows, name_rows
-from sureline.present.pictures.levels import draw_level_lines
 from sureline.present.pictures.style import (
     GREY,
     HOLLOW,
@@ -26,6 +32,7 @@ from sureline.present.pictures.style import (
     scatter_classes,
     sizes_for,
 )
+from sureline.present.pictures.text import label_axis, literal
 from sureline.present.pictures.view import (
     Series,
     View,
@@ -37,6 +44,7 @@ from sureline.present.pictures.view import (
     values_of,
 )
 
+MOST_LINES = 40  # of single levels
 MOST_BANDS = 6  # more would hide the lines
 RARE = 0.2  # a probability that stays below this would lie flat on an axis from 0 to 1
 
@@ -57,7 +65,7 @@ def draw_along_one(ax: Axes, view: View) -> None:
     label_response(ax.yaxis, view)
     is_share, grid, bands = model.family.kind.predicts_probability, grid_along(view), []
     if view.shown is not None and not is_share:
-        draw_numbers(ax, view, view.shown, every)
+        _draw_numbers(ax, view, view.shown, every)
     for k, series in enumerate(every):
         if k == 0 or series.setting:
             x = _group_range(view, series, grid)
@@ -69,10 +77,10 @@ def draw_along_one(ax: Axes, view: View) -> None:
         ax.plot(x, mean[:, series.column], color=colour, linewidth=2, linestyle=dashes_of(k), label=label)
         if ends is not None and len(every) <= MOST_BANDS:
             bands.append((x, ends[:, series.column], colour))
-    draw_level_lines(ax, view, every, grid)
+    _draw_level_lines(ax, view, every, grid)
     _draw_bands(ax, bands, _("95% band") if len(every) == 1 else None)
     if is_share:
-        draw_outcomes(ax, view, every)
+        _draw_outcomes(ax, view, every)
     if len(view.features) == 1:
         _draw_boundary(ax, view, grid)
     annotate(ax, view.note())
@@ -122,12 +130,12 @@ def _draw_boundary(ax: Axes, view: View, grid: Vector) -> None:
         ax.axhline(0.5, color=GREY, linewidth=0.5, zorder=0)
 
 
-def draw_numbers(ax: Axes, view: View, shown: Block, every: list[Series]) -> None:
+def _draw_numbers(ax: Axes, view: View, shown: Block, every: list[Series]) -> None:
     sizes = sizes_for(shown.weight if view.model.weight_kind in ("count", "sampling") else np.ones(len(shown)))
     _draw_points(ax, view, shown, view.heights(shown), every, view.rows_label, sizes)
 
 
-def draw_outcomes(ax: Axes, view: View, every: list[Series]) -> None:
+def _draw_outcomes(ax: Axes, view: View, every: list[Series]) -> None:
     """After the curves. Where those and the shares all stay low, the axis ends soon above them."""
     model, shown = view.model, view.shown
     has_strips = model.outcome.positive is not None
@@ -239,3 +247,151 @@ def draw_by_level(ax: Axes, view: View, names: list[str]) -> None:
         ax.axhline(0.5 - (len(names) + 1) // 2, color=GREY, linewidth=0.8, linestyle="dotted")
         cut.append(_("{count} of {total:,} levels: the highest and the lowest", count=len(names), total=len(levels)))
     annotate(ax, "; ".join(filter(None, [view.note(shown is not None), *cut])))
+
+
+def _draw_level_lines(ax: Axes, view: View, every: list[Series], grid: Vector) -> None:
+    """Of the grouping that has slopes along the axis, or else the largest. Each line spans its level's own rows."""
+    model, name, sample = view.model, view.names[0], view.sample
+    free = model.design.only_groups | {*view.names[1:]}
+    spreads = [each for each in model.spreads if each.sd.any() and free >= {c.name for c in each.grouping.categories}]
+    if not spreads or (sample is None and len(every) > 1):  # only the rows say which series a level is in
+        return
+    spread = max(spreads, key=lambda s: any(name in term.columns for e in s.grouping.effects for term in e.terms))
+    grouping, drawn = spread.grouping, set()
+    has_all_rows = view.seen is not None and view.seen.data.is_small
+    for series in every:
+        levels, codes, x = np.arange(grouping.n_levels), None, grid
+        if sample is not None:
+            codes, x = sample.groups[grouping][series.has(sample)], values_of(sample, name)[series.has(sample)]
+            levels = np.unique(codes[codes >= 0])
+        for level in _evenly(levels[np.argsort(spread.estimates[0, levels])], MOST_LINES // len(every)).tolist():
+            own = x[codes == level] if has_all_rows else grid
+            if len(along := np.unique(grid[np.r_[: len(grid) : 6, -1]].clip(own.min(), own.max()))) > 1:
+                rows = view.rows({name: along, **series.setting, **_codes(model.design, grouping, level)})
+                colour = series.colour if series.label else GREY
+                ax.plot(
+                    along,
+                    Prediction(model, rows).response,
+                    color=colour,
+                    linewidth=0.7,
+                    alpha=0.6,
+                    gid="level",
+                    zorder=1.5,
+                )
+                drawn.add(level)
+    if drawn:
+        label = _("each {group}", group=grouping.name)
+        if len(drawn) < grouping.n_levels:
+            label = _(
+                "{count} of the {total:,} levels of {group}",
+                count=len(drawn),
+                total=grouping.n_levels,
+                group=grouping.name,
+            )
+        ax.plot([], [], color=GREY, linewidth=0.7, label=literal(label))
+
+
+def _evenly(ranked: Indices, most: int) -> Indices:
+    """The middle one of each of `most` equal runs, so that they spread as all do."""
+    return ranked if len(ranked) <= most else ranked[((np.arange(most) + 0.5) * len(ranked) / most).astype(np.intp)]
+
+
+def _codes(design: Design, grouping: Grouping, level: int) -> dict[str, int]:
+    """Of the columns that name this level, and the levels that it lies within."""
+    codes: dict[str, int] = {}
+    for each in design.random[design.random.index(grouping) :: -1]:
+        cell = np.unravel_index(level if each.cells is None else each.cells[level], each.shape)
+        codes |= zip((category.name for category in each.categories), map(int, cell), strict=True)
+        if each.parents is None:
+            break
+        level = each.parents[level]
+    return codes
+
+
+def draw_equation(ax: Axes, view: View) -> None:
+    """Doses get a logarithmic axis, with the controls set apart, and the EC50 is marked."""
+    draw_along_one(ax, view)
+    extent = view.model.extents[view.names[0]]
+    doses = np.array([extent.low or extent.high / 1e4]) if view.shown is None else values_of(view.shown, view.names[0])
+    least = float(doses[doses > 0].min(initial=extent.high))
+    if _is_dose(view) and min(extent.low, doses.min(initial=0)) >= 0 and extent.high >= 10 * least > 0:
+        _logarithmic_axis(ax, view, least, max(extent.high, doses.max()))
+    _mark(ax, view)
+
+
+def _is_dose(view: View) -> bool:
+    """Whether the equation takes the column's logarithm, or raises it to a parameter, as Hill's does."""
+    formula = view.model.formula
+    assert formula.equation is not None
+    nodes = (node for node in formula.equation.walk() if node.args and view.names[0] in node.args[0].columns)
+    is_logged = any(node.op in LOG_BASES or (node.op == "^" and parameters_of(node.args[1])) for node in nodes)
+    return is_logged and all(each.op != "power" for each in formula.shapes)
+
+
+def _logarithmic_axis(ax: Axes, view: View, least: float, most: float) -> None:
+    label_axis(ax.xaxis, view.names[0], log=True)
+    decades = math.log10(most / least)
+    low, high = least / 10 ** (0.04 * decades), most * 10 ** (0.04 * decades)
+    ax.set_xlim(low, high)
+    if view.model.extents[view.names[0]].low > 0:
+        return
+    # Zero has no logarithm, so the axis is straight from there to the least dose, and is drawn broken.
+    formatter, ticks = (
+        ax.xaxis.get_major_formatter(),
+        [each for each in ax.xaxis.get_major_locator()() if low <= each <= high],
+    )
+    ax.set_xscale("symlog", linthresh=low, linscale=0.13 * decades)
+    ax.xaxis.set(major_locator=ticker.FixedLocator([0, *ticks]), minor_locator=ticker.NullLocator())
+    ax.xaxis.set_major_formatter(formatter)
+    ax.set_xlim(-0.4 * low, high)
+    ax.axvspan(0.35 * low, 0.85 * low, -0.01, color="white", linewidth=0, zorder=3, clip_on=False)
+    slash = {
+        "marker": [(-1, -2), (1, 2)],
+        "markersize": 8,
+        "linestyle": "",
+        "color": INK,
+        "clip_on": False,
+        "zorder": 4,
+    }
+    ax.plot([0.35 * low, 0.85 * low], [0, 0], transform=ax.get_xaxis_transform(), scaley=False, **slash)  # type: ignore[arg-type]
+
+
+def _mark(ax: Axes, view: View) -> None:
+    """On each curve, with its interval. One that lies beyond the axis is left to the summary."""
+    model, name, every = view.model, view.names[0], series_of(ax, view)
+    terms, (left, right) = {term.name: term for term in model.findings.terms}, ax.get_xlim()
+    ax.set_ylim(ax.get_ylim())  # so that every dotted line reaches the axis
+    for shape in model.formula.shapes:
+        parts, key = in_shape(shape), SHAPES[shape.op].marked
+        placed: Any = {column(name): float, call("^", number(10), column(name)): np.log10}.get(parts["x"])
+        if key is None or placed is None or (leaf := parts[key]).op != "parameter":
+            continue
+        label: str | None = literal(_("{name}, with its 95% interval", name=leaf.value))
+        for series in every:
+            setting = {**view.held, **view.only, **series.setting}
+            level = "".join(f"[{model.design.levels[each][int(setting[each])]}]" for each in leaf.columns)
+            term = terms[f"{leaf.value}{level}"]
+            with np.errstate(all="ignore"):
+                x, low, high = (
+                    np.nan if each is None else placed(each) for each in (term.coef, term.lower, term.upper)
+                )
+            if not max(left, model.extents[name].low) <= x <= right:
+                continue
+            if len(every) == 1:
+                label = literal(
+                    _("{name} = {value}, with its 95% interval", name=term.name, value=format_number(term.coef, 3))
+                )
+            height = view.predicted({name: x, **series.setting})[0][0, 0]
+            if model.findings.inference is not None:
+                ax.plot(
+                    [np.fmax(low, left), np.fmin(high, right)],
+                    [height] * 2,
+                    color=INK,
+                    linewidth=1.2,
+                    zorder=4,
+                    scalex=False,
+                )
+            colour = series.colour if series.label else INK
+            ax.plot(x, height, "D", color="white", markeredgecolor=INK, markersize=6, zorder=5, label=label)
+            ax.plot([x] * 2, [ax.get_ylim()[0], height], ":", color=colour, linewidth=1)
+            label = None

@@ -12,11 +12,9 @@ from sureline.errors import SurelineError
 from sureline.language import _, sentences
 from sureline.model import Model
 from sureline.names import find_column, listed
-from sureline.present.pictures.along_one import draw_along_one, draw_by_level, level_names
-from sureline.present.pictures.doses import draw_equation
-from sureline.present.pictures.effects import Chart, draw_chart, draw_effect, path_drawings
+from sureline.present.pictures.along_one import draw_along_one, draw_by_level, draw_equation, level_names
+from sureline.present.pictures.effects import Chart, draw_chart, draw_effect, level_drawings, path_drawings
 from sureline.present.pictures.figure import Drawing, annotate, chart_height
-from sureline.present.pictures.levels import level_drawings
 from sureline.present.pictures.over_two import draw_over_two
 from sureline.present.pictures.view import View, features_of, levels_of
 

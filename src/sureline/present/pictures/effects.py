@@ -1,4 +1,4 @@
-"""A model of many features: a chart of its terms, each curve's effect, and a penalty's path."""
+"""A model's parts: a chart of its terms, each curve's effect, a penalty's path, and each level's random effects."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -12,15 +12,18 @@ from sureline.formatting import format_number
 from sureline.language import _
 from sureline.model import Model, Prediction
 from sureline.model.findings import PenaltyPath
+from sureline.model.random import Spread
 from sureline.present.methods import LOSSES, measure
 from sureline.present.pictures.along_one import grid_along
-from sureline.present.pictures.figure import Drawing, annotate, most_rows, name_rows, title_legend
+from sureline.present.pictures.figure import Drawing, annotate, chart_height, most_rows, name_rows, title_legend
 from sureline.present.pictures.style import BLUE, GREY, HOLLOW, INK, RULE, colour_of, marker_of, rug
 from sureline.present.pictures.text import label_axis, literal, text_width, tick_ratios
 from sureline.present.pictures.view import View, label_feature, values_of
 from sureline.table.labels import label_text
 
 MOST_NAMED = 8
+MOST_LEVELS_NAMED, MOST_BARS, MOST_PANELS = 30, 150, 6
+REACH = 1.96  # standard errors, for 95%
 
 
 @dataclass(frozen=True)
@@ -226,3 +229,40 @@ def _draw_scores(ax: Axes, path: PenaltyPath) -> None:
 def _mark_penalty(ax: Axes, path: PenaltyPath) -> None:
     ax.axvline(path.alpha, color=INK, linestyle="dashed", linewidth=0.9)
     label_axis(ax.xaxis, _("penalty (alpha)"), log=True)
+
+
+def level_drawings(model: Model) -> list[Drawing]:
+    """A caterpillar plot for each effect that varies."""
+    drawings = []
+    for spread in model.spreads:
+        grouping = spread.grouping
+        names = list(grouping.levels) if grouping.n_levels <= MOST_LEVELS_NAMED else []
+        for k in np.flatnonzero(spread.sd).tolist():
+            caption = _(
+                "How far each {group} is from the average in {name}, with its 95% interval.",
+                group=grouping.name,
+                name=grouping.names[k],
+            )
+            height = partial(chart_height, names, 1, 0.17, 0.2) if names else None
+            drawings.append(Drawing(partial(_draw_levels, spread=spread, k=k, names=names), height, caption=caption))
+    return drawings[:MOST_PANELS]
+
+
+def _draw_levels(ax: Axes, spread: Spread, k: int, names: list[str]) -> None:
+    """Levels that have names keep one order in every panel. Too many to name are ranked afresh in each."""
+    grouping, order = spread.grouping, np.argsort(-spread.estimates[0 if names else k], kind="stable")
+    ranks = np.unique(np.linspace(0, len(order) - 1, MOST_BARS).round().astype(np.intp))
+    middle, reach = spread.estimates[k, order[ranks]], REACH * spread.errors[k, order[ranks]]
+    places = -ranks if names else ranks + 1
+    ax.axvline(0, color=GREY, linewidth=0.8)
+    ax.hlines(places, middle - reach, middle + reach, color=BLUE, linewidth=1.4 if names else 0.7, alpha=0.6)
+    ax.plot(middle, places, "o", color=BLUE if names else INK, markersize=4.5 if names else 2)
+    label_axis(ax.xaxis, _("{name}: difference from the average", name=grouping.names[k]))
+    annotate(ax, _("with 95% intervals"))
+    if names:
+        name_rows(ax, [names[at] for at in order], grouping.name)
+        return
+    label_axis(ax.yaxis, _("{group}, by rank", group=grouping.name), whole=True)
+    ax.invert_yaxis()
+    if len(ranks) < len(order):
+        annotate(ax, _("{count} of {total:,} levels, evenly by rank", count=len(ranks), total=len(order)))
