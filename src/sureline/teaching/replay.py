@@ -1,6 +1,7 @@
 """Playing a scene: as one offline page with a slider, or as a GIF."""
 
 from collections.abc import Iterator
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,7 @@ def replay_page(lesson: Lesson) -> str:
     frames = [
         {
             "caption": [str(prose(line)) for line in caption],
-            "paths": [_svg_path(panel, layer, frame) for panel in scene.panels for layer in panel.layers],
+            "lines": [_lines(panel, layer, frame) for panel in scene.panels for layer in panel.layers],
         }
         for frame, caption in enumerate(scene.captions)
     ]
@@ -51,19 +52,16 @@ def replay_page(lesson: Lesson) -> str:
         panels=[_svg_panel(panel) for panel in scene.panels],
         frames=frames,
         milliseconds=scene.milliseconds,
+        script=(files("sureline.teaching") / "static/scene.js").read_text("utf-8"),
     )
 
 
-def _svg_path(panel: Panel, layer: Layer, frame: int) -> str:
-    """SVG counts pixels from the top, and matplotlib from the bottom."""
-    height = panel.figure.bbox.height
-    lines = [" ".join(f"{x:.1f},{height - y:.1f}" for x, y in line) for line in panel.pixels(layer, frame)]
-    r = round(layer.ring * PIXELS_PER_POINT)
-    ring = f"m{-r},0a{r},{r} 0 1 0 {2 * r},0a{r},{r} 0 1 0 {-2 * r},0" if r else ""
-    return "".join(f"M{line}{ring}" for line in lines)
+def _lines(panel: Panel, layer: Layer, frame: int) -> list[list[float]]:
+    return [line.round(1).ravel().tolist() for line in panel.pixels(layer, frame)]
 
 
 def _svg_panel(panel: Panel) -> dict[str, Any]:
+    """As static/scene.js takes it. The axes' units are matplotlib's pixels."""
     box, (width, height) = panel.ax.bbox, panel.figure.bbox.size
     frame = {"x": box.x0, "y": height - box.y1, "width": box.width, "height": box.height}
     return {
@@ -71,12 +69,15 @@ def _svg_panel(panel: Panel) -> dict[str, Any]:
         "width": round(width, 1),
         "height": round(height, 1),
         "frame": {name: round(value, 1) for name, value in frame.items()},
+        "x": {"low": box.x0, "high": box.x1},
+        "y": {"low": box.y0, "high": box.y1},
         "layers": [
             {
-                "id": layer.name,
-                "stroke": layer.colour,
-                "stroke-width": round(layer.width * PIXELS_PER_POINT, 1),
-                "data-stays": "" if layer.stays else None,
+                "name": layer.name,
+                "colour": layer.colour,
+                "width": round(layer.width * PIXELS_PER_POINT, 1),
+                "ring": round(layer.ring * PIXELS_PER_POINT),
+                "stays": layer.stays,
             }
             for layer in panel.layers
         ],

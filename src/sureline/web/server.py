@@ -84,7 +84,7 @@ def application(store: Store, key: str) -> Starlette:
         *(route for screen in SCREENS for route in screen.routes),
         Route("/upload", _upload, methods=["POST"]),
         Route("/files/{token}", _file),
-        Mount("/static", StaticFiles(packages=[("sureline.web", "static")])),
+        Mount("/static", StaticFiles(packages=[("sureline.web", "static"), ("sureline.teaching", "static")])),
         Mount("/fonts", StaticFiles(packages=[("matplotlib_fontja", "fonts")])),
     ]
     app = Starlette(routes=[Mount(f"/{key}", routes=routes)])
