@@ -8,7 +8,7 @@ from scipy import optimize, special, stats
 
 import sureline
 from sureline import SurelineError
-from sureline.fitting.mixed import results
+from sureline.fitting import mixed
 from sureline.policy import POLICY
 
 
@@ -132,7 +132,7 @@ def test_a_balanced_split_plot_has_the_classical_tests():
 def test_many_crossed_levels_keep_nearly_the_same_intervals(monkeypatch):
     table, formula = panel(n=500), "y ~ x + (1 | g) + (1 | item)"
     whole = sureline.fit(formula, table)
-    monkeypatch.setattr(results, "KEPT_COVARIANCES", 0)
+    monkeypatch.setattr(mixed, "KEPT_COVARIANCES", 0)
     brief = sureline.fit(formula, table)
     assert np.diff(brief.predict_interval(table)) == pytest.approx(np.diff(whole.predict_interval(table)), rel=0.08)
     assert brief.random_effects()["std_err"].to_numpy() == pytest.approx(whole.random_effects()["std_err"].to_numpy())

@@ -98,10 +98,9 @@ def _solve(problem: Problem) -> Model:
 
         model = fit_equation(problem)
     elif recipe == "mixed":
-        from sureline.fitting.mixed.recipe import estimate_mixed
-        from sureline.fitting.mixed.simpler import with_boundary_notes
+        from sureline.fitting.mixed import fit_mixed
 
-        model = with_boundary_notes(conclude(estimate_mixed(problem)))
+        model = fit_mixed(problem)
     else:
         model = fit_perceptron(problem) if recipe == "perceptron" else _by_newton(problem, recipe == "curves")
     if not np.isfinite(model.user_coef).all():

@@ -10,7 +10,7 @@ from scipy.special import expit
 
 import sureline
 from sureline.cli.commands import sureline as command
-from sureline.fitting.updating import approximate, shape
+from sureline.fitting.updating import approximate
 from sureline.policy import POLICY
 
 approx = pytest.approx
@@ -183,7 +183,7 @@ def test_new_rows_of_the_same_means_but_another_theta_are_refused(monkeypatch):
         return pd.DataFrame({"x": x, "y": rng.poisson(np.exp(1 + x) * rng.gamma(theta, 1 / theta, n))})
 
     old, new = counts(1000, 20, 13), counts(500, 1 / 0.6, 113)
-    assert_only_the_safeguard_refuses(monkeypatch, (shape, "MISSED", (0, 0)), "y ~ x", old, new, model="negbin")
+    assert_only_the_safeguard_refuses(monkeypatch, (approximate, "MISSED", (0, 0)), "y ~ x", old, new, model="negbin")
 
 
 def test_an_update_that_moves_too_far_is_refused():

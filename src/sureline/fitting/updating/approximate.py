@@ -20,7 +20,6 @@ from sureline.fitting.recipes.identify import Identified, identify
 from sureline.fitting.recipes.likelihood import as_estimate, with_expected_information
 from sureline.fitting.rules import REFIT
 from sureline.fitting.updating.growth import Growth
-from sureline.fitting.updating.shape import new_shape
 from sureline.language import _, sentences
 from sureline.linalg.factor import cholesky
 from sureline.linalg.gram import Gram
@@ -28,13 +27,18 @@ from sureline.model import Model
 from sureline.solvers.earlier import Earlier
 from sureline.solvers.likelihood import Likelihood, MaybeInfiniteError, maximum_likelihood
 from sureline.solvers.separation import has_pure_level
-from sureline.solvers.solution import Solution
+from sureline.solvers.solution import NotConvergedError, Solution
+from sureline.solvers.theta import shape_slopes
 from sureline.table.batch import Batch
 
 TOLERANCE = 1e-7
 MOST_ERROR = 0.1  # in standard errors
 ROWS_A_TERM = 100
 MARGIN_FOR_FEW_ROWS = 4  # below that, new rows stand in poorly: simulated errors reached this multiple of the estimate
+MAX_ROUNDS, SHAPE_TOLERANCE = 100, 1e-5
+# Rows differ in their means, so a share of the shape's pull is missed. By simulation it is larger once the shape moves
+# by more than chance, since such moves add up from update to update.
+DRIFTS, MISSED = (1.5, 4.0), (0.1, 0.7)
 
 
 def update_likelihood(problem: Problem, growth: Growth, plain: Gram | None) -> tuple[Estimate, float, Vector | None]:
@@ -48,7 +52,7 @@ def update_likelihood(problem: Problem, growth: Growth, plain: Gram | None) -> t
     solution = _maximum(problem, kept, earlier.coef)
     by_shape, error = None, 0.0
     if problem.family.estimates_shape:
-        problem, solution, by_shape, error = new_shape(problem, growth, solution, lambda p, at: _maximum(p, kept, at))
+        problem, solution, by_shape, error = _new_shape(problem, growth, kept, solution)
     corrected, remaining = _corrected(problem, growth, solution)
     error += remaining
     error *= MARGIN_FOR_FEW_ROWS if _had_few_rows(growth.model) else 1
@@ -175,3 +179,52 @@ def _too_far(problem: Problem, growth: Growth) -> str:
         model=problem.family.model,
     )
     return sentences(fault, cause, REFIT)
+
+
+def _new_shape(
+    first: Problem, growth: Growth, kept: Identified, solution: Solution
+) -> tuple[Problem, Solution, Vector, float]:
+    """The negative binomial's shape and the coefficients take turns. Gives all rows' `shape_slopes`, and an error.
+
+    A row's weight is 1 / v, where v = 1 / mean + shape. The earlier rows' loss is taken to depend on a typical v as
+    that of a variance does, a log v + b / v, with the two derivatives that they left behind.
+    """
+    earlier, memory = first.earlier, first.memory
+    assert earlier is not None
+    assert memory is not None
+    assert memory.by_shape is not None
+    (slope, curvature, fall), across = memory.by_shape[:3], growth.vector(memory.by_shape[3:])
+    start = -earlier.information[0, 0] / fall
+    a, b = start * (start * curvature + 2 * slope), start**2 * (start * curvature + slope)
+    problem, v = first, start
+    for _round in range(MAX_ROUNDS):
+        ratio, step = start / v, solution.coef - earlier.coef
+        rise = earlier.hessian @ step / start
+        moved = (across - rise / 2) @ step * ratio**2
+        old = np.r_[(a - b / v) / v + moved, (2 * b / v - a) / v**2, fall * ratio**2, (across - rise) * ratio**2]
+        slopes = old + shape_slopes(problem.rows, solution.coef)
+        shape = max(problem.outcome.shape + _shape_step(slopes[0], slopes[1], v), 0.0)
+        if abs(shape - problem.outcome.shape) <= SHAPE_TOLERANCE * v:
+            pull = (across - rise) * (v - start) * ratio  # all that the shape did to the earlier rows' gradient
+            size = math.sqrt(max(pull @ solution.factor.solve(pull), 0))
+            drift = abs(v - start) * math.sqrt(max(curvature, 0))  # in the earlier shape's standard errors
+            return problem, solution, slopes, size * float(np.interp(drift, DRIFTS, MISSED))
+        v = start + shape - first.outcome.shape
+        ratio = start / v
+        at_shape = replace(
+            earlier,
+            loss=earlier.loss - a * math.log(ratio) + b / v - b / start,
+            gradient=earlier.gradient + across * (v - start) * ratio,
+            hessian=earlier.hessian * ratio,
+            information=earlier.information * ratio,
+        )
+        spread = replace(memory, pearson=memory.pearson * ratio)
+        problem = replace(first, outcome=replace(first.outcome, shape=shape), earlier=at_shape, memory=spread)
+        solution = _maximum(problem, kept, solution.coef)
+    raise NotConvergedError
+
+
+def _shape_step(slope: float, curvature: float, v: float) -> float:
+    """To the least of a log v + b / v, at most halving or doubling v."""
+    curvature += 2 * slope / v
+    return float(np.clip(-slope / curvature if curvature > 0 else -np.sign(slope) * v, -v / 2, v))

@@ -1,39 +1,54 @@
-"""The recipe for random effects: REML for a linear model, and Laplace's approximation or quadrature for the others."""
+"""The recipe for random effects: REML for a linear model, and Laplace's approximation or quadrature for the others.
+
+From the best variances follow the coefficients' covariance, what a model keeps of its levels, and any simpler formula.
+"""
 
 import math
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import compress
 
 import numpy as np
 
-from sureline.arrays import Indices, Vector
+from sureline.arrays import Indices, Matrix, Vector
+from sureline.design.groupings import Effects, Grouping
 from sureline.design.quadratic import Quadratic, total_quadratic
 from sureline.design.units import to_user_units
 from sureline.doors import option
 from sureline.errors import SurelineError
+from sureline.families.links import BinaryLink
 from sureline.fitting.curves.fitted import CurveFit, StraightFit, fit_straight
 from sureline.fitting.curves.recipe import curve_estimate, wants_curves
 from sureline.fitting.curves.search import Search
 from sureline.fitting.curves.terms import Curve, find_curves
-from sureline.fitting.mixed.results import Optimum, with_random_effects
-from sureline.fitting.problem import Estimate, Problem, kept_blocks
+from sureline.fitting.problem import Estimate, Mixed, Problem, kept_blocks
 from sureline.fitting.recipes.blame import blame
 from sureline.fitting.recipes.identify import identify
+from sureline.fitting.recipes.likelihood import total_events
 from sureline.fitting.recipes.straight import middle_start
-from sureline.fitting.results.statistics import target_sums
+from sureline.fitting.results.conclude import conclude
+from sureline.fitting.results.covariance import choose_errors
+from sureline.fitting.results.statistics import Statistics, target_sums
+from sureline.formula.tree import Bar
+from sureline.inference.satterthwaite import Satterthwaite
+from sureline.inference.uncertainty import Uncertainty
 from sureline.language import _
 from sureline.linalg.gram import Gram
 from sureline.linalg.root import placed
+from sureline.model import Model
+from sureline.model.findings import Method
+from sureline.model.random import RandomEffects, Spread
 from sureline.names import listed
 from sureline.notes import Note
 from sureline.notes.fit import StaysStraight
+from sureline.notes.groups import FarIntercepts, NoSpread, PerfectCorrelation
 from sureline.solvers.laplace import Laplace
 from sureline.solvers.likelihood import pearson_chi_squared
 from sureline.solvers.penalty import NO_PENALTY, Precision
-from sureline.solvers.solution import NotConvergedError
+from sureline.solvers.solution import NotConvergedError, Solution
 from sureline.solvers.variances import (
     Equations,
     Profiled,
@@ -43,6 +58,7 @@ from sureline.solvers.variances import (
     own_blocks,
     positive_factor,
 )
+from sureline.table.batch import Batch
 
 # Squared distances from the optimum, in standard errors.
 TOLERANCE, LARGE_TOLERANCE = 1e-9, 1e-6
@@ -52,9 +68,58 @@ CURVE_ROUNDS, CURVES_SETTLED = 6, 0.01
 INFLATED = 1.5  # the root of a variance inflation factor, above which a second start is tried
 LARGEST_SPREAD = 20.0  # of a probability's score; beyond, every row is certain
 MOST_DIFFERENCED, MANY_ROWS = 60, 40  # fixed coefficients; and rows to an effective random effect
+KEPT_COVARIANCES = 200_000  # between each random effect and those of the crossed groupings
+FAR = 2  # from zero to the nearest value of a column, in widths of its range
 
 
-def estimate_mixed(problem: Problem) -> Estimate:
+@dataclass(frozen=True)
+class Optimum:
+    """What the linear and the generalised fit both find."""
+
+    method: Method
+    equations: Equations
+    spherical: Vector
+    at: Vector  # the coefficients at which the `sums` were taken
+    sums: Quadratic
+    theta_root: Matrix  # of the covariance of theta
+    slopes: Vector  # of the logarithm of a dispersion that was profiled out, by theta
+    turn: Matrix  # from the equations' `loadings` to a root of the fixed coefficients' covariance
+    log_likelihood: float  # without the likelihood's constant, if no parameter is in that
+    shape: float = 0.0
+    df: float | None = None  # of a dispersion
+    dispersion: float = 1.0  # which the equations lack
+    restricted: float | None = None  # the log-likelihood of REML
+    gain: float | None = None  # of quadrature over Laplace's approximation
+    joint_root: Matrix | None = None  # of a generalised model: as `turn`, and then of theta, in the same columns
+
+    @cached_property
+    def coef(self) -> Vector:
+        return self.equations.variances.reported @ self.spherical
+
+    @property
+    def solution(self) -> Solution:
+        step, sums = self.coef - self.at, self.sums
+        loss = float(sums.value + step @ (sums.gradient + sums.hessian @ step / 2))
+        return Solution(self.coef, self.equations.factor, loss, sums.moments, (self.at, sums))
+
+    @cached_property
+    def fixed_edf(self) -> float:
+        loadings, penalty = self.equations.loadings, self.equations.penalty
+        return float(loadings.shape[1] - (np.vdot(loadings, penalty @ loadings) if penalty.penalties else 0))
+
+    @property
+    def edf(self) -> float:
+        """With the levels' own."""
+        return self.fixed_edf + float(sum(each.trace() for each in self.equations.restricted_edf))
+
+
+def fit_mixed(problem: Problem) -> Model:
+    model = conclude(_estimate(problem))
+    notes = (*model.findings.notes, *(note for spread in model.spreads for note in _boundary_notes(model, spread)))
+    return replace(model, findings=replace(model.findings, notes=notes))
+
+
+def _estimate(problem: Problem) -> Estimate:
     design, plain = problem.design, replace(problem, design=replace(problem.design, random=()))
     curves, unbent = find_curves(plain) if wants_curves(plain) else ([], [])
     notes: tuple[Note, ...] = (StaysStraight(tuple(each.name for each in unbent)),) if unbent else ()
@@ -85,13 +150,7 @@ def estimate_mixed(problem: Problem) -> Estimate:
         (*notes, *kept.notes()),
         separation=separation.kind if separation else "none" if problem.family.can_escape else None,
     )
-    return _finished(estimate, problem, found)
-
-
-def _finished(estimate: Estimate, problem: Problem, found: Optimum) -> Estimate:
-    n_fixed, problem = problem.design.n_narrow, problem.with_shape(found.shape * problem.family.estimates_shape)
-    user_coef = placed(estimate.user_coef[:n_fixed], np.arange(n_fixed), problem.design.n_slots)
-    return with_random_effects(replace(estimate, problem=problem, user_coef=user_coef), found)
+    return _with_random_effects(estimate, problem, found)
 
 
 def _with_curves(
@@ -111,7 +170,7 @@ def _with_curves(
     estimate = curve_estimate(fitted, straight, curves, notes)
     user_coef = to_user_units(bent.design, found.coef)
     estimate = replace(estimate, method=found.method, solution=found.solution, edf=found.edf, user_coef=user_coef)
-    return _finished(replace(estimate, variation=None, bias=None), bent, found)
+    return _with_random_effects(replace(estimate, variation=None, bias=None), bent, found)
 
 
 def _curves_given(problem: Problem, straight: StraightFit, curves: list[Curve], found: Optimum) -> CurveFit:
@@ -293,3 +352,152 @@ def _check_finite(problem: Problem, point: Laplace, first: float) -> None:
                     cluster=option("cluster", grouping.categories[-1].name),
                 )
             )
+
+
+def _with_random_effects(estimate: Estimate, problem: Problem, found: Optimum) -> Estimate:
+    """`estimate` has all that a fit without them would."""
+    n_fixed, problem = problem.design.n_narrow, problem.with_shape(found.shape * problem.family.estimates_shape)
+    user_coef = placed(estimate.user_coef[:n_fixed], np.arange(n_fixed), problem.design.n_slots)
+    estimate = replace(estimate, problem=problem, user_coef=user_coef)
+    statistics, equations = Statistics(estimate), found.equations
+    design, family, scale = problem.design, problem.family, problem.outcome.scale
+    is_scaled = not family.estimates_dispersion and choose_errors(statistics) != "model"
+    turn, df, extra = found.turn * math.sqrt(found.dispersion), found.df, 1.0
+    if is_scaled:  # only the rows' own share of each variance is too small, and not that of the levels
+        df, extra, of_levels = statistics.df, statistics.dispersion or 1.0, equations.loadings[design.n_narrow :]
+        turn = turn @ np.linalg.cholesky(extra * np.eye(len(turn)) - (extra - 1) * of_levels.T @ of_levels)
+    loadings = equations.loadings @ turn
+    root = loadings[: design.n_narrow]
+    shown = estimate.report(placed(root, np.arange(len(root)), design.n_slots))[estimate.shown] * scale
+
+    slopes = equations.variances.forms(equations.loadings) + np.multiply.outer(found.slopes, np.eye(len(turn)))
+    slopes = np.tensordot(found.theta_root.T, slopes, axes=1).reshape(-1, len(turn))
+    correction = Satterthwaite(root, design.n_slots, shown, slopes, 1 / df if df else 0.0, family.is_quadratic)
+    uncertainty = Uncertainty(equations.fixed, root[equations.fixed], design.n_slots, df, (correction,))
+
+    constant = 0.0 if found.shape else statistics.constant
+    constant = constant / 2 - problem.n * math.log(scale) if family.is_quadratic else constant
+    log_likelihood, criterion = found.log_likelihood + constant, None
+    if found.restricted is not None and not estimate.curves:  # its determinant is in the user's units
+        in_units = np.linalg.slogdet(shown)[1] - np.linalg.slogdet(root[equations.fixed])[1]
+        criterion = float(-2 * (found.restricted + constant + in_units))
+    effects = replace(
+        _random_effects(equations, loadings, found.dispersion, extra),
+        latent_sd=0.0 if family.is_quadratic else _latent_sd(problem, found.shape, extra),
+        reml_criterion=criterion,
+        laplace=None if found.gain is None else log_likelihood - found.gain,
+        covariance_errors=_covariance_errors(found),
+    )
+    dispersion = found.dispersion if family.is_quadratic else found.shape if family.estimates_dispersion else None
+    n_parameters = found.fixed_edf + effects.n_parameters
+    mixed = Mixed(effects, uncertainty, "scaled" if is_scaled else "model", log_likelihood, n_parameters, dispersion)
+    return replace(estimate, mixed=mixed)
+
+
+def _covariance_errors(found: Optimum) -> Matrix | None:
+    """Each covariance is a quadratic in theta, so a central difference is exact."""
+    if found.joint_root is None:
+        return None
+    variances, root = found.equations.variances, np.linalg.cholesky(found.joint_root @ found.joint_root.T)
+
+    def covariances(theta: Vector) -> Vector:
+        factors = (each.standard @ each.exact for each in variances.at(theta).components)
+        return np.concatenate([(each @ each.T).ravel() for each in factors])
+
+    steps = root[len(found.turn) :].T
+    return np.array([covariances(variances.theta + each) - covariances(variances.theta - each) for each in steps]).T / 2
+
+
+def _latent_sd(problem: Problem, shape: float, extra: float) -> float:
+    """For a log link, by the lognormal approximation of Nakagawa, Johnson and Schielzeth (2017)."""
+    if isinstance(link := problem.family.link, BinaryLink):
+        return math.sqrt(link.variance * extra)
+    mean = problem.rows.reduce(total_events, operator.add) / problem.n
+    return math.sqrt(math.log1p(shape + extra / mean * problem.family.kind.is_count))
+
+
+def _random_effects(equations: Equations, loadings: Matrix, dispersion: float, extra: float) -> RandomEffects:
+    """Many crossed levels are too many to keep the covariances of. Then those of the smallest groupings are kept,
+    and of the others' means, which is most of what the levels of two groupings share.
+    """
+    variances, gram = equations.variances, equations.gram
+    n_random, sums = len(gram) - variances.slots.start, []
+    room = KEPT_COVARIANCES // n_random
+    for each in sorted(variances.components[: -len(gram.groupings)], key=lambda each: each.n_levels):
+        size = each.span.stop - each.span.start
+        own = np.eye(size) if (room := room - size) >= 0 else np.eye(len(each.standard)).repeat(each.n_levels, axis=0)
+        sums.append(placed(own, np.r_[each.span], len(gram)))
+    shared = np.empty((len(gram), 0))
+    if sums:
+        shared = equations.levels.unwhiten(np.linalg.qr(equations.levels.whiten(np.hstack(sums)))[0])
+    to_effects, spread = variances.reported, math.sqrt(dispersion * extra)
+    inverse, shared, blocks = to_effects.around(equations.inverse), to_effects @ shared, []
+    for each in variances.components:
+        slots = np.r_[each.span].reshape(-1, each.n_levels).T
+        own, columns = each.blocks(inverse), slots
+        for k, grouping in enumerate(inverse.groupings):
+            if grouping.slots[0, 0] == each.span.start:
+                outer = [inverse.groupings[j].slots[levels] for j, levels, _ in inverse.enclosing(k)]
+                columns = np.hstack([*outer[::-1], slots])
+                own = grouping.local
+        blocks.append((own - shared[slots] @ shared[columns].mT).reshape(each.n_levels, -1).T * spread**2)
+    return RandomEffects(
+        tuple(each.reported * math.sqrt(dispersion) for each in variances.components),
+        np.hstack([to_effects @ loadings, shared * spread])[variances.slots].T,
+        tuple(blocks),
+        len(variances.theta),
+    )
+
+
+def _boundary_notes(model: Model, spread: Spread) -> Iterator[Note]:
+    """A variance of zero, a correlation of one or intercepts far from the data, each with the formula it points to."""
+    grouping, bars = spread.grouping, model.formula.random
+    own = [bar for bar in bars if {*bar.group} == {each.name for each in grouping.categories}]
+
+    def formula_with(changes: dict[Bar, list[Bar]]) -> str:
+        kept = (new for bar in bars for new in changes.get(bar, [bar]) if new.intercept or new.terms)
+        return str(replace(model.formula, random=tuple(dict.fromkeys(kept))))
+
+    pairs, zero = list(zip(own, grouping.effects, strict=True)), tuple(compress(grouping.names, spread.sd == 0))
+    far = list(_far_intercepts(model, grouping))
+    yield from far
+    if not all(each.is_correlated for each in far):  # then a spread of zero does not show that the levels are alike
+        return
+    if zero and (simpler := formula_with({b: [_without(b, e, zero)] for b, e in pairs})) != formula_with({}):
+        yield NoSpread(grouping.name, zero, simpler)
+    joint = [(bar, effects) for bar, effects in pairs if bar.correlated and len(effects.names) > 1]
+    if joint and spread.rank < len(grouping.names) - len(zero):
+        bar, effects = joint[-1]
+        fewer, last = [replace(bar, terms=bar.terms[:-1], intercept=True)], effects.terms[-1]
+        if last.categories and not last.numbers:  # one spread for all its levels, in place of one for each
+            fewer.append(Bar((), (*bar.group, *last.columns)))
+        yield PerfectCorrelation(grouping.name, tuple(effects.names), formula_with({bar: fewer}))
+
+
+def _far_intercepts(model: Model, grouping: Grouping) -> Iterator[FarIntercepts]:
+    if "intercept" not in grouping.names:
+        return
+    is_correlated = dict(zip(grouping.names, grouping.is_correlated[grouping.names.index("intercept")], strict=True))
+    for term in (term for effects in grouping.effects for term in effects.terms):
+        name, *others = term.columns
+        if others or term.categories or term.numbers[0].power > 1:
+            continue
+        extent, expression = model.extents[name], term.numbers[0].expression
+        marks = Batch((np.array([extent.low, extent.middle, extent.high]),), (), range(3))
+        low, middle, high = np.sort(expression.on(marks, {name: 0})).tolist()
+        if max(low, -high) > FAR * (high - low) > 0:
+            middle = round(middle, -math.floor(math.log10((high - low) / 3)))
+            centred = f"I({expression.text()} {'-' if middle > 0 else '+'} {abs(middle):.15g})"
+            yield FarIntercepts(grouping.name, term.name, centred, bool(is_correlated[term.name]))
+
+
+def _without(bar: Bar, effects: Effects, zero: tuple[str, ...]) -> Bar:
+    """A category's effects go only all together, and its levels would take the place of an intercept that went."""
+    stays = [not {*zero} >= {*Effects((term,), False).names} for term in effects.terms]
+    if len(stays) != len(bar.terms):
+        stays = [any(stays)] * len(bar.terms)
+    has_levels = any(term.categories for term in compress(effects.terms, stays))
+    intercept = bar.intercept and ("intercept" not in zero or has_levels)
+    return replace(
+        bar, terms=tuple(compress(bar.terms, stays)), intercept=intercept, correlated=bar.correlated or not any(stays)
+    )

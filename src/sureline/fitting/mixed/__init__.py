@@ -1,1 +1,0 @@
-"""Random effects: their groupings, and the recipe that estimates their variances."""
