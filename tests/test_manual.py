@@ -8,7 +8,6 @@ import re
 import runpy
 import shlex
 import shutil
-from pathlib import Path
 
 import pytest
 from matplotlib import pyplot
@@ -18,7 +17,7 @@ import sureline
 from sureline.language import speaking
 
 READMES = [ROOT / "README.md", ROOT / "README.ja.md"]
-PAGES = [*READMES, ROOT / "examples/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [*READMES, ROOT / "CHANGELOG.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 MODULES = [each.name for each in pkgutil.walk_packages(sureline.__path__, "sureline.") if "__" not in each.name]
 FLAGS = doctest.ELLIPSIS
 pytestmark = pytest.mark.filterwarnings("ignore:.*non-interactive")
@@ -45,6 +44,11 @@ def text(page):
 
 def blocks(text, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8").lower(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
 
 
 def assert_shows(shown, printed):
@@ -76,7 +80,7 @@ def test_sessions_commands_and_links(page, text, cli):
     for file, anchor in re.findall(r"]\(([^)#:]*)#?([^):]*)\)", text):
         target = page.parent / file if file else page
         assert target.exists()
-        assert not anchor or f"# {anchor}\n".replace("-", " ") in target.read_text(encoding="utf-8").lower()
+        assert not anchor or anchor in anchors(target)
 
 
 @pytest.mark.parametrize("page", [READMES[1], *ROOT.glob("docs/ja/*.md")], ids=name_of)
@@ -88,11 +92,13 @@ def test_a_translation_has_the_examples_of_its_original(page, text):
 
 
 @pytest.mark.parametrize("page", READMES, ids=name_of)
-def test_the_readme_example(text, capsys):
+def test_the_readme_example(text, capsys, cli):
     (example,) = blocks(text, "python")
     exec(example, {})
-    assert "P(sex = male)" in capsys.readouterr().out
-    assert Path("table.docx").exists()
+    printed = capsys.readouterr().out
+    (command,) = re.findall(r"^\.venv/bin/sureline (.*)", text, re.MULTILINE)
+    assert "P(sex = male)" in printed
+    assert cli(*shlex.split(command)).out == printed
 
 
 @pytest.mark.parametrize("number", range(1, 7))

@@ -1,4 +1,4 @@
-"""Redraw the tutorial's pictures from the scripts in examples/, and the gallery. `make pictures` runs this."""
+"""Redraw the tutorial's pictures from the scripts in examples/, and those of the guides. `make pictures` runs this."""
 
 import runpy
 from pathlib import Path
@@ -15,6 +15,11 @@ GALLERY = [
     "species ~ flipper_length_mm",
     "body_mass_g ~ species * sex",
 ]
+GUIDES = {
+    "crash": "acceleration_g ~ s(time_ms)",
+    "elisa": "density = logistic4(conc)",
+    "sleep": "reaction_ms ~ day + (day | subject)",
+}
 
 mpl.use("agg")
 for script in sorted(Path("examples").glob("*.py")):
@@ -27,6 +32,6 @@ for ax, formula in zip(axes.flat, GALLERY, strict=True):
     ax.set_title(formula, loc="left", family="monospace", size=9)
 figure.savefig(Path(__file__).with_name("gallery.png"), dpi=100)
 
-sleep = pd.read_csv("examples/sleep.csv")
-figure = sureline.fit("reaction_ms ~ day + (day | subject)", sleep).plot(sleep)
-figure.savefig(Path(__file__).with_name("sleep.png"), dpi=80)
+for name, formula in GUIDES.items():
+    table = pd.read_csv(f"examples/{name}.csv")
+    sureline.fit(formula, table).plot(table).savefig(Path(__file__).with_name(f"{name}.png"), dpi=80)

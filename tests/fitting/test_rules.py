@@ -156,5 +156,5 @@ def manual_table():
 
 
 def test_the_manual_shows_the_table():
-    manual = (ROOT / "docs/python.md").read_text(encoding="utf-8")
-    assert f"\n\n{manual_table()}\n\n" in manual, f"Put this table in docs/python.md:\n{manual_table()}"
+    manual = (ROOT / "docs/reference/models.md").read_text(encoding="utf-8")
+    assert manual.endswith(f"\n\n{manual_table()}\n"), f"Put this table in docs/reference/models.md:\n{manual_table()}"

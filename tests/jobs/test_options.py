@@ -34,7 +34,7 @@ def test_every_option_has_a_command_and_a_line_in_the_manual():
     used = {each.name for command in program.commands.values() for each in command.params}
     assert OPTIONS.keys() <= used
     assert set(READING) <= inspect.signature(sureline.read_table).parameters.keys()
-    manual = (ROOT / "docs/command-line.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/reference/command-line.md").read_text(encoding="utf-8")
     assert [name for name in FIT_OPTIONS if f"`{flag(name)}" not in manual] == []
 
 

@@ -1,7 +1,7 @@
 """What goes with what. A pair is here only if it is statistically wrong, has no meaning, or is not built.
 
 A feature is named as Python spells it: `cluster` for an option that is given, and `errors='robust'` for one of its
-values. `_features` adds those that a formula or the data brings. docs/python.md shows this table.
+values. `_features` adds those that a formula or the data brings. docs/reference/models.md shows this table.
 """
 
 from collections.abc import Callable, Iterable, Sequence
