@@ -11,7 +11,6 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from scipy.special import expit
-from sklearn.base import clone
 
 import sureline
 from benchmarks.measure import best_time, duration, print_table, require
@@ -22,6 +21,7 @@ FITS = {
     "least squares": (f"value ~ {TERMS}", {}),
     "an interaction": ("value ~ log(dose) * site + age + income", {}),
     "logistic": (f"label ~ {TERMS}", {}),
+    "probit": (f"label ~ {TERMS}", {"link": "probit"}),
     "four classes": (f"kind ~ {TERMS}", {}),
     "ordered classes": (f"grade ~ {TERMS}", {"model": "ordinal"}),
     "k of n": (f"hits ~ {TERMS}", {"trials": "n"}),
@@ -31,6 +31,10 @@ FITS = {
     "robust logistic": (f"label ~ {TERMS}", {"errors": "robust"}),
     "clustered": (f"value ~ {TERMS}", {"cluster": "firm"}),
     "absorbed levels": (f"value ~ {TERMS} | firm", {}),
+    "two absorbed columns": ("value ~ dose + income | firm + age", {}),
+    "random slopes": (f"value ~ {TERMS} + (dose | firm)", {}),
+    "random intercepts, logistic": (f"label ~ {TERMS} + (1 | firm)", {}),
+    "an equation by group": ("amount = power(dose, by=site)", {}),
     "curves": ("value ~ s(dose) + s(age) + income + site", {}),
     "probability curves by group": ("label ~ s(dose, by=site) + age", {}),
     "a surface": ("label ~ s(dose, age)", {}),
@@ -41,6 +45,11 @@ QUESTIONS = {
     "predict": ("predict m.json t.csv -o out.csv", lambda model, table: model.predict_interval(table)),
     "evaluate": ("evaluate m.json t.csv", lambda model, table: model.score(table, "label")),
     "effects": ("effects m.json t.csv", lambda model, table: model.effects(table)),
+    "differences of means": (
+        "effects m.json t.csv --by site --differences --adjust tukey",
+        lambda model, table: model.means(table, by="site", differences=True, adjust="tukey"),
+    ),
+    "residuals": ("residuals m.json t.csv -o out.csv", lambda model, table: model.residuals(table)),
     "update": ("update m.json t.csv --save new.json", lambda model, table: model.update(table)),
     "a picture": ("fit t.csv -f FORMULA --plot p.png", lambda model, table: model.plot(table).savefig("p.png")),
     "a Word table": ("show m.json --table t.docx", lambda model, _: model.summary().save("t.docx")),
@@ -63,20 +72,18 @@ def run():
                 python = duration(best_time(partial(ask, model, table), 2)[0]) if ask else ""
                 seconds, _ = _command(*(word.replace("FORMULA", formula) for word in words.split()))
                 questions[name] += [python, duration(seconds)]
-    header = [f"{door}, {rows:,}" for rows in SIZES for door in ("estimator", "`fit`", "command")]
-    print_table("Fits, by door and rows", ["fit", *header], [[name, *times] for name, times in fits.items()])
     header = [f"{door}, {rows:,}" for rows in SIZES for door in ("Python", "command")]
+    print_table("Fits with their summaries", ["fit", *header], [[name, *times] for name, times in fits.items()])
     print_table("Questions to the logistic fit", ["", *header], [[name, *times] for name, times in questions.items()])
 
 
 def _fit_times(table, formula, options):
-    seconds, model = best_time(partial(sureline.fit, formula, table, **options), repeats=2)
-    again = best_time(partial(clone(model).fit, table), repeats=1)[0]
+    seconds, summary = best_time(lambda: sureline.fit(formula, table, **options).summary().to_dict(), repeats=2)
     flags = [word for name, value in options.items() for word in (f"--{name.replace('_', '-')}", str(value))]
     command, printed = _command("fit", "t.csv", "-f", formula, "--json", *flags)
-    coefs = ([term["coef"] for term in each["terms"]] for each in (model.summary().to_dict(), json.loads(printed)))
+    coefs = ([term["coef"] for term in each["terms"]] for each in (summary, json.loads(printed)))
     require(np.allclose(*coefs, rtol=1e-3, atol=1e-6), f"the doors differ on {formula}")
-    return [duration(each) for each in (again, seconds, command)]
+    return [duration(each) for each in (seconds, command)]
 
 
 def _command(*words):
