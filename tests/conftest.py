@@ -15,12 +15,27 @@ os.environ["SURELINE_LANG"] = "en"  # whatever the system's language; it is read
 from samples import PENGUINS
 
 from sureline.cli import main
+from sureline.fitting.draft import WAITING
+from sureline.policy import Policy
 
 mpl.use("agg")
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def finish_drafts_before_the_policy_moves(monkeypatch):
+    """So that a fit is wholly of the policy under which it began."""
+
+    def set_limit(policy, name, value):
+        for draft in WAITING - earlier:
+            draft.finished()
+        object.__setattr__(policy, name, value)
+
+    earlier = WAITING.copy()
+    monkeypatch.setattr(Policy, "__setattr__", set_limit)
 
 
 @pytest.fixture

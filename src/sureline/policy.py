@@ -26,6 +26,9 @@ class Policy:
     small_cells: int = 2_000_000
     sample_rows: int = 20_000  # at least, of a larger table, unless it is very wide
     every_digit_cells: int = 200_000  # least squares is refined to the last digit while that takes milliseconds
+    # An estimator keeps a copy of so small a table until its summary is asked for, while all such copies stay few.
+    draft_cells: int = 500_000
+    all_drafts_cells: int = 5_000_000
     # Past these, rank and standard errors rest on Cholesky's factor at a higher condition number, as QR takes minutes.
     costly_qr_work: float = 5e10  # rows x terms^2
     costly_qr_terms: int = 300

@@ -13,6 +13,7 @@ from outcome_samples import CASES, fit, outcomes
 
 import sureline
 from sureline import SurelineError, SurelineWarning
+from sureline.fitting.draft import Draft
 from sureline.notes.fit import Redundant
 
 
@@ -31,7 +32,7 @@ def by_hand(model, quantity):
     for direction in np.asarray(fitted.uncertainty.root_by_slot).T:
         ends = []
         for step in (-1e-3, 1e-3):
-            moved.model_ = replace(fitted, coef=fitted.coef + step * direction)
+            moved._hold(Draft(replace(fitted, coef=fitted.coef + step * direction)))
             ends.append(quantity(moved))
         slopes.append((ends[1] - ends[0]) / 2e-3)
     return quantity(model), np.linalg.norm(slopes, axis=0)
@@ -222,5 +223,5 @@ def test_an_older_file_without_null_vectors_gives_the_same_effects(terms):
     expected, findings = model.effects(table), model.model_.findings
     notes = tuple(Redundant(each.terms) for each in findings.notes if isinstance(each, Redundant))
     assert notes
-    model.model_ = replace(model.model_, findings=replace(findings, notes=notes))
+    model._hold(Draft(replace(model.model_, findings=replace(findings, notes=notes))))
     assert model.effects(table).equals(expected)

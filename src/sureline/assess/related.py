@@ -28,6 +28,10 @@ def suspects(model: Model, table: Table) -> list[str]:
     allows = model.formula.random or model.formula.absorbed or model.spec.clusters
     if allows or findings.inference is None or model.family.several_scores or findings.reading.n_rows > MOST_ROWS:
         return []
+    return subject_columns(table)
+
+
+def subject_columns(table: Table) -> list[str]:
     return list(filter(names_subjects, table.origin.unread))[:MOST_TRIED]
 
 

@@ -52,7 +52,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         >>> sureline.LinearRegression().fit(table, "effect").coef_.round(2)
         array([1.96])
         """
-        self.__dict__.pop("model_", None)  # a failed fit must not leave the last one to predict
+        self.__dict__.pop("_draft", None)  # a failed fit must not leave the last one to predict
         if y is None and self.formula is None:
             raise SurelineError(
                 _("{estimator} requires y to be passed, but the target y is None.", estimator=type(self).__name__)
@@ -60,8 +60,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         if getattr(y, "ndim", 1) == 2 and isinstance(y, np.ndarray) and y.shape[1] == 1:
             message = _("A column-vector y was passed when a 1d array was expected. It is used as a vector.")
             warnings.warn(message, DataConversionWarning, stacklevel=2)
-        self._adopt(jobs.fit(jobs.InMemory(X, y, sample_weight, threads_for(self.n_jobs)), self._spec()))
-        warn_of(self.model_.findings.notes)
+        self._hold(jobs.draft(jobs.InMemory(X, y, sample_weight, threads_for(self.n_jobs)), self._spec()))
+        warn_of(self._draft.model.findings.notes)
         return self
 
     def update(self, X: Any, y: Any = None, sample_weight: Any = None, **reading: Any) -> Self:
@@ -81,7 +81,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _updated(self, X: Any, y: Any, weight: Any, reading: dict[str, Any], streaming: bool) -> Self:
         model, now = self._fitted(), self._spec()
         # Of the options, only what to do with gaps may change between updates.
-        for name, value in vars(replace(self._from_model(model)._spec(), missing=now.missing)).items():
+        for name, value in vars(replace(self._from_draft(self._draft)._spec(), missing=now.missing)).items():
             if getattr(now, name) != value:
                 raise SurelineError(
                     _("An update keeps the first fit's options, but you changed {name}. Set it back.", name=name)
@@ -94,7 +94,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         model = replace(model, spec=replace(model.spec, missing=now.missing))
         model = jobs.update(model, data, now.missing == "drop", streaming)
         estimator = copy(self)
-        estimator._adopt(model)
+        estimator._hold(jobs.Draft(model))
         return estimator
 
     def summary(self) -> Summary:
@@ -152,6 +152,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         jobs.save(self._fitted(), path)
 
     @property
+    def model_(self) -> Model:
+        """The fitted value itself."""
+        return self._fitted()
+
+    @property
     def levels_(self) -> dict[str, float]:
         """After fitting `y ~ x | firm`, each firm's intercept. With several columns, those of the first."""
         return next(iter(self.absorbed_.values()))
@@ -159,14 +164,14 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     @property
     def absorbed_(self) -> dict[str, dict[str, float]]:
         """After fitting `y ~ x | firm + year`, what each level of each column adds."""
-        model = self._fitted()
+        model = self._predictor()
         if not (terms := model.design.absorbed_terms):
             raise AttributeError(_("Only a model with absorbed levels, such as y ~ x | firm, has levels_."))
         values = {term: model.user_coef[model.design.span(term)].tolist() for term in terms}
         return {term.name: dict(zip(term.categories[0].levels, values[term], strict=True)) for term in terms}
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "model_" in vars(self)
+        return "_draft" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -180,8 +185,11 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _data(self, X: Any, y: Any, weight: Any, reading: Mapping[str, Any] | None = None) -> jobs.Data:
         return jobs.data_of(X, y, weight, threads_for(self.n_jobs), reading or {}, owner=type(self).__name__)
 
+    def _hold(self, draft: jobs.Draft) -> None:
+        self._draft = draft
+        self._adopt(draft.model)
+
     def _adopt(self, model: Model) -> None:
-        self.model_ = model
         self.n_features_in_ = len(model.inputs) + model.design.n_unlisted
         self.alpha_ = model.alpha
         self.__dict__.pop("feature_names_in_", None)
@@ -192,20 +200,25 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self.intercept_: Any = float(model.user_coef[0])
 
     def _fitted(self) -> Model:
+        self._predictor()
+        return self._draft.finished()
+
+    def _predictor(self) -> Model:
+        """The model as it stands, which may have only its coefficients."""
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(
                 _("This {estimator} is not fitted yet. Call fit first.", estimator=type(self).__name__)
             )
-        return self.model_
+        return self._draft.model
 
     def _predict(self, X: Any, answer: Answer, kind: str = "mean", weight: Any = None) -> Any:
-        return Predictor(self._fitted(), answer, type(self).__name__, threads_for(self.n_jobs), kind, weight)(X)
+        return Predictor(self._predictor(), answer, type(self).__name__, threads_for(self.n_jobs), kind, weight)(X)
 
     @classmethod
-    def _from_model(cls, model: Model) -> Self:
-        given: dict[str, Any] = model.spec.keywords | {"missing": model.spec.missing}
+    def _from_draft(cls, draft: jobs.Draft) -> Self:
+        given: dict[str, Any] = draft.model.spec.keywords | {"missing": draft.model.spec.missing}
         estimator = cls(**{each.name: given[each.name] for each in fields(cls) if each.name in given})
-        estimator._adopt(model)
+        estimator._hold(draft)
         return estimator
 
 

@@ -10,7 +10,6 @@ from sureline.estimators.base import Estimator, as_builtin, threads_for, warn_of
 from sureline.estimators.models import ESTIMATORS, NonlinearRegression
 from sureline.jobs.options import READING
 from sureline.language import _
-from sureline.model import Model
 from sureline.spec import FIT_OPTIONS, Spec
 
 if TYPE_CHECKING:
@@ -53,9 +52,9 @@ def fit(
     keywords |= {"formula": formula, "reference": reference, "weights": named}
     spec = Spec.of(model, **{name: as_builtin(value) for name, value in keywords.items()})
     rows = jobs.data_of(data, None, vector, threads_for(n_jobs), reading, weights_option=vector is not None)
-    estimator = _estimator_of(jobs.fit(rows, spec))
+    estimator = _estimator_of(jobs.draft(rows, spec))
     estimator.n_jobs = n_jobs
-    warn_of(estimator.model_.findings.notes)
+    warn_of(estimator._predictor().findings.notes)
     return estimator
 
 
@@ -68,7 +67,7 @@ def load(path: str | PathLike[str]) -> Estimator:
     ...     sureline.load(f"{folder}/line.json").coef_.round(2)
     array([1.95])
     """
-    return _estimator_of(jobs.load(path))
+    return _estimator_of(jobs.Draft(jobs.load(path)))
 
 
 def compare(*models: Any, standard_errors: bool = False, fold: str | Sequence[str] = ()) -> "Comparison":
@@ -88,9 +87,9 @@ def compare(*models: Any, standard_errors: bool = False, fold: str | Sequence[st
     return jobs.compare(fitted, standard_errors=standard_errors, fold=fold)
 
 
-def _estimator_of(model: Model) -> Estimator:
-    if model.is_equation:
-        return NonlinearRegression._from_model(model)
+def _estimator_of(draft: jobs.Draft) -> Estimator:
+    if (model := draft.model).is_equation:
+        return NonlinearRegression._from_draft(draft)
     kinds = {(kind._family, kind._learner): kind for kind in ESTIMATORS}
     family = model.family.model
-    return kinds.get((family, model.spec.learner), kinds[family, "regression"])._from_model(model)
+    return kinds.get((family, model.spec.learner), kinds[family, "regression"])._from_draft(draft)

@@ -199,7 +199,7 @@ class Regressor(RegressorMixin, WithIntervals):  # type: ignore[misc]
         >>> round(sureline.LinearRegression().fit(X, y).score(X, y), 3)
         0.999
         """
-        observed, predicted, weight = scored_rows(self._fitted(), self.predict, X, y, sample_weight)
+        observed, predicted, weight = scored_rows(self._predictor(), self.predict, X, y, sample_weight)
         return float(r2_score(observed, predicted, sample_weight=weight))
 
 
@@ -219,7 +219,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         >>> sureline.Perceptron().fit([[0], [1], [4], [5]], list("aabb")).predict([[2], [3]]).tolist()
         ['a', 'b']
         """
-        outcome = self._fitted().outcome
+        outcome = self._predictor().outcome
         if outcome.classes is None:
             return self._predict(X, attrgetter("response"))
         return self._predict(X, partial(_labels, classes=_as_array(outcome.classes)))
@@ -243,8 +243,8 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         >>> sureline.Perceptron().fit([[0], [1], [4], [5]], list("aabb")).score([[2], [3]], ["a", "a"])
         0.5
         """
-        observed, predicted, weight = scored_rows(self._fitted(), self.predict, X, y, sample_weight)
-        metric = r2_score if self._fitted().outcome.classes is None else accuracy_score
+        observed, predicted, weight = scored_rows(self._predictor(), self.predict, X, y, sample_weight)
+        metric = r2_score if self._predictor().outcome.classes is None else accuracy_score
         return float(metric(observed, predicted, sample_weight=weight))
 
     def __sklearn_tags__(self) -> Any:

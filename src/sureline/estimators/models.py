@@ -65,7 +65,7 @@ class Parametric(WithIntervals):
                     found=listed(sorted(known)),
                 )
             )
-        self._adopt(fitted.model_)
+        self._hold(fitted._draft)
         return self
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.fitting.absorbed import with_absorbed_levels
 from sureline.fitting.curves.recipe import estimate_curves
+from sureline.fitting.draft import Draft
 from sureline.fitting.frame import units_of
 from sureline.fitting.limits import check_columns
 from sureline.fitting.plan import plan
@@ -19,7 +21,7 @@ from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.perceptron import fit_perceptron
 from sureline.fitting.recipes.straight import estimate_straight
 from sureline.fitting.resolve import Resolved
-from sureline.fitting.results.conclude import conclude, with_boundary
+from sureline.fitting.results.conclude import draft_of, with_boundary
 from sureline.language import _
 from sureline.model import Model
 from sureline.notes.outcomes import LackOfFit, ReplicatesMissed
@@ -35,20 +37,18 @@ MOST_RESTARTS = 20
 
 def fit(table: Table, spec: Spec, resolved: Resolved | None = None) -> Model:
     """`resolved` is an earlier fit's formula, to be fitted again as it stands."""
-    return fit_with_data(table, spec, resolved)[0]
+    return drafted(table, spec, resolved)[0].finished()
 
 
-def fit_with_data(table: Table, spec: Spec, resolved: Resolved | None = None) -> tuple[Model, Dataset]:
+def drafted(table: Table, spec: Spec, resolved: Resolved | None = None) -> tuple[Draft, Dataset]:
     """With the rows that were fitted, in the design's columns."""
     if spec.formula is None:
         check_columns(table, spec)
     with solving():
         if _can_skip_scan(table, spec):
             with suppress(NotFiniteError):
-                problem = prepare(table, spec, resolved, scan_numbers=False)
-                return _with_units(_solve(problem), table), problem.data
-        problem = prepare(table, spec, resolved)
-        return _with_units(_solve(problem), table), problem.data
+                return _drafted(prepare(table, spec, resolved, scan_numbers=False), table)
+        return _drafted(prepare(table, spec, resolved), table)
 
 
 @contextmanager
@@ -80,31 +80,35 @@ def _can_skip_scan(table: Table, spec: Spec) -> bool:
     return large and spec.learner == "regression" and spec.formula is None
 
 
-def _with_units(model: Model, table: Table) -> Model:
+def _with_units(table: Table, model: Model) -> Model:
     of_roles = {name for node in model.roles.values() for name in node.columns}
     units = {name: unit for name, unit in units_of(table).items() if name in of_roles}
     return replace(model, units=units) if units else model
 
 
-def _solve(problem: Problem) -> Model:
+def _drafted(problem: Problem, table: Table) -> tuple[Draft, Dataset]:
     asked = problem.spec
     problem, recipe, note = plan(problem)
     if recipe == "path":
         from sureline.fitting.penalised.recipe import fit_penalised  # numba loads only when it is needed
 
-        model = fit_penalised(problem, asked, note)
+        draft = Draft(fit_penalised(problem, asked, note))
     elif recipe == "equation":
         from sureline.fitting.equations.recipe import fit_equation
 
-        model = fit_equation(problem)
+        draft = Draft(fit_equation(problem))
     elif recipe == "mixed":
         from sureline.fitting.mixed import fit_mixed
 
-        model = fit_mixed(problem)
+        draft = Draft(fit_mixed(problem))
     else:
-        model = fit_perceptron(problem) if recipe == "perceptron" else _by_newton(problem, recipe == "curves")
-    if not np.isfinite(model.user_coef).all():
+        draft = Draft(fit_perceptron(problem)) if recipe == "perceptron" else _by_newton(problem, recipe == "curves")
+    if not np.isfinite(draft.model.user_coef).all():
         raise NotFiniteError
+    return draft.now(partial(_with_units, table)).later(partial(_with_shape_or_boundary, problem)), problem.data
+
+
+def _with_shape_or_boundary(problem: Problem, model: Model) -> Model:
     is_missed = any(isinstance(note, LackOfFit | ReplicatesMissed) for note in model.findings.notes)
     if is_missed and model.findings.method == "ols" and len(model.design.columns) == len(model.design.numbers) == 1:
         from sureline.fitting.equations.suggest import with_shape_named
@@ -113,14 +117,14 @@ def _solve(problem: Problem) -> Model:
     return with_boundary(model)
 
 
-def _by_newton(problem: Problem, curved: bool) -> Model:
+def _by_newton(problem: Problem, curved: bool) -> Draft:
     """Firth's likelihood can have several maxima. If a profile meets a higher one, the fit starts again from there."""
     recipe = estimate_curves if curved else estimate_straight
     problem = problem.with_elimination() if problem.spec.alpha == 0 else problem
     for _restart in range(MOST_RESTARTS):
         estimate = with_absorbed_levels(recipe, problem)
         try:
-            return conclude(estimate)
+            return draft_of(estimate)
         except HigherMaximumError as higher:
             problem = replace(problem, start=higher.coef, outcome=estimate.problem.outcome)
     raise NotConvergedError

@@ -10,12 +10,14 @@ _NAMES = {
     "data": "Data Files Model ReadOptions Spec listening read",
     "looking": "Overview changing_within label_text overview parse_formula quoted shown_cells",
     "memory": "InMemory data_of",
-    "fitting": "Fit Outputs check_can_update compare equivalents fit fitted load replay reopened save summary update",
+    "fitting": "Draft Fit Outputs check_can_update compare draft equivalents fit fitted load replay reopened save "
+    "summary update",
     "questions": "effects estimate evaluate invert means predict predictions residuals write_residuals random_effects "
     "levels",
 }
 
 if TYPE_CHECKING:
+    from sureline.fitting.draft import Draft as Draft
     from sureline.jobs.data import *  # noqa: F403
     from sureline.jobs.fitting import *  # noqa: F403
     from sureline.jobs.looking import *  # noqa: F403

@@ -44,7 +44,8 @@ class Predictor:
         if is_dask(X):
             from sureline.sources.dask_tables import map_rows
 
-            return map_rows(X, replace(self, threads=1), self._answer_for(model.rows_at({"": np.empty(0)})))
+            no_rows = model.rows_at(dict.fromkeys(["", *model.design.numbers], np.empty(0)))
+            return map_rows(X, replace(self, threads=1), self._answer_for(no_rows))
         if is_instance(X, "polars", "LazyFrame"):
             return np.concatenate([self(frame) for frame in frames_of(X)])
         frame = as_frame(X) if model.design.random else None

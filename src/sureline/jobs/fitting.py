@@ -6,15 +6,16 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sureline.assess.digest import with_digest
-from sureline.assess.related import related_rows, suspects
+from sureline.assess.related import related_rows, subject_columns, suspects
 from sureline.doors import option, through
 from sureline.errors import SurelineError
-from sureline.fitting.fit import fit_with_data
+from sureline.fitting.draft import Draft, private_copy
+from sureline.fitting.fit import drafted
 from sureline.fitting.request import used_columns
 from sureline.fitting.rules import UPDATE, check_together
 from sureline.fitting.subset import subset
@@ -114,15 +115,34 @@ class Fit:
 
 @contextmanager
 def fitted(data: Data, spec: Spec) -> Iterator[Fit]:
-    check_together(spec)  # before any time is spent on reading
     with ExitStack() as cleanup:
         table = _table(data, spec, cleanup)
-        yield Fit(
-            _with_related_rows(data.after_fit(with_digest(*fit_with_data(table, spec))), data, table), table, data
-        )
+        yield Fit(_draft(data, spec, table).finished(), table, data)
+
+
+def fit(data: Data, spec: Spec) -> Model:
+    with fitted(data, spec) as done:
+        return done.model
+
+
+def draft(data: Data, spec: Spec) -> Draft:
+    """As `fit`, but of a small table in memory only what prediction needs is worked out yet."""
+    with ExitStack() as cleanup:
+        table = _table(data, spec, cleanup)
+        own = private_copy(table)
+        found = _draft(data, spec, own or table)
+        return found if own else Draft(found.finished())
+
+
+def _draft(data: Data, spec: Spec, table: Table) -> Draft:
+    found, rows = drafted(table, spec)
+    found.now(data.after_fit).later(partial(with_digest, data=rows))
+    # Those columns are still the user's, so they must be read now.
+    return Draft(_with_related_rows(found.finished(), data, table)) if subject_columns(table) else found
 
 
 def _table(data: Data, spec: Spec, cleanup: ExitStack) -> Table:
+    check_together(spec)  # before any time is spent on reading
     table = data.to_fit(spec, cleanup)
     return table if spec.where is None else subset(table, spec.where, used_columns(spec, table))
 
@@ -134,11 +154,6 @@ def _with_related_rows(model: Model, data: Data, table: Table) -> Model:
             if note := related_rows(model, _table(data, replace(model.spec, cluster=name), cleanup), name):
                 return replace(model, findings=replace(model.findings, notes=(note, *model.findings.notes)))
     return model
-
-
-def fit(data: Data, spec: Spec) -> Model:
-    with fitted(data, spec) as done:
-        return done.model
 
 
 @contextmanager

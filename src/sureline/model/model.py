@@ -185,7 +185,7 @@ class Model:
         Random effects are zero, unless their levels are given.
         """
         n, design = len(next(iter(numbers.values()), [0])), self.design
-        values = tuple(numbers.get(name, np.full(n, self.extents[name].middle)) for name in design.numbers)
+        values = tuple(numbers[x] if x in numbers else np.full(n, self.extents[x].middle) for x in design.numbers)
         codes = (
             Category(np.full(n, levels.get(name, -(name in design.only_groups))), design.all_levels[name])
             for name in design.categories

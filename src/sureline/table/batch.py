@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy, deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
@@ -85,6 +86,9 @@ class Category:
 
     def __len__(self) -> int:
         return len(self.codes)
+
+    def __copy__(self) -> "Category":
+        return Category(self.codes.copy(), self.levels)
 
     def without_unused(self) -> "Category":
         used, codes = np.unique(np.append(-1, self.codes), return_inverse=True)  # so that a gap stays -1
@@ -177,6 +181,12 @@ class Batch:
         if isinstance(at, range) and rows.dtype == np.intp:  # a few rows need not write out every position
             return at.start + at.step * (rows % len(at))
         return self.position_array()[rows]
+
+    def copied(self) -> "Batch":
+        """Sharing no memory with the user's table."""
+        numbers = tuple(map(copy, self.numbers)) if isinstance(self.numbers, tuple) else deepcopy(self.numbers)
+        roles = {role: copy(values) for role, values in self.roles.items()}
+        return Batch(numbers, tuple(map(copy, self.categories)), self.positions, roles, self.n_usable)
 
     def compact(self) -> "Batch":
         """With its numbers copied together, unless that would save little reading."""

@@ -2,15 +2,17 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from sureline.arrays import Matrix, Vector
 from sureline.design.quadratic import starting_quadratic
+from sureline.fitting.draft import Draft
 from sureline.fitting.problem import Estimate, Problem
 from sureline.fitting.results.coefficients import coefficients, cuts, ratio_tests, roots_to_keep
 from sureline.fitting.results.covariance import choose_errors, is_robust_for_overdispersion, uncertainty_of
-from sureline.fitting.results.diagnose import lack_of_fit_notes, suitability_notes
+from sureline.fitting.results.diagnose import lack_of_fit_notes, size_notes, suitability_notes
 from sureline.fitting.results.extents import extents_and_steps, fingerprint
 from sureline.fitting.results.sandwich import cluster_notes
 from sureline.fitting.results.statistics import Statistics
@@ -41,13 +43,40 @@ from sureline.table.labels import likely_typos
 
 
 def conclude(estimate: Estimate) -> Model:
-    statistics, solution = Statistics(estimate), estimate.solution
+    return draft_of(estimate).finished()
+
+
+def draft_of(estimate: Estimate) -> Draft:
+    statistics, problem = Statistics(estimate), estimate.problem
     errors = choose_errors(statistics)
-    uncertainty, findings = infer(statistics, errors)
-    memory, sums = remember(statistics, errors), estimate.target_sums
-    return assemble(
-        estimate.problem, solution.coef, estimate.user_coef, solution.moments, uncertainty, findings, memory, sums
+    notes = (*estimate.notes, *size_notes(estimate), *_spread_notes(statistics, errors))
+    findings = Findings(
+        estimate.method, Reading.of(problem.data), (), cuts=cuts(estimate, None), path=estimate.path, notes=notes
     )
+    draft = Draft(_outline(problem, estimate.solution.coef, estimate.user_coef, findings))
+    rest = partial(_concluded, statistics, errors)
+    # Clusters can warn, profiles that were asked for can fail, and Firth's can find a higher maximum.
+    cannot_wait = errors == "cluster" or problem.spec.inference == "profile" or estimate.method == "firth"
+    return draft.now(rest) if cannot_wait else draft.later(rest)
+
+
+def _concluded(statistics: Statistics, errors: Errors, outline: Model) -> Model:
+    estimate = statistics.estimate
+    uncertainty, findings = infer(statistics, errors)
+    model = replace(outline, uncertainty=uncertainty, memory=remember(statistics, errors))
+    return _described(model, estimate.problem, findings, estimate.solution.moments, estimate.target_sums)
+
+
+def _spread_notes(statistics: Statistics, errors: Errors) -> tuple[Note, ...]:
+    """Why the errors are not the model's own, though no others were asked for."""
+    estimate, problem = statistics.estimate, statistics.estimate.problem
+    is_uneven = is_robust_for_overdispersion(problem, errors)
+    if not (is_uneven or (errors == "scaled" and problem.spec.errors == "auto")):
+        return ()
+    if problem.weight_kind == "exposure":
+        return (RatesNotPoisson(),)
+    kind = UnevenSpread if is_uneven else OverdispersedWithinLevels if estimate.mixed else Overdispersed
+    return (kind(problem.family.name, statistics.pearson / statistics.df, statistics.has_fractions),)
 
 
 def infer(statistics: Statistics, errors: Errors) -> tuple[Uncertainty | None, Findings]:
@@ -67,14 +96,10 @@ def infer(statistics: Statistics, errors: Errors) -> tuple[Uncertainty | None, F
         *checks,
         *(cluster_notes(problem, terms, n_clusters) if intervals and n_clusters else ()),
         *([Shrunk()] if estimate.method == "ridge" else []),
+        *(statistics.singletons.notes if statistics.singletons else ()),
+        *_spread_notes(statistics, errors),
     ]
-    notes += statistics.singletons.notes if statistics.singletons else ()
-    is_uneven = is_robust_for_overdispersion(problem, errors)
-    if is_uneven or (errors == "scaled" and problem.spec.errors == "auto"):
-        facts = problem.family.name, statistics.pearson / statistics.df, statistics.has_fractions
-        spread = (UnevenSpread if is_uneven else OverdispersedWithinLevels if estimate.mixed else Overdispersed)(*facts)
-        notes.append(RatesNotPoisson() if problem.weight_kind == "exposure" else spread)
-    is_quasi = errors == "scaled" or is_uneven
+    is_quasi = errors == "scaled" or is_robust_for_overdispersion(problem, errors)
     # A quasi-likelihood has no AIC, and a ridge fit no fair one.
     has_criteria = estimate.method != "ridge" and (not is_quasi or problem.family.estimates_dispersion)
     has_dispersion = is_quasi or (problem.family.estimates_dispersion and not problem.family.is_quadratic)
@@ -123,46 +148,59 @@ def assemble(
     moments: Matrix,
     uncertainty: Uncertainty | None,
     findings: Findings,
-    memory: Memory | None = None,
-    target_sums: tuple[float, float] | None = None,
 ) -> Model:
-    """Adds what every fit reports about its data."""
-    data, origin = problem.data, problem.data.table.origin
-    typos = [
-        LikelyTypo(column.name, rare, common)
-        for column, counts in zip(data.table.categories, data.levels, strict=True)
-        for rare, common in likely_typos(counts).items()
-    ]
-    used = {each.name for term in problem.design.terms if term.n_coefficients for each in term.categories}
-    lone = [
-        OneLevel(name, *only) for name, only in problem.design.levels.items() if len(only) == 1 and name not in used
-    ]
-    poisson = [NoExtraSpread()] if problem.family.estimates_shape and not problem.outcome.shape else []
-    notes = sorted(
-        [*data.left_out.values(), *findings.notes, *poisson, *typos, *lone, *origin.notes],
-        key=lambda note: not note.warns,
-    )
+    """The model of a recipe that makes its own findings."""
+    model = replace(_outline(problem, coef, user_coef, findings), uncertainty=uncertainty)
+    return _described(model, problem, findings, moments)
+
+
+def _outline(problem: Problem, coef: Vector, user_coef: Vector, findings: Findings) -> Model:
+    """Enough to predict with, and to warn."""
     return Model(
         problem.spec,
         problem.formula,
         problem.roles,
         problem.weight_kind,
         problem.inputs,
-        origin.named,
+        problem.data.table.origin.named,
         problem.outcome,
         problem.design,
-        *extents_and_steps(problem, moments),
-        user_coef * problem.outcome.scale,
-        coef,
-        uncertainty,
-        replace(
-            findings,
-            dropped_terms=(*data.left_out, *findings.dropped_terms),
-            fingerprint=fingerprint(problem, target_sums) if problem.earlier is None else None,
-            notes=tuple(notes),
-        ),
-        memory,
+        extents={},
+        steps={},
+        user_coef=user_coef * problem.outcome.scale,
+        coef=coef,
+        uncertainty=None,
+        findings=replace(findings, notes=_all_notes(problem, findings.notes)),
     )
+
+
+def _described(
+    model: Model, problem: Problem, findings: Findings, moments: Matrix, target_sums: tuple[float, float] | None = None
+) -> Model:
+    """Adds what every fit reports about its data."""
+    data, (extents, steps) = problem.data, extents_and_steps(problem, moments)
+    typos = [
+        LikelyTypo(column.name, rare, common)
+        for column, counts in zip(data.table.categories, data.levels, strict=True)
+        for rare, common in likely_typos(counts).items()
+    ]
+    poisson = [NoExtraSpread()] if problem.family.estimates_shape and not problem.outcome.shape else []
+    findings = replace(
+        findings,
+        dropped_terms=(*data.left_out, *findings.dropped_terms),
+        fingerprint=fingerprint(problem, target_sums) if problem.earlier is None else None,
+        notes=_all_notes(problem, (*findings.notes, *poisson, *typos)),
+    )
+    return replace(model, extents=extents, steps=steps, findings=findings)
+
+
+def _all_notes(problem: Problem, of_fit: tuple[Note, ...]) -> tuple[Note, ...]:
+    """With those of reading the table, and the warnings first."""
+    data, design = problem.data, problem.design
+    used = {each.name for term in design.terms if term.n_coefficients for each in term.categories}
+    lone = [OneLevel(name, *only) for name, only in design.levels.items() if len(only) == 1 and name not in used]
+    notes = [*data.left_out.values(), *of_fit, *lone, *data.table.origin.notes]
+    return tuple(sorted(notes, key=lambda note: not note.warns))
 
 
 def with_boundary(model: Model) -> Model:

@@ -1,0 +1,72 @@
+"""A fit that can already predict, and whose other results are worked out when they are first asked for.
+
+Intervals, tests and checks take most of a small fit's time, and a search or a bootstrap never reads them.
+"""
+
+import threading
+from collections.abc import Callable
+from contextvars import copy_context
+from typing import Any
+from weakref import WeakSet
+
+import numpy as np
+
+from sureline.language import language, speaking
+from sureline.model import Model
+from sureline.policy import POLICY
+from sureline.table.rows import single_threaded_blas
+from sureline.table.table import Table
+
+Step = Callable[[Model], Model]
+
+WAITING: WeakSet["Draft"] = WeakSet()  # the drafts that hold rows
+
+
+class Draft:
+    """`model` has the coefficients and every note that warns. The steps that are left hold the rows.
+
+    A step may wait only if it neither warns, refuses the fit, nor changes a prediction. It runs once, in the language
+    and through the door of the fit.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._steps: tuple[Step, ...] = ()
+        self._lock, self._context, self._language = threading.Lock(), copy_context(), language()
+
+    def now(self, step: Step) -> "Draft":
+        self.model = step(self.model)
+        return self
+
+    def later(self, step: Step) -> "Draft":
+        self._steps += (step,)
+        WAITING.add(self)
+        return self
+
+    def finished(self) -> Model:
+        with self._lock:
+            if self._steps:
+                self.model, self._steps = self._context.run(self._after_steps), ()
+                WAITING.discard(self)
+        return self.model
+
+    def _after_steps(self) -> Model:
+        model = self.model
+        with speaking(self._language), single_threaded_blas(), np.errstate(all="ignore"):
+            for step in self._steps:
+                model = step(model)
+        return model
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle or a deep copy holds no rows."""
+        return Draft, (self.finished(),)
+
+
+def private_copy(table: Table) -> Table | None:
+    """Rows that a draft may keep, whatever becomes of the user's. None if they would take too much memory."""
+    if table.whole is None or table.origin.from_files:
+        return None
+    cells = len(table.whole) * table.whole.width
+    if cells > POLICY.draft_cells or cells * len(WAITING) > POLICY.all_drafts_cells:
+        return None
+    return table.holding(table.whole.copied())
