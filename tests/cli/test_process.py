@@ -21,7 +21,7 @@ def test_a_modest_fit_loads_no_heavy_library(tmp_path, copies, target):
     command = ["fit", tmp_path / "t.csv", "-y", target, "-x", "body_mass_g", "-x", "species"]
     run = subprocess.run([sys.executable, "-Ximporttime", *SURELINE[1:], *command], capture_output=True, check=True)
     loaded = {line.split("|")[-1].strip() for line in run.stderr.decode().splitlines()}
-    assert loaded & {"numpy", "sklearn", "numba", "matplotlib", "pandas", "scipy.stats"} == {"numpy"}
+    assert loaded & {"numpy", "sklearn", "numba", "matplotlib", "pandas", "scipy.stats", "clevercsv"} == {"numpy"}
 
 
 def test_standard_input():

@@ -121,18 +121,27 @@ def _detect_encoding(path: Path) -> str:
 
 
 def _detect_delimiter(head: str) -> str:
-    import clevercsv  # slow to import, and not needed if the delimiter is given
-
     lines = (re.sub(" +", " ", line.strip(" ")) for line in islice(io.StringIO(head), 100) if line.strip())
     starts = accumulate(line for line in lines if len(line) < 20_000)
     whole = [start for start in starts if len(start) < 20_000 and start.count('"') % 2 == 0]
     sample = whole[-1] if whole else head[:20_000]
     if _has_spaced_body(sample):
         return " "
+    if _has_only_commas(sample):
+        return ","
+    import clevercsv  # which takes an eighth of a small command's time
+
     dialect = clevercsv.Sniffer().sniff(sample, delimiters=list(DELIMITERS.values()))
     # One name over words alone is a column of labels, such as New York.
     is_list = dialect and dialect.delimiter == " " and not re.search(r"\A.* |\s-?\.?\d", sample)
     return "," if is_list else (dialect and dialect.delimiter) or ","
+
+
+def _has_only_commas(sample: str) -> bool:
+    """Equally many on every line, and nothing else that could part the cells, such as a space beside a number."""
+    bare = re.sub('"[^"]*"', "", sample)
+    counts = {line.count(",") for line in bare.splitlines()}
+    return len(counts) == 1 and counts != {0} and not re.search(r"[;\t|]|\d | -?\d", bare)
 
 
 def _has_spaced_body(sample: str) -> bool:
