@@ -61,9 +61,12 @@ def _replacing(path: PathLike) -> Iterator[Path]:
 
 @contextmanager
 def _draft_for(path: PathLike) -> Iterator[tuple[Path, Path]]:
-    """An empty file beside the real place of `path`, and that place."""
+    """An empty file beside the real place of `path`, and that place.
+
+    Its name is at least as long, since Windows refuses a name that is too long only when the file is made.
+    """
     target = Path(os.path.realpath(path))
-    draft = target.parent / f".sureline-{secrets.token_hex(6)}{target.suffix}"
+    draft = target.parent / (f".sureline-{secrets.token_hex(6)}".ljust(len(target.stem), "_") + target.suffix)
     try:
         with _explained(path):
             _check_place(path, target)
