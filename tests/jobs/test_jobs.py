@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 from samples import PENGUINS
 
+import sureline
 from sureline import jobs
 from sureline.doors import through
 from sureline.errors import SurelineError
@@ -36,9 +37,7 @@ def test_each_answer_is_the_commands(cli, model):
 
 
 def test_rows_in_memory_give_what_their_file_does(model):
-    frame, notes, row_numbers = jobs.read(FILES)
-    assert row_numbers[:2].to_list() == [2, 3]
-    assert (frame.shape, notes) == ((344, 8), [])
+    frame = sureline.read_table(PENGUINS)
     assert jobs.evaluate(model, jobs.InMemory(frame)).scores == jobs.evaluate(model, FILES).scores
     with jobs.predictions(model, FILES) as (tally, frames):
         assert pl.concat(frames)["prediction"].count() == tally.n_predicted == 342

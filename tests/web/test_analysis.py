@@ -8,11 +8,13 @@ import zipfile
 
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 from samples import PENGUINS, ROOT
 
 from sureline import jobs
 from sureline.errors import SurelineError
+from sureline.web import asking
 from sureline.web.analysis import AnalysisView
 from sureline.web.choices import NO_COLUMN, Choices
 from sureline.web.screens import Abandoned
@@ -362,3 +364,56 @@ def test_groups_alone_are_compared_first_but_their_saved_model_predicts(tab, tmp
     assert "Differences in" in tab.click("tab.ask")["answer"].inner_text()
     tab.open(tab.click("tab.save").download("model.json", tmp_path))
     assert "Prediction of" in tab.click("tab.ask")["answer"].inner_text()
+
+
+def test_the_grid_shows_only_the_rows_that_are_kept(tab):
+    penguins = pd.read_csv(PENGUINS)
+    tab.open(PENGUINS).unfold("subset").type("where", "species == 'Gentoo' & year > 2008")
+    kept = penguins.index[(penguins.species == "Gentoo") & (penguins.year > 2008)]
+    assert [int(row[0]) for row in tab.rows("pane.data")] == list(kept + 2)
+    assert f"{len(kept)} of 344 rows" in tab["pane.data"].inner_text()
+    assert "Did you mean 'year'?" in tab.type("where", "yaer > 2008")["subset"].inner_text()
+    assert len(tab.type("where", "").rows("pane.data")) == 100
+
+
+def test_a_doubtful_column_keeps_step_with_the_rows_that_are_kept(tmp_path):
+    (path := tmp_path / "a.csv").write_text("x,y\n1,2.5\n2,<1\n\n3,4.5\n4,5.5\n")
+    kept = jobs.overview(jobs.Files([path]), "x >= 2")
+    assert (kept.row_numbers, kept.columns["y"].cells) == ([3, 5, 6], ["<1", "4.5", "5.5"])
+
+
+def test_fits_of_other_files_are_folded_away(tab):
+    tab.click("Births").click("close").click("Calibration").click("tab.compare")
+    assert tab.page.locator(".fits code:visible").all_inner_texts() == ["density ~ ml"]
+    assert tab.unfold("others").click("Go back to it").formula.startswith("low ~")
+
+
+def test_the_x_for_a_y_is_that_of_one_new_reading(tab, cli):
+    tab.click("Calibration").click("tab.ask").click("question.invert").type("ask.values", "0.3")
+    cli("fit", EXAMPLES / "standards.csv", "-f", tab.formula, "--save", "m.json")
+    assert_printed(tab.rows("answer"), cli("invert", "m.json", 0.3, "--kind", "observation"))
+    assert_printed(tab.choose("ask.kind", "mean").rows("answer"), cli("invert", "m.json", 0.3))
+
+
+@pytest.mark.parametrize(
+    ("weights", "typed", "kind"),
+    [
+        ("1 / flipper_length_mm", "4000", "observation"),
+        ("1 / bill_depth_mm", "4000", "mean"),  # a new reading's is unknown
+        (None, "50%", "mean"),
+    ],
+)
+def test_a_value_that_cannot_be_a_reading_is_taken_as_exact(weights, typed, kind):
+    model = jobs.fit(jobs.Files([PENGUINS]), jobs.Spec.of(formula="body_mass_g ~ flipper_length_mm", weights=weights))
+    assert asking.kind_of_value(model, Choices.of({"ask.values": typed})) == kind
+
+
+def test_a_file_that_crashes_its_reader_leaves_the_page_up(tab, tmp_path):
+    pyreadstat.write_sav(
+        pd.DataFrame({"x": [1.0, 2.0]}), path := tmp_path / "a.sav", variable_value_labels={"x": {1: "a"}}
+    )
+    assert len(tab.open(path).rows("pane.data")) == 2
+    content = bytearray(path.read_bytes())
+    content[180] = 255  # the first variable's type
+    path.write_bytes(content)
+    assert "cannot be read as a file of SPSS" in tab.open(path)["pane.data"].inner_text()

@@ -20,9 +20,6 @@ from sureline.table.progress import listening as listening
 from sureline.table.table import Column, Table
 
 if TYPE_CHECKING:  # the readers load polars, which a fit of arrays does without
-    import polars as pl
-
-    from sureline.notes import Note
     from sureline.sources.files.sources import Source
 
 Wanted = tuple[tuple[Column, ...], tuple[Column, ...]]  # the columns that are needed, and those taken if they are there
@@ -132,10 +129,3 @@ def _connect(address: str, cleanup: ExitStack) -> None:
             )
         ) from None
     cleanup.push(explain)
-
-
-def read(files: Files, columns: Sequence[str] = ()) -> tuple["pl.DataFrame", list["Note"], "pl.Series"]:
-    """The typed table, notes on what the reader set aside, and each row's number in its file."""
-    from sureline.sources.files.read_table import read_frame
-
-    return read_frame(files.paths, files.reading, columns, files.categorical)

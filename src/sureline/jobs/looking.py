@@ -4,16 +4,22 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
+from sureline.arrays import Indices
 from sureline.errors import SurelineError
+from sureline.fitting.subset import condition_columns, subset
 from sureline.formatting import format_number
 from sureline.formula.grammar import parse_formula as parse_formula
 from sureline.formula.tree import column
-from sureline.jobs.data import Files, read
+from sureline.jobs.data import Files
 from sureline.notes import Note
 from sureline.notes.reading import FileRead
 from sureline.present.export import as_text
+from sureline.sources.files.options import Request
+from sureline.sources.files.plan import ROWS_PER_FILE
+from sureline.sources.files.read_table import read_frame
 from sureline.sources.files.sources import WORKBOOKS
 from sureline.sources.frames import nameless
 from sureline.table.labels import label_text as label_text
@@ -46,20 +52,25 @@ class Overview:
     notes: list[Note]
 
 
-def overview(files: Files) -> Overview:
-    """A column that cannot be read without an answer does not hide the others."""
+def overview(files: Files, where: str | None = None) -> Overview:
+    """Of the rows that meet `where`. A column that cannot be read without an answer does not hide the others."""
     with ExitStack() as cleanup:
         source = files.sources(cleanup)[0]
         first = source.open(files.reading)
-    names = [name for name in first.header.names if name not in first.header.unnamed]
-    files = replace(files, categorical=[name for name in files.categorical if name in first.header.names])
+        names = [name for name in first.header.names if name not in first.header.unnamed]
+        files = replace(files, categorical=[name for name in files.categorical if name in first.header.names])
+        kept, subsets = None, []
+        if where:
+            request = Request(None, tuple(condition_columns(where, names)), categorical=tuple(files.categorical))
+            chosen = subset(files.reader(cleanup)(request), where)
+            kept, subsets = chosen.positions(), [chosen.origin.description[-1]]
     doubtful: dict[str, ColumnFacts] = {}
     try:
-        frame, notes, numbers = read(files)
+        frame, notes, positions = _read(files, (), kept)
     except SurelineError:
-        doubtful = _doubtful(files, names)
+        doubtful = _doubtful(files, names, kept)
         clear = [name for name in names if name not in doubtful]
-        frame, notes, numbers = read(files, clear) if clear else read(_as_written(files, names))
+        frame, notes, positions = _read(files if clear else _as_written(files, names), clear, kept)
     sheets = []
     if source.format is WORKBOOKS:
         from sureline.sources.files.workbook import sheet_names
@@ -69,25 +80,35 @@ def overview(files: Files) -> Overview:
         notes.insert(0, first.read)
     columns = {each.name: _facts(each) for each in frame} | doubtful
     in_order = {name: columns[name] for name in first.header.names if name in columns}
-    return Overview(len(frame), numbers.head(FIRST_ROWS).to_list(), in_order, first.read.sheet, sheets, notes)
+    row_numbers = (positions[:FIRST_ROWS] % ROWS_PER_FILE).tolist()
+    return Overview(len(frame), row_numbers, in_order, first.read.sheet, sheets, [*notes, *subsets])
 
 
 def changing_within(files: Files, subject: str, names: Sequence[str]) -> list[str]:
     """Those of the columns that are not the same in all the rows of each subject."""
-    frame = read(files, [subject, *names])[0]
+    frame = _read(files, [subject, *names])[0]
     subjects = nameless(frame[subject]).alias("subject")
     pairs = {name: pl.DataFrame([subjects, nameless(frame[name]).alias("value")]).drop_nulls() for name in names}
     return [name for name, each in pairs.items() if each.n_unique() > each["subject"].n_unique()]
 
 
-def _doubtful(files: Files, names: Sequence[str]) -> dict[str, ColumnFacts]:
+def _read(files: Files, names: Sequence[str], kept: Indices | None = None) -> tuple[pl.DataFrame, list[Note], Indices]:
+    """As `read_frame`, but only the rows at the positions that are `kept`."""
+    frame, notes, positions = read_frame(files.paths, files.reading, names, files.categorical)
+    if kept is None:
+        return frame, notes, positions
+    is_kept = np.isin(positions, kept)
+    return frame.filter(is_kept), notes, positions[is_kept]
+
+
+def _doubtful(files: Files, names: Sequence[str], kept: Indices | None) -> dict[str, ColumnFacts]:
     """By bisection. A fault that remains when a column is read as labels is the whole file's, and is raised."""
     try:
-        read(files, names)
+        _read(files, names)
     except SurelineError as error:
-        if len(names) > 1:
-            return _doubtful(files, names[: len(names) // 2]) | _doubtful(files, names[len(names) // 2 :])
-        return {each.name: _facts(each, error) for each in read(_as_written(files, names), names)[0]}
+        if half := len(names) // 2:
+            return _doubtful(files, names[:half], kept) | _doubtful(files, names[half:], kept)
+        return {each.name: _facts(each, error) for each in _read(_as_written(files, names), names, kept)[0]}
     return {}
 
 

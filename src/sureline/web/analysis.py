@@ -75,6 +75,7 @@ class AnalysisView:
     is_working: bool = True
     file: File | None = None
     overview: "jobs.Overview | None" = None
+    kept: "jobs.Overview | None" = None  # for the grid
     formula: str = ""
     named: Sequence[str] = ()  # in it
     is_equation: bool = False
@@ -126,9 +127,8 @@ class AnalysisView:
         held = Choices.of(record["choices"]).held
         options = [controls.spell(name, value) for name, value in held if name in _OPTIONS - {"features", "formula"}]
         levels = [controls.spell("reference", each) for each in [Choices(held).by_column("reference")] if each]
-        return " ".join(
-            [record["file"]] * (self.file is not None and record["file"] != self.file.name) + options + levels
-        )
+        is_own = record["choices"]["file"] == self.choices.text("file")
+        return " ".join([*([] if is_own else [record["file"]]), *options, *levels])
 
     def only(self, choices: Mapping[str, Any]) -> dict[str, Any]:
         """The changes that leave these choices and no others."""
@@ -207,6 +207,8 @@ def _work(store: Store, view: AnalysisView) -> Iterator[Message]:
     if view.formula:
         tree = jobs.parse_formula(view.formula)
         view.named, view.is_equation = tree.columns, tree.op != "~"
+    if view.tab == "data" and not view.is_cancelled:
+        view.kept = store.kept(choices)
     if view.is_cancelled or not (view.formula or view.file.is_model):
         return
     yield view.message()

@@ -99,6 +99,16 @@ def interval(model: "jobs.Model", choices: Choices) -> str:
     return chosen(choices, "interval", ["mean", "observation"]) if has_observations(model) else "mean"
 
 
+def kind_of_value(model: "jobs.Model", choices: Choices) -> str:
+    """For an inverse, a typed value is one new reading, unless it is a share of the rise or needs a weight."""
+    if not (model.family.is_quadratic and has_observations(model)):
+        return "mean"
+    weighed_by = model.role_columns("weight") if model.weight_kind == "precision" else []
+    has_weight = {each.name for each in weighed_by} <= {model.target, *columns(model)}
+    is_reading = has_weight and not {"%", "％"} & set(choices.text("ask.values"))
+    return chosen(choices, "kind", ["observation", "mean"] if is_reading else ["mean", "observation"])
+
+
 def new_rows(store: Store, choices: Choices) -> "jobs.Files":
     """The reader's questions about this file are answered apart from those about the fitted one."""
     return Choices.of(choices.by_column("ask.read")).files(store.file(choices, "ask.file"))
@@ -124,8 +134,7 @@ def answer(store: Store, opened: OpenFit, choices: Choices) -> Any:
         at = {each.name: each.value for each in given if each.name != unknown}
         at |= {model.target: chosen(choices, "class", model.outcome.class_texts)} if model.family.several_scores else {}
         values = choices.text("ask.values").replace("、", " ").replace(", ", " ").split()
-        kind = interval(model, choices) if model.family.is_quadratic else "mean"
-        return jobs.invert(model, values, at, kind, typed=True) if values else None
+        return jobs.invert(model, values, at, kind_of_value(model, choices), typed=True) if values else None
     if asked == "estimate":
         return jobs.estimate(model, [text]) if (text := choices.text("ask.expression").strip()) else None
     if opened.files is None:
@@ -186,7 +195,7 @@ def listed(earlier: Sequence[Mapping[str, Any]], current: Mapping[str, Any] | No
 def compared(
     earlier: Sequence[Mapping[str, Any]], current: Mapping[str, Any] | None, choices: Choices
 ) -> list[Mapping[str, Any]]:
-    """Those that are ticked. Until any is, they are this fit and the last other one of the same target and rows."""
+    """Those that are ticked. Until any is, they are this fit and the last other one of its file, target and rows."""
     fits = listed(earlier, current)
     if ticked := choices.several("ask.compared"):
         return [each for each in fits if str(each["number"]) in ticked]
@@ -194,6 +203,7 @@ def compared(
     alike = [
         each
         for each in fits
-        if own and each not in own and all(each[key] == own[0][key] for key in ("file", "target", "rows"))
+        if each not in own and each["choices"]["file"] == choices.text("file")
+        if any((each["target"], each["rows"]) == (this["target"], this["rows"]) for this in own)
     ]
     return [each for each in fits if each in (*own, *alike[-1:])]

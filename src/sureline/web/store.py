@@ -100,6 +100,7 @@ class Store:
             self.files[self.given.token] = self.given
         # Each takes the file's time of change too, as the one named on the command line may be edited.
         self._overview = lru_cache(8)(lambda choices, stamp: jobs.overview(choices.files(self.file(choices))))
+        self._kept = lru_cache(8)(lambda choices, where, stamp: jobs.overview(self.data(choices), where))
         self._read: weakref.WeakValueDictionary[object, jobs.Overview] = weakref.WeakValueDictionary()
         self._changing = lru_cache(40)(
             lambda choices, subject, names, stamp: jobs.changing_within(self.data(choices), subject, names)
@@ -127,6 +128,11 @@ class Store:
         key = choices.of_reading, self._stamp(choices)
         overview = self._read[key] = self._overview(*key)
         return overview
+
+    def kept(self, choices: Choices) -> "jobs.Overview":
+        """Of the rows that meet the condition. The controls follow all the rows, so that it can be changed."""
+        where = choices.text("where").strip()
+        return self._kept(choices.of_reading, where, self._stamp(choices)) if where else self.overview(choices)
 
     def settled(self, choices: Choices) -> Choices:
         """Each subject gets its own slope where just one number changes within subjects, as time does.

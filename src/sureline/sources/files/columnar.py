@@ -2,16 +2,19 @@
 
 import json
 import re
+import subprocess
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from sureline.doors import option
+from sureline.doors import door, option
 from sureline.errors import SurelineError
 from sureline.formatting import Kind
 from sureline.language import _, sentences
@@ -103,6 +106,8 @@ def _read_statistical(path: Path, label: str, encoding: str | None) -> tuple[pl.
             return reader(file, **keywords, **more)
 
     try:
+        if door() == "page" and _crashes(reader.__name__, path, path.stat().st_mtime_ns):
+            raise ValueError(_("it is damaged"))
         most_rows = MOST_CELLS // max(read(reader, path, metadataonly=True)[1].number_columns, 1)
         table, meta = read(reader, path, row_limit=most_rows + 1)
         # SAS keeps value labels in a catalogue beside the data.
@@ -133,6 +138,15 @@ def _read_statistical(path: Path, label: str, encoding: str | None) -> tuple[pl.
             )
         )
     return table, meta
+
+
+@lru_cache(16)
+def _crashes(reader: str, path: Path, changed: int) -> bool:
+    """A damaged header can crash ReadStat, and a server must outlive that. So another process tries the file first."""
+    trial = f"import sys, pyreadstat; pyreadstat.{reader}(sys.stdin.buffer, row_limit=1000, output_format='dict')"
+    with path.open("rb") as file:
+        status = subprocess.run([sys.executable, "-P", "-c", trial], stdin=file, capture_output=True).returncode
+    return status not in (0, 1)  # 1 is an exception, which the real reading will explain
 
 
 def _distinct_labels(labels: dict[Any, str], are_texts: bool) -> dict[Any, str]:

@@ -8,12 +8,13 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from sureline.arrays import Indices
 from sureline.errors import SurelineWarning
 from sureline.notes import Note
 from sureline.output import PathLike
 from sureline.sources.files.cells import guess_kind, has_long_digits
 from sureline.sources.files.options import ReadOptions
-from sureline.sources.files.plan import FilePlan, called_as, find_kinds
+from sureline.sources.files.plan import ROWS_PER_FILE, FilePlan, called_as, find_kinds
 from sureline.sources.files.sources import find_sources
 from sureline.table.batch import Category, Values, join_values
 from sureline.table.labels import Spellings, label_text
@@ -47,7 +48,7 @@ def read_table(
     """
     columns, categorical = ([each] if isinstance(each, str) else each for each in (columns, categorical))
     options = ReadOptions(encoding, delimiter, sheet, header_row, decimal, date_order, rows, na, labels)
-    table, notes, _row_numbers = read_frame([path], options, columns, categorical)
+    table, notes, _positions = read_frame([path], options, columns, categorical)
     for note in notes:
         warnings.warn(str(note), SurelineWarning, stacklevel=2)
     return table
@@ -55,8 +56,8 @@ def read_table(
 
 def read_frame(
     paths: Sequence[PathLike], options: ReadOptions, columns: Sequence[str], categorical: Sequence[str]
-) -> tuple[pl.DataFrame, list[Note], pl.Series]:
-    """With each row's number in its file."""
+) -> tuple[pl.DataFrame, list[Note], Indices]:
+    """With each row's position, as a fit of the same files has it."""
     options = replace(options, expected=tuple(columns))
     with ExitStack() as cleanup:
         sources = find_sources(paths, options, cleanup)
@@ -69,12 +70,12 @@ def read_frame(
         long = [n for n, own in names.items() if n not in native and has_long_digits(first.head[own])]
         kinds = find_kinds(sources, first, [n for n in names if n not in native], options, [*categorical, *long])
         readers = list(FilePlan(tuple(sources), options, tuple(kinds)).readers(first))
-        chunks, row_numbers, is_data, copied = [], [], [], []
-        for reader in readers:
+        chunks, positions, is_data, copied = [], [], [], []
+        for index, reader in enumerate(readers):
             read = list(reader.clean_chunks())
             chunks += [values for _, values in read]
-            is_data += [~np.isin(numbers, reader.row_filter.late_totals) for numbers, _ in read]
-            row_numbers += [numbers for numbers, _ in read]
+            is_data += [~np.isin(rows, reader.row_filter.late_totals) for rows, _ in read]
+            positions += [index * ROWS_PER_FILE + rows for rows, _ in read]
             for chunk in reader.sheet.chunks((), None) if native else ():
                 copied.append(pl.DataFrame({name: chunk.cells[reader.sheet.find(name)] for name in native}))
     # Below a row that names every column by itself, a row of words may have been meant as data.
@@ -92,7 +93,7 @@ def read_frame(
         others = set(series[column.name].drop_nulls()) - set(column.levels)  # from the other files
         types[column.name] = pl.Enum([*dict.fromkeys(column.levels), *sorted(others)])
     table = pl.DataFrame([column.cast(types.get(column.name, column.dtype)) for column in table])
-    return table, notes, pl.Series(np.concatenate(row_numbers)[np.concatenate(is_data)])
+    return table, notes, np.concatenate(positions)[np.concatenate(is_data)]
 
 
 def _is_native(cells: pl.Series) -> bool:
