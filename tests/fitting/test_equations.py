@@ -232,6 +232,10 @@ def test_replicates_show_a_wrong_equation():
         ("rate = logistic4(conc, tpo=1)", {}, "keywords"),
         ("rate = peak(conc) + peak(conc)", {}, "Two shapes"),
         ("rate ~ logistic4(conc)", {}, "Write ="),
+        ("rate ~ a + b * conc", {}, "a and b are not columns.*write = in place"),
+        ("rate ~ conc^k", {}, "k is not a column.*write = in place"),
+        ("rate ~ a * sin(b * conc)", {}, "write = in place"),
+        ("rate ~ SSmicmen(conc, Vm, K)", {}, "write = in place.*michaelis_menten"),
         ("rate ~ V * conc / (K + conc)", {}, "V and K are not columns.*write = in place"),
         ("rate = min(a * conc, b)", {}, "^(?!.*Did you mean)There is no function"),
         ("rate = logistic4(log10(conc))", {}, r"write logistic4\(10\^"),
@@ -401,3 +405,28 @@ def test_an_equation_written_for_nls_is_recognised_in_a_file():
         sureline.fit("rate ~ state / conc", each) for each in (ROOT / "examples/enzyme.csv", ENZYME)
     )
     assert_allclose(from_file.coef_, in_memory.coef_)
+
+
+def test_a_peak_is_refused_where_the_rows_only_rise():
+    x = np.linspace(0, 10, 40)
+    for y in (10 * x / (1 + x) + np.random.default_rng(0).normal(0, 0.2, 40), 2 * x + 1):
+        with pytest.raises(SurelineError, match=r"no peak among these values of x.*exponential\(x\)"):
+            sureline.fit("y = peak(x)", {"x": x, "y": y})
+
+
+@quietly
+def test_overflow_does_not_close_the_interval_of_a_parameter_that_runs_off():
+    x, noise = np.linspace(0, 10, 40), np.random.default_rng(0).normal(0, 0.2, 80)
+    y = np.r_[10 * x / (1 + x), 8 * np.exp(-((x - 4) ** 2))] + noise
+    found = sureline.fit("y = peak(x, by=g)", {"x": np.tile(x, 2), "y": y, "g": np.repeat(["a", "b"], 40)})
+    terms = {each["name"]: each for each in found.summary().to_dict()["terms"]}
+    assert (terms["center[a]"]["lower"], terms["width[a]"]["upper"]) == (None, None)
+    assert terms["center[b]"]["lower"] < 4 < terms["center[b]"]["upper"]
+
+
+@quietly
+def test_a_peak_that_widens_to_a_parabola_has_no_p_value_for_its_height():
+    x = np.linspace(0, 10, 40)
+    y = np.exp(x / 4) + np.random.default_rng(0).normal(0, 0.3, 40)
+    terms = {each["name"]: each for each in sureline.fit("y = peak(x)", {"x": x, "y": y}).summary().to_dict()["terms"]}
+    assert [terms[name]["p_value"] for name in ("baseline", "height", "width")] == [None] * 3

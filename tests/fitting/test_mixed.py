@@ -450,3 +450,12 @@ def test_intercepts_far_from_the_data_get_a_note_that_centres_them(values, slope
     assert near["notes"] == []
     assert near["random"][0]["sd"] == pytest.approx(table.groupby("g").y.mean().std(), rel=0.01)
     assert (far["reml_criterion"] == pytest.approx(near["reml_criterion"])) == (bar == "|")
+
+
+def test_a_new_level_that_differs_only_in_case_is_warned_of():
+    rng = np.random.default_rng(0)
+    table = {"g": np.repeat(["Ann", "Bob", "Cy", "Di"], 8), "y": np.repeat([0, 3, 6, 9], 8) + rng.normal(size=32)}
+    model = sureline.fit("y ~ 1 + (1 | g)", table)
+    with pytest.warns(sureline.SurelineWarning, match="g = 'ann' is predicted as a new level.*'Ann'") as caught:
+        predicted = model.predict({"g": ["Eve", "ann"]})
+    assert (predicted[0], caught[0].filename) == (predicted[1], __file__)

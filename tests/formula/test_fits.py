@@ -275,3 +275,28 @@ def test_separation_is_blamed_on_the_term_that_makes_it(table, terms, rows, outc
 def test_a_class_that_a_level_lacks_is_not_named_again_for_its_cells(table):
     table.loc[(table["h"] == "v") & (table["g"] == "b"), "g"] = "a"
     assert "separation): h[v] has none of 'b'. So" in notes(sureline.fit("g ~ h * C(event)", table, inference="wald"))
+
+
+@pytest.mark.parametrize("from_file", [False, True])
+def test_a_term_may_test_for_a_label(tmp_path, from_file):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=60), "g": np.tile(["a", "b", "c"], 20), "y": rng.normal(size=60)})
+    table.to_csv(path := tmp_path / "t.csv", index=False)
+    formula = "y ~ I(g == 'b') + I(x * ('a' != g))"
+    found = sureline.fit(formula, path if from_file else table)
+    Z = np.column_stack([np.ones(60), table.g == "b", table.x * (table.g != "a")])
+    coef = np.linalg.lstsq(Z, table.y)[0]
+    assert found.coef_ == pytest.approx(coef[1:])
+    found.save(tmp_path / "m.json")
+    assert sureline.load(tmp_path / "m.json").predict(table[::-1]) == pytest.approx((Z @ coef)[::-1])
+    assert sureline.fit(found.summary().to_dict()["formula"], table).coef_ == pytest.approx(coef[1:])
+    effects = found.effects(table)
+    assert effects.filter(level="b")["estimate"].item() == pytest.approx(coef[1] + coef[2] * table.x.mean())
+    assert effects.filter(feature="x")["estimate"].item() == pytest.approx(coef[2] * 2 / 3)
+    with pytest.raises(sureline.SurelineError, match="'d', which the model has not seen"):
+        found.predict({"x": [0.0], "g": ["d"]})
+    with pytest.raises(sureline.SurelineError, match=r"No row has g = 'B'\. It has 'a', 'b' and 'c'"):
+        sureline.fit("y ~ I(g == 'B')", table)
+    for refused in ("I(g == 'b') ~ x", "y ~ I(g > 'a')", "y ~ I(x == 'a')"):
+        with pytest.raises(sureline.SurelineError, match="A term can test a column of labels with == or !="):
+            sureline.fit(refused, table)

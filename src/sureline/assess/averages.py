@@ -51,7 +51,7 @@ class Subdesign:
         terms = tuple(term for term in self.whole.terms if set(term.columns) & set(self.names))
         offsets = tuple(each for each in self.whole.offsets if set(each.columns) & set(self.names))
         numbers = [*(n.expression for term in terms for n in term.numbers), *offsets]
-        used = {(name, False) for each in numbers for name in each.columns}
+        used = {(name, name in self.whole.labels) for each in numbers for name in each.columns}
         used |= {(each.name, True) for term in terms for each in term.categories}
         columns = tuple(each for each in self.whole.columns if (each.name, each.kind == "category") in used)
         return replace(self.whole, columns=columns, terms=terms, offsets=offsets, random=())

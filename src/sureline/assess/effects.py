@@ -265,7 +265,7 @@ def _jumps(model: Model) -> list[Jump]:
     numbers = [each.expression for term in model.design.terms for each in term.numbers]
     expressions = numbers if model.formula.equation is None else [model.formula.equation]
     steps = (node for each in expressions for node in each.walk() if node.op in COMPARISONS)
-    return list({name: Jump(name, node.name) for node in steps for name in node.columns}.values())
+    return list({name: Jump(name, node.name) for node in steps for name in node.numbers}.values())
 
 
 def to_average(model: Model, table: Table) -> Table:

@@ -14,8 +14,8 @@ import numpy as np
 
 from sureline.arrays import Indices, Mask, Vector
 from sureline.design.groupings import Grouping
-from sureline.design.terms import Scaled, Term
-from sureline.formula.tree import Node
+from sureline.design.terms import Coded, Scaled, Term
+from sureline.formula.tree import Levels, Node
 from sureline.names import name_key
 from sureline.table.labels import LabelIndex
 from sureline.table.table import Column
@@ -34,6 +34,7 @@ class Design:
     null_vector: Vector | None = field(default=None, compare=False)
     # Those that cross the largest; then the eliminated ones, from the outermost to the largest itself.
     random: tuple[Grouping, ...] = ()
+    tested: tuple[Coded, ...] = ()  # the categories that arithmetic tests for a label, as in I(sex == 'F')
 
     @cached_property
     def numbers(self) -> dict[str, int]:
@@ -53,7 +54,9 @@ class Design:
     @cached_property
     def all_levels(self) -> dict[str, tuple[str, ...]]:
         coded: tuple[Term | Grouping, ...] = (*self.terms, *self.random_terms, *self.random)
-        return {each.name: each.levels for term in coded for each in term.categories}
+        return {each.name: each.levels for term in coded for each in term.categories} | {
+            each.name: each.levels for each in self.tested
+        }
 
     @cached_property
     def random_terms(self) -> list[Term]:
@@ -63,7 +66,9 @@ class Design:
     @cached_property
     def only_groups(self) -> frozenset[str]:
         """The categories that only group random effects. A row may lack them, or have a level that is new."""
-        used = {each.name for term in (*self.terms, *self.random_terms) for each in term.categories}
+        used = {
+            each.name for term in (*self.terms, *self.random_terms) for each in term.categories
+        } | self.labels.keys()
         return frozenset(each.name for grouping in self.random for each in grouping.categories) - used
 
     @cached_property
@@ -74,6 +79,12 @@ class Design:
     @cached_property
     def level_indexes(self) -> dict[str, LabelIndex]:
         return {name: LabelIndex(levels, self.loose_labels) for name, levels in self.all_levels.items()}
+
+    @cached_property
+    def labels(self) -> dict[str, Levels]:
+        """Those that are `tested`."""
+        present = (each.name for each in self.tested if each.name in self.categories)
+        return {name: (self.categories[name], self.level_indexes[name]) for name in present}
 
     @cached_property
     def dense(self) -> list[Term]:

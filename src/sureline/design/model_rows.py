@@ -95,7 +95,7 @@ class ModelRows:
 
     def values(self, expression: Node) -> Vector:
         """In the user's units."""
-        return expression.on(self.batch, self.design.numbers)
+        return expression.on(self.batch, self.design.numbers, self.design.labels)
 
     @cached_property
     def inputs(self) -> Any:

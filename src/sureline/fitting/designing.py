@@ -3,6 +3,7 @@
 import operator
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 
@@ -30,7 +31,7 @@ from sureline.spec import Spec
 from sureline.table.batch import Batch, Label, SparseNumbers
 from sureline.table.labels import label_text, label_texts
 from sureline.table.survey import Dataset, middle_and_spread, pilot, power_of_two_near
-from sureline.table.table import Column
+from sureline.table.table import Column, Table
 
 _FLAGS = (("False", "True"), ("FALSE", "TRUE"), ("false", "true"))
 
@@ -40,35 +41,47 @@ def build_design(data: Dataset, spec: Spec, formula: Formula, outcome: Outcome) 
     table = data.table
     if table.n_unlisted:
         return Design((), (), formula.intercept, n_unlisted=table.n_unlisted)
-    places = {column.name: j for j, column in enumerate(table.numbers)}
     products = straight_products(formula.all_terms)
     levels = _levels(data, spec, outcome)
+    design = _without_terms(table, formula, levels)
     check_groups(formula, levels, max(data.weight, data.n_rows))
     coded = {
         factor: levels[factor.columns[0]]
         for term in (*products, *formula.random_terms)
         for factor in term
-        if factor.op == "C" or (factor.op == "column" and factor.value not in places)
+        if factor.op == "C" or (factor.op == "column" and factor.value not in design.numbers)
     }
     terms = code_terms(products, coded, formula.intercept)
     terms[: len(formula.absorbed)] = _absorbed_terms(data, formula.absorbed, levels)
     check_terms(terms, most_terms(spec, sum(term.size for term in terms), data.n_rows), spec.alpha != 0)
     bars = {bar: code_terms(bar.terms, coded, bar.intercept) for bar in formula.random}
     expressions = list(dict.fromkeys(n.expression for term in chain(terms, *bars.values()) for n in term.numbers))
-    check_arithmetic(data, [each for each in (*expressions, *formula.offsets) if each.op != "column"], formula, places)
-    values = partial(_values, expressions=expressions, places=places)
+    check_arithmetic(data, [each for each in (*expressions, *formula.offsets) if each.op != "column"], formula, design)
+    values = partial(_values, expressions=expressions, design=design)
     # A ridge penalty is on the centred terms, so then the centres of products matter and must be the means.
     on_means = spec.learner != "curve" and spec.alpha != 0 and not spec.l1_ratio and not all(map(_is_lone, products))
     centers, spreads = _centers_and_spreads(data, values, on_means)
     centred = zip(centers.tolist(), power_of_two_near(spreads).tolist(), strict=True)
     uncentred = power_of_two_near(np.maximum(spreads, np.abs(centers))).tolist()
     units = dict(zip(expressions, centred, strict=True)), dict(zip(expressions, uncentred, strict=True))
-    scaled = standardised(terms, formula.intercept, *units, as_written=spec.l1_ratio > 0)
-    design = Design(as_fitted(table), scaled, formula.intercept, formula.offsets, table.origin.from_files)
+    design = replace(design, terms=standardised(terms, formula.intercept, *units, as_written=spec.l1_ratio > 0))
     if bars:  # centring a slope would change which effects are uncorrelated
         effects = {b: standardised(t, b.intercept and b.correlated, *units, not b.correlated) for b, t in bars.items()}
         design = with_groupings(data, design, outcome, effects, levels)
     return _with_empty_cells(data, design, outcome)
+
+
+def _without_terms(table: Table, formula: Formula, levels: Mapping[str, tuple[str, ...]]) -> Design:
+    """Enough to work out the arithmetic, whose values give the terms their centres and scales."""
+    factors = chain(*formula.terms, *formula.random_terms, formula.offsets)
+    labels = [(node.columns[0], str(node.value)) for each in factors for node in each.walk() if node.op == "label"]
+    tested = tuple(Coded(name, levels[name]) for name in dict(labels))
+    design = Design(as_fitted(table), (), formula.intercept, formula.offsets, table.origin.from_files, tested=tested)
+    for name, label in labels:
+        if design.level_indexes[name].find(label) < 0:
+            fault = _("No row has {column} = {label!r}.", column=name, label=label)
+            raise SurelineError(sentences(fault, _("It has {names}.", names=listed(map(repr, levels[name]), 20))))
+    return design
 
 
 def _absorbed_terms(data: Dataset, names: Sequence[str], levels: Mapping[str, tuple[str, ...]]) -> list[Term]:
@@ -119,24 +132,25 @@ def in_order(counts: Counter[Label], column: Column) -> list[str]:
     return sorted(texts, key=lambda level: declared.get(level, len(declared))) if declared else texts
 
 
-def check_arithmetic(data: Dataset, expressions: list[Node], formula: Formula, places: dict[str, int]) -> None:
-    labels = {column.name: column for column in data.table.categories if column.name not in places}
+def check_arithmetic(data: Dataset, expressions: list[Node], formula: Formula, design: Design) -> None:
+    labels = {column.name: column for column in data.table.categories if column.name not in design.numbers}
     curves = (call("s", *features_and_group(curve)[0]) for curve in formula.curves)
     for expression in (*expressions, *formula.offsets, *curves):
         require_numbers(expression, labels)
     if expressions:
-        check = partial(_check_rows, expressions=expressions, places=places, locate=data.table.origin.locate)
+        check = partial(_check_rows, expressions=expressions, design=design, locate=data.table.origin.locate)
         data.table.rows.reduce(check, operator.add)
 
 
-def _check_rows(batch: Batch, expressions: list[Node], places: dict[str, int], locate: Callable[[int], Place]) -> int:
-    return len([evaluated(each, batch, places, locate) for each in expressions])
+def _check_rows(batch: Batch, expressions: list[Node], design: Design, locate: Callable[[int], Place]) -> int:
+    return len([evaluated(each, batch, design.numbers, locate, labels=design.labels) for each in expressions])
 
 
-def _values(batch: Batch, expressions: Sequence[Node], places: Mapping[str, int]) -> Matrix:
-    if [each.value for each in expressions] == list(places):
+def _values(batch: Batch, expressions: Sequence[Node], design: Design) -> Matrix:
+    if [each.value for each in expressions] == list(design.numbers):
         return batch.number_matrix()
-    return np.reshape([each.on(batch, places) for each in expressions], (len(expressions), len(batch)))
+    values = [each.on(batch, design.numbers, design.labels) for each in expressions]
+    return np.reshape(values, (len(expressions), len(batch)))
 
 
 def _centers_and_spreads(data: Dataset, values: Callable[[Batch], Matrix], on_means: bool) -> tuple[Vector, Vector]:

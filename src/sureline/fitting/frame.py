@@ -12,7 +12,7 @@ from sureline.arrays import AnyArray, Indices, Mask, Vector
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.formatting import Kind, format_number
-from sureline.formula.tree import Node, call
+from sureline.formula.tree import Levels, Node, call
 from sureline.language import _, sentences
 from sureline.names import listed
 from sureline.notes.reading import FileRead, Place
@@ -111,13 +111,18 @@ class _Exposure:
 
 
 def evaluated(
-    expression: Node, batch: Batch, places: Mapping[str, int], locate: Callable[[int], Place], is_target: bool = False
+    expression: Node,
+    batch: Batch,
+    places: Mapping[str, int],
+    locate: Callable[[int], Place],
+    is_target: bool = False,
+    labels: Mapping[str, Levels] = {},
 ) -> Vector:
     """The arithmetic's values. One that is not finite is an error, unless its row has a gap and so is not fitted."""
-    values = expression.on(batch, places)
+    values = expression.on(batch, places, labels)
     if np.isfinite(values).all():
         return values
-    inputs = {name: batch.numbers[places[name]] for name in expression.columns}
+    inputs = {name: batch.numbers[places[name]] for name in expression.numbers}
     faults = ~np.isfinite(values) & np.isfinite(list(inputs.values())).all(axis=0)
     has_gap = np.logical_or.reduce([np.zeros(len(batch), dtype=bool), *find_faults(batch)[0].values()])
     for row in np.flatnonzero(faults & ~has_gap)[:1].tolist():
@@ -150,7 +155,7 @@ def _remedy(expression: Node, value: float, is_target: bool) -> str:
 
 
 def require_numbers(expression: Node, columns: Mapping[str, Column]) -> None:
-    for name in expression.columns:
+    for name in expression.numbers:
         if name in columns and columns[name].kind == "category":
             raise SurelineError(
                 _(

@@ -480,7 +480,7 @@ def _far_intercepts(model: Model, grouping: Grouping) -> Iterator[FarIntercepts]
     is_correlated = dict(zip(grouping.names, grouping.is_correlated[grouping.names.index("intercept")], strict=True))
     for term in (term for effects in grouping.effects for term in effects.terms):
         name, *others = term.columns
-        if others or term.categories or term.numbers[0].power > 1:
+        if others or name not in model.extents or term.categories or term.numbers[0].power > 1:
             continue
         extent, expression = model.extents[name], term.numbers[0].expression
         marks = Batch((np.array([extent.low, extent.middle, extent.high]),), (), range(3))

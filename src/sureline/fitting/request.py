@@ -9,7 +9,7 @@ from sureline.families import FAMILIES
 from sureline.fitting.resolve import arithmetic_in, bound_equation, parsed, role_expression
 from sureline.fitting.subset import condition_columns
 from sureline.formula.tree import ARITHMETIC, BARS, Node, call, column
-from sureline.language import _, sentences
+from sureline.language import _, ngettext, sentences
 from sureline.names import column_key, listed, name_key
 from sureline.sources.files.options import Request
 from sureline.spec import Spec
@@ -41,17 +41,20 @@ def for_reading(spec: Spec, names: Sequence[str]) -> Spec:
 def _may_have_parameters(spec: Spec) -> bool:
     """R's nls takes an equation with ~, and its parameters would here be reported as missing columns."""
     ops = {node.op for node in parsed(spec.formula).args[1].walk()} if spec.formula else set()
-    return bool(ops & {"/", "^", "exp"}) and not ops & {"I", "or", *BARS}
+    return bool(ops & {"*", "/", "^", "exp"}) and not ops & {"I", "or", *BARS}
 
 
 def _refuse_parameters(right: Node, names: Sequence[str]) -> None:
     known = set(map(column_key, names))
     unknown = [name for name in right.columns if column_key(name) not in known]
-    if 1 < len(unknown) < len(right.columns):
+    # One long name is more likely a misspelt column, for which there is a better message.
+    if unknown and len(unknown) < len(right.columns) and (len(unknown) > 1 or len(unknown[0]) <= 2):
         raise SurelineError(
             sentences(
-                _(
+                ngettext(
+                    "{names} is not a column. If it is a parameter to fit, write = in place of ~.",
                     "{names} are not columns. If they are parameters to fit, write = in place of ~.",
+                    len(unknown),
                     names=listed(unknown),
                 ),
                 _("The columns are {names}.", names=listed(map(repr, names), 20)),
@@ -102,7 +105,7 @@ def numeric_columns(spec: Spec, arithmetic: list[Node]) -> tuple[str, ...]:
             nodes.append(node)
         elif node.op == "s":
             nodes += [each for each in node.args if each.op != "by"]
-    return tuple(name for node in nodes for name in node.columns)
+    return tuple(name for node in nodes for name in node.numbers)
 
 
 def _request(

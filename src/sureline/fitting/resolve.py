@@ -106,11 +106,21 @@ def _of_formula(spec: Spec, kinds: dict[str, Kind], taken: set[str], roles: dict
         formula = bound_equation(str(spec.formula), tuple(known), (*spec.start, *spec.bounds))
         return Resolved(formula, {**roles, "target": formula.target}, [t[0].columns[0] for t in formula.terms])
     left, right = (with_dates(side.renamed(lambda name: find_column(name, known)), kinds) for side in (left, right))
+    right = _with_labels(right, kinds)
     offsets = (name for node in right.walk() if node.op == "offset" for name in node.columns)
     taken = {*taken, *left.columns, *offsets}
     formula = expand(call("~", left, right), [name for name in names if name not in taken])
     _check_names(formula)
     return Resolved(formula, {**roles, "target": formula.target}, right.columns)
+
+
+def _with_labels(node: Node, kinds: dict[str, Kind]) -> Node:
+    """With text that a column of labels is tested for as one of its labels."""
+    args = [_with_labels(each, kinds) for each in node.args]
+    for k, (own, other) in enumerate(zip(args, args[::-1], strict=True) if node.op in ("==", "!=") else ()):
+        if own.op == "text" and other.op == "column" and kinds.get(other.name) == "category":
+            args[k] = Node("label", (other,), own.value)
+    return node._replace(args=tuple(args))
 
 
 def _check_names(formula: Formula) -> None:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,34 +82,37 @@ def differentiate(expression: Node, values: Callable[[Node], Any], by: Sequence[
 
     `values` gives those of the columns and parameters, in any shapes that broadcast together.
     """
-    places, slopes = {leaf: k for k, leaf in enumerate(by)}, [None] * len(by)
-
-    def up(node: Node) -> tuple[Any, Any]:
-        """The value, and the way back down to the leaves, if any are below."""
-        if node.op == "number":
-            return np.float64(node.value), None
-        if node.op not in ARITHMETIC:
-            return values(node), places.get(node)
-        arguments, ways = zip(*map(up, node.args), strict=True)
-        result = ARITHMETIC[node.op](*arguments)
-        is_flat = node.op in CONDITIONS or ways.count(None) == len(ways)
-        return result, None if is_flat else (node.op, result, arguments, ways)
-
-    def down(way: Any, outer: Any) -> None:
-        if isinstance(way, int):
-            outer = 1.0 if outer is None else outer
-            slopes[way] = outer if slopes[way] is None else _sum_of_uses(slopes[way], outer)
-            return
-        op, result, arguments, ways = way
-        for partial, each in zip(_PARTIALS[op], ways, strict=True):
-            if each is not None:
-                inner = partial and partial(result, *arguments)
-                down(each, outer if inner is None else inner if outer is None else outer * inner)
-
-    value, way = up(expression)
+    value, way = _forward(expression, values, {leaf: k for k, leaf in enumerate(by)})
+    slopes: list[Any] = [None] * len(by)
     if way is not None:
-        down(way, None)
+        _backward(way, None, slopes)
     return value, [0.0 if each is None else each for each in slopes]
+
+
+# These two are not closures: a recursive closure is a cycle, which would hold its arrays until the collector runs.
+def _forward(node: Node, values: Callable[[Node], Any], places: Mapping[Node, int]) -> tuple[Any, Any]:
+    """The value, and the way back down to the leaves in `places`, if any are below."""
+    if node.op == "number":
+        return np.float64(node.value), None
+    if node.op not in ARITHMETIC:
+        return values(node), places.get(node)
+    arguments, ways = zip(*[_forward(each, values, places) for each in node.args], strict=True)
+    result = ARITHMETIC[node.op](*arguments)
+    is_flat = node.op in CONDITIONS or ways.count(None) == len(ways)
+    return result, None if is_flat else (node.op, result, arguments, ways)
+
+
+def _backward(way: Any, outer: Any, slopes: list[Any]) -> None:
+    """Add to the leaves' `slopes` by the chain rule. An `outer` derivative of None stands for 1."""
+    if isinstance(way, int):
+        outer = 1.0 if outer is None else outer
+        slopes[way] = outer if slopes[way] is None else _sum_of_uses(slopes[way], outer)
+        return
+    op, result, arguments, ways = way
+    for partial, each in zip(_PARTIALS[op], ways, strict=True):
+        if each is not None:
+            inner = partial and partial(result, *arguments)
+            _backward(each, outer if inner is None else inner if outer is None else outer * inner, slopes)
 
 
 def at_limits(slopes: Any) -> Any:

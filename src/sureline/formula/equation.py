@@ -28,7 +28,7 @@ def bind(tree: Node, names: Sequence[str], declared: Collection[str] = ()) -> Fo
     binding = _Binding(names, {*left.columns, *right.columns}, left.columns, {n.partition("[")[0] for n in declared})
     right = binding.bound(right)
     groups = dict.fromkeys(each.args[0] for each in parameters_of(right) if each.args)
-    numbers = dict.fromkeys(column(name) for name in numbers_of(right))
+    numbers = dict.fromkeys(column(name) for name in right.numbers)
     terms = tuple((each,) for each in (*numbers, *groups))
     formula = Formula(quantity(left), terms, equation=right, shapes=tuple(binding.shapes))
     _check(formula, right, names, has_numbers=bool(numbers))
@@ -69,13 +69,6 @@ def _with_slopes(node: Node) -> set[Node]:
     if node.op == "parameter":
         return {node}
     return set() if node.op in CONDITIONS else set().union(*map(_with_slopes, node.args))
-
-
-def numbers_of(node: Node) -> list[str]:
-    """The columns in its arithmetic, as opposed to those that name groups."""
-    if node.op == "column":
-        return node.columns
-    return [] if node.op == "parameter" else [name for each in node.args for name in numbers_of(each)]
 
 
 @dataclass

@@ -14,7 +14,8 @@ from sureline.policy import MAX_DEGREE
 
 OF_NUMBERS = ("log", "log2", "log10", "sqrt", "exp", "abs", "I")
 FUNCTIONS = (*OF_NUMBERS, "poly", "C", "factor", "as.factor", "s", "offset")
-OF_EQUATIONS = (*OF_NUMBERS[:-1], "sin", "cos", "tan", "atan", "tanh", "sigmoid")
+_ONLY_OF_EQUATIONS = ("sin", "cos", "tan", "atan", "tanh", "sigmoid")
+OF_EQUATIONS = (*OF_NUMBERS[:-1], *_ONLY_OF_EQUATIONS)
 
 
 class NamedShape(NamedTuple):
@@ -142,6 +143,11 @@ def _instead_of(name: str, written: str) -> str:
             return _("Choose a reference level with {option}.", option=option("reference"))
         case "ns" | "bs" | "cr" | "rcs" | "te" | "lo":
             return _("For a curve write s(x), and for a surface s(x, z).")
+        case plain if plain in _ONLY_OF_EQUATIONS or name.startswith("SS"):  # R's self-starting models
+            return _(
+                "For an equation with parameters to fit, write = in place of ~. Its functions and shapes are {names}.",
+                names=listed([*OF_EQUATIONS, *SHAPES], 30),
+            )
         case "ln":
             return _("Did you mean {name!r}?", name="log")
         case "log1p":
@@ -166,13 +172,14 @@ def check_arithmetic(node: Node, labels: bool = False) -> Node:
         if each.op in ("text", "is.na") and not labels:
             raise SurelineError(
                 _(
-                    "{term} tests for a label or a gap, which only {where} can. Fit a column of labels as a term of "
-                    "its own.",
+                    "{term} cannot be worked out. A term can test a column of labels with == or !=, as in "
+                    "I(sex == 'F'). To pick the target's class, give {positive}; to pick rows, {where}.",
+                    positive=option("positive"),
                     term=shown(node),
                     where=option("where"),
                 )
             )
-        if each.op not in (*ARITHMETIC, "column", "number", "text"):
+        if each.op not in (*ARITHMETIC, "column", "number", "text", "label"):
             if each is node:
                 fault = _("{term} cannot be worked out as a number.", term=shown(each))
             else:

@@ -9,6 +9,9 @@ import numpy as np
 from sureline.arrays import Vector
 from sureline.names import in_formula
 from sureline.table.batch import Batch
+from sureline.table.labels import LabelIndex
+
+Levels = tuple[int, LabelIndex]  # a column's place among a batch's categories, and its known labels
 
 
 def _compared(test: Callable[[Vector, Vector], Any]) -> Callable[..., Vector]:
@@ -62,7 +65,7 @@ class Node(NamedTuple):
     """An operator or a function of `args`; or a leaf, whose `op` is "column", "number" or "." (every other column).
 
     An equation also has a "parameter", whose one argument is any column of groups, and a shape's "keyword". A
-    condition also has "text", a label in quotes.
+    condition also has "text", in quotes, which in a formula becomes a "label" of the column that is its argument.
     """
 
     op: str
@@ -85,7 +88,7 @@ class Node(NamedTuple):
             return in_formula(str(self.value)) if quoted else str(self.value)
         if self.op == "parameter":
             return f"{self.value}[{self.args[0].args[0].text(quoted)}]" if self.args else str(self.value)
-        if not self.args or self.op == "date":
+        if not self.args or self.op in ("date", "label"):
             return self.op if self.value is None else repr(self.value).removesuffix(".0")
         texts = [each.text(quoted) for each in self.args]
         if self.op in ("by", "keyword"):
@@ -112,19 +115,34 @@ class Node(NamedTuple):
             return [str(self.value)]
         return list(dict.fromkeys(str(each.value) for each in self.walk() if each.op == "column"))
 
+    @property
+    def numbers(self) -> list[str]:
+        """The columns in its arithmetic, as opposed to those that name groups or are tested for a label."""
+        if self.op == "parameter" or (self.op in ("==", "!=") and any(a.op in ("text", "label") for a in self.args)):
+            return []
+        return self.columns if self.op == "column" else [name for each in self.args for name in each.numbers]
+
     def renamed(self, rename: Callable[[str], str]) -> "Node":
         if self.op == "column":
             return column(rename(str(self.value)))
         return Node(self.op, tuple(each.renamed(rename) for each in self.args), self.value)
 
-    def on(self, batch: Batch, places: Mapping[str, int]) -> Vector:
-        """The value of this arithmetic in each row. `places` says where each column is among the batch's numbers."""
+    def on(self, batch: Batch, places: Mapping[str, int], labels: Mapping[str, Levels] = {}) -> Vector:
+        """The value of this arithmetic in each row. `places` says where each column is among the batch's numbers.
+
+        A label, and a column of `labels`, stand for their places among that column's levels.
+        """
+        if self.op == "column" and self.value in labels:
+            place, index = labels[self.name]
+            codes = index.lookup(category := batch.categories[place])
+            return np.where(codes < 0, np.nan, codes).take(category.codes)
         if self.op == "column":
-            return np.asarray(batch.numbers[places[str(self.value)]], dtype=np.float64)
-        if self.op == "number":
-            return np.broadcast_to(np.float64(self.value), len(batch))
+            return np.asarray(batch.numbers[places[self.name]], dtype=np.float64)
+        if self.op in ("number", "label"):
+            value = labels[self.args[0].name][1].find(str(self.value)) if self.args else self.value
+            return np.broadcast_to(np.float64(value), len(batch))
         with np.errstate(all="ignore"):
-            return ARITHMETIC[self.op](*(each.on(batch, places) for each in self.args))
+            return ARITHMETIC[self.op](*(each.on(batch, places, labels) for each in self.args))
 
 
 Product = tuple[Node, ...]  # the factors of a term

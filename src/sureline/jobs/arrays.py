@@ -1,5 +1,6 @@
 """Predictions as arrays, for data in memory or on a cluster, and the rows that score them."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,11 +11,11 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Indices
 from sureline.design.block import COMPILE_FROM_CELLS, Block
-from sureline.errors import SurelineError
+from sureline.errors import SurelineError, SurelineWarning
 from sureline.jobs.memory import in_memory, is_dask
 from sureline.language import _, ngettext
 from sureline.model import Model, Prediction
-from sureline.model.obstacles import obstacles
+from sureline.model.obstacles import lookalike_levels, obstacles
 from sureline.model.prediction import weight_columns, with_weights
 from sureline.names import listed
 from sureline.sources.frames import Typed, as_frame, as_kind, column_names, is_instance
@@ -62,6 +63,8 @@ class Predictor:
             X, model.design.columns, model.inputs, model.named, self.owner, model.design.n_unlisted
         )
         batch = self._with_weights(X, batch)
+        for doubt in lookalike_levels(model.block(batch)) if model.design.random else ():
+            warnings.warn(doubt, SurelineWarning, stacklevel=4)
         compiled = len(batch) * batch.width >= COMPILE_FROM_CELLS
         pieces = batch.split()
         if len(pieces) == 1:

@@ -9,7 +9,7 @@ from sureline.formatting import format_value
 from sureline.language import _
 from sureline.model.model import Model
 from sureline.names import listed
-from sureline.table.labels import label_text
+from sureline.table.labels import LabelIndex, label_text
 from sureline.table.usable import find_faults
 
 FAR = 0.5  # of the training range's length, beyond either end
@@ -59,6 +59,23 @@ def _in_terms(row: Block) -> Iterator[str]:
         if (cell := int(row.cells(term)[0])) in term.empty:
             yield _("the model has seen no row with {cell}", cell=design.slot_names[design.slots[term][cell]])
             return
+
+
+def lookalike_levels(block: Block) -> Iterator[str]:
+    """New levels of a grouping that differ from a fitted one only in case, spaces or width."""
+    design = block.design
+    for name in sorted(design.only_groups.intersection(design.categories)):
+        category, known = block.batch.categories[design.categories[name]], design.all_levels[name]
+        forgiving = LabelIndex(known, loose=True)
+        new = (category.levels[code] for code in np.unique(category.codes[block.levels[name] < 0]) if code >= 0)
+        if label := next((label_text(each) for each in new if forgiving.find(each) >= 0), None):
+            yield _(
+                "{column} = {label!r} is predicted as a new level, though the model knows {known!r}. If they are the "
+                "same, spell them alike.",
+                column=name,
+                label=label,
+                known=known[forgiving.find(label)],
+            )
 
 
 def extrapolations(model: Model, block: Block) -> Iterator[tuple[int, str]]:

@@ -19,11 +19,13 @@ from sureline.formula.tree import Node
 Evaluate = Callable[[Matrix, Indices], AnyArray]
 
 CELLS = 16_384  # rows x problems, so that the arithmetic stays in the cache
+LONGEST = 65_536  # rows of a segment. With shorter operations, threads spend their time waiting for the GIL
 RIDGE = 1e-13  # beside a diagonal of ones, which keeps every matrix regular
 UNSEEN = 1e-8  # a share of the sum of squares that its rounding may hide
 ROUNDING = 1e-13  # and one that it usually does
 NEGLIGIBLE = 1e-5  # a gain, as a share of one row's squared error
 FENCE = 1e30
+VAST = 1e140  # times its size: a parameter has run off, and only overflow will stop it
 MOST_STEPS = 400
 
 
@@ -73,8 +75,8 @@ class Stack:
 
     def products(self, theta: Matrix, groups: Indices, only: Sequence[int] | None = None) -> AnyArray:
         """It is an `Evaluate`. With `only`, J has the columns of just those parameters."""
-        if self.y.shape[1] > CELLS:
-            pieces = (self._cut(slice(k, k + CELLS)) for k in range(0, self.y.shape[1], CELLS))
+        if self.y.shape[1] > LONGEST:
+            pieces = (self._cut(slice(k, k + LONGEST)) for k in range(0, self.y.shape[1], LONGEST))
             return np.asarray(sum(piece.products(theta, groups, only) for piece in pieces))
         if len(self.y) == len(self.counts) and self.counts.all():
             return self._of_segments(theta, groups, only)
@@ -339,7 +341,8 @@ def profile(
         inside[active], outside[active], tangents[active] = far, np.inf, 0
         distance[active] = np.minimum(1.1 * far, furthest[active])
     ends[active] = value(outside[active], active)
-    return np.where(np.isfinite(ends), ends, np.nan).reshape(*errors.shape, 2), lowest
+    is_vast = (np.abs(last_inside) > VAST * box.sizes[groups]).any(axis=1)
+    return np.where(np.isfinite(ends) & ~is_vast, ends, np.nan).reshape(*errors.shape, 2), lowest
 
 
 def _tangents(products: AnyArray, is_held: Mask, is_free: Mask) -> tuple[Matrix, Vector]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Matrix
 from sureline.formula.algebra import differentiate
-from sureline.formula.equation import numbers_of, parameters_of
+from sureline.formula.equation import parameters_of
 from sureline.formula.tree import ARITHMETIC, CONDITIONS, Node, column
 from sureline.solvers.nonlinear import NEGLIGIBLE, Box, Minima, Stack, minimise, solve, squares
 
@@ -191,7 +191,7 @@ def angles(equation: Node) -> list[Node]:
 
 def differences(stack: Stack) -> list[tuple[int, ...]]:
     """The places of the parameters in such parts as ka - ke and top - bottom, which are meant to be above zero."""
-    parts = (node for node in stack.equation.walk() if node.op == "-" and not numbers_of(node))
+    parts = (node for node in stack.equation.walk() if node.op == "-" and not node.numbers)
     pairs = dict.fromkeys(tuple(tuple(parameters_of(side)) for side in part.args) for part in parts)
     return [tuple(map(stack.parameters.index, (*a, *b))) for a, b in pairs if len(a) == len(b) == 1]
 

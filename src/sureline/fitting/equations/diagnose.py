@@ -25,6 +25,7 @@ from sureline.solvers.starts import Draws
 
 SINGULAR = 1e-11  # the least eigenvalue of J'J, with columns of unit length
 TRIALS = 24  # sets of values, at all of which the derivatives must be dependent before they are called so
+RUN_OFF = 1e6  # a peak's height, over the range of the target
 MOST_ADVISED = 3  # groups
 
 
@@ -37,6 +38,25 @@ def _least_directions(grams: AnyArray, diagonals: AnyArray | None = None) -> tup
     scales = (np.einsum("...ii->...i", grams) if diagonals is None else diagonals)[..., None] ** -0.5
     values, vectors = np.linalg.eigh(np.nan_to_num(grams * scales * scales.mT, nan=0, posinf=0, neginf=0))
     return values[..., 0], np.vecdot(vectors**2, values[..., None, :] < SINGULAR)
+
+
+def check_peak(grouped: Grouped, rows: Block, fit: Minima) -> None:
+    """The tail of a peak tends to an exponential as its center runs off. Of groups, such a one is only left open."""
+    fitted = dict(zip(grouped.equation.leaves, fit.theta[0].tolist(), strict=False))
+    for parts in (in_shape(each) for each in grouped.shapes if each.op == "peak" and grouped.column is None):
+        x, center, height = parts["x"], fitted.get(parts["center"]), fitted.get(parts["height"], 0.0)
+        if center is None or parameters_of(x) or np.isinf(fit.squares[0]):
+            continue
+        is_beyond = not rows.values(x).min() <= center <= rows.values(x).max()
+        if is_beyond and (abs(height) > RUN_OFF * np.ptp(rows.y) > 0 or not fit.is_settled[0]):
+            raise SurelineError(
+                _(
+                    "There is no peak among these values of {x}: the curve only rises or falls, and its center runs "
+                    "off beyond them. Measure on both sides of the peak, or try {shapes}.",
+                    x=x.name,
+                    shapes=listed(call(name, x).text() for name in ("exponential", "growth")),
+                )
+            )
 
 
 def check_identified(solver: Solver, rows: Block, fit: Minima) -> None:

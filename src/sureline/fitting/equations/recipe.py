@@ -15,7 +15,7 @@ from sureline.design.design import Design
 from sureline.design.quadratic import merge_moments
 from sureline.doors import option
 from sureline.errors import SurelineError
-from sureline.fitting.equations.diagnose import check_identified, diagnoses, is_singular, opened_where_flat
+from sureline.fitting.equations.diagnose import check_identified, check_peak, diagnoses, is_singular, opened_where_flat
 from sureline.fitting.equations.solve import Grouped, Solver, Starts, find_starts, placed
 from sureline.fitting.problem import Estimate, Problem
 from sureline.fitting.results.conclude import assemble, infer
@@ -103,8 +103,11 @@ def fit_equation(problem: Problem, needs_profile: bool = False) -> Model:
     uncertainty, findings = infer(statistics, choose_errors(statistics))
     if ends is not None:
         ends = opened_where_flat(ends, statistics, grouped, rows)
-        by_term = ends[grouped.equation.design.candidates].tolist()
-        terms = (_with_ends(term, own, is_profile, is_exact) for term, own in zip(findings.terms, by_term, strict=True))
+        # Where the derivatives are dependent, an open parameter's standard error would be only that of the ridge.
+        is_dependent = is_singular(fit.products[:, : grouped.n_own, : grouped.n_own])
+        lacks_error = np.isnan(ends).any(axis=1) & np.isin(np.arange(len(ends)), grouped.own[is_dependent]) | is_exact
+        by_slot = zip(findings.terms, grouped.equation.design.candidates, strict=True)
+        terms = (_with_ends(term, ends[slot].tolist(), is_profile, lacks_error[slot]) for term, slot in by_slot)
         findings = replace(findings, terms=tuple(terms), inference=Inference("F profile" if is_profile else "t"))
     model = replace(assemble(problem, coef, coef, sums.moments, uncertainty, findings), steps={})
     notes = diagnoses(model, statistics, grouped, rows, rival, ends)
@@ -118,6 +121,7 @@ def _minimum(problem: Problem, grouped: Grouped, rows: Block, share: float) -> t
     # A user's own equation is refined to the last digit where that takes milliseconds.
     solver = Solver.of(grouped, rows, 1e-24 if n_rows <= 1000 and not grouped.shapes else 1e-15)
     coef, fit = solver.solve(starts.best)
+    check_peak(grouped, rows, fit)
     check_identified(solver, rows, fit)
     if len(rows) < n_rows:
         blocks = problem.data.table.rows.map(partial(Block, problem.design, problem.outcome))
@@ -309,12 +313,12 @@ def _profiles(
     return solver.profiles(coef, fit, errors, rise)
 
 
-def _with_ends(term: Coefficient, profiled: list[float], is_profile: bool, is_exact: bool) -> Coefficient:
+def _with_ends(term: Coefficient, profiled: list[float], is_profile: bool, lacks_error: bool) -> Coefficient:
     """What the profile leaves open is open under any errors. A parameter that has run off has no standard error."""
     is_open = np.isnan(profiled).tolist()
     ends = profiled if is_profile else (term.lower, term.upper)
     low, high = (None if open_end else end for end, open_end in zip(ends, is_open, strict=True))
     most = 30 * (abs(term.coef) if any(is_open) else profiled[1] - profiled[0])
-    if is_exact or all(is_open) or (term.std_err or 0) > most:
+    if lacks_error or all(is_open) or (term.std_err or 0) > most:
         return Coefficient(term.name, term.coef, None, *((low, high) if is_profile else (None, None)))
     return replace(term, lower=low, upper=high)

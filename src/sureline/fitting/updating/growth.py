@@ -45,7 +45,8 @@ class Growth:
             for term in old.terms
         )
         check_terms(terms)
-        growth = cls(model, replace(old, terms=terms, null_vector=None))
+        tested = tuple(each._replace(levels=levels[each.name]) for each in old.tested)
+        growth = cls(model, replace(old, terms=terms, tested=tested, null_vector=None))
         return growth._with_empty_cells(data) if any(term.categories[1:] for term in terms) else growth
 
     @cached_property

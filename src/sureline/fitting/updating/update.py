@@ -92,7 +92,7 @@ def _problem(model: Model, growth: Growth, data: Dataset) -> Problem:
     if "weight" in data.table.roles:
         roles.setdefault("weight", column(data.table.roles["weight"].name))
     expressions = [*(each.expression for term in design.terms for each in term.numbers), *design.offsets]
-    check_arithmetic(data, [each for each in expressions if each.op != "column"], model.formula, design.numbers)
+    check_arithmetic(data, [each for each in expressions if each.op != "column"], model.formula, design)
     kind = _weight_kind(model, data, roles.get("weight"))
     problem = Problem(data, model.spec, model.formula, roles, kind, model.inputs, design, model.outcome)
     if model.family.kind.requirement:
