@@ -14,7 +14,6 @@ from babel.messages.pofile import read_po
 
 import sureline
 from sureline import language
-from sureline.cli import app
 
 SOURCE = Path(sureline.__file__).parent
 CATALOGUES = sorted(language.CATALOGUES.glob("*/LC_MESSAGES/*.po"))
@@ -97,7 +96,7 @@ def pseudo_catalogues(tmp_path_factory):
 def in_pseudo_language(cli, pseudo_catalogues, monkeypatch):
     """A third language, which is one catalogue and no code, on a table that has no Latin letter."""
     monkeypatch.setattr(language, "CATALOGUES", pseudo_catalogues)
-    monkeypatch.setattr(app, "CATALOGUES", pseudo_catalogues)
+    monkeypatch.setattr("sureline.cli.CATALOGUES", pseudo_catalogues)
     language.languages.cache_clear()
     rng = np.random.default_rng(0)
     x, group = rng.uniform(1, 9, 120).round(1), rng.choice(["甲", "乙", "丙"], 120)

@@ -3,10 +3,10 @@
 import math
 import reprlib
 import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from functools import partial
 from numbers import Integral, Real
 from pathlib import Path
@@ -16,25 +16,24 @@ from sureline.errors import SurelineError
 from sureline.language import _, sentences
 
 Door = Literal["python", "command", "page"]
+Spelling = Callable[[str, Any], str]
 
-_door: ContextVar[Door] = ContextVar("door", default="python")
-_spelling: ContextVar[Callable[[str, Any], str] | None] = ContextVar("spelling", default=None)
+_in_use: ContextVar[tuple[Door, Spelling | None]] = ContextVar("door", default=("python", None))
 _SHORT_FLAGS = {"columns": "-x", "features": "-x", "target": "-y", "formula": "-f", "output": "-o", "film": "-o"}
 
 
 def door() -> Door:
-    return _door.get()
+    return _in_use.get()[0]
 
 
 @contextmanager
-def through(door: Door, spelling: Callable[[str, Any], str] | None = None) -> Iterator[None]:
+def through(door: Door, spelling: Spelling | None = None) -> Iterator[None]:
     """A door with controls in place of keywords brings its own `spelling` of `option`."""
-    token, spelling_token = _door.set(door), _spelling.set(spelling)
+    token = _in_use.set((door, spelling))
     try:
         yield
     finally:
-        _door.reset(token)
-        _spelling.reset(spelling_token)
+        _in_use.reset(token)
 
 
 def flag(keyword: str) -> str:
@@ -43,7 +42,7 @@ def flag(keyword: str) -> str:
 
 def option(keyword: str, value: object = ...) -> str:
     """`header_row=0` in Python, and `--header-row 0` on the command line."""
-    if spelling := _spelling.get():
+    if spelling := _in_use.get()[1]:
         return spelling(keyword, value)
     if door() == "python":
         return keyword if value is ... else f"{keyword}={value!r}"
@@ -85,7 +84,7 @@ class Option:
 
     help: str
     metavar: str = ""
-    default: Any = None  # of a field of `Spec`; another option has the default of its job
+    default: Any = None  # of a field; another option has the default of its job
     choices: tuple[Any, ...] = ()  # with True and False among them, it has --name and --no-name
     repeat: Literal["list", "pairs"] | None = None  # a repeated flag gives a tuple, or from NAME=VALUE a dict
     parse: Callable[[str], Any] = str  # a typed value, as Python would give it
@@ -119,6 +118,29 @@ class Option:
         shown = str(value) if isinstance(value, Path) else reprlib.repr(value)
         fault = _("{option} is {value}.", option=option(name), value=shown)
         raise SurelineError(sentences(fault, remedy or (self.must[1] if self.must else "")))
+
+
+def declared(default: Any, words: str, metavar: str = "", **details: Any) -> Any:
+    """A field of a dataclass that is an option. The arguments after its default are those of `Option`."""
+    metadata = {"option": Option(words, metavar, default=default, **details)}
+    if default == {}:
+        return field(default_factory=dict, metadata=metadata)
+    return field(default=default, metadata=metadata)
+
+
+def options_of(kind: Any) -> dict[str, Option]:
+    return {each.name: each.metadata["option"] for each in fields(kind) if each.metadata}
+
+
+def check_fields(holder: object, options: Mapping[str, Option]) -> None:
+    """Check and tidy the options of a frozen dataclass, as it is made."""
+    for name, each in options.items():
+        if (value := getattr(holder, name)) is not each.default:
+            object.__setattr__(holder, name, each.checked(name, value))
+
+
+def as_tuple(value: Any) -> tuple[Any, ...]:
+    return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
 
 
 def number(text: str, kind: type = float) -> Any:

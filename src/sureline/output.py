@@ -1,4 +1,4 @@
-"""Writing files whole or not at all."""
+"""Writing files whole or not at all, and the errors of reading and writing in plain words."""
 
 import errno
 import os
@@ -36,8 +36,8 @@ def outputs_together() -> Iterator[None]:
 def atomic_output(path: PathLike) -> Iterator[Path]:
     """Yield a draft to write. It replaces `path` only if the block finishes, and any `outputs_together` around it."""
     with ExitStack() as own:
-        draft = own.enter_context(_replacing(path))
-        with _explained(path):
+        draft = own.enter_context(_draft_for(path))
+        with _writable(path):
             yield draft
             with draft.open("rb+") as written:
                 os.fsync(written.fileno())
@@ -45,35 +45,24 @@ def atomic_output(path: PathLike) -> Iterator[Path]:
             held.push(own.pop_all())
 
 
-def check_writable(path: PathLike) -> None:
-    """Refuse an output that cannot be written, before any work is spent on it. Only trying can tell."""
-    with _draft_for(path):
-        pass
-
-
 @contextmanager
-def _replacing(path: PathLike) -> Iterator[Path]:
-    with _draft_for(path) as (draft, target):
-        yield draft
-        with _explained(path):
-            draft.replace(target)
-
-
-@contextmanager
-def _draft_for(path: PathLike) -> Iterator[tuple[Path, Path]]:
-    """An empty file beside the real place of `path`, and that place.
+def _draft_for(path: PathLike, is_trial: bool = False) -> Iterator[Path]:
+    """An empty file beside the real place of `path`, which takes that place if the block finishes.
 
     Its name is at least as long, since Windows refuses a name that is too long only when the file is made.
     """
     target = Path(os.path.realpath(path))
     draft = target.parent / (f".sureline-{secrets.token_hex(6)}".ljust(len(target.stem), "_") + target.suffix)
     try:
-        with _explained(path):
+        with _writable(path):
             _check_place(path, target)
             draft.touch(exist_ok=False)
             if target.exists():
                 shutil.copymode(target, draft)  # a private file stays private
-        yield draft, target
+        yield draft
+        if not is_trial:
+            with _writable(path):
+                draft.replace(target)
     finally:
         with suppress(OSError):
             draft.unlink()
@@ -90,7 +79,7 @@ def _check_place(path: PathLike, target: Path) -> None:
 
 
 @contextmanager
-def _explained(path: PathLike) -> Iterator[None]:
+def _writable(path: PathLike) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -100,12 +89,23 @@ def _explained(path: PathLike) -> Iterator[None]:
         ) from error
 
 
+@contextmanager
+def readable(file: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SurelineError(
+            _("Cannot read {file}: {reason}. Check the name and the folder.", file=file, reason=reason_for(error))
+        ) from None
+
+
 def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike]) -> None:
     """Refuse outputs that are unwritable, or that would overwrite an input or one another."""
     sources = [Path(source) for source in inputs if Path(source).exists()]
     taken: set[Path] = set()
     for output in filter(None, outputs):
-        check_writable(output)
+        with _draft_for(output, is_trial=True):  # only trying can tell
+            pass
         target = Path(output).resolve()
         if target.exists() and any(target.samefile(source) for source in sources):
             raise SurelineError(

@@ -5,15 +5,25 @@ keeps it. So a default here is also what a saved model without that key means. `
 go together. Importing this module loads no numerical library, so that --help is instant.
 """
 
-# ruff: noqa: RUF009 (`_option` makes a field)
+# ruff: noqa: RUF009 (`declared` makes a field)
 import math
 import re
 from collections.abc import Iterable, Mapping, Set
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
-from sureline.doors import Option, is_number, number, numbers, whole_numbers
+from sureline.doors import (
+    Option,
+    as_tuple,
+    check_fields,
+    declared,
+    is_number,
+    number,
+    numbers,
+    options_of,
+    whole_numbers,
+)
 from sureline.language import _
 from sureline.policy import MAX_DEGREE
 
@@ -28,23 +38,11 @@ LinkName = Literal["logit", "probit", "cloglog"]
 Inference = Literal["auto", "profile", "wald"]
 
 
-def _option(default: Any, words: str, metavar: str = "", **details: Any) -> Any:
-    """A field of `Spec`. The arguments after its default are those of `Option`."""
-    metadata = {"option": Option(words, metavar, default=default, **details)}
-    return (
-        field(default_factory=dict, metadata=metadata) if default == {} else field(default=default, metadata=metadata)
-    )
-
-
 def _one_or_several(names: Any) -> Any:
     if not isinstance(names, list | tuple) or not all(isinstance(each, str) for each in names):
         return names
     distinct = tuple(dict.fromkeys(names))
     return distinct[0] if len(distinct) == 1 else distinct
-
-
-def _as_tuple(value: Any) -> tuple[Any, ...]:
-    return tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
 
 
 def _as_labels(value: Any) -> Any:
@@ -66,7 +64,7 @@ def _are_centers(value: Any) -> bool:
 
 
 def _are_widths(value: Any) -> bool:
-    return all(is_number(each) and each > 0 for each in _as_tuple(value) or [0])
+    return all(is_number(each) and each > 0 for each in as_tuple(value) or [0])
 
 
 def _are_starts(value: Any) -> bool:
@@ -78,9 +76,7 @@ def _with_open_ends(value: Any) -> Any:
     if not isinstance(value, Mapping):
         return value
     return {
-        str(name): tuple(
-            None if end == (math.inf if k else -math.inf) else end for k, end in enumerate(_as_tuple(ends))
-        )
+        str(name): tuple(None if end == (math.inf if k else -math.inf) else end for k, end in enumerate(as_tuple(ends)))
         for name, ends in value.items()
     }
 
@@ -103,17 +99,17 @@ class Spec:
     missing: Missing = "raise"
 
     # The terms. Without a formula they are `features`, or else every column that has no role.
-    formula: str | None = _option(
+    formula: str | None = declared(
         None, _('The target and its terms, such as "y ~ log(dose) * group".'), "FORMULA", must=_TEXT
     )
-    features: tuple[str, ...] = _option(
+    features: tuple[str, ...] = declared(
         (), _("A feature; repeat it for more. The default is every other usable column."), "COLUMN", repeat="list"
     )
-    fit_intercept: bool = _option(
+    fit_intercept: bool = declared(
         True, _("Without a formula, whether the model has an intercept."), choices=(True, False)
     )
-    degree: int = _option(1, _("Add the powers of each numeric column up to N."), "N", **whole_numbers(1, MAX_DEGREE))
-    reference: dict[str, str] = _option(
+    degree: int = declared(1, _("Add the powers of each numeric column up to N."), "N", **whole_numbers(1, MAX_DEGREE))
+    reference: dict[str, str] = declared(
         {},
         _("The level to compare the others with."),
         "COLUMN=LEVEL",
@@ -122,7 +118,7 @@ class Spec:
         must=(lambda v: isinstance(v, dict), _("It must be a dict such as {example}.", example={"race": "white"})),
     )
 
-    where: str | None = _option(
+    where: str | None = declared(
         None,
         _("Use only the rows that meet this, such as {example}.", example="age >= 50 & sex == 'F'"),
         "CONDITION",
@@ -130,30 +126,30 @@ class Spec:
     )
 
     # The target and the weights.
-    positive: str | None = _option(None, _("The class to model, against all the rest."), "LABEL")
-    order: tuple[str, ...] = _option(
+    positive: str | None = declared(None, _("The class to model, against all the rest."), "LABEL")
+    order: tuple[str, ...] = declared(
         (),
         _("Fit ordered classes: list them, lowest first."),
         "A,B,C",
         tidy=_as_labels,
         must=(lambda value: isinstance(value, tuple), _("It must be a list of classes, lowest first.")),
     )
-    link: LinkName | None = _option(
+    link: LinkName | None = declared(
         None,
         _("For two classes or k of n, how the score becomes a probability. The default is logit."),
         choices=get_args(LinkName),
     )
-    trials: str | None = _option(
+    trials: str | None = declared(
         None,
         _("The target counts successes out of this column or number."),
         "COLUMN",
         tidy=lambda value: str(value) if is_number(value, 1, kind=Integral) else value,
         must=_TEXT,
     )
-    weights: str | None = _option(
+    weights: str | None = declared(
         None, _("A column of weights, or an expression such as 1/conc^2."), "COLUMN", must=_TEXT
     )
-    weight_kind: WeightKind | Literal["auto"] = _option(
+    weight_kind: WeightKind | Literal["auto"] = declared(
         "auto",
         _(
             "What a weight means. The default is exposure for a Poisson rate, count for whole numbers, precision for "
@@ -163,22 +159,22 @@ class Spec:
     )
 
     # Penalties.
-    alpha: float | Literal["auto"] = _option(
+    alpha: float | Literal["auto"] = declared(
         0.0,
         _("A penalty, or auto to tune it. For a curve, it is the smoothness."),
         "A",
         parse=number,
         must=(lambda a: a == "auto" or is_number(a, 0), _("It must be a number from 0 up, or 'auto'.")),
     )
-    l1_ratio: float = _option(0.0, _("0 makes the penalty a ridge, and 1 the lasso."), "R", **numbers(0, 1))
-    firth: bool | Literal["auto"] = _option(
+    l1_ratio: float = declared(0.0, _("0 makes the penalty a ridge, and 1 the lasso."), "R", **numbers(0, 1))
+    firth: bool | Literal["auto"] = declared(
         "auto",
         _("Always or never give Firth's estimate. By default it is given where there is no other."),
         choices=("auto", True, False),
     )
 
     # Uncertainty.
-    errors: ErrorKind = _option(
+    errors: ErrorKind = declared(
         "auto",
         _(
             "The kind of standard errors. The default is scaled for overdispersed counts, robust for sampling "
@@ -186,7 +182,7 @@ class Spec:
         ),
         choices=get_args(ErrorKind),
     )
-    cluster: str | tuple[str, ...] | None = _option(
+    cluster: str | tuple[str, ...] | None = declared(
         None,
         _("Allow for related rows, such as one patient's. Give it twice for two groupings, such as firms and years."),
         "COLUMN",
@@ -197,33 +193,33 @@ class Spec:
             _("It must name one column, or two."),
         ),
     )
-    inference: Inference = _option(
+    inference: Inference = declared(
         "auto",
         _("The kind of intervals and tests. The default is profile, wherever that is affordable."),
         choices=get_args(Inference),
     )
 
     # Curves.
-    centers: int | tuple[float, ...] | None = _option(
+    centers: int | tuple[float, ...] | None = declared(
         None,
         _("For the textbook's curve, a count of Gaussians, or a list of their centers."),
         "N|A,B,C",
         parse=lambda text: _numbers(text) or number(text, int),
         must=(_are_centers, _("It must be a list of numbers, or a count from 2 up.")),
     )
-    width: float | tuple[float, ...] | None = _option(
+    width: float | tuple[float, ...] | None = declared(
         None,
         _("For the textbook's curve, the width of the Gaussians, or one for each."),
         "W|A,B,C",
         parse=lambda text: _numbers(text) or number(text),
         must=(_are_widths, _("It must be a positive number, or one for each of the listed centers.")),
     )
-    linear: tuple[str | int, ...] = _option(  # names or positions
-        (), _("For a curve, keep this column straight."), "COLUMN", repeat="list", tidy=_as_tuple
+    linear: tuple[str | int, ...] = declared(  # names or positions
+        (), _("For a curve, keep this column straight."), "COLUMN", repeat="list", tidy=as_tuple
     )
 
     # Equations.
-    start: dict[str, float] = _option(
+    start: dict[str, float] = declared(
         {},
         _("For an equation, where the search for a parameter may start. None is needed."),
         "NAME=VALUE",
@@ -231,7 +227,7 @@ class Spec:
         parse=number,
         must=(_are_starts, _("It must give a number for each name, as in {example}.", example={"Km": 0.1})),
     )
-    bounds: dict[str, tuple[float | None, ...]] = _option(
+    bounds: dict[str, tuple[float | None, ...]] = declared(
         {},
         _("For an equation, the least and the greatest value of a parameter. Either may be left out."),
         "NAME=LOW,HIGH",
@@ -244,17 +240,15 @@ class Spec:
         ),
     )
     # The perceptron.
-    max_epochs: int = _option(1000, _("The most passes of the perceptron's rule."), "N", **whole_numbers(1))
-    max_margin: bool = _option(
+    max_epochs: int = declared(1000, _("The most passes of the perceptron's rule."), "N", **whole_numbers(1))
+    max_margin: bool = declared(
         True, _("Whether a perceptron gives the line of widest margin, or its rule's own."), choices=(True, False)
     )
 
     def __post_init__(self) -> None:
         _MISSING.checked("missing", self.missing)
-        for name, each in FIT_OPTIONS.items():
-            if (value := getattr(self, name)) is not each.default:
-                object.__setattr__(self, name, each.checked(name, value))
-        centers, n_widths = self.centers if isinstance(self.centers, tuple) else (), len(_as_tuple(self.width))
+        check_fields(self, FIT_OPTIONS)
+        centers, n_widths = self.centers if isinstance(self.centers, tuple) else (), len(as_tuple(self.width))
         if n_widths not in (1, len(centers)):
             FIT_OPTIONS["width"].refuse("width", self.width)
         if centers and self.width is None and not len(set(centers)) == len(centers) > 1:
@@ -304,6 +298,6 @@ class Spec:
         return {role: text for role, text in given.items() if text is not None}
 
 
-FIT_OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Spec) if each.metadata}
+FIT_OPTIONS = options_of(Spec)
 _DEFAULTS = {name: each.default for name, each in FIT_OPTIONS.items()}
 _MISSING = Option("", choices=get_args(Missing))  # only the estimators have it

@@ -28,6 +28,8 @@ from sureline.output import PathLike, atomic_output
 from sureline.present.shells import POSIX
 from sureline.present.summary import Summary
 from sureline.spec import Spec
+from sureline.storage import load as load
+from sureline.storage import save as save
 from sureline.table.table import Table
 
 if TYPE_CHECKING:  # a plain fit needs none of these, so each is imported by the job that does
@@ -39,18 +41,6 @@ if TYPE_CHECKING:  # a plain fit needs none of these, so each is imported by the
     from sureline.teaching.lesson import Lesson
 
 summary = Summary
-
-
-def load(path: PathLike) -> Model:
-    from sureline.storage import load_model
-
-    return load_model(path)
-
-
-def save(model: Model, path: PathLike) -> None:
-    from sureline.storage import save_model
-
-    save_model(model, path)
 
 
 @dataclass(frozen=True)
@@ -213,12 +203,12 @@ def replay(
 def _keywords(model: Model, files: Files) -> dict[str, Any]:
     """The fewest that repeat a fit of `files`."""
     reading = {name: getattr(files.reading, name) for name in READING} | {"categorical": files.categorical or None}
-    keywords = {}
-    for name, value in ({"target": files.target} | model.spec.keywords | reading).items():
-        if value is not None:
-            value = OPTIONS[name].checked(name, value) if name in READING else value
-            keywords[name] = list(value) if isinstance(value, tuple) and OPTIONS[name].repeat else value
-    return keywords
+    given = {"target": files.target} | model.spec.keywords | reading
+    return {
+        name: list(value) if isinstance(value, tuple) and OPTIONS[name].repeat else value
+        for name, value in given.items()
+        if value is not None
+    }
 
 
 def _command(paths: Sequence[str], keywords: dict[str, Any]) -> list[list[str]]:

@@ -12,7 +12,6 @@ from sureline.errors import SurelineError
 from sureline.fitting.subset import condition_columns, subset
 from sureline.formatting import format_number
 from sureline.formula.grammar import parse_formula as parse_formula
-from sureline.formula.tree import column
 from sureline.jobs.data import Files
 from sureline.notes import Note
 from sureline.notes.reading import FileRead
@@ -20,7 +19,6 @@ from sureline.present.export import as_text
 from sureline.sources.files.options import Request
 from sureline.sources.files.plan import ROWS_PER_FILE
 from sureline.sources.files.read_table import read_frame
-from sureline.sources.files.sources import WORKBOOKS
 from sureline.sources.frames import nameless
 from sureline.table.labels import label_text as label_text
 
@@ -48,15 +46,14 @@ class Overview:
     row_numbers: list[int]  # of the first, as a spreadsheet and our messages count them
     columns: dict[str, ColumnFacts]
     sheet: str | None
-    sheets: list[str]
+    sheets: Sequence[str]
     notes: list[Note]
 
 
 def overview(files: Files, where: str | None = None) -> Overview:
     """Of the rows that meet `where`. A column that cannot be read without an answer does not hide the others."""
     with ExitStack() as cleanup:
-        source = files.sources(cleanup)[0]
-        first = source.open(files.reading)
+        first = files.sources(cleanup)[0].open(files.reading)
         names = [name for name in first.header.names if name not in first.header.unnamed]
         files = replace(files, categorical=[name for name in files.categorical if name in first.header.names])
         kept, subsets = None, []
@@ -71,17 +68,12 @@ def overview(files: Files, where: str | None = None) -> Overview:
         doubtful = _doubtful(files, names, kept)
         clear = [name for name in names if name not in doubtful]
         frame, notes, positions = _read(files if clear else _as_written(files, names), clear, kept)
-    sheets = []
-    if source.format is WORKBOOKS:
-        from sureline.sources.files.workbook import sheet_names
-
-        sheets = sheet_names(source.path)
     if not any(isinstance(note, FileRead) for note in notes):
         notes.insert(0, first.read)
     columns = {each.name: _facts(each) for each in frame} | doubtful
     in_order = {name: columns[name] for name in first.header.names if name in columns}
     row_numbers = (positions[:FIRST_ROWS] % ROWS_PER_FILE).tolist()
-    return Overview(len(frame), row_numbers, in_order, first.read.sheet, sheets, [*notes, *subsets])
+    return Overview(len(frame), row_numbers, in_order, first.read.sheet, first.visible, [*notes, *subsets])
 
 
 def changing_within(files: Files, subject: str, names: Sequence[str]) -> list[str]:
@@ -133,8 +125,3 @@ def shown_cells(values: pl.Series, digits: int = 10) -> list[str | None]:
     if values.dtype == pl.Datetime:
         texts = texts.str.replace(r"( 00:00:00)?\.0+$", "")
     return texts.to_list()
-
-
-def quoted(name: str) -> str:
-    """A column's name, as a formula takes it."""
-    return column(name).text()

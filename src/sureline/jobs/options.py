@@ -1,14 +1,12 @@
-"""The table of options: those of a fit, which are the fields of `Spec`, and those of the other jobs."""
+"""The table of options: the fields of `Spec` and of `ReadOptions`, and those of the other jobs."""
 
-from dataclasses import fields
 from pathlib import Path
 
 from sureline.doors import Option, numbers, whole_numbers
 from sureline.language import _
-from sureline.sources.files.options import DATE_ORDERS, DELIMITERS, LABEL_RULES, ReadOptions, span_text
+from sureline.sources.files.options import READING as READING
 from sureline.spec import FIT_OPTIONS
 
-READING = tuple(each.name for each in fields(ReadOptions) if each.name != "expected")
 INTERVALS = ("mean", "observation")
 
 
@@ -19,7 +17,9 @@ def _output(words: str, metavar: str = "FILE", endings: str = "") -> Option:
     return Option(words, metavar, parse=Path, must=must if endings else None)
 
 
-OPTIONS = FIT_OPTIONS | {
+OPTIONS = {
+    **FIT_OPTIONS,
+    **READING,
     "target": Option(_("The column to predict."), "TARGET"),
     "model": Option(
         _(
@@ -28,18 +28,8 @@ OPTIONS = FIT_OPTIONS | {
         ),
         "NAME",
     ),
-    # Reading files. `ReadOptions` checks the values.
     "categorical": Option(_("Read this column as labels, not numbers."), "COLUMN", repeat="list"),
     "scheduler": Option(_("Fit on this Dask cluster, whose workers read the files."), "ADDRESS"),
-    "encoding": Option(_("A text file's encoding, such as utf-8 or cp932. By default it is detected."), "NAME"),
-    "delimiter": Option(_("What stands between cells. By default it is detected."), "|".join(DELIMITERS)),
-    "sheet": Option(_("A workbook's sheet, by name or number."), "SHEET"),
-    "header_row": Option(_("The row of column names, or 0 for none."), "N", **whole_numbers(0)),
-    "decimal": Option(_("The decimal mark, where 1,234 is ambiguous."), ".|,"),
-    "date_order": Option(_("The order of a date's parts, where 01/02/2024 is ambiguous."), choices=DATE_ORDERS),
-    "rows": Option(_("Where the data is, as a spreadsheet numbers rows."), "FIRST:LAST", tidy=span_text),
-    "na": Option(_("A code for a gap, in place of the usual spellings."), "CODE", repeat="list"),
-    "labels": Option(_("Whether labels that differ in case are one."), choices=LABEL_RULES),
     # Questions.
     "level": Option(_("The level of the intervals. The default is 0.95."), "P", **numbers(0, 1)),
     "threshold": Option(_("With two classes, predict the modelled one above this probability."), "P", **numbers(0, 1)),

@@ -3,7 +3,7 @@
 import operator
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +15,7 @@ from sureline import jobs
 from sureline.errors import SurelineError
 from sureline.jobs.options import READING
 from sureline.language import _, joined
-from sureline.names import listed
+from sureline.names import in_formula, listed
 from sureline.present.pages import render
 from sureline.spec import FIT_OPTIONS
 from sureline.web import asking, controls
@@ -86,10 +86,13 @@ class AnalysisView:
     refusal: SurelineError | None = None  # in its place
 
     @property
+    def has_model(self) -> bool:
+        """A saved one, or enough to fit one."""
+        return bool(self.formula or (self.file and self.file.is_model))
+
+    @property
     def tab(self) -> str:
-        if self.file and self.file.is_model:
-            return self.choices.text("ask.tab") or "result"
-        return (self.formula and (self.choices.text("ask.tab") or "result")) or "data"
+        return (self.choices.text("ask.tab") or "result") if self.has_model else "data"
 
     @property
     def leaving_data(self) -> dict[str, str]:
@@ -169,7 +172,7 @@ class AnalysisView:
     def _with_curve(self, term: str) -> tuple[str, dict[str, Any]]:
         """By the column's own control, unless the formula was typed."""
         for name in self.choices.several("features"):
-            if term == f"s({jobs.quoted(name)})" and not self.choices.text("formula"):
+            if term == f"s({in_formula(name)})" and not self.choices.text("formula"):
                 return _("Let the effect of {column} bend", column=name), {f"form:{name}": "s"}
         tilde = next(each for each in re.finditer(r"`[^`]*`|([~～〜])", self.formula) if each[1])  # a name may hold one
         formula = f"{self.formula[: tilde.start()]}~ {term} + {self.formula[tilde.end() :].strip()}"
@@ -209,11 +212,11 @@ def _work(store: Store, view: AnalysisView) -> Iterator[Message]:
         view.named, view.is_equation = tree.columns, tree.op != "~"
     if view.tab == "data" and not view.is_cancelled:
         view.kept = store.kept(choices)
-    if view.is_cancelled or not (view.formula or view.file.is_model):
+    if view.is_cancelled or not view.has_model:
         return
     yield view.message()
     view.opened = opened = store.opened(choices)
-    with _refusal_shown(view):
+    try:
         if view.tab == "result":
             drawings = opened.fit.drawings(along := asking.along(opened.fit.model, choices))
             view.pictures = [None] * len(drawings)
@@ -224,17 +227,15 @@ def _work(store: Store, view: AnalysisView) -> Iterator[Message]:
             view.answer = asking.answer(store, opened, choices)
         elif view.tab == "compare":
             fits = asking.compared(view.earlier, view.record, choices)
-            view.answer = len(fits) > 1 and jobs.compare([store.model(Choices.of(each["choices"])) for each in fits])
+            view.answer = len(fits) > 1 and _comparison(store, fits)
         elif view.tab == "save" and opened.files:
             view.answer = jobs.equivalents(opened.fit.model, str(view.file), opened.files)
-
-
-@contextmanager
-def _refusal_shown(view: AnalysisView) -> Iterator[None]:
-    try:
-        yield
     except Exception as error:
         view.refusal, view.pictures = explained(error), []
+
+
+def _comparison(store: Store, fits: Sequence[Mapping[str, Any]]) -> Any:
+    return jobs.compare([store.model(Choices.of(each["choices"])) for each in fits])
 
 
 def download(store: Store, posted: Mapping[str, Any]) -> Iterator[Message]:
@@ -249,8 +250,7 @@ def download(store: Store, posted: Mapping[str, Any]) -> Iterator[Message]:
     elif kind == "answer":
         asking.answer(store, opened, choices).save(file.path)
     elif kind == "comparison":
-        fits = asking.compared(posted["earlier"], None, choices)
-        jobs.compare([store.model(Choices.of(each["choices"])) for each in fits]).save(file.path)
+        _comparison(store, asking.compared(posted["earlier"], None, choices)).save(file.path)
     else:
         along = asking.along(model, choices) if kind == "picture" else ()
         option = {"model": "save", "table": "table", "picture": "plot", "report": "report"}[kind]

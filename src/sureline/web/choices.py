@@ -11,6 +11,7 @@ from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.jobs.options import OPTIONS, READING
 from sureline.language import _
+from sureline.names import in_formula
 from sureline.spec import FIT_OPTIONS
 
 MOST_SUGGESTED = 30
@@ -100,10 +101,10 @@ class Choices:
         features = [name for name in self.features(overview) if name != group]
         if not target or not (features or group or subject):
             return ""
-        left = f"log({jobs.quoted(target)})" if self.form(target, overview) == "log" else jobs.quoted(target)
-        by = jobs.quoted(group) if not group or overview.columns[group].is_labels else f"C({jobs.quoted(group)})"
+        left = f"log({in_formula(target)})" if self.form(target, overview) == "log" else in_formula(target)
+        by = in_formula(group) if not group or overview.columns[group].is_labels else f"C({in_formula(group)})"
         if shape := self.text("shape"):
-            inside = [jobs.quoted(name) for name in features] + [f"by={by}"] * bool(group)
+            inside = [in_formula(name) for name in features] + [f"by={by}"] * bool(group)
             return f"{left} = {shape}({', '.join(inside)})"
         terms = [self._term(name, overview) for name in features]
         if group:
@@ -111,10 +112,10 @@ class Choices:
             curves = [f"{term[:-1]}, by={by})" for term in terms if term.startswith("s(")]
             crossed = f"({' + '.join(straight)})" if len(straight) > 1 else "".join(straight)
             terms = [*curves, f"{crossed} * {by}" if straight else by]
-        terms += [f"offset(log({jobs.quoted(exposure)}))"] * bool(exposure)
+        terms += [f"offset(log({in_formula(exposure)}))"] * bool(exposure)
         if subject:
             slope = self._term(name, overview, may_bend=False) if (name := self.text("slope")) in features else "1"
-            terms.append(f"({slope} | {jobs.quoted(subject)})")
+            terms.append(f"({slope} | {in_formula(subject)})")
         return f"{left} ~ {' + '.join(terms)}"
 
     def form(self, name: str, overview: "jobs.Overview") -> str:
@@ -122,15 +123,13 @@ class Choices:
 
     def _term(self, name: str, overview: "jobs.Overview", may_bend: bool = True) -> str:
         form = self.form(name, overview)
-        return f"{form}({jobs.quoted(name)})" if form and (form != "s" or may_bend) else jobs.quoted(name)
+        return f"{form}({in_formula(name)})" if form and (form != "s" or may_bend) else in_formula(name)
 
     def coded(self, overview: "jobs.Overview") -> list[str]:
         """The columns that the formula takes as groups: labels, and numbers in C()."""
         formula = self.formula(overview)
         return [
-            name
-            for name, column in overview.columns.items()
-            if column.is_labels or f"C({jobs.quoted(name)})" in formula
+            name for name, column in overview.columns.items() if column.is_labels or f"C({in_formula(name)})" in formula
         ]
 
     def sloped(self, overview: "jobs.Overview") -> list[str]:
@@ -147,7 +146,7 @@ class Choices:
         """To pick from and then edit. Each adds to the condition that is there."""
         found = []
         for column in list(overview.columns.values())[:MOST_SUGGESTED]:
-            name = jobs.quoted(column.name)
+            name = in_formula(column.name)
             if column.is_labels and len(column.levels) <= MOST_SUGGESTED:
                 labels = [f'"{level}"' if "'" in level else f"'{level}'" for level in column.levels]
                 found += [f"{name} {sign} {label}" for sign in ("==", "!=") for label in labels]

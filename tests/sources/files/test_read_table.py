@@ -4,6 +4,7 @@ import csv
 import io
 import random
 
+import numpy as np
 import pandas as pd
 import pytest
 import xlwt
@@ -199,3 +200,13 @@ def test_a_damaged_workbook_is_read_whole_or_named(tmp_path, name):
             messages.append(str(error))
     assert messages
     assert all("damaged" in message or "unpacks" in message for message in messages)
+
+
+@pytest.mark.parametrize("row", [-1, "2", 1.5])
+def test_a_header_row_is_a_whole_number_in_python_too(read, row):
+    with pytest.raises(SurelineError, match=r"header_row is .* whole number"):
+        read("x,y\n1,2\n3,4\n", header_row=row)
+
+
+def test_a_code_for_a_gap_may_be_one_of_numpys_numbers(read):
+    assert read("x\n1\n-9\n3\n", na=np.int64(-9))["x"].to_list() == [1, None, 3]

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
@@ -10,8 +9,9 @@ from datetime import date
 import polars as pl
 
 from sureline.arrays import Vector
+from sureline.doors import as_tuple
 from sureline.formatting import Kind
-from sureline.sources.files.options import DATE_ORDERS
+from sureline.sources.files.options import DATE_ORDERS, ReadOptions
 from sureline.sources.files.totals import SUMMARY_WORD
 from sureline.sources.frames import is_top_coded, nameless, typed
 
@@ -42,10 +42,10 @@ class Gaps:
     given: bool = False
 
     @classmethod
-    def of(cls, na: Sequence[str | float] | str | float | None) -> "Gaps":
-        if na is None:
+    def of(cls, options: ReadOptions) -> "Gaps":
+        if options.na is None:
             return cls()
-        codes = {"", *(narrow(str(code)) for code in ([na] if isinstance(na, str | int | float) else na))}
+        codes = {"", *(narrow(str(code)) for code in as_tuple(options.na))}
         numbers = [float(code.replace(",", ".")) for code in codes if re.fullmatch(r"-?\d+([.,]\d+)?(e.?\d+)?", code)]
         return cls(frozenset(codes), frozenset(map(str.lower, codes | _MISSING)), tuple(numbers), given=True)
 

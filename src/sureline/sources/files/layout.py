@@ -190,7 +190,7 @@ def find_layout(grid: Grid, options: ReadOptions, label: str) -> SheetLayout:
     run = [r for r in rows if r >= first > 0] or _main_run(rows, named)
     body = list(dropwhile(lambda row: {*map(shape, row)} == {"word"}, map(rows.__getitem__, run)))
     body = body if 4 * len(body) >= len(run) else [rows[r] for r in run]
-    block = DataBlock(body[len(body) // 3 :][-100:], Gaps.of(options.na))
+    block = DataBlock(body[len(body) // 3 :][-100:], Gaps.of(options))
     top = _HeaderSearch(rows, block, {r for r in rows if asked[r]})
     data = first or top.first_data_row(run, -1 if named is None else named)
     header: list[int] = []

@@ -4,52 +4,58 @@ import re
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from sureline.doors import option
+from sureline.doors import as_tuple, check_fields, declared, options_of, whole_numbers
 from sureline.errors import SurelineError
 from sureline.language import _
-from sureline.names import listed
 
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "space": " ", "bar": "|"}
-DATE_ORDERS, LABEL_RULES = ("ymd", "dmy", "mdy"), ("exact", "merge")
+DATE_ORDERS = ("ymd", "dmy", "mdy")
+
+
+def delimiter_name(given: object) -> Any:
+    return next((name for name, mark in DELIMITERS.items() if mark == given), given)
+
+
+def _span_text(rows: object) -> str:
+    return ":".join(str(end or "") for end in rows) if isinstance(rows, tuple | list) else str(rows)
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    encoding: str | None = None
-    delimiter: str | None = None
-    sheet: str | int | None = None
-    header_row: int | None = None  # from 1; 0 for a table without a header
-    decimal: str | None = None
-    date_order: str | None = None
-    rows: str | tuple[int | None, int | None] | None = None  # "FIRST:LAST", where either may be left out
-    na: Sequence[str | float] | str | float | None = None
-    labels: str | None = None
+    """As in `Spec`, a field is the whole declaration of an option."""
+
+    encoding: str | None = declared(
+        None, _("A text file's encoding, such as utf-8 or cp932. By default it is detected."), "NAME"
+    )
+    delimiter: str | None = declared(
+        None, _("What stands between cells. By default it is detected."), choices=(*DELIMITERS,), tidy=delimiter_name
+    )
+    sheet: str | int | None = declared(None, _("A workbook's sheet, by name or number."), "SHEET")
+    header_row: int | None = declared(None, _("The row of column names, or 0 for none."), "N", **whole_numbers(0))
+    decimal: str | None = declared(None, _("The decimal mark, where 1,234 is ambiguous."), choices=(".", ","))
+    date_order: str | None = declared(
+        None, _("The order of a date's parts, where 01/02/2024 is ambiguous."), choices=DATE_ORDERS
+    )
+    rows: str | tuple[int | None, int | None] | None = declared(
+        None, _("Where the data is, as a spreadsheet numbers rows."), "FIRST:LAST", tidy=_span_text
+    )
+    na: Sequence[str | float] | str | float | None = declared(
+        None, _("A code for a gap, in place of the usual spellings."), "CODE", repeat="list", tidy=as_tuple
+    )
+    labels: str | None = declared(None, _("Whether labels that differ in case are one."), choices=("exact", "merge"))
     # Names that the caller will ask for. They point out the header among titles, and the sheet among sheets.
     expected: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        check_fields(self, READING)
         try:
             "a".encode(self.encoding or "utf-8")
         except (LookupError, UnicodeError):
             raise SurelineError(
                 _("There is no encoding {name!r}. Try utf-8, cp932 or cp1252.", name=self.encoding)
             ) from None
-        for name, choices in (
-            ("decimal", (".", ",")),
-            ("date_order", DATE_ORDERS),
-            ("delimiter", (*DELIMITERS, *DELIMITERS.values())),
-            ("labels", LABEL_RULES),
-        ):
-            if (given := getattr(self, name)) not in (None, *choices):
-                raise SurelineError(
-                    _(
-                        "{option} is {value!r}, but must be one of {choices}.",
-                        option=option(name),
-                        value=given,
-                        choices=listed(map(repr, choices[:5])),
-                    )
-                )
         if not self.span or 1 < self.span.start <= (self.header_row or 0):
             raise SurelineError(
                 _("The rows are {rows!r}, but must be FIRST:LAST, in order and below the header.", rows=self.rows)
@@ -58,12 +64,11 @@ class ReadOptions:
     @property
     def span(self) -> range:
         """The numbers of the rows that may hold data."""
-        ends = re.fullmatch(r"([1-9]\d{0,15})?:(\d{0,16})", ":" if self.rows is None else span_text(self.rows))
+        ends = re.fullmatch(r"([1-9]\d{0,15})?:(\d{0,16})", ":" if self.rows is None else str(self.rows))
         return range(int(ends[1] or 1), int(ends[2] or sys.maxsize - 1) + 1) if ends else range(0)
 
 
-def span_text(rows: object) -> str:
-    return ":".join(str(end or "") for end in rows) if isinstance(rows, tuple | list) else str(rows)
+READING = options_of(ReadOptions)
 
 
 @dataclass(frozen=True)

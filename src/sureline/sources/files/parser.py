@@ -60,7 +60,7 @@ class ColumnParser:
     grouped: bool = False  # some 1,234 was read as over a thousand
 
     def __post_init__(self) -> None:
-        self.gaps, self.date_order = Gaps.of(self.options.na), self.options.date_order
+        self.gaps, self.date_order = Gaps.of(self.options), self.options.date_order
         gaps = self.gaps.as_among_numbers() if self.holds_codes else self.gaps
         self.labels = LabelParser(gaps, trims=self.options.labels != "exact")
 

@@ -184,7 +184,7 @@ def plan_fit(sources: Sequence[Source], request: Request, options: ReadOptions) 
     codes = frozenset(numbered) - _with_dropped_zeros(sources, numbered, options)
     for k, column in enumerate(columns):
         cells = sheet.head[sheet.find(column.name)]
-        if column.name in codes and has_codes(cells, Gaps.of(options.na), in_order=column.name in coded):
+        if column.name in codes and has_codes(cells, Gaps.of(options), in_order=column.name in coded):
             columns[k] = Column(column.name, "category", by_leading_number(cells) if column.name in coded else ())
         elif column.name in coded and column.kind != "number":
             columns[k] = replace(column, kind="category")
@@ -204,7 +204,7 @@ def _with_dropped_zeros(sources: Sequence[Source], names: list[str], options: Re
 
     found = set()
     for name in names if sheets else ():
-        cells = (Gaps.of(options.na).tidy(sheet.head[sheet.find(name)].cast(pl.String)) for sheet in sheets)
+        cells = (Gaps.of(options).tidy(sheet.head[sheet.find(name)].cast(pl.String)) for sheet in sheets)
         by_file = [set(each.drop_nulls()) for each in cells]
         every = set().union(*by_file)
         if all(map(str.isdecimal, every)) and is_ambiguous(every) and not any(map(is_ambiguous, by_file)):
@@ -228,7 +228,7 @@ def find_kinds(
     numeric: Collection[str] = (),
 ) -> list[Column]:
     labelled, measured = ({first.find(name) for name in each} for each in (categorical, numeric))
-    own, gaps = {name: first.find(name) for name in names}, Gaps.of(options.na)
+    own, gaps = {name: first.find(name) for name in names}, Gaps.of(options)
     kinds: dict[str, Kind | None] = {name: "category" if own[name] in labelled else None for name in names}
     for index, source in enumerate(sources[:10]):
         undecided = [name for name, kind in kinds.items() if kind is None]

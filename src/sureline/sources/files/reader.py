@@ -54,7 +54,7 @@ class Reader:
         self, source: Source, sheet: Sheet, columns: Sequence[Column], options: ReadOptions, codes: Collection[str] = ()
     ) -> None:
         """`codes` names the columns whose numbers only stand for labels."""
-        self.source, self.sheet, self.columns, self.gaps = source, sheet, columns, Gaps.of(options.na)
+        self.source, self.sheet, self.columns, self.gaps = source, sheet, columns, Gaps.of(options)
         self.names = {column.name: sheet.find(column.name) for column in columns}
         shapes = dict(zip(sheet.header.names, sheet.layout.block.shapes if sheet.layout else [], strict=False))
         numbers = {name for name, shape in shapes.items() if shape == "number"}

@@ -89,6 +89,7 @@ class Sheet:
     notes: tuple[Note, ...] = ()
     value_labels: Mapping[str, Mapping[Any, str]] = field(default_factory=dict)  # by column and code
     declared: Mapping[str, Column] = field(default_factory=dict)  # what those labels make of their columns
+    visible: Sequence[str] = ()  # the sheets of its workbook
 
     @property
     def label(self) -> str:

@@ -3,8 +3,8 @@
 import shutil
 import sys
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from sureline.errors import SurelineError
 from sureline.language import _
 from sureline.names import decoded
 from sureline.notes.reading import PROGRAMS
-from sureline.output import PathLike, reason_for
+from sureline.output import PathLike, readable
 from sureline.sources.files.columnar import open_parquet, open_statistical
 from sureline.sources.files.options import ReadOptions
 from sureline.sources.files.sheet import Sheet
@@ -38,7 +38,7 @@ class Source:
 
     @classmethod
     def at(cls, path: Path, label: str) -> "Source":
-        with _readable(label):
+        with readable(label):
             status = path.stat()
         return cls(path.absolute(), decoded(label), (status.st_size, status.st_mtime_ns))
 
@@ -61,7 +61,7 @@ class Source:
                     file=self.label,
                 )
             )
-        with _readable(self.label):
+        with readable(self.label):
             if suffix in PROGRAMS:
                 return open_statistical(self.path, self.label, options)
             if self.is_parquet:
@@ -133,17 +133,3 @@ def _copy_of_stream(path: Path, cleanup: ExitStack) -> Source:
     with needing_room(), (copy := temporary_folder(cleanup) / "input").open("wb") as file:
         shutil.copyfileobj(stream, file)
     return Source.at(copy, "<stdin>" if is_stdin else str(path))
-
-
-@contextmanager
-def _readable(label: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise SurelineError(
-            _(
-                "Cannot read {file}: {reason}. Check the name and the folder.",
-                file=label,
-                reason=reason_for(error),
-            )
-        ) from None

@@ -21,7 +21,7 @@ from sureline.names import listed, name_key
 from sureline.notes import Note
 from sureline.notes.reading import FileRead, RowNames
 from sureline.sources.files.layout import ROWS_TO_LOOK_AT, Grid, find_layout, shape
-from sureline.sources.files.options import DELIMITERS, ReadOptions
+from sureline.sources.files.options import DELIMITERS, ReadOptions, delimiter_name
 from sureline.sources.files.sheet import Chunk, Header, Sheet, table_chunk
 from sureline.sources.files.stretches import RegularReader, stretches
 from sureline.table.rows import map_in_order
@@ -45,7 +45,7 @@ def open_text(path: Path, label: str, options: ReadOptions) -> Sheet:
                 option=option("encoding"),
             )
         )
-    delimiter = DELIMITERS.get(options.delimiter or "", options.delimiter) or _detect_delimiter(head)
+    delimiter = DELIMITERS.get(options.delimiter or "") or _detect_delimiter(head)
     grid = _grid(head, delimiter, 1, label)
     grid = _with_whole_titles(grid) if delimiter == " " else grid
     top = next((r for r, row in enumerate(grid) if row and not row[0].startswith("#")), 0)
@@ -103,8 +103,7 @@ def open_text(path: Path, label: str, options: ReadOptions) -> Sheet:
                 row += n
                 yield replace(chunk, share_done=done)
 
-    name = next(name for name, mark in DELIMITERS.items() if mark == delimiter)
-    read = FileRead(label, encoding.lower(), name, header_rows=tuple(r + 1 for r in layout.header))
+    read = FileRead(label, encoding.lower(), delimiter_name(delimiter), header_rows=tuple(r + 1 for r in layout.header))
     return Sheet(read, header, shown, chunks, layout, usual_decimal, notes)
 
 

@@ -60,13 +60,15 @@ def open_workbook(path: Path, label: str, options: ReadOptions) -> Sheet:
     chunk = table_chunk(grid, 1, layout, header.names, label)
     read = FileRead(label, sheet=chosen, header_rows=tuple(r + 1 for r in layout.header))
     notes = (OtherSheets(chosen, tuple(others)),) if others else ()
-    return Sheet(read, header, chunk.cells, lambda *_wanted: iter([chunk]), layout, notes=notes)
-
-
-def sheet_names(path: Path) -> list[str]:
-    """The visible ones, of a workbook that has been opened before."""
-    with path.open("rb") as file:
-        return _candidates(CalamineWorkbook.from_filelike(file), path.name, None)
+    return Sheet(
+        read,
+        header,
+        chunk.cells,
+        lambda *_wanted: iter([chunk]),
+        layout,
+        notes=notes,
+        visible=_candidates(book, label, None),
+    )
 
 
 def _reason(path: Path, error: BaseException) -> str:
