@@ -45,7 +45,7 @@ def run_lesson(
 def _descend(task: Task, rate: float | None, steps: int, coordinatewise: bool) -> Lesson:
     material, best = task.material, task.best
     start = np.ones(len(best)) if material.bumps else np.r_[1.0, -np.copysign(1, best[1:])] * (not task.raw)
-    gentle = _gentle_rate(task, coordinatewise)
+    gentle = gentle_rate(task, coordinatewise)
     # A gentle fixed rate shows the most. Where it is too slow the step lengths are searched for, unless the
     # slowness is the lesson, there is no end to reach, or only the first steps were asked for.
     tries: list[tuple[float | None, bool]] = [(rate or gentle, coordinatewise)]
@@ -55,7 +55,7 @@ def _descend(task: Task, rate: float | None, steps: int, coordinatewise: bool) -
         run = gradient_descent(
             task.loss, start, rate=chosen, steps=steps, gradient=task.gradient, coordinatewise=in_turn
         )
-        status, last = _outcome(task, run)
+        status, last = outcome(task, run)
         if status == "converged":
             break
     method = sentences(
@@ -71,23 +71,23 @@ def _descend(task: Task, rate: float | None, steps: int, coordinatewise: bool) -
         taken = ngettext("It ran {count:,} sweep.", "It ran {count:,} sweeps.", last)
     ending = _ending(task, status, taken, gentle)
     path = run.path[: last + 1]
-    return Lesson(task, _moves(path) if in_turn else path, status, method, ending, goal, len(best) if in_turn else 1)
+    return Lesson(task, moves_of(path) if in_turn else path, status, method, ending, goal, len(best) if in_turn else 1)
 
 
-def _gentle_rate(task: Task, coordinatewise: bool) -> float:
+def gentle_rate(task: Task, coordinatewise: bool) -> float:
     """A share of 1 / the loss's greatest curvature. Twice that would diverge."""
     hessian = task.root.T @ task.root * (0.25 if task.classifies else 2)
     steepest = hessian.diagonal().max() if coordinatewise else np.linalg.eigvalsh(hessian)[-1]
     return float(f"{(1 if task.raw or task.material.bumps else 0.2) / steepest:.1g}")
 
 
-def _moves(sweeps: Matrix) -> Matrix:
+def moves_of(sweeps: Matrix) -> Matrix:
     """Within a sweep, the weights already moved have their new values and the others their old ones."""
     moved = np.tri(sweeps.shape[1], dtype=bool)
     return np.vstack([sweeps[0], *np.where(moved, sweeps[1:, None], sweeps[:-1, None])])
 
 
-def _outcome(task: Task, run: Descent) -> tuple[Status, int]:
+def outcome(task: Task, run: Descent) -> tuple[Status, int]:
     """How the run ended, and the last step worth showing."""
     values, last = run.values, len(run.values) - 1
     if not task.material.separated and _has_arrived(task, run.x):

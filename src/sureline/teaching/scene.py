@@ -130,14 +130,14 @@ def _over_two(ax: Axes, lesson: Lesson, moves: Indices) -> list[Layer]:
         label_axis(axis, feature.name, feature.kind, whole=is_whole(x))
     ax.autoscale_view()
     ax.set(title=_("The data"), autoscale_on=False)
-    for line in _level_lines(task, task.best, [0]):
+    for line in level_lines(task, task.best, [0]):
         ax.plot(*line.T, color=INK, linestyle="--", linewidth=1.3, label=lesson.goal)
     ax.plot([], [], color=VERMILION, linewidth=2.2, label=_("current fit"))
-    boundary = Layer("fit", lambda frame: _level_lines(task, lesson.path[moves[frame]], [0]))
+    boundary = Layer("fit", lambda frame: level_lines(task, lesson.path[moves[frame]], [0]))
     if mistakes is None:
         ax.plot([], [], color=VERMILION, linewidth=0.8, label=_("P = 0.1 and 0.9"))
         odds = np.log([9, 1 / 9])
-        return [boundary, Layer("sides", lambda frame: _level_lines(task, lesson.path[moves[frame]], odds), width=0.8)]
+        return [boundary, Layer("sides", lambda frame: level_lines(task, lesson.path[moves[frame]], odds), width=0.8)]
     ax.plot([], [], "o", markersize=9, markerfacecolor="none", markeredgecolor=INK, label=_("next mistake"))
     # A row is ringed only where the next frame is the move that it causes.
     ringed = [
@@ -146,7 +146,7 @@ def _over_two(ax: Axes, lesson: Lesson, moves: Indices) -> list[Layer]:
     return [boundary, Layer("mistake", lambda frame: [material.x[ringed[frame]]], INK, 1.8, ring=7)]
 
 
-def _level_lines(task: Task, w: Vector, levels: list[int] | Vector) -> list[Matrix]:
+def level_lines(task: Task, w: Vector, levels: list[int] | Vector) -> list[Matrix]:
     """The lines on which the score takes each level, a little longer than the data is wide."""
     low, size = task.material.x.min(axis=0), np.ptp(task.material.x, axis=0)
     middle = low + size / 2
@@ -183,9 +183,11 @@ def draw_losses(ax: Axes, lesson: Lesson, moves: Indices) -> list[Layer]:
 def draw_contours(ax: Axes, lesson: Lesson, moves: Indices) -> list[Layer]:
     task, path = lesson.task, lesson.path
     distance = np.abs(path - task.best)
+    # A diverging path may leave the picture, once its scores are much further from the best than at the start.
+    gaps = np.linalg.norm((path - task.best) @ task.root.T, axis=1)
+    reach = 1.15 * distance[gaps <= 6 * gaps[0]].max(axis=0)
     if not task.raw:  # one scale for both, so that a round bowl is drawn round
-        distance = np.repeat(distance.max(axis=1, keepdims=True), 2, axis=1)
-    reach = 1.15 * np.minimum(distance.max(axis=0), 6 * distance[0])  # a diverging path may leave the picture
+        reach[:] = reach.max()
     reach = np.where(reach > 0, reach, 1)
     (intercepts, slopes), heights = _rings(task, reach)
     levels = np.geomspace(max(heights[1].max(), heights.max() / 1e4), heights.max(), 12)
