@@ -42,6 +42,7 @@ class Policy:
     separation_terms: int = 200  # from here, pure levels are blamed without searching for other causes
     costly_separation_terms: int = 400  # and from here, without asking whether the separation is complete
     perceptron_cells: int = 50_000_000  # the rule's work; the exact solver settles what that does not
+    swept_rows: int = 5000  # of two features, whose line of fewest errors is exact; more are sampled
     validation_rows: int = 10_000
     ten_fold_rows: int = 2000  # more get five folds
 

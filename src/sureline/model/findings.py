@@ -18,6 +18,7 @@ from sureline.table.survey import Dataset
 
 Measure = Literal["mean squared error", "log loss", "mean deviance"]
 MixedMethod = Literal["restricted", "laplace", "quadrature"]
+Finder = Literal["rule", "exact solver", "logistic regression", "sweep"]
 Method = Literal[
     "ols", "nls", "mle", "firth", "ridge", "lasso", "elastic net", "reml", "penalised", "perceptron", MixedMethod
 ]
@@ -94,7 +95,7 @@ class Verdict:
     margin: float | None
     n_errors: float
     n_epochs: int
-    found_by: Literal["rule", "exact solver", "logistic regression"]
+    found_by: Finder
     witness: tuple[int, ...] = ()  # positions in the table
     witness_rows: tuple[Place, ...] = ()  # the same, as the user would look them up
 

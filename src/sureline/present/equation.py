@@ -25,6 +25,7 @@ _FINDERS = {
     "rule": _("The rule found this line."),
     "exact solver": _("The exact solver found this line."),
     "logistic regression": _("A logistic regression found this line."),
+    "sweep": _("Turning a line about each row found this line."),
 }
 
 

@@ -3,7 +3,7 @@
 The widest margin, or the rows which prove that there is none, come from one non-negative least-squares problem: the
 point nearest the origin in the convex hull of the signed rows t (1, x). If that is the origin itself, the rows that
 make it up are the proof; if not, it points along the normal of the widest margin (Lawson and Hanson's least-distance
-programming).
+programming). Where there is no margin and at most two features, a rotational sweep finds the line of fewest errors.
 """
 
 import operator
@@ -14,7 +14,7 @@ from functools import cache, partial
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
-from sureline.arrays import Indices, Matrix, Vector
+from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.block import Block, joined, lowest_rows, rows_below
 from sureline.solvers.solution import NotConvergedError
 from sureline.table.rows import Rows
@@ -34,20 +34,20 @@ class Epoch:
         return self.weights - self.lag / self.rows_seen
 
 
-def epochs(rows: Rows[Block], whitening: Matrix) -> Iterator[Epoch]:
+def epochs(rows: Rows[Block], whitening: Matrix, compiled: bool) -> Iterator[Epoch]:
     """Visit the rows in their order, again and again, until an epoch has no mistake."""
     state = Epoch(np.zeros(whitening.shape[1]), np.zeros(whitening.shape[1]))
     while True:
-        state = rows.fold(partial(_visit, whitening=whitening), replace(state, mistakes=0))
+        state = rows.fold(partial(_visit, whitening=whitening, compiled=compiled), replace(state, mistakes=0))
         yield state
         if state.mistakes == 0:
             return
 
 
-def _visit(state: Epoch, block: Block, whitening: Matrix) -> Epoch:
+def _visit(state: Epoch, block: Block, whitening: Matrix, compiled: bool) -> Epoch:
     weights, lag = state.weights.copy(), state.lag.copy()
     seen, mistakes = state.rows_seen, state.mistakes
-    rule = compiled_rule() if block.compiled else apply_rule
+    rule = compiled_rule() if compiled else apply_rule
     for chunk in block.chunks(2 * max(whitening.shape)):
         signed = chunk.matvec(whitening)
         signed *= (chunk.sign * chunk.weight)[:, None]
@@ -98,6 +98,60 @@ def count_errors(rows: Rows[Block], lines: list[Vector]) -> Vector:
 
 def _block_errors(block: Block, lines: list[Vector]) -> Vector:
     return np.array([block.weight @ ((block.matvec(line) > 0) != (block.sign > 0)) for line in lines])
+
+
+SAME_ANGLE = 1e-9  # rows whose bearings differ by less are in line, but for rounding
+
+
+def fewest_errors(block: Block, slots: Indices) -> Vector:
+    """The line, in one or two slots, that misclassifies the least weight. It takes n^2 log n for n distinct rows.
+
+    Any line can slide, with no more errors, until it touches a row that it gets right. So it is enough to turn a line
+    about each row of one class. The rows are sorted first, so their order changes nothing.
+    """
+    values = np.c_[block.dense(slots), np.zeros((len(block), 2 - len(slots)))]
+    quartiles = np.array([np.quantile(np.unique(each), [0.25, 0.75]) for each in values.T]).T
+    origin, unit = quartiles[0], np.where(np.ptp(quartiles, axis=0) > 0, np.ptp(quartiles, axis=0), 1)
+    points, place = np.unique((((values - origin) / unit) @ [1, 1j]).round(12), return_inverse=True)
+    gains: AnyArray = np.bincount(place, block.sign * block.weight)  # from calling a point positive
+    side = 1 if np.sum(gains > 0) <= np.sum(gains < 0) else -1  # the class with fewer points to turn about
+    gains, tie = side * gains, 1e-12 * np.abs(gains).sum()
+    pivots = points[gains > 0]
+    found = [_turned(points, gains, each) for each in np.split(pivots, range(0, len(pivots), 16)[1:])]
+    gain, room, normal = map(np.concatenate, zip(*found, strict=True))
+    line = np.zeros(block.design.n_slots)
+    if gain.max(initial=0) <= max(gains.sum(), 0) + tie:  # no line beats calling every row one class
+        line[0] = side if gains.sum() > 0 else -side
+        return line
+    best = np.where(gain >= gain.max() - tie, room.round(9), -1).argmax()
+    heights = ((points - pivots[best]) / normal[best]).real
+    cut = (pivots[best] / normal[best]).real + heights[heights < 0].max() / 2  # half way to the next row
+    slopes = np.array([normal[best].real, normal[best].imag]) / unit
+    line[0], line[slots] = -cut - slopes @ origin, slopes[: len(slots)]
+    return side * line
+
+
+def _turned(points: AnyArray, gains: Vector, pivots: AnyArray) -> tuple[Vector, Vector, AnyArray]:
+    """For each pivot: the most that one side of a line through it can gain, the angle to spare, and that side's normal.
+
+    Points and directions are complex numbers.
+    """
+    bearings = np.angle(points - pivots[:, None])
+    is_below = bearings < 0
+    bearings += np.pi * is_below
+    # The line starts along the first axis. As it turns past a point, one above leaves its left and one below joins it.
+    own = gains[np.searchsorted(points, pivots)][:, None]
+    others = np.where(points == pivots[:, None], 0, gains)
+    order = bearings.argsort(axis=1)
+    passed = np.take_along_axis(np.where(is_below, others, -others), order, axis=1).cumsum(axis=1)
+    left = (others * ~is_below).sum(axis=1, keepdims=True) + passed
+    right = gains.sum() - own - left
+    bearings = np.take_along_axis(bearings, order, axis=1)
+    room = np.diff(bearings, append=bearings[:, :1] + np.pi)
+    gain = np.where(room > SAME_ANGLE, own + np.maximum(left, right), -np.inf)
+    at = np.arange(len(pivots)), gain.argmax(axis=1)
+    normal = np.where(left[at] >= right[at], 1j, -1j) * np.exp(1j * (bearings[at] + room[at] / 2))
+    return gain[at], room[at], normal
 
 
 MAX_ROUNDS = 500

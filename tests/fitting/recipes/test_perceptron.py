@@ -8,6 +8,7 @@ from samples import found, mixed, notes, numbers, quietly
 from sklearn.svm import SVC
 
 from sureline import LogisticRegression, Perceptron, textbook
+from sureline.policy import POLICY
 from sureline.solvers import perceptron
 
 
@@ -75,6 +76,34 @@ def test_on_overlap_more_epochs_never_hurt_and_the_line_rivals_the_logistic(sort
     assert errors == sorted(errors, reverse=True)
     assert errors[0] <= (LogisticRegression().fit(X, y).predict(X) != y).sum()
     assert "logistic regression" in notes(fits[0])
+
+
+def fewest_errors_by_trial(X, y, weight):
+    """Small whole numbers leave wide gaps between the directions at which two rows change places."""
+    angles = np.linspace(0, 2 * np.pi, 720) + 0.001
+    heights = np.c_[np.cos(angles), np.sin(angles)][:, : X.shape[1]] @ X.T
+    return min((((heights[:, None] > heights[..., None]) != y) @ weight).min(), weight @ ~y)
+
+
+@given(st.integers(0, 9999), st.integers(4, 30), st.integers(1, 2))
+def test_with_two_features_no_line_has_fewer_errors_whatever_the_order_of_the_rows(seed, n, p):
+    rng = np.random.default_rng(seed)
+    X, y, weight = rng.integers(-3, 4, (n, p)), rng.random(n) < rng.random(), rng.integers(1, 4, n)
+    assume(0 < y.sum() < n and np.linalg.matrix_rank(X - X[0]) == p)
+    raw, order = X * 10.0 ** rng.integers(-3, 4, p) + 7, rng.permutation(n)
+    model = quietly(Perceptron(), raw, y, weight)
+    assert model.n_errors_ == weight @ (model.predict(raw) != y) == fewest_errors_by_trial(X, y, weight)
+    if found(model)["found_by"] == "sweep":
+        shuffled = quietly(Perceptron(), raw[order], y[order], weight[order])
+        assert_allclose(shuffled.decision_function(raw), model.decision_function(raw), atol=1e-9)
+
+
+def test_a_sample_of_a_long_table_is_swept(monkeypatch):
+    monkeypatch.setattr(POLICY, "swept_rows", 200)
+    corner = np.repeat([[0, 0], [1, 1], [0, 1], [1, 0]], 500, axis=0)
+    X = corner + np.random.default_rng(0).normal(0, 0.02, corner.shape)
+    model = quietly(Perceptron(max_epochs=1), X, corner.sum(axis=1) == 1)
+    assert model.n_errors_ < 540
 
 
 def test_many_rows():

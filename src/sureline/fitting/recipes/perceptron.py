@@ -1,9 +1,9 @@
 """The recipe for the perceptron: the rule, then a verdict that can be checked."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import Literal
 
 import numpy as np
 
@@ -20,21 +20,22 @@ from sureline.inference.uncertainty import Coefficient
 from sureline.language import _
 from sureline.linalg.root import row_lengths
 from sureline.model import Findings, Model
-from sureline.model.findings import Reading, Verdict
+from sureline.model.findings import Finder, Reading, Verdict
 from sureline.notes.fit import MarginLost, NotSeparable
 from sureline.policy import POLICY
 from sureline.solvers.firth import FirthLikelihood, firth_estimate
-from sureline.solvers.perceptron import count_errors, epochs, settle, signed_scores, widest_margin
+from sureline.solvers.perceptron import Epoch, count_errors, epochs, fewest_errors, settle, signed_scores, widest_margin
 from sureline.solvers.separation import Separation
 from sureline.solvers.solution import NotConvergedError
 
 EPOCHS_ON_OVERLAP = 50  # where it can never stop, later epochs hardly ever find a better line
+COMPILE_FROM_ROWS = 10_000  # from here the epochs take longer in Python than numba takes to load
 
 
 @dataclass(frozen=True)
 class FoundLine:
     coef: Vector
-    found_by: Literal["rule", "exact solver", "logistic regression"]
+    found_by: Finder
     n_epochs: int
     n_errors: float = 0.0
 
@@ -90,8 +91,13 @@ def fit_perceptron(problem: Problem) -> Model:
     return assemble(problem, line.coef, user_coef, sums.moments, None, findings)
 
 
+def _epochs(problem: Problem, whitening: Matrix, most: int) -> Iterator[Epoch]:
+    compiled = problem.compiled or problem.data.n_rows >= COMPILE_FROM_ROWS
+    return islice(epochs(problem.rows, whitening, compiled), most)
+
+
 def _separating_line(problem: Problem, whitening: Matrix, most_epochs: int, exact: Vector) -> FoundLine:
-    for n_epochs, epoch in enumerate(islice(epochs(problem.rows, whitening), most_epochs), start=1):
+    for n_epochs, epoch in enumerate(_epochs(problem, whitening, most_epochs), start=1):
         coef = whitening @ epoch.weights
         if epoch.mistakes == 0 and count_errors(problem.rows, [coef])[0] == 0:
             return FoundLine(coef, "rule", n_epochs)
@@ -100,19 +106,22 @@ def _separating_line(problem: Problem, whitening: Matrix, most_epochs: int, exac
 
 def _best_line(problem: Problem, terms: Identified, whitening: Matrix, most_epochs: int) -> FoundLine:
     """More epochs only add candidates, so they never make it worse."""
-    passed = list(islice(epochs(problem.rows, whitening), most_epochs))
-    lines = [whitening @ weights for epoch in passed for weights in (epoch.average, epoch.weights)]
+    passed = list(_epochs(problem, whitening, most_epochs))
     # Rows sorted by class can keep the rule far from any good line.
     logistic = attempt_likelihood(problem, terms.free)[1]
     if isinstance(logistic, Separation):
         logistic = firth_estimate(
             FirthLikelihood(problem.rows, terms.free, problem.family, problem.design), np.zeros(problem.design.n_slots)
         )
-    lines.append(logistic.coef)
-    errors = count_errors(problem.rows, lines)
-    best = int(errors.argmin())
-    found_by: Literal["rule", "logistic regression"] = "rule" if best < len(lines) - 1 else "logistic regression"
-    return FoundLine(lines[best], found_by, len(passed), float(errors[best]))
+    # A tie goes to the earlier, and only the rule's lines depend on the order of the rows.
+    lines: list[tuple[Vector, Finder]] = [(logistic.coef, "logistic regression")]
+    if len(terms.free) in (2, 3):
+        swept = problem.block(problem.design, problem.outcome, problem.data.subset(POLICY.swept_rows))
+        lines.append((fewest_errors(swept, terms.free[1:]), "sweep"))
+    lines += [(whitening @ weights, "rule") for epoch in passed for weights in (epoch.average, epoch.weights)]
+    errors = count_errors(problem.rows, [line for line, _finder in lines])
+    best = int(np.argmax(errors <= errors.min() * (1 + 1e-12)))
+    return FoundLine(*lines[best], len(passed), float(errors[best]))
 
 
 def _varies(slot: int, terms: Identified) -> bool:
