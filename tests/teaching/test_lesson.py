@@ -2,16 +2,19 @@ import re
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pytest
 from looking import AGE, INCOME, QUESTION, picture_faults, survey
+from matplotlib.path import Path
 from numpy.testing import assert_allclose
+from samples import PENGUINS
 
 from sureline import LinearRegression, LogisticRegression, textbook
 from sureline.sources.memory import memory_table
 from sureline.spec import Spec
 from sureline.teaching.lesson import captions, chosen_moves, run_lesson
 from sureline.teaching.material import material_from
-from sureline.teaching.scene import build_scene
+from sureline.teaching.scene import build_scene, sides
 
 RNG = np.random.default_rng(0)
 HEIGHT = RNG.normal(1.75, 0.1, (20, 1))
@@ -82,7 +85,7 @@ def test_a_ringed_row_is_wrong_now_and_makes_the_next_frames_move():
     lesson = lesson_on(PLANE, MIXED, "perceptron", raw=True)
     scene = build_scene(lesson, 60)
     assert len(lesson.path) > 500
-    rings = [scene.panels[0].layers[1].lines(frame)[0] for frame in range(len(scene.moves))]
+    rings = [scene.panels[0].layers[-1].lines(frame)[0] for frame in range(len(scene.moves))]
     assert sum(map(len, rings)) >= 29
     for ring, (now, then) in zip(rings, pairwise(lesson.path[scene.moves]), strict=False):
         for point in ring:
@@ -114,7 +117,85 @@ def test_a_crawl_along_a_valley_costs_no_more_than_its_steps():
 
 def test_a_sample_is_not_called_the_whole():
     x = np.linspace(0, 1, 12_000)[:, None]
-    assert "That fit is to a sample of 5,000 rows" in lesson_on(x, np.sin(9 * x[:, 0])).ending
+    assert "That is for a sample of 5,000 of the 12,000 rows" in lesson_on(x, np.sin(9 * x[:, 0])).ending
+
+
+@pytest.mark.parametrize("model", ["perceptron", "auto"])
+def test_a_sample_that_misses_the_overlap_says_so(monkeypatch, model):
+    monkeypatch.setattr("sureline.teaching.material.MOST_ROWS", 50)
+    y = PLANE[:, 0] > 0
+    X = PLANE + np.outer(y, [2, 0])
+    lesson = lesson_on(X, y, model)
+    assert lesson.ending.endswith("That is for a sample of 50 of the 200 rows.")
+    y[np.where(np.isin(X[:, 0], lesson.task.material.x) | ~y, np.inf, np.hypot(*(X - [3, 0]).T)).argmin()] = False
+    assert lesson_on(X, y, model).ending.endswith("only of this sample of 50 rows: in all 200 the classes overlap.")
+
+
+def penguins(target, event, *features):
+    rows = pd.read_csv(PENGUINS).dropna()
+    return rows[list(features)].to_numpy(), (rows[target] == event).to_numpy()
+
+
+@pytest.mark.parametrize("raw", [False, True])
+@pytest.mark.parametrize(
+    ("X", "y", "fewest"),
+    [
+        (*penguins("sex", "male", "bill_length_mm", "flipper_length_mm"), 100),
+        (np.array([[0.0, 0], [1, 1], [0, 1], [1, 0]]), np.array([False, False, True, True]), 1),
+    ],
+)
+def test_the_rule_never_beats_the_line_of_fewest_errors(X, y, fewest, raw):
+    lesson = lesson_on(X, y, "perceptron", raw=raw)
+    assert lesson.task.loss(lesson.task.best) == fewest <= min(map(lesson.task.loss, lesson.path))
+
+
+def test_a_stall_in_the_valley_is_not_blamed_on_separation():
+    rows = penguins("species", "Gentoo", "body_mass_g", "bill_depth_mm")
+    assert "steepens the sigmoid for ever" in lesson_on(*rows).ending
+    assert re.match(r"Still short of Firth's .* valley .* omit --raw\.$", lesson_on(*rows, raw=True).ending)
+    assert re.match(r"Still short of Firth's .* more --steps", lesson_on(*rows, steps=3).ending)
+
+
+@pytest.mark.parametrize("rate", [50, 100])
+@pytest.mark.parametrize("feature", ["body_mass_g", "bill_depth_mm"])
+def test_a_run_that_diverges_late_is_shown_until_it_does(feature, rate):
+    lesson = lesson_on(*penguins("species", "Gentoo", feature), rate=rate)
+    losses = np.array([lesson.task.loss(w) for w in lesson.path])
+    assert lesson.status == "diverged"
+    assert (losses / np.minimum.accumulate(losses))[-31:].max() > 1.05
+
+
+@pytest.mark.parametrize("raw", [False, True])
+def test_a_caption_names_the_one_parameter_that_has_moved_since_the_last_frame(raw):
+    lesson = lesson_on(HEIGHT, WEIGHT, raw=raw, coordinatewise=True)
+    moves = chosen_moves(lesson, 30)
+    named = [re.search(r", (.*) moved", place) for place, _ in captions(lesson, moves)[1:]]
+    names = ["intercept", "slope"] if raw else ["intercept (standardised)", "slope (standardised)"]
+    assert any(named)
+    for name, change in zip(named, np.diff(lesson.path[moves], axis=0), strict=True):
+        assert name is None or [name[1]] == [names[j] for j in np.flatnonzero(change)]
+    assert ("one move can change several numbers" in lesson.method) != raw
+
+
+def test_a_path_that_starts_level_with_the_best_fit_stays_in_the_picture():
+    lesson = lesson_on(HEIGHT - 1.5, 3 * (HEIGHT[:, 0] - 1.5) + WEIGHT / 1e4, raw=True, coordinatewise=True, steps=99)
+    assert all(build_scene(lesson, 9).panels[2].ax.viewLim.contains(*w[::-1]) for w in lesson.path)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_best_curve_of_a_small_table_stays_near_its_rows(seed):
+    rng = np.random.default_rng(seed)
+    x, y = rng.lognormal(size=(6 + seed, 1)), rng.normal(size=6 + seed)
+    task = lesson_on(x, y, "curve", steps=1).task
+    curve = task.response(task.terms(np.linspace(x.min(), x.max(), 200)[:, None]) @ task.best)
+    assert y.min() - np.ptp(y) / 2 < curve.min() < curve.max() < y.max() + np.ptp(y) / 2
+
+
+@pytest.mark.parametrize("w", [[0.2, 1, -2], [0, 0, 1], [50, 1, 1], [-1, 0, 0]])
+def test_each_side_is_shaded_for_the_class_that_is_predicted_there(w):
+    task = lesson_on(PLANE * [1, 300] + 9, MIXED, "perceptron", steps=1).task
+    for k, polygon in enumerate(sides(task, np.array(w))):
+        assert (Path(polygon).contains_points(task.material.x) == ((task.matrix @ w > 0) == k)).all()
 
 
 @pytest.mark.parametrize("words", [["-y", QUESTION, "-x", AGE], ["-y", INCOME], ["-y", QUESTION]])

@@ -78,6 +78,22 @@ def test_long_labels_fit_a_phone_a_laptop_and_paper(cli, open_page, tmp_path):
     )
 
 
+@pytest.mark.parametrize("language", ["en", "ja"])
+@pytest.mark.parametrize("lesson", ["sigmoid", "perceptron"])
+def test_the_panels_are_whole_and_keep_still_on_any_screen(replay, lesson, language):
+    page = replay(f"{LESSONS[lesson]} --raw --steps 30 --lang {language}")
+    for width, height in (390, 844), (844, 390), (667, 320), (1366, 680):
+        page.set_viewport_size({"width": width, "height": height})
+        page.evaluate("() => new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+        boxes = []
+        for key in "Home", "ArrowRight", "End":
+            page.keyboard.press(key)
+            boxes.append([each.bounding_box() for each in page.locator("svg").all()])
+        assert boxes[0] == boxes[1] == boxes[2]
+        assert all(200 < box["height"] <= height - page.locator(".player").bounding_box()["height"] for box in boxes[0])
+    assert page.evaluate("document.documentElement.scrollHeight") == 680
+
+
 @pytest.mark.parametrize("words", [f"{LINE} --rate 1.1", f"{LINE} --rate 1e30", "-y sex -x body_mass_g --rate 50"])
 def test_too_large_a_rate_diverges_and_says_so(replay, words):
     assert "Diverged" in replay(words).inner_text("#ending")
@@ -107,6 +123,9 @@ def test_a_gif_has_every_frame_and_its_whole_equation(cli, monkeypatch):
     ("words", "cause"),
     [
         (f"{LINE} -x year", "needs 1 numeric feature"),
+        ("-y species -x body_mass_g", "has 3 classes. Choose one against the rest with --positive: 'Adelie'"),
+        ("-y species -x body_mass_g -x year --model perceptron", "has 3 classes. Choose one"),
+        (f"{LINE} --model poisson", "Omit --model"),
         (f"{LESSONS['perceptron']} --rate 1", "no rate"),
         (f"{LESSONS['perceptron']} --coordinatewise", "Omit --coordinatewise"),
         (f"{LESSONS['sigmoid']} --model curve --raw", "--raw changes nothing"),

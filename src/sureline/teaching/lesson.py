@@ -12,7 +12,8 @@ from sureline.teaching.descent import Descent, Status, gradient_descent
 from sureline.teaching.material import Material, Task
 from sureline.teaching.perceptron import perceptron_rule
 
-DEFAULT_STEPS, MOST_STEPS, BOUNCES_SHOWN = 3000, 100_000, 60
+DEFAULT_STEPS, MOST_STEPS = 3000, 100_000
+FIRST_STEPS, BOUNCES_SHOWN = 30, 30  # a run that bounces is cut this long after a large bounce past its first steps
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def run_lesson(
 def _descend(task: Task, rate: float | None, steps: int, coordinatewise: bool) -> Lesson:
     material, best = task.material, task.best
     start = np.ones(len(best)) if material.bumps else np.r_[1.0, -np.copysign(1, best[1:])] * (not task.raw)
-    gentle = gentle_rate(task, coordinatewise)
+    gentle = _gentle_rate(task, coordinatewise)
     # A gentle fixed rate shows the most. Where it is too slow the step lengths are searched for, unless the
     # slowness is the lesson, there is no end to reach, or only the first steps were asked for.
     tries: list[tuple[float | None, bool]] = [(rate or gentle, coordinatewise)]
@@ -55,13 +56,16 @@ def _descend(task: Task, rate: float | None, steps: int, coordinatewise: bool) -
         run = gradient_descent(
             task.loss, start, rate=chosen, steps=steps, gradient=task.gradient, coordinatewise=in_turn
         )
-        status, last = outcome(task, run)
+        status, last = _outcome(task, run)
         if status == "converged":
             break
     method = sentences(
         _("Gradient descent on raw data.") if task.raw else _("Gradient descent on standardised data."),
         _("The rate is {rate:g}.", rate=chosen) if chosen else _("Each step's length is searched for."),
         _("It moves one parameter at a time.") if in_turn else "",
+        _("The equation is in the table's units, where one move can change several numbers.")
+        if in_turn and not (task.raw or material.bumps)
+        else "",
     )
     goal = (
         _("Firth's fit") if material.separated else _("best fit of these bases") if material.bumps else _("exact fit")
@@ -69,25 +73,25 @@ def _descend(task: Task, rate: float | None, steps: int, coordinatewise: bool) -
     taken = ngettext("It ran {count:,} step.", "It ran {count:,} steps.", last)
     if in_turn:
         taken = ngettext("It ran {count:,} sweep.", "It ran {count:,} sweeps.", last)
-    ending = _ending(task, status, taken, gentle)
-    path = run.path[: last + 1]
-    return Lesson(task, moves_of(path) if in_turn else path, status, method, ending, goal, len(best) if in_turn else 1)
+    ending = sentences(_ending(task, status, run.values[last], taken, gentle), _of_a_sample(material))
+    path = single_moves(run.path[: last + 1]) if in_turn else run.path[: last + 1]
+    return Lesson(task, path, status, method, ending, goal, len(best) if in_turn else 1)
 
 
-def gentle_rate(task: Task, coordinatewise: bool) -> float:
+def _gentle_rate(task: Task, coordinatewise: bool) -> float:
     """A share of 1 / the loss's greatest curvature. Twice that would diverge."""
     hessian = task.root.T @ task.root * (0.25 if task.classifies else 2)
     steepest = hessian.diagonal().max() if coordinatewise else np.linalg.eigvalsh(hessian)[-1]
     return float(f"{(1 if task.raw or task.material.bumps else 0.2) / steepest:.1g}")
 
 
-def moves_of(sweeps: Matrix) -> Matrix:
+def single_moves(sweeps: Matrix) -> Matrix:
     """Within a sweep, the weights already moved have their new values and the others their old ones."""
     moved = np.tri(sweeps.shape[1], dtype=bool)
     return np.vstack([sweeps[0], *np.where(moved, sweeps[1:, None], sweeps[:-1, None])])
 
 
-def outcome(task: Task, run: Descent) -> tuple[Status, int]:
+def _outcome(task: Task, run: Descent) -> tuple[Status, int]:
     """How the run ended, and the last step worth showing."""
     values, last = run.values, len(run.values) - 1
     if not task.material.separated and _has_arrived(task, run.x):
@@ -98,7 +102,12 @@ def outcome(task: Task, run: Descent) -> tuple[Status, int]:
     if run.status != "diverged" and not bouncing:
         return "max_steps", last
     blown_up = np.flatnonzero(values > 1e8 * values[0])
-    return "diverged", int(blown_up[0]) if len(blown_up) else min(last, BOUNCES_SHOWN if bouncing else last)
+    if len(blown_up) or not bouncing:
+        return "diverged", int(blown_up[0]) if len(blown_up) else last
+    # The bounces may begin only once the run nears the bottom, where the loss curves most.
+    rise = values - np.minimum.accumulate(values)
+    large = np.flatnonzero(rise >= rise[last // 2 :].max() / 2)
+    return "diverged", min(last, int(large[large >= FIRST_STEPS].min(initial=last)) + BOUNCES_SHOWN)
 
 
 def _has_arrived(task: Task, w: Vector) -> bool:
@@ -111,21 +120,32 @@ def _has_arrived(task: Task, w: Vector) -> bool:
     return bool(gap < 1e-10 or (gap < 1e-3 and task.equation(task.coefficients(w)) == task.equation(exact)))
 
 
-def _ending(task: Task, status: Status, taken: str, gentle: float) -> str:
-    material, used = task.material, len(task.material.x)
+def _ending(task: Task, status: Status, loss: float, taken: str, gentle: float) -> str:
+    material = task.material
     if status == "diverged":
         return _("Diverged: the rate is too large, so each step overshoots. Try --rate {rate:g}.", rate=gentle)
-    if material.separated:
+    if status == "converged":
+        end = _("Converged to the best fit of these bases.") if material.bumps else _("Converged to the exact fit.")
+        return sentences(end, taken)
+    if not material.separated:
+        end = _("Still short of the best fit of these bases.") if material.bumps else _("Still short of the exact fit.")
+    elif loss > task.loss(task.best):  # separation is not what has held it back
+        end = _("Still short of Firth's penalised fit, which is dashed because separated classes have no exact fit.")
+    else:
         return _(
             "The classes are separated, so no exact fit exists, and descent steepens the sigmoid for ever. The dashed "
             "line is Firth's penalised fit."
         )
-    sample = _("That fit is to a sample of {count:,} rows.", count=used) if used < material.n_rows else ""
-    if status == "converged":
-        end = _("Converged to the best fit of these bases.") if material.bumps else _("Converged to the exact fit.")
-        return sentences(end, sample, taken)
-    end = _("Still short of the best fit of these bases.") if material.bumps else _("Still short of the exact fit.")
-    return sentences(end, sample, taken, _advice(task))
+    return sentences(end, taken, _advice(task))
+
+
+def _of_a_sample(material: Material) -> str:
+    counts = {"count": len(material.x), "total": material.n_rows}
+    if material.separated_by_sampling:
+        return _("That is true only of this sample of {count:,} rows: in all {total:,} the classes overlap.", **counts)
+    if len(material.x) < material.n_rows:
+        return _("That is for a sample of {count:,} of the {total:,} rows.", **counts)
+    return ""
 
 
 def _advice(task: Task) -> str:
@@ -169,8 +189,8 @@ def _apply_rule(task: Task, most_updates: int) -> Lesson:
         np.array(path[: most_updates + 1]),
         "converged" if converged else "max_steps",
         sentences(method, _("A step is one mistake.")),
-        ending,
-        _("one line without errors") if separable else _("fewest errors found"),
+        sentences(ending, _of_a_sample(task.material)),
+        _("one line without errors") if separable else _("fewest errors"),
         mistakes=np.array(mistakes[:most_updates]),
     )
 
@@ -199,11 +219,13 @@ def captions(lesson: Lesson, moves: Indices) -> list[tuple[str, str]]:
     task, each = lesson.task, lesson.moves_per_step
     names = [_("intercept"), *(_("slope {number}", number=k) if each > 2 else _("slope") for k in range(1, each))]
     names = [_("weight {number}", number=k + 1) for k in range(each)] if task.material.bumps else names
+    if not (task.raw or task.material.bumps):
+        names = [_("{name} (standardised)", name=name) for name in names]
     found = []
     for move, before in zip(moves.tolist(), [-1, *moves[:-1].tolist()], strict=True):
         w = lesson.path[move]
         at = {"number": -(-move // each), "total": (len(lesson.path) - 1) // each}
-        if each > 1 and move:
+        if each > 1 and move == before + 1 > 0:  # after a longer stride, others have moved too
             place = _("Sweep {number:,} of {total:,}, {parameter} moved", parameter=names[(move - 1) % each], **at)
         elif lesson.mistakes is not None and move > before + 1:
             place = _("Step {number:,} of {total:,} ({count:,} skipped)", count=move - before - 1, **at)

@@ -10,9 +10,11 @@ from sureline.arrays import Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.gaussians import WIDTH_PER_SPACING, spread_basis
 from sureline.errors import SurelineError
+from sureline.families import Outcome
 from sureline.fitting.fit import fit
 from sureline.fitting.prepare import prepare
 from sureline.language import _, sentences
+from sureline.model import Model
 from sureline.model.findings import Reading
 from sureline.names import listed
 from sureline.present.equation import decision_rule, digits_needed, weighted_sum
@@ -41,19 +43,15 @@ class Material:
     best: Vector  # in the user's units: the intercept and slopes, or the weights of the bumps
     separated: bool
     digits: int  # with which `fit` prints its equation
+    separated_by_sampling: bool = False  # and not in the whole table
 
 
 def material_from(table: Table, spec: Spec) -> Material:
-    problem = prepare(table, replace(spec, alpha=0.0))
+    # As a logistic regression, since the perceptron's own refusal of three classes advises what cannot be replayed.
+    asked = replace(spec, learner="regression") if spec.learner == "perceptron" else spec
+    problem = prepare(table, replace(asked, alpha=0.0))
     design, outcome = problem.design, problem.outcome
-    if problem.family.name not in ("linear", "logistic"):
-        raise SurelineError(
-            _(
-                "A replay learns a number by least squares, or two classes, and {column!r} would be neither. Choose "
-                "--model linear, or one class against the rest with --positive.",
-                column=outcome.name,
-            )
-        )
+    _check_target(outcome)
     family = problem.family.name if spec.learner == "regression" else spec.learner
     _check_features(family, design.columns)
     some = partial(scattered, most=MOST_ROWS)
@@ -65,11 +63,13 @@ def material_from(table: Table, spec: Spec) -> Material:
         rows = memory_table(gaussian(x, *bumps), y, block.weight)
         model = fit(rows, Spec(problem.family.name, fit_intercept=False, inference="wald"))
     else:
-        quick = replace(problem.spec, inference="auto" if family == "perceptron" else "wald")
+        quick = spec if family == "perceptron" else replace(problem.spec, inference="wald")
         model = fit(problem.data.table.holding(block.batch), quick)
-    verdict = model.findings.verdict
+    separated = _is_separated(model)
+    # Rows that overlap are in the whole table too, but a sample can miss the few that cross a boundary.
+    by_sampling = separated and bumps is None and len(x) < problem.data.n_rows and not _is_separated(fit(table, quick))
     return Material(
-        "curve" if family == "curve" else "perceptron" if verdict else "straight",
+        "curve" if family == "curve" else "perceptron" if family == "perceptron" else "straight",
         tuple(design.columns),
         Column(outcome.name, outcome.kind),
         tuple(outcome.class_texts),
@@ -80,9 +80,32 @@ def material_from(table: Table, spec: Spec) -> Material:
         describe_reading(Reading.of(problem.data), outcome, problem.weight_kind),
         bumps,
         model.user_coef[bumps is not None :],
-        verdict.separable if verdict else model.findings.method == "firth",
+        separated,
         digits_needed(model),
+        by_sampling,
     )
+
+
+def _is_separated(model: Model) -> bool:
+    verdict = model.findings.verdict
+    return verdict.separable if verdict else model.findings.method == "firth"
+
+
+def _check_target(outcome: Outcome) -> None:
+    if len(classes := outcome.class_texts) > 2:
+        raise SurelineError(
+            _(
+                "A replay learns a number or two classes, and {column!r} has {count} classes. Choose one against the "
+                "rest with --positive: {classes}.",
+                column=outcome.name,
+                count=len(classes),
+                classes=listed(map(repr, classes), 6),
+            )
+        )
+    if outcome.family.name not in ("linear", "logistic"):
+        raise SurelineError(
+            _("A replay learns by least squares or logistic regression, or with the perceptron. Omit --model.")
+        )
 
 
 def _check_features(family: str, features: tuple[Column, ...]) -> None:
@@ -105,8 +128,15 @@ def _check_spread(x: Matrix) -> None:
 def _bumps(x: Matrix) -> tuple[Vector, Vector]:
     """Narrower than an exact solver would want: descent crawls where they overlap."""
     distinct = np.unique(x)
-    basis = spread_basis(distinct, min(N_BASES, len(distinct)))
-    return basis.centers, 0.65 * basis.widths / WIDTH_PER_SPACING
+    between = (distinct[:-1] + np.diff(distinct) * [[0.25], [0.5], [0.75]]).reshape(-1, 1)
+    # The most for which the best curve cannot swing between the rows: its leverage there stays near that of a row.
+    for size in range(min(N_BASES, len(distinct)), 1, -1):
+        basis = spread_basis(distinct, size)
+        bumps = basis.centers, 0.65 * basis.widths / WIDTH_PER_SPACING
+        root = np.linalg.qr(gaussian(distinct[:, None], *bumps), mode="r")
+        if np.linalg.norm(gaussian(between, *bumps) @ np.linalg.pinv(root), axis=1).max() < 1.5:
+            break
+    return bumps
 
 
 @dataclass(frozen=True)

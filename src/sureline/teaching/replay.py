@@ -9,36 +9,29 @@ import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Polygon
 from PIL import Image
 
 from sureline.arrays import Matrix
 from sureline.language import _
 from sureline.names import listed
-from sureline.present.pages import prose, render
+from sureline.present.pages import render
 from sureline.present.pictures.style import data_url, house_style
 from sureline.present.pictures.text import literal, wrap
 from sureline.teaching.lesson import Lesson
 from sureline.teaching.scene import PIXELS_PER_POINT, Layer, Panel, Scene, build_scene
 
 PAGE_FRAMES = 100  # with which even a diverging curve and its bases stay under 2 MB
-PERCEPTRON_FRAMES = 400  # each is only a line and a ring
+PERCEPTRON_FRAMES = 400  # each is only a line, its sides and a ring
 GIF_FRAMES = 60
 
 
 def replay_page(lesson: Lesson) -> str:
     material = lesson.task.material
     scene = build_scene(lesson, PAGE_FRAMES if lesson.mistakes is None else PERCEPTRON_FRAMES)
-    reading = list(material.reading)
-    if len(material.x) < material.n_rows:
-        reading.append(
-            _("The replay learns from {count:,} of them, taken from throughout the table.", count=len(material.x))
-        )
     frames = [
-        {
-            "caption": [str(prose(line)) for line in caption],
-            "lines": [_lines(panel, layer, frame) for panel in scene.panels for layer in panel.layers],
-        }
-        for frame, caption in enumerate(scene.captions)
+        [_lines(panel, layer, frame) for panel in scene.panels for layer in panel.layers]
+        for frame in range(len(scene.moves))
     ]
     return render(
         "replay.html",
@@ -48,7 +41,7 @@ def replay_page(lesson: Lesson) -> str:
             features=listed(each.name for each in material.features),
         ),
         lesson=lesson,
-        reading=reading,
+        captions=scene.captions,
         panels=[_svg_panel(panel) for panel in scene.panels],
         frames=frames,
         milliseconds=scene.milliseconds,
@@ -78,6 +71,7 @@ def _svg_panel(panel: Panel) -> dict[str, Any]:
                 "width": round(layer.width * PIXELS_PER_POINT, 1),
                 "ring": round(layer.ring * PIXELS_PER_POINT),
                 "stays": layer.stays,
+                "filled": layer.filled,
             }
             for layer in panel.layers
         ],
@@ -116,7 +110,7 @@ def _played(panel: Panel, scene: Scene) -> Iterator[Image.Image]:
         canvas.restore_region(background)
         for layer in panel.layers:
             for points in panel.pixels(layer, frame):
-                panel.figure.draw_artist(_line(panel, layer, points))
+                panel.figure.draw_artist(_artist(panel, layer, points))
             if layer.stays:
                 background = canvas.copy_from_bbox(panel.figure.bbox)
         yield Image.fromarray(np.array(canvas.buffer_rgba()))
@@ -135,7 +129,9 @@ def _strip(text: str, width: int, n_lines: int) -> Image.Image:
     return Image.fromarray(np.array(canvas.buffer_rgba()))
 
 
-def _line(panel: Panel, layer: Layer, points: Matrix) -> Line2D:
+def _artist(panel: Panel, layer: Layer, points: Matrix) -> Line2D | Polygon:
+    if layer.filled:
+        return Polygon(points, facecolor=layer.colour, alpha=layer.filled, clip_box=panel.ax.bbox)
     line = Line2D(points[:, 0], points[:, 1], color=layer.colour, linewidth=layer.width, clip_box=panel.ax.bbox)
     if layer.ring:
         line.set(marker="o", markersize=2 * layer.ring, markerfacecolor="none", markeredgewidth=layer.width)

@@ -6,6 +6,7 @@ Each is a still picture with layers that move over it. The page and the GIF both
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -21,6 +22,7 @@ from sureline.present.pictures.style import (
     GREY,
     INK,
     VERMILION,
+    class_colours,
     class_strips,
     house_style,
     scatter,
@@ -43,6 +45,7 @@ class Layer:
     width: float = 2.2  # in points
     ring: float = 0.0  # if not zero, the points are drawn as rings of this radius
     stays: bool = False  # what earlier frames drew is kept
+    filled: float = 0.0  # if not zero, the lines are polygons of this opacity, which must lie near the panel
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,9 @@ class Panel:
             points = self.ax.transData.transform(line)
             if layer.ring:
                 pieces += [point[None] for point in points if box.contains(*point)]
+                continue
+            if layer.filled:
+                pieces.append(points)
                 continue
             path = Path(points).cleaned(remove_nans=True, clip=(*box.p0, *box.p1), simplify=len(points) > 200)
             codes, vertices = np.asarray(path.codes)[:-1], np.asarray(path.vertices)[:-1]
@@ -107,10 +113,11 @@ def _along_one(ax: Axes, lesson: Lesson, moves: Indices) -> list[Layer]:
     else:
         scatter(ax, x, material.y, len(x), color=BLUE)
         label_axis(ax.yaxis, target.name, target.kind)
+    ax.margins(y=0.05 if task.classifies else 0.15)
+    ax.set_ylim(ax.get_ylim())  # by the data alone, wherever a curve goes between them
     ax.plot(grid, task.response(terms @ task.best), color=INK, linestyle="--", linewidth=1.3, label=lesson.goal)
     ax.plot([], [], color=VERMILION, linewidth=2.2, label=_("current fit"))
     label_axis(ax.xaxis, feature.name, feature.kind, whole=is_whole(x))
-    ax.margins(y=0.05 if task.classifies else 0.15)
     ax.set_title(_("The data"))
 
     def curves(scores: Matrix) -> list[Matrix]:
@@ -130,23 +137,46 @@ def _over_two(ax: Axes, lesson: Lesson, moves: Indices) -> list[Layer]:
         label_axis(axis, feature.name, feature.kind, whole=is_whole(x))
     ax.autoscale_view()
     ax.set(title=_("The data"), autoscale_on=False)
-    for line in level_lines(task, task.best, [0]):
+    for line in _level_lines(task, task.best, [0]):
         ax.plot(*line.T, color=INK, linestyle="--", linewidth=1.3, label=lesson.goal)
     ax.plot([], [], color=VERMILION, linewidth=2.2, label=_("current fit"))
-    boundary = Layer("fit", lambda frame: level_lines(task, lesson.path[moves[frame]], [0]))
+    boundary = Layer("fit", lambda frame: _level_lines(task, lesson.path[moves[frame]], [0]))
+    shades = [
+        Layer(f"side{k}", partial(_side, lesson, moves, k), colour, width=0, filled=0.12)
+        for k, colour in enumerate(class_colours(2, ordered=False))
+    ]
     if mistakes is None:
         ax.plot([], [], color=VERMILION, linewidth=0.8, label=_("P = 0.1 and 0.9"))
         odds = np.log([9, 1 / 9])
-        return [boundary, Layer("sides", lambda frame: level_lines(task, lesson.path[moves[frame]], odds), width=0.8)]
+        steepness = Layer("odds", lambda frame: _level_lines(task, lesson.path[moves[frame]], odds), width=0.8)
+        return [*shades, boundary, steepness]
     ax.plot([], [], "o", markersize=9, markerfacecolor="none", markeredgecolor=INK, label=_("next mistake"))
     # A row is ringed only where the next frame is the move that it causes.
     ringed = [
         mistakes[move : move + (stride == 1)] for move, stride in zip(moves, np.diff(moves, append=0), strict=True)
     ]
-    return [boundary, Layer("mistake", lambda frame: [material.x[ringed[frame]]], INK, 1.8, ring=7)]
+    return [*shades, boundary, Layer("mistake", lambda frame: [material.x[ringed[frame]]], INK, 1.8, ring=7)]
 
 
-def level_lines(task: Task, w: Vector, levels: list[int] | Vector) -> list[Matrix]:
+def _side(lesson: Lesson, moves: Indices, k: int, frame: int) -> list[Matrix]:
+    return sides(lesson.task, lesson.path[moves[frame]])[k : k + 1]
+
+
+def sides(task: Task, w: Vector) -> list[Matrix]:
+    """For each class, a polygon that covers as much of the data's surroundings as is predicted to be of it."""
+    low, size = task.material.x.min(axis=0), np.ptp(task.material.x, axis=0)
+    corners = low + size * np.array([[-1, -1], [2, -1], [2, 2], [-1, 2], [-1, -1]])
+    scores = task.terms(corners) @ w
+    polygons: list[list[Vector]] = [[], []]
+    for (here, there), (score, then) in zip(pairwise(corners), pairwise(scores), strict=True):
+        polygons[int(score > 0)].append(here)
+        if (score > 0) != (then > 0):
+            for polygon in polygons:
+                polygon.append(here + (there - here) * score / (score - then))
+    return [np.reshape(polygon, (-1, 2)) for polygon in polygons] if w.any() else []
+
+
+def _level_lines(task: Task, w: Vector, levels: list[int] | Vector) -> list[Matrix]:
     """The lines on which the score takes each level, a little longer than the data is wide."""
     low, size = task.material.x.min(axis=0), np.ptp(task.material.x, axis=0)
     middle = low + size / 2
