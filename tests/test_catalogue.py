@@ -53,7 +53,7 @@ def uncatalogued(tree):
         name = getattr(getattr(node, "func", None), "id", "")
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
             exempt.add(node.value)
-        elif name in ("_", "ngettext", "pgettext"):
+        elif name in ("_", "N_", "ngettext", "pgettext"):
             assert isinstance(node.args[0], ast.Constant), ast.unparse(node)
             exempt.update(node.args)
         elif name == "AttributeError":

@@ -104,6 +104,11 @@ def _(message: str, /, **fields: object) -> Text:
     return Text(partial(_say, "gettext", (message,), fields))
 
 
+def N_(message: str, /) -> Callable[..., Text]:
+    """gettext's mark for a sentence that is chosen before it is said. Call the result with its fields."""
+    return lambda **fields: Text(partial(_say, "gettext", (message,), fields))
+
+
 def ngettext(singular: str, plural: str, count: int, /, **fields: object) -> Text:
     """The form that suits `count`, which is also the field of that name."""
     return Text(partial(_say, "ngettext", (singular, plural, count), fields | {"count": count}))

@@ -4,12 +4,32 @@ A model file keeps the facts and not the words. So a note's name and fields are 
 wording can change, and follows the front door in use.
 """
 
+from collections.abc import Callable
+from typing import Any, ClassVar
+
 import msgspec
+
+from sureline.names import listed
 
 
 class Note(msgspec.Struct, frozen=True, tag=True, tag_field="note"):
+    sentence: ClassVar[Callable[..., str]]  # with the note's own fields; a note that must choose its words has none
+
     def __str__(self) -> str:
-        raise NotImplementedError
+        return type(self).sentence(**self.words)
+
+    @property
+    def words(self) -> dict[str, Any]:
+        """The fields as a sentence takes them: names are listed, and a p-value is as in "p = 0.003"."""
+        words = msgspec.structs.asdict(self)
+        if (p_value := words.get("p_value")) is not None:
+            words["p_value"] = "p < 0.0001" if p_value < 1e-4 else f"p = {p_value:.1g}"
+        return words | {name: listed(map(str, value)) for name, value in words.items() if isinstance(value, tuple)}
+
+    @property
+    def is_routine(self) -> bool:
+        """Whether it leaves the reading of the findings as it is."""
+        return isinstance(self, Routine)
 
     @property
     def warns(self) -> bool:
@@ -20,6 +40,10 @@ class Note(msgspec.Struct, frozen=True, tag=True, tag_field="note"):
     def suggestions(self) -> list[dict[str, object]]:
         """The options of each fit that it advises, for a door that can offer them. `curve` is a term to add."""
         return []
+
+
+class Routine(Note, frozen=True):
+    """A report puts these with what was read, and the others beside the findings."""
 
 
 class Departure(Note, frozen=True):

@@ -3,8 +3,7 @@
 from typing import Literal
 
 from sureline.doors import option
-from sureline.language import _, ngettext, sentences
-from sureline.names import listed
+from sureline.language import N_, _, ngettext, sentences
 from sureline.notes import Departure, Note
 
 Untested = Literal[
@@ -36,13 +35,10 @@ class NotAveraged(Note, frozen=True):
 
 class NotEstimable(Departure, frozen=True):
     names: tuple[str, ...]
-
-    def __str__(self) -> str:
-        return _(
-            "There is no estimate for {names}. It needs a combination of levels that no fitted row had, a term that "
-            "was dropped as redundant or that absorbed levels take in, or a slope that is infinite in some row.",
-            names=listed(self.names),
-        )
+    sentence = N_(
+        "There is no estimate for {names}. It needs a combination of levels that no fitted row had, a term that was "
+        "dropped as redundant or that absorbed levels take in, or a slope that is infinite in some row."
+    )
 
 
 class FarSetting(Departure, frozen=True):
@@ -50,15 +46,7 @@ class FarSetting(Departure, frozen=True):
     values: tuple[str, ...]
     low: str
     high: str
-
-    def __str__(self) -> str:
-        return _(
-            "At {column} = {values} the answer is an extrapolation: the data have {low} to {high}.",
-            column=self.column,
-            values=listed(self.values),
-            low=self.low,
-            high=self.high,
-        )
+    sentence = N_("At {column} = {values} the answer is an extrapolation: the data have {low} to {high}.")
 
 
 class Jump(Note, frozen=True):
@@ -69,9 +57,8 @@ class Jump(Note, frozen=True):
         return _(
             "An effect per unit of {column} cannot show a jump at {comparison}. Compare a value on each side of it, "
             "with {option}.",
-            column=self.column,
-            comparison=self.comparison,
             option=option("by"),
+            **self.words,
         )
 
 
@@ -90,22 +77,17 @@ class OtherRows(Departure, frozen=True):
 class NotTheFittedRows(Departure, frozen=True):
     n_rows: int
     n_fitted: int
-
-    def __str__(self) -> str:
-        return _(
-            "These are {count:,} rows, and the model was fitted to {fitted:,}. A standardised residual, a leverage and "
-            "a Cook's distance hold only for a row that was fitted.",
-            count=self.n_rows,
-            fitted=self.n_fitted,
-        )
+    sentence = N_(
+        "These are {n_rows:,} rows, and the model was fitted to {n_fitted:,}. A standardised residual, a leverage and "
+        "a Cook's distance hold only for a row that was fitted."
+    )
 
 
 class NoLeverages(Departure, frozen=True):
-    def __str__(self) -> str:
-        return _(
-            "There are no standardised residuals, leverages or Cook's distances. A lasso and an exact fit have none, "
-            "and with robust or clustered errors they need all the rows that were fitted, and no others."
-        )
+    sentence = N_(
+        "There are no standardised residuals, leverages or Cook's distances. A lasso and an exact fit have none, and "
+        "with robust or clustered errors they need all the rows that were fitted, and no others."
+    )
 
 
 class NoCrossing(Departure, frozen=True):
@@ -115,12 +97,7 @@ class NoCrossing(Departure, frozen=True):
 
     def __str__(self) -> str:
         if self.within:
-            return _(
-                "The model gives {value} at no value of {column} within the data, {span}.",
-                value=self.value,
-                column=self.column,
-                span=self.within,
-            )
+            return _("The model gives {value} at no value of {column} within the data, {within}.", **self.words)
         return _("The model gives {value} at no value of {column}.", value=self.value, column=self.column)
 
 
@@ -128,49 +105,25 @@ class SeveralCrossings(Note, frozen=True):
     value: str
     column: str
     count: int
-
-    def __str__(self) -> str:
-        return _(
-            "The model gives {value} at {count} values of {column}, and cannot tell them apart.",
-            value=self.value,
-            count=self.count,
-            column=self.column,
-        )
+    sentence = N_("The model gives {value} at {count} values of {column}, and cannot tell them apart.")
 
 
 class FarCrossing(Departure, frozen=True):
     value: str
     column: str
     extent: str
-
-    def __str__(self) -> str:
-        return _(
-            "The answer for {value} is an extrapolation: the data have {column} from {span}.",
-            value=self.value,
-            column=self.column,
-            span=self.extent,
-        )
+    sentence = N_("The answer for {value} is an extrapolation: the data have {column} from {extent}.")
 
 
 class OpenInterval(Note, frozen=True):
     value: str
     column: str
-
-    def __str__(self) -> str:
-        return _(
-            "The interval for {value} is unbounded: the data rule out no {column} on its open side.",
-            value=self.value,
-            column=self.column,
-        )
+    sentence = N_("The interval for {value} is unbounded: the data rule out no {column} on its open side.")
 
 
 class Unweighted(Departure, frozen=True):
     column: str
-
-    def __str__(self) -> str:
-        return _(
-            "The fit was weighted by {column}, which these rows lack, so each of them counts once.", column=self.column
-        )
+    sentence = N_("The fit was weighted by {column}, which these rows lack, so each of them counts once.")
 
 
 class NoTest(Note, frozen=True):
@@ -217,16 +170,13 @@ class OtherData(Departure, frozen=True):
             "no record": _("One does not record which rows it was fitted to, as after an update. Fit it again."),
         }[self.reason]
         fact = _(
-            "There is no test of model {first} against model {second}, and their AICs cannot be compared.",
-            first=self.first,
-            second=self.second,
+            "There is no test of model {first} against model {second}, and their AICs cannot be compared.", **self.words
         )
         return sentences(fact, why)
 
 
 class UnlikeLikelihoods(Note, frozen=True):
-    def __str__(self) -> str:
-        return _(
-            "One model takes the target as counts or classes, and another as a measurement. Their likelihoods are in "
-            "different units, so AIC and BIC cannot choose between them."
-        )
+    sentence = N_(
+        "One model takes the target as counts or classes, and another as a measurement. Their likelihoods are in "
+        "different units, so AIC and BIC cannot choose between them."
+    )

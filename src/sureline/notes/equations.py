@@ -4,10 +4,9 @@ from typing import Literal
 
 from sureline.doors import option
 from sureline.formatting import format_number
-from sureline.language import _, joined, ngettext, sentences
+from sureline.language import N_, _, joined, ngettext, sentences
 from sureline.names import listed
 from sureline.notes import Departure, Note
-from sureline.notes.fit import evidence
 
 
 class OpenEnds(Departure, frozen=True):
@@ -23,17 +22,14 @@ class OpenEnds(Departure, frozen=True):
             "fit about as well.",
             names=listed(self.names),
         )
-        low, high = format_number(self.low), format_number(self.high)
         advice = {
-            "above": _("Values of {column} above {low} would settle it.", column=self.column, low=low),
-            "below": _("Values of {column} below {high} would settle it.", column=self.column, high=high),
-            "between": _(
-                "Values of {column} between {low} and {high} would settle it.", column=self.column, low=low, high=high
-            ),
-            "flat": _("There is no clear response over these values of {column}.", column=self.column),
-            None: _("Widen the range of the data, or put a known number in the place of a parameter."),
-        }
-        return sentences(fact, advice[self.needed])
+            "above": N_("Values of {column} above {low} would settle it."),
+            "below": N_("Values of {column} below {high} would settle it."),
+            "between": N_("Values of {column} between {low} and {high} would settle it."),
+            "flat": N_("There is no clear response over these values of {column}."),
+            None: N_("Widen the range of the data, or put a known number in the place of a parameter."),
+        }[self.needed]
+        return sentences(fact, advice(column=self.column, low=format_number(self.low), high=format_number(self.high)))
 
 
 class MoreOpen(Note, frozen=True):
@@ -45,20 +41,16 @@ class MoreOpen(Note, frozen=True):
             "{count:,} more level of {column} has an open interval: {levels}.",
             "{count:,} more levels of {column} have open intervals: {levels}.",
             len(self.levels),
-            column=self.column,
-            levels=listed(self.levels),
+            **self.words,
         )
 
 
 class AtBound(Departure, frozen=True):
     names: tuple[str, ...]
-
-    def __str__(self) -> str:
-        return _(
-            "The fit ends at a bound of {names}, and would go beyond it. A standard error or a p-value takes no "
-            "account of the bound, but a profile interval does.",
-            names=listed(self.names),
-        )
+    sentence = N_(
+        "The fit ends at a bound of {names}, and would go beyond it. A standard error or a p-value takes no account of "
+        "the bound, but a profile interval does."
+    )
 
 
 class SecondMinimum(Departure, frozen=True):
@@ -89,14 +81,16 @@ class PureError(Note, frozen=True):
     p_value: float
     is_missed: bool
 
+    @property
+    def is_routine(self) -> bool:
+        return not self.is_missed
+
     def __str__(self) -> str:
         test = _(
-            "Test for lack of fit, against the scatter of replicates: F = {statistic} on {df:,} and {pure_df:,} "
-            "degrees of freedom ({evidence}).",
-            statistic=format_number(self.statistic, 3),
-            df=self.df,
-            pure_df=self.pure_df,
-            evidence=evidence(self.p_value),
+            "Test for lack of fit, against the scatter of replicates: F = {ratio} on {df:,} and {pure_df:,} degrees of "
+            "freedom ({p_value}).",
+            ratio=format_number(self.statistic, 3),
+            **self.words,
         )
         advice = _(
             "The equation misses their means. Try another, or fit the means if each set of replicates shares an error."
@@ -107,35 +101,22 @@ class PureError(Note, frozen=True):
 class LooksLikeShape(Note, frozen=True):
     shape: str
     equation: str
+    sentence = N_("The rows follow the shape {shape}. Try the equation {equation}.")
 
     @property
     def suggestions(self) -> list[dict[str, object]]:
         return [{"formula": self.equation}]
 
-    def __str__(self) -> str:
-        return _(
-            "The rows follow the shape {shape}. Try the equation {equation}.", shape=self.shape, equation=self.equation
-        )
-
 
 class RestsOnOpenEnds(Departure, frozen=True):
     expression: str
     names: tuple[str, ...]
-
-    def __str__(self) -> str:
-        return _(
-            "The data do not bound {names}, so the interval of {expression} is only a rough guide.",
-            names=listed(self.names),
-            expression=self.expression,
-        )
+    sentence = N_("The data do not bound {names}, so the interval of {expression} is only a rough guide.")
 
 
 class NoFiniteEffect(Departure, frozen=True):
     names: tuple[str, ...]
-
-    def __str__(self) -> str:
-        return _(
-            "There is no finite answer for {names}: in some rows the equation has no value, or is infinitely steep, "
-            "as a Hill slope below 1 is at zero. Leave out those rows.",
-            names=listed(self.names),
-        )
+    sentence = N_(
+        "There is no finite answer for {names}: in some rows the equation has no value, or is infinitely steep, as a "
+        "Hill slope below 1 is at zero. Leave out those rows."
+    )

@@ -3,15 +3,11 @@
 from typing import Literal
 
 from sureline.doors import option
-from sureline.language import _, ngettext, sentences
+from sureline.language import N_, _, ngettext, sentences
 from sureline.names import in_formula, listed
-from sureline.notes import Departure, Note
+from sureline.notes import Departure, Note, Routine
 
 Remedy = Literal["firth", "weak firth", "firth as asked", "ridge", "none"]  # for an estimate that is not finite
-
-
-def evidence(p_value: float) -> str:
-    return "p < 0.0001" if p_value < 1e-4 else f"p = {p_value:.1g}"
 
 
 def remedy_sentence(remedy: Remedy) -> str:
@@ -64,8 +60,7 @@ class Collinear(Note, frozen=True):
             "Strong collinearity: {terms} can nearly be worked out from the other terms (variance inflation up to "
             "{inflation:.3g}). That leaves the separate coefficients poorly determined. Drop a column only if it "
             "measures the same thing as another, as the rest then take on its effect.",
-            terms=listed(self.terms),
-            inflation=self.inflation,
+            **self.words,
         )
         penalty = _("For steadier predictions, give {alpha}.", alpha=option("alpha", "auto"))
         return sentences(fact, penalty if self.can_penalise else "")
@@ -95,11 +90,10 @@ class FewRowsPerTerm(Note, frozen=True):
 
     def __str__(self) -> str:
         return _(
-            "With {terms:,} terms for {rows:,} rows, the fit follows the noise, and will predict new rows much worse "
-            "than these. To predict, give {alpha}.",
-            terms=self.n_terms,
-            rows=self.n_rows,
+            "With {n_terms:,} terms for {n_rows:,} rows, the fit follows the noise, and will predict new rows much "
+            "worse than these. To predict, give {alpha}.",
             alpha=option("alpha", "auto"),
+            **self.words,
         )
 
 
@@ -121,12 +115,10 @@ class SmallStrata(Note, frozen=True):
 
     def __str__(self) -> str:
         fact = _(
-            "{column} has {levels:,} levels, with {size:.2g} observations each on average. So many small strata bias "
-            "the other coefficients of a logistic model away from zero, to double for matched pairs. Conditional "
+            "{column} has {n_levels:,} levels, with {size:.2g} observations each on average. So many small strata "
+            "bias the other coefficients of a logistic model away from zero, to double for matched pairs. Conditional "
             "logistic regression avoids that, but is not supported.",
-            column=self.column,
-            levels=self.n_levels,
-            size=self.size,
+            **self.words,
         )
         random = _(
             "If the levels are subjects, and were not matched by the outcome, write (1 | {column}) in place of that "
@@ -139,16 +131,14 @@ class SmallStrata(Note, frozen=True):
 
 
 class ExactFit(Note, frozen=True):
-    def __str__(self) -> str:
-        return _("The fit is exact to rounding, so its standard errors and p-values mean nothing.")
+    sentence = N_("The fit is exact to rounding, so its standard errors and p-values mean nothing.")
 
 
-class Shrunk(Note, frozen=True):
-    def __str__(self) -> str:
-        return _(
-            "A ridge penalty biases the coefficients towards zero, so they have no standard errors or p-values. "
-            "Intervals for predictions treat the penalty as a prior."
-        )
+class Shrunk(Routine, frozen=True):
+    sentence = N_(
+        "A ridge penalty biases the coefficients towards zero, so they have no standard errors or p-values. Intervals "
+        "for predictions treat the penalty as a prior."
+    )
 
 
 class Separated(Note, frozen=True):
@@ -162,67 +152,51 @@ class Separated(Note, frozen=True):
         return self.remedy != "firth as asked"
 
     def __str__(self) -> str:
-        terms = listed(self.terms, 20)
         if not self.classes and self.kind == "levels":
-            fact = _(
-                "All the rows with {terms} have no events, so no finite maximum-likelihood estimate exists.",
-                terms=terms,
-            )
+            fact = N_("All the rows with {terms} have no events, so no finite maximum-likelihood estimate exists.")
         elif not self.classes:
-            fact = _(
-                "Some rows with no events are set apart by {terms}, so no finite maximum-likelihood estimate exists.",
-                terms=terms,
+            fact = N_(
+                "Some rows with no events are set apart by {terms}, so no finite maximum-likelihood estimate exists."
             )
         elif self.kind == "complete":
-            fact = _(
-                "The classes are completely separated by {terms}, so no finite maximum-likelihood estimate exists.",
-                terms=terms,
+            fact = N_(
+                "The classes are completely separated by {terms}, so no finite maximum-likelihood estimate exists."
             )
         elif self.kind == "quasi":
-            fact = _(
+            fact = N_(
                 "The classes are quasi-completely separated by {terms}, so no finite maximum-likelihood estimate "
-                "exists.",
-                terms=terms,
+                "exists."
             )
         else:
-            fact = _(
+            fact = N_(
                 "All the rows with {terms} have the same outcome (quasi-complete separation), so no finite "
-                "maximum-likelihood estimate exists.",
-                terms=terms,
+                "maximum-likelihood estimate exists."
             )
-        return sentences(fact, remedy_sentence(self.remedy))
+        return sentences(fact(terms=listed(self.terms, 20)), remedy_sentence(self.remedy))
 
 
 class UnboundedBoundary(Note, frozen=True):
     column: str
-
-    def __str__(self) -> str:
-        return _(
-            "The 95% interval of a boundary is unbounded: the data cannot rule out that {column} makes no difference "
-            "there, so the boundary could lie anywhere on the open side.",
-            column=self.column,
-        )
+    sentence = N_(
+        "The 95% interval of a boundary is unbounded: the data cannot rule out that {column} makes no difference "
+        "there, so the boundary could lie anywhere on the open side."
+    )
 
 
-class AllStraight(Note, frozen=True):
-    def __str__(self) -> str:
-        return _("Every feature stays straight: there are too few rows or distinct values for a curve.")
+class AllStraight(Routine, frozen=True):
+    sentence = N_("Every feature stays straight: there are too few rows or distinct values for a curve.")
 
 
 class MarginLost(Departure, frozen=True):
-    def __str__(self) -> str:
-        return _("The widest margin was lost in rounding, so this is another line without errors.")
+    sentence = N_("The widest margin was lost in rounding, so this is another line without errors.")
 
 
-class NotSeparable(Note, frozen=True):
+class NotSeparable(Routine, frozen=True):
     n_witnesses: int
-
-    def __str__(self) -> str:
-        return _(
-            "No line separates the classes: none can get even these {count:,} rows right. For classes that overlap, "
-            "logistic regression gives each row a probability instead.",
-            count=self.n_witnesses,
-        )
+    sentence = N_(
+        "No line separates the classes: none can get even these {n_witnesses:,} rows right. For classes that overlap, "
+        "logistic regression gives each row a probability instead."
+    )
 
 
 class NoEvents(Note, frozen=True):
@@ -276,7 +250,7 @@ class Disconnected(Note, frozen=True):
         )
 
 
-class Singletons(Note, frozen=True):
+class Singletons(Routine, frozen=True):
     column: str
     n_levels: int
 
@@ -315,14 +289,10 @@ class Updated(Note, frozen=True):
 class StillWide(Departure, frozen=True):
     n_terms: int
     n_rows: int
-
-    def __str__(self) -> str:
-        return _(
-            "There are still more terms ({terms:,}) than rows ({rows:,}), so a ridge penalty stands in, which only a "
-            "fit of all the rows at once could tune. With enough rows, an update is exact least squares.",
-            terms=self.n_terms,
-            rows=self.n_rows,
-        )
+    sentence = N_(
+        "There are still more terms ({n_terms:,}) than rows ({n_rows:,}), so a ridge penalty stands in, which only a "
+        "fit of all the rows at once could tune. With enough rows, an update is exact least squares."
+    )
 
 
 class MoreTermsThanRows(Departure, frozen=True):
@@ -335,17 +305,16 @@ class MoreTermsThanRows(Departure, frozen=True):
 
     def __str__(self) -> str:
         return _(
-            "There are more terms ({terms:,}) than different rows ({rows:,}), so the rows alone cannot settle the "
+            "There are more terms ({n_terms:,}) than different rows ({n_rows:,}), so the rows alone cannot settle the "
             "coefficients. A ridge penalty tuned by cross-validation is used instead. To pick out a few terms, give "
             "{alpha} and {ratio}.",
-            terms=self.n_terms,
-            rows=self.n_rows,
             alpha=option("alpha", "auto"),
             ratio=option("l1_ratio", 1),
+            **self.words,
         )
 
 
-class Penalised(Note, frozen=True):
+class Penalised(Routine, frozen=True):
     selects: bool
 
     def __str__(self) -> str:
@@ -354,26 +323,20 @@ class Penalised(Note, frozen=True):
         return sentences(fact, rivals if self.selects else "")
 
 
-class NothingPredicts(Note, frozen=True):
-    def __str__(self) -> str:
-        return _("In cross-validation, no lighter penalty did better than the heaviest: the terms predict nothing.")
+class NothingPredicts(Routine, frozen=True):
+    sentence = N_("In cross-validation, no lighter penalty did better than the heaviest: the terms predict nothing.")
 
 
 class StaysStraight(Note, frozen=True):
     curves: tuple[str, ...]
-
-    def __str__(self) -> str:
-        return _(
-            "A curve needs three distinct values, so a straight line stands for {curves}.", curves=listed(self.curves)
-        )
+    sentence = N_("A curve needs three distinct values, so a straight line stands for {curves}.")
 
 
 class CurvesSeparate(Note, frozen=True):
-    def __str__(self) -> str:
-        return _(
-            "A curved boundary separates the classes, or nearly, so the data cannot say how sharp it is. A light "
-            "penalty on all terms keeps the probabilities and their band from the extremes."
-        )
+    sentence = N_(
+        "A curved boundary separates the classes, or nearly, so the data cannot say how sharp it is. A light penalty "
+        "on all terms keeps the probabilities and their band from the extremes."
+    )
 
 
 class FollowsCopies(Note, frozen=True):
@@ -394,10 +357,7 @@ class FollowsCopies(Note, frozen=True):
 
 class FewBases(Note, frozen=True):
     curves: tuple[str, ...]
-
-    def __str__(self) -> str:
-        return _(
-            "There is no room for more bases in {curves}, and most are in use, so finer detail may be missing from "
-            "the fit and its band. Fit fewer curves at once, or a smaller region.",
-            curves=listed(self.curves),
-        )
+    sentence = N_(
+        "There is no room for more bases in {curves}, and most are in use, so finer detail may be missing from the fit "
+        "and its band. Fit fewer curves at once, or a smaller region."
+    )

@@ -1,7 +1,7 @@
 """Notes on rows that come in groups: random effects, and clustered errors."""
 
 from sureline.doors import option
-from sureline.language import _, ngettext, sentences
+from sureline.language import N_, _, ngettext, sentences
 from sureline.names import listed
 from sureline.notes import Departure, Note
 
@@ -19,14 +19,12 @@ class NoSpread(Note, frozen=True):
         return ngettext(
             "The spread of {effects} between levels of {group} is estimated as zero: they differ no more than chance "
             "would make them. That is a result, and no failure. This simpler formula gives the same coefficients: "
-            "{formula}",
-            "The spreads of {effects} between levels of {group} are estimated as zero: they differ no more than chance "
-            "would make them. That is a result, and no failure. This simpler formula gives the same coefficients: "
-            "{formula}",
+            "{simpler}",
+            "The spreads of {effects} between levels of {group} are estimated as zero: they differ no more than "
+            "chance would make them. That is a result, and no failure. This simpler formula gives the same "
+            "coefficients: {simpler}",
             len(self.effects),
-            effects=listed(self.effects),
-            group=self.group,
-            formula=self.simpler,
+            **self.words,
         )
 
 
@@ -34,20 +32,15 @@ class PerfectCorrelation(Note, frozen=True):
     group: str
     effects: tuple[str, ...]
     simpler: str
+    sentence = N_(
+        "The random effects of {group} ({effects}) are perfectly correlated, so that one follows from the rest: the "
+        "data cannot show them varying separately. The fit still holds. Use this simpler formula only if compare finds "
+        "it no worse: {simpler}"
+    )
 
     @property
     def suggestions(self) -> list[dict[str, object]]:
         return [{"formula": self.simpler}]
-
-    def __str__(self) -> str:
-        return _(
-            "The random effects of {group} ({effects}) are perfectly correlated, so that one follows from the rest: "
-            "the data cannot show them varying separately. The fit still holds. Use this simpler formula only if "
-            "compare finds it no worse: {formula}",
-            group=self.group,
-            effects=listed(self.effects),
-            formula=self.simpler,
-        )
 
 
 class FarIntercepts(Note, frozen=True):
@@ -60,19 +53,15 @@ class FarIntercepts(Note, frozen=True):
         if self.is_correlated:
             return _(
                 "The random intercepts of {group} are those at {column} = 0, far from the data, so their SD and "
-                "correlation say little. For the same fit with intercepts amid the data, write {centred} before "
-                "the bar.",
-                group=self.group,
-                column=self.column,
-                centred=self.centred,
+                "correlation say little. For the same fit with intercepts amid the data, write {centred} before the "
+                "bar.",
+                **self.words,
             )
         return _(
             "The slopes of {group} are taken to be uncorrelated with its intercepts at {column} = 0, far from the "
             "data. That is rarely so, and the SDs, intervals and p-values may be far off. Write {centred} before the "
             "bar.",
-            group=self.group,
-            column=self.column,
-            centred=self.centred,
+            **self.words,
         )
 
 
@@ -88,11 +77,9 @@ class RelatedRows(Note, frozen=True):
 
     def __str__(self) -> str:
         fact = _(
-            "The fit takes the rows as independent, but those of each {column} are alike ({count:,} levels; their "
+            "The fit takes the rows as independent, but those of each {column} are alike ({n_levels:,} levels; their "
             "residuals have a correlation of {correlation:.2f}). So its intervals and p-values may be far off.",
-            column=self.column,
-            count=self.n_levels,
-            correlation=self.correlation,
+            **self.words,
         )
         if self.formula is None:
             return sentences(fact, _("Give {option} to allow for that.", option=option("cluster", self.column)))
@@ -114,32 +101,25 @@ class NoClusterTest(Departure, frozen=True):
             "The estimates of {terms} each rest on a single {column}, which cannot show how clusters vary. So they "
             "have no standard errors, intervals or tests, and nor has a prediction that depends on them.",
             len(self.terms),
-            terms=listed(self.terms),
-            column=self.column,
+            **self.words,
         )
 
 
 class LevelsAreClusters(Departure, frozen=True):
     column: str
-
-    def __str__(self) -> str:
-        return _(
-            "Each level of {column} is a single cluster, which cannot show how clusters vary. So those levels, the "
-            "intercept and the predictions have no intervals or tests. A formula that ends in | {column} does not "
-            "show the levels.",
-            column=self.column,
-        )
+    sentence = N_(
+        "Each level of {column} is a single cluster, which cannot show how clusters vary. So those levels, the "
+        "intercept and the predictions have no intervals or tests. A formula that ends in | {column} does not show the "
+        "levels."
+    )
 
 
 class TwoClusters(Departure, frozen=True):
     column: str
-
-    def __str__(self) -> str:
-        return _(
-            "There are only two values of {column}, which cannot show how clusters vary. So there are no standard "
-            "errors, intervals or tests.",
-            column=self.column,
-        )
+    sentence = N_(
+        "There are only two values of {column}, which cannot show how clusters vary. So there are no standard errors, "
+        "intervals or tests."
+    )
 
 
 class FewBehind(Note, frozen=True):
@@ -154,35 +134,28 @@ class FewBehind(Note, frozen=True):
         )
 
 
+# The next three are only in files of format 2, whose intervals have no small-sample correction.
+
+
 class FewClusters(Note, frozen=True):
     count: int
-
-    def __str__(self) -> str:
-        return _(
-            "With only {count} clusters, intervals tend to be too narrow, and p-values too small.", count=self.count
-        )
+    sentence = N_("With only {count} clusters, intervals tend to be too narrow, and p-values too small.")
 
 
 class ClusterIsTerm(Departure, frozen=True):
     column: str
-
-    def __str__(self) -> str:
-        return _(
-            "Each level of {column} is a single cluster, so the errors of the intercept and of those levels are far "
-            "too small. The other terms' are sound. A formula that ends in | {column} does not show them.",
-            column=self.column,
-        )
+    sentence = N_(
+        "Each level of {column} is a single cluster, so the errors of the intercept and of those levels are far too "
+        "small. The other terms' are sound. A formula that ends in | {column} does not show them."
+    )
 
 
 class OneCluster(Departure, frozen=True):
     terms: tuple[str, ...]
-
-    def __str__(self) -> str:
-        return _(
-            "The estimate of {terms} rests on a single cluster, which cannot show how clusters vary. Its standard "
-            "error is too small, and its p-value cannot be trusted.",
-            terms=listed(self.terms),
-        )
+    sentence = N_(
+        "The estimate of {terms} rests on a single cluster, which cannot show how clusters vary. Its standard error is "
+        "too small, and its p-value cannot be trusted."
+    )
 
 
 CAUTIONS = (NoClusterTest, LevelsAreClusters, TwoClusters, FewBehind, FewClusters, ClusterIsTerm, OneCluster)

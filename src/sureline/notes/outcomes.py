@@ -1,12 +1,12 @@
 """Notes on whether a model suits its target: its family, its spread and its shape."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from sureline.doors import door, option
-from sureline.language import _, sentences
+from sureline.language import N_, _, sentences
 from sureline.names import listed
-from sureline.notes import Departure, Note
-from sureline.notes.fit import Remedy, evidence, remedy_sentence
+from sureline.notes import Departure, Note, Routine
+from sureline.notes.fit import Remedy, remedy_sentence
 
 Looks = Literal["counts", "proportions", "class codes"]
 
@@ -20,28 +20,29 @@ class Overdispersed(Departure, frozen=True):
     def suggestions(self) -> list[dict[str, object]]:
         return [{"model": "negbin"}] if self.family == "poisson" and not self.has_fractions else []
 
+    @property
+    def words(self) -> dict[str, Any]:
+        return super().words | {"scale": self.dispersion**0.5, "option": option("model", "negbin")}
+
     def __str__(self) -> str:
         if self.has_fractions:
             return _(
                 "The target is not all whole numbers, so its variance need not equal its mean. The standard errors "
-                "are scaled to the spread in the data, to {times:.3g} times the plain ones. For a rate, fit the "
+                "are scaled to the spread in the data, to {scale:.3g} times the plain ones. For a rate, fit the "
                 "counts, and write offset(log(exposure)) in a formula.",
-                times=self.dispersion**0.5,
+                **self.words,
             )
         if self.family == "poisson":
             return _(
-                "The counts are overdispersed: they vary {times:.3g} times as much as a Poisson model allows. So the "
-                "standard errors are scaled, to {scale:.3g} times the plain ones. {option} models the extra spread "
+                "The counts are overdispersed: they vary {dispersion:.3g} times as much as a Poisson model allows. So "
+                "the standard errors are scaled, to {scale:.3g} times the plain ones. {option} models the extra spread "
                 "instead.",
-                times=self.dispersion,
-                scale=self.dispersion**0.5,
-                option=option("model", "negbin"),
+                **self.words,
             )
         return _(
-            "The counts are overdispersed: they vary {times:.3g} times as much as a binomial model allows. So the "
+            "The counts are overdispersed: they vary {dispersion:.3g} times as much as a binomial model allows. So the "
             "standard errors are scaled, to {scale:.3g} times the plain ones.",
-            times=self.dispersion,
-            scale=self.dispersion**0.5,
+            **self.words,
         )
 
 
@@ -50,17 +51,16 @@ class OverdispersedWithinLevels(Overdispersed, frozen=True):
 
     def __str__(self) -> str:
         fact = _(
-            "The counts are overdispersed: within the levels they vary {times:.3g} times as much as the model allows. "
-            "So the standard errors are scaled, to at most {scale:.3g} times the plain ones.",
-            times=self.dispersion,
-            scale=self.dispersion**0.5,
+            "The counts are overdispersed: within the levels they vary {dispersion:.3g} times as much as the model "
+            "allows. So the standard errors are scaled, to at most {scale:.3g} times the plain ones.",
+            **self.words,
         )
         if self.has_fractions:
             fact = _(
                 "The target is not all whole numbers, so the standard errors are scaled to the spread in the data, and "
                 "the random effects depend on its unit. For a rate, fit the counts, and write offset(log(exposure))."
             )
-        remedy = _("{option} models the extra spread instead.", option=option("model", "negbin"))
+        remedy = _("{option} models the extra spread instead.", **self.words)
         return sentences(fact, remedy if self.suggestions else "")
 
 
@@ -75,33 +75,30 @@ class UnevenSpread(Overdispersed, frozen=True):
             )
         if self.family == "poisson":
             return _(
-                "The counts are overdispersed: they vary {times:.3g} times as much as a Poisson model allows. They "
-                "also differ in size, so the standard errors are robust. {option} models the extra spread instead.",
-                times=self.dispersion,
-                option=option("model", "negbin"),
+                "The counts are overdispersed: they vary {dispersion:.3g} times as much as a Poisson model allows. "
+                "They also differ in size, so the standard errors are robust. {option} models the extra spread instead.",
+                **self.words,
             )
         return _(
-            "The counts are overdispersed: they vary {times:.3g} times as much as a binomial model allows. Their "
+            "The counts are overdispersed: they vary {dispersion:.3g} times as much as a binomial model allows. Their "
             "numbers of trials also differ, so the standard errors are robust.",
-            times=self.dispersion,
+            **self.words,
         )
 
 
 class RatesNotPoisson(Departure, frozen=True):
     """Rates may be per thousand, or their exposures in thousands, so the dispersion itself tells nothing."""
 
-    def __str__(self) -> str:
-        return _(
-            "The rates times their exposures do not vary as Poisson counts do: they are overdispersed, or in another "
-            "unit. So the standard errors come from the spread in the data."
-        )
+    sentence = N_(
+        "The rates times their exposures do not vary as Poisson counts do: they are overdispersed, or in another unit. "
+        "So the standard errors come from the spread in the data."
+    )
 
 
-class NoExtraSpread(Note, frozen=True):
-    def __str__(self) -> str:
-        return _(
-            "The counts vary no more than a Poisson model allows, so theta is infinite and this is the Poisson fit."
-        )
+class NoExtraSpread(Routine, frozen=True):
+    sentence = N_(
+        "The counts vary no more than a Poisson model allows, so theta is infinite and this is the Poisson fit."
+    )
 
 
 class ClassesApart(Note, frozen=True):
@@ -149,11 +146,10 @@ class OddsNotProportional(Note, frozen=True):
 
     def __str__(self) -> str:
         return _(
-            "The odds are not proportional ({evidence}): the effect of {term} differs from one cut to the next, and "
+            "The odds are not proportional ({p_value}): the effect of {term} differs from one cut to the next, and "
             "its coefficient is only an average. {option} gives each class its own.",
-            evidence=evidence(self.p_value),
-            term=self.term,
             option=option("model", "logistic"),
+            **self.words,
         )
 
 
@@ -168,30 +164,24 @@ class WrongModel(Note, frozen=True):
         return [{"model": model} for model in models.get(self.looks_like, ())]
 
     def __str__(self) -> str:
-        target = self.target
-        fact = {
-            ("counts", "impossible"): _(
-                "{target} looks like counts, and the line predicts negative ones, so least squares may mislead.",
-                target=target,
+        facts = {
+            ("counts", "impossible"): N_(
+                "{target} looks like counts, and the line predicts negative ones, so least squares may mislead."
             ),
-            ("proportions", "impossible"): _(
+            ("proportions", "impossible"): N_(
                 "{target} looks like proportions, and the line predicts less than none or more than all, so least "
-                "squares may mislead.",
-                target=target,
+                "squares may mislead."
             ),
-            ("class codes", "impossible"): _(
+            ("class codes", "impossible"): N_(
                 "{target} looks like class codes, and the line predicts values beyond them, so least squares may "
-                "mislead.",
-                target=target,
+                "mislead."
             ),
-            ("counts", "spread"): _(
-                "{target} looks like counts, and their spread changes with their mean, so least squares may mislead.",
-                target=target,
+            ("counts", "spread"): N_(
+                "{target} looks like counts, and their spread changes with their mean, so least squares may mislead."
             ),
-        }.get(
-            (self.looks_like, self.symptom),
-            _("The spread of {target} changes with its mean, so least squares may mislead.", target=target),
-        )
+        }
+        otherwise = N_("The spread of {target} changes with its mean, so least squares may mislead.")
+        fact = facts.get((self.looks_like, self.symptom), otherwise)(**self.words)
         remedy = {
             "counts": _(
                 "Try {poisson} or {negbin}.", poisson=option("model", "poisson"), negbin=option("model", "negbin")
@@ -228,14 +218,10 @@ class LackOfFit(Note, frozen=True):
         estimator = {"linear": "GaussianBasisRegression", "logistic": "GaussianBasisClassifier"}.get(self.family)
         if self.family == "logistic":
             fault = _(
-                "Lack of fit: the probabilities are badly calibrated as a plain sigmoid ({evidence}).",
-                evidence=evidence(self.p_value),
+                "Lack of fit: the probabilities are badly calibrated as a plain sigmoid ({p_value}).", **self.words
             )
         else:
-            fault = _(
-                "Lack of fit: the residuals follow a bend that the model misses ({evidence}).",
-                evidence=evidence(self.p_value),
-            )
+            fault = _("Lack of fit: the residuals follow a bend that the model misses ({p_value}).", **self.words)
         if self.curve:
             remedy = _("Try a curve, with {term}, or add another feature.", term=self.curve)
         elif estimator is None:
@@ -250,13 +236,10 @@ class LackOfFit(Note, frozen=True):
 
 class ReplicatesMissed(Note, frozen=True):
     p_value: float
-
-    def __str__(self) -> str:
-        return _(
-            "Lack of fit: replicates agree with each other better than with the model ({evidence}). It misses a bend "
-            "or an interaction, or each set of replicates shares an error, and then their means should be fitted.",
-            evidence=evidence(self.p_value),
-        )
+    sentence = N_(
+        "Lack of fit: replicates agree with each other better than with the model ({p_value}). It misses a bend or an "
+        "interaction, or each set of replicates shares an error, and then their means should be fitted."
+    )
 
 
 class MissedInteraction(Note, frozen=True):
@@ -273,10 +256,9 @@ class MissedInteraction(Note, frozen=True):
         also = _("The same goes for {pairs}.", pairs=listed(f"{a}:{b}" for a, b in others)) if others else ""
         remedy = f"sureline.fit({self.formula!r}, data)" if door() == "python" else option("formula", self.formula)
         fault = _(
-            "Lack of fit: the effect of {first} changes with {second}, which the model does not allow for "
-            "({evidence}).",
+            "Lack of fit: the effect of {first} changes with {second}, which the model does not allow for ({p_value}).",
             first=first,
             second=second,
-            evidence=evidence(self.p_value),
+            **self.words,
         )
         return sentences(fault, also, _("Try {remedy}.", remedy=remedy))

@@ -6,9 +6,9 @@ from typing import Literal
 import msgspec
 
 from sureline.doors import door, option
-from sureline.language import _, joined, ngettext, sentences
+from sureline.language import N_, _, joined, ngettext, sentences
 from sureline.names import in_formula, listed
-from sureline.notes import Departure, Note
+from sureline.notes import Departure, Note, Routine
 
 # What a row is, if it is not data.
 Aside = Literal["title row", "units row", "empty row", "repeated header", "remark row", "totals row", "outside row"]
@@ -113,7 +113,7 @@ class FileRead(Note, frozen=True):
         return "; ".join([f"{self.file}: {self.form}", *map(str, (*self.skipped, *self.cells))])
 
 
-class MoreFiles(Note, frozen=True):
+class MoreFiles(Routine, frozen=True):
     count: int
 
     def __str__(self) -> str:
@@ -129,17 +129,15 @@ class Subset(Note, frozen=True):
     n_undecided: int = 0
 
     def __str__(self) -> str:
-        facts = {"kept": self.n_kept, "count": self.n_rows, "condition": self.condition}
         if self.n_undecided:
             return _(
-                "{kept:,} of {count:,} rows, where {condition} (a gap left {undecided:,} undecided, and so out)",
-                undecided=self.n_undecided,
-                **facts,
+                "{n_kept:,} of {n_rows:,} rows, where {condition} (a gap left {n_undecided:,} undecided, and so out)",
+                **self.words,
             )
-        return _("{kept:,} of {count:,} rows, where {condition}", **facts)
+        return _("{n_kept:,} of {n_rows:,} rows, where {condition}", **self.words)
 
 
-class OtherSheets(Note, frozen=True):
+class OtherSheets(Routine, frozen=True):
     read: str
     others: tuple[str, ...]
 
@@ -154,7 +152,7 @@ class OtherSheets(Note, frozen=True):
         )
 
 
-class Headerless(Note, frozen=True):
+class Headerless(Routine, frozen=True):
     columns: tuple[str, ...]
 
     def __str__(self) -> str:
@@ -165,22 +163,17 @@ class Headerless(Note, frozen=True):
         )
 
 
-class RowNames(Note, frozen=True):
+class RowNames(Routine, frozen=True):
     first_name: str
-
-    def __str__(self) -> str:
-        return _(
-            "The header is one cell short, as R writes it, so the first cell of each row was taken for the row's name, "
-            "and {column!r} heads the second. If a name is missing instead, add it to the header.",
-            column=self.first_name,
-        )
+    sentence = N_(
+        "The header is one cell short, as R writes it, so the first cell of each row was taken for the row's name, and "
+        "{first_name!r} heads the second. If a name is missing instead, add it to the header."
+    )
 
 
-class NestedColumns(Note, frozen=True):
+class NestedColumns(Routine, frozen=True):
     columns: tuple[str, ...]
-
-    def __str__(self) -> str:
-        return _("Not used, since their cells are lists, records or bytes: {columns}.", columns=listed(self.columns))
+    sentence = N_("Not used, since their cells are lists, records or bytes: {columns}.")
 
 
 class LabelsMerged(Note, frozen=True):
@@ -194,11 +187,8 @@ class LabelsMerged(Note, frozen=True):
 
     def __str__(self) -> str:
         shown = [_("{spelling!r} as {label!r}", spelling=spelling, label=label) for spelling, label in self.spellings]
-        shown += (
-            [ngettext("{count:,} more spelling", "{count:,} more spellings", self.count - len(shown))]
-            if self.count > len(shown)
-            else []
-        )
+        if (more := self.count - len(shown)) > 0:
+            shown.append(ngettext("{count:,} more spelling", "{count:,} more spellings", more))
         return _(
             "Labels of {column!r} were merged, reading {spellings}. Give {option} to keep them apart.",
             column=self.column,
@@ -235,20 +225,12 @@ class LeftOut(Departure, frozen=True):
         return [{"cluster": self.column}] if self.repeats else []
 
     def __str__(self) -> str:
-        column = self.column
         fact = {
-            "empty": _("{column!r} was left out because it is empty.", column=column),
-            "mostly empty": _(
-                "{column!r} was left out because it is empty in most rows, which would all be lost.", column=column
-            ),
-            "identifier": _(
-                "{column!r} was left out because its values are nearly all different, like identifiers.", column=column
-            ),
-            "numbering": _(
-                "{column!r} was left out because its name and its whole numbers mark it as an identifier.",
-                column=column,
-            ),
-        }[self.reason]
+            "empty": N_("{column!r} was left out because it is empty."),
+            "mostly empty": N_("{column!r} was left out because it is empty in most rows, which would all be lost."),
+            "identifier": N_("{column!r} was left out because its values are nearly all different, like identifiers."),
+            "numbering": N_("{column!r} was left out because its name and its whole numbers mark it as an identifier."),
+        }[self.reason](**self.words)
         if door() == "command":
             remedy = _("Name it with {option} to use it.", option=option("columns"))
         else:
@@ -256,8 +238,8 @@ class LeftOut(Departure, frozen=True):
         related = _(
             "Its values repeat: if rows that share one are related, give it random effects with (1 | {column}) in a "
             "formula, or give {option}.",
-            column=in_formula(column),
-            option=option("cluster", column),
+            column=in_formula(self.column),
+            option=option("cluster", self.column),
         )
         can_use = self.reason in ("mostly empty", "numbering")
         return sentences(fact, remedy if can_use else "", related if self.repeats else "")
@@ -267,23 +249,10 @@ class LikelyTypo(Note, frozen=True):
     column: str
     rare: str
     common: str
-
-    def __str__(self) -> str:
-        return _(
-            "{column} = {rare!r} is fitted as a level of its own. If it is a slip for {common!r}, correct it.",
-            column=self.column,
-            rare=self.rare,
-            common=self.common,
-        )
+    sentence = N_("{column} = {rare!r} is fitted as a level of its own. If it is a slip for {common!r}, correct it.")
 
 
 class OneLevel(Departure, frozen=True):
     column: str
     level: str
-
-    def __str__(self) -> str:
-        return _(
-            "{column!r} was left out because it is {level!r} in every row used, so there is nothing to compare.",
-            column=self.column,
-            level=self.level,
-        )
+    sentence = N_("{column!r} was left out because it is {level!r} in every row used, so there is nothing to compare.")

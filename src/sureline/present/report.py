@@ -20,11 +20,6 @@ from sureline.formatting import Kind, digits_between, format_amount, format_numb
 from sureline.formula.tree import column
 from sureline.language import _, ngettext, sentences
 from sureline.model import Prediction
-from sureline.notes import Note
-from sureline.notes.equations import PureError
-from sureline.notes.fit import AllStraight, NothingPredicts, NotSeparable, Penalised, Shrunk, Singletons
-from sureline.notes.outcomes import NoExtraSpread
-from sureline.notes.reading import Headerless, MoreFiles, NestedColumns, OtherSheets, RowNames
 from sureline.policy import VERSION
 from sureline.present.answers import AverageTable
 from sureline.present.pages import render
@@ -39,20 +34,6 @@ from sureline.table.labels import label_text
 from sureline.table.rows import LocalRows
 
 MOST_TERMS, MOST_EFFECTS, MOST_UNFOLDED = 1000, 200, 24
-ROUTINE = (
-    Headerless,
-    MoreFiles,
-    NestedColumns,
-    NoExtraSpread,
-    NothingPredicts,
-    OtherSheets,
-    Penalised,
-    RowNames,
-    Shrunk,
-    Singletons,
-    AllStraight,
-    NotSeparable,
-)
 INFLUENTIAL_ROWS, MOST_FEATURES_SHOWN = 5, 6
 
 
@@ -76,8 +57,8 @@ def report_page(seen: Observations, drawings: Sequence[Drawing], command: Sequen
     return render(
         "report.html",
         summary=summary,
-        warnings=[note for note in model.findings.notes if not _is_routine(note)],
-        notes=list(filter(_is_routine, model.findings.notes)),
+        warnings=[note for note in model.findings.notes if not note.is_routine],
+        notes=[note for note in model.findings.notes if note.is_routine],
         pictures=[(_narrow(each), each.caption) for each in drawings],
         wide=data_url(figure_of(drawings)) if len(drawings) == 1 else None,
         tables=list(zip(tables, whole_tables, strict=True)),
@@ -94,11 +75,6 @@ def report_page(seen: Observations, drawings: Sequence[Drawing], command: Sequen
         commands=[shell.command(command) for shell in (POSIX, POWERSHELL) if command],
         version=VERSION,
     )
-
-
-def _is_routine(note: Note) -> bool:
-    """Whether it leaves the reading of the findings as it is."""
-    return not note.is_missed if isinstance(note, PureError) else not note.warns and isinstance(note, ROUTINE)
 
 
 def _narrow(drawing: Drawing) -> str:
