@@ -60,3 +60,11 @@ def column(model, key="coef"):
 
 def notes(model):
     return " ".join(found(model)["notes"])
+
+
+def doses(n_groups):
+    """Falling curves, whose EC50s are 1, 2, 3 and so on, and whose bottom is -3."""
+    rng, dose = np.random.default_rng(0), np.tile([0, 0.1, 0.3, 1, 3, 10, 30, 100, 300], 2 * n_groups)
+    group = np.arange(n_groups).repeat(18)
+    y = 100 / (1 + (dose / (1 + group)) ** 1.2) - 3 + rng.normal(0, 4, len(dose))
+    return {"dose": dose, "drug": [f"d{k}" for k in group], "y": y}

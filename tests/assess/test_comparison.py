@@ -5,6 +5,7 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from outcome_samples import fit, outcomes
+from samples import doses
 from scipy.stats import chi2
 
 import sureline
@@ -222,3 +223,41 @@ def test_a_comparison_with_curves():
     expected = by_term(models[1])["s(x)"], by_term(models[2])["site"]
     assert [test["p_value"] for test in found["tests"]] == pytest.approx([test["p_value"] for test in expected])
     assert "differ by a curve" in found["notes"][0]
+
+
+@pytest.mark.filterwarnings("ignore::sureline.SurelineWarning")
+@pytest.mark.parametrize(("larger", "is_bounded", "df"), [("", False, 1), (", by=drug", True, 3)])
+def test_a_parameter_held_at_its_bound_is_tested_as_a_known_one(larger, is_bounded, df):
+    table, bounds = doses(2), {"bottom": (0, None)}
+    bounded = nested(
+        sureline.fit("y = logistic4(dose)", table, bounds=bounds),
+        sureline.fit(f"y = logistic4(dose{larger})", table, bounds=bounds if is_bounded else {}),
+    )
+    known = nested(
+        sureline.fit("y = logistic4(dose, bottom=0)", table),
+        sureline.fit(f"y = logistic4(dose{larger}{', bottom=0' * is_bounded})", table),
+    )
+    assert bounded["df"] == df
+    assert all(bounded[key] == pytest.approx(known[key], rel=1e-3) for key in ("statistic", "p_value"))
+
+
+@pytest.mark.filterwarnings("ignore::sureline.SurelineWarning")
+@pytest.mark.parametrize(
+    ("smaller", "larger", "df"),
+    [
+        ("(x | pen)", "(I(x - 5) + z | pen)", 3),
+        ("(1 | pen)", "(0 + h | pen)", 2),
+        ("(1 | pen)", "(1 | farm / pen)", 1),
+        ("(0 + x | pen)", "(x || pen)", 1),
+        ("(x || pen)", "(I(x - 5) + z || pen)", None),
+        ("(x | pen)", "(x + z + h || pen)", None),
+        ("(1 | farm)", "(x | farm:pen)", None),
+    ],
+)
+def test_random_effects_are_nested_by_what_they_span(smaller, larger, df):
+    rng, pen = np.random.default_rng(0), np.arange(24).repeat(10)
+    x, z, own = rng.normal(size=240), rng.normal(size=240), rng.normal(size=(3, 24))[:, pen]
+    table = {"x": x, "z": z, "h": ["p", "q"] * 120, "pen": [f"p{k}" for k in pen], "farm": [f"f{k // 4}" for k in pen]}
+    table["y"] = own[0] + own[1] * x + own[2] * z + rng.normal(size=240)
+    found = sureline.compare(*(sureline.fit(f"y ~ x + z + h + {each}", table) for each in (smaller, larger))).to_dict()
+    assert [test["df"] for test in found["tests"]] == ([] if df is None else [df])

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from outcome_samples import CASES, fit, outcomes
+from samples import doses
 from scipy.special import expit
 
 import sureline
@@ -127,3 +128,15 @@ def test_each_r_squared_of_a_logged_target_names_its_scale(cli):
     outcomes().to_csv("t.csv", index=False)
     assert "R-squared of log(gamma)" in cli("fit", "t.csv", "-f", "log(gamma) ~ x", "--save", "m.json").out
     assert "R-squared of gamma" in cli("evaluate", "m.json", "t.csv").out
+
+
+def test_a_potency_ratio_has_the_interval_of_its_logarithm(cli):
+    model = sureline.fit("y = logistic4(dose, by=drug)", doses(2))
+    ratio, logged = (model.estimate(each) for each in ("ec50[d1] / ec50[d0]", "log(ec50[d1] / ec50[d0])"))
+    assert [ratio["lower"], ratio["upper"]] == pytest.approx(np.exp([logged["lower"], logged["upper"]]))
+    assert ratio["p_value"] is None
+    assert model.estimate("ec50[d0] / ec50[d1]")["lower"] == pytest.approx(1 / ratio["upper"])
+    unsigned = model.estimate("bottom[d1] / bottom[d0]")
+    assert unsigned["lower"] + unsigned["upper"] == pytest.approx(2 * unsigned["estimate"])
+    model.save("m.json")
+    assert "logarithm" in cli("estimate", "m.json", "ec50[d1] / ec50[d0]").out

@@ -3,7 +3,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from samples import ROOT
+from samples import ROOT, doses
 from sklearn.metrics import roc_auc_score
 
 import sureline
@@ -267,3 +267,17 @@ def test_a_wide_fit_with_a_given_penalty_claims_nothing():
     model = sureline.LinearRegression(alpha=1.0).fit(rng.normal(size=(40, 6000)), rng.normal(size=40))
     (said,) = model.summary().to_dict()["findings"]
     assert "only cross-validation or new rows" in said
+
+
+def test_an_equation_of_many_groups_shows_its_ec50s():
+    summary = sureline.fit("y = logistic4(dose, by=drug)", doses(11)).summary()
+    shape, extremes, _fit = summary.to_dict()["findings"]
+    assert shape.endswith("and 7 more).")
+    assert re.fullmatch(r"Over the 11 groups, ec50 runs from ec50\[d0\] = 0.95 .* to ec50\[d10\] = 12.1 .*", extremes)
+    assert len(re.findall(r"(?m)^ec50\[d\d+\]  ", str(summary))) == 11
+
+
+def test_a_table_that_is_cut_short_says_so():
+    x = np.random.default_rng(0).normal(size=600)
+    text = str(sureline.fit("y ~ x", {"x": x, "y": np.arange(600) % 24}, model="ordinal").summary())
+    assert "\n(3 more)\n" in text

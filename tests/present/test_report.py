@@ -1,6 +1,7 @@
 import re
 import shlex
 from contextlib import ExitStack
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -195,3 +196,12 @@ def test_weights_given_to_effects_count_even_if_the_fit_had_none(penguins):
     is_gentoo = (penguins["species"] == "Gentoo").to_numpy()
     weighted, alone = model.effects(penguins, sample_weight=is_gentoo * 1.0), model.effects(penguins[is_gentoo])
     assert_allclose(weighted["estimate"], alone["estimate"])
+
+
+def test_a_report_joins_percentage_points_to_odds_ratios(cli):
+    formula = "sex ~ body_mass_g + bill_depth_mm + island"
+    found = cli("fit", PENGUINS, "-f", formula, "--report", "r.html", "--json").json
+    joint = re.sub("<.*?>", "", re.search('id="odds">(.*)', Path("r.html").read_text("utf-8"))[1])
+    ratio, points = re.search(r"body_mass_g goes with (\S+) times the odds.* of (\S+) percentage", joint).groups()
+    assert float(ratio) == pytest.approx(found["odds_ratios"][0]["ratio"], abs=0.005)
+    assert f"{points} percentage points higher" in found["findings"][0]

@@ -14,10 +14,11 @@ import numpy as np
 
 from sureline.arrays import Matrix, Vector
 from sureline.assess.averages import Subdesign
+from sureline.assess.cells import codes_of, is_logged, value_text
 from sureline.assess.term_tests import wald_test
+from sureline.design.block import Block
 from sureline.design.terms import Term
-from sureline.formatting import digits_between, format_amount
-from sureline.formula.tree import CONDITIONS, LOG_BASES, Node, column
+from sureline.formula.tree import CONDITIONS, LOG_BASES, Node
 from sureline.inference.hypotheses import TermTest, holm
 from sureline.inference.uncertainty import LEVEL, Coefficient, finite
 from sureline.model import Model, Prediction
@@ -27,8 +28,9 @@ from sureline.table.labels import label_text
 
 # A hint passes its own test, but not as one of many. An aliased term follows from the others.
 Evidence = Literal["clear", "hint", "unclear", "untested", "aliased"]
-Setting = Mapping[str, Any]  # for some columns, a number or a level's code; or one for each row
+Setting = Mapping[str, Any]  # for `Model.rows_at`
 GRID, MOST_GROUPS = 81, 10
+MOST_CURVES = 50  # of an equation; to describe only some would suggest that the others differ
 TURN_LEVEL = 0.998  # of a curve's rise or fall, whose ends were picked from the whole grid
 LEAST_MOVE = 0.02  # of a curve's whole range
 LEAST_UNTESTED = 0.15  # of that range or of the largest term, where only size can tell what to speak of
@@ -65,7 +67,7 @@ class Association:
         within = [each.name for each in self.term.categories if not each.contrasts]
         names = self.curved or self.term.columns
         dropped = {name.partition("[")[0] for name in self.model.findings.dropped_terms if ":" not in name}
-        return min(names, key=lambda name: (name in dropped, name in within, len(_levels(self.model, name))))
+        return min(names, key=lambda name: (name in dropped, name in within, len(codes_of(self.model, name))))
 
     @cached_property
     def partners(self) -> list[str]:
@@ -104,7 +106,7 @@ class Association:
             return []
         held = _typical(self.model, self.partners)
         settings = [held]
-        if self.partners and (levels := _levels(self.model, self.partners[0])):
+        if self.partners and (levels := codes_of(self.model, self.partners[0])):
             settings = [
                 held | {self.partners[0]: levels[k]} for k in self.groups or range(min(len(levels), MOST_GROUPS))
             ]
@@ -239,8 +241,8 @@ def lone_effect(model: Model, term: Term) -> Effect | None:
         return replace(_from_table(row, math.log(2, LOG_BASES[inside.op])), feature=term.columns[0])
     if inside.op == "I" and inside.args[0].op in CONDITIONS:
         return _from_table(row, 1.0, levels=("True", "False"))
-    if inside.op == "column" and (ends := _levels(model, term.columns[0])):
-        low, high = (_text(model, term.columns[0], end) for end in ends)
+    if inside.op == "column" and (ends := codes_of(model, term.columns[0])):
+        low, high = (value_text(model, term.columns[0], end) for end in ends)
         return _from_table(row, ends[1] - ends[0], levels=(high, low))
     return _from_table(row, step := model.steps[name] or 1.0, step=step)
 
@@ -261,11 +263,11 @@ def _from_table(row: Coefficient, times: float, **change: Any) -> Effect:
 
 def _effects(model: Model, name: str, partners: Sequence[str], most_unlike: bool = False) -> list[Effect]:
     """Of many levels, the highest against the lowest, or the two whose difference is `most_unlike` over the partner."""
-    held, levels = _typical(model, partners), _levels(model, name)
+    held, levels = _typical(model, partners), codes_of(model, name)
     values, step = (levels, None) if levels else _step(model, name)
     settings = [held]
     if partners and partners[0] not in _bent(model):
-        settings = [held | {partners[0]: value} for value in _levels(model, partners[0]) or _inner(model, partners[0])]
+        settings = [held | {partners[0]: value} for value in codes_of(model, partners[0]) or _inner(model, partners[0])]
     grid = {each: np.repeat([setting[each] for setting in settings], len(values)) for each in partners}
     rows = _Rows(model, grid | {name: np.tile(values, len(settings))})
     scores = rows.scores.reshape(len(settings), len(values), -1)
@@ -279,7 +281,7 @@ def _effects(model: Model, name: str, partners: Sequence[str], most_unlike: bool
     gaps = scores[:, high, score] - scores[:, low, score]
     picks = () if high == low or np.isnan(gaps).all() else dict.fromkeys([np.nanargmax(gaps), np.nanargmin(gaps)])
     change: dict[str, Any] = {"step": step, "n_levels": max(len(levels), 2)}
-    change |= {"levels": tuple(_text(model, name, values[k]) for k in (high, low))} if levels else {}
+    change |= {"levels": tuple(value_text(model, name, values[k]) for k in (high, low))} if levels else {}
     change |= {"label": model.outcome.class_texts[score + 1]} if model.layout.copies > 1 else {}
     effects, n_pairs = [], math.comb(len(values), 2) * (model.layout.copies if len(values) > 2 else 1)
     for k in picks:
@@ -299,18 +301,18 @@ def widened(n_choices: int) -> float:
 def equation_shapes(model: Model) -> tuple[str, list[CurveShape]]:
     """Of an equation in one number, and perhaps a category."""
     numbers, groups = list(model.design.numbers), list(model.design.levels)
-    if len(numbers) != 1 or len(groups) > 1:
+    if len(numbers) != 1 or len(groups) > 1 or any(len(codes_of(model, name)) > MOST_CURVES for name in groups):
         return "", []
-    settings = [{name: level} for name in groups for level in _levels(model, name)[:MOST_GROUPS]] or [{}]
+    settings = [{name: level} for name in groups for level in codes_of(model, name)] or [{}]
     return numbers[0], [shape for each in settings for shape in shapes_along(model, numbers[0], each)]
 
 
 def shapes_along(model: Model, name: str, held: Setting) -> list[CurveShape]:
     """One, or one for each class."""
     extent, where = model.extents[name], _texts(model, held)
-    is_logged = _expressions(model, name) <= {f"{each}({name})" for each in LOG_BASES} and extent.low > 0
-    x = np.geomspace(extent.low, extent.high, GRID) if is_logged else np.linspace(extent.low, extent.high, GRID)
-    rows = _Rows(model, {each: np.full(GRID, value) for each, value in held.items()} | {name: x})
+    is_geometric = is_logged(model, name) and extent.low > 0
+    x = (np.geomspace if is_geometric else np.linspace)(extent.low, extent.high, GRID)
+    rows = _Rows(model, {**held, name: x})
     curves: list[tuple[Vector, dict[str, str], _Rows | None]]
     if model.is_equation:
         curves = [(Prediction(model, rows.whole).scores * model.outcome.scale, where, None)]
@@ -324,7 +326,9 @@ def shapes_along(model: Model, name: str, held: Setting) -> list[CurveShape]:
         if 0 < np.ptp(values) < np.inf:
             # Near separation no move is clear by its standard error, though the curve's own test is.
             turns = _turns(values, tested) or _turns(values, None) or [0, GRID - 1]
-            places = tuple(_text(model, name, x[k] if is_logged else _rounded(model, name, x[k])) for k in turns)
+            places = tuple(
+                value_text(model, name, x[k] if is_geometric else _rounded(model, name, x[k]), -1) for k in turns
+            )
             shapes.append(CurveShape(places, tuple(values[turns].tolist()), setting))
     return shapes
 
@@ -360,12 +364,8 @@ class _Rows:
     setting: Setting
 
     @cached_property
-    def whole(self) -> Any:
-        levels: Any = {name: each for name, each in self.setting.items() if name in self.model.design.levels}
-        numbers = {name: np.asarray(each, dtype=np.float64) for name, each in self.setting.items()}
-        for name in levels.keys() & self.model.design.numbers.keys():  # C(x) and x, in one formula
-            numbers[name] = np.array(self.model.design.levels[name], dtype=np.float64)[levels[name]]
-        return self.model.rows_at(numbers, levels)
+    def whole(self) -> Block:
+        return self.model.rows_at(self.setting)
 
     @cached_property
     def terms(self) -> Subdesign:
@@ -394,19 +394,6 @@ class _Rows:
         return found
 
 
-def _levels(model: Model, name: str) -> list[float]:
-    """A category's codes, or the two values of a column such as 0/1. Other numbers have none."""
-    if name in model.design.levels:
-        return list(range(len(model.design.levels[name])))
-    extent = model.extents[name]
-    return [extent.low, extent.high] if extent.is_binary else []
-
-
-def _expressions(model: Model, name: str) -> set[str]:
-    """Those through which the column enters."""
-    return {n.expression.name for term in model.design.terms for n in term.numbers if name in n.expression.columns}
-
-
 def _bent(model: Model) -> set[str]:
     """The columns that have no levels, and enter neither only as themselves nor only as their logarithms."""
     bent, first = set(), dict[str, Node]()
@@ -417,13 +404,13 @@ def _bent(model: Model) -> set[str]:
             for name in inside.columns:
                 if not is_plain or term.basis is not None or each.power > 1 or first.setdefault(name, inside) != inside:
                     bent.add(name)
-    return {name for name in bent if not _levels(model, name)}
+    return {name for name in bent if not codes_of(model, name)}
 
 
 def _step(model: Model, name: str) -> tuple[list[float], float | None]:
     """Two values a round step apart, and the step. A logged column doubles, and has none."""
     extent = model.extents[name]
-    if _expressions(model, name) != {column(name).name}:
+    if is_logged(model, name):
         return [extent.middle, 2 * extent.middle], None
     step = 10.0 ** math.floor(math.log10((extent.high - extent.low) / 4 or 1))
     step = max(step, 1.0) if extent.low.is_integer() and extent.high.is_integer() and extent.high > 1 else step
@@ -432,7 +419,7 @@ def _step(model: Model, name: str) -> tuple[list[float], float | None]:
 
 def _typical(model: Model, names: Sequence[str]) -> dict[str, float]:
     """A number near its mean, and any other column at its reference."""
-    return {name: (_levels(model, name) or [_rounded(model, name, model.extents[name].middle)])[0] for name in names}
+    return {name: (codes_of(model, name) or [_rounded(model, name, model.extents[name].middle)])[0] for name in names}
 
 
 def _inner(model: Model, name: str) -> list[float]:
@@ -448,12 +435,5 @@ def _rounded(model: Model, name: str, value: float) -> float:
     return float(f"{value:.2g}") if rounded <= 0 < extent.low else float(np.clip(rounded, extent.low, extent.high))
 
 
-def _text(model: Model, name: str, value: float) -> str:
-    if name in model.design.levels:
-        return model.design.levels[name][int(value)]
-    extent, kind = model.extents[name], next(each.kind for each in model.design.columns if each.name == name)
-    return format_amount(float(value), kind, 15 if extent.is_binary else digits_between(extent.low, extent.high) - 1)
-
-
 def _texts(model: Model, setting: Setting) -> dict[str, str]:
-    return {name: _text(model, name, value) for name, value in setting.items()}
+    return {name: value_text(model, name, value, -1) for name, value in setting.items()}

@@ -1,7 +1,7 @@
 """Average predictions on counterfactual rows, with their Jacobians for the delta method, in one pass."""
 
 import operator
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from typing import Any
@@ -231,19 +231,10 @@ class _Averager:
         """The same for a linear mean, in which only the terms of the altered columns change."""
         terms, design = scenario.terms, scenario.terms.design
         is_linear = self.model.family.is_quadratic
-        if (
-            not scenario.settings
-            and design.is_plain
-            and len(design.terms) == 1 == len(design.dense)
-            and not design.offsets
-        ):
+        is_lone = design.is_plain and len(design.terms) == 1 == len(design.dense) and not design.offsets
+        if is_lone and not scenario.settings:
             return [self._slope_of_lone_term(int(terms.slots[1]), float(design.scales[0]), is_linear)]
-        if is_linear:
-            total = partial(self._linear_contribution, terms)
-        else:
-            total = partial(
-                self._total, terms, self.scores - score_matrix(terms.block(self.block), self.coef[terms.slots])
-            )
+        total = partial(self._linear_contribution, terms) if is_linear else self._total_with(terms)
         if not scenario.settings:
             below, above, step = terms.perturbed(self.block)
             low, high = (total(each, self.block.weight / (2 * step)) for each in (below, above))
@@ -257,16 +248,23 @@ class _Averager:
         if not is_linear or scenario.only_differences:
             return totals
         own, weight = terms.block(self.block), self.block.weight
-        whole = self._total(terms, self.scores - score_matrix(own, self.coef[terms.slots]), own, weight)
+        whole = self._total_with(terms)(own, weight)
         rest = list(map(operator.sub, whole, total(own, weight)))  # what the other terms add to each
         return [(value + rest[0], jacobian + rest[1]) for value, jacobian in totals]
 
-    def _total(self, terms: Subdesign, other_scores: Matrix, altered: Block, weight: Vector) -> Total:
-        mean, slopes = mean_and_slopes(self.model, other_scores + score_matrix(altered, self.coef[terms.slots]))
-        slopes = slopes * weight[:, None, None]
-        jacobian = _by_slot(self.block, slopes)
-        jacobian[:, terms.slots] = _by_slot(altered, slopes)
-        return np.dot(weight, mean), jacobian
+    def _total_with(self, terms: Subdesign) -> Callable[[Block, Vector], Total]:
+        """The total as a function of these terms' altered rows, and of the weights."""
+        coef = self.coef[terms.slots]
+        other_scores = self.scores - score_matrix(terms.block(self.block), coef)
+
+        def total(altered: Block, weight: Vector) -> Total:
+            mean, slopes = mean_and_slopes(self.model, other_scores + score_matrix(altered, coef))
+            slopes = slopes * weight[:, None, None]
+            jacobian = _by_slot(self.block, slopes)
+            jacobian[:, terms.slots] = _by_slot(altered, slopes)
+            return np.dot(weight, mean), jacobian
+
+        return total
 
     def _linear_contribution(self, terms: Subdesign, altered: Block, weight: Vector) -> Total:
         """What these terms alone add to the total, where the mean is the score itself."""
@@ -278,10 +276,8 @@ class _Averager:
     def _slope_of_lone_term(self, slot: int, scale: float, is_linear: bool) -> Total:
         """A column with one term moves every row's scores alike, so that all such columns share their sums."""
         if is_linear:
-            slopes, jacobian = (
-                np.array([[self.total_weight * self.model.outcome.scale]]),
-                np.zeros((1, *self.coef.shape)),
-            )
+            slopes = np.array([[self.total_weight * self.model.outcome.scale]])
+            jacobian = np.zeros((1, *self.coef.shape))
         else:
             slopes, curvatures = self._derivatives_by_score
             jacobian = np.tensordot(self.coef[slot], curvatures, 1)

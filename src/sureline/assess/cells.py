@@ -1,4 +1,4 @@
-"""The values that a question sets its rows to, and the cells of a nested design."""
+"""A model's columns and their levels, the values that a question sets them to, and the cells of a nested design."""
 
 import operator
 import re
@@ -14,7 +14,8 @@ from sureline.assess.averages import Setting
 from sureline.doors import door, number, option
 from sureline.errors import SurelineError
 from sureline.fitting.subset import typed_number
-from sureline.formatting import Kind, format_value
+from sureline.formatting import Kind, format_amount, format_value
+from sureline.formula.tree import LOG_BASES, column
 from sureline.language import _, sentences
 from sureline.model import Model
 from sureline.names import find_column, listed
@@ -56,6 +57,29 @@ def levels_of(model: Model, name: str, given: Iterable[Any] | None = None) -> Le
     return {known[place]: known[place] for place in find_levels(name, given, known)}
 
 
+def codes_of(model: Model, name: str) -> list[float]:
+    """A category's codes, or the two values of a column such as 0/1. Other numbers have none."""
+    if name in model.design.levels:
+        return list(range(len(model.design.levels[name])))
+    extent = model.extents[name]
+    return [extent.low, extent.high] if extent.is_binary else []
+
+
+def value_text(model: Model, name: str, value: float, more_digits: int = 0) -> str:
+    """Of a number or a level's code."""
+    if name in model.design.levels:
+        return model.design.levels[name][int(value)]
+    extent = model.extents[name]
+    return format_amount(float(value), kind_of(model, name), 15 if extent.is_binary else extent.digits + more_digits)
+
+
+def is_logged(model: Model, name: str) -> bool:
+    """Whether the model knows this column only through its logarithm."""
+    nodes = [node for term in model.design.terms for each in term.numbers for node in each.expression.walk()]
+    logged = sum(node.op in LOG_BASES and node.args == (column(name),) for node in nodes)
+    return 0 < logged == nodes.count(column(name))
+
+
 def find_levels(name: str, labels: Iterable[Any], known: Sequence[str]) -> list[int]:
     """Where each is among those `known`."""
     index, places = LabelIndex(known, loose=True), []
@@ -72,9 +96,7 @@ def chosen_levels(model: Model, asked: Columns | None, keyword: str) -> dict[str
     features = features_of(model)
     settable = [*features, *(name for each in model.design.offsets for name in each.columns if keyword == "at")]
     if not isinstance(asked, Mapping):
-        names = (
-            () if asked is None else asked if isinstance(asked, Iterable) and not isinstance(asked, str) else [asked]
-        )
+        names = asked if isinstance(asked, Iterable) and not isinstance(asked, str) else [asked] * (asked is not None)
         parts = ([each] if each in settable else re.split("[=＝]", str(each), maxsplit=1) for each in names)
         asked = {name: re.split(COMMAS, *values) if values else None for name, *values in parts}
     chosen = {}

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -25,7 +25,7 @@ from sureline.table.labels import label_text
 
 
 def combination(model: Model, expression: str, level: float = LEVEL) -> tuple[Coefficient, list[Note]]:
-    """Its p-value is of its being zero. Where each class has its own coefficients, they are named class:term."""
+    """Its p-value is of its being zero, if it can be. With several classes, coefficients are named class:term."""
     check_level(level)
     model.require_listed()
     terms = model.findings.terms
@@ -53,12 +53,29 @@ def combination(model: Model, expression: str, level: float = LEVEL) -> tuple[Co
 
     with np.errstate(all="ignore"):
         figures = model.uncertainty.of_terms(roots).estimate(np.array([value]), combine, level)[:4, 0]
+        if model.is_equation and _is_positive_ratio(tree, {name: terms[places[name]] for name in names}):
+            # By the delta method on its logarithm, so the interval of b / a is that of a / b turned over.
+            figures[1:] = *(value * np.exp(figures[1:3] / value - 1)), np.nan
         found = Coefficient(expression, float(value), *map(finite, figures))
         if len(rows) == 1 and level == LEVEL and (ends := _carried_over(tree, names[0], terms[rows[0]])):
             found = replace(found, lower=ends[0], upper=ends[1])
             return found if terms[rows[0]].std_err else replace(found, std_err=None, p_value=None), []
     unbounded = open_terms(model, [name.partition("[")[2][:-1] for name in names])
     return found, [RestsOnOpenEnds(expression, unbounded)] if unbounded else []
+
+
+def _is_positive_ratio(tree: Node, terms: Mapping[str, Coefficient]) -> bool:
+    """Between groups, as of potencies: ec50[a] / ec50[b] if both are clearly positive, or 10^(p[a] - p[b])."""
+
+    def is_positive(node: Node) -> bool:
+        if node.op == "column":
+            return node.value not in terms or (terms[str(node.value)].lower or 0) > 0
+        if node.op in ("*", "/"):
+            return all(map(is_positive, node.args))
+        return node.op in ("number", "exp") or (node.op == "^" and is_positive(node.args[0]))
+
+    is_one_parameter = len({name.partition("[")[0] for name in terms}) == 1
+    return len(terms) > 1 and is_one_parameter and is_positive(tree)
 
 
 def open_terms(model: Model, levels: Collection[str]) -> tuple[str, ...]:

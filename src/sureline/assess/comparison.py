@@ -9,9 +9,12 @@ from typing import Any, get_args
 import numpy as np
 from scipy import linalg, special
 
+from sureline.arrays import Matrix
 from sureline.assess.term_tests import wald_test
 from sureline.assess.validation import with_model_errors
+from sureline.design.block import Block
 from sureline.design.design import Design
+from sureline.design.groupings import Grouping
 from sureline.design.terms import Term
 from sureline.design.units import Key, by_key, is_spanned
 from sureline.errors import SurelineError
@@ -26,6 +29,8 @@ from sureline.model.groups import WholeTerm, factors_of, rows_by_term, term_root
 from sureline.names import name_key
 from sureline.notes import Note
 from sureline.notes.answers import Mismatch, NoTest, OtherData, UnlikeLikelihoods, Untested
+from sureline.notes.equations import AtBound
+from sureline.table.batch import Batch
 from sureline.table.rows import LocalRows
 from sureline.table.table import Column, Table
 
@@ -67,8 +72,13 @@ def compare_models(models: Sequence[Model]) -> tuple[list[NestedTest], list[Note
     return tests, notes
 
 
+def held_at_bounds(model: Model) -> list[str]:
+    """A test takes these parameters as known, and so is conditional on the bounds that hold."""
+    return [name for note in model.findings.notes if isinstance(note, AtBound) for name in note.names]
+
+
 def _n_parameters(model: Model) -> float:
-    return (model.findings.goodness.edf or 0.0) + model.family.estimates_shape
+    return (model.findings.goodness.edf or 0.0) + model.family.estimates_shape - len(held_at_bounds(model))
 
 
 def _test(smaller: Model, larger: Model) -> TermTest | Untested:
@@ -87,7 +97,8 @@ def _test(smaller: Model, larger: Model) -> TermTest | Untested:
     if more.random:
         return _mixed_test(smaller, larger, df)
     if {less.method, more.method} <= {"ols", "nls", "mle"} and more.errors in ("model", "scaled"):
-        return _likelihood_ratio_test(smaller, larger, round(df), larger.uncertainty.df)
+        residual_df = larger.uncertainty.df and larger.uncertainty.df + len(held_at_bounds(larger))
+        return _likelihood_ratio_test(smaller, larger, round(df), residual_df)
     if case is not None:
         test = _wald_test_of_case(smaller, larger, *case) if larger.is_equation else None
         return "not by terms" if test is None else "too many" if test.p_value is None else test
@@ -141,15 +152,42 @@ def _mixed_test(smaller: Model, larger: Model, df: float) -> TermTest | Untested
     return from_chi_squared("", round(df), 2 * (high - low) / (scale or 1), "likelihood ratio")
 
 
-def _has_random_effects_of(larger: Design, smaller: Design) -> bool:
-    def covariances(design: Design) -> set[Hashable]:
-        return {
-            (frozenset(each.name for each in g.categories), g.names[a], g.names[b])
-            for g in design.random
-            for a, b in np.argwhere(g.is_correlated)
-        }
+def _has_random_effects_of(larger: Model, smaller: Model) -> bool:
+    """Each of the smaller's correlated sets of effects lies in the span of one of the larger's, on the same levels.
 
-    return covariances(smaller) <= covariances(larger)
+    So (x | g) lies within (I(x - 5) + z | g), and (0 + h | g) within (h + x | g), though their names differ.
+    """
+    if not smaller.design.random:
+        return True
+    if (both := _made_up_rows(smaller, larger, 40 + 6 * sum(len(g.names) for g in larger.design.random))) is None:
+        return False
+    own, given = map(_correlated_effects, both)
+    return all(any(_group_alike(a, b) and _is_in_span(x, z) for b, z in given) for a, x in own)
+
+
+def _correlated_effects(rows: Block) -> list[tuple[Grouping, Matrix]]:
+    """Each set as effects x rows, after its grouping."""
+    found = []
+    for grouping in rows.design.random:
+        with np.errstate(all="ignore"):
+            values = np.array([np.ones(len(rows)) if x is None else x for x in rows.effects(grouping)])
+        found += [(grouping, values[each]) for each in np.unique(grouping.is_correlated, axis=0)]
+    return found
+
+
+def _group_alike(a: Grouping, b: Grouping) -> bool:
+    """As pen and farm:pen do, where no two farms have a pen of one name."""
+    one, other = ({each.name for each in grouping.categories} for grouping in (a, b))
+    return a.n_levels == b.n_levels and (one <= other or other <= one)
+
+
+def _is_in_span(needed: Matrix, given: Matrix) -> bool:
+    """Of their rows."""
+    both = np.vstack([given, needed])
+    both = both[:, np.isfinite(both).all(axis=0)]
+    for axis in (0, 1):  # so that units do not decide the rank
+        both /= np.abs(both).max(axis, keepdims=True, initial=1e-300)
+    return bool(np.linalg.matrix_rank(both, 1e-9) == np.linalg.matrix_rank(both[: len(given)], 1e-9))
 
 
 def goodness_on_one_scale(models: Sequence[Model]) -> list[Goodness]:
@@ -228,7 +266,7 @@ def _is_nested(smaller: Model, larger: Model) -> bool:
     a, b = smaller.design, larger.design
     if not (smaller.family == larger.family or _adds_shape(smaller, larger)):
         return False
-    if not _has_random_effects_of(b, a):
+    if not _has_random_effects_of(larger, smaller):
         return False
     classes = larger.outcome.classes or ()
     if smaller.family.kind.is_ordered and smaller.outcome.classes not in (classes, classes[::-1]):
@@ -291,9 +329,7 @@ def _are_linear_combinations(needed: list[Sum], given: list[Sum], is_free: Calla
     if not parts:
         return True
     weights = np.array([[each.get(part, 0.0) for part in parts] for each in ({}, *given, *needed)])
-    for axis in (0, 1):  # so that units do not decide the rank
-        weights /= np.abs(weights).max(axis, keepdims=True).clip(1e-300)
-    return bool(np.linalg.matrix_rank(weights) == np.linalg.matrix_rank(weights[: -len(needed)]))
+    return _is_in_span(weights[-len(needed) :], weights[: -len(needed)])
 
 
 def _coding(term: Term) -> Hashable:
@@ -307,33 +343,41 @@ def _spans(larger: Key, smaller: Key) -> bool:
     return own_categories <= categories and powers in (varying, own_powers)
 
 
-def _as_special_case(smaller: Model, larger: Model) -> tuple[Model, Any, Any] | None:
+def _made_up_rows(smaller: Model, larger: Model, count: int) -> tuple[Block, Block] | None:
+    """The same rows as each reads them, all over the range of the columns. None if the larger lacks what they need."""
+    rng, design = np.random.default_rng(0), larger.design
+    setting: dict[str, Any] = {"": np.zeros(count)}  # which sets the number of rows
+    levels = {name: each for name, each in design.levels.items() if name not in design.only_groups}
+    codes = {name: rng.permutation(count) % len(each) for name, each in levels.items()}
+    for name, extent in larger.extents.items():
+        shares = rng.random(count) ** rng.choice([1, 5], count)  # doses crowd at the low end
+        setting[name] = extent.low + (extent.high - extent.low) * (shares.round() if extent.is_binary else shares)
+    own = {"": setting[""]}
+    try:
+        for name in smaller.design.numbers:  # perhaps x in one, and C(x) in the other
+            own[name] = np.array(levels[name], dtype=np.float64)[codes[name]] if name in levels else setting[name]
+        for name in smaller.design.levels.keys() - smaller.design.only_groups:
+            places = {level: k for k, level in enumerate(smaller.design.levels[name])}
+            own[name] = np.array([places[level] for level in levels[name]])[codes[name]]
+    except (KeyError, ValueError):
+        return None
+    return smaller.rows_at(own), larger.rows_at(setting | codes)
+
+
+def _as_special_case(smaller: Model, larger: Model) -> tuple[Model, Block, Batch] | None:
     """The larger model with the coefficients that make it the smaller, and the made-up rows as each reads them.
 
     It serves where either is an equation, however the two are written. A model keeps no rows, so the smaller one's
     predictions are made up over the range of its columns. It is nested if the larger can be fitted to them exactly.
     """
-    design, names = larger.design, {each.name for each in larger.design.columns}
+    design = larger.design
     if smaller.family != larger.family or smaller.roles.get("weight") != larger.roles.get("weight"):
         return None
-    if smaller.design.curved or design.curved or not {each.name for each in smaller.design.columns} <= names:
+    if smaller.design.curved or design.curved:
         return None
-    rng, count = np.random.default_rng(0), 40 + 6 * len(larger.coef)
-    levels = {name: rng.permutation(count) % len(each) for name, each in design.levels.items()}
-    numbers = {"": np.zeros(count)}  # which sets the number of rows
-    for name, extent in larger.extents.items():
-        shares = rng.random(count) ** rng.choice([1, 5], count)  # doses crowd at the low end
-        numbers[name] = extent.low + (extent.high - extent.low) * (shares.round() if extent.is_binary else shares)
-    try:
-        for name in smaller.design.numbers.keys() & levels.keys():  # x in one, and C(x) in the other
-            numbers[name] = np.array(design.levels[name], dtype=np.float64)[levels[name]]
-        own_levels = {
-            name: np.array([each.index(level) for level in design.levels[name]])[levels[name]]
-            for name, each in smaller.design.levels.items()
-        }
-    except (KeyError, ValueError):
+    if (both := _made_up_rows(smaller, larger, 40 + 6 * len(larger.coef))) is None:
         return None
-    own, rows = smaller.rows_at(numbers, own_levels), larger.rows_at(numbers, levels)
+    own, rows = both
     y = Prediction(smaller, own).scores * smaller.outcome.scale
     is_usable = np.isfinite(y)
     batch = replace(rows.batch, roles={"target": y}).take(is_usable)
@@ -347,13 +391,16 @@ def _as_special_case(smaller: Model, larger: Model) -> tuple[Model, Any, Any] | 
     return (found, own.take(is_usable), batch) if is_exact else None
 
 
-def _wald_test_of_case(smaller: Model, larger: Model, found: Model, own: Any, batch: Any) -> TermTest | None:
+def _wald_test_of_case(smaller: Model, larger: Model, found: Model, own: Block, batch: Batch) -> TermTest | None:
     """That the larger's coefficients differ from the special case only in ways that the smaller's could too."""
     uncertainty, slots = larger.uncertainty, larger.parameters.candidates
     assert uncertainty is not None
     if found.design.levels != larger.design.levels:
         return None
-    theirs = Prediction(smaller, own).jacobian.dense(smaller.parameters.candidates)
+    # The larger's covariance takes no account of a bound, so if it has one, the smaller's are ignored too.
+    held = () if held_at_bounds(larger) else held_at_bounds(smaller)
+    free = [term.name not in held for term in smaller.findings.terms] if held else slice(None)
+    theirs = Prediction(smaller, own).jacobian.dense(smaller.parameters.candidates[free])
     ours = larger.mean.jacobian(larger.block(batch), found.coef).dense(slots)
     lengths = np.linalg.norm(ours, axis=0)
     if not lengths.all() or np.linalg.matrix_rank(ours / lengths) < len(slots):

@@ -81,7 +81,7 @@ def columns_to_average(model: Model) -> tuple[tuple[Column, ...], tuple[Column, 
 
 def effects(model: Model, table: Table, level: float = LEVEL, at: Columns | None = None) -> Estimates:
     """`table` has the user's own columns, or the design's."""
-    _check(model := population(model), level)
+    model = _checked(model, level)
     if all(len(levels_of(model, name)) == 1 for name in features_of(model)):
         raise SurelineError(_("The model has no feature that varies, so there are no effects. Add one."))
     table, fixed, asked = _arranged(model, table, level, at)
@@ -128,7 +128,7 @@ def means(
     ratios: bool = False,
 ) -> Estimates:
     """With every row set to each level of `by`, or to each combination of several columns' levels."""
-    _check(model := population(model), level)
+    model = _checked(model, level)
     compared, groups = chosen_levels(model, by, "by"), chosen_levels(model, within, "within")
     table, fixed, asked = _arranged(model, table, level, at)
     if not compared:
@@ -344,9 +344,10 @@ def _merge_values(first: _ValuesByLevel, second: _ValuesByLevel) -> _ValuesByLev
     return first[0] + second[0], None if first[1] is None or second[1] is None else first[1] | second[1]
 
 
-def _check(model: Model, level: float) -> None:
+def _checked(model: Model, level: float) -> Model:
     check_level(level)
     model.require_probabilities()
+    return population(model)
 
 
 def _estimates(
@@ -387,11 +388,8 @@ def _estimates(
                 figures[[0, 2, 3]] = np.exp(figures[[0, 2, 3]])
                 figures[1] *= figures[0]
             for text, each in zip(labels, figures[:-1].T.tolist(), strict=True):
-                rows.append(
-                    ({} if label is None else {"class": label})
-                    | text
-                    | dict(zip(FIGURES, map(finite, each), strict=True))
-                )
+                row = {} if label is None else {"class": label}
+                rows.append(row | text | dict(zip(FIGURES, map(finite, each), strict=True)))
                 if rows[-1]["estimate"] is None:
                     unknown[tuple(text.values())] = _answer_name(text, asked)
     kind = NoFiniteEffect if model.is_equation else NotEstimable
@@ -430,12 +428,7 @@ def _adjusted(model: Model, asked: Estimates, figures: Matrix, gradients: Matrix
 def _answer_name(label: dict[str, Any], asked: Estimates) -> str:
     name = " = ".join(filter(None, [", ".join(asked.by), label.get("feature"), label["level"]]))
     if "versus" in label:
-        name = _(
-            "{column} = {level} against {versus}",
-            column=", ".join(asked.by),
-            level=label["level"],
-            versus=label["versus"],
-        )
+        name = _("{column} = {level} against {versus}", column=", ".join(asked.by), **label)
     return f"{name} ({', '.join(asked.within)} = {label['within']})" if asked.within else name
 
 
@@ -476,6 +469,5 @@ def _stand_ins_for_null_vectors(design: Design, note: Redundant) -> tuple[list[i
         own = set(design.owners[slots[name]].columns)
         if not all(each in slots and own.issuperset(design.owners[slots[each]].columns) for each in sources):
             pairs += [(slots[name], slots[each]) for each in (name, *sources) if each in slots]
-    return [dropped for dropped, _slot in pairs], np.equal.outer(
-        range(design.n_slots), [slot for _dropped, slot in pairs]
-    ) * 1.0
+    dropped, involved = [slot for slot, _other in pairs], [slot for _dropped, slot in pairs]
+    return dropped, np.equal.outer(range(design.n_slots), involved) * 1.0

@@ -3,7 +3,7 @@
 import operator
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import entr
@@ -29,11 +29,79 @@ if TYPE_CHECKING:
 COLUMNS = ("fitted", "residual", "standardised", "leverage", "cooks_distance")
 
 
-class _Information(NamedTuple):
+@dataclass(frozen=True)
+class _Information:
     model: Model  # with model-based errors
     root: Matrix  # of the information's inverse
     dispersion: float
     n_parameters: float
+
+    def influence(self, batch: Batch) -> list[Vector]:
+        """As R's `rstandard` (of the deviance residual), `hatvalues` and `cooks.distance`, for all a row's trials."""
+        model, block, family = self.model, self.model.block(batch), self.model.family
+        if family.several_scores:
+            return [np.full(len(block), np.nan), *self._of_several_scores(block)]
+        block = model.mean.jacobian(block, model.coef)
+        loss, slope, curvature = block.derivatives(model.coef)
+        if family.is_log_linear:
+            deviance = family.deviance(block.y, family.mean(block.scores(model.coef)), model.outcome.shape)
+        else:
+            deviance = slope**2 if family.is_quadratic else 2 * (loss - entr(block.y) - entr(1 - block.y))
+        weight = self._weight_of_one(block) * block.trials
+        leverage, distance = self._of_one_score(block, weight, slope, curvature)
+        squared = weight * np.maximum(deviance, 0) / (self.dispersion * (1 - leverage))
+        return [np.where(1 - leverage > 1e-9, -np.sign(slope) * np.sqrt(squared), np.nan), leverage, distance]
+
+    def negative_distances(self, block: Block) -> Vector:
+        """Without one observation, or one trial."""
+        model = self.model
+        with np.errstate(all="ignore"):
+            if model.family.kind.trials_role:
+                found = self._of_one_trial(model.block(block.batch))
+            else:
+                found = self.influence(block.batch)[2]
+        return np.where(np.isfinite(found), -found, np.inf)
+
+    def _of_one_trial(self, block: Block) -> Vector:
+        """A success or a failure, whichever the row has and is less expected. One trial cannot be overdispersed."""
+        scores, derivatives = block.scores(self.model.coef), self.model.family.derivatives
+        slope = np.maximum(*(np.abs(derivatives(scores, each(block.y), 0.0)[1]) for each in (np.floor, np.ceil)))
+        curvature = block.derivatives(self.model.coef)[2]
+        return self._of_one_score(block, self._weight_of_one(block), slope, curvature)[1] * self.dispersion
+
+    def _weight_of_one(self, block: Block) -> Vector:
+        return np.minimum(block.copies, 1) if self.model.weight_kind == "count" else block.copies
+
+    def _of_one_score(self, block: Block, weight: Vector, slope: Vector, curvature: Vector) -> tuple[Vector, Vector]:
+        """The leverages, from all of the scores' variance, and the distances, from the fixed terms' part of it.
+
+        With many levels every row moves its own random effects, which says nothing of its hold on the coefficients.
+        """
+        if (random := self.model.findings.random) is None:
+            variance = fixed = block.squared_lengths(self.root)
+        else:
+            root = self.root * self.dispersion**0.5
+            variance = random.variances(block, root) / self.dispersion
+            fixed = random.shared_variances(block, root, root.shape[1]) / self.dispersion
+        leverage = weight * curvature * variance
+        unexplained = np.where(1 - leverage > 1e-9, 1 - leverage, np.nan)
+        return leverage, (weight * slope / unexplained) ** 2 * fixed / (self.dispersion * self.n_parameters)
+
+    def _of_several_scores(self, block: Block) -> Matrix:
+        """The leverages, each the trace of its row's block of the hat matrix, and the distances."""
+        m, found = self.model.layout.n_scores, []
+        for chunk, roots in score_roots(block, self.root):
+            scores, weight = chunk.scores(self.model.coef), self._weight_of_one(chunk)
+            variance = roots @ roots.swapaxes(1, 2)
+            unexplained = np.eye(m) - pair_matrices(chunk.several.information(scores), weight, m) @ variance
+            leverage = m - np.trace(unexplained, axis1=1, axis2=2)
+            is_invertible = np.linalg.det(unexplained) > 1e-9
+            unexplained[~is_invertible] = np.eye(m)
+            slopes = weight[:, None] * chunk.several.slopes(scores, chunk.y)[1]
+            gradient = np.linalg.solve(unexplained, slopes[:, :, None])
+            distance = (gradient * (variance @ gradient)).sum(axis=(1, 2)) / self.n_parameters
+            found.append([leverage, np.where(is_invertible, distance, np.nan)])
+        return np.concatenate(found, axis=1)
 
 
 def _information(seen: Observations) -> _Information | None:
@@ -60,10 +128,7 @@ def most_influential(seen: Observations, most: int) -> Picked | None:
     """The keys are minus the distances. A row that counts several observations has that of the furthest one."""
     if (information := _information(seen)) is None:
         return None
-    model, root, dispersion, n_parameters = information
-    # One trial cannot be overdispersed.
-    unit = n_parameters * (1.0 if model.family.kind.trials_role else dispersion)
-    picked = lowest_rows(seen.rows, partial(_negative_distances, model, root, dispersion, unit), most)
+    picked = lowest_rows(seen.rows, information.negative_distances, most)
     return picked if len(picked.block) else None
 
 
@@ -114,75 +179,5 @@ def _residuals(model: Model, information: _Information | None, block: Block) -> 
             figures[0] = model.outcome.mean(prediction.scores)
             figures[1] = block.y * model.outcome.scale - figures[0]
         if information is not None and len(block):
-            figures[2:] = _influence(*information, information.model.block(block.batch))
+            figures[2:] = information.influence(block.batch)
     return [(block.batch.position_array(), np.where(np.isfinite(figures), figures, np.nan).T)]
-
-
-def _influence(model: Model, root: Matrix, dispersion: float, n_parameters: float, block: Block) -> list[Vector]:
-    """As R's `rstandard` (of the deviance residual), `hatvalues` and `cooks.distance`. A row's trials go together."""
-    if model.family.several_scores:
-        leverage, distance = _of_several_scores(model, root, block)
-        return [np.full(len(block), np.nan), leverage, distance / n_parameters]
-    block, family = model.mean.jacobian(block, model.coef), model.family
-    loss, slope, curvature = block.derivatives(model.coef)
-    if family.is_log_linear:
-        deviance = family.deviance(block.y, family.mean(block.scores(model.coef)), model.outcome.shape)
-    else:
-        deviance = slope**2 if family.is_quadratic else 2 * (loss - entr(block.y) - entr(1 - block.y))
-    weight, (variance, fixed) = _weight_of_one(model, block) * block.trials, _variances(model, root, dispersion, block)
-    leverage = weight * curvature * variance
-    unexplained = np.where(1 - leverage > 1e-9, 1 - leverage, np.nan)
-    standardised = -np.sign(slope) * np.sqrt(weight * np.maximum(deviance, 0) / (dispersion * unexplained))
-    return [standardised, leverage, (weight * slope / unexplained) ** 2 * fixed / (dispersion * n_parameters)]
-
-
-def _variances(model: Model, root: Matrix, dispersion: float, block: Block) -> Matrix:
-    """Of the scores, over the dispersion: all of it, for the leverage, and the fixed terms' part, for the distance.
-
-    With many levels every row moves its own random effects, which says nothing of its hold on the coefficients.
-    """
-    if (random := model.findings.random) is None:
-        return np.broadcast_to(block.squared_lengths(root), (2, len(block)))
-    root = root * dispersion**0.5
-    return np.array([random.variances(block, root), random.shared_variances(block, root, root.shape[1])]) / dispersion
-
-
-def _negative_distances(model: Model, root: Matrix, dispersion: float, unit: float, block: Block) -> Vector:
-    block, is_several = model.block(block.batch), model.family.several_scores
-    with np.errstate(all="ignore"):
-        found = (
-            _of_several_scores(model, root, block)[1] if is_several else _of_one_score(model, root, dispersion, block)
-        )
-        return np.where(np.isfinite(found), -found / unit, np.inf)
-
-
-def _weight_of_one(model: Model, block: Block) -> Vector:
-    return np.minimum(block.copies, 1) if model.weight_kind == "count" else block.copies
-
-
-def _of_one_score(model: Model, root: Matrix, dispersion: float, block: Block) -> Vector:
-    block = model.mean.jacobian(block, model.coef)
-    _, slope, curvature = block.derivatives(model.coef)
-    if model.family.kind.trials_role:  # of a success or of a failure, whichever the row has and is less expected
-        scores, derivatives = block.scores(model.coef), model.family.derivatives
-        slope = np.maximum(*(np.abs(derivatives(scores, each(block.y), 0.0)[1]) for each in (np.floor, np.ceil)))
-    weight, (variance, fixed) = _weight_of_one(model, block), _variances(model, root, dispersion, block)
-    unexplained = 1 - weight * curvature * variance
-    return np.where(unexplained > 1e-9, (weight * slope / unexplained) ** 2 * fixed, np.nan)
-
-
-def _of_several_scores(model: Model, root: Matrix, block: Block) -> Matrix:
-    """The leverages, each the trace of its row's block of the hat matrix, and the distances."""
-    m, found = model.layout.n_scores, []
-    for chunk, roots in score_roots(block, root):
-        scores, weight = chunk.scores(model.coef), _weight_of_one(model, chunk)
-        variance = roots @ roots.swapaxes(1, 2)
-        unexplained = np.eye(m) - pair_matrices(chunk.several.information(scores), weight, m) @ variance
-        leverage = m - np.trace(unexplained, axis1=1, axis2=2)
-        is_invertible = np.linalg.det(unexplained) > 1e-9
-        unexplained[~is_invertible] = np.eye(m)
-        gradient = np.linalg.solve(
-            unexplained, (weight[:, None] * chunk.several.slopes(scores, chunk.y)[1])[:, :, None]
-        )
-        found.append([leverage, np.where(is_invertible, (gradient * (variance @ gradient)).sum(axis=(1, 2)), np.nan)])
-    return np.concatenate(found, axis=1)

@@ -12,24 +12,20 @@ import numpy as np
 from sureline.arrays import Vector
 from sureline.assess.cells import find_feature, find_levels, kind_of
 from sureline.assess.combinations import is_of_levels, open_terms
+from sureline.design.block import Block
 from sureline.doors import door, option
 from sureline.errors import SurelineError
 from sureline.fitting.subset import typed_number
-from sureline.formatting import EPOCH, Kind, digits_between, format_number, format_value
+from sureline.formatting import EPOCH, Kind, format_number, format_value
 from sureline.inference.boundary import Crossing, crossings
 from sureline.inference.uncertainty import LEVEL
 from sureline.language import _
 from sureline.linalg.root import dense_root
 from sureline.model import Model, Prediction
 from sureline.model.mean import Tangent
+from sureline.model.model import Extent
 from sureline.model.population import population
-from sureline.model.prediction import (
-    check_interval,
-    check_level,
-    class_names,
-    weight_columns,
-    with_weights,
-)
+from sureline.model.prediction import check_interval, check_level, class_names, weight_columns, with_weights
 from sureline.names import listed
 from sureline.notes import Note
 from sureline.notes.answers import FarCrossing, NoCrossing, OpenInterval, SeveralCrossings
@@ -93,7 +89,6 @@ class Inversion:
         if isinstance(value, str) and value.endswith("%") and self.model.is_equation:
             return replace(self, of_rise=True).solve(typed_number(self.model.target, value[:-1], "number") / 100)
         value = typed_number(self.model.target, value, "number")
-        extent = self.model.extents[self.column]
         with np.errstate(all="ignore"):
             everywhere, grid, centre, half_width = self._crossings(value)
         inside = [each for each in everywhere if self._is_inside(each.x)]
@@ -104,7 +99,7 @@ class Inversion:
         found = [Crossing(c.x) if not has_bounds or (is_open and None in (c.lower, c.upper)) else c for c in found]
 
         text = f"{100 * value:g}%" if self.of_rise else format_number(value, 6)
-        span = _("{low} to {high}", low=self.shown(extent.low), high=self.shown(extent.high))
+        span = _("{low} to {high}", low=self.shown(self._extent.low), high=self.shown(self._extent.high))
         found, doubts = self._of_equation(found, value, text)
         notes: list[Note] = [] if found else [NoCrossing(text, self.column, span if self._is_curved else None)]
         notes += [FarCrossing(text, self.column, span)] if found and not inside else []
@@ -132,11 +127,11 @@ class Inversion:
 
     def plain(self, crossing: Crossing) -> dict[str, Any]:
         """In the column's own units, so that of a date is a datetime. One beyond the calendar is no bound."""
-        return {key: _date(x) if self._column_kind == "date" else x for key, x in asdict(crossing).items()}
+        is_date = kind_of(self.model, self.column) == "date"
+        return {key: _date(x) if is_date else x for key, x in asdict(crossing).items()}
 
     def shown(self, x: float) -> str:
-        extent = self.model.extents[self.column]
-        return format_value(x, self._column_kind, digits_between(extent.low, extent.high))
+        return format_value(x, kind_of(self.model, self.column), self._extent.digits)
 
     def _crossings(self, value: float) -> tuple[list[Crossing], Vector, Vector, Vector]:
         """All of them. Then the grid where the model is defined, its distance from the value, and its half-width."""
@@ -164,19 +159,20 @@ class Inversion:
         return found, grid, centre, half_width
 
     def _is_inside(self, x: Any) -> Any:
-        extent = self.model.extents[self.column]
-        slack = 1e-9 * (extent.high - extent.low)
-        return (x >= extent.low - slack) & (x <= extent.high + slack)
+        slack = 1e-9 * (self._extent.high - self._extent.low)
+        return (x >= self._extent.low - slack) & (x <= self._extent.high + slack)
 
     def _nearest_outside(self, everywhere: list[Crossing], grid: Vector, centre: Vector) -> list[Crossing]:
         """One a side. A parabola's far root, past a turn that no row shows, gives way to one that follows the data."""
-        extent = self.model.extents[self.column]
-        below, above = [c for c in everywhere if c.x < extent.low], [c for c in everywhere if c.x > extent.high]
+        below, above = (
+            [c for c in everywhere if c.x < self._extent.low],
+            [c for c in everywhere if c.x > self._extent.high],
+        )
 
         def is_direct(crossing: Crossing) -> bool:
-            start, end = sorted((crossing.x, min(max(crossing.x, extent.low), extent.high)))
+            start, end = sorted((crossing.x, min(max(crossing.x, self._extent.low), self._extent.high)))
             gaps = np.abs(centre[(grid >= start) & (grid <= end)])
-            return bool(gaps.max() <= gaps[0 if crossing.x > extent.high else -1] * (1 + 1e-9))
+            return bool(gaps.max() <= gaps[0 if crossing.x > self._extent.high else -1] * (1 + 1e-9))
 
         nearest = below[-1:] + above[:1]
         if self.model.is_equation:  # beyond a pole lies another branch, of which the rows say nothing
@@ -213,18 +209,18 @@ class Inversion:
     def _band(self, x: Vector, value: float) -> tuple[Vector, Vector]:
         if self.of_rise:
             return self._band_of_rise(x, value)
-        model, numbers = self.model, self._numbers_at(x)
-        rows = model.rows_at(numbers, self.levels)
-        batch = with_weights(model, rows.batch, self.kind, {model.target: np.full(len(x), value)} | numbers)
+        model, rows = self.model, self._rows_at(x)
+        values = {model.target: value, self.column: x, **self.numbers}
+        batch = with_weights(model, rows.batch, self.kind, {name: np.full(len(x), v) for name, v in values.items()})
         middle, reach = Prediction(model, replace(rows, batch=batch)).band(self.level, self.kind)
         own = slice(None) if self.chosen_class is None else (slice(None), self.chosen_class)
         return middle[own], reach[own]
 
-    def _numbers_at(self, x: Vector) -> dict[str, Vector]:
-        return {self.column: x} | {name: np.full(len(x), each) for name, each in self.numbers.items()}
+    def _rows_at(self, x: Vector) -> Block:
+        return self.model.rows_at({self.column: x, **self.numbers, **self.levels})
 
     def _predicted(self, x: Vector) -> Prediction:
-        return Prediction(self.model, self.model.rows_at(self._numbers_at(x), self.levels))
+        return Prediction(self.model, self._rows_at(x))
 
     def _band_of_rise(self, x: Vector, share: float) -> tuple[Vector, Vector]:
         """Fieller's, of the mean less that share of the way, so that it allows for the plateaus' own uncertainty."""
@@ -243,8 +239,7 @@ class Inversion:
     @cached_property
     def _plateaus(self) -> list[float]:
         """Where the rise starts and ends: far to the left or else at zero, and far to the right."""
-        extent = self.model.extents[self.column]
-        far = max(abs(extent.low), abs(extent.high)) * np.array([-1e120, -1e60, 0, 1e60, 1e120])
+        far = max(abs(self._extent.low), abs(self._extent.high)) * np.array([-1e120, -1e60, 0, 1e60, 1e120])
         left, near_left, zero, near_right, right = self._predicted(far).scores
         for start, value, is_level in ((far[0], left, math.isclose(left, near_left)), (0.0, zero, True)):
             rise = abs(right - value)
@@ -258,9 +253,9 @@ class Inversion:
             )
         )
 
-    @cached_property
-    def _column_kind(self) -> Kind:
-        return kind_of(self.model, self.column)
+    @property
+    def _extent(self) -> Extent:
+        return self.model.extents[self.column]
 
     @cached_property
     def _is_curved(self) -> bool:
@@ -269,8 +264,7 @@ class Inversion:
     @cached_property
     def _grid(self) -> Vector:
         """Fine across the data, on a plain scale and a logarithmic one. A formula is followed far beyond them."""
-        extent = self.model.extents[self.column]
-        low, high = extent.low, extent.high
+        low, high = self._extent.low, self._extent.high
         inside = np.union1d(np.linspace(low, high, 2049), np.geomspace(low, high, 513) if low > 0 else [])
         if self._is_curved:
             return inside

@@ -143,6 +143,11 @@ def class_shares(block: Block) -> Matrix:
     return block.family.kind.shares(block.y, len(block.outcome.classes or ()))
 
 
+def observed_shares(model: Model, block: Block) -> Matrix:
+    """Rows x classes where there are several scores; otherwise one column, the target in its own units."""
+    return class_shares(block) if model.family.several_scores else model.observed(block)[:, None]
+
+
 def _rows_by_class(block: Block) -> AnyArray:
     return np.asarray(np.count_nonzero(class_shares(block), axis=0))
 

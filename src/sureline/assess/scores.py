@@ -69,10 +69,8 @@ class Ranking:
     @classmethod
     def of(cls, score: Vector, share: AnyArray, weight: Vector, threshold: float = 0.5) -> "Ranking":
         """`share` is the part of each row that is of the second class."""
-        weights, above = (
-            np.array([weight * (1 - share.astype(np.float64)), weight * share]),
-            score > special.logit(threshold),
-        )
+        weights = np.array([weight * (1 - share.astype(np.float64)), weight * share])
+        above = score > special.logit(threshold)
         entropy = float(weights[0] @ np.logaddexp(0, score) + weights[1] @ np.logaddexp(0, -score))
         return cls(*_by_distinct_score(score, weights), entropy, weights @ np.array([~above, above]).T, threshold)
 

@@ -13,7 +13,7 @@ from sureline.design.design import Design
 from sureline.design.layout import Layout
 from sureline.errors import SurelineError
 from sureline.families import Family, Outcome
-from sureline.formatting import Kind
+from sureline.formatting import Kind, digits_between
 from sureline.formula.algebra import Inverse
 from sureline.formula.tree import Formula, Node
 from sureline.inference.uncertainty import Uncertainty
@@ -40,6 +40,11 @@ class Extent:
     @property
     def is_indicator(self) -> bool:
         return self.is_binary and (self.low, self.high) == (0, 1)
+
+    @property
+    def digits(self) -> int:
+        """Enough to tell its values apart."""
+        return digits_between(self.low, self.high)
 
 
 @dataclass(frozen=True)
@@ -179,13 +184,17 @@ class Model:
         """The target, in the units of `response`."""
         return self.in_own_units(block.y * self.outcome.scale)
 
-    def rows_at(self, numbers: Mapping[str, Vector], levels: Mapping[str, Any] = {}) -> Block:
-        """Made-up rows: the given numbers and levels, with every other column at its mean or its first level.
+    def rows_at(self, setting: Mapping[str, Any]) -> Block:
+        """Made-up rows. A column is set to a number or a level's code, or to one for each row.
 
-        Random effects are zero, unless their levels are given.
+        Every other is at its mean or its first level. Random effects are zero, unless their levels are given.
         """
-        n, design = len(next(iter(numbers.values()), [0])), self.design
-        values = tuple(numbers[x] if x in numbers else np.full(n, self.extents[x].middle) for x in design.numbers)
+        (n,), design = np.broadcast_shapes(1, *map(np.shape, setting.values())), self.design
+        levels = {name: np.full(n, setting[name], dtype=np.intp) for name in design.levels if name in setting}
+        numbers = {name: self.extents[name].middle for name in design.numbers if name not in setting} | {**setting}
+        for name in levels.keys() & design.numbers.keys():  # C(x) and x, in one formula
+            numbers[name] = np.array(design.levels[name], dtype=np.float64)[levels[name]]
+        values = tuple(np.full(n, numbers[name], dtype=np.float64) for name in design.numbers)
         codes = (
             Category(np.full(n, levels.get(name, -(name in design.only_groups))), design.all_levels[name])
             for name in design.categories

@@ -76,7 +76,8 @@ class UnevenSpread(Overdispersed, frozen=True):
         if self.family == "poisson":
             return _(
                 "The counts are overdispersed: they vary {dispersion:.3g} times as much as a Poisson model allows. "
-                "They also differ in size, so the standard errors are robust. {option} models the extra spread instead.",
+                "They also differ in size, so the standard errors are robust. {option} models the extra spread "
+                "instead.",
                 **self.words,
             )
         return _(

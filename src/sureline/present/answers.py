@@ -17,16 +17,7 @@ from sureline.names import listed
 from sureline.notes import Note
 from sureline.output import PathLike
 from sureline.present import methods
-from sureline.present.documents import (
-    Cell,
-    Figure,
-    Line,
-    PaperTable,
-    estimate_cells,
-    interval_text,
-    p_cell,
-    ratio_cells,
-)
+from sureline.present.documents import Line, PaperTable, estimate_cells, interval_text, p_cell, ratio_cells, read_cell
 from sureline.present.methods import size_sentence
 from sureline.present.tables import Rows, crossing_interval, number_cell, p_text, without_empty_columns
 from sureline.present.terminal import paragraphs, screen, table_lines, wrapped
@@ -114,7 +105,7 @@ class AverageTable:
             facts.append(_("The median is the estimate turned back into the units of {target}.", target=model.target))
         if model.findings.inference is not None:
             facts.append(_("{level:g}% intervals by the delta method.", level=100 * found.level))
-            facts += [*methods.errors_sentences(model), *methods.cluster_cautions(model)]
+            facts += methods.errors_and_cautions(model)
             facts += [_ADJUSTMENTS[found.adjust]] if found.adjust else []
             if found.within and found.adjust not in (None, "none"):
                 facts.append(_("Each level of {columns} is adjusted by itself.", columns=listed(found.within)))
@@ -135,7 +126,7 @@ class AverageTable:
             rows[-1] += [interval_text(*bounds), p_text(row.get("p_value")), median, interval_text(*its_bounds)]
         return without_empty_columns(rows)
 
-    def paper(self) -> PaperTable:
+    def save(self, path: PathLike) -> None:
         labels, interval = self._labels, _("{level:g}% CI", level=100 * self.found.level)
         header = [*self._headings(1), _("Ratio") if self.found.ratios else _("Estimate"), interval]
         header += [_("p-value")] if "p_value" in self.found.rows[0] else []
@@ -148,10 +139,7 @@ class AverageTable:
             cells += estimate_cells(*(row[key] for key in MEDIANS)) if self._has_medians else ()
             lines.append(Line([*cells, p_cell(row.get("p_value"))][: len(header)]))
         footnote = [methods.title_sentence(self.model), size_sentence(self.model), *self.facts]
-        return PaperTable(self.title, header, lines, sentences(*footnote, *map(str, self.found.notes)))
-
-    def save(self, path: PathLike) -> None:
-        self.paper().save(path)
+        PaperTable(self.title, header, lines, sentences(*footnote, *map(str, self.notes))).save(path)
 
     def to_dict(self) -> dict[str, Any]:
         key = "differences" if self._has_pairs else "means" if self.found.by else "effects"
@@ -212,23 +200,14 @@ class Inverses:
         rows = [[given, inversion.column, _("{level:g}% interval", level=100 * inversion.level)]]
         for value, found, _notes in self.answers:
             cells = [[inversion.shown(each.x), crossing_interval(each, inversion.shown)] for each in found]
-            rows += [
-                [value if isinstance(value, str) else format_number(value, 6), *each]
-                for each in cells or [[_("none"), ""]]
-            ]
+            text = value if isinstance(value, str) else format_number(value, 6)
+            rows += [[text, *each] for each in cells or [[_("none"), ""]]]
         return [row[: 2 + has_bounds] for row in rows]
 
     def save(self, path: PathLike) -> None:
-        def cell(text: str) -> Cell:
-            """A spreadsheet can calculate with a number. A date, a percentage or an interval stays text."""
-            try:
-                return Figure(float(text), text)
-            except ValueError:
-                return text
-
         header, *rows = self.rows()
         footnote = sentences(methods.title_sentence(self.inversion.model), *self.facts, *map(str, self.notes))
-        PaperTable(self.title, header, [Line(list(map(cell, row))) for row in rows], footnote).save(path)
+        PaperTable(self.title, header, [Line(list(map(read_cell, row))) for row in rows], footnote).save(path)
 
     @property
     def facts(self) -> list[str]:
@@ -247,7 +226,7 @@ class Inverses:
         elif has_bounds and model.family.is_quadratic and len(shares) < len(self.answers):
             kind = option("kind", "observation")
             facts.append(_("Each interval takes its value as exact. For one new reading, add {option}.", option=kind))
-        facts += [*methods.errors_sentences(model), *methods.cluster_cautions(model)] if has_bounds else []
+        facts += methods.errors_and_cautions(model) if has_bounds else []
         return facts
 
     def __str__(self) -> str:
@@ -279,10 +258,8 @@ class Combinations:
         return methods.title(self.model)
 
     def rows(self) -> Rows:
-        level = 100 * self.level
-        rows: Rows = [
-            [_("expression"), _("estimate"), _("std err"), _("{level:g}% interval", level=level), _("p-value")]
-        ]
+        interval = _("{level:g}% interval", level=100 * self.level)
+        rows: Rows = [[_("expression"), _("estimate"), _("std err"), interval, _("p-value")]]
         for text, found, _notes in self.answers:
             estimate, std_err, *ends = map(number_cell, (found.coef, found.std_err, found.lower, found.upper))
             rows.append([text, estimate, std_err, interval_text(*ends), p_text(found.p_value)])
@@ -296,17 +273,18 @@ class Combinations:
             "Arithmetic on one term carries over that term's 95% interval, and other intervals are by the delta "
             "method. Each p-value tests a value of zero."
         )
-        return [method, *methods.errors_sentences(self.model), *methods.cluster_cautions(self.model)]
+        logged = _("For a ratio between groups, that method is applied to its logarithm, and there is no p-value.")
+        has_ratio = any(each.std_err and each.lower and each.p_value is None for _text, each, _notes in self.answers)
+        return [method, *[logged] * has_ratio, *methods.errors_and_cautions(self.model)]
 
     def __str__(self) -> str:
         return _page(self.title, self.rows(), self.facts, self.notes)
 
 
 def _population_sentences(model: Model) -> list[str]:
-    groups = listed(each.name for each in model.design.random)
-    return [_("This is for the population, averaged over the random effects of {groups}.", groups=groups)] * bool(
-        groups
-    )
+    if not (groups := listed(each.name for each in model.design.random)):
+        return []
+    return [_("This is for the population, averaged over the random effects of {groups}.", groups=groups)]
 
 
 def _subject(model: Model) -> str:

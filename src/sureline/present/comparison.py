@@ -6,33 +6,17 @@ from itertools import groupby
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
-from sureline.assess.comparison import NestedTest, compare_models, goodness_on_one_scale
+from sureline.assess.comparison import NestedTest, compare_models, goodness_on_one_scale, held_at_bounds
 from sureline.design.terms import Term
 from sureline.language import _, sentences
 from sureline.model import Model
 from sureline.names import listed
 from sureline.notes.answers import OtherData
 from sureline.output import PathLike
-from sureline.present import methods
+from sureline.present import methods, paper
 from sureline.present.documents import Cell, Line, PaperTable, fixed, p_cell
 from sureline.present.methods import class_sentences, measure, size_sentence
-from sureline.present.paper import (
-    RATIO_ERRORS,
-    Entry,
-    Style,
-    alias_sentences,
-    class_heading,
-    entries,
-    estimate_and_interval,
-    figures,
-    folded_cell,
-    frame_of,
-    mark,
-    r_squared_text,
-    spread_lines,
-    std_err_cell,
-    term_label,
-)
+from sureline.present.paper import RATIO_ERRORS, Entry, Style, entries
 from sureline.present.tables import MOST_TERMS_PRINTED, test_cells
 from sureline.present.terminal import paragraphs, screen, table_lines
 
@@ -73,13 +57,13 @@ class Comparison:
     def to_frame(self) -> "pl.DataFrame":
         """A row for each term and level of each model. `estimate` is a ratio wherever the printed table has one."""
         has_classes = any(model.layout.copies > 1 for model in self.models)
-        return frame_of(
+        return paper.frame_of(
             [
                 {"model": k + 1, **({"class": entry.label} if has_classes else {})}
                 | {"term": entry.name, "level": entry.level, "reference": entry.is_reference, "per": entry.step}
-                | dict(zip(("estimate", "lower", "upper"), figures(model, entry), strict=True))
+                | dict(zip(("estimate", "lower", "upper"), entry.figures, strict=True))
                 | {"p_value": entry.p_value}
-                for k, model, entry in self._entries()
+                for k, entry in self._entries()
             ]
         )
 
@@ -94,7 +78,7 @@ class Comparison:
         footnote = [*self._measures(), *sizes, *self._shared_classes]
         footnote += self._descriptions(with_formula=False)
         footnote += [each for model in self.models for each in methods.interaction_sentences(model)]
-        footnote += alias_sentences(entry for model in self.models for entry in entries(model))
+        footnote += paper.alias_sentences(entry for model in self.models for entry in entries(model))
         footnote += [*map(_test_sentence, self.tests), *map(str, self.notes)]
         PaperTable(self.title, self._header, lines, sentences(*dict.fromkeys(footnote))).save(path)
 
@@ -158,8 +142,10 @@ class Comparison:
                 facts.append(_("The target is {target}.", target=model.outcome.name))
             facts += [_("Only the rows with {condition}.", condition=model.spec.where)] if model.spec.where else []
             facts += [] if self._shared_classes else class_sentences(model)
-            facts += [*methods.errors_sentences(model), *methods.cluster_cautions(model)]
+            facts += methods.errors_and_cautions(model)
             facts += [_("Weighted by {column}.", column=model.roles["weight"].name)] if model.weight_kind else []
+            if held := listed(held_at_bounds(model)):
+                facts.append(_("Held at a bound, and so taken as known in the tests: {names}.", names=held))
             lines.append(_("Model {number}: {facts}", number=k, facts=sentences(*facts)))
         return lines
 
@@ -187,7 +173,7 @@ class Comparison:
             )
         return facts
 
-    def _entries(self) -> Iterator[tuple[int, Model, Entry]]:
+    def _entries(self) -> Iterator[tuple[int, Entry]]:
         """With each term and cell spelt as it first was, since x:a is a:x."""
         terms: dict[Hashable, Term | None] = {}
         levels: dict[Hashable, str | None] = {}
@@ -196,45 +182,40 @@ class Comparison:
                 factors: tuple[Any, ...] = (*entry.term.numbers, *entry.term.categories) if entry.term else ()
                 key = frozenset((type(each), each.name) for each in factors)
                 first = terms.setdefault(key, entry.term)
-                yield k, model, replace(entry, term=first, level=levels.setdefault((key, entry.cell), entry.level))
+                yield k, replace(entry, term=first, level=levels.setdefault((key, entry.cell), entry.level))
 
     def _term_lines(self) -> list[Line]:
         # By class, term and level, each in the order that it first appears.
         cells: dict[str | None, dict[str, dict[str | None, list[Cell]]]] = {}
-        headings, steps = {}, self._shared_steps()
+        # A number has no step in a model where it interacts, but its ratios must be for the same one.
+        steps = {name: step for model in self.models for name, step in model.steps.items()}
         aligned = list(self._entries())
         for k, model in enumerate(self.models):
-            for (label, term), group in groupby((e for j, _model, e in aligned if j == k), attrgetter("label", "term")):
-                own = [replace(e, step=steps.get(e.name) if measure(model).is_ratio else None) for e in group]
-                heading = label and class_heading(model, label)
-                headings[heading] = [Line([heading], is_heading=True)] if heading else []
-                levels = cells.setdefault(heading, {}).setdefault(term_label(own[0]), {})
+            for (label, term), group in groupby((e for j, e in aligned if j == k), attrgetter("label", "term")):
+                own = [replace(e, step=steps.get(e.name) if e.is_ratio else None) for e in group]
+                heading = label and paper.class_heading(model, label)
+                levels = cells.setdefault(heading, {}).setdefault(own[0].term_label, {})
                 shown: Mapping[str | None, Cell] = (
-                    {None: folded_cell(own)} if term in self._folded else {e.level: self._cell(model, e) for e in own}
+                    {None: paper.folded_cell(own)} if term in self._folded else {e.level: self._cell(e) for e in own}
                 )
                 for level, cell in shown.items():
                     levels.setdefault(level, [""] * len(self.models))[k] = cell
             for curve in model.findings.curves:
-                headings.setdefault(None, [])
                 levels = cells.setdefault(None, {}).setdefault(f"f({curve.name})", {})
                 levels.setdefault(None, [""] * len(self.models))[k] = _("Curve ({df:.1f} df)", df=curve.edf)
         lines = []
         for heading, terms in cells.items():
-            lines += headings[heading]
+            lines += [Line([heading], is_heading=True)] if heading else []
             for name, levels in terms.items():
                 lines.append(Line([name, *levels.pop(None, ())]))
                 lines += [Line([level or "", *row], indented=True) for level, row in levels.items()]
         return lines
 
-    def _cell(self, model: Model, entry: Entry) -> Cell:
-        estimate, interval = estimate_and_interval(model, entry)
-        beside = std_err_cell(model, entry) if self.style.standard_errors else interval
+    def _cell(self, entry: Entry) -> Cell:
+        estimate, interval = entry.estimate_and_interval
+        beside = entry.std_err if self.style.standard_errors else interval
         cell = f"{estimate} ({beside})" if beside else estimate
-        return f"{cell}{mark(entry)}" if entry.is_aliased else cell
-
-    def _shared_steps(self) -> dict[str, float | None]:
-        """A number has no step in a model where it interacts, but its ratios must be for the same one."""
-        return {name: step for model in self.models for name, step in model.steps.items()}
+        return f"{cell}{entry.mark}" if entry.is_aliased else cell
 
     def _fit_lines(self) -> list[Line]:
         models, answers = self.models, (_("No"), _("Yes"))
@@ -258,13 +239,13 @@ class Comparison:
             ["AIC", *(fixed(each.aic, 1) for each in figures)],
             ["BIC", *(fixed(each.bic, 1) for each in figures)],
         ]
-        return [*spread_lines(models), *(Line(row) for row in rows if any(row[1:]))]
+        return [*paper.spread_lines(models), *(Line(row) for row in rows if any(row[1:]))]
 
 
 def _r_squared_cell(model: Model) -> str:
     if (value := model.findings.goodness.r_squared) is None:
         return ""
-    text = r_squared_text(value)
+    text = paper.r_squared_text(value)
     return text if model.design.intercept else _("{r_squared} (uncentred)", r_squared=text)
 
 

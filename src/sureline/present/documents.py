@@ -35,6 +35,14 @@ class Figure(NamedTuple):
 Cell = str | Figure
 
 
+def read_cell(text: str) -> Cell:
+    """A spreadsheet can calculate with a number. A date, a percentage or an interval stays text."""
+    try:
+        return Figure(float(text), text)
+    except ValueError:
+        return text
+
+
 def fixed(value: float | None, decimals: int) -> Cell:
     if value is None:
         return ""
@@ -236,21 +244,12 @@ _LATEX = {char: "\\" + char for char in "&%$#_{}"} | {char: f"{{{char}}}" for ch
 _LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}"}
 # pdfLaTeX stops at these, which labels such as "≥65" and "TNF-α" often hold.
-_SYMBOLS = {
-    "×": r"\times",
-    "≠": r"\neq",
-    "≈": r"\approx",
-    "−": "-",
-    "′": "'",
-    "∞": r"\infty",
-    "ο": "o",
-    "ς": r"\varsigma",
-}
+_SYMBOLS = {"×": r"\times", "≠": r"\neq", "≈": r"\approx", "−": "-", "′": "'", "∞": r"\infty"}
 _SYMBOLS |= dict.fromkeys("≥≧", r"\geq") | dict.fromkeys("≤≦", r"\leq")
 _SYMBOLS |= {
     letter: "\\" + (str.capitalize if letter.isupper() else str.lower)(unicodedata.name(letter).split()[-1])
     for letter in "αβγδεζηθικμνξπρστυφχψωΓΔΘΞΠΣΥΦΨΩ"
-} | {"λ": r"\lambda", "Λ": r"\Lambda"}
+} | {"λ": r"\lambda", "Λ": r"\Lambda", "ο": "o", "ς": r"\varsigma"}
 _SYMBOLS |= {char: f"{{}}_{k}" for k, char in enumerate("₀₁₂₃₄₅₆₇₈₉")}
 _SYMBOLS |= {char: f"{{}}^{plain}" for char, plain in zip("⁰⁴⁵⁶⁷⁸⁹⁺⁻", "0456789+-", strict=True)}
 _LATEX |= {char: f"${symbol}$" for char, symbol in _SYMBOLS.items()}
@@ -274,12 +273,8 @@ def _write_latex(table: PaperTable, path: Path) -> None:
         lines = [rf"\begin{{longtable}}{{{columns}}}", rf"{caption} \\"]
         lines += [*head, r"\endfirsthead", *head, r"\endhead", *body, r"\end{longtable}", below]
     if any(re.search("[\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]", line) for line in lines):
-        needs.append(
-            _(
-                "For the Japanese text, use LuaLaTeX with {line} in the preamble, or upLaTeX.",
-                line=r"\usepackage{luatexja}",
-            )
-        )
+        line = r"\usepackage{luatexja}"
+        needs.append(_("For the Japanese text, use LuaLaTeX with {line} in the preamble, or upLaTeX.", line=line))
     path.write_text("\n".join([*(f"% {need}" for need in needs), *lines, ""]), encoding="utf-8")
 
 

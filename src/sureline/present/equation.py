@@ -9,7 +9,7 @@ import numpy as np
 
 from sureline.assess.associations import prominent_first
 from sureline.design.terms import Scaled
-from sureline.formatting import digits_between, format_number, format_value
+from sureline.formatting import format_number, format_value
 from sureline.inference.uncertainty import Coefficient
 from sureline.language import _, ngettext, sentences
 from sureline.model import Model
@@ -125,7 +125,7 @@ def boundary_facts(model: Model) -> list[str]:
     (feature,), (extent,) = model.design.columns, model.extents.values()
     if extent.is_indicator:  # two groups, with nothing between them
         return []
-    shown = partial(format_value, kind=feature.kind, digits=digits_between(extent.low, extent.high))
+    shown = partial(format_value, kind=feature.kind, digits=extent.digits)
     facts: list[str] = []
     for crossing in found:
         point = f"{feature.name} = {shown(crossing.x)}"

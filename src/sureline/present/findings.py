@@ -1,4 +1,4 @@
-"""What a model found, in a few plain sentences. They speak of what goes with what, and never of causes."""
+"""What a model found, in a few plain sentences and the user's own units. They never speak of causes."""
 
 import math
 import re
@@ -10,19 +10,29 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy import special
 
-from sureline.assess.associations import Association, CurveShape, associations_of, equation_shapes, prominence
+from sureline.assess.associations import (
+    Association,
+    CurveShape,
+    associations_of,
+    equation_shapes,
+    lone_effect,
+    prominence,
+)
 from sureline.formatting import format_amount, format_number
 from sureline.formula.tree import LOG_BASES
 from sureline.inference.hypotheses import TermTest
-from sureline.language import _, ngettext
+from sureline.inference.uncertainty import Coefficient
+from sureline.language import N_, _, ngettext
 from sureline.model import Model, Prediction
 from sureline.model.findings import Effect, Skill
+from sureline.model.groups import rows_by_term
 from sureline.names import listed
 from sureline.present.documents import interval_text
-from sureline.present.methods import LOSSES, METHODS
+from sureline.present.methods import LOSSES, METHODS, key_parameters
+from sureline.present.paper import TIMES
 
 MOST_SENTENCES = 5
-PARAMETERS_EACH = 4  # in a sentence
+MOST_PARAMETER_SENTENCES, PARAMETERS_EACH = 3, 4
 MOST_NAMED, MOST_MOVES = 5, 4
 
 
@@ -59,14 +69,11 @@ def _of_associations(associations: Sequence[Association], room: int) -> list[str
             "Of the {count:,} terms tested, none shows a clear link of its own with {target}, though links may still "
             "exist.",
             count=len(associations),
-            target=quoted(associations[0].model.target),
+            target=_quoted(associations[0].model.target),
         )
     elif also and unclear:
-        last = _(
-            "There are also clear links with {clear}, while for {unclear} the data are unclear.",
-            clear=also,
-            unclear=unclear,
-        )
+        both = N_("There are also clear links with {clear}, while for {unclear} the data are unclear.")
+        last = both(clear=also, unclear=unclear)
     elif also:
         last = _("There are also clear links with {clear}.", clear=also)
     else:
@@ -76,115 +83,97 @@ def _of_associations(associations: Sequence[Association], room: int) -> list[str
 
 def _name(association: Association) -> str:
     if association.is_interaction:
-        return " \N{MULTIPLICATION SIGN} ".join(map(quoted, association.term.columns))
+        return TIMES.join(map(_quoted, association.term.columns))
     if association.groups:
         group = association.term.categories[0]
         levels = listed(group.levels[k] for k in association.groups)
-        return where_text(quoted(association.feature), {group.name: levels})
-    return listed(map(quoted, association.curved or [association.feature]))
+        return _where_text(_quoted(association.feature), {group.name: levels})
+    return listed(map(_quoted, association.curved or [association.feature]))
 
 
 def _of_association(association: Association) -> str:
     model, name, evidence = association.model, _name(association), association.evidence
     if evidence == "aliased":
         return _("These data cannot tell a link with {name} from those of the other terms.", name=name)
-    effects, is_open = association.effects, evidence in ("hint", "unclear")
-    if association.is_interaction:
-        others = (quoted(each) for each in association.term.columns if each != association.feature)
-        pair = {"feature": quoted(association.feature), "other": listed(others)}
-        if evidence == "hint":
-            return _(
-                "Perhaps the link with {feature} differs by {other}, but with several terms tested that could be a "
-                "fluke.",
-                **pair,
-            )
-        if is_open:
-            return _("The data are unclear on whether the link with {feature} differs by {other}.", **pair)
-        if evidence == "clear" and len(effects) == 2:
-            return _(
-                "The link with {feature} differs by {other}: {change} goes with {first}, against {second}.",
-                **pair,
-                **_both(model, effects),
-            )
-        if evidence == "clear" and [each.feature for each in effects] == [association.term.name]:
-            return _(
-                "The link with {feature} differs by {other}: beyond their separate links, their product goes with "
-                "{amount}.",
-                **pair,
-                amount=amount_text(model, effects[0]),
-            )
-        if evidence == "clear":
-            return _("The link with {feature} differs by {other}.", **pair)
-    if evidence == "hint" and len(effects) == 1:
-        return _(
-            "Perhaps {change} goes with {amount}, but with several terms tested that could be a fluke.",
-            change=change_text(model, effects[0]),
-            amount=amount_text(model, effects[0]),
-        )
-    if evidence == "hint":
-        return _("For {name} the data hint at a link, but with several terms tested that could be a fluke.", name=name)
-    if is_open and len(effects) == 1 and (span := span_text(model, effects[0])):
-        change = change_text(model, effects[0])
-        return _("For {name} the data are unclear: {change} may go with {span}.", name=name, change=change, span=span)
-    if is_open:
-        return _("For {name} the data are unclear, which does not show that there is no link.", name=name)
+    if association.is_interaction and evidence != "untested":
+        return _of_interaction(association)
+    if evidence in ("hint", "unclear"):
+        return _of_doubtful(association)
     n_named = 1 + (len(association.partners) if association.curved else 0)  # a curve is given for each partner's value
     is_adjusted = len({each for term in model.design.terms for each in term.columns}) > n_named
     if association.shapes:
-        return shapes_sentence(model, association.feature, association.shapes, is_adjusted)
+        return _shapes_sentence(model, association.feature, association.shapes, is_adjusted)
+    effects, quantity = association.effects, _scale_of(model).level
     if association.extremes:
-        high, low = map(settings_text, association.extremes)
-        return _(
-            "The {quantity} is highest near {high}, and lowest near {low}.",
-            quantity=scale_of(model).level,
-            high=high,
-            low=low,
-        )
-    if len(effects) == 2:
-        return _("In this fit, {change} goes with {first}, and {second}.", **_both(model, effects))
+        high, low = map(_settings_text, association.extremes)
+        return _("The {quantity} is highest near {high}, and lowest near {low}.", quantity=quantity, high=high, low=low)
     if not effects:
-        return _("The {quantity} varies with {name}.", quantity=scale_of(model).level, name=name)
-    (effect,) = effects
-    fields = {"change": change_text(model, effect), "amount": amount_text(model, effect)}
+        return _("The {quantity} varies with {name}.", quantity=quantity, name=name)
+    words = _words(association)
+    if len(effects) == 2:
+        return _("In this fit, {change} goes with {amount}, and {second}.", **words)
     if evidence == "untested":
-        return _("In this fit, without a test, {change} goes with {amount}.", **fields)
-    if effect.n_levels > 2:
-        return _of_levels(effect, is_adjusted, name=name, **fields)
-    if is_adjusted:
-        return _("Among otherwise similar rows, {change} goes with {amount}.", **fields)
-    return _("In these data, {change} goes with {amount}.", **fields)
-
-
-def _of_levels(effect: Effect, is_adjusted: bool, **fields: str) -> str:
-    """The test of all the levels can be clear where the interval of no one pair is."""
-    if not effect.is_signed:
+        return _("In this fit, without a test, {change} goes with {amount}.", **words)
+    if effects[0].n_levels <= 2 and is_adjusted:
+        return _("Among otherwise similar rows, {change} goes with {amount}.", **words)
+    if effects[0].n_levels <= 2:
+        return _("In these data, {change} goes with {amount}.", **words)
+    if not effects[0].is_signed:  # the test of all the levels can be clear where the interval of no one pair is
         return _(
             "The {count:,} levels of {name} differ as a whole, but the gap between the extremes is uncertain: {change} "
             "goes with {amount}.",
-            count=effect.n_levels,
-            **fields,
+            **words,
         )
     if is_adjusted:
         return _(
             "Among otherwise similar rows, the {count:,} levels of {name} differ: at the extremes, {change} goes with "
             "{amount}.",
-            count=effect.n_levels,
-            **fields,
+            **words,
         )
-    return _(
-        "The {count:,} levels of {name} differ: at the extremes, {change} goes with {amount}.",
-        count=effect.n_levels,
-        **fields,
-    )
+    return _("The {count:,} levels of {name} differ: at the extremes, {change} goes with {amount}.", **words)
 
 
-def _both(model: Model, effects: Sequence[Effect]) -> dict[str, str]:
-    first, second = effects
-    return {
-        "change": change_text(model, first),
-        "first": amount_text(model, first),
-        "second": amount_text(model, second, brief=True),
-    }
+def _of_interaction(association: Association) -> str:
+    effects, words = association.effects, _words(association)
+    others = (_quoted(each) for each in association.term.columns if each != association.feature)
+    words |= {"feature": _quoted(association.feature), "other": listed(others)}
+    if association.evidence == "hint":
+        return _(
+            "Perhaps the link with {feature} differs by {other}, but with several terms tested that could be a fluke.",
+            **words,
+        )
+    if association.evidence == "unclear":
+        return _("The data are unclear on whether the link with {feature} differs by {other}.", **words)
+    if len(effects) == 2:
+        return _("The link with {feature} differs by {other}: {change} goes with {amount}, against {second}.", **words)
+    if [each.feature for each in effects] == [association.term.name]:
+        return _(
+            "The link with {feature} differs by {other}: beyond their separate links, their product goes with "
+            "{amount}.",
+            **words,
+        )
+    return _("The link with {feature} differs by {other}.", **words)
+
+
+def _of_doubtful(association: Association) -> str:
+    effects, words = association.effects, _words(association)
+    if association.evidence == "hint" and len(effects) == 1:
+        return _("Perhaps {change} goes with {amount}, but with several terms tested that could be a fluke.", **words)
+    if association.evidence == "hint":
+        return _("For {name} the data hint at a link, but with several terms tested that could be a fluke.", **words)
+    if len(effects) == 1 and (span := _span_text(association.model, effects[0])):
+        return _("For {name} the data are unclear: {change} may go with {span}.", span=span, **words)
+    return _("For {name} the data are unclear, which does not show that there is no link.", **words)
+
+
+def _words(association: Association) -> dict[str, object]:
+    """The fields of its sentence."""
+    model, effects = association.model, association.effects
+    words: dict[str, object] = {"name": _name(association)}
+    if effects:
+        words |= {"change": _change_text(model, effects[0]), "amount": _amount_text(model, effects[0])}
+        words |= {"second": _amount_text(model, effects[-1], brief=True), "count": effects[0].n_levels}
+    return words
 
 
 def _largest(model: Model) -> list[tuple[str, float]]:
@@ -198,20 +187,12 @@ def _kept(model: Model, is_useless: bool) -> list[str]:
     if path is None or not model.spec.l1_ratio:
         return []
     names = list(dict.fromkeys(name for name, _coef in _largest(model)))
-    fields = {
-        "method": METHODS[model.findings.method],
-        "count": len(names),
-        "total": path.n_terms // model.layout.copies,
-    }
+    total = path.n_terms // model.layout.copies
+    words = {"method": METHODS[model.findings.method], "count": len(names), "total": total}
     if is_useless or not names:
-        return [_("The {method} kept {count:,} of {total:,} terms.", **fields)]
-    return [
-        _(
-            "The {method} kept {count:,} of {total:,} terms, the largest first: {names}.",
-            names=listed(map(quoted, names), MOST_NAMED + 1),
-            **fields,
-        )
-    ]
+        return [_("The {method} kept {count:,} of {total:,} terms.", **words)]
+    largest = listed(map(_quoted, names), MOST_NAMED + 1)
+    return [_("The {method} kept {count:,} of {total:,} terms, the largest first: {names}.", names=largest, **words)]
 
 
 def _skill(model: Model) -> Skill | None:
@@ -258,66 +239,43 @@ def _predicts_nothing(model: Model, associations: Sequence[Association]) -> bool
 def _prediction(model: Model, is_useless: bool) -> list[str]:
     skill, path = _skill(model), model.findings.path
     if is_useless:
-        return [
-            _(
-                "The model predicts {target} no better than one with no features, as far as these data show.",
-                target=quoted(model.target),
-            )
-        ]
+        useless = N_("The model predicts {target} no better than one with no features, as far as these data show.")
+        return [useless(target=_quoted(model.target))]
     if path and path.baseline and not (skill and skill.is_held_out):
-        gain = _percent(1 - (path.scores[path.chosen] or 0) / path.baseline)
-        return [
-            _(
-                "In cross-validation, its {loss} is {gain} below that of a model with no features.",
-                loss=LOSSES[path.measure or "log loss"],
-                gain=gain,
-            )
-        ]
+        loss, gain = LOSSES[path.measure or "log loss"], _percent(1 - (path.scores[path.chosen] or 0) / path.baseline)
+        tuned = N_("In cross-validation, its {loss} is {gain} below that of a model with no features.")
+        return [tuned(loss=loss, gain=gain)]
     if skill is None or not (model.design.intercept or skill.is_held_out or skill.measure != "r_squared"):
         return []  # an uncentred R-squared is no share of the variation
     rows = _("rows that it was not fitted to") if skill.is_held_out else _("the fitted rows")
     if not skill.is_held_out and skill.n_rows < model.findings.reading.n_rows:
         rows = _("{count:,} of the fitted rows", count=skill.n_rows)
     if skill.held_whole:
-        rows = _("levels of {column} that it was not fitted to", column=quoted(skill.held_whole))
-    target = quoted(model.target if model.findings.skill else model.outcome.name)
-    fields = {"rows": rows, "share": _percent(skill.value), "target": target}
-    if skill.measure == "auc" and model.outcome.classes:
-        return [
-            _(
-                "On {rows}, given one row of each class, the model tells which is which {share} of the time, where "
-                "guessing gets 50%.",
-                rows=rows,
-                share=fields["share"],
-            )
-        ]
-    if skill.measure == "auc":
-        return [
-            _(
-                "On {rows}, given one success and one failure, the model tells which is which {share} of the time, "
-                "where guessing gets 50%.",
-                rows=rows,
-                share=fields["share"],
-            )
-        ]
-    if skill.measure == "accuracy":
-        return [
-            _(
-                "On {rows}, the model picks the right {target} {share} of the time, against {plain} with no features.",
-                plain=_percent(skill.baseline),
-                **fields,
-            )
-        ]
+        rows = _("levels of {column} that it was not fitted to", column=_quoted(skill.held_whole))
     groups = [] if skill.is_held_out else [each.name for each in model.design.random]  # those are held out whole
-    if absorbed := listed([*model.formula.absorbed, *groups]):
-        return [
-            _(
-                "On {rows}, the model accounts for {share} of the variation in {target}, with the levels of {columns}.",
-                columns=absorbed,
-                **fields,
-            )
-        ]
-    return [_("On {rows}, the model accounts for {share} of the variation in {target}.", **fields)]
+    columns = listed([*model.formula.absorbed, *groups])
+    if skill.measure == "auc" and model.outcome.classes:
+        sentence = N_(
+            "On {rows}, given one row of each class, the model tells which is which {share} of the time, where "
+            "guessing gets 50%."
+        )
+    elif skill.measure == "auc":
+        sentence = N_(
+            "On {rows}, given one success and one failure, the model tells which is which {share} of the time, where "
+            "guessing gets 50%."
+        )
+    elif skill.measure == "accuracy":
+        sentence = N_(
+            "On {rows}, the model picks the right {target} {share} of the time, against {plain} with no features."
+        )
+    elif columns:
+        sentence = N_(
+            "On {rows}, the model accounts for {share} of the variation in {target}, with the levels of {columns}."
+        )
+    else:
+        sentence = N_("On {rows}, the model accounts for {share} of the variation in {target}.")
+    target, share = _quoted(model.target if model.findings.skill else model.outcome.name), _percent(skill.value)
+    return [sentence(rows=rows, share=share, target=target, plain=_percent(skill.baseline), columns=columns)]
 
 
 def _percent(share: float) -> str:
@@ -328,34 +286,75 @@ def _percent(share: float) -> str:
 
 
 def _of_equation(model: Model) -> list[str]:
-    values = []
-    for k, term in enumerate(model.findings.terms[: 3 * PARAMETERS_EACH]):
-        value, *ends = rounded([term.coef, term.lower, term.upper])
-        values.append(with_interval(f"{term.name} = {value}", *ends, brief=k > 0))
-    found: list[str] = [_("The parameters came to {values}.", values=listed(values[:PARAMETERS_EACH]))]
-    for start in range(PARAMETERS_EACH, len(values), PARAMETERS_EACH):
-        found.append(_("Others came to {values}.", values=listed(values[start : start + PARAMETERS_EACH])))
+    """Where there is no room for all, the key parameters come first, and one of many groups gives its two extremes."""
+    terms, found = list(model.findings.terms), list[str]()
+    if len(terms) > MOST_PARAMETER_SENTENCES * PARAMETERS_EACH:
+        by_term, key, terms = rows_by_term(model.parameters, terms), key_parameters(model), []
+        for term in sorted(model.parameters.terms, key=lambda each: each not in key):
+            own = [model.findings.terms[k] for k in by_term.get(term, ())]
+            if len(own) <= PARAMETERS_EACH:
+                terms += own
+            elif term in key:
+                found.append(_of_extremes(term.name, own))
+    values = [_parameter_text(term, brief=k > 0) for k, term in enumerate(terms)]
+    for start in range(0, len(values), PARAMETERS_EACH):
+        sentence = N_("Others came to {values}.") if found else N_("The parameters came to {values}.")
+        found.append(sentence(values=listed(values[start : start + PARAMETERS_EACH])))
     name, shapes = equation_shapes(model)
-    return [shapes_sentence(model, name, shapes, is_adjusted=False), *found] if shapes else found
+    shape = [_shapes_sentence(model, name, shapes, is_adjusted=False)] if shapes else []
+    return [*shape, *found[:MOST_PARAMETER_SENTENCES]]
+
+
+def _of_extremes(name: str, terms: Sequence[Coefficient]) -> str:
+    low, *_others, high = sorted(terms, key=lambda term: term.coef)
+    ends = {"low": _parameter_text(low, brief=False), "high": _parameter_text(high, brief=True)}
+    return _("Over the {count:,} groups, {name} runs from {low} to {high}.", count=len(terms), name=name, **ends)
+
+
+def _parameter_text(term: Coefficient, brief: bool) -> str:
+    value, *ends = _rounded([term.coef, term.lower, term.upper])
+    return _with_interval(f"{term.name} = {value}", *ends, brief=brief)
+
+
+def odds_in_points(model: Model) -> str:
+    """What joins findings in percentage points to a chart or a table of odds ratios, by one example."""
+    for average in model.findings.averages if model.ratio and model.layout.copies == 1 else ():
+        term = next(term for term in model.design.terms if term.name == average.feature)
+        if (odds := lone_effect(model, term)) and odds.is_signed == average.is_signed:
+            return _(
+                "The odds ratios below say the same on another scale: {change} goes with {ratio} times the odds, "
+                "which over these rows is a change of {points} percentage points.",
+                change=_change_text(model, odds),
+                ratio=_figures(model, odds)[0],
+                points=_figures(model, average)[0],
+            )
+    return ""
+
+
+def _figures(model: Model, effect: Effect, sign: int = 1) -> list[str]:
+    """The estimate and its bounds, on the scale in which they are put."""
+    scale, ends = _scale_of(model, effect.label, effect.is_average), (effect.lower, effect.upper)[::sign]
+    figures = [None if x is None else scale.shown(sign * x) for x in (effect.estimate, *ends)]
+    return _rounded(figures, scale.kind == "ratio")
 
 
 def _of_constant(model: Model) -> list[str]:
     if model.design.offsets or model.family.several_scores:
         return [_("The model has no features, so it predicts alike for all rows.")]
-    row, scale = Prediction(model, model.rows_at({})), scale_of(model)
+    row, scale = Prediction(model, model.rows_at({})), _scale_of(model)
     figures, is_share = [row.response[0], *row.interval()[0]], model.family.kind.predicts_probability
     if (term := next(iter(model.findings.terms), None)) and term.lower is not None and term.upper is not None:
         figures[1:] = model.response(np.array([term.lower, term.upper]) / model.outcome.scale)  # it may be a profile's
-    texts = [text + "%" * is_share for text in rounded([x * (100 if is_share else 1) for x in figures])]
+    texts = [text + "%" * is_share for text in _rounded([x * (100 if is_share else 1) for x in figures])]
     quantity = _("median {target}", target=model.target) if model.inverse else scale.level
-    value = with_interval(*texts) if model.findings.inference else texts[0]
+    value = _with_interval(*texts) if model.findings.inference else texts[0]
     return [_("The {quantity} is {value}.", quantity=quantity, value=value)]
 
 
 def _of_perceptron(model: Model) -> list[str]:
     verdict, target, classes = model.findings.verdict, model.outcome.name, model.outcome.class_texts
     assert verdict is not None
-    fields = {"event": f"{quoted(target)} = {classes[1]}", "other": classes[0]}
+    fields = {"event": f"{_quoted(target)} = {classes[1]}", "other": classes[0]}
     first = _("A straight boundary separates {event} from {other} without an error on the fitted rows.", **fields)
     if not verdict.separable:
         first = _(
@@ -368,7 +367,7 @@ def _of_perceptron(model: Model) -> list[str]:
         if model.steps.get(name, 1) is None:  # a level
             sides.append(name if coef > 0 else _("no {level}", level=name))
         else:
-            sides.append(_("higher {name}", name=quoted(name)) if coef > 0 else _("lower {name}", name=quoted(name)))
+            sides.append(_("higher {name}", name=_quoted(name)) if coef > 0 else _("lower {name}", name=_quoted(name)))
     second = _("It predicts {event} on the side of {sides}.", event=fields["event"], sides=listed(sides, MOST_NAMED))
     return [first, second] if sides else [first]
 
@@ -387,21 +386,17 @@ def _of_groups(model: Model) -> list[str]:
         for each in model.spreads
         for name, sd in zip(each.grouping.names, each.sd.tolist(), strict=True)
     ]
-    return [
-        _(
-            "From level to level, the coefficients vary with a standard deviation of {spreads}.",
-            spreads=listed(spreads, MOST_NAMED),
-        )
-    ]
+    sentence = N_("From level to level, the coefficients vary with a standard deviation of {spreads}.")
+    return [sentence(spreads=listed(spreads, MOST_NAMED))]
 
 
-def quoted(name: str) -> str:
+def _quoted(name: str) -> str:
     """A name of several words, such as a survey's question, would run into the sentence round it."""
     return _("'{name}'", name=name) if re.search(r"\w \w", name) else name
 
 
-def change_text(model: Model, effect: Effect) -> str:
-    name = quoted(effect.feature)
+def _change_text(model: Model, effect: Effect) -> str:
+    name = _quoted(effect.feature)
     if effect.levels:
         return _("{column} = {level} rather than {other}", column=name, level=effect.levels[0], other=effect.levels[1])
     if effect.step is None:
@@ -426,20 +421,17 @@ class Scale(NamedTuple):
     base: float = math.e
 
     def shown(self, value: float) -> float:
-        return (
-            float(np.float64(self.base) ** value)
-            if self.kind == "ratio"
-            else value * (100 if self.kind == "points" else 1)
-        )
+        if self.kind == "ratio":
+            return float(np.float64(self.base) ** value)
+        return 100 * value if self.kind == "points" else value
 
 
-def scale_of(model: Model, label: str | None = None, is_average: bool = False) -> Scale:
+def _scale_of(model: Model, label: str | None = None, is_average: bool = False) -> Scale:
     family, classes, inverse = model.family, model.outcome.class_texts, model.inverse
-    name = quoted(model.outcome.name)
+    name = _quoted(model.outcome.name)
     if family.kind.is_ordered:
-        return Scale(
-            "ratio", _("odds of a higher {target}", target=name), _("chance of a higher {target}", target=name)
-        )
+        odds, chance = _("odds of a higher {target}", target=name), _("chance of a higher {target}", target=name)
+        return Scale("ratio", odds, chance)
     if family.kind.predicts_probability:
         event = f"{name} = {label or classes[-1]}" if classes else name
         chance = _("chance of {event}", event=event) if classes else _("share of {target}", target=name)
@@ -455,21 +447,16 @@ def scale_of(model: Model, label: str | None = None, is_average: bool = False) -
         mean = _("rate of {target}", target=name) if model.design.offsets else mean
         return Scale("ratio", mean, mean)
     if inverse and inverse.function in LOG_BASES and not inverse.constant:
-        median = _("median {target}", target=quoted(model.target))
+        median = _("median {target}", target=_quoted(model.target))
         return Scale("ratio", median, median, LOG_BASES[inverse.function])
     return Scale("difference", mean, mean)
 
 
-def amount_text(model: Model, effect: Effect, brief: bool = False) -> str:
+def _amount_text(model: Model, effect: Effect, brief: bool = False) -> str:
     """A `brief` one follows another, which has said of what."""
-    scale = scale_of(model, effect.label, effect.is_average)
+    scale = _scale_of(model, effect.label, effect.is_average)
     is_lower = scale.kind != "ratio" and effect.estimate < 0
-    values = (
-        (effect.estimate, effect.upper, effect.lower) if is_lower else (effect.estimate, effect.lower, effect.upper)
-    )
-    size, *ends = rounded(
-        [None if x is None else scale.shown(-x if is_lower else x) for x in values], scale.kind == "ratio"
-    )
+    size, *ends = _figures(model, effect, -1 if is_lower else 1)
     if scale.kind != "ratio" and all(ends) and ends[0].startswith("-"):  # "-2 lower" would be a riddle
         below, above = (ends[1], ends[0][1:]) if is_lower else (ends[0][1:], ends[1])
         ends = [_("{size} less", size=below), _("{size} more", size=above)]
@@ -483,43 +470,33 @@ def amount_text(model: Model, effect: Effect, brief: bool = False) -> str:
     }
     amount: str = amounts[scale.kind, is_lower][-1 if brief else 0]
     if any(ends) and effect.n_levels > 2 and not brief:
-        amount = _(
-            "{value} (95% interval {interval}, widened for picking these two)",
-            value=amount,
-            interval=interval_text(*ends),
-        )
+        widened = N_("{value} (95% interval {interval}, widened for picking these two)")
+        amount = widened(value=amount, interval=interval_text(*ends))
     else:
-        amount = with_interval(amount, *ends, brief=brief)
-    return where_text(amount, effect.where)
+        amount = _with_interval(amount, *ends, brief=brief)
+    return _where_text(amount, effect.where)
 
 
-def span_text(model: Model, effect: Effect) -> str:
+def _span_text(model: Model, effect: Effect) -> str:
     if effect.lower is None or effect.upper is None or effect.is_signed or effect.n_levels > 2:
         return ""
-    scale = scale_of(model, effect.label, effect.is_average)
-    low, high = rounded([scale.shown(x) for x in (effect.estimate, effect.lower, effect.upper)], scale.kind == "ratio")[
-        1:
-    ]
+    scale = _scale_of(model, effect.label, effect.is_average)
+    _value, low, high = _figures(model, effect)
     fields = {"quantity": scale.quantity, "low": low, "high": high}
     spans = {
         "ratio": _("anything from {low} to {high} times the {quantity}", **fields),
         "points": _("a change of anything from {low} to {high} percentage points in the {quantity}", **fields),
         "difference": _("a change of anything from {low} to {high} in the {quantity}", **fields),
     }
-    return where_text(spans[scale.kind], effect.where)
+    return _where_text(spans[scale.kind], effect.where)
 
 
-def with_interval(value: str, lower: str, upper: str, *, brief: bool = False) -> str:
-    if brief and (lower or upper):
-        return _("{value} ({interval})", value=value, interval=interval_text(lower, upper))
-    return (
-        _("{value} (95% interval {interval})", value=value, interval=interval_text(lower, upper))
-        if lower or upper
-        else value
-    )
+def _with_interval(value: str, lower: str, upper: str, *, brief: bool = False) -> str:
+    sentence = N_("{value} ({interval})") if brief else N_("{value} (95% interval {interval})")
+    return sentence(value=value, interval=interval_text(lower, upper)) if lower or upper else value
 
 
-def rounded(figures: Sequence[float | None], is_ratio: bool = False) -> list[str]:
+def _rounded(figures: Sequence[float | None], is_ratio: bool = False) -> list[str]:
     """An estimate and its bounds, to two digits of the interval's width, but so that none seems to be no effect."""
     value, lower, upper = (math.nan if x is None else x for x in figures)
     distances = [abs(x - is_ratio) for x in (value, lower, upper)]
@@ -536,25 +513,25 @@ def rounded(figures: Sequence[float | None], is_ratio: bool = False) -> list[str
     return [text if math.isfinite(x) else "" for text, x in zip(texts, (value, lower, upper), strict=True)]
 
 
-def settings_text(setting: Mapping[str, str]) -> str:
-    return listed(f"{quoted(name)} = {value}" for name, value in setting.items())
+def _settings_text(setting: Mapping[str, str]) -> str:
+    return listed(f"{_quoted(name)} = {value}" for name, value in setting.items())
 
 
-def where_text(what: str, setting: Mapping[str, str]) -> str:
-    return _("{what} where {settings}", what=what, settings=settings_text(setting)) if setting else what
+def _where_text(what: str, setting: Mapping[str, str]) -> str:
+    return _("{what} where {settings}", what=what, settings=_settings_text(setting)) if setting else what
 
 
-def shapes_sentence(model: Model, name: str, shapes: Sequence[CurveShape], is_adjusted: bool) -> str:
-    name = quoted(name)
+def _shapes_sentence(model: Model, name: str, shapes: Sequence[CurveShape], is_adjusted: bool) -> str:
+    name = _quoted(name)
     alike: dict[str, list[dict[str, str]]] = {}
     for shape in shapes:
         alike.setdefault(str(_moves(model, name, shape, len(shapes) > 1 or bool(shape.where))), []).append(shape.where)
     parts = []
     for text, own in alike.items():
-        groups = settings_text({key: listed(dict.fromkeys(each[key] for each in own), MOST_NAMED) for key in own[0]})
+        groups = _settings_text({key: listed(dict.fromkeys(each[key] for each in own), MOST_NAMED) for key in own[0]})
         parts.append(_("{moves} (for {groups})", moves=text, groups=groups) if groups else text)
     moves = reduce(lambda first, second: _("{first}; and {second}", first=first, second=second), parts[:MOST_NAMED])
-    quantity = _("chance of each class") if model.layout.copies > 1 else scale_of(model).level
+    quantity = _("chance of each class") if model.layout.copies > 1 else _scale_of(model).level
     fields = {"column": name, "quantity": quantity, "moves": moves}
     if is_adjusted:
         return _("Among otherwise similar rows, as {column} increases, the {quantity} shows {moves}.", **fields)
@@ -563,7 +540,7 @@ def shapes_sentence(model: Model, name: str, shapes: Sequence[CurveShape], is_ad
 
 def _moves(model: Model, name: str, shape: CurveShape, is_of_group: bool) -> str:
     """A group's rows may cover only part of the range, so its curve is given no ends and no sizes."""
-    places, changes, scale = shape.places, np.diff(shape.scores).tolist(), scale_of(model)
+    places, changes, scale = shape.places, np.diff(shape.scores).tolist(), _scale_of(model)
     if len(changes) > MOST_MOVES:
         peaks = [place for place, change in zip(places[1:-1], changes, strict=False) if change > 0]
         return _("waves, with peaks near {column} = {places}", column=name, places=listed(peaks, MOST_NAMED))

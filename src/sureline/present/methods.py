@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from sureline.design.terms import Term
 from sureline.families import Outcome
 from sureline.formatting import format_number
+from sureline.formula.equation import in_shape, parameters_of
+from sureline.formula.functions import SHAPES
 from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Coefficient
-from sureline.language import _, ngettext, sentences
+from sureline.language import N_, _, ngettext, sentences
 from sureline.model import Model
 from sureline.model.findings import Reading
 from sureline.names import listed
@@ -109,32 +112,27 @@ def errors_sentences(model: Model) -> list[str]:
     raised = [_("Because of separation, none is below the model's own.")] * (findings.separation not in (None, "none"))
     if model.uncertainty is not None and model.uncertainty.corrections:
         raised.append(_("Intervals and tests have a small-sample correction, with Satterthwaite's degrees of freedom."))
-    if findings.n_clusters and len(names := model.spec.clusters) == 2:
-        both = _(
-            "Standard errors allow for clusters of {first} and of {second}, of which the fewer number {count:,}.",
-            first=names[0],
-            second=names[1],
-            count=findings.n_clusters,
-        )
-        return [both, *raised]
-    if findings.n_clusters:
-        return [
-            _(
-                "Standard errors allow for {count:,} clusters of {column}.",
-                count=findings.n_clusters,
-                column=model.spec.cluster,
-            ),
-            *raised,
-        ]
+    if count := findings.n_clusters:
+        errors = _("Standard errors allow for {count:,} clusters of {column}.", count=count, column=model.spec.cluster)
+        if len(names := model.spec.clusters) == 2:
+            errors = _(
+                "Standard errors allow for clusters of {first} and of {second}, of which the fewer number {count:,}.",
+                first=names[0],
+                second=names[1],
+                count=count,
+            )
+        return [errors, *raised]
+    scaled = [_("Standard errors are scaled by Pearson's dispersion.")] * (findings.errors == "scaled")
     if findings.random:
-        scaled = _("Standard errors are scaled by Pearson's dispersion.") if findings.errors == "scaled" else ""
-        return [sentences(scaled, _("The degrees of freedom are Satterthwaite's."))]
+        return [sentences(*scaled, _("The degrees of freedom are Satterthwaite's."))]
     if findings.errors == "robust":
-        return [
-            _("Standard errors are robust ({method}).", method=_("sandwich") if model.family.several_scores else "HC3"),
-            *raised,
-        ]
-    return [_("Standard errors are scaled by Pearson's dispersion.")] if findings.errors == "scaled" else []
+        method = _("sandwich") if model.family.several_scores else "HC3"
+        return [_("Standard errors are robust ({method}).", method=method), *raised]
+    return [*scaled]
+
+
+def errors_and_cautions(model: Model) -> list[str]:
+    return [*errors_sentences(model), *cluster_cautions(model)]
 
 
 def cluster_cautions(model: Model) -> list[str]:
@@ -171,13 +169,8 @@ def interaction_sentences(model: Model) -> list[str]:
     for term in terms:
         within = [each.name for each in term.categories if not each.contrasts]
         if within and n_compared[term] == 1:
-            found.append(
-                _(
-                    "Each row of {term} is an effect within one level of {groups}.",
-                    term=term.name,
-                    groups=listed(within),
-                )
-            )
+            nested = N_("Each row of {term} is an effect within one level of {groups}.")
+            found.append(nested(term=term.name, groups=listed(within)))
     if measure(model).is_ratio and (crossed := [term.name for term in terms if n_compared[term] > 1]):
         found.append(_("For {terms}, the figure is a ratio of such ratios.", terms=listed(crossed)))
     return found
@@ -223,16 +216,17 @@ def penalty_facts(model: Model) -> list[str]:
     facts: list[str] = [sentences(fact, kept) if ratio else fact]
     if path.n_folds and None not in (figures := [path.scores[path.chosen], path.std_errs[path.chosen], path.baseline]):
         score, std_err, baseline = (format_number(each or 0.0) for each in figures)
-        facts.append(
-            _(
-                "Cross-validated {loss}: {score} (std err {std_err}), against {baseline} with no terms.",
-                loss=LOSSES[path.measure or "log loss"],
-                score=score,
-                std_err=std_err,
-                baseline=baseline,
-            )
-        )
+        scored = N_("Cross-validated {loss}: {score} (std err {std_err}), against {baseline} with no terms.")
+        facts.append(scored(loss=LOSSES[path.measure or "log loss"], score=score, std_err=std_err, baseline=baseline))
     return facts
+
+
+def key_parameters(model: Model) -> list[Term]:
+    """Those that an equation is fitted for: the ones that its named shapes mark, as the EC50, or else all."""
+    marked = (in_shape(each)[key] for each in model.formula.shapes if (key := SHAPES[each.op].marked))
+    names = {leaf.value for each in marked for leaf in parameters_of(each)}
+    terms = list(model.parameters.terms) if model.is_equation else []
+    return [term for term in terms if term.name in names] or terms
 
 
 def kept_terms(model: Model) -> tuple[Coefficient, ...]:

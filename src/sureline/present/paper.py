@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 RATIO_ERRORS = _("The standard error of a ratio is the ratio times that of its logarithm.")
+TIMES = " \N{MULTIPLICATION SIGN} "
 _TEXT = {"class", "feature", "level", "term", "versus", "within"}
 
 
@@ -40,6 +41,7 @@ class Entry:
     level: str | None
     coefficient: Coefficient | None  # None for a reference level, and for one that could not be estimated
     is_reference: bool = False
+    is_ratio: bool = False  # the table gives e^coefficient
     step: float | None = None  # of a number, which a ratio is for
     is_aliased: bool = False  # its value depends on which redundant coefficient was dropped
     cell: frozenset[tuple[str, str]] = frozenset()  # each category of its term, with its level
@@ -51,6 +53,48 @@ class Entry:
     @property
     def name(self) -> str:
         return "intercept" if self.term is None else self.term.name
+
+    @property
+    def term_label(self) -> str:
+        if self.term is None:
+            return _("Intercept")
+        factors = [each.name for each in self.term.numbers] + [each.name for each in self.term.categories]
+        name = TIMES.join(factors[k] for k in self.term.order or range(len(factors)))
+        step = self.step or 1
+        return name if step == 1 else _("{term}, per {step}", term=name, step=format_number(step))
+
+    @property
+    def mark(self) -> str:
+        return " \N{DAGGER}" if self.is_aliased else ""
+
+    @property
+    def figures(self) -> tuple[float | None, float | None, float | None]:
+        """The estimate and its bounds, on the table's scale."""
+        if (found := self.coefficient) is None:
+            return (float(self.is_ratio) if self.is_reference else None), None, None
+        return exponentiated(found, self.step) if self.is_ratio else (found.coef, found.lower, found.upper)
+
+    @property
+    def estimate_and_interval(self) -> tuple[Cell, str]:
+        if self.coefficient is None:
+            return _("Reference") if self.is_reference else _("Not estimable"), ""
+        return (ratio_cells if self.is_ratio else estimate_cells)(*self.figures)
+
+    @property
+    def std_err(self) -> Cell:
+        """On the table's scale, and to the estimate's decimals unless it needs more."""
+        value, lower, upper = self.figures
+        if value is None or self.coefficient is None or (std_err := self.coefficient.std_err) is None:
+            return ""
+        if self.is_ratio:
+            std_err, lower, upper = std_err * value * (self.step or 1), None, None
+        lower, upper = (-3 * std_err, 3 * std_err) if lower is None or upper is None else (lower, upper)
+        return fixed(std_err, decimals_for(value, lower, upper))
+
+    @property
+    def cells(self) -> list[Cell]:
+        estimate, interval = self.estimate_and_interval
+        return [estimate, self.std_err, interval, p_cell(self.p_value)]
 
 
 @dataclass(frozen=True)
@@ -77,14 +121,6 @@ def exponentiated(coefficient: Coefficient, step: float | None) -> tuple[float |
     return ratio, lower, upper
 
 
-def figures(model: Model, entry: Entry) -> tuple[float | None, float | None, float | None]:
-    """The estimate and its bounds, on the table's scale."""
-    found = entry.coefficient
-    if found is None:
-        return (float(measure(model).is_ratio) if entry.is_reference else None), None, None
-    return exponentiated(found, entry.step) if measure(model).is_ratio else (found.coef, found.lower, found.upper)
-
-
 def entries(model: Model) -> list[Entry]:
     """Beside ratios the intercept, which is none, is left out. So are the weights of a basis, and a lasso's zeros."""
     design, is_ratio, found = model.parameters, measure(model).is_ratio, []
@@ -93,7 +129,7 @@ def entries(model: Model) -> list[Entry]:
         own = list(group)
         text, by_term = None if label is None else label_text(label), rows_by_term(design, own)
         if design.n_unlisted:
-            found += [Entry(text, _unlisted(each.name), None, each) for each in own]
+            found += [Entry(text, _unlisted(each.name), None, each, is_ratio=is_ratio) for each in own]
             continue
         if None in by_term and not is_ratio:
             intercept = own[by_term[None][0]]
@@ -105,7 +141,7 @@ def entries(model: Model) -> list[Entry]:
                 step = model.steps.get(term.name) if is_ratio else None
                 by_name = {own[k].name: own[k] for k in by_term.get(term, ())}
                 found += [
-                    replace(each, label=text, step=step, is_aliased=each.coefficient in aliased)
+                    replace(each, label=text, is_ratio=is_ratio, step=step, is_aliased=each.coefficient in aliased)
                     for each in _of_term(term, by_name, references)
                 ]
     return found
@@ -133,7 +169,7 @@ def _of_term(term: Term, by_name: dict[str, Coefficient], references: set[str]) 
     cells = product(*(each.levels for each in reversed(term.categories)))
     for levels, (name, is_free) in zip(cells, term.cells(), strict=True):
         if is_free or (len(term.categories) == 1 and not term.numbers):
-            level = " \N{MULTIPLICATION SIGN} ".join(reversed(levels))
+            level = TIMES.join(reversed(levels))
             cell = frozenset(zip((each.name for each in reversed(term.categories)), levels, strict=True))
             yield Entry(None, term, level, by_name.get(name), not is_free or name in references, cell=cell)
 
@@ -146,7 +182,7 @@ def model_rows(model: Model, tests: Sequence[TermTest]) -> list[dict[str, Any]]:
         row: dict[str, Any] = {"class": entry.label} if model.layout.copies > 1 else {}
         row |= {"term": entry.name, "level": entry.level, "reference": entry.is_reference}
         row |= {"per": entry.step} if shown.is_ratio else {}
-        row |= zip((shown.key, "lower", "upper"), figures(model, entry), strict=True)
+        row |= zip((shown.key, "lower", "upper"), entry.figures, strict=True)
         row["p_value"] = entry.p_value
         row["term_p_value"] = p_values.get(names.get(entry.term, "") if entry.term else "")
         rows.append(row | ({"aliased": entry.is_aliased} if model.findings.dropped_terms else {}))
@@ -166,30 +202,21 @@ def model_table(model: Model, tests: Sequence[TermTest], style: Style = Style())
         for _term, group in groupby(of_class, lambda entry: entry.term):
             first, *others = group
             if label is None and (test := unshown.pop(polynomials.get(first.term, ""), None)):
-                lines.append(Line([_crossed(test.name), "", "", "", "", p_cell(test.p_value)]))
+                lines.append(_term_line(test.name.replace(":", TIMES), test))
             test = unshown.pop(first.name, None) if label is None else None
-            overall = p_cell(None if test is None else test.p_value)
             if first.level is None:
-                lines.append(Line([term_label(first) + mark(first), *_cells(model, first), overall]))
-                continue
-            if first.term in folded:
-                lines.append(Line([term_label(first), folded_cell([first, *others]), "", "", "", overall]))
-                continue
-            lines.append(Line([term_label(first), "", "", "", "", overall]))
-            for each in (first, *others):
-                lines.append(Line([(each.level or "") + mark(each), *_cells(model, each)], indented=True))
+                lines.append(_term_line(first.term_label + first.mark, test, *first.cells))
+            elif first.term in folded:
+                lines.append(_term_line(first.term_label, test, folded_cell([first, *others])))
+            else:
+                lines.append(_term_line(first.term_label, test))
+                lines += [Line([(e.level or "") + e.mark, *e.cells], indented=True) for e in (first, *others)]
     lines += [Line([_("All classes")], is_heading=True)] if unshown and model.layout.copies > 1 else []
     for name, test in unshown.items():
-        lines.append(Line([_crossed(name), "" if name in straight else _("Curve"), "", "", "", p_cell(test.p_value)]))
+        lines.append(_term_line(name.replace(":", TIMES), test, "" if name in straight else _("Curve")))
     lines += spread_lines([model])
-    header = [
-        _("Term"),
-        measure(model).heading,
-        _("Std err"),
-        _("{level:g}% CI", level=95),
-        _("p-value"),
-        _("Overall p"),
-    ]
+    interval = _("{level:g}% CI", level=95)
+    header = [_("Term"), measure(model).heading, _("Std err"), interval, _("p-value"), _("Overall p")]
     has_errors = bool(model.findings.inference)
     is_shown = [True, True, has_errors and style.standard_errors, has_errors, has_errors, bool(whole)]
     header = list(compress(header, is_shown))
@@ -202,8 +229,8 @@ def model_table(model: Model, tests: Sequence[TermTest], style: Style = Style())
     return PaperTable(methods.title(model), header, lines, sentences(*footnote))
 
 
-def mark(entry: Entry) -> str:
-    return " \N{DAGGER}" if entry.is_aliased else ""
+def _term_line(name: str, test: TermTest | None, *cells: Cell) -> Line:
+    return Line([name, *cells, *[""] * (4 - len(cells)), p_cell(None if test is None else test.p_value)])
 
 
 def alias_sentences(found: Iterable[Entry]) -> list[str]:
@@ -220,44 +247,8 @@ def class_heading(model: Model, label: str) -> str:
     return _("{label} against {reference}", label=label, reference=model.outcome.class_texts[0])
 
 
-def term_label(entry: Entry) -> str:
-    if entry.term is None:
-        return _("Intercept")
-    factors = [each.name for each in entry.term.numbers] + [each.name for each in entry.term.categories]
-    name = " \N{MULTIPLICATION SIGN} ".join(factors[k] for k in entry.term.order or range(len(factors)))
-    return name if entry.step in (None, 1) else _("{term}, per {step}", term=name, step=format_number(entry.step or 1))
-
-
-def estimate_and_interval(model: Model, entry: Entry) -> tuple[Cell, str]:
-    if entry.coefficient is None:
-        return _("Reference") if entry.is_reference else _("Not estimable"), ""
-    return (ratio_cells if measure(model).is_ratio else estimate_cells)(*figures(model, entry))
-
-
-def _cells(model: Model, entry: Entry) -> list[Cell]:
-    estimate, interval = estimate_and_interval(model, entry)
-    return [estimate, std_err_cell(model, entry), interval, p_cell(entry.p_value)]
-
-
-def std_err_cell(model: Model, entry: Entry) -> Cell:
-    """On the table's scale, and to the estimate's decimals unless it needs more."""
-    if entry.coefficient is None or (std_err := entry.coefficient.std_err) is None:
-        return ""
-    value, lower, upper = figures(model, entry)
-    if measure(model).is_ratio:
-        if value is None:
-            return ""
-        std_err, lower, upper = std_err * value * (entry.step or 1), None, None
-    lower, upper = (-3 * std_err, 3 * std_err) if lower is None or upper is None else (lower, upper)
-    return fixed(std_err, decimals_for(value, lower, upper))
-
-
 def folded_cell(found: Sequence[Entry]) -> str:
     return ngettext("{count:,} level", "{count:,} levels", len(found))
-
-
-def _crossed(name: str) -> str:
-    return name.replace(":", " \N{MULTIPLICATION SIGN} ")
 
 
 def _fit_sentences(model: Model) -> list[str]:
@@ -297,8 +288,8 @@ def frame_of(rows: Sequence[dict[str, Any]]) -> "pl.DataFrame":
 
 
 def spread_lines(models: Sequence[Model]) -> list[Line]:
-    """For a paper: a cell for each model."""
-    found = list(map(_figures, models))
+    """The random effects, with a cell for each model."""
+    found = list(map(_spread_cells, models))
     lines = []
     for heading in dict.fromkeys(heading for each in found for heading in each):
         lines.append(Line([heading], is_heading=True))
@@ -311,7 +302,7 @@ def spread_lines(models: Sequence[Model]) -> list[Line]:
     return lines
 
 
-def _figures(model: Model) -> dict[str, dict[str, Cell]]:
+def _spread_cells(model: Model) -> dict[str, dict[str, Cell]]:
     found: dict[str, dict[str, Cell]] = {}
     for spread in model.spreads:
         group = spread.grouping

@@ -157,9 +157,8 @@ class Predictions:
             pl.when(pl.Series(new)).then(pl.lit(str(_("for a typical {group}", group=name))))
             for name, new in is_new.items()
         )
-        return pl.select(note=pl.concat_str(column, *typical, separator="; ", ignore_nulls=True).replace("", None))[
-            "note"
-        ]
+        together = pl.concat_str(column, *typical, separator="; ", ignore_nulls=True)
+        return pl.select(note=together.replace("", None))["note"]
 
 
 _ASIDES = {

@@ -18,15 +18,16 @@ from sureline.design.block import Block
 from sureline.errors import SurelineError
 from sureline.formatting import Kind, digits_between, format_amount, format_number
 from sureline.formula.tree import column
-from sureline.language import _, ngettext, sentences
+from sureline.language import N_, _, ngettext, sentences
 from sureline.model import Prediction
 from sureline.policy import VERSION
 from sureline.present.answers import AverageTable
+from sureline.present.findings import odds_in_points
 from sureline.present.pages import render
 from sureline.present.pictures.checks import Checked, check_drawings
 from sureline.present.pictures.figure import NARROW, Drawing, figure_of
 from sureline.present.pictures.style import data_url
-from sureline.present.pictures.view import features_of
+from sureline.present.pictures.view import drawn_features
 from sureline.present.shells import POSIX, POWERSHELL
 from sureline.present.summary import Summary
 from sureline.present.tables import confusion_table, score_table
@@ -57,6 +58,7 @@ def report_page(seen: Observations, drawings: Sequence[Drawing], command: Sequen
     return render(
         "report.html",
         summary=summary,
+        odds=odds_in_points(summary.model),
         warnings=[note for note in model.findings.notes if not note.is_routine],
         notes=[note for note in model.findings.notes if note.is_routine],
         pictures=[(_narrow(each), each.caption) for each in drawings],
@@ -84,17 +86,14 @@ def _narrow(drawing: Drawing) -> str:
 def _effects(seen: Observations) -> dict[str, Any]:
     """The average effects, unless they would only repeat the coefficients; and a sentence on any that are left out."""
     model, none = seen.model, {"effects": None, "effects_left_out": ""}
-    design, features = model.design, features_of(model)
+    design, features = model.design, drawn_features(model)
     is_plain = all(stands_alone(model, t) and t.columns == [t.name] for t in design.terms if not t.absorbed)
     if not (model.has_mean and features) or (is_plain and model.family.is_quadratic and not model.is_equation):
         return none
     count = sum(len(design.levels[name]) - 1 if name in design.levels else 1 for name in features)
     if count * model.layout.n_scores > (MOST_TERMS if model.spec.l1_ratio else MOST_EFFECTS):
-        too_many = _(
-            "There are more than {most} of them. Save the model, and list them with sureline effects.",
-            most=MOST_EFFECTS,
-        )
-        return none | {"effects_left_out": too_many}
+        too_many = N_("There are more than {most} of them. Save the model, and list them with sureline effects.")
+        return none | {"effects_left_out": too_many(most=MOST_EFFECTS)}
     try:
         found = effects(model, to_average(model, seen.data.table))
     except SurelineError as error:
@@ -111,12 +110,8 @@ def _describe(validation: Validation, seen: Observations) -> str:
     model, folds = seen.model, validation.folds
     facts = [_("In {folds}-fold cross-validation, each row is predicted by a fit that did not see it.", folds=folds)]
     if validation.within:
-        facts.append(
-            _(
-                "The model cannot predict for a new {column}, so that fit did see other rows of the same one.",
-                column=validation.within,
-            )
-        )
+        within = N_("The model cannot predict for a new {column}, so that fit did see other rows of the same one.")
+        facts.append(within(column=validation.within))
     elif validation.held_whole:
         facts.append(_("Nor did that fit see any row of the same {column}.", column=validation.held_whole))
     if model.family.kind.trials_role:
@@ -191,8 +186,7 @@ def influential_table(seen: Observations) -> list[list[str]] | None:
             labels = block.batch.categories[model.design.categories[feature.name]]
             columns.append((feature.name, [label_text(labels.levels[code]) for code in labels.codes]))
         else:
-            extent = model.extents[feature.name]
-            digits = digits_between(extent.low, extent.high) + 2
+            digits = model.extents[feature.name].digits + 2
             columns.append((feature.name, _cells(block.values(column(feature.name)), feature.kind, digits)))
     return [list(row) for row in zip(*([name, *cells] for name, cells in columns), strict=True)]
 

@@ -13,28 +13,11 @@ from sureline.language import _, joined, ngettext, speaking
 from sureline.model import Model
 from sureline.names import listed
 from sureline.output import PathLike
-from sureline.present import methods
+from sureline.present import methods, tables
 from sureline.present.equation import boundary_facts, equation, verdict_facts
 from sureline.present.findings import plain_findings
-from sureline.present.methods import (
-    describe_reading,
-    kept_terms,
-    measure,
-    penalty_facts,
-    penalty_keys,
-    spread_sentences,
-)
+from sureline.present.methods import describe_reading, kept_terms, measure, penalty_facts, penalty_keys
 from sureline.present.paper import Style, exponentiated, frame_of, model_rows, model_table
-from sureline.present.tables import (
-    MOST_TERMS_PRINTED,
-    coefficient_table,
-    curve_table,
-    cut_table,
-    printed_tests,
-    spread_table,
-    test_table,
-    without_empty_columns,
-)
 from sureline.present.terminal import paragraphs, screen, table_lines, wrapped
 from sureline.table.table import Column
 
@@ -85,7 +68,7 @@ class Summary:
             "weight_kind": model.weight_kind,
             "absorbed": absorbed[0] if absorbed else None,
             "also_absorbed": absorbed[1:],
-            **random_keys(model),
+            **_random_keys(model),
             "dropped_terms": list(findings.dropped_terms),
             "separation": findings.separation,
             **{name: getattr(findings.goodness, name) for name in FIGURES},
@@ -120,7 +103,7 @@ class Summary:
             paragraphs(self.found),
             paragraphs(self.reading),
             [line for each in self.equations for line in wrapped(each, "    ", breaks=" (?=[-+] )")],
-            *map(table_lines, self.tables(MOST_TERMS_PRINTED)),
+            *map(table_lines, self.tables(tables.MOST_TERMS_PRINTED)),
             paragraphs(self.facts),
             paragraphs(methods.note_lines(self.findings.notes)),
         )
@@ -151,11 +134,13 @@ class Summary:
 
     def tables(self, most_terms: int | None = None) -> list[list[list[str]]]:
         """Each is a header and rows of text."""
-        tables = [coefficient_table(self.model, most_terms)] if kept_terms(self.model) else []
-        tables += [without_empty_columns(spread_table(self.model))] if self.model.spreads else []
-        tables += [cut_table(self.findings.cuts[:most_terms])] if self.findings.cuts else []
-        tables += [curve_table(self.findings.curves[:most_terms])] if self.findings.curves else []
-        return [*tables, test_table(self._printed_tests, most_terms)] if self._printed_tests else tables
+        model, cuts, curves = self.model, self.findings.cuts, self.findings.curves
+        found = [tables.coefficient_table(model, most_terms)] if kept_terms(model) else []
+        found += [tables.spread_table(model)] if model.spreads else []
+        others = [tables.cut_table(cuts)] if cuts else []
+        others += [tables.curve_table(curves)] if curves else []
+        others += [tables.test_table(self._printed_tests)] if self._printed_tests else []
+        return found + [tables.shortened(each, most_terms) for each in others]
 
     @property
     def reference_facts(self) -> list[str]:
@@ -168,7 +153,7 @@ class Summary:
         goodness, design = self.findings.goodness, self.model.design
         facts = penalty_facts(self.model) + methods.inference_sentences(self.model)
         facts += [methods.whole_term_sentence(self._printed_tests)] if self._printed_tests else []
-        facts += spread_sentences(self.model)
+        facts += methods.spread_sentences(self.model)
         if measure(self.model).is_ratio and methods.interaction_sentences(self.model):
             facts.append(_("A term in an interaction has no single ratio, as its effect depends on the other."))
         facts += self.reference_facts
@@ -207,10 +192,10 @@ class Summary:
 
     @cached_property
     def _printed_tests(self) -> list[TermTest]:
-        return printed_tests(self.model, self.tests)
+        return tables.printed_tests(self.model, self.tests)
 
 
-def random_keys(model: Model) -> dict[str, Any]:
+def _random_keys(model: Model) -> dict[str, Any]:
     spreads, random = model.spreads, model.findings.random
     sizes = [
         {"group": each.grouping.name, "name": name, "sd": sd, "n_levels": each.grouping.n_levels}

@@ -19,7 +19,7 @@ from sureline.model import Model
 from sureline.model.findings import CurveSummary
 from sureline.model.groups import groups_of, slots_of
 from sureline.present.documents import interval_text
-from sureline.present.methods import kept_terms, measure
+from sureline.present.methods import kept_terms, key_parameters, measure
 from sureline.present.paper import exponentiated
 from sureline.table.labels import label_text
 
@@ -45,11 +45,8 @@ def coefficient_table(model: Model, most: int | None) -> Rows:
     design, terms, ratio = model.parameters, kept_terms(model), measure(model)
     owners = [design.owners.get(slot) for slot in slots_of(design, terms)]
     runs = [list(run) for _key, run in groupby(range(len(terms)), lambda k: (terms[k].label, owners[k]))]
-    with_ratio = {
-        owner
-        for owner, term in zip(owners, terms, strict=True)
-        if ratio.is_ratio and owner and term.name in model.steps
-    }
+    stepped = {owner for owner, term in zip(owners, terms, strict=True) if owner and term.name in model.steps}
+    with_ratio = stepped if ratio.is_ratio else set()
     # The intercept's own interval is seldom wanted, and is not worth a column.
     is_all_ratios = any(owners) and all(term is None or term in with_ratio for term in owners)
     rows = [[*_header(_("term")), ratio.name, _("its 95% interval")]]
@@ -59,7 +56,11 @@ def coefficient_table(model: Model, most: int | None) -> Rows:
         sizes = prominence(model, terms)
         order = np.argsort([-sizes[run].max() if owners[run[0]] else -np.inf for run in runs], kind="stable")
         runs = [runs[k] for k in (*np.sort(order[:most]), *order[most:])]
-    for run, shown in zip(runs, _shares(list(map(len, runs)), most), strict=False):
+    shares, key = _shares(list(map(len, runs)), most), key_parameters(model)
+    keyed = [k for k, run in enumerate(runs[:most]) if owners[run[0]] in key]  # these have more room, of their own
+    for k, share in zip(keyed, _shares([len(runs[k]) for k in keyed], most and 3 * most), strict=True):
+        shares[k] = share
+    for run, shown in zip(runs, shares, strict=False):
         by_coef = sorted(run, key=lambda k: terms[k].coef)  # of too many levels, the lowest and the highest
         for k in sorted(by_coef[: shown // 2] + by_coef[len(run) - shown + shown // 2 :]):
             rows.append(_cells(terms[k], not is_all_ratios, is_profile))
@@ -94,12 +95,17 @@ def printed_tests(model: Model, tests: Sequence[TermTest]) -> list[TermTest]:
     return [test for test in tests if test.name not in plain]
 
 
-def test_table(tests: Sequence[TermTest], most: int | None) -> Rows:
+def test_table(tests: Sequence[TermTest]) -> Rows:
     is_f = {test.kind == "F" for test in tests if test.statistic is not None}
     statistic = _("statistic") if len(is_f) != 1 else "F" if True in is_f else _("chi-squared")
     header = [_("whole term"), _("df"), statistic, _("p-value")]
-    more: Rows = [[_("({count:,} more)", count=len(tests) - most), "", "", ""]] if most and len(tests) > most else []
-    return [header, *([test.name, *test_cells(test)] for test in tests[:most]), *more]
+    return [header, *([test.name, *test_cells(test)] for test in tests)]
+
+
+def shortened(rows: Rows, most: int | None) -> Rows:
+    if most is None or len(rows) - 1 <= most:
+        return rows
+    return [*rows[: most + 1], [_("({count:,} more)", count=len(rows) - 1 - most), *[""] * (len(rows[0]) - 1)]]
 
 
 def test_cells(test: TermTest) -> list[str]:
@@ -171,9 +177,8 @@ def without_empty_columns(rows: Rows) -> Rows:
 
 
 def crossing_interval(crossing: Crossing, shown: Callable[[float], str]) -> str:
-    return interval_text(*("" if end is None else shown(end) for end in (crossing.lower, crossing.upper))) or _(
-        "unbounded"
-    )
+    ends = ("" if end is None else shown(end) for end in (crossing.lower, crossing.upper))
+    return interval_text(*ends) or _("unbounded")
 
 
 def score_table(model: Model, columns: Sequence[tuple[str, dict[str, Any]]]) -> Rows:
@@ -206,7 +211,7 @@ def confusion_table(outcome: Outcome, counts: dict[str, Any]) -> Rows:
 
 
 def spread_table(model: Model) -> list[list[str]]:
-    """Each effect shows its correlations with those above it. Some columns may be empty."""
+    """Of the random effects. Each shows its correlations with those above it."""
     rows: list[list[str]] = [
         [_("group"), _("levels"), _("random effect"), _("SD"), _("share of variance"), _("correlation")]
     ]
@@ -224,4 +229,4 @@ def spread_table(model: Model) -> list[list[str]]:
     if (residual := model.findings.goodness.residual_sd) is not None:
         rest = f"{1 - sum(shares.values()):.1%}" if shares else ""
         rows.append([_("residual"), "", "", format_number(residual), rest, ""])
-    return rows
+    return without_empty_columns(rows)

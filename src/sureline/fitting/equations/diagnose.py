@@ -201,7 +201,7 @@ def _open_ends(model: Model, rows: Block, names: tuple[str, ...], is_flat: bool)
     below = x[0] - np.ptp(x) if x[0] < 0 else x[0] / 10
     tried = np.r_[below, x[-1] + 3 * np.ptp(x), between]
     levels = {column: int(codes[0]) for column, codes in rows.levels.items()}
-    best = int(np.argmax(np.nan_to_num(Prediction(model, model.rows_at({name: tried}, levels)).band()[1], nan=0)))
+    best = int(np.argmax(np.nan_to_num(Prediction(model, model.rows_at({**levels, name: tried})).band()[1], nan=0)))
     if best < 2:
         return (
             OpenEnds(names, name, "above", float(x[-1])) if best else OpenEnds(names, name, "below", high=float(x[0]))

@@ -8,41 +8,22 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 
 from sureline.arrays import AnyArray, Indices, Vector
+from sureline.assess.cells import codes_of, value_text
+from sureline.assess.observations import observed_shares
 from sureline.design.block import Block
 from sureline.design.design import Design
 from sureline.design.groupings import Grouping
-from sureline.formatting import digits_between, format_amount, format_number
+from sureline.formatting import format_number
 from sureline.formula.equation import in_shape, parameters_of
 from sureline.formula.functions import SHAPES
 from sureline.formula.tree import LOG_BASES, call, column, number
 from sureline.language import _
 from sureline.model import Prediction
+from sureline.present.pictures import style
 from sureline.present.pictures.figure import annotate, most_rows, name_rows
-from sureline.present.pictures.style import (
-    GREY,
-    HOLLOW,
-    INK,
-    RULE,
-    VERMILION,
-    binned_means,
-    class_strips,
-    dashes_of,
-    rug,
-    scatter,
-    scatter_classes,
-    sizes_for,
-)
+from sureline.present.pictures.style import GREY, HOLLOW, INK, RULE, VERMILION, rug, scatter, sizes_for
 from sureline.present.pictures.text import label_axis, literal
-from sureline.present.pictures.view import (
-    Series,
-    View,
-    label_feature,
-    label_response,
-    levels_of,
-    observed_shares,
-    series_of,
-    values_of,
-)
+from sureline.present.pictures.view import Series, View, label_feature, label_response, series_of, values_of
 
 MOST_LINES = 40  # of single levels
 MOST_BANDS = 6  # more would hide the lines
@@ -74,7 +55,7 @@ def draw_along_one(ax: Axes, view: View) -> None:
             continue
         colour = series.colour if series.label else INK if is_share else VERMILION
         label = series.label or view.fit_label
-        ax.plot(x, mean[:, series.column], color=colour, linewidth=2, linestyle=dashes_of(k), label=label)
+        ax.plot(x, mean[:, series.column], color=colour, linewidth=2, linestyle=style.dashes_of(k), label=label)
         if ends is not None and len(every) <= MOST_BANDS:
             bands.append((x, ends[:, series.column], colour))
     _draw_level_lines(ax, view, every, grid)
@@ -110,22 +91,18 @@ def _draw_bands(ax: Axes, bands: list[tuple[Vector, AnyArray, str]], label: str 
 
 
 def _draw_boundary(ax: Axes, view: View, grid: Vector) -> None:
-    findings, kind = view.model.findings, view.features[view.names[0]].kind
+    findings = view.model.findings
     visible = [crossing for crossing in findings.boundary or () if grid[0] <= crossing.x <= grid[-1]]
-    extent = view.model.extents[view.names[0]]
-    digits = digits_between(extent.low, extent.high)
-    places = "; ".join(format_amount(each.x, kind, digits) for each in visible[:3]) + "; …" * (len(visible) > 3)
+    places = "; ".join(value_text(view.model, view.names[0], c.x) for c in visible[:3]) + "; …" * (len(visible) > 3)
     label = _("50% at {places}", places=places)
     if view.model.family.kind.takes_labels:
         label = _("boundary: {places}", places=places)
     for k, crossing in enumerate(visible):
         ax.axvline(crossing.x, color=VERMILION, linestyle="--", linewidth=1.2, label=None if k else label)
         if findings.inference is not None:
-            ends = [
-                grid[0] if crossing.lower is None else crossing.lower,
-                grid[-1] if crossing.upper is None else crossing.upper,
-            ]
-            ax.plot(np.clip(ends, grid[0], grid[-1]), [0.5, 0.5], color=VERMILION, linewidth=3, solid_capstyle="butt")
+            lower, upper = np.array([crossing.lower, crossing.upper], dtype=np.float64)  # an open end is NaN
+            ends = [np.fmax(lower, grid[0]), np.fmin(upper, grid[-1])]
+            ax.plot(ends, [0.5, 0.5], color=VERMILION, linewidth=3, solid_capstyle="butt")
     if visible and view.model.gives_probability:
         ax.axhline(0.5, color=GREY, linewidth=0.5, zorder=0)
 
@@ -166,9 +143,11 @@ def _draw_proportions(ax: Axes, view: View, shown: Block, every: list[Series]) -
 
 
 def _draw_strips(ax: Axes, view: View, shown: Block, every: list[Series], top: float) -> None:
-    model, heights = view.model, top * class_strips(shown.y)
+    model, heights = view.model, top * style.class_strips(shown.y)
     if len(every) == 1:
-        scatter_classes(ax, values_of(shown, view.names[0]), heights, shown.y, model.target, model.outcome.class_texts)
+        style.scatter_classes(
+            ax, values_of(shown, view.names[0]), heights, shown.y, model.target, model.outcome.class_texts
+        )
     else:
         _draw_points(ax, view, shown, heights, every, "", sizes_for(np.ones(len(shown))))
     if top < 1:  # that strip is not at a probability of its own height
@@ -180,8 +159,8 @@ def _draw_points(
 ) -> None:
     x = values_of(shown, view.names[0])
     for series in every:
-        mine, style = series.has(shown), {"color": series.colour, "marker": series.marker}
-        scatter(ax, x[mine], heights[mine], len(x), s=sizes[mine], label=None if series.label else label, **style)
+        mine, look = series.has(shown), {"color": series.colour, "marker": series.marker}
+        scatter(ax, x[mine], heights[mine], len(x), s=sizes[mine], label=None if series.label else label, **look)
 
 
 def _draw_shares(ax: Axes, view: View, sample: Block, every: list[Series]) -> None:
@@ -192,34 +171,33 @@ def _draw_shares(ax: Axes, view: View, sample: Block, every: list[Series]) -> No
         mine = series.has(sample)
         bins = int(min(np.sqrt(sample.weight[mine].sum()) / 1.5, 30 if len(every) == 1 else 12))
         if bins >= 4:
-            places, found = binned_means(x[mine], shares[mine, series.column], weight[mine], bins)
+            places, found = style.binned_means(x[mine], shares[mine, series.column], weight[mine], bins)
             colour = series.colour if series.label else INK
             ax.plot(scale.inverted().transform(places), found, "o", markeredgecolor=colour, gid="shares", **HOLLOW)
     if any(line.get_gid() == "shares" for line in ax.lines):
         ax.plot([], [], "o", markeredgecolor=INK, label=_("observed share"), **HOLLOW)
 
 
-def level_names(view: View, n_series: int) -> list[str]:
-    """Of too many, the highest and the lowest, in order. With several classes, those of the one that varies most."""
+def levels_to_draw(view: View, n_series: int) -> dict[str, float]:
+    """By name. Of too many, the highest and the lowest; with several classes, of the one that varies most."""
     if not view.names:
-        return [_("all rows")]
-    levels = levels_of(view.model, view.names[0])
-    names = list(levels)
+        return {_("all rows"): 0.0}
+    codes = codes_of(view.model, view.names[0])
+    names = [value_text(view.model, view.names[0], code) for code in codes]
     if len(names) <= (most := most_rows(names, n_series)):
-        return names
-    groups = [{name: value} for name in view.names[1:] for value in levels_of(view.model, name).values()] or [{}]
-    rows = (view.rows({view.names[0]: np.array(list(levels.values()))} | each) for each in groups)
+        return dict(zip(names, codes, strict=True))
+    groups = [{name: value} for name in view.names[1:] for value in codes_of(view.model, name)] or [{}]
+    rows = (view.rows({view.names[0]: np.array(codes)} | each) for each in groups)
     fits = np.ma.masked_invalid([Prediction(view.model, each).response for each in rows]).mean(axis=0)
     fits = fits.reshape(len(names), -1)
     fit = fits[:, -1 if view.model.family.kind.is_ordered else np.ma.ptp(fits, axis=0).argmax()]
     order = np.argsort(-fit.filled(-np.inf))[: max(fit.count(), 1)].tolist()
-    return [names[k] for k in dict.fromkeys([*order[: most - most // 2], *order[-(most // 2) :]])]
+    return {names[k]: codes[k] for k in [*order[: most - most // 2], *order[-(most // 2) :]]}
 
 
-def draw_by_level(ax: Axes, view: View, names: list[str]) -> None:
+def draw_by_level(ax: Axes, view: View, levels: dict[str, float]) -> None:
     model, every = view.model, series_of(ax, view)
-    levels = levels_of(model, view.names[0]) if view.names else {names[0]: 0.0}
-    codes, step = np.array([levels[name] for name in names]), 0.76 / len(every)
+    names, codes, step = list(levels), np.array(list(levels.values())), 0.76 / len(every)
     is_share = model.family.kind.predicts_probability
     shown = view.shown if not is_share or (model.family.kind.trials_role and not view.is_adjusted) else None
     label_response(ax.xaxis, view)
@@ -237,22 +215,21 @@ def draw_by_level(ax: Axes, view: View, names: list[str]) -> None:
             colour = INK if shown is not None else series.colour
             ax.hlines(middles, *ends[:, series.column].T, color=colour, linewidth=2, gid="intervals")
         label = series.label or (view.fit_label if ends is None else _("{fit}, with 95% interval", fit=view.fit_label))
-        style: Any = {"color": series.colour if series.label else "white", "markeredgecolor": INK, "markersize": 6.5}
-        ax.plot(mean[:, series.column], middles, series.marker, label=label, **style)
+        look: Any = {"color": series.colour if series.label else "white", "markeredgecolor": INK, "markersize": 6.5}
+        ax.plot(mean[:, series.column], middles, series.marker, label=label, **look)
     for k in range(1, len(names) if len(every) > 1 else 0):
         ax.axhline(0.5 - k, color=RULE, linewidth=0.6, zorder=0)
     name_rows(ax, names, view.names[0] if view.names else "")
-    cut = []
-    if len(names) < len(levels):
+    annotate(ax, view.note(shown is not None))
+    if view.names and len(names) < (total := len(codes_of(model, view.names[0]))):
         ax.axhline(0.5 - (len(names) + 1) // 2, color=GREY, linewidth=0.8, linestyle="dotted")
-        cut.append(_("{count} of {total:,} levels: the highest and the lowest", count=len(names), total=len(levels)))
-    annotate(ax, "; ".join(filter(None, [view.note(shown is not None), *cut])))
+        annotate(ax, _("{count} of {total:,} levels: the highest and the lowest", count=len(names), total=total))
 
 
 def _draw_level_lines(ax: Axes, view: View, every: list[Series], grid: Vector) -> None:
     """Of the grouping that has slopes along the axis, or else the largest. Each line spans its level's own rows."""
     model, name, sample = view.model, view.names[0], view.sample
-    free = model.design.only_groups | {*view.names[1:]}
+    free = view.groups | {*view.names[1:]}
     spreads = [each for each in model.spreads if each.sd.any() and free >= {c.name for c in each.grouping.categories}]
     if not spreads or (sample is None and len(every) > 1):  # only the rows say which series a level is in
         return
@@ -268,26 +245,13 @@ def _draw_level_lines(ax: Axes, view: View, every: list[Series], grid: Vector) -
             own = x[codes == level] if has_all_rows else grid
             if len(along := np.unique(grid[np.r_[: len(grid) : 6, -1]].clip(own.min(), own.max()))) > 1:
                 rows = view.rows({name: along, **series.setting, **_codes(model.design, grouping, level)})
-                colour = series.colour if series.label else GREY
-                ax.plot(
-                    along,
-                    Prediction(model, rows).response,
-                    color=colour,
-                    linewidth=0.7,
-                    alpha=0.6,
-                    gid="level",
-                    zorder=1.5,
-                )
+                colour, mean = series.colour if series.label else GREY, Prediction(model, rows).response
+                ax.plot(along, mean, color=colour, linewidth=0.7, alpha=0.6, gid="level", zorder=1.5)
                 drawn.add(level)
     if drawn:
-        label = _("each {group}", group=grouping.name)
-        if len(drawn) < grouping.n_levels:
-            label = _(
-                "{count} of the {total:,} levels of {group}",
-                count=len(drawn),
-                total=grouping.n_levels,
-                group=grouping.name,
-            )
+        counts = {"count": len(drawn), "total": grouping.n_levels}
+        some = _("{count} of the {total:,} levels of {group}", group=grouping.name, **counts)
+        label = some if len(drawn) < grouping.n_levels else _("each {group}", group=grouping.name)
         ax.plot([], [], color=GREY, linewidth=0.7, label=literal(label))
 
 
@@ -336,24 +300,15 @@ def _logarithmic_axis(ax: Axes, view: View, least: float, most: float) -> None:
     if view.model.extents[view.names[0]].low > 0:
         return
     # Zero has no logarithm, so the axis is straight from there to the least dose, and is drawn broken.
-    formatter, ticks = (
-        ax.xaxis.get_major_formatter(),
-        [each for each in ax.xaxis.get_major_locator()() if low <= each <= high],
-    )
+    formatter = ax.xaxis.get_major_formatter()
+    ticks = [each for each in ax.xaxis.get_major_locator()() if low <= each <= high]
     ax.set_xscale("symlog", linthresh=low, linscale=0.13 * decades)
     ax.xaxis.set(major_locator=ticker.FixedLocator([0, *ticks]), minor_locator=ticker.NullLocator())
     ax.xaxis.set_major_formatter(formatter)
     ax.set_xlim(-0.4 * low, high)
     ax.axvspan(0.35 * low, 0.85 * low, -0.01, color="white", linewidth=0, zorder=3, clip_on=False)
-    slash = {
-        "marker": [(-1, -2), (1, 2)],
-        "markersize": 8,
-        "linestyle": "",
-        "color": INK,
-        "clip_on": False,
-        "zorder": 4,
-    }
-    ax.plot([0.35 * low, 0.85 * low], [0, 0], transform=ax.get_xaxis_transform(), scaley=False, **slash)  # type: ignore[arg-type]
+    slash: Any = {"marker": [(-1, -2), (1, 2)], "markersize": 8, "linestyle": "", "color": INK, "clip_on": False}
+    ax.plot([0.35 * low, 0.85 * low], [0, 0], transform=ax.get_xaxis_transform(), scaley=False, zorder=4, **slash)
 
 
 def _mark(ax: Axes, view: View) -> None:
@@ -363,35 +318,25 @@ def _mark(ax: Axes, view: View) -> None:
     ax.set_ylim(ax.get_ylim())  # so that every dotted line reaches the axis
     for shape in model.formula.shapes:
         parts, key = in_shape(shape), SHAPES[shape.op].marked
-        placed: Any = {column(name): float, call("^", number(10), column(name)): np.log10}.get(parts["x"])
+        placed: Any = {column(name): np.asarray, call("^", number(10), column(name)): np.log10}.get(parts["x"])
         if key is None or placed is None or (leaf := parts[key]).op != "parameter":
             continue
-        label: str | None = literal(_("{name}, with its 95% interval", name=leaf.value))
+        label: str = _("{name}, with its 95% interval", name=leaf.value)
         for series in every:
             setting = {**view.held, **view.only, **series.setting}
             level = "".join(f"[{model.design.levels[each][int(setting[each])]}]" for each in leaf.columns)
             term = terms[f"{leaf.value}{level}"]
             with np.errstate(all="ignore"):
-                x, low, high = (
-                    np.nan if each is None else placed(each) for each in (term.coef, term.lower, term.upper)
-                )
+                x, low, high = placed(np.array([term.coef, term.lower, term.upper], dtype=np.float64))
             if not max(left, model.extents[name].low) <= x <= right:
                 continue
             if len(every) == 1:
-                label = literal(
-                    _("{name} = {value}, with its 95% interval", name=term.name, value=format_number(term.coef, 3))
-                )
+                label = _("{name} = {value}, with its 95% interval", name=term.name, value=format_number(term.coef, 3))
             height = view.predicted({name: x, **series.setting})[0][0, 0]
             if model.findings.inference is not None:
-                ax.plot(
-                    [np.fmax(low, left), np.fmin(high, right)],
-                    [height] * 2,
-                    color=INK,
-                    linewidth=1.2,
-                    zorder=4,
-                    scalex=False,
-                )
+                ends = [np.fmax(low, left), np.fmin(high, right)]
+                ax.plot(ends, [height] * 2, color=INK, linewidth=1.2, zorder=4, scalex=False)
             colour = series.colour if series.label else INK
-            ax.plot(x, height, "D", color="white", markeredgecolor=INK, markersize=6, zorder=5, label=label)
+            ax.plot(x, height, "D", color="white", markeredgecolor=INK, markersize=6, zorder=5, label=literal(label))
             ax.plot([x] * 2, [ax.get_ylim()[0], height], ":", color=colour, linewidth=1)
-            label = None
+            label = ""

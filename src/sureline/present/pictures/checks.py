@@ -1,5 +1,6 @@
 """Pictures of how well a model predicts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -9,6 +10,7 @@ from matplotlib.axes import Axes
 from scipy import special
 
 from sureline.arrays import AnyArray, Vector
+from sureline.assess.observations import observed_shares
 from sureline.assess.scores import Ranking
 from sureline.design.block import Block
 from sureline.language import _
@@ -16,7 +18,7 @@ from sureline.model import Model, Prediction
 from sureline.present.pictures.figure import Drawing
 from sureline.present.pictures.style import BLUE, GREY, VERMILION, binned_means, class_labels, dashes_of, scatter
 from sureline.present.pictures.text import label_axis
-from sureline.present.pictures.view import View, observed_shares, series_of
+from sureline.present.pictures.view import View, series_of
 
 MOST_PATTERNS = 20
 REFERENCE_LINE: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 0.8}
@@ -43,9 +45,8 @@ class Checked:
         fitted = Prediction(self.model, self.block).response.reshape(len(weight), -1)[:, column].round(9)
         if 1 < len(np.unique(fitted)) <= min(MOST_PATTERNS, len(weight) / 5):
             return np.array([binned_means(fitted, each, weight, MOST_PATTERNS)[1] for each in (predicted, observed)])
-        return binned_means(
-            predicted, observed, weight, int(np.clip(len(weight) / 25 / self.predicted.shape[1], 3, 12))
-        )
+        bins = int(np.clip(len(weight) / 25 / self.predicted.shape[1], 3, 12))
+        return binned_means(predicted, observed, weight, bins)
 
 
 def check_drawings(checked: Checked) -> list[tuple[str, Drawing]]:
@@ -58,10 +59,15 @@ def check_drawings(checked: Checked) -> list[tuple[str, Drawing]]:
         chosen = [(_("Residuals"), _draw_residuals), (_("Are the residuals normal?"), _draw_quantiles)]
     else:
         chosen = [(_("Residuals"), _draw_residuals), (_("Observed and predicted"), _draw_agreement)]
-    return [(title, Drawing(partial(draw, checked=checked, title=title), shape=0.85)) for title, draw in chosen]
+    return [(title, Drawing(partial(_titled, title, draw, checked), shape=0.85)) for title, draw in chosen]
 
 
-def _draw_roc(ax: Axes, checked: Checked, title: str) -> None:
+def _titled(title: str, draw: Callable[[Axes, Checked], None], checked: Checked, ax: Axes) -> None:
+    ax.set_title(title)
+    draw(ax, checked)
+
+
+def _draw_roc(ax: Axes, checked: Checked) -> None:
     model, block = checked.model, checked.block
     shares, several = observed_shares(model, block), model.family.several_scores
     for series in series_of(ax, View(model, None, ())):
@@ -74,10 +80,9 @@ def _draw_roc(ax: Axes, checked: Checked, title: str) -> None:
     label_axis(ax.xaxis, _("share of {label} wrongly called", label=other))
     label_axis(ax.yaxis, _("share of {label} found", label=own_name))
     ax.plot([0, 1], [0, 1], zorder=0, **REFERENCE_LINE)
-    ax.set_title(title)
 
 
-def _draw_calibration(ax: Axes, checked: Checked, title: str) -> None:
+def _draw_calibration(ax: Axes, checked: Checked) -> None:
     model, ends = checked.model, []
     shares = observed_shares(model, checked.block)
     for series in series_of(ax, View(model, None, ())):
@@ -87,10 +92,9 @@ def _draw_calibration(ax: Axes, checked: Checked, title: str) -> None:
     ax.plot(*[[min(ends), max(ends)]] * 2, zorder=0, **REFERENCE_LINE)
     label_axis(ax.xaxis, _("predicted probability"))
     label_axis(ax.yaxis, _("observed share"))
-    ax.set_title(title)
 
 
-def _draw_agreement(ax: Axes, checked: Checked, title: str) -> None:
+def _draw_agreement(ax: Axes, checked: Checked) -> None:
     model = checked.model
     predicted, observed = checked.predicted[:, 0], model.observed(checked.block)
     is_logged = 0 < 20 * min(predicted.min(), observed.min()) < observed.max()
@@ -98,7 +102,6 @@ def _draw_agreement(ax: Axes, checked: Checked, title: str) -> None:
     label_axis(ax.yaxis, _("observed {label}", label=model.target), log=is_logged)
     scatter(ax, predicted, observed, len(observed), color=BLUE)
     ax.plot(*[[predicted.min(), predicted.max()]] * 2, **REFERENCE_LINE)
-    ax.set_title(title)
 
 
 def _residuals(checked: Checked) -> tuple[Vector, Vector, str]:
@@ -120,7 +123,7 @@ def _shares_of_rows(checked: Checked) -> Vector:
     return checked.block.weight if is_counted else np.ones(len(checked.block))
 
 
-def _draw_residuals(ax: Axes, checked: Checked, title: str) -> None:
+def _draw_residuals(ax: Axes, checked: Checked) -> None:
     (predicted, residuals, name), outcome = _residuals(checked), checked.model.outcome
     n = len(predicted)
     is_logged = outcome.family.is_log_linear and 0 < 20 * predicted.min() < predicted.max()
@@ -131,10 +134,10 @@ def _draw_residuals(ax: Axes, checked: Checked, title: str) -> None:
     if n >= 60:
         x, y, weight = (each[np.isfinite(residuals)] for each in (predicted, residuals, _shares_of_rows(checked)))
         ax.plot(*binned_means(x, y, weight, min(n // 20, 15)), color=VERMILION)
-    ax.set_title(_("Residuals, and their local mean") if n >= 60 else title)
+        ax.set_title(_("Residuals, and their local mean"))
 
 
-def _draw_quantiles(ax: Axes, checked: Checked, title: str) -> None:
+def _draw_quantiles(ax: Axes, checked: Checked) -> None:
     _predicted, residuals, name = _residuals(checked)
     order = np.argsort(residuals)
     residuals, weight = residuals[order], _shares_of_rows(checked)[order]
@@ -145,4 +148,3 @@ def _draw_quantiles(ax: Axes, checked: Checked, title: str) -> None:
     ax.plot(normal, mean + spread * normal, **REFERENCE_LINE)
     label_axis(ax.xaxis, _("normal quantile"))
     label_axis(ax.yaxis, name)
-    ax.set_title(title)

@@ -6,17 +6,19 @@ from functools import partial
 
 from matplotlib.axes import Axes
 
+from sureline.assess.associations import stands_alone
+from sureline.assess.cells import codes_of
 from sureline.assess.observations import Observations
 from sureline.doors import door, option
 from sureline.errors import SurelineError
 from sureline.language import _, sentences
 from sureline.model import Model
 from sureline.names import find_column, listed
-from sureline.present.pictures.along_one import draw_along_one, draw_by_level, draw_equation, level_names
+from sureline.present.pictures.along_one import draw_along_one, draw_by_level, draw_equation, levels_to_draw
 from sureline.present.pictures.effects import Chart, draw_chart, draw_effect, level_drawings, path_drawings
 from sureline.present.pictures.figure import Drawing, annotate, chart_height
 from sureline.present.pictures.over_two import draw_over_two
-from sureline.present.pictures.view import View, features_of, levels_of
+from sureline.present.pictures.view import View, drawn_features
 
 MOST_GROUPS, MOST_PANELS = 10, 8
 
@@ -30,8 +32,8 @@ def drawings_of(model: Model, seen: Observations | None, along: Sequence[str] = 
 
 
 def _term_drawings(model: Model, seen: Observations | None) -> list[Drawing]:
-    features = features_of(model)
-    is_simple = len(features) <= 2 and len(names := _in_drawing_order(model, list(features))) == len(features)
+    features = drawn_features(model)
+    is_simple = len(features) <= 2 and len(names := _in_drawing_order(model, features)) == len(features)
     if (path := model.findings.path) and path.n_terms and (path.traces or model.spec.alpha != 0):
         return [*(_view_drawings(View(model, seen, names)) if is_simple and features else ()), *path_drawings(path)]
     if is_simple:
@@ -40,8 +42,8 @@ def _term_drawings(model: Model, seen: Observations | None) -> list[Drawing]:
         return _group_drawings(View(model, seen, names), *model.design.levels)
     drawings = [each for names in _columns_to_draw(model) for each in _partial_drawings(View(model, seen, names))]
     if left_out := len(drawings[MOST_PANELS:]):
-        last = drawings[MOST_PANELS - 1]
-        drawings[MOST_PANELS - 1 :] = [replace(last, draw=partial(_draw_last, last, left_out))]
+        note = _("{count:,} more not drawn: choose with {option}", count=left_out, option=_keyword())
+        drawings[MOST_PANELS - 1 :] = [_annotated(drawings[MOST_PANELS - 1], note)]
     chart = Chart.of(model)
     if chart.rows:
         n_series = len(chart.classes)
@@ -54,27 +56,25 @@ def _term_drawings(model: Model, seen: Observations | None) -> list[Drawing]:
 
 def _group_drawings(view: View, name: str) -> list[Drawing]:
     """A panel for each of the first groups, where an equation has too many for one."""
-    count = len(view.model.design.levels[name])
-    *first, last = (partial(draw_equation, view=replace(view, only={name: k})) for k in range(MOST_PANELS))
+    *first, last = (Drawing(partial(draw_equation, view=replace(view, only={name: k}))) for k in range(MOST_PANELS))
+    note = _("the first {count} of {total:,} levels", count=MOST_PANELS, total=len(view.model.design.levels[name]))
+    return [*first, _annotated(last, note)]
 
-    def draw_last(ax: Axes) -> None:
-        last(ax)
-        annotate(ax, _("the first {count} of {total:,} levels", count=MOST_PANELS, total=count))
 
-    return [*map(Drawing, first), Drawing(draw_last)]
+def _annotated(drawing: Drawing, note: str) -> Drawing:
+    def draw(ax: Axes) -> None:
+        drawing.draw(ax)
+        annotate(ax, note)
+
+    return replace(drawing, draw=draw)
 
 
 def _keyword() -> str:
     return "x" if door() == "python" else option("plot_x")
 
 
-def _draw_last(last: Drawing, left_out: int, ax: Axes) -> None:
-    last.draw(ax)
-    annotate(ax, _("{count:,} more not drawn: choose with {option}", count=left_out, option=_keyword()))
-
-
 def _asked(model: Model, along: Sequence[str]) -> tuple[str, ...]:
-    features, keyword = list(features_of(model)), _keyword()
+    features, keyword = drawn_features(model), _keyword()
     if not features:
         raise SurelineError(_("This model has no named features to draw along. Omit {option}.", option=keyword))
     try:
@@ -106,12 +106,12 @@ def _asked(model: Model, along: Sequence[str]) -> tuple[str, ...]:
 
 
 def _can_group(model: Model, name: str) -> bool:
-    return 0 < len(levels_of(model, name)) <= MOST_GROUPS
+    return 0 < len(codes_of(model, name)) <= MOST_GROUPS
 
 
 def _in_drawing_order(model: Model, names: Sequence[str]) -> tuple[str, ...]:
     """The column for the axis, then any that can be drawn with it: a second number, or groups."""
-    counts = {name: len(levels_of(model, name)) for name in names}
+    counts = {name: len(codes_of(model, name)) for name in names}
     if not (model.has_mean or model.design.levels):  # the perceptron's plane, even of 0/1 columns
         return tuple(names[:2])
     ordered = sorted(names, key=lambda name: (counts[name] > 0, counts[name] <= MOST_GROUPS))
@@ -121,11 +121,10 @@ def _in_drawing_order(model: Model, names: Sequence[str]) -> tuple[str, ...]:
 def _columns_to_draw(model: Model) -> list[tuple[str, ...]]:
     """The columns of the terms that no one coefficient describes: curves, powers and interactions."""
     design = model.design
-    last_names = {term: design.names.get(design.slots[term][-1]) for term in design.terms if not term.absorbed}
-    terms = (term for term, name in last_names.items() if name not in model.steps)
-    found = {frozenset(names): names for names in (_in_drawing_order(model, term.columns) for term in terms) if names}
     if model.is_equation:  # each number is drawn with any groups
         return [_asked(model, [name]) for name in design.numbers]
+    terms = (term for term in design.terms if not (term.absorbed or stands_alone(model, term)))
+    found = {frozenset(names): names for names in (_in_drawing_order(model, term.columns) for term in terms) if names}
     in_pairs = {name for names in found if len(names) == 2 for name in names}
     return [names for names in found.values() if len(names) == 2 or names[0] not in in_pairs]
 
@@ -145,19 +144,20 @@ def _view_drawings(whole: View) -> list[Drawing]:
     model, drawings = whole.model, []
     is_plane = not (model.has_mean or model.design.levels)
     for view in whole.panels():
-        counts = [0 if is_plane else len(levels_of(model, name)) for name in view.names]
+        counts = [0 if is_plane else len(codes_of(model, name)) for name in view.names]
         if not counts or counts[0]:
             n_series = len(model.outcome.class_texts) if model.family.several_scores else max([1, *counts[1:]])
-            names = level_names(view, n_series)
-            height = partial(chart_height, names, n_series, min(0.22 * n_series + 0.1, 1.5), 0.8)
+            levels = levels_to_draw(view, n_series)
+            height = partial(chart_height, [*levels], n_series, min(0.22 * n_series + 0.1, 1.5), 0.8)
             caption = _("The large points are the model's predictions of {target}.", target=model.target)
             caption = sentences(caption, _("A bar is a point's 95% interval.") if model.uncertainty else "")
-            drawings.append(Drawing(partial(draw_by_level, view=view, names=names), height, caption=caption))
+            drawings.append(Drawing(partial(draw_by_level, view=view, levels=levels), height, caption=caption))
         elif counts == [0, 0]:
             caption = _(
                 "The model's predictions of {target} over {columns}.", target=model.target, columns=listed(view.names)
             )
-            drawings.append(Drawing(partial(draw_over_two, view=view), shape=0.78, caption=caption))
+            shape = 0.78 if model.has_mean else 0.6  # the perceptron's legend is its only key, and must be in view
+            drawings.append(Drawing(partial(draw_over_two, view=view), shape=shape, caption=caption))
         else:
             caption = _(
                 "A line is the model's prediction of {target} along {column}.",

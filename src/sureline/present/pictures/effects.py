@@ -55,10 +55,8 @@ class Chart:
                 step, label = model.steps[each.name] or 1, "" if each.label is None else label_text(each.label)
                 values = [step * (each.coef if x is None else x) for x in (each.coef, each.lower, each.upper)]
                 every.setdefault(each.name, {})[label] = values
-        most = most_rows(
-            [model.design.names.get(model.design.slots[term][-1], "") for term in model.design.terms],
-            model.layout.copies,
-        )
+        names = [model.design.names.get(model.design.slots[term][-1], "") for term in model.design.terms]
+        most = most_rows(names, model.layout.copies)
         ranked, rows = _ranked(model, every), []
         largest = set(ranked[:most])
         has_headings = any(text_width(name + each[0], 9) > 200 for name, each in model.design.levels.items())
@@ -176,16 +174,14 @@ def draw_effect(ax: Axes, view: View) -> None:
 
 
 def path_drawings(path: PenaltyPath) -> list[Drawing]:
-    traces = _(
+    caption = _(
         "Each line is a term's coefficient, which a heavier penalty pulls towards zero. The dashed line is the penalty "
         "used."
     )
-    scores = _("The error on held-out rows at each penalty. Lower is better.")
-    both = [
-        Drawing(partial(draw, path=path), shape=0.75, caption=caption)
-        for draw, caption in ((_draw_traces, traces), (_draw_scores, scores))
-    ]
-    return both[: 1 + bool(path.n_folds)]
+    traces = Drawing(partial(_draw_traces, path=path), shape=0.75, caption=caption)
+    caption = _("The error on held-out rows at each penalty. Lower is better.")
+    scores = Drawing(partial(_draw_scores, path=path), shape=0.75, caption=caption)
+    return [traces, scores] if path.n_folds else [traces]
 
 
 def _draw_traces(ax: Axes, path: PenaltyPath) -> None:
@@ -216,14 +212,8 @@ def _draw_scores(ax: Axes, path: PenaltyPath) -> None:
         ax.set_ylim(low - 0.2 * (high - low), top)
     _mark_penalty(ax, path)
     label_axis(ax.yaxis, _("cross-validated {loss}", loss=LOSSES[path.measure or "log loss"]))
-    annotate(
-        ax,
-        _(
-            "{folds} folds, ± one standard error; least at alpha {alpha}",
-            folds=path.n_folds,
-            alpha=format_number(path.alpha),
-        ),
-    )
+    alpha = format_number(path.alpha)
+    annotate(ax, _("{folds} folds, ± one standard error; least at alpha {alpha}", folds=path.n_folds, alpha=alpha))
 
 
 def _mark_penalty(ax: Axes, path: PenaltyPath) -> None:

@@ -75,7 +75,7 @@ def figure_of(
 
 
 def draw_into(ax: Axes, drawings: Sequence[Drawing]) -> Figure:
-    """The user's own Axes."""
+    """The user's own Axes. Their figure's size and its other panels are left alone."""
     if len(drawings) > 1:
         raise SurelineError(
             _("This model's picture has {count} panels, so it needs its own figure. Omit ax.", count=len(drawings))
@@ -85,7 +85,8 @@ def draw_into(ax: Axes, drawings: Sequence[Drawing]) -> Figure:
     others = set(figure.axes) - {ax}
     with house_style():
         drawings[0].draw(ax)
-        lay_out_axes([each for each in figure.axes if each not in others])
+        for own in (each for each in figure.axes if each not in others):
+            _PanelLabels(own).fit()
     return figure
 
 
@@ -105,12 +106,6 @@ def lay_out(figure: Figure) -> None:
             extra[row] = max(extra.get(row, 0), panel.fit())
         figure.set_figheight(height + sum(extra.values()) / 72)
         engine.execute(figure)
-
-
-def lay_out_axes(axes: Sequence[Axes]) -> None:
-    """In the user's own figure, whose size and other panels are left alone."""
-    for ax in axes:
-        _PanelLabels(ax).fit()
 
 
 def title_legend(ax: Axes, title: str) -> None:

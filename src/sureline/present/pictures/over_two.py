@@ -7,19 +7,9 @@ from matplotlib.ticker import MaxNLocator
 
 from sureline.arrays import AnyArray, Matrix
 from sureline.language import _
+from sureline.present.pictures import style
 from sureline.present.pictures.figure import annotate, title_legend
-from sureline.present.pictures.style import (
-    BLUE,
-    GREY,
-    INK,
-    ORANGE,
-    VERMILION,
-    class_colours,
-    class_labels,
-    scatter,
-    scatter_classes,
-    sizes_for,
-)
+from sureline.present.pictures.style import BLUE, GREY, INK, ORANGE, VERMILION, scatter
 from sureline.present.pictures.text import literal
 from sureline.present.pictures.view import View, label_feature, label_response, values_of
 
@@ -75,9 +65,8 @@ def _draw_surface(ax: Axes, view: View, mesh: Mesh, mean: Matrix) -> None:
 def _draw_regions(ax: Axes, view: View, mesh: Mesh, shares: AnyArray) -> None:
     """Each class where it is the likeliest."""
     labels, (runner_up, top) = view.model.outcome.class_texts, np.sort(shares, axis=0)[-2:]
-    for label, colour, own in zip(
-        labels, class_colours(len(labels), view.model.family.kind.is_ordered), shares, strict=True
-    ):
+    colours = style.class_colours(len(labels), view.model.family.kind.is_ordered)
+    for label, colour, own in zip(labels, colours, shares, strict=True):
         with np.errstate(all="ignore"):  # logarithms are nearly straight between the points of the mesh
             lead = np.log(own / np.where(own == top, runner_up, top)).clip(-700, 700)
         if (lead > 0).any():
@@ -114,11 +103,11 @@ def _draw_margin(ax: Axes, view: View, mesh: Mesh, scores: Matrix) -> None:
         _contour(ax, mesh, scores, [-edge, edge], "dashed", _("margin {margin:.3g}", margin=verdict.margin))
 
 
-def _contour(ax: Axes, mesh: Mesh, scores: Matrix, levels: list[float], style: str, label: str) -> None:
+def _contour(ax: Axes, mesh: Mesh, scores: Matrix, levels: list[float], dashes: str, label: str) -> None:
     if any(np.nanmin(scores) < level < np.nanmax(scores) for level in levels):
-        width = 1.8 if style == "solid" else 1
-        ax.contour(*mesh, scores, levels=levels, colors=INK, linestyles=style, linewidths=width).set_gid(label)
-        ax.plot([], [], color=INK, linestyle=style, linewidth=width, label=label)
+        width = 1.8 if dashes == "solid" else 1
+        ax.contour(*mesh, scores, levels=levels, colors=INK, linestyles=dashes, linewidths=width).set_gid(label)
+        ax.plot([], [], color=INK, linestyle=dashes, linewidth=width, label=label)
 
 
 def _draw_outcomes(ax: Axes, view: View) -> None:
@@ -127,17 +116,15 @@ def _draw_outcomes(ax: Axes, view: View) -> None:
     assert seen is not None
     x, y = (values_of(shown, name) for name in view.names)
     if not model.family.kind.takes_labels:
-        style = {"cmap": SHARE_COLOURS, "vmin": 0, "vmax": 1, "alpha": 1, "edgecolors": INK, "linewidths": 0.5}
-        scatter(ax, x, y, len(x), c=shown.y, s=sizes_for(shown.weight), label=_("observed share"), **style)
+        look = {"cmap": SHARE_COLOURS, "vmin": 0, "vmax": 1, "alpha": 1, "edgecolors": INK, "linewidths": 0.5}
+        scatter(ax, x, y, len(x), c=shown.y, s=style.sizes_for(shown.weight), label=_("observed share"), **look)
         return
     classes = model.outcome.class_texts
-    scatter_classes(ax, x, y, shown.y, model.target, classes, model.family.kind.is_ordered)
-    if model.outcome.positive is not None and class_labels(model.target, classes) == classes:
+    style.scatter_classes(ax, x, y, shown.y, model.target, classes, model.family.kind.is_ordered)
+    if model.outcome.positive is not None and style.class_labels(model.target, classes) == classes:
         title_legend(ax, literal(model.target))
     # The witnesses are known by their positions, which mean nothing in another table.
     if verdict is not None and verdict.witness and seen.data.n_rows == model.findings.reading.n_rows:
         witnesses = seen.at(verdict.witness)
         x, y = (values_of(witnesses, name) for name in view.names)
-        ax.plot(
-            x, y, "o", markersize=13, markeredgewidth=2, label=_("no line separates these"), mfc="none", mec=VERMILION
-        )
+        ax.plot(x, y, "o", markersize=13, mew=2, label=_("no line separates these"), mfc="none", mec=VERMILION)

@@ -11,10 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
 from sureline.arrays import AnyArray, Mask, Matrix, Vector
-from sureline.assess.observations import Observations, class_shares
+from sureline.assess.cells import codes_of, is_logged, kind_of, value_text
+from sureline.assess.observations import Observations
 from sureline.assess.validation import ExpandedRows, expand_counts
 from sureline.design.block import Block
-from sureline.formatting import digits_between, format_amount, format_value
 from sureline.formula.tree import LOG_BASES, column
 from sureline.language import _, pgettext
 from sureline.model import Model, Prediction
@@ -25,7 +25,6 @@ from sureline.present.pictures.figure import title_legend
 from sureline.present.pictures.style import BLUE, MOST_POINTS, class_colours, colour_of, marker_of
 from sureline.present.pictures.text import is_whole, label_axis, literal
 from sureline.table.sampling import scattered
-from sureline.table.table import Column
 
 MOST_HELD_NAMED = 4
 
@@ -38,8 +37,8 @@ class View:
     only: Mapping[str, float] = field(default_factory=dict)  # the level of the rows shown, in one of several panels
 
     @cached_property
-    def features(self) -> dict[str, Column]:
-        return features_of(self.model)
+    def features(self) -> list[str]:
+        return drawn_features(self.model)
 
     @cached_property
     def exposures(self) -> list[str]:
@@ -67,8 +66,13 @@ class View:
         ranges = (orders[name] for name in (*names, *varying) if name in design.levels)
         cells = np.array(list(islice(product(*ranges), 10_000))).T
         tried = dict(zip([*names, *(name for name in varying if name in design.levels)], cells, strict=True))
-        first = int(self._rows_at(held | tried).is_known.argmax())
+        first = int(model.rows_at(held | tried).is_known.argmax())
         return held | {name: int(tried[name][first]) for name in names}
+
+    @property
+    def groups(self) -> set[str]:
+        """The columns that only group random effects. In year + (1 | year), the year does more."""
+        return {*self.model.design.only_groups} - {*self.model.design.numbers}
 
     @property
     def is_adjusted(self) -> bool:
@@ -78,11 +82,8 @@ class View:
     @property
     def moves_rows(self) -> bool:
         """Whether `heights` are more than the observed values, or the observed rates."""
-        return (
-            self.seen is not None
-            and not self.model.family.kind.predicts_probability
-            and len(self.held) > len(self.exposures)
-        )
+        is_number = not self.model.family.kind.predicts_probability
+        return self.seen is not None and is_number and len(self.held) > len(self.exposures)
 
     @cached_property
     def sample(self) -> Block | None:
@@ -109,7 +110,7 @@ class View:
 
     def rows(self, settings: Mapping[str, Any]) -> Block:
         """Made-up rows. `settings` gives each column that varies a value, or one for each row."""
-        return self._rows_at({**self.held, **self.only, **settings})
+        return self.model.rows_at({**self.held, **self.only, **settings})
 
     @cached_property
     def _of_population(self) -> "View":
@@ -133,17 +134,11 @@ class View:
         model = self.model
         if not self.is_adjusted:
             return model.observed(block)
-        there = self.rows({name: values_of(block, name) for name in (*self.names, *model.design.only_groups)})
+        there = self.rows({name: values_of(block, name) for name in (*self.names, *self.groups)})
         shift = Prediction(model, there).scores - Prediction(model, block).scores
         shift[np.isfinite(shift) & (block.y == 0) & model.family.can_escape] = 0  # its own rate may be zero
         moved = block.y * np.exp(shift) if model.family.is_log_linear else block.y + shift
         return model.in_own_units(moved * model.outcome.scale)
-
-    def is_logged(self, name: str) -> bool:
-        """Whether the model knows this column only through its logarithm."""
-        nodes = [node for term in self.model.design.terms for each in term.numbers for node in each.expression.walk()]
-        logged = sum(node.op in LOG_BASES and node.args == (column(name),) for node in nodes)
-        return 0 < logged == nodes.count(column(name))
 
     def is_whole(self, name: str) -> bool:
         """Whether the column counts, as years do, so that a tick between its values would mean nothing."""
@@ -159,7 +154,7 @@ class View:
         """Evenly along the column's axis, over the fitted rows and those shown, and a share `pad` beyond."""
         ends = np.array([self.model.extents[name].low, self.model.extents[name].high])
         values = np.append(ends, [] if self.shown is None else values_of(self.shown, name))
-        logged = self.is_logged(name)
+        logged = is_logged(self.model, name)
         values = np.log(values[values > 0]) if logged else values
         beyond = pad * (np.ptp(values) or 20)
         places = np.linspace(values.min() - beyond, values.max() + beyond, count)
@@ -195,64 +190,33 @@ class View:
             parts.append(_("no interval where it would rest on one or two clusters"))
         seen, sample = self.seen, self.sample
         if draws_rows and seen is not None and sample is not None and self.shown is not None:
-            is_thinned = len(self.shown) < len(sample) or not seen.data.is_small
-            parts += [
-                _("{count:,} of {total:,} rows drawn", count=len(self.shown), total=seen.data.n_rows)
-            ] * is_thinned
+            if len(self.shown) < len(sample) or not seen.data.is_small:
+                parts.append(_("{count:,} of {total:,} rows drawn", count=len(self.shown), total=seen.data.n_rows))
             if self._expanded and self._expanded.is_reweighted:
                 parts.append(_("a rare class has more than its share of the points"))
         return "; ".join(parts)
 
     def _setting(self, name: str, value: float) -> str:
-        design = self.model.design
-        if name in design.levels:
-            return f"{name} = {design.levels[name][int(value)]}"
-        kind = next(each.kind for each in design.columns if each.name == name)
-        extent = self.model.extents[name]
-        value = round(value) if kind == "date" and extent.high - extent.low > 30 else value
-        return f"{name} = {format_amount(value, kind, digits_between(extent.low, extent.high))}"
-
-    def _rows_at(self, settings: Mapping[str, Any]) -> Block:
-        design, n = self.model.design, max(map(np.size, settings.values()), default=1)
-        full = {name: np.broadcast_to(value, n) for name, value in settings.items()}
-        codes: Any = {name: full[name].astype(np.intp) for name in design.levels if name in full}
-        for name in codes.keys() & design.numbers.keys():  # C(x) and x, in one formula
-            full[name] = np.array(design.levels[name], dtype=np.float64)[codes[name]]
-        return self.model.rows_at(full, codes)
+        extent = self.model.extents.get(name)
+        is_daily = extent and kind_of(self.model, name) == "date" and extent.high - extent.low > 30
+        return f"{name} = {value_text(self.model, name, round(value) if is_daily else value)}"
 
     def panels(self) -> list["View"]:
         """Colour tells classes apart, so several classes get a panel for each level of a second column."""
         if len(self.names) < 2 or not self.model.family.several_scores:
             return [self]
         first, second = self.names
-        levels = levels_of(self.model, second).values()
-        return [replace(self, names=(first,), only={second: value}) for value in levels] or [self]
+        return [replace(self, names=(first,), only={second: value}) for value in codes_of(self.model, second)] or [self]
 
 
-def features_of(model: Model) -> dict[str, Column]:
+def drawn_features(model: Model) -> list[str]:
     """The columns that terms are made from, in the formula's order. An exposure or an absorbed column is none."""
-    design = model.design
-    columns = {each.name: each for each in sorted(design.columns, key=lambda each: each.kind == "category")}
-    return {name: columns[name] for term in design.terms if not term.absorbed for name in term.columns}
-
-
-def levels_of(model: Model, name: str) -> dict[str, float]:
-    """Each level's text and its code; or the two values of a column such as 0/1. Other numbers have none."""
-    if name in model.design.levels:
-        return {level: k for k, level in enumerate(model.design.levels[name])}
-    extent = model.extents[name]
-    ends = (extent.low, extent.high) if extent.is_binary else ()
-    return {format_value(value, features_of(model)[name].kind, 15): value for value in ends}
+    return list(dict.fromkeys(name for term in model.design.terms if not term.absorbed for name in term.columns))
 
 
 def values_of(block: Block, name: str) -> AnyArray:
-    """As `levels_of` codes them."""
+    """As `codes_of` has them."""
     return block.levels[name] if name in block.design.levels else block.values(column(name))
-
-
-def observed_shares(model: Model, block: Block) -> Matrix:
-    """Rows x classes where there are several scores; otherwise one column, the target in its own units."""
-    return class_shares(block) if model.family.several_scores else model.observed(block)[:, None]
 
 
 @dataclass(frozen=True)
@@ -282,8 +246,10 @@ def series_of(ax: Axes, view: View) -> list[Series]:
         return [Series()]
     name, remarks = view.names[1], [_("medians")] * (model.inverse is not None) + [_("rows adjusted")] * view.moves_rows
     title_legend(ax, literal(f"{name} ({'; '.join(remarks)})" if remarks else name))
-    levels = enumerate(levels_of(model, name).items())
-    return [Series(literal(label), colour_of(k), marker_of(k), {name: value}) for k, (label, value) in levels]
+    return [
+        Series(literal(value_text(model, name, code)), colour_of(k), marker_of(k), {name: code})
+        for k, code in enumerate(codes_of(model, name))
+    ]
 
 
 def label_response(axis: Axis, view: View) -> None:
@@ -293,4 +259,4 @@ def label_response(axis: Axis, view: View) -> None:
 
 
 def label_feature(axis: Axis, view: View, name: str) -> None:
-    label_axis(axis, name, view.features[name].kind, log=view.is_logged(name), whole=view.is_whole(name))
+    label_axis(axis, name, kind_of(view.model, name), log=is_logged(view.model, name), whole=view.is_whole(name))

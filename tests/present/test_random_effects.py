@@ -140,3 +140,13 @@ def test_cooks_distance_is_of_the_fixed_coefficients():
     moves = [fitted(np.arange(180) != k) - fitted(slice(None)) for k in (0, 59)]
     expected = [each @ X.T @ np.linalg.solve(V, X) @ each / 2 for each in moves]
     assert list(model.residuals(SLEEP)["cooks_distance"][[0, 59]]) == pytest.approx(expected, rel=1e-6)
+
+
+def test_a_number_that_also_groups_the_rows_is_held_like_any_other():
+    table = SLEEP.assign(year=2000 + pd.factorize(SLEEP.subject)[0])
+    model = sureline.fit("reaction_ms ~ day + year + (1 | year)", table)
+    (ax,) = model.plot(table, x="day").axes
+    assert all(200 < line.get_ydata().mean() < 400 for line in ax.lines if len(line.get_ydata()))
+    line = np.polyfit(*ax.lines[0].get_data(), 1)
+    x, y = np.asarray(ax.collections[0].get_offsets()).T
+    assert np.sort(y - np.polyval(line, x)) == pytest.approx(np.sort(table.reaction_ms - model.predict(table)))
