@@ -98,9 +98,9 @@ def _drafted(problem: Problem, table: Table) -> tuple[Draft, Dataset]:
 
         draft = Draft(fit_equation(problem))
     elif recipe == "mixed":
-        from sureline.fitting.mixed import fit_mixed
+        from sureline.fitting.mixed import draft_mixed
 
-        draft = Draft(fit_mixed(problem))
+        draft = draft_mixed(problem)
     else:
         draft = Draft(fit_perceptron(problem)) if recipe == "perceptron" else _by_newton(problem, recipe == "curves")
     if not np.isfinite(draft.model.user_coef).all():

@@ -24,12 +24,13 @@ from sureline.fitting.curves.fitted import CurveFit, StraightFit, fit_straight
 from sureline.fitting.curves.recipe import curve_estimate, wants_curves
 from sureline.fitting.curves.search import Search
 from sureline.fitting.curves.terms import Curve, find_curves
+from sureline.fitting.draft import Draft
 from sureline.fitting.problem import Estimate, Mixed, Problem, kept_blocks
 from sureline.fitting.recipes.blame import blame
 from sureline.fitting.recipes.identify import identify
 from sureline.fitting.recipes.likelihood import total_events
 from sureline.fitting.recipes.straight import middle_start
-from sureline.fitting.results.conclude import conclude
+from sureline.fitting.results.conclude import draft_of
 from sureline.fitting.results.covariance import choose_errors
 from sureline.fitting.results.statistics import Statistics, target_sums
 from sureline.formula.tree import Bar
@@ -113,8 +114,11 @@ class Optimum:
         return self.fixed_edf + float(sum(each.trace() for each in self.equations.restricted_edf))
 
 
-def fit_mixed(problem: Problem) -> Model:
-    model = conclude(_estimate(problem))
+def draft_mixed(problem: Problem) -> Draft:
+    return draft_of(_estimate(problem)).later(_with_boundary_notes)
+
+
+def _with_boundary_notes(model: Model) -> Model:
     notes = (*model.findings.notes, *(note for spread in model.spreads for note in _boundary_notes(model, spread)))
     return replace(model, findings=replace(model.findings, notes=notes))
 

@@ -6,8 +6,9 @@ from functools import partial
 
 from sureline.errors import SurelineError
 from sureline.families import FAMILIES
-from sureline.fitting.resolve import arithmetic_in, bound_equation, parsed, role_expression
+from sureline.fitting.resolve import arithmetic_in, bound_equation, role_expression
 from sureline.fitting.subset import condition_columns
+from sureline.formula.grammar import parse_formula
 from sureline.formula.tree import ARITHMETIC, BARS, Node, call, column
 from sureline.language import _, ngettext, sentences
 from sureline.names import column_key, listed, name_key
@@ -20,18 +21,18 @@ _OF_NUMBERS = {*ARITHMETIC, "poly", "offset"} - {"+", "-", "*", "/", "^", "neg"}
 
 def has_dot(spec: Spec) -> bool:
     """Whether the terms stand for every other column."""
-    return any(node.op == "." for node in parsed(spec.formula).walk()) if spec.formula else not spec.features
+    return any(node.op == "." for node in parse_formula(spec.formula).walk()) if spec.formula else not spec.features
 
 
 def is_equation(spec: Spec) -> bool:
-    return spec.formula is not None and parsed(spec.formula).op == "="
+    return spec.formula is not None and parse_formula(spec.formula).op == "="
 
 
 def for_reading(spec: Spec, names: Sequence[str]) -> Spec:
     """With an equation as a formula of the same columns, since only the table's `names` tell those from parameters."""
     if not is_equation(spec):
         if _may_have_parameters(spec):
-            _refuse_parameters(parsed(spec.formula).args[1], names)
+            _refuse_parameters(parse_formula(spec.formula).args[1], names)
         return spec
     formula = bound_equation(str(spec.formula), tuple(names), (*spec.start, *spec.bounds))
     terms = tuple((call("I", each) if each.op == "column" else each,) for (each,) in formula.terms)
@@ -40,7 +41,7 @@ def for_reading(spec: Spec, names: Sequence[str]) -> Spec:
 
 def _may_have_parameters(spec: Spec) -> bool:
     """R's nls takes an equation with ~, and its parameters would here be reported as missing columns."""
-    ops = {node.op for node in parsed(spec.formula).args[1].walk()} if spec.formula else set()
+    ops = {node.op for node in parse_formula(spec.formula).args[1].walk()} if spec.formula else set()
     return bool(ops & {"*", "/", "^", "exp"}) and not ops & {"I", "or", *BARS}
 
 
@@ -63,7 +64,7 @@ def _refuse_parameters(right: Node, names: Sequence[str]) -> None:
 
 
 def named_columns(spec: Spec) -> list[str]:
-    return parsed(spec.formula).columns if spec.formula else list(spec.features)
+    return parse_formula(spec.formula).columns if spec.formula else list(spec.features)
 
 
 def used_columns(spec: Spec, table: Table) -> list[str]:
@@ -78,14 +79,14 @@ def used_columns(spec: Spec, table: Table) -> list[str]:
 
 def _only_after_bars(spec: Spec) -> list[str]:
     """Codes such as 0012 and A7 are then read as they are written."""
-    nodes = list(parsed(spec.formula).walk()) if spec.formula else []
+    nodes = list(parse_formula(spec.formula).walk()) if spec.formula else []
     after = [each for node in nodes if node.op in ("|", *BARS) for each in node.args[1].walk() if each.op == "column"]
     return [each.name for each in dict.fromkeys(after) if after.count(each) == nodes.count(each)]
 
 
 def _only_coded(spec: Spec) -> tuple[str, ...]:
     """The columns that the formula names nowhere but inside C()."""
-    nodes = list(parsed(spec.formula).walk()) if spec.formula else []
+    nodes = list(parse_formula(spec.formula).walk()) if spec.formula else []
     coded = [name for node in nodes if node.op == "C" for name in node.columns]
     return tuple(name for name in coded if coded.count(name) == nodes.count(column(name)))
 
@@ -99,8 +100,8 @@ def numeric_columns(spec: Spec, arithmetic: list[Node]) -> tuple[str, ...]:
     """Those that a function of the formula, or this other arithmetic, takes as numbers."""
     nodes = list(arithmetic)
     if spec.formula and spec.family in FAMILIES and not FAMILIES[spec.family].kind.takes_labels:
-        nodes.append(parsed(spec.formula).args[0])
-    for node in parsed(spec.formula).walk() if spec.formula else ():
+        nodes.append(parse_formula(spec.formula).args[0])
+    for node in parse_formula(spec.formula).walk() if spec.formula else ():
         if node.op in _OF_NUMBERS or (node.op == "^" and node.args[0].op == "column"):
             nodes.append(node)
         elif node.op == "s":

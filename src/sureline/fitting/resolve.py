@@ -9,6 +9,9 @@ from sureline.errors import SurelineError
 from sureline.fitting.frame import require_numbers
 from sureline.fitting.subset import with_dates
 from sureline.formatting import Kind
+from sureline.formula.equation import bind
+from sureline.formula.expand import expand
+from sureline.formula.grammar import parse_expression, parse_formula
 from sureline.formula.tree import Formula, Node, call, column, number, straight_products, with_groups_as_labels
 from sureline.language import _
 from sureline.names import find_column
@@ -57,17 +60,8 @@ def resolve(spec: Spec, table: Table, without: Collection[str] = ()) -> Resolved
 
 
 @lru_cache(32)
-def parsed(formula: str) -> Node:
-    from sureline.formula.grammar import parse_formula  # lark loads only for a formula
-
-    return parse_formula(formula)
-
-
-@lru_cache(32)
 def bound_equation(formula: str, names: tuple[str, ...], declared: tuple[str, ...]) -> Formula:
-    from sureline.formula.equation import bind
-
-    return bind(parsed(formula), names, declared)
+    return bind(parse_formula(formula), names, declared)
 
 
 def role_expression(text: str, names: Sequence[str]) -> Node:
@@ -79,8 +73,6 @@ def role_expression(text: str, names: Sequence[str]) -> Node:
 
 def arithmetic_in(text: str) -> Node | None:
     """None if it cannot be read, as it may be a misspelt name. Text that starts with 1/ is never taken for one."""
-    from sureline.formula.grammar import parse_expression
-
     if text.strip().isdecimal():  # the same in every row, as trials often are
         return number(int(text))
     try:
@@ -92,9 +84,7 @@ def arithmetic_in(text: str) -> Node | None:
 
 
 def _of_formula(spec: Spec, kinds: dict[str, Kind], taken: set[str], roles: dict[Role, Node]) -> Resolved:
-    from sureline.formula.expand import expand
-
-    tree, names = parsed(spec.formula), list(kinds)
+    tree, names = parse_formula(spec.formula), list(kinds)
     left, right = tree.args
     if "target" in roles and len(left.columns) != 1:
         raise SurelineError(

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.families import MODELS, Family
-from sureline.fitting.resolve import parsed
+from sureline.formula.grammar import parse_formula
 from sureline.formula.tree import BARS, Bar, call, column
 from sureline.language import _, sentences
 from sureline.names import listed, name_key
@@ -36,12 +36,12 @@ def _models_but(*allowed: str) -> str:
 
 
 def _as_terms(spec: Spec) -> str:
-    terms = " + ".join(call("C", column(name)).text() for name in parsed(spec.formula).args[1].args[1].columns)
+    terms = " + ".join(call("C", column(name)).text() for name in parse_formula(spec.formula).args[1].args[1].columns)
     return _("Where each level has many rows, write + {terms} in place of the bar and what follows it.", terms=terms)
 
 
 def _as_terms_or_random(spec: Spec) -> str:
-    bars = " + ".join(str(Bar((), (name,))) for name in parsed(spec.formula).args[1].args[1].columns)
+    bars = " + ".join(str(Bar((), (name,))) for name in parse_formula(spec.formula).args[1].args[1].columns)
     if spec.family == "ordinal" or spec.order:
         return _as_terms(spec)
     return sentences(_as_terms(spec), _("Where each has few, write + {bars} for random effects.", bars=bars))
@@ -230,8 +230,8 @@ def _features(spec: Spec, family: Family | None, weights: WeightKind | None) -> 
     if spec.cluster and spec.alpha != "auto":
         found["cluster with a fixed alpha"] = found["cluster"]
     if spec.formula is not None:
-        right = parsed(spec.formula).args[1]
-        if parsed(spec.formula).op == "=":
+        right = parse_formula(spec.formula).args[1]
+        if parse_formula(spec.formula).op == "=":
             found["an equation"] = _EQUATION
         for curve in (node for node in right.walk() if node.op == "s"):
             found["s()"] = curve.text()

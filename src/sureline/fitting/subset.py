@@ -18,6 +18,7 @@ from sureline.arrays import AnyArray, Indices, Vector
 from sureline.errors import SurelineError
 from sureline.formatting import EPOCH, Kind
 from sureline.formula.functions import shown
+from sureline.formula.grammar import parse_condition
 from sureline.formula.tree import COMPARISONS, CONDITIONS, Node, call, column, number
 from sureline.language import _, sentences
 from sureline.names import find_column, listed
@@ -81,7 +82,6 @@ def with_dates(node: Node, kinds: Mapping[str, Kind]) -> Node:
 
 def _resolved(where: str, names: Sequence[str]) -> Node:
     """In the table's own names. A word after == or != that names no column is a label, as a shell leaves 'F'."""
-    from sureline.formula.grammar import parse_condition  # lark loads only when it is needed
 
     def named(node: Node, may_be_label: bool = False) -> Node:
         if node.op != "column":

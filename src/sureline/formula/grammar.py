@@ -78,6 +78,7 @@ _UNSUPPORTED = {
 _OTHER_MODEL = re.compile(rf"(?<!{_LETTER})({'|'.join(_UNSUPPORTED)})\s*\(", re.IGNORECASE)
 
 
+@lru_cache(32)
 def parse_formula(text: str) -> Node:
     """The tree of `target ~ terms`, or of `target = arithmetic`.
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from sureline.arrays import Matrix, Vector
+from sureline.linalg.root import of_eigenvalues
 
 Adjustment = Literal["holm", "tukey", "dunnett", "none"]
 Tail = Callable[[Vector], Vector]  # the chance that the largest of some normal statistics is beyond each |z|
@@ -47,7 +48,9 @@ def dunnett(correlation: Matrix) -> Tail:
     n_points = min(2**23 / count, 2**18) * min(5 * gap, 1)  # the less there is to measure, the fewer it takes
     points = qmc.Sobol(count, bits=64, rng=0).random_base2(max(int(np.log2(n_points)), 12))
     normal, shares = special.ndtri(points), special.ndtr(np.linspace(-3, 3.3, 43))
-    own, like = (np.quantile(np.abs(normal @ _root(each)).max(axis=1), shares) for each in (correlation, fitted))
+    # The symmetric roots of like matrices turn a point alike.
+    roots = (of_eigenvalues(each, lambda values: np.sqrt(np.maximum(values, 0))) for each in (correlation, fitted))
+    own, like = (np.quantile(np.abs(normal @ root).max(axis=1), shares) for root in roots)
     return lambda z: tail(z + np.interp(z, [0, *own, 2 * Z[-1]], [0, *(like - own), 0]))
 
 
@@ -85,9 +88,3 @@ def _interpolated(tabulated: Vector) -> Tail:
 
     log_ratio = CubicSpline(Z, np.log(tabulated / special.ndtr(-Z)))
     return lambda z: np.asarray(special.ndtr(-z) * np.exp(log_ratio(np.minimum(z, Z[-1]))))
-
-
-def _root(correlation: Matrix) -> Matrix:
-    """The symmetric one, so that like matrices turn a point alike."""
-    values, vectors = np.linalg.eigh(correlation)
-    return np.asarray(vectors * np.sqrt(np.maximum(values, 0)) @ vectors.T)

@@ -11,8 +11,9 @@ import numpy as np
 from sureline.errors import SurelineError
 from sureline.fitting.frame import to_read
 from sureline.fitting.request import for_reading, has_dot, label_columns, named_columns, numeric_columns
-from sureline.fitting.resolve import parsed, role_expression
+from sureline.fitting.resolve import role_expression
 from sureline.fitting.subset import condition_columns, subset
+from sureline.formula.grammar import parse_formula
 from sureline.formula.tree import column
 from sureline.jobs.data import Data, Files, Wanted
 from sureline.language import _
@@ -88,7 +89,7 @@ class InMemory(Data):
                 return matrix_table(X, self.y, self.weight, self.threads)
             return self._table(X, cleanup, label_columns(spec))
         if (offered := self._names()) is not None:
-            given = () if self.y is None else parsed(spec.formula).args[0].columns
+            given = () if self.y is None else parse_formula(spec.formula).args[0].columns
             spec = for_reading(spec, [*offered, *(name for name in given if name not in offered)])
         if has_dot(spec):
             table = self._table(X, cleanup, label_columns(spec))
@@ -143,7 +144,7 @@ class InMemory(Data):
     def _named_in(self, spec: Spec) -> Any:
         if (names := self._names()) is None:
             return self.X
-        given = () if self.y is None else parsed(spec.formula).args[0].columns
+        given = () if self.y is None else parse_formula(spec.formula).args[0].columns
         wanted = [name for name in named_columns(spec) if name not in given]
         wanted += [name for text in spec.roles.values() for name in role_expression(text, names).columns]
         return self._select(wanted + condition_columns(spec.where, names), names)

@@ -228,7 +228,7 @@ class Factor:
 
         Without `crosses`, those with the rest are left at zero.
         """
-        of_rest, groupings = gram_of(self.rest.on_all_slots(self.rest.inverse).T), []
+        of_rest, groupings = self.rest._inverse_matrix(), []
         # Gathering a level's entries one by one pays only while it meets few of the rest's slots.
         followings = [dense(each) if 25 * each.size > math.prod(each.shape) else each for each in self._following]
         for k, (blocks, rows) in enumerate(zip(self.gram.groupings, self._local_rows, strict=True)):
@@ -242,6 +242,13 @@ class Factor:
             crossed = product_like(following, of_rest, blocks.crossed) if crosses else blocks.crossed * 0.0
             groupings.append(blocks.with_parts(crossed, np.concatenate(local, axis=2)))
         return Gram(of_rest, tuple(groupings))
+
+    def _inverse_matrix(self) -> Matrix:
+        """By slot, without groupings. A triangle's product with its transpose takes a third of a square's work."""
+        upper = lapack.dlauum(self.inverse)[0] if len(self.free) else self.triangle
+        matrix = upper + upper.T
+        np.fill_diagonal(matrix, upper.diagonal())
+        return self.on_all_slots(self.on_all_slots(matrix).T)
 
     def with_rest(self, triangle: Matrix, free: Indices | None = None) -> "Factor":
         """With a triangle from QR of the rows about their levels' means. It may lack its last rows."""

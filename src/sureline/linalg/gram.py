@@ -8,6 +8,7 @@ The layout is that of MixedModels.jl.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -161,7 +162,7 @@ class Gram:
 
     def enclosing(self, k: int) -> Iterator[tuple[int, Indices, slice]]:
         """For each grouping that grouping k is nested in: its index, each level's level of it, its `local` columns."""
-        widths = np.cumsum([0, *(blocks.slots.shape[1] for blocks in self.groupings[:k:-1])]).tolist()
+        widths = [0, *accumulate(blocks.slots.shape[1] for blocks in self.groupings[:k:-1])]
         levels: Any = slice(None)
         for outer in range(k + 1, len(self.groupings)):
             parents = self.groupings[outer - 1].parents

@@ -187,3 +187,18 @@ def dense_root(root: Root) -> Matrix:
 def square_root(wide: Matrix) -> Matrix:
     """A root of wide @ wide.T that is no wider than it is tall."""
     return np.asarray(np.linalg.qr(wide.T, mode="r")).T if wide.shape[1] > len(wide) else wide
+
+
+def of_eigenvalues(symmetric: Matrix, function: Callable[[Vector], Vector]) -> Matrix:
+    """A function of a matrix, such as its symmetric square root."""
+    values, vectors = np.linalg.eigh(symmetric)
+    return np.asarray(vectors * function(values) @ vectors.T)
+
+
+def diagonal_of(*blocks: Matrix) -> Matrix:
+    """SciPy's `block_diag` would take a tenth of a small fit's time."""
+    matrix, done = np.zeros((sum(map(len, blocks)),) * 2), 0
+    for each in blocks:
+        own = slice(done, done := done + len(each))
+        matrix[own, own] = each
+    return matrix

@@ -6,14 +6,13 @@ from functools import cached_property
 from itertools import combinations
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.design import Design
 from sureline.design.groupings import Grouping
 from sureline.design.units import to_user_units
-from sureline.linalg.root import placed
+from sureline.linalg.root import diagonal_of, placed
 
 
 @dataclass(frozen=True)
@@ -115,6 +114,4 @@ class RandomEffects:
 
 def _to_user_units(grouping: Grouping) -> Matrix:
     designs = [Design((), each.terms, each.intercept) for each in grouping.effects]
-    return np.asarray(
-        block_diag(*(to_user_units(d, np.eye(d.n_slots))[np.ix_(d.candidates, d.candidates)] for d in designs))
-    )
+    return diagonal_of(*(to_user_units(d, np.eye(d.n_slots))[np.ix_(d.candidates, d.candidates)] for d in designs))

@@ -23,9 +23,10 @@ from sureline.design.quadratic import NotFiniteError, Quadratic, total_quadratic
 from sureline.families import Family
 from sureline.families.links import Derivatives
 from sureline.linalg.gram import Gram
+from sureline.linalg.root import diagonal_of
 from sureline.solvers.newton import Local, SecondOrder, minimise
 from sureline.solvers.theta import at_shape
-from sureline.solvers.variances import Equations, Slopes, diagonal_of
+from sureline.solvers.variances import Equations, Slopes
 from sureline.table.rows import Rows, add_each
 
 MODE_TOLERANCE = 1e-8

@@ -7,19 +7,20 @@ eigenvalue of A that passes through zero. Each criterion has an exact gradient, 
 information (Gilmour, Thompson and Cullis 1995, Biometrics 51), corrected by BFGS.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import accumulate
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.design import Design
 from sureline.design.quadratic import Quadratic
 from sureline.linalg.factor import Factor, cholesky
 from sureline.linalg.gram import Gram
+from sureline.linalg.root import diagonal_of, of_eigenvalues
 from sureline.linalg.sparse import AnyMatrix, Sum, is_dense, level_times, sparse_matrix
 from sureline.solvers.newton import Local, SecondOrder, Trail, minimise
 from sureline.solvers.penalty import Precision
@@ -111,9 +112,9 @@ class Component:
     def scaled(self, edf: Matrix, squares: Matrix) -> "Component":
         """MacKay's (1992) fixed point: the effects' squares over their effective degrees of freedom."""
         mask = self.basis.any(axis=0)
-        half = _of_eigenvalues(edf * mask, lambda values: np.maximum(values, 1e-300) ** -0.5)
-        ratio = _of_eigenvalues(half @ (squares * mask) @ half, lambda values: values.clip(0.02, 1e4))
-        root = _of_eigenvalues(self.root @ ratio @ self.root, lambda values: np.abs(values) ** 0.5)
+        half = of_eigenvalues(edf * mask, lambda values: np.maximum(values, 1e-300) ** -0.5)
+        ratio = of_eigenvalues(half @ (squares * mask) @ half, lambda values: values.clip(0.02, 1e4))
+        root = of_eigenvalues(self.root @ ratio @ self.root, lambda values: np.abs(values) ** 0.5)
         return replace(self, theta=(self.basis * root).sum(axis=(1, 2)) / self.basis.sum(axis=(1, 2)))
 
 
@@ -125,11 +126,6 @@ def own_blocks(gram: Gram, span: slice, k: int) -> AnyArray:
     slots = np.arange(span.start, span.stop).reshape(k, -1).T
     rows, columns = np.maximum(slots[:, :, None], slots[:, None]), np.minimum(slots[:, :, None], slots[:, None])
     return np.asarray(gram.held[rows.ravel(), columns.ravel()]).reshape(rows.shape)
-
-
-def _of_eigenvalues(symmetric: Matrix, function: Callable[[Vector], Vector]) -> Matrix:
-    values, vectors = np.linalg.eigh(symmetric)
-    return np.asarray(vectors * function(values) @ vectors.T)
 
 
 @dataclass(frozen=True)
@@ -146,8 +142,8 @@ class Variances:
         return np.concatenate([each.theta for each in self.components])
 
     def at(self, theta: Vector) -> "Variances":
-        parts = np.split(theta, np.cumsum([len(each.theta) for each in self.components[:-1]], dtype=np.intp))
-        return Variances([replace(each, theta=own) for each, own in zip(self.components, parts, strict=True)])
+        ends = zip(self.components, accumulate(len(each.theta) for each in self.components), strict=True)
+        return Variances([replace(each, theta=theta[end - len(each.theta) : end]) for each, end in ends])
 
     @property
     def slots(self) -> slice:
@@ -207,7 +203,8 @@ class LevelMap:
         eliminated, groupings = [matrix for _, matrix in self.matrices[-len(gram.groupings) :]], []
         for k, blocks in enumerate(gram.groupings):
             *outer, own = eliminated[: len(eliminated) - k]
-            local = blocks.local.reshape(len(blocks.slots), -1) @ np.kron(own, diagonal_of(*outer, own)).T
+            local = blocks.local.reshape(len(blocks.slots), -1)  # times a Kronecker product, which np.kron makes slowly
+            local = local @ np.einsum("ab,cd->bdac", own, diagonal_of(*outer, own)).reshape(-1, local.shape[1])
             crossed = level_times(own, self._after(blocks.crossed))
             groupings.append(blocks.with_parts(crossed, local.reshape(blocks.local.shape)))
         return Gram(self._after(self._after(gram.symmetric).T), tuple(groupings))
@@ -224,15 +221,6 @@ class LevelMap:
             entries += [(np.full(slots.shape[1], matrix[a, b]), slots[b], slots[a]) for a, b in np.argwhere(matrix)]
         values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
         return (table @ sparse_matrix(values, rows, columns, (width, width))).tocsr()
-
-
-def diagonal_of(*blocks: Matrix) -> Matrix:
-    """SciPy's `block_diag` would take a tenth of a small fit's time."""
-    matrix, done = np.zeros((sum(map(len, blocks)),) * 2), 0
-    for each in blocks:
-        own = slice(done, done := done + len(each))
-        matrix[own, own] = each
-    return matrix
 
 
 @dataclass(frozen=True)
@@ -266,8 +254,7 @@ class Equations:
     def loadings(self) -> Matrix:
         """Slots x fixed terms. The inverse matrix is that of the `levels`, plus loadings @ loadings.T."""
         rest, p = self.factor.rest, len(self.fixed)
-        last = solve_triangular(rest.triangle, np.eye(len(rest.free), p, p - len(rest.free)), check_finite=False)
-        return self.factor.profiled(rest.on_all_slots(last))
+        return self.factor.profiled(rest.on_all_slots(rest.inverse[:, -p:]))
 
     def release(self) -> None:
         """Free any large dense matrices. They are found again if they are needed."""
@@ -328,7 +315,7 @@ class Slopes:
         """What the square in A^2 adds to the Hessian. If `convex`, it is made positive."""
         found = []
         for each, slope in self._by_square:
-            turned = each.basis @ (_of_eigenvalues(slope, np.abs) if convex else slope)
+            turned = each.basis @ (of_eigenvalues(slope, np.abs) if convex else slope)
             found.append(2 * turned.reshape(len(turned), -1) @ each.basis.reshape(len(turned), -1).T)
         return diagonal_of(*found)
 
@@ -409,7 +396,7 @@ def positive_factor(hessian: Matrix) -> Factor:
     """With its eigenvalues made positive, as rounding or a direction that the data cannot tell may leave one not so."""
     everything, sizes = np.arange(len(hessian)), np.sqrt(np.abs(hessian.diagonal()).clip(1e-300))
     if (factor := cholesky(hessian + np.diag(1e-10 * sizes**2), everything)) is None:
-        unit = _of_eigenvalues(hessian / sizes / sizes[:, None], lambda values: np.abs(values) + 1e-8)
+        unit = of_eigenvalues(hessian / sizes / sizes[:, None], lambda values: np.abs(values) + 1e-8)
         factor = cholesky(unit * sizes * sizes[:, None], everything)
     if factor is None:
         raise NotConvergedError
