@@ -58,6 +58,7 @@ TEXTS = {
     "Japanese totals": written([NAMES, *ROWS, ["合計", *TOTALS, ""]]),
     "unlabelled totals": written([NAMES, *ROWS, ["", *TOTALS, ""]]),
     "footnote": written([NAMES, *ROWS, [], ["Source: Palmer Station"]]),
+    "code fence": f"```csv\n{written()}```\n",
     "decimal commas": written(retyped(lambda cell: cell.replace(".", ",")), ";"),
     "quoted decimal commas": written(retyped(lambda cell: cell.replace(".", ","))),
     "thousands": written(retyped(lambda cell: f"{int(cell):,}", [2])),

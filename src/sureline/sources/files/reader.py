@@ -241,7 +241,7 @@ class Reader:
         return TypedChunk(chunk.cells, chunk.rows, {c.name: each.values for c, each in parsed}, not_data, strays)
 
 
-_FOOTNOTE = re.compile(r"(?i)[#*※]|(?:source|notes?|end)\b|>>|[(（]?注|出典|資料|備考|以上|.*\S\s+\S+\s+\S")
+_FOOTNOTE = re.compile(r"(?i)[#*※]|```|(?:source|notes?|end)\b|>>|[(（]?注|出典|資料|備考|以上|.*\S\s+\S+\s+\S")
 TAIL = 12  # rows at the end, where summaries and footnotes are
 
 # By column, where known: its distinct texts, which are quicker to search.
@@ -354,7 +354,7 @@ def _remarks(chunk: Chunk, filled: Vector, tail: list[int], found: Mapping[int, 
     remarks = []
     for row in np.flatnonzero(filled == 1).tolist():
         text = next((cell.strip() for cell in chunk.cells.row(row) if isinstance(cell, str) and cell.strip()), "")
-        if row not in found and any(map(str.isalpha, text)) and not USUAL_GAPS.has(text):
+        if row not in found and (text == "```" or any(map(str.isalpha, text))) and not USUAL_GAPS.has(text):
             is_title = found.get(row + 1) == "repeated header" and found.get(row - 1) != "repeated header"
             if text.startswith(("# ", "※")) or is_title or (row in at_end and _FOOTNOTE.match(text[:200])):
                 remarks.append(row)
