@@ -417,3 +417,17 @@ def test_a_file_that_crashes_its_reader_leaves_the_page_up(tab, tmp_path):
     content[180] = 255  # the first variable's type
     path.write_bytes(content)
     assert "cannot be read as a file of SPSS" in tab.open(path)["pane.data"].inner_text()
+
+
+def test_a_note_beside_its_button_quotes_a_formula_only_to_one_who_typed_one(tab):
+    tab.open(PENGUINS).choose("target", "body_mass_g").tick("species").tick("sex")
+    assert "the effect of species changes with sex" in tab["found"].inner_text()
+    assert "~" not in tab["found"].inner_text()
+    assert tab.click("Differs by group: species").formula == "body_mass_g ~ sex * species"
+    assert "sex + species + sex:species" in tab.type("formula", "body_mass_g ~ sex + species")["found"].inner_text()
+
+
+def test_a_saved_model_shows_its_advice_with_no_button_to_refit(tab, cli, tmp_path):
+    cli("fit", PENGUINS, "-f", "body_mass_g ~ flipper_length_mm", "--save", "m.json")
+    assert "s(flipper_length_mm)" in tab.open(tmp_path / "m.json")["found"].inner_text()
+    assert not tab["found"].locator("button").count()

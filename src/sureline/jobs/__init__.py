@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 _NAMES = {
     "data": "Data Files Model ReadOptions Spec listening",
-    "looking": "Overview changing_within label_text overview parse_formula shown_cells",
+    "looking": "Overview changing_within label_text overview parse_formula same_terms shown_cells",
     "memory": "InMemory data_of",
     "fitting": "Draft Fit Outputs check_can_update compare draft equivalents fit fitted load replay reopened save "
     "summary update",

@@ -11,6 +11,7 @@ from sureline.arrays import Indices
 from sureline.errors import SurelineError
 from sureline.fitting.subset import condition_columns, subset
 from sureline.formatting import format_number
+from sureline.formula.expand import expand
 from sureline.formula.grammar import parse_formula as parse_formula
 from sureline.jobs.data import Files
 from sureline.notes import Note
@@ -125,3 +126,12 @@ def shown_cells(values: pl.Series, digits: int = 10) -> list[str | None]:
     if values.dtype == pl.Datetime:
         texts = texts.str.replace(r"( 00:00:00)?\.0+$", "")
     return texts.to_list()
+
+
+def same_terms(one: str, other: str) -> bool:
+    """Whether two formulas say one model, as `y ~ x * g` and `y ~ g + x + x:g` do."""
+    trees = [parse_formula(one), parse_formula(other)]
+    if any(tree.op != "~" for tree in trees):
+        return trees[0] == trees[1]
+    a, b = (expand(tree, ()) for tree in trees)
+    return replace(a, terms=b.terms) == b and set(map(frozenset, a.terms)) == set(map(frozenset, b.terms))

@@ -41,6 +41,11 @@ class Note(msgspec.Struct, frozen=True, tag=True, tag_field="note"):
         """The options of each fit that it advises, for a door that can offer them. `curve` is a term to add."""
         return []
 
+    @property
+    def without_formula(self) -> str:
+        """What it says beside a button that fits its suggestion, to someone who has typed no formula."""
+        return str(self)
+
 
 class Routine(Note, frozen=True):
     """A report puts these with what was read, and the others beside the findings."""

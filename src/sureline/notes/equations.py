@@ -107,6 +107,10 @@ class LooksLikeShape(Note, frozen=True):
     def suggestions(self) -> list[dict[str, object]]:
         return [{"formula": self.equation}]
 
+    @property
+    def without_formula(self) -> str:
+        return _("The rows follow a named shape more closely than this model.")
+
 
 class RestsOnOpenEnds(Departure, frozen=True):
     expression: str

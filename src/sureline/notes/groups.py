@@ -15,32 +15,41 @@ class NoSpread(Note, frozen=True):
     def suggestions(self) -> list[dict[str, object]]:
         return [{"formula": self.simpler}]
 
-    def __str__(self) -> str:
+    @property
+    def without_formula(self) -> str:
         return ngettext(
             "The spread of {effects} between levels of {group} is estimated as zero: they differ no more than chance "
-            "would make them. That is a result, and no failure. This simpler formula gives the same coefficients: "
-            "{simpler}",
+            "would make them. That is a result, and no failure. A simpler model gives the same coefficients.",
             "The spreads of {effects} between levels of {group} are estimated as zero: they differ no more than "
-            "chance would make them. That is a result, and no failure. This simpler formula gives the same "
-            "coefficients: {simpler}",
+            "chance would make them. That is a result, and no failure. A simpler model gives the same coefficients.",
             len(self.effects),
             **self.words,
         )
+
+    def __str__(self) -> str:
+        return sentences(self.without_formula, _("Its formula is {simpler}", **self.words))
 
 
 class PerfectCorrelation(Note, frozen=True):
     group: str
     effects: tuple[str, ...]
     simpler: str
-    sentence = N_(
-        "The random effects of {group} ({effects}) are perfectly correlated, so that one follows from the rest: the "
-        "data cannot show them varying separately. The fit still holds. Use this simpler formula only if compare finds "
-        "it no worse: {simpler}"
-    )
 
     @property
     def suggestions(self) -> list[dict[str, object]]:
         return [{"formula": self.simpler}]
+
+    @property
+    def without_formula(self) -> str:
+        return _(
+            "The random effects of {group} ({effects}) are perfectly correlated, so that one follows from the rest: "
+            "the data cannot show them varying separately. The fit still holds. Use a simpler model only if compare "
+            "finds it no worse.",
+            **self.words,
+        )
+
+    def __str__(self) -> str:
+        return sentences(self.without_formula, _("Its formula is {simpler}", **self.words))
 
 
 class FarIntercepts(Note, frozen=True):
@@ -75,19 +84,22 @@ class RelatedRows(Note, frozen=True):
     def suggestions(self) -> list[dict[str, object]]:
         return [{"formula": self.formula} if self.formula else {"cluster": self.column}]
 
-    def __str__(self) -> str:
-        fact = _(
+    @property
+    def without_formula(self) -> str:
+        return _(
             "The fit takes the rows as independent, but those of each {column} are alike ({n_levels:,} levels; their "
             "residuals have a correlation of {correlation:.2f}). So its intervals and p-values may be far off.",
             **self.words,
         )
-        if self.formula is None:
-            return sentences(fact, _("Give {option} to allow for that.", option=option("cluster", self.column)))
+
+    def __str__(self) -> str:
         remedy = _(
             "Fit random effects, with any term whose effect may differ between levels before the bar: {formula}",
             formula=self.formula,
         )
-        return sentences(fact, remedy)
+        if self.formula is None:
+            remedy = _("Give {option} to allow for that.", option=option("cluster", self.column))
+        return sentences(self.without_formula, remedy)
 
 
 class NoClusterTest(Departure, frozen=True):

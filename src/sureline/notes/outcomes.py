@@ -215,14 +215,16 @@ class LackOfFit(Note, frozen=True):
     def suggestions(self) -> list[dict[str, object]]:
         return [{"curve": self.curve}] if self.curve not in (None, "s()") else []
 
-    def __str__(self) -> str:
-        estimator = {"linear": "GaussianBasisRegression", "logistic": "GaussianBasisClassifier"}.get(self.family)
+    @property
+    def without_formula(self) -> str:
         if self.family == "logistic":
-            fault = _(
+            return _(
                 "Lack of fit: the probabilities are badly calibrated as a plain sigmoid ({p_value}).", **self.words
             )
-        else:
-            fault = _("Lack of fit: the residuals follow a bend that the model misses ({p_value}).", **self.words)
+        return _("Lack of fit: the residuals follow a bend that the model misses ({p_value}).", **self.words)
+
+    def __str__(self) -> str:
+        estimator = {"linear": "GaussianBasisRegression", "logistic": "GaussianBasisClassifier"}.get(self.family)
         if self.curve:
             remedy = _("Try a curve, with {term}, or add another feature.", term=self.curve)
         elif estimator is None:
@@ -232,7 +234,7 @@ class LackOfFit(Note, frozen=True):
                 "Try {model}, or add another feature.",
                 model=estimator if door() == "python" else option("model", "curve"),
             )
-        return sentences(fault, remedy)
+        return sentences(self.without_formula, remedy)
 
 
 class ReplicatesMissed(Note, frozen=True):
@@ -252,14 +254,18 @@ class MissedInteraction(Note, frozen=True):
     def suggestions(self) -> list[dict[str, object]]:
         return [{"formula": self.formula}]
 
-    def __str__(self) -> str:
+    @property
+    def without_formula(self) -> str:
         (first, second), *others = self.pairs
         also = _("The same goes for {pairs}.", pairs=listed(f"{a}:{b}" for a, b in others)) if others else ""
-        remedy = f"sureline.fit({self.formula!r}, data)" if door() == "python" else option("formula", self.formula)
         fault = _(
             "Lack of fit: the effect of {first} changes with {second}, which the model does not allow for ({p_value}).",
             first=first,
             second=second,
             **self.words,
         )
-        return sentences(fault, also, _("Try {remedy}.", remedy=remedy))
+        return sentences(fault, also)
+
+    def __str__(self) -> str:
+        remedy = f"sureline.fit({self.formula!r}, data)" if door() == "python" else option("formula", self.formula)
+        return sentences(self.without_formula, _("Try {remedy}.", remedy=remedy))

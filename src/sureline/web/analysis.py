@@ -24,6 +24,7 @@ from sureline.web.screens import Message, Screen, explained, page, streamed
 from sureline.web.store import MOST_BYTES, TOO_LARGE, File, OpenFit, Picture, Store
 
 _OPTIONS = {*FIT_OPTIONS, *READING, "model"} & controls.LABELS.keys()
+_SUGGESTED = _("Fit the suggested model")
 # Each file's title, its question, and the choices that answer it.
 EXAMPLES = {
     "penguins": (
@@ -138,34 +139,34 @@ class AnalysisView:
         return dict.fromkeys(dict(self.choices.held), "") | dict(choices)
 
     def buttons(self, suggestions: Any) -> list[tuple[str, dict[str, Any]]]:
-        """A label and the changes, for each suggestion that the page has the controls for."""
+        """A label and the changes, for each suggestion that the page has the controls for. A saved model has none."""
         found: list[tuple[str, dict[str, Any]]] = []
-        for suggestion in suggestions:
+        for suggestion in suggestions if self.formula else ():
             if curve := suggestion.get("curve"):
                 found.append(self._with_curve(curve))
-            elif by_controls := self._writing(suggestion.get("formula")):
-                found.append(by_controls)
+            elif formula := suggestion.get("formula"):
+                found.append(self._by_controls(formula) or (_SUGGESTED, {"formula": formula}))
             elif suggestion.keys() <= _OPTIONS:
                 choice = joined(controls.spell(*each) for each in suggestion.items() if each[1])
-                label = _("Fit this formula") if "formula" in suggestion else _("Fit with {choice}", choice=choice)
-                found.append((label, controls.changes_for(suggestion)))
+                found.append((_("Fit with {choice}", choice=choice), controls.changes_for(suggestion)))
         return found
 
-    def _writing(self, formula: str | None) -> tuple[str, dict[str, Any]] | None:
+    def _by_controls(self, formula: str) -> tuple[str, dict[str, Any]] | None:
         """The choice that writes a suggested formula, if one does, so that the controls stay true to the fit."""
-        if not formula or self.overview is None or self.choices.text("formula"):
+        if self.overview is None or self.choices.text("formula"):
             return None
-        wanted = jobs.parse_formula(formula)
-        subject = wanted.columns[-1]
+        features, subject = self.choices.features(self.overview), jobs.parse_formula(formula).columns[-1]
         tries = [(controls.spell("shape", shape), {"shape": shape}) for shape in controls.VALUES["shape"]]
+        if len(features) == 2:  # a group is crossed with every other feature
+            tries += [(controls.spell("group", name), {"group": name}) for name in features]
         if subject == self.choices.text("subject"):
             tries.append((controls.spell("slope", _("average")), {"slope": NO_COLUMN}))
         else:
-            slopes = [NO_COLUMN, *self.choices.features(self.overview)]
+            slopes = [NO_COLUMN, *features]
             tries += [(controls.spell("subject", subject), {"subject": subject, "slope": each}) for each in slopes]
         for choice, changes in tries:
             with suppress(SurelineError):  # not every shape can be written for these columns
-                if jobs.parse_formula(self.choices.but(changes).formula(self.overview)) == wanted:
+                if jobs.same_terms(self.choices.but(changes).formula(self.overview), formula):
                     return _("Fit with {choice}", choice=choice), changes
         return None
 
@@ -176,7 +177,7 @@ class AnalysisView:
                 return _("Let the effect of {column} bend", column=name), {f"form:{name}": "s"}
         tilde = next(each for each in re.finditer(r"`[^`]*`|([~～〜])", self.formula) if each[1])  # a name may hold one
         formula = f"{self.formula[: tilde.start()]}~ {term} + {self.formula[tilde.end() :].strip()}"
-        return _("Fit with {choice}", choice=term), {"formula": formula}
+        return _SUGGESTED, {"formula": formula}
 
     def message(self) -> Message:
         html = render("analysis/view.html", view=self, choices=self.choices, **_FOR_TEMPLATES)
