@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from functools import cache, partial
+from functools import partial
 from itertools import product
 from typing import Any, cast
 
@@ -51,10 +51,11 @@ def standardised(
 
     Powers and products stay `as_written` for a lasso, whose zeros must be those of the user's own terms.
     """
-    index = cache(partial(by_key, terms))  # most models never need it
+    is_plain = intercept and all(_is_lone_number(term) for term in terms if term.numbers)
+    index = {} if is_plain else by_key(terms)
 
     def scaled(term: Term) -> Term:
-        if len(term.numbers) == term.numbers[0].power == 1 and not term.categories and intercept:
+        if intercept and _is_lone_number(term):
             return Term(
                 (Scaled(term.numbers[0].expression, 1, *centred[term.numbers[0].expression]),), curve=term.curve
             )
@@ -62,11 +63,15 @@ def standardised(
         for k, n in enumerate(() if as_written else term.numbers):
             trial = [*numbers[:k], Scaled(n.expression, n.power, *centred[n.expression]), *numbers[k + 1 :]]
             *lower, _ = lower_powers(replace(term, numbers=tuple(trial)))
-            if all(is_spanned(key, index(), intercept) for _, key in lower):
+            if all(is_spanned(key, index, intercept) for _, key in lower):
                 numbers = trial
         return replace(term, numbers=tuple(numbers))
 
     return tuple(scaled(term) if term.numbers else term for term in terms)
+
+
+def _is_lone_number(term: Term) -> bool:
+    return len(term.numbers) == term.numbers[0].power == 1 and not term.categories
 
 
 def to_user_units(design: Design, by_slot: AnyArray) -> AnyArray:

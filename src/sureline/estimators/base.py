@@ -179,8 +179,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _spec(self) -> Spec:
-        values = {each.name: as_builtin(getattr(self, each.name)) for each in fields(self) if each.name != "n_jobs"}
-        return Spec(self._family, self._learner, **{name: value for name, value in values.items() if value is not None})
+        given = ((each.name, getattr(self, each.name)) for each in fields(self) if each.name != "n_jobs")
+        return Spec(self._family, self._learner, **{name: as_builtin(x) for name, x in given if x is not None})
 
     def _data(self, X: Any, y: Any, weight: Any, reading: Mapping[str, Any] | None = None) -> jobs.Data:
         return jobs.data_of(X, y, weight, threads_for(self.n_jobs), reading or {}, owner=type(self).__name__)

@@ -90,6 +90,5 @@ def compare(*models: Any, standard_errors: bool = False, fold: str | Sequence[st
 def _estimator_of(draft: jobs.Draft) -> Estimator:
     if (model := draft.model).is_equation:
         return NonlinearRegression._from_draft(draft)
-    kinds = {(kind._family, kind._learner): kind for kind in ESTIMATORS}
     family = model.family.model
-    return kinds.get((family, model.spec.learner), kinds[family, "regression"])._from_draft(draft)
+    return ESTIMATORS.get((family, model.spec.learner), ESTIMATORS[family, "regression"])._from_draft(draft)

@@ -312,7 +312,8 @@ class Perceptron(Classifier):
         self.witness_ = None if verdict.separable else np.array(verdict.witness)
 
 
-ESTIMATORS: list[type[Estimator]] = [
+_KINDS: list[type[Estimator]] = [
     *(LinearRegression, LogisticRegression, PoissonRegression, NegativeBinomialRegression, GammaRegression),
     *(OrdinalRegression, GaussianBasisRegression, GaussianBasisClassifier, Perceptron),
 ]
+ESTIMATORS = {(kind._family, kind._learner): kind for kind in _KINDS}

@@ -27,7 +27,9 @@ class Double:
 
     def __add__(self, other: "Double") -> "Double":
         total = exact_sum(self.high, other.high)
-        return exact_sum(total.high, total.low + (self.low + other.low))
+        low = total.low + (self.low + other.low)
+        high = total.high + low
+        return Double(high, low - (high - total.high))
 
     def __mul__(self, other: "Double") -> "Double":
         product = self.high * other.high
@@ -65,7 +67,7 @@ class SlicedMatrix:
     BITS = 23
 
     def __init__(self, matrix: Double) -> None:
-        self.sizes = _grid(np.abs(matrix.high).max(axis=1), 0)
+        self.sizes = _grid(np.maximum(matrix.high.max(axis=1), -matrix.high.min(axis=1)), 0)
         grids = self.sizes[:, None] * 2.0**-self.BITS
         self.slices = matrix.slices(grids, grids * 2.0**-self.BITS)
 
@@ -86,7 +88,9 @@ class SlicedMatrix:
 def exact_sum(a: AnyArray, b: AnyArray) -> Double:
     total = a + b
     from_b = total - a
-    return Double(total, (a - (total - from_b)) + (b - from_b))
+    lost = a - (total - from_b)
+    lost += b - from_b
+    return Double(total, lost)
 
 
 def _halves(a: AnyArray) -> tuple[AnyArray, AnyArray]:

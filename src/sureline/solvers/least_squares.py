@@ -1,9 +1,10 @@
 """Least squares: one solve, then refinement for as long as the error bound asks."""
 
+import math
 import operator
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache, partial, reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -40,22 +41,22 @@ def least_squares(
     rounding, as the turn can cancel many digits.
     """
     step = -factor.solve(sums.gradient)
-    coef = Double.of(start) + Double.of(step)
+    coef = exact_sum(start, step)
     squares = _squares_after(step, 2 * sums.value, sums.gradient, penalty, start)
     user_coef = to_user_units(design, coef.high)
     size = np.sqrt(2 * sums.value + np.square(factor.norms * step[factor.free]).sum())
 
-    # Errors are lengths in the space of fitted values; `spreads` turn one into a bound on each coefficient.
-    spreads = cache(lambda: row_lengths(to_user_units(design, factor.root))[factor.free])
 
     def is_accurate(error: float) -> bool:
+        """Errors are lengths in the space of fitted values; `spreads` turn one into a bound on each coefficient."""
         if not every_digit and error <= 1e-10 * np.sqrt(squares / sums.hessian[0, 0]):
             return True
-        return bool(error <= (EPSILON if every_digit else 1e-10) * (np.abs(user_coef[factor.free]) / spreads()).min())
+        spreads = row_lengths(to_user_units(design, factor.root))[factor.free]
+        return bool(error <= (EPSILON if every_digit else 1e-10) * (np.abs(user_coef[factor.free]) / spreads).min())
 
     offset = abs(start[0]) * factor.norms[0]
     error = EPSILON * (np.sqrt(factor.inflation) * size + offset)
-    done = is_accurate(error) and EPSILON * size**2 <= 1e-10 * squares
+    done = not every_digit and is_accurate(error) and EPSILON * size**2 <= 1e-10 * squares
     refinements, length = 0, np.inf
     while not done:
         residuals = rows.reduce(partial(exact_residuals, coef=coef), operator.add)
@@ -83,9 +84,8 @@ def _squares_after(step: Vector, squares: float, gradient: Vector, penalty: Prec
 def _exactly_in_user_units(design: Design, coef: Double) -> Vector:
     if design.is_plain:  # the scales are powers of two, so only the intercept's sum can round
         user = to_user_units(design, coef.high)
-        user[0] = (
-            (Double.of(np.append(1, -design.centers / design.scales)) * coef[: design.n_dense]).summed(np.sum).high
-        )
+        shares = Double.of(-design.centers / design.scales) * coef[1 : design.n_dense]
+        user[0] = math.fsum([coef.high[0], coef.low[0], *shares.high.tolist(), *shares.low.tolist()])
         return user
     exact = coef[: design.n_narrow if design.absorbed else None]  # absorbed levels are many, and are not shown
     fractions = [Fraction(high) + Fraction(low) for high, low in zip(exact.high, exact.low, strict=True)]
@@ -146,10 +146,11 @@ def _inputs(block: Block) -> Double:
     def standardise(number: Scaled) -> Double:
         return exact_sum(block.values(number.expression) / number.scale, np.array(-number.center / number.scale))
 
-    design, plain = block.design, np.ones((1 + len(block.design.multiplied), len(block)))
+    design, plain = block.design, np.empty((1 + len(block.design.multiplied), len(block)))
+    plain[0] = 1
     if design.multiplied:
         np.divide(block.inputs, design.scales[:, None], out=plain[1:], dtype=np.float64)
-    inputs = exact_sum(plain, np.append(0, -design.centers / design.scales)[:, None])
+    inputs = exact_sum(plain, np.concatenate([[0.0], -design.centers / design.scales])[:, None])
     for k, (term, single) in enumerate(zip(design.multiplied, design.singles, strict=True), start=1):
         if single is None:
             product = term.multiplier(standardise)

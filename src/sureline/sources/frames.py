@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cache
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -41,8 +42,12 @@ class Typed:
 
 def is_instance(value: object, module: str, *names: str) -> bool:
     """Like `isinstance`, for libraries that need not be installed, and are not loaded just to ask."""
-    library = sys.modules.get(module)
-    return library is not None and isinstance(value, tuple(getattr(library, name) for name in names))
+    return sys.modules.get(module) is not None and isinstance(value, _classes(module, names))
+
+
+@cache
+def _classes(module: str, names: tuple[str, ...]) -> tuple[type, ...]:
+    return tuple(getattr(sys.modules[module], name) for name in names)
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,8 @@ class _DictFrame:
 
 def as_frame(table: Any) -> Any | None:
     """Something with named `columns`, or None for what is not a table."""
+    if isinstance(table, np.ndarray):
+        return None
     if is_instance(table, "pandas", "DataFrame"):
         return table
     if is_instance(table, "polars", "DataFrame"):
@@ -89,12 +96,17 @@ def column_names(frame: Any) -> list[str]:
 
 
 def columns_of(frame: Any, wanted: list[str]) -> list[Any]:
-    original = dict(zip(column_names(frame), frame.columns, strict=True))
+    names = column_names(frame)
+    if wanted == names and is_instance(frame, "pandas", "DataFrame"):  # which spares looking each up
+        return [column for _name, column in frame.items()]
+    original = dict(zip(names, frame.columns, strict=True))
     return [frame[original[name]] for name in wanted]
 
 
 def typed(column: Any, name: str) -> Typed:
     """A Series of any of the three libraries, or anything that NumPy makes a vector of."""
+    if is_instance(column, "pandas", "Series"):
+        return _from_pandas(column, name)
     if is_instance(column, "pyarrow", "Array", "ChunkedArray"):
         import polars as pl
 
@@ -102,9 +114,7 @@ def typed(column: Any, name: str) -> Typed:
     if is_instance(column, "polars", "Series"):
         return _from_polars(column, name)
     if is_instance(column, "pandas", "Categorical", "Index"):
-        column = sys.modules["pandas"].Series(column)
-    if is_instance(column, "pandas", "Series"):
-        return _from_pandas(column, name)
+        return _from_pandas(sys.modules["pandas"].Series(column), name)
     return _from_numpy(column, name)
 
 
@@ -201,6 +211,8 @@ def _from_numpy(column: Any, name: str) -> Typed:
 def _from_objects(values: AnyArray, name: str) -> Typed:
     category = as_category(values)
     present = category.codes >= 0
+    if len(values) and isinstance(values[present.argmax()], str) and present.any():
+        return Typed("category", category)
     types = {bool if each is np.bool_ else each for each in set(map(type, values[present]))}
     if bool not in types and all(issubclass(each, Real | Decimal) for each in types):
         whole = present.all() and all(issubclass(each, int | np.integer) for each in types)
@@ -237,7 +249,7 @@ def _floats(values: AnyArray, name: str) -> AnyArray:
 def _from_pandas(column: Any, name: str) -> Typed:
     dtype = column.dtype
     if isinstance(dtype, np.dtype):
-        return _from_numpy(column.to_numpy(), name)
+        return _from_numpy(column.values, name)
     if dtype.name == "category":
         category = without_blanks(column.array.codes, dtype.categories.tolist())
         return Typed("category", category, True, tuple(map(label_text, category.levels)), bool(dtype.ordered))

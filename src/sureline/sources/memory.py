@@ -70,7 +70,7 @@ def labelled_table(features: tuple[Column, ...], batch: Batch, frame: Any, y: An
         columns["weight"], values["weight"] = Column(name), as_kind(column, name, "number")
     batch = replace(batch, roles=values)
     return Table(
-        features, LocalRows[Batch](batch.split(), threads), columns, Origin(named=frame is not None), batch, threads
+        features, LocalRows(batch.split(), threads), columns, Origin(named=frame is not None), batch, threads
     )
 
 

@@ -3,11 +3,11 @@
 import difflib
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
+from itertools import count, repeat
 from typing import Any, cast
 
 import numpy as np
@@ -110,8 +110,8 @@ def as_category(values: AnyArray, kind: Kind = "number") -> Category:
         numbers = as_category(values)
         return Category(numbers.codes, [format_value(float(each), kind, 17) for each in numbers.levels])
     if values.dtype.kind == "O":
-        known: dict[object, int] = {}
-        codes = np.array([known.setdefault(value, len(known)) for value in values], dtype=np.int32)
+        known: defaultdict[object, int] = defaultdict(count().__next__)
+        codes = np.fromiter(map(known.__getitem__, values.tolist()), np.int32, len(values))
         return without_blanks(codes, list(known))
     if values.dtype.kind == "i" and (found := close_integers(values, np.int32)):
         return Category(found[1], found[0].tolist())
@@ -186,8 +186,8 @@ def merge_spellings(column: str, counts: Mapping[Label, int], rule: str) -> tupl
         )
         raise asking(question, "labels", {"exact": _("They are different."), "merge": _("They are one label.")})
     merged: Counter[Label] = Counter()
-    for label, count in counts.items():
-        merged[spellings.chosen[label]] += count
+    for label, n in counts.items():
+        merged[spellings.chosen[label]] += n
     return merged, spellings.notes
 
 
@@ -204,8 +204,8 @@ def likely_typos(counts: Mapping[Label, int]) -> dict[str, str]:
     """Labels of a row or two that nearly spell a common label, with that label."""
     if len(counts) > 30:
         return {}
-    common = [label_text(label) for label, count in counts.items() if count >= 10]
-    rare = [label_text(label) for label, count in counts.items() if count <= 2]
+    common = [label_text(label) for label, n in counts.items() if n >= 10]
+    rare = [label_text(label) for label, n in counts.items() if n <= 2]
     # Labels with digits, such as site11 and site12, are alike on purpose.
     words = [label for label in rare if not any(map(str.isdigit, label))]
     return {label: near for label in words for near in difflib.get_close_matches(label, common, 1, 0.8)}

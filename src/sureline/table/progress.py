@@ -12,7 +12,7 @@ _listener: ContextVar[Listener | None] = ContextVar("progress", default=None)
 def announce(task: str, share_done: float) -> None:
     """Say how far `task` has come, from 0 to 1."""
     if listener := _listener.get():
-        listener(task, share_done)
+        listener(str(task), share_done)
 
 
 @contextmanager

@@ -21,6 +21,8 @@ B_co = TypeVar("B_co", covariant=True)
 C = TypeVar("C")
 T = TypeVar("T")
 
+_STAGE = _("Fitting")
+
 
 class Rows(Protocol[B_co]):
     """A table in pieces, which can be read again and again. It has at least one piece."""
@@ -65,13 +67,13 @@ class LocalRows(Rows[B_co]):
 
     def each(self, f: Callable[[B_co], C]) -> Iterator[C]:
         """`f` of each piece, in order."""
-        read, stage = functools.partial(apply_all, (*self.steps, f)), _("Fitting")
+        read = functools.partial(apply_all, (*self.steps, f))
         if len(self.pieces) == 1:
-            announce(stage, 1)  # a listener may stop the work here
+            announce(_STAGE, 1)  # a listener may stop the work here
             yield read(self.pieces[0])
             return
         for done, piece in enumerate(map_in_order(read, self.pieces, self.threads), start=1):
-            announce(stage, done / len(self.pieces))
+            announce(_STAGE, done / len(self.pieces))
             yield piece
 
 

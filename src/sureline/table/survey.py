@@ -87,7 +87,7 @@ def survey(
     _check(table, counts, drop_missing, left_out)
     if not count_classes and counts.classes.counts and are_flags(counts.classes.counts):
         table = with_numeric_target(table)
-    if count_classes and not keep_columns:
+    if count_classes and not keep_columns and counts.classes.distinct == 1:
         refuse_lost_class(table, counts)
 
     sample = draw_sample(table, counts)
@@ -261,4 +261,4 @@ def middle_and_spread(columns: Matrix, centred: bool) -> tuple[Vector, Vector]:
 
 
 def power_of_two_near(spreads: Vector) -> Vector:
-    return np.asarray(np.ldexp(1.0, np.minimum(np.maximum(np.frexp(spreads)[1] - 1, -1000), 1000)))
+    return np.ldexp(0.5, np.minimum(np.maximum(np.frexp(spreads)[1], -999), 1001))

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -69,11 +69,11 @@ class Table:
     def target(self) -> Column:
         return self.roles["target"]
 
-    @property
+    @cached_property
     def numbers(self) -> list[Column]:
         return [column for column in self.features if column.kind != "category"]
 
-    @property
+    @cached_property
     def categories(self) -> list[Column]:
         return [column for column in self.features if column.kind == "category"]
 
@@ -87,14 +87,17 @@ class Table:
         """Of all its rows, in order."""
         return np.sort(np.concatenate(self.rows.reduce(_positions, operator.add)))
 
-    def holding(self, batch: Batch) -> "Table":
-        """The same columns with other rows."""
-        return replace(self, rows=LocalRows(batch.split(), self.threads), whole=batch)
+    def holding(self, batch: Batch, **changes: Any) -> "Table":
+        """With other rows."""
+        if batch is self.whole and not changes:
+            return self
+        return replace(self, rows=LocalRows(batch.split(), self.threads), whole=batch, **changes)
 
     def mapped(self, step: Callable[[Batch], Batch], **changes: Any) -> "Table":
         """With `step` applied to its rows: now if they are in memory, and else whenever they are read."""
-        table = replace(self, **changes)
-        return replace(table, rows=self.rows.map(step)) if self.whole is None else table.holding(step(self.whole))
+        if self.whole is None:
+            return replace(self, rows=self.rows.map(step), **changes)
+        return self.holding(step(self.whole), **changes)
 
     def without(self, names: Collection[str]) -> "Table":
         def kept(columns: Sequence[Column]) -> list[int]:

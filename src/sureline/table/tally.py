@@ -77,7 +77,7 @@ def tally(batch: Batch, *, count_classes: bool, scan_numbers: bool, uncounted: S
     usable = usable_mask(batch, gaps)
     weight, target, categories = batch.weight, batch.roles.get("target"), batch.categories
     count_classes = count_classes or isinstance(target, Category)
-    negative = np.flatnonzero(weight is not None and weight < 0)
+    negative = () if weight is None else np.flatnonzero(weight < 0)
     has_target = np.ones(len(batch) if gaps else 0, dtype=bool)
     if target is not None and (no_target := gaps.get(batch.width + list(batch.roles).index("target"))) is not None:
         has_target = ~no_target
@@ -117,12 +117,11 @@ def count_levels(values: Values) -> Levels:
 
 
 def _count_numbers(values: AnyArray) -> Levels:
-    if len(values) == 0:
-        return Levels(Counter(), 0)
-    if len(np.unique(values[: 2 * MAX_COUNTED_NUMBERS])) > MAX_COUNTED_NUMBERS:  # which spares sorting them all
+    seen = set(values[: 2 * MAX_COUNTED_NUMBERS].tolist())
+    if len(seen) > MAX_COUNTED_NUMBERS:  # which spares sorting them all
         return Levels(None, len(values))
     # Two classes are the usual case, and can be counted without sorting.
-    counts = {end.item(): int(np.count_nonzero(values == end)) for end in (values.min(), values.max())}
+    counts = {each: int(np.count_nonzero(values == each)) for each in sorted(seen)} if len(seen) <= 2 else {}
     if sum(counts.values()) < len(values):
         distinct, uses = np.unique(values, return_counts=True)
         if len(distinct) > MAX_COUNTED_NUMBERS:

@@ -25,6 +25,7 @@ from sureline.table.rows import LocalRows, Rows
 
 FEWEST_ROWS_ON_EACH_SIDE = 50
 COSTLY_HESSIAN_SLOTS = 100
+MOST_STRETCH = 2.0
 
 
 def start_from_gram(problem: Problem, kept: Identified, starting: Quadratic, tolerance: float) -> Vector:
@@ -33,6 +34,9 @@ def start_from_gram(problem: Problem, kept: Identified, starting: Quadratic, tol
     coef = problem.layout.padded(-kept.rank.factor.solve(starting.gradient))
     if design.eliminated:
         return _with_matching_totals(problem, coef) if design.absorbed or not kept.dropped else coef
+    is_logistic = problem.family.kind.has_boundary and problem.family.is_canonical
+    if is_logistic and design.intercept and not design.offsets and kept.ridge is None and problem.earlier is None:
+        coef = _as_discriminant(coef, starting)
     if design.n_dense < COSTLY_HESSIAN_SLOTS or problem.family.several_scores:
         return coef
     hessian = starting.hessian * np.mean(sample.derivatives(coef)[2])
@@ -40,6 +44,21 @@ def start_from_gram(problem: Problem, kept: Identified, starting: Quadratic, tol
     if (guess := cholesky(likelihood.penalty.added_to(hessian), kept.free)) is None:
         return coef
     return _quasi_newton(likelihood, coef, guess, np.inf, tolerance=tolerance, passes=design.n_dense // 10)
+
+
+def _as_discriminant(coef: Vector, starting: Quadratic) -> Vector:
+    """Fisher's discriminant is a multiple of the least-squares fit to two classes, and estimates their log-odds where
+    the features are normal (Haggstrom 1983). Others can make it overshoot, so the multiple is limited.
+    """
+    weight = starting.hessian.diagonal()[0]
+    mean = -starting.gradient[0] / weight  # of the starting scores, 4 (y - 1/2)
+    share, explained = 0.5 + mean / 4, (-starting.gradient @ coef / weight - mean**2) / 16
+    if not (variance := share * (1 - share)) > 1e-9:
+        return coef
+    stretch = 1 / max(4 * (variance - explained), 1 / MOST_STRETCH)
+    stretched = stretch * coef
+    stretched[0] += np.log(share / (1 - share)) + stretch * mean * (explained / variance - 1)
+    return stretched
 
 
 def _with_matching_totals(problem: Problem, coef: Vector) -> Vector:
