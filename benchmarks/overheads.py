@@ -53,12 +53,10 @@ def _beside_scikit_learn(problem):
         a, b = np.min([[time_per_call(f, calls) for f in (ours, theirs)] for _ in range(3)], axis=0)
         rows.append([name, duration(a), duration(b), f"**{b / a:.1f}**"])
 
-    ours, theirs = sureline.LogisticRegression(inference="wald"), linear_model.LogisticRegression()
+    ours, theirs = sureline.LogisticRegression(), linear_model.LogisticRegression()
     found = problems.coefficients(ours.fit(small.X, small.labels))
     require(problems.reference(small.X, small.labels, True).error(found) < 1e-9, "the small fit")
-    compare(
-        '300 x 4 logistic fit, `inference="wald"`', *(partial(m.fit, small.X, small.labels) for m in (ours, theirs)), 50
-    )
+    compare("300 x 4 logistic fit", *(partial(m.fit, small.X, small.labels) for m in (ours, theirs)), 50)
     for ours, theirs, y, method in [
         (sureline.LinearRegression(), linear_model.LinearRegression(), problem.values, "predict"),
         (sureline.LogisticRegression(), linear_model.LogisticRegression(max_iter=1), problem.labels, "predict_proba"),

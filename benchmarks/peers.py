@@ -30,6 +30,15 @@ def _glum(family):
     return fit
 
 
+def with_results_read(fit, statsmodels_fit):
+    """A small fit of ours, like any of statsmodels', works out its errors only when they are asked for."""
+    return [
+        (lambda: fit().summary().to_dict(), lambda: statsmodels_fit().bse),
+        (lambda: str(fit().summary()), lambda: str(statsmodels_fit().summary())),
+    ]
+
+
+RESULTS_READ = ["our whole summary, beside statsmodels' standard errors alone", "both summaries, as text"]
 LOGISTIC = {
     "scikit-learn newton-cholesky": _scikit_logistic(linear_model, "newton-cholesky"),
     "scikit-learn lbfgs": _scikit_logistic(linear_model, "lbfgs"),

@@ -46,7 +46,6 @@ def least_squares(
     user_coef = to_user_units(design, coef.high)
     size = np.sqrt(2 * sums.value + np.square(factor.norms * step[factor.free]).sum())
 
-
     def is_accurate(error: float) -> bool:
         """Errors are lengths in the space of fitted values; `spreads` turn one into a bound on each coefficient."""
         if not every_digit and error <= 1e-10 * np.sqrt(squares / sums.hessian[0, 0]):

@@ -69,9 +69,7 @@ def labelled_table(features: tuple[Column, ...], batch: Batch, frame: Any, y: An
         name, column = _vector(frame, weight, "sample_weight", n_rows)
         columns["weight"], values["weight"] = Column(name), as_kind(column, name, "number")
     batch = replace(batch, roles=values)
-    return Table(
-        features, LocalRows(batch.split(), threads), columns, Origin(named=frame is not None), batch, threads
-    )
+    return Table(features, LocalRows(batch.split(), threads), columns, Origin(named=frame is not None), batch, threads)
 
 
 def matrix_table(X: Any, y: Any, weight: Any, threads: int) -> Table:
