@@ -77,7 +77,7 @@ def tally(batch: Batch, *, count_classes: bool, scan_numbers: bool, uncounted: S
     usable = usable_mask(batch, gaps)
     weight, target, categories = batch.weight, batch.roles.get("target"), batch.categories
     count_classes = count_classes or isinstance(target, Category)
-    negative = () if weight is None else np.flatnonzero(weight < 0)
+    negative = [] if weight is None else np.flatnonzero(weight < 0)[:1].tolist()
     has_target = np.ones(len(batch) if gaps else 0, dtype=bool)
     if target is not None and (no_target := gaps.get(batch.width + list(batch.roles).index("target"))) is not None:
         has_target = ~no_target
@@ -100,7 +100,7 @@ def tally(batch: Batch, *, count_classes: bool, scan_numbers: bool, uncounted: S
         fractional_weights=weight is not None and weight.dtype.kind == "f" and bool((weight != np.rint(weight)).any()),
         first_missing=_first_cell(batch, gaps),
         first_infinite=_first_cell(batch, infinities),
-        first_negative_weight=int(batch.positions[negative[0]]) if len(negative) else None,
+        first_negative_weight=int(batch.positions[negative[0]]) if negative else None,
         levels=tuple(count_levels(each[:0] if j in uncounted else each) for j, each in enumerate(categories)),
         classes=count_levels(target) if count_classes and target is not None else Levels(None, 0),
         lost_classes=lost,
