@@ -430,3 +430,12 @@ def test_a_peak_that_widens_to_a_parabola_has_no_p_value_for_its_height():
     y = np.exp(x / 4) + np.random.default_rng(0).normal(0, 0.3, 40)
     terms = {each["name"]: each for each in sureline.fit("y = peak(x)", {"x": x, "y": y}).summary().to_dict()["terms"]}
     assert [terms[name]["p_value"] for name in ("baseline", "height", "width")] == [None] * 3
+
+
+def test_parameters_are_suspected_only_if_a_file_lacks_the_columns(tmp_path):
+    rows = np.random.default_rng(0).normal(size=(20, 4)).round(3)
+    path = tmp_path / "t.csv"
+    path.write_text("Result,Dose,Dose,Time\ny,a,b,t\n" + "".join(",".join(map(str, row)) + "\n" for row in rows))
+    assert len(sureline.fit("y ~ a * b + `Time t`", path).coef_) == 4
+    with pytest.raises(SurelineError, match=r"V and K are not columns.*write = in place"):
+        sureline.fit("rate ~ V * conc / (K + conc)", ROOT / "examples/enzyme.csv")

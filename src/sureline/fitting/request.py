@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NoReturn
 
 from sureline.errors import SurelineError
 from sureline.families import FAMILIES
@@ -112,13 +113,13 @@ def numeric_columns(spec: Spec, arithmetic: list[Node]) -> tuple[str, ...]:
 def _request(
     spec: Spec, request: Request, of_roles: list[str], arithmetic: list[Node], header: Sequence[str] | None = None
 ) -> Request:
-    if header is not None:
+    if header is not None and is_equation(spec):
         spec = for_reading(spec, header)
     features = tuple(dict.fromkeys([*named_columns(spec), *of_roles]))
     if header is not None and not has_dot(spec):
         taken = {name_key(name) for name in (*features, request.target or "")}
         features += tuple(name for name in condition_columns(spec.where, header) if name_key(name) not in taken)
-    if is_equation(spec) or (header is None and (spec.where is not None or _may_have_parameters(spec))):
+    if is_equation(spec) or (header is None and spec.where is not None):
         return replace(request, features=features, given_header=partial(_request, spec, request, of_roles, arithmetic))
     return replace(
         request,
@@ -131,12 +132,27 @@ def _request(
     )
 
 
+def _read_or_hint(spec: Spec, request: Request, read: Callable[[Request], Table]) -> Table:
+    """Only a failure is explained by parameters, since the reader also finds a column by a part of its header."""
+    try:
+        return read(request)
+    except SurelineError as error:
+        if is_equation(spec) or not _may_have_parameters(spec):
+            raise
+        return read(replace(request, given_header=partial(_explained, spec, error)))
+
+
+def _explained(spec: Spec, error: SurelineError, header: Sequence[str]) -> NoReturn:
+    _refuse_parameters(parse_formula(spec.formula).args[1], header)
+    raise error
+
+
 def read_for(spec: Spec, request: Request, read: Callable[[Request], Table]) -> Table:
     """Read files. A role's text is first taken for a column's name, and failing that for arithmetic."""
 
     def settle(names: list[str], arithmetic: list[Node], texts: list[str]) -> Table:
         if not texts:
-            return read(_request(spec, request, names, arithmetic))
+            return _read_or_hint(spec, _request(spec, request, names, arithmetic), read)
         text, *rest = texts
         try:
             return settle([*names, text], [*arithmetic, column(text)], rest)
