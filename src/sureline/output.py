@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from sureline.errors import SurelineError
+from sureline.interrupts import cleaning_up
 from sureline.language import _
 
 PathLike = str | os.PathLike[str]
@@ -53,7 +54,12 @@ def _draft_for(path: PathLike, is_trial: bool = False) -> Iterator[Path]:
     """
     target = Path(os.path.realpath(path))
     draft = target.parent / (f".sureline-{secrets.token_hex(6)}".ljust(len(target.stem), "_") + target.suffix)
-    try:
+
+    def discard() -> None:
+        with suppress(OSError):
+            draft.unlink()
+
+    with cleaning_up(discard):
         with _writable(path):
             _check_place(path, target)
             draft.touch(exist_ok=False)
@@ -63,9 +69,6 @@ def _draft_for(path: PathLike, is_trial: bool = False) -> Iterator[Path]:
         if not is_trial:
             with _writable(path):
                 draft.replace(target)
-    finally:
-        with suppress(OSError):
-            draft.unlink()
 
 
 def _check_place(path: PathLike, target: Path) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import signal
 import subprocess
 import sys
@@ -63,6 +64,77 @@ def test_an_interrupt_leaves_nothing_behind(tmp_path, stop):
     assert not list(tmp_path.iterdir())
 
 
+# The model's draft and the copy of the input exist by now. Hashing is one call into C, and this one lasts for hours.
+DEAF = """
+import hashlib, os, sys
+from sureline.cli import main
+from sureline.present import report
+
+def deaf(*arguments):
+    os.write(1, b"deaf")
+    hashlib.pbkdf2_hmac("sha512", b"", b"", 2**31 - 1, 6400)
+
+report.report_page = deaf
+main()
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize(("stop", "status"), [("SIGINT", 1), ("SIGTERM", 143)])
+def test_an_interrupt_inside_a_call_that_never_returns_stops_it_and_changes_no_file(tmp_path, stop, status):
+    (tmp_path / "m.json").write_text("earlier")
+    terminal, its_end = pytest.importorskip("pty").openpty()
+    with (
+        PENGUINS.open("rb") as rows,
+        subprocess.Popen(
+            [sys.executable, "-c", DEAF, "fit", "-", *SEX, "--save", "m.json", "--report", "r.html"],
+            stdin=rows,
+            stdout=subprocess.PIPE,
+            stderr=its_end,
+            cwd=tmp_path,
+            env=os.environ | {"TMPDIR": str(tmp_path), "TERM": "xterm"},
+            preexec_fn=lambda: signal.signal(getattr(signal, stop), signal.SIG_DFL),
+        ) as process,
+    ):
+        try:
+            assert process.stdout.read(4) == b"deaf"
+            read_until(terminal, b"Fitting")
+            assert len(list(tmp_path.iterdir())) == 4
+            process.send_signal(getattr(signal, stop))
+            read_until(terminal, b"\x1b[?25h")  # the cursor is shown again
+            assert process.wait(timeout=120) == status
+        finally:
+            process.kill()
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"m.json": "earlier"}
+    os.close(its_end)
+    os.close(terminal)
+
+
+def read_until(terminal, wanted):
+    shown = b""
+    while wanted not in shown:
+        assert select.select([terminal], [], [], 120)[0], shown
+        shown += os.read(terminal, 4096)
+
+
+def test_a_long_fit_in_python_shows_a_bar_on_a_terminal():
+    terminal, its_end = pytest.importorskip("pty").openpty()
+    program = """
+import sys, sureline
+from sureline.jobs import InMemory
+to_fit = InMemory.to_fit
+InMemory.to_fit = lambda *given: sys.stdin.read() or to_fit(*given)
+sureline.fit("y ~ x", {"x": [0, 1, 2], "y": [1.0, 3.1, 4.9]})
+"""
+    with subprocess.Popen(
+        [sys.executable, "-c", program], stdin=subprocess.PIPE, stderr=its_end, env=os.environ | {"TERM": "xterm"}
+    ) as process:
+        read_until(terminal, b"Working")
+    assert process.returncode == 0
+    os.close(its_end)
+    os.close(terminal)
+
+
 def test_long_work_shows_a_bar_on_a_terminal():
     pty = pytest.importorskip("pty")
     terminal, its_end = pty.openpty()
@@ -74,9 +146,7 @@ def test_long_work_shows_a_bar_on_a_terminal():
         env=os.environ | {"TERM": "xterm"},
     ) as process:
         os.close(its_end)
-        shown = b""
-        while b"Working" not in shown:  # it waits for its input until then
-            shown += os.read(terminal, 4096)
+        read_until(terminal, b"Working")  # it waits for its input until then
         assert json.loads(process.communicate(PENGUINS.read_bytes(), timeout=60)[0])["n_rows"] == 333
     os.close(terminal)
 

@@ -17,10 +17,10 @@ from sureline.cli.commands import sureline
 from sureline.cli.console import tell
 from sureline.doors import through
 from sureline.errors import SurelineError
+from sureline.interrupts import ENDINGS
 from sureline.language import CATALOGUES, DOMAIN, _, language, speaking
 from sureline.output import reason_for
 
-ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 # Without the byte order mark, Windows PowerShell takes UTF-8 for the system's code page.
 REDIRECTED = "utf-8-sig" if sys.platform == "win32" else "utf-8"
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from functools import partial
 from glob import glob
 from itertools import chain
@@ -12,14 +13,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 import click
 
 from sureline import jobs
-from sureline.cli.console import print_json, progress_bar, tell, tell_written, warn_of
+from sureline.cli.console import print_json, tell, tell_written, warn_of
 from sureline.doors import flag
 from sureline.errors import SurelineError
+from sureline.interrupts import stopping_at_once
 from sureline.jobs.options import OPTIONS, READING
 from sureline.language import _, languages, sentences
 from sureline.names import decoded
 from sureline.output import check_outputs, outputs_together
 from sureline.policy import VERSION
+from sureline.present.progress_bar import progress_bar
 from sureline.present.terminal import wrapped
 from sureline.sources.files.options import ReadOptions
 
@@ -171,8 +174,10 @@ def _run(function: Callable[..., Reply], /, **given: Any) -> None:
     style = {name: value for name, value in style.items() if value}
     if style and not table:
         raise SurelineError(_("{option} shapes the table for a paper. Add --table.", option=flag(min(style))))
-    with outputs_together():  # so that a retry after a failure finds every file as it was
-        with progress_bar("data" in given and not prints_rows):
+    serves = click.get_current_context().command.name == "app"  # until Ctrl-C, which it answers itself
+    # The outputs go together, so that a retry after a failure finds every file as it was.
+    with nullcontext() if serves else stopping_at_once(), outputs_together():
+        with nullcontext() if serves or prints_rows else progress_bar():
             reply = function(**given)
             if table:
                 reply.answer.save(table, **style)

@@ -25,6 +25,7 @@ from sureline.language import _
 from sureline.model import Model
 from sureline.names import decoded
 from sureline.output import PathLike, atomic_output
+from sureline.present.progress_bar import progress_bar
 from sureline.present.shells import POSIX
 from sureline.present.summary import Summary
 from sureline.spec import Spec
@@ -115,6 +116,7 @@ def fit(data: Data, spec: Spec) -> Model:
         return done.model
 
 
+@progress_bar()
 def draft(data: Data, spec: Spec) -> Draft:
     """As `fit`, but of a small table in memory only what prediction needs is worked out yet."""
     with ExitStack() as cleanup:
@@ -155,6 +157,7 @@ def reopened(model: Model, data: Data | None, where: str | None = None) -> Itera
         yield Fit(model) if data is None else Fit(*data.for_model(model, columns_to_score(model), cleanup, where))
 
 
+@progress_bar()
 def update(model: Model, data: Data, drop_missing: bool = True, streaming: bool = False) -> Model:
     """The model of its earlier rows and these, of which its own `where` still chooses."""
     from sureline.assess.observations import labelled_rows

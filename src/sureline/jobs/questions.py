@@ -23,6 +23,7 @@ from sureline.notes.answers import OtherRows
 from sureline.notes.reading import Subset
 from sureline.present.answers import AverageTable, Combinations, Inverses, LevelTable
 from sureline.present.methods import describe_reading
+from sureline.present.progress_bar import progress_bar
 from sureline.present.tables import confusion_table, score_table
 from sureline.present.terminal import paragraphs, table_lines
 from sureline.table.rows import single_threaded_blas
@@ -106,6 +107,7 @@ def evaluate(model: Model, data: Data, threshold: float | None = None, where: st
     return Evaluation(model, scores, [*facts, *map(str, [*fit.table.origin.notes, *_other_rows(model, where)])])
 
 
+@progress_bar()
 def residuals(model: Model, data: Data, where: str | None = None) -> tuple["pl.DataFrame", list[Note]]:
     """A row for each of the data's, or for each that meets `where`."""
     from sureline.assess.influence import Residuals
@@ -131,11 +133,13 @@ def write_residuals(model: Model, files: Files, output: Path | None, where: str 
     return [*copier.account(), *map(str, found.notes)]
 
 
+@progress_bar()
 def effects(model: Model, data: Data, **asked: Any) -> AverageTable:
     """Each feature's effect, averaged over the rows. The keywords are those of `assess.effects.effects`."""
     return _averaged(averaging.effects, model, data, asked)
 
 
+@progress_bar()
 def means(model: Model, data: Data, by: Columns, **asked: Any) -> AverageTable:
     """The adjusted mean of each level. The keywords are those of `assess.effects.means`."""
     return _averaged(averaging.means, model, data, asked | {"by": by})

@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from sureline.errors import SurelineError
+from sureline.interrupts import cleaning_up
 from sureline.language import _
 from sureline.output import reason_for
 from sureline.table.batch import Batch
@@ -35,7 +36,9 @@ class Stored:
 
 def temporary_folder(cleanup: ExitStack) -> Path:
     """Readable by this user only, and removed when `cleanup` closes, whatever the reason."""
-    return Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="sureline-")))
+    folder = tempfile.TemporaryDirectory(prefix="sureline-")
+    cleanup.enter_context(cleaning_up(folder.cleanup))
+    return Path(folder.name)
 
 
 @contextmanager

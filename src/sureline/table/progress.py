@@ -15,6 +15,10 @@ def announce(task: str, share_done: float) -> None:
         listener(str(task), share_done)
 
 
+def is_heard() -> bool:
+    return _listener.get() is not None
+
+
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
     token = _listener.set(listener)
