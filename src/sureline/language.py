@@ -86,14 +86,15 @@ class Text(str):
     """
 
     _say: Callable[[], str]
+    _language: str
 
     def __new__(cls, say: Callable[[], str]) -> Self:
         text = super().__new__(cls, say())
-        text._say = say
+        text._say, text._language = say, language()
         return text
 
     def __str__(self) -> str:
-        return self._say()
+        return str.__str__(self) if language() == self._language else self._say()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Text, (self._say,)

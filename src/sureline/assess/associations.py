@@ -273,10 +273,10 @@ def _effects(model: Model, name: str, partners: Sequence[str], most_unlike: bool
     scores = rows.scores.reshape(len(settings), len(values), -1)
     if len(values) < 2 or np.isnan(scores).all():
         return []
-    known = np.ma.masked_invalid(scores)
+    known: Any = scores if np.isfinite(scores).all() else np.ma.masked_invalid(scores)
     known = known - known.mean(axis=1, keepdims=True)
     spread = known - known.mean(axis=0) if most_unlike and len(settings) > 1 else known.mean(axis=0, keepdims=True)
-    at, score = np.unravel_index(np.ma.ptp(spread, axis=1).argmax(), spread[:, 0].shape)
+    at, score = np.unravel_index((spread.max(axis=1) - spread.min(axis=1)).argmax(), spread[:, 0].shape)
     high, low = (spread[at, :, score].argmax(), spread[at, :, score].argmin()) if len(values) > 2 else (1, 0)
     gaps = scores[:, high, score] - scores[:, low, score]
     picks = () if high == low or np.isnan(gaps).all() else dict.fromkeys([np.nanargmax(gaps), np.nanargmin(gaps)])

@@ -172,7 +172,9 @@ def _words(association: Association) -> dict[str, object]:
     words: dict[str, object] = {"name": _name(association)}
     if effects:
         words |= {"change": _change_text(model, effects[0]), "amount": _amount_text(model, effects[0])}
-        words |= {"second": _amount_text(model, effects[-1], brief=True), "count": effects[0].n_levels}
+        words["count"] = effects[0].n_levels
+    if len(effects) == 2:
+        words["second"] = _amount_text(model, effects[1], brief=True)
     return words
 
 
