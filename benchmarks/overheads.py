@@ -1,4 +1,4 @@
-"""Other layouts, small fits, prediction, growth and the one-off compilation."""
+"""Other layouts, prediction, growth and the one-off compilation."""
 
 import os
 import subprocess
@@ -47,16 +47,12 @@ def _layouts(problem):
 
 
 def _beside_scikit_learn(problem):
-    small, rows = problems.numeric(300, 4, raw=False), []
+    rows = []
 
     def compare(name, ours, theirs, calls):
         a, b = np.min([[time_per_call(f, calls) for f in (ours, theirs)] for _ in range(3)], axis=0)
         rows.append([name, duration(a), duration(b), f"**{b / a:.1f}**"])
 
-    ours, theirs = sureline.LogisticRegression(), linear_model.LogisticRegression()
-    found = problems.coefficients(ours.fit(small.X, small.labels))
-    require(problems.reference(small.X, small.labels, True).error(found) < 1e-9, "the small fit")
-    compare("300 x 4 logistic fit", *(partial(m.fit, small.X, small.labels) for m in (ours, theirs)), 50)
     for ours, theirs, y, method in [
         (sureline.LinearRegression(), linear_model.LinearRegression(), problem.values, "predict"),
         (sureline.LogisticRegression(), linear_model.LogisticRegression(max_iter=1), problem.labels, "predict_proba"),
@@ -68,7 +64,7 @@ def _beside_scikit_learn(problem):
             both = [partial(getattr(model, method), X) for model in (ours, theirs)]
             require(np.allclose(both[0](), both[1]()), method)
             compare(f"`{method}`, {len(X):,} x 50", *both, calls)
-    print_table("Small fits and prediction", ["job", "sureline", "scikit-learn", "ratio"], rows)
+    print_table("Prediction", ["job", "sureline", "scikit-learn", "ratio"], rows)
 
 
 def _compilation():

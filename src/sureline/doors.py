@@ -22,6 +22,11 @@ _in_use: ContextVar[tuple[Door, Spelling | None]] = ContextVar("door", default=(
 _SHORT_FLAGS = {"columns": "-x", "features": "-x", "target": "-y", "formula": "-f", "output": "-o", "film": "-o"}
 
 
+def door_in_use() -> tuple[Door, Spelling | None]:
+    """What `through` was given."""
+    return _in_use.get()
+
+
 def door() -> Door:
     return _in_use.get()[0]
 

@@ -5,16 +5,15 @@ Intervals, tests and checks take most of a small fit's time, and a search or a b
 
 import threading
 from collections.abc import Callable
-from contextvars import copy_context
+from functools import reduce
 from typing import Any
 from weakref import WeakSet
 
-import numpy as np
-
+from sureline.doors import door_in_use, through
+from sureline.fitting.solving import solving
 from sureline.language import language, speaking
 from sureline.model import Model
 from sureline.policy import POLICY
-from sureline.table.rows import single_threaded_blas
 from sureline.table.table import Table
 
 Step = Callable[[Model], Model]
@@ -32,7 +31,7 @@ class Draft:
     def __init__(self, model: Model) -> None:
         self.model = model
         self._steps: tuple[Step, ...] = ()
-        self._lock, self._context, self._language = threading.Lock(), copy_context(), language()
+        self._lock, self._language, self._door = threading.Lock(), language(), door_in_use()
 
     def now(self, step: Step) -> "Draft":
         self.model = step(self.model)
@@ -46,16 +45,10 @@ class Draft:
     def finished(self) -> Model:
         with self._lock:
             if self._steps:
-                self.model, self._steps = self._context.run(self._after_steps), ()
+                with speaking(self._language), through(*self._door), solving():
+                    self.model, self._steps = reduce(lambda model, step: step(model), self._steps, self.model), ()
                 WAITING.discard(self)
         return self.model
-
-    def _after_steps(self) -> Model:
-        model = self.model
-        with speaking(self._language), single_threaded_blas(), np.errstate(all="ignore"):
-            for step in self._steps:
-                model = step(model)
-        return model
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle or a deep copy holds no rows."""

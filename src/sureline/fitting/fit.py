@@ -1,15 +1,12 @@
 """From a table and a spec to a model: prepare, plan, estimate and conclude."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from sureline.design.quadratic import NotFiniteError
-from sureline.doors import option
-from sureline.errors import SurelineError
 from sureline.fitting.absorbed import with_absorbed_levels
 from sureline.fitting.curves.recipe import estimate_curves
 from sureline.fitting.draft import Draft
@@ -22,13 +19,12 @@ from sureline.fitting.recipes.perceptron import fit_perceptron
 from sureline.fitting.recipes.straight import estimate_straight
 from sureline.fitting.resolve import Resolved
 from sureline.fitting.results.conclude import draft_of, with_boundary
-from sureline.language import _
+from sureline.fitting.solving import solving
 from sureline.model import Model
 from sureline.notes.outcomes import LackOfFit, ReplicatesMissed
 from sureline.policy import POLICY
 from sureline.solvers.solution import HigherMaximumError, NotConvergedError
 from sureline.spec import Spec
-from sureline.table.rows import single_threaded_blas
 from sureline.table.survey import Dataset
 from sureline.table.table import Table
 
@@ -49,29 +45,6 @@ def drafted(table: Table, spec: Spec, resolved: Resolved | None = None) -> tuple
             with suppress(NotFiniteError):
                 return _drafted(prepare(table, spec, resolved, scan_numbers=False), table)
         return _drafted(prepare(table, spec, resolved), table)
-
-
-@contextmanager
-def solving() -> Iterator[None]:
-    """Overflow and division by zero are caught where they matter, by looking at the results."""
-    with single_threaded_blas(), np.errstate(all="ignore"):
-        try:
-            yield
-        except NotFiniteError:
-            raise SurelineError(
-                _(
-                    "Some value is so far from the rest of its column (over 1e150 times their spread) that its "
-                    "square overflows. Look for a mistyped value or a code for 'missing'."
-                )
-            ) from None
-        except NotConvergedError:
-            raise SurelineError(
-                _(
-                    "The fit did not converge, so there is no result. The terms are probably too nearly collinear. "
-                    "Use fewer, or set a penalty with {option}.",
-                    option=option("alpha"),
-                )
-            ) from None
 
 
 def _can_skip_scan(table: Table, spec: Spec) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector
 from sureline.design.block import Block
+from sureline.design.quadratic import NotFiniteError
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.families.ordinal import ladder
@@ -57,14 +58,14 @@ def coefficients(
         return wald, "t"
     if estimate.objective is None or errors != "model" or asked == "wald":
         return wald, "wald"
-    if asked == "auto" and not can_afford_profiles(estimate):
+    if not all(each.std_err for each in wald) or (asked == "auto" and not can_afford_profiles(estimate)):
         return wald, "wald"
     contrasts = estimate.report(np.eye(uncertainty.n_slots))[shown]
     try:
         estimate, one_score = over_dispersion(estimate), not problem.family.several_scores
         assert estimate.objective is not None
         return profile_terms(wald, contrasts, estimate.objective, estimate.solution, one_score), "profile"
-    except NotConvergedError:
+    except (NotConvergedError, NotFiniteError):
         if asked == "profile":
             raise SurelineError(
                 _(
@@ -147,7 +148,7 @@ def ratio_tests(estimate: Estimate, terms: list[Coefficient]) -> tuple[TermTest,
             zeros = group.estimable(contrasts)
             try:
                 rise = loss_without(zeros) - loss_without(zeros[: -group.df])
-            except NotConvergedError:
+            except (NotConvergedError, NotFiniteError):
                 continue  # it gets Wald's test, and is labelled so
             tests.append(from_chi_squared(group.name, group.df, 2 * rise, "likelihood ratio"))
     return tuple(tests)
