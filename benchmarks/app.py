@@ -1,7 +1,9 @@
-"""How soon the page is up, and answers each change. It is timed at the server's door, without a browser."""
+"""How soon the page is up, and answers each change. The analysis is timed at the server's door, and the lessons in a
+browser."""
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,6 +14,7 @@ from urllib.request import Request, urlopen
 import numpy as np
 import polars as pl
 import psutil
+from playwright.sync_api import sync_playwright
 
 import sureline
 
@@ -23,6 +26,17 @@ CHANGES = {
     "rows from the same subject": {"target": "y", "features": ["x0"], "subject": "subject"},
 }
 LARGE_ROWS = 2_300_000  # 200 MB
+LESSONS = ["parabola", "line", "curve", "proportion", "sigmoid", "perceptron"]
+# From each input to the frame after its answer has been drawn.
+STOPWATCH = """
+window.waits = [];
+let began = null;
+for (const type of ["input", "pointermove"]) addEventListener(type, (event) => (began = event.timeStamp), true);
+new MutationObserver(() => {
+  const since = began;
+  if (view.ariaBusy === "false") requestAnimationFrame(() => setTimeout(() => waits.push(performance.now() - since)));
+}).observe(view, { attributeFilter: ["aria-busy"] });
+"""
 
 
 def table(n):
@@ -57,7 +71,8 @@ def run():
             show(address, {})
             print(f"\nThe page is up in {time.perf_counter() - start:.1f} s ({cpu(server):.1f} s of CPU).\n")
             show(address, {"file": "standards"})  # the libraries load while a person finds their file
-            print("| rows | change | numbers, s | with pictures, s | CPU, s |\n| --- | --- | --- | --- | --- |")
+            time_lessons(address, server)
+            print("\n| rows | change | numbers, s | with pictures, s | CPU, s |\n| --- | --- | --- | --- | --- |")
             for n, changes in ((1000, list(CHANGES)), (LARGE_ROWS, list(CHANGES)[:4])):
                 table(n).write_csv(path := Path(folder, f"{n}.csv"))
                 time_changes(address, server, path, n, changes)
@@ -80,6 +95,48 @@ def time_changes(address, server, path, n, changes):
         assert fit["rows"] == n
         if n < LARGE_ROWS:
             assert np.isclose(fit["aic"], sureline.fit(fit["formula"], path).summary().to_dict()["aic"])
+
+
+def time_lessons(address, server):
+    """Each at the end of its run, with the answer shown, so that a drag repeats both the descent and the exact fit."""
+    print("| lesson | points | drag, median ms | slowest | slider, median ms | slowest | server CPU for each, ms |")
+    print("| --- " * 7 + "|")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1366, "height": 680})
+        page.goto(address)
+        page.click('[id="example.penguins"]')
+        page.wait_for_selector("#view[aria-busy=false] figure img")
+        page.goto(f"{address}lessons")
+        page.evaluate(STOPWATCH)
+        for own in (False, True):
+            for lesson in LESSONS:
+                for selector in (f'[href="#{lesson}"]', "#own" if own else "#reset", "#revealed"):
+                    page.click(selector)
+                    page.wait_for_timeout(50)
+                    page.wait_for_selector("#view[aria-busy=false]")
+                before = cpu(server)
+                drags, slides = drag_and_slide(page, "#bumps" if lesson == "curve" else "#hand0")
+                each = 1000 * (cpu(server) - before) / (len(drags) + len(slides))
+                figures = [np.median(drags), max(drags), np.median(slides), max(slides), each]
+                print(f"| {lesson} | {'penguins' if own else 'its own'} |", *(f"{ms:.0f} |" for ms in figures))
+
+
+def drag_and_slide(page, slider):
+    def wait_for(action, *arguments):
+        page.evaluate("waits.length = 0")
+        action(*arguments)
+        return page.wait_for_function("waits[0]").json_value()
+
+    wait_for(page.press, "#step", "End")
+    box = page.locator("#panel0").bounding_box()
+    x, y = box["x"] + 0.5 * box["width"], box["y"] + 0.3 * box["height"]
+    page.mouse.move(x, y)
+    page.mouse.down()
+    wait_for(page.mouse.move, x + 1, y)
+    drags = [wait_for(page.mouse.move, x + 8 * k, y - 3 * k) for k in range(1, 13)]
+    page.mouse.up()
+    return drags, [wait_for(page.press, slider, "ArrowRight") for _ in range(12)]
 
 
 def cpu(process):

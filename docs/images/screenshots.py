@@ -21,5 +21,13 @@ with subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8") as app,
             page.evaluate("document.activeElement.blur()")
             page.wait_for_timeout(1000)  # for the picture and the font
             page.screenshot(path=Path(__file__).with_name(name))
+            page.set_viewport_size({"width": 1366, "height": 680})
+            page.goto(f"{address}lessons?lang={language}#line")
+            page.wait_for_selector("#view[aria-busy=false]")
+            page.check("#revealed")
+            page.locator("#step").fill("6")
+            page.evaluate("document.activeElement.blur()")
+            page.wait_for_timeout(1000)
+            page.screenshot(path=Path(__file__).with_name(name.replace("app", "lessons")))
     finally:
         app.terminate()

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 _NAMES = {
     "data": "Data Files Model ReadOptions Spec listening",
     "looking": "Overview changing_within label_text overview parse_formula same_terms shown_cells",
+    "lessons": "LessonState first_picks lesson_menus lesson_screen lesson_sheet",
     "memory": "InMemory data_of",
     "fitting": "Draft Fit Outputs check_can_update compare draft equivalents fit fitted load replay reopened save "
     "summary update",
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from sureline.fitting.draft import Draft as Draft
     from sureline.jobs.data import *  # noqa: F403
     from sureline.jobs.fitting import *  # noqa: F403
+    from sureline.jobs.lessons import *  # noqa: F403
     from sureline.jobs.looking import *  # noqa: F403
     from sureline.jobs.memory import *  # noqa: F403
     from sureline.jobs.questions import *  # noqa: F403

@@ -57,11 +57,7 @@ def overview(files: Files, where: str | None = None) -> Overview:
         first = files.sources(cleanup)[0].open(files.reading)
         names = [name for name in first.header.names if name not in first.header.unnamed]
         files = replace(files, categorical=[name for name in files.categorical if name in first.header.names])
-        kept, subsets = None, []
-        if where:
-            request = Request(None, tuple(condition_columns(where, names)), categorical=tuple(files.categorical))
-            chosen = subset(files.reader(cleanup)(request), where)
-            kept, subsets = chosen.positions(), [chosen.origin.description[-1]]
+    kept, subsets = _meeting(files, names, where)
     doubtful: dict[str, ColumnFacts] = {}
     try:
         frame, notes, positions = _read(files, (), kept)
@@ -75,6 +71,22 @@ def overview(files: Files, where: str | None = None) -> Overview:
     in_order = {name: columns[name] for name in first.header.names if name in columns}
     row_numbers = (positions[:FIRST_ROWS] % ROWS_PER_FILE).tolist()
     return Overview(len(frame), row_numbers, in_order, first.read.sheet, first.visible, [*notes, *subsets])
+
+
+def rows_meeting(files: Files, names: Sequence[str], where: str | None) -> pl.DataFrame:
+    with ExitStack() as cleanup:
+        offered = files.sources(cleanup)[0].open(files.reading).header.names
+    return _read(files, names, _meeting(files, offered, where)[0])[0]
+
+
+def _meeting(files: Files, names: Sequence[str], where: str | None) -> tuple[Indices | None, list[Note]]:
+    """The positions of the rows that meet any condition, and the note that counts them."""
+    if not where:
+        return None, []
+    request = Request(None, tuple(condition_columns(where, names)), categorical=tuple(files.categorical))
+    with ExitStack() as cleanup:
+        chosen = subset(files.reader(cleanup)(request), where)
+        return chosen.positions(), [chosen.origin.description[-1]]
 
 
 def changing_within(files: Files, subject: str, names: Sequence[str]) -> list[str]:

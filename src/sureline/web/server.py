@@ -22,12 +22,12 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sureline.errors import SurelineError
 from sureline.language import _, language, speaking
-from sureline.web import analysis
+from sureline.web import analysis, lessons
 from sureline.web.screens import spoken_to
 from sureline.web.store import MOST_BYTES, TOO_LARGE, Store
 
 HOST = "127.0.0.1"
-SCREENS = [analysis.SCREEN]
+SCREENS = [analysis.SCREEN, lessons.SCREEN]
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; "
     "img-src 'self' data:; font-src 'self'; connect-src 'self'; "

@@ -1,7 +1,7 @@
 // Drawing a scene and playing its frames. The replay has this file inside it, and the lessons load it.
 //
 // A panel has a title, a size and a frame in pixels, axes `x` and `y` that run from `low` to `high` across the frame,
-// and layers. Under them lies either a `background` picture, or the axes' own `ticks` and `label`.
+// and layers. Under them lies either a `background` picture, or the axes' own `ticks` and `label`, and any `texts`.
 // A layer's lines are each a flat list, x, y, x, y, ..., in the axes' units.
 
 function add(parent, name, attributes, text = "") {
@@ -58,6 +58,10 @@ function drawAxes(group, panel) {
     const [across, down] = toPixels(panel, [x.low, value]);
     add(group, "path", { d: `M${across},${down}h${frame.width}` });
     add(group, "text", { class: "left", x: across - 5, y: down, dy: ".35em" }, text);
+  }
+  for (const [at, text] of panel.texts ?? []) {
+    const [across, down] = toPixels(panel, at);
+    add(group, "text", { class: "remark", x: across, y: down, dy: ".35em" }, text);
   }
   add(group, "rect", frame);
   add(group, "text", { class: "label", x: frame.x + frame.width / 2, y: height, dy: "-.35em" }, x.label);

@@ -1,0 +1,89 @@
+"""The lessons of the page, and the columns of a table that each can take."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from sureline.errors import SurelineError
+from sureline.jobs.data import Files
+from sureline.jobs.looking import Overview, rows_meeting, shown_cells
+from sureline.language import _, sentences
+from sureline.sources.frames import nameless
+from sureline.table.sampling import lowest, scrambled
+from sureline.teaching.live.exercise import State
+from sureline.teaching.live.screen import screen
+from sureline.teaching.live.worlds import MOST_POINTS, Sheet, world_of
+
+LessonState, lesson_screen = State, screen
+Pick = tuple[str, str | None]  # a column, and for classes the level that is told from the others
+MOST_CLASSES, FEWEST_ROWS = 10, 6
+# How many columns of numbers each lesson takes, and whether it takes classes too.
+_NEEDS = {
+    "parabola": (1, False),
+    "line": (2, False),
+    "curve": (2, False),
+    "proportion": (0, True),
+    "sigmoid": (1, True),
+    "perceptron": (2, True),
+}
+
+
+def lesson_menus(lesson: str, overview: Overview) -> list[list[Pick]]:
+    """What can be picked for each of the lesson's columns, the target last."""
+    n_numbers, has_classes = _NEEDS[lesson]
+    columns = [each for each in overview.columns.values() if not each.doubt]
+    numbers: list[Pick] = [(each.name, None) for each in columns if each.kind == "number" and each.n_distinct > 2]
+    few = [each for each in columns if each.n_distinct == 2 or (each.is_labels and 2 < each.n_distinct <= MOST_CLASSES)]
+    classes: list[Pick] = [(each.name, level) for each in few for level in reversed(each.levels)]
+    if len(numbers) < n_numbers:
+        raise SurelineError(
+            _(
+                "The table has too few columns of numbers: this lesson needs {needed}, and it has {found}.",
+                needed=n_numbers,
+                found=len(numbers),
+            )
+        )
+    if has_classes and not classes:
+        raise SurelineError(_("This lesson needs a column with a few kinds of value, such as yes and no."))
+    return [numbers] * n_numbers + [classes] * has_classes
+
+
+def first_picks(menus: Sequence[Sequence[Pick]], target: str, features: Sequence[str]) -> list[Pick]:
+    """The columns that are being analysed, where they suit. None is picked twice."""
+    picks: list[Pick] = []
+    for menu in reversed(menus):
+        wanted, taken = features if picks else [target], [name for name, _level in picks]
+        picks.insert(0, min(menu, key=lambda pick: (pick[0] in taken, pick[0] not in wanted)))
+    return picks
+
+
+def lesson_sheet(lesson: str, files: Files, picks: Sequence[Pick], where: str) -> dict[str, Any]:
+    """The rows with no gap in these columns, or some from throughout if they are too many, and a note that says so."""
+    names, (target, level) = tuple(name for name, _level in picks), picks[-1]
+    if len(set(names)) < len(names):
+        raise SurelineError(_("Choose a different column in each menu."))
+    frame = rows_meeting(files, names, where)
+    columns = [nameless(frame[name]) for name in names]
+    classes: tuple[str, ...] = ()
+    if level is not None:
+        distinct = columns[-1].drop_nulls().unique()
+        texts = shown_cells(distinct)
+        columns[-1] = columns[-1].is_in(distinct.filter([text == level for text in texts]).implode())
+        others = [text for text in texts if text != level]
+        classes = (f"{target} = {others[0]}" if len(others) == 1 else f"{target} ≠ {level}", f"{target} = {level}")
+    rows = np.column_stack([each.cast(pl.Float64).to_numpy() for each in columns])
+    rows = rows[np.isfinite(rows).all(axis=1)]
+    if len(rows) < FEWEST_ROWS:
+        raise SurelineError(_("A lesson needs at least {count} rows with no gap in its columns.", count=FEWEST_ROWS))
+    kept = rows[np.sort(lowest(scrambled(np.arange(len(rows))), MOST_POINTS))]
+    sheet = Sheet(names, classes, tuple(map(tuple, kept.tolist())))
+    world = world_of(lesson, sheet)
+    note = sentences(
+        _("Only rows where {condition} count.", condition=where) if where else "",
+        _("{count:,} of the table's {total:,} rows.", count=len(kept), total=len(frame)),
+        _("They are a sample from throughout it.") if len(kept) < len(rows) else "",
+        _("The curve learns from {count} of them.", count=len(world.first)) if len(world.first) < len(kept) else "",
+    )
+    return {"sheet": sheet, "note": note}

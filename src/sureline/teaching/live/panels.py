@@ -1,0 +1,72 @@
+"""A lesson's pictures, as static/scene.js draws them. They are only numbers, so that a drag can be answered at once."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+
+from sureline.arrays import Matrix, Vector
+from sureline.formatting import digits_between, format_number
+from sureline.language import _
+from sureline.present.pictures.style import BLUE, GREY, INK, VERMILION
+
+Drawn = dict[str, Any]
+
+
+def axis(label: str, low: float, high: float, whole: bool = False) -> Drawn:
+    high = high if high > low else low + (abs(low) or 1)
+    marks = MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole).tick_values(low, high)
+    ticks = [(each, format_number(each, digits_between(low, high))) for each in marks if low <= each <= high]
+    return {"label": label, "low": low, "high": high, "ticks": ticks}
+
+
+def layer(name: str, lines: Iterable[Any], colour: str, width: float = 1.5, label: str = "", **style: Any) -> Drawn:
+    """A line is points x 2. One with a label is in the legend."""
+    flat = [np.ravel(line).astype(float) for line in lines]
+    return {"name": name, "lines": flat, "colour": colour, "width": width, "label": label, **style}
+
+
+def dots(name: str, points: Any, colour: str, label: str = "", radius: float = 5) -> Drawn:
+    return layer(name, [points], colour, 1, label, ring=radius, filled=0.85)
+
+
+def panel(name: str, title: str, x: Drawn, y: Drawn, layers: Sequence[Drawn]) -> Drawn:
+    return {"name": name, "title": title, "x": x, "y": y, "layers": list(layers)}
+
+
+def joined(x: Any, y: Any) -> Matrix:
+    return np.column_stack(np.broadcast_arrays(x, y))
+
+
+def trail(places: Matrix) -> list[Drawn]:
+    """Every step so far, ending at the place where one stands."""
+    return [
+        layer("path", [places], VERMILION, 1.3),
+        dots("footsteps", places[:-1], VERMILION, radius=2),
+        dots("place", places[-1], VERMILION, _("you are here"), 7),
+    ]
+
+
+def by_step(title: str, label: str, values: Vector, step: int) -> Drawn:
+    """Only as far as the run has been played, so that the ending is not given away."""
+    shown = values[: step + 1]
+    so_far, top = joined(np.arange(step + 1), shown), shown[np.isfinite(shown)].max(initial=0)
+    layers = [layer("losses", [so_far], VERMILION, 2), dots("loss", so_far[-1], VERMILION)]
+    across = axis(_("step"), -0.03 * max(step, 10), 1.05 * max(step, 10), whole=True)
+    return panel("steps", title, across, axis(label, -0.03 * top, 1.1 * top, values.dtype.kind == "i"), layers)
+
+
+def intervals(label: str, found: Matrix, truth: float) -> Drawn:
+    """`found` has a row for each sample: its estimate, and the ends of its interval."""
+    order, holds = np.arange(1, len(found) + 1), (found[:, 1] <= truth) & (truth <= found[:, 2])
+    bars = np.column_stack([found[:, 1], order, found[:, 2], order])
+    reach, top = 2.3 * np.median(np.abs(found[:, 1:] - truth).max(axis=1)), max(len(found), 10) + 1
+    layers = [
+        layer("truth", [joined(truth, [0, top])], INK, label=_("the truth"), dashed=True),
+        layer("holding", bars[holds], BLUE, 2, _("holds it")),
+        layer("missing", bars[~holds], VERMILION, 3, _("misses it")),
+        dots("estimates", joined(found[:, 0], order), GREY, radius=2),
+    ]
+    across, up = axis(label, truth - reach, truth + reach), axis(_("sample"), 0, top, whole=True)
+    return panel("intervals", _("Each sample's 95% interval"), across, up, layers)
