@@ -95,9 +95,9 @@ def test_waiting_changes_no_result_and_no_warning(formula, options, monkeypatch,
     np.testing.assert_equal(waited, results())
 
 
-def test_a_fit_whose_squares_are_out_of_range_still_has_its_summary():
+def test_a_fit_whose_squares_are_out_of_range_still_gets_intervals():
     model = sureline.fit("won ~ x + I(x^2)", table().assign(x=lambda rows: rows["x"] * 1e300))
-    assert model.summary().to_dict()["inference"] == "wald"
+    assert model.model_.findings.inference.kind == "wald"
 
 
 def test_a_search_works_out_no_intervals(monkeypatch):
