@@ -69,9 +69,10 @@ class Pupil:
         return box["x"] + across * box["width"], box["y"] + (1 - up) * box["height"]
 
     def drag(self, lesson, start, end):
-        self.page.mouse.move(*self.place(lesson, start))
+        start, end = self.place(lesson, start), self.place(lesson, end)
+        self.page.mouse.move(*start)
         self.page.mouse.down()
-        self.page.mouse.move(*self.place(lesson, end), steps=3)
+        self.page.mouse.move(*end, steps=3)
         self.page.mouse.up()
         self.tab.wait()
         return self
@@ -144,6 +145,8 @@ def test_more_bumps_overfit(pupil):
 def test_a_bump_is_weighted_by_dragging_its_top(pupil):
     pupil.open("curve").drag("curve", [12, 5], [12, 15])
     assert pupil.given["start"] == pytest.approx([5, 5, 15, 5, 5], abs=0.2)
+    pupil.slide("bumps", 3).drag("curve", [12, 5], [12, 25])
+    assert pupil.given["start"] == pytest.approx([5, 25, 5], abs=0.2)
 
 
 def test_the_likelihood_is_a_product_that_peaks_at_the_share(pupil):

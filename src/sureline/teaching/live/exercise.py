@@ -80,7 +80,6 @@ class Exercise(ABC):
     program: Callable[..., Any]
     near: ClassVar[float] = 0.002  # to the best fit, in spreads of the target: too near to tell apart
     estimated: ClassVar[str] = ""  # the name of the number that has an interval
-    loss_name: str = _("loss (mean squared miss)")
 
     def __init__(self, world: World, points: Matrix, state: State) -> None:
         self.world, self.points, self.state = world, points, state
@@ -225,6 +224,14 @@ class Exercise(ABC):
     def why_slow(self) -> str:
         return _("The learning rate is so small that each step hardly moves. Raise it.")
 
+    def about_samples(self, truth: str, tally: str) -> str:
+        return sentences(
+            truth,
+            _("Each sample gives another answer, and another interval."),
+            tally,
+            _("A 95% interval is made to hold it in about 95 samples of 100."),
+        )
+
     def fit_lines(self, w: Vector) -> list[Matrix]:
         return [joined(self.grid, self.predict(w, self.grid))]
 
@@ -265,7 +272,7 @@ class Exercise(ABC):
         return panel("data", _("The data"), axis(world.names[0], *world.limits[0]), axis(up, *world.limits[1]), layers)
 
     def steps_panel(self, step: int) -> Drawn:
-        return panels.by_step(_("The loss, step by step"), self.loss_name, self.run.losses, step)
+        return panels.by_step(_("The loss, step by step"), _("loss"), self.run.losses, step)
 
     def best_mark(self, place: Any) -> list[Drawn]:
         return [layer("best", [place], INK, 2, _("best"), ring=9)] if self.state.revealed else []

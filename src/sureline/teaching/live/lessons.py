@@ -37,7 +37,7 @@ class Parabola(Exercise):
         return float(self.loss(w))
 
     def landscape(self, step: int) -> list[Drawn]:
-        return [self.profile(step, _("The loss of every guess"), self.loss_name)]
+        return [self.profile(step, _("The loss of every guess"), _("loss"))]
 
     def profile(self, step: int, title: str, label: str) -> Drawn:
         (control,), path = self.sliders(), self.run.path[: step + 1]
@@ -69,7 +69,6 @@ class Parabola(Exercise):
 
 class Proportion(Parabola):
     family, program, estimated = "logistic", staticmethod(programs.proportion), _("chance")
-    loss_name = _("loss (cross-entropy)")
 
     @property
     def usual_rate(self) -> float:
@@ -97,7 +96,7 @@ class Proportion(Parabola):
 
     def landscape(self, step: int) -> list[Drawn]:
         if self.state.logarithm:
-            return [self.profile(step, _("The loss of every chance"), self.loss_name)]
+            return [self.profile(step, _("The loss of every chance"), _("loss"))]
         return [self.profile(step, _("The likelihood of every chance"), _("likelihood"))]
 
     def steps_panel(self, step: int) -> Drawn:
@@ -253,7 +252,7 @@ def _ends(values: Matrix) -> tuple[float, float]:
 
 class Sigmoid(Line):
     family, program = "logistic", staticmethod(programs.logistic)
-    usual_rate, loss_name = 2.0, _("loss (cross-entropy)")
+    usual_rate = 2.0
 
     @property
     def reach(self) -> Vector:
@@ -379,7 +378,9 @@ class Curve(Exercise):
     def under_the_fit(self, w: Vector) -> list[Drawn]:
         bumps = gaussian(self.grid[:, None], *self.own_basis) * w
         return [
-            layer("unseen", [self.world.unseen[:80]], PURPLE, 1.2, _("new points"), ring=3),
+            layer(
+                "unseen", [self.world.unseen[:: len(self.world.unseen) // 80 + 1]], PURPLE, 1.2, _("new points"), ring=3
+            ),
             layer("bumps", [joined(self.grid, self.floor + each) for each in bumps.T], GREEN, 1.2, _("bumps")),
             *super().under_the_fit(w),
             layer("handles", [joined(self.own_basis[0], self.floor + w)], GREEN, 2.5, ring=6, filled=0.25),
@@ -417,6 +418,13 @@ class Curve(Exercise):
         return "underfit", _(
             "Underfitting: these bumps are too few or too narrow to follow the pattern, so the curve misses both its "
             "own points and new ones."
+        )
+
+    def about_samples(self, truth: str, tally: str) -> str:
+        return sentences(
+            _("Each grey curve is these bumps, fitted to another sample. The more they differ, the more they overfit."),
+            _("The intervals are sureline's own."),
+            tally,
         )
 
     def why_slow(self) -> str:
@@ -559,7 +567,7 @@ class Perceptron(Exercise):
 
     def answer(self) -> str:
         if self.verdict.separable:
-            return _("Of all the lines without mistakes, the dashed one is furthest from its nearest points.")
+            return _("The dashed line parts them with the widest gap, measured in the data's own units.")
         return _("No line parts the two kinds. The points in green rings prove it: no line parts even these.")
 
 

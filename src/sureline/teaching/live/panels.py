@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from sureline.arrays import Matrix, Vector
+from sureline.arrays import Mask, Matrix, Vector
 from sureline.formatting import digits_between, format_number
 from sureline.language import _
 from sureline.present.pictures.style import BLUE, GREY, INK, VERMILION
@@ -57,9 +57,13 @@ def by_step(title: str, label: str, values: Vector, step: int) -> Drawn:
     return panel("steps", title, across, axis(label, -0.03 * top, 1.1 * top, values.dtype.kind == "i"), layers)
 
 
-def intervals(label: str, found: Matrix, truth: float) -> Drawn:
+def hold(found: Matrix, truth: float) -> Mask:
     """`found` has a row for each sample: its estimate, and the ends of its interval."""
-    order, holds = np.arange(1, len(found) + 1), (found[:, 1] <= truth) & (truth <= found[:, 2])
+    return (found[:, 1] <= truth) & (truth <= found[:, 2])
+
+
+def intervals(label: str, found: Matrix, truth: float) -> Drawn:
+    order, holds = np.arange(1, len(found) + 1), hold(found, truth)
     bars = np.column_stack([found[:, 1], order, found[:, 2], order])
     reach, top = 2.3 * np.median(np.abs(found[:, 1:] - truth).max(axis=1)), max(len(found), 10) + 1
     layers = [

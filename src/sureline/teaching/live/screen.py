@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from sureline.language import _, ngettext, sentences
+from sureline.language import _, ngettext
 from sureline.teaching.live import panels, programs
 from sureline.teaching.live.exercise import Exercise, State, number
 from sureline.teaching.live.lessons import LESSONS
@@ -27,7 +27,7 @@ def screen(state: State) -> dict[str, Any]:
     earlier = [_sample(world, state.lesson, seed, state.bumps, state.width) for seed in state.samples[-EARLIER_SHOWN:]]
     drawn = [exercise.data_panel(step, earlier), *exercise.landscape(step), exercise.steps_panel(step)]
     if earlier and not step and exercise.estimated:
-        status, (drawn[-1], message) = "sampled", _coverage(world, state)
+        status, (drawn[-1], message) = "sampled", _coverage(exercise, state)
     return {
         "panels": drawn,
         "points": exercise.points,
@@ -68,20 +68,20 @@ def _interval(world: World, lesson: str, seed: int | None) -> Any:
     return LESSONS[lesson](world, points, State(lesson)).interval
 
 
-def _coverage(world: World, state: State) -> tuple[panels.Drawn, str]:
+def _coverage(exercise: Exercise, state: State) -> tuple[panels.Drawn, str]:
+    world = exercise.world
     truth = _interval(world, state.lesson, None)[0] if world.truth is None else world.truth
     found = np.array([_interval(world, state.lesson, seed) for seed in state.samples])
-    message = sentences(
-        _("Each sample is drawn from your table, whose own answer, {truth}, plays the truth.", truth=number(truth))
-        if world.truth is None
-        else _("These data are made up, so the truth is known: {truth}.", truth=number(truth)),
-        _("Each sample gives another answer, and another interval."),
-        ngettext(
-            "{held} of {count} interval holds the truth.",
-            "{held} of {count} intervals hold the truth.",
-            len(found),
-            held=int(np.sum((found[:, 1] <= truth) & (truth <= found[:, 2]))),
-        ),
-        _("A 95% interval is made to hold it in about 95 samples of 100."),
+    if world.truth is None:
+        said = _(
+            "Each sample is drawn from your table, whose own answer, {truth}, plays the truth.", truth=number(truth)
+        )
+    else:
+        said = _("These data are made up, so the truth is known: {truth}.", truth=number(truth))
+    tally = ngettext(
+        "{held} of {count} interval holds the truth.",
+        "{held} of {count} intervals hold the truth.",
+        len(found),
+        held=int(panels.hold(found, truth).sum()),
     )
-    return panels.intervals(LESSONS[state.lesson].estimated, found, truth), message
+    return panels.intervals(exercise.estimated, found, truth), exercise.about_samples(said, tally)

@@ -104,7 +104,7 @@ def _pupils(random: Generator) -> Matrix:
 
 def _insects(random: Generator) -> Matrix:
     kind = np.tile([0, 1], 10)
-    return np.column_stack([random.normal(np.array([[36, 105], [25, 195]])[kind], [3, 24]).round(1), kind])
+    return np.column_stack([random.normal(np.array([[53, 18], [33, 28]])[kind], [5.5, 2.6]).round(1), kind])
 
 
 def _example(
@@ -126,7 +126,7 @@ EXAMPLES = {
     "proportion": _example(_throws, 1, [[0, 15], CHANCES], 0.4, (_("throw"), ""), (_("no basket"), _("basket"))),
     "sigmoid": _example(_pupils, 1, [[-0.5, 10.5], CHANCES], 0.8, (_("hours of study"), ""), (_("fail"), _("pass"))),
     "perceptron": _example(
-        _insects, 9, [[12, 48], [10, 290]], None, (_("length (mm)"), _("weight (mg)"), ""), (_("moth"), _("beetle"))
+        _insects, 9, [[10, 76], [8, 38]], None, (_("wingspan (mm)"), _("length (mm)"), ""), (_("moth"), _("beetle"))
     ),
 }
 

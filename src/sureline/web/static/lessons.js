@@ -132,7 +132,7 @@ function stop() {
 /** The parameters where they now are, but for one, which is where the learner will start. */
 function setByHand(k, value) {
   stop();
-  const now = state.step || state.solved || !state.hand ? shown.hand : state.hand;
+  const now = state.step || state.solved || state.hand?.length !== shown.hand.length ? shown.hand : state.hand;
   const hand = now.map((each, j) => (shown.sliders[j] ? clamp(each, shown.sliders[j]) : each));
   change({ hand: hand.with(k, value), step: 0, solved: false });
 }
