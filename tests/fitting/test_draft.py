@@ -139,7 +139,8 @@ def test_an_unused_column_of_subjects_is_read_at_the_fit():
     rows = table().assign(subject=np.arange(300) // 5)
     rows["y"] += rows["subject"] % 7
     model = sureline.fit("y ~ z", rows)
-    rows["subject"] = np.arange(300)
+    assert model._draft in WAITING
+    rows.loc[:, "subject"] = np.arange(300)
     assert "subject" in str(model.summary())
 
 

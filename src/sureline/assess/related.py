@@ -1,5 +1,6 @@
 """Whether a fit ignores a column of subjects that were measured more than once."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -26,16 +27,22 @@ def suspects(model: Model, table: Table) -> list[str]:
     """The unused columns whose names suggest subjects, if the fit's errors take its rows as independent."""
     findings = model.findings
     allows = model.formula.random or model.formula.absorbed or model.spec.clusters
-    if allows or findings.inference is None or model.family.several_scores or findings.reading.n_rows > MOST_ROWS:
+    if allows or findings.path or model.family.several_scores or findings.reading.n_rows > MOST_ROWS:
         return []
-    return subject_columns(table)
-
-
-def subject_columns(table: Table) -> list[str]:
     return list(filter(names_subjects, table.origin.unread))[:MOST_TRIED]
 
 
-def related_rows(model: Model, table: Table, name: str) -> RelatedRows | None:
+def with_related_rows(table: Table, name: str, model: Model) -> Model:
+    """`table` has that column for its clusters. Only the first such column is spoken of."""
+    findings = model.findings
+    if findings.inference and not any(isinstance(note, RelatedRows) for note in findings.notes):
+        with suppress(SurelineError):
+            if note := _related_rows(model, table, name):
+                return replace(model, findings=replace(findings, notes=(note, *findings.notes)))
+    return model
+
+
+def _related_rows(model: Model, table: Table, name: str) -> RelatedRows | None:
     """By one-way analysis of variance of the residuals, which gives their intraclass correlation (Fisher 1925)."""
     block = Observations.of(replace(model, roles={**model.roles, "cluster": column(name)}), table).sample
     labels = block.batch.roles["cluster"]

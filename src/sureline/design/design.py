@@ -177,8 +177,8 @@ class Design:
 
     @cached_property
     def candidates(self) -> Indices:
-        if self.n_unlisted:
-            return np.arange(not self.intercept, self.n_slots)
+        if self.n_unlisted or len(self.dense) == len(self.terms):  # which spares naming them
+            return np.arange(not self.intercept, self.n_straight)
         return np.array(list(self.names), dtype=np.intp)
 
     @cached_property

@@ -4,14 +4,14 @@ import os
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sureline.assess.digest import with_digest
-from sureline.assess.related import related_rows, subject_columns, suspects
+from sureline.assess.related import suspects, with_related_rows
 from sureline.doors import option, through
 from sureline.errors import SurelineError
 from sureline.fitting.draft import Draft, private_copy
@@ -129,23 +129,23 @@ def draft(data: Data, spec: Spec) -> Draft:
 def _draft(data: Data, spec: Spec, table: Table) -> Draft:
     found, rows = drafted(table, spec)
     found.now(data.after_fit).later(partial(with_digest, data=rows))
-    # Those columns are still the user's, so they must be read now.
-    return Draft(_with_related_rows(found.finished(), data, table)) if subject_columns(table) else found
+    for name in suspects(found.model, table):
+        with ExitStack() as cleanup:
+            try:
+                wider = _table(data, replace(found.model.spec, cluster=name), cleanup)
+            except SurelineError:  # no reason to fail a fit that does not use the column
+                continue
+            own = private_copy(wider)
+            found.later(partial(with_related_rows, own or wider, name))
+            if own is None:
+                found.finished()
+    return found
 
 
 def _table(data: Data, spec: Spec, cleanup: ExitStack) -> Table:
     check_together(spec)  # before any time is spent on reading
     table = data.to_fit(spec, cleanup)
     return table if spec.where is None else subset(table, spec.where, used_columns(spec, table))
-
-
-def _with_related_rows(model: Model, data: Data, table: Table) -> Model:
-    """A column that cannot be read is no reason to fail a fit that does not use it."""
-    for name in suspects(model, table):
-        with ExitStack() as cleanup, suppress(SurelineError):
-            if note := related_rows(model, _table(data, replace(model.spec, cluster=name), cleanup), name):
-                return replace(model, findings=replace(model.findings, notes=(note, *model.findings.notes)))
-    return model
 
 
 @contextmanager

@@ -197,7 +197,7 @@ def _described(
 def _all_notes(problem: Problem, of_fit: tuple[Note, ...]) -> tuple[Note, ...]:
     """With those of reading the table, and the warnings first."""
     data, design = problem.data, problem.design
-    used = {each.name for term in design.terms if term.n_coefficients for each in term.categories}
+    used = {each.name for term in design.terms for each in term.categories if term.n_coefficients}
     lone = [OneLevel(name, *only) for name, only in design.levels.items() if len(only) == 1 and name not in used]
     notes = [*data.left_out.values(), *of_fit, *lone, *data.table.origin.notes]
     return tuple(sorted(notes, key=lambda note: not note.warns))
