@@ -32,9 +32,9 @@ def run_lesson(
     material: Material, rate: float | None, steps: int | None, *, raw: bool = False, coordinatewise: bool = False
 ) -> Lesson:
     task = Task.of(material, raw)
-    if raw and material.learner == "curve" and material.classes:
+    if raw and material.bumps and task.classifies:
         raise SurelineError(_("--raw changes nothing in a curve of two classes. Omit it."))
-    if material.learner != "perceptron":
+    if not material.is_perceptron:
         return _descend(task, rate, steps or DEFAULT_STEPS, coordinatewise)
     if rate is not None:
         raise SurelineError(_("The perceptron has no rate. Omit --rate."))

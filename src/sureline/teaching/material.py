@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Literal
 
 import numpy as np
 
@@ -30,7 +29,7 @@ MOST_ROWS, N_BASES = 5000, 8
 
 @dataclass(frozen=True)
 class Material:
-    learner: Literal["straight", "curve", "perceptron"]
+    is_perceptron: bool
     features: tuple[Column, ...]
     target: Column
     classes: tuple[str, ...]  # none for a number
@@ -69,7 +68,7 @@ def material_from(table: Table, spec: Spec) -> Material:
     # Rows that overlap are in the whole table too, but a sample can miss the few that cross a boundary.
     by_sampling = separated and bumps is None and len(x) < problem.data.n_rows and not _is_separated(fit(table, quick))
     return Material(
-        "curve" if family == "curve" else "perceptron" if family == "perceptron" else "straight",
+        family == "perceptron",
         tuple(design.columns),
         Column(outcome.name, outcome.kind),
         tuple(outcome.class_texts),
@@ -206,7 +205,7 @@ class Task:
 
     def loss(self, w: Vector) -> float:
         z = self.matrix @ w
-        if self.material.learner == "perceptron":
+        if self.material.is_perceptron:
             return float(self.material.weight @ (self.sign * z <= 0))
         return float(self.share @ (np.logaddexp(0, -self.sign * z) if self.classifies else (z - self.y) ** 2))
 
@@ -229,4 +228,4 @@ class Task:
         if not self.classifies:
             return f"{material.target.name} = {score}"
         event = f"{material.target.name} = {material.classes[1]}"
-        return decision_rule(event, score) if material.learner == "perceptron" else f"P({event}) = sigmoid({score})"
+        return decision_rule(event, score) if material.is_perceptron else f"P({event}) = sigmoid({score})"
