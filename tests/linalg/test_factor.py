@@ -84,9 +84,7 @@ def test_the_root_and_the_whitened_coordinates_agree(case):
     assert few @ few.T == pytest.approx(case.inverse[:3, :3])
 
 
-def test_leverages_and_the_selected_inverse(case):
-    leverages = case.factor.leverages(case.rows[:, None], case.levels)
-    assert leverages.ravel() == pytest.approx(np.vecdot(case.z @ case.inverse, case.z))
+def test_the_selected_inverse(case):
     is_held = case.dense != 0
     assert np.asarray(case.factor.selected_inverse())[is_held] == pytest.approx(case.inverse[is_held])
 

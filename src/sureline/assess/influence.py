@@ -12,7 +12,7 @@ from sureline.arrays import Indices, Matrix, Vector
 from sureline.assess.observations import Observations
 from sureline.assess.validation import with_model_errors
 from sureline.design.block import Block, Picked, lowest_rows
-from sureline.design.quadratic import score_roots
+from sureline.design.jacobians import score_roots
 from sureline.families.several import pair_matrices
 from sureline.model import Model, Prediction
 from sureline.notes import Note

@@ -12,7 +12,7 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.model_rows import CELLS_PER_CHUNK, ModelRows
-from sureline.design.parts import CodedPart, DensePart, Part, SparsePart, by_group, gram_of_parts, gram_with_groupings
+from sureline.design.parts import CodedPart, DensePart, Part, Products, SparsePart, by_group, gram_of_parts, gram_with_groupings
 from sureline.design.terms import Term
 from sureline.families import FAMILIES
 from sureline.families.links import Derivatives
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 # Below this many cells in the whole table, the compiled kernels are not worth loading.
 COMPILE_FROM_CELLS = 500_000
-MOST_SLOTS_IN_PRODUCTS = 32
+MOST_SLOTS_WRITTEN_OUT = 32  # in `Block.products`
 MANY_LEVELS = 60  # from here, looking up their covariances costs less than multiplying by a root
 ROWS_WITH_BASES = 4096  # whose Gaussians are held at once
 
@@ -225,24 +225,22 @@ class Block(ModelRows):
             part.write(matrix)
         return matrix[:, slots]
 
-    @cached_property
-    def blocked_jacobians(self) -> AnyArray:
-        """Rows x scores x columns: each score's copy of the slots outside the `grouping`, then of the row's level."""
-        assert self.grouping is not None
-        values = self.dense(np.delete(np.arange(self.design.n_slots), self.design.slots[self.grouping]))
-        identity = np.eye(self.layout.n_scores)[None]
-        return np.concatenate([np.kron(identity, values[:, None]), identity.repeat(len(self), axis=0)], axis=2)
+    @property
+    def has_sparse_products(self) -> bool:
+        design = self.design
+        return bool(design.coded) and not design.curved and design.n_slots > MOST_SLOTS_WRITTEN_OUT
+
+    @property
+    def n_products(self) -> int:
+        """That each row has."""
+        width = self.design.n_dense + len(self.design.coded) if self.has_sparse_products else self.design.n_slots
+        return width * (width + 1) // 2
 
     @cached_property
-    def products(self) -> Matrix | None:
-        """Pairs of slots x rows, as `np.tril_indices` lists them, if there are few. One matrix product with these
-        gives many Gram matrices, or many quadratic forms.
-        """
-        n_slots = self.design.n_slots
-        if self.compiled or n_slots > MOST_SLOTS_IN_PRODUCTS or len(self) * n_slots**2 > 16 * CELLS_PER_CHUNK:
-            return None
-        values = np.ascontiguousarray(self.dense(np.arange(n_slots)).T)
-        return np.concatenate([values[: k + 1] * values[k] for k in range(n_slots)])
+    def products(self) -> Products:
+        if self.has_sparse_products:
+            return Products.of_levels(self.standard[: self.design.n_dense], self.coded)
+        return Products.of(np.ascontiguousarray(self.dense(np.arange(self.design.n_slots)).T))
 
     def squared_lengths(self, root: Root) -> Vector:
         """|z' root|^2 for each row z: a variance or a leverage. `root` has a row for each slot."""

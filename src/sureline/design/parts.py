@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from sureline.arrays import AnyArray, Matrix, Vector
+from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.groupings import Grouping
 from sureline.linalg.gram import Blocks, Gram
 from sureline.linalg.sparse import LEAST_CELLS, AnyMatrix, Entries, Sum, stacked
@@ -117,6 +117,35 @@ class Part(Protocol):
     def rmatvec(self, by_row: AnyArray) -> AnyArray: ...
 
     def write(self, matrix: Matrix) -> None: ...
+
+
+@dataclass(frozen=True)
+class Products:
+    """Each row's products of two slots. One matrix product with them gives many Gram matrices, or quadratic forms."""
+
+    first: Indices
+    second: Indices  # never after the first
+    values: AnyMatrix  # pairs x rows
+
+    @classmethod
+    def of(cls, columns: Matrix) -> "Products":
+        """From slots x rows."""
+        first, second = np.nonzero(np.tri(len(columns)))
+        return cls(first, second, np.concatenate([columns[: k + 1] * columns[k] for k in range(len(columns))]))
+
+    @classmethod
+    def of_levels(cls, numbers: Matrix, coded: Sequence[CodedPart]) -> "Products":
+        """Sparse, and only of the pairs that some row has."""
+        from scipy.sparse import csc_array  # slow to import
+
+        (n_dense, n), width = numbers.shape, coded[-1].slots.stop
+        own = cls.of(np.vstack([numbers, *(part.times(np.ones(n)) for part in coded)]))
+        slots = np.column_stack([np.tile(np.arange(n_dense), (n, 1)), *(p.slots.start + p.codes for p in coded)])
+        pairs, occurs = (slots * width)[:, own.first] + slots[:, own.second], np.zeros(width * width, dtype=bool)
+        occurs[pairs] = True
+        places, starts = (np.cumsum(occurs, dtype=np.int32) - 1)[pairs], len(own.first) * np.arange(n + 1, dtype=np.int32)
+        first, second = np.divmod(np.flatnonzero(occurs), width)
+        return cls(first, second, csc_array((own.values.T.ravel(), places.ravel(), starts), shape=(len(first), n)))
 
 
 def by_group(values: Matrix, groups: AnyArray, n_groups: int) -> Matrix:

@@ -207,22 +207,6 @@ class Factor:
     def on_all_slots(self, by_free: AnyArray) -> AnyArray:
         return np.asarray(placed(by_free, self.free, self.n_slots))
 
-    def leverages(self, rows: AnyArray, levels: AnyArray | None = None) -> AnyArray:
-        """J (R'R)^-1 J' for each J in `rows`, of n x m x columns.
-
-        With groupings, each J lies in one of the first's `levels`, and its columns are those of `Blocks.rows`.
-        """
-        total: Any = 0.0
-        for pivots, blocks in zip(self.pivots, self.gram.groupings, strict=True):
-            assert levels is not None
-            rows, own = np.split(rows, [-pivots.slots.shape[1]], axis=2)
-            means = np.concatenate([pivots.means_at(levels), pivots.outer_means[levels]], axis=2)
-            whitened = times(own, pivots.inverses[levels])
-            total, rows = total + times(whitened, whitened.mT), rows - times(own, means)
-            levels = None if blocks.parents is None else blocks.parents[levels]
-        whitened = (stacked(rows) @ self.rest.root).reshape(*rows.shape[:2], -1)
-        return np.asarray(total + whitened @ whitened.mT)
-
     def selected_inverse(self, crosses: bool = True) -> Gram:
         """The entries of the inverse wherever the matrix itself has them: the rest, the blocks and their crosses.
 
@@ -233,14 +217,21 @@ class Factor:
         followings = [dense(each) if 25 * each.size > math.prod(each.shape) else each for each in self._following]
         for k, (blocks, rows) in enumerate(zip(self.gram.groupings, self._local_rows, strict=True)):
             following, size, local = followings[k], rows.shape[1], []
+            product = following @ of_rest if is_dense(following) else None
             for outer, levels, _ in [(k, np.arange(len(rows)), None), *self.gram.enclosing(k)][::-1]:
                 others = self._local_rows[outer][levels]
                 local.append(entries := times(rows[..., : others.shape[2]], others.mT))
-                for a, b in np.ndindex(entries.shape[1:]) if len(self.triangle) else ():
+                if product is not None:
+                    right = dense(followings[outer]).reshape(*self._local_rows[outer].shape[:2], len(of_rest))[levels]
+                    entries += product.reshape(*rows.shape[:2], len(of_rest)) @ right.mT
+                for a, b in np.ndindex(entries.shape[1:]) if len(self.triangle) and product is None else ():
                     right = _like(following, followings[outer][levels * others.shape[1] + b])
                     entries[:, a, b] += row_forms(following[a::size], of_rest, right)
-            crossed = product_like(following, of_rest, blocks.crossed) if crosses else blocks.crossed * 0.0
-            groupings.append(blocks.with_parts(crossed, np.concatenate(local, axis=2)))
+            if not crosses:
+                product = blocks.crossed * 0.0
+            elif product is None or not is_dense(blocks.crossed):
+                product = product_like(following, of_rest, blocks.crossed)
+            groupings.append(blocks.with_parts(product, np.concatenate(local, axis=2)))
         return Gram(of_rest, tuple(groupings))
 
     def _inverse_matrix(self) -> Matrix:

@@ -10,7 +10,7 @@ from scipy import special
 
 from sureline.arrays import AnyArray, Mask, Matrix, Vector
 from sureline.design.block import Block
-from sureline.design.quadratic import score_roots
+from sureline.design.jacobians import score_roots
 from sureline.doors import door, option
 from sureline.errors import SurelineError
 from sureline.families.several import SeveralScores, complements

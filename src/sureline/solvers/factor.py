@@ -12,13 +12,12 @@ import numpy as np
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.design import Design
-from sureline.design.quadratic import flat_rows
+from sureline.design.jacobians import flat_rows
 from sureline.design.units import uncentred_norms
 from sureline.linalg.factor import Factor, Pivots, cholesky, eliminate, free_in_rest, merge_triangles
 from sureline.linalg.gram import Gram
 from sureline.linalg.rank import Rank, Rounding, connected_columns, drop_dependent, dropping_the_last, lost_pivots
 from sureline.linalg.root import placed
-from sureline.linalg.sparse import stacked
 from sureline.policy import POLICY
 from sureline.solvers.earlier import Continued
 from sureline.solvers.penalty import NO_PENALTY, Precision
@@ -84,12 +83,13 @@ def _several_triangle(block: Block, free: Indices, weight: AnyArray, pivots: Piv
     values, vectors = np.linalg.eigh(weight)
     roots = (vectors * np.sqrt(np.maximum(values, 0))[:, None]).mT
     triangle, done = np.empty((0, len(free))), 0
-    if pivots is not None and block.grouping is not None:
-        centred = block.blocked_jacobians[..., free] - pivots.means_at(block.cells(block.grouping))[..., free]
-        return merge_triangles(triangle, stacked(roots @ centred))
+    is_rest = np.ones(block.layout.size, dtype=bool)
+    is_rest[pivots.slots if pivots else []] = False
     for chunk in block.chunks(4 * block.design.n_slots * block.layout.n_scores, least_rows=4 * len(free)):
+        means = pivots.means_at(chunk.cells(chunk.grouping))[..., free] if pivots and chunk.grouping else None
         for each in roots[done : done + len(chunk)].swapaxes(0, 1):
-            triangle = merge_triangles(triangle, flat_rows(chunk, each, free))
+            values = flat_rows(chunk, each, np.flatnonzero(is_rest)[free])
+            triangle = merge_triangles(triangle, values if means is None else values - np.vecmat(each, means))
         done += len(chunk)
     return triangle
 

@@ -11,7 +11,8 @@ import numpy as np
 from sureline.arrays import Indices, Matrix, Vector
 from sureline.design.block import Block, Picked, pick
 from sureline.design.design import Design
-from sureline.design.quadratic import contrast_variances, flat_gram, flat_rmatvec, of_contrasts, total_quadratic
+from sureline.design.jacobians import MOST_PRODUCTS, contrast_variances, flat_gram, flat_rmatvec
+from sureline.design.quadratic import total_quadratic
 from sureline.design.terms import Term
 from sureline.families import Family
 from sureline.linalg.factor import Factor, cholesky
@@ -19,11 +20,11 @@ from sureline.linalg.gram import Gram
 from sureline.solvers.likelihood import NEWTON_INFLATION_LIMIT, Likelihood, curvatures
 from sureline.solvers.newton import Local, SecondOrder, Trail, minimise
 from sureline.solvers.solution import NotConvergedError, Solution
-from sureline.table.rows import Rows
+from sureline.table.rows import LocalRows, Rows
 
 # The penalty's Hessian is a sum over pairs of rows, nearly all of it from the rows of most leverage.
 HEAVY_ROWS, MOST_LEVELS_FOR_PAIRS = 1000, 200
-FEWEST_COEFFICIENTS, MOST_CELLS = 200, 10_000_000  # for blocks of classes x classes
+FEWEST_COEFFICIENTS = 200  # for blocks of classes x classes
 NEAR = 3.0  # in standard errors; further off, the curvature was another
 
 
@@ -125,7 +126,9 @@ def firth_estimate(
         with suppress(NotConvergedError):
             rough = minimise(objective.near(start), start, 1e-4)
             start = rough.coef + rough.step
-    rows = objective.rows.map(partial(replace, grouping=grouping)) if grouping else objective.rows
+    rows = objective.rows
+    if grouping and isinstance(rows, LocalRows):  # the blocks are kept, with their products
+        rows = LocalRows(list(rows.each(partial(replace, grouping=grouping))), rows.threads)
     last = minimise(replace(objective, rows=rows), start, tolerance)
     coef = last.coef + last.step
     plain = Likelihood(objective.rows, objective.free, expected=True)(coef)
@@ -136,11 +139,9 @@ def grouping_for(block: Block, slots: Indices) -> Term | None:
     """For many classes: the largest category, if eliminating it pays with all the rows and these free slots."""
     design, copies = block.design, block.layout.copies
     term = max((term for term in design.coded if not term.numbers), key=lambda term: term.size, default=None)
-    if copies == 1 or term is None or (size := len(slots) * copies) < FEWEST_COEFFICIENTS:
+    if copies == 1 or term is None or len(slots) * copies < FEWEST_COEFFICIENTS or design.curved:
         return None
-    width = (design.n_slots - term.size) * copies
-    cells = len(block) * (copies + 1) * width
-    return term if cells <= MOST_CELLS and 4 * cells * width < size**3 else None
+    return term if 4 * term.size > design.n_slots and len(block) * block.n_products < 2 * MOST_PRODUCTS else None
 
 
 def leverages(block: Block, *, coef: Vector, root: Matrix, heavy_rows: int | None = None) -> Leverages:
@@ -165,14 +166,7 @@ def _contrast_leverages(block: Block, coef: Vector, information: Factor) -> Leve
     """A row of several scores acts as one row for each of its contrasts. The Gram matrix includes the loss's own."""
     family, scores = block.several, block.scores(coef)
     a, b, weights = family.contrasts(scores)
-    if block.grouping is None:
-        is_steady = (
-            information.inflation <= NEWTON_INFLATION_LIMIT
-        )  # then Cholesky's factor has lost those digits already
-        variances = contrast_variances(block, information.root, a, b, is_steady)
-    else:
-        variances = of_contrasts(information.leverages(block.blocked_jacobians, block.cells(block.grouping)), a, b)
-    shares = weights * variances / 2
+    shares = weights * np.maximum(contrast_variances(block, information, a, b), 0) / 2
     gradient = flat_rmatvec(block, family.log_weight_slopes(scores, shares) * block.weight[:, None])
     return Leverages(
         gradient, gram=flat_gram(block, family.penalised_curvatures(scores, block.y, shares), block.weight)

@@ -15,7 +15,7 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
 from sureline.design.block import Block, joined, lowest_rows, rows_below
-from sureline.design.quadratic import flat_rmatvec
+from sureline.design.jacobians import flat_rmatvec
 from sureline.design.units import by_key, is_spanned
 from sureline.families import Family
 from sureline.families.several import SeveralScores

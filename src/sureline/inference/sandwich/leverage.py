@@ -14,7 +14,7 @@ from scipy import sparse
 
 from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
 from sureline.design.block import Block
-from sureline.design.quadratic import score_roots
+from sureline.design.jacobians import score_roots
 from sureline.inference.clusters import Clusters, ClusterSums, ClusterTotals
 from sureline.inference.sandwich.correction import TINY
 from sureline.solvers.likelihood import curvatures
