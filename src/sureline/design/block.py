@@ -12,7 +12,16 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.model_rows import CELLS_PER_CHUNK, ModelRows
-from sureline.design.parts import CodedPart, DensePart, Part, Products, SparsePart, by_group, gram_of_parts, gram_with_groupings
+from sureline.design.parts import (
+    CodedPart,
+    DensePart,
+    Part,
+    Products,
+    SparsePart,
+    by_group,
+    gram_of_parts,
+    gram_with_groupings,
+)
 from sureline.design.terms import Term
 from sureline.families import FAMILIES
 from sureline.families.links import Derivatives

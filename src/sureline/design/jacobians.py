@@ -12,15 +12,26 @@ import numpy as np
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.model_rows import CELLS_PER_CHUNK
-from sureline.design.parts import Products
+from sureline.design.terms import Term
 from sureline.families.several import Pairs
 from sureline.linalg.factor import Factor
 from sureline.linalg.gram import Blocks, Gram
-from sureline.linalg.sparse import dense
+from sureline.linalg.root import square_root
+from sureline.linalg.sparse import Sum, dense, stacked
 
 MOST_PRODUCTS = 32 * CELLS_PER_CHUNK  # that are held at once
 MANY_SCORES, FEW_COLUMNS = 6, 32  # with either, the products repay their making
+FEWEST_COEFFICIENTS = 200  # for blocks of classes x classes
 SQUARING_LIMIT = 1e8  # of variance inflation; up to here a covariance keeps eight of its root's digits
+
+
+def grouping_for(block: Block, slots: Indices) -> Term | None:
+    """For many classes: the largest category, if eliminating it pays with all the rows and these free slots."""
+    design, copies = block.design, block.layout.copies
+    term = max((term for term in design.coded if not term.numbers), key=lambda term: term.size, default=None)
+    if copies == 1 or term is None or len(slots) * copies < FEWEST_COEFFICIENTS or design.curved:
+        return None
+    return term if 4 * term.size > design.n_slots and len(block) * block.n_products < 2 * MOST_PRODUCTS else None
 
 
 def flat_rmatvec(block: Block, by_score: Matrix) -> Vector:
@@ -59,15 +70,20 @@ def _suits_products(block: Block) -> bool:
 
 def _scattered(block: Block, sums: AnyArray) -> Gram:
     """From pairs of slots x scores x scores. Each level of the block's `grouping` gets a block of scores x scores."""
-    m, (first, second, width) = block.layout.n_scores, _pair_places(block, block.products)
+    m, (first, second, width) = block.layout.n_scores, _pair_places(block)
     if block.grouping is None:
         return Gram(_symmetric(sums, first, second, width))
     in_rest, slots = first < width, block.layout.places(np.array(block.design.slots[block.grouping])).reshape(m, -1).T
-    crossed = np.zeros((len(slots), m, m, width + 1))
-    crossed[first[~in_rest] - width, :, :, np.minimum(second[~in_rest], width)] = sums[~in_rest]
-    rows = np.concatenate([crossed[..., :-1].reshape(len(slots), m, -1), crossed[..., -1]], axis=2)
+    crossed, own, is_crossed = (
+        np.zeros((len(slots), m, m, width)),
+        np.zeros((len(slots), m, m)),
+        ~in_rest & (second < width),
+    )
+    crossed[first[is_crossed] - width, :, :, second[is_crossed]] = sums[is_crossed]
+    own[first[second >= width] - width] = sums[second >= width]
+    blocks = Blocks(slots, Sum.of(crossed.reshape(slots.size, -1)), Sum.of(stacked(own)))
     rest = _symmetric(sums[in_rest], first[in_rest], second[in_rest], width)
-    return Gram(rest, (Blocks.of(slots, rows, m * width),), totals=range(0, m * width, width))
+    return Gram(rest, (blocks,), totals=range(0, m * width, width))
 
 
 def _symmetric(sums: AnyArray, first: Indices, second: Indices, width: int) -> Matrix:
@@ -76,20 +92,21 @@ def _symmetric(sums: AnyArray, first: Indices, second: Indices, width: int) -> M
     return matrix.reshape(-1, sums.shape[1] * width)
 
 
-def _gathered(block: Block, products: Products, covariance: Gram) -> AnyArray:
-    """Pairs of slots x scores x scores: what multiplies each of the `products` in J covariance J'."""
-    m, (first, second, width) = block.layout.n_scores, _pair_places(block, products)
+def _gathered(block: Block, covariance: Gram) -> AnyArray:
+    """Pairs of slots x scores x scores: what multiplies each of the block's products in J covariance J'."""
+    m, (first, second, width) = block.layout.n_scores, _pair_places(block)
     entries, in_rest = np.empty((len(first), m, m)), first < width
     entries[in_rest] = covariance.lower.reshape(m, width, m, width)[:, first[in_rest], :, second[in_rest]]
     for blocks in covariance.groupings:
-        rows = np.concatenate([dense(blocks.crossed).reshape(-1, m, m, width), blocks.own[..., None]], axis=3)
-        entries[~in_rest] = rows[first[~in_rest] - width, :, :, np.minimum(second[~in_rest], width)]
+        crossed, is_crossed = dense(blocks.crossed).reshape(-1, m, m, width), ~in_rest & (second < width)
+        entries[is_crossed] = crossed[first[is_crossed] - width, :, :, second[is_crossed]]
+        entries[second >= width] = blocks.own[first[second >= width] - width]
     return np.asarray((entries + entries.mT) * np.where(first == second, 0.5, 1)[:, None, None])
 
 
-def _pair_places(block: Block, products: Products) -> tuple[Indices, Indices, int]:
-    """Each pair's later and earlier slot, if the levels of the `grouping` went last; and how many slots precede them."""
-    n_slots = block.design.n_slots
+def _pair_places(block: Block) -> tuple[Indices, Indices, int]:
+    """Each pair's later and earlier slot, if the levels of the `grouping` went last; and where they would start."""
+    n_slots, products = block.design.n_slots, block.products
     if block.grouping is None:
         return products.first, products.second, n_slots
     levels = block.design.slots[block.grouping]
@@ -135,6 +152,29 @@ def score_roots(block: Block, root: Matrix) -> Iterator[tuple[Block, AnyArray]]:
         yield chunk, np.ascontiguousarray(chunk.matvec(by_slot)).reshape(len(chunk), layout.n_scores, root.shape[1])
 
 
+def score_covariances(block: Block, root: Matrix) -> Iterator[AnyArray]:
+    """J root root' J' as rows x scores x scores, a few rows at a time."""
+    m, repays = block.layout.n_scores, len(block) > block.design.n_slots and _suits_products(block)
+    if block.layout.parallel or not (repays and _can_be_squared(block, root)):
+        yield from (each @ each.mT for _, each in score_roots(block, root))
+        return
+    covariance, step = Gram(root @ root.T), max(CELLS_PER_CHUNK // m**2, 64)
+    for chunk in _chunks_with_products(block):
+        forms, by_row = _gathered(chunk, covariance).reshape(-1, m * m), chunk.products.values.T
+        yield from ((by_row[k : k + step] @ forms).reshape(-1, m, m) for k in range(0, len(chunk), step))
+
+
+def _can_be_squared(block: Block, root: Matrix) -> bool:
+    """Whether no row's variance is a small difference of large terms, as it is among nearly collinear ones."""
+    own = block.layout.column(root, 0)
+    terms = block.squared_lengths(np.diag(np.linalg.norm(own, axis=1)))
+    return not (terms > SQUARING_LIMIT / 100 * block.squared_lengths(square_root(own))).any()
+
+
+def _chunks_with_products(block: Block) -> Iterator[Block]:
+    return block.chunks(block.n_products * CELLS_PER_CHUNK // MOST_PRODUCTS + 1)
+
+
 def contrast_variances(block: Block, information: Factor, a: Indices, b: Indices) -> Matrix:
     """Contrasts x rows, for score a - score b. Score 0 stays at zero."""
     if block.layout.parallel:
@@ -142,10 +182,8 @@ def contrast_variances(block: Block, information: Factor, a: Indices, b: Indices
     if information.inflation > SQUARING_LIMIT or not (block.grouping or _suits_products(block)):
         roots = score_roots(block, np.asarray(information.root))
         return _of_contrasts(np.concatenate([each @ each.mT for _, each in roots]), a, b)
-    covariance, found = information.selected_inverse(), []
-    for chunk in block.chunks(block.n_products * CELLS_PER_CHUNK // MOST_PRODUCTS + 1):
-        found.append(_of_contrasts(_gathered(chunk, chunk.products, covariance), a, b) @ chunk.products.values)
-    return np.hstack(found)
+    covariance, chunks = information.selected_inverse(), _chunks_with_products(block)
+    return np.hstack([_of_contrasts(_gathered(each, covariance), a, b) @ each.products.values for each in chunks])
 
 
 def _parallel_covariances(block: Block, root: Matrix) -> AnyArray:

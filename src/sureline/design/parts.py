@@ -143,7 +143,10 @@ class Products:
         slots = np.column_stack([np.tile(np.arange(n_dense), (n, 1)), *(p.slots.start + p.codes for p in coded)])
         pairs, occurs = (slots * width)[:, own.first] + slots[:, own.second], np.zeros(width * width, dtype=bool)
         occurs[pairs] = True
-        places, starts = (np.cumsum(occurs, dtype=np.int32) - 1)[pairs], len(own.first) * np.arange(n + 1, dtype=np.int32)
+        places, starts = (
+            (np.cumsum(occurs, dtype=np.int32) - 1)[pairs],
+            len(own.first) * np.arange(n + 1, dtype=np.int32),
+        )
         first, second = np.divmod(np.flatnonzero(occurs), width)
         return cls(first, second, csc_array((own.values.T.ravel(), places.ravel(), starts), shape=(len(first), n)))
 

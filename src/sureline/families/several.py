@@ -41,6 +41,12 @@ class SeveralScores(Family):
         """By row, the derivatives of the sum over contrasts of share x log weight."""
         raise NotImplementedError
 
+    def each_log_weight_slope(self, scores: Matrix) -> AnyArray:
+        """Rows x contrasts x scores."""
+        count = len(self.contrasts(scores[:1])[0])
+        slopes = self.log_weight_slopes(scores.repeat(count, axis=0), np.tile(np.eye(count), len(scores)))
+        return slopes.reshape(len(scores), count, -1)
+
     def penalised_curvatures(self, scores: Matrix, y: Vector, shares: Matrix) -> Pairs:
         """The second derivatives of the loss less that sum."""
         raise NotImplementedError
@@ -118,15 +124,18 @@ class Multinomial(SeveralScores):
         members = _class_pairs(scores.shape[1] + 1)[2]
         return np.asarray(shares.T @ members - 2 * self.probabilities(scores) * shares.sum(axis=0)[:, None])[:, 1:]
 
+    def each_log_weight_slope(self, scores: Matrix) -> AnyArray:
+        return np.asarray(_class_pairs(scores.shape[1] + 1)[2][:, 1:] - 2 * self.probabilities(scores)[:, None, 1:])
+
     def penalised_curvatures(self, scores: Matrix, y: Vector, shares: Matrix) -> Pairs:
         heavier = 1 + 2 * shares.sum(axis=0)
         return ((a, b, heavier * values) for a, b, values in self.information(scores))
 
     def probability_slopes(self, scores: Matrix) -> AnyArray:
         shares = self.probabilities(scores)
-        slopes, own = -shares[:, :, None] * shares[:, None, :], np.arange(shares.shape[1])
-        slopes[:, own, own] = shares * complements(shares.T).T
-        return slopes[:, :, 1:]
+        slopes, own = np.einsum("ia,ib->iab", -shares, shares[:, 1:], order="C"), np.arange(scores.shape[1])
+        slopes[:, own + 1, own] = (shares * complements(shares.T).T)[:, 1:]
+        return np.asarray(slopes)
 
     def rivals(self, y: Vector, n_scores: int) -> tuple[Indices, Indices]:
         own = y.astype(np.intp)

@@ -11,10 +11,12 @@ from scipy import special
 
 from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.design.block import Block
+from sureline.design.layout import Layout
 from sureline.inference.uncertainty import LEVEL, Coefficient
 from sureline.linalg.factor import Factor
+from sureline.linalg.sparse import stacked
 from sureline.solvers.likelihood import Likelihood
-from sureline.solvers.newton import Iterate, Objective, minimise
+from sureline.solvers.newton import Iterate, Local, Objective, minimise
 from sureline.solvers.solution import HigherMaximumError, NotConvergedError, Solution
 from sureline.table.rows import Rows
 
@@ -27,13 +29,13 @@ CELLS_IN_CACHE = 2**14
 
 
 def profile_terms(
-    terms: list[Coefficient], contrasts: Matrix, objective: Objective, fit: Solution, one_score: bool
+    terms: list[Coefficient], contrasts: Matrix, objective: Objective, fit: Solution, layout: Layout
 ) -> list[Coefficient]:
     """Each term's coefficient is its row of `contrasts` times the coefficients by slot."""
     # In standard errors, so that the search is the same in any units.
     contrasts = contrasts / np.array([term.std_err for term in terms])[:, None]
     ends = np.full((3, len(terms)), np.nan)
-    if isinstance(objective, Likelihood) and one_score:
+    if isinstance(objective, Likelihood) and not layout.parallel:  # a step might cross two cuts
         ends = all_ends(objective.rows, fit, contrasts, GOAL)
     if np.isnan(ends).any():
         best = objective(fit.coef).value
@@ -56,12 +58,13 @@ def least_value(objective: Objective, fit: Solution, zeros: Matrix, best: float)
         return objective(origin).value if len(zeros) else best
     normals, triangle = np.linalg.qr((zeros @ root).T)
     guess = fit.coef - root @ normals @ np.linalg.solve(triangle.T, zeros @ fit.coef)
-    last = _refit(objective, min(guess, origin, key=lambda start: objective(start).value), zeros, best)
+    start, first = min(((start, objective(start)) for start in (guess, origin)), key=lambda each: each[1].value)
+    last = _refit(objective, start, first, zeros, best)
     return last.local.value - last.decrement / 2
 
 
-def _refit(objective: Objective, start: Vector, fixed: AnyArray, best: float) -> Iterate:
-    last = minimise(objective, start, TOLERANCE, fixed)
+def _refit(objective: Objective, start: Vector, first: Local, fixed: AnyArray, best: float) -> Iterate:
+    last = minimise(objective, start, TOLERANCE, fixed, first)
     if last.local.value < best - 1e-6 - 1e-11 * abs(best):
         raise HigherMaximumError(last.coef)
     return last
@@ -82,10 +85,10 @@ class _Profile:
         at, inside, outside, trial = 0.0, 0.0, math.inf, GOAL
         for _ in range(MAX_TRIES):
             start = coef + path * (trial - at)
-            if not self.objective(start).value < self.best + 20:  # too bold a stride to refit from
+            if not (first := self.objective(start)).value < self.best + 20:  # too bold a stride to refit from
                 trial = (at + trial) / 2
                 continue
-            last = _refit(self.objective, start, self.contrast, self.best)
+            last = _refit(self.objective, start, first, self.contrast, self.best)
             at, coef, path = trial, last.coef + last.step, side * self._path(last.second_order.factor)
             root = math.sqrt(max(2 * (last.local.value - self.best) - last.decrement, 0))
             rise = float(last.second_order.gradient @ path)
@@ -145,11 +148,15 @@ def all_ends(rows: Rows[Block], fit: Solution, contrasts: Matrix, goal: float) -
 
 
 def _steepest_row(block: Block, root: Matrix) -> float:
-    return float(block.family.link.steepness * np.sqrt(block.squared_lengths(root).max(initial=0)))
+    lengths = (block.squared_lengths(block.layout.column(root, k)) for k in range(block.layout.n_scores))
+    return float(block.family.link.steepness * np.sqrt(max(each.max(initial=0) for each in lengths)))
 
 
 def _sums(block: Block, coef: Vector, root: Matrix, points: Matrix) -> Matrix:
     """For each point: the loss, its gradient and its Hessian. The last only steers, so single precision is enough."""
+    if block.family.several_scores:
+        chunks = block.chunks(max(points.shape) * root.shape[1] // 4, least_rows=32)
+        return np.asarray(sum(_several_sums(chunk, coef, root, points) for chunk in chunks))
     (m, p), shape, derivatives = points.shape, block.outcome.shape, block.family.derivatives_for(expected=False)
     whitened, scores, sums = block.matvec(root).T, block.scores(coef), np.zeros((m, 1 + p + p * p))
     size, single = max(CELLS_IN_CACHE // m, 128), whitened.astype(np.float32)
@@ -164,3 +171,17 @@ def _sums(block: Block, coef: Vector, root: Matrix, points: Matrix) -> Matrix:
         hessians = more @ (fewer[:, None] * single[:, rows]).reshape(len(fewer) * p, -1).T
         sums[:, 1 + p :] += (hessians if m > p else hessians.T).reshape(m, -1)
     return sums
+
+
+def _several_sums(block: Block, coef: Vector, root: Matrix, points: Matrix) -> Matrix:
+    """Each row is taken once at each point."""
+    (m, p), roots, family = points.shape, block.moves(root), block.several
+    scores = (points @ stacked(roots).T + block.scores(coef).ravel()).reshape(m * len(block), -1)
+    loss, slopes = family.slopes(scores, y := np.tile(block.y, m))
+    gradients = (slopes.reshape(m, len(block), -1) * block.weight[:, None]).reshape(m, -1) @ stacked(roots)
+    single, hessians = (roots.T * np.sqrt(block.weight)).astype(np.float32), np.zeros((m, p * p))
+    for a, b, values in family.curvatures(scores, y):
+        outer = (single[:, None, a] * single[:, b]).reshape(p * p, -1)
+        hessians += values.astype(np.float32).reshape(m, -1) @ outer.T / (2 if a == b else 1)
+    hessians += hessians.reshape(m, p, p).mT.reshape(m, -1)
+    return np.column_stack([loss.reshape(m, -1) @ block.weight, gradients, hessians])

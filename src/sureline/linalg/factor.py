@@ -222,7 +222,8 @@ class Factor:
                 others = self._local_rows[outer][levels]
                 local.append(entries := times(rows[..., : others.shape[2]], others.mT))
                 if product is not None:
-                    right = dense(followings[outer]).reshape(*self._local_rows[outer].shape[:2], len(of_rest))[levels]
+                    right = dense(followings[outer]).reshape(*self._local_rows[outer].shape[:2], len(of_rest))
+                    right = right if outer == k else right[levels]
                     entries += product.reshape(*rows.shape[:2], len(of_rest)) @ right.mT
                 for a, b in np.ndindex(entries.shape[1:]) if len(self.triangle) and product is None else ():
                     right = _like(following, followings[outer][levels * others.shape[1] + b])

@@ -10,7 +10,7 @@ from scipy import special
 
 from sureline.arrays import AnyArray, Mask, Matrix, Vector
 from sureline.design.block import Block
-from sureline.design.jacobians import score_roots
+from sureline.design.jacobians import score_covariances, score_roots
 from sureline.doors import door, option
 from sureline.errors import SurelineError
 from sureline.families.several import SeveralScores, complements
@@ -121,11 +121,12 @@ class Prediction:
         shares, uncertainty = self.probabilities, self.model.uncertainty
         rest, reach, done = complements(shares.T).T, np.zeros(shares.shape), 0
         if uncertainty is not None:
-            for chunk, roots in score_roots(self.block, uncertainty.root_by_slot):
-                rows = slice(done, done := done + len(chunk))
-                slopes = chunk.several.probability_slopes(self.scores[rows]) / (shares[rows] * rest[rows])[:, :, None]
-                errors = np.linalg.norm(slopes @ roots, axis=2).ravel()
-                errors *= uncertainty.multiplier(level, partial(_log_odds, chunk, slopes))
+            for covariances in score_covariances(self.block, uncertainty.root_by_slot):
+                rows = slice(done, done := done + len(covariances))
+                slopes = self.block.several.probability_slopes(self.scores[rows])
+                slopes /= (shares[rows] * rest[rows])[:, :, None]
+                errors = np.sqrt(np.maximum(np.vecdot(slopes @ covariances, slopes), 0)).ravel()
+                errors *= uncertainty.multiplier(level, partial(_log_odds, self.block, rows, slopes))
                 reach[rows] = errors.reshape(slopes.shape[:2])
         return np.log(shares) - np.log(rest), reach
 
@@ -157,9 +158,9 @@ def _scores_roots(rows: Block, root: Any) -> Matrix:
     return rows.matvec(root) if isinstance(root, np.ndarray) else np.sqrt(rows.squared_lengths(root))[:, None]
 
 
-def _log_odds(block: Block, slopes: AnyArray, root: Matrix) -> Matrix:
+def _log_odds(block: Block, rows: slice, slopes: AnyArray, root: Matrix) -> Matrix:
     """A row of roots for each row and class."""
-    roots = np.concatenate([each for _, each in score_roots(block, root)])
+    roots = np.concatenate([each for _, each in score_roots(block.take(rows), root)])
     return np.asarray(slopes @ roots).reshape(-1, root.shape[1])
 
 

@@ -3,28 +3,30 @@
 import operator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector
-from sureline.design.block import Block, Picked, pick
+from sureline.design.block import Block, Picked, joined, pick
 from sureline.design.design import Design
-from sureline.design.jacobians import MOST_PRODUCTS, contrast_variances, flat_gram, flat_rmatvec
+from sureline.design.jacobians import contrast_variances, flat_gram, flat_rmatvec
+from sureline.design.parts import Products
 from sureline.design.quadratic import total_quadratic
-from sureline.design.terms import Term
 from sureline.families import Family
+from sureline.families.several import pair_matrices
 from sureline.linalg.factor import Factor, cholesky
 from sureline.linalg.gram import Gram
+from sureline.linalg.sparse import stacked
 from sureline.solvers.likelihood import NEWTON_INFLATION_LIMIT, Likelihood, curvatures
 from sureline.solvers.newton import Local, SecondOrder, Trail, minimise
 from sureline.solvers.solution import NotConvergedError, Solution
-from sureline.table.rows import LocalRows, Rows
+from sureline.table.rows import Rows
 
 # The penalty's Hessian is a sum over pairs of rows, nearly all of it from the rows of most leverage.
 HEAVY_ROWS, MOST_LEVELS_FOR_PAIRS = 1000, 200
-FEWEST_COEFFICIENTS = 200  # for blocks of classes x classes
+MOST_CELLS_FOR_PAIRS, LEAST_PULL = 2**21, 1e-5
 NEAR = 3.0  # in standard errors; further off, the curvature was another
 
 
@@ -47,7 +49,7 @@ class FirthLikelihood:
     design: Design
     # The rows of most leverage, and the others' share of the penalty's gradient, if that is held as it was.
     held: tuple[Block, Vector] | None = None
-    trail: Trail = field(default_factory=lambda: Trail(NEAR))  # with several scores
+    trail: Trail = field(default_factory=lambda: Trail(NEAR))
     strength: float = 1.0  # the share of Firth's penalty that applies, with one score; any above zero keeps it finite
 
     def __call__(self, coef: Vector) -> Local:
@@ -58,6 +60,8 @@ class FirthLikelihood:
         information = plain.second_order().factor
 
         def second_order() -> SecondOrder:
+            if self.family.several_scores and self.is_tiny:
+                return self._exact_second_order(coef, plain, information)
             if self.family.several_scores:
                 return self._secant_second_order(coef, plain, information)
             if not self.has_pairs:
@@ -67,7 +71,10 @@ class FirthLikelihood:
             hessian = _whitened_hessian(found.heavy.block, coef, information.root, self.strength)
             if not self.family.is_canonical:
                 hessian += information.root.T @ (self._observed(coef, plain) - plain.sums.hessian) @ information.root
-            return SecondOrder(plain.sums.gradient - self.strength * found.gradient, information, hessian)
+            gradient = plain.sums.gradient - self.strength * found.gradient
+            if len(found.heavy.block) < found.heavy.most:  # then the Hessian is exact
+                return SecondOrder(gradient, information, hessian)
+            return self._with_secants(coef, gradient, information, hessian)
 
         penalty = self.strength * information.log_determinant / 2
         noise = 1e-15 * min(information.inflation, limit)  # of the determinant
@@ -81,13 +88,20 @@ class FirthLikelihood:
             return False
         return len(self.free) <= HEAVY_ROWS and design.n_slots - design.n_dense <= MOST_LEVELS_FOR_PAIRS
 
+    @cached_property
+    def is_tiny(self) -> bool:
+        """With several scores: whether the exact Hessian costs less than the steps that it saves."""
+        return bool(self.rows.reduce(_n_contrasts, operator.add) * len(self.free) ** 2 <= MOST_CELLS_FOR_PAIRS)
+
     def near(self, coef: Vector) -> "FirthLikelihood":
         """Nearly the same while the light rows move little, and no longer in need of their leverages."""
         root = Likelihood(self.rows, self.free, expected=True)(coef).second_order().factor.root
         found = self._leverages(coef, root)
         assert found.heavy is not None
         heavy = found.heavy.block
-        return replace(self, held=(heavy, found.gradient - leverages(heavy, coef=coef, root=root).gradient))
+        return replace(
+            self, trail=Trail(NEAR), held=(heavy, found.gradient - leverages(heavy, coef=coef, root=root).gradient)
+        )
 
     def _leverages(self, coef: Vector, root: Matrix) -> Leverages:
         if self.held is None:
@@ -100,10 +114,30 @@ class FirthLikelihood:
         share = partial(_wide_leverages, coef=coef, root=information.root, strength=self.strength)
         found = self.rows.reduce(share, operator.add)
         heavier = cholesky(self._observed(coef, plain) + found.gram, self.free)
-        return SecondOrder(plain.sums.gradient - found.gradient, heavier or information)
+        return self._with_secants(coef, plain.sums.gradient - found.gradient, heavier or information)
+
+    def _with_secants(
+        self, coef: Vector, gradient: Vector, factor: Factor, hessian: Matrix | None = None
+    ) -> SecondOrder:
+        if self.family.estimates_shape:  # the objective changes between steps
+            return SecondOrder(gradient, factor, hessian)
+        return self.trail.second_order(coef, gradient, factor, hessian)
 
     def _observed(self, coef: Vector, plain: Local) -> Gram:
         return plain.sums.hessian if self.family.is_canonical else total_quadratic(self.rows, coef).hessian
+
+    def _exact_second_order(self, coef: Vector, plain: Local, information: Factor) -> SecondOrder:
+        """Each contrast of each row is a row of one score, in the sum over pairs."""
+        block = self.rows.reduce(_itself, joined)
+        family, scores, roots = block.several, block.scores(coef), block.moves(information.root)
+        m, (a, b, weights) = scores.shape[1], family.contrasts(scores)
+        signs = np.eye(m + 1)[a, 1:] - np.eye(m + 1)[b, 1:]
+        unit = (signs @ roots) * np.sqrt(weights * block.weight).T[..., None]
+        shares, slopes = np.vecdot(unit, unit).T / block.weight / 2, family.each_log_weight_slope(scores)
+        own = pair_matrices(family.penalised_curvatures(scores, block.y, shares), block.weight, m) @ roots
+        hessian = stacked(roots).T @ stacked(own) + _pair_term(stacked(unit), stacked(slopes @ roots))
+        gradient = flat_rmatvec(block, np.vecmat((shares * block.weight).T, slopes))
+        return SecondOrder(plain.sums.gradient - gradient, information, hessian)
 
     def _secant_second_order(self, coef: Vector, plain: Local, information: Factor) -> SecondOrder:
         """The Hessian without its sum over pairs, which BFGS learns from how the gradient has changed."""
@@ -114,40 +148,28 @@ class FirthLikelihood:
 
 
 def firth_estimate(
-    objective: FirthLikelihood, start: Vector, is_near: bool = False, grouping: Term | None = None
+    objective: FirthLikelihood, start: Vector, is_near: bool = False, rows: Rows[Block] | None = None
 ) -> Solution:
     """There can be several maxima, so start from zero or a known higher one, and never from a diverged plain fit.
 
-    A start `is_near` if it already fits all but a few of very many rows. The search eliminates any `grouping`.
+    A start `is_near` if it already fits all but a few of very many rows. The search may use quicker `rows`.
     """
-    tolerance = 1e-16 if objective.family.several_scores else 1e-14
+    tolerance = 1e-14
     if is_near and objective.has_pairs:
         tolerance = 1e-9  # the last step, which is then taken, leaves far less
         with suppress(NotConvergedError):
             rough = minimise(objective.near(start), start, 1e-4)
             start = rough.coef + rough.step
-    rows = objective.rows
-    if grouping and isinstance(rows, LocalRows):  # the blocks are kept, with their products
-        rows = LocalRows(list(rows.each(partial(replace, grouping=grouping))), rows.threads)
-    last = minimise(replace(objective, rows=rows), start, tolerance)
+    last = minimise(replace(objective, rows=rows or objective.rows), start, tolerance)
     coef = last.coef + last.step
     plain = Likelihood(objective.rows, objective.free, expected=True)(coef)
     return Solution(coef, plain.second_order().factor, plain.value, plain.sums.moments)
 
 
-def grouping_for(block: Block, slots: Indices) -> Term | None:
-    """For many classes: the largest category, if eliminating it pays with all the rows and these free slots."""
-    design, copies = block.design, block.layout.copies
-    term = max((term for term in design.coded if not term.numbers), key=lambda term: term.size, default=None)
-    if copies == 1 or term is None or len(slots) * copies < FEWEST_COEFFICIENTS or design.curved:
-        return None
-    return term if 4 * term.size > design.n_slots and len(block) * block.n_products < 2 * MOST_PRODUCTS else None
-
-
 def leverages(block: Block, *, coef: Vector, root: Matrix, heavy_rows: int | None = None) -> Leverages:
     # Where leverage is spread evenly a few rows steer badly, and with few terms all of a small table's are cheap.
     is_cheap = not block.compiled and len(block) * root.shape[1] ** 2 <= 2**21
-    heavy_rows = heavy_rows or max(HEAVY_ROWS, min(len(block), 10_000) * is_cheap)
+    heavy_rows = heavy_rows or max(HEAVY_ROWS, min(len(block) + 1, 10_000) * is_cheap)
     block, weight, skew, _ = _rows_that_count(block, coef)
     leverage = weight * block.squared_lengths(root)
     is_all_heavy = len(block) <= heavy_rows and not block.compiled  # then it keeps the products that it has cached
@@ -168,9 +190,16 @@ def _contrast_leverages(block: Block, coef: Vector, information: Factor) -> Leve
     a, b, weights = family.contrasts(scores)
     shares = weights * np.maximum(contrast_variances(block, information, a, b), 0) / 2
     gradient = flat_rmatvec(block, family.log_weight_slopes(scores, shares) * block.weight[:, None])
-    return Leverages(
-        gradient, gram=flat_gram(block, family.penalised_curvatures(scores, block.y, shares), block.weight)
-    )
+    pairs = family.penalised_curvatures(scores, block.y, shares)
+    return Leverages(gradient, gram=flat_gram(block, pairs, block.weight))
+
+
+def _n_contrasts(block: Block) -> int:
+    return len(block) * len(block.several.contrasts(np.zeros((1, block.layout.n_scores)))[0])
+
+
+def _itself(block: Block) -> Block:
+    return block
 
 
 def _rows_that_count(block: Block, coef: Vector) -> tuple[Block, Vector, Vector, Vector]:
@@ -190,15 +219,25 @@ def _whitened_hessian(heavy: Block, coef: Vector, root: Matrix, strength: float 
     heavy, weight, skew, change = _rows_that_count(heavy, coef)
     whitened = heavy.matvec(root)
     unit = whitened * np.sqrt(weight)[:, None]
-    leverage = np.square(unit).sum(axis=1)
-    skewed = whitened * skew[:, None]
-    n, p = unit.shape
-    if p * p < n:  # q_ij^2 is the inner product of two rows' outer squares, which saves the n x n matrix
-        squares = (unit[:, :, None] * unit[:, None, :]).reshape(n, p * p)
-        degree, across = squares @ squares.sum(axis=0), squares.T @ skewed
-        paired = across.T @ across
+    own = (whitened.T * (np.vecdot(unit, unit) * change / -2)) @ whitened
+    return np.asarray(np.eye(len(own)) + strength * (own + _pair_term(unit, whitened * skew[:, None])))
+
+
+def _pair_term(unit: Matrix, skewed: Matrix) -> Matrix:
+    """-sum_ij (unit_i . unit_j)^2 (skewed_i - skewed_j)(skewed_i - skewed_j)' / 4.
+
+    It only steers, so single precision is enough, and rows of next to no leverage are left out.
+    """
+    counts = np.vecdot(unit, unit) * np.vecdot(skewed, skewed) > LEAST_PULL / len(unit)
+    unit, skewed = unit[counts].T.astype(np.float32, order="C"), skewed[counts].astype(np.float32)
+    unit[np.abs(unit) < 1e-8] = 0  # whose products would be subnormal, and slow
+    p, n = unit.shape
+    if p * p < 2 * n:  # a squared inner product is that of the rows' outer squares, which saves the n x n matrix
+        squares = Products.of(unit)
+        twice = np.where(squares.first == squares.second, 1, 2).astype(np.float32)
+        degree, across = (twice * squares.values.sum(axis=1)) @ squares.values, squares.values @ skewed
+        paired = (across.T * twice) @ across
     else:
-        closeness = np.square(unit @ unit.T)
-        degree, paired = closeness.sum(axis=1), skewed.T @ closeness @ skewed
-    own = -leverage * change / 2 - degree * skew**2 / 2
-    return np.asarray(np.eye(p) + strength * ((whitened.T * own) @ whitened + paired / 2))
+        closeness = np.square(unit.T @ unit)
+        degree, paired = closeness.sum(axis=1), skewed.T @ (closeness @ skewed)
+    return np.asarray(paired - (skewed.T * degree) @ skewed) / 2

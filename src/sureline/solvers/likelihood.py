@@ -81,7 +81,7 @@ def maximum_likelihood(
     balance, so the maximum is finite (Stiemke's lemma). Without that proof, and unless the maximum `exists` for
     another reason, it raises `MaybeInfiniteError`, and the caller checks for separation.
     """
-    coef, previous = start, np.inf
+    coef, previous, stalls = start, np.inf, 0
     try:
         for steps, iterate in enumerate(newton_iterates(likelihood, start)):
             coef = iterate.coef
@@ -90,7 +90,9 @@ def maximum_likelihood(
             stalled = iterate.decrement >= previous / 2
             if has_settled(likelihood.rows, design, layout, iterate, 1e-4 if stalled else tolerance, link):
                 return iterate.solution()
-            previous = iterate.decrement
+            previous, stalls = iterate.decrement, stalls + (stalled and iterate.decrement < 1e-10)
+            if stalls > PATIENCE:  # rounding alone moves it
+                raise NotConvergedError
     except NotConvergedError:
         if not exists:
             raise MaybeInfiniteError(coef) from None

@@ -15,6 +15,7 @@ from sureline.solvers.solution import NotConvergedError, Solution
 
 MAX_STEPS, MAX_TRIALS, REMEMBERED_POINTS = 1000, 100, 25
 SECANT_STALLS = 8  # BFGS often rises for a few steps, while it learns a flat direction
+VAST = 100.0  # times the objective itself: a step that promises more has met next to no curvature
 MAX_IDLE_STEPS = 5  # in a row, that are cut short and gain only rounding
 
 
@@ -24,7 +25,7 @@ class SecondOrder:
     factor: Factor
     # The Hessian where R'R only approximates it, in the coordinates that make R'R the identity.
     hessian: Matrix | None = None
-    # Or, in the same coordinates, steps and the changes of gradient that they made, from which BFGS learns it.
+    # In the same coordinates, steps and the changes of gradient that they made, from which BFGS learns the remainder.
     secants: Sequence[tuple[Vector, Vector]] = ()
 
 
@@ -35,8 +36,10 @@ class Trail:
     radius: float = np.inf  # in whitened coordinates; points further from the last are not used
     points: deque[tuple[Vector, Vector]] = field(default_factory=lambda: deque(maxlen=REMEMBERED_POINTS))
 
-    def second_order(self, coef: Vector, gradient: Vector, factor: Factor) -> SecondOrder:
-        """At one more point, where `factor` approximates the Hessian."""
+    def second_order(
+        self, coef: Vector, gradient: Vector, factor: Factor, hessian: Matrix | None = None
+    ) -> SecondOrder:
+        """At one more point, where `factor` and any `hessian` approximate the Hessian."""
         self.points.append((coef, gradient))
         places, slopes = np.array(self.points).transpose(1, 2, 0)
         places, slopes = factor.coordinates(places).T, factor.whiten(slopes).T
@@ -44,7 +47,7 @@ class Trail:
         steps, changes = np.diff(places[near], axis=0), np.diff(slopes[near], axis=0)
         least = 0.005 * np.vecdot(steps, steps)
         is_curved = (np.vecdot(steps, changes) > least) & (least > 1e-20)
-        return SecondOrder(gradient, factor, secants=list(zip(steps[is_curved], changes[is_curved], strict=True)))
+        return SecondOrder(gradient, factor, hessian, list(zip(steps[is_curved], changes[is_curved], strict=True)))
 
 
 @dataclass(frozen=True)
@@ -123,13 +126,16 @@ def _line_search(
         secant = share - excess * (last[0] - share) / (last[1] - excess) if excess < last[1] < np.inf else 0.0
         crawls = secant > 0.99 * share and excess > share * decrement  # as it does down an exponential
         last, share = (share, excess), secant if 0 < secant < share and not crawls else share / 2
+        share = min(share, VAST * (abs(ceiling) + 1) / decrement) if decrement > VAST else share
     raise NotConvergedError
 
 
-def minimise(objective: Objective, start: Vector, tolerance: float, fixed: AnyArray | None = None) -> Iterate:
+def minimise(
+    objective: Objective, start: Vector, tolerance: float, fixed: AnyArray | None = None, first: Local | None = None
+) -> Iterate:
     """Stop at a decrement below `tolerance`, or where rounding keeps a small one from falling further."""
     least, stalls = np.inf, 0
-    for iterate in newton_iterates(objective, start, fixed):
+    for iterate in newton_iterates(objective, start, fixed, first=first):
         stalls = stalls + 1 if least <= iterate.decrement < 1e-6 else 0
         if iterate.decrement <= tolerance or stalls > (SECANT_STALLS if iterate.second_order.secants else 0):
             return iterate
@@ -147,28 +153,26 @@ def _newton_step(second_order: SecondOrder, fixed: AnyArray | None) -> tuple[Vec
         if hessian is not None:
             across = np.eye(len(normals)) - (along := normals @ normals.T)
             hessian = across @ hessian @ across + along
-    if hessian is not None:
-        step = _solve_downhill(hessian, gradient)
-    elif fixed is None or not second_order.secants:
-        step = _bfgs_solve(second_order.secants, gradient)
+    if fixed is None or not second_order.secants:
+        step = _bfgs_solve(second_order.secants, hessian, gradient)
     else:
-        both = _bfgs_solve(second_order.secants, np.column_stack([gradient, normals]))
+        both = _bfgs_solve(second_order.secants, hessian, np.column_stack([gradient, normals]))
         across = normals.T @ both
         step = both[:, 0] - both[:, 1:] @ np.linalg.solve(across[:, 1:], across[:, 0])
     return -factor.unwhiten(step), float(gradient @ step)
 
 
-def _bfgs_solve(secants: Sequence[tuple[Vector, Vector]], gradient: AnyArray) -> AnyArray:
-    """Divide by the Hessian that BFGS learns from the identity, without forming it (the two-loop recursion)."""
+def _bfgs_solve(secants: Sequence[tuple[Vector, Vector]], initial: Matrix | None, gradient: AnyArray) -> AnyArray:
+    """Divide by the Hessian that BFGS learns, without forming it (the two-loop recursion). None is the identity."""
     if not secants:
-        return gradient
+        return gradient if initial is None else _solve_downhill(initial, gradient)
     step, change = secants[-1]
     share = step @ gradient / (curvature := step @ change)
-    earlier = _bfgs_solve(secants[:-1], gradient - np.multiply.outer(change, share))
+    earlier = _bfgs_solve(secants[:-1], initial, gradient - np.multiply.outer(change, share))
     return np.asarray(earlier + np.multiply.outer(step, share - change @ earlier / curvature))
 
 
-def _solve_downhill(hessian: Matrix, gradient: Vector) -> Vector:
+def _solve_downhill(hessian: Matrix, gradient: AnyArray) -> AnyArray:
     """Newton's step where the objective is convex, and elsewhere the plain scoring step."""
     _, step, not_convex = lapack.dposv(hessian, gradient)
     return gradient if not_convex else np.asarray(step)

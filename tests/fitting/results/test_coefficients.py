@@ -120,10 +120,11 @@ def test_meaningless_intervals_are_refused(options, cause):
 
 
 @pytest.mark.parametrize("rows", [15, 60, 3000])
-@pytest.mark.parametrize("model", ["logistic", "poisson", "negbin"])
+@pytest.mark.parametrize("model", ["logistic", "poisson", "negbin", "auto"])
 def test_all_ends_at_once_are_those_of_the_search_for_each(monkeypatch, rows, model):
     X, value, label = mixed(rows, seed=3)
     y = label if model == "logistic" else np.random.default_rng(0).poisson(np.exp(value))
+    y = np.array(list("abc"))[y % 3] if model == "auto" else y
 
     def fitted():
         return sureline.fit(

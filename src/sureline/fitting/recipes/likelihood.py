@@ -10,6 +10,7 @@ import numpy as np
 
 from sureline.arrays import Indices, Vector
 from sureline.design.block import Block
+from sureline.design.jacobians import grouping_for
 from sureline.design.quadratic import starting_quadratic
 from sureline.errors import SurelineError
 from sureline.fitting.problem import Estimate, Problem
@@ -21,7 +22,7 @@ from sureline.names import listed
 from sureline.notes import Note
 from sureline.notes.fit import Remedy
 from sureline.policy import POLICY
-from sureline.solvers.firth import FirthLikelihood, firth_estimate, grouping_for
+from sureline.solvers.firth import FirthLikelihood, firth_estimate
 from sureline.solvers.likelihood import Likelihood, MaybeInfiniteError, has_settled, maximum_likelihood
 from sureline.solvers.newton import Objective, newton_iterates
 from sureline.solvers.outer import Outer
@@ -35,7 +36,7 @@ from sureline.solvers.separation import (
 )
 from sureline.solvers.solution import LevelsApartError, NotConvergedError, Solution
 from sureline.solvers.theta import best_shape
-from sureline.table.rows import LocalRows
+from sureline.table.rows import LocalRows, Rows
 from sureline.table.sampling import thinned
 
 # How far any one term may still move a score. Standard errors are then right to half of this, and the
@@ -66,8 +67,7 @@ def estimate_likelihood(problem: Problem) -> Estimate:
         near = result.start if isinstance(result, Separation) else None
         known = problem.start if near is None else near
         start = neutral_start(problem, kept) if known is None else known
-        grouping = grouping_for(problem.sample, kept.free) if problem.data.is_small else None
-        solution = firth_estimate(penalised, start, near is not None, grouping)
+        solution = firth_estimate(penalised, start, near is not None, _blocked_rows(problem, kept.free))
     else:
         objective, solution = Likelihood(problem.rows, free, kept.penalty(layout)), result
     if problem.family.estimates_shape:
@@ -79,6 +79,13 @@ def estimate_likelihood(problem: Problem) -> Estimate:
         objective=None if problem.design.eliminated else objective,
         separation=_kind(problem, result, solution) if isinstance(result, Separation) else estimate.separation,
     )
+
+
+def _blocked_rows(problem: Problem, slots: Indices) -> Rows[Block] | None:
+    """Those of a small table with many classes, whose Gram matrices have a block for each level of a large category."""
+    if not problem.data.is_small or problem.earlier or not (grouping := grouping_for(problem.sample, slots)):
+        return None
+    return LocalRows(list(problem.rows.each(partial(replace, grouping=grouping))), problem.data.table.threads)
 
 
 def _with_best_shape(problem: Problem, objective: Objective, coef: Vector) -> tuple[Problem, Objective, Solution]:
@@ -166,6 +173,8 @@ def attempt_likelihood(problem: Problem, candidates: Indices | None = None) -> t
         return kept, find_separation(problem.rows, problem.sample, kept.free, zero)
     likelihood = Likelihood(problem.rows, layout.free(kept.free), kept.penalty(layout))
     try:
+        if kept.ridge is None and (blocked := _blocked_rows(problem, kept.free)):
+            start = _maximum(problem, replace(likelihood, rows=blocked), start, exists).coef
         return kept, _maximum(problem, likelihood, start, exists)
     except MaybeInfiniteError as error:
         if design.absorbed:

@@ -62,9 +62,9 @@ def coefficients(
         return wald, "wald"
     contrasts = estimate.report(np.eye(uncertainty.n_slots))[shown]
     try:
-        estimate, one_score = over_dispersion(estimate), not problem.family.several_scores
+        estimate = over_dispersion(estimate)
         assert estimate.objective is not None
-        return profile_terms(wald, contrasts, estimate.objective, estimate.solution, one_score), "profile"
+        return profile_terms(wald, contrasts, estimate.objective, estimate.solution, problem.layout), "profile"
     except (NotConvergedError, NotFiniteError):
         if asked == "profile":
             raise SurelineError(

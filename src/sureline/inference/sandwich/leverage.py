@@ -14,7 +14,7 @@ from scipy import sparse
 
 from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
 from sureline.design.block import Block
-from sureline.design.jacobians import score_roots
+from sureline.design.jacobians import score_covariances, score_roots
 from sureline.inference.clusters import Clusters, ClusterSums, ClusterTotals
 from sureline.inference.sandwich.correction import TINY
 from sureline.solvers.likelihood import curvatures
@@ -49,7 +49,7 @@ class WorkingModel:
 
     def leverages(self, block: Block) -> Vector:
         if block.family.several_scores:
-            covariances = np.concatenate([roots @ roots.mT for _, roots in score_roots(block, self.loadings)])
+            covariances = np.concatenate(list(score_covariances(block, self.loadings)))
             information = curvatures(block, coef=self.coef, expected=self.expected)
             return np.asarray(np.einsum("ijk,ijk->i", information, covariances))
         weight = block.weight if block.family.is_quadratic else curvatures(block, coef=self.coef)

@@ -16,8 +16,8 @@ from scipy import sparse
 from sureline.arrays import Matrix, Vector
 from sureline.design.bins import BinnedPart
 from sureline.design.block import Block
-from sureline.design.parts import CodedPart, DensePart
 from sureline.design.jacobians import flat_gram
+from sureline.design.parts import CodedPart, DensePart
 from sureline.design.terms import Term
 from sureline.inference.clusters import Clusters, ClusterSums, ClusterTotals
 from sureline.linalg.factor import Factor, eliminate
