@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 import statsmodels.api as sm
 from glum import GeneralizedLinearRegressor
-from scipy.special import expit, softmax
+from scipy.linalg import block_diag
+from scipy.special import expit, logit, ndtri, softmax
 from sklearn import linear_model
 
 import sureline
@@ -26,6 +27,7 @@ cat(format(c(seconds, fit$beta, sqrt(diag(solve(fit$Hessian, tol = 0)))[-(1:4)])
 def run():
     rows = [*_log_links(), *_binary_links(), _negative_binomial(), _five_classes(), _five_ordered_classes()]
     print_table("Other outcomes", ["fit", "sureline", "peer", "ratio"], rows)
+    print_table("Many classes", ["job", "sureline"], [_sparse_levels(), _class_intervals()])
     print_table("Coverage of 95% intervals, in 1,000 samples of 60 rows", ["outcome", "covered"], _coverage())
 
 
@@ -140,6 +142,49 @@ def _five_ordered_classes():
     expected = np.array([term[key] for key in ("coef", "std_err") for term in terms])
     require(np.abs(expected / found - 1).max() < 10 * OUR_TOLERANCE, "the ordinal fit differs from clm's")
     return _row(name, ours, "R's ordinal::clm", seconds)
+
+
+def _sparse_levels(n=3000, count=47):
+    """Most levels lack some class, so the estimate is Firth's. The check is that its modified score is zero."""
+    rng = np.random.default_rng(0)
+    x, level, y = rng.standard_normal(n), rng.integers(count, size=n), rng.integers(count, size=n)
+    table = {"x": x, "level": [f"level {k:02}" for k in level], "y": [f"class {k:02}" for k in y]}
+    seconds, model = best_time(lambda: _with_summary(sureline.fit("y ~ x + level", table)), repeats=1)
+    Z, shares = np.c_[x, np.eye(count)[level]], model.predict_proba(table)
+    covariance, scores = np.linalg.inv(_information(Z, shares)), np.eye(count)[y] - shares
+    by_class = covariance.reshape(count - 1, Z.shape[1], count - 1, Z.shape[1])
+    for row, (z, p) in enumerate(zip(Z, shares, strict=True)):
+        used = np.flatnonzero(z)
+        V = np.pad(np.einsum("i,aibj,j->ab", z[used], by_class[:, used][..., used], z[used]), (1, 0))
+        spread = V.diagonal() - 2 * V @ p
+        scores[row] += p * (spread - p @ spread) / 2
+    step = covariance @ (scores[:, 1:].T @ Z).ravel()
+    require(np.abs(step / np.sqrt(covariance.diagonal())).max() <= OUR_TOLERANCE, "Firth's estimate is off")
+    return [f"{count} classes, a category of {count} levels, {n:,} rows, with the summary", duration(seconds)]
+
+
+def _class_intervals(n=5000, count=100):
+    X, _, Z, rng = _table(n, 5)
+    model = _with_summary(sureline.LogisticRegression().fit(X, [f"class {k:02}" for k in rng.integers(count, size=n)]))
+    seconds, bounds = best_time(partial(model.predict_interval, X), budget=1.0)
+    shares = model.predict_proba(X)
+    covariance = np.linalg.inv(_information(Z, shares))
+    for z, p, found in zip(Z[:5], shares, np.asarray(bounds), strict=False):  # the delta method, on the log-odds
+        slopes = np.kron(((np.eye(count) - p) / (1 - p[:, None]))[:, 1:], z)
+        reach = np.sqrt(np.vecdot(slopes @ covariance, slopes))[:, None] * ndtri([0.025, 0.975])
+        require(np.abs(found / expit(logit(p)[:, None] + reach) - 1).max() <= OUR_TOLERANCE, "an interval is off")
+    return [f"predict_interval with {count} classes, for each row", duration(seconds / n)]
+
+
+def _information(Z, shares):
+    """Of a multinomial model, whose first class is the reference."""
+    weighted = (shares[:, 1:, None] * Z[:, None]).reshape(len(Z), -1)
+    return block_diag(*np.split(weighted.T @ Z, shares.shape[1] - 1)) - weighted.T @ weighted
+
+
+def _with_summary(model):
+    model.summary()
+    return model
 
 
 def _ours(estimator, X, y):

@@ -46,6 +46,13 @@ def test_position_block_and_route_change_no_bit(formula, options):
             assert np.array_equal(found[:7], alone)
 
 
+@pytest.mark.parametrize("terms", ["x0 + x1 + g", "x0 + g + site", "x0 + I(x0 + x1 / 1000000)"])
+def test_intervals_of_classes_are_the_same_for_few_rows_as_for_many(terms):
+    table = TABLE.assign(site=(TABLE.firm % 40).astype(str))
+    model = sureline.fit(f"c ~ {terms}", table, model="logistic", inference="wald")
+    assert np.allclose(model.predict_interval(table)[:2], model.predict_interval(table[:2]), rtol=1e-7, atol=0)
+
+
 @pytest.mark.parametrize("form", [np.ascontiguousarray, np.asfortranarray, sparse.csr_array])
 def test_equal_rows_of_a_wide_matrix(form):
     X = rng.normal(size=(7, 5003))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from itertools import chain, combinations
 from operator import iadd
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -43,10 +43,17 @@ MANY_LEVELS = 60  # from here, looking up their covariances costs less than mult
 ROWS_WITH_BASES = 4096  # whose Gaussians are held at once
 
 
+class BlockedLevels(NamedTuple):
+    """With several scores: a category whose levels each get a block of scores x scores."""
+
+    term: Term
+    unused: Indices  # other slots with no coefficient. As levels that no row has, they do not widen the rest
+
+
 @dataclass(frozen=True)
 class Block(ModelRows):
     compiled: bool = False
-    grouping: Term | None = None  # with several scores, a category whose levels get a block each
+    grouping: BlockedLevels | None = None
 
     @property
     def uses_kernels(self) -> bool:
@@ -248,8 +255,10 @@ class Block(ModelRows):
     @cached_property
     def products(self) -> Products:
         if self.has_sparse_products:
-            return Products.of_levels(self.standard[: self.design.n_dense], self.coded)
-        return Products.of(np.ascontiguousarray(self.dense(np.arange(self.design.n_slots)).T))
+            products = Products.of_levels(self.standard[: self.design.n_dense], self.coded)
+        else:
+            products = Products.of(np.ascontiguousarray(self.dense(np.arange(self.design.n_slots)).T))
+        return products.without(self.grouping.unused) if self.grouping else products
 
     def squared_lengths(self, root: Root) -> Vector:
         """|z' root|^2 for each row z: a variance or a leverage. `root` has a row for each slot."""

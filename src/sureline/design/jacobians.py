@@ -10,9 +10,8 @@ from functools import cache
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
-from sureline.design.block import Block
+from sureline.design.block import Block, BlockedLevels
 from sureline.design.model_rows import CELLS_PER_CHUNK
-from sureline.design.terms import Term
 from sureline.families.several import Pairs
 from sureline.linalg.factor import Factor
 from sureline.linalg.gram import Blocks, Gram
@@ -25,13 +24,15 @@ FEWEST_COEFFICIENTS = 200  # for blocks of classes x classes
 SQUARING_LIMIT = 1e8  # of variance inflation; up to here a covariance keeps eight of its root's digits
 
 
-def grouping_for(block: Block, slots: Indices) -> Term | None:
+def grouping_for(block: Block, slots: Indices) -> BlockedLevels | None:
     """For many classes: the largest category, if eliminating it pays with all the rows and these free slots."""
     design, copies = block.design, block.layout.copies
     term = max((term for term in design.coded if not term.numbers), key=lambda term: term.size, default=None)
     if copies == 1 or term is None or len(slots) * copies < FEWEST_COEFFICIENTS or design.curved:
         return None
-    return term if 4 * term.size > design.n_slots and len(block) * block.n_products < 2 * MOST_PRODUCTS else None
+    unused = np.setdiff1d(np.arange(1, design.n_slots), np.r_[slots, design.span(term)])
+    pays = 4 * term.size > len(slots) and len(block) * block.n_products < 2 * MOST_PRODUCTS
+    return BlockedLevels(term, unused) if pays else None
 
 
 def flat_rmatvec(block: Block, by_score: Matrix) -> Vector:
@@ -73,7 +74,7 @@ def _scattered(block: Block, sums: AnyArray) -> Gram:
     m, (first, second, width) = block.layout.n_scores, _pair_places(block)
     if block.grouping is None:
         return Gram(_symmetric(sums, first, second, width))
-    in_rest, slots = first < width, block.layout.places(np.array(block.design.slots[block.grouping])).reshape(m, -1).T
+    in_rest, slots = first < width, block.layout.places(_slots_in_blocks(block)).reshape(m, -1).T
     crossed, own, is_crossed = (
         np.zeros((len(slots), m, m, width)),
         np.zeros((len(slots), m, m)),
@@ -109,10 +110,15 @@ def _pair_places(block: Block) -> tuple[Indices, Indices, int]:
     n_slots, products = block.design.n_slots, block.products
     if block.grouping is None:
         return products.first, products.second, n_slots
-    levels = block.design.slots[block.grouping]
-    places = np.r_[: levels.start, n_slots - len(levels) : n_slots, levels.start : n_slots - len(levels)]
+    levels = _slots_in_blocks(block)
+    places = np.argsort(np.r_[np.delete(np.arange(n_slots), levels), levels])
     first, second = places[products.first], places[products.second]
     return np.maximum(first, second), np.minimum(first, second), n_slots - len(levels)
+
+
+def _slots_in_blocks(block: Block) -> Indices:
+    assert block.grouping is not None
+    return np.asarray(np.r_[block.design.span(block.grouping.term), block.grouping.unused])
 
 
 @cache

@@ -150,6 +150,10 @@ class Products:
         first, second = np.divmod(np.flatnonzero(occurs), width)
         return cls(first, second, csc_array((own.values.T.ravel(), places.ravel(), starts), shape=(len(first), n)))
 
+    def without(self, slots: Indices) -> "Products":
+        kept = np.flatnonzero(~(np.isin(self.first, slots) | np.isin(self.second, slots)))
+        return Products(self.first[kept], self.second[kept], self.values[kept])
+
 
 def by_group(values: Matrix, groups: AnyArray, n_groups: int) -> Matrix:
     """Bases x rows, with a copy of the bases for each group, which is zero in the rows of the others."""

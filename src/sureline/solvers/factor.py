@@ -86,7 +86,7 @@ def _several_triangle(block: Block, free: Indices, weight: AnyArray, pivots: Piv
     is_rest = np.ones(block.layout.size, dtype=bool)
     is_rest[pivots.slots if pivots else []] = False
     for chunk in block.chunks(4 * block.design.n_slots * block.layout.n_scores, least_rows=4 * len(free)):
-        means = pivots.means_at(chunk.cells(chunk.grouping))[..., free] if pivots and chunk.grouping else None
+        means = pivots.means_at(chunk.cells(chunk.grouping.term))[..., free] if pivots and chunk.grouping else None
         for each in roots[done : done + len(chunk)].swapaxes(0, 1):
             values = flat_rows(chunk, each, np.flatnonzero(is_rest)[free])
             triangle = merge_triangles(triangle, values if means is None else values - np.vecmat(each, means))

@@ -240,4 +240,4 @@ def _pair_term(unit: Matrix, skewed: Matrix) -> Matrix:
     else:
         closeness = np.square(unit.T @ unit)
         degree, paired = closeness.sum(axis=1), skewed.T @ (closeness @ skewed)
-    return np.asarray(paired - (skewed.T * degree) @ skewed) / 2
+    return np.asarray((paired - (skewed.T * degree) @ skewed) / 2)

@@ -83,9 +83,10 @@ def estimate_likelihood(problem: Problem) -> Estimate:
 
 def _blocked_rows(problem: Problem, slots: Indices) -> Rows[Block] | None:
     """Those of a small table with many classes, whose Gram matrices have a block for each level of a large category."""
-    if not problem.data.is_small or problem.earlier or not (grouping := grouping_for(problem.sample, slots)):
+    grouping = grouping_for(problem.sample, slots) if problem.data.is_small else None
+    if grouping is None or not isinstance(rows := problem.rows, LocalRows):
         return None
-    return LocalRows(list(problem.rows.each(partial(replace, grouping=grouping))), problem.data.table.threads)
+    return LocalRows(list(rows.each(partial(replace, grouping=grouping))), rows.threads)
 
 
 def _with_best_shape(problem: Problem, objective: Objective, coef: Vector) -> tuple[Problem, Objective, Solution]:
