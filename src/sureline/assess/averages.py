@@ -279,19 +279,20 @@ class _Averager:
             slopes = np.array([[self.total_weight * self.model.outcome.scale]])
             jacobian = np.zeros((1, *self.coef.shape))
         else:
-            slopes, curvatures = self._derivatives_by_score
-            jacobian = np.tensordot(self.coef[slot], curvatures, 1)
+            slopes, directions, curvatures = self._derivatives_by_score
+            jacobian = np.tensordot(directions @ self.coef[slot], curvatures, 1)
         jacobian[:, slot] += slopes
         return slopes @ self.coef[slot] / scale, jacobian / scale
 
     @cached_property
-    def _derivatives_by_score(self) -> tuple[Matrix, AnyArray]:
-        """Of the total, and of its Jacobian."""
+    def _derivatives_by_score(self) -> tuple[Matrix, Matrix, AnyArray]:
+        """Of the total; and of its Jacobian, along the few directions in which numbers move the scores."""
         weight, curvatures = self.block.weight, []
-        for step in SCORE_STEP * np.eye(self.coef.shape[1]):
+        directions = np.linalg.qr(self.coef[1 : self.model.design.n_dense].T)[0].T
+        for step in SCORE_STEP * directions:
             below, above = (mean_and_slopes(self.model, self.scores + each)[1] for each in (-step, step))
             curvatures.append(_by_slot(self.block, (above - below) * weight[:, None, None]) / (2 * SCORE_STEP))
-        return np.tensordot(weight, below + above, 1) / 2, np.array(curvatures)
+        return np.tensordot(weight, below + above, 1) / 2, directions, np.array(curvatures)
 
 
 def _by_slot(rows: Block, slopes: AnyArray) -> AnyArray:

@@ -9,8 +9,10 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.groupings import Grouping
-from sureline.linalg.gram import Blocks, Gram
+from sureline.linalg.gram import Blocks, Gram, sum_by_group
 from sureline.linalg.sparse import LEAST_CELLS, AnyMatrix, Entries, Sum, stacked
+
+MOST_COLUMNS_COUNTED = 64  # one by one; more repay a sparse product
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,8 @@ class CodedPart:
         return self.times(coef[self.slots].take(self.codes, axis=0))
 
     def rmatvec(self, by_row: AnyArray) -> AnyArray:
+        if by_row.ndim == 2 and by_row.shape[1] > MOST_COLUMNS_COUNTED:
+            return sum_by_group(self.codes, self.times(by_row), self.size)
         if by_row.ndim == 2:
             return np.reshape([self.rmatvec(each) for each in by_row.T], (-1, self.size)).T
         return np.asarray(np.bincount(self.codes, self.times(by_row), self.size), dtype=np.float64)

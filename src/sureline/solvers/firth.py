@@ -2,7 +2,7 @@
 
 import operator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -28,6 +28,7 @@ from sureline.table.rows import Rows
 HEAVY_ROWS, MOST_LEVELS_FOR_PAIRS = 1000, 200
 MOST_CELLS_FOR_PAIRS, LEAST_PULL = 2**21, 1e-5
 NEAR = 3.0  # in standard errors; further off, the curvature was another
+VERY_NEAR = 0.1  # with one score, secants only hasten the last steps, and do not choose among the maxima
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,6 @@ class FirthLikelihood:
     design: Design
     # The rows of most leverage, and the others' share of the penalty's gradient, if that is held as it was.
     held: tuple[Block, Vector] | None = None
-    trail: Trail = field(default_factory=lambda: Trail(NEAR))
     strength: float = 1.0  # the share of Firth's penalty that applies, with one score; any above zero keeps it finite
 
     def __call__(self, coef: Vector) -> Local:
@@ -89,6 +89,10 @@ class FirthLikelihood:
         return len(self.free) <= HEAVY_ROWS and design.n_slots - design.n_dense <= MOST_LEVELS_FOR_PAIRS
 
     @cached_property
+    def trail(self) -> Trail:
+        return Trail(NEAR if self.family.several_scores else VERY_NEAR)
+
+    @cached_property
     def is_tiny(self) -> bool:
         """With several scores: whether the exact Hessian costs less than the steps that it saves."""
         return bool(self.rows.reduce(_n_contrasts, operator.add) * len(self.free) ** 2 <= MOST_CELLS_FOR_PAIRS)
@@ -99,9 +103,7 @@ class FirthLikelihood:
         found = self._leverages(coef, root)
         assert found.heavy is not None
         heavy = found.heavy.block
-        return replace(
-            self, trail=Trail(NEAR), held=(heavy, found.gradient - leverages(heavy, coef=coef, root=root).gradient)
-        )
+        return replace(self, held=(heavy, found.gradient - leverages(heavy, coef=coef, root=root).gradient))
 
     def _leverages(self, coef: Vector, root: Matrix) -> Leverages:
         if self.held is None:
