@@ -137,7 +137,10 @@ def all_ends(rows: Rows[Block], fit: Solution, contrasts: Matrix, goal: float) -
             step = stride[:, None] * path - downhill
             points = points + step
             # `reach` limits how fast any row's curvature changes along the step, which bounds the model's error.
-            error = np.vecdot(step, np.matvec(hessian, step)) * np.linalg.norm(step, axis=1) * reach / 6
+            # It grows exponentially, so that an end which has run off to where the loss is flat never settles.
+            error = (
+                np.abs(np.vecdot(step, np.matvec(hessian, step))) * np.expm1(np.linalg.norm(step, axis=1) * reach) / 6
+            )
             error /= np.where(side, BOUND_TOLERANCE, TEST_TOLERANCE)
             results = np.where(side, np.vecdot(normal, points), floor + stride**2 * variance)
             found[ends] = np.where(error < 1, results, np.nan)

@@ -143,3 +143,16 @@ def test_all_ends_at_once_are_those_of_the_search_for_each(monkeypatch, rows, mo
     for key in ("lower", "upper"):
         assert_allclose((column(together, key) - column(apart, key)) / column(apart, "std_err"), 0, atol=1e-5)
     assert_allclose(column(together, "p_value"), column(apart, "p_value"), rtol=1e-6)
+
+
+def test_an_end_that_runs_off_to_where_the_loss_is_flat_is_searched_for_again(monkeypatch):
+    table = {
+        "people": np.repeat(["Indian", "Irish"], 9),
+        "first": np.tile(np.repeat(["MM", "MN", "NN"], 3), 2),
+        "second": np.tile(["SS", "Ss", "ss"], 6),
+        "count": [91, 147, 85, 32, 78, 75, 5, 17, 7, 121, 248, 164, 53, 422, 375, 9, 65, 241],
+    }
+    together = [column(quietly(sureline.fit, "second ~ .", table), key) for key in ("lower", "upper")]
+    monkeypatch.setattr(profile, "MOST_TERMS", 0)
+    apart = [column(quietly(sureline.fit, "second ~ .", table), key) for key in ("lower", "upper")]
+    assert_allclose(together, apart, atol=1e-3)
