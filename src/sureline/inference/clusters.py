@@ -73,8 +73,10 @@ class ClusterTotals:
             across = of_coded.T @ (coded.T @ dense) @ of_dense
             gram = of_dense.T @ (dense.T @ dense) @ of_dense + across + across.T
             return np.asarray(gram + of_coded.T @ ((coded.T @ coded) @ of_coded))
-        chunks = (slice(start, start + 2**14) for start in range(0, len(self.keys), 2**14))
-        products = (self.dense[rows] @ of_dense + self.coded[rows] @ of_coded for rows in chunks)
+        chunks = [slice(start, start + 2**14) for start in range(0, len(self.keys), 2**14)]
+        products = (self.dense[rows] @ of_dense for rows in chunks)
+        if self.coded.nnz:
+            products = (each + self.coded[rows] @ of_coded for each, rows in zip(products, chunks, strict=True))
         return np.asarray(sum(each.T @ each for each in products))
 
 

@@ -81,7 +81,7 @@ def sparse_matrix(values: Vector, rows: AnyArray, columns: AnyArray, shape: tupl
 
 def side_by_side(tables: Sequence[AnyMatrix]) -> AnyMatrix:
     if all(map(is_dense, tables)):
-        return np.hstack(tables)
+        return np.hstack(tables) if tables[1:] else tables[0]
     from scipy import sparse
 
     return sparse.hstack(list(map(compressed, tables)), format="csr")

@@ -15,6 +15,7 @@ from scipy import sparse
 from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.jacobians import score_covariances, score_roots
+from sureline.design.parts import CodedPart
 from sureline.inference.clusters import Clusters, ClusterSums, ClusterTotals
 from sureline.inference.sandwich.correction import TINY
 from sureline.solvers.likelihood import curvatures
@@ -26,7 +27,7 @@ MOST_CLUSTERS = 500
 CERTAIN_LEVERAGE = 0.2
 # Related rows make a large cluster vary more than independent ones would: by its size to a power between 0 and 1.
 SIZE_POWER = 0.25
-CELLS_IN_CACHE = 2**16
+CELLS_IN_CACHE = 2**15
 EXACT = 1 - 1e-8  # from this leverage a unit is fitted exactly
 # A curve's information is that of its last iteration, so a cluster that it fits exactly may fall a little short.
 NEARLY_EXACT = 0.995
@@ -57,14 +58,23 @@ class WorkingModel:
 
     def _squared_lengths(self, block: Block) -> Vector:
         width = max(self.loadings.shape[1], 1)
-        if block.uses_kernels and not block.design.coded:  # its columns are at hand, which a chunk would work out again
-            pieces = np.array_split(block.standard, 1 + len(block) * width // CELLS_IN_CACHE, axis=1)
-            products = ((self.loadings.T @ each).T for each in pieces)
+        if block.uses_kernels and (block.design.eliminated or not block.design.coded):
+            step = max(CELLS_IN_CACHE // width, 256)
+            products = (self._times_loadings(block, slice(k, k + step)) for k in range(0, len(block), step))
         elif block.design.eliminated:  # the block's own method would expect a root in blocks
             products = (each.matvec(self.loadings) for each in block.chunks(width))
         else:
             return block.squared_lengths(self.loadings)
         return np.concatenate([np.einsum("ij,ij->i", each, each) for each in products])
+
+    def _times_loadings(self, block: Block, rows: slice) -> Matrix:
+        """From the block's own columns, which a chunk would work out again."""
+        n_dense = block.design.n_dense
+        product = block.standard[:n_dense, rows].T @ self.loadings[:n_dense]
+        for part in block.coded:
+            multiplier = None if part.multiplier is None else part.multiplier[rows]
+            product += CodedPart(part.slots, part.codes[rows], multiplier).matvec(self.loadings)
+        return product
 
     def level_leverages(self, block: Block) -> Vector:
         """What each row has besides, as its share of its level."""

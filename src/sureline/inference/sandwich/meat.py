@@ -23,7 +23,7 @@ from sureline.inference.clusters import Clusters, ClusterSums, ClusterTotals
 from sureline.linalg.factor import Factor, eliminate
 from sureline.linalg.gram import Gram
 from sureline.linalg.root import BlockedRoot, Root, placed
-from sureline.linalg.sparse import sparse_matrix
+from sureline.linalg.sparse import side_by_side, sparse_matrix
 from sureline.solvers.earlier import Continued
 from sureline.solvers.factor import row_triangle
 from sureline.solvers.likelihood import curvatures
@@ -231,5 +231,5 @@ def _summed(block: Block, coef: Vector, grouping: Clusters, levels: Term | None)
         dense.append(grouping.adder(np.full(len(block), -1.0)) @ slopes[1:].T)
         dense_places.append(np.arange(layout.n_slots, layout.size))
     return ClusterTotals(
-        grouping.keys, np.hstack(dense), sparse.hstack(coded, "csr"), np.concatenate(dense_places + coded_places)
+        grouping.keys, side_by_side(dense), sparse.hstack(coded, "csr"), np.concatenate(dense_places + coded_places)
     )
