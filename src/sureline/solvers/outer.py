@@ -86,7 +86,7 @@ class Outer:
             sums.value + float(coef @ (reml.precision @ coef)) / 2,
             reml.precision.diagonal(len(coef)) @ coef**2,
         )
-        return Local(value, sums, lambda: SecondOrder(reml.gradient, reml.factor), 1e-12 * float(noise))
+        return Local(value, sums, lambda: SecondOrder(reml.gradient, reml.blocked_factor), 1e-12 * float(noise))
 
 
 def pirls(rows: Rows[Block], fit: Reml, shape: float | None = None, *, is_fixed: bool = False) -> tuple[Reml, float]:

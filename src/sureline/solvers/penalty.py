@@ -7,6 +7,7 @@ The solvers see only their sum, a `Precision`.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -16,7 +17,7 @@ from sureline.design.layout import Layout
 from sureline.linalg.factor import Factor
 from sureline.linalg.gram import Gram
 from sureline.linalg.root import placed
-from sureline.linalg.sparse import times
+from sureline.linalg.sparse import sparse_matrix, times
 
 # Neighbouring Gaussians nearly repeat one another. A trace of ridge, far below anything that the data can
 # tell, keeps both the penalty and the penalised Gram matrix positive definite in floating point.
@@ -34,9 +35,9 @@ class Penalty:
     def at(self, log_lambda: float) -> "Penalty":
         return self
 
-    def log_determinant(self, log_lambda: AnyArray) -> AnyArray:
+    def log_determinant(self, log_lambda: float) -> float:
         """Up to a constant."""
-        return np.zeros_like(log_lambda)
+        return 0.0
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -66,9 +67,8 @@ class Roughness(Penalty):
     def at(self, log_lambda: float) -> Penalty:
         return Penalty(self.slots, self.blocks + np.exp(log_lambda) * self.matrix)
 
-    def log_determinant(self, log_lambda: AnyArray) -> AnyArray:
-        relative = np.log(np.exp(log_lambda)[..., None] + self._fixed_eigenvalues).sum(axis=-1)
-        return np.asarray(relative + 2 * np.log(self.root.diagonal()).sum())
+    def log_determinant(self, log_lambda: float) -> float:
+        return float(np.log((np.exp(log_lambda) + self.fixed_eigenvalues) * self.root.diagonal() ** 2).sum())
 
     @cached_property
     def root(self) -> Matrix:
@@ -76,7 +76,7 @@ class Roughness(Penalty):
         return np.asarray(np.linalg.cholesky(self.matrix).T, dtype=np.float64)
 
     @cached_property
-    def _fixed_eigenvalues(self) -> Vector:
+    def fixed_eigenvalues(self) -> Vector:
         """Relative to `matrix`."""
         relative = solve_triangular(self.root, self.fixed_root.T, trans="T", check_finite=False)
         return np.maximum(np.linalg.eigvalsh(relative @ relative.T), 0)
@@ -109,15 +109,20 @@ class Precision:
         return diagonal
 
     def added_to(self, gram: Gram) -> Gram:
-        total = replace(gram, of_rest=gram.lower.copy()) if self.penalties else gram
-        for each in self.penalties:
-            is_rest = each.slots[:, 0] < len(gram.lower)
-            slots = each.slots[is_rest]
-            total.lower[slots[:, :, None], slots[:, None]] += each.blocks[is_rest]
-            if not is_rest.all():  # eliminated levels take a ridge on the diagonals of their own blocks
-                ridge = placed(each.blocks[:, 0], each.slots[:, 0], len(gram))
-                total = total.plus_blocks(*(ridge[g.slots] * np.eye(g.slots.shape[1]) for g in gram.groupings))
-        return total
+        """Each block of a penalty lies in the rest, or within one level."""
+        if not self.penalties:
+            return gram
+        rest, own = gram.lower.copy(), [np.zeros_like(each.own) for each in gram.groupings]
+        homes = zip([gram.rest_slots[None], *(each.slots for each in gram.groupings)], [rest[None], *own], strict=True)
+        for slots, blocks in homes:
+            places = np.full(len(gram), -1)
+            places[slots.ravel()] = np.arange(slots.size)
+            for each in self.penalties:
+                if (is_here := places[each.slots[:, 0]] >= 0).any():
+                    levels, within = np.divmod(places[each.slots[is_here]], slots.shape[1])
+                    blocks[levels[..., None], within[..., None], within[:, None]] += each.blocks[is_here]
+        total = replace(gram, of_rest=rest)
+        return total.plus_blocks(*own) if any(map(np.any, own)) else total
 
     def root(self, slots: Indices, size: int) -> Matrix:
         """Rows whose Gram matrix is S on these slots."""
@@ -126,13 +131,28 @@ class Precision:
         return np.asarray(placed(np.linalg.cholesky(matrix[np.ix_(held, held)]), held, len(slots)).T)
 
     def edf(self, factor: Factor) -> Vector:
-        """Each coefficient's effective degrees of freedom, the diagonal of (H + S)^-1 H, from the factor of H + S."""
+        """Each coefficient's effective degrees of freedom, the diagonal of F = (H + S)^-1 H. `factor` is of H + S."""
         edf = factor.on_all_slots(np.ones(len(factor.free)))
         if self.penalties:
             edf -= np.vecdot(factor.loadings, self @ factor.loadings)
-        if self.penalties and factor.pivots:  # each level also has a variance of its own
-            edf -= factor.own.power(2).sum(axis=1) * self.diagonal(len(edf))
+        if self.penalties and factor.pivots:
+            edf -= self._own_shrinkage(factor).diagonal()
         return edf
+
+    def ranks(self, factor: Factor) -> Vector:
+        """The diagonal of 2F - FF, whose sum over some slots is the rank for their test (Wood 2013)."""
+        root, penalised = factor.loadings, self @ factor.loadings
+        squares = np.vecdot(root @ (penalised.T @ root), penalised)  # of I - F, which is own + root @ penalised.T
+        if factor.pivots:
+            own = self._own_shrinkage(factor)
+            squares += (own @ own).diagonal() + np.vecdot(own @ root, penalised) + np.vecdot(root, own.T @ penalised)
+        return np.asarray(factor.on_all_slots(np.ones(len(factor.free))) - squares)
+
+    def _own_shrinkage(self, factor: Factor) -> Any:
+        """The part of (H + S)^-1 S that comes from the levels' own variances. It is sparse."""
+        cells = (np.broadcast_arrays(p.blocks, p.slots[..., None], p.slots[:, None]) for p in self.penalties)
+        values, rows, columns = (np.concatenate(each, axis=None) for each in zip(*cells, strict=True))
+        return factor.own @ (factor.own.T @ sparse_matrix(values, rows, columns, (factor.n_slots,) * 2))
 
 
 NO_PENALTY = Precision()

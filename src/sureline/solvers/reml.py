@@ -5,7 +5,8 @@ the total precision. It needs only the Gram matrix, so trying another log lambda
 """
 
 import operator
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -17,6 +18,9 @@ from sureline.design.block import Block
 from sureline.design.quadratic import Quadratic
 from sureline.families import Family
 from sureline.linalg.factor import Factor, cholesky
+from sureline.linalg.gram import Blocks, Gram
+from sureline.linalg.root import placed
+from sureline.linalg.sparse import stacked
 from sureline.solvers.firth import leverages
 from sureline.solvers.likelihood import pearson_chi_squared, shows_overdispersion
 from sureline.solvers.penalty import Penalty, Precision, Roughness
@@ -40,6 +44,7 @@ class Smoothing:
     n_unpenalised: int
     may_scale: bool  # counts that are overdispersed, and have no shape to say so, are smoothed as such
     is_binned: bool  # the Gram matrix is close, and the gradient all but exact
+    groups: Indices | None = None  # groups x slots: the bases of many groups' curves, which never share a row
 
     def working(self, rows: Rows[Block], coef: Vector, sums: Quadratic, shape: float, last: "Reml | None") -> "Working":
         family, drift, squares = self.family, np.zeros(len(coef)), 2 * sums.value
@@ -65,6 +70,16 @@ class Working:
     drift: Vector  # the gradient of log det(H + S) / 2 by the coefficients, on which the weights depend
     squares: float
     df: float | None  # residual, where the dispersion must be estimated
+
+    @cached_property
+    def blocked_hessian(self) -> Gram:
+        """With a block for each of the `groups`, so that factoring it does not cost the cube of their number."""
+        hessian, slots = self.sums.hessian, self.smoothing.groups
+        if slots is None:
+            return hessian
+        whole, rest = hessian.rest, np.delete(np.arange(len(hessian)), slots.ravel())
+        rows = np.concatenate([whole[slots[..., None], rest], whole[slots[..., None], slots[:, None]]], axis=2)
+        return Gram(whole[np.ix_(rest, rest)], (Blocks.of(slots, rows, len(rest)),))
 
     def criterion(self, penalised_squares: AnyArray | float, log_determinants: AnyArray | float) -> AnyArray:
         """Twice the negative restricted log-likelihood, up to a constant, with any dispersion profiled out."""
@@ -109,10 +124,18 @@ class Reml:
         return Precision([each.at(at) for each, at in zip(self.penalties, self.log_lambda, strict=True)])
 
     @cached_property
+    def blocked_factor(self) -> Factor:
+        """Of H + S, for the search."""
+        return self._factor_with(self.working.blocked_hessian)
+
+    @cached_property
     def factor(self) -> Factor:
-        if (
-            factor := cholesky(self.precision.added_to(self.working.sums.hessian), self.working.smoothing.free)
-        ) is None:
+        """The same, for the fit that is chosen, whose bases are all in the rest."""
+        working = self.working
+        return self.blocked_factor if working.smoothing.groups is None else self._factor_with(working.sums.hessian)
+
+    def _factor_with(self, hessian: Gram) -> Factor:
+        if (factor := cholesky(self.precision.added_to(hessian), self.working.smoothing.free)) is None:
             raise NotConvergedError
         return factor
 
@@ -122,7 +145,7 @@ class Reml:
 
     @cached_property
     def step(self) -> Vector:
-        return -self.factor.solve(self.gradient)
+        return -self.blocked_factor.solve(self.gradient)
 
     @cached_property
     def coef(self) -> Vector:
@@ -130,7 +153,7 @@ class Reml:
 
     @cached_property
     def change_of_loss(self) -> float:
-        return float(self.step @ (self.working.sums.gradient + self.working.sums.hessian @ self.step / 2))
+        return float(self.step @ (self.working.sums.gradient + self.working.blocked_hessian @ self.step / 2))
 
     @cached_property
     def roughness(self) -> float:
@@ -149,7 +172,7 @@ class Reml:
     @cached_property
     def log_determinants(self) -> float:
         priors = (each.log_determinant(at) for each, at in zip(self.penalties, self.log_lambda, strict=True))
-        return self.factor.log_determinant - float(sum(priors))
+        return self.blocked_factor.log_determinant - float(sum(priors))
 
     @cached_property
     def criterion(self) -> float:
@@ -164,17 +187,11 @@ class Reml:
 
     @cached_property
     def edf(self) -> Vector:
-        return self.precision.edf(self.factor)
-
-    def rank(self, slots: Indices) -> float:
-        """For a test of these slots: their share of the trace of 2F - FF, where F = (H + S)^-1 H (Wood 2013)."""
-        root = self.factor.loadings
-        shrunk = root[slots] @ self._penalised_root.T @ root
-        return float(root[slots].any(axis=1).sum() - np.sum(shrunk * self._penalised_root[slots]))
+        return self.precision.edf(self.blocked_factor)
 
     @cached_property
-    def _penalised_root(self) -> Matrix:
-        return self.precision @ self.factor.loadings
+    def ranks(self) -> Vector:
+        return self.precision.ranks(self.blocked_factor)
 
     def beats(self, other: "Reml") -> bool:
         """Whatever their columns."""
@@ -188,10 +205,7 @@ class Reml:
         best, start, bounds = self, self.log_lambda, np.transpose([each.bounds for each in self.penalties])
         low, high = np.clip(bounds[0], start - trust_radius, start), np.clip(bounds[1], start, start + trust_radius)
         for _ in range((SWEEPS if self.is_squares else FEW_SWEEPS + extra_sweeps) * (low < high).any()):
-            at = best.log_lambda
-            changes, gains = np.transpose(
-                [best.best_change(j, *ends) for j, ends in enumerate(zip(low - at, high - at, strict=True))]
-            )
+            changes, gains = best.best_changes(low - best.log_lambda, high - best.log_lambda)
             if (better := best._moved(changes, gains)) is None:
                 break
             best = better
@@ -208,37 +222,59 @@ class Reml:
                     return trial
         return None
 
-    @cached_property
-    def _whitened_drift(self) -> Vector:
-        return self.factor.whiten(self.working.drift)[: len(self.factor.triangle)]
+    def best_changes(self, least: Vector, most: Vector, design_effects: Vector | None = None) -> Matrix:
+        """Of each log lambda while the others stay, and below them what each gains.
 
-    def best_change(self, j: int, least: float, most: float, design_effect: float = 1.0) -> tuple[float, float]:
-        """Of one log lambda while the others stay, and what it gains. The criterion can have several minima.
-
-        Seen through its penalty's root, the term's covariance has eigenvalues from 0 to 1 (the Demmler-Reinsch basis).
-        They give the criterion at any other lambda with no more factoring. The noise counts `design_effect` times.
+        The noise counts `design_effects` times.
         """
-        penalty, log_lambda = self.penalties[j], self.log_lambda[j]
-        if least == most or not isinstance(penalty, Roughness):
-            return 0.0, 0.0
-        root, (slots,) = np.exp(log_lambda / 2) * penalty.root, penalty.slots
-        spread = root @ self.factor.rest.root[slots]
-        shrunk, directions = np.linalg.eigh(spread @ spread.T)
-        coef = root @ self.coef[slots] @ directions
-        drift = spread @ self._whitened_drift @ directions
+        found, by_size = np.zeros((2, len(least))), defaultdict[int, dict[int, Roughness]](dict)
+        effects = np.ones(len(least)) if design_effects is None else design_effects
+        for j, each in enumerate(self.penalties):
+            if isinstance(each, Roughness) and least[j] < most[j]:
+                by_size[each.slots.size][j] = each
+        for alike in by_size.values():
+            own = list(alike)
+            criteria = self._profiles(list(alike.values()), self.log_lambda[own, None], effects[own, None])
+            found[:, own] = _least(criteria, least[own, None], most[own, None])
+        return found
 
-        def criteria(changes: Vector) -> Vector:
-            extra = np.expm1(changes)[:, None]
-            stiffening = 1 + extra * np.clip(shrunk, 0, 1)
-            shrinkage = coef * extra / stiffening
-            determinants = np.log(stiffening).sum(axis=1) - penalty.log_determinant(log_lambda + changes)
-            squares = self.penalised_squares + shrinkage @ coef / design_effect
-            return self.working.criterion(squares, determinants - 2 * shrinkage @ drift)
+    def _profiles(self, alike: list[Roughness], log_lambda: Matrix, effects: Matrix) -> Callable[[Matrix], Matrix]:
+        """The criterion after changes to each log lambda alone, with a row for each of these penalties of one size.
 
-        grid = np.clip(GRID, least, most)
-        best = float(grid[np.argmin(criteria(grid))])
-        below, at, above, now = criteria(np.array([best - GRID_STEP, best, best + GRID_STEP, 0.0]))
-        if below > at < above:  # the foot of the parabola
-            best = float(np.clip(best + GRID_STEP / 2 * (below - above) / (below + above - 2 * at), least, most))
-            at = criteria(np.array([best]))[0]
-        return best, max(now - at, 0.0)
+        Seen through its penalty's root, a term's covariance has eigenvalues from 0 to 1 (the Demmler-Reinsch basis).
+        They give the criterion at any other lambda with no more factoring.
+        """
+        slots, fixed = np.array([p.slots[0] for p in alike]), np.array([p.fixed_eigenvalues for p in alike])[:, None]
+        roots = np.exp(log_lambda / 2)[..., None] * [each.root for each in alike]
+        spread = roots @ self._covariance_root[slots]
+        shrunk, directions = np.linalg.eigh(spread @ spread.mT)
+        moves = np.column_stack([self.coef, self.blocked_factor.solve(self.working.drift)])
+        coef, drift = np.split(directions.mT @ (roots @ moves[slots]), 2, axis=2)
+
+        def criteria(changes: Matrix) -> Matrix:
+            extra = np.expm1(changes)[..., None]
+            stiffening = 1 + extra * np.clip(shrunk, 0, 1)[:, None]
+            shrinkage = coef.mT * extra / stiffening
+            determinants = np.log(stiffening / (np.exp(log_lambda + changes)[..., None] + fixed)).sum(axis=2)
+            squares = self.penalised_squares + (shrinkage @ coef)[..., 0] / effects
+            return self.working.criterion(squares, determinants - 2 * (shrinkage @ drift)[..., 0])
+
+        return criteria
+
+    @cached_property
+    def _covariance_root(self) -> Matrix:
+        """By slot. It is right within any one curve."""
+        factor, groups = self.blocked_factor, self.working.smoothing.groups
+        if groups is None:
+            return factor.rest.root
+        return np.hstack([factor.loadings, placed(stacked(factor.pivots[0].inverses), groups.ravel(), factor.n_slots)])
+
+
+def _least(criteria: Callable[[Matrix], Matrix], least: Matrix, most: Matrix) -> Matrix:
+    """Where each row's criterion is least, and by how much it is below that at zero. It can have several minima."""
+    grid = np.clip(GRID, least, most)
+    best = np.take_along_axis(grid, criteria(grid).argmin(axis=1, keepdims=True), axis=1)
+    below, at, above, now = criteria(np.hstack([best - GRID_STEP, best, best + GRID_STEP, 0 * best])).T[..., None]
+    bend = np.where((below > at) & (at < above), below + above - 2 * at, np.inf)
+    best = np.clip(best + GRID_STEP / 2 * (below - above) / bend, least, most)  # the foot of the parabola
+    return np.hstack([best, np.maximum(now - criteria(best), 0)]).T

@@ -28,6 +28,7 @@ from sureline.table.sampling import thinned
 # Where there is no finite estimate, a prior of about 5 in the score for a standard deviation,
 # a level or a basis.
 SEPARATED_RIDGE = 1 / 5**2
+MANY_GROUPS = 12  # from here, eliminating each one's bases pays
 SURE = 7  # in log-odds
 CHECKED_ROWS, TOLERATED_SHARE = 1000, 0.2  # of a standard error
 LEAST_ERROR = 1e-5  # of the curves' size: what holding the bases off the straight line can cost
@@ -152,7 +153,8 @@ def smooth(problem: Problem, straight: StraightFit, start: Vector, rival: Reml |
     ridge[design.n_straight : design.n_narrow] = 0  # it is in their own penalties
     penalties = [*(each[0] for each in choices), *Precision.ridge(ridge, problem.layout).penalties]
     n_straight = len(straight.problem.layout.free(straight.kept.free))
-    smoothing = Smoothing(problem.family, problem.n, straight.free(problem), n_straight, _may_scale(problem), is_binned)
+    free, groups = straight.free(problem), None if sums.hessian.groupings else _many_groups(problem)
+    smoothing = Smoothing(problem.family, problem.n, free, n_straight, _may_scale(problem), is_binned, groups)
     fit = Reml.first(smoothing.working(rows, start, sums, problem.outcome.shape, None), penalties)
     seconds = {j: each[1] for j, each in enumerate(choices) if each[1:]}
 
@@ -166,6 +168,13 @@ def smooth(problem: Problem, straight: StraightFit, start: Vector, rival: Reml |
         return fit
     other = pirls(rows, other)[0]
     return fit if fit.beats(other) else other
+
+
+def _many_groups(problem: Problem) -> Indices | None:
+    """The slots of each group's bases, in the curve that has the most groups."""
+    design = problem.design
+    slots = max((np.reshape(design.slots[term], (-1, len(term.basis or ()))) for term in design.curved), key=len)
+    return np.array([problem.layout.places(each) for each in slots]) if len(slots) >= MANY_GROUPS else None
 
 
 def _may_scale(problem: Problem) -> bool:

@@ -47,9 +47,10 @@ class OneCurve:
         """With many classes, of all their copies together."""
         gram, layout = fitted.reml.working.sums.hessian, fitted.problem.layout
         slots, levels = layout.places(self.slots), layout.places(np.array([self.level]))
-        sums = gram @ placed(np.eye(len(levels)), levels, layout.size)
+        is_in_rest = levels.max() < gram.width
+        sums = gram.rest[:, levels] if is_in_rest else gram @ placed(np.eye(len(levels)), levels, layout.size)
         centred = gram[np.ix_(slots, slots)] - sums[slots] @ np.linalg.solve(sums[levels], sums[slots].T)
-        return FittedCurve(self.test_name, slots, centred, fitted.reml.rank(slots))
+        return FittedCurve(self.test_name, slots, centred, float(fitted.reml.ranks[slots].sum()))
 
 
 def pieces(design: Design) -> Iterator[OneCurve]:
@@ -156,9 +157,7 @@ def allowing_for_clusters(fitted: CurveFit, curves: Sequence[OneCurve]) -> tuple
     for _ in range(ROUNDS):
         at = fitted.reml.log_lambda
         effects[: len(curves)] = np.max([_design_effects(fitted, curves, role) for role in roles], axis=0)
-        changes = np.array(
-            [fitted.reml.best_change(j, *each)[0] for j, each in enumerate(np.c_[low - at, high - at, effects])]
-        )
+        changes = fitted.reml.best_changes(low - at, high - at, effects)[0]
         if np.abs(changes).max() < SETTLED:
             break
         fitted = fitted.refitted(at + changes)
