@@ -35,6 +35,7 @@ class Policy:
     # Profiles are given if an estimate from the size alone, which is repeatable, is under this.
     profile_seconds: float = 0.5
     profile_weight: float = 1e8  # beyond, a likelihood ratio is lost in the likelihood's rounding
+    many_curves: int = 12  # from this many groups of one s(), their bases are held sparse and eliminated
     exact_curve_rows: int = 2000  # more are binned
     lack_of_fit_rows: int = 2000
     proportional_odds_rows: int = 5000

@@ -24,7 +24,9 @@ def test_a_precision_beside_eliminated_levels_is_its_dense_matrix(on_levels):
     assert_allclose((root := precision.root(free, 12)).T @ root, dense[np.ix_(free, free)])
     plain = np.asarray(gram)[np.ix_(free, free)]
     influence = np.linalg.solve(plain + dense[np.ix_(free, free)], plain)
-    assert_allclose(precision.edf(cholesky(precision.added_to(gram), free))[free], influence.diagonal())
+    factor = cholesky(precision.added_to(gram), free)
+    assert_allclose(precision.edf(factor)[free], influence.diagonal())
+    assert_allclose(precision.ranks(factor)[free], (2 * influence - influence @ influence).diagonal())
 
 
 def test_a_ridge_holds_classes_towards_their_mean():

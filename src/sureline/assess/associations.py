@@ -389,7 +389,8 @@ class _Rows:
         found = np.full((4, len(by_slot)), np.nan)
         found[0] = self.scores[first, score] - self.scores[second, score]
         if model.uncertainty is not None and model.findings.inference is not None:
-            places = slots + score * model.layout.n_slots
+            is_used = by_slot.any(axis=0)  # one group's curve, among hundreds
+            places, by_slot = slots[is_used] + score * model.layout.n_slots, by_slot[:, is_used]
             found[1:] = model.uncertainty.estimate(found[0], lambda root: by_slot @ root[places], level)[1:4]
         return found
 

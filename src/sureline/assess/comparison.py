@@ -383,7 +383,7 @@ def _as_special_case(smaller: Model, larger: Model) -> tuple[Model, Block, Batch
     batch = replace(rows.batch, roles={"target": y}).take(is_usable)
     table = Table(design.columns, LocalRows([batch]), {"target": Column(larger.outcome.name)}, whole=batch)
     try:
-        found = with_model_errors(replace(larger, weight_kind=None), table)
+        found = with_model_errors(replace(larger, weight_kind=None), table).finished()
     except SurelineError:
         return None
     misses = np.abs(Prediction(found, found.block(batch)).scores * found.outcome.scale - y[is_usable])

@@ -110,7 +110,7 @@ def _information(seen: Observations) -> _Information | None:
         return None
     if model.uncertainty is not None and model.findings.errors in ("robust", "cluster"):
         # Leverage rests on the information, which a sandwich hides.
-        model = with_model_errors(model, seen.data.table, alpha=model.alpha)
+        model = with_model_errors(model, seen.data.table, alpha=model.alpha).finished()
     findings, dispersion = model.findings, 1.0
     if findings.goodness.residual_sd is not None:
         unit = model.outcome.weight_scale if model.weight_kind == "precision" else 1.0

@@ -13,7 +13,8 @@ from sureline.arrays import AnyArray, Indices, Mask, Vector
 from sureline.assess.observations import Observations, class_shares
 from sureline.design.block import Block, lowest_rows
 from sureline.errors import SurelineError
-from sureline.fitting.fit import fit
+from sureline.fitting.draft import Draft
+from sureline.fitting.fit import drafted
 from sureline.fitting.resolve import Resolved
 from sureline.formula.tree import column
 from sureline.inference.clusters import Clusters
@@ -94,7 +95,7 @@ def expand_counts(model: Model, block: Block, multiples: Vector, most: int) -> E
     return ExpandedRows(written, np.argsort(in_table_order), float(len(chosen) / totals.sum()), is_reweighted)
 
 
-def refitted(model: Model, table: Table, **changes: Any) -> Model:
+def refitted(model: Model, table: Table, **changes: Any) -> Draft:
     """With the same family and terms, but for these `changes` to its spec."""
     curved = {name for term in model.design.curved for name in term.columns}
     is_curve = model.spec.learner == "curve" and curved
@@ -104,10 +105,10 @@ def refitted(model: Model, table: Table, **changes: Any) -> Model:
         "weight_kind": model.weight_kind or "auto",
     }
     roles = {role: model.roles[role] for role in table.roles}
-    return fit(table, replace(model.spec, **settled | changes), Resolved(model.formula, roles))
+    return drafted(table, replace(model.spec, **settled | changes), Resolved(model.formula, roles))[0]
 
 
-def with_model_errors(model: Model, table: Table, **changes: Any) -> Model:
+def with_model_errors(model: Model, table: Table, **changes: Any) -> Draft:
     """Refit with Wald's model-based errors, the cheapest, whose covariance is the inverse of the information."""
     if "cluster" in table.roles:
         table = table.mapped(
@@ -231,7 +232,7 @@ def _fit_to_other_folds(seen: Observations, rows: ExpandedRows, kept: Mask) -> M
     # gets its share, unless its weights count the whole table.
     share = 1 if rows.is_reweighted and model.weight_kind not in ("sampling", "precision") else rows.share
     refit = refitted if model.findings.path else with_model_errors
-    trained = refit(model, table, alpha=alpha if alpha == "auto" else alpha * share)
+    trained = refit(model, table, alpha=alpha if alpha == "auto" else alpha * share).model  # it need only predict
     if model.family.several_scores and trained.outcome.classes != model.outcome.classes:
         lost = (repr(label_text(each)) for each in model.outcome.classes or () if not trained.outcome.knows(each))
         raise SurelineError(_("The other folds have no row of the class {labels}.", labels=listed(lost)))

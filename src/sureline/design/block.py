@@ -27,7 +27,7 @@ from sureline.families import FAMILIES
 from sureline.families.links import Derivatives
 from sureline.linalg.gram import Gram
 from sureline.linalg.root import BlockedRoot, Root
-from sureline.linalg.sparse import dense
+from sureline.linalg.sparse import block_matrix, dense
 from sureline.policy import POLICY
 from sureline.table.batch import SparseNumbers, join
 from sureline.table.rows import Rows
@@ -132,10 +132,12 @@ class Block(ModelRows):
 
     def curve_part(self, term: Term) -> Part:
         assert term.basis is not None
-        values = term.basis.values(*self.features(term))
-        if term.categories:
-            values = by_group(values, self.cells(term), term.shape[0])
-        return DensePart(self.design.span(term), values)
+        span, values = self.design.span(term), term.basis.values(*self.features(term))
+        if not term.categories:
+            return DensePart(span, values)
+        if term.shape[0] < POLICY.many_curves:
+            return DensePart(span, by_group(values, self.cells(term), term.shape[0]))
+        return SparsePart(span, block_matrix(values.T[:, None], self.cells(term) % term.shape[0], term.shape[0]))
 
     @property
     def is_bulky(self) -> bool:

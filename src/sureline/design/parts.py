@@ -11,6 +11,7 @@ from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.groupings import Grouping
 from sureline.linalg.gram import Blocks, Gram, sum_by_group
 from sureline.linalg.sparse import LEAST_CELLS, AnyMatrix, Entries, Sum, stacked
+from sureline.table.labels import group_adder
 
 MOST_COLUMNS_COUNTED = 64  # one by one; more repay a sparse product
 
@@ -88,7 +89,7 @@ class CodedPart:
 
 @dataclass(frozen=True)
 class SparsePart:
-    """From a sparse matrix. It is never centred, and the only part beside it is the constant."""
+    """A sparse matrix's columns, which are never centred; or the bases of many groups' curves."""
 
     slots: slice
     values: Any  # a SciPy CSR array of rows x slots
@@ -100,9 +101,13 @@ class SparsePart:
         return np.asarray(self.values.T @ by_row)
 
     def cross(self, earlier: Any, weight: Vector) -> Matrix:
-        if earlier is self:
-            return np.asarray((self.values.T @ (self.values * weight[:, None]).tocsr()).toarray())
-        return self.rmatvec(weight[:, None])
+        if isinstance(earlier, DensePart):
+            return self.rmatvec((earlier.values * weight).T)
+        if isinstance(earlier, SparsePart):
+            other = earlier.values
+        else:
+            other = group_adder(earlier.codes, earlier.size, earlier.multiplier).T
+        return np.asarray((self.values.T @ (other * weight[:, None]).tocsr()).toarray())
 
     def sums(self, weight: Vector) -> tuple[Vector, Vector]:
         """Of each slot's values, and of their squares."""

@@ -20,7 +20,7 @@ from sureline.families import Family
 from sureline.linalg.factor import Factor, cholesky
 from sureline.linalg.gram import Blocks, Gram
 from sureline.linalg.root import placed
-from sureline.linalg.sparse import stacked
+from sureline.linalg.sparse import Sum, compressed, stacked
 from sureline.solvers.firth import leverages
 from sureline.solvers.likelihood import pearson_chi_squared, shows_overdispersion
 from sureline.solvers.penalty import Penalty, Precision, Roughness
@@ -78,8 +78,8 @@ class Working:
         if slots is None:
             return hessian
         whole, rest = hessian.rest, np.delete(np.arange(len(hessian)), slots.ravel())
-        rows = np.concatenate([whole[slots[..., None], rest], whole[slots[..., None], slots[:, None]]], axis=2)
-        return Gram(whole[np.ix_(rest, rest)], (Blocks.of(slots, rows, len(rest)),))
+        crossed, own = compressed(whole[np.ix_(slots.ravel(), rest)]), stacked(whole[slots[..., None], slots[:, None]])
+        return Gram(whole[np.ix_(rest, rest)], (Blocks(slots, Sum.of(crossed), Sum.of(own)),))
 
     def criterion(self, penalised_squares: AnyArray | float, log_determinants: AnyArray | float) -> AnyArray:
         """Twice the negative restricted log-likelihood, up to a constant, with any dispersion profiled out."""
@@ -266,7 +266,7 @@ class Reml:
         """By slot. It is right within any one curve."""
         factor, groups = self.blocked_factor, self.working.smoothing.groups
         if groups is None:
-            return factor.rest.root
+            return np.asarray(factor.rest.root)
         return np.hstack([factor.loadings, placed(stacked(factor.pivots[0].inverses), groups.ravel(), factor.n_slots)])
 
 

@@ -118,3 +118,32 @@ def test_absorbed_levels_with_no_events_leave_a_curve_alone():
     )
     assert_allclose(whole.predict(rows.query("firm > 4")), rest.predict(rows.query("firm > 4")), rtol=1e-3)
     assert not whole.predict(rows.query("firm <= 4")).any()
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "n"),
+    [
+        ("y ~ s(x, by=g)", {}, 400),
+        ("y ~ s(x, by=g) + s(z)", {"errors": "robust"}, 2400),
+        ("y ~ s(x, by=g) + s(z, by=h)", {"cluster": "firm"}, 400),
+        ("y ~ s(x, by=g) | firm", {}, 400),
+        ("y ~ s(x, by=g) + (1 | firm)", {}, 400),
+        ("I(y > 0) ~ s(x, by=g)", {}, 400),
+        ("kind ~ s(x, by=h)", {}, 400),
+    ],
+)
+def test_many_groups_held_apart_give_what_one_dense_matrix_does(monkeypatch, formula, options, n):
+    rng = np.random.default_rng(0)
+    x, z, g, h = rng.random(n), rng.random(n), np.arange(n) % 3, rng.integers(2, size=n)
+    y = np.sin(6 * x + g) + z**2 + rng.normal(0, 0.5, n)
+    table = {"x": x, "z": z, "g": g, "h": h, "firm": rng.integers(20, size=n), "y": y}
+    table["kind"] = np.array(list("abc"))[np.digitize(y + rng.normal(size=n), [0, 1])]
+    found = []
+    for least in 2, 100:
+        monkeypatch.setattr(POLICY, "many_curves", least)
+        model = sureline.fit(formula, table, **options)
+        summary = model.summary().to_dict()
+        tests = [[each["df"], each["statistic"]] for each in summary["tests"]]
+        found.append((getattr(model, "predict_proba", model.predict)(table), np.array(tests, dtype=float)))
+    assert_allclose(found[0][0], found[1][0], atol=1e-4)
+    assert_allclose(found[0][1], found[1][1], rtol=1e-3)

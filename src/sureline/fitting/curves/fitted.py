@@ -18,6 +18,7 @@ from sureline.fitting.problem import Problem, kept_blocks
 from sureline.fitting.recipes.identify import Identified
 from sureline.fitting.recipes.likelihood import attempt_likelihood, neutral_start
 from sureline.fitting.recipes.straight import solve_least_squares
+from sureline.policy import POLICY
 from sureline.solvers.outer import pirls
 from sureline.solvers.penalty import Precision
 from sureline.solvers.reml import TIE, Reml, Smoothing
@@ -28,7 +29,6 @@ from sureline.table.sampling import thinned
 # Where there is no finite estimate, a prior of about 5 in the score for a standard deviation,
 # a level or a basis.
 SEPARATED_RIDGE = 1 / 5**2
-MANY_GROUPS = 12  # from here, eliminating each one's bases pays
 SURE = 7  # in log-odds
 CHECKED_ROWS, TOLERATED_SHARE = 1000, 0.2  # of a standard error
 LEAST_ERROR = 1e-5  # of the curves' size: what holding the bases off the straight line can cost
@@ -174,7 +174,7 @@ def _many_groups(problem: Problem) -> Indices | None:
     """The slots of each group's bases, in the curve that has the most groups."""
     design = problem.design
     slots = max((np.reshape(design.slots[term], (-1, len(term.basis or ()))) for term in design.curved), key=len)
-    return np.array([problem.layout.places(each) for each in slots]) if len(slots) >= MANY_GROUPS else None
+    return np.array([problem.layout.places(each) for each in slots]) if len(slots) >= POLICY.many_curves else None
 
 
 def _may_scale(problem: Problem) -> bool:

@@ -17,12 +17,13 @@ from sureline.arrays import Matrix, Vector
 from sureline.design.bins import BinnedPart
 from sureline.design.block import Block
 from sureline.design.jacobians import flat_gram
-from sureline.design.parts import CodedPart, DensePart
+from sureline.design.parts import CodedPart, DensePart, SparsePart
 from sureline.design.terms import Term
 from sureline.inference.clusters import Clusters, ClusterSums, ClusterTotals
 from sureline.linalg.factor import Factor, eliminate
 from sureline.linalg.gram import Gram
 from sureline.linalg.root import BlockedRoot, Root, placed
+from sureline.linalg.sparse import dense as as_dense
 from sureline.linalg.sparse import side_by_side, sparse_matrix
 from sureline.solvers.earlier import Continued
 from sureline.solvers.factor import row_triangle
@@ -224,8 +225,9 @@ def _summed(block: Block, coef: Vector, grouping: Clusters, levels: Term | None)
                 coded.append(sparse.csr_array(cells, shape=(n_clusters, part.size)))
                 coded_places.append(own)
             else:
-                assert isinstance(part, DensePart | BinnedPart)  # a sparse matrix has no column to cluster by
-                dense.append(grouping.adder(slope) @ part.values.T)
+                assert isinstance(part, DensePart | BinnedPart | SparsePart)
+                values = part.values if isinstance(part, SparsePart) else part.values.T
+                dense.append(as_dense(grouping.adder(slope) @ values))
                 dense_places.append(own)
     if layout.parallel:
         dense.append(grouping.adder(np.full(len(block), -1.0)) @ slopes[1:].T)
