@@ -81,3 +81,12 @@ def test_far_off_rows_do_not_upset_the_bins(far):
     y = np.sin(9 * x) + rng.normal(0, 0.1, len(x))
     model = sureline.fit("y ~ s(x)", {"x": np.r_[far, 300, -50, x[3:]], "y": y})
     assert np.std(model.predict({"x": x}) - np.sin(9 * x)) < 0.01
+
+
+@pytest.mark.parametrize("spread", [0.1, 4.0])
+def test_each_row_goes_to_its_nearest_node(spread):
+    rng = np.random.default_rng(0)
+    nodes = np.sort(rng.lognormal(0, spread, 300))
+    x = np.r_[rng.lognormal(0, spread, 5000), nodes, -1.0, 1e300]
+    found = Bins(None, (nodes,)).locate([x])
+    assert np.array_equal(found, np.abs(x.clip(0, nodes[-1])[:, None] - nodes).argmin(axis=1))

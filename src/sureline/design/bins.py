@@ -86,10 +86,13 @@ def _along_surface(squeeze: Squeeze, x: Vector) -> Vector:
 
 
 def _nearest(nodes: Vector, x: Vector) -> Indices:
-    """Sorting the rows is several times faster than a search for each."""
-    order, nearest = np.argsort(x), np.empty(len(x), dtype=np.intp)
-    ends = np.searchsorted(x[order], nodes[:-1] + np.diff(nodes) / 2, side="right")
-    nearest[order] = np.repeat(np.arange(len(nodes)), np.diff(ends, prepend=0, append=len(x)))
+    """An even grid settles most rows at a look. Sorting the others is several times faster than a search for each."""
+    edges, low, reach = nodes[:-1] + np.diff(nodes) / 2, nodes[0], nodes[-1] - nodes[0]
+    of_edges, of_rows = (((each - low) / reach * len(x)).clip(0, len(x)).astype(np.intp) for each in (edges, x))
+    nearest, ends = np.bincount(of_edges + 1, minlength=len(x) + 2).cumsum().take(of_rows), np.append(edges, np.inf)
+    beyond = np.flatnonzero(x > ends.take(nearest))
+    order = beyond[np.argsort(x[beyond])]
+    nearest[order] = np.searchsorted(edges, x[order])
     return nearest
 
 
@@ -183,6 +186,8 @@ class BinMeans:
             blocks = np.sum([[np.dot(each.T, each) for each in half] for half in halves], axis=0)
             return np.asarray(block_diag(*blocks))
         if isinstance(earlier, BinMeans):
+            if len(earlier.means.T) > len(self.means.T):  # every row pays for the bases of the one that is summed
+                return earlier.cross(self, weight).T
             return _onto_slots(self.means, earlier.summed_by(cells, weight))
         assert isinstance(earlier, DensePart | CodedPart)
         if isinstance(earlier, CodedPart) and earlier.size * cells.size > len(self.means.T) * len(weight) // 8:
