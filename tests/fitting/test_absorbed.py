@@ -204,3 +204,18 @@ def test_a_ridge_on_counts_leaves_each_levels_total_as_observed():
     fitted = sureline.fit("count ~ x + z | firm + year", table, model="poisson", alpha=1e4).predict(table)
     for name in "firm", "year":
         assert np.bincount(table[name], fitted) == approx(np.bincount(table[name], table["count"]))
+
+
+@pytest.mark.parametrize("options", [{}, {"cluster": "a"}, {"model": "poisson"}])
+def test_a_wide_rest_that_is_never_inverted_gives_the_same_fit(monkeypatch, options):
+    rng = np.random.default_rng(0)
+    a, b, x = rng.integers(400, size=6000), rng.integers(80, size=6000), rng.normal(size=6000)
+    table = {"a": a, "b": b, "x": x, "twin": np.sin(b), "y": rng.poisson(np.exp(1 + x / 3 + np.sin(b)))}
+    found = []
+    for wide in 1000, 10:
+        monkeypatch.setattr("sureline.linalg.factor.WIDE", wide)
+        with pytest.warns(sureline.SurelineWarning, match="twin"):
+            model = sureline.fit("y ~ x + twin | a + b", table, **options)
+        (term,) = model.summary().to_dict()["terms"]
+        found.append([term["coef"], term["std_err"], *model.predict_interval(table)[:5].ravel()])
+    np.testing.assert_allclose(*found, rtol=1e-9)

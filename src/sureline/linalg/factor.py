@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.linalg.gram import Gram, sum_by_group
@@ -30,6 +30,9 @@ from sureline.linalg.sparse import (
     stacked,
     times,
 )
+
+WIDE = 1000  # slots of the rest, from which its triangle is inverted only for those who need the whole inverse
+PROBES = 32
 
 
 @dataclass(frozen=True)
@@ -132,15 +135,26 @@ class Factor:
         return np.asarray(np.sqrt(np.einsum("ij,ij->j", self.triangle, self.triangle)))
 
     @cached_property
+    def variances(self) -> Vector:
+        """The inverse matrix's diagonal, for the rest's free slots. It is for bounds on rounding errors.
+
+        A wide rest gets Hutchinson's estimate, which is within a factor of about 3.
+        """
+        if (width := len(self.triangle)) < WIDE:
+            root = self.rest.inverse
+        else:
+            root = blas.dtrsm(PROBES**-0.5, self.triangle, np.random.default_rng(0).normal(size=(width, PROBES)))
+        return np.asarray(np.einsum("ij,ij->i", root, root))
+
+    @cached_property
     def inflation(self) -> float:
         """The greatest variance inflation in the rest: Cholesky's relative error is about this times epsilon."""
         if not self.pivots:
-            inflations = np.einsum("ij,ij->i", self.inverse, self.inverse) * self.norms**2
+            inflations = self.variances * self.norms**2
         elif any(pivots.is_singular for pivots in self.pivots):
             return np.inf
         else:
-            variances = self.rest.on_all_slots(np.einsum("ij,ij->i", self.rest.inverse, self.rest.inverse))
-            inflations = variances * self.gram.held.diagonal()
+            inflations = self.rest.on_all_slots(self.variances) * self.gram.held.diagonal()
             inflations[list(self.gram.totals)] *= 0  # they are eliminated without loss
         inflation = inflations.max(initial=1)
         return float(inflation) if math.isfinite(inflation) else np.inf
@@ -166,7 +180,7 @@ class Factor:
     def whiten(self, by_slot: AnyArray) -> AnyArray:
         """T' @ by_slot, by forward substitution."""
         if not self.pivots:
-            return np.asarray((by_slot[self.free].T @ self.inverse).T)
+            return self._substituted(by_slot[self.free], is_forward=True)
         left, whitened = by_slot.reshape(self.n_slots, -1).astype(np.float64), []
         for k, pivots in enumerate(self.pivots):
             own = left[pivots.slots]
@@ -177,10 +191,16 @@ class Factor:
     def unwhiten(self, whitened: AnyArray) -> AnyArray:
         """T @ whitened, by back substitution."""
         if not self.pivots:
-            return self.on_all_slots(self.inverse @ whitened)
+            return self.on_all_slots(self._substituted(whitened, is_forward=False))
         of_rest, *of_levels = self._split(whitened.reshape(len(whitened), -1))
         own = [times(pivots.inverses, each) for pivots, each in zip(self.pivots, of_levels, strict=True)]
         return self.profiled(self.rest.unwhiten(of_rest), own).reshape(self.n_slots, *whitened.shape[1:])
+
+    def _substituted(self, right: AnyArray, *, is_forward: bool) -> AnyArray:
+        if len(self.triangle) < WIDE:
+            return np.asarray((right.T @ self.inverse).T if is_forward else self.inverse @ right)
+        columns = right.reshape(len(right), right[0].size)
+        return np.asarray(blas.dtrsm(1.0, self.triangle, columns, trans_a=is_forward)).reshape(right.shape)
 
     def profiled(self, of_rest: AnyArray, own: Sequence[AnyArray] = ()) -> AnyArray:
         """By slot: the rest's coefficients, and the levels' that best cancel them, plus any of their `own`."""

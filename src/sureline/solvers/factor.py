@@ -133,9 +133,9 @@ def well_conditioned(design: Design, gram: Gram, terms: Indices, limit: float = 
     factor = cholesky(gram, terms)
     if factor is None or factor.inflation > limit:
         return None
-    # Column j of the inverse combines the terms into what is left of term j, at unit length.
-    noise = _rounding(design, gram).of_data[factor.rest.free] @ np.abs(factor.rest.inverse)
-    return factor if noise.max(initial=0) < 1 else None
+    # No combination of the terms that has unit length holds more of term j than the root of its variance.
+    noise = _rounding(design, gram).of_data[factor.rest.free] @ np.sqrt(factor.variances)
+    return factor if noise < 1 else None
 
 
 def _rounding(design: Design, gram: Gram, n_rows: int = 0) -> Rounding:

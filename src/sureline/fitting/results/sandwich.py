@@ -174,7 +174,7 @@ class _Sandwich:
         factor, rest = self._factor, self._factor.rest
         if not self.has_levels_apart:
             return np.asarray(factor.root)
-        return factor.profiled(rest.on_all_slots(rest.inverse[:, self.n_crossed :]))
+        return factor.profiled(rest.unwhiten(np.eye(width := len(rest.free), width - self.n_crossed, -self.n_crossed)))
 
     @cached_property
     def n_crossed(self) -> int:

@@ -70,7 +70,7 @@ class WorkingModel:
     def _times_loadings(self, block: Block, rows: slice) -> Matrix:
         """From the block's own columns, which a chunk would work out again."""
         n_dense = block.design.n_dense
-        product = block.standard[:n_dense, rows].T @ self.loadings[:n_dense]
+        product = (self.loadings[:n_dense].T @ block.standard[:n_dense, rows]).T
         for part in block.coded:
             multiplier = None if part.multiplier is None else part.multiplier[rows]
             product += CodedPart(part.slots, part.codes[rows], multiplier).matvec(self.loadings)
