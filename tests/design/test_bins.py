@@ -10,6 +10,7 @@ from samples import column, found
 
 import sureline
 from sureline import GaussianBasisRegression
+from sureline.design.bins import Bins
 from sureline.policy import POLICY
 
 
@@ -88,5 +89,5 @@ def test_each_row_goes_to_its_nearest_node(spread):
     rng = np.random.default_rng(0)
     nodes = np.sort(rng.lognormal(0, spread, 300))
     x = np.r_[rng.lognormal(0, spread, 5000), nodes, -1.0, 1e300]
-    found = Bins(None, (nodes,)).locate([x])
-    assert np.array_equal(found, np.abs(x.clip(0, nodes[-1])[:, None] - nodes).argmin(axis=1))
+    nearest = Bins(None, (nodes,)).locate([x])
+    assert np.array_equal(nearest, np.abs(x.clip(0, nodes[-1])[:, None] - nodes).argmin(axis=1))
