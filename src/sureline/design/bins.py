@@ -93,7 +93,7 @@ def _nearest(nodes: Vector, x: Vector) -> Indices:
     beyond = np.flatnonzero(x > ends.take(nearest))
     order = beyond[np.argsort(x[beyond])]
     nearest[order] = np.searchsorted(edges, x[order])
-    return nearest
+    return np.asarray(nearest)
 
 
 @dataclass(frozen=True)

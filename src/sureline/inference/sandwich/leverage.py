@@ -109,13 +109,17 @@ class Units:
 
     @classmethod
     def of(cls, whitened: AnyArray, spreads: Vector, copies: Vector) -> "Units":
-        left, values, right = np.linalg.svd(whitened[..., :-1], full_matrices=False)
-        return cls(values**2, right, values * np.einsum("ijk,ij->ik", left, whitened[..., -1]), spreads, copies)
+        """Through the rows' Gram matrix. That blurs a faint direction, but each is only ever used times its size."""
+        rows, residuals = whitened[..., :-1], whitened[..., -1]
+        squares, left = np.linalg.eigh(rows @ rows.mT)
+        values = np.sqrt(np.maximum(squares, 0))
+        directions = left.mT @ rows / np.where(values > 0, values, np.inf)[..., None]
+        return cls(values**2, directions, values * np.einsum("ijk,ij->ik", left, residuals), spreads, copies)
 
     def gram(self, weights: Matrix) -> Matrix:
         """Of the directions, with a weight for each."""
-        flat = self.directions.reshape(self.leverages.size, -1)
-        return np.asarray(flat.T @ (flat * (weights * self.copies[:, None]).reshape(-1, 1)))
+        flat = self.directions[weights != 0]
+        return np.asarray(flat.T @ (flat * (weights * self.copies[:, None])[weights != 0, None]))
 
     def meat(self, multipliers: Matrix | float) -> Matrix:
         scores = np.einsum("ij,ijk->ik", self.scores * multipliers, self.directions)

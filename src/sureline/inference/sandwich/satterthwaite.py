@@ -1,14 +1,15 @@
 """From the units of high leverage to a `Correction`: the bias-reduced sandwich, and how noisy it is."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from sureline.arrays import AnyArray, Indices, Mask, Matrix
+from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
 from sureline.inference.sandwich.correction import Correction, orthonormal
 from sureline.inference.sandwich.leverage import EXACT, Heavy, Units
 from sureline.inference.sandwich.meat import semidefinite_root
+from sureline.linalg.sparse import gram_of, stacked
 
 
 def reduced_bias(heavy: Heavy, meat: Matrix, usual: float = 1.0, left: float = 1.0) -> Matrix:
@@ -62,7 +63,7 @@ def correction_from(
         bounds[1],
         np.vstack([identity[:0], *anchors]),
         np.array([len(each) for each in anchors], dtype=np.intp),
-        np.fromiter(noise.of(anchors), np.float64),
+        noise.of(anchors),
         np.flatnonzero(reaches),
         shown.slots,
         shown_loadings,
@@ -78,36 +79,33 @@ class _Noise:
     one unit dominates, which is where Satterthwaite's own test rejects too often.
     """
 
-    parts: list[tuple[AnyArray, AnyArray]]  # units x directions x coordinates: plain, and raised
+    parts: list[tuple[AnyArray, AnyArray]]  # units x directions x coordinates, and what raises each direction
 
     @staticmethod
     def part(units: Units, variances: Matrix, whiten: Matrix) -> tuple[AnyArray, AnyArray]:
         seen = np.sqrt(variances * (units.leverages < EXACT))[..., None]
-        plain = (units.directions * seen).reshape(variances.size, -1) @ whiten
-        plain = plain.reshape(units.directions.shape)
-        return plain, plain * np.sqrt(units.copies[:, None] / np.maximum(1 - units.leverages, 0.5))[..., None]
+        plain = (stacked(units.directions * seen) @ whiten).reshape(units.directions.shape)
+        return plain, np.sqrt(units.copies[:, None] / np.maximum(1 - units.leverages, 0.5))[..., None]
 
     def bounds(self, size: int) -> tuple[Matrix, Matrix]:
         noise, joint = np.zeros((2, size, size))
-        for plain, raised in self.parts:
-            flat, grams = raised.reshape(-1, size), plain @ plain.mT
-            noise += flat.T @ (grams @ raised).reshape(flat.shape)
-            joint += flat.T @ (np.trace(grams, axis1=1, axis2=2)[:, None, None] * raised).reshape(flat.shape)
+        for plain, raising in self.parts:
+            raised, grams = plain * raising, plain @ plain.mT
+            noise += stacked(raised).T @ stacked(grams @ raised)
+            joint += gram_of(stacked(np.sqrt(np.trace(grams, axis1=1, axis2=2))[:, None, None] * raised))
         return noise, joint
 
-    def of(self, anchors: list[Matrix]) -> Iterator[float]:
+    def of(self, anchors: list[Matrix]) -> Vector:
         """1 / df of each."""
+        counts, totals = np.array([len(each) for each in anchors]), np.zeros(len(anchors))
         if not anchors:
-            return
-        together, ends = np.vstack(anchors), np.cumsum([len(each) for each in anchors])
-        parts = [
-            [(each.reshape(-1, each.shape[2]) @ together.T).reshape(*each.shape[:2], -1) for each in pair]
-            for pair in self.parts
-        ]
-        for end, count in zip(ends.tolist(), map(len, anchors), strict=True):
-            total = 0.0
-            for pair in parts:
-                plain, raised = (each[..., end - count : end] for each in pair)
-                products = np.square(plain).sum(axis=(1, 2)) @ np.square(raised).sum(axis=(1, 2))
-                total += products + (products if count == 1 else np.square(plain @ raised.mT).sum())
-            yield total / (count * (count + 1))
+            return totals
+        together, starts = np.vstack(anchors), np.cumsum(counts) - counts
+        for plain, raising in self.parts:
+            along = (stacked(plain) @ together.T).reshape(*plain.shape[:2], -1)
+            own, raised = (np.add.reduceat((by * along**2).sum(axis=1), starts, axis=1) for by in (1, raising**2))
+            totals += (own * raised).sum(axis=0) * np.where(counts == 1, 2, 1)
+            for k in np.flatnonzero(counts > 1):
+                each = along[..., starts[k] : starts[k] + counts[k]]
+                totals[k] += np.square(each @ (each * raising).mT).sum()
+        return np.asarray(totals / (counts * (counts + 1)))
