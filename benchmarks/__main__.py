@@ -11,7 +11,7 @@ from benchmarks.measure import describe_machine
 NAMES = (
     *("speed", "sizes", "overheads", "formulas", "outcomes", "curves", "answers", "wide", "levels", "perceptron"),
     *("features", "survey", "accuracy", "tables", "files", "text", "app", "cluster", "lack_of_fit", "nulls"),
-    *("equations", "mixed", "likelihoods"),
+    *("equations", "mixed", "likelihoods", "coverage"),
 )
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Clustered errors beside statsmodels, effects beside the fit, comparisons beside emmeans, and how often they err."""
+"""Clustered errors beside statsmodels, effects beside the fit, and comparisons beside emmeans."""
 
 from functools import partial
 
@@ -11,14 +11,7 @@ import sureline
 from benchmarks.measure import best_time, duration, peak_bytes, print_table, require
 from benchmarks.rscript import run_r
 
-ROWS, COLUMNS, SAMPLES = 1_000_000, 10, 2000
-UNBALANCED = [
-    ("groups of 2 to 40", (2, 3, 5, 10, 40), "y ~ C(g)", {}),
-    ("a control of 40, and groups of 2 to 10", (40, 2, 3, 5, 10), "y ~ C(g)", {}),
-    ("groups of 3 to 20 that differ in a covariate", (3, 20, 4, 9, 6), "y ~ C(g) + x", {}),
-    ("groups of 15 to 120, in 44 clusters", (20, 15, 25, 40, 120), "y ~ C(g)", {"cluster": "firm"}),
-    ("two classes, in groups of 30 to 200", (30, 40, 60, 200), "I(y > 0.5) ~ C(g)", {}),
-]
+ROWS, COLUMNS = 1_000_000, 10
 
 
 def run():
@@ -27,13 +20,8 @@ def run():
     print_table("Clustered least squares, 1,000,000 x 10", header, rows)
     print_table("Effects of ten features, 1,000,000 rows", ["model", "fit", "effects", "effects / fit"], _effects())
     print_table(
-        f"Coverage of 95% intervals in {SAMPLES:,} clustered samples", ["interval", "clustered", "plain"], _coverage()
-    )
-    print_table(
         "Comparisons beside emmeans, after the fit", ["question", "sureline", "emmeans", "ratio"], _beside_emmeans()
     )
-    header = ["design", "Tukey", "Dunnett", "unadjusted pairs"]
-    print_table(f"Samples of {SAMPLES:,} with any false finding at 5%", header, _family_wise_errors())
 
 
 def _table():
@@ -84,25 +72,6 @@ def _beside_emmeans():
         yield [name, duration(seconds), duration(peer[0]), f"**{peer[0] / seconds:.1f}**"]
 
 
-def _family_wise_errors(samples=SAMPLES, designs=UNBALANCED):
-    rng = np.random.default_rng(0)
-    for name, sizes, formula, options in designs:
-        g, n_false = np.repeat(np.arange(len(sizes)), sizes), np.zeros(3)
-        firm = np.arange(len(g)) // 5
-        for _sample in range(samples):
-            shared = rng.normal(size=len(g))[firm] * ("cluster" in options)
-            table = {
-                "g": g,
-                "firm": firm,
-                "x": 2 * (g % 2) + rng.normal(size=len(g)),
-                "y": shared + rng.normal(size=len(g)),
-            }
-            means = partial(sureline.fit(formula, table, **options).means, table, "g", differences=True)
-            answers = means(adjust="tukey"), means(versus=0, adjust="dunnett"), means(adjust="none")
-            n_false += [each["p_value"].min() < 0.05 for each in answers]
-        yield [name, *(f"{each / samples:.1%}" for each in n_false)]
-
-
 def _effects():
     table, score, rng = _table()
     table = table.assign(y=score + rng.standard_normal(ROWS), event=rng.random(ROWS) < expit(score))
@@ -123,32 +92,3 @@ def _effects():
         ours = found.filter(feature="x0")["estimate"][-1]
         require(np.isclose(ours, np.ravel(above - below)[-1] / 2e-4, rtol=1e-6), f"an effect is off for {name}")
         yield [name, duration(fitting), duration(seconds), f"**{seconds / fitting:.1f}**"]
-
-
-def _coverage():
-    """Fifty clusters of eight rows, half of them treated. A cluster's rows share some of their x and of their luck."""
-    rng, firm = np.random.default_rng(0), np.repeat(np.arange(50), 8)
-    x, treated = rng.standard_normal(400) + rng.standard_normal(50)[firm], firm % 2
-    score = x / 2 + 0.8 * treated - 0.3
-    truths = {
-        "least squares, a slope": 0.5,
-        "least squares, a treatment given by cluster": 0.8,
-        "logistic, the effect of a number": (expit(score) * expit(-score)).mean() / 2,
-        "logistic, the effect of that treatment": (expit(x / 2 + 0.5) - expit(x / 2 - 0.3)).mean(),
-    }
-    covered = np.zeros((len(truths), 2))
-    for _ in range(SAMPLES):
-        luck = np.where(rng.random(400) < 0.6, rng.random(50)[firm], rng.random(400))
-        noise = rng.standard_normal(400) + rng.standard_normal(50)[firm]
-        table = {"x": x, "treated": treated, "firm": firm, "y": score + noise, "event": luck < expit(score)}
-        for j, cluster in enumerate(("firm", None)):
-            found = sureline.fit("y ~ x + treated", table, cluster=cluster).summary().to_dict()["terms"][1:]
-            found += (
-                sureline.fit("event ~ x + treated", table, cluster=cluster, inference="wald").effects(table).to_dicts()
-            )
-            covered[:, j] += [
-                row["lower"] <= true <= row["upper"] for row, true in zip(found, truths.values(), strict=True)
-            ]
-    return [
-        [name, *(f"{share:.1%}" for share in shares)] for name, shares in zip(truths, covered / SAMPLES, strict=True)
-    ]

@@ -1,6 +1,9 @@
-"""Curves beside R's mgcv: speed and cross-validated error. Also the bands' coverage, and the test's level."""
+"""Curves beside R's mgcv: speed and cross-validated error."""
 
+import subprocess
+import sys
 from functools import partial
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
@@ -49,13 +52,44 @@ REAL = [  # the columns are y, x, z and w; then our terms, and mgcv's with its f
     ("MASS", "synth.tr", "yc xs ys", "s(x, z)", "s(x, z, k = 60)", "binomial"),
     ("MASS", "topo", "z x y", "s(x, z)", "s(x, z)", "gaussian"),
 ]
+OTHER_TABLES = {  # the features, the sum of their curves, and the noise
+    "Gu and Wahba's smooth curves": (
+        lambda rng, n: rng.random((4, n)),
+        lambda a, b, c, _: (
+            2 * np.sin(np.pi * a) + np.exp(2 * b) + 2e5 * c**11 * (1 - c) ** 6 + 1e4 * c**3 * (1 - c) ** 10
+        ),
+        2.0,
+    ),
+    "normal features, with a kink": (
+        lambda rng, n: rng.normal(size=(4, n)),
+        lambda a, b, c, d: np.sin(a) + b**2 / 2 + np.abs(c) + np.tanh(d),
+        0.5,
+    ),
+    "skewed features, with little noise": (
+        lambda rng, n: (
+            rng.exponential(size=n),
+            rng.standard_t(4, n),
+            rng.integers(100, size=n),
+            rng.beta(0.5, 0.5, n),
+        ),
+        lambda a, b, c, d: np.log1p(a) + np.arctan(b) + np.sin(c / 8) + np.sin(25 * d),
+        0.1,
+    ),
+    "short waves and a jump": (
+        lambda rng, n: rng.random((4, n)),
+        lambda a, b, c, d: np.sin(6 * a) + np.sin(40 * b) + (c > 0.5) + d,
+        0.3,
+    ),
+}
 MODELS = {"gaussian": "linear", "binomial": "logistic", "poisson": "poisson"}
 
 
 def run():
     header = ["fit", "sureline", "mgcv", "ratio", "error from the truth: sureline", "mgcv"]
     races = [_four_curves(n, classes) for n in (200_000, 2000) for classes in (False, True)]
+    races += [_race(name, *_other_features(name), "gaussian") for name in OTHER_TABLES]
     print_table("Four curves, beside mgcv with k = 40", header, races)
+    print_table("A curve for each group, 30 rows each", ["groups", "fit", "fit and report"], map(_by_group, (50, 200)))
     print_table("Larger fits", ["fit", "time"], _larger_fits())
     header = ["rows", "sureline", "splines with RidgeCV", "ratio", "sureline's extra memory"]
     print_table("One curve", header, [_one_curve(300), _one_curve(1_000_000)])
@@ -64,8 +98,6 @@ def run():
     print_table("A curve beside 2,000 levels, 200,000 rows", header, [_beside_levels(*each) for each in cases])
     header = ["data", "terms", "sureline", "mgcv", "ratio"]
     print_table("10-fold cross-validated RMSE", header, [_real(*each) for each in REAL])
-    print_table("Coverage of 95% bands: sin(7x), 200 rows, 300 samples", ["covered"], [[f"{_coverage():.1%}"]])
-    print_table("Flat curves called not flat, 200 rows", ["model", "tests", "at 5%", "at 1%"], _levels())
 
 
 def _four_features(n, classes):
@@ -88,21 +120,47 @@ def _rms(errors):
     return float(np.sqrt(np.mean(np.square(errors))))
 
 
+def _other_features(name, n=200_000):
+    rng, (features, curves, noise) = np.random.default_rng(1), OTHER_TABLES[name]
+    X = np.column_stack(features(rng, n))
+    truth = curves(*X.T)
+    return X, truth + rng.normal(0, noise, n), truth
+
+
 def _four_curves(n, classes):
-    X, y, truth = _four_features(n, classes)
-    ours, fitted = _timed(X, y)
+    name, family = ("two classes", "binomial") if classes else ("a number", "gaussian")
+    return _race(name, *_four_features(n, classes), family)
+
+
+def _race(name, X, y, truth, family):
+    n, (ours, fitted) = len(X), _timed(X, y, 3)
     peer = "bam(discrete = TRUE)" if n > 2000 else 'gam(method = "REML")'
-    name, error = f"{'two classes' if classes else 'a number'}, {n:,} rows: {peer}", _rms(fitted - truth)
+    name, error = f"{name}, {n:,} rows: {peer}", _rms(fitted - truth)
     script = FOUR_CURVES.format(
         threads="c(1, 1, parallel::detectCores())" if n > 2000 else "1",
         call="bam(f, discrete = TRUE, nthreads = threads" if n > 2000 else 'gam(f, method = "REML"',
-        family="binomial" if classes else "gaussian",
+        family=family,
     )
     if (found := run_r("mgcv", script, table=np.c_[X, y], truth=truth)) is None:
         return [name, duration(ours), SKIPPED, "", f"{error:.3g}", ""]
     theirs, their_error = found
     require(error < 1.05 * their_error, f"{name} is further from the truth than mgcv")
     return [name, duration(ours), duration(theirs), f"**{theirs / ours:.2g}**", f"{error:.3g}", f"{their_error:.3g}"]
+
+
+def _by_group(count):
+    """Through the command, which is the door that writes a report."""
+    rng, g = np.random.default_rng(0), np.arange(30 * count) % count
+    x = rng.random(len(g))
+    truth = np.sin(5 * x + rng.normal(size=count)[g])
+    table = pl.DataFrame({"x": x, "g": [f"g{k}" for k in g], "y": truth + rng.normal(0, 0.3, len(g))})
+    seconds, fitted = best_time(partial(sureline.fit, "y ~ s(x, by=g)", table), 2)
+    require(_rms(fitted.predict(table) - truth) < 0.15, "the groups' curves miss the truth")
+    with TemporaryDirectory() as folder:
+        table.write_csv(f"{folder}/rows.csv")
+        command = [sys.executable, "-m", "sureline", "fit", "rows.csv", "-f", "y ~ s(x, by=g)", "--report", "fit.html"]
+        whole = best_time(partial(subprocess.run, command, cwd=folder, check=True, capture_output=True), 1)[0]
+    return [count, duration(seconds), duration(whole)]
 
 
 def _larger_fits():
@@ -172,41 +230,3 @@ def _real(package, name, columns, terms, their_terms, family):
     theirs = run_r("mgcv", script, table=values)
     beside = [SKIPPED, ""] if theirs is None else [f"{theirs[0]:.4g}", f"{ours / theirs[0]:.3f}"]
     return [f"{name}: {columns.split()[0]}", f"`{terms}`", f"{ours:.4g}", *beside]
-
-
-def _coverage():
-    rng, grid, covered = np.random.default_rng(1), np.linspace(0.02, 0.98, 50), []
-    for _ in range(300):
-        x = rng.random(200)
-        model = GaussianBasisRegression().fit(x[:, None], np.sin(7 * x) + rng.normal(0, 0.3, 200))
-        lower, upper = model.predict_interval(grid[:, None]).T
-        covered.append((lower < np.sin(7 * grid)) & (np.sin(7 * grid) < upper))
-    return np.mean(covered)
-
-
-def _levels():
-    """The target follows x, and z follows x too, but adds nothing."""
-    cases = [
-        ("a number ~ s(x) + s(z)", 1000, {}),
-        ("a number ~ s(x) + s(z, by=g)", 400, {}),
-        ("noise ~ s(z, w)", 400, {}),
-        ("uneven noise ~ s(x) + s(z)", 500, {"errors": "robust"}),
-        ("two classes ~ s(x) + s(z)", 600, {}),
-        ("a count ~ s(x) + s(z)", 600, {"model": "poisson"}),
-        ("three classes ~ s(x) + s(z)", 400, {"model": "logistic"}),
-    ]
-    rng, n = np.random.default_rng(2), 200
-    for name, samples, options in cases:
-        (target, terms), p_values = name.split(" ~ "), []
-        for _ in range(samples):
-            x, noise = rng.random(n), rng.normal(size=n)
-            z, score = x / 2 + rng.random(n), np.sin(6 * x)
-            targets = {"a number": score + noise, "noise": noise, "uneven noise": score + noise * z}
-            targets |= {"two classes": rng.logistic(size=n) < score, "a count": rng.poisson(np.exp(score))}
-            if target == "three classes":
-                targets[target] = np.argmax(np.c_[0 * x, score, 2 * x - 1] + rng.gumbel(size=(n, 3)), axis=1)
-            table = pl.DataFrame({"x": x, "z": z, "w": rng.normal(size=n), "g": np.arange(n) % 2, "y": targets[target]})
-            tests = sureline.fit(f"y ~ {terms}", table, **options).summary().to_dict()["tests"]
-            p_values += [each["p_value"] for each in tests if each["name"].startswith("s(z")]
-        label = f"{target} ~ `{terms}`" + (", robust" if "errors" in options else "")
-        yield [label, f"{len(p_values):,}", *(f"{np.mean(np.array(p_values) < level):.1%}" for level in (0.05, 0.01))]

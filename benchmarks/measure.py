@@ -7,6 +7,7 @@ import re
 import time
 import tracemalloc
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 
 import numpy  # noqa: F401  (loads the BLAS that is described)
@@ -51,7 +52,7 @@ def duration(seconds):
 
 def print_table(title, header, rows):
     print(f"\n### {title}\n")
-    for row in (header, ["---"] * len(header), *rows):
+    for row in chain([header, ["---"] * len(header)], rows):
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
 
 
