@@ -152,7 +152,7 @@ def test_an_end_that_runs_off_to_where_the_loss_is_flat_is_searched_for_again(mo
         "second": np.tile(["SS", "Ss", "ss"], 6),
         "count": [91, 147, 85, 32, 78, 75, 5, 17, 7, 121, 248, 164, 53, 422, 375, 9, 65, 241],
     }
-    together = [column(quietly(sureline.fit, "second ~ .", table), key) for key in ("lower", "upper")]
+    together = [column(sureline.fit("second ~ .", table), key) for key in ("lower", "upper")]
     monkeypatch.setattr(profile, "MOST_TERMS", 0)
-    apart = [column(quietly(sureline.fit, "second ~ .", table), key) for key in ("lower", "upper")]
+    apart = [column(sureline.fit("second ~ .", table), key) for key in ("lower", "upper")]
     assert_allclose(together, apart, atol=1e-3)
