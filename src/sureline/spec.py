@@ -152,8 +152,8 @@ class Spec:
     weight_kind: WeightKind | Literal["auto"] = declared(
         "auto",
         _(
-            "What a weight means. The default is exposure for a Poisson rate, count for whole numbers, precision for "
-            "a line, and otherwise sampling."
+            "What a weight means. Fractions default to precision for a line, and otherwise to sampling. Most whole "
+            "numbers need this option."
         ),
         choices=("auto", *get_args(WeightKind)),
     )

@@ -1,5 +1,7 @@
 """Comparisons of models."""
 
+import warnings
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -261,3 +263,15 @@ def test_random_effects_are_nested_by_what_they_span(smaller, larger, df):
     table["y"] = own[0] + own[1] * x + own[2] * z + rng.normal(size=240)
     found = sureline.compare(*(sureline.fit(f"y ~ x + z + h + {each}", table) for each in (smaller, larger))).to_dict()
     assert [test["df"] for test in found["tests"]] == ([] if df is None else [df])
+
+
+def test_the_advice_on_overdispersed_counts_leads_to_their_test():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=200)
+    rows = {"x": x, "y": rng.negative_binomial(2, 2 / (2 + np.exp(2 + x)))}
+    with pytest.warns(sureline.SurelineWarning, match="robust"):
+        poisson = sureline.fit("y ~ x", rows, model="poisson")
+    negbin = sureline.fit("y ~ x", rows, model="negbin")
+    assert "errors='model'" in str(sureline.compare(poisson, negbin))
+    with warnings.catch_warnings(action="ignore"):
+        assert nested(sureline.fit("y ~ x", rows, model="poisson", errors="model"), negbin)["p_value"] < 1e-10

@@ -127,3 +127,8 @@ def test_both_roots_beside_a_peak_are_found(gap):
     found = model.invert(model.predict({"x": [peak + gap]})[0])
     assert [each["x"] for each in found] == pytest.approx(sorted({peak - gap, peak + gap}), abs=5e-7)
     assert all(each["lower"] < peak < each["upper"] for each in found)
+
+
+def test_a_probability_can_be_a_percentage():
+    model = sureline.fit("dead ~ dose", {"dose": [1, 2, 3, 4], "dead": [1, 4, 9, 13]}, trials=15)
+    assert model.invert("75%") == model.invert(0.75)

@@ -165,3 +165,9 @@ def test_rows_that_cannot_be_predicted_get_their_cause(change, cause):
     X, y, _ = mixed()
     with pytest.raises(SurelineError, match=cause):
         LinearRegression().fit(X, y).predict(change(X))
+
+
+def test_a_path_to_predict_is_named_as_one():
+    model = LinearRegression().fit([[0], [1], [2]], [1.0, 3.1, 4.9])
+    with pytest.raises(SurelineError, match="read_table"):
+        model.predict("rows.csv")

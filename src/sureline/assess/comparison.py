@@ -93,7 +93,7 @@ def _test(smaller: Model, larger: Model) -> TermTest | Untested:
     if df < 1e-6 and not more.curves:
         return "same"
     if less.errors in ("robust", "cluster") and (less.errors, less.n_clusters) != (more.errors, more.n_clusters):
-        return "other errors"
+        return "overdispersed" if _adds_shape(smaller, larger) and not less.n_clusters else "other errors"
     if more.random:
         return _mixed_test(smaller, larger, df)
     if {less.method, more.method} <= {"ols", "nls", "mle"} and more.errors in ("model", "scaled"):

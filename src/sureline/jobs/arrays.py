@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import starmap
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,8 @@ class Predictor:
 
     def __call__(self, X: Any) -> Any:
         model = self.model
+        if isinstance(X, str | PathLike):
+            raise SurelineError(_("This takes a table, not a path. Read the file with sureline.read_table first."))
         if is_dask(X):
             from sureline.sources.dask_tables import map_rows
 

@@ -167,9 +167,9 @@ def invert(
     level: float = 0.95,
     typed: bool = False,
 ) -> Inverses:
-    """Where the mean or the probability equals each value. If `typed`, the values and labels are a person's text."""
+    """Where the mean or the probability equals each value. If `typed`, the labels are a person's text."""
     inversion = Inversion.of(model.for_files() if typed else model, at or {}, kind, level)
-    numbers = [_number(text, model) for text in values] if typed else values
+    numbers = [_number(each, model) if isinstance(each, str) else each for each in values]
     return Inverses(inversion, [(value, *inversion.solve(value)) for value in numbers])
 
 

@@ -12,6 +12,7 @@ Untested = Literal[
     "same",
     "no errors",
     "other errors",
+    "overdispersed",
     "not by terms",
     "curves",
     "too many",
@@ -138,8 +139,11 @@ class NoTest(Note, frozen=True):
             "same": _("They are the same model, though perhaps written differently."),
             "no errors": _("One has no standard errors, as it is penalised or fits exactly."),
             "other errors": _("Only the smaller has its robust or clustered errors; fit both alike."),
+            "overdispersed": _(
+                "To test for overdispersion, fit the Poisson model with {option}.", option=option("errors", "model")
+            ),
             "not by terms": _("These errors can test only whole terms that the smaller model leaves out."),
-            "curves": _("They differ by a curve, which AIC judges better."),
+            "curves": _("They differ by a curve, so compare their AICs instead. Lower is better."),
             "too many": _("The errors cannot test the added terms, as these are too many or rest on one cluster."),
             "other scale": _("They take the target on different scales, which AIC can judge."),
         }[self.reason]

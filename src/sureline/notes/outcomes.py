@@ -76,13 +76,13 @@ class UnevenSpread(Overdispersed, frozen=True):
         if self.family == "poisson":
             return _(
                 "The counts are overdispersed: they vary {dispersion:.3g} times as much as a Poisson model allows. "
-                "They also differ in size, so the standard errors are robust. {option} models the extra spread "
-                "instead.",
+                "The intervals allow for that, with robust standard errors, since some counts are much larger than "
+                "others. {option} models the extra spread instead.",
                 **self.words,
             )
         return _(
-            "The counts are overdispersed: they vary {dispersion:.3g} times as much as a binomial model allows. Their "
-            "numbers of trials also differ, so the standard errors are robust.",
+            "The counts are overdispersed: they vary {dispersion:.3g} times as much as a binomial model allows. The "
+            "intervals allow for that, with robust standard errors, since the numbers of trials differ widely.",
             **self.words,
         )
 

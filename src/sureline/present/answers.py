@@ -108,7 +108,12 @@ class AverageTable:
             facts += methods.errors_and_cautions(model)
             facts += [_ADJUSTMENTS[found.adjust]] if found.adjust else []
             if found.within and found.adjust not in (None, "none"):
-                facts.append(_("Each level of {columns} is adjusted by itself.", columns=listed(found.within)))
+                facts.append(
+                    _(
+                        "The adjustment counts the comparisons within one level of {columns}.",
+                        columns=listed(found.within),
+                    )
+                )
         return facts
 
     @property

@@ -47,3 +47,13 @@ def test_one_wavy_class_of_three_gets_more_bases():
     model = sureline.fit("y ~ s(x) + z", rows)
     assert by_name(model, "curves", "n_bases")["x"] > 40
     assert np.abs(model.predict_proba(rows) - truth).mean() < 0.06
+
+
+@pytest.mark.parametrize("n", [5, 6, 8])
+def test_a_curve_of_a_few_rows_leaves_some_to_estimate_the_noise(n):
+    rng, x = np.random.default_rng(n), np.linspace(0, 1, n)
+    for _ in range(10):
+        rows = {"x": x, "y": np.sin(3 * x) + rng.normal(0, 0.05, n)}
+        model = sureline.fit("y ~ s(x)", rows)
+        assert n - 1 - by_name(model, "curves", "edf")["x"] >= 1.5
+        assert np.ptp(model.predict_interval(rows), axis=1).max() < 2

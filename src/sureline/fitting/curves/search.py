@@ -26,7 +26,7 @@ from sureline.fitting.curves.terms import (
 )
 from sureline.fitting.problem import Problem
 from sureline.policy import POLICY
-from sureline.solvers.reml import Reml
+from sureline.solvers.reml import GRID_STEP, Reml
 from sureline.solvers.solution import NotConvergedError
 from sureline.table.rows import add_each
 
@@ -35,6 +35,7 @@ MOST_USED, MUCH_USED = 0.75, 0.4  # of its bases, as degrees of freedom
 STRETCHES_PER_BASIS = 16
 DOUBLINGS = 3
 UNLIKELY, DOUBTFUL = 1e-3, 0.05
+LEAST_RESIDUAL_DF = 2.0
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,9 @@ class Search:
         for j in (j for j, each in enumerate(self.curves) if each.is_surface):
             best = self._best_width(best, j)
         search, best = self._unbinned_if_needed(best)
-        return best if (grown := search._grown(best)) is best else search._unbinned_if_needed(grown)[1]
+        if (grown := search._grown(best)) is not best:
+            best = search._unbinned_if_needed(grown)[1]
+        return _leaving_residuals(best)
 
     def _unbinned_if_needed(self, fitted: CurveFit) -> tuple["Search", CurveFit]:
         """Data so precise that the bins would show are fitted from their own rows."""
@@ -161,6 +164,18 @@ class Search:
                 own = np.linalg.solve(gram + 1e-8 * np.diag(gram.diagonal()), sums)
             weights.append(own.T.reshape(layout.copies, -1))
         return with_weights(near.problem, near.reml.coef, np.hstack(weights))
+
+
+def _leaving_residuals(fitted: CurveFit) -> CurveFit:
+    """On a handful of rows REML can prefer a curve through all of them, which leaves nothing to estimate the noise."""
+    fit, n = fitted.reml, fitted.problem.n
+    if not fitted.problem.family.estimates_dispersion:
+        return fitted
+    least = min(LEAST_RESIDUAL_DF, (n - fit.working.smoothing.n_unpenalised) / 2)
+    stiffest = np.array([each.bounds[1] for each in fit.penalties])
+    while n - fit.edf.sum() < least and (fit.log_lambda < stiffest).any():
+        fit = replace(fit, log_lambda=np.minimum(fit.log_lambda + GRID_STEP, stiffest))
+    return fitted if fit is fitted.reml else fitted.refitted(fit.log_lambda)
 
 
 def _doublings_to_try(fitted: CurveFit, terms: Sequence[Term]) -> list[int]:
