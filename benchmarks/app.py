@@ -29,12 +29,12 @@ LARGE_ROWS = 2_300_000  # 200 MB
 LESSONS = ["parabola", "line", "curve", "proportion", "sigmoid", "perceptron"]
 # From each input to the frame after its answer has been drawn.
 STOPWATCH = """
-window.waits = [];
+window.report = () => {};
 let began = null;
 for (const type of ["input", "pointermove"]) addEventListener(type, (event) => (began = event.timeStamp), true);
 new MutationObserver(() => {
-  const since = began;
-  if (view.ariaBusy === "false") requestAnimationFrame(() => setTimeout(() => waits.push(performance.now() - since)));
+  const since = began, to = report;
+  if (view.ariaBusy === "false") requestAnimationFrame(() => setTimeout(() => to(performance.now() - since)));
 }).observe(view, { attributeFilter: ["aria-busy"] });
 """
 
@@ -124,16 +124,16 @@ def time_lessons(address, server):
 
 def drag_and_slide(page, slider):
     def wait_for(action, *arguments):
-        page.evaluate("waits.length = 0")
+        page.evaluate("void (window.waited = new Promise((resolve) => (report = resolve)))")
         action(*arguments)
-        return page.wait_for_function("waits[0]").json_value()
+        return page.evaluate("waited")
 
     wait_for(page.press, "#step", "End")
     box = page.locator("#panel0").bounding_box()
     x, y = box["x"] + 0.5 * box["width"], box["y"] + 0.3 * box["height"]
     page.mouse.move(x, y)
     page.mouse.down()
-    wait_for(page.mouse.move, x + 1, y)
+    page.wait_for_selector("#view[aria-busy=false]")
     drags = [wait_for(page.mouse.move, x + 8 * k, y - 3 * k) for k in range(1, 13)]
     page.mouse.up()
     return drags, [wait_for(page.press, slider, "ArrowRight") for _ in range(12)]

@@ -47,6 +47,8 @@ def serve(announce: Callable[[str], None], file: str | None = None, port: int = 
             listener = socket.create_server((HOST, port))
         except OSError:
             raise SurelineError(_("Port {port} is taken or not allowed. Omit --port.", port=port)) from None
+        # Otherwise a reply's body waits 40 ms for its header to be acknowledged. asyncio sets this only on its own.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         port, key = listener.getsockname()[1], secrets.token_urlsafe(24)
         config = uvicorn.Config(
             guarded(application(store, key), port, key),
