@@ -99,7 +99,7 @@ def time_changes(address, server, path, n, changes):
 
 def time_lessons(address, server):
     """Each at the end of its run, with the answer shown, so that a drag repeats both the descent and the exact fit."""
-    print("| lesson | points | drag, median ms | slowest | slider, median ms | slowest | server CPU for each, ms |")
+    print("| lesson | points | drag, median ms | slowest | slider, median ms | slowest | CPU of the server and browser for each, ms |")
     print("| --- " * 7 + "|")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
@@ -115,9 +115,11 @@ def time_lessons(address, server):
                     page.click(selector)
                     page.wait_for_timeout(50)
                     page.wait_for_selector("#view[aria-busy=false]")
-                before = cpu(server)
+                processes = psutil.Process().children(recursive=True)
+                busy = [server, *(each for each in processes if "chrom" in each.name())]
+                before = sum(map(cpu, busy))
                 drags, slides = drag_and_slide(page, "#bumps" if lesson == "curve" else "#hand0")
-                each = 1000 * (cpu(server) - before) / (len(drags) + len(slides))
+                each = 1000 * (sum(map(cpu, busy)) - before) / (len(drags) + len(slides))
                 figures = [np.median(drags), max(drags), np.median(slides), max(slides), each]
                 print(f"| {lesson} | {'penguins' if own else 'its own'} |", *(f"{ms:.0f} |" for ms in figures))
 

@@ -4,6 +4,7 @@ import inspect
 import re
 import textwrap
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -95,8 +96,7 @@ def perceptron(x: Vector, z: Vector, y: Vector, centre: Vector, spread: Vector, 
 
 def listing(program: Callable[..., Any], given: Mapping[str, Any], formula: str, family: str) -> str:
     """The program as a script: its arguments, its body without types, and the engine's fit of the same columns."""
-    body = inspect.getsource(program).partition(":\n")[2].rpartition("    return ")[0]
-    body = re.sub(r": (Vector|Matrix)| -> Any", "", textwrap.dedent(body))
+    body = _body(program)
     used = [each.__name__ for each in _TEXTBOOK if f"{each.__name__}(" in body]
     table = ", ".join(f'"{name}": {name}' for name in "xzy" if name in given)
     return "\n".join(
@@ -107,6 +107,12 @@ def listing(program: Callable[..., Any], given: Mapping[str, Any], formula: str,
             f'print(sureline.fit("{formula}", {{{table}}}, model="{family}").summary())',
         ]
     )
+
+
+@cache
+def _body(program: Callable[..., Any]) -> str:
+    body = inspect.getsource(program).partition(":\n")[2].rpartition("    return ")[0]
+    return re.sub(r": (Vector|Matrix)| -> Any", "", textwrap.dedent(body))
 
 
 def _literal(value: Any) -> str:

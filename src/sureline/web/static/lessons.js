@@ -15,6 +15,7 @@ const figures = all("figure"), [dataPicture, secondPicture] = all("figure svg");
 const kept = recall("lessons") ?? { lesson: "parabola", states: {} };
 let state, shown; // of the lesson in view, and the server's last reply about it
 let drawable; // the last state that the server could draw
+const stills = []; // what each picture has under its lines
 let picked = null; // the place in `grips()` of what the keyboard moves
 let asking = null, isStale = false, reading = null, sampling = null;
 
@@ -97,11 +98,16 @@ function drawPictures() {
     Object.assign(panel, { width, height, frame: { x: left, y: 6, width: width - left - em, height: height - 2.7 * em - 6 } });
     const mark = k === 0 && grips()[picked];
     const layers = [...panel.layers, ...(mark ? [{ name: "picked", lines: [mark.at], colour: "#000", width: 2, ring: 11, dashed: true }] : [])];
-    const named = layers.map((layer) => ({ ...layer, name: `${panel.name}-${layer.name}` })); // apart from the controls' ids
-    drawPanel(svg, { ...panel, layers: named }).forEach((path, j) => drawLayer(path, panel, layers[j], layers[j].lines));
-    svg.classList.toggle("touchable", k === 0 || "to_hand" in panel);
-    svg.ariaLabel = figures[k].querySelector("h2").textContent = panel.title;
-    figures[k].querySelector("ul").replaceChildren(...layers.filter((layer) => layer.label).map(legend));
+    const styles = layers.map(({ lines, name, ...style }) => ({ ...style, name: `${panel.name}-${name}` })); // no control has these ids
+    const still = { ...panel, layers: styles }, key = JSON.stringify(still);
+    // Laying out text is the browser's slowest work here, and most changes only move lines.
+    if (stills[k]?.key !== key) {
+      stills[k] = { key, paths: drawPanel(svg, still) };
+      svg.classList.toggle("touchable", k === 0 || "to_hand" in panel);
+      svg.ariaLabel = figures[k].querySelector("h2").textContent = panel.title;
+      figures[k].querySelector("ul").replaceChildren(...layers.filter((layer) => layer.label).map(legend));
+    }
+    stills[k].paths.forEach((path, j) => drawLayer(path, panel, layers[j], layers[j].lines));
   });
 }
 
