@@ -99,7 +99,7 @@ def time_changes(address, server, path, n, changes):
 
 def time_lessons(address, server):
     """Each at the end of its run, with the answer shown, so that a drag repeats both the descent and the exact fit."""
-    print("| lesson | points | drag, median ms | slowest | slider, median ms | slowest | CPU of the server and browser for each, ms |")
+    print("| lesson | points | drag, median ms | slowest | slider, median ms | slowest | CPU with the browser, ms |")
     print("| --- " * 7 + "|")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
