@@ -60,3 +60,10 @@ def test_three_classes_that_only_curves_separate_get_a_light_penalty():
     assert "separates the classes" in notes(model)
     assert model.score(x[:, None], labels) > 0.97
     assert by_name(model, "tests", "p_value")["s(x0)"] < 1e-30
+
+
+def test_a_curve_through_six_precise_rows_leaves_a_degree_of_freedom_for_its_test():
+    standards = {"ml": [0.1, 0.3, 0.5, 0.6, 0.7, 0.9], "density": [0.086, 0.269, 0.446, 0.538, 0.626, 0.782]}
+    model = sureline.fit("density ~ s(ml)", standards)
+    assert model.summary().to_dict()["tests"][0]["p_value"] < 0.01
+    assert np.abs(model.predict_interval(standards).T - standards["density"]).max() < 0.02
