@@ -29,6 +29,7 @@ class Policy:
     # An estimator keeps a copy of so small a table until its summary is asked for, while all such copies stay few.
     draft_cells: int = 500_000
     all_drafts_cells: int = 5_000_000
+    most_drafts: int = 100  # since a curve's bases take far more than its cells
     # Past these, rank and standard errors rest on Cholesky's factor at a higher condition number, as QR takes minutes.
     costly_qr_work: float = 5e10  # rows x terms^2
     costly_qr_terms: int = 300

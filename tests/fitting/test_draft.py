@@ -67,6 +67,11 @@ FITS = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def no_earlier_drafts():
+    WAITING.clear()
+
+
 def saved(model, folder):
     model.save(folder / "model.json")
     return (folder / "model.json").read_text()
@@ -171,9 +176,9 @@ def test_the_rows_are_released_once_the_results_are_known(monkeypatch):
     assert [each() for each in held] == [None]
 
 
-def test_many_kept_models_do_not_each_keep_their_rows(monkeypatch):
-    gc.collect()
-    monkeypatch.setattr(POLICY, "all_drafts_cells", 600 * (len(WAITING) + 3))
+@pytest.mark.parametrize(("limit", "value"), [("all_drafts_cells", 3 * 600), ("most_drafts", 4)])
+def test_many_kept_models_do_not_each_keep_their_rows(limit, value, monkeypatch):
+    monkeypatch.setattr(POLICY, limit, value)
     models = [sureline.fit("y ~ x", table()) for _ in range(8)]
     assert [model._draft in WAITING for model in models] == [True] * 4 + [False] * 4
 

@@ -201,7 +201,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _fitted(self) -> Model:
         self._predictor()
-        return self._draft.finished()
+        return jobs.finished(self._draft)
 
     def _predictor(self) -> Model:
         """The model as it stands, which may have only its coefficients."""

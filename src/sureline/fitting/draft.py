@@ -57,7 +57,7 @@ class Draft:
 
 def private_copy(table: Table) -> Table | None:
     """Rows that a draft may keep, whatever becomes of the user's. None if they would take too much memory."""
-    if table.whole is None or table.origin.from_files:
+    if table.whole is None or table.origin.from_files or len(WAITING) >= POLICY.most_drafts:
         return None
     cells = len(table.whole) * table.whole.width
     if cells > POLICY.draft_cells or cells * len(WAITING) > POLICY.all_drafts_cells:

@@ -11,8 +11,8 @@ _NAMES = {
     "looking": "Overview changing_within label_text overview parse_formula same_terms shown_cells",
     "lessons": "LessonState first_picks lesson_menus lesson_screen lesson_sheet",
     "memory": "InMemory data_of",
-    "fitting": "Draft Fit Outputs check_can_update compare draft equivalents fit fitted load replay reopened save "
-    "summary update",
+    "fitting": "Draft Fit Outputs check_can_update compare draft equivalents finished fit fitted load replay "
+    "reopened save summary update",
     "questions": "effects estimate evaluate invert means predict predictions residuals write_residuals random_effects "
     "levels",
 }

@@ -126,6 +126,9 @@ def draft(data: Data, spec: Spec) -> Draft:
         return found if own else Draft(found.finished())
 
 
+finished = progress_bar()(Draft.finished)
+
+
 def _draft(data: Data, spec: Spec, table: Table) -> Draft:
     found, rows = drafted(table, spec)
     found.now(data.after_fit).later(partial(with_digest, data=rows))
