@@ -35,7 +35,10 @@ class ScoreTests:
 
     def gain(self, place: slice) -> tuple[float, int]:
         """The statistic, and its degrees of freedom."""
-        whitened = self.gradient[place] @ _inverse_root(self.gram[place, place])
+        gram, gradient = self.gram[place, place], self.gradient[place]
+        if len(gram) == 1:  # as most are
+            return (float(gradient @ gradient) / gram.item(), 1) if gram.item() > LEAST_LEFT else (0.0, 0)
+        whitened = gradient @ _inverse_root(gram)
         return float(whitened @ whitened), len(whitened)
 
     def p_value(self, place: slice) -> float:

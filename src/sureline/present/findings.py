@@ -462,15 +462,14 @@ def _amount_text(model: Model, effect: Effect, brief: bool = False) -> str:
     if scale.kind != "ratio" and all(ends) and ends[0].startswith("-"):  # "-2 lower" would be a riddle
         below, above = (ends[1], ends[0][1:]) if is_lower else (ends[0][1:], ends[1])
         ends = [_("{size} less", size=below), _("{size} more", size=above)]
-    fields = {"quantity": scale.quantity, "size": size}
     amounts = {
-        ("ratio", False): (_("{size} times the {quantity}", **fields), _("{size} times", size=size)),
-        ("difference", False): (_("a {quantity} that is {size} higher", **fields), _("{size} higher", size=size)),
-        ("difference", True): (_("a {quantity} that is {size} lower", **fields), _("{size} lower", size=size)),
-        ("points", False): (_("a {quantity} that is {size} percentage points higher on average", **fields),),
-        ("points", True): (_("a {quantity} that is {size} percentage points lower on average", **fields),),
+        ("ratio", False): (N_("{size} times the {quantity}"), N_("{size} times")),
+        ("difference", False): (N_("a {quantity} that is {size} higher"), N_("{size} higher")),
+        ("difference", True): (N_("a {quantity} that is {size} lower"), N_("{size} lower")),
+        ("points", False): (N_("a {quantity} that is {size} percentage points higher on average"),),
+        ("points", True): (N_("a {quantity} that is {size} percentage points lower on average"),),
     }
-    amount: str = amounts[scale.kind, is_lower][-1 if brief else 0]
+    amount: str = amounts[scale.kind, is_lower][-1 if brief else 0](quantity=scale.quantity, size=size)
     if any(ends) and effect.n_levels > 2 and not brief:
         widened = N_("{value} (95% interval {interval}, widened for picking these two)")
         amount = widened(value=amount, interval=interval_text(*ends))
@@ -484,13 +483,12 @@ def _span_text(model: Model, effect: Effect) -> str:
         return ""
     scale = _scale_of(model, effect.label, effect.is_average)
     _value, low, high = _figures(model, effect)
-    fields = {"quantity": scale.quantity, "low": low, "high": high}
     spans = {
-        "ratio": _("anything from {low} to {high} times the {quantity}", **fields),
-        "points": _("a change of anything from {low} to {high} percentage points in the {quantity}", **fields),
-        "difference": _("a change of anything from {low} to {high} in the {quantity}", **fields),
+        "ratio": N_("anything from {low} to {high} times the {quantity}"),
+        "points": N_("a change of anything from {low} to {high} percentage points in the {quantity}"),
+        "difference": N_("a change of anything from {low} to {high} in the {quantity}"),
     }
-    return _where_text(spans[scale.kind], effect.where)
+    return _where_text(spans[scale.kind](quantity=scale.quantity, low=low, high=high), effect.where)
 
 
 def _with_interval(value: str, lower: str, upper: str, *, brief: bool = False) -> str:
