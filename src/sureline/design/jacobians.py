@@ -13,7 +13,7 @@ from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.block import Block, BlockedLevels
 from sureline.design.model_rows import CELLS_PER_CHUNK
 from sureline.families.several import Pairs
-from sureline.linalg.factor import Factor
+from sureline.linalg.factor import Factor, Pivots
 from sureline.linalg.gram import Blocks, Gram
 from sureline.linalg.root import square_root
 from sureline.linalg.sparse import Sum, dense, stacked
@@ -44,6 +44,15 @@ def flat_rows(block: Block, by_score: Matrix, free: Indices) -> Matrix:
     """Each row's g' J, written out for the `free` coefficients. For chunks only."""
     slots = block.dense(np.arange(block.design.n_slots)).T
     return np.asarray(block.layout.flat(slots[:, None] * by_score.T)[free].T)
+
+
+def centred_jacobians(block: Block, pivots: Pivots) -> AnyArray:
+    """Rows x scores x the rest: each J, about the means of its level of the block's `grouping`."""
+    assert block.grouping is not None
+    values = block.dense(np.delete(np.arange(block.design.n_slots), _slots_in_blocks(block)))
+    return np.kron(np.eye(block.layout.n_scores)[None], values[:, None]) - pivots.means_at(
+        block.cells(block.grouping.term)
+    )
 
 
 def flat_gram(block: Block, pairs: Pairs, weight: Vector) -> Gram:
@@ -185,8 +194,14 @@ def contrast_variances(block: Block, information: Factor, a: Indices, b: Indices
     """Contrasts x rows, for score a - score b. Score 0 stays at zero."""
     if block.layout.parallel:
         return _of_contrasts(_parallel_covariances(block, information.root), a, b)
+    if block.grouping and information.inflation > SQUARING_LIMIT:
+        (pivots,) = information.pivots
+        of_rest = stacked(centred_jacobians(block, pivots)) @ information.rest.root
+        own = pivots.inverses[block.cells(block.grouping.term)]
+        whitened = np.concatenate([of_rest.reshape(*own.shape[:2], -1), own], axis=2)
+        return _of_contrasts(whitened @ whitened.mT, a, b)
     if information.inflation > SQUARING_LIMIT or not (block.grouping or _suits_products(block)):
-        roots = score_roots(block, np.asarray(information.root))
+        roots = score_roots(block, information.root)
         return _of_contrasts(np.concatenate([each @ each.mT for _, each in roots]), a, b)
     covariance, chunks = information.selected_inverse(), _chunks_with_products(block)
     return np.hstack([_of_contrasts(_gathered(each, covariance), a, b) @ each.products.values for each in chunks])

@@ -12,12 +12,13 @@ import numpy as np
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.design import Design
-from sureline.design.jacobians import flat_rows
+from sureline.design.jacobians import centred_jacobians, flat_rows
 from sureline.design.units import uncentred_norms
 from sureline.linalg.factor import Factor, Pivots, cholesky, eliminate, free_in_rest, merge_triangles
 from sureline.linalg.gram import Gram
 from sureline.linalg.rank import Rank, Rounding, connected_columns, drop_dependent, dropping_the_last, lost_pivots
 from sureline.linalg.root import placed
+from sureline.linalg.sparse import stacked
 from sureline.policy import POLICY
 from sureline.solvers.earlier import Continued
 from sureline.solvers.penalty import NO_PENALTY, Precision
@@ -83,13 +84,11 @@ def _several_triangle(block: Block, free: Indices, weight: AnyArray, pivots: Piv
     values, vectors = np.linalg.eigh(weight)
     roots = (vectors * np.sqrt(np.maximum(values, 0))[:, None]).mT
     triangle, done = np.empty((0, len(free))), 0
-    is_rest = np.ones(block.layout.size, dtype=bool)
-    is_rest[pivots.slots if pivots else []] = False
+    if pivots is not None:
+        return merge_triangles(triangle, stacked(roots @ centred_jacobians(block, pivots)[..., free]))
     for chunk in block.chunks(4 * block.design.n_slots * block.layout.n_scores, least_rows=4 * len(free)):
-        means = pivots.means_at(chunk.cells(chunk.grouping.term))[..., free] if pivots and chunk.grouping else None
         for each in roots[done : done + len(chunk)].swapaxes(0, 1):
-            values = flat_rows(chunk, each, np.flatnonzero(is_rest)[free])
-            triangle = merge_triangles(triangle, values if means is None else values - np.vecmat(each, means))
+            triangle = merge_triangles(triangle, flat_rows(chunk, each, free))
         done += len(chunk)
     return triangle
 
