@@ -92,7 +92,9 @@ def test_the_exact_hessian_is_the_slope_of_the_gradient(model, monkeypatch):
     assert_allclose(np.subtract(up, down) @ root / 2e-5, at.hessian, atol=1e-4)
 
 
-def test_nearly_collinear_terms_are_eliminated_beside_too(monkeypatch):
+@pytest.mark.parametrize("whitened_from", [1e5, np.inf])
+def test_levels_are_eliminated_beside_nearly_collinear_terms(whitened_from, monkeypatch):
+    monkeypatch.setattr(likelihood, "INFLATION_LIMIT", whitened_from)
     table = sites(70, 280).assign(z=lambda t: t["x"] + 1e-5 * np.random.default_rng(0).normal(size=280))
     quick, plain = sureline.fit("y ~ x + z + site", table), sureline.fit("y ~ x + I(1e5 * (z - x)) + site", table)
     assert_allclose(quick.predict_proba(table), plain.predict_proba(table), atol=1e-5)

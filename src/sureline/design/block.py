@@ -54,6 +54,7 @@ class BlockedLevels(NamedTuple):
 class Block(ModelRows):
     compiled: bool = False
     grouping: BlockedLevels | None = None
+    whitening: Matrix | None = None  # the dense slots then stand for these combinations of them; never if compiled
 
     @property
     def uses_kernels(self) -> bool:
@@ -77,6 +78,9 @@ class Block(ModelRows):
     @cached_property
     def standard(self) -> Matrix:
         """The constant and the standardised inputs, each a row."""
+        if self.whitening is not None:
+            dense, others = np.split(self._standard_and_ends[0], [self.design.n_dense])
+            return np.vstack([self.whitening.T @ dense, others])
         return self.kernels().standard(self.design.n_slots) if self.uses_kernels else self._standard_and_ends[0]
 
     @cached_property

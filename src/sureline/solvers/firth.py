@@ -27,6 +27,7 @@ from sureline.table.rows import Rows
 # The penalty's Hessian is a sum over pairs of rows, nearly all of it from the rows of most leverage.
 HEAVY_ROWS, MOST_LEVELS_FOR_PAIRS = 1000, 200
 MOST_CELLS_FOR_PAIRS, LEAST_PULL = 2**21, 1e-5
+TOLERANCE = 1e-14
 NEAR = 3.0  # in standard errors; further off, the curvature was another
 VERY_NEAR = 0.1  # with one score, secants only hasten the last steps, and do not choose among the maxima
 
@@ -97,6 +98,10 @@ class FirthLikelihood:
         """With several scores: whether the exact Hessian costs less than the steps that it saves."""
         return bool(self.rows.reduce(_n_contrasts, operator.add) * len(self.free) ** 2 <= MOST_CELLS_FOR_PAIRS)
 
+    def solution(self, coef: Vector) -> Solution:
+        plain = Likelihood(self.rows, self.free, expected=True)(coef)
+        return Solution(coef, plain.second_order().factor, plain.value, plain.sums.moments)
+
     def near(self, coef: Vector) -> "FirthLikelihood":
         """Nearly the same while the light rows move little, and no longer in need of their leverages."""
         root = Likelihood(self.rows, self.free, expected=True)(coef).second_order().factor.root
@@ -149,23 +154,19 @@ class FirthLikelihood:
         return self.trail.second_order(coef, plain.sums.gradient - found.gradient, factor)
 
 
-def firth_estimate(
-    objective: FirthLikelihood, start: Vector, is_near: bool = False, rows: Rows[Block] | None = None
-) -> Solution:
+def firth_estimate(objective: FirthLikelihood, start: Vector, is_near: bool = False) -> Solution:
     """There can be several maxima, so start from zero or a known higher one, and never from a diverged plain fit.
 
-    A start `is_near` if it already fits all but a few of very many rows. The search may use quicker `rows`.
+    A start `is_near` if it already fits all but a few of very many rows.
     """
-    tolerance = 1e-14
+    tolerance = TOLERANCE
     if is_near and objective.has_pairs:
         tolerance = 1e-9  # the last step, which is then taken, leaves far less
         with suppress(NotConvergedError):
             rough = minimise(objective.near(start), start, 1e-4)
             start = rough.coef + rough.step
-    last = minimise(replace(objective, rows=rows or objective.rows), start, tolerance)
-    coef = last.coef + last.step
-    plain = Likelihood(objective.rows, objective.free, expected=True)(coef)
-    return Solution(coef, plain.second_order().factor, plain.value, plain.sums.moments)
+    last = minimise(objective, start, tolerance)
+    return objective.solution(last.coef + last.step)
 
 
 def leverages(block: Block, *, coef: Vector, root: Matrix, heavy_rows: int | None = None) -> Leverages:

@@ -8,7 +8,7 @@ from itertools import islice
 
 import numpy as np
 
-from sureline.arrays import Indices, Vector
+from sureline.arrays import Indices, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.jacobians import grouping_for
 from sureline.design.quadratic import starting_quadratic
@@ -22,9 +22,10 @@ from sureline.names import listed
 from sureline.notes import Note
 from sureline.notes.fit import Remedy
 from sureline.policy import POLICY
-from sureline.solvers.firth import FirthLikelihood, firth_estimate
+from sureline.solvers.factor import INFLATION_LIMIT
+from sureline.solvers.firth import TOLERANCE, FirthLikelihood, firth_estimate
 from sureline.solvers.likelihood import Likelihood, MaybeInfiniteError, has_settled, maximum_likelihood
-from sureline.solvers.newton import Objective, newton_iterates
+from sureline.solvers.newton import Objective, minimise, newton_iterates
 from sureline.solvers.outer import Outer
 from sureline.solvers.separation import (
     Kind,
@@ -67,7 +68,9 @@ def estimate_likelihood(problem: Problem) -> Estimate:
         near = result.start if isinstance(result, Separation) else None
         known = problem.start if near is None else near
         start = neutral_start(problem, kept) if known is None else known
-        solution = firth_estimate(penalised, start, near is not None, _blocked_rows(problem, kept.free))
+        solution = _firth_by_quicker_rows(problem, kept, penalised, start) or firth_estimate(
+            penalised, start, near is not None
+        )
     else:
         objective, solution = Likelihood(problem.rows, free, kept.penalty(layout)), result
     if problem.family.estimates_shape:
@@ -81,12 +84,36 @@ def estimate_likelihood(problem: Problem) -> Estimate:
     )
 
 
-def _blocked_rows(problem: Problem, slots: Indices) -> Rows[Block] | None:
-    """Those of a small table with many classes, whose Gram matrices have a block for each level of a large category."""
-    grouping = grouping_for(problem.sample, slots) if problem.data.is_small else None
-    if grouping is None or not isinstance(rows := problem.rows, LocalRows):
+def _firth_by_quicker_rows(
+    problem: Problem, kept: Identified, objective: FirthLikelihood, start: Vector
+) -> Solution | None:
+    """For many classes. The estimate is the same in any coordinates, and whitened numbers spare QR at every step."""
+    factor, n_dense = kept.rank.factor, problem.design.n_dense
+    whitening, slots = np.eye(n_dense), factor.free[factor.free < n_dense]
+    is_collinear = (
+        problem.layout.copies > 1 and len(slots) > 1 and factor.inflation > INFLATION_LIMIT and not objective.is_tiny
+    )
+    if is_collinear:
+        triangle = np.linalg.qr(factor.triangle[:, factor.free < n_dense], mode="r")
+        whitening[np.ix_(slots, slots)] = np.linalg.inv(triangle) * triangle[0, 0]
+    if (rows := _quicker_rows(problem, kept.free, whitening if is_collinear else None)) is None:
         return None
-    return LocalRows(list(rows.each(partial(replace, grouping=grouping))), rows.threads)
+
+    def times(matrix: Matrix, coef: Vector) -> Vector:
+        return problem.layout.in_each_copy(lambda each: np.r_[matrix @ each[:n_dense], each[n_dense:]], coef)
+
+    last = minimise(replace(objective, rows=rows), times(np.linalg.inv(whitening), start), TOLERANCE)
+    return objective.solution(times(whitening, last.coef + last.step))
+
+
+def _quicker_rows(problem: Problem, slots: Indices, whitening: Matrix | None = None) -> Rows[Block] | None:
+    """Those of a small table, with any `whitening`, and a block for each level of a large category if that pays."""
+    if not problem.data.is_small or not isinstance(rows := problem.rows, LocalRows) or problem.sample.is_sparse:
+        return None
+    if (grouping := grouping_for(problem.sample, slots)) is None and whitening is None:
+        return None
+    quicker = partial(replace, compiled=False, grouping=grouping, whitening=whitening)
+    return LocalRows(list(rows.each(quicker)), rows.threads)
 
 
 def _with_best_shape(problem: Problem, objective: Objective, coef: Vector) -> tuple[Problem, Objective, Solution]:
@@ -174,7 +201,7 @@ def attempt_likelihood(problem: Problem, candidates: Indices | None = None) -> t
         return kept, find_separation(problem.rows, problem.sample, kept.free, zero)
     likelihood = Likelihood(problem.rows, layout.free(kept.free), kept.penalty(layout))
     try:
-        if kept.ridge is None and (blocked := _blocked_rows(problem, kept.free)):
+        if kept.ridge is None and (blocked := _quicker_rows(problem, kept.free)):
             start = _maximum(problem, replace(likelihood, rows=blocked), start, exists).coef
         return kept, _maximum(problem, likelihood, start, exists)
     except MaybeInfiniteError as error:
