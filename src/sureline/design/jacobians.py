@@ -50,9 +50,8 @@ def centred_jacobians(block: Block, pivots: Pivots) -> AnyArray:
     """Rows x scores x the rest: each J, about the means of its level of the block's `grouping`."""
     assert block.grouping is not None
     values = block.dense(np.delete(np.arange(block.design.n_slots), _slots_in_blocks(block)))
-    return np.kron(np.eye(block.layout.n_scores)[None], values[:, None]) - pivots.means_at(
-        block.cells(block.grouping.term)
-    )
+    means = pivots.means_at(block.cells(block.grouping.term))
+    return np.asarray(np.kron(np.eye(block.layout.n_scores)[None], values[:, None]) - means)
 
 
 def flat_gram(block: Block, pairs: Pairs, weight: Vector) -> Gram:

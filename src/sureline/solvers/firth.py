@@ -4,7 +4,7 @@ import operator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -26,10 +26,9 @@ from sureline.table.rows import Rows
 
 # The penalty's Hessian is a sum over pairs of rows, nearly all of it from the rows of most leverage.
 HEAVY_ROWS, MOST_LEVELS_FOR_PAIRS = 1000, 200
-MOST_CELLS_FOR_PAIRS, LEAST_PULL = 2**21, 1e-5
+MOST_CELLS_FOR_PAIRS = 2**21  # rows x coefficients^2, up to which all the rows are in that sum
+LEAST_PULL = 1e-5  # on the whitened Hessian, of all the rows that are left out of it
 TOLERANCE = 1e-14
-NEAR = 3.0  # in standard errors; further off, the curvature was another
-VERY_NEAR = 0.1  # with one score, secants only hasten the last steps, and do not choose among the maxima
 
 
 @dataclass(frozen=True)
@@ -53,50 +52,44 @@ class FirthLikelihood:
     held: tuple[Block, Vector] | None = None
     strength: float = 1.0  # the share of Firth's penalty that applies, with one score; any above zero keeps it finite
 
+    inflation_limit: ClassVar[float] = 1e6
+    # In standard errors. So near, secants only hasten the last steps, and do not choose among the maxima.
+    secant_radius: ClassVar[float] = 0.1
+
     def __call__(self, coef: Vector) -> Local:
-        limit = NEWTON_INFLATION_LIMIT if self.family.several_scores else 1e6
-        plain = Likelihood(self.rows, self.free, inflation_limit=limit, expected=True)(coef)
+        plain = Likelihood(self.rows, self.free, inflation_limit=self.inflation_limit, expected=True)(coef)
         if not np.isfinite(plain.value):  # two cuts have crossed
             return plain
         information = plain.second_order().factor
-
-        def second_order() -> SecondOrder:
-            if self.family.several_scores and self.is_tiny:
-                return self._exact_second_order(coef, plain, information)
-            if self.family.several_scores:
-                return self._secant_second_order(coef, plain, information)
-            if not self.has_pairs:
-                return self._wide_second_order(coef, plain, information)
-            found = self._leverages(coef, information.root)
-            assert found.heavy is not None
-            hessian = _whitened_hessian(found.heavy.block, coef, information.root, self.strength)
-            if not self.family.is_canonical:
-                hessian += information.root.T @ (self._observed(coef, plain) - plain.sums.hessian) @ information.root
-            gradient = plain.sums.gradient - self.strength * found.gradient
-            if len(found.heavy.block) < found.heavy.most:  # then the Hessian is exact
-                return SecondOrder(gradient, information, hessian)
-            return self._with_secants(coef, gradient, information, hessian)
-
         penalty = self.strength * information.log_determinant / 2
-        noise = 1e-15 * min(information.inflation, limit)  # of the determinant
+        noise = 1e-15 * min(information.inflation, self.inflation_limit)  # of the determinant
+        second_order = partial(self.second_order, coef, plain, information)
         return Local(plain.value - penalty if np.isfinite(penalty) else np.inf, plain.sums, second_order, noise)
+
+    def second_order(self, coef: Vector, plain: Local, information: Factor) -> SecondOrder:
+        if not self.has_pairs:
+            return self._wide_second_order(coef, plain, information)
+        found = self._leverages(coef, information.root)
+        assert found.heavy is not None
+        hessian = _whitened_hessian(found.heavy.block, coef, information.root, self.strength)
+        if not self.family.is_canonical:
+            hessian += information.root.T @ (self._observed(coef, plain) - plain.sums.hessian) @ information.root
+        gradient = plain.sums.gradient - self.strength * found.gradient
+        if len(found.heavy.block) < found.heavy.most:  # then the Hessian is exact
+            return SecondOrder(gradient, information, hessian)
+        return self._with_secants(coef, gradient, information, hessian)
 
     @property
     def has_pairs(self) -> bool:
         """Whether the heavy rows can stand for all in the sum over pairs."""
         design = self.design
-        if self.family.several_scores or design.eliminated:
+        if design.eliminated:
             return False
         return len(self.free) <= HEAVY_ROWS and design.n_slots - design.n_dense <= MOST_LEVELS_FOR_PAIRS
 
     @cached_property
     def trail(self) -> Trail:
-        return Trail(NEAR if self.family.several_scores else VERY_NEAR)
-
-    @cached_property
-    def is_tiny(self) -> bool:
-        """With several scores: whether the exact Hessian costs less than the steps that it saves."""
-        return bool(self.rows.reduce(_n_contrasts, operator.add) * len(self.free) ** 2 <= MOST_CELLS_FOR_PAIRS)
+        return Trail(self.secant_radius)
 
     def solution(self, coef: Vector) -> Solution:
         plain = Likelihood(self.rows, self.free, expected=True)(coef)
@@ -133,15 +126,30 @@ class FirthLikelihood:
     def _observed(self, coef: Vector, plain: Local) -> Gram:
         return plain.sums.hessian if self.family.is_canonical else total_quadratic(self.rows, coef).hessian
 
+
+class SeveralFirthLikelihood(FirthLikelihood):
+    """Where a row has several scores, each of its contrasts acts as a row of one score."""
+
+    inflation_limit = NEWTON_INFLATION_LIMIT
+    secant_radius = 3.0  # further off, the curvature was another
+
+    def second_order(self, coef: Vector, plain: Local, information: Factor) -> SecondOrder:
+        return (self._exact_second_order if self.is_tiny else self._secant_second_order)(coef, plain, information)
+
+    @cached_property
+    def is_tiny(self) -> bool:
+        """Whether the exact Hessian costs less than the steps that it saves."""
+        return bool(self.rows.reduce(_n_contrasts, operator.add) * len(self.free) ** 2 <= MOST_CELLS_FOR_PAIRS)
+
     def _exact_second_order(self, coef: Vector, plain: Local, information: Factor) -> SecondOrder:
-        """Each contrast of each row is a row of one score, in the sum over pairs."""
         block = self.rows.reduce(_itself, joined)
         family, scores, roots = block.several, block.scores(coef), block.moves(information.root)
         m, (a, b, weights) = scores.shape[1], family.contrasts(scores)
         signs = np.eye(m + 1)[a, 1:] - np.eye(m + 1)[b, 1:]
-        unit = (signs @ roots) * np.sqrt(weights * block.weight).T[..., None]
-        shares, slopes = np.vecdot(unit, unit).T / block.weight / 2, family.each_log_weight_slope(scores)
+        unit = (signs @ roots) * np.sqrt(weights).T[..., None]
+        shares, slopes = np.vecdot(unit, unit).T / 2, family.each_log_weight_slope(scores)
         own = pair_matrices(family.penalised_curvatures(scores, block.y, shares), block.weight, m) @ roots
+        unit *= np.sqrt(block.weight)[:, None, None]
         hessian = stacked(roots).T @ stacked(own) + _pair_term(stacked(unit), stacked(slopes @ roots))
         gradient = flat_rmatvec(block, np.vecmat((shares * block.weight).T, slopes))
         return SecondOrder(plain.sums.gradient - gradient, information, hessian)
@@ -171,7 +179,7 @@ def firth_estimate(objective: FirthLikelihood, start: Vector, is_near: bool = Fa
 
 def leverages(block: Block, *, coef: Vector, root: Matrix, heavy_rows: int | None = None) -> Leverages:
     # Where leverage is spread evenly a few rows steer badly, and with few terms all of a small table's are cheap.
-    is_cheap = not block.compiled and len(block) * root.shape[1] ** 2 <= 2**21
+    is_cheap = not block.compiled and len(block) * root.shape[1] ** 2 <= MOST_CELLS_FOR_PAIRS
     heavy_rows = heavy_rows or max(HEAVY_ROWS, min(len(block) + 1, 10_000) * is_cheap)
     block, weight, skew, _ = _rows_that_count(block, coef)
     leverage = weight * block.squared_lengths(root)
@@ -188,7 +196,7 @@ def _wide_leverages(block: Block, coef: Vector, root: Matrix, strength: float) -
 
 
 def _contrast_leverages(block: Block, coef: Vector, information: Factor) -> Leverages:
-    """A row of several scores acts as one row for each of its contrasts. The Gram matrix includes the loss's own."""
+    """The Gram matrix includes the loss's own."""
     family, scores = block.several, block.scores(coef)
     a, b, weights = family.contrasts(scores)
     shares = weights * np.maximum(contrast_variances(block, information, a, b), 0) / 2

@@ -8,7 +8,7 @@ from itertools import islice
 
 import numpy as np
 
-from sureline.arrays import Indices, Matrix, Vector
+from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.jacobians import grouping_for
 from sureline.design.quadratic import starting_quadratic
@@ -23,7 +23,7 @@ from sureline.notes import Note
 from sureline.notes.fit import Remedy
 from sureline.policy import POLICY
 from sureline.solvers.factor import INFLATION_LIMIT
-from sureline.solvers.firth import TOLERANCE, FirthLikelihood, firth_estimate
+from sureline.solvers.firth import TOLERANCE, FirthLikelihood, SeveralFirthLikelihood, firth_estimate
 from sureline.solvers.likelihood import Likelihood, MaybeInfiniteError, has_settled, maximum_likelihood
 from sureline.solvers.newton import Objective, minimise, newton_iterates
 from sureline.solvers.outer import Outer
@@ -64,7 +64,8 @@ def estimate_likelihood(problem: Problem) -> Estimate:
     objective: Objective
     if isinstance(result, Separation) or (firth != "auto" and firth):
         rows = replace(problem, many_passes=True).rows
-        objective = penalised = FirthLikelihood(rows, free, problem.family, problem.design, strength=strength)
+        kind = SeveralFirthLikelihood if problem.family.several_scores else FirthLikelihood
+        objective = penalised = kind(rows, free, problem.family, problem.design, strength=strength)
         near = result.start if isinstance(result, Separation) else None
         known = problem.start if near is None else near
         start = neutral_start(problem, kept) if known is None else known
@@ -88,18 +89,18 @@ def _firth_by_quicker_rows(
     problem: Problem, kept: Identified, objective: FirthLikelihood, start: Vector
 ) -> Solution | None:
     """For many classes. The estimate is the same in any coordinates, and whitened numbers spare QR at every step."""
+    if not isinstance(objective, SeveralFirthLikelihood) or problem.layout.parallel:
+        return None
     factor, n_dense = kept.rank.factor, problem.design.n_dense
     whitening, slots = np.eye(n_dense), factor.free[factor.free < n_dense]
-    is_collinear = (
-        problem.layout.copies > 1 and len(slots) > 1 and factor.inflation > INFLATION_LIMIT and not objective.is_tiny
-    )
+    is_collinear = len(slots) > 1 and factor.inflation > INFLATION_LIMIT and not objective.is_tiny
     if is_collinear:
-        triangle = np.linalg.qr(factor.triangle[:, factor.free < n_dense], mode="r")
+        triangle = np.asarray(np.linalg.qr(factor.triangle[:, factor.free < n_dense], mode="r"))
         whitening[np.ix_(slots, slots)] = np.linalg.inv(triangle) * triangle[0, 0]
     if (rows := _quicker_rows(problem, kept.free, whitening if is_collinear else None)) is None:
         return None
 
-    def times(matrix: Matrix, coef: Vector) -> Vector:
+    def times(matrix: AnyArray, coef: Vector) -> Vector:
         return problem.layout.in_each_copy(lambda each: np.r_[matrix @ each[:n_dense], each[n_dense:]], coef)
 
     last = minimise(replace(objective, rows=rows), times(np.linalg.inv(whitening), start), TOLERANCE)
