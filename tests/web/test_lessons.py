@@ -167,11 +167,14 @@ def test_parting_the_classes_sends_the_sigmoid_steeper_for_ever(pupil):
     assert pupil.open("sigmoid").click("revealed").ending() == "arrived"
     assert pupil.numbers("readout") == near([np.exp(exact.llf), -exact.llf / len(y)])
     assert pupil.numbers("answer")[0] == near(exact.params[1])
+    assert pupil.tab["map-best"].count() == 1
+    assert pupil.page.locator("#hand0 + output").inner_text() == "0.0"
     for hours, passed in zip(x, y, strict=True):
         if passed != (hours > 5):
             pupil.drag("sigmoid", [hours, passed], [hours, 1 - passed])
     assert pupil.status == "steeper"
     assert "penalty" in pupil["answer"]
+    assert pupil.tab["map-best"].count() == 0
 
 
 def test_one_point_across_the_boundary_keeps_the_perceptron_going(pupil):
@@ -305,6 +308,31 @@ def test_the_units_of_a_table_do_not_matter(lesson, offset, scale):
     for rate in shown["rates"][:: len(shown["rates"]) - 1]:
         raw = jobs.LessonState(lesson, sheet, step=END, standardise=False, rate=rate)
         assert "nan" not in jobs.lesson_screen(raw)["readout"]
+
+
+def test_numbers_are_written_as_at_school():
+    assert jobs.lesson_screen(jobs.LessonState("sigmoid"))["readout"] == "Likelihood 3.37 × 10⁻¹⁹, loss 2.127"
+    assert jobs.lesson_screen(jobs.LessonState("line"))["readout"].endswith("327 - 159 × height (m)")
+
+
+def test_the_rate_is_blamed_only_where_raising_it_would_help():
+    def message(lesson, points, **how):
+        return jobs.lesson_screen(jobs.LessonState(lesson, points=points, step=END, **how))["message"]
+
+    throws = tuple((float(k), float(k % 3 == 0)) for k in range(300))
+    assert message("proportion", throws).startswith("Stuck:")
+    assert message("proportion", throws, logarithm=True).startswith("Arrived")
+    bunched = ((1.74, 60.0), (1.75, 66.0), (1.75, 64.0), (1.76, 70.0))
+    assert "almost equally well" in message("line", bunched)
+    assert "Raise it" in message("line", None, rate=0.001)
+
+
+def test_a_tablet_has_room_for_the_steps_and_escape_closes_the_python(pupil):
+    pupil.open("proportion").page.set_viewport_size({"width": 820, "height": 1180})
+    assert pupil.page.evaluate("document.documentElement.scrollHeight") <= 1180
+    assert pupil.tab["step"].bounding_box()["width"] > 100
+    assert pupil.click("code").tab["listing"].is_visible()
+    assert not pupil.tab.key("Escape")["listing"].is_visible()
 
 
 def test_points_that_are_all_alike_are_refused():

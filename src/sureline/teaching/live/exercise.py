@@ -29,6 +29,7 @@ from sureline.teaching.live.worlds import Rows, Sheet, World
 
 MOST_STEPS, MOST_BUMPS = 300, 20
 RATES = [0.001, 0.003, 0.01, 0.03, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9, 1, 1.1, 1.5, 2, 3, 5, 10, 30, 100]
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 class State(msgspec.Struct, frozen=True):
@@ -58,8 +59,10 @@ class Run:
     given: dict[str, Any]  # the program's arguments that repeat it, as far as it is shown
 
 
-def number(value: float) -> str:
-    return format_number(value, 3)
+def number(value: float, digits: int = 3) -> str:
+    """With a power of ten as it is written at school, since a pupil has not met 1e-19."""
+    leading, _e, power = format_number(value, digits).partition("e")
+    return f"{leading} × 10{str(int(power)).translate(_RAISED)}" if power else leading
 
 
 def slider(label: str, low: float, high: float) -> Drawn:
@@ -188,7 +191,7 @@ class Exercise(ABC):
         return self.predict(self.best, self.x)
 
     def readout(self, w: Vector) -> str:
-        return _("Loss {loss}", loss=format_number(self.loss(w)))
+        return _("Loss {loss}", loss=number(self.loss(w), 4))
 
     def by_hand(self) -> tuple[str, str]:
         """A word for where the parameters are, and what to say of it."""
@@ -227,7 +230,7 @@ class Exercise(ABC):
     def about_samples(self, truth: str, tally: str) -> str:
         return sentences(
             truth,
-            _("Each sample gives another answer, and another interval."),
+            _("Each sample is a new set of points, with its own interval."),
             tally,
             _("A 95% interval is made to hold it in about 95 samples of 100."),
         )

@@ -134,13 +134,18 @@ class Proportion(Parabola):
         return "hand", _(
             "The likelihood is the probability of getting exactly these results, if this were the chance. Another "
             "chance makes them {ratio} times as probable. Can you find it?",
-            ratio=format_number(ratio, 2),
+            ratio=number(ratio, 2),
         )
 
     def on_the_way(self, step: int) -> str:
         return Exercise.on_the_way(self, step)
 
     def at_the_end(self) -> str:
+        if self.run.ending == "crawling" and np.allclose(self.run.path[-1], self.start, rtol=0, atol=1e-5):
+            return _(
+                "Stuck: a product of so many chances is so tiny that the ground here is flat, and the steps go "
+                "nowhere. Use the logarithm."
+            )
         if self.run.ending != "diverged":
             return super().at_the_end()
         return _("Diverged: one long step leaves the range from 0 to 1, where every chance lies. Lower the rate.")
@@ -221,7 +226,7 @@ class Line(Exercise):
         levels = np.linspace(0, heights[np.isfinite(heights)].max(), 14)[1:-1]
         layers = [
             layer("contours", [line for each in levels for line in contours.lines(each)], GREY, 0.8, _("equal loss")),
-            *self.best_mark(to_map @ self.best),
+            *(self.best_mark(to_map @ self.best) if self.has_arrived(self.best) else []),  # or none is best
             *trail(self.run.path[: step + 1] @ to_map.T),
         ]
         up = axis(level["label"] if self.state.standardise else _("level at {x}", x=0), *_ends(places[..., 1]))
@@ -231,12 +236,14 @@ class Line(Exercise):
     def readout(self, w: Vector) -> str:
         across, up = self.world.names
         terms = [("intercept", w[0] - w[1] * self.world.centre[0]), (across, w[1])]
-        equation = f"{up} = {weighted_sum(terms, digits_between(*self.world.limits[0]) - 1)}"
-        return _("Loss {loss}, for the line {equation}", loss=format_number(self.loss(w)), equation=equation)
+        equation = f"{up} = {weighted_sum(terms, digits_between(*self.world.limits[0]) - 1).replace('*', '×', 1)}"
+        return _("Loss {loss}, for the line {equation}", loss=number(self.loss(w), 4), equation=equation)
 
     def why_slow(self) -> str:
-        if self.state.standardise:
+        if self.state.standardise and self.rate < self.usual_rate:
             return super().why_slow()
+        if self.state.standardise:
+            return _("Many slopes fit these points almost equally well, so the ground is nearly flat.")
         return _(
             "On raw data the loss is a long, narrow valley. A rate small enough for its steep sides is too small for "
             "its gentle floor. Standardise the data, and the valley becomes a round bowl."
@@ -282,7 +289,7 @@ class Sigmoid(Line):
     def readout(self, w: Vector) -> str:
         loss = self.loss(w)
         chance = np.exp(-len(self.y) * loss)
-        return _("Likelihood {likelihood}, loss {loss}", likelihood=number(chance), loss=format_number(loss))
+        return _("Likelihood {likelihood}, loss {loss}", likelihood=number(chance), loss=number(loss, 4))
 
     def by_hand(self) -> tuple[str, str]:
         if self.is_separated:

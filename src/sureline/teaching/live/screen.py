@@ -77,7 +77,11 @@ def _coverage(exercise: Exercise, state: State) -> tuple[panels.Drawn, str]:
             "Each sample is drawn from your table, whose own answer, {truth}, plays the truth.", truth=number(truth)
         )
     else:
-        said = _("These data are made up, so the truth is known: {truth}.", truth=number(truth))
+        said = _(
+            "These data are made up, so the truth ({what}) is known: {truth}.",
+            what=exercise.estimated,
+            truth=number(truth),
+        )
     tally = ngettext(
         "{held} of {count} interval holds the truth.",
         "{held} of {count} intervals hold the truth.",

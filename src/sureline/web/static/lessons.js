@@ -75,7 +75,7 @@ function draw() {
     input.previousElementSibling.textContent = slider.label;
     const step = slider.step ?? 10 ** Math.floor(Math.log10((slider.high - slider.low) / 150));
     const decimals = Math.max(0, -Math.round(Math.log10(step))), value = shown.hand[k];
-    const text = Math.abs(value) < 1e3 * Math.max(-slider.low, slider.high) ? value.toFixed(decimals) : value.toExponential(0);
+    const text = Math.abs(value) < 1e3 * Math.max(-slider.low, slider.high) ? Number(value.toFixed(decimals)).toFixed(decimals) : value.toExponential(0); // never -0.0
     setSlider(input, value, text, { step, min: (Math.ceil(slider.low / step - 1e-9) * step).toFixed(decimals), max: slider.high });
   });
   setSlider($("rate"), shown.rates.findLastIndex((rate) => rate <= shown.rate), shown.rate, { max: shown.rates.length - 1 });
@@ -160,6 +160,7 @@ $("forward").onclick = () => go($("step").valueAsNumber + 1);
 $("sample").onclick = () => drawSamples(1);
 $("samples").onclick = () => drawSamples(20);
 $("copy").onclick = () => navigator.clipboard.writeText($("listing").textContent);
+addEventListener("keydown", ({ key }) => key === "Escape" && $("python").togglePopover(false));
 $("reset").onclick = () => begin({ lesson: state.lesson, sheet: state.sheet, table: state.table });
 for (const input of all("[data-state]")) {
   input.oninput = () => {
