@@ -142,7 +142,7 @@ def _cells(term: Coefficient, with_interval: bool, is_profile: bool = False) -> 
         term.name,
         number_cell(term.coef),
         number_cell(term.std_err),
-        "" if term.df is None else f"{term.df:,.{int(term.df < 100)}f}",
+        "" if term.df is None else ">9,999" if term.df > 9999 else f"{term.df:,.{int(term.df < 100)}f}",
         _own_interval(term, is_profile) if with_interval else "",
         p_text(term.p_value),
     ]

@@ -20,7 +20,6 @@ from sureline.notes.fit import AllStraight, CurvesSeparate, FewBases, FollowsCop
 from sureline.solvers.penalty import Precision
 
 CRAMPED_FROM = 0.65  # of its bases, as degrees of freedom
-STIFFENING, MOST_STIFFENINGS = 0.5, 100  # a step in log lambda
 
 
 def wants_curves(problem: Problem) -> bool:
@@ -45,19 +44,9 @@ def estimate_curves(problem: Problem) -> Estimate:
             if spec.firth and alpha == "auto" and straight.separation is None and has_run_away(fitted):
                 straight, notes = replace(straight, is_separated_by_curves=True), (*notes, CurvesSeparate())
                 fitted = Search.of(problem, curves, straight).best()
-            return curve_estimate(_leaving_noise(fitted) if alpha == "auto" else fitted, straight, curves, notes)
+            return curve_estimate(fitted, straight, curves, notes)
     estimate = estimate_straight(replace(problem, spec=replace(spec, alpha=0.0)))
     return replace(estimate, problem=replace(estimate.problem, spec=spec), notes=(AllStraight(), *estimate.notes))
-
-
-def _leaving_noise(fitted: CurveFit) -> CurveFit:
-    """REML may draw a curve through a few precise rows. Intervals and tests need a degree of freedom left over."""
-    problem = fitted.problem
-    for _step in range(MOST_STIFFENINGS * problem.family.estimates_dispersion):
-        if problem.n - fitted.reml.edf.sum() >= 1:
-            break
-        fitted = fitted.refitted(fitted.reml.log_lambda + STIFFENING)
-    return fitted
 
 
 def curve_estimate(fitted: CurveFit, straight: StraightFit, bent: list[Curve], notes: tuple[Note, ...]) -> Estimate:
