@@ -14,7 +14,7 @@ from functools import cache, partial
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
-from sureline.arrays import AnyArray, Indices, Matrix, Vector
+from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
 from sureline.design.block import Block, joined, lowest_rows, rows_below
 from sureline.solvers.solution import NotConvergedError
 from sureline.table.rows import Rows
@@ -104,10 +104,10 @@ SAME_ANGLE = 1e-9  # rows whose bearings differ by less are in line, but for rou
 
 
 def fewest_errors(block: Block, slots: Indices) -> Vector:
-    """The line, in one or two slots, that misclassifies the least weight. It takes n^2 log n for n distinct rows.
+    """The line, in one or two slots, that misclassifies the least weight.
 
     Any line can slide, with no more errors, until it touches a row that it gets right. So it is enough to turn a line
-    about each row of one class. The rows are sorted first, so their order changes nothing.
+    about rows of one class, at n log n for each. The rows are sorted first, so their order changes nothing.
     """
     values = np.c_[block.dense(slots), np.zeros((len(block), 2 - len(slots)))]
     quartiles = np.array([np.quantile(np.unique(each), [0.25, 0.75]) for each in values.T]).T
@@ -116,7 +116,7 @@ def fewest_errors(block: Block, slots: Indices) -> Vector:
     gains: AnyArray = np.bincount(place, block.sign * block.weight)  # from calling a point positive
     side = 1 if np.sum(gains > 0) <= np.sum(gains < 0) else -1  # the class with fewer points to turn about
     gains, tie = side * gains, 1e-12 * np.abs(gains).sum()
-    pivots = points[gains > 0]
+    pivots = points[_promising(points, gains, tie)]
     found = [_turned(points, gains, each) for each in np.split(pivots, range(0, len(pivots), 16)[1:])]
     gain, room, normal = map(np.concatenate, zip(*found, strict=True))
     line = np.zeros(block.design.n_slots)
@@ -129,6 +129,45 @@ def fewest_errors(block: Block, slots: Indices) -> Vector:
     slopes = np.array([normal[best].real, normal[best].imag]) / unit
     line[0], line[slots] = -cut - slopes @ origin, slopes[: len(slots)]
     return side * line
+
+
+def _promising(points: AnyArray, gains: Vector, tie: float) -> Mask:
+    """The points that a best line may touch and gain from, by branch and bound on the direction of its normal.
+
+    As the normal turns within a wedge, each point's height stays within a range. That bounds what a cut at any height
+    can gain. Wedges that can match the best cut so far are halved, until turning about the points left is cheaper.
+    """
+    plane = np.array([points.real, points.imag])
+    plane -= np.median(plane, axis=1, keepdims=True)
+    whitening = np.linalg.inv(np.linalg.cholesky(np.cov(plane.clip(-5, 5), ddof=0) + 1e-6 * np.eye(2)))
+    points, n = [1, 1j] @ whitening @ plane, len(points)  # the bounds are tightest on a round cloud
+    radius, wins, losses = np.abs(points), gains.clip(min=0), gains.clip(max=0)
+
+    def bins(heights: Vector) -> Indices:
+        return np.asarray(n / 2 * (1 + heights / (1 + np.abs(heights))), dtype=np.intp)
+
+    def gains_by_cut(wins_up_to: Indices, losses_up_to: Indices) -> Vector:
+        """For a cut in each bin. A point counts for the cuts below the bin that is given for it."""
+        by_bin = np.bincount(wins_up_to, wins, n + 2) + np.bincount(losses_up_to, losses, n + 2)
+        return np.asarray(gains.sum() - by_bin.cumsum())
+
+    best, promising, angles = max(gains.sum(), 0), gains > 0, [0, np.pi]
+    # Half a wedge's width, down to about that of a bin. Along one feature there is nothing to turn.
+    for half in np.pi / 2 ** np.arange(1, np.log2(n)) if plane[1].any() else [0]:
+        if len(angles) * (1 + 1000 / n) >= promising.sum():  # what the wedges cost, in turns about a point
+            break
+        touched, kept = np.zeros(n, dtype=bool), []
+        for angle in angles:
+            turned = points * np.exp(-1j * angle)
+            swing = np.abs(turned.imag) * half + radius * half**2 / 2
+            low, middle, high = bins(turned.real - swing), bins(turned.real), bins(turned.real + swing)
+            best = max(best, gains_by_cut(middle, middle + 1).max())  # the points in the cut's own bin count against it
+            hopeful_below = np.r_[0, np.cumsum(gains_by_cut(high + 1, low) >= best - n * tie)]
+            if hopeful_below[-1]:
+                touched |= hopeful_below[high + 1] > hopeful_below[low]
+                kept += [angle - half / 2, angle + half / 2]
+        angles, promising = kept, promising & touched
+    return promising
 
 
 def _turned(points: AnyArray, gains: Vector, pivots: AnyArray) -> tuple[Vector, Vector, AnyArray]:

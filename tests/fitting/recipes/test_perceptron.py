@@ -98,6 +98,35 @@ def test_with_two_features_no_line_has_fewer_errors_whatever_the_order_of_the_ro
         assert_allclose(shuffled.decision_function(raw), model.decision_function(raw), atol=1e-9)
 
 
+@pytest.mark.parametrize("signal", [0, 1, 8])
+@pytest.mark.parametrize(
+    "shape",
+    [
+        lambda X: X,
+        lambda X: X[:, :1],
+        lambda X: (6 * X).round(),
+        lambda X: np.exp(4 * X),
+        lambda X: X @ [[1, 1], [0, 1e-3]],
+        lambda X: np.c_[X[:, 0], X[:, 1] > 0],
+    ],
+)
+def test_ruling_out_pivots_does_not_change_the_line(shape, signal, monkeypatch):
+    rng = np.random.default_rng(signal)
+    X, weight = rng.normal(size=(900, 2)), rng.integers(1, 4, 900)
+    rows = shape(X), rng.logistic(size=900) < signal * (X.sum(axis=1) - 0.5), weight
+    pruned = quietly(Perceptron(), *rows)
+    monkeypatch.setattr(perceptron, "_promising", lambda points, gains, tie: gains > 0)
+    assert pruned.coef_.tolist() == quietly(Perceptron(), *rows).coef_.tolist()
+
+
+def test_an_exact_sweep_needs_few_pivots_and_one_epoch(monkeypatch):
+    X, turned, pivots = numbers(3000, 2)[0], perceptron._turned, []
+    monkeypatch.setattr(perceptron, "_turned", lambda *given: pivots.extend(given[-1]) or turned(*given))
+    model = quietly(Perceptron(), X, np.random.default_rng(1).logistic(size=3000) < X.sum(axis=1))
+    assert model.n_epochs_ == 1
+    assert 0 < len(pivots) < 150
+
+
 def test_a_sample_of_a_long_table_is_swept(monkeypatch):
     monkeypatch.setattr(POLICY, "swept_rows", 200)
     corner = np.repeat([[0, 0], [1, 1], [0, 1], [1, 0]], 500, axis=0)

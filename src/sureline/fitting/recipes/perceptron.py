@@ -106,7 +106,6 @@ def _separating_line(problem: Problem, whitening: Matrix, most_epochs: int, exac
 
 def _best_line(problem: Problem, terms: Identified, whitening: Matrix, most_epochs: int) -> FoundLine:
     """More epochs only add candidates, so they never make it worse."""
-    passed = list(_epochs(problem, whitening, most_epochs))
     # Rows sorted by class can keep the rule far from any good line.
     logistic = attempt_likelihood(problem, terms.free)[1]
     if isinstance(logistic, Separation):
@@ -118,6 +117,9 @@ def _best_line(problem: Problem, terms: Identified, whitening: Matrix, most_epoc
     if len(terms.free) in (2, 3):
         swept = problem.block(problem.design, problem.outcome, problem.data.subset(POLICY.swept_rows))
         lines.append((fewest_errors(swept, terms.free[1:]), "sweep"))
+        if len(swept) == problem.data.n_rows:  # no line has fewer errors, so more epochs cannot find one
+            most_epochs = 1
+    passed = list(_epochs(problem, whitening, most_epochs))
     lines += [(whitening @ weights, "rule") for epoch in passed for weights in (epoch.average, epoch.weights)]
     errors = count_errors(problem.rows, [line for line, _finder in lines])
     best = int(np.argmax(errors <= errors.min() * (1 + 1e-12)))
