@@ -12,9 +12,10 @@ from samples import PENGUINS
 from sureline import LinearRegression, LogisticRegression, textbook
 from sureline.sources.memory import memory_table
 from sureline.spec import Spec
+from sureline.teaching.boundary import sides
 from sureline.teaching.lesson import captions, chosen_moves, run_lesson
 from sureline.teaching.material import material_from
-from sureline.teaching.scene import build_scene, sides
+from sureline.teaching.scene import build_scene
 
 RNG = np.random.default_rng(0)
 HEIGHT = RNG.normal(1.75, 0.1, (20, 1))
@@ -194,7 +195,7 @@ def test_the_best_curve_of_a_small_table_stays_near_its_rows(seed):
 @pytest.mark.parametrize("w", [[0.2, 1, -2], [0, 0, 1], [50, 1, 1], [-1, 0, 0]])
 def test_each_side_is_shaded_for_the_class_that_is_predicted_there(w):
     task = lesson_on(PLANE * [1, 300] + 9, MIXED, "perceptron", steps=1).task
-    for k, polygon in enumerate(sides(task, np.array(w))):
+    for k, polygon in enumerate(sides(task.material.x, lambda x: task.scores(np.array(w), x))):
         assert (Path(polygon).contains_points(task.material.x) == ((task.matrix @ w > 0) == k)).all()
 
 

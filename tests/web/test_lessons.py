@@ -1,9 +1,11 @@
 import re
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from matplotlib.path import Path
 from scipy import stats
 
 from sureline import jobs
@@ -221,6 +223,17 @@ def test_a_slow_answer_never_replaces_a_newer_one(pupil):
     assert (pupil.tab["hand0"].input_value(), pupil.given["start"]) == ("350", [350])
 
 
+def test_a_tap_while_a_table_is_on_its_way_does_not_bring_the_old_points_along(tab):
+    pupil, held = Pupil(tab.click("example.penguins")), []
+    pupil.page.route("**/lesson?*", lambda route: held.append(route), times=1)
+    with pupil.page.expect_request("**/lesson?*"):
+        pupil.tab["own"].click()
+    pupil.page.mouse.click(*pupil.place("parabola", [12, 250]))
+    held[0].continue_()
+    pupil.tab.wait()
+    assert len(pupil.given["y"]) == 342
+
+
 def test_each_sample_adds_its_interval(pupil):
     pupil.open("line").click("sample").click("sample")
     truth, held, count = pupil.numbers("message")[:3]
@@ -333,6 +346,43 @@ def test_a_tablet_has_room_for_the_steps_and_escape_closes_the_python(pupil):
     assert pupil.tab["step"].bounding_box()["width"] > 100
     assert pupil.click("code").tab["listing"].is_visible()
     assert not pupil.tab.key("Escape")["listing"].is_visible()
+
+
+@pytest.mark.parametrize("rate", [30, 100])
+def test_a_sigmoid_bounces_even_where_its_chances_round_to_zero(rate):
+    shown = jobs.lesson_screen(jobs.LessonState("sigmoid", standardise=False, rate=rate, step=END))
+    assert shown["status"] == "bouncing"
+    assert shown["last"] >= 30
+
+
+def test_a_rate_that_is_slow_because_it_overshoots_is_not_called_too_small():
+    assert jobs.lesson_screen(jobs.LessonState("parabola", rate=0.999, step=END))["status"] == "bouncing"
+
+
+@pytest.mark.parametrize("hand", [(20, 0.5), (200, -3), (90, 0)])
+def test_a_point_is_ringed_if_it_lies_on_the_other_colour(hand):
+    shown = jobs.lesson_screen(jobs.LessonState("perceptron", hand=hand))
+    lines = {each["name"]: each["lines"][0].reshape(-1, 2) for each in shown["panels"][0]["layers"] if each["lines"]}
+    astray = [p for k in (0, 1) for p in lines[f"class{k}"].tolist() if Path(lines[f"side{1 - k}"]).contains_point(p)]
+    assert sorted(astray) == sorted(lines["wrong"].tolist()) != []
+
+
+@pytest.mark.parametrize(
+    "posted",
+    [
+        {"lesson": "circle"},
+        {"points": [[1, 2], [3], [4, 5], [6, 8]]},
+        {"samples": [-1]},
+        {"width": 1e300},
+        {"sheet": {"names": ["a", "b"], "classes": [], "rows": [[k, k % 3] for k in range(401)]}},
+        {"sheet": {"names": ["a", "b"], "classes": [], "rows": [[k] for k in range(9)]}},
+        {"sheet": {"names": ["a", "b", "c"], "classes": [], "rows": [[k, k, k] for k in range(9)]}},
+        {"lesson": "sigmoid", "sheet": {"names": ["a", "b"], "classes": [], "rows": [[k, k] for k in range(9)]}},
+    ],
+)
+def test_a_state_that_the_page_could_not_have_made_is_refused_before_any_work(posted):
+    with pytest.raises(msgspec.ValidationError):
+        msgspec.convert({"lesson": "line"} | posted, jobs.LessonState)
 
 
 def test_points_that_are_all_alike_are_refused():

@@ -13,26 +13,18 @@ from sureline.language import _, sentences
 from sureline.sources.frames import nameless
 from sureline.table.sampling import lowest, scrambled
 from sureline.teaching.live.exercise import State
+from sureline.teaching.live.lessons import LESSONS
 from sureline.teaching.live.screen import screen
-from sureline.teaching.live.worlds import MOST_POINTS, Sheet, world_of
+from sureline.teaching.live.worlds import FEWEST_ROWS, MOST_POINTS, Sheet, world_of
 
 LessonState, lesson_screen = State, screen
 Pick = tuple[str, str | None]  # a column, and for classes the level that is told from the others
-MOST_CLASSES, FEWEST_ROWS = 10, 6
-# How many columns of numbers each lesson takes, and whether it takes classes too.
-_NEEDS = {
-    "parabola": (1, False),
-    "line": (2, False),
-    "curve": (2, False),
-    "proportion": (0, True),
-    "sigmoid": (1, True),
-    "perceptron": (2, True),
-}
+MOST_CLASSES = 10
 
 
 def lesson_menus(lesson: str, overview: Overview) -> list[list[Pick]]:
     """What can be picked for each of the lesson's columns, the target last."""
-    n_numbers, has_classes = _NEEDS[lesson]
+    n_numbers, has_classes = LESSONS[lesson].n_numbers, LESSONS[lesson].has_classes
     columns = [each for each in overview.columns.values() if not each.doubt]
     numbers: list[Pick] = [(each.name, None) for each in columns if each.kind == "number" and each.n_distinct > 2]
     few = [each for each in columns if each.n_distinct == 2 or (each.is_labels and 2 < each.n_distinct <= MOST_CLASSES)]
@@ -79,7 +71,7 @@ def lesson_sheet(lesson: str, files: Files, picks: Sequence[Pick], where: str) -
         raise SurelineError(_("A lesson needs at least {count} rows with no gap in its columns.", count=FEWEST_ROWS))
     kept = rows[np.sort(lowest(scrambled(np.arange(len(rows))), MOST_POINTS))]
     sheet = Sheet(names, classes, tuple(map(tuple, kept.tolist())))
-    world = world_of(lesson, sheet)
+    world = world_of(sheet, LESSONS[lesson].holds_out)
     note = sentences(
         _("Only rows where {condition} count.", condition=where) if where else "",
         _("{count:,} of the table's {total:,} rows.", count=len(kept), total=len(frame)),

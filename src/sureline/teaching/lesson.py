@@ -1,5 +1,6 @@
 """The textbook learner, run on the user's rows: every move, which of them a replay shows, and what it says."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -91,23 +92,33 @@ def single_moves(sweeps: Matrix) -> Matrix:
     return np.vstack([sweeps[0], *np.where(moved, sweeps[1:, None], sweeps[:-1, None])])
 
 
-def _outcome(task: Task, run: Descent) -> tuple[Status, int]:
-    """How the run ended, and the last step worth showing."""
+def ending_of(
+    run: Descent, has_arrived: Callable[[Vector], bool], is_moving: bool, most_growth: float
+) -> tuple[str, int]:
+    """Whether a run "arrived", "diverged", or is "bouncing" or "crawling"; and the last step worth showing.
+
+    `is_moving` says that its last step could be seen. It is cut where its loss has grown `most_growth` times.
+    """
     values, last = run.values, len(run.values) - 1
-    if not task.material.separated and _has_arrived(task, run.x):
-        return "converged", next((k + 1 for k in range(last, -1, -1) if not _has_arrived(task, run.path[k])), 0)
+    if has_arrived(run.x):
+        return "arrived", next((k + 1 for k in range(last, -1, -1) if not has_arrived(run.path[k])), 0)
     # The cross-entropy's slope is bounded, so too large a rate bounces for ever rather than blowing up.
-    rises = (np.diff(values[last // 2 :]) > -1e-14 * values[0]).any()
-    bouncing = rises and np.linalg.norm(task.root @ (run.x - run.path[-2])) > 1e-3 * np.sqrt(values.min())
+    bouncing = is_moving and (np.diff(values[last // 2 :]) > -1e-14 * abs(values[0])).any()
     if run.status != "diverged" and not bouncing:
-        return "max_steps", last
-    blown_up = np.flatnonzero(values > 1e8 * values[0])
+        return "crawling", last
+    blown_up = np.flatnonzero(values > most_growth * abs(values[0]))
     if len(blown_up) or not bouncing:
         return "diverged", int(blown_up[0]) if len(blown_up) else last
     # The bounces may begin only once the run nears the bottom, where the loss curves most.
     rise = values - np.minimum.accumulate(values)
-    large = np.flatnonzero(rise >= rise[last // 2 :].max() / 2)
-    return "diverged", min(last, int(large[large >= FIRST_STEPS].min(initial=last)) + BOUNCES_SHOWN)
+    large = np.flatnonzero(rise >= rise[last // 2 :].max() / 2 - 1e-6 * abs(values[0]))
+    return "bouncing", min(last, int(large[large >= FIRST_STEPS].min(initial=last)) + BOUNCES_SHOWN)
+
+
+def _outcome(task: Task, run: Descent) -> tuple[Status, int]:
+    is_moving = np.linalg.norm(np.diff(run.path[-2:], axis=0) @ task.root.T) > 1e-3 * np.sqrt(run.values.min())
+    ending, last = ending_of(run, lambda w: not task.material.separated and _has_arrived(task, w), is_moving, 1e8)
+    return "converged" if ending == "arrived" else "max_steps" if ending == "crawling" else "diverged", last
 
 
 def _has_arrived(task: Task, w: Vector) -> bool:

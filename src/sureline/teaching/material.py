@@ -64,9 +64,9 @@ def material_from(table: Table, spec: Spec) -> Material:
     else:
         quick = spec if family == "perceptron" else replace(problem.spec, inference="wald")
         model = fit(problem.data.table.holding(block.batch), quick)
-    separated = _is_separated(model)
+    separated = is_separated(model)
     # Rows that overlap are in the whole table too, but a sample can miss the few that cross a boundary.
-    by_sampling = separated and bumps is None and len(x) < problem.data.n_rows and not _is_separated(fit(table, quick))
+    by_sampling = separated and bumps is None and len(x) < problem.data.n_rows and not is_separated(fit(table, quick))
     return Material(
         family == "perceptron",
         tuple(design.columns),
@@ -85,7 +85,7 @@ def material_from(table: Table, spec: Spec) -> Material:
     )
 
 
-def _is_separated(model: Model) -> bool:
+def is_separated(model: Model) -> bool:
     verdict = model.findings.verdict
     return verdict.separable if verdict else model.findings.method == "firth"
 
@@ -202,6 +202,9 @@ class Task:
         if self.material.bumps is not None:
             return gaussian(x, *self.material.bumps)
         return np.column_stack([np.ones(len(x)), (x - self.center) @ self.whitening])
+
+    def scores(self, w: Vector, x: Matrix) -> Vector:
+        return self.terms(x) @ w
 
     def loss(self, w: Vector) -> float:
         z = self.matrix @ w

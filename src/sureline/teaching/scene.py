@@ -3,17 +3,16 @@
 Each is a still picture with layers that move over it. The page and the GIF both play these.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.path import Path
 
-from sureline.arrays import Indices, Matrix, Vector
+from sureline.arrays import Indices, Matrix
 from sureline.language import _
 from sureline.present.pictures.figure import lay_out
 from sureline.present.pictures.style import (
@@ -29,6 +28,7 @@ from sureline.present.pictures.style import (
     scatter_classes,
 )
 from sureline.present.pictures.text import is_whole, label_axis
+from sureline.teaching.boundary import SHADE, Score, level_lines, sides
 from sureline.teaching.lesson import Lesson, captions, chosen_moves, loss_name
 from sureline.teaching.material import Task
 
@@ -137,18 +137,19 @@ def _over_two(ax: Axes, lesson: Lesson, moves: Indices) -> list[Layer]:
         label_axis(axis, feature.name, feature.kind, whole=is_whole(x))
     ax.autoscale_view()
     ax.set(title=_("The data"), autoscale_on=False)
-    for line in _level_lines(task, task.best, [0]):
+    for line in level_lines(material.x, partial(task.scores, task.best)):
         ax.plot(*line.T, color=INK, linestyle="--", linewidth=1.3, label=lesson.goal)
     ax.plot([], [], color=VERMILION, linewidth=2.2, label=_("current fit"))
-    boundary = Layer("fit", lambda frame: _level_lines(task, lesson.path[moves[frame]], [0]))
+    scores = [partial(task.scores, w) for w in lesson.path[moves]]
+    boundary = Layer("fit", lambda frame: level_lines(material.x, scores[frame]))
     shades = [
-        Layer(f"side{k}", partial(_side, lesson, moves, k), colour, width=0, filled=0.12)
+        Layer(f"side{k}", partial(_side, material.x, scores, k), colour, width=0, filled=SHADE)
         for k, colour in enumerate(class_colours(2, ordered=False))
     ]
     if mistakes is None:
         ax.plot([], [], color=VERMILION, linewidth=0.8, label=_("P = 0.1 and 0.9"))
         odds = np.log([9, 1 / 9])
-        steepness = Layer("odds", lambda frame: _level_lines(task, lesson.path[moves[frame]], odds), width=0.8)
+        steepness = Layer("odds", lambda frame: level_lines(material.x, scores[frame], odds), width=0.8)
         return [*shades, boundary, steepness]
     ax.plot([], [], "o", markersize=9, markerfacecolor="none", markeredgecolor=INK, label=_("next mistake"))
     # A row is ringed only where the next frame is the move that it causes.
@@ -158,35 +159,8 @@ def _over_two(ax: Axes, lesson: Lesson, moves: Indices) -> list[Layer]:
     return [*shades, boundary, Layer("mistake", lambda frame: [material.x[ringed[frame]]], INK, 1.8, ring=7)]
 
 
-def _side(lesson: Lesson, moves: Indices, k: int, frame: int) -> list[Matrix]:
-    return sides(lesson.task, lesson.path[moves[frame]])[k : k + 1]
-
-
-def sides(task: Task, w: Vector) -> list[Matrix]:
-    """For each class, a polygon that covers as much of the data's surroundings as is predicted to be of it."""
-    low, size = task.material.x.min(axis=0), np.ptp(task.material.x, axis=0)
-    corners = low + size * np.array([[-1, -1], [2, -1], [2, 2], [-1, 2], [-1, -1]])
-    scores = task.terms(corners) @ w
-    polygons: list[list[Vector]] = [[], []]
-    for (here, there), (score, then) in zip(pairwise(corners), pairwise(scores), strict=True):
-        polygons[int(score > 0)].append(here)
-        if (score > 0) != (then > 0):
-            for polygon in polygons:
-                polygon.append(here + (there - here) * score / (score - then))
-    return [np.reshape(polygon, (-1, 2)) for polygon in polygons] if w.any() else []
-
-
-def _level_lines(task: Task, w: Vector, levels: list[int] | Vector) -> list[Matrix]:
-    """The lines on which the score takes each level, a little longer than the data is wide."""
-    low, size = task.material.x.min(axis=0), np.ptp(task.material.x, axis=0)
-    middle = low + size / 2
-    at_middle, *moved = task.terms(np.vstack([middle, middle + np.diag(size)])) @ w
-    slope = np.array(moved) - at_middle
-    length = np.linalg.norm(slope)
-    if not length > 0:
-        return []
-    along = np.outer([-1, 1], [-slope[1], slope[0]]) / length
-    return [middle + size * (slope * (level - at_middle) / length**2 + along) for level in levels]
+def _side(x: Matrix, scores: Sequence[Score], k: int, frame: int) -> list[Matrix]:
+    return sides(x, scores[frame])[k : k + 1]
 
 
 def draw_losses(ax: Axes, lesson: Lesson, moves: Indices) -> list[Layer]:

@@ -143,9 +143,19 @@ def is_whole(values: Vector) -> bool:
     return bool(len(values) and np.ptp(values) > 1 and not (values % 1).any())
 
 
-class _PlainFormatter(ticker.Formatter):
+def tick_labels(values: Sequence[float], log: bool = False) -> list[str]:
     """12,000,000 rather than 1.2 and a distant 1e7. A year has no comma."""
+    largest = max(map(abs, values), default=0)
+    rounded = [float(f"{x:.13g}") if log or abs(x) > 1e-12 * largest else 0.0 for x in values]
+    if any(x and not 1e-6 <= abs(x) < 1e13 for x in (rounded if log else [largest])):
+        texts = [np.format_float_scientific(x, trim="-", exp_digits=1) if x else "0" for x in rounded]
+        return [text.replace("e+", "e").removesuffix("e0") for text in texts]
+    places = [len(np.format_float_positional(x, trim="-").partition(".")[2]) for x in rounded]
+    comma = "," * bool(largest >= 10_000)
+    return [f"{x:{comma}.{own if log else max(places)}f}" for x, own in zip(rounded, places, strict=True)]
 
+
+class _PlainFormatter(ticker.Formatter):
     def __init__(self, log: bool) -> None:
         self.log = log
 
@@ -153,17 +163,7 @@ class _PlainFormatter(ticker.Formatter):
         return self.format_ticks([x])[0]
 
     def format_ticks(self, values: list[float]) -> list[str]:
-        largest = max(map(abs, values), default=0)
-        rounded = [float(f"{x:.13g}") if self.log or abs(x) > 1e-12 * largest else 0.0 for x in values]
-        if any(x and not 1e-6 <= abs(x) < 1e13 for x in (rounded if self.log else [largest])):
-            texts = [np.format_float_scientific(x, trim="-", exp_digits=1) if x else "0" for x in rounded]
-            return [self.fix_minus(text.replace("e+", "e").removesuffix("e0")) for text in texts]
-        places = [len(np.format_float_positional(x, trim="-").partition(".")[2]) for x in rounded]
-        comma = "," * bool(largest >= 10_000)
-        return [
-            self.fix_minus(f"{x:{comma}.{own if self.log else max(places)}f}")
-            for x, own in zip(rounded, places, strict=True)
-        ]
+        return [self.fix_minus(text) for text in tick_labels(values, self.log)]
 
 
 class _SpacedLocator(ticker.Locator):

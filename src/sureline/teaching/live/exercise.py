@@ -5,7 +5,7 @@ Parameters are in the units of the sliders. Only a program works on standardised
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Annotated, Any, ClassVar
 
@@ -18,16 +18,18 @@ from sureline.formatting import digits_between, format_number
 from sureline.language import _, ngettext, sentences
 from sureline.model import Model
 from sureline.model.prediction import Prediction
-from sureline.present.pictures.style import BLUE, GREY, INK, ORANGE, VERMILION
+from sureline.present.pictures.style import BLUE, GREY, INK, VERMILION, colour_of
 from sureline.present.summary import Summary
 from sureline.sources.memory import memory_table
 from sureline.spec import Spec
-from sureline.teaching.lesson import single_moves
+from sureline.teaching.descent import Descent
+from sureline.teaching.lesson import ending_of, single_moves
 from sureline.teaching.live import panels, programs
 from sureline.teaching.live.panels import Drawn, axis, dots, joined, layer, panel
-from sureline.teaching.live.worlds import Rows, Sheet, World
+from sureline.teaching.live.worlds import EXAMPLES, Rows, Sheet, World
 
 MOST_STEPS, MOST_BUMPS = 300, 20
+USUAL_WIDTH = 0.8  # of a bump, in spacings
 RATES = [0.001, 0.003, 0.01, 0.03, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9, 1, 1.1, 1.5, 2, 3, 5, 10, 30, 100]
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -44,11 +46,20 @@ class State(msgspec.Struct, frozen=True):
     in_turn: bool = False
     logarithm: bool = False
     bumps: Annotated[int, msgspec.Meta(ge=2, le=MOST_BUMPS)] = 5
-    width: Annotated[float, msgspec.Meta(gt=0)] = 0.8  # of a bump, in spacings
+    width: Annotated[float, msgspec.Meta(ge=0.1, le=10)] = USUAL_WIDTH
     solved: bool = False  # whether the bumps keep their best weights
     step: Annotated[int, msgspec.Meta(ge=0)] = 0
     revealed: bool = False
-    samples: Annotated[tuple[int, ...], msgspec.Meta(max_length=100)] = ()  # their seeds
+    samples: Annotated[tuple[Annotated[int, msgspec.Meta(ge=0)], ...], msgspec.Meta(max_length=100)] = ()  # their seeds
+
+    def __post_init__(self) -> None:
+        """msgspec reports this as it does a field of the wrong type. No control of the page can cause it."""
+        if self.lesson not in EXAMPLES:
+            raise ValueError(self.lesson)
+        example, sheet = EXAMPLES[self.lesson], self.sheet
+        widths = {len(point) for point in self.points or ()} | ({max(len(sheet.names), 2)} if sheet else set())
+        if widths - {len(example.names)} or (sheet and len(sheet.classes) != len(example.classes)):
+            raise ValueError(self.lesson)
 
 
 @dataclass(frozen=True)
@@ -81,6 +92,9 @@ class Exercise(ABC):
     formula: ClassVar[str]
     family: ClassVar[str] = "linear"
     program: Callable[..., Any]
+    n_numbers: ClassVar[int] = 2  # the columns of numbers that it takes from a table
+    has_classes: ClassVar[bool] = False  # and whether it takes one of classes too
+    holds_out: ClassVar[bool] = False  # whether it keeps most of a table's rows to be tested on
     near: ClassVar[float] = 0.002  # to the best fit, in spreads of the target: too near to tell apart
     estimated: ClassVar[str] = ""  # the name of the number that has an interval
 
@@ -108,7 +122,7 @@ class Exercise(ABC):
 
     @property
     def columns(self) -> dict[str, Vector]:
-        return {"x": self.x, "y": self.y} if "x" in self.formula else {"y": self.y}
+        return {"x": self.x, "y": self.y}
 
     @cached_property
     def model(self) -> Model:
@@ -164,23 +178,19 @@ class Exercise(ABC):
     def run(self) -> Run:
         (_loss, descent), given = self._descent
         path: Matrix = np.asarray(np.linalg.solve(self.to_program, descent.path.T).T, dtype=float)
-        ending, last = self.ending(path, descent.values, descent.status == "diverged")
+        ending, last = self.ending(replace(descent, path=path))
         path = single_moves(path[: last + 1]) if given.get("in_turn") and last else path[: last + 1]
         losses = np.array([self.loss(w) for w in path]) if given.get("in_turn") else descent.values[: last + 1]
         return Run(path, losses, ending, given | {"steps": last})
 
-    def ending(self, path: Matrix, losses: Vector, has_diverged: bool) -> tuple[str, int]:
+    def ending(self, descent: Descent) -> tuple[str, int]:
         """How the run ended, and the last step worth showing."""
-        last = len(path) - 1
-        if self.has_arrived(path[-1]):
-            return "arrived", next(k for k, w in enumerate(path) if self.has_arrived(w))
-        if has_diverged and losses[-1] >= losses.max():
-            return "diverged", int(np.append(np.flatnonzero(losses > 1e3 * abs(losses[0])), last)[0])
-        # Bouncing covers much ground and gets nowhere.
-        moves = np.diff(path[-21:] @ self.to_program.T, axis=0)
-        if np.linalg.norm(moves.sum(axis=0)) < 0.5 * np.linalg.norm(moves, axis=1).sum():
-            return "bouncing", last
-        return "diverged" if has_diverged else "crawling", last
+        moves = np.diff([self.predict(w, self.x) for w in descent.path[-3:]], axis=0)
+        is_moving = bool(np.abs(moves[-1:]).max(initial=0) > self.near * self.world.spread[1])
+        ending, last = ending_of(descent, self.has_arrived, is_moving, 1e3)
+        # Just under the largest rate that works, it is slow because it overshoots. A higher one would not help.
+        overshoots = is_moving and moves[0] @ moves[-1] < 0
+        return "bouncing" if ending == "crawling" and overshoots else ending, last
 
     def has_arrived(self, w: Vector) -> bool:
         """The loss is no guide, as it hardly changes near its floor."""
@@ -252,15 +262,15 @@ class Exercise(ABC):
         ]
 
     def band(self, prediction: Prediction) -> Any:
-        return prediction.interval().T if "x" in self.formula else self.interval[1:]
+        return prediction.interval().T
 
     def data_panel(self, step: int, earlier: list["Exercise"]) -> Drawn:
         world, w, radius = self.world, self.run.path[step], 5.5 if len(self.x) < 60 else 3
         points = [dots("points", self.points, BLUE, radius=radius)]
         if world.classes:
             points = [
-                dots(f"class{k}", self.points[self.y == k, :2], colour, world.classes[k], radius)
-                for k, colour in enumerate([BLUE, ORANGE])
+                dots(f"class{k}", self.points[self.y == k, :2], colour_of(k), name, radius)
+                for k, name in enumerate(world.classes)
             ]
         others = [line for each in earlier for line in each.fit_lines(each.best)]
         layers = [

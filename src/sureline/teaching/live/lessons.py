@@ -1,6 +1,6 @@
 """The six lessons: each one's parameters, pictures and words."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,14 @@ from sureline.formatting import digits_between, format_number
 from sureline.language import _, ngettext, sentences
 from sureline.model.prediction import Prediction
 from sureline.present.equation import weighted_sum
-from sureline.present.pictures.style import BLUE, GREEN, GREY, INK, ORANGE, PURPLE, RULE, VERMILION
+from sureline.present.pictures.style import BLUE, GREEN, GREY, INK, PURPLE, RULE, VERMILION, colour_of
+from sureline.teaching.boundary import SHADE, level_lines, sides
+from sureline.teaching.descent import Descent
 from sureline.teaching.functions import gaussian, likelihood, sigmoid
 from sureline.teaching.live import panels, programs
-from sureline.teaching.live.exercise import MOST_BUMPS, MOST_STEPS, RATES, Exercise, Run, State, number, slider
+from sureline.teaching.live.exercise import MOST_BUMPS, MOST_STEPS, RATES, USUAL_WIDTH, Exercise, Run, number, slider
 from sureline.teaching.live.panels import Drawn, axis, dots, joined, layer, panel, trail
+from sureline.teaching.material import is_separated
 
 MOST_FACTORS = 14  # of a likelihood, that are written out
 
@@ -23,6 +26,14 @@ MOST_FACTORS = 14  # of a likelihood, that are written out
 class Parabola(Exercise):
     formula, estimated = "y ~ 1", _("mean")
     program: Any = staticmethod(programs.parabola)
+    n_numbers = 1
+
+    @property
+    def columns(self) -> dict[str, Vector]:
+        return {"y": self.y}
+
+    def band(self, prediction: Prediction) -> Any:
+        return self.interval[1:]
 
     def predict(self, w: Vector, x: Vector) -> Vector:
         return np.full(len(x), w[0])
@@ -69,6 +80,7 @@ class Parabola(Exercise):
 
 class Proportion(Parabola):
     family, program, estimated = "logistic", staticmethod(programs.proportion), _("chance")
+    n_numbers, has_classes = 0, True
 
     @property
     def usual_rate(self) -> float:
@@ -116,9 +128,9 @@ class Proportion(Parabola):
         texts = list(zip(bar_ends, self.factors(p), strict=True)) if 0 < p < 1 and len(self.y) <= MOST_FACTORS else []
         return super().data_panel(step, earlier) | {"texts": texts}
 
-    def ending(self, path: Matrix, losses: Vector, has_diverged: bool) -> tuple[str, int]:
-        outside = np.flatnonzero((path[:, 0] <= 0) | (path[:, 0] >= 1))
-        return ("diverged", int(outside[0])) if len(outside) else super().ending(path, losses, has_diverged)
+    def ending(self, descent: Descent) -> tuple[str, int]:
+        outside = np.flatnonzero((descent.path <= 0) | (descent.path >= 1))
+        return ("diverged", int(outside[0])) if len(outside) else super().ending(descent)
 
     def readout(self, w: Vector) -> str:
         if not 0 < (p := w[0]) < 1:
@@ -259,7 +271,7 @@ def _ends(values: Matrix) -> tuple[float, float]:
 
 class Sigmoid(Line):
     family, program = "logistic", staticmethod(programs.logistic)
-    usual_rate = 2.0
+    n_numbers, has_classes, usual_rate = 1, True, 2.0
 
     @property
     def reach(self) -> Vector:
@@ -271,19 +283,15 @@ class Sigmoid(Line):
     def usual_start(self) -> Vector:
         return np.array([-2, -2 / self.world.spread[0]])
 
-    @property
-    def is_separated(self) -> bool:
-        return self.model.findings.method == "firth"
-
     def under_the_fit(self, w: Vector) -> list[Drawn]:
         return _chance_bars(self, w)
 
     def has_arrived(self, w: Vector) -> bool:
-        return not self.is_separated and super().has_arrived(w)
+        return not is_separated(self.model) and super().has_arrived(w)
 
-    def ending(self, path: Matrix, losses: Vector, has_diverged: bool) -> tuple[str, int]:
-        ending, last = super().ending(path, losses, has_diverged)
-        is_steepening = ending == "crawling" and self.is_separated and losses[-1] < self.loss(self.best)
+    def ending(self, descent: Descent) -> tuple[str, int]:
+        ending, last = super().ending(descent)
+        is_steepening = ending == "crawling" and is_separated(self.model) and descent.values[-1] < self.loss(self.best)
         return "steeper" if is_steepening else ending, last
 
     def readout(self, w: Vector) -> str:
@@ -292,7 +300,7 @@ class Sigmoid(Line):
         return _("Likelihood {likelihood}, loss {loss}", likelihood=number(chance), loss=number(loss, 4))
 
     def by_hand(self) -> tuple[str, str]:
-        if self.is_separated:
+        if is_separated(self.model):
             return "hand", _("The two kinds of point no longer overlap. Press Play, and watch the slope.")
         return super().by_hand()
 
@@ -305,7 +313,7 @@ class Sigmoid(Line):
         )
 
     def answer(self) -> str:
-        if not self.is_separated:
+        if not is_separated(self.model):
             return super().answer()
         return _(
             "No slope is best, so sureline holds it back with a penalty, at {value}. Its 95% interval is {low} to "
@@ -317,6 +325,7 @@ class Sigmoid(Line):
 class Curve(Exercise):
     formula, program, usual_rate = "y ~ s(x)", staticmethod(programs.curve), 0.7
     estimated, near = _("the curve's middle"), 0.01
+    holds_out = True
 
     def basis(self, count: int, width: float) -> tuple[Vector, float]:
         """The bumps' centres and width."""
@@ -360,12 +369,9 @@ class Curve(Exercise):
 
     def typical_misses(self, basis: tuple[Vector, float], w: Vector) -> Vector:
         """Root mean squares: on the points learned from, and on new ones."""
-        misses = (self.floor + gaussian(each[:, :1], *basis) @ w - each[:, 1] for each in self._both)
+        both = self.points, self.world.unseen
+        misses = (self.floor + gaussian(each[:, :1], *basis) @ w - each[:, 1] for each in both)
         return np.sqrt([np.mean(each**2) for each in misses])
-
-    @property
-    def _both(self) -> tuple[Matrix, Matrix]:
-        return self.points, self.world.unseen
 
     def by_count(self, width: float) -> Matrix:
         bases = (self.basis(count, width) for count in range(2, MOST_BUMPS + 1))
@@ -374,7 +380,7 @@ class Curve(Exercise):
     @cached_property
     def good_misses(self) -> Vector:
         """Those of the number of bumps that does best on new points, at the usual width."""
-        misses = self.by_count(State("").width)
+        misses = self.by_count(USUAL_WIDTH)
         return np.asarray(misses[misses[:, 1].argmin()])
 
     @cached_property
@@ -451,6 +457,7 @@ class Perceptron(Exercise):
     """The parameters are the direction of the second class's side, and the line's distance from the centre."""
 
     formula, family, program = "y ~ x + z", "perceptron", staticmethod(programs.perceptron)
+    has_classes = True
     START_LENGTH = 4  # of the weights. Beside shorter ones, the first step would throw the line anywhere
 
     @property
@@ -509,19 +516,13 @@ class Perceptron(Exercise):
     def verdict(self) -> Any:
         return self.model.findings.verdict
 
-    def _placed(self, w: Vector, along: Any, out: Any) -> Matrix:
-        (across, up) = direction = _direction(w)
-        standard = np.outer(along, [-up, across]) + np.outer(np.add(out, w[1]), direction)
-        return np.asarray(self.world.centre + self.world.spread * standard)
-
     def fit_lines(self, w: Vector) -> list[Matrix]:
-        return [self._placed(w, [-30, 30], [0, 0])]
+        return level_lines(self.world.limits.T, partial(self.predict, w))
 
     def under_the_fit(self, w: Vector) -> list[Drawn]:
-        sides = [self._placed(w, [-30, 30, 30, -30], [0, 0, out, out]) for out in (-30 - abs(w[1]), 30 + abs(w[1]))]
+        polygons = sides(self.world.limits.T, partial(self.predict, w))
         return [
-            layer("side0", sides[:1], BLUE, 0, filled=0.08),
-            layer("side1", sides[1:], ORANGE, 0, filled=0.12),
+            *(layer(f"side{k}", polygons[k : k + 1], colour_of(k), 0, filled=SHADE) for k in range(2)),
             layer("wrong", [self.points[self.wrong(w), :2]], VERMILION, 1.5, _("on the wrong side"), ring=8),
         ]
 

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from sureline.arrays import Mask, Matrix, Vector
-from sureline.formatting import digits_between, format_number
 from sureline.language import _
 from sureline.present.pictures.style import BLUE, GREY, INK, VERMILION
+from sureline.present.pictures.text import tick_labels
 
 Drawn = dict[str, Any]
 
@@ -17,7 +17,8 @@ Drawn = dict[str, Any]
 def axis(label: str, low: float, high: float, whole: bool = False) -> Drawn:
     high = high if high > low else low + (abs(low) or 1)
     marks = MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole).tick_values(low, high)
-    ticks = [(each, format_number(each, digits_between(low, high))) for each in marks if low <= each <= high]
+    inside = [each for each in marks if low <= each <= high]
+    ticks = list(zip(inside, tick_labels(inside), strict=True))
     return {"label": label, "low": low, "high": high, "ticks": ticks}
 
 

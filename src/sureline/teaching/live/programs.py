@@ -78,8 +78,8 @@ def logistic(
     terms = np.array([np.ones(len(x)), (x - centre) / spread])
 
     def loss(w: Vector) -> Any:
-        chances = sigmoid(np.where(y == 1, 1, -1) * (w @ terms))
-        return -np.mean(np.log(chances), axis=-1)
+        scores = np.where(y == 1, 1, -1) * (w @ terms)  # the chance of each result is the sigmoid of its score
+        return np.mean(np.logaddexp(0, -scores), axis=-1)  # -log(chance), even where the chance rounds to 0
 
     def slope(w: Vector) -> Any:
         return terms @ (sigmoid(w @ terms) - y) / len(y)

@@ -10,7 +10,7 @@ from sureline.language import _, ngettext
 from sureline.teaching.live import panels, programs
 from sureline.teaching.live.exercise import Exercise, State, number
 from sureline.teaching.live.lessons import LESSONS
-from sureline.teaching.live.worlds import World, world_of
+from sureline.teaching.live.worlds import EXAMPLES, World, world_of
 
 EARLIER_SHOWN = 20
 
@@ -49,11 +49,12 @@ def screen(state: State) -> dict[str, Any]:
 @lru_cache(32)
 def _exercise(state: State) -> Exercise:
     """It is kept, so that each frame of a run only has to be drawn."""
-    world = world_of(state.lesson, state.sheet)
+    kind = LESSONS[state.lesson]
+    world = world_of(state.sheet, kind.holds_out) if state.sheet else EXAMPLES[state.lesson]
     points = world.sample(state.samples[-1]) if state.samples else world.first
     points = points if state.points is None else np.array(state.points)
     world.check(points)
-    return LESSONS[state.lesson](world, points, state)
+    return kind(world, points, state)
 
 
 @lru_cache(512)

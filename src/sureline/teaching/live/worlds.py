@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -14,7 +15,7 @@ from sureline.language import _
 from sureline.teaching.functions import sigmoid
 
 Rows = tuple[tuple[float, ...], ...]
-MOST_POINTS, CURVE_POINTS = 400, 16
+FEWEST_ROWS, MOST_POINTS, CURVE_POINTS = 6, 400, 16
 
 
 class Sheet(msgspec.Struct, frozen=True):
@@ -22,7 +23,11 @@ class Sheet(msgspec.Struct, frozen=True):
 
     names: tuple[str, ...]
     classes: tuple[str, ...]
-    rows: Rows
+    rows: Annotated[Rows, msgspec.Meta(min_length=FEWEST_ROWS, max_length=MOST_POINTS)]
+
+    def __post_init__(self) -> None:
+        if {len(row) for row in self.rows} != {len(self.names)} or len(self.classes) not in (0, 2):
+            raise ValueError(self.names)
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,14 +137,12 @@ EXAMPLES = {
 
 
 @lru_cache(16)
-def world_of(lesson: str, sheet: Sheet | None) -> World:
+def world_of(sheet: Sheet, holds_out: bool) -> World:
     """A table stands in for its population: a sample is drawn from its rows, with replacement."""
-    if sheet is None:
-        return EXAMPLES[lesson]
     values, names = np.array(sheet.rows), sheet.names
     arranged: Callable[[Matrix], Matrix] = _numbered if len(names) == 1 else np.asarray
     rows = arranged(values)
-    first = rows[_learned_from(rows)] if lesson == "curve" else rows
+    first = rows[_learned_from(rows)] if holds_out else rows
     low, high = rows[:, :2].min(axis=0), rows[:, :2].max(axis=0)
     room = (high - low) * [0.06, 0.06 if sheet.classes else 0.3]
     limits = np.column_stack([low - room, high + room])

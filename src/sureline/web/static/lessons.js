@@ -16,6 +16,7 @@ const kept = recall("lessons") ?? { lesson: "parabola", states: {} };
 let state, shown; // of the lesson in view, and the server's last reply about it
 let drawable; // the last state that the server could draw
 const stills = []; // what each picture has under its lines
+let beginning; // the state that the lesson last began from, on opening, on Reset or with another table
 let picked = null; // the place in `grips()` of what the keyboard moves
 let asking = null, isStale = false, reading = null, sampling = null;
 
@@ -33,13 +34,14 @@ async function ask() {
   try {
     while (isStale) {
       isStale = false;
-      const sent = state, reply = await (await post("lesson", JSON.stringify(sent))).json();
-      if (sent.lesson !== state.lesson) continue;
+      const sent = state, from = beginning, reply = await (await post("lesson", JSON.stringify(sent))).json();
+      if (from !== beginning) continue;
       if (!reply.problem) [shown, drawable] = [reply, sent];
       else if (drawable && !isStale) state = drawable;
       kept.states[sent.lesson] = drawable;
       keep("lessons", kept);
       if (shown) draw();
+      else drawTable();
       if (reply.problem) say("problem", reply.problem);
     }
   } catch {
@@ -310,7 +312,7 @@ $("menus").onchange = () => readTable(all("select", $("menus")).map((menu) => JS
 function begin(first) {
   stop();
   reading?.abort();
-  [state, drawable, reading, picked] = [first, null, null, null];
+  [state, beginning, shown, drawable, reading, picked] = [first, first, null, null, null, null];
   return change({});
 }
 
@@ -320,13 +322,12 @@ function openLesson() {
   for (const link of links) link.ariaCurrent = link.hash === `#${lesson}` ? "page" : null;
   for (const part of all("[data-for]")) part.hidden = !part.dataset.for.split(" ").includes(lesson);
   document.querySelector("[name=tool]").checked = true;
-  shown = null;
   begin(kept.states[lesson] ?? { lesson });
 }
 
 addEventListener("hashchange", openLesson);
 // Until a lesson has been drawn, there is nothing for its controls to change.
 for (const type of ["click", "input"])
-  $("stage").addEventListener(type, (event) => shown || event.target === $("reset") || event.stopPropagation(), true);
+  $("stage").addEventListener(type, (event) => shown || $("tools").contains(event.target) || event.stopPropagation(), true);
 new ResizeObserver(() => shown && drawPictures()).observe($("pictures"));
 openLesson();
