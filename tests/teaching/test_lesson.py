@@ -180,7 +180,8 @@ def test_a_caption_names_the_one_parameter_that_has_moved_since_the_last_frame(r
 
 def test_a_path_that_starts_level_with_the_best_fit_stays_in_the_picture():
     lesson = lesson_on(HEIGHT - 1.5, 3 * (HEIGHT[:, 0] - 1.5) + WEIGHT / 1e4, raw=True, coordinatewise=True, steps=99)
-    assert all(build_scene(lesson, 9).panels[2].ax.viewLim.contains(*w[::-1]) for w in lesson.path)
+    limits = build_scene(lesson, 9).panels[2].ax.viewLim
+    assert all(limits.contains(*w[::-1]) for w in lesson.path)
 
 
 @pytest.mark.parametrize("seed", range(8))
