@@ -17,6 +17,7 @@ from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 
 import sureline
+from sureline.design.quadratic import NotFiniteError
 from sureline.doors import door, through
 from sureline.fitting.draft import WAITING, Draft
 from sureline.fitting.results import conclude
@@ -100,8 +101,12 @@ def test_waiting_changes_no_result_and_no_warning(formula, options, monkeypatch,
     np.testing.assert_equal(waited, results())
 
 
-def test_a_fit_whose_squares_are_out_of_range_still_gets_intervals():
-    model = sureline.fit("won ~ x + I(x^2)", table().assign(x=lambda rows: rows["x"] * 1e300))
+def test_a_fit_whose_profile_overflows_still_gets_intervals(monkeypatch):
+    def overflow(*_):
+        raise NotFiniteError
+
+    model = sureline.fit("won ~ x", table())
+    monkeypatch.setattr("sureline.fitting.results.coefficients.profile_terms", overflow)
     assert model.model_.findings.inference.kind == "wald"
 
 

@@ -22,7 +22,7 @@ from sureline.families.kinds import find_class
 from sureline.fitting.curves.terms import check_groups
 from sureline.fitting.frame import as_fitted, evaluated, require_numbers
 from sureline.fitting.groupings import with_groupings
-from sureline.fitting.limits import check_terms, most_terms
+from sureline.fitting.limits import check_terms, check_units, most_terms
 from sureline.formula.tree import Formula, Node, call, features_and_group, straight_products
 from sureline.language import _, sentences
 from sureline.names import find_column, listed
@@ -65,6 +65,7 @@ def build_design(data: Dataset, spec: Spec, formula: Formula, outcome: Outcome) 
     uncentred = power_of_two_near(np.maximum(spreads, np.abs(centers))).tolist()
     units = dict(zip(expressions, centred, strict=True)), dict(zip(expressions, uncentred, strict=True))
     design = replace(design, terms=standardised(terms, formula.intercept, *units, as_written=spec.l1_ratio > 0))
+    check_units(design.terms, outcome)
     if bars:  # centring a slope would change which effects are uncorrelated
         effects = {b: standardised(t, b.intercept and b.correlated, *units, not b.correlated) for b, t in bars.items()}
         design = with_groupings(data, design, outcome, effects, levels)

@@ -1,7 +1,9 @@
-"""Refusing a model that is too large, before any work is spent on it."""
+"""Refusing a model that is too large, or whose coefficients would be, before any work is spent on it."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 
 import numpy as np
 
@@ -16,6 +18,8 @@ from sureline.names import listed
 from sureline.policy import POLICY
 from sureline.spec import Spec
 from sureline.table.table import Table
+
+LARGEST_EXPONENT = 1020  # of two, either way; floating point ends at about 1,023
 
 
 def most_terms(spec: Spec, n_terms: int, n_rows: int | None) -> int:
@@ -43,6 +47,22 @@ def check_terms(terms: Sequence[Term], limit: int | None = None, is_penalised: b
         # Reference cells take room too, and are most of a crossing of many short categories.
         sizes[":".join(term.columns)] += max(term.n_coefficients, term.size // 2)
     check_size(sizes, limit or POLICY.most_terms)
+
+
+def check_units(terms: Sequence[Term], outcome: Outcome) -> None:
+    """A solver can fit any units, but a coefficient in the user's own must neither vanish nor overflow."""
+    for term in (term for term in terms if term.numbers):
+        exponents = [each.power * math.log2(each.scale) for each in term.numbers]
+        partial_sums = accumulate([*exponents, -math.log2(outcome.scale)])
+        if max(map(abs, [*exponents, *partial_sums])) > LARGEST_EXPONENT:
+            raise SurelineError(
+                _(
+                    "The coefficient of {term} would be beyond 1e300 or 1e-300, which is too large or small to compute "
+                    "with. Look for a mistyped value, or rescale {columns}.",
+                    term=term.name,
+                    columns=listed(map(repr, term.columns)),
+                )
+            )
 
 
 def check_absorbed_size(terms: Sequence[Term], is_penalised: bool) -> None:
