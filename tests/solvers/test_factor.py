@@ -59,6 +59,16 @@ def test_strong_collinearity_is_kept_with_a_note():
     assert "Strong collinearity: x0 and x1" in notes(model)
 
 
+def test_a_wide_model_keeps_the_note_although_its_inflation_is_only_estimated(monkeypatch):
+    monkeypatch.setattr("sureline.linalg.factor.WIDE", 1)
+    rng = np.random.default_rng(0)
+    apart = np.linalg.qr(np.c_[np.ones(200), rng.normal(size=(200, 12))])[0][:, 1:]
+    for j in range(1, 12):
+        X = apart.copy()
+        X[:, j] = X[:, j - 1] + X[:, j] / 10.2  # a variance inflation of 105
+        assert f"Strong collinearity: x{j - 1} and x{j}" in notes(LinearRegression().fit(X, rng.normal(size=200)))
+
+
 def test_two_points_give_their_line_whatever_the_degree():
     with pytest.warns(SurelineWarning, match="redundant"):
         model = LinearRegression(degree=3).fit([[1], [3]], [2, 6])

@@ -32,7 +32,7 @@ from sureline.linalg.sparse import (
 )
 
 WIDE = 1000  # slots of the rest, from which its triangle is inverted only for those who need the whole inverse
-PROBES = 32
+PROBES, PROBE_ERROR = 32, 3.0  # of Hutchinson's estimate, and the factor by which it may then be off
 
 
 @dataclass(frozen=True)
@@ -135,10 +135,10 @@ class Factor:
         return np.asarray(np.sqrt(np.einsum("ij,ij->j", self.triangle, self.triangle)))
 
     @cached_property
-    def variances(self) -> Vector:
+    def rough_variances(self) -> Vector:
         """The inverse matrix's diagonal, for the rest's free slots. It is for bounds on rounding errors.
 
-        A wide rest gets Hutchinson's estimate, which is within a factor of about 3.
+        A wide rest gets Hutchinson's estimate, so this and `inflation` may be off by a factor of `PROBE_ERROR`.
         """
         if (width := len(self.triangle)) < WIDE:
             root = self.rest.inverse
@@ -150,11 +150,11 @@ class Factor:
     def inflation(self) -> float:
         """The greatest variance inflation in the rest: Cholesky's relative error is about this times epsilon."""
         if not self.pivots:
-            inflations = self.variances * self.norms**2
+            inflations = self.rough_variances * self.norms**2
         elif any(pivots.is_singular for pivots in self.pivots):
             return np.inf
         else:
-            inflations = self.rest.on_all_slots(self.variances) * self.gram.held.diagonal()
+            inflations = self.rest.on_all_slots(self.rough_variances) * self.gram.held.diagonal()
             inflations[list(self.gram.totals)] *= 0  # they are eliminated without loss
         inflation = inflations.max(initial=1)
         return float(inflation) if math.isfinite(inflation) else np.inf

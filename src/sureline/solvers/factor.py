@@ -133,7 +133,7 @@ def well_conditioned(design: Design, gram: Gram, terms: Indices, limit: float = 
     if factor is None or factor.inflation > limit:
         return None
     # No combination of the terms that has unit length holds more of term j than the root of its variance.
-    noise = _rounding(design, gram).of_data[factor.rest.free] @ np.sqrt(factor.variances)
+    noise = _rounding(design, gram).of_data[factor.rest.free] @ np.sqrt(factor.rough_variances)
     return factor if noise < 1 else None
 
 

@@ -12,7 +12,7 @@ from sureline.design.units import to_user_units, uncentred_norms
 from sureline.errors import SurelineError
 from sureline.fitting.problem import Problem
 from sureline.language import _
-from sureline.linalg.factor import Factor
+from sureline.linalg.factor import PROBE_ERROR, Factor
 from sureline.linalg.gram import Gram
 from sureline.linalg.rank import Rank
 from sureline.linalg.root import Root, mapped
@@ -76,7 +76,7 @@ class Identified:
 
     def _collinearity(self) -> tuple[Note, ...]:
         design = self.design
-        if self.ridge is not None or self.rank.factor.inflation < STRONG_INFLATION:
+        if self.ridge is not None or self.rank.factor.inflation * PROBE_ERROR < STRONG_INFLATION:
             return ()
         factor = self.rank.factor
         # Likeness to absorbed levels is why they are absorbed, so it does not count.
