@@ -175,7 +175,7 @@ def test_an_output_is_checked_before_any_reading(cli, output):
     assert "Cannot write" in cli("fit", "absent.csv", *SEX, "--save", output).error
 
 
-@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a device that is always full")
 @pytest.mark.parametrize(("stream", "n_rows"), [("stdout", 333), ("stderr", 666)])
 def test_an_update_replaces_the_model_only_if_it_succeeds(cli, tmp_path, stream, n_rows):
     cli("fit", PENGUINS, *SEX, "--save", "m.json")
