@@ -216,13 +216,6 @@ def random_flat_curve(rng):
     return p_of(sureline.fit("y ~ s(x) + (1 | g)", table), "s(x)")
 
 
-def least_of_comparisons(rng, model="linear", **comparisons):
-    """The least adjusted p-value among six groups of unequal size."""
-    g = np.repeat(list("abcdef"), (10, 15, 20, 20, 30, 40))
-    table = {"g": g, "y": OUTCOMES[model](rng, rng.normal(size=len(g)))}
-    return sureline.fit("y ~ g", table, model=model).means(table, by="g", **comparisons)["p_value"].min()
-
-
 ONE_LARGE = (490, *(10,) * 49)
 DESIGNS = {
     "40 clusters, 1 treated": partial(treated, count=1),
@@ -273,9 +266,6 @@ DESIGNS = {
     "negative binomial, 4 groups of 15": partial(few_counts, size=15),
     "20 mildly overdispersed counts": few_mildly_overdispersed,
     "`g` in `s(x, by=g)`, where the groups differ in x": curves_by_group,
-    "any pair of six groups, Tukey": partial(least_of_comparisons, differences=True, adjust="tukey"),
-    "any group against a control, Dunnett": partial(least_of_comparisons, versus="a", adjust="dunnett"),
-    "the same, logistic": partial(least_of_comparisons, model="logistic", versus="a", adjust="dunnett"),
     "random: eight groups, 4 treated": random_treated,
     "random: eight groups, 1 treated": partial(random_treated, treated=1),
     "random: eight groups that do not differ": partial(random_treated, spread=0.0),

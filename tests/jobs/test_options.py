@@ -88,8 +88,9 @@ def test_help_is_worded_when_it_is_shown(cli, monkeypatch):
     assert "Add the powers" in cli("fit", "--help").out
     with monkeypatch.context() as patch:
         patch.setattr(language, "_catalogue", lambda code: Capitals())
-        assert all(words in cli("fit", "--help").out for words in ("FIT A MODEL TO DATA", "ADD THE POWERS"))
-        assert "WATCH THE TEXTBOOK" in cli("--help").out
+        shown = cli("--lang", "ja", "fit", "--help").out
+        assert all(words in shown for words in ("FIT A MODEL TO DATA", "ADD THE POWERS"))
+        assert "WATCH THE TEXTBOOK" in cli("--lang", "ja", "--help").out
     assert "Add the powers" in cli("fit", "--help").out
 
 

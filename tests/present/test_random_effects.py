@@ -48,7 +48,7 @@ def test_a_spread_of_zero_points_to_a_formula_with_the_same_coefficients(bars, s
     h, x = np.divmod(np.arange(48), 4)
     rows = pd.DataFrame({"h": h, "g": h % 3, "x": x, "y": 3 * (h // 3) + x + np.array([1, -1, -1, 1])[x] * (-1) ** h})
     model = sureline.fit(f"y ~ x + {bars}", rows)
-    assert any("estimated as zero" in each and each.endswith(f": {simpler}") for each in notes(model))
+    assert any("estimated as zero" in each and each.endswith(f"formula is {simpler}") for each in notes(model))
     assert sureline.fit(simpler, rows).coef_ == pytest.approx(model.coef_)
 
 
@@ -57,7 +57,7 @@ def test_a_correlation_of_one_is_explained():
     rows = pd.DataFrame({"h": h, "x": x, "y": h * (1 + x) + np.array([1, -1, -1, 1])[x] * (-1) ** h})
     (note,) = notes(sureline.fit("y ~ x + (x | h)", rows))
     assert "perfectly correlated" in note
-    assert note.endswith(": y ~ x + (1 | h)")
+    assert note.endswith("formula is y ~ x + (1 | h)")
 
 
 def test_pictures_have_each_levels_line_and_effects():
