@@ -97,7 +97,7 @@ def test_the_readme_example(text, capsys, cli):
     exec(example, {})
     printed = capsys.readouterr().out
     (command,) = re.findall(r"^\.venv/bin/sureline (.*)", text, re.MULTILINE)
-    assert "P(sex = male)" in printed
+    assert "flipper_length_mm:species[Gentoo]" in printed
     assert cli(*shlex.split(command)).out == printed
 
 
