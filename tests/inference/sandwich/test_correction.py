@@ -161,3 +161,12 @@ def test_overdispersed_counts_get_a_sandwich_where_their_sizes_differ(spread, er
     with pytest.warns(SurelineWarning, match="overdispersed"):
         summary = sureline.fit("y ~ x + offset(log(t))", table, model="poisson").summary().to_dict()
     assert (summary["errors"], summary["aic"]) == (errors, None)
+
+
+def test_hundreds_of_thin_levels_under_sampling_weights_are_seldom_called_different():
+    rng, levels = np.random.default_rng(0), np.arange(750) % 150
+    tables = ({"k": levels, "w": rng.lognormal(0, 0.7, 750), "y": rng.normal(size=750)} for _ in range(60))
+    fits = (sureline.fit("y ~ C(k)", each, weights="w", weight_kind="sampling") for each in tables)
+    tests = [each.summary().to_dict()["tests"][0] for each in fits]
+    assert max(each["df"] for each in tests) <= 40
+    assert np.mean([each["p_value"] < 0.05 for each in tests]) < 0.09

@@ -24,6 +24,7 @@ Combine = Callable[[Any], Any]
 
 MOST_UNSEEN = 0.1  # of a combination's variance, beyond which it has no test
 SAME = 1 - 1e-10  # the squared cosine from which a combination is an anchor
+MOST_TRACE_DF = 40  # an F on more would take the few percent of bias left in a trace for a finding
 TINY = 1e-300
 
 
@@ -145,7 +146,7 @@ def _rao_scott(contrasts: Vector, roots: Matrix, df: float) -> FTest:
     """Where the sandwich is too noisy to invert, only its trace is used (Rao and Scott 1984, Ann. Statist. 12)."""
     count, size = len(contrasts), np.linalg.norm(roots)
     covariance = (roots / size) @ (roots / size).T
-    effective = 1 / float(np.sum(covariance**2))
+    effective = min(1 / float(np.sum(covariance**2)), MOST_TRACE_DF)
     return FTest(float(np.sum((contrasts / size) ** 2)), effective, df * min(2 * count / (count + 1), effective))
 
 
