@@ -19,7 +19,6 @@ from sureline.language import _, ngettext, sentences
 from sureline.model import Model
 from sureline.model.prediction import Prediction
 from sureline.present.pictures.style import BLUE, GREY, INK, VERMILION, colour_of
-from sureline.present.summary import Summary
 from sureline.sources.memory import memory_table
 from sureline.spec import Spec
 from sureline.teaching.descent import Descent
@@ -135,8 +134,8 @@ class Exercise(ABC):
     @cached_property
     def interval(self) -> Vector:
         """The estimate, and the ends of its 95% interval."""
-        term = Summary(self.model).to_dict()["terms"][-1]
-        return np.array([term["coef"], term["lower"], term["upper"]], dtype=float)
+        term = self.model.findings.terms[-1]
+        return np.array([term.coef, term.lower, term.upper], dtype=float)
 
     @property
     def interval_words(self) -> dict[str, str]:
