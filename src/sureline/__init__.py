@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from sureline import textbook
     from sureline.estimators.functions import compare, fit, load
     from sureline.estimators.models import *  # noqa: F403
-    from sureline.sources.files.read_table import read_table
+    from sureline.sources.files.plan import read_table
 
 __version__ = VERSION
 
@@ -38,7 +38,7 @@ __all__ = [
 ]
 
 # scikit-learn takes over a second to import, and the command line does without it.
-_HOMES = {"read_table": "sources.files.read_table"} | dict.fromkeys(["compare", "fit", "load"], "estimators.functions")
+_HOMES = {"read_table": "sources.files.plan"} | dict.fromkeys(["compare", "fit", "load"], "estimators.functions")
 
 
 def __getattr__(name: str) -> Any:

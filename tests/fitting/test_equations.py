@@ -15,10 +15,8 @@ from sklearn.model_selection import cross_val_score
 import sureline
 from sureline import SurelineError, SurelineWarning
 from sureline.fitting.equations import recipe
-from sureline.formula.algebra import differentiate
-from sureline.formula.functions import OF_EQUATIONS
-from sureline.formula.grammar import parse_arithmetic
-from sureline.formula.tree import column
+from sureline.formula.grammar import OF_EQUATIONS, parse_arithmetic
+from sureline.formula.tree import column, differentiate
 
 ENZYME = pd.read_csv(ROOT / "examples/enzyme.csv")
 DOSES = np.repeat(np.r_[0, np.geomspace(0.01, 100, 9)], 3)

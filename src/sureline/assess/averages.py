@@ -12,8 +12,7 @@ from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.design import Design
 from sureline.errors import SurelineError
-from sureline.formula.algebra import slope
-from sureline.formula.tree import Node, call, column
+from sureline.formula.tree import Node, call, column, slope
 from sureline.language import _
 from sureline.model import Model, Prediction
 from sureline.model.prediction import mean_and_slopes, score_matrix

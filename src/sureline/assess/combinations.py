@@ -9,10 +9,8 @@ from typing import Any
 import numpy as np
 
 from sureline.errors import SurelineError
-from sureline.formula.algebra import differentiate
-from sureline.formula.functions import shown
 from sureline.formula.grammar import parse_arithmetic
-from sureline.formula.tree import ARITHMETIC, CONDITIONS, Node, column
+from sureline.formula.tree import ARITHMETIC, CONDITIONS, Node, column, differentiate, shown
 from sureline.inference.uncertainty import LEVEL, Coefficient, finite
 from sureline.language import _
 from sureline.model import Model

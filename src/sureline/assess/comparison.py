@@ -18,8 +18,7 @@ from sureline.design.groupings import Grouping
 from sureline.design.terms import Term
 from sureline.design.units import Key, by_key, is_spanned
 from sureline.errors import SurelineError
-from sureline.formula.algebra import ONE, Sum, as_sum, combined
-from sureline.formula.tree import Node
+from sureline.formula.tree import ONE, Node, Sum, as_sum, combined
 from sureline.inference.hypotheses import TermTest, from_chi_squared, wald
 from sureline.language import _
 from sureline.linalg.root import dense_root

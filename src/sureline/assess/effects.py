@@ -31,8 +31,7 @@ from sureline.design.design import Design
 from sureline.doors import Option, option
 from sureline.errors import SurelineError
 from sureline.fitting.frame import framed, to_read
-from sureline.formula.algebra import slope
-from sureline.formula.tree import COMPARISONS
+from sureline.formula.tree import COMPARISONS, slope
 from sureline.inference.hypotheses import holm
 from sureline.inference.multiplicity import Adjustment, dunnett, simultaneous, tukey
 from sureline.inference.uncertainty import LEVEL, finite

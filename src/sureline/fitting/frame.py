@@ -16,7 +16,7 @@ from sureline.formula.tree import Levels, Node, call
 from sureline.language import _, sentences
 from sureline.names import listed
 from sureline.notes.reading import FileRead, Place
-from sureline.sources.measurements import with_measurements
+from sureline.sources.memory import with_measurements
 from sureline.table.batch import Batch, Category, Role, Values
 from sureline.table.labels import as_category
 from sureline.table.survey import Dataset, survey

@@ -23,7 +23,7 @@ from sureline.formatting import format_number
 from sureline.formula.tree import CONDITIONS, Node, call, column
 from sureline.language import _, sentences
 from sureline.notes.reading import Place
-from sureline.sources.measurements import common_unit
+from sureline.sources.memory import common_unit
 from sureline.spec import Spec
 from sureline.table.rows import Rows
 from sureline.table.survey import Dataset

@@ -17,13 +17,12 @@ import numpy as np
 from sureline.arrays import AnyArray, Indices, Vector
 from sureline.errors import SurelineError
 from sureline.formatting import EPOCH, Kind
-from sureline.formula.functions import shown
 from sureline.formula.grammar import parse_condition
-from sureline.formula.tree import COMPARISONS, CONDITIONS, Node, call, column, number
+from sureline.formula.tree import COMPARISONS, CONDITIONS, Node, call, column, number, shown
 from sureline.language import _, sentences
 from sureline.names import find_column, listed
 from sureline.notes.reading import Subset
-from sureline.sources.measurements import common_unit, measured
+from sureline.sources.memory import common_unit, measured
 from sureline.table.batch import Batch, Category, Label
 from sureline.table.labels import LabelIndex, Spellings, as_flag, label_text
 from sureline.table.table import Table

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 
 from sureline.doors import option
 from sureline.errors import SurelineError
-from sureline.formula.functions import OF_EQUATIONS, SHAPES, quantity, shown
-from sureline.formula.grammar import parse_arithmetic
-from sureline.formula.tree import ARITHMETIC, CONDITIONS, Formula, Node, call, column, number
+from sureline.formula.expand import quantity
+from sureline.formula.grammar import OF_EQUATIONS, SHAPES, parse_arithmetic
+from sureline.formula.tree import ARITHMETIC, CONDITIONS, Formula, Node, call, column, number, shown
 from sureline.language import _, sentences
 from sureline.names import find_column, listed, name_key
 

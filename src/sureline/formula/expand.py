@@ -1,14 +1,14 @@
-"""Multiply a formula out into its terms, with R's meaning and in R's order."""
+"""Multiply a formula out into its terms, with R's meaning and in R's order, and one spelling for each factor."""
 
 import math
 from collections.abc import Collection, Sequence
 from itertools import product
 
 from sureline.errors import SurelineError
-from sureline.formula.functions import factor, powers, quantity, shown, whole, width
-from sureline.formula.tree import BARS, Bar, Formula, Node, Product, call, column
+from sureline.formula.grammar import OF_NUMBERS, check_arithmetic
+from sureline.formula.tree import BARS, Bar, Formula, Node, Product, call, column, number, shown
 from sureline.language import _
-from sureline.policy import POLICY
+from sureline.policy import MAX_DEGREE, POLICY
 
 Factors = frozenset[Node]
 TermSet = dict[Factors, None]  # a set that keeps its order
@@ -302,3 +302,87 @@ def _check_sides(formula: Formula) -> None:
                 column=formula.target.columns[0],
             )
         )
+
+
+def factor(node: Node) -> Node:
+    """A column, a call or a power, in the form that `Formula` documents. `poly` is left whole."""
+    match node.op:
+        case "C":
+            if node.args[0].op != "column":
+                raise SurelineError(
+                    _("{term} cannot be read as labels, as C() takes one column's name.", term=shown(node))
+                )
+            return node
+        case "offset":
+            return call("offset", check_arithmetic(node.args[0]))
+        case "poly":
+            if not 1 <= (whole(node.args[1]) or 0) <= MAX_DEGREE:
+                raise SurelineError(
+                    _(
+                        "The degree in {term} must be a whole number from 1 to {limit}, as in poly(x, 3).",
+                        term=shown(node),
+                        limit=MAX_DEGREE,
+                    )
+                )
+            return call("poly", quantity(node.args[0]), node.args[1])
+        case "s":
+            return _curve(node)
+        case "^" if node.args[1].columns:
+            raise SurelineError(
+                _("The power in {term} is not a number. For arithmetic, write I({term}).", term=shown(node))
+            )
+        case "^" if whole(node.args[1]) == 0:
+            raise SurelineError(_("{term} is 1 in every row, as the intercept is. Leave it out.", term=shown(node)))
+    return quantity(node)
+
+
+def quantity(node: Node) -> Node:
+    """Arithmetic, inside I() only where a formula would otherwise read it as terms."""
+    check_arithmetic(node)
+    while node.op == "I":
+        node = node.args[0]
+    if node.op == "^" and _stands_alone(node.args[0]) and 0 < (degree := whole(node.args[1]) or 0) <= MAX_DEGREE:
+        return power(quantity(node.args[0]), degree)
+    return node if _stands_alone(node) else call("I", node)
+
+
+def power(base: Node, degree: int) -> Node:
+    if degree == 1:
+        return base
+    raised = call("^", base, number(degree))
+    return raised if _stands_alone(base) else call("I", raised)
+
+
+def powers(node: Node) -> list[Node]:
+    """The factors that `node` stands for: several for `poly`, or else itself."""
+    if node.op != "poly":
+        return [node]
+    return [power(node.args[0], degree + 1) for degree in range(width(node))]
+
+
+def width(node: Node) -> int:
+    return (whole(node.args[1]) or 1) if node.op == "poly" else 1
+
+
+def whole(node: Node) -> int | None:
+    """The value of a number written without a sign or a fraction."""
+    return int(node.value) if isinstance(node.value, float) and node.value.is_integer() else None
+
+
+def _stands_alone(node: Node) -> bool:
+    return node.op == "column" or node.op in OF_NUMBERS
+
+
+def _curve(node: Node) -> Node:
+    args = [call("by", _group(each.args[0], node)) if each.op == "by" else quantity(each) for each in node.args]
+    if len(args) == 2 and (args[0] == args[1] or (args[1].op == "by" and args[1].columns == args[0].columns)):
+        raise SurelineError(
+            _("{term} uses the same column twice. Write s({column}).", term=shown(node), column=shown(args[0]))
+        )
+    return call("s", *args)
+
+
+def _group(group: Node, curve: Node) -> Node:
+    if group.op not in ("column", "C"):
+        raise SurelineError(_("In {term}, by= takes the name of one column of labels.", term=shown(curve)))
+    return factor(group)

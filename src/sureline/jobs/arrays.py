@@ -21,8 +21,7 @@ from sureline.model.prediction import weight_columns, with_weights
 from sureline.names import listed
 from sureline.sources.frames import Typed, as_frame, as_kind, column_names, is_instance
 from sureline.sources.lazy import frames_in_step, frames_of
-from sureline.sources.measurements import measured
-from sureline.sources.memory import labelled_table, prediction_batch
+from sureline.sources.memory import labelled_table, measured, prediction_batch
 from sureline.table.batch import Batch, Category, Values
 from sureline.table.labels import label_text
 from sureline.table.rows import LocalRows, single_threaded_blas

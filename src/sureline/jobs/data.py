@@ -92,7 +92,7 @@ class Files(Data):
             raise SurelineError(_("A cluster's workers cannot read standard input. Save it where they can reach it."))
         check_outputs(self.outputs, self.paths)
         _connect(str(self.scheduler), cleanup)
-        from sureline.sources.on_cluster import read_on_cluster
+        from sureline.sources.dask_tables import read_on_cluster
 
         paths = [str(Path(path).absolute()) for path in self.paths]  # the workers have their own working folders
         return lambda request: read_on_cluster(paths, request, self.reading)

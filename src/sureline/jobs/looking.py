@@ -18,8 +18,7 @@ from sureline.notes import Note
 from sureline.notes.reading import FileRead
 from sureline.present.export import as_text
 from sureline.sources.files.options import Request
-from sureline.sources.files.plan import ROWS_PER_FILE
-from sureline.sources.files.read_table import read_frame
+from sureline.sources.files.plan import ROWS_PER_FILE, read_frame
 from sureline.sources.frames import nameless
 from sureline.table.labels import label_text as label_text
 

@@ -23,8 +23,14 @@ from sureline.policy import POLICY
 from sureline.sources.files.options import ReadOptions
 from sureline.sources.frames import as_feature, as_frame, column_names, columns_of, is_instance, typed
 from sureline.sources.lazy import lazy_table, only_columns
-from sureline.sources.measurements import with_measurements
-from sureline.sources.memory import is_sparse, labelled_table, matrix_table, memory_table, prediction_batch
+from sureline.sources.memory import (
+    is_sparse,
+    labelled_table,
+    matrix_table,
+    memory_table,
+    prediction_batch,
+    with_measurements,
+)
 from sureline.spec import Spec
 from sureline.table.table import Column, Table
 

@@ -14,9 +14,8 @@ from sureline.design.block import Block
 from sureline.design.design import Design
 from sureline.design.parts import CodedPart
 from sureline.design.terms import Coded, Scaled, Term
-from sureline.formula.algebra import at_limits, differentiate
 from sureline.formula.equation import parameters_of
-from sureline.formula.tree import Node, column
+from sureline.formula.tree import Node, at_limits, column, differentiate
 from sureline.linalg.root import BlockedRoot, Root, row_lengths
 from sureline.linalg.sparse import sparse_matrix
 

@@ -14,8 +14,7 @@ from sureline.design.layout import Layout
 from sureline.errors import SurelineError
 from sureline.families import Family, Outcome
 from sureline.formatting import Kind, digits_between
-from sureline.formula.algebra import Inverse
-from sureline.formula.tree import Formula, Node
+from sureline.formula.tree import Formula, Inverse, Node
 from sureline.inference.uncertainty import Uncertainty
 from sureline.language import _
 from sureline.model.findings import Findings

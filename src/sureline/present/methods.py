@@ -7,7 +7,7 @@ from sureline.design.terms import Term
 from sureline.families import Outcome
 from sureline.formatting import format_number
 from sureline.formula.equation import in_shape, parameters_of
-from sureline.formula.functions import SHAPES
+from sureline.formula.grammar import SHAPES
 from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Coefficient
 from sureline.language import N_, _, ngettext, sentences

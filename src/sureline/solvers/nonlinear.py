@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
-from sureline.formula.algebra import at_limits, differentiate
-from sureline.formula.tree import Node
+from sureline.formula.tree import Node, at_limits, differentiate
 
 # From problems x parameters, and the group whose rows each problem fits, to problems x products.
 Evaluate = Callable[[Matrix, Indices], AnyArray]

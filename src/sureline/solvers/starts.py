@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Matrix
-from sureline.formula.algebra import differentiate
 from sureline.formula.equation import parameters_of
-from sureline.formula.tree import ARITHMETIC, CONDITIONS, Node, column
+from sureline.formula.tree import ARITHMETIC, CONDITIONS, Node, column, differentiate
 from sureline.solvers.nonlinear import NEGLIGIBLE, Box, Minima, Stack, minimise, solve, squares
 
 MOST_CANDIDATES = 2**18  # held at once, over all groups

@@ -1,4 +1,4 @@
-"""Dask data frames and arrays, as a table whose rows stay where they are."""
+"""Dask data frames and arrays, and files that a cluster reads, as a table whose rows stay where they are."""
 
 import functools
 import sys
@@ -17,8 +17,8 @@ from sureline.arrays import AnyArray
 from sureline.doors import Door, door, through
 from sureline.errors import SurelineError
 from sureline.language import _
-from sureline.sources.memory import memory_table
-from sureline.sources.order import is_vector, match_indexes, refuse_reordered, rows_of, unsettled_order
+from sureline.sources.files.options import ReadOptions, Request
+from sureline.sources.memory import is_vector, match_indexes, memory_table, refuse_reordered, rows_of, unsettled_order
 from sureline.table.batch import Batch
 from sureline.table.rows import Rows, apply_all, single_threaded_blas
 from sureline.table.table import CONTENTS, Column, Table
@@ -41,6 +41,24 @@ def dask_table(X: Any, y: Any, weight: Any, codes: Collection[str] = ()) -> Tabl
         roles={role: _agreed(columns, y if is_dask_collection(y) else X) for role, columns in roles.items()},
         rows=DaskRows(pieces),
     )
+
+
+def read_on_cluster(paths: Sequence[str], request: Request, options: ReadOptions) -> Table:
+    """The workers read the files. The machine that drives the fit never opens them."""
+    from sureline.sources.files.plan import FilePlan, plan_parts  # loads polars, which Dask's own tables do without
+
+    plan, parts = delayed(_through)(door(), plan_parts, list(paths), request, options).compute()
+    shared = _shared(plan)
+    read = [delayed(_through, nout=2)(door(), FilePlan.read_part, shared, index, rows) for index, rows in parts]
+    *partitions, lines = persist(*(each[0] for each in read), delayed(list)([each[1] for each in read]))
+    table: Table = plan.table(DaskRows(partitions), list(dict.fromkeys(lines.compute())))
+    return table
+
+
+def _through(front: Door, task: Callable[..., Any], *args: Any) -> Any:
+    """So that a worker words its messages for the door in use."""
+    with through(front):
+        return task(*args)
 
 
 def map_rows(X: Any, predict: Callable[[Any], AnyArray], example: AnyArray) -> Any:

@@ -10,8 +10,7 @@ from typing import Any
 from sureline.errors import SurelineError
 from sureline.language import _
 from sureline.sources.frames import is_instance
-from sureline.sources.memory import memory_table
-from sureline.sources.order import is_vector, rows_of, unsettled_order
+from sureline.sources.memory import is_vector, memory_table, rows_of, unsettled_order
 from sureline.sources.spool import spool
 from sureline.table.batch import batch_rows
 from sureline.table.table import Table

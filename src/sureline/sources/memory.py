@@ -1,16 +1,19 @@
-"""Arrays, sparse matrices and data frames that are in memory, as one batch."""
+"""Arrays, sparse matrices and data frames in memory as one batch, with a target and weights matched to its rows."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+import operator
+import sys
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from sureline.arrays import AnyArray
+from sureline.arrays import AnyArray, Vector
 from sureline.errors import SurelineError
 from sureline.language import _
-from sureline.names import find_column
+from sureline.names import find_column, listed
 from sureline.policy import POLICY
 from sureline.sources.frames import (
     Typed,
@@ -23,9 +26,8 @@ from sureline.sources.frames import (
     refuse_spoilt_numbers,
     typed,
 )
-from sureline.sources.measurements import measured
-from sureline.sources.order import match_indexes, refuse_reordered
-from sureline.table.batch import Batch, Category, Role, SparseNumbers, Values
+from sureline.table.batch import Batch, Category, Label, Role, SparseNumbers, Values
+from sureline.table.labels import as_flag, label_text
 from sureline.table.rows import LocalRows
 from sureline.table.table import Column, Origin, Table
 
@@ -236,3 +238,117 @@ def _check_width(n_columns: int) -> None:
                 limit=POLICY.most_penalised_terms,
             )
         )
+
+
+@dataclass(frozen=True)
+class IndexMatch:
+    """How the pandas indexes of the same rows of two objects compare."""
+
+    differ: bool = False
+    balance: int = 0  # the sum of one's hashed labels less the other's; zero over all rows if they are the same labels
+
+
+def match_indexes(a: Any, b: Any) -> IndexMatch:
+    if not all(is_instance(each, "pandas", "Series", "DataFrame") for each in (a, b)) or a.index.equals(b.index):
+        return IndexMatch()
+    ours, theirs = (int(sys.modules["pandas"].util.hash_pandas_object(each.index).sum()) for each in (a, b))
+    return IndexMatch(True, ours - theirs)
+
+
+def refuse_reordered(parts: Sequence[IndexMatch], a: str, b: str) -> None:
+    if any(part.differ for part in parts) and sum(part.balance for part in parts) % 2**64 == 0:
+        raise SurelineError(
+            # Sorting both by index is no remedy: rows that share a label would still be paired at random.
+            _(
+                "{first} and {second} have the same index in different orders, so rows would be paired wrongly. "
+                "Take both from one table, or pass {second} as an array if its order is already right.",
+                first=a,
+                second=b,
+            )
+        )
+
+
+def unsettled_order(role: str, method: str) -> SurelineError:
+    """`method` is the library's own for running a query once and keeping its rows."""
+    return SurelineError(
+        _(
+            "The table has a step, such as a sort, a join or a grouping, that may give its rows in no fixed order, so "
+            "{role} cannot be matched to the rows of X by position. Keep {role} as a column of X and pass its name, or "
+            "call {method}() once and take both from its result.",
+            role=role,
+            method=method,
+        )
+    )
+
+
+def is_vector(value: Any) -> bool:
+    """Rather than nothing, the name of a column, or one weight for every row."""
+    return value is not None and not np.isscalar(value)
+
+
+def rows_of(vector: Any, start: int, stop: int) -> Any:
+    """By position, keeping the vector's name and type."""
+    return (vector.iloc if is_instance(vector, "pandas", "Series", "DataFrame") else vector)[start:stop]
+
+
+def with_measurements(table: Table, names: Iterable[str]) -> Table:
+    """Those of these categories whose labels are all numbers in one unit become the table's last numbers."""
+    for name in dict.fromkeys(names):
+        places = {column.name: j for j, column in enumerate(table.categories)}
+        if name not in places:
+            continue
+        units = table.rows.reduce(partial(_units_in, place=places[name]), operator.or_)
+        if len(units) > 1 and None not in units:
+            shown = listed(sorted(unit or _("none") for unit in units))
+            raise SurelineError(
+                _(
+                    "{column!r} has several units ({units}). Convert its values to one of them.",
+                    column=name,
+                    units=shown,
+                )
+            )
+        for unit in (each for each in units if each is not None and len(units) == 1):
+            features = (*(each for each in table.features if each.name != name), Column(name, unit=unit))
+            convert = partial(_converted, place=places[name], name=name, unit=unit)
+            table = table.mapped(convert, features=features)
+    return table
+
+
+def measured(labels: Category, name: str, unit: str) -> Vector:
+    """Each row's number of this unit."""
+    labels = labels.without_unused()
+    found = _readings(labels.levels)
+    for label, (_value, own) in zip(labels.levels, found, strict=True):
+        if own not in (unit, ""):
+            raise SurelineError(
+                _("{column!r} is in {unit}, but has {text!r}. Convert it first.", column=name, unit=unit, text=label)
+            )
+    return labels.as_numbers(value for value, _unit in found)
+
+
+def common_unit(labels: Sequence[Label]) -> str | None:
+    """The unit, if these are all numbers of one."""
+    units = {unit for _, unit in _readings(labels)}
+    return units.pop() if len(units) == 1 else None
+
+
+def _readings(labels: Sequence[Label]) -> list[tuple[float, str | None]]:
+    """True is 1. A label that is no number has no unit. Nor has 1,250, which could be either of two."""
+    import polars as pl
+
+    from sureline.sources.files.cells import is_ambiguous, narrow, readings
+
+    texts = (label_text(each if (flag := as_flag(each)) is None else int(flag)) for each in labels)
+    cells = pl.Series([narrow(each) for each in texts], dtype=pl.String)
+    found = readings(cells)
+    is_clear = found["."].is_not_null() & ~(is_ambiguous(found) & cells.str.contains(","))
+    return found.select(".", pl.when(is_clear).then("unit")).rows()
+
+
+def _units_in(batch: Batch, place: int) -> set[str | None]:
+    return {unit for _, unit in _readings(batch.categories[place].without_unused().levels)}
+
+
+def _converted(batch: Batch, place: int, name: str, unit: str) -> Batch:
+    others = batch.categories[:place] + batch.categories[place + 1 :]
+    return replace(batch, numbers=(*batch.numbers, measured(batch.categories[place], name, unit)), categories=others)

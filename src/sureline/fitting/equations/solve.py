@@ -17,8 +17,7 @@ from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.design import Design
 from sureline.formula.equation import in_shape, linear_parameters
-from sureline.formula.functions import SHAPES
-from sureline.formula.grammar import parse_arithmetic
+from sureline.formula.grammar import SHAPES, parse_arithmetic
 from sureline.formula.tree import Formula, Node
 from sureline.model.mean import Equation
 from sureline.solvers.nonlinear import NEGLIGIBLE, Box, Minima, Stack, eliminated, minimise, profile, squares

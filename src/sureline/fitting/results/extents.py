@@ -15,8 +15,7 @@ from sureline.design.design import Design
 from sureline.design.quadratic import merge_moments
 from sureline.design.terms import Scaled, Term
 from sureline.fitting.problem import Problem
-from sureline.formula.algebra import Inverse, slope
-from sureline.formula.tree import Node, column
+from sureline.formula.tree import Inverse, Node, column, slope
 from sureline.model.findings import Fingerprint
 from sureline.model.model import Extent
 from sureline.table.labels import label_text

@@ -15,7 +15,7 @@ from sureline.design.design import Design
 from sureline.design.groupings import Grouping
 from sureline.formatting import format_number
 from sureline.formula.equation import in_shape, parameters_of
-from sureline.formula.functions import SHAPES
+from sureline.formula.grammar import SHAPES
 from sureline.formula.tree import LOG_BASES, call, column, number
 from sureline.language import _
 from sureline.model import Prediction
