@@ -14,7 +14,7 @@ from scipy import optimize, stats
 from sklearn.metrics import log_loss
 
 import sureline
-from sureline.design.compiled import losses
+from sureline.design import kernels
 from sureline.families.links import BINARY_LINKS
 
 TABLE = outcomes()
@@ -55,10 +55,10 @@ def test_the_loss_and_its_derivatives_keep_their_digits_far_in_the_tails(link, y
 @pytest.mark.parametrize("expected", [True, False])
 def test_the_compiled_loss_is_numpys(link, expected):
     derivatives, score = BINARY_LINKS[link].derivatives_for(expected=expected), SCORES[link]
-    y, work = np.resize([0, 1, 0.25], 101), np.zeros((losses.SHAPE + 1, losses.PITCH))
-    work[losses.SCORE, :101], work[losses.TARGET, :101], work[losses.WEIGHT] = score, y, 1
-    losses.compiled_loss(derivatives).ctypes(work.ctypes.data_as(ctypes.POINTER(ctypes.c_double)))
-    assert_allclose(work[[losses.LOSS, losses.SLOPE, losses.SCORE], :101], derivatives(score, y, 0.0), 1e-9, 1e-300)
+    y, work = np.resize([0, 1, 0.25], 101), np.zeros((kernels.SHAPE + 1, kernels.PITCH))
+    work[kernels.SCORE, :101], work[kernels.TARGET, :101], work[kernels.WEIGHT] = score, y, 1
+    kernels.compiled_loss(derivatives).ctypes(work.ctypes.data_as(ctypes.POINTER(ctypes.c_double)))
+    assert_allclose(work[[kernels.LOSS, kernels.SLOPE, kernels.SCORE], :101], derivatives(score, y, 0.0), 1e-9, 1e-300)
 
 
 @pytest.mark.parametrize("link", LAWS)

@@ -34,7 +34,7 @@ from sureline.table.rows import Rows
 from sureline.table.sampling import lowest
 
 if TYPE_CHECKING:
-    from sureline.design.compiled.passes import Passes
+    from sureline.design.kernels import Passes
 
 # Below this many cells in the whole table, the compiled kernels are not worth loading.
 COMPILE_FROM_CELLS = 500_000
@@ -65,7 +65,7 @@ class Block(ModelRows):
         return self.compiled and not design.curved and crossings <= len(self)
 
     def kernels(self) -> "Passes":
-        from sureline.design.compiled.passes import Passes
+        from sureline.design.kernels import Passes
 
         design = self.design
         starts = np.array([design.slots[term].start for term in design.coded], dtype=np.intp)

@@ -21,7 +21,7 @@ from sureline.table.batch import Batch, Category, Role, Values
 from sureline.table.labels import as_category
 from sureline.table.survey import Dataset, survey
 from sureline.table.table import CONTENTS, Column, Table
-from sureline.table.usable import find_faults, keep_columns
+from sureline.table.tally import find_faults, keep_columns
 
 
 def framed(table: Table, columns: Sequence[Column], roles: Mapping[Role, Node]) -> Table:

@@ -26,7 +26,7 @@ from sureline.table.batch import Batch, Category, Values
 from sureline.table.labels import label_text
 from sureline.table.rows import LocalRows, single_threaded_blas
 from sureline.table.table import counted_from_zero
-from sureline.table.usable import find_faults
+from sureline.table.tally import find_faults
 
 Answer = Callable[[Prediction], AnyArray]  # one result for each row
 

@@ -16,7 +16,7 @@ from sureline.output import PathLike, check_outputs
 from sureline.sources.files.options import ReadOptions as ReadOptions
 from sureline.sources.files.options import Request
 from sureline.spec import Spec as Spec
-from sureline.table.progress import listening as listening
+from sureline.table.rows import listening as listening
 from sureline.table.table import Column, Table
 
 if TYPE_CHECKING:  # the readers load polars, which a fit of arrays does without

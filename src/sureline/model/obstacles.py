@@ -10,7 +10,7 @@ from sureline.language import _
 from sureline.model.model import Model
 from sureline.names import listed
 from sureline.table.labels import LabelIndex, label_text
-from sureline.table.usable import find_faults
+from sureline.table.tally import find_faults
 
 FAR = 0.5  # of the training range's length, beyond either end
 

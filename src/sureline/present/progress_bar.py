@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from sureline.interrupts import cleaning_up
 from sureline.language import _
 from sureline.present.terminal import printable
-from sureline.table.progress import is_heard, listening
+from sureline.table.rows import is_heard, listening
 
 QUIET_SECONDS, FRAME_SECONDS = 1.5, 0.1
 

@@ -20,7 +20,7 @@ from sureline.language import _
 from sureline.output import reason_for
 from sureline.table.batch import Batch
 from sureline.table.rows import LocalRows, Rows, map_in_order
-from sureline.table.usable import usable_first
+from sureline.table.tally import usable_first
 
 # With the libraries and the reader's own buffers, either stays under 1 GB. Parquet's buffers are the larger.
 MEMORY_BUDGET, MEMORY_BUDGET_FOR_TEXT = 256 * 2**20, 400 * 2**20

@@ -1,4 +1,8 @@
-"""`Rows`: the only way a solver reaches the data. Its passes run on threads, with BLAS kept out of their way."""
+"""`Rows`: the only way a solver reaches the data. Its passes run on threads, with BLAS kept out of their way.
+
+Passes, and the readers of files, announce their progress here. A front door may listen and draw a bar, or raise to
+cancel the work.
+"""
 
 import contextvars
 import functools
@@ -15,13 +19,35 @@ from typing import Any, Protocol, TypeVar
 from threadpoolctl import ThreadpoolController
 
 from sureline.language import _
-from sureline.table.progress import announce
 
 B_co = TypeVar("B_co", covariant=True)
 C = TypeVar("C")
 T = TypeVar("T")
 
 _STAGE = _("Fitting")
+
+Listener = Callable[[str, float], None]
+
+_listener: contextvars.ContextVar[Listener | None] = contextvars.ContextVar("progress", default=None)
+
+
+def announce(task: str, share_done: float) -> None:
+    """Say how far `task` has come, from 0 to 1."""
+    if listener := _listener.get():
+        listener(str(task), share_done)
+
+
+def is_heard() -> bool:
+    return _listener.get() is not None
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
 
 
 class Rows(Protocol[B_co]):

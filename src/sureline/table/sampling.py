@@ -21,8 +21,7 @@ from sureline.table.batch import Batch, Category, SparseNumbers, Values, join
 from sureline.table.labels import label_text
 from sureline.table.rows import Rows
 from sureline.table.table import Table
-from sureline.table.tally import Tally
-from sureline.table.usable import usable_rows
+from sureline.table.tally import Tally, usable_rows
 
 Key = Callable[[Batch], AnyArray]
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # 2^64 over the golden ratio

@@ -19,9 +19,8 @@ from sureline.table.batch import Batch, Category, Label
 from sureline.table.labels import as_flag, label_text, merge_spellings
 from sureline.table.sampling import draw_sample, sample_by_value, thinned
 from sureline.table.table import Column, Table
-from sureline.table.tally import Levels, Tally, count_levels, count_many, tally
+from sureline.table.tally import Levels, Tally, count_levels, find_faults, tally, usable_rows
 from sureline.table.unwanted import empty_columns, mostly_empty_columns, numbered_identifiers
-from sureline.table.usable import find_faults, usable_rows
 
 
 @dataclass(frozen=True)
@@ -97,7 +96,7 @@ def survey(
         table = replace(table, rows=table.rows.map(usable_rows), whole=None)
     names = table.column_names
     merged = [
-        _level_counts(table, j, Levels(count_many(table, j), 0) if j in many else levels)
+        _level_counts(table, j, Levels(_count_many(table, j), 0) if j in many else levels)
         for j, levels in enumerate(counts.levels)
     ]
     classes, notes = counts.classes, [note for _levels, said in merged for note in said]
@@ -190,6 +189,22 @@ def _check(table: Table, counts: Tally, drop_missing: bool, left_out: dict[str, 
         raise SurelineError(_("Every row has a missing value: {gaps}. Leave out the emptiest columns.", gaps=gaps))
     if counts.n_used == 0:
         raise SurelineError(_("Every weight is zero, so there is nothing to fit. Give some rows a weight."))
+
+
+def _count_many(table: Table, column: int) -> Counter[Label]:
+    """`column` is a place among the categories. The rows have no gaps."""
+    if table.whole is not None:
+        return _counts(table.whole, column)
+    return table.rows.reduce(partial(_counts, column=column), _added)
+
+
+def _counts(batch: Batch, column: int) -> Counter[Label]:
+    return batch.categories[column].counts()
+
+
+def _added(first: Counter[Label], second: Counter[Label]) -> Counter[Label]:
+    first.update(second)  # in place, as a copy for each batch would cost levels x batches
+    return first
 
 
 def _level_counts(table: Table, j: int, levels: Levels) -> tuple[Counter[Label], tuple[Note, ...]]:

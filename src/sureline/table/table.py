@@ -15,7 +15,7 @@ from sureline.notes import Note
 from sureline.notes.reading import Place
 from sureline.table.batch import Batch, Role
 from sureline.table.rows import LocalRows, Rows
-from sureline.table.usable import keep_columns
+from sureline.table.tally import keep_columns
 
 
 @dataclass(frozen=True)

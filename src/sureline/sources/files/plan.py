@@ -29,7 +29,7 @@ from sureline.table.batch import Batch, Category, Role, Values, join_values
 from sureline.table.labels import Spellings, label_text
 from sureline.table.rows import Rows, thread_count
 from sureline.table.table import Column, Origin, Table
-from sureline.table.usable import usable_first
+from sureline.table.tally import usable_first
 
 ROWS_PER_FILE = 2**40  # a row's position is its file's index times this, plus its row number
 CELLS_PER_PARTITION = 2**24

@@ -31,7 +31,7 @@ from sureline.sources.files.totals import (
 )
 from sureline.sources.frames import nameless
 from sureline.table.batch import Values
-from sureline.table.progress import announce
+from sureline.table.rows import announce
 from sureline.table.table import CONTENTS, Column
 
 SUMMED_COLUMNS = 8  # columns of numbers in which totals are sought, in a large file

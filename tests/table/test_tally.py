@@ -7,8 +7,7 @@ from samples import column
 
 from sureline import Perceptron
 from sureline.table.batch import Batch, Category
-from sureline.table.tally import tally
-from sureline.table.usable import keep_columns, usable_first, usable_rows
+from sureline.table.tally import keep_columns, tally, usable_first, usable_rows
 
 NUMBERS = st.sampled_from([*[1.0] * 12, 0.0, 2.0, np.nan, np.nan, -1.0, np.inf])
 ROWS = st.lists(st.tuples(NUMBERS, NUMBERS, NUMBERS, st.sampled_from([0, 0, 1, 1, -1])), max_size=9)
