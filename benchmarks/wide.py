@@ -77,7 +77,7 @@ def _race(make, peer):
     model = (LogisticRegression if np.isin(y, (0, 1)).all() else LinearRegression)(alpha="auto", l1_ratio=1)
     model.fit(X, y)  # loads the kernels
     ours, _ = best_time(partial(model.fit, X, y), repeats=5, budget=3)
-    problem, path = prepare(matrix_table(X, y, None, 1), model.model_.spec), model.model_.findings.path
+    problem, path = prepare(matrix_table(X, y, None, 1), model.model_.spec), model.model_.path
     folds = choose_folds(problem).of(Block(problem.design, problem.outcome, problem.data.table.whole))
     name, error = {lasso_cv: "LassoCV", cv_glmnet: "cv.glmnet"}[peer], path.scores[path.chosen]
     found = peer(X, y, folds, np.array(path.alphas) / len(y), path.alpha / len(y))

@@ -303,7 +303,7 @@ def test_a_comparison_uses_one_approximation_for_both_models():
     table = panel()
     smaller, larger = (sureline.fit(f"b ~ x + {each}", table) for each in ("(1 | g)", "(1 | g) + (1 | item)"))
     (test,) = sureline.compare(smaller, larger).to_dict()["tests"]
-    rise = larger.summary().to_dict()["log_likelihood"] - smaller.model_.findings.random.laplace
+    rise = larger.summary().to_dict()["log_likelihood"] - smaller.model_.random.laplace
     assert [test["df"], test["statistic"]] == pytest.approx([1, 2 * rise])
     assert sureline.compare(sureline.fit("b ~ x + (0 + x | g)", table), larger).to_dict()["tests"] == []
 

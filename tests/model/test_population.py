@@ -8,7 +8,7 @@ from scipy import integrate, special, stats
 
 import sureline
 from sureline.families.links import Probit
-from sureline.model.population import averaged
+from sureline.model.mixed import averaged
 
 SLEEP = pd.read_csv(ROOT / "examples/sleep.csv")
 INVERSES = {"logit": special.expit, "probit": special.ndtr, "cloglog": lambda s: -np.expm1(-np.exp(s)), "log": np.exp}

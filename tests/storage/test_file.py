@@ -84,14 +84,24 @@ def test_the_file_does_not_grow_with_the_rows(tmp_path):
 def test_a_migrated_model_is_saved_again_with_nothing_lost(name, tmp_path):
     model = sureline.load(KEPT / name)
     model.save(tmp_path / "m.json")
-    assert json.loads((tmp_path / "m.json").read_text("utf-8"))["format_version"] == 3
+    assert json.loads((tmp_path / "m.json").read_text("utf-8"))["format_version"] == 4
     assert found(sureline.load(tmp_path / "m.json")) == found(model)
 
 
 @pytest.mark.parametrize("name", [name for name in EXPECTED if name.startswith("2/")])
 def test_a_version_2_file_keeps_its_figures_and_tests(name):
     kept, summary = json.loads((KEPT / name).read_text("utf-8"))["model"]["findings"], found(sureline.load(KEPT / name))
-    for key in ("inference", "errors", "log_likelihood", "aic", "bic", "dispersion", "residual_sd", "r_squared"):
+    for key in (
+        "inference",
+        "errors",
+        "n_clusters",
+        "log_likelihood",
+        "aic",
+        "bic",
+        "dispersion",
+        "residual_sd",
+        "r_squared",
+    ):
         assert summary[key] == kept.get(key)
     assert {test["statistic"] for test in kept.get("tests", ())} <= {test["statistic"] for test in summary["tests"]}
 

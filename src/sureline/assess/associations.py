@@ -21,7 +21,7 @@ from sureline.design.terms import Term
 from sureline.formula.tree import CONDITIONS, LOG_BASES, Node
 from sureline.inference.hypotheses import TermTest, holm
 from sureline.inference.uncertainty import LEVEL, Coefficient, finite
-from sureline.model import Model, Prediction
+from sureline.model import Model, PathModel, Prediction
 from sureline.model.findings import Effect
 from sureline.model.groups import WholeTerm, groups_of, null_vectors, slots_of, term_roots
 from sureline.table.labels import label_text
@@ -90,7 +90,7 @@ class Association:
         if stands_alone(model, self.term):
             if (effect := lone_effect(model, self.term)) is None:
                 return []
-            averages = (each for each in model.findings.averages if each.feature == self.feature)
+            averages = (each for each in model.findings.digest.averages if each.feature == self.feature)
             # The delta method is rougher than the term's own test, and must not seem to contradict it.
             return [next((each for each in averages if each.is_signed == effect.is_signed), effect)]
         if not self.curved and (found := _effects(model, self.feature, self.partners, self.is_interaction)):
@@ -206,7 +206,8 @@ def prominence(model: Model, terms: Sequence[Coefficient]) -> Vector:
         return np.array([abs(each.coef) / each.std_err if each.std_err else 0.0 for each in terms])
     by_slot = np.abs(model.layout.matrix(model.coef)).max(axis=1)
     sizes = by_slot[slots_of(model.parameters, terms)] * [each.coef != 0 for each in terms]
-    if path := model.findings.path:  # it has the largest exactly, where the solver's scales are only powers of two
+    if isinstance(model, PathModel):  # it has the largest exactly, where the solver's scales are only powers of two
+        path = model.path
         names = (each.name + ("" if each.label is None else f" ({label_text(each.label)})") for each in terms)
         exact = np.array([abs(path.traces[name][path.chosen]) if name in path.traces else 0 for name in names])
         sizes = np.where(exact > 0, exact, sizes / (2 * sizes.max(initial=0) or 1) * min(exact[exact > 0], default=1))
@@ -388,10 +389,10 @@ class _Rows:
             return None
         found = np.full((4, len(by_slot)), np.nan)
         found[0] = self.scores[first, score] - self.scores[second, score]
-        if model.uncertainty is not None and model.findings.inference is not None:
+        if model.sampling:
             is_used = by_slot.any(axis=0)  # one group's curve, among hundreds
             places, by_slot = slots[is_used] + score * model.layout.n_slots, by_slot[:, is_used]
-            found[1:] = model.uncertainty.estimate(found[0], lambda root: by_slot @ root[places], level)[1:4]
+            found[1:] = model.sampling.estimate(found[0], lambda root: by_slot @ root[places], level)[1:4]
         return found
 
 

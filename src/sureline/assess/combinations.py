@@ -42,7 +42,7 @@ def combination(model: Model, expression: str, level: float = LEVEL) -> tuple[Co
         raise SurelineError(_("{expression} has no finite value or slope at the estimates.", expression=shown(tree)))
     if tree.op == "column" and level == LEVEL:  # its own interval may be a profile's
         return terms[rows[0]], []
-    if model.findings.inference is None or model.uncertainty is None:
+    if model.sampling is None:
         return Coefficient(expression, float(value)), []
     roots, gradient = term_roots(model), np.array([slopes], dtype=np.float64)
 
@@ -50,7 +50,7 @@ def combination(model: Model, expression: str, level: float = LEVEL) -> tuple[Co
         return gradient @ root[rows]
 
     with np.errstate(all="ignore"):
-        figures = model.uncertainty.of_terms(roots).estimate(np.array([value]), combine, level)[:4, 0]
+        figures = model.sampling.of_terms(roots).estimate(np.array([value]), combine, level)[:4, 0]
         if model.is_equation and _is_positive_ratio(tree, {name: terms[places[name]] for name in names}):
             # By the delta method on its logarithm, so the interval of b / a is that of a / b turned over.
             figures[1:] = *(value * np.exp(figures[1:3] / value - 1)), np.nan
@@ -78,7 +78,7 @@ def _is_positive_ratio(tree: Node, terms: Mapping[str, Coefficient]) -> bool:
 
 def open_terms(model: Model, levels: Collection[str]) -> tuple[str, ...]:
     """An equation's parameters that have an open interval, of those that are shared or are these levels' own."""
-    terms = model.findings.terms if model.is_equation and model.findings.inference is not None else ()
+    terms = model.findings.terms if model.is_equation and model.sampling else ()
     return tuple(term.name for term in terms if None in (term.lower, term.upper) and is_of_levels(term.name, levels))
 
 

@@ -22,7 +22,7 @@ from sureline.formula.tree import ONE, Node, Sum, as_sum, combined
 from sureline.inference.hypotheses import TermTest, from_chi_squared, wald
 from sureline.language import _
 from sureline.linalg.root import dense_root
-from sureline.model import Model, Prediction
+from sureline.model import MixedModel, Model, Prediction
 from sureline.model.findings import Fingerprint, Goodness, MixedMethod
 from sureline.model.groups import WholeTerm, factors_of, rows_by_term, term_roots
 from sureline.names import name_key
@@ -91,9 +91,9 @@ def _test(smaller: Model, larger: Model) -> TermTest | Untested:
         return "no errors"
     if df < 1e-6 and not more.curves:
         return "same"
-    if less.errors in ("robust", "cluster") and (less.errors, less.n_clusters) != (more.errors, more.n_clusters):
-        return "overdispersed" if _adds_shape(smaller, larger) and not less.n_clusters else "other errors"
-    if more.random:
+    if less.errors in ("robust", "cluster") and (less.errors, smaller.n_clusters) != (more.errors, larger.n_clusters):
+        return "overdispersed" if _adds_shape(smaller, larger) and not smaller.n_clusters else "other errors"
+    if isinstance(larger, MixedModel):
         return _mixed_test(smaller, larger, df)
     if {less.method, more.method} <= {"ols", "nls", "mle"} and more.errors in ("model", "scaled"):
         residual_df = larger.uncertainty.df and larger.uncertainty.df + len(held_at_bounds(larger))
@@ -143,8 +143,8 @@ def _mixed_test(smaller: Model, larger: Model, df: float) -> TermTest | Untested
     if less.method not in ("ols", "mle", *get_args(MixedMethod)) or less.curves or more.curves:
         return "curves" if more.curves else "not by terms"
     low, high = less.goodness.log_likelihood, more.goodness.log_likelihood
-    if more.method == "laplace" and less.random:
-        low = less.random.laplace or low
+    if more.method == "laplace" and isinstance(smaller, MixedModel):
+        low = smaller.random.laplace or low
     if low is None or high is None:
         return "no errors"
     scale = more.goodness.dispersion if more.errors == "scaled" else None

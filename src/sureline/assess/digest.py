@@ -12,7 +12,7 @@ from sureline.assess.effects import to_average
 from sureline.assess.scores import score_sums, with_baseline
 from sureline.inference.uncertainty import finite
 from sureline.model import Model, Prediction
-from sureline.model.findings import Effect, Skill
+from sureline.model.findings import Digest, Effect, Skill
 from sureline.table.rows import LocalRows
 from sureline.table.survey import Dataset
 
@@ -22,15 +22,13 @@ MOST_ROWS = 10_000  # in memory; a fit of more would be noticeably slowed, where
 
 def with_digest(model: Model, data: Dataset) -> Model:
     """`data` was fitted. A large table is scored on some of its rows, and goes without averages."""
-    findings = model.findings
     is_cheap = data.is_small and (data.n_rows <= MOST_ROWS or data.table.origin.from_files)
-    is_scored = findings.goodness.r_squared is not None or (findings.path and findings.path.n_folds)
-    if model.has_mean and not is_scored:
+    if model.has_mean and model.findings.goodness.r_squared is None and not model.is_tuned:
         block = model.block(data.sample if is_cheap else data.checked)
         with np.errstate(all="ignore"):
             sums = score_sums(model, block, Prediction(model, block).scores)
             skill = skill_of(with_baseline(model, LocalRows([block], 1), sums), len(block))
-        model = replace(model, findings=replace(findings, skill=skill))
+        model = model.with_findings(digest=Digest(skill))
     # An estimator without a formula may be one of a search's thousands, whose findings nobody reads.
     is_read = data.table.origin.from_files or model.spec.formula is not None
     return with_averages(model, data) if is_cheap and is_read else model
@@ -52,7 +50,7 @@ def skill_of(scores: dict[str, Any], n_rows: int, is_held_out: bool = False) -> 
 def with_averages(model: Model, data: Dataset) -> Model:
     """The clearest terms' effects on a probability, averaged over the rows as `effects` does it."""
     findings, design = model.findings, model.design
-    if findings.averages or not (findings.inference and model.gives_probability) or model.family.kind.is_ordered:
+    if findings.digest.averages or not (model.sampling and model.gives_probability) or model.family.kind.is_ordered:
         return model
     if design.random:  # its ratios, which hold within each level, are what its tables give
         return model
@@ -81,7 +79,7 @@ def with_averages(model: Model, data: Dataset) -> Model:
         if effect.levels:
             value, jacobian = map(np.subtract, (value, jacobian), next(answers))
         averages.append(_averaged(model, effect, value, jacobian))
-    return replace(model, findings=replace(findings, averages=tuple(filter(None, averages))))
+    return model.with_findings(digest=Digest(findings.digest.skill, tuple(filter(None, averages))))
 
 
 def _averaged(model: Model, effect: Effect, by_class: Any, jacobians: Any) -> Effect | None:

@@ -39,7 +39,6 @@ from sureline.language import _, sentences
 from sureline.linalg.root import row_lengths
 from sureline.model import Model
 from sureline.model.groups import null_vectors
-from sureline.model.population import population
 from sureline.model.prediction import check_level, class_names
 from sureline.names import listed
 from sureline.notes import Note
@@ -346,7 +345,7 @@ def _merge_values(first: _ValuesByLevel, second: _ValuesByLevel) -> _ValuesByLev
 def _checked(model: Model, level: float) -> Model:
     check_level(level)
     model.require_probabilities()
-    return population(model)
+    return model.population()
 
 
 def _estimates(
@@ -375,10 +374,10 @@ def _estimates(
             is_estimable &= ~np.isnan(value)
             figures = np.full((len(FIGURES) + 1, len(value)), np.nan)  # and the degrees of freedom
             figures[0] = np.where(is_estimable, value, np.nan)
-            if model.uncertainty is not None and model.findings.inference is not None:
+            if model.sampling:
                 gradients = model.layout.flat(jacobian.transpose(1, 2, 0)).T
                 combine = partial(operator.matmul, gradients)
-                figures[1:, is_estimable] = model.uncertainty.estimate(value, combine, asked.level)[:, is_estimable]
+                figures[1:, is_estimable] = model.sampling.estimate(value, combine, asked.level)[:, is_estimable]
                 tested = np.flatnonzero(np.isfinite(figures[4]) & (figures[1] > 0)) if asked.adjust else ()
                 for _group, members in groupby(tested, lambda k: labels[k].get("within")):
                     own = list(members)

@@ -14,7 +14,7 @@ from sureline.assess.validation import with_model_errors
 from sureline.design.block import Block, Picked, lowest_rows
 from sureline.design.jacobians import score_roots
 from sureline.families.several import pair_matrices
-from sureline.model import Model, Prediction
+from sureline.model import MixedModel, Model, Prediction
 from sureline.notes import Note
 from sureline.notes.answers import NoLeverages, NotTheFittedRows
 from sureline.notes.fit import ExactFit
@@ -77,12 +77,10 @@ class _Information:
 
         With many levels every row moves its own random effects, which says nothing of its hold on the coefficients.
         """
-        if (random := self.model.findings.random) is None:
-            variance = fixed = block.squared_lengths(self.root)
-        else:
-            root = self.root * self.dispersion**0.5
-            variance = random.variances(block, root) / self.dispersion
-            fixed = random.shared_variances(block, root, root.shape[1]) / self.dispersion
+        model, root = self.model, self.root * self.dispersion**0.5
+        variance = fixed = model.variances(block, root) / self.dispersion
+        if isinstance(model, MixedModel):
+            fixed = model.random.shared_variances(block, root, root.shape[1]) / self.dispersion
         leverage = weight * curvature * variance
         unexplained = np.where(1 - leverage > 1e-9, 1 - leverage, np.nan)
         return leverage, (weight * slope / unexplained) ** 2 * fixed / (self.dispersion * self.n_parameters)
@@ -120,7 +118,7 @@ def _information(seen: Observations) -> _Information | None:
     if model.uncertainty is None or dispersion == 0:
         return None
     root = model.uncertainty.root_by_slot * dispersion**-0.5
-    n_parameters = root.shape[1] if findings.random else findings.goodness.edf or len(model.uncertainty.slots)
+    n_parameters = root.shape[1] if model.design.random else findings.goodness.edf or len(model.uncertainty.slots)
     return _Information(model, root, dispersion, n_parameters)
 
 

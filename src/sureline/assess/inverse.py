@@ -24,7 +24,6 @@ from sureline.linalg.root import dense_root
 from sureline.model import Model, Prediction
 from sureline.model.mean import Tangent
 from sureline.model.model import Extent
-from sureline.model.population import population
 from sureline.model.prediction import check_interval, check_level, class_names, weight_columns, with_weights
 from sureline.names import listed
 from sureline.notes import Note
@@ -57,7 +56,7 @@ class Inversion:
                     _("Only least squares inverts a single reading. Use {option}.", option=option("kind", "mean"))
                 )
         own = model.given(list(map(str, at)))  # with a level named, the answer is that level's
-        model = population(model) if len(own.design.columns) == len(model.given().design.columns) else own
+        model = model.population() if len(own.design.columns) == len(model.given().design.columns) else own
         design, classes = model.design, class_names(model)
         kinds: dict[str, Kind] = {each.name: each.kind for each in (*weight_columns(model, kind), *design.columns)}
         kinds.pop(model.target, None)  # a weight such as 1 / y^2 takes the reading itself
@@ -113,7 +112,7 @@ class Inversion:
         if not model.is_equation or len(found) != 1:
             return found, []
         x = found[0].x
-        if self.of_rise and value == 0.5 and self.level == LEVEL and model.findings.inference is not None:
+        if self.of_rise and value == 0.5 and self.level == LEVEL and model.sampling:
             for term in model.findings.terms:
                 if math.isclose(term.coef, x, rel_tol=1e-9) and is_of_levels(term.name, self._labels):
                     return [Crossing(x, term.lower, term.upper)], []

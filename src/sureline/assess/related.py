@@ -13,7 +13,7 @@ from sureline.errors import SurelineError
 from sureline.fitting.rules import check_together
 from sureline.formula.tree import Bar, column
 from sureline.inference.clusters import Clusters
-from sureline.model import Model, Prediction
+from sureline.model import Model, PathModel, Prediction
 from sureline.notes.groups import RelatedRows
 from sureline.table.batch import Category
 from sureline.table.table import Table
@@ -25,9 +25,9 @@ FEWEST_LEVELS, LEAST_CORRELATION, CLEAR = 5, 0.1, 0.001
 
 def suspects(model: Model, table: Table) -> list[str]:
     """The unused columns whose names suggest subjects, if the fit's errors take its rows as independent."""
-    findings = model.findings
     allows = model.formula.random or model.formula.absorbed or model.spec.clusters
-    if allows or findings.path or model.family.several_scores or findings.reading.n_rows > MOST_ROWS:
+    is_untested = isinstance(model, PathModel)
+    if allows or is_untested or model.family.several_scores or model.findings.reading.n_rows > MOST_ROWS:
         return []
     return list(filter(names_subjects, table.origin.unread))[:MOST_TRIED]
 
@@ -38,7 +38,7 @@ def with_related_rows(table: Table, name: str, model: Model) -> Model:
     if findings.inference and not any(isinstance(note, RelatedRows) for note in findings.notes):
         with suppress(SurelineError):
             if note := _related_rows(model, table, name):
-                return replace(model, findings=replace(findings, notes=(note, *findings.notes)))
+                return model.with_findings(notes=(note, *findings.notes))
     return model
 
 

@@ -45,7 +45,7 @@ def term_tests(model: Model) -> list[TermTest]:
 def wald_test(model: Model, roots: Callable[[], Any], group: WholeTerm) -> TermTest:
     """`roots` gives those of the summary's coefficients, which may be costly."""
     assert model.uncertainty is not None
-    clusters, size = model.findings.n_clusters, len(group.rows) + len(group.relatives)
+    clusters, size = model.n_clusters, len(group.rows) + len(group.relatives)
     coef, chi_squared = np.array([each.coef for each in model.findings.terms]), None
     if group.terms[0].eliminated and clusters is None and not group.relatives:
         chi_squared = _of_levels(coef[group.rows], roots()[group.rows], group.not_estimable)

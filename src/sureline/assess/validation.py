@@ -19,8 +19,8 @@ from sureline.fitting.resolve import Resolved
 from sureline.formula.tree import column
 from sureline.inference.clusters import Clusters
 from sureline.language import _
-from sureline.model import Model, Prediction
-from sureline.model.population import averaged
+from sureline.model import Model, PathModel, Prediction
+from sureline.model.mixed import averaged
 from sureline.names import listed
 from sureline.policy import POLICY
 from sureline.table.batch import Batch
@@ -186,8 +186,8 @@ def _groups(seen: Observations, block: Block) -> tuple[str | None, Indices | Non
 
 def _predicted(model: Model, block: Block) -> AnyArray:
     """The scores. That of a new level is averaged over the effects that it might have."""
-    scores, random = Prediction(model, block).scores, model.findings.random
-    return scores if random is None else averaged(model.family.link, scores, random.unseen_variances(block))[0]
+    scores = Prediction(model, block).scores
+    return averaged(model.family.link, scores, model.unseen_variances(block))[0] if model.design.random else scores
 
 
 def _sample(seen: Observations) -> tuple[Block, Vector]:
@@ -231,7 +231,7 @@ def _fit_to_other_folds(seen: Observations, rows: ExpandedRows, kept: Mask) -> M
     # A tuned penalty is tuned again within the fold. A given one is set against a sum over rows, so a sample of them
     # gets its share, unless its weights count the whole table.
     share = 1 if rows.is_reweighted and model.weight_kind not in ("sampling", "precision") else rows.share
-    refit = refitted if model.findings.path else with_model_errors
+    refit = refitted if isinstance(model, PathModel) else with_model_errors
     trained = refit(model, table, alpha=alpha if alpha == "auto" else alpha * share).model  # it need only predict
     if model.family.several_scores and trained.outcome.classes != model.outcome.classes:
         lost = (repr(label_text(each)) for each in model.outcome.classes or () if not trained.outcome.knows(each))

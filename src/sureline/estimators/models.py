@@ -12,7 +12,7 @@ from sureline.errors import SurelineError
 from sureline.estimators.base import Estimator, warn_of
 from sureline.estimators.methods import Classifier, ProbabilityClassifier, Regressor, WithIntervals
 from sureline.language import _
-from sureline.model import Model
+from sureline.model import Model, PerceptronModel
 from sureline.names import listed
 from sureline.spec import Inference, LinkName, Spec
 from sureline.table.labels import label_texts
@@ -303,8 +303,8 @@ class Perceptron(Classifier):
 
     def _adopt(self, model: Model) -> None:
         super()._adopt(model)
-        verdict = model.findings.verdict
-        assert verdict is not None
+        assert isinstance(model, PerceptronModel)
+        verdict = model.verdict
         self.separable_ = verdict.separable
         self.margin_ = verdict.margin
         self.n_errors_ = int(verdict.n_errors) if float(verdict.n_errors).is_integer() else verdict.n_errors

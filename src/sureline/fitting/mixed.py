@@ -39,7 +39,7 @@ from sureline.inference.uncertainty import Uncertainty
 from sureline.language import _
 from sureline.linalg.gram import Gram
 from sureline.linalg.root import placed
-from sureline.model import Model
+from sureline.model import MixedModel, Model
 from sureline.model.findings import Method
 from sureline.model.random import RandomEffects, Spread
 from sureline.names import listed
@@ -115,12 +115,14 @@ class Optimum:
 
 
 def draft_mixed(problem: Problem) -> Draft:
-    return draft_of(_estimate(problem)).later(_with_boundary_notes)
+    estimate = _estimate(problem)
+    assert estimate.mixed is not None
+    return draft_of(estimate).now(partial(MixedModel.of, random=estimate.mixed.effects)).later(_with_boundary_notes)
 
 
 def _with_boundary_notes(model: Model) -> Model:
     notes = (*model.findings.notes, *(note for spread in model.spreads for note in _boundary_notes(model, spread)))
-    return replace(model, findings=replace(model.findings, notes=notes))
+    return model.with_findings(notes=notes)
 
 
 def _estimate(problem: Problem) -> Estimate:

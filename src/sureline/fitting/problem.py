@@ -15,7 +15,7 @@ from sureline.fitting.limits import check_terms
 from sureline.formula.tree import Formula, Node
 from sureline.inference.flatness import FittedCurve
 from sureline.inference.uncertainty import Uncertainty
-from sureline.model.findings import CurveSummary, Errors, Method, PenaltyPath
+from sureline.model.findings import CurveSummary, Errors, Method
 from sureline.model.memory import Memory
 from sureline.model.random import RandomEffects
 from sureline.notes import Note
@@ -162,7 +162,6 @@ class Estimate:
     variation: float | None = None  # for least squares, the target's sum of squares about the null model
     target_sums: tuple[float, float] | None = None  # its total and sum of squares, if the fit's own pass gave them
     separation: Separation | None = None
-    path: PenaltyPath | None = None
     curves: tuple[CurveSummary, ...] = ()
     curves_to_test: tuple[FittedCurve, ...] = ()
     bias: Precision | None = None  # the penalty, as a sandwich should allow for it

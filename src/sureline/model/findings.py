@@ -10,7 +10,6 @@ from sureline.inference.boundary import Crossing
 from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Coefficient
 from sureline.linalg.root import Root
-from sureline.model.random import RandomEffects
 from sureline.notes import Note
 from sureline.notes.reading import FileRead, Place
 from sureline.solvers.separation import Kind as Separation
@@ -160,8 +159,16 @@ class Skill:
 
 
 @dataclass(frozen=True)
+class Digest:
+    """What the plain findings need from the rows: see `assess.digest`. An update or an older file has none of it."""
+
+    skill: Skill | None = None
+    averages: tuple[Effect, ...] = ()
+
+
+@dataclass(frozen=True)
 class Findings:
-    """What every fit has, and then the results of the methods that this one used."""
+    """What a summary shows of any fit. The results of one kind of fit are on its own kind of `Model`."""
 
     method: Method
     reading: Reading
@@ -169,17 +176,11 @@ class Findings:
     goodness: Goodness = Goodness()
     inference: Inference | None = None
     errors: Errors | None = None
-    n_clusters: int | None = None
-    dropped_terms: tuple[str, ...] = ()
     separation: Separation | None = None
-    boundary: tuple[Crossing, ...] | None = None
+    dropped_terms: tuple[str, ...] = ()
     curves: tuple[CurveSummary, ...] = ()
     cuts: tuple[Coefficient, ...] = ()  # between an ordinal model's classes
+    boundary: tuple[Crossing, ...] | None = None
     fingerprint: Fingerprint | None = None
-    path: PenaltyPath | None = None
-    verdict: Verdict | None = None
-    # What the plain findings need from the rows: see `assess.digest`. An update or an older file has neither.
-    skill: Skill | None = None
-    averages: tuple[Effect, ...] = ()
-    random: RandomEffects | None = field(default=None, compare=False)
+    digest: Digest = Digest()
     notes: tuple[Note, ...] = ()

@@ -1,9 +1,9 @@
-"""A fitted model."""
+"""A fitted model, and the kinds of it that have results of their own. That of random effects is in `mixed.py`."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
@@ -17,11 +17,11 @@ from sureline.formatting import Kind, digits_between
 from sureline.formula.tree import Formula, Inverse, Node
 from sureline.inference.uncertainty import Uncertainty
 from sureline.language import _
-from sureline.model.findings import Findings
+from sureline.linalg.root import Root
+from sureline.model.findings import Findings, PenaltyPath, Verdict
 from sureline.model.mean import Equation, Mean
 from sureline.model.memory import Memory
 from sureline.model.random import Spread
-from sureline.names import name_key
 from sureline.spec import Spec, WeightKind
 from sureline.table.batch import Batch, Category, Role
 from sureline.table.table import Column
@@ -66,6 +66,16 @@ class Model:
     memory: Memory | None = None  # for updates
     units: dict[str, str] = field(default_factory=dict)  # of the columns in `roles` whose cells had one, as in 10 mg
 
+    has_mean: ClassVar[bool] = True  # a score stands for a mean or a probability
+
+    @classmethod
+    def of(cls, model: "Model", **results: Any) -> Self:
+        """`model` as this kind, with these `results`."""
+        return cls(**{each.name: getattr(model, each.name) for each in fields(model)} | results)
+
+    def with_findings(self, **changes: Any) -> Self:
+        return replace(self, findings=replace(self.findings, **changes))
+
     @cached_property
     def mean(self) -> Mean:
         return Mean() if self.formula.equation is None else Equation(self.formula.equation, self.design)
@@ -86,11 +96,6 @@ class Model:
     @property
     def is_equation(self) -> bool:
         return self.formula.equation is not None
-
-    @property
-    def has_mean(self) -> bool:
-        """Whether a score stands for a mean or a probability. A perceptron's only picks a class."""
-        return self.findings.verdict is None
 
     @property
     def gives_probability(self) -> bool:
@@ -114,7 +119,23 @@ class Model:
     @property
     def alpha(self) -> float | Literal["auto"]:
         """The penalty, as tuned if it was. A curve's smoothness stays "auto"."""
-        return self.findings.path.alpha if self.findings.path else self.spec.alpha
+        return self.spec.alpha
+
+    @property
+    def is_tuned(self) -> bool:
+        """Whether cross-validation chose that."""
+        return False
+
+    @property
+    def n_clusters(self) -> int | None:
+        """Of two ways of clustering, the fewer."""
+        df = self.uncertainty.df if self.uncertainty and self.findings.errors == "cluster" else None
+        return round(df + 1) if df else None
+
+    @property
+    def sampling(self) -> Uncertainty | None:
+        """The `uncertainty`, if it gives tests and intervals of effects. A ridge's only bounds its predictions."""
+        return self.uncertainty if self.findings.inference else None
 
     def role_columns(self, role: Role, kind: Kind = "number") -> list[Column]:
         return [Column(name, kind, unit=self.units.get(name, "")) for name in self.roles[role].columns]
@@ -141,30 +162,33 @@ class Model:
         if not self.has_mean:
             raise SurelineError(_("A perceptron gives no probabilities. Fit a logistic regression."))
 
+    # These are for `MixedModel` to replace.
+
     @cached_property
     def spreads(self) -> list[Spread]:
         """Of each grouping's random effects, from the one with the most levels down."""
-        random, uncertainty = self.findings.random, self.uncertainty
-        if random is None or uncertainty is None:
-            return []
-        return random.spreads(self.design, self.coef, uncertainty.root.shape[1], self.outcome.scale)
+        return []
 
     @property
     def icc(self) -> dict[str, float] | None:
         """Each grouping's share of the variance, if all have only intercepts; for classes, of a latent score's."""
-        if not self.spreads or any(each.grouping.names != ["intercept"] for each in self.spreads):
-            return None
-        assert self.findings.random is not None
-        within = self.findings.goodness.residual_sd or self.findings.random.latent_sd
-        total = np.hypot.reduce([within, *(each.sd[0] for each in self.spreads)])
-        return {each.grouping.name: float(each.sd[0] / total) ** 2 for each in self.spreads}
+        return None
+
+    def variances(self, jacobian: Block, root: Root) -> Vector:
+        """Of the rows' scores, from a root of the coefficients' covariance."""
+        return jacobian.squared_lengths(root)
+
+    def unseen_variances(self, block: Block) -> Vector:
+        """What each row's unknown levels add to its score's variance."""
+        return np.zeros(len(block))
 
     def given(self, names: Collection[str] = ()) -> "Model":
         """For a table with these columns. The random effects of any grouping that it lacks are zero."""
-        groups = self.design.only_groups.intersection(self.design.categories)
-        lacking = {name for name in groups if name_key(name) not in map(name_key, names)}
-        columns = tuple(each for each in self.design.columns if each.kind != "category" or each.name not in lacking)
-        return replace(self, design=replace(self.design, columns=columns)) if lacking else self
+        return self
+
+    def population(self) -> "Model":
+        """With the mean averaged over the distribution of any random effects."""
+        return self
 
     def for_files(self) -> "Model":
         """The same model, matching labels as the file reader does."""
@@ -200,3 +224,25 @@ class Model:
         )
         numbers_or_zeros = np.broadcast_to(0.0, (design.n_unlisted, n)) if design.n_unlisted else values
         return self.block(Batch(numbers_or_zeros, tuple(codes), range(n)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PathModel(Model):
+    """A lasso, an elastic net or a tuned ridge: one point on a path of penalties."""
+
+    path: PenaltyPath
+
+    @property
+    def alpha(self) -> float:
+        return self.path.alpha
+
+    @property
+    def is_tuned(self) -> bool:
+        return bool(self.path.n_folds)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PerceptronModel(Model):
+    verdict: Verdict
+
+    has_mean = False  # its score only picks a class

@@ -16,7 +16,7 @@ from sureline.errors import SurelineError
 from sureline.families.several import SeveralScores, complements
 from sureline.inference.uncertainty import LEVEL
 from sureline.language import _
-from sureline.model.model import Model
+from sureline.model.model import Model, PathModel
 from sureline.policy import POLICY
 from sureline.table.batch import Batch, Values
 from sureline.table.table import Column
@@ -82,7 +82,8 @@ class Prediction:
                 return self._class_bands(level)
             if uncertainty is None:
                 return self.scores, np.zeros(len(self.scores))
-            reach = np.sqrt(self._variances(uncertainty.root_by_slot, kind))
+            variances = model.variances(self.jacobian, uncertainty.root_by_slot)
+            reach = np.sqrt(variances + model.unseen_variances(self.block) if kind == "observation" else variances)
             if uncertainty.corrections:  # each row then has degrees of freedom of its own
                 chunks = (Prediction(model, each).jacobian for each in self.block.chunks(model.parameters.n_narrow))
                 reach *= np.concatenate([uncertainty.multiplier(level, partial(_scores_roots, j)) for j in chunks])
@@ -92,14 +93,6 @@ class Prediction:
                 noise = (model.findings.goodness.residual_sd or 0.0) / model.outcome.scale / np.sqrt(self._precision)
                 reach = np.hypot(reach, uncertainty.multiplier(level) * noise)
         return self.scores, reach
-
-    def _variances(self, root: Any, kind: str) -> Vector:
-        """Of the scores. A new observation in a new level also has that level's effects."""
-        if (random := self.model.findings.random) is None:
-            return self.jacobian.squared_lengths(root)
-        return random.variances(self.jacobian, root) + (
-            random.unseen_variances(self.block) if kind == "observation" else 0
-        )
 
     def interval(self, level: float = LEVEL, kind: str = "mean") -> Matrix:
         """Rows x 2; with several scores, rows x classes x 2. `check_interval` says whether there are any."""
@@ -140,9 +133,8 @@ class Prediction:
         tails = special.ndtr(multiplier * np.array([[-1], [1]]))  # Student's t, if it is used, lengthens them
         with np.errstate(all="ignore"):
             variance = np.square(self.band(level)[1] / multiplier)  # of the scores
-            if random := model.findings.random:  # a new level's effects multiply the mean by a lognormal factor
-                second = np.exp(random.unseen_variances(self.block))
-                mean, variance = mean * np.sqrt(second), (1 + variance) * second - 1
+            unseen = model.unseen_variances(self.block)  # a new level's effects multiply the mean by a lognormal factor
+            mean, variance = mean * np.exp(unseen / 2), variance + (1 + variance) * np.expm1(unseen)
             if model.family.estimates_dispersion:
                 spread = np.maximum(dispersion * (1 + variance) + variance, LEAST_SPREAD)  # variance / mean^2
                 return np.asarray(special.gammaincinv(1 / spread, tails) * mean * spread).T
@@ -251,7 +243,7 @@ def check_interval(model: Model, level: float, kind: str, flag: str = "interval"
                     model=option("model", "negbin"),
                 )
             )
-    if model.uncertainty is None and model.findings.path is not None:
+    if model.uncertainty is None and isinstance(model, PathModel):
         raise SurelineError(
             _(
                 "This penalised fit has no intervals, as it keeps no covariance. A ridge fit of up to {limit:,} terms "

@@ -12,7 +12,7 @@ from sureline.inference.boundary import Crossing
 from sureline.inference.uncertainty import Coefficient
 from sureline.language import _, ngettext, sentences
 from sureline.model import Model
-from sureline.model.population import Population
+from sureline.model.mixed import Population
 from sureline.names import listed
 from sureline.notes import Note
 from sureline.output import PathLike

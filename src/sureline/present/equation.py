@@ -12,7 +12,7 @@ from sureline.design.terms import Scaled
 from sureline.formatting import format_number, format_value
 from sureline.inference.uncertainty import Coefficient
 from sureline.language import _, ngettext, sentences
-from sureline.model import Model
+from sureline.model import Model, PerceptronModel
 from sureline.names import listed
 from sureline.present.methods import kept_terms
 from sureline.present.tables import crossing_interval
@@ -139,9 +139,9 @@ def boundary_facts(model: Model) -> list[str]:
 
 
 def verdict_facts(model: Model) -> list[str]:
-    verdict = model.findings.verdict
-    if verdict is None:
+    if not isinstance(model, PerceptronModel):
         return []
+    verdict = model.verdict
     epochs = ngettext("The rule ran {count:,} epoch.", "The rule ran {count:,} epochs.", verdict.n_epochs)
     origin = sentences(epochs, _FINDERS[verdict.found_by])
     if verdict.margin is not None:

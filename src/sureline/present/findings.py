@@ -23,7 +23,7 @@ from sureline.formula.tree import LOG_BASES
 from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Coefficient
 from sureline.language import N_, _, ngettext
-from sureline.model import Model, Prediction
+from sureline.model import Model, PathModel, PerceptronModel, Prediction
 from sureline.model.findings import Effect, Skill
 from sureline.model.groups import rows_by_term
 from sureline.names import listed
@@ -37,7 +37,7 @@ MOST_NAMED, MOST_MOVES = 5, 4
 
 
 def plain_findings(model: Model, tests: Sequence[TermTest]) -> list[str]:
-    if not model.has_mean:
+    if isinstance(model, PerceptronModel):
         return _of_perceptron(model)
     if model.is_equation:
         return [*_of_equation(model), *_prediction(model, _predicts_nothing(model, []))]
@@ -185,11 +185,10 @@ def _largest(model: Model) -> list[tuple[str, float]]:
 
 
 def _kept(model: Model, is_useless: bool) -> list[str]:
-    path = model.findings.path
-    if path is None or not model.spec.l1_ratio:
+    if not (isinstance(model, PathModel) and model.spec.l1_ratio):
         return []
     names = list(dict.fromkeys(name for name, _coef in _largest(model)))
-    total = path.n_terms // model.layout.copies
+    total = model.path.n_terms // model.layout.copies
     words = {"method": METHODS[model.findings.method], "count": len(names), "total": total}
     if is_useless or not names:
         return [_("The {method} kept {count:,} of {total:,} terms.", **words)]
@@ -199,23 +198,23 @@ def _kept(model: Model, is_useless: bool) -> list[str]:
 
 def _skill(model: Model) -> Skill | None:
     findings = model.findings
-    if findings.skill is None and findings.goodness.r_squared is not None:
+    if findings.digest.skill is None and findings.goodness.r_squared is not None:
         return Skill("r_squared", findings.goodness.r_squared, 0.0, findings.reading.n_rows)
-    return findings.skill
+    return findings.digest.skill
 
 
 def _is_unchecked(model: Model) -> bool:
     """A given penalty that keeps terms for over half the rows would fit noise about as well."""
-    path, skill = model.findings.path, model.findings.skill
-    if path is None or path.n_folds or (skill and skill.is_held_out):
+    skill = model.findings.digest.skill
+    if not isinstance(model, PathModel) or model.is_tuned or (skill and skill.is_held_out):
         return False
-    return 2 * path.n_kept[path.chosen] > model.findings.reading.n_rows * model.layout.copies
+    return 2 * model.path.n_kept[model.path.chosen] > model.findings.reading.n_rows * model.layout.copies
 
 
 def _predicts_nothing(model: Model, associations: Sequence[Association]) -> bool:
     """Without held-out rows, the fit must gain more than AIC charges for its terms, and more than chance would give."""
     findings, skill = model.findings, _skill(model)
-    path, reading = findings.path, findings.reading
+    path, reading = model.path if isinstance(model, PathModel) else None, findings.reading
     is_clear = any(each.evidence == "clear" for each in associations)
     if skill and skill.is_held_out and (skill.value - skill.baseline if skill.gain is None else skill.gain) <= 0:
         return True
@@ -239,11 +238,11 @@ def _predicts_nothing(model: Model, associations: Sequence[Association]) -> bool
 
 
 def _prediction(model: Model, is_useless: bool) -> list[str]:
-    skill, path = _skill(model), model.findings.path
+    skill = _skill(model)
     if is_useless:
         useless = N_("The model predicts {target} no better than one with no features, as far as these data show.")
         return [useless(target=_quoted(model.target))]
-    if path and path.baseline and not (skill and skill.is_held_out):
+    if isinstance(model, PathModel) and (path := model.path).baseline and not (skill and skill.is_held_out):
         loss, gain = LOSSES[path.measure or "log loss"], _percent(1 - (path.scores[path.chosen] or 0) / path.baseline)
         tuned = N_("In cross-validation, its {loss} is {gain} below that of a model with no features.")
         return [tuned(loss=loss, gain=gain)]
@@ -276,7 +275,7 @@ def _prediction(model: Model, is_useless: bool) -> list[str]:
         )
     else:
         sentence = N_("On {rows}, the model accounts for {share} of the variation in {target}.")
-    target, share = _quoted(model.target if model.findings.skill else model.outcome.name), _percent(skill.value)
+    target, share = _quoted(model.target if model.findings.digest.skill else model.outcome.name), _percent(skill.value)
     return [sentence(rows=rows, share=share, target=target, plain=_percent(skill.baseline), columns=columns)]
 
 
@@ -320,7 +319,7 @@ def _parameter_text(term: Coefficient, brief: bool) -> str:
 
 def odds_in_points(model: Model) -> str:
     """What joins findings in percentage points to a chart or a table of odds ratios, by one example."""
-    for average in model.findings.averages if model.ratio and model.layout.copies == 1 else ():
+    for average in model.findings.digest.averages if model.ratio and model.layout.copies == 1 else ():
         term = next(term for term in model.design.terms if term.name == average.feature)
         if (odds := lone_effect(model, term)) and odds.is_signed == average.is_signed:
             return _(
@@ -353,9 +352,8 @@ def _of_constant(model: Model) -> list[str]:
     return [_("The {quantity} is {value}.", quantity=quantity, value=value)]
 
 
-def _of_perceptron(model: Model) -> list[str]:
-    verdict, target, classes = model.findings.verdict, model.outcome.name, model.outcome.class_texts
-    assert verdict is not None
+def _of_perceptron(model: PerceptronModel) -> list[str]:
+    verdict, target, classes = model.verdict, model.outcome.name, model.outcome.class_texts
     fields = {"event": f"{_quoted(target)} = {classes[1]}", "other": classes[0]}
     first = _("A straight boundary separates {event} from {other} without an error on the fitted rows.", **fields)
     if not verdict.separable:

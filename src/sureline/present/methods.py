@@ -11,7 +11,7 @@ from sureline.formula.grammar import SHAPES
 from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Coefficient
 from sureline.language import N_, _, ngettext, sentences
-from sureline.model import Model
+from sureline.model import Model, PathModel
 from sureline.model.findings import Reading
 from sureline.names import listed
 from sureline.notes import Note
@@ -112,7 +112,7 @@ def errors_sentences(model: Model) -> list[str]:
     raised = [_("Because of separation, none is below the model's own.")] * (findings.separation not in (None, "none"))
     if model.uncertainty is not None and model.uncertainty.corrections:
         raised.append(_("Intervals and tests have a small-sample correction, with Satterthwaite's degrees of freedom."))
-    if count := findings.n_clusters:
+    if count := model.n_clusters:
         errors = _("Standard errors allow for {count:,} clusters of {column}.", count=count, column=model.spec.cluster)
         if len(names := model.spec.clusters) == 2:
             errors = _(
@@ -123,7 +123,7 @@ def errors_sentences(model: Model) -> list[str]:
             )
         return [errors, *raised]
     scaled = [_("Standard errors are scaled by Pearson's dispersion.")] * (findings.errors == "scaled")
-    if findings.random:
+    if model.design.random:
         return [sentences(*scaled, _("The degrees of freedom are Satterthwaite's."))]
     if findings.errors == "robust":
         method = _("sandwich") if model.family.several_scores else "HC3"
@@ -183,11 +183,11 @@ def r_squared_name(model: Model) -> str:
 
 
 def penalty_keys(model: Model) -> dict[str, Any]:
-    path, spec = model.findings.path, model.spec
-    alpha = path.alpha if path else None if spec.alpha == "auto" or spec.learner == "perceptron" else spec.alpha
-    keys = {"alpha": alpha, "l1_ratio": spec.l1_ratio if alpha else None, "n_kept": None, "cross_validation": None}
-    if path is None:
+    alpha, ratio = None if model.alpha == "auto" or not model.has_mean else model.alpha, model.spec.l1_ratio
+    keys = {"alpha": alpha, "l1_ratio": ratio if alpha else None, "n_kept": None, "cross_validation": None}
+    if not isinstance(model, PathModel):
         return keys
+    path = model.path
     scores: dict[str, Any] = {"folds": path.n_folds, "measure": path.measure}
     if path.n_folds:
         scores |= {"score": path.scores[path.chosen], "std_err": path.std_errs[path.chosen], "baseline": path.baseline}
@@ -195,9 +195,9 @@ def penalty_keys(model: Model) -> dict[str, Any]:
 
 
 def penalty_facts(model: Model) -> list[str]:
-    path, ratio = model.findings.path, model.spec.l1_ratio
-    if path is None:
+    if not isinstance(model, PathModel):
         return []
+    path, ratio = model.path, model.spec.l1_ratio
     penalty = f"alpha {format_number(path.alpha)}" + (f", l1_ratio {ratio:g}" if 0 < ratio < 1 else "")
     fact = _("Penalty: {penalty}.", penalty=penalty)
     if path.n_folds:

@@ -50,7 +50,7 @@ def report_page(seen: Observations, drawings: Sequence[Drawing], command: Sequen
         scores.append((_("cross-validated"), found | ({} if model.has_mean else {"auc": None})))
         if skill := skill_of(found, len(checked.block), is_held_out=True):
             skill = replace(skill, held_whole=validation.held_whole)
-            model = replace(model, findings=replace(model.findings, skill=skill))
+            model = model.with_findings(digest=replace(model.findings.digest, skill=skill))
     summary = Summary(with_averages(model, seen.data))
     tables, whole_tables = summary.tables(MOST_UNFOLDED), summary.tables(MOST_TERMS)
     confusion = scores[-1][1].get("confusion")
@@ -124,7 +124,7 @@ def _describe(validation: Validation, seen: Observations) -> str:
         facts.append(
             _("A rare outcome has more than its share of them, so they are weighted to stand for the whole table.")
         )
-    if model.findings.path and model.findings.path.n_folds:
+    if model.is_tuned:
         facts.append(
             _(
                 "Each fold tunes its own penalty, so these scores are the fair ones. The score that chose the penalty, "

@@ -10,7 +10,7 @@ from sureline.formatting import format_number
 from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Coefficient
 from sureline.language import _, joined, ngettext, speaking
-from sureline.model import Model
+from sureline.model import MixedModel, Model, PerceptronModel
 from sureline.names import listed
 from sureline.output import PathLike
 from sureline.present import methods, tables
@@ -41,15 +41,14 @@ class Summary:
 
     def to_dict(self) -> dict[str, Any]:
         """Strict JSON data: what does not apply is None."""
-        model, findings, verdict = self.model, self.findings, self.findings.verdict
-        classes = model.outcome.classes
+        model, findings, classes = self.model, self.findings, self.model.outcome.classes
         absorbed = [{"column": term.name, "n_levels": term.size} for term in model.design.absorbed_terms]
         with speaking("en"):  # a program may parse it
             formula = str(equation(model))
         summary: dict[str, Any] = {
             "model": methods.model_name(model),
-            "family": None if verdict else model.family.name,
-            "link": None if verdict else model.family.link.name,
+            "family": model.family.name if model.has_mean else None,
+            "link": model.family.link.name if model.has_mean else None,
             "formula": model.formula_text,
             "method": findings.method,
             "target": model.outcome.name,
@@ -64,7 +63,7 @@ class Summary:
             "tests": [dict(vars(test)) for test in self.tests],
             "inference": findings.inference and findings.inference.kind,
             "errors": findings.errors,
-            "n_clusters": findings.n_clusters,
+            "n_clusters": model.n_clusters,
             "weight_kind": model.weight_kind,
             "absorbed": absorbed[0] if absorbed else None,
             "also_absorbed": absorbed[1:],
@@ -82,7 +81,8 @@ class Summary:
             **penalty_keys(model),
             "notes": list(map(str, findings.notes)),
         }
-        if verdict is not None:
+        if isinstance(model, PerceptronModel):
+            verdict = model.verdict
             summary |= asdict(verdict) | {
                 "witness": list(verdict.witness),
                 "witness_rows": list(map(str, verdict.witness_rows)),
@@ -196,22 +196,23 @@ class Summary:
 
 
 def _random_keys(model: Model) -> dict[str, Any]:
-    spreads, random = model.spreads, model.findings.random
+    if not isinstance(model, MixedModel):
+        return dict.fromkeys(["random", "correlations", "icc", "reml_criterion"])
     sizes = [
         {"group": each.grouping.name, "name": name, "sd": sd, "n_levels": each.grouping.n_levels}
-        for each in spreads
+        for each in model.spreads
         for name, sd in zip(each.grouping.names, each.sd.tolist(), strict=True)
     ]
     correlations = [
         {"group": each.grouping.name, "names": names, "value": value}
-        for each in spreads
+        for each in model.spreads
         for *names, value in each.correlations()
     ]
     return {
-        "random": sizes or None,
-        "correlations": correlations if random else None,
+        "random": sizes,
+        "correlations": correlations,
         "icc": model.icc,
-        "reml_criterion": random and random.reml_criterion,
+        "reml_criterion": model.random.reml_criterion,
     }
 
 

@@ -9,12 +9,13 @@ import msgspec
 
 from sureline.errors import SurelineError
 from sureline.language import _
-from sureline.model import Model
+from sureline.model import MixedModel, Model, PathModel, PerceptronModel
 from sureline.output import PathLike, atomic_output, readable
 from sureline.storage.codec import codec
 from sureline.storage.migrations import MIGRATIONS
 
-FORMAT, FORMAT_VERSION = "sureline model", 3
+FORMAT, FORMAT_VERSION = "sureline model", 4
+_MODELS = Model | MixedModel | PathModel | PerceptronModel
 
 
 class _Envelope(msgspec.Struct):
@@ -27,8 +28,10 @@ class _Envelope(msgspec.Struct):
 
 
 def save(model: Model, path: PathLike) -> None:
-    values = msgspec.json.decode(msgspec.json.encode(codec(Model).write(model), enc_hook=lambda scalar: scalar.item()))
-    codec(Model).read(values)  # which proves that the file will open
+    values = msgspec.json.decode(
+        msgspec.json.encode(codec(_MODELS).write(model), enc_hook=lambda scalar: scalar.item())
+    )
+    codec(_MODELS).read(values)  # which proves that the file will open
     document = {"format": FORMAT, "format_version": FORMAT_VERSION, "checksum": _checksum(values), "model": values}
     with atomic_output(path) as draft:
         draft.write_text(_layout(document) + "\n", encoding="utf-8")
@@ -53,7 +56,7 @@ def load(path: PathLike) -> Model:
             raise ValueError(_("its checksum does not match, so it may have been edited"))
         for earlier in range(msgspec.convert(version, int), FORMAT_VERSION):
             values = MIGRATIONS[earlier](values)
-        model: Model = codec(Model).read(values)
+        model: Model = codec(_MODELS).read(values)
         if len(model.coef) < model.layout.size or len(model.user_coef) != len(model.coef):
             raise ValueError(_("its coefficients do not match its terms"))
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:

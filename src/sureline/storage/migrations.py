@@ -9,6 +9,17 @@ from sureline.formula.tree import call, column, number
 from sureline.storage.recorded import Json, place, typed
 
 
+def from_version_3(model: Json) -> Json:
+    """Version 3 kept the results of every kind of model among the findings."""
+    findings = model["findings"]
+    findings.pop("n_clusters", None)  # the degrees of freedom give it
+    findings["digest"] = _taken(findings, "skill", "averages")
+    for key, kind in {"path": "PathModel", "verdict": "PerceptronModel", "random": "MixedModel"}.items():
+        if result := findings.pop(key, None):
+            model |= {"type": kind, key: result}
+    return {"type": "Model"} | model
+
+
 def from_version_2(model: Json) -> Json:
     """Version 2 left these options out where they had their defaults, and kept all the findings side by side."""
     defaults = {"missing": "raise", "weight_kind": "auto", "firth": "auto", "errors": "auto", "inference": "auto"}
@@ -104,4 +115,4 @@ def _findings(old: Json, has_intercept: bool) -> Json:
     return old | {"errors": None if old["verdict"] else "model"}
 
 
-MIGRATIONS = {1: from_version_1, 2: from_version_2}
+MIGRATIONS = {1: from_version_1, 2: from_version_2, 3: from_version_3}

@@ -13,7 +13,7 @@ from sureline.families import Outcome
 from sureline.fitting.fit import fit
 from sureline.fitting.prepare import prepare
 from sureline.language import _, sentences
-from sureline.model import Model
+from sureline.model import Model, PerceptronModel
 from sureline.model.findings import Reading
 from sureline.names import listed
 from sureline.present.equation import decision_rule, digits_needed, weighted_sum
@@ -86,8 +86,7 @@ def material_from(table: Table, spec: Spec) -> Material:
 
 
 def is_separated(model: Model) -> bool:
-    verdict = model.findings.verdict
-    return verdict.separable if verdict else model.findings.method == "firth"
+    return model.verdict.separable if isinstance(model, PerceptronModel) else model.findings.method == "firth"
 
 
 def _check_target(outcome: Outcome) -> None:

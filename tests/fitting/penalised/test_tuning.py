@@ -38,7 +38,7 @@ def test_the_choice_and_its_score_are_lasso_cvs(n, p):
     X, y, _ = numbers(n, p)
     X, y = X / X.std(axis=0), y + 2 * X[:, 0]
     model = LinearRegression(**LASSO).fit(X, y)
-    path, folds = model.model_.findings.path, folds_of(model, X, y)
+    path, folds = model.model_.path, folds_of(model, X, y)
     splits = [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(10)]
     peer = linear_model.LassoCV(alphas=np.array(path.alphas) / n, cv=splits, tol=1e-9, max_iter=10**5).fit(X, y)
     assert len(path.alphas) == 100
@@ -51,7 +51,7 @@ def test_the_choice_and_its_score_are_lasso_cvs(n, p):
 def test_a_ridge_is_scored_by_refitting_without_each_fold(n, p, intercept):
     (X, y), weight = genes(n, p), np.arange(n) % 3 + 1
     model = LinearRegression(alpha="auto", fit_intercept=intercept)
-    path = model.fit(X, y, sample_weight=weight).model_.findings.path
+    path = model.fit(X, y, sample_weight=weight).model_.path
     folds, centred = folds_of(model, X, y), X - intercept * np.average(X, axis=0, weights=weight)
     X = X / np.sqrt(np.average(centred**2, axis=0, weights=weight))
     for step, tolerance in ((path.chosen, 1e-9), (30, 1e-3), (99, 1e-3)):
@@ -67,9 +67,9 @@ def test_quadratics_along_a_tall_path_change_no_choice(case, monkeypatch):
     table = outcomes(3000)
     table.loc[:3, "site"] = "rare"
     fit = partial(sureline.fit, f"{case} ~ x + age + site", table, **CASES[case], **LASSO)
-    quick = fit().model_.findings.path
+    quick = fit().model_.path
     monkeypatch.setattr(formulation, "MOST_QUADRATIC_TERMS", 0)
-    slow = fit().model_.findings.path
+    slow = fit().model_.path
     assert quick.chosen == slow.chosen
     assert quick.scores[quick.chosen] == pytest.approx(slow.scores[slow.chosen], rel=1e-7)
     assert_allclose(quick.scores, slow.scores, rtol=2e-3)
@@ -197,7 +197,7 @@ def test_hard_paths_are_followed_to_their_end(case):
         "separated classes": (LogisticRegression(), X, np.digitize(X[:, 0], [-1, 0, 1])),
     }[case]
     scores = found(estimator.set_params(**LASSO).fit(X, y))["cross_validation"]
-    assert len(estimator.model_.findings.path.alphas) >= 100
+    assert len(estimator.model_.path.alphas) >= 100
     assert scores["score"] <= scores["baseline"] * (1 if case in ("one event", "lone class") else 0.5)
 
 

@@ -111,7 +111,7 @@ def fit_equation(problem: Problem, needs_profile: bool = False) -> Model:
         findings = replace(findings, terms=tuple(terms), inference=Inference("F profile" if is_profile else "t"))
     model = replace(assemble(problem, coef, coef, sums.moments, uncertainty, findings), steps={})
     notes = diagnoses(model, statistics, grouped, rows, rival, ends)
-    return replace(model, findings=replace(model.findings, notes=(*notes, *model.findings.notes)))
+    return model.with_findings(notes=(*notes, *model.findings.notes))
 
 
 def _minimum(problem: Problem, grouped: Grouped, rows: Block, share: float) -> tuple[Solver, Vector, Minima, Vector]:

@@ -1,7 +1,6 @@
 """Naming the shape that a straight fit's misses look like."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -43,7 +42,7 @@ def with_shape_named(model: Model, problem: Problem) -> Model:
     if best is None:
         return model
     note = LooksLikeShape(best, f"{model.formula.target.text()} = {call(best, column(name)).text()}")
-    return replace(model, findings=replace(model.findings, notes=(*model.findings.notes, note)))
+    return model.with_findings(notes=(*model.findings.notes, note))
 
 
 def _residuals(shape: str, name: str, rows: Block) -> tuple[Vector, int] | None:

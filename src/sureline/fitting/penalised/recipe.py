@@ -18,7 +18,7 @@ from sureline.fitting.results.coefficients import plain_coefficients, plain_cuts
 from sureline.fitting.results.conclude import assemble, conclude
 from sureline.fitting.results.statistics import target_sums
 from sureline.inference.uncertainty import finite
-from sureline.model import Findings, Goodness, Model
+from sureline.model import Findings, Goodness, Model, PathModel
 from sureline.model.findings import Measure, PenaltyPath, Reading
 from sureline.notes import Note
 from sureline.notes.fit import EmptyCells, NothingPredicts, Penalised
@@ -55,12 +55,11 @@ def fit_penalised(problem: Problem, asked: Spec, note: Note | None) -> Model:
     first = [note] if note else []
     last = [NothingPredicts()] if path.n_folds and not path.chosen and path.n_terms else []
     if not keeps_covariance(problem):
-        return replace(_without_covariance(found, [*first, *last]), spec=asked)
+        return PathModel.of(_without_covariance(found, [*first, *last]), spec=asked, path=path)
     ridge = estimate_straight(replace(problem, spec=replace(problem.spec, alpha=path.alpha), start=found.coef))
     problem = replace(ridge.problem, spec=problem.spec, start=None)
-    return replace(
-        conclude(replace(ridge, problem=problem, path=path, notes=(*first, *ridge.notes, *last))), spec=asked
-    )
+    model = conclude(replace(ridge, problem=problem, notes=(*first, *ridge.notes, *last)))
+    return PathModel.of(model, spec=asked, path=path)
 
 
 def _without_covariance(found: PathFit, notes: list[Note]) -> Model:
@@ -82,7 +81,6 @@ def _without_covariance(found: PathFit, notes: list[Note]) -> Model:
         tuple(plain_coefficients(problem, user_coef, shown)),
         _goodness(found),
         cuts=plain_cuts(problem, user_coef),
-        path=found.path,
         notes=(*notes, Penalised(bool(ratio))),
     )
     return assemble(problem, found.coef, user_coef, found.moments, None, findings)

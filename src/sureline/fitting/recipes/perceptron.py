@@ -19,7 +19,7 @@ from sureline.fitting.results.conclude import assemble
 from sureline.inference.uncertainty import Coefficient
 from sureline.language import _
 from sureline.linalg.root import row_lengths
-from sureline.model import Findings, Model
+from sureline.model import Findings, Model, PerceptronModel
 from sureline.model.findings import Finder, Reading, Verdict
 from sureline.notes.fit import MarginLost, NotSeparable
 from sureline.policy import POLICY
@@ -85,10 +85,9 @@ def fit_perceptron(problem: Problem) -> Model:
         Reading.of(problem.data),
         tuple(Coefficient(design.names[slot], float(user_coef[slot])) for slot in kept.tolist()),
         dropped_terms=terms.dropped,
-        verdict=verdict,
         notes=departures if verdict.separable else (*departures, NotSeparable(len(witness))),
     )
-    return assemble(problem, line.coef, user_coef, sums.moments, None, findings)
+    return PerceptronModel.of(assemble(problem, line.coef, user_coef, sums.moments, None, findings), verdict=verdict)
 
 
 def _epochs(problem: Problem, whitening: Matrix, most: int) -> Iterator[Epoch]:

@@ -50,9 +50,7 @@ def draft_of(estimate: Estimate) -> Draft:
     statistics, problem = Statistics(estimate), estimate.problem
     errors = choose_errors(statistics)
     notes = (*estimate.notes, *size_notes(estimate), *_spread_notes(statistics, errors))
-    findings = Findings(
-        estimate.method, Reading.of(problem.data), (), cuts=cuts(estimate, None), path=estimate.path, notes=notes
-    )
+    findings = Findings(estimate.method, Reading.of(problem.data), (), cuts=cuts(estimate, None), notes=notes)
     draft = Draft(_outline(problem, estimate.solution.coef, estimate.user_coef, findings))
     rest = partial(_concluded, statistics, errors)
     # Clusters can warn, profiles that were asked for can fail, and Firth's can find a higher maximum.
@@ -121,12 +119,9 @@ def infer(statistics: Statistics, errors: Errors) -> tuple[Uncertainty | None, F
         goodness,
         Inference(intervals, tests, roots_to_keep(estimate, uncertainty)) if intervals else None,
         errors=errors,
-        n_clusters=n_clusters,
         dropped_terms=estimate.dropped,
         separation=estimate.separation,
         curves=estimate.curves,
-        path=estimate.path,
-        random=estimate.mixed.effects if estimate.mixed else None,
         cuts=cuts(estimate, uncertainty),
         notes=tuple(notes),
     )
@@ -215,7 +210,7 @@ def with_boundary(model: Model) -> Model:
         found = [Crossing(crossing.x) for crossing in found]
     elif any(crossing.lower is None or crossing.upper is None for crossing in found):
         notes += (UnboundedBoundary(design.columns[0].name),)
-    return replace(model, findings=replace(findings, boundary=tuple(found), notes=notes))
+    return model.with_findings(boundary=tuple(found), notes=notes)
 
 
 def _straight_boundary(model: Model) -> list[Crossing]:

@@ -26,7 +26,7 @@ from sureline.fitting.updating.growth import Growth
 from sureline.fitting.weights import weight_kind_of
 from sureline.formula.tree import Node, column
 from sureline.language import _, sentences
-from sureline.model import Model
+from sureline.model import Model, PathModel
 from sureline.model.findings import PenaltyPath
 from sureline.model.memory import Curvature
 from sureline.model.model import Extent
@@ -50,17 +50,18 @@ def update(model: Model, data: Dataset, streaming: bool = False) -> Model:
         new = _problem(model, growth, data)
         problem = replace(new, data=_with_earlier_counts(model, data), earlier=growth.earlier(), memory=model.memory)
         assert model.memory is not None
-        plain, error, by_shape = None, 0.0, None
+        plain, error, by_shape, path = None, 0.0, None, None
         if model.memory.plain is not None:
             sums = starting_quadratic(new.rows, new.design.n_slots)
             plain = growth.gram(model.memory.plain) + sums.hessian
         if model.family.is_quadratic:
-            estimate = as_shown(_updated_least_squares(problem, model.findings.path, streaming))
+            estimate, path = _updated_least_squares(problem, model, streaming)
         else:
             estimate, error, by_shape = update_likelihood(problem, growth, plain)
-        if estimate.path is None:
+        if path is None:
             estimate = replace(estimate, notes=(*estimate.notes, Updated(data.n_rows, model.family.is_quadratic)))
-        updated = replace(conclude(estimate), spec=model.spec)
+        updated = replace(conclude(as_shown(estimate)), spec=model.spec)
+        updated = PathModel.of(updated, path=path) if path else updated
         assert updated.memory is not None
         memory = replace(
             updated.memory, plain=None if plain is None else Curvature.of(plain), error=error, by_shape=by_shape
@@ -194,17 +195,18 @@ def _refusal_of_fit(model: Model) -> str | None:
     return None
 
 
-def _updated_least_squares(problem: Problem, before: PenaltyPath | None, streaming: bool) -> Estimate:
-    """While there are more terms than rows, a ridge stands in, as one did `before`. It leaves no lasting mark."""
+def _updated_least_squares(problem: Problem, before: Model, streaming: bool) -> tuple[Estimate, PenaltyPath | None]:
+    """While there are more terms than rows, a ridge stands in, as one may have `before`. It leaves no lasting mark."""
     if problem.spec.alpha != 0 or problem.design.eliminated or problem.data.n_rows < LEAST_TUNED_ROWS:
-        return _least_squares(problem)
+        return _least_squares(problem), None
     n_terms, n_rows = count_terms(problem.design), problem.data.n_rows
     if n_terms <= max(problem.n, n_rows):
         plain = _least_squares(problem)
-        if before is None or not plain.dropped or plain.solution.loss > 1e-12 * (plain.variation or 0):
-            return plain
+        is_exact = plain.dropped and plain.solution.loss <= 1e-12 * (plain.variation or 0)
+        if not (is_exact and isinstance(before, PathModel)):
+            return plain, None
         n_rows = round(plain.edf)  # the others are copies, which settle nothing
-    if before is not None and before.n_folds and not streaming:
+    if before.is_tuned and not streaming:
         fault = _(
             "With more terms than rows the fit has a tuned penalty, which cannot be updated, and there would still be "
             "{terms:,} terms for {rows:,} rows.",
@@ -217,7 +219,7 @@ def _updated_least_squares(problem: Problem, before: PenaltyPath | None, streami
     estimate = _least_squares(replace(problem, spec=replace(problem.spec, alpha=alpha)))
     n_penalised = len(estimate.shown) - problem.design.intercept
     path = PenaltyPath((alpha,), 0, (n_penalised,), n_penalised, {})
-    return replace(estimate, path=path, notes=(StillWide(n_terms, n_rows), *estimate.notes))
+    return replace(estimate, notes=(StillWide(n_terms, n_rows), *estimate.notes)), path
 
 
 def _least_squares(problem: Problem) -> Estimate:

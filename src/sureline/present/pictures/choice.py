@@ -12,7 +12,7 @@ from sureline.assess.observations import Observations
 from sureline.doors import door, option
 from sureline.errors import SurelineError
 from sureline.language import _, sentences
-from sureline.model import Model
+from sureline.model import Model, PathModel
 from sureline.names import find_column, listed
 from sureline.present.pictures.along_one import draw_along_one, draw_by_level, draw_equation, levels_to_draw
 from sureline.present.pictures.effects import Chart, draw_chart, draw_effect, level_drawings, path_drawings
@@ -34,7 +34,7 @@ def drawings_of(model: Model, seen: Observations | None, along: Sequence[str] = 
 def _term_drawings(model: Model, seen: Observations | None) -> list[Drawing]:
     features = drawn_features(model)
     is_simple = len(features) <= 2 and len(names := _in_drawing_order(model, features)) == len(features)
-    if (path := model.findings.path) and path.n_terms and (path.traces or model.spec.alpha != 0):
+    if isinstance(model, PathModel) and (path := model.path).n_terms and (path.traces or model.spec.alpha != 0):
         return [*(_view_drawings(View(model, seen, names)) if is_simple and features else ()), *path_drawings(path)]
     if is_simple:
         return _view_drawings(View(model, seen, names))

@@ -7,6 +7,7 @@ from matplotlib.ticker import MaxNLocator
 
 from sureline.arrays import AnyArray, Matrix
 from sureline.language import _
+from sureline.model import PerceptronModel
 from sureline.present.pictures import style
 from sureline.present.pictures.figure import annotate, title_legend
 from sureline.present.pictures.style import BLUE, GREY, INK, ORANGE, VERMILION, scatter
@@ -96,11 +97,11 @@ def _draw_band(ax: Axes, mesh: Mesh, scores: Matrix, half_widths: Matrix) -> Non
 
 
 def _draw_margin(ax: Axes, view: View, mesh: Mesh, scores: Matrix) -> None:
-    limit, verdict = np.nanmax(np.abs(scores)) + 1, view.model.findings.verdict
+    limit, model = np.nanmax(np.abs(scores)) + 1, view.model
     ax.contourf(*mesh, scores, levels=[-limit, 0, limit], colors=["#E6F1F7", "#FDF5E5"])
-    if verdict is not None and verdict.margin is not None:
-        edge = verdict.margin * float(np.linalg.norm(view.model.user_coef[1:]))
-        _contour(ax, mesh, scores, [-edge, edge], "dashed", _("margin {margin:.3g}", margin=verdict.margin))
+    if isinstance(model, PerceptronModel) and (margin := model.verdict.margin) is not None:
+        edge = margin * float(np.linalg.norm(model.user_coef[1:]))
+        _contour(ax, mesh, scores, [-edge, edge], "dashed", _("margin {margin:.3g}", margin=margin))
 
 
 def _contour(ax: Axes, mesh: Mesh, scores: Matrix, levels: list[float], dashes: str, label: str) -> None:
@@ -111,7 +112,7 @@ def _contour(ax: Axes, mesh: Mesh, scores: Matrix, levels: list[float], dashes: 
 
 
 def _draw_outcomes(ax: Axes, view: View) -> None:
-    model, shown, seen, verdict = view.model, view.shown, view.seen, view.model.findings.verdict
+    model, shown, seen = view.model, view.shown, view.seen
     assert shown is not None
     assert seen is not None
     x, y = (values_of(shown, name) for name in view.names)
@@ -124,7 +125,11 @@ def _draw_outcomes(ax: Axes, view: View) -> None:
     if model.outcome.positive is not None and style.class_labels(model.target, classes) == classes:
         title_legend(ax, literal(model.target))
     # The witnesses are known by their positions, which mean nothing in another table.
-    if verdict is not None and verdict.witness and seen.data.n_rows == model.findings.reading.n_rows:
-        witnesses = seen.at(verdict.witness)
+    if (
+        isinstance(model, PerceptronModel)
+        and model.verdict.witness
+        and seen.data.n_rows == model.findings.reading.n_rows
+    ):
+        witnesses = seen.at(model.verdict.witness)
         x, y = (values_of(witnesses, name) for name in view.names)
         ax.plot(x, y, "o", markersize=13, mew=2, label=_("no line separates these"), mfc="none", mec=VERMILION)

@@ -18,7 +18,6 @@ from sureline.design.block import Block
 from sureline.formula.tree import LOG_BASES, column
 from sureline.language import _, pgettext
 from sureline.model import Model, Prediction
-from sureline.model.population import population
 from sureline.names import listed
 from sureline.present.equation import left_side
 from sureline.present.pictures.figure import title_legend
@@ -114,7 +113,7 @@ class View:
 
     @cached_property
     def _of_population(self) -> "View":
-        return replace(self, model=population(self.model))
+        return replace(self, model=self.model.population())
 
     def prediction(self, settings: Mapping[str, Any]) -> Prediction:
         """Averaged over any random effects."""
@@ -185,8 +184,7 @@ class View:
                 parts.append(_("{count:,} other columns at their mean or reference", count=len(held)))
             else:
                 parts.append(_("at {settings}", settings=listed(self._setting(name, self.held[name]) for name in held)))
-        findings = self.model.findings
-        if findings.n_clusters and any(term.std_err is None for term in findings.terms):
+        if self.model.n_clusters and any(term.std_err is None for term in self.model.findings.terms):
             parts.append(_("no interval where it would rest on one or two clusters"))
         seen, sample = self.seen, self.sample
         if draws_rows and seen is not None and sample is not None and self.shown is not None:

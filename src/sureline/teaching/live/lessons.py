@@ -9,6 +9,8 @@ from contourpy import contour_generator
 from sureline.arrays import Matrix, Vector
 from sureline.formatting import digits_between, format_number
 from sureline.language import _, ngettext, sentences
+from sureline.model import PerceptronModel
+from sureline.model.findings import Verdict
 from sureline.model.prediction import Prediction
 from sureline.present.equation import weighted_sum
 from sureline.present.pictures.style import BLUE, GREEN, GREY, INK, PURPLE, RULE, VERMILION, colour_of
@@ -513,8 +515,9 @@ class Perceptron(Exercise):
         return Run(path, errors, ending, given)
 
     @property
-    def verdict(self) -> Any:
-        return self.model.findings.verdict
+    def verdict(self) -> Verdict:
+        assert isinstance(self.model, PerceptronModel)
+        return self.model.verdict
 
     def fit_lines(self, w: Vector) -> list[Matrix]:
         return level_lines(self.world.limits.T, partial(self.predict, w))

@@ -1,13 +1,13 @@
-"""A model of the population: its mean is averaged over the distribution of the random effects.
+"""A model with random effects; and that of its population, whose mean is averaged over their distribution.
 
 In a linear model that leaves the fixed terms. Otherwise the mean also depends on the effects' covariances, so those
 become coefficients, and the delta method allows for their uncertainty too.
 """
 
 import math
-from dataclasses import KW_ONLY, dataclass, replace
+from collections.abc import Collection
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import special
@@ -19,6 +19,8 @@ from sureline.inference.satterthwaite import Satterthwaite
 from sureline.inference.uncertainty import Uncertainty
 from sureline.model.mean import Mean
 from sureline.model.model import Model
+from sureline.model.random import RandomEffects, Spread
+from sureline.names import name_key
 
 ROWS_AT_ONCE, WIDEST = 2048, 64
 
@@ -87,33 +89,59 @@ class AveragedMean(Mean):
         return AveragedRows(rows.design, rows.outcome, rows.batch, coef=coef)
 
 
-class Population(Model):
+@dataclass(frozen=True, kw_only=True)
+class MixedModel(Model):
+    random: RandomEffects = field(compare=False)
+
+    @cached_property
+    def spreads(self) -> list[Spread]:
+        if self.uncertainty is None:
+            return []
+        return self.random.spreads(self.design, self.coef, self.uncertainty.root.shape[1], self.outcome.scale)
+
+    @property
+    def icc(self) -> dict[str, float] | None:
+        if not self.spreads or any(each.grouping.names != ["intercept"] for each in self.spreads):
+            return None
+        within = self.findings.goodness.residual_sd or self.random.latent_sd
+        total = np.hypot.reduce([within, *(each.sd[0] for each in self.spreads)])
+        return {each.grouping.name: float(each.sd[0] / total) ** 2 for each in self.spreads}
+
+    def variances(self, jacobian: Block, root: Matrix) -> Vector:
+        return self.random.variances(jacobian, root)
+
+    def unseen_variances(self, block: Block) -> Vector:
+        return self.random.unseen_variances(block)
+
+    def given(self, names: Collection[str] = ()) -> Model:
+        groups = self.design.only_groups.intersection(self.design.categories)
+        lacking = {name for name in groups if name_key(name) not in map(name_key, names)}
+        columns = tuple(each for each in self.design.columns if each.kind != "category" or each.name not in lacking)
+        return replace(self, design=replace(self.design, columns=columns)) if lacking else self
+
+    def population(self) -> Model:
+        random, uncertainty = self.random, self.uncertainty
+        assert uncertainty is not None
+        # With k effects, k levels that no row has give a grouping the k x k slots of its covariance.
+        groupings = tuple(replace(each, cells=np.arange(-len(each.names), 0) - 1) for each in self.design.random)
+        design = replace(self.given().design, random=groupings)
+        coef = np.concatenate([self.coef[: design.n_narrow], *((root @ root.T).ravel() for root in random.roots)])
+        slots, root = uncertainty.slots, uncertainty.root
+        if (errors := random.covariance_errors) is not None:
+            slots = np.r_[slots, design.n_narrow : design.n_slots]
+            root = np.vstack([np.pad(root, ((0, 0), (0, errors.shape[1] - root.shape[1]))), errors])
+        corrections = (replace(c, n_slots=len(coef)) for c in uncertainty.corrections if isinstance(c, Satterthwaite))
+        random = replace(random, shared=np.zeros((root.shape[1], design.n_slots - design.n_narrow)), own=())
+        uncertainty = Uncertainty(slots, root, len(coef), uncertainty.df, tuple(corrections))
+        return Population.of(self, design=design, coef=coef, uncertainty=uncertainty, random=random)
+
+
+class Population(MixedModel):
     """It knows no level, and needs no column that only groups the rows. It is never saved."""
 
     @cached_property
     def mean(self) -> Mean:
         return Mean() if self.family.is_quadratic else AveragedMean()
 
-
-def population(model: Model) -> Model:
-    """A model without random effects is its own."""
-    random, uncertainty = model.findings.random, model.uncertainty
-    if random is None or uncertainty is None or isinstance(model, Population):
-        return model
-    # With k effects, k levels that no row has give a grouping the k x k slots of its covariance.
-    groupings = tuple(replace(each, cells=np.arange(-len(each.names), 0) - 1) for each in model.design.random)
-    design = replace(model.given().design, random=groupings)
-    coef = np.concatenate([model.coef[: design.n_narrow], *((root @ root.T).ravel() for root in random.roots)])
-    slots, root = uncertainty.slots, uncertainty.root
-    if (errors := random.covariance_errors) is not None:
-        slots = np.r_[slots, design.n_narrow : design.n_slots]
-        root = np.vstack([np.pad(root, ((0, 0), (0, errors.shape[1] - root.shape[1]))), errors])
-    corrections = (replace(c, n_slots=len(coef)) for c in uncertainty.corrections if isinstance(c, Satterthwaite))
-    random = replace(random, shared=np.zeros((root.shape[1], design.n_slots - design.n_narrow)), own=())
-    changes: dict[str, Any] = {
-        "design": design,
-        "coef": coef,
-        "uncertainty": Uncertainty(slots, root, len(coef), uncertainty.df, tuple(corrections)),
-        "findings": replace(model.findings, random=random),
-    }
-    return Population(**{name: getattr(model, name) for name in Model.__dataclass_fields__} | changes)
+    def population(self) -> Model:
+        return self
