@@ -9,7 +9,6 @@ from sureline.policy import VERSION
 
 if TYPE_CHECKING:
     from sureline import textbook
-    from sureline.estimators.functions import compare, fit, load
     from sureline.estimators.models import *  # noqa: F403
     from sureline.sources.files.plan import read_table
 
@@ -37,16 +36,15 @@ __all__ = [
     "textbook",
 ]
 
-# scikit-learn takes over a second to import, and the command line does without it.
-_HOMES = {"read_table": "sources.files.plan"} | dict.fromkeys(["compare", "fit", "load"], "estimators.functions")
-
 
 def __getattr__(name: str) -> Any:
     if name == "textbook":
         return import_module("sureline.textbook")
     if name not in __all__:
         raise AttributeError(f"module 'sureline' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"sureline.{_HOMES.get(name, 'estimators.models')}"), name)
+    # scikit-learn takes over a second to import, and the command line does without it.
+    home = "sources.files.plan" if name == "read_table" else "estimators.models"
+    globals()[name] = getattr(import_module(f"sureline.{home}"), name)
     return globals()[name]
 
 

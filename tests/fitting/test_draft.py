@@ -17,6 +17,7 @@ from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 
 import sureline
+from sureline import jobs
 from sureline.design.quadratic import NotFiniteError
 from sureline.doors import door, through
 from sureline.fitting.draft import WAITING, Draft
@@ -231,3 +232,11 @@ def test_update_compare_and_clone_take_a_model_that_has_only_predicted():
     assert updated.coef_ == pytest.approx(sureline.fit("y ~ x", rows).coef_)
     assert sureline.compare(sureline.fit("won ~ z", rows), sureline.fit("won ~ z + x", rows)).to_dict()["tests"]
     assert not hasattr(clone(sureline.fit("y ~ x", rows)), "model_")
+
+
+def test_a_fit_that_is_finished_at_once_copies_no_rows_to_look_for_subjects(monkeypatch):
+    subject = np.arange(300) % 20
+    rows = table().assign(subject=subject, y=lambda each: each.y + subject)
+    monkeypatch.setattr("sureline.jobs.fitting.private_copy", lambda table: pytest.fail("a copy was made"))
+    with jobs.fitted(jobs.InMemory(rows), jobs.Spec.of(formula="y ~ x")) as fit:
+        assert type(fit.model.findings.notes[0]).__name__ == "RelatedRows"

@@ -73,7 +73,7 @@ def test_every_question_takes_it_from_every_source(table, kind, tmp_path):
 
 def test_without_a_formula_it_adds_no_feature_and_may_use_the_target(table, tmp_path):
     files = jobs.Files([source(table, "file", tmp_path)], target="y")
-    model = jobs.fit(files, jobs.Spec.of(features=("x",), where="y > 0 & age < 60"))
+    model = jobs.draft(files, jobs.Spec.of(features=("x",), where="y > 0 & age < 60")).model
     expected = sureline.fit("y ~ x", table[(table.y > 0) & (table.age < 60)])
     assert (model.inputs, model.user_coef[1]) == (("x",), pytest.approx(expected.coef_[0]))
     X = table[["x", "year"]].to_numpy()

@@ -17,17 +17,17 @@ FORMULA = "body_mass_g ~ flipper_length_mm + species"
 @pytest.fixture
 def model(cli):
     assert cli("fit", PENGUINS, "-f", FORMULA, "--save", "m.json").status == 0
-    return jobs.fit(FILES, Spec.of(formula=FORMULA))
+    return jobs.draft(FILES, Spec.of(formula=FORMULA)).model
 
 
 def test_each_answer_is_the_commands(cli, model):
-    smaller = jobs.fit(FILES, Spec.of(formula="body_mass_g ~ flipper_length_mm"))
+    smaller = jobs.draft(FILES, Spec.of(formula="body_mass_g ~ flipper_length_mm")).model
     jobs.save(smaller, "smaller.json")
     for answer, words in [
         (jobs.summary(model), ["show", "m.json"]),
         (jobs.evaluate(model, FILES), ["evaluate", "m.json", PENGUINS]),
-        (jobs.effects(model, FILES), ["effects", "m.json", PENGUINS]),
-        (jobs.means(model, FILES, ["species"]), ["effects", "m.json", PENGUINS, "--by", "species"]),
+        (jobs.averages(model, FILES), ["effects", "m.json", PENGUINS]),
+        (jobs.averages(model, FILES, by=["species"]), ["effects", "m.json", PENGUINS, "--by", "species"]),
         (jobs.invert(model, [5000], {"species": "Gentoo"}), ["invert", "m.json", 5000, "--at", "species=Gentoo"]),
         (jobs.compare([smaller, model]), ["compare", "smaller.json", "m.json"]),
     ]:
@@ -52,7 +52,7 @@ def test_a_saved_model_is_drawn_and_reported_over_its_rows(model, tmp_path):
 
 @pytest.mark.parametrize("asked", [{"interval": "observation"}, {"level": 0.9}])
 def test_an_interval_that_a_model_lacks_is_refused_only_if_it_is_asked_for(asked, tmp_path):
-    lasso = jobs.fit(FILES, Spec.of(formula=FORMULA, alpha=1.0, l1_ratio=1.0))
+    lasso = jobs.draft(FILES, Spec.of(formula=FORMULA, alpha=1.0, l1_ratio=1.0)).model
     assert "Predicted 342" in jobs.predict(lasso, FILES, tmp_path / "p.csv")[-1]
     with pytest.raises(SurelineError, match="no intervals"):
         jobs.predict(lasso, FILES, tmp_path / "p.csv", **asked)

@@ -55,7 +55,7 @@ def test_every_option_has_a_command_and_a_line_in_the_manual():
 )
 def test_the_equivalent_command_and_call_repeat_a_fit(cli, target, options):
     files = jobs.Files([PENGUINS], ReadOptions(rows=(3, 330), na=("NA", "", "-9")), target, ["year"])
-    model = jobs.fit(files, Spec.of(**options))
+    model = jobs.draft(files, Spec.of(**options)).model
     command, call = jobs.equivalents(model, str(PENGUINS), files)
     expected = jobs.summary(model).to_dict()
     for found in (cli(*shlex.split(command)[1:], "--json").json, eval(call).summary().to_dict()):

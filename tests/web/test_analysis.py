@@ -404,7 +404,9 @@ def test_the_x_for_a_y_is_that_of_one_new_reading(tab, cli):
     ],
 )
 def test_a_value_that_cannot_be_a_reading_is_taken_as_exact(weights, typed, kind):
-    model = jobs.fit(jobs.Files([PENGUINS]), jobs.Spec.of(formula="body_mass_g ~ flipper_length_mm", weights=weights))
+    model = jobs.draft(
+        jobs.Files([PENGUINS]), jobs.Spec.of(formula="body_mass_g ~ flipper_length_mm", weights=weights)
+    ).model
     assert asking.kind_of_value(model, Choices.of({"ask.values": typed})) == kind
 
 

@@ -14,7 +14,7 @@ from typing import NoReturn
 import click
 
 from sureline.cli.commands import sureline
-from sureline.cli.console import tell
+from sureline.cli.parsing import tell
 from sureline.doors import through
 from sureline.errors import SurelineError
 from sureline.interrupts import ENDINGS

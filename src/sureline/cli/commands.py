@@ -143,12 +143,9 @@ def residuals(model_file: str, data: "Files", output: Path | None = None, **give
 )
 def effects(model_file: str, data: "Files", **given: Any) -> Reply:
     given = {name: value for name, value in given.items() if value is not False}
-    if "by" in given:
-        answer = jobs.means(jobs.load(model_file), data, **given)
-    elif others := sorted(given.keys() - {"at", "where", "level"}):
-        raise SurelineError(_("--{option} compares the levels of a column. Name it with --by.", option=others[0]))
-    else:
-        answer = jobs.effects(jobs.load(model_file), data, **given)
+    if "by" not in given and (others := given.keys() - {"at", "where", "level"}):
+        raise SurelineError(_("--{option} compares the levels of a column. Name it with --by.", option=min(others)))
+    answer = jobs.averages(jobs.load(model_file), data, **given)
     return Reply(answer, answer.found.notes)
 
 
@@ -209,7 +206,7 @@ def compare(model_files: tuple[str, ...], **style: Any) -> Reply:
     """,
 )
 def show(model_file: str, levels: bool = False) -> Reply:
-    return Reply((jobs.levels if levels else jobs.summary)(jobs.load(model_file)))
+    return Reply((jobs.random_effects if levels else jobs.summary)(jobs.load(model_file)))
 
 
 @sureline.job(

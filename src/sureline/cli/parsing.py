@@ -1,8 +1,15 @@
-"""From a function and the names of its options to a click command."""
+"""From a function and the names of its options to a click command, which prints that function's reply.
 
+Results go to standard output; progress and warnings to standard error.
+"""
+
+import json
+import locale
+import os
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
+from datetime import datetime
 from functools import partial
 from glob import glob
 from itertools import chain
@@ -13,7 +20,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 import click
 
 from sureline import jobs
-from sureline.cli.console import print_json, tell, tell_written, warn_of
 from sureline.doors import flag
 from sureline.errors import SurelineError
 from sureline.interrupts import stopping_at_once
@@ -23,7 +29,7 @@ from sureline.names import decoded
 from sureline.output import check_outputs, outputs_together
 from sureline.policy import VERSION
 from sureline.present.progress_bar import progress_bar
-from sureline.present.terminal import wrapped
+from sureline.present.terminal import printable, printable_message, wrapped
 from sureline.sources.files.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -181,11 +187,36 @@ def _run(function: Callable[..., Reply], /, **given: Any) -> None:
             reply = function(**given)
             if table:
                 reply.answer.save(table, **style)
-        warn_of(reply.notes, as_json)
+        for note in reply.notes:
+            if note.warns and (as_json or not sys.stdout.isatty()):  # on a terminal the result itself shows it
+                tell(_("Warning: {note}", note=note))
         if as_json:
-            print_json(reply.answer.to_dict())
+            _print_json(reply.answer.to_dict())
         elif reply.answer is not None:
             print(reply.answer, flush=True)
     for remark in reply.remarks:
         tell(remark)
-    tell_written(*outputs.values())
+    _tell_written(outputs.values())
+
+
+def tell(message: str) -> None:
+    print(printable_message(decoded(message)), file=sys.stderr)
+
+
+def _tell_written(paths: Iterable[Path]) -> None:
+    """The work is done by now, so being unable to say so is no failure."""
+    try:
+        for path in paths:
+            tell(_("Wrote {path}", path=path))
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())  # or Python tries again as it exits
+
+
+def _print_json(value: Any) -> None:
+    readable = json.dumps(value, ensure_ascii=False, allow_nan=False, default=datetime.isoformat)
+    # A program will decode this as its system does, so elsewhere only ASCII is safe.
+    is_utf8 = {locale.getpreferredencoding(False).lower(), sys.stdout.encoding.lower()} == {"utf-8"}
+    is_safe = is_utf8 and printable(readable) == readable
+    text = json.dumps(value, ensure_ascii=not is_safe, indent=2, default=datetime.isoformat)
+    sys.stdout.buffer.write(f"{text}\n".encode())
+    sys.stdout.flush()

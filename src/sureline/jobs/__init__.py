@@ -11,10 +11,9 @@ _NAMES = {
     "looking": "Overview changing_within label_text overview parse_formula same_terms shown_cells",
     "lessons": "LessonState first_picks lesson_menus lesson_screen lesson_sheet",
     "memory": "InMemory data_of",
-    "fitting": "Draft Fit Outputs check_can_update compare draft equivalents finished fit fitted load replay "
+    "fitting": "Draft Fit Outputs check_can_update compare draft equivalents finished fitted load replay "
     "reopened save summary update",
-    "questions": "effects estimate evaluate invert means predict predictions residuals write_residuals random_effects "
-    "levels",
+    "questions": "averages estimate evaluate invert predict predictions random_effects residuals write_residuals",
 }
 
 if TYPE_CHECKING:

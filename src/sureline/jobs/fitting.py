@@ -108,28 +108,23 @@ class Fit:
 def fitted(data: Data, spec: Spec) -> Iterator[Fit]:
     with ExitStack() as cleanup:
         table = _table(data, spec, cleanup)
-        yield Fit(_draft(data, spec, table).finished(), table, data)
-
-
-def fit(data: Data, spec: Spec) -> Model:
-    with fitted(data, spec) as done:
-        return done.model
+        yield Fit(_draft(data, spec, table, waits=False).model, table, data)
 
 
 @progress_bar()
 def draft(data: Data, spec: Spec) -> Draft:
-    """As `fit`, but of a small table in memory only what prediction needs is worked out yet."""
+    """As `fitted`, but of a small table in memory only what prediction needs is worked out yet."""
     with ExitStack() as cleanup:
         table = _table(data, spec, cleanup)
         own = private_copy(table)
-        found = _draft(data, spec, own or table)
-        return found if own else Draft(found.finished())
+        return _draft(data, spec, own or table, waits=own is not None)
 
 
 finished = progress_bar()(Draft.finished)
 
 
-def _draft(data: Data, spec: Spec, table: Table) -> Draft:
+def _draft(data: Data, spec: Spec, table: Table, waits: bool) -> Draft:
+    """Unless it `waits`, it is finished while its rows last, and so needs no copy of any."""
     found, rows = drafted(table, spec)
     found.now(data.after_fit).later(partial(with_digest, data=rows))
     for name in suspects(found.model, table):
@@ -138,11 +133,11 @@ def _draft(data: Data, spec: Spec, table: Table) -> Draft:
                 wider = _table(data, replace(found.model.spec, cluster=name), cleanup)
             except SurelineError:  # no reason to fail a fit that does not use the column
                 continue
-            own = private_copy(wider)
+            own = private_copy(wider) if waits else None
             found.later(partial(with_related_rows, own or wider, name))
             if own is None:
                 found.finished()
-    return found
+    return found if waits else Draft(found.finished())
 
 
 def _table(data: Data, spec: Spec, cleanup: ExitStack) -> Table:

@@ -1,14 +1,13 @@
 """Questions to a fitted model. An answer prints as text, and its `to_dict()` is for a program."""
 
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sureline.assess import effects as averaging
-from sureline.assess.cells import Columns
+from sureline.assess.effects import columns_to_average, effects, means
 from sureline.assess.inverse import Inversion
 from sureline.assess.observations import Observations, columns_to_score
 from sureline.errors import SurelineError
@@ -134,23 +133,12 @@ def write_residuals(model: Model, files: Files, output: Path | None, where: str 
 
 
 @progress_bar()
-def effects(model: Model, data: Data, **asked: Any) -> AverageTable:
-    """Each feature's effect, averaged over the rows. The keywords are those of `assess.effects.effects`."""
-    return _averaged(averaging.effects, model, data, asked)
-
-
-@progress_bar()
-def means(model: Model, data: Data, by: Columns, **asked: Any) -> AverageTable:
-    """The adjusted mean of each level. The keywords are those of `assess.effects.means`."""
-    return _averaged(averaging.means, model, data, asked | {"by": by})
-
-
-def _averaged(question: Callable[..., averaging.Estimates], model: Model, data: Data, asked: Any) -> AverageTable:
+def averages(model: Model, data: Data, where: str | None = None, **asked: Any) -> AverageTable:
+    """Each feature's average effect, or with `by` each level's adjusted mean. `assess.effects` has the keywords."""
     model.require_listed()
     with ExitStack() as cleanup:
-        where = asked.pop("where", None)
-        model, table = data.for_model(model, averaging.columns_to_average(model), cleanup, where)
-        found = question(model, table, **asked)
+        model, table = data.for_model(model, columns_to_average(model), cleanup, where)
+        found = means(model, table, **asked) if "by" in asked else effects(model, table, **asked)
     subsets = [each for each in table.origin.description if isinstance(each, Subset)]
     return AverageTable(model, replace(found, notes=(*found.notes, *_other_rows(model, where))), subsets)
 
@@ -193,11 +181,7 @@ def _number(text: str, model: Model) -> float | str:
         raise SurelineError(_("{text!r} is no number. Give values such as 0.5.", text=text)) from None
 
 
-def levels(model: Model) -> LevelTable:
-    return LevelTable(random_effects(model))
-
-
-def random_effects(model: Model) -> "pl.DataFrame":
+def random_effects(model: Model) -> LevelTable:
     """A row for each effect of each level."""
     import polars as pl
 
@@ -205,7 +189,7 @@ def random_effects(model: Model) -> "pl.DataFrame":
         raise SurelineError(
             _("This model has no random effects. Write them in a formula, as in y ~ x + (1 | subject).")
         )
-    return pl.concat(
+    frames = (
         pl.DataFrame(
             {"group": each.grouping.name, "level": levels, "name": name, "estimate": estimates, "std_err": errors}
         )
@@ -213,3 +197,4 @@ def random_effects(model: Model) -> "pl.DataFrame":
         for levels in [list(each.grouping.levels)]
         for name, estimates, errors in zip(each.grouping.names, each.estimates, each.errors, strict=True)
     )
+    return LevelTable(pl.concat(frames))

@@ -139,9 +139,8 @@ def answer(store: Store, opened: OpenFit, choices: Choices) -> Any:
         return jobs.estimate(model, [text]) if (text := choices.text("ask.expression").strip()) else None
     if opened.files is None:
         raise SurelineError(_("This is an average over rows, and a saved model has none. Open its table, and fit it."))
-    if asked == "effects":
-        return jobs.effects(model, opened.files, where=model.spec.where)
-    return jobs.means(model, opened.files, **comparison(given, choices), where=model.spec.where)
+    keywords = comparison(given, choices) if asked == "groups" else {}
+    return jobs.averages(model, opened.files, model.spec.where, **keywords)
 
 
 def adjustments(choices: Choices) -> list[str]:
@@ -149,7 +148,7 @@ def adjustments(choices: Choices) -> list[str]:
 
 
 def comparison(given: Sequence[Field], choices: Choices) -> dict[str, Any]:
-    """The keywords of `jobs.means`."""
+    """The keywords of `jobs.averages`."""
     levels = {each.name: each.levels for each in given if each.levels}
     by, kind = chosen(choices, "by", list(levels)), choices.text("ask.compare")
     # An effect that was said to differ by group is not averaged over the groups, unless that is asked for.
