@@ -12,10 +12,9 @@ from samples import PENGUINS
 from sureline import LinearRegression, LogisticRegression, textbook
 from sureline.sources.memory import memory_table
 from sureline.spec import Spec
-from sureline.teaching.boundary import sides
-from sureline.teaching.lesson import captions, chosen_moves, run_lesson
-from sureline.teaching.material import material_from
-from sureline.teaching.scene import build_scene
+from sureline.teaching.learner import captions, chosen_moves, material_from, run_lesson
+from sureline.teaching.panels import sides
+from sureline.teaching.replay import build_scene
 
 RNG = np.random.default_rng(0)
 HEIGHT = RNG.normal(1.75, 0.1, (20, 1))
@@ -123,7 +122,7 @@ def test_a_sample_is_not_called_the_whole():
 
 @pytest.mark.parametrize("model", ["perceptron", "auto"])
 def test_a_sample_that_misses_the_overlap_says_so(monkeypatch, model):
-    monkeypatch.setattr("sureline.teaching.material.MOST_ROWS", 50)
+    monkeypatch.setattr("sureline.teaching.learner.MOST_ROWS", 50)
     y = PLANE[:, 0] > 0
     X = PLANE + np.outer(y, [2, 0])
     lesson = lesson_on(X, y, model)

@@ -10,8 +10,8 @@ from scipy import stats
 
 from sureline import jobs
 from sureline.errors import SurelineError
-from sureline.teaching.live.screen import _exercise
-from sureline.teaching.live.worlds import EXAMPLES, Sheet
+from sureline.jobs.lessons import _exercise
+from sureline.teaching.worlds import EXAMPLES, Sheet
 
 END = 10**6
 

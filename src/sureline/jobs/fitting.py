@@ -39,7 +39,7 @@ if TYPE_CHECKING:  # a plain fit needs none of these, so each is imported by the
     from sureline.assess.observations import Observations
     from sureline.present.comparison import Comparison
     from sureline.present.pictures.figure import Drawing
-    from sureline.teaching.lesson import Lesson
+    from sureline.teaching.learner import Lesson
 
 summary = Summary
 
@@ -91,10 +91,10 @@ class Fit:
             Summary(self.model).save(outputs.table)
         drawings = self.drawings(outputs.plot_x) if outputs.plot or outputs.report else []
         if outputs.plot:
-            from sureline.present.pictures.style import write_figure
+            from sureline.present.pictures.style import image_of
 
             with atomic_output(outputs.plot) as draft:
-                write_figure(self.figure(drawings), draft, outputs.plot.suffix.lower()[1:])
+                draft.write_bytes(image_of(self.figure(drawings), outputs.plot.suffix.lower()[1:]))
         if outputs.report:
             from sureline.present.report import report_page
 
@@ -186,16 +186,15 @@ def replay(
 ) -> "Lesson":
     """Train the textbook learner, with `run_lesson`'s keywords, and write every step as a page or a GIF."""
     from sureline.sources.files.options import Request
-    from sureline.teaching.lesson import run_lesson
-    from sureline.teaching.material import material_from
-    from sureline.teaching.replay import replay_page, write_gif
+    from sureline.teaching.learner import material_from, run_lesson
+    from sureline.teaching.replay import replay_gif, replay_page
 
     check_together(spec)
     with ExitStack() as cleanup, atomic_output(film) as draft:
         table = files.reader(cleanup)(Request(files.target, spec.features, spec.weights))
         lesson = run_lesson(material_from(table, Spec.of(spec.model, positive=spec.positive)), rate, steps, **how)
         if film.suffix.lower() == ".gif":
-            write_gif(lesson, draft)
+            draft.write_bytes(replay_gif(lesson))
         else:
             draft.write_text(replay_page(lesson), encoding="utf-8")
     return lesson

@@ -78,11 +78,11 @@ class OpenFit:
 
     def picture(self, drawing: "Drawing", along: tuple[str, ...], place: int) -> Picture:
         from sureline.present.pictures.figure import figure_of
-        from sureline.present.pictures.style import write_figure
+        from sureline.present.pictures.style import image_of
 
         if (key := (language(), along, place)) not in self._pictures:
             file = self.store.new("picture.png")
-            write_figure(figure_of([drawing], width=PICTURE_INCHES), file.path, "png", PICTURE_DPI)
+            file.path.write_bytes(image_of(figure_of([drawing], width=PICTURE_INCHES), dpi=PICTURE_DPI))
             self._pictures[key] = Picture(file.token, str(drawing.caption))
         return self._pictures[key]
 

@@ -45,8 +45,9 @@ def draw_along_one(ax: Axes, view: View) -> None:
     label_feature(ax.xaxis, view, name)
     label_response(ax.yaxis, view)
     is_share, grid, bands = model.family.kind.predicts_probability, grid_along(view), []
-    if view.shown is not None and not is_share:
-        _draw_numbers(ax, view, view.shown, every)
+    if (shown := view.shown) is not None and not is_share:
+        weight = shown.weight if model.weight_kind in ("count", "sampling") else np.ones(len(shown))
+        _draw_points(ax, view, shown, view.heights(shown), every, view.rows_label, sizes_for(weight))
     for k, series in enumerate(every):
         if k == 0 or series.setting:
             x = _group_range(view, series, grid)
@@ -107,11 +108,6 @@ def _draw_boundary(ax: Axes, view: View, grid: Vector) -> None:
         ax.axhline(0.5, color=GREY, linewidth=0.5, zorder=0)
 
 
-def _draw_numbers(ax: Axes, view: View, shown: Block, every: list[Series]) -> None:
-    sizes = sizes_for(shown.weight if view.model.weight_kind in ("count", "sampling") else np.ones(len(shown)))
-    _draw_points(ax, view, shown, view.heights(shown), every, view.rows_label, sizes)
-
-
 def _draw_outcomes(ax: Axes, view: View, every: list[Series]) -> None:
     """After the curves. Where those and the shares all stay low, the axis ends soon above them."""
     model, shown = view.model, view.shown
@@ -121,7 +117,9 @@ def _draw_outcomes(ax: Axes, view: View, every: list[Series]) -> None:
             rug(ax, values_of(shown, view.names[0]))
         return
     if shown is not None and model.family.kind.trials_role:
-        _draw_proportions(ax, view, shown, every)
+        sizes = sizes_for(shown.weight)
+        label = _("observed, sized by trials") if np.ptp(sizes) else _("observed")
+        _draw_points(ax, view, shown, shown.y, every, label, sizes)
     elif view.sample is not None and model.gives_probability:
         _draw_shares(ax, view, view.sample, every)
     highest = max((np.nanmax(line.get_ydata(), initial=0) for line in ax.lines), default=1)
@@ -134,12 +132,6 @@ def _draw_outcomes(ax: Axes, view: View, every: list[Series]) -> None:
         _draw_strips(ax, view, shown, every, top)
     margin = 0.1 if has_strips else 0.04
     ax.set_ylim(-margin * top, (1 + margin) * top)
-
-
-def _draw_proportions(ax: Axes, view: View, shown: Block, every: list[Series]) -> None:
-    sizes = sizes_for(shown.weight)
-    label = _("observed, sized by trials") if np.ptp(sizes) else _("observed")
-    _draw_points(ax, view, shown, shown.y, every, label, sizes)
 
 
 def _draw_strips(ax: Axes, view: View, shown: Block, every: list[Series], top: float) -> None:

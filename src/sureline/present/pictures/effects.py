@@ -119,7 +119,7 @@ def draw_chart(ax: Axes, model: Model, chart: Chart) -> None:
     if is_ratio:
         tick_ratios(ax.xaxis)
     if any(labels):
-        title_legend(ax, literal(model.target))
+        title_legend(ax, model.target)
     name_rows(ax, [row.label for row in chart.rows])
     for tick, row in zip(ax.yaxis.get_major_ticks(), chart.rows, strict=True):
         tick.tick1line.set_visible(not row.is_heading)

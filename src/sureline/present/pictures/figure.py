@@ -109,7 +109,7 @@ def lay_out(figure: Figure) -> None:
 
 
 def title_legend(ax: Axes, title: str) -> None:
-    ax.legend([], [], title=title)
+    ax.legend([], [], title=literal(title))
 
 
 def annotate(ax: Axes, note: str) -> None:

@@ -75,7 +75,7 @@ def _draw_regions(ax: Axes, view: View, mesh: Mesh, shares: AnyArray) -> None:
             ax.contour(*mesh, lead, levels=[0], colors=INK, linewidths=0.8)
         if view.shown is None:
             ax.fill([], [], color=colour, alpha=0.3, linewidth=0, label=literal(label))
-    title_legend(ax, literal(_("{target}, shaded where likeliest", target=view.model.target)))
+    title_legend(ax, _("{target}, shaded where likeliest", target=view.model.target))
 
 
 def _draw_probability(ax: Axes, view: View, mesh: Mesh, probability: Matrix) -> None:
@@ -123,7 +123,7 @@ def _draw_outcomes(ax: Axes, view: View) -> None:
     classes = model.outcome.class_texts
     style.scatter_classes(ax, x, y, shown.y, model.target, classes, model.family.kind.is_ordered)
     if model.outcome.positive is not None and style.class_labels(model.target, classes) == classes:
-        title_legend(ax, literal(model.target))
+        title_legend(ax, model.target)
     # The witnesses are known by their positions, which mean nothing in another table.
     if (
         isinstance(model, PerceptronModel)

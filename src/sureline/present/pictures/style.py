@@ -6,8 +6,7 @@ import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
@@ -72,17 +71,15 @@ def house_style() -> Iterator[None]:
         yield
 
 
-def write_figure(figure: Figure, file: Path | IO[bytes], kind: str, dpi: float = 150) -> None:
+def image_of(figure: Figure, kind: str = "png", dpi: float = 150) -> bytes:
     drawn = io.BytesIO()  # on a full disk, matplotlib's PDF writer fails again as it tidies up, and hides the cause
     with house_style():
         figure.savefig(drawn, format=kind, dpi=dpi, facecolor="white")
-    (file.write_bytes if isinstance(file, Path) else file.write)(drawn.getvalue())
+    return drawn.getvalue()
 
 
 def data_url(figure: Figure, dpi: float = 160) -> str:
-    buffer = io.BytesIO()
-    write_figure(figure, buffer, "png", dpi)
-    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+    return "data:image/png;base64," + base64.b64encode(image_of(figure, dpi=dpi)).decode()
 
 
 def scatter(ax: Axes, x: Vector, y: Vector, n_points: int, **style: Any) -> Any:

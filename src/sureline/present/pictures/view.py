@@ -236,14 +236,14 @@ def series_of(ax: Axes, view: View) -> list[Series]:
     """One for each class, or for each level of the view's second column. The legend gets their title."""
     model = view.model
     if model.family.several_scores:
-        title_legend(ax, literal(model.target))
+        title_legend(ax, model.target)
         labels = model.outcome.class_texts
         colours = class_colours(len(labels), model.family.kind.is_ordered)
         return [Series(literal(label), colours[k], marker_of(k), column=k) for k, label in enumerate(labels)]
     if len(view.names) < 2:
         return [Series()]
     name, remarks = view.names[1], [_("medians")] * (model.inverse is not None) + [_("rows adjusted")] * view.moves_rows
-    title_legend(ax, literal(f"{name} ({'; '.join(remarks)})" if remarks else name))
+    title_legend(ax, f"{name} ({'; '.join(remarks)})" if remarks else name)
     return [
         Series(literal(value_text(model, name, code)), colour_of(k), marker_of(k), {name: code})
         for k, code in enumerate(codes_of(model, name))

@@ -10,9 +10,16 @@ from typing import Any
 import numpy as np
 
 from sureline.arrays import Matrix, Vector
-from sureline.teaching.descent import Descent, gradient_descent
-from sureline.teaching.functions import cross_entropy, gaussian, likelihood, sigmoid
-from sureline.teaching.perceptron import Training, perceptron_rule
+from sureline.textbook import (
+    Descent,
+    Training,
+    cross_entropy,
+    gaussian,
+    gradient_descent,
+    likelihood,
+    perceptron_rule,
+    sigmoid,
+)
 
 _TEXTBOOK = (cross_entropy, gaussian, gradient_descent, likelihood, perceptron_rule, sigmoid)
 Learned = tuple[Callable[[Any], Any], Descent]  # the loss, and the way down it

@@ -14,13 +14,11 @@ from sureline.model.findings import Verdict
 from sureline.model.prediction import Prediction
 from sureline.present.equation import weighted_sum
 from sureline.present.pictures.style import BLUE, GREEN, GREY, INK, PURPLE, RULE, VERMILION, colour_of
-from sureline.teaching.boundary import SHADE, level_lines, sides
-from sureline.teaching.descent import Descent
-from sureline.teaching.functions import gaussian, likelihood, sigmoid
-from sureline.teaching.live import panels, programs
-from sureline.teaching.live.exercise import MOST_BUMPS, MOST_STEPS, RATES, USUAL_WIDTH, Exercise, Run, number, slider
-from sureline.teaching.live.panels import Drawn, axis, dots, joined, layer, panel, trail
-from sureline.teaching.material import is_separated
+from sureline.teaching import panels, programs
+from sureline.teaching.exercise import MOST_BUMPS, MOST_STEPS, RATES, USUAL_WIDTH, Exercise, Run, number, slider
+from sureline.teaching.learner import is_separated
+from sureline.teaching.panels import SHADE, Drawn, axis, dots, joined, layer, level_lines, panel, sides, trail
+from sureline.textbook import Descent, gaussian, likelihood, sigmoid
 
 MOST_FACTORS = 14  # of a likelihood, that are written out
 

@@ -21,11 +21,11 @@ from sureline.model.prediction import Prediction
 from sureline.present.pictures.style import BLUE, GREY, INK, VERMILION, colour_of
 from sureline.sources.memory import memory_table
 from sureline.spec import Spec
-from sureline.teaching.descent import Descent
-from sureline.teaching.lesson import ending_of, single_moves
-from sureline.teaching.live import panels, programs
-from sureline.teaching.live.panels import Drawn, axis, dots, joined, layer, panel
-from sureline.teaching.live.worlds import EXAMPLES, Rows, Sheet, World
+from sureline.teaching import panels, programs
+from sureline.teaching.learner import ending_of, single_moves
+from sureline.teaching.panels import Drawn, axis, dots, joined, layer, panel
+from sureline.teaching.worlds import EXAMPLES, Rows, Sheet, World
+from sureline.textbook import Descent
 
 MOST_STEPS, MOST_BUMPS = 300, 20
 USUAL_WIDTH = 0.8  # of a bump, in spacings

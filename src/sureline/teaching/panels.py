@@ -1,6 +1,7 @@
-"""A lesson's pictures, as static/scene.js draws them. They are only numbers, so that a drag can be answered at once."""
+"""Pictures as static/scene.js draws them. They are only numbers, so that a drag can be answered at once."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from sureline.present.pictures.style import BLUE, GREY, INK, VERMILION
 from sureline.present.pictures.text import tick_labels
 
 Drawn = dict[str, Any]
+Score = Callable[[Matrix], Vector]  # of each point: linear, and positive on the second class's side
+SHADE = 0.12  # the opacity of a side
 
 
 def axis(label: str, low: float, high: float, whole: bool = False) -> Drawn:
@@ -75,3 +78,29 @@ def intervals(label: str, found: Matrix, truth: float) -> Drawn:
     ]
     across, up = axis(label, truth - reach, truth + reach), axis(_("sample"), 0, top, whole=True)
     return panel("intervals", _("Each sample's 95% interval"), across, up, layers)
+
+
+def sides(x: Matrix, score: Score) -> list[Matrix]:
+    """For each class, a polygon that covers as much of the plane around the points `x` as is predicted to be of it."""
+    corners = x.min(axis=0) + np.ptp(x, axis=0) * np.array([[-1, -1], [2, -1], [2, 2], [-1, 2], [-1, -1]])
+    scores = score(corners)
+    polygons: list[list[Vector]] = [[], []]
+    for (here, there), (now, then) in zip(pairwise(corners), pairwise(scores), strict=True):
+        polygons[int(now > 0)].append(here)
+        if (now > 0) != (then > 0):
+            for polygon in polygons:
+                polygon.append(here + (there - here) * now / (now - then))
+    return [np.reshape(polygon, (-1, 2)) for polygon in polygons] if scores.any() else []
+
+
+def level_lines(x: Matrix, score: Score, levels: Iterable[float] = (0,)) -> list[Matrix]:
+    """The lines on which the score takes each level, a little longer than the points `x` are wide."""
+    size = np.ptp(x, axis=0)
+    middle = x.min(axis=0) + size / 2
+    at_middle, *moved = score(np.vstack([middle, middle + np.diag(size)]))
+    slope = np.array(moved) - at_middle
+    length = np.linalg.norm(slope)
+    if not length > 0:
+        return []
+    along = np.outer([-1, 1], [-slope[1], slope[0]]) / length
+    return [middle + size * (slope * (level - at_middle) / length**2 + along) for level in levels]

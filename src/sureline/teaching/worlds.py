@@ -12,7 +12,7 @@ from numpy.random import Generator, default_rng
 from sureline.arrays import Matrix, Vector
 from sureline.errors import SurelineError
 from sureline.language import _
-from sureline.teaching.functions import sigmoid
+from sureline.textbook import sigmoid
 
 Rows = tuple[tuple[float, ...], ...]
 FEWEST_ROWS, MOST_POINTS, CURVE_POINTS = 6, 400, 16
