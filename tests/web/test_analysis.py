@@ -16,8 +16,8 @@ from sureline import jobs
 from sureline.errors import SurelineError
 from sureline.web import asking
 from sureline.web.analysis import AnalysisView
-from sureline.web.choices import NO_COLUMN, Choices
-from sureline.web.screens import Abandoned
+from sureline.web.controls import NO_COLUMN, Choices
+from sureline.web.routes import Abandoned
 
 EXAMPLES = ROOT / "examples"
 
@@ -289,7 +289,7 @@ def slow_with_year(monkeypatch):
         return fitted(files, spec)
 
     monkeypatch.setattr(jobs, "fitted", slowly)
-    monkeypatch.setattr("sureline.web.screens.PROGRESS_SECONDS", 0)  # or a quick fit reports only its reading
+    monkeypatch.setattr("sureline.web.routes.PROGRESS_SECONDS", 0)  # or a quick fit reports only its reading
     return stopped
 
 

@@ -82,7 +82,7 @@ def test_it_reads_only_what_it_was_handed(address, tmp_path):
 
 @pytest.mark.parametrize("body", [b"x" * 101, iter([b"x" * 101])], ids=["declared", "chunked"])
 def test_an_upload_past_the_limit_is_refused(address, monkeypatch, body):
-    monkeypatch.setattr(server, "MOST_BYTES", 100)
+    monkeypatch.setattr("sureline.web.routes.MOST_BYTES", 100)
     status, reply, _ = send(address, "upload?name=big.csv", body)
     assert status == 413
     assert "up to 500 MB" in json.loads(reply)["problem"]

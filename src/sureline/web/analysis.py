@@ -2,14 +2,11 @@
 
 import operator
 import re
+import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
-
-from starlette.requests import Request
-from starlette.responses import Response
-from starlette.routing import Route
 
 from sureline import jobs
 from sureline.errors import SurelineError
@@ -19,9 +16,10 @@ from sureline.names import in_formula, listed
 from sureline.present.pages import render
 from sureline.spec import FIT_OPTIONS
 from sureline.web import asking, controls
-from sureline.web.choices import ASKED, NO_COLUMN, Choices
-from sureline.web.screens import Message, Screen, explained, page, streamed
-from sureline.web.store import MOST_BYTES, TOO_LARGE, File, OpenFit, Picture, Store
+from sureline.web.controls import ASKED, NO_COLUMN, Choices
+from sureline.web.store import MOST_BYTES, File, OpenFit, Picture, Store
+
+Message = dict[str, Any]
 
 _OPTIONS = {*FIT_OPTIONS, *READING, "model"} & controls.LABELS.keys()
 _SUGGESTED = _("Fit the suggested model")
@@ -259,18 +257,11 @@ def download(store: Store, posted: Mapping[str, Any]) -> Iterator[Message]:
     yield {"download": f"files/{file.token}"}
 
 
-def _shell(request: Request) -> Response:
-    given = request.app.state.store.given
-    start = {"file": given.token} if given else {}
-    return page(request, "analysis/screen.html", start=start, most_bytes=MOST_BYTES, too_large=TOO_LARGE)
-
-
-SCREEN = Screen(
-    "",
-    _("Analyse"),
-    [
-        Route("/", _shell),
-        Route("/show", streamed(show), methods=["POST"]),
-        Route("/download", streamed(download), methods=["POST"]),
-    ],
-)
+def explained(error: Exception) -> SurelineError:
+    """Whatever goes wrong, the page stays up and keeps its choices."""
+    if isinstance(error, SurelineError):
+        return error
+    if isinstance(error, MemoryError):
+        return SurelineError(_("The machine ran out of memory. Use fewer terms, or close other programs."))
+    traceback.print_exception(error)
+    return SurelineError(_("sureline failed here, through no fault of yours. The terminal has the details to report."))

@@ -8,7 +8,7 @@ from sureline import jobs
 from sureline.errors import SurelineError
 from sureline.formatting import format_value
 from sureline.language import _
-from sureline.web.choices import NO_COLUMN, Choices
+from sureline.web.controls import NO_COLUMN, Choices
 from sureline.web.store import OpenFit, Store
 
 if TYPE_CHECKING:

@@ -12,22 +12,16 @@ from contextvars import Context
 from pathlib import Path
 
 import uvicorn
-from starlette.applications import Starlette
 from starlette.datastructures import Headers
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, Response
-from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
+from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sureline.errors import SurelineError
 from sureline.language import _, language, speaking
-from sureline.web import analysis, lessons
-from sureline.web.screens import spoken_to
-from sureline.web.store import MOST_BYTES, TOO_LARGE, Store
+from sureline.web.routes import application
+from sureline.web.store import Store
 
 HOST = "127.0.0.1"
-SCREENS = [analysis.SCREEN, lessons.SCREEN]
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; "
     "img-src 'self' data:; font-src 'self'; connect-src 'self'; "
@@ -81,19 +75,6 @@ def _open_browser(address: str, cleanup: ExitStack) -> None:
     threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()  # one in the terminal never returns
 
 
-def application(store: Store, key: str) -> Starlette:
-    routes = [
-        *(route for screen in SCREENS for route in screen.routes),
-        Route("/upload", _upload, methods=["POST"]),
-        Route("/files/{token}", _file),
-        Mount("/static", StaticFiles(packages=[("sureline.web", "static"), ("sureline.teaching", "static")])),
-        Mount("/fonts", StaticFiles(packages=[("matplotlib_fontja", "fonts")])),
-    ]
-    app = Starlette(routes=[Mount(f"/{key}", routes=routes)])
-    app.state.store, app.state.screens = store, SCREENS
-    return app
-
-
 def guarded(app: ASGIApp, port: int, key: str) -> ASGIApp:
     """The key begins every path. A cookie would not do, as a browser shows it to every port of this machine."""
     hosts = {f"{name}:{port}".removesuffix(":80") for name in (HOST, "localhost")}
@@ -109,31 +90,3 @@ def guarded(app: ASGIApp, port: int, key: str) -> ASGIApp:
             await PlainTextResponse(refusal, 403)(scope, receive, send)
 
     return guard
-
-
-async def _upload(request: Request) -> Response:
-    """The body is the file."""
-    store: Store = request.app.state.store
-    with spoken_to(request):
-        file, size = store.new(request.query_params.get("name", "")), 0
-        try:
-            if int(request.headers.get("content-length", 0)) > MOST_BYTES:
-                raise SurelineError(TOO_LARGE)
-            with file.path.open("wb") as copy:
-                async for chunk in request.stream():
-                    if (size := size + len(chunk)) > MOST_BYTES:
-                        raise SurelineError(TOO_LARGE)
-                    copy.write(chunk)
-        except (SurelineError, OSError, ClientDisconnect) as error:
-            file.path.unlink(missing_ok=True)
-            status = 413 if isinstance(error, SurelineError) else 507
-            return JSONResponse({"problem": str(error)}, status)
-    return JSONResponse({"token": file.token})
-
-
-async def _file(request: Request) -> Response:
-    """Always as an attachment, so that no file of a user's is shown as a page."""
-    file = request.app.state.store.files.get(request.path_params["token"])
-    if file is None or not file.path.is_file():
-        return Response(status_code=404)
-    return FileResponse(file.path, filename=file.stem + file.path.suffix)

@@ -14,7 +14,7 @@ from sureline import jobs
 from sureline.errors import SurelineError
 from sureline.language import _, language
 from sureline.names import decoded
-from sureline.web.choices import Choices
+from sureline.web.controls import Choices
 
 if TYPE_CHECKING:
     from sureline.present.pictures.figure import Drawing
