@@ -64,6 +64,11 @@ class ModelRows:
         """+1 where a row's loss falls as its score rises for ever (a success), -1 as it falls (a zero), or else 0."""
         return self.family.escapes(self.y)
 
+    @property
+    def sides(self) -> list[Mask]:
+        """See `Family.sides`."""
+        return self.family.sides(self.y, self.layout.n_scores)
+
     @cached_property
     def weight(self) -> Vector:
         """Each row's weight in every sum: the user's, times its trials."""

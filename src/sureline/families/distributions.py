@@ -35,6 +35,10 @@ class Gaussian(Family):
     def start(self, y: Vector) -> Vector:
         return y
 
+    def log_likelihood(self, loss: float, constant: float, n: float) -> float:
+        """With the variance at its maximum. The `constant` is the sum of the logarithms of any precisions."""
+        return float(constant - n * (np.log(4 * math.pi * loss / n) + 1)) / 2
+
     def outcome(self, data: Dataset, spec: Spec, intercept: bool) -> Outcome:
         outcome = super().outcome(data, spec, intercept)
         middle, spread = middle_and_spread(outcome.observe(pilot(data))[None], intercept)

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from sureline.arrays import AnyArray, Matrix, Vector
+from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
 from sureline.families.kinds import OutcomeKind
 from sureline.families.links import Derivatives, Link, Log, Loss
 from sureline.formatting import Kind
@@ -150,6 +150,24 @@ class Family:
     def escapes(self, y: Vector) -> Vector:
         """+1, -1 or 0: the way that a row's score can run off at no loss."""
         return np.zeros(len(y))
+
+    def sides(self, y: Vector, n_scores: int) -> list[Mask]:
+        """The rows whose scores may not rise, and those whose scores may not fall; or each class's, of several."""
+        sign = self.escapes(y)
+        return [sign <= 0, sign >= 0]
+
+    def lacking(self, occurs: Mask) -> Mask:
+        """From the sides that occur in each level (sides x levels), those whose absence lets it escape."""
+        return np.asarray(~occurs & occurs.any(axis=0))
+
+    def rivals(self, y: Vector, n_scores: int) -> tuple[Indices, Indices]:
+        """Pairs of scores, by row: its likelihood never falls while each first one gains on the second.
+
+        They are numbered from 1, and 0 stands for a score that stays at zero. A row that cannot escape has both pairs.
+        """
+        sign = self.escapes(y)
+        own = np.array([sign > 0] if self.kind.takes_labels else [sign > 0, sign >= 0], dtype=np.intp)
+        return own, 1 - own
 
     def outcome(self, data: Dataset, spec: Spec, intercept: bool) -> Outcome:
         table, classes = data.table, self.kind.classes(data, spec, intercept)

@@ -55,16 +55,8 @@ class SeveralScores(Family):
         """Rows x classes x scores."""
         raise NotImplementedError
 
-    def rivals(self, y: Vector, n_scores: int) -> tuple[Indices, Indices]:
-        """Pairs of scores, by row: its likelihood never falls while each first one gains on the second.
-
-        They are numbered from 1, and 0 stands for a score that stays at zero.
-        """
-        raise NotImplementedError
-
-    def lacking(self, occurs: Mask) -> Mask:
-        """From the classes that occur in each level (classes x levels), those whose absence lets it escape."""
-        raise NotImplementedError
+    def sides(self, y: Vector, n_scores: int) -> list[Mask]:
+        return [y == k for k in range(n_scores + 1)]
 
     def mean(self, score: AnyArray) -> AnyArray:
         return self.probabilities(score)
@@ -78,7 +70,7 @@ class SeveralScores(Family):
 
 def own_places(y: AnyArray) -> Indices:
     """Where each row's own class is, in a flattened matrix of classes x rows."""
-    return np.asarray(y * len(y) + np.arange(len(y)))
+    return np.asarray(y * y.shape[-1] + np.arange(y.shape[-1]))
 
 
 def pair_matrices(pairs: Pairs, weight: Vector, n_scores: int) -> AnyArray:
@@ -141,9 +133,6 @@ class Multinomial(SeveralScores):
         own = y.astype(np.intp)
         others = (own + np.arange(1, n_scores + 1)[:, None]) % (n_scores + 1)
         return np.broadcast_to(own, others.shape), others
-
-    def lacking(self, occurs: Mask) -> Mask:
-        return np.asarray(~occurs & occurs.any(axis=0))
 
 
 MULTINOMIAL = Multinomial("multinomial", "logistic", _("Multinomial logistic regression"), Labels(), Softmax())

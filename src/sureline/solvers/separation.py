@@ -18,7 +18,7 @@ from sureline.design.block import Block, joined, lowest_rows, rows_below
 from sureline.design.jacobians import flat_rmatvec
 from sureline.design.units import by_key, is_spanned
 from sureline.families import Family
-from sureline.families.several import SeveralScores
+from sureline.families.several import own_places
 from sureline.linalg.factor import Factor
 from sureline.policy import POLICY
 from sureline.solvers.factor import row_triangle
@@ -58,7 +58,7 @@ def find_separation(rows: Rows[Block], sample: Block, slots: Indices, hint: Vect
         # Summed over all rows: summed over the working set, it would miss a few separated rows among many.
         total = rows.reduce(total_inequality, operator.add) @ search.frame
         direction = search.until_all_rows_hold(partial(_furthest_direction, total=total))
-        widest = rows.reduce(partial(greatest_margin, direction=direction), max)
+        widest = rows.reduce(lambda block: float(gains(block, direction).max(initial=0)), max)
         if len(alone) == 0 and widest <= 1e-6:
             return Separation("none", direction, alone)
     strict = search.until_all_rows_hold(_widest_direction)
@@ -109,8 +109,7 @@ class _Search:
         """Solve on the working rows; add the rows that fall short of the margin it claims; repeat."""
         for _ in range(MAX_ROUNDS):
             block = self.working
-            signed = inequality_matrix(block, self.frame)
-            coordinates, claimed = program(signed)
+            coordinates, claimed = program(gains(block, self.frame).reshape(-1, self.frame.shape[1]))
             direction = self.frame @ coordinates
             if not direction.any():
                 return direction
@@ -155,15 +154,11 @@ def _frame(rows: Rows[Block], sample: Block, free: Indices) -> Matrix:
     n_slots, layout = sample.design.n_slots, sample.layout
     frame = np.eye(layout.size)[:, layout.free(free)]
     if len(free) < POLICY.separation_terms:
-        triangle = row_triangle(rows, free, _inverse_square_lengths)
+        triangle = row_triangle(rows, free, lambda block: row_norms(block) ** -2.0)
         factor = Factor(free, triangle, n_slots)
         if len(triangle) == len(free) and 1e6 < factor.inflation < np.inf:
             return layout.in_each_copy(lambda terms: factor.root @ terms[free] * factor.norms.max(), frame)
     return frame
-
-
-def _inverse_square_lengths(block: Block) -> Vector:
-    return row_norms(block) ** -2.0
 
 
 # Each row as inequalities on a direction of the coefficients: along one that meets them all, no loss ever rises.
@@ -175,67 +170,42 @@ def row_norms(block: Block) -> Vector:
     return np.sqrt(squares + len(block.design.coded))
 
 
+def gains(block: Block, direction: AnyArray) -> AnyArray:
+    """Inequalities x rows, and x directions if there are several."""
+    n, m = len(block), block.layout.n_scores
+    moves = np.zeros((m + 1, n, *direction.shape[1:]))
+    moves[1:] = block.moves(direction).reshape(n, m, *direction.shape[1:]).swapaxes(0, 1)
+    by_place = moves.reshape(-1, *direction.shape[1:])
+    own, rival = (by_place.take(own_places(each), axis=0) for each in block.family.rivals(block.y, m))
+    return np.asarray((own - rival) / row_norms(block).reshape(n, *[1] * (direction.ndim - 1)))
+
+
 def margins(block: Block, direction: Vector) -> Vector:
     """By row, the least of its inequalities. None may be negative."""
-    if block.family.several_scores:
-        return np.asarray(gains(block, direction).min(axis=0))
-    moves = block.matvec(direction) / row_norms(block)
-    return np.where(block.sign == 0, -np.abs(moves), block.sign * moves)
-
-
-def greatest_margin(block: Block, direction: Vector) -> float:
-    return float((gains if block.family.several_scores else margins)(block, direction).max(initial=0))
-
-
-def gains(block: Block, direction: AnyArray) -> AnyArray:
-    """With several scores: inequalities x rows, and x directions if there are several."""
-    moves = block.moves(direction)
-    moves = np.concatenate([np.zeros_like(moves[:, :1]), moves], axis=1)
-    (own, rival), rows = block.several.rivals(block.y, block.layout.n_scores), np.arange(len(block))
-    return np.asarray((moves[rows, own] - moves[rows, rival]) / row_norms(block).reshape(-1, *[1] * (moves.ndim - 2)))
-
-
-def inequality_matrix(block: Block, frame: Matrix) -> Matrix:
-    """Inequalities x the directions of `frame`."""
-    if block.family.several_scores:
-        return gains(block, frame).reshape(-1, frame.shape[1])
-    unit = block.matvec(frame) / row_norms(block)[:, None]
-    return np.vstack([unit[block.sign >= 0], -unit[block.sign <= 0]])  # a row that cannot move is in both
+    return np.asarray(gains(block, direction).min(axis=0))
 
 
 def total_inequality(block: Block) -> Vector:
     """The sum of all the inequalities."""
-    if not block.family.several_scores:
-        return block.rmatvec(block.sign / row_norms(block))
-    n_scores, rows = block.layout.n_scores, np.arange(len(block))
-    counts = np.zeros((len(block), n_scores + 1))
-    for own, rival in zip(*block.several.rivals(block.y, n_scores), strict=True):
-        counts[rows, own] += 1
-        counts[rows, rival] -= 1
-    return flat_rmatvec(block, counts[:, 1:] / row_norms(block)[:, None])
+    n, m = len(block), block.layout.n_scores
+    own, rival = (
+        np.bincount(own_places(each).ravel(), minlength=(m + 1) * n) for each in block.family.rivals(block.y, m)
+    )
+    return flat_rmatvec(block, ((own - rival).reshape(m + 1, n)[1:] / row_norms(block)).T)
 
 
 # Separation that one slot makes alone, which a light pass finds: a pure level, or a number with a threshold.
 
 
-def has_pure_level(rows: Rows[Block], family: Family) -> bool:
-    """Whether all the rows of some level can escape the same way."""
-    if family.several_scores:
-        return bool(lacking_classes(rows, family).any())
-    falling, rising = rows.reduce(_levels_by_side, operator.or_)
-    return bool((falling != rising).any())
-
-
-def lacking_classes(rows: Rows[Block], family: Family) -> Mask:
-    """With several scores, classes x slots: where a class's absence from a level lets the estimate escape."""
-    assert isinstance(family, SeveralScores)
+def lacking_sides(rows: Rows[Block], family: Family) -> Mask:
+    """Sides x slots: where one's absence from a level lets all the level's rows escape."""
     return family.lacking(rows.reduce(_levels_by_side, operator.or_))
 
 
 def one_sided(rows: Rows[Block], sample: Block, free: Indices) -> Indices:
     design = sample.design
     if sample.family.several_scores:
-        return np.flatnonzero(lacking_classes(rows, sample.family).any(axis=0))
+        return np.flatnonzero(lacking_sides(rows, sample.family).any(axis=0))
     (low0, high0), (low1, high1) = rows.reduce(_ranges_by_side, _widen)
     found = np.zeros(design.n_slots, dtype=bool)
     if design.intercept:  # a threshold anywhere will do
@@ -248,19 +218,12 @@ def one_sided(rows: Rows[Block], sample: Block, free: Indices) -> Indices:
     return np.flatnonzero(found)
 
 
-def row_sides(block: Block) -> list[Mask]:
-    """The rows whose scores may not rise, and those whose scores may not fall; with several scores, each class's."""
-    if block.family.several_scores:
-        return [block.y == k for k in range(block.layout.n_scores + 1)]
-    return [block.sign <= 0, block.sign >= 0]
-
-
 def _ranges_by_side(block: Block) -> Matrix:
     """For each side, the least and greatest of each dense slot, and which levels occur."""
     n_dense = block.design.n_dense
     ranges = np.zeros((2, 2, block.design.n_slots))
     ranges[:, 1] = _levels_by_side(block)
-    for k, rows in enumerate(row_sides(block)):
+    for k, rows in enumerate(block.sides):
         values = block.standard[:n_dense].compress(rows, axis=1)
         ranges[k, :, :n_dense] = values.min(axis=1, initial=np.inf), values.max(axis=1, initial=-np.inf)
     return ranges
@@ -268,7 +231,7 @@ def _ranges_by_side(block: Block) -> Matrix:
 
 def _levels_by_side(block: Block) -> Mask:
     """Of the cells whose score the model can move alone."""
-    design, sides = block.design, row_sides(block)
+    design, sides = block.design, block.sides
     occurs, terms = np.zeros((len(sides), design.n_slots), dtype=bool), by_key(design.coded)
     for (powers, names), term in terms.items():
         if not powers and is_spanned((powers, names), terms, intercept=True):

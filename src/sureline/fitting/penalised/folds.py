@@ -14,7 +14,6 @@ from sureline.fitting.problem import Problem
 from sureline.inference.clusters import Clusters
 from sureline.language import _, sentences
 from sureline.solvers.penalised.losses import NEVER_HELD
-from sureline.solvers.separation import row_sides
 from sureline.table.batch import Batch, Category, join
 from sureline.table.sampling import deal_folds, hash_rows, hash_values, shuffled, splitmix
 
@@ -33,12 +32,12 @@ class Folds:
     dealt: Indices | None = None  # the fold of each of those
     table: Batch | None = None  # rows to be used in place of the user's, whose positions are their folds
 
-    always_fitted: tuple[int, ...] = ()  # the `row_sides` that lie in one fold, and without which no fit is finite
+    always_fitted: tuple[int, ...] = ()  # the `Family.sides` that lie in one fold, and without which no fit is finite
 
     def of(self, block: Block) -> Indices:
         folds = self._of(block.batch)
         for side in self.always_fitted:
-            folds = np.where(row_sides(block)[side], NEVER_HELD, folds)
+            folds = np.where(block.sides[side], NEVER_HELD, folds)
         return folds
 
     def _of(self, batch: Batch) -> Indices:
@@ -72,7 +71,7 @@ def choose_folds(problem: Problem) -> Folds:
 def _occurs(block: Block, folds: Folds) -> Mask:
     """Sides x folds."""
     of_rows = folds.of(block)
-    return np.array([np.bincount(of_rows[side], minlength=folds.count) > 0 for side in row_sides(block)])
+    return np.array([np.bincount(of_rows[side], minlength=folds.count) > 0 for side in block.sides])
 
 
 def _by_values(problem: Problem) -> Folds:

@@ -20,7 +20,7 @@ from sureline.solvers.separation import (
     Separation,
     find_separation,
     gains,
-    lacking_classes,
+    lacking_sides,
     needed_terms,
 )
 from sureline.solvers.solution import NotConvergedError
@@ -97,7 +97,7 @@ def _classes_apart(problem: Problem, slots: Indices, separation: Separation, rem
     design, target, direction = problem.design, problem.outcome.name, separation.direction
     labels = np.array(problem.outcome.class_texts, dtype=object)
     if len(separation.one_sided) and separation.kind != "complete":
-        lacks = lacking_classes(problem.rows, problem.family)
+        lacks = lacking_sides(problem.rows, problem.family)
         cells = separation.one_sided.tolist()
         own = np.zeros_like(lacks)
         for lacking, named in zip(lacks, own, strict=True):
@@ -144,7 +144,7 @@ def _parted(problem: Problem, direction: Vector) -> Mask:
 def _widest_by_pair(block: Block, direction: Vector) -> Matrix:
     """The most that any row of one class gains on another class."""
     n_classes = block.layout.n_scores + 1
-    own, rival = block.several.rivals(block.y, n_classes - 1)
+    own, rival = block.family.rivals(block.y, n_classes - 1)
     if block.layout.parallel:  # a score parts its two neighbours
         own, rival = own + rival - 1, own + rival
     widest = np.zeros((n_classes, n_classes))

@@ -31,7 +31,7 @@ from sureline.solvers.separation import (
     Kind,
     Separation,
     find_separation,
-    has_pure_level,
+    lacking_sides,
     one_sided,
     separates_completely,
 )
@@ -186,7 +186,7 @@ def attempt_likelihood(problem: Problem, candidates: Indices | None = None) -> t
     design, layout, family, is_small = problem.design, problem.layout, problem.family, problem.data.is_small
     has_ridge = candidates is None and problem.spec.alpha not in (0, "auto")
     exists = not family.can_escape or (has_ridge and len(design.absorbed_terms) < 2)
-    is_separated = not exists and bool(design.coded) and not design.absorbed and has_pure_level(problem.rows, family)
+    is_separated = not exists and design.coded and not design.absorbed and lacking_sides(problem.rows, family).any()
     zero, known = np.zeros(layout.size), problem.start if candidates is None else None
     if is_small or design.eliminated:
         sums = starting_quadratic(problem.rows, design.n_slots)

@@ -119,7 +119,7 @@ def _warm_start(problem: Problem, kept: Identified, rows: Rows[Block], starting:
     if guess is None:
         return zero
     coef, penalty = layout.padded(-guess.solve(starting.gradient)), Precision.ridge(ridge, layout)
-    if not _has_enough_of_each(sample):
+    if min(map(np.count_nonzero, sample.sides)) < FEWEST_ROWS_ON_EACH_SIDE / min(layout.n_scores, 2):
         return coef if problem.family.is_log_linear else zero
     likelihood = Likelihood(rows, free, penalty)
     if problem.family.several_scores:
@@ -167,10 +167,3 @@ def _quasi_newton(
                 break
             sizes.append(size)
     return coef
-
-
-def _has_enough_of_each(sample: Block) -> bool:
-    if sample.family.several_scores:
-        counts = np.bincount(sample.y.astype(np.intp), minlength=sample.layout.n_scores + 1)
-        return bool(counts.min() >= FEWEST_ROWS_ON_EACH_SIDE / 2)
-    return bool(min(np.sum(sample.sign >= 0), np.sum(sample.sign <= 0)) >= FEWEST_ROWS_ON_EACH_SIDE)

@@ -93,10 +93,8 @@ class Statistics:
             return self.estimate.mixed.log_likelihood
         if problem.weight_kind == "sampling":
             return None
-        if not problem.family.is_quadratic:
-            return finite(problem.family.log_likelihood(loss, self.constant, problem.n))
-        variance = np.log(2 * loss / problem.n) + 2 * math.log(problem.outcome.scale)
-        return finite((self.constant - problem.n * (math.log(2 * math.pi) + variance + 1)) / 2)
+        own = problem.family.log_likelihood(loss, self.constant, problem.n)
+        return finite(own - problem.n * math.log(problem.outcome.scale))
 
     @property
     def n_parameters(self) -> float:

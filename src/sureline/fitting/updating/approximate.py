@@ -26,7 +26,7 @@ from sureline.linalg.gram import Gram
 from sureline.model import Model
 from sureline.solvers.earlier import Earlier
 from sureline.solvers.likelihood import Likelihood, MaybeInfiniteError, maximum_likelihood
-from sureline.solvers.separation import has_pure_level
+from sureline.solvers.separation import lacking_sides
 from sureline.solvers.solution import NotConvergedError, Solution
 from sureline.solvers.theta import shape_slopes
 from sureline.table.batch import Batch
@@ -74,7 +74,7 @@ def _maximum(problem: Problem, kept: Identified, start: Vector) -> Solution:
             likelihood, problem.design, layout, start, tolerance=TOLERANCE, exists=False, link=problem.family.link
         )
     except MaybeInfiniteError:
-        if has_pure_level(rows, problem.family):
+        if lacking_sides(rows, problem.family).any():
             fault = _("With the new rows some coefficient has no finite estimate, as a new level has only one outcome.")
         else:
             fault = _("With the new rows some coefficient has no finite estimate, as they are separated.")
