@@ -268,12 +268,7 @@ def _jumps(model: Model) -> list[Jump]:
 
 def to_average(model: Model, table: Table) -> Table:
     """A fit's own table, with only the roles that weight an average."""
-    kept = {role: column for role, column in table.roles.items() if role in _counting_roles(model)}
-    return replace(table, roles=kept, rows=table.rows.map(partial(_keep_roles, roles=list(kept))), whole=None)
-
-
-def _keep_roles(batch: Batch, roles: list[Role]) -> Batch:
-    return replace(batch, roles={role: batch.roles[role] for role in roles})
+    return replace(table, whole=None).with_roles(_counting_roles(model))
 
 
 def _counting_roles(model: Model) -> list[Role]:

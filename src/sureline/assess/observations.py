@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from sureline.arrays import AnyArray, Matrix, Vector
+from sureline.arrays import Matrix, Vector
 from sureline.assess.scores import score_sums, with_baseline
-from sureline.design.block import Block, lowest_rows
+from sureline.design.block import Block, joined
 from sureline.errors import SurelineError
 from sureline.fitting.frame import framed, survey_exposed, to_read, with_units_read
 from sureline.fitting.prepare import check_targets
@@ -18,7 +18,7 @@ from sureline.model import Model, Prediction
 from sureline.names import listed
 from sureline.table.batch import CLUSTER_ROLES, Batch, Category
 from sureline.table.labels import label_text
-from sureline.table.rows import Rows, single_threaded_blas
+from sureline.table.rows import Rows, add_each, single_threaded_blas
 from sureline.table.sampling import by_chance, gather
 from sureline.table.survey import Dataset
 from sureline.table.table import Column, Table
@@ -80,7 +80,8 @@ class Observations:
         """All the rows of a small table. Of a large one, a rare class has more than its share."""
         if self.data.is_small:
             return _known_rows(self.model, self.data.sample)
-        return _known_rows(self.model, gather(self.rows, partial(_sampled, chances=self._chances)))
+        chances = self._chances
+        return _known_rows(self.model, gather(self.rows, lambda b: by_chance(b.batch, _row_chances(b, chances))))
 
     @cached_property
     def _chances(self) -> Vector:
@@ -88,7 +89,7 @@ class Observations:
         share = len(self.data.sample) / self.data.n_rows
         if self.model.family.is_quadratic:
             return np.array([share])
-        counts = self.rows.reduce(_rows_by_class, operator.add)
+        counts = self.rows.reduce(lambda block: np.count_nonzero(class_shares(block), axis=0), operator.add)
         return np.asarray(np.clip(ROWS_PER_CLASS / np.maximum(counts, 1), share, 1))
 
     def multiples(self, block: Block) -> Vector:
@@ -96,25 +97,22 @@ class Observations:
         return np.ones(len(block)) if self.data.is_small else 1 / _row_chances(block, self._chances)
 
     def at(self, positions: tuple[int, ...]) -> Block:
-        return lowest_rows(self.rows, partial(_is_elsewhere, positions=positions), max(len(positions), 1)).block
+        there = self.rows.map(lambda block: block.take(np.isin(block.batch.position_array(), positions)))
+        return there.reduce(lambda block: block, joined)
 
     def scores(self, threshold: float = 0.5) -> dict[str, Any]:
-        if self.model.family.kind.requirement:
+        model = self.model
+        if model.family.kind.requirement:
             check_targets(self.rows, self.data.table.origin.locate)
         with single_threaded_blas():
-            n_rows, sums = self.rows.reduce(partial(_count_and_score, self.model, threshold=threshold), _add_pairs)
+            n_rows, sums = self.rows.reduce(
+                lambda block: [len(block), score_sums(model, block, Prediction(model, block).scores, threshold)],
+                add_each,
+            )
             if n_rows == 0:
                 raise SurelineError(_("Every row has a level that the model has not seen. Check the labels."))
-            found = with_baseline(self.model, self.rows, sums)
+            found = with_baseline(model, self.rows, sums)
         return {"n_rows": n_rows, "n_dropped": self.data.n_dropped, "n_unseen": self.data.n_rows - n_rows} | found
-
-
-def _count_and_score(model: Model, block: Block, threshold: float) -> tuple[int, Any]:
-    return len(block), score_sums(model, block, Prediction(model, block).scores, threshold)
-
-
-def _add_pairs(a: tuple[int, Any], b: tuple[int, Any]) -> tuple[int, Any]:
-    return a[0] + b[0], a[1] + b[1]
 
 
 def _known_rows(model: Model, batch: Batch) -> Block:
@@ -134,10 +132,6 @@ def _check_classes(model: Model, data: Dataset) -> None:
     raise SurelineError(sentences(fault, _("The model's classes are {labels}. Correct the other rows.", labels=known)))
 
 
-def _is_elsewhere(block: Block, positions: tuple[int, ...]) -> Vector:
-    return np.where(np.isin(block.batch.position_array(), positions), 0, np.inf)
-
-
 def class_shares(block: Block) -> Matrix:
     """Rows x classes. Failures and successes are two, as are counts of zero and the rest. Other numbers are one."""
     return block.family.kind.shares(block.y, len(block.outcome.classes or ()))
@@ -148,13 +142,5 @@ def observed_shares(model: Model, block: Block) -> Matrix:
     return class_shares(block) if model.family.several_scores else model.observed(block)[:, None]
 
 
-def _rows_by_class(block: Block) -> AnyArray:
-    return np.asarray(np.count_nonzero(class_shares(block), axis=0))
-
-
 def _row_chances(block: Block, chances: Vector) -> Vector:
     return np.asarray(((class_shares(block) > 0) * chances).max(axis=1))
-
-
-def _sampled(block: Block, chances: Vector) -> Batch:
-    return by_chance(block.batch, _row_chances(block, chances))

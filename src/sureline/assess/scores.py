@@ -1,7 +1,7 @@
 """How well predictions match what was observed, in sums that merge, beside the model with no features."""
 
+import operator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -186,8 +186,8 @@ def with_baseline(model: Model, rows: Rows[Block], sums: Sums) -> dict[str, Any]
     """`sums` are those of `rows`. The model with no features is fitted to the same rows, so no constant does better."""
     scores = sums.to_dict()
     if isinstance(sums, ErrorSums):
-        rate = sums.mean * sums.weight / rows.reduce(_total_exposure, np.add)
-        baseline = rows.reduce(partial(_constant_errors, model, rate=rate), ErrorSums.__add__).to_dict()
+        rate = sums.mean * sums.weight / rows.reduce(lambda block: float(block.weight @ _exposure(block)), operator.add)
+        baseline = rows.reduce(lambda block: _errors(model, block, rate * _exposure(block)), operator.add).to_dict()
     else:
         baseline = sums.without_features().to_dict()
     if "mean_deviance" in scores:
@@ -210,11 +210,3 @@ def _errors(model: Model, block: Block, predicted: Vector) -> ErrorSums:
 def _exposure(block: Block) -> Vector:
     """A rate's offset is no feature, so the model without features keeps it."""
     return np.exp(block.offset) if block.offset is not None and block.family.is_log_linear else np.ones(len(block))
-
-
-def _total_exposure(block: Block) -> float:
-    return float(block.weight @ _exposure(block))
-
-
-def _constant_errors(model: Model, block: Block, rate: float) -> ErrorSums:
-    return _errors(model, block, rate * _exposure(block))

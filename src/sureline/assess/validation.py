@@ -23,7 +23,7 @@ from sureline.model import Model, PathModel, Prediction
 from sureline.model.mixed import averaged
 from sureline.names import listed
 from sureline.policy import POLICY
-from sureline.table.batch import Batch
+from sureline.table.batch import CLUSTER_ROLES
 from sureline.table.labels import label_text
 from sureline.table.sampling import deal_folds, scrambled, shuffled
 from sureline.table.table import Column, Table
@@ -110,17 +110,10 @@ def refitted(model: Model, table: Table, **changes: Any) -> Draft:
 
 def with_model_errors(model: Model, table: Table, **changes: Any) -> Draft:
     """Refit with Wald's model-based errors, the cheapest, whose covariance is the inverse of the information."""
-    if "cluster" in table.roles:
-        table = table.mapped(
-            _unclustered, roles={role: each for role, each in table.roles.items() if role != "cluster"}
-        )
+    table = table.with_roles(table.roles.keys() - {*CLUSTER_ROLES})
     if model.weight_kind == "sampling":  # precisions give the same estimate, and do not insist on robust errors
         changes["weight_kind"] = "precision"
     return refitted(model, table, inference="wald", errors="model", cluster=None, **changes)
-
-
-def _unclustered(batch: Batch) -> Batch:
-    return replace(batch, roles={role: values for role, values in batch.roles.items() if role != "cluster"})
 
 
 @dataclass(frozen=True)

@@ -338,7 +338,7 @@ def pick(block: Block, keys: Vector, most: int) -> Picked:
 
 
 def lowest_rows(rows: Rows[Block], key: Callable[[Block], Vector], most: int) -> Picked:
-    return rows.reduce(partial(_pick_by, key=key, most=most), Picked.__add__)
+    return rows.reduce(lambda block: pick(block, key(block), most), Picked.__add__)
 
 
 def rows_below(rows: Rows[Block], key: Callable[[Block], Vector], floor: float, known: Block, most: int) -> Block:
@@ -356,7 +356,3 @@ def _keys_below(key: Callable[[Block], Vector], floor: float, known: Indices, bl
 
 def joined(first: Block, second: Block) -> Block:
     return Block(first.design, first.outcome, join([first.batch, second.batch]))
-
-
-def _pick_by(block: Block, key: Callable[[Block], Vector], most: int) -> Picked:
-    return pick(block, key(block), most)

@@ -120,26 +120,22 @@ def _is_falling(block: Block, direction: Vector) -> Mask:
 
 def _without(problem: Problem, is_left_out: Callable[[Block], Mask]) -> Problem:
     data = problem.data
-    keep = partial(_other_rows, like=replace(problem.sample, batch=data.sample.take(slice(0))), is_left_out=is_left_out)
+    block = partial(Block, problem.design, problem.outcome)
+
+    def keep(batch: Batch) -> Batch:
+        return batch.take(~is_left_out(block(batch)))
+
     table, sample = replace(data.table, rows=data.table.rows.map(keep), whole=None), keep(data.sample)
     n_rows, weight = table.rows.reduce(_size, operator.add).tolist()
     if len(sample) == 0:
-        sample = table.rows.reduce(_some_rows, partial(max, key=len))
+        sample = table.rows.reduce(lambda batch: batch.take(np.arange(min(len(batch), 1000))), partial(max, key=len))
     kept = replace(data, table=table, sample=sample, n_rows=int(n_rows), weight=weight)
     scale = n_rows / weight if problem.weight_kind in ("precision", "sampling") else 1.0
     return replace(problem, data=kept, outcome=replace(problem.outcome, weight_scale=scale))
 
 
-def _other_rows(batch: Batch, like: Block, is_left_out: Callable[[Block], Mask]) -> Batch:
-    return batch.take(~is_left_out(replace(like, batch=batch)))
-
-
 def _size(batch: Batch) -> Vector:
     return np.array([len(batch), len(batch) if batch.weight is None else batch.weight.sum(dtype=np.float64)])
-
-
-def _some_rows(batch: Batch) -> Batch:
-    return batch.take(np.arange(min(len(batch), 1000)))
 
 
 @dataclass(frozen=True)

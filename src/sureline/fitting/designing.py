@@ -26,7 +26,6 @@ from sureline.fitting.limits import check_terms, check_units, most_terms
 from sureline.formula.tree import Formula, Node, call, features_and_group, straight_products
 from sureline.language import _, sentences
 from sureline.names import find_column, listed
-from sureline.notes.reading import Place
 from sureline.spec import Spec
 from sureline.table.batch import Batch, Label, SparseNumbers
 from sureline.table.labels import label_text, label_texts
@@ -139,12 +138,8 @@ def check_arithmetic(data: Dataset, expressions: list[Node], formula: Formula, d
     for expression in (*expressions, *formula.offsets, *curves):
         require_numbers(expression, labels)
     if expressions:
-        check = partial(_check_rows, expressions=expressions, design=design, locate=data.table.origin.locate)
-        data.table.rows.reduce(check, operator.add)
-
-
-def _check_rows(batch: Batch, expressions: list[Node], design: Design, locate: Callable[[int], Place]) -> int:
-    return len([evaluated(each, batch, design.numbers, locate, labels=design.labels) for each in expressions])
+        check = partial(evaluated, places=design.numbers, locate=data.table.origin.locate, labels=design.labels)
+        data.table.rows.reduce(lambda batch: len([check(each, batch) for each in expressions]), operator.add)
 
 
 def _values(batch: Batch, expressions: Sequence[Node], design: Design) -> Matrix:

@@ -1,4 +1,4 @@
-"""From a table and a spec to a model: prepare, plan, estimate and conclude."""
+"""From a table and a spec to a model: prepare, choose a recipe, estimate and conclude."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -8,17 +8,18 @@ import numpy as np
 
 from sureline.design.quadratic import NotFiniteError
 from sureline.fitting.absorbed import with_absorbed_levels
-from sureline.fitting.curves.recipe import estimate_curves
+from sureline.fitting.curves.recipe import estimate_curves, wants_curves
 from sureline.fitting.draft import Draft
 from sureline.fitting.frame import units_of
-from sureline.fitting.limits import check_columns
-from sureline.fitting.plan import plan
+from sureline.fitting.limits import check_columns, check_penalised_size, check_unpenalised_size
 from sureline.fitting.prepare import prepare
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.perceptron import fit_perceptron
 from sureline.fitting.recipes.straight import estimate_straight
 from sureline.fitting.resolve import Resolved
 from sureline.fitting.results.conclude import draft_of, with_boundary
+from sureline.fitting.ridge import keeps_covariance, with_default_penalty
+from sureline.fitting.rules import NO_COVARIANCE, check_together
 from sureline.fitting.solving import solving
 from sureline.model import Model
 from sureline.notes.outcomes import LackOfFit, ReplicatesMissed
@@ -60,25 +61,36 @@ def _with_units(table: Table, model: Model) -> Model:
 
 
 def _drafted(problem: Problem, table: Table) -> tuple[Draft, Dataset]:
-    asked = problem.spec
-    problem, recipe, note = plan(problem)
-    if recipe == "path":
-        from sureline.fitting.penalised.recipe import fit_penalised  # numba loads only when it is needed
-
-        draft = Draft(fit_penalised(problem, asked, note))
-    elif recipe == "equation":
-        from sureline.fitting.equations.recipe import fit_equation
-
-        draft = Draft(fit_equation(problem))
-    elif recipe == "mixed":
-        from sureline.fitting.mixed import draft_mixed
-
-        draft = draft_mixed(problem)
-    else:
-        draft = Draft(fit_perceptron(problem)) if recipe == "perceptron" else _by_newton(problem, recipe == "curves")
+    draft = _by_recipe(problem)
     if not np.isfinite(draft.model.user_coef).all():
         raise NotFiniteError
     return draft.now(partial(_with_units, table)).later(partial(_with_shape_or_boundary, problem)), problem.data
+
+
+def _by_recipe(problem: Problem) -> Draft:
+    """Refuses a problem that is too large for its recipe. Those that are slow to import load only when needed."""
+    asked = problem.spec
+    if problem.formula.equation is not None:
+        from sureline.fitting.equations.recipe import fit_equation
+
+        return Draft(fit_equation(problem))
+    if problem.design.random:
+        from sureline.fitting.mixed import draft_mixed
+
+        return draft_mixed(problem)
+    if asked.learner == "regression" and not (wants_curves(problem) or problem.formula.absorbed):
+        problem, note = with_default_penalty(problem)
+        if problem.spec.alpha != 0:
+            if not keeps_covariance(problem):
+                check_penalised_size(problem.layout, problem.design)
+                check_together(problem.spec, also=[NO_COVARIANCE])
+            elif problem.spec.alpha != "auto":  # a ridge of a given size can simply be factored
+                return _by_newton(problem)
+            from sureline.fitting.penalised.recipe import fit_penalised
+
+            return Draft(fit_penalised(problem, asked, note))
+    check_unpenalised_size(problem.layout, problem.outcome, problem.design)
+    return Draft(fit_perceptron(problem)) if asked.learner == "perceptron" else _by_newton(problem)
 
 
 def _with_shape_or_boundary(problem: Problem, model: Model) -> Model:
@@ -90,9 +102,9 @@ def _with_shape_or_boundary(problem: Problem, model: Model) -> Model:
     return with_boundary(model)
 
 
-def _by_newton(problem: Problem, curved: bool) -> Draft:
+def _by_newton(problem: Problem) -> Draft:
     """Firth's likelihood can have several maxima. If a profile meets a higher one, the fit starts again from there."""
-    recipe = estimate_curves if curved else estimate_straight
+    recipe = estimate_curves if wants_curves(problem) else estimate_straight
     problem = problem.with_elimination() if problem.spec.alpha == 0 else problem
     for _restart in range(MOST_RESTARTS):
         estimate = with_absorbed_levels(recipe, problem)

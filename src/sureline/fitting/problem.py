@@ -70,7 +70,8 @@ class Problem:
         """As solvers see it, which is `n` unless rows have trials or exposures."""
         if self.weight_kind == "exposure":
             return self.data.weight
-        return self.n if self.family.kind.trials_role is None else self.rows.reduce(_total_weight, operator.add)
+        has_trials = self.family.kind.trials_role is not None
+        return self.rows.reduce(lambda block: float(block.weight.sum()), operator.add) if has_trials else self.n
 
     def with_terms(self, terms: tuple[Term, ...]) -> "Problem":
         check_terms(terms)
@@ -126,10 +127,6 @@ def kept_blocks(rows: Rows[Block], cells: int) -> Rows[Block]:
     if isinstance(rows, LocalRows) and cells <= KEPT_CELLS:
         return LocalRows(list(rows.each(lambda block: block)), rows.threads)
     return rows
-
-
-def _total_weight(block: Block) -> float:
-    return float(block.weight.sum())
 
 
 @dataclass(frozen=True)

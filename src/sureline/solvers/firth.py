@@ -142,7 +142,7 @@ class SeveralFirthLikelihood(FirthLikelihood):
         return bool(self.rows.reduce(_n_contrasts, operator.add) * len(self.free) ** 2 <= MOST_CELLS_FOR_PAIRS)
 
     def _exact_second_order(self, coef: Vector, plain: Local, information: Factor) -> SecondOrder:
-        block = self.rows.reduce(_itself, joined)
+        block = self.rows.reduce(lambda block: block, joined)
         family, scores, roots = block.several, block.scores(coef), block.moves(information.root)
         m, (a, b, weights) = scores.shape[1], family.contrasts(scores)
         signs = np.eye(m + 1)[a, 1:] - np.eye(m + 1)[b, 1:]
@@ -207,10 +207,6 @@ def _contrast_leverages(block: Block, coef: Vector, information: Factor) -> Leve
 
 def _n_contrasts(block: Block) -> int:
     return len(block) * len(block.several.contrasts(np.zeros((1, block.layout.n_scores)))[0])
-
-
-def _itself(block: Block) -> Block:
-    return block
 
 
 def _rows_that_count(block: Block, coef: Vector) -> tuple[Block, Vector, Vector, Vector]:

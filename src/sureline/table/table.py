@@ -99,6 +99,11 @@ class Table:
             return replace(self, rows=self.rows.map(step), **changes)
         return self.holding(step(self.whole), **changes)
 
+    def with_roles(self, kept: Collection[Role]) -> "Table":
+        """Only with these."""
+        roles = {role: column for role, column in self.roles.items() if role in kept}
+        return self.mapped(lambda batch: replace(batch, roles={role: batch.roles[role] for role in roles}), roles=roles)
+
     def without(self, names: Collection[str]) -> "Table":
         def kept(columns: Sequence[Column]) -> list[int]:
             return [j for j, column in enumerate(columns) if column.name not in names]

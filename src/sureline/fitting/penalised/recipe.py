@@ -11,12 +11,12 @@ from sureline.arrays import Mask, Matrix, Vector
 from sureline.design.units import to_user_units
 from sureline.fitting.penalised.folds import Folds, choose_folds
 from sureline.fitting.penalised.formulation import Formulation, formulate
-from sureline.fitting.plan import keeps_covariance
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.straight import estimate_straight
 from sureline.fitting.results.coefficients import plain_coefficients, plain_cuts
 from sureline.fitting.results.conclude import assemble, conclude
 from sureline.fitting.results.statistics import target_sums
+from sureline.fitting.ridge import keeps_covariance
 from sureline.inference.uncertainty import finite
 from sureline.model import Findings, Goodness, Model, PathModel
 from sureline.model.findings import Measure, PenaltyPath, Reading

@@ -56,11 +56,7 @@ def _spreads_of_columns(problem: Problem, names: list[str]) -> dict[Node, _Sprea
     terms = tuple(Term((Scaled(column(name), 1, center, scale),)) for name, center, scale in scalings)
     design = Design(problem.design.columns, terms)
     blocks = problem.data.table.rows.map(partial(Block, design, problem.outcome))
-    return _spreads(design, blocks.reduce(_moments, merge_moments), problem.total_weight)
-
-
-def _moments(block: Block) -> Matrix:
-    return block.moments
+    return _spreads(design, blocks.reduce(lambda block: block.moments, merge_moments), problem.total_weight)
 
 
 def _steps(problem: Problem, spreads: dict[Node, _Spread]) -> dict[str, float | None]:

@@ -42,7 +42,7 @@ class Statistics:
         """The part of the log-likelihood that no coefficient changes. For least squares, the weights' logarithms."""
         problem, own = self.estimate.problem, 0.0
         if problem.family.is_quadratic and problem.weight_kind == "precision":
-            own = problem.rows.reduce(_log_weights, np.add)
+            own = problem.rows.reduce(lambda block: np.log(block.weight).sum(), np.add)
         elif not (problem.family.is_quadratic or problem.family.kind.takes_labels):
             own = self._target_sums[0]
         return float(own) + (problem.memory.constant if problem.memory else 0.0)
@@ -60,7 +60,9 @@ class Statistics:
         if problem.memory is not None and problem.memory.has_dispersion:
             return True
         if problem.family.kind.trials_role is not None:
-            return bool(_has_several_trials(problem.sample) or problem.rows.reduce(_has_several_trials, max))
+            return bool(
+                problem.sample.trials.max() > 1 or problem.rows.reduce(lambda block: (block.trials > 1).any(), max)
+            )
         return not problem.family.kind.takes_labels
 
     @property
@@ -147,11 +149,3 @@ def _rate_sums(block: Block) -> Vector:
     counts = block.y * block.weight
     constant = block.family.constant(counts, 0.0, block.trials).sum() + counts @ np.log(block.weight)
     return np.array([constant, 0, counts.sum()])
-
-
-def _has_several_trials(block: Block) -> bool:
-    return bool((block.trials > 1).any())
-
-
-def _log_weights(block: Block) -> float:
-    return float(np.log(block.weight).sum())

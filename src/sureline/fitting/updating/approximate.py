@@ -29,7 +29,6 @@ from sureline.solvers.likelihood import Likelihood, MaybeInfiniteError, maximum_
 from sureline.solvers.separation import lacking_sides
 from sureline.solvers.solution import NotConvergedError, Solution
 from sureline.solvers.theta import shape_slopes
-from sureline.table.batch import Batch
 
 TOLERANCE = 1e-7
 MOST_ERROR = 0.1  # in standard errors
@@ -96,8 +95,7 @@ def _corrected(problem: Problem, growth: Growth, solution: Solution) -> tuple[Ea
     earlier, model, places = problem.earlier, growth.model, np.ix_(growth.places, growth.places)
     assert earlier is not None
     assert solution.sums is not None
-    old = replace(model, outcome=problem.outcome)
-    alike = problem.data.table.rows.map(partial(_of_known_levels, old.block(problem.data.sample.take(slice(0)))))
+    alike = problem.data.table.rows.map(partial(Block, model.design, problem.outcome)).map(Block.known_rows)
     coef, moved = solution.coef[growth.places], earlier.at(solution.coef)
     step, hessian = coef - model.coef, earlier.hessian[places]
     before, after = total_quadratic(alike, model.coef), total_quadratic(alike, coef)
@@ -155,10 +153,6 @@ def _distance(hessian: Matrix, stand_in: Matrix, n: int) -> float:
 
 def _had_few_rows(model: Model) -> bool:
     return model.findings.reading.weight < ROWS_A_TERM * len(model.findings.terms)
-
-
-def _of_known_levels(like: Block, batch: Batch) -> Block:
-    return replace(like, batch=batch).known_rows()
 
 
 def _too_far(problem: Problem, growth: Growth) -> str:

@@ -11,7 +11,6 @@ from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.fitting.absorbed import as_shown
 from sureline.fitting.designing import check_arithmetic
-from sureline.fitting.plan import LEAST_TUNED_ROWS, count_terms
 from sureline.fitting.prepare import check_targets
 from sureline.fitting.problem import Estimate, Problem
 from sureline.fitting.recipes.identify import identify
@@ -19,6 +18,7 @@ from sureline.fitting.recipes.likelihood import as_estimate
 from sureline.fitting.recipes.straight import total_squares
 from sureline.fitting.results.conclude import conclude, with_boundary
 from sureline.fitting.results.extents import extents_and_steps
+from sureline.fitting.ridge import LEAST_TUNED_ROWS, count_terms
 from sureline.fitting.rules import REFIT, UPDATE, check_together
 from sureline.fitting.solving import solving
 from sureline.fitting.updating.approximate import update_likelihood
