@@ -13,7 +13,7 @@ from samples import PENGUINS, numbers
 
 from sureline import LinearRegression, LogisticRegression
 from sureline.assess.influence import most_influential
-from sureline.assess.observations import Observations
+from sureline.assess.scores import Observations
 from sureline.assess.validation import cross_validate
 from sureline.jobs.memory import open_table
 

@@ -15,7 +15,6 @@ import numpy as np
 from sureline.arrays import Matrix, Vector
 from sureline.assess.averages import Subdesign
 from sureline.assess.cells import codes_of, is_logged, value_text
-from sureline.assess.term_tests import wald_test
 from sureline.design.block import Block
 from sureline.design.terms import Term
 from sureline.formula.tree import CONDITIONS, LOG_BASES, Node
@@ -23,7 +22,7 @@ from sureline.inference.hypotheses import TermTest, holm
 from sureline.inference.uncertainty import LEVEL, Coefficient, finite
 from sureline.model import Model, PathModel, Prediction
 from sureline.model.findings import Effect
-from sureline.model.groups import WholeTerm, groups_of, null_vectors, slots_of, term_roots
+from sureline.model.whole_terms import WholeTerm, groups_of, null_vectors, slots_of, term_roots, wald_test
 from sureline.table.labels import label_text
 
 # A hint passes its own test, but not as one of many. An aliased term follows from the others.

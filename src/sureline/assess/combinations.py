@@ -14,8 +14,8 @@ from sureline.formula.tree import ARITHMETIC, CONDITIONS, Node, column, differen
 from sureline.inference.uncertainty import LEVEL, Coefficient, finite
 from sureline.language import _
 from sureline.model import Model
-from sureline.model.groups import term_roots
 from sureline.model.prediction import check_level
+from sureline.model.whole_terms import term_roots
 from sureline.names import listed, name_key
 from sureline.notes import Note
 from sureline.notes.equations import RestsOnOpenEnds

@@ -10,12 +10,10 @@ import numpy as np
 from scipy import linalg, special
 
 from sureline.arrays import Matrix
-from sureline.assess.term_tests import wald_test
 from sureline.assess.validation import with_model_errors
 from sureline.design.block import Block
 from sureline.design.design import Design
-from sureline.design.groupings import Grouping
-from sureline.design.terms import Term
+from sureline.design.terms import Grouping, Term
 from sureline.design.units import Key, by_key, is_spanned
 from sureline.errors import SurelineError
 from sureline.formula.tree import ONE, Node, Sum, as_sum, combined
@@ -24,7 +22,7 @@ from sureline.language import _
 from sureline.linalg.root import dense_root
 from sureline.model import MixedModel, Model, Prediction
 from sureline.model.findings import Fingerprint, Goodness, MixedMethod
-from sureline.model.groups import WholeTerm, factors_of, rows_by_term, term_roots
+from sureline.model.whole_terms import WholeTerm, factors_of, rows_by_term, term_roots, wald_test
 from sureline.names import name_key
 from sureline.notes import Note
 from sureline.notes.answers import Mismatch, NoTest, OtherData, UnlikeLikelihoods, Untested

@@ -38,8 +38,8 @@ from sureline.inference.uncertainty import LEVEL, finite
 from sureline.language import _, sentences
 from sureline.linalg.root import row_lengths
 from sureline.model import Model
-from sureline.model.groups import null_vectors
 from sureline.model.prediction import check_level, class_names
+from sureline.model.whole_terms import null_vectors
 from sureline.names import listed
 from sureline.notes import Note
 from sureline.notes.answers import Jump, NotAveraged, NotEstimable, Unweighted

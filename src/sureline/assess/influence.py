@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import entr
 
 from sureline.arrays import Indices, Matrix, Vector
-from sureline.assess.observations import Observations
+from sureline.assess.scores import Observations
 from sureline.assess.validation import with_model_errors
 from sureline.design.block import Block, Picked, lowest_rows
 from sureline.design.jacobians import score_roots

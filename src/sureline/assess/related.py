@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from sureline.arrays import Indices
-from sureline.assess.observations import Observations
+from sureline.assess.scores import Observations
 from sureline.design.block import Block
 from sureline.errors import SurelineError
 from sureline.fitting.rules import check_together

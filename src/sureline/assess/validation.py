@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Mask, Vector
-from sureline.assess.observations import Observations, class_shares
+from sureline.assess.scores import Observations, class_shares
 from sureline.design.block import Block, lowest_rows
 from sureline.errors import SurelineError
 from sureline.fitting.draft import Draft

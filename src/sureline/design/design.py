@@ -13,8 +13,7 @@ from itertools import accumulate
 import numpy as np
 
 from sureline.arrays import Indices, Mask, Vector
-from sureline.design.groupings import Grouping
-from sureline.design.terms import Coded, Scaled, Term
+from sureline.design.terms import Coded, Grouping, Scaled, Term
 from sureline.formula.tree import Levels, Node
 from sureline.names import name_key
 from sureline.table.labels import LabelIndex

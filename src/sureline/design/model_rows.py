@@ -9,9 +9,8 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Mask, Vector
 from sureline.design.design import Design
-from sureline.design.groupings import Grouping
 from sureline.design.layout import Layout
-from sureline.design.terms import Scaled, Term
+from sureline.design.terms import Grouping, Scaled, Term
 from sureline.families import Family, Outcome
 from sureline.families.several import SeveralScores
 from sureline.formula.tree import Node

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
-from sureline.design.groupings import Grouping
+from sureline.design.terms import Grouping
 from sureline.linalg.gram import Blocks, Gram, sum_by_group
 from sureline.linalg.sparse import LEAST_CELLS, AnyMatrix, Entries, Sum, stacked
 from sureline.table.labels import group_adder

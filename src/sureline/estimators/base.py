@@ -20,8 +20,8 @@ from sureline.errors import SurelineError, SurelineWarning
 from sureline.jobs.arrays import Answer, Predictor, class_order, scored_rows
 from sureline.language import _
 from sureline.model import Model, Prediction
-from sureline.model.groups import covariance
 from sureline.model.prediction import check_interval, weight_columns
+from sureline.model.whole_terms import covariance
 from sureline.notes import Note
 from sureline.output import PathLike
 from sureline.present.paper import frame_of

@@ -10,10 +10,10 @@ from typing import Any
 from weakref import WeakSet
 
 from sureline.doors import door_in_use, through
-from sureline.fitting.solving import solving
 from sureline.language import language, speaking
 from sureline.model import Model
 from sureline.policy import POLICY
+from sureline.solvers.solution import solving
 from sureline.table.table import Table
 
 Step = Callable[[Model], Model]

@@ -20,11 +20,10 @@ from sureline.fitting.resolve import Resolved
 from sureline.fitting.results.conclude import draft_of, with_boundary
 from sureline.fitting.ridge import keeps_covariance, with_default_penalty
 from sureline.fitting.rules import NO_COVARIANCE, check_together
-from sureline.fitting.solving import solving
 from sureline.model import Model
 from sureline.notes.outcomes import LackOfFit, ReplicatesMissed
 from sureline.policy import POLICY
-from sureline.solvers.solution import HigherMaximumError, NotConvergedError
+from sureline.solvers.solution import HigherMaximumError, NotConvergedError, solving
 from sureline.spec import Spec
 from sureline.table.survey import Dataset
 from sureline.table.table import Table

@@ -10,8 +10,7 @@ import numpy as np
 from sureline.arrays import AnyArray, Indices, Matrix
 from sureline.design.block import Block
 from sureline.design.design import Design
-from sureline.design.groupings import Effects, Grouping
-from sureline.design.terms import Coded, Term
+from sureline.design.terms import Coded, Effects, Grouping, Term
 from sureline.errors import SurelineError
 from sureline.families import Outcome
 from sureline.formula.tree import Bar

@@ -14,8 +14,8 @@ from itertools import compress
 import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector
-from sureline.design.groupings import Effects, Grouping
 from sureline.design.quadratic import Quadratic, total_quadratic
+from sureline.design.terms import Effects, Grouping
 from sureline.design.units import to_user_units
 from sureline.doors import option
 from sureline.errors import SurelineError
@@ -28,8 +28,7 @@ from sureline.fitting.draft import Draft
 from sureline.fitting.problem import Estimate, Mixed, Problem, kept_blocks
 from sureline.fitting.recipes.blame import blame
 from sureline.fitting.recipes.identify import identify
-from sureline.fitting.recipes.likelihood import total_events
-from sureline.fitting.recipes.straight import middle_start
+from sureline.fitting.recipes.straight import middle_start, total_events
 from sureline.fitting.results.conclude import draft_of
 from sureline.fitting.results.covariance import choose_errors
 from sureline.fitting.results.statistics import Statistics, target_sums

@@ -16,11 +16,10 @@ from sureline.formula.tree import Formula, Node
 from sureline.inference.flatness import FittedCurve
 from sureline.inference.uncertainty import Uncertainty
 from sureline.model.findings import CurveSummary, Errors, Method
-from sureline.model.memory import Memory
 from sureline.model.random import RandomEffects
 from sureline.notes import Note
 from sureline.policy import POLICY
-from sureline.solvers.earlier import Continued, Earlier
+from sureline.solvers.memory import Continued, Earlier, Memory
 from sureline.solvers.newton import Objective
 from sureline.solvers.penalty import Precision
 from sureline.solvers.separation import Kind as Separation

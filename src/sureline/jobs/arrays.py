@@ -16,8 +16,7 @@ from sureline.errors import SurelineError, SurelineWarning
 from sureline.jobs.memory import in_memory, is_dask
 from sureline.language import _, ngettext
 from sureline.model import Model, Prediction
-from sureline.model.obstacles import lookalike_levels, obstacles
-from sureline.model.prediction import weight_columns, with_weights
+from sureline.model.prediction import lookalike_levels, obstacles, weight_columns, with_weights
 from sureline.names import listed
 from sureline.sources.frames import Typed, as_frame, as_kind, column_names, is_instance
 from sureline.sources.lazy import frames_in_step, frames_of

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from sureline.errors import SurelineError
-from sureline.fitting.request import read_for
+from sureline.fitting.resolve import read_for
 from sureline.fitting.subset import condition_columns, subset
 from sureline.language import _
 from sureline.model import Model as Model

@@ -16,7 +16,7 @@ from sureline.doors import option, through
 from sureline.errors import SurelineError
 from sureline.fitting.draft import Draft, private_copy
 from sureline.fitting.fit import drafted
-from sureline.fitting.request import used_columns
+from sureline.fitting.resolve import used_columns
 from sureline.fitting.rules import UPDATE, check_together
 from sureline.fitting.subset import subset
 from sureline.jobs.data import Data, Files
@@ -36,7 +36,7 @@ from sureline.table.table import Table
 if TYPE_CHECKING:  # a plain fit needs none of these, so each is imported by the job that does
     from matplotlib.figure import Figure
 
-    from sureline.assess.observations import Observations
+    from sureline.assess.scores import Observations
     from sureline.present.comparison import Comparison
     from sureline.present.pictures.figure import Drawing
     from sureline.teaching.learner import Lesson
@@ -69,7 +69,7 @@ class Fit:
 
     @cached_property
     def seen(self) -> "Observations | None":
-        from sureline.assess.observations import Observations
+        from sureline.assess.scores import Observations
 
         return None if self.table is None else Observations.of(self.model, self.table)
 
@@ -149,7 +149,7 @@ def _table(data: Data, spec: Spec, cleanup: ExitStack) -> Table:
 @contextmanager
 def reopened(model: Model, data: Data | None, where: str | None = None) -> Iterator[Fit]:
     """An earlier model beside rows that have its target, or alone."""
-    from sureline.assess.observations import columns_to_score
+    from sureline.assess.scores import columns_to_score
 
     with ExitStack() as cleanup:
         yield Fit(model) if data is None else Fit(*data.for_model(model, columns_to_score(model), cleanup, where))
@@ -158,7 +158,7 @@ def reopened(model: Model, data: Data | None, where: str | None = None) -> Itera
 @progress_bar()
 def update(model: Model, data: Data, drop_missing: bool = True, streaming: bool = False) -> Model:
     """The model of its earlier rows and these, of which its own `where` still chooses."""
-    from sureline.assess.observations import labelled_rows
+    from sureline.assess.scores import labelled_rows
     from sureline.fitting.updating.update import check_updatable, update
 
     model.require_listed()

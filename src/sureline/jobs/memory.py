@@ -10,8 +10,14 @@ import numpy as np
 
 from sureline.errors import SurelineError
 from sureline.fitting.frame import to_read
-from sureline.fitting.request import for_reading, has_dot, label_columns, named_columns, numeric_columns
-from sureline.fitting.resolve import role_expression
+from sureline.fitting.resolve import (
+    for_reading,
+    has_dot,
+    label_columns,
+    named_columns,
+    numeric_columns,
+    role_expression,
+)
 from sureline.fitting.subset import condition_columns, subset
 from sureline.formula.grammar import parse_formula
 from sureline.formula.tree import column

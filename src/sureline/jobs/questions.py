@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from sureline.assess.effects import columns_to_average, effects, means
 from sureline.assess.inverse import Inversion
-from sureline.assess.observations import Observations, columns_to_score
+from sureline.assess.scores import Observations, columns_to_score
 from sureline.errors import SurelineError
 from sureline.jobs.data import Data, Files
 from sureline.jobs.fitting import reopened

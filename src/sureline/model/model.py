@@ -20,8 +20,8 @@ from sureline.language import _
 from sureline.linalg.root import Root
 from sureline.model.findings import Findings, PenaltyPath, Verdict
 from sureline.model.mean import Equation, Mean
-from sureline.model.memory import Memory
 from sureline.model.random import Spread
+from sureline.solvers.memory import Memory
 from sureline.spec import Spec, WeightKind
 from sureline.table.batch import Batch, Category, Role
 from sureline.table.table import Column

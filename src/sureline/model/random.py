@@ -10,7 +10,7 @@ import numpy as np
 from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.design import Design
-from sureline.design.groupings import Grouping
+from sureline.design.terms import Grouping
 from sureline.design.units import to_user_units
 from sureline.linalg.root import diagonal_of, placed
 

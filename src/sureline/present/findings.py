@@ -25,7 +25,7 @@ from sureline.inference.uncertainty import Coefficient
 from sureline.language import N_, _, ngettext
 from sureline.model import Model, PathModel, PerceptronModel, Prediction
 from sureline.model.findings import Effect, Skill
-from sureline.model.groups import rows_by_term
+from sureline.model.whole_terms import rows_by_term
 from sureline.names import listed
 from sureline.present.documents import interval_text
 from sureline.present.methods import LOSSES, METHODS, key_parameters

@@ -18,7 +18,7 @@ from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Coefficient
 from sureline.language import _, ngettext, sentences
 from sureline.model import Model
-from sureline.model.groups import Aliases, groups_of, rows_by_term
+from sureline.model.whole_terms import Aliases, groups_of, rows_by_term
 from sureline.names import find_column, listed
 from sureline.notes.equations import AtBound, OpenEnds, SecondMinimum
 from sureline.present import methods

@@ -15,8 +15,7 @@ from sureline.fitting.frame import to_read
 from sureline.formatting import format_value
 from sureline.language import _, ngettext, sentences
 from sureline.model import Model, Prediction
-from sureline.model.obstacles import extrapolations, obstacles
-from sureline.model.prediction import weight_columns, with_weights
+from sureline.model.prediction import extrapolations, obstacles, weight_columns, with_weights
 from sureline.notes import Note
 from sureline.notes.reading import FileRead
 from sureline.sources.files.cells import guess_kind

@@ -11,8 +11,7 @@ from sureline.assess.associations import stands_alone
 from sureline.assess.digest import skill_of, with_averages
 from sureline.assess.effects import effects, to_average
 from sureline.assess.influence import most_influential
-from sureline.assess.observations import Observations
-from sureline.assess.scores import score_sums, with_baseline
+from sureline.assess.scores import Observations, score_sums, with_baseline
 from sureline.assess.validation import Validation, counts_of, cross_validate
 from sureline.design.block import Block
 from sureline.errors import SurelineError

@@ -5,12 +5,12 @@ from dataclasses import asdict
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from sureline.assess.term_tests import term_tests
 from sureline.formatting import format_number
 from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Coefficient
 from sureline.language import _, joined, ngettext, speaking
 from sureline.model import MixedModel, Model, PerceptronModel
+from sureline.model.whole_terms import term_tests
 from sureline.names import listed
 from sureline.output import PathLike
 from sureline.present import methods, tables

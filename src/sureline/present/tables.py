@@ -17,7 +17,7 @@ from sureline.inference.uncertainty import Coefficient
 from sureline.language import _, joined, pgettext
 from sureline.model import Model
 from sureline.model.findings import CurveSummary
-from sureline.model.groups import groups_of, slots_of
+from sureline.model.whole_terms import groups_of, slots_of
 from sureline.present.documents import interval_text
 from sureline.present.methods import kept_terms, key_parameters, measure
 from sureline.present.paper import exponentiated

@@ -20,7 +20,7 @@ from sureline.linalg.rank import Rank, Rounding, connected_columns, drop_depende
 from sureline.linalg.root import placed
 from sureline.linalg.sparse import stacked
 from sureline.policy import POLICY
-from sureline.solvers.earlier import Continued
+from sureline.solvers.memory import Continued
 from sureline.solvers.penalty import NO_PENALTY, Precision
 from sureline.table.rows import Rows
 

@@ -17,8 +17,8 @@ from sureline.design.layout import Layout
 from sureline.design.quadratic import total_quadratic
 from sureline.families.links import Link
 from sureline.families.several import SeveralScores, pair_matrices
-from sureline.solvers.earlier import Continued
 from sureline.solvers.factor import factorise
+from sureline.solvers.memory import Continued
 from sureline.solvers.newton import Iterate, Local, SecondOrder, newton_iterates
 from sureline.solvers.penalty import NO_PENALTY, Precision
 from sureline.solvers.solution import NotConvergedError, Solution

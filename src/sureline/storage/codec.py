@@ -21,7 +21,7 @@ from sureline import notes
 from sureline.families import FAMILIES, Family
 from sureline.linalg.root import BlockedRoot
 from sureline.linalg.sparse import compressed, is_dense, sparse_matrix
-from sureline.model.memory import Curvature
+from sureline.solvers.memory import Curvature
 
 
 class Codec(NamedTuple):

@@ -13,8 +13,7 @@ from numpy.testing import assert_allclose
 import sureline
 from sureline.assess import validation
 from sureline.assess.influence import most_influential
-from sureline.assess.observations import Observations
-from sureline.assess.scores import score_sums
+from sureline.assess.scores import Observations, score_sums
 from sureline.assess.validation import cross_validate
 from sureline.jobs.memory import open_table
 from sureline.model import Prediction

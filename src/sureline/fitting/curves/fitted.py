@@ -16,8 +16,7 @@ from sureline.design.terms import Term
 from sureline.fitting.curves.terms import roughness_penalties
 from sureline.fitting.problem import Problem, kept_blocks
 from sureline.fitting.recipes.identify import Identified
-from sureline.fitting.recipes.likelihood import attempt_likelihood, neutral_start
-from sureline.fitting.recipes.straight import solve_least_squares
+from sureline.fitting.recipes.straight import attempt_likelihood, neutral_start, solve_least_squares
 from sureline.policy import POLICY
 from sureline.solvers.outer import pirls
 from sureline.solvers.penalty import Precision

@@ -14,7 +14,7 @@ from sureline.design.units import to_user_units
 from sureline.errors import SurelineError
 from sureline.fitting.problem import Problem
 from sureline.fitting.recipes.identify import Identified, identify
-from sureline.fitting.recipes.likelihood import attempt_likelihood
+from sureline.fitting.recipes.straight import attempt_likelihood
 from sureline.fitting.results.conclude import assemble
 from sureline.inference.uncertainty import Coefficient
 from sureline.language import _

@@ -20,7 +20,7 @@ from sureline.inference.uncertainty import Coefficient, Uncertainty, finite
 from sureline.language import _
 from sureline.linalg.root import Root, dense_root
 from sureline.model.findings import Errors, Intervals
-from sureline.model.groups import whole_terms
+from sureline.model.whole_terms import whole_terms
 from sureline.policy import POLICY
 from sureline.solvers.firth import HEAVY_ROWS
 from sureline.solvers.likelihood import Likelihood

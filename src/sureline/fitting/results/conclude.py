@@ -25,7 +25,6 @@ from sureline.linalg.factor import eliminate
 from sureline.linalg.gram import Gram
 from sureline.model import Findings, Goodness, Inference, Model, Prediction
 from sureline.model.findings import Errors, Reading
-from sureline.model.memory import Curvature, Memory
 from sureline.notes import Note
 from sureline.notes.fit import ExactFit, MoreTermsThanRows, NoResidualDf, Shrunk, UnboundedBoundary
 from sureline.notes.outcomes import (
@@ -38,6 +37,7 @@ from sureline.notes.outcomes import (
 from sureline.notes.reading import LikelyTypo, OneLevel
 from sureline.policy import POLICY
 from sureline.solvers.factor import INFLATION_LIMIT, row_triangle, row_weights
+from sureline.solvers.memory import Curvature, Memory
 from sureline.solvers.theta import shape_slopes
 from sureline.table.labels import likely_typos
 

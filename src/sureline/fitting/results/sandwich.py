@@ -43,7 +43,7 @@ from sureline.inference.sandwich.satterthwaite import Shown, correction_from, re
 from sureline.inference.uncertainty import Coefficient, CrossedLevels, Uncertainty
 from sureline.language import _
 from sureline.linalg.factor import Factor
-from sureline.model.groups import whole_terms
+from sureline.model.whole_terms import whole_terms
 from sureline.notes import Note
 from sureline.notes.groups import FewBehind, LevelsAreClusters, NoClusterTest, TwoClusters
 from sureline.solvers.factor import INFLATION_LIMIT

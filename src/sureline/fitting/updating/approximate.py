@@ -17,15 +17,15 @@ from sureline.design.quadratic import starting_quadratic, total_quadratic
 from sureline.errors import SurelineError
 from sureline.fitting.problem import Estimate, Problem
 from sureline.fitting.recipes.identify import Identified, identify
-from sureline.fitting.recipes.likelihood import as_estimate, with_expected_information
+from sureline.fitting.recipes.straight import as_estimate, with_expected_information
 from sureline.fitting.rules import REFIT
 from sureline.fitting.updating.growth import Growth
 from sureline.language import _, sentences
 from sureline.linalg.factor import cholesky
 from sureline.linalg.gram import Gram
 from sureline.model import Model
-from sureline.solvers.earlier import Earlier
 from sureline.solvers.likelihood import Likelihood, MaybeInfiniteError, maximum_likelihood
+from sureline.solvers.memory import Earlier
 from sureline.solvers.separation import lacking_sides
 from sureline.solvers.solution import NotConvergedError, Solution
 from sureline.solvers.theta import shape_slopes

@@ -17,9 +17,8 @@ from sureline.fitting.limits import check_terms
 from sureline.linalg.gram import Gram
 from sureline.linalg.sparse import AnyMatrix, among_zeros, compressed, is_dense
 from sureline.model import Model
-from sureline.model.memory import Curvature
 from sureline.names import name_key
-from sureline.solvers.earlier import Earlier
+from sureline.solvers.memory import Curvature, Earlier
 from sureline.table.batch import Category, Label
 from sureline.table.labels import label_texts
 from sureline.table.survey import Dataset

@@ -14,13 +14,11 @@ from sureline.fitting.designing import check_arithmetic
 from sureline.fitting.prepare import check_targets
 from sureline.fitting.problem import Estimate, Problem
 from sureline.fitting.recipes.identify import identify
-from sureline.fitting.recipes.likelihood import as_estimate
-from sureline.fitting.recipes.straight import total_squares
+from sureline.fitting.recipes.straight import as_estimate, total_squares
 from sureline.fitting.results.conclude import conclude, with_boundary
 from sureline.fitting.results.extents import extents_and_steps
 from sureline.fitting.ridge import LEAST_TUNED_ROWS, count_terms
 from sureline.fitting.rules import REFIT, UPDATE, check_together
-from sureline.fitting.solving import solving
 from sureline.fitting.updating.approximate import update_likelihood
 from sureline.fitting.updating.growth import Growth
 from sureline.fitting.weights import weight_kind_of
@@ -28,11 +26,11 @@ from sureline.formula.tree import Node, column
 from sureline.language import _, sentences
 from sureline.model import Model, PathModel
 from sureline.model.findings import PenaltyPath
-from sureline.model.memory import Curvature
 from sureline.model.model import Extent
 from sureline.notes.fit import StillWide, Updated
 from sureline.notes.reading import LeftOut
-from sureline.solvers.solution import Solution
+from sureline.solvers.memory import Curvature
+from sureline.solvers.solution import Solution, solving
 from sureline.spec import WeightKind
 from sureline.table.survey import Dataset
 

@@ -25,9 +25,9 @@ from sureline.linalg.gram import Gram
 from sureline.linalg.root import BlockedRoot, Root, placed
 from sureline.linalg.sparse import dense as as_dense
 from sureline.linalg.sparse import side_by_side, sparse_matrix
-from sureline.solvers.earlier import Continued
 from sureline.solvers.factor import row_triangle
 from sureline.solvers.likelihood import curvatures
+from sureline.solvers.memory import Continued
 from sureline.solvers.solution import Solution
 from sureline.table.batch import Role
 from sureline.table.rows import Rows

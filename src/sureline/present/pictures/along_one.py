@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 
 from sureline.arrays import AnyArray, Indices, Vector
 from sureline.assess.cells import codes_of, value_text
-from sureline.assess.observations import observed_shares
+from sureline.assess.scores import observed_shares
 from sureline.design.block import Block
 from sureline.design.design import Design
-from sureline.design.groupings import Grouping
+from sureline.design.terms import Grouping
 from sureline.formatting import format_number
 from sureline.formula.equation import in_shape, parameters_of
 from sureline.formula.grammar import SHAPES

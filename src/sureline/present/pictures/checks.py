@@ -10,8 +10,7 @@ from matplotlib.axes import Axes
 from scipy import special
 
 from sureline.arrays import AnyArray, Vector
-from sureline.assess.observations import observed_shares
-from sureline.assess.scores import Ranking
+from sureline.assess.scores import Ranking, observed_shares
 from sureline.design.block import Block
 from sureline.language import _
 from sureline.model import Model, Prediction

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from sureline.assess.associations import stands_alone
 from sureline.assess.cells import codes_of
-from sureline.assess.observations import Observations
+from sureline.assess.scores import Observations
 from sureline.doors import door, option
 from sureline.errors import SurelineError
 from sureline.language import _, sentences

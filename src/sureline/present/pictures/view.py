@@ -12,7 +12,7 @@ from matplotlib.axis import Axis
 
 from sureline.arrays import AnyArray, Mask, Matrix, Vector
 from sureline.assess.cells import codes_of, is_logged, kind_of, value_text
-from sureline.assess.observations import Observations
+from sureline.assess.scores import Observations
 from sureline.assess.validation import ExpandedRows, expand_counts
 from sureline.design.block import Block
 from sureline.formula.tree import LOG_BASES, column

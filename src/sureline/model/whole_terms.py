@@ -1,13 +1,14 @@
-"""The summary's coefficients: gathered into whole terms, and with their covariance."""
+"""The summary's coefficients gathered into whole terms, with their covariance and their type II tests."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import count
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from sureline.arrays import Matrix, Vector
 from sureline.design.design import Design
@@ -15,14 +16,16 @@ from sureline.design.terms import Scaled, Term
 from sureline.design.units import to_user_units
 from sureline.errors import SurelineError
 from sureline.formula.tree import Formula, Node, call, number
+from sureline.inference.hypotheses import Kind, TermTest, from_chi_squared, wald
 from sureline.inference.uncertainty import Coefficient
 from sureline.language import _
-from sureline.linalg.root import dense_root, row_lengths
+from sureline.linalg.root import BlockedRoot, Root, dense_root, row_lengths
 from sureline.model.model import Model
 from sureline.notes import Note
 from sureline.notes.fit import Redundant
 
 ROUNDING = 1e-8  # of an entry of a null vector, beside the largest
+MOST_TESTED = 2000  # coefficients at once; the work grows as their cube
 
 
 @dataclass(frozen=True)
@@ -215,3 +218,61 @@ def covariance(model: Model) -> Matrix:
             )
         )
     return np.where(np.outer(is_given, is_given), roots @ roots.T, np.nan)
+
+
+def term_tests(model: Model) -> list[TermTest]:
+    """With those that were made during the fit, as they need its rows."""
+    findings = model.findings
+    if findings.inference is None or model.uncertainty is None or model.is_equation:
+        return []
+    # A saved file gives every df back as a float.
+    made = {test.name: test if test.df % 1 else replace(test, df=int(test.df)) for test in findings.inference.tests}
+    tests, roots = [], cache(partial(term_roots, model))
+    is_corrected = bool(model.uncertainty.corrections)
+    for group in groups_of(model):
+        name, first = group.name, findings.terms[group.rows[0]]
+        if name in made:
+            tests.append(made.pop(name))
+        elif group.df == 0:
+            tests.append(TermTest(name, 0, kind=_kind(model)))
+        elif len(group.rows) > 1 or group.relatives or not first.std_err or first.p_value is None or is_corrected:
+            tests.append(wald_test(model, roots, group))
+        elif findings.inference.kind == "profile" and first.p_value:
+            tests.append(TermTest(name, 1, float(special.chdtri(1, first.p_value)), first.p_value, "likelihood ratio"))
+        else:
+            statistic = min(abs(first.coef / first.std_err), 1e150) ** 2
+            tests.append(TermTest(name, 1, statistic, first.p_value, _kind(model), model.uncertainty.df))
+    return [*tests, *made.values()]
+
+
+def wald_test(model: Model, roots: Callable[[], Any], group: WholeTerm) -> TermTest:
+    """`roots` gives those of the summary's coefficients, which may be costly."""
+    assert model.uncertainty is not None
+    clusters, size = model.n_clusters, len(group.rows) + len(group.relatives)
+    coef, chi_squared = np.array([each.coef for each in model.findings.terms]), None
+    if group.terms[0].eliminated and clusters is None and not group.relatives:
+        chi_squared = _of_levels(coef[group.rows], roots()[group.rows], group.not_estimable)
+    if chi_squared is not None and not model.uncertainty.corrections:
+        return from_chi_squared(group.name, group.df, chi_squared, _kind(model), model.uncertainty.df)
+    if size > MOST_TESTED and (chi_squared is None or group.df < size):
+        return TermTest(group.name, group.df, kind=_kind(model))
+    values = group.estimable(coef)
+    n_given = len(values) - group.df
+    if chi_squared is None and (clusters is None or len(values) < clusters):
+        chi_squared = wald(values, dense_root(group.estimable(roots())), n_given)
+    uncertainty = model.uncertainty.of_terms(roots())
+    return uncertainty.test(group.name, values, group.estimable, chi_squared, _kind(model), n_given)
+
+
+def _of_levels(values: Vector, root: Root, not_estimable: Matrix) -> float | None:
+    """Wald's statistic of what the columns `not_estimable` cannot explain, with no matrix of levels by levels."""
+    columns = np.column_stack([not_estimable, values])
+    if not isinstance(root, BlockedRoot) or (solved := root.solve(columns)) is None:
+        return None
+    gram = columns.T @ solved
+    return max(float(gram[-1, -1] - gram[-1, :-1] @ np.linalg.solve(gram[:-1, :-1], gram[:-1, -1])), 0.0)
+
+
+def _kind(model: Model) -> Kind:
+    """Wald's statistic is given as the F that its p-value comes from, where the coefficients get Student's t."""
+    return "Wald" if model.uncertainty is None or model.uncertainty.df is None else "F"

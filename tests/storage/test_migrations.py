@@ -12,7 +12,7 @@ import sureline
 from sureline.language import speaking
 from sureline.notes.reading import Place
 from sureline.storage.codec import kinds_of_note
-from sureline.storage.recorded import place, typed
+from sureline.storage.migrations import place, typed
 
 KEPT = ROOT / "tests" / "models"
 ENGLISH = re.compile(r"\b[A-Za-z][a-z]+,? [a-z]{2,}\b|\brows? \d|-separated")
