@@ -150,15 +150,14 @@ class Surface:
 
     def values(self, x: Vector, z: Vector) -> Matrix:
         """Bases x rows."""
-        values = np.square(self._distances(0, x))
-        values += np.square(self._distances(1, z))
-        values *= -0.5
-        return np.asarray(np.exp(np.maximum(values, FAINTEST, out=values), out=values))
+        values = self._along(0, x)
+        values *= self._along(1, z)
+        return np.asarray(np.maximum(values, np.exp(FAINTEST), out=values))
 
     def slopes(self, values: Matrix, x: Vector, z: Vector) -> list[Matrix]:
         return [
-            values * self._distances(axis, each) * (self.squeezes[axis].slope(each) / -self.widths[axis])
-            for axis, each in enumerate((x, z))
+            values * ((squeeze(centers)[:, None] - squeeze(each)) / width) * (squeeze.slope(each) / width)
+            for each, centers, width, squeeze in zip((x, z), self.places, self.widths, self.squeezes, strict=True)
         ]
 
     def roughness(self, *, by_spacing: bool) -> Matrix:
@@ -172,11 +171,11 @@ class Surface:
         root = solve_triangular(np.linalg.cholesky(covariance), kernel, lower=True, check_finite=False)
         return np.asarray(root.T @ root)
 
-    def _distances(self, axis: int, x: Vector) -> Matrix:
-        squeeze = self.squeezes[axis]
-        distances = squeeze(x) - squeeze(self.places[axis])[:, None]
-        distances /= self.widths[axis]
-        return np.asarray(distances)
+    def _along(self, axis: int, x: Vector) -> Matrix:
+        """The centres lie on a lattice, so many share each Gaussian of one feature."""
+        squeeze, (centers, own) = self.squeezes[axis], np.unique(self.places[axis], return_inverse=True)
+        distances = (squeeze(x) - squeeze(centers)[:, None]) / self.widths[axis]
+        return np.asarray(np.exp(np.maximum(-0.5 * np.square(distances), FAINTEST))[own])
 
 
 def spread_over(distinct: Vector, size: int) -> Vector:

@@ -112,15 +112,15 @@ class Precision:
         """Each block of a penalty lies in the rest, or within one level."""
         if not self.penalties:
             return gram
-        rest, own = gram.lower.copy(), [np.zeros_like(each.own) for each in gram.groupings]
+        rest, own = gram.lower.copy(), [np.zeros(each.own.shape) for each in gram.groupings]
         homes = zip([gram.rest_slots[None], *(each.slots for each in gram.groupings)], [rest[None], *own], strict=True)
         for slots, blocks in homes:
             places = np.full(len(gram), -1)
             places[slots.ravel()] = np.arange(slots.size)
             for each in self.penalties:
                 if (is_here := places[each.slots[:, 0]] >= 0).any():
-                    levels, within = np.divmod(places[each.slots[is_here]], slots.shape[1])
-                    blocks[levels[..., None], within[..., None], within[:, None]] += each.blocks[is_here]
+                    rows, k = places[each.slots[is_here]], slots.shape[1]
+                    blocks.ravel()[k * rows[..., None] + rows[:, None] % k] += each.blocks[is_here]
         total = replace(gram, of_rest=rest)
         return total.plus_blocks(*own) if any(map(np.any, own)) else total
 

@@ -272,7 +272,7 @@ class Reml:
 
 def _least(criteria: Callable[[Matrix], Matrix], least: Matrix, most: Matrix) -> Matrix:
     """Where each row's criterion is least, and by how much it is below that at zero. It can have several minima."""
-    grid = np.clip(GRID, least, most)
+    grid = np.clip(GRID[(least.min() - GRID_STEP < GRID) & (most.max() + GRID_STEP > GRID)], least, most)
     best = np.take_along_axis(grid, criteria(grid).argmin(axis=1, keepdims=True), axis=1)
     below, at, above, now = criteria(np.hstack([best - GRID_STEP, best, best + GRID_STEP, 0 * best])).T[..., None]
     bend = np.where((below > at) & (at < above), below + above - 2 * at, np.inf)
