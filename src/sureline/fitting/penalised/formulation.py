@@ -11,16 +11,23 @@ from sureline.arrays import Mask, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.design import Design
 from sureline.design.layout import Layout
-from sureline.design.quadratic import NotFiniteError, merge_moments
+from sureline.design.quadratic import NotFiniteError
 from sureline.design.units import uncentred_norms
 from sureline.errors import SurelineError
 from sureline.fitting.penalised.folds import Folds
 from sureline.fitting.problem import Problem
 from sureline.language import _
 from sureline.policy import POLICY
-from sureline.solvers.penalised.columns import ColumnLoss, Columns
-from sureline.solvers.penalised.losses import Folded, Loss, QuadraticLoss, StreamedLoss, symmetric_layout
-from sureline.solvers.penalised.newton import FoldFits, QuadraticFits, RidgeFits
+from sureline.solvers.penalised.losses import (
+    ColumnLoss,
+    Columns,
+    Folded,
+    Loss,
+    QuadraticLoss,
+    StreamedLoss,
+    symmetric_layout,
+)
+from sureline.solvers.penalised.path import FoldFits, QuadraticFits, RidgeFits
 from sureline.table.batch import Batch, SparseNumbers, batch_rows
 from sureline.table.rows import LocalRows, Rows
 from sureline.table.sampling import gather
@@ -54,19 +61,15 @@ def formulate(problem: Problem, folds: Folds) -> Formulation:
     if not _is_tall(problem):
         return _by_columns(problem, folds, start)
     rows, own = _folded(problem, folds), symmetric_layout(layout)
-    fits: Callable[..., FoldFits] = FoldFits
-    loss: Loss
+    squares = QuadraticLoss(rows, folds.count, Layout(design.n_slots), start * np.eye(1, design.n_slots)[0], True)
+    gram, moments = squares.grams[-1], squares.moments
+    spreads = _spreads(problem, gram[0] / gram[0, 0], gram.diagonal() / gram[0, 0])
+    found = Formulation(squares, own, spreads, start, rows, squares.fold_weights, moments, spreads)
     if problem.family.is_quadratic:
-        loss = grams = QuadraticLoss(rows, folds.count, layout, start * np.eye(1, design.n_slots)[0])
-        sums, squares, moments = grams.total.hessian[0], grams.total.hessian.diagonal(), grams.total.moments
-        fold_weights = grams.fold_weights
-    else:
-        loss, share = StreamedLoss(rows, folds.count, layout), partial(_piece_sums, n_folds=folds.count)
-        sums, squares, fold_weights, moments, max_abs = rows.reduce(share, _merge_sums)
-        if folds.count and own.size <= MOST_QUADRATIC_TERMS:
-            fits = partial(QuadraticFits, max_abs=own.padded(max_abs, 1))
-    spreads = _spreads(problem, sums / sums[0], squares / sums[0])
-    return Formulation(loss, own, spreads, start, rows, fold_weights, moments, spreads, fits=fits)
+        return found
+    if folds.count and own.size <= MOST_QUADRATIC_TERMS:
+        found = replace(found, fits=partial(QuadraticFits, reach=own.padded(design.reach(*moments[:2]), 1)))
+    return replace(found, loss=StreamedLoss(rows, folds.count, layout))
 
 
 def _is_rotated(problem: Problem, n_rows: int, n_dense: int) -> bool:
@@ -132,22 +135,6 @@ def _with_folds(block: Block, folds: Folds) -> Folded:
     return Folded(block, folds.of(block))
 
 
-_Sums = tuple[Vector, Vector, Vector, Matrix, Vector]
-
-
-def _piece_sums(piece: Folded, n_folds: int) -> _Sums:
-    block, columns = piece.block, Columns.of(piece.block)
-    return *columns.sums(block.weight), _fold_weights(piece, n_folds), block.moments, columns.max_abs()
-
-
-def _merge_sums(a: _Sums, b: _Sums) -> _Sums:
-    return a[0] + b[0], a[1] + b[1], a[2] + b[2], merge_moments(a[3], b[3]), np.maximum(a[4], b[4])
-
-
-def _fold_weights(piece: Folded, n_folds: int) -> Vector:
-    return np.asarray(np.bincount(piece.folds, piece.block.weight, n_folds)[:n_folds], dtype=np.float64)
-
-
 def _spreads(problem: Problem, means: Vector, squares: Vector, taken: Vector | float = 0.0) -> Vector:
     """Standard deviations, or without an intercept root mean squares. `taken` was subtracted from each column."""
     if not np.isfinite(squares).all():
@@ -189,7 +176,8 @@ def _by_columns(problem: Problem, folds: Folds, start: float) -> Formulation:
 
     layout = replace(layout, n_slots=len(columns))
     loss = ColumnLoss(piece, layout, columns, problem.data.table.threads)
-    fold_weights, rows, own = _fold_weights(piece, folds.count), LocalRows[Folded]([piece]), symmetric_layout(layout)
+    fold_weights = np.bincount(piece.folds, weight, folds.count)[: folds.count].astype(np.float64)
+    rows, own = LocalRows[Folded]([piece]), symmetric_layout(layout)
     return Formulation(loss, own, spreads, start, rows, fold_weights, block.moments, slot_spreads, to_slots, fits)
 
 

@@ -23,8 +23,7 @@ from sureline.model.findings import Measure, PenaltyPath, Reading
 from sureline.notes import Note
 from sureline.notes.fit import EmptyCells, NothingPredicts, Penalised
 from sureline.solvers.penalised.losses import Folded, to_family
-from sureline.solvers.penalised.newton import FoldFits
-from sureline.solvers.penalised.path import History, follow, tune
+from sureline.solvers.penalised.path import FoldFits, History, follow, tune
 from sureline.solvers.solution import NotConvergedError
 from sureline.solvers.theta import best_shape
 from sureline.spec import Spec
