@@ -205,6 +205,15 @@ def test_a_lasso_names_its_largest_terms_whatever_their_units():
     assert "\nx59 " in str(summary)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_slope_does_not_seem_to_differ_where_a_lasso_dropped_the_interaction(seed):
+    x, z, noise = np.random.default_rng(seed).normal(size=(3, 200))
+    rows = {"x": x, "z": z, "y": 0.7 * x + z + noise / 10}
+    said = sureline.fit("y ~ x * z", rows, alpha=30, l1_ratio=1).summary().to_dict()
+    assert said["n_kept"] == 2
+    assert [each.count(" where ") for each in said["findings"][1:3]] == [1, 1]
+
+
 def test_a_perceptron_says_whether_a_line_parts_the_classes(made):
     made["y"] = np.where(4 * made.x > made.z, "yes", "no")
     first, second = found("y ~ x + z", made, model="perceptron")

@@ -279,6 +279,8 @@ def _effects(model: Model, name: str, partners: Sequence[str], most_unlike: bool
     at, score = np.unravel_index((spread.max(axis=1) - spread.min(axis=1)).argmax(), spread[:, 0].shape)
     high, low = (spread[at, :, score].argmax(), spread[at, :, score].argmin()) if len(values) > 2 else (1, 0)
     gaps = scores[:, high, score] - scores[:, low, score]
+    # Where a lasso dropped the interaction they are equal, and rounding must not tell them apart.
+    gaps = np.round(gaps / (np.fmax.reduce(np.abs(gaps)) or 1), 9)
     picks = () if high == low or np.isnan(gaps).all() else dict.fromkeys([np.nanargmax(gaps), np.nanargmin(gaps)])
     change: dict[str, Any] = {"step": step, "n_levels": max(len(levels), 2)}
     change |= {"levels": tuple(value_text(model, name, values[k]) for k in (high, low))} if levels else {}
