@@ -167,9 +167,9 @@ def test_a_pickle_or_a_deep_copy_holds_no_rows(duplicate):
 def test_the_rows_are_released_once_the_results_are_known(monkeypatch):
     infer, held = conclude.infer, []
 
-    def watched(statistics, errors):
-        held.append(weakref.ref(statistics.estimate.problem.data.sample.numbers[0]))
-        return infer(statistics, errors)
+    def watched(covariance):
+        held.append(weakref.ref(covariance.problem.data.sample.numbers[0]))
+        return infer(covariance)
 
     monkeypatch.setattr(conclude, "infer", watched)
     rows = table()

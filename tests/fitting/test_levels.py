@@ -14,7 +14,7 @@ from matplotlib.text import Text
 import sureline
 from sureline.cli.commands import sureline as command
 from sureline.fitting import problem
-from sureline.fitting.results import sandwich
+from sureline.fitting.results import covariance
 from sureline.linalg import sparse
 from sureline.policy import POLICY
 from sureline.table import batch
@@ -319,7 +319,7 @@ def test_an_event_study_is_compared_with_its_reference_period(states, reference)
 def test_levels_too_many_to_write_out_are_corrected_nearly_alike(left, options, monkeypatch):
     table = panel(200, 1200)
     whole = sureline.fit(f"{left} + firm", table, **options)
-    monkeypatch.setattr(sandwich, "MOST_WRITTEN_OUT", 0)
+    monkeypatch.setattr(covariance, "MOST_WRITTEN_OUT", 0)
     absorbed = sureline.fit(f"{left} | firm", table, **options)
     ours, theirs = (np.diff(intervals(each, ["x", "z"])[:, :2]) for each in (absorbed, whole))
     assert ours == approx(theirs, rel=0.02)

@@ -287,9 +287,10 @@ class Block(ModelRows):
                 for chunk in self.chunks(max(loadings.shape[1], 1))
             )
             return np.asarray(np.maximum(np.concatenate([root.squared_lengths(*each) for each in chunks]), 0))
-        if not (design.curved or design.random) and 200 < design.n_slots - design.n_dense < len(self):
+        width = max(root.shape[1], 1)
+        if not (design.curved or design.random) and 200 < design.n_slots - design.n_dense < min(len(self), 2 * width):
             return np.maximum(self.quadratic_forms(root @ root.T), 0)
-        products = (chunk.matvec(root) for chunk in self.chunks(max(root.shape)))
+        products = (chunk.matvec(root) for chunk in self.chunks(max(width, design.n_narrow)))
         return np.concatenate([np.einsum("ij,ij->i", each, each) for each in products])
 
     def quadratic_forms(self, matrix: Root) -> Vector:

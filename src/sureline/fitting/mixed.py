@@ -33,7 +33,7 @@ from sureline.fitting.results.conclude import draft_of
 from sureline.fitting.results.covariance import choose_errors
 from sureline.fitting.results.statistics import Statistics, target_sums
 from sureline.formula.tree import Bar
-from sureline.inference.satterthwaite import Satterthwaite
+from sureline.inference.corrections import Satterthwaite
 from sureline.inference.uncertainty import Uncertainty
 from sureline.language import _
 from sureline.linalg.gram import Gram

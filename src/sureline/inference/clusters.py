@@ -1,18 +1,29 @@
-"""Sums by cluster, which merge however a cluster's rows are scattered."""
+"""Scores and other sums by cluster, which merge however a cluster's rows are scattered."""
 
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
-from sureline.table.batch import Category, Values
+from sureline.design.bins import BinnedPart
+from sureline.design.block import Block
+from sureline.design.parts import CodedPart, DensePart, SparsePart
+from sureline.design.terms import Term
+from sureline.linalg.sparse import dense as as_dense
+from sureline.linalg.sparse import side_by_side, sparse_matrix
+from sureline.table.batch import Category, Role, Values
 from sureline.table.labels import close_integers, group_adder, label_texts
+from sureline.table.rows import Rows
 from sureline.table.sampling import hash_labels, splitmix
 
 MAY_WAIT = 2**22  # sums that are not yet merged, however few the clusters
 LEAST_PIECE = 2**14  # what a piece counts for among them, so that small ones do not pile up
+FEW_LEVELS = 12  # up to which a category's sums are held dense
 
 
 @dataclass(frozen=True)
@@ -51,12 +62,17 @@ def _whole_numbers(values: AnyArray) -> Indices:
 
 @dataclass(frozen=True)
 class ClusterTotals:
-    """A row for each key. Categories' columns are sparse, as a cluster meets few of their levels."""
+    """A row for each key. Large or absorbed categories' columns are sparse, as a cluster meets few of their levels."""
 
     keys: Indices
     dense: Matrix
     coded: Any
     places: Indices  # among the coefficients: of the dense columns, then of the coded ones
+
+    @property
+    def usual(self) -> float:
+        """The usual small-sample factor, G / (G - 1)."""
+        return len(self.keys) / (len(self.keys) - 1)
 
     def clusters_met(self, slots: Indices) -> Indices:
         """How many clusters have rows in each of these categories' slots."""
@@ -101,3 +117,60 @@ class ClusterSums:
         if any(piece.coded.nnz for piece in self.pieces):
             coded = adder.tocsr() @ sparse.vstack([piece.coded for piece in self.pieces], format="csr")
         return ClusterTotals(grouping.keys, dense, coded, self.pieces[0].places)
+
+
+Group = Callable[[Block], Clusters]
+
+
+def clusters_by(roles: tuple[Role, ...], spellings: str, block: Block) -> Clusters:
+    return reduce(Clusters.crossed, (Clusters.of(block.batch.roles[role], spellings) for role in roles))
+
+
+def summed_scores(rows: Rows[Block], coef: Vector, roles: tuple[Role, ...], spellings: str) -> ClusterTotals:
+    pieces: ClusterSums = rows.reduce(partial(_scores_by_cluster, coef, roles, spellings), operator.add)
+    return pieces.total()
+
+
+def _scores_by_cluster(coef: Vector, roles: tuple[Role, ...], spellings: str, block: Block) -> ClusterSums:
+    return cluster_scores(block, coef, clusters_by(roles, spellings, block))
+
+
+def cluster_scores(block: Block, coef: Vector, grouping: Clusters, levels: Term | None = None) -> ClusterSums:
+    """If the clusters are these absorbed `levels`, their own scores add up to zero and are left out."""
+    if not block.design.curved:
+        return ClusterSums((_summed(block, coef, grouping, levels),))
+    pieces, done = [], 0
+    for chunk in block.chunks(block.design.n_narrow, least_rows=4096):
+        own = Clusters.of(grouping.keys[grouping.codes[done : (done := done + len(chunk))]])
+        pieces.append(ClusterSums((_summed(chunk, coef, own, levels),)))
+    return reduce(operator.add, pieces)
+
+
+def _summed(block: Block, coef: Vector, grouping: Clusters, levels: Term | None) -> ClusterTotals:
+    design, layout = block.design, block.layout
+    if block.family.several_scores:
+        slopes = block.several.slopes(block.scores(coef), block.y)[1].T * block.weight
+    else:
+        slopes = (block.derivatives(coef)[1] * block.weight)[None]
+    n_clusters, is_plain = len(grouping.keys), ~design.is_absorbed & (np.arange(design.n_slots) < design.n_narrow)
+    parts = [part for part in block.parts if levels is None or part.slots != design.span(levels)]
+    dense, coded, dense_places, coded_places = [], [], [], []
+    for k, slope in enumerate(slopes.sum(axis=0, keepdims=True) if layout.parallel else slopes):
+        for part in parts:
+            own = k * layout.n_slots + np.r_[part.slots]
+            if not isinstance(part, CodedPart):
+                assert isinstance(part, DensePart | BinnedPart | SparsePart)
+                values = part.values if isinstance(part, SparsePart) else part.values.T
+                dense.append(as_dense(grouping.adder(slope) @ values))
+                dense_places.append(own)
+            elif part.size <= FEW_LEVELS and is_plain[part.slots.start]:
+                dense.append(CodedPart(slice(0, n_clusters), grouping.codes).cross(part, slope))
+                dense_places.append(own)
+            else:
+                coded.append(sparse_matrix(part.times(slope), grouping.codes, part.codes, (n_clusters, part.size)))
+                coded_places.append(own)
+    if layout.parallel:
+        dense.append(grouping.adder(np.full(len(block), -1.0)) @ slopes[1:].T)
+        dense_places.append(np.arange(layout.n_slots, layout.size))
+    cells = side_by_side(coded) if coded else sparse.csr_array((n_clusters, 0))
+    return ClusterTotals(grouping.keys, np.hstack(dense), cells, np.concatenate(dense_places + coded_places))

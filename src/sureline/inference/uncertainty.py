@@ -10,9 +10,8 @@ from scipy import special
 from scipy.linalg import block_diag
 
 from sureline.arrays import Indices, Matrix, Vector
+from sureline.inference.corrections import Combine, Correction, Satterthwaite, degrees_of_freedom
 from sureline.inference.hypotheses import Kind, TermTest, from_chi_squared
-from sureline.inference.sandwich.correction import Combine, Correction, degrees_of_freedom
-from sureline.inference.satterthwaite import Satterthwaite
 from sureline.linalg.factor import cholesky
 from sureline.linalg.gram import Blocks, Gram
 from sureline.linalg.root import BlockedRoot, placed, row_lengths

@@ -195,6 +195,12 @@ def of_eigenvalues(symmetric: Matrix, function: Callable[[Vector], Vector]) -> M
     return np.asarray(vectors * function(values) @ vectors.T)
 
 
+def semidefinite_root(symmetric: Matrix) -> Matrix:
+    """Eigenvalues that are negative or only rounding become zero, so that what is singular is seen to be."""
+    values, vectors = np.linalg.eigh(symmetric)
+    return np.asarray(vectors * np.sqrt(np.where(values > 1e-14 * values.max(initial=0), values, 0)))
+
+
 def diagonal_of(*blocks: Matrix) -> Matrix:
     """SciPy's `block_diag` would take a tenth of a small fit's time."""
     matrix, done = np.zeros((sum(map(len, blocks)),) * 2), 0

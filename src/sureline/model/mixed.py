@@ -15,7 +15,7 @@ from scipy import special
 from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.design.block import Block
 from sureline.families.links import BinaryLink, Link
-from sureline.inference.satterthwaite import Satterthwaite
+from sureline.inference.corrections import Satterthwaite
 from sureline.inference.uncertainty import Uncertainty
 from sureline.model.mean import Mean
 from sureline.model.model import Model

@@ -14,8 +14,8 @@ from sureline.design.design import Design
 from sureline.design.terms import Term
 from sureline.design.units import by_key, key_of, to_user_units
 from sureline.fitting.curves.fitted import CurveFit, StraightFit
+from sureline.inference.clusters import summed_scores
 from sureline.inference.flatness import FittedCurve
-from sureline.inference.sandwich.meat import summed_scores
 from sureline.linalg.root import mapped, placed
 from sureline.model.findings import CurveSummary
 from sureline.solvers.likelihood import Likelihood
@@ -167,7 +167,7 @@ def allowing_for_clusters(fitted: CurveFit, curves: Sequence[OneCurve]) -> tuple
 def _design_effects(fitted: CurveFit, curves: Sequence[OneCurve], role: Role) -> Vector:
     """How many times more each curve varies from sample to sample than it would with independent rows."""
     problem, fit, root = fitted.problem, fitted.reml, fitted.reml.factor.loadings
-    sums = summed_scores(problem.rows, fit.solution.coef, role, problem.data.table.origin.labels)
+    sums = summed_scores(problem.rows, fit.solution.coef, (role,), problem.data.table.origin.labels)
     meat, count = sums.gram(root), len(sums.keys)
     information, effects = fit.dispersion * root.T @ fit.working.sums.hessian @ root, []
     for curve in curves:

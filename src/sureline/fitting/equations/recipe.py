@@ -19,7 +19,7 @@ from sureline.fitting.equations.diagnose import check_identified, check_peak, di
 from sureline.fitting.equations.solve import Grouped, Solver, Starts, find_starts, placed
 from sureline.fitting.problem import Estimate, Problem
 from sureline.fitting.results.conclude import assemble, infer
-from sureline.fitting.results.covariance import choose_errors
+from sureline.fitting.results.covariance import Covariance, choose_errors
 from sureline.fitting.results.statistics import Statistics
 from sureline.inference.uncertainty import LEVEL, Coefficient
 from sureline.language import _
@@ -100,7 +100,7 @@ def fit_equation(problem: Problem, needs_profile: bool = False) -> Model:
         if attempt == MOST_RESTARTS or not min(fall.sum(), fall.max()) > 0.01 * variance:
             break
         coef, fit = solver.solve(grouped.in_order(lowest))
-    uncertainty, findings = infer(statistics, choose_errors(statistics))
+    uncertainty, findings = infer(Covariance(statistics, choose_errors(statistics)))
     if ends is not None:
         ends = opened_where_flat(ends, statistics, grouped, rows)
         # Where the derivatives are dependent, an open parameter's standard error would be only that of the ridge.

@@ -11,15 +11,13 @@ from sureline.design.quadratic import starting_quadratic
 from sureline.fitting.draft import Draft
 from sureline.fitting.problem import Estimate, Problem
 from sureline.fitting.results.coefficients import coefficients, cuts, ratio_tests, roots_to_keep
-from sureline.fitting.results.covariance import choose_errors, is_robust_for_overdispersion, uncertainty_of
+from sureline.fitting.results.covariance import Covariance, choose_errors, cluster_notes, is_robust_for_overdispersion
 from sureline.fitting.results.diagnose import lack_of_fit_notes, size_notes, suitability_notes
 from sureline.fitting.results.extents import extents_and_steps, fingerprint
-from sureline.fitting.results.sandwich import cluster_notes
 from sureline.fitting.results.statistics import Statistics
 from sureline.inference.boundary import Crossing, crossings, fieller
 from sureline.inference.flatness import flatness_test
 from sureline.inference.hypotheses import TermTest
-from sureline.inference.sandwich.meat import scores_gram
 from sureline.inference.uncertainty import Uncertainty, finite
 from sureline.linalg.factor import eliminate
 from sureline.linalg.gram import Gram
@@ -59,9 +57,9 @@ def draft_of(estimate: Estimate) -> Draft:
 
 
 def _concluded(statistics: Statistics, errors: Errors, outline: Model) -> Model:
-    estimate = statistics.estimate
-    uncertainty, findings = infer(statistics, errors)
-    model = replace(outline, uncertainty=uncertainty, memory=remember(statistics, errors))
+    estimate, covariance = statistics.estimate, Covariance(statistics, errors)
+    uncertainty, findings = infer(covariance)
+    model = replace(outline, uncertainty=uncertainty, memory=remember(covariance))
     return _described(model, estimate.problem, findings, estimate.solution.moments, estimate.target_sums)
 
 
@@ -77,9 +75,9 @@ def _spread_notes(statistics: Statistics, errors: Errors) -> tuple[Note, ...]:
     return (kind(problem.family.name, statistics.pearson / statistics.df, statistics.has_fractions),)
 
 
-def infer(statistics: Statistics, errors: Errors) -> tuple[Uncertainty | None, Findings]:
+def infer(covariance: Covariance) -> tuple[Uncertainty | None, Findings]:
+    statistics, errors, uncertainty = covariance.statistics, covariance.errors, covariance.uncertainty()
     estimate, problem = statistics.estimate, statistics.estimate.problem
-    uncertainty = uncertainty_of(statistics, errors)
     terms, intervals = coefficients(estimate, uncertainty, errors)
     n_clusters = round(uncertainty.df + 1) if errors == "cluster" and uncertainty and uncertainty.df else None
     notes: list[Note] = []
@@ -233,9 +231,9 @@ def _curved_boundary(model: Model) -> list[Crossing]:
     return crossings(band, np.interp(np.arange(4 * len(knots) - 3) / 4, np.arange(len(knots)), knots))
 
 
-def remember(statistics: Statistics, errors: Errors) -> Memory | None:
+def remember(covariance: Covariance) -> Memory | None:
     """What an update will need, which most fits have at hand. None if there can be no update."""
-    estimate = statistics.estimate
+    statistics, errors, estimate = covariance.statistics, covariance.errors, covariance.statistics.estimate
     problem, solution = estimate.problem, estimate.solution
     is_exact, is_ridge = problem.family.is_quadratic, estimate.method == "ridge"
     if solution.sums is None or estimate.curves or estimate.mixed or _is_tuned_for_good(estimate):
@@ -248,10 +246,7 @@ def remember(statistics: Statistics, errors: Errors) -> Memory | None:
     (at, sums), plain = solution.sums, None
     if is_ridge and not is_exact and problem.earlier is None:
         plain = Curvature.of(starting_quadratic(problem.rows, problem.design.n_slots).hessian)
-    has_shape, weights_count = (
-        problem.family.estimates_shape and problem.earlier is None,
-        problem.weight_kind == "count",
-    )
+    has_shape = problem.family.estimates_shape and problem.earlier is None
     return Memory(
         Curvature.of(sums.hessian, _triangle(estimate, sums.hessian) if is_exact else None),
         solution.loss,
@@ -262,7 +257,7 @@ def remember(statistics: Statistics, errors: Errors) -> Memory | None:
         sums.gradient + sums.hessian @ (solution.coef - at) if is_ridge else None,
         plain,
         by_shape=shape_slopes(problem.rows, solution.coef) if has_shape else None,
-        meat=Curvature.of(scores_gram(problem.rows, solution, weights_count, 1.0)[0]) if has_meat else None,
+        meat=Curvature.of(covariance.squared_scores[0]) if has_meat else None,
     )
 
 

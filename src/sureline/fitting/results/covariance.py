@@ -1,23 +1,53 @@
-"""Which errors a fit gets, and their covariance."""
+"""Which errors a fit gets, their covariance with its small-sample correction, and notes on what it cannot test."""
 
+import math
 import operator
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
-from sureline.arrays import Vector
+from sureline.arrays import Matrix, Vector
 from sureline.design.block import Block
+from sureline.design.quadratic import total_quadratic
+from sureline.design.terms import Term
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.fitting.problem import Problem
-from sureline.fitting.results.sandwich import clustered_uncertainty, model_uncertainty, robust_uncertainty, sizes
 from sureline.fitting.results.statistics import Statistics
-from sureline.inference.uncertainty import Uncertainty
+from sureline.inference import leverage, sandwich
+from sureline.inference.clusters import (
+    Clusters,
+    ClusterSums,
+    ClusterTotals,
+    Group,
+    cluster_scores,
+    clusters_by,
+    summed_scores,
+)
+from sureline.inference.corrections import TINY, Correction
+from sureline.inference.leverage import LEAST_LEVERAGE, Heavy, Shown
+from sureline.inference.sandwich import Leverages, Meat, Spread, WorkingModel, WorkingRows, level_variances
+from sureline.inference.uncertainty import Coefficient, CrossedLevels, Uncertainty
 from sureline.language import _
+from sureline.linalg.factor import Factor
+from sureline.linalg.gram import Gram
+from sureline.linalg.root import semidefinite_root
 from sureline.model.findings import Errors
+from sureline.model.whole_terms import whole_terms
+from sureline.notes import Note
+from sureline.notes.groups import FewBehind, LevelsAreClusters, NoClusterTest, TwoClusters
+from sureline.solvers.factor import INFLATION_LIMIT
+from sureline.table.batch import CLUSTER_ROLES, Role
+from sureline.table.rows import Rows, add_each
 
 # The squared coefficient of variation of the counts' sizes, up to which scaled errors reject at most 8% of true nulls.
 UNEVEN = 0.15
+MANY_ABSORBED = 50
+# Up to both, eliminated levels are written out for the correction, which costs the cube of the coefficients.
+MOST_WRITTEN_OUT, MOST_CELLS_WRITTEN_OUT = 300, 2_000_000
+FEW_DF = 4  # below which Student's t is over 40% wider than the normal distribution
 
 
 def choose_errors(statistics: Statistics) -> Errors:
@@ -59,29 +89,290 @@ def is_robust_for_overdispersion(problem: Problem, errors: Errors) -> bool:
 
 
 def _has_uneven_sizes(statistics: Statistics) -> bool:
-    estimate = statistics.estimate
-    moments = partial(_size_moments, estimate.solution.coef, estimate.problem.weight_kind == "count")
-    count, total, squares = estimate.problem.rows.reduce(moments, operator.add)
+    problem = statistics.estimate.problem
+    model = WorkingModel(statistics.estimate.solution.coef, problem.weight_kind == "count", "sizes")
+    count, total, squares = problem.rows.map(model.on).reduce(_spread_moments, operator.add)
     return bool(count * squares > (1 + UNEVEN) * total**2)
 
 
-def _size_moments(coef: Vector, weights_count: bool, block: Block) -> Vector:
-    copies = block.copies if weights_count else np.ones(len(block))
-    each = sizes(coef, weights_count, block)
-    return np.array([copies.sum(), copies @ each, copies @ each**2])
+def _spread_moments(rows: WorkingRows) -> Vector:
+    return np.array([rows.copies.sum(), rows.copies @ rows.spreads, rows.copies @ rows.spreads**2])
 
 
-def uncertainty_of(statistics: Statistics, errors: Errors) -> Uncertainty | None:
-    """None where the dispersion is needed, and no residual is left to tell it."""
-    if statistics.estimate.mixed:
-        return statistics.estimate.mixed.uncertainty
-    problem = statistics.estimate.problem
-    df = statistics.df if problem.family.estimates_dispersion or errors == "scaled" else None
-    if df == 0:
-        return None
-    dispersion = 1.0 if df is None else statistics.pearson / df
-    if errors in ("model", "scaled"):
-        return model_uncertainty(statistics, dispersion, df)
-    if errors == "robust":
-        return robust_uncertainty(statistics, dispersion, df)
-    return clustered_uncertainty(statistics, dispersion)
+@dataclass(frozen=True)
+class Covariance:
+    """Every kind is a sandwich. The model's own has the identity for its meat, and so needs no pass."""
+
+    statistics: Statistics
+    errors: Errors
+
+    def uncertainty(self) -> Uncertainty | None:
+        """None where the dispersion is needed, and no residual is left to tell it."""
+        if mixed := self.statistics.estimate.mixed:
+            return mixed.uncertainty
+        if self.df == 0:
+            return None
+        if self.errors in ("robust", "cluster"):
+            return self._robust() if self.errors == "robust" else self._clustered()
+        factor, dispersion = self.factor, self.dispersion
+        if self.n_crossed:
+            meat = sandwich.absorbed_meat(dispersion * np.eye(self.loadings.shape[1]), factor, dispersion)
+            return self._from_meat(meat, self.df, [], dispersion)
+        root = factor.inverse if self.df is None else factor.inverse * math.sqrt(dispersion)
+        return Uncertainty(factor.free, root, factor.n_slots, self.df)
+
+    def _robust(self) -> Uncertainty:
+        rows, model, factor, levels = self.problem.rows, self.working_model, self.factor, None
+        is_even, is_several = model.spread == "even", self.problem.family.several_scores
+        if is_several:
+            meat = unbiased = self._with_prior(sandwich.plain_meat(rows, model))
+        else:
+            gram, leverages = self.squared_scores
+            meat = unbiased = self._with_prior(sandwich.robust_meat(rows, model, factor, 2, gram))
+            if leverages.highest <= LEAST_LEVERAGE and (is_even or not self.has_levels_apart):
+                return self._from_meat(meat, self.df, [])
+        heavy = leverage.heavy_rows(rows.map(model.on), is_even).within(self.loadings.shape[1])
+        if is_several:
+            unbiased = Meat(leverage.reduced_bias(heavy, meat.shared))
+        elif not is_even and not self.is_separated:
+            # HC3 errs on the high side. With the few df of uneven spreads as well, it would hardly ever reject.
+            gram = sandwich.squared_scores(rows, model, factor, 1)[0]
+            unbiased = self._with_prior(sandwich.robust_meat(rows, model, factor, 1, gram))
+        if self.has_levels_apart:
+            levels = leverage.levels_of_rows(rows.map(model.on))
+            levels[1] = unbiased.of_levels / np.maximum(meat.of_levels, TINY)
+        return self._from_meat(meat, self.df, [self._correction(heavy, meat.shared, unbiased.shared, levels)])
+
+    def _clustered(self) -> Uncertainty:
+        statistics, problem, loadings = self.statistics, self.problem, self.loadings
+        rows, n = problem.rows, problem.n
+        if (lone := statistics.singletons) is not None:  # as in fixest, they count towards neither rows nor clusters
+            rows, n = rows.map(lone.other_rows), n - lone.n_rows
+        roles = tuple(role for role in CLUSTER_ROLES if role in problem.roles)
+        ways = [_Clustering.of(self, rows, role) for role in roles]
+        times = 1.0  # for least squares (n - 1) / (n - k), as in Stata
+        if problem.family.is_quadratic:
+            times = (n - 1) / (statistics.df + _nested_levels(statistics, [way.scores for way in ways]))
+        lacking: list[Matrix | float] = [0.0]  # what each way's own meat leaves out
+        if len(ways) == 1 and self.has_levels_apart and not problem.design.absorbed:
+            meat = sandwich.cluster_meat(ways[0].scores, self.factor, loadings, times * ways[0].scores.usual)
+            meats = [meat.shared]
+        else:
+            meats = [way.scores.gram(loadings) * (times * way.scores.usual) for way in ways]
+            meat = Meat(meats[0])
+            if len(ways) == 2:  # Cameron, Gelbach and Miller (2011): rows that share both would count twice
+                cells = summed_scores(rows, self.working_model.coef, roles, problem.data.table.origin.labels)
+                both = cells.gram(loadings) * (times * cells.usual)
+                meat = Meat(_semidefinite(meats[0] + meats[1] - both))
+                lacking = [_semidefinite(each - both) for each in meats[::-1]]
+            if self.has_levels_apart:
+                meat = sandwich.absorbed_meat(meat.rest, self.factor, statistics.dispersion or 1.0)
+        whole = self._with_prior(meat)
+        # A difference can be small by chance, so no test takes less variance than either way has alone.
+        found = [
+            self._cluster_correction(rows, way, whole.shared, own + other + (whole.shared - meat.shared), times)
+            for way, own, other in zip(ways, meats, lacking, strict=True)
+        ]
+        return self._from_meat(whole, min(len(way.scores.keys) for way in ways) - 1.0, found)
+
+    def _cluster_correction(
+        self, rows: Rows[Block], way: "_Clustering", plain: Matrix, biased: Matrix, times: float
+    ) -> Correction | None:
+        """`biased` is the meat to correct, in which this way's scores have the usual factor: `times` G / (G - 1)."""
+        model, n, levels, left = self.working_model, self.problem.n, None, 1.0
+        heavy = leverage.heavy_clusters(rows, model, way.group, way.leverages).within(len(plain))
+        if self.has_levels_apart:
+            levels = leverage.levels_of_clusters(way.leverages, level_variances(self.factor), heavy.other_spread)
+        if model.level_variances is not None:
+            # What the usual factor allows for levels that cross clusters, whose leverage is not among the clusters'.
+            left = max(times * (n - model.loadings.shape[1]) / n, 1)
+        unbiased = leverage.reduced_bias(heavy, biased, times * way.scores.usual, left)
+        found = self._correction(heavy, plain, unbiased, levels)
+        # Two clusters' scores are one number and its negative, which is no evidence of how clusters vary.
+        return replace(found, unseen=np.eye(len(found.noise))) if found and len(way.scores.keys) == 2 else found
+
+    @property
+    def problem(self) -> Problem:
+        return self.statistics.estimate.problem
+
+    @property
+    def factor(self) -> Factor:
+        return self.statistics.estimate.solution.factor
+
+    @property
+    def df(self) -> float | None:
+        """Of the dispersion, if that is estimated."""
+        return self.statistics.df if self.problem.family.estimates_dispersion or self.errors == "scaled" else None
+
+    @property
+    def dispersion(self) -> float:
+        return 1.0 if self.df is None else self.statistics.pearson / self.df
+
+    @cached_property
+    def working_model(self) -> WorkingModel:
+        estimate, kind = self.statistics.estimate, self.problem.weight_kind
+        spread: Spread = "weights" if kind == "sampling" else "sizes" if self.statistics.is_overdispersed else "even"
+        model = partial(WorkingModel, estimate.solution.coef, kind == "count", spread, self.dispersion)
+        if self.is_written_out or not self.factor.pivots:
+            is_observed = self.problem.family.several_scores and estimate.method in ("mle", "ridge")
+            return model(np.asarray(self.factor.root), expected=not is_observed)
+        return model(self.loadings, level_variances(self.factor))
+
+    @cached_property
+    def squared_scores(self) -> tuple[Gram, Leverages]:
+        """HC3's, which an update also needs."""
+        return sandwich.squared_scores(self.problem.rows, self.working_model, self.factor, 2)
+
+    @cached_property
+    def is_written_out(self) -> bool:
+        """Whether the fit is small enough to treat its eliminated levels as ordinary coefficients."""
+        size, n_rows = len(self.factor.free), self.problem.data.n_rows
+        return size <= MOST_WRITTEN_OUT and size * n_rows <= MOST_CELLS_WRITTEN_OUT
+
+    @cached_property
+    def has_levels_apart(self) -> bool:
+        """Whether the meat's coordinates are the other terms' alone, and each eliminated level has its own error."""
+        is_the_models = self.problem.design.absorbed is not None and self.errors == "cluster"
+        return bool(self.factor.pivots) and (is_the_models or not self.is_written_out)
+
+    @cached_property
+    def loadings(self) -> Matrix:
+        """The columns of the information's root that are the meat's coordinates."""
+        factor, rest = self.factor, self.factor.rest
+        if not self.has_levels_apart:
+            return np.asarray(factor.root)
+        return factor.profiled(rest.unwhiten(np.eye(width := len(rest.free), width - self.n_crossed, -self.n_crossed)))
+
+    @cached_property
+    def n_crossed(self) -> int:
+        """Many absorbed levels are left out of the coordinates, of which they are the first. See `CrossedLevels`."""
+        design = self.problem.design
+        count = int(np.cumprod(design.is_absorbed[self.factor.rest.free]).sum()) if design.absorbed else 0
+        return count if count > MANY_ABSORBED and not self.is_written_out else 0
+
+    @property
+    def is_separated(self) -> bool:
+        return self.statistics.estimate.separation not in (None, "none")
+
+    def _with_prior(self, meat: Meat) -> Meat:
+        """A penalty's share of the information allows for its bias, as in the model's own covariance."""
+        estimate = self.statistics.estimate
+        fit, loadings = estimate.solution, self.loadings
+        if estimate.bias is not None:
+            meat = meat.plus(self.dispersion * loadings.T @ (estimate.bias @ loadings))
+        elif estimate.edf < len(fit.factor.free) - 1e-6:
+            information = total_quadratic(estimate.problem.rows, fit.coef, expected=True).hessian
+            meat = meat.plus(self.dispersion * (np.eye(loadings.shape[1]) - loadings.T @ (information @ loadings)))
+        # Separated rows have next to no residuals, which a sandwich would take for certainty.
+        return meat.at_least_the_models(fit.factor) if self.is_separated else meat
+
+    def _correction(self, heavy: Heavy, plain: Matrix, unbiased: Matrix, levels: Matrix | None) -> Correction | None:
+        """None where it is negligible. `levels` has the variance, bias, noise and unseen share of each."""
+        if levels is not None:
+            is_own = level_variances(self.factor) > 0
+            levels = is_own * levels[0] / heavy.other_spread * np.vstack([is_own, levels[1:]])
+        has_thin_levels = levels is not None and (levels[2:] > LEAST_LEVERAGE * levels[0]).any()
+        if len(plain) == 0 or not (heavy.units or has_thin_levels):
+            return None
+        found = leverage.correction_from(heavy, self.loadings, plain, unbiased, self._shown, self.errors == "cluster")
+        return replace(found, levels=levels, shown_unit=self.problem.outcome.scale)
+
+    @cached_property
+    def _shown(self) -> Shown:
+        estimate, design = self.statistics.estimate, self.problem.design
+        copies, slots = np.divmod(estimate.shown, design.n_slots)
+        named = [Coefficient(design.name_of(slot), 0.0, label=k) for k, slot in np.c_[copies, slots].tolist()]
+        is_apart = (slots >= design.n_narrow) & self.has_levels_apart
+        tests: list[tuple[list[int], list[int]]] = [([k], []) for k in np.flatnonzero(~is_apart).tolist()]
+        for group in whole_terms(estimate.problem.formula, design, named):
+            if not is_apart[group.rows[0]] and (len(group.rows) > 1 or group.relatives):
+                tests.append((group.rows, group.relatives))
+        # These depend on the reference level, and are not there at all if the same model absorbs their category.
+        is_arbitrary = np.arange(design.n_slots) == 0
+        for term in design.coded:
+            is_arbitrary[design.span(term)] = not term.numbers and term.size > 2
+        return Shown(estimate.shown, estimate.report, tests, is_arbitrary[slots])
+
+    def _from_meat(
+        self, meat: Meat, df: float | None, corrections: Sequence[Correction | None], dispersion: float = 0.0
+    ) -> Uncertainty:
+        """The `dispersion` is that of levels that are left out, if it is not Pearson's."""
+        factor, crossing = self.factor, None
+        if self.n_crossed:
+            slots = factor.rest.free[: self.n_crossed]
+            crossing = CrossedLevels.of(factor.gram, slots, dispersion or self.statistics.dispersion or 1.0)
+            meat = Meat(meat.shared, meat.own)
+        root = meat.root(factor, self.loadings)
+        return Uncertainty(factor.free, root, factor.n_slots, df, tuple(filter(None, corrections)), crossing)
+
+
+def _semidefinite(meat: Matrix) -> Matrix:
+    return (root := semidefinite_root(meat)) @ root.T
+
+
+@dataclass(frozen=True)
+class _Clustering:
+    """One way of grouping the rows, with each cluster's sums."""
+
+    group: Group
+    scores: ClusterTotals
+    leverages: ClusterTotals
+
+    @classmethod
+    def of(cls, covariance: Covariance, rows: Rows[Block], role: Role) -> "_Clustering":
+        problem = covariance.problem
+        name, spellings = problem.roles[role].name, problem.data.table.origin.labels
+        if name in problem.formula.target.columns:
+            message = _(
+                "{column!r} is the target, so it cannot also mark the clusters. Choose another column.", column=name
+            )
+            raise SurelineError(message)
+        levels = next((term for term in problem.design.absorbed_terms if term.name == name), None)
+        group = partial(_by_levels, levels) if levels else partial(clusters_by, (role,), spellings)
+        if covariance.factor.inflation > INFLATION_LIMIT:
+            levels = None  # their own scores are only rounding, but cancel that of a column that is nearly one of them
+        sums = rows.map(covariance.working_model.on).reduce(partial(_cluster_sums, group, levels), add_each)
+        found = cls(group, *(each.total() for each in sums))
+        if len(found.scores.keys) < 2:
+            raise SurelineError(
+                _(
+                    "Every row has the same {column!r}, and one cluster cannot show how clusters vary. "
+                    "Omit {option}, or give a column that tells them apart.",
+                    column=name,
+                    option=option("cluster"),
+                )
+            )
+        return found
+
+
+def _by_levels(levels: Term, block: Block) -> Clusters:
+    return Clusters.of(block.cells(levels))
+
+
+def _cluster_sums(group: Group, levels: Term | None, rows: WorkingRows) -> list[ClusterSums]:
+    grouping = group(rows.block)
+    return [cluster_scores(rows.block, rows.model.coef, grouping, levels), leverage.cluster_leverages(rows, grouping)]
+
+
+def _nested_levels(statistics: Statistics, ways: Sequence[ClusterTotals]) -> int:
+    """As in fixest, absorbed levels that each lie within one cluster cost no degrees of freedom."""
+    design, factor, total = statistics.estimate.problem.design, statistics.estimate.solution.factor, 0
+    for term in design.absorbed_terms:
+        slots = np.asarray(design.slots[term])
+        if any(each.clusters_met(slots).max(initial=0) <= 1 for each in ways):
+            has_rows = statistics.singletons.are_left if statistics.singletons else factor.gram.diagonal() > 0
+            total += min(int(np.isin(slots, factor.free).sum()), int(has_rows[slots].sum()) - 1)
+    return total
+
+
+def cluster_notes(problem: Problem, terms: Sequence[Coefficient], count: int) -> list[Note]:
+    names, notes = [problem.roles[role].name for role in CLUSTER_ROLES if role in problem.roles], list[Note]()
+    name = " / ".join(names)
+    if count == 2:
+        return [TwoClusters(name)]
+    if untested := tuple(dict.fromkeys(each.name for each in terms if each.std_err is None)):
+        shown = [term.name for term in problem.design.coded if term.name in names and not term.absorbed]
+        notes.append(LevelsAreClusters(shown[0]) if shown else NoClusterTest(untested, name))
+    if few := tuple(dict.fromkeys(each.name for each in terms if each.df is not None and each.df < FEW_DF)):
+        notes.append(FewBehind(few))
+    return notes

@@ -1,22 +1,17 @@
-"""What a model keeps of its sandwich's small-sample correction, and the answers that follow from it.
-
-The method is Pustejovsky and Tipton's (2018, J. Business & Economic Statistics 36): a bias-reduced sandwich (CR2),
-Satterthwaite's degrees of freedom for one combination of coefficients, and Hotelling's T-squared for several.
-
-Their degrees of freedom take a matrix from each cluster, which for robust errors is the row itself. A model holds no
-rows, so it keeps a bound that serves for every combination, and the exact figure for each of the summary's
-coefficients and terms, the *anchors*. The *noise* of a combination is 1 / df.
+"""What a model keeps to correct its tests in small samples: a `Correction` of a sandwich, or `Satterthwaite`'s degrees
+of freedom beside random effects. The *noise* of a combination of coefficients is 1 / df.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from sureline.arrays import Indices, Matrix, Vector
+from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.inference.hypotheses import FTest, wald
-from sureline.linalg.root import BlockedRoot, row_lengths
+from sureline.linalg.root import BlockedRoot, placed, row_lengths
 from sureline.linalg.sparse import sparse_matrix
 
 # Linear combinations of the coefficients: multiplies their Jacobian by a root that has a row for each slot.
@@ -30,7 +25,15 @@ TINY = 1e-300
 
 @dataclass(frozen=True)
 class Correction:
-    """The square matrices are in coordinates where the covariance would be the identity if the working model held."""
+    """Pustejovsky and Tipton's (2018, J. Business & Economic Statistics 36): a bias-reduced sandwich (CR2),
+    Satterthwaite's degrees of freedom for one combination of coefficients, and Hotelling's T-squared for several.
+
+    Their degrees of freedom take a matrix from each cluster, which for robust errors is the row itself. A model holds
+    no rows, so it keeps a bound that serves for every combination, and the exact figure for each of the summary's
+    coefficients and terms, the *anchors*.
+
+    The square matrices are in coordinates where the covariance would be the identity if the working model held.
+    """
 
     loadings: Matrix  # slots x coordinates
     plain: Matrix  # a root of the sandwich that gives the standard errors
@@ -70,9 +73,8 @@ class Correction:
         unseen = share * _squares(unit @ self.unseen) + (1 - share) * own_unseen
         # A two-way sandwich that was raised to be semidefinite can leave a standard error of zero.
         bias = np.where((unseen > MOST_UNSEEN) | (bias > 1e12), np.nan, share * bias + (1 - share) * own_bias)
-        return bias / (1 - np.minimum(unseen, MOST_UNSEEN)), share**2 * self._noises(unit) + (
-            1 - share
-        ) ** 2 * own_noise
+        noise = share**2 * self._noises(unit) + (1 - share) ** 2 * own_noise
+        return bias / (1 - np.minimum(unseen, MOST_UNSEEN)), noise
 
     def jointly(
         self, combine: Combine, values: Vector, n_given: int, chi_squared: float, most_df: float
@@ -130,6 +132,55 @@ class Correction:
                 break
         found[1:] /= np.maximum(found[0], TINY)
         return found
+
+
+@dataclass(frozen=True)
+class Satterthwaite:
+    """As in lmerTest (Kuznetsova, Brockhoff and Christensen 2017), in coordinates where the covariance is the identity.
+
+    A combination's variance v depends on the estimated variances, and its df are 2 / var(log v), by the delta method.
+    """
+
+    loadings: Matrix  # the slots before the levels' x coordinates
+    n_slots: int
+    shown_loadings: Matrix  # of the summary's coefficients
+    # One below another: how the covariance moves with one standard error of each independent variance parameter.
+    slopes: Matrix
+    residual_noise: float = 0.0  # 1 / df of the dispersion
+    is_restricted: bool = True  # or else the variances are too small, as those of maximum likelihood are
+
+    @cached_property
+    def _by_slot(self) -> Matrix:
+        return np.asarray(placed(self.loadings, np.arange(len(self.loadings)), self.n_slots))
+
+    @property
+    def _slopes(self) -> AnyArray:
+        return self.slopes.reshape(-1, *[self.slopes.shape[1]] * 2)
+
+    def of_terms(self) -> "Satterthwaite":
+        return replace(self, loadings=self.shown_loadings, n_slots=len(self.shown_loadings))
+
+    def each(self, combine: Combine) -> tuple[Vector, Vector]:
+        """For each combination, what multiplies its variance, and 1 / df."""
+        along = np.asarray(combine(self._by_slot))
+        return self._of_units(along / row_lengths(along).clip(TINY)[:, None])
+
+    def jointly(
+        self, combine: Combine, values: Vector, n_given: int, chi_squared: float, most_df: float
+    ) -> FTest | None:
+        """F has the mean of the sum of its independent squared t's (Fai and Cornelius 1996)."""
+        basis = orthonormal(np.asarray(combine(self._by_slot)), n_given)
+        slopes = basis @ self._slopes @ basis.T
+        bias, noise = self._of_units(np.linalg.eigh((slopes @ slopes).sum(axis=0))[1].T @ basis)
+        least = noise.max() if noise.max() >= 0.5 else np.average(noise, weights=1 / (1 - 2 * noise))
+        return FTest(chi_squared / len(basis) / bias.mean(), len(basis), float(degrees_of_freedom(least, most_df)))
+
+    def _of_units(self, units: Matrix) -> tuple[Vector, Vector]:
+        changes = np.array([np.vecdot(units @ each, units) for each in self._slopes])
+        bias = np.ones(len(units))
+        if not self.is_restricted:  # one Newton step towards REML, which in a balanced design gives n / (n - p)
+            bias /= np.clip(1 - np.trace(self._slopes, axis1=1, axis2=2) @ changes / 2, 0.25, 1)
+        return bias, self.residual_noise + bias * np.square(changes).sum(axis=0) / 2
 
 
 def degrees_of_freedom(noise: Any, most: float) -> Any:

@@ -1,0 +1,309 @@
+"""From the rows or clusters of high leverage to a `Correction`: the bias-reduced sandwich, and how noisy it is.
+
+A *unit* is whatever the sandwich takes as independent: a cluster, or for robust errors a row. Units of little leverage
+need no correction, so a large, even table pays only for finding that it has no others.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+
+import numpy as np
+from scipy import sparse
+
+from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
+from sureline.design.block import Block
+from sureline.design.jacobians import score_roots
+from sureline.inference.clusters import Clusters, ClusterSums, ClusterTotals, Group
+from sureline.inference.corrections import TINY, Correction, orthonormal
+from sureline.inference.sandwich import WorkingModel, WorkingRows
+from sureline.linalg.factor import merge_triangles
+from sureline.linalg.root import semidefinite_root
+from sureline.linalg.sparse import gram_of, sparse_matrix, stacked
+from sureline.solvers.likelihood import curvatures
+from sureline.table.rows import Rows
+
+LEAST_LEVERAGE = 0.01  # units below it leave every combination 100 degrees of freedom, and a bias under 1%
+# A wide model gives every cluster some leverage. Only the heaviest are corrected, and all beyond a certain leverage.
+MOST_CLUSTERS = 500
+CERTAIN_LEVERAGE = 0.2
+# Related rows make a large cluster vary more than independent ones would: by its size to a power between 0 and 1.
+SIZE_POWER = 0.25
+EXACT = 1 - 1e-8  # from this leverage a unit is fitted exactly
+# A curve's information is that of its last iteration, so a cluster that it fits exactly may fall a little short.
+NEARLY_EXACT = 0.995
+
+
+def _whitened(model: WorkingModel, block: Block) -> AnyArray:
+    """Rows x scores x coordinates of the least squares that the fit amounts to, and last its residual."""
+    information = curvatures(block, coef=model.coef, expected=model.expected)
+    if block.family.several_scores:
+        values, vectors = np.linalg.eigh(information)
+        along = vectors.mT @ np.concatenate([roots for _, roots in score_roots(block, model.loadings)])
+        slopes = np.einsum("ijk,ij->ik", vectors, block.several.slopes(block.scores(model.coef), block.y)[1])
+    else:
+        values, along = information[:, None], block.matvec(model.loadings)[:, None]
+        slopes = block.derivatives(model.coef)[1][:, None]
+    roots = np.sqrt(np.maximum(values, 0))
+    residuals = slopes * block.weight[:, None] / np.where(roots > 0, roots, np.inf)
+    return np.concatenate([along * roots[..., None], residuals[..., None]], axis=2)
+
+
+@dataclass(frozen=True)
+class Units:
+    """Units of as many rows each, by their singular value decompositions."""
+
+    leverages: Matrix  # units x directions
+    directions: AnyArray  # units x directions x coordinates
+    scores: Matrix  # along each direction
+    spreads: Vector
+    copies: Vector  # how many units each stands for
+
+    @classmethod
+    def of(cls, whitened: AnyArray, spreads: Vector, copies: Vector) -> "Units":
+        """Through the rows' Gram matrix. That blurs a faint direction, but each is only ever used times its size."""
+        rows, residuals = whitened[..., :-1], whitened[..., -1]
+        squares, left = np.linalg.eigh(rows @ rows.mT)
+        values = np.sqrt(np.maximum(squares, 0))
+        directions = left.mT @ rows / np.where(values > 0, values, np.inf)[..., None]
+        return cls(values**2, directions, values * np.einsum("ijk,ij->ik", left, residuals), spreads, copies)
+
+    def gram(self, weights: Matrix) -> Matrix:
+        """Of the directions, with a weight for each."""
+        flat = self.directions[weights != 0]
+        return np.asarray(flat.T @ (flat * (weights * self.copies[:, None])[weights != 0, None]))
+
+    def meat(self, multipliers: Matrix | float) -> Matrix:
+        scores = np.einsum("ij,ijk->ik", self.scores * multipliers, self.directions)
+        return np.asarray(scores.T @ (scores * self.copies[:, None]))
+
+
+@dataclass(frozen=True)
+class Heavy:
+    """The units of high leverage."""
+
+    units: list[Units]
+    other_spread: float = 1.0  # the mean of the others, relative to which the units' spreads count
+
+    def within(self, width: int) -> "Heavy":
+        """For combinations of only the first coordinates. The others still count towards the leverages."""
+        return replace(self, units=[replace(each, directions=each.directions[..., :width]) for each in self.units])
+
+
+def heavy_rows(rows: Rows[WorkingRows], is_even: bool) -> Heavy:
+    mean = 1.0 if is_even else rows.reduce(WorkingRows.leverage_sums, operator.add).mean_spread
+    pieces = rows.reduce(partial(_heavy_rows, mean), operator.add)
+    whitened, spreads, copies, others = zip(*pieces, strict=True)
+    spread, leverage = np.sum(others, axis=0)
+    if not any(map(len, whitened)):
+        return Heavy([])
+    found = (np.concatenate([part for part in each if len(part)]) for each in (whitened, spreads, copies))
+    return Heavy([Units.of(*found)], spread / leverage if leverage > 0 else mean)
+
+
+def _heavy_rows(mean: float, rows: WorkingRows) -> list[tuple[AnyArray, ...]]:
+    is_heavy = rows.leverages * np.maximum(rows.spreads / mean, 1) > LEAST_LEVERAGE * rows.copies
+    light, copies = np.where(is_heavy, 0, rows.leverages), rows.copies[is_heavy]
+    whitened = copies
+    if len(copies):
+        whitened = _whitened(rows.model, rows.block.take(is_heavy))
+        if rows.model.level_variances is not None:
+            whitened = np.insert(whitened, -1, np.sqrt(rows.level_leverages[is_heavy])[:, None], axis=2)
+        whitened /= np.sqrt(copies)[:, None, None]
+    return [(whitened, rows.spreads[is_heavy], copies, np.array([light @ rows.spreads, light.sum()]))]
+
+
+def levels_of_rows(rows: Rows[WorkingRows]) -> Matrix:
+    """By slot, for each eliminated level's own mean: its variance, bias, noise and unseen share."""
+    information, variance, squares = rows.reduce(_level_sums, operator.add)
+    noise = squares / np.maximum(variance**2, TINY)
+    return np.array([variance / np.maximum(information, 1e-100) ** 2, np.ones(len(noise)), noise, np.zeros(len(noise))])
+
+
+def _level_sums(rows: WorkingRows) -> Matrix:
+    block, variance = rows.block, rows.information * rows.spreads
+    part, sums = block.coded[-1], np.zeros((3, block.design.n_slots))
+    leverages = rows.level_leverages / rows.copies  # a level of one row has the model's variance, and no noise
+    squares = np.where(leverages < EXACT, variance**2 / rows.copies / np.maximum(1 - leverages, 0.5), 0)
+    sums[:, part.slots] = [part.rmatvec(each) for each in (rows.information, variance, squares)]
+    return sums
+
+
+def cluster_leverages(rows: WorkingRows, grouping: Clusters) -> ClusterSums:
+    """Each cluster's leverage, that times its spread, and its size; and its variance in each level, unless absorbed."""
+    block, summed = rows.block, partial(np.bincount, grouping.codes)
+    own = summed(rows.leverages)
+    with_spread = own if rows.model.spread == "even" else summed(rows.leverages * rows.spreads)
+    dense = np.stack([own, with_spread, summed(block.weight)], axis=1, dtype=np.float64)
+    cells, places = sparse.csr_array((len(dense), 0)), np.arange(3)
+    if block.design.eliminated and not block.design.absorbed:
+        part = block.coded[-1]
+        cells = sparse_matrix(rows.information * rows.spreads, grouping.codes, part.codes, (len(dense), part.size))
+        places = np.r_[places, part.slots]
+    return ClusterSums((ClusterTotals(grouping.keys, dense, cells, places),))
+
+
+def levels_of_clusters(leverages: ClusterTotals, model_variances: Vector, spread: float) -> Matrix:
+    """As `levels_of_rows`. An absorbed level's own error is the model's, and needs no correction."""
+    levels, cells, slots = np.zeros((4, len(model_variances))), leverages.coded, leverages.places[3:]
+    levels[0], levels[1], variance = model_variances * spread, 1, cells.sum(axis=0)
+    squares = np.bincount(cells.indices, cells.data**2, len(slots))  # `power` would sort the cells first
+    share = squares / np.maximum(variance**2, TINY)  # 1 / Kish's effective number of clusters
+    noise, is_lone = np.where(share < EXACT, share / (1 - np.minimum(share, EXACT)), 0), share >= EXACT
+    levels[:, slots] = variance * model_variances[slots] ** 2, 1 + noise, noise, is_lone
+    return levels
+
+
+def heavy_clusters(rows: Rows[Block], model: WorkingModel, group: Group, found: ClusterTotals) -> Heavy:
+    """From the totals of `cluster_leverages`."""
+    keys, sums, sizes = found.keys, found.dense[:, :2].copy(), found.dense[:, 2]
+    sums[:, 1] *= np.maximum(sizes / max(np.median(sizes), TINY), 1) ** SIZE_POWER
+    leverages, spreads = sums[:, 0], sums[:, 1] / np.maximum(sums[:, 0], TINY)
+    mean = sums[:, 1].sum() / max(leverages.sum(), TINY)
+    is_heavy = _are_heavy(np.maximum(leverages, sums[:, 1] / max(mean, TINY)))
+    if not is_heavy.any():
+        return Heavy([])
+    whitened = rows.reduce(partial(_clusters_rows, model, group, keys[is_heavy]), _merged)
+    by_height: dict[int, list[int]] = {}
+    for k in np.flatnonzero(is_heavy).tolist():
+        by_height.setdefault(len(whitened[keys[k]]), []).append(k)
+    units = [
+        Units.of(np.array([whitened[key] for key in keys[k]]), spreads[k], np.ones(len(k))) for k in by_height.values()
+    ]
+    # Levels that cross clusters hold part of a cluster's leverage, so an exact fit shows as somewhat less than 1.
+    is_whole = model.level_variances is None
+    exact = np.full(len(sizes), NEARLY_EXACT) if is_whole else np.clip(1 - 1.5 * sizes / sizes.sum(), 0.6, 0.8)
+    for each, places in zip(units, by_height.values(), strict=True):
+        each.leverages[each.leverages > exact[places, None]] = 1
+    leverage, spread = sums[~is_heavy].sum(axis=0)
+    return Heavy(units, spread / leverage if leverage > 0 else mean)
+
+
+def _are_heavy(leverages: Vector) -> Mask:
+    least = LEAST_LEVERAGE
+    if np.count_nonzero(leverages > least) > MOST_CLUSTERS:
+        least = min(np.sort(leverages)[-MOST_CLUSTERS - 1], CERTAIN_LEVERAGE)
+    return leverages > least * (1 + 1e-6)  # so that rounding does not choose among equal clusters
+
+
+def _clusters_rows(model: WorkingModel, group: Group, keys: Indices, block: Block) -> dict[int, Matrix]:
+    """For each of these clusters, rows with the same Gram matrix as its whitened ones, and no more than the columns."""
+
+    def of_chunk(chunk: Block) -> dict[int, Matrix]:
+        grouping = group(chunk)
+        chosen = np.flatnonzero(np.isin(grouping.keys, keys)[grouping.codes])
+        if len(chosen) == 0:
+            return {}
+        chosen = chosen[np.argsort(grouping.codes[chosen], kind="stable")]
+        codes, starts = np.unique(grouping.codes[chosen], return_index=True)
+        parts = np.split(_whitened(model, chunk.take(chosen)), starts[1:])
+        flat = (np.reshape(part, (-1, part.shape[2])) for part in parts)
+        return {key: merge_triangles(each, each[:0]) for key, each in zip(grouping.keys[codes], flat, strict=True)}
+
+    width = model.loadings.shape[1] * block.layout.n_scores
+    return reduce(_merged, map(of_chunk, block.chunks(max(width // 16, 1), least_rows=4096)))
+
+
+def _merged(first: dict[int, Matrix], second: dict[int, Matrix]) -> dict[int, Matrix]:
+    both = {key: merge_triangles(first[key], second[key]) for key in first.keys() & second.keys()}
+    return first | second | both
+
+
+def reduced_bias(heavy: Heavy, meat: Matrix, usual: float = 1.0, left: float = 1.0) -> Matrix:
+    """CR2: a unit's score is divided by the root of 1 - leverage, in place of the `usual` factor that `meat` has.
+
+    `left` is what remains of that factor, for the leverage of eliminated levels.
+    """
+    for units in heavy.units:
+        free = np.where(units.leverages < EXACT, 1 - units.leverages, np.inf)
+        meat = meat - usual * units.meat(1.0) + left * units.meat(free**-0.5)
+    return meat
+
+
+@dataclass(frozen=True)
+class Shown:
+    """The summary's coefficients, whose degrees of freedom are worked out in full."""
+
+    slots: Indices
+    report: Callable[[AnyArray], AnyArray]
+    tests: Sequence[tuple[list[int], list[int]]]  # each one's coefficients, and those that it takes as given
+    is_arbitrary: Mask  # for each coefficient, whether another spelling of the same model would lack it
+
+
+def correction_from(
+    heavy: Heavy, loadings: Matrix, plain: Matrix, unbiased: Matrix, shown: Shown, exact_is_unseen: bool
+) -> Correction:
+    """`plain` and `unbiased` are meats. Unless `exact_is_unseen`, an exactly fitted unit has the model's variance."""
+    identity = np.eye(loadings.shape[1])
+    variances = [each.leverages * each.spreads[:, None] / heavy.other_spread for each in heavy.units]
+    pairs = list(zip(heavy.units, variances, strict=True))
+    values, vectors = np.linalg.eigh(sum((each.gram(own - each.leverages) for each, own in pairs), identity))
+    roots = np.sqrt(np.maximum(values, 1e-12 * values.max(initial=0)))
+    whiten, loadings = vectors / roots, loadings @ (vectors * roots)
+    unseen = sum((each.gram(own * (each.leverages >= EXACT)) for each, own in pairs if exact_is_unseen), 0 * identity)
+    noise = _Noise([_Noise.part(each, own, whiten) for each, own in pairs])
+    bounds, shown_loadings = noise.bounds(len(identity)), shown.report(loadings)[shown.slots]
+    tests = shown.tests if len(identity) else []
+    anchors = [orthonormal(shown_loadings[given + own], len(given)) for own, given in tests]
+    reaches = [
+        not (shown.is_arbitrary[own[0]] or given)
+        for (own, given), each in zip(tests, anchors, strict=True)
+        if len(each)
+    ]
+    anchors = [each for each in anchors if len(each)]
+    return Correction(
+        loadings,
+        whiten.T @ semidefinite_root(plain),
+        whiten.T @ semidefinite_root(unbiased),
+        whiten.T @ (lost := semidefinite_root(unseen))[:, lost.any(axis=0)],
+        bounds[0],
+        bounds[1],
+        np.vstack([identity[:0], *anchors]),
+        np.array([len(each) for each in anchors], dtype=np.intp),
+        noise.of(anchors),
+        np.flatnonzero(reaches),
+        shown.slots,
+        shown_loadings,
+    )
+
+
+@dataclass(frozen=True)
+class _Noise:
+    """The variance of the bias-reduced sandwich under the working model.
+
+    Satterthwaite's sum runs over pairs of units. Here each unit's own square is raised by 1 / (1 - leverage), at most
+    twofold, to stand for its pairs. That is exact for comparisons of groups, needs no pairs, and is more cautious where
+    one unit dominates, which is where Satterthwaite's own test rejects too often.
+    """
+
+    parts: list[tuple[AnyArray, AnyArray]]  # units x directions x coordinates, and what raises each direction
+
+    @staticmethod
+    def part(units: Units, variances: Matrix, whiten: Matrix) -> tuple[AnyArray, AnyArray]:
+        seen = np.sqrt(variances * (units.leverages < EXACT))[..., None]
+        plain = (stacked(units.directions * seen) @ whiten).reshape(units.directions.shape)
+        return plain, np.sqrt(units.copies[:, None] / np.maximum(1 - units.leverages, 0.5))[..., None]
+
+    def bounds(self, size: int) -> tuple[Matrix, Matrix]:
+        noise, joint = np.zeros((2, size, size))
+        for plain, raising in self.parts:
+            raised, grams = plain * raising, plain @ plain.mT
+            noise += stacked(raised).T @ stacked(grams @ raised)
+            joint += gram_of(stacked(np.sqrt(np.trace(grams, axis1=1, axis2=2))[:, None, None] * raised))
+        return noise, joint
+
+    def of(self, anchors: list[Matrix]) -> Vector:
+        """1 / df of each."""
+        counts, totals = np.array([len(each) for each in anchors]), np.zeros(len(anchors))
+        if not anchors:
+            return totals
+        together, starts = np.vstack(anchors), np.cumsum(counts) - counts
+        for plain, raising in self.parts:
+            along = (stacked(plain) @ together.T).reshape(*plain.shape[:2], -1)
+            own, raised = (np.add.reduceat((by * along**2).sum(axis=1), starts, axis=1) for by in (1, raising**2))
+            totals += (own * raised).sum(axis=0) * np.where(counts == 1, 2, 1)
+            for k in np.flatnonzero(counts > 1):
+                each = along[..., starts[k] : starts[k] + counts[k]]
+                totals[k] += np.square(each @ (each * raising).mT).sum()
+        return np.asarray(totals / (counts * (counts + 1)))

@@ -1,0 +1,245 @@
+"""The working model of a robust or clustered sandwich, and its meat.
+
+A sandwich is T M T', where T T' is the inverse of the information. The *meat* M would be the identity if the model
+held. Where levels were eliminated, T's columns for the other terms are its `loadings`; otherwise those are all of T.
+"""
+
+import operator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Literal
+
+import numpy as np
+from scipy import sparse
+
+from sureline.arrays import AnyArray, Matrix, Vector
+from sureline.design.block import Block
+from sureline.design.jacobians import flat_gram, score_covariances
+from sureline.families.links import Derivatives
+from sureline.inference.clusters import ClusterTotals
+from sureline.inference.corrections import TINY
+from sureline.linalg.factor import Factor, eliminate
+from sureline.linalg.gram import Gram
+from sureline.linalg.root import BlockedRoot, Root, placed, semidefinite_root
+from sureline.linalg.sparse import sparse_matrix
+from sureline.solvers.factor import row_triangle
+from sureline.solvers.likelihood import curvatures
+from sureline.solvers.memory import Continued
+from sureline.table.rows import Rows, add_each
+
+QR_FROM_INFLATION = 1e7  # where a Gram matrix would leave under nine digits
+
+Spread = Literal["even", "weights", "sizes"]
+
+
+def level_variances(factor: Factor) -> Vector:
+    """By slot, the variance that the model gives each eliminated level's own mean, at a dispersion of 1."""
+    pivots = factor.pivots[0]
+    return np.asarray(placed(pivots.inverses[:, 0, 0] ** 2, pivots.slots[:, 0], factor.n_slots))
+
+
+@dataclass(frozen=True)
+class WorkingModel:
+    """The variances for which the small-sample correction is exact: independent rows, each with its *spread* times the
+    family's. A sampling weight multiplies its row's variance, and extra spread grows with a count's size.
+    """
+
+    coef: Vector
+    weights_count: bool
+    spread: Spread
+    dispersion: float = 1.0
+    loadings: Root = None  # of the inverse information
+    level_variances: Vector | None = None  # by slot, of levels that the loadings leave out
+    expected: bool = True  # whether the loadings come from the expected information, or from the observed
+
+    def on(self, block: Block) -> "WorkingRows":
+        return WorkingRows(self, block)
+
+
+@dataclass(frozen=True)
+class WorkingRows:
+    """A block under a working model. Whatever a pass asks of it, the family's derivatives are taken once."""
+
+    model: WorkingModel
+    block: Block
+
+    @cached_property
+    def _derivatives(self) -> Derivatives:
+        return self.block.derivatives(self.model.coef)
+
+    @cached_property
+    def information(self) -> AnyArray:
+        """A row with several scores has a matrix."""
+        if self.block.family.several_scores:
+            return curvatures(self.block, coef=self.model.coef, expected=self.model.expected)
+        return self.block.weight if self.block.family.is_quadratic else self.block.weight * self._derivatives[2]
+
+    @cached_property
+    def copies(self) -> Vector:
+        """How many rows each counts as."""
+        return np.maximum(self.block.copies, TINY) if self.model.weights_count else np.ones(len(self.block))
+
+    @cached_property
+    def spreads(self) -> Vector:
+        """A size is a row's trials, or its expected count."""
+        if self.model.spread != "sizes":
+            return self.block.copies if self.model.spread == "weights" else np.ones(len(self.block))
+        return self.block.trials if self.block.family.kind.trials_role else self.information / self.copies
+
+    @cached_property
+    def leverages(self) -> Vector:
+        """Of all a row's copies together."""
+        if not self.block.family.several_scores:
+            return self.information * self.block.squared_lengths(self.model.loadings)
+        covariances = np.concatenate(list(score_covariances(self.block, self.model.loadings)))
+        return np.asarray(np.einsum("ijk,ijk->i", self.information, covariances))
+
+    @property
+    def level_leverages(self) -> Vector:
+        """What each row has besides, as its share of its level."""
+        assert self.model.level_variances is not None
+        return np.asarray(self.block.coded[-1].matvec(self.model.level_variances) * self.information)
+
+    def leverage_sums(self) -> "Leverages":
+        own = self.leverages / self.copies
+        sums = self.leverages.sum(), self.leverages @ self.spreads
+        return Leverages(np.array(sums), np.array([own.max(initial=0), (own * self.spreads).max(initial=0)]))
+
+    def squared_scores(self, power: int) -> Vector:
+        """Over this power of 1 - leverage. A row that counts as several has the leverage of one.
+
+        A row that is fitted exactly, as a level's only one is, cannot show its own variance. It gets the model's.
+        """
+        free, scores = 1 - self.leverages / self.copies, self.block.weight * self._derivatives[1]
+        return np.where(free > 1e-10, scores**2 / (free**power * self.copies), self.model.dispersion * self.information)
+
+
+@dataclass(frozen=True)
+class Leverages:
+    """Of some rows: as they are, and times the rows' spreads."""
+
+    sums: Vector
+    greatest: Vector
+
+    def __add__(self, other: "Leverages") -> "Leverages":
+        return Leverages(self.sums + other.sums, np.maximum(self.greatest, other.greatest))
+
+    @property
+    def mean_spread(self) -> float:
+        return float(self.sums[1] / self.sums[0]) if self.sums[0] > 0 else 1.0
+
+    @property
+    def highest(self) -> float:
+        """A row's spread can raise its leverage, but not lower it."""
+        return float(max(self.greatest[0], self.greatest[1] / self.mean_spread))
+
+
+@dataclass(frozen=True)
+class Meat:
+    """The other terms' meat is rest + crossed crossed'. Only the second part goes with the levels' own errors."""
+
+    rest: Matrix
+    own: Any = None  # sparse, slots x sources of error
+    crossed: Matrix | None = None  # coordinates x the first of those sources
+
+    @property
+    def shared(self) -> Matrix:
+        return self.rest if self.crossed is None else self.rest + self.crossed @ self.crossed.T
+
+    @property
+    def of_levels(self) -> Vector:
+        """By slot, the variance of each level's own mean."""
+        return np.asarray(self.own.power(2).sum(axis=1))
+
+    def plus(self, rest: Matrix) -> "Meat":
+        return replace(self, rest=self.rest + rest)
+
+    def at_least_the_models(self, factor: Factor) -> "Meat":
+        """Raised in each direction where it is below the identity, and for each level."""
+        values, vectors = np.linalg.eigh(self.shared)
+        raised = self.plus(vectors * np.maximum(1 - values, 0) @ vectors.T)
+        if self.own is None:
+            return raised
+        lacking = np.maximum(level_variances(factor) - self.of_levels, 0)
+        return replace(raised, own=sparse.hstack([self.own, sparse.diags_array(np.sqrt(lacking))], format="csr"))
+
+    def root(self, factor: Factor, loadings: Matrix) -> Root:
+        """Of the sandwich, with a row for each free slot."""
+        shared = semidefinite_root(self.rest)
+        if self.own is None:
+            return loadings[factor.free] @ shared
+        own = sparse.hstack([sparse.csr_array((factor.n_slots, len(shared))), self.own], format="csr")
+        shared = shared if self.crossed is None else np.hstack([shared, self.crossed])
+        return BlockedRoot(own, loadings, shared)[factor.free]
+
+
+def _each_level_apart(factor: Factor, spreads: Vector) -> Any:
+    """Each free level has an error of its own, of this size."""
+    pivots = factor.pivots[0]
+    shape = factor.n_slots, len(pivots.levels)
+    return sparse_matrix(spreads[pivots.levels], pivots.slots[pivots.levels, 0], np.arange(shape[1]), shape)
+
+
+def squared_scores(rows: Rows[Block], model: WorkingModel, factor: Factor, power: int) -> tuple[Gram, Leverages]:
+    """By slot, the meat of HC3, or of HC2 with a `power` of 1. In an update, earlier rows keep their residuals."""
+    gram, leverages = rows.map(replace(model, loadings=factor.root).on).reduce(partial(_scores_gram, power), add_each)
+    earlier = rows.earlier.meat if isinstance(rows, Continued) else None
+    return gram if earlier is None else gram + earlier, leverages
+
+
+def _scores_gram(power: int, rows: WorkingRows) -> list[Any]:
+    return [rows.block.gram(rows.squared_scores(power)), rows.leverage_sums()]
+
+
+def _weights(model: WorkingModel, power: int, block: Block) -> Vector:
+    return model.on(block).squared_scores(power)
+
+
+def robust_meat(rows: Rows[Block], model: WorkingModel, factor: Factor, power: int, gram: Gram) -> Meat:
+    """From the `gram` of `squared_scores`."""
+    meat, complement = eliminate(gram, factor.free)
+    is_written_out = model.level_variances is None
+    root = factor.rest.root if is_written_out else model.loadings[factor.gram.rest_slots]
+    if factor.inflation > QR_FROM_INFLATION and not isinstance(rows, Continued):
+        weigh = partial(_weights, replace(model, loadings=factor.root), power)
+        half = row_triangle(rows, factor.rest.free, weigh, meat) @ root[factor.rest.free]
+        rest = half.T @ half
+    else:
+        rest = root.T @ complement @ root
+    if not factor.pivots:
+        return Meat(rest)
+    fitted, own = factor.pivots[0], meat.pivots[0]
+    crossed = ((own.means @ root - fitted.means @ root) * own.triangles[:, 0])[fitted.levels]
+    if not is_written_out:
+        return Meat(rest, _each_level_apart(factor, (own.triangles * fitted.inverses**2)[:, 0, 0]), crossed.T)
+    of_levels = np.hstack([crossed, np.diag((own.triangles * fitted.inverses)[fitted.levels, 0, 0])])
+    return Meat(np.pad(rest, (0, len(crossed))) + of_levels.T @ of_levels)
+
+
+def plain_meat(rows: Rows[Block], model: WorkingModel) -> Meat:
+    """HC0, for several scores, where a row has no one leverage."""
+    return Meat(model.loadings.T @ rows.map(model.on).reduce(_plain_gram, operator.add) @ model.loadings)
+
+
+def _plain_gram(rows: WorkingRows) -> Gram:
+    block = rows.block
+    slopes = block.several.slopes(block.scores(rows.model.coef), block.y)[1].T
+    pairs = ((a, b, slopes[a] * slopes[b]) for a in range(len(slopes)) for b in range(a + 1))
+    return flat_gram(block, pairs, block.weight**2 / rows.copies)
+
+
+def cluster_meat(sums: ClusterTotals, factor: Factor, loadings: Matrix, times: float) -> Meat:
+    """From the scores summed by cluster, where eliminated levels have errors of their own."""
+    cells, scale = sums.coded.tocoo(), np.sqrt(times)
+    slots = sums.places[sums.dense.shape[1] :][cells.col]
+    own = sparse_matrix(
+        cells.data * scale * level_variances(factor)[slots], slots, cells.row, (factor.n_slots, len(sums.keys))
+    )
+    own.eliminate_zeros()
+    of_dense, of_coded = np.split(loadings[sums.places], [sums.dense.shape[1]])
+    return Meat(np.zeros((loadings.shape[1],) * 2), own, (sums.dense @ of_dense + sums.coded @ of_coded).T * scale)
+
+
+def absorbed_meat(rest: Matrix, factor: Factor, dispersion: float) -> Meat:
+    """A level within one cluster has no spread among clusters, so each absorbed level's own error is the model's."""
+    return Meat(rest, _each_level_apart(factor, factor.pivots[0].inverses[:, 0, 0] * np.sqrt(dispersion)))
