@@ -1,18 +1,19 @@
-"""Writing files whole or not at all, and the errors of reading and writing in plain words."""
+"""Writing files whole or not at all, temporary folders, and the errors of reading and writing in plain words."""
 
 import errno
 import os
 import secrets
 import shutil
 import stat
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
 from sureline.errors import SurelineError
 from sureline.interrupts import cleaning_up
-from sureline.language import _
+from sureline.language import N_, _
 
 PathLike = str | os.PathLike[str]
 
@@ -81,25 +82,11 @@ def _check_place(path: PathLike, target: Path) -> None:
             raise SurelineError(_("Cannot write {path}: permission denied. Choose another place.", path=path))
 
 
-@contextmanager
-def _writable(path: PathLike) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        reason = reason_for(error)
-        raise SurelineError(
-            _("Cannot write {path}: {reason}. Choose another place, or make room there.", path=path, reason=reason)
-        ) from error
-
-
-@contextmanager
-def readable(file: PathLike) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise SurelineError(
-            _("Cannot read {file}: {reason}. Check the name and the folder.", file=file, reason=reason_for(error))
-        ) from None
+def temporary_folder(cleanup: ExitStack) -> Path:
+    """Readable by this user only, and removed when `cleanup` closes, whatever the reason."""
+    folder = tempfile.TemporaryDirectory(prefix="sureline-")
+    cleanup.enter_context(cleaning_up(folder.cleanup))
+    return Path(folder.name)
 
 
 def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike]) -> None:
@@ -117,6 +104,29 @@ def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[PathLike]
         if target in taken:
             raise SurelineError(_("Two outputs are both named {path}. Give each its own name.", path=output))
         taken.add(target)
+
+
+def readable(file: PathLike) -> AbstractContextManager[None]:
+    return _explained(N_("Cannot read {file}: {reason}. Check the name and the folder."), file=file)
+
+
+def _writable(path: PathLike) -> AbstractContextManager[None]:
+    return _explained(N_("Cannot write {path}: {reason}. Choose another place, or make room there."), path=path)
+
+
+def needing_room() -> AbstractContextManager[None]:
+    sentence = N_(
+        "Cannot write to the temporary folder {folder}: {reason}. Make room there, or set TMPDIR to a folder with more."
+    )
+    return _explained(sentence, folder=tempfile.gettempdir())
+
+
+@contextmanager
+def _explained(sentence: Callable[..., str], **fields: object) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SurelineError(sentence(reason=reason_for(error), **fields)) from None
 
 
 def reason_for(error: OSError) -> str:

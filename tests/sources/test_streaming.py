@@ -1,5 +1,6 @@
 import errno
 import tempfile
+from pathlib import Path
 
 import pandas as pd
 import polars as pl
@@ -86,7 +87,10 @@ def full_disk(*_):
 
 @pytest.mark.usefixtures("scratch", "table")
 def test_a_full_temporary_folder_is_named(cli, monkeypatch):
-    monkeypatch.setattr(spool, "_store", full_disk)
+    usual = Path.open
+    monkeypatch.setattr(
+        Path, "open", lambda path, mode="r", **more: full_disk() if mode == "wb" else usual(path, mode, **more)
+    )
     assert "TMPDIR" in cli("fit", "t.csv", "-y", "value").error
 
 

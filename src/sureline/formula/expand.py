@@ -7,7 +7,7 @@ from itertools import product
 from sureline.errors import SurelineError
 from sureline.formula.grammar import OF_NUMBERS, check_arithmetic
 from sureline.formula.tree import BARS, Bar, Formula, Node, Product, call, column, number, shown
-from sureline.language import _
+from sureline.language import N_, _
 from sureline.policy import MAX_DEGREE, POLICY
 
 Factors = frozenset[Node]
@@ -15,6 +15,21 @@ TermSet = dict[Factors, None]  # a set that keeps its order
 
 _OF_TERMS = ("+", "-", "*", "/", ":", "neg", ".", "|")
 _PRODUCTS_PER_TERM = 100  # most products can be repeats, so their number needs a limit of its own
+# What cannot be part of an interaction.
+_ALONE = {
+    tuple(BARS): N_(
+        "Random effects cannot be part of an interaction, as they are in {term}. Add them by themselves, as in "
+        "y ~ a * b + (a | g)."
+    ),
+    ("s",): N_(
+        "A curve cannot be part of an interaction, as it is in {term}. Write s(x, by=g) for a curve for each group, or "
+        "s(x, z) for a surface."
+    ),
+    ("offset",): N_(
+        "An offset has no coefficient, so it cannot be part of the interaction {term}. Add it by itself, as in "
+        "y ~ a * b + offset(log(years))."
+    ),
+}
 
 
 def expand(tree: Node, others: Sequence[str]) -> Formula:
@@ -238,30 +253,9 @@ def _bars(node: Node, others: Sequence[str]) -> list[Bar]:
 
 def _check_alone(terms: Sequence[Product]) -> None:
     for term in (each for each in terms if len(each) > 1):
-        if any(each.op in BARS for each in term):
-            raise SurelineError(
-                _(
-                    "Random effects cannot be part of an interaction, as they are in {term}. Add them by themselves, "
-                    "as in y ~ a * b + (a | g).",
-                    term=_shown_term(term),
-                )
-            )
-        if any(each.op == "s" for each in term):
-            raise SurelineError(
-                _(
-                    "A curve cannot be part of an interaction, as it is in {term}. Write s(x, by=g) for a curve for "
-                    "each group, or s(x, z) for a surface.",
-                    term=_shown_term(term),
-                )
-            )
-        if any(each.op == "offset" for each in term):
-            raise SurelineError(
-                _(
-                    "An offset has no coefficient, so it cannot be part of the interaction {term}. Add it by itself, "
-                    "as in y ~ a * b + offset(log(years)).",
-                    term=_shown_term(term),
-                )
-            )
+        for ops, refusal in _ALONE.items():
+            if any(each.op in ops for each in term):
+                raise SurelineError(refusal(term=_shown_term(term)))
 
 
 def _as_labels(name: str) -> set[Product]:

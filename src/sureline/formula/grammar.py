@@ -66,7 +66,7 @@ _GRAMMAR = rf"""
     ?sum: product ((PLUS | MINUS) product)*
     ?product: interaction ((TIMES | OVER) interaction)*
     ?interaction: signed (COLON signed)*
-    ?signed: power | MINUS signed -> negative | PLUS signed -> positive
+    ?signed: power | "-" signed -> neg | "+" signed -> positive
     ?power: atom | atom ("^" | "**") signed
     ?atom: NUMBER | NAME | QUOTED | TEXT | _OPEN either _CLOSE
         | NAME _OPEN [argument ("," argument)*] _CLOSE -> function
@@ -91,6 +91,8 @@ _GRAMMAR = rf"""
     NAME: /(FUNCTIONS)(?=（)|(\[[^\[\]~]*\]|{_LETTER})+(（[^（）~]*）{_LETTER}*)*/
     %ignore /\s+/
 """
+# The operator that each rule stands for, where that is not the rule's own name.
+_OPERATORS = {"formula": "~", "equation": "=", "given": "|", "power": "^", "either": "or", "both": "&", "denial": "!"}
 # One character for one, so that a place in the narrowed text is the same place in the user's.
 _NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F) if chr(wide) not in "（）"} | str.maketrans(
     "〜−", "~-"
@@ -224,24 +226,17 @@ def _node(parsed: Any, text: str, depth: int, apply: Callable[..., Node]) -> Nod
 
     children = parsed.children
     match parsed.data:
-        case "formula" | "equation" | "given" | "power":
-            op = {"formula": "~", "equation": "=", "given": "|", "power": "^"}[parsed.data]
-            return call(op, *map(below, children))
-        case "correlated" | "uncorrelated":
-            return call(str(parsed.data), *map(below, children))
-        case "either" | "both" | "denial":
-            return call({"either": "or", "both": "&", "denial": "!"}[parsed.data], *map(below, children))
+        case "sum" | "product" | "interaction":
+            return _chain([below(each) for each in children[::2]], [str(each) for each in children[1::2]])
         case "comparison":
             sign = children[1].translate(_NARROW)
             return call(_SIGNS.get(sign, sign), below(children[0]), below(children[2]))
-        case "negative":
-            return call("neg", below(children[1]))
         case "positive":
-            return below(children[1])
+            return below(children[0])
         case "function":
             arguments = [each.children for each in children[1:] if each is not None]
             return apply(str(children[0]), [(key and str(key), below(value)) for key, value in arguments])
-    return _chain([below(each) for each in children[::2]], [str(each) for each in children[1::2]])
+    return call(_OPERATORS.get(parsed.data, str(parsed.data)), *map(below, children))
 
 
 def _leaf(token: "Token", text: str) -> Node:

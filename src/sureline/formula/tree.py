@@ -35,28 +35,30 @@ CONDITIONS: dict[str, Callable[..., Vector]] = COMPARISONS | {
     "!": lambda a: 1 - np.abs(np.sign(a)),
     "is.na": lambda a: np.isnan(a) * 1.0,
 }
-ARITHMETIC: dict[str, Callable[..., Vector]] = CONDITIONS | {
-    "+": np.add,
-    "-": np.subtract,
-    "*": np.multiply,
-    "/": np.divide,
-    "^": np.power,
-    "neg": np.negative,
-    "I": np.positive,
-    "date": np.positive,  # or a time: its value is the text, and its argument the number for it
-    "log": np.log,
-    "log2": np.log2,
-    "log10": np.log10,
-    "sqrt": np.sqrt,
-    "exp": np.exp,
-    "abs": np.abs,
-    "sin": np.sin,
-    "cos": np.cos,
-    "tan": np.tan,
-    "atan": np.arctan,
-    "tanh": np.tanh,
-    "sigmoid": lambda values: 1 / (1 + np.exp(-values)),
+# Each operation, and then its derivative by each argument, from its result f and its arguments. None stands for 1.
+_SMOOTH: dict[str, tuple[Any, ...]] = {
+    "+": (np.add, None, None),
+    "-": (np.subtract, None, lambda f, a, b: -1.0),
+    "*": (np.multiply, lambda f, a, b: b, lambda f, a, b: a),
+    "/": (np.divide, lambda f, a, b: 1 / b, lambda f, a, b: -f / b),
+    "^": (np.power, lambda f, a, b: b * (f / a if np.all(a) else a ** (b - 1)), lambda f, a, b: f * np.log(a)),
+    "neg": (np.negative, lambda f, a: -1.0),
+    "I": (np.positive, None),
+    "date": (np.positive, None),  # or a time: its value is the text, and its argument the number for it
+    "log": (np.log, lambda f, a: 1 / a),
+    "log2": (np.log2, lambda f, a: 1 / (a * np.log(2))),
+    "log10": (np.log10, lambda f, a: 1 / (a * np.log(10))),
+    "sqrt": (np.sqrt, lambda f, a: 0.5 / f),
+    "exp": (np.exp, lambda f, a: f),
+    "abs": (np.abs, lambda f, a: np.sign(a)),
+    "sin": (np.sin, lambda f, a: np.cos(a)),
+    "cos": (np.cos, lambda f, a: -np.sin(a)),
+    "tan": (np.tan, lambda f, a: 1 + f * f),
+    "atan": (np.arctan, lambda f, a: 1 / (1 + a * a)),
+    "tanh": (np.tanh, lambda f, a: np.cosh(a) ** -2.0),
+    "sigmoid": (lambda a: 1 / (1 + np.exp(-a)), lambda f, a: f / (1 + np.exp(a))),
 }
+ARITHMETIC: dict[str, Callable[..., Vector]] = CONDITIONS | {op: each[0] for op, each in _SMOOTH.items()}
 LOG_BASES = {"log": np.e, "log2": 2.0, "log10": 10.0}
 BARS = {"correlated": "|", "uncorrelated": "||"}  # the operators of random effects
 _PRECEDENCE = {"~": 0, "=": 0, "|": 1, "&": 2, "!": 3} | dict.fromkeys(COMPARISONS, 4)
@@ -270,28 +272,6 @@ def with_groups_as_labels(formula: Formula, labels: Collection[str]) -> Formula:
 
 ONE = number(1)
 Sum = dict[Node, float]  # the weight of each part; a constant is a weight on ONE
-# For each operation, its derivative by each argument, from its result f and its arguments. None stands for 1.
-_PARTIALS: dict[str, tuple[Callable[..., Any] | None, ...]] = {
-    "+": (None, None),
-    "-": (None, lambda f, a, b: -1.0),
-    "*": (lambda f, a, b: b, lambda f, a, b: a),
-    "/": (lambda f, a, b: 1 / b, lambda f, a, b: -f / b),
-    "^": (lambda f, a, b: b * (f / a if np.all(a) else a ** (b - 1)), lambda f, a, b: f * np.log(a)),
-    "neg": (lambda f, a: -1.0,),
-    "I": (None,),
-    "log": (lambda f, a: 1 / a,),
-    "log2": (lambda f, a: 1 / (a * np.log(2)),),
-    "log10": (lambda f, a: 1 / (a * np.log(10)),),
-    "sqrt": (lambda f, a: 0.5 / f,),
-    "exp": (lambda f, a: f,),
-    "abs": (lambda f, a: np.sign(a),),
-    "sin": (lambda f, a: np.cos(a),),
-    "cos": (lambda f, a: -np.sin(a),),
-    "tan": (lambda f, a: 1 + f * f,),
-    "atan": (lambda f, a: 1 / (1 + a * a),),
-    "tanh": (lambda f, a: np.cosh(a) ** -2.0,),
-    "sigmoid": (lambda f, a: f / (1 + np.exp(a)),),
-}
 _INVERSES: dict[str, Callable[[Vector], Vector]] = {
     "log": np.exp,
     "log2": np.exp2,
@@ -366,7 +346,7 @@ def _backward(way: Any, outer: Any, slopes: list[Any]) -> None:
         slopes[way] = outer if slopes[way] is None else _sum_of_uses(slopes[way], outer)
         return
     op, result, arguments, ways = way
-    for partial, each in zip(_PARTIALS[op], ways, strict=True):
+    for partial, each in zip(_SMOOTH[op][1:], ways, strict=True):
         if each is not None:
             inner = partial and partial(result, *arguments)
             _backward(each, outer if inner is None else inner if outer is None else outer * inner, slopes)

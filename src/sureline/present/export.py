@@ -15,9 +15,8 @@ from rich.cells import cell_len
 
 from sureline.errors import SurelineError
 from sureline.language import _
-from sureline.output import atomic_output
+from sureline.output import atomic_output, temporary_folder
 from sureline.sources.frames import nameless
-from sureline.sources.spool import temporary_folder
 
 # Any other ending gets CSV.
 _OTHER_FORMATS = ".xls .ods .xlsm .xlsb .json .html .pdf .docx .png .gz .bz2 .xz .zst .zip .arrow .feather"

@@ -18,7 +18,7 @@ from sureline.doors import Door, door, through
 from sureline.errors import SurelineError
 from sureline.language import _
 from sureline.sources.files.options import ReadOptions, Request
-from sureline.sources.memory import is_vector, match_indexes, memory_table, refuse_reordered, rows_of, unsettled_order
+from sureline.sources.memory import index_balance, is_vector, memory_table, refuse_reordered, rows_of, unsettled_order
 from sureline.table.batch import Batch
 from sureline.table.rows import Rows, apply_all, single_threaded_blas
 from sureline.table.table import CONTENTS, Column, Table
@@ -29,17 +29,16 @@ def dask_table(X: Any, y: Any, weight: Any, codes: Collection[str] = ()) -> Tabl
     # An empty partition can have lost its columns' types, so only a table with no rows at all uses one.
     used = [k for k, length in enumerate(lengths) if length] or [0]
     starts = [0, *accumulate(lengths)]
-    read = delayed(functools.partial(memory_table, codes=codes))
-    tables = [read(partitions[k], *(each[k] for each in vectors), first_position=starts[k]) for k in used]
-    *pieces, outlines = persist(*map(delayed(_pieces), tables), delayed(list)(list(map(delayed(_outline), tables))))
-    found: list[Table] = outlines.compute()
+    read = delayed(functools.partial(_read_partition, codes=codes), nout=2)
+    rows, found = _kept([read(partitions[k], *(each[k] for each in vectors), first_position=starts[k]) for k in used])
+    first: Table = found[0]
     features = zip(*(table.features for table in found), strict=False)
-    roles = {role: [table.roles[role] for table in found] for role in found[0].roles}
+    roles = {role: [table.roles[role] for table in found] for role in first.roles}
     return replace(
-        found[0],
+        first,
         features=tuple(_agreed(columns, X) for columns in features),
         roles={role: _agreed(columns, y if is_dask_collection(y) else X) for role, columns in roles.items()},
-        rows=DaskRows(pieces),
+        rows=rows,
     )
 
 
@@ -50,9 +49,22 @@ def read_on_cluster(paths: Sequence[str], request: Request, options: ReadOptions
     plan, parts = delayed(_through)(door(), plan_parts, list(paths), request, options).compute()
     shared = _shared(plan)
     read = [delayed(_through, nout=2)(door(), FilePlan.read_part, shared, index, rows) for index, rows in parts]
-    *partitions, lines = persist(*(each[0] for each in read), delayed(list)([each[1] for each in read]))
-    table: Table = plan.table(DaskRows(partitions), list(dict.fromkeys(lines.compute())))
+    kept, reads = _kept(read)
+    table: Table = plan.table(kept, list(dict.fromkeys(reads)))
     return table
+
+
+def _read_partition(*args: Any, **keywords: Any) -> tuple[list[Batch], Table]:
+    """Its batches, and its columns without any rows."""
+    table = memory_table(*args, **keywords)
+    assert table.whole is not None
+    return table.whole.split(), replace(table, rows=DaskRows([]), whole=None)
+
+
+def _kept(tasks: Sequence[Any]) -> tuple[Rows[Batch], list[Any]]:
+    """Each task gives batches, which stay on its worker, and an account of them, which is fetched."""
+    *partitions, accounts = persist(*(each[0] for each in tasks), delayed(list)([each[1] for each in tasks]))
+    return DaskRows(partitions), accounts.compute()
 
 
 def _through(front: Door, task: Callable[..., Any], *args: Any) -> Any:
@@ -101,16 +113,6 @@ def _has_unknown_levels(source: Any, name: str) -> bool:
     return series is not None and series.dtype == "category" and not series.cat.known
 
 
-def _pieces(table: Table) -> list[Batch]:
-    assert table.whole is not None
-    return table.whole.split()
-
-
-def _outline(table: Table) -> Table:
-    """The columns, without any rows."""
-    return replace(table, rows=DaskRows([]), whole=None)
-
-
 def in_step(X: Any, given: dict[str, Any]) -> tuple[list[Any], list[int], list[list[Any]]]:
     """The partitions of X, computed; their lengths; and for each of the `given` vectors, its part for each."""
     lazy = {"X": X} | {role: each for role, each in given.items() if is_dask_collection(each)}
@@ -147,7 +149,7 @@ def in_step(X: Any, given: dict[str, Any]) -> tuple[list[Any], list[int], list[l
         else:
             cut = [delayed(rows_of(vector, *span), traverse=False) for span in spans]
         if all(hasattr(each, "reset_index") for each in (X, vector)):
-            refuse_reordered(compute(*map(delayed(match_indexes), parts["X"], cut)), "X", role)
+            refuse_reordered(compute(*map(delayed(index_balance), parts["X"], cut)), "X", role)
         vectors.append(cut)
     return parts["X"], lengths["X"], vectors
 

@@ -3,7 +3,7 @@
 import operator
 import sys
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -179,7 +179,7 @@ def _check_indexes(frame: Any, y: Any, weight: Any) -> None:
         if is_instance(each, "pandas", "Series", "DataFrame")
     }
     for a, b in pairwise(indexed):
-        refuse_reordered([match_indexes(indexed[a], indexed[b])], a, b)
+        refuse_reordered([index_balance(indexed[a], indexed[b])], a, b)
 
 
 def _vector(frame: Any, values: Any, role: str, n_rows: int) -> tuple[str, Typed]:
@@ -240,23 +240,18 @@ def _check_width(n_columns: int) -> None:
         )
 
 
-@dataclass(frozen=True)
-class IndexMatch:
-    """How the pandas indexes of the same rows of two objects compare."""
-
-    differ: bool = False
-    balance: int = 0  # the sum of one's hashed labels less the other's; zero over all rows if they are the same labels
-
-
-def match_indexes(a: Any, b: Any) -> IndexMatch:
+def index_balance(a: Any, b: Any) -> int | None:
+    """Where two pandas indexes differ, the sum of one's hashed labels less the other's."""
     if not all(is_instance(each, "pandas", "Series", "DataFrame") for each in (a, b)) or a.index.equals(b.index):
-        return IndexMatch()
+        return None
     ours, theirs = (int(sys.modules["pandas"].util.hash_pandas_object(each.index).sum()) for each in (a, b))
-    return IndexMatch(True, ours - theirs)
+    return ours - theirs
 
 
-def refuse_reordered(parts: Sequence[IndexMatch], a: str, b: str) -> None:
-    if any(part.differ for part in parts) and sum(part.balance for part in parts) % 2**64 == 0:
+def refuse_reordered(balances: Iterable[int | None], a: str, b: str) -> None:
+    """The same labels balance over all the rows, though not in each partition."""
+    differing = [each for each in balances if each is not None]
+    if differing and sum(differing) % 2**64 == 0:
         raise SurelineError(
             # Sorting both by index is no remedy: rows that share a label would still be paired at random.
             _(

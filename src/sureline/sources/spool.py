@@ -5,19 +5,15 @@ import mmap
 import operator
 import pickle
 import sys
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from sureline.errors import SurelineError
-from sureline.interrupts import cleaning_up
-from sureline.language import _
-from sureline.output import reason_for
+from sureline.output import needing_room, temporary_folder
 from sureline.table.batch import Batch
 from sureline.table.rows import LocalRows, Rows, map_in_order
 from sureline.table.tally import usable_first
@@ -32,28 +28,6 @@ class Stored:
 
     path: Path
     spans: list[tuple[int, int]]
-
-
-def temporary_folder(cleanup: ExitStack) -> Path:
-    """Readable by this user only, and removed when `cleanup` closes, whatever the reason."""
-    folder = tempfile.TemporaryDirectory(prefix="sureline-")
-    cleanup.enter_context(cleaning_up(folder.cleanup))
-    return Path(folder.name)
-
-
-@contextmanager
-def needing_room() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise SurelineError(
-            _(
-                "Cannot write to the temporary folder {folder}: {reason}. Make room there, or set TMPDIR to a folder "
-                "with more.",
-                folder=tempfile.gettempdir(),
-                reason=reason_for(error),
-            )
-        ) from error
 
 
 def spool(batches: Iterable[Batch], cleanup: ExitStack, threads: int, from_text: bool = False) -> Rows[Batch]:
@@ -74,7 +48,7 @@ def _keeping_jobs(
         if held > budget:
             with needing_room():
                 folder = folder or temporary_folder(cleanup)
-            yield partial(_spill, piece, folder / str(number))
+            yield partial(_store, piece, folder / str(number))
         elif from_text and len(piece.numbers):
             yield partial(_hold, piece)
         else:
@@ -89,16 +63,11 @@ def _hold(batch: Batch) -> Batch:
     return replace(batch, numbers=np.stack(list(batch.numbers), dtype=np.float64), roles=roles)
 
 
-def _spill(batch: Batch, path: Path) -> Stored:
-    with needing_room():
-        return _store(usable_first(batch), path)
-
-
 def _store(batch: Batch, path: Path) -> Stored:
     arrays: list[pickle.PickleBuffer] = []
-    outline = pickle.dumps(batch, protocol=5, buffer_callback=arrays.append)
+    outline = pickle.dumps(usable_first(batch), protocol=5, buffer_callback=arrays.append)
     spans = []
-    with path.open("wb") as file:
+    with needing_room(), path.open("wb") as file:
         for part in (memoryview(outline), *(array.raw() for array in arrays)):
             file.write(bytes(-file.tell() % 64))
             spans.append((file.tell(), file.tell() + file.write(part)))

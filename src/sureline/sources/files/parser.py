@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 
 from sureline.arrays import AnyArray, Vector
-from sureline.formatting import Kind
 from sureline.notes.reading import Way
 from sureline.policy import POLICY
 from sureline.sources.files.cells import (
@@ -30,6 +29,7 @@ from sureline.sources.files.options import DATE_ORDERS, ReadOptions
 from sureline.sources.frames import as_kind, codes_among, factorize, nameless, typed
 from sureline.table.batch import Category, Values
 from sureline.table.labels import label_text
+from sureline.table.table import Column
 
 DITTO = ("〃", "同上")  # the label above
 
@@ -40,18 +40,15 @@ class Parsed:
     strays: list[int] = field(default_factory=list)  # cells that are neither of the column's kind nor gaps
     # For a cell, the option that would settle it, and what each value would make of it. It stops even a prediction.
     ambiguous: dict[int, tuple[str, dict[str, str]]] = field(default_factory=dict)
-    spellings: pl.Series | None = None  # of labels: every text in the cells is among these
 
 
 @dataclass
 class ColumnParser:
     """Reads one column chunk by chunk. What the first cells settle then holds for the rest."""
 
-    name: str
-    kind: Kind
+    column: Column  # any unit is a model's, and a cell in another is a stray
     options: ReadOptions
     decimal: str | None = None
-    fitted_unit: str = ""  # a model's; a cell in any other is a stray
     holds_codes: bool = False  # mostly numbers, which only stand for labels
     value_labels: Mapping[Any, str] = field(default_factory=dict)  # by code, as an SPSS or Stata file declares them
     unit: str | None = None
@@ -60,6 +57,7 @@ class ColumnParser:
     grouped: bool = False  # some 1,234 was read as over a thousand
 
     def __post_init__(self) -> None:
+        self.name, self.kind = self.column.name, self.column.kind
         self.gaps, self.date_order = Gaps.of(self.options), self.options.date_order
         gaps = self.gaps.as_among_numbers() if self.holds_codes else self.gaps
         self.labels = LabelParser(gaps, trims=self.options.labels != "exact")
@@ -94,7 +92,7 @@ class ColumnParser:
         self.last_label = next(filter(None, cells.tail(100).reverse()), self.last_label)
         unread = self.labels.spellings.is_in([UNCOMPUTED, *DITTO]).any()
         strays = cells.is_in([UNCOMPUTED, *DITTO]).arg_true().to_list() if unread else []
-        return Parsed(labels, strays, spellings=self.labels.spellings)
+        return Parsed(labels, strays)
 
     def _numbers(self, cells: pl.Series) -> Parsed:
         if self.holds_codes and (is_padded := cells.str.contains(PADDED)).any():  # though the first rows had none
@@ -123,7 +121,7 @@ class ColumnParser:
             if self.unit is None:
                 n_bare = len(cells) + 1 if self.had_bare else len(bare)  # those of earlier chunks outvote any unit
                 self.unit = _commonest_unit(found["unit"].filter(value.is_not_null()), n_bare)
-                self.unit = self.unit and (self.fitted_unit or self.unit)
+                self.unit = self.unit and (self.column.unit or self.unit)
             fits = (found["unit"] == self.unit) | ((found["unit"] == "") & self._allows_bare())
             values[rest] = value.set(~fits, None).to_numpy()
             strays = rest[np.isnan(values[rest])].tolist()
@@ -210,7 +208,7 @@ class LabelParser:
 
     def __init__(self, gaps: Gaps, trims: bool) -> None:
         self.gaps, self.trims, self.has_merged = gaps, trims, False
-        self.spellings = pl.Series(dtype=pl.String)
+        self.spellings = pl.Series(dtype=pl.String)  # every text in the last chunk is among these
         self._levels: Sequence[str] = []
         self._merged: AnyArray | None = None  # each spelling's level, where cleaning changed any
 

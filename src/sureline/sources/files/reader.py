@@ -61,20 +61,12 @@ class Reader:
         chosen = {self.names[column.name] for column in columns if column.kind == "number"}
         self.decimal = options.decimal or decimal_mark(sheet.head[list(chosen | numbers)], sheet.usual_decimal)
         self.parsers = [
-            ColumnParser(
-                c.name,
-                c.kind,
-                options,
-                self.decimal,
-                c.unit,
-                c.name in codes,
-                sheet.value_labels.get(self.names[c.name], {}),
-            )
+            ColumnParser(c, options, self.decimal, c.name in codes, sheet.value_labels.get(self.names[c.name], {}))
             for c in columns
         ]
         amounts = [name for name, shape in shapes.items() if shape in ("number", "measure") and options.rows is None]
         summed = amounts[: SUMMED_COLUMNS if source.stamp[0] > 2**20 else None]
-        self.summed = [ColumnParser(name, "number", options, self.decimal) for name in summed]
+        self.summed = [ColumnParser(Column(name), options, self.decimal) for name in summed]
         numeric = frozenset(self.names[column.name] for column in columns if column.kind != "category")
         self.row_filter = RowFilter(sheet.layout.above if sheet.layout else [], numeric, bool(numbers or numeric))
         self.skipped = {"empty row": Skipped("empty row", 0)}
@@ -212,15 +204,13 @@ class Reader:
         return offering(sentences(fault, remedy), "na", {gaps: _("It marks a gap.")})
 
     def _typed(self, chunk: Chunk) -> TypedChunk:
-        parsed = [
-            (c, p.parse(chunk.cells[self.names[c.name]])) for c, p in zip(self.columns, self.parsers, strict=True)
-        ]
+        parsed = [(each.column, each.parse(chunk.cells[self.names[each.name]])) for each in self.parsers]
         not_data: dict[int, Aside] = {}
         if self.sheet.layout:
             known = {self.names[column.name]: each for column, each in parsed if column.kind == "number"}
             found = (known.get(each.name) or each.parse(chunk.cells[each.name]) for each in self.summed)
             numbers: list[Vector] = [np.asarray(each.values) for each in found]
-            spellings = {self.names[column.name]: each.spellings for column, each in parsed}
+            spellings = {self.names[p.name]: p.labels.spellings for p in self.parsers if p.kind == "category"}
             not_data = self.row_filter.classify(chunk, numbers, spellings)
         strays: dict[int, list[tuple[Column, str]]] = {}
         for column, each in parsed:
@@ -245,7 +235,7 @@ _FOOTNOTE = re.compile(r"(?i)[#*※]|```|(?:source|notes?|end)\b|>>|[(（]?注|�
 TAIL = 12  # rows at the end, where summaries and footnotes are
 
 # By column, where known: its distinct texts, which are quicker to search.
-DistinctTexts = Mapping[str, pl.Series | None]
+DistinctTexts = Mapping[str, pl.Series]
 
 
 @dataclass

@@ -13,11 +13,10 @@ from sureline.errors import SurelineError
 from sureline.language import _
 from sureline.names import decoded
 from sureline.notes.reading import PROGRAMS
-from sureline.output import PathLike, readable
+from sureline.output import PathLike, needing_room, readable, temporary_folder
 from sureline.sources.files.columnar import open_parquet, open_statistical
 from sureline.sources.files.options import ReadOptions
 from sureline.sources.files.sheet import Sheet
-from sureline.sources.spool import needing_room, temporary_folder
 
 TEXT, PARQUET = (".csv", ".tsv", ".txt", ".dat"), (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
