@@ -74,7 +74,7 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("width", [2, 9, 43, 110])
+@pytest.mark.parametrize("width", [2, 9, 43, 110, 201])
 def test_the_kernels_read_every_layout(layout, width):
     X, values, labels = numbers(700, width)
     for y in values, labels:

@@ -67,13 +67,7 @@ class Block(ModelRows):
     def kernels(self) -> "Passes":
         from sureline.design.kernels import Passes
 
-        design = self.design
-        starts = np.array([design.slots[term].start for term in design.coded], dtype=np.intp)
-        slots = np.empty((len(starts), len(self)), dtype=np.int32)
-        for term, start, out in zip(design.coded, starts.tolist(), slots, strict=True):
-            np.add(self.cells(term), start, out=out)
-        multipliers = design.input_of_slot[starts]
-        return Passes(self.inputs, design.centers, design.scales, design.n_dense, slots, multipliers, design.n_narrow)
+        return Passes(self.inputs, self.design, list(map(self.cells, self.design.coded)), len(self))
 
     @cached_property
     def standard(self) -> Matrix:
@@ -81,7 +75,7 @@ class Block(ModelRows):
         if self.whitening is not None:
             dense, others = np.split(self._standard_and_ends[0], [self.design.n_dense])
             return np.vstack([self.whitening.T @ dense, others])
-        return self.kernels().standard(self.design.n_slots) if self.uses_kernels else self._standard_and_ends[0]
+        return self.kernels().standard() if self.uses_kernels else self._standard_and_ends[0]
 
     @cached_property
     def _standard_and_ends(self) -> tuple[Matrix, Matrix]:

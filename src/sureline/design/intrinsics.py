@@ -25,7 +25,7 @@ ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 def _loader(stored: Any) -> Any:
     """A function that reads one value of this type at an address, as a float. Dask's arrays are not aligned."""
 
-    def load(_: Any, address: Any) -> Any:
+    def load(_: Any, address: Any, offset: Any) -> Any:
         def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
             # Offsetting a pointer, rather than its address, lets loops over it vectorise.
             start = builder.inttoptr(args[0], cgutils.voidptr_t)
@@ -34,7 +34,7 @@ def _loader(stored: Any) -> Any:
 
         return types.float64(types.intp, types.intp), generate
 
-    return intrinsic(lambda context, address, offset: load(context, address))
+    return intrinsic(load)
 
 
 load_float64 = _loader(types.float64)

@@ -1,4 +1,4 @@
-"""The compiled pass: twins of the NumPy block operations, on plain arrays. Importing this module loads numba.
+"""The compiled pass: twins of the NumPy block operations. Importing this module loads numba.
 
 Rows are read from memory once, into a *tile* that stays in cache. It holds the standardised slots of a few hundred
 rows, slots x rows, so every inner loop runs along rows and vectorises, however narrow the table.
@@ -16,6 +16,7 @@ from numba.extending import get_cython_function_address, register_jitable
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.design import intrinsics as machine
+from sureline.design.design import Design
 from sureline.design.intrinsics import GROUP, INLINED
 from sureline.design.parts import gram_with_levels
 from sureline.jit import callback, jit
@@ -28,9 +29,11 @@ PITCH = TILE + GROUP  # one cache line more, or all the slots would compete for 
 SCORE, TARGET, WEIGHT, LOSS, SLOPE, SHAPE = range(6)
 
 SYRK: int = get_cython_function_address("scipy.linalg.cython_blas", "dsyrk")
-# A square's sums fit AVX-512's registers, and then beat BLAS until a tile outgrows the cache.
-BLAS_FROM_WIDTH = 1500 if binding.get_host_cpu_features().get("avx512f") else 60
+_FEATURES = binding.get_host_cpu_features()
+# The Gram matrix is summed in squares that fit the vector registers, which beat BLAS until a tile outgrows the cache.
+SIDE, BLAS_FROM_WIDTH = (4, 1500) if _FEATURES.get("avx512f") else (3, 200) if _FEATURES.get("avx2") else (4, 60)
 
+Columns = AnyArray | Sequence[AnyArray | None]
 Four = tuple[float, float, float, float]
 
 # Sums may be taken in any order. Elsewhere order matters: x - center must be rounded first.
@@ -48,48 +51,29 @@ _READABLE = {
 class Passes:
     """Some rows of a design matrix: inputs with their scaling, and each coded part's slots and input."""
 
-    def __init__(
-        self,
-        inputs: AnyArray | Sequence[AnyArray],
-        centers: Vector,
-        scales: Vector,
-        n_dense: int,
-        slots: AnyArray,
-        multipliers: Indices,
-        n_narrow: int,
-    ) -> None:
-        self._n_narrow, self._syrk = n_narrow, SYRK if n_dense >= BLAS_FROM_WIDTH else 0
-        self._inputs = _Located(inputs)
-        self._rows = self._inputs.places, centers, scales, n_dense, slots, multipliers
-        self._n_rows, self._n_inputs = slots.shape[1], len(centers)
+    def __init__(self, inputs: Columns, design: Design, cells: Sequence[AnyArray], n_rows: int) -> None:
+        starts, slots = [design.slots[term].start for term in design.coded], np.empty((len(cells), n_rows), np.int32)
+        for k, start in enumerate(starts):
+            np.add(cells[k], start, out=slots[k])
+        places, self._owners = _locate(inputs)
+        self._rows = places, design.centers, design.scales, design.n_dense, slots, design.input_of_slot.take(starts)
+        self._design, self._n_rows = design, n_rows
 
     def quadratic(
-        self,
-        derivatives: Callable[..., Any],
-        shape: float,
-        columns: tuple[Vector, Vector | None, Vector | None],
-        coef: Vector,
-        hessian: bool,
+        self, derivatives: Callable[..., Any], shape: float, columns: Columns, coef: Vector, hessian: bool
     ) -> tuple[float, Vector, Gram, Matrix, float]:
         """`columns` are the target, the weights and the offset."""
-        located = _Located([columns[0] if each is None else each for each in columns])
-        located.places[[each is None for each in columns], 0] = 0
-        has_levels = hessian and self._n_narrow < len(coef)
-        width = self._n_narrow + has_levels
-        gradient, gram = np.zeros(len(coef)), np.zeros((len(coef), width) if hessian else (0, 0))
-        moments = np.full((4, self._n_inputs if hessian else 0), [[np.inf], [-np.inf], [0], [0]])
-        functions = compiled_loss(derivatives).address, self._syrk
+        (places, _owners), design = _locate(columns), self._design
+        n_narrow, has_levels = design.n_narrow, hessian and design.n_narrow < len(coef)
+        gradient, gram = np.zeros(len(coef)), np.zeros((len(coef), n_narrow + has_levels) if hessian else (0, 0))
+        moments = np.empty((4, len(design.centers) if hessian else 0))
+        functions = compiled_loss(derivatives).address, SYRK if design.n_dense >= BLAS_FROM_WIDTH else 0
         value, pearson = add_quadratic(
-            *self._rows, located.places, *functions, float(shape), np.array(coef), gradient, gram, moments
+            *self._rows, places, *functions, float(shape), np.array(coef), gradient, gram, moments
         )
-        rest, sums = gram[: self._n_narrow, : self._n_narrow], gram[self._n_narrow :]
-        return (
-            value,
-            gradient,
-            gram_with_levels(rest, sums[:, :-1], sums[:, -1:]) if has_levels else Gram(gram),
-            moments,
-            pearson,
-        )
+        rest, sums = gram[:n_narrow, :n_narrow], gram[n_narrow:]
+        whole = gram_with_levels(rest, sums[:, :-1], sums[:, -1:]) if has_levels else Gram(gram)
+        return value, gradient, whole, moments, pearson
 
     def matvec(self, coef: AnyArray) -> AnyArray:
         by_score = np.array(coef.T, order="C", ndmin=2)
@@ -97,28 +81,26 @@ class Passes:
         fill_rows(*self._rows, by_score, scores, np.empty((0, 0)))
         return scores.T if coef.ndim == 2 else scores[0]
 
-    def standard(self, n_slots: int) -> Matrix:
-        standard = np.empty((1 + self._n_inputs, self._n_rows))
-        fill_rows(*self._rows, np.zeros((1, n_slots)), np.empty((1, self._n_rows)), standard)
+    def standard(self) -> Matrix:
+        standard = np.empty((1 + len(self._design.centers), self._n_rows))
+        fill_rows(*self._rows, np.empty((0, 0)), np.empty((0, 0)), standard)
         return standard
 
 
-class _Located:
-    """Columns as (address, stride, type), so that one kernel reads any array or data frame in place.
+def _locate(columns: Columns) -> tuple[Indices, object]:
+    """Each as (address, stride, type), so that one kernel reads any array or data frame in place. None is at 0.
 
-    The addresses are good for as long as this object lives.
+    The addresses are good for as long as the second result lives.
     """
-
-    def __init__(self, columns: AnyArray | Sequence[AnyArray]) -> None:
-        self.places: Indices = np.empty((len(columns), 3), dtype=np.int64)
-        if isinstance(columns, np.ndarray):
-            matrix = _readable(columns)
-            self._owners = [matrix]
-            self.places[:] = matrix.ctypes.data, matrix.strides[1], _READABLE[matrix.dtype]
-            self.places[:, 0] += matrix.strides[0] * np.arange(len(matrix))
-        elif columns:
-            self._owners = [_readable(column) for column in columns]
-            self.places[:] = [(c.ctypes.data, c.strides[0], _READABLE[c.dtype]) for c in self._owners]
+    if isinstance(columns, np.ndarray):
+        matrix = _readable(columns)
+        places = np.empty((len(matrix), 3), dtype=np.int64)
+        places[:] = matrix.ctypes.data, matrix.strides[1], _READABLE[matrix.dtype]
+        places[:, 0] += matrix.strides[0] * np.arange(len(matrix))
+        return places, matrix
+    owners = [None if each is None else _readable(each) for each in columns]
+    found = [(0, 0, 0) if c is None else (c.ctypes.data, c.strides[0], _READABLE[c.dtype]) for c in owners]
+    return np.array(found, dtype=np.int64).reshape(-1, 3), owners
 
 
 def _readable(values: AnyArray) -> AnyArray:
@@ -144,17 +126,11 @@ def compiled_loss(derivatives: Callable[..., Any]) -> Any:
 
 
 @in_order
-def aligned_zeros(size: int) -> Vector:
-    """Zeros that start on a cache line."""
-    memory = np.zeros(size + GROUP)
-    skip = (GROUP - memory.ctypes.data // 8 % GROUP) % GROUP
-    return memory[skip : skip + size]
-
-
-@in_order
 def new_tile(slots: int) -> Matrix:
-    """With spare slots for the last square of the Gram matrix."""
-    return aligned_zeros((slots + 3) * PITCH).reshape(slots + 3, PITCH)
+    """Zeros that start on a cache line, with spare slots for the last square of the Gram matrix."""
+    memory = np.zeros((slots + 3) * PITCH + GROUP)
+    skip = (GROUP - memory.ctypes.data // 8 % GROUP) % GROUP
+    return memory[skip : skip + (slots + 3) * PITCH].reshape(slots + 3, PITCH)
 
 
 @in_order
@@ -204,66 +180,62 @@ def _read_rows(places: Indices, first: int, tile: Matrix) -> None:
 @in_order
 def fetch_ahead(places: Indices, column: int, first: int) -> None:
     """Start loading this column's share of the next tile."""
-    stride = places[column, 1]
+    stride, width = places[column, 1], len(places)
     if stride <= 8:
-        start = places[column, 0] + first * stride
-        for offset in range(0, TILE * stride, 64):
-            machine.prefetch(start + offset)
-    else:  # rows lie together, so each column fetches some whole rows
-        size = len(places) * (4 if places[0, 2] == FLOAT32 else 8)
-        rows = range(column * TILE // len(places), (column + 1) * TILE // len(places))
-        for i in rows:
-            start = places[0, 0] + (first + i) * stride
-            for offset in range(0, size, 64):
-                machine.prefetch(start + offset)
+        _fetch(places[column, 0] + first * stride, TILE * stride)
+        return
+    # Rows lie together, so each column fetches some whole rows.
+    start, n_rows = places[0, 0] + (first + column * TILE // width) * stride, -(-TILE // width)
+    if stride <= 64:
+        _fetch(start, n_rows * stride)
+    else:
+        for i in range(n_rows):
+            _fetch(start + i * stride, width * (4 if places[0, 2] == FLOAT32 else 8))
 
 
-@jit()  # with no fused multiply-add, a score has the same bits as from `DensePart.matvec_in_order`
+@in_order
+def _fetch(start: int, n_bytes: int) -> None:
+    for offset in range(0, n_bytes, 64):
+        machine.prefetch(start + offset)
+
+
+@in_order
 def load_tile(
-    places: Indices,
-    centers: Vector,
-    scales: Vector,
-    n_dense: int,
-    slots: AnyArray,
-    multipliers: Indices,
-    coef: Vector,
-    first: int,
-    tile: Matrix,
-    score: Vector,
-    moments: Matrix,
-) -> int:
-    """Fill the tile and the scores from row `first` on, and return how many rows there were."""
-    for_gram = moments.size > 0
-    count = min(TILE, slots.shape[1] - first)
-    for i in range(TILE):
-        tile[0, i] = 1.0
-        score[i] = coef[0]
+    places: Indices, centers: Vector, scales: Vector, first: int, count: int, tile: Matrix, ends: Matrix
+) -> None:
+    """Fill the tile with `count` rows from `first` on. Widen the inputs' `ends` to hold them, unless that is empty."""
+    tile[0] = 1.0
     is_read = count == TILE and _lie_in_rows(places)
     if is_read:
         _read_rows(places, first, tile)
     for j in range(len(places)):
-        u = tile[1 + j]
+        u, center, shrink = tile[1 + j], centers[j], 1 / scales[j]
         if not is_read:
             read_column(places[j], first, count, u)
-        center, shrink, weight = centers[j], 1 / scales[j], coef[1 + j] if 1 + j < n_dense else 0.0
-        if for_gram:  # the product that follows fetches the next tile
-            low, high = moments[0, j], moments[1, j]
-            for i in range(TILE):
+        if ends.size:  # as for a Gram matrix, whose product fetches the next tile
+            low, high = ends[0, j], ends[1, j]
+            for i in range(count):
                 low, high = machine.lesser(low, u[i]), machine.greater(high, u[i])
-                u[i] = (u[i] - center) * shrink
-            moments[0, j], moments[1, j] = low, high
-            for i in range(TILE if weight else 0):  # least squares starts with none
-                score[i] += weight * u[i]
+            ends[0, j], ends[1, j] = low, high
         else:
             fetch_ahead(places, j, first + TILE)
-            for i in range(TILE):
-                u[i] = (u[i] - center) * shrink
-                score[i] += weight * u[i]
+        for i in range(TILE):
+            u[i] = (u[i] - center) * shrink
+
+
+@jit()  # with no fused multiply-add, a score has the same bits as from `DensePart.matvec_in_order`
+def _score(
+    tile: Matrix, n_dense: int, slots: AnyArray, multipliers: Indices, coef: Vector, first: int, out: Vector
+) -> None:
+    out[:] = coef[0]
+    for slot in range(1, n_dense):
+        weight, values = coef[slot], tile[slot]
+        for i in range(len(out)):
+            out[i] += weight * values[i]
     for j in range(len(slots)):
         values = tile[multipliers[j]]
-        for i in range(count):
-            score[i] += coef[np.uintp(slots[j, first + i])] * values[i]
-    return count
+        for i in range(len(out)):
+            out[i] += coef[np.uintp(slots[j, first + i])] * values[i]
 
 
 @in_order
@@ -283,12 +255,15 @@ def _add_multiples(sums: Four, factor: float, of: Four) -> Four:
 
 @summing
 def add_by_squares(tile: Matrix, slots: int, gram: Matrix, places: Indices, upcoming: int) -> None:
-    """The same for a narrow tile, in squares of 4 x 4 whose sums stay in registers. `gram` has room to overrun."""
-    flat, side = tile.reshape(-1), (slots + 3) // 4
+    """The same for a narrow tile, in squares whose sums stay in registers. `gram` has room to overrun.
+
+    The compiler drops the products that lie beyond `SIDE`.
+    """
+    flat, side = tile.reshape(-1), (slots + SIDE - 1) // SIDE
     done, fetched = 0, 0
-    for row in range(0, slots, 4):
+    for row in range(0, slots, SIDE):
         left = flat[row * PITCH :]
-        for column in range(0, row + 1, 4):
+        for column in range(0, row + 1, SIDE):
             done += 1
             while fetched * (side * (side + 1) // 2) < done * len(places):  # the next tile loads while we multiply
                 fetch_ahead(places, fetched, upcoming)
@@ -301,11 +276,10 @@ def add_by_squares(tile: Matrix, slots: int, gram: Matrix, places: Indices, upco
                 b = _add_multiples(b, left[i + PITCH], others)
                 c = _add_multiples(c, left[i + 2 * PITCH], others)
                 d = _add_multiples(d, left[i + 3 * PITCH], others)
-            for k in range(4):
-                gram[row, column + k] += a[k]
-                gram[row + 1, column + k] += b[k]
-                gram[row + 2, column + k] += c[k]
-                gram[row + 3, column + k] += d[k]
+            square = (a, b, c, d)
+            for j in range(SIDE):
+                for k in range(SIDE):
+                    gram[row + j, column + k] += square[j][k]
 
 
 @in_order
@@ -328,9 +302,10 @@ def add_coded(
 
 
 @summing
-def _dot(a: Vector, b: Vector) -> float:
+def _dot(a: Vector, b: Vector, count: int) -> float:
+    """A loop of fixed length would be unrolled into one chain of additions, each waiting for the last."""
     total = 0.0
-    for i in range(TILE):
+    for i in range(count):
         total += a[i] * b[i]
     return total
 
@@ -344,13 +319,13 @@ def _chi_squared(slope: Vector, curvature: Vector) -> float:
 
 
 @summing
-def _add_moments(values: Vector, weight: Vector, sums: Vector) -> None:
+def _add_moments(values: Vector, weight: Vector, moments: Matrix, j: int) -> None:
     first = second = 0.0
     for i in range(TILE):
         first += weight[i] * values[i]
         second += weight[i] * values[i] * values[i]
-    sums[0] += first
-    sums[1] += second
+    moments[2, j] += first
+    moments[3, j] += second
 
 
 @in_order
@@ -370,35 +345,39 @@ def add_quadratic(
     gram: Matrix,
     moments: Matrix,
 ) -> tuple[float, float]:
-    """Add the rows to `gradient`, and to `gram` and `moments` unless they are empty.
+    """Add the rows to `gradient`. Unless they are empty, add them to `gram` and fill `moments`.
 
     Returns their loss, and with `gram` the sum of slope^2 / curvature.
 
     `columns` are the places of the target, the weights and the offset, with an address of 0 for one that is absent.
     `syrk` is the address of the BLAS routine, or 0 where it is the slower.
     """
-    n, n_inputs, weighted = slots.shape[1], len(places), columns[1, 0] != 0
+    n, n_inputs = slots.shape[1], len(places)
     tile, work = new_tile(1 + n_inputs), new_tile(SHAPE + 1)
     score, weight, slope, spare = work[SCORE], work[WEIGHT], work[SLOPE], work[SHAPE + 1]
-    work[SHAPE, 0] = shape
+    work[WEIGHT], work[SHAPE, 0] = 1.0, shape
     padded = n_dense + 3 if len(gram) and not syrk else 0
-    squares, sums, total = np.zeros((padded, padded)), np.zeros((n_inputs, 2)), 0.0
-    pearson = 0.0
+    squares, total = np.zeros((padded, padded)), 0.0
+    moments[0], moments[1], moments[2:] = np.inf, -np.inf, 0.0
+    pearson, n_scored = 0.0, n_dense if coef[1:n_dense].any() else 1  # least squares starts with no slopes
     for first in range(0, n, TILE):
-        count = load_tile(places, centers, scales, n_dense, slots, multipliers, coef, first, tile, score, moments)
+        count = min(TILE, n - first)
+        load_tile(places, centers, scales, first, count, tile, moments)
+        _score(tile, n_scored, slots, multipliers, coef, first, score[:count])
+        score[count:] = score[0]
         if columns[2, 0]:
             read_column(columns[2], first, count, spare)
             for i in range(TILE):
                 score[i] += spare[i]
         read_column(columns[0], first, count, work[TARGET])
-        if weighted:
+        fetch_ahead(columns[:1], 0, first + TILE)
+        if columns[1, 0]:
             read_column(columns[1], first, count, weight)
-        for i in range(TILE):
-            weight[i] = 0.0 if i >= count else weight[i] if weighted else 1.0
+        weight[count:] = 0.0
         machine.call_address(loss_function, (work.ctypes.data,), work)
-        total += _dot(tile[0], work[LOSS])
+        total += _dot(tile[0], work[LOSS], count)
         for slot in range(n_dense):
-            gradient[slot] += _dot(tile[slot], slope)
+            gradient[slot] += _dot(tile[slot], slope, count)
         for j in range(len(slots)):
             values = tile[multipliers[j]]
             for i in range(count):
@@ -406,7 +385,7 @@ def add_quadratic(
         if len(gram) == 0:
             continue
         for j in range(n_inputs):
-            _add_moments(tile[1 + j], weight, sums[j])
+            _add_moments(tile[1 + j], weight, moments, j)
         pearson += _chi_squared(slope, score)
         _weigh(tile, 1 + n_inputs, score)
         if padded:
@@ -414,8 +393,6 @@ def add_quadratic(
         else:
             add_by_blas(syrk, tile, n_dense, gram)
         add_coded(tile, n_dense, slots, multipliers, first, count, gram)
-    for j in range(moments.shape[1]):
-        moments[2, j], moments[3, j] = sums[j, 0], sums[j, 1]
     for row in range(padded - 3):
         for column in range(row + 1):
             gram[row, column] += squares[row, column]
@@ -450,34 +427,13 @@ def fill_rows(
     standard: Matrix,
 ) -> None:
     """Write out the scores for each row of `coef`, and the standardised inputs unless that matrix is empty."""
-    tile, score, no_moments = new_tile(1 + len(places)), np.empty(TILE), np.empty((4, 0))
-    for first in range(0, slots.shape[1], TILE):
-        count = load_tile(places, centers, scales, n_dense, slots, multipliers, coef[0], first, tile, score, no_moments)
-        _copy(score, scores[0, first : first + count])
-        for k in range(1, len(coef)):
-            _add_terms(tile, n_dense, slots, multipliers, coef[k], first, scores[k, first : first + count])
+    n, tile, no_ends = slots.shape[1], new_tile(1 + len(places)), np.empty((2, 0))
+    for first in range(0, n, TILE):
+        count = min(TILE, n - first)
+        load_tile(places, centers, scales, first, count, tile, no_ends)
+        for k in range(len(coef)):
+            _score(tile, n_dense, slots, multipliers, coef[k], first, scores[k, first : first + count])
         for slot in range(len(standard)):
-            _copy(tile[slot], standard[slot, first : first + count])
-
-
-@jit()
-def _add_terms(
-    tile: Matrix, n_dense: int, slots: AnyArray, multipliers: Indices, coef: Vector, first: int, out: Vector
-) -> None:
-    """A further score from a tile that is loaded, rounded as the first one was."""
-    for i in range(len(out)):
-        out[i] = coef[0]
-    for slot in range(1, n_dense):
-        weight, values = coef[slot], tile[slot]
-        for i in range(len(out)):
-            out[i] += weight * values[i]
-    for j in range(len(slots)):
-        values = tile[multipliers[j]]
-        for i in range(len(out)):
-            out[i] += coef[np.uintp(slots[j, first + i])] * values[i]
-
-
-@in_order
-def _copy(values: Vector, out: Vector) -> None:
-    for i in range(len(out)):
-        out[i] = values[i]
+            values, out = tile[slot], standard[slot, first : first + count]
+            for i in range(count):
+                out[i] = values[i]
