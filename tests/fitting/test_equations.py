@@ -349,6 +349,13 @@ def test_a_written_logistic_has_its_top_above_its_bottom():
     assert_allclose(model.coef_[[0, 1, 3]], sureline.fit("y = logistic4(x)", table).coef_[[0, 1, 3]], rtol=1e-5)
 
 
+@quietly
+@pytest.mark.parametrize("level", [3.0, 3.1, 0.7])
+def test_a_constant_target_leaves_the_curve_open_however_its_mean_rounds(level):
+    model = sureline.fit("y = a + b * x / (k + x)", plate(DOSES[3:]).assign(y=level))
+    assert [terms(model, key)["k"] for key in ("std_err", "lower", "upper")] == [None] * 3
+
+
 def test_an_exact_fit_is_not_its_own_rival():
     model = sureline.fit("y = logistic4(x)", {"x": DOSES, "y": 100 / (1 + DOSES)})
     assert "about as well" not in str(model.summary())

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
-from sureline.formula.tree import Node, at_limits, differentiate
+from sureline.design.block import Block
+from sureline.formula.tree import Node, at_limits, column, differentiate
 
 # From problems x parameters, and the group whose rows each problem fits, to problems x products.
 Evaluate = Callable[[Matrix, Indices], AnyArray]
 
 CELLS = 16_384  # rows x problems, so that the arithmetic stays in the cache
-LONGEST = 65_536  # rows of a segment. With shorter operations, threads spend their time waiting for the GIL
 RIDGE = 1e-13  # beside a diagonal of ones, which keeps every matrix regular
 UNSEEN = 1e-8  # a share of the sum of squares that its rounding may hide
 ROUNDING = 1e-13  # and one that it usually does
@@ -42,17 +42,11 @@ class Stack:
 
     @classmethod
     def of(
-        cls,
-        equation: Node,
-        parameters: Sequence[Node],
-        columns: dict[str, Vector],
-        y: Vector,
-        weight: Vector | None,
-        groups: AnyArray | None,
-        n_groups: int,
-        places: Sequence[Any],
+        cls, equation: Node, parameters: Sequence[Node], block: Block, groups: Any, n_groups: int, places: Sequence[Any]
     ) -> "Stack":
-        counts, roots = np.array([len(y)]), None if weight is None else np.sqrt(weight)
+        """`groups` has each row's, or is None for one segment of all the rows."""
+        y, roots = block.y, np.sqrt(block.weight) if block.is_weighted else None
+        counts = np.array([len(y)])
         rows: Any = None
         if groups is not None:
             counts = np.bincount(groups, minlength=n_groups)
@@ -64,7 +58,7 @@ class Stack:
             roots = (within < counts[owners]).reshape(rows.shape) * (1.0 if roots is None else roots[rows])
         elif roots is not None:
             roots = roots[None]
-        columns = {name: values[rows] for name, values in columns.items()}
+        columns = {name: block.values(column(name))[rows] for name in block.design.numbers}
         places = [each if isinstance(each, int) else each[rows] for each in places]
         return cls(equation, parameters, columns, y[rows], roots, counts, places)
 
@@ -74,9 +68,6 @@ class Stack:
 
     def products(self, theta: Matrix, groups: Indices, only: Sequence[int] | None = None) -> AnyArray:
         """It is an `Evaluate`. With `only`, J has the columns of just those parameters."""
-        if self.y.shape[1] > LONGEST:
-            pieces = (self._cut(slice(k, k + LONGEST)) for k in range(0, self.y.shape[1], LONGEST))
-            return np.asarray(sum(piece.products(theta, groups, only) for piece in pieces))
         if len(self.y) == len(self.counts) and self.counts.all():
             return self._of_segments(theta, groups, only)
         sizes = self.n_segments
@@ -85,13 +76,6 @@ class Stack:
         total = np.zeros((len(theta), *each.shape[1:]))
         np.add.at(total, problems, each)
         return total
-
-    def _cut(self, rows: slice) -> "Stack":
-        """Of the one segment that rows without groups make."""
-        y, roots = self.y[:, rows], None if self.roots is None else self.roots[:, rows]
-        columns = {name: each[:, rows] for name, each in self.columns.items()}
-        places = [each if isinstance(each, int) else each[:, rows] for each in self.places]
-        return Stack(self.equation, self.parameters, columns, y, roots, np.array([y.size]), places)
 
     def _of_segments(self, theta: Matrix, segments: Indices, only: Sequence[int] | None) -> AnyArray:
         step = max(CELLS // max(self.y.shape[1], 1), 1)
@@ -265,19 +249,19 @@ def minimise(
 
 
 def profile(
-    evaluate: Evaluate, fit: Minima, box: Box, errors: Matrix, rise: float, noise: float
+    evaluate: Evaluate, theta: Matrix, box: Box, errors: Matrix, rise: float, noise: float
 ) -> tuple[AnyArray, Matrix]:
     """Where holding one parameter raises the least sum of squares by `rise` (Bates and Watts 1988, section 6.1).
 
-    `errors` are the half-widths of Wald's intervals, for the first few parameters of each group.
+    `theta` has each group's minimum, and `errors` the half-widths of Wald's intervals for its first few parameters.
     Gives groups x those x 2 ends, which are NaN where open; and each group's lowest point met.
     Every end is followed at once, by Newton's method on the root of the rise, kept inside a bracket.
     """
     groups, held, side = (each.ravel() for each in np.indices((*errors.shape, 2)))
-    is_held, sign = held[:, None] == np.arange(fit.theta.shape[1]), 2.0 * side - 1
-    middle, is_log = fit.theta[groups, held], box.is_positive[held]
+    is_held, sign = held[:, None] == np.arange(theta.shape[1]), 2.0 * side - 1
+    middle, is_log = theta[groups, held], box.is_positive[held]
     # Distances are in units of the parameter's size, or for a positive one of its logarithm.
-    unit = box.units(fit.theta)[groups, held]
+    unit = box.units(theta)[groups, held]
     bound = np.where(side, box.upper[groups, held], box.lower[groups, held])
     to_bound = np.abs(np.where(is_log, np.log(np.maximum(bound, 0) / middle), (bound - middle) / unit))
     # The fence of `Box.sized` is not the user's bound, so an end that reaches it is open.
@@ -289,9 +273,10 @@ def profile(
     inside, outside, tries_left = np.zeros(len(held)), np.full(len(held), np.inf), np.zeros(len(held))
     ends, active = np.full(len(held), np.nan), np.arange(len(held))
     # For each end: the last fit found inside the interval, and the last near it, from which the next one starts.
-    last_inside, anchors = fit.theta[groups], fit.theta[groups]
-    lowest, least = fit.theta.copy(), fit.squares.copy()
-    tangents = _tangents(fit.products[groups], is_held, box[groups].free(anchors, fit.products[groups]))[0]
+    last_inside, anchors = theta[groups], theta[groups]
+    products = evaluate(theta, np.arange(len(theta)))
+    lowest, least, at_minimum = theta.copy(), squares(products), squares(products)
+    tangents = _tangents(products[groups], is_held, box[groups].free(anchors, products[groups]))[0]
 
     def value(far: Vector, k: Indices) -> Vector:
         return np.asarray(np.where(is_log[k], middle[k] * np.exp(sign[k] * far), middle[k] + sign[k] * far * unit[k]))
@@ -304,7 +289,7 @@ def profile(
         moves = np.where(box.is_linear | (np.abs(moves) < np.abs(start) + box.is_positive * np.abs(start)), moves, 0)
         found = minimise(evaluate, own.moved(start, moves), groups[k], own, 10 * noise, 10 * noise, 40)
         tangent, slope = _tangents(found.products, is_held[k], own.free(found.theta, found.products))
-        root = np.sqrt(np.maximum(found.squares - fit.squares[groups[k]], 0) / rise)
+        root = np.sqrt(np.maximum(found.squares - at_minimum[groups[k]], 0) / rise)
         for j in np.flatnonzero(found.squares < least[groups[k]]).tolist():
             if found.squares[j] < least[group := groups[k[j]]]:
                 least[group], lowest[group] = found.squares[j], found.theta[j]

@@ -7,7 +7,7 @@ from sureline.arrays import AnyArray, Indices, Mask, Matrix, Vector
 from sureline.design.block import Block
 from sureline.doors import option
 from sureline.errors import SurelineError
-from sureline.fitting.equations.solve import Grouped, Solver, placed
+from sureline.fitting.equations.solve import Grouped, Solver, with_values
 from sureline.fitting.results.diagnose import POOR_FIT
 from sureline.fitting.results.statistics import Statistics
 from sureline.formula.equation import in_shape, parameters_of
@@ -153,7 +153,7 @@ def opened_where_flat(ends: Matrix, statistics: Statistics, grouped: Grouped, ro
         return ends
     slots = own[np.isnan(ends[own]).any(axis=(1, 2)) & _are_flat(statistics, grouped, rows)].ravel()
     bounds = np.column_stack([grouped.lower[slots], grouped.upper[slots]])
-    return placed(ends, slots, np.where(np.isfinite(bounds), bounds, np.nan))
+    return with_values(ends, slots, np.where(np.isfinite(bounds), bounds, np.nan))
 
 
 def diagnoses(
@@ -169,7 +169,7 @@ def diagnoses(
     if model.findings.inference is None:
         return notes
     if ends is None:
-        ends = placed(
+        ends = with_values(
             np.zeros((len(coef), 2)), design.candidates, [(t.lower or 0, t.upper or 0) for t in terms.values()]
         )
     is_open, is_outside = np.isnan(ends.sum(axis=1)), (rival < ends[:, 0]) | (rival > ends[:, 1])

@@ -2,22 +2,23 @@
 
 import operator
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from sureline.arrays import AnyArray, Indices, Matrix, Vector
+from sureline.arrays import AnyArray, Indices, Vector
 from sureline.design.block import Block
 from sureline.design.design import Design
-from sureline.design.quadratic import merge_moments
+from sureline.design.quadratic import Quadratic
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.fitting.equations.diagnose import check_identified, check_peak, diagnoses, is_singular, opened_where_flat
-from sureline.fitting.equations.solve import Grouped, Solver, Starts, find_starts, placed
+from sureline.fitting.equations.solve import Grouped, Solver, Starts, find_starts, with_values
 from sureline.fitting.problem import Estimate, Problem
+from sureline.fitting.recipes.straight import middle_start, total_squares
 from sureline.fitting.results.conclude import assemble, infer
 from sureline.fitting.results.covariance import Covariance, choose_errors
 from sureline.fitting.results.statistics import Statistics
@@ -47,28 +48,6 @@ PILOT_ROWS = 4000  # of a large table, which settle a start for all its rows
 PROFILE_ROWS, PROFILE_GROUP_ROWS, MOST_HELD = 20_000, 256, 2_000_000  # a profile needs the rows in memory
 
 
-@dataclass(frozen=True)
-class _Sums:
-    """The columns' moments; and the target's mean and sum of squares, merged as by Chan, Golub and LeVeque (1983)."""
-
-    moments: Matrix
-    weight: float
-    mean: float
-    variation: float
-
-    @classmethod
-    def of(cls, rows: Block) -> "_Sums":
-        rows, weight = replace(rows, compiled=False), rows.weight.sum()
-        mean = rows.weight @ rows.y / weight if weight else 0.0
-        return cls(rows.moments, weight, mean, float(rows.weight @ np.square(rows.y - mean)))
-
-    def __add__(self, other: "_Sums") -> "_Sums":
-        weight, gap = self.weight + other.weight, other.mean - self.mean
-        share = other.weight / weight if weight else 0.0
-        variation = self.variation + other.variation + self.weight * share * gap**2
-        return _Sums(merge_moments(self.moments, other.moments), weight, self.mean + share * gap, variation)
-
-
 def fit_equation(problem: Problem, needs_profile: bool = False) -> Model:
     problem = replace(problem, outcome=replace(problem.outcome, scale=1.0))  # the parameters are in the user's units
     grouped, n_rows, asked = _grouped(problem), problem.data.n_rows, problem.spec.inference
@@ -76,7 +55,9 @@ def fit_equation(problem: Problem, needs_profile: bool = False) -> Model:
     df = problem.n - len(grouped.equation.design.candidates)
     quantile = special.stdtrit(df, (1 + LEVEL) / 2) if df > 0 else 0.0
     solver, coef, fit, rival = _minimum(problem, grouped, rows, quantile**2 / max(df, 1))
-    grouped, sums = solver.grouped, problem.rows.reduce(_Sums.of, operator.add)
+    grouped, middle = solver.grouped, middle_start(problem)[0]
+    sums = problem.rows.reduce(partial(_about_constant, middle), operator.add)
+    variation, weight = total_squares(sums, intercept=True), sums.hessian[0, 0]
     ends, is_profile, is_exact = None, False, False
     for attempt in range(MOST_RESTARTS + 1):
         _check_settled(grouped, fit)
@@ -84,17 +65,19 @@ def fit_equation(problem: Problem, needs_profile: bool = False) -> Model:
         if df <= 0:
             break
         # Even a curve through every point leaves its slope open, if they jump from nothing to all.
-        is_exact = statistics.pearson <= 1e-24 * (sums.variation + sums.weight * sums.mean**2)
-        variance = 1e-12 * (sums.variation / sums.weight or sums.mean**2 or 1) if is_exact else statistics.pearson / df
+        is_exact = statistics.pearson <= 1e-24 * (variation + weight * middle**2)
+        variance = 1e-12 * (variation / weight or middle**2 or 1) if is_exact else statistics.pearson / df
         errors = quantile * np.sqrt(variance) * row_lengths(statistics.estimate.solution.factor.root)
-        is_vague = (errors > grouped.box.units(coef[None])[0] / 2)[~grouped.box.is_linear].any()
+        is_vague = (errors > grouped.box.units(coef) / 2)[~grouped.box.is_linear].any()
         is_profile = not (is_exact or asked == "wald" or _has_sandwich(problem)) and len(rows) == n_rows
         if is_vague and len(rows) < n_rows <= MOST_HELD:
             return fit_equation(problem, needs_profile=True)
         if not (is_profile or is_vague) or len(rows) < n_rows:
             break
         is_profile |= is_exact
-        ends, lowest = _profiles(solver, rows, coef, fit, errors, quantile**2 * variance)
+        is_joint = grouped.rest.size and len(coef) <= JOINT_SLOTS
+        profiler = Solver.of(replace(grouped, column=None), rows, solver.tolerance) if is_joint else solver
+        ends, lowest = profiler.profiles(coef, errors, quantile**2 * variance)
         # A profile can stray into a lower minimum than the search found.
         fall = fit.squares - solver.products(lowest[grouped.slots], np.arange(len(grouped.slots)))[:, -1, -1]
         if attempt == MOST_RESTARTS or not min(fall.sum(), fall.max()) > 0.01 * variance:
@@ -114,6 +97,13 @@ def fit_equation(problem: Problem, needs_profile: bool = False) -> Model:
     return model.with_findings(notes=(*notes, *model.findings.notes))
 
 
+def _about_constant(middle: float, rows: Block) -> Quadratic:
+    """`block_quadratic` of the intercept alone, which spares the Gram matrix of every group."""
+    weighted = rows.weight * (misses := middle - rows.y)
+    gram, moments = Gram(np.array([[rows.weight.sum()]])), replace(rows, compiled=False).moments
+    return Quadratic(float(weighted @ misses) / 2, weighted.sum(keepdims=True), gram, moments)
+
+
 def _minimum(problem: Problem, grouped: Grouped, rows: Block, share: float) -> tuple[Solver, Vector, Minima, Vector]:
     """Search the `rows` that are held, and finish on all. The last result is any rival minimum, by slot."""
     starts, n_rows = find_starts(grouped, rows), problem.data.n_rows
@@ -124,8 +114,7 @@ def _minimum(problem: Problem, grouped: Grouped, rows: Block, share: float) -> t
     check_peak(grouped, rows, fit)
     check_identified(solver, rows, fit)
     if len(rows) < n_rows:
-        blocks = problem.data.table.rows.map(partial(Block, problem.design, problem.outcome))
-        solver = Solver(grouped, blocks.map(grouped.stack), n_rows, 1e-14)
+        solver = Solver(grouped, problem.rows.map(grouped.stack), n_rows, 1e-14)
         coef, fit = solver.solve(coef)
     return solver, *_lower_of_two(solver, coef, fit, starts, share)
 
@@ -168,10 +157,10 @@ def _grouped(problem: Problem) -> Grouped:
 def _with_bounds_and_start(grouped: Grouped, spec: Spec) -> Grouped:
     design, lower, upper, start = grouped.equation.design, grouped.lower, grouped.upper, grouped.start
     for slots, (low, high) in _by_slots(design, "bounds", spec.bounds):
-        lower = placed(lower, slots, -np.inf if low is None else low)
-        upper = placed(upper, slots, np.inf if high is None else high)
+        lower = with_values(lower, slots, -np.inf if low is None else low)
+        upper = with_values(upper, slots, np.inf if high is None else high)
     for slots, value in _by_slots(design, "start", spec.start):
-        start = placed(start, slots, value)
+        start = with_values(start, slots, value)
     grouped = replace(grouped, lower=lower, upper=upper, start=start)
     if outside := np.flatnonzero((start < lower) | (start > upper)).tolist():
         name = design.names[outside[0]]
@@ -216,12 +205,10 @@ def _rows_held(problem: Problem, grouped: Grouped, is_asked: bool) -> Block:
             )
         )
     if is_asked or data.n_rows <= min(max(PROFILE_ROWS, PROFILE_GROUP_ROWS * len(grouped.slots)), MOST_HELD):
-        return block(data.sample if data.is_small else gather(data.table.rows, _same))
+        return block(data.sample if data.is_small else gather(data.table.rows))
     if not problem.design.categories:
         return block(data.subset(PILOT_ROWS))
-    blocks = data.table.rows.map(block)
-    counts = blocks.reduce(_level_counts, add_each)
-    return block(gather(blocks, partial(_fair_share, counts)))
+    return block(gather(problem.rows, partial(_fair_share, problem.rows.reduce(_level_counts, add_each))))
 
 
 def _level_counts(rows: Block) -> list[AnyArray]:
@@ -246,7 +233,7 @@ def _lower_of_two(
     own = grouped.own
     if not len(groups := np.flatnonzero(~np.isnan(starts.second[own]).any(axis=1))):
         return coef, fit, rival
-    other = solver.own(placed(coef, own[groups], starts.second[own[groups]]), groups)
+    other = solver.own(with_values(coef, own[groups], starts.second[own[groups]]), groups)
     size = np.vecdot(fit.products.diagonal(0, 1, 2)[:, :-1], fit.theta**2).sum()  # beside which rounding is measured
     rise = (other.squares - fit.squares[groups]) / (share * fit.squares.sum() + 1e-20 * size)
     is_close = other.is_settled & (np.abs(rise) < 1)
@@ -254,7 +241,7 @@ def _lower_of_two(
     theirs, ours = other.theta[:, : grouped.n_own], coef[own[groups]]
     rival[own[groups[is_close]]] = np.where(is_taken[:, None], ours, theirs)[is_close]
     if is_taken.any():
-        coef, fit = solver.solve(placed(coef, own[groups[is_taken]], theirs[is_taken]))
+        coef, fit = solver.solve(with_values(coef, own[groups[is_taken]], theirs[is_taken]))
     return coef, fit, rival
 
 
@@ -272,16 +259,13 @@ def _check_settled(grouped: Grouped, fit: Minima) -> None:
         )
 
 
-def _estimate(problem: Problem, grouped: Grouped, coef: Vector, fit: Minima, sums: _Sums) -> Estimate:
+def _estimate(problem: Problem, grouped: Grouped, coef: Vector, fit: Minima, sums: Quadratic) -> Estimate:
     equation = grouped.equation
     tangent = partial(Tangent, equation=equation, columns=problem.design, coef=coef)
     problem, shown = replace(problem, design=equation.design, block=tangent), equation.design.candidates
     solution = Solution(coef, _factor(problem, grouped, fit), fit.squares.sum() / 2, sums.moments)
-    return Estimate(problem, "nls", solution, len(shown), coef, _same, shown, variation=sums.variation)
-
-
-def _same(value: Any) -> Any:
-    return value
+    variation = total_squares(sums, intercept=True)
+    return Estimate(problem, "nls", solution, len(shown), coef, lambda by_slot: by_slot, shown, variation=variation)
 
 
 def _factor(problem: Problem, grouped: Grouped, fit: Minima) -> Factor:
@@ -301,16 +285,6 @@ def _factor(problem: Problem, grouped: Grouped, fit: Minima) -> Factor:
                 return factor.with_rest(row_triangle(problem.rows, free, row_weights))
             return factor
     raise NotConvergedError
-
-
-def _profiles(
-    solver: Solver, rows: Block, coef: Vector, fit: Minima, errors: Vector, rise: float
-) -> tuple[Matrix, Vector]:
-    if solver.grouped.rest.size and len(coef) <= JOINT_SLOTS:
-        solver = Solver.of(replace(solver.grouped, column=None), rows, solver.tolerance)
-        products = solver.products(coef[solver.grouped.slots], np.zeros(1, np.intp))
-        fit = Minima(coef[solver.grouped.slots], products, products[:, -1, -1], fit.is_settled[:1])
-    return solver.profiles(coef, fit, errors, rise)
 
 
 def _with_ends(term: Coefficient, profiled: list[float], is_profile: bool, lacks_error: bool) -> Coefficient:

@@ -20,7 +20,7 @@ from sureline.formula.equation import in_shape, linear_parameters
 from sureline.formula.grammar import SHAPES, parse_arithmetic
 from sureline.formula.tree import Formula, Node
 from sureline.model.mean import Equation
-from sureline.solvers.nonlinear import NEGLIGIBLE, Box, Minima, Stack, eliminated, minimise, profile, squares
+from sureline.solvers.nonlinear import CELLS, NEGLIGIBLE, Box, Minima, Stack, eliminated, minimise, profile
 from sureline.solvers.starts import angles, differences, search
 from sureline.table.rows import LocalRows, Rows
 
@@ -88,14 +88,14 @@ class Grouped:
 
     @cached_property
     def box(self) -> Box:
-        """By slot, as one problem."""
+        """By slot."""
         leaves, of_slot = self.equation.leaves, self.leaf_of_slot
         bounded = set(of_slot[np.isfinite(self.lower) | np.isfinite(self.upper)].tolist())
         linear = linear_parameters(self.equation.right, [each for k, each in enumerate(leaves) if k not in bounded])
         positive = [in_shape(each)[name] for each in self.shapes for name in SHAPES[each.op].positive]
         is_linear, is_positive = (np.array([each in kind for each in leaves])[of_slot] for kind in (linear, positive))
-        box = Box(self.lower[None], self.upper[None], np.ones((1, len(of_slot))), is_linear, is_positive)
-        return box if self.sizes is None else box.sized(self.sizes[None])
+        box = Box(self.lower, self.upper, np.ones(len(of_slot)), is_linear, is_positive)
+        return box if self.sizes is None else box.sized(self.sizes)
 
     @property
     def own(self) -> Indices:
@@ -106,14 +106,8 @@ class Grouped:
         return rows if self.column is None else rows.take(rows.levels[self.column] == group)
 
     def box_of(self, slots: Indices) -> Box:
-        box = self.box
-        return Box(
-            box.lower[0, slots],
-            box.upper[0, slots],
-            box.sizes[0, slots],
-            box.is_linear[slots[0]],
-            box.is_positive[slots[0]],
-        )
+        box, first = self.box, slots[0]
+        return replace(box[slots], is_linear=box.is_linear[first], is_positive=box.is_positive[first])
 
     def stack(self, rows: Block) -> Stack:
         equation, places = self.equation, np.zeros(self.equation.design.n_slots, dtype=np.intp)
@@ -123,23 +117,19 @@ class Grouped:
             int(places[equation.design.slots[term].start]) if term.size == 1 or (own and self.column) else places[slots]
             for term, slots, own in each
         ]
-        columns = {name: np.asarray(rows.batch.numbers[j], np.float64) for name, j in rows.design.numbers.items()}
-        weight, groups = rows.weight if rows.is_weighted else None, rows.levels[self.column] if self.column else None
-        return Stack.of(equation.right, equation.leaves, columns, rows.y, weight, groups, len(self.slots), found)
+        groups = rows.levels[self.column] if self.column else None
+        return Stack.of(equation.right, equation.leaves, rows, groups, len(self.slots), found)
 
     def search_stack(self, rows: Block, is_pooled: bool = False) -> Stack:
         """A few rows of each group, evenly from its least x to its greatest. A problem has each parameter once."""
         groups = rows.levels[self.column] if self.column and not is_pooled else np.zeros(len(rows), dtype=np.intp)
         order = np.lexsort([rows.y, *rows.batch.number_matrix()[::-1], groups])
-        counts = np.bincount(groups)
+        counts = np.bincount(groups, minlength=1 if is_pooled else len(self.slots))
         if counts.max() > SEARCH_ROWS:
             picks = np.linspace(np.cumsum(counts) - counts, np.cumsum(counts) - 1, SEARCH_ROWS).round()
             order = order[np.unique(picks.astype(np.intp))]
-        rows, leaves = rows.take(order), self.equation.leaves
-        columns = dict(zip(rows.design.numbers, rows.batch.number_matrix(), strict=True))
-        weight, n_groups = rows.weight if rows.is_weighted else None, 1 if is_pooled else len(self.slots)
-        codes = groups[order] if n_groups > 1 else None
-        return Stack.of(self.equation.right, leaves, columns, rows.y, weight, codes, n_groups, range(len(leaves)))
+        leaves, codes = self.equation.leaves, groups[order] if len(counts) > 1 else None
+        return Stack.of(self.equation.right, leaves, rows.take(order), codes, len(counts), range(len(leaves)))
 
     @cached_property
     def search_slots(self) -> Indices:
@@ -149,13 +139,13 @@ class Grouped:
 
     def by_slot(self, theta: Matrix) -> Vector:
         """From groups x the equation's parameters. Those that are not their own are the first group's."""
-        coef = placed(theta[0, self.leaf_of_slot], self.search_slots[:, self.is_own], theta[:, self.is_own])
+        coef = with_values(theta[0, self.leaf_of_slot], self.search_slots[:, self.is_own], theta[:, self.is_own])
         coef[0] = 0  # the constant's slot has no use
         return coef
 
     def in_order(self, coef: Vector) -> Vector:
         slots, is_unbounded = self.search_slots, np.isinf(self.lower) & np.isinf(self.upper)
-        return placed(coef, slots, self.tidied(self.is_own & is_unbounded[slots].all(axis=0), coef[slots]))
+        return with_values(coef, slots, self.tidied(self.is_own & is_unbounded[slots].all(axis=0), coef[slots]))
 
     @cached_property
     def _symmetries(self) -> list[tuple[list[int], list[int], list[int]]]:
@@ -205,7 +195,8 @@ class Solver:
 
     @classmethod
     def of(cls, grouped: Grouped, rows: Block, tolerance: float) -> "Solver":
-        return cls(grouped, LocalRows([grouped.stack(rows)]), len(rows), tolerance)
+        batches = [rows.batch] if grouped.column else rows.batch.split(CELLS)  # a stack cuts up only groups
+        return cls(grouped, LocalRows([grouped.stack(replace(rows, batch=b)) for b in batches]), len(rows), tolerance)
 
     @property
     def noise(self) -> float:
@@ -222,16 +213,17 @@ class Solver:
         box = self.grouped.box_of(slots[groups]).holding(np.arange(slots.shape[1]) >= self.grouped.n_own, theta)
         return minimise(self.products, theta, groups, box, self.tolerance, self.noise)
 
-    def left(self, found: Minima) -> AnyArray:
+    def left(self, theta: Matrix, products: AnyArray) -> AnyArray:
         """Each group's products in the rest alone."""
-        k, products = self.grouped.n_own, found.products.copy()
-        is_free = self.grouped.box_of(self.grouped.slots).free(found.theta, products)[:, :k]
+        k, products = self.grouped.n_own, products.copy()
+        is_free = self.grouped.box_of(self.grouped.slots).free(theta, products)[:, :k]
         products[:, :k, -1] = products[:, -1, :k] = 0  # a group that runs off promises more than it can give
         return eliminated(products, k, is_free)
 
     def of_rest(self, coef: Vector, theta: Matrix, groups: Indices) -> AnyArray:
         """An `Evaluate` of the rest, with each group at its best. It starts them from `coef`."""
-        return np.array([self.left(self.own(placed(coef, self.grouped.rest, each))).sum(axis=0) for each in theta])
+        minima = (self.own(with_values(coef, self.grouped.rest, each)) for each in theta)
+        return np.array([self.left(each.theta, each.products).sum(axis=0) for each in minima])
 
     def solve(self, coef: Vector) -> tuple[Vector, Minima]:
         grouped, is_settled = self.grouped, True
@@ -239,32 +231,28 @@ class Solver:
             evaluate, tolerance = partial(self.of_rest, coef), max(self.tolerance, 1e-15)
             start, noise = coef[grouped.rest], NEGLIGIBLE / self.n_rows
             found = minimise(evaluate, start, np.zeros(1, np.intp), grouped.rest_box, tolerance, noise, steps)
-            coef, is_settled = placed(coef, grouped.rest, found.theta), found.is_settled[0]
-            coef = placed(coef, grouped.slots, self.own(coef).theta)
+            coef, is_settled = with_values(coef, grouped.rest, found.theta), found.is_settled[0]
+            coef = with_values(coef, grouped.slots, self.own(coef).theta)
         found = self.own(coef)
-        return placed(coef, grouped.slots, found.theta), found._replace(is_settled=found.is_settled & is_settled)
+        return with_values(coef, grouped.slots, found.theta), found._replace(is_settled=found.is_settled & is_settled)
 
-    def profiles(self, coef: Vector, fit: Minima, errors: Vector, rise: float) -> tuple[Matrix, Vector]:
+    def profiles(self, coef: Vector, errors: Vector, rise: float) -> tuple[Matrix, Vector]:
         """Slots x 2 ends, and the coefficients of the lowest point met.
 
         For a group's own parameter, the other groups are stood for by their quadratic in the rest.
         """
         grouped, ends = self.grouped, np.full((len(coef), 2), np.nan)
-        slots, k, rest, evaluate = grouped.slots, grouped.n_own, grouped.rest, self.products
+        slots, own, rest, evaluate = grouped.slots, grouped.own, grouped.rest, self.products
         if rest.size:
-            each = self.left(fit)
-            total = each.sum(axis=0)
-            whole = Minima(coef[rest], total[None], total[None, -1, -1], fit.is_settled[:1])
-            of_rest = partial(replace(self, tolerance=self.noise / len(slots)).of_rest, coef)
-            ends[rest] = profile(of_rest, whole, grouped.rest_box, errors[rest], rise, self.noise / len(slots))[0]
-            others = total - each
+            noise = self.noise / len(slots)
+            of_rest = partial(replace(self, tolerance=noise).of_rest, coef)
+            ends[rest] = profile(of_rest, coef[rest], grouped.rest_box, errors[rest], rise, noise)[0]
+            each = self.left(coef[slots], self.products(coef[slots], np.arange(len(slots))))
+            others = each.sum(axis=0) - each
             others[:, -1, -1] = each[:, -1, -1].mean()  # in place of a constant that would swamp the tolerance
             evaluate = partial(self._with_others, others, coef[rest])
-            products = evaluate(fit.theta, np.arange(len(slots)))
-            fit = fit._replace(products=products, squares=squares(products))
-        own = slots[:, :k]
-        ends[own], lowest = profile(evaluate, fit, grouped.box_of(slots), errors[own], rise, self.noise)
-        return ends, placed(coef, own, lowest[:, :k])
+        ends[own], lowest = profile(evaluate, coef[slots], grouped.box_of(slots), errors[own], rise, self.noise)
+        return ends, with_values(coef, own, lowest[:, : grouped.n_own])
 
     def _with_others(self, others: AnyArray, rest: Vector, theta: Matrix, groups: Indices) -> AnyArray:
         k, products = self.grouped.n_own, self.products(theta, groups)
@@ -334,7 +322,8 @@ def _only_renames(theta: AnyArray, first: Indices) -> Mask:
     return np.asarray(is_close(np.sort(np.abs(theta)), np.sort(np.abs(chosen))).all(axis=2) & ~is_trade)
 
 
-def placed(coef: Vector, slots: Indices, values: Any) -> Vector:
+def with_values(coef: Vector, slots: Indices, values: Any) -> Vector:
+    """A copy, with these in its `slots`."""
     coef = coef.copy()
     coef[slots] = values
     return coef
