@@ -1,6 +1,5 @@
 import re
 import shlex
-from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +14,13 @@ from sureline import LinearRegression, LogisticRegression
 from sureline.assess.influence import most_influential
 from sureline.assess.scores import Observations
 from sureline.assess.validation import cross_validate
-from sureline.jobs.memory import open_table
+from sureline.sources.memory import memory_table
 
 MARKUP = "<img src=x onerror=alert(1)></script>"
 
 
 def observed(estimator, X, y):
-    return Observations.of(estimator.fit(X, y).model_, open_table(X, y, None, ExitStack(), 1))
+    return Observations.of(estimator.fit(X, y).model_, memory_table(X, y, None))
 
 
 @pytest.mark.parametrize(

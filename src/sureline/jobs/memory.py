@@ -45,17 +45,6 @@ def is_dask(value: Any) -> bool:
     return hasattr(type(value), "__dask_graph__")
 
 
-def open_table(X: Any, y: Any, weight: Any, cleanup: ExitStack, threads: int, codes: Collection[str] = ()) -> Table:
-    if is_dask(X):
-        from sureline.sources.dask_tables import dask_table
-
-        return dask_table(X, y, weight, codes)
-    if is_instance(X, "polars", "LazyFrame"):
-        return lazy_table(X, y, weight, cleanup, threads, codes)
-    y, weight = in_memory(y, weight)
-    return memory_table(X, y, weight, threads=threads, codes=codes)
-
-
 def in_memory(y: Any, weight: Any) -> tuple[Any, Any]:
     if not (is_dask(y) or is_dask(weight)):
         return y, weight
@@ -143,7 +132,14 @@ class InMemory(Data):
         return tuple(as_feature(typed(each, name)).named(name) for each, name in zip(given, names, strict=True))
 
     def _table(self, X: Any, cleanup: ExitStack, codes: Collection[str]) -> Table:
-        table = open_table(X, self.y, self.weight, cleanup, self.threads, codes)
+        if is_dask(X):
+            from sureline.sources.dask_tables import dask_table
+
+            table = dask_table(X, self.y, self.weight, codes)
+        elif is_instance(X, "polars", "LazyFrame"):
+            table = lazy_table(X, self.y, self.weight, cleanup, self.threads, codes)
+        else:
+            table = memory_table(X, *in_memory(self.y, self.weight), threads=self.threads, codes=codes)
         return replace(table, origin=replace(table.origin, weights_option=True)) if self.weights_option else table
 
     def _names(self) -> list[str] | None:
@@ -167,7 +163,9 @@ class InMemory(Data):
         chosen = list(dict.fromkeys(find_column(name, names) for name in wanted))
         if is_instance(X, "polars", "LazyFrame"):
             return only_columns(X, chosen)
-        if is_dask(X) or is_instance(X, "pandas", "DataFrame"):
+        # pandas is slow to make a frame, which is needed only to name X when a vector's index differs from it.
+        has_index = any(is_instance(each, "pandas", "Series", "DataFrame") for each in (self.y, self.weight))
+        if is_dask(X) or (has_index and is_instance(X, "pandas", "DataFrame")):
             originals = dict(zip(names, X.columns, strict=True))
             return X[[originals[name] for name in chosen]]
         return dict(zip(chosen, columns_of(as_frame(X), chosen), strict=True))

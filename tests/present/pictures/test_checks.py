@@ -1,7 +1,5 @@
 """The report's cross-validation, calibration and influence."""
 
-from contextlib import ExitStack
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,10 +13,10 @@ from sureline.assess import validation
 from sureline.assess.influence import most_influential
 from sureline.assess.scores import Observations, score_sums
 from sureline.assess.validation import cross_validate
-from sureline.jobs.memory import open_table
 from sureline.model import Prediction
 from sureline.present.pictures.checks import Checked, check_drawings
 from sureline.present.report import influential_table
+from sureline.sources.memory import memory_table
 
 GROUPED = pd.DataFrame({"dose": [1, 2, 3, 4, 5], "dead": [3, 11, 24, 41, 47], "n": 50})
 COUNTED = pd.concat([GROUPED.assign(dead=1, n=GROUPED["dead"]), GROUPED.assign(dead=0, n=50 - GROUPED["dead"])])
@@ -26,7 +24,7 @@ COUNTED = pd.concat([GROUPED.assign(dead=1, n=GROUPED["dead"]), GROUPED.assign(d
 
 def seen_by(formula, table, **how):
     model = sureline.fit(formula, table, **how).model_
-    return Observations.of(model, open_table(table, model.roles["target"].name, None, ExitStack(), 1))
+    return Observations.of(model, memory_table(table, model.roles["target"].name, None))
 
 
 def written(table):
