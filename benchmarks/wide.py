@@ -12,7 +12,7 @@ from benchmarks.measure import best_time, duration, print_table, require
 from benchmarks.rscript import run_r
 from sureline import LinearRegression, LogisticRegression
 from sureline.design.block import Block
-from sureline.fitting.penalised.folds import choose_folds
+from sureline.fitting.folds import choose_folds
 from sureline.fitting.prepare import prepare
 from sureline.sources.memory import matrix_table
 

@@ -85,7 +85,7 @@ def _by_recipe(problem: Problem) -> Draft:
                 check_together(problem.spec, also=[NO_COVARIANCE])
             elif problem.spec.alpha != "auto":  # a ridge of a given size can simply be factored
                 return _by_newton(problem)
-            from sureline.fitting.penalised.recipe import fit_penalised
+            from sureline.fitting.penalised import fit_penalised
 
             return Draft(fit_penalised(problem, asked, note))
     check_unpenalised_size(problem.layout, problem.outcome, problem.design)

@@ -20,9 +20,8 @@ from sureline.design.units import to_user_units
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.families.links import BinaryLink
-from sureline.fitting.curves.fitted import CurveFit, StraightFit, fit_straight
 from sureline.fitting.curves.recipe import curve_estimate, wants_curves
-from sureline.fitting.curves.search import Search
+from sureline.fitting.curves.search import CurveFit, Search, StraightFit, fit_straight
 from sureline.fitting.curves.terms import Curve, find_curves
 from sureline.fitting.draft import Draft
 from sureline.fitting.problem import Estimate, Mixed, Problem, kept_blocks
@@ -185,7 +184,7 @@ def _curves_given(problem: Problem, straight: StraightFit, curves: list[Curve], 
     design = replace(design, random=tuple(replace(each, factor=own.factor / unit) for each, own in pairs))
     spherical = replace(problem, design=design).with_shape(found.shape * family.estimates_shape)
     start = np.concatenate([straight.coef, found.spherical[equations.variances.slots] * unit])
-    return Search.of(spherical, curves, replace(straight, problem=spherical, coef=start)).best()
+    return Search(spherical, curves, replace(straight, problem=spherical, coef=start)).best()
 
 
 def _optimum(

@@ -82,10 +82,8 @@ class Outer:
         """The objective at the working problem's coefficients, with the precision that was chosen there."""
         self.objective = replace(self.objective, penalty=reml.precision)
         coef, sums = reml.working.coef, reml.working.sums
-        value, noise = (
-            sums.value + float(coef @ (reml.precision @ coef)) / 2,
-            reml.precision.diagonal(len(coef)) @ coef**2,
-        )
+        value = sums.value + float(coef @ (reml.precision @ coef)) / 2
+        noise = reml.precision.diagonal(len(coef)) @ coef**2
         return Local(value, sums, lambda: SecondOrder(reml.gradient, reml.blocked_factor), 1e-12 * float(noise))
 
 

@@ -9,7 +9,7 @@ from scipy.special import expit
 from sklearn import linear_model
 
 import sureline
-from sureline.fitting.penalised import formulation
+from sureline.fitting import penalised
 
 TABLE = outcomes()
 
@@ -17,7 +17,7 @@ TABLE = outcomes()
 @pytest.fixture(params=["by pieces", "by columns"])
 def route(request, monkeypatch):
     if request.param == "by columns":
-        monkeypatch.setattr(formulation, "MOST_GRAM_TERMS", 0)
+        monkeypatch.setattr(penalised, "MOST_GRAM_TERMS", 0)
 
 
 def fit(case, table=TABLE, terms="x + age + site", **options):

@@ -13,8 +13,8 @@ from sklearn import linear_model, metrics
 
 import sureline
 from sureline import LinearRegression, LogisticRegression, SurelineError, SurelineWarning
-from sureline.fitting.penalised import formulation
-from sureline.fitting.penalised.folds import choose_folds
+from sureline.fitting import penalised
+from sureline.fitting.folds import choose_folds
 from sureline.fitting.prepare import prepare
 from sureline.policy import POLICY
 from sureline.sources.memory import memory_table
@@ -68,7 +68,7 @@ def test_quadratics_along_a_tall_path_change_no_choice(case, monkeypatch):
     table.loc[:3, "site"] = "rare"
     fit = partial(sureline.fit, f"{case} ~ x + age + site", table, **CASES[case], **LASSO)
     quick = fit().model_.path
-    monkeypatch.setattr(formulation, "MOST_QUADRATIC_TERMS", 0)
+    monkeypatch.setattr(penalised, "MOST_QUADRATIC_TERMS", 0)
     slow = fit().model_.path
     assert quick.chosen == slow.chosen
     assert quick.scores[quick.chosen] == pytest.approx(slow.scores[slow.chosen], rel=1e-7)

@@ -9,11 +9,10 @@ from functools import partial
 import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Vector
-from sureline.design.block import Block
 from sureline.design.design import Design
 from sureline.design.terms import Term
 from sureline.design.units import by_key, key_of, to_user_units
-from sureline.fitting.curves.fitted import CurveFit, StraightFit
+from sureline.fitting.curves.search import CurveFit, StraightFit
 from sureline.inference.clusters import summed_scores
 from sureline.inference.flatness import FittedCurve
 from sureline.linalg.root import mapped, placed
@@ -61,7 +60,7 @@ def pieces(design: Design) -> Iterator[OneCurve]:
         if not term.categories:
             yield OneCurve(name, f"s({name})", np.r_[*lines, bases[0]], term, 0)
         for group in term.categories:
-            for k, slot in enumerate(design.slots[_levels(design, term)]):
+            for k, slot in enumerate(design.slots[by_key(design.terms)[key_of((), [group.name])]]):
                 label, own = f"{group.name}[{group.levels[k]}]", [each[k : k + 1] for each in lines]
                 yield OneCurve(f"{name}:{label}", f"s({name}):{label}", np.r_[*own, bases[k]], term, slot)
 
@@ -72,7 +71,7 @@ def centring(fitted: CurveFit, chosen: Sequence[OneCurve]) -> Callable[[AnyArray
     The mean is over the rows of all the groups, so that their levels compare them at equal x.
     """
     problem, design, gram = fitted.problem, fitted.problem.design, fitted.reml.working.sums.hessian
-    sums = gram[0] if problem.family.is_quadratic else problem.rows.reduce(_column_sums, operator.add)
+    sums = gram[0] if problem.family.is_quadratic else problem.rows.reduce(lambda b: b.rmatvec(b.weight), operator.add)
     # Without an intercept, the levels of one category stand for it.
     whole = (term for term in design.coded if not term.numbers and not any(c.contrasts for c in term.categories))
     constant = [0] if design.intercept else next((design.slots[term] for term in whole), [0])
@@ -86,14 +85,6 @@ def centring(fitted: CurveFit, chosen: Sequence[OneCurve]) -> Callable[[AnyArray
         return to_user_units(design, moved)
 
     return partial(mapped, partial(problem.layout.in_each_copy, centred))
-
-
-def _levels(design: Design, term: Term) -> Term:
-    return by_key(design.terms)[key_of((), [term.categories[0].name])]
-
-
-def _column_sums(block: Block) -> Vector:
-    return block.rmatvec(block.weight)
 
 
 def has_run_away(fitted: CurveFit) -> bool:

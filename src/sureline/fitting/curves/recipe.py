@@ -7,9 +7,8 @@ import numpy as np
 
 from sureline.design.units import to_user_units
 from sureline.errors import SurelineError
-from sureline.fitting.curves.fitted import CurveFit, StraightFit, fit_straight
 from sureline.fitting.curves.pieces import allowing_for_clusters, centring, curves_to_test, has_run_away, pieces
-from sureline.fitting.curves.search import Search
+from sureline.fitting.curves.search import CurveFit, Search, StraightFit, fit_straight
 from sureline.fitting.curves.terms import FIRST_SIZE, Curve, find_curves, is_given, smoothness, with_bases
 from sureline.fitting.problem import Estimate, Problem
 from sureline.fitting.recipes.blame import blame
@@ -40,10 +39,10 @@ def estimate_curves(problem: Problem) -> Estimate:
         straight = fit_straight(problem.with_terms(terms) if replaced else problem)
         if problem.n > len(straight.kept.free) + 1:
             notes: tuple[Note, ...] = (StaysStraight(tuple(each.name for each in unbent)),) if unbent else ()
-            fitted = Search.of(problem, curves, straight).best()
+            fitted = Search(problem, curves, straight).best()
             if spec.firth and alpha == "auto" and straight.separation is None and has_run_away(fitted):
                 straight, notes = replace(straight, is_separated_by_curves=True), (*notes, CurvesSeparate())
-                fitted = Search.of(problem, curves, straight).best()
+                fitted = Search(problem, curves, straight).best()
             return curve_estimate(fitted, straight, curves, notes)
     estimate = estimate_straight(replace(problem, spec=replace(spec, alpha=0.0)))
     return replace(estimate, problem=replace(estimate.problem, spec=spec), notes=(AllStraight(), *estimate.notes))

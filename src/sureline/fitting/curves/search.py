@@ -1,35 +1,49 @@
-"""Looking for better bases: more of them for a curve, and another width for a surface. REML decides between them."""
+"""Fitting curves: from the straight fit, by PIRLS and REML, with one set of bases after another."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from scipy import fft, special
 
-from sureline.arrays import AnyArray, Vector
-from sureline.design.bins import BinnedPart, Bins
+from sureline.arrays import AnyArray, Indices, Matrix, Vector
+from sureline.design.bins import BinnedBlock, BinnedPart, Bins
 from sureline.design.block import Block
-from sureline.design.gaussians import Basis
+from sureline.design.design import Design
+from sureline.design.gaussians import Basis, Surface
+from sureline.design.quadratic import starting_quadratic, total_quadratic
 from sureline.design.terms import Term
-from sureline.fitting.curves.fitted import BinnedProblem, CurveFit, StraightFit, smooth, with_weights
 from sureline.fitting.curves.terms import (
     LARGEST_SIZE,
     MOST_BASES,
     SURFACE_WIDTHS,
     Curve,
     is_given,
+    roughness_penalties,
     smoothness,
     with_bases,
 )
-from sureline.fitting.problem import Problem
+from sureline.fitting.problem import Problem, kept_blocks
+from sureline.fitting.recipes.identify import Identified
+from sureline.fitting.recipes.straight import attempt_likelihood, neutral_start, solve_least_squares
 from sureline.policy import POLICY
-from sureline.solvers.reml import GRID_STEP, Reml
+from sureline.solvers.outer import pirls
+from sureline.solvers.penalty import Precision
+from sureline.solvers.reml import GRID_STEP, TIE, Reml, Smoothing
+from sureline.solvers.separation import Separation
 from sureline.solvers.solution import NotConvergedError
-from sureline.table.rows import add_each
+from sureline.table.rows import Rows, add_each
+from sureline.table.sampling import thinned
 
+# Where there is no finite estimate, a prior of about 5 in the score for a standard deviation,
+# a level or a basis.
+SEPARATED_RIDGE = 1 / 5**2
+SURE = 7  # in log-odds
+CHECKED_ROWS, TOLERATED_SHARE = 1000, 0.2  # of a standard error
+LEAST_ERROR = 1e-5  # of the curves' size: what holding the bases off the straight line can cost
 SURFACE_COST = 8  # it has about this many times the nodes of a curve
 MOST_USED, MUCH_USED = 0.75, 0.4  # of its bases, as degrees of freedom
 STRETCHES_PER_BASIS = 16
@@ -39,46 +53,185 @@ LEAST_RESIDUAL_DF = 2.0
 
 
 @dataclass(frozen=True)
-class Search:
-    plain: Problem
-    curves: Sequence[Curve]
-    straight: StraightFit
-    is_exact: bool  # no curve is binned
-    _terms: dict[tuple[int, int], Term] = field(default_factory=dict)
-    _bins: dict[Term, Bins] = field(default_factory=dict)
+class StraightFit:
+    """The fit without any bases. It settles which straight terms there are, and the curves start from it."""
 
-    @classmethod
-    def of(cls, plain: Problem, curves: Sequence[Curve], straight: StraightFit) -> "Search":
+    problem: Problem
+    kept: Identified
+    coef: Vector
+    variation: float | None = None
+    separation: Separation | None = None
+    is_separated_by_curves: bool = False  # though not by the straight terms
+
+    def start(self, problem: Problem) -> Vector:
+        zeros = np.zeros((problem.layout.copies, problem.design.n_slots - self.problem.design.n_slots))
+        return with_weights(self.problem, self.coef, zeros)
+
+    def free(self, problem: Problem) -> Indices:
+        bases, free = np.arange(problem.design.n_straight, problem.design.n_narrow), self.kept.free
+        random = problem.design.random_spans.values()
+        return problem.layout.free(np.r_[free + len(bases) * (free >= bases[0]), bases, *random])
+
+    def ridge(self, design: Design) -> Vector:
+        """By slot."""
+        ridge = np.zeros(design.n_slots)
+        if self.separation is not None or self.is_separated_by_curves:
+            gram = starting_quadratic(self.problem.rows, self.problem.design.n_slots).hessian
+            dense = gram[: design.n_dense, : design.n_dense] / gram[0, 0]
+            ridge[1:] = SEPARATED_RIDGE
+            ridge[: design.n_dense] *= dense.diagonal() - dense[0] ** 2 * design.intercept
+            for term in design.curved:
+                if isinstance(basis := term.basis, Surface):  # dozens of its Gaussians add up at any point
+                    ridge[design.slots[term]] *= np.square(basis.values(*basis.places)).sum(axis=0).mean()
+        ridge[design.n_narrow :] = 1 if design.random else ridge[design.n_narrow :]  # they are spherical here
+        return ridge
+
+
+def with_weights(problem: Problem, coef: AnyArray, weights: Matrix) -> Vector:
+    """A problem's coefficients, with these in place of its bases' weights. They have a row for each copy."""
+    design, layout = problem.design, problem.layout
+    copies, cuts = np.split(coef, [layout.copies * design.n_slots])
+    before, _, after = np.split(copies.reshape(layout.copies, -1), [design.n_straight, design.n_narrow], axis=1)
+    return np.concatenate([np.hstack([before, weights, after]).ravel(), cuts])
+
+
+def fit_straight(plain: Problem) -> StraightFit:
+    design, family, zero = plain.design, plain.family, np.zeros(plain.layout.size)
+    if len(design.candidates) == 0 and not design.absorbed:
+        variation = 2 * total_quadratic(plain.rows, zero).value if family.is_quadratic else None
+        return StraightFit(plain, Identified.none(design), zero, variation)
+    if family.is_quadratic:
+        kept, solution, _, variation = solve_least_squares(plain, design.candidates)
+        return StraightFit(plain, kept, solution.coef, variation)
+    kept, result = attempt_likelihood(plain, design.candidates)
+    if isinstance(result, Separation):
+        return StraightFit(plain, kept, neutral_start(plain, kept), separation=result)
+    # A row that is sure and wrong has a slope but no curvature, so a quadratic model promises a boundless gain.
+    coef = result.coef
+    if family.kind.has_boundary and not design.offsets:
+        worst = plain.rows.reduce(lambda block: (block.sign * block.scores(coef)).min(initial=0), min)
+        coef = coef if worst > -family.link.from_log_odds(SURE) else zero
+    return StraightFit(plain, kept, coef)
+
+
+@dataclass(frozen=True)
+class BinnedProblem(Problem):
+    bins: Mapping[Term, Bins] = field(default_factory=dict)
+
+    @cached_property
+    def rows(self) -> Rows[Block]:
+        rows = self.data.table.rows.map(partial(BinnedBlock, self.design, self.outcome, bins=self.bins))
+        return kept_blocks(rows, self.data.n_rows * (3 + 2 * len(self.design.columns) + 3 * len(self.bins)))
+
+
+@dataclass(frozen=True)
+class CurveFit:
+    """The curves, with one basis each."""
+
+    resolutions: tuple[int, ...]
+    bases: list[Term]
+    problem: Problem
+    reml: Reml
+
+    @cached_property
+    def sample(self) -> Block:
+        return Block(self.problem.design, self.problem.outcome, thinned(self.problem.data.sample, CHECKED_ROWS))
+
+    def refitted(self, log_lambda: Vector | None = None) -> "CurveFit":
+        """With the best shape, if the family has one, and at any given `log_lambda`."""
+        problem, shape = self.problem, self.problem.outcome.shape if self.problem.family.estimates_shape else None
+        if log_lambda is None and shape is None:
+            return self
+        start = self.reml if log_lambda is None else replace(self.reml, log_lambda=log_lambda)
+        reml, best = pirls(problem.rows, start, shape, is_fixed=log_lambda is not None)
+        return replace(self, reml=reml, problem=problem if shape is None else problem.with_shape(best))
+
+    def share_used(self, term: Term) -> float:
+        """Degrees of freedom per basis, in the group with the most."""
+        edf = self.reml.edf[self.problem.layout.places(np.array(self.problem.design.slots[term]))]
+        return float(edf.reshape(-1, len(term.basis or ())).mean(axis=1).max())
+
+
+def smooth(problem: Problem, straight: StraightFit, start: Vector, rival: Reml | None = None) -> Reml:
+    """A fit that starts at its `rival`'s curves is left unfinished if its first pass promises nothing better."""
+    rows, design, is_binned = problem.rows, problem.design, isinstance(problem, BinnedProblem)
+    sums, ridge = total_quadratic(rows, start, expected=True), straight.ridge(design)
+    choices = roughness_penalties(problem, sums.hessian, ridge, is_binned)
+    ridge[design.n_straight : design.n_narrow] = 0  # it is in their own penalties
+    penalties = [*(each[0] for each in choices), *Precision.ridge(ridge, problem.layout).penalties]
+    n_straight = len(straight.problem.layout.free(straight.kept.free))
+    free, groups = straight.free(problem), None if sums.hessian.groupings else _many_groups(problem)
+    smoothing = Smoothing(problem.family, problem.n, free, n_straight, _may_scale(problem), is_binned, groups)
+    fit = Reml.first(smoothing.working(rows, start, sums, problem.outcome.shape, None), penalties)
+    seconds = {j: each[1] for j, each in enumerate(choices) if each[1:]}
+
+    def second(fit: Reml) -> Reml:
+        return Reml.first(fit.working, [seconds.get(j, each) for j, each in enumerate(fit.penalties)], fit)
+
+    if rival is not None and not (fit.beats(rival) or (seconds and second(fit).beats(rival))):
+        return fit
+    fit = pirls(rows, fit)[0]
+    if not seconds or (other := second(fit)).criterion > fit.criterion + TIE:
+        return fit
+    other = pirls(rows, other)[0]
+    return fit if fit.beats(other) else other
+
+
+def _many_groups(problem: Problem) -> Indices | None:
+    """The slots of each group's bases, in the curve that has the most groups."""
+    design = problem.design
+    slots = max((np.reshape(design.slots[term], (-1, len(term.basis or ()))) for term in design.curved), key=len)
+    return np.array([problem.layout.places(each) for each in slots]) if len(slots) >= POLICY.many_curves else None
+
+
+def _may_scale(problem: Problem) -> bool:
+    family = problem.family
+    if family.estimates_shape:  # until it has one
+        return problem.outcome.shape == 0
+    has_dispersion = family.kind.trials_role is None or problem.total_weight > problem.n * (1 + 1e-9)
+    return family.may_overdisperse and problem.spec.errors != "model" and has_dispersion
+
+
+class Search:
+    """For better bases: more of them for a curve, and another width for a surface. REML decides between them."""
+
+    def __init__(self, plain: Problem, curves: Sequence[Curve], straight: StraightFit) -> None:
+        self.plain, self.curves, self.straight = plain, curves, straight
         most = POLICY.exact_curve_rows * (SURFACE_COST if any(each.is_surface for each in curves) else 1)
-        return cls(plain, curves, straight, is_given(plain.spec) or plain.data.n_rows <= most)
+        self.is_exact = is_given(plain.spec) or plain.data.n_rows <= most  # no curve is binned
+        self._terms: dict[tuple[int, int], Term] = {}
+        self._bins: dict[Term, Bins] = {}
 
     def best(self) -> CurveFit:
         best = self._fit(tuple(each.first_resolution for each in self.curves)).refitted()
         if smoothness(self.plain.spec) != "auto" or is_given(self.plain.spec):
-            return self._unbinned_if_needed(best)[1]
+            return self._unbinned_if_needed(best)
         for j in (j for j, each in enumerate(self.curves) if each.is_surface):
             best = self._best_width(best, j)
-        search, best = self._unbinned_if_needed(best)
-        if (grown := search._grown(best)) is not best:
-            best = search._unbinned_if_needed(grown)[1]
+        best = self._unbinned_if_needed(best)
+        if (grown := self._grown(best)) is not best:
+            best = self._unbinned_if_needed(grown)
         return _leaving_residuals(best)
 
-    def _unbinned_if_needed(self, fitted: CurveFit) -> tuple["Search", CurveFit]:
-        """Data so precise that the bins would show are fitted from their own rows."""
-        if fitted.has_accurate_bins():
-            return self, fitted
-        exact = replace(self, is_exact=True)
-        return exact, exact._fit(fitted.resolutions, fitted).refitted()
+    def _unbinned_if_needed(self, fitted: CurveFit) -> CurveFit:
+        """Data so precise that the bins would show beside the standard errors are fitted from their own rows."""
+        if not isinstance(problem := fitted.problem, BinnedProblem):
+            return fitted
+        fit, binned = fitted.reml, BinnedBlock(problem.design, problem.outcome, fitted.sample.batch, bins=problem.bins)
+        exact, near = (each.moves(fit.coef) for each in (fitted.sample, binned))
+        error = np.mean(np.square(exact - near)) + LEAST_ERROR**2 * np.var(exact)
+        if error * fit.working.sums.hessian[0, 0] <= TOLERATED_SHARE**2 * fit.dispersion * fit.edf.sum():
+            return fitted
+        self.is_exact = True
+        return self._fit(fitted.resolutions, fitted).refitted()
 
     def _best_width(self, best: CurveFit, j: int) -> CurveFit:
         """Narrower for as long as that does better, or else wider."""
         first = best
         for direction in (1, -1):
             while 0 <= (resolution := best.resolutions[j] + direction) < len(SURFACE_WIDTHS):
-                trial = self._better(
-                    (*best.resolutions[:j], resolution, *best.resolutions[j + 1 :]), best, ties=direction < 0
-                )
-                if trial is best:
+                resolutions = *best.resolutions[:j], resolution, *best.resolutions[j + 1 :]
+                if (trial := self._better(resolutions, best, ties=direction < 0)) is best:
                     break
                 best = trial
             if best is not first:
@@ -107,16 +260,12 @@ class Search:
 
     def _has_room(self, resolutions: Sequence[int], j: int) -> bool:
         """With more bases than there are different rows, the curves can pass through all of them."""
-        curve = self.curves[j]
-        sizes = [
-            each.size(resolution + (each is curve)) for each, resolution in zip(self.curves, resolutions, strict=True)
-        ]
+        sizes = [each.size(resolutions[k] + (k == j)) for k, each in enumerate(self.curves)]
         total = sum(size * each.n_groups for size, each in zip(sizes, self.curves, strict=True))
         different = min(max(len(each.distinct) * each.n_groups for each in self.curves), self.plain.data.n_rows)
         most = LARGEST_SIZE if total <= different / 2 else LARGEST_SIZE // 2
-        return curve.size(resolutions[j]) < sizes[j] <= most and total <= min(
-            MOST_BASES / self.plain.layout.copies, different
-        )
+        room = min(MOST_BASES / self.plain.layout.copies, different)
+        return self.curves[j].size(resolutions[j]) < sizes[j] <= most and total <= room
 
     def _better(
         self, resolutions: tuple[int, ...], best: CurveFit, *, ties: bool = False, is_finer: bool = False
@@ -223,9 +372,6 @@ def _residuals(block: Block, coef: Vector, terms: Sequence[Term]) -> list[AnyArr
         stretch = np.interp(x, term.basis.centers, np.linspace(0, size - 1e-3, len(term.basis))).astype(np.intp)
         stretch = stretch[part.nodes] if isinstance(part, BinnedPart) else stretch
         stretch += size * block.cells(term) if term.categories else 0
-        sums.append(
-            np.reshape(
-                [np.bincount(stretch, each, size * n_groups) for each in by_row.reshape(-1, len(block))], (2, -1, size)
-            )
-        )
+        by_stretch = [np.bincount(stretch, each, size * n_groups) for each in by_row.reshape(-1, len(block))]
+        sums.append(np.reshape(by_stretch, (2, -1, size)))
     return sums

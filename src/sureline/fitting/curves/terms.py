@@ -3,13 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from sureline.arrays import Matrix, Vector
-from sureline.design.block import Block
 from sureline.design.gaussians import (
     WIDTH_PER_SPACING,
     Basis,
@@ -110,7 +109,7 @@ def find_curves(problem: Problem) -> tuple[list[Curve], list[Node]]:
     asked = problem.formula.curves
     nodes = [*asked, *_implied(problem, asked)]
     lines = [_lines(problem, node) for node in nodes]
-    found = problem.rows.reduce(partial(_distinct, lines=lines), add_each)
+    found = problem.rows.reduce(lambda b: [Distinct.of(*(b.features(t)[0] for t in own)) for own in lines], add_each)
     # The textbook model of a single feature is built as asked, however few its values.
     fewest = 2 if is_given(problem.spec) and len(problem.design.terms) == 1 else FEWEST_VALUES
     curves = [
@@ -119,11 +118,12 @@ def find_curves(problem: Problem) -> tuple[list[Curve], list[Node]]:
         if len(distinct) >= (FEWEST_IF_ASKED if node in asked else fewest) and np.ptp(distinct.points, axis=1).all()
     ]
     for curve in curves:
-        _check(problem, curve)
-    shares = problem.layout.copies * sum(
-        SURFACE_SIZE / FIRST_SIZE if each.is_surface else each.n_groups for each in curves
-    )
-    size = min(FIRST_SIZE, max(int(MOST_BASES / (shares or 1)), FEWEST_BASES))
+        if is_given(problem.spec) and (curve.is_surface or curve.n_groups > 1):
+            raise SurelineError(
+                _("centers and width are for a plain curve, and not for {curve}. Omit them.", curve=curve.node.name)
+            )
+    shares = sum(SURFACE_SIZE / FIRST_SIZE if each.is_surface else each.n_groups for each in curves)
+    size = min(FIRST_SIZE, max(int(MOST_BASES / (problem.layout.copies * shares or 1)), FEWEST_BASES))
     bending = [each.node for each in curves]
     return [replace(each, first_size=size) for each in curves], [node for node in asked if node not in bending]
 
@@ -183,17 +183,6 @@ def _lines(problem: Problem, node: Node) -> tuple[Term, ...]:
     return tuple(terms[key_of([split_power(each)], group.columns if group else ())] for each in features)
 
 
-def _check(problem: Problem, curve: Curve) -> None:
-    if is_given(problem.spec) and (curve.is_surface or curve.n_groups > 1):
-        raise SurelineError(
-            _("centers and width are for a plain curve, and not for {curve}. Omit them.", curve=curve.node.name)
-        )
-
-
-def _distinct(block: Block, lines: list[tuple[Term, ...]]) -> list[Distinct]:
-    return [Distinct.of(*(block.features(line)[0] for line in own)) for own in lines]
-
-
 def check_groups(formula: Formula, levels: Mapping[str, Sized], n: float) -> None:
     for curve in formula.curves:
         (feature, *_others), group = features_and_group(curve)
@@ -218,11 +207,8 @@ def roughness_penalties(problem: Problem, gram: Gram, ridge: Vector, is_binned: 
     for term in problem.design.curved:
         assert term.basis is not None
         # A surface is held whether it is binned or not, as its prior would otherwise change with the number of rows.
-        held = (
-            _faint_slopes(term.basis)
-            if is_binned or isinstance(term.basis, Surface)
-            else np.empty((0, len(term.basis)))
-        )
+        is_held = is_binned or isinstance(term.basis, Surface)
+        held = _faint_slopes(term.basis) if is_held else np.empty((0, len(term.basis)))
         matrices = _measures(problem, term.basis)
         for slots in np.reshape(problem.design.slots[term], (-1, len(term.basis))):
             penalties.append([Roughness.of(slots, each, held, ridge[slots], gram, problem.layout) for each in matrices])

@@ -1,1 +1,0 @@
-"""The recipe for a lasso, an elastic net or a tuned ridge."""
