@@ -67,7 +67,7 @@ def uncatalogued(tree):
 
 def test_no_sentence_in_the_source_goes_round_the_catalogue():
     # These hold English to recognise it: the months in a cell, and the sentences in a version 1 model file.
-    paths = (path for path in SOURCE.rglob("*.py") if path.name not in ("cells.py", "recorded.py"))
+    paths = (path for path in SOURCE.rglob("*.py") if path.name not in ("cells.py", "migrations.py"))
     found = [(path.name, each) for path in paths for each in uncatalogued(ast.parse(path.read_text(encoding="utf-8")))]
     assert found == []
 
