@@ -1,11 +1,16 @@
-"""The groupings of random effects: their levels, which are nested in which, and those that the rows cannot support."""
+"""The groupings of random effects: their levels, which are nested in which, and what the rows cannot support.
+
+That is refused where the rows show it before the fit. Where only the fit does, a note gives a better formula.
+"""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sureline.arrays import AnyArray, Indices, Matrix
 from sureline.design.block import Block
@@ -15,9 +20,15 @@ from sureline.errors import SurelineError
 from sureline.families import Outcome
 from sureline.formula.tree import Bar
 from sureline.language import _
+from sureline.model import Model
+from sureline.model.random import Spread
+from sureline.notes import Note
+from sureline.notes.groups import FarIntercepts, NoSpread, PerfectCorrelation
 from sureline.policy import POLICY
-from sureline.table.rows import Rows
+from sureline.table.batch import Batch
 from sureline.table.survey import Dataset
+
+FAR = 2  # from zero to the nearest value of a column, in widths of its range
 
 
 def with_groupings(
@@ -34,14 +45,15 @@ def with_groupings(
         known = merged.get(key := frozenset(bar.group), empty)
         merged[key] = replace(known, effects=(*known.effects, Effects(terms, bar.intercept, bar.correlated)))
     groupings, design = list(merged.values()), replace(design, random=tuple(merged.values()))
+    rows = data.table.rows.map(partial(Block, design, outcome))
     for k, each in enumerate(groupings):
         _check_names(each)
         if each.categories[1:]:
-            groupings[k] = replace(each, cells=_blocks(data, design, outcome).reduce(partial(_cells, k=k), np.union1d))
+            groupings[k] = replace(each, cells=rows.map(partial(_codes, k=k)).reduce(np.unique, np.union1d))
     design = replace(design, random=tuple(sorted(groupings, key=lambda each: (-each.size, each.name))))
-    rows, sample = _blocks(data, design, outcome), Block(design, outcome, data.sample)
+    rows, sample = data.table.rows.map(partial(Block, design, outcome)), Block(design, outcome, data.sample)
 
-    def by_level(k: int, values: Callable[[Block], AnyArray]) -> Matrix | None:
+    def by_level(k: int, values: Callable[[Block], ArrayLike]) -> Matrix | None:
         """Each level's one value of each row of `values`; None if any has two. The sample usually shows that."""
         ends = (share := partial(_ends, k=k, values=values))(sample)
         if not (data.is_small or (ends[0] > -ends[1]).any()):
@@ -50,7 +62,7 @@ def with_groupings(
 
     for k, each in enumerate(design.random):
         _check_levels(each, data, outcome)
-        signs = by_level(k, _signs) if outcome.family.kind.predicts_probability else None
+        signs = by_level(k, lambda block: block.sign) if outcome.family.kind.predicts_probability else None
         if signs is not None and signs.all():
             raise SurelineError(
                 _(
@@ -61,7 +73,7 @@ def with_groupings(
                 )
             )
         for term in (term for effects in each.effects for term in effects.terms):
-            if by_level(k, partial(_values, term=term)) is not None:
+            if by_level(k, partial(Block.term_values, term=term)) is not None:
                 raise SurelineError(
                     _(
                         "{term} never changes within a level of {group}, so the levels can have no slopes of their own "
@@ -82,29 +94,13 @@ def with_groupings(
     return replace(design, random=(*crossed, *reversed(chain)))
 
 
-def _blocks(data: Dataset, design: Design, outcome: Outcome) -> Rows[Block]:
-    return data.table.rows.map(partial(Block, design, outcome))
+def _codes(block: Block, k: int) -> Indices:
+    return block.groups[block.design.random[k]]
 
 
-def _cells(block: Block, k: int) -> Indices:
-    return np.unique(block.groups[block.design.random[k]])
-
-
-def _codes(block: Block, k: int) -> AnyArray:
-    return block.groups[block.design.random[k]][None]
-
-
-def _signs(block: Block) -> AnyArray:
-    return block.sign[None]
-
-
-def _values(block: Block, term: Term) -> AnyArray:
-    return np.array(block.term_values(term))
-
-
-def _ends(block: Block, k: int, values: Callable[[Block], AnyArray]) -> AnyArray:
+def _ends(block: Block, k: int, values: Callable[[Block], ArrayLike]) -> AnyArray:
     """For each level, the greatest of the values and of their negatives."""
-    grouping, found = block.design.random[k], values(block).astype(np.float64)
+    grouping, found = block.design.random[k], np.array(values(block), dtype=np.float64, ndmin=2)
     ends = np.full((2, len(found), grouping.n_levels), -np.inf)
     for own, each in zip(ends.reshape(-1, grouping.n_levels), (*found, *-found), strict=True):
         np.maximum.at(own, block.groups[grouping], each)
@@ -191,3 +187,62 @@ def _check_size(largest: Grouping, crossed: Sequence[Grouping]) -> None:
                 group=crossed[0].name,
             )
         )
+
+
+def with_boundary_notes(model: Model) -> Model:
+    notes = (*model.findings.notes, *(note for spread in model.spreads for note in _boundary_notes(model, spread)))
+    return model.with_findings(notes=notes)
+
+
+def _boundary_notes(model: Model, spread: Spread) -> Iterator[Note]:
+    """A variance of zero, a correlation of one or intercepts far from the data, each with the formula it points to."""
+    grouping, bars = spread.grouping, model.formula.random
+    own = [bar for bar in bars if {*bar.group} == {each.name for each in grouping.categories}]
+
+    def formula_with(changes: dict[Bar, list[Bar]]) -> str:
+        kept = (new for bar in bars for new in changes.get(bar, [bar]) if new.intercept or new.terms)
+        return str(replace(model.formula, random=tuple(dict.fromkeys(kept))))
+
+    pairs, zero = list(zip(own, grouping.effects, strict=True)), tuple(compress(grouping.names, spread.sd == 0))
+    far = list(_far_intercepts(model, grouping))
+    yield from far
+    if not all(each.is_correlated for each in far):  # then a spread of zero does not show that the levels are alike
+        return
+    if zero and (simpler := formula_with({b: [_without(b, e, zero)] for b, e in pairs})) != formula_with({}):
+        yield NoSpread(grouping.name, zero, simpler)
+    joint = [(bar, effects) for bar, effects in pairs if bar.correlated and len(effects.names) > 1]
+    if joint and spread.rank < len(grouping.names) - len(zero):
+        bar, effects = joint[-1]
+        fewer, last = [replace(bar, terms=bar.terms[:-1], intercept=True)], effects.terms[-1]
+        if last.categories and not last.numbers:  # one spread for all its levels, in place of one for each
+            fewer.append(Bar((), (*bar.group, *last.columns)))
+        yield PerfectCorrelation(grouping.name, tuple(effects.names), formula_with({bar: fewer}))
+
+
+def _far_intercepts(model: Model, grouping: Grouping) -> Iterator[FarIntercepts]:
+    if "intercept" not in grouping.names:
+        return
+    is_correlated = dict(zip(grouping.names, grouping.is_correlated[grouping.names.index("intercept")], strict=True))
+    for term in (term for effects in grouping.effects for term in effects.terms):
+        name, *others = term.columns
+        if others or name not in model.extents or term.categories or term.numbers[0].power > 1:
+            continue
+        extent, expression = model.extents[name], term.numbers[0].expression
+        marks = Batch((np.array([extent.low, extent.middle, extent.high]),), (), range(3))
+        low, middle, high = np.sort(expression.on(marks, {name: 0})).tolist()
+        if max(low, -high) > FAR * (high - low) > 0:
+            middle = round(middle, -math.floor(math.log10((high - low) / 3)))
+            centred = f"I({expression.text()} {'-' if middle > 0 else '+'} {abs(middle):.15g})"
+            yield FarIntercepts(grouping.name, term.name, centred, bool(is_correlated[term.name]))
+
+
+def _without(bar: Bar, effects: Effects, zero: tuple[str, ...]) -> Bar:
+    """A category's effects go only all together, and its levels would take the place of an intercept that went."""
+    stays = [not {*zero} >= {*Effects((term,), False).names} for term in effects.terms]
+    if len(stays) != len(bar.terms):
+        stays = [any(stays)] * len(bar.terms)
+    has_levels = any(term.categories for term in compress(effects.terms, stays))
+    intercept = bar.intercept and ("intercept" not in zero or has_levels)
+    return replace(
+        bar, terms=tuple(compress(bar.terms, stays)), intercept=intercept, correlated=bar.correlated or not any(stays)
+    )

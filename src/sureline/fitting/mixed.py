@@ -1,11 +1,10 @@
 """The recipe for random effects: REML for a linear model, and Laplace's approximation or quadrature for the others.
 
-From the best variances follow the coefficients' covariance, what a model keeps of its levels, and any simpler formula.
+From the best variances follow the coefficients' covariance, and what a model keeps of its levels.
 """
 
 import math
 import operator
-from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -15,7 +14,7 @@ import numpy as np
 
 from sureline.arrays import Indices, Matrix, Vector
 from sureline.design.quadratic import Quadratic, total_quadratic
-from sureline.design.terms import Effects, Grouping
+from sureline.design.terms import Grouping
 from sureline.design.units import to_user_units
 from sureline.doors import option
 from sureline.errors import SurelineError
@@ -24,6 +23,7 @@ from sureline.fitting.curves.recipe import curve_estimate, wants_curves
 from sureline.fitting.curves.search import CurveFit, Search, StraightFit, fit_straight
 from sureline.fitting.curves.terms import Curve, find_curves
 from sureline.fitting.draft import Draft
+from sureline.fitting.groupings import with_boundary_notes
 from sureline.fitting.problem import Estimate, Mixed, Problem, kept_blocks
 from sureline.fitting.recipes.blame import blame
 from sureline.fitting.recipes.identify import identify
@@ -31,33 +31,22 @@ from sureline.fitting.recipes.straight import middle_start, total_events
 from sureline.fitting.results.conclude import draft_of
 from sureline.fitting.results.covariance import choose_errors
 from sureline.fitting.results.statistics import Statistics, target_sums
-from sureline.formula.tree import Bar
 from sureline.inference.corrections import Satterthwaite
 from sureline.inference.uncertainty import Uncertainty
 from sureline.language import _
 from sureline.linalg.gram import Gram
-from sureline.linalg.root import placed
-from sureline.model import MixedModel, Model
+from sureline.linalg.root import diagonal_of, placed, square_root
+from sureline.model import MixedModel
 from sureline.model.findings import Method
-from sureline.model.random import RandomEffects, Spread
+from sureline.model.random import RandomEffects
 from sureline.names import listed
 from sureline.notes import Note
 from sureline.notes.fit import StaysStraight
-from sureline.notes.groups import FarIntercepts, NoSpread, PerfectCorrelation
-from sureline.solvers.laplace import Laplace
 from sureline.solvers.likelihood import pearson_chi_squared
+from sureline.solvers.marginal import Laplace, Profiled, minimum, observed_information, positive_factor
 from sureline.solvers.penalty import NO_PENALTY, Precision
 from sureline.solvers.solution import NotConvergedError, Solution
-from sureline.solvers.variances import (
-    Equations,
-    Profiled,
-    Variances,
-    minimum,
-    observed_information,
-    own_blocks,
-    positive_factor,
-)
-from sureline.table.batch import Batch
+from sureline.solvers.variances import Component, Equations, Variances, own_blocks
 
 # Squared distances from the optimum, in standard errors.
 TOLERANCE, LARGE_TOLERANCE = 1e-9, 1e-6
@@ -68,7 +57,6 @@ INFLATED = 1.5  # the root of a variance inflation factor, above which a second 
 LARGEST_SPREAD = 20.0  # of a probability's score; beyond, every row is certain
 MOST_DIFFERENCED, MANY_ROWS = 60, 40  # fixed coefficients; and rows to an effective random effect
 KEPT_COVARIANCES = 200_000  # between each random effect and those of the crossed groupings
-FAR = 2  # from zero to the nearest value of a column, in widths of its range
 
 
 @dataclass(frozen=True)
@@ -80,16 +68,15 @@ class Optimum:
     spherical: Vector
     at: Vector  # the coefficients at which the `sums` were taken
     sums: Quadratic
-    theta_root: Matrix  # of the covariance of theta
-    slopes: Vector  # of the logarithm of a dispersion that was profiled out, by theta
-    turn: Matrix  # from the equations' `loadings` to a root of the fixed coefficients' covariance
+    # Of the joint covariance of the fixed coefficients, in the coordinates of the equations' `loadings`, and of theta.
+    root: Matrix  # the fixed coefficients' rows use only as many columns as there are of them
     log_likelihood: float  # without the likelihood's constant, if no parameter is in that
     shape: float = 0.0
     df: float | None = None  # of a dispersion
     dispersion: float = 1.0  # which the equations lack
     restricted: float | None = None  # the log-likelihood of REML
     gain: float | None = None  # of quadrature over Laplace's approximation
-    joint_root: Matrix | None = None  # of a generalised model: as `turn`, and then of theta, in the same columns
+    slopes: Vector | float = 0.0  # of the logarithm of a dispersion that was profiled out, by theta
 
     @cached_property
     def coef(self) -> Vector:
@@ -115,12 +102,7 @@ class Optimum:
 def draft_mixed(problem: Problem) -> Draft:
     estimate = _estimate(problem)
     assert estimate.mixed is not None
-    return draft_of(estimate).now(partial(MixedModel.of, random=estimate.mixed.effects)).later(_with_boundary_notes)
-
-
-def _with_boundary_notes(model: Model) -> Model:
-    notes = (*model.findings.notes, *(note for spread in model.spreads for note in _boundary_notes(model, spread)))
-    return model.with_findings(notes=notes)
+    return draft_of(estimate).now(partial(MixedModel.of, random=estimate.mixed.effects)).later(with_boundary_notes)
 
 
 def _estimate(problem: Problem) -> Estimate:
@@ -135,9 +117,7 @@ def _estimate(problem: Problem) -> Estimate:
     else:
         straight = fit_straight(plain)
     if (separation := straight.separation) is not None and not curves:
-        notes += (blame(plain, straight.kept.free, separation, "ridge" if problem.spec.firth else "none"),)
-        if not problem.spec.firth:
-            raise SurelineError(str(notes[-1]))
+        notes += (blame(plain, straight.kept.free, separation, "ridge"),)
     kept, start = straight.kept, np.pad(straight.coef, (0, design.n_slots - design.n_narrow))
     found = _optimum(problem, kept.free, Precision.ridge(straight.ridge(plain.design)), start, sums)
     if curves:
@@ -192,13 +172,14 @@ def _optimum(
 ) -> Optimum:
     """`start` has every level's effects at zero."""
     sums = sums or total_quadratic(problem.rows, start, expected=True)
-    equations = Equations(_first_variances(problem, sums.hessian), sums.hessian, fixed, penalty)
+    components = [_first_component(sums.hessian, *each) for each in problem.design.random_spans.items()]
+    equations = Equations(Variances(components), sums.hessian, fixed, penalty)
     if not problem.design.curved:
         _check_unexplained(problem, replace(equations, penalty=NO_PENALTY) if penalty.penalties else equations)
     search = partial(_linear, sums=sums) if problem.family.is_quadratic else _generalised
     found = search(problem, equations, start)
     # Uncorrelated effects on columns that are nearly alike, as in (year || g), can have a second maximum far out.
-    far = Variances([each.inflated(sums.hessian) for each in equations.variances.components])
+    far = Variances([each.inflated(sums.hessian) for each in components])
     if far.theta.max() > INFLATED:
         with suppress(NotConvergedError, SurelineError):
             found = max(found, search(problem, replace(equations, variances=far), start), key=partial(_merit, problem))
@@ -217,11 +198,8 @@ def _linear(problem: Problem, equations: Equations, start: Vector, sums: Quadrat
     if point.df > 0 and point.squares < 1e-4 * sums.value:  # the fixed terms explain so much that digits are lost
         start = placed(point.spherical[equations.fixed], equations.fixed, len(start))
         point = replace(point, sums=total_quadratic(problem.rows, start), start=start)
-    tolerance = TOLERANCE if problem.data.is_small else LARGE_TOLERANCE
-    point = _unless_exact(problem, point, lambda: point.rescaled())
-    point = _unless_exact(problem, point, lambda: minimum(point, tolerance)[0])
-    variances = point.equations.variances
-    theta_root = positive_factor(observed_information(point, variances.has_few_levels)).root
+    point = _minimum_unless_exact(problem, point)
+    theta_root = positive_factor(observed_information(point, equations.variances.has_few_levels)).root
     plain, least = minimum(replace(point, df=problem.n, restricted=False), VALUE_TOLERANCE)
     roughness = float(plain.spherical @ (equations.penalty @ plain.spherical)) / plain.dispersion
     return Optimum(
@@ -230,21 +208,21 @@ def _linear(problem: Problem, equations: Equations, start: Vector, sums: Quadrat
         point.spherical,
         point.start,
         point.sums,
-        theta_root,
-        point.dispersion_slopes,
-        np.eye(len(equations.fixed)),
+        diagonal_of(np.eye(len(equations.fixed)), theta_root),
         roughness / 2 - least,
         df=point.df,
         dispersion=point.dispersion,
         restricted=-point.value,
+        slopes=point.dispersion_slopes,
     )
 
 
-def _unless_exact(problem: Problem, start: Profiled, search: Callable[[], Profiled]) -> Profiled:
+def _minimum_unless_exact(problem: Problem, start: Profiled) -> Profiled:
     """Where the levels leave no residual, their variance over the rows' runs off to infinity."""
+    tolerance, least = TOLERANCE if problem.data.is_small else LARGE_TOLERANCE, 1e-12 * start.sums.value
     if start.df > 0 and start.sums.value > 1e-26 * problem.n * (1 + start.start[0] ** 2):
         with suppress(NotConvergedError):
-            if (point := search()).squares > 1e-12 * point.sums.value:
+            if (point := start.rescaled()).squares > least and (point := minimum(point, tolerance)[0]).squares > least:
                 return point
         vast = [1e4 * each.basis.trace(axis1=1, axis2=2) for each in start.equations.variances.components]
         if start.at(np.concatenate(vast)).squares > 1e-6 * start.sums.value:
@@ -283,21 +261,18 @@ def _generalised(problem: Problem, equations: Equations, start: Vector) -> Optim
     )
     hessian = observed_information(point, np.arange(len(point.parameters)) >= p * is_costly, 0.01)
     root = positive_factor(hessian).root
-    whitened = mode.equations.factor.triangle[-p:, -p:] @ root[:p]
+    root = np.vstack([mode.equations.factor.triangle[-p:, -p:] @ root[:p], root[p : p + m]])
     return Optimum(
         "quadrature" if point.quadrature else "laplace",
         mode.equations,
         mode.spherical,
         mode.coef,
         mode.sums,
-        np.linalg.cholesky(root[p : p + m] @ root[p : p + m].T),
-        np.zeros(m),
-        np.linalg.cholesky(whitened @ whitened.T),
+        np.linalg.cholesky(root @ root.T),
         float(point.start @ (equations.penalty @ point.start)) / 2 - point.value,
         point.shape,
         problem.n - p if family.estimates_dispersion else None,
         gain=laplace - point.value if point.quadrature else None,
-        joint_root=np.vstack([whitened, root[p : p + m]]),
     )
 
 
@@ -309,19 +284,18 @@ def _with_shape(poisson: Laplace, problem: Problem) -> Laplace:
     return best if best.value < poisson.value - target_sums(problem)[0] else poisson
 
 
-def _first_variances(problem: Problem, gram: Gram) -> Variances:
-    for grouping, span in problem.design.random_spans.items():
-        squares = own_blocks(gram, span, len(grouping.names)).sum(axis=0)
-        sizes = np.sqrt(squares.diagonal()).clip(1e-300)
-        if np.linalg.eigvalsh(squares / sizes / sizes[:, None] * grouping.is_correlated)[0] < 1e-13:
-            raise SurelineError(
-                _(
-                    "The random effects of {group} ({names}) repeat one another. Leave one of them out.",
-                    group=grouping.name,
-                    names=listed(grouping.names),
-                )
+def _first_component(gram: Gram, grouping: Grouping, span: slice) -> Component:
+    squares = own_blocks(gram, span, len(grouping.names)).mean(axis=0) * grouping.is_correlated
+    sizes = np.sqrt(squares.diagonal()).clip(1e-300)
+    if np.linalg.eigvalsh(squares / sizes / sizes[:, None])[0] < 1e-13:
+        raise SurelineError(
+            _(
+                "The random effects of {group} ({names}) repeat one another. Leave one of them out.",
+                group=grouping.name,
+                names=listed(grouping.names),
             )
-    return Variances.of(problem.design, gram)
+        )
+    return Component.of(span, grouping.is_correlated, squares)
 
 
 def _check_unexplained(problem: Problem, equations: Equations) -> None:
@@ -363,19 +337,19 @@ def _with_random_effects(estimate: Estimate, problem: Problem, found: Optimum) -
     n_fixed, problem = problem.design.n_narrow, problem.with_shape(found.shape * problem.family.estimates_shape)
     user_coef = placed(estimate.user_coef[:n_fixed], np.arange(n_fixed), problem.design.n_slots)
     estimate = replace(estimate, problem=problem, user_coef=user_coef)
-    statistics, equations = Statistics(estimate), found.equations
+    statistics, equations, p = Statistics(estimate), found.equations, len(found.equations.fixed)
     design, family, scale = problem.design, problem.family, problem.outcome.scale
     is_scaled = not family.estimates_dispersion and choose_errors(statistics) != "model"
-    turn, df, extra = found.turn * math.sqrt(found.dispersion), found.df, 1.0
+    turn, df, extra = found.root[:p, :p] * math.sqrt(found.dispersion), found.df, 1.0
     if is_scaled:  # only the rows' own share of each variance is too small, and not that of the levels
         df, extra, of_levels = statistics.df, statistics.dispersion or 1.0, equations.loadings[design.n_narrow :]
-        turn = turn @ np.linalg.cholesky(extra * np.eye(len(turn)) - (extra - 1) * of_levels.T @ of_levels)
+        turn = turn @ np.linalg.cholesky(extra * np.eye(p) - (extra - 1) * of_levels.T @ of_levels)
     loadings = equations.loadings @ turn
     root = loadings[: design.n_narrow]
     shown = estimate.report(placed(root, np.arange(len(root)), design.n_slots))[estimate.shown] * scale
 
-    slopes = equations.variances.forms(equations.loadings) + np.multiply.outer(found.slopes, np.eye(len(turn)))
-    slopes = np.tensordot(found.theta_root.T, slopes, axes=1).reshape(-1, len(turn))
+    slopes = equations.variances.forms(equations.loadings) + np.multiply.outer(found.slopes, np.eye(p))
+    slopes = np.tensordot(square_root(found.root[p:]).T, slopes, axes=1).reshape(-1, p)
     correction = Satterthwaite(root, design.n_slots, shown, slopes, 1 / df if df else 0.0, family.is_quadratic)
     uncertainty = Uncertainty(equations.fixed, root[equations.fixed], design.n_slots, df, (correction,))
 
@@ -390,7 +364,7 @@ def _with_random_effects(estimate: Estimate, problem: Problem, found: Optimum) -
         latent_sd=0.0 if family.is_quadratic else _latent_sd(problem, found.shape, extra),
         reml_criterion=criterion,
         laplace=None if found.gain is None else log_likelihood - found.gain,
-        covariance_errors=_covariance_errors(found),
+        covariance_errors=None if family.is_quadratic else _covariance_errors(equations.variances, found.root[p:]),
     )
     dispersion = found.dispersion if family.is_quadratic else found.shape if family.estimates_dispersion else None
     n_parameters = found.fixed_edf + effects.n_parameters
@@ -398,18 +372,15 @@ def _with_random_effects(estimate: Estimate, problem: Problem, found: Optimum) -
     return replace(estimate, mixed=mixed)
 
 
-def _covariance_errors(found: Optimum) -> Matrix | None:
+def _covariance_errors(variances: Variances, theta_root: Matrix) -> Matrix:
     """Each covariance is a quadratic in theta, so a central difference is exact."""
-    if found.joint_root is None:
-        return None
-    variances, root = found.equations.variances, np.linalg.cholesky(found.joint_root @ found.joint_root.T)
 
     def covariances(theta: Vector) -> Vector:
         factors = (each.standard @ each.exact for each in variances.at(theta).components)
         return np.concatenate([(each @ each.T).ravel() for each in factors])
 
-    steps = root[len(found.turn) :].T
-    return np.array([covariances(variances.theta + each) - covariances(variances.theta - each) for each in steps]).T / 2
+    theta = variances.theta
+    return np.array([covariances(theta + step) - covariances(theta - step) for step in theta_root.T]).T / 2
 
 
 def _latent_sd(problem: Problem, shape: float, extra: float) -> float:
@@ -450,58 +421,4 @@ def _random_effects(equations: Equations, loadings: Matrix, dispersion: float, e
         np.hstack([to_effects @ loadings, shared * spread])[variances.slots].T,
         tuple(blocks),
         len(variances.theta),
-    )
-
-
-def _boundary_notes(model: Model, spread: Spread) -> Iterator[Note]:
-    """A variance of zero, a correlation of one or intercepts far from the data, each with the formula it points to."""
-    grouping, bars = spread.grouping, model.formula.random
-    own = [bar for bar in bars if {*bar.group} == {each.name for each in grouping.categories}]
-
-    def formula_with(changes: dict[Bar, list[Bar]]) -> str:
-        kept = (new for bar in bars for new in changes.get(bar, [bar]) if new.intercept or new.terms)
-        return str(replace(model.formula, random=tuple(dict.fromkeys(kept))))
-
-    pairs, zero = list(zip(own, grouping.effects, strict=True)), tuple(compress(grouping.names, spread.sd == 0))
-    far = list(_far_intercepts(model, grouping))
-    yield from far
-    if not all(each.is_correlated for each in far):  # then a spread of zero does not show that the levels are alike
-        return
-    if zero and (simpler := formula_with({b: [_without(b, e, zero)] for b, e in pairs})) != formula_with({}):
-        yield NoSpread(grouping.name, zero, simpler)
-    joint = [(bar, effects) for bar, effects in pairs if bar.correlated and len(effects.names) > 1]
-    if joint and spread.rank < len(grouping.names) - len(zero):
-        bar, effects = joint[-1]
-        fewer, last = [replace(bar, terms=bar.terms[:-1], intercept=True)], effects.terms[-1]
-        if last.categories and not last.numbers:  # one spread for all its levels, in place of one for each
-            fewer.append(Bar((), (*bar.group, *last.columns)))
-        yield PerfectCorrelation(grouping.name, tuple(effects.names), formula_with({bar: fewer}))
-
-
-def _far_intercepts(model: Model, grouping: Grouping) -> Iterator[FarIntercepts]:
-    if "intercept" not in grouping.names:
-        return
-    is_correlated = dict(zip(grouping.names, grouping.is_correlated[grouping.names.index("intercept")], strict=True))
-    for term in (term for effects in grouping.effects for term in effects.terms):
-        name, *others = term.columns
-        if others or name not in model.extents or term.categories or term.numbers[0].power > 1:
-            continue
-        extent, expression = model.extents[name], term.numbers[0].expression
-        marks = Batch((np.array([extent.low, extent.middle, extent.high]),), (), range(3))
-        low, middle, high = np.sort(expression.on(marks, {name: 0})).tolist()
-        if max(low, -high) > FAR * (high - low) > 0:
-            middle = round(middle, -math.floor(math.log10((high - low) / 3)))
-            centred = f"I({expression.text()} {'-' if middle > 0 else '+'} {abs(middle):.15g})"
-            yield FarIntercepts(grouping.name, term.name, centred, bool(is_correlated[term.name]))
-
-
-def _without(bar: Bar, effects: Effects, zero: tuple[str, ...]) -> Bar:
-    """A category's effects go only all together, and its levels would take the place of an intercept that went."""
-    stays = [not {*zero} >= {*Effects((term,), False).names} for term in effects.terms]
-    if len(stays) != len(bar.terms):
-        stays = [any(stays)] * len(bar.terms)
-    has_levels = any(term.categories for term in compress(effects.terms, stays))
-    intercept = bar.intercept and ("intercept" not in zero or has_levels)
-    return replace(
-        bar, terms=tuple(compress(bar.terms, stays)), intercept=intercept, correlated=bar.correlated or not any(stays)
     )

@@ -93,11 +93,10 @@ def _row_by_row(signed: Matrix, weights: Vector, lag: Vector, seen: int) -> int:
 
 def count_errors(rows: Rows[Block], lines: list[Vector]) -> Vector:
     """For each line, the weight of the rows that it misclassifies."""
-    return rows.reduce(partial(_block_errors, lines=lines), operator.add)
-
-
-def _block_errors(block: Block, lines: list[Vector]) -> Vector:
-    return np.array([block.weight @ ((block.matvec(line) > 0) != (block.sign > 0)) for line in lines])
+    return rows.reduce(
+        lambda block: np.array([block.weight @ ((block.matvec(line) > 0) != (block.sign > 0)) for line in lines]),
+        operator.add,
+    )
 
 
 SAME_ANGLE = 1e-9  # rows whose bearings differ by less are in line, but for rounding

@@ -86,9 +86,7 @@ def curve_estimate(fitted: CurveFit, straight: StraightFit, bent: list[Curve], n
     design, layout, solution = problem.design, problem.layout, fit.solution
     notes += (*_few_bases_notes(fitted, bent), *straight.kept.departures())
     if separation is not None:
-        notes += (blame(straight.problem, straight.kept.free, separation, "ridge" if problem.spec.firth else "none"),)
-        if not problem.spec.firth:
-            raise SurelineError(str(notes[-1]))
+        notes += (blame(straight.problem, straight.kept.free, separation, "ridge"),)
     if _follows_copies(problem, fit.edf.sum()):
         notes += (FollowsCopies(problem.roles["weight"].name),)
     chosen = [] if is_given(problem.spec) else curves

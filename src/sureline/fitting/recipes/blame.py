@@ -10,6 +10,7 @@ from sureline.arrays import Indices, Mask, Matrix, Vector, larger
 from sureline.design.block import Block
 from sureline.design.design import Cell, Design, cell_of, coarsest, enclosing
 from sureline.design.terms import Term
+from sureline.errors import SurelineError
 from sureline.fitting.problem import Problem
 from sureline.notes import Note
 from sureline.notes.fit import Remedy, Separated
@@ -29,9 +30,14 @@ MOST_CLASSES_NAMED = 5
 
 
 def blame(problem: Problem, slots: Indices, separation: Separation, remedy: Remedy) -> Note:
-    """`slots` are the free ones."""
-    if problem.family.several_scores:
-        return _classes_apart(problem, slots, separation, remedy)
+    """`slots` are the free ones. If the user has ruled out any `remedy`, the note is raised as a refusal."""
+    describe = _classes_apart if problem.family.several_scores else _separated
+    if not problem.spec.firth:
+        raise SurelineError(str(describe(problem, slots, separation, "none")))
+    return describe(problem, slots, separation, remedy)
+
+
+def _separated(problem: Problem, slots: Indices, separation: Separation, remedy: Remedy) -> Note:
     design, alone, classes = problem.design, separation.one_sided, problem.family.kind.predicts_probability
     if separation.kind == "complete":
         by_number = [design.slot_names[slot] for slot in alone[alone < design.n_dense].tolist()]

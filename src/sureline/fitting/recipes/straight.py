@@ -109,13 +109,11 @@ def estimate_likelihood(problem: Problem) -> Estimate:
     free = layout.free(kept.free)
     strength = 1.0
     if isinstance(result, Separation):
-        remedy: Remedy = "firth as asked" if firth else "none"
+        remedy: Remedy = "firth as asked"
         if firth == "auto":
             strength = _firth_strength(problem, len(free))
             remedy = "firth" if strength == 1 else "weak firth"
         note = blame(problem, kept.free, result, remedy)
-        if not firth:
-            raise SurelineError(str(note))
         notes = (*notes, note) if note.warns else (note, *notes)
     objective: Objective
     if isinstance(result, Separation) or (firth != "auto" and firth):

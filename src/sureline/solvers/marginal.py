@@ -1,4 +1,7 @@
-"""The likelihood of a generalised model with its random effects integrated out, and its exact gradient.
+"""The likelihood with the random effects integrated out, and the optimiser that finds its maximum.
+
+Each criterion has an exact gradient, and Newton's method uses the average information (Gilmour, Thompson and Cullis
+1995, Biometrics 51), corrected by BFGS. A linear model's is `Profiled`, and a generalised model's is `Laplace`.
 
 Laplace's approximation is the penalised loss at the effects' mode, plus half the log determinant of its Hessian. The
 mode moves with the parameters, and one adjoint solve accounts for that (Kristensen et al. 2016, J. Statistical Software
@@ -10,7 +13,7 @@ import math
 import operator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
@@ -22,17 +25,114 @@ from sureline.design.parts import level_forms
 from sureline.design.quadratic import NotFiniteError, Quadratic, total_quadratic
 from sureline.families import Family
 from sureline.families.links import Derivatives
+from sureline.linalg.factor import Factor, cholesky
 from sureline.linalg.gram import Gram
-from sureline.linalg.root import diagonal_of
-from sureline.solvers.newton import Local, SecondOrder, minimise
+from sureline.linalg.root import diagonal_of, of_eigenvalues
+from sureline.solvers.newton import Local, SecondOrder, Trail, minimise
+from sureline.solvers.solution import NotConvergedError
 from sureline.solvers.theta import at_shape
-from sureline.solvers.variances import Equations, Slopes
+from sureline.solvers.variances import Equations, Slopes, Variances
 from sureline.table.rows import Rows, add_each
 
+FIXED_POINT_STEPS, RESTARTS = 8, 5
+TRUSTED_SECANTS = 3.0  # in standard errors
 MODE_TOLERANCE = 1e-8
 STEP = 1e-4  # of central differences, in a score or the logarithm of the shape
 # The points that leave an error far below a standard error, while a level's score is no more uncertain than this.
 POINTS = {0.4: 5, 0.7: 11, 2.0: 25, math.inf: 61}
+
+
+@dataclass(frozen=True)
+class Profiled:
+    """A linear model's criterion, with the coefficients and the residual variance profiled out. It needs no rows."""
+
+    equations: Equations
+    sums: Quadratic
+    start: Vector  # the coefficients at which those were taken, with every level's at zero
+    df: float  # the number of observations, less that of the unpenalised coefficients if it is `restricted`
+    restricted: bool = True
+
+    @property
+    def parameters(self) -> Vector:
+        return self.equations.variances.theta
+
+    def at(self, parameters: Vector) -> "Profiled":
+        return replace(self, equations=replace(self.equations, variances=self.equations.variances.at(parameters)))
+
+    def release(self) -> None:
+        self.equations.release()
+
+    @cached_property
+    def _slope(self) -> Vector:
+        return self.equations.variances.to_effects.T @ self.sums.gradient + self.equations.penalty @ self.start
+
+    @cached_property
+    def spherical(self) -> Vector:
+        """By slot: the fixed coefficients, and u."""
+        return self.start - self.equations.solve(self._slope)
+
+    @cached_property
+    def squares(self) -> float:
+        """The penalised residual sum of squares."""
+        at_start = 2 * self.sums.value + float(self.start @ (self.equations.penalty @ self.start))
+        return max(at_start + float(self._slope @ (self.spherical - self.start)), 1e-15 * at_start, 1e-300)
+
+    @property
+    def dispersion(self) -> float:
+        return self.squares / self.df
+
+    @property
+    def noise(self) -> float:
+        return 1e-15 * self.df * (1 + self.sums.value / self.squares)
+
+    @cached_property
+    def _edf_and_squares(self) -> list[tuple[Matrix, Matrix]]:
+        edfs = self.equations.restricted_edf if self.restricted else self.equations.edf
+        effects = (each.own(self.spherical) for each in self.equations.variances.components)
+        return [(edf, u @ u.T / self.dispersion) for edf, u in zip(edfs, effects, strict=True)]
+
+    @cached_property
+    def _slopes(self) -> Slopes:
+        return Slopes(self.equations.variances, [edf - squares for edf, squares in self._edf_and_squares])
+
+    @cached_property
+    def value(self) -> float:
+        factor = self.equations.factor if self.restricted else self.equations.levels
+        fit = self.df * (1 + float(np.log(2 * np.pi * self.dispersion)))
+        return (factor.log_determinant + fit) / 2 + self._slopes.below_floor
+
+    @cached_property
+    def gradient(self) -> Vector:
+        return self._slopes.gradient
+
+    @cached_property
+    def _moves(self) -> Matrix:
+        return self.equations.variances.moves(self.spherical)
+
+    @cached_property
+    def dispersion_slopes(self) -> Vector:
+        """Of its logarithm."""
+        return self._moves @ self.spherical / -self.squares
+
+    @cached_property
+    def _information(self) -> Matrix:
+        shared = np.outer(self.dispersion_slopes, self.dispersion_slopes) * self.df / 2
+        return self.equations.average_information(self._moves) / self.dispersion - shared
+
+    def curvature(self, convex: bool = True) -> Matrix:
+        return self._information + self._slopes.bending(convex)
+
+    def rescaled(self) -> "Profiled":
+        """Newton's method can only double a spread at each step, so a few fixed-point steps find its size first."""
+        point = self
+        for _ in range(FIXED_POINT_STEPS):
+            before = point.equations.variances.components
+            after = [each.scaled(*own) for each, own in zip(before, point._edf_and_squares, strict=True)]
+            point.release()
+            point = point.at(Variances(after).theta)
+            if max(np.linalg.norm(a.inverse @ b.root, 2) for a, b in zip(before, after, strict=True)) < 1.5:
+                break
+        return point
 
 
 class Mode(NamedTuple):
@@ -67,7 +167,7 @@ class Laplace:
     start: Vector  # by slot: the fixed coefficients, and a guess of u
     shape: float = 0.0  # a negative binomial's, or a gamma's dispersion; zero is not estimated
     n_points: int = 1
-    noise: float = 10 * MODE_TOLERANCE
+    noise = 10 * MODE_TOLERANCE
 
     @cached_property
     def parameters(self) -> Vector:
@@ -266,3 +366,69 @@ def _drift(block: Block, coef: Vector, shape: float, inverse: Gram, quadrature: 
     own = loss_change - np.subtract(*(_constants(block, each) for each in shapes)) / (2 * STEP)
     figures = _constants(block, shape).sum(), own.sum() + half_leverage @ curvature_change, own @ (own / block.weight)
     return [block.rmatvec(by_row), block.rmatvec(slope_change), np.array(figures)]
+
+
+# A negative log-likelihood at one value of its parameters. Its `curvature` is close to the Hessian.
+C = TypeVar("C", Profiled, Laplace)
+
+
+def minimum(start: C, tolerance: float) -> tuple[C, float]:
+    """The last point, and the least value. `tolerance` is for the squared distance left, in standard errors."""
+    for _ in range(RESTARTS):
+        point, decrement = _stationary(start, tolerance)
+        if (lower := _off_saddle(point, tolerance)) is None:
+            return point, point.value - decrement / 2
+        start = lower
+    raise NotConvergedError
+
+
+def _stationary(point: C, tolerance: float) -> tuple[C, float]:
+    trail = Trail(TRUSTED_SECANTS)
+
+    def objective(parameters: Vector) -> Local:
+        try:
+            trial = point if parameters is point.parameters else point.at(parameters)
+            return Local(trial.value, trial.sums, partial(accepted, trial), trial.noise)
+        except ArithmeticError:
+            return Local(np.inf, point.sums, partial(accepted, point))
+
+    def accepted(trial: C) -> SecondOrder:
+        nonlocal point
+        if trial is not point:
+            point.release()
+        point = trial
+        return trail.second_order(trial.parameters, trial.gradient, positive_factor(trial.curvature()))
+
+    decrement = minimise(objective, point.parameters, max(tolerance, point.noise)).decrement
+    return point, decrement
+
+
+def _off_saddle(point: C, tolerance: float) -> C | None:
+    """The gradient vanishes wherever a variance does, even if the criterion falls on leaving there."""
+    sizes = np.sqrt(point.curvature().diagonal())
+    values, vectors = np.linalg.eigh(point.curvature(convex=False) / sizes / sizes[:, None])
+    for length in (0.3, 0.03, 0.003) if values[0] < -1e-3 else ():
+        trial = point.at(point.parameters + length * vectors[:, 0] / sizes)
+        if trial.value < point.value - max(tolerance, point.noise):
+            return trial
+    return None
+
+
+def positive_factor(hessian: Matrix) -> Factor:
+    """With its eigenvalues made positive, as rounding or a direction that the data cannot tell may leave one not so."""
+    everything, sizes = np.arange(len(hessian)), np.sqrt(np.abs(hessian.diagonal()).clip(1e-300))
+    if (factor := cholesky(hessian + np.diag(1e-10 * sizes**2), everything)) is None:
+        unit = of_eigenvalues(hessian / sizes / sizes[:, None], lambda values: np.abs(values) + 1e-8)
+        factor = cholesky(unit * sizes * sizes[:, None], everything)
+    if factor is None:
+        raise NotConvergedError
+    return factor
+
+
+def observed_information(point: C, is_wanted: AnyArray, step: float = 1e-4) -> Matrix:
+    """By differences of the exact gradient, in the rows and columns that are wanted. `step` is in standard errors."""
+    hessian, wanted = point.curvature(), np.flatnonzero(is_wanted)
+    steps = np.diag(max(step, point.noise**0.5) / np.sqrt(hessian.diagonal()))
+    for j in wanted:
+        hessian[j] = hessian[:, j] = (point.at(point.parameters + steps[j]).gradient - point.gradient) / steps[j, j]
+    return hessian
