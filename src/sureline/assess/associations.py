@@ -8,11 +8,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import combinations, pairwise
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from sureline.arrays import Matrix, Vector
+from sureline.arrays import Indices, Matrix, Vector
 from sureline.assess.averages import Subdesign
 from sureline.assess.cells import codes_of, is_logged, value_text
 from sureline.design.block import Block
@@ -42,6 +42,28 @@ class CurveShape:
     places: tuple[str, ...]  # where it starts, turns and ends
     scores: tuple[float, ...]  # there, on the link's scale; with several classes, one's probabilities
     where: dict[str, str]  # the values of the columns that it depends on, or its class
+
+
+class Contrast(NamedTuple):
+    """Differences between rows, in one of their scores."""
+
+    slots: Indices
+    by_slot: Matrix  # differences x slots
+    score: int
+
+    def estimate(self, model: Model, level: float) -> Matrix | None:
+        """Their values; their bounds; their p-values. None if they depend on which term was dropped."""
+        by_slot = self.by_slot * model.outcome.scale
+        null = null_vectors(model.design, model.findings.notes)[1][self.slots]
+        if null.size and (np.abs(by_slot @ null) > 1e-6 * np.abs(by_slot).max() * np.abs(null).max(axis=0)).any():
+            return None
+        is_used = by_slot.any(axis=0)  # one group's curve, among hundreds
+        places, by_slot = self.slots[is_used] + self.score * model.layout.n_slots, by_slot[:, is_used]
+        found = np.full((4, len(by_slot)), np.nan)
+        found[0] = by_slot @ model.coef[places]
+        if model.sampling:
+            found[1:] = model.sampling.estimate(found[0], lambda root: by_slot @ root[places], level)[1:4]
+        return found
 
 
 @dataclass(frozen=True)
@@ -233,7 +255,7 @@ def lone_effect(model: Model, term: Term) -> Effect | None:
     if term.categories:
         levels = term.categories[0].levels
         if len(levels) > 2:
-            return next(iter(_effects(model, name, [])), None)
+            return _of_extreme_levels(model, term)
         row = max(_rows_of(model, f"{name}[{levels[1]}]"), key=_size)
         return replace(_from_table(row, 1.0, levels=levels[::-1]), feature=name)
     row, inside = max(_rows_of(model, name), key=_size), term.numbers[0].expression
@@ -245,6 +267,19 @@ def lone_effect(model: Model, term: Term) -> Effect | None:
         low, high = (value_text(model, term.columns[0], end) for end in ends)
         return _from_table(row, ends[1] - ends[0], levels=(high, low))
     return _from_table(row, step := model.steps[name] or 1.0, step=step)
+
+
+def _of_extreme_levels(model: Model, term: Term) -> Effect | None:
+    """The highest against the lowest. Each level is one slot, so no rows need be made up."""
+    levels, slots = term.categories[0].levels, np.array([0, *model.design.slots[term]])
+    scores = model.layout.matrix(model.coef)[slots[1:], : model.layout.copies]
+    scores[list(term.empty)] = np.nan
+    score = int((np.fmax.reduce(scores) - np.fmin.reduce(scores)).argmax())
+    high, low = np.nanargmax(scores[:, score]), np.nanargmin(scores[:, score])
+    by_slot = np.zeros((1, len(slots)))
+    by_slot[0, [1 + high, 1 + low]] = 1, -1
+    contrast, pair = Contrast(slots, by_slot, score), (levels[high], levels[low])
+    return None if high == low else _effect(model, term.name, contrast, len(levels), levels=pair)
 
 
 def _rows_of(model: Model, name: str) -> list[Coefficient]:
@@ -282,17 +317,25 @@ def _effects(model: Model, name: str, partners: Sequence[str], most_unlike: bool
     # Where a lasso dropped the interaction they are equal, and rounding must not tell them apart.
     gaps = np.round(gaps / (np.fmax.reduce(np.abs(gaps)) or 1), 9)
     picks = () if high == low or np.isnan(gaps).all() else dict.fromkeys([np.nanargmax(gaps), np.nanargmin(gaps)])
-    change: dict[str, Any] = {"step": step, "n_levels": max(len(levels), 2)}
-    change |= {"levels": tuple(value_text(model, name, values[k]) for k in (high, low))} if levels else {}
-    change |= {"label": model.outcome.class_texts[score + 1]} if model.layout.copies > 1 else {}
-    effects, n_pairs = [], math.comb(len(values), 2) * (model.layout.copies if len(values) > 2 else 1)
+    pair = (value_text(model, name, values[high]), value_text(model, name, values[low])) if levels else None
+    effects = []
     for k in picks:
-        found = rows.differences([k * len(values) + high], [k * len(values) + low], int(score), widened(n_pairs))
-        if found is not None:
-            lower, upper, p_value = map(finite, found[1:, 0] * [1, 1, n_pairs])
-            where = _texts(model, settings[k])
-            effects.append(Effect(name, float(found[0, 0]), lower, upper, p_value, where=where, **change))
-    return effects
+        contrast = rows.contrast([k * len(values) + high], [k * len(values) + low], int(score))
+        effects.append(
+            _effect(model, name, contrast, len(values), step=step, levels=pair, where=_texts(model, settings[k]))
+        )
+    return list(filter(None, effects))
+
+
+def _effect(model: Model, name: str, contrast: Contrast, n_levels: int, **change: Any) -> Effect | None:
+    """Of many levels, its interval and p-value allow for picking the pair, and its class."""
+    copies = model.layout.copies
+    n_pairs = math.comb(n_levels, 2) * (copies if n_levels > 2 else 1)
+    if (found := contrast.estimate(model, widened(n_pairs))) is None:
+        return None
+    lower, upper, p_value = map(finite, found[1:, 0] * [1, 1, n_pairs])
+    label = model.outcome.class_texts[contrast.score + 1] if copies > 1 else None
+    return Effect(name, float(found[0, 0]), lower, upper, p_value, n_levels=n_levels, label=label, **change)
 
 
 def widened(n_choices: int) -> float:
@@ -337,17 +380,20 @@ def shapes_along(model: Model, name: str, held: Setting) -> list[CurveShape]:
 
 def _turns(values: Vector, rows: "_Rows | None") -> list[int]:
     """Where the clear moves start and end. The weakest goes until all are clear, as in persistence simplification."""
+    whole_range = np.ptp(values)
 
     @cache
     def strength(start: int, end: int) -> float:
         """Above 1 if it counts. One clear stretch is enough, since the ends of a curve are poorly known."""
         move = values[end] - values[start]
-        first, second = np.array(list(combinations(np.unique(np.linspace(start, end, 7).astype(int)), 2))).T
-        found = None if rows is None else rows.differences(second, first, 0, TURN_LEVEL)
+        first, second = zip(
+            *combinations(dict.fromkeys(np.linspace(start, end, 7).astype(int).tolist()), 2), strict=True
+        )
+        found = None if rows is None else rows.contrast(second, first).estimate(rows.model, TURN_LEVEL)
         if found is None or np.isnan(found[1]).all():
-            return float(abs(move) / np.ptp(values) / LEAST_UNTESTED)
+            return float(abs(move) / whole_range / LEAST_UNTESTED)
         clearest = np.nanmax(np.sign(move) * found[0] / np.maximum(found[0] - found[1], 1e-300))
-        return float(min(abs(move) / np.ptp(values) / LEAST_MOVE, clearest))
+        return float(min(abs(move) / whole_range / LEAST_MOVE, clearest))
 
     turns = [0, *(np.flatnonzero(np.diff(np.diff(values) > 0)) + 1).tolist(), GRID - 1]
     while weak := [k for k, move in enumerate(pairwise(turns)) if strength(*move) < 1]:
@@ -371,30 +417,26 @@ class _Rows:
 
     @cached_property
     def terms(self) -> Subdesign:
-        return Subdesign(replace(self.model.design, null_vector=None), list(self.setting))
+        design = self.model.design
+        return Subdesign(design if design.null_vector is None else replace(design, null_vector=None), [*self.setting])
+
+    @cached_property
+    def block(self) -> Block:
+        return self.terms.block(self.whole)
 
     @cached_property
     def scores(self) -> Matrix:
         """Rows x copies of the coefficients, in the target's units. NaN for a combination that no fitted row had."""
-        block, layout = self.terms.block(self.whole), self.model.layout
+        block, layout = self.block, self.model.layout
         scores = block.matvec(layout.matrix(self.model.coef)[self.terms.slots, : layout.copies])
         return np.where(block.is_known[:, None], scores * self.model.outcome.scale, np.nan)
 
-    def differences(self, first: Any, second: Any, score: int, level: float) -> Matrix | None:
-        """Some rows less others; their bounds; their p-values. None if they depend on which term was dropped."""
-        model, slots = self.model, self.terms.slots
-        sides = (self.terms.block(self.whole.take(np.array(each))) for each in (first, second))
-        by_slot = np.subtract(*(each.dense(np.arange(len(slots))) for each in sides)) * model.outcome.scale
-        null = null_vectors(model.design, model.findings.notes)[1][slots]
-        if (np.abs(by_slot @ null) > 1e-6 * np.abs(by_slot).max() * np.abs(null).max(axis=0)).any():
-            return None
-        found = np.full((4, len(by_slot)), np.nan)
-        found[0] = self.scores[first, score] - self.scores[second, score]
-        if model.sampling:
-            is_used = by_slot.any(axis=0)  # one group's curve, among hundreds
-            places, by_slot = slots[is_used] + score * model.layout.n_slots, by_slot[:, is_used]
-            found[1:] = model.sampling.estimate(found[0], lambda root: by_slot @ root[places], level)[1:4]
-        return found
+    def contrast(self, first: Sequence[Any], second: Sequence[Any], score: int = 0) -> Contrast:
+        """Some rows less others."""
+        slots, rows = self.terms.slots, np.array([*first, *second])
+        every = np.arange(len(slots))  # with many levels, all the rows would be too many to write out
+        sides = self.block.dense(every)[rows] if len(self.block) <= GRID else self.block.take(rows).dense(every)
+        return Contrast(slots, sides[: len(first)] - sides[len(first) :], score)
 
 
 def _bent(model: Model) -> set[str]:
@@ -435,7 +477,7 @@ def _rounded(model: Model, name: str, value: float) -> float:
     """To a hundredth of the column's range or so, but never down to zero, where a logarithm would fail."""
     extent = model.extents[name]
     rounded = round(value, 1 - math.floor(math.log10((extent.high - extent.low) / 2 or 1)))
-    return float(f"{value:.2g}") if rounded <= 0 < extent.low else float(np.clip(rounded, extent.low, extent.high))
+    return float(f"{value:.2g}") if rounded <= 0 < extent.low else float(min(max(rounded, extent.low), extent.high))
 
 
 def _texts(model: Model, setting: Setting) -> dict[str, str]:

@@ -1,7 +1,9 @@
 """The few figures that a model's plain findings need from its rows, worked out while the rows are still there."""
 
 import math
+import operator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +12,8 @@ from sureline.assess.associations import lone_effect, stands_alone, widened
 from sureline.assess.averages import Scenario, Subdesign, average
 from sureline.assess.effects import to_average
 from sureline.assess.scores import score_sums, with_baseline
-from sureline.inference.uncertainty import finite
 from sureline.model import Model, Prediction
-from sureline.model.findings import Digest, Effect, Skill
+from sureline.model.findings import Digest, Skill
 from sureline.table.rows import LocalRows
 from sureline.table.survey import Dataset
 
@@ -73,24 +74,21 @@ def with_averages(model: Model, data: Dataset) -> Model:
     if not scenarios:
         return model
     found = average(model, to_average(model, data.table).rows, scenarios)
-    answers, averages = zip(found.values, found.jacobians, strict=True), []
+    answers, averages, by_coef, levels = zip(found.values, found.jacobians, strict=True), [], [], []
     for effect in effects:
-        value, jacobian = (each * (effect.step or 1) for each in next(answers))
+        by_class, jacobians = (each * (effect.step or 1) for each in next(answers))
         if effect.levels:
-            value, jacobian = map(np.subtract, (value, jacobian), next(answers))
-        averages.append(_averaged(model, effect, value, jacobian))
-    return model.with_findings(digest=Digest(findings.digest.skill, tuple(filter(None, averages))))
-
-
-def _averaged(model: Model, effect: Effect, by_class: Any, jacobians: Any) -> Effect | None:
-    """Of several classes, the one that moves most."""
-    assert model.uncertainty is not None
-    k = int(np.abs(by_class).argmax())
-    by_coef, level = model.layout.flat(jacobians[k])[None], widened(math.comb(effect.n_levels, 2) * len(by_class))
-    lower, upper = map(
-        finite, model.uncertainty.estimate(by_class[k : k + 1], lambda root: by_coef @ root, level)[1:3, 0]
+            by_class, jacobians = map(np.subtract, (by_class, jacobians), next(answers))
+        k = int(np.abs(by_class).argmax())  # of several classes, the one that moves most
+        label = model.outcome.class_texts[k] if len(by_class) > 1 else None
+        averages.append(replace(effect, estimate=float(by_class[k]), label=label, is_average=True))
+        by_coef.append(model.layout.flat(jacobians[k]))
+        levels.append(widened(math.comb(effect.n_levels, 2) * len(by_class)))
+    estimates = np.array([each.estimate for each in averages])
+    ends = model.sampling.estimate(estimates, partial(operator.matmul, np.array(by_coef)), np.array(levels))[1:3]
+    bounded = (
+        replace(each, lower=lower, upper=upper)
+        for each, lower, upper in zip(averages, *ends.tolist(), strict=True)
+        if math.isfinite(upper - lower)
     )
-    if lower is None or upper is None:
-        return None
-    label = model.outcome.class_texts[k] if len(by_class) > 1 else None
-    return replace(effect, estimate=float(by_class[k]), lower=lower, upper=upper, label=label, is_average=True)
+    return model.with_findings(digest=Digest(findings.digest.skill, tuple(bounded)))

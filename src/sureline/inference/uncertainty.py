@@ -112,7 +112,7 @@ class Uncertainty:
         widening, df = (1.0, self._most_df) if combine is None else self.reference(combine)
         return widening * -special.stdtrit(df, (1 - level) / 2)
 
-    def estimate(self, value: Vector, combine: Combine, level: float = LEVEL) -> Matrix:
+    def estimate(self, value: Vector, combine: Combine, level: float | Vector = LEVEL) -> Matrix:
         """Rows of standard errors, lower bounds, upper bounds, p-values and degrees of freedom."""
         widening, df = self.reference(combine)
         std_err = row_lengths(combine(self.root_by_slot))

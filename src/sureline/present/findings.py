@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -92,9 +92,9 @@ def _name(association: Association) -> str:
 
 
 def _of_association(association: Association) -> str:
-    model, name, evidence = association.model, _name(association), association.evidence
+    model, evidence = association.model, association.evidence
     if evidence == "aliased":
-        return _("These data cannot tell a link with {name} from those of the other terms.", name=name)
+        return _("These data cannot tell a link with {name} from those of the other terms.", name=_name(association))
     if association.is_interaction and evidence != "untested":
         return _of_interaction(association)
     if evidence in ("hint", "unclear"):
@@ -103,12 +103,12 @@ def _of_association(association: Association) -> str:
     is_adjusted = len({each for term in model.design.terms for each in term.columns}) > n_named
     if association.shapes:
         return _shapes_sentence(model, association.feature, association.shapes, is_adjusted)
-    effects, quantity = association.effects, _scale_of(model).level
     if association.extremes:
         high, low = map(_settings_text, association.extremes)
-        return _("The {quantity} is highest near {high}, and lowest near {low}.", quantity=quantity, high=high, low=low)
-    if not effects:
-        return _("The {quantity} varies with {name}.", quantity=quantity, name=name)
+        sentence = N_("The {quantity} is highest near {high}, and lowest near {low}.")
+        return sentence(quantity=_scale_of(model).level, high=high, low=low)
+    if not (effects := association.effects):
+        return _("The {quantity} varies with {name}.", quantity=_scale_of(model).level, name=_name(association))
     words = _words(association)
     if len(effects) == 2:
         return _("In this fit, {change} goes with {amount}, and {second}.", **words)
@@ -118,6 +118,7 @@ def _of_association(association: Association) -> str:
         return _("Among otherwise similar rows, {change} goes with {amount}.", **words)
     if effects[0].n_levels <= 2:
         return _("In these data, {change} goes with {amount}.", **words)
+    words |= {"name": _name(association), "count": effects[0].n_levels}
     if not effects[0].is_signed:  # the test of all the levels can be clear where the interval of no one pair is
         return _(
             "The {count:,} levels of {name} differ as a whole, but the gap between the extremes is uncertain: {change} "
@@ -134,9 +135,8 @@ def _of_association(association: Association) -> str:
 
 
 def _of_interaction(association: Association) -> str:
-    effects, words = association.effects, _words(association)
     others = (_quoted(each) for each in association.term.columns if each != association.feature)
-    words |= {"feature": _quoted(association.feature), "other": listed(others)}
+    words = {"feature": _quoted(association.feature), "other": listed(others)}
     if association.evidence == "hint":
         return _(
             "Perhaps the link with {feature} differs by {other}, but with several terms tested that could be a fluke.",
@@ -144,6 +144,7 @@ def _of_interaction(association: Association) -> str:
         )
     if association.evidence == "unclear":
         return _("The data are unclear on whether the link with {feature} differs by {other}.", **words)
+    effects, words = association.effects, words | _words(association)
     if len(effects) == 2:
         return _("The link with {feature} differs by {other}: {change} goes with {amount}, against {second}.", **words)
     if [each.feature for each in effects] == [association.term.name]:
@@ -156,26 +157,23 @@ def _of_interaction(association: Association) -> str:
 
 
 def _of_doubtful(association: Association) -> str:
-    effects, words = association.effects, _words(association)
+    model, effects, name = association.model, association.effects, _name(association)
     if association.evidence == "hint" and len(effects) == 1:
-        return _("Perhaps {change} goes with {amount}, but with several terms tested that could be a fluke.", **words)
+        perhaps = N_("Perhaps {change} goes with {amount}, but with several terms tested that could be a fluke.")
+        return perhaps(**_words(association))
     if association.evidence == "hint":
-        return _("For {name} the data hint at a link, but with several terms tested that could be a fluke.", **words)
-    if len(effects) == 1 and (span := _span_text(association.model, effects[0])):
-        return _("For {name} the data are unclear: {change} may go with {span}.", span=span, **words)
-    return _("For {name} the data are unclear, which does not show that there is no link.", **words)
+        return _("For {name} the data hint at a link, but with several terms tested that could be a fluke.", name=name)
+    if len(effects) == 1 and (span := _span_text(model, effects[0])):
+        change = _change_text(model, effects[0])
+        return _("For {name} the data are unclear: {change} may go with {span}.", name=name, change=change, span=span)
+    return _("For {name} the data are unclear, which does not show that there is no link.", name=name)
 
 
-def _words(association: Association) -> dict[str, object]:
-    """The fields of its sentence."""
+def _words(association: Association) -> dict[str, Any]:
+    """The fields of its sentence that give its effects."""
     model, effects = association.model, association.effects
-    words: dict[str, object] = {"name": _name(association)}
-    if effects:
-        words |= {"change": _change_text(model, effects[0]), "amount": _amount_text(model, effects[0])}
-        words["count"] = effects[0].n_levels
-    if len(effects) == 2:
-        words["second"] = _amount_text(model, effects[1], brief=True)
-    return words
+    words = {"change": _change_text(model, effects[0]), "amount": _amount_text(model, effects[0])} if effects else {}
+    return words | ({"second": _amount_text(model, effects[1], brief=True)} if len(effects) == 2 else {})
 
 
 def _largest(model: Model) -> list[tuple[str, float]]:
@@ -326,17 +324,10 @@ def odds_in_points(model: Model) -> str:
                 "The odds ratios below say the same on another scale: {change} goes with {ratio} times the odds, "
                 "which over these rows is a change of {points} percentage points.",
                 change=_change_text(model, odds),
-                ratio=_figures(model, odds)[0],
-                points=_figures(model, average)[0],
+                ratio=_scale_of(model).figures(odds)[0],
+                points=_scale_of(model, is_average=True).figures(average)[0],
             )
     return ""
-
-
-def _figures(model: Model, effect: Effect, sign: int = 1) -> list[str]:
-    """The estimate and its bounds, on the scale in which they are put."""
-    scale, ends = _scale_of(model, effect.label, effect.is_average), (effect.lower, effect.upper)[::sign]
-    figures = [None if x is None else scale.shown(sign * x) for x in (effect.estimate, *ends)]
-    return _rounded(figures, scale.kind == "ratio")
 
 
 def _of_constant(model: Model) -> list[str]:
@@ -402,13 +393,13 @@ def _change_text(model: Model, effect: Effect) -> str:
     if effect.step is None:
         return _("each doubling of {column}", column=name)
     step, count = f"{effect.step:,.15g}", math.ceil(effect.step)
-    for each in model.design.columns:
-        if each.name == effect.feature:
-            units = {
-                "date": ngettext("{count:,.15g} day", "{count:,.15g} days", count),
-                "time": ngettext("{count:,.15g} hour", "{count:,.15g} hours", count),
-            }
-            step = units[each.kind] if each.kind in units and count == effect.step else f"{step} {each.unit}".strip()
+    for each in (column for column in model.design.columns if column.name == effect.feature):
+        if each.kind == "date" and count == effect.step:
+            step = ngettext("{count:,.15g} day", "{count:,.15g} days", count)
+        elif each.kind == "time" and count == effect.step:
+            step = ngettext("{count:,.15g} hour", "{count:,.15g} hours", count)
+        else:
+            step = f"{step} {each.unit}".strip()
     return _("each increase of {step} in {column}", step=step, column=name)
 
 
@@ -424,6 +415,11 @@ class Scale(NamedTuple):
         if self.kind == "ratio":
             return float(np.float64(self.base) ** value)
         return 100 * value if self.kind == "points" else value
+
+    def figures(self, effect: Effect, sign: int = 1) -> list[str]:
+        """The estimate and its bounds."""
+        figures = (effect.estimate, *(effect.lower, effect.upper)[::sign])
+        return _rounded([None if x is None else self.shown(sign * x) for x in figures], self.kind == "ratio")
 
 
 def _scale_of(model: Model, label: str | None = None, is_average: bool = False) -> Scale:
@@ -456,7 +452,7 @@ def _amount_text(model: Model, effect: Effect, brief: bool = False) -> str:
     """A `brief` one follows another, which has said of what."""
     scale = _scale_of(model, effect.label, effect.is_average)
     is_lower = scale.kind != "ratio" and effect.estimate < 0
-    size, *ends = _figures(model, effect, -1 if is_lower else 1)
+    size, *ends = scale.figures(effect, -1 if is_lower else 1)
     if scale.kind != "ratio" and all(ends) and ends[0].startswith("-"):  # "-2 lower" would be a riddle
         below, above = (ends[1], ends[0][1:]) if is_lower else (ends[0][1:], ends[1])
         ends = [_("{size} less", size=below), _("{size} more", size=above)]
@@ -480,7 +476,7 @@ def _span_text(model: Model, effect: Effect) -> str:
     if effect.lower is None or effect.upper is None or effect.is_signed or effect.n_levels > 2:
         return ""
     scale = _scale_of(model, effect.label, effect.is_average)
-    _value, low, high = _figures(model, effect)
+    _value, low, high = scale.figures(effect)
     spans = {
         "ratio": N_("anything from {low} to {high} times the {quantity}"),
         "points": N_("a change of anything from {low} to {high} percentage points in the {quantity}"),
