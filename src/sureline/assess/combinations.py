@@ -18,7 +18,7 @@ from sureline.model.prediction import check_level
 from sureline.model.whole_terms import term_roots
 from sureline.names import listed, name_key
 from sureline.notes import Note
-from sureline.notes.equations import RestsOnOpenEnds
+from sureline.notes.answers import RestsOnOpenEnds
 from sureline.table.labels import label_text
 
 

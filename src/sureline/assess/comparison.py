@@ -26,7 +26,7 @@ from sureline.model.whole_terms import WholeTerm, factors_of, rows_by_term, term
 from sureline.names import name_key
 from sureline.notes import Note
 from sureline.notes.answers import Mismatch, NoTest, OtherData, UnlikeLikelihoods, Untested
-from sureline.notes.equations import AtBound
+from sureline.notes.fit import AtBound
 from sureline.table.batch import Batch
 from sureline.table.rows import LocalRows
 from sureline.table.table import Column, Table

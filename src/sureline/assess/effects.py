@@ -42,8 +42,7 @@ from sureline.model.prediction import check_level, class_names
 from sureline.model.whole_terms import null_vectors
 from sureline.names import listed
 from sureline.notes import Note
-from sureline.notes.answers import Jump, NotAveraged, NotEstimable, Unweighted
-from sureline.notes.equations import NoFiniteEffect
+from sureline.notes.answers import Jump, NoFiniteEffect, NotAveraged, NotEstimable, Unweighted
 from sureline.notes.fit import Redundant
 from sureline.policy import POLICY
 from sureline.table.batch import Batch, Category, Label, Role

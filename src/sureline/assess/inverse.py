@@ -27,8 +27,8 @@ from sureline.model.model import Extent
 from sureline.model.prediction import check_interval, check_level, class_names, weight_columns, with_weights
 from sureline.names import listed
 from sureline.notes import Note
-from sureline.notes.answers import FarCrossing, NoCrossing, OpenInterval, SeveralCrossings
-from sureline.notes.equations import OpenEnds, RestsOnOpenEnds
+from sureline.notes.answers import FarCrossing, NoCrossing, OpenInterval, RestsOnOpenEnds, SeveralCrossings
+from sureline.notes.fit import OpenEnds
 from sureline.table.batch import Batch
 
 

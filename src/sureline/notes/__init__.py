@@ -9,11 +9,15 @@ from typing import Any, ClassVar
 
 import msgspec
 
+from sureline.doors import option
 from sureline.names import listed
+
+Sentence = Callable[..., str]  # as `N_` gives it
 
 
 class Note(msgspec.Struct, frozen=True, tag=True, tag_field="note"):
-    sentence: ClassVar[Callable[..., str]]  # with the note's own fields; a note that must choose its words has none
+    sentence: ClassVar[Sentence]  # with the note's own fields; a note that must choose its words has none
+    advice: ClassVar[tuple[Any, ...]] = ()  # the option that a sentence has as {option}, and any value for it
 
     def __str__(self) -> str:
         return type(self).sentence(**self.words)
@@ -22,6 +26,8 @@ class Note(msgspec.Struct, frozen=True, tag=True, tag_field="note"):
     def words(self) -> dict[str, Any]:
         """The fields as a sentence takes them: names are listed, and a p-value is as in "p = 0.003"."""
         words = msgspec.structs.asdict(self)
+        if self.advice:
+            words["option"] = option(*self.advice)
         if (p_value := words.get("p_value")) is not None:
             words["p_value"] = "p < 0.0001" if p_value < 1e-4 else f"p = {p_value:.1g}"
         return words | {name: listed(map(str, value)) for name, value in words.items() if isinstance(value, tuple)}
@@ -39,7 +45,7 @@ class Note(msgspec.Struct, frozen=True, tag=True, tag_field="note"):
     @property
     def suggestions(self) -> list[dict[str, object]]:
         """The options of each fit that it advises, for a door that can offer them. `curve` is a term to add."""
-        return []
+        return [dict([self.advice])] if len(self.advice) == 2 else []
 
     @property
     def without_formula(self) -> str:
@@ -52,9 +58,7 @@ class Routine(Note, frozen=True):
 
 
 class Departure(Note, frozen=True):
-    @property
-    def warns(self) -> bool:
-        return True
+    warns = True
 
 
 class Recorded(Note, frozen=True):

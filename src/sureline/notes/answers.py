@@ -53,26 +53,20 @@ class FarSetting(Departure, frozen=True):
 class Jump(Note, frozen=True):
     column: str
     comparison: str
-
-    def __str__(self) -> str:
-        return _(
-            "An effect per unit of {column} cannot show a jump at {comparison}. Compare a value on each side of it, "
-            "with {option}.",
-            option=option("by"),
-            **self.words,
-        )
+    advice = ("by",)
+    sentence = N_(
+        "An effect per unit of {column} cannot show a jump at {comparison}. Compare a value on each side of it, with "
+        "{option}."
+    )
 
 
 class OtherRows(Departure, frozen=True):
     condition: str
-
-    def __str__(self) -> str:
-        return _(
-            "The model was fitted to the rows with {condition}, but this answer is for all the rows given. For those "
-            "alone, give that condition to {option}.",
-            condition=self.condition,
-            option=option("where"),
-        )
+    advice = ("where",)
+    sentence = N_(
+        "The model was fitted to the rows with {condition}, but this answer is for all the rows given. For those "
+        "alone, give that condition to {option}."
+    )
 
 
 class NotTheFittedRows(Departure, frozen=True):
@@ -147,9 +141,7 @@ class NoTest(Note, frozen=True):
             "too many": _("The errors cannot test the added terms, as these are too many or rest on one cluster."),
             "other scale": _("They take the target on different scales, which AIC can judge."),
         }[self.reason]
-        return sentences(
-            _("There is no test of model {first} against model {second}.", first=self.first, second=self.second), why
-        )
+        return sentences(_("There is no test of model {first} against model {second}.", **self.words), why)
 
 
 class OtherData(Departure, frozen=True):
@@ -183,4 +175,18 @@ class UnlikeLikelihoods(Note, frozen=True):
     sentence = N_(
         "One model takes the target as counts or classes, and another as a measurement. Their likelihoods are in "
         "different units, so AIC and BIC cannot choose between them."
+    )
+
+
+class RestsOnOpenEnds(Departure, frozen=True):
+    expression: str
+    names: tuple[str, ...]
+    sentence = N_("The data do not bound {names}, so the interval of {expression} is only a rough guide.")
+
+
+class NoFiniteEffect(Departure, frozen=True):
+    names: tuple[str, ...]
+    sentence = N_(
+        "There is no finite answer for {names}: in some rows the equation has no value, or is infinitely steep, as a "
+        "Hill slope below 1 is at zero. Leave out those rows."
     )

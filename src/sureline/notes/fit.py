@@ -3,7 +3,8 @@
 from typing import Literal
 
 from sureline.doors import option
-from sureline.language import N_, _, ngettext, sentences
+from sureline.formatting import format_number
+from sureline.language import N_, _, joined, ngettext, sentences
 from sureline.names import in_formula, listed
 from sureline.notes import Departure, Note, Routine
 
@@ -83,18 +84,11 @@ class NoResidualDf(Note, frozen=True):
 class FewRowsPerTerm(Note, frozen=True):
     n_terms: int
     n_rows: int
-
-    @property
-    def suggestions(self) -> list[dict[str, object]]:
-        return [{"alpha": "auto"}]
-
-    def __str__(self) -> str:
-        return _(
-            "With {n_terms:,} terms for {n_rows:,} rows, the fit follows the noise, and will predict new rows much "
-            "worse than these. To predict, give {alpha}.",
-            alpha=option("alpha", "auto"),
-            **self.words,
-        )
+    advice = ("alpha", "auto")
+    sentence = N_(
+        "With {n_terms:,} terms for {n_rows:,} rows, the fit follows the noise, and will predict new rows much worse "
+        "than these. To predict, give {option}."
+    )
 
 
 class SmallStrata(Note, frozen=True):
@@ -173,6 +167,71 @@ class Separated(Note, frozen=True):
                 "maximum-likelihood estimate exists."
             )
         return sentences(fact(terms=listed(self.terms, 20)), remedy_sentence(self.remedy))
+
+
+class OpenEnds(Departure, frozen=True):
+    names: tuple[str, ...]
+    column: str | None = None
+    needed: Literal["above", "below", "between", "flat"] | None = None
+    low: float = 0.0
+    high: float = 0.0
+
+    def __str__(self) -> str:
+        fact = _(
+            "The data do not bound {names}: where an interval is open, the estimate is only one of many values that "
+            "fit about as well.",
+            names=listed(self.names),
+        )
+        advice = {
+            "above": N_("Values of {column} above {low} would settle it."),
+            "below": N_("Values of {column} below {high} would settle it."),
+            "between": N_("Values of {column} between {low} and {high} would settle it."),
+            "flat": N_("There is no clear response over these values of {column}."),
+            None: N_("Widen the range of the data, or put a known number in the place of a parameter."),
+        }[self.needed]
+        return sentences(fact, advice(column=self.column, low=format_number(self.low), high=format_number(self.high)))
+
+
+class MoreOpen(Note, frozen=True):
+    column: str
+    levels: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return ngettext(
+            "{count:,} more level of {column} has an open interval: {levels}.",
+            "{count:,} more levels of {column} have open intervals: {levels}.",
+            len(self.levels),
+            **self.words,
+        )
+
+
+class AtBound(Departure, frozen=True):
+    names: tuple[str, ...]
+    sentence = N_(
+        "The fit ends at a bound of {names}, and would go beyond it. A standard error or a p-value takes no account of "
+        "the bound, but a profile interval does."
+    )
+
+
+class SecondMinimum(Departure, frozen=True):
+    values: dict[str, float]
+    n_more: int = 0  # groups
+
+    @property
+    def suggestions(self) -> list[dict[str, object]]:
+        return [{"start": self.values}]
+
+    def __str__(self) -> str:
+        fact = _(
+            "Other values fit about as well, and lie outside the intervals: {values}. To choose those, give them as "
+            "{start}.",
+            values=joined(f"{name} = {format_number(value)}" for name, value in self.values.items()),
+            start=option("start"),
+        )
+        more = ngettext(
+            "The same holds for {count:,} more group.", "The same holds for {count:,} more groups.", self.n_more
+        )
+        return sentences(fact, more if self.n_more else "")
 
 
 class UnboundedBoundary(Note, frozen=True):
@@ -341,18 +400,11 @@ class CurvesSeparate(Note, frozen=True):
 
 class FollowsCopies(Note, frozen=True):
     weights: str
-
-    @property
-    def suggestions(self) -> list[dict[str, object]]:
-        return [{"weight_kind": "precision"}]
-
-    def __str__(self) -> str:
-        return _(
-            "The curve follows the rows closely, as each is read as {weights} identical copies. If a row is the mean "
-            "of that many, give {option}.",
-            weights=self.weights,
-            option=option("weight_kind", "precision"),
-        )
+    advice = ("weight_kind", "precision")
+    sentence = N_(
+        "The curve follows the rows closely, as each is read as {weights} identical copies. If a row is the mean of "
+        "that many, give {option}."
+    )
 
 
 class FewBases(Note, frozen=True):

@@ -30,14 +30,8 @@ class NoSpread(Note, frozen=True):
         return sentences(self.without_formula, _("Its formula is {simpler}", **self.words))
 
 
-class PerfectCorrelation(Note, frozen=True):
-    group: str
-    effects: tuple[str, ...]
-    simpler: str
-
-    @property
-    def suggestions(self) -> list[dict[str, object]]:
-        return [{"formula": self.simpler}]
+class PerfectCorrelation(NoSpread, frozen=True):
+    """The other singular fit: it is a combination of the effects that has no spread."""
 
     @property
     def without_formula(self) -> str:
@@ -47,9 +41,6 @@ class PerfectCorrelation(Note, frozen=True):
             "finds it no worse.",
             **self.words,
         )
-
-    def __str__(self) -> str:
-        return sentences(self.without_formula, _("Its formula is {simpler}", **self.words))
 
 
 class FarIntercepts(Note, frozen=True):

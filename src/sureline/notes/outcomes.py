@@ -1,90 +1,81 @@
 """Notes on whether a model suits its target: its family, its spread and its shape."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from sureline.doors import door, option
+from sureline.formatting import format_number
 from sureline.language import N_, _, sentences
 from sureline.names import listed
-from sureline.notes import Departure, Note, Routine
+from sureline.notes import Departure, Note, Routine, Sentence
 from sureline.notes.fit import Remedy, remedy_sentence
 
 Looks = Literal["counts", "proportions", "class codes"]
+_FOR_A_RATE = N_("For a rate, fit the counts, and write offset(log(exposure)) in a formula.")
 
 
 class Overdispersed(Departure, frozen=True):
     family: str
     dispersion: float
     has_fractions: bool = False
+    advice = ("model", "negbin")
 
     @property
     def suggestions(self) -> list[dict[str, object]]:
-        return [{"model": "negbin"}] if self.family == "poisson" and not self.has_fractions else []
-
-    @property
-    def words(self) -> dict[str, Any]:
-        return super().words | {"scale": self.dispersion**0.5, "option": option("model", "negbin")}
+        return super().suggestions if self.family == "poisson" and not self.has_fractions else []
 
     def __str__(self) -> str:
-        if self.has_fractions:
-            return _(
-                "The target is not all whole numbers, so its variance need not equal its mean. The standard errors "
-                "are scaled to the spread in the data, to {scale:.3g} times the plain ones. For a rate, fit the "
-                "counts, and write offset(log(exposure)) in a formula.",
-                **self.words,
-            )
-        if self.family == "poisson":
-            return _(
-                "The counts are overdispersed: they vary {dispersion:.3g} times as much as a Poisson model allows. So "
-                "the standard errors are scaled, to {scale:.3g} times the plain ones. {option} models the extra spread "
-                "instead.",
-                **self.words,
-            )
-        return _(
-            "The counts are overdispersed: they vary {dispersion:.3g} times as much as a binomial model allows. So the "
-            "standard errors are scaled, to {scale:.3g} times the plain ones.",
-            **self.words,
+        remedy = [N_("{option} models the extra spread instead.")] if self.suggestions else []
+        return sentences(*(each(scale=self.dispersion**0.5, **self.words) for each in (*self.facts(), *remedy)))
+
+    def facts(self) -> list[Sentence]:
+        if not self.has_fractions:
+            return [self.excess(), N_("So the standard errors are scaled, to {scale:.3g} times the plain ones.")]
+        fact = N_(
+            "The target is not all whole numbers, so its variance need not equal its mean. The standard errors are "
+            "scaled to the spread in the data, to {scale:.3g} times the plain ones."
         )
+        return [fact, _FOR_A_RATE]
+
+    def excess(self) -> Sentence:
+        if self.family == "poisson":
+            return N_(
+                "The counts are overdispersed: they vary {dispersion:.3g} times as much as a Poisson model allows."
+            )
+        return N_("The counts are overdispersed: they vary {dispersion:.3g} times as much as a binomial model allows.")
 
 
 class OverdispersedWithinLevels(Overdispersed, frozen=True):
     """Beside random effects, whose own share of a standard error is not scaled."""
 
-    def __str__(self) -> str:
-        fact = _(
+    def facts(self) -> list[Sentence]:
+        of_counts = N_(
             "The counts are overdispersed: within the levels they vary {dispersion:.3g} times as much as the model "
-            "allows. So the standard errors are scaled, to at most {scale:.3g} times the plain ones.",
-            **self.words,
+            "allows. So the standard errors are scaled, to at most {scale:.3g} times the plain ones."
         )
-        if self.has_fractions:
-            fact = _(
-                "The target is not all whole numbers, so the standard errors are scaled to the spread in the data, and "
-                "the random effects depend on its unit. For a rate, fit the counts, and write offset(log(exposure))."
-            )
-        remedy = _("{option} models the extra spread instead.", **self.words)
-        return sentences(fact, remedy if self.suggestions else "")
+        of_fractions = N_(
+            "The target is not all whole numbers, so the standard errors are scaled to the spread in the data, and "
+            "the random effects depend on its unit. For a rate, fit the counts, and write offset(log(exposure))."
+        )
+        return [of_fractions if self.has_fractions else of_counts]
 
 
 class UnevenSpread(Overdispersed, frozen=True):
     """Overdispersion among counts of different sizes, which no one factor can allow for."""
 
-    def __str__(self) -> str:
+    def facts(self) -> list[Sentence]:
         if self.has_fractions:
-            return _(
+            fact = N_(
                 "The target is not all whole numbers, so its variance need not equal its mean, and the standard errors "
-                "are robust. For a rate, fit the counts, and write offset(log(exposure)) in a formula."
+                "are robust."
             )
-        if self.family == "poisson":
-            return _(
-                "The counts are overdispersed: they vary {dispersion:.3g} times as much as a Poisson model allows. "
-                "The intervals allow for that, with robust standard errors, since some counts are much larger than "
-                "others. {option} models the extra spread instead.",
-                **self.words,
-            )
-        return _(
-            "The counts are overdispersed: they vary {dispersion:.3g} times as much as a binomial model allows. The "
-            "intervals allow for that, with robust standard errors, since the numbers of trials differ widely.",
-            **self.words,
+            return [fact, _FOR_A_RATE]
+        of_counts = N_(
+            "The intervals allow for that, with robust standard errors, since some counts are much larger than others."
         )
+        of_trials = N_(
+            "The intervals allow for that, with robust standard errors, since the numbers of trials differ widely."
+        )
+        return [self.excess(), of_counts if self.family == "poisson" else of_trials]
 
 
 class RatesNotPoisson(Departure, frozen=True):
@@ -140,18 +131,15 @@ class ClassesApart(Note, frozen=True):
 class OddsNotProportional(Note, frozen=True):
     term: str  # the worst
     p_value: float
+    advice = ("model", "logistic")
+    sentence = N_(
+        "The odds are not proportional ({p_value}): the effect of {term} differs from one cut to the next, and its "
+        "coefficient is only an average. {option} gives each class its own."
+    )
 
     @property
     def suggestions(self) -> list[dict[str, object]]:
         return [{"model": "logistic", "order": ()}]
-
-    def __str__(self) -> str:
-        return _(
-            "The odds are not proportional ({p_value}): the effect of {term} differs from one cut to the next, and "
-            "its coefficient is only an average. {option} gives each class its own.",
-            option=option("model", "logistic"),
-            **self.words,
-        )
 
 
 class WrongModel(Note, frozen=True):
@@ -269,3 +257,41 @@ class MissedInteraction(Note, frozen=True):
     def __str__(self) -> str:
         remedy = f"sureline.fit({self.formula!r}, data)" if door() == "python" else option("formula", self.formula)
         return sentences(self.without_formula, _("Try {remedy}.", remedy=remedy))
+
+
+class PureError(Note, frozen=True):
+    statistic: float
+    df: int
+    pure_df: int
+    p_value: float
+    is_missed: bool
+
+    @property
+    def is_routine(self) -> bool:
+        return not self.is_missed
+
+    def __str__(self) -> str:
+        test = _(
+            "Test for lack of fit, against the scatter of replicates: F = {ratio} on {df:,} and {pure_df:,} degrees of "
+            "freedom ({p_value}).",
+            ratio=format_number(self.statistic, 3),
+            **self.words,
+        )
+        advice = _(
+            "The equation misses their means. Try another, or fit the means if each set of replicates shares an error."
+        )
+        return sentences(test, advice if self.is_missed else "")
+
+
+class LooksLikeShape(Note, frozen=True):
+    shape: str
+    equation: str
+    sentence = N_("The rows follow the shape {shape}. Try the equation {equation}.")
+
+    @property
+    def suggestions(self) -> list[dict[str, object]]:
+        return [{"formula": self.equation}]
+
+    @property
+    def without_formula(self) -> str:
+        return _("The rows follow a named shape more closely than this model.")

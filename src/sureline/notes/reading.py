@@ -154,13 +154,8 @@ class OtherSheets(Routine, frozen=True):
 
 class Headerless(Routine, frozen=True):
     columns: tuple[str, ...]
-
-    def __str__(self) -> str:
-        return _(
-            "Not used, for want of a header: {columns}. Name such a column with {option} to use it.",
-            columns=listed(self.columns),
-            option=option("columns"),
-        )
+    advice = ("columns",)
+    sentence = N_("Not used, for want of a header: {columns}. Name such a column with {option} to use it.")
 
 
 class RowNames(Routine, frozen=True):
@@ -180,38 +175,27 @@ class LabelsMerged(Note, frozen=True):
     column: str
     spellings: tuple[tuple[str, str], ...]  # the first few, each with the label that it was read as
     count: int
-
-    @property
-    def suggestions(self) -> list[dict[str, object]]:
-        return [{"labels": "exact"}]
+    advice = ("labels", "exact")
 
     def __str__(self) -> str:
         shown = [_("{spelling!r} as {label!r}", spelling=spelling, label=label) for spelling, label in self.spellings]
         if (more := self.count - len(shown)) > 0:
             shown.append(ngettext("{count:,} more spelling", "{count:,} more spellings", more))
-        return _(
-            "Labels of {column!r} were merged, reading {spellings}. Give {option} to keep them apart.",
-            column=self.column,
-            spellings=listed(shown),
-            option=option("labels", "exact"),
-        )
+        words = self.words | {"spellings": listed(shown)}
+        return _("Labels of {column!r} were merged, reading {spellings}. Give {option} to keep them apart.", **words)
 
 
 class LabelsKeptApart(Note, frozen=True):
     column: str
     spellings: tuple[str, ...]
-
-    @property
-    def suggestions(self) -> list[dict[str, object]]:
-        return [{"labels": "merge"}]
+    advice = ("labels", "merge")
 
     def __str__(self) -> str:
         return _(
             "In {column!r}, {labels} were kept apart, since case can carry meaning in codes. Give {option} if they "
             "are one label.",
-            column=self.column,
             labels=listed(map(repr, self.spellings)),
-            option=option("labels", "merge"),
+            **self.words,
         )
 
 

@@ -20,7 +20,7 @@ from sureline.language import _, ngettext, sentences
 from sureline.model import Model
 from sureline.model.whole_terms import Aliases, groups_of, rows_by_term
 from sureline.names import find_column, listed
-from sureline.notes.equations import AtBound, OpenEnds, SecondMinimum
+from sureline.notes.fit import AtBound, OpenEnds, SecondMinimum
 from sureline.present import methods
 from sureline.present.documents import Cell, Line, PaperTable, decimals_for, estimate_cells, fixed, p_cell, ratio_cells
 from sureline.present.methods import class_sentences, measure, penalty_facts, size_sentence, spread_sentences

@@ -18,7 +18,8 @@ from sureline.model import Model
 from sureline.model.prediction import Prediction
 from sureline.names import listed
 from sureline.notes import Note
-from sureline.notes.equations import AtBound, MoreOpen, OpenEnds, PureError, SecondMinimum
+from sureline.notes.fit import AtBound, MoreOpen, OpenEnds, SecondMinimum
+from sureline.notes.outcomes import PureError
 from sureline.policy import POLICY
 from sureline.solvers.nonlinear import Minima, eliminated, solve
 from sureline.solvers.starts import Draws

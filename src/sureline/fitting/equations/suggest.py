@@ -12,7 +12,7 @@ from sureline.fitting.problem import Problem
 from sureline.formula.equation import bind
 from sureline.formula.tree import call, column
 from sureline.model import Model, Prediction
-from sureline.notes.equations import LooksLikeShape
+from sureline.notes.outcomes import LooksLikeShape
 from sureline.solvers.starts import search
 from sureline.table.sampling import shuffled
 
