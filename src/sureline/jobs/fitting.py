@@ -26,8 +26,8 @@ from sureline.model import Model
 from sureline.names import decoded
 from sureline.output import PathLike, atomic_output
 from sureline.present.progress_bar import progress_bar
-from sureline.present.shells import POSIX
 from sureline.present.summary import Summary
+from sureline.present.terminal import POSIX
 from sureline.spec import Spec
 from sureline.storage import load as load
 from sureline.storage import save as save

@@ -57,15 +57,8 @@ class Comparison:
     def to_frame(self) -> "pl.DataFrame":
         """A row for each term and level of each model. `estimate` is a ratio wherever the printed table has one."""
         has_classes = any(model.layout.copies > 1 for model in self.models)
-        return paper.frame_of(
-            [
-                {"model": k + 1, **({"class": entry.label} if has_classes else {})}
-                | {"term": entry.name, "level": entry.level, "reference": entry.is_reference, "per": entry.step}
-                | dict(zip(("estimate", "lower", "upper"), entry.figures, strict=True))
-                | {"p_value": entry.p_value}
-                for k, entry in self._entries()
-            ]
-        )
+        rows = [{"model": k + 1} | entry.row("estimate", has_classes, with_step=True) for k, entry in self._entries()]
+        return paper.frame_of(rows)
 
     def save(self, path: PathLike) -> None:
         """Write the table for a paper, as .docx, .xlsx, .md or .tex."""

@@ -1,10 +1,16 @@
-"""What was read and how a model was fitted, in words."""
+"""A model in words: what was read, how it was fitted, and its equation."""
 
-from collections.abc import Iterable, Sequence
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sureline.design.terms import Term
+import numpy as np
+
+from sureline.assess.associations import prominent_first
+from sureline.design.terms import Scaled, Term
 from sureline.families import Outcome
+from sureline.families.kinds import Labels, OrderedLabels, Proportions, TwoLabels
 from sureline.formatting import format_number
 from sureline.formula.equation import in_shape, parameters_of
 from sureline.formula.grammar import SHAPES
@@ -14,9 +20,10 @@ from sureline.language import N_, _, ngettext, sentences
 from sureline.model import Model, PathModel
 from sureline.model.findings import Reading
 from sureline.names import listed
-from sureline.notes import Note
+from sureline.notes import Note, Sentence
 from sureline.notes.groups import CAUTIONS
 from sureline.spec import WeightKind
+from sureline.table.labels import label_text
 
 METHODS = {
     "ols": _("least squares"),
@@ -43,12 +50,26 @@ _INFERENCE = {
     "F profile": _("95% profile intervals, and p-values from Student's t."),
     "posterior": _("95% intervals and p-values given the smoothness."),
 }
+# By the kind of outcome.
+_TARGETS = {
+    Proportions: N_("{target} is read as a share of successes, and each weight as its number of trials."),
+    TwoLabels: N_("The class modelled is {target} = {label}, against {other}."),
+    Labels: N_("Each class of {target} is compared with {other}."),
+    OrderedLabels: N_("The classes are {order}. A positive coefficient favours the higher ones."),
+}
+_TARGETS_IN_PAPER = {
+    TwoLabels: _TARGETS[TwoLabels],
+    OrderedLabels: N_("The odds are of a higher class, in the order {order}."),
+}
 _WEIGHTS = {
     "count": _("The weights are read as counts of rows."),
     "precision": _("The weights are read as precisions (a row's variance is in inverse proportion)."),
     "sampling": _("The weights are read as sampling weights."),
     "exposure": _("The weights are read as exposures (a row's rate times its weight is a count)."),
 }
+MOST_TERMS, MOST_CLASSES = 10, 4
+# What stays whole (a name in backticks, or the e- of 1e-05); or else an operator that follows an operand.
+_OPERATOR = re.compile(r"(`[^`]*`|\b[\d.]+e[-+])|(?<=[\w.)\]`])[-+*/]")
 
 
 class Measure(NamedTuple):
@@ -75,13 +96,6 @@ _MEASURES = {
 def measure(model: Model) -> Measure:
     ratio = model.ratio if model.design.terms else None
     return _MEASURES["mean" if ratio and model.family.estimates_dispersion else ratio]
-
-
-def model_name(model: Model) -> str:
-    """For a program."""
-    if model.is_equation:
-        return "nonlinear"
-    return model.spec.learner if model.spec.learner in LEARNERS else model.family.model
 
 
 def title(model: Model) -> str:
@@ -182,18 +196,6 @@ def r_squared_name(model: Model) -> str:
     return name if model.design.intercept else _("{r_squared} (uncentred)", r_squared=name)
 
 
-def penalty_keys(model: Model) -> dict[str, Any]:
-    alpha, ratio = None if model.alpha == "auto" or not model.has_mean else model.alpha, model.spec.l1_ratio
-    keys = {"alpha": alpha, "l1_ratio": ratio if alpha else None, "n_kept": None, "cross_validation": None}
-    if not isinstance(model, PathModel):
-        return keys
-    path = model.path
-    scores: dict[str, Any] = {"folds": path.n_folds, "measure": path.measure}
-    if path.n_folds:
-        scores |= {"score": path.scores[path.chosen], "std_err": path.std_errs[path.chosen], "baseline": path.baseline}
-    return keys | {"n_kept": path.n_kept[path.chosen], "cross_validation": scores if path.n_folds else None}
-
-
 def penalty_facts(model: Model) -> list[str]:
     if not isinstance(model, PathModel):
         return []
@@ -237,7 +239,6 @@ def kept_terms(model: Model) -> tuple[Coefficient, ...]:
 
 def describe_reading(reading: Reading, outcome: Outcome, weight_kind: WeightKind | None) -> list[str]:
     """The files, the rows, their weights and the classes."""
-    kind, labels = outcome.family.kind, outcome.class_texts
     lines: list[str] = [_("Read {file}", file=each) for each in reading.description]
     rows = ngettext("{count:,} row used.", "{count:,} rows used.", reading.n_rows)
     if reading.n_dropped:
@@ -253,19 +254,13 @@ def describe_reading(reading: Reading, outcome: Outcome, weight_kind: WeightKind
     if weight_kind:
         total = _("The total weight is {weight}.", weight=format_number(reading.weight, 6))
         lines.append(sentences(_WEIGHTS[weight_kind], total))
-    if kind.trials_role == "weight":
-        lines.append(
-            _("{target} is read as a share of successes, and each weight as its number of trials.", target=outcome.name)
-        )
-    if kind.is_ordered:
-        lines.append(
-            _("The classes are {order}. A positive coefficient favours the higher ones.", order=" < ".join(labels))
-        )
-    elif outcome.family.several_scores:
-        lines.append(_("Each class of {target} is compared with {label}.", target=outcome.name, label=labels[0]))
-    elif labels:
-        lines.append(_modelled_class(outcome))
-    return lines
+    return [*lines, *_target_sentences(outcome, _TARGETS)]
+
+
+def _target_sentences(outcome: Outcome, by_kind: Mapping[Any, Sentence]) -> list[str]:
+    other, label, *_rest = *outcome.class_texts, "", ""
+    words = {"target": outcome.name, "label": label, "other": other, "order": " < ".join(outcome.class_texts)}
+    return [sentence(**words)] if (sentence := by_kind.get(type(outcome.family.kind))) else []
 
 
 def _weightless(outcome: Outcome, weight_kind: WeightKind | None, count: int) -> str:
@@ -280,19 +275,9 @@ def _weightless(outcome: Outcome, weight_kind: WeightKind | None, count: int) ->
     return _("{count:,} left out for a weight of zero.", count=count)
 
 
-def _modelled_class(outcome: Outcome) -> str:
-    other, label = outcome.class_texts
-    return _(
-        "The class modelled is {target} = {label}, against {other}.", target=outcome.name, label=label, other=other
-    )
-
-
 def class_sentences(model: Model) -> list[str]:
     """For a paper."""
-    labels = model.outcome.class_texts
-    if model.family.kind.is_ordered:
-        return [_("The odds are of a higher class, in the order {order}.", order=" < ".join(labels))]
-    return [_modelled_class(model.outcome)] if len(labels) == 2 else []
+    return _target_sentences(model.outcome, _TARGETS_IN_PAPER)
 
 
 def size_sentence(model: Model) -> str:
@@ -323,3 +308,76 @@ def spread_sentences(model: Model) -> list[str]:
     if model.family.is_quadratic:
         return [_("The log-likelihood, AIC and BIC are those of maximum likelihood, so that models can be compared.")]
     return [_("Coefficients and ratios hold within a level. The SDs and shares are on the link's scale.")]
+
+
+def equation(model: Model) -> str:
+    if model.is_equation:
+        return _OPERATOR.sub(lambda found: found[1] or f" {found[0]} ", str(model.formula))
+    if model.family.several_scores:
+        return _several_equations(model)
+    left, score = left_side(model, model.outcome.name), _score(model, kept_terms(model)) or "0"
+    if not model.has_mean:
+        return decision_rule(left, score)
+    inverse = model.family.link.inverse_name
+    return f"{left} = {inverse}({score})" if inverse else f"{left} = {score}"
+
+
+def left_side(model: Model, target: str) -> str:
+    """What a model of one score predicts: y, k / n, P(y = yes), or the perceptron's y = yes."""
+    if model.family.kind.trials_role == "trials":
+        return f"{target} / {model.roles['trials'].operand}"
+    if not (labels := model.outcome.class_texts):
+        return target
+    return f"P({target} = {labels[1]})" if model.has_mean else f"{target} = {labels[1]}"
+
+
+def decision_rule(event: str, score: str) -> str:
+    return _("{event} where {score} > 0", event=event, score=score)
+
+
+def _several_equations(model: Model) -> str:
+    """One to a line."""
+    terms, (reference, *others) = kept_terms(model), model.outcome.classes or ()
+    if model.family.kind.is_ordered:
+        return f"P({model.outcome.name} <= k) = sigmoid(cut[k] - ({_score(model, terms) or 0}))"
+    lines = [
+        f"log(P({label_text(label)}) / P({label_text(reference)})) = "
+        + (_score(model, [term for term in terms if term.label == label]) or "0")
+        for label in others[:MOST_CLASSES]
+    ]
+    return "\n".join(lines) + ("\n..." if len(others) > MOST_CLASSES else "")
+
+
+def _score(model: Model, terms: Sequence[Coefficient]) -> str:
+    design, terms = model.design, prominent_first(model, terms, MOST_TERMS)
+    straight = weighted_sum([(term.name, term.coef) for term in terms], digits_needed(model))
+    curved = [f"f({term.curve})" for term in design.curved if term.basis and not term.basis.is_given]
+    level = " + ".join(f"level[{term.name}]" for term in design.absorbed_terms)
+    score = " + ".join(filter(None, [straight, level, *curved[:MOST_TERMS], *(each.name for each in design.offsets)]))
+    return score + (" + ..." if len(curved) > MOST_TERMS else "")
+
+
+def weighted_sum(terms: Sequence[tuple[str, float]], digits: int) -> str:
+    text = ""
+    for name, coef in terms[:MOST_TERMS]:
+        sign = (" - " if coef < 0 else " + ") if text else "-" if coef < 0 else ""
+        text += sign + format_number(abs(coef), digits) + ("" if name == "intercept" else f" * {name}")
+    more = _("({count:,} more terms)", count=len(terms) - MOST_TERMS)
+    return f"{text} + ... {more}" if len(terms) > MOST_TERMS else text
+
+
+def digits_needed(model: Model) -> int:
+    """Terms that cancel, as the powers of a calendar year do, need more digits to give the right answer."""
+    design = model.design
+    sizes = [
+        np.abs(model.user_coef[design.slots[term]]).max() * math.prod(_size(model, each) for each in term.numbers)
+        for term in design.multiplied
+    ]
+    cancellation = max(sizes, default=0) / (np.abs(model.coef).max() * model.outcome.scale or 1)
+    return int(min(3.5 + math.log10(max(cancellation, 4)), 15))
+
+
+def _size(model: Model, number: Scaled) -> float:
+    extent = model.extents.get(number.expression.name)
+    largest = abs(number.center) + number.scale if extent is None else max(abs(extent.low), abs(extent.high))
+    return float(np.float64(largest) ** number.power)

@@ -96,6 +96,13 @@ class Entry:
         estimate, interval = self.estimate_and_interval
         return [estimate, self.std_err, interval, p_cell(self.p_value)]
 
+    def row(self, key: str, with_class: bool, with_step: bool) -> dict[str, Any]:
+        """As plain data, with every digit. `key` names the estimate."""
+        row: dict[str, Any] = {"class": self.label} if with_class else {}
+        row |= {"term": self.name, "level": self.level, "reference": self.is_reference}
+        row |= {"per": self.step} if with_step else {}
+        return row | dict(zip((key, "lower", "upper"), self.figures, strict=True)) | {"p_value": self.p_value}
+
 
 @dataclass(frozen=True)
 class Style:
@@ -179,11 +186,7 @@ def model_rows(model: Model, tests: Sequence[TermTest]) -> list[dict[str, Any]]:
     shown, p_values, rows = measure(model), {test.name: test.p_value for test in tests}, []
     names = {term: group.name for group in groups_of(model) for term in group.terms}
     for entry in entries(model):
-        row: dict[str, Any] = {"class": entry.label} if model.layout.copies > 1 else {}
-        row |= {"term": entry.name, "level": entry.level, "reference": entry.is_reference}
-        row |= {"per": entry.step} if shown.is_ratio else {}
-        row |= zip((shown.key, "lower", "upper"), entry.figures, strict=True)
-        row["p_value"] = entry.p_value
+        row = entry.row(shown.key, model.layout.copies > 1, with_step=shown.is_ratio)
         row["term_p_value"] = p_values.get(names.get(entry.term, "") if entry.term else "")
         rows.append(row | ({"aliased": entry.is_aliased} if model.findings.dropped_terms else {}))
     return rows

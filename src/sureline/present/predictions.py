@@ -113,22 +113,16 @@ class Predictions:
         bounds = np.full((*response.shape, 2), np.nan)
         if model.uncertainty:
             bounds = prediction.interval(self.level, self.interval)
+        figures = {"probability": response} if model.gives_probability else {}
+        figures |= {"lower": bounds[..., 0], "upper": bounds[..., 1]}
+        if response.ndim > 1:
+            figures = {f"{name}[{label}]": figures[name][:, k] for name in figures for k, label in enumerate(classes)}
         if classes:
             places = prediction.classes if self.threshold == 0.5 else response > self.threshold
-            chosen = np.where(prediction.failed, 0, 1 + places)
-            results = [pl.Series("prediction", [None, *classes]).gather(chosen)]
+            predicted = pl.Series("prediction", [None, *classes]).gather(np.where(prediction.failed, 0, 1 + places))
         else:
-            results = [self._values("prediction", response)]
-        if model.family.several_scores:
-            by_name = {"probability": response, "lower": bounds[:, :, 0], "upper": bounds[:, :, 1]}
-            return results + [
-                self._values(f"{name}[{label}]", values[:, k])
-                for name, values in by_name.items()
-                for k, label in enumerate(classes)
-            ]
-        if model.family.kind.has_boundary and model.has_mean:
-            results.append(self._values("probability", response))
-        return [*results, self._values("lower", bounds[:, 0]), self._values("upper", bounds[:, 1])]
+            predicted = self._values("prediction", response)
+        return [predicted, *map(self._values, figures, figures.values())]
 
     def _values(self, name: str, values: Vector) -> pl.Series:
         kind = self.model.outcome.kind

@@ -27,9 +27,9 @@ from sureline.present.pictures.checks import Checked, check_drawings
 from sureline.present.pictures.figure import NARROW, Drawing, figure_of
 from sureline.present.pictures.style import data_url
 from sureline.present.pictures.view import drawn_features
-from sureline.present.shells import POSIX, POWERSHELL
 from sureline.present.summary import Summary
 from sureline.present.tables import confusion_table, score_table
+from sureline.present.terminal import POSIX, POWERSHELL
 from sureline.table.labels import label_text
 from sureline.table.rows import LocalRows
 

@@ -2,21 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from sureline.formatting import format_number
+from sureline.formatting import format_number, format_value
 from sureline.inference.hypotheses import TermTest
 from sureline.inference.uncertainty import Coefficient
-from sureline.language import _, joined, ngettext, speaking
-from sureline.model import MixedModel, Model, PerceptronModel
+from sureline.language import _, joined, ngettext, sentences, speaking
+from sureline.model import MixedModel, Model, PathModel, PerceptronModel
 from sureline.model.whole_terms import term_tests
 from sureline.names import listed
 from sureline.output import PathLike
 from sureline.present import methods, tables
-from sureline.present.equation import boundary_facts, equation, verdict_facts
 from sureline.present.findings import plain_findings
-from sureline.present.methods import describe_reading, kept_terms, measure, penalty_facts, penalty_keys
+from sureline.present.methods import (
+    describe_reading,
+    digits_needed,
+    equation,
+    kept_terms,
+    measure,
+    penalty_facts,
+    weighted_sum,
+)
 from sureline.present.paper import Style, exponentiated, frame_of, model_rows, model_table
 from sureline.present.terminal import paragraphs, screen, table_lines, wrapped
 from sureline.table.table import Column
@@ -25,6 +32,12 @@ if TYPE_CHECKING:
     import polars as pl
 
 FIGURES = ("log_likelihood", "aic", "bic", "dispersion", "residual_sd", "r_squared")
+_FINDERS = {
+    "rule": _("The rule found this line."),
+    "exact solver": _("The exact solver found this line."),
+    "logistic regression": _("A logistic regression found this line."),
+    "sweep": _("Turning a line about each row found this line."),
+}
 
 
 class Summary:
@@ -46,7 +59,7 @@ class Summary:
         with speaking("en"):  # a program may parse it
             formula = str(equation(model))
         summary: dict[str, Any] = {
-            "model": methods.model_name(model),
+            "model": _model_name(model),
             "family": model.family.name if model.has_mean else None,
             "link": model.family.link.name if model.has_mean else None,
             "formula": model.formula_text,
@@ -78,7 +91,7 @@ class Summary:
             f"{model.ratio or 'odds'}_ratios": _ratios(model) or None,
             "curves": [asdict(curve) for curve in findings.curves] or None,
             "boundary": None if findings.boundary is None else [asdict(each) for each in findings.boundary],
-            **penalty_keys(model),
+            **_penalty_keys(model),
             "notes": list(map(str, findings.notes)),
         }
         if isinstance(model, PerceptronModel):
@@ -184,7 +197,7 @@ class Summary:
         ]
         if shown := joined(f"{name} {format_number(value, 5)}" for name, value in figures if value is not None):
             facts.append(_("Fit: {figures}.", figures=shown))
-        return [*facts, *boundary_facts(self.model), *verdict_facts(self.model)]
+        return [*facts, *_boundary_facts(self.model), *_verdict_facts(self.model)]
 
     @cached_property
     def tests(self) -> list[TermTest]:
@@ -235,3 +248,77 @@ def _with_class(term: Coefficient) -> dict[str, Any]:
 
 def _class(term: Coefficient) -> dict[str, Any]:
     return {} if term.label is None else {"class": term.label}
+
+
+def _model_name(model: Model) -> str:
+    """For a program."""
+    if model.is_equation:
+        return "nonlinear"
+    return model.spec.learner if model.spec.learner in methods.LEARNERS else model.family.model
+
+
+def _penalty_keys(model: Model) -> dict[str, Any]:
+    alpha, ratio = None if model.alpha == "auto" or not model.has_mean else model.alpha, model.spec.l1_ratio
+    keys = {"alpha": alpha, "l1_ratio": ratio if alpha else None, "n_kept": None, "cross_validation": None}
+    if not isinstance(model, PathModel):
+        return keys
+    path = model.path
+    scores: dict[str, Any] = {"folds": path.n_folds, "measure": path.measure}
+    if path.n_folds:
+        scores |= {"score": path.scores[path.chosen], "std_err": path.std_errs[path.chosen], "baseline": path.baseline}
+    return keys | {"n_kept": path.n_kept[path.chosen], "cross_validation": scores if path.n_folds else None}
+
+
+def _boundary_facts(model: Model) -> list[str]:
+    found = model.findings.boundary
+    if found is None:
+        line = _boundary_line(model)
+        return [_("Boundary: {line}", line=line)] if line else []
+    if not found:
+        return [_("Boundary: none, as the prediction is the same class throughout.")]
+    (feature,), (extent,) = model.design.columns, model.extents.values()
+    if extent.is_indicator:  # two groups, with nothing between them
+        return []
+    shown = partial(format_value, kind=feature.kind, digits=extent.digits)
+    facts: list[str] = []
+    for crossing in found:
+        point = f"{feature.name} = {shown(crossing.x)}"
+        fact = _("Boundary: {point}.", point=point)
+        if model.findings.inference:
+            fact = _(
+                "Boundary: {point} (95% interval {interval}).",
+                point=point,
+                interval=tables.crossing_interval(crossing, shown),
+            )
+        facts.append(sentences(fact, "" if extent.low <= crossing.x <= extent.high else _("That is outside the data.")))
+    return facts
+
+
+def _boundary_line(model: Model) -> str | None:
+    """For a straight classifier of two numbers: the second as a function of the first."""
+    design = model.design
+    if not model.family.kind.has_boundary or not design.is_plain or (len(design.numbers), design.n_slots) != (2, 3):
+        return None
+    (first, second), (constant, across, up) = design.columns, model.user_coef.tolist()
+    constant -= model.family.link(0.5)
+    if abs(model.coef[2]) > 1e-12 * abs(model.coef[1]):
+        terms = [(design.terms[0].name, -across / up), ("intercept", -constant / up)]
+        return f"{second.name} = {weighted_sum(terms, digits_needed(model))}"
+    return f"{first.name} = {format_value(-constant / across, first.kind)}" if across else None
+
+
+def _verdict_facts(model: Model) -> list[str]:
+    if not isinstance(model, PerceptronModel):
+        return []
+    verdict = model.verdict
+    epochs = ngettext("The rule ran {count:,} epoch.", "The rule ran {count:,} epochs.", verdict.n_epochs)
+    origin = sentences(epochs, _FINDERS[verdict.found_by])
+    if verdict.margin is not None:
+        margin = format_number(verdict.margin)
+        return [_("Separable: no errors, and the nearest row is {margin} from the boundary.", margin=margin), origin]
+    errors, total = format_number(verdict.n_errors, 6), format_number(model.findings.reading.weight, 6)
+    return [
+        _("Not separable. Rows that prove it: {rows}.", rows=listed(map(str, verdict.witness_rows), 12)),
+        _("The best line seen misclassifies {errors} of {total} rows.", errors=errors, total=total),
+        origin,
+    ]

@@ -22,8 +22,7 @@ from sureline.language import _, ngettext, sentences
 from sureline.model import Model, PerceptronModel
 from sureline.model.findings import Reading
 from sureline.names import listed
-from sureline.present.equation import decision_rule, digits_needed, weighted_sum
-from sureline.present.methods import describe_reading
+from sureline.present.methods import decision_rule, describe_reading, digits_needed, weighted_sum
 from sureline.sources.memory import memory_table
 from sureline.spec import Spec
 from sureline.table.sampling import gather, scattered

@@ -12,7 +12,7 @@ from sureline.language import _, ngettext, sentences
 from sureline.model import PerceptronModel
 from sureline.model.findings import Verdict
 from sureline.model.prediction import Prediction
-from sureline.present.equation import weighted_sum
+from sureline.present.methods import weighted_sum
 from sureline.present.pictures.style import BLUE, GREEN, GREY, INK, PURPLE, RULE, VERMILION, colour_of
 from sureline.teaching import panels, programs
 from sureline.teaching.exercise import MOST_BUMPS, MOST_STEPS, RATES, USUAL_WIDTH, Exercise, Run, number, slider

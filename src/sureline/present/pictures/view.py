@@ -19,7 +19,7 @@ from sureline.formula.tree import LOG_BASES, column
 from sureline.language import _, pgettext
 from sureline.model import Model, Prediction
 from sureline.names import listed
-from sureline.present.equation import left_side
+from sureline.present.methods import left_side
 from sureline.present.pictures.figure import title_legend
 from sureline.present.pictures.style import BLUE, MOST_POINTS, class_colours, colour_of, marker_of
 from sureline.present.pictures.text import is_whole, label_axis, literal

@@ -6,7 +6,7 @@ import sys
 import pytest
 from rich.cells import cell_len
 
-from sureline.present.shells import POSIX, POWERSHELL, WIDTH
+from sureline.present.terminal import COMMAND_WIDTH, POSIX, POWERSHELL
 
 WORDS = [
     "plain",
@@ -26,7 +26,7 @@ def test_a_shell_reads_back_every_word_of_a_printed_command(shell, program, tmp_
     if not shutil.which(program):
         pytest.skip(f"{program} is not installed")
     command = shell.command([ECHO[:1], ECHO[1:], *(["-x", word] for word in WORDS), ["--na", ""]])
-    assert max(map(cell_len, command.split("\n"))) <= WIDTH + 20
+    assert max(map(cell_len, command.split("\n"))) <= COMMAND_WIDTH + 20
     # Text copied from print has lost its indentation.
     copied = "\n".join(line.strip(" ") for line in command.split("\n"))
     (script := tmp_path / "run.ps1").write_text("& " * (program == "pwsh") + copied, encoding="utf-8")
