@@ -2,12 +2,14 @@ import multiprocessing
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from samples import numbers
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from sureline import LinearRegression
+from sureline.table.batch import Batch
 from sureline.table.rows import map_in_order, thread_count
 
 
@@ -38,3 +40,9 @@ def test_a_forked_process_gets_its_own_threads():
 def test_omp_num_threads_limits_the_default(monkeypatch, allowed):
     monkeypatch.setenv("OMP_NUM_THREADS", allowed)
     assert [thread_count(n_jobs) for n_jobs in (None, -1, 3)] == [1, 1, 3]
+
+
+@pytest.mark.parametrize(("n", "width", "pieces"), [(200_000, 5, 2), (2_000_000, 5, 8), (2_000_000, 8, 16)])
+def test_only_a_long_narrow_table_gets_longer_batches(n, width, pieces):
+    batches = Batch(np.broadcast_to(0.0, (width, n)), (), range(n)).split()
+    assert [each.positions for each in batches] == [range(k, k + n // pieces) for k in range(0, n, n // pieces)]

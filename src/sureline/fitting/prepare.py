@@ -97,31 +97,31 @@ def _check_not_measured(data: Dataset) -> None:
 
 def check_targets(rows: Rows[Block], locate: Callable[[int], Place]) -> None:
     """Refuses the first row that the family cannot hold."""
-    for fault in rows.reduce(partial(_first_fault, locate=locate), _earlier)[:1]:
-        raise SurelineError(fault[1])
+    if faults := rows.reduce(partial(_first_fault, locate=locate), operator.add):
+        raise SurelineError(min(faults)[1])
 
 
 def check_events(rows: Rows[Block], sample: Block) -> None:
     """Refuses counts that could all escape the same way, as a target of one class is refused."""
-    if sample.family.can_escape and not _sides(sample).all():
-        falling, rising = rows.reduce(_sides, operator.or_)
-        if not (falling and rising):
-            name = sample.outcome.name
-            if falling:
-                raise SurelineError(
-                    _(
-                        "{target!r} has no events in the rows used, so there is nothing to compare. Include rows that "
-                        "have some events.",
-                        target=name,
-                    )
-                )
-            raise SurelineError(
-                _(
-                    "{target!r} has only successes in the rows used, so there is nothing to compare. Include rows "
-                    "that have some failures.",
-                    target=name,
-                )
+    if not sample.family.can_escape or _sides(sample).all():
+        return
+    falling, rising = rows.reduce(_sides, operator.or_)
+    if falling and not rising:
+        raise SurelineError(
+            _(
+                "{target!r} has no events in the rows used, so there is nothing to compare. Include rows that have "
+                "some events.",
+                target=sample.outcome.name,
             )
+        )
+    if not falling:
+        raise SurelineError(
+            _(
+                "{target!r} has only successes in the rows used, so there is nothing to compare. Include rows that "
+                "have some failures.",
+                target=sample.outcome.name,
+            )
+        )
 
 
 def _sides(block: Block) -> Mask:
@@ -149,7 +149,3 @@ def _first_fault(block: Block, locate: Callable[[int], Place]) -> list[tuple[int
         fact = _("{target!r} is {value} in {row}.", target=block.outcome.name, value=value, row=locate(position))
         return [(position, sentences(fact, family.kind.requirement or "", remedy))]
     return []
-
-
-def _earlier(a: list[tuple[int, str]], b: list[tuple[int, str]]) -> list[tuple[int, str]]:
-    return sorted(a + b)[:1]

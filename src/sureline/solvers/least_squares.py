@@ -1,10 +1,9 @@
 """Least squares: one solve, then refinement for as long as the error bound asks."""
 
 import math
-import operator
-from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from sureline.linalg.factor import Factor
 from sureline.linalg.root import row_lengths
 from sureline.solvers.penalty import Precision
 from sureline.solvers.solution import NotConvergedError, Solution
-from sureline.table.rows import Rows
+from sureline.table.rows import Rows, add_each
 
 MAX_REFINEMENTS = 20
 
@@ -58,10 +57,10 @@ def least_squares(
     done = not every_digit and is_accurate(error) and EPSILON * size**2 <= 1e-10 * squares
     refinements, length = 0, np.inf
     while not done:
-        residuals = rows.reduce(partial(exact_residuals, coef=coef), operator.add)
-        gradient = residuals.gradient.high
+        before, exact_gradient = rows.reduce(partial(_exact_sums, coef=coef), add_each)
+        gradient = exact_gradient.high
         step = -factor.solve(gradient + penalty @ coef.high)
-        squares = _squares_after(step, residuals.squares, gradient, penalty, coef.high)
+        squares = _squares_after(step, before, gradient, penalty, coef.high)
         coef += Double.of(step)
         user_coef = _exactly_in_user_units(design, coef)
         refinements += 1
@@ -93,26 +92,18 @@ def _exactly_in_user_units(design: Design, coef: Double) -> Vector:
     ).astype(np.float64)
 
 
-@dataclass(frozen=True)
-class ResidualSums:
-    squares: float
-    gradient: Double  # of half the squares
-
-    def __add__(self, other: "ResidualSums") -> "ResidualSums":
-        return ResidualSums(self.squares + other.squares, self.gradient + other.gradient)
-
-
-def exact_residuals(block: Block, *, coef: Double) -> ResidualSums:
+def _exact_sums(block: Block, *, coef: Double) -> list[Any]:
+    """The residual sum of squares, and the gradient of half of it as a `Double`."""
     design = block.design
     chunks = block.chunks(max(4 * (design.n_dense + design.n_narrow - design.n_straight), 32))
-    return reduce(operator.add, (_chunk_residuals(chunk, coef) for chunk in chunks))
+    return reduce(add_each, (_chunk_sums(chunk, coef) for chunk in chunks))
 
 
-def _chunk_residuals(block: Block, coef: Double) -> ResidualSums:
+def _chunk_sums(block: Block, coef: Double) -> list[Any]:
     design = block.design
     gradient = Double.of(np.zeros(design.n_slots))
     if len(block) == 0:
-        return ResidualSums(0.0, gradient)
+        return [0.0, gradient]
     inputs = _inputs(block)
     dense_slots, dense = np.arange(design.n_dense), inputs[: design.n_dense]
     if design.curved:
@@ -136,7 +127,7 @@ def _chunk_residuals(block: Block, coef: Double) -> ResidualSums:
     for slots, column in coded:
         products = weighted if column is None else column * weighted
         gradient += products.summed(partial(np.bincount, slots, minlength=design.n_slots))
-    return ResidualSums(float(weighted.high @ error.high), gradient)
+    return [float(weighted.high @ error.high), gradient]
 
 
 def _inputs(block: Block) -> Double:

@@ -199,7 +199,8 @@ class Batch:
 
     def split(self, rows: int | None = None) -> list["Batch"]:
         """Views of about equal length; an empty batch gives one."""
-        rows = rows or batch_rows(self.width)
+        # Setting up a narrow batch is a tenth of a pass over it, so they are doubled where that still leaves several.
+        rows = rows or batch_rows(self.width) * (2 if self.width < 8 and len(self) > 1_500_000 else 1)
         if len(self) <= rows:
             return [self]
         edges = np.linspace(0, len(self), -(-len(self) // rows) + 1).astype(int).tolist()

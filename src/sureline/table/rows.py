@@ -6,6 +6,7 @@ cancel the work.
 
 import contextvars
 import functools
+import operator
 import os
 import threading
 from collections import deque
@@ -63,9 +64,14 @@ class Rows(Protocol[B_co]):
         """Carry a state through the pieces, one after another."""
 
 
-def add_each(first: Sequence[Any], second: Sequence[Any]) -> list[Any]:
+def add_each(first: Iterable[Any], second: Iterable[Any]) -> list[Any]:
     """The merge for a pass that gives several sums."""
     return [a + b for a, b in zip(first, second, strict=True)]
+
+
+def collect(rows: Rows[C], f: Callable[[C], T]) -> list[T]:
+    """`f` of each piece, in order."""
+    return rows.reduce(lambda piece: [f(piece)], operator.add)
 
 
 def apply_all(steps: Sequence[Callable[[Any], Any]], piece: Any) -> Any:
@@ -103,10 +109,6 @@ class LocalRows(Rows[B_co]):
             yield piece
 
 
-A = TypeVar("A")
-B = TypeVar("B")
-
-
 def thread_count(n_jobs: int | None) -> int:
     """None and -1 mean every core the process may use, -2 all but one, and so on."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -119,13 +121,13 @@ def thread_count(n_jobs: int | None) -> int:
     return n_jobs if n_jobs > 0 else max(1, cores + 1 + n_jobs)
 
 
-def map_in_order(f: Callable[[A], B], items: Iterable[A], threads: int, ahead: int | None = None) -> Iterator[B]:
+def map_in_order(f: Callable[[T], C], items: Iterable[T], threads: int, ahead: int | None = None) -> Iterator[C]:
     """Like `map`, on threads, working only a few items `ahead` of the caller. `f` must not call this itself."""
     if threads == 1:
         yield from map(f, items)
         return
     pool = _pool(threads, os.getpid())
-    waiting: deque[Future[B]] = deque()
+    waiting: deque[Future[C]] = deque()
     try:
         for item in items:
             # NumPy keeps its floating-point error settings in the context.

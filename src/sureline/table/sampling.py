@@ -5,7 +5,6 @@ rows must change nothing.
 """
 
 import math
-import operator
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cache, lru_cache, partial
@@ -19,7 +18,7 @@ from sureline.arrays import AnyArray, Indices, Vector
 from sureline.policy import POLICY
 from sureline.table.batch import Batch, Category, SparseNumbers, Values, join
 from sureline.table.labels import label_text
-from sureline.table.rows import Rows
+from sureline.table.rows import Rows, collect
 from sureline.table.table import Table
 from sureline.table.tally import Tally, usable_rows
 
@@ -134,13 +133,9 @@ def lowest(keys: AnyArray, most: int) -> Indices:
     return places[np.argsort(keys[places], kind="stable")[:most]]
 
 
-def gather(rows: Rows[Any], choose: Callable[[Any], Batch] | None = None) -> Batch:
+def gather(rows: Rows[Any], choose: Callable[[Any], Batch] = lambda batch: batch) -> Batch:
     """The rows chosen from each piece, or else all, as one batch."""
-    return join((rows.map(choose) if choose else rows).reduce(_as_list, operator.add))
-
-
-def _as_list(part: Any) -> list[Any]:
-    return [part]
+    return join(collect(rows, choose))
 
 
 def scattered(batch: Batch, most: int) -> Batch:
@@ -223,7 +218,7 @@ def _rows_below(batch: Batch, key: Key, bound: np.uint64) -> Batch:
 
 def _evenly_by_key(rows: Rows[Batch], sample: Batch, key: Key, size: int) -> Batch:
     """Equal rows would be taken all or none. So take evenly from the sorted keys, and copy a row of each."""
-    counted = rows.map(key).map(np.unique_counts).reduce(_as_list, operator.add)
+    counted = collect(rows.map(key), np.unique_counts)
     keys, counts = map(np.concatenate, zip(*counted, strict=True))
     order = np.argsort(keys)
     ends = np.cumsum(counts[order])

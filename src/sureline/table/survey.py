@@ -17,10 +17,11 @@ from sureline.notes.reading import LeftOut
 from sureline.policy import POLICY
 from sureline.table.batch import Batch, Category, Label
 from sureline.table.labels import as_flag, label_text, merge_spellings
+from sureline.table.rows import LocalRows
 from sureline.table.sampling import draw_sample, sample_by_value, thinned
 from sureline.table.table import Column, Table
-from sureline.table.tally import Levels, Tally, count_levels, find_faults, tally, usable_rows
-from sureline.table.unwanted import empty_columns, mostly_empty_columns, numbered_identifiers
+from sureline.table.tally import Levels, Tally, find_faults, tally, usable_rows
+from sureline.table.unwanted import unwanted_columns
 
 
 @dataclass(frozen=True)
@@ -75,19 +76,18 @@ def survey(
     if counts.n_rows == 0:
         raise SurelineError(_("The table is empty: it has 0 samples (rows). Give it at least one row of data."))
     if not scan_numbers and not _looks_clean(table, counts):
-        return survey(
-            table, drop_missing=drop_missing, count_classes=count_classes, keep_columns=keep_columns, named=named
-        )
+        count_batch = partial(count_batch, scan_numbers=True)
+        counts = table.rows.reduce(count_batch, operator.add)
     left_out: dict[str, LeftOut] = {}
-    while not keep_columns and (useless := _useless(table, counts, named)):
+    while not keep_columns and (useless := unwanted_columns(table, counts, named)):
         left_out |= useless
         table = table.without(useless)
         counts = table.rows.reduce(count_batch, operator.add)
     _check(table, counts, drop_missing, left_out)
-    if not count_classes and counts.classes.counts and are_flags(counts.classes.counts):
-        table = with_numeric_target(table)
+    if not count_classes and counts.classes.counts and all(map(_is_true_or_false, counts.classes.counts)):
+        table = table.mapped(_flags_as_numbers, roles={**table.roles, "target": Column(table.target.name)})
     if count_classes and not keep_columns and counts.classes.distinct == 1:
-        refuse_lost_class(table, counts)
+        _refuse_lost_class(table, counts)
 
     sample = draw_sample(table, counts)
     if len(sample) == counts.n_used:
@@ -116,7 +116,7 @@ def survey(
         levels=tuple(levels for levels, _said in merged),
         classes=classes,
         left_out=left_out,
-        fractional_weights=counts.fractional_weights,
+        fractional_weights=counts.n_fractional_weights > 0,
     )
 
 
@@ -126,35 +126,13 @@ def _looks_clean(table: Table, counts: Tally) -> bool:
     return not any(find_faults(thinned(table.whole, 256)))
 
 
-def _useless(table: Table, counts: Tally, named: Collection[str]) -> dict[str, LeftOut]:
-    unasked = (empty_columns, numbered_identifiers, mostly_empty_columns) if table.origin.implicit else ()
-    for find in (*unasked, _identifiers):
-        if found := {name: note for name, note in find(table, counts).items() if name not in named}:
-            return found
-    return {}
-
-
-def _identifiers(table: Table, counts: Tally) -> dict[str, LeftOut]:
-    identifiers = {}
-    for j, (column, levels) in enumerate(zip(table.categories, counts.levels, strict=True)):
-        if counts.n_used <= 10 or levels.distinct < 0.9 * counts.n_used:
-            continue
-        if levels.counts is None:
-            # Batches counted the same values again; rows from all over the table show whether they repeat.
-            spread = draw_sample(table, counts).categories[j]
-            if count_levels(spread).distinct < 0.9 * len(spread):
-                continue
-        identifiers[column.name] = LeftOut(column.name, "identifier", levels.distinct < counts.n_used)
-    return identifiers
-
-
 def _check(table: Table, counts: Tally, drop_missing: bool, left_out: dict[str, LeftOut]) -> None:
     names, locate = table.column_names, table.origin.locate
     if left_out and not table.features:
         fault, remedy = _("There is no feature to fit with."), _("Add a column of measurements.")
         raise SurelineError(sentences(fault, *map(str, left_out.values()), remedy))
     if counts.first_infinite:
-        position, column = counts.first_infinite
+        position, column = counts.first_infinite[0]
         raise SurelineError(
             _(
                 "{column!r} is infinite (inf) in {row}. Correct the value or remove the row.",
@@ -162,11 +140,11 @@ def _check(table: Table, counts: Tally, drop_missing: bool, left_out: dict[str, 
                 row=locate(position),
             )
         )
-    if counts.first_negative_weight is not None:
+    if counts.first_negative_weight:
         raise SurelineError(
             _(
                 "The weight in {row} is negative. Make every value of {column!r} zero or more.",
-                row=locate(counts.first_negative_weight),
+                row=locate(counts.first_negative_weight[0]),
                 column=table.roles["weight"].name,
             )
         )
@@ -182,7 +160,7 @@ def _check(table: Table, counts: Tally, drop_missing: bool, left_out: dict[str, 
                 "Values are missing (NaN or blank): {gaps}, first in {row}. Fill them in, or set missing='drop' to "
                 "leave those rows out.",
                 gaps=gaps,
-                row=locate(counts.first_missing[0]),
+                row=locate(counts.first_missing[0][0]),
             )
         )
     if counts.n_incomplete == counts.n_rows:
@@ -191,15 +169,10 @@ def _check(table: Table, counts: Tally, drop_missing: bool, left_out: dict[str, 
         raise SurelineError(_("Every weight is zero, so there is nothing to fit. Give some rows a weight."))
 
 
-def _count_many(table: Table, column: int) -> Counter[Label]:
-    """`column` is a place among the categories. The rows have no gaps."""
-    if table.whole is not None:
-        return _counts(table.whole, column)
-    return table.rows.reduce(partial(_counts, column=column), _added)
-
-
-def _counts(batch: Batch, column: int) -> Counter[Label]:
-    return batch.categories[column].counts()
+def _count_many(table: Table, j: int) -> Counter[Label]:
+    """Of the category in place `j`. The rows have no gaps."""
+    rows = table.rows if table.whole is None else LocalRows([table.whole])
+    return rows.reduce(lambda batch: batch.categories[j].counts(), _added)
 
 
 def _added(first: Counter[Label], second: Counter[Label]) -> Counter[Label]:
@@ -221,7 +194,7 @@ def _level_counts(table: Table, j: int, levels: Levels) -> tuple[Counter[Label],
     return merge_spellings(table.categories[j].name, levels.counts, table.origin.labels)
 
 
-def refuse_lost_class(table: Table, counts: Tally) -> None:
+def _refuse_lost_class(table: Table, counts: Tally) -> None:
     """With one of its two values gone, a target would pass for a measurement that never varies."""
     kept, every = counts.classes, counts.classes + counts.lost_classes
     if kept.counts and every.counts and (kept.distinct, every.distinct) == (1, 2):
@@ -243,16 +216,12 @@ def refuse_lost_class(table: Table, counts: Tally) -> None:
         raise SurelineError(sentences(fault, missing if gaps else "", weightless if has_weightless else ""))
 
 
-def are_flags(labels: Collection[Label]) -> bool:
-    return all(as_flag(label) is not None and not label_text(label).isdigit() for label in labels)
-
-
-def with_numeric_target(table: Table) -> Table:
-    """Booleans that can have gaps arrive as labels, but a regression takes them as 0 and 1, like any others."""
-    return table.mapped(_flags_as_numbers, roles={**table.roles, "target": Column(table.target.name)})
+def _is_true_or_false(label: Label) -> bool:
+    return as_flag(label) is not None and not label_text(label).isdigit()
 
 
 def _flags_as_numbers(batch: Batch) -> Batch:
+    """Booleans that can have gaps arrive as labels, but a regression takes them as 0 and 1, like any others."""
     target = batch.target
     if not isinstance(target, Category):
         return batch

@@ -1,6 +1,5 @@
 """A table as every source presents it: named, typed columns and their rows."""
 
-import operator
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -14,7 +13,7 @@ from sureline.language import pgettext
 from sureline.notes import Note
 from sureline.notes.reading import Place
 from sureline.table.batch import Batch, Role
-from sureline.table.rows import LocalRows, Rows
+from sureline.table.rows import LocalRows, Rows, collect
 from sureline.table.tally import keep_columns
 
 
@@ -85,7 +84,7 @@ class Table:
 
     def positions(self) -> Indices:
         """Of all its rows, in order."""
-        return np.sort(np.concatenate(self.rows.reduce(_positions, operator.add)))
+        return np.sort(np.concatenate(collect(self.rows, Batch.position_array)))
 
     def holding(self, batch: Batch, **changes: Any) -> "Table":
         """With other rows."""
@@ -110,7 +109,3 @@ class Table:
 
         select = partial(keep_columns, numbers=kept(self.numbers), categories=kept(self.categories))
         return self.mapped(select, features=tuple(column for column in self.features if column.name not in names))
-
-
-def _positions(batch: Batch) -> list[Indices]:
-    return [batch.position_array()]

@@ -9,6 +9,7 @@ import numpy as np
 from sureline.arrays import AnyArray, Mask
 from sureline.policy import POLICY
 from sureline.table.batch import Batch, Category, Label, SparseNumbers, Values
+from sureline.table.rows import add_each
 
 # Spellings may merge later, so counting goes on past the number of levels that can be fitted.
 MAX_COUNTED_LABELS = 4 * POLICY.most_terms
@@ -105,32 +106,18 @@ class Tally:
     missing: Counter[int]  # by column
     n_with_target: int
     missing_with_target: Counter[int]
-    fractional_weights: bool
-    first_missing: Cell | None
-    first_infinite: Cell | None
-    first_negative_weight: int | None
+    n_fractional_weights: int
+    # The first of each batch.
+    first_missing: list[Cell]
+    first_infinite: list[Cell]
+    first_negative_weight: list[int]
     levels: tuple[Levels, ...]  # among the used rows, as is the next
     classes: Levels
     lost_classes: Levels  # among the other rows
 
     def __add__(self, other: "Tally") -> "Tally":
-        negative = self.first_negative_weight
-        return Tally(
-            self.n_rows + other.n_rows,
-            self.n_incomplete + other.n_incomplete,
-            self.n_used + other.n_used,
-            self.weight + other.weight,
-            self.missing + other.missing,
-            self.n_with_target + other.n_with_target,
-            self.missing_with_target + other.missing_with_target,
-            self.fractional_weights or other.fractional_weights,
-            self.first_missing or other.first_missing,
-            self.first_infinite or other.first_infinite,
-            other.first_negative_weight if negative is None else negative,
-            tuple(a + b for a, b in zip(self.levels, other.levels, strict=True)),
-            self.classes + other.classes,
-            self.lost_classes + other.lost_classes,
-        )
+        sums = Tally(*add_each(vars(self).values(), vars(other).values()))
+        return replace(sums, levels=tuple(add_each(self.levels, other.levels)))
 
 
 def tally(batch: Batch, *, count_classes: bool, scan_numbers: bool, uncounted: Sequence[int] = ()) -> Tally:
@@ -160,10 +147,10 @@ def tally(batch: Batch, *, count_classes: bool, scan_numbers: bool, uncounted: S
         missing=Counter({column: int(np.count_nonzero(mask)) for column, mask in gaps.items()}),
         n_with_target=int(np.count_nonzero(has_target)) if gaps else len(batch),
         missing_with_target=Counter({j: int(np.count_nonzero(mask & has_target)) for j, mask in gaps.items()}),
-        fractional_weights=weight is not None and weight.dtype.kind == "f" and bool((weight != np.rint(weight)).any()),
+        n_fractional_weights=0 if weight is None else int(np.count_nonzero(weight != np.rint(weight))),
         first_missing=_first_cell(batch, gaps),
         first_infinite=_first_cell(batch, infinities),
-        first_negative_weight=int(batch.positions[negative[0]]) if negative else None,
+        first_negative_weight=[int(batch.positions[row]) for row in negative],
         levels=tuple(count_levels(each[:0] if j in uncounted else each) for j, each in enumerate(categories)),
         classes=count_levels(target) if count_classes and target is not None else Levels(None, 0),
         lost_classes=lost,
@@ -193,5 +180,5 @@ def _count_numbers(values: AnyArray) -> Levels:
     return Levels(Counter(counts), len(counts))
 
 
-def _first_cell(batch: Batch, masks: dict[int, Mask]) -> Cell | None:
-    return min(((int(batch.positions[mask.argmax()]), j) for j, mask in masks.items()), default=None)
+def _first_cell(batch: Batch, masks: dict[int, Mask]) -> list[Cell]:
+    return sorted((int(batch.positions[mask.argmax()]), j) for j, mask in masks.items())[:1]

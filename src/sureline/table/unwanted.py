@@ -4,6 +4,7 @@ import operator
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,8 +12,9 @@ import numpy as np
 
 from sureline.notes.reading import LeftOut
 from sureline.table.batch import Batch
+from sureline.table.sampling import draw_sample
 from sureline.table.table import Table
-from sureline.table.tally import Tally
+from sureline.table.tally import Tally, count_levels
 
 _PEOPLE = "subj(ect)?|patient|participant|respondent|student|employee|customer|person|user"
 _THINGS = f"{_PEOPLE}|case|row|record|serial|sample|specimen|obs(ervation)?|household|member|account|animal|pat|id"
@@ -32,12 +34,35 @@ _SUBJECTS = re.compile(
 KEPT_VALUES = 4096
 
 
-def empty_columns(table: Table, counts: Tally) -> dict[str, LeftOut]:
+def unwanted_columns(table: Table, counts: Tally, named: Collection[str]) -> dict[str, LeftOut]:
+    """Those of the first kind that has any: leaving them out changes the counts by which the others are judged."""
+    unasked = (_empty_columns, _numbered_identifiers, _mostly_empty_columns) if table.origin.implicit else ()
+    for find in (*unasked, _labelled_identifiers):
+        if found := {name: note for name, note in find(table, counts).items() if name not in named}:
+            return found
+    return {}
+
+
+def _labelled_identifiers(table: Table, counts: Tally) -> dict[str, LeftOut]:
+    identifiers = {}
+    for j, (column, levels) in enumerate(zip(table.categories, counts.levels, strict=True)):
+        if counts.n_used <= 10 or levels.distinct < 0.9 * counts.n_used:
+            continue
+        if levels.counts is None:
+            # Batches counted the same values again; rows from all over the table show whether they repeat.
+            spread = draw_sample(table, counts).categories[j]
+            if count_levels(spread).distinct < 0.9 * len(spread):
+                continue
+        identifiers[column.name] = LeftOut(column.name, "identifier", levels.distinct < counts.n_used)
+    return identifiers
+
+
+def _empty_columns(table: Table, counts: Tally) -> dict[str, LeftOut]:
     columns = enumerate((*table.numbers, *table.categories))
     return {c.name: LeftOut(c.name, "empty") for j, c in columns if counts.missing[j] == counts.n_rows}
 
 
-def mostly_empty_columns(table: Table, counts: Tally) -> dict[str, LeftOut]:
+def _mostly_empty_columns(table: Table, counts: Tally) -> dict[str, LeftOut]:
     """Judged on the rows that have a target, since the others are lost anyway."""
     columns = enumerate((*table.numbers, *table.categories))
     found = [column for j, column in columns if counts.missing_with_target[j] > counts.n_with_target / 2]
@@ -46,7 +71,7 @@ def mostly_empty_columns(table: Table, counts: Tally) -> dict[str, LeftOut]:
     return {column.name: LeftOut(column.name, "mostly empty") for column in found}
 
 
-def numbered_identifiers(table: Table, counts: Tally) -> dict[str, LeftOut]:
+def _numbered_identifiers(table: Table, counts: Tally) -> dict[str, LeftOut]:
     suspects = {
         j: words
         for j, column in enumerate(table.numbers)
