@@ -38,6 +38,8 @@ def assert_twins_agree(block):
     assert_allclose(block_quadratic(twin, coef=coef, hessian=False).gradient, plain.gradient, rtol=1e-10, atol=1e-9)
     assert_allclose(twin.standard, block.standard, rtol=1e-15)
     assert_allclose(twin.matvec(coef), block.matvec(coef), rtol=1e-10, atol=1e-12)
+    root = np.column_stack([coef, coef[::-1], coef**2])
+    assert_allclose(twin.squared_lengths(root), block.squared_lengths(root), rtol=1e-10)
 
 
 @pytest.mark.parametrize("settings", [{"degree": 3}, {"learner": "curve", "alpha": "auto"}])

@@ -1,9 +1,11 @@
 """The trials as one number or as arithmetic, in place of a column."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from samples import column
+from scipy import stats
 
 import sureline
 
@@ -35,3 +37,12 @@ def test_the_command_line_takes_them_too(cli, trials):
 def test_a_number_is_no_weight():
     with pytest.raises(sureline.SurelineError, match="no column '2'"):
         sureline.fit("dead ~ dose", DISHES, weights="2")
+
+
+@pytest.mark.parametrize("most", [9, 900])
+def test_the_likelihood_is_the_binomials_whether_or_not_counts_repeat(most):
+    rng = np.random.default_rng(0)
+    n = rng.integers(1, most, 500)
+    k = rng.binomial(n, 0.3)
+    summary = sureline.fit("k ~ 1", {"k": k, "n": n}, trials="n").summary().to_dict()
+    assert summary["log_likelihood"] == pytest.approx(stats.binom.logpmf(k, n, k.sum() / n.sum()).sum(), rel=1e-12)

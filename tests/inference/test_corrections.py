@@ -1,5 +1,6 @@
 """The small-sample correction, against R's clubSandwich and against cases with a textbook answer."""
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -170,3 +171,20 @@ def test_hundreds_of_thin_levels_under_sampling_weights_are_seldom_called_differ
     tests = [each.summary().to_dict()["tests"][0] for each in fits]
     assert max(each["df"] for each in tests) <= 40
     assert np.mean([each["p_value"] < 0.05 for each in tests]) < 0.09
+
+
+@pytest.mark.parametrize(
+    "options", [{"model": "poisson"}, {"weights": "w", "weight_kind": "sampling"}, {"errors": "robust"}]
+)
+def test_the_heavy_rows_are_the_same_in_any_order_and_any_partitions(options):
+    rng = np.random.default_rng(0)
+    x = rng.gamma(3, 0.3, 6000)
+    table = pd.DataFrame({"x": x, "g": rng.choice(list("abc"), 6000, p=[0.6, 0.39, 0.01]), "w": np.exp(x)})
+    table["y"] = rng.negative_binomial(2, 2 / (2 + np.exp(x)))
+    whole = sureline.fit("y ~ x + g", table, **options)
+    assert whole.model_.uncertainty.corrections
+    for rows in table.sort_values("x"), table.sort_values("x", ascending=False):
+        parts = sureline.fit("y ~ x + g", dd.from_pandas(rows.reset_index(drop=True), 7), **options)
+        for figure in "std_err", "df", "upper":
+            ours, expected = ([term[figure] for term in terms(each).values()] for each in (parts, whole))
+            assert ours == pytest.approx(expected, rel=1e-5)

@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 COMPILE_FROM_CELLS = 500_000
 MOST_SLOTS_WRITTEN_OUT = 32  # in `Block.products`
 MANY_LEVELS = 60  # from here, looking up their covariances costs less than multiplying by a root
+MOST_COMPILED_PRODUCTS = 2000  # for each row; BLAS is quicker with more
 ROWS_WITH_BASES = 4096  # whose Gaussians are held at once
 
 
@@ -282,6 +283,8 @@ class Block(ModelRows):
             )
             return np.asarray(np.maximum(np.concatenate([root.squared_lengths(*each) for each in chunks]), 0))
         width = max(root.shape[1], 1)
+        if self.uses_kernels and design.n_dense * width <= MOST_COMPILED_PRODUCTS:
+            return self.kernels().squared_lengths(root)
         if not (design.curved or design.random) and 200 < design.n_slots - design.n_dense < min(len(self), 2 * width):
             return np.maximum(self.quadratic_forms(root @ root.T), 0)
         products = (chunk.matvec(root) for chunk in self.chunks(max(width, design.n_narrow)))

@@ -81,6 +81,11 @@ class Passes:
         fill_rows(*self._rows, by_score, scores, np.empty((0, 0)))
         return scores.T if coef.ndim == 2 else scores[0]
 
+    def squared_lengths(self, root: Matrix) -> Vector:
+        lengths = np.zeros(self._n_rows)
+        add_squared_scores(*self._rows, np.array(root.T, order="C"), lengths)
+        return lengths
+
     def standard(self) -> Matrix:
         standard = np.empty((1 + len(self._design.centers), self._n_rows))
         fill_rows(*self._rows, np.empty((0, 0)), np.empty((0, 0)), standard)
@@ -437,3 +442,25 @@ def fill_rows(
             values, out = tile[slot], standard[slot, first : first + count]
             for i in range(count):
                 out[i] = values[i]
+
+
+@in_order
+def add_squared_scores(
+    places: Indices,
+    centers: Vector,
+    scales: Vector,
+    n_dense: int,
+    slots: AnyArray,
+    multipliers: Indices,
+    coef: Matrix,
+    sums: Vector,
+) -> None:
+    """Over the rows of `coef`, without writing the scores out."""
+    tile, score, no_ends = new_tile(1 + len(places)), np.empty(TILE), np.empty((2, 0))
+    for first in range(0, len(sums), TILE):
+        out = sums[first : first + TILE]
+        load_tile(places, centers, scales, first, len(out), tile, no_ends)
+        for each in coef:
+            _score(tile, n_dense, slots, multipliers, each, first, score[: len(out)])
+            for i in range(len(out)):
+                out[i] += score[i] * score[i]

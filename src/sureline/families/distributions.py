@@ -66,8 +66,15 @@ class Binomial(Family):
         return (y - self.link.inverse(zero)) / self.link.slope(zero)  # Fisher's first scoring step from zero
 
     def constant(self, y: Vector, shape: float, trials: Vector) -> Vector:
-        """The binomial coefficient, shared among the trials."""
-        return np.asarray(-(np.log1p(trials) + special.betaln(1 + y * trials, 1 + (1 - y) * trials)) / trials)
+        """The binomial coefficient, shared among the trials. With few trials, the same pairs of counts repeat."""
+
+        def of(hits: Vector, misses: Vector) -> Vector:
+            return np.asarray(-np.log1p(hits + misses) - special.betaln(1 + hits, 1 + misses))
+
+        hits, size = np.rint(y * trials), trials.max(initial=0) + 1
+        if size**2 < len(y) / 2 and np.array_equal(hits / trials, y) and np.array_equal(np.rint(trials), trials):
+            return for_each_count(lambda pair: of(*np.divmod(pair, size)), hits * size + (trials - hits)) / trials
+        return of(y * trials, (1 - y) * trials) / trials
 
     def log_curvature_slopes(self, score: Vector, shape: float) -> tuple[Vector, Vector]:
         return self.link.log_curvature_slopes(score)

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -122,17 +122,12 @@ class ClusterSums:
 Group = Callable[[Block], Clusters]
 
 
-def clusters_by(roles: tuple[Role, ...], spellings: str, block: Block) -> Clusters:
-    return reduce(Clusters.crossed, (Clusters.of(block.batch.roles[role], spellings) for role in roles))
-
-
 def summed_scores(rows: Rows[Block], coef: Vector, roles: tuple[Role, ...], spellings: str) -> ClusterTotals:
-    pieces: ClusterSums = rows.reduce(partial(_scores_by_cluster, coef, roles, spellings), operator.add)
-    return pieces.total()
+    def scores(block: Block) -> ClusterSums:
+        ways = (Clusters.of(block.batch.roles[role], spellings) for role in roles)
+        return cluster_scores(block, coef, reduce(Clusters.crossed, ways))
 
-
-def _scores_by_cluster(coef: Vector, roles: tuple[Role, ...], spellings: str, block: Block) -> ClusterSums:
-    return cluster_scores(block, coef, clusters_by(roles, spellings, block))
+    return rows.reduce(scores, ClusterSums.__add__).total()
 
 
 def cluster_scores(block: Block, coef: Vector, grouping: Clusters, levels: Term | None = None) -> ClusterSums:

@@ -203,7 +203,8 @@ def _rao_scott(contrasts: Vector, roots: Matrix, df: float) -> FTest:
 
 def orthonormal(along: Matrix, n_given: int = 0) -> Matrix:
     """Rows that span what these rows add to the first `n_given` of them."""
-    return np.asarray(np.linalg.qr((along / row_lengths(along).clip(TINY)[:, None]).T)[0].T[n_given:])
+    units = along / row_lengths(along).clip(TINY)[:, None]
+    return np.asarray(units if len(units) == 1 and units.any() else np.linalg.qr(units.T)[0].T)[n_given:]
 
 
 def _squares(rows: Matrix) -> Vector:

@@ -4,7 +4,6 @@ A *unit* is whatever the sandwich takes as independent: a cluster, or for robust
 need no correction, so a large, even table pays only for finding that it has no others.
 """
 
-import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -22,6 +21,7 @@ from sureline.linalg.factor import merge_triangles
 from sureline.linalg.root import semidefinite_root
 from sureline.linalg.sparse import gram_of, sparse_matrix, stacked
 from sureline.solvers.likelihood import curvatures
+from sureline.table.batch import join
 from sureline.table.rows import Rows
 
 LEAST_LEVERAGE = 0.01  # units below it leave every combination 100 degrees of freedom, and a bias under 1%
@@ -91,43 +91,66 @@ class Heavy:
         return replace(self, units=[replace(each, directions=each.directions[..., :width]) for each in self.units])
 
 
-def heavy_rows(rows: Rows[WorkingRows], is_even: bool) -> Heavy:
-    mean = 1.0 if is_even else rows.reduce(WorkingRows.leverage_sums, operator.add).mean_spread
-    pieces = rows.reduce(partial(_heavy_rows, mean), operator.add)
-    whitened, spreads, copies, others = zip(*pieces, strict=True)
-    spread, leverage = np.sum(others, axis=0)
-    if not any(map(len, whitened)):
-        return Heavy([])
-    found = (np.concatenate([part for part in each if len(part)]) for each in (whitened, spreads, copies))
-    return Heavy([Units.of(*found)], spread / leverage if leverage > 0 else mean)
+@dataclass(frozen=True)
+class Suspects:
+    """The rows that may prove heavy, found in the pass that sums the meat.
+
+    A spread above the mean raises a row's leverage. That mean is weighted by the leverages, whose total is at most the
+    number of coordinates, so the rows that have been seen already give it a floor.
+    """
+
+    block: Block
+    figures: Matrix  # for each: its leverage, spread and copies
+    light: Vector  # the other rows' total leverage, and that times their spreads
+    most_leverage: float | None  # of all the rows; None where their spreads are even
+
+    @classmethod
+    def of(cls, rows: WorkingRows) -> "Suspects":
+        most = None if rows.model.spread == "even" else 2.0 * max(rows.model.loadings.shape[1], 1)  # with room to spare
+        return cls(rows.block, np.array([rows.leverages, rows.spreads, rows.copies]), np.zeros(2), most)._sifted()
+
+    def __add__(self, other: "Suspects") -> "Suspects":
+        block = (
+            replace(self.block, batch=join([self.block.batch, other.block.batch])) if len(other.block) else self.block
+        )
+        figures = np.hstack([self.figures, other.figures])
+        return Suspects(block, figures, self.light + other.light, self.most_leverage)._sifted()
+
+    def heavy(self, model: WorkingModel) -> Heavy:
+        """Once all the rows have been seen."""
+        total = self.light[0] + self.figures[0].sum()
+        found = self if self.most_leverage is None else replace(self, most_leverage=max(total, TINY))._sifted()
+        if len(found.block) == 0:
+            return Heavy([])
+        (leverages, spreads, copies), whitened = found.figures, _whitened(model, found.block)
+        if model.level_variances is not None:
+            whitened = np.insert(whitened, -1, np.sqrt(model.on(found.block).level_leverages)[:, None], axis=2)
+        leverage, spread = found.light if found.light[0] > 0 else (total, leverages @ spreads)
+        return Heavy([Units.of(whitened / np.sqrt(copies)[:, None, None], spreads, copies)], spread / leverage)
+
+    def _sifted(self) -> "Suspects":
+        leverages, spreads, copies = self.figures
+        mean = 1.0 if self.most_leverage is None else (self.light[1] + leverages @ spreads) / self.most_leverage
+        is_heavy = leverages * np.maximum(spreads / max(mean, TINY), 1) > LEAST_LEVERAGE * copies
+        light, kept = np.where(is_heavy, 0, leverages), np.flatnonzero(is_heavy)
+        sums = self.light + np.array([light.sum(), light @ spreads])
+        return Suspects(self.block.take(kept), self.figures[:, kept], sums, self.most_leverage)
 
 
-def _heavy_rows(mean: float, rows: WorkingRows) -> list[tuple[AnyArray, ...]]:
-    is_heavy = rows.leverages * np.maximum(rows.spreads / mean, 1) > LEAST_LEVERAGE * rows.copies
-    light, copies = np.where(is_heavy, 0, rows.leverages), rows.copies[is_heavy]
-    whitened = copies
-    if len(copies):
-        whitened = _whitened(rows.model, rows.block.take(is_heavy))
-        if rows.model.level_variances is not None:
-            whitened = np.insert(whitened, -1, np.sqrt(rows.level_leverages[is_heavy])[:, None], axis=2)
-        whitened /= np.sqrt(copies)[:, None, None]
-    return [(whitened, rows.spreads[is_heavy], copies, np.array([light @ rows.spreads, light.sum()]))]
-
-
-def levels_of_rows(rows: Rows[WorkingRows]) -> Matrix:
-    """By slot, for each eliminated level's own mean: its variance, bias, noise and unseen share."""
-    information, variance, squares = rows.reduce(_level_sums, operator.add)
-    noise = squares / np.maximum(variance**2, TINY)
-    return np.array([variance / np.maximum(information, 1e-100) ** 2, np.ones(len(noise)), noise, np.zeros(len(noise))])
-
-
-def _level_sums(rows: WorkingRows) -> Matrix:
+def level_sums(rows: WorkingRows) -> Matrix:
     block, variance = rows.block, rows.information * rows.spreads
     part, sums = block.coded[-1], np.zeros((3, block.design.n_slots))
     leverages = rows.level_leverages / rows.copies  # a level of one row has the model's variance, and no noise
     squares = np.where(leverages < EXACT, variance**2 / rows.copies / np.maximum(1 - leverages, 0.5), 0)
     sums[:, part.slots] = [part.rmatvec(each) for each in (rows.information, variance, squares)]
     return sums
+
+
+def levels_of_rows(sums: Matrix, bias: Vector) -> Matrix:
+    """From `level_sums`. By slot, for each eliminated level's own mean: its variance, bias, noise and unseen share."""
+    information, variance, squares = sums
+    noise = squares / np.maximum(variance**2, TINY)
+    return np.array([variance / np.maximum(information, 1e-100) ** 2, bias, noise, np.zeros(len(noise))])
 
 
 def cluster_leverages(rows: WorkingRows, grouping: Clusters) -> ClusterSums:
@@ -244,14 +267,11 @@ def correction_from(
     unseen = sum((each.gram(own * (each.leverages >= EXACT)) for each, own in pairs if exact_is_unseen), 0 * identity)
     noise = _Noise([_Noise.part(each, own, whiten) for each, own in pairs])
     bounds, shown_loadings = noise.bounds(len(identity)), shown.report(loadings)[shown.slots]
-    tests = shown.tests if len(identity) else []
-    anchors = [orthonormal(shown_loadings[given + own], len(given)) for own, given in tests]
-    reaches = [
-        not (shown.is_arbitrary[own[0]] or given)
-        for (own, given), each in zip(tests, anchors, strict=True)
-        if len(each)
-    ]
-    anchors = [each for each in anchors if len(each)]
+    anchors, reaches = [], []
+    for own, given in shown.tests if len(identity) else []:
+        if len(anchor := orthonormal(shown_loadings[given + own], len(given))):
+            anchors.append(anchor)
+            reaches.append(not (shown.is_arbitrary[own[0]] or given))
     return Correction(
         loadings,
         whiten.T @ semidefinite_root(plain),

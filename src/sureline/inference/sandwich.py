@@ -4,9 +4,8 @@ A sandwich is T M T', where T T' is the inverse of the information. The *meat* M
 held. Where levels were eliminated, T's columns for the other terms are its `loadings`; otherwise those are all of T.
 """
 
-import operator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -25,7 +24,7 @@ from sureline.linalg.sparse import sparse_matrix
 from sureline.solvers.factor import row_triangle
 from sureline.solvers.likelihood import curvatures
 from sureline.solvers.memory import Continued
-from sureline.table.rows import Rows, add_each
+from sureline.table.rows import Rows
 
 QR_FROM_INFLATION = 1e7  # where a Gram matrix would leave under nine digits
 
@@ -48,7 +47,8 @@ class WorkingModel:
     weights_count: bool
     spread: Spread
     dispersion: float = 1.0
-    loadings: Root = None  # of the inverse information
+    root: Root = None  # of the inverse information, for rows' own scores
+    loadings: Any = None  # that root written out, or with many levels only its columns for the other terms
     level_variances: Vector | None = None  # by slot, of levels that the loadings leave out
     expected: bool = True  # whether the loadings come from the expected information, or from the observed
 
@@ -100,38 +100,32 @@ class WorkingRows:
         assert self.model.level_variances is not None
         return np.asarray(self.block.coded[-1].matvec(self.model.level_variances) * self.information)
 
-    def leverage_sums(self) -> "Leverages":
-        own = self.leverages / self.copies
-        sums = self.leverages.sum(), self.leverages @ self.spreads
-        return Leverages(np.array(sums), np.array([own.max(initial=0), (own * self.spreads).max(initial=0)]))
+    @cached_property
+    def squared_scores(self) -> list[Vector]:
+        """HC3's, over the square of 1 - leverage. With uneven spreads also HC2's, over its first power.
 
-    def squared_scores(self, power: int) -> Vector:
-        """Over this power of 1 - leverage. A row that counts as several has the leverage of one.
-
-        A row that is fitted exactly, as a level's only one is, cannot show its own variance. It gets the model's.
+        A row that counts as several has the leverage of one. A row that is fitted exactly, as a level's only one is,
+        cannot show its own variance. It gets the model's.
         """
-        free, scores = 1 - self.leverages / self.copies, self.block.weight * self._derivatives[1]
-        return np.where(free > 1e-10, scores**2 / (free**power * self.copies), self.model.dispersion * self.information)
+        model, block = self.model, self.block
+        whole = (
+            self.leverages if model.level_variances is None else self.information * block.squared_lengths(model.root)
+        )
+        free = 1 - whole / self.copies
+        hc2 = (block.weight * self._derivatives[1]) ** 2 / self.copies / free
+        found, is_exact = [hc2 / free] if model.spread == "even" else [hc2 / free, hc2], ~(free > 1e-10)
+        for each in found:
+            each[is_exact] = model.dispersion * self.information[is_exact]
+        return found
 
-
-@dataclass(frozen=True)
-class Leverages:
-    """Of some rows: as they are, and times the rows' spreads."""
-
-    sums: Vector
-    greatest: Vector
-
-    def __add__(self, other: "Leverages") -> "Leverages":
-        return Leverages(self.sums + other.sums, np.maximum(self.greatest, other.greatest))
-
-    @property
-    def mean_spread(self) -> float:
-        return float(self.sums[1] / self.sums[0]) if self.sums[0] > 0 else 1.0
-
-    @property
-    def highest(self) -> float:
-        """A row's spread can raise its leverage, but not lower it."""
-        return float(max(self.greatest[0], self.greatest[1] / self.mean_spread))
+    def grams(self) -> list[Gram]:
+        """Meats by slot. With several scores a row has no one leverage, and the meat is HC0's."""
+        block = self.block
+        if not block.family.several_scores:
+            return [block.gram(each) for each in self.squared_scores]
+        slopes = block.several.slopes(block.scores(self.model.coef), block.y)[1].T
+        pairs = ((a, b, slopes[a] * slopes[b]) for a in range(len(slopes)) for b in range(a + 1))
+        return [flat_gram(block, pairs, block.weight**2 / self.copies)]
 
 
 @dataclass(frozen=True)
@@ -180,29 +174,14 @@ def _each_level_apart(factor: Factor, spreads: Vector) -> Any:
     return sparse_matrix(spreads[pivots.levels], pivots.slots[pivots.levels, 0], np.arange(shape[1]), shape)
 
 
-def squared_scores(rows: Rows[Block], model: WorkingModel, factor: Factor, power: int) -> tuple[Gram, Leverages]:
-    """By slot, the meat of HC3, or of HC2 with a `power` of 1. In an update, earlier rows keep their residuals."""
-    gram, leverages = rows.map(replace(model, loadings=factor.root).on).reduce(partial(_scores_gram, power), add_each)
-    earlier = rows.earlier.meat if isinstance(rows, Continued) else None
-    return gram if earlier is None else gram + earlier, leverages
-
-
-def _scores_gram(power: int, rows: WorkingRows) -> list[Any]:
-    return [rows.block.gram(rows.squared_scores(power)), rows.leverage_sums()]
-
-
-def _weights(model: WorkingModel, power: int, block: Block) -> Vector:
-    return model.on(block).squared_scores(power)
-
-
-def robust_meat(rows: Rows[Block], model: WorkingModel, factor: Factor, power: int, gram: Gram) -> Meat:
-    """From the `gram` of `squared_scores`."""
+def robust_meat(rows: Rows[Block], model: WorkingModel, factor: Factor, gram: Gram, kind: int) -> Meat:
+    """From the total of the rows' `grams` of this `kind`."""
     meat, complement = eliminate(gram, factor.free)
     is_written_out = model.level_variances is None
     root = factor.rest.root if is_written_out else model.loadings[factor.gram.rest_slots]
     if factor.inflation > QR_FROM_INFLATION and not isinstance(rows, Continued):
-        weigh = partial(_weights, replace(model, loadings=factor.root), power)
-        half = row_triangle(rows, factor.rest.free, weigh, meat) @ root[factor.rest.free]
+        triangle = row_triangle(rows, factor.rest.free, lambda block: model.on(block).squared_scores[kind], meat)
+        half = triangle @ root[factor.rest.free]
         rest = half.T @ half
     else:
         rest = root.T @ complement @ root
@@ -214,18 +193,6 @@ def robust_meat(rows: Rows[Block], model: WorkingModel, factor: Factor, power: i
         return Meat(rest, _each_level_apart(factor, (own.triangles * fitted.inverses**2)[:, 0, 0]), crossed.T)
     of_levels = np.hstack([crossed, np.diag((own.triangles * fitted.inverses)[fitted.levels, 0, 0])])
     return Meat(np.pad(rest, (0, len(crossed))) + of_levels.T @ of_levels)
-
-
-def plain_meat(rows: Rows[Block], model: WorkingModel) -> Meat:
-    """HC0, for several scores, where a row has no one leverage."""
-    return Meat(model.loadings.T @ rows.map(model.on).reduce(_plain_gram, operator.add) @ model.loadings)
-
-
-def _plain_gram(rows: WorkingRows) -> Gram:
-    block = rows.block
-    slopes = block.several.slopes(block.scores(rows.model.coef), block.y)[1].T
-    pairs = ((a, b, slopes[a] * slopes[b]) for a in range(len(slopes)) for b in range(a + 1))
-    return flat_gram(block, pairs, block.weight**2 / rows.copies)
 
 
 def cluster_meat(sums: ClusterTotals, factor: Factor, loadings: Matrix, times: float) -> Meat:

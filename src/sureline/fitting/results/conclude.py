@@ -257,7 +257,7 @@ def remember(covariance: Covariance) -> Memory | None:
         sums.gradient + sums.hessian @ (solution.coef - at) if is_ridge else None,
         plain,
         by_shape=shape_slopes(problem.rows, solution.coef) if has_shape else None,
-        meat=Curvature.of(covariance.squared_scores[0]) if has_meat else None,
+        meat=Curvature.of(covariance.row_sums.grams[0]) if has_meat else None,
     )
 
 

@@ -1,34 +1,25 @@
 """Which errors a fit gets, their covariance with its small-sample correction, and notes on what it cannot test."""
 
 import math
-import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sureline.arrays import Matrix, Vector
+from sureline.arrays import Matrix
 from sureline.design.block import Block
 from sureline.design.quadratic import total_quadratic
-from sureline.design.terms import Term
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.fitting.problem import Problem
 from sureline.fitting.results.statistics import Statistics
 from sureline.inference import leverage, sandwich
-from sureline.inference.clusters import (
-    Clusters,
-    ClusterSums,
-    ClusterTotals,
-    Group,
-    cluster_scores,
-    clusters_by,
-    summed_scores,
-)
+from sureline.inference.clusters import Clusters, ClusterSums, ClusterTotals, Group, cluster_scores, summed_scores
 from sureline.inference.corrections import TINY, Correction
-from sureline.inference.leverage import LEAST_LEVERAGE, Heavy, Shown
-from sureline.inference.sandwich import Leverages, Meat, Spread, WorkingModel, WorkingRows, level_variances
+from sureline.inference.leverage import LEAST_LEVERAGE, Heavy, Shown, Suspects
+from sureline.inference.sandwich import Meat, Spread, WorkingModel, WorkingRows, level_variances
 from sureline.inference.uncertainty import Coefficient, CrossedLevels, Uncertainty
 from sureline.language import _
 from sureline.linalg.factor import Factor
@@ -91,12 +82,9 @@ def is_robust_for_overdispersion(problem: Problem, errors: Errors) -> bool:
 def _has_uneven_sizes(statistics: Statistics) -> bool:
     problem = statistics.estimate.problem
     model = WorkingModel(statistics.estimate.solution.coef, problem.weight_kind == "count", "sizes")
-    count, total, squares = problem.rows.map(model.on).reduce(_spread_moments, operator.add)
+    rows = problem.rows.map(model.on)
+    count, total, squares = rows.reduce(lambda each: [each.copies @ each.spreads**k for k in range(3)], add_each)
     return bool(count * squares > (1 + UNEVEN) * total**2)
-
-
-def _spread_moments(rows: WorkingRows) -> Vector:
-    return np.array([rows.copies.sum(), rows.copies @ rows.spreads, rows.copies @ rows.spreads**2])
 
 
 @dataclass(frozen=True)
@@ -122,25 +110,18 @@ class Covariance:
         return Uncertainty(factor.free, root, factor.n_slots, self.df)
 
     def _robust(self) -> Uncertainty:
-        rows, model, factor, levels = self.problem.rows, self.working_model, self.factor, None
-        is_even, is_several = model.spread == "even", self.problem.family.several_scores
-        if is_several:
-            meat = unbiased = self._with_prior(sandwich.plain_meat(rows, model))
-        else:
-            gram, leverages = self.squared_scores
-            meat = unbiased = self._with_prior(sandwich.robust_meat(rows, model, factor, 2, gram))
-            if leverages.highest <= LEAST_LEVERAGE and (is_even or not self.has_levels_apart):
-                return self._from_meat(meat, self.df, [])
-        heavy = leverage.heavy_rows(rows.map(model.on), is_even).within(self.loadings.shape[1])
-        if is_several:
+        rows, model, (suspects, level_sums, grams) = self.problem.rows, self.working_model, self.row_sums
+        heavy, levels = suspects.heavy(model).within(self.loadings.shape[1]), None
+        if self.problem.family.several_scores:
+            meat = self._with_prior(Meat(self.loadings.T @ grams[0] @ self.loadings))
             unbiased = Meat(leverage.reduced_bias(heavy, meat.shared))
-        elif not is_even and not self.is_separated:
+        else:
+            meat = unbiased = self._with_prior(sandwich.robust_meat(rows, model, self.factor, grams[0], 0))
+        if len(grams) > 1 and not self.is_separated and (heavy.units or self.has_levels_apart):
             # HC3 errs on the high side. With the few df of uneven spreads as well, it would hardly ever reject.
-            gram = sandwich.squared_scores(rows, model, factor, 1)[0]
-            unbiased = self._with_prior(sandwich.robust_meat(rows, model, factor, 1, gram))
+            unbiased = self._with_prior(sandwich.robust_meat(rows, model, self.factor, grams[1], 1))
         if self.has_levels_apart:
-            levels = leverage.levels_of_rows(rows.map(model.on))
-            levels[1] = unbiased.of_levels / np.maximum(meat.of_levels, TINY)
+            levels = leverage.levels_of_rows(level_sums, unbiased.of_levels / np.maximum(meat.of_levels, TINY))
         return self._from_meat(meat, self.df, [self._correction(heavy, meat.shared, unbiased.shared, levels)])
 
     def _clustered(self) -> Uncertainty:
@@ -212,16 +193,19 @@ class Covariance:
     def working_model(self) -> WorkingModel:
         estimate, kind = self.statistics.estimate, self.problem.weight_kind
         spread: Spread = "weights" if kind == "sampling" else "sizes" if self.statistics.is_overdispersed else "even"
-        model = partial(WorkingModel, estimate.solution.coef, kind == "count", spread, self.dispersion)
+        root = self.factor.root if self.errors == "robust" else None  # which many crossed levels make costly
+        model = partial(WorkingModel, estimate.solution.coef, kind == "count", spread, self.dispersion, root)
         if self.is_written_out or not self.factor.pivots:
             is_observed = self.problem.family.several_scores and estimate.method in ("mle", "ridge")
             return model(np.asarray(self.factor.root), expected=not is_observed)
         return model(self.loadings, level_variances(self.factor))
 
     @cached_property
-    def squared_scores(self) -> tuple[Gram, Leverages]:
-        """HC3's, which an update also needs."""
-        return sandwich.squared_scores(self.problem.rows, self.working_model, self.factor, 2)
+    def row_sums(self) -> "RowSums":
+        """In an update, earlier rows keep the residuals that they had."""
+        suspects, levels, *grams = self.problem.rows.map(self.working_model.on).reduce(_row_sums, add_each)
+        earlier = self.problem.earlier and self.problem.earlier.meat
+        return RowSums(suspects, levels, [each if earlier is None else each + earlier for each in grams])
 
     @cached_property
     def is_written_out(self) -> bool:
@@ -306,6 +290,18 @@ class Covariance:
         return Uncertainty(factor.free, root, factor.n_slots, df, tuple(filter(None, corrections)), crossing)
 
 
+class RowSums(NamedTuple):
+    """All that robust errors need of the rows, from one pass."""
+
+    suspects: Suspects
+    levels: Matrix
+    grams: list[Gram]
+
+
+def _row_sums(rows: WorkingRows) -> list[Any]:
+    return [Suspects.of(rows), 0 if rows.model.level_variances is None else leverage.level_sums(rows), *rows.grams()]
+
+
 def _semidefinite(meat: Matrix) -> Matrix:
     return (root := semidefinite_root(meat)) @ root.T
 
@@ -328,11 +324,18 @@ class _Clustering:
             )
             raise SurelineError(message)
         levels = next((term for term in problem.design.absorbed_terms if term.name == name), None)
-        group = partial(_by_levels, levels) if levels else partial(clusters_by, (role,), spellings)
-        if covariance.factor.inflation > INFLATION_LIMIT:
-            levels = None  # their own scores are only rounding, but cancel that of a column that is nearly one of them
-        sums = rows.map(covariance.working_model.on).reduce(partial(_cluster_sums, group, levels), add_each)
-        found = cls(group, *(each.total() for each in sums))
+        # The levels' own scores are only rounding, but they cancel that of a column that is nearly one of them.
+        left_out = levels if covariance.factor.inflation <= INFLATION_LIMIT else None
+
+        def group(block: Block) -> Clusters:
+            return Clusters.of(block.cells(levels)) if levels else Clusters.of(block.batch.roles[role], spellings)
+
+        def sums(rows: WorkingRows) -> list[ClusterSums]:
+            grouping = group(rows.block)
+            scores = cluster_scores(rows.block, rows.model.coef, grouping, left_out)
+            return [scores, leverage.cluster_leverages(rows, grouping)]
+
+        found = cls(group, *(each.total() for each in rows.map(covariance.working_model.on).reduce(sums, add_each)))
         if len(found.scores.keys) < 2:
             raise SurelineError(
                 _(
@@ -343,15 +346,6 @@ class _Clustering:
                 )
             )
         return found
-
-
-def _by_levels(levels: Term, block: Block) -> Clusters:
-    return Clusters.of(block.cells(levels))
-
-
-def _cluster_sums(group: Group, levels: Term | None, rows: WorkingRows) -> list[ClusterSums]:
-    grouping = group(rows.block)
-    return [cluster_scores(rows.block, rows.model.coef, grouping, levels), leverage.cluster_leverages(rows, grouping)]
 
 
 def _nested_levels(statistics: Statistics, ways: Sequence[ClusterTotals]) -> int:
