@@ -19,6 +19,7 @@ from sureline.families.elementary import LARGEST_EXPONENT
 GROUP = 8  # the floats in a cache line, and in the widest vector register
 INLINED: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "forceinline": True}
 LN2_HIGH, LN2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
+BIASED = 2.0**52 + 1023  # added to a whole number k, it leaves the exponent of 2^k in the lowest bits
 ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 
@@ -145,9 +146,9 @@ _erfcx_series = polynomial(chebyshev.cheb2poly(chebyshev.chebinterpolate(_flatte
 
 def _exp(x: Any) -> Any:
     bounded = LARGEST_EXPONENT if x > LARGEST_EXPONENT else -700.0 if x < -700.0 else x
-    doublings = np.int32(np.floor(bounded * (1 / math.log(2)) + 0.5))
+    doublings = np.floor(bounded * (1 / math.log(2)) + 0.5)
     rest = (bounded - doublings * LN2_HIGH) - doublings * LN2_LOW
-    value = _exp_series(rest) * np.int64((doublings + 1023) << 52).view(np.float64)
+    value = _exp_series(rest) * np.int64(np.float64(doublings + BIASED).view(np.int64) << 52).view(np.float64)
     return 0.0 if x < -700.0 else value
 
 
