@@ -78,17 +78,17 @@ class Passes:
     def matvec(self, coef: AnyArray) -> AnyArray:
         by_score = np.array(coef.T, order="C", ndmin=2)
         scores = np.empty((len(by_score), self._n_rows))
-        fill_rows(*self._rows, by_score, scores, np.empty((0, 0)))
+        fill_rows(*self._rows, by_score, scores, np.empty(0), np.empty((0, 0)))
         return scores.T if coef.ndim == 2 else scores[0]
 
     def squared_lengths(self, root: Matrix) -> Vector:
         lengths = np.zeros(self._n_rows)
-        add_squared_scores(*self._rows, np.array(root.T, order="C"), lengths)
+        fill_rows(*self._rows, np.array(root.T, order="C"), np.empty((0, 0)), lengths, np.empty((0, 0)))
         return lengths
 
     def standard(self) -> Matrix:
         standard = np.empty((1 + len(self._design.centers), self._n_rows))
-        fill_rows(*self._rows, np.empty((0, 0)), np.empty((0, 0)), standard)
+        fill_rows(*self._rows, np.empty((0, 0)), np.empty((0, 0)), np.empty(0), standard)
         return standard
 
 
@@ -429,38 +429,20 @@ def fill_rows(
     multipliers: Indices,
     coef: Matrix,
     scores: Matrix,
+    squares: Vector,
     standard: Matrix,
 ) -> None:
-    """Write out the scores for each row of `coef`, and the standardised inputs unless that matrix is empty."""
-    n, tile, no_ends = slots.shape[1], new_tile(1 + len(places)), np.empty((2, 0))
+    """Fill whichever are not empty: the scores for each row of `coef`, their sums of squares, and the inputs."""
+    n, tile, spare, no_ends = slots.shape[1], new_tile(1 + len(places)), np.empty(TILE), np.empty((2, 0))
     for first in range(0, n, TILE):
-        count = min(TILE, n - first)
+        count, sums = min(TILE, n - first), squares[first : first + TILE]
         load_tile(places, centers, scales, first, count, tile, no_ends)
         for k in range(len(coef)):
-            _score(tile, n_dense, slots, multipliers, coef[k], first, scores[k, first : first + count])
+            score = scores[k, first : first + count] if len(scores) else spare[:count]
+            _score(tile, n_dense, slots, multipliers, coef[k], first, score)
+            for i in range(len(sums)):
+                sums[i] += score[i] * score[i]
         for slot in range(len(standard)):
             values, out = tile[slot], standard[slot, first : first + count]
             for i in range(count):
                 out[i] = values[i]
-
-
-@in_order
-def add_squared_scores(
-    places: Indices,
-    centers: Vector,
-    scales: Vector,
-    n_dense: int,
-    slots: AnyArray,
-    multipliers: Indices,
-    coef: Matrix,
-    sums: Vector,
-) -> None:
-    """Over the rows of `coef`, without writing the scores out."""
-    tile, score, no_ends = new_tile(1 + len(places)), np.empty(TILE), np.empty((2, 0))
-    for first in range(0, len(sums), TILE):
-        out = sums[first : first + TILE]
-        load_tile(places, centers, scales, first, len(out), tile, no_ends)
-        for each in coef:
-            _score(tile, n_dense, slots, multipliers, each, first, score[: len(out)])
-            for i in range(len(out)):
-                out[i] += score[i] * score[i]
