@@ -39,7 +39,7 @@ from sureline.solvers.penalised.losses import (
     symmetric_layout,
     to_family,
 )
-from sureline.solvers.penalised.path import FoldFits, History, QuadraticFits, RidgeFits, follow, tune
+from sureline.solvers.penalised.path import FoldFits, PathSearch, QuadraticFits, RidgeFits
 from sureline.solvers.solution import NotConvergedError
 from sureline.solvers.theta import best_shape
 from sureline.spec import Spec
@@ -290,17 +290,14 @@ def _follow_path(problem: Problem) -> PathFit:
     folds = choose_folds(problem) if spec.alpha == "auto" else Folds(0)
     formulation = _formulate(problem, folds)
     fits = _fits(problem, formulation)
-    start = np.zeros(formulation.layout.size)
-    start[0] = formulation.start
-    max_gradient = fits.begin(start)
-    history = History(formulation.standardised, list(fits.points))
+    search = PathSearch(fits, formulation.start * np.eye(1, formulation.layout.size)[0], formulation.standardised)
     if spec.alpha == "auto":
-        point = tune(fits, history, max_gradient, _curvature(problem, fits), wide=problem.n < len(design.candidates))
+        point = search.tune(_curvature(problem, fits), wide=problem.n < len(design.candidates))
     else:
-        point = follow(fits, history, spec.alpha, max_gradient, SMALL_STEPS if problem.data.is_small else LARGE_STEPS)
+        point = search.follow(spec.alpha, SMALL_STEPS if problem.data.is_small else LARGE_STEPS)
     coef = to_family(layout, formulation.layout.in_each_copy(formulation.to_slots, point.coef))
-    path, null_loss = _record(problem, formulation, history), history.without_terms[-1].loss
-    return PathFit(problem, coef, point.loss, null_loss, formulation.moments, path)
+    record = _record(problem, formulation, search)
+    return PathFit(problem, coef, point.loss, search.without_terms[-1].loss, formulation.moments, record)
 
 
 def _fits(problem: Problem, formulation: Formulation) -> FoldFits:
@@ -341,26 +338,25 @@ def _size_of_slopes(problem: Problem) -> float:
     return float(np.abs(problem.sample.y).mean()) + 1.0 * family.is_quadratic or 1.0
 
 
-def _record(problem: Problem, formulation: Formulation, history: History) -> PenaltyPath:
+def _record(problem: Problem, formulation: Formulation, search: PathSearch) -> PenaltyPath:
     design, outcome, copies = problem.design, problem.outcome, formulation.layout.copies
     # The largest at the chosen penalty, and then of those that come in later.
-    ranked = [
-        kept[np.argsort(-np.abs(values))] for kept, values in (history.largest[history.chosen], history.largest[-1])
-    ]
+    ends = search.largest[search.chosen], search.largest[-1]
+    ranked = [kept[np.argsort(-np.abs(values))] for kept, values in ends]
     places = np.array(list(dict.fromkeys(np.concatenate(ranked).tolist()))[:MOST_TRACES], dtype=np.intp)
     labels = [f" ({label_text(label)})" for label in outcome.classes or ()] if copies > 1 else [""]
     names = (design.name_of(place % design.n_slots) + labels[place // design.n_slots] for place in places.tolist())
-    traces = (tuple(float(f"{x:.5g}") for x in trace) for trace in (history.traces(places) * outcome.scale).tolist())
+    traces = (tuple(float(f"{x:.5g}") for x in trace) for trace in (search.traces(places) * outcome.scale).tolist())
     n_terms = copies * (len(design.candidates) - design.intercept)
     path = PenaltyPath(
-        tuple(history.alphas), history.chosen, tuple(history.n_kept), n_terms, dict(zip(names, traces, strict=True))
+        tuple(search.alphas), search.chosen, tuple(search.n_kept), n_terms, dict(zip(names, traces, strict=True))
     )
-    return _with_scores(path, problem, formulation, history) if np.count_nonzero(formulation.fold_weights) > 1 else path
+    return _with_scores(path, problem, formulation, search) if np.count_nonzero(formulation.fold_weights) > 1 else path
 
 
-def _with_scores(path: PenaltyPath, problem: Problem, formulation: Formulation, history: History) -> PenaltyPath:
+def _with_scores(path: PenaltyPath, problem: Problem, formulation: Formulation, search: PathSearch) -> PenaltyPath:
     family, weights = problem.family, formulation.fold_weights
-    sums = np.array([[point.held_out for point in history.without_terms[:-1]], *history.held_out])
+    sums = np.array([[point.held_out for point in search.without_terms[:-1]], *search.held_out])
     measure: Measure = "log loss"
     if family.is_quadratic:
         measure, sums = "mean squared error", 2 * np.maximum(sums, 0) * np.float64(problem.outcome.scale) ** 2

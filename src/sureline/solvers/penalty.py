@@ -30,22 +30,17 @@ class Penalty:
 
     slots: Indices  # blocks x k, among the solver's coefficients
     blocks: AnyArray  # blocks x k x k
-    bounds: tuple[float, float] = (0.0, 0.0)  # of log lambda, which is estimated unless they are equal
-
-    def at(self, log_lambda: float) -> "Penalty":
-        return self
-
-    def log_determinant(self, log_lambda: float) -> float:
-        """Up to a constant."""
-        return 0.0
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Roughness(Penalty):
-    """A curve's single block is its fixed part, plus lambda times `matrix`."""
+@dataclass(frozen=True, eq=False)
+class Roughness:
+    """A curve's penalty: one block, which is a fixed part plus lambda times `matrix`."""
 
+    slots: Indices
     matrix: Matrix
+    fixed: Matrix
     fixed_root: Matrix
+    bounds: tuple[float, float]  # of log lambda, which is estimated unless they are equal
 
     @classmethod
     def of(cls, slots: Indices, matrix: Matrix, held: Matrix, ridge: Vector, gram: Gram, layout: Layout) -> "Roughness":
@@ -62,10 +57,10 @@ class Roughness(Penalty):
         if layout.copies > 1:
             between = between_classes(layout)
             root, steadied = np.kron(np.linalg.cholesky(between).T, root), np.kron(between, steadied)
-        return cls(places[None], (root.T @ root)[None], bounds, matrix=steadied, fixed_root=root)
+        return cls(places, steadied, root.T @ root, root, bounds)
 
     def at(self, log_lambda: float) -> Penalty:
-        return Penalty(self.slots, self.blocks + np.exp(log_lambda) * self.matrix)
+        return Penalty(self.slots[None], (self.fixed + np.exp(log_lambda) * self.matrix)[None])
 
     def log_determinant(self, log_lambda: float) -> float:
         return float(np.log((np.exp(log_lambda) + self.fixed_eigenvalues) * self.root.diagonal() ** 2).sum())

@@ -5,7 +5,6 @@ the total precision. It needs only the Gram matrix, so trying another log lambda
 """
 
 import operator
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -23,7 +22,7 @@ from sureline.linalg.root import placed
 from sureline.linalg.sparse import Sum, compressed, stacked
 from sureline.solvers.firth import leverages
 from sureline.solvers.likelihood import pearson_chi_squared, shows_overdispersion
-from sureline.solvers.penalty import Penalty, Precision, Roughness
+from sureline.solvers.penalty import Precision, Roughness
 from sureline.solvers.solution import NotConvergedError, Solution
 from sureline.table.rows import Rows
 
@@ -42,6 +41,7 @@ class Smoothing:
     n: float
     free: Indices
     n_unpenalised: int
+    ridge: Precision  # on slots outside the curves
     may_scale: bool  # counts that are overdispersed, and have no shape to say so, are smoothed as such
     is_binned: bool  # the Gram matrix is close, and the gradient all but exact
     groups: Indices | None = None  # groups x slots: the bases of many groups' curves, which never share a row
@@ -95,11 +95,11 @@ class Reml:
     """A working problem, solved at some log lambda for each penalty."""
 
     working: Working
-    penalties: Sequence[Penalty]
+    penalties: Sequence[Roughness]
     log_lambda: Vector
 
     @classmethod
-    def first(cls, working: Working, penalties: Sequence[Penalty], near: "Reml | None" = None) -> "Reml":
+    def first(cls, working: Working, penalties: Sequence[Roughness], near: "Reml | None" = None) -> "Reml":
         """Optimised from the middle of each penalty's bounds, or from where `near` has the same penalty."""
         known = dict(zip(near.penalties, near.log_lambda, strict=True)) if near else {}
         working = replace(working, drift=0 * working.drift)
@@ -121,7 +121,7 @@ class Reml:
 
     @cached_property
     def precision(self) -> Precision:
-        return Precision([each.at(at) for each, at in zip(self.penalties, self.log_lambda, strict=True)])
+        return Precision([*map(Roughness.at, self.penalties, self.log_lambda), *self.working.smoothing.ridge.penalties])
 
     @cached_property
     def blocked_factor(self) -> Factor:
@@ -171,8 +171,8 @@ class Reml:
 
     @cached_property
     def log_determinants(self) -> float:
-        priors = (each.log_determinant(at) for each, at in zip(self.penalties, self.log_lambda, strict=True))
-        return self.blocked_factor.log_determinant - float(sum(priors))
+        priors = sum(map(Roughness.log_determinant, self.penalties, self.log_lambda))
+        return self.blocked_factor.log_determinant - priors
 
     @cached_property
     def criterion(self) -> float:
@@ -227,14 +227,11 @@ class Reml:
 
         The noise counts `design_effects` times.
         """
-        found, by_size = np.zeros((2, len(least))), defaultdict[int, dict[int, Roughness]](dict)
+        found, sizes = np.zeros((2, len(least))), np.array([len(each.slots) for each in self.penalties])
         effects = np.ones(len(least)) if design_effects is None else design_effects
-        for j, each in enumerate(self.penalties):
-            if isinstance(each, Roughness) and least[j] < most[j]:
-                by_size[each.slots.size][j] = each
-        for alike in by_size.values():
-            own = list(alike)
-            criteria = self._profiles(list(alike.values()), self.log_lambda[own, None], effects[own, None])
+        for size in set(sizes[least < most]):
+            own = np.flatnonzero((sizes == size) & (least < most)).tolist()
+            criteria = self._profiles([self.penalties[j] for j in own], self.log_lambda[own, None], effects[own, None])
             found[:, own] = _least(criteria, least[own, None], most[own, None])
         return found
 
@@ -244,7 +241,7 @@ class Reml:
         Seen through its penalty's root, a term's covariance has eigenvalues from 0 to 1 (the Demmler-Reinsch basis).
         They give the criterion at any other lambda with no more factoring.
         """
-        slots, fixed = np.array([p.slots[0] for p in alike]), np.array([p.fixed_eigenvalues for p in alike])[:, None]
+        slots, fixed = np.array([p.slots for p in alike]), np.array([p.fixed_eigenvalues for p in alike])[:, None]
         roots = np.exp(log_lambda / 2)[..., None] * [each.root for each in alike]
         spread = roots @ self._covariance_root[slots]
         shrunk, directions = np.linalg.eigh(spread @ spread.mT)

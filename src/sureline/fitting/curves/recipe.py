@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, repeat
 
 import numpy as np
 
@@ -80,7 +81,7 @@ def curve_estimate(fitted: CurveFit, straight: StraightFit, bent: list[Curve], n
     if smoothness(fitted.problem.spec) == "auto" and "cluster" in fitted.problem.roles:
         # A stiffer penalty for clustered rows stands for more noise, and not for a flatter truth.
         fitted, effects = _allowing_for_clusters(fitted, curves)
-        stiff = zip(fitted.reml.precision.penalties, effects, strict=True)
+        stiff = zip(fitted.reml.precision.penalties, chain(effects, repeat(1.0)), strict=False)  # a ridge comes last
         bias = Precision([replace(each, blocks=each.blocks * effect) for each, effect in stiff])
     problem, fit = fitted.problem, fitted.reml
     design, layout, solution = problem.design, problem.layout, fit.solution
@@ -244,10 +245,10 @@ def _allowing_for_clusters(fitted: CurveFit, curves: Sequence[OneCurve]) -> tupl
     """
     low, roles = fitted.reml.log_lambda, [role for role in CLUSTER_ROLES if role in fitted.problem.roles]
     high = np.maximum([each.bounds[1] for each in fitted.reml.penalties], low)
-    fitted, effects = fitted.refitted(np.minimum(low + FIRST_STIFFENING, high)), np.ones(len(low))
+    fitted = fitted.refitted(np.minimum(low + FIRST_STIFFENING, high))
     for _round in range(ROUNDS):
         at = fitted.reml.log_lambda
-        effects[: len(curves)] = np.max([_design_effects(fitted, curves, role) for role in roles], axis=0)
+        effects = np.max([_design_effects(fitted, curves, role) for role in roles], axis=0)
         changes = fitted.reml.best_changes(low - at, high - at, effects)[0]
         if np.abs(changes).max() < SETTLED:
             break

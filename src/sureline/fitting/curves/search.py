@@ -158,20 +158,20 @@ def smooth(problem: Problem, straight: StraightFit, start: Vector, rival: Reml |
     sums, ridge = total_quadratic(rows, start, expected=True), straight.ridge(design)
     choices = roughness_penalties(problem, sums.hessian, ridge, is_binned)
     ridge[design.n_straight : design.n_narrow] = 0  # it is in their own penalties
-    penalties = [*(each[0] for each in choices), *Precision.ridge(ridge, problem.layout).penalties]
-    n_straight = len(straight.problem.layout.free(straight.kept.free))
+    n_straight, fixed = len(straight.problem.layout.free(straight.kept.free)), Precision.ridge(ridge, problem.layout)
     free, groups = straight.free(problem), None if sums.hessian.groupings else _many_groups(problem)
-    smoothing = Smoothing(problem.family, problem.n, free, n_straight, _may_scale(problem), is_binned, groups)
-    fit = Reml.first(smoothing.working(rows, start, sums, problem.outcome.shape, None), penalties)
-    seconds = {j: each[1] for j, each in enumerate(choices) if each[1:]}
+    smoothing = Smoothing(problem.family, problem.n, free, n_straight, fixed, _may_scale(problem), is_binned, groups)
+    fit = Reml.first(smoothing.working(rows, start, sums, problem.outcome.shape, None), [each[0] for each in choices])
+    has_second = any(each[1:] for each in choices)
 
     def second(fit: Reml) -> Reml:
-        return Reml.first(fit.working, [seconds.get(j, each) for j, each in enumerate(fit.penalties)], fit)
+        others = [each[1] if each[1:] else own for each, own in zip(choices, fit.penalties, strict=True)]
+        return Reml.first(fit.working, others, fit)
 
-    if rival is not None and not (fit.beats(rival) or (seconds and second(fit).beats(rival))):
+    if rival is not None and not (fit.beats(rival) or (has_second and second(fit).beats(rival))):
         return fit
     fit = pirls(rows, fit)[0]
-    if not seconds or (other := second(fit)).criterion > fit.criterion + TIE:
+    if not has_second or (other := second(fit)).criterion > fit.criterion + TIE:
         return fit
     other = pirls(rows, other)[0]
     return fit if fit.beats(other) else other
