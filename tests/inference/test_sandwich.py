@@ -226,6 +226,41 @@ def test_two_way_clusters_through_each_door(cli):
     assert model.summary().to_dict()["terms"][1]["df"] <= 11
 
 
+def crossed(levels, firms, years, seed):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.integers([levels, firms, years], size=(3000, 3)), columns=["g", "firm", "year"])
+    return table.assign(x=(x := rng.normal(size=3000)), y=x + rng.normal(size=3000), arm=rng.choice(list("abc"), 3000))
+
+
+def test_many_levels_do_not_inflate_the_two_way_errors_of_other_terms():
+    table = crossed(120, 30, 20, seed=2)
+    peer = smf.ols("y ~ x + arm + C(g)", table).fit(
+        cov_type="cluster", cov_kwds={"groups": table[["firm", "year"]].values}
+    )
+    others = ["x", "arm[T.b]", "arm[T.c]"]
+    assert np.linalg.eigvalsh(peer.cov_params())[0] < 0 < np.linalg.eigvalsh(peer.cov_params().loc[others, others])[0]
+    model = sureline.fit("y ~ x + arm + C(g)", table, cluster=["firm", "year"])
+    assert errors(model)[1:4] == pytest.approx(peer.bse[others].to_numpy())
+    assert np.linalg.eigvalsh(model.covariance())[0] > -1e-12
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + C(g)", "y ~ x | g"])
+def test_a_negative_two_way_variance_gives_way_to_the_larger_of_the_two(formula):
+    table = crossed(20, 10, 8, seed=1)
+    peer = smf.ols("y ~ x + C(g)", table).fit(cov_type="cluster", cov_kwds={"groups": table[["firm", "year"]].values})
+    assert peer.cov_params().loc["x", "x"] < 0
+    both, *each = (
+        next(
+            term
+            for term in sureline.fit(formula, table, cluster=ways).summary().to_dict()["terms"]
+            if term["name"] == "x"
+        )
+        for ways in (["firm", "year"], "firm", "year")
+    )
+    assert both["std_err"] == pytest.approx(max(term["std_err"] for term in each))
+    assert both["upper"] >= max(term["upper"] for term in each) - 1e-12
+
+
 def test_two_way_clusters_beside_absorbed_levels():
     table = years()
     within = table.assign(**(table[["x", "y"]] - table.groupby("firm")[["x", "y"]].transform("mean")))

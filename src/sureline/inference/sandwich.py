@@ -4,6 +4,7 @@ A sandwich is T M T', where T T' is the inverse of the information. The *meat* M
 held. Where levels were eliminated, T's columns for the other terms are its `loadings`; otherwise those are all of T.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -210,3 +211,26 @@ def cluster_meat(sums: ClusterTotals, factor: Factor, loadings: Matrix, times: f
 def absorbed_meat(rest: Matrix, factor: Factor, dispersion: float) -> Meat:
     """A level within one cluster has no spread among clusters, so each absorbed level's own error is the model's."""
     return Meat(rest, _each_level_apart(factor, factor.pivots[0].inverses[:, 0, 0] * np.sqrt(dispersion)))
+
+
+def two_way_meat(ways: Sequence[Matrix], both: Matrix, spans: Sequence[Matrix]) -> Matrix:
+    """Where the difference leaves the last span no variance, the larger way stands alone (MacKinnon et al. 2024)."""
+    meat = ways[0] + ways[1] - both
+    if spans and np.linalg.eigvalsh(spans[-1] @ meat @ spans[-1].T).max() <= 0:
+        return max(ways, key=lambda each: np.trace(spans[-1] @ each @ spans[-1].T))
+    return semidefinite(meat, spans)
+
+
+def semidefinite(meat: Matrix, spans: Sequence[Matrix]) -> Matrix:
+    """With its negative eigenvalues raised to zero. Each of the `spans`, in orthonormal rows, lies within the last.
+
+    Many levels bring many negative ones, and raising those would add to the variance of every other term. So each span
+    then gets the covariance that it would have alone, and keeps its correlations with the rest.
+    """
+    root = semidefinite_root(meat)
+    for span in spans:
+        values, vectors = np.linalg.eigh(span @ meat @ span.T)
+        alone = vectors * np.sqrt(values.clip(0)) @ vectors.T
+        left, _sizes, right = np.linalg.svd(span @ root, full_matrices=False)
+        root += span.T @ (alone @ left @ right - span @ root)
+    return root @ root.T

@@ -17,14 +17,13 @@ from sureline.fitting.problem import Problem
 from sureline.fitting.results.statistics import Statistics
 from sureline.inference import leverage, sandwich
 from sureline.inference.clusters import Clusters, ClusterSums, ClusterTotals, Group, cluster_scores, summed_scores
-from sureline.inference.corrections import TINY, Correction
+from sureline.inference.corrections import TINY, Correction, orthonormal
 from sureline.inference.leverage import LEAST_LEVERAGE, Heavy, Shown, Suspects
 from sureline.inference.sandwich import Meat, Spread, WorkingModel, WorkingRows, level_variances
 from sureline.inference.uncertainty import Coefficient, CrossedLevels, Uncertainty
 from sureline.language import _
 from sureline.linalg.factor import Factor
 from sureline.linalg.gram import Gram
-from sureline.linalg.root import semidefinite_root
 from sureline.model.findings import Errors
 from sureline.model.whole_terms import whole_terms
 from sureline.notes import Note
@@ -144,8 +143,9 @@ class Covariance:
             if len(ways) == 2:  # Cameron, Gelbach and Miller (2011): rows that share both would count twice
                 cells = summed_scores(rows, self.working_model.coef, roles, problem.data.table.origin.labels)
                 both = cells.gram(loadings) * (times * cells.usual)
-                meat = Meat(_semidefinite(meats[0] + meats[1] - both))
-                lacking = [_semidefinite(each - both) for each in meats[::-1]]
+                spans = self._spans_of_terms()
+                meat = Meat(sandwich.two_way_meat(meats, both, spans))
+                lacking = [sandwich.semidefinite(each - both, spans) for each in meats[::-1]]
             if self.has_levels_apart:
                 meat = sandwich.absorbed_meat(meat.rest, self.factor, statistics.dispersion or 1.0)
         whole = self._with_prior(meat)
@@ -155,6 +155,15 @@ class Covariance:
             for way, own, other in zip(ways, meats, lacking, strict=True)
         ]
         return self._from_meat(whole, min(len(way.scores.keys) for way in ways) - 1.0, found)
+
+    def _spans_of_terms(self) -> list[Matrix]:
+        """In the meat's coordinates: that of all the terms, and then of fewer, as those with the most slots go."""
+        design, places = self.problem.design, self.problem.layout.places
+        slots = {term: span for term, span in design.slots.items() if not term.absorbed}
+        sizes = sorted({term.size for term in slots}, reverse=True)
+        smaller = (np.concatenate([span for term, span in slots.items() if term.size <= size]) for size in sizes)
+        rows = (self.loadings[np.intersect1d(places(each), self.factor.free)] for each in smaller)
+        return [orthonormal(each) for each in rows if len(each)]
 
     def _cluster_correction(
         self, rows: Rows[Block], way: "_Clustering", plain: Matrix, biased: Matrix, times: float
@@ -300,10 +309,6 @@ class RowSums(NamedTuple):
 
 def _row_sums(rows: WorkingRows) -> list[Any]:
     return [Suspects.of(rows), 0 if rows.model.level_variances is None else leverage.level_sums(rows), *rows.grams()]
-
-
-def _semidefinite(meat: Matrix) -> Matrix:
-    return (root := semidefinite_root(meat)) @ root.T
 
 
 @dataclass(frozen=True)
