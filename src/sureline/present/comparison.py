@@ -16,7 +16,7 @@ from sureline.output import PathLike
 from sureline.present import methods, paper
 from sureline.present.documents import Cell, Line, PaperTable, fixed, p_cell
 from sureline.present.methods import class_sentences, measure, size_sentence
-from sureline.present.paper import RATIO_ERRORS, Entry, Style, entries
+from sureline.present.paper import RATIO_ERRORS, Entry, entries
 from sureline.present.tables import MOST_TERMS_PRINTED, test_cells
 from sureline.present.terminal import paragraphs, screen, table_lines
 
@@ -27,11 +27,10 @@ if TYPE_CHECKING:
 class Comparison:
     """It prints as text, renders in a notebook, and `to_dict()` gives it as plain data."""
 
-    def __init__(self, models: Sequence[Model], **style: Any) -> None:
-        """The keywords are `Style`'s."""
-        self.models, self.style = models, Style(**style)
+    def __init__(self, models: Sequence[Model], standard_errors: bool = False, fold: str | Sequence[str] = ()) -> None:
+        self.models, self.standard_errors = models, standard_errors
         self.tests, self.notes = compare_models(models)
-        self.goodness, self._folded = goodness_on_one_scale(models), self.style.folded(models)
+        self.goodness, self._folded = goodness_on_one_scale(models), paper.folded_terms(models, fold)
 
     def to_dict(self) -> dict[str, Any]:
         """Models are numbered from 1."""
@@ -148,7 +147,7 @@ class Comparison:
         if len({one.key for one in each}) > 1:
             facts = [_("Model {number}: {facts}", number=k, facts=one.sentence) for k, one in enumerate(each, start=1)]
         if any(model.findings.inference for model in self.models):
-            if self.style.standard_errors:
+            if self.standard_errors:
                 facts += [_("Standard errors are in brackets."), *[RATIO_ERRORS] * any(one.is_ratio for one in each)]
             else:
                 facts.append(_("95% intervals are in brackets."))
@@ -206,7 +205,7 @@ class Comparison:
 
     def _cell(self, entry: Entry) -> Cell:
         estimate, interval = entry.estimate_and_interval
-        beside = entry.std_err if self.style.standard_errors else interval
+        beside = entry.std_err if self.standard_errors else interval
         cell = f"{estimate} ({beside})" if beside else estimate
         return f"{cell}{entry.mark}" if entry.is_aliased else cell
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from sureline.design.design import reference_slots
 from sureline.design.terms import Scaled, Term
-from sureline.doors import option
+from sureline.doors import as_tuple, option
 from sureline.errors import SurelineError
 from sureline.formatting import format_number
 from sureline.formula.tree import column
@@ -104,21 +104,16 @@ class Entry:
         return row | dict(zip((key, "lower", "upper"), self.figures, strict=True)) | {"p_value": self.p_value}
 
 
-@dataclass(frozen=True)
-class Style:
-    standard_errors: bool = False
-    fold: str | Sequence[str] = ()  # categories whose terms take one line each
-
-    def folded(self, models: Sequence[Model]) -> set[Term | None]:
-        terms = [term for model in models for term in model.parameters.terms]
-        known = list(dict.fromkeys(each.name for term in terms for each in term.categories))
-        names = [self.fold] if isinstance(self.fold, str) else self.fold
-        try:
-            chosen = {find_column(name, known) for name in names}
-        except SurelineError as error:
-            fault = _("{option} takes a category that a model uses.", option=option("fold"))
-            raise SurelineError(sentences(fault, error.args[0] if known else "")) from None
-        return {term for term in terms if any(each.name in chosen for each in term.categories)}
+def folded_terms(models: Sequence[Model], fold: str | Sequence[str]) -> set[Term | None]:
+    """Those of these categories, which take one line each."""
+    terms = [term for model in models for term in model.parameters.terms]
+    known = list(dict.fromkeys(each.name for term in terms for each in term.categories))
+    try:
+        chosen = {find_column(name, known) for name in as_tuple(fold)}
+    except SurelineError as error:
+        fault = _("{option} takes a category that a model uses.", option=option("fold"))
+        raise SurelineError(sentences(fault, error.args[0] if known else "")) from None
+    return {term for term in terms if any(each.name in chosen for each in term.categories)}
 
 
 def exponentiated(coefficient: Coefficient, step: float | None) -> tuple[float | None, float | None, float | None]:
@@ -192,14 +187,16 @@ def model_rows(model: Model, tests: Sequence[TermTest]) -> list[dict[str, Any]]:
     return rows
 
 
-def model_table(model: Model, tests: Sequence[TermTest], style: Style = Style()) -> PaperTable:
+def model_table(
+    model: Model, tests: Sequence[TermTest], standard_errors: bool, fold: str | Sequence[str]
+) -> PaperTable:
     """A column gives the whole terms' tests, where they say more than a coefficient's own."""
     groups = groups_of(model)
     alone = {each.name for each in groups if len(each.rows) == 1 and not each.relatives}
     polynomials: dict[Term | None, str] = {term: each.name for each in groups for term in each.terms if each.terms[1:]}
     whole, found = {test.name: test for test in tests if test.name not in alone}, entries(model)
     lines, unshown, straight = [], dict(whole), {each.name for each in groups}
-    folded = style.folded([model])
+    folded = folded_terms([model], fold)
     for label, of_class in groupby(found, lambda entry: entry.label):
         lines += [] if label is None else [Line([class_heading(model, label)], is_heading=True)]
         for _term, group in groupby(of_class, lambda entry: entry.term):
@@ -221,7 +218,7 @@ def model_table(model: Model, tests: Sequence[TermTest], style: Style = Style())
     interval = _("{level:g}% CI", level=95)
     header = [_("Term"), measure(model).heading, _("Std err"), interval, _("p-value"), _("Overall p")]
     has_errors = bool(model.findings.inference)
-    is_shown = [True, True, has_errors and style.standard_errors, has_errors, has_errors, bool(whole)]
+    is_shown = [True, True, has_errors and standard_errors, has_errors, has_errors, bool(whole)]
     header = list(compress(header, is_shown))
     lines = [line._replace(cells=list(compress(line.cells, is_shown))) for line in lines]
     footnote = [size_sentence(model), *class_sentences(model), *methods.inference_sentences(model)]

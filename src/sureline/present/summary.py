@@ -24,7 +24,7 @@ from sureline.present.methods import (
     penalty_facts,
     weighted_sum,
 )
-from sureline.present.paper import Style, exponentiated, frame_of, model_rows, model_table
+from sureline.present.paper import exponentiated, frame_of, model_rows, model_table
 from sureline.present.terminal import paragraphs, screen, table_lines, wrapped
 from sureline.table.table import Column
 
@@ -108,7 +108,7 @@ class Summary:
 
     def save(self, path: PathLike, *, standard_errors: bool = False, fold: str | Sequence[str] = ()) -> None:
         """Write the table for a paper, as .docx, .xlsx, .md or .tex. Each category to `fold` takes one line."""
-        model_table(self.model, self.tests, Style(standard_errors, fold)).save(path)
+        model_table(self.model, self.tests, standard_errors, fold).save(path)
 
     def __str__(self) -> str:
         return screen(
