@@ -9,6 +9,7 @@ from scipy.special import fdtrc
 from scipy.stats import chi2
 
 import sureline
+from sureline.model.whole_terms import groups_of, term_roots, term_tests, wald_test
 
 
 def by_term(model):
@@ -136,3 +137,13 @@ def test_many_nested_levels_have_the_f_of_a_nested_anova(terms, n_pens):
     test = by_term(sureline.fit(f"y ~ {terms}", {"y": y, "pen": pen, "farm": pen % 3}))["pen"]
     assert test["df"] == n_pens - 3
     assert test["statistic"] == pytest.approx((of_farms - of_pens) / (n_pens - 3) / (of_pens / n_pens))
+
+
+@pytest.mark.parametrize(
+    ("terms", "options"), [("x + age", {"errors": "robust"}), ("x + age", {"cluster": "firm"}), ("x + (1 | firm)", {})]
+)
+def test_a_single_coefficients_corrected_t_gives_the_joint_test(terms, options):
+    model = sureline.fit(f"gamma ~ {terms}", outcomes(120).assign(firm=np.arange(120) % 12), **options).model_
+    assert model.uncertainty.corrections
+    for test, group in zip(term_tests(model), groups_of(model), strict=True):
+        assert vars(test) == pytest.approx(vars(wald_test(model, lambda: term_roots(model), group)))

@@ -25,6 +25,7 @@ from sureline.notes import Note
 from sureline.notes.fit import Redundant
 
 ROUNDING = 1e-8  # of an entry of a null vector, beside the largest
+LEAST_INVERTED = 1e-100  # of p-values; far below it, SciPy's quantiles of t lose their digits
 MOST_TESTED = 2000  # coefficients at once; the work grows as their cube
 
 
@@ -228,14 +229,18 @@ def term_tests(model: Model) -> list[TermTest]:
     # A saved file gives every df back as a float.
     made = {test.name: test if test.df % 1 else replace(test, df=int(test.df)) for test in findings.inference.tests}
     tests, roots = [], cache(partial(term_roots, model))
-    is_corrected = bool(model.uncertainty.corrections)
+    n_corrections = len(model.uncertainty.corrections)
     for group in groups_of(model):
         name, first = group.name, findings.terms[group.rows[0]]
+        is_single = len(group.rows) == 1 and not group.relatives
         if name in made:
             tests.append(made.pop(name))
         elif group.df == 0:
             tests.append(TermTest(name, 0, kind=_kind(model)))
-        elif len(group.rows) > 1 or group.relatives or not first.std_err or first.p_value is None or is_corrected:
+        elif is_single and n_corrections == 1 and first.df and first.p_value and first.p_value > LEAST_INVERTED:
+            statistic = float(special.stdtrit(first.df, first.p_value / 2)) ** 2  # of its own corrected t
+            tests.append(TermTest(name, 1, statistic, first.p_value, "F", first.df))
+        elif not is_single or not first.std_err or first.p_value is None or n_corrections:
             tests.append(wald_test(model, roots, group))
         elif findings.inference.kind == "profile" and first.p_value:
             tests.append(TermTest(name, 1, float(special.chdtri(1, first.p_value)), first.p_value, "likelihood ratio"))
