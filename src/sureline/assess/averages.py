@@ -149,7 +149,7 @@ class Averages:
 
 def average(model: Model, rows: Rows[Batch], scenarios: Sequence[Scenario], compiled: bool = False) -> Averages:
     with single_threaded_blas():
-        sums = rows.reduce(partial(_sums, model, scenarios, compiled), operator.add)
+        sums = rows.sum(partial(_sums, model, scenarios, compiled))
     if not sums.weight > 0:
         raise SurelineError(
             _(

@@ -1,6 +1,5 @@
 """A model's columns and their levels, the values that a question sets them to, and the cells of a nested design."""
 
-import operator
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -186,7 +185,7 @@ def nested_cells(
 
 
 def _weights(model: Model, table: Table, names: Sequence[str]) -> Counter[tuple[int, ...]]:
-    return table.rows.reduce(partial(_weights_in_batch, model, names), operator.add)
+    return table.rows.sum(partial(_weights_in_batch, model, names))
 
 
 def _weights_in_batch(model: Model, names: Sequence[str], batch: Batch) -> Counter[tuple[int, ...]]:

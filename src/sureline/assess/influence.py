@@ -1,6 +1,5 @@
 """Residuals, leverages, and Cook's distance: how far the fit would move without one observation."""
 
-import operator
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
@@ -146,7 +145,7 @@ class Residuals:
         if information and needs_refit and not _predict_alike(model, information.model, seen.sample.batch):
             information = None
         with single_threaded_blas():
-            parts = seen.rows.reduce(partial(_residuals, model, information), operator.add)
+            parts = seen.rows.sum(partial(_residuals, model, information))
         positions, figures = map(np.concatenate, zip(*parts, strict=True))
         order = np.argsort(positions, kind="stable")
         return cls(positions[order], figures[order], notes if information else [NoLeverages()])

@@ -1,6 +1,5 @@
 """Labelled rows seen through a fitted model, and how well it predicts them beside the model with no features."""
 
-import operator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -198,8 +197,8 @@ def with_baseline(model: Model, rows: Rows[Block], sums: Sums) -> dict[str, Any]
     """`sums` are those of `rows`. The model with no features is fitted to the same rows, so no constant does better."""
     scores = sums.to_dict()
     if isinstance(sums, ErrorSums):
-        rate = sums.mean * sums.weight / rows.reduce(lambda block: float(block.weight @ _exposure(block)), operator.add)
-        baseline = rows.reduce(lambda block: _errors(model, block, rate * _exposure(block)), operator.add).to_dict()
+        rate = sums.mean * sums.weight / rows.sum(lambda block: float(block.weight @ _exposure(block)))
+        baseline = rows.sum(lambda block: _errors(model, block, rate * _exposure(block))).to_dict()
     else:
         baseline = sums.without_features().to_dict()
     if "mean_deviance" in scores:
@@ -287,7 +286,7 @@ class Observations:
         share = len(self.data.sample) / self.data.n_rows
         if self.model.family.is_quadratic:
             return np.array([share])
-        counts = self.rows.reduce(lambda block: np.count_nonzero(class_shares(block), axis=0), operator.add)
+        counts = self.rows.sum(lambda block: np.count_nonzero(class_shares(block), axis=0))
         return np.asarray(np.clip(ROWS_PER_CLASS / np.maximum(counts, 1), share, 1))
 
     def multiples(self, block: Block) -> Vector:

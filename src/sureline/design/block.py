@@ -336,7 +336,7 @@ def pick(block: Block, keys: Vector, most: int) -> Picked:
 
 
 def lowest_rows(rows: Rows[Block], key: Callable[[Block], Vector], most: int) -> Picked:
-    return rows.reduce(lambda block: pick(block, key(block), most), Picked.__add__)
+    return rows.sum(lambda block: pick(block, key(block), most))
 
 
 def rows_below(rows: Rows[Block], key: Callable[[Block], Vector], floor: float, known: Block, most: int) -> Block:

@@ -50,7 +50,7 @@ def starting_quadratic(rows: Rows[Block], n_slots: int) -> Quadratic:
 
 
 def _total(rows: Rows[Block], share: Callable[[Block], Quadratic]) -> Quadratic:
-    total: Quadratic = rows.reduce(share, operator.add)
+    total: Quadratic = rows.sum(share)
     if not np.isfinite(total.gradient.sum() + total.hessian.diagonal().sum()):
         raise NotFiniteError
     return total

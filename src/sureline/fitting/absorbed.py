@@ -126,7 +126,7 @@ def _without(problem: Problem, is_left_out: Callable[[Block], Mask]) -> Problem:
         return batch.take(~is_left_out(block(batch)))
 
     table, sample = replace(data.table, rows=data.table.rows.map(keep), whole=None), keep(data.sample)
-    n_rows, weight = table.rows.reduce(_size, operator.add).tolist()
+    n_rows, weight = table.rows.sum(_size).tolist()
     if len(sample) == 0:
         sample = table.rows.reduce(lambda batch: batch.take(np.arange(min(len(batch), 1000))), partial(max, key=len))
     kept = replace(data, table=table, sample=sample, n_rows=int(n_rows), weight=weight)
@@ -162,13 +162,13 @@ def lone_levels(problem: Problem) -> LoneLevels | None:
     if not (has_lost_rows or any(1 in problem.data.levels[design.categories[t.columns[0]]].values() for t in terms)):
         return None
     level_sizes = partial(_level_sizes, weights_count=problem.weight_kind == "count")
-    sizes, counts = problem.rows.reduce(level_sizes, operator.add), Counter[str]()
+    sizes, counts = problem.rows.sum(level_sizes), Counter[str]()
     while (is_lone := (sizes > 0) & (sizes <= 1)).any():
         span = design.span(term := next(each for each in terms if is_lone[design.span(each)].any()))
         counts[term.name] += int(is_lone[span].sum())
         sizes[span] *= ~is_lone[span]
         if len(terms) > 1:
-            sizes = problem.rows.map(LoneLevels(sizes > 0).other_rows).reduce(level_sizes, operator.add)
+            sizes = problem.rows.map(LoneLevels(sizes > 0).other_rows).sum(level_sizes)
     return LoneLevels(sizes > 0, tuple(starmap(Singletons, counts.items()))) if counts else None
 
 

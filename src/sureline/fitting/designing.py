@@ -139,7 +139,7 @@ def check_arithmetic(data: Dataset, expressions: list[Node], formula: Formula, d
         require_numbers(expression, labels)
     if expressions:
         check = partial(evaluated, places=design.numbers, locate=data.table.origin.locate, labels=design.labels)
-        data.table.rows.reduce(lambda batch: len([check(each, batch) for each in expressions]), operator.add)
+        data.table.rows.sum(lambda batch: len([check(each, batch) for each in expressions]))
 
 
 def _values(batch: Batch, expressions: Sequence[Node], design: Design) -> Matrix:
@@ -162,9 +162,7 @@ def _centers_and_spreads(data: Dataset, values: Callable[[Batch], Matrix], on_me
     if not np.isfinite(centers.sum() * 0 + spreads.sum() * 0):
         raise NotFiniteError
     if on_means:
-        centers = (
-            centers + data.table.rows.reduce(partial(_sums, values=values, centers=centers), operator.add) / data.weight
-        )
+        centers = centers + data.table.rows.sum(partial(_sums, values=values, centers=centers)) / data.weight
     return centers, spreads
 
 

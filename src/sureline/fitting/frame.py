@@ -1,6 +1,5 @@
 """The model frame: from whatever columns a table has, to a design's columns and those with a role."""
 
-import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -74,7 +73,7 @@ def survey_exposed(table: Table, offsets: Sequence[Node], **options: Any) -> Dat
     if not offsets or table.target.kind != "number":
         return survey(table, **options)
     exposure = _Exposure(reduce(partial(call, "+"), offsets), places, table.origin.locate)
-    n_rows, n_unexposed = table.rows.reduce(exposure.count, operator.add).tolist()
+    n_rows, n_unexposed = table.rows.sum(exposure.count).tolist()
     if n_unexposed in (0, n_rows):
         return survey(table, **options)
     data = survey(table.mapped(exposure.keep), **options)

@@ -4,7 +4,6 @@ From the best variances follow the coefficients' covariance, and what a model ke
 """
 
 import math
-import operator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -154,7 +153,7 @@ def _with_curves(
     estimate = curve_estimate(fitted, straight, curves, notes)
     user_coef = to_user_units(bent.design, found.coef)
     estimate = replace(estimate, method=found.method, solution=found.solution, edf=found.edf, user_coef=user_coef)
-    return _with_random_effects(replace(estimate, variation=None, bias=None), bent, found)
+    return _with_random_effects(replace(estimate, variation=None), bent, found)
 
 
 def _curves_given(problem: Problem, straight: StraightFit, curves: list[Curve], found: Optimum) -> CurveFit:
@@ -387,7 +386,7 @@ def _latent_sd(problem: Problem, shape: float, extra: float) -> float:
     """For a log link, by the lognormal approximation of Nakagawa, Johnson and Schielzeth (2017)."""
     if isinstance(link := problem.family.link, BinaryLink):
         return math.sqrt(link.variance * extra)
-    mean = problem.rows.reduce(total_events, operator.add) / problem.n
+    mean = problem.rows.sum(total_events) / problem.n
     return math.sqrt(math.log1p(shape + extra / mean * problem.family.kind.is_count))
 
 

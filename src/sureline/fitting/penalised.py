@@ -1,7 +1,6 @@
 """The recipe for a lasso, an elastic net, and a ridge that is tuned or too wide to factor."""
 
 import math
-import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -361,7 +360,7 @@ def _with_scores(path: PenaltyPath, problem: Problem, formulation: Formulation, 
     if family.is_quadratic:
         measure, sums = "mean squared error", 2 * np.maximum(sums, 0) * np.float64(problem.outcome.scale) ** 2
     elif family.is_log_linear:
-        least = formulation.rows.reduce(partial(_least_losses, n_folds=len(weights)), operator.add)
+        least = formulation.rows.sum(partial(_least_losses, n_folds=len(weights)))
         measure, sums = "mean deviance", 2 * (sums - least)
     scores, used = sums.sum(axis=1) / weights.sum(), weights > 0
     variances = np.average((sums[:, used] / weights[used] - scores[:, None]) ** 2, axis=1, weights=weights[used])

@@ -97,7 +97,7 @@ def _check_not_measured(data: Dataset) -> None:
 
 def check_targets(rows: Rows[Block], locate: Callable[[int], Place]) -> None:
     """Refuses the first row that the family cannot hold."""
-    if faults := rows.reduce(partial(_first_fault, locate=locate), operator.add):
+    if faults := rows.sum(partial(_first_fault, locate=locate)):
         raise SurelineError(min(faults)[1])
 
 

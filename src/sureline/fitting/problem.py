@@ -1,6 +1,5 @@
 """What every recipe starts from, a dataset seen through a design; and what it finds."""
 
-import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -70,7 +69,7 @@ class Problem:
         if self.weight_kind == "exposure":
             return self.data.weight
         has_trials = self.family.kind.trials_role is not None
-        return self.rows.reduce(lambda block: float(block.weight.sum()), operator.add) if has_trials else self.n
+        return self.rows.sum(lambda block: float(block.weight.sum())) if has_trials else self.n
 
     def with_terms(self, terms: tuple[Term, ...]) -> "Problem":
         check_terms(terms)
@@ -141,6 +140,16 @@ class Mixed:
 
 
 @dataclass(frozen=True)
+class Curves:
+    """What follows otherwise beside curves, since their penalty is a prior."""
+
+    summaries: tuple[CurveSummary, ...]
+    to_test: tuple[FittedCurve, ...]
+    bias: Precision  # the penalty, as a sandwich should allow for it
+    penalised: Indices  # the slots that it holds, which get no p-value
+
+
+@dataclass(frozen=True)
 class Estimate:
     """All that follows from it is worked out alike for every recipe."""
 
@@ -158,8 +167,5 @@ class Estimate:
     variation: float | None = None  # for least squares, the target's sum of squares about the null model
     target_sums: tuple[float, float] | None = None  # its total and sum of squares, if the fit's own pass gave them
     separation: Separation | None = None
-    curves: tuple[CurveSummary, ...] = ()
-    curves_to_test: tuple[FittedCurve, ...] = ()
-    bias: Precision | None = None  # the penalty, as a sandwich should allow for it
-    penalised: frozenset[int] = frozenset()  # shown slots that a penalty holds, which get no p-value
+    curves: Curves | None = None
     mixed: Mixed | None = None

@@ -1,7 +1,6 @@
 """`where`: the rows that meet a condition. As in R's `subset`, a row that a gap leaves undecided is not among them."""
 
 import math
-import operator
 import re
 import unicodedata
 from collections import Counter
@@ -41,7 +40,7 @@ def subset(table: Table, where: str | None, needed: Collection[str] | None = Non
         return table
     tree = _resolved(where, table.column_names)
     condition = _Binder(table).condition(tree)
-    n_rows, n_kept, n_undecided = table.rows.reduce(condition.count, operator.add).tolist()
+    n_rows, n_kept, n_undecided = table.rows.sum(condition.count).tolist()
     if not n_kept:
         raise SurelineError(_("None of the {count:,} rows has {condition}. Check it.", count=n_rows, condition=where))
     description = (*table.origin.description, Subset(where, n_kept, n_rows, n_undecided))
@@ -208,7 +207,7 @@ class _Binder:
         return self.columns[node.name].kind if node.op == "column" else None
 
     def _counts(self, node: Node) -> Counter[Label]:
-        return self.table.rows.reduce(partial(_counted, self.table.column_names.index(node.name)), operator.add)
+        return self.table.rows.sum(partial(_counted, self.table.column_names.index(node.name)))
 
     def _input(self, node: Node, value: Callable[[Label], Any], labels: Collection[Label]) -> Node:
         by_label = {each: value(each) for each in labels} if self._kind(node) == "category" else None

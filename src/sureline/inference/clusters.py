@@ -127,7 +127,7 @@ def summed_scores(rows: Rows[Block], coef: Vector, roles: tuple[Role, ...], spel
         ways = (Clusters.of(block.batch.roles[role], spellings) for role in roles)
         return cluster_scores(block, coef, reduce(Clusters.crossed, ways))
 
-    return rows.reduce(scores, ClusterSums.__add__).total()
+    return rows.sum(scores).total()
 
 
 def cluster_scores(block: Block, coef: Vector, grouping: Clusters, levels: Term | None = None) -> ClusterSums:

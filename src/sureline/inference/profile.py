@@ -1,7 +1,6 @@
 """Likelihood-ratio tests and profile intervals, which hold where Wald's fail: on steep or sparse fits."""
 
 import math
-import operator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -126,7 +125,7 @@ def all_ends(rows: Rows[Block], fit: Solution, contrasts: Matrix, goal: float) -
     ends, reach = np.arange(3 * p), rows.reduce(partial(_steepest_row, root=root), max)
     with suppress(np.linalg.LinAlgError):
         for _ in range(MAX_STEPS):
-            sums = rows.reduce(partial(_sums, coef=fit.coef, root=root, points=points), operator.add)
+            sums = rows.sum(partial(_sums, coef=fit.coef, root=root, points=points))
             value, gradient, hessian = sums[:, 0], sums[:, 1 : 1 + size], sums[:, 1 + size :].reshape(-1, size, size)
             normal, side = normals[ends], sides[ends]
             downhill, path = np.linalg.solve(hessian, np.stack([gradient, normal], axis=2)).transpose(2, 0, 1)

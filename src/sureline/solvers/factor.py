@@ -3,7 +3,6 @@
 Of terms that repeat one another, the first is kept.
 """
 
-import operator
 from collections.abc import Callable
 from functools import partial
 
@@ -151,7 +150,7 @@ def _confirmed(
         return None
     combinations = placed(np.eye(len(suspects)), suspects, len(gram))
     combinations -= factor.solve(gram @ combinations)
-    products = rows.reduce(partial(_products, combinations=combinations), operator.add)
+    products = rows.sum(partial(_products, combinations=combinations))
     # The Gram matrix's own rounding leaves a little that the kept terms can still explain.
     explained = factor.whiten(products[1:])
     remainders = np.sqrt(np.maximum(products[0] - np.square(explained).sum(axis=0), 0))

@@ -1,6 +1,5 @@
 """Firth's estimate: the maximum of log-likelihood + log det(information) / 2, which is always finite."""
 
-import operator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -105,14 +104,14 @@ class FirthLikelihood:
 
     def _leverages(self, coef: Vector, root: Matrix) -> Leverages:
         if self.held is None:
-            return self.rows.reduce(partial(leverages, coef=coef, root=root), Leverages.__add__)
+            return self.rows.sum(partial(leverages, coef=coef, root=root))
         found = leverages(self.held[0], coef=coef, root=root)
         return replace(found, gradient=found.gradient + self.held[1])
 
     def _wide_second_order(self, coef: Vector, plain: Local, information: Factor) -> SecondOrder:
         """Steer by the information of rows made heavier by their leverage, which is exact for levels alone."""
         share = partial(_wide_leverages, coef=coef, root=information.root, strength=self.strength)
-        found = self.rows.reduce(share, operator.add)
+        found = self.rows.sum(share)
         heavier = cholesky(self._observed(coef, plain) + found.gram, self.free)
         return self._with_secants(coef, plain.sums.gradient - found.gradient, heavier or information)
 
@@ -139,7 +138,7 @@ class SeveralFirthLikelihood(FirthLikelihood):
     @cached_property
     def is_tiny(self) -> bool:
         """Whether the exact Hessian costs less than the steps that it saves."""
-        return bool(self.rows.reduce(_n_contrasts, operator.add) * len(self.free) ** 2 <= MOST_CELLS_FOR_PAIRS)
+        return bool(self.rows.sum(_n_contrasts) * len(self.free) ** 2 <= MOST_CELLS_FOR_PAIRS)
 
     def _exact_second_order(self, coef: Vector, plain: Local, information: Factor) -> SecondOrder:
         block = self.rows.reduce(lambda block: block, joined)
@@ -157,7 +156,7 @@ class SeveralFirthLikelihood(FirthLikelihood):
     def _secant_second_order(self, coef: Vector, plain: Local, information: Factor) -> SecondOrder:
         """The Hessian without its sum over pairs, which BFGS learns from how the gradient has changed."""
         share = partial(_contrast_leverages, coef=coef, information=information)
-        found = self.rows.reduce(share, operator.add)
+        found = self.rows.sum(share)
         factor = cholesky(found.gram, self.free) or information
         return self.trail.second_order(coef, plain.sums.gradient - found.gradient, factor)
 

@@ -3,7 +3,6 @@
 It stops only with a proof that the maximum exists.
 """
 
-import operator
 from dataclasses import dataclass
 from functools import partial
 
@@ -126,7 +125,7 @@ def _furthest_move(block: Block, coef: Vector, step: Vector) -> float:
 
 
 def pearson_chi_squared(rows: Rows[Block], coef: Vector) -> float:
-    return float(rows.reduce(partial(_chi_squared, coef=coef), operator.add))
+    return float(rows.sum(partial(_chi_squared, coef=coef)))
 
 
 def shows_overdispersion(chi_squared: float, df: float) -> bool:

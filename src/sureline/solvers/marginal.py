@@ -10,7 +10,6 @@ more points about each level's mode. Laplace's approximation is its case of one 
 """
 
 import math
-import operator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple, TypeVar
@@ -241,7 +240,7 @@ class Laplace:
         variance, scale = component.blocks(mode.equations.inverse).ravel(), component.factor.item()
         moves, at_mode = nodes * np.sqrt(variance), mode.spherical[component.span]
         at_points = partial(_at_points, coef=mode.coef, shape=self.shape, shifts=scale * moves)
-        losses, slopes = self.rows.reduce(at_points, operator.add)
+        losses, slopes = self.rows.sum(at_points)
         rises = losses - losses[self.n_points // 2] + moves * (at_mode + moves / 2) - nodes**2 / 2
         chances = weights / weights.sum() * np.exp(-np.fmin(rises, 700))
         totals = chances.sum(axis=0)

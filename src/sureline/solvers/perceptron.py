@@ -6,7 +6,6 @@ make it up are the proof; if not, it points along the normal of the widest margi
 programming). Where there is no margin and at most two features, a rotational sweep finds the line of fewest errors.
 """
 
-import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -93,9 +92,8 @@ def _row_by_row(signed: Matrix, weights: Vector, lag: Vector, seen: int) -> int:
 
 def count_errors(rows: Rows[Block], lines: list[Vector]) -> Vector:
     """For each line, the weight of the rows that it misclassifies."""
-    return rows.reduce(
-        lambda block: np.array([block.weight @ ((block.matvec(line) > 0) != (block.sign > 0)) for line in lines]),
-        operator.add,
+    return rows.sum(
+        lambda block: np.array([block.weight @ ((block.matvec(line) > 0) != (block.sign > 0)) for line in lines])
     )
 
 

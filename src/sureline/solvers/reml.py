@@ -4,7 +4,6 @@ The criterion is that of Wood (2011, JRSS B 73): the penalised deviance, plus lo
 the total precision. It needs only the Gram matrix, so trying another log lambda costs no pass over the rows.
 """
 
-import operator
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -56,7 +55,7 @@ class Smoothing:
         # The drift costs more than a pass, and matters only where rows are few.
         if last is not None and family.can_escape and not (family.several_scores or self.is_binned):
             share = partial(leverages, coef=coef, root=last.factor.root, heavy_rows=1)
-            drift = rows.reduce(share, operator.add).gradient
+            drift = rows.sum(share).gradient
         return Working(self, coef, sums, drift, squares * is_scaled, df if is_scaled else None)
 
 

@@ -56,7 +56,7 @@ def find_separation(rows: Rows[Block], sample: Block, slots: Indices, hint: Vect
     # Among several classes, the levels that lack one are named, and no other cause is.
     if len(alone) == 0 or (len(free) < POLICY.separation_terms and not sample.family.several_scores):
         # Summed over all rows: summed over the working set, it would miss a few separated rows among many.
-        total = rows.reduce(total_inequality, operator.add) @ search.frame
+        total = rows.sum(total_inequality) @ search.frame
         direction = search.until_all_rows_hold(partial(_furthest_direction, total=total))
         widest = rows.reduce(lambda block: float(gains(block, direction).max(initial=0)), max)
         if len(alone) == 0 and widest <= 1e-6:

@@ -1,7 +1,6 @@
 """The negative binomial's shape, 1 / theta, by maximum likelihood at given means."""
 
 import math
-import operator
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -28,7 +27,7 @@ def best_shape(rows: Rows[Block], coef: Vector, start: float) -> float:
     at, low, high = -math.log(shape), -math.inf, math.inf
     for _ in range(MAX_STEPS):
         theta = math.exp(at)
-        first, second = rows.reduce(partial(_slopes, coef=coef, theta=theta), operator.add).tolist()
+        first, second = rows.sum(partial(_slopes, coef=coef, theta=theta)).tolist()
         slope, curvature = theta * first, -theta * (first + theta * second)
         low, high = (at, high) if slope > 0 else (low, at)
         step = slope / curvature if abs(slope) < LONGEST_STEP * curvature else math.copysign(LONGEST_STEP, slope)
@@ -55,7 +54,7 @@ def _at_shape(block: Block, shape: float) -> Block:
 
 def shape_slopes(rows: Rows[Block], coef: Vector) -> Vector:
     """Derivatives by the shape: the loss's first and second, the constant's information's, and the gradient's."""
-    return rows.reduce(partial(_shape_slopes, coef=coef), operator.add)
+    return rows.sum(partial(_shape_slopes, coef=coef))
 
 
 def _shape_slopes(block: Block, coef: Vector) -> Vector:
@@ -69,7 +68,7 @@ def _shape_slopes(block: Block, coef: Vector) -> Vector:
 
 def _leaving_zero(rows: Rows[Block], coef: Vector) -> tuple[float, float] | None:
     """A first shape and the least that matters, unless the likelihood falls as the shape leaves zero."""
-    excess, squares, total = rows.reduce(partial(_moments, coef=coef), operator.add).tolist()
+    excess, squares, total = rows.sum(partial(_moments, coef=coef)).tolist()
     return (excess / squares, NEGLIGIBLE * total / squares) if excess > NEGLIGIBLE * total else None
 
 

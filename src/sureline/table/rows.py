@@ -63,6 +63,10 @@ class Rows(Protocol[B_co]):
     def fold(self, step: Callable[[T, B_co], T], state: T) -> T:
         """Carry a state through the pieces, one after another."""
 
+    def sum(self, f: Callable[[B_co], T]) -> T:
+        total: T = self.reduce(f, operator.add)
+        return total
+
 
 def add_each(first: Iterable[Any], second: Iterable[Any]) -> list[Any]:
     """The merge for a pass that gives several sums."""
@@ -71,7 +75,7 @@ def add_each(first: Iterable[Any], second: Iterable[Any]) -> list[Any]:
 
 def collect(rows: Rows[C], f: Callable[[C], T]) -> list[T]:
     """`f` of each piece, in order."""
-    return rows.reduce(lambda piece: [f(piece)], operator.add)
+    return rows.sum(lambda piece: [f(piece)])
 
 
 def apply_all(steps: Sequence[Callable[[Any], Any]], piece: Any) -> Any:

@@ -1,6 +1,5 @@
 """From a table to the rows that can be fitted: checked, counted and sampled."""
 
-import operator
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -72,17 +71,17 @@ def survey(
     count_batch = partial(tally, count_classes=count_classes, scan_numbers=scan_numbers, uncounted=many)
     # Counting a target alone is less work than handing out batches.
     only_target = not scan_numbers and not table.categories
-    counts = count_batch(table.whole) if table.whole and only_target else table.rows.reduce(count_batch, operator.add)
+    counts = count_batch(table.whole) if table.whole and only_target else table.rows.sum(count_batch)
     if counts.n_rows == 0:
         raise SurelineError(_("The table is empty: it has 0 samples (rows). Give it at least one row of data."))
     if not scan_numbers and not _looks_clean(table, counts):
         count_batch = partial(count_batch, scan_numbers=True)
-        counts = table.rows.reduce(count_batch, operator.add)
+        counts = table.rows.sum(count_batch)
     left_out: dict[str, LeftOut] = {}
     while not keep_columns and (useless := unwanted_columns(table, counts, named)):
         left_out |= useless
         table = table.without(useless)
-        counts = table.rows.reduce(count_batch, operator.add)
+        counts = table.rows.sum(count_batch)
     _check(table, counts, drop_missing, left_out)
     if not count_classes and counts.classes.counts and all(map(_is_true_or_false, counts.classes.counts)):
         table = table.mapped(_flags_as_numbers, roles={**table.roles, "target": Column(table.target.name)})

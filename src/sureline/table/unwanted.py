@@ -1,6 +1,5 @@
 """Columns that the user did not ask for, and that would spoil a fit: identifiers, and those that are mostly empty."""
 
-import operator
 import re
 import unicodedata
 from collections import Counter
@@ -80,7 +79,7 @@ def _numbered_identifiers(table: Table, counts: Tally) -> dict[str, LeftOut]:
     }
     found = {}
     for j, words in suspects.items():
-        values = table.rows.reduce(partial(_Lowest.of, column=j), operator.add)
+        values = table.rows.sum(partial(_Lowest.of, column=j))
         if not values.whole or len(values.uses) <= 2:  # two values are a flag, and as good as two labels
             continue
         repeats = max(values.uses.values()) > 1

@@ -3,7 +3,6 @@
 The weights of a chosen basis mean nothing singly, so each curve is told as a whole.
 """
 
-import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -19,7 +18,7 @@ from sureline.design.units import by_key, key_of, to_user_units
 from sureline.errors import SurelineError
 from sureline.fitting.curves.search import CurveFit, Search, StraightFit, fit_straight
 from sureline.fitting.curves.terms import FIRST_SIZE, Curve, find_curves, is_given, smoothness, with_bases
-from sureline.fitting.problem import Estimate, Problem
+from sureline.fitting.problem import Curves, Estimate, Problem
 from sureline.fitting.recipes.blame import blame
 from sureline.fitting.recipes.straight import estimate_straight
 from sureline.inference.clusters import summed_scores
@@ -93,6 +92,7 @@ def curve_estimate(fitted: CurveFit, straight: StraightFit, bent: list[Curve], n
     chosen = [] if is_given(problem.spec) else curves
     hidden = {slot for each in chosen for slot in each.slots.tolist()} | ({0} if layout.parallel else set())
     shown = set(solution.factor.free.tolist()) - hidden
+    summaries, to_test = tuple(each.summary(fitted) for each in curves), _curves_to_test(fitted, straight, curves)
     return Estimate(
         problem,
         "reml" if smoothness(problem.spec) == "auto" else "penalised",
@@ -105,10 +105,7 @@ def curve_estimate(fitted: CurveFit, straight: StraightFit, bent: list[Curve], n
         notes,
         variation=straight.variation,
         separation=separation.kind if separation else "none" if problem.family.can_escape else None,
-        curves=tuple(each.summary(fitted) for each in curves),
-        curves_to_test=_curves_to_test(fitted, straight, curves),
-        bias=bias,
-        penalised=frozenset(np.flatnonzero(fit.precision.diagonal(layout.size)).tolist()),
+        curves=Curves(summaries, to_test, bias, np.flatnonzero(fit.precision.diagonal(layout.size))),
     )
 
 
@@ -172,7 +169,7 @@ def _centring(fitted: CurveFit, chosen: Sequence[OneCurve]) -> Callable[[AnyArra
     The mean is over the rows of all the groups, so that their levels compare them at equal x.
     """
     problem, design, gram = fitted.problem, fitted.problem.design, fitted.reml.working.sums.hessian
-    sums = gram[0] if problem.family.is_quadratic else problem.rows.reduce(lambda b: b.rmatvec(b.weight), operator.add)
+    sums = gram[0] if problem.family.is_quadratic else problem.rows.sum(lambda b: b.rmatvec(b.weight))
     # Without an intercept, the levels of one category stand for it.
     whole = (term for term in design.coded if not term.numbers and not any(c.contrasts for c in term.categories))
     constant = [0] if design.intercept else next((design.slots[term] for term in whole), [0])

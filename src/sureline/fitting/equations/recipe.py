@@ -1,6 +1,5 @@
 """The recipe for an equation. At its minimum it is a linear model in its derivatives, and is concluded as one."""
 
-import operator
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -56,7 +55,7 @@ def fit_equation(problem: Problem, needs_profile: bool = False) -> Model:
     quantile = special.stdtrit(df, (1 + LEVEL) / 2) if df > 0 else 0.0
     solver, coef, fit, rival = _minimum(problem, grouped, rows, quantile**2 / max(df, 1))
     grouped, middle = solver.grouped, middle_start(problem)[0]
-    sums = problem.rows.reduce(partial(_about_constant, middle), operator.add)
+    sums = problem.rows.sum(partial(_about_constant, middle))
     variation, weight = total_squares(sums, intercept=True), sums.hessian[0, 0]
     ends, is_profile, is_exact = None, False, False
     for attempt in range(MOST_RESTARTS + 1):

@@ -4,7 +4,6 @@ The column with the most groups has its *own* parameters fitted group by group, 
 rest are fitted to what that leaves. So the work grows in step with the groups. Without groups all parameters are own.
 """
 
-import operator
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -204,7 +203,7 @@ class Solver:
         return NEGLIGIBLE * len(self.grouped.slots) / self.n_rows
 
     def products(self, theta: Matrix, groups: Indices) -> AnyArray:
-        return self.stacks.reduce(partial(Stack.products, theta=theta, groups=groups), operator.add)
+        return self.stacks.sum(partial(Stack.products, theta=theta, groups=groups))
 
     def own(self, coef: Vector, groups: Any = slice(None)) -> Minima:
         """Each group's minimum in its own parameters, with its products in the rest too."""

@@ -1,6 +1,5 @@
 """The recipe for a model without curves: least squares, maximum likelihood, or Firth's estimate where that has none."""
 
-import operator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -192,7 +191,7 @@ def _firth_strength(problem: Problem, n_coefficients: int) -> float:
     """
     if not problem.family.kind.is_count:
         return 1.0
-    allowed = max(MOST_INFLATION * problem.rows.reduce(total_events, operator.add), 1.0)
+    allowed = max(MOST_INFLATION * problem.rows.sum(total_events), 1.0)
     return min(allowed / (n_coefficients / 2), 1.0)
 
 

@@ -51,7 +51,7 @@ def coefficients(
         for a, (std_err, lower, upper, p_value, df) in zip(plain, figures.T.tolist(), strict=True)
     ]
     if estimate.curves:
-        held = (slot in estimate.penalised for slot in shown.tolist())
+        held = iter(np.isin(shown, estimate.curves.penalised))
         return [replace(each, p_value=None) if next(held) else each for each in wald], "posterior"
     asked = problem.spec.inference
     if uncertainty.corrections or (uncertainty.df is not None and (asked != "profile" or estimate.objective is None)):

@@ -119,7 +119,7 @@ def infer(covariance: Covariance) -> tuple[Uncertainty | None, Findings]:
         errors=errors,
         dropped_terms=estimate.dropped,
         separation=estimate.separation,
-        curves=estimate.curves,
+        curves=estimate.curves.summaries if estimate.curves else (),
         cuts=cuts(estimate, uncertainty),
         notes=tuple(notes),
     )
@@ -127,11 +127,12 @@ def infer(covariance: Covariance) -> tuple[Uncertainty | None, Findings]:
 
 
 def _flatness_tests(statistics: Statistics, uncertainty: Uncertainty | None, errors: str) -> tuple[TermTest, ...]:
-    if uncertainty is None or not (estimate := statistics.estimate).curves_to_test:
+    estimate = statistics.estimate
+    if uncertainty is None or estimate.curves is None:
         return ()
     dispersion = statistics.dispersion if errors == "scaled" else 1.0 if errors == "model" else None
     coef, is_squares = estimate.solution.coef, estimate.problem.family.is_quadratic
-    return tuple(flatness_test(each, coef, uncertainty, is_squares, dispersion) for each in estimate.curves_to_test)
+    return tuple(flatness_test(each, coef, uncertainty, is_squares, dispersion) for each in estimate.curves.to_test)
 
 
 def assemble(

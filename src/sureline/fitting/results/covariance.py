@@ -251,8 +251,8 @@ class Covariance:
         """A penalty's share of the information allows for its bias, as in the model's own covariance."""
         estimate = self.statistics.estimate
         fit, loadings = estimate.solution, self.loadings
-        if estimate.bias is not None:
-            meat = meat.plus(self.dispersion * loadings.T @ (estimate.bias @ loadings))
+        if estimate.curves:
+            meat = meat.plus(self.dispersion * loadings.T @ (estimate.curves.bias @ loadings))
         elif estimate.edf < len(fit.factor.free) - 1e-6:
             information = total_quadratic(estimate.problem.rows, fit.coef, expected=True).hessian
             meat = meat.plus(self.dispersion * (np.eye(loadings.shape[1]) - loadings.T @ (information @ loadings)))

@@ -99,7 +99,7 @@ def fingerprint(problem: Problem, target_sums: tuple[float, float] | None = None
         total, squares, places = *target_sums, 0.0
     else:
         sums = partial(_sums, values=values, with_places=data.n_dropped > 0)
-        total, squares, places = problem.rows.reduce(sums, operator.add).tolist()
+        total, squares, places = problem.rows.sum(sums).tolist()
     counts = zip(data.table.categories, data.levels, strict=True)
     levels = {
         column.name: checksum(repr(sorted((label_text(label), n) for label, n in each.items())))
@@ -116,7 +116,7 @@ def fingerprint(problem: Problem, target_sums: tuple[float, float] | None = None
     if outcome.family.kind.takes_labels or Inverse.of(problem.formula.target) is None:
         return found
     own_sums = partial(_own_sums, target=problem.formula.target, counted=problem.weight_kind == "count")
-    total, squares, log_jacobian = problem.rows.reduce(own_sums, operator.add).tolist()
+    total, squares, log_jacobian = problem.rows.sum(own_sums).tolist()
     if not math.isfinite(squares + log_jacobian):  # as for the root of zero
         return found
     return replace(found, own_units=(total / data.n_rows, math.sqrt(squares / data.n_rows)), log_jacobian=log_jacobian)

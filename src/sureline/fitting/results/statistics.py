@@ -42,7 +42,7 @@ class Statistics:
         """The part of the log-likelihood that no coefficient changes. For least squares, the weights' logarithms."""
         problem, own = self.estimate.problem, 0.0
         if problem.family.is_quadratic and problem.weight_kind == "precision":
-            own = problem.rows.reduce(lambda block: np.log(block.weight).sum(), np.add)
+            own = problem.rows.sum(lambda block: np.log(block.weight).sum())
         elif not (problem.family.is_quadratic or problem.family.kind.takes_labels):
             own = self._target_sums[0]
         return float(own) + (problem.memory.constant if problem.memory else 0.0)
@@ -133,7 +133,7 @@ class Statistics:
 
 
 def target_sums(problem: Problem) -> Vector:
-    return problem.rows.reduce(_rate_sums if problem.weight_kind == "exposure" else _target_sums, np.add)
+    return problem.rows.sum(_rate_sums if problem.weight_kind == "exposure" else _target_sums)
 
 
 def _target_sums(block: Block) -> Vector:

@@ -5,7 +5,6 @@ and can be measured, so that much is put back. What cannot be put back is estima
 """
 
 import math
-import operator
 from dataclasses import replace
 from functools import partial
 
@@ -101,7 +100,7 @@ def _corrected(problem: Problem, growth: Growth, solution: Solution) -> tuple[Ea
     before, after = total_quadratic(alike, model.coef), total_quadratic(alike, coef)
     squares, new_squares = float(step @ hessian @ step), float(step @ before.hessian @ step)
     ratio = squares / new_squares if new_squares > 0 else 0.0
-    n_alike = alike.reduce(len, operator.add)
+    n_alike = alike.sum(len)
     share = _trust(model, n_alike)
 
     def grown(change: Gram) -> Matrix:
