@@ -9,7 +9,7 @@ from statsmodels.formula.api import ols, wls
 
 import sureline
 from sureline import LinearRegression
-from sureline.inference.score_tests import pure_error_test, replicate_groups
+from sureline.inference.lack_of_fit import pure_error_test, replicate_groups
 from sureline.notes.outcomes import MissedInteraction
 
 

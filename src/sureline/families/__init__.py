@@ -4,8 +4,7 @@ from sureline.families.distributions import Binomial, Gamma, Gaussian, NegativeB
 from sureline.families.family import Family, Outcome
 from sureline.families.kinds import Amounts, Counts, OrderedLabels, OutcomeKind, Proportions, Successes, TwoLabels
 from sureline.families.links import Identity, Log, Logit
-from sureline.families.ordinal import Ordinal
-from sureline.families.several import MULTINOMIAL
+from sureline.families.several import MULTINOMIAL, Ordinal
 from sureline.language import _
 
 __all__ = ["FAMILIES", "MODELS", "Family", "Outcome"]

@@ -28,6 +28,7 @@ from sureline.model.findings import Measure, PenaltyPath, Reading
 from sureline.notes import Note
 from sureline.notes.fit import EmptyCells, NothingPredicts, Penalised
 from sureline.policy import POLICY
+from sureline.solvers.outer import best_shape
 from sureline.solvers.penalised.losses import (
     ColumnLoss,
     Columns,
@@ -40,7 +41,6 @@ from sureline.solvers.penalised.losses import (
 )
 from sureline.solvers.penalised.path import FoldFits, PathSearch, QuadraticFits, RidgeFits
 from sureline.solvers.solution import NotConvergedError
-from sureline.solvers.theta import best_shape
 from sureline.spec import Spec
 from sureline.table.batch import Batch, SparseNumbers, batch_rows
 from sureline.table.labels import label_text

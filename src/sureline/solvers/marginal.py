@@ -28,8 +28,8 @@ from sureline.linalg.factor import Factor, cholesky
 from sureline.linalg.gram import Gram
 from sureline.linalg.root import diagonal_of, of_eigenvalues
 from sureline.solvers.newton import Local, SecondOrder, Trail, minimise
+from sureline.solvers.outer import at_shape
 from sureline.solvers.solution import NotConvergedError
-from sureline.solvers.theta import at_shape
 from sureline.solvers.variances import Equations, Slopes, Variances
 from sureline.table.rows import Rows, add_each
 

@@ -12,7 +12,7 @@ from sureline.fitting.results.diagnose import POOR_FIT
 from sureline.fitting.results.statistics import Statistics
 from sureline.formula.equation import in_shape, parameters_of
 from sureline.formula.tree import call, number
-from sureline.inference.score_tests import pure_error_test, replicate_groups
+from sureline.inference.lack_of_fit import pure_error_test, replicate_groups
 from sureline.language import _, sentences
 from sureline.model import Model
 from sureline.model.prediction import Prediction

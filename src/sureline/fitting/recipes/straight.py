@@ -26,7 +26,7 @@ from sureline.solvers.firth import TOLERANCE, FirthLikelihood, SeveralFirthLikel
 from sureline.solvers.least_squares import least_squares
 from sureline.solvers.likelihood import Likelihood, MaybeInfiniteError, has_settled, maximum_likelihood
 from sureline.solvers.newton import Objective, minimise, newton_iterates
-from sureline.solvers.outer import Outer
+from sureline.solvers.outer import Outer, best_shape
 from sureline.solvers.separation import (
     Kind,
     Separation,
@@ -36,7 +36,6 @@ from sureline.solvers.separation import (
     separates_completely,
 )
 from sureline.solvers.solution import LevelsApartError, NotConvergedError, Solution
-from sureline.solvers.theta import best_shape
 from sureline.table.rows import LocalRows, Rows
 from sureline.table.sampling import thinned
 from sureline.table.survey import pilot

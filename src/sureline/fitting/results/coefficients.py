@@ -11,7 +11,7 @@ from sureline.design.block import Block
 from sureline.design.quadratic import NotFiniteError
 from sureline.doors import option
 from sureline.errors import SurelineError
-from sureline.families.ordinal import ladder
+from sureline.families.several import ladder
 from sureline.fitting.problem import Estimate, Problem
 from sureline.fitting.results.statistics import Statistics
 from sureline.inference.hypotheses import TermTest, from_chi_squared

@@ -11,8 +11,7 @@ from sureline.design.terms import Term
 from sureline.fitting.problem import Estimate, Problem
 from sureline.fitting.results.covariance import is_robust_for_overdispersion
 from sureline.formula.tree import Formula, Node, call, column
-from sureline.inference.lack_of_fit import Miss, lack_of_fit
-from sureline.inference.score_tests import proportional_odds
+from sureline.inference.lack_of_fit import Miss, lack_of_fit, proportional_odds
 from sureline.model.findings import Errors
 from sureline.notes import Note
 from sureline.notes.fit import FewRowsPerTerm, SmallStrata

@@ -25,9 +25,9 @@ from sureline.linalg.gram import Gram
 from sureline.model import Model
 from sureline.solvers.likelihood import Likelihood, MaybeInfiniteError, maximum_likelihood
 from sureline.solvers.memory import Earlier
+from sureline.solvers.outer import shape_slopes
 from sureline.solvers.separation import lacking_sides
 from sureline.solvers.solution import NotConvergedError, Solution
-from sureline.solvers.theta import shape_slopes
 
 TOLERANCE = 1e-7
 MOST_ERROR = 0.1  # in standard errors
