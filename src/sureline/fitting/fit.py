@@ -95,7 +95,7 @@ def _by_recipe(problem: Problem) -> Draft:
 def _with_shape_or_boundary(problem: Problem, model: Model) -> Model:
     is_missed = any(isinstance(note, LackOfFit | ReplicatesMissed) for note in model.findings.notes)
     if is_missed and model.findings.method == "ols" and len(model.design.columns) == len(model.design.numbers) == 1:
-        from sureline.fitting.equations.suggest import with_shape_named
+        from sureline.fitting.equations.diagnose import with_shape_named
 
         return with_shape_named(model, problem)
     return with_boundary(model)

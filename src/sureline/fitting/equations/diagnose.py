@@ -1,4 +1,10 @@
-"""What the data cannot tell of an equation: as a refusal where no data at these x could, and otherwise as notes."""
+"""What the data say of an equation, besides its parameters.
+
+What they cannot tell is a refusal where no data at these x could, and otherwise a note. Another note names the shape
+that a straight fit's misses look like.
+"""
+
+import math
 
 import numpy as np
 from scipy import special
@@ -8,26 +14,30 @@ from sureline.design.block import Block
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.fitting.equations.solve import Grouped, Solver, with_values
+from sureline.fitting.problem import Problem
 from sureline.fitting.results.diagnose import POOR_FIT
 from sureline.fitting.results.statistics import Statistics
-from sureline.formula.equation import in_shape, parameters_of
-from sureline.formula.tree import call, number
+from sureline.formula.equation import bind, in_shape, parameters_of
+from sureline.formula.tree import call, column, number
 from sureline.inference.lack_of_fit import pure_error_test, replicate_groups
 from sureline.language import _, sentences
-from sureline.model import Model
+from sureline.model import Model, Prediction
 from sureline.model.prediction import Prediction
 from sureline.names import listed
 from sureline.notes import Note
 from sureline.notes.fit import AtBound, MoreOpen, OpenEnds, SecondMinimum
-from sureline.notes.outcomes import PureError
+from sureline.notes.outcomes import LooksLikeShape, PureError
 from sureline.policy import POLICY
 from sureline.solvers.nonlinear import Minima, eliminated, solve
-from sureline.solvers.starts import Draws
+from sureline.solvers.starts import Draws, search
+from sureline.table.sampling import shuffled
 
 SINGULAR = 1e-11  # the least eigenvalue of J'J, with columns of unit length
 TRIALS = 24  # sets of values, at all of which the derivatives must be dependent before they are called so
 RUN_OFF = 1e6  # a peak's height, over the range of the target
 MOST_ADVISED = 3  # groups
+SHAPE_ROWS = 120  # to which each named shape is fitted
+CLEARLY_BETTER = 6  # than the straight fit, by BIC
 
 
 def is_singular(grams: AnyArray) -> Mask:
@@ -220,3 +230,44 @@ def _pure_error(model: Model, statistics: Statistics) -> list[Note]:
     groups = replicate_groups([*rows.batch.number_matrix(), *model.block(rows.batch).levels.values()])
     test = pure_error_test(groups, rows.y - rows.scores(model.coef), rows.weight, rows.dense(problem.design.candidates))
     return [] if test is None else [PureError(*test[:4], is_missed=test.cautious_p_value < POOR_FIT)]
+
+
+def with_shape_named(model: Model, problem: Problem) -> Model:
+    """For least squares on one column of numbers. The shape must be clearly better, and leave no bend itself."""
+    ((name, _place),), rows = problem.design.numbers.items(), problem.checked
+    x = rows.values(column(name))
+    order = shuffled(np.lexsort([rows.y, x]))
+    order = order[np.argsort(x[order], kind="stable")]  # replicates in no order, whichever the table had them in
+    rows = rows.take(order[np.unique(np.linspace(0, len(x) - 1, SHAPE_ROWS).round().astype(np.intp))])
+    y, weight, n = rows.y, rows.weight, len(rows)
+    straight = weight @ np.square(y - Prediction(model, model.block(rows.batch)).scores)
+    best, least = None, n * math.log(straight) + len(model.findings.terms) * math.log(n) - CLEARLY_BETTER
+    rises = abs(y[: n // 6 + 1].mean() - y[-(n // 6) - 1 :].mean()) > 0.4 * np.ptp(y)
+    for shape in ("michaelis_menten", "power", "exponential", "growth", "logistic4") if rises else ("peak",):
+        if (found := _residuals(shape, name, rows)) is not None:
+            residuals, count = found
+            squares = residuals @ residuals + 1e-24 * straight
+            durbin_watson = np.square(np.diff(residuals)).sum() / squares
+            criterion = n * math.log(squares) + count * math.log(n)
+            if criterion < least and (durbin_watson > 2 - 5 / math.sqrt(n) or squares < 1e-6 * straight):
+                best, least = shape, criterion - 2  # a later shape must do more than tie
+    if best is None:
+        return model
+    note = LooksLikeShape(best, f"{model.formula.target.text()} = {call(best, column(name)).text()}")
+    return model.with_findings(notes=(*model.findings.notes, note))
+
+
+def _residuals(shape: str, name: str, rows: Block) -> tuple[Vector, int] | None:
+    """With the number of parameters. None unless the rows settle them all."""
+    target = f"not {name}"  # any other name, since the rows bring their own target
+    grouped = Grouped.of(bind(call("=", column(target), call(shape, column(name))), (target, name)), rows.design)
+    slots = grouped.search_slots
+    if len(np.unique(rows.values(column(name)))) <= slots.size:
+        return None
+    stack, box = grouped.search_stack(rows), grouped.box_of(slots)
+    found = search(stack, np.zeros(1, np.intp), box, grouped.start[slots], np.asarray, is_shape=True, steps=12)[0]
+    best = found.squares[0].argmin()
+    if not found.is_settled[0, best] or is_singular(found.products[:, best, :-1, :-1])[0]:
+        return None
+    fitted = grouped.equation.value(rows, grouped.by_slot(found.theta[:, best]))
+    return np.sqrt(rows.weight) * (rows.y - fitted), slots.size
