@@ -22,7 +22,6 @@ from sureline.formula.tree import call, column, number
 from sureline.inference.lack_of_fit import pure_error_test, replicate_groups
 from sureline.language import _, sentences
 from sureline.model import Model, Prediction
-from sureline.model.prediction import Prediction
 from sureline.names import listed
 from sureline.notes import Note
 from sureline.notes.fit import AtBound, MoreOpen, OpenEnds, SecondMinimum
