@@ -1,1 +1,1 @@
-"""Questions put to a fitted model and some rows: scores, cross-validation and influence."""
+"""Questions put to a fitted model: scores, cross-validation, influence, effects, inverses and comparisons."""

@@ -102,7 +102,10 @@ def _with_shape_or_boundary(problem: Problem, model: Model) -> Model:
 
 
 def _by_newton(problem: Problem) -> Draft:
-    """Firth's likelihood can have several maxima. If a profile meets a higher one, the fit starts again from there."""
+    """The straight recipe or that for curves, beside any absorbed levels. Least squares is Newton's single step.
+
+    Firth's likelihood can have several maxima. If a profile meets a higher one, the fit starts again from there.
+    """
     recipe = estimate_curves if wants_curves(problem) else estimate_straight
     problem = problem.with_elimination() if problem.spec.alpha == 0 else problem
     for _restart in range(MOST_RESTARTS):

@@ -192,6 +192,7 @@ def _merit(problem: Problem, found: Optimum) -> float:
 
 
 def _linear(problem: Problem, equations: Equations, start: Vector, sums: Quadratic) -> Optimum:
+    """By REML. A second search, by maximum likelihood, gives the log-likelihood by which models are compared."""
     is_penalised = equations.penalty.diagonal(len(start))[equations.fixed] > 0
     point = Profiled(equations, sums, start, problem.n - np.count_nonzero(~is_penalised))
     if point.df > 0 and point.squares < 1e-4 * sums.value:  # the fixed terms explain so much that digits are lost

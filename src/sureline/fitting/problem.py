@@ -129,7 +129,7 @@ def kept_blocks(rows: Rows[Block], cells: int) -> Rows[Block]:
 
 @dataclass(frozen=True)
 class Mixed:
-    """What follows otherwise beside random effects, since the likelihood is not that of the solution's loss."""
+    """The results that random effects replace, since the likelihood is then not that of the solution's loss."""
 
     effects: RandomEffects
     uncertainty: Uncertainty
@@ -141,7 +141,7 @@ class Mixed:
 
 @dataclass(frozen=True)
 class Curves:
-    """What follows otherwise beside curves, since their penalty is a prior."""
+    """What the results need to know of curves, whose penalty is a prior."""
 
     summaries: tuple[CurveSummary, ...]
     to_test: tuple[FittedCurve, ...]

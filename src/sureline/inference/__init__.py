@@ -1,1 +1,1 @@
-"""Standard errors, intervals, tests and scores."""
+"""Standard errors, intervals and tests."""

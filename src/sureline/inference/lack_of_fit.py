@@ -1,4 +1,7 @@
-"""Does a straight model miss something? Rao's score tests of further columns, and the pure error of replicates."""
+"""Does a straight model miss something?
+
+Rao's score tests of further columns and of proportional odds, and the F test against the pure error of replicates.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -222,7 +222,7 @@ def two_way_meat(ways: Sequence[Matrix], both: Matrix, spans: Sequence[Matrix]) 
 
 
 def semidefinite(meat: Matrix, spans: Sequence[Matrix]) -> Matrix:
-    """With its negative eigenvalues raised to zero. Each of the `spans`, in orthonormal rows, lies within the last.
+    """With its negative eigenvalues raised to zero. The `spans` have orthonormal rows, each within the one before.
 
     Many levels bring many negative ones, and raising those would add to the variance of every other term. So each span
     then gets the covariance that it would have alone, and keeps its correlations with the rest.

@@ -1,5 +1,5 @@
 """Matrices that are held sparse where they are sparse: a level often meets few of thousands of slots, as a worker
-does few firms. A `AnyMatrix` is a NumPy array or a SciPy CSR array, and the functions here take both.
+does few firms. An `AnyMatrix` is a NumPy array or a SciPy CSR array, and the functions here take both.
 """
 
 import math

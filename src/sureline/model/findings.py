@@ -18,6 +18,7 @@ from sureline.table.survey import Dataset
 Measure = Literal["mean squared error", "log loss", "mean deviance"]
 MixedMethod = Literal["restricted", "laplace", "quadrature"]
 Finder = Literal["rule", "exact solver", "logistic regression", "sweep"]
+# "reml" is for curves whose smoothness it chose. A linear mixed model's REML is "restricted".
 Method = Literal[
     "ols", "nls", "mle", "firth", "ridge", "lasso", "elastic net", "reml", "penalised", "perceptron", MixedMethod
 ]

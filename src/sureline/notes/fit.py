@@ -1,4 +1,4 @@
-"""Notes on a fit: its terms and levels, whether its estimate exists, its updates, and its penalties."""
+"""Notes on a fit: its terms and levels, whether its estimate exists, its updates, penalties and curves."""
 
 from typing import Literal
 

@@ -1,1 +1,1 @@
-"""What people see: summaries, pictures, reports and replays."""
+"""What people see: summaries, tables, pictures and reports."""

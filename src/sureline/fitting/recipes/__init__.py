@@ -1,1 +1,1 @@
-"""Each recipe turns a `Problem` into an `Estimate`."""
+"""The straight recipe and the perceptron's, and the steps that recipes share. `fitting/fit.py` names them all."""

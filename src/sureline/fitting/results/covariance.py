@@ -124,6 +124,7 @@ class Covariance:
         return self._from_meat(meat, self.df, [self._correction(heavy, meat.shared, unbiased.shared, levels)])
 
     def _clustered(self) -> Uncertainty:
+        """Liang and Zeger's sandwich. Standard errors have the usual factor (CR1), and tests a `Correction` (CR2)."""
         statistics, problem, loadings = self.statistics, self.problem, self.loadings
         rows, n = problem.rows, problem.n
         if (lone := statistics.singletons) is not None:  # as in fixest, they count towards neither rows nor clusters
