@@ -9,7 +9,7 @@ from samples import column
 import sureline
 from sureline.design import block, jacobians
 from sureline.design.jacobians import grouping_for
-from sureline.fitting.recipes import straight
+from sureline.fitting.straight import recipe
 from sureline.linalg.factor import Factor
 from sureline.solvers import firth
 from sureline.solvers.firth import firth_estimate
@@ -34,10 +34,10 @@ def ranked(table):
 @pytest.mark.parametrize("terms", ["x + site", "0 + site + x", "x * sex + site + offset(x / 4)"])
 def test_eliminating_levels_changes_nothing(terms, monkeypatch):
     table, used = sites(70, 280), []
-    monkeypatch.setattr(straight, "grouping_for", lambda *given: used.append(grouping_for(*given)) or used[0])
+    monkeypatch.setattr(recipe, "grouping_for", lambda *given: used.append(grouping_for(*given)) or used[0])
     quick = sureline.fit(f"y ~ {terms}", table, weights="w", weight_kind="count")
     assert used[0] is not None
-    monkeypatch.setattr(straight, "grouping_for", lambda *given: None)
+    monkeypatch.setattr(recipe, "grouping_for", lambda *given: None)
     plain = sureline.fit(f"y ~ {terms}", table, weights="w", weight_kind="count")
     for name in "coef", "std_err":
         assert_allclose(column(quick, name), column(plain, name), atol=1e-6)
@@ -47,7 +47,7 @@ def test_eliminating_levels_changes_no_finite_estimate(monkeypatch):
     table = sites(70, 7000)
     quick = sureline.fit("y ~ x + site", table)
     assert quick.summary().to_dict()["method"] == "mle"
-    monkeypatch.setattr(straight, "grouping_for", lambda *given: None)
+    monkeypatch.setattr(recipe, "grouping_for", lambda *given: None)
     assert_allclose(column(quick), column(sureline.fit("y ~ x + site", table)), atol=1e-9)
 
 
@@ -81,7 +81,7 @@ def test_every_route_by_secants_meets_that_by_the_exact_hessian(changes, model, 
 @pytest.mark.parametrize("model", ["logistic", "ordinal"])
 def test_the_exact_hessian_is_the_slope_of_the_gradient(model, monkeypatch):
     objectives = []
-    monkeypatch.setattr(straight, "firth_estimate", lambda *given: objectives.append(given) or firth_estimate(*given))
+    monkeypatch.setattr(recipe, "firth_estimate", lambda *given: objectives.append(given) or firth_estimate(*given))
     sureline.fit(
         "y ~ x + sex", ranked(sites(2, 30)), weights="w", weight_kind="count", model=model, firth=True, inference="wald"
     )
@@ -94,7 +94,7 @@ def test_the_exact_hessian_is_the_slope_of_the_gradient(model, monkeypatch):
 
 @pytest.mark.parametrize("whitened_from", [1e5, np.inf])
 def test_levels_are_eliminated_beside_nearly_collinear_terms(whitened_from, monkeypatch):
-    monkeypatch.setattr(straight, "INFLATION_LIMIT", whitened_from)
+    monkeypatch.setattr(recipe, "INFLATION_LIMIT", whitened_from)
     table = sites(70, 280).assign(z=lambda t: t["x"] + 1e-5 * np.random.default_rng(0).normal(size=280))
     quick, plain = sureline.fit("y ~ x + z + site", table), sureline.fit("y ~ x + I(1e5 * (z - x)) + site", table)
     assert_allclose(quick.predict_proba(table), plain.predict_proba(table), atol=1e-5)

@@ -29,7 +29,6 @@ from sureline.names import listed
 from sureline.notes import Note
 from sureline.notes.answers import FarCrossing, NoCrossing, OpenInterval, RestsOnOpenEnds, SeveralCrossings
 from sureline.notes.fit import OpenEnds
-from sureline.table.batch import Batch
 
 
 @dataclass(frozen=True)
@@ -191,8 +190,7 @@ class Inversion:
                     _("The model gives a probability, never {value:g}. Ask for one such as 0.5 for 50%.", value=value)
                 )
             return family.link(value)
-        reading = Batch((np.array([value]),), (), range(1))
-        fitted = value if model.inverse is None else model.formula.target.on(reading, {model.target: 0})[0]
+        fitted = value if model.inverse is None else model.formula.target.at({model.target: [value]})[0]
         with np.errstate(all="ignore"):
             goal = family.link(float(fitted / model.outcome.scale))
         if not math.isfinite(goal):

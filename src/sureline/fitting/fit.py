@@ -12,14 +12,14 @@ from sureline.fitting.curves.recipe import estimate_curves, wants_curves
 from sureline.fitting.draft import Draft
 from sureline.fitting.frame import units_of
 from sureline.fitting.limits import check_columns, check_penalised_size, check_unpenalised_size
+from sureline.fitting.perceptron import fit_perceptron
 from sureline.fitting.prepare import prepare
 from sureline.fitting.problem import Problem
-from sureline.fitting.recipes.perceptron import fit_perceptron
-from sureline.fitting.recipes.straight import estimate_straight
 from sureline.fitting.resolve import Resolved
 from sureline.fitting.results.conclude import draft_of, with_boundary
 from sureline.fitting.ridge import keeps_covariance, with_default_penalty
 from sureline.fitting.rules import NO_COVARIANCE, check_together
+from sureline.fitting.straight.recipe import estimate_straight
 from sureline.model import Model
 from sureline.notes.outcomes import LackOfFit, ReplicatesMissed
 from sureline.policy import POLICY

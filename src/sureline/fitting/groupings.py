@@ -25,7 +25,6 @@ from sureline.model.random import Spread
 from sureline.notes import Note
 from sureline.notes.groups import FarIntercepts, NoSpread, PerfectCorrelation
 from sureline.policy import POLICY
-from sureline.table.batch import Batch
 from sureline.table.survey import Dataset
 
 FAR = 2  # from zero to the nearest value of a column, in widths of its range
@@ -228,8 +227,7 @@ def _far_intercepts(model: Model, grouping: Grouping) -> Iterator[FarIntercepts]
         if others or name not in model.extents or term.categories or term.numbers[0].power > 1:
             continue
         extent, expression = model.extents[name], term.numbers[0].expression
-        marks = Batch((np.array([extent.low, extent.middle, extent.high]),), (), range(3))
-        low, middle, high = np.sort(expression.on(marks, {name: 0})).tolist()
+        low, middle, high = np.sort(expression.at({name: [extent.low, extent.middle, extent.high]})).tolist()
         if max(low, -high) > FAR * (high - low) > 0:
             middle = round(middle, -math.floor(math.log10((high - low) / 3)))
             centred = f"I({expression.text()} {'-' if middle > 0 else '+'} {abs(middle):.15g})"

@@ -24,12 +24,12 @@ from sureline.fitting.curves.terms import Curve, find_curves
 from sureline.fitting.draft import Draft
 from sureline.fitting.groupings import with_boundary_notes
 from sureline.fitting.problem import Estimate, Mixed, Problem, kept_blocks
-from sureline.fitting.recipes.blame import blame
-from sureline.fitting.recipes.identify import identify
-from sureline.fitting.recipes.straight import middle_start, total_events
 from sureline.fitting.results.conclude import draft_of
 from sureline.fitting.results.covariance import choose_errors
 from sureline.fitting.results.statistics import Statistics, target_sums
+from sureline.fitting.straight.blame import blame
+from sureline.fitting.straight.identify import identify
+from sureline.fitting.straight.recipe import middle_start, total_events
 from sureline.inference.corrections import Satterthwaite
 from sureline.inference.uncertainty import Uncertainty
 from sureline.language import _
@@ -45,7 +45,7 @@ from sureline.solvers.likelihood import pearson_chi_squared
 from sureline.solvers.marginal import Laplace, Profiled, minimum, observed_information, positive_factor
 from sureline.solvers.penalty import NO_PENALTY, Precision
 from sureline.solvers.solution import NotConvergedError, Solution
-from sureline.solvers.variances import Component, Equations, Variances, own_blocks
+from sureline.solvers.variances import Component, MixedEquations, Variances, own_blocks
 
 # Squared distances from the optimum, in standard errors.
 TOLERANCE, LARGE_TOLERANCE = 1e-9, 1e-6
@@ -63,7 +63,7 @@ class Optimum:
     """What the linear and the generalised fit both find."""
 
     method: Method
-    equations: Equations
+    equations: MixedEquations
     spherical: Vector
     at: Vector  # the coefficients at which the `sums` were taken
     sums: Quadratic
@@ -172,7 +172,7 @@ def _optimum(
     """`start` has every level's effects at zero."""
     sums = sums or total_quadratic(problem.rows, start, expected=True)
     components = [_first_component(sums.hessian, *each) for each in problem.design.random_spans.items()]
-    equations = Equations(Variances(components), sums.hessian, fixed, penalty)
+    equations = MixedEquations(Variances(components), sums.hessian, fixed, penalty)
     if not problem.design.curved:
         _check_unexplained(problem, replace(equations, penalty=NO_PENALTY) if penalty.penalties else equations)
     search = partial(_linear, sums=sums) if problem.family.is_quadratic else _generalised
@@ -191,7 +191,7 @@ def _merit(problem: Problem, found: Optimum) -> float:
     return found.log_likelihood - (target_sums(problem)[0] if problem.family.estimates_shape and not found.shape else 0)
 
 
-def _linear(problem: Problem, equations: Equations, start: Vector, sums: Quadratic) -> Optimum:
+def _linear(problem: Problem, equations: MixedEquations, start: Vector, sums: Quadratic) -> Optimum:
     """By REML. A second search, by maximum likelihood, gives the log-likelihood by which models are compared."""
     is_penalised = equations.penalty.diagonal(len(start))[equations.fixed] > 0
     point = Profiled(equations, sums, start, problem.n - np.count_nonzero(~is_penalised))
@@ -238,7 +238,7 @@ def _minimum_unless_exact(problem: Problem, start: Profiled) -> Profiled:
     )
 
 
-def _generalised(problem: Problem, equations: Equations, start: Vector) -> Optimum:
+def _generalised(problem: Problem, equations: MixedEquations, start: Vector) -> Optimum:
     family, design, p = problem.family, problem.design, len(equations.fixed)
     width = 3 + design.n_dense + 3 * len(design.columns) + design.n_narrow - design.n_straight
     rows = kept_blocks(problem.rows, problem.data.n_rows * width)
@@ -298,7 +298,7 @@ def _first_component(gram: Gram, grouping: Grouping, span: slice) -> Component:
     return Component.of(span, grouping.is_correlated, squares)
 
 
-def _check_unexplained(problem: Problem, equations: Equations) -> None:
+def _check_unexplained(problem: Problem, equations: MixedEquations) -> None:
     """The likelihood is flat in a variance if the fixed terms already give each level that effect."""
     for k, grouping in enumerate(problem.design.random):
         turn = np.linalg.inv(equations.variances.components[k].standard)
@@ -391,7 +391,7 @@ def _latent_sd(problem: Problem, shape: float, extra: float) -> float:
     return math.sqrt(math.log1p(shape + extra / mean * problem.family.kind.is_count))
 
 
-def _random_effects(equations: Equations, loadings: Matrix, dispersion: float, extra: float) -> RandomEffects:
+def _random_effects(equations: MixedEquations, loadings: Matrix, dispersion: float, extra: float) -> RandomEffects:
     """Many crossed levels are too many to keep the covariances of. Then those of the smallest groupings are kept,
     and of the others' means, which is most of what the levels of two groupings share.
     """

@@ -16,11 +16,11 @@ from sureline.design.units import to_user_units, uncentred_norms
 from sureline.errors import SurelineError
 from sureline.fitting.folds import Folds, choose_folds
 from sureline.fitting.problem import Problem
-from sureline.fitting.recipes.straight import estimate_straight
 from sureline.fitting.results.coefficients import plain_coefficients, plain_cuts
 from sureline.fitting.results.conclude import assemble, conclude
 from sureline.fitting.results.statistics import target_sums
 from sureline.fitting.ridge import keeps_covariance
+from sureline.fitting.straight.recipe import estimate_straight
 from sureline.inference.uncertainty import finite
 from sureline.language import _
 from sureline.model import Findings, Goodness, Model, PathModel

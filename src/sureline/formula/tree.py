@@ -148,6 +148,11 @@ class Node(NamedTuple):
         with np.errstate(all="ignore"):
             return ARITHMETIC[self.op](*(each.on(batch, places, labels) for each in self.args))
 
+    def at(self, columns: Mapping[str, Any]) -> Vector:
+        """The same, where its columns have these numbers."""
+        numbers = tuple(map(np.asarray, columns.values()))
+        return self.on(Batch(numbers, (), range(len(numbers[0]))), {name: j for j, name in enumerate(columns)})
+
 
 Product = tuple[Node, ...]  # the factors of a term
 

@@ -20,9 +20,9 @@ from sureline.inference.clusters import ClusterTotals
 from sureline.inference.corrections import TINY
 from sureline.linalg.factor import Factor, eliminate
 from sureline.linalg.gram import Gram
-from sureline.linalg.root import BlockedRoot, Root, placed, semidefinite_root
+from sureline.linalg.root import BlockedRoot, Root, of_eigenvalues, placed, semidefinite_root
 from sureline.linalg.sparse import sparse_matrix
-from sureline.solvers.factor import row_triangle
+from sureline.solvers.factorise import row_triangle
 from sureline.solvers.likelihood import curvatures
 from sureline.solvers.memory import Continued
 from sureline.table.rows import Rows
@@ -229,8 +229,7 @@ def semidefinite(meat: Matrix, spans: Sequence[Matrix]) -> Matrix:
     """
     root = semidefinite_root(meat)
     for span in spans:
-        values, vectors = np.linalg.eigh(span @ meat @ span.T)
-        alone = vectors * np.sqrt(values.clip(0)) @ vectors.T
+        alone = of_eigenvalues(span @ meat @ span.T, lambda values: np.sqrt(values.clip(0)))
         left, _sizes, right = np.linalg.svd(span @ root, full_matrices=False)
         root += span.T @ (alone @ left @ right - span @ root)
     return root @ root.T

@@ -174,8 +174,7 @@ def with_weights(model: Model, batch: Batch, kind: str, values: Mapping[str, Val
     """`values` has the `weight_columns`."""
     if not (names := [column.name for column in weight_columns(model, kind)]):
         return batch
-    own = Batch(tuple(np.asarray(values[name]) for name in names), (), batch.positions)
-    return replace(batch, roles={"weight": model.roles["weight"].on(own, {name: j for j, name in enumerate(names)})})
+    return replace(batch, roles={"weight": model.roles["weight"].at({name: values[name] for name in names})})
 
 
 def class_names(model: Model) -> list[str] | None:

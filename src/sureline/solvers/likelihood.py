@@ -16,7 +16,7 @@ from sureline.design.layout import Layout
 from sureline.design.quadratic import total_quadratic
 from sureline.families.links import Link
 from sureline.families.several import SeveralScores, pair_matrices
-from sureline.solvers.factor import factorise
+from sureline.solvers.factorise import factorise
 from sureline.solvers.memory import Continued
 from sureline.solvers.newton import Iterate, Local, SecondOrder, newton_iterates
 from sureline.solvers.penalty import NO_PENALTY, Precision

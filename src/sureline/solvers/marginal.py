@@ -30,7 +30,7 @@ from sureline.linalg.root import diagonal_of, of_eigenvalues
 from sureline.solvers.newton import Local, SecondOrder, Trail, minimise
 from sureline.solvers.outer import at_shape
 from sureline.solvers.solution import NotConvergedError
-from sureline.solvers.variances import Equations, Slopes, Variances
+from sureline.solvers.variances import MixedEquations, Slopes, Variances
 from sureline.table.rows import Rows, add_each
 
 FIXED_POINT_STEPS, RESTARTS = 8, 5
@@ -45,7 +45,7 @@ POINTS = {0.4: 5, 0.7: 11, 2.0: 25, math.inf: 61}
 class Profiled:
     """A linear model's criterion, with the coefficients and the residual variance profiled out. It needs no rows."""
 
-    equations: Equations
+    equations: MixedEquations
     sums: Quadratic
     start: Vector  # the coefficients at which those were taken, with every level's at zero
     df: float  # the number of observations, less that of the unpenalised coefficients if it is `restricted`
@@ -138,7 +138,7 @@ class Mode(NamedTuple):
     spherical: Vector  # by slot: the fixed coefficients, and u
     coef: Vector  # the same, with b
     sums: Quadratic
-    equations: Equations
+    equations: MixedEquations
     slope: Vector  # of the penalised loss, which is all but zero for u
 
     def second_order(self) -> SecondOrder:
@@ -162,7 +162,7 @@ class Laplace:
 
     rows: Rows[Block]
     family: Family
-    equations: Equations  # with an earlier Gram matrix
+    equations: MixedEquations  # with an earlier Gram matrix
     start: Vector  # by slot: the fixed coefficients, and a guess of u
     shape: float = 0.0  # a negative binomial's, or a gamma's dispersion; zero is not estimated
     n_points: int = 1

@@ -21,7 +21,7 @@ from sureline.families import Family
 from sureline.families.several import own_places
 from sureline.linalg.factor import Factor
 from sureline.policy import POLICY
-from sureline.solvers.factor import row_triangle
+from sureline.solvers.factorise import row_triangle
 from sureline.solvers.solution import NotConvergedError
 from sureline.table.rows import Rows
 

@@ -212,7 +212,7 @@ class LevelMap:
 
 
 @dataclass(frozen=True)
-class Equations:
+class MixedEquations:
     """Henderson's mixed-model equations in spherical form: Lambda' Z'WZ Lambda + I, beside the fixed terms."""
 
     variances: Variances

@@ -19,8 +19,8 @@ from sureline.errors import SurelineError
 from sureline.fitting.curves.search import CurveFit, Search, StraightFit, fit_straight
 from sureline.fitting.curves.terms import FIRST_SIZE, Curve, find_curves, is_given, smoothness, with_bases
 from sureline.fitting.problem import Curves, Estimate, Problem
-from sureline.fitting.recipes.blame import blame
-from sureline.fitting.recipes.straight import estimate_straight
+from sureline.fitting.straight.blame import blame
+from sureline.fitting.straight.recipe import estimate_straight
 from sureline.inference.clusters import summed_scores
 from sureline.inference.flatness import FittedCurve
 from sureline.language import _

@@ -27,8 +27,8 @@ from sureline.fitting.curves.terms import (
     with_bases,
 )
 from sureline.fitting.problem import Problem, kept_blocks
-from sureline.fitting.recipes.identify import Identified
-from sureline.fitting.recipes.straight import attempt_likelihood, neutral_start, solve_least_squares
+from sureline.fitting.straight.identify import Identified
+from sureline.fitting.straight.recipe import attempt_likelihood, neutral_start, solve_least_squares
 from sureline.policy import POLICY
 from sureline.solvers.outer import pirls
 from sureline.solvers.penalty import Precision

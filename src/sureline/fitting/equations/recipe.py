@@ -17,10 +17,10 @@ from sureline.errors import SurelineError
 from sureline.fitting.equations.diagnose import check_identified, check_peak, diagnoses, is_singular, opened_where_flat
 from sureline.fitting.equations.solve import Grouped, Solver, Starts, find_starts, with_values
 from sureline.fitting.problem import Estimate, Problem
-from sureline.fitting.recipes.straight import middle_start, total_squares
 from sureline.fitting.results.conclude import assemble, infer
 from sureline.fitting.results.covariance import Covariance, choose_errors
 from sureline.fitting.results.statistics import Statistics
+from sureline.fitting.straight.recipe import middle_start, total_squares
 from sureline.inference.uncertainty import LEVEL, Coefficient
 from sureline.language import _
 from sureline.linalg.factor import Factor, cholesky
@@ -31,7 +31,7 @@ from sureline.model.findings import Inference
 from sureline.model.mean import Tangent
 from sureline.names import listed
 from sureline.policy import POLICY
-from sureline.solvers.factor import row_triangle, row_weights
+from sureline.solvers.factorise import row_triangle, row_weights
 from sureline.solvers.nonlinear import RIDGE, Minima
 from sureline.solvers.solution import NotConvergedError, Solution
 from sureline.spec import Spec

@@ -34,7 +34,7 @@ from sureline.notes.outcomes import (
 )
 from sureline.notes.reading import LikelyTypo, OneLevel
 from sureline.policy import POLICY
-from sureline.solvers.factor import INFLATION_LIMIT, row_triangle, row_weights
+from sureline.solvers.factorise import INFLATION_LIMIT, row_triangle, row_weights
 from sureline.solvers.memory import Curvature, Memory
 from sureline.solvers.outer import shape_slopes
 from sureline.table.labels import likely_typos

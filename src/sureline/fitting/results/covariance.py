@@ -28,7 +28,7 @@ from sureline.model.findings import Errors
 from sureline.model.whole_terms import whole_terms
 from sureline.notes import Note
 from sureline.notes.groups import FewBehind, LevelsAreClusters, NoClusterTest, TwoClusters
-from sureline.solvers.factor import INFLATION_LIMIT
+from sureline.solvers.factorise import INFLATION_LIMIT
 from sureline.table.batch import CLUSTER_ROLES, Role
 from sureline.table.rows import Rows, add_each
 

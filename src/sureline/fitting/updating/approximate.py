@@ -15,9 +15,9 @@ from sureline.design.block import Block
 from sureline.design.quadratic import starting_quadratic, total_quadratic
 from sureline.errors import SurelineError
 from sureline.fitting.problem import Estimate, Problem
-from sureline.fitting.recipes.identify import Identified, identify
-from sureline.fitting.recipes.straight import as_estimate, with_expected_information
 from sureline.fitting.rules import REFIT
+from sureline.fitting.straight.identify import Identified, identify
+from sureline.fitting.straight.recipe import as_estimate, with_expected_information
 from sureline.fitting.updating.growth import Growth
 from sureline.language import _, sentences
 from sureline.linalg.factor import cholesky

@@ -13,12 +13,12 @@ from sureline.fitting.absorbed import as_shown
 from sureline.fitting.designing import check_arithmetic
 from sureline.fitting.prepare import check_targets
 from sureline.fitting.problem import Estimate, Problem
-from sureline.fitting.recipes.identify import identify
-from sureline.fitting.recipes.straight import as_estimate, total_squares
 from sureline.fitting.results.conclude import conclude, with_boundary
 from sureline.fitting.results.extents import extents_and_steps
 from sureline.fitting.ridge import LEAST_TUNED_ROWS, count_terms
 from sureline.fitting.rules import REFIT, UPDATE, check_together
+from sureline.fitting.straight.identify import identify
+from sureline.fitting.straight.recipe import as_estimate, total_squares
 from sureline.fitting.updating.approximate import update_likelihood
 from sureline.fitting.updating.growth import Growth
 from sureline.fitting.weights import weight_kind_of

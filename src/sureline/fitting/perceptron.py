@@ -13,9 +13,9 @@ from sureline.design.quadratic import starting_quadratic
 from sureline.design.units import to_user_units
 from sureline.errors import SurelineError
 from sureline.fitting.problem import Problem
-from sureline.fitting.recipes.identify import Identified, identify
-from sureline.fitting.recipes.straight import attempt_likelihood
 from sureline.fitting.results.conclude import assemble
+from sureline.fitting.straight.identify import Identified, identify
+from sureline.fitting.straight.recipe import attempt_likelihood
 from sureline.inference.uncertainty import Coefficient
 from sureline.language import _
 from sureline.linalg.root import row_lengths

@@ -11,11 +11,11 @@ from sureline.arrays import Indices, Vector
 from sureline.design.block import Block
 from sureline.design.quadratic import Quadratic, starting_quadratic, total_quadratic
 from sureline.fitting.problem import Problem
-from sureline.fitting.recipes.identify import STRONG_INFLATION, Identified, identify
+from sureline.fitting.straight.identify import STRONG_INFLATION, Identified, identify
 from sureline.linalg.factor import Factor, cholesky
 from sureline.linalg.gram import Gram
 from sureline.linalg.rank import Rank
-from sureline.solvers.factor import well_conditioned
+from sureline.solvers.factorise import well_conditioned
 from sureline.solvers.likelihood import Likelihood
 from sureline.solvers.newton import Local, Trail, newton_iterates
 from sureline.solvers.penalty import Precision

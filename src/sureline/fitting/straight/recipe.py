@@ -13,15 +13,15 @@ from sureline.design.jacobians import grouping_for
 from sureline.design.quadratic import Quadratic, starting_quadratic, total_quadratic
 from sureline.errors import SurelineError
 from sureline.fitting.problem import Estimate, Problem
-from sureline.fitting.recipes.blame import blame
-from sureline.fitting.recipes.identify import Identified, identify
-from sureline.fitting.recipes.warm_start import start_from_gram, start_from_sample
+from sureline.fitting.straight.blame import blame
+from sureline.fitting.straight.identify import Identified, identify
+from sureline.fitting.straight.warm_start import start_from_gram, start_from_sample
 from sureline.language import _
 from sureline.names import listed
 from sureline.notes import Note
 from sureline.notes.fit import Remedy
 from sureline.policy import POLICY
-from sureline.solvers.factor import INFLATION_LIMIT
+from sureline.solvers.factorise import INFLATION_LIMIT
 from sureline.solvers.firth import TOLERANCE, FirthLikelihood, SeveralFirthLikelihood, firth_estimate
 from sureline.solvers.least_squares import least_squares
 from sureline.solvers.likelihood import Likelihood, MaybeInfiniteError, has_settled, maximum_likelihood

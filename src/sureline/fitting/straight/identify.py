@@ -18,7 +18,7 @@ from sureline.linalg.rank import Rank
 from sureline.linalg.root import Root, mapped
 from sureline.notes import Note
 from sureline.notes.fit import Collinear, EmptyCells, Redundant
-from sureline.solvers.factor import INFLATION_LIMIT, factorise, find_rank, row_weights
+from sureline.solvers.factorise import INFLATION_LIMIT, factorise, find_rank, row_weights
 from sureline.solvers.penalty import NO_PENALTY, Precision
 
 STRONG_INFLATION = 100  # of a coefficient's variance, by its collinearity with the others
