@@ -219,3 +219,42 @@ def test_a_wide_rest_that_is_never_inverted_gives_the_same_fit(monkeypatch, opti
         (term,) = model.summary().to_dict()["terms"]
         found.append([term["coef"], term["std_err"], *model.predict_interval(table)[:5].ravel()])
     np.testing.assert_allclose(*found, rtol=1e-9)
+
+
+@pytest.mark.parametrize("cluster", ["firm", "year", ["firm", "year"]])
+@pytest.mark.parametrize("size", [(40, 12, 600), (400, 12, 6000)])
+def test_predictions_have_intervals_whichever_absorbed_column_is_the_clusters(cluster, size, tmp_path):
+    table = panel(*size)
+    sureline.fit("y ~ x + z | firm + year", table, cluster=cluster).save(tmp_path / "m.json")
+    widths = np.diff(sureline.load(tmp_path / "m.json").predict_interval(table[:50]))
+    ratios = widths / np.diff(sureline.fit("y ~ x + z | firm + year", table).predict_interval(table[:50]))
+    assert 0.9 < ratios.min() <= ratios.max() < 1.5
+
+
+def test_a_ridge_drops_what_the_levels_take_in():
+    table = panel().assign(trend=lambda t: t.year + t.firm % 7)
+    model = sureline.fit("y ~ x + industry + trend + z | firm + year", table, alpha=30)
+    assert model.summary().to_dict()["dropped_terms"] == ["industry", "trend"]
+    assert model.effects(table)["estimate"].is_null().to_list() == [False, True, True, False]
+    assert model.predict(table) == approx(sureline.fit("y ~ x + z | firm + year", table, alpha=30).predict(table))
+
+
+@pytest.mark.parametrize("bend", ["trend + I(trend^2)", "s(trend)"])
+def test_a_curve_whose_slope_the_levels_take_in_is_given_no_shape(bend):
+    table = panel().assign(trend=lambda t: t.year + t.firm % 7, y=lambda t: t.y + t.trend**2 / 20)
+    findings = sureline.fit(f"y ~ {bend} | firm + year", table).summary().to_dict()["findings"]
+    assert findings[0] == "The mean y varies with trend."
+
+
+def test_a_curve_that_the_levels_take_in_whole_is_not_a_finding():
+    findings = sureline.fit("y ~ s(industry) | firm", panel()).summary().to_dict()["findings"]
+    assert findings[0] == "These data cannot tell a link with industry from those of the other terms."
+
+
+def test_a_comparison_says_how_to_test_an_absorbed_column():
+    smaller, absorbed, term = (
+        sureline.fit(each, panel(), cluster="firm")
+        for each in ("y ~ x | firm", "y ~ x | firm + year", "y ~ x + C(year) | firm")
+    )
+    assert "C(year)" in str(sureline.compare(smaller, absorbed))
+    assert sureline.compare(smaller, term).to_dict()["tests"][0]["p_value"] < 0.001

@@ -182,9 +182,17 @@ def associations_of(model: Model, tests: Sequence[TermTest]) -> list[Association
         is_hint = (test.p_value or 0) < 1 - LEVEL
         evidence: Evidence = "clear" if adjusted < 1 - LEVEL else "hint" if is_hint else "unclear"
         associations.append(of_term(terms[test.name][0], evidence, terms[test.name][1]))
-    associations += [of_term(term, "untested", groups) for term, groups in untested] + aliased
+    for term, own in untested:
+        is_aliased = term.basis is not None and all(_lost_a_term(model, name) for name in term.columns)
+        associations.append(of_term(term, "aliased" if is_aliased else "untested", own))
+    associations += aliased
     # That an effect differs changes the reading of its parts, so it comes before them.
     return _merged(sorted(associations, key=lambda each: not (each.evidence == "clear" and each.is_interaction)))
+
+
+def _lost_a_term(model: Model, column: str) -> bool:
+    dropped = null_vectors(model.design, model.findings.notes)[0]
+    return any(column in model.design.owners[slot].columns for slot in dropped)
 
 
 def _joint_tests(model: Model, groups: Sequence[WholeTerm]) -> dict[str, TermTest]:
@@ -353,11 +361,13 @@ def equation_shapes(model: Model) -> tuple[str, list[CurveShape]]:
 
 
 def shapes_along(model: Model, name: str, held: Setting) -> list[CurveShape]:
-    """One, or one for each class."""
+    """One, or one for each class. None where other terms take in the slope, since any tilt would then fit as well."""
     extent, where = model.extents[name], _texts(model, held)
     is_geometric = is_logged(model, name) and extent.low > 0
     x = (np.geomspace if is_geometric else np.linspace)(extent.low, extent.high, GRID)
     rows = _Rows(model, {**held, name: x})
+    if _lost_a_term(model, name) and rows.contrast(range(1, GRID), [0] * (GRID - 1)).estimate(model, LEVEL) is None:
+        return []
     curves: list[tuple[Vector, dict[str, str], _Rows | None]]
     if model.is_equation:
         curves = [(Prediction(model, rows.whole).scores * model.outcome.scale, where, None)]

@@ -136,7 +136,10 @@ class NoTest(Note, frozen=True):
             "overdispersed": _(
                 "To test for overdispersion, fit the Poisson model with {option}.", option=option("errors", "model")
             ),
-            "not by terms": _("These errors can test only whole terms that the smaller model leaves out."),
+            "not by terms": _(
+                "These errors can test only whole terms that the smaller model leaves out. To test an absorbed "
+                "column, fit it as a term, as in C(year)."
+            ),
             "curves": _("They differ by a curve, so compare their AICs instead. Lower is better."),
             "too many": _("The errors cannot test the added terms, as these are too many or rest on one cluster."),
             "other scale": _("They take the target on different scales, which AIC can judge."),

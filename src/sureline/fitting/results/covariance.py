@@ -205,10 +205,13 @@ class Covariance:
         spread: Spread = "weights" if kind == "sampling" else "sizes" if self.statistics.is_overdispersed else "even"
         root = self.factor.root if self.errors == "robust" else None  # which many crossed levels make costly
         model = partial(WorkingModel, estimate.solution.coef, kind == "count", spread, self.dispersion, root)
+        # The meat's coordinates come first. The few absorbed levels that it leaves out still count towards leverages.
         if self.is_written_out or not self.factor.pivots:
             is_observed = self.problem.family.several_scores and estimate.method in ("mle", "ridge")
-            return model(np.asarray(self.factor.root), expected=not is_observed)
-        return model(self.loadings, level_variances(self.factor))
+            return model(np.roll(self.factor.root, -self.n_crossed, axis=1), expected=not is_observed)
+        is_few = 0 < self.n_crossed <= MANY_ABSORBED
+        loadings = np.roll(self.factor.loadings, -self.n_crossed, axis=1) if is_few else self.loadings
+        return model(loadings, level_variances(self.factor))
 
     @cached_property
     def row_sums(self) -> "RowSums":
@@ -239,10 +242,13 @@ class Covariance:
 
     @cached_property
     def n_crossed(self) -> int:
-        """Many absorbed levels are left out of the coordinates, of which they are the first. See `CrossedLevels`."""
+        """Absorbed levels that are left out of the coordinates, of which they are the first. See `CrossedLevels`.
+
+        Those are many; or else there are clusters, which cannot show the error of a level that lies within one.
+        """
         design = self.problem.design
         count = int(np.cumprod(design.is_absorbed[self.factor.rest.free]).sum()) if design.absorbed else 0
-        return count if count > MANY_ABSORBED and not self.is_written_out else 0
+        return count if self.errors == "cluster" or (count > MANY_ABSORBED and not self.is_written_out) else 0
 
     @property
     def is_separated(self) -> bool:

@@ -15,7 +15,7 @@ from sureline.language import _
 from sureline.linalg.factor import PROBE_ERROR, Factor
 from sureline.linalg.gram import Gram
 from sureline.linalg.rank import Rank
-from sureline.linalg.root import Root, mapped
+from sureline.linalg.root import Root, mapped, placed
 from sureline.notes import Note
 from sureline.notes.fit import Collinear, EmptyCells, Redundant
 from sureline.solvers.factorise import INFLATION_LIMIT, factorise, find_rank, row_weights
@@ -112,7 +112,7 @@ class Identified:
 
 
 def identify(problem: Problem, gram: Gram, candidates: Indices | None = None) -> Identified:
-    """`gram` is Z'WZ. Under a ridge penalty only constants are dropped, since it settles the rest."""
+    """`gram` is Z'WZ. Under a ridge penalty only what is constant, or constant within absorbed levels, is dropped."""
     design, alpha = problem.design, problem.spec.alpha
     if alpha in (0, "auto") or candidates is not None:
         slots = design.candidates if candidates is None else candidates
@@ -152,13 +152,18 @@ def _under_ridge(problem: Problem, gram: Gram, alpha: float) -> Identified:
     constant = variance <= 1e-14 * squares + rounding**2
     constant[0], variance[0] = False, 0
     ridge = np.pad(alpha * variance * ~constant, (0, len(gram) - len(squares))) * ~design.is_absorbed
-    is_dropped = np.isin(slots, np.flatnonzero(constant))
     dependencies = {
         slot: np.eye(1, len(gram), slot)[0] - means[slot] * np.eye(1, len(gram))[0]
-        for slot in slots[is_dropped].tolist()
+        for slot in slots[constant[slots]].tolist()
     }
-    free = slots[~is_dropped]
-    if design.absorbed:  # those levels bear no penalty, so the data alone must tell them apart
-        free = np.r_[find_rank(problem.rows, design, gram, slots[:0], problem.data.n_rows).factor.free, free]
+    unpenalised = slots[:0]
+    if design.absorbed:  # those levels bear no penalty, so they take in all of any term that they can
+        levels = find_rank(problem.rows, design, gram, slots[:0], problem.data.n_rows).factor
+        within = placed(np.eye(len(slots)), slots, len(gram))
+        within -= levels.solve(gram @ within)
+        is_taken = np.vecdot(within.T, (gram @ within).T) <= 1e-12 * gram.diagonal()[slots]
+        dependencies |= zip(slots[is_taken].tolist(), within.T[is_taken], strict=True)
+        unpenalised = levels.free
+    free = np.r_[unpenalised, slots[~np.isin(slots, list(dependencies))]]
     factor = factorise(problem.rows, gram, free, row_weights, limit=INFLATION_LIMIT, penalty=Precision.ridge(ridge))
     return Identified(design, Rank(factor, dependencies), ridge)
