@@ -29,9 +29,6 @@ class Gaussian(Family):
 
     observed_loss = expected_loss
 
-    def variance(self, mean: Vector, shape: float) -> Vector:
-        return np.ones(len(mean))
-
     def start(self, y: Vector) -> Vector:
         return y
 
@@ -57,9 +54,6 @@ class Binomial(Family):
 
     def derivatives_for(self, *, expected: bool) -> Loss:
         return self.link.derivatives_for(expected=expected)
-
-    def variance(self, mean: Vector, shape: float) -> Vector:
-        return mean * (1 - mean)
 
     def start(self, y: Vector) -> Vector:
         zero = np.zeros(1)
@@ -101,9 +95,6 @@ class Poisson(Family):
 
     observed_loss = expected_loss
 
-    def variance(self, mean: Vector, shape: float) -> Vector:
-        return mean
-
     def start(self, y: Vector) -> Vector:
         return np.log(y + 0.5)
 
@@ -138,9 +129,6 @@ class NegativeBinomial(Poisson):
         curvature = mean * shrink * shrink * (1 + extra * y)
         return (y + 1 / extra) * log1p(extra * mean) - y * score, (mean - y) * shrink, curvature
 
-    def variance(self, mean: Vector, shape: float) -> Vector:
-        return mean * (1 + shape * mean)
-
     def constant(self, y: Vector, shape: float, trials: Vector) -> Vector:
         if shape == 0:
             return super().constant(y, shape, trials)
@@ -170,9 +158,6 @@ class Gamma(Family):
     def observed_loss(score: Vector, y: Vector, shape: float) -> Derivatives:
         share = y * exp(-score)
         return share + score, 1 - share, share
-
-    def variance(self, mean: Vector, shape: float) -> Vector:
-        return mean * mean
 
     def start(self, y: Vector) -> Vector:
         return np.log(y)

@@ -123,10 +123,6 @@ class Family:
     def mean(self, score: Vector) -> Vector:
         return self.link.inverse(score)
 
-    def variance(self, mean: Vector, shape: float) -> Vector:
-        """Up to the dispersion."""
-        raise NotImplementedError
-
     def start(self, y: Vector) -> Vector:
         """A finite score that suits each row. Newton's method starts from the least-squares fit to these."""
         raise NotImplementedError

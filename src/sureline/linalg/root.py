@@ -47,12 +47,6 @@ class BlockedRoot:
     def __mul__(self, factor: float) -> "BlockedRoot":
         return replace(self, own=self.own * factor, shared=self.shared * factor)
 
-    def __neg__(self) -> "BlockedRoot":
-        return self * -1.0
-
-    def __matmul__(self, right: AnyArray) -> AnyArray:
-        return np.asarray(self.own @ right + self.loadings @ (self.shared @ right[: self.shared.shape[1]]))
-
     def __rmatmul__(self, left: AnyArray) -> AnyArray:
         product = np.asarray(left @ self.own)
         product[..., : self.shared.shape[1]] += left @ self.loadings @ self.shared

@@ -14,7 +14,7 @@ from sureline.assess.influence import most_influential
 from sureline.assess.scores import Observations, score_sums
 from sureline.assess.validation import cross_validate
 from sureline.model import Prediction
-from sureline.present.pictures.checks import Checked, check_drawings
+from sureline.present.pictures.checks import Checked, _residuals, check_drawings
 from sureline.present.report import influential_table
 from sureline.sources.memory import memory_table
 
@@ -171,3 +171,14 @@ def test_of_many_absorbed_levels_whole_ones_are_sampled(monkeypatch):
     x, y = np.random.default_rng(0).normal(size=(2, 3000))
     found = cross_validate(seen_by("y ~ x | firm", pd.DataFrame({"x": x, "y": y, "firm": np.arange(3000) // 10})))
     assert (len(found.predicted), found.share) == (300, 0.1)
+
+
+@pytest.mark.parametrize("model", ["poisson", "negbin", "gamma"])
+def test_the_residuals_drawn_are_pearsons(model):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": (x := rng.normal(size=200)), "y": 1 + rng.negative_binomial(2, 2 / (2 + np.exp(2 + x)))})
+    seen = seen_by("y ~ x", table, model=model)
+    families = {"poisson": sm.families.Poisson(), "gamma": sm.families.Gamma(sm.families.links.Log())}
+    family = families.get(model) or sm.families.NegativeBinomial(alpha=seen.model.outcome.shape)
+    drawn = _residuals(Checked(seen.model, seen.sample, Prediction(seen.model, seen.sample).scores))[1]
+    assert_allclose(drawn, sm.GLM(table["y"], sm.add_constant(x), family).fit(tol=1e-12).resid_pearson, atol=1e-5)

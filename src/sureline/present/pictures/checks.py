@@ -109,8 +109,9 @@ def _residuals(checked: Checked) -> tuple[Vector, Vector, str]:
     predicted = outcome.mean(checked.scores)
     residuals, name = block.y * outcome.scale - predicted, _("observed - predicted")
     if not model.family.is_quadratic:
-        spread = np.sqrt(model.family.variance(predicted, outcome.shape))  # none in a level without events
-        residuals, name = residuals / np.where(spread > 0, spread, np.nan), _("Pearson residual")
+        slope, information = model.family.derivatives(checked.scores, block.y, outcome.shape)[1:]
+        spread = np.sqrt(np.where(information > 0, information, np.nan))  # none in a level without events
+        residuals, name = -slope / spread, _("Pearson residual")
     if model.weight_kind in ("precision", "exposure"):
         residuals, name = residuals * np.sqrt(block.weight), _("{residual}, weighted", residual=name)
     return predicted, residuals, name
