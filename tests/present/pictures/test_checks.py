@@ -177,7 +177,7 @@ def test_of_many_absorbed_levels_whole_ones_are_sampled(monkeypatch):
 def test_the_residuals_drawn_are_pearsons(model):
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"x": (x := rng.normal(size=200)), "y": 1 + rng.negative_binomial(2, 2 / (2 + np.exp(2 + x)))})
-    seen = seen_by("y ~ x", table, model=model)
+    seen = seen_by("y ~ x", table, model=model, errors="model")
     families = {"poisson": sm.families.Poisson(), "gamma": sm.families.Gamma(sm.families.links.Log())}
     family = families.get(model) or sm.families.NegativeBinomial(alpha=seen.model.outcome.shape)
     drawn = _residuals(Checked(seen.model, seen.sample, Prediction(seen.model, seen.sample).scores))[1]
