@@ -287,7 +287,8 @@ class Block(ModelRows):
             return self.kernels().squared_lengths(root)
         if not (design.curved or design.random) and 200 < design.n_slots - design.n_dense < min(len(self), 2 * width):
             return np.maximum(self.quadratic_forms(root @ root.T), 0)
-        products = (chunk.matvec(root) for chunk in self.chunks(max(width, design.n_narrow)))
+        written_out = design.n_dense + design.n_narrow - design.n_straight  # a category takes one code for a row
+        products = (chunk.matvec(root) for chunk in self.chunks(max(width, written_out)))
         return np.concatenate([np.einsum("ij,ij->i", each, each) for each in products])
 
     def quadratic_forms(self, matrix: Root) -> Vector:
