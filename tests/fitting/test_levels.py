@@ -14,7 +14,7 @@ from matplotlib.text import Text
 import sureline
 from sureline.cli.commands import sureline as command
 from sureline.fitting import problem
-from sureline.fitting.results import covariance
+from sureline.fitting.results import coordinates
 from sureline.linalg import sparse
 from sureline.policy import POLICY
 from sureline.table import batch
@@ -319,7 +319,7 @@ def test_an_event_study_is_compared_with_its_reference_period(states, reference)
 def test_levels_too_many_to_write_out_are_corrected_nearly_alike(left, options, monkeypatch):
     table = panel(200, 1200)
     whole = sureline.fit(f"{left} + firm", table, **options)
-    monkeypatch.setattr(covariance, "MOST_WRITTEN_OUT", 0)
+    monkeypatch.setattr(coordinates, "MOST_WRITTEN_OUT", 0)
     absorbed = sureline.fit(f"{left} | firm", table, **options)
     ours, theirs = (np.diff(intervals(each, ["x", "z"])[:, :2]) for each in (absorbed, whole))
     assert ours == approx(theirs, rel=0.02)
@@ -328,13 +328,66 @@ def test_levels_too_many_to_write_out_are_corrected_nearly_alike(left, options, 
     assert np.median(ours / theirs) == approx(1, abs=0.02)
 
 
-def test_a_large_category_has_errors_clustered_two_ways(monkeypatch):
-    table = panel(400, 2400)
-    model = sureline.fit("y ~ x + firm", table, cluster=["wave", "state"])
-    monkeypatch.setattr(POLICY, "many_levels", 1000)
-    assert figures(model) == approx(
-        figures(sureline.fit("y ~ x + firm", table, cluster=["wave", "state"])), nan_ok=True
+def test_a_large_category_is_eliminated_under_two_way_clusters(tmp_path):
+    table, ways = panel(300, 6000), ["wave", "year"]
+    table["wave"], table["year"] = np.random.default_rng(1).integers(25, size=(2, 6000))
+    model = sureline.fit("y ~ x + firm", table, cluster=ways)
+    assert model.model_.design.eliminated
+    columns = pd.get_dummies(table[["x", "firm"]], drop_first=True).assign(one=1).to_numpy(float)
+    shares = columns @ np.linalg.inv(columns.T @ columns) * (table.y - model.predict(table)).to_numpy()[:, None]
+    sums = [pd.DataFrame(shares).groupby([table[name] for name in by]).sum() for by in (["wave"], ["year"], ways)]
+    a, b, both = (np.square(each).sum() * len(each) / (len(each) - 1) * 5999 / 5699 for each in sums)
+    errors = figures(model)[:, 1]
+    assert errors[1] == approx(np.sqrt(a + b - both)[0])
+    assert np.quantile(errors[2:] / np.sqrt(np.maximum(a + b - both, np.maximum(a, b)))[1:-1], [0.1, 0.9]) == approx(
+        1, abs=0.1
     )
+    model.save(tmp_path / "m.json")
+    assert sureline.load(tmp_path / "m.json").predict_interval(table[:9]) == approx(model.predict_interval(table[:9]))
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ x + firm", {"cluster": "wave"}),
+        ("y ~ x + firm", {"cluster": ["wave", "state"]}),
+        ("y ~ x + firm", {"errors": "robust"}),
+        ("y ~ s(z) + firm", {"weights": "w", "weight_kind": "sampling"}),
+        ("y ~ x + firm | wave + year", {"cluster": "wave"}),
+        ("yes ~ x + firm", {"cluster": "wave"}),
+        ("year ~ x + firm", {"cluster": "wave"}),
+        ("year ~ x + firm", {"cluster": "wave", "order": list("abcd")}),
+    ],
+)
+def test_the_levels_of_a_wide_term_are_corrected_apart_nearly_alike(formula, options, monkeypatch, tmp_path):
+    table = panel(60, 3000)
+    table["wave"], table["state"] = np.random.default_rng(1).integers(40, size=(2, 3000))
+    monkeypatch.setattr(coordinates, "MOST_CORRECTION_WORK", np.inf)
+    whole = sureline.fit(formula, table, **options)
+    whole.summary()
+    monkeypatch.setattr(coordinates, "MOST_CORRECTION_WORK", 0)
+    monkeypatch.setattr(coordinates, "MOST_WRITTEN_OUT", 0)
+    sureline.fit(formula, table, **options).save(tmp_path / "m.json")
+    apart = sureline.load(tmp_path / "m.json")
+    assert all(each.loadings.shape[1] < 50 for each in apart.model_.uncertainty.corrections)
+    assert figures(apart) == approx(figures(whole), nan_ok=True)
+    for bounds in (
+        lambda model: intervals(model)[:, :2],
+        lambda model: model.predict_interval(table[:50]),
+        lambda model: model.effects(table[:50]).select("lower", "upper").to_numpy(),
+    ):
+        ratios = np.diff(bounds(apart)) / np.diff(bounds(whole))
+        # Corrected together, two-way levels have their negative eigenvalues raised twice, which widens them further.
+        middle = 0.93 if isinstance(options.get("cluster"), list) else 1
+        assert np.nanquantile(ratios, [0.05, 0.5]) == approx(middle, abs=0.1)
+
+
+def test_a_wide_term_whose_levels_are_the_clusters_has_no_tests(monkeypatch):
+    monkeypatch.setattr(coordinates, "MOST_CORRECTION_WORK", 0)
+    monkeypatch.setattr(coordinates, "MOST_WRITTEN_OUT", 0)
+    p_values = intervals(sureline.fit("y ~ x + firm", panel(60, 600), cluster="firm"))[:, 2]
+    assert p_values[1] < 0.05
+    assert np.isnan(p_values[2:]).all()
 
 
 def test_overdispersed_counts_of_uneven_size_keep_their_robust_errors_in_an_update(tmp_path):

@@ -269,6 +269,8 @@ class Block(ModelRows):
                 root.own[p.slots.start + p.codes] * p.times(np.ones((len(self), 1))) for p in chain(*self.random)
             )
             return np.asarray(self.squared_lengths(root.loadings @ root.shared) + own.power(2).sum(axis=1))
+        if isinstance(root, BlockedRoot) and not root.shared.size:  # only the levels' own errors
+            return np.asarray(sum(root.variances[design.span(term)][self.cells(term)] for term in design.coded))
         if (
             isinstance(root, BlockedRoot)
             and not design.curved

@@ -15,7 +15,7 @@ from sureline.design.model_rows import CELLS_PER_CHUNK
 from sureline.families.several import Pairs
 from sureline.linalg.factor import Factor, Pivots
 from sureline.linalg.gram import Blocks, Gram
-from sureline.linalg.root import square_root
+from sureline.linalg.root import Root, square_root
 from sureline.linalg.sparse import Sum, dense, stacked
 
 MOST_PRODUCTS = 32 * CELLS_PER_CHUNK  # that are held at once
@@ -158,10 +158,10 @@ def _signed_gram(block: Block, weight: Vector) -> Matrix:
     return -below if weight.max() <= 0 else _signed_gram(block, np.maximum(weight, 0)) - below
 
 
-def score_roots(block: Block, root: Matrix) -> Iterator[tuple[Block, AnyArray]]:
+def score_roots(block: Block, root: Root) -> Iterator[tuple[Block, AnyArray]]:
     """Chunks, each with J root as rows x scores x columns."""
     layout = block.layout
-    by_slot = layout.matrix(root).reshape(layout.n_slots, -1)
+    by_slot = layout.matrix(np.asarray(root)).reshape(layout.n_slots, -1)
     for chunk in block.chunks(by_slot.shape[1] // 4 + 1, least_rows=32):
         yield chunk, np.ascontiguousarray(chunk.matvec(by_slot)).reshape(len(chunk), layout.n_scores, root.shape[1])
 

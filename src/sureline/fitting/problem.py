@@ -86,8 +86,6 @@ class Problem:
             return self
         if self.family.several_scores or self.spec.inference == "profile":
             return self
-        if len(self.spec.clusters) > 1:  # their covariance is a difference, which has no root in blocks
-            return self
         return self.with_terms(tuple(replace(t, eliminated=True) if t is largest else t for t in self.design.terms))
 
     @cached_property

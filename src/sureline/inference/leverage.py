@@ -19,7 +19,7 @@ from sureline.inference.corrections import TINY, Correction, orthonormal
 from sureline.inference.sandwich import WorkingModel, WorkingRows
 from sureline.linalg.factor import merge_triangles
 from sureline.linalg.root import semidefinite_root
-from sureline.linalg.sparse import gram_of, sparse_matrix, stacked
+from sureline.linalg.sparse import gram_of, side_by_side, sparse_matrix, stacked
 from sureline.solvers.likelihood import curvatures
 from sureline.table.batch import join
 from sureline.table.rows import Rows
@@ -124,7 +124,10 @@ class Suspects:
             return Heavy([])
         (leverages, spreads, copies), whitened = found.figures, _whitened(model, found.block)
         if model.level_variances is not None:
-            whitened = np.insert(whitened, -1, np.sqrt(model.on(found.block).level_leverages)[:, None], axis=2)
+            rows = model.on(found.block)
+            whitened = np.insert(
+                whitened, -1, np.max(list(map(rows.level_leverages, rows.levels)), 0)[:, None] ** 0.5, axis=2
+            )
         leverage, spread = found.light if found.light[0] > 0 else (total, leverages @ spreads)
         return Heavy([Units.of(whitened / np.sqrt(copies)[:, None, None], spreads, copies)], spread / leverage)
 
@@ -138,33 +141,34 @@ class Suspects:
 
 
 def level_sums(rows: WorkingRows) -> Matrix:
-    block, variance = rows.block, rows.information * rows.spreads
-    part, sums = block.coded[-1], np.zeros((3, block.design.n_slots))
-    leverages = rows.level_leverages / rows.copies  # a level of one row has the model's variance, and no noise
-    squares = np.where(leverages < EXACT, variance**2 / rows.copies / np.maximum(1 - leverages, 0.5), 0)
-    sums[:, part.slots] = [part.rmatvec(each) for each in (rows.information, variance, squares)]
+    sums = np.zeros((3, rows.block.design.n_slots))
+    for part in rows.levels:
+        leverages = (
+            rows.level_leverages(part) / rows.copies
+        )  # a level of one row has the model's variance, and no noise
+        squares = np.where(
+            leverages < EXACT, part.times(rows.spreads**2) / rows.copies / np.maximum(1 - leverages, 0.5), 0
+        )
+        sums[:, part.slots] = [part.rmatvec(each) for each in (np.ones(len(squares)), rows.spreads, squares)]
     return sums
 
 
-def levels_of_rows(sums: Matrix, bias: Vector) -> Matrix:
-    """From `level_sums`. By slot, for each eliminated level's own mean: its variance, bias, noise and unseen share."""
+def levels_of_rows(sums: Matrix, bias: Vector | float) -> Matrix:
+    """From `level_sums`. By slot, for each level's own mean: its variance, bias, noise and unseen share."""
     information, variance, squares = sums
     noise = squares / np.maximum(variance**2, TINY)
-    return np.array([variance / np.maximum(information, 1e-100) ** 2, bias, noise, np.zeros(len(noise))])
+    return np.array([variance / np.maximum(information, 1e-100) ** 2, bias + 0 * noise, noise, np.zeros(len(noise))])
 
 
 def cluster_leverages(rows: WorkingRows, grouping: Clusters) -> ClusterSums:
-    """Each cluster's leverage, that times its spread, and its size; and its variance in each level, unless absorbed."""
+    """Each cluster's leverage, that times its spread, and its size; and its variance in each level that is apart."""
     block, summed = rows.block, partial(np.bincount, grouping.codes)
     own = summed(rows.leverages)
     with_spread = own if rows.model.spread == "even" else summed(rows.leverages * rows.spreads)
     dense = np.stack([own, with_spread, summed(block.weight)], axis=1, dtype=np.float64)
-    cells, places = sparse.csr_array((len(dense), 0)), np.arange(3)
-    if block.design.eliminated and not block.design.absorbed:
-        part = block.coded[-1]
-        cells = sparse_matrix(rows.information * rows.spreads, grouping.codes, part.codes, (len(dense), part.size))
-        places = np.r_[places, part.slots]
-    return ClusterSums((ClusterTotals(grouping.keys, dense, cells, places),))
+    cells = [sparse_matrix(p.times(rows.spreads), grouping.codes, p.codes, (len(dense), p.size)) for p in rows.levels]
+    coded = side_by_side(cells) if cells else sparse.csr_array((len(dense), 0))
+    return ClusterSums((ClusterTotals(grouping.keys, dense, coded, np.r_[:3, *(p.slots for p in rows.levels)]),))
 
 
 def levels_of_clusters(leverages: ClusterTotals, model_variances: Vector, spread: float) -> Matrix:
@@ -187,7 +191,8 @@ def heavy_clusters(rows: Rows[Block], model: WorkingModel, group: Group, found: 
     is_heavy = _are_heavy(np.maximum(leverages, sums[:, 1] / max(mean, TINY)))
     if not is_heavy.any():
         return Heavy([])
-    whitened = rows.reduce(partial(_clusters_rows, model, group, keys[is_heavy]), _merged)
+    gathered = rows.reduce(partial(_clusters_rows, model, group, keys[is_heavy]), _merged)
+    whitened = {key: _shortened(each, 1) for key, each in gathered.items()}
     by_height: dict[int, list[int]] = {}
     for k in np.flatnonzero(is_heavy).tolist():
         by_height.setdefault(len(whitened[keys[k]]), []).append(k)
@@ -211,7 +216,7 @@ def _are_heavy(leverages: Vector) -> Mask:
 
 
 def _clusters_rows(model: WorkingModel, group: Group, keys: Indices, block: Block) -> dict[int, Matrix]:
-    """For each of these clusters, rows with the same Gram matrix as its whitened ones, and no more than the columns."""
+    """For each of these clusters, rows with the same Gram matrix as its whitened ones."""
 
     def of_chunk(chunk: Block) -> dict[int, Matrix]:
         grouping = group(chunk)
@@ -221,16 +226,22 @@ def _clusters_rows(model: WorkingModel, group: Group, keys: Indices, block: Bloc
         chosen = chosen[np.argsort(grouping.codes[chosen], kind="stable")]
         codes, starts = np.unique(grouping.codes[chosen], return_index=True)
         parts = np.split(_whitened(model, chunk.take(chosen)), starts[1:])
-        flat = (np.reshape(part, (-1, part.shape[2])) for part in parts)
-        return {key: merge_triangles(each, each[:0]) for key, each in zip(grouping.keys[codes], flat, strict=True)}
+        return {
+            key: _shortened(stacked(each), 4) for key, each in zip(grouping.keys[codes].tolist(), parts, strict=True)
+        }
 
     width = model.loadings.shape[1] * block.layout.n_scores
     return reduce(_merged, map(of_chunk, block.chunks(max(width // 16, 1), least_rows=4096)))
 
 
 def _merged(first: dict[int, Matrix], second: dict[int, Matrix]) -> dict[int, Matrix]:
-    both = {key: merge_triangles(first[key], second[key]) for key in first.keys() & second.keys()}
+    both = {key: _shortened(np.vstack([first[key], second[key]]), 4) for key in first.keys() & second.keys()}
     return first | second | both
+
+
+def _shortened(rows: Matrix, most: int) -> Matrix:
+    """Their triangle, once there are over `most` for each column."""
+    return merge_triangles(rows, rows[:0]) if len(rows) > most * rows.shape[1] else rows
 
 
 def reduced_bias(heavy: Heavy, meat: Matrix, usual: float = 1.0, left: float = 1.0) -> Matrix:

@@ -7,6 +7,7 @@ held. Where levels were eliminated, T's columns for the other terms are its `loa
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 from typing import Any, Literal
 
 import numpy as np
@@ -15,6 +16,8 @@ from scipy import sparse
 from sureline.arrays import AnyArray, Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.jacobians import flat_gram, score_covariances
+from sureline.design.parts import CodedPart
+from sureline.design.terms import Term
 from sureline.families.links import Derivatives
 from sureline.inference.clusters import ClusterTotals
 from sureline.inference.corrections import TINY
@@ -51,6 +54,7 @@ class WorkingModel:
     root: Root = None  # of the inverse information, for rows' own scores
     loadings: Any = None  # that root written out, or with many levels only its columns for the other terms
     level_variances: Vector | None = None  # by slot, of levels that the loadings leave out
+    apart: tuple[Term, ...] = ()  # the terms whose levels are each corrected by themselves
     expected: bool = True  # whether the loadings come from the expected information, or from the observed
 
     def on(self, block: Block) -> "WorkingRows":
@@ -95,11 +99,23 @@ class WorkingRows:
         covariances = np.concatenate(list(score_covariances(self.block, self.model.loadings)))
         return np.asarray(np.einsum("ijk,ijk->i", self.information, covariances))
 
-    @property
-    def level_leverages(self) -> Vector:
-        """What each row has besides, as its share of its level."""
+    @cached_property
+    def levels(self) -> list[CodedPart]:
+        """For each term `apart`, in each class's copy: a part whose values are the rows' information in their level."""
+        block, layout, information = self.block, self.block.layout, self.information
+        parts = [part for term, part in zip(block.design.coded, block.coded, strict=True) if term in self.model.apart]
+        if information.ndim == 3:
+            information = information.sum(axis=(1, 2)) if layout.parallel else information.diagonal(axis1=1, axis2=2).T
+        return [
+            CodedPart(slice(at + part.slots.start, at + part.slots.stop), part.codes, own)
+            for at, own in zip(count(0, layout.n_slots), np.atleast_2d(information))
+            for part in parts
+        ]
+
+    def level_leverages(self, part: CodedPart) -> Vector:
+        """What each row has besides, as its share of its level in one of the `levels`."""
         assert self.model.level_variances is not None
-        return np.asarray(self.block.coded[-1].matvec(self.model.level_variances) * self.information)
+        return part.matvec(self.model.level_variances)
 
     @cached_property
     def squared_scores(self) -> list[Vector]:
@@ -175,11 +191,12 @@ def _each_level_apart(factor: Factor, spreads: Vector) -> Any:
     return sparse_matrix(spreads[pivots.levels], pivots.slots[pivots.levels, 0], np.arange(shape[1]), shape)
 
 
-def robust_meat(rows: Rows[Block], model: WorkingModel, factor: Factor, gram: Gram, kind: int) -> Meat:
-    """From the total of the rows' `grams` of this `kind`."""
+def robust_meat(
+    rows: Rows[Block], model: WorkingModel, factor: Factor, loadings: Matrix | None, gram: Gram, kind: int
+) -> Meat:
+    """From the total of the rows' `grams` of this `kind`. Without `loadings`, any levels are written out."""
     meat, complement = eliminate(gram, factor.free)
-    is_written_out = model.level_variances is None
-    root = factor.rest.root if is_written_out else model.loadings[factor.gram.rest_slots]
+    root = factor.rest.root if loadings is None else loadings[factor.gram.rest_slots]
     if factor.inflation > QR_FROM_INFLATION and not isinstance(rows, Continued):
         triangle = row_triangle(rows, factor.rest.free, lambda block: model.on(block).squared_scores[kind], meat)
         half = triangle @ root[factor.rest.free]
@@ -190,7 +207,7 @@ def robust_meat(rows: Rows[Block], model: WorkingModel, factor: Factor, gram: Gr
         return Meat(rest)
     fitted, own = factor.pivots[0], meat.pivots[0]
     crossed = ((own.means @ root - fitted.means @ root) * own.triangles[:, 0])[fitted.levels]
-    if not is_written_out:
+    if loadings is not None:
         return Meat(rest, _each_level_apart(factor, (own.triangles * fitted.inverses**2)[:, 0, 0]), crossed.T)
     of_levels = np.hstack([crossed, np.diag((own.triangles * fitted.inverses)[fitted.levels, 0, 0])])
     return Meat(np.pad(rest, (0, len(crossed))) + of_levels.T @ of_levels)
@@ -198,14 +215,32 @@ def robust_meat(rows: Rows[Block], model: WorkingModel, factor: Factor, gram: Gr
 
 def cluster_meat(sums: ClusterTotals, factor: Factor, loadings: Matrix, times: float) -> Meat:
     """From the scores summed by cluster, where eliminated levels have errors of their own."""
-    cells, scale = sums.coded.tocoo(), np.sqrt(times)
-    slots = sums.places[sums.dense.shape[1] :][cells.col]
-    own = sparse_matrix(
-        cells.data * scale * level_variances(factor)[slots], slots, cells.row, (factor.n_slots, len(sums.keys))
-    )
-    own.eliminate_zeros()
     of_dense, of_coded = np.split(loadings[sums.places], [sums.dense.shape[1]])
-    return Meat(np.zeros((loadings.shape[1],) * 2), own, (sums.dense @ of_dense + sums.coded @ of_coded).T * scale)
+    crossed = (sums.dense @ of_dense + sums.coded @ of_coded).T * np.sqrt(times * sums.usual)
+    return Meat(np.zeros((loadings.shape[1],) * 2), _own_errors(sums, factor, times), crossed)
+
+
+def _own_errors(sums: ClusterTotals, factor: Factor, times: float) -> Any:
+    """Slots x clusters: each cluster's share in the error of each eliminated level's own mean."""
+    cells = sums.coded.tocoo()
+    slots = sums.places[sums.dense.shape[1] :][cells.col]
+    shares = cells.data * np.sqrt(times * sums.usual) * level_variances(factor)[slots]
+    own = sparse_matrix(shares, slots, cells.row, (factor.n_slots, len(sums.keys)))
+    own.eliminate_zeros()
+    return own
+
+
+def with_two_way_levels(
+    shared: Matrix, ways: Sequence[Meat], cells: ClusterTotals, factor: Factor, times: float
+) -> Meat:
+    """A difference has no root in blocks. So the sum of the `ways` gives the correlations, and is scaled to the other
+    terms' `shared` meat, and to each level's two-way variance. That is never taken as less than either way's.
+    """
+    each = np.array([way.of_levels for way in ways])
+    variances = np.maximum(each.sum(axis=0) - _own_errors(cells, factor, times).power(2).sum(axis=1), each.max(axis=0))
+    scales = sparse.diags_array(np.sqrt(variances / np.maximum(each.sum(axis=0), TINY)))
+    own = scales @ sparse.hstack([way.own for way in ways], format="csr")
+    return Meat(np.zeros_like(shared), own, _nearest_root(shared, np.hstack([np.asarray(way.crossed) for way in ways])))
 
 
 def absorbed_meat(rest: Matrix, factor: Factor, dispersion: float) -> Meat:
@@ -228,8 +263,12 @@ def semidefinite(meat: Matrix, spans: Sequence[Matrix]) -> Matrix:
     then gets the covariance that it would have alone, and keeps its correlations with the rest.
     """
     root = semidefinite_root(meat)
-    for span in spans:
-        alone = of_eigenvalues(span @ meat @ span.T, lambda values: np.sqrt(values.clip(0)))
-        left, _sizes, right = np.linalg.svd(span @ root, full_matrices=False)
-        root += span.T @ (alone @ left @ right - span @ root)
+    for span in (each for each in spans if len(each) < len(meat)):
+        root += span.T @ (_nearest_root(span @ meat @ span.T, span @ root) - span @ root)
     return root @ root.T
+
+
+def _nearest_root(symmetric: Matrix, like: Matrix) -> Matrix:
+    """A root of the matrix, less its negative eigenvalues, whose columns keep the polar factor of those of `like`."""
+    left, _sizes, right = np.linalg.svd(like, full_matrices=False)
+    return np.asarray(of_eigenvalues(symmetric, lambda values: np.sqrt(values.clip(0))) @ left @ right)

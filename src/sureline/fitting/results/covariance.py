@@ -14,12 +14,13 @@ from sureline.design.quadratic import total_quadratic
 from sureline.doors import option
 from sureline.errors import SurelineError
 from sureline.fitting.problem import Problem
+from sureline.fitting.results.coordinates import Coordinates
 from sureline.fitting.results.statistics import Statistics
 from sureline.inference import leverage, sandwich
 from sureline.inference.clusters import Clusters, ClusterSums, ClusterTotals, Group, cluster_scores, summed_scores
-from sureline.inference.corrections import TINY, Correction, orthonormal
+from sureline.inference.corrections import TINY, Correction
 from sureline.inference.leverage import LEAST_LEVERAGE, Heavy, Shown, Suspects
-from sureline.inference.sandwich import Meat, Spread, WorkingModel, WorkingRows, level_variances
+from sureline.inference.sandwich import Meat, Spread, WorkingModel, WorkingRows
 from sureline.inference.uncertainty import Coefficient, CrossedLevels, Uncertainty
 from sureline.language import _
 from sureline.linalg.factor import Factor
@@ -34,9 +35,6 @@ from sureline.table.rows import Rows, add_each
 
 # The squared coefficient of variation of the counts' sizes, up to which scaled errors reject at most 8% of true nulls.
 UNEVEN = 0.15
-MANY_ABSORBED = 50
-# Up to both, eliminated levels are written out for the correction, which costs the cube of the coefficients.
-MOST_WRITTEN_OUT, MOST_CELLS_WRITTEN_OUT = 300, 2_000_000
 FEW_DF = 4  # below which Student's t is over 40% wider than the normal distribution
 
 
@@ -102,7 +100,7 @@ class Covariance:
         if self.errors in ("robust", "cluster"):
             return self._robust() if self.errors == "robust" else self._clustered()
         factor, dispersion = self.factor, self.dispersion
-        if self.n_crossed:
+        if self.coordinates.n_crossed:
             meat = sandwich.absorbed_meat(dispersion * np.eye(self.loadings.shape[1]), factor, dispersion)
             return self._from_meat(meat, self.df, [], dispersion)
         root = factor.inverse if self.df is None else factor.inverse * math.sqrt(dispersion)
@@ -110,18 +108,28 @@ class Covariance:
 
     def _robust(self) -> Uncertainty:
         rows, model, (suspects, level_sums, grams) = self.problem.rows, self.working_model, self.row_sums
-        heavy, levels = suspects.heavy(model).within(self.loadings.shape[1]), None
+        coordinates = self.coordinates
+        heavy, levels, is_apart = (
+            suspects.heavy(model).within(coordinates.n_corrected),
+            None,
+            coordinates.has_levels_apart,
+        )
+        meat_of = partial(sandwich.robust_meat, rows, model, self.factor, self.loadings if is_apart else None)
         if self.problem.family.several_scores:
             meat = self._with_prior(Meat(self.loadings.T @ grams[0] @ self.loadings))
             unbiased = Meat(leverage.reduced_bias(heavy, meat.shared))
         else:
-            meat = unbiased = self._with_prior(sandwich.robust_meat(rows, model, self.factor, grams[0], 0))
-        if len(grams) > 1 and not self.is_separated and (heavy.units or self.has_levels_apart):
+            meat = unbiased = self._with_prior(meat_of(grams[0], 0))
+        if len(grams) > 1 and not self.is_separated and (heavy.units or model.apart):
             # HC3 errs on the high side. With the few df of uneven spreads as well, it would hardly ever reject.
-            unbiased = self._with_prior(sandwich.robust_meat(rows, model, self.factor, grams[1], 1))
-        if self.has_levels_apart:
-            levels = leverage.levels_of_rows(level_sums, unbiased.of_levels / np.maximum(meat.of_levels, TINY))
-        return self._from_meat(meat, self.df, [self._correction(heavy, meat.shared, unbiased.shared, levels)])
+            unbiased = self._with_prior(meat_of(grams[1], 1))
+        if model.apart:
+            bias = (unbiased.of_levels + TINY) / (meat.of_levels + TINY) if is_apart else 1.0
+            levels = leverage.levels_of_rows(level_sums, bias)
+        found = self._correction(
+            heavy, coordinates.narrowed(meat.shared), coordinates.narrowed(unbiased.shared), levels
+        )
+        return self._from_meat(meat, self.df, [found])
 
     def _clustered(self) -> Uncertainty:
         """Liang and Zeger's sandwich. Standard errors have the usual factor (CR1), and tests a `Correction` (CR2)."""
@@ -134,21 +142,21 @@ class Covariance:
         times = 1.0  # for least squares (n - 1) / (n - k), as in Stata
         if problem.family.is_quadratic:
             times = (n - 1) / (statistics.df + _nested_levels(statistics, [way.scores for way in ways]))
-        lacking: list[Matrix | float] = [0.0]  # what each way's own meat leaves out
-        if len(ways) == 1 and self.has_levels_apart and not problem.design.absorbed:
-            meat = sandwich.cluster_meat(ways[0].scores, self.factor, loadings, times * ways[0].scores.usual)
-            meats = [meat.shared]
+        if self.coordinates.has_levels_apart and not problem.design.absorbed:
+            alone = [sandwich.cluster_meat(way.scores, self.factor, loadings, times) for way in ways]
         else:
-            meats = [way.scores.gram(loadings) * (times * way.scores.usual) for way in ways]
-            meat = Meat(meats[0])
-            if len(ways) == 2:  # Cameron, Gelbach and Miller (2011): rows that share both would count twice
-                cells = summed_scores(rows, self.working_model.coef, roles, problem.data.table.origin.labels)
-                both = cells.gram(loadings) * (times * cells.usual)
-                spans = self._spans_of_terms()
-                meat = Meat(sandwich.two_way_meat(meats, both, spans))
-                lacking = [sandwich.semidefinite(each - both, spans) for each in meats[::-1]]
-            if self.has_levels_apart:
-                meat = sandwich.absorbed_meat(meat.rest, self.factor, statistics.dispersion or 1.0)
+            alone = [Meat(way.scores.gram(loadings) * (times * way.scores.usual)) for way in ways]
+        meat, meats = alone[0], [each.shared for each in alone]
+        lacking: list[Matrix | float] = [0.0]  # what each way's own meat leaves out
+        if len(ways) == 2:  # Cameron, Gelbach and Miller (2011): rows that share both would count twice
+            cells = summed_scores(rows, self.working_model.coef, roles, problem.data.table.origin.labels)
+            both, spans = cells.gram(loadings) * (times * cells.usual), self.coordinates.spans_of_terms()
+            meat = Meat(sandwich.two_way_meat(meats, both, spans))
+            if alone[0].own is not None:
+                meat = sandwich.with_two_way_levels(meat.rest, alone, cells, self.factor, times)
+            lacking = [sandwich.semidefinite(each - both, spans) for each in meats[::-1]]
+        if self.coordinates.has_levels_apart and problem.design.absorbed:
+            meat = sandwich.absorbed_meat(meat.rest, self.factor, statistics.dispersion or 1.0)
         whole = self._with_prior(meat)
         # A difference can be small by chance, so no test takes less variance than either way has alone.
         found = [
@@ -157,28 +165,19 @@ class Covariance:
         ]
         return self._from_meat(whole, min(len(way.scores.keys) for way in ways) - 1.0, found)
 
-    def _spans_of_terms(self) -> list[Matrix]:
-        """In the meat's coordinates: that of all the terms, and then of fewer, as those with the most slots go."""
-        design, places = self.problem.design, self.problem.layout.places
-        slots = {term: span for term, span in design.slots.items() if not term.absorbed}
-        sizes = sorted({term.size for term in slots}, reverse=True)
-        smaller = (np.concatenate([span for term, span in slots.items() if term.size <= size]) for size in sizes)
-        rows = (self.loadings[np.intersect1d(places(each), self.factor.free)] for each in smaller)
-        return [orthonormal(each) for each in rows if len(each)]
-
     def _cluster_correction(
         self, rows: Rows[Block], way: "_Clustering", plain: Matrix, biased: Matrix, times: float
     ) -> Correction | None:
         """`biased` is the meat to correct, in which this way's scores have the usual factor: `times` G / (G - 1)."""
-        model, n, levels, left = self.working_model, self.problem.n, None, 1.0
-        heavy = leverage.heavy_clusters(rows, model, way.group, way.leverages).within(len(plain))
-        if self.has_levels_apart:
-            levels = leverage.levels_of_clusters(way.leverages, level_variances(self.factor), heavy.other_spread)
+        model, coordinates, n, levels, left = self.working_model, self.coordinates, self.problem.n, None, 1.0
+        heavy = leverage.heavy_clusters(rows, model, way.group, way.leverages).within(coordinates.n_corrected)
+        if coordinates.level_variances.any():
+            levels = leverage.levels_of_clusters(way.leverages, coordinates.level_variances, heavy.other_spread)
         if model.level_variances is not None:
             # What the usual factor allows for levels that cross clusters, whose leverage is not among the clusters'.
-            left = max(times * (n - model.loadings.shape[1]) / n, 1)
-        unbiased = leverage.reduced_bias(heavy, biased, times * way.scores.usual, left)
-        found = self._correction(heavy, plain, unbiased, levels)
+            left = max(times * (n - model.loadings.shape[1]) / n, way.scores.usual if coordinates.wide_terms else 1)
+        unbiased = leverage.reduced_bias(heavy, coordinates.narrowed(biased), times * way.scores.usual, left)
+        found = self._correction(heavy, coordinates.narrowed(plain), unbiased, levels)
         # Two clusters' scores are one number and its negative, which is no evidence of how clusters vary.
         return replace(found, unseen=np.eye(len(found.noise))) if found and len(way.scores.keys) == 2 else found
 
@@ -204,14 +203,19 @@ class Covariance:
         estimate, kind = self.statistics.estimate, self.problem.weight_kind
         spread: Spread = "weights" if kind == "sampling" else "sizes" if self.statistics.is_overdispersed else "even"
         root = self.factor.root if self.errors == "robust" else None  # which many crossed levels make costly
-        model = partial(WorkingModel, estimate.solution.coef, kind == "count", spread, self.dispersion, root)
-        # The meat's coordinates come first. The few absorbed levels that it leaves out still count towards leverages.
-        if self.is_written_out or not self.factor.pivots:
-            is_observed = self.problem.family.several_scores and estimate.method in ("mle", "ridge")
-            return model(np.roll(self.factor.root, -self.n_crossed, axis=1), expected=not is_observed)
-        is_few = 0 < self.n_crossed <= MANY_ABSORBED
-        loadings = np.roll(self.factor.loadings, -self.n_crossed, axis=1) if is_few else self.loadings
-        return model(loadings, level_variances(self.factor))
+        expected = not (self.problem.family.several_scores and estimate.method in ("mle", "ridge"))
+        model = partial(
+            WorkingModel, estimate.solution.coef, kind == "count", spread, self.dispersion, root, expected=expected
+        )
+        return model(*self.coordinates.working())
+
+    @cached_property
+    def coordinates(self) -> Coordinates:
+        return Coordinates(self.problem, self.factor, self.errors)
+
+    @property
+    def loadings(self) -> Matrix:
+        return self.coordinates.loadings
 
     @cached_property
     def row_sums(self) -> "RowSums":
@@ -219,36 +223,6 @@ class Covariance:
         suspects, levels, *grams = self.problem.rows.map(self.working_model.on).reduce(_row_sums, add_each)
         earlier = self.problem.earlier and self.problem.earlier.meat
         return RowSums(suspects, levels, [each if earlier is None else each + earlier for each in grams])
-
-    @cached_property
-    def is_written_out(self) -> bool:
-        """Whether the fit is small enough to treat its eliminated levels as ordinary coefficients."""
-        size, n_rows = len(self.factor.free), self.problem.data.n_rows
-        return size <= MOST_WRITTEN_OUT and size * n_rows <= MOST_CELLS_WRITTEN_OUT
-
-    @cached_property
-    def has_levels_apart(self) -> bool:
-        """Whether the meat's coordinates are the other terms' alone, and each eliminated level has its own error."""
-        is_the_models = self.problem.design.absorbed is not None and self.errors == "cluster"
-        return bool(self.factor.pivots) and (is_the_models or not self.is_written_out)
-
-    @cached_property
-    def loadings(self) -> Matrix:
-        """The columns of the information's root that are the meat's coordinates."""
-        factor, rest = self.factor, self.factor.rest
-        if not self.has_levels_apart:
-            return np.asarray(factor.root)
-        return factor.profiled(rest.unwhiten(np.eye(width := len(rest.free), width - self.n_crossed, -self.n_crossed)))
-
-    @cached_property
-    def n_crossed(self) -> int:
-        """Absorbed levels that are left out of the coordinates, of which they are the first. See `CrossedLevels`.
-
-        Those are many; or else there are clusters, which cannot show the error of a level that lies within one.
-        """
-        design = self.problem.design
-        count = int(np.cumprod(design.is_absorbed[self.factor.rest.free]).sum()) if design.absorbed else 0
-        return count if self.errors == "cluster" or (count > MANY_ABSORBED and not self.is_written_out) else 0
 
     @property
     def is_separated(self) -> bool:
@@ -269,12 +243,14 @@ class Covariance:
     def _correction(self, heavy: Heavy, plain: Matrix, unbiased: Matrix, levels: Matrix | None) -> Correction | None:
         """None where it is negligible. `levels` has the variance, bias, noise and unseen share of each."""
         if levels is not None:
-            is_own = level_variances(self.factor) > 0
+            is_own = self.coordinates.level_variances > 0
             levels = is_own * levels[0] / heavy.other_spread * np.vstack([is_own, levels[1:]])
         has_thin_levels = levels is not None and (levels[2:] > LEAST_LEVERAGE * levels[0]).any()
         if len(plain) == 0 or not (heavy.units or has_thin_levels):
             return None
-        found = leverage.correction_from(heavy, self.loadings, plain, unbiased, self._shown, self.errors == "cluster")
+        found = leverage.correction_from(
+            heavy, self.coordinates.corrected_loadings, plain, unbiased, self._shown, self.errors == "cluster"
+        )
         return replace(found, levels=levels, shown_unit=self.problem.outcome.scale)
 
     @cached_property
@@ -282,7 +258,7 @@ class Covariance:
         estimate, design = self.statistics.estimate, self.problem.design
         copies, slots = np.divmod(estimate.shown, design.n_slots)
         named = [Coefficient(design.name_of(slot), 0.0, label=k) for k, slot in np.c_[copies, slots].tolist()]
-        is_apart = (slots >= design.n_narrow) & self.has_levels_apart
+        is_apart = self.coordinates.level_variances[estimate.shown] > 0
         tests: list[tuple[list[int], list[int]]] = [([k], []) for k in np.flatnonzero(~is_apart).tolist()]
         for group in whole_terms(estimate.problem.formula, design, named):
             if not is_apart[group.rows[0]] and (len(group.rows) > 1 or group.relatives):
@@ -298,8 +274,8 @@ class Covariance:
     ) -> Uncertainty:
         """The `dispersion` is that of levels that are left out, if it is not Pearson's."""
         factor, crossing = self.factor, None
-        if self.n_crossed:
-            slots = factor.rest.free[: self.n_crossed]
+        if self.coordinates.n_crossed:
+            slots = factor.rest.free[: self.coordinates.n_crossed]
             crossing = CrossedLevels.of(factor.gram, slots, dispersion or self.statistics.dispersion or 1.0)
             meat = Meat(meat.shared, meat.own)
         root = meat.root(factor, self.loadings)
@@ -315,7 +291,7 @@ class RowSums(NamedTuple):
 
 
 def _row_sums(rows: WorkingRows) -> list[Any]:
-    return [Suspects.of(rows), 0 if rows.model.level_variances is None else leverage.level_sums(rows), *rows.grams()]
+    return [Suspects.of(rows), leverage.level_sums(rows) if rows.model.apart else 0, *rows.grams()]
 
 
 @dataclass(frozen=True)
