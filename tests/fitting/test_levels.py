@@ -356,6 +356,9 @@ def test_a_large_category_is_eliminated_under_two_way_clusters(tmp_path):
         ("y ~ x + firm | wave + year", {"cluster": "wave"}),
         ("yes ~ x + firm", {"cluster": "wave"}),
         ("year ~ x + firm", {"cluster": "wave"}),
+        ("year ~ x + firm", {"errors": "robust"}),
+        ("year ~ x + firm", {"weights": "w", "weight_kind": "sampling"}),
+        ("year ~ x + firm", {"errors": "robust", "order": list("abcd")}),
         ("year ~ x + firm", {"cluster": "wave", "order": list("abcd")}),
     ],
 )

@@ -125,9 +125,9 @@ class Suspects:
         (leverages, spreads, copies), whitened = found.figures, _whitened(model, found.block)
         if model.level_variances is not None:
             rows = model.on(found.block)
-            whitened = np.insert(
-                whitened, -1, np.max(list(map(rows.level_leverages, rows.levels)), 0)[:, None] ** 0.5, axis=2
-            )
+            roots = np.sqrt(np.max(list(map(rows.level_leverages, rows.levels)), axis=0))
+            of_levels = roots[:, None, None] * np.eye(whitened.shape[1])  # a coordinate for each score
+            whitened = np.concatenate([whitened[..., :-1], of_levels, whitened[..., -1:]], axis=2)
         leverage, spread = found.light if found.light[0] > 0 else (total, leverages @ spreads)
         return Heavy([Units.of(whitened / np.sqrt(copies)[:, None, None], spreads, copies)], spread / leverage)
 
@@ -141,11 +141,10 @@ class Suspects:
 
 
 def level_sums(rows: WorkingRows) -> Matrix:
-    sums = np.zeros((3, rows.block.design.n_slots))
+    sums = np.zeros((3, rows.block.layout.size))
     for part in rows.levels:
-        leverages = (
-            rows.level_leverages(part) / rows.copies
-        )  # a level of one row has the model's variance, and no noise
+        leverages = rows.level_leverages(part) / rows.copies
+        # A level of one row has the model's variance, and no noise.
         squares = np.where(
             leverages < EXACT, part.times(rows.spreads**2) / rows.copies / np.maximum(1 - leverages, 0.5), 0
         )
@@ -153,10 +152,14 @@ def level_sums(rows: WorkingRows) -> Matrix:
     return sums
 
 
-def levels_of_rows(sums: Matrix, bias: Vector | float) -> Matrix:
-    """From `level_sums`. By slot, for each level's own mean: its variance, bias, noise and unseen share."""
+def levels_of_rows(sums: Matrix, bias: Vector | float | None) -> Matrix:
+    """From `level_sums`. By slot, for each level's own mean: its variance, bias, noise and unseen share.
+
+    Without a `bias` it is HC0's, which for n equal rows is n / (n - 1).
+    """
     information, variance, squares = sums
     noise = squares / np.maximum(variance**2, TINY)
+    bias = 1 + noise if bias is None else bias
     return np.array([variance / np.maximum(information, 1e-100) ** 2, bias + 0 * noise, noise, np.zeros(len(noise))])
 
 

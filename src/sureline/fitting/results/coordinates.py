@@ -78,7 +78,7 @@ class Coordinates:
         """
         design, n_scores = self.problem.design, self.problem.layout.n_scores
         work = self.problem.data.n_rows * n_scores * self.loadings.shape[1] ** 2
-        if self.is_written_out or work <= MOST_CORRECTION_WORK or (n_scores > 1 and self.errors == "robust"):
+        if self.is_written_out or work <= MOST_CORRECTION_WORK:
             return []
         terms = [term for term in design.terms if not (term.absorbed or term.eliminated)]
         wide = [term for term in terms if not term.numbers and term.size > MANY_LEVELS]
@@ -90,6 +90,10 @@ class Coordinates:
         design, layout = self.problem.design, self.problem.layout
         places = (layout.places(np.r_[design.span(term)]).reshape(layout.copies, -1) for term in self.wide_terms)
         return [np.intersect1d(each, self.factor.free) for each in chain(*places)]
+
+    @property
+    def n_wide_levels(self) -> int:
+        return sum(map(len, self._wide_slots)) // self.problem.layout.copies
 
     @cached_property
     def level_variances(self) -> Vector:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sureline.arrays import Matrix
+from sureline.arrays import Matrix, Vector
 from sureline.design.block import Block
 from sureline.design.quadratic import total_quadratic
 from sureline.doors import option
@@ -107,29 +107,32 @@ class Covariance:
         return Uncertainty(factor.free, root, factor.n_slots, self.df)
 
     def _robust(self) -> Uncertainty:
-        rows, model, (suspects, level_sums, grams) = self.problem.rows, self.working_model, self.row_sums
-        coordinates = self.coordinates
-        heavy, levels, is_apart = (
-            suspects.heavy(model).within(coordinates.n_corrected),
-            None,
-            coordinates.has_levels_apart,
-        )
-        meat_of = partial(sandwich.robust_meat, rows, model, self.factor, self.loadings if is_apart else None)
-        if self.problem.family.several_scores:
-            meat = self._with_prior(Meat(self.loadings.T @ grams[0] @ self.loadings))
-            unbiased = Meat(leverage.reduced_bias(heavy, meat.shared))
-        else:
-            meat = unbiased = self._with_prior(meat_of(grams[0], 0))
+        model, coordinates, (suspects, level_sums, _grams) = self.working_model, self.coordinates, self.row_sums
+        heavy = suspects.heavy(model).within(coordinates.n_corrected)
+        meat, unbiased, bias = self._hc0(heavy) if self.problem.family.several_scores else self._hc3(heavy)
+        levels = leverage.levels_of_rows(level_sums, bias) if model.apart else None
+        found = self._correction(heavy, coordinates.narrowed(meat.shared), unbiased, levels)
+        return self._from_meat(meat, self.df, [found])
+
+    def _hc3(self, heavy: Heavy) -> tuple[Meat, Matrix, Vector | float]:
+        """The meat, the one that tests take, and what multiplies the variance of each level that is apart."""
+        model, grams, is_apart = self.working_model, self.row_sums.grams, self.coordinates.has_levels_apart
+        loadings = self.loadings if is_apart else None
+        meat_of = partial(sandwich.robust_meat, self.problem.rows, model, self.factor, loadings)
+        meat = unbiased = self._with_prior(meat_of(grams[0], 0))
         if len(grams) > 1 and not self.is_separated and (heavy.units or model.apart):
             # HC3 errs on the high side. With the few df of uneven spreads as well, it would hardly ever reject.
             unbiased = self._with_prior(meat_of(grams[1], 1))
-        if model.apart:
-            bias = (unbiased.of_levels + TINY) / (meat.of_levels + TINY) if is_apart else 1.0
-            levels = leverage.levels_of_rows(level_sums, bias)
-        found = self._correction(
-            heavy, coordinates.narrowed(meat.shared), coordinates.narrowed(unbiased.shared), levels
-        )
-        return self._from_meat(meat, self.df, [found])
+        bias = (unbiased.of_levels + TINY) / (meat.of_levels + TINY) if is_apart else 1.0
+        return meat, self.coordinates.narrowed(unbiased.shared), bias
+
+    def _hc0(self, heavy: Heavy) -> tuple[Meat, Matrix, None]:
+        """As `_hc3`, for several scores. Tests allow for the heavy rows' leverage, and for what the others have on
+        average in the wide terms.
+        """
+        meat, n = self._with_prior(Meat(self.loadings.T @ self.row_sums.grams[0] @ self.loadings)), self.problem.n
+        usual = n / max(n - self.coordinates.n_wide_levels, 1)
+        return meat, leverage.reduced_bias(heavy, usual * self.coordinates.narrowed(meat.shared), usual), None
 
     def _clustered(self) -> Uncertainty:
         """Liang and Zeger's sandwich. Standard errors have the usual factor (CR1), and tests a `Correction` (CR2)."""
