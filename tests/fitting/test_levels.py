@@ -385,6 +385,55 @@ def test_the_levels_of_a_wide_term_are_corrected_apart_nearly_alike(formula, opt
         assert np.nanquantile(ratios, [0.05, 0.5]) == approx(middle, abs=0.1)
 
 
+@pytest.mark.parametrize("many_levels", [50, 256])
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("noise ~ x * firm", {"errors": "robust"}),
+        ("noise ~ x * firm", {"cluster": "wave"}),
+        ("noise ~ firm * C(copies)", {"weights": "w", "weight_kind": "sampling"}),
+    ],
+)
+def test_levels_apart_are_tested_nearly_alike_beside_a_product(formula, options, many_levels, monkeypatch):
+    table, rng = panel(60, 3000), np.random.default_rng(1)
+    table["wave"], table["noise"] = rng.integers(300, size=3000), rng.normal(size=3000)
+
+    def statistic():
+        tests = sureline.fit(formula, table, **options).summary().to_dict()["tests"]
+        return next(each["statistic"] for each in tests if each["name"] == "firm")
+
+    monkeypatch.setattr(coordinates, "MOST_CORRECTION_WORK", np.inf)
+    whole = statistic()
+    monkeypatch.setattr(coordinates, "MOST_CORRECTION_WORK", 0)
+    monkeypatch.setattr(coordinates, "MOST_WRITTEN_OUT", 0)
+    monkeypatch.setattr(POLICY, "many_levels", many_levels)
+    assert statistic() == approx(whole, rel=0.2)
+
+
+def test_a_large_category_alone_has_errors_clustered_two_ways():
+    table, ways = panel(320, 6000), ["wave", "year"]
+    by_firm = table.groupby("firm").y
+    table["share"] = (table.y - by_firm.transform("mean")) / by_firm.transform("size")
+    sums = [table.pivot_table("share", by, "firm", "sum") for by in (["wave"], ["year"], ways)]
+    a, b, both = (np.square(each).sum() * len(each) / (len(each) - 1) * 5999 / 5680 for each in sums)
+    errors = figures(sureline.fit("y ~ 0 + firm", table, cluster=ways))[:, 1]
+    assert errors == approx(np.sqrt(np.max([a + b - both, a, b], axis=0)))
+
+
+@pytest.mark.parametrize("options", [{}, {"errors": "robust"}, {"cluster": "wave"}])
+def test_a_curve_beside_a_large_category_is_drawn_with_its_band(options, monkeypatch):
+    table = panel(300, 3000)
+
+    def band():
+        figure = sureline.fit("y ~ s(z) + x + firm", table, **options).plot(table)
+        (ax,) = (ax for ax in figure.figure.axes if ax.get_ylabel() == "effect on y")
+        return ax.collections[0].get_paths()[0].vertices
+
+    eliminated = band()
+    monkeypatch.setattr(POLICY, "many_levels", 1000)
+    assert eliminated == approx(band(), abs=0.01)
+
+
 def test_a_wide_term_whose_levels_are_the_clusters_has_no_tests(monkeypatch):
     monkeypatch.setattr(coordinates, "MOST_CORRECTION_WORK", 0)
     monkeypatch.setattr(coordinates, "MOST_WRITTEN_OUT", 0)

@@ -68,7 +68,7 @@ def test_least_squares_agrees_with_clubsandwich():
 @pytest.mark.parametrize("formula", ["y ~ x + z", "y ~ x:z + z | g"])
 def test_one_treated_cluster_has_no_test(formula):
     table = trial(treated=1)
-    with pytest.warns(SurelineWarning, match="rests on a single g"):
+    with pytest.warns(SurelineWarning, match="rests largely on a single g"):
         model = sureline.fit(formula, table, cluster="g")
     name = "x" if "|" not in formula else "x:z"
     assert [terms(model)[name][key] for key in ("std_err", "lower", "upper", "p_value")] == [None] * 4
@@ -77,7 +77,7 @@ def test_one_treated_cluster_has_no_test(formula):
     assert np.isnan(model.covariance()).any()
     bands = model.predict_interval({"x": [1, 0], "z": [3, 3], "g": [0, 5]})
     assert np.isnan(bands).tolist() == [[True, True], [False, False]]
-    assert "rests on a single g" in " ".join(str(model.summary()).split())
+    assert "rests largely on a single g" in " ".join(str(model.summary()).split())
 
 
 @pytest.mark.filterwarnings("ignore::sureline.SurelineWarning")

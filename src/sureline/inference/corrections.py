@@ -11,7 +11,7 @@ import numpy as np
 
 from sureline.arrays import AnyArray, Indices, Matrix, Vector
 from sureline.inference.hypotheses import FTest, wald
-from sureline.linalg.root import BlockedRoot, placed, row_lengths
+from sureline.linalg.root import BlockedRoot, dense_root, placed, row_lengths
 from sureline.linalg.sparse import sparse_matrix
 
 # Linear combinations of the coefficients: multiplies their Jacobian by a root that has a row for each slot.
@@ -47,7 +47,7 @@ class Correction:
     reaching: Indices  # the anchors that also bound the noise of combinations near them
     shown: Indices  # the slots of the summary's coefficients
     shown_loadings: Matrix
-    # For each eliminated level: the variance of its own mean, and that times its bias, its noise and its unseen share.
+    # For each level apart: the variance of its own mean, and that times its bias, its noise and its unseen share.
     levels: Matrix | None = None
     shown_unit: float = 1.0  # the outcome's scale, which the summary's coefficients have and the loadings lack
     unit: float = 1.0
@@ -83,8 +83,10 @@ class Correction:
         along, count = np.asarray(combine(self.loadings)), len(values) - n_given
         own, own_bias, own_noise, own_unseen = self._of_levels(combine, len(along))
         if (own > 1e-12 * _squares(along)).any():  # a test of the levels themselves, whose noises add up
-            df = degrees_of_freedom(2 * own_noise[n_given:].sum() / (count * (count + 1)), most_df)
-            return None if own_unseen.max() > MOST_UNSEEN else _hotelling(chi_squared / own_bias.mean(), count, df)
+            assert n_given == 0, "`beyond_given` takes them out"
+            df = degrees_of_freedom(2 * own_noise.sum() / (count * (count + 1)), most_df)
+            bias = own_bias[own > 0].mean()  # a level's slope has no share in its own mean
+            return None if own_unseen.max() > MOST_UNSEEN else _hotelling(chi_squared / bias, count, df)
         basis = orthonormal(along, n_given)
         if self.unseen.size and np.linalg.norm(basis @ self.unseen, 2) ** 2 > MOST_UNSEEN:
             return None
@@ -96,6 +98,19 @@ class Correction:
             return _rao_scott(contrasts, roots, df)
         unbiased = wald(contrasts, roots)
         return None if unbiased is None else _hotelling(unbiased, count, df)
+
+    def beyond_given(self, combine: Combine, n_given: int) -> Matrix | None:
+        """Contrasts of the later combinations, less what the working model expects of them from the first `n_given`.
+
+        None where no level that is apart has a share, as `jointly` then takes them out by itself.
+        """
+        along = np.asarray(combine(self.loadings))
+        if self.levels is None or not (self._of_levels(combine, len(along))[0] > 1e-12 * _squares(along)).any():
+            return None
+        roots = np.hstack([along, dense_root(combine(_independent(self.levels[0])))])
+        sizes = row_lengths(roots)
+        given, later = np.split(roots / sizes[:, None], [n_given])
+        return np.asarray(np.hstack([-np.linalg.lstsq(given.T, later.T)[0].T, np.eye(len(later))]) / sizes)
 
     def _noises(self, units: Matrix) -> Vector:
         """Of rows of length 1. The fourth root of noise is a norm, so near an anchor the triangle inequality holds."""
@@ -122,11 +137,8 @@ class Correction:
         """The variance that each combination has from levels' own means, and those levels' mean figures."""
         if self.levels is None:
             return np.zeros((4, count))
-        size = self.levels.shape[1]
-        slots, nothing = np.arange(size), (np.empty((size, 0)), np.empty((0, 0)))
-        roots = (BlockedRoot(sparse_matrix(np.sqrt(row), slots, slots, (size, size)), *nothing) for row in self.levels)
         found = np.zeros((4, count))
-        for k, root in enumerate(roots):
+        for k, root in enumerate(map(_independent, self.levels)):
             found[k] = row_lengths(combine(root)) ** 2
             if not found[0].any():  # no level has a share in them
                 break
@@ -186,6 +198,13 @@ class Satterthwaite:
 def degrees_of_freedom(noise: Any, most: float) -> Any:
     with np.errstate(divide="ignore"):
         return np.minimum(1 / np.clip(noise, 0, 1), most)
+
+
+def _independent(variances: Vector) -> BlockedRoot:
+    """The root of a diagonal covariance."""
+    slots = np.arange(size := len(variances))
+    own = sparse_matrix(np.sqrt(variances), slots, slots, (size, size))
+    return BlockedRoot(own, np.empty((size, 0)), np.empty((0, 0)))
 
 
 def _hotelling(chi_squared: float, count: int, df: float) -> FTest | None:

@@ -11,10 +11,10 @@ from scipy.linalg import block_diag
 
 from sureline.arrays import Indices, Matrix, Vector
 from sureline.inference.corrections import Combine, Correction, Satterthwaite, degrees_of_freedom
-from sureline.inference.hypotheses import Kind, TermTest, from_chi_squared
+from sureline.inference.hypotheses import Kind, TermTest, from_chi_squared, wald
 from sureline.linalg.factor import cholesky
 from sureline.linalg.gram import Blocks, Gram
-from sureline.linalg.root import BlockedRoot, placed, row_lengths
+from sureline.linalg.root import BlockedRoot, dense_root, placed, row_lengths
 from sureline.linalg.sparse import AnyMatrix, Sum, side_by_side
 from sureline.table.batch import Label
 
@@ -130,12 +130,21 @@ class Uncertainty:
             return from_chi_squared(name, count, chi_squared, kind, self.df)
         tests = []
         for each in self.corrections:
+            if n_given and isinstance(each, Correction) and (rows := each.beyond_given(combine, n_given)) is not None:
+                return self._test_of(name, rows, values, combine, kind)
             if (found := each.jointly(combine, values, n_given, chi_squared, self._most_df)) is None:
                 return TermTest(name, count, kind=kind)
             tests.append(
                 from_chi_squared(name, found.df, found.statistic * found.df, kind, finite(found.df_denominator))
             )
         return max(tests, key=lambda test: test.p_value or 0)
+
+    def _test_of(self, name: str, contrasts: Matrix, values: Vector, combine: Combine, kind: Kind) -> TermTest:
+        def combined(root: Any) -> Any:
+            return contrasts @ dense_root(combine(root))
+
+        values = contrasts @ values
+        return self.test(name, values, combined, wald(values, combined(self.root_by_slot)), kind)
 
 
 def finite(value: float) -> float | None:

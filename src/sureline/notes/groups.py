@@ -99,10 +99,10 @@ class NoClusterTest(Departure, frozen=True):
 
     def __str__(self) -> str:
         return ngettext(
-            "The estimate of {terms} rests on a single {column}, which cannot show how clusters vary. So it has no "
-            "standard error, interval or test, and nor has a prediction that depends on it.",
-            "The estimates of {terms} each rest on a single {column}, which cannot show how clusters vary. So they "
-            "have no standard errors, intervals or tests, and nor has a prediction that depends on them.",
+            "The estimate of {terms} rests largely on a single {column}, which cannot show how clusters vary. So it "
+            "has no standard error, interval or test, and nor has a prediction that depends on it.",
+            "The estimates of {terms} each rest largely on a single {column}, which cannot show how clusters vary. So "
+            "they have no standard errors, intervals or tests, and nor has a prediction that depends on them.",
             len(self.terms),
             **self.words,
         )
@@ -112,8 +112,8 @@ class LevelsAreClusters(Departure, frozen=True):
     column: str
     sentence = N_(
         "Each level of {column} is a single cluster, which cannot show how clusters vary. So those levels, the "
-        "intercept and the predictions have no intervals or tests. A formula that ends in | {column} does not show the "
-        "levels."
+        "intercept and the predictions have no intervals or tests. In a linear or Poisson model, a formula that ends "
+        "in | {column} does not show the levels."
     )
 
 

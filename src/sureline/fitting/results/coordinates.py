@@ -68,7 +68,7 @@ class Coordinates:
         sizes = sorted({term.size for term in slots}, reverse=True)
         smaller = (np.concatenate([span for term, span in slots.items() if term.size <= size]) for size in sizes)
         rows = (self.loadings[np.intersect1d(places(each), self.factor.free)] for each in smaller)
-        return [orthonormal(each) for each in rows if len(each)]
+        return [orthonormal(each) for each in rows if each.size]
 
     @cached_property
     def wide_terms(self) -> list[Term]:

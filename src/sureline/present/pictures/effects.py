@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from sureline.assess.associations import prominence
 from sureline.formatting import format_number
 from sureline.language import _
+from sureline.linalg.root import dense_root
 from sureline.model import Model, Prediction
 from sureline.model.findings import PenaltyPath
 from sureline.model.random import Spread
@@ -164,11 +165,10 @@ def draw_effect(ax: Axes, view: View) -> None:
     ax.axhline(0, color=GREY, linewidth=0.5)
     ax.plot(grid, effect, color=BLUE, linewidth=2)
     if model.uncertainty is not None:
-
-        def centred(root: Any) -> Any:
-            return (on_grid.matvec(root) - np.average(on_rows.matvec(root), 0, weight)) * model.outcome.scale
-
-        ax.fill_between(grid, *model.uncertainty.estimate(effect, centred)[1:3], color=BLUE, alpha=0.18, linewidth=0)
+        slots = np.concatenate([span for term, span in model.design.slots.items() if name in term.columns])
+        centred = (on_grid.dense(slots) - np.average(on_rows.dense(slots), 0, weight)) * model.outcome.scale
+        band = model.uncertainty.for_terms.estimate(effect, lambda root: centred @ dense_root(root[slots]))[1:3]
+        ax.fill_between(grid, *band, color=BLUE, alpha=0.18, linewidth=0)
     if view.shown is not None:
         rug(ax, x)
 
