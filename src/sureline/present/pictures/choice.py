@@ -131,7 +131,8 @@ def _columns_to_draw(model: Model) -> list[tuple[str, ...]]:
 
 def _partial_drawings(view: View) -> list[Drawing]:
     terms = [term for term in view.model.design.terms if view.names[0] in term.columns]
-    if all(len(term.columns) == 1 for term in terms) and any(term.basis is not None for term in terms):
+    is_curve = all(len(term.columns) == 1 for term in terms) and any(term.basis is not None for term in terms)
+    if is_curve and not view.model.family.several_scores:  # several classes show their probabilities
         caption = _(
             "The line shows what goes with {column}, the other features being equal. Zero is the average.",
             column=view.names[0],
