@@ -1,5 +1,6 @@
 """A size threshold may change how much a user is told, but never the estimate. The order of rows changes nothing."""
 
+import gc
 import sys
 import warnings
 from pathlib import Path
@@ -72,11 +73,13 @@ def lines_run(name, table):
         lines.add((frame.f_code.co_filename, frame.f_lineno))
         return trace
 
+    gc.disable()  # collecting another test's fit would run its clean-up here
     sys.settrace(trace)
     try:
         summary(name, table)
     finally:
         sys.settrace(earlier)
+        gc.enable()
     return lines
 
 

@@ -47,9 +47,8 @@ def test_the_curve_drawn_is_the_models(penguins):
 @pytest.mark.parametrize("options", [{}, {"order": ["Adelie", "Chinstrap", "Gentoo"]}])
 def test_a_curve_of_several_classes_beside_other_terms_shows_their_probabilities(penguins, options):
     model = sureline.fit("species ~ s(bill_length_mm) + body_mass_g + sex", penguins, **options)
-    curves = [line.get_ydata() for line in model.plot(penguins).axes[0].lines if len(line.get_ydata()) > 20]
-    assert len(curves) == 3
-    assert_allclose(sum(curves), 1)
+    lines = {line.get_label(): line.get_ydata() for line in model.plot(penguins).axes[0].lines}
+    assert_allclose(lines["Adelie"] + lines["Chinstrap"] + lines["Gentoo"], 1)
 
 
 def test_many_rows_are_thinned_and_the_picture_says_so():
