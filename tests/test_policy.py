@@ -64,7 +64,8 @@ def summary(name, table):
 
 
 def lines_run(name, table):
-    """Of the source, by a fit that has been made before, so that its imports and caches are ready."""
+    """Of the source, by a fit that has been made before, so that its imports are ready."""
+    summary(name, table)  # fills the caches that depend on those imports
     lines, earlier = set(), sys.gettrace()
 
     def trace(frame, event, argument):
